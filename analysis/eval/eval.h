@@ -1,0 +1,81 @@
+/* The abstract interpreter: runs a graph on what is known of its arguments.
+ *
+ * It follows dtypes, sizes, strides, numbers, lists and the elements of small tensors, and needs
+ * no tensor data. Profiling, constant folding and the cost of an unfused operator all use it. So
+ * does running a graph for real: a hook then fills in each result's bytes once its shape is known.
+ *
+ * Where it cannot know something (a branch on tensor data, an operator that the table lacks) it
+ * assumes, and says so in `assumptions`. */
+#pragma once
+
+#include "ir/build.h"
+
+typedef struct Evaluator Evaluator;
+
+typedef enum { HOOK_DECLINED, HOOK_DONE, HOOK_FAILED } HookResult;
+
+typedef struct {
+    void *state;
+    /* May stand in for a node, a group say, by setting its outputs itself. */
+    HookResult (*take_over)(Evaluator *evaluator, NodeId node);
+    /* Sees each node once its outputs are set, and may improve on them. False is a failure. */
+    bool (*after)(Evaluator *evaluator, NodeId node);
+} EvalHooks;
+
+struct Evaluator {
+    /* The caller zeroes it all, and sets these. */
+    const Graph *graph;
+    Diagnostic *diagnostic;
+    EvalHooks hooks;
+    const Map *tensors;      /* a Tensor for an attribute path or a constant's name; or NULL */
+    StringList *assumptions; /* or NULL */
+    Device device;           /* of the tensors that it has to assume; NULL is the CPU */
+    SizeScope *sizes;        /* where the arguments have symbols: its `site` is kept current */
+    bool exact;              /* data is at hand: fail rather than assume, and run every trip */
+
+    /* Hooks may read these. */
+    Arena arena; /* holds every datum that is made */
+    VEC(Datum) values;
+    NodeId node;
+    const Overload *overload;         /* of the last node, or NULL if no row of the table ran it */
+    Datum arguments[PARAMETER_LIMIT]; /* its arguments, with the defaults filled in */
+    double repeats; /* how many runs of the node this one stands for: long loops are cut short */
+
+    Map attributes; /* of objects, by path, once they have been read or set */
+    int64_t steps;
+};
+
+/* Runs the whole graph. `arguments` has one datum for each of its inputs, and is not changed. It
+ * may be called again, and then forgets the last run and the data that it made. */
+bool eval_graph(Evaluator *evaluator, const Datum *arguments);
+/* Runs a group's subgraph on the group's inputs, and sets the group's outputs. */
+bool eval_subgraph(Evaluator *evaluator, NodeId group);
+/* Runs one node whose inputs have been given values. */
+bool eval_node(Evaluator *evaluator, NodeId node);
+void evaluator_free(Evaluator *evaluator);
+
+void eval_set(Evaluator *evaluator, ValueId value, Datum datum);
+
+static inline Datum eval_get(const Evaluator *evaluator, ValueId value)
+{
+    return value < evaluator->values.count ? evaluator->values.items[value] : (Datum){0};
+}
+
+static inline Datum eval_input(const Evaluator *evaluator, NodeId node, int index)
+{
+    return eval_get(evaluator, node_input(evaluator->graph, node, index));
+}
+
+static inline Datum eval_output(const Evaluator *evaluator, NodeId node, int index)
+{
+    return eval_get(evaluator, node_output(evaluator->graph, node, index));
+}
+
+/* The last node's argument of that name, or unknown if its schema has none. */
+Datum eval_argument(const Evaluator *evaluator, const char *name);
+
+/* The dtype that a pointwise overload computes in, under PyTorch's promotion rules. */
+Dtype eval_compute_dtype(const Overload *overload, const Datum *arguments);
+
+/* The best that can be said of a value from its declared type alone. */
+Datum eval_assume(Arena *arena, const Type *type, Device device);

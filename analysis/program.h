@@ -1,0 +1,21 @@
+/* A graph, with the calls that it is to be compiled for. */
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/text/calls.h"
+
+typedef struct {
+    Graph *graph;
+    CallList calls; /* once bound: at least one, each with an argument for every input */
+    Map tensors;    /* Tensors by input name, attribute path or constant name */
+    Device device;  /* of the tensors that have to be assumed; NULL is the CPU */
+    bool calls_assumed;
+    StringList notes;
+} Program;
+
+/* Checks the calls against the graph's inputs, and adds a module's `self` to them. With no calls,
+ * it makes one from `tensors`, else from the graph's own types, else from assumptions. */
+bool program_bind(Program *program, Diagnostic *diagnostic);
+/* Whether the graph's first input is a module, which calls leave out. */
+bool program_has_self(const Program *program);
+void program_free(Program *program);

@@ -1,0 +1,45 @@
+/* The typed settings in which pipelines differ. One table describes them all. */
+#pragma once
+
+#include "ir/diagnostic.h"
+
+enum { STRATEGY_LIMIT = 8 };
+
+typedef struct {
+    int count;
+    struct {
+        bool dynamic;
+        int depth;
+    } steps[STRATEGY_LIMIT];
+} FusionStrategy;
+
+typedef struct {
+    bool cpu_fusion, gpu_fusion;
+    bool fuse_reductions;
+    int min_group_size;
+    int profiled_runs;
+    FusionStrategy fusion_strategy;
+} Settings;
+
+typedef enum { SETTING_BOOL, SETTING_COUNT, SETTING_CHOICE, SETTING_STRATEGY } SettingKind;
+
+typedef struct {
+    const char *key;
+    SettingKind kind;
+    size_t offset;
+    const char *summary;
+    const char *python;  /* what sets it in PyTorch, with %s for the value; or NULL */
+    const char *choices; /* "a|b|c": the field is an enum in that order */
+    int least, most;
+} Setting;
+
+extern const Setting setting_table[];
+extern const int setting_count;
+
+/* Takes KEY=VALUE. */
+bool settings_assign(Settings *settings, const char *assignment, Diagnostic *diagnostic);
+const Setting *setting_find(const char *key, Diagnostic *diagnostic);
+void setting_print(const Setting *setting, const Settings *settings, Buffer *out);
+bool setting_equal(const Setting *setting, const Settings *a, const Settings *b);
+/* The Python statement that gives PyTorch this setting's value. False if there is none. */
+bool setting_print_python(const Setting *setting, const Settings *settings, Buffer *out);

@@ -1,0 +1,29 @@
+/* What a stage shows, and how code generators offer stages without analysis/ depending on them. */
+#pragma once
+
+#include "analysis/program.h"
+#include "analysis/settings.h"
+
+typedef struct {
+    Graph *graph; /* that the stage shows, or that its text was made from */
+    bool is_graph;
+    Buffer text;
+    IdList line_nodes; /* for each line of the text, the node that it comes from, or none */
+    StringList notes;
+} StageView;
+
+/* A stage after the last graph stage. `produce` finds the finished graph in view->graph, and
+ * fills in the text. */
+typedef struct {
+    const char *name, *summary;
+    bool (*produce)(const Program *program, const Settings *settings, StageView *view,
+                    Diagnostic *diagnostic);
+} StageProvider;
+
+/* In the order of the stages. */
+typedef struct {
+    const StageProvider *items;
+    int count;
+} StageProviders;
+
+void stage_view_free(StageView *view);

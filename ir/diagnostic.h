@@ -1,0 +1,42 @@
+/* Input files, and errors that point into them. */
+#pragma once
+
+#include "ir/context.h"
+
+/* A text and the name to report it by. It lives as long as its Context. */
+typedef struct {
+    const char *name;
+    const char *text; /* terminated */
+    size_t length;
+} Source;
+
+/* Lines and columns count from 1, columns in bytes. Zero, or no source, means "not known". */
+typedef struct {
+    const Source *source;
+    int line, column;
+} Position;
+
+/* A function that can fail returns false or NULL and fills one of these. */
+typedef struct {
+    Position position;
+    char message[1024];
+} Diagnostic;
+
+/* Both return false, so that a failure is one statement: `return diagnose(...)`. */
+bool diagnose(Diagnostic *diagnostic, const char *format, ...) PRINTF_LIKE(2);
+bool diagnose_at(Diagnostic *diagnostic, Position position, const char *format, ...) PRINTF_LIKE(3);
+
+/* "unknown KIND 'NAME'", with the nearest of the valid names. */
+bool diagnose_unknown(Diagnostic *diagnostic, const char *kind, const char *name,
+                      const StringList *valid);
+
+/* FILE:LINE:COLUMN: error: MESSAGE, then the line and a caret. With no file, `tool` leads. */
+void diagnostic_render(const Diagnostic *diagnostic, const char *tool, Buffer *out);
+
+const Source *source_from_text(Context *context, const char *name, const char *text, size_t length);
+/* The path "-" is standard input. */
+const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic);
+/* A line without its ending, or NULL past the last. */
+const char *source_line(const Source *source, int line, size_t *length);
+/* Of a pointer into the source's text. It counts lines from the top, so it is for errors only. */
+Position source_position(const Source *source, const char *at);

@@ -1,0 +1,72 @@
+#include "ir/map.h"
+
+#include <string.h>
+
+static uint64_t mix(uint64_t state, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(state ^ word) * 0x9e3779b97f4a7c15U;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint32_t hash_bytes(const char *bytes, size_t length)
+{
+    uint64_t state = length + 0x2545f4914f6cdd1dU, word = 0;
+    for (; length >= sizeof word; bytes += sizeof word, length -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        state = mix(state, word);
+    }
+    for (word = 0; length > 0; length--)
+        word = word << 8 | (unsigned char)bytes[length - 1];
+    return (uint32_t)mix(mix(state, word), 0);
+}
+
+static MapEntry *probe(const Map *map, const void *key, size_t length, uint32_t hash)
+{
+    for (uint32_t slot = hash;; slot++) {
+        MapEntry *entry = &map->entries[slot & (map->capacity - 1)];
+        if (!entry->key || (entry->hash == hash && entry->length == length &&
+                            (length == 0 || memcmp(entry->key, key, length) == 0)))
+            return entry;
+    }
+}
+
+static void grow(Map *map)
+{
+    Map old = *map;
+    map->capacity = MAX(old.capacity * 2, 16);
+    map->entries = NEW(MapEntry, map->capacity);
+    for (uint32_t i = 0; i < old.capacity; i++) {
+        const MapEntry *entry = &old.entries[i];
+        if (entry->key)
+            *probe(map, entry->key, entry->length, entry->hash) = *entry;
+    }
+    free(old.entries);
+}
+
+MapEntry *map_insert(Map *map, const void *key, size_t length)
+{
+    if (map->count >= map->capacity / 8 * 5)
+        grow(map);
+    uint32_t hash = hash_bytes(key, length);
+    MapEntry *entry = probe(map, key, length, hash);
+    if (!entry->key) {
+        *entry = (MapEntry){arena_string(&map->keys, key, length), (uint32_t)length, hash, {0}};
+        map->count++;
+    }
+    return entry;
+}
+
+MapEntry *map_find(const Map *map, const void *key, size_t length)
+{
+    if (map->count == 0)
+        return NULL;
+    MapEntry *entry = probe(map, key, length, hash_bytes(key, length));
+    return entry->key ? entry : NULL;
+}
+
+void map_free(Map *map)
+{
+    free(map->entries);
+    arena_free(&map->keys);
+    *map = (Map){0};
+}

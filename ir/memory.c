@@ -1,0 +1,103 @@
+#include "ir/memory.h"
+
+#include <limits.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { FIRST_CHUNK_SIZE = 4 << 10, LARGEST_CHUNK_SIZE = 1 << 20, ARENA_ALIGNMENT = 8 };
+
+typedef struct ArenaChunk {
+    struct ArenaChunk *previous;
+    size_t size;
+    alignas(ARENA_ALIGNMENT) char bytes[];
+} ArenaChunk;
+
+static void *checked(void *block)
+{
+    if (!block) {
+        fputs("irscope: out of memory\n", stderr);
+        exit(2);
+    }
+    return block;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *memory_resize(void *block, size_t size)
+{
+    return checked(realloc(block, MAX(size, 1)));
+}
+
+static void add_chunk(Arena *arena, size_t needed)
+{
+    size_t size =
+        arena->chunks ? MIN(arena->chunks->size * 2, LARGEST_CHUNK_SIZE) : FIRST_CHUNK_SIZE;
+    size = MAX(size, needed);
+    ArenaChunk *chunk = memory_resize(NULL, sizeof *chunk + size);
+    *chunk = (ArenaChunk){arena->chunks, size};
+    *arena = (Arena){chunk, chunk->bytes, chunk->bytes + size};
+}
+
+static void *take(Arena *arena, size_t size)
+{
+    size = (size + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
+    if (!arena->next || size > (size_t)(arena->end - arena->next))
+        add_chunk(arena, size);
+    arena->next += size;
+    return arena->next - size;
+}
+
+void *arena_alloc(Arena *arena, size_t size)
+{
+    return memset(take(arena, size), 0, size);
+}
+
+void *arena_copy(Arena *arena, const void *data, size_t size)
+{
+    void *copy = take(arena, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_string(Arena *arena, const char *text, size_t length)
+{
+    char *copy = take(arena, length + 1);
+    if (length)
+        memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+static void free_chunks(ArenaChunk *chunk)
+{
+    while (chunk) {
+        ArenaChunk *previous = chunk->previous;
+        free(chunk);
+        chunk = previous;
+    }
+}
+
+void arena_reset(Arena *arena)
+{
+    if (!arena->chunks)
+        return;
+    free_chunks(arena->chunks->previous);
+    arena->chunks->previous = NULL;
+    arena->next = arena->chunks->bytes;
+}
+
+void arena_free(Arena *arena)
+{
+    free_chunks(arena->chunks);
+    *arena = (Arena){0};
+}
+
+void *vec_grow(void *items, int *capacity, int wanted, size_t item_size)
+{
+    int64_t doubled = MIN(MAX((int64_t)*capacity * 2, 8), INT_MAX);
+    *capacity = (int)MAX(doubled, wanted);
+    return memory_resize(items, (size_t)*capacity * item_size);
+}

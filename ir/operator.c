@@ -1,0 +1,171 @@
+/* An operator is made the first time its name is seen, from its rows of the table. */
+#include "ir/operator.h"
+
+#include "ir/schema.h"
+
+static const char *const kind_names[OP_KIND_COUNT] = {
+#define X(kind, name) [kind] = (name),
+    OPERATOR_KINDS(X)
+#undef X
+};
+
+typedef VEC(Overload) OverloadList;
+
+static bool is_aten(const char *name)
+{
+    return strncmp(name, "aten::", 6) == 0;
+}
+
+static void add_rows(Context *context, const char *name, OverloadList *overloads)
+{
+    if (!strstr(name, "::"))
+        return;
+    const char *key = is_aten(name) ? name + 6 : name;
+    size_t length = strlen(key);
+    for (const OpRow *row = operator_table; row < operator_table + operator_table_count; row++) {
+        Overload overload;
+        if (row->schema[0] == key[0] && strncmp(row->schema, key, length) == 0 &&
+            row->schema[length] == '(' && schema_parse(context, row, &overload))
+            vec_push(overloads, overload);
+    }
+}
+
+static bool makes_a_tensor(const Overload *overload)
+{
+    return overload->result_count == 1 && overload->results[0].accepts == 1U << TYPE_TENSOR;
+}
+
+/* The overload whose result goes into argument `written`: its first, or one more at the end. */
+static Overload writing_form(Context *context, Overload overload, int written)
+{
+    static const Parameter target = {"out", 1U << TYPE_TENSOR, .alias = ALIAS_WRITTEN};
+    Parameter *parameters = ARENA_NEW(&context->arena, Parameter, overload.parameter_count + 1);
+    memcpy(parameters, overload.parameters, sizeof(Parameter) * (size_t)overload.parameter_count);
+    if (written == overload.parameter_count)
+        parameters[overload.parameter_count++] = target;
+    parameters[written].accepts = target.accepts;
+    parameters[written].alias = ALIAS_WRITTEN;
+    overload.parameters = parameters;
+    overload.results = &target;
+    overload.written = written;
+    return overload;
+}
+
+/* add_ is add in place, and __iand__ is __and__. */
+static const Operator *find_out_of_place(Context *context, const char *name)
+{
+    size_t length = strlen(name);
+    if (!is_aten(name) || name[length - 1] != '_')
+        return NULL;
+    if (name[length - 2] != '_')
+        return operator_intern(context, name, length - 1);
+    if (strncmp(name, "aten::__i", 9) != 0)
+        return NULL;
+    const Operator *op = operator_named(context, context_printf(context, "aten::__%s", name + 9));
+    return op->overload_count ? op : NULL;
+}
+
+static const Operator *make_operator(Context *context, const char *name)
+{
+    Operator *op = ARENA_NEW(&context->arena, Operator, 1);
+    op->name = name;
+    for (OpKind kind = OP_OTHER + 1; kind < OP_KIND_COUNT && !op->kind; kind++)
+        op->kind = strcmp(kind_names[kind], name) == 0 ? kind : OP_OTHER;
+
+    OverloadList overloads = {0};
+    add_rows(context, name, &overloads);
+    for (int i = 0, rows = overloads.count; i < rows; i++) {
+        Overload plain = overloads.items[i];
+        if (makes_a_tensor(&plain) && plain.results[0].alias == ALIAS_NONE)
+            vec_push(&overloads, writing_form(context, plain, plain.parameter_count));
+    }
+    op->out_of_place = find_out_of_place(context, name);
+    for (int i = 0; op->out_of_place && i < op->out_of_place->overload_count; i++) {
+        Overload plain = op->out_of_place->overloads[i];
+        if (makes_a_tensor(&plain) && plain.written < 0 && plain.parameter_count > 0)
+            vec_push(&overloads, writing_form(context, plain, 0));
+    }
+
+    FOR_EACH (overload, &overloads)
+        op->flags |= overload->row->flags;
+    op->overload_count = overloads.count;
+    op->overloads =
+        arena_copy(&context->arena, overloads.items, sizeof(Overload) * overloads.count);
+    vec_free(&overloads);
+    return op;
+}
+
+const Operator *operator_intern(Context *context, const char *name, size_t length)
+{
+    const MapEntry *entry = map_insert(&context->operators, name, length);
+    if (entry->pointer)
+        return entry->pointer;
+    const Operator *op = make_operator(context, entry->key); /* which may intern others */
+    return map_insert(&context->operators, name, length)->pointer = op;
+}
+
+const Operator *operator_named(Context *context, const char *name)
+{
+    return operator_intern(context, name, strlen(name));
+}
+
+const Operator *operator_of(Context *context, OpKind kind)
+{
+    return operator_named(context, kind_names[kind]);
+}
+
+const char *operator_short_name(const Operator *op)
+{
+    const char *colons = strstr(op->name, "::");
+    return colons ? colons + 2 : op->name;
+}
+
+static bool kind_fits(uint32_t accepts, const Type *type)
+{
+    if (!(accepts >> type->kind & 1))
+        return false;
+    return type->kind != TYPE_OPTIONAL || kind_fits(accepts, type->elements[0]);
+}
+
+static bool type_fits(const Parameter *parameter, const Type *type)
+{
+    if (!kind_fits(parameter->accepts, type))
+        return false;
+    if (type->kind == TYPE_OPTIONAL)
+        type = type->elements[0];
+    return type->kind != TYPE_LIST || !parameter->element_accepts ||
+           kind_fits(parameter->element_accepts, type->elements[0]);
+}
+
+static bool overload_fits(const Overload *overload, const Type *const *types, int count)
+{
+    for (int i = 0; i < overload->parameter_count; i++) {
+        const Parameter *parameter = &overload->parameters[i];
+        if (i < count ? !type_fits(parameter, types[i]) : !parameter->has_default)
+            return false;
+    }
+    return count <= overload->parameter_count;
+}
+
+const Overload *operator_resolve(const Operator *op, const Type *const *types, int count)
+{
+    const Overload *best = NULL;
+    for (const Overload *overload = op->overloads; overload < op->overloads + op->overload_count;
+         overload++) {
+        if (!overload_fits(overload, types, count))
+            continue;
+        if (overload->parameter_count == count)
+            return overload;
+        best = best ? best : overload;
+    }
+    return best;
+}
+
+int overload_find(const Overload *overload, const char *name)
+{
+    for (int i = 0; i < overload->parameter_count; i++) {
+        if (strcmp(overload->parameters[i].name, name) == 0)
+            return i;
+    }
+    return -1;
+}

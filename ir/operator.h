@@ -1,0 +1,98 @@
+/* Operators, and the table that says what each overload takes, gives, aliases and computes. */
+#pragma once
+
+#include "ir/formula.h"
+#include "ir/operator_kinds.h"
+
+/* Which function of analysis/eval gives an overload's results. */
+typedef enum {
+#define X(name, function) RULE_##name,
+#include "ir/operator_rules.def"
+#undef X
+    RULE_COUNT
+} Rule;
+
+/* The dtype that the operands are converted to, and the result's. Operands are the tensors,
+ * bar a `condition` or `mask`, and the numbers that a schema calls Operand. Other numbers are
+ * converted too, but have no say in the dtype. */
+typedef enum {
+    PROMOTE_COMMON, /* both are the operands' common dtype */
+    PROMOTE_FLOAT,  /* the same, but Float in place of an integer or bool */
+    PROMOTE_BOOL,   /* computed in the common dtype, with a Bool result */
+    PROMOTE_FIRST,  /* both are the first tensor's */
+    PROMOTE_LONG,   /* the same, but Long in place of an integer or bool: sums */
+    PROMOTE_INDEX,  /* a Long result */
+} Promotion;
+
+typedef enum {
+    OP_SIDE_EFFECT = 1 << 0, /* never removed, and nothing is moved past it */
+    OP_RANDOM = 1 << 1,      /* two calls give different results */
+    OP_LIBRARY = 1 << 2,     /* the work of a tuned library, which no fuser would take */
+    OP_VIEW = 1 << 3,        /* it moves no data, or only where the layout forces a copy */
+} OpFlags;
+
+/* One overload, as the table writes it.
+ *
+ * The schema is PyTorch's, without the namespace if that is aten. Beyond PyTorch's types it has
+ * Operand, a tensor or a number that takes part in promotion, so that `add.Tensor` and
+ * `add.Scalar` are one row. In-place and out= forms are derived, and need no rows. */
+typedef struct {
+    const char *schema;
+    Rule rule;
+    Promotion promotion;
+    const char *formula;
+    OpFlags flags;
+} OpRow;
+
+typedef enum {
+    ALIAS_NONE,
+    ALIAS_SHARED,   /* (a): a result that may be the argument, or a view of it */
+    ALIAS_WRITTEN,  /* (a!) */
+    ALIAS_ESCAPES,  /* (a -> *): it ends up in a container */
+    ALIAS_WILDCARD, /* (*): a result that comes out of a container */
+} AliasEffect;
+
+enum { PARAMETER_LIMIT = 16 };
+
+typedef struct {
+    const char *name;
+    uint32_t accepts;         /* a bit for each TypeKind */
+    uint32_t element_accepts; /* of a list */
+    bool is_operand;
+    AliasEffect alias;
+    bool has_default;
+    Datum default_value;
+} Parameter;
+
+typedef struct {
+    const OpRow *row;
+    int parameter_count, result_count;
+    const Parameter *parameters, *results;
+    const Formula *formula; /* or NULL */
+    int written;            /* the argument that takes the result: self in place, out; or -1 */
+} Overload;
+
+typedef struct Operator {
+    const char *name;                    /* qualified: aten::add_ */
+    OpKind kind;                         /* OP_OTHER unless some pass asks for it by name */
+    OpFlags flags;                       /* of all its overloads together */
+    const struct Operator *out_of_place; /* of an in-place form, else NULL */
+    int overload_count;
+    const Overload *overloads;
+} Operator;
+
+/* Any name is an operator. One that the table lacks has no overloads. */
+const Operator *operator_intern(Context *context, const char *name, size_t length);
+const Operator *operator_named(Context *context, const char *name);
+const Operator *operator_of(Context *context, OpKind kind);
+/* Without its namespace: add_. */
+const char *operator_short_name(const Operator *op);
+
+/* Dumps leave out overload names, so the argument types decide. Arguments with defaults may be
+ * missing, as they are in the dumps of older releases. NULL where nothing fits. */
+const Overload *operator_resolve(const Operator *op, const Type *const *types, int count);
+/* The place of an argument in the schema, or -1. */
+int overload_find(const Overload *overload, const char *name);
+
+extern const OpRow operator_table[];
+extern const int operator_table_count;

@@ -1,0 +1,21 @@
+/* The operator table. Its rows are in ir/operators/, by subject. Where several rows of one name
+ * fit a node, the first wins. */
+#include "ir/operator.h"
+
+/* The last arguments of whatever makes a tensor. */
+#define OPTIONS "int? dtype=None, int? layout=None, Device? device=None, bool? pin_memory=None"
+#define FORMAT "int? memory_format=None"
+
+/* clang-format off */
+const OpRow operator_table[] = {
+#include "ir/operators/pointwise.def"
+#include "ir/operators/creation.def"
+#include "ir/operators/views.def"
+#include "ir/operators/gathers.def"
+#include "ir/operators/reductions.def"
+#include "ir/operators/networks.def"
+#include "ir/operators/scalars.def"
+};
+/* clang-format on */
+
+const int operator_table_count = COUNT_OF(operator_table);

@@ -1,0 +1,138 @@
+/* A tensor's shape and layout. The questions are asked in the order that PyTorch asks them,
+ * because over symbols each one can become a guard. */
+#include "ir/datum.h"
+
+Tensor *tensor_new_view(Arena *arena, const Tensor *base, int rank)
+{
+    Tensor *view = arena_copy(arena, base, sizeof *base);
+    view->rank = rank;
+    view->sizes = ARENA_NEW(arena, Size, 2 * rank);
+    view->strides = view->sizes + rank;
+    view->elements = NULL;
+    return view;
+}
+
+/* An empty dimension leaves the strides outside it as a dimension of one would. */
+static Size stride_outside(const Tensor *tensor, int dimension)
+{
+    Size size = tensor->sizes[dimension];
+    return size.value > 0 ? size_mul(tensor->strides[dimension], size) : tensor->strides[dimension];
+}
+
+Tensor *tensor_new(Arena *arena, Dtype dtype, int rank, const Size *sizes)
+{
+    Tensor model = {.dtype = dtype, .device = DEVICE_CPU, .storage = ARENA_NEW(arena, Storage, 1)};
+    Tensor *tensor = tensor_new_view(arena, &model, rank);
+    for (int d = rank - 1; d >= 0; d--) {
+        tensor->sizes[d] = sizes[d];
+        tensor->strides[d] = d == rank - 1 ? size_of(1) : stride_outside(tensor, d + 1);
+    }
+    return tensor;
+}
+
+Tensor *tensor_from_type(Arena *arena, const TensorType *type)
+{
+    Size sizes[RANK_LIMIT];
+    for (int d = 0; d < type->rank; d++)
+        sizes[d] = size_of(type->sizes[d]);
+    Tensor *tensor = tensor_new(arena, type->dtype ? type->dtype : DTYPE_FLOAT, type->rank, sizes);
+    for (int d = 0; type->strides && d < type->rank; d++) {
+        if (type->strides[d] >= 0)
+            tensor->strides[d] = size_of(type->strides[d]);
+    }
+    tensor->device = type->device ? device_resolve(type->device) : DEVICE_CPU;
+    tensor->requires_grad = type->requires_grad == YES;
+    return tensor;
+}
+
+const Type *tensor_type(Context *context, const Tensor *tensor)
+{
+    int64_t sizes[RANK_LIMIT], strides[RANK_LIMIT];
+    for (int d = 0; d < tensor->rank; d++) {
+        sizes[d] = tensor->sizes[d].value;
+        strides[d] = tensor->strides[d].value;
+    }
+    return type_tensor(context,
+                       &(TensorType){tensor->dtype, tensor->rank, sizes, strides,
+                                     tristate(tensor->requires_grad), tensor->device, false});
+}
+
+Size tensor_numel(const Tensor *tensor)
+{
+    Size count = size_of(1);
+    for (int d = 0; d < tensor->rank; d++)
+        count = size_mul(count, tensor->sizes[d]);
+    return count;
+}
+
+bool tensor_is_sane(const Tensor *tensor)
+{
+    int64_t bytes = 2 * (int64_t)dtype_size(tensor->dtype);
+    for (int d = 0; d < tensor->rank; d++) {
+        int64_t size = tensor->sizes[d].value;
+        if (size < 0 || tensor->strides[d].value < 0 ||
+            __builtin_mul_overflow(bytes, MAX(size, 1), &bytes))
+            return false;
+    }
+    return true;
+}
+
+static bool is_dense_in_order(const Tensor *tensor, const int *order)
+{
+    Size expected = size_of(1);
+    for (int i = 0; i < tensor->rank; i++) {
+        if (size_is(tensor->sizes[order[i]], 1))
+            continue;
+        if (!size_eq(tensor->strides[order[i]], expected))
+            return false;
+        expected = size_mul(expected, tensor->sizes[order[i]]);
+    }
+    return true;
+}
+
+bool tensor_is_contiguous(const Tensor *tensor)
+{
+    int order[RANK_LIMIT];
+    for (int i = 0; i < tensor->rank; i++)
+        order[i] = tensor->rank - 1 - i;
+    return tensor_numel(tensor).value == 0 || is_dense_in_order(tensor, order);
+}
+
+static void channels_last_order(int rank, int *order)
+{
+    for (int i = 0; i < rank; i++)
+        order[i] = i == 0 ? 1 : i == rank - 1 ? 0 : rank - i;
+}
+
+bool tensor_is_channels_last(const Tensor *tensor)
+{
+    int order[RANK_LIMIT];
+    channels_last_order(tensor->rank, order);
+    return (tensor->rank == 4 || tensor->rank == 5) && is_dense_in_order(tensor, order);
+}
+
+bool tensor_is_dense(const Tensor *tensor)
+{
+    int order[RANK_LIMIT];
+    for (int d = 0; d < tensor->rank; d++) {
+        int i = d;
+        for (; i > 0 && tensor->strides[order[i - 1]].value > tensor->strides[d].value; i--)
+            order[i] = order[i - 1];
+        order[i] = d;
+    }
+    return tensor_numel(tensor).value == 0 || is_dense_in_order(tensor, order);
+}
+
+void tensor_set_layout(Tensor *tensor, const int *order)
+{
+    for (int i = 0; i < tensor->rank; i++)
+        tensor->strides[order[i]] = i == 0 ? size_of(1) : stride_outside(tensor, order[i - 1]);
+}
+
+void tensor_set_channels_last(Tensor *tensor)
+{
+    int order[RANK_LIMIT];
+    channels_last_order(tensor->rank, order);
+    if (tensor->rank >= 3)
+        tensor_set_layout(tensor, order);
+}
