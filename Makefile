@@ -24,6 +24,8 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 
 all: $(LIBRARY) $(TOOLS)
 
+-include codegen/codegen.mk
+
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@

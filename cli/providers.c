@@ -1,0 +1,6 @@
+#include "cli/providers.h"
+
+StageProviders providers_all(void)
+{
+    return (StageProviders){0};
+}

@@ -1,0 +1,18 @@
+/* Files as bytes. */
+#pragma once
+
+#include "ir/diagnostic.h"
+
+typedef struct {
+    char *bytes; /* read-only; NULL for an empty file */
+    size_t size;
+} Mapping;
+
+typedef VEC(Mapping) MappingList;
+
+/* Maps a whole file, and appends it to the list, which owns it from then on. */
+bool file_map(const char *path, MappingList *mappings, Diagnostic *diagnostic);
+void mappings_free(MappingList *mappings);
+
+/* Writes a regular file whole or not at all. A device or a pipe is written straight through. */
+bool file_write(const char *path, const void *data, size_t length, Diagnostic *diagnostic);
