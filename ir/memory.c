@@ -13,12 +13,16 @@ typedef struct ArenaChunk {
     alignas(ARENA_ALIGNMENT) char bytes[];
 } ArenaChunk;
 
+void memory_exhausted(void)
+{
+    fputs("irscope: out of memory\n", stderr);
+    exit(2);
+}
+
 static void *checked(void *block)
 {
-    if (!block) {
-        fputs("irscope: out of memory\n", stderr);
-        exit(2);
-    }
+    if (!block)
+        memory_exhausted();
     return block;
 }
 

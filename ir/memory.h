@@ -13,6 +13,7 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* These end the process when memory runs out, the one exit that library code may take. */
+_Noreturn void memory_exhausted(void);
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 #define NEW(type, count) ((type *)memory_zeroed(count, sizeof(type)))

@@ -1,0 +1,69 @@
+#include "ir/text/calls.h"
+
+#include "ir/text/syntax.h"
+
+/* A blank line is passed over, so a call with no arguments needs a spelling of its own. */
+#define NO_ARGUMENTS "-"
+
+typedef struct {
+    VEC(Datum) data;
+    VEC(Position) positions;
+} Arguments;
+
+static bool read_arguments(Scanner *scanner, Device device, Arguments *arguments)
+{
+    Scanner ahead = *scanner;
+    if (scanner_accept_text(&ahead, NO_ARGUMENTS) && scanner_at_line_end(&ahead))
+        return true;
+    while (!scanner_at_line_end(scanner)) {
+        Datum datum;
+        vec_push(&arguments->positions, scanner_position(scanner));
+        if (!syntax_datum(scanner, device, &datum))
+            return false;
+        vec_push(&arguments->data, datum);
+        if (!scanner_accept(scanner, ',') && !scanner_at_line_end(scanner))
+            return scanner_expected(scanner, "',' or the end of the line");
+    }
+    return true;
+}
+
+static bool read_call(Scanner *scanner, Device device, Arguments *arguments, CallList *calls)
+{
+    Position position = scanner_position(scanner);
+    arguments->data.count = arguments->positions.count = 0;
+    if (!read_arguments(scanner, device, arguments))
+        return false;
+    Arena *arena = &scanner->context->arena;
+    int count = arguments->data.count;
+    vec_push(calls,
+             (Call){count, arena_copy(arena, arguments->data.items, sizeof(Datum) * (size_t)count),
+                    arena_copy(arena, arguments->positions.items, sizeof(Position) * (size_t)count),
+                    position});
+    return true;
+}
+
+bool calls_read(Context *context, const Source *source, Device device, CallList *calls,
+                Diagnostic *diagnostic)
+{
+    Scanner scanner;
+    Arguments arguments = {0};
+    device = device ? context_string(context, device_resolve(device)) : DEVICE_CPU;
+    bool ok = scanner_open(&scanner, context, source, diagnostic);
+    for (bool more = ok; more; more = ok && scanner_next_line(&scanner)) {
+        /* A Markdown fence comes along when calls are copied from a page. */
+        if (!scanner_at_line_end(&scanner) && !starts_with(scanner.at, "```"))
+            ok = read_call(&scanner, device, &arguments, calls);
+    }
+    vec_free(&arguments.data);
+    vec_free(&arguments.positions);
+    return ok;
+}
+
+void call_print(const Call *call, Buffer *out)
+{
+    buffer_puts(out, call->count ? "" : NO_ARGUMENTS);
+    for (int i = 0; i < call->count; i++) {
+        buffer_puts(out, i ? ", " : "");
+        datum_print(call->arguments[i], out);
+    }
+}

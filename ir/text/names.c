@@ -1,0 +1,114 @@
+#include "ir/text/names.h"
+
+enum { NUMBER_DIGIT_LIMIT = 18 };
+
+/* An exported graph's names are the user's own: %onnx::Sub_17, %/enc/Tanh_output_0, %input:0. */
+static const char *find_name_end(const char *at)
+{
+    for (;; at++) {
+        if (is_word_character(*at) || *at == '.')
+            continue;
+        if (at[0] == ':' && at[1] == ':')
+            at++;
+        else if (*at == ':' ? !is_digit(at[1]) : *at == ',' || *at == ')' || space_width(at))
+            return at;
+        else if (!*at || *at == '\n' || *at == '(' || *at == '=' || starts_with(at, "\xef\xbc"))
+            return at;
+    }
+}
+
+static bool read_name(Scanner *scanner, Slice *name)
+{
+    if (!scanner_accept(scanner, '%'))
+        return scanner_expected(scanner, "a value such as %x");
+    *name = slice_between(scanner->at, find_name_end(scanner->at));
+    scanner->at = slice_end(*name);
+    *name = scanner_printable(scanner, *name);
+    return name->length || scanner_expected(scanner, "a name after '%'");
+}
+
+const char *names_read_new(Names *names, Scanner *scanner)
+{
+    Slice name = {0};
+    if (!read_name(scanner, &name))
+        return NULL;
+    const char *end = slice_end(name), *digits = end;
+    while (digits > name.start && is_digit(digits[-1]))
+        digits--;
+    if (digits == name.start || digits[-1] == '.') {
+        if (end - digits > NUMBER_DIGIT_LIMIT) {
+            scanner->at -= end - digits;
+            scanner_refuse(scanner, "the number in this name has more than the limit of %d digits",
+                           NUMBER_DIGIT_LIMIT);
+            return NULL;
+        }
+        int64_t number = 0;
+        for (; digits < end; digits++)
+            number = number * 10 + (*digits - '0');
+        names->graph->next_number = MAX(names->graph->next_number, number + 1);
+    }
+    return arena_string(&scanner->context->arena, name.start, name.length);
+}
+
+void names_define(Names *names, ValueId id)
+{
+    Value *value = graph_value(names->graph, id);
+    uint32_t known = names->meanings.count;
+    MapEntry *meaning = map_insert(&names->meanings, value->name, strlen(value->name));
+    value->needs_name = names->meanings.count == known;
+    if (value->needs_name) {
+        names->renamed = true;
+        vec_extend(&names->hidden, id + 1);
+        names->hidden.items[id] = (ValueId)meaning->number;
+    }
+    meaning->number = id;
+}
+
+static bool is_out_of_sight(const Names *names, ValueId value)
+{
+    if (!names->closed.count)
+        return false;
+    BlockId block = node_block(names->graph, value_node(names->graph, value));
+    return block < names->closed.count && names->closed.items[block];
+}
+
+ValueId names_read_use(Names *names, Scanner *scanner)
+{
+    scanner_peek(scanner);
+    Position position = scanner_position(scanner);
+    Slice name = {0};
+    if (!read_name(scanner, &name))
+        return 0;
+    MapEntry *meaning = map_find(&names->meanings, name.start, name.length);
+    ValueId value = meaning ? (ValueId)meaning->number : 0;
+    while (value && is_out_of_sight(names, value))
+        value = value < names->hidden.count ? names->hidden.items[value] : 0;
+    if (value)
+        meaning->number = value;
+    else if (!meaning && (!*scanner->at || *scanner->at == '\n'))
+        scanner_expected(scanner, "the rest of the list");
+    else
+        diagnose_at(scanner->diagnostic, position,
+                    meaning ? "%%%.*s is defined inside a block, and cannot be used outside it"
+                            : "%%%.*s is not defined above this use",
+                    SLICE_ARGUMENTS(name));
+    return value;
+}
+
+void names_close_block(Names *names, BlockId block)
+{
+    vec_extend(&names->closed, block + 1);
+    names->closed.items[block] = true;
+}
+
+void names_forget(Names *names)
+{
+    map_free(&names->meanings);
+}
+
+void names_free(Names *names)
+{
+    map_free(&names->meanings);
+    vec_free(&names->hidden);
+    vec_free(&names->closed);
+}

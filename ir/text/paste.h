@@ -1,0 +1,22 @@
+/* What surrounds a graph in a file that someone saved or pasted, and what can happen to it. */
+#pragma once
+
+#include "ir/text/scanner.h"
+
+/* Fails, saying what the file is instead, unless it is UTF-8 text. */
+bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diagnostic);
+
+/* The `graph(` of the first header on a line after `from`'s, or on any line if `from` is NULL. */
+const char *paste_find_graph(const Source *source, const char *from);
+/* For a text with no header: says what it is instead, and returns false. */
+bool paste_diagnose_no_graph(const Source *source, Diagnostic *diagnostic);
+
+/* Prefixes are compared with any number standing for any other, as timestamps need. */
+Slice paste_shared_prefix(Slice lead, const char *line);
+/* Past the prefix, or `line` itself where it has none. */
+const char *paste_skip_prefix(Slice prefix, const char *line);
+
+/* Whether the rest of the line is an error's `~~~ <--- HERE`, or tmux's `[12/900]`. */
+bool paste_is_marker(const char *at);
+/* Why the text at a syntax error looks as it does, or NULL. */
+const char *paste_name_damage(const char *at);
