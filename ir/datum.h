@@ -53,6 +53,7 @@ typedef struct Tensor {
     Device device;
     bool requires_grad;
     bool guessed; /* its shape comes from an assumption */
+    bool wrapped; /* a Python number that tracing made a tensor: it still promotes as a number */
     Storage *storage;
     const Datum *elements; /* in row-major order, or NULL */
 } Tensor;

@@ -31,6 +31,14 @@ typedef enum {
     OP_VIEW = 1 << 3,        /* it moves no data, or only where the layout forces a copy */
 } OpFlags;
 
+/* The strides of a result that is shaped like `self`. */
+typedef enum {
+    STRIDES_USUAL,      /* as its rule has it */
+    STRIDES_CONTIGUOUS, /* whatever the arguments' are */
+    STRIDES_PRESERVED,  /* as empty_like(self) gives them */
+    STRIDES_SUGGESTED,  /* channels last if self looks so, else contiguous */
+} ResultStrides;
+
 /* One overload, as the table writes it.
  *
  * The schema is PyTorch's, without the namespace if that is aten. Beyond PyTorch's types it has
@@ -42,6 +50,7 @@ typedef struct {
     Promotion promotion;
     const char *formula;
     OpFlags flags;
+    ResultStrides strides;
 } OpRow;
 
 typedef enum {

@@ -12,6 +12,7 @@
     X(PRIM_TUPLE_CONSTRUCT, "prim::TupleConstruct")                      \
     X(PRIM_TUPLE_UNPACK, "prim::TupleUnpack")                            \
     X(PRIM_TUPLE_INDEX, "prim::TupleIndex")                              \
+    X(PRIM_TUPLE_SLICE, "prim::TupleSlice")                              \
     X(PRIM_DICT_CONSTRUCT, "prim::DictConstruct")                        \
     X(PRIM_GET_ATTR, "prim::GetAttr")                                    \
     X(PRIM_SET_ATTR, "prim::SetAttr")                                    \

@@ -9,6 +9,7 @@ Tensor *tensor_new_view(Arena *arena, const Tensor *base, int rank)
     view->sizes = ARENA_NEW(arena, Size, 2 * rank);
     view->strides = view->sizes + rank;
     view->elements = NULL;
+    view->wrapped = false;
     return view;
 }
 

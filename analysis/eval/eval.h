@@ -25,7 +25,7 @@ typedef struct {
 struct Evaluator {
     /* The caller zeroes it all, and sets these. */
     const Graph *graph;
-    Diagnostic *diagnostic;
+    Diagnostic *diagnostic; /* or NULL */
     EvalHooks hooks;
     const Map *tensors;      /* a Tensor for an attribute path or a constant's name; or NULL */
     StringList *assumptions; /* or NULL */
@@ -39,10 +39,15 @@ struct Evaluator {
     NodeId node;
     const Overload *overload;         /* of the last node, or NULL if no row of the table ran it */
     Datum arguments[PARAMETER_LIMIT]; /* its arguments, with the defaults filled in */
-    double repeats; /* how many runs of the node this one stands for: long loops are cut short */
+    double repeats;  /* how many runs of the node this one stands for: long loops are cut short */
+    int64_t assumed; /* how often this run has assumed something */
 
     Map attributes; /* of objects, by path, once they have been read or set */
+    Map followers;  /* for a Storage, the tensors over it whose elements are followed */
+    Map noted;      /* the causes that `assumptions` has heard of */
     int64_t steps;
+    bool unsure; /* a number or the path taken may hang on an assumption */
+    bool grad_disabled;
 };
 
 /* Runs the whole graph. `arguments` has one datum for each of its inputs, and is not changed. It
@@ -50,7 +55,8 @@ struct Evaluator {
 bool eval_graph(Evaluator *evaluator, const Datum *arguments);
 /* Runs a group's subgraph on the group's inputs, and sets the group's outputs. */
 bool eval_subgraph(Evaluator *evaluator, NodeId group);
-/* Runs one node whose inputs have been given values. */
+/* Runs one node whose inputs have been given values. Even under `exact` a number may come out
+ * unknown, as the item of a tensor without data does. */
 bool eval_node(Evaluator *evaluator, NodeId node);
 void evaluator_free(Evaluator *evaluator);
 

@@ -1,0 +1,260 @@
+/* Runs a row of the operator table: binds its arguments, calls its rule, and deals with what all
+ * rules share, which is writing in place, refusing, and going on after a refusal. */
+#include "analysis/eval/step.h"
+
+static bool (*const rules[RULE_COUNT])(Step *step) = {
+#define X(name, function) [RULE_##name] = (function),
+#include "ir/operator_rules.def"
+#undef X
+};
+
+static const TypeKind type_kinds[] = {
+    [DATUM_NONE] = TYPE_NONE,     [DATUM_BOOL] = TYPE_BOOL,     [DATUM_INT] = TYPE_INT,
+    [DATUM_FLOAT] = TYPE_FLOAT,   [DATUM_STRING] = TYPE_STRING, [DATUM_DEVICE] = TYPE_DEVICE,
+    [DATUM_TENSOR] = TYPE_TENSOR, [DATUM_LIST] = TYPE_LIST,     [DATUM_TUPLE] = TYPE_TUPLE,
+    [DATUM_DICT] = TYPE_DICT,     [DATUM_OBJECT] = TYPE_NAMED,
+};
+
+/* Fills in the defaults after the `count` arguments that the evaluator holds. False if they are
+ * not of the kinds that the overload takes. */
+static bool bind(Evaluator *evaluator, const Overload *overload, int count)
+{
+    if (count > overload->parameter_count)
+        return false;
+    for (int i = 0; i < overload->parameter_count; i++) {
+        const Parameter *parameter = &overload->parameters[i];
+        DatumKind kind = evaluator->arguments[i].kind;
+        if (i >= count && !parameter->has_default)
+            return false;
+        if (i >= count)
+            evaluator->arguments[i] = parameter->default_value;
+        else if (kind && !(parameter->accepts >> type_kinds[kind] & 1))
+            return false;
+    }
+    evaluator->overload = overload;
+    return true;
+}
+
+static void inherit(Step *step, Datum argument)
+{
+    if (argument.kind != DATUM_TENSOR)
+        return;
+    const Tensor *tensor = argument.tensor;
+    if (!step->device || (device_is_cpu(step->device) && tensor->device != step->device))
+        step->device = tensor->device;
+    step->requires_grad |= tensor->requires_grad && !step->evaluator->grad_disabled;
+    step->guessed |= tensor->guessed;
+}
+
+static void begin(Step *step)
+{
+    const Overload *overload = step->overload;
+    for (int i = 0; i < overload->parameter_count; i++) {
+        const Parameter *parameter = &overload->parameters[i];
+        Datum argument = step->arguments[i];
+        inherit(step, argument);
+        step->blind |= !argument.kind && parameter->accepts == 1U << TYPE_TENSOR;
+        bool holds_tensors = argument.kind == DATUM_LIST && parameter->element_accepts != ~0U &&
+                             parameter->element_accepts >> TYPE_TENSOR & 1;
+        for (int j = 0; holds_tensors && j < argument.list->count; j++)
+            inherit(step, argument.list->items[j]);
+    }
+    if (overload->parameter_count && step->arguments[0].kind == DATUM_TENSOR)
+        step->self = step->arguments[0].tensor;
+    step->device = step->device ? step->device : DEVICE_CPU;
+}
+
+static bool have_same_sizes(const Tensor *a, const Tensor *b)
+{
+    for (int d = 0; a->rank == b->rank && d < a->rank; d++) {
+        if (!size_eq(a->sizes[d], b->sizes[d]))
+            return false;
+    }
+    return a->rank == b->rank;
+}
+
+/* Puts the result of an in-place or out= form into its target, which becomes the result. */
+static bool write_result(Step *step, Tensor *target)
+{
+    Tensor *result = step->results[0].tensor;
+    if (result->storage == target->storage) { /* squeeze_, detach_: no element changes */
+        *target = *result;
+        return step_return_tensor(step, target);
+    }
+    if (dtype_class(result->dtype) > dtype_class(target->dtype))
+        return step_refuse(step, "a %s result cannot be written to a %s tensor",
+                           dtype_name(result->dtype), dtype_name(target->dtype));
+    bool fits = have_same_sizes(result, target);
+    if (!fits && step->overload->written == 0)
+        return step_refuse(step, "the result is larger than the tensor that it is written to");
+
+    elements_forget(step->evaluator, target->storage);
+    if (!fits) {
+        result->dtype = target->dtype;
+        result->elements = NULL;
+        *target = *result;
+    }
+    target->elements = result->dtype == target->dtype ? result->elements : NULL;
+    target->requires_grad |= result->requires_grad;
+    return step_return_tensor(step, target);
+}
+
+static bool finish_tensor(Step *step, Datum result)
+{
+    if (result.kind != DATUM_TENSOR)
+        return true;
+    Tensor *tensor = result.tensor;
+    if (tensor->rank > RANK_LIMIT || !tensor_is_sane(tensor))
+        return step_refuse(step, "the result would have a negative size, or be too large");
+    if (step->self && tensor != step->self && tensor->storage == step->self->storage) {
+        tensor->guessed |= step->guessed;
+        elements_of_view(step->arena, tensor, step->self);
+    }
+    return true;
+}
+
+static bool run_rule(Step *step)
+{
+    const Overload *overload = step->overload;
+    begin(step);
+    if (step->blind || !rules[overload->row->rule](step) || step->blind || step->refusal)
+        return false;
+    for (int i = 0; i < overload->result_count; i++) {
+        if (!finish_tensor(step, step->results[i]))
+            return false;
+    }
+    Datum first = step->results[0];
+    bool gives_views = overload->row->flags & OP_VIEW && first.kind == DATUM_LIST;
+    for (int i = 0; gives_views && i < first.list->count; i++) {
+        if (!finish_tensor(step, first.list->items[i]))
+            return false;
+        if (first.list->items[i].tensor->elements)
+            elements_watch(step->evaluator, first.list->items[i].tensor);
+    }
+    return overload->written < 0 || first.kind != DATUM_TENSOR ||
+           write_result(step, step->arguments[overload->written].tensor);
+}
+
+static void list_tensor(Datum datum, int *listed, Buffer *out)
+{
+    enum { LISTED_LIMIT = 6 };
+    if (datum.kind != DATUM_TENSOR || ++*listed > LISTED_LIMIT)
+        return;
+    buffer_puts(out, *listed == 1 ? " on " : ", ");
+    datum_print(datum, out);
+}
+
+static bool report_refusal(const Step *step)
+{
+    Evaluator *evaluator = step->evaluator;
+    Buffer tensors = {0};
+    int listed = 0;
+    for (int i = 0; i < step->overload->parameter_count; i++) {
+        Datum argument = step->arguments[i];
+        list_tensor(argument, &listed, &tensors);
+        for (int j = 0; argument.kind == DATUM_LIST && j < argument.list->count; j++)
+            list_tensor(argument.list->items[j], &listed, &tensors);
+    }
+    eval_fail(evaluator, "%s fails%s: %s", node_op_name(evaluator->graph, evaluator->node),
+              buffer_text(&tensors), step->refusal);
+    buffer_free(&tensors);
+    return false;
+}
+
+/* Whether it matters that the results are not known: a number may simply stay unknown. */
+static bool needs_a_guess(const Step *step, NodeId node)
+{
+    const Graph *graph = step->evaluator->graph;
+    for (int i = 0; i < node_output_count(graph, node); i++) {
+        if (type_holds_tensors(value_type(graph, node_output(graph, node, i))))
+            return true;
+    }
+    return step->overload->parameter_count && step->overload->parameters[0].alias == ALIAS_WRITTEN;
+}
+
+/* The rule came to nothing. That is an error only if nothing that led to it was assumed. */
+static bool recover(const Step *step, NodeId node)
+{
+    Evaluator *evaluator = step->evaluator;
+    if (!step->blind && (evaluator->exact || (!step->guessed && !evaluator->unsure)))
+        return report_refusal(step);
+
+    const char *remedy = "its result is guessed";
+    if (step->blind && needs_a_guess(step, node) &&
+        !eval_note(evaluator, remedy, "%s depends on a value that is not known",
+                   node_op_name(evaluator->graph, node)))
+        return false;
+    if (!step->blind)
+        eval_note(evaluator, remedy, "%s does not fit what was assumed before it",
+                  node_op_name(evaluator->graph, node));
+    eval_guess_outputs(evaluator, node);
+
+    int written = step->overload->written;
+    if (written >= 0 && step->arguments[written].kind == DATUM_TENSOR) {
+        elements_forget(evaluator, step->arguments[written].tensor->storage);
+        return eval_give(evaluator, node, &step->arguments[written], 1);
+    }
+    return true;
+}
+
+/* A traced graph's own record of a result beats what was worked out from guesses. */
+static void prefer_declared(Step *step, NodeId node)
+{
+    const Graph *graph = step->evaluator->graph;
+    for (int i = 0; i < MIN(node_output_count(graph, node), step->overload->result_count); i++) {
+        const Type *type = value_type(graph, node_output(graph, node, i));
+        if (step->results[i].kind != DATUM_TENSOR || !type_has_shape(type))
+            continue;
+        const Tensor *worked_out = step->results[i].tensor;
+        Datum declared = eval_guess(step->evaluator, type, worked_out);
+        if (declared.tensor->dtype != worked_out->dtype ||
+            !have_same_sizes(declared.tensor, worked_out))
+            step->results[i] = declared;
+    }
+}
+
+static bool apply(Evaluator *evaluator, NodeId node, bool spreads)
+{
+    Step step = {evaluator, &evaluator->arena, evaluator->overload, evaluator->arguments};
+    if (!run_rule(&step))
+        return recover(&step, node);
+    if (step.guessed && step.overload->written < 0)
+        prefer_declared(&step, node);
+    Datum first = step.results[0];
+    return spreads && first.kind == DATUM_LIST
+               ? eval_give(evaluator, node, first.list->items, first.list->count)
+               : eval_give(evaluator, node, step.results, step.overload->result_count);
+}
+
+static bool bind_any(Evaluator *evaluator, const Operator *op, int count)
+{
+    for (int i = 0; i < op->overload_count; i++) {
+        if (bind(evaluator, &op->overloads[i], count))
+            return true;
+    }
+    return false;
+}
+
+bool eval_operator(Evaluator *evaluator, NodeId node)
+{
+    const Graph *graph = evaluator->graph;
+    int count = node_input_count(graph, node);
+    if (count > PARAMETER_LIMIT)
+        return eval_opaque(evaluator, node);
+    for (int i = 0; i < count; i++)
+        evaluator->arguments[i] = eval_input(evaluator, node, i);
+    /* A hand-written graph may leave types out, and then the values must decide. */
+    const Overload *declared = node_overload(graph, node);
+    if (!(declared && bind(evaluator, declared, count)) &&
+        !bind_any(evaluator, graph_node(graph, node)->op, count))
+        return eval_opaque(evaluator, node);
+    return apply(evaluator, node, false);
+}
+
+bool eval_as(Evaluator *evaluator, NodeId node, OpKind kind, const Datum *arguments, int count)
+{
+    memcpy(evaluator->arguments, arguments, sizeof(Datum) * (size_t)count);
+    if (!bind_any(evaluator, operator_of(evaluator->graph->context, kind), count))
+        return eval_opaque(evaluator, node);
+    return apply(evaluator, node, true);
+}

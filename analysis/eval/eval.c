@@ -1,0 +1,143 @@
+/* The interpreter's state, and the dispatch of one node. */
+#include "analysis/eval/internal.h"
+
+/* Steps that a run may take beyond a few visits to every node. */
+enum { STEP_BUDGET = 200000, VISITS_PER_NODE = 4 };
+
+void eval_set(Evaluator *evaluator, ValueId value, Datum datum)
+{
+    if (value >= evaluator->values.count)
+        vec_extend(&evaluator->values, MAX(value + 1, evaluator->graph->values.count));
+    evaluator->values.items[value] = datum;
+}
+
+Datum eval_argument(const Evaluator *evaluator, const char *name)
+{
+    int index = evaluator->overload ? overload_find(evaluator->overload, name) : -1;
+    return index < 0 ? (Datum){0} : evaluator->arguments[index];
+}
+
+bool eval_fail(Evaluator *evaluator, const char *format, ...)
+{
+    if (!evaluator->diagnostic)
+        return false;
+    Buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    const char *location = graph_node(evaluator->graph, evaluator->node)->location;
+    if (location)
+        buffer_printf(&text, " (at %s)", location);
+    diagnose_at(evaluator->diagnostic, node_position(evaluator->graph, evaluator->node), "%s",
+                buffer_text(&text));
+    buffer_free(&text);
+    return false;
+}
+
+bool eval_is_spent(const Evaluator *evaluator)
+{
+    return !evaluator->exact && evaluator->steps > STEP_BUDGET + (int64_t)VISITS_PER_NODE *
+                                                                     evaluator->graph->nodes.count;
+}
+
+bool eval_give(Evaluator *evaluator, NodeId node, const Datum *results, int count)
+{
+    const Graph *graph = evaluator->graph;
+    for (int i = 0; i < node_output_count(graph, node); i++) {
+        ValueId output = node_output(graph, node, i);
+        Datum result = i < count ? results[i] : (Datum){0};
+        if (result.kind == DATUM_UNKNOWN && value_is_tensor(graph, output)) {
+            if (!eval_note(evaluator, "its shape is guessed",
+                           "the tensor that %s gives is not known", node_op_name(graph, node)))
+                return false;
+            result = eval_guess(evaluator, value_type(graph, output), NULL);
+        }
+        eval_set(evaluator, output, result);
+    }
+    return true;
+}
+
+static bool dispatch(Evaluator *evaluator, NodeId node)
+{
+    if (node_subgraph(evaluator->graph, node))
+        return eval_subgraph(evaluator, node);
+    HookResult result = eval_primitive(evaluator, node);
+    return result == HOOK_DECLINED ? eval_operator(evaluator, node) : result == HOOK_DONE;
+}
+
+static void enter(Evaluator *evaluator, NodeId node)
+{
+    evaluator->node = node;
+    evaluator->overload = NULL;
+    if (evaluator->sizes)
+        evaluator->sizes->site = node;
+}
+
+bool eval_node(Evaluator *evaluator, NodeId node)
+{
+    const EvalHooks *hooks = &evaluator->hooks;
+    enter(evaluator, node);
+    evaluator->steps++;
+    if (evaluator->repeats == 0)
+        evaluator->repeats = 1;
+
+    HookResult taken = hooks->take_over ? hooks->take_over(evaluator, node) : HOOK_DECLINED;
+    if (taken == HOOK_FAILED || (taken == HOOK_DECLINED && !dispatch(evaluator, node)))
+        return false;
+    if (evaluator->node != node)
+        enter(evaluator, node);
+    if (hooks->after && !hooks->after(evaluator, node))
+        return false;
+
+    for (int i = 0; i < node_output_count(evaluator->graph, node); i++) {
+        Datum output = eval_output(evaluator, node, i);
+        if (output.kind == DATUM_TENSOR && output.tensor->elements)
+            elements_watch(evaluator, output.tensor);
+    }
+    return true;
+}
+
+bool eval_subgraph(Evaluator *evaluator, NodeId group)
+{
+    return eval_inner_block(evaluator, group, node_subgraph(evaluator->graph, group));
+}
+
+static void forget_run(Evaluator *evaluator)
+{
+    arena_reset(&evaluator->arena);
+    map_free(&evaluator->attributes);
+    map_free(&evaluator->followers);
+    map_free(&evaluator->noted);
+    evaluator->values.count = 0;
+    evaluator->steps = evaluator->assumed = 0;
+    evaluator->repeats = 1;
+    evaluator->unsure = evaluator->grad_disabled = false;
+}
+
+static void watch_argument(Evaluator *evaluator, Datum argument)
+{
+    if (argument.kind == DATUM_TENSOR && argument.tensor->elements)
+        elements_watch(evaluator, argument.tensor);
+    for (int i = 0; datum_has_items(argument) && i < argument.list->count; i++)
+        watch_argument(evaluator, argument.list->items[i]);
+}
+
+bool eval_graph(Evaluator *evaluator, const Datum *arguments)
+{
+    const Graph *graph = evaluator->graph;
+    forget_run(evaluator);
+    for (int i = 0; i < block_parameter_count(graph, graph->root); i++) {
+        Datum argument = datum_copy(&evaluator->arena, arguments[i]);
+        watch_argument(evaluator, argument);
+        eval_set(evaluator, block_parameter(graph, graph->root, i), argument);
+    }
+    return eval_block(evaluator, graph->root);
+}
+
+void evaluator_free(Evaluator *evaluator)
+{
+    forget_run(evaluator);
+    arena_free(&evaluator->arena);
+    vec_free(&evaluator->values);
+}

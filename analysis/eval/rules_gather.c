@@ -1,0 +1,305 @@
+/* Operators that copy elements to other places: joining, indexing, repeating and padding. */
+#include "analysis/eval/layout.h"
+#include "analysis/eval/view.h"
+
+/* cat has always passed over a tensor of size [0], whatever the others' shapes. */
+static bool is_skipped(const Tensor *tensor)
+{
+    return tensor->rank == 1 && size_is(tensor->sizes[0], 0);
+}
+
+/* Only along the first dimension, which is how lists of sizes are joined. */
+static void join_elements(Step *step, Tensor *result, const DatumList *parts)
+{
+    Datum *elements = elements_new(step->arena, result);
+    for (int i = 0, next = 0; elements && i < parts->count; i++) {
+        const Tensor *part = parts->items[i].tensor;
+        for (int j = 0; j < elements_count(part) && next < elements_count(result); j++, next++)
+            elements[next] =
+                part->elements ? elements_convert(part->elements[j], result->dtype) : (Datum){0};
+    }
+}
+
+static bool join(Step *step, const DatumList *parts, int64_t given_dim)
+{
+    const Tensor *model = parts->items[0].tensor;
+    for (int i = 1; i < parts->count && is_skipped(model); i++)
+        model = parts->items[i].tensor;
+    int dim = is_skipped(model) ? 0 : step_wrap(step, given_dim, model->rank);
+    if (dim < 0)
+        return false;
+
+    Shape shape = shape_of(model);
+    shape.sizes[dim] = size_of(0);
+    Dtype dtype = DTYPE_UNKNOWN;
+    bool channels_last = true, followed = false;
+    for (int i = 0; i < parts->count; i++) {
+        const Tensor *part = parts->items[i].tensor;
+        dtype = dtype_promote(dtype, part->dtype);
+        channels_last = channels_last && layout_suggests_channels_last(part);
+        followed |= part->elements != NULL;
+        if (is_skipped(part))
+            continue;
+        if (!step_match(step, size_of(model->rank), size_of(part->rank), "ranks"))
+            return false;
+        for (int d = 0; d < shape.rank; d++) {
+            if (d != dim && !step_match(step, shape.sizes[d], part->sizes[d], "other sizes"))
+                return false;
+        }
+        shape.sizes[dim] = size_add(shape.sizes[dim], part->sizes[dim]);
+    }
+    Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
+    if (channels_last)
+        tensor_set_channels_last(result);
+    if (dim == 0 && followed)
+        join_elements(step, result, parts);
+    return step_return_tensor(step, result);
+}
+
+bool rule_cat(Step *step)
+{
+    const DatumList *parts = step_tensors(step, "tensors");
+    return parts && join(step, parts, step_int(step, "dim", 0));
+}
+
+bool rule_stack(Step *step)
+{
+    const DatumList *parts = step_tensors(step, "tensors");
+    if (!parts || !step_afford(step, parts->count))
+        return false;
+    Datum slices = datum_new_list(step->arena, DATUM_LIST, parts->count);
+    for (int i = 0; i < parts->count; i++) {
+        const Tensor *part = parts->items[i].tensor;
+        int dim = step_dim(step, "dim", part->rank + 1);
+        if (dim < 0)
+            return false;
+        Tensor *slice = view_unsqueeze(step->arena, part, dim);
+        slice->elements = part->elements;
+        slices.list->items[i] = datum_tensor(slice);
+    }
+    return join(step, slices.list, step_int(step, "dim", 0));
+}
+
+/* How many elements a mask picks. Without its data, all of them are assumed. */
+static Size count_picked(Step *step, const Tensor *mask)
+{
+    int count = mask->elements ? elements_count(mask) : -1, picked = 0;
+    for (int i = 0; i < count; i++) {
+        Datum truth = datum_convert(mask->elements[i], DTYPE_BOOL);
+        count = truth.kind ? count : -1;
+        picked += truth.kind && truth.integer.value;
+    }
+    if (count >= 0)
+        return size_of(picked);
+    step->guessed = true;
+    if (!eval_note(step->evaluator, "every element is taken to be picked",
+                   "the size that %s gives depends on data",
+                   node_op_name(step->evaluator->graph, step->evaluator->node)))
+        step_refuse(step, "the size of its result depends on data");
+    return tensor_numel(mask);
+}
+
+typedef struct {
+    uint64_t dims;                         /* of self, that are indexed */
+    Shape shape;                           /* that the indices broadcast to */
+    const Tensor *tensors[RANK_LIMIT + 1]; /* the first is left for self */
+    int count;
+} Indexing;
+
+static bool read_indices(Step *step, const DatumList *indices, Indexing *indexing)
+{
+    const Tensor *self = step->self;
+    for (int i = 0, dim = 0; i < indices->count; i++) {
+        Datum item = indices->items[i];
+        if (item.kind != DATUM_TENSOR && item.kind != DATUM_NONE)
+            return step_give_up(step);
+        const Tensor *index = item.kind == DATUM_TENSOR ? item.tensor : NULL;
+        bool is_mask = index && (index->dtype == DTYPE_BOOL || index->dtype == DTYPE_BYTE);
+        int covered = is_mask ? index->rank : 1;
+        if (covered == 0)
+            return step_give_up(step);
+        if (dim + covered > self->rank)
+            return step_refuse(step, "there are too many indices");
+        for (int d = 0; index && d < covered; d++) {
+            indexing->dims |= UINT64_C(1) << (dim + d);
+            if (is_mask && !step_match(step, index->sizes[d], self->sizes[dim + d], "masked sizes"))
+                return false;
+        }
+        dim += covered;
+        if (is_mask)
+            index = step_tensor(step, DTYPE_LONG, (Size[]){count_picked(step, index)}, 1);
+        if (index && !shape_broadcast(step, &indexing->shape, index->sizes, index->rank))
+            return false;
+        if (index)
+            indexing->tensors[indexing->count++] = index;
+    }
+    return indexing->dims || step_give_up(step);
+}
+
+/* The indices' dimensions take the place of those indexed if these are adjacent, else go first. */
+bool rule_index(Step *step)
+{
+    Datum indices = step_argument(step, "indices");
+    Indexing indexing = {.count = 1};
+    if (indices.kind != DATUM_LIST)
+        return step_give_up(step);
+    if (!read_indices(step, indices.list, &indexing))
+        return false;
+    int first = __builtin_ctzll(indexing.dims);
+    uint64_t run = indexing.dims >> first;
+    int place = run & (run + 1) ? 0 : first;
+
+    Tensor *source = view_without(step->arena, step->self, indexing.dims);
+    int after = source->rank - place;
+    if (source->rank + indexing.shape.rank > RANK_LIMIT)
+        return step_give_up(step);
+    for (int d = 0; d < indexing.shape.rank; d++) {
+        source = view_unsqueeze(step->arena, source, place + d);
+        source->sizes[place + d] = indexing.shape.sizes[d];
+        source->strides[place + d] = size_of(0);
+    }
+    indexing.tensors[0] = source;
+    for (int i = 1; i < indexing.count; i++) {
+        for (int d = 0; d < after; d++)
+            indexing.tensors[i] =
+                view_unsqueeze(step->arena, indexing.tensors[i], indexing.tensors[i]->rank);
+    }
+    Tensor *result = step_tensor(step, source->dtype, source->sizes, source->rank);
+    layout_elementwise(result, indexing.tensors, indexing.count);
+    return step_return_tensor(step, result);
+}
+
+static bool return_shape(Step *step, const Shape *shape)
+{
+    Dtype dtype = step_dtype(step, step->self->dtype);
+    return step_return_tensor(step, step_tensor(step, dtype, shape->sizes, shape->rank));
+}
+
+bool rule_index_select(Step *step)
+{
+    Shape shape = shape_of(step->self);
+    int dim = step_dim(step, "dim", MAX(shape.rank, 1));
+    if (dim < 0)
+        return false;
+    shape.sizes[dim] = tensor_numel(step_tensor_argument(step, "index"));
+    return return_shape(step, &shape);
+}
+
+bool rule_gather(Step *step)
+{
+    Shape shape = shape_of(step_tensor_argument(step, "index"));
+    return step_dim(step, "dim", MAX(step->self->rank, 1)) >= 0 && return_shape(step, &shape);
+}
+
+bool rule_embedding(Step *step)
+{
+    const Tensor *weight = step->self;
+    if (weight->rank != 2)
+        return step_refuse(step, "the weight must have 2 dimensions");
+    Shape shape = shape_of(step_tensor_argument(step, "indices"));
+    shape_push(&shape, weight->sizes[1]);
+    return return_shape(step, &shape);
+}
+
+bool rule_one_hot(Step *step)
+{
+    Shape shape = shape_of(step->self);
+    Size classes = step_size(step, "num_classes", size_of(-1));
+    shape_push(&shape, classes);
+    return classes.value < 0 ? step_give_up(step) : return_shape(step, &shape);
+}
+
+bool rule_repeat(Step *step)
+{
+    const Tensor *self = step->self;
+    Shape repeats = step_sizes(step, "repeats"), shape = {MAX(repeats.rank, self->rank)};
+    if (repeats.rank < self->rank && !step_is(step, "tile("))
+        return step_refuse(step, "it is given fewer counts than it has dimensions");
+    for (int back = 1; back <= shape.rank; back++)
+        shape.sizes[shape.rank - back] =
+            size_mul(back <= self->rank ? self->sizes[self->rank - back] : size_of(1),
+                     back <= repeats.rank ? repeats.sizes[repeats.rank - back] : size_of(1));
+    return return_shape(step, &shape);
+}
+
+bool rule_repeat_interleave(Step *step)
+{
+    Shape shape =
+        step_has(step, "dim") ? shape_of(step->self) : (Shape){1, {tensor_numel(step->self)}};
+    int dim = step_dim(step, "dim", shape.rank);
+    if (dim < 0)
+        return false;
+    shape.sizes[dim] = step_has(step, "output_size")
+                           ? step_size(step, "output_size", size_of(0))
+                           : size_mul(shape.sizes[dim], step_size(step, "repeats", size_of(1)));
+    return return_shape(step, &shape);
+}
+
+bool rule_pad(Step *step)
+{
+    const Tensor *self = step->self;
+    Shape pad = step_sizes(step, "pad"), shape = shape_of(self);
+    if (pad.rank % 2 || pad.rank > 2 * self->rank)
+        return step_refuse(step, "it takes two amounts for each padded dimension");
+    bool grows = false;
+    for (int i = 0; i < pad.rank; i++) {
+        Size *size = &shape.sizes[self->rank - 1 - i / 2];
+        *size = size_add(*size, pad.sizes[i]);
+        grows |= pad.sizes[i].value > 0;
+    }
+    Datum mode = step_argument(step, "mode");
+    const char *kind = mode.kind == DATUM_STRING ? mode.text : step->overload->row->schema;
+    Tensor *result = step_tensor(step, self->dtype, shape.sizes, shape.rank);
+    if (strncmp(kind, "constant", strlen("constant")) != 0) {
+        if (strcmp(kind, "circular") != 0 && pad.rank == 2 * (self->rank - 2))
+            layout_suggest(result, self);
+    } else if (grows) {
+        layout_suggest(result, self);
+    } else { /* it only crops, and clones what is left */
+        Tensor *cropped = view_copy(step->arena, self);
+        cropped->sizes = result->sizes;
+        layout_preserve(result, cropped);
+    }
+    return step_return_tensor(step, result);
+}
+
+bool rule_diff(Step *step)
+{
+    const Tensor *self = step->self;
+    Shape shape = shape_of(self);
+    int dim = step_dim(step, "dim", self->rank);
+    if (dim < 0)
+        return false;
+    const Tensor *ends[] = {step_tensor_argument(step, "prepend"),
+                            step_tensor_argument(step, "append")};
+    Dtype dtype = self->dtype;
+    for (int i = 0; i < COUNT_OF(ends); i++) {
+        if (!ends[i])
+            continue;
+        if (!step_match(step, size_of(self->rank), size_of(ends[i]->rank), "ranks"))
+            return false;
+        shape.sizes[dim] = size_add(shape.sizes[dim], ends[i]->sizes[dim]);
+        dtype = dtype_promote(dtype, ends[i]->dtype);
+    }
+    shape.sizes[dim] = size_sub(shape.sizes[dim], step_size(step, "n", size_of(1)));
+    if (size_lt(shape.sizes[dim], size_of(0)))
+        shape.sizes[dim] = size_of(0);
+    return step_return_tensor(step, step_tensor(step, dtype, shape.sizes, shape.rank));
+}
+
+bool rule_data_dependent(Step *step)
+{
+    const Tensor *self = step->self, *mask = step_tensor_argument(step, "mask");
+    Shape shape = {1, {count_picked(step, mask ? mask : self)}};
+    if (mask)
+        return return_shape(step, &shape);
+    shape_push(&shape, size_of(self->rank));
+    Tensor *places = step_tensor(step, DTYPE_LONG, shape.sizes, 2);
+    tensor_set_layout(places, (const int[]){0, 1});
+    if (step_is(step, "nonzero("))
+        return step_return_tensor(step, places);
+    Datum columns = datum_new_list(step->arena, DATUM_LIST, MAX(self->rank, 1));
+    for (int d = 0; d < columns.list->count; d++)
+        columns.list->items[d] = datum_tensor(step_tensor(step, DTYPE_LONG, shape.sizes, 1));
+    return step_return(step, columns);
+}

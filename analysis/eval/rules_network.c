@@ -1,0 +1,212 @@
+/* Convolutions, pools, normalisations and recurrent layers. */
+#include <math.h>
+
+#include "analysis/eval/layout.h"
+#include "analysis/eval/step.h"
+
+/* One number for each spatial dimension. A single one serves for all. */
+static Size spatial(Step *step, const char *name, int index, Size otherwise)
+{
+    Shape sizes = step_sizes(step, name);
+    return sizes.rank == 0 ? otherwise : sizes.sizes[MIN(index, sizes.rank - 1)];
+}
+
+/* How far a window reaches, less one. */
+static Size window_span(Step *step, Size kernel, int index)
+{
+    return size_mul(spatial(step, "dilation", index, size_of(1)), size_sub(kernel, size_of(1)));
+}
+
+static Size count_windows(Step *step, Size size, Size span, Size padding, Size stride)
+{
+    Size room = size_sub(size_add(size, size_add(padding, padding)), size_add(span, size_of(1)));
+    bool rounds_up = step_int(step, "ceil_mode", false);
+    Size last = (rounds_up ? size_ceil_div : size_floor_div)(room, stride);
+    if (stride.value <= 0 || last.value < 0)
+        step_refuse(step, "the window does not fit in the input");
+    /* The last window may not start in the padding. */
+    if (rounds_up && size_le(size_add(size, padding), size_mul(last, stride)))
+        return last;
+    return size_add(last, size_of(1));
+}
+
+static Size convolved_size(Step *step, Size size, Size kernel, int index)
+{
+    Datum mode = step_argument(step, "padding");
+    if (mode.kind == DATUM_STRING && strcmp(mode.text, "same") == 0)
+        return size;
+    Size padding =
+        mode.kind == DATUM_STRING ? size_of(0) : spatial(step, "padding", index, size_of(0));
+    Size stride = spatial(step, "stride", index, size_of(1));
+    Size span = window_span(step, kernel, index);
+    if (!step_int(step, "transposed", false))
+        return count_windows(step, size, span, padding, stride);
+    Size extra = size_add(spatial(step, "output_padding", index, size_of(0)), size_of(1));
+    return size_add(
+        size_sub(size_mul(size_sub(size, size_of(1)), stride), size_add(padding, padding)),
+        size_add(span, extra));
+}
+
+bool rule_convolution(Step *step)
+{
+    const Tensor *self = step->self, *weight = step_tensor_argument(step, "weight");
+    int dimensions = weight->rank - 2, channel = self->rank - dimensions - 1;
+    if (dimensions < 1 || channel < 0 || channel > 1)
+        return step_refuse(step, "the ranks of the input and the weight do not fit");
+    bool transposed = step_int(step, "transposed", false);
+    Size grouped = size_mul(weight->sizes[1], step_size(step, "groups", size_of(1)));
+    if (!step_match(step, self->sizes[channel], transposed ? weight->sizes[0] : grouped,
+                    "numbers of input channels"))
+        return false;
+    Shape shape = shape_of(self);
+    shape.sizes[channel] = transposed ? grouped : weight->sizes[0];
+    for (int i = 0; i < dimensions; i++)
+        shape.sizes[channel + 1 + i] =
+            convolved_size(step, self->sizes[channel + 1 + i], weight->sizes[2 + i], i);
+    Tensor *result = step_tensor(step, self->dtype, shape.sizes, shape.rank);
+    if (channel == 1 &&
+        (layout_suggests_channels_last(self) || layout_suggests_channels_last(weight)))
+        tensor_set_channels_last(result);
+    return step_return_tensor(step, result);
+}
+
+/* The digit in the operator's name, or for one without, all but the batch and the channels. */
+static int spatial_rank(Step *step)
+{
+    const char *schema = step->overload->row->schema;
+    char digit = schema[strcspn(schema, "123(")];
+    int rank = step->self->rank, count = digit == '(' ? rank - 2 : digit - '0';
+    if (count >= 1 && rank > count && rank <= count + 2)
+        return count;
+    step_refuse(step, "the input has the wrong number of dimensions");
+    return 0;
+}
+
+static bool return_resized(Step *step, const Shape *shape, int dimensions)
+{
+    Tensor *result = step_tensor(step, step->self->dtype, shape->sizes, shape->rank);
+    if (shape->rank == dimensions + 2)
+        layout_suggest(result, step->self);
+    return step_return_each(step, result);
+}
+
+bool rule_pool(Step *step)
+{
+    Shape shape = shape_of(step->self);
+    int dimensions = spatial_rank(step);
+    for (int i = 0; i < dimensions; i++) {
+        Size kernel = spatial(step, "kernel_size", i, size_of(0));
+        Size *size = &shape.sizes[shape.rank - dimensions + i];
+        *size = count_windows(step, *size, window_span(step, kernel, i),
+                              spatial(step, "padding", i, size_of(0)),
+                              spatial(step, "stride", i, kernel));
+    }
+    return return_resized(step, &shape, dimensions);
+}
+
+static Size scaled_size(Step *step, Size size, int index)
+{
+    Datum scale = step_argument(step, "scale_factors");
+    if (datum_has_items(scale) && index < scale.list->count)
+        scale = scale.list->items[index];
+    double factor = datum_is_number(scale) ? datum_real(scale) : NAN;
+    if (!(factor > 0 && factor * (double)MAX(size.value, 1) < 0x1p62)) {
+        step_give_up(step);
+        return size;
+    }
+    return factor == floor(factor) ? size_mul(size, size_of((int64_t)factor))
+                                   : size_of((int64_t)((double)size_fix(size) * factor));
+}
+
+bool rule_resize(Step *step)
+{
+    Shape shape = shape_of(step->self);
+    int dimensions = spatial_rank(step);
+    for (int i = 0; i < dimensions; i++) {
+        Size *size = &shape.sizes[shape.rank - dimensions + i];
+        *size = step_has(step, "output_size") ? spatial(step, "output_size", i, *size)
+                                              : scaled_size(step, *size, i);
+    }
+    return return_resized(step, &shape, dimensions);
+}
+
+bool rule_normalize(Step *step)
+{
+    const Tensor *self = step->self, *weight = step_tensor_argument(step, "weight");
+    Shape normalized = step_sizes(step, "normalized_shape");
+    Tensor *result = step_tensor(step, self->dtype, self->sizes, self->rank);
+    if (self->rank < (normalized.rank ? normalized.rank : 2))
+        return step_refuse(step, "the input has too few dimensions");
+    for (int back = 1; back <= normalized.rank; back++) {
+        if (!step_match(step, self->sizes[self->rank - back],
+                        normalized.sizes[normalized.rank - back], "normalised sizes"))
+            return false;
+    }
+    if (step_is(step, "rms_norm"))
+        layout_elementwise(result, &self, 1);
+    if (normalized.rank)
+        return step_return_tensor(step, result);
+
+    if (weight && !weight->guessed &&
+        !step_match(step, self->sizes[1], tensor_numel(weight), "numbers of channels"))
+        return false;
+    bool is_batch = step_is(step, "batch_norm");
+    if (is_batch && tensor_is_contiguous(self))
+        return step_return_tensor(step, result);
+    if (is_batch && tensor_is_channels_last(self))
+        tensor_set_channels_last(result);
+    else if (is_batch || device_is_cpu(self->device))
+        layout_suggest(result, self);
+    return step_return_tensor(step, result);
+}
+
+bool rule_shuffle(Step *step)
+{
+    Shape shape = shape_of(step->self);
+    bool grows = step_has(step, "upscale_factor");
+    Size factor = step_size(step, grows ? "upscale_factor" : "downscale_factor", size_of(1));
+    if (shape.rank < 3 || factor.value <= 0)
+        return step_refuse(step, "it needs 3 dimensions and a positive factor");
+    for (int back = 1; back <= 3; back++) {
+        Size *size = &shape.sizes[shape.rank - back];
+        Size by = back == 3 ? size_mul(factor, factor) : factor;
+        bool divides = grows == (back == 3);
+        if (divides && !size_is(size_mod(*size, by), 0))
+            return step_refuse(step, "the factor does not divide its sizes");
+        *size = divides ? size_floor_div(*size, by) : size_mul(*size, by);
+    }
+    return return_resized(step, &shape, 2);
+}
+
+bool rule_grid_sample(Step *step)
+{
+    const Tensor *self = step->self, *grid = step_tensor_argument(step, "grid");
+    if (self->rank < 4 || grid->rank != self->rank)
+        return step_refuse(step, "both need 4 dimensions, or both 5");
+    Shape shape = {2, {self->sizes[0], self->sizes[1]}};
+    shape_extend(&shape, grid->sizes + 1, grid->rank - 2);
+    return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+}
+
+/* The final states are like the first, so the weights need not be known. */
+bool rule_recurrent(Step *step)
+{
+    const Tensor *self = step->self;
+    const DatumList lone = {step->evaluator->arguments + 1, 1};
+    const DatumList *states = step_tensor_argument(step, "hx") ? &lone : step_tensors(step, "hx");
+    if (!states || states->count != step->overload->result_count - 1)
+        return step_give_up(step);
+    for (int i = 0; i < states->count; i++) {
+        const Tensor *state = states->items[i].tensor;
+        if (self->rank != 3 || state->rank != 3)
+            return step_refuse(step, "the input and the states need 3 dimensions");
+        step->results[1 + i] = datum_tensor(step_tensor(step, self->dtype, state->sizes, 3));
+    }
+    Shape shape = shape_of(self);
+    shape.sizes[2] = size_mul(states->items[0].tensor->sizes[2],
+                              size_of(step_int(step, "bidirectional", false) ? 2 : 1));
+    Tensor *output = step_tensor(step, self->dtype, shape.sizes, 3);
+    if (step_int(step, "batch_first", false))
+        tensor_set_layout(output, (const int[]){2, 0, 1});
+    return step_return_tensor(step, output);
+}

@@ -1,0 +1,207 @@
+/* Matrix products and their kin. */
+#include <ctype.h>
+
+#include "analysis/eval/layout.h"
+#include "analysis/eval/step.h"
+
+static bool match_dtypes(Step *step, const Tensor *a, const Tensor *b)
+{
+    return a->dtype == b->dtype || step_refuse(step, "their dtypes differ");
+}
+
+bool rule_matmul(Step *step)
+{
+    const Tensor *left = step_tensor_argument(step, "left");
+    const Tensor *right = step_tensor_argument(step, "right");
+    const Tensor *added = step_tensor_argument(step, "self");
+    int rank = step_is(step, "mm(") || step_is(step, "addmm(")      ? 2
+               : step_is(step, "bmm(") || step_is(step, "baddbmm(") ? 3
+                                                                    : 0;
+    if (rank && (left->rank != rank || right->rank != rank))
+        return step_refuse(step, "both factors must have %d dimensions", rank);
+    if (left->rank == 0 || right->rank == 0)
+        return step_refuse(step, "a factor has no dimensions");
+
+    Shape shape = {0};
+    shape_extend(&shape, left->sizes, left->rank - 2);
+    if (!step_match(step, left->sizes[left->rank - 1], right->sizes[MAX(right->rank - 2, 0)],
+                    "inner sizes") ||
+        !shape_broadcast(step, &shape, right->sizes, MAX(right->rank - 2, 0)) ||
+        !match_dtypes(step, left, right))
+        return false;
+    if (left->rank > 1)
+        shape_push(&shape, left->sizes[left->rank - 2]);
+    if (right->rank > 1)
+        shape_push(&shape, right->sizes[right->rank - 1]);
+    Tensor *result = step_tensor(step, left->dtype, shape.sizes, shape.rank);
+    return (!added || shape_broadcast(step, &shape, added->sizes, added->rank)) &&
+           step_return_tensor(step, result);
+}
+
+bool rule_linear(Step *step)
+{
+    const Tensor *self = step->self, *weight = step_tensor_argument(step, "weight");
+    if (self->rank == 0 || weight->rank == 0 || weight->rank > 2)
+        return step_refuse(step, "it takes a vector or more, and a weight of 1 or 2 dimensions");
+    Shape shape = shape_of(self);
+    if (!step_match(step, shape.sizes[--shape.rank], weight->sizes[weight->rank - 1],
+                    "inner sizes") ||
+        !match_dtypes(step, self, weight))
+        return false;
+    shape_extend(&shape, weight->sizes, weight->rank - 1);
+    return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+}
+
+/* A label is a letter, or for a dimension under the ellipsis ELLIPSIS plus its place from the end.
+ */
+enum { ELLIPSIS = 128, LABEL_COUNT = ELLIPSIS + RANK_LIMIT };
+
+typedef struct {
+    Size sizes[LABEL_COUNT];
+    int uses[LABEL_COUNT];
+    uint8_t sides[LABEL_COUNT]; /* longer than 1 in: bit 0 an earlier operand, bit 1 the last */
+    int ellipsis_rank;
+} Labels;
+
+/* Reads the labels of one term, whose ellipsis covers `covered` dimensions. */
+static int read_term(const char **at, int covered, int *labels)
+{
+    int count = 0;
+    for (; **at && **at != ',' && **at != '-'; ++*at) {
+        unsigned char letter = (unsigned char)**at;
+        bool dots = strncmp(*at, "...", 3) == 0;
+        for (int i = dots ? covered : letter < ELLIPSIS && isalpha(letter); i > 0; i--) {
+            if (count == RANK_LIMIT)
+                return -1;
+            labels[count++] = dots ? ELLIPSIS + i - 1 : letter;
+        }
+        *at += dots ? 2 : 0;
+    }
+    return count;
+}
+
+static bool read_operand(Step *step, const char **at, const Tensor *operand, bool is_last,
+                         Labels *known)
+{
+    int labels[RANK_LIMIT];
+    const char *probe = *at;
+    int letters = read_term(&probe, 0, labels);
+    if (letters < 0 || read_term(at, operand->rank - letters, labels) != operand->rank)
+        return step_refuse(step, "the equation does not fit their ranks");
+    *at += **at == ',';
+    known->ellipsis_rank = MAX(known->ellipsis_rank, operand->rank - letters);
+    for (int d = 0; d < operand->rank; d++) {
+        int label = labels[d];
+        Shape size = {known->uses[label]++ > 0, {known->sizes[label]}};
+        if (!shape_broadcast(step, &size, &operand->sizes[d], 1))
+            return false;
+        known->sizes[label] = size.sizes[0];
+        if (!size_is(operand->sizes[d], 1))
+            known->sides[label] |= is_last ? 2 : 1;
+    }
+    return true;
+}
+
+static int implicit_output(const Labels *known, int *labels)
+{
+    int count = 0;
+    for (int i = known->ellipsis_rank; i > 0; i--)
+        labels[count++] = ELLIPSIS + i - 1;
+    for (int letter = 0; letter < ELLIPSIS && count < RANK_LIMIT; letter++) {
+        if (known->uses[letter] == 1)
+            labels[count++] = letter;
+    }
+    return count;
+}
+
+/* A contraction is one bmm: shared dimensions outermost, then the left's, then the right's. */
+static void lay_out_contraction(Tensor *result, const Labels *known, const int *labels)
+{
+    static const int depth_of_sides[] = {0, 1, 0, 2};
+    bool contracts = false;
+    for (int label = 0; label < LABEL_COUNT; label++) {
+        bool kept = false;
+        for (int d = 0; known->sides[label] == 3 && d < result->rank; d++)
+            kept |= labels[d] == label;
+        contracts |= known->sides[label] == 3 && !kept;
+    }
+    int order[RANK_LIMIT], count = 0;
+    for (int depth = 0; depth < 3; depth++) {
+        for (int d = result->rank - 1; d >= 0; d--) {
+            if (depth_of_sides[known->sides[labels[d]]] == depth)
+                order[count++] = d;
+        }
+    }
+    if (contracts)
+        tensor_set_layout(result, order);
+}
+
+bool rule_einsum(Step *step)
+{
+    Datum equation = step_argument(step, "equation");
+    const DatumList pair = {step->evaluator->arguments, 2};
+    const DatumList *operands = step->self ? &pair : step_tensors(step, "tensors");
+    if (!operands || equation.kind != DATUM_STRING)
+        return step_give_up(step);
+    Labels known = {0};
+    Dtype dtype = DTYPE_UNKNOWN;
+    const char *at = equation.text;
+    for (int i = 0; i < operands->count; i++) {
+        dtype = dtype_promote(dtype, operands->items[i].tensor->dtype);
+        if (!read_operand(step, &at, operands->items[i].tensor, i == operands->count - 1, &known))
+            return false;
+    }
+    int labels[RANK_LIMIT];
+    bool is_explicit = strncmp(at, "->", 2) == 0;
+    at += is_explicit ? 2 : 0;
+    Shape shape = {is_explicit ? read_term(&at, known.ellipsis_rank, labels)
+                               : implicit_output(&known, labels)};
+    if (shape.rank < 0 || *at)
+        return step_refuse(step, "the equation does not fit the operands");
+    for (int d = 0; d < shape.rank; d++) {
+        if (!known.uses[labels[d]])
+            return step_refuse(step, "the result has a label that no operand has");
+        shape.sizes[d] = known.sizes[labels[d]];
+    }
+    Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
+    lay_out_contraction(result, &known, labels);
+    return step_return_tensor(step, result);
+}
+
+/* Whether a fused kernel runs, rather than the plain products and softmax. */
+static bool has_fused_attention(Step *step, const Tensor *const *inputs)
+{
+    const Tensor *query = inputs[0], *mask = step_tensor_argument(step, "attn_mask");
+    Datum dropout = step_argument(step, "dropout_p");
+    for (int i = 0; i < 3; i++) {
+        if (inputs[i]->rank != 4 || !size_is(inputs[i]->strides[3], 1) ||
+            !size_eq(inputs[i]->sizes[3], query->sizes[3]) ||
+            !size_eq(inputs[i]->sizes[0], query->sizes[0]))
+            return false;
+    }
+    if (mask && (mask->requires_grad || (mask->rank != 2 && mask->rank != 4)))
+        return false;
+    return !device_is_cpu(query->device) || !datum_is_number(dropout) || datum_real(dropout) == 0;
+}
+
+bool rule_attention(Step *step)
+{
+    const Tensor *query = step->self, *key = step_tensor_argument(step, "key");
+    const Tensor *value = step_tensor_argument(step, "value");
+    if (query->rank < 2 || key->rank < 2 || value->rank < 2)
+        return step_refuse(step, "each needs at least 2 dimensions");
+    if (!step_match(step, query->sizes[query->rank - 1], key->sizes[key->rank - 1], "head sizes") ||
+        !step_match(step, key->sizes[key->rank - 2], value->sizes[value->rank - 2], "lengths"))
+        return false;
+    Shape shape = shape_of(query);
+    shape.rank -= 2;
+    if (!step_int(step, "enable_gqa", false) &&
+        !shape_broadcast(step, &shape, key->sizes, key->rank - 2))
+        return false;
+    shape_push(&shape, query->sizes[query->rank - 2]);
+    shape_push(&shape, value->sizes[value->rank - 1]);
+    Tensor *result = step_tensor(step, query->dtype, shape.sizes, shape.rank);
+    if (has_fused_attention(step, (const Tensor *[]){query, key, value}))
+        layout_as_listed(result, query, STRIDES_PRESERVED);
+    return step_return_tensor(step, result);
+}

@@ -1,0 +1,139 @@
+/* The same elements in the same order under other sizes: a view where the strides allow it. */
+#include "analysis/eval/step.h"
+
+/* Works out a size of -1 from the number of elements. */
+static bool infer_sizes(Step *step, Shape *shape, Size numel)
+{
+    Size known = size_of(1);
+    int open = -1;
+    for (int d = 0; d < shape->rank; d++) {
+        if (shape->sizes[d].value >= 0)
+            known = size_mul(known, shape->sizes[d]);
+        else if (open < 0 && size_is(shape->sizes[d], -1))
+            open = d;
+        else
+            return step_refuse(step, "only one size may be negative, and it must be -1");
+    }
+    if (open < 0)
+        return step_match(step, numel, known, "numbers of elements");
+    if (known.value == 0 || !size_is(size_mod(numel, known), 0))
+        return step_refuse(step, "%lld elements do not divide into parts of %lld",
+                           (long long)numel.value, (long long)known.value);
+    shape->sizes[open] = size_floor_div(numel, known);
+    return true;
+}
+
+/* Each run of dimensions that is contiguous in itself may be cut up anew. False if the new sizes
+ * straddle two runs. */
+static bool find_strides(const Tensor *base, Tensor *view)
+{
+    int next = view->rank - 1;
+    Size run = size_of(1), covered = size_of(1), unit = base->strides[base->rank - 1];
+    for (int d = base->rank - 1; d >= 0; d--) {
+        run = size_mul(run, base->sizes[d]);
+        if (d > 0 &&
+            (size_is(base->sizes[d - 1], 1) || size_eq(base->strides[d - 1], size_mul(run, unit))))
+            continue;
+        /* The equality that follows implies whatever `<` would have recorded. */
+        for (; next >= 0 && (covered.value < run.value || size_is(view->sizes[next], 1)); next--) {
+            view->strides[next] = size_mul(covered, unit);
+            covered = size_mul(covered, view->sizes[next]);
+        }
+        if (!size_eq(covered, run))
+            return false;
+        run = covered = size_of(1);
+        unit = base->strides[MAX(d - 1, 0)];
+    }
+    return next < 0;
+}
+
+static bool reshape(Step *step, const Shape *shape, bool may_copy)
+{
+    const Tensor *self = step->self;
+    Tensor *copy = step_tensor(step, self->dtype, shape->sizes, shape->rank);
+    Tensor *view = tensor_new_view(step->arena, self, copy->rank);
+    memcpy(view->sizes, copy->sizes, sizeof(Size) * (size_t)view->rank);
+    memcpy(view->strides, copy->strides, sizeof(Size) * (size_t)view->rank);
+    if (self->rank == 0 || tensor_numel(self).value == 0 || find_strides(self, view))
+        return step_return_tensor(step, view);
+    if (!may_copy)
+        return step_refuse(step, "its strides allow no such view; use reshape");
+    copy->requires_grad &= self->requires_grad;
+    copy->elements = elements_count(copy) == elements_count(self) ? self->elements : NULL;
+    return step_return_tensor(step, copy);
+}
+
+static bool reshape_as_asked(Step *step, bool may_copy)
+{
+    const Tensor *other = step_tensor_argument(step, "other");
+    Shape shape = other ? shape_of(other) : step_sizes(step, "size");
+    return infer_sizes(step, &shape, tensor_numel(step->self)) && reshape(step, &shape, may_copy);
+}
+
+bool rule_view(Step *step)
+{
+    return reshape_as_asked(step, false);
+}
+
+bool rule_reshape(Step *step)
+{
+    return reshape_as_asked(step, true);
+}
+
+bool rule_flatten(Step *step)
+{
+    Tensor *self = step->self;
+    int first = step_dim(step, "start_dim", MAX(self->rank, 1));
+    int last = step_wrap(step, step_int(step, "end_dim", -1), MAX(self->rank, 1));
+    if (first < 0 || last < first)
+        return step_refuse(step, "start_dim comes after end_dim");
+    if (self->rank == 0)
+        return reshape(step, &(Shape){1, {size_of(1)}}, true);
+    if (first == last)
+        return step_return_tensor(step, self);
+    Shape shape = {0};
+    shape_extend(&shape, self->sizes, first + 1);
+    for (int d = first + 1; d <= last; d++)
+        shape.sizes[first] = size_mul(shape.sizes[first], self->sizes[d]);
+    shape_extend(&shape, self->sizes + last + 1, self->rank - last - 1);
+    return reshape(step, &shape, true);
+}
+
+bool rule_unflatten(Step *step)
+{
+    const Tensor *self = step->self;
+    int dim = step_dim(step, "dim", self->rank);
+    Shape parts = step_sizes(step, "sizes"), shape = {0};
+    if (dim < 0 || !infer_sizes(step, &parts, self->sizes[dim]))
+        return false;
+    shape_extend(&shape, self->sizes, dim);
+    shape_extend(&shape, parts.sizes, parts.rank);
+    shape_extend(&shape, self->sizes + dim + 1, self->rank - dim - 1);
+    return reshape(step, &shape, false);
+}
+
+/* A complex number is a last dimension of two reals. */
+bool rule_complex_view(Step *step)
+{
+    static const Dtype pairs[][2] = {{DTYPE_HALF, DTYPE_COMPLEX_HALF},
+                                     {DTYPE_FLOAT, DTYPE_COMPLEX_FLOAT},
+                                     {DTYPE_DOUBLE, DTYPE_COMPLEX_DOUBLE}};
+    const Tensor *self = step->self;
+    bool to_real = step_is(step, "view_as_real");
+    if (!to_real && (self->rank == 0 || !size_is(self->sizes[self->rank - 1], 2)))
+        return step_refuse(step, "its last size must be 2");
+    Tensor *view = tensor_new_view(step->arena, self, self->rank + (to_real ? 1 : -1));
+    Size (*rescale)(Size, Size) = to_real ? size_mul : size_floor_div;
+    for (int d = 0; d < view->rank; d++) {
+        view->sizes[d] = d < self->rank ? self->sizes[d] : size_of(2);
+        view->strides[d] = d < self->rank ? rescale(self->strides[d], size_of(2)) : size_of(1);
+    }
+    view->offset = rescale(self->offset, size_of(2));
+    for (int i = 0; i < COUNT_OF(pairs); i++) {
+        if (pairs[i][to_real] == self->dtype) {
+            view->dtype = pairs[i][!to_real];
+            return step_return_tensor(step, view);
+        }
+    }
+    return step_refuse(step, "its dtype has no such view");
+}

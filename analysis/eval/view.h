@@ -1,0 +1,11 @@
+/* Views that several rules make. */
+#pragma once
+
+#include "analysis/eval/step.h"
+
+/* The same view again, to be changed. */
+Tensor *view_copy(Arena *arena, const Tensor *base);
+/* Without the dimensions whose bits are set. */
+Tensor *view_without(Arena *arena, const Tensor *base, uint64_t dims);
+Tensor *view_unsqueeze(Arena *arena, const Tensor *base, int dim);
+Tensor *view_narrow(Arena *arena, const Tensor *base, int dim, Size start, Size length);
