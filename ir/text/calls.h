@@ -15,8 +15,8 @@ typedef struct {
 
 typedef VEC(Call) CallList;
 
-/* Appends the source's calls. Blank lines and # comments are passed over. A tensor that names no
- * device is on `device`. */
+/* Appends the source's calls. Blank lines and # comments are passed over, and "-" is a call with no
+ * arguments. A tensor that names no device is on `device`. */
 bool calls_read(Context *context, const Source *source, Device device, CallList *calls,
                 Diagnostic *diagnostic);
 /* One line, without its newline, that reads back as the same call when the CPU is the default. */

@@ -1,6 +1,6 @@
 #include "ir/text/names.h"
 
-enum { NUMBER_DIGIT_LIMIT = 18 };
+enum { NUMBER_DIGIT_LIMIT = 18, FAMILY_SIZE = 11 };
 
 /* An exported graph's names are the user's own: %onnx::Sub_17, %/enc/Tanh_output_0, %input:0. */
 static const char *find_name_end(const char *at)
@@ -50,18 +50,30 @@ const char *names_read_new(Names *names, Scanner *scanner)
     return arena_string(&scanner->context->arena, name.start, name.length);
 }
 
+/* Names are mostly numbered in a row. Those that differ in a last digit alone share one entry, so
+ * the table is a tenth of the size, and the entry that is needed next is usually in the cache. */
+static ValueId *find_meaning(Names *names, Slice name)
+{
+    char last = slice_end(name)[-1];
+    MapEntry *family = map_insert(&names->families, name.start, name.length - is_digit(last));
+    if (!family->number) {
+        family->number = MAX(names->meanings.count, 1);
+        vec_extend(&names->meanings, (int)family->number + FAMILY_SIZE);
+    }
+    return &names->meanings.items[family->number + (is_digit(last) ? last - '0' : FAMILY_SIZE - 1)];
+}
+
 void names_define(Names *names, ValueId id)
 {
     Value *value = graph_value(names->graph, id);
-    uint32_t known = names->meanings.count;
-    MapEntry *meaning = map_insert(&names->meanings, value->name, strlen(value->name));
-    value->needs_name = names->meanings.count == known;
-    if (value->needs_name) {
+    ValueId *meaning = find_meaning(names, (Slice){value->name, strlen(value->name)});
+    value->needs_name = *meaning;
+    if (*meaning) {
         names->renamed = true;
         vec_extend(&names->hidden, id + 1);
-        names->hidden.items[id] = (ValueId)meaning->number;
+        names->hidden.items[id] = *meaning;
     }
-    meaning->number = id;
+    *meaning = id;
 }
 
 static bool is_out_of_sight(const Names *names, ValueId value)
@@ -79,18 +91,17 @@ ValueId names_read_use(Names *names, Scanner *scanner)
     Slice name = {0};
     if (!read_name(scanner, &name))
         return 0;
-    MapEntry *meaning = map_find(&names->meanings, name.start, name.length);
-    ValueId value = meaning ? (ValueId)meaning->number : 0;
+    ValueId *meaning = find_meaning(names, name), value = *meaning;
     while (value && is_out_of_sight(names, value))
         value = value < names->hidden.count ? names->hidden.items[value] : 0;
     if (value)
-        meaning->number = value;
-    else if (!meaning && (!*scanner->at || *scanner->at == '\n'))
+        *meaning = value;
+    else if (!*meaning && (!*scanner->at || *scanner->at == '\n'))
         scanner_expected(scanner, "the rest of the list");
     else
         diagnose_at(scanner->diagnostic, position,
-                    meaning ? "%%%.*s is defined inside a block, and cannot be used outside it"
-                            : "%%%.*s is not defined above this use",
+                    *meaning ? "%%%.*s is defined inside a block, and cannot be used outside it"
+                             : "%%%.*s is not defined above this use",
                     SLICE_ARGUMENTS(name));
     return value;
 }
@@ -103,12 +114,14 @@ void names_close_block(Names *names, BlockId block)
 
 void names_forget(Names *names)
 {
-    map_free(&names->meanings);
+    map_free(&names->families);
+    names->meanings.count = 0;
 }
 
 void names_free(Names *names)
 {
-    map_free(&names->meanings);
+    map_free(&names->families);
+    vec_free(&names->meanings);
     vec_free(&names->hidden);
     vec_free(&names->closed);
 }

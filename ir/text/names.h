@@ -6,7 +6,8 @@
 /* Zeroed but for `graph`, it is ready. */
 typedef struct {
     Graph *graph;
-    Map meanings;     /* a name's newest definition */
+    Map families;     /* by a name without its last digit: where its places in `meanings` start */
+    IdList meanings;  /* each name's newest definition */
     IdList hidden;    /* by value: the definition of the same name that it hides */
     VEC(bool) closed; /* by block: its text has ended, and its values are out of sight */
     bool renamed;     /* some name was defined twice */

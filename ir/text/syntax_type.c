@@ -270,12 +270,21 @@ static const Type *find_basic(Context *context, Slice name)
 }
 
 /* A class's name comes from file and folder names, so it can hold nearly anything. */
+static bool continues_name(const char *at)
+{
+    if (is_word_character(*at))
+        return true;
+    if (*at == '\\')
+        return at[1] == 'x'; /* an escaped control character */
+    return !space_width(at) && !strchr("(\n,)[]{}?=%#;:\"'", *at);
+}
+
 static Slice scan_name(Scanner *scanner)
 {
     const char *start = scanner->at, *at = start;
-    if (!is_word_character(*at) && !(*at & 0x80))
+    if (!is_word_character(*at) && (!(*at & 0x80) || at[0] == '\xc2'))
         return (Slice){start, 0};
-    while (is_word_character(*at) || (!space_width(at) && !strchr("\n,()[]{}?=%#;:\"'\\", *at)))
+    while (continues_name(at))
         at++;
     scanner->at = at;
     return slice_between(start, at);
