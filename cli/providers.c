@@ -1,6 +1,15 @@
 #include "cli/providers.h"
 
+#include "codegen/stages.h"
+
+static const StageProvider providers[] = {
+    {"loops", "each fused group as loop nests", stage_loops},
+    {"codegen", "the code that is generated for each group: LLVM IR", stage_llvm},
+    {"llvm", "each kernel as optimised LLVM IR", stage_llvm},
+    {"asm", "each kernel as assembly for this machine", stage_asm},
+};
+
 StageProviders providers_all(void)
 {
-    return (StageProviders){0};
+    return (StageProviders){providers, COUNT_OF(providers)};
 }

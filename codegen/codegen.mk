@@ -1,3 +1,31 @@
 # Code generation. What needs LLVM or OpenMP goes into a module, which the tools open on demand.
 
 LIBRARY_SOURCES += $(wildcard codegen/*.c codegen/runtime/*.c)
+
+# `make LLVM_CONFIG=` builds without the module.
+ifeq ($(origin LLVM_CONFIG),undefined)
+LLVM_CONFIG := $(firstword $(foreach name,$(addprefix llvm-config-,19 22 21 20 18 17 16) llvm-config,\
+                                     $(wildcard $(addsuffix /$(name),$(subst :, ,$(PATH))))))
+endif
+LLVM_INCLUDE := $(if $(LLVM_CONFIG),$(shell [ $$($(LLVM_CONFIG) --version | cut -d. -f1) -ge 16 ] \
+                                            && $(LLVM_CONFIG) --includedir))
+
+ifneq ($(wildcard $(LLVM_INCLUDE)/llvm-c/LLJIT.h),)
+LLVM_MODULE := $(BUILD)/lib/irscope/llvm.so
+LLVM_FLAGS := -isystem $(LLVM_INCLUDE) -fopenmp
+# It has its own copy of the few helpers that it uses, and the linker drops the rest of their files.
+LLVM_SOURCES := $(wildcard codegen/llvm/*.c) codegen/element.c \
+                ir/buffer.c ir/diagnostic.c ir/dtype.c ir/formula.c ir/memory.c
+
+all: $(LLVM_MODULE)
+$(UNITS): | $(LLVM_MODULE)
+
+$(BUILD)/obj/module/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(LLVM_FLAGS) -fPIC -fvisibility=hidden -ffunction-sections -c $< -o $@
+
+$(LLVM_MODULE): $(patsubst %.c,$(BUILD)/obj/module/%.o,$(LLVM_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) -shared -fopenmp -Wl,--gc-sections $^ $(shell $(LLVM_CONFIG) --ldflags --libs) \
+	    -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) -o $@
+endif

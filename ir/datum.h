@@ -115,11 +115,14 @@ void real_print(double number, Buffer *out);
 Tensor *tensor_new(Arena *arena, Dtype dtype, int rank, const Size *sizes);
 /* The same storage under `rank` new sizes and strides, which the caller fills in. */
 Tensor *tensor_new_view(Arena *arena, const Tensor *base, int rank);
+/* The same dtype, sizes and strides, over a Storage of its own. */
+Tensor *tensor_new_like(Arena *arena, const Tensor *model);
 /* Of a type whose rank and sizes are known. What it leaves open is as in tensor_new. */
 Tensor *tensor_from_type(Arena *arena, const TensorType *type);
 const Type *tensor_type(Context *context, const Tensor *tensor);
 
 Size tensor_numel(const Tensor *tensor);
+bool tensor_same_sizes(const Tensor *a, const Tensor *b);
 /* Whether its sizes are not negative, and its bytes can be counted in 62 bits. */
 bool tensor_is_sane(const Tensor *tensor);
 bool tensor_is_contiguous(const Tensor *tensor);

@@ -31,6 +31,15 @@ Tensor *tensor_new(Arena *arena, Dtype dtype, int rank, const Size *sizes)
     return tensor;
 }
 
+Tensor *tensor_new_like(Arena *arena, const Tensor *model)
+{
+    Tensor *tensor = tensor_new(arena, model->dtype, model->rank, model->sizes);
+    for (int d = 0; d < model->rank; d++)
+        tensor->strides[d] = model->strides[d];
+    tensor->device = model->device;
+    return tensor;
+}
+
 Tensor *tensor_from_type(Arena *arena, const TensorType *type)
 {
     Size sizes[RANK_LIMIT];
@@ -64,6 +73,14 @@ Size tensor_numel(const Tensor *tensor)
     for (int d = 0; d < tensor->rank; d++)
         count = size_mul(count, tensor->sizes[d]);
     return count;
+}
+
+bool tensor_same_sizes(const Tensor *a, const Tensor *b)
+{
+    bool same = a->rank == b->rank;
+    for (int d = 0; same && d < a->rank; d++)
+        same = size_eq(a->sizes[d], b->sizes[d]);
+    return same;
 }
 
 bool tensor_is_sane(const Tensor *tensor)

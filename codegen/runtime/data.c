@@ -1,0 +1,120 @@
+#include "codegen/runtime/data.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void cursor_start(Cursor *cursor, const Tensor *tensor, const Tensor *shape)
+{
+    cursor->tensor = tensor;
+    cursor->shape = shape;
+    cursor->at = tensor->offset.value;
+    memset(cursor->counters, 0, sizeof(int64_t) * (size_t)shape->rank);
+}
+
+static void advance(Cursor *cursor)
+{
+    const Tensor *tensor = cursor->tensor, *shape = cursor->shape;
+    for (int d = shape->rank - 1, own = tensor->rank - 1; own >= 0 && d >= 0; d--, own--) {
+        int64_t stride = tensor->sizes[own].value == 1 ? 0 : tensor->strides[own].value;
+        if (++cursor->counters[d] < shape->sizes[d].value) {
+            cursor->at += stride;
+            return;
+        }
+        cursor->at -= stride * (cursor->counters[d] - 1);
+        cursor->counters[d] = 0;
+    }
+}
+
+Datum cursor_read(Cursor *cursor)
+{
+    Datum number = element_load(cursor->tensor->dtype, cursor->tensor->storage->bytes, cursor->at);
+    advance(cursor);
+    return number;
+}
+
+void cursor_write(Cursor *cursor, Datum number)
+{
+    element_store(cursor->tensor->dtype, cursor->tensor->storage->bytes, cursor->at, number);
+    advance(cursor);
+}
+
+void data_copy(const Tensor *to, const Tensor *from)
+{
+    Cursor reader, writer;
+    cursor_start(&reader, from, from);
+    cursor_start(&writer, to, to);
+    for (int64_t left = tensor_numel(from).value; left > 0; left--)
+        cursor_write(&writer, cursor_read(&reader));
+}
+
+/* Above zero and at most one, from the high bits of Knuth's MMIX generator. */
+static double uniform(uint64_t *state)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (double)((*state >> 11) + 1) * 0x1p-53;
+}
+
+static Datum random_element(Dtype dtype, uint64_t *state)
+{
+    double draw = uniform(state);
+    if (dtype_is_floating(dtype))
+        return datum_float(sqrt(-2 * log(draw)) * cos(2 * M_PI * uniform(state)));
+    return dtype == DTYPE_BOOL ? datum_bool(draw > 0.5) : datum_int((int64_t)ceil(9 * draw));
+}
+
+void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
+{
+    uint64_t state = seed;
+    for (; *name; name++) {
+        state ^= (uint64_t)(unsigned char)*name << 24;
+        uniform(&state);
+    }
+    Cursor writer;
+    cursor_start(&writer, tensor, tensor);
+    for (int64_t left = tensor_numel(tensor).value; left > 0; left--)
+        cursor_write(&writer, random_element(tensor->dtype, &state));
+}
+
+static bool is_close(Datum got, Datum wanted, Dtype dtype)
+{
+    if (wanted.kind != DATUM_FLOAT)
+        return got.integer.value == wanted.integer.value;
+    if (!isfinite(wanted.real))
+        return got.real == wanted.real || (isnan(got.real) && isnan(wanted.real));
+    double tolerance = dtype == DTYPE_DOUBLE  ? 1e-7
+                       : dtype == DTYPE_FLOAT ? 1e-4
+                       : dtype == DTYPE_HALF  ? 2e-3
+                                              : 2e-2;
+    return fabs(got.real - wanted.real) <= tolerance * (1 + fabs(wanted.real));
+}
+
+static void print_pair(Datum got, Datum wanted, Buffer *out)
+{
+    buffer_puts(out, " is ");
+    datum_print(got, out);
+    buffer_puts(out, " instead of ");
+    datum_print(wanted, out);
+}
+
+bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
+{
+    if (got->dtype != wanted->dtype || !tensor_same_sizes(got, wanted)) {
+        buffer_puts(difference, "its type");
+        print_pair(datum_tensor((Tensor *)got), datum_tensor((Tensor *)wanted), difference);
+        return false;
+    }
+    Cursor left, right;
+    cursor_start(&left, got, got);
+    cursor_start(&right, wanted, wanted);
+    int64_t count = tensor_numel(got).value, misses = 0;
+    for (int64_t i = 0; i < count; i++) {
+        Datum a = cursor_read(&left), b = cursor_read(&right);
+        if (!is_close(a, b, got->dtype) && !misses++) {
+            buffer_printf(difference, "element %" PRId64, i);
+            print_pair(a, b, difference);
+        }
+    }
+    if (misses)
+        buffer_printf(difference, " (%" PRId64 " of %" PRId64 " differ)", misses, count);
+    return misses == 0;
+}

@@ -1,0 +1,27 @@
+/* Whole tensors of data, whatever their strides: walking, copying, making up and comparing. */
+#pragma once
+
+#include "codegen/element.h"
+#include "codegen/runtime/heap.h"
+
+/* A place in a tensor, which moves through it in row-major order. */
+typedef struct {
+    const Tensor *tensor, *shape;
+    int64_t at; /* in elements from the start of the storage */
+    int64_t counters[RANK_LIMIT];
+} Cursor;
+
+/* The tensor is broadcast to the sizes of `shape`, which may be itself. */
+void cursor_start(Cursor *cursor, const Tensor *tensor, const Tensor *shape);
+/* These move on to the next element. */
+Datum cursor_read(Cursor *cursor);
+void cursor_write(Cursor *cursor, Datum number);
+
+/* Element by element in row-major order, so only their counts have to agree. */
+void data_copy(const Tensor *to, const Tensor *from);
+
+/* Reals are normal, integers run from 1 to 9, and all depend on the seed and the name alone. */
+void data_randomise(const Tensor *tensor, uint64_t seed, const char *name);
+
+/* Whether they agree within the dtype's tolerance. If not, `difference` says where. */
+bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference);

@@ -1,0 +1,13 @@
+/* The reference interpreter. The abstract interpreter has already given each result its dtype,
+ * sizes, strides and storage, so what is left is to fill in the bytes, as plainly as possible. */
+#pragma once
+
+#include "analysis/eval/eval.h"
+#include "codegen/runtime/heap.h"
+
+/* Names the operators that it cannot run, if there are any. */
+bool interpreter_check(const Graph *graph, Diagnostic *diagnostic);
+
+/* Fills in the results of the node that has just been evaluated. `worked` says whether that took
+ * any computing or copying, as a view does not. */
+bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worked);
