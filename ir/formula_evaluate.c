@@ -56,9 +56,9 @@ double formula_apply_real(FormulaOp op, double a, double b)
     case FORMULA_TRUNC_DIV:
         return trunc(a / b);
     case FORMULA_MIN:
-        return isnan(a) || a < b ? a : b;
+        return isnan(b) || b < a ? b : a;
     case FORMULA_MAX:
-        return isnan(a) || a > b ? a : b;
+        return isnan(b) || b > a ? b : a;
     case FORMULA_EQ:
     case FORMULA_NE:
         return (a == b) == (op == FORMULA_EQ);

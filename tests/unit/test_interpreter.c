@@ -1,0 +1,200 @@
+/* The reference interpreter, against values worked out by hand. */
+#include "tests/unit/support.h"
+
+#include <math.h>
+
+#include "codegen/runtime/data.h"
+#include "codegen/runtime/interpreter.h"
+#include "codegen/runtime/runner.h"
+
+/* The storage of every tensor in the call holds -2, -1, 0, 1, and so on. */
+static Call counting_call(Context *context, const char *text)
+{
+    Call call = support_call(context, text);
+    for (int i = 0; i < call.count; i++) {
+        const Tensor *tensor = call.arguments[i].tensor;
+        if (call.arguments[i].kind != DATUM_TENSOR)
+            continue;
+        size_t size = heap_span(tensor);
+        *tensor->storage = (Storage){arena_alloc(&context->arena, size + 1), size, true};
+        for (int at = 0; at < (int)size / dtype_size(tensor->dtype); at++)
+            element_store(tensor->dtype, tensor->storage->bytes, at, datum_int(at - 2));
+    }
+    return call;
+}
+
+static void print_outputs(const TensorList *outputs, Buffer *out)
+{
+    FOR_EACH (output, outputs) {
+        buffer_printf(out, "%s%s", out->length ? "; " : "", dtype_name((*output)->dtype));
+        for (int64_t i = 0; i < tensor_numel(*output).value; i++)
+            buffer_printf(out, " %g",
+                          datum_real(element_load((*output)->dtype, tensor_bytes(*output), i)));
+    }
+}
+
+/* The outputs as text, or the error. It runs twice, since a run must leave no trace. */
+static const char *run(Context *context, const char *text, const char *arguments)
+{
+    Graph *graph = support_read(context, text);
+    Call call = counting_call(context, arguments);
+    Runner runner = {graph};
+    Diagnostic diagnostic = {0};
+    TensorList outputs = {0};
+    Buffer out = {0};
+    if (interpreter_check(graph, &diagnostic) && runner_run(&runner, call.arguments, &diagnostic) &&
+        runner_run(&runner, call.arguments, &diagnostic) &&
+        runner_outputs(&runner, &outputs, &diagnostic))
+        print_outputs(&outputs, &out);
+    else
+        buffer_puts(&out, diagnostic.message);
+    vec_free(&outputs);
+    runner_free(&runner);
+    graph_free(graph);
+    return context_take(context, &out);
+}
+
+/* Of a graph that returns %r, and has a few constants ready. */
+static const char *run_body(Context *context, const char *arguments, const char *body)
+{
+    return run(context,
+               context_printf(context,
+                              "graph(%%x : Tensor, %%y : Tensor):\n"
+                              "  %%none : NoneType = prim::Constant()\n"
+                              "  %%true : bool = prim::Constant[value=1]()\n"
+                              "  %%zero : int = prim::Constant[value=0]()\n"
+                              "  %%one : int = prim::Constant[value=1]()\n"
+                              "  %%two : int = prim::Constant[value=2]()\n"
+                              "  %%half : float = prim::Constant[value=0.5]()\n"
+                              "  %%both : Tensor[] = prim::ListConstruct(%%x, %%y)\n"
+                              "%s\n"
+                              "  return (%%r)\n",
+                              body),
+               arguments);
+}
+
+static void single_operators(void **state)
+{
+    static const char *const cases[][3] = {
+        {"add(%x, %y, %two)", "Float(2, 1), Int(3)", "Float -6 -4 -2 -5 -3 -1"},
+        {"mul(%x, %y)", "Long(2, 2, strides=[1, 2]), Long(2)", "Long 4 0 2 -1"},
+        {"mul(%x, %half)", "Int(3), Float(1)", "Float -1 -0.5 0"},
+        {"mul(%x, %two)", "Byte(4), Float(1)", "Byte 252 254 0 2"},
+        {"add(%x, %y, %one)", "Bool(4), Bool(4)", "Bool 1 1 0 1"},
+        {"bitwise_not(%x)", "Bool(4), Float(1)", "Bool 0 0 1 0"},
+        {"div(%x, %y)", "Long(2), Long(1)", "Float 1 0.5"},
+        {"floor_divide(%x, %two)", "Long(4), Float(1)", "Long -1 -1 0 0"},
+        {"remainder(%x, %two)", "Double(3), Float(1)", "Double 0 1 0"},
+        {"gt(%x, %half)", "Long(4), Float(1)", "Bool 0 0 0 1"},
+        {"clamp(%x, %none, %zero)", "Float(4), Float(1)", "Float -2 -1 0 0"},
+        {"exp(%x)", "Half(2), Float(1)", "Half 0.135376 0.36792"},
+        {"exp(%x)", "BFloat16(2), Float(1)", "BFloat16 0.135742 0.367188"},
+        {"reciprocal(%x)", "Float(3), Float(1)", "Float -0.5 -1 inf"},
+        {"relu(%x)", "Float(0, 3), Float(1)", "Float"},
+        {"type_as(%x, %y)", "Float(4), Bool(7)", "Bool 1 1 0 1"},
+        {"t(%x)", "Float(2, 3), Float(1)", "Float -2 1 -1 2 0 3"},
+        {"flatten(%x)", "Float(2, 2, strides=[1, 2]), Float(1)", "Float -2 0 -1 1"},
+        {"cat(%both, %one)", "Float(2, 1), Long(2, 2)", "Float -2 -2 -1 -1 0 1"},
+        {"stack(%both, %one)", "Long(2, strides=[3]), Long(2)", "Long -2 -2 1 -1"},
+        {"arange(%one, %two, %half)", "Float(1), Float(1)", "Float 1 1.5"},
+        {"full_like(%x, %two)", "Short(2), Float(1)", "Short 2 2"},
+        {"floor_divide(%x, %y)", "Long(3), Long(3)", "aten::floor_divide: integer division by zero"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *body = context_printf(*state, "  %%r : Tensor = aten::%s", cases[i][0]);
+        assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
+    }
+}
+
+static void a_write_shows_through_every_view(void **state)
+{
+    assert_string_equal(run_body(*state, "Float(4), Float(2)",
+                                 "  %parts : Tensor[] = aten::chunk(%x, %two, %zero)\n"
+                                 "  %a : Tensor, %b : Tensor = prim::ListUnpack(%parts)\n"
+                                 "  %c : Tensor = aten::add_(%b, %y, %two)\n"
+                                 "  %r : (Tensor, Tensor) = prim::TupleConstruct(%x, %c)"),
+                        "Float -2 -1 -4 -1; Float -4 -1");
+}
+
+static void branches_and_loops_follow_the_data(void **state)
+{
+    assert_string_equal(run_body(*state, "Float(1), Float(1)",
+                                 "  %trips : int = prim::Constant[value=100]()\n"
+                                 "  %r : Tensor = prim::Loop(%trips, %true, %x)\n"
+                                 "    block0(%i : int, %v : Tensor):\n"
+                                 "      %next : Tensor = aten::add(%v, %half, %one)\n"
+                                 "      %is_low : Tensor = aten::lt(%next, %two)\n"
+                                 "      %again : bool = aten::Bool(%is_low)\n"
+                                 "      -> (%again, %next)"),
+                        "Float 2");
+}
+
+static void what_cannot_run_is_named_first(void **state)
+{
+    assert_string_equal(run_body(*state, "Long(3), Long(3)",
+                                 "  %a : Tensor = aten::floor_divide(%x, %y)\n"
+                                 "  %b : Tensor = mine::custom(%a)\n"
+                                 "  %r : Tensor = aten::rand_like(%b)"),
+                        "irscope cannot run mine::custom, aten::rand_like");
+}
+
+static void a_view_may_not_leave_its_storage(void **state)
+{
+    support_assert_contains(run_body(*state, "Float(2), Float(1)",
+                                     "  %n : int[] = prim::Constant[value=[3]]()\n"
+                                     "  %r : Tensor = aten::as_strided(%x, %n, %n, %none)"),
+                            "aten::as_strided");
+}
+
+static void sixteen_bit_reals_round_to_even(void **state)
+{
+    (void)state;
+    static const double halves[][2] = {
+        {2049, 2048},        {2051, 2052}, {65519, 65504},     {65520, INFINITY},
+        {0x1p-24, 0x1p-24},  {0x1p-25, 0}, {0x3p-25, 0x1p-23}, {-0x1.fffp-15, -0x1p-14}};
+    for (int i = 0; i < COUNT_OF(halves); i++)
+        assert_true(element_convert(datum_float(halves[i][0]), DTYPE_HALF).real == halves[i][1]);
+    assert_true(element_convert(datum_int(257), DTYPE_BFLOAT16).real == 256);
+    assert_true(element_convert(datum_int(259), DTYPE_BFLOAT16).real == 260);
+    assert_true(isnan(element_convert(datum_float(NAN), DTYPE_HALF).real));
+    assert_true(isnan(element_convert(datum_float(NAN), DTYPE_BFLOAT16).real));
+}
+
+static void a_sweep_keeps_only_what_is_reached(void **state)
+{
+    Call call = support_call(*state, "[Float(8)], Float(8), Float(1000000, 1000000, 1000)");
+    const Tensor *kept = call.arguments[0].list->items[0].tensor, *lost = call.arguments[1].tensor;
+    Heap heap = {0};
+    Diagnostic diagnostic = {0};
+    assert_true(heap_provide(&heap, kept, &diagnostic) && heap_provide(&heap, lost, &diagnostic));
+    heap_sweep(&heap, call.arguments, 1);
+    assert_non_null(kept->storage->bytes);
+    assert_null(lost->storage->bytes);
+    assert_false(heap_provide(&heap, call.arguments[2].tensor, &diagnostic));
+    support_assert_contains(diagnostic.message, "not enough memory");
+    heap_free(&heap);
+}
+
+static void a_comparison_names_the_first_difference(void **state)
+{
+    Call call = counting_call(*state, "Float(3), Float(3, strides=[2])");
+    Buffer difference = {0};
+    assert_false(data_agree(call.arguments[0].tensor, call.arguments[1].tensor, &difference));
+    assert_string_equal(difference.data, "element 1 is -1. instead of 0. (2 of 3 differ)");
+    buffer_free(&difference);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CONTEXT_TEST(single_operators),
+        CONTEXT_TEST(a_write_shows_through_every_view),
+        CONTEXT_TEST(branches_and_loops_follow_the_data),
+        CONTEXT_TEST(what_cannot_run_is_named_first),
+        CONTEXT_TEST(a_view_may_not_leave_its_storage),
+        CONTEXT_TEST(sixteen_bit_reals_round_to_even),
+        CONTEXT_TEST(a_sweep_keeps_only_what_is_reached),
+        CONTEXT_TEST(a_comparison_names_the_first_difference),
+    };
+    return cmocka_run_group_tests_name("interpreter", tests, NULL, NULL);
+}
