@@ -14,8 +14,8 @@ ifneq ($(wildcard $(LLVM_INCLUDE)/llvm-c/LLJIT.h),)
 LLVM_MODULE := $(BUILD)/lib/irscope/llvm.so
 LLVM_FLAGS := -isystem $(LLVM_INCLUDE) -fopenmp
 # It has its own copy of the few helpers that it uses, and the linker drops the rest of their files.
-LLVM_SOURCES := $(wildcard codegen/llvm/*.c) codegen/element.c \
-                ir/buffer.c ir/diagnostic.c ir/dtype.c ir/formula.c ir/memory.c
+LLVM_SOURCES := $(wildcard codegen/llvm/*.c) \
+                ir/buffer.c ir/diagnostic.c ir/dtype.c ir/element.c ir/formula.c ir/memory.c
 
 all: $(LLVM_MODULE)
 $(UNITS): | $(LLVM_MODULE)

@@ -64,7 +64,7 @@ static bool read_formula(Group *group, Member *member)
     member->source_count = shapes->overload->parameter_count;
     member->arguments =
         arena_copy(&shapes->arena, shapes->arguments, sizeof(Datum) * (size_t)member->source_count);
-    member->recipe = element_recipe(shapes->overload, member->arguments,
+    member->recipe = recipe_of_call(shapes->overload, member->arguments,
                                     eval_output(shapes, node, 0).tensor->dtype);
     ValueId *sources = ARENA_NEW(&shapes->arena, ValueId, member->source_count);
     member->sources = sources;

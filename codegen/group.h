@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/eval/eval.h"
-#include "codegen/element.h"
+#include "codegen/recipe.h"
 
 typedef enum {
     MEMBER_FORMULA, /* of its arguments, broadcast */

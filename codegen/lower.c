@@ -289,9 +289,13 @@ static void add_buffers(Lowering *lowering, BlockId body)
 }
 
 /* A kernel cannot report a division by zero, and has no loop for a power. */
-static bool check_integer_steps(const Graph *graph, const Nest *nest, Diagnostic *reason)
+static bool check_steps(const Graph *graph, const Nest *nest, Diagnostic *reason)
 {
     FOR_EACH (step, &nest->steps) {
+        if (step->kind == STEP_APPLY && dtype_is_floating(step->dtype) &&
+            formula_op_is_bitwise(step->op))
+            return diagnose_at(reason, node_position(graph, step->node), "%s is given reals",
+                               node_op_name(graph, step->node));
         if (step->kind != STEP_APPLY || step->dtype != DTYPE_LONG || step->op < FORMULA_FLOOR_DIV)
             continue;
         const Step *right = &nest->steps.items[step->operands[1]];
@@ -319,7 +323,7 @@ bool kernel_lower(const Graph *graph, NodeId group, const Datum *inputs, const M
         ok = diagnose_at(reason, node_position(graph, group),
                          "the loops would take more than %d steps", NEED_LIMIT);
     FOR_EACH (nest, &kernel->nests)
-        ok = ok && check_integer_steps(graph, nest, reason);
+        ok = ok && check_steps(graph, nest, reason);
     if (ok)
         kernel_schedule(kernel);
     else
@@ -337,6 +341,7 @@ void kernel_signature(NodeId group, const Datum *inputs, int count, Buffer *out)
         const Tensor *tensor = inputs[i].tensor;
         buffer_putc(out, (char)tensor->dtype);
         buffer_putc(out, (char)tensor->rank);
+        buffer_putc(out, (char)tensor->wrapped);
         for (int d = 0; d < tensor->rank; d++) {
             int64_t dimension[] = {tensor->sizes[d].value, tensor->strides[d].value};
             buffer_append(out, dimension, sizeof dimension);

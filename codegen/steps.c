@@ -48,19 +48,14 @@ static bool is_one(const Step *step)
     return step->kind == STEP_CONSTANT && datum_real(step->number) == 1;
 }
 
-static bool is_comparison(FormulaOp op)
-{
-    return op >= FORMULA_EQ && op <= FORMULA_GE;
-}
-
 StepId step_apply(StepBuilder *builder, FormulaOp op, StepId a, StepId b)
 {
     int count = formula_op_arity(op);
     b = count == 1 ? a : b;
     const Step *left = step_at(builder, a), *right = step_at(builder, b);
-    Dtype dtype = is_comparison(op) ? DTYPE_BOOL : left->dtype;
+    Dtype dtype = formula_op_compares(op) ? DTYPE_BOOL : left->dtype;
     if (left->kind == STEP_CONSTANT && right->kind == STEP_CONSTANT) {
-        Datum folded = element_apply(op, left->number, right->number, left->dtype);
+        Datum folded = recipe_apply(op, left->number, right->number, left->dtype);
         if (folded.kind)
             return step_constant(builder, folded, dtype);
     }
@@ -93,8 +88,7 @@ static Dtype operation_dtype(const FormulaCall *call, FormulaOp op, StepId a, St
     if (dtype_is_floating(left) || dtype_is_floating(right) || op == FORMULA_DIV ||
         op >= FORMULA_ATAN2)
         return call->recipe->real;
-    bool is_logical =
-        op == FORMULA_SELECT || op == FORMULA_NOT || (op >= FORMULA_AND && op <= FORMULA_XOR);
+    bool is_logical = op == FORMULA_SELECT || (formula_op_is_bitwise(op) && op < FORMULA_SHL);
     return is_logical && left == DTYPE_BOOL && right == DTYPE_BOOL ? DTYPE_BOOL : DTYPE_LONG;
 }
 

@@ -1,8 +1,8 @@
 /* Appending steps to a nest. Constants are folded, and a step is never made twice. */
 #pragma once
 
-#include "codegen/element.h"
 #include "codegen/loops.h"
+#include "codegen/recipe.h"
 
 /* Zeroed but for `nest`, it is ready. */
 typedef struct {

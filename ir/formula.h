@@ -95,6 +95,16 @@ const Formula *formula_parse(Arena *arena, const char *text, const char *const *
 const char *formula_op_spelling(FormulaOp op);
 int formula_op_arity(FormulaOp op);
 
+static inline bool formula_op_compares(FormulaOp op)
+{
+    return op >= FORMULA_EQ && op <= FORMULA_GE;
+}
+
+static inline bool formula_op_is_bitwise(FormulaOp op)
+{
+    return op == FORMULA_NOT || (op >= FORMULA_AND && op <= FORMULA_SHR);
+}
+
 /* Whether the formula is a test on None or a string, which `arguments` settle. */
 bool formula_settles(const Formula *formula, const Datum *arguments, bool *truth);
 

@@ -162,8 +162,7 @@ Datum formula_apply(FormulaOp op, Datum a, Datum b)
         b = a;
     if (!datum_is_number(a) || !datum_is_number(b))
         return (Datum){0};
-    bool compares = op >= FORMULA_EQ && op <= FORMULA_GE;
-    bool bitwise = op == FORMULA_NOT || (op >= FORMULA_AND && op <= FORMULA_SHR);
+    bool compares = formula_op_compares(op), bitwise = formula_op_is_bitwise(op);
     if (a.kind == DATUM_FLOAT || b.kind == DATUM_FLOAT || op == FORMULA_DIV ||
         op >= FORMULA_ATAN2) {
         double result = formula_apply_real(op, datum_real(a), datum_real(b));
@@ -174,7 +173,8 @@ Datum formula_apply(FormulaOp op, Datum a, Datum b)
     if (!bitwise)
         return apply_to_integers(op, a.integer, b.integer);
     int64_t bits = apply_to_bits(op, size_fix(a.integer), size_fix(b.integer));
-    return a.kind == DATUM_BOOL && b.kind == DATUM_BOOL ? datum_bool(bits & 1) : datum_int(bits);
+    bool is_logical = a.kind == DATUM_BOOL && b.kind == DATUM_BOOL && op < FORMULA_SHL;
+    return is_logical ? datum_bool(bits & 1) : datum_int(bits);
 }
 
 bool formula_settles(const Formula *formula, const Datum *arguments, bool *truth)

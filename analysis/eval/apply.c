@@ -64,15 +64,6 @@ static void begin(Step *step)
     step->device = step->device ? step->device : DEVICE_CPU;
 }
 
-static bool have_same_sizes(const Tensor *a, const Tensor *b)
-{
-    for (int d = 0; a->rank == b->rank && d < a->rank; d++) {
-        if (!size_eq(a->sizes[d], b->sizes[d]))
-            return false;
-    }
-    return a->rank == b->rank;
-}
-
 /* Puts the result of an in-place or out= form into its target, which becomes the result. */
 static bool write_result(Step *step, Tensor *target)
 {
@@ -84,7 +75,7 @@ static bool write_result(Step *step, Tensor *target)
     if (dtype_class(result->dtype) > dtype_class(target->dtype))
         return step_refuse(step, "a %s result cannot be written to a %s tensor",
                            dtype_name(result->dtype), dtype_name(target->dtype));
-    bool fits = have_same_sizes(result, target);
+    bool fits = tensor_same_sizes(result, target);
     if (!fits && step->overload->written == 0)
         return step_refuse(step, "the result is larger than the tensor that it is written to");
 
@@ -208,7 +199,7 @@ static void prefer_declared(Step *step, NodeId node)
         const Tensor *worked_out = step->results[i].tensor;
         Datum declared = eval_guess(step->evaluator, type, worked_out);
         if (declared.tensor->dtype != worked_out->dtype ||
-            !have_same_sizes(declared.tensor, worked_out))
+            !tensor_same_sizes(declared.tensor, worked_out))
             step->results[i] = declared;
     }
 }

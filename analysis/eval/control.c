@@ -42,6 +42,36 @@ bool eval_inner_block(Evaluator *evaluator, NodeId node, BlockId block)
     return true;
 }
 
+NodeId eval_fallback_group(const Graph *graph, NodeId call)
+{
+    NodeId branch = block_owner(graph, node_block(graph, call));
+    if (node_kind(graph, call) != PRIM_CALL_FUNCTION || node_input_count(graph, call) == 0 ||
+        !node_attribute(graph, value_node(graph, node_input(graph, call, 0)), "fallback") ||
+        !branch || node_kind(graph, branch) != PRIM_IF)
+        return 0;
+    FOR_EACH_NODE (node, graph, node_child(graph, branch, 0)) {
+        if (node_subgraph(graph, node))
+            return node;
+    }
+    return 0;
+}
+
+bool eval_call(Evaluator *evaluator, NodeId node)
+{
+    const Graph *graph = evaluator->graph;
+    NodeId group = eval_fallback_group(graph, node);
+    if (!group)
+        return eval_operator(evaluator, node);
+    BlockId body = node_subgraph(graph, group);
+    pass_values(evaluator, node, 1, block_head(graph, body), 0);
+    if (!eval_block(evaluator, body))
+        return false;
+    Datum results = datum_new_list(&evaluator->arena, DATUM_TUPLE, block_result_count(graph, body));
+    for (int i = 0; i < results.list->count; i++)
+        results.list->items[i] = eval_get(evaluator, block_result(graph, body, i));
+    return eval_give(evaluator, node, &results, 1);
+}
+
 /* Old releases branch on tensors. */
 static Tristate truth_of(Datum condition)
 {

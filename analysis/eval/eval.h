@@ -55,6 +55,8 @@ struct Evaluator {
 bool eval_graph(Evaluator *evaluator, const Datum *arguments);
 /* Runs a group's subgraph on the group's inputs, and sets the group's outputs. */
 bool eval_subgraph(Evaluator *evaluator, NodeId group);
+/* The group that a call to a guard's fallback stands in for. None for any other node. */
+NodeId eval_fallback_group(const Graph *graph, NodeId call);
 /* Runs one node whose inputs have been given values. Even under `exact` a number may come out
  * unknown, as the item of a tensor without data does. */
 bool eval_node(Evaluator *evaluator, NodeId node);
@@ -77,9 +79,14 @@ static inline Datum eval_output(const Evaluator *evaluator, NodeId node, int ind
     return eval_get(evaluator, node_output(evaluator->graph, node, index));
 }
 
+/* Of a prim::GetAttr or prim::SetAttr, as in a state_dict. NULL where the object is not known. */
+const char *eval_attribute_path(Evaluator *evaluator, NodeId node);
+
 /* The last node's argument of that name, or unknown if its schema has none. */
 Datum eval_argument(const Evaluator *evaluator, const char *name);
 
+/* Whether it is a `condition` or a `mask`, which chooses elements and has no say in promotion. */
+bool eval_is_selector(const Parameter *parameter);
 /* The dtype that a pointwise overload computes in, under PyTorch's promotion rules. */
 Dtype eval_compute_dtype(const Overload *overload, const Datum *arguments);
 

@@ -19,6 +19,8 @@ bool eval_if(Evaluator *evaluator, NodeId node);
 bool eval_loop(Evaluator *evaluator, NodeId node);
 /* Runs a block of `node` on its inputs, and gives it the block's results. */
 bool eval_inner_block(Evaluator *evaluator, NodeId node, BlockId block);
+/* A call to a guard's fallback runs the subgraph of the group in the other branch. */
+bool eval_call(Evaluator *evaluator, NodeId node);
 bool eval_raise(Evaluator *evaluator, NodeId node);
 /* Declines the nodes that are the operator table's business. */
 HookResult eval_primitive(Evaluator *evaluator, NodeId node);

@@ -63,8 +63,7 @@ static bool run_constant(Evaluator *evaluator, NodeId node)
     return true;
 }
 
-/* NULL where the object is not known. */
-static const char *attribute_path(Evaluator *evaluator, NodeId node)
+const char *eval_attribute_path(Evaluator *evaluator, NodeId node)
 {
     enum { PATH_LIMIT = 4096 };
     Datum object = input_or_unknown(evaluator, node, 0);
@@ -87,7 +86,7 @@ static void store_attribute(Evaluator *evaluator, const char *path, Datum datum)
 static bool run_get_attribute(Evaluator *evaluator, NodeId node)
 {
     const Graph *graph = evaluator->graph;
-    const char *path = attribute_path(evaluator, node);
+    const char *path = eval_attribute_path(evaluator, node);
     if (!path || node_output_count(graph, node) != 1)
         return eval_give(evaluator, node, NULL, 0);
     const MapEntry *known = map_find(&evaluator->attributes, path, strlen(path));
@@ -268,7 +267,7 @@ static bool run_container(Evaluator *evaluator, NodeId node)
 
 static bool run_set_attribute(Evaluator *evaluator, NodeId node)
 {
-    store_attribute(evaluator, attribute_path(evaluator, node),
+    store_attribute(evaluator, eval_attribute_path(evaluator, node),
                     input_or_unknown(evaluator, node, 1));
     return true;
 }
@@ -285,6 +284,7 @@ static bool (*const primitives[OP_KIND_COUNT])(Evaluator *evaluator, NodeId node
     [PRIM_LOOP] = eval_loop,
     [PRIM_GRAD_OF] = run_own_block,
     [PRIM_IF_THEN_ELSE] = run_choice,
+    [PRIM_CALL_FUNCTION] = eval_call,
     [PRIM_RAISE_EXCEPTION] = eval_raise,
     [PRIM_LIST_CONSTRUCT] = run_container,
     [PRIM_TUPLE_CONSTRUCT] = run_container,

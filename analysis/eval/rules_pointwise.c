@@ -20,7 +20,7 @@ static Dtype combine(Dtype greater, Dtype lesser)
     return lesser;
 }
 
-static bool selects(const Parameter *parameter)
+bool eval_is_selector(const Parameter *parameter)
 {
     const char *name = parameter->name;
     return (*name == 'm' || *name == 'c') &&
@@ -40,7 +40,7 @@ Dtype eval_compute_dtype(const Overload *overload, const Datum *arguments)
     Dtype with_rank = DTYPE_UNKNOWN, without_rank = DTYPE_UNKNOWN, numbers = DTYPE_UNKNOWN;
     for (int i = 0; i < input_count(overload); i++) {
         const Tensor *tensor = arguments[i].kind == DATUM_TENSOR ? arguments[i].tensor : NULL;
-        if (tensor && selects(&overload->parameters[i]))
+        if (tensor && eval_is_selector(&overload->parameters[i]))
             continue;
         if (tensor && tensor->wrapped)
             numbers =
@@ -79,7 +79,7 @@ static const Tensor *as_iterated(Step *step, int index, Dtype dtype)
 {
     const Tensor *operand = step->arguments[index].tensor;
     if (operand->dtype == dtype || !device_is_cpu(step->device) ||
-        selects(&step->overload->parameters[index]) || tensor_is_dense(operand))
+        eval_is_selector(&step->overload->parameters[index]) || tensor_is_dense(operand))
         return operand;
     Tensor *copy = step_tensor(step, dtype, operand->sizes, operand->rank);
     layout_preserve(copy, operand);

@@ -4,8 +4,8 @@
 
 #include <llvm-c/Core.h>
 
-#include "codegen/element.h"
 #include "codegen/loops.h"
+#include "ir/element.h"
 
 enum { LANE_LIMIT = 16 };
 

@@ -88,7 +88,7 @@ static bool is_close(Datum got, Datum wanted, Dtype dtype)
     return fabs(got.real - wanted.real) <= tolerance * (1 + fabs(wanted.real));
 }
 
-static void print_pair(Datum got, Datum wanted, Buffer *out)
+void data_print_pair(Datum got, Datum wanted, Buffer *out)
 {
     buffer_puts(out, " is ");
     datum_print(got, out);
@@ -100,7 +100,7 @@ bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
 {
     if (got->dtype != wanted->dtype || !tensor_same_sizes(got, wanted)) {
         buffer_puts(difference, "its type");
-        print_pair(datum_tensor((Tensor *)got), datum_tensor((Tensor *)wanted), difference);
+        data_print_pair(datum_tensor((Tensor *)got), datum_tensor((Tensor *)wanted), difference);
         return false;
     }
     Cursor left, right;
@@ -111,7 +111,7 @@ bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
         Datum a = cursor_read(&left), b = cursor_read(&right);
         if (!is_close(a, b, got->dtype) && !misses++) {
             buffer_printf(difference, "element %" PRId64, i);
-            print_pair(a, b, difference);
+            data_print_pair(a, b, difference);
         }
     }
     if (misses)

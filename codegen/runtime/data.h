@@ -1,8 +1,8 @@
 /* Whole tensors of data, whatever their strides: walking, copying, making up and comparing. */
 #pragma once
 
-#include "codegen/element.h"
 #include "codegen/runtime/heap.h"
+#include "ir/element.h"
 
 /* A place in a tensor, which moves through it in row-major order. */
 typedef struct {
@@ -25,3 +25,5 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name);
 
 /* Whether they agree within the dtype's tolerance. If not, `difference` says where. */
 bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference);
+/* " is GOT instead of WANTED" */
+void data_print_pair(Datum got, Datum wanted, Buffer *out);

@@ -1,5 +1,6 @@
 #include "codegen/runtime/interpreter.h"
 
+#include "codegen/recipe.h"
 #include "codegen/runtime/data.h"
 
 typedef struct {
@@ -25,14 +26,14 @@ static Datum compute(const Recipe *recipe, const Formula *formula, const Datum *
         return a.kind ? compute(recipe, formula->operands[datum_real(a) != 0 ? 1 : 2], arguments)
                       : a;
     Datum b = formula->operands[1] ? compute(recipe, formula->operands[1], arguments) : a;
-    return element_apply(formula->op, a, b, recipe->real);
+    return recipe_apply(formula->op, a, b, recipe->real);
 }
 
 static bool fill_by_formula(const Operation *operation)
 {
     const Evaluator *evaluator = operation->evaluator;
     const Tensor *result = operation->result;
-    Recipe recipe = element_recipe(evaluator->overload, evaluator->arguments, result->dtype);
+    Recipe recipe = recipe_of_call(evaluator->overload, evaluator->arguments, result->dtype);
     Datum elements[PARAMETER_LIMIT];
     Cursor readers[PARAMETER_LIMIT], writer;
     int places[PARAMETER_LIMIT], reader_count = 0;
@@ -158,6 +159,8 @@ static bool can_run(const Graph *graph, NodeId node)
     const Overload *overload = node_overload(graph, node);
     if (overload)
         return find_filler(overload) || !gives_new_tensors(graph, node, overload);
+    if (op->kind == PRIM_CALL_FUNCTION)
+        return eval_fallback_group(graph, node);
     if (graph_node(graph, node)->subgraph_missing)
         return false;
     return op->overload_count ||
@@ -198,18 +201,10 @@ static bool check_result(const Evaluator *evaluator, NodeId node, Datum result)
            fail(evaluator, node, "its result reaches outside the storage");
 }
 
-/* A constant whose elements were printed. */
-static bool fill_constant(Evaluator *evaluator, Heap *heap, NodeId node, const Tensor *tensor)
+static bool changes_elements(const Overload *overload)
 {
-    if (!tensor->elements)
-        return fail(evaluator, node, "the graph does not hold its data: give it with --tensors");
-    if (!heap_provide(heap, tensor, evaluator->diagnostic))
-        return false;
-    Cursor writer;
-    cursor_start(&writer, tensor, tensor);
-    for (int64_t i = 0; i < tensor_numel(tensor).value; i++)
-        cursor_write(&writer, tensor->elements[i]);
-    return true;
+    return overload->written >= 0 && !(overload->row->flags & OP_VIEW) &&
+           overload->row->rule != RULE_DROPOUT;
 }
 
 bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worked)
@@ -217,25 +212,20 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worke
     const Graph *graph = evaluator->graph;
     const Overload *overload = evaluator->overload;
     Datum result = node_output_count(graph, node) ? eval_output(evaluator, node, 0) : (Datum){0};
-    *worked = false;
-    if (result.kind == DATUM_TENSOR && element_is_supported(result.tensor->dtype)) {
-        bool is_new = !result.tensor->storage->bytes;
-        Filler *fill = overload ? find_filler(overload) : NULL;
-        if (is_new && node_kind(graph, node) == PRIM_CONSTANT &&
-            !fill_constant(evaluator, heap, node, result.tensor))
+    Filler *fill = NULL;
+    if (overload && result.kind == DATUM_TENSOR &&
+        (!result.tensor->storage->bytes || changes_elements(overload))) {
+        if (!(fill = find_filler(overload)))
+            return fail(evaluator, node, "irscope cannot run it with these arguments");
+        if (!heap_provide(heap, result.tensor, evaluator->diagnostic)) {
+            evaluator->diagnostic->position = node_position(graph, node);
             return false;
-        if (fill && (is_new || (overload->written >= 0 && !(overload->row->flags & OP_VIEW)))) {
-            if (!heap_provide(heap, result.tensor, evaluator->diagnostic)) {
-                evaluator->diagnostic->position = node_position(graph, node);
-                return false;
-            }
-            *worked = fill != fill_from_data;
-            return check_result(evaluator, node, result) &&
-                   fill(&(Operation){evaluator, node, result.tensor});
         }
     }
-    bool ok = true;
-    for (int i = 0; ok && i < node_output_count(graph, node); i++)
-        ok = check_result(evaluator, node, eval_output(evaluator, node, i));
-    return ok;
+    for (int i = 0; i < node_output_count(graph, node); i++) {
+        if (!check_result(evaluator, node, eval_output(evaluator, node, i)))
+            return false;
+    }
+    *worked = fill && fill != fill_from_data;
+    return !fill || fill(&(Operation){evaluator, node, result.tensor});
 }

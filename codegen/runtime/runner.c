@@ -121,12 +121,31 @@ static HookResult before_node(Evaluator *evaluator, NodeId node)
     return HOOK_DECLINED;
 }
 
+/* Gives data to a weight or a tensor constant that has none yet. */
+static bool supply_stored(Runner *runner, NodeId node)
+{
+    const Graph *graph = runner->graph;
+    Evaluator *evaluator = &runner->evaluator;
+    OpKind kind = node_kind(graph, node);
+    if ((kind != PRIM_CONSTANT && kind != PRIM_GET_ATTR) || node_output_count(graph, node) != 1)
+        return true;
+    Datum stored = eval_output(evaluator, node, 0);
+    if (stored.kind != DATUM_TENSOR || stored.tensor->storage->bytes)
+        return true;
+    const char *path = kind == PRIM_GET_ATTR ? eval_attribute_path(evaluator, node) : NULL;
+    const char *name = path ? path : value_name(graph, node_output(graph, node, 0));
+    if (supply_tensor(runner->supply, stored.tensor, name ? name : "", evaluator->diagnostic))
+        return true;
+    evaluator->diagnostic->position = node_position(graph, node);
+    return false;
+}
+
 static bool after_node(Evaluator *evaluator, NodeId node)
 {
     Runner *runner = evaluator->hooks.state;
     const Graph *graph = runner->graph;
     bool worked;
-    if (!interpreter_fill(evaluator, &runner->heap, node, &worked))
+    if (!supply_stored(runner, node) || !interpreter_fill(evaluator, &runner->heap, node, &worked))
         return false;
     bool is_named =
         runner->interpreted_group && node_enclosing_group(graph, node) == runner->interpreted_group;
@@ -148,6 +167,7 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
     evaluator->tensors = runner->tensors;
     evaluator->exact = true;
     heap_reset(&runner->heap);
+    heap_reset(&runner->output_heap);
     return eval_graph(evaluator, arguments);
 }
 
@@ -168,7 +188,7 @@ static bool collect(Runner *runner, Datum result, TensorList *outputs, Diagnosti
     Dtype scalar = result.kind == DATUM_BOOL ? DTYPE_BOOL : group_number_dtype(result);
     Tensor *copy = from ? tensor_new(arena, from->dtype, from->rank, from->sizes)
                         : tensor_new(arena, scalar, 0, NULL);
-    if (!heap_provide(&runner->heap, copy, diagnostic))
+    if (!heap_provide(&runner->output_heap, copy, diagnostic))
         return false;
     if (from)
         data_copy(copy, from);
@@ -185,12 +205,14 @@ bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic)
     for (int i = 0; ok && i < block_result_count(graph, graph->root); i++)
         ok = collect(runner, eval_get(&runner->evaluator, block_result(graph, graph->root, i)),
                      outputs, diagnostic);
+    heap_reset(&runner->heap);
     return ok;
 }
 
 void runner_free(Runner *runner)
 {
     heap_free(&runner->heap);
+    heap_free(&runner->output_heap);
     evaluator_free(&runner->evaluator);
     if (runner->session)
         runner->backend->close(runner->session);

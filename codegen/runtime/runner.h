@@ -6,7 +6,7 @@
 
 #include "analysis/eval/eval.h"
 #include "codegen/backend.h"
-#include "codegen/runtime/heap.h"
+#include "codegen/runtime/supply.h"
 
 typedef VEC(const Tensor *) TensorList;
 
@@ -15,6 +15,7 @@ typedef struct {
     const Graph *graph;
     const Map *tensors;     /* by attribute path or constant name; or NULL */
     const Backend *backend; /* NULL to interpret everything */
+    Supply *supply;         /* for the weights and constants that `tensors` lacks */
 
     /* What the runs so far took. */
     int kernel_count;
@@ -22,7 +23,7 @@ typedef struct {
     StringList interpreted; /* with a back end: each kind of operator, and each group and why */
 
     Evaluator evaluator;
-    Heap heap;
+    Heap heap, output_heap;
     BackendSession *session;
     Map plans; /* by kernel_signature */
     VEC(struct Plan *) owned_plans;
@@ -36,7 +37,8 @@ typedef struct {
 /* Tensors among the arguments have read-only bytes, and writes to them go to a copy. */
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic);
 /* The last run's results as contiguous tensors, which last until the next run. Tuples, lists and
- * the values of dicts are flattened, a number has no dimensions, and None is left out. */
+ * the values of dicts are flattened, a number has no dimensions, and None is left out.
+ * This ends the run: what it wrote to its arguments and weights is undone. */
 bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic);
 void runner_free(Runner *runner);
 

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ir/element.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format's data is used in place");
 
 enum { LENGTH_SIZE = 8, HEADER_LIMIT = 100000000 /* the format's own */ };
@@ -65,6 +67,18 @@ static const Tensor *refuse(Reader *reader, const cJSON *entry, const char *caus
     return NULL;
 }
 
+/* A small tensor may hold a size, a flag or a number that the graph takes. */
+static void read_elements(Arena *arena, Tensor *tensor)
+{
+    int64_t count = tensor_numel(tensor).value;
+    if (count > SMALL_TENSOR_LIMIT || !element_is_supported(tensor->dtype))
+        return;
+    Datum *elements = ARENA_NEW(arena, Datum, count);
+    for (int64_t i = 0; i < count; i++)
+        elements[i] = element_load(tensor->dtype, tensor->storage->bytes, i);
+    tensor->elements = elements;
+}
+
 static const Tensor *read_tensor(Reader *reader, const cJSON *entry)
 {
     Dtype dtype =
@@ -90,6 +104,7 @@ static const Tensor *read_tensor(Reader *reader, const cJSON *entry)
     if ((uintptr_t)bytes % (uintptr_t)dtype_size(dtype)) /* the format promises no alignment */
         bytes = arena_copy(arena, bytes, (size_t)size);
     *tensor->storage = (Storage){bytes, (size_t)size, .read_only = true};
+    read_elements(arena, tensor);
     return tensor;
 }
 

@@ -84,7 +84,7 @@ static void single_operators(void **state)
         {"bitwise_not(%x)", "Bool(4), Float(1)", "Bool 0 0 1 0"},
         {"div(%x, %y)", "Long(2), Long(1)", "Float 1 0.5"},
         {"floor_divide(%x, %two)", "Long(4), Float(1)", "Long -1 -1 0 0"},
-        {"remainder(%x, %two)", "Double(3), Float(1)", "Double 0 1 0"},
+        {"remainder(%x, %two)", "Double(3), Float(1)", "Double -0 1 0"},
         {"gt(%x, %half)", "Long(4), Float(1)", "Bool 0 0 0 1"},
         {"clamp(%x, %none, %zero)", "Float(4), Float(1)", "Float -2 -1 0 0"},
         {"exp(%x)", "Half(2), Float(1)", "Half 0.135376 0.36792"},
@@ -98,7 +98,8 @@ static void single_operators(void **state)
         {"stack(%both, %one)", "Long(2, strides=[3]), Long(2)", "Long -2 -2 1 -1"},
         {"arange(%one, %two, %half)", "Float(1), Float(1)", "Float 1 1.5"},
         {"full_like(%x, %two)", "Short(2), Float(1)", "Short 2 2"},
-        {"floor_divide(%x, %y)", "Long(3), Long(3)", "aten::floor_divide: integer division by zero"},
+        {"floor_divide(%x, %y)", "Long(3), Long(3)",
+         "aten::floor_divide: integer division by zero"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         const char *body = context_printf(*state, "  %%r : Tensor = aten::%s", cases[i][0]);
@@ -150,8 +151,8 @@ static void sixteen_bit_reals_round_to_even(void **state)
 {
     (void)state;
     static const double halves[][2] = {
-        {2049, 2048},        {2051, 2052}, {65519, 65504},     {65520, INFINITY},
-        {0x1p-24, 0x1p-24},  {0x1p-25, 0}, {0x3p-25, 0x1p-23}, {-0x1.fffp-15, -0x1p-14}};
+        {2049, 2048},       {2051, 2052}, {65519, 65504},     {65520, INFINITY},
+        {0x1p-24, 0x1p-24}, {0x1p-25, 0}, {0x3p-25, 0x1p-23}, {-0x1.fffp-15, -0x1p-14}};
     for (int i = 0; i < COUNT_OF(halves); i++)
         assert_true(element_convert(datum_float(halves[i][0]), DTYPE_HALF).real == halves[i][1]);
     assert_true(element_convert(datum_int(257), DTYPE_BFLOAT16).real == 256);
@@ -180,7 +181,7 @@ static void a_comparison_names_the_first_difference(void **state)
     Call call = counting_call(*state, "Float(3), Float(3, strides=[2])");
     Buffer difference = {0};
     assert_false(data_agree(call.arguments[0].tensor, call.arguments[1].tensor, &difference));
-    assert_string_equal(difference.data, "element 1 is -1. instead of 0. (2 of 3 differ)");
+    assert_string_equal(difference.data, "element 1 is -1.0 instead of 0.0 (2 of 3 differ)");
     buffer_free(&difference);
 }
 

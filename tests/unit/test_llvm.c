@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "codegen/runtime/data.h"
 #include "codegen/runtime/runner.h"
@@ -72,7 +73,8 @@ static Tensor *random_input(Generator *generator, int rank, const Size *sizes)
         tensor->strides[d].value *= gap;
     give_bytes(generator->context, tensor);
     for (size_t at = 0; at < tensor->storage->size / (size_t)dtype_size(tensor->dtype); at++) {
-        double real = below(generator, 5) ? 8 * erand48(generator->random) - 4 : PICK(generator, edges);
+        double real =
+            below(generator, 5) ? 8 * erand48(generator->random) - 4 : PICK(generator, edges);
         element_store(tensor->dtype, tensor->storage->bytes, (int64_t)at, datum_float(real));
     }
     return tensor;
@@ -137,7 +139,8 @@ static const char *random_pointwise(Generator *generator, bool *exact)
     bool reads_signs = overload->formula->op == FORMULA_COPYSIGN;
     for (int i = 0; i < overload->parameter_count; i++)
         buffer_printf(&call, "%s%s", i ? ", " : "(",
-                      reads_signs && i ? "%s" : random_argument(generator, &overload->parameters[i]));
+                      reads_signs && i ? "%s"
+                                       : random_argument(generator, &overload->parameters[i]));
     buffer_putc(&call, ')');
     *exact = is_exact(overload->formula);
     return define(generator, "Tensor", context_take(generator->context, &call));
@@ -159,12 +162,14 @@ static const char *random_node(Generator *generator, bool *exact)
         break;
     case 2:
         call = context_printf(context, "prim::ListConstruct(%s, %s)", a, b);
-        call = context_printf(context, "aten::cat(%s, %s)", define(generator, "Tensor[]", call), dim);
+        call =
+            context_printf(context, "aten::cat(%s, %s)", define(generator, "Tensor[]", call), dim);
         break;
     case 3:
         call = context_printf(context, "prim::ConstantChunk[chunks=2, dim=%s](%s)", along, a);
         return define(generator,
-                      context_printf(context, "Tensor, %%w%d : Tensor", generator->name_count), call);
+                      context_printf(context, "Tensor, %%w%d : Tensor", generator->name_count),
+                      call);
     default:
         return random_pointwise(generator, exact);
     }
@@ -239,7 +244,8 @@ static void generate(Generator *generator)
 static void run(Runner *runner, const Datum *arguments, TensorList *outputs)
 {
     Diagnostic diagnostic = {0};
-    if (!runner_run(runner, arguments, &diagnostic) || !runner_outputs(runner, outputs, &diagnostic))
+    if (!runner_run(runner, arguments, &diagnostic) ||
+        !runner_outputs(runner, outputs, &diagnostic))
         fail_msg("%s\n%s", diagnostic.message, support_print(runner->graph));
 }
 
@@ -286,12 +292,13 @@ static void random_groups_agree_with_the_interpreter(void **state)
 static Graph *group_of(Context *context, const char *call)
 {
     return support_read(
-        context, context_printf(context,
-                                "graph(%%x : Tensor, %%y : Tensor):\n"
-                                "  %%r : Tensor = prim::TensorExprGroup_0(%%x, %%y)\n  return (%%r)\n"
-                                "with prim::TensorExprGroup_0 = graph(%%x : Tensor, %%y : Tensor):\n"
-                                "  %%r : Tensor = aten::%s\n  return (%%r)\n",
-                                call));
+        context,
+        context_printf(context,
+                       "graph(%%x : Tensor, %%y : Tensor):\n"
+                       "  %%r : Tensor = prim::TensorExprGroup_0(%%x, %%y)\n  return (%%r)\n"
+                       "with prim::TensorExprGroup_0 = graph(%%x : Tensor, %%y : Tensor):\n"
+                       "  %%r : Tensor = aten::%s\n  return (%%r)\n",
+                       call));
 }
 
 static void threads_cover_every_element(void **state)
@@ -328,9 +335,11 @@ static void assert_accurate(Context *context, const char *call, double (*functio
     for (int i = 0; i < 262144; i++) {
         double x = element_load(DTYPE_FLOAT, inputs, i).real, wanted = (float)function(x);
         double got = element_load(DTYPE_FLOAT, tensor_bytes(outputs.items[0]), i).real;
-        double slack = isinf(x) || isinf(wanted) ? 0 : 4 * FLT_EPSILON * fabs(wanted) + FLT_TRUE_MIN;
+        double slack =
+            isinf(x) || isinf(wanted) ? 0 : 4 * FLT_EPSILON * fabs(wanted) + FLT_TRUE_MIN;
         bool is_bounded = function == exp || fabs(got) <= 1;
-        if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= slack && is_bounded))
+        if (isnan(wanted) ? !isnan(got)
+                          : got != wanted && !(fabs(got - wanted) <= slack && is_bounded))
             fail_msg("%s of %a is %a, not %a", call, x, got, wanted);
     }
     vec_free(&outputs);

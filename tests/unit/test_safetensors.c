@@ -96,7 +96,8 @@ static void metadata_and_unaligned_data_are_fine(void **state)
 {
     File file;
     assert_true(read_header(
-        *state, "{\"__metadata__\":{\"format\":\"pt\"}, " ENTRY("I32", "[1]", "[0,4]") "}", 4, &file));
+        *state, "{\"__metadata__\":{\"format\":\"pt\"}, " ENTRY("I32", "[1]", "[0,4]") "}", 4,
+        &file));
     const char *bytes = tensor_bytes(find(&file, "x"));
     assert_int_equal((uintptr_t)bytes % 4, 0);
     assert_int_equal(element_load(DTYPE_INT, bytes, 0).integer.value, 0x01010101);
@@ -132,7 +133,8 @@ static void a_path_that_cannot_be_used_is_named(void **state)
     assert_false(safetensors_read(*state, "/tmp", &file.tensors, &file.mappings, &file.diagnostic));
     support_assert_contains(file.diagnostic.message, "/tmp: it is not a regular file");
     assert_false(file_write("/tmp/irscope-no-such-folder/out", "x", 1, &file.diagnostic));
-    support_assert_contains(file.diagnostic.message, "cannot write /tmp/irscope-no-such-folder/out");
+    support_assert_contains(file.diagnostic.message,
+                            "cannot write /tmp/irscope-no-such-folder/out");
 }
 
 int main(void)

@@ -1,8 +1,6 @@
-#include "codegen/element.h"
+#include "ir/element.h"
 
 #include <math.h>
-
-#include "analysis/eval/eval.h"
 
 bool element_is_supported(Dtype dtype)
 {
@@ -133,56 +131,4 @@ Datum element_convert(Datum number, Dtype dtype)
     } cell; /* of every type that is stored in it */
     element_store(dtype, (char *)&cell, 0, number);
     return element_load(dtype, (const char *)&cell, 0);
-}
-
-static Datum hold(Datum number, Dtype real)
-{
-    return number.kind == DATUM_FLOAT && real == DTYPE_FLOAT ? datum_float((float)number.real)
-                                                             : number;
-}
-
-Datum element_apply(FormulaOp op, Datum a, Datum b, Dtype real)
-{
-    if (op == FORMULA_TRUNC_DIV && a.kind == DATUM_FLOAT) { /* the quotient is rounded first */
-        a = element_apply(FORMULA_DIV, a, b, real);
-        op = FORMULA_TRUNC;
-    }
-    return hold(formula_apply(op, hold(a, real), hold(b, real)), real);
-}
-
-static void find_read_arguments(const Formula *formula, const Datum *arguments, bool *is_read)
-{
-    bool truth;
-    if (formula->op == FORMULA_ARGUMENT) {
-        is_read[formula->argument] = true;
-    } else if (formula->op == FORMULA_SELECT &&
-               formula_settles(formula->operands[0], arguments, &truth)) {
-        find_read_arguments(formula->operands[truth ? 1 : 2], arguments, is_read);
-    } else {
-        for (int i = 0; i < formula_op_arity(formula->op); i++)
-            find_read_arguments(formula->operands[i], arguments, is_read);
-    }
-}
-
-Recipe element_recipe(const Overload *overload, const Datum *arguments, Dtype result)
-{
-    const OpRow *row = overload->row;
-    Dtype common = row->rule == RULE_POINTWISE ? eval_compute_dtype(overload, arguments) : result;
-    Dtype working = element_working_dtype(common);
-    Recipe recipe = {overload->formula, working == DTYPE_FLOAT ? DTYPE_FLOAT : DTYPE_DOUBLE};
-    /* Beside 16-bit reals a number keeps a Float's precision, unless it is compared with them. */
-    Dtype of_numbers = working == DTYPE_FLOAT && row->promotion != PROMOTE_BOOL ? working : common;
-
-    bool is_read[PARAMETER_LIMIT] = {0};
-    find_read_arguments(overload->formula, arguments, is_read);
-    for (int i = 0; i < overload->parameter_count; i++) {
-        const char *name = overload->parameters[i].name;
-        if (!is_read[i])
-            continue;
-        if (strcmp(name, "condition") == 0 || strcmp(name, "mask") == 0)
-            recipe.dtypes[i] = DTYPE_BOOL;
-        else
-            recipe.dtypes[i] = arguments[i].kind == DATUM_TENSOR ? common : of_numbers;
-    }
-    return recipe;
 }

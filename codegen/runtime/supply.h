@@ -1,0 +1,21 @@
+/* Data for the tensors that have only a type so far: from the tensor that was given under their
+ * name, from a constant's printed elements, or else random. */
+#pragma once
+
+#include "codegen/runtime/heap.h"
+
+/* Zeroed, it has no seed, and so refuses to make data up. */
+typedef struct {
+    const Map *given; /* Tensors by name, or NULL */
+    bool has_seed;
+    uint64_t seed;
+    Arena arena;
+    Heap heap;
+    Map made; /* so that a warm run makes nothing */
+} Supply;
+
+/* Points the tensor at a read-only storage that lasts as long as the supply. */
+bool supply_tensor(Supply *supply, Tensor *tensor, const char *name, Diagnostic *diagnostic);
+/* The same for each tensor in an argument that has no bytes. Items are named NAME.0, NAME.1. */
+bool supply_argument(Supply *supply, Datum argument, const char *name, Diagnostic *diagnostic);
+void supply_free(Supply *supply);
