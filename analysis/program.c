@@ -177,14 +177,10 @@ static Datum invent(Program *program, const Type *type, int depth)
 /* The tensor that was given for an input, as the input's type takes it; or unknown. */
 static Datum given_tensor(const Program *program, ValueId parameter)
 {
-    const char *name = value_name(program->graph, parameter);
-    const MapEntry *entry = name ? map_find(&program->tensors, name, strlen(name)) : NULL;
-    if (!entry)
-        return (Datum){0};
-    Datum datum =
-        datum_tensor(arena_copy(&program->graph->context->arena, entry->pointer, sizeof(Tensor)));
+    Datum datum = eval_find_tensor(&program->graph->context->arena, &program->tensors,
+                                   value_name(program->graph, parameter));
     bool is_number = type_is_number(value_type(program->graph, parameter));
-    return is_number && datum.tensor->rank == 0 && datum.tensor->elements
+    return is_number && datum.kind && datum.tensor->rank == 0 && datum.tensor->elements
                ? datum.tensor->elements[0]
                : datum;
 }

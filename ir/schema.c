@@ -84,7 +84,7 @@ static Datum parse_default(Context *context, const char **at)
     if (accept(at, "[]"))
         return datum_new_list(&context->arena, DATUM_LIST, 0);
     const char *start = *at;
-    *at += strcspn(start, ",)");
+    *at += *start == '\'' ? strcspn(start + 1, "'") + 2 : strcspn(start, ",)");
     if (*start == '\'')
         return (Datum){DATUM_STRING,
                        .text = context_intern(context, start + 1, (size_t)(*at - start - 2))};

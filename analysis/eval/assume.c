@@ -8,11 +8,12 @@ enum {
     NOTE_LIMIT = 32,
 };
 
-/* Branches and loops are told apart by their place, and other nodes only by their operator. */
+/* Branches and loops are told apart by their place, and unknown operators by their name. */
 static bool is_news(Evaluator *evaluator, const char *problem)
 {
     const Node *node = graph_node(evaluator->graph, evaluator->node);
-    const void *cause[] = {problem, node->op, node->first_block ? node->location : NULL};
+    const void *cause[] = {problem, node->op->overload_count ? NULL : node->op,
+                           node->first_block ? node->location : NULL};
     return evaluator->assumptions && evaluator->assumptions->count < NOTE_LIMIT &&
            !map_insert(&evaluator->noted, (const void *)cause, sizeof cause)->number++;
 }

@@ -62,6 +62,46 @@ static Size place_of(const Tensor *tensor, int64_t index)
     return place;
 }
 
+static Datum decode(const char *bytes, Dtype dtype)
+{
+    union {
+        int64_t wide;
+        int32_t narrow;
+        double real;
+        float single;
+    } element = {0};
+    memcpy(&element, bytes, MIN(sizeof element, (size_t)dtype_size(dtype)));
+    switch (dtype) {
+    case DTYPE_BOOL:
+        return datum_bool(*bytes);
+    case DTYPE_INT:
+        return datum_int(element.narrow);
+    case DTYPE_LONG:
+        return datum_int(element.wide);
+    case DTYPE_FLOAT:
+        return datum_float(element.single);
+    case DTYPE_DOUBLE:
+        return datum_float(element.real);
+    default:
+        return (Datum){0};
+    }
+}
+
+/* From its bytes, if it has any and they will not change. */
+static void load_elements(Arena *arena, Tensor *tensor)
+{
+    const Storage *storage = tensor->storage;
+    if (tensor->elements || !storage->bytes || !storage->read_only)
+        return;
+    Datum *elements = elements_new(arena, tensor);
+    size_t size = (size_t)dtype_size(tensor->dtype);
+    for (int i = 0; elements && i < elements_count(tensor); i++) {
+        size_t place = (size_t)place_of(tensor, i).value;
+        if (place < storage->size / size)
+            elements[i] = decode(storage->bytes + place * size, tensor->dtype);
+    }
+}
+
 void elements_of_view(Arena *arena, Tensor *view, const Tensor *base)
 {
     Datum *elements =
@@ -142,4 +182,14 @@ void elements_forget(Evaluator *evaluator, const Storage *storage)
     for (const Follower *follower = entry->pointer; follower; follower = follower->next)
         follower->tensor->elements = NULL;
     entry->pointer = NULL;
+}
+
+Datum eval_find_tensor(Arena *arena, const Map *tensors, const char *name)
+{
+    const MapEntry *entry = tensors && name ? map_find(tensors, name, strlen(name)) : NULL;
+    if (!entry)
+        return (Datum){0};
+    Tensor *tensor = arena_copy(arena, entry->pointer, sizeof *tensor);
+    load_elements(arena, tensor);
+    return datum_tensor(tensor);
 }

@@ -92,3 +92,6 @@ Dtype eval_compute_dtype(const Overload *overload, const Datum *arguments);
 
 /* The best that can be said of a value from its declared type alone. */
 Datum eval_assume(Arena *arena, const Type *type, Device device);
+/* A copy of the tensor that was given under that name, with its elements if it is small; or
+ * unknown. */
+Datum eval_find_tensor(Arena *arena, const Map *tensors, const char *name);

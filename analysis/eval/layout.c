@@ -99,6 +99,13 @@ void layout_elementwise(Tensor *result, const Tensor *const *operands, int count
         order_like(result, operands, count);
 }
 
+void layout_like_part(Tensor *result, const Tensor *whole)
+{
+    Tensor part = *whole;
+    part.sizes = result->sizes;
+    layout_elementwise(result, (const Tensor *[]){&part}, 1);
+}
+
 void layout_preserve(Tensor *result, const Tensor *model)
 {
     if (tensor_is_dense(model))

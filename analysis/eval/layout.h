@@ -14,6 +14,8 @@ typedef enum {
 
 /* As TensorIterator does, after operands that broadcast to the result. */
 void layout_elementwise(Tensor *result, const Tensor *const *operands, int count);
+/* The same for an operator on parts of `whole` that have the result's sizes. */
+void layout_like_part(Tensor *result, const Tensor *whole);
 /* torch.preserve_format, after a tensor of the same sizes. */
 void layout_preserve(Tensor *result, const Tensor *model);
 /* Whether its strides are in channels-last order, gaps or not: suggest_memory_format. */

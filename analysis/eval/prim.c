@@ -24,15 +24,6 @@ static bool give(Evaluator *evaluator, NodeId node, Datum result)
     return eval_give(evaluator, node, &result, 1);
 }
 
-/* A weight or a constant: the tensor that was given under that name, else unknown. */
-static Datum find_tensor(Evaluator *evaluator, const char *name)
-{
-    const MapEntry *entry =
-        evaluator->tensors && name ? map_find(evaluator->tensors, name, strlen(name)) : NULL;
-    return entry ? datum_tensor(arena_copy(&evaluator->arena, entry->pointer, sizeof(Tensor)))
-                 : (Datum){0};
-}
-
 static bool assume_stored(Evaluator *evaluator, const Type *type, const char *name, Datum *stored)
 {
     *stored = eval_assume(&evaluator->arena, type, evaluator->device);
@@ -49,7 +40,8 @@ static bool run_constant(Evaluator *evaluator, NodeId node)
     ValueId output = node_output(graph, node, 0);
     const char *name = value_name(graph, output);
     bool is_tensor = value_is_tensor(graph, output);
-    Datum constant = is_tensor ? find_tensor(evaluator, name) : (Datum){0};
+    Datum constant =
+        is_tensor ? eval_find_tensor(&evaluator->arena, evaluator->tensors, name) : (Datum){0};
     if (!constant.kind)
         constant = datum_copy(&evaluator->arena, value_constant(graph, output));
     if (!constant.kind && is_tensor &&
@@ -94,8 +86,9 @@ static bool run_get_attribute(Evaluator *evaluator, NodeId node)
         return give(evaluator, node, *(const Datum *)known->pointer);
 
     const Type *type = value_type(graph, node_output(graph, node, 0));
-    Datum attribute = type->kind == TYPE_NAMED ? (Datum){DATUM_OBJECT, .text = path}
-                                               : find_tensor(evaluator, path);
+    Datum attribute = type->kind == TYPE_NAMED
+                          ? (Datum){DATUM_OBJECT, .text = path}
+                          : eval_find_tensor(&evaluator->arena, evaluator->tensors, path);
     if (!attribute.kind && !assume_stored(evaluator, type, path, &attribute))
         return false;
     store_attribute(evaluator, path, attribute);

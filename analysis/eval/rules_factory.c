@@ -24,8 +24,8 @@ bool rule_factory(Step *step)
     Tensor *result = make(step, natural, &shape);
     if (step_int(step, "memory_format", FORMAT_CONTIGUOUS) >= FORMAT_CHANNELS_LAST)
         tensor_set_channels_last(result);
-    if (!step_is(step, "empty(") && !step_is(step, "new_empty("))
-        elements_of_formula(step->evaluator, result, result->dtype);
+
+    elements_of_formula(step->evaluator, result, result->dtype);
     return step_return_tensor(step, result);
 }
 

@@ -62,22 +62,46 @@ bool rule_cat(Step *step)
     return parts && join(step, parts, step_int(step, "dim", 0));
 }
 
+/* Before a dimension that the parts have, PyTorch joins them along it and then splits it. */
+static bool join_and_split(Step *step, const DatumList *parts, int dim)
+{
+    const Tensor *first = parts->items[0].tensor;
+    for (int i = 1; i < parts->count; i++) {
+        const Tensor *part = parts->items[i].tensor;
+        if (!step_match(step, size_of(first->rank), size_of(part->rank), "ranks") ||
+            !step_match(step, first->sizes[dim], part->sizes[dim], "sizes"))
+            return false;
+    }
+    if (!join(step, parts, dim))
+        return false;
+    const Tensor *joined = step->results[0].tensor;
+    Shape shape = shape_of(view_unsqueeze(step->arena, first, dim));
+    shape.sizes[dim] = size_of(parts->count);
+    Tensor *stacked = view_reshape(step, joined, &shape);
+    if (!stacked)
+        return step_give_up(step);
+    stacked->elements = elements_count(stacked) == elements_count(joined) ? joined->elements : NULL;
+    return step_return_tensor(step, stacked);
+}
+
 bool rule_stack(Step *step)
 {
     const DatumList *parts = step_tensors(step, "tensors");
     if (!parts || !step_afford(step, parts->count))
         return false;
+    int rank = parts->items[0].tensor->rank, dim = step_dim(step, "dim", rank + 1);
+    if (dim < rank)
+        return dim >= 0 && join_and_split(step, parts, dim);
     Datum slices = datum_new_list(step->arena, DATUM_LIST, parts->count);
     for (int i = 0; i < parts->count; i++) {
         const Tensor *part = parts->items[i].tensor;
-        int dim = step_dim(step, "dim", part->rank + 1);
-        if (dim < 0)
+        if (!step_match(step, size_of(rank), size_of(part->rank), "ranks"))
             return false;
         Tensor *slice = view_unsqueeze(step->arena, part, dim);
         slice->elements = part->elements;
         slices.list->items[i] = datum_tensor(slice);
     }
-    return join(step, slices.list, step_int(step, "dim", 0));
+    return join(step, slices.list, dim);
 }
 
 /* How many elements a mask picks. Without its data, all of them are assumed. */
@@ -163,6 +187,8 @@ bool rule_index(Step *step)
         for (int d = 0; d < after; d++)
             indexing.tensors[i] =
                 view_unsqueeze(step->arena, indexing.tensors[i], indexing.tensors[i]->rank);
+        while (indexing.tensors[i]->rank < source->rank)
+            indexing.tensors[i] = view_unsqueeze(step->arena, indexing.tensors[i], 0);
     }
     Tensor *result = step_tensor(step, source->dtype, source->sizes, source->rank);
     layout_elementwise(result, indexing.tensors, indexing.count);
@@ -284,7 +310,10 @@ bool rule_diff(Step *step)
     shape.sizes[dim] = size_sub(shape.sizes[dim], step_size(step, "n", size_of(1)));
     if (size_lt(shape.sizes[dim], size_of(0)))
         shape.sizes[dim] = size_of(0);
-    return step_return_tensor(step, step_tensor(step, dtype, shape.sizes, shape.rank));
+    Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
+    if (!ends[0] && !ends[1])
+        layout_like_part(result, self);
+    return step_return_tensor(step, result);
 }
 
 bool rule_data_dependent(Step *step)

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analysis/eval/layout.h"
-#include "analysis/eval/step.h"
+#include "analysis/eval/view.h"
 
 /* One number for each spatial dimension. A single one serves for all. */
 static Size spatial(Step *step, const char *name, int index, Size otherwise)
@@ -87,6 +87,10 @@ static bool return_resized(Step *step, const Shape *shape, int dimensions)
     Tensor *result = step_tensor(step, step->self->dtype, shape->sizes, shape->rank);
     if (shape->rank == dimensions + 2)
         layout_suggest(result, step->self);
+    /* A 1-D average is a 2-D one over a single row. */
+    if (shape->rank == 3 && dimensions == 1 && strstr(step->overload->row->schema, "avg_pool") &&
+        layout_suggests_channels_last(view_unsqueeze(step->arena, step->self, 2)))
+        tensor_set_channels_last(result);
     return step_return_each(step, result);
 }
 
@@ -143,7 +147,7 @@ bool rule_normalize(Step *step)
             return false;
     }
     if (step_is(step, "rms_norm"))
-        layout_elementwise(result, &self, 1);
+        layout_suggest(result, self);
     if (normalized.rank)
         return step_return_tensor(step, result);
 

@@ -139,7 +139,9 @@ static bool return_copy(Step *step, Dtype dtype, Device device)
     const Tensor *self = step->self;
     Tensor *copy = step_tensor(step, dtype, self->sizes, self->rank);
     copy->device = device;
-    int64_t format = step_int(step, "memory_format", FORMAT_PRESERVE);
+    bool is_plain = step->overload->row->strides == STRIDES_CONTIGUOUS;
+    int64_t format =
+        step_int(step, "memory_format", is_plain ? FORMAT_CONTIGUOUS : FORMAT_PRESERVE);
     if (format == FORMAT_PRESERVE)
         layout_preserve(copy, self);
     else if (format != FORMAT_CONTIGUOUS && self->rank != (format == FORMAT_CHANNELS_LAST ? 4 : 5))
@@ -203,7 +205,7 @@ bool rule_self(Step *step)
 bool rule_detach(Step *step)
 {
     Tensor *detached = arena_copy(step->arena, step->self, sizeof(Tensor));
-    detached->requires_grad = false;
+    detached->requires_grad = detached->wrapped = false;
     return step_return_tensor(step, detached);
 }
 
@@ -214,7 +216,10 @@ bool rule_dropout(Step *step)
     if ((datum_is_number(train) && datum_real(train) == 0) ||
         (datum_is_number(p) && datum_real(p) == 0))
         return step_return_tensor(step, step->self);
-    return return_copy(step, step->self->dtype, step->self->device);
+    const Tensor *self = step->self;
+    Tensor *result = step_tensor(step, self->dtype, self->sizes, self->rank);
+    layout_like_part(result, self);
+    return step_return_tensor(step, result);
 }
 
 bool rule_like(Step *step)

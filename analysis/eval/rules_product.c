@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "analysis/eval/layout.h"
-#include "analysis/eval/step.h"
+#include "analysis/eval/view.h"
 
 static bool match_dtypes(Step *step, const Tensor *a, const Tensor *b)
 {
@@ -56,10 +56,12 @@ bool rule_linear(Step *step)
  */
 enum { ELLIPSIS = 128, LABEL_COUNT = ELLIPSIS + RANK_LIMIT };
 
+enum { LEFT_SIDE = 1, RIGHT_SIDE = 2, BOTH_SIDES = 3 };
+
 typedef struct {
-    Size sizes[LABEL_COUNT];
+    Size sizes[LABEL_COUNT], first_strides[LABEL_COUNT];
     int uses[LABEL_COUNT];
-    uint8_t sides[LABEL_COUNT]; /* longer than 1 in: bit 0 an earlier operand, bit 1 the last */
+    uint8_t sides[LABEL_COUNT]; /* where it is longer than 1: the last operand is the right side */
     int ellipsis_rank;
 } Labels;
 
@@ -80,9 +82,11 @@ static int read_term(const char **at, int covered, int *labels)
     return count;
 }
 
-static bool read_operand(Step *step, const char **at, const Tensor *operand, bool is_last,
+static bool read_operand(Step *step, const char **at, const DatumList *operands, int index,
                          Labels *known)
 {
+    const Tensor *operand = operands->items[index].tensor;
+    bool is_first = index == 0, is_last = index == operands->count - 1;
     int labels[RANK_LIMIT];
     const char *probe = *at;
     int letters = read_term(&probe, 0, labels);
@@ -96,8 +100,10 @@ static bool read_operand(Step *step, const char **at, const Tensor *operand, boo
         if (!shape_broadcast(step, &size, &operand->sizes[d], 1))
             return false;
         known->sizes[label] = size.sizes[0];
+        if (is_first)
+            known->first_strides[label] = operand->strides[d];
         if (!size_is(operand->sizes[d], 1))
-            known->sides[label] |= is_last ? 2 : 1;
+            known->sides[label] |= is_last ? RIGHT_SIDE : LEFT_SIDE;
     }
     return true;
 }
@@ -114,26 +120,46 @@ static int implicit_output(const Labels *known, int *labels)
     return count;
 }
 
-/* A contraction is one bmm: shared dimensions outermost, then the left's, then the right's. */
+/* Whether some label that both sides have is summed over. */
+static bool contracts(const Labels *known, const int *labels, int rank)
+{
+    int shared = 0;
+    for (int label = 0; label < LABEL_COUNT; label++)
+        shared += known->sides[label] == BOTH_SIDES;
+    for (int d = 0; d < rank; d++)
+        shared -= known->sides[labels[d]] == BOTH_SIDES;
+    return shared > 0;
+}
+
+/* A contraction is one bmm: shared dimensions outermost, then the left's, then the right's. The
+ * sides swap if the result has them the other way round. */
 static void lay_out_contraction(Tensor *result, const Labels *known, const int *labels)
 {
-    static const int depth_of_sides[] = {0, 1, 0, 2};
-    bool contracts = false;
-    for (int label = 0; label < LABEL_COUNT; label++) {
-        bool kept = false;
-        for (int d = 0; known->sides[label] == 3 && d < result->rank; d++)
-            kept |= labels[d] == label;
-        contracts |= known->sides[label] == 3 && !kept;
+    int first_left = -1, last_right = -1;
+    for (int d = 0; d < result->rank; d++) {
+        int sides = known->sides[labels[d]];
+        first_left = first_left < 0 && sides == LEFT_SIDE ? d : first_left;
+        last_right = sides & LEFT_SIDE ? last_right : d;
     }
+    bool swaps = last_right < first_left;
     int order[RANK_LIMIT], count = 0;
     for (int depth = 0; depth < 3; depth++) {
         for (int d = result->rank - 1; d >= 0; d--) {
-            if (depth_of_sides[known->sides[labels[d]]] == depth)
+            int sides = known->sides[labels[d]];
+            if (depth == (sides == BOTH_SIDES ? 2 : (sides == LEFT_SIDE) != swaps))
                 order[count++] = d;
         }
     }
-    if (contracts)
-        tensor_set_layout(result, order);
+    tensor_set_layout(result, order);
+}
+
+/* Otherwise the operands are multiplied as they lie, and the first has the most say. */
+static void lay_out_product(Step *step, Tensor *result, const Labels *known, const int *labels)
+{
+    Tensor *first = view_copy(step->arena, result);
+    for (int d = 0; d < result->rank; d++)
+        first->strides[d] = known->first_strides[labels[d]];
+    layout_like_part(result, first);
 }
 
 bool rule_einsum(Step *step)
@@ -148,7 +174,7 @@ bool rule_einsum(Step *step)
     const char *at = equation.text;
     for (int i = 0; i < operands->count; i++) {
         dtype = dtype_promote(dtype, operands->items[i].tensor->dtype);
-        if (!read_operand(step, &at, operands->items[i].tensor, i == operands->count - 1, &known))
+        if (!read_operand(step, &at, operands, i, &known))
             return false;
     }
     int labels[RANK_LIMIT];
@@ -164,8 +190,13 @@ bool rule_einsum(Step *step)
         shape.sizes[d] = known.sizes[labels[d]];
     }
     Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
+    if (!contracts(&known, labels, shape.rank)) {
+        lay_out_product(step, result, &known, labels);
+        return step_return_tensor(step, result);
+    }
     lay_out_contraction(result, &known, labels);
-    return step_return_tensor(step, result);
+    Tensor *viewed = view_reshape(step, result, &shape); /* which only affects sizes of 1 */
+    return step_return_tensor(step, viewed ? viewed : result);
 }
 
 /* Whether a fused kernel runs, rather than the plain products and softmax. */

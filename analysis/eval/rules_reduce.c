@@ -55,7 +55,8 @@ bool rule_along(Step *step)
                   : step_int(step, "out_int32", false)   ? DTYPE_INT
                                                          : step_dtype(step, self->dtype);
     Tensor *result = step_tensor(step, dtype, self->sizes, self->rank);
-    layout_as_listed(result, self, step->overload->row->strides);
+    if (!step_is(step, "roll(") || step_sizes(step, "dim").rank) /* else it rolls them flattened */
+        layout_as_listed(result, self, step->overload->row->strides);
     return step_return_each(step, result);
 }
 
@@ -71,7 +72,8 @@ bool rule_topk(Step *step)
     if (step_has(step, "k") && !size_le(shape.sizes[dim], size))
         return step_refuse(step, "k is larger than dimension %d", dim);
     Tensor *result = step_tensor(step, step->self->dtype, shape.sizes, shape.rank);
-    layout_as_listed(result, step->self, step->overload->row->strides);
+    if (!step_has(step, "k"))
+        layout_like_part(result, step->self);
     return step_return_each(step, result);
 }
 

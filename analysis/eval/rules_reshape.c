@@ -1,5 +1,5 @@
 /* The same elements in the same order under other sizes: a view where the strides allow it. */
-#include "analysis/eval/step.h"
+#include "analysis/eval/view.h"
 
 /* Works out a size of -1 from the number of elements. */
 static bool infer_sizes(Step *step, Shape *shape, Size numel)
@@ -47,17 +47,26 @@ static bool find_strides(const Tensor *base, Tensor *view)
     return next < 0;
 }
 
+Tensor *view_reshape(Step *step, const Tensor *base, const Shape *shape)
+{
+    const Tensor *plain = step_tensor(step, base->dtype, shape->sizes, shape->rank);
+    Tensor *view = tensor_new_view(step->arena, base, 0);
+    view->rank = plain->rank;
+    view->sizes = plain->sizes;
+    view->strides = plain->strides;
+    return base->rank == 0 || tensor_numel(base).value == 0 || find_strides(base, view) ? view
+                                                                                        : NULL;
+}
+
 static bool reshape(Step *step, const Shape *shape, bool may_copy)
 {
     const Tensor *self = step->self;
-    Tensor *copy = step_tensor(step, self->dtype, shape->sizes, shape->rank);
-    Tensor *view = tensor_new_view(step->arena, self, copy->rank);
-    memcpy(view->sizes, copy->sizes, sizeof(Size) * (size_t)view->rank);
-    memcpy(view->strides, copy->strides, sizeof(Size) * (size_t)view->rank);
-    if (self->rank == 0 || tensor_numel(self).value == 0 || find_strides(self, view))
+    Tensor *view = view_reshape(step, self, shape);
+    if (view)
         return step_return_tensor(step, view);
     if (!may_copy)
         return step_refuse(step, "its strides allow no such view; use reshape");
+    Tensor *copy = step_tensor(step, self->dtype, shape->sizes, shape->rank);
     copy->requires_grad &= self->requires_grad;
     copy->elements = elements_count(copy) == elements_count(self) ? self->elements : NULL;
     return step_return_tensor(step, copy);

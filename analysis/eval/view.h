@@ -8,4 +8,6 @@ Tensor *view_copy(Arena *arena, const Tensor *base);
 /* Without the dimensions whose bits are set. */
 Tensor *view_without(Arena *arena, const Tensor *base, uint64_t dims);
 Tensor *view_unsqueeze(Arena *arena, const Tensor *base, int dim);
+/* NULL where the strides allow no view of those sizes. */
+Tensor *view_reshape(Step *step, const Tensor *base, const Shape *shape);
 Tensor *view_narrow(Arena *arena, const Tensor *base, int dim, Size start, Size length);
