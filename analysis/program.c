@@ -185,6 +185,15 @@ static Datum given_tensor(const Program *program, ValueId parameter)
                : datum;
 }
 
+bool program_has_input_tensors(const Program *program)
+{
+    for (int i = 0; i < input_count(program); i++) {
+        if (given_tensor(program, input(program, i)).kind)
+            return true;
+    }
+    return false;
+}
+
 static void note_assumed_call(Program *program, const Call *call)
 {
     enum { SHOWN_LENGTH = 120 };

@@ -18,4 +18,6 @@ typedef struct {
 bool program_bind(Program *program, Diagnostic *diagnostic);
 /* Whether the graph's first input is a module, which calls leave out. */
 bool program_has_self(const Program *program);
+/* Whether `tensors` has any of the graph's inputs, and not just weights. */
+bool program_has_input_tensors(const Program *program);
 void program_free(Program *program);

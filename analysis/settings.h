@@ -40,6 +40,10 @@ extern const int setting_count;
 bool settings_assign(Settings *settings, const char *assignment, Diagnostic *diagnostic);
 const Setting *setting_find(const char *key, Diagnostic *diagnostic);
 void setting_print(const Setting *setting, const Settings *settings, Buffer *out);
+void setting_print_values(const Setting *setting, Buffer *out); /* true|false */
 bool setting_equal(const Setting *setting, const Settings *a, const Settings *b);
 /* The Python statement that gives PyTorch this setting's value. False if there is none. */
 bool setting_print_python(const Setting *setting, const Settings *settings, Buffer *out);
+
+/* Whether the strategy still fuses `level` fallbacks down, and if so in which way. */
+bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic);

@@ -1,8 +1,7 @@
 /* What a stage shows, and how code generators offer stages without analysis/ depending on them. */
 #pragma once
 
-#include "analysis/program.h"
-#include "analysis/settings.h"
+#include "analysis/compilation.h"
 
 typedef struct {
     Graph *graph; /* that the stage shows, or that its text was made from */
@@ -26,4 +25,7 @@ typedef struct {
     int count;
 } StageProviders;
 
+/* Compiles as far as a stage or a step. The view must be freed even on failure. */
+bool stage_view(const Job *job, const char *name, StageProviders providers, StageView *view,
+                Diagnostic *diagnostic);
 void stage_view_free(StageView *view);

@@ -318,3 +318,14 @@ void value_replace_uses(Graph *graph, ValueId old, ValueId replacement)
     FOR_EACH_USE (use, graph, old)
         use_set_value(graph, use, replacement);
 }
+
+void value_swap_definitions(Graph *graph, ValueId a, ValueId b)
+{
+    Value *first = graph_value(graph, a), *second = graph_value(graph, b), old = *first;
+    graph->outputs.items[graph_node(graph, first->node)->outputs.start + first->index] = b;
+    graph->outputs.items[graph_node(graph, second->node)->outputs.start + second->index] = a;
+    first->node = second->node;
+    first->index = second->index;
+    second->node = old.node;
+    second->index = old.index;
+}

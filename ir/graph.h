@@ -258,6 +258,14 @@ NodeId graph_walk(const Graph *graph, BlockId within, NodeId node, bool subgraph
 #define FOR_EACH_BLOCK(block, graph, node)                            \
     for (BlockId block = graph_node(graph, node)->first_block; block; \
          block = graph_block(graph, block)->next)
+#define FOR_EACH_INPUT(value, graph, node)                                                     \
+    for (ValueId value##_index_ = 0, value; value##_index_ < node_input_count(graph, node) &&  \
+                                            (value = node_input(graph, node, value##_index_)); \
+         value##_index_++)
+#define FOR_EACH_OUTPUT(value, graph, node)                                                     \
+    for (ValueId value##_index_ = 0, value; value##_index_ < node_output_count(graph, node) &&  \
+                                            (value = node_output(graph, node, value##_index_)); \
+         value##_index_++)
 /* The body may point the use that it is given at another value. */
 #define FOR_EACH_USE(use, graph, value)                                 \
     for (UseId use = graph_value(graph, value)->first_use, use##_next_; \
@@ -286,6 +294,8 @@ BlockId node_add_subgraph(Graph *graph, NodeId node);
 
 void use_set_value(Graph *graph, UseId use, ValueId value);
 void value_replace_uses(Graph *graph, ValueId old, ValueId replacement);
+/* Has each defined where the other was. Their uses stay with them. */
+void value_swap_definitions(Graph *graph, ValueId a, ValueId b);
 /* Has it named after another value: %h.1 gives %h.27. */
 void value_name_after(Graph *graph, ValueId value, ValueId model);
 

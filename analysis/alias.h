@@ -1,0 +1,55 @@
+/* Which values may share memory, and what is written to.
+ *
+ * This is as precise as PyTorch's AliasDb and no more, since its doubts decide what fuses. Each
+ * mutable value may be one of a few locations. Once a location escapes, into a container or to
+ * unknown code, it is one with everything else of its type that came from outside: the wildcard.
+ *
+ * The analysis describes the graph as it was. A value made later has no location. */
+#pragma once
+
+#include "analysis/effects.h"
+
+typedef int32_t LocationId;
+
+typedef struct {
+    ValueId made_by;   /* none for a wildcard */
+    NodeId escapes_at; /* the first node that lets it out of sight */
+    LocationId merged; /* itself, or the wildcard once it has escaped */
+    bool written;      /* these two are kept on the merged location */
+    bool returned;
+} Location;
+
+enum { LOCATION_SET_LIMIT = 7 }; /* a value that could be more is taken for the wildcard */
+
+typedef struct {
+    int32_t count;
+    LocationId items[LOCATION_SET_LIMIT];
+} LocationSet;
+
+typedef struct {
+    const Graph *graph;
+    VEC(Location) locations;
+    VEC(LocationSet) sets; /* by value */
+    Map wildcards;         /* by type */
+    IdList all_wildcards;
+    bool any_writes;
+    IdList scratch;
+} Aliases;
+
+void aliases_analyse(Aliases *aliases, const Graph *graph);
+void aliases_free(Aliases *aliases);
+
+/* What the value itself may be, before escapes are taken into account. */
+const LocationSet *alias_locations(const Aliases *aliases, ValueId value);
+/* These append merged locations: all that can be reached through the value, and all that the node
+ * itself writes. */
+void alias_reachable(const Aliases *aliases, ValueId value, IdList *locations);
+void alias_writes(const Aliases *aliases, NodeId node, IdList *locations);
+
+bool alias_is_written(const Aliases *aliases, ValueId value);
+bool alias_touches_written(const Aliases *aliases, NodeId node); /* by an input or an output */
+bool alias_is_returned(Aliases *aliases, ValueId value);
+/* Whether one could stand for the other, with no write or caller to tell. */
+bool alias_can_unite(Aliases *aliases, ValueId a, ValueId b);
+/* Keeps the answers true after `old` has been replaced. */
+void alias_unite(Aliases *aliases, ValueId old, ValueId replacement);

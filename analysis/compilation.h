@@ -1,0 +1,50 @@
+/* One trip of a graph through a pipeline.
+ *
+ * A Job says all that the trip depends on, so the graph after any step is had by replaying it,
+ * and a "what if" is the same Job with one thing changed. Node ids are the input's, and a node
+ * that a pass makes knows its origin; with the remarks, that is the trace. */
+#pragma once
+
+#include "analysis/eval/eval.h"
+#include "analysis/pipeline.h"
+#include "analysis/program.h"
+#include "analysis/remark.h"
+
+typedef struct {
+    const Program *program; /* for the tensors that the graph does not print */
+    const Graph *input;
+    Pipeline pipeline;
+    int start;         /* steps that the input has been through already */
+    const Call *calls; /* those that it is specialised for */
+    int call_count;
+    bool needs_data; /* it is going to run, so no constant may lose its elements */
+} Job;
+
+/* The compilation of a program's own graph, for its first calls. */
+Job job_for_program(const Program *program, const Pipeline *pipeline, int start);
+
+struct Compilation {
+    Job job;
+    Schedule schedule;
+    int done; /* steps so far */
+    Graph *graph;
+    RemarkList remarks;
+    StringList notes; /* what was assumed */
+    Diagnostic *diagnostic;
+};
+
+/* It must be freed whether or not these succeed. */
+bool compilation_begin(Compilation *compilation, const Job *job, Diagnostic *diagnostic);
+bool compilation_advance(Compilation *compilation, int place);
+bool compilation_run(Compilation *compilation, const Job *job, GraphStage last,
+                     Diagnostic *diagnostic);
+void compilation_free(Compilation *compilation);
+
+static inline const Settings *compilation_settings(const Compilation *compilation)
+{
+    return &compilation->job.pipeline.settings;
+}
+
+void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, Verdict verdict);
+/* An abstract interpreter for its graph, whose assumptions become its notes. */
+Evaluator compilation_evaluator(Compilation *compilation);

@@ -1,0 +1,149 @@
+#include "analysis/fusion/fuser.h"
+
+#include "analysis/fusion/group.h"
+#include "analysis/passes/shared.h"
+
+void fuser_begin(Fuser *fuser, Compilation *compilation, const FusionPolicy *policy)
+{
+    Graph *graph = compilation->graph;
+    *fuser = (Fuser){compilation, graph, policy, .first_new = graph->nodes.count};
+    vec_extend(&fuser->verdicts, graph->nodes.count);
+    reorder_begin(&fuser->reorder, graph);
+}
+
+bool fuser_owns(const Fuser *fuser, NodeId node)
+{
+    return node >= fuser->first_new && node_kind(fuser->graph, node) == fuser->policy->group_kind;
+}
+
+Verdict fuser_check_node(Fuser *fuser, NodeId node)
+{
+    if (node >= fuser->first_new)
+        return fuser->policy->check_node(fuser, node);
+    if (node_kind(fuser->graph, node) == fuser->policy->group_kind)
+        return refuse(REASON_UNSUPPORTED_OP, "it was a group already", 0);
+    Verdict *known = &fuser->verdicts.items[node];
+    if (!known->why) {
+        *known = fuser->policy->check_node(fuser, node);
+        known->why = known->why ? known->why : "";
+    }
+    return *known;
+}
+
+Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
+{
+    Graph *graph = fuser->graph;
+    if (node_block(graph, *consumer) != node_block(graph, producer))
+        return refuse(REASON_DIFFERENT_BLOCK, "a group cannot reach into a branch or loop", 0);
+    Verdict verdict = fuser->policy->check_merge(fuser, *consumer, producer);
+    if (verdict_allows(verdict))
+        verdict = reorder_move_before(&fuser->reorder, producer, *consumer);
+    /* A cat is of no use without its list. */
+    NodeId list = node_kind(graph, producer) == ATEN_CAT
+                      ? value_made_by(graph, node_input(graph, producer, 0), PRIM_LIST_CONSTRUCT)
+                      : 0;
+    if (list && verdict_allows(verdict))
+        verdict = reorder_move_before(&fuser->reorder, list, producer);
+    if (!verdict_allows(verdict))
+        return verdict;
+    if (!fuser_owns(fuser, *consumer))
+        *consumer = group_around(graph, *consumer, fuser->policy->group_kind);
+    group_absorb(graph, *consumer, producer);
+    if (list)
+        group_absorb(graph, *consumer, list);
+    return verdict;
+}
+
+/* An insertion sort, since there are few and they are mostly in order. */
+static void list_candidates(Fuser *fuser, NodeId consumer)
+{
+    const Graph *graph = fuser->graph;
+    IdList *values = &fuser->candidates;
+    values->count = 0;
+    FOR_EACH_INPUT (input, graph, consumer) {
+        NodeId producer = value_node(graph, input);
+        if (node_kind(graph, producer) == PRIM_CONSTANT ||
+            node_kind(graph, producer) == PRIM_PARAM ||
+            !(fuser_owns(fuser, producer) || verdict_allows(fuser_check_node(fuser, producer))))
+            continue;
+        int place = values->count;
+        vec_push(values, input);
+        for (;
+             place && node_is_before(graph, value_node(graph, values->items[place - 1]), producer);
+             place--)
+            values->items[place] = values->items[place - 1];
+        values->items[place] = input;
+    }
+}
+
+static bool take_a_producer(Fuser *fuser, NodeId *consumer)
+{
+    int refusals = fuser->refused.count;
+    list_candidates(fuser, *consumer);
+    FOR_EACH (link, &fuser->candidates) {
+        NodeId producer = value_node(fuser->graph, *link);
+        Verdict verdict = fuser_merge(fuser, consumer, producer);
+        if (verdict_allows(verdict)) {
+            fuser->refused.count = refusals;
+            return true;
+        }
+        verdict.value = *link;
+        vec_push(&fuser->refused, (Remark){producer, *consumer, verdict});
+    }
+    return false;
+}
+
+void fuser_remark(Fuser *fuser, NodeId consumer, NodeId producer, ValueId link, Verdict verdict)
+{
+    const Graph *graph = fuser->graph;
+    /* A group may be merged into another, but its nodes last. */
+    NodeId *nodes[] = {&consumer, &producer, &verdict.obstacle};
+    if (link) {
+        producer = value_maker(graph, link);
+        consumer = value_user_within(graph, link, consumer);
+    }
+    for (int i = 0; i < COUNT_OF(nodes); i++) {
+        if (fuser_owns(fuser, *nodes[i]))
+            *nodes[i] = node_previous(graph, block_tail(graph, node_subgraph(graph, *nodes[i])));
+    }
+    compilation_remark(fuser->compilation, producer, consumer, verdict);
+}
+
+void fuser_scan(Fuser *fuser, BlockId block)
+{
+    const Graph *graph = fuser->graph;
+    for (bool changed = true; changed;) {
+        changed = false;
+        fuser->refused.count = 0;
+        for (NodeId node = node_previous(graph, block_tail(graph, block));
+             node != block_head(graph, block); node = node_previous(graph, node)) {
+            while (verdict_allows(fuser_check_node(fuser, node)) &&
+                   fuser->policy->starts_group(fuser, node) && take_a_producer(fuser, &node))
+                changed = true;
+        }
+    }
+    FOR_EACH (remark, &fuser->refused)
+        fuser_remark(fuser, remark->consumer, remark->node, remark->verdict.value, remark->verdict);
+}
+
+static void finish_node(Graph *graph, NodeId node, void *state)
+{
+    Fuser *fuser = state;
+    if (fuser_owns(fuser, node)) {
+        group_seal(graph, node);
+    } else if (node_is_tensor_operator(graph, node)) {
+        Verdict verdict = fuser_check_node(fuser, node);
+        if (verdict_allows(verdict))
+            verdict = refuse(REASON_TOO_SMALL, "it has nothing to fuse with", 0);
+        compilation_remark(fuser->compilation, node, 0, verdict);
+    }
+}
+
+void fuser_end(Fuser *fuser)
+{
+    rewrite_each(fuser->graph, fuser->graph->root, finish_node, fuser);
+    reorder_end(&fuser->reorder);
+    vec_free(&fuser->verdicts);
+    vec_free(&fuser->refused);
+    vec_free(&fuser->candidates);
+}

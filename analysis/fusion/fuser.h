@@ -1,0 +1,42 @@
+/* The scan that PyTorch's fusers share. A policy says what may join; the scan decides in which
+ * order it is asked, which shapes the groups just as much. */
+#pragma once
+
+#include "analysis/compilation.h"
+#include "analysis/reorder.h"
+
+typedef struct Fuser Fuser;
+
+typedef struct {
+    OpKind group_kind;
+    Verdict (*check_node)(Fuser *fuser, NodeId node); /* of a plain node or one of our groups */
+    /* Whether an accepted node looks for producers to take in. */
+    bool (*starts_group)(Fuser *fuser, NodeId node);
+    /* Of two accepted nodes in one block. The move rule is the scan's own business. */
+    Verdict (*check_merge)(Fuser *fuser, NodeId consumer, NodeId producer);
+} FusionPolicy;
+
+struct Fuser {
+    Compilation *compilation;
+    Graph *graph;
+    const FusionPolicy *policy;
+    Reorder reorder;
+    NodeId first_new;      /* groups below this id came with the input, and are left alone */
+    VEC(Verdict) verdicts; /* by node; `why` is NULL until it has been asked */
+    RemarkList refused;    /* merges, in the current scan */
+    IdList candidates;
+};
+
+void fuser_begin(Fuser *fuser, Compilation *compilation, const FusionPolicy *policy);
+/* Leaves a remark on every node that stayed outside, and seals the groups. */
+void fuser_end(Fuser *fuser);
+
+bool fuser_owns(const Fuser *fuser, NodeId node); /* whether it is a group of this scan */
+Verdict fuser_check_node(Fuser *fuser, NodeId node);
+/* On success `*consumer` becomes the group that holds both. */
+Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer);
+/* From the last node to the first, each takes in its producers, the latest first; and so again
+ * until nothing changes. Nested blocks are left to the caller. */
+void fuser_scan(Fuser *fuser, BlockId block);
+/* Records a refusal between the two operators that it really concerns. */
+void fuser_remark(Fuser *fuser, NodeId consumer, NodeId producer, ValueId link, Verdict verdict);

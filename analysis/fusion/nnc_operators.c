@@ -1,0 +1,166 @@
+#include "analysis/fusion/nnc_operators.h"
+
+#include "analysis/effects.h"
+#include "analysis/fusion/name_list.h"
+
+static const char *const supported[] = {
+    "__and__",
+    "__lshift__",
+    "__or__",
+    "__rshift__",
+    "__xor__",
+    "_autocast_to_full_precision",
+    "_autocast_to_reduced_precision",
+    "_cast_Float",
+    "_convolution",
+    "abs",
+    "acos",
+    "add",
+    "addcmul",
+    "asin",
+    "atan",
+    "atan2",
+    "batch_norm",
+    "cat",
+    "ceil",
+    "clamp",
+    "conv2d",
+    "cos",
+    "cosh",
+    "div",
+    "elu",
+    "eq",
+    "erf",
+    "erfc",
+    "exp",
+    "expm1",
+    "floor",
+    "fmod",
+    "frac",
+    "ge",
+    "gelu",
+    "gt",
+    "hardshrink",
+    "hardsigmoid",
+    "hardswish",
+    "hardtanh",
+    "isnan",
+    "le",
+    "leaky_relu",
+    "lerp",
+    "lgamma",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "lt",
+    "matmul",
+    "max",
+    "min",
+    "mish",
+    "mul",
+    "ne",
+    "neg",
+    "pow",
+    "reciprocal",
+    "relu",
+    "relu6",
+    "remainder",
+    "round",
+    "rsqrt",
+    "sigmoid",
+    "silu",
+    "sin",
+    "sinh",
+    "softplus",
+    "sqrt",
+    "sub",
+    "tan",
+    "tanh",
+    "threshold",
+    "to",
+    "trunc",
+    "type_as",
+    "unsqueeze",
+    "where",
+};
+static const char *const reductions[] = {"log_softmax", "softmax", "sum"};
+
+/* Overloads that NNC lacks, known by an argument that is there and of a kind. */
+typedef enum { ANY, TENSOR, NUMBER } ArgumentKind;
+
+static const struct {
+    const char *op, *argument;
+    ArgumentKind kind;
+    const char *why;
+} missing_forms[] = {
+    {"aten::div", "rounding_mode", ANY, "NNC has no division with a rounding mode"},
+    {"aten::round", "decimals", ANY, "NNC cannot round to decimals"},
+    {"aten::pow", "exponent", TENSOR, "NNC takes pow only with a number for its exponent"},
+    {"aten::remainder", "other", NUMBER, "NNC takes remainder only of two tensors"},
+    {"aten::remainder", "self", NUMBER, "NNC takes remainder only of two tensors"},
+    {"aten::clamp", "min", TENSOR, "NNC takes clamp only with numbers for its bounds"},
+    {"aten::clamp", "max", TENSOR, "NNC takes clamp only with numbers for its bounds"},
+    {"aten::to", "other", TENSOR, "NNC takes a cast to a dtype, but not to another tensor's"},
+};
+
+static Verdict check_form(const Graph *graph, NodeId node, const Overload *overload)
+{
+    const char *name = node_op_name(graph, node);
+    if (overload->row->rule == RULE_REDUCE && strcmp(name, "aten::sum") != 0)
+        return refuse(REASON_UNSUPPORTED_OP, "NNC has no code for this reduction", 0);
+    for (int i = 0; i < COUNT_OF(missing_forms); i++) {
+        if (strcmp(missing_forms[i].op, name) != 0)
+            continue;
+        ValueId argument = node_argument(graph, node, missing_forms[i].argument);
+        ArgumentKind kind = missing_forms[i].kind;
+        if (argument && (kind == ANY || (kind == TENSOR) == value_is_tensor(graph, argument)))
+            return refuse(REASON_UNSUPPORTED_OP, missing_forms[i].why, argument);
+    }
+    return allow();
+}
+
+static Verdict refuse_operator(const Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    OpFlags flags = overload ? overload->row->flags : 0;
+    if (node_is_opaque(graph, node) || node_is_foreign(graph, node))
+        return refuse(node_is_foreign(graph, node) ? REASON_SIDE_EFFECT : REASON_UNSUPPORTED_OP,
+                      node_is_foreign(graph, node) ? "it runs code that the fuser cannot see into"
+                                                   : "NNC has no code for it",
+                      0);
+    if (flags & OP_LIBRARY)
+        return refuse(REASON_LIBRARY_CALL, "a library kernel runs it", 0);
+    if (flags & OP_VIEW)
+        return refuse(REASON_UNSUPPORTED_OP, "NNC does not fuse through views", 0);
+    if (node_is_random(graph, node))
+        return refuse(REASON_UNSUPPORTED_OP, "NNC draws no random numbers", 0);
+    if (overload && overload->row->rule == RULE_REDUCE)
+        return refuse(REASON_UNSUPPORTED_OP, "NNC has no code for this reduction", 0);
+    return refuse(REASON_UNSUPPORTED_OP, "NNC has no code for it", 0);
+}
+
+Verdict nnc_check_operator(const Graph *graph, NodeId node, const Settings *settings)
+{
+    const Operator *op = graph_node(graph, node)->op;
+    if (op->kind == PRIM_CONSTANT_CHUNK || op->kind == PRIM_LIST_CONSTRUCT ||
+        op->kind == PRIM_TENSOR_EXPR_GROUP)
+        return allow();
+    ValueId written = node_written_input(graph, node);
+    if (written)
+        return refuse(REASON_MUTATION, "it writes to {value}", written);
+    bool reduces = NAME_LIST_HAS(reductions, op);
+    const Overload *overload = node_overload(graph, node);
+    if (!overload || !(reduces || NAME_LIST_HAS(supported, op)) ||
+        node_output_count(graph, node) != 1 || !value_is_tensor(graph, node_output(graph, node, 0)))
+        return refuse_operator(graph, node);
+    if (reduces && !settings->fuse_reductions)
+        return (Verdict){REASON_UNSUPPORTED_OP, "NNC leaves reductions alone unless told otherwise",
+                         .setting = "fuse_reductions=true"};
+    FOR_EACH_INPUT (input, graph, node) {
+        if (value_type(graph, input)->kind == TYPE_SCALAR)
+            return refuse(REASON_NON_CONSTANT_ARGUMENT,
+                          "{value} is a Scalar, and NNC must know an int from a float", input);
+    }
+    return check_form(graph, node, overload);
+}

@@ -1,0 +1,13 @@
+/* The operators that NNC has code for. */
+#pragma once
+
+#include "analysis/remark.h"
+#include "analysis/settings.h"
+
+/* It looks at the operator and its overload, and not at what profiling saw. */
+Verdict nnc_check_operator(const Graph *graph, NodeId node, const Settings *settings);
+
+static inline bool nnc_supports(const Graph *graph, NodeId node, const Settings *settings)
+{
+    return verdict_allows(nnc_check_operator(graph, node, settings));
+}

@@ -1,0 +1,79 @@
+#include "analysis/passes/shared.h"
+
+void rewrite_each(Graph *graph, BlockId block, void (*visit)(Graph *, NodeId, void *), void *state)
+{
+    FOR_EACH_NODE (node, graph, block) {
+        FOR_EACH_BLOCK (inner, graph, node)
+            rewrite_each(graph, inner, visit, state);
+        visit(graph, node, state);
+    }
+}
+
+void branch_remove_output(Graph *graph, NodeId branch, int index)
+{
+    FOR_EACH_BLOCK (block, graph, branch)
+        node_remove_input(graph, block_tail(graph, block), index);
+    node_remove_output(graph, branch, index);
+}
+
+void loop_remove_carried(Graph *graph, NodeId loop, int index)
+{
+    BlockId body = node_child(graph, loop, 0);
+    node_remove_input(graph, block_tail(graph, body), index + 1);
+    node_remove_output(graph, block_head(graph, body), index + 1);
+    node_remove_input(graph, loop, index + 2);
+    node_remove_output(graph, loop, index);
+}
+
+typedef struct {
+    Map seen;
+    NodeId last; /* of the pool so far */
+    bool (*is_pinned)(void *, ValueId);
+    void *state;
+} Pool;
+
+static void pool_constant(Graph *graph, NodeId node, void *state)
+{
+    Pool *pool = state;
+    if (node_kind(graph, node) != PRIM_CONSTANT)
+        return;
+    ValueId value = node_output(graph, node, 0);
+    const void *key[] = {value_type(graph, value), node_attribute(graph, node, "value")};
+    if (graph_node(graph, node)->attribute_count != (key[1] != NULL) ||
+        (pool->is_pinned && pool->is_pinned(pool->state, value)))
+        return;
+    MapEntry *entry = map_insert(&pool->seen, key, sizeof key);
+    if (entry->number) {
+        node_replace(graph, node, (ValueId)entry->number);
+        return;
+    }
+    entry->number = value;
+    node_move_before(graph, node, node_next(graph, pool->last));
+    pool->last = node;
+}
+
+void constants_pool(Graph *graph, BlockId top, bool (*is_pinned)(void *, ValueId), void *state)
+{
+    Pool pool = {.last = block_head(graph, top), .is_pinned = is_pinned, .state = state};
+    rewrite_each(graph, top, pool_constant, &pool);
+    map_free(&pool.seen);
+}
+
+bool value_constant_index(const Graph *graph, ValueId value, int count, int *index)
+{
+    int64_t number = 0;
+    if (!value_constant_int(graph, value, &number) || number < -count || number >= count)
+        return false;
+    *index = (int)(number < 0 ? number + count : number);
+    return true;
+}
+
+void unpack_forward(Graph *graph, NodeId unpack, NodeId construct)
+{
+    int count = node_output_count(graph, unpack);
+    if (!construct || node_input_count(graph, construct) != count)
+        return;
+    for (int i = 0; i < count; i++)
+        value_replace_uses(graph, node_output(graph, unpack, i), node_input(graph, construct, i));
+    node_remove(graph, unpack);
+}

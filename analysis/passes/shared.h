@@ -1,0 +1,32 @@
+/* Edits that several passes make. */
+#pragma once
+
+#include "ir/build.h"
+
+/* Calls `visit` on each node outside subgraphs, after what its blocks hold. It may remove the
+ * node that it is given, and does not meet the nodes that it adds just before or after. */
+void rewrite_each(Graph *graph, BlockId block, void (*visit)(Graph *, NodeId, void *), void *state);
+
+/* These take the index of one of the node's outputs, which must have no uses. */
+void branch_remove_output(Graph *graph, NodeId branch, int index);
+void loop_remove_carried(Graph *graph, NodeId loop, int index);
+
+/* Moves the constants that a graph or subgraph holds to its top, and leaves one of each. Those for
+ * which `is_pinned`, unless it is NULL, says true are left alone. */
+void constants_pool(Graph *graph, BlockId top, bool (*is_pinned)(void *, ValueId), void *state);
+
+/* The node of that kind which gives the value, or none. */
+static inline NodeId value_made_by(const Graph *graph, ValueId value, OpKind kind)
+{
+    return node_kind(graph, value_node(graph, value)) == kind ? value_node(graph, value) : 0;
+}
+
+/* Python's reading of an index into `count` items. False if it is not a constant in range. */
+bool value_constant_index(const Graph *graph, ValueId value, int count, int *index);
+/* Removes a node that takes apart what `construct` built, unless that is none or of another length.
+ */
+void unpack_forward(Graph *graph, NodeId unpack, NodeId construct);
+
+/* Makes a plain Tensor of every tensor type that nothing vouches for. Constants, guards and groups
+ * do, and so must the nodes whose results the abstract interpreter cannot work out. */
+void types_erase(Graph *graph, BlockId block);

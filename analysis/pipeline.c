@@ -1,0 +1,102 @@
+#include "analysis/pipeline.h"
+
+static const struct {
+    const char *name, *summary;
+} stages[GRAPH_STAGE_COUNT] = {
+    {"parsed", "the graph as it was read"},
+    {"cleanup", "simplified, before anything is known of the calls"},
+    {"profile", "with the types that the calls give its tensors"},
+    {"fusion", "with its fusion groups"},
+    {"symbolic", "with each group generalised over its sizes"},
+    {"guards", "as it runs: each group behind a check, with a fallback"},
+};
+
+const char *stage_name(GraphStage stage)
+{
+    return stages[stage].name;
+}
+
+const char *stage_summary(GraphStage stage)
+{
+    return stages[stage].summary;
+}
+
+const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic)
+{
+    StringList names = {0};
+    const Pipeline *found = NULL;
+    for (const Pipeline *each = pipeline_table; each < pipeline_table + pipeline_count; each++) {
+        vec_push(&names, each->name);
+        if (each->alias)
+            vec_push(&names, each->alias);
+        if (strcmp(each->name, name) == 0 || (each->alias && strcmp(each->alias, name) == 0))
+            found = each;
+    }
+    if (!found)
+        diagnose_unknown(diagnostic, "pipeline", name, &names);
+    vec_free(&names);
+    return found;
+}
+
+typedef VEC(PassStep) PassStepList;
+
+static bool add_step(Context *context, PassStepList *steps, const char *name, GraphStage stage,
+                     Diagnostic *diagnostic)
+{
+    const Pass *pass = pass_find(name, diagnostic);
+    int run = 1;
+    FOR_EACH (step, steps)
+        run += step->pass == pass;
+    vec_push(steps,
+             (PassStep){run > 1 ? context_printf(context, "%s.%d", name, run) : name, pass, stage});
+    return pass;
+}
+
+bool pipeline_schedule(Context *context, const Pipeline *pipeline, Schedule *schedule,
+                       Diagnostic *diagnostic)
+{
+    PassStepList steps = {0};
+    bool known = true;
+    for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
+        const char *text = pipeline_passes(pipeline, stage);
+        while (known && *(text += strspn(text, " "))) {
+            size_t length = strcspn(text, " ");
+            known =
+                add_step(context, &steps, context_intern(context, text, length), stage, diagnostic);
+            text += length;
+        }
+    }
+    *schedule = (Schedule){steps.count,
+                           arena_copy(&context->arena, steps.items, sizeof(PassStep) * steps.count)};
+    vec_free(&steps);
+    return known;
+}
+
+int schedule_end_of(const Schedule *schedule, GraphStage stage)
+{
+    int end = 0;
+    while (end < schedule->count && schedule->steps[end].stage <= stage)
+        end++;
+    return end;
+}
+
+int schedule_find(const Schedule *schedule, const char *name)
+{
+    for (GraphStage stage = STAGE_PARSED; stage < GRAPH_STAGE_COUNT; stage++) {
+        if (strcmp(stage_name(stage), name) == 0)
+            return schedule_end_of(schedule, stage);
+    }
+    for (int i = 0; i < schedule->count; i++) {
+        if (strcmp(schedule->steps[i].name, name) == 0)
+            return i + 1;
+    }
+    return -1;
+}
+
+void schedule_names(const Schedule *schedule, StringList *names)
+{
+    for (GraphStage stage = STAGE_PARSED; stage < GRAPH_STAGE_COUNT; stage++)
+        vec_push(names, stage_name(stage));
+    for (int i = 0; i < schedule->count; i++)
+        vec_push(names, schedule->steps[i].name);
+}

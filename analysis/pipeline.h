@@ -1,0 +1,54 @@
+/* A pipeline is data: typed settings, and for each graph stage a list of passes. */
+#pragma once
+
+#include "analysis/passes/pass.h"
+#include "analysis/settings.h"
+
+typedef enum {
+    STAGE_PARSED,
+    STAGE_CLEANUP,
+    STAGE_PROFILE,
+    STAGE_FUSION,
+    STAGE_SYMBOLIC,
+    STAGE_GUARDS,
+    GRAPH_STAGE_COUNT
+} GraphStage;
+
+const char *stage_name(GraphStage stage);
+const char *stage_summary(GraphStage stage);
+
+typedef struct {
+    const char *name, *summary;
+    const char *alias; /* or NULL */
+    Settings settings;
+    const char *passes[GRAPH_STAGE_COUNT]; /* names, split by spaces; NULL for the executor's own */
+} Pipeline;
+
+extern const Pipeline pipeline_table[];
+extern const int pipeline_count;
+
+/* A built-in pipeline, by its name or alias. */
+const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic);
+const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage);
+
+/* One run of a pass. The second dce of a pipeline is named dce.2. */
+typedef struct {
+    const char *name;
+    const Pass *pass;
+    GraphStage stage;
+} PassStep;
+
+/* A pipeline spelled out. A place in it is the number of steps that have run. */
+typedef struct {
+    int count;
+    const PassStep *steps;
+} Schedule;
+
+/* It lives as long as the context. */
+bool pipeline_schedule(Context *context, const Pipeline *pipeline, Schedule *schedule,
+                       Diagnostic *diagnostic);
+int schedule_end_of(const Schedule *schedule, GraphStage stage);
+/* The place after a graph stage or a step, or -1 if there is none of that name. */
+int schedule_find(const Schedule *schedule, const char *name);
+/* Appends every name that schedule_find knows. */
+void schedule_names(const Schedule *schedule, StringList *names);

@@ -1,0 +1,38 @@
+/* Bringing two nodes of a block together without changing what the graph computes.
+ *
+ * The rule is PyTorch's. Nothing passes a side effect. Whatever lies between the two and depends
+ * on the one that moves, by data or through memory, goes with it, and the move fails if the other
+ * depends on any of that. The two themselves must not write. */
+#pragma once
+
+#include "analysis/alias.h"
+#include "analysis/remark.h"
+
+/* A set of nodes that grows during a walk, with the memory that they touch. */
+typedef struct {
+    int32_t node, read, write; /* the stamp of the last walk that marked it */
+    NodeId writer;             /* the write that a node's, or a location's, membership hangs on */
+} WalkMark;
+
+typedef struct {
+    VEC(WalkMark) nodes, locations;
+    IdList members;
+    int32_t stamp;
+} Walk;
+
+typedef struct {
+    Graph *graph;
+    Aliases aliases;
+    IdList side_effects; /* by block, then in order */
+    Walk forward, backward;
+    IdList inputs, reads, writes; /* of the node being looked at, its blocks included */
+    NodeId writer;                /* the first among them that writes */
+} Reorder;
+
+void reorder_begin(Reorder *reorder, Graph *graph);
+void reorder_end(Reorder *reorder);
+
+/* Whether `node` can be put just before `target`, from above or from below. */
+Verdict reorder_check(Reorder *reorder, NodeId node, NodeId target);
+/* The same, and it makes the move if it can. */
+Verdict reorder_move_before(Reorder *reorder, NodeId node, NodeId target);

@@ -1,0 +1,220 @@
+#include "analysis/settings.h"
+
+#include <inttypes.h>
+
+#define FIELD(name) #name, .offset = offsetof(Settings, name)
+
+const Setting setting_table[] = {
+    {FIELD(cpu_fusion), .kind = SETTING_BOOL, .summary = "fuse operators on CPU tensors",
+     .python = "torch._C._jit_override_can_fuse_on_cpu(%s)"},
+    {FIELD(gpu_fusion), .kind = SETTING_BOOL, .summary = "fuse operators on CUDA tensors",
+     .python = "torch._C._jit_override_can_fuse_on_gpu(%s)"},
+    {FIELD(fuse_reductions), .kind = SETTING_BOOL,
+     .summary = "let NNC take sum, softmax and log_softmax",
+     .python = "torch._C._jit_set_texpr_reductions_enabled(%s)"},
+    {FIELD(min_group_size), .kind = SETTING_COUNT, .least = 1, .most = 1000,
+     .summary = "the fewest operators that NNC keeps as a group"},
+    {FIELD(profiled_runs), .kind = SETTING_COUNT, .least = 1, .most = 1000,
+     .summary = "calls that are profiled before a graph is optimised",
+     .python = "torch._C._jit_set_num_profiled_runs(%s)"},
+    {FIELD(fusion_strategy), .kind = SETTING_STRATEGY,
+     .summary = "how often a group is compiled for exact and for symbolic shapes",
+     .python = "torch.jit.set_fusion_strategy(%s)"},
+};
+const int setting_count = COUNT_OF(setting_table);
+
+enum { STRATEGY_DEPTH_LIMIT = 1000 };
+
+static void *field_of(const Setting *setting, const Settings *settings)
+{
+    return (char *)settings + setting->offset;
+}
+
+static bool parse_count(const char **text, int least, int most, int *count)
+{
+    char *end = NULL;
+    intmax_t number = strtoimax(*text, &end, 10);
+    if (end == *text || number < least || number > most)
+        return false;
+    *text = end;
+    *count = (int)number;
+    return true;
+}
+
+static bool take_word(const char **text, const char *word)
+{
+    bool found = strncasecmp(*text, word, strlen(word)) == 0;
+    *text += found ? strlen(word) : 0;
+    return found;
+}
+
+static bool parse_strategy(const char *text, FusionStrategy *strategy)
+{
+    FusionStrategy parsed = {0};
+    do {
+        bool dynamic = take_word(&text, "dynamic:");
+        if (parsed.count == STRATEGY_LIMIT || !(dynamic || take_word(&text, "static:")) ||
+            !parse_count(&text, 0, STRATEGY_DEPTH_LIMIT, &parsed.steps[parsed.count].depth))
+            return false;
+        parsed.steps[parsed.count++].dynamic = dynamic;
+    } while (take_word(&text, ", ") || take_word(&text, ","));
+    if (!*text)
+        *strategy = parsed;
+    return !*text;
+}
+
+/* The choice at `index` among "a|b|c", or NULL past the last. */
+static const char *choice_at(const char *choices, int index, size_t *length)
+{
+    for (; choices && index > 0; index--)
+        choices = strchr(choices, '|') ? strchr(choices, '|') + 1 : NULL;
+    *length = choices ? strcspn(choices, "|") : 0;
+    return choices;
+}
+
+static bool parse_choice(const char *choices, const char *text, int *index)
+{
+    size_t length = 0;
+    const char *choice = NULL;
+    for (int i = 0; (choice = choice_at(choices, i, &length)); i++) {
+        if (strlen(text) == length && strncasecmp(choice, text, length) == 0) {
+            *index = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_value(const Setting *setting, const char *text, void *field)
+{
+    int number = 0;
+    switch (setting->kind) {
+    case SETTING_BOOL:
+        if (!parse_choice("false|true|0|1", text, &number))
+            return false;
+        *(bool *)field = number % 2;
+        return true;
+    case SETTING_COUNT:
+        return parse_count(&text, setting->least, setting->most, field) && !*text;
+    case SETTING_CHOICE:
+        return parse_choice(setting->choices, text, field);
+    case SETTING_STRATEGY:
+        return parse_strategy(text, field);
+    }
+    return false;
+}
+
+void setting_print_values(const Setting *setting, Buffer *out)
+{
+    if (setting->kind == SETTING_COUNT)
+        buffer_printf(out, "%d..%d", setting->least, setting->most);
+    else if (setting->kind == SETTING_STRATEGY)
+        buffer_puts(out, "static:N,dynamic:N,...");
+    else
+        buffer_puts(out, setting->kind == SETTING_BOOL ? "true|false" : setting->choices);
+}
+
+const Setting *setting_find(const char *key, Diagnostic *diagnostic)
+{
+    StringList keys = {0};
+    const Setting *found = NULL;
+    for (int i = 0; i < setting_count; i++) {
+        vec_push(&keys, setting_table[i].key);
+        if (strcmp(setting_table[i].key, key) == 0)
+            found = &setting_table[i];
+    }
+    if (!found)
+        diagnose_unknown(diagnostic, "setting", key, &keys);
+    vec_free(&keys);
+    return found;
+}
+
+bool settings_assign(Settings *settings, const char *assignment, Diagnostic *diagnostic)
+{
+    const char *equals = strchr(assignment, '=');
+    Buffer text = {0};
+    buffer_append(&text, assignment, strcspn(assignment, "="));
+    const Setting *setting = setting_find(buffer_text(&text), diagnostic);
+    bool done = setting && equals && parse_value(setting, equals + 1, field_of(setting, settings));
+    if (setting && !done) {
+        buffer_putc(&text, '=');
+        setting_print_values(setting, &text);
+        diagnose(diagnostic, "cannot set '%s': expected %s", assignment, buffer_text(&text));
+    }
+    buffer_free(&text);
+    return done;
+}
+
+static void print_strategy(const FusionStrategy *strategy, bool python, Buffer *out)
+{
+    for (int i = 0; i < strategy->count; i++) {
+        bool dynamic = strategy->steps[i].dynamic;
+        if (python)
+            buffer_printf(out, "%s(\"%s\", %d)", i ? ", " : "[", dynamic ? "DYNAMIC" : "STATIC",
+                          strategy->steps[i].depth);
+        else
+            buffer_printf(out, "%s%s:%d", i ? "," : "", dynamic ? "dynamic" : "static",
+                          strategy->steps[i].depth);
+    }
+    buffer_puts(out, python ? "]" : "");
+}
+
+static void print_value(const Setting *setting, const Settings *settings, bool python, Buffer *out)
+{
+    static const char *const truths[2][2] = {{"false", "true"}, {"False", "True"}};
+    const void *field = field_of(setting, settings);
+    size_t length = 0;
+    switch (setting->kind) {
+    case SETTING_BOOL:
+        buffer_puts(out, truths[python][*(const bool *)field]);
+        break;
+    case SETTING_COUNT:
+        buffer_int(out, *(const int *)field);
+        break;
+    case SETTING_CHOICE: {
+        const char *choice = choice_at(setting->choices, *(const int *)field, &length);
+        buffer_append(out, choice, length);
+        break;
+    }
+    case SETTING_STRATEGY:
+        print_strategy(field, python, out);
+        break;
+    }
+}
+
+void setting_print(const Setting *setting, const Settings *settings, Buffer *out)
+{
+    print_value(setting, settings, false, out);
+}
+
+bool setting_equal(const Setting *setting, const Settings *a, const Settings *b)
+{
+    Buffer first = {0}, second = {0};
+    setting_print(setting, a, &first);
+    setting_print(setting, b, &second);
+    bool equal = strcmp(buffer_text(&first), buffer_text(&second)) == 0;
+    buffer_free(&first);
+    buffer_free(&second);
+    return equal;
+}
+
+bool setting_print_python(const Setting *setting, const Settings *settings, Buffer *out)
+{
+    if (!setting->python)
+        return false;
+    const char *hole = strstr(setting->python, "%s");
+    buffer_append(out, setting->python, (size_t)(hole - setting->python));
+    print_value(setting, settings, true, out);
+    buffer_puts(out, hole + 2);
+    return true;
+}
+
+bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic)
+{
+    for (int i = 0; i < strategy->count; i++) {
+        *dynamic = strategy->steps[i].dynamic;
+        if ((level -= strategy->steps[i].depth) < 0)
+            return true;
+    }
+    return *dynamic = false;
+}

@@ -1,0 +1,123 @@
+#include "analysis/trailer.h"
+
+#include <inttypes.h>
+
+enum { TRAILER_VERSION = 1 };
+
+static void print_settings(const Pipeline *pipeline, Buffer *out)
+{
+    Diagnostic unused;
+    const Settings *defaults = &pipeline_find(pipeline->name, &unused)->settings;
+    for (const Setting *setting = setting_table; setting < setting_table + setting_count;
+         setting++) {
+        if (setting_equal(setting, defaults, &pipeline->settings))
+            continue;
+        buffer_printf(out, "# irscope: set %s=", setting->key);
+        setting_print(setting, &pipeline->settings, out);
+        buffer_putc(out, '\n');
+    }
+}
+
+static void print_calls(const Program *program, Buffer *out)
+{
+    int self = program_has_self(program);
+    if (program->device)
+        buffer_printf(out, "# irscope: device %s\n", program->device);
+    FOR_EACH (call, &program->calls) {
+        buffer_puts(out, program->calls_assumed ? "# irscope: assumed-call " : "# irscope: call ");
+        call_print(&(Call){call->count - self, call->arguments + self}, out);
+        buffer_putc(out, '\n');
+    }
+}
+
+void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out)
+{
+    buffer_printf(out, "# irscope: version %d\n", TRAILER_VERSION);
+    buffer_printf(out, "# irscope: pipeline %s\n", job->pipeline.name);
+    print_settings(&job->pipeline, out);
+    buffer_printf(out, "# irscope: stage %s\n", place);
+    buffer_printf(out, "# irscope: next-name %" PRId64 "\n", graph->next_number);
+    print_calls(job->program, out);
+}
+
+/* If the directive starts with the word, `rest` is what follows. */
+static bool take_key(const Directive *directive, const char *key, Directive *rest)
+{
+    const char *text = directive->text + strspn(directive->text, " ");
+    size_t length = strlen(key);
+    if (strncmp(text, key, length) != 0 || (text[length] && text[length] != ' '))
+        return false;
+    *rest = *directive;
+    rest->text = text + length + strspn(text + length, " ");
+    rest->position.column += (int)(rest->text - directive->text);
+    return true;
+}
+
+static bool read_call(Context *context, Directive line, Trailer *trailer, Diagnostic *diagnostic)
+{
+    const Source *source = source_from_text(context, "", line.text, strlen(line.text));
+    int first = trailer->calls.count;
+    if (!calls_read(context, source, NULL, &trailer->calls, diagnostic)) {
+        line.position.column += MAX(diagnostic->position.column - 1, 0);
+        diagnostic->position = line.position;
+        return false;
+    }
+    if (trailer->calls.count == first)
+        vec_push(&trailer->calls, (Call){0});
+    vec_last(&trailer->calls).positions = NULL;
+    vec_last(&trailer->calls).position = line.position;
+    return true;
+}
+
+static void mark_guessed(Datum datum)
+{
+    if (datum.kind == DATUM_TENSOR)
+        datum.tensor->guessed = true;
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        mark_guessed(datum.list->items[i]);
+}
+
+static bool read_directive(Graph *graph, const Directive *directive, Trailer *trailer,
+                           Diagnostic *diagnostic)
+{
+    enum { NAME_DIGITS = 18 };
+    Directive rest;
+    if (take_key(directive, "version", &rest))
+        return strtoimax(rest.text, NULL, 10) == TRAILER_VERSION ||
+               diagnose_at(diagnostic, rest.position, "this dump was written by a newer irscope");
+    if (take_key(directive, "assumed-call", &rest)) {
+        trailer->calls_assumed = true;
+        if (!read_call(graph->context, rest, trailer, diagnostic))
+            return false;
+        for (int i = 0; i < vec_last(&trailer->calls).count; i++)
+            mark_guessed(vec_last(&trailer->calls).arguments[i]);
+    } else if (take_key(directive, "call", &rest)) {
+        return read_call(graph->context, rest, trailer, diagnostic);
+    } else if (take_key(directive, "set", &rest)) {
+        vec_push(&trailer->settings, rest);
+    } else if (take_key(directive, "device", &rest)) {
+        trailer->device = context_string(graph->context, rest.text);
+    } else if (take_key(directive, "next-name", &rest) && strlen(rest.text) <= NAME_DIGITS) {
+        graph->next_number = MAX(graph->next_number, strtoimax(rest.text, NULL, 10));
+    } else if (!take_key(directive, "pipeline", &trailer->pipeline) &&
+               !take_key(directive, "stage", &trailer->stage)) {
+        return diagnose_at(diagnostic, directive->position, "cannot read this `# irscope:` line");
+    }
+    return true;
+}
+
+bool trailer_read(const Dump *dump, Trailer *trailer, Diagnostic *diagnostic)
+{
+    *trailer = (Trailer){0};
+    FOR_EACH (directive, &dump->directives) {
+        if (!read_directive(dump->graph, directive, trailer, diagnostic))
+            return false;
+    }
+    return true;
+}
+
+void trailer_free(Trailer *trailer)
+{
+    vec_free(&trailer->settings);
+    vec_free(&trailer->calls);
+}

@@ -1,0 +1,21 @@
+/* The `# irscope:` lines that end a dump. They carry what PyTorch's syntax has no place for, so
+ * that another run can go on from the dump as this one would have. */
+#pragma once
+
+#include "analysis/compilation.h"
+#include "ir/text/torchscript.h"
+
+/* Whatever the dump does not say is zero. */
+typedef struct {
+    Directive pipeline, stage;
+    VEC(Directive) settings; /* KEY=VALUE */
+    Device device;
+    CallList calls;
+    bool calls_assumed;
+} Trailer;
+
+/* `place` is the name of the stage or step that the graph has been through. */
+void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out);
+/* It also restores the graph's supply of names. The trailer must be freed even on failure. */
+bool trailer_read(const Dump *dump, Trailer *trailer, Diagnostic *diagnostic);
+void trailer_free(Trailer *trailer);

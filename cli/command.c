@@ -1,0 +1,104 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "ir/file.h"
+
+#define IRSCOPE_VERSION "0.1.0"
+
+void command_add_notes(Command *command, const StringList *notes)
+{
+    FOR_EACH (note, notes)
+        context_note(command->context, &command->notes, "%s", *note);
+}
+
+bool command_expect_operands(Command *command, int count, const char *what)
+{
+    const StringList *operands = &command->options.operands;
+    if (operands->count > count)
+        return diagnose(&command->diagnostic, "unexpected argument '%s'; see %s --help",
+                        operands->items[count], command->tool->name);
+    return operands->count == count ||
+           diagnose(&command->diagnostic, "%s is missing; see %s --help", what,
+                    command->tool->name);
+}
+
+static bool choose_color(Command *command)
+{
+    const char *when = command->options.color ? command->options.color : "auto";
+    const char *no_color = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    if (strcmp(when, "auto") == 0)
+        command->answer.colored = !command->options.output && isatty(STDOUT_FILENO) &&
+                                  !(no_color && *no_color) && terminal &&
+                                  strcmp(terminal, "dumb") != 0;
+    else if (strcmp(when, "always") == 0)
+        command->answer.colored = true;
+    else if (strcmp(when, "never") != 0)
+        return diagnose(&command->diagnostic, "--color takes always, never or auto, not '%s'",
+                        when);
+    return true;
+}
+
+static Status run(Command *command)
+{
+    const Tool *tool = command->tool;
+    Buffer *out = &command->answer.text;
+    if (command->options.help) {
+        buffer_printf(out, "usage: %s %s\n\n%s\n", tool->name, tool->usage, tool->description);
+        options_print_help(tool->id, out);
+        buffer_printf(out, "\nexamples:\n%s", tool->examples);
+        return STATUS_FINE;
+    }
+    if (command->options.version) {
+        buffer_printf(out, "%s (irscope) " IRSCOPE_VERSION "\n", tool->name);
+        return STATUS_FINE;
+    }
+    return choose_color(command) ? tool->run(command) : STATUS_ERROR;
+}
+
+static bool deliver(Command *command)
+{
+    const Buffer *text = &command->answer.text;
+    const char *path = command->options.output;
+    if (path && strcmp(path, "-") != 0)
+        return file_write(path, buffer_text(text), text->length, &command->diagnostic);
+    if (fwrite(buffer_text(text), 1, text->length, stdout) == text->length && fflush(stdout) == 0)
+        return true;
+    return diagnose(&command->diagnostic, "cannot write the answer: %s", strerror(errno));
+}
+
+static void print_notes(const Command *command)
+{
+    Screen notes = {0};
+    FOR_EACH (note, &command->notes) {
+        screen_printf(&notes, STYLE_PLAIN, "note: %s", *note);
+        screen_newline(&notes);
+    }
+    (void)fputs(buffer_text(&notes.text), stderr);
+    buffer_free(&notes.text);
+}
+
+int command_main(const Tool *tool, char **arguments)
+{
+    Command command = {.tool = tool, .context = context_new()};
+    Status status = options_parse(&command.options, tool->id, arguments + 1, &command.diagnostic)
+                        ? run(&command)
+                        : STATUS_ERROR;
+    if (status != STATUS_ERROR) {
+        print_notes(&command);
+        status = deliver(&command) ? status : STATUS_ERROR;
+    }
+    if (status == STATUS_ERROR) {
+        Buffer error = {0};
+        diagnostic_render(&command.diagnostic, tool->name, &error);
+        (void)fputs(buffer_text(&error), stderr);
+        buffer_free(&error);
+    }
+    buffer_free(&command.answer.text);
+    vec_free(&command.notes);
+    options_free(&command.options);
+    context_free(command.context);
+    return (int)status;
+}

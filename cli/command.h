@@ -1,0 +1,31 @@
+/* What every tool's main does: read the options, do the job, and print its answer or its error. */
+#pragma once
+
+#include "cli/options.h"
+#include "ir/style.h"
+
+typedef enum { STATUS_FINE, STATUS_CHECK_FAILED, STATUS_ERROR } Status;
+
+typedef struct Command Command;
+
+typedef struct {
+    const char *name;
+    ToolSet id;
+    const char *usage, *description; /* of --help, before the options */
+    const char *examples;
+    Status (*run)(Command *command);
+} Tool;
+
+struct Command {
+    const Tool *tool;
+    Options options;
+    Context *context;
+    Diagnostic diagnostic; /* printed if the tool returns STATUS_ERROR */
+    Screen answer;         /* printed otherwise, so never in part */
+    StringList notes;      /* for standard error */
+};
+
+int command_main(const Tool *tool, char **arguments);
+void command_add_notes(Command *command, const StringList *notes);
+/* Whether there are that many operands. `what` names the first that is missing. */
+bool command_expect_operands(Command *command, int count, const char *what);

@@ -1,0 +1,169 @@
+#include "cli/input.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "ir/text/safetensors.h"
+#include "ir/verify.h"
+
+bool input_read(Input *input, Command *command, const char *path)
+{
+    *input = (Input){.path = path};
+    OptionCOUNT wanted = command->options.graph;
+    int number = wanted.given ? (int)MIN(wanted.value, INT_MAX) : 1;
+    if (number == 0)
+        return diagnose(&command->diagnostic, "--graph counts from 1");
+    const Source *source = source_read(command->context, path, &command->diagnostic);
+    if (!source ||
+        !torchscript_read(command->context, source, number, &input->dump, &command->diagnostic))
+        return false;
+    command_add_notes(command, &input->dump.notes);
+    if (input->dump.graph_count > 1 && !wanted.given)
+        context_note(command->context, &command->notes,
+                     "%s holds %d graphs, and this is the first: choose with --graph N",
+                     source->name, input->dump.graph_count);
+    return true;
+}
+
+/* For an error in something that a trailer's line said. */
+static bool blame(Command *command, const Directive *directive)
+{
+    command->diagnostic.position = directive->position;
+    return false;
+}
+
+bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,
+                      Pipeline *pipeline)
+{
+    Directive name = command->options.pipeline ? (Directive){command->options.pipeline}
+                     : trailer->pipeline.text  ? trailer->pipeline
+                                               : (Directive){default_name};
+    const Pipeline *found = pipeline_find(name.text, &command->diagnostic);
+    if (!found)
+        return blame(command, &name);
+    *pipeline = *found;
+    FOR_EACH (setting, &trailer->settings) {
+        if (!settings_assign(&pipeline->settings, setting->text, &command->diagnostic))
+            return blame(command, setting);
+    }
+    FOR_EACH (setting, &command->options.sets) {
+        if (!settings_assign(&pipeline->settings, *setting, &command->diagnostic))
+            return false;
+    }
+    return true;
+}
+
+static bool find_start(Input *input, Command *command, const Pipeline *pipeline, int *start)
+{
+    Directive stage =
+        command->options.from ? (Directive){command->options.from} : input->trailer.stage;
+    Schedule schedule;
+    if (!pipeline_schedule(command->context, pipeline, &schedule, &command->diagnostic))
+        return false;
+    *start = stage.text ? schedule_find(&schedule, stage.text) : 0;
+    if (*start >= 0)
+        return true;
+    StringList names = {0};
+    schedule_names(&schedule, &names);
+    diagnose_unknown(&command->diagnostic, "stage", stage.text, &names);
+    vec_free(&names);
+    return blame(command, &stage);
+}
+
+static bool find_device(Input *input, Command *command)
+{
+    const char *name = command->options.device;
+    input->program.device = name ? device_resolve(name) : input->trailer.device;
+    if (!name)
+        return true;
+    size_t kind = strspn(name, "abcdefghijklmnopqrstuvwxyz");
+    size_t index = name[kind] == ':' ? strspn(name + kind + 1, "0123456789") : 0;
+    if (kind && strcmp(name, "gpu") != 0 && name[kind + (index ? index + 1 : 0)] == '\0')
+        return true;
+    return diagnose(&command->diagnostic,
+                    "--device takes a name such as cpu, cuda or cuda:1, not '%s'", name);
+}
+
+static bool read_calls_file(Input *input, Command *command, const char *path)
+{
+    Program *program = &input->program;
+    const Source *source = source_read(command->context, path, &command->diagnostic);
+    int before = program->calls.count;
+    if (!source || !calls_read(command->context, source, program->device, &program->calls,
+                               &command->diagnostic))
+        return false;
+    bool takes_arguments =
+        block_parameter_count(program->graph, program->graph->root) > program_has_self(program);
+    return program->calls.count > before || !takes_arguments ||
+           diagnose_at(&command->diagnostic, (Position){source}, "there is no call in this file");
+}
+
+/* NAME.calls beside NAME.ir, or NULL. */
+static const char *calls_beside(Context *context, const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    if (!dot || strchr(dot, '/'))
+        return NULL;
+    const char *beside = context_printf(context, "%.*s.calls", (int)(dot - path), path);
+    return access(beside, F_OK) == 0 ? beside : NULL;
+}
+
+static bool find_calls(Input *input, Command *command)
+{
+    const Options *options = &command->options;
+    Program *program = &input->program;
+    if (options->calls && !read_calls_file(input, command, options->calls))
+        return false;
+    FOR_EACH (text, &options->call) {
+        const Source *source = source_from_text(command->context, "--call", *text, strlen(*text));
+        int before = program->calls.count;
+        if (!calls_read(command->context, source, program->device, &program->calls,
+                        &command->diagnostic))
+            return false;
+        if (program->calls.count == before)
+            vec_push(&program->calls, (Call){.position = {source}});
+    }
+    if (options->calls || options->call.count || program_has_input_tensors(program))
+        return true;
+    FOR_EACH (call, &input->trailer.calls)
+        vec_push(&program->calls, *call);
+    program->calls_assumed = input->trailer.calls_assumed;
+    if (program->calls_assumed)
+        context_note(command->context, &command->notes,
+                     "this dump was made for an assumed call. Give a real one with --call");
+    const char *beside = calls_beside(command->context, input->path);
+    return program->calls.count || !beside || read_calls_file(input, command, beside);
+}
+
+bool input_prepare(Input *input, Command *command, const char *default_pipeline)
+{
+    Diagnostic *diagnostic = &command->diagnostic;
+    Program *program = &input->program;
+    Pipeline pipeline;
+    int start = 0;
+    if (!trailer_read(&input->dump, &input->trailer, diagnostic) ||
+        !command_pipeline(command, &input->trailer, default_pipeline, &pipeline) ||
+        !find_start(input, command, &pipeline, &start) || !find_device(input, command) ||
+        !graph_verify_shape(input->dump.graph, diagnostic))
+        return false;
+    program->graph = input->dump.graph;
+    input->dump.graph = NULL;
+    FOR_EACH (path, &command->options.tensors) {
+        if (!safetensors_read(command->context, *path, &program->tensors, &input->mappings,
+                              diagnostic))
+            return false;
+    }
+    if (!find_calls(input, command) || !program_bind(program, diagnostic))
+        return false;
+    command_add_notes(command, &program->notes);
+    input->job = job_for_program(program, &pipeline, start);
+    return true;
+}
+
+void input_free(Input *input)
+{
+    dump_free(&input->dump);
+    trailer_free(&input->trailer);
+    program_free(&input->program);
+    mappings_free(&input->mappings);
+}

@@ -1,0 +1,26 @@
+/* From a file and the shared options to something that can be compiled. */
+#pragma once
+
+#include "analysis/trailer.h"
+#include "cli/command.h"
+#include "ir/file.h"
+
+typedef struct {
+    const char *path;
+    Dump dump; /* its graph passes to the program */
+    Trailer trailer;
+    Program program;
+    MappingList mappings; /* of the --tensors files */
+    Job job;
+} Input;
+
+/* Reads the graph alone. An Input must be freed whether or not these succeed. */
+bool input_read(Input *input, Command *command, const char *path);
+/* Then finds its pipeline, its calls and its tensors, and fills in the job. Flags come first, then
+ * the dump's own trailer, then `default_pipeline` and the calls beside the file. */
+bool input_prepare(Input *input, Command *command, const char *default_pipeline);
+void input_free(Input *input);
+
+/* The pipeline that the flags ask for, over what `trailer` says. */
+bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,
+                      Pipeline *pipeline);

@@ -1,0 +1,33 @@
+/* The command line of every tool, read by one table: cli/options.def. */
+#pragma once
+
+#include "ir/diagnostic.h"
+
+typedef enum {
+    IRDUMP = 1 << 0,
+    IRWHY = 1 << 1,
+    IRRUN = 1 << 2,
+    COMPILERS = IRDUMP | IRWHY | IRRUN,
+    EVERY_TOOL = COMPILERS,
+} ToolSet;
+
+typedef bool OptionFLAG;
+typedef const char *OptionTEXT;
+typedef struct {
+    bool given;
+    int64_t value;
+} OptionCOUNT;
+typedef StringList OptionLIST, OptionPAIR;
+
+typedef struct {
+#define X(field, spelling, kind, argument, tools, help) Option##kind field;
+#include "cli/options.def"
+#undef X
+    StringList operands;
+} Options;
+
+/* `words` ends with NULL. Options may come before or after the operands, and must be freed even on
+ * failure. */
+bool options_parse(Options *options, ToolSet tool, char **words, Diagnostic *diagnostic);
+void options_print_help(ToolSet tool, Buffer *out);
+void options_free(Options *options);

@@ -1,0 +1,76 @@
+#include "ir/style.h"
+
+static void put_styled(Screen *screen, Style style, const char *text, size_t length)
+{
+    static const char *const codes[] = {[STYLE_BOLD] = "1",
+                                        [STYLE_DIM] = "2",
+                                        [STYLE_GOOD] = "32",
+                                        [STYLE_BAD] = "31",
+                                        [STYLE_NOTE] = "36"};
+    bool styled = screen->colored && style != STYLE_PLAIN;
+    if (styled)
+        buffer_printf(&screen->text, "\033[%sm", codes[style]);
+    buffer_printable(&screen->text, text, length);
+    if (styled)
+        buffer_puts(&screen->text, "\033[0m");
+}
+
+void screen_printf(Screen *screen, Style style, const char *format, ...)
+{
+    Buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    put_styled(screen, style, buffer_text(&text), text.length);
+    buffer_free(&text);
+}
+
+void screen_newline(Screen *screen)
+{
+    buffer_putc(&screen->text, '\n');
+}
+
+/* How much of the text goes on a line of `room` columns. A longer word is not broken. */
+static size_t line_length(const char *text, size_t room)
+{
+    size_t length = strcspn(text, " ");
+    while (text[length]) {
+        size_t longer = length + 1 + strcspn(text + length + 1, " ");
+        if (longer > room)
+            break;
+        length = longer;
+    }
+    return length;
+}
+
+void screen_paragraph(Screen *screen, int indent, Style style, const char *format, ...)
+{
+    Buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    for (const char *rest = buffer_text(&text); *rest; rest += strspn(rest, " ")) {
+        size_t length = line_length(rest, (size_t)(SCREEN_WIDTH - indent));
+        buffer_repeat(&screen->text, ' ', indent);
+        put_styled(screen, style, rest, length);
+        screen_newline(screen);
+        rest += length;
+    }
+    buffer_free(&text);
+}
+
+int screen_height(const Screen *screen)
+{
+    int height = 0, column = 0;
+    for (const char *at = buffer_text(&screen->text); *at; at++) {
+        if (*at == '\033') {
+            at = strchr(at, 'm');
+        } else if (*at == '\n' || ++column > SCREEN_WIDTH) {
+            height++;
+            column = *at != '\n';
+        }
+    }
+    return height;
+}
