@@ -8,19 +8,30 @@ static uint64_t mix(uint64_t state, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint32_t hash_bytes(const char *bytes, size_t length)
+static uint64_t load(const char *bytes, size_t size)
 {
-    uint64_t state = length + 0x2545f4914f6cdd1dU, word = 0;
-    for (; length >= sizeof word; bytes += sizeof word, length -= sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        state = mix(state, word);
-    }
-    for (word = 0; length > 0; length--)
-        word = word << 8 | (unsigned char)bytes[length - 1];
-    return (uint32_t)mix(mix(state, word), 0);
+    uint64_t word = 0;
+    memcpy(&word, bytes, size);
+    return word;
 }
 
-static MapEntry *probe(const Map *map, const void *key, size_t length, uint32_t hash)
+/* The last bytes are taken in loads that may overlap, since a loop over them mispredicts. */
+static uint32_t hash_bytes(const char *bytes, size_t length)
+{
+    uint64_t state = length + 0x2545f4914f6cdd1dU, last = 0;
+    for (size_t i = 0; i + 8 < length; i += 8)
+        state = mix(state, load(bytes + i, 8));
+    if (length >= 8)
+        last = load(bytes + length - 8, 8);
+    else if (length >= 4)
+        last = load(bytes, 4) << 32 | load(bytes + length - 4, 4);
+    else if (length > 0)
+        last = load(bytes, 1) << 24 | load(bytes + length / 2, 1) << 16 |
+               load(bytes + length - 1, 1) << 8;
+    return (uint32_t)mix(mix(state, last), 0);
+}
+
+static inline MapEntry *probe(const Map *map, const void *key, size_t length, uint32_t hash)
 {
     for (uint32_t slot = hash;; slot++) {
         MapEntry *entry = &map->entries[slot & (map->capacity - 1)];

@@ -1,29 +1,32 @@
 #include "ir/text/names.h"
 
+#include "ir/text/paste.h"
+
 enum { NUMBER_DIGIT_LIMIT = 18, FAMILY_SIZE = 11 };
 
 /* An exported graph's names are the user's own: %onnx::Sub_17, %/enc/Tanh_output_0, %input:0. */
-static const char *find_name_end(const char *at)
+static bool is_odd_part_of_name(const char *at)
 {
-    for (;; at++) {
-        if (is_word_character(*at) || *at == '.')
-            continue;
-        if (at[0] == ':' && at[1] == ':')
-            at++;
-        else if (*at == ':' ? !is_digit(at[1]) : *at == ',' || *at == ')' || space_width(at))
-            return at;
-        else if (!*at || *at == '\n' || *at == '(' || *at == '=' || starts_with(at, "\xef\xbc"))
-            return at;
-    }
+    if (*at == ':')
+        return at[1] == ':' || at[-1] == ':' || is_digit(at[1]);
+    return !strchr("\n,()=", *at) && !space_width(at) && !starts_with(at, FULL_WIDTH);
 }
 
 static bool read_name(Scanner *scanner, Slice *name)
 {
     if (!scanner_accept(scanner, '%'))
         return scanner_expected(scanner, "a value such as %x");
-    *name = slice_between(scanner->at, find_name_end(scanner->at));
-    scanner->at = slice_end(*name);
-    *name = scanner_printable(scanner, *name);
+    const char *at = scanner->at;
+    for (;; at++) {
+        while (is_word_character(*at) || *at == '.')
+            at++;
+        if (*at == ' ' || *at == ',' || *at == ')' || !is_odd_part_of_name(at))
+            break;
+    }
+    *name = slice_between(scanner->at, at);
+    scanner->at = at;
+    if (scanner->has_controls)
+        *name = scanner_printable(scanner, *name);
     return name->length || scanner_expected(scanner, "a name after '%'");
 }
 

@@ -98,8 +98,8 @@ bool node_text_operator(Scanner *scanner, const Type *type, Slice *name, Attribu
     *name = slice_between(scanner->at, end);
 
     /* Only a group, whose name ends in its number, may do without a namespace. */
-    if (!slice_find(*name, "::") && !slice_find(*name, ".") && !is_digit(end[-1]) &&
-        (*end == '(' || *end == '['))
+    bool qualified = memchr(name->start, ':', name->length) || slice_find(*name, ".");
+    if (!qualified && !is_digit(end[-1]) && (*skip_spaces(end) == '(' || *skip_spaces(end) == '['))
         return diagnose_at(scanner->diagnostic, scanner_position(scanner),
                            "'%.*s' has no namespace such as aten::, as in dumps from before "
                            "PyTorch 0.4, which are too old to read",
@@ -127,7 +127,15 @@ static const char *find_location_end(Slice text)
     return NULL;
 }
 
-static void read_scope(Scanner *scanner, Node *node)
+/* Neighbours mostly have the same scope and location, and comparing is cheaper than hashing. */
+static const char *intern_near(Scanner *scanner, Slice text, const char *neighbours)
+{
+    bool same =
+        neighbours && strncmp(neighbours, text.start, text.length) == 0 && !neighbours[text.length];
+    return same ? neighbours : scanner_intern(scanner, text);
+}
+
+static void read_scope(Scanner *scanner, Node *node, const Node *previous)
 {
     Slice scope = scanner_rest_of_line(scanner);
     const char *comment =
@@ -135,13 +143,15 @@ static void read_scope(Scanner *scanner, Node *node)
     if (comment)
         scope = slice_trim(slice_between(scope.start, comment));
     scanner->at = slice_end(scope);
-    node->scope = scope.length ? scanner_intern(scanner, scope) : NULL;
+    node->scope = scope.length ? intern_near(scanner, scope, previous->scope) : NULL;
 }
 
-bool node_text_trailers(Scanner *scanner, Node *node)
+bool node_text_trailers(Scanner *scanner, Graph *graph, NodeId id)
 {
+    Node *node = graph_node(graph, id);
+    const Node *previous = graph_node(graph, node->previous);
     if (scanner_accept_text(scanner, ", scope:"))
-        read_scope(scanner, node);
+        read_scope(scanner, node, previous);
     if (!scanner_at_line_end(scanner))
         return scanner_expected(scanner, "the end of the line");
     if (!scanner_accept(scanner, '#'))
@@ -151,7 +161,8 @@ bool node_text_trailers(Scanner *scanner, Node *node)
     Slice comment = scanner_rest_of_line(scanner);
     const char *end = find_location_end(comment);
     if (end) {
-        node->location = scanner_intern(scanner, slice_between(comment.start, end));
+        node->location =
+            intern_near(scanner, slice_between(comment.start, end), previous->location);
         scanner->at = end;
         if (scanner_peek(scanner) == '%' || *scanner->at == '=')
             return scanner_expected(scanner, "a line break before the next node");

@@ -14,4 +14,4 @@ typedef VEC(Attribute) AttributeList;
  * The name is as it was written, with any _N. */
 bool node_text_operator(Scanner *scanner, const Type *type, Slice *name, AttributeList *attributes);
 /* The scope and the location, and whatever else may end the line. */
-bool node_text_trailers(Scanner *scanner, Node *node);
+bool node_text_trailers(Scanner *scanner, Graph *graph, NodeId id);

@@ -2,14 +2,14 @@
 
 #define HOW_TO_PRINT "print(torch.jit.script(model).inlined_graph)"
 
-enum { STRETCH = 32 };
+enum { STRETCH = 128 };
 
 /* Has no branches, so that it compiles to a few vector instructions. */
 static bool stretch_is_plain(const unsigned char *bytes)
 {
     unsigned char odd = 0;
     for (int i = 0; i < STRETCH; i++)
-        odd |= (bytes[i] >= 0x7f) | ((bytes[i] < ' ') & (bytes[i] != '\n'));
+        odd |= (bytes[i] >= 0x7f) | ((bytes[i] < ' ') & (bytes[i] != '\n') & (bytes[i] != '\r'));
     return !odd;
 }
 
@@ -64,14 +64,15 @@ bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diag
         for (int width; at < stop; at += width) {
             if (!(width = character_width(at)))
                 return diagnose_not_text(source, (const char *)at, diagnostic);
-            if (*at == '\r' && at[1] == '\n')
-                continue;
-            *has_controls |= (*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7f ||
+            *has_controls |= (*at < ' ' && !strchr("\t\n\r", *at)) || *at == 0x7f ||
                              (*at == 0xc2 && at[1] < 0xa0);
         }
     }
-    const char *first_return = *has_controls ? strchr(source->text, '\r') : NULL;
-    if (first_return && first_return[1] && !strchr(source->text, '\n'))
+    const char *lone = strchr(source->text, '\r');
+    while (lone && (lone[1] == '\n' || !lone[1]))
+        lone = memchr(lone + 1, '\r', (size_t)((const char *)end - lone - 1));
+    *has_controls |= lone != NULL;
+    if (lone && !strchr(source->text, '\n'))
         return diagnose_at(
             diagnostic, (Position){source},
             "the lines end in carriage returns alone; save the file with LF or CRLF");
@@ -229,7 +230,7 @@ const char *paste_name_damage(const char *at)
         {"? ", diff},
         {"&", "the text is HTML-escaped; copy it from the page as it is shown"},
         {"\\n", "the line breaks are escaped; print() the graph rather than its repr"},
-        {"\xef\xbc", "this is full-width punctuation; use the ASCII character"},
+        {FULL_WIDTH, "this is full-width punctuation; use the ASCII character"},
         {"\x1b", "the text holds terminal colour codes; save it without them"},
         {"return", "the lines were joined or reflowed; paste them as they were printed"},
     };

@@ -3,6 +3,9 @@
 
 #include "ir/text/scanner.h"
 
+/* How the UTF-8 of full-width punctuation starts. */
+#define FULL_WIDTH "\xef\xbc"
+
 /* Fails, saying what the file is instead, unless it is UTF-8 text. */
 bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diagnostic);
 

@@ -5,6 +5,13 @@
 #include "ir/graph.h"
 #include "ir/text/paste.h"
 
+const bool word_characters[256] = {
+    ['0' ... '9'] = true,
+    ['A' ... 'Z'] = true,
+    ['_'] = true,
+    ['a' ... 'z'] = true,
+};
+
 Slice slice_trim(Slice slice)
 {
     const char *end = slice_end(slice), *start = MIN(skip_spaces(slice.start), end);
@@ -22,9 +29,10 @@ Slice slice_trim(Slice slice)
 const char *slice_find(Slice slice, const char *text)
 {
     size_t length = strlen(text);
-    for (size_t i = 0; i + length <= slice.length; i++) {
-        if (slice.start[i] == text[0] && memcmp(slice.start + i, text, length) == 0)
-            return slice.start + i;
+    const char *end = slice_end(slice);
+    for (const char *at = slice.start; (at = memchr(at, text[0], (size_t)(end - at))); at++) {
+        if ((size_t)(end - at) >= length && memcmp(at, text, length) == 0)
+            return at;
     }
     return NULL;
 }
@@ -75,40 +83,40 @@ bool scanner_next_line(Scanner *scanner)
     return true;
 }
 
-bool scanner_at_line_end(Scanner *scanner)
+static inline bool ends_line(const char *at)
 {
-    switch (scanner_peek(scanner)) {
+    switch (*at) {
     case '\0':
     case '\n':
     case '#':
         return true;
     case '/':
-        return scanner->at[1] == '/';
+        return at[1] == '/';
     case '~':
     case '[':
-        return paste_is_marker(scanner->at);
+        return paste_is_marker(at);
     default:
         return false;
     }
 }
 
+bool scanner_at_line_end(Scanner *scanner)
+{
+    scanner_peek(scanner);
+    return ends_line(scanner->at);
+}
+
 void scanner_skip_blank(Scanner *scanner)
 {
-    while (scanner_at_line_end(scanner) && scanner_next_line(scanner))
+    if (scanner_peek(scanner) == '%')
+        return;
+    while (ends_line(scanner->at) && scanner_next_line(scanner))
         continue;
 }
 
 Slice scanner_rest_of_line(const Scanner *scanner)
 {
     return slice_trim(slice_between(scanner->at, line_end(scanner)));
-}
-
-bool scanner_accept_text(Scanner *scanner, const char *text)
-{
-    if (scanner_peek(scanner) != text[0] || !starts_with(scanner->at, text))
-        return false;
-    scanner->at += strlen(text);
-    return true;
 }
 
 bool scanner_accept_word(Scanner *scanner, const char *word)

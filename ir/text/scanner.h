@@ -38,7 +38,6 @@ bool scanner_at_line_end(Scanner *scanner);         /* a comment ends a line too
 Slice scanner_rest_of_line(const Scanner *scanner); /* trimmed; the cursor stays */
 
 /* These pass over spaces first. */
-bool scanner_accept_text(Scanner *scanner, const char *text);
 bool scanner_accept_word(Scanner *scanner, const char *word);
 bool scanner_expect(Scanner *scanner, char character);
 Slice scanner_word(Scanner *scanner); /* letters, digits and underscores; may be empty */
@@ -70,8 +69,12 @@ static inline int space_width(const char *at)
 
 static inline const char *skip_spaces(const char *at)
 {
-    for (int width; (width = space_width(at));)
-        at += width;
+    while (*at == ' ')
+        at++;
+    for (int width; (signed char)*at < ' ' && (width = space_width(at));) {
+        for (at += width; *at == ' ';)
+            at++;
+    }
     return at;
 }
 
@@ -95,15 +98,24 @@ static inline bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
+extern const bool word_characters[256];
+
 static inline bool is_word_character(char character)
 {
-    return ((character | 0x20) >= 'a' && (character | 0x20) <= 'z') || is_digit(character) ||
-           character == '_';
+    return word_characters[(unsigned char)character];
 }
 
 static inline bool starts_with(const char *text, const char *start)
 {
-    return strncmp(text, start, strlen(start)) == 0;
+    return text[0] == start[0] && strncmp(text, start, strlen(start)) == 0;
+}
+
+static inline bool scanner_accept_text(Scanner *scanner, const char *text)
+{
+    scanner_peek(scanner);
+    bool found = starts_with(scanner->at, text);
+    scanner->at += found ? strlen(text) : 0;
+    return found;
 }
 
 static inline Slice slice_between(const char *start, const char *end)

@@ -163,10 +163,13 @@ static const Literal *try_types(Scanner *scanner, Slice text)
 
 static const Literal *classify(Scanner *scanner, Slice text, const Type *type)
 {
+    const char *padded = scanner->at;
+    scanner->at = text.start;
     Literal model = {LITERAL_OPAQUE};
     Datum datum = {DATUM_UNKNOWN};
     if (try_tensor(scanner, text, type, &datum)) {
         model = (Literal){LITERAL_TENSOR, .datum = datum};
+        text = slice_between(padded, slice_end(text)); /* its first column may be padded */
     } else if (syntax_datum(scanner, NULL, &datum) && is_at_end(scanner, text)) {
         model = (Literal){LITERAL_DATUM, .datum = datum};
     } else if (!scanner->over_limit) {
@@ -183,6 +186,7 @@ static const Literal *classify(Scanner *scanner, Slice text, const Type *type)
 
 const Literal *syntax_literal(Scanner *scanner, const Type *type)
 {
+    const char *start = scanner->at;
     Slice text;
     if (scanner_peek(scanner) == '&' || starts_with(scanner->at, "..."))
         return scanner_expected(scanner, "a value"), NULL;
@@ -192,6 +196,6 @@ const Literal *syntax_literal(Scanner *scanner, const Type *type)
     if (literal)
         return literal;
     Scanner inside = *scanner;
-    inside.at = text.start;
+    inside.at = start;
     return classify(&inside, text, type);
 }

@@ -61,7 +61,8 @@ static void print_inputs(Printer *printer, NodeId node)
     buffer_putc(printer->out, ')');
 }
 
-static void print_attributes(Printer *printer, const Node *node)
+/* Gives whether there were any. */
+static bool print_attributes(Printer *printer, const Node *node)
 {
     bool any = false;
     for (int i = 0; i < node->attribute_count; i++) {
@@ -77,6 +78,7 @@ static void print_attributes(Printer *printer, const Node *node)
     }
     if (any)
         buffer_putc(printer->out, ']');
+    return any;
 }
 
 static void print_operator(Printer *printer, NodeId id)
@@ -88,7 +90,8 @@ static void print_operator(Printer *printer, NodeId id)
     if (python_name) {
         const char *arguments = node_string_attribute(graph, id, PYTHON_ARGUMENTS);
         buffer_printf(printer->out, "^%s", python_name);
-        print_attributes(printer, node);
+        if (!print_attributes(printer, node) && !printer->brief)
+            buffer_puts(printer->out, "[]");
         buffer_printf(printer->out, "(%s)", arguments && !printer->brief ? arguments : "");
         return;
     }

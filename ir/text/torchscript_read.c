@@ -257,7 +257,7 @@ static bool read_node(Reader *reader, BlockId block, int depth)
                            node_op_name(reader->graph, node));
     if (kind == PRIM_TYPE_CHECK)
         modernise_type_check(reader->graph, node);
-    if (!read_uses(reader, node) || !node_text_trailers(scanner, graph_node(reader->graph, node)) ||
+    if (!read_uses(reader, node) || !node_text_trailers(scanner, reader->graph, node) ||
         !read_blocks(reader, node, depth))
         return false;
     define_outputs(reader, node);
@@ -406,11 +406,23 @@ static bool find_graph(Scanner *scanner, int number, int *count)
     return scanner_accept_word(scanner, "graph") && check_not_fx(*scanner);
 }
 
+/* Room that is never touched costs nothing, whereas growing an array copies it. */
+static void reserve_for(Graph *graph, const Source *source)
+{
+    enum { BYTES_A_NODE = 64, MOST_NODES = 1 << 20 };
+    int nodes = (int)MIN(source->length / BYTES_A_NODE, MOST_NODES);
+    vec_reserve(&graph->nodes, nodes);
+    vec_reserve(&graph->values, nodes);
+    vec_reserve(&graph->outputs, nodes);
+    vec_reserve(&graph->uses, 2 * nodes);
+}
+
 bool torchscript_read(Context *context, const Source *source, int number, Dump *dump,
                       Diagnostic *diagnostic)
 {
     Graph *graph = graph_new(context);
     graph->source = source;
+    reserve_for(graph, source);
     *dump = (Dump){.graph = graph};
     Reader reader = {.graph = graph, .dump = dump, .names.graph = graph};
     bool ok = scanner_open(&reader.scanner, context, source, diagnostic) &&

@@ -72,7 +72,7 @@ static void literals_keep_their_spelling(void **state)
         {LITERAL_TYPES, "[Int(4, strides=[1]), Tensor(requires_grad=0)]", "?"},
         {LITERAL_TENSOR, "<Tensor>", "?"},
         {LITERAL_TENSOR, "{(2,5)}", "?"},
-        {LITERAL_TENSOR, "1 2 [ CPULongType{3} ]", "?"},
+        {LITERAL_TENSOR, " 1  2 [ CPULongType{3} ]", "?"},
         {LITERAL_OPAQUE, "[<Tensors>]", "?"},
         {LITERAL_OPAQUE, "object(0x51f0aa0)", "?"},
         {LITERAL_OPAQUE, "Enum<__torch__.Mood.CALM>", "?"},

@@ -130,7 +130,7 @@ static void joins_a_python_ops_repr(void **state)
                   "  %2 = ^<python_value>()() # a.py:1:2\n  return (%2)\n",
                   "graph(%v : Tensor):\n"
                   "  %1 : Tensor = ^Wrap[inplace=0](Stack( (0): Tanh() ), it's, [(None, 1)])(%v)\n"
-                  "  %2 : Tensor = ^<python_value>()() # a.py:1:2\n  return (%2)\n");
+                  "  %2 : Tensor = ^<python_value>[]()() # a.py:1:2\n  return (%2)\n");
 }
 
 static void gives_an_old_type_check_its_types(void **state)
