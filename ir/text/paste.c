@@ -93,10 +93,8 @@ static bool opens_inputs(const char *at)
     at = skip_spaces(at + 1);
     if (*at == ')')
         return *skip_spaces(at + 1) == ':' || *skip_spaces(at + 1) == '{';
-    if (*at == '\n' || *at == '#') {
-        const char *next = end_of_line(at);
-        return *next && slice_find(slice_between(next, end_of_line(next + 1)), "%");
-    }
+    if (*at == '\n')
+        return slice_find(slice_between(at, end_of_line(at + 1)), "%");
     return *at == '%';
 }
 
