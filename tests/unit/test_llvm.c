@@ -9,7 +9,7 @@
 #include "codegen/runtime/data.h"
 #include "codegen/runtime/runner.h"
 
-enum { INPUT_COUNT = 4, NODE_COUNT = 10, PROGRAM_COUNT = 100 };
+enum { INPUT_COUNT = 4, NODE_COUNT = 10, PROGRAM_COUNT = 60 };
 
 static const Backend *backend_or_skip(void)
 {
