@@ -2,6 +2,9 @@
  * rules share, which is writing in place, refusing, and going on after a refusal. */
 #include "analysis/eval/step.h"
 
+/* A rule may walk the lists that it is given, so long ones count against the step budget. */
+enum { ITEMS_PER_STEP = 64 };
+
 static bool (*const rules[RULE_COUNT])(Step *step) = {
 #define X(name, function) [RULE_##name] = (function),
 #include "ir/operator_rules.def"
@@ -58,6 +61,8 @@ static void begin(Step *step)
                              parameter->element_accepts >> TYPE_TENSOR & 1;
         for (int j = 0; holds_tensors && j < argument.list->count; j++)
             inherit(step, argument.list->items[j]);
+        if (argument.kind == DATUM_LIST || argument.kind == DATUM_DICT)
+            step->evaluator->steps += argument.list->count / ITEMS_PER_STEP;
     }
     if (overload->parameter_count && step->arguments[0].kind == DATUM_TENSOR)
         step->self = step->arguments[0].tensor;
@@ -209,7 +214,7 @@ static bool apply(Evaluator *evaluator, NodeId node, bool spreads)
     Step step = {evaluator, &evaluator->arena, evaluator->overload, evaluator->arguments};
     if (!run_rule(&step))
         return recover(&step, node);
-    if (step.guessed && step.overload->written < 0)
+    if (step.guessed && !evaluator->exact && step.overload->written < 0)
         prefer_declared(&step, node);
     Datum first = step.results[0];
     return spreads && first.kind == DATUM_LIST

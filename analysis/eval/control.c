@@ -171,7 +171,7 @@ bool eval_loop(Evaluator *evaluator, NodeId node)
 
 bool eval_raise(Evaluator *evaluator, NodeId node)
 {
-    if (evaluator->unsure)
+    if (evaluator->unsure && !evaluator->exact)
         return eval_note(evaluator, "it is passed over",
                          "an exception is reached by way of an assumption");
     Datum message =

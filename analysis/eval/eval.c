@@ -115,12 +115,14 @@ static void forget_run(Evaluator *evaluator)
     evaluator->unsure = evaluator->grad_disabled = false;
 }
 
-static void watch_argument(Evaluator *evaluator, Datum argument)
+static void admit_argument(Evaluator *evaluator, Datum argument)
 {
+    /* Then the call was made up, its numbers too. */
+    evaluator->unsure |= argument.kind == DATUM_TENSOR && argument.tensor->guessed;
     if (argument.kind == DATUM_TENSOR && argument.tensor->elements)
         elements_watch(evaluator, argument.tensor);
     for (int i = 0; datum_has_items(argument) && i < argument.list->count; i++)
-        watch_argument(evaluator, argument.list->items[i]);
+        admit_argument(evaluator, argument.list->items[i]);
 }
 
 bool eval_graph(Evaluator *evaluator, const Datum *arguments)
@@ -129,7 +131,7 @@ bool eval_graph(Evaluator *evaluator, const Datum *arguments)
     forget_run(evaluator);
     for (int i = 0; i < block_parameter_count(graph, graph->root); i++) {
         Datum argument = datum_copy(&evaluator->arena, arguments[i]);
-        watch_argument(evaluator, argument);
+        admit_argument(evaluator, argument);
         eval_set(evaluator, block_parameter(graph, graph->root, i), argument);
     }
     return eval_block(evaluator, graph->root);

@@ -19,6 +19,12 @@ static Datum input_or_unknown(const Evaluator *evaluator, NodeId node, int index
                                                             : (Datum){0};
 }
 
+/* Once a guessed tensor has data, it is as real as any. */
+static bool is_guessed(const Evaluator *evaluator, Datum datum)
+{
+    return datum.kind == DATUM_TENSOR && datum.tensor->guessed && !evaluator->exact;
+}
+
 static bool give(Evaluator *evaluator, NodeId node, Datum result)
 {
     return eval_give(evaluator, node, &result, 1);
@@ -96,12 +102,12 @@ static bool run_get_attribute(Evaluator *evaluator, NodeId node)
 }
 
 /* Its path is one that no attribute can have. */
-static Datum new_object(Evaluator *evaluator)
+static bool run_create_object(Evaluator *evaluator, NodeId node)
 {
     enum { NAME_SIZE = 32 };
     char *path = arena_alloc(&evaluator->arena, NAME_SIZE);
     snprintf(path, NAME_SIZE, "<object %lld>", (long long)evaluator->steps);
-    return (Datum){DATUM_OBJECT, .text = path};
+    return give(evaluator, node, (Datum){DATUM_OBJECT, .text = path});
 }
 
 static bool run_unpack(Evaluator *evaluator, NodeId node)
@@ -111,8 +117,7 @@ static bool run_unpack(Evaluator *evaluator, NodeId node)
     if (!datum_has_items(packed))
         return eval_give(evaluator, node, NULL, 0);
     const DatumList *list = packed.list;
-    bool guessed =
-        list->count && list->items[0].kind == DATUM_TENSOR && list->items[0].tensor->guessed;
+    bool guessed = list->count && is_guessed(evaluator, list->items[0]);
     if (list->count != wanted && !guessed && !evaluator->unsure)
         return eval_fail(evaluator, "%s expects %d items, but gets %d",
                          node_op_name(evaluator->graph, node), wanted, list->count);
@@ -120,28 +125,29 @@ static bool run_unpack(Evaluator *evaluator, NodeId node)
 }
 
 /* Old releases give the index as an attribute. */
-static Datum tuple_item(const Evaluator *evaluator, NodeId node)
+static bool run_tuple_index(Evaluator *evaluator, NodeId node)
 {
     Datum tuple = input_or_unknown(evaluator, node, 0), key = input_or_unknown(evaluator, node, 1);
     if (!datum_has_items(tuple))
-        return (Datum){0};
+        return eval_give(evaluator, node, NULL, 0);
     int64_t index = key.kind == DATUM_INT
                         ? size_fix(key.integer)
                         : node_int_attribute(evaluator->graph, node, "index", INT64_MAX);
     index += index < 0 ? tuple.list->count : 0;
-    return index >= 0 && index < tuple.list->count ? tuple.list->items[index] : (Datum){0};
+    bool exists = index >= 0 && index < tuple.list->count;
+    return give(evaluator, node, exists ? tuple.list->items[index] : (Datum){0});
 }
 
-static Datum tuple_slice(Evaluator *evaluator, NodeId node)
+static bool run_tuple_slice(Evaluator *evaluator, NodeId node)
 {
     Datum tuple = input_or_unknown(evaluator, node, 0);
     if (!datum_has_items(tuple))
-        return (Datum){0};
+        return eval_give(evaluator, node, NULL, 0);
     Datum slice = datum_new_list(&evaluator->arena, DATUM_TUPLE, 0);
     int64_t end = MIN(node_int_attribute(evaluator->graph, node, "end", 0), tuple.list->count);
     for (int64_t i = MAX(node_int_attribute(evaluator->graph, node, "beg", 0), 0); i < end; i++)
         datum_append(&evaluator->arena, slice.list, tuple.list->items[i]);
-    return slice;
+    return give(evaluator, node, slice);
 }
 
 /* The checked inputs come out again, if the guard has outputs for them, and then the verdict. */
@@ -151,7 +157,7 @@ static bool run_guard(Evaluator *evaluator, NodeId node)
     Mismatch found = guard_check(evaluator, node);
     Datum culprit = found.kind ? eval_input(evaluator, node, found.input) : datum_none();
     bool passes = !found.kind;
-    if (!culprit.kind || (culprit.kind == DATUM_TENSOR && culprit.tensor->guessed)) {
+    if (!culprit.kind || is_guessed(evaluator, culprit)) {
         passes = true;
         if (!eval_note(evaluator, "it is taken to pass", "a guard checks a guessed tensor"))
             return false;
@@ -237,25 +243,14 @@ static bool run_identity(Evaluator *evaluator, NodeId node)
     return true;
 }
 
-static bool run_container(Evaluator *evaluator, NodeId node)
+static bool run_construct(Evaluator *evaluator, NodeId node)
 {
-    switch (node_kind(evaluator->graph, node)) {
-    case PRIM_LIST_CONSTRUCT:
-        return give(evaluator, node, inputs_as(evaluator, node, DATUM_LIST));
-    case PRIM_TUPLE_CONSTRUCT:
-        return give(evaluator, node, inputs_as(evaluator, node, DATUM_TUPLE));
-    case PRIM_DICT_CONSTRUCT: {
-        Datum dict = inputs_as(evaluator, node, DATUM_DICT);
-        dict.list->count -= dict.list->count % 2;
-        return give(evaluator, node, dict);
-    }
-    case PRIM_TUPLE_INDEX:
-        return give(evaluator, node, tuple_item(evaluator, node));
-    case PRIM_TUPLE_SLICE:
-        return give(evaluator, node, tuple_slice(evaluator, node));
-    default:
-        return give(evaluator, node, new_object(evaluator));
-    }
+    OpKind kind = node_kind(evaluator->graph, node);
+    return give(evaluator, node,
+                inputs_as(evaluator, node,
+                          kind == PRIM_LIST_CONSTRUCT    ? DATUM_LIST
+                          : kind == PRIM_TUPLE_CONSTRUCT ? DATUM_TUPLE
+                                                         : DATUM_DICT));
 }
 
 static bool run_set_attribute(Evaluator *evaluator, NodeId node)
@@ -279,12 +274,12 @@ static bool (*const primitives[OP_KIND_COUNT])(Evaluator *evaluator, NodeId node
     [PRIM_IF_THEN_ELSE] = run_choice,
     [PRIM_CALL_FUNCTION] = eval_call,
     [PRIM_RAISE_EXCEPTION] = eval_raise,
-    [PRIM_LIST_CONSTRUCT] = run_container,
-    [PRIM_TUPLE_CONSTRUCT] = run_container,
-    [PRIM_DICT_CONSTRUCT] = run_container,
-    [PRIM_TUPLE_INDEX] = run_container,
-    [PRIM_TUPLE_SLICE] = run_container,
-    [PRIM_CREATE_OBJECT] = run_container,
+    [PRIM_LIST_CONSTRUCT] = run_construct,
+    [PRIM_TUPLE_CONSTRUCT] = run_construct,
+    [PRIM_DICT_CONSTRUCT] = run_construct,
+    [PRIM_TUPLE_INDEX] = run_tuple_index,
+    [PRIM_TUPLE_SLICE] = run_tuple_slice,
+    [PRIM_CREATE_OBJECT] = run_create_object,
     [PRIM_LIST_UNPACK] = run_unpack,
     [PRIM_TUPLE_UNPACK] = run_unpack,
     [PRIM_GET_ATTR] = run_get_attribute,

@@ -190,6 +190,20 @@ bool rule_list_pop(Step *step)
     return step_return(step, item);
 }
 
+bool rule_list_fold(Step *step)
+{
+    const DatumList *list = own_items(step);
+    FormulaOp op = step_is(step, "sum(")         ? FORMULA_ADD
+                   : step_is(step, "prim::min(") ? FORMULA_MIN
+                                                 : FORMULA_MAX;
+    if (!list || list->count == 0)
+        return step_give_up(step);
+    Datum total = list->items[0];
+    for (int i = 1; i < list->count; i++)
+        total = formula_apply(op, total, list->items[i]);
+    return step_return(step, total);
+}
+
 bool rule_dict_parts(Step *step)
 {
     if (step_is(step, "dict("))

@@ -108,6 +108,30 @@ bool rule_pool(Step *step)
     return return_resized(step, &shape, dimensions);
 }
 
+/* im2col makes a column of each window, and col2im puts the columns back. */
+bool rule_patches(Step *step)
+{
+    const Tensor *self = step->self;
+    bool folds = step_has(step, "output_size");
+    int channel = self->rank - (folds ? 2 : 3);
+    if (channel < 0 || channel > 1)
+        return step_refuse(step, "the input has the wrong number of dimensions");
+    Shape shape = {channel + 1, {self->sizes[0], self->sizes[1]}};
+    Size columns = size_of(1);
+    for (int i = 0; i < 2; i++) {
+        Size kernel = spatial(step, "kernel_size", i, size_of(1));
+        shape.sizes[channel] = (folds ? size_floor_div : size_mul)(shape.sizes[channel], kernel);
+        if (folds)
+            shape_push(&shape, spatial(step, "output_size", i, size_of(1)));
+        else
+            columns =
+                size_mul(columns, convolved_size(step, self->sizes[channel + 1 + i], kernel, i));
+    }
+    if (!folds)
+        shape_push(&shape, columns);
+    return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+}
+
 static Size scaled_size(Step *step, Size size, int index)
 {
     Datum scale = step_argument(step, "scale_factors");
@@ -190,6 +214,14 @@ bool rule_grid_sample(Step *step)
     Shape shape = {2, {self->sizes[0], self->sizes[1]}};
     shape_extend(&shape, grid->sizes + 1, grid->rank - 2);
     return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+}
+
+bool rule_cell(Step *step)
+{
+    const DatumList *states = step_tensor_argument(step, "hx") ? NULL : step_tensors(step, "hx");
+    const Tensor *state = states ? states->items[0].tensor : step_tensor_argument(step, "hx");
+    return state &&
+           step_return_each(step, step_tensor(step, state->dtype, state->sizes, state->rank));
 }
 
 /* The final states are like the first, so the weights need not be known. */

@@ -236,3 +236,21 @@ bool rule_attention(Step *step)
         layout_as_listed(result, query, STRIDES_PRESERVED);
     return step_return_tensor(step, result);
 }
+
+/* Weights that nobody asked for are an undefined tensor, which reads as None. */
+bool rule_multi_head(Step *step)
+{
+    const Tensor *query = step->self, *key = step_tensor_argument(step, "key");
+    if (query->rank != 3 || key->rank != 3)
+        return step_refuse(step, "the query and the key need 3 dimensions");
+    Shape weights = {1, {query->sizes[0]}};
+    if (!step_int(step, "average_attn_weights", true))
+        shape_push(&weights, step_size(step, "num_head", size_of(1)));
+    shape_push(&weights, query->sizes[1]);
+    shape_push(&weights, key->sizes[1]);
+    step->results[1] =
+        step_int(step, "need_weights", true)
+            ? datum_tensor(step_tensor(step, query->dtype, weights.sizes, weights.rank))
+            : datum_none();
+    return step_return_tensor(step, step_tensor(step, query->dtype, query->sizes, 3));
+}

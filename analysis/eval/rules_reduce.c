@@ -80,10 +80,11 @@ bool rule_topk(Step *step)
 bool rule_loss(Step *step)
 {
     const Tensor *self = step->self, *target = step_tensor_argument(step, "target");
+    bool has_classes = overload_find(step->overload, "ignore_index") >= 0;
     Shape shape = {0};
     if (step_int(step, "reduction", 1) == 0) {
         shape = shape_of(self);
-        if (overload_find(step->overload, "ignore_index") >= 0 && self->rank) {
+        if (has_classes && self->rank) {
             int classes = MIN(1, self->rank - 1);
             shape.rank = classes;
             shape_extend(&shape, self->sizes + classes + 1, self->rank - classes - 1);
@@ -91,5 +92,8 @@ bool rule_loss(Step *step)
             return false;
         }
     }
-    return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+    Tensor *result = step_tensor(step, self->dtype, shape.sizes, shape.rank);
+    if (shape.rank && !has_classes)
+        layout_elementwise(result, (const Tensor *[]){self, target}, 2);
+    return step_return_tensor(step, result);
 }

@@ -137,6 +137,39 @@ bool rule_split(Step *step)
                          size_le(size, length) ? 1 : size_fix(size_ceil_div(size, length)));
 }
 
+/* Where piece `index` ends: at a given place, or so that the first pieces share the remainder. */
+static Size section_end(Step *step, Datum sections, int index, Size size)
+{
+    if (sections.kind == DATUM_LIST) {
+        Datum end = index < sections.list->count ? sections.list->items[index] : datum_size(size);
+        step->blind |= end.kind != DATUM_INT;
+        return end.kind == DATUM_INT ? clamp_index(end.integer, size) : size;
+    }
+    Size done = size_of(index + 1);
+    return size_add(size_mul(size_floor_div(size, sections.integer), done),
+                    size_min(size_mod(size, sections.integer), done));
+}
+
+bool rule_tensor_split(Step *step)
+{
+    int dim = step_dim(step, "dim", step->self->rank);
+    Datum sections = step_argument(step, "sections");
+    int64_t count =
+        sections.kind == DATUM_LIST ? sections.list->count + 1 : step_int(step, "sections", 1);
+    if (dim < 0 || count <= 0 || step->blind || !step_afford(step, count))
+        return step_refuse(step, "the number of sections must be positive");
+    Datum pieces = datum_new_list(step->arena, DATUM_LIST, (int)count);
+    Size start = size_of(0);
+    for (int i = 0; i < count; i++) {
+        Size end = section_end(step, sections, i, step->self->sizes[dim]);
+        Size length = size_lt(end, start) ? size_of(0) : size_sub(end, start);
+        pieces.list->items[i] =
+            datum_tensor(view_narrow(step->arena, step->self, dim, start, length));
+        start = end;
+    }
+    return step_return(step, pieces);
+}
+
 bool rule_unbind(Step *step)
 {
     const Tensor *self = step->self;
