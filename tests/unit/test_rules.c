@@ -71,7 +71,7 @@ static const Case cases[] = {
     {"max_pool2d", "Float(3, 5, 5), [2], [2], [1], [1], True", "Float(3, 3, 3)"},
     {"upsample_nearest2d", "Float(1, 2, 3, 3), None, [2.0, 1.5]", "Float(1, 2, 6, 4)"},
     {"layer_norm", TURNED ", [6]", "Float(4, 6)"},
-    {"arange", "10, 0, -3", "Long(4)"},
+    {"arange", "10, 0, -3, None, None, None, None", "Long(4)"},
     /* Numbers and lists. */
     {"floordiv", "-7, 2", "-4"},
     {"__range_length", "0, 7, 2", "4"},
