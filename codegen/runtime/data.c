@@ -11,7 +11,7 @@ void cursor_start(Cursor *cursor, const Tensor *tensor, const Tensor *shape)
     memset(cursor->counters, 0, sizeof(int64_t) * (size_t)shape->rank);
 }
 
-static void advance(Cursor *cursor)
+void cursor_advance(Cursor *cursor)
 {
     const Tensor *tensor = cursor->tensor, *shape = cursor->shape;
     for (int d = shape->rank - 1, own = tensor->rank - 1; own >= 0 && d >= 0; d--, own--) {
@@ -28,14 +28,14 @@ static void advance(Cursor *cursor)
 Datum cursor_read(Cursor *cursor)
 {
     Datum number = element_load(cursor->tensor->dtype, cursor->tensor->storage->bytes, cursor->at);
-    advance(cursor);
+    cursor_advance(cursor);
     return number;
 }
 
 void cursor_write(Cursor *cursor, Datum number)
 {
     element_store(cursor->tensor->dtype, cursor->tensor->storage->bytes, cursor->at, number);
-    advance(cursor);
+    cursor_advance(cursor);
 }
 
 void data_copy(const Tensor *to, const Tensor *from)

@@ -14,6 +14,7 @@ typedef struct {
 /* The tensor is broadcast to the sizes of `shape`, which may be itself. */
 void cursor_start(Cursor *cursor, const Tensor *tensor, const Tensor *shape);
 /* These move on to the next element. */
+void cursor_advance(Cursor *cursor);
 Datum cursor_read(Cursor *cursor);
 void cursor_write(Cursor *cursor, Datum number);
 

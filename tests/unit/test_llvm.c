@@ -318,6 +318,46 @@ static void threads_cover_every_element(void **state)
     graph_free(graph);
 }
 
+static void a_failed_guard_and_a_product_are_interpreted(void **state)
+{
+    static const char text[] =
+        "graph(%x : Tensor):\n"
+        "  %checked : Tensor, %ok : bool = prim::TypeCheck[types=[Float(2, 2)]](%x)\n"
+        "  %r : Tensor = prim::If(%ok)\n"
+        "    block0():\n"
+        "      %fast : Tensor = prim::TensorExprGroup_0(%checked)\n"
+        "      -> (%fast)\n"
+        "    block1():\n"
+        "      %f : Function = prim::Constant[name=\"fallback_function\", fallback=1]()\n"
+        "      %results : (Tensor) = prim::CallFunction(%f, %x)\n"
+        "      %slow : Tensor = prim::TupleUnpack(%results)\n"
+        "      -> (%slow)\n"
+        "  %s : Tensor = prim::TensorExprGroup_1(%r)\n"
+        "  return (%s)\n"
+        "with prim::TensorExprGroup_0 = graph(%a : Tensor):\n"
+        "  %b : Tensor = aten::ones_like(%a)\n  return (%b)\n"
+        "with prim::TensorExprGroup_1 = graph(%c : Tensor):\n"
+        "  %d : Tensor = aten::matmul(%c, %c)\n  return (%d)\n";
+    const Backend *backend = backend_or_skip();
+    Graph *graph = support_read(*state, text);
+    Runner runner = {graph, .backend = backend};
+    for (int size = 2; size <= 3; size++) {
+        Call call = support_call(*state, context_printf(*state, "Float(%d, %d)", size, size));
+        give_bytes(*state, call.arguments[0].tensor);
+        TensorList outputs = {0};
+        run(&runner, call.arguments, &outputs);
+        assert_true(element_load(DTYPE_FLOAT, tensor_bytes(outputs.items[0]), 3).real == size);
+        assert_int_equal(runner.kernel_count, 1);
+        assert_int_equal(runner.interpreted.count, size - 1);
+        vec_free(&outputs);
+    }
+    assert_string_equal(runner.interpreted.items[0],
+                        "a group in which aten::matmul has no loop form");
+    assert_string_equal(runner.interpreted.items[1], "aten::ones_like");
+    runner_free(&runner);
+    graph_free(graph);
+}
+
 /* Over Floats spread evenly among all of them, with the infinities and some NaNs. */
 static void assert_accurate(Context *context, const char *call, double (*function)(double))
 {
@@ -359,6 +399,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(random_groups_agree_with_the_interpreter),
         CONTEXT_TEST(threads_cover_every_element),
+        CONTEXT_TEST(a_failed_guard_and_a_product_are_interpreted),
         CONTEXT_TEST(inlined_functions_are_accurate),
     };
     return cmocka_run_group_tests_name("llvm", tests, NULL, NULL);
