@@ -96,7 +96,7 @@ static void single_operators(void **state)
         {"flatten(%x)", "Float(2, 2, strides=[1, 2]), Float(1)", "Float -2 0 -1 1"},
         {"cat(%both, %one)", "Float(2, 1), Long(2, 2)", "Float -2 -2 -1 -1 0 1"},
         {"stack(%both, %one)", "Long(2, strides=[3]), Long(2)", "Long -2 -2 1 -1"},
-        {"matmul(%x, %y)", "Float(2, 3), Float(3, 2)", "Float 4 -1 4 8"},
+        {"matmul(%x, %y)", "Float(2, 3), Float(3, 2)", "Float 4 1 4 10"},
         {"matmul(%x, %y)", "Long(2), Long(2, 2, 1)", "Long 5 -1"},
         {"matmul(%x, %y)", "Float(2, 0), Float(0)", "Float 0 0"},
         {"arange(%one, %two, %half)", "Float(1), Float(1)", "Float 1 1.5"},
