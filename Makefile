@@ -1,13 +1,40 @@
-# `make help` lists the targets.
+# `make help` lists the targets, and docs/development.md describes them.
 
+MAKEFLAGS += --no-print-directory
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PYTHON ?= python3
+CLANG_FORMAT ?= clang-format-14
+CLANG_TIDY ?= clang-tidy-14
+
+# What is installed decides how this file is read, so the goals beside `setup` get a new make.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+
+GOALS := $(filter-out setup,$(MAKECMDGOALS))
+.PHONY: setup $(GOALS)
+
+setup: ## install the missing Debian packages, then make any other goals
+	@./packages.sh install build llvm test $(if $(filter lint format,$(GOALS)),lint)
+	@$(if $(GOALS),$(MAKE) $(GOALS))
+
+$(GOALS): setup
+	@:
+
+else
+
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-missing-field-initializers
 STANDARD := -std=c17 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -I.
-COMPILE = $(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP
-LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
-LIBS = $(shell pkg-config --libs libcjson) -lm
+LIBRARIES := libcjson
+
+# Asks pkg-config at the first use, and only then.
+INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,\
+                                         $(shell pkg-config --cflags $(LIBRARIES))))$(INCLUDES)
+LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
+announce = @mkdir -p $(@D) && $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo) '  $(1) $@'
+QUIET := $(if $(V),,@)
+COMPILE = $(QUIET)$(CC) $(STANDARD) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP
+LINK = $(QUIET)$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
@@ -18,34 +45,63 @@ LIBRARY := $(BUILD)/libirscope.a
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 
-.PHONY: all units clean
+.PHONY: all demo test units golden sanitize bench clean help needs-build needs-test needs-lint
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(LIBRARY) $(TOOLS)
+all: $(TOOLS) ## build the tools into build/bin (V=1 shows the commands)
 
--include codegen/codegen.mk
+include codegen/codegen.mk
+include tests/lint.mk
 
-$(BUILD)/obj/%.o: %.c
-	@mkdir -p $(@D)
+needs-build needs-test needs-lint:
+	@./packages.sh check build $(@:needs-%=%)
+
+$(BUILD)/obj/%.o: %.c | needs-build
+	$(call announce,compile)
 	$(COMPILE) -c $< -o $@
 
+$(call objects,$(wildcard tests/unit/*.c)): | needs-test
+
 $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
-	@rm -f $@
-	$(AR) rcs $@ $^
+	$(call announce,archive)
+	$(QUIET)rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/bin/%: $(BUILD)/obj/cli/%.o $(LIBRARY)
-	@mkdir -p $(@D)
+	$(call announce,link   )
 	$(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(LIBRARY)
-	@mkdir -p $(@D)
+	$(call announce,link   )
 	$(LINK) $^ $(LIBS) $(shell pkg-config --libs cmocka) -o $@
 
-units: $(UNITS)
-	@set -e; for unit in $^; do $$unit; done
+demo: all ## explain why a sample does not fuse, then compile and run one that does
+	$(BUILD)/bin/irwhy fusion samples/cell.ir
+	$(BUILD)/bin/irrun $(if $(LLVM_MODULE),,--backend interp) --seed 1 --repeat 20 samples/bias_gelu.ir
 
-clean:
+test: all $(UNITS) ## run every test, or those with ONLY=TEXT in their names
+	@$(PYTHON) tests/run.py --build $(BUILD) $(ONLY)
+
+units: $(UNITS) ## run the unit tests alone
+	@$(PYTHON) tests/run.py --build $(BUILD) tests/unit/
+
+golden: all ## rewrite the expected output in the golden files and the docs
+	@$(PYTHON) tests/run.py --build $(BUILD) --update .md
+
+sanitize: ## run every test under AddressSanitizer and UBSan, built in build/asan
+	@$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-Og -g' \
+	    SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+
+bench: all | needs-test ## measure speed and memory against their targets
+	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(ONLY)
+
+clean: ## remove everything that was built
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+help: ## print this list
+	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile tests/lint.mk | \
+	    while IFS=: read -r name text; do printf '  make %-9s %s\n' "$$name" "$$text"; done
+
+-include $(shell find $(BUILD)/obj $(BUILD)/tidy -name '*.d' 2>/dev/null)
+
+endif

@@ -20,12 +20,15 @@ LLVM_SOURCES := $(wildcard codegen/llvm/*.c) \
 all: $(LLVM_MODULE)
 $(UNITS): | $(LLVM_MODULE)
 
-$(BUILD)/obj/module/%.o: %.c
-	@mkdir -p $(@D)
+$(BUILD)/obj/module/%.o: %.c | needs-build
+	$(call announce,compile)
 	$(COMPILE) $(LLVM_FLAGS) -fPIC -fvisibility=hidden -ffunction-sections -c $< -o $@
 
 $(LLVM_MODULE): $(patsubst %.c,$(BUILD)/obj/module/%.o,$(LLVM_SOURCES))
-	@mkdir -p $(@D)
+	$(call announce,link   )
 	$(LINK) -shared -fopenmp -Wl,--gc-sections $^ $(shell $(LLVM_CONFIG) --ldflags --libs) \
 	    -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) -o $@
+else
+all:
+	@echo "The LLVM module is skipped: it needs LLVM 16 or later (llvm-19-dev), which \`make setup\` installs."
 endif

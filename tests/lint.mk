@@ -1,0 +1,37 @@
+# Formatting and static checks. clang-tidy looks again only at the files that changed.
+
+SOURCE_FOLDERS := $(wildcard ir analysis codegen viz tui cli tests)
+C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+TIDY_FLAGS = $(STANDARD) $(INCLUDES) $(LLVM_FLAGS)
+VENV := $(BUILD)/venv
+
+.PHONY: lint lint-format lint-tidy lint-python format
+
+lint: ## check C with clang-format and clang-tidy, and Python with ruff and mypy
+	@$(MAKE) --keep-going --output-sync $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) \
+	    lint-format lint-python lint-tidy
+
+lint-format: | needs-lint
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(TIDY_STAMPS)
+
+lint-python: $(VENV)/ready
+	$(VENV)/bin/ruff format --check --quiet
+	$(VENV)/bin/ruff check --quiet
+	$(VENV)/bin/mypy
+
+format: $(VENV)/ready ## format the C and Python sources in place
+	@$(CLANG_FORMAT) -i $(C_FILES)
+	@$(VENV)/bin/ruff format --quiet
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | needs-lint
+	$(call announce,tidy   )
+	$(QUIET)$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $< && touch $@
+
+$(VENV)/ready: tests/requirements-lint.txt | needs-lint
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
