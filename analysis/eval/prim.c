@@ -30,11 +30,18 @@ static bool give(Evaluator *evaluator, NodeId node, Datum result)
     return eval_give(evaluator, node, &result, 1);
 }
 
+/* Of tensors with no rank, a weight is guessed to be a matrix. Any other is likelier a bias or a
+ * scale, and gets one element so that it broadcasts. */
 static bool assume_stored(Evaluator *evaluator, const Type *type, const char *name, Datum *stored)
 {
     *stored = eval_assume(&evaluator->arena, type, evaluator->device);
-    return stored->kind != DATUM_TENSOR || !stored->tensor->guessed ||
-           eval_note(evaluator, "such tensors are guessed: give them with --tensors",
+    if (stored->kind != DATUM_TENSOR || !stored->tensor->guessed)
+        return true;
+    if (type->tensor.rank == RANK_UNKNOWN && !(name && strstr(name, "weight"))) {
+        Tensor lone = {.rank = 1, .sizes = (Size[]){size_of(1)}, .device = stored->tensor->device};
+        *stored = eval_guess(evaluator, type, &lone);
+    }
+    return eval_note(evaluator, "such tensors are guessed: give them with --tensors",
                      "the graph does not give the shape of %s", name ? name : "a constant");
 }
 

@@ -122,8 +122,10 @@ bool rule_identity_test(Step *step)
 
 bool rule_equality(Step *step)
 {
-    return return_truth(step, step_equal(step->arguments[0], step->arguments[1]),
-                        step_is(step, "ne("));
+    Tristate equal = step_equal(step->arguments[0], step->arguments[1]);
+    if (step_is(step, "_size_if_not_equal(") && equal != MAYBE)
+        return step_return(step, equal == YES ? datum_none() : step->arguments[0]);
+    return return_truth(step, equal, step_is(step, "ne("));
 }
 
 static Datum device_type(Step *step, Datum device)

@@ -216,6 +216,17 @@ static void a_clash_with_a_given_weight_is_an_error(void **state)
     map_free(&tensors);
 }
 
+static void a_guessed_bias_broadcasts(void **state)
+{
+    Bench *bench = load(state, "graph(%self : __torch__.Net, %x : Tensor):\n"
+                               "  %b : Tensor = prim::GetAttr[name=\"bias\"](%self)\n"
+                               "  %y : Tensor = aten::add(%x, %b)\n"
+                               "  return (%y)\n");
+    assert_true(run_method(bench, "Float(2, 5)"));
+    assert_string_equal(show(bench, "b"), "Float(1)");
+    assert_int_equal(bench->notes.count, 1);
+}
+
 static void an_unknown_operator_gives_its_declared_type(void **state)
 {
     Bench *bench = load(state, "graph(%x : Tensor):\n"
@@ -306,6 +317,7 @@ int main(void)
         TEST(a_certain_exception_is_an_error),
         TEST(a_clash_with_a_guess_is_another_guess),
         TEST(a_clash_with_a_given_weight_is_an_error),
+        TEST(a_guessed_bias_broadcasts),
         TEST(an_unknown_operator_gives_its_declared_type),
         TEST(a_type_check_names_what_differs),
         TEST(a_dynamic_guard_binds_symbols),

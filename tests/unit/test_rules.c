@@ -79,6 +79,7 @@ static const Case cases[] = {
     {"slice", "[1, 2, 3], None, None, -2", "[3, 1]"},
     {"add", "[1], [2, 3]", "[1, 2, 3]"},
     {"eq", "[1, 2], [1, 2]", "True"},
+    {"_size_if_not_equal", "[1, 2], [3, 2]", "[1, 2]"},
     {"__getitem__", "{\"a\": 1, \"b\": 2}, \"b\"", "2"},
     /* What PyTorch refuses. */
     {"add", "Float(3, 4), Float(5)",
