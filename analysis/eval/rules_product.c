@@ -177,7 +177,7 @@ bool rule_einsum(Step *step)
         if (!read_operand(step, &at, operands, i, &known))
             return false;
     }
-    int labels[RANK_LIMIT];
+    int labels[RANK_LIMIT] = {0};
     bool is_explicit = strncmp(at, "->", 2) == 0;
     at += is_explicit ? 2 : 0;
     Shape shape = {is_explicit ? read_term(&at, known.ellipsis_rank, labels)
