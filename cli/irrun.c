@@ -49,8 +49,11 @@ static bool supply_calls(Session *session)
     FOR_EACH (call, &program->calls) {
         for (int i = 0; i < call->count; i++) {
             const char *name = value_name(graph, block_parameter(graph, graph->root, i));
-            if (!supply_argument(&session->supply, call->arguments[i], name,
-                                 &session->command->diagnostic))
+            Datum argument = call->arguments[i];
+            if (argument.kind == DATUM_TENSOR && !device_is_cpu(argument.tensor->device))
+                context_note(graph->context, &session->command->notes,
+                             "tensors on %s are computed on the CPU", argument.tensor->device);
+            if (!supply_argument(&session->supply, argument, name, &session->command->diagnostic))
                 return false;
         }
     }

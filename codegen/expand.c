@@ -5,6 +5,10 @@
  * limits exactly. The coefficients are least-maximum fits of the relative error. */
 #include "codegen/steps.h"
 
+/* Past this many in a kernel, allocating registers among their constants takes seconds, and the
+ * time grows faster than the kernel. They are then left to the back end's library. */
+enum { INLINE_LIMIT = 32 };
+
 typedef struct {
     int count;
     float coefficients[8]; /* the constant term first */
@@ -146,17 +150,23 @@ static StepId expand_pow(StepBuilder *builder, Step step)
     return step_add(builder, step);
 }
 
-static StepId expand_step(StepBuilder *builder, Step step)
+static bool can_inline(const Step *step)
+{
+    return step->kind == STEP_APPLY && step->dtype == DTYPE_FLOAT &&
+           (step->op == FORMULA_EXP || step->op == FORMULA_TANH || step->op == FORMULA_ERF);
+}
+
+static StepId expand_step(StepBuilder *builder, Step step, bool inlines)
 {
     StepId a = step.operands[0], b = step.operands[1];
-    bool is_float = step.dtype == DTYPE_FLOAT, is_integer = step.dtype == DTYPE_LONG;
+    bool is_integer = step.dtype == DTYPE_LONG;
     FormulaOp op = step.op;
     if (step.kind != STEP_APPLY)
         return step_add(builder, step);
-    if (is_float && op == FORMULA_EXP)
-        return expand_exp(builder, a);
-    if (is_float && (op == FORMULA_TANH || op == FORMULA_ERF))
-        return expand_sigmoid(builder, op == FORMULA_TANH ? &tanh_fit : &erf_fit, a);
+    if (inlines && can_inline(&step))
+        return op == FORMULA_EXP
+                   ? expand_exp(builder, a)
+                   : expand_sigmoid(builder, op == FORMULA_TANH ? &tanh_fit : &erf_fit, a);
     if (op == FORMULA_MOD)
         return expand_mod(builder, a, b);
     if (op == FORMULA_FLOOR_DIV)
@@ -170,6 +180,11 @@ static StepId expand_step(StepBuilder *builder, Step step)
 
 void kernel_expand(Kernel *kernel)
 {
+    int function_count = 0;
+    FOR_EACH (nest, &kernel->nests) {
+        FOR_EACH (step, &nest->steps)
+            function_count += can_inline(step);
+    }
     FOR_EACH (nest, &kernel->nests) {
         Nest expanded = {nest->loop_count, nest->extents, nest->is_parallel};
         StepBuilder builder = {&expanded};
@@ -179,7 +194,7 @@ void kernel_expand(Kernel *kernel)
             for (int k = 0; k < step.operand_count; k++)
                 step.operands[k] = renamed[step.operands[k]];
             builder.node = step.node;
-            renamed[i] = expand_step(&builder, step);
+            renamed[i] = expand_step(&builder, step, function_count <= INLINE_LIMIT);
         }
         free(renamed);
         step_builder_free(&builder);

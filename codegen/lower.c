@@ -9,7 +9,7 @@
 #include "codegen/steps.h"
 
 /* Repeated chunks and cats multiply the work. Past this, interpreting is the better deal. */
-enum { NEED_LIMIT = 50000, NO_LOOP = -1 };
+enum { NEED_LIMIT = 10000, NO_LOOP = -1 };
 
 /* A place along one dimension: `offset`, plus a loop's counter unless it is NO_LOOP. */
 typedef struct {
@@ -321,7 +321,7 @@ bool kernel_lower(const Graph *graph, NodeId group, const Datum *inputs, const M
     group_free(&lowering.group);
     if (lowering.need_count > NEED_LIMIT)
         ok = diagnose_at(reason, node_position(graph, group),
-                         "the loops would take more than %d steps", NEED_LIMIT);
+                         "the loops would hold more than %d values", NEED_LIMIT);
     FOR_EACH (nest, &kernel->nests)
         ok = ok && check_steps(graph, nest, reason);
     if (ok)

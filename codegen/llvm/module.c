@@ -173,6 +173,7 @@ static bool find_launches(BackendSession *session, const Kernel *kernel, Launch 
         LLVMOrcExecutorAddress address = 0;
         emit_nest_name(kernel, i, &name);
         ok = check(LLVMOrcLLJITLookup(session->jit, &address, name.data), diagnostic);
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): ORC gives addresses as integers */
         launches[i] = (Launch){(NestFunction *)(uintptr_t)address, nest->extents[0],
                                nest->loop_count == 1 ? 4 * LANE_LIMIT : 1, nest->is_parallel};
     }
