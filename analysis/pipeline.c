@@ -38,6 +38,21 @@ const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic)
     return found;
 }
 
+void pipeline_drop_pass(Context *context, Pipeline *pipeline, const char *name)
+{
+    for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
+        Buffer kept = {0};
+        size_t length = 0;
+        for (const char *text = pipeline_passes(pipeline, stage); *(text += strspn(text, " "));
+             text += length) {
+            length = strcspn(text, " ");
+            if (length != strlen(name) || strncmp(text, name, length) != 0)
+                buffer_printf(&kept, "%.*s ", (int)length, text);
+        }
+        pipeline->passes[stage] = context_take(context, &kept);
+    }
+}
+
 typedef VEC(PassStep) PassStepList;
 
 static bool add_step(Context *context, PassStepList *steps, const char *name, GraphStage stage,
@@ -66,8 +81,8 @@ bool pipeline_schedule(Context *context, const Pipeline *pipeline, Schedule *sch
             text += length;
         }
     }
-    *schedule = (Schedule){steps.count,
-                           arena_copy(&context->arena, steps.items, sizeof(PassStep) * steps.count)};
+    *schedule = (Schedule){
+        steps.count, arena_copy(&context->arena, steps.items, sizeof(PassStep) * steps.count)};
     vec_free(&steps);
     return known;
 }

@@ -30,6 +30,7 @@ extern const int pipeline_count;
 /* A built-in pipeline, by its name or alias. */
 const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic);
 const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage);
+void pipeline_drop_pass(Context *context, Pipeline *pipeline, const char *name);
 
 /* One run of a pass. The second dce of a pipeline is named dce.2. */
 typedef struct {

@@ -41,6 +41,8 @@ static size_t line_length(const char *text, size_t room)
             break;
         length = longer;
     }
+    while (length && text[length - 1] == ' ')
+        length--;
     return length;
 }
 
@@ -51,7 +53,7 @@ void screen_paragraph(Screen *screen, int indent, Style style, const char *forma
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    for (const char *rest = buffer_text(&text); *rest; rest += strspn(rest, " ")) {
+    for (const char *rest = buffer_text(&text); *(rest += strspn(rest, " "));) {
         size_t length = line_length(rest, (size_t)(SCREEN_WIDTH - indent));
         buffer_repeat(&screen->text, ' ', indent);
         put_styled(screen, style, rest, length);

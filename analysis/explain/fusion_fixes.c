@@ -1,0 +1,302 @@
+#include "analysis/explain/fusion_fixes.h"
+
+#include <ctype.h>
+
+#include "analysis/effects.h"
+#include "analysis/explain/respell.h"
+#include "analysis/passes/out_of_place.h"
+
+/* A report may make this many trials, and fewer once they add up to this many nodes. */
+enum { TRIAL_LIMIT = 32, TRIAL_NODE_BUDGET = 400000, HELPER_LIMIT = 3 };
+
+static const Job *job_of(const FusionReport *report)
+{
+    return &report->compilation.job;
+}
+
+static bool may_try(const FusionReport *report)
+{
+    return report->trials < TRIAL_LIMIT &&
+           (int64_t)report->trials * job_of(report)->input->nodes.count < TRIAL_NODE_BUDGET;
+}
+
+static bool keeps_results(const FusionReport *report, const FusionReport *trial)
+{
+    for (NodeId node = 1; node < job_of(report)->input->nodes.count; node++) {
+        const Type *before = report->traffic.results[node], *after = trial->traffic.results[node];
+        if (before && after &&
+            (before->tensor.dtype != after->tensor.dtype ||
+             before->tensor.rank != after->tensor.rank ||
+             (before->tensor.rank > 0 &&
+              memcmp(before->tensor.sizes, after->tensor.sizes,
+                     sizeof(int64_t) * (size_t)before->tensor.rank) != 0)))
+            return false;
+    }
+    return true;
+}
+
+static void print_effect(const FusionReport *report, const FusionReport *trial, Buffer *out)
+{
+    int total = trial->fused_count + trial->unfused.count;
+    if (trial->groups.count == 1)
+        buffer_puts(out, "One group then holds ");
+    else
+        buffer_printf(out, "%d groups then hold ", trial->groups.count);
+    if (trial->fused_count == total)
+        buffer_printf(out, "all %d", total);
+    else
+        buffer_printf(out, "%d of %d", trial->fused_count, total);
+    if (trial->traffic.total < report->traffic.total) {
+        buffer_puts(out, ", and a call moves ");
+        buffer_byte_count(out, report->traffic.total - trial->traffic.total);
+        buffer_puts(out, " less");
+    }
+    buffer_putc(out, '.');
+}
+
+/* Whether fewer of the cause's operators are left out. */
+static bool fuses_cause(const FusionReport *report, const Cause *cause, const FusionReport *trial)
+{
+    int count = report->compilation.graph->nodes.count, left = 0;
+    bool *concerned = NEW(bool, count);
+    FOR_EACH (index, &cause->entries)
+        concerned[node_first_origin(report->compilation.graph,
+                                    report->unfused.items[*index].node)] = true;
+    FOR_EACH (entry, &trial->unfused) {
+        NodeId origin = node_first_origin(trial->compilation.graph, entry->node);
+        left += origin < count && concerned[origin];
+    }
+    free(concerned);
+    return left < cause->entries.count;
+}
+
+typedef enum { SAME_RESULTS, WIDER_RESULTS, OTHER_RESULTS } Fidelity;
+
+/* Offers the advice if the changed job fuses the cause's operator and is better off for it. */
+static bool offer(FusionReport *report, Cause *cause, const Job *job, const char *advice,
+                  Fidelity fidelity)
+{
+    FusionReport trial;
+    Diagnostic ignored;
+    report->trials++;
+    bool works = fusion_report(&trial, job, NULL, &ignored) && fuses_cause(report, cause, &trial) &&
+                 (fidelity != SAME_RESULTS ||
+                  (keeps_results(report, &trial) && trial.traffic.total < report->traffic.total));
+    if (works) {
+        Buffer text = {0};
+        buffer_printf(&text, "%s. ", advice);
+        print_effect(report, &trial, &text);
+        vec_push(&cause->fixes,
+                 (Fix){context_take(job->input->context, &text), fidelity != OTHER_RESULTS});
+    }
+    fusion_report_free(&trial);
+    return works;
+}
+
+static void try_setting(FusionReport *report, Cause *cause, const char *assignment)
+{
+    Job job = *job_of(report);
+    Context *context = job.input->context;
+    Diagnostic ignored;
+    settings_assign(&job.pipeline.settings, assignment, &ignored);
+    const char *key = context_intern(context, assignment, strcspn(assignment, "="));
+    Buffer advice = {0};
+    if (setting_print_python(setting_find(key, &ignored), &job.pipeline.settings, &advice))
+        buffer_printf(&advice, " (--set %s)", assignment);
+    else
+        buffer_printf(&advice, "--set %s", assignment);
+    offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);
+    buffer_free(&advice);
+}
+
+static void widen(Datum datum, Dtype dtype)
+{
+    if (datum.kind == DATUM_TENSOR && datum.tensor->dtype == dtype)
+        datum.tensor->dtype = DTYPE_FLOAT;
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        widen(datum.list->items[i], dtype);
+}
+
+static void try_cast(FusionReport *report, Cause *cause, Dtype dtype)
+{
+    Job job = *job_of(report);
+    Arena arena = {0};
+    Call *calls = ARENA_NEW(&arena, Call, job.call_count);
+    for (int i = 0; i < job.call_count; i++) {
+        Datum *arguments = ARENA_NEW(&arena, Datum, job.calls[i].count);
+        for (int j = 0; j < job.calls[i].count; j++)
+            widen(arguments[j] = datum_copy(&arena, job.calls[i].arguments[j]), dtype);
+        calls[i] = (Call){job.calls[i].count, arguments};
+    }
+    job.calls = calls;
+    bool floating = dtype_is_floating(dtype);
+    const char *advice = context_printf(
+        job.input->context, "pass the %s arguments as x.float(), %s", dtype_python_name(dtype),
+        floating ? "and cast the results back" : "unless the code relies on integer arithmetic");
+    offer(report, cause, &job, advice, floating ? WIDER_RESULTS : OTHER_RESULTS);
+    arena_free(&arena);
+}
+
+/* The node of the input that an entry stands for, or none if a pass has made something else of it.
+ */
+static NodeId source_node(const FusionReport *report, const Unfused *entry)
+{
+    const Graph *graph = report->compilation.graph;
+    NodeId origin = node_first_origin(graph, entry->node);
+    return origin < job_of(report)->input->nodes.count &&
+                   graph_node(graph, origin)->op == graph_node(graph, entry->node)->op
+               ? origin
+               : 0;
+}
+
+static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
+{
+    static const char *const signs[OP_KIND_COUNT] = {
+        [ATEN_ADD] = "+", [ATEN_SUB] = "-", [ATEN_MUL] = "*", [ATEN_DIV] = "/"};
+    const Node *node = graph_node(graph, id);
+    const char *name = value_name(graph, node_input(graph, id, 0));
+    const char *sign = signs[node->op->out_of_place->kind];
+    const char *plain = operator_short_name(node->op->out_of_place);
+    int length = (int)strcspn(name, ".");
+    if (node->scope || !isalpha((unsigned char)*name)) {
+        name = "x"; /* a trace's names are rarely the user's */
+        length = 1;
+    }
+    if (node->location && strstr(node->location, "torch/nn/"))
+        buffer_printf(out, "pass inplace=False for %s", plain);
+    else if (sign)
+        buffer_printf(out, "write %.*s = %.*s %s ... for %s= or %s_", length, name, length, name,
+                      sign, sign, plain);
+    else
+        buffer_printf(out, "%.*s = %.*s.%s(%s)", length, name, length, name, plain,
+                      node_input_count(graph, id) > 1 ? "..." : "");
+}
+
+/* Whether there is an edit of the source for every operator of the cause. */
+static bool is_editable(const FusionReport *report, const Cause *cause)
+{
+    const Graph *input = job_of(report)->input;
+    FOR_EACH (index, &cause->entries) {
+        const Unfused *entry = &report->unfused.items[*index];
+        NodeId node = source_node(report, entry);
+        const Respelling *respelling = node ? respelling_find(input, node) : NULL;
+        if (entry->acceptable || !(graph_node(input, node)->op->out_of_place || respelling) ||
+            (respelling && respelling->if_idle && report->traffic.nodes[entry->node].moved > 0))
+            return false;
+    }
+    return true;
+}
+
+/* An in-place operator may need both: masked_fill_ becomes masked_fill, and that where. */
+static Verdict edit(const FusionReport *report, const Cause *cause, Graph *graph, Buffer *advice)
+{
+    const Graph *input = job_of(report)->input;
+    NodeId example = source_node(report, cause_example(report, cause));
+    bool in_place = graph_node(input, example)->op->out_of_place;
+    bool *chosen = NEW(bool, graph->nodes.count);
+    FOR_EACH (index, &cause->entries)
+        chosen[source_node(report, &report->unfused.items[*index])] = true;
+    Verdict verdict = in_place ? rewrite_out_of_place(graph, chosen) : allow();
+    if (in_place)
+        print_out_of_place(input, example, advice);
+    for (NodeId node = 1; verdict_allows(verdict) && node < input->nodes.count; node++) {
+        const Respelling *respelling = chosen[node] ? respelling_find(graph, node) : NULL;
+        if (respelling && node == example)
+            buffer_printf(advice, "%s%s", in_place ? ", and " : "", respelling->advice);
+        if (respelling)
+            respelling_apply(respelling, graph, node);
+    }
+    free(chosen);
+    graph_name_values(graph);
+    return verdict;
+}
+
+static void add_helper(const FusionReport *report, const Cause *cause, NodeId node, IdList *helpers)
+{
+    const Unfused *entry = report_entry(report, node);
+    if (!entry || &report->causes.items[entry->cause] == cause || helpers->count == HELPER_LIMIT)
+        return;
+    FOR_EACH (known, helpers) {
+        if (*known == entry->cause)
+            return;
+    }
+    if (is_editable(report, &report->causes.items[entry->cause]))
+        vec_push(helpers, entry->cause);
+}
+
+/* The causes next to this one, whose edits its own may need for company. */
+static void find_helpers(const FusionReport *report, const Cause *cause, IdList *helpers)
+{
+    enum { SEARCH_LIMIT = 16 };
+    const Graph *graph = report->compilation.graph;
+    for (int i = 0; i < MIN(cause->entries.count, SEARCH_LIMIT); i++) {
+        NodeId node = report->unfused.items[cause->entries.items[i]].node;
+        FOR_EACH_INPUT (input, graph, node)
+            add_helper(report, cause, value_node(graph, input), helpers);
+        FOR_EACH_USE (use, graph, node_output(graph, node, 0))
+            add_helper(report, cause, use_user(graph, use), helpers);
+        FOR_EACH_USE (use, graph, node_written_input(graph, node))
+            add_helper(report, cause, use_user(graph, use), helpers);
+    }
+}
+
+static bool add_helpers(const FusionReport *report, const Cause *cause, Graph *graph,
+                        Buffer *advice)
+{
+    IdList helpers = {0};
+    bool any = false;
+    find_helpers(report, cause, &helpers);
+    FOR_EACH (index, &helpers) {
+        const Cause *helper = &report->causes.items[*index];
+        size_t length = advice->length;
+        buffer_puts(advice, "; and at ");
+        node_print_place(graph, source_node(report, cause_example(report, helper)), advice);
+        buffer_puts(advice, ", ");
+        Graph *copy = graph_clone(graph);
+        if (verdict_allows(edit(report, helper, copy, advice))) {
+            Graph edited = *copy;
+            *copy = *graph;
+            *graph = edited;
+            any = true;
+        } else {
+            buffer_truncate(advice, length);
+        }
+        graph_free(copy);
+    }
+    vec_free(&helpers);
+    return any;
+}
+
+static void try_edit(FusionReport *report, Cause *cause)
+{
+    Job job = *job_of(report);
+    Graph *graph = graph_clone(job.input);
+    Buffer advice = {0};
+    job.input = graph;
+    Verdict verdict = edit(report, cause, graph, &advice);
+    if (!verdict_allows(verdict)) {
+        Buffer text = {0};
+        verdict_print(graph, verdict, &text);
+        cause->no_fix = context_take(graph->context, &text);
+    } else if (!offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS) &&
+               add_helpers(report, cause, graph, &advice)) {
+        offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);
+    }
+    buffer_free(&advice);
+    graph_free(graph);
+}
+
+void cause_try_fixes(FusionReport *report, Cause *cause)
+{
+    if (cause->tried || !may_try(report))
+        return;
+    cause->tried = true;
+    Verdict verdict = cause_example(report, cause)->verdict;
+    if (verdict.setting)
+        try_setting(report, cause, verdict.setting);
+    else if (cause->kind == CAUSE_NOTABLE && is_editable(report, cause))
+        try_edit(report, cause);
+    if (verdict.reason == REASON_DTYPE && !cause->fixes.count &&
+        value_is_tensor(report->compilation.graph, verdict.value))
+        try_cast(report, cause, value_type(report->compilation.graph, verdict.value)->tensor.dtype);
+}

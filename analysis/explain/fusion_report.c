@@ -1,0 +1,245 @@
+#include "analysis/explain/fusion_report.h"
+
+#include "analysis/effects.h"
+#include "analysis/explain/neighbours.h"
+
+static void place_groups(FusionReport *report, const GroupList *observed)
+{
+    if (observed) {
+        FOR_EACH (group, observed) {
+            vec_push(&report->groups, (FusedGroup){group->name});
+            FOR_EACH (node, &group->nodes)
+                vec_push(&vec_last(&report->groups).nodes, *node);
+        }
+    } else {
+        groups_collect(report->compilation.graph, &report->groups);
+    }
+    for (int i = 0; i < report->groups.count; i++) {
+        FOR_EACH (node, &report->groups.items[i].nodes)
+            report->standings[*node].group = i + 1;
+        report->fused_count += report->groups.items[i].nodes.count;
+    }
+}
+
+static void list_unfused(FusionReport *report)
+{
+    static const Verdict unexplained = {
+        REASON_UNKNOWN, "the dump has it outside every group, yet it would fuse for this call. It "
+                        "may not have run when profiled, or have run on other types or settings"};
+    const Graph *graph = report->compilation.graph;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        if (!node_is_tensor_operator(graph, node) || report->standings[node].group)
+            continue;
+        vec_push(&report->unfused, (Unfused){node, unexplained});
+        report->standings[node].entry = report->unfused.count;
+    }
+    FOR_EACH (remark, &report->compilation.remarks) {
+        Unfused *entry = (Unfused *)report_entry(report, remark->node);
+        if (entry && !remark->consumer) {
+            entry->verdict = remark->verdict;
+            entry->acceptable = remark->verdict.reason == REASON_TOO_SMALL;
+        }
+    }
+}
+
+static void blame_merge(FusionReport *report, NodeId node, NodeId partner, Verdict verdict)
+{
+    Unfused *entry = (Unfused *)report_entry(report, node);
+    if (entry && entry->verdict.reason == REASON_TOO_SMALL) {
+        entry->verdict = verdict;
+        entry->partner = partner;
+    }
+}
+
+/* An operator that is alone because a merge was refused has that refusal for its reason. */
+static void read_refused_merges(FusionReport *report)
+{
+    FOR_EACH (remark, &report->compilation.remarks) {
+        if (!remark->consumer)
+            continue;
+        remark->verdict =
+            neighbour_to_blame(report, remark->node, remark->consumer, remark->verdict);
+        blame_merge(report, remark->node, remark->consumer, remark->verdict);
+        blame_merge(report, remark->consumer, remark->node, remark->verdict);
+        int first = report->standings[remark->node].group;
+        int second = report->standings[remark->consumer].group;
+        Unfused *obstacle = (Unfused *)report_entry(report, remark->verdict.obstacle);
+        if (obstacle && !obstacle->acceptable) {
+            obstacle->before = remark->node;
+            obstacle->after = remark->consumer;
+        } else if (first && second && first != second) {
+            vec_push(&report->splits, *remark);
+        }
+    }
+}
+
+/* A view moves nothing itself. Between two kernels, it costs a store and a load of its tensor. */
+static void weigh(FusionReport *report, Unfused *entry)
+{
+    const NodeTraffic *traffic = &report->traffic.nodes[entry->node];
+    NodeId before = neighbour_before(report, entry->node);
+    NodeId after = neighbour_after(report, entry->node);
+    int group = report->standings[before].group;
+    if (before && after && !entry->acceptable &&
+        !(group && group == report->standings[after].group)) {
+        entry->before = before;
+        entry->after = after;
+    }
+    NodeId across =
+        entry->verdict.reason == REASON_TOO_SMALL ? neighbour_across(report, entry->node) : 0;
+    if (across)
+        blame_merge(
+            report, entry->node, across,
+            refuse(REASON_DIFFERENT_BLOCK, "a group cannot reach into a branch or loop", 0));
+    entry->cost = traffic->moved > 0 ? traffic->moved : entry->before ? 2 * traffic->result : 0;
+}
+
+static CauseKind kind_of(const FusionReport *report, const Unfused *entry)
+{
+    const NodeTraffic *traffic = &report->traffic.nodes[entry->node];
+    const Operator *op = graph_node(report->compilation.graph, entry->node)->op;
+    if (entry->stranded)
+        return CAUSE_STRANDED;
+    if (entry->verdict.reason == REASON_MUTATION && !entry->partner)
+        return CAUSE_NOTABLE;
+    if (entry->verdict.reason == REASON_LIBRARY_CALL || op->flags & OP_LIBRARY)
+        return CAUSE_LIBRARY;
+    bool is_free = traffic->ran ? traffic->moved == 0 && traffic->result > 0 : op->flags & OP_VIEW;
+    return is_free && !entry->before ? CAUSE_FREE : CAUSE_NOTABLE;
+}
+
+/* An operator that is alone only because of its neighbour adds to that neighbour's cost. */
+static void charge_for_stranded(FusionReport *report, Unfused *culprit)
+{
+    NodeId sides[] = {culprit->before, culprit->after};
+    for (int i = 0; i < COUNT_OF(sides) && kind_of(report, culprit) == CAUSE_NOTABLE; i++) {
+        Unfused *victim = (Unfused *)report_entry(report, sides[i]);
+        if (victim && victim->acceptable && kind_of(report, victim) == CAUSE_NOTABLE) {
+            culprit->cost += victim->cost;
+            victim->stranded = true;
+        }
+    }
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+    const Cause *a = left, *b = right;
+    if (a->cost != b->cost)
+        return a->cost > b->cost ? -1 : 1;
+    return a->entries.items[0] - b->entries.items[0];
+}
+
+static void add_to_cause(FusionReport *report, Map *known, int index)
+{
+    const Unfused *entry = &report->unfused.items[index];
+    const Node *node = graph_node(report->compilation.graph, entry->node);
+    CauseKind kind = kind_of(report, entry);
+    uintptr_t key[] = {(uintptr_t)node->op, (uintptr_t)node->location,
+                       (uintptr_t)entry->verdict.why, kind};
+    MapEntry *slot = map_insert(known, key, sizeof key);
+    if (!slot->number) {
+        vec_push(&report->causes, (Cause){.kind = kind});
+        slot->number = report->causes.count;
+    }
+    Cause *cause = &report->causes.items[slot->number - 1];
+    vec_push(&cause->entries, index);
+    cause->cost += entry->cost;
+    if (entry->cost > cause_example(report, cause)->cost) {
+        vec_last(&cause->entries) = cause->entries.items[0];
+        cause->entries.items[0] = index;
+    }
+}
+
+static void find_causes(FusionReport *report)
+{
+    Map known = {0};
+    FOR_EACH (entry, &report->unfused)
+        weigh(report, entry);
+    FOR_EACH (entry, &report->unfused)
+        charge_for_stranded(report, entry);
+    for (int i = 0; i < report->unfused.count; i++)
+        add_to_cause(report, &known, i);
+    map_free(&known);
+    vec_sort(&report->causes, compare_causes);
+    for (int i = 0; i < report->causes.count; i++) {
+        FOR_EACH (entry, &report->causes.items[i].entries)
+            report->unfused.items[*entry].cause = i;
+    }
+}
+
+bool fusion_report(FusionReport *report, const Job *job, const GroupList *observed,
+                   Diagnostic *diagnostic)
+{
+    *report = (FusionReport){.observed = observed != NULL};
+    if (!compilation_run(&report->compilation, job, STAGE_FUSION, diagnostic) ||
+        !traffic_measure(&report->traffic, &report->compilation))
+        return false;
+    report->standings = NEW(Standing, report->compilation.graph->nodes.count);
+    place_groups(report, observed);
+    list_unfused(report);
+    read_refused_merges(report);
+    find_causes(report);
+    return true;
+}
+
+void fusion_report_free(FusionReport *report)
+{
+    FOR_EACH (cause, &report->causes) {
+        vec_free(&cause->entries);
+        vec_free(&cause->fixes);
+    }
+    vec_free(&report->causes);
+    vec_free(&report->unfused);
+    vec_free(&report->splits);
+    groups_free(&report->groups);
+    free(report->standings);
+    traffic_free(&report->traffic);
+    compilation_free(&report->compilation);
+}
+
+int report_notable_count(const FusionReport *report)
+{
+    int count = 0;
+    FOR_EACH (cause, &report->causes)
+        count += cause->kind <= CAUSE_STRANDED ? cause->entries.count : 0;
+    return count;
+}
+
+static void print_unit(const FusionReport *report, NodeId node, Buffer *out)
+{
+    enum { NAMED_LIMIT = 4 };
+    const Graph *graph = report->compilation.graph;
+    int group = report->standings[node].group;
+    if (!group) {
+        node_print_mention(graph, node, out);
+        return;
+    }
+    const IdList *nodes = &report->groups.items[group - 1].nodes;
+    int named = nodes->count > NAMED_LIMIT ? NAMED_LIMIT - 1 : nodes->count;
+    buffer_printf(out, "group %d (", group - 1);
+    for (int i = 0; i < named; i++)
+        buffer_printf(out, "%s%s", i ? ", " : "",
+                      operator_short_name(graph_node(graph, nodes->items[i])->op));
+    if (named < nodes->count)
+        buffer_printf(out, " and %d more", nodes->count - named);
+    buffer_putc(out, ')');
+}
+
+const char *report_unit(const FusionReport *report, NodeId node)
+{
+    Buffer text = {0};
+    print_unit(report, node, &text);
+    return context_take(report->compilation.graph->context, &text);
+}
+
+void report_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out)
+{
+    if (entry->partner) {
+        buffer_puts(out, "it cannot join ");
+        print_unit(report, entry->partner, out);
+        buffer_puts(out, ": ");
+    }
+    verdict_print(report->compilation.graph, entry->verdict, out);
+    if (entry->verdict.reason == REASON_TOO_SMALL)
+        neighbours_print(report, entry->node, out);
+}

@@ -1,0 +1,76 @@
+/* What fused, what did not, and why: a view of a compilation's remarks, with their costs. */
+#pragma once
+
+#include "analysis/explain/traffic.h"
+#include "analysis/explain/ungroup.h"
+
+/* A tensor operator outside every group. */
+typedef struct {
+    NodeId node;
+    Verdict verdict;
+    NodeId partner;       /* if the verdict is on a merge: the node that it could not join */
+    NodeId before, after; /* operators that could fuse, which it keeps apart; or none */
+    bool acceptable;      /* the fuser would take it, given company */
+    bool stranded;        /* another operator keeps it from that company */
+    double cost;          /* bytes of memory traffic in one call, with those of what it strands */
+    int cause;
+} Unfused;
+
+typedef struct {
+    const char *message;
+    bool verified;
+} Fix;
+
+/* The routine kinds are summed up in a line each. */
+typedef enum { CAUSE_NOTABLE, CAUSE_STRANDED, CAUSE_LIBRARY, CAUSE_FREE } CauseKind;
+
+/* The same operator, refused for the same reason, at the same line of the user's source. */
+typedef struct {
+    IdList entries; /* places in `unfused`, the costliest first */
+    double cost;
+    CauseKind kind;
+    bool tried;
+    VEC(Fix) fixes;
+    const char *no_fix; /* why the obvious fix will not do, or NULL */
+} Cause;
+
+typedef struct {
+    int group, entry; /* one more than its place in `groups` or in `unfused`; else zero */
+} Standing;
+
+typedef struct {
+    Compilation compilation;
+    Traffic traffic;
+    bool observed; /* the groups are a dump's own */
+    GroupList groups;
+    int fused_count;
+    VEC(Unfused) unfused; /* in the order of the text */
+    VEC(Cause) causes;    /* the costliest first */
+    RemarkList splits;    /* refused merges between two groups */
+    Standing *standings;  /* by node */
+    int trials;           /* of fixes, so far */
+} FusionReport;
+
+/* `observed`, unless it is NULL, has the groups that were taken out of the job's input: they are
+ * reported in place of the compilation's. The report must be freed even on failure. */
+bool fusion_report(FusionReport *report, const Job *job, const GroupList *observed,
+                   Diagnostic *diagnostic);
+void fusion_report_free(FusionReport *report);
+
+static inline const Unfused *report_entry(const FusionReport *report, NodeId node)
+{
+    int entry = report->standings[node].entry;
+    return entry ? &report->unfused.items[entry - 1] : NULL;
+}
+
+static inline const Unfused *cause_example(const FusionReport *report, const Cause *cause)
+{
+    return &report->unfused.items[cause->entries.items[0]];
+}
+
+/* Operators that are left out and are neither views nor library calls. */
+int report_notable_count(const FusionReport *report);
+/* The reason in a sentence, with no capital or full stop. */
+void report_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out);
+/* "group 0 (sigmoid, mul)" for a node in a group, else the node and its place. */
+const char *report_unit(const FusionReport *report, NodeId node);

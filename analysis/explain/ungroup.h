@@ -1,0 +1,19 @@
+/* Taking apart the groups of a dump that is optimised already, so that it can be compiled again
+ * for the fuser's reasons. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct {
+    const char *name; /* as a dump prints it: prim::TensorExprGroup_0 */
+    IdList nodes;     /* its operators, in order */
+} FusedGroup;
+
+typedef VEC(FusedGroup) GroupList;
+
+/* Appends the graph's groups, in the order of the text. */
+void groups_collect(const Graph *graph, GroupList *groups);
+void groups_free(GroupList *groups);
+
+/* Nodes keep their ids. What the guards knew of the graph's inputs stays in their types. */
+void graph_ungroup(Graph *graph);

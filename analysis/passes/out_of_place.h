@@ -1,0 +1,9 @@
+/* Turning in-place operators into their out-of-place forms, where nothing can tell. */
+#pragma once
+
+#include "analysis/remark.h"
+
+/* Rewrites each node that `chosen` marks, if that is safe, and sends the later uses of the written
+ * tensor to its result. Gives the refusal of the first that had to stay. Whether the result keeps
+ * the written tensor's dtype is for the caller to check. */
+Verdict rewrite_out_of_place(Graph *graph, const bool *chosen);

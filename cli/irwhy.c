@@ -1,0 +1,56 @@
+/* irwhy: explain what the compiler decided. */
+#include "cli/why.h"
+
+typedef struct {
+    const char *name;
+    Status (*answer)(Command *command, Input *input);
+} Question;
+
+static const Question questions[] = {{"fusion", why_fusion}};
+
+static const Question *find_question(Command *command)
+{
+    const StringList *operands = &command->options.operands;
+    StringList names = {0};
+    const Question *found = NULL;
+    for (const Question *question = questions; question < questions + COUNT_OF(questions);
+         question++) {
+        vec_push(&names, question->name);
+        if (operands->count && strcmp(question->name, operands->items[0]) == 0)
+            found = question;
+    }
+    if (!operands->count)
+        command_expect_operands(command, 2, "QUESTION");
+    else if (!found)
+        diagnose_unknown(&command->diagnostic, "question", operands->items[0], &names);
+    vec_free(&names);
+    return found;
+}
+
+static Status run(Command *command)
+{
+    const Question *question = find_question(command);
+    if (!question || !command_expect_operands(command, 2, "FILE"))
+        return STATUS_ERROR;
+    Input input;
+    Status status = input_read(&input, command, command->options.operands.items[1])
+                        ? question->answer(command, &input)
+                        : STATUS_ERROR;
+    input_free(&input);
+    return status;
+}
+
+int main(int count, char **arguments)
+{
+    static const Tool tool = {
+        "irwhy",
+        IRWHY,
+        "QUESTION [OPTION...] FILE",
+        "Explains a TorchScript graph, which may be optimised already. FILE may be -. QUESTION is\n"
+        "  fusion     what fused, what did not and why, with fixes that it has tried\n",
+        "  irwhy fusion model.ir --call 'Float(8, 16), Float(16)'\n"
+        "  irwhy fusion model.ir --between h.1 out\n",
+        run};
+    (void)count;
+    return command_main(&tool, arguments);
+}

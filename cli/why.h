@@ -1,0 +1,6 @@
+/* The questions that irwhy answers, each from an input that has been read. */
+#pragma once
+
+#include "cli/input.h"
+
+Status why_fusion(Command *command, Input *input);
