@@ -1,5 +1,7 @@
 #include "analysis/explain/fusion_questions.h"
 
+#include <ctype.h>
+
 #include "analysis/effects.h"
 #include "analysis/explain/fusion_print.h"
 #include "analysis/explain/neighbours.h"
@@ -27,7 +29,8 @@ static ValueId find_value(const Graph *graph, const char *name, Diagnostic *diag
         const char *known = value_name(graph, value);
         if (!known)
             continue;
-        vec_push(&names, known);
+        if (!isdigit((unsigned char)*known) == !isdigit((unsigned char)*name))
+            vec_push(&names, known);
         exact = strcmp(known, name) == 0 ? value : exact;
         version = is_version_of(known, name) ? value : version;
     }

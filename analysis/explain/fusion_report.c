@@ -64,7 +64,7 @@ static void read_refused_merges(FusionReport *report)
         int first = report->standings[remark->node].group;
         int second = report->standings[remark->consumer].group;
         Unfused *obstacle = (Unfused *)report_entry(report, remark->verdict.obstacle);
-        if (obstacle && !obstacle->acceptable) {
+        if (obstacle && remark->verdict.reason != REASON_DEPENDENCY) {
             obstacle->before = remark->node;
             obstacle->after = remark->consumer;
         } else if (first && second && first != second) {
@@ -98,8 +98,6 @@ static CauseKind kind_of(const FusionReport *report, const Unfused *entry)
 {
     const NodeTraffic *traffic = &report->traffic.nodes[entry->node];
     const Operator *op = graph_node(report->compilation.graph, entry->node)->op;
-    if (entry->stranded)
-        return CAUSE_STRANDED;
     if (entry->verdict.reason == REASON_MUTATION && !entry->partner)
         return CAUSE_NOTABLE;
     if (entry->verdict.reason == REASON_LIBRARY_CALL || op->flags & OP_LIBRARY)
@@ -109,15 +107,16 @@ static CauseKind kind_of(const FusionReport *report, const Unfused *entry)
 }
 
 /* An operator that is alone only because of its neighbour adds to that neighbour's cost. */
-static void charge_for_stranded(FusionReport *report, Unfused *culprit)
+static void charge_if_stranded(FusionReport *report, Unfused *entry)
 {
-    NodeId sides[] = {culprit->before, culprit->after};
-    for (int i = 0; i < COUNT_OF(sides) && kind_of(report, culprit) == CAUSE_NOTABLE; i++) {
-        Unfused *victim = (Unfused *)report_entry(report, sides[i]);
-        if (victim && victim->acceptable && kind_of(report, victim) == CAUSE_NOTABLE) {
-            culprit->cost += victim->cost;
-            victim->stranded = true;
-        }
+    if (!entry->acceptable || entry->kind != CAUSE_NOTABLE)
+        return;
+    NodeId neighbour =
+        entry->partner ? entry->verdict.obstacle : neighbour_refused(report, entry->node);
+    Unfused *culprit = (Unfused *)report_entry(report, neighbour);
+    if (culprit && !culprit->acceptable && culprit->kind == CAUSE_NOTABLE) {
+        culprit->cost += entry->cost;
+        entry->kind = CAUSE_STRANDED;
     }
 }
 
@@ -133,12 +132,11 @@ static void add_to_cause(FusionReport *report, Map *known, int index)
 {
     const Unfused *entry = &report->unfused.items[index];
     const Node *node = graph_node(report->compilation.graph, entry->node);
-    CauseKind kind = kind_of(report, entry);
     uintptr_t key[] = {(uintptr_t)node->op, (uintptr_t)node->location,
-                       (uintptr_t)entry->verdict.why, kind};
+                       (uintptr_t)entry->verdict.why, entry->kind};
     MapEntry *slot = map_insert(known, key, sizeof key);
     if (!slot->number) {
-        vec_push(&report->causes, (Cause){.kind = kind});
+        vec_push(&report->causes, (Cause){.kind = entry->kind});
         slot->number = report->causes.count;
     }
     Cause *cause = &report->causes.items[slot->number - 1];
@@ -153,10 +151,12 @@ static void add_to_cause(FusionReport *report, Map *known, int index)
 static void find_causes(FusionReport *report)
 {
     Map known = {0};
-    FOR_EACH (entry, &report->unfused)
+    FOR_EACH (entry, &report->unfused) {
         weigh(report, entry);
+        entry->kind = kind_of(report, entry);
+    }
     FOR_EACH (entry, &report->unfused)
-        charge_for_stranded(report, entry);
+        charge_if_stranded(report, entry);
     for (int i = 0; i < report->unfused.count; i++)
         add_to_cause(report, &known, i);
     map_free(&known);

@@ -4,6 +4,14 @@
 #include "analysis/explain/traffic.h"
 #include "analysis/explain/ungroup.h"
 
+/* All but the first are summed up in a line each. */
+typedef enum {
+    CAUSE_NOTABLE,
+    CAUSE_STRANDED, /* it is alone because of a notable neighbour */
+    CAUSE_LIBRARY,
+    CAUSE_FREE, /* it moves no data, and keeps nothing apart */
+} CauseKind;
+
 /* A tensor operator outside every group. */
 typedef struct {
     NodeId node;
@@ -11,8 +19,8 @@ typedef struct {
     NodeId partner;       /* if the verdict is on a merge: the node that it could not join */
     NodeId before, after; /* operators that could fuse, which it keeps apart; or none */
     bool acceptable;      /* the fuser would take it, given company */
-    bool stranded;        /* another operator keeps it from that company */
-    double cost;          /* bytes of memory traffic in one call, with those of what it strands */
+    CauseKind kind;
+    double cost; /* bytes of memory traffic in one call, with those of what it strands */
     int cause;
 } Unfused;
 
@@ -20,9 +28,6 @@ typedef struct {
     const char *message;
     bool verified;
 } Fix;
-
-/* The routine kinds are summed up in a line each. */
-typedef enum { CAUSE_NOTABLE, CAUSE_STRANDED, CAUSE_LIBRARY, CAUSE_FREE } CauseKind;
 
 /* The same operator, refused for the same reason, at the same line of the user's source. */
 typedef struct {

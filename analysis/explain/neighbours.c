@@ -66,6 +66,18 @@ NodeId neighbour_after(const FusionReport *report, NodeId node)
     return user_of_results(report, node, is_fusible);
 }
 
+static bool is_refused(const FusionReport *report, NodeId node)
+{
+    const Unfused *entry = report_entry(report, node);
+    return entry && !entry->acceptable && entry->kind == CAUSE_NOTABLE;
+}
+
+NodeId neighbour_refused(const FusionReport *report, NodeId node)
+{
+    NodeId after = user_of_results(report, node, is_refused);
+    return after ? after : maker_among_inputs(report, node, is_refused);
+}
+
 /* A loop's first result is its condition, which has no output. */
 static int result_offset(const Graph *graph, NodeId owner)
 {

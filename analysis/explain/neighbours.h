@@ -8,6 +8,8 @@
 NodeId neighbour_before(const FusionReport *report, NodeId node);
 NodeId neighbour_after(const FusionReport *report, NodeId node);
 NodeId neighbour_across(const FusionReport *report, NodeId node);
+/* A notable operator on either side that the fuser refuses, or none. */
+NodeId neighbour_refused(const FusionReport *report, NodeId node);
 
 /* ", between aten::mm and aten::view", as far as there are operators on either side. */
 void neighbours_print(const FusionReport *report, NodeId node, Buffer *out);
