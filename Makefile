@@ -75,6 +75,10 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(
 	$(call announce,link   )
 	$(LINK) $^ $(LIBS) $(shell pkg-config --libs cmocka) -o $@
 
+$(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
+	$(call announce,link   )
+	$(LINK) $^ $(LIBS) -o $@
+
 demo: all ## explain why a sample does not fuse, then compile and run one that does
 	$(BUILD)/bin/irwhy fusion samples/cell.ir
 	$(BUILD)/bin/irrun $(if $(LLVM_MODULE),,--backend interp) --seed 1 --repeat 20 samples/bias_gelu.ir
@@ -92,7 +96,7 @@ sanitize: ## run every test under AddressSanitizer and UBSan, built in build/asa
 	@$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-Og -g' \
 	    SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
-bench: all | needs-test ## measure speed and memory against their targets
+bench: all $(BUILD)/bench/measure | needs-test ## measure speed and memory against their targets
 	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(ONLY)
 
 clean: ## remove everything that was built

@@ -77,7 +77,8 @@ Status list_stages(Command *command)
     cJSON *answer = json_new_answer(), *stages = cJSON_AddArrayToObject(answer, "stages");
     for (GraphStage stage = STAGE_PARSED; stage < GRAPH_STAGE_COUNT; stage++) {
         cJSON *passes = list_entry(command, stages, 0, stage_name(stage), stage_summary(stage));
-        for (const PassStep *step = schedule.steps; step < schedule.steps + schedule.count; step++) {
+        for (const PassStep *step = schedule.steps; step < schedule.steps + schedule.count;
+             step++) {
             if (step->stage == stage)
                 list_entry(command, passes, 2, step->name, step->pass->summary);
         }

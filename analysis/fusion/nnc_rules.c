@@ -202,8 +202,7 @@ static bool takes_convolution(const Graph *graph, NodeId node)
         value_is_number(graph, node_argument(graph, node, "transposed"), 1) ||
         !verdict_allows(check_constant_from(graph, node, 3)))
         return false;
-    if (has_layout(graph, image, CONTIGUOUS) &&
-        has_layout(graph, kernel, CONTIGUOUS) &&
+    if (has_layout(graph, image, CONTIGUOUS) && has_layout(graph, kernel, CONTIGUOUS) &&
         has_layout(graph, bias, CONTIGUOUS) && groups == input->sizes[1] &&
         groups == weight->sizes[0] && weight->sizes[2] == 3 && weight->sizes[3] == 3 &&
         equal_pair(graph, node_argument(graph, node, "stride")) > 0 &&
@@ -212,8 +211,7 @@ static bool takes_convolution(const Graph *graph, NodeId node)
         return true;
     double elements = (double)input->sizes[1] * (double)input->sizes[2] * (double)input->sizes[3];
     return value_is_constant(graph, kernel) && value_is_constant(graph, bias) &&
-           has_layout(graph, image, CHANNELS_LAST) &&
-           has_layout(graph, kernel, CHANNELS_LAST) &&
+           has_layout(graph, image, CHANNELS_LAST) && has_layout(graph, kernel, CHANNELS_LAST) &&
            (groups > 1 || (weight->sizes[2] > 3 && weight->sizes[3] > 3) || input->sizes[0] > 1 ||
             elements > 20480);
 }

@@ -1,0 +1,114 @@
+"""Measures speed and memory against their targets. docs/development.md gives the method."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphs import write_transformer
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    value: float
+    target: float
+    unit: str
+    more_is_better: bool = False
+
+    def is_met(self) -> bool:
+        return self.value >= self.target if self.more_is_better else self.value <= self.target
+
+    def row(self) -> str:
+        target = f"{'>=' if self.more_is_better else '<='} {self.target:g}"
+        verdict = "met" if self.is_met() else "MISSED"
+        return f"{self.what:<50} {self.value:8.2f} {target:>7}  {self.unit:<10} {verdict}"
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+class SkippedError(Exception):
+    """A benchmark's input is not on this machine."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    build: Path
+
+    def measure(self, runs: int, *arguments: str | Path) -> Cost:
+        """The median time and the largest peak, after one run that warms the file cache."""
+        command = [self.build / "bench/measure", *arguments]
+        rows = [subprocess.check_output(command).split() for _ in range(runs + 1)][1:]
+        seconds = statistics.median(float(row[0]) for row in rows)
+        return Cost(seconds, max(int(row[1]) for row in rows) / 1e6)
+
+    def tool(self, runs: int, name: str, *arguments: str | Path) -> Cost:
+        return self.measure(runs, "run", self.build / "bin" / name, *arguments)
+
+    def transformer(self, nodes: int) -> tuple[Path, int]:
+        return write_transformer(self.build / "bench", nodes)
+
+
+def explain_bert(bench: Bench) -> Iterator[Figure]:
+    model = "../shared/corpus/fusion/v2.13/model-bert/model.ir"
+    if not (ROOT / model).exists():
+        raise SkippedError(f"there is no {model}")
+    cost = bench.tool(31, "irwhy", "fusion", ROOT / model)
+    yield Figure("irwhy fusion on BERT, whole process", cost.seconds * 1e3, 15, "ms")
+
+
+def read_large_graph(bench: Bench) -> Iterator[Figure]:
+    path, nodes = bench.transformer(100_000)
+    rate = nodes / bench.measure(9, "read", path).seconds / 1e6
+    yield Figure("reading 100,000 nodes", rate, 1, "M nodes/s", more_is_better=True)
+
+
+def fuse_large_graph(bench: Bench) -> Iterator[Figure]:
+    small, large = (
+        bench.tool(5, "irdump", "--stage", "fusion", bench.transformer(nodes)[0])
+        for nodes in (10_000, 100_000)
+    )
+    yield Figure("irdump --stage fusion on 100,000 nodes", large.seconds, 2, "s")
+    yield Figure("  its peak memory", large.megabytes, 300, "MB")
+    yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
+
+
+BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
+    explain_bert,
+    read_large_graph,
+    fuse_large_graph,
+]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", default="", help="run those with this in their name")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build to measure")
+    options = parser.parse_args()
+    chosen = [benchmark for benchmark in BENCHMARKS if options.only in benchmark.__name__]
+    if not chosen:
+        parser.error(f"no benchmark has '{options.only}' in its name")
+
+    print(f"{'':<50} {'measured':>8} {'target':>7}")
+    all_met = True
+    for benchmark in chosen:
+        try:
+            for figure in benchmark(Bench(options.build.resolve())):
+                print(figure.row(), flush=True)
+                all_met &= figure.is_met()
+        except SkippedError as reason:
+            print(f"{benchmark.__name__} is skipped: {reason}")
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,65 @@
+"""Large graphs for the benchmarks, written as a trace of a transformer prints."""
+
+from pathlib import Path
+
+WIDTH = 256
+CALL = f"Float(8, 128, {WIDTH})\n"
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.scope = "__module"
+
+    def emit(self, kind: str, expression: str, line: int) -> str:
+        name = f"%{len(self.lines) + 1}"
+        self.lines.append(
+            f"  {name} : {kind} = {expression}, scope: {self.scope} # model.py:{line}:0\n"
+        )
+        return name
+
+    def constant(self, kind: str, value: object) -> str:
+        return self.emit(kind, f"prim::Constant[value={value}]()", 1)
+
+    def weight(self, *sizes: int) -> str:
+        strides = [*sizes[1:], 1]
+        shape = ", ".join(map(str, sizes))
+        kind = f"Float({shape}, strides={strides}, requires_grad=0, device=cpu)"
+        return self.constant(kind, "<Tensor>")
+
+    def op(self, line: int, name: str, *inputs: str) -> str:
+        return self.emit("Tensor", f"aten::{name}({', '.join(inputs)})", line)
+
+
+def write_layer(out: Writer, x: str) -> str:
+    """Attention and an MLP: library calls, views, sizes, pointwise chains and two writes."""
+    zero, one, last = (out.constant("int", n) for n in (0, 1, -1))
+    none = out.emit("NoneType", "prim::Constant()", 1)
+
+    def linear(line: int, value: str) -> str:
+        return out.op(line, "linear", value, out.weight(WIDTH, WIDTH), out.weight(WIDTH))
+
+    query, key, value = (linear(line, x) for line in (10, 11, 12))
+    scores = out.op(13, "matmul", query, out.op(13, "transpose", key, one, last))
+    scores = out.op(14, "tanh", out.op(14, "mul", scores, out.constant("float", 0.125)))
+    mixed = out.op(16, "matmul", out.op(15, "softmax", scores, last, none), value)
+    batch = out.emit("int", f"aten::size({x}, {zero})", 17)
+    shape = out.emit("int[]", f"prim::ListConstruct({batch}, {last}, {out.constant('int', WIDTH)})", 17)
+    h = out.op(18, "add_", linear(18, out.op(17, "view", mixed, shape)), x, one)
+    inner = linear(20, out.op(19, "mul", out.op(19, "sigmoid", h), h))
+    cube = out.op(21, "mul", out.op(21, "mul", inner, inner), inner)
+    gate = out.op(21, "tanh", out.op(21, "add", inner, cube, one))
+    inner = out.op(23, "relu_", out.op(22, "mul", inner, gate))
+    return out.op(24, "add", out.op(24, "mul", inner, out.weight(WIDTH)), h, one)
+
+
+def write_transformer(folder: Path, nodes: int) -> tuple[Path, int]:
+    """Writes whole layers until there are enough nodes. Returns the file and their number."""
+    out, x, layer = Writer(), "%x", 0
+    while len(out.lines) < nodes:
+        out.scope = f"__module.layers.{layer}"
+        x, layer = write_layer(out, x), layer + 1
+    path = folder / f"transformer_{nodes}.ir"
+    path.write_text(f"graph(%x : Tensor):\n{''.join(out.lines)}  return ({x})\n")
+    path.with_suffix(".calls").write_text(CALL)
+    return path, len(out.lines)
