@@ -81,7 +81,8 @@ $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
 
 demo: all ## explain why a sample does not fuse, then compile and run one that does
 	$(BUILD)/bin/irwhy fusion samples/cell.ir
-	$(BUILD)/bin/irrun $(if $(LLVM_MODULE),,--backend interp) --seed 1 --repeat 20 samples/bias_gelu.ir
+	$(BUILD)/bin/irrun $(if $(LLVM_MODULE),--repeat 20 --check,--backend interp) --seed 1 \
+	    samples/bias_gelu.ir
 
 test: all $(UNITS) ## run every test, or those with ONLY=TEXT in their names
 	@$(PYTHON) tests/run.py --build $(BUILD) $(ONLY)

@@ -42,7 +42,7 @@ Tensor *tensor_new_like(Arena *arena, const Tensor *model)
 
 Tensor *tensor_from_type(Arena *arena, const TensorType *type)
 {
-    Size sizes[RANK_LIMIT];
+    Size sizes[RANK_LIMIT] = {0};
     for (int d = 0; d < type->rank; d++)
         sizes[d] = size_of(type->sizes[d]);
     Tensor *tensor = tensor_new(arena, type->dtype ? type->dtype : DTYPE_FLOAT, type->rank, sizes);

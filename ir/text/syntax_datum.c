@@ -96,7 +96,7 @@ static bool read_items(Scanner *scanner, Device tensor_device, int depth, Datum 
                             0);
     while (!scanner_accept(scanner, close)) {
         for (int part = 0; part < (datum->kind == DATUM_DICT ? 2 : 1); part++) {
-            Datum item;
+            Datum item = {0};
             if ((part && !scanner_expect(scanner, ':')) ||
                 !read_datum(scanner, tensor_device, depth + 1, &item))
                 return false;
