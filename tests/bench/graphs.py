@@ -44,7 +44,9 @@ def write_layer(out: Writer, x: str) -> str:
     scores = out.op(14, "tanh", out.op(14, "mul", scores, out.constant("float", 0.125)))
     mixed = out.op(16, "matmul", out.op(15, "softmax", scores, last, none), value)
     batch = out.emit("int", f"aten::size({x}, {zero})", 17)
-    shape = out.emit("int[]", f"prim::ListConstruct({batch}, {last}, {out.constant('int', WIDTH)})", 17)
+    shape = out.emit(
+        "int[]", f"prim::ListConstruct({batch}, {last}, {out.constant('int', WIDTH)})", 17
+    )
     h = out.op(18, "add_", linear(18, out.op(17, "view", mixed, shape)), x, one)
     inner = linear(20, out.op(19, "mul", out.op(19, "sigmoid", h), h))
     cube = out.op(21, "mul", out.op(21, "mul", inner, inner), inner)
