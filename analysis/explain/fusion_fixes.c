@@ -35,7 +35,7 @@ static bool keeps_results(const FusionReport *report, const FusionReport *trial)
     return true;
 }
 
-static void print_effect(const FusionReport *report, const FusionReport *trial, Buffer *out)
+static void print_effect(const FusionReport *report, const FusionReport *trial, bool with_traffic, Buffer *out)
 {
     int total = trial->fused_count + trial->unfused.count;
     if (trial->groups.count == 1)
@@ -46,7 +46,7 @@ static void print_effect(const FusionReport *report, const FusionReport *trial, 
         buffer_printf(out, "all %d", total);
     else
         buffer_printf(out, "%d of %d", trial->fused_count, total);
-    if (trial->traffic.total < report->traffic.total) {
+    if (with_traffic) {
         buffer_puts(out, ", and a call moves ");
         buffer_byte_count(out, report->traffic.total - trial->traffic.total);
         buffer_puts(out, " less");
@@ -85,7 +85,7 @@ static bool offer(FusionReport *report, Cause *cause, const Job *job, const char
     if (works) {
         Buffer text = {0};
         buffer_printf(&text, "%s. ", advice);
-        print_effect(report, &trial, &text);
+        print_effect(report, &trial, fidelity == SAME_RESULTS, &text);
         vec_push(&cause->fixes,
                  (Fix){context_take(job->input->context, &text), fidelity != OTHER_RESULTS});
     }
@@ -158,8 +158,9 @@ static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
     const char *sign = signs[node->op->out_of_place->kind];
     const char *plain = operator_short_name(node->op->out_of_place);
     int length = (int)strcspn(name, ".");
-    if (node->scope || !isalpha((unsigned char)*name)) {
-        name = "x"; /* a trace's names are rarely the user's */
+    /* A trace calls whatever goes into a module `input`. */
+    if (!isalpha((unsigned char)*name) || strncmp(name, "input.", 6) == 0) {
+        name = "x";
         length = 1;
     }
     if (node->location && strstr(node->location, "torch/nn/"))

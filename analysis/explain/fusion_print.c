@@ -51,8 +51,7 @@ static const char *module_of(const Graph *graph, NodeId node, bool any_layer)
         strncmp(last, "__module.", strlen("__module.")) == 0 ? last + strlen("__module.") : scope;
     Buffer text = {0};
     for (const char *at = last; *at; at++) {
-        bool in_number =
-            any_layer && at > last && strchr(".[", at[-1]) && isdigit((unsigned char)*at);
+        bool in_number = any_layer && (at == last || strchr(".[", at[-1])) && isdigit((unsigned char)*at);
         buffer_putc(&text, in_number ? '*' : *at);
         at += in_number ? strspn(at, "0123456789") - 1 : 0;
     }
@@ -70,7 +69,13 @@ static void print_extent(const FusionReport *report, const IdList *entries, doub
     FOR_EACH (index, entries)
         elsewhere = elsewhere || (module && module_of(graph, report->unfused.items[*index].node,
                                                       entries->count > 1) != module);
-    if (entries->count > 1)
+    bool alike = true;
+    FOR_EACH (index, entries)
+        alike = alike && graph_node(graph, report->unfused.items[*index].node)->op == graph_node(graph, first)->op;
+    module = alike && module && strcmp(module, "*") != 0 ? module : NULL;
+    if (!alike)
+        buffer_printf(out, "and %d more", entries->count - 1);
+    else if (entries->count > 1)
         buffer_printf(out, "%d times%s", entries->count, module ? " " : "");
     if (module)
         buffer_printf(out, "in %s%s", module, elsewhere ? " and elsewhere" : "");

@@ -128,12 +128,25 @@ static int compare_causes(const void *left, const void *right)
     return a->entries.items[0] - b->entries.items[0];
 }
 
+/* Whether the reason would hold for any operator in its place. */
+static bool is_blanket(const FusionReport *report, const Unfused *entry)
+{
+    Reason reason = entry->verdict.reason;
+    if (reason != REASON_DTYPE)
+        return reason == REASON_FUSION_OFF || reason == REASON_UNPROFILED || reason == REASON_REQUIRES_GRAD;
+    Dtype dtype = value_type(report->compilation.graph, entry->verdict.value)->tensor.dtype;
+    return dtype == DTYPE_HALF || dtype == DTYPE_BYTE;
+}
+
 static void add_to_cause(FusionReport *report, Map *known, int index)
 {
     const Unfused *entry = &report->unfused.items[index];
     const Node *node = graph_node(report->compilation.graph, entry->node);
-    uintptr_t key[] = {(uintptr_t)node->op, (uintptr_t)node->location,
-                       (uintptr_t)entry->verdict.why, entry->kind};
+    uintptr_t key[] = {(uintptr_t)entry->verdict.why, entry->kind, (uintptr_t)node->op, (uintptr_t)node->location};
+    if (entry->kind == CAUSE_NOTABLE && is_blanket(report, entry)) {
+        key[2] = entry->verdict.reason == REASON_UNPROFILED ? (uintptr_t)node->block : 0;
+        key[3] = 0;
+    }
     MapEntry *slot = map_insert(known, key, sizeof key);
     if (!slot->number) {
         vec_push(&report->causes, (Cause){.kind = entry->kind});

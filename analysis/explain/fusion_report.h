@@ -29,7 +29,8 @@ typedef struct {
     bool verified;
 } Fix;
 
-/* The same operator, refused for the same reason, at the same line of the user's source. */
+/* The same operator, refused for the same reason, at the same line of the user's source; or all
+ * that share a reason which has nothing to do with the operator, such as a setting. */
 typedef struct {
     IdList entries; /* places in `unfused`, the costliest first */
     double cost;

@@ -43,6 +43,12 @@ static bool count_node(Evaluator *evaluator, NodeId node)
     const Graph *graph = evaluator->graph;
     Traffic *traffic = evaluator->hooks.state;
     bool is_operator = node_is_tensor_operator(graph, node);
+    FOR_EACH_OUTPUT (output, graph, node) {
+        /* Profiling has turned its guesses into types, which are still only guesses. */
+        Datum result = eval_get(evaluator, output);
+        if (result.kind == DATUM_TENSOR && evaluator->assumptions->count)
+            result.tensor->guessed = true;
+    }
     if (is_operator && eval_output(evaluator, node, 0).kind == DATUM_TENSOR)
         traffic->results[node_first_origin(graph, node)] =
             tensor_type(graph->context, eval_output(evaluator, node, 0).tensor);
