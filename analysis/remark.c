@@ -19,14 +19,21 @@ const char *reason_meaning(Reason reason)
     return reasons[reason].meaning;
 }
 
+/* Where Python is installed says nothing about the line. */
+static const char *without_installation(const char *location)
+{
+    const char *packages = location ? strstr(location, "-packages/") : NULL;
+    return packages ? packages + strlen("-packages/") : location;
+}
+
 void node_print_place(const Graph *graph, NodeId id, Buffer *out)
 {
     const Node *node = graph_node(graph, id);
-    const char *column = node->location ? strrchr(node->location, ':') : NULL;
-    if (column && node->location[0] != ':') {
-        bool has_line = strchr(node->location, ':') < column;
-        buffer_append(out, node->location,
-                      has_line ? (size_t)(column - node->location) : strlen(node->location));
+    const char *location = without_installation(node->location);
+    const char *column = location ? strrchr(location, ':') : NULL;
+    if (column && location[0] != ':') {
+        bool has_line = strchr(location, ':') < column;
+        buffer_append(out, location, has_line ? (size_t)(column - location) : strlen(location));
     } else if (graph->source && node->line) {
         const char *slash = strrchr(graph->source->name, '/');
         buffer_printf(out, "%s:%d", slash ? slash + 1 : graph->source->name, node->line);

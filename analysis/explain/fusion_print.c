@@ -28,7 +28,7 @@ static void print_headline(const FusionReport *report, Screen *screen)
         buffer_count(&text, groups, "group");
         buffer_printf(&text, " %s %d of ", groups == 1 ? "holds" : "hold", report->fused_count);
     } else {
-        buffer_puts(&text, "No group holds any of ");
+        buffer_puts(&text, "Nothing fuses, of ");
     }
     buffer_count(&text, total, "tensor operator");
     screen_printf(screen, STYLE_BOLD, "%s",
@@ -51,7 +51,8 @@ static const char *module_of(const Graph *graph, NodeId node, bool any_layer)
         strncmp(last, "__module.", strlen("__module.")) == 0 ? last + strlen("__module.") : scope;
     Buffer text = {0};
     for (const char *at = last; *at; at++) {
-        bool in_number = any_layer && (at == last || strchr(".[", at[-1])) && isdigit((unsigned char)*at);
+        bool in_number =
+            any_layer && (at == last || strchr(".[", at[-1])) && isdigit((unsigned char)*at);
         buffer_putc(&text, in_number ? '*' : *at);
         at += in_number ? strspn(at, "0123456789") - 1 : 0;
     }
@@ -71,7 +72,8 @@ static void print_extent(const FusionReport *report, const IdList *entries, doub
                                                       entries->count > 1) != module);
     bool alike = true;
     FOR_EACH (index, entries)
-        alike = alike && graph_node(graph, report->unfused.items[*index].node)->op == graph_node(graph, first)->op;
+        alike = alike && graph_node(graph, report->unfused.items[*index].node)->op ==
+                             graph_node(graph, first)->op;
     module = alike && module && strcmp(module, "*") != 0 ? module : NULL;
     if (!alike)
         buffer_printf(out, "and %d more", entries->count - 1);

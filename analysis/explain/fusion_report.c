@@ -30,7 +30,13 @@ static void list_unfused(FusionReport *report)
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         if (!node_is_tensor_operator(graph, node) || report->standings[node].group)
             continue;
-        vec_push(&report->unfused, (Unfused){node, unexplained});
+        NodeId holder = node_enclosing_group(graph, node);
+        Verdict apart = {
+            REASON_UNKNOWN,
+            "it is in a subgraph, which PyTorch compiles on its own and irscope does not"};
+        vec_push(
+            &report->unfused,
+            (Unfused){node, holder && !node_is_fusion_group(graph, holder) ? apart : unexplained});
         report->standings[node].entry = report->unfused.count;
     }
     FOR_EACH (remark, &report->compilation.remarks) {
@@ -133,7 +139,8 @@ static bool is_blanket(const FusionReport *report, const Unfused *entry)
 {
     Reason reason = entry->verdict.reason;
     if (reason != REASON_DTYPE)
-        return reason == REASON_FUSION_OFF || reason == REASON_UNPROFILED || reason == REASON_REQUIRES_GRAD;
+        return reason == REASON_FUSION_OFF || reason == REASON_UNPROFILED ||
+               reason == REASON_REQUIRES_GRAD;
     Dtype dtype = value_type(report->compilation.graph, entry->verdict.value)->tensor.dtype;
     return dtype == DTYPE_HALF || dtype == DTYPE_BYTE;
 }
@@ -142,7 +149,8 @@ static void add_to_cause(FusionReport *report, Map *known, int index)
 {
     const Unfused *entry = &report->unfused.items[index];
     const Node *node = graph_node(report->compilation.graph, entry->node);
-    uintptr_t key[] = {(uintptr_t)entry->verdict.why, entry->kind, (uintptr_t)node->op, (uintptr_t)node->location};
+    uintptr_t key[] = {(uintptr_t)entry->verdict.why, entry->kind, (uintptr_t)node->op,
+                       (uintptr_t)node->location};
     if (entry->kind == CAUSE_NOTABLE && is_blanket(report, entry)) {
         key[2] = entry->verdict.reason == REASON_UNPROFILED ? (uintptr_t)node->block : 0;
         key[3] = 0;
