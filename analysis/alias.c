@@ -225,6 +225,8 @@ static void analyse_node(Aliases *aliases, NodeId node)
     case PRIM_CREATE_OBJECT:
     case PRIM_PRINT:
     case PRIM_CHUNK_SIZES:
+    case PRIM_MM_TREE_REDUCE:
+    case PRIM_MM_BATCH_SIDE:
     case PRIM_TENSOR_EXPR_DYNAMIC_GUARD:
     case PRIM_TENSOR_EXPR_GROUP:
     case PRIM_FUSION_GROUP:

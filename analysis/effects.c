@@ -72,6 +72,12 @@ bool node_is_fusion_group(const Graph *graph, NodeId node)
            kind == PRIM_CUDA_FUSION_GROUP;
 }
 
+bool node_batches_products(const Graph *graph, NodeId node)
+{
+    OpKind kind = node_kind(graph, node);
+    return kind == PRIM_MM_TREE_REDUCE || kind == PRIM_MM_BATCH_SIDE;
+}
+
 bool node_is_guard(const Graph *graph, NodeId node)
 {
     OpKind kind = node_kind(graph, node);
@@ -93,7 +99,7 @@ bool node_is_tensor_operator(const Graph *graph, NodeId node)
     if (node_output_count(graph, node) == 0 || op->kind == ATEN_GETITEM)
         return false;
     if (has_namespace(op, "prim::") && op->kind != PRIM_CONSTANT_CHUNK &&
-        op->kind != PRIM_PYTHON_OP)
+        op->kind != PRIM_PYTHON_OP && !node_batches_products(graph, node))
         return false;
     const Type *result = value_type(graph, node_output(graph, node, 0));
     return result->kind == TYPE_TENSOR ||

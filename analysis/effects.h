@@ -15,6 +15,8 @@ ValueId node_written_input(const Graph *graph, NodeId node);
 
 /* A kernel of any fuser. */
 bool node_is_fusion_group(const Graph *graph, NodeId node);
+/* Several matrix products in one call, as the batch-mm pass makes it. */
+bool node_batches_products(const Graph *graph, NodeId node);
 /* A check of types, whose last output says whether they fit. */
 bool node_is_guard(const Graph *graph, NodeId node);
 /* The guard that a prim::If asks, or none. */

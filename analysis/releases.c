@@ -5,9 +5,9 @@
 #define OPTIMISE "cse peephole fold pool unroll list-appends peephole fold cse "
 
 static const char *const profiling_passes[GRAPH_STAGE_COUNT] = {
-    [STAGE_CLEANUP] = REQUIRED "decompose fold dce cse pool peephole lower-tuples dce",
+    [STAGE_CLEANUP] = REQUIRED "decompose fold dce cse pool peephole combine-cats lower-tuples dce",
     [STAGE_PROFILE] = "insert-profiles",
-    [STAGE_FUSION] = OPTIMISE "lower-tuples specialize dce nnc cse dce",
+    [STAGE_FUSION] = OPTIMISE "lower-tuples specialize batch-mm dce nnc cse dce",
     [STAGE_GUARDS] = "size-outputs type-guards erase-types if-then-else cse dce",
 };
 

@@ -156,7 +156,9 @@ static Verdict refuse_for(NodeId obstacle, NodeId writer)
     return (Verdict){REASON_DEPENDENCY, "{node} must run in between", .obstacle = obstacle};
 }
 
-/* Whether no node between the two can depend on the producer, which is the usual case. */
+enum { FEW_USES = 32 }; /* reading more for each of them would be quadratic */
+
+/* Whether it is plain that no node between the two depends on the producer, the usual case. */
 static bool is_free_to_sink(Reorder *reorder, NodeId producer, NodeId consumer)
 {
     const Graph *graph = reorder->graph;
@@ -167,6 +169,8 @@ static bool is_free_to_sink(Reorder *reorder, NodeId producer, NodeId consumer)
             return false;
     }
     FOR_EACH_OUTPUT (output, graph, producer) {
+        if (value_use_count(graph, output) > FEW_USES)
+            return false;
         FOR_EACH_USE (use, graph, output) {
             NodeId user =
                 node_ancestor_in(graph, use_user(graph, use), node_block(graph, producer));
@@ -254,4 +258,34 @@ Verdict reorder_move_before(Reorder *reorder, NodeId node, NodeId target)
         }
     }
     return verdict;
+}
+
+bool reorder_gather(Reorder *reorder, IdList *nodes, int least)
+{
+    Graph *graph = reorder->graph;
+    Walk *walk = &reorder->forward;
+    walk_begin(reorder, walk);
+    int met = 0, kept = 0, before_last = 0;
+    for (NodeId node = nodes->items[0], writer = 0;
+         met < nodes->count && !node_has_side_effects(graph, node); node = node_next(graph, node)) {
+        look_at(reorder, node);
+        bool tied = walk_is_tied(reorder, walk, node, &writer), listed = node == nodes->items[met];
+        met += listed;
+        if (listed && !tied) {
+            nodes->items[kept++] = node;
+            before_last = walk->members.count;
+        }
+        if (listed || tied)
+            walk_add(reorder, walk, node, 0);
+    }
+    nodes->count = kept;
+    if (kept < least)
+        return false;
+    NodeId last = vec_last(nodes), after = node_next(graph, last);
+    for (int i = 0, next = 0; i < before_last; i++) {
+        bool listed = walk->members.items[i] == nodes->items[next];
+        next += listed;
+        node_move_before(graph, walk->members.items[i], listed ? last : after);
+    }
+    return true;
 }

@@ -36,3 +36,6 @@ void reorder_end(Reorder *reorder);
 Verdict reorder_check(Reorder *reorder, NodeId node, NodeId target);
 /* The same, and it makes the move if it can. */
 Verdict reorder_move_before(Reorder *reorder, NodeId node, NodeId target);
+/* `nodes` stand in one block, in order. Leaves in the list those that depend on none of the others
+ * that are left. If they are at least `least`, brings them together where the last one stands. */
+bool reorder_gather(Reorder *reorder, IdList *nodes, int least);

@@ -29,6 +29,8 @@
     X(PRIM_CONSTANT_CHUNK, "prim::ConstantChunk")                        \
     X(PRIM_FUSED_CHUNK, "prim::FusedChunk")                              \
     X(PRIM_FUSED_CONCAT, "prim::FusedConcat")                            \
+    X(PRIM_MM_TREE_REDUCE, "prim::MMTreeReduce")                         \
+    X(PRIM_MM_BATCH_SIDE, "prim::MMBatchSide")                           \
     X(PRIM_BROADCAST_SIZES, "prim::BroadcastSizes")                      \
     X(PRIM_CHUNK_SIZES, "prim::ChunkSizes")                              \
     X(PRIM_PROFILE, "prim::profile")                                     \
@@ -71,6 +73,8 @@
     X(ATEN_DIM, "aten::dim")                                             \
     X(ATEN_LEN, "aten::len")                                             \
     X(ATEN_APPEND, "aten::append")                                       \
+    X(ATEN_INSERT, "aten::insert")                                       \
+    X(ATEN_SET_ITEM, "aten::_set_item")                                  \
     X(ATEN_IS_FLOATING_POINT, "aten::is_floating_point")                 \
     X(ATEN_INT, "aten::Int")                                             \
     X(ATEN_FLOAT, "aten::Float")                                         \

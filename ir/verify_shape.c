@@ -255,6 +255,9 @@ static Shape shape_of(OpKind kind)
     case PRIM_CALL_FUNCTION:
     case ATEN_CHUNK:
     case ATEN_APPEND:
+    case ATEN_INSERT:
+    case ATEN_SET_ITEM:
+    case PRIM_MM_BATCH_SIDE:
         return (Shape){1, UNBOUNDED, ANY};
     case PRIM_CREATE_OBJECT:
     case PRIM_UNINITIALIZED:

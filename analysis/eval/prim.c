@@ -203,6 +203,41 @@ static bool run_constant_chunk(Evaluator *evaluator, NodeId node)
     return eval_as(evaluator, node, ATEN_CHUNK, arguments, COUNT_OF(arguments));
 }
 
+/* Of the matrices at two inputs, which may be anything in an edited dump. */
+static Datum product_of(Evaluator *evaluator, NodeId node, int left_index, int right_index)
+{
+    Datum left = input_or_unknown(evaluator, node, left_index);
+    Datum right = input_or_unknown(evaluator, node, right_index);
+    if (left.kind != DATUM_TENSOR || right.kind != DATUM_TENSOR || left.tensor->rank != 2 ||
+        right.tensor->rank != 2)
+        return (Datum){0};
+    const Size sizes[] = {left.tensor->sizes[0], right.tensor->sizes[1]};
+    Step step = {evaluator, &evaluator->arena, .device = left.tensor->device,
+                 .requires_grad = left.tensor->requires_grad || right.tensor->requires_grad,
+                 .guessed = left.tensor->guessed || right.tensor->guessed};
+    Tensor *product = step_tensor(&step, left.tensor->dtype, sizes, 2);
+    return product ? datum_tensor(product) : (Datum){0};
+}
+
+/* Shapes only: a graph that is compiled to run has no batched products. */
+static bool run_batched_products(Evaluator *evaluator, NodeId node)
+{
+    const Graph *graph = evaluator->graph;
+    if (evaluator->exact)
+        return eval_opaque(evaluator, node);
+    /* A sum lists its left operands and then its right ones. */
+    if (node_kind(graph, node) == PRIM_MM_TREE_REDUCE)
+        return give(evaluator, node,
+                    product_of(evaluator, node, 0, node_input_count(graph, node) / 2));
+    int count = node_output_count(graph, node);
+    bool shares_right = node_int_attribute(graph, node, "side", 0);
+    Datum *results = ARENA_NEW(&evaluator->arena, Datum, count);
+    for (int i = 0; i < count; i++)
+        results[i] =
+            product_of(evaluator, node, shares_right ? i + 1 : 0, shares_right ? 0 : i + 1);
+    return eval_give(evaluator, node, results, count);
+}
+
 static bool run_fused_concat(Evaluator *evaluator, NodeId node)
 {
     const Datum arguments[] = {inputs_as(evaluator, node, DATUM_LIST),
@@ -294,6 +329,8 @@ static bool (*const primitives[OP_KIND_COUNT])(Evaluator *evaluator, NodeId node
     [PRIM_CONSTANT_CHUNK] = run_constant_chunk,
     [PRIM_FUSED_CHUNK] = run_constant_chunk,
     [PRIM_FUSED_CONCAT] = run_fused_concat,
+    [PRIM_MM_TREE_REDUCE] = run_batched_products,
+    [PRIM_MM_BATCH_SIDE] = run_batched_products,
     [PRIM_BROADCAST_SIZES] = run_broadcast_sizes,
     [PRIM_CHUNK_SIZES] = run_chunk_sizes,
     [PRIM_TYPE_CHECK] = run_guard,

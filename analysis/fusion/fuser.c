@@ -76,15 +76,41 @@ static void list_candidates(Fuser *fuser, NodeId consumer)
     }
 }
 
+/* A growing consumer tries its producers again after each merge. One that depends on it through a
+ * third node stays refused while that node stands, and finding the node again may be a long walk.
+ */
+static Verdict merge_unless_blocked(Fuser *fuser, NodeId *consumer, NodeId producer)
+{
+    FOR_EACH (known, &fuser->blocked) {
+        if (known->node == producer)
+            return known->verdict;
+    }
+    Verdict verdict = fuser_merge(fuser, consumer, producer);
+    if (verdict.reason == REASON_DEPENDENCY && verdict.obstacle)
+        vec_push(&fuser->blocked, (Remark){producer, 0, verdict});
+    return verdict;
+}
+
+static void forget_cleared(Fuser *fuser, BlockId block)
+{
+    int kept = 0;
+    FOR_EACH (known, &fuser->blocked) {
+        if (node_block(fuser->graph, known->verdict.obstacle) == block)
+            fuser->blocked.items[kept++] = *known;
+    }
+    fuser->blocked.count = kept;
+}
+
 static bool take_a_producer(Fuser *fuser, NodeId *consumer)
 {
     int refusals = fuser->refused.count;
     list_candidates(fuser, *consumer);
     FOR_EACH (link, &fuser->candidates) {
         NodeId producer = value_node(fuser->graph, *link);
-        Verdict verdict = fuser_merge(fuser, consumer, producer);
+        Verdict verdict = merge_unless_blocked(fuser, consumer, producer);
         if (verdict_allows(verdict)) {
             fuser->refused.count = refusals;
+            forget_cleared(fuser, node_block(fuser->graph, *consumer));
             return true;
         }
         verdict.value = *link;
@@ -117,6 +143,7 @@ void fuser_scan(Fuser *fuser, BlockId block)
         fuser->refused.count = 0;
         for (NodeId node = node_previous(graph, block_tail(graph, block));
              node != block_head(graph, block); node = node_previous(graph, node)) {
+            fuser->blocked.count = 0;
             while (verdict_allows(fuser_check_node(fuser, node)) &&
                    fuser->policy->starts_group(fuser, node) && take_a_producer(fuser, &node))
                 changed = true;
@@ -145,5 +172,6 @@ void fuser_end(Fuser *fuser)
     reorder_end(&fuser->reorder);
     vec_free(&fuser->verdicts);
     vec_free(&fuser->refused);
+    vec_free(&fuser->blocked);
     vec_free(&fuser->candidates);
 }

@@ -129,7 +129,7 @@ static Verdict refuse_operator(const Graph *graph, NodeId node)
                       node_is_foreign(graph, node) ? "it runs code that the fuser cannot see into"
                                                    : "NNC has no code for it",
                       0);
-    if (flags & OP_LIBRARY)
+    if (flags & OP_LIBRARY || node_batches_products(graph, node))
         return refuse(REASON_LIBRARY_CALL, "a library kernel runs it", 0);
     if (flags & OP_VIEW)
         return refuse(REASON_UNSUPPORTED_OP, "NNC does not fuse through views", 0);

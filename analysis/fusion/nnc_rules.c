@@ -3,6 +3,7 @@
  * same. */
 #include "analysis/fusion/nnc_rules.h"
 
+#include "analysis/effects.h"
 #include "analysis/fusion/nnc_operators.h"
 #include "analysis/passes/shared.h"
 
@@ -33,6 +34,11 @@ static Verdict check_seen(const NncRules *rules, ValueId value)
     const Type *type = value_type(rules->graph, value);
     if (type_is_complete(type))
         return allow();
+    NodeId maker = value_node(rules->graph, value);
+    if (node_batches_products(rules->graph, maker))
+        return (Verdict){REASON_UNPROFILED,
+                         "{value} lost its profile when {node} batched the matrix products", value,
+                         maker};
     if (type->tensor.dtype || type->tensor.device || type->tensor.rank != RANK_UNKNOWN)
         return refuse(REASON_UNPROFILED,
                       "the shape, layout or dtype of {value} changed while it was profiled", value);

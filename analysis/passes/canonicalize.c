@@ -18,27 +18,35 @@ static Datum scalar_in(const Program *program, const Graph *graph, ValueId value
     return given->elements && given->rank == 0 ? given->elements[0] : (Datum){0};
 }
 
+/* A frozen trace prints both 1 and 1.0 as an untyped {1}, and only x * 1 is simplified away. People
+ * scale by 1.0, unless the operand is a size. Left a tensor, the factor promotes no dtype. */
+static bool is_doubtful_one(const Program *program, const Graph *graph, NodeId node, Datum scalar)
+{
+    ValueId factor = node_input(graph, node, 1);
+    const char *name = value_name(graph, factor);
+    return node_kind(graph, node) == ATEN_MUL && datum_real(scalar) == 1 &&
+           !value_type(graph, factor)->tensor.dtype &&
+           !map_find(&program->tensors, name, strlen(name)) &&
+           !value_made_by(graph, node_input(graph, node, 0), PRIM_NUM_TO_TENSOR) &&
+           !device_is_cuda(program->device);
+}
+
 static void make_operand_scalar(const Program *program, Graph *graph, NodeId node)
 {
     if (!value_is_tensor(graph, node_input(graph, node, 0)) || node_argument(graph, node, "out") ||
         node_argument(graph, node, "rounding_mode"))
         return;
     Datum scalar = scalar_in(program, graph, node_input(graph, node, 1));
-    if (datum_is_number(scalar))
+    if (datum_is_number(scalar) && !is_doubtful_one(program, graph, node, scalar))
         node_set_input(graph, node, 1, build_constant(builder_before(graph, node), scalar, NULL));
 }
 
-static bool only_takes_pieces(const Graph *graph, ValueId list, int count)
+/* Indexing the list will not do: c[0] keeps a chunk out of a group. */
+static bool is_only_unpacked(const Graph *graph, ValueId list, int count)
 {
     FOR_EACH_USE (use, graph, list) {
         NodeId user = use_user(graph, use);
-        int index = 0;
-        bool unpacks =
-            node_kind(graph, user) == PRIM_LIST_UNPACK && node_output_count(graph, user) == count;
-        bool picks = node_kind(graph, user) == ATEN_GETITEM && node_input_count(graph, user) == 2 &&
-                     node_output_count(graph, user) == 1 &&
-                     value_constant_index(graph, node_input(graph, user, 1), count, &index);
-        if (!unpacks && !picks)
+        if (node_kind(graph, user) != PRIM_LIST_UNPACK || node_output_count(graph, user) != count)
             return false;
     }
     return value_use_count(graph, list) > 0;
@@ -52,7 +60,7 @@ static void make_chunk_constant(Graph *graph, NodeId node)
     ValueId list = node_output(graph, node, 0);
     if (!value_constant_int(graph, node_input(graph, node, 1), &count) ||
         !value_constant_int(graph, node_argument(graph, node, "dim"), &dim) || count < 1 ||
-        count > CHUNK_LIMIT || !only_takes_pieces(graph, list, (int)count))
+        count > CHUNK_LIMIT || !is_only_unpacked(graph, list, (int)count))
         return;
     NodeId chunk = build_node(builder_before(graph, node), PRIM_CONSTANT_CHUNK);
     node_set_attribute(graph, chunk, "chunks", literal_int(graph->context, count));
@@ -63,11 +71,8 @@ static void make_chunk_constant(Graph *graph, NodeId node)
     bool keeps_names = value_use_count(graph, list) == 1;
     FOR_EACH_USE (use, graph, list) {
         NodeId user = use_user(graph, use);
-        int first = 0;
-        if (node_kind(graph, user) == ATEN_GETITEM)
-            value_constant_index(graph, node_input(graph, user, 1), (int)count, &first);
         for (int i = 0; i < node_output_count(graph, user); i++) {
-            ValueId old = node_output(graph, user, i), piece = node_output(graph, chunk, first + i);
+            ValueId old = node_output(graph, user, i), piece = node_output(graph, chunk, i);
             if (keeps_names)
                 value_swap_definitions(graph, old, piece);
             else

@@ -63,6 +63,58 @@ static ValueId look_into_list(const Aliases *aliases, Graph *graph, NodeId node)
     return 0;
 }
 
+static bool is_key(const Graph *graph, ValueId value)
+{
+    DatumKind kind = value_constant(graph, value).kind;
+    return kind == DATUM_INT || kind == DATUM_STRING;
+}
+
+/* d["a"], where nothing changes d and all its keys are constants. */
+static ValueId look_into_dict(const Aliases *aliases, const Graph *graph, NodeId node)
+{
+    enum { KEY_LIMIT = 1024 }; /* each look-up reads them all */
+    NodeId dict = value_node(graph, node_input(graph, node, 0));
+    if (node_input_count(graph, node) != 2 || !is_key(graph, node_input(graph, node, 1)) ||
+        alias_is_written(aliases, node_input(graph, node, 0)) ||
+        node_input_count(graph, dict) > 2 * KEY_LIMIT)
+        return 0;
+    const Literal *wanted =
+        node_attribute(graph, value_node(graph, node_input(graph, node, 1)), "value");
+    ValueId found = 0;
+    for (int i = 0; i + 1 < node_input_count(graph, dict); i += 2) {
+        ValueId key = node_input(graph, dict, i);
+        if (!is_key(graph, key))
+            return 0;
+        if (node_attribute(graph, value_node(graph, key), "value") == wanted)
+            found = node_input(graph, dict, i + 1);
+    }
+    return found;
+}
+
+/* [a] + [b] */
+static ValueId join_lists(const Aliases *aliases, Graph *graph, NodeId node)
+{
+    if (node_input_count(graph, node) != 2 || alias_touches_written(aliases, node))
+        return 0;
+    NodeId first = fixed_list(aliases, graph, node_input(graph, node, 0));
+    NodeId second = fixed_list(aliases, graph, node_input(graph, node, 1));
+    if (!first || !second)
+        return 0;
+    /* Growing the first list in place keeps a chain of these linear. */
+    NodeId joined = first;
+    if (value_use_count(graph, node_input(graph, node, 0)) == 1 &&
+        node_block(graph, first) == node_block(graph, node)) {
+        node_move_before(graph, first, node);
+    } else {
+        ValueMap map = {0};
+        joined = node_copy(graph, node, graph, first, &map);
+        value_map_free(&map);
+    }
+    FOR_EACH_INPUT (element, graph, second)
+        node_add_input(graph, joined, element);
+    return node_output(graph, joined, 0);
+}
+
 /* What `inner` was applied to, if the node undoes it. */
 static ValueId undo(const Graph *graph, NodeId node, OpKind inner)
 {
@@ -79,6 +131,8 @@ static ValueId simplify(Aliases *aliases, Graph *graph, NodeId node)
     ValueId first = node_input(graph, node, 0);
     switch (node_kind(graph, node)) {
     case ATEN_ADD:
+        return kind_of(graph, first) == TYPE_LIST ? join_lists(aliases, graph, node)
+                                                  : drop_neutral_operand(aliases, graph, node);
     case ATEN_SUB:
     case ATEN_MUL:
     case ATEN_FLOORDIV:
@@ -99,7 +153,9 @@ static ValueId simplify(Aliases *aliases, Graph *graph, NodeId node)
         return kind_of(graph, first) == kind_of(graph, node_output(graph, node, 0)) ? first : 0;
     case ATEN_LEN:
     case ATEN_GETITEM:
-        return look_into_list(aliases, graph, node);
+        return value_made_by(graph, first, PRIM_DICT_CONSTRUCT)
+                   ? look_into_dict(aliases, graph, node)
+                   : look_into_list(aliases, graph, node);
     default:
         return 0;
     }
