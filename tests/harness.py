@@ -18,6 +18,10 @@ class Status(Enum):
     SKIPPED = "skipped"
 
 
+class SkippedError(Exception):
+    """What the test needs is not on this machine."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     name: str

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import ROOT, Build, Job, Outcome, Status, expect_same
+from harness import ROOT, Build, Job, Outcome, SkippedError, Status, expect_same
 
 GRAPH_STAGES = ["parsed", "cleanup", "profile", "fusion", "guards"]
 
@@ -52,11 +52,36 @@ def json_has_every_node(build: Build, sample: Path, scratch: Path) -> None:
     expect_same("\n".join(sorted(printed)), "\n".join(sorted(in_json)), "operators in the JSON")
 
 
+def explanation_has_the_dumps_groups(build: Build, sample: Path, scratch: Path) -> None:
+    """Whether irwhy compiles the graph itself, or is given the finished plan."""
+    plan = build.output("irdump", "--stage", "guards", sample)
+    sections = re.split(r"^with ", plan, flags=re.MULTILINE)[1:]
+    dumped = [re.findall(r"= (aten::\w+|prim::ConstantChunk)", text) for text in sections]
+    for source in (sample, "-"):
+        answer = json.loads(build.output("irwhy", "fusion", "--json", source, stdin=plan))
+        explained = [group["ops"] for group in answer["groups"]]
+        expect_same(repr(dumped), repr(explained), f"the groups of {source}")
+
+
+def kernels_agree_with_interpreter(build: Build, sample: Path, scratch: Path) -> None:
+    if not build.has_module("llvm"):
+        raise SkippedError("needs llvm")
+
+    def shrink(number: re.Match[str]) -> str:
+        size = int(number[0])
+        return str(size // 512 * 9 if size >= 512 else size)
+
+    call = re.sub(r"\d+", shrink, sample.with_suffix(".calls").read_text())
+    build.output("irrun", "--check", "--seed", "1", "--call", call, sample)
+
+
 PROPERTIES: list[Property] = [
     parsing_changes_nothing,
     stages_resume,
     passes_resume,
     json_has_every_node,
+    explanation_has_the_dumps_groups,
+    kernels_agree_with_interpreter,
 ]
 
 

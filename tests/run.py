@@ -13,7 +13,7 @@ from pathlib import Path
 
 import properties
 import transcript
-from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, Status
+from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
 
 CMOCKA_RESULT = re.compile(r"^\[ +(OK|FAILED|SKIPPED) +\] (\w+)$", re.MULTILINE)
 CMOCKA_STATUS = {"OK": Status.PASSED, "FAILED": Status.FAILED, "SKIPPED": Status.SKIPPED}
@@ -48,6 +48,8 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
 def run_job(job: Job) -> list[Outcome]:
     try:
         return job.run()
+    except SkippedError as reason:
+        return [Outcome(job.name, Status.SKIPPED, str(reason))]
     except Exception as error:
         return [Outcome(job.name, Status.FAILED, f"{type(error).__name__}: {error}")]
 
