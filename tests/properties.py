@@ -11,6 +11,8 @@ from pathlib import Path
 from harness import ROOT, Build, Job, Outcome, SkippedError, Status, expect_same
 
 GRAPH_STAGES = ["parsed", "cleanup", "profile", "fusion", "guards"]
+# irrun has no reductions. tests/golden/irrun.md checks that it says so.
+NOT_RUNNABLE = {"layer_norm"}
 
 Property = Callable[[Build, Path, Path], None]
 
@@ -93,5 +95,7 @@ def check(name: str, holds: Property, build: Build, sample: Path) -> list[Outcom
 
 def jobs(build: Build) -> Iterator[Job]:
     for sample, holds in itertools.product(sorted(ROOT.glob("samples/*.ir")), PROPERTIES):
+        if holds is kernels_agree_with_interpreter and sample.stem in NOT_RUNNABLE:
+            continue
         name = f"{sample.relative_to(ROOT)}: {holds.__name__}"
         yield Job(name, partial(check, name, holds, build, sample))
