@@ -1,3 +1,4 @@
+/* Finding the locations. The questions that passes ask of them are in alias_query.c. */
 #include "analysis/alias.h"
 
 static bool is_mutable(const Type *type)
@@ -20,15 +21,9 @@ static LocationId new_location(Aliases *aliases, ValueId made_by)
     return aliases->locations.count - 1;
 }
 
-static const Type *wildcard_key(const Aliases *aliases, const Type *type)
-{
-    return type_erase(aliases->graph->context,
-                      type->kind == TYPE_OPTIONAL ? type->elements[0] : type);
-}
-
 static LocationId wildcard_of(Aliases *aliases, const Type *type)
 {
-    const Type *key = wildcard_key(aliases, type);
+    const Type *key = alias_wildcard_key(aliases, type);
     MapEntry *entry = map_insert(&aliases->wildcards, &key, sizeof(const Type *));
     if (!entry->number) {
         entry->number = new_location(aliases, 0);
@@ -94,21 +89,6 @@ static void may_be(Aliases *aliases, ValueId value, ValueId other)
         }
         set->items[set->count++] = more->items[i];
     }
-}
-
-/* The elements of a list that only goes to cat, or of a tuple that is only returned, stay in
- * sight. */
-static bool is_transparent(const Graph *graph, NodeId node)
-{
-    OpKind kind = node_kind(graph, node);
-    if (kind != PRIM_LIST_CONSTRUCT && kind != PRIM_TUPLE_CONSTRUCT)
-        return false;
-    NodeId user = value_only_user(graph, node_output(graph, node, 0));
-    if (kind == PRIM_TUPLE_CONSTRUCT || !user)
-        return user == block_tail(graph, graph->root);
-    const Overload *overload = node_overload(graph, user);
-    Rule rule = overload ? overload->row->rule : RULE_COUNT;
-    return rule == RULE_CAT || rule == RULE_STACK || rule == RULE_BROADCAST;
 }
 
 static void analyse_by_schema(Aliases *aliases, NodeId node, const Overload *overload)
@@ -215,7 +195,7 @@ static void analyse_node(Aliases *aliases, NodeId node)
     case PRIM_TUPLE_CONSTRUCT:
     case PRIM_DICT_CONSTRUCT:
     case PRIM_SET_ATTR:
-        if (!is_transparent(graph, node)) {
+        if (!alias_sees_through(graph, node)) {
             FOR_EACH_INPUT (input, graph, node)
                 escape(aliases, input, node);
         }
@@ -256,12 +236,6 @@ static void analyse_block(Aliases *aliases, BlockId block)
         analyse_node(aliases, node);
 }
 
-static IdList *cleared_scratch(Aliases *aliases)
-{
-    aliases->scratch.count = 0;
-    return &aliases->scratch;
-}
-
 void aliases_analyse(Aliases *aliases, const Graph *graph)
 {
     *aliases = (Aliases){.graph = graph};
@@ -273,7 +247,7 @@ void aliases_analyse(Aliases *aliases, const Graph *graph)
         be_wildcard(aliases, input);
     analyse_block(aliases, graph->root);
 
-    IdList *found = cleared_scratch(aliases);
+    IdList *found = &aliases->scratch;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false)
         alias_writes(aliases, node, found);
     aliases->any_writes = found->count > 0;
@@ -293,117 +267,4 @@ void aliases_free(Aliases *aliases)
     vec_free(&aliases->all_wildcards);
     vec_free(&aliases->scratch);
     map_free(&aliases->wildcards);
-}
-
-const LocationSet *alias_locations(const Aliases *aliases, ValueId value)
-{
-    return &aliases->sets.items[value < aliases->sets.count ? value : 0];
-}
-
-static void append_merged(const Aliases *aliases, ValueId value, IdList *locations)
-{
-    const LocationSet *set = alias_locations(aliases, value);
-    for (int i = 0; i < set->count; i++)
-        vec_push(locations, aliases->locations.items[set->items[i]].merged);
-}
-
-static void append_contents(const Aliases *aliases, const Type *type, IdList *locations)
-{
-    if (type->kind == TYPE_NAMED || type->kind == TYPE_ANY) {
-        FOR_EACH (wildcard, &aliases->all_wildcards)
-            vec_push(locations, *wildcard);
-        return;
-    }
-    for (int i = 0; i < type->element_count; i++) {
-        const Type *key = wildcard_key(aliases, type->elements[i]);
-        const MapEntry *entry = map_find(&aliases->wildcards, &key, sizeof(const Type *));
-        if (entry && type->kind != TYPE_OPTIONAL)
-            vec_push(locations, (LocationId)entry->number);
-        append_contents(aliases, type->elements[i], locations);
-    }
-}
-
-void alias_reachable(const Aliases *aliases, ValueId value, IdList *locations)
-{
-    const Graph *graph = aliases->graph;
-    append_merged(aliases, value, locations);
-    if (value_is_tensor(graph, value) || !alias_locations(aliases, value)->count)
-        return;
-    if (!is_transparent(graph, value_node(graph, value))) {
-        append_contents(aliases, value_type(graph, value), locations);
-        return;
-    }
-    FOR_EACH_INPUT (element, graph, value_node(graph, value))
-        alias_reachable(aliases, element, locations);
-}
-
-void alias_writes(const Aliases *aliases, NodeId node, IdList *locations)
-{
-    if (!node_is_foreign(aliases->graph, node)) {
-        append_merged(aliases, node_written_input(aliases->graph, node), locations);
-        return;
-    }
-    FOR_EACH_INPUT (input, aliases->graph, node)
-        alias_reachable(aliases, input, locations);
-}
-
-static const Location *merged_location(const Aliases *aliases, LocationId location)
-{
-    return &aliases->locations.items[aliases->locations.items[location].merged];
-}
-
-bool alias_is_written(const Aliases *aliases, ValueId value)
-{
-    const LocationSet *set = alias_locations(aliases, value);
-    for (int i = 0; i < set->count; i++) {
-        if (merged_location(aliases, set->items[i])->written)
-            return true;
-    }
-    return false;
-}
-
-bool alias_touches_written(const Aliases *aliases, NodeId node)
-{
-    if (!aliases->any_writes)
-        return false;
-    FOR_EACH_INPUT (input, aliases->graph, node) {
-        if (alias_is_written(aliases, input))
-            return true;
-    }
-    FOR_EACH_OUTPUT (output, aliases->graph, node) {
-        if (alias_is_written(aliases, output))
-            return true;
-    }
-    return false;
-}
-
-static bool reaches_outside(Aliases *aliases, ValueId value, bool wildcards_count)
-{
-    alias_reachable(aliases, value, cleared_scratch(aliases));
-    FOR_EACH (id, &aliases->scratch) {
-        const Location *location = &aliases->locations.items[*id];
-        if (location->returned || (wildcards_count && !location->made_by))
-            return true;
-    }
-    return false;
-}
-
-bool alias_is_returned(Aliases *aliases, ValueId value)
-{
-    return reaches_outside(aliases, value, false);
-}
-
-bool alias_can_unite(Aliases *aliases, ValueId a, ValueId b)
-{
-    return !alias_is_written(aliases, a) && !alias_is_written(aliases, b) &&
-           !(reaches_outside(aliases, a, true) && reaches_outside(aliases, b, true));
-}
-
-void alias_unite(Aliases *aliases, ValueId old, ValueId replacement)
-{
-    if (!reaches_outside(aliases, old, true))
-        return;
-    append_merged(aliases, replacement, cleared_scratch(aliases));
-    FOR_EACH (location, &aliases->scratch)
-        aliases->locations.items[*location].returned = true;
 }

@@ -39,6 +39,12 @@ typedef struct {
 void aliases_analyse(Aliases *aliases, const Graph *graph);
 void aliases_free(Aliases *aliases);
 
+/* Types that share a wildcard have the same key. */
+const Type *alias_wildcard_key(const Aliases *aliases, const Type *type);
+/* Whether the node builds a container whose elements stay in sight: a list that only goes to cat,
+ * or a tuple that is only returned. */
+bool alias_sees_through(const Graph *graph, NodeId node);
+
 /* What the value itself may be, before escapes are taken into account. */
 const LocationSet *alias_locations(const Aliases *aliases, ValueId value);
 /* These append merged locations: all that can be reached through the value, and all that the node

@@ -3,87 +3,19 @@
 #include "analysis/effects.h"
 #include "analysis/fusion/name_list.h"
 
+// clang-format off
 static const char *const supported[] = {
-    "__and__",
-    "__lshift__",
-    "__or__",
-    "__rshift__",
-    "__xor__",
-    "_autocast_to_full_precision",
-    "_autocast_to_reduced_precision",
-    "_cast_Float",
-    "_convolution",
-    "abs",
-    "acos",
-    "add",
-    "addcmul",
-    "asin",
-    "atan",
-    "atan2",
-    "batch_norm",
-    "cat",
-    "ceil",
-    "clamp",
-    "conv2d",
-    "cos",
-    "cosh",
-    "div",
-    "elu",
-    "eq",
-    "erf",
-    "erfc",
-    "exp",
-    "expm1",
-    "floor",
-    "fmod",
-    "frac",
-    "ge",
-    "gelu",
-    "gt",
-    "hardshrink",
-    "hardsigmoid",
-    "hardswish",
-    "hardtanh",
-    "isnan",
-    "le",
-    "leaky_relu",
-    "lerp",
-    "lgamma",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "lt",
-    "matmul",
-    "max",
-    "min",
-    "mish",
-    "mul",
-    "ne",
-    "neg",
-    "pow",
-    "reciprocal",
-    "relu",
-    "relu6",
-    "remainder",
-    "round",
-    "rsqrt",
-    "sigmoid",
-    "silu",
-    "sin",
-    "sinh",
-    "softplus",
-    "sqrt",
-    "sub",
-    "tan",
-    "tanh",
-    "threshold",
-    "to",
-    "trunc",
-    "type_as",
-    "unsqueeze",
-    "where",
+    "__and__", "__lshift__", "__or__", "__rshift__", "__xor__", "_autocast_to_full_precision",
+    "_autocast_to_reduced_precision", "_cast_Float", "_convolution", "abs", "acos", "add",
+    "addcmul", "asin", "atan", "atan2", "batch_norm", "cat", "ceil", "clamp", "conv2d", "cos",
+    "cosh", "div", "elu", "eq", "erf", "erfc", "exp", "expm1", "floor", "fmod", "frac", "ge",
+    "gelu", "gt", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "isnan", "le", "leaky_relu",
+    "lerp", "lgamma", "log", "log10", "log1p", "log2", "lt", "matmul", "max", "min", "mish", "mul",
+    "ne", "neg", "pow", "reciprocal", "relu", "relu6", "remainder", "round", "rsqrt", "sigmoid",
+    "silu", "sin", "sinh", "softplus", "sqrt", "sub", "tan", "tanh", "threshold", "to", "trunc",
+    "type_as", "unsqueeze", "where",
 };
+// clang-format on
 static const char *const reductions[] = {"log_softmax", "softmax", "sum"};
 
 /* Overloads that NNC lacks, known by an argument that is there and of a kind. */
@@ -124,11 +56,8 @@ static Verdict refuse_operator(const Graph *graph, NodeId node)
 {
     const Overload *overload = node_overload(graph, node);
     OpFlags flags = overload ? overload->row->flags : 0;
-    if (node_is_opaque(graph, node) || node_is_foreign(graph, node))
-        return refuse(node_is_foreign(graph, node) ? REASON_SIDE_EFFECT : REASON_UNSUPPORTED_OP,
-                      node_is_foreign(graph, node) ? "it runs code that the fuser cannot see into"
-                                                   : "NNC has no code for it",
-                      0);
+    if (node_is_foreign(graph, node))
+        return refuse(REASON_SIDE_EFFECT, "it runs code that the fuser cannot see into", 0);
     if (flags & OP_LIBRARY || node_batches_products(graph, node))
         return refuse(REASON_LIBRARY_CALL, "a library kernel runs it", 0);
     if (flags & OP_VIEW)

@@ -24,10 +24,8 @@ static void push_reversed(const Graph *graph, NodeId list, IdList *pending)
 
 static void flatten(const Aliases *aliases, Graph *graph, NodeId list, int64_t dim, bool *absorbed)
 {
-    IdList pending = {0};
+    IdList pending = {0}, elements = {0};
     push_reversed(graph, list, &pending);
-    /* An element's other uses are counted while this list still holds it. */
-    IdList elements = {0};
     while (pending.count) {
         ValueId element = vec_pop(&pending);
         int64_t inner_dim = 0;

@@ -115,6 +115,34 @@ static ValueId join_lists(const Aliases *aliases, Graph *graph, NodeId node)
     return node_output(graph, joined, 0);
 }
 
+/* A constant bound of a slice, clamped as Python does it. None leaves `place` as it is. */
+static bool read_bound(const Graph *graph, ValueId bound, int count, int64_t *place)
+{
+    if (value_constant(graph, bound).kind == DATUM_NONE)
+        return true;
+    if (!value_constant_int(graph, bound, place))
+        return false;
+    *place = *place < 0 ? MAX(*place + count, 0) : MIN(*place, count);
+    return true;
+}
+
+/* [a, b, c][1:] */
+static ValueId slice_list(const Aliases *aliases, Graph *graph, NodeId node)
+{
+    NodeId list = fixed_list(aliases, graph, node_input(graph, node, 0));
+    int count = node_input_count(graph, list);
+    int64_t start = 0, end = count;
+    if (!list || node_input_count(graph, node) != 4 || alias_touches_written(aliases, node) ||
+        !read_bound(graph, node_input(graph, node, 1), count, &start) ||
+        !read_bound(graph, node_input(graph, node, 2), count, &end) ||
+        !is_int(graph, node_input(graph, node, 3), 1))
+        return 0;
+    NodeId part = build_node(builder_before(graph, node), PRIM_LIST_CONSTRUCT);
+    for (int i = (int)start; i < end; i++)
+        node_add_input(graph, part, node_input(graph, list, i));
+    return node_add_output(graph, part, value_type(graph, node_output(graph, node, 0)));
+}
+
 /* What `inner` was applied to, if the node undoes it. */
 static ValueId undo(const Graph *graph, NodeId node, OpKind inner)
 {
@@ -157,7 +185,10 @@ static ValueId simplify(Aliases *aliases, Graph *graph, NodeId node)
                    ? look_into_dict(aliases, graph, node)
                    : look_into_list(aliases, graph, node);
     default:
-        return 0;
+        return kind_of(graph, first) == TYPE_LIST &&
+                       strcmp(node_op_name(graph, node), "aten::slice") == 0
+                   ? slice_list(aliases, graph, node)
+                   : 0;
     }
 }
 

@@ -1,5 +1,4 @@
-/* Old tracers recorded each broadcast as an expand, marked `implicit`. Operators broadcast anyway.
- */
+/* Old tracers recorded each broadcast as an expand, marked `implicit`. Operators need none. */
 #include "analysis/compilation.h"
 #include "analysis/passes/shared.h"
 

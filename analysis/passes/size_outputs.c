@@ -15,8 +15,7 @@ static bool is_only_measured(const Graph *graph, ValueId value)
     return value_use_count(graph, value) > 0;
 }
 
-/* Finds the group's inputs that the value is a broadcast of. False if there is more to its shape.
- */
+/* Finds the group's inputs that the value is a broadcast of. False if that is not all. */
 static bool find_sources(const Graph *graph, NodeId group, ValueId value, IdList *sources)
 {
     Map wanted = {0};
