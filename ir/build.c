@@ -74,7 +74,9 @@ bool datum_fits_constant(Datum datum, const Type *type)
     if (type->kind != TYPE_LIST || !type_is_number(type->elements[0]))
         return false;
     for (int i = 0; i < datum.list->count; i++) {
-        if (!datum_is_number(datum.list->items[i]))
+        Datum item = datum.list->items[i];
+        if (!datum_is_number(item) ||
+            (item.kind == DATUM_FLOAT && type->elements[0]->kind != TYPE_FLOAT))
             return false;
     }
     return true;
