@@ -180,6 +180,7 @@ static void print_tally(const FusionReport *report, CauseKind kind, int first, c
             vec_push(&tallies, (Tally){op, 0, i});
             place->number = tallies.count;
         }
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new entry's number is 0 */
         tallies.items[place->number - 1].count += cause->entries.count;
     }
     vec_sort(&tallies, compare_tallies);
