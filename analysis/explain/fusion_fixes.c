@@ -35,7 +35,8 @@ static bool keeps_results(const FusionReport *report, const FusionReport *trial)
     return true;
 }
 
-static void print_effect(const FusionReport *report, const FusionReport *trial, bool with_traffic, Buffer *out)
+static void print_effect(const FusionReport *report, const FusionReport *trial, bool with_traffic,
+                         Buffer *out)
 {
     int total = trial->fused_count + trial->unfused.count;
     if (trial->groups.count == 1)
