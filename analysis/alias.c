@@ -239,6 +239,19 @@ static void analyse_block(Aliases *aliases, BlockId block)
 void aliases_analyse(Aliases *aliases, const Graph *graph)
 {
     *aliases = (Aliases){.graph = graph};
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        if (node_written_input(graph, node) || node_is_foreign(graph, node)) {
+            aliases_complete(aliases);
+            return;
+        }
+    }
+}
+
+void aliases_complete(Aliases *aliases)
+{
+    const Graph *graph = aliases->graph;
+    if (aliases->sets.count)
+        return;
     aliases->sets.items = NEW(LocationSet, graph->values.count);
     aliases->sets.count = aliases->sets.capacity = graph->values.count;
     new_location(aliases, 0);

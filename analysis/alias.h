@@ -36,7 +36,10 @@ typedef struct {
     IdList scratch;
 } Aliases;
 
+/* In a graph with no writes aliasing rarely matters, so the work waits until aliases_complete, or a
+ * question about what the caller sees, calls for it. Until then no value has a location. */
 void aliases_analyse(Aliases *aliases, const Graph *graph);
+void aliases_complete(Aliases *aliases);
 void aliases_free(Aliases *aliases);
 
 /* Types that share a wildcard have the same key. */

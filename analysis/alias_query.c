@@ -28,7 +28,8 @@ static IdList *cleared_scratch(Aliases *aliases)
 
 const LocationSet *alias_locations(const Aliases *aliases, ValueId value)
 {
-    return &aliases->sets.items[value < aliases->sets.count ? value : 0];
+    static const LocationSet none;
+    return value < aliases->sets.count ? &aliases->sets.items[value] : &none;
 }
 
 static void append_merged(const Aliases *aliases, ValueId value, IdList *locations)
@@ -110,6 +111,10 @@ bool alias_touches_written(const Aliases *aliases, NodeId node)
 
 static bool reaches_outside(Aliases *aliases, ValueId value, bool wildcards_count)
 {
+    TypeKind kind = value_type(aliases->graph, value)->kind;
+    if (kind != TYPE_TENSOR && kind < TYPE_ANY)
+        return false;
+    aliases_complete(aliases);
     alias_reachable(aliases, value, cleared_scratch(aliases));
     FOR_EACH (id, &aliases->scratch) {
         const Location *location = &aliases->locations.items[*id];

@@ -57,6 +57,8 @@ ValueId node_written_input(const Graph *graph, NodeId node)
         return 0;
     if (op->out_of_place || op->kind == PRIM_SET_ATTR)
         return node_input(graph, node, 0);
+    if (count > PARAMETER_LIMIT || !(op->writing_arities >> count & 1))
+        return 0;
     const Overload *overload = node_overload(graph, node);
     for (int i = 0; overload && i < count; i++) {
         if (overload->parameters[i].alias == ALIAS_WRITTEN)

@@ -19,8 +19,9 @@ static const Question *find_question(Command *command)
         if (operands->count && strcmp(question->name, operands->items[0]) == 0)
             found = question;
     }
-    if (!operands->count)
-        command_expect_operands(command, 2, "QUESTION");
+    if (!found && operands->count < 2)
+        diagnose(&command->diagnostic,
+                 "expected a question and a file, as in irwhy fusion model.ir");
     else if (!found)
         diagnose_unknown(&command->diagnostic, "question", operands->items[0], &names);
     vec_free(&names);

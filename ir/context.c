@@ -12,6 +12,7 @@ void context_free(Context *context)
     arena_free(&context->arena);
     map_free(&context->strings);
     map_free(&context->types);
+    map_free(&context->shapes);
     map_free(&context->literals);
     map_free(&context->operators);
     buffer_free(&context->scratch);

@@ -7,6 +7,7 @@
 
 typedef struct Context {
     Arena arena;
+    Map shapes; /* tensor types by their fields, which is quicker than spelling them */
     Map strings, types, literals, operators;
     Buffer scratch; /* for the spelling of whatever is being interned */
 } Context;

@@ -4,8 +4,9 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { FIRST_CHUNK_SIZE = 4 << 10, LARGEST_CHUNK_SIZE = 1 << 20, ARENA_ALIGNMENT = 8 };
+enum { FIRST_CHUNK_SIZE = 4 << 10, LARGEST_CHUNK_SIZE = 4 << 20, ARENA_ALIGNMENT = 8 };
 
 typedef struct ArenaChunk {
     struct ArenaChunk *previous;
@@ -19,21 +20,26 @@ void memory_exhausted(void)
     exit(2);
 }
 
-static void *checked(void *block)
+/* Page faults are a quarter of the time that a large graph takes, unless the pages are huge. */
+static void *checked(void *block, size_t size)
 {
+    enum { PAGE_SIZE = 4 << 10, HUGE_PAGE_SIZE = 2 << 20 };
     if (!block)
         memory_exhausted();
+    size_t offset = (uintptr_t)block % PAGE_SIZE;
+    if (size >= HUGE_PAGE_SIZE)
+        (void)madvise((char *)block - offset, size + offset, MADV_HUGEPAGE);
     return block;
 }
 
 void *memory_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return checked(calloc(MAX(count, 1), MAX(size, 1)), count * size);
 }
 
 void *memory_resize(void *block, size_t size)
 {
-    return checked(realloc(block, MAX(size, 1)));
+    return checked(realloc(block, MAX(size, 1)), size);
 }
 
 static void add_chunk(Arena *arena, size_t needed)

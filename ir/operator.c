@@ -65,6 +65,16 @@ static const Operator *find_out_of_place(Context *context, const char *name)
     return op->overload_count ? op : NULL;
 }
 
+static uint32_t writing_arities(const Overload *overload)
+{
+    uint32_t arities = 0;
+    for (int i = 0; i < overload->parameter_count; i++) {
+        if (arities || overload->parameters[i].alias == ALIAS_WRITTEN)
+            arities |= 2U << i;
+    }
+    return arities;
+}
+
 static const Operator *make_operator(Context *context, const char *name)
 {
     Operator *op = ARENA_NEW(&context->arena, Operator, 1);
@@ -86,8 +96,10 @@ static const Operator *make_operator(Context *context, const char *name)
             vec_push(&overloads, writing_form(context, plain, 0));
     }
 
-    FOR_EACH (overload, &overloads)
+    FOR_EACH (overload, &overloads) {
         op->flags |= overload->row->flags;
+        op->writing_arities |= writing_arities(overload);
+    }
     op->overload_count = overloads.count;
     op->overloads =
         arena_copy(&context->arena, overloads.items, sizeof(Overload) * overloads.count);

@@ -86,6 +86,7 @@ typedef struct Operator {
     OpKind kind;                         /* OP_OTHER unless some pass asks for it by name */
     OpFlags flags;                       /* of all its overloads together */
     const struct Operator *out_of_place; /* of an in-place form, else NULL */
+    uint32_t writing_arities; /* a bit for each input count at which some overload writes */
     int overload_count;
     const Overload *overloads;
 } Operator;

@@ -55,7 +55,7 @@ Tensor *tensor_from_type(Arena *arena, const TensorType *type)
     return tensor;
 }
 
-const Type *tensor_type(Context *context, const Tensor *tensor)
+static const Type *spell_type(Context *context, const Tensor *tensor)
 {
     int64_t sizes[RANK_LIMIT], strides[RANK_LIMIT];
     for (int d = 0; d < tensor->rank; d++) {
@@ -65,6 +65,23 @@ const Type *tensor_type(Context *context, const Tensor *tensor)
     return type_tensor(context,
                        &(TensorType){tensor->dtype, tensor->rank, sizes, strides,
                                      tristate(tensor->requires_grad), tensor->device, false});
+}
+
+const Type *tensor_type(Context *context, const Tensor *tensor)
+{
+    enum { DEVICE_WORDS = 2, HEADER_WORDS = DEVICE_WORDS + 1 };
+    int64_t key[HEADER_WORDS + 2 * RANK_LIMIT];
+    if (strlen(tensor->device) >= DEVICE_WORDS * sizeof *key)
+        return spell_type(context, tensor);
+    strncpy((char *)key, tensor->device, DEVICE_WORDS * sizeof *key);
+    key[DEVICE_WORDS] = tensor->dtype * 2 + tensor->requires_grad;
+    int count = HEADER_WORDS;
+    for (int d = 0; d < tensor->rank; d++) {
+        key[count++] = tensor->sizes[d].value;
+        key[count++] = tensor->strides[d].value;
+    }
+    MapEntry *known = map_insert(&context->shapes, key, sizeof *key * (size_t)count);
+    return known->pointer ? known->pointer : (known->pointer = spell_type(context, tensor));
 }
 
 Size tensor_numel(const Tensor *tensor)

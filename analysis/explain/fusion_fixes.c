@@ -23,13 +23,8 @@ static bool may_try(const FusionReport *report)
 static bool keeps_results(const FusionReport *report, const FusionReport *trial)
 {
     for (NodeId node = 1; node < job_of(report)->input->nodes.count; node++) {
-        const Type *before = report->traffic.results[node], *after = trial->traffic.results[node];
-        if (before && after &&
-            (before->tensor.dtype != after->tensor.dtype ||
-             before->tensor.rank != after->tensor.rank ||
-             (before->tensor.rank > 0 &&
-              memcmp(before->tensor.sizes, after->tensor.sizes,
-                     sizeof(int64_t) * (size_t)before->tensor.rank) != 0)))
+        uint64_t before = report->traffic.results[node], after = trial->traffic.results[node];
+        if (before && after && before != after)
             return false;
     }
     return true;
@@ -96,7 +91,7 @@ static bool offer(FusionReport *report, Cause *cause, const Job *job, const char
 
 static void try_setting(FusionReport *report, Cause *cause, const char *assignment)
 {
-    Job job = *job_of(report);
+    Job job = report->cleaned;
     Context *context = job.input->context;
     Diagnostic ignored;
     settings_assign(&job.pipeline.settings, assignment, &ignored);
@@ -120,7 +115,7 @@ static void widen(Datum datum, Dtype dtype)
 
 static void try_cast(FusionReport *report, Cause *cause, Dtype dtype)
 {
-    Job job = *job_of(report);
+    Job job = report->cleaned;
     Arena arena = {0};
     Call *calls = ARENA_NEW(&arena, Call, job.call_count);
     for (int i = 0; i < job.call_count; i++) {

@@ -63,8 +63,9 @@ static void read_refused_merges(FusionReport *report)
     FOR_EACH (remark, &report->compilation.remarks) {
         if (!remark->consumer)
             continue;
-        remark->verdict =
-            neighbour_to_blame(report, remark->node, remark->consumer, remark->verdict);
+        if (report_entry(report, remark->node) || report_entry(report, remark->consumer))
+            remark->verdict =
+                neighbour_to_blame(report, remark->node, remark->consumer, remark->verdict);
         blame_merge(report, remark->node, remark->consumer, remark->verdict);
         blame_merge(report, remark->consumer, remark->node, remark->verdict);
         int first = report->standings[remark->node].group;
@@ -192,8 +193,14 @@ bool fusion_report(FusionReport *report, const Job *job, const GroupList *observ
                    Diagnostic *diagnostic)
 {
     *report = (FusionReport){.observed = observed != NULL};
-    if (!compilation_run(&report->compilation, job, STAGE_FUSION, diagnostic) ||
-        !traffic_measure(&report->traffic, &report->compilation))
+    Compilation *compilation = &report->compilation;
+    if (!compilation_run(compilation, job, STAGE_CLEANUP, diagnostic))
+        return false;
+    report->cleaned = *job;
+    report->cleaned.start = compilation->done;
+    report->cleaned.input = graph_clone(compilation->graph);
+    if (!compilation_advance(compilation, schedule_end_of(&compilation->schedule, STAGE_FUSION)) ||
+        !traffic_measure(&report->traffic, compilation))
         return false;
     report->standings = NEW(Standing, report->compilation.graph->nodes.count);
     place_groups(report, observed);
@@ -214,6 +221,7 @@ void fusion_report_free(FusionReport *report)
     vec_free(&report->splits);
     groups_free(&report->groups);
     free(report->standings);
+    graph_free((Graph *)report->cleaned.input);
     traffic_free(&report->traffic);
     compilation_free(&report->compilation);
 }

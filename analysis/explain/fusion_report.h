@@ -46,6 +46,7 @@ typedef struct {
 
 typedef struct {
     Compilation compilation;
+    Job cleaned; /* the job from the end of its clean-up, where most trials can start */
     Traffic traffic;
     bool observed; /* the groups are a dump's own */
     GroupList groups;

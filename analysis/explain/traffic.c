@@ -38,6 +38,15 @@ static bool moves_nothing(const Evaluator *evaluator, NodeId node)
            input.tensor->storage == result.tensor->storage;
 }
 
+/* Never zero. */
+static uint64_t fingerprint(const Tensor *tensor)
+{
+    uint64_t print = tensor->dtype;
+    for (int d = 0; d < tensor->rank; d++)
+        print = (print + 1) * 0x9e3779b97f4a7c15U + (uint64_t)tensor->sizes[d].value;
+    return print << 1 | 1;
+}
+
 static bool count_node(Evaluator *evaluator, NodeId node)
 {
     const Graph *graph = evaluator->graph;
@@ -51,7 +60,7 @@ static bool count_node(Evaluator *evaluator, NodeId node)
     }
     if (is_operator && eval_output(evaluator, node, 0).kind == DATUM_TENSOR)
         traffic->results[node_first_origin(graph, node)] =
-            tensor_type(graph->context, eval_output(evaluator, node, 0).tensor);
+            fingerprint(eval_output(evaluator, node, 0).tensor);
     NodeId group = node_enclosing_group(graph, node);
     if (!(is_operator || node_is_fusion_group(graph, node)) ||
         (group && node_is_fusion_group(graph, group)))
@@ -72,7 +81,7 @@ static bool count_node(Evaluator *evaluator, NodeId node)
 bool traffic_measure(Traffic *traffic, Compilation *compilation)
 {
     int count = compilation->graph->nodes.count;
-    *traffic = (Traffic){NEW(NodeTraffic, count), NEW(const Type *, count)};
+    *traffic = (Traffic){NEW(NodeTraffic, count), NEW(uint64_t, count)};
     Evaluator evaluator = compilation_evaluator(compilation);
     evaluator.hooks = (EvalHooks){.state = traffic, .after = count_node};
     bool done = eval_graph(&evaluator, compilation->job.calls[0].arguments);

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     NodeTraffic *nodes;
-    const Type **results; /* by node of the input: the type of the last tensor made for it */
+    uint64_t *results; /* by node of the input: a hash of its last result's dtype and sizes */
     double total;
 } Traffic;
 

@@ -2,7 +2,7 @@
 
 #include "ir/text/paste.h"
 
-enum { NUMBER_DIGIT_LIMIT = 18, FAMILY_SIZE = 11 };
+enum { NUMBER_DIGIT_LIMIT = 18, SMALL_NUMBER_DIGITS = 6, FAMILY_SIZE = 11 };
 
 /* An exported graph's names are the user's own: %onnx::Sub_17, %/enc/Tanh_output_0, %input:0. */
 static bool is_odd_part_of_name(const char *at)
@@ -57,6 +57,14 @@ const char *names_read_new(Names *names, Scanner *scanner)
  * the table is a tenth of the size, and the entry that is needed next is usually in the cache. */
 static ValueId *find_meaning(Names *names, Slice name)
 {
+    int number = 0;
+    size_t digits = 0;
+    while (digits < MIN(name.length, SMALL_NUMBER_DIGITS) && is_digit(name.start[digits]))
+        number = number * 10 + (name.start[digits++] - '0');
+    if (digits == name.length && *name.start != '0' && !names->in_subgraph) {
+        vec_extend(&names->numbered, number + 1);
+        return &names->numbered.items[number];
+    }
     char last = slice_end(name)[-1];
     MapEntry *family = map_insert(&names->families, name.start, name.length - is_digit(last));
     if (!family->number) {
@@ -119,12 +127,14 @@ void names_forget(Names *names)
 {
     map_free(&names->families);
     names->meanings.count = 0;
+    names->in_subgraph = true;
 }
 
 void names_free(Names *names)
 {
     map_free(&names->families);
     vec_free(&names->meanings);
+    vec_free(&names->numbered);
     vec_free(&names->hidden);
     vec_free(&names->closed);
 }

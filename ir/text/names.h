@@ -6,7 +6,9 @@
 /* Zeroed but for `graph`, it is ready. */
 typedef struct {
     Graph *graph;
-    Map families;     /* by a name without its last digit: where its places in `meanings` start */
+    Map families;    /* by a name without its last digit: where its places in `meanings` start */
+    IdList numbered; /* the main graph's names that are small numbers need no hashing */
+    bool in_subgraph;
     IdList meanings;  /* each name's newest definition */
     IdList hidden;    /* by value: the definition of the same name that it hides */
     VEC(bool) closed; /* by block: its text has ended, and its values are out of sight */

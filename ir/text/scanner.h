@@ -69,6 +69,9 @@ static inline int space_width(const char *at)
 
 static inline const char *skip_spaces(const char *at)
 {
+    at += *at == ' ';
+    if ((signed char)*at > ' ')
+        return at; /* as in nearly all that PyTorch prints */
     while (*at == ' ')
         at++;
     for (int width; (signed char)*at < ' ' && (width = space_width(at));) {
@@ -87,6 +90,10 @@ static inline char scanner_peek(Scanner *scanner)
 
 static inline bool scanner_accept(Scanner *scanner, char character)
 {
+    if (*scanner->at == character) {
+        scanner->at++;
+        return true;
+    }
     bool found = scanner_peek(scanner) == character;
     scanner->at += found;
     return found;
