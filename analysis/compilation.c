@@ -10,6 +10,13 @@ Job job_for_program(const Program *program, const Pipeline *pipeline, int start)
                  .call_count = MIN(program->calls.count, pipeline->settings.profiled_runs)};
 }
 
+bool job_is_dynamic(const Job *job)
+{
+    bool dynamic = false;
+    strategy_has_level(&job->pipeline.settings.fusion_strategy, job->level, &dynamic);
+    return dynamic;
+}
+
 bool compilation_begin(Compilation *compilation, const Job *job, Diagnostic *diagnostic)
 {
     *compilation = (Compilation){.job = *job,

@@ -17,11 +17,15 @@ typedef struct {
     int start;         /* steps that the input has been through already */
     const Call *calls; /* those that it is specialised for */
     int call_count;
+    int level;       /* of the fusion strategy: how many fallbacks down it is */
     bool needs_data; /* it is going to run, so no constant may lose its elements */
 } Job;
 
 /* The compilation of a program's own graph, for its first calls. */
 Job job_for_program(const Program *program, const Pipeline *pipeline, int start);
+
+/* Whether its groups are to serve any sizes. */
+bool job_is_dynamic(const Job *job);
 
 struct Compilation {
     Job job;

@@ -2,28 +2,53 @@
 #include "analysis/pipeline.h"
 
 #define REQUIRED "remove-expands canonicalize dce "
+#define CLEANUP REQUIRED "decompose fold dce cse pool peephole combine-cats lower-tuples dce"
 #define OPTIMISE "cse peephole fold pool unroll list-appends peephole fold cse "
 
-static const char *const profiling_passes[GRAPH_STAGE_COUNT] = {
-    [STAGE_CLEANUP] = REQUIRED "decompose fold dce cse pool peephole combine-cats lower-tuples dce",
+typedef const char *PassLists[GRAPH_STAGE_COUNT];
+
+static const PassLists simple_passes = {[STAGE_CLEANUP] = REQUIRED};
+
+static const PassLists profiling_passes = {
+    [STAGE_CLEANUP] = CLEANUP,
     [STAGE_PROFILE] = "insert-profiles",
     [STAGE_FUSION] = OPTIMISE "lower-tuples specialize batch-mm dce nnc cse dce",
     [STAGE_GUARDS] = "size-outputs type-guards erase-types if-then-else cse dce",
 };
 
+/* By executor, then by fuser. */
+static const PassLists *const pass_lists[][2] = {
+    [EXECUTOR_SIMPLE] = {&simple_passes, &simple_passes},
+    [EXECUTOR_LEGACY] = {&profiling_passes, &profiling_passes},
+    [EXECUTOR_PROFILING] = {&profiling_passes, &profiling_passes},
+    [EXECUTOR_DYNAMO] = {&profiling_passes, &profiling_passes},
+};
+
+#define COMMON                                                                        \
+    .gpu_fusion = true, .min_group_size = 2, .profiled_runs = 1, .duck_sizing = true, \
+    .recompile_limit = 8
+#define OLD COMMON, .fuser = FUSER_LEGACY, .fusion_strategy = {1, {{false, 1}}}
+#define RECENT COMMON, .cpu_fusion = true, .fusion_strategy = {2, {{false, 2}, {true, 10}}}
+
 const Pipeline pipeline_table[] = {
+    {"v1.4", "PyTorch 1.4: the legacy executor and fuser",
+     .settings = {OLD, .executor = EXECUTOR_LEGACY}},
+    {"v1.5", "PyTorch 1.5: the simple executor, which runs no fuser",
+     .settings = {OLD, .executor = EXECUTOR_SIMPLE}},
+    {"v1.6", "PyTorch 1.6: the legacy executor and fuser again",
+     .settings = {OLD, .executor = EXECUTOR_LEGACY}},
     {"v2.13", "PyTorch 2.13: the profiling executor and the NNC fuser", .alias = "jit",
-     .settings = {.cpu_fusion = true,
-                  .gpu_fusion = true,
-                  .min_group_size = 2,
-                  .profiled_runs = 1,
-                  .fusion_strategy = {2, {{false, 2}, {true, 10}}}}},
+     .settings = {RECENT, .executor = EXECUTOR_PROFILING}},
+    {"pt2", "torch.compile's guards and cache; the groups are not Inductor's",
+     .settings = {RECENT, .executor = EXECUTOR_DYNAMO}},
 };
 const int pipeline_count = COUNT_OF(pipeline_table);
 
 const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage)
 {
-    const char *passes =
-        pipeline->passes[stage] ? pipeline->passes[stage] : profiling_passes[stage];
+    const Settings *settings = &pipeline->settings;
+    const char *passes = pipeline->passes[stage]
+                             ? pipeline->passes[stage]
+                             : (*pass_lists[settings_executor(settings)][settings->fuser])[stage];
     return passes ? passes : "";
 }

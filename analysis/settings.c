@@ -5,6 +5,13 @@
 #define FIELD(name) #name, .offset = offsetof(Settings, name)
 
 const Setting setting_table[] = {
+    {FIELD(executor), .kind = SETTING_CHOICE, .choices = "simple|legacy|profiling|dynamo",
+     .summary = "what decides when to compile, and which passes run"},
+    {FIELD(profiling), .kind = SETTING_CHOICE, .choices = "auto|false|true",
+     .summary = "turns the simple executor into the profiling one, or back",
+     .python = "torch._C._jit_set_profiling_mode(%s)"},
+    {FIELD(fuser), .kind = SETTING_CHOICE, .choices = "nnc|legacy",
+     .summary = "whose rules make the groups"},
     {FIELD(cpu_fusion), .kind = SETTING_BOOL, .summary = "fuse operators on CPU tensors",
      .python = "torch._C._jit_override_can_fuse_on_cpu(%s)"},
     {FIELD(gpu_fusion), .kind = SETTING_BOOL, .summary = "fuse operators on CUDA tensors",
@@ -20,6 +27,17 @@ const Setting setting_table[] = {
     {FIELD(fusion_strategy), .kind = SETTING_STRATEGY,
      .summary = "how often a group is compiled for exact and for symbolic shapes",
      .python = "torch.jit.set_fusion_strategy(%s)"},
+    {FIELD(dynamic), .kind = SETTING_CHOICE, .choices = "auto|false|true",
+     .summary = "Dynamo: sizes are symbols once they change, never, or from the start",
+     .python = "torch.compile(model, dynamic=%s)"},
+    {FIELD(duck_sizing), .kind = SETTING_BOOL,
+     .summary = "Dynamo: under dynamic=true, equal sizes share a symbol",
+     .python = "torch.fx.experimental._config.use_duck_shape = %s"},
+    {FIELD(mark_dynamic), .kind = SETTING_MARKS,
+     .summary = "Dynamo: dimensions that are symbols from the start, as x:0,y:1"},
+    {FIELD(recompile_limit), .kind = SETTING_COUNT, .least = 1, .most = 256,
+     .summary = "Dynamo: compilations of a function, after which it runs uncompiled",
+     .python = "torch._dynamo.config.recompile_limit = %s"},
 };
 const int setting_count = COUNT_OF(setting_table);
 
@@ -63,6 +81,25 @@ static bool parse_strategy(const char *text, FusionStrategy *strategy)
     return !*text;
 }
 
+static bool parse_marks(const char *text, DimensionMarks *marks)
+{
+    DimensionMarks parsed = {0};
+    for (; *text && strcmp(text, "none") != 0; text += strspn(text, ", ")) {
+        text += *text == '%';
+        size_t length = strcspn(text, ":, \n");
+        if (parsed.count == MARK_LIMIT || length == 0 || length >= MARK_NAME_LIMIT ||
+            text[length] != ':')
+            return false;
+        memcpy(parsed.items[parsed.count].input, text, length);
+        text += length + 1;
+        if (!parse_count(&text, -RANK_LIMIT, RANK_LIMIT - 1,
+                         &parsed.items[parsed.count++].dimension))
+            return false;
+    }
+    *marks = parsed;
+    return true;
+}
+
 /* The choice at `index` among "a|b|c", or NULL past the last. */
 static const char *choice_at(const char *choices, int index, size_t *length)
 {
@@ -100,6 +137,8 @@ static bool parse_value(const Setting *setting, const char *text, void *field)
         return parse_choice(setting->choices, text, field);
     case SETTING_STRATEGY:
         return parse_strategy(text, field);
+    case SETTING_MARKS:
+        return parse_marks(text, field);
     }
     return false;
 }
@@ -110,6 +149,8 @@ void setting_print_values(const Setting *setting, Buffer *out)
         buffer_printf(out, "%d..%d", setting->least, setting->most);
     else if (setting->kind == SETTING_STRATEGY)
         buffer_puts(out, "static:N,dynamic:N,...");
+    else if (setting->kind == SETTING_MARKS)
+        buffer_puts(out, "INPUT:DIMENSION,...");
     else
         buffer_puts(out, setting->kind == SETTING_BOOL ? "true|false" : setting->choices);
 }
@@ -159,6 +200,14 @@ static void print_strategy(const FusionStrategy *strategy, bool python, Buffer *
     buffer_puts(out, python ? "]" : "");
 }
 
+static void print_marks(const DimensionMarks *marks, Buffer *out)
+{
+    for (int i = 0; i < marks->count; i++)
+        buffer_printf(out, "%s%s:%d", i ? "," : "", marks->items[i].input,
+                      marks->items[i].dimension);
+    buffer_puts(out, marks->count ? "" : "none");
+}
+
 static void print_value(const Setting *setting, const Settings *settings, bool python, Buffer *out)
 {
     static const char *const truths[2][2] = {{"false", "true"}, {"False", "True"}};
@@ -173,11 +222,19 @@ static void print_value(const Setting *setting, const Settings *settings, bool p
         break;
     case SETTING_CHOICE: {
         const char *choice = choice_at(setting->choices, *(const int *)field, &length);
-        buffer_append(out, choice, length);
+        if (python)
+            buffer_puts(out, *(const Tristate *)field == MAYBE
+                                 ? "None"
+                                 : truths[1][*(const Tristate *)field == YES]);
+        else
+            buffer_append(out, choice, length);
         break;
     }
     case SETTING_STRATEGY:
         print_strategy(field, python, out);
+        break;
+    case SETTING_MARKS:
+        print_marks(field, out);
         break;
     }
 }
@@ -217,4 +274,13 @@ bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic
             return true;
     }
     return *dynamic = false;
+}
+
+Executor settings_executor(const Settings *settings)
+{
+    if (settings->executor == EXECUTOR_SIMPLE && settings->profiling == YES)
+        return EXECUTOR_PROFILING;
+    if (settings->executor == EXECUTOR_PROFILING && settings->profiling == NO)
+        return EXECUTOR_SIMPLE;
+    return settings->executor;
 }

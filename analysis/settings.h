@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/diagnostic.h"
+#include "ir/type.h"
 
 enum { STRATEGY_LIMIT = 8 };
 
@@ -13,15 +14,42 @@ typedef struct {
     } steps[STRATEGY_LIMIT];
 } FusionStrategy;
 
+typedef enum { EXECUTOR_SIMPLE, EXECUTOR_LEGACY, EXECUTOR_PROFILING, EXECUTOR_DYNAMO } Executor;
+typedef enum { FUSER_NNC, FUSER_LEGACY } FuserKind;
+
+enum { MARK_LIMIT = 16, MARK_NAME_LIMIT = 64 };
+
+/* Dimensions of inputs: x:0,mask:1 */
 typedef struct {
+    int count;
+    struct {
+        char input[MARK_NAME_LIMIT]; /* its Python name, or its place in the call */
+        int dimension;
+    } items[MARK_LIMIT];
+} DimensionMarks;
+
+typedef struct {
+    Executor executor; /* ask settings_executor, which knows about `profiling` */
+    Tristate profiling;
+    FuserKind fuser;
     bool cpu_fusion, gpu_fusion;
     bool fuse_reductions;
     int min_group_size;
     int profiled_runs;
     FusionStrategy fusion_strategy;
+    Tristate dynamic;
+    bool duck_sizing;
+    DimensionMarks mark_dynamic;
+    int recompile_limit;
 } Settings;
 
-typedef enum { SETTING_BOOL, SETTING_COUNT, SETTING_CHOICE, SETTING_STRATEGY } SettingKind;
+typedef enum {
+    SETTING_BOOL,
+    SETTING_COUNT,
+    SETTING_CHOICE,
+    SETTING_STRATEGY,
+    SETTING_MARKS
+} SettingKind;
 
 typedef struct {
     const char *key;
@@ -47,3 +75,5 @@ bool setting_print_python(const Setting *setting, const Settings *settings, Buff
 
 /* Whether the strategy still fuses `level` fallbacks down, and if so in which way. */
 bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic);
+/* The simple executor is the profiling one with its profiling turned off. */
+Executor settings_executor(const Settings *settings);

@@ -8,10 +8,8 @@ enum { ARGUMENT_LIMIT = 128 };
 
 static NncRules rules_of(const Fuser *fuser)
 {
-    const Settings *settings = compilation_settings(fuser->compilation);
-    NncRules rules = {fuser->graph, settings};
-    strategy_has_level(&settings->fusion_strategy, 0, &rules.dynamic);
-    return rules;
+    return (NncRules){fuser->graph, compilation_settings(fuser->compilation),
+                      job_is_dynamic(&fuser->compilation->job)};
 }
 
 static Verdict check_node(Fuser *fuser, NodeId node)

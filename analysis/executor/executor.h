@@ -1,0 +1,20 @@
+/* What a run asks of an executor. */
+#pragma once
+
+#include "analysis/run.h"
+
+typedef struct {
+    /* Gives the executor's own state, or NULL on failure. */
+    void *(*begin)(Run *run, Diagnostic *diagnostic);
+    /* Takes the run's next call, whose record is the run's last. It appends any plans and failed
+     * guards to the run, and fills in the record but for its guards. While no call profiles or
+     * compiles, one that was seen before is not passed on: it is taken to fare as it did. */
+    bool (*call)(void *state, const Call *call, CallRecord *record);
+    void (*end)(void *state);
+} ExecutorFunctions;
+
+extern const ExecutorFunctions simple_executor, legacy_executor, profiling_executor,
+    dynamo_executor;
+
+/* A new plan that the current call needs, for that call alone and from the run's own graph. */
+Plan *run_add_plan(Run *run, int parent);

@@ -1,0 +1,112 @@
+#include "analysis/run.h"
+
+#include "analysis/executor/executor.h"
+
+const char *guard_kind_key(GuardKind kind)
+{
+    static const char *const keys[] = {
+#define X(name, key) key,
+#include "analysis/guard_kinds.def"
+#undef X
+    };
+    return keys[kind];
+}
+
+const char *input_python_name(const Graph *graph, int argument)
+{
+    const char *name = value_name(graph, block_parameter(graph, graph->root, argument));
+    const char *dot = strrchr(name, '.');
+    bool is_numbered = dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")];
+    return context_intern(graph->context, name, is_numbered ? (size_t)(dot - name) : strlen(name));
+}
+
+Plan *run_add_plan(Run *run, int parent)
+{
+    Plan plan = {parent, run->calls.count - 1, -1, "", run->job};
+    plan.job.calls += plan.first_call;
+    plan.job.call_count = 1;
+    vec_push(&run->plans, plan);
+    return &vec_last(&run->plans);
+}
+
+static void spell_datum(Datum datum, Buffer *key)
+{
+    buffer_putc(key, (char)datum.kind);
+    if (datum.kind == DATUM_TENSOR) {
+        const Tensor *tensor = datum.tensor;
+        int64_t words[1 + 2 * RANK_LIMIT] = {(tensor->rank * DTYPE_COUNT + tensor->dtype) * 2 +
+                                             tensor->requires_grad};
+        for (int d = 0; d < tensor->rank; d++) {
+            words[1 + 2 * d] = tensor->sizes[d].value;
+            words[2 + 2 * d] = tensor->strides[d].value;
+        }
+        buffer_append(key, words, sizeof *words * (size_t)(1 + 2 * tensor->rank));
+        buffer_append(key, tensor->device, strlen(tensor->device) + 1);
+    } else if (datum_has_items(datum)) {
+        buffer_append(key, &datum.list->count, sizeof datum.list->count);
+        for (int i = 0; i < datum.list->count; i++)
+            spell_datum(datum.list->items[i], key);
+    } else if (datum_is_number(datum)) {
+        buffer_append(key, &datum.integer.value,
+                      sizeof datum.integer.value); /* or the real's bits */
+    } else if (datum.kind != DATUM_NONE && datum.kind != DATUM_UNKNOWN) {
+        buffer_append(key, datum.text, strlen(datum.text) + 1);
+    }
+}
+
+typedef struct {
+    const ExecutorFunctions *executor;
+    void *state;
+    Map settled; /* for a call, where it was last made, since anything was compiled */
+    Buffer key;
+} Replay;
+
+static bool replay_call(Run *run, Replay *replay, const Call *call)
+{
+    buffer_truncate(&replay->key, 0);
+    for (int i = 0; i < call->count; i++)
+        spell_datum(call->arguments[i], &replay->key);
+    MapEntry *known = map_insert(&replay->settled, buffer_text(&replay->key), replay->key.length);
+    if (known->number) {
+        vec_push(&run->calls, run->calls.items[known->number - 1]);
+        return true;
+    }
+    vec_push(&run->calls, (CallRecord){.plan = -1, .first_guard = run->guards.count});
+    known->number = run->calls.count;
+    CallRecord *record = &vec_last(&run->calls);
+    if (!replay->executor->call(replay->state, call, record))
+        return false;
+    record->guard_count = run->guards.count - record->first_guard;
+    run->compiles += record->compiles;
+    if (record->events & (EVENT_PROFILE | EVENT_COMPILE))
+        map_free(&replay->settled);
+    return true;
+}
+
+bool run_replay(Run *run, const Job *job, Diagnostic *diagnostic)
+{
+    static const ExecutorFunctions *const executors[] = {[EXECUTOR_SIMPLE] = &simple_executor};
+    *run = (Run){.job = *job};
+    Replay replay = {executors[settings_executor(&job->pipeline.settings)]};
+    replay.state = replay.executor->begin(run, diagnostic);
+    bool done = replay.state;
+    for (int i = 0; done && i < job->call_count; i++)
+        done = replay_call(run, &replay, &job->calls[i]);
+    if (replay.state)
+        replay.executor->end(replay.state);
+    map_free(&replay.settled);
+    buffer_free(&replay.key);
+    return done;
+}
+
+void run_free(Run *run)
+{
+    FOR_EACH (plan, &run->plans) {
+        graph_free(plan->input);
+        vec_free(&plan->symbols);
+    }
+    vec_free(&run->plans);
+    vec_free(&run->calls);
+    vec_free(&run->guards);
+    vec_free(&run->notes);
+}

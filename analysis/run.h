@@ -1,0 +1,84 @@
+/* A run: a sequence of calls under an executor, and the tree of compilations that they caused.
+ * Its texts live as long as the context. */
+#pragma once
+
+#include "analysis/compilation.h"
+
+typedef enum {
+#define X(name, key) GUARD_##name,
+#include "analysis/guard_kinds.def"
+#undef X
+} GuardKind;
+
+/* What is behind a guard, where the kind alone would mislead. */
+typedef enum {
+    PATTERN_NONE,
+    PATTERN_EQUAL_BY_CHANCE, /* two sizes were equal when it compiled, and so share a symbol */
+    PATTERN_ZERO_OR_ONE,     /* sizes 0 and 1 are never symbols */
+    PATTERN_CONDITION,       /* a branch or an operator asked something of a symbol */
+    PATTERN_SPECIALISED,     /* a line needed a symbol's value, and fixed it */
+} GuardPattern;
+
+typedef struct {
+    GuardKind kind;
+    GuardPattern pattern;
+    int plan;                      /* whose guard it is */
+    int argument;                  /* of the call, `self` counted, that is to blame; or -1 */
+    int dimension;                 /* of that argument, or -1 */
+    const char *input;             /* its Python name: x, or xs[1] */
+    const char *expected, *actual; /* short: "6", "Float", "x.size(0) == y.size(1)"; or NULL */
+    const char *message;           /* all of it in one sentence, with no full stop */
+    const char *location;          /* of the line that made the guard, or NULL */
+    bool decisive; /* of this call's, the one that best explains it: the nearest plan's */
+} FailedGuard;
+
+/* A size or a number that a plan leaves open. */
+typedef struct {
+    const char *name;     /* s0, or SS(-2) */
+    const char *born;     /* x.size(0) */
+    int64_t value;        /* in the call that it was compiled for */
+    bool fixed;           /* it ended up a constant after all */
+    const char *fixed_at; /* the location of the line that did that, or NULL */
+} PlanSymbol;
+
+typedef struct {
+    int parent;          /* the plan whose guard failed, or -1 */
+    int first_call;      /* that needed it, counting from 0 */
+    int compiled_at;     /* a call, or -1 while it is being profiled and if it is never optimised */
+    const char *summary; /* what it is for: "exact sizes", "any size of x.size(0)" */
+    Job job;             /* replays it */
+    Graph *input;        /* the job's, if the plan owns it */
+    VEC(PlanSymbol) symbols;
+} Plan;
+
+/* A call with none of these ran what was compiled already. */
+typedef enum {
+    EVENT_PROFILE = 1 << 0,
+    EVENT_COMPILE = 1 << 1,
+    EVENT_FALLBACK = 1 << 2, /* a group's guard failed */
+    EVENT_LIMIT = 1 << 3,    /* no more may be compiled, so some of it ran unoptimised */
+} CallEvents;
+
+typedef struct {
+    CallEvents events;
+    int compiles;
+    int plan;                     /* the outermost that it ran, or -1 */
+    int first_guard, guard_count; /* among the run's; calls that fared alike may share them */
+} CallRecord;
+
+typedef struct {
+    Job job; /* with every call */
+    VEC(Plan) plans;
+    VEC(CallRecord) calls;
+    VEC(FailedGuard) guards;
+    int compiles;
+    StringList notes;
+} Run;
+
+/* Replays all the job's calls. The run must be freed even on failure. */
+bool run_replay(Run *run, const Job *job, Diagnostic *diagnostic);
+void run_free(Run *run);
+
+const char *guard_kind_key(GuardKind kind);
+/* The Python name of one of a graph's inputs: x for %x.1. */
+const char *input_python_name(const Graph *graph, int argument);
