@@ -27,9 +27,19 @@ bool compilation_begin(Compilation *compilation, const Job *job, Diagnostic *dia
                              diagnostic);
 }
 
+/* A static job is generalised only to be looked at: the next stage would undo it. */
+static bool is_unseen_preview(const Compilation *compilation, int place)
+{
+    const Schedule *schedule = &compilation->schedule;
+    return schedule->steps[compilation->done].pass->run == pass_generalise &&
+           !job_is_dynamic(&compilation->job) && place > schedule_end_of(schedule, STAGE_SYMBOLIC);
+}
+
 bool compilation_advance(Compilation *compilation, int place)
 {
     for (; compilation->done < place; compilation->done++) {
+        if (is_unseen_preview(compilation, place))
+            continue;
         int values = compilation->graph->values.count;
         if (!compilation->schedule.steps[compilation->done].pass->run(compilation))
             return false;

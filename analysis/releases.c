@@ -13,7 +13,8 @@ static const PassLists profiling_passes = {
     [STAGE_CLEANUP] = CLEANUP,
     [STAGE_PROFILE] = "insert-profiles",
     [STAGE_FUSION] = OPTIMISE "lower-tuples specialize batch-mm dce nnc cse dce",
-    [STAGE_GUARDS] = "size-outputs type-guards erase-types if-then-else cse dce",
+    [STAGE_SYMBOLIC] = "size-outputs dce generalise",
+    [STAGE_GUARDS] = "restore-groups type-guards erase-types if-then-else cse dce",
 };
 
 /* By executor, then by fuser. */
