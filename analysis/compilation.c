@@ -76,5 +76,6 @@ Evaluator compilation_evaluator(Compilation *compilation)
                        .diagnostic = compilation->diagnostic,
                        .tensors = &program->tensors,
                        .assumptions = &compilation->notes,
+                       .no_grad = compilation_settings(compilation)->no_grad,
                        .device = program->device};
 }

@@ -12,7 +12,8 @@ static const PassLists simple_passes = {[STAGE_CLEANUP] = REQUIRED};
 static const PassLists profiling_passes = {
     [STAGE_CLEANUP] = CLEANUP,
     [STAGE_PROFILE] = "insert-profiles",
-    [STAGE_FUSION] = OPTIMISE "lower-tuples specialize batch-mm dce nnc cse dce",
+    [STAGE_FUSION] =
+        OPTIMISE "lower-tuples autodiff specialize differentiate batch-mm dce nnc cse dce",
     [STAGE_SYMBOLIC] = "size-outputs dce generalise",
     [STAGE_GUARDS] = "restore-groups type-guards erase-types if-then-else cse dce",
 };

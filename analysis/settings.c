@@ -19,6 +19,7 @@ const Setting setting_table[] = {
     {FIELD(fuse_reductions), .kind = SETTING_BOOL,
      .summary = "let NNC take sum, softmax and log_softmax",
      .python = "torch._C._jit_set_texpr_reductions_enabled(%s)"},
+    {FIELD(no_grad), .kind = SETTING_BOOL, .summary = "the calls are made under torch.no_grad()"},
     {FIELD(min_group_size), .kind = SETTING_COUNT, .least = 1, .most = 1000,
      .summary = "the fewest operators that NNC keeps as a group"},
     {FIELD(profiled_runs), .kind = SETTING_COUNT, .least = 1, .most = 1000,

@@ -34,6 +34,7 @@ typedef struct {
     FuserKind fuser;
     bool cpu_fusion, gpu_fusion;
     bool fuse_reductions;
+    bool no_grad;
     int min_group_size;
     int profiled_runs;
     FusionStrategy fusion_strategy;

@@ -173,6 +173,13 @@ const Type *type_merge(Context *context, const Type *a, const Type *b)
     return type_tensor(context, &merged);
 }
 
+const Type *type_with_gradient(Context *context, const Type *tensor, Tristate requires_grad)
+{
+    TensorType changed = tensor->tensor;
+    changed.requires_grad = requires_grad;
+    return type_tensor(context, &changed);
+}
+
 const Type *type_erase(Context *context, const Type *type)
 {
     if (type->kind == TYPE_TENSOR)

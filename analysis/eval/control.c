@@ -66,7 +66,7 @@ bool eval_call(Evaluator *evaluator, NodeId node)
     pass_values(evaluator, node, 1, block_head(graph, body), 0);
     if (!eval_block(evaluator, body))
         return false;
-    Datum results = datum_new_list(&evaluator->arena, DATUM_TUPLE, block_result_count(graph, body));
+    Datum results = datum_new_list(&evaluator->arena, DATUM_TUPLE, node_output_count(graph, group));
     for (int i = 0; i < results.list->count; i++)
         results.list->items[i] = eval_get(evaluator, block_result(graph, body, i));
     return eval_give(evaluator, node, &results, 1);

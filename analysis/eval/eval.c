@@ -112,7 +112,8 @@ static void forget_run(Evaluator *evaluator)
     evaluator->values.count = 0;
     evaluator->steps = evaluator->assumed = 0;
     evaluator->repeats = 1;
-    evaluator->unsure = evaluator->grad_disabled = false;
+    evaluator->unsure = false;
+    evaluator->grad_disabled = evaluator->no_grad;
 }
 
 static void admit_argument(Evaluator *evaluator, Datum argument)

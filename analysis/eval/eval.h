@@ -32,6 +32,7 @@ struct Evaluator {
     Device device;           /* of the tensors that it has to assume; NULL is the CPU */
     SizeScope *sizes;        /* where the arguments have symbols: its `site` is kept current */
     bool exact;              /* data is at hand: fail rather than assume, and run every trip */
+    bool no_grad;            /* the call is made with gradients off */
 
     /* Hooks may read these. */
     Arena arena; /* holds every datum that is made */

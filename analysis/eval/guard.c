@@ -99,6 +99,8 @@ static Mismatch match_input(const Evaluator *evaluator, NodeId guard, int input,
     OpKind kind = node_kind(evaluator->graph, guard);
     if (kind == PRIM_REQUIRES_GRAD_CHECK)
         wanted = (TensorType){.rank = RANK_UNKNOWN, .requires_grad = wanted.requires_grad};
+    else if (evaluator->grad_disabled && wanted.requires_grad == NO)
+        wanted.requires_grad = MAYBE;
     if (kind == PRIM_TENSOR_EXPR_DYNAMIC_GUARD)
         wanted.strides = NULL;
     Mismatch found = guard_match_type(datum.tensor, &wanted);

@@ -8,7 +8,7 @@
 
 #include "analysis/eval/internal.h"
 
-enum { RESULT_LIMIT = 4 };
+enum { RESULT_LIMIT = 5 };
 
 typedef struct {
     Evaluator *evaluator;

@@ -1,120 +1,172 @@
 #include "analysis/fusion/differentiable.h"
 
+#include "analysis/effects.h"
 #include "analysis/fusion/name_list.h"
 
-static const char *const differentiable[] = {
-    "_autocast_to_full_precision",
-    "_autocast_to_reduced_precision",
-    "abs",
-    "acos",
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "adaptive_avg_pool3d",
-    "add",
-    "addcmul",
-    "addmm",
-    "asin",
-    "atan",
-    "avg_pool2d",
-    "batch_norm",
-    "bmm",
-    "cat",
-    "ceil",
-    "clamp",
-    "contiguous",
-    "cos",
-    "cosh",
-    "div",
-    "dot",
-    "dropout",
-    "embedding",
-    "eq",
-    "erf",
-    "erfc",
-    "exp",
-    "expand",
-    "expand_as",
-    "expm1",
-    "floor",
-    "fmod",
-    "frac",
-    "full_like",
-    "ge",
-    "gelu",
-    "gt",
-    "hardshrink",
-    "hardsigmoid",
-    "hardswish",
-    "hardtanh",
-    "index",
-    "layer_norm",
-    "le",
-    "leaky_relu",
-    "lerp",
-    "linear",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "log_softmax",
-    "logsumexp",
-    "lt",
-    "matmul",
-    "max",
-    "max_pool2d",
-    "max_pool2d_with_indices",
-    "mean",
-    "meshgrid",
-    "min",
-    "mm",
-    "mul",
-    "mv",
-    "native_batch_norm",
-    "ne",
-    "neg",
-    "nll_loss",
-    "nonzero",
-    "ones_like",
-    "permute",
-    "pow",
-    "reciprocal",
-    "relu",
-    "relu6",
-    "remainder",
-    "reshape",
-    "round",
-    "rsqrt",
-    "rsub",
-    "sigmoid",
-    "silu",
-    "sin",
-    "sinh",
-    "softmax",
-    "softplus",
-    "split",
-    "split_with_sizes",
-    "sqrt",
-    "squeeze",
-    "stack",
-    "std",
-    "sub",
-    "t",
-    "tan",
-    "tanh",
-    "threshold",
-    "to",
-    "transpose",
-    "trunc",
-    "type_as",
-    "unbind",
-    "unsqueeze",
-    "var",
-    "view",
-    "where",
+/* In strcmp's order. */
+static const Gradient gradients[] = {
+    {"_autocast_to_full_precision"},
+    {"_autocast_to_reduced_precision"},
+    {"abs", SAVES_0},
+    {"acos", SAVES_0},
+    {"adaptive_avg_pool1d", SAVES_0},
+    {"adaptive_avg_pool2d", SAVES_0},
+    {"adaptive_avg_pool3d", SAVES_0},
+    {"add", 0, "T.."},
+    {"addcmul", SAVES_1 | SAVES_2},
+    {"addmm", SAVES_1 | SAVES_2},
+    {"asin", SAVES_0},
+    {"atan", SAVES_0},
+    {"avg_pool2d", SAVES_0},
+    {"batch_norm", SAVES_0 | SAVES_1, NULL, "aten::_batch_norm_impl_index", "TTTn"},
+    {"bmm", SAVES_0 | SAVES_1},
+    {"cat"},
+    {"ceil"},
+    {"clamp", SAVES_0 | SAVES_1 | SAVES_2},
+    {"contiguous"},
+    {"cos", SAVES_0},
+    {"cosh", SAVES_0},
+    {"div", SAVES_SELF_IF_PAIRED | SAVES_1, "T. T.n"},
+    {"dot", SAVES_0 | SAVES_1},
+    {"dropout", 0, NULL, "aten::native_dropout", "T"},
+    {"embedding", SAVES_1},
+    {"eq", 0, "Tn"},
+    {"erf", SAVES_0},
+    {"erfc", SAVES_0},
+    {"exp", SAVES_RESULT},
+    {"expand"},
+    {"expand_as"},
+    {"expm1", SAVES_RESULT},
+    {"floor"},
+    {"fmod", 0, "Tn"},
+    {"frac"},
+    {"ge", 0, "Tn"},
+    {"gelu", SAVES_0},
+    {"gt", 0, "Tn"},
+    {"hardshrink", SAVES_0},
+    {"hardsigmoid", SAVES_0},
+    {"hardswish", SAVES_0},
+    {"hardtanh", SAVES_0},
+    {"layer_norm", SAVES_0 | SAVES_2, NULL, "aten::native_layer_norm", "TT", true},
+    {"le", 0, "Tn"},
+    {"leaky_relu", SAVES_0},
+    {"lerp", SAVES_0 | SAVES_1 | SAVES_2},
+    {"linear", SAVES_0 | SAVES_1},
+    {"log", SAVES_0},
+    {"log10", SAVES_0},
+    {"log1p", SAVES_0},
+    {"log2", SAVES_0},
+    {"log_softmax", SAVES_0 | SAVES_RESULT},
+    {"logsumexp", SAVES_0 | SAVES_RESULT},
+    {"lt", 0, "Tn"},
+    {"matmul", SAVES_0 | SAVES_1},
+    {"max", SAVES_0 | SAVES_1, "TT"},
+    {"max_pool2d", SAVES_0, NULL, "aten::max_pool2d_with_indices", "T"},
+    {"max_pool2d_with_indices", SAVES_0},
+    {"mean"},
+    {"meshgrid", 0, "."},
+    {"min", SAVES_0 | SAVES_1, "TT"},
+    {"mm", SAVES_0 | SAVES_1},
+    {"mul", SAVES_SELF_IF_PAIRED | SAVES_1, "T."},
+    {"mv", SAVES_0 | SAVES_1},
+    {"native_batch_norm", SAVES_0 | SAVES_1 | SAVES_2},
+    {"ne", 0, "Tn"},
+    {"neg"},
+    {"nll_loss", SAVES_0 | SAVES_1 | SAVES_2, NULL, "aten::nll_loss_forward", "T"},
+    {"nonzero"},
+    {"permute"},
+    {"pow", SAVES_0 | SAVES_1},
+    {"reciprocal", SAVES_RESULT},
+    {"relu", SAVES_RESULT},
+    {"relu6", SAVES_RESULT},
+    {"remainder", 0, "Tn"},
+    {"reshape"},
+    {"round", 0, "."},
+    {"rsqrt", SAVES_RESULT},
+    {"rsub", 0, "Tn."},
+    {"sigmoid", SAVES_RESULT},
+    {"silu", SAVES_0},
+    {"sin", SAVES_0},
+    {"sinh", SAVES_0},
+    {"softmax", SAVES_0 | SAVES_RESULT},
+    {"softplus", SAVES_0},
+    {"split"},
+    {"split_with_sizes"},
+    {"sqrt", SAVES_RESULT},
+    {"squeeze", 0, "T Tn"},
+    {"stack"},
+    {"std", SAVES_0 | SAVES_RESULT},
+    {"sub", 0, "T.."},
+    {"t"},
+    {"tan", SAVES_RESULT},
+    {"tanh", SAVES_RESULT},
+    {"threshold", SAVES_0},
+    {"to", 0, "TD..."},
+    {"transpose"},
+    {"trunc"},
+    {"type_as", SAVES_0},
+    {"unbind"},
+    {"unsqueeze"},
+    {"var", SAVES_0},
+    {"view"},
+    {"where", SAVES_0, "TTT"},
 };
+
+static char letter_of(const Type *type)
+{
+    switch (type->kind) {
+    case TYPE_TENSOR:
+        return 'T';
+    case TYPE_DEVICE:
+        return 'D';
+    case TYPE_LIST:
+        return 'L';
+    default:
+        return 'n';
+    }
+}
+
+static bool has_a_form(const Graph *graph, NodeId node, const char *forms)
+{
+    for (int length = 0; *(forms += strspn(forms, " ")); forms += length) {
+        length = (int)strcspn(forms, " ");
+        bool fits = length == node_input_count(graph, node);
+        for (int i = 0; fits && i < length; i++)
+            fits = forms[i] == '.' ||
+                   forms[i] == letter_of(value_type(graph, node_input(graph, node, i)));
+        if (fits)
+            return true;
+    }
+    return false;
+}
+
+const Gradient *node_gradient(const Graph *graph, NodeId node)
+{
+    const char *name = node_op_name(graph, node);
+    const Gradient *gradient = strncmp(name, "aten::", 6) == 0
+                                   ? bsearch(name + 6, gradients, COUNT_OF(gradients),
+                                             sizeof gradients[0], name_list_compare)
+                                   : NULL;
+    if (!gradient || !node_overload(graph, node) || !node_output_count(graph, node) ||
+        !type_holds_tensors(value_type(graph, node_output(graph, node, 0))) ||
+        node_written_input(graph, node) ||
+        (gradient->forms && !has_a_form(graph, node, gradient->forms)))
+        return NULL;
+    /* Dropout has one only while it is known to train. */
+    ValueId train = node_argument(graph, node, "train");
+    return !train || value_is_number(graph, train, 1) ? gradient : NULL;
+}
 
 bool node_is_differentiable(const Graph *graph, NodeId node)
 {
-    return node_kind(graph, node) == PRIM_CONSTANT_CHUNK ||
-           NAME_LIST_HAS(differentiable, graph_node(graph, node)->op);
+    return node_kind(graph, node) == PRIM_CONSTANT_CHUNK || node_gradient(graph, node);
+}
+
+const Operator *gradient_stood_in_for(Context *context, const Operator *op)
+{
+    for (int i = 0; i < COUNT_OF(gradients); i++) {
+        if (gradients[i].stand_in && strcmp(gradients[i].stand_in, op->name) == 0)
+            return operator_named(context, context_printf(context, "aten::%s", gradients[i].name));
+    }
+    return NULL;
 }

@@ -38,8 +38,9 @@ Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
     Verdict verdict = fuser->policy->check_merge(fuser, *consumer, producer);
     if (verdict_allows(verdict))
         verdict = reorder_move_before(&fuser->reorder, producer, *consumer);
-    /* A cat is of no use without its list. */
-    NodeId list = node_kind(graph, producer) == ATEN_CAT
+    /* In a kernel, a cat is of no use without its list. */
+    NodeId list = node_kind(graph, producer) == ATEN_CAT &&
+                          fuser->policy->group_kind != PRIM_DIFFERENTIABLE_GRAPH
                       ? value_made_by(graph, node_input(graph, producer, 0), PRIM_LIST_CONSTRUCT)
                       : 0;
     if (list && verdict_allows(verdict))

@@ -78,6 +78,42 @@ void group_absorb(Graph *graph, NodeId group, NodeId node)
         absorb_node(graph, group, node_previous(graph, group));
 }
 
+/* The outer value for an inner one, which the group gives out if it did not. */
+static ValueId externalise(Graph *graph, NodeId group, ValueId inner)
+{
+    BlockId body = node_subgraph(graph, group);
+    if (value_node(graph, inner) == block_head(graph, body))
+        return node_input(graph, group, graph_value(graph, inner)->index);
+    int index = input_index(graph, block_tail(graph, body), inner);
+    if (index >= 0)
+        return node_output(graph, group, index);
+    node_add_input(graph, block_tail(graph, body), inner);
+    return add_twin(graph, group, inner);
+}
+
+void group_release(Graph *graph, NodeId group, NodeId node)
+{
+    BlockId body = node_subgraph(graph, group);
+    node_move_before(graph, node, node_next(graph, group));
+    FOR_EACH_OUTPUT (output, graph, node) {
+        int index = input_index(graph, block_tail(graph, body), output);
+        if (index < 0)
+            continue;
+        value_swap_definitions(graph, node_output(graph, group, index), output);
+        group_remove_output(graph, group, index);
+    }
+    for (int i = 0; i < node_input_count(graph, node); i++) {
+        ValueId inner = node_input(graph, node, i);
+        if (node_block(graph, value_node(graph, inner)) != body)
+            continue;
+        node_set_input(graph, node, i, externalise(graph, group, inner));
+        if (value_use_count(graph, inner) == 0) { /* only a parameter can be */
+            node_remove_input(graph, group, graph_value(graph, inner)->index);
+            node_remove_output(graph, block_head(graph, body), graph_value(graph, inner)->index);
+        }
+    }
+}
+
 void group_seal(Graph *graph, NodeId group)
 {
     BlockId body = node_subgraph(graph, group);
@@ -139,8 +175,8 @@ int group_size(const Graph *graph, NodeId group)
 NodeId value_maker(const Graph *graph, ValueId value)
 {
     BlockId body = node_subgraph(graph, value_node(graph, value));
-    return value_node(graph,
-                      body ? block_result(graph, body, graph_value(graph, value)->index) : value);
+    return body ? value_maker(graph, block_result(graph, body, graph_value(graph, value)->index))
+                : value_node(graph, value);
 }
 
 NodeId value_user_within(const Graph *graph, ValueId value, NodeId user)

@@ -59,6 +59,13 @@ void branch_add_fallback(Graph *graph, NodeId branch, const IdList *arguments)
     vec_free(&types);
 }
 
+/* A tensor that needed a gradient in some of the profiled calls is taken to need one. */
+static const Type *gradient_only(Context *context, const Type *type)
+{
+    return type_with_gradient(context, type_basic(context, TYPE_TENSOR),
+                              tristate(type->tensor.requires_grad != NO));
+}
+
 void group_guard_by_types(Graph *graph, NodeId group, OpKind guard_kind)
 {
     IdList arguments = {0};
@@ -72,6 +79,8 @@ void group_guard_by_types(Graph *graph, NodeId group, OpKind guard_kind)
         vec_push(&types, value_type(graph, block_parameter(graph, node_subgraph(graph, group), i)));
         node_add_input(graph, guard, input);
         node_set_input(graph, group, i, node_add_output(graph, guard, vec_last(&types)));
+        if (guard_kind == PRIM_REQUIRES_GRAD_CHECK)
+            vec_last(&types) = gradient_only(graph->context, vec_last(&types));
     }
     if (types.count) {
         node_set_attribute(graph, guard, "types",

@@ -2,6 +2,7 @@
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/nnc_rules.h"
+#include "analysis/fusion/region.h"
 #include "analysis/passes/shared.h"
 
 enum { ARGUMENT_LIMIT = 128 };
@@ -134,7 +135,8 @@ bool pass_nnc(Compilation *compilation)
                                         check_merge};
     Fuser fuser;
     fuser_begin(&fuser, compilation, &policy);
-    fuse_block(&fuser, fuser.graph->root);
+    if (!compilation_needs_gradient(compilation))
+        fuse_block(&fuser, fuser.graph->root);
     rewrite_each(fuser.graph, fuser.graph->root, dissolve_if_small, &fuser);
     fuser_end(&fuser);
     return true;

@@ -4,6 +4,7 @@
  * It runs after profiling, and the new results have no profile. So in PyTorch, as here, the
  * operators that use them do not fuse. */
 #include "analysis/compilation.h"
+#include "analysis/fusion/region.h"
 #include "analysis/passes/shared.h"
 #include "analysis/reorder.h"
 
@@ -170,6 +171,8 @@ bool pass_batch_mm(Compilation *compilation)
         products += node_kind(graph, node) == ATEN_MM;
     /* The back ends run products one by one. */
     if (products < SUMMED_LEAST || compilation->job.needs_data)
+        return true;
+    if (compilation_needs_gradient(compilation))
         return true;
     Batcher batcher = {.terms = NEW(int, graph->values.count),
                        .considered = NEW(bool, graph->values.count)};

@@ -1,6 +1,6 @@
 /* Outside a group no guard has checked a profiled type, so nothing may rely on it. */
-#include "analysis/compilation.h"
 #include "analysis/effects.h"
+#include "analysis/fusion/region.h"
 #include "analysis/passes/shared.h"
 
 static bool vouches_for_types(const Graph *graph, NodeId node)
@@ -11,12 +11,11 @@ static bool vouches_for_types(const Graph *graph, NodeId node)
            node_is_foreign(graph, node);
 }
 
-void types_erase(Graph *graph, BlockId block)
+static void erase_to(Graph *graph, BlockId block, const Type *tensor)
 {
-    const Type *tensor = type_basic(graph->context, TYPE_TENSOR);
     for (NodeId node = block_head(graph, block); node; node = node_next(graph, node)) {
         FOR_EACH_BLOCK (inner, graph, node)
-            types_erase(graph, inner);
+            erase_to(graph, inner, tensor);
         if (vouches_for_types(graph, node))
             continue;
         FOR_EACH_OUTPUT (output, graph, node) {
@@ -26,8 +25,22 @@ void types_erase(Graph *graph, BlockId block)
     }
 }
 
+void types_erase(Graph *graph, BlockId block)
+{
+    erase_to(graph, block, type_basic(graph->context, TYPE_TENSOR));
+}
+
 bool pass_erase_types(Compilation *compilation)
 {
-    types_erase(compilation->graph, compilation->graph->root);
+    Graph *graph = compilation->graph;
+    types_erase(graph, graph->root);
+    /* Of a forward graph's tensors one thing is sure: autograd does not follow them. */
+    const Type *detached =
+        type_with_gradient(graph->context, type_basic(graph->context, TYPE_TENSOR), NO);
+    IdList regions = {0};
+    regions_list(graph, &regions);
+    FOR_EACH (region, &regions)
+        erase_to(graph, node_subgraph(graph, *region), detached);
+    vec_free(&regions);
     return true;
 }

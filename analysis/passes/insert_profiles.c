@@ -57,6 +57,8 @@ static void observe(Evaluator *evaluator, ValueId value)
     if (datum.kind != DATUM_TENSOR)
         return;
     const Type *type = tensor_type(evaluator->graph->context, datum.tensor);
+    if (evaluator->grad_disabled)
+        type = type_with_gradient(evaluator->graph->context, type, NO);
     *seen = *seen ? type_merge(evaluator->graph->context, *seen, type) : type;
 }
 

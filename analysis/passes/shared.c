@@ -77,3 +77,10 @@ void unpack_forward(Graph *graph, NodeId unpack, NodeId construct)
         value_replace_uses(graph, node_output(graph, unpack, i), node_input(graph, construct, i));
     node_remove(graph, unpack);
 }
+
+const Type *profile_type(const Graph *graph, NodeId profile)
+{
+    const Literal *literal = node_attribute(graph, profile, "profiled_type");
+    return literal && literal->type_count == 1 ? literal->types[0]
+                                               : value_type(graph, node_output(graph, profile, 0));
+}

@@ -21,6 +21,9 @@ static inline NodeId value_made_by(const Graph *graph, ValueId value, OpKind kin
     return node_kind(graph, value_node(graph, value)) == kind ? value_node(graph, value) : 0;
 }
 
+/* What a prim::profile has recorded: a plain Tensor if it never ran. */
+const Type *profile_type(const Graph *graph, NodeId profile);
+
 /* Python's reading of an index into `count` items. False if it is not a constant in range. */
 bool value_constant_index(const Graph *graph, ValueId value, int count, int *index);
 /* Removes a node that takes apart what `construct` built, unless that is none or of another length.

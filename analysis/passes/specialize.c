@@ -1,6 +1,31 @@
 /* Removes the profile nodes. Each value takes the type that all its uses that ran agree on. */
-#include "analysis/compilation.h"
+#include "analysis/fusion/region.h"
 #include "analysis/passes/shared.h"
+
+static void learn(Graph *graph, ValueId value, const Type *seen, bool *profiled)
+{
+    if (!value_is_tensor(graph, value) || seen->kind != TYPE_TENSOR ||
+        seen == type_basic(graph->context, TYPE_TENSOR))
+        return;
+    const Type **type = &graph_value(graph, value)->type;
+    *type = profiled[value] ? type_merge(graph->context, *type, seen) : seen;
+    profiled[value] = true;
+}
+
+/* A value that goes into or out of a region has a twin there, and either may have the profile. */
+static void share_with_twins(Graph *graph, NodeId inside, NodeId outside, bool are_inputs,
+                             bool *profiled)
+{
+    int count = are_inputs ? node_input_count(graph, outside) : node_output_count(graph, outside);
+    for (int i = 0; i < count; i++) {
+        ValueId inner = are_inputs ? node_output(graph, inside, i) : node_input(graph, inside, i);
+        ValueId outer = are_inputs ? node_input(graph, outside, i) : node_output(graph, outside, i);
+        if (profiled[inner])
+            learn(graph, outer, value_type(graph, inner), profiled);
+        else if (profiled[outer])
+            learn(graph, inner, value_type(graph, outer), profiled);
+    }
+}
 
 static void visit(Graph *graph, NodeId node, void *state)
 {
@@ -12,23 +37,28 @@ static void visit(Graph *graph, NodeId node, void *state)
         return;
     }
     ValueId value = node_input(graph, node, 0);
-    const Literal *literal = node_attribute(graph, node, "profiled_type");
-    const Type *seen = literal && literal->type_count == 1
-                           ? literal->types[0]
-                           : value_type(graph, node_output(graph, node, 0));
-    if (value_is_tensor(graph, value) && seen->kind == TYPE_TENSOR &&
-        seen != type_basic(graph->context, TYPE_TENSOR)) {
-        const Type **type = &graph_value(graph, value)->type;
-        *type = profiled[value] ? type_merge(graph->context, *type, seen) : seen;
-        profiled[value] = true;
-    }
+    learn(graph, value, profile_type(graph, node), profiled);
     node_replace(graph, node, value);
 }
 
 bool pass_specialize(Compilation *compilation)
 {
-    bool *profiled = NEW(bool, compilation->graph->values.count);
-    rewrite_each(compilation->graph, compilation->graph->root, visit, profiled);
+    Graph *graph = compilation->graph;
+    bool *profiled = NEW(bool, graph->values.count);
+    IdList regions = {0};
+    regions_list(graph, &regions);
+    rewrite_each(graph, graph->root, visit, profiled);
+    FOR_EACH (region, &regions)
+        rewrite_each(graph, node_subgraph(graph, *region), visit, profiled);
+    /* Twice, since a type may have to come out of one region and go into another. */
+    for (int round = 0; round < 2; round++) {
+        FOR_EACH (region, &regions) {
+            BlockId body = node_subgraph(graph, *region);
+            share_with_twins(graph, block_head(graph, body), *region, true, profiled);
+            share_with_twins(graph, block_tail(graph, body), *region, false, profiled);
+        }
+    }
+    vec_free(&regions);
     free(profiled);
     return true;
 }

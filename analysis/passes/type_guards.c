@@ -1,4 +1,6 @@
-/* A kernel is compiled for exact types, so each group runs only where a prim::TypeCheck passes. */
+/* A kernel is compiled for exact types, so each group runs only where a prim::TypeCheck passes.
+ * A region is differentiated for the inputs that needed a gradient, and has a check of just that.
+ */
 #include "analysis/compilation.h"
 #include "analysis/fusion/guarded.h"
 #include "analysis/passes/shared.h"
@@ -6,9 +8,12 @@
 static void visit(Graph *graph, NodeId group, void *state)
 {
     (void)state;
-    if (node_kind(graph, group) == PRIM_TENSOR_EXPR_GROUP && node_subgraph(graph, group) &&
-        !group_guard(graph, group))
+    if (!node_subgraph(graph, group) || group_guard(graph, group))
+        return;
+    if (node_kind(graph, group) == PRIM_TENSOR_EXPR_GROUP)
         group_guard_by_types(graph, group, PRIM_TYPE_CHECK);
+    else if (node_kind(graph, group) == PRIM_DIFFERENTIABLE_GRAPH)
+        group_guard_by_types(graph, group, PRIM_REQUIRES_GRAD_CHECK);
 }
 
 bool pass_type_guards(Compilation *compilation)

@@ -1,0 +1,167 @@
+#include "analysis/fusion/region.h"
+
+#include "analysis/effects.h"
+#include "analysis/fusion/differentiable.h"
+#include "analysis/fusion/fuser.h"
+#include "analysis/fusion/group.h"
+#include "analysis/fusion/name_list.h"
+#include "analysis/fusion/region_aliases.h"
+#include "analysis/passes/shared.h"
+
+void regions_list(const Graph *graph, IdList *regions)
+{
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        if (node_is_region(graph, node))
+            vec_push(regions, node);
+    }
+}
+
+static bool shows_gradient(const Graph *graph, NodeId node)
+{
+    OpKind kind = node_kind(graph, node);
+    if (kind == PRIM_PROFILE)
+        return node_output_count(graph, node) &&
+               profile_type(graph, node)->tensor.requires_grad == YES;
+    /* These keep the types that they were printed with, whatever the profile says. */
+    if (kind == PRIM_CONSTANT || kind == PRIM_GET_ATTR || node_is_opaque(graph, node) ||
+        node_is_foreign(graph, node))
+        return false;
+    FOR_EACH_OUTPUT (output, graph, node) {
+        if (value_type(graph, output)->tensor.requires_grad == YES)
+            return true;
+    }
+    return kind == PRIM_DIFFERENTIABLE_GRAPH;
+}
+
+bool compilation_needs_gradient(const Compilation *compilation)
+{
+    const Graph *graph = compilation->graph;
+    const Settings *settings = compilation_settings(compilation);
+    /* irscope runs forward passes only. */
+    if (settings->no_grad || compilation->job.needs_data ||
+        settings_executor(settings) != EXECUTOR_PROFILING)
+        return false;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        if (shows_gradient(graph, node))
+            return true;
+    }
+    return shows_gradient(graph, block_head(graph, graph->root));
+}
+
+static Verdict check_node(Fuser *fuser, NodeId node)
+{
+    /* They have gradients, but autograd must see a view being made. */
+    static const char *const views[] = {"expand", "expand_as", "reshape", "transpose", "view"};
+    const Graph *graph = fuser->graph;
+    if (fuser_owns(fuser, node) || node_kind(graph, node) == PRIM_PROFILE ||
+        (node_is_differentiable(graph, node) && !NAME_LIST_HAS(views, graph_node(graph, node)->op)))
+        return allow();
+    return refuse(REASON_REQUIRES_GRAD, "it cannot be in a differentiable region", 0);
+}
+
+static bool starts_group(Fuser *fuser, NodeId node)
+{
+    return node_output_count(fuser->graph, node) > 0;
+}
+
+static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
+{
+    (void)fuser, (void)consumer, (void)producer;
+    return allow();
+}
+
+static void scan_block(Fuser *fuser, BlockId block)
+{
+    fuser_scan(fuser, block);
+    FOR_EACH_NODE (node, fuser->graph, block) {
+        if (node_guard_of_branch(fuser->graph, node))
+            continue;
+        FOR_EACH_BLOCK (inner, fuser->graph, node)
+            scan_block(fuser, inner);
+    }
+}
+
+static bool is_filled_profile(const Graph *graph, NodeId node)
+{
+    return node_kind(graph, node) == PRIM_PROFILE &&
+           profile_type(graph, node) != type_basic(graph->context, TYPE_TENSOR);
+}
+
+/* The check before a region must know of each tensor whether it needs a gradient. The profile that
+ * tells is in this region, or in the one that made the tensor. */
+static bool has_seen_input(const Graph *graph, NodeId region, int index)
+{
+    ValueId outer = node_input(graph, region, index);
+    if (value_type(graph, outer) != type_basic(graph->context, TYPE_TENSOR))
+        return true;
+    FOR_EACH_USE (use, graph, block_parameter(graph, node_subgraph(graph, region), index)) {
+        if (is_filled_profile(graph, use_user(graph, use)))
+            return true;
+    }
+    return node_is_region(graph, value_node(graph, outer)) &&
+           is_filled_profile(graph, value_maker(graph, outer));
+}
+
+static bool has_seen_inputs(const Graph *graph, NodeId region)
+{
+    bool is_profiled = false;
+    FOR_EACH_NODE (node, graph, node_subgraph(graph, region))
+        is_profiled |= node_kind(graph, node) == PRIM_PROFILE;
+    for (int i = 0; is_profiled && i < node_input_count(graph, region); i++) {
+        if (!has_seen_input(graph, region, i))
+            return false;
+    }
+    return true;
+}
+
+void regions_build(Compilation *compilation, int min_size)
+{
+    static const FusionPolicy policy = {PRIM_DIFFERENTIABLE_GRAPH, check_node, starts_group,
+                                        check_merge};
+    Graph *graph = compilation->graph;
+    int remarks = compilation->remarks.count;
+    Fuser fuser;
+    fuser_begin(&fuser, compilation, &policy);
+    scan_block(&fuser, graph->root);
+
+    IdList regions = {0};
+    regions_list(graph, &regions);
+    FOR_EACH (region, &regions) {
+        if (!fuser_owns(&fuser, *region))
+            continue;
+        region_expel_aliases(graph, *region);
+        if (group_size(graph, *region) < min_size)
+            group_dissolve(graph, *region);
+    }
+    for (int i = regions.count - 1; i >= 0; i--) {
+        NodeId region = regions.items[i];
+        if (fuser_owns(&fuser, region) && node_block(graph, region) &&
+            !has_seen_inputs(graph, region))
+            group_dissolve(graph, region);
+    }
+    vec_free(&regions);
+    fuser_end(&fuser);
+    compilation->remarks.count = remarks; /* they would pass for a fuser's */
+}
+
+bool regions_compile(Compilation *compilation, int first, int end)
+{
+    Graph *graph = compilation->graph;
+    Settings *settings = &compilation->job.pipeline.settings;
+    BlockId root = graph->root;
+    bool no_grad = settings->no_grad, done = true;
+    IdList regions = {0};
+    regions_list(graph, &regions);
+    settings->no_grad = true;
+    FOR_EACH (region, &regions) {
+        /* A subgraph sees nothing outside itself, so the passes can take it for the whole. */
+        graph->root = node_subgraph(graph, *region);
+        for (int step = first; done && step < end; step++)
+            done = compilation->schedule.steps[step].pass->run(compilation);
+    }
+    graph->root = root;
+    settings->no_grad = no_grad;
+    graph_name_values(graph);
+    vec_free(&regions);
+    return done;
+}
