@@ -16,6 +16,17 @@ const char *stage_name(GraphStage stage)
     return stages[stage].name;
 }
 
+GraphStage stage_find(const char *name, Diagnostic *diagnostic)
+{
+    const char *names[GRAPH_STAGE_COUNT];
+    for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
+        if (strcmp(names[stage] = stages[stage].name, name) == 0)
+            return stage;
+    }
+    diagnose_unknown(diagnostic, "stage", name, &(StringList){names + 1, GRAPH_STAGE_COUNT - 1});
+    return STAGE_PARSED;
+}
+
 const char *stage_summary(GraphStage stage)
 {
     return stages[stage].summary;
@@ -38,6 +49,12 @@ const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic)
     return found;
 }
 
+void pipeline_stop_after(Pipeline *pipeline, GraphStage last)
+{
+    for (GraphStage stage = last + 1; stage < GRAPH_STAGE_COUNT; stage++)
+        pipeline->passes[stage] = "";
+}
+
 void pipeline_drop_pass(Context *context, Pipeline *pipeline, const char *name)
 {
     for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
@@ -58,6 +75,10 @@ typedef VEC(PassStep) PassStepList;
 static bool add_step(Context *context, PassStepList *steps, const char *name, GraphStage stage,
                      Diagnostic *diagnostic)
 {
+    enum { STEP_LIMIT = 1000 };
+    if (steps->count == STEP_LIMIT)
+        return diagnose(diagnostic, "the pipeline has more than the limit of %d passes",
+                        STEP_LIMIT);
     const Pass *pass = pass_find(name, diagnostic);
     int run = 1;
     FOR_EACH (step, steps)

@@ -15,11 +15,14 @@ typedef enum {
 } GraphStage;
 
 const char *stage_name(GraphStage stage);
+/* A stage that has passes. STAGE_PARSED, with a diagnostic, if there is none of that name. */
+GraphStage stage_find(const char *name, Diagnostic *diagnostic);
 const char *stage_summary(GraphStage stage);
 
 typedef struct {
     const char *name, *summary;
     const char *alias; /* or NULL */
+    const char *base;  /* the built-in pipeline that a user's own extends; else NULL */
     Settings settings;
     const char *passes[GRAPH_STAGE_COUNT]; /* names, split by spaces; NULL for the executor's own */
 } Pipeline;
@@ -30,6 +33,8 @@ extern const int pipeline_count;
 /* A built-in pipeline, by its name or alias. */
 const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic);
 const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage);
+/* Leaves it no passes after that stage. */
+void pipeline_stop_after(Pipeline *pipeline, GraphStage last);
 void pipeline_drop_pass(Context *context, Pipeline *pipeline, const char *name);
 
 /* One run of a pass. The second dce of a pipeline is named dce.2. */

@@ -1,5 +1,7 @@
 #include "analysis/remark.h"
 
+#include <ctype.h>
+
 static const struct {
     const char *key, *meaning;
 } reasons[REASON_COUNT] = {
@@ -19,22 +21,26 @@ const char *reason_meaning(Reason reason)
     return reasons[reason].meaning;
 }
 
-/* Where Python is installed says nothing about the line. */
-static const char *without_installation(const char *location)
+bool location_print(const char *location, Buffer *out)
 {
+    /* Where Python is installed says nothing about the line. */
     const char *packages = location ? strstr(location, "-packages/") : NULL;
-    return packages ? packages + strlen("-packages/") : location;
+    location = packages ? packages + strlen("-packages/") : location;
+    const char *column = location ? strrchr(location, ':') : NULL;
+    if (!column || location[0] == ':')
+        return false;
+    const char *line = column;
+    while (line > location && isdigit((unsigned char)line[-1]))
+        line--;
+    bool has_column = line < column && line > location && line[-1] == ':';
+    buffer_append(out, location, has_column ? (size_t)(column - location) : strlen(location));
+    return true;
 }
 
 void node_print_place(const Graph *graph, NodeId id, Buffer *out)
 {
     const Node *node = graph_node(graph, id);
-    const char *location = without_installation(node->location);
-    const char *column = location ? strrchr(location, ':') : NULL;
-    if (column && location[0] != ':') {
-        bool has_line = strchr(location, ':') < column;
-        buffer_append(out, location, has_line ? (size_t)(column - location) : strlen(location));
-    } else if (graph->source && node->line) {
+    if (!location_print(node->location, out) && graph->source && node->line) {
         const char *slash = strrchr(graph->source->name, '/');
         buffer_printf(out, "%s:%d", slash ? slash + 1 : graph->source->name, node->line);
     }

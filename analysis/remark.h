@@ -48,6 +48,8 @@ const char *reason_key(Reason reason);
 const char *reason_meaning(Reason reason);
 void verdict_print(const Graph *graph, Verdict verdict, Buffer *out);
 
+/* FILE:LINE, without any column. False, printing nothing, for NULL and for one with no file. */
+bool location_print(const char *location, Buffer *out);
 /* The user's FILE:LINE for a node. With none, the line of the dump, and with neither nothing. */
 void node_print_place(const Graph *graph, NodeId node, Buffer *out);
 /* aten::relu_ (cell.py:7) */

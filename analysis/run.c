@@ -22,11 +22,30 @@ const char *input_python_name(const Graph *graph, int argument)
 
 Plan *run_add_plan(Run *run, int parent)
 {
-    Plan plan = {parent, run->calls.count - 1, -1, "", run->job};
+    Plan plan = {parent, -1, run->calls.count - 1, -1, "", run->job};
     plan.job.calls += plan.first_call;
     plan.job.call_count = 1;
     vec_push(&run->plans, plan);
     return &vec_last(&run->plans);
+}
+
+bool run_check_call(Run *run, const Datum *arguments, Diagnostic *diagnostic)
+{
+    const Program *program = run->job.program;
+    Evaluator evaluator = {run->job.input, diagnostic, .tensors = &program->tensors,
+                           .assumptions = &run->notes, .device = program->device};
+    bool fits = eval_graph(&evaluator, arguments);
+    evaluator_free(&evaluator);
+    return fits;
+}
+
+const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record)
+{
+    for (int i = 0; i < record->guard_count; i++) {
+        if (run->guards.items[record->first_guard + i].decisive)
+            return &run->guards.items[record->first_guard + i];
+    }
+    return NULL;
 }
 
 static void spell_datum(Datum datum, Buffer *key)
@@ -73,10 +92,16 @@ static bool replay_call(Run *run, Replay *replay, const Call *call)
     }
     vec_push(&run->calls, (CallRecord){.plan = -1, .first_guard = run->guards.count});
     known->number = run->calls.count;
+    vec_push(&run->novel, run->calls.count - 1);
     CallRecord *record = &vec_last(&run->calls);
+    int first_plan = run->plans.count;
     if (!replay->executor->call(replay->state, call, record))
         return false;
     record->guard_count = run->guards.count - record->first_guard;
+    const FailedGuard *decisive = run_decisive_guard(run, record);
+    for (Plan *plan = run->plans.items + first_plan;
+         decisive && plan < run->plans.items + run->plans.count; plan++)
+        plan->trigger = plan->trigger < 0 ? (int)(decisive - run->guards.items) : plan->trigger;
     run->compiles += record->compiles;
     if (record->events & (EVENT_PROFILE | EVENT_COMPILE))
         map_free(&replay->settled);
@@ -85,13 +110,20 @@ static bool replay_call(Run *run, Replay *replay, const Call *call)
 
 bool run_replay(Run *run, const Job *job, Diagnostic *diagnostic)
 {
-    static const ExecutorFunctions *const executors[] = {[EXECUTOR_SIMPLE] = &simple_executor};
+    static const ExecutorFunctions *const executors[] = {
+        [EXECUTOR_SIMPLE] = &simple_executor,
+        [EXECUTOR_PROFILING] = &profiling_executor,
+    };
     *run = (Run){.job = *job};
     Replay replay = {executors[settings_executor(&job->pipeline.settings)]};
     replay.state = replay.executor->begin(run, diagnostic);
     bool done = replay.state;
     for (int i = 0; done && i < job->call_count; i++)
         done = replay_call(run, &replay, &job->calls[i]);
+    if (!done && run->calls.count && job->call_count > 1) {
+        Diagnostic cause = *diagnostic;
+        diagnose_at(diagnostic, cause.position, "in call %d, %s", run->calls.count, cause.message);
+    }
     if (replay.state)
         replay.executor->end(replay.state);
     map_free(&replay.settled);
@@ -108,5 +140,6 @@ void run_free(Run *run)
     vec_free(&run->plans);
     vec_free(&run->calls);
     vec_free(&run->guards);
+    vec_free(&run->novel);
     vec_free(&run->notes);
 }

@@ -36,13 +36,14 @@ typedef struct {
 typedef struct {
     const char *name;     /* s0, or SS(-2) */
     const char *born;     /* x.size(0) */
-    int64_t value;        /* in the call that it was compiled for */
+    int64_t value;        /* in the call that it was compiled for, or -1 */
     bool fixed;           /* it ended up a constant after all */
     const char *fixed_at; /* the location of the line that did that, or NULL */
 } PlanSymbol;
 
 typedef struct {
     int parent;          /* the plan whose guard failed, or -1 */
+    int trigger;         /* among the run's guards: the one whose failure called for it; or -1 */
     int first_call;      /* that needed it, counting from 0 */
     int compiled_at;     /* a call, or -1 while it is being profiled and if it is never optimised */
     const char *summary; /* what it is for: "exact sizes", "any size of x.size(0)" */
@@ -72,6 +73,7 @@ typedef struct {
     VEC(CallRecord) calls;
     VEC(FailedGuard) guards;
     int compiles;
+    IdList novel; /* the calls that the executor had to look at, not having seen their like */
     StringList notes;
 } Run;
 
@@ -79,6 +81,7 @@ typedef struct {
 bool run_replay(Run *run, const Job *job, Diagnostic *diagnostic);
 void run_free(Run *run);
 
+const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record); /* or NULL */
 const char *guard_kind_key(GuardKind kind);
 /* The Python name of one of a graph's inputs: x for %x.1. */
 const char *input_python_name(const Graph *graph, int argument);

@@ -26,7 +26,7 @@ static bool refuse_name(const Schedule *schedule, StageProviders providers, cons
 static void note_if_lacking(Compilation *compilation, const char *name)
 {
     for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
-        if (strcmp(stage_name(stage), name) == 0 &&
+        if (strcmp(stage_name(stage), name) == 0 && !compilation->job.pipeline.passes[stage] &&
             !*pipeline_passes(&compilation->job.pipeline, stage))
             context_note(compilation->graph->context, &compilation->notes,
                          "pipeline %s has no %s stage: this is the graph at that point",

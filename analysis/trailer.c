@@ -4,26 +4,36 @@
 
 enum { TRAILER_VERSION = 1 };
 
-static void print_settings(const Pipeline *pipeline, Buffer *out)
+static void print_pipeline(const Pipeline *pipeline, Buffer *out)
 {
     Diagnostic unused;
-    const Settings *defaults = &pipeline_find(pipeline->name, &unused)->settings;
+    const Pipeline *base = pipeline_find(pipeline->base ? pipeline->base : pipeline->name, &unused);
+    buffer_printf(out, "# irscope: pipeline %s\n", base->name);
     for (const Setting *setting = setting_table; setting < setting_table + setting_count;
          setting++) {
-        if (setting_equal(setting, defaults, &pipeline->settings))
+        if (setting_equal(setting, &base->settings, &pipeline->settings))
             continue;
         buffer_printf(out, "# irscope: set %s=", setting->key);
         setting_print(setting, &pipeline->settings, out);
         buffer_putc(out, '\n');
     }
+    for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
+        const char *passes = pipeline->passes[stage];
+        if (passes)
+            buffer_printf(out, "# irscope: passes %s%s%s\n", stage_name(stage), *passes ? " " : "",
+                          passes);
+    }
 }
 
-static void print_calls(const Program *program, Buffer *out)
+/* The first compilation carries every call, so that the whole run can be replayed from its dump. */
+static void print_calls(const Job *job, Buffer *out)
 {
-    int self = program_has_self(program);
+    const Program *program = job->program;
+    int count = job->calls == program->calls.items ? program->calls.count : job->call_count;
     if (program->device)
         buffer_printf(out, "# irscope: device %s\n", program->device);
-    FOR_EACH (call, &program->calls) {
+    for (const Call *call = job->calls; call < job->calls + count; call++) {
+        int self = call->count && call->arguments[0].kind == DATUM_OBJECT;
         buffer_puts(out, program->calls_assumed ? "# irscope: assumed-call " : "# irscope: call ");
         call_print(&(Call){call->count - self, call->arguments + self}, out);
         buffer_putc(out, '\n');
@@ -33,11 +43,12 @@ static void print_calls(const Program *program, Buffer *out)
 void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out)
 {
     buffer_printf(out, "# irscope: version %d\n", TRAILER_VERSION);
-    buffer_printf(out, "# irscope: pipeline %s\n", job->pipeline.name);
-    print_settings(&job->pipeline, out);
+    print_pipeline(&job->pipeline, out);
     buffer_printf(out, "# irscope: stage %s\n", place);
+    if (job->level)
+        buffer_printf(out, "# irscope: level %d\n", job->level);
     buffer_printf(out, "# irscope: next-name %" PRId64 "\n", graph->next_number);
-    print_calls(job->program, out);
+    print_calls(job, out);
 }
 
 /* If the directive starts with the word, `rest` is what follows. */
@@ -69,6 +80,16 @@ static bool read_call(Context *context, Directive line, Trailer *trailer, Diagno
     return true;
 }
 
+static bool read_passes(Context *context, Directive line, Trailer *trailer, Diagnostic *diagnostic)
+{
+    size_t length = strcspn(line.text, " ");
+    GraphStage stage = stage_find(context_intern(context, line.text, length), diagnostic);
+    diagnostic->position = line.position;
+    trailer->passes[stage] =
+        context_string(context, line.text + length + (line.text[length] != '\0'));
+    return stage != STAGE_PARSED;
+}
+
 static void mark_guessed(Datum datum)
 {
     if (datum.kind == DATUM_TENSOR)
@@ -95,6 +116,10 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
         return read_call(graph->context, rest, trailer, diagnostic);
     } else if (take_key(directive, "set", &rest)) {
         vec_push(&trailer->settings, rest);
+    } else if (take_key(directive, "passes", &rest)) {
+        return read_passes(graph->context, rest, trailer, diagnostic);
+    } else if (take_key(directive, "level", &rest)) {
+        trailer->level = (int)MIN(MAX(strtoimax(rest.text, NULL, 10), 0), INT16_MAX);
     } else if (take_key(directive, "device", &rest)) {
         trailer->device = context_string(graph->context, rest.text);
     } else if (take_key(directive, "next-name", &rest) && strlen(rest.text) <= NAME_DIGITS) {

@@ -9,6 +9,8 @@
 typedef struct {
     Directive pipeline, stage;
     VEC(Directive) settings; /* KEY=VALUE */
+    const char *passes[GRAPH_STAGE_COUNT];
+    int level;
     Device device;
     CallList calls;
     bool calls_assumed;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "analysis/pipeline_file.h"
 #include "ir/text/safetensors.h"
 #include "ir/verify.h"
 
@@ -38,10 +39,12 @@ bool command_pipeline(Command *command, const Trailer *trailer, const char *defa
     Directive name = command->options.pipeline ? (Directive){command->options.pipeline}
                      : trailer->pipeline.text  ? trailer->pipeline
                                                : (Directive){default_name};
-    const Pipeline *found = pipeline_find(name.text, &command->diagnostic);
-    if (!found)
-        return blame(command, &name);
-    *pipeline = *found;
+    bool is_own = !command->options.pipeline;
+    if (!(is_own ? pipeline_copy(name.text, pipeline, &command->diagnostic)
+                 : pipeline_load(command->context, name.text, pipeline, &command->diagnostic)))
+        return is_own && blame(command, &name);
+    for (GraphStage stage = STAGE_CLEANUP; is_own && stage < GRAPH_STAGE_COUNT; stage++)
+        pipeline->passes[stage] = trailer->passes[stage];
     FOR_EACH (setting, &trailer->settings) {
         if (!settings_assign(&pipeline->settings, setting->text, &command->diagnostic))
             return blame(command, setting);
@@ -157,11 +160,13 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
         return false;
     command_add_notes(command, &program->notes);
     input->job = job_for_program(program, &pipeline, start);
+    input->job.level = input->trailer.level;
     return true;
 }
 
 void input_free(Input *input)
 {
+    run_free(&input->run);
     dump_free(&input->dump);
     trailer_free(&input->trailer);
     program_free(&input->program);

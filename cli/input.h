@@ -1,6 +1,7 @@
 /* From a file and the shared options to something that can be compiled. */
 #pragma once
 
+#include "analysis/run.h"
 #include "analysis/trailer.h"
 #include "cli/command.h"
 #include "ir/file.h"
@@ -12,6 +13,7 @@ typedef struct {
     Program program;
     MappingList mappings; /* of the --tensors files */
     Job job;
+    Run run; /* once it has been replayed */
 } Input;
 
 /* Reads the graph alone. An Input must be freed whether or not these succeed. */
@@ -19,6 +21,10 @@ bool input_read(Input *input, Command *command, const char *path);
 /* Then finds its pipeline, its calls and its tensors, and fills in the job. Flags come first, then
  * the dump's own trailer, then `default_pipeline` and the calls beside the file. */
 bool input_prepare(Input *input, Command *command, const char *default_pipeline);
+/* Replays all the calls. */
+bool input_replay(Input *input, Command *command);
+/* Under --at-call or --plan, replays the calls and makes that compilation the job. */
+bool input_choose_plan(Input *input, Command *command);
 void input_free(Input *input);
 
 /* The pipeline that the flags ask for, over what `trailer` says. */

@@ -80,7 +80,7 @@ static bool dump(Command *command, Input *input)
     const char *stage = options->stage      ? options->stage
                         : options->dump_dir ? NULL
                                             : stage_name(STAGE_FUSION);
-    if (stage && strcmp(stage, stage_name(STAGE_PARSED)) == 0) {
+    if (stage && strcmp(stage, stage_name(STAGE_PARSED)) == 0 && !options->plan.given) {
         Pipeline unused;
         if (!command_pipeline(command, &input->trailer, "jit", &unused))
             return false;
@@ -92,7 +92,8 @@ static bool dump(Command *command, Input *input)
     }
     if (!stage && !options->dump_dir)
         return true;
-    return input_prepare(input, command, "jit") && (!stage || show_stage(command, input, stage)) &&
+    return input_prepare(input, command, "jit") && input_choose_plan(input, command) &&
+           (!stage || show_stage(command, input, stage)) &&
            (!options->dump_dir || write_every_step(command, input));
 }
 

@@ -6,7 +6,7 @@ typedef struct {
     Status (*answer)(Command *command, Input *input);
 } Question;
 
-static const Question questions[] = {{"fusion", why_fusion}};
+static const Question questions[] = {{"fusion", why_fusion}, {"recompile", why_recompile}};
 
 static const Question *find_question(Command *command)
 {
@@ -48,9 +48,11 @@ int main(int count, char **arguments)
         IRWHY,
         "QUESTION [OPTION...] FILE",
         "Explains a TorchScript graph, which may be optimised already. FILE may be -. QUESTION is\n"
-        "  fusion     what fused, what did not and why, with fixes that it has tried\n",
+        "  fusion     what fused, what did not and why, with fixes that it has tried\n"
+        "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n",
         "  irwhy fusion model.ir --call 'Float(8, 16), Float(16)'\n"
-        "  irwhy fusion model.ir --between h.1 out\n",
+        "  irwhy fusion model.ir --between h.1 out\n"
+        "  irwhy recompile --pipeline pt2 --calls serving.calls model.ir\n",
         run};
     (void)count;
     return command_main(&tool, arguments);

@@ -4,3 +4,4 @@
 #include "cli/input.h"
 
 Status why_fusion(Command *command, Input *input);
+Status why_recompile(Command *command, Input *input);

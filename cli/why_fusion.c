@@ -51,7 +51,7 @@ static bool prepare(Command *command, Input *input, GroupList *observed)
     if (observed->count || input->job.start > schedule_end_of(&schedule, STAGE_PROFILE))
         pipeline_drop_pass(command->context, &input->job.pipeline, "unroll");
     input->job.start = 0;
-    return true;
+    return input_choose_plan(input, command);
 }
 
 Status why_fusion(Command *command, Input *input)

@@ -26,6 +26,25 @@ void screen_printf(Screen *screen, Style style, const char *format, ...)
     buffer_free(&text);
 }
 
+void screen_clipped(Screen *screen, Style style, const char *text, size_t limit)
+{
+    bool is_long = strlen(text) > limit;
+    size_t length = is_long ? limit - 3 : strlen(text);
+    while (is_long && (text[length] & 0xC0) == 0x80)
+        length--; /* not through a UTF-8 character */
+    screen_printf(screen, style, "%.*s%s", (int)length, text, is_long ? "..." : "");
+}
+
+void screen_code(Screen *screen, int indent, const char *code)
+{
+    for (size_t length = 0; *code; code += length + (code[length] == '\n')) {
+        length = strcspn(code, "\n");
+        buffer_repeat(&screen->text, ' ', indent);
+        put_styled(screen, STYLE_PLAIN, code, length);
+        screen_newline(screen);
+    }
+}
+
 void screen_newline(Screen *screen)
 {
     buffer_putc(&screen->text, '\n');

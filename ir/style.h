@@ -12,6 +12,10 @@ typedef struct {
 
 /* Appends within a line: a newline in the text would be shown as an escape. */
 void screen_printf(Screen *screen, Style style, const char *format, ...) PRINTF_LIKE(3);
+/* The same, with "..." for what does not fit in `limit` bytes. */
+void screen_clipped(Screen *screen, Style style, const char *text, size_t limit);
+/* Lines to paste, which are indented but never broken. */
+void screen_code(Screen *screen, int indent, const char *code);
 void screen_newline(Screen *screen);
 /* Whole lines, each indented, broken at spaces to fit SCREEN_WIDTH. */
 void screen_paragraph(Screen *screen, int indent, Style style, const char *format, ...)

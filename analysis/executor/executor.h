@@ -18,3 +18,5 @@ extern const ExecutorFunctions simple_executor, legacy_executor, profiling_execu
 
 /* A new plan that the current call needs, for that call alone and from the run's own graph. */
 Plan *run_add_plan(Run *run, int parent);
+/* Whether the run's own graph can take the arguments. What it assumes goes into the run's notes. */
+bool run_check_call(Run *run, const Datum *arguments, Diagnostic *diagnostic);

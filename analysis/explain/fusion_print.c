@@ -6,7 +6,7 @@
 #include "analysis/explain/user_source.h"
 #include "ir/text/torchscript.h"
 
-enum { NODE_TEXT_LIMIT = 72, SOURCE_TEXT_LIMIT = SCREEN_WIDTH - 8, NAMED_OP_LIMIT = 5 };
+enum { NODE_TEXT_LIMIT = 72, NAMED_OP_LIMIT = 5 };
 
 static Context *context_of(const FusionReport *report)
 {
@@ -85,15 +85,6 @@ static void print_extent(const FusionReport *report, const IdList *entries, doub
         buffer_printf(out, "%s%s", out->length ? ", " : "", bytes_text(report, cost));
 }
 
-static void print_clipped(Screen *screen, Style style, const char *text, size_t limit)
-{
-    bool is_long = strlen(text) > limit;
-    size_t length = is_long ? limit - 3 : limit;
-    while (is_long && (text[length] & 0xC0) == 0x80)
-        length--; /* not through a UTF-8 character */
-    screen_printf(screen, style, "%.*s%s", (int)length, text, is_long ? "..." : "");
-}
-
 static void print_subject(const FusionReport *report, NodeId node, const char *extent,
                           Screen *screen)
 {
@@ -104,7 +95,7 @@ static void print_subject(const FusionReport *report, NodeId node, const char *e
     screen_printf(screen, STYLE_BOLD, "%s  ", buffer_text(&place));
     size_t taken = place.length + strlen(extent) + strlen("    ()");
     if (taken + MIN(text.length, NODE_TEXT_LIMIT) <= SCREEN_WIDTH)
-        print_clipped(screen, STYLE_PLAIN, buffer_text(&text), NODE_TEXT_LIMIT);
+        screen_clipped(screen, STYLE_PLAIN, buffer_text(&text), NODE_TEXT_LIMIT);
     else
         screen_printf(screen, STYLE_PLAIN, "%s", node_op_name(graph, node));
     if (*extent)
@@ -114,13 +105,8 @@ static void print_subject(const FusionReport *report, NodeId node, const char *e
     buffer_free(&text);
 
     UserSources sources = {graph->context, graph->source};
-    const char *line = user_source_line(&sources, graph_node(graph, node)->location);
+    user_source_print(&sources, graph_node(graph, node)->location, screen);
     user_sources_free(&sources);
-    if (line) {
-        screen_printf(screen, STYLE_DIM, "  | ");
-        print_clipped(screen, STYLE_DIM, line, SOURCE_TEXT_LIMIT);
-        screen_newline(screen);
-    }
 }
 
 static void print_finding(FusionReport *report, const Unfused *entry, const IdList *entries,

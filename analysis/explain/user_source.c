@@ -45,6 +45,16 @@ const char *user_source_line(UserSources *sources, const char *location)
                : NULL;
 }
 
+void user_source_print(UserSources *sources, const char *location, Screen *screen)
+{
+    const char *line = user_source_line(sources, location);
+    if (!line)
+        return;
+    screen_printf(screen, STYLE_DIM, "  | ");
+    screen_clipped(screen, STYLE_DIM, line, SCREEN_WIDTH - strlen("  | "));
+    screen_newline(screen);
+}
+
 void user_sources_free(UserSources *sources)
 {
     map_free(&sources->files);

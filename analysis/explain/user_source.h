@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/diagnostic.h"
+#include "ir/style.h"
 
 /* Zeroed but for `context` and `dump`, it is ready. */
 typedef struct {
@@ -12,4 +13,6 @@ typedef struct {
 
 /* `location` is FILE:LINE with or without :COLUMN. Gives the line without its indent, or NULL. */
 const char *user_source_line(UserSources *sources, const char *location);
+/* Prints it as a line of its own, if there is one. */
+void user_source_print(UserSources *sources, const char *location, Screen *screen);
 void user_sources_free(UserSources *sources);

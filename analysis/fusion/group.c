@@ -152,6 +152,21 @@ void group_dissolve(Graph *graph, NodeId group)
     node_inline(graph, group, body);
 }
 
+Graph *group_as_graph(const Graph *graph, NodeId group, int input_count)
+{
+    Graph *own = graph_new(graph->context);
+    ValueMap copies = {.keeps_names = true};
+    own->source = graph->source;
+    own->next_number = graph->next_number;
+    block_copy(own, own->root, graph, node_subgraph(graph, group), &copies);
+    value_map_free(&copies);
+    while (block_parameter_count(own, own->root) > input_count)
+        node_remove_output(own, block_head(own, own->root),
+                           block_parameter_count(own, own->root) - 1);
+    types_erase(own, own->root);
+    return own;
+}
+
 void group_remove_output(Graph *graph, NodeId group, int index)
 {
     node_remove_input(graph, block_tail(graph, node_subgraph(graph, group)), index);

@@ -18,6 +18,10 @@ void group_seal(Graph *graph, NodeId group);
 /* Puts its nodes back in its place. */
 void group_dissolve(Graph *graph, NodeId group);
 
+/* Its subgraph as a graph of its own, with no tensor types. The parameters past `input_count` are
+ * left out, and must have no uses. */
+Graph *group_as_graph(const Graph *graph, NodeId group, int input_count);
+
 /* The parameter that stands for an outer value, which is added if there is none. */
 ValueId group_parameter(Graph *graph, NodeId group, ValueId outer);
 /* The output must have no uses. */

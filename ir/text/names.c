@@ -61,7 +61,7 @@ static ValueId *find_meaning(Names *names, Slice name)
     size_t digits = 0;
     while (digits < MIN(name.length, SMALL_NUMBER_DIGITS) && is_digit(name.start[digits]))
         number = number * 10 + (name.start[digits++] - '0');
-    if (digits == name.length && *name.start != '0' && !names->in_subgraph) {
+    if (digits && digits == name.length && *name.start != '0' && !names->in_subgraph) {
         vec_extend(&names->numbered, number + 1);
         return &names->numbered.items[number];
     }

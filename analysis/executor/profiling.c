@@ -1,0 +1,233 @@
+/* The profiling executor. It profiles a graph, compiles it on the next call, and never again. All
+ * later change is in the fallbacks: when a group's guard fails, the group's operators go to an
+ * executor of their own, one level further down the fusion strategy. So each group grows a chain,
+ * and the run is a tree. A region with gradients has its own executor too, starting from the top.
+ */
+#include "analysis/executor/executor.h"
+#include "analysis/executor/group_failure.h"
+#include "analysis/fusion/group.h"
+#include "analysis/fusion/guarded.h"
+#include "analysis/passes/shared.h"
+
+typedef struct Tree Tree;
+
+typedef struct {
+    Tree *tree;
+    int plan;
+    IdList arguments; /* for each of its inputs, the argument of the run's call that it is, or -1 */
+    Call *profiled;
+    int profiled_count;
+    Graph *graph; /* once it is compiled */
+    Evaluator evaluator;
+    Map children; /* by the group or region that they stand in for */
+} Level;
+
+struct Tree {
+    Run *run;
+    Diagnostic *diagnostic;
+    VEC(Level *) levels; /* by plan */
+    CallRecord *record;
+    int last_failure; /* among the run's guards */
+};
+
+static Plan *plan_of(const Level *level)
+{
+    return &level->tree->run->plans.items[level->plan];
+}
+
+static Level *add_level(Tree *tree, int parent, int depth)
+{
+    Plan *plan = run_add_plan(tree->run, parent);
+    Level *level = NEW(Level, 1);
+    *level = (Level){tree, tree->levels.count};
+    vec_push(&tree->levels, level);
+    plan->job.level = depth;
+    bool dynamic = false;
+    if (strategy_has_level(&plan->job.pipeline.settings.fusion_strategy, depth, &dynamic)) {
+        level->profiled = ARENA_NEW(&plan->job.input->context->arena, Call,
+                                    plan->job.pipeline.settings.profiled_runs);
+        plan->summary = dynamic ? "any sizes" : "exact sizes";
+    } else {
+        pipeline_stop_after(&plan->job.pipeline, STAGE_CLEANUP);
+        plan->summary = "any call, unoptimised";
+    }
+    return level;
+}
+
+/* Makes a copy of a datum share nothing with the original. */
+static void detach(Arena *arena, Datum datum, bool drops_gradient)
+{
+    if (datum.kind == DATUM_TENSOR) {
+        datum.tensor->storage = arena_copy(arena, datum.tensor->storage, sizeof(Storage));
+        datum.tensor->requires_grad &= !drops_gradient;
+    }
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        detach(arena, datum.list->items[i], drops_gradient);
+}
+
+static bool profile(Level *level, const Datum *arguments)
+{
+    Job *job = &plan_of(level)->job;
+    Arena *arena = &job->input->context->arena;
+    int count = level->arguments.count;
+    level->tree->record->events |= EVENT_PROFILE;
+    job->call_count = ++level->profiled_count;
+    if (level->plan == 0)
+        return run_check_call(level->tree->run, arguments, level->tree->diagnostic);
+    Datum *kept = ARENA_NEW(arena, Datum, count);
+    for (int i = 0; i < count; i++)
+        detach(arena, kept[i] = datum_copy(arena, arguments[i]), false);
+    level->profiled[level->profiled_count - 1] = (Call){count, kept};
+    job->calls = level->profiled;
+    return true;
+}
+
+static bool watch_node(Evaluator *evaluator, NodeId node);
+
+static bool compile(Level *level)
+{
+    Tree *tree = level->tree;
+    Plan *plan = plan_of(level);
+    Compilation compilation;
+    bool done = compilation_run(&compilation, &plan->job, STAGE_GUARDS, tree->diagnostic);
+    FOR_EACH (note, &compilation.notes)
+        context_note(plan->job.input->context, &tree->run->notes, "%s", *note);
+    level->evaluator = compilation_evaluator(&compilation);
+    level->evaluator.assumptions = NULL;
+    level->evaluator.hooks = (EvalHooks){.state = level, .after = watch_node};
+    level->graph = compilation.graph;
+    compilation.graph = NULL;
+    compilation_free(&compilation);
+
+    plan->compiled_at = tree->run->calls.count - 1;
+    tree->record->events |= EVENT_COMPILE;
+    tree->record->compiles++;
+    plan_list_symbols(tree->run, plan, &level->arguments, level->graph);
+    return done;
+}
+
+static bool enter(Level *level, const Datum *arguments)
+{
+    Tree *tree = level->tree;
+    bool is_warm = level->graph && plan_of(level)->compiled_at < tree->run->calls.count - 1;
+    if (!is_warm && tree->last_failure >= 0)
+        tree->run->guards.items[tree->last_failure].decisive = true;
+    if (!level->profiled) {
+        tree->record->events |= EVENT_LIMIT;
+        return true;
+    }
+    if (level->profiled_count < plan_of(level)->job.pipeline.settings.profiled_runs)
+        return profile(level, arguments);
+    return (level->graph || compile(level)) && eval_graph(&level->evaluator, arguments);
+}
+
+/* Hands the inputs of `caller`, from `first` on, to the executor of a group's own operators. */
+static bool enter_child(Level *level, NodeId group, NodeId caller, int first)
+{
+    Tree *tree = level->tree;
+    bool is_fallback = caller != group;
+    int count = node_input_count(level->graph, caller) - first;
+    MapEntry *slot = map_insert(&level->children, &caller, sizeof caller);
+    if (!slot->pointer) {
+        Level *child =
+            add_level(tree, level->plan, is_fallback ? plan_of(level)->job.level + 1 : 0);
+        Plan *plan = plan_of(child);
+        plan->job.input = plan->input = group_as_graph(level->graph, group, count);
+        plan->job.start = plan->job.call_count = 0;
+        plan->trigger = is_fallback ? tree->last_failure : plan_of(level)->trigger;
+        if (!is_fallback)
+            plan->summary = context_printf(level->graph->context, "%s, in a region with gradients",
+                                           plan->summary);
+        for (int i = 0; i < count; i++)
+            vec_push(&child->arguments,
+                     value_argument(level->graph, &level->arguments,
+                                    node_input(level->graph, caller, first + i)));
+        slot->pointer = child;
+    }
+    Datum *arguments = ARENA_NEW(&level->evaluator.arena, Datum, count);
+    for (int i = 0; i < count; i++) {
+        arguments[i] = eval_input(&level->evaluator, caller, first + i);
+        if (!is_fallback)
+            detach(&level->evaluator.arena,
+                   arguments[i] = datum_copy(&level->evaluator.arena, arguments[i]), true);
+    }
+    return enter((Level *)slot->pointer, arguments);
+}
+
+static NodeId fallback_call(const Graph *graph, NodeId branch)
+{
+    FOR_EACH_NODE (node, graph, node_child(graph, branch, 1)) {
+        if (node_kind(graph, node) == PRIM_CALL_FUNCTION)
+            return node;
+    }
+    return 0;
+}
+
+static bool check_guard(Level *level, NodeId branch, NodeId guard)
+{
+    enum { GUARDS_A_CALL = 64 }; /* a loop fails the same guards on every trip */
+    Tree *tree = level->tree;
+    Mismatch mismatch = guard_check(&level->evaluator, guard);
+    NodeId group = branch_group(level->graph, branch), call = fallback_call(level->graph, branch);
+    if (!mismatch.kind || !group || !call)
+        return true;
+    tree->record->events |= EVENT_FALLBACK;
+    if (tree->run->guards.count - tree->record->first_guard < GUARDS_A_CALL ||
+        !map_find(&level->children, &call, sizeof call)) {
+        tree->last_failure = tree->run->guards.count;
+        vec_push(&tree->run->guards, group_failure(tree->run, level->plan, &level->arguments,
+                                                   &level->evaluator, guard, mismatch));
+    }
+    return enter_child(level, group, call, 1);
+}
+
+/* The evaluator has worked out the node's results by now, whichever way its guard went. */
+static bool watch_node(Evaluator *evaluator, NodeId node)
+{
+    Level *level = evaluator->hooks.state;
+    NodeId guard = node_guard_of_branch(level->graph, node);
+    if (guard)
+        return check_guard(level, node, guard);
+    if (node_kind(level->graph, node) == PRIM_DIFFERENTIABLE_GRAPH &&
+        node_subgraph(level->graph, node))
+        return enter_child(level, node, node, 0);
+    return true;
+}
+
+static void *begin(Run *run, Diagnostic *diagnostic)
+{
+    Tree *tree = NEW(Tree, 1);
+    *tree = (Tree){run, diagnostic};
+    return tree;
+}
+
+static bool take_call(void *state, const Call *call, CallRecord *record)
+{
+    Tree *tree = state;
+    if (tree->levels.count == 0) {
+        Level *root = add_level(tree, -1, tree->run->job.level);
+        for (int i = 0; i < call->count; i++)
+            vec_push(&root->arguments, i);
+    }
+    tree->record = record;
+    tree->last_failure = -1;
+    record->plan = 0;
+    return enter(tree->levels.items[0], call->arguments);
+}
+
+static void end(void *state)
+{
+    Tree *tree = state;
+    FOR_EACH (each, &tree->levels) {
+        Level *level = *each;
+        evaluator_free(&level->evaluator);
+        graph_free(level->graph);
+        map_free(&level->children);
+        vec_free(&level->arguments);
+        free(level);
+    }
+    vec_free(&tree->levels);
+    free(tree);
+}
+
+const ExecutorFunctions profiling_executor = {begin, take_call, end};

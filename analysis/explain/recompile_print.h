@@ -1,0 +1,17 @@
+/* A recompile report as an answer. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "analysis/explain/recompile_report.h"
+#include "ir/style.h"
+
+/* Unless `all` is asked for, it fits one screen. */
+void recompile_print(const RecompileReport *report, bool all, Screen *screen);
+cJSON *recompile_json(const RecompileReport *report);
+
+/* "5 compilations become 2" */
+void recompile_print_effect(const RecompileReport *report, const RecompileFix *fix, Buffer *out);
+/* The word for one event, and "hit" for none. */
+const char *event_name(CallEvents event);
+cJSON *failed_guard_json(const FailedGuard *guard);

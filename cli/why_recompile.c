@@ -1,0 +1,23 @@
+#include "analysis/explain/recompile_print.h"
+#include "cli/why.h"
+#include "ir/text/json.h"
+
+Status why_recompile(Command *command, Input *input)
+{
+    const Options *options = &command->options;
+    if (!input_prepare(input, command, "jit") || !input_replay(input, command))
+        return STATUS_ERROR;
+    if (input->run.calls.count == 1)
+        context_note(
+            command->context, &command->notes,
+            "one call cannot recompile: give a sequence with --calls FILE, or with --call repeated");
+    RecompileReport report;
+    recompile_report(&report, &input->run);
+    if (options->json)
+        json_finish(recompile_json(&report), &command->answer.text);
+    else
+        recompile_print(&report, options->all, &command->answer);
+    bool too_many = input->run.compiles - 1 > options->max_recompiles.value || report.limited_calls;
+    recompile_report_free(&report);
+    return options->max_recompiles.given && too_many ? STATUS_CHECK_FAILED : STATUS_FINE;
+}
