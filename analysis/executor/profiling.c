@@ -54,15 +54,20 @@ static Level *add_level(Tree *tree, int parent, int depth)
     return level;
 }
 
-/* Makes a copy of a datum share nothing with the original. */
-static void detach(Arena *arena, Datum datum, bool drops_gradient)
+/* A copy that shares nothing with the original, which lasts only for its evaluator's run. */
+static Datum detach(Arena *arena, Datum datum)
 {
-    if (datum.kind == DATUM_TENSOR) {
-        datum.tensor->storage = arena_copy(arena, datum.tensor->storage, sizeof(Storage));
-        datum.tensor->requires_grad &= !drops_gradient;
-    }
+    datum = datum_copy(arena, datum);
     for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
-        detach(arena, datum.list->items[i], drops_gradient);
+        datum.list->items[i] = detach(arena, datum.list->items[i]);
+    if (datum.kind == DATUM_TENSOR) {
+        Tensor *tensor = datum.tensor;
+        tensor->sizes = arena_copy(arena, tensor->sizes, sizeof(Size) * (size_t)tensor->rank);
+        tensor->strides = arena_copy(arena, tensor->strides, sizeof(Size) * (size_t)tensor->rank);
+        tensor->storage = arena_copy(arena, tensor->storage, sizeof(Storage));
+        tensor->elements = NULL;
+    }
+    return datum;
 }
 
 static bool profile(Level *level, const Datum *arguments)
@@ -76,7 +81,7 @@ static bool profile(Level *level, const Datum *arguments)
         return run_check_call(level->tree->run, arguments, level->tree->diagnostic);
     Datum *kept = ARENA_NEW(arena, Datum, count);
     for (int i = 0; i < count; i++)
-        detach(arena, kept[i] = datum_copy(arena, arguments[i]), false);
+        kept[i] = detach(arena, arguments[i]);
     level->profiled[level->profiled_count - 1] = (Call){count, kept};
     job->calls = level->profiled;
     return true;
@@ -121,8 +126,8 @@ static bool enter(Level *level, const Datum *arguments)
     return (level->graph || compile(level)) && eval_graph(&level->evaluator, arguments);
 }
 
-/* Hands the inputs of `caller`, from `first` on, to the executor of a group's own operators. */
-static bool enter_child(Level *level, NodeId group, NodeId caller, int first)
+/* The executor of a group's own operators, which gets the inputs of `caller` from `first` on. */
+static Level *child_for(Level *level, NodeId group, NodeId caller, int first)
 {
     Tree *tree = level->tree;
     bool is_fallback = caller != group;
@@ -144,14 +149,53 @@ static bool enter_child(Level *level, NodeId group, NodeId caller, int first)
                                     node_input(level->graph, caller, first + i)));
         slot->pointer = child;
     }
-    Datum *arguments = ARENA_NEW(&level->evaluator.arena, Datum, count);
-    for (int i = 0; i < count; i++) {
-        arguments[i] = eval_input(&level->evaluator, caller, first + i);
-        if (!is_fallback)
-            detach(&level->evaluator.arena,
-                   arguments[i] = datum_copy(&level->evaluator.arena, arguments[i]), true);
+    return (Level *)slot->pointer;
+}
+
+/* Hands the inputs of `caller`, from `first` on, to the child, whose kernels then decide how the
+ * results of `owner` are laid out. A region's operators see no gradients. */
+static bool enter_child(Level *level, Level *child, NodeId caller, int first, NodeId owner)
+{
+    Evaluator *evaluator = &level->evaluator;
+    Datum *arguments = ARENA_NEW(&evaluator->arena, Datum, child->arguments.count);
+    for (int i = 0; i < child->arguments.count; i++) {
+        arguments[i] = datum_copy(&evaluator->arena, eval_input(evaluator, caller, first + i));
+        if (caller == owner && arguments[i].kind == DATUM_TENSOR)
+            arguments[i].tensor->requires_grad = false;
     }
-    return enter((Level *)slot->pointer, arguments);
+    if (!enter(child, arguments))
+        return false;
+    for (int i = 0; child->graph && i < node_output_count(level->graph, owner); i++) {
+        Datum eager = eval_output(evaluator, owner, i);
+        Datum result =
+            eval_get(&child->evaluator, block_result(child->graph, child->graph->root, i));
+        if (eager.kind != DATUM_TENSOR || result.kind != DATUM_TENSOR)
+            continue;
+        result = detach(&evaluator->arena, result);
+        result.tensor->requires_grad = eager.tensor->requires_grad;
+        eval_set(evaluator, node_output(level->graph, owner, i), result);
+    }
+    return true;
+}
+
+/* A kernel for any sizes gives dense results, whatever the layout of its inputs. */
+static void lay_out_results(Evaluator *evaluator, NodeId group, const Literal *layouts)
+{
+    for (int i = 0; i < node_output_count(evaluator->graph, group); i++) {
+        Datum eager = eval_output(evaluator, group, i);
+        if (eager.kind != DATUM_TENSOR || layouts->datum.kind != DATUM_LIST ||
+            i >= layouts->datum.list->count)
+            continue;
+        Datum layout = layouts->datum.list->items[i];
+        Tensor *result = tensor_new(&evaluator->arena, eager.tensor->dtype, eager.tensor->rank,
+                                    eager.tensor->sizes);
+        result->device = eager.tensor->device;
+        result->guessed = eager.tensor->guessed;
+        if (result->rank == 4 && layout.kind == DATUM_STRING &&
+            strcmp(layout.text, "TENSOR_CONT") != 0)
+            tensor_set_channels_last(result);
+        eval_set(evaluator, node_output(evaluator->graph, group, i), datum_tensor(result));
+    }
 }
 
 static NodeId fallback_call(const Graph *graph, NodeId branch)
@@ -178,7 +222,7 @@ static bool check_guard(Level *level, NodeId branch, NodeId guard)
         vec_push(&tree->run->guards, group_failure(tree->run, level->plan, &level->arguments,
                                                    &level->evaluator, guard, mismatch));
     }
-    return enter_child(level, group, call, 1);
+    return enter_child(level, child_for(level, group, call, 1), call, 1, branch);
 }
 
 /* The evaluator has worked out the node's results by now, whichever way its guard went. */
@@ -190,7 +234,10 @@ static bool watch_node(Evaluator *evaluator, NodeId node)
         return check_guard(level, node, guard);
     if (node_kind(level->graph, node) == PRIM_DIFFERENTIABLE_GRAPH &&
         node_subgraph(level->graph, node))
-        return enter_child(level, node, node, 0);
+        return enter_child(level, child_for(level, node, node, 0), node, 0, node);
+    const Literal *layouts = node_attribute(level->graph, node, "striding_outputs_desc");
+    if (layouts)
+        lay_out_results(evaluator, node, layouts);
     return true;
 }
 

@@ -82,6 +82,11 @@ void recompile_print_effect(const RecompileReport *report, const RecompileFix *f
 {
     if (fix->call_count < report->run->calls.count)
         buffer_printf(out, "In the first %d calls, ", fix->call_count);
+    if (fix->before == fix->after) {
+        buffer_printf(out, "%d unoptimised calls become %d", fix->limited_before,
+                      fix->limited_after);
+        return;
+    }
     buffer_count(out, fix->before, "compilation");
     buffer_printf(out, " become%s %d", fix->before == 1 ? "s" : "", fix->after);
     if (fix->limited_before && !fix->limited_after)
@@ -186,7 +191,10 @@ static void print_timeline(const RecompileReport *report, bool all, Screen *scre
     }
     if (call < run->calls.count) {
         Buffer rest = {0};
-        buffer_count(&rest, compiles, "more compilation");
+        if (compiles)
+            buffer_count(&rest, compiles, "more compilation");
+        else
+            buffer_puts(&rest, "no more compilations");
         screen_paragraph(screen, 0, STYLE_DIM, "... %s from call %d on (--all shows the rest)",
                          buffer_text(&rest), call + 1);
         buffer_free(&rest);

@@ -166,11 +166,12 @@ static bool pad_to_buckets(const RecompileReport *report, Variant *variant)
             bucket *= 2;
         variant_set(variant, call, cause, bucket);
     }
-    const char *x = name_of(variant, trait);
-    buffer_printf(
-        next_line(variant),
-        "n = %s.size(%d); %s = F.pad(%s, (0, 0) * (%s.dim() - %d) + (0, max(2, 1 << (n - 1).bit_length()) - n))",
-        x, trait->dimension, x, x, x, trait->dimension + 1);
+    buffer_puts(next_line(variant),
+                "gap = lambda n: max(2, 1 << (n - 1).bit_length()) - n\n"
+                "pad = lambda t, d: F.pad(t, (0, 0) * (t.dim() - d - 1) + (0, gap(t.size(d))))\n");
+    FOR_EACH (each, &cause->traits)
+        buffer_printf(&variant->python, "%s%s = pad(%s, %d)", each == trait ? "" : "; ",
+                      name_of(variant, each), name_of(variant, each), each->dimension);
     return advise(variant, context_printf(
                                variant->job.input->context,
                                "pad %s%s to a power of two, if your results can ignore the padding",
@@ -183,19 +184,24 @@ static void change_tensors(Variant *variant, bool (*change)(Variant *, Datum *, 
                            const char *method)
 {
     int count = variant->job.calls[0].count;
-    bool *changed = ARENA_NEW(&variant->arena, bool, count), any = false;
+    bool *changed = ARENA_NEW(&variant->arena, bool, count);
     FOR_EACH_OWN_CALL (call, variant) {
         for (int i = 0; i < count; i++)
             changed[i] |=
                 call->arguments[i].kind == DATUM_TENSOR && change(variant, argument_of(call, i), i);
     }
+    Buffer names = {0};
     for (int i = 0; i < count; i++) {
-        const char *x = input_python_name(variant->job.input, i);
         if (changed[i])
-            buffer_printf(any ? &variant->python : next_line(variant), "%s%s = %s.%s",
-                          any ? "; " : "", x, x, method);
-        any |= changed[i];
+            buffer_printf(&names, "%s%s", names.length ? ", " : "",
+                          input_python_name(variant->job.input, i));
     }
+    const char *text = buffer_text(&names);
+    if (strchr(text, ','))
+        buffer_printf(next_line(variant), "%s = [t.%s for t in (%s)]", text, method, text);
+    else
+        buffer_printf(next_line(variant), "%s = %s.%s", text, text, method);
+    buffer_free(&names);
 }
 
 static bool make_contiguous(Variant *variant, Datum *argument, int index)
