@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphs import write_transformer
+from graphs import write_served_block, write_transformer
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -82,10 +82,22 @@ def fuse_large_graph(bench: Bench) -> Iterator[Figure]:
     yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
 
 
+def replay_many_calls(bench: Bench) -> Iterator[Figure]:
+    for shapes in (1_000, 100_000):
+        path = write_served_block(bench.build / "bench", 100_000, shapes)
+        for pipeline in ("v2.13", "pt2"):
+            command: list[str | Path] = ["recompile", "--pipeline", pipeline, path]
+            cost = bench.tool(5, "irwhy", *command)
+            yield Figure(f"100,000 calls of {shapes:,} shapes, {pipeline}", cost.seconds, 1, "s")
+            answer = subprocess.check_output([bench.build / "bin/irwhy", *command])
+            yield Figure("  its answer", len(answer.splitlines()), 24, "lines")
+
+
 BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     explain_bert,
     read_large_graph,
     fuse_large_graph,
+    replay_many_calls,
 ]
 
 

@@ -65,3 +65,22 @@ def write_transformer(folder: Path, nodes: int) -> tuple[Path, int]:
     path.write_text(f"graph(%x : Tensor):\n{''.join(out.lines)}  return ({x})\n")
     path.with_suffix(".calls").write_text(CALL)
     return path, len(out.lines)
+
+
+def write_served_block(folder: Path, calls: int, shapes: int) -> Path:
+    """Twenty operators around a matrix product, called with that many different shapes."""
+    out = Writer()
+    one = out.constant("int", 1)
+    value = "%x"
+    for line in range(6):
+        value = out.op(line, "add", out.op(line, "mul", out.op(line, "tanh", value), "%x"), "%b", one)
+        if line == 2:
+            value = out.op(line, "relu", out.op(line, "linear", value, "%w", "%b"))
+    path = folder / f"served_{shapes}.ir"
+    header = "graph(%x : Tensor, %w : Tensor, %b : Tensor):\n"
+    path.write_text(header + "".join(out.lines) + f"  return ({value})\n")
+    weights = f"Float({WIDTH}, {WIDTH}), Float({WIDTH})"
+    places = (call * 7919 % shapes for call in range(calls))
+    lines = (f"Float({p % 50 + 1}, {p // 50 + 1}, {WIDTH}), {weights}\n" for p in places)
+    path.with_suffix(".calls").write_text("".join(lines))
+    return path
