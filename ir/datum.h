@@ -23,7 +23,10 @@ typedef struct Datum {
     DatumKind kind;
     union {
         Size integer; /* a bool too */
-        double real;
+        struct {
+            double real;
+            const SizeExpr *real_symbol; /* set only by a hook that follows symbolic floats */
+        };
         const char *text; /* a string, a device, or an object's path */
         struct Tensor *tensor;
         struct DatumList *list; /* shared, since lists are mutable */

@@ -33,7 +33,7 @@ void size_scope_free(SizeScope *scope)
     *scope = (SizeScope){0};
 }
 
-static int64_t compute(SizeOp op, int64_t a, int64_t b)
+int64_t size_compute(SizeOp op, int64_t a, int64_t b)
 {
     switch (op) {
     case EXPR_ADD:
@@ -44,7 +44,7 @@ static int64_t compute(SizeOp op, int64_t a, int64_t b)
         return (int64_t)((uint64_t)a * (uint64_t)b);
     case EXPR_FLOOR_DIV:
         if (b == 0 || b == -1)
-            return compute(EXPR_MUL, a, b);
+            return size_compute(EXPR_MUL, a, b);
         return a / b - (a % b != 0 && (a < 0) != (b < 0));
     case EXPR_MOD:
         if (b == 0 || b == -1)
@@ -64,7 +64,7 @@ static bool is_number(Size size, int64_t value)
 
 static Size combine(SizeOp op, Size a, Size b)
 {
-    Size result = size_of(compute(op, a.value, b.value));
+    Size result = size_of(size_compute(op, a.value, b.value));
     if (!a.expr && !b.expr)
         return result;
     SizeScope *scope = (a.expr ? a.expr : b.expr)->scope;

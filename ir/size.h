@@ -70,6 +70,7 @@ Size size_ceil_div(Size a, Size b);
 Size size_mod(Size a, Size b);
 Size size_min(Size a, Size b);
 Size size_max(Size a, Size b);
+int64_t size_compute(SizeOp op, int64_t a, int64_t b); /* the same, on plain numbers */
 
 /* Questions, each of which may record a guard. */
 bool size_decide(Size a, Relation relation, Size b);
