@@ -113,6 +113,7 @@ bool run_replay(Run *run, const Job *job, Diagnostic *diagnostic)
     static const ExecutorFunctions *const executors[] = {
         [EXECUTOR_SIMPLE] = &simple_executor,
         [EXECUTOR_PROFILING] = &profiling_executor,
+        [EXECUTOR_DYNAMO] = &dynamo_executor,
     };
     *run = (Run){.job = *job};
     Replay replay = {executors[settings_executor(&job->pipeline.settings)]};

@@ -68,6 +68,7 @@ typedef struct {
     uint32_t accepts;         /* a bit for each TypeKind */
     uint32_t element_accepts; /* of a list */
     bool is_operand;
+    bool is_float; /* by its schema, though it accepts any number */
     AliasEffect alias;
     bool has_default;
     Datum default_value;

@@ -55,6 +55,7 @@ static void parse_alias(const char **at, Parameter *parameter)
 static bool parse_type(const char **at, Parameter *parameter)
 {
     parameter->is_operand = strncmp(*at, "Operand", 7) == 0;
+    parameter->is_float = strncmp(*at, "float", 5) == 0;
     for (int i = 0; !parameter->accepts && i < COUNT_OF(type_words); i++) {
         if (accept(at, type_words[i].name))
             parameter->accepts = type_words[i].accepts;

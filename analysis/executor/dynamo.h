@@ -102,7 +102,9 @@ bool dynamo_make_symbols(CacheEntry *entry, InputHistory *history, const Job *jo
                          Diagnostic *diagnostic);
 Size dynamo_new_symbol(CacheEntry *entry, TracedSymbol symbol, Datum value);
 
-/* A float's value is its bits. */
+/* A float's bits and symbol lie where an integer's value and expression do. */
+_Static_assert(offsetof(Datum, real_symbol) == offsetof(Datum, integer.expr), "see Datum");
+
 static inline Size number_as_size(Datum number)
 {
     return number.integer;

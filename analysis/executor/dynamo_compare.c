@@ -33,9 +33,9 @@ static int64_t symbol_value(const CacheEntry *entry, const TracedSymbol *symbol)
     Datum operands[OPERAND_LIMIT] = {0};
     for (int i = 0; i < symbol->operand_count; i++) {
         Size operand = number_as_size(symbol->operands[i]);
-        operands[i] = number_from_bits(symbol->operands[i].kind,
-                                       operand.expr ? entry->values[operand.expr->id]
-                                                    : operand.value);
+        operands[i] =
+            number_from_bits(symbol->operands[i].kind,
+                             operand.expr ? entry->values[operand.expr->id] : operand.value);
     }
     return number_as_size(dynamo_derive(symbol, operands)).value;
 }

@@ -68,7 +68,8 @@ bool dynamo_check_marks(const Job *job, Diagnostic *diagnostic)
         const char *name = marks->items[m].input;
         int argument = marked_argument(job, name);
         if (argument >= 0) {
-            if (type_holds_tensors(value_type(graph, block_parameter(graph, graph->root, argument))))
+            if (type_holds_tensors(
+                    value_type(graph, block_parameter(graph, graph->root, argument))))
                 continue;
             return diagnose(diagnostic, "mark_dynamic names %s, which is not a tensor", name);
         }
@@ -221,7 +222,8 @@ static void choose_for_tensor(Chooser *chooser, int input, const Past *past, uin
     uint64_t own = changed | marked;
     for (int d = 0; d < tensor->rank; d++) {
         Choice choice = own >> d & 1 ? OWN_SYMBOL : dynamic == YES ? SHARE_SYMBOL : STAY_CONSTANT;
-        tensor->sizes[d] = extent_for(chooser, (Slot){input, PART_SIZE, d}, choice, marked >> d & 1);
+        tensor->sizes[d] =
+            extent_for(chooser, (Slot){input, PART_SIZE, d}, choice, marked >> d & 1);
     }
     /* A change of stride counts only while no size has changed. */
     choose_strides(chooser, input, own || dynamic == NO ? 0 : past->strides_changed,

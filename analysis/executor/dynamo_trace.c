@@ -186,8 +186,7 @@ static bool fix_float_parameters(Evaluator *evaluator, NodeId node)
         !value_is_tensor(graph, node_output(graph, node, 0)))
         return true;
     for (int i = 0; i < overload->parameter_count; i++) {
-        if (!(overload->parameters[i].accepts >> TYPE_BOOL & 1) ||
-            overload->row->rule == RULE_ARANGE)
+        if (overload->parameters[i].is_float || overload->row->rule == RULE_ARANGE)
             fix_floats(evaluator->arguments[i]);
     }
     return true;

@@ -26,9 +26,9 @@ const char *dynamo_slot_name(const CacheEntry *entry, Slot slot)
 static const char *python_sign(const char *name)
 {
     static const char *const signs[][2] = {
-        {"add", "+"}, {"sub", "-"}, {"mul", "*"}, {"div", "/"}, {"floordiv", "//"},
+        {"add", "+"},       {"sub", "-"},  {"mul", "*"}, {"div", "/"}, {"floordiv", "//"},
         {"remainder", "%"}, {"pow", "**"}, {"eq", "=="}, {"ne", "!="}, {"lt", "<"},
-        {"le", "<="}, {"gt", ">"}, {"ge", ">="}};
+        {"le", "<="},       {"gt", ">"},   {"ge", ">="}};
     for (int i = 0; i < COUNT_OF(signs); i++) {
         if (strcmp(name, signs[i][0]) == 0)
             return signs[i][1];
@@ -62,9 +62,10 @@ static void print_operation(const CacheEntry *entry, const char *name, const Dat
 
 static void print_number(const CacheEntry *entry, Datum number, int depth, Buffer *out)
 {
-    static const char *const names[] = {
-        [EXPR_ADD] = "add", [EXPR_SUB] = "sub", [EXPR_MUL] = "mul", [EXPR_FLOOR_DIV] = "floordiv",
-        [EXPR_MOD] = "remainder", [EXPR_MIN] = "min", [EXPR_MAX] = "max"};
+    static const char *const names[] = {[EXPR_ADD] = "add",       [EXPR_SUB] = "sub",
+                                        [EXPR_MUL] = "mul",       [EXPR_FLOOR_DIV] = "floordiv",
+                                        [EXPR_MOD] = "remainder", [EXPR_MIN] = "min",
+                                        [EXPR_MAX] = "max"};
     const SizeExpr *expr = number_as_size(number).expr;
     if (!expr || expr->op == EXPR_CONSTANT) {
         datum_print(expr ? number_from_bits(number.kind, expr->number) : number, out);
@@ -204,9 +205,9 @@ static void word_constant(const CacheEntry *entry, Check *check)
                        dynamo_slot_name(entry, check->slot), subjects[check->kind].after);
     if (check->site) {
         failure->pattern = PATTERN_SPECIALISED;
-        check->lead = context_printf(context, "%s fixed %s to %s, and it is now ",
-                                     site_name(entry->graph, check->site), subject,
-                                     failure->expected);
+        check->lead =
+            context_printf(context, "%s fixed %s to %s, and it is now ",
+                           site_name(entry->graph, check->site), subject, failure->expected);
     } else if (check->slot.part == PART_SIZE && slot_traced(entry, check->slot).value < 2) {
         failure->pattern = PATTERN_ZERO_OR_ONE;
         check->lead = context_printf(context, "%s was %s, which is never a symbol, and is now ",
