@@ -5,67 +5,85 @@ import json
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from harness import ROOT, Build, Job, Outcome, SkippedError, Status, expect_same
 
-GRAPH_STAGES = ["parsed", "cleanup", "profile", "fusion", "guards"]
+GRAPH_STAGES = ["parsed", "cleanup", "profile", "fusion", "symbolic", "guards"]
 # irrun has no reductions. tests/golden/irrun.md checks that it says so.
 NOT_RUNNABLE = {"layer_norm"}
+STRATEGIES = {"": [], ", dynamic": ["--set", "fusion_strategy=dynamic:2"]}
 
-Property = Callable[[Build, Path, Path], None]
+
+@dataclass(frozen=True)
+class Case:
+    sample: Path
+    settings: list[str]  # for a command that starts from the sample: a dump carries its own
+    scratch: Path
+
+    @property
+    def source(self) -> list[str | Path]:
+        return [*self.settings, self.sample]
 
 
-def parsing_changes_nothing(build: Build, sample: Path, scratch: Path) -> None:
+Property = Callable[[Build, Case], None]
+
+
+def parsing_changes_nothing(build: Build, case: Case) -> None:
     """A sample is PyTorch's own print of a graph."""
-    printed = build.output("irdump", "--stage", "parsed", sample)
-    expect_same(sample.read_text(), printed, "printed as it was read")
+    printed = build.output("irdump", "--stage", "parsed", *case.source)
+    expect_same(case.sample.read_text(), printed, "printed as it was read")
 
 
-def stages_resume(build: Build, sample: Path, scratch: Path) -> None:
-    direct = {stage: build.output("irdump", "--stage", stage, sample) for stage in GRAPH_STAGES}
+def stages_resume(build: Build, case: Case) -> None:
+    direct = {
+        stage: build.output("irdump", "--stage", stage, *case.source) for stage in GRAPH_STAGES
+    }
     for first, second in itertools.combinations_with_replacement(GRAPH_STAGES, 2):
-        # `parsed` has no trailer to carry the calls.
-        calls = ["--calls", str(sample.with_suffix(".calls"))] if first == "parsed" else []
-        resumed = build.output("irdump", "--stage", second, *calls, "-", stdin=direct[first])
+        # `parsed` has no trailer to carry the calls and the settings.
+        calls = case.sample.with_suffix(".calls")
+        flags = ["--calls", str(calls), *case.settings] if first == "parsed" else []
+        resumed = build.output("irdump", "--stage", second, *flags, "-", stdin=direct[first])
         expect_same(direct[second], resumed, f"{second}, resumed from {first}")
 
 
-def passes_resume(build: Build, sample: Path, scratch: Path) -> None:
+def passes_resume(build: Build, case: Case) -> None:
     """From the dump after each pass, every later pass gives the same dump again."""
-    build.output("irdump", "--dump-dir", scratch / "direct", sample)
-    dumps = sorted((scratch / "direct").iterdir())
+    build.output("irdump", "--dump-dir", case.scratch / "direct", *case.source)
+    dumps = sorted((case.scratch / "direct").iterdir())
     assert len(dumps) > len(GRAPH_STAGES), "--dump-dir wrote too few dumps"
     for index, start in enumerate(dumps):
-        build.output("irdump", "--dump-dir", scratch / start.stem, start)
+        build.output("irdump", "--dump-dir", case.scratch / start.stem, start)
         for later in dumps[index:]:
-            resumed = (scratch / start.stem / later.name).read_text()
+            resumed = (case.scratch / start.stem / later.name).read_text()
             expect_same(later.read_text(), resumed, f"{later.stem}, resumed from {start.stem}")
 
 
-def json_has_every_node(build: Build, sample: Path, scratch: Path) -> None:
+def json_has_every_node(build: Build, case: Case) -> None:
     nodes: list[dict[str, object]] = []
-    answer = build.output("irdump", "--stage", "guards", "--json", sample)
+    answer = build.output("irdump", "--stage", "guards", "--json", *case.source)
     json.loads(answer, object_hook=lambda item: nodes.append(item) if "op" in item else None)
-    text = build.output("irdump", "--stage", "guards", sample)
+    text = build.output("irdump", "--stage", "guards", *case.source)
     printed = re.findall(r"^ .*= (\w+::\w+?)(?:_\d+)?[\[(]", text, re.MULTILINE)
     in_json = [str(node["op"]) for node in nodes]
     expect_same("\n".join(sorted(printed)), "\n".join(sorted(in_json)), "operators in the JSON")
 
 
-def explanation_has_the_dumps_groups(build: Build, sample: Path, scratch: Path) -> None:
-    """Whether irwhy compiles the graph itself, or is given the finished plan."""
-    plan = build.output("irdump", "--stage", "guards", sample)
+def explanation_has_the_dumps_groups(build: Build, case: Case) -> None:
+    """Whether irwhy compiles the graph itself, or is given a symbolic dump or the finished plan."""
+    plan = build.output("irdump", "--stage", "guards", *case.source)
     sections = re.split(r"^with ", plan, flags=re.MULTILINE)[1:]
     dumped = [re.findall(r"= (aten::\w+|prim::ConstantChunk)", text) for text in sections]
-    for source in (sample, "-"):
-        answer = json.loads(build.output("irwhy", "fusion", "--json", source, stdin=plan))
+    symbolic = build.output("irdump", "--stage", "symbolic", *case.source)
+    for source, dump in ((case.source, ""), (["-"], symbolic), (["-"], plan)):
+        answer = json.loads(build.output("irwhy", "fusion", "--json", *source, stdin=dump))
         explained = [group["ops"] for group in answer["groups"]]
         expect_same(repr(dumped), repr(explained), f"the groups of {source}")
 
 
-def kernels_agree_with_interpreter(build: Build, sample: Path, scratch: Path) -> None:
+def kernels_agree_with_interpreter(build: Build, case: Case) -> None:
     if not build.has_module("llvm"):
         raise SkippedError("needs llvm")
 
@@ -73,8 +91,8 @@ def kernels_agree_with_interpreter(build: Build, sample: Path, scratch: Path) ->
         size = int(number[0])
         return str(size // 512 * 9 if size >= 512 else size)
 
-    call = re.sub(r"\d+", shrink, sample.with_suffix(".calls").read_text())
-    build.output("irrun", "--check", "--seed", "1", "--call", call, sample)
+    call = re.sub(r"\d+", shrink, case.sample.with_suffix(".calls").read_text())
+    build.output("irrun", "--check", "--seed", "1", "--call", call, *case.source)
 
 
 PROPERTIES: list[Property] = [
@@ -87,9 +105,11 @@ PROPERTIES: list[Property] = [
 ]
 
 
-def check(name: str, holds: Property, build: Build, sample: Path) -> list[Outcome]:
+def check(
+    name: str, holds: Property, build: Build, sample: Path, settings: list[str]
+) -> list[Outcome]:
     with tempfile.TemporaryDirectory() as scratch:
-        holds(build, sample, Path(scratch))
+        holds(build, Case(sample, settings, Path(scratch)))
     return [Outcome(name, Status.PASSED)]
 
 
@@ -97,5 +117,6 @@ def jobs(build: Build) -> Iterator[Job]:
     for sample, holds in itertools.product(sorted(ROOT.glob("samples/*.ir")), PROPERTIES):
         if holds is kernels_agree_with_interpreter and sample.stem in NOT_RUNNABLE:
             continue
-        name = f"{sample.relative_to(ROOT)}: {holds.__name__}"
-        yield Job(name, partial(check, name, holds, build, sample))
+        for label, settings in STRATEGIES.items():
+            name = f"{sample.relative_to(ROOT)}: {holds.__name__}{label}"
+            yield Job(name, partial(check, name, holds, build, sample, settings))

@@ -129,6 +129,37 @@ static void dissolve_if_small(Graph *graph, NodeId group, void *state)
     group_dissolve(graph, group);
 }
 
+/* A cat skips an empty 1-D tensor whatever the others' rank. So where the first is 1-D and its
+ * size a symbol, PyTorch's shape inference cannot tell the result's rank. */
+static bool defeats_shape_inference(const Graph *graph, NodeId node)
+{
+    if (node_kind(graph, node) != ATEN_CAT)
+        return false;
+    NodeId list = value_node(graph, node_input(graph, node, 0));
+    const TensorType *first = &value_type(graph, node_input(graph, list, 0))->tensor;
+    return first->rank == 1 && first->sizes[0] != 1;
+}
+
+static void dissolve_if_not_general(Graph *graph, NodeId group, void *state)
+{
+    Fuser *fuser = state;
+    if (!fuser_owns(fuser, group))
+        return;
+    Verdict verdict = refuse(REASON_UNSUPPORTED_OP,
+                             "its group was dissolved, since NNC cannot infer symbolic shapes "
+                             "through {node} on 1-D tensors",
+                             0);
+    FOR_EACH_NODE (node, graph, node_subgraph(graph, group)) {
+        if (defeats_shape_inference(graph, node))
+            verdict.obstacle = node;
+    }
+    if (!verdict.obstacle)
+        return;
+    FOR_EACH_NODE (node, graph, node_subgraph(graph, group))
+        fuser->verdicts.items[node] = verdict;
+    group_dissolve(graph, group);
+}
+
 bool pass_nnc(Compilation *compilation)
 {
     static const FusionPolicy policy = {PRIM_TENSOR_EXPR_GROUP, check_node, starts_group,
@@ -138,6 +169,8 @@ bool pass_nnc(Compilation *compilation)
     if (!compilation_needs_gradient(compilation))
         fuse_block(&fuser, fuser.graph->root);
     rewrite_each(fuser.graph, fuser.graph->root, dissolve_if_small, &fuser);
+    if (job_is_dynamic(&compilation->job))
+        rewrite_each(fuser.graph, fuser.graph->root, dissolve_if_not_general, &fuser);
     fuser_end(&fuser);
     return true;
 }

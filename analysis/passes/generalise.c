@@ -1,19 +1,15 @@
-/* Makes each group serve any sizes, behind a prim::TensorExprDynamicGuard.
- *
- * Under a static strategy this is only a preview. Block1 then keeps the group as it was, in a
- * prim::FallbackGraph, and restore-groups goes back to that. */
+/* Makes each group serve any sizes, behind a prim::TensorExprDynamicGuard. Under a static
+ * strategy this is only a preview: see restore_groups.h. */
 #include <inttypes.h>
 
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/guarded.h"
 #include "analysis/fusion/striding.h"
 #include "analysis/fusion/symbolic_shapes.h"
+#include "analysis/passes/restore_groups.h"
 #include "analysis/passes/shared.h"
 
 enum { FIRST_SYMBOL = 2 }; /* -1 is `*` */
-
-/* Marks a preview's FallbackGraph. It holds the graph's next_number from before the preview. */
-static const char preview_mark[] = "next_name";
 
 typedef struct {
     Compilation *compilation;
@@ -165,18 +161,6 @@ static void pass_symbols(Generaliser *state, const GroupShapes *shapes, NodeId g
     vec_free(&values);
 }
 
-static NodeId copy_for_preview(Graph *graph, NodeId group)
-{
-    ValueMap copies = {.keeps_names = true};
-    NodeId copy = node_copy(graph, group, graph, group, &copies);
-    value_map_free(&copies);
-    graph_node(graph, copy)->op = operator_of(graph->context, PRIM_FALLBACK_GRAPH);
-    node_set_attribute(graph, copy, preview_mark, literal_int(graph->context, graph->next_number));
-    FOR_EACH_OUTPUT (output, graph, copy)
-        graph_value(graph, output)->needs_name = true;
-    return copy;
-}
-
 static void fill_fallback(Graph *graph, NodeId branch, NodeId group, NodeId preview)
 {
     if (preview) {
@@ -197,7 +181,8 @@ static void generalise_group(Generaliser *state, GroupShapes *shapes, NodeId gro
 {
     Graph *graph = state->graph;
     BlockId body = node_subgraph(graph, group);
-    NodeId preview = job_is_dynamic(&state->compilation->job) ? 0 : copy_for_preview(graph, group);
+    NodeId preview =
+        job_is_dynamic(&state->compilation->job) ? 0 : group_copy_for_preview(graph, group);
     lift_tensor_constants(state, group);
     retype_values(state, shapes, body);
 
@@ -265,61 +250,4 @@ bool pass_generalise(Compilation *compilation)
     evaluator_free(&state.evaluator);
     map_free(&state.names);
     return true;
-}
-
-/* Going back from a preview. */
-
-/* The group that a branch keeps for that, or none. */
-static NodeId kept_group(const Graph *graph, NodeId branch)
-{
-    NodeId guard = node_guard_of_branch(graph, branch);
-    if (!guard || node_kind(graph, guard) != PRIM_TENSOR_EXPR_DYNAMIC_GUARD)
-        return 0;
-    BlockId block = node_child(graph, branch, 1);
-    NodeId kept = node_next(graph, block_head(graph, block));
-    bool fits = node_kind(graph, kept) == PRIM_FALLBACK_GRAPH &&
-                node_int_attribute(graph, kept, preview_mark, -1) >= 0 &&
-                node_next(graph, kept) == block_tail(graph, block) &&
-                node_output_count(graph, kept) == node_output_count(graph, branch);
-    return fits ? kept : 0;
-}
-
-static void restore(Graph *graph, NodeId branch, void *argument)
-{
-    IdList *unwanted = argument;
-    NodeId kept = kept_group(graph, branch);
-    if (!kept)
-        return;
-    graph->next_number = MIN(graph->next_number, node_int_attribute(graph, kept, preview_mark, 0));
-    node_remove_attribute(graph, kept, preview_mark);
-    graph_node(graph, kept)->op = operator_of(graph->context, PRIM_TENSOR_EXPR_GROUP);
-    NodeId end = node_next(graph, kept);
-    node_move_before(graph, kept, branch);
-    for (int i = node_output_count(graph, branch) - 1; i >= 0; i--) {
-        node_remove_input(graph, end, i);
-        value_swap_definitions(graph, node_output(graph, branch, i), node_output(graph, kept, i));
-    }
-
-    NodeId guard = node_guard_of_branch(graph, branch);
-    node_remove(graph, branch);
-    vec_push(unwanted, guard);
-    FOR_EACH_INPUT (input, graph, guard) {
-        if (value_is_constant(graph, input))
-            vec_push(unwanted, value_node(graph, input));
-    }
-}
-
-bool pass_restore_groups(Compilation *compilation)
-{
-    Graph *graph = compilation->graph;
-    IdList unwanted = {0}; /* each guard, then the constants that may have been lifted for it */
-    rewrite_each(graph, graph->root, restore, &unwanted);
-    FOR_EACH (node, &unwanted) {
-        if (node_block(graph, *node) && !node_has_uses(graph, *node))
-            node_remove(graph, *node);
-    }
-    bool restored = unwanted.count > 0;
-    vec_free(&unwanted);
-    /* A preview may be taken up under a dynamic strategy. */
-    return !restored || !job_is_dynamic(&compilation->job) || pass_generalise(compilation);
 }
