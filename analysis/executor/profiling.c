@@ -5,6 +5,7 @@
  */
 #include "analysis/executor/executor.h"
 #include "analysis/executor/group_failure.h"
+#include "analysis/executor/kernel_results.h"
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/guarded.h"
 #include "analysis/passes/shared.h"
@@ -65,7 +66,9 @@ static Datum detach(Arena *arena, Datum datum)
         tensor->sizes = arena_copy(arena, tensor->sizes, sizeof(Size) * (size_t)tensor->rank);
         tensor->strides = arena_copy(arena, tensor->strides, sizeof(Size) * (size_t)tensor->rank);
         tensor->storage = arena_copy(arena, tensor->storage, sizeof(Storage));
-        tensor->elements = NULL;
+        if (tensor->elements)
+            tensor->elements = arena_copy(arena, tensor->elements,
+                                          sizeof(Datum) * (size_t)tensor_numel(tensor).value);
     }
     return datum;
 }
@@ -87,7 +90,7 @@ static bool profile(Level *level, const Datum *arguments)
     return true;
 }
 
-static bool watch_node(Evaluator *evaluator, NodeId node);
+static HookResult watch_node(Evaluator *evaluator, NodeId node);
 
 static bool compile(Level *level)
 {
@@ -99,7 +102,7 @@ static bool compile(Level *level)
         context_note(plan->job.input->context, &tree->run->notes, "%s", *note);
     level->evaluator = compilation_evaluator(&compilation);
     level->evaluator.assumptions = NULL;
-    level->evaluator.hooks = (EvalHooks){.state = level, .after = watch_node};
+    level->evaluator.hooks = (EvalHooks){.state = level, .take_over = watch_node};
     level->graph = compilation.graph;
     compilation.graph = NULL;
     compilation_free(&compilation);
@@ -152,50 +155,20 @@ static Level *child_for(Level *level, NodeId group, NodeId caller, int first)
     return (Level *)slot->pointer;
 }
 
-/* Hands the inputs of `caller`, from `first` on, to the child, whose kernels then decide how the
- * results of `owner` are laid out. A region's operators see no gradients. */
-static bool enter_child(Level *level, Level *child, NodeId caller, int first, NodeId owner)
+/* Hands the inputs of `caller`, from `first` on, to the child. A region's operators see no
+ * gradients. */
+static bool enter_child(Level *level, Level *child, NodeId caller, int first)
 {
     Evaluator *evaluator = &level->evaluator;
     Datum *arguments = ARENA_NEW(&evaluator->arena, Datum, child->arguments.count);
     for (int i = 0; i < child->arguments.count; i++) {
-        arguments[i] = datum_copy(&evaluator->arena, eval_input(evaluator, caller, first + i));
-        if (caller == owner && arguments[i].kind == DATUM_TENSOR)
+        arguments[i] = eval_input(evaluator, caller, first + i);
+        if (node_subgraph(level->graph, caller) && arguments[i].kind == DATUM_TENSOR) {
+            arguments[i] = datum_copy(&evaluator->arena, arguments[i]);
             arguments[i].tensor->requires_grad = false;
+        }
     }
-    if (!enter(child, arguments))
-        return false;
-    for (int i = 0; child->graph && i < node_output_count(level->graph, owner); i++) {
-        Datum eager = eval_output(evaluator, owner, i);
-        Datum result =
-            eval_get(&child->evaluator, block_result(child->graph, child->graph->root, i));
-        if (eager.kind != DATUM_TENSOR || result.kind != DATUM_TENSOR)
-            continue;
-        result = detach(&evaluator->arena, result);
-        result.tensor->requires_grad = eager.tensor->requires_grad;
-        eval_set(evaluator, node_output(level->graph, owner, i), result);
-    }
-    return true;
-}
-
-/* A kernel for any sizes gives dense results, whatever the layout of its inputs. */
-static void lay_out_results(Evaluator *evaluator, NodeId group, const Literal *layouts)
-{
-    for (int i = 0; i < node_output_count(evaluator->graph, group); i++) {
-        Datum eager = eval_output(evaluator, group, i);
-        if (eager.kind != DATUM_TENSOR || layouts->datum.kind != DATUM_LIST ||
-            i >= layouts->datum.list->count)
-            continue;
-        Datum layout = layouts->datum.list->items[i];
-        Tensor *result = tensor_new(&evaluator->arena, eager.tensor->dtype, eager.tensor->rank,
-                                    eager.tensor->sizes);
-        result->device = eager.tensor->device;
-        result->guessed = eager.tensor->guessed;
-        if (result->rank == 4 && layout.kind == DATUM_STRING &&
-            strcmp(layout.text, "TENSOR_CONT") != 0)
-            tensor_set_channels_last(result);
-        eval_set(evaluator, node_output(evaluator->graph, group, i), datum_tensor(result));
-    }
+    return enter(child, arguments);
 }
 
 static NodeId fallback_call(const Graph *graph, NodeId branch)
@@ -207,38 +180,57 @@ static NodeId fallback_call(const Graph *graph, NodeId branch)
     return 0;
 }
 
-static bool check_guard(Level *level, NodeId branch, NodeId guard)
+/* A failure that only leads to compiled code is routine, and a long run keeps just the first. */
+static void record_failure(Level *level, NodeId guard, NodeId call)
 {
-    enum { GUARDS_A_CALL = 64 }; /* a loop fails the same guards on every trip */
+    enum { ROUTINE_LIMIT = 2000, ROUTINE_LIMIT_A_CALL = 64 };
     Tree *tree = level->tree;
-    Mismatch mismatch = guard_check(&level->evaluator, guard);
-    NodeId group = branch_group(level->graph, branch), call = fallback_call(level->graph, branch);
-    if (!mismatch.kind || !group || !call)
-        return true;
+    Run *run = tree->run;
+    const MapEntry *known = map_find(&level->children, &call, sizeof call);
+    bool is_routine =
+        known && (((const Level *)known->pointer)->graph || tree->record->events & EVENT_LIMIT);
     tree->record->events |= EVENT_FALLBACK;
-    if (tree->run->guards.count - tree->record->first_guard < GUARDS_A_CALL ||
-        !map_find(&level->children, &call, sizeof call)) {
-        tree->last_failure = tree->run->guards.count;
-        vec_push(&tree->run->guards, group_failure(tree->run, level->plan, &level->arguments,
-                                                   &level->evaluator, guard, mismatch));
-    }
-    return enter_child(level, child_for(level, group, call, 1), call, 1, branch);
+    if (is_routine && (run->guards.count > ROUTINE_LIMIT ||
+                       run->guards.count - tree->record->first_guard > ROUTINE_LIMIT_A_CALL))
+        return;
+    tree->last_failure = run->guards.count;
+    vec_push(&run->guards, group_failure(run, level->plan, &level->arguments, &level->evaluator,
+                                         guard, guard_check(&level->evaluator, guard)));
 }
 
-/* The evaluator has worked out the node's results by now, whichever way its guard went. */
-static bool watch_node(Evaluator *evaluator, NodeId node)
+/* Until the child is compiled, the evaluator goes on to run the group's operators one by one. */
+static HookResult take_fallback(Level *level, NodeId branch, NodeId guard)
+{
+    Evaluator *evaluator = &level->evaluator;
+    NodeId group = branch_group(level->graph, branch), call = fallback_call(level->graph, branch);
+    if (!group || !call)
+        return HOOK_DECLINED;
+    record_failure(level, guard, call);
+    Level *child = child_for(level, group, call, 1);
+    if (!enter_child(level, child, call, 1))
+        return HOOK_FAILED;
+    for (int i = 0; child->graph && i < node_output_count(level->graph, branch); i++) {
+        Datum result =
+            eval_get(&child->evaluator, block_result(child->graph, child->graph->root, i));
+        eval_set(evaluator, node_output(level->graph, branch, i),
+                 detach(&evaluator->arena, result));
+    }
+    return child->graph ? HOOK_DONE : HOOK_DECLINED;
+}
+
+static HookResult watch_node(Evaluator *evaluator, NodeId node)
 {
     Level *level = evaluator->hooks.state;
+    if (node_subgraph(level->graph, node) &&
+        node_kind(level->graph, node) == PRIM_DIFFERENTIABLE_GRAPH)
+        return enter_child(level, child_for(level, node, node, 0), node, 0) ? HOOK_DECLINED
+                                                                            : HOOK_FAILED;
+    if (node_kind(level->graph, node) == PRIM_TENSOR_EXPR_GROUP)
+        return kernel_give_results(evaluator, node) ? HOOK_DONE : HOOK_DECLINED;
     NodeId guard = node_guard_of_branch(level->graph, node);
-    if (guard)
-        return check_guard(level, node, guard);
-    if (node_kind(level->graph, node) == PRIM_DIFFERENTIABLE_GRAPH &&
-        node_subgraph(level->graph, node))
-        return enter_child(level, child_for(level, node, node, 0), node, 0, node);
-    const Literal *layouts = node_attribute(level->graph, node, "striding_outputs_desc");
-    if (layouts)
-        lay_out_results(evaluator, node, layouts);
-    return true;
+    Datum passed = guard ? eval_input(evaluator, node, 0) : (Datum){0};
+    return passed.kind == DATUM_BOOL && !passed.integer.value ? take_fallback(level, node, guard)
+                                                              : HOOK_DECLINED;
 }
 
 static void *begin(Run *run, Diagnostic *diagnostic)

@@ -3,7 +3,7 @@
 #include "analysis/explain/recompile_remedies.h"
 
 /* A trial replays the calls up to this many that differ, and at most this many in all. */
-enum { NOVEL_LIMIT = 2000, CALL_LIMIT = 20000 };
+enum { NOVEL_LIMIT = 1000, CALL_LIMIT = 20000 };
 enum { PROBED_CAUSES = 4, PROBE_VALUES = 4 };
 
 typedef struct {
