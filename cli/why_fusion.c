@@ -42,13 +42,12 @@ static bool prepare(Command *command, Input *input, GroupList *observed)
     if (!graph_verify_shape(input->dump.graph, &command->diagnostic))
         return false;
     groups_collect(input->dump.graph, observed);
-    if (observed->count)
-        graph_ungroup(input->dump.graph);
+    bool was_optimised = graph_ungroup(input->dump.graph) || observed->count;
     Schedule schedule;
     if (!input_prepare(input, command, "jit") ||
         !pipeline_schedule(command->context, &input->job.pipeline, &schedule, &command->diagnostic))
         return false;
-    if (observed->count || input->job.start > schedule_end_of(&schedule, STAGE_PROFILE))
+    if (was_optimised || input->job.start > schedule_end_of(&schedule, STAGE_PROFILE))
         pipeline_drop_pass(command->context, &input->job.pipeline, "unroll");
     input->job.start = 0;
     return input_choose_plan(input, command);

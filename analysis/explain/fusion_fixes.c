@@ -50,6 +50,15 @@ static void print_effect(const FusionReport *report, const FusionReport *trial, 
     buffer_putc(out, '.');
 }
 
+Fix fix_from_trial(const FusionReport *report, const FusionReport *trial, const char *advice,
+                   bool with_traffic)
+{
+    Buffer text = {0};
+    buffer_printf(&text, "%s. ", advice);
+    print_effect(report, trial, with_traffic, &text);
+    return (Fix){context_take(report->compilation.graph->context, &text), true};
+}
+
 /* Whether fewer of the cause's operators are left out. */
 static bool fuses_cause(const FusionReport *report, const Cause *cause, const FusionReport *trial)
 {
@@ -79,11 +88,8 @@ static bool offer(FusionReport *report, Cause *cause, const Job *job, const char
                  (fidelity != SAME_RESULTS ||
                   (keeps_results(report, &trial) && trial.traffic.total < report->traffic.total));
     if (works) {
-        Buffer text = {0};
-        buffer_printf(&text, "%s. ", advice);
-        print_effect(report, &trial, fidelity == SAME_RESULTS, &text);
-        vec_push(&cause->fixes,
-                 (Fix){context_take(job->input->context, &text), fidelity != OTHER_RESULTS});
+        vec_push(&cause->fixes, fix_from_trial(report, &trial, advice, fidelity == SAME_RESULTS));
+        vec_last(&cause->fixes).verified = fidelity != OTHER_RESULTS;
     }
     fusion_report_free(&trial);
     return works;
@@ -289,7 +295,9 @@ void cause_try_fixes(FusionReport *report, Cause *cause)
         return;
     cause->tried = true;
     Verdict verdict = cause_example(report, cause)->verdict;
-    if (verdict.setting)
+    if (verdict.reason == REASON_REQUIRES_GRAD && report->gradients.fix.message)
+        vec_push(&cause->fixes, report->gradients.fix);
+    else if (verdict.setting)
         try_setting(report, cause, verdict.setting);
     else if (cause->kind == CAUSE_NOTABLE && is_editable(report, cause))
         try_edit(report, cause);

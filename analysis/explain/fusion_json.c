@@ -10,6 +10,22 @@ static void add_group(const Graph *graph, const FusedGroup *group, cJSON *item)
         cJSON_AddItemToArray(ops, cJSON_CreateString(node_op_name(graph, *node)));
 }
 
+static void add_fix(Fix fix, cJSON *fixes)
+{
+    cJSON *item = json_append_object(fixes);
+    json_add_text(item, "message", fix.message);
+    cJSON_AddBoolToObject(item, "verified", fix.verified);
+}
+
+static void add_gradients(const GradientCost *cost, cJSON *item)
+{
+    cJSON_AddNumberToObject(item, "fewer_fused", cost->operators);
+    cJSON_AddNumberToObject(item, "more_bytes", cost->bytes);
+    cJSON *fixes = cJSON_AddArrayToObject(item, "fixes");
+    if (cost->fix.message)
+        add_fix(cost->fix, fixes);
+}
+
 static void add_entry(const FusionReport *report, const Unfused *entry, cJSON *item)
 {
     const Graph *graph = report->compilation.graph;
@@ -23,11 +39,8 @@ static void add_entry(const FusionReport *report, const Unfused *entry, cJSON *i
     json_add_text(item, "message", buffer_text(&message));
     cJSON_AddNumberToObject(item, "bytes", entry->cost);
     cJSON *fixes = cJSON_AddArrayToObject(item, "fixes");
-    FOR_EACH (fix, &report->causes.items[entry->cause].fixes) {
-        cJSON *tried = json_append_object(fixes);
-        json_add_text(tried, "message", fix->message);
-        cJSON_AddBoolToObject(tried, "verified", fix->verified);
-    }
+    FOR_EACH (fix, &report->causes.items[entry->cause].fixes)
+        add_fix(*fix, fixes);
     buffer_free(&message);
 }
 
@@ -61,5 +74,7 @@ cJSON *fusion_json(FusionReport *report)
     cJSON *splits = cJSON_AddArrayToObject(answer, "splits");
     FOR_EACH (split, &report->splits)
         add_split(report, split, json_append_object(splits));
+    if (report->gradients.applies)
+        add_gradients(&report->gradients, cJSON_AddObjectToObject(answer, "gradients"));
     return answer;
 }

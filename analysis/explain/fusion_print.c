@@ -1,6 +1,7 @@
 #include "analysis/explain/fusion_print.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #include "analysis/explain/fusion_fixes.h"
 #include "analysis/explain/user_source.h"
@@ -37,6 +38,33 @@ static void print_headline(const FusionReport *report, Screen *screen)
                   report->observed ? " (as dumped; reasons by pipeline %s)" : " (pipeline %s)",
                   report->compilation.job.pipeline.name);
     screen_newline(screen);
+    buffer_free(&text);
+}
+
+static void print_fix(Fix fix, Screen *screen)
+{
+    screen_paragraph(screen, 2, fix.verified ? STYLE_GOOD : STYLE_PLAIN, "Fix, %s: %s",
+                     fix.verified ? "verified" : "may change results", fix.message);
+}
+
+static void print_gradients(const FusionReport *report, Screen *screen)
+{
+    const GradientCost *cost = &report->gradients;
+    if (!cost->applies)
+        return;
+    Buffer text = {0};
+    if (cost->operators == 0)
+        buffer_puts(&text, "as many operators fuse as without");
+    else
+        buffer_printf(&text, "%d %s operator%s than without", abs(cost->operators),
+                      cost->operators > 0 ? "fewer" : "more",
+                      abs(cost->operators) == 1 ? " fuses" : "s fuse");
+    if (cost->bytes != 0)
+        buffer_printf(&text, ", and the forward pass moves %s %s",
+                      bytes_text(report, fabs(cost->bytes)), cost->bytes > 0 ? "more" : "less");
+    screen_paragraph(screen, 0, STYLE_PLAIN, "With gradients, %s.", buffer_text(&text));
+    if (cost->fix.message)
+        print_fix(cost->fix, screen);
     buffer_free(&text);
 }
 
@@ -109,8 +137,9 @@ static void print_subject(const FusionReport *report, NodeId node, const char *e
     user_sources_free(&sources);
 }
 
+/* `told` is a fix that the screen has already, or NULL. */
 static void print_finding(FusionReport *report, const Unfused *entry, const IdList *entries,
-                          double cost, Screen *screen)
+                          double cost, const char *told, Screen *screen)
 {
     Buffer extent = {0}, reason = {0};
     print_extent(report, entries, cost, &extent);
@@ -123,9 +152,10 @@ static void print_finding(FusionReport *report, const Unfused *entry, const IdLi
                          report_unit(report, entry->before), report_unit(report, entry->after));
     Cause *cause = &report->causes.items[entry->cause];
     cause_try_fixes(report, cause);
-    FOR_EACH (fix, &cause->fixes)
-        screen_paragraph(screen, 2, fix->verified ? STYLE_GOOD : STYLE_PLAIN, "Fix, %s: %s",
-                         fix->verified ? "verified" : "may change results", fix->message);
+    FOR_EACH (fix, &cause->fixes) {
+        if (fix->message != told)
+            print_fix(*fix, screen);
+    }
     if (cause->no_fix)
         screen_paragraph(screen, 2, STYLE_PLAIN, "It must stay in place: %s.", cause->no_fix);
     buffer_free(&extent);
@@ -135,7 +165,7 @@ static void print_finding(FusionReport *report, const Unfused *entry, const IdLi
 void fusion_print_entry(FusionReport *report, const Unfused *entry, Screen *screen)
 {
     int32_t index = (int32_t)(entry - report->unfused.items);
-    print_finding(report, entry, &(IdList){&index, 1, 1}, entry->cost, screen);
+    print_finding(report, entry, &(IdList){&index, 1, 1}, entry->cost, NULL, screen);
 }
 
 typedef struct {
@@ -255,12 +285,14 @@ void fusion_print(FusionReport *report, bool all, Screen *screen)
     buffer_truncate(&block.text, 0);
 
     print_headline(report, screen);
+    print_gradients(report, screen);
     int next = 0;
     for (bool first = true; next < report->causes.count; next++) {
         const Cause *cause = &report->causes.items[next];
         if (cause->kind != CAUSE_NOTABLE && !all)
             continue;
-        print_finding(report, cause_example(report, cause), &cause->entries, cause->cost, &block);
+        print_finding(report, cause_example(report, cause), &cause->entries, cause->cost,
+                      report->gradients.fix.message, &block);
         if (!append_block(screen, &block, all || first ? -1 : spare))
             break;
         first = false;

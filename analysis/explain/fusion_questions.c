@@ -129,6 +129,9 @@ bool fusion_ask_value(FusionReport *report, const char *name, Screen *screen, Re
 static Verdict what_parts(FusionReport *report, NodeId first, NodeId last)
 {
     Graph *graph = report->compilation.graph;
+    if (node_enclosing_group(graph, first) != node_enclosing_group(graph, last))
+        return refuse(REASON_REQUIRES_GRAD, "a group cannot reach out of a differentiable region",
+                      0);
     if (node_block(graph, first) != node_block(graph, last))
         return refuse(REASON_DIFFERENT_BLOCK, "a group cannot reach into a branch or loop", 0);
     FOR_EACH (remark, &report->compilation.remarks) {

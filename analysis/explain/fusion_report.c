@@ -1,7 +1,9 @@
 #include "analysis/explain/fusion_report.h"
 
 #include "analysis/effects.h"
+#include "analysis/explain/fusion_gradients.h"
 #include "analysis/explain/neighbours.h"
+#include "analysis/fusion/region.h"
 
 static void place_groups(FusionReport *report, const GroupList *observed)
 {
@@ -34,9 +36,10 @@ static void list_unfused(FusionReport *report)
         Verdict apart = {
             REASON_UNKNOWN,
             "it is in a subgraph, which PyTorch compiles on its own and irscope does not"};
-        vec_push(
-            &report->unfused,
-            (Unfused){node, holder && !node_is_fusion_group(graph, holder) ? apart : unexplained});
+        vec_push(&report->unfused, (Unfused){node, holder && !node_is_fusion_group(graph, holder) &&
+                                                           !node_is_region(graph, holder)
+                                                       ? apart
+                                                       : unexplained});
         report->standings[node].entry = report->unfused.count;
     }
     FOR_EACH (remark, &report->compilation.remarks) {
@@ -105,7 +108,8 @@ static CauseKind kind_of(const FusionReport *report, const Unfused *entry)
 {
     const NodeTraffic *traffic = &report->traffic.nodes[entry->node];
     const Operator *op = graph_node(report->compilation.graph, entry->node)->op;
-    if (entry->verdict.reason == REASON_MUTATION && !entry->partner)
+    if ((entry->verdict.reason == REASON_MUTATION && !entry->partner) ||
+        entry->verdict.reason == REASON_REQUIRES_GRAD)
         return CAUSE_NOTABLE;
     if (entry->verdict.reason == REASON_LIBRARY_CALL || op->flags & OP_LIBRARY)
         return CAUSE_LIBRARY;
@@ -200,12 +204,14 @@ bool fusion_report(FusionReport *report, const Job *job, const GroupList *observ
     report->cleaned.start = compilation->done;
     report->cleaned.input = graph_clone(compilation->graph);
     if (!compilation_advance(compilation, schedule_end_of(&compilation->schedule, STAGE_FUSION)) ||
-        !traffic_measure(&report->traffic, compilation))
+        !regions_fuse(compilation) || !traffic_measure(&report->traffic, compilation))
         return false;
     report->standings = NEW(Standing, report->compilation.graph->nodes.count);
     place_groups(report, observed);
     list_unfused(report);
     read_refused_merges(report);
+    if (compilation_needs_gradient(compilation))
+        report_weigh_gradients(report);
     find_causes(report);
     return true;
 }

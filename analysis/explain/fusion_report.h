@@ -40,6 +40,14 @@ typedef struct {
     const char *no_fix; /* why the obvious fix will not do, or NULL */
 } Cause;
 
+/* How the calls fare, against the same with gradients off. */
+typedef struct {
+    bool applies;
+    int operators; /* so many fewer fuse */
+    double bytes;  /* so much more is moved in one call */
+    Fix fix;       /* with no message if there is nothing to gain */
+} GradientCost;
+
 typedef struct {
     int group, entry; /* one more than its place in `groups` or in `unfused`; else zero */
 } Standing;
@@ -55,7 +63,8 @@ typedef struct {
     VEC(Cause) causes;    /* the costliest first */
     RemarkList splits;    /* refused merges between two groups */
     Standing *standings;  /* by node */
-    int trials;           /* of fixes, so far */
+    GradientCost gradients;
+    int trials; /* of fixes, so far */
 } FusionReport;
 
 /* `observed`, unless it is NULL, has the groups that were taken out of the job's input: they are

@@ -15,5 +15,6 @@ typedef VEC(FusedGroup) GroupList;
 void groups_collect(const Graph *graph, GroupList *groups);
 void groups_free(GroupList *groups);
 
-/* Nodes keep their ids. What the guards knew of the graph's inputs stays in their types. */
-void graph_ungroup(Graph *graph);
+/* Nodes keep their ids. What the guards knew of the graph's inputs stays in their types.
+ * Differentiable regions go too. False if there was nothing to take apart. */
+bool graph_ungroup(Graph *graph);

@@ -104,13 +104,8 @@ void group_release(Graph *graph, NodeId group, NodeId node)
     }
     for (int i = 0; i < node_input_count(graph, node); i++) {
         ValueId inner = node_input(graph, node, i);
-        if (node_block(graph, value_node(graph, inner)) != body)
-            continue;
-        node_set_input(graph, node, i, externalise(graph, group, inner));
-        if (value_use_count(graph, inner) == 0) { /* only a parameter can be */
-            node_remove_input(graph, group, graph_value(graph, inner)->index);
-            node_remove_output(graph, block_head(graph, body), graph_value(graph, inner)->index);
-        }
+        if (node_block(graph, value_node(graph, inner)) == body)
+            node_set_input(graph, node, i, externalise(graph, group, inner));
     }
 }
 
@@ -204,5 +199,7 @@ NodeId value_user_within(const Graph *graph, ValueId value, NodeId user)
         if (!first || node_is_before(graph, use_user(graph, use), first))
             first = use_user(graph, use);
     }
-    return first ? first : user;
+    return first ? value_user_within(
+                       graph, block_parameter(graph, node_subgraph(graph, user), index), first)
+                 : user;
 }

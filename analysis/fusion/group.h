@@ -11,7 +11,8 @@
 NodeId group_around(Graph *graph, NodeId node, OpKind kind);
 /* Takes in the node just before the group. If that is a group of the same kind, its nodes. */
 void group_absorb(Graph *graph, NodeId group, NodeId node);
-/* Moves a node out, to just after the group. No other node inside may use its results. */
+/* Moves a node out, to just after the group. No other node inside may use its results. The
+ * group keeps all its inputs. */
 void group_release(Graph *graph, NodeId group, NodeId node);
 /* Gives the group copies of its constants, after which it sees nothing outside itself. */
 void group_seal(Graph *graph, NodeId group);

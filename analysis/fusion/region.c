@@ -53,7 +53,8 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     /* They have gradients, but autograd must see a view being made. */
     static const char *const views[] = {"expand", "expand_as", "reshape", "transpose", "view"};
     const Graph *graph = fuser->graph;
-    if (fuser_owns(fuser, node) || node_kind(graph, node) == PRIM_PROFILE ||
+    if (fuser_owns(fuser, node) ||
+        (node_kind(graph, node) == PRIM_PROFILE && node_input_count(graph, node)) ||
         (node_is_differentiable(graph, node) && !NAME_LIST_HAS(views, graph_node(graph, node)->op)))
         return allow();
     return refuse(REASON_REQUIRES_GRAD, "it cannot be in a differentiable region", 0);
@@ -87,31 +88,42 @@ static bool is_filled_profile(const Graph *graph, NodeId node)
            profile_type(graph, node) != type_basic(graph->context, TYPE_TENSOR);
 }
 
-/* The check before a region must know of each tensor whether it needs a gradient. The profile that
- * tells is in this region, or in the one that made the tensor. */
-static bool has_seen_input(const Graph *graph, NodeId region, int index)
+static bool profiles_input(const Graph *graph, NodeId region, int index)
 {
-    ValueId outer = node_input(graph, region, index);
-    if (value_type(graph, outer) != type_basic(graph->context, TYPE_TENSOR))
-        return true;
     FOR_EACH_USE (use, graph, block_parameter(graph, node_subgraph(graph, region), index)) {
         if (is_filled_profile(graph, use_user(graph, use)))
             return true;
     }
+    ValueId outer = node_input(graph, region, index);
     return node_is_region(graph, value_node(graph, outer)) &&
            is_filled_profile(graph, value_maker(graph, outer));
 }
 
-static bool has_seen_inputs(const Graph *graph, NodeId region)
+/* The check before a region must know of each tensor whether it needs a gradient. The profile that
+ * tells is in this region, in the one that made the tensor, or in a later one: `seen` has those. */
+static bool has_seen_inputs(const Graph *graph, NodeId region, bool *seen)
 {
-    bool is_profiled = false;
+    bool is_profiled = false, all_seen = true;
     FOR_EACH_NODE (node, graph, node_subgraph(graph, region))
         is_profiled |= node_kind(graph, node) == PRIM_PROFILE;
     for (int i = 0; is_profiled && i < node_input_count(graph, region); i++) {
-        if (!has_seen_input(graph, region, i))
-            return false;
+        ValueId outer = node_input(graph, region, i);
+        seen[outer] |= profiles_input(graph, region, i);
+        all_seen &=
+            seen[outer] || value_type(graph, outer) != type_basic(graph->context, TYPE_TENSOR);
     }
-    return true;
+    return all_seen;
+}
+
+/* A tensor that leaves through its profile node would go by that node's number from then on. */
+static void keep_output_names(Graph *graph, NodeId region)
+{
+    for (int i = 0; i < node_output_count(graph, region); i++) {
+        ValueId inner = block_result(graph, node_subgraph(graph, region), i);
+        while (value_made_by(graph, inner, PRIM_PROFILE))
+            inner = node_input(graph, value_node(graph, inner), 0);
+        graph_value(graph, node_output(graph, region, i))->name = value_name(graph, inner);
+    }
 }
 
 void regions_build(Compilation *compilation, int min_size)
@@ -133,19 +145,27 @@ void regions_build(Compilation *compilation, int min_size)
         if (group_size(graph, *region) < min_size)
             group_dissolve(graph, *region);
     }
+    bool *seen = NEW(bool, graph->values.count);
     for (int i = regions.count - 1; i >= 0; i--) {
         NodeId region = regions.items[i];
-        if (fuser_owns(&fuser, region) && node_block(graph, region) &&
-            !has_seen_inputs(graph, region))
+        if (!fuser_owns(&fuser, region) || !node_block(graph, region))
+            continue;
+        if (has_seen_inputs(graph, region, seen))
+            keep_output_names(graph, region);
+        else
             group_dissolve(graph, region);
     }
+    free(seen);
     vec_free(&regions);
     fuser_end(&fuser);
     compilation->remarks.count = remarks; /* they would pass for a fuser's */
 }
 
-bool regions_compile(Compilation *compilation, int first, int end)
+bool regions_fuse(Compilation *compilation)
 {
+    int first = schedule_find(&compilation->schedule, "differentiate");
+    if (first < 0)
+        return true;
     Graph *graph = compilation->graph;
     Settings *settings = &compilation->job.pipeline.settings;
     BlockId root = graph->root;
@@ -156,12 +176,13 @@ bool regions_compile(Compilation *compilation, int first, int end)
     FOR_EACH (region, &regions) {
         /* A subgraph sees nothing outside itself, so the passes can take it for the whole. */
         graph->root = node_subgraph(graph, *region);
-        for (int step = first; done && step < end; step++)
+        for (int step = first; done && step < compilation->done; step++)
             done = compilation->schedule.steps[step].pass->run(compilation);
     }
     graph->root = root;
     settings->no_grad = no_grad;
-    graph_name_values(graph);
+    if (regions.count)
+        graph_name_values(graph);
     vec_free(&regions);
     return done;
 }

@@ -21,6 +21,6 @@ bool compilation_needs_gradient(const Compilation *compilation);
  * them, and where there are any, a region must hold one for each tensor that it takes. */
 void regions_build(Compilation *compilation, int min_size);
 
-/* Runs the steps [first, end) of the schedule on each forward graph, where it stands. That is what
- * the region's own executor comes to, with nodes that keep their ids. */
-bool regions_compile(Compilation *compilation, int first, int end);
+/* Runs the steps since `differentiate` on each forward graph, where it stands. That gives the
+ * groups of the region's own executor, with nodes that keep their ids. */
+bool regions_fuse(Compilation *compilation);

@@ -24,10 +24,10 @@ static ValueId memory_of(const Graph *graph, ValueId value)
     return kind != PRIM_PARAM && value_is_tensor(graph, value) ? value : 0;
 }
 
-/* Of the results that share memory, the node that gives the first may stay. */
+/* Of the results that share memory, the first may stay. */
 static void choose_aliases(const Graph *graph, BlockId body, bool of_inputs, Map *chosen)
 {
-    Map results = {0}, makers = {0};
+    Map results = {0}, given = {0};
     FOR_EACH_INPUT (result, graph, block_tail(graph, body))
         map_insert(&results, &result, sizeof result);
     FOR_EACH_NODE (node, graph, body) {
@@ -35,14 +35,12 @@ static void choose_aliases(const Graph *graph, BlockId body, bool of_inputs, Map
             if (!set_has(&results, output))
                 continue;
             ValueId memory = memory_of(graph, output);
-            MapEntry *first = map_insert(&makers, &memory, sizeof memory);
-            first->number = first->number ? first->number : node;
-            if (of_inputs ? !memory : first->number != node)
+            if (of_inputs ? !memory : map_insert(&given, &memory, sizeof memory)->number++ > 0)
                 map_insert(chosen, &node, sizeof node);
         }
     }
     map_free(&results);
-    map_free(&makers);
+    map_free(&given);
 }
 
 static bool expel(Graph *graph, NodeId region, bool of_inputs)
