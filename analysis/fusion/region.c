@@ -82,35 +82,31 @@ static void scan_block(Fuser *fuser, BlockId block)
     }
 }
 
-static bool is_filled_profile(const Graph *graph, NodeId node)
+static NodeId profile_of_input(const Graph *graph, NodeId region, int index)
 {
-    return node_kind(graph, node) == PRIM_PROFILE &&
-           profile_type(graph, node) != type_basic(graph->context, TYPE_TENSOR);
-}
-
-static bool profiles_input(const Graph *graph, NodeId region, int index)
-{
-    FOR_EACH_USE (use, graph, block_parameter(graph, node_subgraph(graph, region), index)) {
-        if (is_filled_profile(graph, use_user(graph, use)))
-            return true;
-    }
     ValueId outer = node_input(graph, region, index);
-    return node_is_region(graph, value_node(graph, outer)) &&
-           is_filled_profile(graph, value_maker(graph, outer));
+    FOR_EACH_USE (use, graph, block_parameter(graph, node_subgraph(graph, region), index)) {
+        if (node_kind(graph, use_user(graph, use)) == PRIM_PROFILE)
+            return use_user(graph, use);
+    }
+    NodeId maker = node_is_region(graph, value_node(graph, outer)) ? value_maker(graph, outer) : 0;
+    return maker && node_kind(graph, maker) == PRIM_PROFILE ? maker : 0;
 }
 
 /* The check before a region must know of each tensor whether it needs a gradient. The profile that
  * tells is in this region, in the one that made the tensor, or in a later one: `seen` has those. */
 static bool has_seen_inputs(const Graph *graph, NodeId region, bool *seen)
 {
+    const Type *tensor = type_basic(graph->context, TYPE_TENSOR);
     bool is_profiled = false, all_seen = true;
     FOR_EACH_NODE (node, graph, node_subgraph(graph, region))
         is_profiled |= node_kind(graph, node) == PRIM_PROFILE;
     for (int i = 0; is_profiled && i < node_input_count(graph, region); i++) {
         ValueId outer = node_input(graph, region, i);
-        seen[outer] |= profiles_input(graph, region, i);
-        all_seen &=
-            seen[outer] || value_type(graph, outer) != type_basic(graph->context, TYPE_TENSOR);
+        NodeId profile = profile_of_input(graph, region, i);
+        if (profile)
+            seen[outer] = profile_type(graph, profile) != tensor;
+        all_seen &= seen[outer] || value_type(graph, outer) != tensor;
     }
     return all_seen;
 }

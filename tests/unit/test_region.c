@@ -27,7 +27,7 @@ static NodeId first_region(const Graph *graph)
     return 0;
 }
 
-static void no_fuser_runs_outside_the_regions(void **state)
+static void test_no_fuser_runs_outside_the_regions(void **state)
 {
     const char *body = CHAIN "  %c : Tensor = aten::atan2(%b, %y)\n"
                              "  %r : Tensor = aten::lgamma(%c)\n";
@@ -37,7 +37,7 @@ static void no_fuser_runs_outside_the_regions(void **state)
                    "TensorExprGroup[mul exp atan2 lgamma]");
 }
 
-static void only_some_overloads_have_a_gradient(void **state)
+static void test_only_some_overloads_have_a_gradient(void **state)
 {
     assert_outline(compile(state, CHAIN "  %r : Tensor = aten::gt(%b, %0)\n", NULL, "fusion"),
                    "DifferentiableGraph[mul exp gt]");
@@ -45,7 +45,7 @@ static void only_some_overloads_have_a_gradient(void **state)
                    "DifferentiableGraph[mul exp] gt");
 }
 
-static void a_result_that_aliases_another_is_expelled(void **state)
+static void test_a_result_that_aliases_another_is_expelled(void **state)
 {
     assert_outline(compile(state, CHAIN "  %r : Tensor = aten::t(%b)\n", NULL, "fusion"),
                    "DifferentiableGraph[mul exp t]");
@@ -53,7 +53,7 @@ static void a_result_that_aliases_another_is_expelled(void **state)
     assert_outline(compile(state, both, NULL, "fusion"), "DifferentiableGraph[mul exp] t atan2");
 }
 
-static void a_region_that_never_ran_is_dissolved(void **state)
+static void test_a_region_that_never_ran_is_dissolved(void **state)
 {
     const char *body = "  %n : int = aten::size(%x, %0)\n"
                        "  %c : bool = aten::lt(%n, %1)\n"
@@ -67,7 +67,7 @@ static void a_region_that_never_ran_is_dissolved(void **state)
     assert_outline(compile(state, body, NULL, "fusion"), "size lt If{exp neg}{}");
 }
 
-static void the_forward_graph_returns_what_it_saves(void **state)
+static void test_the_forward_graph_returns_what_it_saves(void **state)
 {
     Graph *graph = compile(state, CHAIN "  %r : Tensor = aten::neg(%b)\n", NULL, "fusion");
     BlockId body = node_subgraph(graph, first_region(graph));
@@ -75,7 +75,7 @@ static void the_forward_graph_returns_what_it_saves(void **state)
     assert_string_equal(value_name(graph, block_result(graph, body, 1)), "b");
 }
 
-static void dropout_gives_way_to_the_form_that_keeps_its_mask(void **state)
+static void test_dropout_gives_way_to_the_form_that_keeps_its_mask(void **state)
 {
     const char *body = CHAIN "  %p : float = prim::Constant[value=0.5]()\n"
                              "  %yes : bool = prim::Constant[value=1]()\n"
@@ -84,7 +84,7 @@ static void dropout_gives_way_to_the_form_that_keeps_its_mask(void **state)
                    "DifferentiableGraph[mul exp native_dropout]");
 }
 
-static void the_check_asks_only_about_gradients(void **state)
+static void test_the_check_asks_only_about_gradients(void **state)
 {
     Graph *graph = compile(state, CHAIN "  %r : Tensor = aten::neg(%b)\n", NULL, "guards");
     NodeId check = group_guard(graph, first_region(graph));
@@ -98,7 +98,7 @@ static void the_check_asks_only_about_gradients(void **state)
     }
 }
 
-static void forward_graphs_are_fused_where_they_stand(void **state)
+static void test_forward_graphs_are_fused_where_they_stand(void **state)
 {
     Graph *graph = compile(state, CHAIN "  %r : Tensor = aten::mm(%b, %y)\n", NULL, "fusion");
     assert_true(regions_fuse(&((Fixture *)*state)->compilation));
@@ -108,14 +108,14 @@ static void forward_graphs_are_fused_where_they_stand(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FIXTURE_TEST(no_fuser_runs_outside_the_regions),
-        FIXTURE_TEST(only_some_overloads_have_a_gradient),
-        FIXTURE_TEST(a_result_that_aliases_another_is_expelled),
-        FIXTURE_TEST(a_region_that_never_ran_is_dissolved),
-        FIXTURE_TEST(the_forward_graph_returns_what_it_saves),
-        FIXTURE_TEST(dropout_gives_way_to_the_form_that_keeps_its_mask),
-        FIXTURE_TEST(the_check_asks_only_about_gradients),
-        FIXTURE_TEST(forward_graphs_are_fused_where_they_stand),
+        FIXTURE_TEST(test_no_fuser_runs_outside_the_regions),
+        FIXTURE_TEST(test_only_some_overloads_have_a_gradient),
+        FIXTURE_TEST(test_a_result_that_aliases_another_is_expelled),
+        FIXTURE_TEST(test_a_region_that_never_ran_is_dissolved),
+        FIXTURE_TEST(test_the_forward_graph_returns_what_it_saves),
+        FIXTURE_TEST(test_dropout_gives_way_to_the_form_that_keeps_its_mask),
+        FIXTURE_TEST(test_the_check_asks_only_about_gradients),
+        FIXTURE_TEST(test_forward_graphs_are_fused_where_they_stand),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests_name("region", tests, NULL, NULL);
 }
