@@ -80,9 +80,20 @@ Size size_add(Size a, Size b)
     return is_number(a, 0) ? b : is_number(b, 0) ? a : combine(EXPR_ADD, a, b);
 }
 
+/* What is left of an expression once an added or subtracted constant is taken off. */
+static const SizeExpr *without_offset(const SizeExpr *expr)
+{
+    while (expr && (expr->op == EXPR_ADD || expr->op == EXPR_SUB) &&
+           expr->right->op == EXPR_CONSTANT)
+        expr = expr->left;
+    return expr;
+}
+
 Size size_sub(Size a, Size b)
 {
-    return is_number(b, 0) ? a : size_same(a, b) ? size_of(0) : combine(EXPR_SUB, a, b);
+    if (without_offset(a.expr) == without_offset(b.expr))
+        return size_of(size_compute(EXPR_SUB, a.value, b.value));
+    return is_number(b, 0) ? a : combine(EXPR_SUB, a, b);
 }
 
 Size size_mul(Size a, Size b)

@@ -130,7 +130,7 @@ bool tensor_is_contiguous(const Tensor *tensor)
     int order[RANK_LIMIT];
     for (int i = 0; i < tensor->rank; i++)
         order[i] = tensor->rank - 1 - i;
-    return tensor_numel(tensor).value == 0 || is_dense_in_order(tensor, order);
+    return size_lt(tensor_numel(tensor), size_of(2)) || is_dense_in_order(tensor, order);
 }
 
 static void channels_last_order(int rank, int *order)

@@ -84,7 +84,7 @@ static bool take_shared_layout(Tensor *result, const Tensor *const *operands, in
 
 void layout_elementwise(Tensor *result, const Tensor *const *operands, int count)
 {
-    if (result->rank <= 1 && (result->rank == 0 || result->sizes[0].value > 1))
+    if (result->rank <= 1 && (result->rank == 0 || size_lt(size_of(1), result->sizes[0])))
         return;
     bool contiguous = true, alike = true, has_one = false;
     for (int i = 0; i < count; i++) {
@@ -92,10 +92,10 @@ void layout_elementwise(Tensor *result, const Tensor *const *operands, int count
         alike = alike && has_sizes_of(operands[i], result);
     }
     for (int d = 0; d < result->rank; d++)
-        has_one |= result->sizes[d].value <= 1;
+        has_one |= size_is(result->sizes[d], 1) || result->sizes[d].value == 0;
     if (contiguous && (alike || !has_one))
         return;
-    if (!alike || !take_shared_layout(result, operands, count))
+    if (!alike || !has_one || !take_shared_layout(result, operands, count))
         order_like(result, operands, count);
 }
 

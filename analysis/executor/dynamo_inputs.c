@@ -139,10 +139,9 @@ static int64_t stride_pattern(const Tensor *tensor, int dimension)
     return tensor->strides[dimension].value;
 }
 
-static Past *remember(InputHistory *history, const TracedInput *input)
+static Past *remember(InputHistory *history, const char *name, Datum now)
 {
-    Datum now = input->traced;
-    MapEntry *known = map_insert(&history->by_name, input->name, strlen(input->name));
+    MapEntry *known = map_insert(&history->by_name, name, strlen(name));
     if (!known->pointer) {
         Past first = {now};
         if (now.kind == DATUM_TENSOR)
@@ -176,6 +175,7 @@ Size dynamo_new_symbol(CacheEntry *entry, TracedSymbol symbol, Datum value)
 typedef struct {
     CacheEntry *entry;
     const Settings *settings;
+    InputHistory *history;
     Map ducks; /* for a value, the symbol that all sizes of that value share */
 } Chooser;
 
@@ -214,30 +214,48 @@ static void choose_strides(Chooser *chooser, int input, uint64_t changed, Choice
     }
 }
 
-static void choose_for_tensor(Chooser *chooser, int input, const Past *past, uint64_t marked)
+static uint64_t changed_sizes(const Past *past)
 {
-    Tensor *tensor = chooser->entry->inputs.items[input].traced.tensor;
+    return past->changed ? UINT64_MAX : past->sizes_changed;
+}
+
+/* A transposed tensor is taken for a view. Its base has a history of its own, and sizes that are
+ * new to that are duck sized, which ties the view's too. */
+static uint64_t changed_in_base(Chooser *chooser, const TracedInput *input)
+{
+    const Tensor *tensor = input->traced.tensor;
+    if (tensor_is_contiguous(tensor) || tensor_is_channels_last(tensor) || !tensor_is_dense(tensor))
+        return UINT64_MAX;
+    const char *name = context_printf(chooser->entry->graph->context, "%s._base", input->name);
+    return changed_sizes(remember(chooser->history, name, input->traced));
+}
+
+static void choose_for_tensor(Chooser *chooser, int input, uint64_t marked)
+{
+    const TracedInput *given = &chooser->entry->inputs.items[input];
+    Tensor *tensor = given->traced.tensor;
+    const Past *past = remember(chooser->history, given->name, given->traced);
     Tristate dynamic = chooser->settings->dynamic;
-    uint64_t changed = dynamic == NO ? 0 : past->changed ? UINT64_MAX : past->sizes_changed;
-    uint64_t own = changed | marked;
+    uint64_t changed = dynamic == NO ? 0 : changed_sizes(past);
+    uint64_t own = marked | (dynamic == YES ? changed & changed_in_base(chooser, given) : changed);
     for (int d = 0; d < tensor->rank; d++) {
         Choice choice = own >> d & 1 ? OWN_SYMBOL : dynamic == YES ? SHARE_SYMBOL : STAY_CONSTANT;
         tensor->sizes[d] =
             extent_for(chooser, (Slot){input, PART_SIZE, d}, choice, marked >> d & 1);
     }
     /* A change of stride counts only while no size has changed. */
-    choose_strides(chooser, input, own || dynamic == NO ? 0 : past->strides_changed,
+    choose_strides(chooser, input, changed || marked || dynamic == NO ? 0 : past->strides_changed,
                    own || dynamic == YES ? SHARE_SYMBOL : STAY_CONSTANT);
 }
 
-static void choose_for_number(Chooser *chooser, int index, const Past *past)
+static void choose_for_number(Chooser *chooser, int index)
 {
     CacheEntry *entry = chooser->entry;
     TracedInput *input = &entry->inputs.items[index];
+    const Past *past = remember(chooser->history, input->name, input->traced);
     Tristate dynamic = chooser->settings->dynamic;
     bool is_float = input->traced.kind == DATUM_FLOAT;
-    /* Under dynamic=False Dynamo still frees a float that has changed. */
-    bool is_free = dynamic == YES || (past->changed && (is_float || dynamic == MAYBE));
+    bool is_free = dynamic == YES || (dynamic == MAYBE && past->changed);
     if (!is_free || (is_float && !isfinite(input->traced.real)))
         return;
     input->traced.integer =
@@ -249,7 +267,7 @@ static void choose_for_number(Chooser *chooser, int index, const Past *past)
 bool dynamo_make_symbols(CacheEntry *entry, InputHistory *history, const Job *job,
                          Diagnostic *diagnostic)
 {
-    Chooser chooser = {entry, &job->pipeline.settings};
+    Chooser chooser = {entry, &job->pipeline.settings, history};
     bool fits = true;
     for (int i = 0; fits && i < entry->inputs.count; i++) {
         const TracedInput *input = &entry->inputs.items[i];
@@ -259,9 +277,9 @@ bool dynamo_make_symbols(CacheEntry *entry, InputHistory *history, const Job *jo
         if (!fits || !input->used || input->is_key)
             continue;
         if (kind == DATUM_TENSOR)
-            choose_for_tensor(&chooser, i, remember(history, input), marked);
+            choose_for_tensor(&chooser, i, marked);
         else if (kind == DATUM_INT || kind == DATUM_FLOAT)
-            choose_for_number(&chooser, i, remember(history, input));
+            choose_for_number(&chooser, i);
     }
     map_free(&chooser.ducks);
     return fits;

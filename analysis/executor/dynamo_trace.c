@@ -65,8 +65,6 @@ static HookResult watch_inputs(Evaluator *evaluator, NodeId node)
     for (BlockId block = graph_node(graph, node)->first_block; block;
          block = graph_block(graph, block)->next)
         use_arguments(watcher, block_tail(graph, block));
-    if (kind == PRIM_TUPLE_CONSTRUCT || kind == PRIM_LIST_CONSTRUCT || kind == PRIM_LOOP)
-        return HOOK_DECLINED;
     bool picks = kind == ATEN_GETITEM || kind == PRIM_TUPLE_INDEX || kind == PRIM_LIST_UNPACK ||
                  kind == PRIM_TUPLE_UNPACK;
     bool computes = !picks && node_output_count(graph, node) &&
@@ -177,18 +175,41 @@ static void fix_floats(Datum datum)
         fix_floats(datum.list->items[i]);
 }
 
-/* An operator takes a symbol for a Scalar, but needs the value of what its schema calls a float. */
-static bool fix_float_parameters(Evaluator *evaluator, NodeId node)
+/* Dynamo finds a view by merging and splitting dimensions from the left, and what it asks on the
+ * way becomes guards, though the result does not depend on the answers. */
+static void ask_as_reshape_does(const Tensor *from, const Tensor *to)
 {
-    const Graph *graph = evaluator->graph;
+    bool is_simple = (to->rank == 1 && from->rank > 1) || (to->rank == 2 && from->rank == 1);
+    if (tensor_numel(from).value == 0 || (is_simple && tensor_is_contiguous(from)))
+        return;
+    Size rest = size_of(1);
+    for (int d = 0, next = 0; d < to->rank; d++) {
+        Size wanted = to->sizes[d];
+        if (rest.value == 1 && next < from->rank)
+            rest = from->sizes[next++];
+        while (!size_eq(rest, wanted) && !size_is(size_mod(rest, wanted), 0) && next < from->rank)
+            rest = size_mul(rest, from->sizes[next++]);
+        rest = rest.value == wanted.value ? size_of(1) : size_floor_div(rest, wanted);
+    }
+}
+
+/* The guards of an operator that its shape rule has no need of. An operator takes a symbol for a
+ * Scalar, but needs the value of what its schema calls a float. */
+static bool add_operator_guards(Evaluator *evaluator, NodeId node)
+{
     const Overload *overload = evaluator->overload;
-    if (!overload || !node_output_count(graph, node) ||
-        !value_is_tensor(graph, node_output(graph, node, 0)))
+    if (!overload || !node_output_count(evaluator->graph, node))
         return true;
+    Datum result = eval_output(evaluator, node, 0), self = evaluator->arguments[0];
+    if (result.kind != DATUM_TENSOR)
+        return true;
+    Rule rule = overload->row->rule;
     for (int i = 0; i < overload->parameter_count; i++) {
-        if (overload->parameters[i].is_float || overload->row->rule == RULE_ARANGE)
+        if (overload->parameters[i].is_float || rule == RULE_ARANGE)
             fix_floats(evaluator->arguments[i]);
     }
+    if ((rule == RULE_VIEW || rule == RULE_RESHAPE) && self.kind == DATUM_TENSOR)
+        ask_as_reshape_does(self.tensor, result.tensor);
     return true;
 }
 
@@ -197,7 +218,7 @@ bool dynamo_trace(CacheEntry *entry, Run *run, Diagnostic *diagnostic)
     if (entry->symbols.count == 0)
         return true;
     Evaluator evaluator = dynamo_evaluator(&run->job, diagnostic);
-    evaluator.hooks = (EvalHooks){entry, follow_floats, fix_float_parameters};
+    evaluator.hooks = (EvalHooks){entry, follow_floats, add_operator_guards};
     evaluator.sizes = &entry->scope;
     return run_on_inputs(entry, &evaluator);
 }
