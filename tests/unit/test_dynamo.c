@@ -92,7 +92,7 @@ static const char product[] = "graph(%x : Tensor, %y : Tensor):\n"
                               "  %z : Tensor = aten::mm(%x, %y) # f.py:2:4\n"
                               "  return (%z)\n";
 
-static void sizes_are_static_until_they_change(void **state)
+static void test_sizes_are_static_until_they_change(void **state)
 {
     assert_replay(relu, "",
                   "Float(6, 8), None\nFloat(7, 8), None\nFloat(9, 8), Float(2)\n"
@@ -108,7 +108,7 @@ static void sizes_are_static_until_they_change(void **state)
     assert_string_equal(run->plans.items[1].summary, "any x.size(0)");
 }
 
-static void the_entry_used_last_is_tried_first(void **state)
+static void test_the_entry_used_last_is_tried_first(void **state)
 {
     assert_replay(relu, "",
                   "Float(6, 8), None\nFloat(7, 8), None\nFloat(7, 4), None\n"
@@ -118,7 +118,7 @@ static void the_entry_used_last_is_tried_first(void **state)
     assert_int_equal(run->guards.items[run->calls.items[3].first_guard].plan, 2);
 }
 
-static void tensors_are_guarded_in_every_way(void **state)
+static void test_tensors_are_guarded_in_every_way(void **state)
 {
     assert_replay(relu, "", "Float(2), None\nDouble(3), None", "CC");
     assert_cause(state, GUARD_DTYPE, PATTERN_NONE, "x.dtype was Float, and is now Double");
@@ -132,7 +132,7 @@ static void tensors_are_guarded_in_every_way(void **state)
                   "CC1");
 }
 
-static void equal_sizes_share_a_symbol(void **state)
+static void test_equal_sizes_share_a_symbol(void **state)
 {
     const char *calls = "Float(5, 3), Float(3, 5)\nFloat(4, 2), Float(2, 4)\n"
                         "Float(4, 2), Float(2, 7)";
@@ -145,7 +145,7 @@ static void equal_sizes_share_a_symbol(void **state)
     assert_int_equal(guard.dimension, 1);
 }
 
-static void branches_and_loops_leave_guards(void **state)
+static void test_branches_and_loops_leave_guards(void **state)
 {
     const char *branch = "graph(%x : Tensor):\n"
                          "  %four : int = prim::Constant[value=4]()\n"
@@ -177,7 +177,7 @@ static void branches_and_loops_leave_guards(void **state)
     assert_string_equal(symbol.fixed_at, "f.py:5:4");
 }
 
-static void floats_are_followed(void **state)
+static void test_floats_are_followed(void **state)
 {
     const char *graph = "graph(%x : Tensor, %p : float):\n"
                         "  %n : int = aten::len(%x)\n"
@@ -191,7 +191,7 @@ static void floats_are_followed(void **state)
     assert_replay(graph, "dynamic=false", "Float(4), 0.5\nFloat(4), 0.6\nFloat(4), 0.7", "CCC");
 }
 
-static void lists_are_guarded_as_far_as_they_are_used(void **state)
+static void test_lists_are_guarded_as_far_as_they_are_used(void **state)
 {
     const char *graph = "graph(%xs : Tensor[]):\n"
                         "  %one : int = prim::Constant[value=1]()\n"
@@ -205,20 +205,20 @@ static void lists_are_guarded_as_far_as_they_are_used(void **state)
     assert_cause(state, GUARD_LENGTH, PATTERN_NONE, "len(xs) was 2, and is now 3");
 }
 
-static void marks_are_kept_or_refused(void **state)
+static void test_marks_are_kept_or_refused(void **state)
 {
     const char *calls = "Float(5, 3), Float(3, 2)\nFloat(6, 3), Float(3, 2)";
     assert_replay(product, "mark_dynamic=x:0", calls, "C0");
     assert_replay(product, "mark_dynamic=0:0 dynamic=false", calls, "C0");
     assert_replay(product, "mark_dynamic=x:2", calls,
-                  "mark_dynamic names dimension 2 of x, which has 2");
+                  "in call 1, mark_dynamic names dimension 2 of x, which has 2");
     support_assert_contains(replay(*state, product, "mark_dynamic=w:0", calls),
                             "unknown mark_dynamic input 'w'");
     support_assert_contains(replay(*state, product, "mark_dynamic=x:1", calls),
                             "x.size(1) is marked dynamic, but aten::mm at f.py:2:4 fixes it to 3");
 }
 
-static void a_call_must_fit_the_graph(void **state)
+static void test_a_call_must_fit_the_graph(void **state)
 {
     const char *calls = "Float(5, 3), Float(3, 2)\nFloat(5, 3), Float(4, 2)";
     support_assert_contains(replay(*state, product, "dynamic=true", calls), "inner sizes differ");
@@ -226,7 +226,7 @@ static void a_call_must_fit_the_graph(void **state)
                             "inner sizes differ");
 }
 
-static void graph_breaks_are_noted(void **state)
+static void test_graph_breaks_are_noted(void **state)
 {
     const char *graph = "graph(%x : Tensor):\n"
                         "  %n : Scalar = aten::item(%x) # f.py:2:8\n"
@@ -242,16 +242,16 @@ static void graph_breaks_are_noted(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DYNAMO_TEST(sizes_are_static_until_they_change),
-        DYNAMO_TEST(the_entry_used_last_is_tried_first),
-        DYNAMO_TEST(tensors_are_guarded_in_every_way),
-        DYNAMO_TEST(equal_sizes_share_a_symbol),
-        DYNAMO_TEST(branches_and_loops_leave_guards),
-        DYNAMO_TEST(floats_are_followed),
-        DYNAMO_TEST(lists_are_guarded_as_far_as_they_are_used),
-        DYNAMO_TEST(marks_are_kept_or_refused),
-        DYNAMO_TEST(a_call_must_fit_the_graph),
-        DYNAMO_TEST(graph_breaks_are_noted),
+        DYNAMO_TEST(test_sizes_are_static_until_they_change),
+        DYNAMO_TEST(test_the_entry_used_last_is_tried_first),
+        DYNAMO_TEST(test_tensors_are_guarded_in_every_way),
+        DYNAMO_TEST(test_equal_sizes_share_a_symbol),
+        DYNAMO_TEST(test_branches_and_loops_leave_guards),
+        DYNAMO_TEST(test_floats_are_followed),
+        DYNAMO_TEST(test_lists_are_guarded_as_far_as_they_are_used),
+        DYNAMO_TEST(test_marks_are_kept_or_refused),
+        DYNAMO_TEST(test_a_call_must_fit_the_graph),
+        DYNAMO_TEST(test_graph_breaks_are_noted),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests_name("dynamo", tests, NULL, NULL);
 }
