@@ -237,6 +237,19 @@ bool program_bind(Program *program, Diagnostic *diagnostic)
     return true;
 }
 
+bool call_uses_cuda(const Call *call)
+{
+    for (int i = 0; i < call->count; i++) {
+        Datum argument = call->arguments[i];
+        if (argument.kind == DATUM_TENSOR && device_is_cuda(argument.tensor->device))
+            return true;
+        if (datum_has_items(argument) &&
+            call_uses_cuda(&(Call){argument.list->count, argument.list->items}))
+            return true;
+    }
+    return false;
+}
+
 void program_free(Program *program)
 {
     graph_free(program->graph);

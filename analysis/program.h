@@ -20,4 +20,6 @@ bool program_bind(Program *program, Diagnostic *diagnostic);
 bool program_has_self(const Program *program);
 /* Whether `tensors` has any of the graph's inputs, and not just weights. */
 bool program_has_input_tensors(const Program *program);
+/* Whether any of its arguments is a CUDA tensor. */
+bool call_uses_cuda(const Call *call);
 void program_free(Program *program);

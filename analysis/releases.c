@@ -18,18 +18,43 @@ static const PassLists profiling_passes = {
     [STAGE_GUARDS] = "restore-groups type-guards erase-types if-then-else cse dce",
 };
 
+#define LEGACY_CLEANUP "lower-tuples pool " REQUIRED "fold"
+#define LEGACY_PROFILE "argument-spec fold propagate-types"
+#define LEGACY_OPTIMISE "dce type-peephole " OPTIMISE "decompose "
+#define LEGACY_FUSER "decompose-norms batch-mm dce legacy-fuser size-outputs cse dce"
+
+static const PassLists legacy_passes = {
+    [STAGE_CLEANUP] = LEGACY_CLEANUP,
+    [STAGE_PROFILE] = LEGACY_PROFILE,
+    [STAGE_FUSION] = LEGACY_OPTIMISE "lower-tuples " LEGACY_FUSER,
+};
+
+static const PassLists legacy_nnc_passes = {
+    [STAGE_CLEANUP] = LEGACY_CLEANUP,
+    [STAGE_PROFILE] = LEGACY_PROFILE,
+    [STAGE_FUSION] = LEGACY_OPTIMISE "decompose-norms lower-tuples batch-mm dce nnc cse dce",
+};
+
+static const PassLists profiling_legacy_passes = {
+    [STAGE_CLEANUP] = CLEANUP,
+    [STAGE_PROFILE] = "insert-profiles",
+    [STAGE_FUSION] = OPTIMISE "lower-tuples specialize " LEGACY_FUSER,
+    [STAGE_GUARDS] = "type-guards erase-types cse dce",
+};
+
 /* By executor, then by fuser. */
 static const PassLists *const pass_lists[][2] = {
     [EXECUTOR_SIMPLE] = {&simple_passes, &simple_passes},
-    [EXECUTOR_LEGACY] = {&profiling_passes, &profiling_passes},
-    [EXECUTOR_PROFILING] = {&profiling_passes, &profiling_passes},
+    [EXECUTOR_LEGACY] = {&legacy_nnc_passes, &legacy_passes},
+    [EXECUTOR_PROFILING] = {&profiling_passes, &profiling_legacy_passes},
     [EXECUTOR_DYNAMO] = {&profiling_passes, &profiling_passes},
 };
 
 #define COMMON                                                                        \
     .gpu_fusion = true, .min_group_size = 2, .profiled_runs = 1, .duck_sizing = true, \
     .recompile_limit = 8
-#define OLD COMMON, .fuser = FUSER_LEGACY, .fusion_strategy = {1, {{false, 1}}}
+#define OLD \
+    COMMON, .fuser = FUSER_LEGACY, .top_level_only = true, .fusion_strategy = {1, {{false, 1}}}
 #define RECENT COMMON, .cpu_fusion = true, .fusion_strategy = {2, {{false, 2}, {true, 10}}}
 
 const Pipeline pipeline_table[] = {

@@ -17,7 +17,7 @@ typedef struct {
     const char *why; /* {value}, {type} and {device} describe `value`; {node} is `obstacle` */
     ValueId value;
     NodeId obstacle;
-    const char *setting; /* a KEY=VALUE under which this check would pass, or NULL */
+    const char *setting; /* KEY=VALUEs, split by spaces, under which it would pass; or NULL */
 } Verdict;
 
 typedef struct {

@@ -112,6 +112,7 @@ bool run_replay(Run *run, const Job *job, Diagnostic *diagnostic)
 {
     static const ExecutorFunctions *const executors[] = {
         [EXECUTOR_SIMPLE] = &simple_executor,
+        [EXECUTOR_LEGACY] = &legacy_executor,
         [EXECUTOR_PROFILING] = &profiling_executor,
         [EXECUTOR_DYNAMO] = &dynamo_executor,
     };

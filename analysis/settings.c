@@ -20,6 +20,8 @@ const Setting setting_table[] = {
      .summary = "let NNC take sum, softmax and log_softmax",
      .python = "torch._C._jit_set_texpr_reductions_enabled(%s)"},
     {FIELD(no_grad), .kind = SETTING_BOOL, .summary = "the calls are made under torch.no_grad()"},
+    {FIELD(top_level_only), .kind = SETTING_BOOL,
+     .summary = "the legacy fuser stays out of branches and loops"},
     {FIELD(min_group_size), .kind = SETTING_COUNT, .least = 1, .most = 1000,
      .summary = "the fewest operators that NNC keeps as a group"},
     {FIELD(profiled_runs), .kind = SETTING_COUNT, .least = 1, .most = 1000,
@@ -258,6 +260,10 @@ bool setting_equal(const Setting *setting, const Settings *a, const Settings *b)
 
 bool setting_print_python(const Setting *setting, const Settings *settings, Buffer *out)
 {
+    if (setting->offset == offsetof(Settings, executor) && settings->executor == EXECUTOR_LEGACY) {
+        buffer_puts(out, "torch._C._jit_set_profiling_executor(False)");
+        return true;
+    }
     if (!setting->python)
         return false;
     const char *hole = strstr(setting->python, "%s");

@@ -35,6 +35,7 @@ typedef struct {
     bool cpu_fusion, gpu_fusion;
     bool fuse_reductions;
     bool no_grad;
+    bool top_level_only;
     int min_group_size;
     int profiled_runs;
     FusionStrategy fusion_strategy;

@@ -27,6 +27,7 @@
     X(PRIM_UNCHECKED_UNWRAP_OPTIONAL, "prim::unchecked_unwrap_optional") \
     X(PRIM_NUM_TO_TENSOR, "prim::NumToTensor")                           \
     X(PRIM_CONSTANT_CHUNK, "prim::ConstantChunk")                        \
+    X(PRIM_BROADCASTING_CHUNK, "prim::BroadcastingChunk")                \
     X(PRIM_FUSED_CHUNK, "prim::FusedChunk")                              \
     X(PRIM_FUSED_CONCAT, "prim::FusedConcat")                            \
     X(PRIM_MM_TREE_REDUCE, "prim::MMTreeReduce")                         \

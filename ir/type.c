@@ -107,6 +107,15 @@ const Type *type_tensor(Context *context, const TensorType *tensor)
     return intern(context, text->data, text->length, &model);
 }
 
+const Type *type_coarse(Context *context, const TensorType *tensor)
+{
+    int64_t sizes[RANK_LIMIT];
+    for (int d = 0; d < RANK_LIMIT; d++)
+        sizes[d] = SIZE_UNKNOWN;
+    return type_tensor(context, &(TensorType){tensor->dtype, tensor->rank, sizes, NULL,
+                                              tensor->requires_grad, tensor->device});
+}
+
 const Type *type_container(Context *context, TypeKind kind, const Type *const *elements, int count)
 {
     Buffer *text = &context->scratch;

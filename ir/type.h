@@ -67,6 +67,8 @@ bool type_holds_tensors(const Type *type);
 /* What two tensor types agree on. */
 const Type *type_merge(Context *context, const Type *a, const Type *b);
 const Type *type_with_gradient(Context *context, const Type *tensor, Tristate requires_grad);
+/* Its dtype, rank, device and need of a gradient, with no sizes or strides: Float(*, *). */
+const Type *type_coarse(Context *context, const TensorType *tensor);
 /* The same type with every tensor in it a plain `Tensor`. */
 const Type *type_erase(Context *context, const Type *type);
 /* For messages: Float(6, 8), with no strides, gradient or device. */

@@ -12,6 +12,10 @@ from pathlib import Path
 from harness import ROOT, Build, Job, Outcome, SkippedError, Status, expect_same
 
 GRAPH_STAGES = ["parsed", "cleanup", "profile", "fusion", "symbolic", "guards"]
+OLD_RELEASES = [
+    ["--pipeline", "v1.5", "--set", "profiling=true", "--set", "cpu_fusion=true"],
+    ["--pipeline", "v1.6", "--set", "cpu_fusion=true"],
+]
 # irrun has no reductions. tests/golden/irrun.md checks that it says so.
 NOT_RUNNABLE = {"layer_norm"}
 STRATEGIES = {"": [], ", dynamic": ["--set", "fusion_strategy=dynamic:2"]}
@@ -47,6 +51,16 @@ def stages_resume(build: Build, case: Case) -> None:
         flags = ["--calls", str(calls), *case.settings] if first == "parsed" else []
         resumed = build.output("irdump", "--stage", second, *flags, "-", stdin=direct[first])
         expect_same(direct[second], resumed, f"{second}, resumed from {first}")
+
+
+def old_releases_resume(build: Build, case: Case) -> None:
+    """The trailer carries the pipeline, so only the first command names it."""
+    for flags in OLD_RELEASES:
+        last = build.output("irdump", "--stage", "guards", *flags, *case.source)
+        for stage in ("cleanup", "profile", "fusion"):
+            dump = build.output("irdump", "--stage", stage, *flags, *case.source)
+            resumed = build.output("irdump", "--stage", "guards", "-", stdin=dump)
+            expect_same(last, resumed, f"{' '.join(flags)}, resumed from {stage}")
 
 
 def passes_resume(build: Build, case: Case) -> None:
@@ -98,6 +112,7 @@ def kernels_agree_with_interpreter(build: Build, case: Case) -> None:
 PROPERTIES: list[Property] = [
     parsing_changes_nothing,
     stages_resume,
+    old_releases_resume,
     passes_resume,
     json_has_every_node,
     explanation_has_the_dumps_groups,

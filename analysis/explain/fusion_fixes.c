@@ -95,20 +95,32 @@ static bool offer(FusionReport *report, Cause *cause, const Job *job, const char
     return works;
 }
 
-static void try_setting(FusionReport *report, Cause *cause, const char *assignment)
+static void try_setting(FusionReport *report, Cause *cause, const char *assignments)
 {
     Job job = report->cleaned;
+    Settings *settings = &job.pipeline.settings;
     Context *context = job.input->context;
     Diagnostic ignored;
-    settings_assign(&job.pipeline.settings, assignment, &ignored);
-    const char *key = context_intern(context, assignment, strcspn(assignment, "="));
-    Buffer advice = {0};
-    if (setting_print_python(setting_find(key, &ignored), &job.pipeline.settings, &advice))
-        buffer_printf(&advice, " (--set %s)", assignment);
-    else
-        buffer_printf(&advice, "--set %s", assignment);
-    offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);
-    buffer_free(&advice);
+    Buffer python = {0}, flags = {0};
+    bool has_python = true;
+    for (const char *rest = assignments; *rest; rest += strspn(rest, " ")) {
+        const char *assignment = context_intern(context, rest, strcspn(rest, " "));
+        const char *key = context_intern(context, rest, strcspn(rest, "="));
+        rest += strlen(assignment);
+        settings_assign(settings, assignment, &ignored);
+        buffer_puts(&python, flags.length ? "; " : "");
+        has_python &= setting_print_python(setting_find(key, &ignored), settings, &python);
+        buffer_printf(&flags, "%s--set %s", flags.length ? " " : "", assignment);
+    }
+    /* Another executor cleans up in its own way. */
+    if (settings_executor(settings) != settings_executor(&job_of(report)->pipeline.settings)) {
+        job.input = job_of(report)->input;
+        job.start = job_of(report)->start;
+    }
+    buffer_printf(&python, " (%s)", buffer_text(&flags));
+    offer(report, cause, &job, buffer_text(has_python ? &python : &flags), SAME_RESULTS);
+    buffer_free(&python);
+    buffer_free(&flags);
 }
 
 static void widen(Datum datum, Dtype dtype)

@@ -23,6 +23,19 @@ static void place_groups(FusionReport *report, const GroupList *observed)
     }
 }
 
+/* The simple executor has no fuser to give reasons, and so this one stands for them all. */
+static Verdict without_fuser(const Job *job)
+{
+    static const char *const remedies[][2] = {
+        [FUSER_NNC] = {"profiling=true", "profiling=true cpu_fusion=true"},
+        [FUSER_LEGACY] = {"executor=legacy", "executor=legacy cpu_fusion=true"},
+    };
+    const Settings *settings = &job->pipeline.settings;
+    bool needs_cpu = !settings->cpu_fusion && !call_uses_cuda(job->calls);
+    return (Verdict){REASON_FUSION_OFF, "the simple executor runs no fuser",
+                     .setting = remedies[settings->fuser][needs_cpu]};
+}
+
 static void list_unfused(FusionReport *report)
 {
     static const Verdict unexplained = {
@@ -41,6 +54,8 @@ static void list_unfused(FusionReport *report)
                                                        ? apart
                                                        : unexplained});
         report->standings[node].entry = report->unfused.count;
+        if (settings_executor(compilation_settings(&report->compilation)) == EXECUTOR_SIMPLE)
+            vec_last(&report->unfused).verdict = without_fuser(&report->compilation.job);
     }
     FOR_EACH (remark, &report->compilation.remarks) {
         Unfused *entry = (Unfused *)report_entry(report, remark->node);

@@ -30,12 +30,17 @@ Verdict fuser_check_node(Fuser *fuser, NodeId node)
     return *known;
 }
 
+Verdict fuser_check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
+{
+    if (node_block(fuser->graph, consumer) != node_block(fuser->graph, producer))
+        return refuse(REASON_DIFFERENT_BLOCK, "a group cannot reach into a branch or loop", 0);
+    return fuser->policy->check_merge(fuser, consumer, producer);
+}
+
 Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
 {
     Graph *graph = fuser->graph;
-    if (node_block(graph, *consumer) != node_block(graph, producer))
-        return refuse(REASON_DIFFERENT_BLOCK, "a group cannot reach into a branch or loop", 0);
-    Verdict verdict = fuser->policy->check_merge(fuser, *consumer, producer);
+    Verdict verdict = fuser_check_merge(fuser, *consumer, producer);
     if (verdict_allows(verdict))
         verdict = reorder_move_before(&fuser->reorder, producer, *consumer);
     /* In a kernel, a cat is of no use without its list. */
@@ -108,7 +113,9 @@ static bool take_a_producer(Fuser *fuser, NodeId *consumer)
     list_candidates(fuser, *consumer);
     FOR_EACH (link, &fuser->candidates) {
         NodeId producer = value_node(fuser->graph, *link);
-        Verdict verdict = merge_unless_blocked(fuser, consumer, producer);
+        bool made_way =
+            fuser->policy->make_way && fuser->policy->make_way(fuser, *consumer, producer);
+        Verdict verdict = made_way ? allow() : merge_unless_blocked(fuser, consumer, producer);
         if (verdict_allows(verdict)) {
             fuser->refused.count = refusals;
             forget_cleared(fuser, node_block(fuser->graph, *consumer));
@@ -136,6 +143,20 @@ void fuser_remark(Fuser *fuser, NodeId consumer, NodeId producer, ValueId link, 
     compilation_remark(fuser->compilation, producer, consumer, verdict);
 }
 
+static void remark_refusals(Fuser *fuser)
+{
+    FOR_EACH (remark, &fuser->refused)
+        fuser_remark(fuser, remark->consumer, remark->node, remark->verdict.value, remark->verdict);
+}
+
+void fuser_grow(Fuser *fuser, NodeId group)
+{
+    fuser->refused.count = fuser->blocked.count = 0;
+    while (take_a_producer(fuser, &group))
+        continue;
+    remark_refusals(fuser);
+}
+
 void fuser_scan(Fuser *fuser, BlockId block)
 {
     const Graph *graph = fuser->graph;
@@ -150,8 +171,7 @@ void fuser_scan(Fuser *fuser, BlockId block)
                 changed = true;
         }
     }
-    FOR_EACH (remark, &fuser->refused)
-        fuser_remark(fuser, remark->consumer, remark->node, remark->verdict.value, remark->verdict);
+    remark_refusals(fuser);
 }
 
 static void finish_node(Graph *graph, NodeId node, void *state)

@@ -14,6 +14,8 @@ typedef struct {
     bool (*starts_group)(Fuser *fuser, NodeId node);
     /* Of two accepted nodes in one block. The move rule is the scan's own business. */
     Verdict (*check_merge)(Fuser *fuser, NodeId consumer, NodeId producer);
+    /* May change the graph instead of merging the two, and then says true. It may be NULL. */
+    bool (*make_way)(Fuser *fuser, NodeId consumer, NodeId producer);
 } FusionPolicy;
 
 struct Fuser {
@@ -34,10 +36,14 @@ void fuser_end(Fuser *fuser);
 
 bool fuser_owns(const Fuser *fuser, NodeId node); /* whether it is a group of this scan */
 Verdict fuser_check_node(Fuser *fuser, NodeId node);
+/* All that a merge asks but the move rule. */
+Verdict fuser_check_merge(Fuser *fuser, NodeId consumer, NodeId producer);
 /* On success `*consumer` becomes the group that holds both. */
 Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer);
 /* From the last node to the first, each takes in its producers, the latest first; and so again
  * until nothing changes. Nested blocks are left to the caller. */
 void fuser_scan(Fuser *fuser, BlockId block);
+/* Has one group take in all the producers that it can. */
+void fuser_grow(Fuser *fuser, NodeId group);
 /* Records a refusal between the two operators that it really concerns. */
 void fuser_remark(Fuser *fuser, NodeId consumer, NodeId producer, ValueId link, Verdict verdict);

@@ -35,6 +35,10 @@ static Verdict check_seen(const NncRules *rules, ValueId value)
     const Type *type = value_type(rules->graph, value);
     if (type_is_complete(type))
         return allow();
+    if (settings_executor(rules->settings) == EXECUTOR_LEGACY)
+        return (Verdict){REASON_UNPROFILED,
+                         "NNC needs exact sizes, and the legacy executor does not profile them",
+                         value, 0, "fuser=legacy"};
     NodeId maker = value_node(rules->graph, value);
     if (node_batches_products(rules->graph, maker))
         return (Verdict){REASON_UNPROFILED,

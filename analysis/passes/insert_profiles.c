@@ -8,7 +8,9 @@
 
 static bool may_be_optimised(const Compilation *compilation, NodeId node)
 {
-    return nnc_supports(compilation->graph, node, compilation_settings(compilation)) ||
+    /* The releases that profiled for the legacy fuser did not pick and choose. */
+    return compilation_settings(compilation)->fuser == FUSER_LEGACY ||
+           nnc_supports(compilation->graph, node, compilation_settings(compilation)) ||
            node_is_differentiable(compilation->graph, node);
 }
 

@@ -84,3 +84,24 @@ const Type *profile_type(const Graph *graph, NodeId profile)
     return literal && literal->type_count == 1 ? literal->types[0]
                                                : value_type(graph, node_output(graph, profile, 0));
 }
+
+int value_list_length(const Graph *graph, ValueId list)
+{
+    Datum constant = value_constant(graph, list);
+    NodeId built = value_made_by(graph, list, PRIM_LIST_CONSTRUCT);
+    return constant.kind == DATUM_LIST ? constant.list->count
+           : built                     ? node_input_count(graph, built)
+                                       : -1;
+}
+
+ValueId build_broadcast_sizes(Builder builder, const IdList *tensors)
+{
+    Context *context = builder.graph->context;
+    const Type *type = type_list(context, type_basic(context, TYPE_INT));
+    ValueId sizes = 0;
+    FOR_EACH (tensor, tensors) {
+        ValueId more = BUILD(builder, "aten::size", type, *tensor);
+        sizes = sizes ? BUILD(builder, "prim::BroadcastSizes", type, sizes, more) : more;
+    }
+    return sizes;
+}

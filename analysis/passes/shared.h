@@ -26,6 +26,10 @@ const Type *profile_type(const Graph *graph, NodeId profile);
 
 /* Python's reading of an index into `count` items. False if it is not a constant in range. */
 bool value_constant_index(const Graph *graph, ValueId value, int count, int *index);
+/* Of a list that is a constant or is built from its elements; else -1. */
+int value_list_length(const Graph *graph, ValueId list);
+/* The sizes that these tensors broadcast to. */
+ValueId build_broadcast_sizes(Builder builder, const IdList *tensors);
 /* Removes a node that takes apart what `construct` built, unless that is none or of another length.
  */
 void unpack_forward(Graph *graph, NodeId unpack, NodeId construct);

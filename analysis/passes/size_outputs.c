@@ -42,18 +42,6 @@ static bool find_sources(const Graph *graph, NodeId group, ValueId value, IdList
     return pointwise && sources->count > 0;
 }
 
-static ValueId build_sizes(Builder builder, const IdList *sources)
-{
-    Context *context = builder.graph->context;
-    const Type *type = type_list(context, type_basic(context, TYPE_INT));
-    ValueId sizes = 0;
-    FOR_EACH (source, sources) {
-        ValueId more = BUILD(builder, "aten::size", type, *source);
-        sizes = sizes ? BUILD(builder, "prim::BroadcastSizes", type, sizes, more) : more;
-    }
-    return sizes;
-}
-
 static void visit(Graph *graph, NodeId group, void *state)
 {
     (void)state;
@@ -65,7 +53,7 @@ static void visit(Graph *graph, NodeId group, void *state)
         if (is_only_measured(graph, output) &&
             find_sources(graph, group, block_result(graph, node_subgraph(graph, group), i),
                          &sources)) {
-            ValueId sizes = build_sizes(builder_before(graph, group), &sources);
+            ValueId sizes = build_broadcast_sizes(builder_before(graph, group), &sources);
             FOR_EACH_USE (use, graph, output) {
                 value_replace_uses(graph, node_output(graph, use_user(graph, use), 0), sizes);
                 use_set_value(graph, use, sources.items[0]); /* it is dead now */

@@ -10,7 +10,8 @@ static void visit(Graph *graph, NodeId group, void *state)
     (void)state;
     if (!node_subgraph(graph, group) || group_guard(graph, group))
         return;
-    if (node_kind(graph, group) == PRIM_TENSOR_EXPR_GROUP)
+    if (node_kind(graph, group) == PRIM_TENSOR_EXPR_GROUP ||
+        node_kind(graph, group) == PRIM_FUSION_GROUP)
         group_guard_by_types(graph, group, PRIM_TYPE_CHECK);
     else if (node_kind(graph, group) == PRIM_DIFFERENTIABLE_GRAPH)
         group_guard_by_types(graph, group, PRIM_REQUIRES_GRAD_CHECK);
