@@ -31,7 +31,9 @@ static void add_tensor(Cache *cache, Fact fact, const Tensor *tensor)
         values[0] = dtype_name(tensor->dtype);
         values[1] = context_printf(cache->context, "%d", tensor->rank);
         values[2] = context_string(cache->context, tensor->device);
-        values[3] = context_string(cache->context, tensor->requires_grad ? "True" : "False");
+        values[3] = context_string(
+            cache->context,
+            tensor->requires_grad && !cache->run->job.pipeline.settings.no_grad ? "True" : "False");
     }
     for (int i = 0; i < COUNT_OF(kinds); i++)
         vec_push(&cache->facts, (Fact){kinds[i], fact.argument, fact.input, values[i]});

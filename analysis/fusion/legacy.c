@@ -141,7 +141,7 @@ static void note_doubts(Graph *graph, NodeId node, void *state)
             context_note(graph->context, &compilation->notes,
                          "a group formed where the device was not known. CPU fusion is off, so on "
                          "the CPU it runs an operator at a time");
-        if (type->requires_grad == YES)
+        if (type->requires_grad == YES && !compilation_settings(compilation)->no_grad)
             context_note(graph->context, &compilation->notes,
                          "gradients are not modelled for the legacy fuser: these are the groups "
                          "without them. PyTorch fuses inside each prim::DifferentiableGraph");
