@@ -65,6 +65,22 @@ static size_t line_length(const char *text, size_t room)
     return length;
 }
 
+static void put_wrapped(Screen *screen, int indent, int later_indent, Style style, const char *text)
+{
+    for (; *(text += strspn(text, " ")); indent = later_indent) {
+        size_t length = line_length(text, (size_t)(SCREEN_WIDTH - indent));
+        buffer_repeat(&screen->text, ' ', indent);
+        put_styled(screen, style, text, length);
+        screen_newline(screen);
+        text += length;
+    }
+}
+
+void screen_hanging(Screen *screen, int indent, Style style, const char *text)
+{
+    put_wrapped(screen, 0, indent, style, text);
+}
+
 void screen_paragraph(Screen *screen, int indent, Style style, const char *format, ...)
 {
     Buffer text = {0};
@@ -72,13 +88,7 @@ void screen_paragraph(Screen *screen, int indent, Style style, const char *forma
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    for (const char *rest = buffer_text(&text); *(rest += strspn(rest, " "));) {
-        size_t length = line_length(rest, (size_t)(SCREEN_WIDTH - indent));
-        buffer_repeat(&screen->text, ' ', indent);
-        put_styled(screen, style, rest, length);
-        screen_newline(screen);
-        rest += length;
-    }
+    put_wrapped(screen, indent, indent, style, buffer_text(&text));
     buffer_free(&text);
 }
 

@@ -20,6 +20,8 @@ void screen_newline(Screen *screen);
 /* Whole lines, each indented, broken at spaces to fit SCREEN_WIDTH. */
 void screen_paragraph(Screen *screen, int indent, Style style, const char *format, ...)
     PRINTF_LIKE(4);
+/* The same for an item of a list, whose first line is not indented. */
+void screen_hanging(Screen *screen, int indent, Style style, const char *text);
 /* The lines that it takes on a terminal of SCREEN_WIDTH. */
 int screen_height(const Screen *screen);
 

@@ -25,3 +25,5 @@ void dump_free(Dump *dump);
 void torchscript_print(const Graph *graph, Buffer *out, IdList *line_nodes);
 /* For messages, with no types, location or newline: %6 = aten::relu_(%h.1) */
 void torchscript_print_brief(const Graph *graph, NodeId node, Buffer *out);
+/* Only its operator and attributes: prim::ConstantChunk[chunks=4, dim=1] */
+void torchscript_print_operator(const Graph *graph, NodeId node, Buffer *out);

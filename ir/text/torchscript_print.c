@@ -187,3 +187,8 @@ void torchscript_print_brief(const Graph *graph, NodeId node, Buffer *out)
     print_operator(&printer, node);
     print_inputs(&printer, node);
 }
+
+void torchscript_print_operator(const Graph *graph, NodeId node, Buffer *out)
+{
+    print_operator(&(Printer){graph, out, .brief = true}, node);
+}

@@ -1,0 +1,18 @@
+#include "analysis/diff/comparison.h"
+
+void comparison_free(Comparison *comparison)
+{
+    FOR_EACH (cause, &comparison->causes)
+        vec_free(&cause->settings);
+    vec_free(&comparison->causes);
+    vec_free(&comparison->preamble);
+    vec_free(&comparison->settings);
+    vec_free(&comparison->remarks);
+    diff_free(&comparison->diff);
+}
+
+bool comparison_is_same(const Comparison *comparison)
+{
+    return diff_is_empty(&comparison->diff) && comparison->settings.count == 0 &&
+           !comparison->calls_differ;
+}

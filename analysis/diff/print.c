@@ -1,0 +1,266 @@
+/* irdiff's summary. */
+#include "analysis/diff/print_graphs.h"
+#include "analysis/diff/side.h"
+#include "analysis/remark.h"
+
+enum {
+    SETTING_COLUMN_LIMIT = 32,
+    SHARED_CAUSE_LIMIT = 4, /* of the group changes that are listed above one cause */
+    NODE_CHANGE_LINES = 4,  /* that the groups leave for the nodes, if they need them */
+};
+
+static int own_change_count(const Diff *diff)
+{
+    int count = 0;
+    FOR_EACH (change, &diff->changes)
+        count += !change->with_group;
+    return count;
+}
+
+static void tally(Buffer *out, int count, const char *noun, const char *verb)
+{
+    if (!count)
+        return;
+    buffer_puts(out, out->length ? ", " : "");
+    buffer_count(out, count, noun);
+    buffer_puts(out, verb);
+}
+
+static void print_headline(const Comparison *comparison, Screen *screen)
+{
+    const Diff *diff = &comparison->diff;
+    int groups[GROUP_MERGED + 1] = {0};
+    FOR_EACH (change, &diff->group_changes)
+        groups[change->kind] += change->kind == GROUP_MERGED ? change->before.count : 1;
+    Buffer text = {0};
+    tally(&text, comparison->settings.count, "setting", " changed");
+    tally(&text, groups[GROUP_DISAPPEARED], "group", " disappeared");
+    tally(&text, groups[GROUP_APPEARED], "group", " appeared");
+    tally(&text, groups[GROUP_SPLIT], "group", " split");
+    tally(&text, groups[GROUP_MERGED], "group", " merged");
+    tally(&text, groups[GROUP_CHANGED], "group", " changed");
+    tally(&text, own_change_count(diff), "change", " to nodes");
+    if (comparison->calls_differ)
+        buffer_puts(&text, text.length ? ", other calls compile" : "other calls compile");
+    if (comparison_is_same(comparison))
+        screen_paragraph(screen, 0, STYLE_BOLD, "%s and %s are the same", comparison->names[BEFORE],
+                         comparison->names[AFTER]);
+    else
+        screen_paragraph(screen, 0, STYLE_BOLD, "%s -> %s: %s%s", comparison->names[BEFORE],
+                         comparison->names[AFTER], buffer_text(&text),
+                         diff_is_empty(diff) ? "; the graphs are the same" : "");
+    buffer_free(&text);
+}
+
+static void print_settings(const Comparison *comparison, Screen *screen)
+{
+    int key_width = 0, from_width = 0;
+    FOR_EACH (setting, &comparison->settings) {
+        key_width = MAX(key_width, (int)strlen(setting->key));
+        if (strlen(setting->from) <= SETTING_COLUMN_LIMIT)
+            from_width = MAX(from_width, (int)strlen(setting->from));
+    }
+    FOR_EACH (setting, &comparison->settings) {
+        if (MAX(strlen(setting->from), strlen(setting->to)) > SETTING_COLUMN_LIMIT) {
+            screen_paragraph(screen, 2, STYLE_PLAIN, "%s", setting->key);
+            screen_paragraph(screen, 4, STYLE_BAD, "was %s", setting->from);
+            screen_paragraph(screen, 4, STYLE_GOOD, "now %s", setting->to);
+            continue;
+        }
+        screen_printf(screen, STYLE_PLAIN, "  %-*s  ", key_width, setting->key);
+        screen_printf(screen, STYLE_BAD, "%-*s", from_width, setting->from);
+        screen_printf(screen, STYLE_PLAIN, " -> ");
+        screen_printf(screen, STYLE_GOOD, "%s", setting->to);
+        screen_newline(screen);
+    }
+}
+
+/* `was` and `is` say which sides have it. */
+static void print_item(bool was, bool is, const char *message, const Buffer *place, int count,
+                       Screen *screen)
+{
+    Buffer text = {0};
+    buffer_printf(&text, "%c %s", was && is ? '~' : was ? '-' : '+', message);
+    if (place->length && !strstr(message, buffer_text(place)))
+        buffer_printf(&text, "  at %s", buffer_text(place));
+    if (count > 1)
+        buffer_printf(&text, "  (%d times)", count);
+    screen_hanging(screen, 4,
+                   was && is ? STYLE_NOTE
+                   : was     ? STYLE_BAD
+                             : STYLE_GOOD,
+                   buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void print_group_change(const Diff *diff, const GroupChange *change, bool all,
+                               Screen *screen)
+{
+    DiffSide side = change->after.count ? AFTER : BEFORE;
+    const FusedGroup *group =
+        &side_groups(diff, side)->items[side_changed_groups(change, side)->items[0]];
+    Buffer place = {0};
+    if (group->nodes.count)
+        node_print_place(side_graph(diff, side), group->nodes.items[0], &place);
+    print_item(change->before.count, change->after.count, change->message, &place,
+               all ? 1 : change->count, screen);
+    buffer_free(&place);
+}
+
+static void print_node_change(const Diff *diff, const Change *change, bool all, Screen *screen)
+{
+    DiffSide side = change->after ? AFTER : BEFORE;
+    Buffer place = {0};
+    node_print_place(side_graph(diff, side), side_changed_node(change, side), &place);
+    print_item(change->before, change->after, change->message, &place, all ? 1 : change->count,
+               screen);
+    buffer_free(&place);
+}
+
+static void print_cause(const DiffCause *cause, int indent, Screen *screen)
+{
+    screen_paragraph(screen, indent, STYLE_PLAIN, "Cause: %s", cause->message);
+    if (cause->proof)
+        screen_paragraph(screen, indent, STYLE_GOOD, "Verified: %s", cause->proof);
+}
+
+/* Moves `part` to the screen if that stays within `height`, or if it must. */
+static bool append_if_fits(Screen *screen, Screen *part, int height, bool must)
+{
+    bool fits = must || screen_height(screen) + screen_height(part) <= height;
+    if (fits)
+        buffer_append(&screen->text, buffer_text(&part->text), part->text.length);
+    buffer_free(&part->text);
+    return fits;
+}
+
+/* Group changes of which the same is to be said. */
+typedef struct {
+    IdList changes;
+    Screen causes;
+} Finding;
+
+typedef VEC(Finding) FindingList;
+
+static FindingList collect_findings(const Comparison *comparison, bool all, bool colored)
+{
+    int count = comparison->diff.group_changes.count;
+    Screen *causes = NEW(Screen, count + 1);
+    FOR_EACH (cause, &comparison->causes) {
+        if (cause->group_change >= 0) {
+            causes[cause->group_change].colored = colored;
+            print_cause(cause, 2, &causes[cause->group_change]);
+        }
+    }
+    FindingList findings = {0};
+    Map places = {0};
+    for (int i = 0; i < count; i++) {
+        Buffer *text = &causes[i].text;
+        if (all || comparison->diff.group_changes.items[i].count) {
+            MapEntry *place = map_insert(&places, buffer_text(text), text->length);
+            if (!place->number || !text->length) {
+                vec_push(&findings, (Finding){.causes = causes[i]});
+                place->number = findings.count;
+                *text = (Buffer){0};
+            }
+            vec_push(&findings.items[place->number - 1].changes, i);
+        }
+        buffer_free(text);
+    }
+    map_free(&places);
+    free(causes);
+    return findings;
+}
+
+/* Gives the number of group changes that it covers, with their repeats. */
+static int print_finding(const Diff *diff, const Finding *finding, bool all, Screen *screen)
+{
+    int listed = 0, unlisted = 0;
+    for (int i = 0; i < finding->changes.count; i++) {
+        const GroupChange *change = &diff->group_changes.items[finding->changes.items[i]];
+        if (all || i < SHARED_CAUSE_LIMIT) {
+            print_group_change(diff, change, all, screen);
+            listed += all ? 1 : change->count;
+        } else {
+            unlisted += change->count;
+        }
+    }
+    if (unlisted)
+        screen_paragraph(screen, 2, STYLE_DIM, "and %d more with this cause", unlisted);
+    buffer_append(&screen->text, buffer_text(&finding->causes.text), finding->causes.text.length);
+    return listed + unlisted;
+}
+
+/* These two give the number of changes that there was no room for. */
+static int print_group_changes(const Comparison *comparison, bool all, int height, Screen *screen)
+{
+    FindingList findings = collect_findings(comparison, all, screen->colored);
+    int left = comparison->diff.group_changes.count;
+    bool fits = true;
+    FOR_EACH (finding, &findings) {
+        if (fits) {
+            Screen part = {.colored = screen->colored};
+            int covered = print_finding(&comparison->diff, finding, all, &part);
+            fits = append_if_fits(screen, &part, height, all || finding == findings.items);
+            left -= fits ? covered : 0;
+        }
+        vec_free(&finding->changes);
+        buffer_free(&finding->causes.text);
+    }
+    vec_free(&findings);
+    return left;
+}
+
+static int print_node_changes(const Diff *diff, bool all, int height, Screen *screen)
+{
+    int total = own_change_count(diff), left = total;
+    FOR_EACH (change, &diff->changes) {
+        if (change->with_group || !(all || change->count))
+            continue;
+        Screen part = {.colored = screen->colored};
+        print_node_change(diff, change, all, &part);
+        if (!append_if_fits(screen, &part, height, all || left == total))
+            return left;
+        left -= all ? 1 : change->count;
+    }
+    return 0;
+}
+
+static void print_summary(const Comparison *comparison, bool all, Screen *screen)
+{
+    const Diff *diff = &comparison->diff;
+    Screen causes = {.colored = screen->colored}, remarks = {.colored = screen->colored};
+    FOR_EACH (cause, &comparison->causes) {
+        if (cause->group_change < 0)
+            print_cause(cause, 0, &causes);
+    }
+    FOR_EACH (remark, &comparison->remarks)
+        screen_paragraph(&remarks, 0, STYLE_PLAIN, "%s", *remark);
+
+    FOR_EACH (sentence, &comparison->preamble)
+        screen_paragraph(screen, 0, STYLE_PLAIN, "%s", *sentence);
+    print_headline(comparison, screen);
+    print_settings(comparison, screen);
+    if (!diff_is_empty(diff))
+        screen_newline(screen);
+
+    int height = SCREEN_HEIGHT - 1 - screen_height(&remarks);
+    int kept = screen_height(&causes) + MIN(own_change_count(diff), NODE_CHANGE_LINES);
+    int groups_left = print_group_changes(comparison, all, height - kept, screen);
+    append_if_fits(screen, &causes, height, true);
+    int nodes_left = print_node_changes(diff, all, height, screen);
+    Buffer rest = {0};
+    tally(&rest, groups_left, "more change", " to groups");
+    tally(&rest, nodes_left, "more change", " to nodes");
+    if (rest.length)
+        screen_paragraph(screen, 0, STYLE_DIM, "%s: --all lists them.", buffer_text(&rest));
+    buffer_free(&rest);
+    append_if_fits(screen, &remarks, height, true);
+}
+
+void comparison_print(const Comparison *comparison, DiffLayout layout, Screen *screen)
+{
+    print_summary(comparison, layout.all, screen);
+    if (!diff_is_empty(&comparison->diff))
+        comparison_print_graphs(comparison, layout, screen);
+}
