@@ -7,6 +7,7 @@
 typedef struct {
     const char *name; /* as a dump prints it: prim::TensorExprGroup_0 */
     IdList nodes;     /* its operators, in order */
+    NodeId node;      /* the group itself */
 } FusedGroup;
 
 typedef VEC(FusedGroup) GroupList;

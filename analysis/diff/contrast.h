@@ -1,0 +1,12 @@
+/* Telling two types, literals or values apart. The texts live as long as the context. */
+#pragma once
+
+#include "ir/graph.h"
+
+/* Whether one type says what the other denies, rather than only more or less. */
+bool types_conflict(const Type *a, const Type *b);
+/* "NEW, not OLD", in brief if that shows the difference. */
+const char *contrast_types(Context *context, const Type *old, const Type *new);
+const char *contrast_literal(Context *context, const Literal *literal); /* which may be NULL */
+/* A constant's value, or any other's name. */
+const char *contrast_value(const Graph *graph, ValueId value);

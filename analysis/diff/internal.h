@@ -1,0 +1,36 @@
+/* The steps of diff_graphs, and what they share. */
+#pragma once
+
+#include "analysis/diff/diff.h"
+#include "analysis/diff/flat.h"
+
+enum { BEFORE, AFTER, SIDES };
+
+typedef struct {
+    Diff *diff;
+    Context *context;
+    Flat flats[SIDES];
+    NodeId *partners[SIDES]; /* the diff's after_of and before_of */
+    bool *regrouped[SIDES];  /* by an item's `group`: whether that has a GroupChange */
+    NodeId *overtaken;       /* by node before: one that it had to follow and now precedes */
+} Differ;
+
+/* In this order, each needing those before it. */
+void differ_match(Differ *differ, int shared_nodes);
+void differ_compare_groups(Differ *differ);
+void differ_compare_order(Differ *differ);
+void differ_list_changes(Differ *differ);
+
+/* Matches two nodes, unless either has a match already. */
+bool differ_pair(Differ *differ, NodeId before, NodeId after);
+
+static inline const Item *differ_item(const Differ *differ, int side, NodeId node)
+{
+    return &differ->flats[side].items[node];
+}
+
+static inline const FusedGroup *differ_group(const Differ *differ, int side, int place)
+{
+    return &(side == BEFORE ? &differ->diff->groups_before : &differ->diff->groups_after)
+                ->items[place];
+}
