@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define FIELD(name) #name, .offset = offsetof(Settings, name)
+#define FIELD(name) #name, .offset = offsetof(Settings, name), .size = sizeof((Settings){0}.name)
 
 const Setting setting_table[] = {
     {FIELD(executor), .kind = SETTING_CHOICE, .choices = "simple|legacy|profiling|dynamo",
@@ -245,6 +245,11 @@ static void print_value(const Setting *setting, const Settings *settings, bool p
 void setting_print(const Setting *setting, const Settings *settings, Buffer *out)
 {
     print_value(setting, settings, false, out);
+}
+
+void setting_copy(const Setting *setting, const Settings *from, Settings *to)
+{
+    memcpy(field_of(setting, to), field_of(setting, from), setting->size);
 }
 
 bool setting_equal(const Setting *setting, const Settings *a, const Settings *b)

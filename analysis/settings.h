@@ -56,7 +56,7 @@ typedef enum {
 typedef struct {
     const char *key;
     SettingKind kind;
-    size_t offset;
+    size_t offset, size;
     const char *summary;
     const char *python;  /* what sets it in PyTorch, with %s for the value; or NULL */
     const char *choices; /* "a|b|c": the field is an enum in that order */
@@ -71,6 +71,7 @@ bool settings_assign(Settings *settings, const char *assignment, Diagnostic *dia
 const Setting *setting_find(const char *key, Diagnostic *diagnostic);
 void setting_print(const Setting *setting, const Settings *settings, Buffer *out);
 void setting_print_values(const Setting *setting, Buffer *out); /* true|false */
+void setting_copy(const Setting *setting, const Settings *from, Settings *to);
 bool setting_equal(const Setting *setting, const Settings *a, const Settings *b);
 /* The Python statement that gives PyTorch this setting's value. False if there is none. */
 bool setting_print_python(const Setting *setting, const Settings *settings, Buffer *out);

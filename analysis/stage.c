@@ -49,6 +49,21 @@ static bool compile_to(Compilation *compilation, const char *name, StageProvider
     return compilation_advance(compilation, place);
 }
 
+Graph *stage_graph(const Job *job, const char *name, StringList *notes, Diagnostic *diagnostic)
+{
+    Compilation compilation;
+    Graph *graph = NULL;
+    if (compilation_begin(&compilation, job, diagnostic) &&
+        compile_to(&compilation, name, (StageProviders){0})) {
+        graph = compilation.graph;
+        compilation.graph = NULL;
+    }
+    for (int i = 0; notes && i < compilation.notes.count; i++)
+        context_note(job->input->context, notes, "%s", compilation.notes.items[i]);
+    compilation_free(&compilation);
+    return graph;
+}
+
 bool stage_view(const Job *job, const char *name, StageProviders providers, StageView *view,
                 Diagnostic *diagnostic)
 {

@@ -25,6 +25,8 @@ typedef struct {
     int count;
 } StageProviders;
 
+/* The graph after a graph stage or a step, for the caller to free; or NULL. `notes` may be NULL. */
+Graph *stage_graph(const Job *job, const char *name, StringList *notes, Diagnostic *diagnostic);
 /* Compiles as far as a stage or a step. The view must be freed even on failure. */
 bool stage_view(const Job *job, const char *name, StageProviders providers, StageView *view,
                 Diagnostic *diagnostic);

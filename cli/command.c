@@ -2,11 +2,23 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "ir/file.h"
 
 #define IRSCOPE_VERSION "0.1.0"
+
+int command_width(void)
+{
+    enum { DEFAULT_WIDTH = 160, LEAST_WIDTH = 40, GREATEST_WIDTH = 1000 };
+    struct winsize size = {0};
+    const char *columns = getenv("COLUMNS");
+    long width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col
+                 : columns                                    ? strtol(columns, NULL, 10)
+                                                              : 0;
+    return width > 0 ? (int)MIN(MAX(width, LEAST_WIDTH), GREATEST_WIDTH) : DEFAULT_WIDTH;
+}
 
 void command_add_notes(Command *command, const StringList *notes)
 {

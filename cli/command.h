@@ -26,6 +26,8 @@ struct Command {
 };
 
 int command_main(const Tool *tool, char **arguments);
+/* Of standard output if it is a terminal, else COLUMNS or a default. */
+int command_width(void);
 void command_add_notes(Command *command, const StringList *notes);
 /* Whether there are that many operands. `what` names the first that is missing. */
 bool command_expect_operands(Command *command, int count, const char *what);

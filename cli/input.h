@@ -1,6 +1,7 @@
 /* From a file and the shared options to something that can be compiled. */
 #pragma once
 
+#include "analysis/explain/ungroup.h"
 #include "analysis/run.h"
 #include "analysis/trailer.h"
 #include "cli/command.h"
@@ -21,6 +22,8 @@ bool input_read(Input *input, Command *command, const char *path);
 /* Then finds its pipeline, its calls and its tensors, and fills in the job. Flags come first, then
  * the dump's own trailer, then `default_pipeline` and the calls beside the file. */
 bool input_prepare(Input *input, Command *command, const char *default_pipeline);
+/* The same for a dump that may be optimised already. Its groups are taken apart, and listed. */
+bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observed);
 /* Replays all the calls. */
 bool input_replay(Input *input, Command *command);
 /* Under --at-call or --plan, replays the calls and makes that compilation the job. */

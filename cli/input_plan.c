@@ -1,5 +1,7 @@
-/* Picking one compilation out of a run. */
+/* Choosing the compilation that a question is about. */
 #include "cli/input.h"
+
+#include "ir/verify.h"
 
 bool input_replay(Input *input, Command *command)
 {
@@ -71,4 +73,23 @@ bool input_choose_plan(Input *input, Command *command)
                         "there is no plan %lld: these calls make plans 0 to %d",
                         (long long)plan.value, input->run.plans.count - 1);
     return true;
+}
+
+/* The reasons come from the fuser's own checks, so a dump that is past them is compiled again,
+ * bar the unrolling, which would go on from where it had stopped. */
+bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observed)
+{
+    if (!graph_verify_shape(input->dump.graph, &command->diagnostic))
+        return false;
+    groups_collect(input->dump.graph, observed);
+    bool was_optimised = graph_ungroup(input->dump.graph) || observed->count;
+    bool is_legacy = observed->count && strstr(observed->items[0].name, "prim::FusionGroup");
+    Schedule schedule;
+    if (!input_prepare(input, command, is_legacy ? "v1.6" : "jit") ||
+        !pipeline_schedule(command->context, &input->job.pipeline, &schedule, &command->diagnostic))
+        return false;
+    if (was_optimised || input->job.start > schedule_end_of(&schedule, STAGE_PROFILE))
+        pipeline_drop_pass(command->context, &input->job.pipeline, "unroll");
+    input->job.start = 0;
+    return input_choose_plan(input, command);
 }

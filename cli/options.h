@@ -7,7 +7,8 @@ typedef enum {
     IRDUMP = 1 << 0,
     IRWHY = 1 << 1,
     IRRUN = 1 << 2,
-    COMPILERS = IRDUMP | IRWHY | IRRUN,
+    IRDIFF = 1 << 3,
+    COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF,
     EVERY_TOOL = COMPILERS,
 } ToolSet;
 

@@ -2,7 +2,6 @@
 #include "analysis/explain/fusion_questions.h"
 #include "cli/why.h"
 #include "ir/text/json.h"
-#include "ir/verify.h"
 
 static bool answer(Command *command, FusionReport *report, bool *all_fused)
 {
@@ -35,31 +34,12 @@ static bool answer(Command *command, FusionReport *report, bool *all_fused)
     return true;
 }
 
-/* The reasons come from the fuser's own checks, so a dump that is past them is compiled again,
- * bar the unrolling, which would go on from where it had stopped. */
-static bool prepare(Command *command, Input *input, GroupList *observed)
-{
-    if (!graph_verify_shape(input->dump.graph, &command->diagnostic))
-        return false;
-    groups_collect(input->dump.graph, observed);
-    bool was_optimised = graph_ungroup(input->dump.graph) || observed->count;
-    bool is_legacy = observed->count && strstr(observed->items[0].name, "prim::FusionGroup");
-    Schedule schedule;
-    if (!input_prepare(input, command, is_legacy ? "v1.6" : "jit") ||
-        !pipeline_schedule(command->context, &input->job.pipeline, &schedule, &command->diagnostic))
-        return false;
-    if (was_optimised || input->job.start > schedule_end_of(&schedule, STAGE_PROFILE))
-        pipeline_drop_pass(command->context, &input->job.pipeline, "unroll");
-    input->job.start = 0;
-    return input_choose_plan(input, command);
-}
-
 Status why_fusion(Command *command, Input *input)
 {
     GroupList observed = {0};
     FusionReport report = {0};
     bool all_fused = false;
-    bool done = prepare(command, input, &observed) &&
+    bool done = input_prepare_for_reasons(input, command, &observed) &&
                 fusion_report(&report, &input->job, observed.count ? &observed : NULL,
                               &command->diagnostic) &&
                 answer(command, &report, &all_fused);

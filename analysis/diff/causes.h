@@ -1,0 +1,18 @@
+/* Why two sides differ. Each function adds to a comparison whose diff has been made. */
+#pragma once
+
+#include "analysis/diff/comparison.h"
+#include "analysis/explain/fusion_report.h"
+
+/* For one graph under two pipelines, compiled as far as `stage`: the fewest settings that explain
+ * each group's change, found by compiling again with them turned. A report may be NULL. */
+void causes_find_settings(Comparison *comparison, const Job jobs[2], const char *stage,
+                          const FusionReport *const reports[2]);
+/* For two versions of a model: the edit behind each group's change, with the fuser's reason. */
+void causes_find_edits(Comparison *comparison, const FusionReport *const reports[2]);
+
+/* Gives a diff of two unoptimised graphs the changes of the groups that they compile to. */
+void diff_add_compiled_groups(Diff *diff, const FusionReport *const reports[2]);
+void comparison_remark_if_unfused(Comparison *comparison, const FusionReport *const reports[2]);
+/* With several calls, says at which each side compiles. False if a call does not fit. */
+bool comparison_remark_on_calls(Comparison *comparison, const Job jobs[2], Diagnostic *diagnostic);

@@ -1,0 +1,225 @@
+#include "analysis/diff/causes.h"
+#include "analysis/diff/knobs.h"
+#include "analysis/stage.h"
+
+/* Sets are tried smallest first until this much is spent. Then one is pared down knob by knob. */
+enum { TRIAL_LIMIT = 200, TRIAL_NODE_BUDGET = 1000000, EXPLAINED_LIMIT = 50 };
+
+typedef struct {
+    Graph *graph; /* NULL if the calls do not fit */
+    Map groups;   /* the signatures of its groups, loose and strict */
+} Trial;
+
+typedef struct {
+    Comparison *comparison;
+    const Job *jobs;
+    const char *stage;
+    KnobList knobs;
+    Map places; /* of trials, by side and set */
+    VEC(Trial) trials;
+} Search;
+
+/* What is to be had back, on the side that lacks it. */
+typedef struct {
+    int side;
+    const GroupChange *change; /* or NULL for the operators and their types */
+    bool strict;
+} Goal;
+
+static const Graph *side_graph(const Diff *diff, int side)
+{
+    return side ? diff->after : diff->before;
+}
+
+/* A hash of the user's operators in a group. Strictly, copies and the fuser count too. */
+static uint64_t signature(const Graph *graph, const FusedGroup *group, bool strict)
+{
+    Map seen = {0};
+    uint64_t sum = strict ? strcspn(group->name, "_") : 0;
+    FOR_EACH (node, &group->nodes) {
+        NodeId origin = node_first_origin(graph, *node);
+        uint64_t mixed = ((uint64_t)origin * 2 + strict) * 0x9e3779b97f4a7c15U;
+        if (!map_insert(&seen, &origin, sizeof origin)->number++ || strict)
+            sum += (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U;
+    }
+    map_free(&seen);
+    return sum;
+}
+
+static const Trial *run_trial(Search *search, int side, KnobSet turned)
+{
+    KnobSet key = turned << 1 | (KnobSet)side;
+    MapEntry *place = map_insert(&search->places, &key, sizeof key);
+    if (place->number)
+        return &search->trials.items[place->number - 1];
+    Job job = search->jobs[side];
+    job.pipeline = knobs_turn(&search->knobs, turned, &job.pipeline, &search->jobs[!side].pipeline);
+    Diagnostic ignored;
+    Trial trial = {stage_graph(&job, search->stage, NULL, &ignored)};
+    GroupList groups = {0};
+    if (trial.graph)
+        groups_collect(trial.graph, &groups);
+    FOR_EACH (group, &groups) {
+        uint64_t both[] = {signature(trial.graph, group, false),
+                           signature(trial.graph, group, true)};
+        map_insert(&trial.groups, &both[0], sizeof both[0]);
+        map_insert(&trial.groups, &both[1], sizeof both[1]);
+    }
+    groups_free(&groups);
+    vec_push(&search->trials, trial);
+    place->number = search->trials.count;
+    return &vec_last(&search->trials);
+}
+
+static bool has_own_changes(const Diff *diff)
+{
+    FOR_EACH (change, &diff->changes) {
+        if (!change->with_group)
+            return true;
+    }
+    return false;
+}
+
+static bool reaches(Search *search, Goal goal, KnobSet turned)
+{
+    const Diff *diff = &search->comparison->diff;
+    const Graph *wanted = side_graph(diff, !goal.side);
+    const Trial *trial = run_trial(search, goal.side, turned);
+    if (!trial->graph)
+        return false;
+    if (!goal.change) {
+        Diff rest;
+        diff_graphs(&rest, wanted, trial->graph, search->jobs[0].input->nodes.count);
+        bool same = !has_own_changes(&rest);
+        diff_free(&rest);
+        return same;
+    }
+    const GroupList *groups = goal.side ? &diff->groups_before : &diff->groups_after;
+    FOR_EACH (place, goal.side ? &goal.change->before : &goal.change->after) {
+        uint64_t hash = signature(wanted, &groups->items[*place], goal.strict);
+        if (!map_find(&trial->groups, &hash, sizeof hash))
+            return false;
+    }
+    return true;
+}
+
+static bool has_budget(const Search *search)
+{
+    return search->trials.count < TRIAL_LIMIT &&
+           (int64_t)search->trials.count * search->jobs[0].input->nodes.count < TRIAL_NODE_BUDGET;
+}
+
+/* The next larger number with as many bits set. */
+static KnobSet next_of_size(KnobSet set)
+{
+    KnobSet lowest = set & -set, carried = set + lowest;
+    return carried | (set ^ carried) / lowest >> 2;
+}
+
+static KnobSet smallest_set(Search *search, Goal goal)
+{
+    KnobSet all = ((KnobSet)1 << search->knobs.count) - 1;
+    for (int size = 1; size < search->knobs.count && has_budget(search); size++) {
+        for (KnobSet set = ((KnobSet)1 << size) - 1; set <= all && has_budget(search);
+             set = next_of_size(set)) {
+            if (reaches(search, goal, set))
+                return set;
+        }
+    }
+    KnobSet set = all;
+    for (KnobSet knob = 1; knob <= all; knob <<= 1)
+        set = set != knob && reaches(search, goal, set & ~knob) ? set & ~knob : set;
+    return reaches(search, goal, set) ? set : 0;
+}
+
+/* The fuser's own word on one of the group's operators, on the side that lacks the group. */
+static void print_reason(const Search *search, Goal goal, const FusionReport *report, Buffer *out)
+{
+    const Diff *diff = &search->comparison->diff;
+    const GroupList *groups = goal.side ? &diff->groups_before : &diff->groups_after;
+    Map members = {0};
+    FOR_EACH (place, goal.side ? &goal.change->before : &goal.change->after) {
+        FOR_EACH (node, &groups->items[*place].nodes) {
+            NodeId origin = node_first_origin(side_graph(diff, !goal.side), *node);
+            map_insert(&members, &origin, sizeof origin);
+        }
+    }
+    const Unfused *best = NULL;
+    FOR_EACH (entry, &report->unfused) {
+        NodeId origin = node_first_origin(report->compilation.graph, entry->node);
+        if (map_find(&members, &origin, sizeof origin) &&
+            (!best || (best->acceptable && !entry->acceptable)))
+            best = entry;
+    }
+    map_free(&members);
+    if (!best)
+        return;
+    buffer_printf(out, " Under %s, ", search->comparison->names[goal.side]);
+    if (best->verdict.reason != REASON_FUSION_OFF)
+        buffer_printf(out,
+                      "%s is not fused: ", node_op_name(report->compilation.graph, best->node));
+    report_print_reason(report, best, out);
+    buffer_putc(out, '.');
+}
+
+static void add_cause(Search *search, Goal goal, const FusionReport *report)
+{
+    Comparison *comparison = search->comparison;
+    KnobSet set = smallest_set(search, goal);
+    if (!set)
+        return;
+    DiffCause cause = {goal.change ? (int)(goal.change - comparison->diff.group_changes.items)
+                                   : -1};
+    Buffer message = {0}, proof = {0};
+    int count = __builtin_popcountll(set);
+    if (count > 1)
+        buffer_printf(&message, "it takes %d together: ", count);
+    buffer_printf(&proof, "%s with", comparison->names[goal.side]);
+    FOR_EACH (knob, &search->knobs) {
+        if (!(set >> (knob - search->knobs.items) & 1))
+            continue;
+        SettingChange change = knob->change;
+        buffer_printf(&message, "%s%s is \"%s\" in %s and \"%s\" in %s",
+                      cause.settings.count ? "; " : "", change.key, change.from,
+                      comparison->names[0], change.to, comparison->names[1]);
+        if (knob->setting)
+            buffer_printf(&proof, " --set %s=%s", change.key, goal.side ? change.from : change.to);
+        else
+            buffer_printf(&proof, " the %s passes of %s", stage_name(knob->stage),
+                          comparison->names[!goal.side]);
+        vec_push(&cause.settings, change);
+    }
+    buffer_putc(&message, '.');
+    if (goal.change && report)
+        print_reason(search, goal, report, &message);
+    buffer_puts(&proof, !goal.change ? " has none of the other differences."
+                        : goal.change->kind == GROUP_DISAPPEARED ? " has the group again."
+                        : goal.change->kind == GROUP_APPEARED    ? " fuses the same operators."
+                                                                 : " groups them as before.");
+    cause.message = context_take(search->jobs[0].input->context, &message);
+    cause.proof = context_take(search->jobs[0].input->context, &proof);
+    vec_push(&comparison->causes, cause);
+}
+
+void causes_find_settings(Comparison *comparison, const Job jobs[2], const char *stage,
+                          const FusionReport *const reports[2])
+{
+    Search search = {comparison, jobs, stage};
+    knobs_find(jobs[0].input->context, &jobs[0].pipeline, &jobs[1].pipeline, &search.knobs);
+    FOR_EACH (change, &comparison->diff.group_changes) {
+        Goal goal = {change->kind != GROUP_APPEARED, change};
+        if (!change->count || !search.knobs.count || comparison->causes.count == EXPLAINED_LIMIT)
+            continue;
+        goal.strict = reaches(&search, goal, 0);
+        add_cause(&search, goal, reports[goal.side]);
+    }
+    if (search.knobs.count && has_own_changes(&comparison->diff))
+        add_cause(&search, (Goal){1}, NULL);
+    FOR_EACH (trial, &search.trials) {
+        graph_free(trial->graph);
+        map_free(&trial->groups);
+    }
+    vec_free(&search.trials);
+    vec_free(&search.knobs);
+    map_free(&search.places);
+}

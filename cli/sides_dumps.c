@@ -1,0 +1,79 @@
+/* Two dumps are compared as they are. They are compiled only to say what that does to fusion. */
+#include "analysis/stage.h"
+#include "cli/sides.h"
+
+/* Compiling takes ten times as long as comparing, so on larger graphs it has to be asked for. */
+enum { UNASKED_NODE_LIMIT = 20000 };
+
+static bool compile_sides(Sides *sides, Command *command)
+{
+    for (int side = 0; side < 2; side++) {
+        Input *input = &sides->inputs[side];
+        const GroupList *observed = &sides->observed[side];
+        if (!input->program.graph &&
+            !input_prepare_for_reasons(input, command, &sides->observed[side]))
+            return false;
+        if (!fusion_report(&sides->reports[side], &input->job, observed->count ? observed : NULL,
+                           &command->diagnostic))
+            return false;
+        command_add_notes(command, &sides->reports[side].compilation.notes);
+    }
+    return true;
+}
+
+static bool is_midway(const Input *input)
+{
+    return input->dump.directives.count > 0;
+}
+
+static bool explain(Sides *sides, Command *command)
+{
+    Comparison *comparison = &sides->comparison;
+    const Options *options = &command->options;
+    const FusionReport *reports[] = {&sides->reports[0], &sides->reports[1]};
+    bool as_written = !options->stage && !comparison->diff.groups_before.count &&
+                      !comparison->diff.groups_after.count && !is_midway(&sides->inputs[0]) &&
+                      !is_midway(&sides->inputs[1]);
+    if (!options->stage &&
+        MAX(sides->graphs[0]->nodes.count, sides->graphs[1]->nodes.count) > UNASKED_NODE_LIMIT) {
+        context_note(
+            command->context, &command->notes,
+            "graphs this large are not compiled unasked: --stage fusion compares their groups");
+        return true;
+    }
+    if (!compile_sides(sides, command)) {
+        /* A bad flag is an error still, but a graph that does not compile can be compared. */
+        if (!command->diagnostic.position.source || options->call.count || options->calls)
+            return false;
+        context_note(command->context, &command->notes, "the effect on fusion is not known: %s",
+                     command->diagnostic.message);
+        return true;
+    }
+    if (as_written)
+        diff_add_compiled_groups(&comparison->diff, reports);
+    causes_find_edits(comparison, reports);
+    Job jobs[] = {sides->inputs[0].job, sides->inputs[1].job};
+    return !as_written || comparison_remark_on_calls(comparison, jobs, &command->diagnostic);
+}
+
+bool sides_compare_dumps(Sides *sides, Command *command, const char *const paths[2])
+{
+    const char *stage = command->options.stage;
+    bool compiles = stage && strcmp(stage, stage_name(STAGE_PARSED)) != 0;
+    if (strcmp(paths[0], "-") == 0 && strcmp(paths[1], "-") == 0)
+        return diagnose(&command->diagnostic, "only one side can be standard input");
+    for (int side = 0; side < 2; side++) {
+        Input *input = &sides->inputs[side];
+        if (!input_read(input, command, paths[side]) ||
+            (compiles && !input_prepare(input, command, "jit")))
+            return false;
+        sides->graphs[side] =
+            compiles ? stage_graph(&input->job, stage, &command->notes, &command->diagnostic)
+                     : graph_clone(input->dump.graph);
+        if (!sides->graphs[side])
+            return false;
+    }
+    diff_graphs(&sides->comparison.diff, sides->graphs[0], sides->graphs[1], 0);
+    return diff_is_empty(&sides->comparison.diff) || (stage && !compiles) ||
+           explain(sides, command);
+}
