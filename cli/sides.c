@@ -47,18 +47,13 @@ bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipe
     Job jobs[2];
     for (int side = 0; side < 2; side++) {
         Diagnostic ignored;
-        StringList notes = {0};
         jobs[side] = job_for_program(&sides->inputs[0].program, &pipelines[side], 0);
-        sides->graphs[side] = stage_graph(&jobs[side], stage, &notes, &command->diagnostic);
-        FOR_EACH (note, &notes) {
-            if (!strstr(*note, "has no ")) /* that a stage is lacking is what the answer is about */
-                context_note(command->context, &command->notes, "%s", *note);
-        }
-        vec_free(&notes);
+        sides->graphs[side] = stage_graph(&jobs[side], stage, NULL, &command->diagnostic);
         if (!sides->graphs[side])
             return false;
         if (fusion_report(&sides->reports[side], &jobs[side], NULL, &ignored))
             reports[side] = &sides->reports[side];
+        command_add_notes(command, &sides->reports[side].compilation.notes);
     }
     diff_graphs(&comparison->diff, sides->graphs[0], sides->graphs[1], jobs[0].input->nodes.count);
     causes_find_settings(comparison, jobs, stage, reports);
