@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     const Diff *diff;
     const LineList *lines;
+    bool has_sections; /* subgraphs are listed after the graph, not where they run */
     NodeFacts *facts[2];
     int *partners[2]; /* by line */
 } Aligner;
@@ -111,6 +112,16 @@ static void pair_neighbours(Aligner *aligner, int step)
     }
 }
 
+static bool share_section(const Aligner *aligner, NodeId before, NodeId after)
+{
+    before = node_enclosing_group(aligner->diff->before, before);
+    after = node_enclosing_group(aligner->diff->after, after);
+    if (!before || !after)
+        return before == after;
+    return aligner->partners[AFTER][aligner->facts[AFTER][after].first_line] ==
+           aligner->facts[BEFORE][before].first_line;
+}
+
 static void pair_all(Aligner *aligner)
 {
     const Diff *diff = aligner->diff;
@@ -120,9 +131,10 @@ static void pair_all(Aligner *aligner)
         NodeId node = aligner->lines[AFTER].items[i].node, match = diff->before_of[node];
         if (!match || aligner->facts[AFTER][node].first_line != i)
             continue;
-        pair_nodes(aligner, match, node);
         if (node_kind(diff->after, node) != PRIM_CONSTANT)
             pair_groups_around(aligner, match, node);
+        if (!aligner->has_sections || share_section(aligner, match, node))
+            pair_nodes(aligner, match, node);
     }
     pair_neighbours(aligner, 1);
     pair_neighbours(aligner, -1);
@@ -197,7 +209,7 @@ void alignment_make(Alignment *alignment, const Diff *diff, bool verbatim)
 {
     *alignment = (Alignment){0};
     (verbatim ? listing_verbatim : listing_brief)(diff, &alignment->texts, alignment->lines);
-    Aligner aligner = {diff, alignment->lines};
+    Aligner aligner = {diff, alignment->lines, verbatim};
     for (DiffSide side = BEFORE; side <= AFTER; side++) {
         aligner.facts[side] = gather_facts(diff, side, &alignment->lines[side]);
         aligner.partners[side] = NEW(int, alignment->lines[side].count);

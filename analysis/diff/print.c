@@ -153,12 +153,17 @@ static FindingList collect_findings(const Comparison *comparison, bool all, bool
         }
     }
     FindingList findings = {0};
+    vec_reserve(&findings, count);
+    IdList unexplained = {0};
     Map places = {0};
     for (int i = 0; i < count; i++) {
         Buffer *text = &causes[i].text;
-        if (all || comparison->diff.group_changes.items[i].count) {
+        bool is_listed = all || comparison->diff.group_changes.items[i].count;
+        if (is_listed && !text->length) {
+            vec_push(&unexplained, i);
+        } else if (is_listed) {
             MapEntry *place = map_insert(&places, buffer_text(text), text->length);
-            if (!place->number || !text->length) {
+            if (!place->number) {
                 vec_push(&findings, (Finding){.causes = causes[i]});
                 place->number = findings.count;
                 *text = (Buffer){0};
@@ -167,6 +172,12 @@ static FindingList collect_findings(const Comparison *comparison, bool all, bool
         }
         buffer_free(text);
     }
+    /* These come last, where no cause below them can be taken for theirs. */
+    FOR_EACH (change, &unexplained) {
+        vec_push(&findings, (Finding){0});
+        vec_push(&vec_last(&findings).changes, *change);
+    }
+    vec_free(&unexplained);
     map_free(&places);
     free(causes);
     return findings;
@@ -246,15 +257,17 @@ static void print_summary(const Comparison *comparison, bool all, Screen *screen
 
     int height = SCREEN_HEIGHT - 1 - screen_height(&remarks);
     int kept = screen_height(&causes) + MIN(own_change_count(diff), NODE_CHANGE_LINES);
-    int groups_left = print_group_changes(comparison, all, height - kept, screen);
-    append_if_fits(screen, &causes, height, true);
-    int nodes_left = print_node_changes(diff, all, height, screen);
+    int groups_left = print_group_changes(comparison, all, height - kept - 1, screen);
+    if (diff->group_changes.count && kept)
+        screen_newline(screen);
+    int nodes_left = print_node_changes(diff, all, height - screen_height(&causes), screen);
     Buffer rest = {0};
     tally(&rest, groups_left, "more change", " to groups");
     tally(&rest, nodes_left, "more change", " to nodes");
     if (rest.length)
         screen_paragraph(screen, 0, STYLE_DIM, "%s: --all lists them.", buffer_text(&rest));
     buffer_free(&rest);
+    append_if_fits(screen, &causes, height, true);
     append_if_fits(screen, &remarks, height, true);
 }
 

@@ -155,6 +155,9 @@ static void print_hunk_header(const Diff *diff, const AlignedRow *row,
     DiffSide side = row->lines[AFTER] ? AFTER : BEFORE;
     Buffer text = {0};
     print_surroundings(side_graph(diff, side), row->lines[side]->node, headings[side], &text);
+    const char *scope = graph_node(side_graph(diff, side), row->lines[side]->node)->scope;
+    if (scope)
+        buffer_printf(&text, ", in %s", strrchr(scope, '/') ? strrchr(scope, '/') + 1 : scope);
     screen_printf(screen, STYLE_NOTE, "@@ %s @@", buffer_text(&text));
     screen_newline(screen);
     buffer_free(&text);
