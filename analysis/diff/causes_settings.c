@@ -173,7 +173,7 @@ static void add_cause(Search *search, Goal goal, const FusionReport *report)
     Buffer message = {0}, proof = {0};
     int count = __builtin_popcountll(set);
     if (!goal.change && comparison->causes.count)
-        buffer_puts(&message, "of the changes below, ");
+        buffer_puts(&message, "of the changes above, ");
     if (count > 1)
         buffer_printf(&message, "it takes %d together: ", count);
     buffer_printf(&proof, "%s with", comparison->names[goal.side]);
