@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphs import write_served_block, write_transformer
+from graphs import write_edited, write_served_block, write_transformer
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -82,6 +82,14 @@ def fuse_large_graph(bench: Bench) -> Iterator[Figure]:
     yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
 
 
+def diff_large_graphs(bench: Bench) -> Iterator[Figure]:
+    paths = (bench.transformer(nodes)[0] for nodes in (10_000, 100_000))
+    irdiff = bench.build / "bin/irdiff"
+    small, large = (bench.measure(5, "differ", irdiff, path, write_edited(path)) for path in paths)
+    yield Figure("irdiff on 100,000 nodes, one of them changed", large.seconds, 2, "s")
+    yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
+
+
 def replay_many_calls(bench: Bench) -> Iterator[Figure]:
     for shapes in (1_000, 100_000):
         path = write_served_block(bench.build / "bench", 100_000, shapes)
@@ -97,6 +105,7 @@ BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     explain_bert,
     read_large_graph,
     fuse_large_graph,
+    diff_large_graphs,
     replay_many_calls,
 ]
 

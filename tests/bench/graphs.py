@@ -67,6 +67,15 @@ def write_transformer(folder: Path, nodes: int) -> tuple[Path, int]:
     return path, len(out.lines)
 
 
+def write_edited(transformer: Path) -> Path:
+    """A copy with another operator in its middle layer."""
+    text = transformer.read_text()
+    middle = len(text) // 2
+    path = transformer.with_stem(f"{transformer.stem}_edited")
+    path.write_text(text[:middle] + text[middle:].replace("aten::sigmoid", "aten::tanh", 1))
+    return path
+
+
 def write_served_block(folder: Path, calls: int, shapes: int) -> Path:
     """Twenty operators around a matrix product, called with that many different shapes."""
     out = Writer()

@@ -2,6 +2,7 @@
  *
  *   measure read FILE         reading a graph that is already in memory
  *   measure run COMMAND...    a whole process, whose output is dropped
+ *   measure differ COMMAND... the same, for one that must end with status 1, as diff does
  *
  * A child's peak includes what its parent held at the fork, so the parent cannot be Python. */
 #include <stdio.h>
@@ -44,7 +45,7 @@ static bool measure_read(const char *path)
     return done;
 }
 
-static bool measure_run(char **command)
+static bool measure_run(char **command, int expected_status)
 {
     double start = now();
     pid_t child = fork();
@@ -55,7 +56,8 @@ static bool measure_run(char **command)
         _exit(127);
     }
     int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+    if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status) ||
+        WEXITSTATUS(status) != expected_status)
         return false;
     report(start, RUSAGE_CHILDREN);
     return true;
@@ -66,7 +68,9 @@ int main(int count, char **arguments)
     if (count == 3 && strcmp(arguments[1], "read") == 0)
         return !measure_read(arguments[2]);
     if (count >= 3 && strcmp(arguments[1], "run") == 0)
-        return !measure_run(arguments + 2);
-    fputs("usage: measure read FILE | measure run COMMAND...\n", stderr);
+        return !measure_run(arguments + 2, 0);
+    if (count >= 3 && strcmp(arguments[1], "differ") == 0)
+        return !measure_run(arguments + 2, 1);
+    fputs("usage: measure read FILE | measure run|differ COMMAND...\n", stderr);
     return 2;
 }
