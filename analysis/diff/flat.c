@@ -2,7 +2,7 @@
 
 #include "analysis/effects.h"
 
-enum { STEPS_AHEAD = 3 };
+enum { NEAR_STEPS = 3 };
 
 static Hash hash_bytes(const char *bytes, size_t length)
 {
@@ -177,7 +177,7 @@ static void hash_forwards(Flat *flat, NodeId node)
 {
     const Graph *graph = flat->graph;
     Item *item = &flat->items[node];
-    item->ahead = item->op = hash_text(node_op_name(graph, node));
+    item->ahead = item->behind = item->op = hash_text(node_op_name(graph, node));
     item->label = hash_mix(item->op, attributes_hash(graph, node));
     bool is_head = !node_previous(graph, node);
     Hash inputs = is_head ? flat->items[item->parent].forward : 0;
@@ -212,7 +212,7 @@ static void hash_backwards(Flat *flat, NodeId node)
     }
 }
 
-/* Users come later in the order, so each still holds its hash from the step before. */
+/* Each sweep reads only the items that it has yet to reach, which are still a step short. */
 static void hash_one_step_further(Flat *flat)
 {
     FOR_EACH (node, &flat->order) {
@@ -220,6 +220,14 @@ static void hash_one_step_further(Flat *flat)
         item->ahead = item->op;
         FOR_EACH_EDGE (edge, flat, *node)
             item->ahead += hash_mix(flat->items[edge->user].ahead, edge->port);
+    }
+    for (int place = flat->order.count - 1; place >= 0; place--) {
+        NodeId node = flat->order.items[place];
+        Item *item = &flat->items[node];
+        item->behind = item->op;
+        FOR_EACH_INPUT (input, flat->graph, node)
+            item->behind = hash_mix(item->behind,
+                                    flat->items[flat_maker(flat, flat_source(flat, input))].behind);
     }
 }
 
@@ -235,7 +243,7 @@ void flat_build(Flat *flat, const Graph *graph, const GroupList *groups)
         hash_forwards(flat, *node);
     for (int i = flat->order.count - 1; i >= 0; i--)
         hash_backwards(flat, flat->order.items[i]);
-    for (int step = 0; step < STEPS_AHEAD; step++)
+    for (int step = 0; step < NEAR_STEPS; step++)
         hash_one_step_further(flat);
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     Hash forward;  /* with all that it is computed from */
     Hash backward; /* its label, with all that is computed from it */
     Hash ahead;    /* the operators in the next few steps from it */
+    Hash behind;   /* and in the last few steps to it */
     Hash whole;    /* its forward hash, with those of all that is computed from it */
 } Item;
 

@@ -14,12 +14,13 @@ typedef enum {
     BY_FORWARD = 1 << 2,
     BY_BACKWARD = 1 << 3,
     BY_AHEAD = 1 << 4,
-    BY_WHOLE = 1 << 5,
-    BY_LINE = 1 << 6,
-    BY_ORIGIN = 1 << 7,
-    BY_MATCHED_INPUTS = 1 << 8,
-    ONLY_READY = 1 << 9, /* every input has its match */
-    IN_ORDER = 1 << 10,  /* twins are paired as they come, rather than left alone */
+    BY_BEHIND = 1 << 5,
+    BY_WHOLE = 1 << 6,
+    BY_LINE = 1 << 7,
+    BY_ORIGIN = 1 << 8,
+    BY_MATCHED_INPUTS = 1 << 9,
+    ONLY_READY = 1 << 10, /* every input has its match */
+    IN_ORDER = 1 << 11,   /* twins are paired as they come, rather than left alone */
 } Likeness;
 
 typedef enum { AMONG_INPUTS, AMONG_USERS, AMONG_FAR_USERS } Neighbours;
@@ -128,6 +129,7 @@ static bool key_of(const Matcher *matcher, int side, NodeId node, unsigned liken
         likeness & BY_FORWARD ? item->forward : 0,
         likeness & BY_BACKWARD ? item->backward : 0,
         likeness & BY_AHEAD ? item->ahead : 0,
+        likeness & BY_BEHIND ? item->behind : 0,
         likeness & BY_WHOLE ? item->whole : 0,
         likeness & BY_LINE ? flat_line_hash(graph, node) : 0,
         likeness & BY_MATCHED_INPUTS ? inputs->matched : 0,
@@ -281,8 +283,12 @@ void differ_match(Differ *differ, int shared_nodes)
     pair_blocks(&matcher, differ->diff->before->root, differ->diff->after->root);
     if (shared_nodes)
         pair_by_provenance(&matcher);
+    /* An edit can give a node the hash of another by chance, so two signs go before one. */
     search(&matcher, BY_WHOLE, 0);
     search(&matcher, BY_FORWARD | BY_BACKWARD, 0);
+    search(&matcher, BY_FORWARD | BY_AHEAD, 0);
+    search(&matcher, BY_BACKWARD | BY_BEHIND, 0);
+    search(&matcher, BY_BACKWARD | BY_MATCHED_INPUTS, 0);
     search(&matcher, BY_FORWARD, SURE_RULES);
     search(&matcher, BY_WHOLE | IN_ORDER, SURE_RULES);
     search(&matcher, BY_BACKWARD, SAME_OPERATOR_RULES);
