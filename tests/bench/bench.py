@@ -84,8 +84,9 @@ def fuse_large_graph(bench: Bench) -> Iterator[Figure]:
 
 def diff_large_graphs(bench: Bench) -> Iterator[Figure]:
     paths = (bench.transformer(nodes)[0] for nodes in (10_000, 100_000))
-    irdiff = bench.build / "bin/irdiff"
-    small, large = (bench.measure(5, "differ", irdiff, path, write_edited(path)) for path in paths)
+    # Without a stage, only the smaller pair would be compiled, which would flatter the ratio.
+    irdiff: list[str | Path] = ["differ", bench.build / "bin/irdiff", "--stage", "parsed"]
+    small, large = (bench.measure(5, *irdiff, path, write_edited(path)) for path in paths)
     yield Figure("irdiff on 100,000 nodes, one of them changed", large.seconds, 2, "s")
     yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
 
