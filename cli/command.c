@@ -83,11 +83,15 @@ static bool deliver(Command *command)
 
 static void print_notes(const Command *command)
 {
+    enum { NOTE_LIMIT = 10 };
     Screen notes = {0};
-    FOR_EACH (note, &command->notes) {
-        screen_printf(&notes, STYLE_PLAIN, "note: %s", *note);
+    int count = command->notes.count, shown = command->options.all || count <= NOTE_LIMIT ? count : NOTE_LIMIT - 1;
+    for (int i = 0; i < shown; i++) {
+        screen_printf(&notes, STYLE_PLAIN, "note: %s", command->notes.items[i]);
         screen_newline(&notes);
     }
+    if (shown < count)
+        buffer_printf(&notes.text, "note: and %d more\n", count - shown);
     (void)fputs(buffer_text(&notes.text), stderr);
     buffer_free(&notes.text);
 }
