@@ -29,7 +29,8 @@ typedef struct {
     const char *expected, *actual; /* short: "6", "Float", "x.size(0) == y.size(1)"; or NULL */
     const char *message;           /* all of it in one sentence, with no full stop */
     const char *location;          /* of the line that made the guard, or NULL */
-    bool decisive; /* of this call's, the one that best explains it: the nearest plan's */
+    const char *raw, *code; /* from a log: its own words, and the text of that line; or NULL */
+    bool decisive;          /* of this call's, the one that best explains it: the nearest plan's */
 } FailedGuard;
 
 /* A size or a number that a plan leaves open. */
@@ -50,6 +51,13 @@ typedef struct {
     Job job;             /* replays it */
     Graph *input;        /* the job's, if the plan owns it */
     VEC(PlanSymbol) symbols;
+
+    /* A log has no calls and no job, but says these. */
+    const char *id;                  /* FRAME/COMPILE */
+    const char *function, *location; /* as the log names them */
+    double seconds;                  /* that compiling took, or 0 */
+    int first_guard, guard_count;    /* among the run's: one for each entry of the cache */
+    bool refused;                    /* by the recompile limit */
 } Plan;
 
 /* A call with none of these ran what was compiled already. */
@@ -68,7 +76,8 @@ typedef struct {
 } CallRecord;
 
 typedef struct {
-    Job job; /* with every call */
+    bool observed; /* read from a log, not simulated */
+    Job job;       /* with every call */
     VEC(Plan) plans;
     VEC(CallRecord) calls;
     VEC(FailedGuard) guards;

@@ -9,12 +9,22 @@
 
 bool input_read(Input *input, Command *command, const char *path)
 {
-    *input = (Input){.path = path};
+    Operand operand;
+    *input = (Input){0};
+    bool done =
+        operand_open(&operand, command, path) && input_read_operand(input, command, &operand);
+    operand_close(&operand);
+    return done;
+}
+
+bool input_read_operand(Input *input, Command *command, Operand *operand)
+{
+    *input = (Input){.path = operand->path};
     OptionCOUNT wanted = command->options.graph;
     int number = wanted.given ? (int)MIN(wanted.value, INT_MAX) : 1;
     if (number == 0)
         return diagnose(&command->diagnostic, "--graph counts from 1");
-    const Source *source = source_read(command->context, path, &command->diagnostic);
+    const Source *source = operand_source(operand, command);
     if (!source ||
         !torchscript_read(command->context, source, number, &input->dump, &command->diagnostic))
         return false;

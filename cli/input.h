@@ -4,7 +4,7 @@
 #include "analysis/explain/ungroup.h"
 #include "analysis/run.h"
 #include "analysis/trailer.h"
-#include "cli/command.h"
+#include "cli/operand.h"
 #include "ir/file.h"
 
 typedef struct {
@@ -19,6 +19,7 @@ typedef struct {
 
 /* Reads the graph alone. An Input must be freed whether or not these succeed. */
 bool input_read(Input *input, Command *command, const char *path);
+bool input_read_operand(Input *input, Command *command, Operand *operand);
 /* Then finds its pipeline, its calls and its tensors, and fills in the job. Flags come first, then
  * the dump's own trailer, then `default_pipeline` and the calls beside the file. */
 bool input_prepare(Input *input, Command *command, const char *default_pipeline);

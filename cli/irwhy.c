@@ -3,10 +3,15 @@
 
 typedef struct {
     const char *name;
-    Status (*answer)(Command *command, Input *input);
+    Status (*of_graph)(Command *command, Input *input); /* NULL if only a log can tell */
+    Status (*of_log)(Command *command, Operand *operand);
 } Question;
 
-static const Question questions[] = {{"fusion", why_fusion}, {"recompile", why_recompile}};
+static const Question questions[] = {
+    {"fusion", why_fusion},
+
+    {"recompile", why_recompile},
+};
 
 static const Question *find_question(Command *command)
 {
@@ -28,17 +33,28 @@ static const Question *find_question(Command *command)
     return found;
 }
 
+static Status ask(Command *command, const Question *question, const char *path)
+{
+    Operand operand;
+    Input input = {0};
+    Status status = STATUS_ERROR;
+    if (operand_open(&operand, command, path)) {
+        if (question->of_log && (operand.kind != OPERAND_GRAPH || !question->of_graph))
+            status = question->of_log(command, &operand);
+        else if (input_read_operand(&input, command, &operand))
+            status = question->of_graph(command, &input);
+    }
+    input_free(&input);
+    operand_close(&operand);
+    return status;
+}
+
 static Status run(Command *command)
 {
     const Question *question = find_question(command);
     if (!question || !command_expect_operands(command, 2, "FILE"))
         return STATUS_ERROR;
-    Input input;
-    Status status = input_read(&input, command, command->options.operands.items[1])
-                        ? question->answer(command, &input)
-                        : STATUS_ERROR;
-    input_free(&input);
-    return status;
+    return ask(command, question, command->options.operands.items[1]);
 }
 
 int main(int count, char **arguments)

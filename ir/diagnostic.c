@@ -120,17 +120,13 @@ const Source *source_from_text(Context *context, const char *name, const char *t
     return source;
 }
 
-const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic)
+const Source *source_read_rest(Context *context, const char *path, FILE *file, const char *start,
+                               size_t length, Diagnostic *diagnostic)
 {
-    bool piped = strcmp(path, "-") == 0;
-    FILE *file = piped ? stdin : fopen(path, "rb");
-    if (!file) {
-        diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
-        return NULL;
-    }
     struct stat status;
     bool too_large = fstat(fileno(file), &status) == 0 && status.st_size > SOURCE_LIMIT;
     Buffer text = {0};
+    buffer_append(&text, start, length);
     char chunk[1 << 16];
     for (size_t got; !too_large && (got = fread(chunk, 1, sizeof chunk, file)) > 0;) {
         buffer_append(&text, chunk, got);
@@ -143,11 +139,23 @@ const Source *source_read(Context *context, const char *path, Diagnostic *diagno
     else if (too_large)
         diagnose(diagnostic, "%s is larger than the limit of 1 GiB", path);
     else
-        source =
-            source_from_text(context, piped ? "<stdin>" : path, buffer_text(&text), text.length);
-    if (!piped)
-        fclose(file);
+        source = source_from_text(context, file == stdin ? "<stdin>" : path, buffer_text(&text),
+                                  text.length);
     buffer_free(&text);
+    return source;
+}
+
+const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic)
+{
+    bool piped = strcmp(path, "-") == 0;
+    FILE *file = piped ? stdin : fopen(path, "rb");
+    if (!file) {
+        diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    const Source *source = source_read_rest(context, path, file, "", 0, diagnostic);
+    if (!piped)
+        (void)fclose(file);
     return source;
 }
 

@@ -1,6 +1,8 @@
 /* Input files, and errors that point into them. */
 #pragma once
 
+#include <stdio.h>
+
 #include "ir/context.h"
 
 /* A text and the name to report it by. It lives as long as its Context. */
@@ -36,6 +38,9 @@ void diagnostic_render(const Diagnostic *diagnostic, const char *tool, Buffer *o
 const Source *source_from_text(Context *context, const char *name, const char *text, size_t length);
 /* The path "-" is standard input. */
 const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic);
+/* The same for an open file, whose first bytes have been read. */
+const Source *source_read_rest(Context *context, const char *path, FILE *file, const char *start,
+                               size_t length, Diagnostic *diagnostic);
 /* A line without its ending, or NULL past the last. */
 const char *source_line(const Source *source, int line, size_t *length);
 /* Of a pointer into the source's text. It counts lines from the top, so it is for errors only. */

@@ -1,0 +1,37 @@
+/* A log as a stream of lines, each with its prefix taken apart. Memory does not grow with the log.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "ir/text/scanner.h"
+
+/* Its texts are terminated at the line's end, and last until the next line is read. */
+typedef struct {
+    Slice text; /* after the prefix and the one space that follows it, without colour codes */
+    Slice
+        channel; /* "recompiles", "fusion"; for a JIT log the file, "tensorexpr_fuser"; or empty */
+    Slice id;    /* of the compilation, "3/1", without the attempt's "_2"; or empty */
+    int rank;    /* or -1 */
+    int process; /* or 0 */
+    char level;  /* V, I, W, E or C; a JIT log's DUMP, UPDATE and DEBUG are 'J'; 0 with no prefix */
+    double time; /* in seconds, for differences only; or 0 */
+    int64_t number;
+} LogLine;
+
+typedef struct {
+    FILE *file;
+    Buffer window;
+    size_t next;
+    bool ended;
+    int64_t number;
+} LogLines;
+
+/* The path "-" is standard input. */
+bool log_lines_open(LogLines *lines, const char *path, Diagnostic *diagnostic);
+/* The start of the file, a megabyte at most, before any line is taken. `ended` says if that is all.
+ */
+Slice log_lines_peek(LogLines *lines);
+/* False at the end. A line of over 16 MB is cut short. */
+bool log_lines_next(LogLines *lines, LogLine *line);
+void log_lines_close(LogLines *lines);

@@ -1,0 +1,118 @@
+#include "analysis/logs/log.h"
+
+#include <dirent.h>
+#include <errno.h>
+
+#define X(reader) extern const LogReader reader;
+#include "analysis/logs/readers.def"
+#undef X
+
+static const LogReader *const readers[] = {
+#define X(reader) &(reader),
+#include "analysis/logs/readers.def"
+#undef X
+    NULL};
+
+bool log_is_recognised(Slice start)
+{
+    static const char *const marks[] = {"Recompiling function ",
+                                        "torch._dynamo hit config",
+                                        "Graph break",
+                                        "] [__",
+                                        "torch._dynamo.",
+                                        "torch._inductor.scheduler",
+                                        "torch/_dynamo/utils.py:",
+                                        "\"frame_compile_id\"",
+                                        "] {\"str\": [",
+                                        "BEFORE FUSION",
+                                        "attempting fusion",
+                                        "SchedulerNode("};
+    for (int i = 0; i < COUNT_OF(marks); i++) {
+        if (slice_find(start, marks[i]))
+            return true;
+    }
+    return false;
+}
+
+bool log_is_jit(Slice start)
+{
+    return slice_find(start, "graph_executor_impl.cpp:") ||
+           slice_find(start, " graph_executor.cpp:") || slice_find(start, " tensorexpr_fuser.cpp:");
+}
+
+bool log_has_channel(const Log *log, const char *channel)
+{
+    return map_find(&log->channels, channel, strlen(channel));
+}
+
+static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *diagnostic)
+{
+    for (LogLine line; log_lines_next(lines, &line);) {
+        if (line.level == 'J')
+            map_insert(&log->channels, "jit", strlen("jit"));
+        else if (line.channel.length)
+            map_insert(&log->channels, line.channel.start, line.channel.length);
+        for (int i = 0; readers[i]; i++) {
+            if (states[i])
+                readers[i]->line(states[i], &line);
+        }
+    }
+    return !ferror(lines->file) ||
+           diagnose(diagnostic, "cannot read %s: %s", log->name, strerror(errno));
+}
+
+static int is_log_file(const struct dirent *entry)
+{
+    const char *dot = strrchr(entry->d_name, '.');
+    return dot && strcmp(dot, ".log") == 0;
+}
+
+static bool feed_folder(Log *log, void *const *states, const char *path, Diagnostic *diagnostic)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_log_file, alphasort);
+    bool done =
+        count > 0 ||
+        diagnose(diagnostic, "%s is a folder, and holds no .log file as a TORCH_TRACE folder does",
+                 path);
+    for (int i = 0; i < count; i++) {
+        LogLines lines = {0};
+        done =
+            done &&
+            log_lines_open(&lines, context_printf(log->context, "%s/%s", path, entries[i]->d_name),
+                           diagnostic) &&
+            feed(log, states, &lines, diagnostic);
+        log_lines_close(&lines);
+        free(entries[i]);
+    }
+    free(entries);
+    return done;
+}
+
+bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic)
+{
+    void *states[COUNT_OF(readers)] = {0};
+    log->name = strcmp(path, "-") == 0 ? "<stdin>" : path;
+    log->run.observed = true;
+    for (int i = 0; readers[i]; i++)
+        states[i] = readers[i]->begin(log);
+    bool done =
+        lines ? feed(log, states, lines, diagnostic) : feed_folder(log, states, path, diagnostic);
+    for (int i = 0; readers[i]; i++) {
+        if (states[i])
+            readers[i]->end(states[i]);
+    }
+    return done;
+}
+
+void log_free(Log *log)
+{
+    run_free(&log->run);
+    vec_free(&log->limits);
+    vec_free(&log->breaks);
+    vec_free(&log->inputs);
+    vec_free(&log->graphs);
+    map_free(&log->channels);
+    vec_free(&log->ranks);
+    vec_free(&log->notes);
+}

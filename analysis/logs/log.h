@@ -1,0 +1,74 @@
+/* What a log says: TORCH_LOGS text, a TORCH_TRACE file or folder, or PYTORCH_JIT_LOG_LEVEL text.
+ *
+ * Every reader sees every line, takes what is its own, and keeps only what was asked for. Texts
+ * live as long as the context. */
+#pragma once
+
+#include "analysis/logs/lines.h"
+#include "analysis/run.h"
+
+typedef struct {
+    const char *id, *function; /* of the compilation that met it first; or NULL */
+    const char *location;      /* FILE:LINE, in the user's own code where the stack reaches that */
+    const char *code;          /* the text of that line, or NULL */
+    const char *reason, *raw;  /* in a line; and in the log's own words */
+    int count;
+} GraphBreak;
+
+typedef struct {
+    const char *id, *function, *location, *setting, *last_reason;
+    int limit;
+} LimitHit;
+
+/* An input of a compilation, as a trace describes it. */
+typedef struct {
+    const char *id, *source; /* "0/1", and its Python: x, self.cache[0] */
+    Datum datum;
+} LoggedInput;
+
+typedef struct {
+    const char *title; /* "dynamo_output_graph", "AFTER POST GRAD", "After TExprFuser" */
+    const char *id;    /* of its compilation, or NULL */
+    int64_t line;
+    const Source *text; /* NULL unless it was asked for */
+} LoggedGraph;
+
+typedef enum {
+    LOG_COMPILATIONS = 1 << 0, /* the run, the limits and the breaks */
+    LOG_INPUTS = 1 << 1,       /* and the text of Dynamo's own graphs, for the first few frames */
+    LOG_KERNELS = 1 << 2,      /* Inductor's scheduling */
+    LOG_GRAPHS = 1 << 3,
+} LogParts;
+
+typedef struct {
+    /* The caller zeroes it all, and sets these. */
+    Context *context;
+    LogParts wanted;
+    int wanted_graph; /* whose text is to be kept, counting from 1 */
+
+    const char *name;
+    /* Observed. A plan has an id, a function, and the failed guards that the log names for it. */
+    Run run;
+    VEC(LimitHit) limits;
+    VEC(GraphBreak) breaks;
+    VEC(LoggedInput) inputs;
+    VEC(LoggedGraph) graphs;
+    struct InductorLog *inductor;
+    Map channels;     /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
+    StringList ranks; /* a sentence on each way in which ranks differ; the run is the lowest's */
+    StringList notes;
+} Log;
+
+typedef struct {
+    void *(*begin)(Log *log); /* NULL if nothing that it reads is wanted */
+    void (*line)(void *state, const LogLine *line);
+    void (*end)(void *state);
+} LogReader;
+
+/* Whether a text has lines that only a log has. A TorchScript graph under a prefix is none. */
+bool log_is_recognised(Slice start);
+bool log_is_jit(Slice start);
+/* Reads a file that is open, or with NULL the files of the folder `path`. */
+bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic);
+void log_free(Log *log);
+bool log_has_channel(const Log *log, const char *channel);

@@ -1,0 +1,45 @@
+#include "cli/operand.h"
+
+#include <sys/stat.h>
+
+bool operand_open(Operand *operand, Command *command, const char *path)
+{
+    struct stat status;
+    *operand = (Operand){path, OPERAND_LOG};
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return true;
+    if (!log_lines_open(&operand->lines, path, &command->diagnostic))
+        return false;
+    Slice start = log_lines_peek(&operand->lines);
+    /* A megabyte with no graph in it is some program's output, and the log may follow. */
+    bool has_graph = slice_find(start, "graph(") || slice_find(start, "def forward(");
+    if (log_is_jit(start))
+        operand->kind = OPERAND_JIT_LOG;
+    else if (!log_is_recognised(start) &&
+             (has_graph || operand->lines.ended || memchr(start.start, '\0', start.length)))
+        operand->kind = OPERAND_GRAPH;
+    return true;
+}
+
+const Source *operand_source(Operand *operand, Command *command)
+{
+    if (!operand->lines.file)
+        return source_read(command->context, operand->path, &command->diagnostic);
+    Slice start = log_lines_peek(&operand->lines);
+    return source_read_rest(command->context, operand->path, operand->lines.file, start.start,
+                            start.length, &command->diagnostic);
+}
+
+bool operand_read_log(Operand *operand, Command *command, Log *log)
+{
+    log->context = command->context;
+    bool done = log_read(log, operand->path, operand->lines.file ? &operand->lines : NULL,
+                         &command->diagnostic);
+    command_add_notes(command, &log->notes);
+    return done;
+}
+
+void operand_close(Operand *operand)
+{
+    log_lines_close(&operand->lines);
+}

@@ -1,0 +1,24 @@
+/* A FILE of the command line, whose kind is told from its content. */
+#pragma once
+
+#include "analysis/logs/log.h"
+#include "cli/command.h"
+
+typedef enum {
+    OPERAND_GRAPH,
+    OPERAND_LOG,
+    OPERAND_JIT_LOG, /* which is a file of graphs too */
+} OperandKind;
+
+typedef struct {
+    const char *path;
+    OperandKind kind;
+    LogLines lines; /* with no file for a folder */
+} Operand;
+
+/* It must be closed even on failure. Only one of the next two may follow. */
+bool operand_open(Operand *operand, Command *command, const char *path);
+const Source *operand_source(Operand *operand, Command *command);
+/* The caller has set what it wants of the log, whose notes become the command's. */
+bool operand_read_log(Operand *operand, Command *command, Log *log);
+void operand_close(Operand *operand);
