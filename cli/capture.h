@@ -1,0 +1,23 @@
+/* irwhy QUESTION -- COMMAND: runs a program with the logging that the question needs. */
+#pragma once
+
+#include "cli/child.h"
+#include "cli/command.h"
+
+typedef enum {
+    CAPTURE_TRACE,    /* TORCH_TRACE, which alone has the timings and the inputs */
+    CAPTURE_INDUCTOR, /* TORCH_LOGS, since no trace has the scheduler's refusals */
+} CaptureKind;
+
+typedef struct {
+    const char *path;      /* of the log */
+    const char *temporary; /* a folder to remove, or NULL */
+    Child child;
+} Capture;
+
+/* Whether what follows `--` is a command, and not just a file. */
+bool capture_is_wanted(const Options *options);
+/* Fails if there is no log to read. It must be ended even then. */
+bool capture_run(Capture *capture, Command *command, CaptureKind kind);
+/* Removes what is not to be kept. A program that failed passes no check, so it may alter `status`. */
+Status capture_end(Capture *capture, Command *command, Status status);
