@@ -11,8 +11,7 @@ static const char *const inductor_channels[] = {"fusion", "ir_pre_fusion", "ir_p
                                                 "post_grad_graphs", "output_code"};
 
 /* What precedes the channel in a line of TORCH_LOGS. */
-#define LINE_PREFIX \
-    "(\\[rank[0-9]+]:)?[VI][0-9]{4} [0-9:.]+ +[0-9]+ [^ ]+] (\\[[^ ]*] )?"
+#define LINE_PREFIX "(\\[rank[0-9]+]:)?[VI][0-9]{4} [0-9:.]+ +[0-9]+ [^ ]+] (\\[[^ ]*] )?"
 
 bool capture_is_wanted(const Options *options)
 {

@@ -19,5 +19,6 @@ typedef struct {
 bool capture_is_wanted(const Options *options);
 /* Fails if there is no log to read. It must be ended even then. */
 bool capture_run(Capture *capture, Command *command, CaptureKind kind);
-/* Removes what is not to be kept. A program that failed passes no check, so it may alter `status`. */
+/* Removes what is not to be kept. A program that failed passes no check, so it may alter `status`.
+ */
 Status capture_end(Capture *capture, Command *command, Status status);

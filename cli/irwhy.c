@@ -1,4 +1,5 @@
 /* irwhy: explain what the compiler decided. */
+#include "cli/capture.h"
 #include "cli/why.h"
 
 typedef struct {
@@ -49,11 +50,26 @@ static Status ask(Command *command, const Question *question, const char *path)
     return status;
 }
 
+static Status ask_of_program(Command *command, const Question *question)
+{
+    Capture capture;
+    CaptureKind kind = question->of_graph == why_fusion ? CAPTURE_INDUCTOR : CAPTURE_TRACE;
+    Status status =
+        capture_run(&capture, command, kind) ? ask(command, question, capture.path) : STATUS_ERROR;
+    return capture_end(&capture, command, status);
+}
+
 static Status run(Command *command)
 {
     const Question *question = find_question(command);
+    if (question && capture_is_wanted(&command->options))
+        return ask_of_program(command, question);
     if (!question || !command_expect_operands(command, 2, "FILE"))
         return STATUS_ERROR;
+    if (command->options.keep_log) {
+        diagnose(&command->diagnostic, "--keep-log needs a program to run: -- COMMAND");
+        return STATUS_ERROR;
+    }
     return ask(command, question, command->options.operands.items[1]);
 }
 
@@ -62,7 +78,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irwhy",
         IRWHY,
-        "QUESTION [OPTION...] FILE",
+        "QUESTION [OPTION...] FILE\n       irwhy QUESTION [OPTION...] -- COMMAND...",
         "Explains a TorchScript graph, which may be optimised already. FILE may be -. QUESTION is\n"
         "  fusion     what fused, what did not and why, with fixes that it has tried\n"
         "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n",

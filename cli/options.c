@@ -85,11 +85,11 @@ static bool take_option(Options *options, ToolSet tool, char ***words, Diagnosti
 bool options_parse(Options *options, ToolSet tool, char **words, Diagnostic *diagnostic)
 {
     *options = (Options){0};
-    for (bool only_operands = false; *words; words++) {
-        if (only_operands || (*words)[0] != '-' || (*words)[1] == '\0')
+    for (; *words; words++) {
+        if (options->after_dashes || (*words)[0] != '-' || (*words)[1] == '\0')
             vec_push(&options->operands, *words);
         else if (strcmp(*words, "--") == 0)
-            only_operands = true;
+            options->after_dashes = words + 1;
         else if (!take_option(options, tool, &words, diagnostic))
             return false;
     }

@@ -25,6 +25,7 @@ typedef struct {
 #include "cli/options.def"
 #undef X
     StringList operands;
+    char **after_dashes; /* the operands that follow `--`, ending with NULL; or NULL */
 } Options;
 
 /* `words` ends with NULL. Options may come before or after the operands, and must be freed even on

@@ -1,8 +1,10 @@
 """What the tests share: where things are, how a test reports, and how to run a tool."""
 
 import difflib
+import importlib.util
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
@@ -44,9 +46,19 @@ class Build:
     def has_module(self, name: str) -> bool:
         return (self.folder / "lib/irscope" / f"{name}.so").exists()
 
+    def provides(self, need: str) -> bool:
+        if need == "torch":
+            return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
+        return self.has_module(need)
+
     def environment(self) -> dict[str, str]:
         path = f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
-        return {**os.environ, "PATH": path, "LC_ALL": "C.UTF-8"}
+        python = {
+            "PYTHON": sys.executable,
+            "PYTHONPATH": str(ROOT / "cli"),
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+        return {**os.environ, **python, "PATH": path, "LC_ALL": "C.UTF-8"}
 
     def output(self, tool: str, *arguments: str | Path, stdin: str = "") -> str:
         """The standard output of a tool, which must succeed."""
