@@ -9,7 +9,7 @@ typedef struct {
 } Question;
 
 static const Question questions[] = {
-    {"fusion", why_fusion},
+    {"fusion", why_fusion, why_fusion_of_log},
 
     {"recompile", why_recompile},
 };

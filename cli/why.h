@@ -4,4 +4,5 @@
 #include "cli/input.h"
 
 Status why_fusion(Command *command, Input *input);
+Status why_fusion_of_log(Command *command, Operand *operand);
 Status why_recompile(Command *command, Input *input);

@@ -1,5 +1,6 @@
 #include "analysis/explain/fusion_print.h"
 #include "analysis/explain/fusion_questions.h"
+#include "analysis/explain/kernels.h"
 #include "cli/why.h"
 #include "ir/text/json.h"
 
@@ -49,4 +50,42 @@ Status why_fusion(Command *command, Input *input)
     if (!done)
         return STATUS_ERROR;
     return command->options.require_fused && !all_fused ? STATUS_CHECK_FAILED : STATUS_FINE;
+}
+
+static Status why_kernels(Command *command, Operand *operand)
+{
+    const Options *options = &command->options;
+    Log log = {.wanted = LOG_KERNELS};
+    KernelReport report = {0};
+    Status status = STATUS_ERROR;
+    if (options->value || options->between.count) {
+        diagnose(&command->diagnostic,
+                 "--value and --between ask about a graph: for Inductor's log, use --all");
+    } else if (operand_read_log(operand, command, &log) &&
+               kernels_report(&report, &log, &command->diagnostic)) {
+        if (options->json)
+            json_finish(kernels_json(&report), &command->answer.text);
+        else
+            kernels_print(&report, options->all, &command->answer);
+        status = STATUS_FINE;
+        FOR_EACH (boundary, &report.boundaries) {
+            if (options->require_fused && boundary->reason != REASON_LIBRARY_CALL &&
+                boundary->reason != REASON_DEPENDENCY)
+                status = STATUS_CHECK_FAILED;
+        }
+    }
+    kernels_report_free(&report);
+    log_free(&log);
+    return status;
+}
+
+Status why_fusion_of_log(Command *command, Operand *operand)
+{
+    if (operand->kind != OPERAND_JIT_LOG)
+        return why_kernels(command, operand);
+    Input input = {0};
+    Status status =
+        input_read_operand(&input, command, operand) ? why_fusion(command, &input) : STATUS_ERROR;
+    input_free(&input);
+    return status;
 }

@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 
+#include "analysis/logs/inductor.h"
+
 #define X(reader) extern const LogReader reader;
 #include "analysis/logs/readers.def"
 #undef X
@@ -112,6 +114,7 @@ void log_free(Log *log)
     vec_free(&log->breaks);
     vec_free(&log->inputs);
     vec_free(&log->graphs);
+    inductor_log_free(log->inductor);
     map_free(&log->channels);
     vec_free(&log->ranks);
     vec_free(&log->notes);
