@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analysis/pipeline_file.h"
+#include "ir/text/read.h"
 #include "ir/text/safetensors.h"
 #include "ir/verify.h"
 
@@ -26,7 +27,7 @@ bool input_read_operand(Input *input, Command *command, Operand *operand)
         return diagnose(&command->diagnostic, "--graph counts from 1");
     const Source *source = operand_source(operand, command);
     if (!source ||
-        !torchscript_read(command->context, source, number, &input->dump, &command->diagnostic))
+        !graph_read(command->context, source, number, &input->dump, &command->diagnostic))
         return false;
     command_add_notes(command, &input->dump.notes);
     if (input->dump.graph_count > 1 && !wanted.given)

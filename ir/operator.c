@@ -139,7 +139,7 @@ static bool kind_fits(uint32_t accepts, const Type *type)
     return type->kind != TYPE_OPTIONAL || kind_fits(accepts, type->elements[0]);
 }
 
-static bool type_fits(const Parameter *parameter, const Type *type)
+bool parameter_accepts(const Parameter *parameter, const Type *type)
 {
     if (!kind_fits(parameter->accepts, type))
         return false;
@@ -153,7 +153,7 @@ static bool overload_fits(const Overload *overload, const Type *const *types, in
 {
     for (int i = 0; i < overload->parameter_count; i++) {
         const Parameter *parameter = &overload->parameters[i];
-        if (i < count ? !type_fits(parameter, types[i]) : !parameter->has_default)
+        if (i < count ? !parameter_accepts(parameter, types[i]) : !parameter->has_default)
             return false;
     }
     return count <= overload->parameter_count;

@@ -99,6 +99,7 @@ const Operator *operator_of(Context *context, OpKind kind);
 /* Without its namespace: add_. */
 const char *operator_short_name(const Operator *op);
 
+bool parameter_accepts(const Parameter *parameter, const Type *type);
 /* Dumps leave out overload names, so the argument types decide. Arguments with defaults may be
  * missing, as they are in the dumps of older releases. NULL where nothing fits. */
 const Overload *operator_resolve(const Operator *op, const Type *const *types, int count);

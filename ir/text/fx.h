@@ -1,0 +1,162 @@
+/* The parts of the FX reader.
+ *
+ * FX text is straight-line Python, which the reader runs as it goes: an expression gives a Term,
+ * and a call adds nodes. Literals stay Terms until an operator's schema says what they are for. */
+#pragma once
+
+#include "ir/build.h"
+#include "ir/text/read.h"
+#include "ir/text/syntax.h"
+
+typedef enum {
+    TERM_CONSTANT,
+    TERM_VALUE,
+    TERM_PATH, /* a dotted name that is no variable: torch.nn.functional.relu */
+    TERM_ELLIPSIS,
+    /* These have items. */
+    TERM_LIST,
+    TERM_TUPLE,
+    TERM_SLICE, /* start, stop and step */
+} TermKind;
+
+typedef struct Term {
+    TermKind kind;
+    bool is_enum; /* a dtype, layout or memory format, which only the IR takes for an int */
+    Datum datum;
+    ValueId value;
+    const char *path;
+    const struct Term *items;
+    int count;
+    const char *keyword; /* that it was passed by, or NULL */
+} Term;
+
+typedef VEC(Term) TermList;
+
+/* Where a graph's text starts: at `def forward(`, or at `graph():`. */
+typedef struct {
+    Scanner scanner;
+    Slice class_name; /* of a submodule, which is part of the graph before it; else empty */
+    int namesake;     /* the next submodule with the same name, or 0 */
+} FxHeader;
+
+typedef VEC(FxHeader) FxHeaderList;
+
+typedef struct {
+    Scanner scanner;
+    Graph *graph;
+    Dump *dump;
+    Arena terms;
+    Map variables;  /* of the function being read: their Terms */
+    Map declared;   /* the annotations of inputs that are yet to be unpacked */
+    Map taken;      /* the names that values have */
+    Map symbols;    /* symbolic sizes, by their spelling */
+    Map submodules; /* by name: the first of `headers` that has not been inlined */
+    FxHeaderList headers;
+    ValueId self;
+    const char *location; /* from the last `# File:` comment */
+    Position position;    /* of the statement */
+    int depth;
+    bool is_listing;   /* print(graph) text */
+    bool bare_strings; /* as it has in arguments, where variables start with % */
+} FxReader;
+
+/* fx_find.c */
+void fx_find_headers(Scanner scanner, FxHeaderList *headers);
+
+/* fx_read.c: reads a submodule's body in place of a call to it. */
+bool fx_inline(FxReader *reader, const char *name, Term arguments, Term *result);
+
+/* fx_annotation.c: "f32[s77, 8][8, 1]cpu". The type is NULL where it says nothing that we know. */
+bool fx_annotation(FxReader *reader, const Type **type);
+Dtype fx_dtype(const char *python_name);
+
+/* fx_expression.c */
+bool fx_expression(FxReader *reader, Term *term);
+bool fx_primary(FxReader *reader, Term *term); /* with no operator outside brackets */
+bool fx_name(FxReader *reader, Slice *name);
+/* From after an opening bracket to after `close`. They are appended to `items`. */
+bool fx_items(FxReader *reader, char close, TermList *items);
+bool fx_subscript(FxReader *reader, Term *index); /* from after the [ */
+/* The name, in Python's `operator` module, of the one that comes next; or NULL. */
+const char *fx_accept_operator(Scanner *scanner, const char *suffix);
+
+/* fx_term.c */
+Term fx_sequence(FxReader *reader, TermKind kind, const Term *items, int count);
+Term fx_string(FxReader *reader, const char *text);
+const Type *fx_type(FxReader *reader, Term term);
+ValueId fx_value(FxReader *reader, Term term);
+NodeId fx_node(FxReader *reader, const char *op, const ValueId *inputs, int count);
+Term fx_output(FxReader *reader, NodeId node, const Type *type);
+/* A node with the arguments as they stand, and one output. */
+Term fx_plain_call(FxReader *reader, const char *op, Term arguments, const Type *type);
+
+/* fx_schema.c: a call of an operator by its qualified name. `arguments` is a tuple. */
+Term fx_operator(FxReader *reader, const char *name, Term arguments);
+#define FX_TUPLE(reader, ...)                                    \
+    fx_sequence(reader, TERM_TUPLE, (const Term[]){__VA_ARGS__}, \
+                COUNT_OF(((const Term[]){__VA_ARGS__})))
+#define FX_ATEN(reader, name, ...) fx_operator(reader, "aten::" name, FX_TUPLE(reader, __VA_ARGS__))
+
+/* fx_python.c. A method's object is its first argument. */
+bool fx_call(FxReader *reader, Term callee, Term arguments, Term *result);
+Term fx_method(FxReader *reader, const char *name, Term arguments);
+Term fx_attribute(FxReader *reader, Term object, const char *name);
+Term fx_arithmetic(FxReader *reader, const char *name, Term left, Term right);
+
+/* fx_index.c */
+Term fx_get_item(FxReader *reader, Term object, Term index);
+void fx_set_item(FxReader *reader, Term object, Term index, Term item);
+
+static inline Term term_constant(Datum datum)
+{
+    return (Term){TERM_CONSTANT, .datum = datum};
+}
+
+static inline Term term_int(int64_t number)
+{
+    return term_constant(datum_int(number));
+}
+
+static inline Term term_enum(int64_t code)
+{
+    return (Term){TERM_CONSTANT, .is_enum = true, .datum = datum_int(code)};
+}
+
+static inline Term term_none(void)
+{
+    return term_constant(datum_none());
+}
+
+static inline Term term_value(ValueId value)
+{
+    return (Term){TERM_VALUE, .value = value};
+}
+
+static inline bool term_is(Term term, DatumKind kind)
+{
+    return term.kind == TERM_CONSTANT && term.datum.kind == kind;
+}
+
+static inline bool term_is_false(Term term)
+{
+    return term_is(term, DATUM_NONE) || (term_is(term, DATUM_BOOL) && !term.datum.integer.value);
+}
+
+static inline bool term_is_sequence(Term term)
+{
+    return term.kind == TERM_LIST || term.kind == TERM_TUPLE;
+}
+
+static inline bool term_is_tensor(const FxReader *reader, Term term)
+{
+    return term.kind == TERM_VALUE && value_is_tensor(reader->graph, term.value);
+}
+
+/* A sequence without its first `count` items. */
+static inline Term term_after(Term sequence, int count)
+{
+    return (Term){sequence.kind, .items = sequence.items + count, .count = sequence.count - count};
+}
+
+/* `words` are separated by spaces. */
+bool fx_is_among(const char *word, const char *words);

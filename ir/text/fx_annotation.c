@@ -1,0 +1,123 @@
+/* The types that print_readable() writes: "f32[s77, 8][8, 1]cpu" and "Sym(s77)". */
+#include "ir/text/fx.h"
+
+static const struct {
+    const char *brief, *synonym;
+    Dtype dtype;
+} spellings[] = {
+    {"f32", "float", DTYPE_FLOAT},
+    {"f64", "double", DTYPE_DOUBLE},
+    {"f16", "half", DTYPE_HALF},
+    {"bf16", "bfloat16", DTYPE_BFLOAT16},
+    {"i64", "long", DTYPE_LONG},
+    {"i32", "int", DTYPE_INT},
+    {"i16", "short", DTYPE_SHORT},
+    {"i8", "char", DTYPE_CHAR},
+    {"u8", "byte", DTYPE_BYTE},
+    {"b8", "bool", DTYPE_BOOL},
+    {"c32", "chalf", DTYPE_COMPLEX_HALF},
+    {"c64", "cfloat", DTYPE_COMPLEX_FLOAT},
+    {"c128", "cdouble", DTYPE_COMPLEX_DOUBLE},
+    {"u16", "uint16", DTYPE_UINT16},
+    {"u32", "uint32", DTYPE_UINT32},
+    {"u64", "uint64", DTYPE_UINT64},
+    {"f8e5m2", "float8_e5m2", DTYPE_FLOAT8_E5M2},
+    {"f8e4m3fn", "float8_e4m3fn", DTYPE_FLOAT8_E4M3FN},
+    {"f8e5m2fnuz", "float8_e5m2fnuz", DTYPE_FLOAT8_E5M2FNUZ},
+    {"f8e4m3fnuz", "float8_e4m3fnuz", DTYPE_FLOAT8_E4M3FNUZ},
+};
+
+Dtype fx_dtype(const char *python_name)
+{
+    for (int i = 0; i < COUNT_OF(spellings); i++) {
+        if (strcmp(python_name, spellings[i].synonym) == 0 ||
+            strcmp(python_name, dtype_python_name(spellings[i].dtype)) == 0)
+            return spellings[i].dtype;
+    }
+    return DTYPE_UNKNOWN;
+}
+
+/* Expressions that are spelled alike are the same symbol. */
+static bool read_size(FxReader *reader, int64_t *size)
+{
+    Scanner *scanner = &reader->scanner, start = *scanner;
+    Slice text;
+    if (!scanner_balanced(scanner, &text))
+        return false;
+    if (!text.length)
+        return scanner_expected(scanner, "a size");
+    if (strspn(text.start, "0123456789") == text.length)
+        return scanner_integer(&start, size);
+    MapEntry *symbol = map_insert(&reader->symbols, text.start, text.length);
+    if (!symbol->number)
+        symbol->number = SIZE_UNKNOWN - (int64_t)reader->symbols.count;
+    *size = symbol->number;
+    return true;
+}
+
+/* From after the [. */
+static bool read_sizes(FxReader *reader, int64_t *sizes, int *rank)
+{
+    Scanner *scanner = &reader->scanner;
+    for (*rank = 0; !scanner_accept(scanner, ']'); ++*rank) {
+        if (*rank == RANK_LIMIT)
+            return scanner_refuse(scanner, "this has more than the limit of %d dimensions",
+                                  RANK_LIMIT);
+        if ((*rank && !scanner_expect(scanner, ',')) || !read_size(reader, &sizes[*rank]))
+            return false;
+    }
+    return true;
+}
+
+static bool read_tensor(FxReader *reader, Dtype dtype, const Type **type)
+{
+    Scanner *scanner = &reader->scanner;
+    int64_t sizes[RANK_LIMIT], strides[RANK_LIMIT];
+    TensorType tensor = {dtype, .sizes = sizes};
+    int stride_count = RANK_UNKNOWN;
+    if (!read_sizes(reader, sizes, &tensor.rank) ||
+        (scanner_accept(scanner, '[') && !read_sizes(reader, strides, &stride_count)))
+        return false;
+    tensor.strides = stride_count == tensor.rank ? strides : NULL;
+    for (int d = 0; d < stride_count; d++)
+        tensor.strides = strides[d] < 0 ? NULL : tensor.strides;
+
+    Slice device = scanner_word(scanner);
+    if (device.length && scanner_accept(scanner, ':'))
+        device = slice_between(device.start, slice_end(scanner_word(scanner)));
+    tensor.device = device.length ? scanner_intern(scanner, device) : NULL;
+    *type = type_tensor(scanner->context, &tensor);
+    return true;
+}
+
+/* Of the expression in Sym(...). */
+static TypeKind symbol_kind(Slice text)
+{
+    static const char *const truths[] = {"Eq(", "Ne(", "<", ">", "True", "False"};
+    for (int i = 0; i < COUNT_OF(truths); i++) {
+        if (slice_find(text, truths[i]))
+            return TYPE_BOOL;
+    }
+    if (slice_find(text, "ToInt("))
+        return TYPE_INT;
+    bool real = slice_find(text, "zf") || slice_find(text, "zuf") || slice_find(text, ".") ||
+                slice_find(text, "Float") || slice_find(text, "TrueDiv");
+    return real ? TYPE_FLOAT : TYPE_INT;
+}
+
+bool fx_annotation(FxReader *reader, const Type **type)
+{
+    Scanner *scanner = &reader->scanner;
+    *type = NULL;
+    if (!scanner_expect(scanner, '"'))
+        return false;
+    Slice text = {scanner->at, strcspn(scanner->at, "\"\n")}, word = scanner_word(scanner);
+    if (slice_is(word, "Sym"))
+        *type = type_basic(scanner->context, symbol_kind(text));
+    for (int i = 0; i < COUNT_OF(spellings); i++) {
+        if (slice_is(word, spellings[i].brief) && scanner_accept(scanner, '['))
+            return read_tensor(reader, spellings[i].dtype, type) && scanner_expect(scanner, '"');
+    }
+    scanner->at = slice_end(text);
+    return scanner_expect(scanner, '"');
+}

@@ -1,0 +1,296 @@
+/* What Python's functions, methods and operators are in terms of ATen's. */
+#include "ir/text/fx.h"
+
+typedef struct {
+    const char *python, *aten;
+} Rename;
+
+static const char *renamed(const char *name, const Rename *table, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (fx_is_among(name, table[i].python))
+            return table[i].aten;
+    }
+    return NULL;
+}
+
+static Term call_aten(FxReader *reader, const char *name, Term arguments)
+{
+    static const Rename functions[] = {
+        {"concat concatenate", "aten::cat"},
+        {"clip", "aten::clamp"},
+        {"interpolate", "aten::__interpolate"},
+        {"cross_entropy", "aten::cross_entropy_loss"},
+        {"logsigmoid", "aten::log_sigmoid"},
+        {"ndimension", "aten::dim"},
+        {"nelement sym_numel", "aten::numel"},
+        {"sym_stride", "aten::stride"},
+        {"sym_max", "prim::max"},
+        {"sym_min", "prim::min"},
+        {"sym_float", "aten::Float"},
+        {"sym_int", "aten::Int"},
+        {"sym_not not_", "aten::__not__"},
+        {"invert", "aten::bitwise_not"},
+        {"_set_grad_enabled", "aten::set_grad_enabled"},
+    };
+    const char *known = renamed(name, functions, COUNT_OF(functions));
+    return fx_operator(reader,
+                       known ? known : context_printf(reader->graph->context, "aten::%s", name),
+                       arguments);
+}
+
+/* In-place forms start with an i, as they do in the `operator` module. */
+Term fx_arithmetic(FxReader *reader, const char *name, Term left, Term right)
+{
+    static const Rename operators[] = {
+        {"truediv", "div"}, {"mod", "remainder"},     {"and_ and", "__and__"}, {"or_ or", "__or__"},
+        {"xor", "__xor__"}, {"lshift", "__lshift__"}, {"rshift", "__rshift__"}};
+    static const Rename mirrored[] = {{"add", "add"},    {"mul", "mul"},     {"sub", "rsub"},
+                                      {"eq", "eq"},      {"ne", "ne"},       {"lt", "gt"},
+                                      {"gt", "lt"},      {"le", "ge"},       {"and_", "__and__"},
+                                      {"or_", "__or__"}, {"xor", "__xor__"}, {"ge", "le"}};
+    Context *context = reader->graph->context;
+    bool on_tensor = term_is_tensor(reader, left), in_place = *name == 'i';
+    name += in_place;
+    if (!on_tensor && term_is_tensor(reader, right)) {
+        const char *mirror = renamed(name, mirrored, COUNT_OF(mirrored));
+        if (mirror)
+            return call_aten(reader, mirror, FX_TUPLE(reader, right, left));
+        if (strcmp(name, "truediv") == 0)
+            return FX_ATEN(reader, "mul", FX_ATEN(reader, "reciprocal", right), left);
+    }
+    const char *aten = renamed(name, operators, COUNT_OF(operators));
+    if (!aten)
+        aten = on_tensor && strcmp(name, "floordiv") == 0 ? "floor_divide" : name;
+    if (in_place && on_tensor)
+        aten = *aten == '_' ? context_printf(context, "__i%s", aten + 2)
+                            : context_printf(context, "%s_", aten);
+    return call_aten(reader, aten, FX_TUPLE(reader, left, right));
+}
+
+static const Type *module_type(Context *context)
+{
+    static const char name[] = "__torch__.torch.nn.Module";
+    return type_spelled(context, TYPE_NAMED, name, strlen(name), NULL, 0);
+}
+
+/* A member of a module is a module until a statement assigns it, or annotates it. */
+Term fx_attribute(FxReader *reader, Term object, const char *name)
+{
+    static const Rename attributes[] = {
+        {"T", "aten::numpy_T"},     {"shape", "aten::size"},      {"ndim", "aten::dim"},
+        {"dtype", "prim::dtype"},   {"device", "prim::device"},   {"data", "prim::data"},
+        {"layout", "prim::layout"}, {"is_cuda", "prim::is_cuda"},
+    };
+    Context *context = reader->graph->context;
+    if (fx_type(reader, object)->kind == TYPE_NAMED) {
+        NodeId node = fx_node(reader, "prim::GetAttr", &object.value, 1);
+        node_set_attribute(reader->graph, node, "name", literal_string(context, name));
+        return fx_output(reader, node, module_type(context));
+    }
+    if (term_is_sequence(object) && fx_is_among(name, "values indices"))
+        return fx_get_item(reader, object, term_int(*name == 'i'));
+    const char *op = renamed(name, attributes, COUNT_OF(attributes));
+    Term arguments = FX_TUPLE(reader, object);
+    Term result = op ? fx_operator(reader, op, arguments) : call_aten(reader, name, arguments);
+    result.is_enum = fx_is_among(name, "dtype layout");
+    return result;
+}
+
+Term fx_method(FxReader *reader, const char *name, Term arguments)
+{
+    const Term *items = arguments.items;
+    if (fx_dtype(name))
+        return FX_ATEN(reader, "to", items[0], term_enum(dtype_code(fx_dtype(name))));
+    if (strcmp(name, "type") == 0 && arguments.count > 1)
+        return call_aten(reader, "to", arguments);
+    if (strcmp(name, "where") == 0 && arguments.count == 3)
+        return FX_ATEN(reader, "where", items[1], items[0], items[2]);
+    if (strcmp(name, "__getitem__") == 0 && arguments.count == 2)
+        return fx_get_item(reader, items[0], items[1]);
+    return call_aten(reader, name, arguments);
+}
+
+/* The parameters of torch.nn.functional, where their order is not the operator's. */
+static const char *functional_parameters(const char *name)
+{
+    static const Rename signatures[] = {
+        {"relu relu6 silu mish selu hardswish hardsigmoid", "self inplace"},
+        {"elu celu", "self alpha inplace"},
+        {"leaky_relu", "self negative_slope inplace"},
+        {"hardtanh", "self min_val max_val inplace"},
+        {"threshold", "self threshold value inplace"},
+        {"dropout alpha_dropout", "self p train inplace"},
+        {"softmax log_softmax", "self dim _stacklevel dtype"},
+        {"embedding", "indices weight padding_idx max_norm norm_type scale_grad_by_freq sparse"},
+        {"batch_norm", "self running_mean running_var weight bias training momentum eps"},
+        {"instance_norm", "self running_mean running_var weight bias use_input_stats momentum eps"},
+        {"max_pool1d max_pool2d max_pool3d",
+         "self kernel_size stride padding dilation ceil_mode return_indices"},
+        {"cross_entropy", "self target weight size_average ignore_index reduce reduction "
+                          "label_smoothing"},
+        {"nll_loss", "self target weight size_average ignore_index reduce reduction"},
+        {"mse_loss l1_loss", "self target size_average reduce reduction"},
+    };
+    const char *parameters = renamed(name, signatures, COUNT_OF(signatures));
+    return parameters ? parameters : "";
+}
+
+static Term call_functional(FxReader *reader, const char *name, Term arguments)
+{
+    Context *context = reader->graph->context;
+    const char *parameters = functional_parameters(name);
+    Term *kept = ARENA_NEW(&reader->terms, Term, arguments.count + 1);
+    int count = 0;
+    for (int i = 0; i < arguments.count; i++) {
+        Term item = arguments.items[i];
+        size_t length = strcspn(parameters, " ");
+        if (!item.keyword && length)
+            item.keyword = context_intern(context, parameters, length);
+        parameters += length + (parameters[length] == ' ');
+        const char *keyword = item.keyword ? item.keyword : "";
+        if (strcmp(keyword, "reduction") == 0 && term_is(item, DATUM_STRING))
+            item.datum = datum_int(*item.datum.text == 'n' ? 0 : *item.datum.text == 'm' ? 1 : 2);
+        if (strcmp(keyword, "inplace") == 0 && !term_is_false(item))
+            name = context_printf(context, "%s_", name);
+        else if (!fx_is_among(keyword, "inplace _stacklevel norm_type"))
+            kept[count++] = item;
+    }
+    return call_aten(reader, name, (Term){TERM_TUPLE, .items = kept, .count = count});
+}
+
+static Term make_device(FxReader *reader, Term arguments)
+{
+    const char *name = arguments.items[0].datum.text;
+    if (arguments.count > 1 && term_is(arguments.items[1], DATUM_INT))
+        name = context_printf(reader->graph->context, "%s:%lld", name,
+                              (long long)arguments.items[1].datum.integer.value);
+    return term_constant((Datum){DATUM_DEVICE, .text = name});
+}
+
+/* Python's own functions, and the constructors that literals are printed with. */
+static bool call_builtin(FxReader *reader, const char *name, Term arguments, Term *result)
+{
+    const Term *items = arguments.items;
+    int count = arguments.count;
+    bool of_string = count && term_is(items[0], DATUM_STRING);
+    if (strcmp(name, "slice") == 0 && count == 3)
+        *result = (Term){TERM_SLICE, .items = items, .count = count};
+    else if (strcmp(name, "device") == 0 && of_string)
+        *result = make_device(reader, arguments);
+    else if (strcmp(name, "float") == 0 && of_string)
+        *result = term_constant(datum_float(strtod(items[0].datum.text, NULL)));
+    else if (fx_is_among(name, "Size tree_unflatten pos") && count)
+        *result = items[0];
+    else if (strcmp(name, "getattr") == 0 && count == 2 && term_is(items[1], DATUM_STRING))
+        *result = fx_attribute(reader, items[0], items[1].datum.text);
+    else if (strcmp(name, "getitem") == 0 && count == 2)
+        *result = fx_get_item(reader, items[0], items[1]);
+    else if (strcmp(name, "setitem") == 0 && count == 3)
+        fx_set_item(reader, items[0], items[1], items[2]);
+    else
+        return false;
+    return true;
+}
+
+static Term call_module(FxReader *reader, Term module, Term arguments)
+{
+    Graph *graph = reader->graph;
+    Term *items = ARENA_NEW(&reader->terms, Term, arguments.count + 1);
+    items[0] = module;
+    memcpy(items + 1, arguments.items, sizeof(Term) * (size_t)arguments.count);
+    Term result = fx_plain_call(reader, "prim::CallMethod",
+                                (Term){TERM_TUPLE, .items = items, .count = arguments.count + 1},
+                                type_basic(graph->context, TYPE_TENSOR));
+    node_set_attribute(graph, value_node(graph, result.value), "name",
+                       literal_string(graph->context, "forward"));
+    context_note(graph->context, &reader->dump->notes,
+                 "the graph calls submodules, and what they do is unknown; torch.export.export "
+                 "gives a graph without such calls");
+    return result;
+}
+
+/* The submodule that a wrapper runs just once and unchanged, or NULL. Its arguments follow it. */
+static const char *wrapped_body(const FxReader *reader, const char *name, Term arguments,
+                                int *place)
+{
+    if (strcmp(name, "wrap_with_set_grad_enabled") == 0)
+        *place = 1;
+    else if (strcmp(name, "wrap_with_autocast") == 0 && arguments.count > 2 &&
+             term_is_false(arguments.items[2]))
+        *place = 4;
+    else
+        return NULL;
+    if (*place >= arguments.count || arguments.items[*place].kind != TERM_VALUE)
+        return NULL;
+    NodeId getter = value_node(reader->graph, arguments.items[*place].value);
+    const char *body = node_string_attribute(reader->graph, getter, "name");
+    const MapEntry *entry = body ? map_find(&reader->submodules, body, strlen(body)) : NULL;
+    return entry && entry->number ? body : NULL;
+}
+
+/* `path` is what follows torch.ops: aten.add.Tensor. */
+static bool call_registered(FxReader *reader, const char *path, Term arguments, Term *result)
+{
+    Context *context = reader->graph->context;
+    int space = (int)strcspn(path, "."), place;
+    const char *rest = path + space + (path[space] == '.');
+    const char *name = context_intern(context, rest, strcspn(rest, "."));
+    if (starts_with(path, "higher_order.")) {
+        const char *body = wrapped_body(reader, name, arguments, &place);
+        if (body)
+            return fx_inline(reader, body, term_after(arguments, place + 1), result);
+        context_note(context, &reader->dump->notes,
+                     "the subgraphs of higher-order operators are not read, so what they do is "
+                     "unknown");
+    }
+    /* This one only repeats the annotations. */
+    if (strcmp(name, "_assert_tensor_metadata") == 0)
+        return true;
+    *result =
+        starts_with(path, "aten.") && *name
+            ? call_aten(reader, name, arguments)
+            : fx_operator(reader,
+                          context_printf(context, "%.*s::%s", space, path, *name ? name : "call"),
+                          arguments);
+    return true;
+}
+
+static bool is_in(const char *path, const char *name, const char *modules)
+{
+    char module[64] = {0};
+    size_t length = name > path ? (size_t)(name - path - 1) : 0;
+    memcpy(module, path, MIN(length, sizeof module - 1));
+    return fx_is_among(module, modules);
+}
+
+bool fx_call(FxReader *reader, Term callee, Term arguments, Term *result)
+{
+    *result = term_none();
+    if (callee.kind != TERM_PATH) {
+        *result = call_module(reader, callee, arguments);
+        return true;
+    }
+    Context *context = reader->graph->context;
+    const char *path = callee.path, *dot = strrchr(path, '.'), *name = dot ? dot + 1 : path;
+    if (starts_with(path, "torch.ops."))
+        return call_registered(reader, path + strlen("torch.ops."), arguments, result);
+    if (call_builtin(reader, name, arguments, result) || strcmp(name, "_log_api_usage_once") == 0)
+        return true;
+    if (is_in(path, name, "operator _operator") && arguments.count == 2 && !starts_with(name, "is"))
+        *result = fx_arithmetic(reader, name, arguments.items[0], arguments.items[1]);
+    else if (is_in(path, name, "torch.nn.functional"))
+        *result = call_functional(reader, name, arguments);
+    else if (is_in(path, name, "torch.Tensor torch._tensor.Tensor") && arguments.count)
+        *result = fx_method(reader, name, arguments);
+    else if (is_in(path, name, "torch.linalg torch._C._linalg") && !starts_with(name, "linalg_"))
+        *result = call_aten(reader, context_printf(context, "linalg_%s", name), arguments);
+    else if (is_in(path, name,
+                   "torch torch._C torch._C._nn torch._C._linalg torch._C._special torch._C._fft "
+                   "torch.functional torch._VF math operator _operator builtins") ||
+             fx_is_among(path, "abs len"))
+        *result = call_aten(reader, name, arguments);
+    else
+        *result = fx_operator(reader, context_printf(context, "python::%s", name), arguments);
+    return true;
+}

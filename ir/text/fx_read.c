@@ -1,0 +1,486 @@
+/* The statements of FX text: the Python of print_readable(), and the listing of print(graph). */
+#include "ir/text/fx.h"
+#include "ir/text/paste.h"
+
+static bool read_body(FxReader *reader, Term *result);
+
+/* # File: model.py:12 in forward, code: ... */
+static void read_comment(FxReader *reader)
+{
+    Scanner *scanner = &reader->scanner;
+    if (scanner_accept_text(scanner, "# No stacktrace"))
+        reader->location = NULL;
+    Slice line = scanner_rest_of_line(scanner);
+    const char *label = slice_find(line, "File: "), *code = slice_find(line, ", code:");
+    if (!label || (code && code < label))
+        return;
+    const char *file = label + strlen("File: ");
+    for (const char *at = file; at < slice_end(line); at++) {
+        size_t digits = *at == ':' ? strspn(at + 1, "0123456789") : 0;
+        if (digits && starts_with(at + 1 + digits, " in ")) {
+            const char *place = scanner_intern(scanner, slice_between(file, at + 1 + digits));
+            reader->location = context_printf(scanner->context, "%s:0", place);
+            return;
+        }
+    }
+}
+
+static void skip_blank(FxReader *reader)
+{
+    while (scanner_at_line_end(&reader->scanner)) {
+        read_comment(reader);
+        if (!scanner_next_line(&reader->scanner))
+            break;
+    }
+    reader->position = scanner_position(&reader->scanner);
+}
+
+static void set_variable(FxReader *reader, Slice name, Term term)
+{
+    term.keyword = NULL;
+    map_insert(&reader->variables, name.start, name.length)->pointer =
+        arena_copy(&reader->terms, &term, sizeof term);
+}
+
+/* A value keeps the first name that it is given, and a name stays with its first value. */
+static void name_value(FxReader *reader, ValueId id, Slice name)
+{
+    Value *value = graph_value(reader->graph, id);
+    if (value->name || map_find(&reader->taken, name.start, name.length))
+        return;
+    map_insert(&reader->taken, name.start, name.length);
+    value->name = scanner_intern(&reader->scanner, name);
+    value->needs_name = false;
+}
+
+/* An operator's several results are kept apart. Any other sequence is built here, once. */
+static bool is_results(const FxReader *reader, Term term)
+{
+    for (int i = 0; i < term.count; i++) {
+        Term item = term.items[i];
+        if (item.kind != TERM_VALUE ||
+            (graph_node(reader->graph, value_node(reader->graph, item.value))->line <
+             reader->position.line))
+            return false;
+    }
+    return true;
+}
+
+static void assign(FxReader *reader, Slice name, const Type *declared, Term term)
+{
+    if (term.kind >= TERM_LIST && !is_results(reader, term))
+        term = term_value(fx_value(reader, term));
+    if (term.kind == TERM_VALUE) {
+        Value *value = graph_value(reader->graph, term.value);
+        if (!declared && node_kind(reader->graph, value->node) == PRIM_GET_ATTR)
+            declared = type_basic(reader->graph->context, TYPE_TENSOR);
+        if (declared && !value->name)
+            value->type = declared;
+        name_value(reader, term.value, name);
+    }
+    set_variable(reader, name, term);
+}
+
+static void add_input(FxReader *reader, Slice name, const Type *type)
+{
+    Graph *graph = reader->graph;
+    type = type ? type : type_basic(graph->context, TYPE_TENSOR);
+    assign(reader, name, type, fx_output(reader, block_head(graph, graph->root), type));
+}
+
+/* What follows a name: `: "f32[2]"`, a Python type, or nothing. */
+static bool read_declared(FxReader *reader, const Type **type)
+{
+    static const struct {
+        const char *names;
+        TypeKind kind;
+    } numbers[] = {{"int torch.SymInt", TYPE_INT},
+                   {"float torch.SymFloat", TYPE_FLOAT},
+                   {"bool torch.SymBool", TYPE_BOOL}};
+    Scanner *scanner = &reader->scanner;
+    *type = NULL;
+    if (!scanner_accept(scanner, ':'))
+        return true;
+    if (scanner_peek(scanner) == '"')
+        return fx_annotation(reader, type);
+    Slice word = {scanner->at, strcspn(scanner->at, " ,=[);\n")};
+    scanner->at = slice_end(word);
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        if (fx_is_among(scanner_intern(scanner, word), numbers[i].names))
+            *type = type_basic(scanner->context, numbers[i].kind);
+    }
+    for (Slice inside;
+         *scanner->at == '[' || (scanner->at > slice_end(word) && *scanner->at == ',');) {
+        scanner->at++;
+        if (!scanner_balanced(scanner, &inside))
+            return false;
+        if (scanner_accept(scanner, ']'))
+            break;
+    }
+    return true;
+}
+
+/* `arguments` are those of an inlined call. Without them, the parameters are the graph's. */
+static bool read_signature(FxReader *reader, const Term *arguments)
+{
+    Scanner *scanner = &reader->scanner;
+    scanner_accept_text(scanner, "def forward(");
+    skip_blank(reader);
+    if (!scanner_accept_word(scanner, "self"))
+        return scanner_expected(scanner, "'self'");
+    for (int i = 0; scanner_accept(scanner, ','); i++) {
+        skip_blank(reader);
+        if (*scanner->at == ')')
+            break;
+        Slice name, initial;
+        const Type *type;
+        if (!fx_name(reader, &name) || !read_declared(reader, &type) ||
+            (scanner_accept(scanner, '=') && !scanner_balanced(scanner, &initial)))
+            return false;
+        map_insert(&reader->declared, name.start, name.length)->pointer = type;
+        if (!arguments)
+            add_input(reader, name, type);
+        else if (i < arguments->count)
+            set_variable(reader, name, arguments->items[i]);
+    }
+    if (!scanner_expect(scanner, ')'))
+        return false;
+    scanner_next_line(scanner);
+    return true;
+}
+
+/* `a, b, = fx_pytree.tree_flatten_spec(...)` names the real inputs, in place of the signature. */
+static bool read_flattened_inputs(FxReader *reader)
+{
+    Graph *graph = reader->graph;
+    Scanner *scanner = &reader->scanner;
+    NodeId head = block_head(graph, graph->root);
+    if (node_next(graph, head) != block_tail(graph, graph->root) || reader->depth)
+        return diagnose_at(scanner->diagnostic, reader->position,
+                           "the inputs must be unpacked before any other statement");
+    while (node_output_count(graph, head) > 1)
+        node_remove_output(graph, head, node_output_count(graph, head) - 1);
+    map_free(&reader->taken);
+    map_free(&reader->variables);
+    set_variable(reader, (Slice){"self", strlen("self")}, term_value(reader->self));
+    for (Slice name; !scanner_accept(scanner, '='); scanner_accept(scanner, ',')) {
+        const Type *type;
+        if (!fx_name(reader, &name) || !read_declared(reader, &type))
+            return false;
+        const MapEntry *declared = map_find(&reader->declared, name.start, name.length);
+        add_input(reader, name, declared && !type ? declared->pointer : type);
+    }
+    scanner->at = slice_end(scanner_rest_of_line(scanner));
+    return true;
+}
+
+/* `a = b = None` only lets Python free them. */
+static bool accept_release(Scanner *scanner)
+{
+    for (Scanner ahead = *scanner; scanner_word(&ahead).length && scanner_accept(&ahead, '=');) {
+        if (scanner_accept_word(&ahead, "None")) {
+            *scanner = ahead;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* x[i] = y, and x += y. */
+static bool read_update(FxReader *reader, Slice name)
+{
+    Scanner *scanner = &reader->scanner;
+    const MapEntry *variable = map_find(&reader->variables, name.start, name.length);
+    if (!variable) {
+        scanner->at = name.start;
+        return paste_name_damage(name.start)
+                   ? scanner_expected(scanner, "a statement")
+                   : diagnose_at(scanner->diagnostic, reader->position,
+                                 "this line is not part of the graph: is it other output, or the "
+                                 "end of a line that was wrapped?");
+    }
+    Term target = *(const Term *)variable->pointer, index, item;
+    if (scanner_accept(scanner, '[')) {
+        if (!fx_subscript(reader, &index) || !scanner_expect(scanner, '=') ||
+            !fx_expression(reader, &item))
+            return false;
+        fx_set_item(reader, target, index, item);
+        return true;
+    }
+    const char *sign = fx_accept_operator(scanner, "=");
+    if (!sign)
+        return scanner_expected(scanner, "'='");
+    if (!fx_expression(reader, &item))
+        return false;
+    const char *in_place = context_printf(scanner->context, "i%s", sign);
+    set_variable(reader, name, fx_arithmetic(reader, in_place, target, item));
+    return true;
+}
+
+static bool read_statement(FxReader *reader)
+{
+    Scanner *scanner = &reader->scanner;
+    Slice name;
+    const Type *type;
+    Term term;
+    if (accept_release(scanner))
+        return true;
+    if (!is_word_character(scanner_peek(scanner)))
+        return scanner_expected(scanner, "a statement or 'return'");
+    if (!fx_name(reader, &name) || !read_declared(reader, &type))
+        return false;
+    if (scanner_peek(scanner) == ';') {
+        map_insert(&reader->declared, name.start, name.length)->pointer = type;
+        return true;
+    }
+    if (!scanner_accept(scanner, '='))
+        return read_update(reader, name);
+    scanner_peek(scanner);
+    reader->position = scanner_position(scanner);
+    if (!fx_expression(reader, &term))
+        return false;
+    assign(reader, name, type, term);
+    return true;
+}
+
+static bool read_python_line(FxReader *reader)
+{
+    Scanner *scanner = &reader->scanner;
+    Slice line = scanner_rest_of_line(scanner);
+    if (slice_find(line, "= fx_pytree.tree_flatten_spec("))
+        return read_flattened_inputs(reader);
+    do {
+        if (!read_statement(reader))
+            return false;
+    } while (scanner_accept(scanner, ';') && !scanner_at_line_end(scanner));
+    return true;
+}
+
+/* (args = (%x, 1), kwargs = {alpha: 2}) */
+static bool read_listed_arguments(FxReader *reader, Term *arguments)
+{
+    Scanner *scanner = &reader->scanner;
+    TermList items = {0};
+    reader->bare_strings = true;
+    bool ok =
+        (scanner_accept_text(scanner, "(args = (") || scanner_expected(scanner, "'(args = ('")) &&
+        fx_items(reader, ')', &items) &&
+        (scanner_accept_text(scanner, ", kwargs = {") ||
+         scanner_expected(scanner, "', kwargs = {'")) &&
+        fx_items(reader, '}', &items) && scanner_expect(scanner, ')');
+    reader->bare_strings = false;
+    *arguments = fx_sequence(reader, TERM_TUPLE, items.items, items.count);
+    vec_free(&items);
+    return ok;
+}
+
+/* layer1.0.weight */
+static Term follow_members(FxReader *reader, const char *path)
+{
+    Term term = term_value(reader->self);
+    while (*path) {
+        size_t length = strcspn(path, ".");
+        term = fx_attribute(reader, term, context_intern(reader->graph->context, path, length));
+        path += length + (path[length] == '.');
+    }
+    return term;
+}
+
+static bool read_listed_call(FxReader *reader, Slice kind, const char *target, Term *term)
+{
+    Term arguments;
+    if (slice_is(kind, "get_attr")) {
+        *term = follow_members(reader, target);
+        return true;
+    }
+    if (!read_listed_arguments(reader, &arguments))
+        return false;
+    if (slice_is(kind, "call_function"))
+        return fx_call(reader, (Term){TERM_PATH, .path = target}, arguments, term);
+    if (slice_is(kind, "call_module"))
+        return fx_call(reader, follow_members(reader, target), arguments, term);
+    if (!slice_is(kind, "call_method") || !arguments.count)
+        return diagnose_at(reader->scanner.diagnostic, reader->position,
+                           "expected placeholder, get_attr, call_function, call_module, or "
+                           "call_method with its object");
+    *term = fx_method(reader, target, arguments);
+    return true;
+}
+
+/* %name : [num_users=1] = kind[target=...](...) */
+static bool read_listed_node(FxReader *reader)
+{
+    Scanner *scanner = &reader->scanner;
+    Slice name;
+    const Type *type;
+    if (!scanner_accept(scanner, '%'))
+        return scanner_expected(scanner, "a node or 'return'");
+    if (!fx_name(reader, &name))
+        return false;
+    const char *users = slice_find(scanner_rest_of_line(scanner), "users=");
+    if (!users)
+        return scanner_expected(scanner, "': [num_users=N]'");
+    Slice between = slice_between(scanner->at, users);
+    const char *quote = slice_find(between, "\"");
+    scanner->at = quote ? quote : users;
+    type = slice_find(between, "int [") || slice_find(between, "SymInt [")
+               ? type_basic(scanner->context, TYPE_INT)
+               : NULL;
+    if (quote && !fx_annotation(reader, &type))
+        return false;
+    scanner->at = users + strcspn(users, "]\n");
+    if (!scanner_expect(scanner, ']') || !scanner_expect(scanner, '='))
+        return false;
+    scanner_peek(scanner);
+    reader->position = scanner_position(scanner);
+    Slice kind = scanner_word(scanner);
+    if (!scanner_accept_text(scanner, "[target="))
+        return scanner_expected(scanner, "'[target='");
+    const char *start = scanner->at;
+    while (scanner_word(scanner).length && scanner_accept(scanner, '.'))
+        continue;
+    const char *target = scanner_intern(scanner, slice_between(start, scanner->at));
+    if (scanner->at == start || scanner->at[-1] == '.')
+        return scanner_expected(scanner, "a name");
+    if (!scanner_expect(scanner, ']'))
+        return false;
+    if (slice_is(kind, "placeholder")) {
+        add_input(reader, name, type);
+        scanner->at = slice_end(scanner_rest_of_line(scanner)); /* its default */
+        return true;
+    }
+    Term term;
+    if (!read_listed_call(reader, kind, target, &term))
+        return false;
+    assign(reader, name, type, term);
+    return true;
+}
+
+static bool read_body(FxReader *reader, Term *result)
+{
+    Scanner *scanner = &reader->scanner;
+    for (skip_blank(reader); !scanner_accept_word(scanner, "return"); skip_blank(reader)) {
+        if (!(reader->is_listing ? read_listed_node(reader) : read_python_line(reader)))
+            return false;
+        if (!scanner_at_line_end(scanner))
+            return scanner_expected(scanner, "the end of the line");
+    }
+    *result = term_none();
+    return scanner_at_line_end(scanner) || fx_expression(reader, result);
+}
+
+static void enter(FxReader *reader, const FxHeader *header)
+{
+    reader->scanner = header->scanner;
+    scanner_learn_prefix(&reader->scanner);
+    reader->variables = (Map){0};
+    set_variable(reader, (Slice){"self", strlen("self")}, term_value(reader->self));
+}
+
+bool fx_inline(FxReader *reader, const char *name, Term arguments, Term *result)
+{
+    MapEntry *entry = map_find(&reader->submodules, name, strlen(name));
+    const FxHeader *header = &reader->headers.items[entry->number];
+    entry->number = header->namesake;
+    FxReader caller = *reader;
+    enter(reader, header);
+    bool ok = read_signature(reader, &arguments) && read_body(reader, result);
+    map_free(&reader->variables);
+    reader->variables = caller.variables;
+    reader->scanner = caller.scanner;
+    reader->position = caller.position;
+    reader->location = caller.location;
+    return ok;
+}
+
+static void index_submodules(FxReader *reader, int owner)
+{
+    FxHeader *headers = reader->headers.items;
+    int last = owner;
+    while (last + 1 < reader->headers.count && headers[last + 1].class_name.length)
+        last++;
+    for (int i = last; i > owner; i--) {
+        Slice name = headers[i].class_name;
+        MapEntry *entry = map_insert(&reader->submodules, name.start, name.length);
+        headers[i].namesake = (int)entry->number;
+        entry->number = i;
+    }
+}
+
+static bool find_graph(FxReader *reader, int number)
+{
+    int chosen = -1, *count = &reader->dump->graph_count;
+    fx_find_headers(reader->scanner, &reader->headers);
+    for (int i = 0; i < reader->headers.count; i++) {
+        if (!reader->headers.items[i].class_name.length && ++*count == number)
+            chosen = i;
+    }
+    if (chosen < 0)
+        return diagnose_at(reader->scanner.diagnostic, (Position){reader->scanner.source},
+                           "there is no graph %d: the file holds %d, numbered from 1", number,
+                           *count);
+    index_submodules(reader, chosen);
+    enter(reader, &reader->headers.items[chosen]);
+    return true;
+}
+
+/* Nested tuples and dicts are returned flat. */
+static void add_results(FxReader *reader, Term result)
+{
+    Graph *graph = reader->graph;
+    for (int i = 0; i < result.count; i++)
+        add_results(reader, result.items[i]);
+    if (result.kind < TERM_LIST)
+        node_add_input(graph, block_tail(graph, graph->root), fx_value(reader, result));
+}
+
+/* Inlining leaves submodules unused, and most graphs have no need of `self` at all. */
+static void drop_unused_members(Graph *graph, ValueId self)
+{
+    FOR_EACH_NODE_REVERSED (node, graph, graph->root) {
+        if (node_kind(graph, node) == PRIM_GET_ATTR && !node_has_uses(graph, node))
+            node_remove(graph, node);
+    }
+    if (!value_use_count(graph, self))
+        node_remove_output(graph, block_head(graph, graph->root), 0);
+}
+
+static bool read_graph(FxReader *reader, int number)
+{
+    static const char module[] = "__torch__.GraphModule";
+    Graph *graph = reader->graph;
+    reader->self =
+        node_add_output(graph, block_head(graph, graph->root),
+                        type_spelled(graph->context, TYPE_NAMED, module, strlen(module), NULL, 0));
+    name_value(reader, reader->self, (Slice){"self", strlen("self")});
+    if (!find_graph(reader, number))
+        return false;
+    reader->is_listing = scanner_accept_text(&reader->scanner, "graph():");
+    Term result;
+    if ((!reader->is_listing && !read_signature(reader, NULL)) || !read_body(reader, &result))
+        return false;
+    reader->location = NULL;
+    add_results(reader, result);
+    drop_unused_members(graph, reader->self);
+    graph_name_values(graph);
+    return true;
+}
+
+bool fx_read(Context *context, const Source *source, int number, Dump *dump, Diagnostic *diagnostic)
+{
+    *dump = (Dump){.graph = graph_new(context)};
+    dump->graph->source = source;
+    FxReader reader = {.graph = dump->graph, .dump = dump};
+    bool ok =
+        scanner_open(&reader.scanner, context, source, diagnostic) && read_graph(&reader, number);
+    if (!ok)
+        dump_free(dump);
+    arena_free(&reader.terms);
+    map_free(&reader.variables);
+    map_free(&reader.declared);
+    map_free(&reader.taken);
+    map_free(&reader.symbols);
+    map_free(&reader.submodules);
+    vec_free(&reader.headers);
+    return ok;
+}

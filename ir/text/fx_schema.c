@@ -1,0 +1,282 @@
+/* Fitting a Python call to a row of the operator table. FX leaves out defaults and passes by
+ * keyword, whereas a node has every argument, in the schema's order. */
+#include "ir/text/fx.h"
+
+enum { UNPACK_LIMIT = 64 }; /* a longer list of results is indexed instead */
+
+/* What a call may leave to Python's conveniences. Each level is tried on every row in turn. */
+typedef enum {
+    FIT_EXACT,
+    FIT_LISTS, /* view(2, 3) and stride=2 for lists, and the defaults of torch.nn.functional */
+    FIT_FLAGS, /* an int for a bool */
+} Fit;
+
+typedef struct {
+    FxReader *reader;
+    const Operator *op;
+    const Overload *overload;
+    Fit fit;
+    Term slots[PARAMETER_LIMIT];
+    bool filled[PARAMETER_LIMIT];
+} Binding;
+
+/* The table shares names between operators where that lets them share a rule. */
+static int find_parameter(const Overload *overload, const char *keyword)
+{
+    static const char *const synonyms[] = {
+        "self input left",
+        "dim axis dims",
+        "keepdim keepdims",
+        "right other mat2",
+        "train training",
+        "correction unbiased",
+        "size shape steps",
+        "output_size size",
+        "scale_factors scale_factor",
+        "split_size split_size_or_sections split_sizes",
+        "repeats dims",
+        "src value",
+    };
+    int index = overload_find(overload, keyword);
+    for (int i = 0; index < 0 && i < COUNT_OF(synonyms); i++) {
+        for (int p = 0; fx_is_among(keyword, synonyms[i]) && p < overload->parameter_count; p++) {
+            const char *name = overload->parameters[p].name;
+            index = index < 0 && name && fx_is_among(name, synonyms[i]) ? p : index;
+        }
+    }
+    return index;
+}
+
+static bool is_named(const Parameter *parameter, const char *names)
+{
+    return parameter->name && fx_is_among(parameter->name, names);
+}
+
+static bool takes(uint32_t accepts, TypeKind kind)
+{
+    return accepts >> kind & 1;
+}
+
+/* A lone int stands for one in each spatial dimension: conv2d's stride=1 is [1, 1]. */
+static Term repeat(const Binding *binding, Term item)
+{
+    const char *name = binding->op->name;
+    int count = strstr(name, "3d") ? 3 : strstr(name, "2d") ? 2 : 1;
+    return fx_sequence(binding->reader, TERM_LIST, (Term[]){item, item, item}, count);
+}
+
+static Term from_default(const Binding *binding, const Parameter *parameter)
+{
+    Datum datum = parameter->default_value;
+    if (datum.kind == DATUM_LIST)
+        return fx_sequence(binding->reader, TERM_LIST, NULL, 0);
+    if (datum.kind == DATUM_INT && parameter->element_accepts)
+        return repeat(binding, term_constant(datum));
+    return term_constant(datum);
+}
+
+/* Where the table has no default, but the Python function has. */
+static bool python_default(const Parameter *parameter, Term *term)
+{
+    if (is_named(parameter, "train use_input_stats cudnn_enabled"))
+        *term = term_constant(datum_bool(true));
+    else if (is_named(parameter, "training"))
+        *term = term_constant(datum_bool(false));
+    else if (is_named(parameter, "eps momentum"))
+        *term = term_constant(datum_float(is_named(parameter, "eps") ? 1e-5 : 0.1));
+    else if (takes(parameter->accepts, TYPE_NONE))
+        *term = term_none();
+    else
+        return false;
+    return true;
+}
+
+/* The IR's ints are wider than Python's, which tells sum(x, 1) from sum(x, torch.int8). */
+static bool means_the_same(const Binding *binding, const Parameter *parameter, Term term,
+                           TypeKind kind)
+{
+    if (kind != TYPE_INT)
+        return true;
+    if (is_named(parameter, "dtype layout memory_format"))
+        return term.is_enum || term.keyword;
+    if (is_named(parameter, "other") && fx_is_among(binding->op->name, "aten::max aten::min"))
+        return false;
+    bool is_flag = takes(parameter->accepts, TYPE_BOOL) && !takes(parameter->accepts, TYPE_FLOAT);
+    return !term.is_enum && (!is_flag || binding->fit >= FIT_FLAGS);
+}
+
+static bool bind_one(Binding *binding, int index, Term term)
+{
+    if (index < 0 || index >= binding->overload->parameter_count || binding->filled[index])
+        return false;
+    const Parameter *parameter = &binding->overload->parameters[index];
+    const Type *type = fx_type(binding->reader, term);
+    if (type->kind == TYPE_NONE && !takes(parameter->accepts, TYPE_NONE))
+        return binding->fit >= FIT_LISTS && parameter->has_default;
+    if (type_is_number(type) && parameter->element_accepts && binding->fit >= FIT_LISTS) {
+        term = repeat(binding, term);
+        type = fx_type(binding->reader, term);
+    }
+    if (term_is(term, DATUM_STRING) && is_named(parameter, "device"))
+        term.datum.kind = DATUM_DEVICE;
+    if (term_is(term, DATUM_INT) && parameter->is_float)
+        term.datum = datum_float(datum_real(term.datum));
+    binding->slots[index] = term;
+    binding->filled[index] = true;
+    return parameter_accepts(parameter, type) &&
+           means_the_same(binding, parameter, term, type->kind);
+}
+
+/* How many arguments from `first` on are the items of a list, as in x.view(2, 3). */
+static int count_spread(const Binding *binding, Term arguments, int first)
+{
+    const Overload *overload = binding->overload;
+    if (binding->fit < FIT_LISTS || first > 1 || first >= overload->parameter_count ||
+        !overload->parameters[first].element_accepts ||
+        !is_named(&overload->parameters[first], "size dims repeats tensors"))
+        return 0;
+    int end = first;
+    while (end < arguments.count && !arguments.items[end].keyword &&
+           fx_type(binding->reader, arguments.items[end])->kind != TYPE_LIST)
+        end++;
+    return end - first;
+}
+
+static bool bind_all(Binding *binding, Term arguments)
+{
+    const Overload *overload = binding->overload;
+    for (int i = 0; i < arguments.count;) {
+        Term term = arguments.items[i];
+        int index = term.keyword ? find_parameter(overload, term.keyword) : i;
+        int spread = count_spread(binding, arguments, i);
+        if (spread)
+            term = (Term){TERM_LIST, .items = arguments.items + i, .count = spread};
+        bool says_nothing = term.keyword && index < 0 && term_is_false(term);
+        if (!(says_nothing && binding->fit >= FIT_LISTS) && !bind_one(binding, index, term))
+            return false;
+        i += MAX(spread, 1);
+    }
+    for (int i = 0; i < overload->parameter_count; i++) {
+        const Parameter *parameter = &overload->parameters[i];
+        if (binding->filled[i])
+            continue;
+        if (parameter->has_default)
+            binding->slots[i] = from_default(binding, parameter);
+        else if (binding->fit < FIT_LISTS || !python_default(parameter, &binding->slots[i]))
+            return false;
+    }
+    return true;
+}
+
+/* A few rows end in defaults that PyTorch's schema lacks. They are there for the rule alone. */
+static int count_inputs(const Binding *binding)
+{
+    int count = binding->overload->parameter_count;
+    if (fx_is_among(operator_short_name(binding->op), "mT outer scatter scatter_ cpu cuda")) {
+        while (count && !binding->filled[count - 1])
+            count--;
+    }
+    return count;
+}
+
+/* Where the row leaves a number's kind open, it is Python's. */
+static TypeKind number_kind(const Binding *binding)
+{
+    TypeKind kind = TYPE_INT;
+    for (int i = 0; i < binding->overload->parameter_count; i++) {
+        const Type *type = fx_type(binding->reader, binding->slots[i]);
+        if (!type_is_number(type) || type->kind == TYPE_SCALAR)
+            return TYPE_SCALAR;
+        kind = type->kind == TYPE_FLOAT ? TYPE_FLOAT : kind;
+    }
+    return kind;
+}
+
+static const Type *result_type(const Binding *binding, uint32_t accepts, uint32_t elements)
+{
+    Context *context = binding->reader->graph->context;
+    if (elements)
+        return type_list(context, result_type(binding, elements, 0));
+    if (takes(accepts, TYPE_ANY) || takes(accepts, TYPE_DICT))
+        return type_basic(context, TYPE_ANY);
+    if (takes(accepts, TYPE_SCALAR) && !takes(accepts, TYPE_TENSOR))
+        return type_basic(context, binding->overload->results[0].is_float ? TYPE_FLOAT
+                                                                          : number_kind(binding));
+    static const TypeKind kinds[] = {TYPE_TENSOR, TYPE_BOOL, TYPE_INT, TYPE_DEVICE};
+    for (int i = 0; i < COUNT_OF(kinds); i++) {
+        if (takes(accepts, kinds[i]))
+            return type_basic(context, kinds[i]);
+    }
+    return type_basic(context, TYPE_STRING);
+}
+
+static int64_t pieces_of(int64_t size, int64_t piece)
+{
+    return piece > 0 ? size / piece + (size % piece != 0) : 0;
+}
+
+/* How many tensors a split gives, where the annotations tell; else 0. */
+static int64_t count_pieces(const Binding *binding)
+{
+    const char *name = operator_short_name(binding->op);
+    if (!fx_is_among(name, "chunk split split_with_sizes unbind"))
+        return 0;
+    Term amount = binding->slots[1], dim = binding->slots[binding->overload->parameter_count - 1];
+    if (term_is_sequence(amount))
+        return amount.count;
+    const TensorType *self = &fx_type(binding->reader, binding->slots[0])->tensor;
+    int64_t d = dim.datum.integer.value, number = amount.datum.integer.value;
+    if (!term_is(dim, DATUM_INT) || !term_is(amount, DATUM_INT) || self->rank <= 0 ||
+        d < -self->rank || d >= self->rank)
+        return 0;
+    int64_t size = MAX(self->sizes[d < 0 ? d + self->rank : d], 0);
+    if (strcmp(name, "unbind") == 0)
+        return size;
+    return pieces_of(size, strcmp(name, "chunk") == 0 ? pieces_of(size, number) : number);
+}
+
+static Term unpack(FxReader *reader, Term list, int count)
+{
+    Term pieces[UNPACK_LIMIT];
+    NodeId node = fx_node(reader, "prim::ListUnpack", &list.value, 1);
+    for (int i = 0; i < count; i++)
+        pieces[i] = fx_output(reader, node, type_basic(reader->graph->context, TYPE_TENSOR));
+    return fx_sequence(reader, TERM_LIST, pieces, count);
+}
+
+static Term add_bound(const Binding *binding)
+{
+    FxReader *reader = binding->reader;
+    const Overload *overload = binding->overload;
+    ValueId inputs[PARAMETER_LIMIT];
+    Term results[PARAMETER_LIMIT] = {term_none()};
+    int count = count_inputs(binding);
+    for (int i = 0; i < count; i++)
+        inputs[i] = fx_value(reader, binding->slots[i]);
+    NodeId node = fx_node(reader, binding->op->name, inputs, count);
+    for (int i = 0; i < overload->result_count; i++) {
+        const Parameter *result = &overload->results[i];
+        results[i] =
+            fx_output(reader, node, result_type(binding, result->accepts, result->element_accepts));
+    }
+    if (overload->result_count > 1)
+        return fx_sequence(reader, TERM_TUPLE, results, overload->result_count);
+    int64_t pieces = count_pieces(binding);
+    return pieces && pieces <= UNPACK_LIMIT ? unpack(reader, results[0], (int)pieces) : results[0];
+}
+
+Term fx_operator(FxReader *reader, const char *name, Term arguments)
+{
+    Context *context = reader->graph->context;
+    const Operator *op = operator_named(context, name);
+    for (Fit fit = FIT_EXACT; fit <= FIT_FLAGS; fit++) {
+        for (int i = 0; i < op->overload_count; i++) {
+            const Overload *overload = &op->overloads[i];
+            Binding binding = {reader, op, overload, fit};
+            if (bind_all(&binding, arguments) &&
+                (overload->written <= 0 || binding.slots[overload->written].keyword))
+                return add_bound(&binding);
+        }
+    }
+    return fx_plain_call(reader, name, arguments, type_basic(context, TYPE_TENSOR));
+}
