@@ -11,7 +11,8 @@ typedef struct {
 static const Question questions[] = {
     {"fusion", why_fusion, why_fusion_of_log},
 
-    {"recompile", why_recompile},
+    {"recompile", why_recompile, why_recompile_log},
+    {"breaks", NULL, why_breaks},
 };
 
 static const Question *find_question(Command *command)
@@ -40,7 +41,11 @@ static Status ask(Command *command, const Question *question, const char *path)
     Input input = {0};
     Status status = STATUS_ERROR;
     if (operand_open(&operand, command, path)) {
-        if (question->of_log && (operand.kind != OPERAND_GRAPH || !question->of_graph))
+        /* Given calls, a JIT log serves as a file of graphs. */
+        bool has_calls = command->options.calls || command->options.call.count;
+        bool is_graph =
+            operand.kind == OPERAND_GRAPH || (operand.kind == OPERAND_JIT_LOG && has_calls);
+        if (question->of_log && !(is_graph && question->of_graph))
             status = question->of_log(command, &operand);
         else if (input_read_operand(&input, command, &operand))
             status = question->of_graph(command, &input);
@@ -79,9 +84,10 @@ int main(int count, char **arguments)
         "irwhy",
         IRWHY,
         "QUESTION [OPTION...] FILE\n       irwhy QUESTION [OPTION...] -- COMMAND...",
-        "Explains a TorchScript graph, which may be optimised already. FILE may be -. QUESTION is\n"
+        "Explains a graph, which may be optimised already, or a log. FILE may be -. QUESTION is\n"
         "  fusion     what fused, what did not and why, with fixes that it has tried\n"
-        "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n",
+        "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n"
+        "  breaks     where torch.compile broke the graph, and what that costs\n",
         "  irwhy fusion model.ir --call 'Float(8, 16), Float(16)'\n"
         "  irwhy fusion model.ir --between h.1 out\n"
         "  irwhy recompile --pipeline pt2 --calls serving.calls model.ir\n",

@@ -1,0 +1,71 @@
+/* Why a logged program recompiled. A log names a failure for every entry of the cache, most of them
+ * stale, so each compilation is put down to its nearest entry's, and those are gathered into
+ * causes. */
+#pragma once
+
+#include "analysis/logs/log.h"
+
+typedef enum {
+    STORY_COUNTER,
+    STORY_FLOAT,
+    STORY_FLAG,
+    STORY_TRAINING,
+    STORY_LENGTH,
+    STORY_TYPE,
+    STORY_INSTANCE,
+    STORY_OBJECT,
+    STORY_SIZE,
+    STORY_ZERO_OR_ONE,
+    STORY_EQUAL_BY_CHANCE,
+    STORY_CONDITION,
+    STORY_TENSOR, /* its dtype, strides, rank, device or gradient */
+    STORY_STATE,
+    STORY_OTHER,
+} Story;
+
+typedef struct {
+    const char *message, *python; /* either may be NULL */
+    bool verified;
+    int compiles; /* if it was verified: how many are left */
+} LogFix;
+
+typedef struct {
+    Story story;
+    VEC(const FailedGuard *) guards; /* one for each compilation that it caused */
+    int resumed;                     /* of those, in frames that a graph break made */
+    double seconds;
+    bool hit_limit;
+    const char *message;
+    LogFix fix;
+} LogCause;
+
+/* A function of the user's, with the frames that resume it after its graph breaks. */
+typedef struct {
+    const char *name, *location;
+    int compiles, recompiles;
+    double seconds; /* that its recompilations took */
+    const LimitHit *limit;
+    IdList plans;
+    VEC(LogCause) causes; /* that which hit the limit, and then the costliest, first */
+    LogFix replayed;      /* for its shapes, tried under pt2; else zero */
+} LogFunction;
+
+typedef struct {
+    const Log *log;
+    VEC(LogFunction) functions; /* in the same order */
+    int recompiles;
+} LogReport;
+
+/* Marks the decisive guards of the log's run. */
+void log_report(LogReport *report, Log *log);
+void log_report_free(LogReport *report);
+
+/* "head" for torch_dynamo_resume_in_head_at_7, whose line it also gives; else zero for that. */
+const char *frame_user_function(Context *context, const char *frame, int *line);
+/* self.drop.weight for self._modules['drop']._parameters['weight'] */
+const char *python_source_tidy(Context *context, const char *source);
+Story story_of(const FailedGuard *guard);
+/* Fills in the message and the fix. */
+void story_tell(Context *context, LogCause *cause);
+/* Where a trace holds the inputs and the graph, rebuilds the calls and tries the shape fixes. */
+void log_function_replay(const Log *log, LogFunction *function);

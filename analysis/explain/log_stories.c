@@ -1,0 +1,365 @@
+/* The common ways to recompile, each told in the user's terms, with the Python that ends it. */
+#include <ctype.h>
+
+#include "analysis/explain/log_report.h"
+
+enum { SHOWN_VALUES = 4, SHOWN_INPUTS = 3 };
+
+static bool has(const char *text, const char *part)
+{
+    return text && strstr(text, part);
+}
+
+static Story story_of_value(const FailedGuard *guard)
+{
+    const char *value = guard->expected ? guard->expected : "";
+    char *end = NULL;
+    if (has(guard->input, ".training"))
+        return STORY_TRAINING;
+    (void)strtoll(value, &end, 10);
+    if (end != value && !*end)
+        return STORY_COUNTER;
+    (void)strtod(value, &end);
+    return end != value && !*end ? STORY_FLOAT : STORY_FLAG;
+}
+
+Story story_of(const FailedGuard *guard)
+{
+    if (guard->pattern == PATTERN_ZERO_OR_ONE || guard->pattern == PATTERN_EQUAL_BY_CHANCE)
+        return guard->pattern == PATTERN_ZERO_OR_ONE ? STORY_ZERO_OR_ONE : STORY_EQUAL_BY_CHANCE;
+    if (has(guard->raw, "Autocast"))
+        return STORY_STATE;
+    switch (guard->kind) {
+    case GUARD_VALUE:
+        return story_of_value(guard);
+    case GUARD_LENGTH:
+        return STORY_LENGTH;
+    case GUARD_TYPE:
+        return STORY_TYPE;
+    case GUARD_IDENTITY:
+        if (has(guard->input, ".training"))
+            return STORY_TRAINING;
+        return (guard->input && strcmp(guard->input, "self") == 0) ||
+                       has(guard->raw, "torch.nn.modules")
+                   ? STORY_INSTANCE
+                   : STORY_OBJECT;
+    case GUARD_SIZE:
+        return STORY_SIZE;
+    case GUARD_SHAPE_RELATION:
+        return STORY_CONDITION;
+    case GUARD_GLOBAL_STATE:
+        return STORY_STATE;
+    case GUARD_OTHER:
+        return STORY_OTHER;
+    default:
+        return STORY_TENSOR;
+    }
+}
+
+typedef struct {
+    Context *context;
+    LogCause *cause;
+    const FailedGuard *first;
+    const char *name; /* of the first guard's input */
+    Buffer text;
+} Teller;
+
+static void advise(Teller *teller, const char *message, const char *python)
+{
+    teller->cause->fix = (LogFix){message, python};
+}
+
+static void add_value(Map *seen, StringList *values, const char *value)
+{
+    if (value && !map_insert(seen, value, strlen(value))->number++)
+        vec_push(values, value);
+}
+
+/* " (0, 1, ... 7)", of the guards on the same thing as `model`. Gives their number. */
+static int print_values(Teller *teller, const FailedGuard *model)
+{
+    Map seen = {0};
+    StringList values = {0};
+    FOR_EACH (each, &teller->cause->guards) {
+        if ((*each)->dimension != model->dimension || (*each)->kind != model->kind)
+            continue;
+        add_value(&seen, &values, (*each)->expected);
+        add_value(&seen, &values, (*each)->actual);
+    }
+    int count = values.count;
+    for (int i = 0; i < count; i++) {
+        if (i < SHOWN_VALUES - 2 || count <= SHOWN_VALUES || i == count - 1)
+            buffer_printf(&teller->text, "%s%s",
+                          i == 0                          ? (count > 1 ? " (" : " (it was ")
+                          : count > SHOWN_VALUES && i > 1 ? ", ... "
+                                                          : ", ",
+                          values.items[i]);
+    }
+    buffer_puts(&teller->text, count ? ")" : "");
+    map_free(&seen);
+    vec_free(&values);
+    return count;
+}
+
+/* The Python that keeps a number in a tensor, wherever the number lives. */
+static const char *as_tensor(const Teller *teller)
+{
+    const char *name = teller->name, *dot = strrchr(name, '.');
+    if (starts_with(name, "self.") && !strchr(dot, '['))
+        return context_printf(teller->context, "%.*s.register_buffer(\"%s\", torch.tensor(%s))",
+                              (int)(dot - name), name, dot + 1, teller->first->expected);
+    if (starts_with(name, "G['") && strstr(name, "']") && !strstr(name, "']")[2])
+        name = context_intern(teller->context, name + 3, strlen(name) - 5);
+    return context_printf(teller->context, "%s = torch.tensor(%s)", name, name);
+}
+
+static bool tell_if_item(Teller *teller)
+{
+    if (!starts_with(teller->name, "___stack"))
+        return false;
+    buffer_puts(
+        &teller->text,
+        "a number that a graph break left behind, as .item() does, is compiled in as a constant");
+    advise(teller, "keep it as a tensor, without .item()", NULL);
+    return true;
+}
+
+static void tell_counter(Teller *teller)
+{
+    if (tell_if_item(teller))
+        return;
+    buffer_printf(&teller->text, "%s is a Python int that %s", teller->name,
+                  teller->cause->guards.count > 2 ? "keeps changing, and each value is compiled in"
+                                                  : "changed, and was compiled in");
+    print_values(teller, teller->first);
+    advise(teller,
+           starts_with(teller->name, "self.")
+               ? "keep it in a buffer, in place of the attribute"
+               : "make it a tensor, unless it sets a shape or a loop's length",
+           as_tensor(teller));
+}
+
+static void tell_float(Teller *teller)
+{
+    if (tell_if_item(teller))
+        return;
+    bool is_rate = has(teller->name, "['lr']");
+    buffer_printf(&teller->text, "%s is a Python float that changes%s, and was compiled in",
+                  teller->name, is_rate ? ", as under a scheduler" : "");
+    print_values(teller, teller->first);
+    if (is_rate)
+        advise(teller, "give the optimizer its rate as a tensor",
+               context_printf(teller->context, "lr=torch.tensor(%s)", teller->first->expected));
+    else
+        advise(teller, "make it a tensor", as_tensor(teller));
+}
+
+static void tell_flag(Teller *teller)
+{
+    Map seen = {0};
+    StringList names = {0};
+    FOR_EACH (each, &teller->cause->guards)
+        add_value(&seen, &names, python_source_tidy(teller->context, (*each)->input));
+    for (int i = 0; i < MIN(names.count, SHOWN_INPUTS); i++)
+        buffer_printf(&teller->text, "%s%s",
+                      i == 0                 ? ""
+                      : i == names.count - 1 ? " and "
+                                             : ", ",
+                      names.items[i]);
+    buffer_puts(
+        &teller->text,
+        names.count > 1
+            ? " are flags or strings, which are constants to Dynamo: each combination compiles"
+        : has(teller->first->raw, " None")
+            ? " is None in some calls and not in others: each case compiles"
+            : " is a flag or a string, which is a constant to Dynamo: each value compiles");
+    advise(
+        teller,
+        "branch outside the compiled function, or pass a bool tensor and choose with torch.where",
+        NULL);
+    map_free(&seen);
+    vec_free(&names);
+}
+
+static void tell_size(Teller *teller)
+{
+    uint64_t told = 0;
+    Buffer python = {0};
+    bool stays_static = false;
+    FOR_EACH (each, &teller->cause->guards) {
+        const FailedGuard *guard = *each;
+        uint64_t bit = (uint64_t)1 << (guard->dimension & (RANK_LIMIT - 1));
+        if (told & bit || guard->input != teller->first->input)
+            continue;
+        buffer_printf(&teller->text, told ? ", and so does %s.size(%d)" : "%s.size(%d) changes",
+                      teller->name, guard->dimension);
+        stays_static |= print_values(teller, guard) > 3;
+        buffer_printf(&python, "%storch._dynamo.mark_dynamic(%s, %d)", told ? "; " : "",
+                      teller->name, guard->dimension);
+        told |= bit;
+    }
+    buffer_puts(&teller->text, stays_static
+                                   ? ": it is compiled in each time, as under dynamic=False"
+                                   : ": a size is compiled in until it has changed once");
+    const char *marks = context_take(teller->context, &python);
+    if (has(teller->first->input, "_parameters[") ||
+        has(teller->first->raw, "force_parameter_static_shapes"))
+        advise(teller, "let parameters have symbolic sizes",
+               "torch._dynamo.config.force_parameter_static_shapes = False");
+    else if (stays_static)
+        advise(teller, "compile for any size", "torch.compile(model, dynamic=True)");
+    else
+        advise(teller, "mark it before the first call", marks);
+}
+
+static const char *tensor_trait(const Teller *teller, const FailedGuard *guard, Buffer *python)
+{
+    Context *context = teller->context;
+    const char *actual = guard->actual ? guard->actual : "another";
+    Dtype dtype =
+        guard->expected ? dtype_from_name(guard->expected, strlen(guard->expected)) : DTYPE_UNKNOWN;
+    switch (guard->kind) {
+    case GUARD_STRIDE:
+        buffer_puts(python, ".contiguous()");
+        return "with other strides, as a view or a transpose has";
+    case GUARD_DTYPE:
+        if (dtype)
+            buffer_printf(python, ".to(torch.%s)", dtype_python_name(dtype));
+        return context_printf(context, "as %s", actual);
+    case GUARD_REQUIRES_GRAD:
+        buffer_puts(python, ".detach()");
+        return "with and without requires_grad";
+    case GUARD_RANK:
+        if (guard->expected && strcmp(guard->expected, "2") == 0)
+            buffer_printf(python, ".reshape(-1, %s.size(-1))", teller->name);
+        return context_printf(context, "with rank %s", actual);
+    default:
+        return "on another device";
+    }
+}
+
+static void tell_tensor(Teller *teller)
+{
+    unsigned told = 0;
+    Buffer python = {0};
+    buffer_printf(&teller->text, "%s also arrives", teller->name);
+    FOR_EACH (each, &teller->cause->guards) {
+        if (!(told >> (*each)->kind & 1))
+            buffer_printf(&teller->text, "%s %s", told ? ";" : "",
+                          tensor_trait(teller, *each, &python));
+        told |= 1U << (*each)->kind;
+    }
+    if (python.length)
+        advise(
+            teller,
+            told >> GUARD_REQUIRES_GRAD & 1 ? "pass it in one form, if it needs no gradient"
+                                            : "pass it in one form",
+            context_printf(teller->context, "%s = %s%s", teller->name, teller->name, python.data));
+    buffer_free(&python);
+}
+
+static void tell_state(Teller *teller)
+{
+    if (has(teller->first->raw, "grad_mode")) {
+        buffer_puts(&teller->text,
+                    "it is called both with and without torch.no_grad(), and each compiles");
+        advise(teller, "always evaluate under no_grad", "with torch.no_grad():");
+    } else if (has(teller->first->raw, "utocast")) {
+        buffer_puts(&teller->text,
+                    "it is called both with and without autocast, and each compiles");
+        advise(teller, "enter autocast for every call, or inside the function", NULL);
+    } else {
+        buffer_printf(&teller->text, "the global state %s changed between calls", teller->name);
+        advise(teller, "set it once, before the first call", NULL);
+    }
+}
+
+static void tell_shape(Teller *teller)
+{
+    const FailedGuard *first = teller->first;
+    int dimension = MAX(first->dimension, 0);
+    if (teller->cause->story == STORY_ZERO_OR_ONE) {
+        buffer_printf(&teller->text,
+                      "%s.size(%d) fell to 0 or 1, which a symbolic size never stands for",
+                      teller->name, dimension);
+        advise(teller, "pad it to 2, or have it treated as any size",
+               context_printf(teller->context, "torch._dynamo.decorators.mark_unbacked(%s, %d)",
+                              teller->name, dimension));
+    } else if (teller->cause->story == STORY_EQUAL_BY_CHANCE) {
+        buffer_printf(&teller->text, "two sizes were equal by chance, and so shared a symbol: %s",
+                      first->expected ? first->expected : first->message);
+        advise(teller, "give equal sizes symbols of their own",
+               "torch.fx.experimental._config.use_duck_shape = False");
+    } else {
+        buffer_printf(&teller->text, "a condition on sizes no longer holds: %s",
+                      first->expected ? first->expected : first->message);
+    }
+}
+
+static void tell(Teller *teller)
+{
+    const char *name = teller->name;
+    switch (teller->cause->story) {
+    case STORY_COUNTER:
+        tell_counter(teller);
+        break;
+    case STORY_FLOAT:
+        tell_float(teller);
+        break;
+    case STORY_FLAG:
+        tell_flag(teller);
+        break;
+    case STORY_SIZE:
+        tell_size(teller);
+        break;
+    case STORY_TENSOR:
+        tell_tensor(teller);
+        break;
+    case STORY_STATE:
+        tell_state(teller);
+        break;
+    case STORY_TRAINING:
+        buffer_printf(&teller->text,
+                      "%s flips: training and evaluation each have a graph, as they must", name);
+        break;
+    case STORY_LENGTH:
+        buffer_printf(&teller->text,
+                      "the length of %s changes, and is compiled in even under dynamic=True", name);
+        print_values(teller, teller->first);
+        advise(teller, "pass one tensor in place of the list",
+               context_printf(teller->context, "%s = torch.stack(%s)", name, name));
+        break;
+    case STORY_TYPE:
+        buffer_printf(&teller->text, "%s changes its type", name);
+        advise(teller, "always pass the same type", NULL);
+        break;
+    case STORY_INSTANCE:
+        buffer_printf(&teller->text, "%s is another module each time, and each instance compiles",
+                      name);
+        advise(teller,
+               "have instances share a graph (the default from 2.5), or compile their parent",
+               "torch._dynamo.config.inline_inbuilt_nn_modules = True");
+        break;
+    case STORY_OBJECT:
+        buffer_printf(&teller->text,
+                      "%s is another %s each time, and those are guarded by identity", name,
+                      has(teller->first->raw, "function") ? "function" : "object");
+        advise(teller, "use it outside the compiled function, or always pass the same one", NULL);
+        break;
+    case STORY_OTHER:
+        buffer_printf(&teller->text, "a guard failed that irscope cannot put in other words: %s",
+                      teller->first->message);
+        break;
+    default:
+        tell_shape(teller);
+        break;
+    }
+}
+
+void story_tell(Context *context, LogCause *cause)
+{
+    const FailedGuard *first = cause->guards.items[0];
+    Teller teller = {context, cause, first, python_source_tidy(context, first->input)};
+    tell(&teller);
+    cause->message = context_take(context, &teller.text);
+}
