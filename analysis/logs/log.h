@@ -13,6 +13,7 @@ typedef struct {
     const char *code;          /* the text of that line, or NULL */
     const char *reason, *raw;  /* in a line; and in the log's own words */
     int count;
+    const char *origin; /* FILE:LINE where tracing stopped, which may be inside a library */
 } GraphBreak;
 
 typedef struct {

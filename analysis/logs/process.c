@@ -1,0 +1,207 @@
+#include "analysis/logs/process.h"
+
+#include "analysis/logs/guard_reason.h"
+
+/* A limit that was hit is kept even when recompiles no longer are. */
+enum { LIMITS_KEPT = 256 };
+
+Slice reason_take_id(Slice *reason)
+{
+    Slice rest = *reason;
+    text_take(&rest, "!");
+    int parts = 0;
+    while (text_take_number(&rest) >= 0 && ++parts && text_take(&rest, "/")) {
+    }
+    Slice id = slice_between(reason->start, rest.start);
+    if (parts < 2 || !text_take(&rest, ":"))
+        return (Slice){0};
+    *reason = rest;
+    return id;
+}
+
+static Plan *add_plan(Processes *processes, Process *process, const char *id)
+{
+    Run *run = &process->found.run;
+    processes_charge(processes, process, sizeof(Plan) + 128);
+    vec_push(&run->plans, (Plan){.parent = -1, .trigger = -1, .compiled_at = -1, .id = id});
+    map_insert(&process->plans, id, strlen(id))->number = run->plans.count;
+    Slice text = text_of(id);
+    int frame = text_take_number(&text);
+    process->frame_count = MAX(process->frame_count, frame + 1);
+    return &vec_last(&run->plans);
+}
+
+static Plan *plan_in(const Process *process, const Map *map, const char *key)
+{
+    const MapEntry *entry = map_find(map, key, strlen(key));
+    return entry ? &process->found.run.plans.items[entry->number - 1] : NULL;
+}
+
+Plan *process_plan(Processes *processes, Process *process, const char *id)
+{
+    Plan *plan = plan_in(process, &process->plans, id);
+    return plan ? plan : add_plan(processes, process, id);
+}
+
+static int place_of(const Process *process, const Plan *plan)
+{
+    return (int)(plan - process->found.run.plans.items);
+}
+
+static const char *frame_key(Context *context, const Recompile *recompile)
+{
+    return context_printf(context, "%s %s", recompile->function ? recompile->function : "",
+                          recompile->location ? recompile->location : "");
+}
+
+/* Splits 3/1 into "3/" and 1. */
+static int split_id(Slice id, Slice *frame)
+{
+    *frame = id;
+    while (frame->length && is_digit(frame->start[frame->length - 1]))
+        frame->length--;
+    Slice number = slice_between(slice_end(*frame), slice_end(id));
+    return text_take_number(&number);
+}
+
+/* The id after all that the entries name, or else after the function's latest. */
+static const char *count_id(Context *context, Process *process, const Recompile *recompile,
+                            int at_least)
+{
+    Slice frame = {0};
+    int number = MAX(at_least, recompile->reasons.count);
+    FOR_EACH (entry, &recompile->reasons) {
+        Slice reason = *entry, id = reason_take_id(&reason);
+        int named = id.start ? split_id(id, &frame) : 0;
+        number = MAX(number, named + 1);
+    }
+    const Plan *latest = plan_in(process, &process->frames, frame_key(context, recompile));
+    if (latest && !frame.start) {
+        int before = split_id(text_of(latest->id), &frame);
+        number = MAX(number, before + 1);
+    }
+    if (frame.start)
+        return context_printf(context, "%.*s%d", SLICE_ARGUMENTS(frame), number);
+    context_note(context, &process->found.notes,
+                 "the log has no compile ids, so frames are numbered as they first recompile");
+    return context_printf(context, "%d/%d", process->frame_count, MAX(number, 1));
+}
+
+/* The place of a compilation that the recompile mentions. Ids start again after a reset. */
+static int mention(Processes *processes, Process *process, const Recompile *recompile,
+                   const char *id)
+{
+    Plan *plan = process_plan(processes, process, id);
+    if (plan->function && recompile->function && plan->function != recompile->function)
+        plan = add_plan(processes, process, id);
+    if (!plan->function) {
+        plan->function = recompile->function;
+        plan->location = recompile->location;
+    }
+    return place_of(process, plan);
+}
+
+static void add_guards(Processes *processes, Process *process, const Recompile *recompile,
+                       const char *id)
+{
+    Context *context = processes->log->context;
+    Run *run = &process->found.run;
+    int first = run->guards.count;
+    vec_extend(&run->guards, first + recompile->reasons.count);
+    /* Backwards, since the newest entry is listed first and plans go in the order they were made.
+     */
+    for (int i = recompile->reasons.count - 1; i >= 0; i--) {
+        Slice reason = recompile->reasons.items[i], frame;
+        const char *entry = text_keep(context, reason_take_id(&reason));
+        if (!entry && recompile->reasons.count == 1 && split_id(text_of(id), &frame) == 1)
+            entry = context_printf(context, "%.*s0", SLICE_ARGUMENTS(frame));
+        uint32_t texts = context->strings.count;
+        FailedGuard guard = guard_reason_read(context, reason);
+        size_t new_text = context->strings.count > texts ? 3 * reason.length + 256 : 0;
+        processes_charge(processes, process, sizeof guard + new_text);
+        guard.plan = entry ? mention(processes, process, recompile, entry) : -1;
+        run->guards.items[first + i] = guard;
+    }
+}
+
+static Plan *record(Processes *processes, Process *process, const Recompile *recompile,
+                    const char *id)
+{
+    Run *run = &process->found.run;
+    int first = run->guards.count;
+    add_guards(processes, process, recompile, id);
+    int place = mention(processes, process, recompile, id);
+    Plan *plan = &run->plans.items[place];
+    if (plan->guard_count) {
+        place = place_of(process, add_plan(processes, process, id));
+        mention(processes, process, recompile, id);
+        plan = &run->plans.items[place];
+    }
+    plan->first_guard = first;
+    plan->guard_count = run->guards.count - first;
+    const char *key = frame_key(processes->log->context, recompile);
+    map_insert(&process->frames, key, strlen(key))->number = place + 1;
+    return plan;
+}
+
+void process_add_recompile(Processes *processes, Process *process, const Recompile *recompile)
+{
+    const char *id = recompile->id;
+    id = id ? id : count_id(processes->log->context, process, recompile, 0);
+    record(processes, process, recompile, id);
+}
+
+/* The compilation that a limit warning is about, if the log has reported it as a recompile. */
+static Plan *find_refused(Context *context, Process *process, const Recompile *refused, int limit)
+{
+    Plan *plan = refused->id ? plan_in(process, &process->plans, refused->id) : NULL;
+    if (plan && (!plan->function || !refused->function || plan->function == refused->function))
+        return plan;
+    plan = plan_in(process, &process->frames, frame_key(context, refused));
+    Slice frame;
+    if (!plan || plan != &vec_last(&process->found.run.plans))
+        return NULL;
+    int number = split_id(text_of(plan->id), &frame);
+    return number >= (refused->id ? split_id(text_of(refused->id), &frame) : limit) ? plan : NULL;
+}
+
+void process_add_limit(Processes *processes, Process *process, const Recompile *refused,
+                       const char *setting, int limit)
+{
+    Context *context = processes->log->context;
+    Log *found = &process->found;
+    Plan *plan = find_refused(context, process, refused, limit);
+    if (found->limits.count >= LIMITS_KEPT || (plan && plan->refused))
+        return;
+    if (!plan)
+        plan = record(processes, process, refused,
+                      refused->id ? refused->id : count_id(context, process, refused, limit));
+    plan->refused = true;
+    const char *last = plan->guard_count ? found->run.guards.items[plan->first_guard].raw : NULL;
+    if (refused->reasons.count) {
+        Slice reason = refused->reasons.items[0];
+        reason_take_id(&reason);
+        last = text_keep(context, text_between(reason, "", "\n"));
+    }
+    vec_push(&found->limits,
+             (LimitHit){plan->id, refused->function, refused->location, setting, last, limit});
+}
+
+void process_add_break(Processes *processes, Process *process, GraphBreak found, Slice words)
+{
+    Log *log = &process->found;
+    const char *key[] = {found.origin, found.reason};
+    const MapEntry *known = map_find(&process->breaks, (const void *)key, sizeof key);
+    if (known) {
+        GraphBreak *first = &log->breaks.items[known->number - 1];
+        first->count += first->count < INT32_MAX ? found.count : 0;
+    } else if (log->breaks.count < BREAKS_KEPT) {
+        found.raw = text_keep(processes->log->context, words);
+        processes_charge(processes, process, strlen(found.raw));
+        vec_push(&log->breaks, found);
+        map_insert(&process->breaks, (const void *)key, sizeof key)->number = log->breaks.count;
+    }
+    if (log->breaks.count == BREAKS_KEPT)
+        context_note(processes->log->context, &log->notes,
+                     "only the first %d graph breaks are kept", BREAKS_KEPT);
+}

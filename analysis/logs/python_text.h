@@ -1,0 +1,40 @@
+/* The pieces of Python that Dynamo's messages quote: stacks, sources and expressions. */
+#pragma once
+
+#include "ir/text/scanner.h"
+
+typedef struct {
+    const char *location, *function, *code; /* any may be NULL */
+} StackFrame;
+
+typedef struct {
+    StackFrame innermost;
+    StackFrame own; /* the innermost that is no library's */
+} Stack;
+
+/* Takes the next line off the text. False when none is left. */
+bool text_take_line(Slice *text, Slice *line);
+/* Takes `start` off the text if it begins so. */
+bool text_take(Slice *text, const char *start);
+/* Takes a number off the text; or -1. */
+int text_take_number(Slice *text);
+/* What lies after `open` and before the next `close`, or the end. It has no start if `open` is
+ * absent. */
+Slice text_between(Slice text, const char *open, const char *close);
+/* Trimmed, cut to a sane length, and made printable UTF-8. NULL if that leaves nothing. */
+const char *text_keep(Context *context, Slice text);
+
+static inline Slice text_of(const char *text)
+{
+    return (Slice){text, strlen(text)};
+}
+
+/* Likewise, with x for each L['x']. */
+const char *python_keep_source(Context *context, Slice source);
+/* The first `mark` that no quote or bracket encloses; or NULL. */
+const char *python_find_outside(Slice text, const char *mark);
+bool python_is_library(Slice path);
+/* Reads the first run of `File "net.py", line 14, in mix` frames in the text. */
+Stack python_read_stack(Context *context, Slice text);
+/* Reads `# y = y * k  # net.py:14 in mix`. */
+StackFrame python_read_comment(Context *context, Slice comment);

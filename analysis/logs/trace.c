@@ -1,0 +1,309 @@
+#include "analysis/logs/trace.h"
+
+#include "analysis/logs/dynamo_message.h"
+#include "ir/datum.h"
+
+enum { PAYLOAD_LIMIT = 4 << 20, GRAPHS_KEPT = 64, FILES_KEPT = 1 << 16, DIMENSIONS_KEPT = 64 };
+
+typedef struct {
+    Context *context;
+    Process *process;
+    const char *id;
+    const cJSON *body; /* what the key that names its kind holds */
+    Slice payload;
+} Record;
+
+static const cJSON *field(const cJSON *object, const char *key)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+/* Or -1. */
+static int int_field(const cJSON *object, const char *key)
+{
+    const cJSON *item = field(object, key);
+    return cJSON_IsNumber(item) ? item->valueint : -1;
+}
+
+static Slice text_field(const cJSON *object, const char *key)
+{
+    const char *text = cJSON_GetStringValue(field(object, key));
+    return text_of(text ? text : "");
+}
+
+static void read_file_name(Trace *trace, const Record *record)
+{
+    const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(record->body, 0));
+    const cJSON *number = cJSON_GetArrayItem(record->body, 1);
+    if (name && cJSON_IsNumber(number) && trace->files.count < FILES_KEPT)
+        map_insert(&trace->files, (int[]){trace->process, number->valueint}, sizeof(int[2]))
+            ->pointer = text_keep(record->context, text_of(name));
+}
+
+static bool has_room(const Trace *trace, const Record *record)
+{
+    return processes_charge(trace->processes, record->process, 0);
+}
+
+static void name_plan(const Record *record, Plan *plan, Slice function, const char *file, int line)
+{
+    if (function.length)
+        plan->function = text_keep(record->context, function);
+    if (file && line >= 0)
+        plan->location = context_printf(record->context, "%s:%d", file, line);
+}
+
+/* The stack ends in the frame that is being compiled. */
+static void read_start(Trace *trace, const Record *record)
+{
+    if (!has_room(trace, record))
+        return;
+    const cJSON *stack = field(record->body, "stack");
+    const cJSON *frame = cJSON_GetArrayItem(stack, cJSON_GetArraySize(stack) - 1);
+    const MapEntry *file = map_find(
+        &trace->files, (int[]){trace->process, int_field(frame, "filename")}, sizeof(int[2]));
+    name_plan(record, process_plan(trace->processes, record->process, record->id),
+              text_field(frame, "name"), file ? file->pointer : NULL, int_field(frame, "line"));
+}
+
+static void read_refusal(Trace *trace, const Record *record, Slice failure)
+{
+    Slice limit = text_between(failure, "currently set to ", ")");
+    int number = text_take_number(&limit);
+    const char *setting = text_keep(record->context, text_between(failure, "Limit type: ", "\n"));
+    if (!setting)
+        setting = text_keep(record->context, text_between(failure, "", " reached"));
+    if (number < 0)
+        number = MAX(int_field(record->body, "cache_size"), 0);
+    process_add_limit(trace->processes, record->process, &(Recompile){record->id}, setting, number);
+}
+
+static void read_metrics(Trace *trace, const Record *record)
+{
+    const cJSON *metrics = record->body;
+    if (has_room(trace, record)) {
+        Plan *plan = process_plan(trace->processes, record->process, record->id);
+        name_plan(record, plan, text_field(metrics, "co_name"),
+                  text_keep(record->context, text_field(metrics, "co_filename")),
+                  int_field(metrics, "co_firstlineno"));
+        double seconds = cJSON_GetNumberValue(field(metrics, "entire_frame_compile_time_s"));
+        plan->seconds = seconds > 0 && seconds < 1e9 ? seconds : 0;
+    }
+    Slice failure = text_field(metrics, "fail_reason");
+    if (slice_find(failure, "recompile limit exceeded") || slice_find(failure, "_limit reached"))
+        read_refusal(trace, record, failure);
+}
+
+/* A JSON list of reasons, or a single one as bare text. */
+static void read_reasons(Trace *trace, const Record *record)
+{
+    Process *process = record->process;
+    Recompile recompile = {record->id};
+    bool is_list = *record->payload.start == '[';
+    cJSON *list =
+        is_list ? cJSON_ParseWithLength(record->payload.start, record->payload.length) : NULL;
+    for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
+        if (cJSON_IsString(item))
+            vec_push(&recompile.reasons, text_of(item->valuestring));
+    }
+    if (!is_list && record->payload.length)
+        vec_push(&recompile.reasons, record->payload);
+    if (recompile.reasons.count) {
+        process->recompiles++;
+        if (has_room(trace, record))
+            process_add_recompile(trace->processes, process, &recompile);
+        else
+            process->dropped++;
+    }
+    vec_free(&recompile.reasons);
+    cJSON_Delete(list);
+}
+
+static void read_break(Trace *trace, const Record *record)
+{
+    message_read(trace->processes, record->process, MESSAGE_BREAK, text_of(record->id),
+                 record->payload);
+}
+
+/* False unless it is a list of `count` plain sizes: a symbol is printed as a string. */
+static bool read_sizes(const cJSON *list, int count, Size *sizes)
+{
+    if (cJSON_GetArraySize(list) != count || !cJSON_IsArray(list))
+        return false;
+    for (const cJSON *item = list->child; item; item = item->next) {
+        if (!cJSON_IsNumber(item) || item->valuedouble < 0 || item->valuedouble > 1e15)
+            return false;
+        *sizes++ = size_of((int64_t)item->valuedouble);
+    }
+    return true;
+}
+
+static Dtype dtype_named(Slice name)
+{
+    text_take(&name, "torch.");
+    for (int dtype = DTYPE_UNKNOWN + 1; dtype < DTYPE_COUNT; dtype++) {
+        if (slice_is(name, dtype_python_name((Dtype)dtype)))
+            return (Dtype)dtype;
+    }
+    return DTYPE_UNKNOWN;
+}
+
+/* device(type='cuda', index=0) */
+static Device device_named(Context *context, Slice text)
+{
+    const char *type = text_keep(context, text_between(text, "type='", "'"));
+    Slice index = text_between(text, "index=", ")");
+    int number = text_take_number(&index);
+    return type && number >= 0 ? context_printf(context, "%s:%d", type, number) : type;
+}
+
+static MapEntry *described_tensor(Trace *trace, const Record *record)
+{
+    if (trace->described != record->id) {
+        map_free(&trace->tensors);
+        map_free(&trace->sources);
+        trace->described = record->id;
+    }
+    int key[] = {int_field(record->body, "describer_id"), int_field(record->body, "id")};
+    return map_insert(&trace->tensors, key, sizeof key);
+}
+
+static void read_tensor(Trace *trace, const Record *record)
+{
+    const cJSON *body = record->body;
+    Size sizes[DIMENSIONS_KEPT], strides[DIMENSIONS_KEPT];
+    int rank = cJSON_GetArraySize(field(body, "size"));
+    Dtype dtype = dtype_named(text_field(body, "dtype"));
+    if (rank > DIMENSIONS_KEPT || dtype == DTYPE_UNKNOWN ||
+        !read_sizes(field(body, "size"), rank, sizes) ||
+        !processes_charge(trace->processes, record->process,
+                          2 * (sizeof(Tensor) + (size_t)rank * sizeof(Size))))
+        return;
+    Tensor *tensor = tensor_new(&record->context->arena, dtype, rank, sizes);
+    if (rank && read_sizes(field(body, "stride"), rank, strides))
+        memcpy(tensor->strides, strides, (size_t)rank * sizeof(Size));
+    tensor->offset = size_of(MAX(int_field(body, "storage_offset"), 0));
+    tensor->device = device_named(record->context, text_field(body, "device"));
+    tensor->requires_grad = cJSON_IsTrue(field(body, "requires_grad"));
+    described_tensor(trace, record)->pointer = tensor_is_sane(tensor) ? tensor : NULL;
+}
+
+/* A compilation that restarts describes its inputs again. */
+static void read_source(Trace *trace, const Record *record)
+{
+    if (!has_room(trace, record))
+        return;
+    Tensor *tensor = (Tensor *)described_tensor(trace, record)->pointer;
+    const char *source = python_keep_source(record->context, text_field(record->body, "source"));
+    if (tensor && source && !map_insert(&trace->sources, source, strlen(source))->number++)
+        vec_push(&record->process->found.inputs,
+                 (LoggedInput){record->id, source, datum_tensor(tensor)});
+}
+
+static void read_graph(Trace *trace, const Record *record)
+{
+    Log *log = trace->processes->log, *found = &record->process->found;
+    Slice text = record->payload;
+    if ((log->wanted & LOG_GRAPHS) || found->graphs.count >= GRAPHS_KEPT ||
+        record->process != trace->processes->lowest || text.length >= PAYLOAD_LIMIT ||
+        !processes_charge(trace->processes, record->process, text.length / 2))
+        return;
+    Arena *arena = &record->context->arena;
+    Source *source = ARENA_NEW(arena, Source, 1);
+    *source = (Source){log->name, arena_string(arena, text.start, text.length), text.length};
+    vec_push(&found->graphs, (LoggedGraph){"dynamo_output_graph", record->id, trace->line, source});
+}
+
+/* Records are told by how their JSON starts, so that the many others are never parsed. */
+static const struct RecordKind {
+    const char *start;
+    LogParts part;
+    void (*read)(Trace *trace, const Record *record);
+} kinds[] = {
+    {"str\"", LOG_COMPILATIONS, read_file_name},
+    {"dynamo_start\"", LOG_COMPILATIONS, read_start},
+    {"compilation_metrics\"", LOG_COMPILATIONS, read_metrics},
+    {"artifact\": {\"name\": \"recompile_reasons\"", LOG_COMPILATIONS, read_reasons},
+    {"artifact\": {\"name\": \"dynamo_graph_break_reason\"", LOG_COMPILATIONS, read_break},
+    {"describe_tensor\"", LOG_INPUTS, read_tensor},
+    {"describe_source\"", LOG_INPUTS, read_source},
+    {"dynamo_output_graph\"", LOG_INPUTS, read_graph},
+};
+
+static const char *record_id(Context *context, const cJSON *json)
+{
+    int frame = int_field(json, "frame_id"), number = int_field(json, "frame_compile_id");
+    int autograd = int_field(json, "compiled_autograd_id");
+    if (frame < 0 || number < 0)
+        return NULL;
+    return autograd < 0 ? context_printf(context, "%d/%d", frame, number)
+                        : context_printf(context, "!%d/%d/%d", autograd, frame, number);
+}
+
+static void close_record(Trace *trace)
+{
+    Processes *processes = trace->processes;
+    const cJSON *json = trace->record;
+    if (json) {
+        Context *context = processes->log->context;
+        Record record = {context,
+                         NULL,
+                         record_id(context, json),
+                         json->child,
+                         {buffer_text(&trace->payload), trace->payload.length}};
+        int place = record.id
+                        ? processes_find(processes, int_field(json, "rank"), trace->process, true)
+                        : -1;
+        record.process = place >= 0 ? processes->all.items[place] : NULL;
+        if (record.process || trace->kind->read == read_file_name)
+            trace->kind->read(trace, &record);
+    }
+    cJSON_Delete(trace->record);
+    trace->record = NULL;
+    buffer_truncate(&trace->payload, 0);
+}
+
+static void open_record(Trace *trace, const LogLine *line)
+{
+    Log *log = trace->processes->log;
+    if (!trace->in_record)
+        map_insert(&log->channels, "trace", strlen("trace"));
+    trace->in_record = true;
+    trace->process = line->process;
+    trace->line = line->number;
+    for (trace->kind = kinds; trace->kind < kinds + COUNT_OF(kinds); trace->kind++) {
+        if (!starts_with(line->text.start + 2, trace->kind->start))
+            continue;
+        if (trace->kind->part == LOG_COMPILATIONS || (log->wanted & trace->kind->part))
+            trace->record = cJSON_ParseWithLength(line->text.start, line->text.length);
+        return;
+    }
+}
+
+bool trace_line(Trace *trace, const LogLine *line)
+{
+    const char *text = line->text.start;
+    if (trace->in_record && !line->level && *text == '\t') {
+        if (trace->record && trace->payload.length < PAYLOAD_LIMIT) {
+            buffer_append(&trace->payload, text + 1, line->text.length - 1);
+            buffer_putc(&trace->payload, '\n');
+        }
+        return true;
+    }
+    if (!line->level)
+        return false;
+    close_record(trace);
+    if (line->channel.length || line->id.length || !starts_with(text, "{\""))
+        return trace->in_record = false;
+    open_record(trace, line);
+    return true;
+}
+
+void trace_finish(Trace *trace)
+{
+    close_record(trace);
+    buffer_free(&trace->payload);
+    map_free(&trace->files);
+    map_free(&trace->tensors);
+    map_free(&trace->sources);
+}

@@ -1,0 +1,25 @@
+/* The records of a TORCH_TRACE file: a line of JSON, then a payload on lines that start with a tab.
+ */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "analysis/logs/process.h"
+
+typedef struct {
+    Processes *processes;
+    bool in_record;
+    const struct RecordKind *kind; /* of the open record; NULL if it does not matter */
+    cJSON *record;
+    int process;
+    int64_t line;
+    Buffer payload;
+    Map files;             /* by process and number */
+    Map tensors;           /* of the compilation under way, by describer and id */
+    Map sources;           /* of its inputs so far */
+    const char *described; /* the id of that compilation */
+} Trace;
+
+/* False if the line is no part of a trace. */
+bool trace_line(Trace *trace, const LogLine *line);
+void trace_finish(Trace *trace);
