@@ -8,6 +8,8 @@
 #include "ir/text/read.h"
 #include "ir/text/syntax.h"
 
+enum { UNPACK_LIMIT = 64 }; /* a longer list of results is indexed instead */
+
 typedef enum {
     TERM_CONSTANT,
     TERM_VALUE,

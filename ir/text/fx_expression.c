@@ -54,15 +54,21 @@ static const char *accept_keyword(Scanner *scanner, char close)
 bool fx_items(FxReader *reader, char close, TermList *items)
 {
     Scanner *scanner = &reader->scanner;
-    while (!scanner_accept(scanner, close)) {
+    for (scanner_skip_blank(scanner); !scanner_accept(scanner, close);
+         scanner_skip_blank(scanner)) {
         const char *keyword = accept_keyword(scanner, close);
         Term item;
         if (!fx_expression(reader, &item))
             return false;
         item.keyword = keyword;
         vec_push(items, item);
-        if (!scanner_accept(scanner, ','))
-            return scanner_expect(scanner, close);
+        if (scanner_accept(scanner, ','))
+            continue;
+        Scanner ahead = *scanner;
+        scanner_skip_blank(&ahead);
+        if (*ahead.at == close)
+            *scanner = ahead;
+        return scanner_expect(scanner, close);
     }
     return true;
 }
@@ -81,10 +87,11 @@ static bool read_sequence(FxReader *reader, char close, const Term *first, Term 
 
 static bool read_parenthesised(FxReader *reader, Term *term)
 {
+    int line = reader->scanner.line;
     if (!read_sequence(reader, ')', NULL, term))
         return false;
     Slice inside = slice_trim(slice_between(reader->scanner.line_start, reader->scanner.at - 1));
-    if (term->count == 1 && slice_end(inside)[-1] != ',')
+    if (term->count == 1 && line == reader->scanner.line && slice_end(inside)[-1] != ',')
         *term = term->items[0];
     return true;
 }

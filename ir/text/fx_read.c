@@ -2,8 +2,6 @@
 #include "ir/text/fx.h"
 #include "ir/text/paste.h"
 
-static bool read_body(FxReader *reader, Term *result);
-
 /* # File: model.py:12 in forward, code: ... */
 static void read_comment(FxReader *reader)
 {
@@ -63,7 +61,7 @@ static bool is_results(const FxReader *reader, Term term)
              reader->position.line))
             return false;
     }
-    return true;
+    return term.count <= UNPACK_LIMIT;
 }
 
 static void assign(FxReader *reader, Slice name, const Type *declared, Term term)
@@ -143,6 +141,7 @@ static bool read_signature(FxReader *reader, const Term *arguments)
         else if (i < arguments->count)
             set_variable(reader, name, arguments->items[i]);
     }
+    skip_blank(reader);
     if (!scanner_expect(scanner, ')'))
         return false;
     scanner_next_line(scanner);
@@ -229,7 +228,7 @@ static bool read_statement(FxReader *reader)
         return scanner_expected(scanner, "a statement or 'return'");
     if (!fx_name(reader, &name) || !read_declared(reader, &type))
         return false;
-    if (scanner_peek(scanner) == ';') {
+    if (scanner_peek(scanner) == ';' || (type && scanner_at_line_end(scanner))) {
         map_insert(&reader->declared, name.start, name.length)->pointer = type;
         return true;
     }

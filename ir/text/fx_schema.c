@@ -2,8 +2,6 @@
  * keyword, whereas a node has every argument, in the schema's order. */
 #include "ir/text/fx.h"
 
-enum { UNPACK_LIMIT = 64 }; /* a longer list of results is indexed instead */
-
 /* What a call may leave to Python's conveniences. Each level is tried on every row in turn. */
 typedef enum {
     FIT_EXACT,
@@ -76,7 +74,7 @@ static Term from_default(const Binding *binding, const Parameter *parameter)
 }
 
 /* Where the table has no default, but the Python function has. */
-static bool python_default(const Parameter *parameter, Term *term)
+static bool python_default(FxReader *reader, const Parameter *parameter, Term *term)
 {
     if (is_named(parameter, "train use_input_stats cudnn_enabled"))
         *term = term_constant(datum_bool(true));
@@ -84,6 +82,8 @@ static bool python_default(const Parameter *parameter, Term *term)
         *term = term_constant(datum_bool(false));
     else if (is_named(parameter, "eps momentum"))
         *term = term_constant(datum_float(is_named(parameter, "eps") ? 1e-5 : 0.1));
+    else if (is_named(parameter, "mode"))
+        *term = fx_string(reader, "nearest");
     else if (takes(parameter->accepts, TYPE_NONE))
         *term = term_none();
     else
@@ -162,7 +162,8 @@ static bool bind_all(Binding *binding, Term arguments)
             continue;
         if (parameter->has_default)
             binding->slots[i] = from_default(binding, parameter);
-        else if (binding->fit < FIT_LISTS || !python_default(parameter, &binding->slots[i]))
+        else if (binding->fit < FIT_LISTS ||
+                 !python_default(binding->reader, parameter, &binding->slots[i]))
             return false;
     }
     return true;

@@ -138,9 +138,10 @@ bool paste_diagnose_no_graph(const Source *source, Diagnostic *diagnostic)
         {"IR {", "this is lazy tensor IR, not a TorchScript graph; use " HOW_TO_PRINT},
         {"= graph(", "this is a subgraph's section without the graph that it belongs to; paste "
                      "that too, or delete the words before 'graph('"},
-        {"def forward(", "this is Python code, as .code and torch.fx print it, not a TorchScript "
-                         "graph; use " HOW_TO_PRINT},
-        {"call_function", "this is a torch.fx graph, not a TorchScript one; use " HOW_TO_PRINT},
+        {"def forward(", "this is Python code, not a graph; use " HOW_TO_PRINT
+                         ", or an FX module's print_readable()"},
+        {"call_function",
+         "these torch.fx nodes have no 'graph():' line above them; paste the graph from its top"},
         {"graph(", "this header is damaged: 'graph(' must be followed by inputs such as "
                    "%x : Tensor, or by '):'"},
         {" = aten::", "these nodes have no 'graph(' line above them; paste the graph from its top"},
