@@ -41,7 +41,7 @@ Dtype fx_dtype(const char *python_name)
 static bool read_size(FxReader *reader, int64_t *size)
 {
     Scanner *scanner = &reader->scanner, start = *scanner;
-    Slice text;
+    Slice text = {0};
     if (!scanner_balanced(scanner, &text))
         return false;
     if (!text.length)

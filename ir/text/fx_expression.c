@@ -57,7 +57,7 @@ bool fx_items(FxReader *reader, char close, TermList *items)
     for (scanner_skip_blank(scanner); !scanner_accept(scanner, close);
          scanner_skip_blank(scanner)) {
         const char *keyword = accept_keyword(scanner, close);
-        Term item;
+        Term item = {0};
         if (!fx_expression(reader, &item))
             return false;
         item.keyword = keyword;
@@ -146,7 +146,7 @@ static bool read_named(FxReader *reader, Term *term)
     Scanner *scanner = &reader->scanner;
     Position position = scanner_position(scanner);
     bool marked = reader->is_listing && scanner_accept(scanner, '%');
-    Slice name;
+    Slice name = {0};
     if (!fx_name(reader, &name))
         return false;
     const MapEntry *variable = map_find(&reader->variables, name.start, name.length);
@@ -199,7 +199,7 @@ static bool read_atom(FxReader *reader, Term *term)
 
 static bool read_member(FxReader *reader, Term *term)
 {
-    Slice word;
+    Slice word = {0};
     if (!fx_name(reader, &word))
         return false;
     const char *name = scanner_intern(&reader->scanner, word);
@@ -208,7 +208,7 @@ static bool read_member(FxReader *reader, Term *term)
         *term = fx_attribute(reader, *term, name);
         return true;
     }
-    Term arguments;
+    Term arguments = {0};
     if (!read_sequence(reader, ')', term, &arguments))
         return false;
     *term = fx_method(reader, name, arguments);
@@ -218,7 +218,7 @@ static bool read_member(FxReader *reader, Term *term)
 static bool read_trailers(FxReader *reader, Term *term)
 {
     Scanner *scanner = &reader->scanner;
-    for (Term inside;;) {
+    for (Term inside = {0};;) {
         char next = *scanner->at;
         if (next != '.' && next != '(' && next != '[')
             return true;
@@ -264,7 +264,7 @@ bool fx_expression(FxReader *reader, Term *term)
     if (!fx_primary(reader, term))
         return false;
     const char *name = fx_accept_operator(&reader->scanner, "");
-    Term right;
+    Term right = {0};
     if (name && !fx_primary(reader, &right))
         return false;
     if (name)

@@ -33,6 +33,10 @@ static Term call_aten(FxReader *reader, const char *name, Term arguments)
         {"invert", "aten::bitwise_not"},
         {"_set_grad_enabled", "aten::set_grad_enabled"},
     };
+    /* Decompositions pass a number where sub's schema has a tensor. */
+    if (strcmp(name, "sub") == 0 && arguments.count == 2 &&
+        !term_is_tensor(reader, arguments.items[0]) && term_is_tensor(reader, arguments.items[1]))
+        return FX_ATEN(reader, "rsub", arguments.items[1], arguments.items[0]);
     const char *known = renamed(name, functions, COUNT_OF(functions));
     return fx_operator(reader,
                        known ? known : context_printf(reader->graph->context, "aten::%s", name),

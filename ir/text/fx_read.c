@@ -9,13 +9,13 @@ static void read_comment(FxReader *reader)
     if (scanner_accept_text(scanner, "# No stacktrace"))
         reader->location = NULL;
     Slice line = scanner_rest_of_line(scanner);
-    const char *label = slice_find(line, "File: "), *code = slice_find(line, ", code:");
+    const char *label = slice_find(line, "File:"), *code = slice_find(line, ", code:");
     if (!label || (code && code < label))
         return;
-    const char *file = label + strlen("File: ");
+    const char *file = skip_spaces(label + strlen("File:"));
     for (const char *at = file; at < slice_end(line); at++) {
         size_t digits = *at == ':' ? strspn(at + 1, "0123456789") : 0;
-        if (digits && starts_with(at + 1 + digits, " in ")) {
+        if (digits && space_width(at + 1 + digits)) {
             const char *place = scanner_intern(scanner, slice_between(file, at + 1 + digits));
             reader->location = context_printf(scanner->context, "%s:0", place);
             return;
@@ -130,7 +130,7 @@ static bool read_signature(FxReader *reader, const Term *arguments)
         skip_blank(reader);
         if (*scanner->at == ')')
             break;
-        Slice name, initial;
+        Slice name = {0}, initial;
         const Type *type;
         if (!fx_name(reader, &name) || !read_declared(reader, &type) ||
             (scanner_accept(scanner, '=') && !scanner_balanced(scanner, &initial)))
@@ -162,7 +162,7 @@ static bool read_flattened_inputs(FxReader *reader)
     map_free(&reader->taken);
     map_free(&reader->variables);
     set_variable(reader, (Slice){"self", strlen("self")}, term_value(reader->self));
-    for (Slice name; !scanner_accept(scanner, '='); scanner_accept(scanner, ',')) {
+    for (Slice name = {0}; !scanner_accept(scanner, '='); scanner_accept(scanner, ',')) {
         const Type *type;
         if (!fx_name(reader, &name) || !read_declared(reader, &type))
             return false;
@@ -198,7 +198,7 @@ static bool read_update(FxReader *reader, Slice name)
                                  "this line is not part of the graph: is it other output, or the "
                                  "end of a line that was wrapped?");
     }
-    Term target = *(const Term *)variable->pointer, index, item;
+    Term target = *(const Term *)variable->pointer, index = {0}, item = {0};
     if (scanner_accept(scanner, '[')) {
         if (!fx_subscript(reader, &index) || !scanner_expect(scanner, '=') ||
             !fx_expression(reader, &item))
@@ -219,9 +219,9 @@ static bool read_update(FxReader *reader, Slice name)
 static bool read_statement(FxReader *reader)
 {
     Scanner *scanner = &reader->scanner;
-    Slice name;
+    Slice name = {0};
     const Type *type;
-    Term term;
+    Term term = {0};
     if (accept_release(scanner))
         return true;
     if (!is_word_character(scanner_peek(scanner)))
@@ -287,7 +287,7 @@ static Term follow_members(FxReader *reader, const char *path)
 
 static bool read_listed_call(FxReader *reader, Slice kind, const char *target, Term *term)
 {
-    Term arguments;
+    Term arguments = {0};
     if (slice_is(kind, "get_attr")) {
         *term = follow_members(reader, target);
         return true;
@@ -310,7 +310,7 @@ static bool read_listed_call(FxReader *reader, Slice kind, const char *target, T
 static bool read_listed_node(FxReader *reader)
 {
     Scanner *scanner = &reader->scanner;
-    Slice name;
+    Slice name = {0};
     const Type *type;
     if (!scanner_accept(scanner, '%'))
         return scanner_expected(scanner, "a node or 'return'");
@@ -348,7 +348,7 @@ static bool read_listed_node(FxReader *reader)
         scanner->at = slice_end(scanner_rest_of_line(scanner)); /* its default */
         return true;
     }
-    Term term;
+    Term term = {0};
     if (!read_listed_call(reader, kind, target, &term))
         return false;
     assign(reader, name, type, term);
@@ -455,7 +455,7 @@ static bool read_graph(FxReader *reader, int number)
     if (!find_graph(reader, number))
         return false;
     reader->is_listing = scanner_accept_text(&reader->scanner, "graph():");
-    Term result;
+    Term result = {0};
     if ((!reader->is_listing && !read_signature(reader, NULL)) || !read_body(reader, &result))
         return false;
     reader->location = NULL;
