@@ -55,11 +55,6 @@ static void print_function(const LogFunction *function, Screen *screen)
     buffer_free(&place);
 }
 
-static bool is_about_shapes(const LogCause *cause)
-{
-    return cause->story >= STORY_SIZE && cause->story <= STORY_TENSOR;
-}
-
 static void print_cause(const Log *log, const LogFunction *function, const LogCause *cause,
                         bool all, Screen *screen)
 {
@@ -79,7 +74,7 @@ static void print_cause(const Log *log, const LogFunction *function, const LogCa
             cause->resumed, cause->guards.count, function->name);
     if (all && first->raw)
         screen_paragraph(screen, 2, STYLE_DIM, "The log says: %s", first->raw);
-    if (all || !(function->replayed.verified && is_about_shapes(cause)))
+    if (all || !function->replayed.verified)
         log_print_fix(cause->fix, 2, screen);
 }
 
@@ -93,6 +88,9 @@ static int print_causes(const Log *log, const LogFunction *function, bool all, b
     if (!is_first)
         screen_newline(&block);
     print_function(function, &block);
+    if (function->optional)
+        screen_paragraph(&block, 0, STYLE_PLAIN, "It serves calls where %s is None and calls where it is not, and each kind has its own graphs.",
+                         python_source_tidy(log->context, function->optional->input));
     for (; shown < MAX(function->causes.count, 1); shown++) {
         screen_newline(&block);
         if (function->causes.count)

@@ -39,6 +39,11 @@ static bool add_call(const Log *log, const Plan *plan, Program *program)
 {
     const Graph *graph = program->graph;
     int self = program_has_self(program), count = block_parameter_count(graph, graph->root) - self;
+    int logged = 0;
+    FOR_EACH (input, &log->inputs)
+        logged += strcmp(input->id, plan->id) == 0 && input->datum.kind == DATUM_TENSOR;
+    if (logged != count)
+        return false; /* it took another path, which the graph does not have */
     Datum *arguments = ARENA_NEW(&log->context->arena, Datum, count);
     for (int i = 0; i < count; i++) {
         const LoggedInput *input = find_input(
@@ -109,6 +114,10 @@ void log_function_replay(const Log *log, LogFunction *function)
 {
     static const Tristate modes[] = {MAYBE, NO, YES};
     Program program = {0};
+    FOR_EACH (cause, &function->causes) {
+        if (!cause_is_about_shapes(cause))
+            return;
+    }
     if (function->recompiles && function->plans.count <= CALL_LIMIT &&
         rebuild(log, function, &program)) {
         for (int i = 0; i < COUNT_OF(modes) && !try_under(&program, modes[i], &function->replayed);

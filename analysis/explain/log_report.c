@@ -220,6 +220,11 @@ void log_report(LogReport *report, Log *log)
         add_plan(report, function, plan);
         if (plan->guard_count)
             add_to_cause(function, plan, find_nearest(&history, &log->run, plan), is_resumed);
+        for (int i = 0; i < plan->guard_count; i++) {
+            const FailedGuard *guard = &log->run.guards.items[plan->first_guard + i];
+            if (!function->optional && guard->raw && guard->input && strstr(guard->raw, " is None"))
+                function->optional = guard->decisive ? NULL : guard;
+        }
     }
     map_free(&known);
     map_free(&history.compiled_for);

@@ -39,12 +39,18 @@ typedef struct {
     LogFix fix;
 } LogCause;
 
+static inline bool cause_is_about_shapes(const LogCause *cause)
+{
+    return cause->story >= STORY_SIZE && cause->story <= STORY_TENSOR;
+}
+
 /* A function of the user's, with the frames that resume it after its graph breaks. */
 typedef struct {
     const char *name, *location;
     int compiles, recompiles;
     double seconds; /* that its recompilations took */
     const LimitHit *limit;
+    const FailedGuard *optional; /* on an argument that is sometimes None, though never the nearest */
     IdList plans;
     VEC(LogCause) causes; /* that which hit the limit, and then the costliest, first */
     LogFix replayed;      /* for its shapes, tried under pt2; else zero */
