@@ -193,8 +193,11 @@ static void take_prefix(LogLine *line)
 {
     const char *start = line->text.start, *end = NULL, *ranked = NULL;
     for (const char *at = start; *start != '\t' && !end && *at && at < start + PREFIX_LIMIT; at++) {
+        if (*at < 'C' || *at > '[')
+            continue;
         end = take_prefix_at(at, line);
-        ranked = ranked || line->rank < 0 ? ranked : strstr(at, "]:");
+        if (!ranked && line->rank >= 0)
+            ranked = strstr(at, "]:");
     }
     if (end || ranked)
         line->text = slice_between(end ? end + (*end == ' ') : ranked + 2, slice_end(line->text));

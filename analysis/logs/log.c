@@ -9,6 +9,8 @@
 #include "analysis/logs/readers.def"
 #undef X
 
+enum { CHANNEL_LIMIT = 1024 };
+
 static const LogReader *const readers[] = {
 #define X(reader) &(reader),
 #include "analysis/logs/readers.def"
@@ -52,7 +54,7 @@ static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *dia
     for (LogLine line; log_lines_next(lines, &line);) {
         if (line.level == 'J')
             map_insert(&log->channels, "jit", strlen("jit"));
-        else if (line.channel.length)
+        else if (line.channel.length && log->channels.count < CHANNEL_LIMIT)
             map_insert(&log->channels, line.channel.start, line.channel.length);
         for (int i = 0; readers[i]; i++) {
             if (states[i])

@@ -1,14 +1,17 @@
 """Measures speed and memory against their targets. docs/development.md gives the method."""
 
 import argparse
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from graphs import write_edited, write_served_block, write_transformer
+from logs import recompile, recompile_among_others, traced_compilation, written
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -102,12 +105,36 @@ def replay_many_calls(bench: Bench) -> Iterator[Figure]:
             yield Figure("  its answer", len(answer.splitlines()), 24, "lines")
 
 
+def read_large_logs(bench: Bench) -> Iterator[Figure]:
+    for what, piece in (("mixed lines", recompile_among_others), ("recompiles", recompile)):
+        with written(bench.build / "bench/torch.log", piece, 1000) as path:
+            cost = bench.tool(1, "irwhy", "recompile", path)
+        yield Figure(f"a 1 GB log of {what}", 1000 / cost.seconds, 100, "MB/s", more_is_better=True)
+        yield Figure("  its peak memory", cost.megabytes, 256, "MB")
+
+
+def read_trace_log(bench: Bench) -> Iterator[Figure]:
+    tlparse = shutil.which("tlparse")
+    if not tlparse:
+        raise SkippedError("tlparse is not on PATH")
+    with (
+        written(bench.build / "bench/trace.log", traced_compilation, 20) as path,
+        tempfile.TemporaryDirectory() as out,
+    ):
+        ours = bench.tool(3, "irwhy", "recompile", path)
+        theirs = bench.measure(3, "run", tlparse, path, "--no-browser", "--overwrite", "-o", out)
+    ratio = theirs.seconds / ours.seconds
+    yield Figure("a 20 MB trace, speed over tlparse's", ratio, 3, "times", more_is_better=True)
+
+
 BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     explain_bert,
     read_large_graph,
     fuse_large_graph,
     diff_large_graphs,
     replay_many_calls,
+    read_large_logs,
+    read_trace_log,
 ]
 
 
