@@ -54,7 +54,8 @@ static void add_function(Context *context, const LogFunction *function, cJSON *c
 
 static void add_break(const LogReport *report, const GraphBreak *graph_break, cJSON *item)
 {
-    json_add_text(item, "location", graph_break->location ? graph_break->location : "");
+    json_add_text(item, "location", graph_break->origin);
+    json_add_text(item, "user_location", graph_break->location);
     json_add_text(item, "reason", graph_break->reason);
     cJSON_AddNumberToObject(item, "count", graph_break->count);
     cJSON_AddNumberToObject(item, "recompiles", break_recompiles(report, graph_break));

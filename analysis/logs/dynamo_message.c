@@ -74,7 +74,9 @@ static void gather_bullets(Slice text, Buffer *entries)
         if (!has_id && indent >= 0 && column != indent)
             continue;
         bool goes_on = has_ids || *rest.start == ' ' || slice_is(rest, "User stack trace:");
-        if (indent >= 0)
+        if (has_id && !has_ids)
+            buffer_truncate(entries, 0); /* all entries have ids, so the rest was other output */
+        else if (indent >= 0)
             buffer_putc(entries, has_id || !goes_on ? '\0' : '\n');
         buffer_append(entries, rest.start, rest.length);
         has_ids |= has_id;

@@ -250,8 +250,10 @@ static bool is_symbolic(const Reading *reading)
             return true;
     }
     const char *equals = python_find_outside(text, " == ");
-    if (!equals || memchr(equals, '\'', (size_t)(slice_end(text) - equals)))
+    if (!equals)
         return slice_find(text, " <= ") || slice_find(text, "___as_tensor(");
+    if (strchr("'\"[{TF", equals[strlen(" == ")]))
+        return false; /* a string, a container or a flag is never a symbol */
     if (*text.start == '(' || is_digit(*text.start) || text_take(&text, "___as_tensor("))
         return true;
     bool unpadded = text.length + strlen("L['']") < PADDED_WIDTH && text_take(&remarks, "  # ");
