@@ -52,6 +52,18 @@ static size_t strip_colours(char *text, size_t length)
     return kept ? (size_t)(kept - text) : length;
 }
 
+/* Text copied from a web page has no-break spaces. */
+static size_t plain_spaces(char *text, size_t length)
+{
+    char *kept = memchr(text, '\xc2', length);
+    for (const char *at = kept; kept && at < text + length;) {
+        bool is_wide = space_width(at) == 2;
+        *kept++ = (char)(is_wide ? ' ' : *at);
+        at += 1 + is_wide;
+    }
+    return kept ? (size_t)(kept - text) : length;
+}
+
 /* In a pattern, 9 stands for a digit. */
 static bool looks_like(const char *text, const char *pattern)
 {
@@ -221,7 +233,7 @@ bool log_lines_next(LogLines *lines, LogLine *line)
         start += 3;
         length -= 3;
     }
-    length = strip_colours(start, length);
+    length = plain_spaces(start, strip_colours(start, length));
     length -= length && start[length - 1] == '\r';
     start[length] = '\0';
     *line = (LogLine){{start, length}, .rank = -1, .number = ++lines->number};
