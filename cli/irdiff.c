@@ -5,6 +5,8 @@
 static Status run(Command *command)
 {
     const Options *options = &command->options;
+    if (sides_are_logs(command))
+        return sides_diff_logs(command);
     Sides sides;
     Status status = STATUS_ERROR;
     if (sides_compare(&sides, command)) {
@@ -28,6 +30,7 @@ int main(int count, char **arguments)
         "[OPTION...] A B [FILE]",
         "Compares graphs by their structure, and says what caused each difference. A and B are\n"
         "  two dumps, or two folders from irdump --dump-dir\n"
+        "  two torch.compile logs, or two TORCH_TRACE folders\n"
         "  two pipelines, each NAME or NAME+KEY=VALUE, to compile FILE under; with no FILE, to compare\n"
         "It exits 0 if they are the same, 1 if they differ, and 2 on trouble.\n",
         "  irdiff old.ir new.ir\n"

@@ -17,6 +17,10 @@ typedef struct {
 bool sides_compare(Sides *sides, Command *command);
 void sides_free(Sides *sides);
 
+/* Logs are compared by what they report, not as graphs, so they have an answer of their own. */
+bool sides_are_logs(Command *command);
+Status sides_diff_logs(Command *command);
+
 bool sides_compare_dumps(Sides *sides, Command *command, const char *const paths[2]);
 bool sides_compare_folders(Sides *sides, Command *command, const char *const paths[2]);
 /* Of the first input, which has been prepared. */

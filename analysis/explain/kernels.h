@@ -12,6 +12,7 @@ typedef struct {
     const InductorGraph *graph;
     const SchedulerNode *node;  /* the call, or the first of the two */
     const SchedulerNode *other; /* the second, or NULL */
+    bool are_siblings;          /* they only read the same buffer */
     Reason reason;
     const char *message; /* a clause */
     const char *detail;  /* sentences, or NULL */
@@ -41,8 +42,8 @@ void kernels_explain_pair(Context *context, Boundary *boundary, const BufferAcce
 
 /* "mean" for aten::mean; the node's own name if its operator is not known. */
 const char *kernels_node_title(const SchedulerNode *node);
-/* "exp, sub": each operator once, and "..." after a few. */
-void kernels_print_ops(const InductorGraph *graph, const SchedulerGroup *group, Buffer *out);
+/* A generated kernel's name, without its middle if it is long. */
+void kernels_print_call(const char *call, Buffer *out);
 /* "op1_op2 (mean, sub)" */
 void kernels_print_mention(const InductorGraph *graph, int group, Buffer *out);
 /* "2 generated kernels, 1 library call" */

@@ -49,11 +49,15 @@ static int ignored_loop(const BufferAccess *access)
     return -1;
 }
 
+static bool is_indirect(const BufferAccess *access)
+{
+    return strstr(access->index, "tmp") || strstr(access->index, "indirect");
+}
+
 static const char *describe_reduction(Context *context, const SchedulerNode *node)
 {
     if (!node->dimensions)
-        return context_printf(context, "%s reduces over an outer dimension",
-                              kernels_node_title(node));
+        return context_printf(context, "%s is a reduction", kernels_node_title(node));
     return context_printf(context, "%s runs over dimension%s %s", kernels_node_title(node),
                           strchr(node->dimensions, ',') ? "s" : "", node->dimensions);
 }
@@ -64,10 +68,15 @@ static const char *describe_mismatch(Context *context, Boundary *boundary,
     const SchedulerNode *node = boundary->node, *other = boundary->other;
     const char *one = kernels_node_title(node), *two = kernels_node_title(other);
     double steps[2] = {step_count(first->ranges), step_count(second->ranges)};
-    if (strstr(second->index, "tmp") || strstr(second->index, "indirect"))
-        return context_printf(context, "%s reads at positions that come from data (indirect index)",
-                              two);
-    if (node->kind == WORK_REDUCTION && ignored_loop(first) < 0 && ignored_loop(second) == 0) {
+    if (strcmp(one, two) == 0) {
+        one = node->name;
+        two = other->name;
+    }
+    if (is_indirect(first) || is_indirect(second))
+        return context_printf(context, "%s uses positions that come from data (indirect index)",
+                              is_indirect(first) ? one : two);
+    if (node->kind == WORK_REDUCTION && !boundary->are_siblings && ignored_loop(first) < 0 &&
+        ignored_loop(second) == 0) {
         boundary->advice = "lay the data out so that the reduced dimension is the last.";
         return context_printf(
             context,
@@ -101,7 +110,10 @@ static void explain_mismatch(Context *context, Boundary *boundary, const BufferA
 {
     boundary->reason = REASON_NO_SHARED_DATA;
     if (!first || !first->index || !second->index) {
-        boundary->message = "they do not index a buffer alike, and the log does not show how";
+        boundary->message =
+            first
+                ? "one of them depends on the whole buffer, as an in-place write does, so no elements line up"
+                : "they do not index a buffer alike, and the log does not show how";
         return;
     }
     boundary->message = describe_mismatch(context, boundary, first, second);
@@ -133,8 +145,10 @@ static void explain_silence(Context *context, Boundary *boundary, const Schedule
             context_printf(context, "%s is stored by a loop of its own%s", title,
                            buffer->is_output ? ", and is an output of the graph" : "");
     }
-    if (!(boundary->graph->sections & SECTION_FUSION))
+    if (!(boundary->graph->sections & SECTION_FUSION)) {
+        boundary->detail = "Why the loops were not merged would be in the fusion channel.";
         return;
+    }
     boundary->detail =
         loops_differ
             ? context_printf(

@@ -13,18 +13,21 @@ const char *kernels_node_title(const SchedulerNode *node)
     return node->ops.count ? short_name(node->ops.items[0]) : node->name;
 }
 
-void kernels_print_ops(const InductorGraph *graph, const SchedulerGroup *group, Buffer *out)
+/* Each operator once. Of many, the last: the first are often inlined from far away. */
+static void print_ops(const InductorGraph *graph, const SchedulerGroup *group, Buffer *out)
 {
     enum { SHOWN_LIMIT = 5 };
+    StringList latest = {0};
     Map seen = {0};
-    FOR_EACH (place, &group->nodes) {
-        const StringList *ops = &graph->nodes.items[*place].ops;
-        for (int i = ops->count - 1; i >= 0 && seen.count <= SHOWN_LIMIT; i--) {
-            if (!map_insert(&seen, ops->items[i], strlen(ops->items[i]))->number++)
-                buffer_printf(out, "%s%s", seen.count > 1 ? ", " : "",
-                              seen.count > SHOWN_LIMIT ? "..." : short_name(ops->items[i]));
+    for (int i = group->nodes.count - 1; i >= 0 && latest.count <= SHOWN_LIMIT; i--) {
+        FOR_EACH (op, &graph->nodes.items[group->nodes.items[i]].ops) {
+            if (latest.count <= SHOWN_LIMIT && !map_insert(&seen, *op, strlen(*op))->number++)
+                vec_push(&latest, latest.count == SHOWN_LIMIT ? "..." : short_name(*op));
         }
     }
+    for (int i = latest.count - 1; i >= 0; i--)
+        buffer_printf(out, "%s%s", latest.items[i], i ? ", " : "");
+    vec_free(&latest);
     map_free(&seen);
 }
 
@@ -41,7 +44,7 @@ void kernels_print_mention(const InductorGraph *graph, int group, Buffer *out)
 {
     Buffer ops = {0};
     print_group_name(graph, &graph->groups.items[group], out);
-    kernels_print_ops(graph, &graph->groups.items[group], &ops);
+    print_ops(graph, &graph->groups.items[group], &ops);
     if (ops.length)
         buffer_printf(out, " (%s)", buffer_text(&ops));
     buffer_free(&ops);
@@ -56,9 +59,19 @@ const char *kernels_group_call(const InductorGraph *graph, const SchedulerGroup 
     return NULL;
 }
 
+void kernels_print_call(const char *call, Buffer *out)
+{
+    enum { SHOWN_LIMIT = 48 };
+    const char *number = strrchr(call, '_');
+    if (strchr(call, '.') || !number || number - call <= SHOWN_LIMIT)
+        buffer_puts(out, call);
+    else
+        buffer_printf(out, "%.*s...%s", SHOWN_LIMIT - 8, call, number);
+}
+
 static const SchedulerNode *leader(const InductorGraph *graph, const SchedulerGroup *group)
 {
-    return &graph->nodes.items[group->nodes.items[0]];
+    return group_leader(graph, (int)(group - graph->groups.items));
 }
 
 void kernels_print_census(const InductorGraph *graphs, int count, Buffer *out)
@@ -152,8 +165,10 @@ static void print_group(const InductorGraph *graph, const SchedulerGroup *group,
     kernels_print_mention(graph, (int)(group - graph->groups.items), &text);
     if (location)
         buffer_printf(&text, "  %s", location);
-    if (call && call != group->name)
-        buffer_printf(&text, "  %s", call);
+    if (call && call != group->name) {
+        buffer_puts(&text, "  ");
+        kernels_print_call(call, &text);
+    }
     if (group->shares_outer_loop)
         buffer_puts(&text, "  (one outer loop)");
     screen_hanging(screen, 4, STYLE_PLAIN, buffer_text(&text));

@@ -77,6 +77,7 @@ static void weigh_pair(const Finder *finder, Boundary *boundary, const BufferAcc
             boundary->bytes += passes ? passing_cost(finder, buffer, second) : buffer->bytes;
             if (weight > best) {
                 best = weight;
+                boundary->are_siblings = !passes;
                 boundary->node = node;
                 boundary->other = reader;
                 accesses[0] = access;
@@ -149,6 +150,15 @@ static const SchedulerNode *find_consumer(const Finder *finder, const SchedulerN
     return found;
 }
 
+static void print_neighbour(const Finder *finder, const SchedulerNode *node, Buffer *out)
+{
+    kernels_print_mention(finder->graph, node->group, out);
+    if (node->call) {
+        buffer_puts(out, " in ");
+        kernels_print_call(node->call, out);
+    }
+}
+
 static void describe_neighbours(const Finder *finder, Boundary *boundary, Buffer *out)
 {
     const SchedulerNode *producer = NULL;
@@ -163,12 +173,12 @@ static void describe_neighbours(const Finder *finder, Boundary *boundary, Buffer
     const SchedulerNode *consumer = find_consumer(finder, boundary->node, true, &boundary->bytes);
     if (producer) {
         buffer_puts(out, "It reads the stored result of ");
-        kernels_print_mention(finder->graph, producer->group, out);
+        print_neighbour(finder, producer, out);
     }
     if (consumer) {
-        buffer_puts(out, producer ? ", and " : "After it, ");
-        kernels_print_mention(finder->graph, consumer->group, out);
-        buffer_puts(out, " needs a separate kernel");
+        buffer_puts(out, producer ? ", and its own is read by " : "Its result is read by ");
+        print_neighbour(finder, consumer, out);
+        buffer_puts(out, producer ? ", a separate kernel" : "");
     }
     buffer_puts(out, producer || consumer ? "." : "");
 }
@@ -196,10 +206,13 @@ static void add_call(Finder *finder, const SchedulerNode *node)
     vec_push(&finder->report->boundaries, boundary);
 }
 
-/* Library calls are to be expected, and a dependency only follows from some other boundary. */
+/* Library calls are to be expected, siblings lose only a load that is likely cached, and a
+ * dependency follows from some other boundary. */
 static int tier(const Boundary *boundary)
 {
-    return boundary->reason == REASON_DEPENDENCY ? 2 : boundary->reason == REASON_LIBRARY_CALL;
+    if (boundary->reason == REASON_DEPENDENCY)
+        return 3;
+    return boundary->are_siblings ? 2 : boundary->reason == REASON_LIBRARY_CALL;
 }
 
 static int compare_boundaries(const void *first, const void *second)

@@ -108,6 +108,11 @@ static inline bool inductor_is_scheduled(const InductorGraph *graph)
     return graph->sections & (SECTION_FUSION | SECTION_AFTER);
 }
 
+static inline const SchedulerNode *group_leader(const InductorGraph *graph, int group)
+{
+    return &graph->nodes.items[graph->groups.items[group].nodes.items[0]];
+}
+
 static inline bool work_is_generated(WorkKind kind)
 {
     return kind == WORK_POINTWISE || kind == WORK_REDUCTION;

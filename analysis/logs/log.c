@@ -71,6 +71,18 @@ static int is_log_file(const struct dirent *entry)
     return dot && strcmp(dot, ".log") == 0;
 }
 
+bool log_is_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    bool found = false;
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; !found && (entry = readdir(folder));)
+        found = is_log_file(entry);
+    closedir(folder);
+    return found;
+}
+
 static bool feed_folder(Log *log, void *const *states, const char *path, Diagnostic *diagnostic)
 {
     struct dirent **entries = NULL;

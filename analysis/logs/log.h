@@ -69,6 +69,7 @@ typedef struct {
 /* Whether a text has lines that only a log has. A TorchScript graph under a prefix is none. */
 bool log_is_recognised(Slice start);
 bool log_is_jit(Slice start);
+bool log_is_folder(const char *path); /* with a .log file in it */
 /* Reads a file that is open, or with NULL the files of the folder `path`. */
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic);
 void log_free(Log *log);
