@@ -101,7 +101,7 @@ static void read_node_field(InductorReader *reader, int place, const char *field
     SchedulerNode *node = &reader->graph->nodes.items[place];
     const char *value = NULL;
     /* Both listings give a node's accesses. The later has the loops as they were last tried. */
-    if ((value = past_prefix(field, ".writes ="))) {
+    if (past_prefix(field, ".writes =")) {
         node->writes.count = node->reads.count = 0;
         reader->in_writes = true;
         reader->node = place;
