@@ -11,6 +11,10 @@ bool operand_open(Operand *operand, Command *command, const char *path)
     if (!log_lines_open(&operand->lines, path, &command->diagnostic))
         return false;
     Slice start = log_lines_peek(&operand->lines);
+    if (log_is_recognised(start) && slice_find(start, "\r") && !slice_find(start, "\n"))
+        return diagnose(&command->diagnostic,
+                        "the lines of %s end in carriage returns alone; save it with LF or CRLF",
+                        path);
     /* A megabyte with no graph in it is some program's output, and the log may follow. */
     bool has_graph = slice_find(start, "graph(") || slice_find(start, "def forward(");
     if (log_is_jit(start))
