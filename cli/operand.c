@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "cli/capture.h"
+
 bool operand_open(Operand *operand, Command *command, const char *path)
 {
     struct stat status;
@@ -39,6 +41,8 @@ bool operand_read_log(Operand *operand, Command *command, Log *log)
     log->context = command->context;
     bool done = log_read(log, operand->path, operand->lines.file ? &operand->lines : NULL,
                          &command->diagnostic);
+    if (capture_is_wanted(&command->options) && !command->options.keep_log)
+        log->name = "this run"; /* its path is about to go */
     command_add_notes(command, &log->notes);
     return done;
 }

@@ -181,6 +181,12 @@ static void tell_flag(Teller *teller)
     vec_free(&names);
 }
 
+/* What a wrapper receives, as in a library's own loop, is no variable that the user could mark. */
+static bool is_out_of_reach(const char *name)
+{
+    return starts_with(name, "kwargs[") || starts_with(name, "args[");
+}
+
 static void tell_size(Teller *teller)
 {
     uint64_t told = 0;
@@ -206,7 +212,7 @@ static void tell_size(Teller *teller)
         has(teller->first->raw, "force_parameter_static_shapes"))
         advise(teller, "let parameters have symbolic sizes",
                "torch._dynamo.config.force_parameter_static_shapes = False");
-    else if (stays_static)
+    else if (stays_static || is_out_of_reach(teller->name))
         advise(teller, "compile for any size", "torch.compile(model, dynamic=True)");
     else
         advise(teller, "mark it before the first call", marks);

@@ -166,9 +166,10 @@ static bool pad_to_buckets(const RecompileReport *report, Variant *variant)
             bucket *= 2;
         variant_set(variant, call, cause, bucket);
     }
-    buffer_puts(next_line(variant),
-                "gap = lambda n: max(2, 1 << (n - 1).bit_length()) - n\n"
-                "pad = lambda t, d: F.pad(t, (0, 0) * (t.dim() - d - 1) + (0, gap(t.size(d))))\n");
+    buffer_puts(
+        next_line(variant),
+        "gap = lambda n: max(2, 1 << (n - 1).bit_length()) - n\n"
+        "pad = lambda t, d: torch.nn.functional.pad(t, (0, 0) * (t.dim() - d - 1) + (0, gap(t.size(d))))\n");
     FOR_EACH (each, &cause->traits)
         buffer_printf(&variant->python, "%s%s = pad(%s, %d)", each == trait ? "" : "; ",
                       name_of(variant, each), name_of(variant, each), each->dimension);
