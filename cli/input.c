@@ -25,11 +25,14 @@ bool input_read_operand(Input *input, Command *command, Operand *operand)
     int number = wanted.given ? (int)MIN(wanted.value, INT_MAX) : 1;
     if (number == 0)
         return diagnose(&command->diagnostic, "--graph counts from 1");
-    const Source *source = operand_source(operand, command);
+    const Source *source = operand->kind == OPERAND_GRAPH ? operand_source(operand, command)
+                                                          : input_read_log(input, command, operand);
+    number = input->logged ? 1 : number;
     if (!source ||
         !graph_read(command->context, source, number, &input->dump, &command->diagnostic))
         return false;
     command_add_notes(command, &input->dump.notes);
+    input_note_choice(input, command);
     if (input->dump.graph_count > 1 && !wanted.given)
         context_note(command->context, &command->notes,
                      "%s holds %d graphs, and this is the first: choose with --graph N",
@@ -162,6 +165,7 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
         return false;
     program->graph = input->dump.graph;
     input->dump.graph = NULL;
+    input_apply_profile(input);
     FOR_EACH (path, &command->options.tensors) {
         if (!safetensors_read(command->context, *path, &program->tensors, &input->mappings,
                               diagnostic))
@@ -178,6 +182,7 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
 void input_free(Input *input)
 {
     run_free(&input->run);
+    log_free(&input->log);
     dump_free(&input->dump);
     trailer_free(&input->trailer);
     program_free(&input->program);

@@ -15,6 +15,9 @@ typedef struct {
     MappingList mappings; /* of the --tensors files */
     Job job;
     Run run; /* once it has been replayed */
+    Log log;
+    const LoggedGraph *logged; /* the graph, if it came out of a log */
+    bool by_plan;              /* it is the last step of a JIT log's plan */
 } Input;
 
 /* Reads the graph alone. An Input must be freed whether or not these succeed. */
@@ -30,6 +33,14 @@ bool input_replay(Input *input, Command *command);
 /* Under --at-call or --plan, replays the calls and makes that compilation the job. */
 bool input_choose_plan(Input *input, Command *command);
 void input_free(Input *input);
+
+/* The text to read a log's graph from, or NULL. */
+const Source *input_read_log(Input *input, Command *command, Operand *operand);
+void input_note_choice(const Input *input, Command *command);
+/* Gives the program's inputs the types that a JIT log's profile saw. */
+void input_apply_profile(Input *input);
+/* The plan's graph at a pass or a stage, for the caller to free; or NULL. */
+Graph *input_logged_stage(const Input *input, Command *command, const char *name);
 
 /* The pipeline that the flags ask for, over what `trailer` says. */
 bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,

@@ -56,6 +56,7 @@ static void choose_by_call(Input *input, Command *command, int call)
 bool input_choose_plan(Input *input, Command *command)
 {
     OptionCOUNT at_call = command->options.at_call, plan = command->options.plan;
+    plan.given &= !input->by_plan;
     if (!at_call.given && !plan.given)
         return true;
     if (at_call.given && (plan.given || at_call.value == 0))

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "cli/input.h"
+#include "cli/dump_log.h"
 #include "cli/listings.h"
 #include "cli/providers.h"
 #include "ir/text/json.h"
@@ -56,11 +56,18 @@ static bool write_step(Command *command, const Compilation *compilation)
     return written;
 }
 
+static bool make_folder(Command *command)
+{
+    const char *folder = command->options.dump_dir;
+    return mkdir(folder, ACCESSPERMS) == 0 || errno == EEXIST ||
+           diagnose(&command->diagnostic, "cannot make %s: %s", folder, strerror(errno));
+}
+
 static bool write_every_step(Command *command, const Input *input)
 {
     const char *folder = command->options.dump_dir;
-    if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
-        return diagnose(&command->diagnostic, "cannot make %s: %s", folder, strerror(errno));
+    if (!make_folder(command))
+        return false;
     Compilation compilation;
     bool done = compilation_begin(&compilation, &input->job, &command->diagnostic) &&
                 write_step(command, &compilation);
@@ -97,18 +104,84 @@ static bool dump(Command *command, Input *input)
            (!options->dump_dir || write_every_step(command, input));
 }
 
+static bool show_logged_stage(Command *command, const Input *input, const char *stage)
+{
+    Graph *graph = input_logged_stage(input, command, stage);
+    if (!graph)
+        return false;
+    if (command->options.json)
+        answer_json(command, stage, &(StageView){graph, .is_graph = true});
+    else
+        torchscript_print(graph, &command->answer.text, NULL);
+    graph_free(graph);
+    return true;
+}
+
+/* A log answers for itself, unless the options ask what some other compilation would do. */
+static bool wants_compiling(const Options *options)
+{
+    StageProviders providers = providers_all();
+    for (int i = 0; options->stage && i < providers.count; i++) {
+        if (strcmp(options->stage, providers.items[i].name) == 0)
+            return true;
+    }
+    return options->pipeline || options->sets.count || options->call.count || options->calls ||
+           options->device || options->from || options->at_call.given;
+}
+
+static bool dump_input(Command *command, Input *input)
+{
+    const Options *options = &command->options;
+    if (options->list_stages && !input->by_plan)
+        return list_stages(command) == STATUS_FINE;
+    if (options->list_stages) {
+        dump_log_list_steps(command, input);
+        return true;
+    }
+    if (!input->logged || wants_compiling(options))
+        return dump(command, input);
+    if (options->stage || options->dump_dir) {
+        if (!input->by_plan)
+            return dump(command, input);
+        return (!options->stage || show_logged_stage(command, input, options->stage)) &&
+               (!options->dump_dir ||
+                (make_folder(command) && dump_log_write_steps(command, input)));
+    }
+    if (options->json)
+        answer_json(command, stage_name(STAGE_PARSED),
+                    &(StageView){input->dump.graph, .is_graph = true});
+    else
+        dump_log_extract(command, input);
+    return true;
+}
+
+static bool dump_operand(Command *command, Operand *operand)
+{
+    const Options *options = &command->options;
+    bool names_nothing =
+        !options->stage && !options->graph.given && !options->dump_dir && !wants_compiling(options);
+    if (options->list_stages && operand->kind != OPERAND_JIT_LOG)
+        return list_stages(command) == STATUS_FINE;
+    if (options->list_graphs || (operand->kind == OPERAND_LOG && names_nothing))
+        return dump_log_list_graphs(command, operand);
+    Input input;
+    bool done = input_read_operand(&input, command, operand) && dump_input(command, &input);
+    input_free(&input);
+    return done;
+}
+
 static Status run(Command *command)
 {
     if (command->options.list_pipelines)
         return list_pipelines(command);
-    if (command->options.list_stages)
+    if (command->options.list_stages && !command->options.operands.count)
         return list_stages(command);
     if (!command_expect_operands(command, 1, "FILE"))
         return STATUS_ERROR;
-    Input input;
-    bool done =
-        input_read(&input, command, command->options.operands.items[0]) && dump(command, &input);
-    input_free(&input);
+    Operand operand;
+    bool done = operand_open(&operand, command, command->options.operands.items[0]) &&
+                dump_operand(command, &operand);
+    operand_close(&operand);
     return done ? STATUS_FINE : STATUS_ERROR;
 }
 
@@ -119,7 +192,8 @@ int main(int count, char **arguments)
         IRDUMP,
         "[--stage STAGE] [OPTION...] FILE",
         "Compiles a TorchScript graph as a PyTorch release would, and prints it after a stage.\n"
-        "FILE may be -, and may be an earlier dump, from which it goes on.\n",
+        "FILE may be -, and may be an earlier dump, from which it goes on.\n"
+        "From a log it lists and extracts the graphs, and a JIT log's passes are its stages.\n",
         "  irdump --stage fusion --call 'Float(8, 16), Float(16)' model.ir\n"
         "  irdump --stage cleanup model.ir | irdump --stage guards -\n"
         "  irdump --dump-dir passes model.ir\n",

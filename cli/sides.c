@@ -108,18 +108,22 @@ static bool compare_stages(Sides *sides, Command *command)
         return diagnose(&command->diagnostic, "--stages takes two, as in --stages cleanup,fusion");
     if (!command_expect_operands(command, 1, "FILE") ||
         !input_read(input, command, command->options.operands.items[0]) ||
-        !input_prepare(input, command, "jit"))
+        !(input->by_plan || input_prepare(input, command, "jit")))
+        return false;
+    if (!input->by_plan && !input_choose_plan(input, command))
         return false;
     const char **names = sides->comparison.names;
     names[0] = context_intern(command->context, stages, (size_t)(comma - stages));
     names[1] = comma + 1;
     for (int side = 0; side < 2; side++) {
-        if (!(sides->graphs[side] =
-                  stage_graph(&input->job, names[side], &command->notes, &command->diagnostic)))
+        if (!(sides->graphs[side] = input->by_plan
+                                        ? input_logged_stage(input, command, names[side])
+                                        : stage_graph(&input->job, names[side], &command->notes,
+                                                      &command->diagnostic)))
             return false;
     }
     diff_graphs(&sides->comparison.diff, sides->graphs[0], sides->graphs[1],
-                input->job.input->nodes.count);
+                input->by_plan ? 0 : input->job.input->nodes.count);
     return true;
 }
 
@@ -129,6 +133,8 @@ bool sides_compare(Sides *sides, Command *command)
     *sides = (Sides){0};
     if (command->options.stages)
         return compare_stages(sides, command);
+    if (command->options.plan.given)
+        return diagnose(&command->diagnostic, "--plan goes with --stages");
     if (!command_expect_operands(command, operands->count < 3 ? 2 : 3, operands->count ? "B" : "A"))
         return false;
     int pipelines = 0, folders = 0;

@@ -98,7 +98,8 @@ void diagnostic_render(const Diagnostic *diagnostic, const char *tool, Buffer *o
     const char *subject = at.source ? at.source->name : tool;
     buffer_printable(out, subject, strlen(subject));
     if (at.source && at.line)
-        buffer_printf(out, ":%d:%d", at.line, MAX(at.column, 1));
+        buffer_printf(out, ":%lld:%d", (long long)at.source->lines_before + at.line,
+                      at.source->columns_before + MAX(at.column, 1));
     buffer_puts(out, ": error: ");
     buffer_printable(out, diagnostic->message, strlen(diagnostic->message));
     buffer_putc(out, '\n');
@@ -117,6 +118,16 @@ const Source *source_from_text(Context *context, const char *name, const char *t
     source->name = context_string(context, name);
     source->length = length - skipped;
     source->text = arena_string(&context->arena, text + skipped, source->length);
+    return source;
+}
+
+const Source *source_excerpt(Context *context, const char *name, const Buffer *text,
+                             int64_t first_line, int first_column)
+{
+    Source *source = ARENA_NEW(&context->arena, Source, 1);
+    *source = (Source){context_string(context, name),
+                       arena_string(&context->arena, buffer_text(text), text->length), text->length,
+                       first_line - 1, first_column - 1};
     return source;
 }
 

@@ -10,6 +10,8 @@ typedef struct {
     const char *name;
     const char *text; /* terminated */
     size_t length;
+    int64_t lines_before; /* in the file that it was cut from */
+    int columns_before;
 } Source;
 
 /* Lines and columns count from 1, columns in bytes. Zero, or no source, means "not known". */
@@ -36,6 +38,9 @@ bool diagnose_unknown(Diagnostic *diagnostic, const char *kind, const char *name
 void diagnostic_render(const Diagnostic *diagnostic, const char *tool, Buffer *out);
 
 const Source *source_from_text(Context *context, const char *name, const char *text, size_t length);
+/* A part of a file, whose errors are reported at the file's own lines and columns. */
+const Source *source_excerpt(Context *context, const char *name, const Buffer *text,
+                             int64_t first_line, int first_column);
 /* The path "-" is standard input. */
 const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic);
 /* The same for an open file, whose first bytes have been read. */

@@ -66,6 +66,14 @@ static Mismatch match_striding(const Tensor *tensor, Datum descriptions)
     return mismatch(MISMATCH_NONE, -1);
 }
 
+Mismatch guard_match_striding(const Graph *graph, NodeId guard, int input, const Tensor *tensor)
+{
+    const Literal *striding = node_attribute(graph, guard, "striding_inputs_desc");
+    return striding && datum_has_items(striding->datum) && input < striding->datum.list->count
+               ? match_striding(tensor, striding->datum.list->items[input])
+               : mismatch(MISMATCH_NONE, -1);
+}
+
 /* A symbol takes the first size that it is met with. `bound` holds where that was. */
 static Mismatch match_symbols(const Evaluator *evaluator, NodeId guard, int input,
                               const TensorType *type, Map *bound)
@@ -105,10 +113,8 @@ static Mismatch match_input(const Evaluator *evaluator, NodeId guard, int input,
         wanted.strides = NULL;
     Mismatch found = guard_match_type(datum.tensor, &wanted);
 
-    const Literal *striding = node_attribute(evaluator->graph, guard, "striding_inputs_desc");
-    if (!found.kind && striding && datum_has_items(striding->datum) &&
-        input < striding->datum.list->count)
-        found = match_striding(datum.tensor, striding->datum.list->items[input]);
+    if (!found.kind)
+        found = guard_match_striding(evaluator->graph, guard, input, datum.tensor);
     return found.kind ? found : match_symbols(evaluator, guard, input, &wanted, bound);
 }
 

@@ -24,6 +24,8 @@ typedef struct {
 
 /* The first thing that `type` says and `tensor` is not. A symbol matches any size. */
 Mismatch guard_match_type(const Tensor *tensor, const TensorType *type);
+/* Whether one input of a dynamic guard is laid out as the guard describes. */
+Mismatch guard_match_striding(const Graph *graph, NodeId guard, int input, const Tensor *tensor);
 
 /* Why a TypeCheck, RequiresGradCheck, TensorExprDynamicGuard or CudaFusionGuard refuses the values
  * that its inputs now have. The kind is MISMATCH_NONE if it lets them pass. */

@@ -71,9 +71,8 @@ static const char *strides_text(Context *context, const TensorType *type)
     return context_take(context, &text);
 }
 
-/* Fills in the kind and the two values, and gives the Python for what was compared. */
-static const char *compare(Context *context, Mismatch mismatch, const TensorType *wanted,
-                           const TensorType *found, FailedGuard *failure)
+const char *guard_compare_types(Context *context, Mismatch mismatch, const TensorType *wanted,
+                                const TensorType *found, FailedGuard *failure)
 {
     int d = mismatch.dimension;
     switch (mismatch.kind) {
@@ -121,8 +120,8 @@ FailedGuard group_failure(const Run *run, int plan, const IdList *arguments,
             ? NULL
             : &tensor_type(context, eval_get(evaluator, value).tensor)->tensor;
     FailedGuard failure;
-    const char *property =
-        compare(context, mismatch, guarded_type(graph, guard, mismatch.input), found, &failure);
+    const char *property = guard_compare_types(
+        context, mismatch, guarded_type(graph, guard, mismatch.input), found, &failure);
     failure.plan = plan;
     failure.argument = value_argument(graph, arguments, value);
     failure.dimension = failure.kind == GUARD_SIZE ? mismatch.dimension : -1;

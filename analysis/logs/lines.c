@@ -238,5 +238,6 @@ bool log_lines_next(LogLines *lines, LogLine *line)
     start[length] = '\0';
     *line = (LogLine){{start, length}, .rank = -1, .number = ++lines->number};
     take_prefix(line);
+    line->column = (int)(line->text.start - start);
     return true;
 }

@@ -17,6 +17,7 @@ typedef struct {
     char level;  /* V, I, W, E or C; a JIT log's DUMP, UPDATE and DEBUG are 'J'; 0 with no prefix */
     double time; /* in seconds, for differences only; or 0 */
     int64_t number;
+    int column; /* the bytes before its text */
 } LogLine;
 
 typedef struct {

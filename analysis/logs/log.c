@@ -93,11 +93,9 @@ static bool feed_folder(Log *log, void *const *states, const char *path, Diagnos
                  path);
     for (int i = 0; i < count; i++) {
         LogLines lines = {0};
-        done =
-            done &&
-            log_lines_open(&lines, context_printf(log->context, "%s/%s", path, entries[i]->d_name),
-                           diagnostic) &&
-            feed(log, states, &lines, diagnostic);
+        log->file = context_printf(log->context, "%s/%s", path, entries[i]->d_name);
+        done = done && log_lines_open(&lines, log->file, diagnostic) &&
+               feed(log, states, &lines, diagnostic);
         log_lines_close(&lines);
         free(entries[i]);
     }
@@ -109,6 +107,7 @@ bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnosti
 {
     void *states[COUNT_OF(readers)] = {0};
     log->name = strcmp(path, "-") == 0 ? "<stdin>" : path;
+    log->file = log->name;
     log->run.observed = true;
     for (int i = 0; readers[i]; i++)
         states[i] = readers[i]->begin(log);
@@ -129,6 +128,9 @@ void log_free(Log *log)
     vec_free(&log->inputs);
     vec_free(&log->graphs);
     inductor_log_free(log->inductor);
+    FOR_EACH (steps, &log->steps)
+        vec_free(steps);
+    vec_free(&log->steps);
     map_free(&log->channels);
     vec_free(&log->ranks);
     vec_free(&log->notes);

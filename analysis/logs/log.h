@@ -32,6 +32,11 @@ typedef struct {
     const char *id;    /* of its compilation, or NULL */
     int64_t line;
     const Source *text; /* NULL unless it was asked for */
+    const char *file, *channel;
+    int rank; /* or -1 */
+    bool is_jit;
+    const char *step; /* its name among the steps of a JIT plan, or NULL */
+    int plan;
 } LoggedGraph;
 
 typedef enum {
@@ -39,6 +44,7 @@ typedef enum {
     LOG_INPUTS = 1 << 1,       /* and the text of Dynamo's own graphs, for the first few frames */
     LOG_KERNELS = 1 << 2,      /* Inductor's scheduling */
     LOG_GRAPHS = 1 << 3,
+    LOG_STEPS = 1 << 4, /* a JIT log's plans, with the text of every step */
 } LogParts;
 
 typedef struct {
@@ -48,12 +54,14 @@ typedef struct {
     int wanted_graph; /* whose text is to be kept, counting from 1 */
 
     const char *name;
+    const char *file; /* that is being read, which in a folder is not the name */
     /* Observed. A plan has an id, a function, and the failed guards that the log names for it. */
     Run run;
     VEC(LimitHit) limits;
     VEC(GraphBreak) breaks;
     VEC(LoggedInput) inputs;
     VEC(LoggedGraph) graphs;
+    VEC(IdList) steps; /* for each plan of a JIT log, its graphs in order */
     struct InductorLog *inductor;
     Map channels;     /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
     StringList ranks; /* a sentence on each way in which ranks differ; the run is the lowest's */
