@@ -1,5 +1,6 @@
 /* Choosing one graph of a log. */
 #include <limits.h>
+#include <strings.h>
 
 #include "analysis/logs/jit.h"
 #include "cli/input.h"
@@ -90,7 +91,7 @@ Graph *input_logged_stage(const Input *input, Command *command, const char *name
         jit_find_step(&input->log, input->logged->plan, name, &command->diagnostic);
     if (!step)
         return NULL;
-    if (strcmp(name, step->step) != 0)
+    if (strcasecmp(name, step->step) != 0)
         context_note(command->context, &command->notes,
                      "the logged graph nearest to '%s' is %s, at line %lld", name, step->step,
                      (long long)step->line);
