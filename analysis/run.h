@@ -55,9 +55,10 @@ typedef struct {
     /* A log has no calls and no job, but says these. */
     const char *id;                  /* FRAME/COMPILE */
     const char *function, *location; /* as the log names them */
-    double seconds;                  /* that compiling took, or 0 */
-    int first_guard, guard_count;    /* among the run's: one for each entry of the cache */
-    bool refused;                    /* by the recompile limit */
+    const char *caller;           /* the user's own line, if the function is a library's; or NULL */
+    double seconds;               /* that compiling took, or 0 */
+    int first_guard, guard_count; /* among the run's: one for each entry of the cache */
+    bool refused;                 /* by the recompile limit */
 } Plan;
 
 /* A call with none of these ran what was compiled already. */

@@ -34,9 +34,12 @@ void log_print_finding(const Log *log, const char *location, const char *code, c
 static void print_function(const LogFunction *function, Screen *screen)
 {
     Buffer text = {0}, place = {0};
+    if (location_print(function->caller, &text))
+        buffer_puts(&text, " calls ");
     buffer_puts(&text, function->name);
     if (location_print(function->location, &place))
         buffer_printf(&text, " (%s)", place.data);
+    buffer_puts(&text, function->caller ? ", which" : "");
     int compiles =
         function->limit ? MAX(function->compiles, function->limit->limit) : function->recompiles;
     buffer_printf(&text,
@@ -89,8 +92,10 @@ static int print_causes(const Log *log, const LogFunction *function, bool all, b
         screen_newline(&block);
     print_function(function, &block);
     if (function->optional)
-        screen_paragraph(&block, 0, STYLE_PLAIN, "It serves calls where %s is None and calls where it is not, and each kind has its own graphs.",
-                         python_source_tidy(log->context, function->optional->input));
+        screen_paragraph(
+            &block, 0, STYLE_PLAIN,
+            "It serves calls where %s is None and calls where it is not, and each kind has its own graphs.",
+            python_source_tidy(log->context, function->optional->input));
     for (; shown < MAX(function->causes.count, 1); shown++) {
         screen_newline(&block);
         if (function->causes.count)

@@ -168,6 +168,7 @@ static LogFunction *function_of(LogReport *report, Map *known, const Plan *plan,
     map_insert(known, in_file, strlen(in_file))->number = place;
     LogFunction *function = &report->functions.items[place - 1];
     function->location = *is_resumed ? function->location : plan->location;
+    function->caller = function->caller ? function->caller : plan->caller;
     return function;
 }
 

@@ -46,11 +46,12 @@ static inline bool cause_is_about_shapes(const LogCause *cause)
 
 /* A function of the user's, with the frames that resume it after its graph breaks. */
 typedef struct {
-    const char *name, *location;
+    const char *name, *location, *caller;
     int compiles, recompiles;
     double seconds; /* that its recompilations took */
     const LimitHit *limit;
-    const FailedGuard *optional; /* on an argument that is sometimes None, though never the nearest */
+    const FailedGuard
+        *optional; /* on an argument that is sometimes None, though never the nearest */
     IdList plans;
     VEC(LogCause) causes; /* that which hit the limit, and then the costliest, first */
     LogFix replayed;      /* for its shapes, tried under pt2; else zero */

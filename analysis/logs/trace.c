@@ -1,5 +1,7 @@
 #include "analysis/logs/trace.h"
 
+#include "analysis/logs/python_text.h"
+
 #include "analysis/logs/dynamo_message.h"
 #include "ir/datum.h"
 
@@ -53,17 +55,30 @@ static void name_plan(const Record *record, Plan *plan, Slice function, const ch
         plan->location = context_printf(record->context, "%s:%d", file, line);
 }
 
+static const char *file_of(const Trace *trace, const cJSON *frame)
+{
+    const MapEntry *file = map_find(
+        &trace->files, (int[]){trace->process, int_field(frame, "filename")}, sizeof(int[2]));
+    return file ? file->pointer : NULL;
+}
+
 /* The stack ends in the frame that is being compiled. */
 static void read_start(Trace *trace, const Record *record)
 {
     if (!has_room(trace, record))
         return;
-    const cJSON *stack = field(record->body, "stack");
-    const cJSON *frame = cJSON_GetArrayItem(stack, cJSON_GetArraySize(stack) - 1);
-    const MapEntry *file = map_find(
-        &trace->files, (int[]){trace->process, int_field(frame, "filename")}, sizeof(int[2]));
-    name_plan(record, process_plan(trace->processes, record->process, record->id),
-              text_field(frame, "name"), file ? file->pointer : NULL, int_field(frame, "line"));
+    const cJSON *stack = field(record->body, "stack"), *last = NULL, *own = NULL;
+    for (const cJSON *frame = stack ? stack->child : NULL; frame; frame = frame->next) {
+        last = frame;
+        own = file_of(trace, frame) && !python_is_library(text_of(file_of(trace, frame))) ? frame
+                                                                                          : own;
+    }
+    Plan *plan = process_plan(trace->processes, record->process, record->id);
+    name_plan(record, plan, text_field(last, "name"), file_of(trace, last),
+              int_field(last, "line"));
+    if (own && own != last)
+        plan->caller =
+            context_printf(record->context, "%s:%d", file_of(trace, own), int_field(own, "line"));
 }
 
 static void read_refusal(Trace *trace, const Record *record, Slice failure)
