@@ -234,7 +234,7 @@ void log_report(LogReport *report, Log *log)
     FOR_EACH (function, &report->functions) {
         vec_sort(&function->causes, compare_causes);
         FOR_EACH (cause, &function->causes)
-            story_tell(log->context, cause);
+            story_tell(log, cause);
         if (function < report->functions.items + REPLAYED_FUNCTIONS)
             log_function_replay(log, function);
     }

@@ -73,6 +73,6 @@ const char *frame_user_function(Context *context, const char *frame, int *line);
 const char *python_source_tidy(Context *context, const char *source);
 Story story_of(const FailedGuard *guard);
 /* Fills in the message and the fix. */
-void story_tell(Context *context, LogCause *cause);
+void story_tell(const Log *log, LogCause *cause);
 /* Where a trace holds the inputs and the graph, rebuilds the calls and tries the shape fixes. */
 void log_function_replay(const Log *log, LogFunction *function);

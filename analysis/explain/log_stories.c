@@ -362,10 +362,23 @@ static void tell(Teller *teller)
     }
 }
 
-void story_tell(Context *context, LogCause *cause)
+/* TorchScript has no marks, and its own rule for when a size becomes a symbol. */
+static void tell_jit_shape(Teller *teller)
 {
+    buffer_puts(&teller->text, teller->first->message);
+    if (teller->cause->story == STORY_SIZE)
+        advise(teller, "fuse for any size from the start",
+               "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 12)])");
+}
+
+void story_tell(const Log *log, LogCause *cause)
+{
+    Context *context = log->context;
     const FailedGuard *first = cause->guards.items[0];
     Teller teller = {context, cause, first, python_source_tidy(context, first->input)};
-    tell(&teller);
+    if (log_has_channel(log, "jit") && cause->story != STORY_TENSOR)
+        tell_jit_shape(&teller);
+    else
+        tell(&teller);
     cause->message = context_take(context, &teller.text);
 }
