@@ -30,7 +30,7 @@ LIBRARIES := libcjson
 # Asks pkg-config at the first use, and only then.
 INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,\
                                          $(shell pkg-config --cflags $(LIBRARIES))))$(INCLUDES)
-LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
+LIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lm
 announce = @mkdir -p $(@D) && $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo) '  $(1) $@'
 QUIET := $(if $(V),,@)
 COMPILE = $(QUIET)$(CC) $(STANDARD) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP
@@ -52,6 +52,8 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 all: $(TOOLS) ## build the tools into build/bin (V=1 shows the commands)
 
 include codegen/codegen.mk
+include viz/viz.mk
+include tui/tui.mk
 include tests/lint.mk
 
 needs-build needs-test needs-lint:

@@ -12,9 +12,13 @@ build  gcc              command -v ${CC:-cc}
 build  libc6-dev        echo '#include <stdio.h>' | ${CC:-cc} -E -
 build  pkg-config       command -v pkg-config
 build  libcjson-dev     pkg-config --exists libcjson
+build  libgraphviz-dev  pkg-config --exists libgvc libcgraph
+build  libncurses-dev   pkg-config --exists ncursesw
 llvm   llvm-19-dev      test -f "$(${LLVM_CONFIG:-llvm-config-19} --includedir)/llvm-c/LLJIT.h"
 test   libcmocka-dev    pkg-config --exists cmocka
 test   python3          command -v ${PYTHON:-python3}
+test   tmux             command -v tmux
+test   chromium         command -v chromium
 lint   clang-format-14  command -v ${CLANG_FORMAT:-clang-format-14}
 lint   clang-tidy-14    command -v ${CLANG_TIDY:-clang-tidy-14}
 lint   libomp-14-dev    echo '#include <omp.h>' | clang-14 -E -

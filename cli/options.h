@@ -8,7 +8,9 @@ typedef enum {
     IRWHY = 1 << 1,
     IRRUN = 1 << 2,
     IRDIFF = 1 << 3,
-    COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF,
+    IRSTEP = 1 << 4,
+    IRVIZ = 1 << 5,
+    COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF | IRSTEP | IRVIZ,
     EVERY_TOOL = COMPILERS,
 } ToolSet;
 

@@ -1,0 +1,26 @@
+/* Drawings of graphs, laid out by Graphviz. */
+#pragma once
+
+#include "analysis/diff/diff.h"
+#include "analysis/trace.h"
+
+typedef enum { DRAW_SVG, DRAW_PNG, DRAW_DOT } DrawFormat;
+
+/* Zeroed, it gives the usual drawing. */
+typedef struct {
+    DrawFormat format;
+    const char *title;
+    bool shows_guards; /* and fallbacks, which are otherwise left out */
+    NodeId focus;      /* if there is one, only the nodes within `depth` edges of it are drawn */
+    int depth;
+    int budget; /* of boxes, past which scopes and repeated blocks are folded; 0 for the default */
+} DrawOptions;
+
+/* Draws the graph of one step, with the fuser's reasons on the edges that it refused. In SVG, the
+ * element of the box that shows node N has id="nN", and the root has a viewBox. `notes` gains what
+ * was folded or left out. */
+bool draw_step(Trace *trace, int step, DrawOptions options, Buffer *out, StringList *notes,
+               Diagnostic *diagnostic);
+/* Both graphs in one, with what was added, removed and changed. */
+bool draw_diff(const Diff *diff, DrawOptions options, Buffer *out, StringList *notes,
+               Diagnostic *diagnostic);
