@@ -29,7 +29,7 @@ LIBRARIES := libcjson
 
 # Asks pkg-config at the first use, and only then.
 INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,\
-                                         $(shell pkg-config --cflags $(LIBRARIES))))$(INCLUDES)
+                                         $(shell pkg-config --cflags-only-I $(LIBRARIES))))$(INCLUDES)
 LIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lm
 announce = @mkdir -p $(@D) && $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo) '  $(1) $@'
 QUIET := $(if $(V),,@)
