@@ -44,7 +44,7 @@ const Source *input_read_log(Input *input, Command *command, Operand *operand)
     bool is_jit = operand->kind == OPERAND_JIT_LOG;
     /* A short file may turn out to be a pasted graph, and standard input cannot be read twice. */
     const Source *whole = operand->lines.ended ? operand_source(operand, command) : NULL;
-    log->wanted = is_jit ? LOG_GRAPHS | LOG_STEPS : LOG_GRAPHS;
+    log->wanted = operand->also_wanted | (is_jit ? LOG_GRAPHS | LOG_STEPS : LOG_GRAPHS);
     log->wanted_graph = wanted.given ? (int)MIN(wanted.value, INT_MAX) : 1;
     if (!operand_read_log(operand, command, log))
         return NULL;

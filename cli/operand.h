@@ -13,7 +13,8 @@ typedef enum {
 typedef struct {
     const char *path;
     OperandKind kind;
-    LogLines lines; /* with no file for a folder */
+    LogLines lines;       /* with no file for a folder */
+    LogParts also_wanted; /* of a log that is read for one of its graphs */
 } Operand;
 
 /* It must be closed even on failure. Only one of the next two may follow. */

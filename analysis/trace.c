@@ -1,0 +1,256 @@
+#include "analysis/logs/jit.h"
+#include "analysis/trace_state.h"
+#include "ir/text/torchscript.h"
+
+/* Snapshots are kept until they add up to this many nodes. Later ones are replayed on demand. */
+enum { SNAPSHOT_NODE_BUDGET = 1000000 };
+
+static bool is_live(const Graph *graph, NodeId node)
+{
+    return node && node < graph->nodes.count && node_block(graph, node) &&
+           graph_node(graph, node)->next && graph_node(graph, node)->previous;
+}
+
+static bool same_values(const Graph *before, const Graph *after, NodeId node)
+{
+    const Node *old = graph_node(before, node), *fresh = graph_node(after, node);
+    if (old->op != fresh->op || old->attributes != fresh->attributes ||
+        old->inputs.count != fresh->inputs.count || old->outputs.count != fresh->outputs.count)
+        return false;
+    for (int i = 0; i < old->inputs.count; i++) {
+        if (node_input(before, node, i) != node_input(after, node, i))
+            return false;
+    }
+    for (int i = 0; i < old->outputs.count; i++) {
+        if (value_type(before, node_output(before, node, i)) !=
+            value_type(after, node_output(after, node, i)))
+            return false;
+    }
+    return true;
+}
+
+static void set_mark(TraceStep *step, StepState *state, NodeId node, NodeMark mark)
+{
+    state->marks[node] = (uint8_t)mark;
+    step->added += mark == MARK_ADDED;
+    step->regrouped += mark == MARK_REGROUPED;
+    step->changed += mark == MARK_CHANGED;
+}
+
+/* Ids are kept from pass to pass, so no matching is needed. */
+static void mark_by_id(TraceStep *step, StepState *state, const Graph *before, const Graph *after)
+{
+    state->marks = NEW(uint8_t, state->mark_count = after->nodes.count);
+    for (NodeId node = 1; node < after->nodes.count; node++) {
+        bool was = is_live(before, node), is = is_live(after, node);
+        bool is_edge = !was && !is && node < before->nodes.count && node_block(after, node);
+        if (was && !is)
+            vec_push(&state->removed, node);
+        else if (is && !was)
+            set_mark(step, state, node, MARK_ADDED);
+        else if (is && node_enclosing_group(before, node) != node_enclosing_group(after, node))
+            set_mark(step, state, node, MARK_REGROUPED);
+        else if ((is || is_edge) && (!same_values(before, after, node) ||
+                                     node_block(before, node) != node_block(after, node)))
+            set_mark(step, state, node, MARK_CHANGED);
+    }
+    step->removed = state->removed.count;
+}
+
+static bool same_order(const Graph *before, const Graph *after)
+{
+    FOR_EACH_NODE_DEEP (node, after, after->root, true) {
+        if (node >= before->nodes.count || node_next(before, node) != node_next(after, node))
+            return false;
+    }
+    return true;
+}
+
+static void add_step(Trace *trace, TraceStep step, StepState state)
+{
+    vec_push(&trace->steps, step);
+    vec_push(&trace->state->steps, state);
+}
+
+static bool add_pass(Trace *trace, Compilation *compilation, Graph **before, int64_t *kept)
+{
+    const PassStep *pass = &compilation->schedule.steps[compilation->done];
+    if (!compilation_advance(compilation, compilation->done + 1))
+        return false;
+    TraceStep step = {pass->name, pass->pass->summary, stage_name(pass->stage)};
+    StepState state = {compilation->done, trace->steps.count};
+    mark_by_id(&step, &state, *before, compilation->graph);
+    bool is_idle = !(step.added || step.removed || step.regrouped || step.changed);
+    if (is_idle && same_order(*before, compilation->graph)) {
+        state.holder = vec_last(&trace->state->steps).holder;
+    } else {
+        step.changed += is_idle; /* nodes only moved */
+        if (*before != state_of(trace, vec_last(&trace->state->steps).holder)->graph)
+            graph_free(*before);
+        *before = graph_clone(compilation->graph);
+        state.graph = (*kept += (*before)->nodes.count) < SNAPSHOT_NODE_BUDGET ? *before : NULL;
+    }
+    add_step(trace, step, state);
+    return true;
+}
+
+bool trace_simulate(Trace *trace, const Job *job, StageProviders providers, Diagnostic *diagnostic)
+{
+    *trace = (Trace){job->input->context, *job, providers, .state = NEW(TraceState, 1)};
+    trace->state->reasons = *job;
+    Compilation compilation;
+    bool done = compilation_begin(&compilation, job, diagnostic);
+    Graph *before = graph_clone(job->input);
+    add_step(trace,
+             (TraceStep){stage_name(STAGE_PARSED), stage_summary(STAGE_PARSED),
+                         stage_name(STAGE_PARSED)},
+             (StepState){job->start, 0, before});
+    for (int64_t kept = 0; done && compilation.done < compilation.schedule.count;)
+        done = add_pass(trace, &compilation, &before, &kept);
+    StepState last = {compilation.done, vec_last(&trace->state->steps).holder};
+    if (before != state_of(trace, last.holder)->graph)
+        graph_free(before);
+    for (int i = 0; done && i < providers.count; i++)
+        add_step(trace,
+                 (TraceStep){providers.items[i].name, providers.items[i].summary,
+                             providers.items[i].name, true},
+                 last);
+    FOR_EACH (note, &compilation.notes)
+        vec_push(&trace->notes, *note);
+    compilation_free(&compilation);
+    return done;
+}
+
+static void mark_by_diff(TraceStep *step, StepState *state, const Graph *before)
+{
+    Diff diff;
+    diff_graphs(&diff, before, state->graph, 0);
+    state->marks = NEW(uint8_t, state->mark_count = state->graph->nodes.count);
+    FOR_EACH (change, &diff.changes) {
+        if (change->after && !state->marks[change->after])
+            set_mark(step, state, change->after,
+                     change->kind == CHANGE_MOVED ? MARK_REGROUPED : MARK_CHANGED);
+    }
+    FOR_EACH_NODE_DEEP (node, state->graph, state->graph->root, true) {
+        step->changed -= !diff.before_of[node] && state->marks[node] == MARK_CHANGED;
+        if (!diff.before_of[node])
+            set_mark(step, state, node, MARK_ADDED);
+    }
+    FOR_EACH_NODE_DEEP (node, before, before->root, true) {
+        if (!diff.after_of[node])
+            vec_push(&state->removed, node);
+    }
+    step->removed = state->removed.count;
+    state->before_of = diff.before_of;
+    state->after_of = diff.after_of;
+    diff.before_of = diff.after_of = NULL;
+    diff_free(&diff);
+}
+
+bool trace_observe(Trace *trace, const Log *log, int plan, const Job *job, Diagnostic *diagnostic)
+{
+    *trace = (Trace){log->context, .state = NEW(TraceState, 1)};
+    JitStepList logged = {0};
+    bool done = jit_plan_steps(log, plan, &logged, diagnostic) &&
+                (logged.count || diagnose(diagnostic, "the log has no graph of plan %d", plan));
+    for (int i = 0; done && i < logged.count; i++) {
+        TraceStep step = {logged.items[i].name, logged.items[i].title, ""};
+        StepState state = {0, i, graph_clone(logged.items[i].graph)};
+        if (i)
+            mark_by_diff(&step, &state, logged.items[i - 1].graph);
+        add_step(trace, step, state);
+    }
+    jit_steps_free(&logged);
+    if (done && job) {
+        trace->state->reasons = *job;
+        diff_graphs(&trace->state->link, vec_last(&trace->state->steps).graph, job->input, 0);
+    }
+    return done;
+}
+
+void trace_free(Trace *trace)
+{
+    TraceState *state = trace->state;
+    if (!state)
+        return;
+    FOR_EACH (step, &state->steps) {
+        step->view.graph = NULL;
+        stage_view_free(&step->view);
+        graph_free(step->graph);
+        free(step->marks);
+        free(step->before_of);
+        free(step->after_of);
+        vec_free(&step->removed);
+    }
+    fusion_report_free(&state->report);
+    diff_free(&state->link);
+    vec_free(&state->steps);
+    vec_free(&trace->steps);
+    vec_free(&trace->notes);
+    free(state);
+    *trace = (Trace){0};
+}
+
+int trace_find(const Trace *trace, const char *name)
+{
+    int found = -1;
+    FOR_EACH (step, &trace->steps) {
+        if (strcmp(step->name, name) == 0 || strcmp(step->stage, name) == 0)
+            found = (int)(step - trace->steps.items);
+    }
+    for (GraphStage stage = STAGE_CLEANUP; found < 0 && stage < GRAPH_STAGE_COUNT; stage++) {
+        if (strcmp(stage_name(stage), name) == 0) /* it has no passes here */
+            return trace->job.input ? trace_find(trace, stage_name(stage - 1))
+                                    : trace->steps.count - 1;
+    }
+    return found < 0 && strcmp(name, stage_name(STAGE_PARSED)) == 0 ? 0 : found;
+}
+
+const Graph *trace_graph(Trace *trace, int step)
+{
+    StepState *state = state_of(trace, state_of(trace, step)->holder);
+    if (!state->graph) {
+        Compilation replay;
+        Diagnostic unused; /* it went through before */
+        for (bool going = compilation_begin(&replay, &trace->job, &unused);
+             going && replay.done < state->place;)
+            going = compilation_advance(&replay, replay.done + 1);
+        state->graph = replay.graph;
+        replay.graph = NULL;
+        compilation_free(&replay);
+    }
+    return state->graph;
+}
+
+const StageView *trace_view(Trace *trace, int step, Diagnostic *diagnostic)
+{
+    bool is_code = trace->steps.items[step].is_code;
+    StepState *state = state_of(trace, is_code ? step : state_of(trace, step)->holder);
+    StageView *view = &state->view;
+    if (state->has_view)
+        return view;
+    view->graph = NULL;
+    stage_view_free(view);
+    *view = (StageView){(Graph *)trace_graph(trace, step), !is_code};
+    if (is_code) {
+        const StageProvider *provider =
+            &trace->providers.items[step - (trace->steps.count - trace->providers.count)];
+        state->has_view =
+            provider->produce(trace->job.program, &trace->job.pipeline.settings, view, diagnostic);
+    } else {
+        torchscript_print(view->graph, &view->text, &view->line_nodes);
+        state->has_view = true;
+    }
+    return state->has_view ? view : NULL;
+}
+
+NodeMark trace_mark(Trace *trace, int step, NodeId node)
+{
+    const StepState *state = state_of(trace, step);
+    return node < state->mark_count ? state->marks[node] : MARK_NONE;
+}
+
+const IdList *trace_removed(Trace *trace, int step)
+{
+    return &state_of(trace, step)->removed;
+}

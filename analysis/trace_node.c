@@ -1,0 +1,128 @@
+/* Following one node through a trace. */
+#include "analysis/effects.h"
+#include "analysis/explain/fusion_print.h"
+#include "analysis/explain/user_source.h"
+#include "analysis/trace_state.h"
+#include "ir/text/torchscript.h"
+
+/* The last, since a node's result is made after what it needs. */
+static NodeId find_descendant(const Graph *graph, NodeId ancestor)
+{
+    NodeId found = 0;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        NodeId origin = node;
+        while (origin > ancestor)
+            origin = graph_node(graph, origin)->origin;
+        found = origin == ancestor && node_kind(graph, node) != PRIM_CONSTANT ? node : found;
+    }
+    return found;
+}
+
+NodeId trace_follow(Trace *trace, int from, NodeId node, int to)
+{
+    if (!trace->job.input) {
+        for (; node && from < to; from++)
+            node = state_of(trace, from + 1)->after_of[node];
+        for (; node && from > to; from--)
+            node = state_of(trace, from)->before_of[node];
+        return node;
+    }
+    const Graph *source = trace_graph(trace, from), *target = trace_graph(trace, to);
+    while (node >= target->nodes.count)
+        node = graph_node(source, node)->origin;
+    return !node || node_block(target, node) ? node : find_descendant(target, node);
+}
+
+FusionReport *trace_fusion(Trace *trace)
+{
+    TraceState *state = trace->state;
+    Diagnostic ignored;
+    if (state->has_report == MAYBE)
+        state->has_report = tristate(
+            state->reasons.input && fusion_report(&state->report, &state->reasons, NULL, &ignored));
+    return state->has_report == YES ? &state->report : NULL;
+}
+
+/* The node that stands for it in the report's graph, or none. */
+static NodeId reported_node(Trace *trace, int step, NodeId node)
+{
+    const FusionReport *report = trace_fusion(trace);
+    if (!report || !node)
+        return 0;
+    const Graph *graph = report->compilation.graph;
+    if (!trace->job.input) {
+        node = trace_follow(trace, step, node, trace->steps.count - 1);
+        node = node ? trace->state->link.after_of[node] : 0;
+    }
+    int fused = trace->job.input
+                    ? trace_graph(trace, trace_find(trace, stage_name(STAGE_FUSION)))->nodes.count
+                    : graph->nodes.count;
+    while (node >= fused)
+        node = graph_node(trace_graph(trace, step), node)->origin;
+    if (!node || node_block(graph, node))
+        return node;
+    return node_is_tensor_operator(graph, node) ? find_descendant(graph, node) : 0;
+}
+
+const Unfused *trace_unfused(Trace *trace, int step, NodeId node)
+{
+    NodeId reported = reported_node(trace, step, node);
+    return reported ? report_entry(trace_fusion(trace), reported) : NULL;
+}
+
+void trace_print_reason(Trace *trace, int step, NodeId node, Screen *screen)
+{
+    const Graph *graph = trace_graph(trace, step);
+    FusionReport *report = trace_fusion(trace);
+    NodeId reported = reported_node(trace, step, node);
+    if (reported && report_entry(report, reported)) {
+        fusion_print_entry(report, report_entry(report, reported), screen);
+        return;
+    }
+    Buffer place = {0};
+    node_print_place(graph, node, &place);
+    screen_paragraph(screen, 0, STYLE_BOLD, "%s%s%s", buffer_text(&place), place.length ? "  " : "",
+                     node_op_name(graph, node));
+    buffer_free(&place);
+    UserSources sources = {graph->context, graph->source};
+    user_source_print(&sources, graph_node(graph, node)->location, screen);
+    user_sources_free(&sources);
+    NodeId group = node_enclosing_group(graph, node);
+    if (reported && report->standings[reported].group)
+        screen_paragraph(screen, 2, STYLE_GOOD, "fused, in %s", report_unit(report, reported));
+    else if (node_is_fusion_group(graph, node) || (group && node_is_fusion_group(graph, group)))
+        screen_paragraph(screen, 2, STYLE_GOOD,
+                         group ? "part of a fusion group"
+                               : "a fusion group, which runs as one kernel");
+    else if (!node_is_tensor_operator(graph, node))
+        screen_paragraph(screen, 2, STYLE_PLAIN,
+                         "not a tensor operator, so there is nothing to fuse");
+    else
+        screen_paragraph(screen, 2, STYLE_PLAIN,
+                         report ? "gone before fusion: its history says where"
+                                : "no reason is known: the graph could not be compiled");
+}
+
+void trace_print_history(Trace *trace, int step, NodeId node, Screen *screen)
+{
+    static const char *const verbs[] = {
+        [MARK_ADDED] = "made", [MARK_REGROUPED] = "regrouped", [MARK_CHANGED] = "changed"};
+    NodeId last = 0;
+    for (int at = 0; at < trace->steps.count && !trace->steps.items[at].is_code; at++) {
+        NodeId own = trace_follow(trace, step, node, at);
+        const char *verb = at == 0 ? (own ? "read" : NULL)
+                           : own   ? verbs[trace_mark(trace, at, own)]
+                           : last  ? "removed"
+                                   : NULL;
+        last = own;
+        if (!verb)
+            continue;
+        Buffer text = {0};
+        if (own)
+            torchscript_print_brief(trace_graph(trace, at), own, &text);
+        screen_printf(screen, STYLE_BOLD, "%-16s ", trace->steps.items[at].name);
+        screen_printf(screen, STYLE_PLAIN, "%-10s%s", verb, buffer_text(&text));
+        screen_newline(screen);
+        buffer_free(&text);
+    }
+}

@@ -1,0 +1,31 @@
+/* What a trace keeps, for the files that implement it. */
+#pragma once
+
+#include "analysis/diff/diff.h"
+#include "analysis/trace.h"
+
+typedef struct {
+    int place;  /* in the schedule */
+    int holder; /* the step whose graph it shows: itself, unless it was idle or is code */
+    Graph *graph;
+    uint8_t *marks; /* by node */
+    int mark_count;
+    IdList removed;
+    NodeId *before_of,
+        *after_of; /* in a log, where ids mean nothing: matches with the step before */
+    StageView view;
+    bool has_view;
+} StepState;
+
+typedef struct TraceState {
+    VEC(StepState) steps;
+    Job reasons; /* that is compiled for them; its input is NULL if there is none */
+    FusionReport report;
+    Diff link; /* in a log: from the last step to the input of `reasons` */
+    Tristate has_report;
+} TraceState;
+
+static inline StepState *state_of(const Trace *trace, int step)
+{
+    return &trace->state->steps.items[step];
+}

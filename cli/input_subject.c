@@ -1,0 +1,30 @@
+#include "cli/input_subject.h"
+
+#include "cli/providers.h"
+
+bool input_read_subject(Input *input, Command *command, const char *path, Subject *subject)
+{
+    Operand operand;
+    *input = (Input){0};
+    *subject = (Subject){strcmp(path, "-") == 0 ? "<stdin>" : path, .plan = -1,
+                         .providers = providers_all()};
+    bool opened = operand_open(&operand, command, path);
+    operand.also_wanted = operand.kind == OPERAND_LOG ? LOG_COMPILATIONS : 0;
+    bool has_graph = opened && input_read_operand(input, command, &operand);
+    operand_close(&operand);
+    const Log *log = &input->log;
+    if (input->logged || (!log->graphs.count && (log->run.plans.count || log->breaks.count)))
+        subject->log = &input->log;
+    if (!has_graph)
+        return subject->log && !input->logged;
+
+    /* A logged plan's steps are shown as they are, and compiled again only for their reasons. */
+    GroupList observed = {0};
+    bool ready = input->by_plan
+                     ? input_prepare_for_reasons(input, command, &observed)
+                     : input_prepare(input, command, "jit") && input_choose_plan(input, command);
+    groups_free(&observed);
+    subject->plan = input->by_plan ? input->logged->plan : -1;
+    subject->job = input->job;
+    return ready;
+}
