@@ -22,7 +22,9 @@ static void follows_nodes_through_the_passes(void **state)
 
     assert_int_equal(trace_removed(&trace, dce)->items[0], dead);
     assert_int_equal(trace_follow(&trace, 0, dead, last), 0);
-    assert_int_equal(trace_follow(&trace, 0, fused, last), fused);
+    assert_int_equal(trace_follow(&trace, 0, fused, last),
+                     support_node(trace_graph(&trace, last), "aten::tanh"));
+    assert_int_equal(trace_follow(&trace, 0, fused, nnc), fused);
     assert_int_equal(trace_mark(&trace, nnc, fused), MARK_REGROUPED);
     assert_int_equal(trace.steps.items[nnc].regrouped, 2);
     assert_ptr_equal(trace_graph(&trace, trace_find(&trace, "unroll")),
@@ -32,7 +34,7 @@ static void follows_nodes_through_the_passes(void **state)
         REASON_MUTATION);
 
     Screen screen = {0};
-    trace_print_reason(&trace, last, fused, &screen);
+    trace_print_reason(&trace, last, trace_follow(&trace, 0, fused, last), &screen);
     trace_print_history(&trace, 0, dead, &screen);
     support_assert_contains(screen.text.data, "fused, in group 0 (tanh, exp)");
     support_assert_contains(screen.text.data, "dce              removed");
