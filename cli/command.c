@@ -85,7 +85,8 @@ static void print_notes(const Command *command)
 {
     enum { NOTE_LIMIT = 10 };
     Screen notes = {0};
-    int count = command->notes.count, shown = command->options.all || count <= NOTE_LIMIT ? count : NOTE_LIMIT - 1;
+    int count = command->notes.count,
+        shown = command->options.all || count <= NOTE_LIMIT ? count : NOTE_LIMIT - 1;
     for (int i = 0; i < shown; i++) {
         screen_printf(&notes, STYLE_PLAIN, "note: %s", command->notes.items[i]);
         screen_newline(&notes);

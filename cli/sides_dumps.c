@@ -52,8 +52,11 @@ static bool explain(Sides *sides, Command *command)
     for (int side = 0; side < 2 && !as_written && !options->stage; side++) {
         if (sides->observed[side].count || !reports[side]->groups.count)
             continue;
-        vec_push(&comparison->remarks, context_printf(command->context,
-                 "%s has not been through the fuser, so its groups cannot be compared.", comparison->names[side]));
+        vec_push(
+            &comparison->remarks,
+            context_printf(command->context,
+                           "%s has not been through the fuser, so its groups cannot be compared.",
+                           comparison->names[side]));
         return true;
     }
     if (as_written)

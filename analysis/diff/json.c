@@ -95,7 +95,9 @@ static void add_causes(const Comparison *comparison, cJSON *causes)
     FOR_EACH (cause, &comparison->causes) {
         /* Texts are interned, so equal settings have equal bytes. */
         size_t size = sizeof(SettingChange) * (size_t)cause->settings.count;
-        if ((size ? map_insert(&told, cause->settings.items, size) : map_insert(&told, cause->message, strlen(cause->message)))->number++)
+        if ((size ? map_insert(&told, cause->settings.items, size)
+                  : map_insert(&told, cause->message, strlen(cause->message)))
+                ->number++)
             continue;
         for (int i = 0; i < MAX(cause->settings.count, 1); i++) {
             cJSON *item = append_setting(causes, cause->settings.count ? cause->settings.items[i]

@@ -15,7 +15,8 @@ static void collect_in(const Graph *graph, BlockId top, GroupList *groups)
         if (!body && !graph_node(graph, node)->subgraph_missing)
             continue;
         FusedGroup group = {
-            context_printf(graph->context, "%s_%d", node_op_name(graph, node), number++), .node = node};
+            context_printf(graph->context, "%s_%d", node_op_name(graph, node), number++),
+            .node = node};
         if (!node_is_fusion_group(graph, node)) {
             if (body && node_kind(graph, node) != PRIM_FALLBACK_GRAPH)
                 collect_in(graph, body, groups);

@@ -82,7 +82,9 @@ def write_served_block(folder: Path, calls: int, shapes: int) -> Path:
     one = out.constant("int", 1)
     value = "%x"
     for line in range(6):
-        value = out.op(line, "add", out.op(line, "mul", out.op(line, "tanh", value), "%x"), "%b", one)
+        value = out.op(
+            line, "add", out.op(line, "mul", out.op(line, "tanh", value), "%x"), "%b", one
+        )
         if line == 2:
             value = out.op(line, "relu", out.op(line, "linear", value, "%w", "%b"))
     path = folder / f"served_{shapes}.ir"
