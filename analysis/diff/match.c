@@ -68,7 +68,8 @@ typedef struct {
     int shared_nodes;
     Inputs *inputs[SIDES]; /* by node */
     IdList pairs;          /* their nodes before, as they were found */
-    int seen[ALL_RULES];   /* how many of the pairs each rule has seen */
+    VEC(bool) settled; /* by pair: its neighbours have their matches, so no rule need look again */
+    int seen[ALL_RULES]; /* how many of the pairs each rule has seen */
     CandidateList nearby;
 } Matcher;
 
@@ -77,6 +78,7 @@ static bool pair_nodes(Matcher *matcher, NodeId before, NodeId after)
     if (!differ_pair(matcher->differ, before, after))
         return false;
     vec_push(&matcher->pairs, before);
+    vec_push(&matcher->settled, false);
     for (int side = 0; side < SIDES; side++) {
         FOR_EACH_EDGE (edge, &matcher->differ->flats[side], side == BEFORE ? before : after) {
             matcher->inputs[side][edge->user].matched += hash_mix(before, edge->port);
@@ -221,11 +223,36 @@ static void offer_users(Matcher *matcher, int side, NodeId node, int rule)
     }
 }
 
+static bool has_free_neighbour(const Matcher *matcher, int side, NodeId node)
+{
+    const Flat *flat = &matcher->differ->flats[side];
+    FOR_EACH_EDGE (edge, flat, node) {
+        if (is_free(matcher, side, edge->user))
+            return true;
+    }
+    for (int i = 0; i < node_input_count(flat->graph, node); i++) {
+        if (is_free(matcher, side, flat_maker(flat, flat_input(flat, node, i))))
+            return true;
+    }
+    return false;
+}
+
+static bool is_settled(Matcher *matcher, int place)
+{
+    bool *settled = &matcher->settled.items[place];
+    return *settled ||
+           (*settled = !has_free_neighbour(matcher, BEFORE, matcher->pairs.items[place]));
+}
+
 static void spread(Matcher *matcher, int rule_count)
 {
     for (int rule = 0; rule < rule_count;) {
         if (matcher->seen[rule] == matcher->pairs.count) {
             rule++;
+            continue;
+        }
+        if (is_settled(matcher, matcher->seen[rule])) {
+            matcher->seen[rule]++;
             continue;
         }
         int known = matcher->pairs.count;
@@ -299,5 +326,6 @@ void differ_match(Differ *differ, int shared_nodes)
     for (int side = 0; side < SIDES; side++)
         free(matcher.inputs[side]);
     vec_free(&matcher.pairs);
+    vec_free(&matcher.settled);
     vec_free(&matcher.nearby);
 }

@@ -162,3 +162,8 @@ static inline Term term_after(Term sequence, int count)
 
 /* `words` are separated by spaces. */
 bool fx_is_among(const char *word, const char *words);
+
+/* `declared` and `type` may be NULL. */
+void fx_assign(FxReader *reader, Slice name, const Type *declared, Term term);
+void fx_add_input(FxReader *reader, Slice name, const Type *type);
+bool fx_listed_node(FxReader *reader);

@@ -1,4 +1,4 @@
-/* The statements of FX text: the Python of print_readable(), and the listing of print(graph). */
+/* The statements of FX text: the Python of print_readable(), and the frame around either form. */
 #include "ir/text/fx.h"
 #include "ir/text/paste.h"
 
@@ -64,7 +64,7 @@ static bool is_results(const FxReader *reader, Term term)
     return term.count <= UNPACK_LIMIT;
 }
 
-static void assign(FxReader *reader, Slice name, const Type *declared, Term term)
+void fx_assign(FxReader *reader, Slice name, const Type *declared, Term term)
 {
     if (term.kind >= TERM_LIST && !is_results(reader, term))
         term = term_value(fx_value(reader, term));
@@ -79,11 +79,11 @@ static void assign(FxReader *reader, Slice name, const Type *declared, Term term
     set_variable(reader, name, term);
 }
 
-static void add_input(FxReader *reader, Slice name, const Type *type)
+void fx_add_input(FxReader *reader, Slice name, const Type *type)
 {
     Graph *graph = reader->graph;
     type = type ? type : type_basic(graph->context, TYPE_TENSOR);
-    assign(reader, name, type, fx_output(reader, block_head(graph, graph->root), type));
+    fx_assign(reader, name, type, fx_output(reader, block_head(graph, graph->root), type));
 }
 
 /* What follows a name: `: "f32[2]"`, a Python type, or nothing. */
@@ -137,7 +137,7 @@ static bool read_signature(FxReader *reader, const Term *arguments)
             return false;
         map_insert(&reader->declared, name.start, name.length)->pointer = type;
         if (!arguments)
-            add_input(reader, name, type);
+            fx_add_input(reader, name, type);
         else if (i < arguments->count)
             set_variable(reader, name, arguments->items[i]);
     }
@@ -167,7 +167,7 @@ static bool read_flattened_inputs(FxReader *reader)
         if (!fx_name(reader, &name) || !read_declared(reader, &type))
             return false;
         const MapEntry *declared = map_find(&reader->declared, name.start, name.length);
-        add_input(reader, name, declared && !type ? declared->pointer : type);
+        fx_add_input(reader, name, declared && !type ? declared->pointer : type);
     }
     scanner->at = slice_end(scanner_rest_of_line(scanner));
     return true;
@@ -238,7 +238,7 @@ static bool read_statement(FxReader *reader)
     reader->position = scanner_position(scanner);
     if (!fx_expression(reader, &term))
         return false;
-    assign(reader, name, type, term);
+    fx_assign(reader, name, type, term);
     return true;
 }
 
@@ -255,111 +255,11 @@ static bool read_python_line(FxReader *reader)
     return true;
 }
 
-/* (args = (%x, 1), kwargs = {alpha: 2}) */
-static bool read_listed_arguments(FxReader *reader, Term *arguments)
-{
-    Scanner *scanner = &reader->scanner;
-    TermList items = {0};
-    reader->bare_strings = true;
-    bool ok =
-        (scanner_accept_text(scanner, "(args = (") || scanner_expected(scanner, "'(args = ('")) &&
-        fx_items(reader, ')', &items) &&
-        (scanner_accept_text(scanner, ", kwargs = {") ||
-         scanner_expected(scanner, "', kwargs = {'")) &&
-        fx_items(reader, '}', &items) && scanner_expect(scanner, ')');
-    reader->bare_strings = false;
-    *arguments = fx_sequence(reader, TERM_TUPLE, items.items, items.count);
-    vec_free(&items);
-    return ok;
-}
-
-/* layer1.0.weight */
-static Term follow_members(FxReader *reader, const char *path)
-{
-    Term term = term_value(reader->self);
-    while (*path) {
-        size_t length = strcspn(path, ".");
-        term = fx_attribute(reader, term, context_intern(reader->graph->context, path, length));
-        path += length + (path[length] == '.');
-    }
-    return term;
-}
-
-static bool read_listed_call(FxReader *reader, Slice kind, const char *target, Term *term)
-{
-    Term arguments = {0};
-    if (slice_is(kind, "get_attr")) {
-        *term = follow_members(reader, target);
-        return true;
-    }
-    if (!read_listed_arguments(reader, &arguments))
-        return false;
-    if (slice_is(kind, "call_function"))
-        return fx_call(reader, (Term){TERM_PATH, .path = target}, arguments, term);
-    if (slice_is(kind, "call_module"))
-        return fx_call(reader, follow_members(reader, target), arguments, term);
-    if (!slice_is(kind, "call_method") || !arguments.count)
-        return diagnose_at(reader->scanner.diagnostic, reader->position,
-                           "expected placeholder, get_attr, call_function, call_module, or "
-                           "call_method with its object");
-    *term = fx_method(reader, target, arguments);
-    return true;
-}
-
-/* %name : [num_users=1] = kind[target=...](...) */
-static bool read_listed_node(FxReader *reader)
-{
-    Scanner *scanner = &reader->scanner;
-    Slice name = {0};
-    const Type *type;
-    if (!scanner_accept(scanner, '%'))
-        return scanner_expected(scanner, "a node or 'return'");
-    if (!fx_name(reader, &name))
-        return false;
-    const char *users = slice_find(scanner_rest_of_line(scanner), "users=");
-    if (!users)
-        return scanner_expected(scanner, "': [num_users=N]'");
-    Slice between = slice_between(scanner->at, users);
-    const char *quote = slice_find(between, "\"");
-    scanner->at = quote ? quote : users;
-    type = slice_find(between, "int [") || slice_find(between, "SymInt [")
-               ? type_basic(scanner->context, TYPE_INT)
-               : NULL;
-    if (quote && !fx_annotation(reader, &type))
-        return false;
-    scanner->at = users + strcspn(users, "]\n");
-    if (!scanner_expect(scanner, ']') || !scanner_expect(scanner, '='))
-        return false;
-    scanner_peek(scanner);
-    reader->position = scanner_position(scanner);
-    Slice kind = scanner_word(scanner);
-    if (!scanner_accept_text(scanner, "[target="))
-        return scanner_expected(scanner, "'[target='");
-    const char *start = scanner->at;
-    while (scanner_word(scanner).length && scanner_accept(scanner, '.'))
-        continue;
-    const char *target = scanner_intern(scanner, slice_between(start, scanner->at));
-    if (scanner->at == start || scanner->at[-1] == '.')
-        return scanner_expected(scanner, "a name");
-    if (!scanner_expect(scanner, ']'))
-        return false;
-    if (slice_is(kind, "placeholder")) {
-        add_input(reader, name, type);
-        scanner->at = slice_end(scanner_rest_of_line(scanner)); /* its default */
-        return true;
-    }
-    Term term = {0};
-    if (!read_listed_call(reader, kind, target, &term))
-        return false;
-    assign(reader, name, type, term);
-    return true;
-}
-
 static bool read_body(FxReader *reader, Term *result)
 {
     Scanner *scanner = &reader->scanner;
     for (skip_blank(reader); !scanner_accept_word(scanner, "return"); skip_blank(reader)) {
-        if (!(reader->is_listing ? read_listed_node(reader) : read_python_line(reader)))
+        if (!(reader->is_listing ? fx_listed_node(reader) : read_python_line(reader)))
             return false;
         if (!scanner_at_line_end(scanner))
             return scanner_expected(scanner, "the end of the line");

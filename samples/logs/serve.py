@@ -1,4 +1,4 @@
-"""A counter and a print, under torch.compile. serve.log is its TORCH_LOGS=recompiles,graph_breaks."""
+"""A counter and a print. serve.log is what TORCH_LOGS=recompiles,graph_breaks gives for it."""
 
 import torch
 from torch import Tensor, nn
