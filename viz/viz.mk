@@ -2,3 +2,13 @@
 
 LIBRARY_SOURCES += $(wildcard viz/*.c)
 LIBRARIES += libgvc libcgraph
+
+# The report's page is compiled in: each file becomes a list of its bytes, with a zero at the end.
+PAGE := $(patsubst %,$(BUILD)/embedded/viz/report.%.inc,html css js)
+STANDARD += -I$(BUILD)/embedded
+
+$(BUILD)/embedded/%.inc: %
+	$(call announce,embed  )
+	$(QUIET){ od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } >$@
+
+$(BUILD)/obj/viz/report.o $(BUILD)/tidy/viz/report.ok: $(PAGE)

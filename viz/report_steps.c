@@ -1,0 +1,153 @@
+#include "viz/report_steps.h"
+
+#include <stdio.h>
+
+#include "ir/text/json.h"
+
+/* In nodes, summed over the steps of a report. */
+enum {
+    TEXT_BUDGET = 60000,
+    REASON_BUDGET = 20000,
+    DRAWING_BUDGET = 5000,
+    CODE_BUDGET = 3000,
+    LEAST_COST = 50, /* of a step, however small its graph */
+};
+
+/* One step that is being written. */
+typedef struct {
+    ReportSteps *shared;
+    Trace *trace;
+    int step, cost;
+    bool is_start;
+    cJSON *view;
+    StringList notes;
+} Sheet;
+
+static void add_shared_text(ReportSteps *shared, cJSON *object, const char *key, const char *text)
+{
+    MapEntry *entry = map_insert(&shared->places, text, strlen(text));
+    if (!entry->number) {
+        entry->number = shared->places.count;
+        cJSON_AddItemToArray(shared->texts, cJSON_CreateString(text));
+    }
+    cJSON_AddNumberToObject(object, key, (double)(entry->number - 1));
+}
+
+static bool can_afford(Sheet *sheet, int64_t *spent, int budget, const char *what)
+{
+    if (sheet->is_start || *spent + sheet->cost <= budget) {
+        *spent += sheet->cost;
+        return true;
+    }
+    Context *context = sheet->trace->context;
+    context_note(context, &sheet->notes,
+                 "%s left out to keep the report small: --stage %s holds this step in full", what,
+                 sheet->trace->steps.items[sheet->step].name);
+    context_note(context, sheet->shared->notes,
+                 "to keep the report small, some steps have their %s left out", what);
+    return false;
+}
+
+static void add_drawing(Sheet *sheet)
+{
+    DrawOptions options = sheet->shared->options;
+    options.format = DRAW_SVG;
+    options.title = NULL;
+    options.focus = sheet->is_start ? options.focus : 0;
+    Buffer svg = {0};
+    Diagnostic failure;
+    if (draw_step(sheet->trace, sheet->step, options, &svg, &sheet->notes, &failure))
+        add_shared_text(sheet->shared, sheet->view, "drawing", buffer_text(&svg));
+    else
+        context_note(sheet->trace->context, &sheet->notes, "not drawn: %s", failure.message);
+    buffer_free(&svg);
+}
+
+static void add_nodes(Sheet *sheet, const Graph *graph)
+{
+    bool has_reasons = can_afford(sheet, &sheet->shared->spent.reasons, REASON_BUDGET, "reasons");
+    cJSON *marks = cJSON_AddObjectToObject(sheet->view, "marks");
+    cJSON *reasons = cJSON_AddObjectToObject(sheet->view, "reasons");
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        char key[16];
+        snprintf(key, sizeof key, "%d", node);
+        NodeMark mark = trace_mark(sheet->trace, sheet->step, node);
+        if (mark != MARK_NONE)
+            cJSON_AddNumberToObject(marks, key, mark);
+        if (!has_reasons)
+            continue;
+        Screen screen = {.colored = true};
+        trace_print_reason(sheet->trace, sheet->step, node, &screen);
+        add_shared_text(sheet->shared, reasons, key, buffer_text(&screen.text));
+        buffer_free(&screen.text);
+    }
+}
+
+static void fill_view(Sheet *sheet, const Graph *graph)
+{
+    ReportSteps *shared = sheet->shared;
+    bool is_code = sheet->trace->steps.items[sheet->step].is_code;
+    if (is_code ? !can_afford(sheet, &shared->spent.code, CODE_BUDGET, "code")
+                : !can_afford(sheet, &shared->spent.text, TEXT_BUDGET, "text"))
+        return;
+    Diagnostic failure;
+    const StageView *view = trace_view(sheet->trace, sheet->step, &failure);
+    if (!view) {
+        context_note(sheet->trace->context, &sheet->notes, "%s", failure.message);
+        return;
+    }
+    add_shared_text(shared, sheet->view, "text", buffer_text(&view->text));
+    cJSON_AddItemToObject(sheet->view, "line_nodes",
+                          cJSON_CreateIntArray(view->line_nodes.items, view->line_nodes.count));
+    FOR_EACH (note, &view->notes)
+        vec_push(&sheet->notes, *note);
+    if (!is_code && can_afford(sheet, &shared->spent.drawings, DRAWING_BUDGET, "drawing"))
+        add_drawing(sheet);
+    add_nodes(sheet, graph);
+}
+
+static void add_view(ReportSteps *shared, Trace *trace, int step, bool is_start, cJSON *steps)
+{
+    Sheet sheet = {shared, trace, step, LEAST_COST, is_start};
+    sheet.view = cJSON_AddObjectToObject(cJSON_GetArrayItem(steps, step), "view");
+    const Graph *graph = trace_graph(trace, step);
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true)
+        sheet.cost++;
+    fill_view(&sheet, graph);
+    json_add_texts(sheet.view, "notes", &sheet.notes);
+    vec_free(&sheet.notes);
+}
+
+/* An idle step has no view: the page shows the one before it. */
+static bool has_view(const Trace *trace, int place)
+{
+    const TraceStep *step = &trace->steps.items[place];
+    return place == 0 || step->is_code || step->added || step->removed || step->regrouped ||
+           step->changed;
+}
+
+cJSON *report_steps_json(ReportSteps *shared, Trace *trace, int start)
+{
+    cJSON *object = cJSON_CreateObject(), *steps = cJSON_AddArrayToObject(object, "steps");
+    FOR_EACH (step, &trace->steps) {
+        cJSON *item = json_append_object(steps);
+        json_add_text(item, "name", step->name);
+        json_add_text(item, "summary", step->summary);
+        json_add_text(item, "stage", step->stage);
+        cJSON_AddNumberToObject(item, "added", step->added);
+        cJSON_AddNumberToObject(item, "removed", step->removed);
+        cJSON_AddNumberToObject(item, "regrouped", step->regrouped);
+        cJSON_AddNumberToObject(item, "changed", step->changed);
+    }
+    while (!has_view(trace, start))
+        start--;
+    add_view(shared, trace, start, true, steps);
+    for (int step = 0; step < trace->steps.count; step++) {
+        if (step != start && has_view(trace, step))
+            add_view(shared, trace, step, false, steps);
+    }
+    cJSON_AddNumberToObject(object, "start", start);
+    cJSON_AddBoolToObject(object, "keeps_ids", trace->job.input != NULL);
+    json_add_texts(object, "notes", &trace->notes);
+    return object;
+}
