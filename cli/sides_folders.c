@@ -38,9 +38,10 @@ static bool list_steps(Command *command, const char *folder, StepFiles *files)
     }
     closedir(directory);
     vec_sort(files, compare_files);
-    return files->count ||
-           diagnose(&command->diagnostic,
-                    "%s has no dumps such as 01-dce.ir: write them with irdump --dump-dir", folder);
+    if (!files->items)
+        diagnose(&command->diagnostic,
+                 "%s has no dumps such as 01-dce.ir: write them with irdump --dump-dir", folder);
+    return files->items;
 }
 
 static bool are_same(Command *command, const StepFile *a, const StepFile *b, bool *same)

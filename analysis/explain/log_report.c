@@ -83,7 +83,7 @@ static int nearness(History *history, const Plan *plan, const FailedGuard *guard
 
 static FailedGuard *find_nearest(History *history, Run *run, const Plan *plan)
 {
-    FailedGuard *guards = run->guards.items + plan->first_guard, *nearest = NULL;
+    FailedGuard *guards = run->guards.items + plan->first_guard, *nearest = guards;
     for (FailedGuard *guard = guards; guard < guards + plan->guard_count; guard++) {
         if (guard->decisive)
             return guard;

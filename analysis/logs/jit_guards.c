@@ -155,7 +155,7 @@ static bool find_shared_symbol(const Parent *parent, NodeId call, const JitTypeL
             Binding here = {context_printf(context, "%s.size(%d)", origin.name, d),
                             now->tensor.sizes[d]};
             MapEntry *place = map_insert(&places, &was->tensor.sizes[d], sizeof(int64_t));
-            if (!place->number) {
+            if (!place->number || !bindings.items) {
                 vec_push(&bindings, here);
                 place->number = bindings.count;
             }

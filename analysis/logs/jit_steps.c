@@ -49,7 +49,7 @@ static const char *name_from_title(Context *context, const char *title)
     Slice words = slice_trim((Slice){title, strcspn(title, ",(:")});
     for (size_t i = 0; i < words.length; i++)
         buffer_putc(&name, (char)(is_word_character(words.start[i]) ? words.start[i] : '-'));
-    if (starts_with(title, "Before "))
+    if (name.data && starts_with(title, "Before "))
         name.data[0] = 'b';
     return context_take(context, &name);
 }
@@ -107,7 +107,7 @@ static const LoggedGraph *step_named(const Log *log, int plan, const char *name)
 {
     FOR_EACH (index, &log->steps.items[plan]) {
         const LoggedGraph *graph = &log->graphs.items[*index];
-        if (strcasecmp(graph->step, name) == 0 || strcasecmp(graph->title, name) == 0)
+        if (graph && (strcasecmp(graph->step, name) == 0 || strcasecmp(graph->title, name) == 0))
             return graph;
     }
     return NULL;

@@ -23,7 +23,7 @@ static void refill(LogLines *lines)
 {
     Buffer *window = &lines->window;
     size_t kept = MIN(window->length - lines->next, LINE_LIMIT);
-    if (window->capacity <= kept + WINDOW_SIZE)
+    if (!window->data || window->capacity <= kept + WINDOW_SIZE)
         window->data = memory_resize(window->data, window->capacity = kept * 2 + WINDOW_SIZE + 1);
     memmove(window->data, window->data + lines->next, kept);
     size_t got = fread(window->data + kept, 1, WINDOW_SIZE, lines->file);
