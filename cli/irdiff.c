@@ -1,23 +1,43 @@
 /* irdiff: what changed between two graphs or two pipelines, and why. */
 #include "cli/sides.h"
 #include "ir/text/json.h"
+#include "viz/draw.h"
+
+static bool answer(Command *command, const Comparison *comparison, const DrawFormat *format)
+{
+    const Options *options = &command->options;
+    if (format) {
+        const char *title = context_printf(command->context, "from %s to %s", comparison->names[0],
+                                           comparison->names[1]);
+        return draw_diff(&comparison->diff, (DrawOptions){*format, title}, &command->answer.text,
+                         &command->notes, &command->diagnostic);
+    }
+    if (options->json)
+        json_finish(comparison_json(comparison), &command->answer.text);
+    else
+        comparison_print(comparison,
+                         (DiffLayout){options->side_by_side, options->all, command_width()},
+                         &command->answer);
+    return true;
+}
 
 static Status run(Command *command)
 {
     const Options *options = &command->options;
-    if (sides_are_logs(command))
-        return sides_diff_logs(command);
+    DrawFormat format;
+    bool draws = options->output && !options->json && draw_format_of(options->output, &format);
+    if (sides_are_logs(command)) {
+        if (!draws)
+            return sides_diff_logs(command);
+        diagnose(&command->diagnostic,
+                 "logs are compared by what they report, which has no drawing");
+        return STATUS_ERROR;
+    }
     Sides sides;
     Status status = STATUS_ERROR;
-    if (sides_compare(&sides, command)) {
-        if (options->json)
-            json_finish(comparison_json(&sides.comparison), &command->answer.text);
-        else
-            comparison_print(&sides.comparison,
-                             (DiffLayout){options->side_by_side, options->all, command_width()},
-                             &command->answer);
+    if (sides_compare(&sides, command) &&
+        answer(command, &sides.comparison, draws ? &format : NULL))
         status = comparison_is_same(&sides.comparison) ? STATUS_FINE : STATUS_CHECK_FAILED;
-    }
     sides_free(&sides);
     return status;
 }
@@ -36,7 +56,8 @@ int main(int count, char **arguments)
         "  irdiff old.ir new.ir\n"
         "  irdiff v1.6 v2.13 model.ir\n"
         "  irdiff jit jit+fuse_reductions=true model.ir\n"
-        "  irdiff --stages parsed,cleanup model.ir\n",
+        "  irdiff --stages parsed,cleanup model.ir\n"
+        "  irdiff old.ir new.ir -o diff.svg\n",
         run};
     (void)count;
     return command_main(&tool, arguments);

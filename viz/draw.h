@@ -6,12 +6,18 @@
 
 typedef enum { DRAW_SVG, DRAW_PNG, DRAW_DOT } DrawFormat;
 
+enum { DRAW_USUAL_BUDGET = 60, DRAW_BUDGET_LIMIT = 500 };
+
+/* By the ending of a file's name. False if that is no drawing's. */
+bool draw_format_of(const char *path, DrawFormat *format);
+
 /* Zeroed, it gives the usual drawing. */
 typedef struct {
     DrawFormat format;
     const char *title;
     bool shows_guards; /* and fallbacks, which are otherwise left out */
     NodeId focus;      /* if there is one, only the nodes within `depth` edges of it are drawn */
+    int focus_output;  /* which of its outputs, where they are drawn apart, as inputs are */
     int depth;
     int budget; /* of boxes, past which scopes and repeated blocks are folded; 0 for the default */
 } DrawOptions;

@@ -1,0 +1,215 @@
+/* A picture in the DOT language. The colours are Okabe and Ito's, and each comes with a shape, a
+ * line or a sign of its own. Users' text only ever goes into HTML-like labels. */
+#include "ir/columns.h"
+#include "viz/picture.h"
+
+enum { BOX_COLUMNS = 40, CAPTION_COLUMNS = 100, LINE_LIMIT = 5, NOTE_LIMIT = 6 };
+
+typedef struct {
+    const char *meaning, *sign, *line, *fill, *attributes;
+} Look;
+
+static const Look box_looks[BOX_KIND_COUNT] = {
+    [BOX_OPERATOR] = {"not fused", "", "#555555", "#ffffff", ""},
+    [BOX_PORT] = {NULL, "", "#555555", "#eeeeee", ", shape=ellipse, margin=0.03"},
+    [BOX_FUSED] = {"fused, in a group's frame", "", "#0072b2", "#cfe8f8",
+                   ", style=\"filled,rounded\""},
+    [BOX_REFUSED] = {"refused by the fuser", "× ", "#d55e00", "#fbe6d5", ", penwidth=2"},
+    [BOX_GUARD] = {"guard", "? ", "#cc79a7", "#f7e6ef", ", shape=octagon"},
+    [BOX_FOLDED] = {"folded", "» ", "#555555", "#fbf8d0", ", shape=box3d"},
+    [BOX_ADDED] = {"added", "+ ", "#009e73", "#d0f0e6", ", penwidth=2"},
+    [BOX_REMOVED] = {"removed", "− ", "#d55e00", "#fbe6d5", ", style=\"filled,dashed\""},
+    [BOX_CHANGED] = {"changed", "~ ", "#e69f00", "#fcefd0", ", penwidth=2"},
+};
+
+static const char *const cluster_looks[CLUSTER_KIND_COUNT] = {
+    [CLUSTER_BLOCK] = "style=dashed; color=\"#555555\"; fontcolor=\"#333333\"; penwidth=1",
+    [CLUSTER_GROUP] = "style=\"rounded,filled\"; color=\"#0072b2\"; fillcolor=\"#f2f9fd\"; "
+                      "fontcolor=\"#0072b2\"; penwidth=2",
+    [CLUSTER_SCOPE] = "style=solid; color=\"#bbbbbb\"; fontcolor=\"#333333\"; penwidth=1",
+};
+
+static const Look edge_looks[] = {
+    [EDGE_DATA] = {.sign = "", .attributes = ""},
+    [EDGE_CONTROL] = {.sign = "", .attributes = "style=dotted"},
+    [EDGE_REFUSED] = {.sign = "× ",
+                      .attributes = "style=dashed, penwidth=2, color=\"#d55e00\", "
+                                    "fontcolor=\"#a84a00\""},
+    [EDGE_ADDED] = {.sign = "", .attributes = "penwidth=2.5, color=\"#009e73\""},
+    [EDGE_REMOVED] = {.sign = "", .attributes = "style=dashed, color=\"#d55e00\""},
+};
+
+/* The length of the character at `text`, or 0 if it is malformed or XML forbids it. */
+static size_t character_length(const unsigned char *text, size_t left)
+{
+    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+    if (text[0] < 0x80)
+        return text[0] >= ' ' && text[0] != 0x7f;
+    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+    if (text[0] < 0xc2 || text[0] > 0xf4 || length > left)
+        return 0;
+    uint32_t code = text[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    bool is_character = code <= 0x10ffff && !is_surrogate && (code | 1) != 0xffff;
+    return code >= least[length] && is_character ? length : 0;
+}
+
+/* Graphviz expands \N and its like even in these labels, so backslashes are doubled. Its lexer
+ * mangles a bare ], so that is an entity too. */
+static void print_escaped(const char *text, size_t length, Buffer *out)
+{
+    for (size_t i = 0; i < length;) {
+        size_t size = character_length((const unsigned char *)text + i, length - i);
+        if (!size)
+            buffer_printf(out, "\\\\x%02x", (unsigned char)text[i]);
+        else if (text[i] == '\\')
+            buffer_puts(out, "\\\\");
+        else if (strchr("&<>\"]", text[i]))
+            buffer_printf(out, "&#%d;", text[i]);
+        else
+            buffer_append(out, text + i, size);
+        i += MAX(size, 1);
+    }
+}
+
+/* Broken at spaces where there are any, and cut short after a few lines. */
+static void print_wrapped(const char *text, int columns, Buffer *out)
+{
+    if (!*text)
+        buffer_putc(out, ' '); /* an empty element is a syntax error */
+    for (int line = 0; *text && line < LINE_LIMIT; line++) {
+        size_t fitting = MIN(columns_fit(text, columns), 4 * (size_t)columns), length = fitting;
+        while (length && text[length] && text[length] != ' ')
+            length--;
+        length = length ? length : MAX(fitting, 1);
+        buffer_puts(out, line ? "<br/>" : "");
+        print_escaped(text, length, out);
+        text += length + (text[length] == ' ');
+    }
+    buffer_puts(out, *text ? "…" : "");
+}
+
+static void print_small_line(const char *text, Buffer *out)
+{
+    if (!text)
+        return;
+    buffer_puts(out, "<br/><font point-size=\"10\">");
+    print_wrapped(text, BOX_COLUMNS, out);
+    buffer_puts(out, "</font>");
+}
+
+static void print_box(const Box *box, int place, Buffer *out)
+{
+    const Look *look = &box_looks[box->kind];
+    buffer_printf(out, "  b%d [label=<%s", place, look->sign);
+    print_wrapped(box->title, BOX_COLUMNS, out);
+    print_small_line(box->detail, out);
+    print_small_line(box->remark, out);
+    buffer_putc(out, '>');
+    if (box->node)
+        buffer_printf(out, ", id=n%d", box->node);
+    if (box->kind != BOX_OPERATOR)
+        buffer_printf(out, ", color=\"%s\", fillcolor=\"%s\"", look->line, look->fill);
+    buffer_printf(out, "%s%s]\n", look->attributes, box->is_focus ? ", peripheries=2" : "");
+}
+
+static bool cluster_holds(const Picture *picture, int cluster, int inner)
+{
+    while (inner > cluster)
+        inner = picture->clusters.items[inner].parent;
+    return inner == cluster;
+}
+
+/* Closes and opens clusters to get from one to another. */
+static void change_cluster(const Picture *picture, int from, int to, Buffer *out)
+{
+    if (from == to)
+        return;
+    if (!cluster_holds(picture, from, to)) {
+        buffer_puts(out, "  }\n");
+        change_cluster(picture, picture->clusters.items[from].parent, to, out);
+        return;
+    }
+    const Cluster *cluster = &picture->clusters.items[to];
+    change_cluster(picture, from, cluster->parent, out);
+    buffer_printf(out, "  subgraph cluster_%d {\n  label=<", to);
+    print_wrapped(cluster->title, 2 * BOX_COLUMNS, out);
+    buffer_printf(out, ">; id=%c%d; %s\n", cluster->node ? 'n' : 'c',
+                  cluster->node ? cluster->node : to, cluster_looks[cluster->kind]);
+}
+
+static void print_edge(const Edge *edge, Buffer *out)
+{
+    const Look *look = &edge_looks[edge->kind];
+    buffer_printf(out, "  b%d -> b%d [", edge->from, edge->to);
+    if (edge->shape || edge->remark) {
+        buffer_puts(out, "label=< ");
+        if (edge->shape)
+            print_wrapped(edge->shape, BOX_COLUMNS, out);
+        if (edge->remark) {
+            buffer_printf(out, "%s%s", edge->shape ? "<br/> " : "", look->sign);
+            print_wrapped(edge->remark, BOX_COLUMNS, out);
+        }
+        buffer_puts(out, *look->attributes ? ">, " : ">");
+    }
+    buffer_printf(out, "%s]\n", look->attributes);
+}
+
+static void print_caption_row(const char *text, int points, Buffer *out)
+{
+    buffer_printf(out, "    <tr><td><font point-size=\"%d\">", points);
+    print_wrapped(text, CAPTION_COLUMNS, out);
+    buffer_puts(out, "</font></td></tr>\n");
+}
+
+/* The title, a legend of the kinds of box that are there, and the notes. */
+static void print_caption(const Picture *picture, const char *title, Buffer *out)
+{
+    bool used[BOX_KIND_COUNT] = {0};
+    for (int i = 1; i < picture->boxes.count; i++)
+        used[picture->boxes.items[i].kind] = true;
+    buffer_puts(out, "  label=<<table border=\"0\" cellspacing=\"0\">\n");
+    if (title)
+        print_caption_row(title, 15, out);
+    buffer_puts(out, "    <tr><td><table border=\"0\" cellspacing=\"5\" cellpadding=\"3\"><tr>\n");
+    for (int kind = 0; kind < BOX_KIND_COUNT; kind++) {
+        const Look *look = &box_looks[kind];
+        if (used[kind] && look->meaning)
+            buffer_printf(out, "    <td border=\"1\" color=\"%s\" bgcolor=\"%s\">%s%s</td>\n",
+                          look->line, look->fill, look->sign, look->meaning);
+    }
+    buffer_puts(out, "    <td>• an argument that comes by an edge</td></tr></table></td></tr>\n");
+    for (int i = 0; i < MIN(picture->notes.count, NOTE_LIMIT); i++)
+        print_caption_row(picture->notes.items[picture->notes.count - 1 - i], 11, out);
+    buffer_puts(out, "  </table>>\n");
+}
+
+void picture_print_dot(const Picture *picture, const char *title, Buffer *out)
+{
+    buffer_puts(
+        out,
+        "digraph irscope {\n"
+        "  graph [fontname=Helvetica, fontsize=11, labelloc=t, labeljust=l, pad=0.15,\n"
+        "         ranksep=0.25, nodesep=0.3, newrank=true, nslimit=4, nslimit1=4, mclimit=0.5]\n"
+        "  node [fontname=Helvetica, fontsize=13, shape=box, style=filled, height=0.3,\n"
+        "        color=\"#555555\", fillcolor=white]\n"
+        "  edge [fontname=Helvetica, fontsize=10, arrowsize=0.7, color=\"#555555\",\n"
+        "        fontcolor=\"#444444\"]\n");
+    int cluster = 0;
+    for (int i = 1; i < picture->boxes.count; i++) {
+        const Box *box = &picture->boxes.items[i];
+        change_cluster(picture, cluster, box->cluster, out);
+        cluster = box->cluster;
+        print_box(box, i, out);
+    }
+    change_cluster(picture, cluster, 0, out);
+    FOR_EACH (edge, &picture->edges)
+        print_edge(edge, out);
+    print_caption(picture, title, out);
+    buffer_puts(out, "}\n");
+}

@@ -1,0 +1,108 @@
+#include "viz/draw.h"
+
+#include <gvc.h>
+
+#include "viz/picture.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* Graphviz and the font libraries under it keep memory that nothing can free. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libgvc\nleak:libgvplugin\nleak:libcgraph\nleak:libpathplan\nleak:libpango\n"
+           "leak:libfontconfig\n";
+}
+
+const char *__lsan_default_options(void);
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+#endif
+
+static int ignore_message(char *message) /* NOLINT(readability-non-const-parameter) */
+{
+    (void)message;
+    return 0;
+}
+
+static bool render(const Buffer *dot, DrawFormat format, Buffer *out, Diagnostic *diagnostic)
+{
+    const char *name = format == DRAW_PNG ? "png" : "svg";
+    agusererrf handler = agseterrf(ignore_message);
+    GVC_t *graphviz = gvContext();
+    Agraph_t *graph = agmemread(buffer_text(dot));
+    if (graph && format == DRAW_PNG) /* in inches: a larger one is scaled down */
+        agsafeset(graph, "size", "100,100", "");
+    char *data = NULL;
+    unsigned length = 0;
+    bool is_laid_out = graph && gvLayout(graphviz, graph, "dot") == 0;
+    bool is_drawn = is_laid_out && gvRenderData(graphviz, graph, name, &data, &length) == 0;
+    if (is_drawn)
+        buffer_append(out, data, length);
+    gvFreeRenderData(data);
+    if (is_laid_out)
+        gvFreeLayout(graphviz, graph);
+    if (graph)
+        agclose(graph);
+    gvFreeContext(graphviz);
+    agseterrf(handler);
+    return is_drawn ||
+           diagnose(diagnostic, "Graphviz could not draw this as %s; -o FILE.dot needs no layout",
+                    name);
+}
+
+/* Cuts the picture down to size, writes it, and frees it. */
+static bool finish(Picture *picture, DrawOptions options, Buffer *out, StringList *notes,
+                   Diagnostic *diagnostic)
+{
+    if (options.focus)
+        picture_focus(picture, options.depth);
+    picture_fold(picture,
+                 options.budget > 0 ? MIN(options.budget, DRAW_BUDGET_LIMIT) : DRAW_USUAL_BUDGET);
+    picture_bound_edges(picture);
+    FOR_EACH (note, &picture->notes)
+        context_note(picture->context, notes, "%s", *note);
+    Buffer dot = {0};
+    picture_print_dot(picture, options.title, options.format == DRAW_DOT ? out : &dot);
+    bool is_drawn = options.format == DRAW_DOT || render(&dot, options.format, out, diagnostic);
+    buffer_free(&dot);
+    picture_free(picture);
+    return is_drawn;
+}
+
+bool draw_step(Trace *trace, int step, DrawOptions options, Buffer *out, StringList *notes,
+               Diagnostic *diagnostic)
+{
+    const Graph *graph = trace_graph(trace, step);
+    if (!graph)
+        return diagnose(diagnostic, "%s has no graph to draw", trace->steps.items[step].name);
+    Picture picture;
+    picture_build(&picture, graph, options);
+    picture_add_reasons(&picture, trace, step);
+    return finish(&picture, options, out, notes, diagnostic);
+}
+
+bool draw_diff(const Diff *diff, DrawOptions options, Buffer *out, StringList *notes,
+               Diagnostic *diagnostic)
+{
+    if (!diff->before || !diff->after)
+        return diagnose(diagnostic, "there are no two graphs to draw");
+    Picture picture;
+    picture_build_diff(&picture, diff, options);
+    return finish(&picture, options, out, notes, diagnostic);
+}
+
+bool draw_format_of(const char *path, DrawFormat *format)
+{
+    static const char *const endings[] = {
+        [DRAW_SVG] = ".svg", [DRAW_PNG] = ".png", [DRAW_DOT] = ".dot"};
+    const char *ending = strrchr(path, '.');
+    for (int i = 0; ending && i < COUNT_OF(endings); i++)
+        if (strcasecmp(ending, endings[i]) == 0) {
+            *format = (DrawFormat)i;
+            return true;
+        }
+    return false;
+}

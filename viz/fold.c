@@ -1,0 +1,387 @@
+/* Folding a picture to fit a budget. It starts as one closed part, and parts are opened, the
+ * weightiest first, while there is room. A part is a range of boxes, so folding makes no cycle. */
+#include "viz/picture.h"
+
+enum { PERIOD_LIMIT = 128, LEAST_REPEATED = 8, RUN_COUNT = 12, NAMED_OPERATORS = 3 };
+
+typedef struct {
+    int first, end;
+    int cluster;       /* that it stands in */
+    int own;           /* the cluster that it is, or 0 */
+    const char *scope; /* that all its boxes are in, up to `scope_length` */
+    int scope_length;
+    bool is_module; /* it is one call of that scope */
+    int repeats;    /* it is so many copies of what comes before it */
+    uint64_t hash;
+    int first_child, child_count; /* once it is open */
+    bool is_settled;
+} Part;
+
+typedef VEC(Part) PartList;
+
+typedef struct {
+    Picture *picture, folded;
+    PartList parts;
+    int *places;
+    int modules, repeats, runs; /* folded boxes of each sort */
+} Folder;
+
+static int part_size(const Part *part)
+{
+    return part->end - part->first;
+}
+
+static bool ends_module(char character)
+{
+    return character == '/' || !character;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t more)
+{
+    return (hash ^ more ^ (hash >> 29)) * 0x100000001b3U;
+}
+
+/* Lengthens `part` over the one that follows it. */
+static void join(Part *part, const Part *next)
+{
+    int shared = 0;
+    for (int i = 0; i <= MIN(part->scope_length, next->scope_length); i++) {
+        if (ends_module(part->scope[i]) && ends_module(next->scope[i]))
+            shared = i;
+        if (part->scope[i] != next->scope[i])
+            break;
+    }
+    *part = (Part){part->first,
+                   next->end,
+                   part->cluster,
+                   .scope = part->scope,
+                   .scope_length = shared,
+                   .hash = mix(part->hash, next->hash)};
+}
+
+static Part joined(const Part *parts, int count)
+{
+    Part whole = parts[0];
+    for (int i = 1; i < count; i++)
+        join(&whole, &parts[i]);
+    return whole;
+}
+
+/* The child of `cluster` that holds the box, or 0 if it stands there itself. */
+static int child_holding(const Picture *picture, int cluster, const Box *box)
+{
+    int child = 0;
+    for (int at = box->cluster; at && at != cluster; at = picture->clusters.items[at].parent)
+        child = at;
+    return child;
+}
+
+/* The boxes and the whole clusters that stand directly in a part. */
+static void list_units(const Picture *picture, const Part *part, PartList *units)
+{
+    int cluster = part->own ? part->own : part->cluster;
+    for (int i = part->first; i < part->end; i++) {
+        const Box *box = &picture->boxes.items[i];
+        int own = child_holding(picture, cluster, box);
+        Part unit = {
+            i, i + 1, cluster, own, box->scope, (int)strlen(box->scope), .hash = box->kind};
+        for (const char *at = box->title; *at && box->kind != BOX_PORT; at++)
+            unit.hash = mix(unit.hash, (unsigned char)*at);
+        if (own && units->count && vec_last(units).own == own) {
+            join(&vec_last(units), &unit);
+            vec_last(units).own = own;
+        } else {
+            vec_push(units, unit);
+        }
+    }
+}
+
+/* The length of the unit's scope down to the module below `depth`; 0 if it goes no deeper. */
+static int submodule_length(const Part *unit, int depth)
+{
+    return unit->scope_length > depth ? depth + 1 + (int)strcspn(unit->scope + depth + 1, "/") : 0;
+}
+
+static void gather_modules(PartList *parts)
+{
+    int depth = joined(parts->items, parts->count).scope_length, kept = 0;
+    for (int i = 0, count; i < parts->count; i += count) {
+        const Part *first = &parts->items[i];
+        int length = submodule_length(first, depth);
+        for (count = 1; length && i + count < parts->count; count++)
+            if (submodule_length(first + count, depth) != length ||
+                memcmp(first->scope, first[count].scope, (size_t)length) != 0)
+                break;
+        Part module = joined(first, count);
+        module.is_module = count > 1;
+        parts->items[kept++] = module;
+    }
+    parts->count = kept;
+}
+
+/* How often the `period` parts at `start` come again straight away. */
+static int count_repeats(const PartList *parts, int start, int period)
+{
+    int end = start + period;
+    while (end < parts->count && parts->items[end].hash == parts->items[end - period].hash)
+        end++;
+    return (end - start) / period - 1;
+}
+
+/* Keeps the first copy of each repeated block, and makes one part of the rest. */
+static void gather_repeats(PartList *parts)
+{
+    int kept = 0;
+    for (int i = 0; i < parts->count;) {
+        int period = 1, repeats = 0;
+        for (int tried = 1; tried <= PERIOD_LIMIT && i + 2 * tried <= parts->count; tried++) {
+            int count = count_repeats(parts, i, tried);
+            if (count * tried > repeats * period &&
+                parts->items[i + (count + 1) * tried - 1].end - parts->items[i + tried].first >=
+                    LEAST_REPEATED) {
+                period = tried;
+                repeats = count;
+            }
+        }
+        for (int end = i + period; i < end; i++)
+            parts->items[kept++] = parts->items[i];
+        if (repeats) {
+            Part rest = joined(&parts->items[i], repeats * period);
+            rest.repeats = repeats;
+            rest.is_settled = true;
+            parts->items[kept++] = rest;
+            i += repeats * period;
+        }
+    }
+    parts->count = kept;
+}
+
+/* Joins neighbours, or only the neighbours that are loose operators, into runs of `length`. */
+static void gather_runs(PartList *parts, int length, bool only_loose)
+{
+    int kept = 0;
+    for (int i = 0, count; i < parts->count; i += count) {
+        const Part *first = &parts->items[i];
+        for (count = 0; count < length && i + count < parts->count; count++)
+            if (only_loose && (first[count].is_module || first[count].repeats))
+                break;
+        count = MAX(count, 1);
+        parts->items[kept++] = joined(first, count);
+    }
+    parts->count = kept;
+}
+
+static bool has_modules(const PartList *parts)
+{
+    FOR_EACH (part, parts)
+        if (part->is_module)
+            return true;
+    return false;
+}
+
+/* Opens a part into at most `room` others, if that can be done. Gives the boxes that it adds. */
+static int open_part(Folder *folder, int place, int room)
+{
+    PartList children = {0};
+    list_units(folder->picture, &folder->parts.items[place], &children);
+    if (children.count > 1) {
+        gather_modules(&children);
+        gather_repeats(&children);
+    }
+    if (has_modules(&children) && children.count > MIN(room, 2 * RUN_COUNT))
+        gather_runs(&children, children.count, true);
+    /* Runs say little, so they are only made where there would be no drawing without them. */
+    bool is_most = 2 * part_size(&folder->parts.items[place]) > folder->picture->boxes.count;
+    if (children.count > room && is_most && (!place || !folder->parts.items[place].scope_length)) {
+        int runs = MIN(room, RUN_COUNT);
+        gather_runs(&children, (children.count + runs - 1) / runs, false);
+    }
+    Part *part = &folder->parts.items[place];
+    part->is_settled = true;
+    int added = 0;
+    if (children.count && children.count <= room && (children.count > 1 || part->own || !place)) {
+        part->first_child = folder->parts.count;
+        part->child_count = children.count;
+        added = children.count - 1;
+        FOR_EACH (child, &children)
+            vec_push(&folder->parts, *child);
+    }
+    vec_free(&children);
+    return added;
+}
+
+/* Its size, in which what the reader came for counts for more. Zero if it is not to be opened. */
+static int64_t part_weight(const Picture *picture, const Part *part)
+{
+    enum { MODULE_FACTOR = 8, CHANGE_WEIGHT = 10000 };
+    if (part->is_settled || (part_size(part) == 1 && !part->own))
+        return 0;
+    int64_t weight = (int64_t)part_size(part) * (part->is_module ? MODULE_FACTOR : 1);
+    for (int i = part->first; i < part->end; i++)
+        if (picture->boxes.items[i].kind >= BOX_ADDED || picture->boxes.items[i].is_focus)
+            weight += CHANGE_WEIGHT;
+    return weight;
+}
+
+static void open_parts(Folder *folder, int budget)
+{
+    for (int shown = 1;;) {
+        int best = 0;
+        int64_t most = 0;
+        for (int i = 0; i < folder->parts.count; i++) {
+            int64_t weight = part_weight(folder->picture, &folder->parts.items[i]);
+            best = weight > most ? i : best;
+            most = MAX(most, weight);
+        }
+        if (!most)
+            return;
+        shown += open_part(folder, best, budget - shown + 1);
+    }
+}
+
+/* The last module of the part's scope, without the tracer's prefix. */
+static const char *module_name(Context *context, const Part *part)
+{
+    const char *end = part->scope + part->scope_length, *start = end, *prefix = "__module.";
+    while (start > part->scope && start[-1] != '/')
+        start--;
+    if (strncmp(start, prefix, strlen(prefix)) == 0)
+        start += strlen(prefix);
+    return context_intern(context, start, (size_t)MAX(end - start, 0));
+}
+
+/* "12 linear, 4 add, …" */
+static const char *commonest_operators(const Picture *picture, const Part *part)
+{
+    Map counts = {0};
+    Buffer text = {0};
+    const Box *boxes = picture->boxes.items;
+    for (int i = part->first; i < part->end; i++)
+        map_insert(&counts, boxes[i].title, strlen(boxes[i].title))->number++;
+    for (int named = 0; named < MIN((int)counts.count, NAMED_OPERATORS); named++) {
+        MapEntry *best = NULL;
+        for (int i = part->first; i < part->end; i++) {
+            MapEntry *entry = map_find(&counts, boxes[i].title, strlen(boxes[i].title));
+            best = !best || entry->number > best->number ? entry : best;
+        }
+        if (!best)
+            break;
+        buffer_printf(&text, "%s%d %s", named ? ", " : "", (int)best->number, best->key);
+        best->number = 0;
+    }
+    buffer_puts(&text, counts.count > NAMED_OPERATORS ? ", …" : "");
+    map_free(&counts);
+    return context_take(picture->context, &text);
+}
+
+/* "40 nodes: 12 fused, 1 refused" */
+static const char *tally(const Picture *picture, const Part *part)
+{
+    static const char *const words[BOX_KIND_COUNT] = {[BOX_FUSED] = "fused",
+                                                      [BOX_REFUSED] = "refused",
+                                                      [BOX_ADDED] = "added",
+                                                      [BOX_REMOVED] = "removed",
+                                                      [BOX_CHANGED] = "changed"};
+    int counts[BOX_KIND_COUNT] = {0};
+    for (int i = part->first; i < part->end; i++)
+        counts[picture->boxes.items[i].kind]++;
+    Buffer text = {0};
+    buffer_count(&text, part_size(part), "node");
+    for (int kind = 0; kind < BOX_KIND_COUNT; kind++)
+        if (words[kind] && counts[kind])
+            buffer_printf(&text, ", %d %s", counts[kind], words[kind]);
+    return context_take(picture->context, &text);
+}
+
+static Box folded_box(Folder *folder, const Part *part)
+{
+    const Picture *picture = folder->picture;
+    Box box = {BOX_FOLDED, .detail = commonest_operators(picture, part),
+               .remark = tally(picture, part)};
+    if (part->repeats) {
+        box.title = context_printf(picture->context, "the same operators, %d more time%s",
+                                   part->repeats, part->repeats == 1 ? "" : "s");
+        folder->repeats++;
+    } else if (part->is_module) {
+        box.title = module_name(picture->context, part);
+        folder->modules++;
+    } else {
+        box.title = part->own ? picture->clusters.items[part->own].title : "a run of nodes";
+        folder->runs++;
+    }
+    return box;
+}
+
+static void add_part(Folder *folder, const Part *part, int cluster)
+{
+    const Picture *picture = folder->picture;
+    Picture *folded = &folder->folded;
+    if (!part->child_count) {
+        Box box = part_size(part) == 1 && !part->own ? picture->boxes.items[part->first]
+                                                     : folded_box(folder, part);
+        box.cluster = cluster;
+        for (int i = part->first; i < part->end; i++)
+            folder->places[i] = folded->boxes.count;
+        vec_push(&folded->boxes, box);
+        return;
+    }
+    if (part->own || part->is_module) {
+        Cluster around = part->own ? picture->clusters.items[part->own]
+                                   : (Cluster){CLUSTER_SCOPE, module_name(picture->context, part)};
+        around.parent = cluster;
+        cluster = folded->clusters.count;
+        vec_push(&folded->clusters, around);
+    }
+    for (int i = 0; i < part->child_count; i++)
+        add_part(folder, &folder->parts.items[part->first_child + i], cluster);
+}
+
+/* What a pass made may have no scope. It takes its predecessor's, so as not to cut a module. */
+static void fill_scopes(Picture *picture)
+{
+    const char *last = "";
+    FOR_EACH (box, &picture->boxes) {
+        bool inherits = box->kind != BOX_PORT && box->cluster;
+        box->scope = last = box->scope ? box->scope : inherits ? last : "";
+    }
+}
+
+static void note_folds(const Folder *folder)
+{
+    Picture *picture = folder->picture;
+    const int counts[] = {folder->modules, folder->repeats, folder->runs};
+    const char *const nouns[] = {"module", "repeated block", "other run"};
+    Buffer text = {0};
+    for (int i = 0; i < COUNT_OF(counts); i++)
+        if (counts[i]) {
+            buffer_puts(&text, text.length ? ", " : "");
+            buffer_count(&text, counts[i], nouns[i]);
+        }
+    context_note(picture->context, &picture->notes,
+                 "%d nodes are drawn as %d boxes, by folding %s; --budget or --focus shows more",
+                 picture->boxes.count - 1, folder->folded.boxes.count - 1, buffer_text(&text));
+    buffer_free(&text);
+}
+
+void picture_fold(Picture *picture, int budget)
+{
+    if (picture->boxes.count - 1 <= budget)
+        return;
+    fill_scopes(picture);
+    Folder folder = {picture, .places = NEW(int, picture->boxes.count)};
+    vec_extend(&folder.folded.boxes, 1);
+    vec_extend(&folder.folded.clusters, 1);
+    vec_push(&folder.parts, (Part){1, picture->boxes.count, .scope = ""});
+    open_parts(&folder, budget);
+    add_part(&folder, &folder.parts.items[0], 0);
+    note_folds(&folder);
+    picture_move_edges(picture, folder.places);
+    picture->boxes.count = picture->clusters.count = 0;
+    FOR_EACH (box, &folder.folded.boxes)
+        vec_push(&picture->boxes, *box);
+    FOR_EACH (cluster, &folder.folded.clusters)
+        vec_push(&picture->clusters, *cluster);
+    picture_free(&folder.folded);
+    vec_free(&folder.parts);
+    free(folder.places);
+}
