@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import properties
+import report
 import transcript
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
 
@@ -42,6 +43,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
         for path in sorted(ROOT.glob(pattern)):
             name = str(path.relative_to(ROOT))
             yield Job(name, partial(transcript.check_file, path, build, update))
+    yield from report.jobs(build)
     yield from properties.jobs(build)
 
 

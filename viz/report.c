@@ -89,7 +89,6 @@ static bool add_first_trace(Report *report, Diagnostic *diagnostic)
             add_finding(report, "Fusion", &screen);
         }
         add_steps(report, &trace);
-        report->steps.options.focus = 0; /* it names a node of this trace alone */
     }
     trace_free(&trace);
     return ok;

@@ -53,7 +53,6 @@ static void add_drawing(Sheet *sheet)
     DrawOptions options = sheet->shared->options;
     options.format = DRAW_SVG;
     options.title = NULL;
-    options.focus = sheet->is_start ? options.focus : 0;
     Buffer svg = {0};
     Diagnostic failure;
     if (draw_step(sheet->trace, sheet->step, options, &svg, &sheet->notes, &failure))
