@@ -37,7 +37,7 @@ def a_click_gives_the_reason(page: Page, show: Show, scratch: Path) -> None:
     show(*CELL)
     page.click("#zoom-fit")
     page.click("#drawing [data-node]", "relu_")
-    assert "cell.py:9" in page.text("#reason") and "in place" in page.text("#reason")
+    assert "cell.py:9" in page.text("#reason") and "[mutation]" in page.text("#reason")
     assert "aten::relu_" in page.text("#text .selected")
     page.click(".line", "aten::tanh")
     assert "fused, in group" in page.text("#reason")

@@ -10,7 +10,7 @@
 enum {
     TIMELINE_LIMIT = 500, /* of plans, and of stretches of calls */
     TRACE_LIMIT = 8,
-    TRACE_BUDGET = 20000, /* of nodes written as text, past which no other plan is opened */
+    TRACE_BUDGET = 15000, /* of nodes written as text, past which no other plan is opened */
 };
 
 /* The build lists the bytes of these files. */

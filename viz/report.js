@@ -68,16 +68,16 @@ function showDrawing(view) {
   byId("drawing").append(copyShape(parsed.documentElement));
   const { x, y, width, height } = picture().viewBox.baseVal;
   state.whole = { x, y, width, height };
-  frame(0.6);
+  frame(0.75);
 }
 
-// Shows it all, or its top if that would take a scale under `least`.
+// Shows it all; or if it is tall and that would take a scale under `least`, its top.
 function frame(least = 0) {
   if (!picture()) return;
   const { whole } = state;
   const { clientWidth, clientHeight } = byId("drawing");
   const fitting = Math.min(clientWidth / whole.width, clientHeight / whole.height);
-  const scale = Math.min(Math.max(fitting, least), 1.3);
+  const scale = Math.min(Math.max(fitting, least), clientWidth / whole.width, 1.3);
   const width = clientWidth / scale, height = clientHeight / scale;
   const x = whole.x + (whole.width - width) / 2;
   const y = whole.y + Math.min((whole.height - height) / 2, 0);
@@ -117,11 +117,20 @@ function panTo(shape) {
 
 // The stepper
 
-function showText(view) {
+// Tensor types, scopes and locations recede, and operators stand out.
+function showGraphLine(line, text) {
+  text.split(/((?<=: )[A-Z]\w*\([^()]*\)|(?:, scope:| #) .*|\b\w+::\w+)/).forEach((part, index) => {
+    if (index % 2) add(line, "span", /^\w+::/.test(part) ? "bold" : "dim", part);
+    else line.append(printable(part));
+  });
+}
+
+function showText(view, isCode) {
   const pane = byId("text");
   pane.replaceChildren();
   (report.texts[view.text] ?? view.notes.join("\n")).trimEnd().split("\n").forEach((text, index) => {
-    const line = add(pane, "div", "line", text);
+    const line = add(pane, "div", "line", isCode ? text : "");
+    if (!isCode) showGraphLine(line, text);
     if (view.line_nodes?.[index]) line.dataset.node = view.line_nodes[index];
   });
 }
@@ -152,14 +161,14 @@ function showStep(index) {
   const { view } = steps.findLast((earlier, place) => place <= index && earlier.view);
   if (view !== state.view && !state.trace.keeps_ids) state.node = 0;
   Object.assign(state, { step: index, view });
-  byId("step-name").textContent = printable(step.name);
+  byId("step-name").textContent = printable([...new Set([step.stage, step.name])].filter(Boolean).join(" / "));
   byId("step-summary").textContent = printable(step.view ? step.summary ?? "" : "changed nothing");
   byId("steps").querySelectorAll(".step").forEach((button, place) => {
     button.classList.toggle("current", place === index);
   });
   reveal(byId("steps"), byId("steps").querySelector(".current"));
   showDrawing(view);
-  showText(view);
+  showText(view, step.stage === "code");
   for (const element of document.querySelectorAll("[data-node]")) {
     const mark = MARKS[step.view?.marks?.[element.dataset.node]];
     if (mark) element.classList.add(mark);

@@ -6,9 +6,9 @@
 
 /* In nodes, summed over the steps of a report. */
 enum {
-    TEXT_BUDGET = 60000,
-    REASON_BUDGET = 20000,
-    DRAWING_BUDGET = 5000,
+    TEXT_BUDGET = 20000,
+    REASON_BUDGET = 10000,
+    DRAWING_BUDGET = 10000,
     CODE_BUDGET = 3000,
     LEAST_COST = 50, /* of a step, however small its graph */
 };
@@ -132,7 +132,7 @@ cJSON *report_steps_json(ReportSteps *shared, Trace *trace, int start)
         cJSON *item = json_append_object(steps);
         json_add_text(item, "name", step->name);
         json_add_text(item, "summary", step->summary);
-        json_add_text(item, "stage", step->stage);
+        json_add_text(item, "stage", step->is_code ? "code" : step->stage);
         cJSON_AddNumberToObject(item, "added", step->added);
         cJSON_AddNumberToObject(item, "removed", step->removed);
         cJSON_AddNumberToObject(item, "regrouped", step->regrouped);
