@@ -206,6 +206,23 @@ int trace_find(const Trace *trace, const char *name)
     return found < 0 && strcmp(name, stage_name(STAGE_PARSED)) == 0 ? 0 : found;
 }
 
+/* A log's steps belong to no stage, so by default its last one is chosen. */
+int trace_choose(const Trace *trace, const char *stage, Diagnostic *diagnostic)
+{
+    int step = trace_find(trace, stage ? stage : "fusion");
+    if (step >= 0 || !stage)
+        return step >= 0 ? step : trace->steps.count - 1;
+    StringList names = {0};
+    FOR_EACH (known, &trace->steps) {
+        if (*known->stage)
+            context_note(trace->context, &names, "%s", known->stage);
+        context_note(trace->context, &names, "%s", known->name);
+    }
+    diagnose_unknown(diagnostic, "stage", stage, &names);
+    vec_free(&names);
+    return -1;
+}
+
 const Graph *trace_graph(Trace *trace, int step)
 {
     StepState *state = state_of(trace, state_of(trace, step)->holder);

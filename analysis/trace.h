@@ -34,6 +34,8 @@ void trace_free(Trace *trace);
 
 /* The place of a step, or of the last step of a stage; or -1. */
 int trace_find(const Trace *trace, const char *name);
+/* The same for a user's --stage, which may be NULL; with -1 come the valid names. */
+int trace_choose(const Trace *trace, const char *stage, Diagnostic *diagnostic);
 /* These last as long as the trace. For code, the graph is the one that it was made from. The view
  * has the text with its line map and no trailer, and is NULL if the code cannot be made. */
 const Graph *trace_graph(Trace *trace, int step);

@@ -71,30 +71,12 @@ static bool find_focus(Command *command, const Graph *graph, DrawOptions *drawin
     return found;
 }
 
-/* A log's steps belong to no stage, so by default its last one is drawn. */
-static int find_step(Command *command, const Trace *trace)
-{
-    const char *stage = command->options.stage;
-    int step = trace_find(trace, stage ? stage : "fusion");
-    if (step >= 0 || !stage)
-        return step >= 0 ? step : trace->steps.count - 1;
-    StringList names = {0};
-    FOR_EACH (known, &trace->steps) {
-        if (*known->stage)
-            context_note(command->context, &names, "%s", known->stage);
-        context_note(command->context, &names, "%s", known->name);
-    }
-    diagnose_unknown(&command->diagnostic, "stage", stage, &names);
-    vec_free(&names);
-    return -1;
-}
-
 static bool draw(Command *command, const Subject *subject, DrawOptions drawing)
 {
     Trace trace = {0};
     bool traced = subject_trace(subject, &subject->job.pipeline.settings, NULL, subject->plan,
                                 &trace, &command->diagnostic);
-    int step = traced ? find_step(command, &trace) : -1;
+    int step = traced ? trace_choose(&trace, command->options.stage, &command->diagnostic) : -1;
     bool drawn = step >= 0 && find_focus(command, trace_graph(&trace, step), &drawing);
     if (drawn) {
         const char *stage = command->options.stage;

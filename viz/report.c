@@ -70,7 +70,8 @@ static void add_run_findings(Report *report)
 /* A plan of a log may lack the stage, and then opens at its last step. */
 static void add_steps(Report *report, Trace *trace)
 {
-    int start = trace_find(trace, report->stage);
+    Diagnostic ignored;
+    int start = trace_choose(trace, report->stage, &ignored);
     start = start < 0 ? trace->steps.count - 1 : start;
     cJSON_AddItemToArray(report->traces, report_steps_json(&report->steps, trace, start));
 }
@@ -80,8 +81,7 @@ static bool add_first_trace(Report *report, Diagnostic *diagnostic)
 {
     Trace trace;
     bool ok = subject_trace(report->subject, NULL, NULL, -1, &trace, diagnostic);
-    if (ok && trace.job.input && trace_find(&trace, report->stage) < 0)
-        ok = diagnose(diagnostic, "unknown stage '%s'", report->stage);
+    ok = ok && trace_choose(&trace, report->stage, diagnostic) >= 0;
     if (ok) {
         Screen screen = {.colored = true};
         if (trace_fusion(&trace)) {
@@ -255,7 +255,7 @@ static void put_page(const cJSON *data, Buffer *out)
 bool report_write(const Subject *subject, const char *stage, DrawOptions options, Buffer *out,
                   StringList *notes, Diagnostic *diagnostic)
 {
-    Report report = {subject, stage ? stage : stage_name(STAGE_FUSION)};
+    Report report = {subject, stage};
     report.context = subject->log ? subject->log->context : subject->job.input->context;
     cJSON *data = json_new_answer();
     json_add_text(data, "name", subject->name);
