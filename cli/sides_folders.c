@@ -147,9 +147,9 @@ bool sides_compare_folders(Sides *sides, Command *command, const char *const pat
 {
     StepFiles files[2] = {{0}, {0}};
     int places[] = {-1, -1}, last_same[] = {-1, -1};
-    bool done =
-             list_steps(command, paths[0], &files[0]) && list_steps(command, paths[1], &files[1]),
-         same = true;
+    bool listed =
+        list_steps(command, paths[0], &files[0]) && list_steps(command, paths[1], &files[1]);
+    bool done = listed && files[0].items && files[1].items, same = true;
     for (bool more = done; more && done && same;) {
         memcpy(last_same, places, sizeof places);
         more = find_shared_step(files, places);
