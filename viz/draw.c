@@ -27,11 +27,21 @@ static int ignore_message(char *message) /* NOLINT(readability-non-const-paramet
     return 0;
 }
 
+/* Graphviz's Pango plugin keeps a pointer to a font name that the context owns, and reads it in the
+ * next layout. So a process has one context, which is never freed. */
+static GVC_t *lasting_context(void)
+{
+    static GVC_t *context;
+    if (!context)
+        context = gvContext();
+    return context;
+}
+
 static bool render(const Buffer *dot, DrawFormat format, Buffer *out, Diagnostic *diagnostic)
 {
     const char *name = format == DRAW_PNG ? "png" : "svg";
     agusererrf handler = agseterrf(ignore_message);
-    GVC_t *graphviz = gvContext();
+    GVC_t *graphviz = lasting_context();
     Agraph_t *graph = agmemread(buffer_text(dot));
     if (graph && format == DRAW_PNG) /* in inches: a larger one is scaled down */
         agsafeset(graph, "size", "100,100", "");
@@ -46,7 +56,6 @@ static bool render(const Buffer *dot, DrawFormat format, Buffer *out, Diagnostic
         gvFreeLayout(graphviz, graph);
     if (graph)
         agclose(graph);
-    gvFreeContext(graphviz);
     agseterrf(handler);
     return is_drawn ||
            diagnose(diagnostic, "Graphviz could not draw this as %s; -o FILE.dot needs no layout",
