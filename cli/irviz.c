@@ -81,7 +81,7 @@ static bool draw(Command *command, const Subject *subject, DrawOptions drawing)
     if (drawn) {
         const char *stage = command->options.stage;
         const TraceStep *shown = &trace.steps.items[step];
-        drawing.title = context_printf(command->context, "%s: %s", subject->name,
+        drawing.title = context_printf(command->context, "%s, at %s", subject->name,
                                        stage           ? stage
                                        : *shown->stage ? shown->stage
                                                        : shown->name);

@@ -2,7 +2,7 @@
 #include "ir/columns.h"
 #include "viz/picture.h"
 
-enum { WORD_COLUMNS = 28, ARGUMENT_LIMIT = 8 };
+enum { WORD_COLUMNS = 28, ARGUMENT_LIMIT = 8, LONG_NUMBER = 12 };
 
 /* A value comes out of a box, or is written as a word in the boxes that use it. */
 typedef struct {
@@ -109,6 +109,9 @@ static const char *constant_word(const Painter *painter, NodeId node)
     const Literal *literal = node_attribute(graph, node, "value");
     if (!literal)
         literal = node_attribute(graph, node, "name");
+    if (literal && value_type(graph, node_output(graph, node, 0))->kind == TYPE_FLOAT &&
+        strlen(literal->text) > LONG_NUMBER)
+        return context_printf(graph->context, "%g", strtod(literal->text, NULL));
     if (!literal || literal->text[0] != '<')
         return literal ? literal->text : "None";
     /* The elements of a frozen weight are not printed, but its name ends in its attribute's. */
@@ -225,6 +228,7 @@ static void add_control(Painter *painter, NodeId node, int parent)
     const Graph *graph = painter->graph;
     Picture *picture = painter->picture;
     int start = add_operator(painter, node, parent, 0), index = 0;
+    picture->boxes.items[start].is_control = true;
     FOR_EACH_BLOCK (block, graph, node) {
         const char *title = node_kind(graph, node) != PRIM_IF ? "body"
                             : is_guarded_branch(graph, node)  ? (index ? "fallback" : "guarded")
@@ -241,7 +245,7 @@ static void add_control(Painter *painter, NodeId node, int parent)
         return;
     Box end = picture->boxes.items[start];
     end = (Box){end.kind, context_printf(graph->context, "end of %s", end.title),
-                .scope = end.scope, .cluster = parent};
+                .scope = end.scope, .cluster = parent, .is_control = true};
     int place = add_wired_box(painter, end, 0, node);
     FOR_EACH_BLOCK (block, graph, node)
         FOR_EACH_INPUT (result, graph, block_tail(graph, block))

@@ -3,7 +3,7 @@
 #include "ir/columns.h"
 #include "viz/picture.h"
 
-enum { BOX_COLUMNS = 40, CAPTION_COLUMNS = 100, LINE_LIMIT = 5, NOTE_LIMIT = 6 };
+enum { BOX_COLUMNS = 40, CAPTION_COLUMNS = 120, LINE_LIMIT = 5, NOTE_LIMIT = 6 };
 
 typedef struct {
     const char *meaning, *sign, *line, *fill, *attributes;
@@ -11,7 +11,7 @@ typedef struct {
 
 static const Look box_looks[BOX_KIND_COUNT] = {
     [BOX_OPERATOR] = {"not fused", "", "#555555", "#ffffff", ""},
-    [BOX_PORT] = {NULL, "", "#555555", "#eeeeee", ", shape=ellipse, margin=0.03"},
+    [BOX_PORT] = {NULL, "", "#555555", "#eeeeee", ", shape=ellipse, margin=0"},
     [BOX_FUSED] = {"fused, in a group's frame", "", "#0072b2", "#cfe8f8",
                    ", style=\"filled,rounded\""},
     [BOX_REFUSED] = {"refused by the fuser", "× ", "#d55e00", "#fbe6d5", ", penwidth=2"},
@@ -94,23 +94,25 @@ static void print_wrapped(const char *text, int columns, Buffer *out)
     buffer_puts(out, *text ? "…" : "");
 }
 
-static void print_small_line(const char *text, Buffer *out)
+static void print_row(const char *sign, const char *text, int points, int columns, Buffer *out)
 {
     if (!text)
         return;
-    buffer_puts(out, "<br/><font point-size=\"10\">");
-    print_wrapped(text, BOX_COLUMNS, out);
-    buffer_puts(out, "</font>");
+    buffer_printf(out, "<tr><td><font point-size=\"%d\">%s", points, sign);
+    print_wrapped(text, columns, out);
+    buffer_puts(out, "</font></td></tr>");
 }
 
 static void print_box(const Box *box, int place, Buffer *out)
 {
     const Look *look = &box_looks[box->kind];
-    buffer_printf(out, "  b%d [label=<%s", place, look->sign);
-    print_wrapped(box->title, BOX_COLUMNS, out);
-    print_small_line(box->detail, out);
-    print_small_line(box->remark, out);
-    buffer_putc(out, '>');
+    /* Rows, since plain lines are set so close that the _ of relu_ is lost. */
+    buffer_printf(out, "  b%d [label=<<table border=\"0\" cellspacing=\"0\" cellpadding=\"1\">",
+                  place);
+    print_row(look->sign, box->title, 13, BOX_COLUMNS, out);
+    print_row("", box->detail, 10, BOX_COLUMNS, out);
+    print_row("", box->remark, 10, BOX_COLUMNS, out);
+    buffer_puts(out, "</table>>");
     if (box->node)
         buffer_printf(out, ", id=n%d", box->node);
     if (box->kind != BOX_OPERATOR)
@@ -160,13 +162,6 @@ static void print_edge(const Edge *edge, Buffer *out)
     buffer_printf(out, "%s]\n", look->attributes);
 }
 
-static void print_caption_row(const char *text, int points, Buffer *out)
-{
-    buffer_printf(out, "    <tr><td><font point-size=\"%d\">", points);
-    print_wrapped(text, CAPTION_COLUMNS, out);
-    buffer_puts(out, "</font></td></tr>\n");
-}
-
 /* The title, a legend of the kinds of box that are there, and the notes. */
 static void print_caption(const Picture *picture, const char *title, Buffer *out)
 {
@@ -174,8 +169,7 @@ static void print_caption(const Picture *picture, const char *title, Buffer *out
     for (int i = 1; i < picture->boxes.count; i++)
         used[picture->boxes.items[i].kind] = true;
     buffer_puts(out, "  label=<<table border=\"0\" cellspacing=\"0\">\n");
-    if (title)
-        print_caption_row(title, 15, out);
+    print_row("", title, 15, CAPTION_COLUMNS, out);
     buffer_puts(out, "    <tr><td><table border=\"0\" cellspacing=\"5\" cellpadding=\"3\"><tr>\n");
     for (int kind = 0; kind < BOX_KIND_COUNT; kind++) {
         const Look *look = &box_looks[kind];
@@ -185,7 +179,7 @@ static void print_caption(const Picture *picture, const char *title, Buffer *out
     }
     buffer_puts(out, "    <td>• an argument that comes by an edge</td></tr></table></td></tr>\n");
     for (int i = 0; i < MIN(picture->notes.count, NOTE_LIMIT); i++)
-        print_caption_row(picture->notes.items[picture->notes.count - 1 - i], 11, out);
+        print_row("", picture->notes.items[picture->notes.count - 1 - i], 11, CAPTION_COLUMNS, out);
     buffer_puts(out, "  </table>>\n");
 }
 
@@ -197,7 +191,7 @@ void picture_print_dot(const Picture *picture, const char *title, Buffer *out)
         "  graph [fontname=Helvetica, fontsize=11, labelloc=t, labeljust=l, pad=0.15,\n"
         "         ranksep=0.25, nodesep=0.3, newrank=true, nslimit=4, nslimit1=4, mclimit=0.5]\n"
         "  node [fontname=Helvetica, fontsize=13, shape=box, style=filled, height=0.3,\n"
-        "        color=\"#555555\", fillcolor=white]\n"
+        "        color=\"#555555\", fillcolor=white, margin=\"0.1,0.03\"]\n"
         "  edge [fontname=Helvetica, fontsize=10, arrowsize=0.7, color=\"#555555\",\n"
         "        fontcolor=\"#444444\"]\n");
     int cluster = 0;

@@ -41,16 +41,24 @@ static uint64_t mix(uint64_t hash, uint64_t more)
     return (hash ^ more ^ (hash >> 29)) * 0x100000001b3U;
 }
 
+/* The length of the whole modules that two scopes begin with, up to `limit`. */
+static int shared_length(const char *a, const char *b, int limit)
+{
+    int shared = 0;
+    for (int i = 0; i <= limit; i++) {
+        if (ends_module(a[i]) && ends_module(b[i]))
+            shared = i;
+        if (a[i] != b[i])
+            break;
+    }
+    return shared;
+}
+
 /* Lengthens `part` over the one that follows it. */
 static void join(Part *part, const Part *next)
 {
-    int shared = 0;
-    for (int i = 0; i <= MIN(part->scope_length, next->scope_length); i++) {
-        if (ends_module(part->scope[i]) && ends_module(next->scope[i]))
-            shared = i;
-        if (part->scope[i] != next->scope[i])
-            break;
-    }
+    int shared =
+        shared_length(part->scope, next->scope, MIN(part->scope_length, next->scope_length));
     *part = (Part){part->first,
                    next->end,
                    part->cluster,
@@ -83,8 +91,13 @@ static void list_units(const Picture *picture, const Part *part, PartList *units
     for (int i = part->first; i < part->end; i++) {
         const Box *box = &picture->boxes.items[i];
         int own = child_holding(picture, cluster, box);
-        Part unit = {
-            i, i + 1, cluster, own, box->scope, (int)strlen(box->scope), .hash = box->kind};
+        Part unit = {i,
+                     i + 1,
+                     cluster,
+                     own,
+                     box->scope,
+                     (int)strlen(box->scope),
+                     .hash = mix(box->kind, box->is_focus ? (uint64_t)i << 8 : 0)};
         for (const char *at = box->title; *at && box->kind != BOX_PORT; at++)
             unit.hash = mix(unit.hash, (unsigned char)*at);
         if (own && units->count && vec_last(units).own == own) {
@@ -163,7 +176,7 @@ static void gather_runs(PartList *parts, int length, bool only_loose)
     for (int i = 0, count; i < parts->count; i += count) {
         const Part *first = &parts->items[i];
         for (count = 0; count < length && i + count < parts->count; count++)
-            if (only_loose && (first[count].is_module || first[count].repeats))
+            if (only_loose && first[count].is_module)
                 break;
         count = MAX(count, 1);
         parts->items[kept++] = joined(first, count);
@@ -186,13 +199,13 @@ static int open_part(Folder *folder, int place, int room)
     list_units(folder->picture, &folder->parts.items[place], &children);
     if (children.count > 1) {
         gather_modules(&children);
+        if (has_modules(&children) && children.count > MIN(room, 2 * RUN_COUNT))
+            gather_runs(&children, children.count, true);
         gather_repeats(&children);
     }
-    if (has_modules(&children) && children.count > MIN(room, 2 * RUN_COUNT))
-        gather_runs(&children, children.count, true);
     /* Runs say little, so they are only made where there would be no drawing without them. */
     bool is_most = 2 * part_size(&folder->parts.items[place]) > folder->picture->boxes.count;
-    if (children.count > room && is_most && (!place || !folder->parts.items[place].scope_length)) {
+    if (children.count > room && is_most && room > 1) {
         int runs = MIN(room, RUN_COUNT);
         gather_runs(&children, (children.count + runs - 1) / runs, false);
     }
@@ -213,10 +226,12 @@ static int open_part(Folder *folder, int place, int room)
 /* Its size, in which what the reader came for counts for more. Zero if it is not to be opened. */
 static int64_t part_weight(const Picture *picture, const Part *part)
 {
-    enum { MODULE_FACTOR = 8, CHANGE_WEIGHT = 10000 };
+    enum { MODULE_FACTOR = 8, GROUP_WEIGHT = 200, CHANGE_WEIGHT = 10000 };
     if (part->is_settled || (part_size(part) == 1 && !part->own))
         return 0;
     int64_t weight = (int64_t)part_size(part) * (part->is_module ? MODULE_FACTOR : 1);
+    if (picture->clusters.items[part->own].kind == CLUSTER_GROUP)
+        weight += GROUP_WEIGHT;
     for (int i = part->first; i < part->end; i++)
         if (picture->boxes.items[i].kind >= BOX_ADDED || picture->boxes.items[i].is_focus)
             weight += CHANGE_WEIGHT;
@@ -306,7 +321,10 @@ static Box folded_box(Folder *folder, const Part *part)
         box.title = module_name(picture->context, part);
         folder->modules++;
     } else {
-        box.title = part->own ? picture->clusters.items[part->own].title : "a run of nodes";
+        const char *module = module_name(picture->context, part);
+        box.title = part->own ? picture->clusters.items[part->own].title
+                    : *module ? context_printf(picture->context, "part of %s", module)
+                              : "a run of nodes";
         folder->runs++;
     }
     return box;
@@ -336,13 +354,27 @@ static void add_part(Folder *folder, const Part *part, int cluster)
         add_part(folder, &folder->parts.items[part->first_child + i], cluster);
 }
 
-/* What a pass made may have no scope. It takes its predecessor's, so as not to cut a module. */
+/* A branch, a loop or what a pass made may have no scope. So as not to cut a module in two, it is
+ * given the one that the boxes on both sides of it share. */
 static void fill_scopes(Picture *picture)
 {
-    const char *last = "";
-    FOR_EACH (box, &picture->boxes) {
-        bool inherits = box->kind != BOX_PORT && box->cluster;
-        box->scope = last = box->scope ? box->scope : inherits ? last : "";
+    const char *before = "", *shared = NULL;
+    Box *boxes = picture->boxes.items;
+    for (int i = 1; i < picture->boxes.count; i++) {
+        if (boxes[i].scope) {
+            before = boxes[i].scope;
+            shared = NULL;
+            continue;
+        }
+        if (!shared) {
+            int next = i;
+            while (next < picture->boxes.count && !boxes[next].scope)
+                next++;
+            const char *after = next < picture->boxes.count ? boxes[next].scope : "";
+            shared = context_intern(picture->context, before,
+                                    (size_t)shared_length(before, after, (int)strlen(before)));
+        }
+        boxes[i].scope = boxes[i].cluster || boxes[i].is_control ? shared : "";
     }
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     const char *scope;           /* the module path, or NULL */
     NodeId node;                 /* or none */
     int cluster;
+    bool is_control; /* it begins or ends a branch or a loop */
     bool is_focus;
 } Box;
 

@@ -12,3 +12,7 @@ $(BUILD)/embedded/%.inc: %
 	$(QUIET){ od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } >$@
 
 $(BUILD)/obj/viz/report.o $(BUILD)/tidy/viz/report.ok: $(PAGE)
+
+.PHONY: pictures-drawing
+pictures-drawing: $(BUILD)/bin/irviz
+	$< samples/cell.ir -o docs/cell.svg

@@ -127,6 +127,14 @@ def read_trace_log(bench: Bench) -> Iterator[Figure]:
     yield Figure("a 20 MB trace, speed over tlparse's", ratio, 3, "times", more_is_better=True)
 
 
+def draw_mask_rcnn(bench: Bench) -> Iterator[Figure]:
+    model = "../shared/corpus/wild/maskrcnn-large.ir"
+    if not (ROOT / model).exists():
+        raise SkippedError(f"there is no {model}")
+    cost = bench.tool(5, "irviz", ROOT / model, "-o", bench.build / "bench/drawing.svg")
+    yield Figure("irviz on Mask R-CNN, as SVG", cost.seconds, 2, "s")
+
+
 BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     explain_bert,
     read_large_graph,
@@ -135,6 +143,7 @@ BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     replay_many_calls,
     read_large_logs,
     read_trace_log,
+    draw_mask_rcnn,
 ]
 
 
