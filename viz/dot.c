@@ -16,7 +16,7 @@ static const Look box_looks[BOX_KIND_COUNT] = {
                    ", style=\"filled,rounded\""},
     [BOX_REFUSED] = {"refused by the fuser", "× ", "#d55e00", "#fbe6d5", ", penwidth=2"},
     [BOX_GUARD] = {"guard", "? ", "#cc79a7", "#f7e6ef", ", shape=octagon"},
-    [BOX_FOLDED] = {"folded", "» ", "#555555", "#fbf8d0", ", shape=box3d"},
+    [BOX_FOLDED] = {"folded", "» ", "#555555", "#fbf8d0", ", shape=box3d, margin=\"0.14,0.08\""},
     [BOX_ADDED] = {"added", "+ ", "#009e73", "#d0f0e6", ", penwidth=2"},
     [BOX_REMOVED] = {"removed", "− ", "#d55e00", "#fbe6d5", ", style=\"filled,dashed\""},
     [BOX_CHANGED] = {"changed", "~ ", "#e69f00", "#fcefd0", ", penwidth=2"},
@@ -178,8 +178,9 @@ static void print_caption(const Picture *picture, const char *title, Buffer *out
                           look->line, look->fill, look->sign, look->meaning);
     }
     buffer_puts(out, "    <td>• an argument that comes by an edge</td></tr></table></td></tr>\n");
-    for (int i = 0; i < MIN(picture->notes.count, NOTE_LIMIT); i++)
-        print_row("", picture->notes.items[picture->notes.count - 1 - i], 11, CAPTION_COLUMNS, out);
+    /* The last notes are the ones on folding, which must be seen. */
+    for (int i = MAX(picture->notes.count - NOTE_LIMIT, 0); i < picture->notes.count; i++)
+        print_row("", picture->notes.items[i], 11, CAPTION_COLUMNS, out);
     buffer_puts(out, "  </table>>\n");
 }
 

@@ -198,7 +198,8 @@ static int open_part(Folder *folder, int place, int room)
     PartList children = {0};
     list_units(folder->picture, &folder->parts.items[place], &children);
     if (children.count > 1) {
-        gather_modules(&children);
+        if (folder->picture->clusters.items[children.items[0].cluster].kind != CLUSTER_GROUP)
+            gather_modules(&children);
         if (has_modules(&children) && children.count > MIN(room, 2 * RUN_COUNT))
             gather_runs(&children, children.count, true);
         gather_repeats(&children);
@@ -262,7 +263,8 @@ static const char *module_name(Context *context, const Part *part)
         start--;
     if (strncmp(start, prefix, strlen(prefix)) == 0)
         start += strlen(prefix);
-    return context_intern(context, start, (size_t)MAX(end - start, 0));
+    bool is_number = start < end && strspn(start, "0123456789") == (size_t)(end - start);
+    return context_printf(context, "%s%.*s", is_number ? "module " : "", (int)(end - start), start);
 }
 
 /* "12 linear, 4 add, …" */
