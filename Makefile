@@ -95,6 +95,8 @@ units: $(UNITS) ## run the unit tests alone
 golden: all ## rewrite the expected output in the golden files and the docs
 	@$(PYTHON) tests/run.py --build $(BUILD) --update .md
 
+# LeakSanitizer guesses the size of a loaded module's thread-local block, and now and then crashes.
+sanitize: export ASAN_OPTIONS = intercept_tls_get_addr=0
 sanitize: ## run every test under AddressSanitizer and UBSan, built in build/asan
 	@$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-Og -g' \
 	    SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'

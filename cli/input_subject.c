@@ -15,8 +15,12 @@ bool input_read_subject(Input *input, Command *command, const char *path, Subjec
     const Log *log = &input->log;
     if (input->logged || (!log->graphs.count && (log->run.plans.count || log->breaks.count)))
         subject->log = &input->log;
+    if (!has_graph && input->logged && !command->options.graph.given && !input->by_plan)
+        context_note(command->context, &command->notes,
+                     "the log's first graph cannot be read, and is left out: %s",
+                     command->diagnostic.message);
     if (!has_graph)
-        return subject->log && !input->logged;
+        return subject->log && !command->options.graph.given && !input->by_plan;
 
     /* A logged plan's steps are shown as they are, and compiled again only for their reasons. */
     GroupList observed = {0};
