@@ -1,0 +1,255 @@
+/* Moving about in a trace: from step to step, along edges, and past folded blocks. */
+#include "tui/view.h"
+
+static Page *page_of(Stepper *stepper)
+{
+    return &stepper->pages[VIEW_PASSES];
+}
+
+void browse_reset(Browsing *browsing)
+{
+    vec_free(&browsing->folded);
+    vec_free(&browsing->trail);
+    vec_free(&browsing->targets);
+    *browsing = (Browsing){0};
+}
+
+void browse_drop_anchor(Stepper *stepper)
+{
+    const Row *row = page_current(page_of(stepper));
+    stepper->browsing.anchor = row && row->node ? (Place){row->item, row->node} : (Place){0};
+    stepper->pane.top = 0;
+}
+
+static int row_of(const Page *page, Place place)
+{
+    for (int i = 0; i < page->rows.count && place.node; i++) {
+        if (page->rows.items[i].node == place.node && page->rows.items[i].item == place.step)
+            return i;
+    }
+    return -1;
+}
+
+/* Its own row, or that of the nearest node around it that has one; or -1. */
+static int row_showing(Stepper *stepper, Place place)
+{
+    int row = -1;
+    while (place.node && (row = row_of(page_of(stepper), place)) < 0)
+        place.node = holder_of(trace_graph(stepper->trace, place.step), place.node);
+    return row;
+}
+
+static Place follow(Trace *trace, Place place, int step)
+{
+    if (place.node && place.step != step)
+        place.node = trace_follow(trace, place.step, place.node, step);
+    return (Place){step, place.node};
+}
+
+/* The cursor goes to its node, or to the node's last line if this step removed it. */
+static void seek_anchor(Stepper *stepper)
+{
+    Page *page = page_of(stepper);
+    Browsing *browsing = &stepper->browsing;
+    Place here = follow(stepper->trace, browsing->anchor, browsing->step);
+    int row = row_showing(stepper, here);
+    if (row < 0 && browsing->step > 0)
+        row = row_of(page, follow(stepper->trace, browsing->anchor, browsing->step - 1));
+    if (row < 0 && browsing->anchor.node)
+        stepper_say(stepper, "the cursor's node is not in this step");
+    int line_on_screen = page->cursor - page->top;
+    page_move_to(page, row < 0 ? page->cursor : row);
+    page->top = page->cursor - line_on_screen;
+}
+
+void browse_refill(Stepper *stepper)
+{
+    stepper->browsing.targets.count = 0;
+    page_clear(page_of(stepper));
+    rows_of_step(stepper, page_of(stepper));
+    seek_anchor(stepper);
+}
+
+static bool holds_nodes(const Graph *graph, NodeId node)
+{
+    return graph_node(graph, node)->first_block || node_subgraph(graph, node);
+}
+
+void browse_go_to_step(Stepper *stepper, int step)
+{
+    Browsing *browsing = &stepper->browsing;
+    int kept = 0;
+    FOR_EACH (node, &browsing->folded) {
+        NodeId heir = trace_follow(stepper->trace, browsing->step, *node, step);
+        if (heir && holds_nodes(trace_graph(stepper->trace, step), heir))
+            browsing->folded.items[kept++] = heir;
+    }
+    browsing->folded.count = kept;
+    browsing->step = step;
+    browse_refill(stepper);
+}
+
+static void toggle_fold(Stepper *stepper, Place place)
+{
+    IdList *folded = &stepper->browsing.folded;
+    const Graph *graph = trace_graph(stepper->trace, stepper->browsing.step);
+    NodeId node = place.step == stepper->browsing.step ? place.node : 0;
+    if (node && !holds_nodes(graph, node))
+        node = holder_of(graph, node);
+    if (!node) {
+        stepper_say(stepper, "this line is in no block or group");
+        return;
+    }
+    int kept = 0, count = folded->count;
+    FOR_EACH (other, folded) {
+        if (*other != node)
+            folded->items[kept++] = *other;
+    }
+    folded->count = kept;
+    if (kept == count)
+        vec_push(folded, node);
+    browse_refill(stepper);
+}
+
+static void toggle_all_folds(Stepper *stepper)
+{
+    IdList *folded = &stepper->browsing.folded;
+    const Graph *graph = trace_graph(stepper->trace, stepper->browsing.step);
+    bool folds = folded->count == 0;
+    folded->count = 0;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        if (folds && holds_nodes(graph, node))
+            vec_push(folded, node);
+    }
+    browse_refill(stepper);
+}
+
+static bool row_defines(const Row *row, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = row->text; (at = strchr(at, '%')); at++) {
+        if (strncmp(at + 1, name, length) == 0 && strncmp(at + 1 + length, " :", 2) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_target(IdList *targets, int row)
+{
+    FOR_EACH (target, targets) {
+        if (*target == row)
+            return;
+    }
+    if (row >= 0)
+        vec_push(targets, row);
+}
+
+/* Parameters share a node but not a line, so the value's own line is looked for. */
+static void add_definition(Stepper *stepper, int step, ValueId value)
+{
+    const Page *page = page_of(stepper);
+    const Graph *graph = trace_graph(stepper->trace, step);
+    NodeId node = value_node(graph, value);
+    int row =
+        row_showing(stepper, follow(stepper->trace, (Place){step, node}, stepper->browsing.step));
+    for (int i = row; i >= 0 && i < page->rows.count && page->rows.items[i].node == node; i++) {
+        if (row_defines(&page->rows.items[i], value_name(graph, value)))
+            row = i;
+    }
+    add_target(&stepper->browsing.targets, row);
+}
+
+static void collect_definitions(Stepper *stepper, Place place)
+{
+    const Graph *graph = trace_graph(stepper->trace, place.step);
+    FOR_EACH_INPUT (value, graph, place.node)
+        add_definition(stepper, place.step, value);
+    if (place.node == block_head(graph, node_block(graph, place.node)))
+        add_target(&stepper->browsing.targets,
+                   row_showing(stepper, (Place){place.step, holder_of(graph, place.node)}));
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    return *(const int32_t *)left - *(const int32_t *)right;
+}
+
+static void collect_uses(Stepper *stepper, Place place)
+{
+    const Graph *graph = trace_graph(stepper->trace, place.step);
+    const Row *row = page_current(page_of(stepper));
+    bool names_some = false;
+    FOR_EACH_OUTPUT (value, graph, place.node)
+        names_some |= row_defines(row, value_name(graph, value));
+    FOR_EACH_OUTPUT (value, graph, place.node) {
+        if (names_some && !row_defines(row, value_name(graph, value)))
+            continue;
+        FOR_EACH_USE (use, graph, value) {
+            Place user = {place.step, use_user(graph, use)};
+            add_target(&stepper->browsing.targets,
+                       row_showing(stepper, follow(stepper->trace, user, stepper->browsing.step)));
+        }
+    }
+    vec_sort(&stepper->browsing.targets, compare_rows);
+}
+
+static void visit_target(Stepper *stepper, int target)
+{
+    Browsing *browsing = &stepper->browsing;
+    int count = browsing->targets.count;
+    browsing->target = (target + count) % count;
+    page_jump_to(page_of(stepper), browsing->targets.items[browsing->target]);
+    browse_drop_anchor(stepper);
+    stepper_say(stepper, "%s %d of %d;%s b goes back", browsing->target_noun, browsing->target + 1,
+                count, count > 1 ? " n is the next," : "");
+}
+
+static void follow_edges(Stepper *stepper, Place place, bool to_uses)
+{
+    Browsing *browsing = &stepper->browsing;
+    browsing->targets.count = 0;
+    browsing->target_noun = to_uses ? "use" : "definition";
+    if (place.node)
+        (to_uses ? collect_uses : collect_definitions)(stepper, place);
+    if (browsing->targets.count == 0) {
+        stepper_say(stepper, "there is no %s to go to", browsing->target_noun);
+        return;
+    }
+    vec_push(&browsing->trail, place);
+    visit_target(stepper, 0);
+}
+
+bool browse_answer(Stepper *stepper, Request request)
+{
+    Browsing *browsing = &stepper->browsing;
+    const Row *row = page_current(page_of(stepper));
+    Place place = row ? (Place){row->item, row->node} : (Place){0};
+    switch (request) {
+    case REQUEST_DEFINITION:
+    case REQUEST_USES:
+        follow_edges(stepper, place, request == REQUEST_USES);
+        return true;
+    case REQUEST_NEXT_MATCH:
+    case REQUEST_PREVIOUS_MATCH:
+        if (browsing->targets.count)
+            visit_target(stepper, browsing->target + (request == REQUEST_NEXT_MATCH ? 1 : -1));
+        return browsing->targets.count > 0;
+    case REQUEST_RETURN:
+        if (browsing->trail.count) {
+            browsing->anchor = vec_pop(&browsing->trail);
+            seek_anchor(stepper);
+        }
+        return true;
+    case REQUEST_FOLD:
+    case REQUEST_FOLD_ALL:
+        if (stepper->side_by_side || stepper->trace->steps.items[browsing->step].is_code)
+            stepper_say(stepper, "only a graph that is shown alone can be folded");
+        else if (request == REQUEST_FOLD)
+            toggle_fold(stepper, place);
+        else
+            toggle_all_folds(stepper);
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,81 @@
+#include "tui/highlight.h"
+
+#include <ctype.h>
+
+static size_t string_length(const char *at)
+{
+    size_t length = 1;
+    while (at[length] && at[length] != '"')
+        length += at[length] == '\\' && at[length + 1] ? 2 : 1;
+    return length + (at[length] == '"');
+}
+
+static size_t word_length(const char *at)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)at[length]) || at[length] == '_' || at[length] == '.' ||
+           (at[length] & 0x80))
+        length++;
+    return length;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static size_t next_token(const char *at, Ink *ink)
+{
+    size_t word = word_length(at);
+    *ink = INK_PLAIN;
+    if (starts_with(at, "# ") || starts_with(at, "// ")) {
+        *ink = INK_DIM;
+        return strlen(at);
+    }
+    if (*at == '"') {
+        *ink = INK_LITERAL;
+        return string_length(at);
+    }
+    if (*at == '%') {
+        *ink = INK_VALUE;
+        return 1 + word_length(at + 1);
+    }
+    if (word && starts_with(at + word, "::")) {
+        *ink = INK_OPERATOR;
+        return word + 2 + word_length(at + word + 2);
+    }
+    return MAX(word, 1);
+}
+
+void highlight_paint(Pen *pen, const char *line)
+{
+    while (*line && pen->column <= pen->area.width) {
+        Ink ink = INK_PLAIN;
+        size_t length = next_token(line, &ink);
+        pen_write(pen, ink, line, length);
+        line += length;
+    }
+}
+
+/* Of a property that goes without saying, with its comma; or zero. */
+static size_t usual_length(const char *at)
+{
+    static const char *const usual[] = {", requires_grad=0", ", device=cpu"};
+    if (starts_with(at, ", strides=[") && strchr(at, ']'))
+        return strcspn(at, "]") + 1;
+    for (int i = 0; i < COUNT_OF(usual); i++) {
+        if (starts_with(at, usual[i]))
+            return strlen(usual[i]);
+    }
+    return 0;
+}
+
+void highlight_abbreviate(const char *line, Buffer *out)
+{
+    while (*line) {
+        Ink ink = INK_PLAIN;
+        size_t skipped = usual_length(line), length = skipped ? 0 : next_token(line, &ink);
+        buffer_append(out, line, length);
+        line += skipped + length;
+    }
+}

@@ -1,0 +1,55 @@
+#include "tui/keys.h"
+
+#include <curses.h>
+#include <limits.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static const struct {
+    Request request; /* none for a heading */
+    Key keys[2];
+    const char *label, *help;
+} bindings[] = {
+#define X(name, key, other_key, label, help) {REQUEST_##name, {key, other_key}, label, help},
+#define HEADING(title) {.help = title},
+#include "tui/keys.def"
+#undef HEADING
+#undef X
+};
+
+Request keys_request(Key key)
+{
+    for (int i = 0; i < COUNT_OF(bindings) && key; i++) {
+        if (bindings[i].keys[0] == key || bindings[i].keys[1] == key)
+            return bindings[i].request;
+    }
+    return REQUEST_NONE;
+}
+
+void keys_fill_help(Page *page)
+{
+    page_printf(page, INK_PLAIN, "Marks: + added   - removed   * regrouped   ~ changed");
+    for (int i = 0; i < COUNT_OF(bindings); i++) {
+        if (bindings[i].request)
+            page_printf(page, INK_PLAIN, "  %-14s%s", bindings[i].label, bindings[i].help);
+        else
+            page_printf(page, INK_BOLD, "%s", bindings[i].help);
+    }
+}
+
+bool keys_edit(Key key, Buffer *text)
+{
+    if (key == -KEY_BACKSPACE || key == 'U' - '@') {
+        size_t length = key == -KEY_BACKSPACE && text->length ? text->length - 1 : 0;
+        while (length && (text->data[length] & 0xC0) == 0x80)
+            length--;
+        buffer_truncate(text, length);
+        return true;
+    }
+    char bytes[MB_LEN_MAX];
+    size_t length = key > 0 && iswprint((wint_t)key) ? wcrtomb(bytes, key, &(mbstate_t){0}) : 0;
+    if (length == 0 || length > sizeof bytes)
+        return false;
+    buffer_append(text, bytes, length);
+    return true;
+}
