@@ -2,3 +2,8 @@
 
 LIBRARY_SOURCES += $(wildcard tui/*.c)
 LIBRARIES += ncursesw
+
+.PHONY: pictures-terminal
+pictures-terminal: all | needs-test
+	$(PYTHON) tests/terminal.py $(BUILD) >$(BUILD)/irstep.txt
+	cp $(BUILD)/irstep.txt docs/irstep.txt

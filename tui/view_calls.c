@@ -10,7 +10,7 @@ static void add_plan(const Stepper *stepper, Page *page, int place, int depth)
     const Plan *plan = &run->plans.items[place];
     int indent = 2 + 2 * MIN(depth, DEEPEST_INDENT);
     Buffer text = {0};
-    buffer_printf(&text, "%*splan %d", indent, "", place + 1);
+    buffer_printf(&text, "%*splan %d", indent, "", place);
     const char *const parts[] = {plan->id, plan->function, plan->location, plan->summary,
                                  plan->refused ? "refused by the limit" : NULL};
     for (int i = 0; i < COUNT_OF(parts); i++) {
@@ -72,7 +72,7 @@ static void add_calls(const Run *run, Page *page, int first, int last)
     if (!record->events)
         buffer_printf(&text, " %s", event_name(0));
     if (record->plan >= 0)
-        buffer_printf(&text, ", plan %d", record->plan + 1);
+        buffer_printf(&text, ", plan %d", record->plan);
     const FailedGuard *guard = run_decisive_guard(run, record);
     if (guard)
         buffer_printf(&text, "  %s", guard->message);

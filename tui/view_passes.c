@@ -36,7 +36,7 @@ static void title(Stepper *stepper, Pen *pen)
 {
     const TraceStep *step = current_step(stepper);
     if (stepper->plan >= 0)
-        pen_printf(pen, INK_PLAIN, "plan %d  ", stepper->plan + 1);
+        pen_printf(pen, INK_PLAIN, "plan %d  ", stepper->plan);
     pen_printf(pen, INK_PLAIN, "%d/%d ", stepper->browsing.step + 1, stepper->trace->steps.count);
     pen_printf(pen, INK_BOLD, "%s", step->name);
     paint_counts(pen, step);
