@@ -13,6 +13,7 @@ from pathlib import Path
 
 import properties
 import report
+import stepping
 import transcript
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
 
@@ -45,6 +46,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
             yield Job(name, partial(transcript.check_file, path, build, update))
     yield from report.jobs(build)
     yield from properties.jobs(build)
+    yield from stepping.jobs(build)
 
 
 def run_job(job: Job) -> list[Outcome]:

@@ -23,10 +23,11 @@ static void add_plan(const Stepper *stepper, Page *page, int place, int depth)
         buffer_puts(&text, "  (not optimised)");
     page_printf(page, INK_PLAIN, "%s%s", text.data, place == stepper->plan ? "  [open]" : "")
         ->item = place;
-    if (plan->trigger >= 0 && plan->trigger < run->guards.count)
-        page_printf(page, INK_CHANGED, "%*s  because %s", indent, "",
-                    run->guards.items[plan->trigger].message)
-            ->item = place;
+    int cause = plan->trigger < 0 && plan->guard_count ? plan->first_guard : plan->trigger;
+    if (cause >= 0) {
+        const char *message = run->guards.items[cause].message;
+        page_printf(page, INK_CHANGED, "%*s  failed guard: %s", indent, "", message)->item = place;
+    }
     buffer_free(&text);
 }
 

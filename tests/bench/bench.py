@@ -135,6 +135,13 @@ def draw_mask_rcnn(bench: Bench) -> Iterator[Figure]:
     yield Figure("irviz on Mask R-CNN, as SVG", cost.seconds, 2, "s")
 
 
+def step_through_large_graph(bench: Bench) -> Iterator[Figure]:
+    script = [sys.executable, ROOT / "tests/terminal.py", bench.build, bench.transformer(10_000)[0]]
+    first, slowest = map(float, subprocess.check_output(script).split())
+    yield Figure("irstep on 10,000 nodes, first screen", first * 1e3, 300, "ms")
+    yield Figure("  its slowest step between graphs", slowest * 1e3, 50, "ms")
+
+
 BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     explain_bert,
     read_large_graph,
@@ -143,6 +150,7 @@ BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     replay_many_calls,
     read_large_logs,
     read_trace_log,
+    step_through_large_graph,
     draw_mask_rcnn,
 ]
 

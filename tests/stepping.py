@@ -1,0 +1,107 @@
+"""irstep's screens, as a user sees them in tmux."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from harness import Build, Job, Outcome, Status
+from terminal import running
+
+CELL = "irstep samples/cell.ir"
+
+
+def cursor_keeps_its_node(build: Build) -> None:
+    with running(build, CELL) as terminal:
+        terminal.expect("q quit")
+        terminal.enter("/relu_")
+        terminal.press("w")
+        terminal.expect("[mutation]", "h.relu_()")
+        terminal.press("Left", "h")
+        terminal.expect("nnc +3 *4", "why  %5 = aten::relu_")
+        terminal.press("y")
+        terminal.expect("history  %5", "parsed  ")
+        terminal.press("d")
+        terminal.expect("definition 1 of 1", "history  %h.1")
+        terminal.press("u", "n")
+        terminal.expect("use 2 of 2", "history  %7")
+        terminal.press("Z")
+        terminal.expect("folded]", absent="aten::sigmoid")
+
+
+def setting_shows_its_difference(build: Build) -> None:
+    with running(build, CELL) as terminal:
+        terminal.expect("q quit")
+        terminal.press("o")
+        terminal.enter("/cpu_fusion")
+        terminal.press("Enter")
+        terminal.expect("cpu_fusion=false (was true)", "(sigmoid, mul) disappeared")
+
+
+def compilation_opens(build: Build) -> None:
+    with running(build, "irstep samples/logs/gate.jit.log") as terminal:
+        terminal.expect("graph(")
+        terminal.press("c")
+        terminal.enter("/plan 1")
+        terminal.press("Enter")
+        terminal.expect("gate.jit.log  plan 1")
+
+
+def drawing_asks_before_replacing(build: Build) -> None:
+    with running(build, f"echo mine >cell.nnc.svg; {CELL} --stage nnc") as terminal:
+        terminal.expect("q quit")
+        for reply, said, kept in (("n", "nothing was", "mine"), ("y", "wrote cell", "<svg")):
+            terminal.press("e", "Enter", reply, "Enter")
+            terminal.expect(said)
+            assert kept in (terminal.folder / "cell.nnc.svg").read_text()
+
+
+def piped_graph_without_colour(build: Build) -> None:
+    graph = r"sed 's/cell.py/\x1b[31m猫/' samples/cell.ir"
+    with running(build, f"{graph} | NO_COLOR=1 irstep --stage parsed -", 120) as terminal:
+        terminal.expect("aten::sigmoid", r"\x1b[31m猫")
+        assert not re.search(r"\x1b\[3[1-6]m", terminal.screen("-e"))
+
+
+def help_scrolls_and_resizes(build: Build) -> None:
+    with running(build, CELL) as terminal:
+        terminal.expect("q quit")
+        terminal.press("?")
+        terminal.expect("Marks:", absent="previous match")
+        terminal.press("-l", "\x1b[<65;5;5M")  # the wheel
+        terminal.expect("export the view", absent="Marks:")
+        terminal.tmux("resize-window", "-x", "100", "-y", "50")
+        terminal.expect("Marks:", "previous match")
+
+
+def terminal_is_restored(build: Build) -> None:
+    command = f'trap : INT; was=$(stty -g); {CELL}; echo status $?; test "$was" = "$(stty -g)"'
+    for key, status in (("q", 0), ("C-c", 130)):
+        with running(build, command) as terminal:
+            terminal.expect("q quit")
+            terminal.press(key)
+            terminal.expect(f"status {status}", "exit 0", absent="q quit")
+
+
+def pipe_is_refused(build: Build) -> None:
+    with running(build, f"{CELL} >out") as terminal:
+        terminal.expect("there is no terminal", "exit 2")
+
+
+def check(name: str, test: Callable[[Build], None], build: Build) -> list[Outcome]:
+    test(build)
+    return [Outcome(name, Status.PASSED)]
+
+
+def jobs(build: Build) -> Iterator[Job]:
+    for test in (
+        cursor_keeps_its_node,
+        setting_shows_its_difference,
+        compilation_opens,
+        drawing_asks_before_replacing,
+        piped_graph_without_colour,
+        help_scrolls_and_resizes,
+        terminal_is_restored,
+        pipe_is_refused,
+    ):
+        name = f"tests/stepping.py: {test.__name__}"
+        yield Job(name, partial(check, name, test, build))
