@@ -67,7 +67,8 @@ def help_scrolls_and_resizes(build: Build) -> None:
         terminal.expect("q quit")
         terminal.press("?")
         terminal.expect("Marks:", absent="previous match")
-        terminal.press("-l", "\x1b[<65;5;5M")  # the wheel
+        is_sgr = terminal.tmux("display", "-p", "#{mouse_sgr_flag}").strip() == "1"
+        terminal.press("-l", "\x1b[<65;5;5M" if is_sgr else "\x1b[Ma%%")  # the wheel, down
         terminal.expect("export the view", absent="Marks:")
         terminal.tmux("resize-window", "-x", "100", "-y", "50")
         terminal.expect("Marks:", "previous match")
