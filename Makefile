@@ -45,7 +45,7 @@ LIBRARY := $(BUILD)/libirscope.a
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 
-.PHONY: all demo test units golden sanitize bench clean help needs-build needs-test needs-lint
+.PHONY: pictures all demo test units golden sanitize bench clean help needs-build needs-test needs-lint
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -103,6 +103,8 @@ sanitize: ## run every test under AddressSanitizer and UBSan, built in build/asa
 
 bench: all $(BUILD)/bench/measure | needs-test ## measure speed and memory against their targets
 	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(ONLY)
+
+pictures: pictures-drawing pictures-terminal ## make the README's drawing and terminal view again
 
 clean: ## remove everything that was built
 	rm -rf $(BUILD)

@@ -4,6 +4,9 @@
 
 /* Snapshots are kept until they add up to this many nodes. Later ones are replayed on demand. */
 enum { SNAPSHOT_NODE_BUDGET = 1000000 };
+/* On a larger graph, a symbolic stage that the compilation will undo is only run when it is opened.
+ */
+enum { PREVIEW_NODE_LIMIT = 5000 };
 
 static bool is_live(const Graph *graph, NodeId node)
 {
@@ -48,13 +51,25 @@ static void mark_by_id(TraceStep *step, StepState *state, const Graph *before, c
             vec_push(&state->removed, node);
         else if (is && !was)
             set_mark(step, state, node, MARK_ADDED);
-        else if (is && node_enclosing_group(before, node) != node_enclosing_group(after, node))
+        else if (is && node_block(before, node) != node_block(after, node) &&
+                 node_enclosing_group(before, node) != node_enclosing_group(after, node))
             set_mark(step, state, node, MARK_REGROUPED);
         else if ((is || is_edge) && (!same_values(before, after, node) ||
                                      node_block(before, node) != node_block(after, node)))
             set_mark(step, state, node, MARK_CHANGED);
     }
     step->removed = state->removed.count;
+}
+
+#define SAME_ITEMS(a, b)       \
+    ((a).count == (b).count && \
+     memcmp((a).items, (b).items, sizeof *(a).items * (size_t)(a).count) == 0)
+
+/* Most passes touch nothing, which the bytes of a clone show at once. */
+static bool is_untouched(const Graph *before, const Graph *after)
+{
+    return SAME_ITEMS(before->nodes, after->nodes) && SAME_ITEMS(before->values, after->values) &&
+           SAME_ITEMS(before->uses, after->uses) && SAME_ITEMS(before->outputs, after->outputs);
 }
 
 static bool same_order(const Graph *before, const Graph *after)
@@ -72,23 +87,45 @@ static void add_step(Trace *trace, TraceStep step, StepState state)
     vec_push(&trace->state->steps, state);
 }
 
-static bool add_pass(Trace *trace, Compilation *compilation, Graph **before, int64_t *kept)
+/* The graph after the last pass that ran. */
+typedef struct {
+    Graph *graph;
+    int holder;
+    int64_t kept_nodes; /* in all the snapshots so far */
+} Latest;
+
+static void drop_unless_kept(const Trace *trace, const Latest *latest)
 {
-    const PassStep *pass = &compilation->schedule.steps[compilation->done];
-    if (!compilation_advance(compilation, compilation->done + 1))
-        return false;
+    if (latest->graph != state_of(trace, latest->holder)->graph)
+        graph_free(latest->graph);
+}
+
+static bool add_pass(Trace *trace, Compilation *compilation, int index, Latest *latest)
+{
+    const PassStep *pass = &compilation->schedule.steps[index];
     TraceStep step = {pass->name, pass->pass->summary, stage_name(pass->stage)};
-    StepState state = {compilation->done, trace->steps.count};
-    mark_by_id(&step, &state, *before, compilation->graph);
+    StepState state = {index + 1, trace->steps.count};
+    if (pass->stage == STAGE_SYMBOLIC && !job_is_dynamic(&trace->job) &&
+        latest->graph->nodes.count > PREVIEW_NODE_LIMIT) {
+        step.summary = context_printf(trace->context, "%s (a preview: its changes are not counted)",
+                                      step.summary);
+        add_step(trace, step, state);
+        return true;
+    }
+    if (!compilation_advance(compilation, index + 1))
+        return false;
+    bool untouched = is_untouched(latest->graph, compilation->graph);
+    if (!untouched)
+        mark_by_id(&step, &state, latest->graph, compilation->graph);
     bool is_idle = !(step.added || step.removed || step.regrouped || step.changed);
-    if (is_idle && same_order(*before, compilation->graph)) {
-        state.holder = vec_last(&trace->state->steps).holder;
+    if (untouched || (is_idle && same_order(latest->graph, compilation->graph))) {
+        state.holder = latest->holder;
     } else {
         step.changed += is_idle; /* nodes only moved */
-        if (*before != state_of(trace, vec_last(&trace->state->steps).holder)->graph)
-            graph_free(*before);
-        *before = graph_clone(compilation->graph);
-        state.graph = (*kept += (*before)->nodes.count) < SNAPSHOT_NODE_BUDGET ? *before : NULL;
+        drop_unless_kept(trace, latest);
+        *latest = (Latest){graph_clone(compilation->graph), state.holder,
+                           latest->kept_nodes + compilation->graph->nodes.count};
+        state.graph = latest->kept_nodes < SNAPSHOT_NODE_BUDGET ? latest->graph : NULL;
     }
     add_step(trace, step, state);
     return true;
@@ -100,21 +137,19 @@ bool trace_simulate(Trace *trace, const Job *job, StageProviders providers, Diag
     trace->state->reasons = *job;
     Compilation compilation;
     bool done = compilation_begin(&compilation, job, diagnostic);
-    Graph *before = graph_clone(job->input);
+    Latest latest = {graph_clone(job->input)};
     add_step(trace,
              (TraceStep){stage_name(STAGE_PARSED), stage_summary(STAGE_PARSED),
                          stage_name(STAGE_PARSED)},
-             (StepState){job->start, 0, before});
-    for (int64_t kept = 0; done && compilation.done < compilation.schedule.count;)
-        done = add_pass(trace, &compilation, &before, &kept);
-    StepState last = {compilation.done, vec_last(&trace->state->steps).holder};
-    if (before != state_of(trace, last.holder)->graph)
-        graph_free(before);
+             (StepState){job->start, 0, latest.graph});
+    for (int index = job->start; done && index < compilation.schedule.count; index++)
+        done = add_pass(trace, &compilation, index, &latest);
+    drop_unless_kept(trace, &latest);
     for (int i = 0; done && i < providers.count; i++)
         add_step(trace,
                  (TraceStep){providers.items[i].name, providers.items[i].summary,
                              providers.items[i].name, true},
-                 last);
+                 (StepState){compilation.done, latest.holder});
     FOR_EACH (note, &compilation.notes)
         vec_push(&trace->notes, *note);
     compilation_free(&compilation);

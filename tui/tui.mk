@@ -7,3 +7,4 @@ LIBRARIES += ncursesw
 pictures-terminal: all | needs-test
 	$(PYTHON) tests/terminal.py $(BUILD) >$(BUILD)/irstep.txt
 	cp $(BUILD)/irstep.txt docs/irstep.txt
+	sed -i -e '/^```text$$/,/^```$$/{/^```text$$/r docs/irstep.txt' -e '/^```/!d}' README.md
