@@ -9,6 +9,28 @@ bool filler_fail(const Evaluator *evaluator, const char *cause)
                        "%s: %s", node_op_name(evaluator->graph, evaluator->node), cause);
 }
 
+const Tensor *filler_output(const Evaluator *evaluator, int index)
+{
+    return index < node_output_count(evaluator->graph, evaluator->node)
+               ? eval_output(evaluator, evaluator->node, index).tensor
+               : NULL;
+}
+
+bool filler_is(const Overload *overload, const char *name)
+{
+    const char *schema = overload->row->schema;
+    return strncmp(schema, name, strlen(name)) == 0 && schema[strlen(name)] == '(';
+}
+
+Filler *filler_named(const Overload *overload, const NamedFiller *table, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (filler_is(overload, table[i].name))
+            return table[i].fill;
+    }
+    return NULL;
+}
+
 static Datum compute(const Recipe *recipe, const Formula *formula, const Datum *arguments)
 {
     if (formula_op_arity(formula->op) == 0)

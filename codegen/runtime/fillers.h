@@ -3,10 +3,23 @@
 
 #include "analysis/eval/eval.h"
 
-/* Writes the elements of `result`, for the node that the evaluator has just run. */
+/* Writes the elements of `result`, for the node that the evaluator has just run. Any further
+ * outputs have their bytes too, and filler_output finds them. */
 typedef bool Filler(Evaluator *evaluator, const Tensor *result);
 
 /* NULL if there is none. */
 Filler *filler_find(const Overload *overload);
 /* Fails at the evaluator's node. */
 bool filler_fail(const Evaluator *evaluator, const char *cause);
+/* An output of the evaluator's node, or NULL if it has fewer. */
+const Tensor *filler_output(const Evaluator *evaluator, int index);
+
+typedef struct {
+    const char *name; /* without the namespace */
+    Filler *fill;
+} NamedFiller;
+
+/* Whether the overload belongs to the operator `name`, or to its in-place or out= form. */
+bool filler_is(const Overload *overload, const char *name);
+/* The entry of `table` for the overload's operator, or NULL. */
+Filler *filler_named(const Overload *overload, const NamedFiller *table, int count);

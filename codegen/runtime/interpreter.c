@@ -71,6 +71,20 @@ static bool changes_elements(const Overload *overload)
            overload->row->rule != RULE_DROPOUT;
 }
 
+static bool provide_outputs(const Evaluator *evaluator, Heap *heap, NodeId node)
+{
+    for (int i = 0; i < node_output_count(evaluator->graph, node); i++) {
+        Datum output = eval_output(evaluator, node, i);
+        if (output.kind != DATUM_TENSOR)
+            return filler_fail(evaluator, "irscope cannot run it with these arguments");
+        if (!heap_provide(heap, output.tensor, evaluator->diagnostic)) {
+            evaluator->diagnostic->position = node_position(evaluator->graph, node);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worked)
 {
     const Graph *graph = evaluator->graph;
@@ -81,10 +95,8 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worke
         (!result.tensor->storage->bytes || changes_elements(overload))) {
         if (!(fill = filler_find(overload)))
             return filler_fail(evaluator, "irscope cannot run it with these arguments");
-        if (!heap_provide(heap, result.tensor, evaluator->diagnostic)) {
-            evaluator->diagnostic->position = node_position(graph, node);
+        if (!provide_outputs(evaluator, heap, node))
             return false;
-        }
     }
     for (int i = 0; i < node_output_count(graph, node); i++) {
         if (!check_result(evaluator, eval_output(evaluator, node, i)))
