@@ -213,5 +213,9 @@ static Filler *const fillers[RULE_COUNT] = {
 
 Filler *filler_find(const Overload *overload)
 {
-    return overload->formula ? fill_by_formula : fillers[overload->row->rule];
+    Filler *fill = overload->formula ? fill_by_formula : fillers[overload->row->rule];
+    fill = fill ? fill : filler_find_network(overload);
+    fill = fill ? fill : filler_find_resize(overload);
+    fill = fill ? fill : filler_find_window(overload);
+    return fill;
 }

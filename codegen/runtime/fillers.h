@@ -23,3 +23,8 @@ typedef struct {
 bool filler_is(const Overload *overload, const char *name);
 /* The entry of `table` for the overload's operator, or NULL. */
 Filler *filler_named(const Overload *overload, const NamedFiller *table, int count);
+
+/* Each of these answers for the file that it is named after. */
+Filler *filler_find_network(const Overload *overload);
+Filler *filler_find_resize(const Overload *overload);
+Filler *filler_find_window(const Overload *overload);

@@ -110,6 +110,39 @@ static void single_operators(void **state)
     }
 }
 
+static void layers_of_networks(void **state)
+{
+    static const char *const cases[][3] = {
+        {"linear(%x, %y)", "Float(1, 3), Float(2, 3)", "Float 5 -4"},
+        {"conv1d(%x, %y, %none, %twos, %ones)", "Float(1, 1, 4), Float(1, 1, 2)", "Float 2 2 -2"},
+        {"conv1d(%x, %y, %none, %ones, %zeros, %ones, %two)", "Float(1, 2, 2), Float(2, 1, 1)",
+         "Float 4 2 0 -1"},
+        {"conv_transpose1d(%x, %y)", "Float(1, 1, 2), Float(1, 1, 2)", "Float 4 4 1"},
+        {"max_pool1d(%x, %twos, %twos, %zeros, %ones, %true)", "Float(1, 3), Float(1)",
+         "Float -1 0"},
+        {"avg_pool1d(%x, %twos, %twos, %ones)", "Float(1, 4), Float(1)", "Float -1 -0.5 0.5"},
+        {"adaptive_avg_pool1d(%x, %twos)", "Float(1, 3), Float(1)", "Float -1.5 -0.5"},
+        {"layer_norm(%x, %twos, %y, %none, %half)", "Float(2, strides=[2]), Float(2)",
+         "Float 1.63299 -0.816497"},
+        {"group_norm(%x, %two)", "Float(1, 3), Float(1)",
+         "aten::group_norm: the groups do not divide its channels"},
+        {"scaled_dot_product_attention(%x, %x, %y, %none, %zero, %true, %zero)",
+         "Float(2, 1), Float(2, 1)", "Float -2 -1.5"},
+        {"upsample_nearest1d(%x, %twos)", "Float(1, 1, 4), Float(1)", "Float -2 0"},
+        {"upsample_linear1d(%x, %twos, %true)", "Float(1, 1, 4), Float(1)", "Float -2 1"},
+        {"pixel_shuffle(%x, %two)", "Float(4, 1, 2), Float(1)", "Float -2 0 -1 1 2 4 3 5"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *body = context_printf(*state,
+                                          "  %%zeros : int[] = prim::ListConstruct(%%zero)\n"
+                                          "  %%ones : int[] = prim::ListConstruct(%%one)\n"
+                                          "  %%twos : int[] = prim::ListConstruct(%%two)\n"
+                                          "  %%r : Tensor = aten::%s",
+                                          cases[i][0]);
+        assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
+    }
+}
+
 static void a_write_shows_through_every_view(void **state)
 {
     assert_string_equal(run_body(*state, "Float(4), Float(2)",
@@ -192,6 +225,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(single_operators),
+        CONTEXT_TEST(layers_of_networks),
         CONTEXT_TEST(a_write_shows_through_every_view),
         CONTEXT_TEST(branches_and_loops_follow_the_data),
         CONTEXT_TEST(what_cannot_run_is_named_first),
