@@ -16,8 +16,6 @@ OLD_RELEASES = [
     ["--pipeline", "v1.5", "--set", "profiling=true", "--set", "cpu_fusion=true"],
     ["--pipeline", "v1.6", "--set", "cpu_fusion=true"],
 ]
-# irrun has no reductions. tests/golden/irrun.md checks that it says so.
-NOT_RUNNABLE = {"layer_norm"}
 STRATEGIES = {"": [], ", dynamic": ["--set", "fusion_strategy=dynamic:2"]}
 
 
@@ -130,8 +128,6 @@ def check(
 
 def jobs(build: Build) -> Iterator[Job]:
     for sample, holds in itertools.product(sorted(ROOT.glob("samples/*.ir")), PROPERTIES):
-        if holds is kernels_agree_with_interpreter and sample.stem in NOT_RUNNABLE:
-            continue
         for label, settings in STRATEGIES.items():
             name = f"{sample.relative_to(ROOT)}: {holds.__name__}{label}"
             yield Job(name, partial(check, name, holds, build, sample, settings))

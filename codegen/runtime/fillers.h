@@ -25,6 +25,9 @@ bool filler_is(const Overload *overload, const char *name);
 Filler *filler_named(const Overload *overload, const NamedFiller *table, int count);
 
 /* Each of these answers for the file that it is named after. */
+Filler *filler_find_along(const Overload *overload);
+Filler *filler_find_gather(const Overload *overload);
+Filler *filler_find_reduce(const Overload *overload);
 Filler *filler_find_network(const Overload *overload);
 Filler *filler_find_resize(const Overload *overload);
 Filler *filler_find_window(const Overload *overload);

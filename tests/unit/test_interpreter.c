@@ -143,6 +143,38 @@ static void layers_of_networks(void **state)
     }
 }
 
+static void reductions_and_moves(void **state)
+{
+    static const char *const cases[][3] = {
+        {"sum(%x, %none)", "Bool(4), Float(1)", "Long 3"},
+        {"mean(%x, %none)", "Float(2, 3), Float(1)", "Float 0.5"},
+        {"prod(%x, %zero, %true)", "Int(2, 2, strides=[1, 2]), Float(1)", "Long 2 0"},
+        {"var(%x, %true)", "Double(3), Float(1)", "Double 1"},
+        {"argmax(%x, %one, %true)", "Bool(2, 2), Float(1)", "Long 0 1"},
+        {"max(%x)", "Float(0), Float(1)", "aten::max: there are no elements to choose from"},
+        {"softmax(%x, %zero, %none)", "Float(2), Float(1)", "Float 0.268941 0.731059"},
+        {"cumsum(%x, %zero, %none)", "Int(3, 2), Float(1)", "Long -2 -1 -2 0 0 3"},
+        {"argsort(%x, %zero, %true)", "Bool(4), Float(1)", "Long 0 1 3 2"},
+        {"diff(%x, %one, %zero, %y, %none)", "Long(2), Long(2)", "Long 1 -1 1"},
+        {"triu(%x, %zero)", "Long(2, 2, strides=[1, 3]), Float(1)", "Long -2 1 0 2"},
+        {"index(%x, %both)", "Long(2, 2), Long(1)", "Long -2 0 -2 0"},
+        {"index_select(%x, %zero, %y)", "Float(3), Long(1)",
+         "aten::index_select: index -2 is out of range for a size of 3"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *body = context_printf(*state, "  %%r : Tensor = aten::%s", cases[i][0]);
+        assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
+    }
+}
+
+static void every_output_is_filled(void **state)
+{
+    assert_string_equal(run_body(*state, "Float(2, 3), Float(1)",
+                                 "  %v : Tensor, %i : Tensor = aten::max(%x, %one, %true)\n"
+                                 "  %r : (Tensor, Tensor) = prim::TupleConstruct(%v, %i)"),
+                        "Float 0 3; Long 2 2");
+}
+
 static void a_write_shows_through_every_view(void **state)
 {
     assert_string_equal(run_body(*state, "Float(4), Float(2)",
@@ -226,6 +258,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(single_operators),
         CONTEXT_TEST(layers_of_networks),
+        CONTEXT_TEST(reductions_and_moves),
+        CONTEXT_TEST(every_output_is_filled),
         CONTEXT_TEST(a_write_shows_through_every_view),
         CONTEXT_TEST(branches_and_loops_follow_the_data),
         CONTEXT_TEST(what_cannot_run_is_named_first),
