@@ -55,6 +55,7 @@ static int64_t cycle_index(Cycle cycle, int64_t element)
 }
 
 enum { WEIGHT, BIAS, RUNNING_MEAN, RUNNING_VAR, LEARNED_COUNT };
+static const char *const learned_names[] = {"weight", "bias", "running_mean", "running_var"};
 
 typedef struct {
     Cycle sets;     /* which elements are normalised together */
@@ -64,7 +65,6 @@ typedef struct {
 
 static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm)
 {
-    static const char *const names[] = {"weight", "bias", "running_mean", "running_var"};
     Datum shape = eval_argument(evaluator, "normalized_shape");
     int64_t total = tensor_numel(self).value;
     if (shape.kind) {
@@ -85,12 +85,18 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
             norm->sets = (Cycle){total / batch / groups, batch * groups};
     }
     for (int i = 0; i < LEARNED_COUNT; i++) {
-        const Tensor *tensor = reals_argument(evaluator, names[i]);
+        const Tensor *tensor = reals_argument(evaluator, learned_names[i]);
         if (tensor && tensor_numel(tensor).value != norm->channels.count)
             return filler_fail(evaluator, "a weight, bias or statistic has the wrong size");
         norm->learned[i] = tensor ? reals_read(tensor) : NULL;
     }
     return true;
+}
+
+bool filler_measures_input(const Evaluator *evaluator)
+{
+    return reals_option(evaluator, "training", 0, true) != 0 &&
+           reals_option(evaluator, "use_input_stats", 0, true) != 0;
 }
 
 static void measure(Cycle sets, const double *in, int64_t total, bool centres, double *means,
@@ -107,11 +113,28 @@ static void measure(Cycle sets, const double *in, int64_t total, bool centres, d
     }
 }
 
+/* Moves a running statistic, if there is one, towards the channels' averages of `measured`. */
+static void track(const Evaluator *evaluator, const Norm *norm, int which, const double *measured,
+                  double correction)
+{
+    double *running = norm->learned[which], momentum = reals_option(evaluator, "momentum", 0, 0);
+    int64_t channels = norm->channels.count, sets = norm->sets.count;
+    if (!running)
+        return;
+    for (int64_t channel = 0; channel < channels; channel++) {
+        double sum = 0;
+        for (int64_t set = channel; set < sets; set += channels)
+            sum += measured[set];
+        double average = sum * (double)channels / (double)sets;
+        running[channel] += momentum * (correction * average - running[channel]);
+    }
+    reals_write(reals_argument(evaluator, learned_names[which]), running);
+}
+
 static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *result)
 {
     double *const *learned = norm->learned;
-    bool measures = reals_option(evaluator, "training", 0, true) != 0 &&
-                    reals_option(evaluator, "use_input_stats", 0, true) != 0;
+    bool measures = filler_measures_input(evaluator);
     if (!measures && !(learned[RUNNING_MEAN] && learned[RUNNING_VAR]))
         return filler_fail(evaluator, "it needs running statistics unless it is training");
     double eps = reals_option(evaluator, "eps", 0,
@@ -119,9 +142,12 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
     int64_t total = tensor_numel(result).value, sets = norm->sets.count;
     double *reals = reals_read(evaluator->arguments[0].tensor);
     double *means = NEW(double, (size_t)sets), *scales = NEW(double, (size_t)sets);
-    if (measures)
+    if (measures) {
         measure(norm->sets, reals, total, !reals_name_has(evaluator->overload, "rms_"), means,
                 scales);
+        track(evaluator, norm, RUNNING_MEAN, means, 1);
+        track(evaluator, norm, RUNNING_VAR, scales, (double)total / (double)(total - sets));
+    }
     for (int64_t set = 0; set < sets; set++) {
         int64_t channel = set % norm->channels.count;
         means[set] = measures ? means[set] : learned[RUNNING_MEAN][channel];
@@ -144,7 +170,6 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
     return true;
 }
 
-/* Running statistics are read, but training does not update them. */
 static bool fill_normalized(Evaluator *evaluator, const Tensor *result)
 {
     Norm norm = {{1, 1}, {1, 1}, {0}};

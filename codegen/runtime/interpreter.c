@@ -75,12 +75,27 @@ static bool provide_outputs(const Evaluator *evaluator, Heap *heap, NodeId node)
 {
     for (int i = 0; i < node_output_count(evaluator->graph, node); i++) {
         Datum output = eval_output(evaluator, node, i);
+        if (datum_is_number(output))
+            continue;
         if (output.kind != DATUM_TENSOR)
             return filler_fail(evaluator, "irscope cannot run it with these arguments");
         if (!heap_provide(heap, output.tensor, evaluator->diagnostic)) {
             evaluator->diagnostic->position = node_position(evaluator->graph, node);
             return false;
         }
+    }
+    return true;
+}
+
+/* A normalisation that is training writes to these, though its schema does not say so. */
+static bool provide_statistics(const Evaluator *evaluator, Heap *heap)
+{
+    static const char *const names[] = {"running_mean", "running_var"};
+    for (int i = 0; i < COUNT_OF(names) && filler_measures_input(evaluator); i++) {
+        Datum statistic = eval_argument(evaluator, names[i]);
+        if (statistic.kind == DATUM_TENSOR &&
+            !heap_provide(heap, statistic.tensor, evaluator->diagnostic))
+            return false;
     }
     return true;
 }
@@ -95,7 +110,7 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worke
         (!result.tensor->storage->bytes || changes_elements(overload))) {
         if (!(fill = filler_find(overload)))
             return filler_fail(evaluator, "irscope cannot run it with these arguments");
-        if (!provide_outputs(evaluator, heap, node))
+        if (!provide_outputs(evaluator, heap, node) || !provide_statistics(evaluator, heap))
             return false;
     }
     for (int i = 0; i < node_output_count(graph, node); i++) {

@@ -175,6 +175,16 @@ static void every_output_is_filled(void **state)
                         "Float 0 3; Long 2 2");
 }
 
+static void training_updates_the_running_statistics(void **state)
+{
+    assert_string_equal(run_body(*state, "Float(3, 1), Float(1)",
+                                 "  %var : Tensor = aten::neg(%y)\n"
+                                 "  %a : Tensor = aten::batch_norm(%x, %none, %none, %y, %var, "
+                                 "%true, %half, %half, %true)\n"
+                                 "  %r : (Tensor, Tensor) = prim::TupleConstruct(%y, %var)"),
+                        "Float -1.5; Float 1.5");
+}
+
 static void a_write_shows_through_every_view(void **state)
 {
     assert_string_equal(run_body(*state, "Float(4), Float(2)",
@@ -260,6 +270,7 @@ int main(void)
         CONTEXT_TEST(layers_of_networks),
         CONTEXT_TEST(reductions_and_moves),
         CONTEXT_TEST(every_output_is_filled),
+        CONTEXT_TEST(training_updates_the_running_statistics),
         CONTEXT_TEST(a_write_shows_through_every_view),
         CONTEXT_TEST(branches_and_loops_follow_the_data),
         CONTEXT_TEST(what_cannot_run_is_named_first),
