@@ -1,6 +1,7 @@
 /* Operators that copy elements to other places: joining, indexing, repeating and padding. */
 #include "analysis/eval/layout.h"
 #include "analysis/eval/view.h"
+#include "ir/element.h"
 
 /* cat has always passed over a tensor of size [0], whatever the others' shapes. */
 static bool is_skipped(const Tensor *tensor)
@@ -104,9 +105,21 @@ bool rule_stack(Step *step)
     return join(step, slices.list, dim);
 }
 
+static int64_t count_stored_nonzeros(const Tensor *tensor, int dim, int64_t at)
+{
+    if (dim == tensor->rank)
+        return datum_real(element_load(tensor->dtype, tensor->storage->bytes, at)) != 0;
+    int64_t count = 0;
+    for (int64_t i = 0; i < tensor->sizes[dim].value; i++)
+        count += count_stored_nonzeros(tensor, dim + 1, at + i * tensor->strides[dim].value);
+    return count;
+}
+
 /* How many elements a mask picks. Without its data, all of them are assumed. */
 static Size count_picked(Step *step, const Tensor *mask)
 {
+    if (step->evaluator->exact && mask->storage->bytes && element_is_supported(mask->dtype))
+        return size_of(count_stored_nonzeros(mask, 0, mask->offset.value));
     int count = mask->elements ? elements_count(mask) : -1, picked = 0;
     for (int i = 0; i < count; i++) {
         Datum truth = datum_convert(mask->elements[i], DTYPE_BOOL);

@@ -1,8 +1,7 @@
 /* Operators that only move elements: each says where an element of its result comes from. */
-#include <inttypes.h>
-
 #include "codegen/runtime/fillers.h"
 #include "codegen/runtime/lanes.h"
+#include "codegen/runtime/places.h"
 
 typedef struct {
     const Evaluator *evaluator;
@@ -15,24 +14,6 @@ typedef struct {
 
 /* Turns a place in the result into one in self. False if the element comes from nowhere. */
 typedef bool Locator(const Move *move, int64_t *place);
-
-static Datum element_at(const Tensor *tensor, const int64_t *place)
-{
-    int64_t at = tensor->offset.value;
-    for (int d = 0; d < tensor->rank; d++)
-        at += place[d] * tensor->strides[d].value;
-    return element_load(tensor->dtype, tensor->storage->bytes, at);
-}
-
-static int64_t extent(const Tensor *tensor, int dim)
-{
-    return tensor->rank ? tensor->sizes[dim].value : 1;
-}
-
-static int64_t wrap(int64_t index, int64_t size)
-{
-    return (index % size + size) % size;
-}
 
 /* A lone int stands for a list of one. */
 static int count_of(Datum ints)
@@ -62,26 +43,7 @@ static bool run_move(const Move *move, Locator *locate)
     for (int64_t left = tensor_numel(move->result).value; left > 0; left--) {
         place[0] = 0;
         memcpy(place, writer.counters, sizeof(int64_t) * (size_t)move->result->rank);
-        cursor_write(&writer, locate(move, place) ? element_at(move->self, place) : move->blank);
-    }
-    return true;
-}
-
-/* Every index must be at least `lowest`, and below `size`. */
-static bool check_indices(const Evaluator *evaluator, const Tensor *index, int64_t lowest,
-                          int64_t size)
-{
-    if (tensor_numel(index).value && index->dtype != DTYPE_LONG && index->dtype != DTYPE_INT)
-        return filler_fail(evaluator, "its indices must be Long or Int");
-    Cursor reader;
-    cursor_start(&reader, index, index);
-    for (int64_t left = tensor_numel(index).value; left > 0; left--) {
-        int64_t number = cursor_read(&reader).integer.value;
-        if (number < lowest || number >= size)
-            return filler_fail(evaluator, context_printf(evaluator->graph->context,
-                                                         "index %" PRId64
-                                                         " is out of range for a size of %" PRId64,
-                                                         number, size));
+        cursor_write(&writer, locate(move, place) ? place_load(move->self, place) : move->blank);
     }
     return true;
 }
@@ -90,7 +52,7 @@ static bool locate_flipped(const Move *move, int64_t *place)
 {
     uint64_t dims = lanes_dims(move->amounts, move->self->rank);
     for (int d = 0; d < move->self->rank; d++)
-        place[d] = dims >> d & 1 ? extent(move->self, d) - 1 - place[d] : place[d];
+        place[d] = dims >> d & 1 ? place_extent(move->self, d) - 1 - place[d] : place[d];
     return true;
 }
 
@@ -103,21 +65,13 @@ static bool fill_flipped(Evaluator *evaluator, const Tensor *result)
     return run_move(&move, locate_flipped);
 }
 
-/* The place that is `flat` elements from the start, in row-major order. */
-static void unravel(const Tensor *tensor, int64_t flat, int64_t *place)
-{
-    for (int d = tensor->rank - 1; d >= 0; d--) {
-        place[d] = flat % extent(tensor, d);
-        flat /= extent(tensor, d);
-    }
-}
-
 static bool locate_rolled_flat(const Move *move, int64_t *place)
 {
     int64_t flat = 0, count = tensor_numel(move->self).value;
     for (int d = 0; d < move->self->rank; d++)
-        flat = flat * extent(move->self, d) + place[d];
-    unravel(move->self, wrap(flat - item_of(move->amounts, 0).integer.value % count, count), place);
+        flat = flat * place_extent(move->self, d) + place[d];
+    place_unravel(move->self,
+                  place_wrap(flat - item_of(move->amounts, 0).integer.value % count, count), place);
     return true;
 }
 
@@ -126,8 +80,8 @@ static bool locate_rolled(const Move *move, int64_t *place)
     Datum dims = eval_argument(move->evaluator, "dim");
     for (int i = 0; i < count_of(dims); i++) {
         int d = __builtin_ctzll(lanes_dims(item_of(dims, i), move->self->rank));
-        int64_t size = extent(move->self, d);
-        place[d] = wrap(place[d] - item_of(move->amounts, i).integer.value % size, size);
+        int64_t size = place_extent(move->self, d);
+        place[d] = place_wrap(place[d] - item_of(move->amounts, i).integer.value % size, size);
     }
     return true;
 }
@@ -163,7 +117,7 @@ static bool fill_triangle(Evaluator *evaluator, const Tensor *result)
 static bool locate_repeated(const Move *move, int64_t *place)
 {
     for (int d = 0, added = move->result->rank - move->self->rank; d < move->self->rank; d++)
-        place[d] = place[added + d] % extent(move->self, d);
+        place[d] = place[added + d] % place_extent(move->self, d);
     return true;
 }
 
@@ -175,7 +129,7 @@ static bool fill_repeated(Evaluator *evaluator, const Tensor *result)
 
 static bool locate_selected(const Move *move, int64_t *place)
 {
-    place[move->dim] = element_at(move->index, &place[move->dim]).integer.value;
+    place[move->dim] = place_load(move->index, &place[move->dim]).integer.value;
     return true;
 }
 
@@ -184,13 +138,13 @@ static bool fill_selected(Evaluator *evaluator, const Tensor *result)
     Move move = start_move(evaluator, result, "index");
     if (move.index->rank > 1 || (result->rank == 0 && tensor_numel(move.index).value != 1))
         return filler_fail(evaluator, "its index must be a vector, with one element for a scalar");
-    return check_indices(evaluator, move.index, 0, extent(move.self, move.dim)) &&
+    return place_check_indices(evaluator, move.index, 0, place_extent(move.self, move.dim)) &&
            run_move(&move, locate_selected);
 }
 
 static bool locate_gathered(const Move *move, int64_t *place)
 {
-    place[move->dim] = element_at(move->index, place).integer.value;
+    place[move->dim] = place_load(move->index, place).integer.value;
     return true;
 }
 
@@ -199,17 +153,17 @@ static bool fill_gathered(Evaluator *evaluator, const Tensor *result)
     Move move = start_move(evaluator, result, "index");
     bool fits = MAX(move.self->rank, 1) == MAX(move.index->rank, 1);
     for (int d = 0; fits && d < move.self->rank; d++)
-        fits = d == move.dim || extent(move.index, d) <= extent(move.self, d);
+        fits = d == move.dim || place_extent(move.index, d) <= place_extent(move.self, d);
     if (!fits && tensor_numel(result).value)
         return filler_fail(evaluator, "its index must have the tensor's rank, and fit inside it");
-    return check_indices(evaluator, move.index, 0, extent(move.self, move.dim)) &&
+    return place_check_indices(evaluator, move.index, 0, place_extent(move.self, move.dim)) &&
            run_move(&move, locate_gathered);
 }
 
 static bool locate_embedded(const Move *move, int64_t *place)
 {
     int64_t column = place[move->index->rank];
-    place[0] = element_at(move->index, place).integer.value;
+    place[0] = place_load(move->index, place).integer.value;
     place[1] = column;
     return true;
 }
@@ -217,19 +171,19 @@ static bool locate_embedded(const Move *move, int64_t *place)
 static bool fill_embedded(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "indices");
-    return check_indices(evaluator, move.index, 0, extent(move.self, 0)) &&
+    return place_check_indices(evaluator, move.index, 0, place_extent(move.self, 0)) &&
            run_move(&move, locate_embedded);
 }
 
 static bool fill_one_hot(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
-    if (!check_indices(evaluator, self, 0, extent(result, self->rank)))
+    if (!place_check_indices(evaluator, self, 0, place_extent(result, self->rank)))
         return false;
     Cursor writer;
     cursor_start(&writer, result, result);
     for (int64_t left = tensor_numel(result).value; left > 0; left--) {
-        int64_t hot = element_at(self, writer.counters).integer.value;
+        int64_t hot = place_load(self, writer.counters).integer.value;
         cursor_write(&writer, datum_bool(hot == writer.counters[self->rank]));
     }
     return true;
@@ -253,7 +207,8 @@ static PadMode pad_mode(const Evaluator *evaluator)
 static bool locate_padded(const Move *move, int64_t *place)
 {
     for (int i = 0, d = move->self->rank - 1; i + 1 < count_of(move->amounts); i += 2, d--) {
-        int64_t before = item_of(move->amounts, i).integer.value, size = extent(move->self, d);
+        int64_t before = item_of(move->amounts, i).integer.value,
+                size = place_extent(move->self, d);
         int64_t at = place[d] -= before;
         if (at >= 0 && at < size)
             continue;
@@ -267,7 +222,7 @@ static bool locate_padded(const Move *move, int64_t *place)
         } else { /* a negative amount crops first, and what is left goes round */
             int64_t first = MAX(-before, 0);
             int64_t end = size + MIN(item_of(move->amounts, i + 1).integer.value, 0);
-            place[d] = first + wrap(at - first, end - first);
+            place[d] = first + place_wrap(at - first, end - first);
         }
     }
     return true;
@@ -281,7 +236,7 @@ static bool fill_padded(Evaluator *evaluator, const Tensor *result)
         return filler_fail(evaluator, "its mode must be constant, reflect, replicate or circular");
     for (int i = 0; mode != PAD_CONSTANT && i < count_of(move.amounts); i++) {
         int64_t amount = item_of(move.amounts, i).integer.value;
-        int64_t size = extent(move.self, move.self->rank - 1 - i / 2);
+        int64_t size = place_extent(move.self, move.self->rank - 1 - i / 2);
         int64_t kept = size + MIN(item_of(move.amounts, i ^ 1).integer.value, 0);
         if (size == 0 || (mode == PAD_REFLECT && amount >= size) ||
             (mode == PAD_CIRCULAR && amount > kept))
@@ -290,94 +245,6 @@ static bool fill_padded(Evaluator *evaluator, const Tensor *result)
     Datum value = eval_argument(evaluator, "value");
     move.blank = datum_is_number(value) ? value : move.blank;
     return run_move(&move, locate_padded);
-}
-
-/* One index tensor of aten::index. It steers `covered` dimensions of self, from `dim` on. */
-typedef struct {
-    const Tensor *tensor;
-    int dim, covered;
-    bool is_mask;
-    VEC(int64_t) picked; /* by a mask: places in it, in row-major order */
-} Subscript;
-
-typedef struct {
-    Subscript items[RANK_LIMIT];
-    int count;
-    uint64_t dims; /* of self, that are indexed */
-} Subscripts;
-
-static bool read_subscripts(const Evaluator *evaluator, Subscripts *subscripts)
-{
-    const DatumList *list = eval_argument(evaluator, "indices").list;
-    for (int i = 0, dim = 0; i < list->count; i++, dim++) {
-        if (list->items[i].kind != DATUM_TENSOR)
-            continue;
-        const Tensor *tensor = list->items[i].tensor;
-        bool is_mask = tensor->dtype == DTYPE_BOOL || tensor->dtype == DTYPE_BYTE;
-        int64_t size = extent(evaluator->arguments[0].tensor, dim);
-        if (!is_mask && !check_indices(evaluator, tensor, -size, size))
-            return false;
-        Subscript *subscript = &subscripts->items[subscripts->count++];
-        *subscript = (Subscript){tensor, dim, is_mask ? tensor->rank : 1, is_mask};
-        Cursor reader;
-        cursor_start(&reader, tensor, tensor);
-        for (int64_t at = 0; is_mask && at < tensor_numel(tensor).value; at++) {
-            if (cursor_read(&reader).integer.value)
-                vec_push(&subscript->picked, at);
-        }
-        subscripts->dims |= ((UINT64_C(1) << subscript->covered) - 1) << dim;
-        dim += subscript->covered - 1;
-    }
-    return true;
-}
-
-/* Where the subscripts point, for a place in the `rank` dimensions that they broadcast to. */
-static void follow_subscripts(const Subscripts *subscripts, const Tensor *self,
-                              const int64_t *counters, int rank, int64_t *place)
-{
-    for (const Subscript *item = subscripts->items; item < subscripts->items + subscripts->count;
-         item++) {
-        if (item->is_mask) {
-            int64_t which = item->picked.count == 1 ? 0 : counters[rank - 1];
-            unravel(item->tensor, item->picked.items[which], place + item->dim);
-            continue;
-        }
-        int64_t own[RANK_LIMIT];
-        for (int d = 0; d < item->tensor->rank; d++)
-            own[d] = counters[rank - item->tensor->rank + d] % extent(item->tensor, d);
-        place[item->dim] =
-            wrap(element_at(item->tensor, own).integer.value, extent(self, item->dim));
-    }
-}
-
-/* The subscripts' dimensions stand for those indexed if these are adjacent, and else go first. */
-static void copy_indexed(const Subscripts *subscripts, const Tensor *self, const Tensor *result)
-{
-    int first = __builtin_ctzll(subscripts->dims);
-    uint64_t run = subscripts->dims >> first;
-    int rank = result->rank - self->rank + __builtin_popcountll(subscripts->dims);
-    Lanes indexed, rest;
-    lanes_start(&indexed, result, ~(((UINT64_C(1) << rank) - 1) << (run & (run + 1) ? 0 : first)));
-    for (int64_t left = indexed.length ? indexed.count : 0; left > 0; left--) {
-        int64_t place[RANK_LIMIT] = {0};
-        follow_subscripts(subscripts, self, indexed.cursor.counters, rank, place);
-        lanes_start(&rest, self, ~subscripts->dims);
-        for (int d = 0; d < self->rank; d++)
-            rest.cursor.at += place[d] * self->strides[d].value;
-        for (int64_t i = 0; i < indexed.length; i++)
-            cursor_write(&indexed.cursor, cursor_read(&rest.cursor));
-    }
-}
-
-static bool fill_indexed(Evaluator *evaluator, const Tensor *result)
-{
-    Subscripts subscripts = {0};
-    bool ok = read_subscripts(evaluator, &subscripts);
-    if (ok)
-        copy_indexed(&subscripts, evaluator->arguments[0].tensor, result);
-    for (int i = 0; i < subscripts.count; i++)
-        vec_free(&subscripts.items[i].picked);
-    return ok;
 }
 
 Filler *filler_find_gather(const Overload *overload)
@@ -390,7 +257,6 @@ Filler *filler_find_gather(const Overload *overload)
         [RULE_REPEAT] = fill_repeated, [RULE_INDEX_SELECT] = fill_selected,
         [RULE_GATHER] = fill_gathered, [RULE_EMBEDDING] = fill_embedded,
         [RULE_ONE_HOT] = fill_one_hot, [RULE_PAD] = fill_padded,
-        [RULE_INDEX] = fill_indexed,
     };
     Filler *fill = by_rule[overload->row->rule];
     return fill ? fill : filler_named(overload, named, COUNT_OF(named));

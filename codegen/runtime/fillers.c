@@ -216,6 +216,7 @@ Filler *filler_find(const Overload *overload)
     Filler *fill = overload->formula ? fill_by_formula : fillers[overload->row->rule];
     fill = fill ? fill : filler_find_along(overload);
     fill = fill ? fill : filler_find_gather(overload);
+    fill = fill ? fill : filler_find_index(overload);
     fill = fill ? fill : filler_find_reduce(overload);
     fill = fill ? fill : filler_find_network(overload);
     fill = fill ? fill : filler_find_resize(overload);

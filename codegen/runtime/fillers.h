@@ -29,6 +29,7 @@ Filler *filler_named(const Overload *overload, const NamedFiller *table, int cou
 /* Each of these answers for the file that it is named after. */
 Filler *filler_find_along(const Overload *overload);
 Filler *filler_find_gather(const Overload *overload);
+Filler *filler_find_index(const Overload *overload);
 Filler *filler_find_reduce(const Overload *overload);
 Filler *filler_find_network(const Overload *overload);
 Filler *filler_find_resize(const Overload *overload);

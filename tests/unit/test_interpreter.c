@@ -150,7 +150,7 @@ static void reductions_and_moves(void **state)
         {"mean(%x, %none)", "Float(2, 3), Float(1)", "Float 0.5"},
         {"prod(%x, %zero, %true)", "Int(2, 2, strides=[1, 2]), Float(1)", "Long 2 0"},
         {"var(%x, %true)", "Double(3), Float(1)", "Double 1"},
-        {"argmax(%x, %one, %true)", "Bool(2, 2), Float(1)", "Long 0 1"},
+        {"argmax(%x, %one, %true)", "Byte(2, 3), Float(1)", "Long 1 2"},
         {"max(%x)", "Float(0), Float(1)", "aten::max: there are no elements to choose from"},
         {"softmax(%x, %zero, %none)", "Float(2), Float(1)", "Float 0.268941 0.731059"},
         {"cumsum(%x, %zero, %none)", "Int(3, 2), Float(1)", "Long -2 -1 -2 0 0 3"},
@@ -164,6 +164,33 @@ static void reductions_and_moves(void **state)
     for (int i = 0; i < COUNT_OF(cases); i++) {
         const char *body = context_printf(*state, "  %%r : Tensor = aten::%s", cases[i][0]);
         assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
+    }
+}
+
+static void a_mask_picks_by_its_data(void **state)
+{
+    assert_string_equal(run_body(*state, "Long(5, 4), Float(1)",
+                                 "  %m : Tensor = aten::lt(%x, %two)\n"
+                                 "  %l : Tensor?[] = prim::ListConstruct(%m)\n"
+                                 "  %r : Tensor = aten::index(%x, %l)"),
+                        "Long -2 -1 0 1");
+}
+
+static void padding_in_each_mode(void **state)
+{
+    static const char *const cases[][2] = {
+        {"constant", "Float 0 0 -2 -1 0 1 0"},
+        {"reflect", "Float 0 -1 -2 -1 0 1 0"},
+        {"replicate", "Float -2 -2 -2 -1 0 1 1"},
+        {"circular", "Float 0 1 -2 -1 0 1 -2"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *body = context_printf(*state,
+                                          "  %%p : int[] = prim::Constant[value=[2, 1]]()\n"
+                                          "  %%m : str = prim::Constant[value=\"%s\"]()\n"
+                                          "  %%r : Tensor = aten::pad(%%x, %%p, %%m, %%none)",
+                                          cases[i][0]);
+        assert_string_equal(run_body(*state, "Float(1, 4), Float(1)", body), cases[i][1]);
     }
 }
 
@@ -269,6 +296,8 @@ int main(void)
         CONTEXT_TEST(single_operators),
         CONTEXT_TEST(layers_of_networks),
         CONTEXT_TEST(reductions_and_moves),
+        CONTEXT_TEST(a_mask_picks_by_its_data),
+        CONTEXT_TEST(padding_in_each_mode),
         CONTEXT_TEST(every_output_is_filled),
         CONTEXT_TEST(training_updates_the_running_statistics),
         CONTEXT_TEST(a_write_shows_through_every_view),
