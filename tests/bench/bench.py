@@ -136,8 +136,8 @@ def draw_mask_rcnn(bench: Bench) -> Iterator[Figure]:
 
 
 def step_through_large_graph(bench: Bench) -> Iterator[Figure]:
-    script = [sys.executable, ROOT / "tests/terminal.py", bench.build, bench.transformer(10_000)[0]]
-    first, slowest = map(float, subprocess.check_output(script).split())
+    words = [sys.executable, ROOT / "tests/terminal.py", bench.build, bench.transformer(10_000)[0]]
+    first, slowest = map(float, subprocess.check_output(list(map(str, words))).split())
     yield Figure("irstep on 10,000 nodes, first screen", first * 1e3, 300, "ms")
     yield Figure("  its slowest step between graphs", slowest * 1e3, 50, "ms")
 

@@ -1,0 +1,76 @@
+/* Routines: the work that a tuned library does better than generated loops. */
+#pragma once
+
+#include "ir/diagnostic.h"
+#include "ir/dtype.h"
+
+enum { ROUTINE_RANK_LIMIT = 6, SPATIAL_LIMIT = 3 };
+
+typedef enum {
+    /* result[..., M, N] = left[..., M, K] * right[..., K, N] + bias[N]. The three have one rank and
+     * the same leading sizes, along which a factor that is shared has stride 0. */
+    ROUTINE_PRODUCT,
+    /* As aten::convolution, of the batch `left` with the weight `right`. */
+    ROUTINE_CONVOLUTION,
+    /* softmax(scale * left * right' + bias) * values, over [batch, heads, length, features]. The
+     * heads of `right` and `values` may be fewer, and then each serves a run of the others. `bias`
+     * has all four sizes of the scores, and may be Bool, where false hides a score. A row with
+     * every score hidden gives zeros. */
+    ROUTINE_ATTENTION,
+} RoutineKind;
+
+/* It is never empty, and its strides may be any that are not negative. */
+typedef struct {
+    Dtype dtype; /* Float, but for a mask; DTYPE_UNKNOWN if the operand is left out */
+    int buffer;  /* of the kernel, which starts at the operand's first element */
+    int rank;
+    int64_t sizes[ROUTINE_RANK_LIMIT], strides[ROUTINE_RANK_LIMIT];
+} RoutineOperand;
+
+typedef struct {
+    RoutineKind kind;
+    RoutineOperand result, left, right, bias, values;
+    bool is_packed; /* the elements at `right` never change, so they may be laid out anew, once */
+
+    int64_t stride[SPATIAL_LIMIT], dilation[SPATIAL_LIMIT];
+    /* Where it is transposed these are cut off the result, and the one after may be negative. */
+    int64_t padding_before[SPATIAL_LIMIT], padding_after[SPATIAL_LIMIT];
+    int64_t groups;
+    bool is_transposed;
+
+    double scale;
+    bool is_causal;
+} Routine;
+
+/* Rows and columns of a result that is dense, with its columns or channels innermost. */
+typedef struct {
+    int64_t row_begin, row_end, column_begin, column_end;
+} Tile;
+
+/* Generated code that goes on from a result, to be run once on each part of it, on any thread, and
+ * best while that part is still in the cache. */
+typedef struct {
+    void (*run)(const void *state, const Tile *tile);
+    const void *state;
+} Epilogue;
+
+/* Raise it with any change to this file. */
+enum { LIBRARY_VERSION = 1 };
+
+typedef struct LibrarySession LibrarySession;
+typedef struct PreparedRoutine PreparedRoutine;
+
+/* A module's one export, under the name irscope_library. */
+typedef struct {
+    int version;
+    LibrarySession *(*open)(Diagnostic *diagnostic);
+    void (*close)(LibrarySession *session);
+    /* The result lasts as long as the session. Routines that differ only in their buffers'
+     * addresses give the same one. */
+    PreparedRoutine *(*prepare)(LibrarySession *session, const Routine *routine,
+                                Diagnostic *diagnostic);
+    /* `epilogue` may be NULL. A weight is packed when its address is first seen, and after that
+     * nothing is allocated. */
+    bool (*run)(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
+                Diagnostic *diagnostic);
+} Library;
