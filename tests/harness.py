@@ -46,6 +46,9 @@ class Build:
     def has_module(self, name: str) -> bool:
         return (self.folder / "lib/irscope" / f"{name}.so").exists()
 
+    def is_sanitized(self) -> bool:
+        return b"__asan_init" in (self.folder / "bin/irrun").read_bytes()
+
     def provides(self, need: str) -> bool:
         if need == "torch":
             return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))

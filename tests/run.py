@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import differential
 import properties
 import report
 import stepping
@@ -46,6 +47,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
             yield Job(name, partial(transcript.check_file, path, build, update))
     yield from report.jobs(build)
     yield from properties.jobs(build)
+    yield from differential.jobs(build)
     yield from stepping.jobs(build)
 
 

@@ -1,0 +1,143 @@
+"""Runs random programs through every pipeline, and compares them with the interpreter."""
+
+import argparse
+import random
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from generator import generate
+from generator.program import Program
+from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
+
+SEED = 1
+COUNT = 300
+SANITIZED_COUNT = 60
+BATCH = 20
+SHRINK_RUNS = 200
+
+
+@dataclass(frozen=True)
+class Case:
+    program: Program
+    options: list[str]
+
+    def write(self, build: Build, folder: Path) -> list[str]:
+        """Returns the command that checks it."""
+        graph, tensors = folder / "program.ir", folder / "program.safetensors"
+        graph.write_text(self.program.text())
+        tensors.write_bytes(self.program.safetensors())
+        command = [str(build.folder / "bin/irrun"), "--check", *self.options]
+        for call in self.program.calls():
+            command += ["--call", call]
+        return [*command, "--tensors", str(tensors), str(graph)]
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: int | None  # None if irrun hung
+    output: str
+
+
+def list_pipelines(build: Build) -> list[str]:
+    listing = build.output("irdump", "--list-pipelines")
+    return [line.split()[0] for line in listing.split("\n\n")[0].splitlines()]
+
+
+def pipeline_options(chance: random.Random, pipelines: list[str]) -> list[str]:
+    name = "native" if "native" in pipelines and chance.random() < 0.7 else chance.choice(pipelines)
+    if name == "native":
+        level, freezing = chance.choice([0, 1, 2, 2, 3, 3]), chance.choice(["true", "false"])
+        settings = [f"opt_level={level}", f"freezing={freezing}"]
+    elif name == "pt2":
+        settings = [f"dynamic={chance.choice(['auto', 'true'])}"]
+    else:
+        variants = [[], ["fusion_strategy=dynamic:2"], ["profiling=true"]]
+        settings = ["cpu_fusion=true", *chance.choice(variants)]
+    return ["--pipeline", name, *(word for setting in settings for word in ("--set", setting))]
+
+
+def run(build: Build, case: Case) -> Failure | None:
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            done = subprocess.run(
+                case.write(build, Path(scratch)),
+                capture_output=True,
+                errors="backslashreplace",
+                timeout=HANG_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            return Failure(None, f"no answer in {HANG_SECONDS} s")
+    if done.returncode == 0:
+        return None
+    return Failure(done.returncode, re.sub(r"(?m)^output\d+ : .*\n", "", done.stdout) + done.stderr)
+
+
+def shrink(build: Build, case: Case, failure: Failure) -> tuple[Case, Failure]:
+    """Drops statements and calls for as long as irrun still ends the same way."""
+    candidates = case.program.smaller()
+    for _ in range(0 if failure.status is None else SHRINK_RUNS):
+        if (program := next(candidates, None)) is None:
+            break
+        smaller = replace(case, program=program)
+        if (found := run(build, smaller)) and found.status == failure.status:
+            case, failure, candidates = smaller, found, program.smaller()
+    return case, failure
+
+
+def check(build: Build, seed: int, numbers: range, backend: str) -> Iterator[Outcome]:
+    pipelines = list_pipelines(build)
+    for number in numbers:
+        name = f"tests/differential.py: seed {seed}, program {number}"
+        chance = random.Random(f"{seed} {number}")
+        program = generate(chance)
+        options = ["--backend", backend, "--seed", str(number)]
+        case = Case(program, options + pipeline_options(chance, pipelines))
+        if (failure := run(build, case)) is None:
+            yield Outcome(name, Status.PASSED)
+            continue
+        case, failure = shrink(build, case, failure)
+        folder = build.folder / "differential" / f"{seed}-{number}"
+        folder.mkdir(parents=True, exist_ok=True)
+        command = shlex.join(case.write(build, folder))
+        (folder / "command.sh").write_text(command + "\n")
+        detail = f"{command}\n{case.program.text()}{failure.output}[exit {failure.status}]"
+        yield Outcome(name, Status.FAILED, detail)
+
+
+def check_batch(build: Build, numbers: range) -> list[Outcome]:
+    if not build.has_module("llvm"):
+        raise SkippedError("needs llvm")
+    return list(check(build, SEED, numbers, "llvm"))
+
+
+def jobs(build: Build) -> Iterator[Job]:
+    for first in range(0, SANITIZED_COUNT if build.is_sanitized() else COUNT, BATCH):
+        name = f"tests/differential.py: programs from {first}"
+        yield Job(name, partial(check_batch, build, range(first, first + BATCH)))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=SEED, help="which series of programs")
+    parser.add_argument("--count", type=int, default=COUNT, help="how many of them")
+    parser.add_argument("--backend", default="llvm", help="irrun's back end")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build to test")
+    options = parser.parse_args()
+    build, failed = Build(options.build.resolve()), 0
+    for outcome in check(build, options.seed, range(options.count), options.backend):
+        if outcome.status is Status.FAILED:
+            failed += 1
+            print(f"FAILED {outcome.name}\n{outcome.detail}\n", flush=True)
+    print(f"{options.count - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
