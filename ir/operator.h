@@ -61,7 +61,7 @@ typedef enum {
     ALIAS_WILDCARD, /* (*): a result that comes out of a container */
 } AliasEffect;
 
-enum { PARAMETER_LIMIT = 16 };
+enum { PARAMETER_LIMIT = 21 };
 
 typedef struct {
     const char *name;

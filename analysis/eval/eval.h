@@ -86,6 +86,9 @@ const char *eval_attribute_path(Evaluator *evaluator, NodeId node);
 /* The last node's argument of that name, or unknown if its schema has none. */
 Datum eval_argument(const Evaluator *evaluator, const char *name);
 
+/* The shape of self[indices], for a last node that has those arguments. Or NULL, and why. */
+const Tensor *eval_indexed(Evaluator *evaluator, const char **refusal);
+
 /* Whether it is a `condition` or a `mask`, which chooses elements and has no say in promotion. */
 bool eval_is_selector(const Parameter *parameter);
 /* The dtype that a pointwise overload computes in, under PyTorch's promotion rules. */

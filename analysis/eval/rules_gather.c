@@ -105,21 +105,28 @@ bool rule_stack(Step *step)
     return join(step, slices.list, dim);
 }
 
-static int64_t count_stored_nonzeros(const Tensor *tensor, int dim, int64_t at)
+/* The sum of a tensor's whole numbers, or of their truths. */
+static int64_t sum_stored(const Tensor *tensor, Dtype as, int dim, int64_t at)
 {
     if (dim == tensor->rank)
-        return datum_real(element_load(tensor->dtype, tensor->storage->bytes, at)) != 0;
-    int64_t count = 0;
+        return element_convert(element_load(tensor->dtype, tensor->storage->bytes, at), as)
+            .integer.value;
+    uint64_t sum = 0;
     for (int64_t i = 0; i < tensor->sizes[dim].value; i++)
-        count += count_stored_nonzeros(tensor, dim + 1, at + i * tensor->strides[dim].value);
-    return count;
+        sum += (uint64_t)sum_stored(tensor, as, dim + 1, at + i * tensor->strides[dim].value);
+    return (int64_t)sum;
+}
+
+static bool is_stored(const Step *step, const Tensor *tensor)
+{
+    return step->evaluator->exact && tensor->storage->bytes && element_is_supported(tensor->dtype);
 }
 
 /* How many elements a mask picks. Without its data, all of them are assumed. */
 static Size count_picked(Step *step, const Tensor *mask)
 {
-    if (step->evaluator->exact && mask->storage->bytes && element_is_supported(mask->dtype))
-        return size_of(count_stored_nonzeros(mask, 0, mask->offset.value));
+    if (is_stored(step, mask))
+        return size_of(sum_stored(mask, DTYPE_BOOL, 0, mask->offset.value));
     int count = mask->elements ? elements_count(mask) : -1, picked = 0;
     for (int i = 0; i < count; i++) {
         Datum truth = datum_convert(mask->elements[i], DTYPE_BOOL);
@@ -208,6 +215,16 @@ bool rule_index(Step *step)
     return step_return_tensor(step, result);
 }
 
+const Tensor *eval_indexed(Evaluator *evaluator, const char **refusal)
+{
+    Tensor *self = evaluator->arguments[0].tensor;
+    Step step = {evaluator, &evaluator->arena, evaluator->overload, evaluator->arguments,
+                 self,      self->device};
+    bool ok = rule_index(&step);
+    *refusal = step.refusal ? step.refusal : "irscope cannot run it with these indices";
+    return ok ? step.results[0].tensor : NULL;
+}
+
 static bool return_shape(Step *step, const Shape *shape)
 {
     Dtype dtype = step_dtype(step, step->self->dtype);
@@ -268,9 +285,15 @@ bool rule_repeat_interleave(Step *step)
     int dim = step_dim(step, "dim", shape.rank);
     if (dim < 0)
         return false;
-    shape.sizes[dim] = step_has(step, "output_size")
-                           ? step_size(step, "output_size", size_of(0))
-                           : size_mul(shape.sizes[dim], step_size(step, "repeats", size_of(1)));
+    const Tensor *counts = step_tensor_argument(step, "repeats");
+    if (step_has(step, "output_size")) {
+        shape.sizes[dim] = step_size(step, "output_size", size_of(0));
+    } else if (counts && is_stored(step, counts)) {
+        Size sum = size_of(sum_stored(counts, DTYPE_LONG, 0, counts->offset.value));
+        shape.sizes[dim] = size_is(tensor_numel(counts), 1) ? size_mul(shape.sizes[dim], sum) : sum;
+    } else {
+        shape.sizes[dim] = size_mul(shape.sizes[dim], step_size(step, "repeats", size_of(1)));
+    }
     return return_shape(step, &shape);
 }
 
@@ -329,12 +352,25 @@ bool rule_diff(Step *step)
     return step_return_tensor(step, result);
 }
 
+static bool select_by_mask(Step *step, const Tensor *mask)
+{
+    Shape both = shape_of(step->self);
+    if (!shape_broadcast(step, &both, mask->sizes, mask->rank))
+        return false;
+    Size count = count_picked(step, mask);
+    for (int d = 0, own = mask->rank - both.rank; d < both.rank; d++, own++) {
+        if (own < 0 || size_is(mask->sizes[own], 1))
+            count = size_mul(count, both.sizes[d]);
+    }
+    return step_return_tensor(step, step_tensor(step, step->self->dtype, &count, 1));
+}
+
 bool rule_data_dependent(Step *step)
 {
     const Tensor *self = step->self, *mask = step_tensor_argument(step, "mask");
-    Shape shape = {1, {count_picked(step, mask ? mask : self)}};
     if (mask)
-        return return_shape(step, &shape);
+        return select_by_mask(step, mask);
+    Shape shape = {1, {count_picked(step, self)}};
     shape_push(&shape, size_of(self->rank));
     Tensor *places = step_tensor(step, DTYPE_LONG, shape.sizes, 2);
     tensor_set_layout(places, (const int[]){0, 1});

@@ -178,7 +178,7 @@ bool rule_normalize(Step *step)
     if (weight && !weight->guessed &&
         !step_match(step, self->sizes[1], tensor_numel(weight), "numbers of channels"))
         return false;
-    bool is_batch = step_is(step, "batch_norm") || step_is(step, "_batch_norm");
+    bool is_batch = strstr(step->overload->row->schema, "batch_norm") != NULL;
     if (is_batch && tensor_is_contiguous(self))
         return step_return_tensor(step, result);
     if (is_batch && tensor_is_channels_last(self))

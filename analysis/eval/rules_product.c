@@ -1,6 +1,5 @@
 /* Matrix products and their kin. */
-#include <ctype.h>
-
+#include "analysis/eval/equation.h"
 #include "analysis/eval/layout.h"
 #include "analysis/eval/view.h"
 
@@ -52,51 +51,26 @@ bool rule_linear(Step *step)
     return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
 }
 
-/* A label is a letter, or for a dimension under the ellipsis ELLIPSIS plus its place from the end.
- */
-enum { ELLIPSIS = 128, LABEL_COUNT = ELLIPSIS + RANK_LIMIT };
-
 enum { LEFT_SIDE = 1, RIGHT_SIDE = 2, BOTH_SIDES = 3 };
 
 typedef struct {
     Size sizes[LABEL_COUNT], first_strides[LABEL_COUNT];
-    int uses[LABEL_COUNT];
+    bool has_size[LABEL_COUNT];
     uint8_t sides[LABEL_COUNT]; /* where it is longer than 1: the last operand is the right side */
-    int ellipsis_rank;
 } Labels;
 
-/* Reads the labels of one term, whose ellipsis covers `covered` dimensions. */
-static int read_term(const char **at, int covered, int *labels)
-{
-    int count = 0;
-    for (; **at && **at != ',' && **at != '-'; ++*at) {
-        unsigned char letter = (unsigned char)**at;
-        bool dots = strncmp(*at, "...", 3) == 0;
-        for (int i = dots ? covered : letter < ELLIPSIS && isalpha(letter); i > 0; i--) {
-            if (count == RANK_LIMIT)
-                return -1;
-            labels[count++] = dots ? ELLIPSIS + i - 1 : letter;
-        }
-        *at += dots ? 2 : 0;
-    }
-    return count;
-}
-
-static bool read_operand(Step *step, const char **at, const DatumList *operands, int index,
+static bool read_operand(Step *step, Equation *equation, const DatumList *operands, int index,
                          Labels *known)
 {
     const Tensor *operand = operands->items[index].tensor;
     bool is_first = index == 0, is_last = index == operands->count - 1;
     int labels[RANK_LIMIT];
-    const char *probe = *at;
-    int letters = read_term(&probe, 0, labels);
-    if (letters < 0 || read_term(at, operand->rank - letters, labels) != operand->rank)
+    if (!equation_read_operand(equation, operand->rank, labels))
         return step_refuse(step, "the equation does not fit their ranks");
-    *at += **at == ',';
-    known->ellipsis_rank = MAX(known->ellipsis_rank, operand->rank - letters);
     for (int d = 0; d < operand->rank; d++) {
         int label = labels[d];
-        Shape size = {known->uses[label]++ > 0, {known->sizes[label]}};
+        Shape size = {known->has_size[label], {known->sizes[label]}};
+        known->has_size[label] = true;
         if (!shape_broadcast(step, &size, &operand->sizes[d], 1))
             return false;
         known->sizes[label] = size.sizes[0];
@@ -106,18 +80,6 @@ static bool read_operand(Step *step, const char **at, const DatumList *operands,
             known->sides[label] |= is_last ? RIGHT_SIDE : LEFT_SIDE;
     }
     return true;
-}
-
-static int implicit_output(const Labels *known, int *labels)
-{
-    int count = 0;
-    for (int i = known->ellipsis_rank; i > 0; i--)
-        labels[count++] = ELLIPSIS + i - 1;
-    for (int letter = 0; letter < ELLIPSIS && count < RANK_LIMIT; letter++) {
-        if (known->uses[letter] == 1)
-            labels[count++] = letter;
-    }
-    return count;
 }
 
 /* Whether some label that both sides have is summed over. */
@@ -164,28 +126,25 @@ static void lay_out_product(Step *step, Tensor *result, const Labels *known, con
 
 bool rule_einsum(Step *step)
 {
-    Datum equation = step_argument(step, "equation");
+    Datum text = step_argument(step, "equation");
     const DatumList pair = {step->evaluator->arguments, 2};
     const DatumList *operands = step->self ? &pair : step_tensors(step, "tensors");
-    if (!operands || equation.kind != DATUM_STRING)
+    if (!operands || text.kind != DATUM_STRING)
         return step_give_up(step);
     Labels known = {0};
     Dtype dtype = DTYPE_UNKNOWN;
-    const char *at = equation.text;
+    Equation equation = {text.text};
     for (int i = 0; i < operands->count; i++) {
         dtype = dtype_promote(dtype, operands->items[i].tensor->dtype);
-        if (!read_operand(step, &at, operands, i, &known))
+        if (!read_operand(step, &equation, operands, i, &known))
             return false;
     }
     int labels[RANK_LIMIT] = {0};
-    bool is_explicit = strncmp(at, "->", 2) == 0;
-    at += is_explicit ? 2 : 0;
-    Shape shape = {is_explicit ? read_term(&at, known.ellipsis_rank, labels)
-                               : implicit_output(&known, labels)};
-    if (shape.rank < 0 || *at)
+    Shape shape = {equation_read_result(&equation, labels)};
+    if (shape.rank < 0)
         return step_refuse(step, "the equation does not fit the operands");
     for (int d = 0; d < shape.rank; d++) {
-        if (!known.uses[labels[d]])
+        if (!equation.uses[labels[d]])
             return step_refuse(step, "the result has a label that no operand has");
         shape.sizes[d] = known.sizes[labels[d]];
     }
@@ -237,7 +196,8 @@ bool rule_attention(Step *step)
     return step_return_tensor(step, result);
 }
 
-/* Weights that nobody asked for are an undefined tensor, which reads as None. */
+/* Weights that nobody asked for are an undefined tensor, which reads as None. In a run with
+ * data, where every tensor result gets bytes, they are an empty one. */
 bool rule_multi_head(Step *step)
 {
     const Tensor *query = step->self, *key = step_tensor_argument(step, "key");
@@ -248,8 +208,11 @@ bool rule_multi_head(Step *step)
         shape_push(&weights, step_size(step, "num_head", size_of(1)));
     shape_push(&weights, query->sizes[1]);
     shape_push(&weights, key->sizes[1]);
+    bool needed = step_int(step, "need_weights", true);
+    if (!needed)
+        weights = (Shape){1, {size_of(0)}};
     step->results[1] =
-        step_int(step, "need_weights", true)
+        needed || step->evaluator->exact
             ? datum_tensor(step_tensor(step, query->dtype, weights.sizes, weights.rank))
             : datum_none();
     return step_return_tensor(step, step_tensor(step, query->dtype, query->sizes, 3));

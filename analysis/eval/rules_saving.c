@@ -31,8 +31,8 @@ bool rule_normalize_saving(Step *step)
         return false;
     const Tensor *self = step->self;
     Shape shape = shape_of(self);
-    if (step_is(step, "_batch_norm")) {
-        shape = (Shape){1, {step_int(step, "training", true) ? self->sizes[1] : size_of(0)}};
+    if (!step_has(step, "normalized_shape")) {
+        shape = (Shape){1, {step_int(step, "training", false) ? self->sizes[1] : size_of(0)}};
         give_extra(step, 3, DTYPE_BYTE, (Size[]){size_of(0)}, 1);
         step->results[4] = datum_int(0);
     } else {

@@ -38,13 +38,46 @@ void cursor_write(Cursor *cursor, Datum number)
     cursor_advance(cursor);
 }
 
+Datum data_item(Datum operand)
+{
+    return operand.kind == DATUM_TENSOR
+               ? element_load(operand.tensor->dtype, tensor_bytes(operand.tensor), 0)
+               : operand;
+}
+
+/* Whether each is one run of bytes, with its elements in the same order as the other's. */
+static bool lie_alike(const Tensor *a, const Tensor *b)
+{
+    if (tensor_is_contiguous(a) && tensor_is_contiguous(b))
+        return true;
+    bool alike = tensor_same_sizes(a, b) && tensor_is_dense(a);
+    for (int d = 0; alike && d < a->rank; d++)
+        alike = a->sizes[d].value == 1 || a->strides[d].value == b->strides[d].value;
+    return alike;
+}
+
 void data_copy(const Tensor *to, const Tensor *from)
 {
+    int64_t count = tensor_numel(from).value;
+    if (count && to->dtype == from->dtype && lie_alike(to, from)) {
+        memmove(tensor_bytes(to), tensor_bytes(from), (size_t)(count * dtype_size(to->dtype)));
+        return;
+    }
     Cursor reader, writer;
     cursor_start(&reader, from, from);
     cursor_start(&writer, to, to);
-    for (int64_t left = tensor_numel(from).value; left > 0; left--)
+    for (; count > 0; count--)
         cursor_write(&writer, cursor_read(&reader));
+}
+
+bool data_broadcasts(const Tensor *tensor, const Tensor *shape)
+{
+    bool fits = tensor->rank <= shape->rank;
+    for (int back = 1; fits && back <= tensor->rank; back++) {
+        int64_t size = tensor->sizes[tensor->rank - back].value;
+        fits = size == 1 || size == shape->sizes[shape->rank - back].value;
+    }
+    return fits;
 }
 
 /* Above zero and at most one, from the high bits of Knuth's MMIX generator. */

@@ -18,8 +18,14 @@ void cursor_advance(Cursor *cursor);
 Datum cursor_read(Cursor *cursor);
 void cursor_write(Cursor *cursor, Datum number);
 
+/* A number as it is, or the first element of a tensor that has one. */
+Datum data_item(Datum operand);
+
 /* Element by element in row-major order, so only their counts have to agree. */
 void data_copy(const Tensor *to, const Tensor *from);
+
+/* Whether a cursor may walk the tensor in the sizes of `shape`. */
+bool data_broadcasts(const Tensor *tensor, const Tensor *shape);
 
 /* Reals are normal, integers run from 1 to 9, and all depend on the seed and the name alone. */
 void data_randomise(const Tensor *tensor, uint64_t seed, const char *name);

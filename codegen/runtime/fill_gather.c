@@ -67,9 +67,7 @@ static bool fill_flipped(Evaluator *evaluator, const Tensor *result)
 
 static bool locate_rolled_flat(const Move *move, int64_t *place)
 {
-    int64_t flat = 0, count = tensor_numel(move->self).value;
-    for (int d = 0; d < move->self->rank; d++)
-        flat = flat * place_extent(move->self, d) + place[d];
+    int64_t flat = place_ravel(move->self, place), count = tensor_numel(move->self).value;
     place_unravel(move->self,
                   place_wrap(flat - item_of(move->amounts, 0).integer.value % count, count), place);
     return true;
@@ -125,6 +123,70 @@ static bool fill_repeated(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "repeats");
     return run_move(&move, locate_repeated);
+}
+
+static bool locate_interleaved(const Move *move, int64_t *place)
+{
+    const Tensor *sources = move->index;
+    int64_t source = place_load(sources, &place[move->dim]).integer.value;
+    if (eval_argument(move->evaluator, "dim").kind == DATUM_INT)
+        place[move->dim] = source;
+    else
+        place_unravel(move->self, source, place);
+    return true;
+}
+
+/* Names each of `count` slices as often as it is repeated. False unless that makes `length`. */
+static bool list_sources(Datum repeats, int64_t count, int64_t *sources, int64_t length)
+{
+    bool each_has_own = repeats.kind == DATUM_TENSOR && tensor_numel(repeats.tensor).value != 1;
+    if (each_has_own && (repeats.tensor->rank != 1 || repeats.tensor->sizes[0].value != count))
+        return false;
+    int64_t at = 0;
+    for (int64_t i = 0; i < count; i++) {
+        Datum times = each_has_own ? place_load(repeats.tensor, &i) : data_item(repeats);
+        if (times.kind != DATUM_INT || times.integer.value < 0 || times.integer.value > length - at)
+            return false;
+        for (int64_t end = at + times.integer.value; at < end; at++)
+            sources[at] = i;
+    }
+    return at == length;
+}
+
+static bool fill_interleaved(Evaluator *evaluator, const Tensor *result)
+{
+    if (tensor_numel(result).value == 0)
+        return true;
+    Move move = start_move(evaluator, result, "repeats");
+    bool is_flat = eval_argument(evaluator, "dim").kind != DATUM_INT;
+    int64_t length = place_extent(result, move.dim), *list = NEW(int64_t, (size_t)length);
+    int64_t count = is_flat ? tensor_numel(move.self).value : place_extent(move.self, move.dim);
+    Tensor *sources = tensor_new(&evaluator->arena, DTYPE_LONG, 1, (Size[]){size_of(length)});
+    sources->storage->bytes = (char *)list;
+    move.index = sources;
+    bool ok = list_sources(move.amounts, count, list, length)
+                  ? run_move(&move, locate_interleaved)
+                  : filler_fail(
+                        evaluator,
+                        "it needs a count of 0 or more for each slice, and their sum as its size");
+    free(list);
+    return ok;
+}
+
+static bool locate_shuffled(const Move *move, int64_t *place)
+{
+    int64_t groups = move->amounts.integer.value;
+    place[1] = place[1] % groups * (place_extent(move->self, 1) / groups) + place[1] / groups;
+    return true;
+}
+
+static bool fill_shuffled_channels(Evaluator *evaluator, const Tensor *result)
+{
+    Move move = start_move(evaluator, result, "groups");
+    int64_t groups = move.amounts.integer.value;
+    if (result->rank < 3 || groups < 1 || result->sizes[1].value % groups)
+        return filler_fail(evaluator, "it needs 3 dimensions, and groups that divide its channels");
+    return run_move(&move, locate_shuffled);
 }
 
 static bool locate_selected(const Move *move, int64_t *place)
@@ -251,6 +313,8 @@ Filler *filler_find_gather(const Overload *overload)
 {
     static const NamedFiller named[] = {{"flip", fill_flipped},
                                         {"roll", fill_rolled},
+                                        {"channel_shuffle", fill_shuffled_channels},
+                                        {"repeat_interleave", fill_interleaved},
                                         {"tril", fill_triangle},
                                         {"triu", fill_triangle}};
     static Filler *const by_rule[RULE_COUNT] = {

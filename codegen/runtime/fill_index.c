@@ -1,4 +1,4 @@
-/* Indexing by tensors and masks, as in x[rows, :, mask]. */
+/* Indexing by tensors and masks, to read or to write, as in x[rows, :, mask]. */
 #include "codegen/runtime/fillers.h"
 #include "codegen/runtime/lanes.h"
 #include "codegen/runtime/places.h"
@@ -61,36 +61,83 @@ static void follow_subscripts(const Subscripts *subscripts, const Tensor *self,
     }
 }
 
-/* The subscripts' dimensions stand for those indexed if these are adjacent, and else go first. */
-static void copy_indexed(const Subscripts *subscripts, const Tensor *self, const Tensor *result)
+typedef enum { INDEX_READS, INDEX_WRITES, INDEX_ADDS } Direction;
+
+static void move_element(Direction direction, Cursor *in_self, Cursor *in_part)
+{
+    if (direction == INDEX_READS) {
+        cursor_write(in_part, cursor_read(in_self));
+        return;
+    }
+    const Tensor *self = in_self->tensor;
+    Datum number = cursor_read(in_part);
+    if (direction == INDEX_ADDS)
+        number = formula_apply(FORMULA_ADD, number,
+                               element_load(self->dtype, self->storage->bytes, in_self->at));
+    cursor_write(in_self, number);
+}
+
+/* `part` has the shape of self[subscripts]. In it the subscripts' dimensions stand for those
+ * indexed if these are adjacent, and else go first. */
+static void move_indexed(const Subscripts *subscripts, const Tensor *self, const Tensor *part,
+                         Direction direction)
 {
     int first = __builtin_ctzll(subscripts->dims);
     uint64_t run = subscripts->dims >> first;
-    int rank = result->rank - self->rank + __builtin_popcountll(subscripts->dims);
+    int rank = part->rank - self->rank + __builtin_popcountll(subscripts->dims);
     Lanes indexed, rest;
-    lanes_start(&indexed, result, ~(((UINT64_C(1) << rank) - 1) << (run & (run + 1) ? 0 : first)));
+    lanes_start(&indexed, part, ~(((UINT64_C(1) << rank) - 1) << (run & (run + 1) ? 0 : first)));
     for (int64_t left = indexed.length ? indexed.count : 0; left > 0; left--) {
         int64_t place[RANK_LIMIT] = {0};
         follow_subscripts(subscripts, self, indexed.cursor.counters, rank, place);
         lanes_start(&rest, self, ~subscripts->dims);
         rest.cursor.at = place_offset(self, place);
         for (int64_t i = 0; i < indexed.length; i++)
-            cursor_write(&indexed.cursor, cursor_read(&rest.cursor));
+            move_element(direction, &rest.cursor, &indexed.cursor);
     }
 }
 
-static bool fill_indexed(Evaluator *evaluator, const Tensor *result)
+static bool run_subscripts(const Evaluator *evaluator, const Tensor *self, const Tensor *part,
+                           Direction direction)
 {
     Subscripts subscripts = {0};
     bool ok = read_subscripts(evaluator, &subscripts);
     if (ok)
-        copy_indexed(&subscripts, evaluator->arguments[0].tensor, result);
+        move_indexed(&subscripts, self, part, direction);
     for (int i = 0; i < subscripts.count; i++)
         vec_free(&subscripts.items[i].picked);
     return ok;
 }
 
+static bool fill_indexed(Evaluator *evaluator, const Tensor *result)
+{
+    return run_subscripts(evaluator, evaluator->arguments[0].tensor, result, INDEX_READS);
+}
+
+static bool fill_put(Evaluator *evaluator, const Tensor *result)
+{
+    const char *refusal;
+    const Tensor *shape = eval_indexed(evaluator, &refusal);
+    const Tensor *values = eval_argument(evaluator, "values").tensor;
+    if (!shape)
+        return filler_fail(evaluator, refusal);
+    if (!data_broadcasts(values, shape))
+        return filler_fail(evaluator, "its values do not fit the elements that it picks");
+    Tensor *part = tensor_new_view(&evaluator->arena, values, shape->rank);
+    for (int d = 0, own = values->rank - shape->rank; d < shape->rank; d++, own++) {
+        part->sizes[d] = shape->sizes[d];
+        part->strides[d] =
+            own >= 0 && values->sizes[own].value > 1 ? values->strides[own] : size_of(0);
+    }
+    data_copy(result, evaluator->arguments[0].tensor);
+    return run_subscripts(evaluator, result, part,
+                          eval_argument(evaluator, "accumulate").integer.value ? INDEX_ADDS
+                                                                               : INDEX_WRITES);
+}
+
 Filler *filler_find_index(const Overload *overload)
 {
+    if (filler_is(overload, "index_put"))
+        return fill_put;
     return overload->row->rule == RULE_INDEX ? fill_indexed : NULL;
 }

@@ -1,48 +1,9 @@
-/* Linear layers, normalisations and attention. */
+/* Normalisations, and the activations that no formula describes. */
 #include <float.h>
 #include <math.h>
 
 #include "codegen/runtime/data.h"
 #include "codegen/runtime/reals.h"
-
-static double dot(const double *a, const double *b, int64_t length)
-{
-    double sum = 0;
-    for (int64_t i = 0; i < length; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
-static bool broadcasts_to(const Tensor *tensor, const Tensor *shape)
-{
-    bool fits = tensor->rank <= shape->rank;
-    for (int back = 1; fits && back <= tensor->rank; back++) {
-        int64_t size = tensor->sizes[tensor->rank - back].value;
-        fits = size == 1 || size == shape->sizes[shape->rank - back].value;
-    }
-    return fits;
-}
-
-static bool fill_linear(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
-    const Tensor *bias = reals_argument(evaluator, "bias");
-    if (bias && !broadcasts_to(bias, result))
-        return filler_fail(evaluator, "its bias does not fit the result");
-    int64_t length = self->sizes[self->rank - 1].value;
-    int64_t features = reals_count(weight, 0, weight->rank - 1);
-    double *in = reals_read(self), *weights = reals_read(weight);
-    Cursor writer, biases;
-    cursor_start(&writer, result, result);
-    cursor_start(&biases, bias ? bias : result, result);
-    for (int64_t i = 0, count = tensor_numel(result).value; i < count; i++) {
-        double sum = dot(in + i / features * length, weights + i % features * length, length);
-        cursor_write(&writer, datum_float(bias ? sum + datum_real(cursor_read(&biases)) : sum));
-    }
-    free(in);
-    free(weights);
-    return true;
-}
 
 /* Runs of elements take `count` numbers in turn, so element i has i / run % count. */
 typedef struct {
@@ -95,7 +56,8 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
 
 bool filler_measures_input(const Evaluator *evaluator)
 {
-    return reals_option(evaluator, "training", 0, true) != 0 &&
+    return !reals_name_has(evaluator->overload, "no_training") &&
+           reals_option(evaluator, "training", 0, true) != 0 &&
            reals_option(evaluator, "use_input_stats", 0, true) != 0;
 }
 
@@ -180,98 +142,74 @@ static bool fill_normalized(Evaluator *evaluator, const Tensor *result)
     return ok;
 }
 
-/* Which matrix of an operand serves that one of the result. Where the operand has fewer along a
- * dimension, by broadcasting or by grouped queries, neighbours share one. */
-static int64_t shared_matrix(const Tensor *operand, const Tensor *result, int64_t matrix)
+/* Scales each slice along `dim` to the length that g gives it. A dim of -1 means the whole. */
+static bool fill_weight_norm(Evaluator *evaluator, const Tensor *result)
 {
-    int64_t index = 0, pitch = 1;
-    for (int back = 3; back <= MIN(operand->rank, result->rank); back++) {
-        int64_t own = operand->sizes[operand->rank - back].value;
-        int64_t all = result->sizes[result->rank - back].value;
-        index += matrix % all * own / all * pitch;
-        pitch *= own;
-        matrix /= all;
-    }
-    return index;
+    const Tensor *self = evaluator->arguments[0].tensor, *g = evaluator->arguments[1].tensor;
+    int64_t dim = eval_argument(evaluator, "dim").integer.value, total = tensor_numel(self).value;
+    int kept = (int)(dim < 0 ? dim + self->rank : dim);
+    Cycle slices = {1, 1};
+    if (dim != -1 && self->rank)
+        slices = (Cycle){reals_count(self, kept + 1, self->rank), self->sizes[kept].value};
+    if (tensor_numel(g).value != slices.count)
+        return filler_fail(evaluator, "it needs one length for each slice");
+    double *reals = reals_read(self), *lengths = reals_read(g), *squares = reals_new(g);
+    for (int64_t i = 0; i < total; i++)
+        squares[cycle_index(slices, i)] += reals[i] * reals[i];
+    for (int64_t i = 0; i < total; i++)
+        reals[i] *= lengths[cycle_index(slices, i)] / sqrt(squares[cycle_index(slices, i)]);
+    reals_write(result, reals);
+    free(reals);
+    free(lengths);
+    free(squares);
+    return true;
 }
 
-/* Adds the rows of `values`, weighted by the softmax of the scores. None, if all are masked. */
-static void attend(double *scores, int64_t count, const double *values, int64_t width, double *out)
+static bool fill_prelu(Evaluator *evaluator, const Tensor *result)
 {
-    double largest = -INFINITY, total = 0;
-    for (int64_t i = 0; i < count; i++)
-        largest = scores[i] > largest || isnan(scores[i]) ? scores[i] : largest;
-    if (largest == -INFINITY)
-        return;
-    for (int64_t i = 0; i < count; i++) {
-        scores[i] = exp(scores[i] - largest);
-        total += scores[i];
-    }
-    for (int64_t i = 0; i < count; i++) {
-        for (int64_t j = 0; j < width; j++)
-            out[j] += scores[i] / total * values[i * width + j];
-    }
+    const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
+    Cycle channels = {reals_count(self, 2, self->rank), tensor_numel(weight).value};
+    if (channels.count != 1 && (self->rank < 2 || channels.count != self->sizes[1].value))
+        return filler_fail(evaluator, "it needs one slope, or one for each channel");
+    double *reals = reals_read(self), *slopes = reals_read(weight);
+    for (int64_t i = 0, total = tensor_numel(self).value; i < total; i++)
+        reals[i] *= reals[i] > 0 ? 1 : slopes[cycle_index(channels, i)];
+    reals_write(result, reals);
+    free(reals);
+    free(slopes);
+    return true;
 }
 
-static double mask_bias(Datum element)
+/* Its defaults depend on the dtype, which a formula cannot ask about. */
+static bool fill_finite(Evaluator *evaluator, const Tensor *result)
 {
-    if (element.kind == DATUM_BOOL)
-        return element.integer.value ? 0 : -INFINITY;
-    return datum_real(element);
-}
-
-static bool fill_attention(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *query = evaluator->arguments[0].tensor, *key = evaluator->arguments[1].tensor;
-    const Tensor *value = evaluator->arguments[2].tensor;
-    const Tensor *mask = reals_argument(evaluator, "attn_mask");
-    int last = result->rank - 1;
-    int64_t rows = result->sizes[last - 1].value, width = result->sizes[last].value;
-    int64_t length = key->sizes[key->rank - 2].value, depth = key->sizes[key->rank - 1].value;
-    Size sizes[RANK_LIMIT];
-    Tensor pairs = {.rank = result->rank, .sizes = sizes}; /* of a query and a key */
-    memcpy(sizes, result->sizes, sizeof(Size) * (size_t)last);
-    sizes[last] = size_of(length);
-    if (reals_option(evaluator, "dropout_p", 0, 0) != 0)
-        return filler_fail(evaluator, "irscope cannot run it with dropout");
-    if (mask && !broadcasts_to(mask, &pairs))
-        return filler_fail(evaluator, "its mask does not fit the queries and keys");
-    if (length && !(reals_count(key, 0, key->rank - 2) && reals_count(value, 0, value->rank - 2)))
-        return tensor_numel(result).value == 0 ||
-               filler_fail(evaluator, "it has no keys or values");
-
-    bool is_causal = reals_option(evaluator, "is_causal", 0, false) != 0;
-    double scale = reals_option(evaluator, "scale", 0, 1 / sqrt((double)MAX(depth, 1)));
-    double *queries = reals_read(query), *keys = reals_read(key), *values = reals_read(value);
-    double *out = reals_new(result), *scores = NEW(double, (size_t)length + 1);
-    Cursor masks;
-    cursor_start(&masks, mask ? mask : result, &pairs);
-    for (int64_t i = 0, count = reals_count(result, 0, last); i < count; i++) {
-        int64_t matrix = i / rows, row = i % rows;
-        const double *asked = queries + (shared_matrix(query, result, matrix) * rows + row) * depth;
-        const double *offered = keys + shared_matrix(key, result, matrix) * length * depth;
-        for (int64_t j = 0; j < length; j++) {
-            scores[j] = scale * dot(asked, offered + j * depth, depth);
-            scores[j] += mask ? mask_bias(cursor_read(&masks)) : 0;
-        }
-        attend(scores, is_causal ? MIN(row + 1, length) : length,
-               values + shared_matrix(value, result, matrix) * length * width, width,
-               out + i * width);
+    static const double largest[DTYPE_COUNT] = {[DTYPE_HALF] = 65504,
+                                                [DTYPE_BFLOAT16] = 0x1.fep127,
+                                                [DTYPE_FLOAT] = FLT_MAX,
+                                                [DTYPE_DOUBLE] = DBL_MAX};
+    double for_nan = reals_option(evaluator, "nan", 0, 0);
+    double above = reals_option(evaluator, "posinf", 0, largest[result->dtype]);
+    double below = reals_option(evaluator, "neginf", 0, -largest[result->dtype]);
+    Cursor reader, writer;
+    cursor_start(&reader, evaluator->arguments[0].tensor, result);
+    cursor_start(&writer, result, result);
+    for (int64_t left = tensor_numel(result).value; left > 0; left--) {
+        Datum number = cursor_read(&reader);
+        if (number.kind == DATUM_FLOAT && !isfinite(number.real))
+            number.real = isnan(number.real) ? for_nan : number.real > 0 ? above : below;
+        cursor_write(&writer, number);
     }
-    reals_write(result, out);
-    free(queries);
-    free(keys);
-    free(values);
-    free(out);
-    free(scores);
     return true;
 }
 
 Filler *filler_find_network(const Overload *overload)
 {
+    static const NamedFiller named[] = {{"instance_norm", fill_normalized},
+                                        {"_weight_norm", fill_weight_norm},
+                                        {"prelu", fill_prelu},
+                                        {"nan_to_num", fill_finite}};
     Rule rule = overload->row->rule;
-    if (rule == RULE_NORMALIZE || rule == RULE_NORMALIZE_SAVING ||
-        filler_is(overload, "instance_norm"))
-        return fill_normalized;
-    return rule == RULE_LINEAR ? fill_linear : rule == RULE_ATTENTION ? fill_attention : NULL;
+    return rule == RULE_NORMALIZE || rule == RULE_NORMALIZE_SAVING
+               ? fill_normalized
+               : filler_named(overload, named, COUNT_OF(named));
 }

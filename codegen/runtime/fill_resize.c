@@ -23,12 +23,8 @@ typedef VEC(Tap) TapList;
 
 static double filter(const Resize *resize, double distance)
 {
-    double x = fabs(distance), a = resize->antialiases ? -0.5 : -0.75;
-    if (resize->method == LINEAR)
-        return fmax(1 - x, 0);
-    if (x < 1)
-        return ((a + 2) * x - (a + 3)) * x * x + 1;
-    return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+    return resize->method == LINEAR ? fmax(1 - fabs(distance), 0)
+                                    : reals_cubic(distance, resize->antialiases ? -0.5 : -0.75);
 }
 
 static int64_t clamped(const Resize *resize, double place)

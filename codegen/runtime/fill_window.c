@@ -1,4 +1,5 @@
-/* Convolutions and pools. All are done in three dimensions, the missing ones being of size 1. */
+/* Convolutions, patches and pools. All are done in three dimensions, the missing ones being of
+ * size 1. */
 #include <math.h>
 
 #include "codegen/runtime/data.h"
@@ -21,11 +22,14 @@ static int64_t option(const Evaluator *evaluator, const char *name, int index, i
     return number <= OPTION_LIMIT ? (int64_t)number : -1;
 }
 
-/* `windows` has an element for each window over `image`. A pool has no weight. */
+/* `windows` has an element for each window over `image`. Only a convolution has a weight. Patches
+ * have neither, and their windows are left for the caller to count. */
 static bool read_axes(const Evaluator *evaluator, const Tensor *image, const Tensor *windows,
                       const Tensor *weight, Axis axes[AXES])
 {
-    int count = weight ? weight->rank - 2 : reals_spatial_rank(evaluator->overload, image);
+    int count = weight    ? weight->rank - 2
+                : windows ? reals_spatial_rank(evaluator->overload, image)
+                          : 2;
     Datum mode = eval_argument(evaluator, "padding");
     for (int i = 0; i < AXES; i++)
         axes[i] = (Axis){1, 1, 1, 1, 0, 1};
@@ -34,7 +38,7 @@ static bool read_axes(const Evaluator *evaluator, const Tensor *image, const Ten
     for (int i = 0; i < count; i++) {
         Axis *axis = &axes[AXES - count + i];
         axis->size = image->sizes[image->rank - count + i].value;
-        axis->windows = windows->sizes[image->rank - count + i].value;
+        axis->windows = windows ? windows->sizes[image->rank - count + i].value : 0;
         axis->kernel = weight ? weight->sizes[2 + i].value : option(evaluator, "kernel_size", i, 1);
         axis->stride = option(evaluator, "stride", i, weight ? 1 : axis->kernel);
         axis->padding = option(evaluator, "padding", i, 0);
@@ -77,9 +81,9 @@ static Sweep sweep_of_tap(const Axis *axes, int64_t tap)
     return sweep;
 }
 
-/* Adds from the image to the windows, or the other way if the convolution is transposed. */
-static void add_sweep(const Axis *axes, const Sweep *sweep, double weight, bool transposed,
-                      double *image, double *windows)
+/* Copies what a tap sees from the image to the windows, or if it `folds`, adds it the other way. */
+static void move_sweep(const Axis *axes, const Sweep *sweep, bool folds, double *image,
+                       double *windows)
 {
     const Range *range = sweep->windows;
     for (int64_t z = range[0].first; z < range[0].end; z++) {
@@ -88,36 +92,85 @@ static void add_sweep(const Axis *axes, const Sweep *sweep, double weight, bool 
             int64_t start = sweep->start + z * sweep->steps[0] + y * sweep->steps[1];
             for (int64_t x = range[2].first; x < range[2].end; x++) {
                 double *pixel = &image[start + x * sweep->steps[2]];
-                if (transposed)
-                    *pixel += weight * row[x];
+                if (folds)
+                    *pixel += row[x];
                 else
-                    row[x] += weight * *pixel;
+                    row[x] = *pixel;
             }
         }
     }
 }
 
-/* A weight has a row for each channel of the windows, and a column for each channel of the image
- * that is in the same group. */
+static int64_t count_pixels(const Axis *axes)
+{
+    return axes[0].size * axes[1].size * axes[2].size;
+}
+
+static int64_t count_windows(const Axis *axes)
+{
+    return axes[0].windows * axes[1].windows * axes[2].windows;
+}
+
+/* `patches` has a row for each tap of each channel of the image, and a column for each window. */
+static void move_patches(const Axis *axes, int64_t channels, bool folds, double *image,
+                         double *patches)
+{
+    int64_t taps = axes[0].kernel * axes[1].kernel * axes[2].kernel;
+    for (int64_t tap = 0; channels && tap < taps; tap++) {
+        Sweep sweep = sweep_of_tap(axes, tap);
+        for (int64_t channel = 0; channel < channels; channel++)
+            move_sweep(axes, &sweep, folds, image + channel * count_pixels(axes),
+                       patches + (channel * taps + tap) * count_windows(axes));
+    }
+}
+
+/* In each group, the windows are the product of the weights and the patches of the image. */
 static void convolve(const Axis *axes, const Tensor *weight, int64_t batch, int64_t groups,
                      bool transposed, double *image, double *windows)
 {
-    int64_t rows = weight->sizes[0].value, columns = weight->sizes[1].value;
-    int64_t taps = reals_count(weight, 2, weight->rank);
-    int64_t image_area = axes[0].size * axes[1].size * axes[2].size;
-    int64_t window_area = axes[0].windows * axes[1].windows * axes[2].windows;
+    int64_t rows = weight->sizes[0].value / groups, channels = weight->sizes[1].value;
+    int64_t depth = reals_count(weight, 1, weight->rank), area = count_windows(axes);
     double *weights = reals_read(weight);
-    for (int64_t tap = 0; tap < taps; tap++) {
-        Sweep sweep = sweep_of_tap(axes, tap);
-        for (int64_t plane = 0; plane < batch * rows; plane++) {
-            int64_t first_channel = plane / (rows / groups) * columns, row = plane % rows;
-            for (int64_t column = 0; column < columns; column++)
-                add_sweep(axes, &sweep, weights[(row * columns + column) * taps + tap], transposed,
-                          image + (first_channel + column) * image_area,
-                          windows + plane * window_area);
+    double *patches = memory_zeroed((size_t)depth + 1, sizeof(double) * (size_t)MAX(area, 1));
+    for (int64_t i = 0; i < batch * groups; i++) {
+        Matrix kernels = matrix_of(weights + i % groups * rows * depth, rows, depth);
+        double *pixels = image + i * channels * count_pixels(axes),
+               *sums = windows + i * rows * area;
+        if (transposed) {
+            memset(patches, 0, sizeof(double) * (size_t)(depth * area));
+            reals_multiply(patches, matrix_transposed(kernels), matrix_of(sums, rows, area));
         }
+        move_patches(axes, channels, transposed, pixels, patches);
+        if (!transposed)
+            reals_multiply(sums, kernels, matrix_of(patches, depth, area));
     }
     free(weights);
+    free(patches);
+}
+
+/* im2col, and col2im, which folds. */
+static bool fill_patches(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *self = evaluator->arguments[0].tensor;
+    bool folds = filler_is(evaluator->overload, "col2im");
+    const Tensor *image = folds ? result : self, *patches = folds ? self : result;
+    Axis axes[AXES];
+    if (!read_axes(evaluator, image, NULL, NULL, axes))
+        return false;
+    for (Axis *axis = axes + 1; axis < axes + AXES; axis++) {
+        int64_t room = axis->size + 2 * axis->padding - axis->dilation * (axis->kernel - 1) - 1;
+        axis->windows = room < 0 ? 0 : room / axis->stride + 1;
+    }
+    if (patches->sizes[patches->rank - 1].value != count_windows(axes) ||
+        patches->sizes[patches->rank - 2].value % (axes[1].kernel * axes[2].kernel))
+        return filler_fail(evaluator, "its columns are not the windows of such an image");
+    double *in = reals_read(self), *out = reals_new(result);
+    move_patches(axes, reals_count(image, 0, image->rank - 2), folds, folds ? out : in,
+                 folds ? in : out);
+    reals_write(result, out);
+    free(in);
+    free(out);
+    return true;
 }
 
 static bool fill_convolution(Evaluator *evaluator, const Tensor *result)
@@ -212,15 +265,13 @@ static bool fill_pool(Evaluator *evaluator, const Tensor *result)
     Axis axes[AXES];
     if (!read_axes(evaluator, self, result, NULL, axes))
         return false;
-    int64_t image_area = axes[0].size * axes[1].size * axes[2].size;
-    int64_t window_area = axes[0].windows * axes[1].windows * axes[2].windows;
     Cursor values, indices;
     cursor_start(&values, result, result);
     cursor_start(&indices, places ? places : result, result);
     double *in = reals_read(self);
     for (int64_t i = 0, total = tensor_numel(result).value; i < total; i++) {
         Window window = window_at(axes, i, adaptive);
-        Pooled pooled = pool(axes, &window, in + i / window_area * image_area);
+        Pooled pooled = pool(axes, &window, in + i / count_windows(axes) * count_pixels(axes));
         double count = (double)(counts_padding ? window.padded_count : window.count);
         double average = pooled.sum / (divisor != 0 ? divisor : count);
         cursor_write(&values, datum_float(averages ? average : pooled.largest));
@@ -236,5 +287,5 @@ Filler *filler_find_window(const Overload *overload)
     Rule rule = overload->row->rule;
     if (rule == RULE_POOL || (rule == RULE_RESIZE && reals_name_has(overload, "adaptive_")))
         return fill_pool;
-    return rule == RULE_CONVOLUTION ? fill_convolution : NULL;
+    return rule == RULE_CONVOLUTION ? fill_convolution : rule == RULE_PATCHES ? fill_patches : NULL;
 }

@@ -11,9 +11,10 @@ bool filler_fail(const Evaluator *evaluator, const char *cause)
 
 const Tensor *filler_output(const Evaluator *evaluator, int index)
 {
-    return index < node_output_count(evaluator->graph, evaluator->node)
-               ? eval_output(evaluator, evaluator->node, index).tensor
-               : NULL;
+    if (index >= node_output_count(evaluator->graph, evaluator->node))
+        return NULL;
+    Datum output = eval_output(evaluator, evaluator->node, index);
+    return output.kind == DATUM_TENSOR ? output.tensor : NULL;
 }
 
 bool filler_is(const Overload *overload, const char *name)
@@ -99,127 +100,24 @@ static bool fill_joined(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static Datum add_product(Datum sum, Datum a, Datum b)
-{
-    return formula_apply(FORMULA_ADD, sum, formula_apply(FORMULA_MUL, a, b));
-}
-
-static bool fill_range(Evaluator *evaluator, const Tensor *result)
-{
-    Datum start = eval_argument(evaluator, "start");
-    Datum step = eval_argument(evaluator, "step");
-    Cursor writer;
-    cursor_start(&writer, result, result);
-    for (int64_t i = 0; i < result->sizes[0].value; i++) {
-        cursor_write(&writer, add_product(start.kind ? start : datum_int(0), datum_int(i),
-                                          step.kind ? step : datum_int(1)));
-    }
-    return true;
-}
-
-/* False if the lists are not all as long as the result's sizes say. */
-static bool write_nested(Cursor *writer, Datum data, int depth)
-{
-    if (depth == writer->tensor->rank) {
-        if (datum_is_number(data))
-            cursor_write(writer, data);
-        return datum_is_number(data);
-    }
-    bool ok = datum_has_items(data) && data.list->count == writer->tensor->sizes[depth].value;
-    for (int i = 0; ok && i < data.list->count; i++)
-        ok = write_nested(writer, data.list->items[i], depth + 1);
-    return ok;
-}
-
-static bool fill_from_data(Evaluator *evaluator, const Tensor *result)
-{
-    Datum data = evaluator->arguments[0];
-    Cursor writer;
-    cursor_start(&writer, result, result);
-    if (data.kind != DATUM_TENSOR)
-        return write_nested(&writer, data, 0) ||
-               filler_fail(evaluator, "its data is not a block of numbers");
-    for (int d = 0; d < data.tensor->rank; d++) /* _shape_as_tensor */
-        cursor_write(&writer, datum_size(data.tensor->sizes[d]));
-    return true;
-}
-
-/* A factor of a product. `starts` has its first element for each element of the result. */
-typedef struct {
-    Tensor starts;
-    Size sizes[RANK_LIMIT], strides[RANK_LIMIT];
-    Cursor cursor;
-    int64_t length, stride; /* along the dimension that is summed */
-} Factor;
-
-static void start_factor(Factor *factor, const Tensor *tensor, int summed, const Tensor *other,
-                         const Tensor *result)
-{
-    factor->length = tensor->sizes[summed].value;
-    factor->stride = tensor->strides[summed].value;
-    factor->starts = *tensor;
-    factor->starts.sizes = factor->sizes;
-    factor->starts.strides = factor->strides;
-    factor->starts.rank = 0;
-    for (int d = 0; d < tensor->rank; d++) {
-        if (d == summed && other->rank == 1) /* a vector leaves no dimension in its place */
-            continue;
-        factor->sizes[factor->starts.rank] = d == summed ? size_of(1) : tensor->sizes[d];
-        factor->strides[factor->starts.rank++] = tensor->strides[d];
-    }
-    if (tensor->rank == 1)
-        factor->starts.rank = 0;
-    cursor_start(&factor->cursor, &factor->starts, result);
-}
-
-static Datum factor_element(const Factor *factor, int64_t index)
-{
-    return element_load(factor->starts.dtype, factor->starts.storage->bytes,
-                        factor->cursor.at + index * factor->stride);
-}
-
-static bool fill_product(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *a = eval_argument(evaluator, "left").tensor;
-    const Tensor *b = eval_argument(evaluator, "right").tensor;
-    Datum added = eval_argument(evaluator, "self"), alpha = eval_argument(evaluator, "alpha");
-    Datum beta = eval_argument(evaluator, "beta");
-    bool adds = added.kind && datum_real(beta) != 0; /* a zero beta hides even a NaN */
-    Factor left, right;
-    Cursor writer, addends;
-    start_factor(&left, a, a->rank - 1, b, result);
-    start_factor(&right, b, MAX(b->rank - 2, 0), a, result);
-    cursor_start(&writer, result, result);
-    cursor_start(&addends, adds ? added.tensor : result, result);
-    for (int64_t count = tensor_numel(result).value; count > 0; count--) {
-        Datum sum = datum_int(0);
-        for (int64_t i = 0; i < left.length; i++)
-            sum = add_product(sum, factor_element(&left, i), factor_element(&right, i));
-        if (alpha.kind)
-            sum = formula_apply(FORMULA_MUL, alpha, sum);
-        cursor_write(&writer, adds ? add_product(sum, beta, cursor_read(&addends)) : sum);
-        cursor_advance(&left.cursor);
-        cursor_advance(&right.cursor);
-    }
-    return true;
-}
-
 /* For the rows that have no formula. */
 static Filler *const fillers[RULE_COUNT] = {
-    [RULE_RESHAPE] = fill_by_copy, [RULE_FLATTEN] = fill_by_copy, [RULE_CAT] = fill_joined,
-    [RULE_STACK] = fill_joined,    [RULE_ARANGE] = fill_range,    [RULE_FROM_DATA] = fill_from_data,
-    [RULE_MATMUL] = fill_product,
+    [RULE_RESHAPE] = fill_by_copy,
+    [RULE_FLATTEN] = fill_by_copy,
+    [RULE_CAT] = fill_joined,
+    [RULE_STACK] = fill_joined,
 };
 
 Filler *filler_find(const Overload *overload)
 {
+    static Filler *(*const finders[])(const Overload *) = {
+        filler_find_along,     filler_find_attention, filler_find_factory, filler_find_gather,
+        filler_find_index,     filler_find_loss,      filler_find_network, filler_find_product,
+        filler_find_recurrent, filler_find_reduce,    filler_find_resize,  filler_find_sample,
+        filler_find_scatter,   filler_find_search,    filler_find_window,
+    };
     Filler *fill = overload->formula ? fill_by_formula : fillers[overload->row->rule];
-    fill = fill ? fill : filler_find_along(overload);
-    fill = fill ? fill : filler_find_gather(overload);
-    fill = fill ? fill : filler_find_index(overload);
-    fill = fill ? fill : filler_find_reduce(overload);
-    fill = fill ? fill : filler_find_network(overload);
-    fill = fill ? fill : filler_find_resize(overload);
-    fill = fill ? fill : filler_find_window(overload);
+    for (int i = 0; !fill && i < COUNT_OF(finders); i++)
+        fill = finders[i](overload);
     return fill;
 }

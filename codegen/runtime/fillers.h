@@ -28,9 +28,17 @@ Filler *filler_named(const Overload *overload, const NamedFiller *table, int cou
 
 /* Each of these answers for the file that it is named after. */
 Filler *filler_find_along(const Overload *overload);
+Filler *filler_find_attention(const Overload *overload);
+Filler *filler_find_factory(const Overload *overload);
 Filler *filler_find_gather(const Overload *overload);
 Filler *filler_find_index(const Overload *overload);
-Filler *filler_find_reduce(const Overload *overload);
+Filler *filler_find_loss(const Overload *overload);
 Filler *filler_find_network(const Overload *overload);
+Filler *filler_find_product(const Overload *overload);
+Filler *filler_find_recurrent(const Overload *overload);
+Filler *filler_find_reduce(const Overload *overload);
 Filler *filler_find_resize(const Overload *overload);
+Filler *filler_find_sample(const Overload *overload);
+Filler *filler_find_scatter(const Overload *overload);
+Filler *filler_find_search(const Overload *overload);
 Filler *filler_find_window(const Overload *overload);

@@ -131,6 +131,7 @@ static const char *functional_parameters(const char *name)
         {"instance_norm", "self running_mean running_var weight bias use_input_stats momentum eps"},
         {"max_pool1d max_pool2d max_pool3d",
          "self kernel_size stride padding dilation ceil_mode return_indices"},
+        {"normalize", "self p dim eps out"},
         {"cross_entropy", "self target weight size_average ignore_index reduce reduction "
                           "label_smoothing"},
         {"nll_loss", "self target weight size_average ignore_index reduce reduction"},
@@ -138,6 +139,27 @@ static const char *functional_parameters(const char *name)
     };
     const char *parameters = renamed(name, signatures, COUNT_OF(signatures));
     return parameters ? parameters : "";
+}
+
+static Term keyword_or(Term arguments, const char *keywords, Term otherwise)
+{
+    for (int i = 0; i < arguments.count; i++) {
+        if (arguments.items[i].keyword && fx_is_among(arguments.items[i].keyword, keywords))
+            otherwise = arguments.items[i];
+    }
+    otherwise.keyword = NULL;
+    return otherwise;
+}
+
+/* F.normalize has no operator of its own. */
+static Term normalize(FxReader *reader, Term arguments)
+{
+    Term self = keyword_or(arguments, "self input", term_none());
+    Term norm = FX_ATEN(reader, "linalg_vector_norm", self,
+                        keyword_or(arguments, "p", term_constant(datum_float(2))),
+                        keyword_or(arguments, "dim", term_int(1)), term_constant(datum_bool(true)));
+    Term eps = keyword_or(arguments, "eps", term_constant(datum_float(1e-12)));
+    return FX_ATEN(reader, "div", self, FX_ATEN(reader, "clamp_min", norm, eps));
 }
 
 static Term call_functional(FxReader *reader, const char *name, Term arguments)
@@ -160,7 +182,10 @@ static Term call_functional(FxReader *reader, const char *name, Term arguments)
         else if (!fx_is_among(keyword, "inplace _stacklevel norm_type"))
             kept[count++] = item;
     }
-    return call_aten(reader, name, (Term){TERM_TUPLE, .items = kept, .count = count});
+    Term named = {TERM_TUPLE, .items = kept, .count = count};
+    if (strcmp(name, "normalize") == 0 && keyword_or(named, "out", term_none()).kind != TERM_VALUE)
+        return normalize(reader, named);
+    return call_aten(reader, name, named);
 }
 
 static Term make_device(FxReader *reader, Term arguments)
