@@ -102,7 +102,7 @@ static void contract_matrices(const Contraction *contraction, const Tensor *resu
 {
     const Tensor *space = contraction->space;
     const Tensor *left = contraction->factors[0], *right = contraction->factors[1];
-    Role roles[RANK_LIMIT];
+    Role roles[RANK_LIMIT] = {0};
     int64_t counts[ROLE_COUNT] = {1, 1, 1, 1};
     for (int d = 0; d < space->rank; d++) {
         roles[d] = d >= result->rank            ? INNER

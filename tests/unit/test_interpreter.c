@@ -100,6 +100,8 @@ static void single_operators(void **state)
         {"matmul(%x, %y)", "Long(2), Long(2, 2, 1)", "Long 5 -1"},
         {"matmul(%x, %y)", "Float(2, 0), Float(0)", "Float 0 0"},
         {"arange(%one, %two, %half)", "Float(1), Float(1)", "Float 1 1.5"},
+        {"linspace(%zero, %half, %two)", "Float(1), Float(1)", "Float 0 0.5"},
+        {"eye(%two)", "Float(1), Float(1)", "Float 1 0 0 1"},
         {"full_like(%x, %two)", "Short(2), Float(1)", "Short 2 2"},
         {"floor_divide(%x, %y)", "Long(3), Long(3)",
          "aten::floor_divide: integer division by zero"},
@@ -130,6 +132,20 @@ static void layers_of_networks(void **state)
          "Float(2, 1), Float(2, 1)", "Float -2 -1.5"},
         {"upsample_nearest1d(%x, %twos)", "Float(1, 1, 4), Float(1)", "Float -2 0"},
         {"upsample_linear1d(%x, %twos, %true)", "Float(1, 1, 4), Float(1)", "Float -2 1"},
+        {"im2col(%x, %twos, %ones, %zeros, %ones)", "Float(1, 2, 3), Float(1)",
+         "Float -2 -1 -1 0 1 2 2 3"},
+        {"col2im(%x, %twos, %twos, %ones, %zeros, %ones)", "Float(4, 2), Float(1)",
+         "aten::col2im: its columns are not the windows of such an image"},
+        {"grid_sampler(%x, %y, %zero, %one, %true)", "Float(1, 1, 2, 2), Float(1, 1, 2, 2)",
+         "Float -2 0.5"},
+        {"prelu(%x, %y)", "Float(2, 2), Float(2)", "Float 4 1 -0 1"},
+        {"_weight_norm(%x, %y, %zero)", "Float(1, 2), Float(1, 1)", "Float 1.78885 0.894427"},
+        {"rnn_relu_cell(%x, %x, %y, %y)", "Float(1, 2), Float(2, 2)", "Float 10 0"},
+        {"gru_cell(%x, %x, %y, %y)", "Float(1, 1), Float(3, 1)", "Float -1.96403"},
+        {"gru_cell(%x, %x, %y, %y)", "Float(1, 1), Float(2, 1)",
+         "aten::gru_cell: its weights do not fit its input and its states"},
+        {"mse_loss(%x, %y)", "Float(3), Float(1)", "Float 1.66667"},
+        {"cross_entropy_loss(%x, %y)", "Float(1, 2), Float(1, 2)", "Float -2.93979"},
         {"pixel_shuffle(%x, %two)", "Float(4, 1, 2), Float(1)", "Float -2 0 -1 1 2 4 3 5"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -163,6 +179,65 @@ static void reductions_and_moves(void **state)
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         const char *body = context_printf(*state, "  %%r : Tensor = aten::%s", cases[i][0]);
+        assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
+    }
+}
+
+/* %i is y + 2, so it counts from 0. */
+static void scatters_and_searches(void **state)
+{
+    static const char *const cases[][3] = {
+        {"scatter(%x, %zero, %i, %half)", "Float(3), Long(2)", "Float 0.5 0.5 0"},
+        {"scatter_add(%x, %zero, %i, %x)", "Long(3), Long(3, strides=[0])", "Long -5 -1 0"},
+        {"scatter_reduce(%x, %zero, %i, %x, %mean, %true)", "Float(2), Long(2, strides=[0])",
+         "Float -1.66667 -1"},
+        {"index_add(%x, %one, %i, %x, %two)", "Int(2, 2), Long(2, strides=[0])", "Int -8 -1 2 1"},
+        {"index_fill(%x, %zero, %y, %two)", "Float(3), Long(1)", "Float -2 2 0"},
+        {"index_put(%x, %indices, %x, %true)", "Long(2), Long(2, strides=[0])", "Long -5 -1"},
+        {"select_scatter(%x, %y, %one, %one)", "Long(2, 2), Long(2)", "Long -2 -2 0 -1"},
+        {"slice_scatter(%x, %y, %zero, %one, %none, %two)", "Long(4), Long(2)", "Long -2 -2 0 -1"},
+        {"masked_scatter(%x, %y, %x)", "Long(4), Bool(4)", "Long -2 -1 0 0"},
+        {"masked_select(%x, %y)", "Long(2, 3), Bool(3)", "Long -2 -1 1 2"},
+        {"nonzero(%x)", "Float(2, 2), Long(1)", "Long 0 0 0 1 1 1"},
+        {"bucketize(%x, %y)", "Float(4), Long(2)", "Long 0 1 2 2"},
+        {"repeat_interleave(%x, %i)", "Float(3), Long(3)", "Float -1 0 0"},
+        {"channel_shuffle(%x, %two)", "Float(1, 4, 1), Long(1)", "Float -2 0 -1 1"},
+        {"scatter(%x, %zero, %i, %half)", "Float(2), Long(3)",
+         "aten::scatter: index 2 is out of range for a size of 2"},
+        {"index_copy(%x, %zero, %y, %x)", "Long(2), Long(2)",
+         "aten::index_copy: index -2 is out of range for a size of 2"},
+        {"index_put(%x, %indices, %y)", "Long(2), Long(3)",
+         "aten::index_put: index 2 is out of range for a size of 2"},
+        {"select_scatter(%x, %y, %zero, %two)", "Long(2, 1), Long(1)",
+         "aten::select_scatter: index 2 is out of range for a size of 2"},
+        {"nll_loss(%x, %i)", "Float(3, 2), Long(3)",
+         "aten::nll_loss: index 2 is out of range for a size of 2"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *body = context_printf(*state,
+                                          "  %%i : Tensor = aten::add(%%y, %%two, %%one)\n"
+                                          "  %%indices : Tensor?[] = prim::ListConstruct(%%i)\n"
+                                          "  %%mean : str = prim::Constant[value=\"mean\"]()\n"
+                                          "  %%r : Tensor = aten::%s",
+                                          cases[i][0]);
+        assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
+    }
+}
+
+static void einsum_sums_the_labels_that_it_drops(void **state)
+{
+    static const char *const cases[][3] = {
+        {"ij,jk->ki", "Float(2, 3), Float(3, 2)", "Float 4 4 1 10"},
+        {"ij,jk->ki", "Long(2, 3), Long(3, 2)", "Long 4 4 1 10"},
+        {"ii,i", "Float(2, 2), Float(2)", "Float 3"},
+        {"...i,i->...", "Double(2, 1), Double(2)", "Double 6 3"},
+        {"i,j->j", "Float(1), Float(9)", "Float 4 2 0 -2 -4 -6 -8 -10 -12"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *body = context_printf(*state,
+                                          "  %%e : str = prim::Constant[value=\"%s\"]()\n"
+                                          "  %%r : Tensor = aten::einsum(%%e, %%both)",
+                                          cases[i][0]);
         assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
     }
 }
@@ -296,6 +371,8 @@ int main(void)
         CONTEXT_TEST(single_operators),
         CONTEXT_TEST(layers_of_networks),
         CONTEXT_TEST(reductions_and_moves),
+        CONTEXT_TEST(scatters_and_searches),
+        CONTEXT_TEST(einsum_sums_the_labels_that_it_drops),
         CONTEXT_TEST(a_mask_picks_by_its_data),
         CONTEXT_TEST(padding_in_each_mode),
         CONTEXT_TEST(every_output_is_filled),
