@@ -17,7 +17,7 @@ from generator.program import Program
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
 
 SEED = 1
-COUNT = 300
+COUNT = 400
 SANITIZED_COUNT = 60
 BATCH = 20
 SHRINK_RUNS = 200

@@ -31,7 +31,7 @@ from generator.values import (
 )
 
 LENGTHS = [1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17, 33, 67]
-SPECIALS = [math.nan, math.inf, -math.inf, 0.0, -0.0]
+SPECIALS = [math.nan, math.nan, math.inf, -math.inf, 0.0, -0.0]
 ELEMENT_LIMIT = 20_000
 RANK_LIMIT = 5
 
@@ -82,9 +82,9 @@ class Builder:
         self.lines: list[str] = []  # of the statement being written
         self.usable: list[Value] = []
         self.dtypes = chance.choice([["Float"], ["Float"], ["Float"] * 8 + DTYPES, DTYPES])
-        self.has_specials, self.is_module = self.maybe(), self.maybe()
+        self.has_specials, self.is_module = self.maybe(0.7), self.maybe()
         # A file holds one tensor for a name, so inputs whose sizes vary get irrun's random data.
-        self.sizes_vary = self.maybe()
+        self.sizes_vary = self.maybe(0.4)
         while not self.usable:
             shape = tuple(self.size() for _ in range(chance.choice([1, 2, 2, 3, 3, 4, 4])))
             if max(product(shape)) <= ELEMENT_LIMIT // 4:

@@ -63,7 +63,7 @@ def block(header: str, lines: list[str], *results: str) -> list[str]:
 
 def update(b: Builder, x: Value, op: str, other: Value) -> Value:
     """A new tensor of the same dtype and sizes."""
-    result = combine(b, "maximum", combine(b, op, x, other), other)
+    result = combine(b, "max", combine(b, op, x, other), other)
     require((result.dtype, result.shape) == (x.dtype, x.shape))
     return result
 

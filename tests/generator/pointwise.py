@@ -71,8 +71,9 @@ def combine(b: Builder, op: str, x: Value, y: Value | float, suffix: str = "") -
 
 def arithmetic(b: Builder) -> list[Value]:
     x = b.pick()
-    op = b.chance.choice(["add", "add", "sub", "mul", "mul", "maximum", "minimum"])
-    return [combine(b, op, x, b.partner(x.shape))]
+    op = b.chance.choice(["add", "add", "sub", "mul", "mul", "max", "min", "maximum"])
+    left, right = b.chance.sample([x, b.partner(x.shape)], 2)
+    return [combine(b, op, left, right)]
 
 
 def with_number(b: Builder) -> list[Value]:
