@@ -52,6 +52,7 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 all: $(TOOLS) ## build the tools into build/bin (V=1 shows the commands)
 
 include codegen/codegen.mk
+include codegen/library/library.mk
 include viz/viz.mk
 include tui/tui.mk
 include tests/lint.mk

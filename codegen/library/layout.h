@@ -1,0 +1,31 @@
+/* Questions about an operand's strides, and copies between them. */
+#pragma once
+
+#include "codegen/routine.h"
+
+/* Less work than this, counted in elements, is not worth waking the threads for. */
+enum { PARALLEL_ELEMENTS = 1 << 14 };
+
+static inline bool layout_is_given(const RoutineOperand *operand)
+{
+    return operand->dtype != DTYPE_UNKNOWN;
+}
+
+int64_t layout_count(const RoutineOperand *operand);
+/* The number of elements from the first to the last. */
+int64_t layout_span(const RoutineOperand *operand);
+/* Of the `index`th place, in row-major order, along the first `rank` dimensions. */
+int64_t layout_offset(const RoutineOperand *operand, int rank, int64_t index);
+/* For two of the same sizes. The stride of a size of 1 does not count. */
+bool layout_strides_match(const RoutineOperand *a, const RoutineOperand *b);
+/* In any order of the dimensions. */
+bool layout_is_dense(const RoutineOperand *operand);
+
+/* Dense and row-major, but for the dimension `innermost`. */
+RoutineOperand layout_dense(const RoutineOperand *operand, int innermost);
+/* Clears what has no meaning, so that equal layouts have equal bytes. */
+void layout_normalise(RoutineOperand *operand);
+
+/* With the sizes of `from`. Where `to` has a stride of 0, one element stands for all. */
+void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *from,
+                 const float *source);

@@ -1,0 +1,180 @@
+#include "codegen/library/primitive.h"
+
+static const struct {
+    int argument;
+    dnnl_query_t query;
+} roles[ROLE_COUNT] = {
+    [ROLE_SOURCE] = {DNNL_ARG_SRC, dnnl_query_src_md},
+    [ROLE_WEIGHT] = {DNNL_ARG_WEIGHTS, dnnl_query_weights_md},
+    [ROLE_BIAS] = {DNNL_ARG_BIAS, dnnl_query_weights_md}, /* the second of them */
+    [ROLE_RESULT] = {DNNL_ARG_DST, dnnl_query_dst_md},
+    [ROLE_SCRATCH] = {DNNL_ARG_SCRATCHPAD, dnnl_query_scratchpad_md},
+};
+
+/* What a descriptor is made from. The first failure stays in `status`. */
+typedef struct {
+    dnnl_status_t status;
+    dnnl_primitive_attr_t attributes;
+    dnnl_memory_desc_t storage[ROLE_COUNT];
+    Format formats[ROLE_COUNT];
+    dnnl_dims_t stride, gaps, before, after;
+    dnnl_primitive_desc_t descriptor;
+} Request;
+
+#define ATTEMPT(request, call) \
+    ((request)->status = (request)->status == dnnl_success ? (call) : (request)->status)
+
+#if DNNL_VERSION_MAJOR < 3
+#define FORMAT_WITH_STRIDES dnnl_memory_desc_init_by_strides
+#define FORMAT_WITH_TAG dnnl_memory_desc_init_by_tag
+#define FORMAT_IN(storage) (&(storage))
+#define FORMAT_FREE(storage) (void)(storage)
+
+static void describe_convolution(Request *request, dnnl_engine_t engine, bool is_transposed)
+{
+    const Format *formats = request->formats;
+    dnnl_convolution_desc_t operation;
+    ATTEMPT(request, (is_transposed ? dnnl_dilated_deconvolution_forward_desc_init
+                                    : dnnl_dilated_convolution_forward_desc_init)(
+                         &operation, dnnl_forward_inference,
+                         is_transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct,
+                         formats[ROLE_SOURCE], formats[ROLE_WEIGHT], formats[ROLE_BIAS],
+                         formats[ROLE_RESULT], request->stride, request->gaps, request->before,
+                         request->after));
+    ATTEMPT(request, dnnl_primitive_desc_create(&request->descriptor, &operation,
+                                                request->attributes, engine, NULL));
+}
+#else
+#define FORMAT_WITH_STRIDES dnnl_memory_desc_create_with_strides
+#define FORMAT_WITH_TAG dnnl_memory_desc_create_with_tag
+#define FORMAT_IN(storage) (storage)
+#define FORMAT_FREE(storage) dnnl_memory_desc_destroy(storage)
+
+static void describe_convolution(Request *request, dnnl_engine_t engine, bool is_transposed)
+{
+    const Format *formats = request->formats;
+    ATTEMPT(request, (is_transposed ? dnnl_deconvolution_forward_primitive_desc_create
+                                    : dnnl_convolution_forward_primitive_desc_create)(
+                         &request->descriptor, engine, dnnl_forward_inference,
+                         is_transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct,
+                         formats[ROLE_SOURCE], formats[ROLE_WEIGHT], formats[ROLE_BIAS],
+                         formats[ROLE_RESULT], request->stride, request->gaps, request->before,
+                         request->after, request->attributes));
+}
+#endif
+
+static Request begin_request(void)
+{
+    Request request = {dnnl_success};
+    ATTEMPT(&request, dnnl_primitive_attr_create(&request.attributes));
+    ATTEMPT(&request,
+            dnnl_primitive_attr_set_scratchpad_mode(request.attributes, dnnl_scratchpad_mode_user));
+    return request;
+}
+
+static void set_format(Request *request, Role role, const RoutineOperand *operand)
+{
+    dnnl_dims_t sizes = {0}, strides = {0};
+    for (int i = 0; i < operand->rank; i++) {
+        sizes[i] = operand->sizes[i];
+        strides[i] = MAX(operand->strides[i], 1); /* it is 0 only where the size is 1 */
+    }
+    dnnl_memory_desc_t *storage = &request->storage[role];
+    if (role == ROLE_WEIGHT)
+        ATTEMPT(request,
+                FORMAT_WITH_TAG(storage, operand->rank, sizes, dnnl_f32, dnnl_format_tag_any));
+    else
+        ATTEMPT(request, FORMAT_WITH_STRIDES(storage, operand->rank, sizes, dnnl_f32, strides));
+    request->formats[role] = FORMAT_IN(*storage);
+}
+
+static void add_memory(Request *request, PreparedRoutine *prepared, Primitive *primitive, Role role)
+{
+    LibrarySession *session = prepared->session;
+    Format format =
+        dnnl_primitive_desc_query_md(request->descriptor, roles[role].query, role == ROLE_BIAS);
+    size_t size = format ? dnnl_memory_desc_get_size(format) : 0;
+    if (size == 0)
+        return;
+    primitive->formats[role] = format;
+    if (role == ROLE_SCRATCH)
+        primitive->scratch_offset = session_reserve(prepared, size);
+    ATTEMPT(request, dnnl_memory_create(&primitive->memories[role], format, session->engine, NULL));
+    if (primitive->memories[role])
+        vec_push(&session->memories, primitive->memories[role]);
+}
+
+static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Primitive *primitive)
+{
+    LibrarySession *session = prepared->session;
+    *primitive = (Primitive){0};
+    if (request->status == dnnl_success) {
+        vec_push(&session->descriptors, request->descriptor);
+        for (Role role = 0; role < ROLE_COUNT; role++)
+            add_memory(request, prepared, primitive, role);
+    }
+    ATTEMPT(request, dnnl_primitive_create(&primitive->handle, request->descriptor));
+    if (primitive->handle)
+        vec_push(&session->primitives, primitive->handle);
+    for (Role role = 0; role < ROLE_COUNT; role++)
+        FORMAT_FREE(request->storage[role]);
+    dnnl_primitive_attr_destroy(request->attributes);
+    return request->status;
+}
+
+bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
+                           const RoutineOperand *weight, Primitive *primitive,
+                           Diagnostic *diagnostic)
+{
+    Request request = begin_request();
+    set_format(&request, ROLE_SOURCE, &shape->left);
+    set_format(&request, ROLE_WEIGHT, weight);
+    set_format(&request, ROLE_RESULT, &shape->result);
+    if (layout_is_given(&shape->bias))
+        set_format(&request, ROLE_BIAS,
+                   &(RoutineOperand){.rank = 1, .sizes = {shape->result.sizes[1]}, .strides = {1}});
+    for (int i = 0; i < shape->left.rank - 2; i++) {
+        request.stride[i] = shape->stride[i];
+        request.gaps[i] = shape->dilation[i] - 1;
+        request.before[i] = shape->padding_before[i];
+        request.after[i] = shape->padding_after[i];
+    }
+    describe_convolution(&request, prepared->session->engine, shape->is_transposed);
+    return session_check(end_request(&request, prepared, primitive), "prepare a convolution",
+                         diagnostic);
+}
+
+bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *from, Format to,
+                       Primitive *primitive, Diagnostic *diagnostic)
+{
+    dnnl_engine_t engine = prepared->session->engine;
+    Request request = begin_request();
+    set_format(&request, ROLE_SOURCE, from);
+    ATTEMPT(&request,
+            dnnl_reorder_primitive_desc_create(&request.descriptor, request.formats[ROLE_SOURCE],
+                                               engine, to, engine, request.attributes));
+    return session_check(end_request(&request, prepared, primitive), "lay out a weight",
+                         diagnostic);
+}
+
+bool primitive_run(const LibrarySession *session, const Primitive *primitive,
+                   float *const *addresses, Diagnostic *diagnostic)
+{
+    dnnl_exec_arg_t arguments[ROLE_COUNT];
+    int count = 0;
+    dnnl_status_t status = dnnl_success;
+    for (Role role = 0; status == dnnl_success && role < ROLE_COUNT; role++) {
+        dnnl_memory_t memory = primitive->memories[role];
+        if (!memory)
+            continue;
+        arguments[count++] = (dnnl_exec_arg_t){roles[role].argument, memory};
+        status = dnnl_memory_set_data_handle(
+            memory, role == ROLE_SCRATCH ? (void *)(session->scratch + primitive->scratch_offset)
+                                         : addresses[role]);
+    }
+    if (status == dnnl_success)
+        status = dnnl_primitive_execute(primitive->handle, session->stream, count, arguments);
+    if (status == dnnl_success)
+        status = dnnl_stream_wait(session->stream);
+    return session_check(status, "run", diagnostic);
+}
