@@ -1,0 +1,34 @@
+/* Random routines with random strides, and what they should compute. */
+#pragma once
+
+#include "codegen/routine.h"
+
+enum { RESULT, LEFT, RIGHT, BIAS, VALUES, BUFFER_COUNT };
+
+typedef struct {
+    const Library *library;
+    LibrarySession *session;
+    unsigned short random[3];
+    Arena arena; /* outlives the session, since a packed weight's address must not be used again */
+    Routine routine;
+    void *buffers[BUFFER_COUNT];
+} Trial;
+
+typedef struct {
+    int64_t at[ROUTINE_RANK_LIMIT];
+} Index;
+
+int64_t trial_count(const RoutineOperand *operand);
+Index trial_index(const RoutineOperand *operand, int64_t place);
+double trial_element(const Trial *trial, const RoutineOperand *operand, Index index);
+/* Gives each operand of the routine a new buffer of random data. */
+void trial_fill(Trial *trial);
+
+Routine trial_random_product(Trial *trial);
+Routine trial_random_convolution(Trial *trial);
+Routine trial_random_attention(Trial *trial);
+
+/* One element of the result, by plain loops. */
+double trial_product_at(const Trial *trial, Index index);
+double trial_convolution_at(const Trial *trial, Index index);
+double trial_attention_at(const Trial *trial, Index index);
