@@ -87,11 +87,23 @@ static double uniform(uint64_t *state)
     return (double)((*state >> 11) + 1) * 0x1p-53;
 }
 
-static Datum random_element(Dtype dtype, uint64_t *state)
+/* Marsaglia's polar method, which gives two at a time. */
+static void draw_normals(uint64_t *state, double normals[2])
+{
+    double x, y, square;
+    do {
+        x = 2 * uniform(state) - 1;
+        y = 2 * uniform(state) - 1;
+        square = x * x + y * y;
+    } while (square >= 1 || square == 0);
+    double scale = sqrt(-2 * log(square) / square);
+    normals[0] = x * scale;
+    normals[1] = y * scale;
+}
+
+static Datum draw_whole(Dtype dtype, uint64_t *state)
 {
     double draw = uniform(state);
-    if (dtype_is_floating(dtype))
-        return datum_float(sqrt(-2 * log(draw)) * cos(2 * M_PI * uniform(state)));
     return dtype == DTYPE_BOOL ? datum_bool(draw > 0.5) : datum_int((int64_t)ceil(9 * draw));
 }
 
@@ -104,8 +116,14 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
     }
     Cursor writer;
     cursor_start(&writer, tensor, tensor);
-    for (int64_t left = tensor_numel(tensor).value; left > 0; left--)
-        cursor_write(&writer, random_element(tensor->dtype, &state));
+    bool is_real = dtype_is_floating(tensor->dtype);
+    double normals[2] = {0};
+    for (int64_t i = 0, count = tensor_numel(tensor).value; i < count; i++) {
+        if (is_real && i % 2 == 0)
+            draw_normals(&state, normals);
+        cursor_write(&writer,
+                     is_real ? datum_float(normals[i % 2]) : draw_whole(tensor->dtype, &state));
+    }
 }
 
 static bool is_close(Datum got, Datum wanted, Dtype dtype)

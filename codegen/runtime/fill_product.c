@@ -114,12 +114,20 @@ static void contract_matrices(const Contraction *contraction, const Tensor *resu
     int64_t rows = counts[ROWS], columns = counts[COLUMNS], inner = counts[INNER];
     double *a =
         reals_read(arrange(contraction, roles, left, space->rank, (Role[]){BATCH, ROWS, INNER}));
-    double *b = reals_read(
-        arrange(contraction, roles, right, space->rank, (Role[]){BATCH, COLUMNS, INNER}));
+    /* Reading it in the order in which it lies is much the faster. */
+    const Tensor *upright =
+        arrange(contraction, roles, right, space->rank, (Role[]){BATCH, INNER, COLUMNS});
+    bool is_upright = tensor_is_contiguous(upright);
+    double *b = reals_read(is_upright ? upright
+                                      : arrange(contraction, roles, right, space->rank,
+                                                (Role[]){BATCH, COLUMNS, INNER}));
     double *sums = reals_new(result);
-    for (int64_t i = 0; i < counts[BATCH]; i++)
+    for (int64_t i = 0; i < counts[BATCH]; i++) {
+        const double *at = b + i * inner * columns;
         reals_multiply(sums + i * rows * columns, matrix_of(a + i * rows * inner, rows, inner),
-                       matrix_transposed(matrix_of(b + i * columns * inner, columns, inner)));
+                       is_upright ? matrix_of(at, inner, columns)
+                                  : matrix_transposed(matrix_of(at, columns, inner)));
+    }
 
     static const Role order[] = {BATCH, ROWS, COLUMNS};
     const Tensor *out = arrange(contraction, roles, result, result->rank, order);
