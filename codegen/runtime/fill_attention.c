@@ -133,8 +133,10 @@ static bool read_multi_head(Evaluator *evaluator, MultiHead *layer)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *mask = reals_argument(evaluator, "mask");
     int64_t heads = eval_argument(evaluator, "num_head").integer.value;
-    if (self->rank != 3 || heads < 1 || self->sizes[2].value % heads)
-        return filler_fail(evaluator, "it needs 3 dimensions, and heads that divide the last");
+    if (self->rank != 3 || heads < 1 || self->sizes[2].value % heads) {
+        filler_fail(evaluator, "it needs 3 dimensions, and heads that divide the last");
+        return false;
+    }
     *layer = (MultiHead){evaluator,
                          self->sizes[0].value,
                          self->sizes[1].value,

@@ -38,7 +38,7 @@ static bool read_axes(const Evaluator *evaluator, const Tensor *image, const Ten
     for (int i = 0; i < count; i++) {
         Axis *axis = &axes[AXES - count + i];
         axis->size = image->sizes[image->rank - count + i].value;
-        axis->windows = windows ? windows->sizes[image->rank - count + i].value : 0;
+        axis->windows = windows ? windows->sizes[image->rank - count + i].value : 1;
         axis->kernel = weight ? weight->sizes[2 + i].value : option(evaluator, "kernel_size", i, 1);
         axis->stride = option(evaluator, "stride", i, weight ? 1 : axis->kernel);
         axis->padding = option(evaluator, "padding", i, 0);
