@@ -69,6 +69,11 @@ void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, 
     vec_push(&compilation->remarks, (Remark){node, consumer, verdict, compilation->done});
 }
 
+void compilation_report(Compilation *compilation, NodeId node, const char *what)
+{
+    compilation_remark(compilation, node, 0, (Verdict){.why = what});
+}
+
 Evaluator compilation_evaluator(Compilation *compilation)
 {
     const Program *program = compilation->job.program;

@@ -50,5 +50,7 @@ static inline const Settings *compilation_settings(const Compilation *compilatio
 }
 
 void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, Verdict verdict);
+/* Records what a pass has done to a node, as a remark that refuses nothing. */
+void compilation_report(Compilation *compilation, NodeId node, const char *what);
 /* An abstract interpreter for its graph, whose assumptions become its notes. */
 Evaluator compilation_evaluator(Compilation *compilation);

@@ -42,17 +42,25 @@ static const PassLists profiling_legacy_passes = {
     [STAGE_GUARDS] = "type-guards erase-types cse dce",
 };
 
+/* Its kernels serve any sizes and strides, so under no executor do they need guards. */
+static const PassLists native_passes = {
+    [STAGE_CLEANUP] = "canonicalize dce fold dce cse pool lower-tuples dce",
+    [STAGE_PROFILE] = "infer-types",
+    [STAGE_FUSION] = "remove-mutation split-composites fold-batch-norm channels-last relax-views "
+                     "fold pool cse dce infer-types freeze fast-math native-fuser",
+};
+
 /* By executor, then by fuser. */
-static const PassLists *const pass_lists[][2] = {
-    [EXECUTOR_SIMPLE] = {&simple_passes, &simple_passes},
-    [EXECUTOR_LEGACY] = {&legacy_nnc_passes, &legacy_passes},
-    [EXECUTOR_PROFILING] = {&profiling_passes, &profiling_legacy_passes},
-    [EXECUTOR_DYNAMO] = {&profiling_passes, &profiling_passes},
+static const PassLists *const pass_lists[][FUSER_COUNT] = {
+    [EXECUTOR_SIMPLE] = {&simple_passes, &simple_passes, &simple_passes},
+    [EXECUTOR_LEGACY] = {&legacy_nnc_passes, &legacy_passes, &native_passes},
+    [EXECUTOR_PROFILING] = {&profiling_passes, &profiling_legacy_passes, &native_passes},
+    [EXECUTOR_DYNAMO] = {&profiling_passes, &profiling_passes, &native_passes},
 };
 
 #define COMMON                                                                        \
     .gpu_fusion = true, .min_group_size = 2, .profiled_runs = 1, .duck_sizing = true, \
-    .recompile_limit = 8
+    .recompile_limit = 8, .opt_level = 3, .freezing = true
 #define OLD \
     COMMON, .fuser = FUSER_LEGACY, .top_level_only = true, .fusion_strategy = {1, {{false, 1}}}
 #define RECENT COMMON, .cpu_fusion = true, .fusion_strategy = {2, {{false, 2}, {true, 10}}}
@@ -66,8 +74,10 @@ const Pipeline pipeline_table[] = {
      .settings = {OLD, .executor = EXECUTOR_LEGACY}},
     {"v2.13", "PyTorch 2.13: the profiling executor and the NNC fuser", .alias = "jit",
      .settings = {RECENT, .executor = EXECUTOR_PROFILING}},
-    {"pt2", "torch.compile's guards and cache; the groups are not Inductor's",
-     .settings = {RECENT, .executor = EXECUTOR_DYNAMO}},
+    {"pt2", "torch.compile's guards and cache; the kernels are native's, not Inductor's",
+     .settings = {RECENT, .executor = EXECUTOR_DYNAMO, .fuser = FUSER_NATIVE}},
+    {"native", "irscope's own: views, reductions and epilogues fuse too, for any sizes",
+     .settings = {RECENT, .executor = EXECUTOR_LEGACY, .fuser = FUSER_NATIVE}},
 };
 const int pipeline_count = COUNT_OF(pipeline_table);
 

@@ -10,7 +10,7 @@ const Setting setting_table[] = {
     {FIELD(profiling), .kind = SETTING_CHOICE, .choices = "auto|false|true",
      .summary = "turns the simple executor into the profiling one, or back",
      .python = "torch._C._jit_set_profiling_mode(%s)"},
-    {FIELD(fuser), .kind = SETTING_CHOICE, .choices = "nnc|legacy",
+    {FIELD(fuser), .kind = SETTING_CHOICE, .choices = "nnc|legacy|native",
      .summary = "whose rules make the groups"},
     {FIELD(cpu_fusion), .kind = SETTING_BOOL, .summary = "fuse operators on CPU tensors",
      .python = "torch._C._jit_override_can_fuse_on_cpu(%s)"},
@@ -41,6 +41,13 @@ const Setting setting_table[] = {
     {FIELD(recompile_limit), .kind = SETTING_COUNT, .least = 1, .most = 256,
      .summary = "Dynamo: compilations of a function, after which it runs uncompiled",
      .python = "torch._dynamo.config.recompile_limit = %s"},
+    {FIELD(opt_level), .kind = SETTING_COUNT, .least = 0, .most = 3,
+     .summary =
+         "native: 0 fuses nothing, 1 pointwise work, 2 also reductions and epilogues; 3 changes layouts"},
+    {FIELD(freezing), .kind = SETTING_BOOL,
+     .summary = "native: compute what hangs only on weights once, and pack them"},
+    {FIELD(fast_math), .kind = SETTING_BOOL,
+     .summary = "native: approximate exp, tanh and erf, to a relative error of 1e-4"},
 };
 const int setting_count = COUNT_OF(setting_table);
 

@@ -15,7 +15,7 @@ typedef struct {
 } FusionStrategy;
 
 typedef enum { EXECUTOR_SIMPLE, EXECUTOR_LEGACY, EXECUTOR_PROFILING, EXECUTOR_DYNAMO } Executor;
-typedef enum { FUSER_NNC, FUSER_LEGACY } FuserKind;
+typedef enum { FUSER_NNC, FUSER_LEGACY, FUSER_NATIVE, FUSER_COUNT } FuserKind;
 
 enum { MARK_LIMIT = 16, MARK_NAME_LIMIT = 64 };
 
@@ -43,6 +43,8 @@ typedef struct {
     bool duck_sizing;
     DimensionMarks mark_dynamic;
     int recompile_limit;
+    int opt_level;
+    bool freezing, fast_math;
 } Settings;
 
 typedef enum {
@@ -80,3 +82,8 @@ bool setting_print_python(const Setting *setting, const Settings *settings, Buff
 bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic);
 /* The simple executor is the profiling one with its profiling turned off. */
 Executor settings_executor(const Settings *settings);
+
+static inline bool settings_freeze(const Settings *settings)
+{
+    return settings->freezing && settings->opt_level > 0;
+}

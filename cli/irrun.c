@@ -3,6 +3,7 @@
 #include "codegen/runtime/data.h"
 #include "codegen/runtime/interpreter.h"
 #include "codegen/runtime/runner.h"
+#include "codegen/symbols.h"
 #include "ir/text/json.h"
 #include "ir/text/safetensors.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     Input input;
     Compilation compilation;
     Supply supply;
+    Machine machine;
     Runner runner, reference;
     double setup_ms;    /* the passes, and loading the back end */
     TensorList outputs; /* of the last call */
@@ -68,16 +70,24 @@ static bool compile(Session *session)
     session->runner = session->reference;
     if (wants_interpreter(&command->options))
         return true;
-    double start = runner_now_ms();
+    double start = clock_ms();
     session->input.job.needs_data = true;
     if (!compilation_run(&session->compilation, &session->input.job, STAGE_GUARDS,
                          &command->diagnostic))
         return false;
     graph_name_values(session->compilation.graph);
     session->runner.graph = session->compilation.graph;
-    session->runner.backend = backend_load("llvm", &command->diagnostic);
-    session->setup_ms = runner_now_ms() - start;
-    return session->runner.backend != NULL;
+    session->runner.machine = &session->machine;
+    session->runner.leaves_sizes_open =
+        settings_leave_sizes_open(&session->input.job.pipeline.settings, 0);
+    Diagnostic missing = {0};
+    session->machine =
+        (Machine){backend_load("llvm", &command->diagnostic), library_load(&missing)};
+    if (session->machine.backend && !session->machine.library)
+        context_note(command->context, &command->notes,
+                     "products and convolutions run as plain loops, since %s", missing.message);
+    session->setup_ms = clock_ms() - start;
+    return session->machine.backend != NULL;
 }
 
 /* A run's time leaves out the kernels that it had to compile. */
@@ -86,10 +96,10 @@ static bool time_runs(Session *session, const Call *call, int64_t count)
     Runner *runner = &session->runner;
     session->times.count = 0;
     for (int64_t i = 0; i < count; i++) {
-        double start = runner_now_ms(), compiling = runner->compile_ms;
+        double start = clock_ms(), compiling = session->machine.compile_ms;
         if (!runner_run(runner, call->arguments, &session->command->diagnostic))
             return false;
-        vec_push(&session->times, runner_now_ms() - start - (runner->compile_ms - compiling));
+        vec_push(&session->times, clock_ms() - start - (session->machine.compile_ms - compiling));
     }
     return true;
 }
@@ -173,9 +183,9 @@ static double median_ms(Session *session)
 static void answer_json(Session *session)
 {
     cJSON *answer = json_new_answer();
-    cJSON_AddNumberToObject(answer, "compile_ms", session->setup_ms + session->runner.compile_ms);
+    cJSON_AddNumberToObject(answer, "compile_ms", session->setup_ms + session->machine.compile_ms);
     cJSON_AddNumberToObject(answer, "median_ms", median_ms(session));
-    cJSON_AddNumberToObject(answer, "kernels", session->runner.kernel_count);
+    cJSON_AddNumberToObject(answer, "kernels", session->machine.kernel_count);
     json_add_texts(answer, "interpreted", &session->runner.interpreted);
     json_add_texts(answer, "failures", &session->failures);
     json_finish(answer, &session->command->answer.text);
@@ -210,10 +220,10 @@ static void answer_text(Session *session)
     if (session->outputs.count > SHOWN_OUTPUTS)
         screen_paragraph(screen, 0, STYLE_PLAIN, "and %d more, which --out writes too",
                          session->outputs.count - SHOWN_OUTPUTS);
-    if (session->runner.backend) {
-        buffer_count(&screen->text, session->runner.kernel_count, "kernel");
+    if (session->machine.backend) {
+        buffer_count(&screen->text, session->machine.kernel_count, "kernel");
         screen_printf(screen, STYLE_PLAIN, ", compiled in %.0f ms; ",
-                      session->setup_ms + session->runner.compile_ms);
+                      session->setup_ms + session->machine.compile_ms);
     }
     screen_printf(screen, STYLE_PLAIN, "%s took %.3f ms",
                   options->repeat.given ? "the median warm run" : "the run", median_ms(session));
@@ -230,7 +240,7 @@ static bool execute(Session *session)
     const Options *options = &command->options;
     Input *input = &session->input;
     if (!input_read(input, command, options->operands.items[0]) ||
-        !input_prepare(input, command, "jit") ||
+        !input_prepare(input, command, "native") ||
         !interpreter_check(input->program.graph, &command->diagnostic) || !supply_calls(session) ||
         !compile(session) || !run_calls(session))
         return false;
@@ -252,6 +262,7 @@ static Status run(Command *command)
                                              : STATUS_FINE;
     runner_free(&session.runner);
     runner_free(&session.reference);
+    machine_free(&session.machine);
     supply_free(&session.supply);
     compilation_free(&session.compilation);
     input_free(&session.input);

@@ -5,12 +5,19 @@
 #include "codegen/loops.h"
 
 /* Raise it with any change to this file or to the loop IR. */
-enum { BACKEND_VERSION = 1 };
+enum { BACKEND_VERSION = 2 };
 
 typedef enum { LISTING_SOURCE, LISTING_ASSEMBLY } ListingKind;
 
 typedef struct BackendSession BackendSession;
 typedef struct Executable Executable;
+
+/* What the nests of a kernel run on. */
+typedef struct {
+    void **buffers;      /* the address of each */
+    int64_t *parameters; /* the bits of a Long or a Double */
+    int32_t fault;       /* a nest that finds one sets this to one more than its number */
+} KernelArguments;
 
 /* The module's one export, under the name irscope_backend. Its kernels are already expanded. */
 typedef struct {
@@ -19,12 +26,14 @@ typedef struct {
     void (*close)(BackendSession *session);
     bool (*list)(BackendSession *session, const Kernel *kernel, ListingKind kind, Buffer *out,
                  Diagnostic *diagnostic);
-    /* The result lasts as long as the session. */
+    /* The result lasts as long as the session, and serves any kernel with the same code. */
     const Executable *(*compile)(BackendSession *session, const Kernel *kernel,
                                  Diagnostic *diagnostic);
-    /* `buffers` has the address of each buffer's first element. */
-    void (*launch)(const Executable *executable, void *const *buffers);
+    /* Runs one nest: all of it, or one tile of an epilogue on the calling thread. */
+    void (*launch)(const Executable *executable, const Kernel *kernel, int nest,
+                   KernelArguments *arguments, const Tile *tile);
 } Backend;
 
-/* Looks for ../lib/irscope/NAME.so from the folder of the running program. */
+/* These look for ../lib/irscope/NAME.so from the folder of the running program. */
 const Backend *backend_load(const char *name, Diagnostic *diagnostic);
+const Library *library_load(Diagnostic *diagnostic);

@@ -1,78 +1,26 @@
-/* The calls are followed through the finished graph, and each group that they reach is lowered for
- * the shapes that it meets: these are the kernels that a run would compile. */
+/* The calls are followed through the finished graph, and each batch that they reach is lowered:
+ * these are the kernels that a run would compile. */
 #include "codegen/stages.h"
 
-#include "analysis/eval/eval.h"
+#include "analysis/weights.h"
 #include "codegen/backend.h"
+#include "codegen/lower/lower.h"
+#include "codegen/print.h"
+#include "codegen/symbols.h"
 
-typedef struct {
+typedef struct Survey Survey;
+
+struct Survey {
     StageView *view;
-    Map seen; /* signatures */
-    VEC(Kernel) kernels;
-} Survey;
-
-static void lower_group(Survey *survey, const Evaluator *evaluator, NodeId group,
-                        const Datum *inputs)
-{
-    const Graph *graph = evaluator->graph;
-    Kernel kernel;
-    Diagnostic reason = {0};
-    if (kernel_lower(graph, group, inputs, evaluator->tensors, &kernel, &reason)) {
-        kernel.number = survey->kernels.count;
-        vec_push(&survey->kernels, kernel);
-    } else {
-        context_note(graph->context, &survey->view->notes,
-                     "there is no kernel for a group in which %s", reason.message);
-    }
-}
-
-static HookResult visit(Evaluator *evaluator, NodeId node)
-{
-    Survey *survey = evaluator->hooks.state;
-    if (!node_is_fused_group(evaluator->graph, node))
-        return HOOK_DECLINED;
-    int count = node_input_count(evaluator->graph, node);
-    Datum *inputs = ARENA_NEW(&evaluator->arena, Datum, count);
-    for (int i = 0; i < count; i++) {
-        const Type *type = value_type(evaluator->graph, node_input(evaluator->graph, node, i));
-        inputs[i] = eval_input(evaluator, node, i);
-        if (!inputs[i].kind && type_is_number(type)) /* a kernel does not hang on its value */
-            inputs[i] = type->kind == TYPE_FLOAT ? datum_float(1) : datum_int(1);
-    }
-    Buffer signature = {0};
-    kernel_signature(node, inputs, count, &signature);
-    if (!map_insert(&survey->seen, signature.data, signature.length)->number++)
-        lower_group(survey, evaluator, node, inputs);
-    buffer_free(&signature);
-    return HOOK_DECLINED;
-}
-
-static bool find_kernels(Survey *survey, const Program *program, Diagnostic *diagnostic)
-{
-    StageView *view = survey->view;
-    Evaluator evaluator = {.graph = view->graph,
-                           .diagnostic = diagnostic,
-                           .hooks = {survey, visit},
-                           .tensors = &program->tensors,
-                           .device = program->device};
-    bool ok = true;
-    FOR_EACH (call, &program->calls)
-        ok = ok && eval_graph(&evaluator, call->arguments);
-    evaluator_free(&evaluator);
-    if (ok && survey->seen.count == 0)
-        context_note(
-            view->graph->context, &view->notes,
-            "there are no kernels, since the calls reach no fused group; `irwhy fusion` says why");
-    return ok;
-}
-
-static void survey_free(Survey *survey)
-{
-    FOR_EACH (kernel, &survey->kernels)
-        kernel_free(kernel);
-    vec_free(&survey->kernels);
-    map_free(&survey->seen);
-}
+    const Settings *settings;
+    bool (*show)(Survey *survey, Kernel *kernel, Diagnostic *diagnostic);
+    ListingKind listing;
+    const Backend *backend;
+    BackendSession *session;
+    Collector collector;
+    Map shown; /* the code and routines of those in the text */
+    int batch_count;
+};
 
 static void separate_kernels(StageView *view)
 {
@@ -82,66 +30,131 @@ static void separate_kernels(StageView *view)
     }
 }
 
-bool stage_loops(const Program *program, const Settings *settings, StageView *view,
-                 Diagnostic *diagnostic)
+static bool show_loops(Survey *survey, Kernel *kernel, Diagnostic *diagnostic)
 {
-    (void)settings;
-    Survey survey = {view};
-    bool ok = find_kernels(&survey, program, diagnostic);
-    FOR_EACH (kernel, &survey.kernels) {
-        separate_kernels(view);
-        kernel_print(kernel, view->graph, &view->text, &view->line_nodes);
-    }
-    survey_free(&survey);
-    return ok;
+    (void)diagnostic;
+    StageView *view = survey->view;
+    separate_kernels(view);
+    kernel_print(kernel, view->graph, &survey->collector, &view->text, &view->line_nodes);
+    return true;
 }
 
 /* After LLVM's passes a line is known to come from the group, but not from which of its nodes. */
-static bool list_kernel(const Backend *backend, BackendSession *session, Kernel *kernel,
-                        ListingKind kind, StageView *view, Diagnostic *diagnostic)
+static bool show_code(Survey *survey, Kernel *kernel, Diagnostic *diagnostic)
 {
-    if (device_is_cuda(kernel->buffers.items[0].layout->device))
+    StageView *view = survey->view;
+    if (!survey->session && (!(survey->backend = backend_load("llvm", diagnostic)) ||
+                             !(survey->session = survey->backend->open(diagnostic))))
+        return false;
+    if (kernel->made.count && device_is_cuda(kernel->made.items[0]->device))
         context_note(view->graph->context, &view->notes,
                      "these tensors are on a GPU, but the code shown is for this machine's CPU");
     separate_kernels(view);
     size_t start = view->text.length;
     kernel_expand(kernel);
-    bool ok = backend->list(session, kernel, kind, &view->text, diagnostic);
+    bool ok =
+        survey->backend->list(survey->session, kernel, survey->listing, &view->text, diagnostic);
     for (size_t at = start; at < view->text.length; at++) {
         if (view->text.data[at] == '\n')
-            vec_push(&view->line_nodes, kernel->group);
+            vec_push(&view->line_nodes, kernel->node);
     }
     return ok;
 }
 
-static bool list_kernels(const Program *program, ListingKind kind, StageView *view,
-                         Diagnostic *diagnostic)
+/* Kernels with the same code are shown once, unless the text has routines in which they differ. */
+static bool is_new(Survey *survey, Kernel *kernel)
 {
-    Survey survey = {view};
-    bool ok = find_kernels(&survey, program, diagnostic);
-    if (ok && survey.kernels.count) {
-        const Backend *backend = backend_load("llvm", diagnostic);
-        BackendSession *session = backend ? backend->open(diagnostic) : NULL;
-        ok = session != NULL;
-        FOR_EACH (kernel, &survey.kernels)
-            ok = ok && list_kernel(backend, session, kernel, kind, view, diagnostic);
-        if (session)
-            backend->close(session);
+    Buffer key = {0};
+    kernel_print_code(kernel, &key);
+    FOR_EACH (nest, &kernel->nests) {
+        if (nest->routine && survey->show == show_loops) {
+            buffer_append(&key, nest->routine->left.sizes, sizeof nest->routine->left.sizes);
+            buffer_append(&key, nest->routine->right.sizes, sizeof nest->routine->right.sizes);
+        }
     }
-    survey_free(&survey);
+    kernel->number = (int)survey->shown.count;
+    bool is_shown = survey->show == show_loops ? kernel->nests.count > 0 : kernel_has_code(kernel);
+    is_shown = is_shown && !map_insert(&survey->shown, key.data, key.length)->number++;
+    buffer_free(&key);
+    return is_shown;
+}
+
+static HookResult enter_node(Evaluator *evaluator, NodeId node)
+{
+    collector_enter(&((Survey *)evaluator->hooks.state)->collector, evaluator, node);
+    return HOOK_DECLINED;
+}
+
+/* PyTorch generates code only for its groups, so the lone operators of its pipelines are left out.
+ */
+static bool leave_node(Evaluator *evaluator, NodeId node)
+{
+    Survey *survey = evaluator->hooks.state;
+    const Graph *graph = evaluator->graph;
+    Batch batch;
+    bool is_group = node_is_fused_group(graph, node);
+    if (!collector_leave(&survey->collector, evaluator, node, &batch) || batch_is_known(&batch) ||
+        (!is_group && survey->settings->fuser != FUSER_NATIVE))
+        return true;
+    survey->batch_count++;
+    Kernel kernel;
+    Diagnostic reason = {0};
+    if (!kernel_lower(&batch, (LowerOptions){true, node_is_frozen(graph, node)}, &kernel,
+                      &reason)) {
+        context_note(graph->context, &survey->view->notes, "there is no kernel %s %s",
+                     is_group ? "for a group in which" : "where", reason.message);
+        return true;
+    }
+    bool ok = !is_new(survey, &kernel) || survey->show(survey, &kernel, evaluator->diagnostic);
+    kernel_free(&kernel);
     return ok;
+}
+
+static bool survey_calls(Survey *survey, const Program *program, Diagnostic *diagnostic)
+{
+    StageView *view = survey->view;
+    Evaluator evaluator = {.graph = view->graph,
+                           .diagnostic = diagnostic,
+                           .hooks = {survey, enter_node, leave_node},
+                           .tensors = &program->tensors,
+                           .device = program->device};
+    bool ok = true;
+    for (int i = 0; ok && i < program->calls.count; i++) {
+        SizeScope sizes = {0};
+        const Datum *arguments = program->calls.items[i].arguments;
+        if (settings_leave_sizes_open(survey->settings, 0))
+            arguments = call_with_symbols(&sizes.arena, &sizes, view->graph, arguments);
+        collector_start(&survey->collector);
+        ok = eval_graph(&evaluator, arguments);
+        size_scope_free(&sizes);
+    }
+    if (ok && survey->batch_count == 0)
+        context_note(
+            view->graph->context, &view->notes,
+            "there are no kernels, since the calls reach no fused group; `irwhy fusion` says why");
+    if (survey->session)
+        survey->backend->close(survey->session);
+    evaluator_free(&evaluator);
+    collector_free(&survey->collector);
+    map_free(&survey->shown);
+    return ok;
+}
+
+bool stage_loops(const Program *program, const Settings *settings, StageView *view,
+                 Diagnostic *diagnostic)
+{
+    return survey_calls(&(Survey){view, settings, show_loops}, program, diagnostic);
 }
 
 bool stage_llvm(const Program *program, const Settings *settings, StageView *view,
                 Diagnostic *diagnostic)
 {
-    (void)settings;
-    return list_kernels(program, LISTING_SOURCE, view, diagnostic);
+    return survey_calls(&(Survey){view, settings, show_code, LISTING_SOURCE}, program, diagnostic);
 }
 
 bool stage_asm(const Program *program, const Settings *settings, StageView *view,
                Diagnostic *diagnostic)
 {
-    (void)settings;
-    return list_kernels(program, LISTING_ASSEMBLY, view, diagnostic);
+    return survey_calls(&(Survey){view, settings, show_code, LISTING_ASSEMBLY}, program,
+                        diagnostic);
 }

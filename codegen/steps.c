@@ -3,27 +3,56 @@
 void step_builder_free(StepBuilder *builder)
 {
     map_free(&builder->made);
+    buffer_free(&builder->key);
+}
+
+Step step_renamed(Arena *arena, Step step, const StepId *renamed)
+{
+    for (int i = 0; i < step.operand_count; i++)
+        step.operands[i] = renamed[step.operands[i]];
+    Index *index = &step.index;
+    if (index->count)
+        index->terms = arena_copy(arena, index->terms, sizeof(Term) * (size_t)index->count);
+    for (int i = 0; i < index->count; i++) {
+        if (index->terms[i].loop == NO_LOOP)
+            index->terms[i].step = renamed[index->terms[i].step];
+    }
+    return step;
+}
+
+void index_spell(const Index *index, Buffer *key)
+{
+    int64_t head[] = {index->count, index->offset.value, (intptr_t)index->offset.expr};
+    buffer_append(key, head, sizeof head);
+    for (int i = 0; i < index->count; i++) {
+        const Term *term = &index->terms[i];
+        int64_t words[] = {term->loop, term->step, term->stride.value, (intptr_t)term->stride.expr};
+        buffer_append(key, words, sizeof words);
+    }
 }
 
 StepId step_add(StepBuilder *builder, Step step)
 {
     Nest *nest = builder->nest;
-    if (!step_has_access(&step)) {
-        int64_t key[] = {step.kind,
-                         step.op,
-                         step.dtype,
-                         step.operands[0],
-                         step.operands[1],
-                         step.operands[2],
-                         step.number.integer.value /* a real's bits too */};
-        MapEntry *entry = map_insert(&builder->made, key, sizeof key);
-        if (entry->number)
-            return (StepId)entry->number - 1;
-        entry->number = nest->steps.count + 1;
+    int64_t words[] = {step.kind,
+                       step.op,
+                       step.dtype,
+                       step.slot,
+                       step.is_approximate,
+                       step.operands[0],
+                       step.operands[1],
+                       step.operands[2],
+                       step.number.integer.value /* a real's bits too */};
+    buffer_truncate(&builder->key, 0);
+    buffer_append(&builder->key, words, sizeof words);
+    index_spell(&step.index, &builder->key);
+    MapEntry *entry = map_insert(&builder->made, builder->key.data, builder->key.length);
+    if (!entry->number) {
+        step.node = builder->node;
+        vec_push(&nest->steps, step);
+        entry->number = nest->steps.count;
     }
-    step.node = builder->node;
-    vec_push(&nest->steps, step);
-    return nest->steps.count - 1;
+    return (StepId)entry->number - 1;
 }
 
 StepId step_constant(StepBuilder *builder, Datum number, Dtype dtype)
@@ -43,9 +72,10 @@ StepId step_cast(StepBuilder *builder, StepId operand, Dtype dtype)
                     (Step){STEP_CAST, .dtype = dtype, .operand_count = 1, .operands = {operand}});
 }
 
-static bool is_one(const Step *step)
+bool step_is_number(const StepBuilder *builder, StepId step, double number)
 {
-    return step->kind == STEP_CONSTANT && datum_real(step->number) == 1;
+    return step_at(builder, step)->kind == STEP_CONSTANT &&
+           datum_real(step_at(builder, step)->number) == number;
 }
 
 StepId step_apply(StepBuilder *builder, FormulaOp op, StepId a, StepId b)
@@ -59,9 +89,28 @@ StepId step_apply(StepBuilder *builder, FormulaOp op, StepId a, StepId b)
         if (folded.kind)
             return step_constant(builder, folded, dtype);
     }
-    if (op == FORMULA_MUL && (is_one(left) || is_one(right))) /* the usual `alpha` */
-        return is_one(left) ? b : a;
-    return step_add(builder, (Step){STEP_APPLY, op, dtype, count, {a, b}});
+    /* The usual `alpha`, and the tests that an index passes wherever it is. */
+    bool has_identity = op == FORMULA_MUL || (op == FORMULA_AND && dtype == DTYPE_BOOL);
+    if (has_identity && (step_is_number(builder, a, 1) || step_is_number(builder, b, 1)))
+        return step_is_number(builder, a, 1) ? b : a;
+    bool has_approximation = op == FORMULA_EXP || op == FORMULA_TANH || op == FORMULA_ERF;
+    return step_add(builder, (Step){STEP_APPLY,
+                                    op,
+                                    dtype,
+                                    count,
+                                    {a, b},
+                                    .is_approximate = builder->is_approximate &&
+                                                      has_approximation && dtype == DTYPE_FLOAT});
+}
+
+StepId step_like(StepBuilder *builder, StepId model, double number)
+{
+    return step_constant(builder, datum_float(number), step_at(builder, model)->dtype);
+}
+
+StepId step_with(StepBuilder *builder, FormulaOp op, StepId a, double number)
+{
+    return step_apply(builder, op, a, step_like(builder, a, number));
 }
 
 StepId step_select(StepBuilder *builder, StepId condition, StepId a, StepId b)

@@ -163,3 +163,20 @@ void datum_print(Datum datum, Buffer *out)
         print_items(datum, out);
     }
 }
+
+Datum datum_detach(Arena *arena, Datum datum)
+{
+    datum = datum_copy(arena, datum);
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        datum.list->items[i] = datum_detach(arena, datum.list->items[i]);
+    if (datum.kind == DATUM_TENSOR) {
+        Tensor *tensor = datum.tensor;
+        tensor->sizes = arena_copy(arena, tensor->sizes, sizeof(Size) * (size_t)tensor->rank);
+        tensor->strides = arena_copy(arena, tensor->strides, sizeof(Size) * (size_t)tensor->rank);
+        tensor->storage = arena_copy(arena, tensor->storage, sizeof(Storage));
+        if (tensor->elements)
+            tensor->elements = arena_copy(arena, tensor->elements,
+                                          sizeof(Datum) * (size_t)tensor_numel(tensor).value);
+    }
+    return datum;
+}

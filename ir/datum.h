@@ -109,6 +109,8 @@ double datum_real(Datum number);
 Datum datum_convert(Datum number, Dtype dtype);
 /* A copy that shares no list and no Tensor with the original. Storage is still shared. */
 Datum datum_copy(Arena *arena, Datum datum);
+/* A copy that shares only bytes with the original, and so can outlast its arena. */
+Datum datum_detach(Arena *arena, Datum datum);
 /* As in a call: Float(6, 8), 3, [1, 2], None. Only what differs from the defaults is printed. */
 void datum_print(Datum datum, Buffer *out);
 /* As TorchScript prints it: 1., 0.29999999999999999, 1.0000000000000001e-05, inf. */

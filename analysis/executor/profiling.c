@@ -55,24 +55,6 @@ static Level *add_level(Tree *tree, int parent, int depth)
     return level;
 }
 
-/* A copy that shares nothing with the original, which lasts only for its evaluator's run. */
-static Datum detach(Arena *arena, Datum datum)
-{
-    datum = datum_copy(arena, datum);
-    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
-        datum.list->items[i] = detach(arena, datum.list->items[i]);
-    if (datum.kind == DATUM_TENSOR) {
-        Tensor *tensor = datum.tensor;
-        tensor->sizes = arena_copy(arena, tensor->sizes, sizeof(Size) * (size_t)tensor->rank);
-        tensor->strides = arena_copy(arena, tensor->strides, sizeof(Size) * (size_t)tensor->rank);
-        tensor->storage = arena_copy(arena, tensor->storage, sizeof(Storage));
-        if (tensor->elements)
-            tensor->elements = arena_copy(arena, tensor->elements,
-                                          sizeof(Datum) * (size_t)tensor_numel(tensor).value);
-    }
-    return datum;
-}
-
 static bool profile(Level *level, const Datum *arguments)
 {
     Job *job = &plan_of(level)->job;
@@ -84,7 +66,7 @@ static bool profile(Level *level, const Datum *arguments)
         return run_check_call(level->tree->run, arguments, level->tree->diagnostic);
     Datum *kept = ARENA_NEW(arena, Datum, count);
     for (int i = 0; i < count; i++)
-        kept[i] = detach(arena, arguments[i]);
+        kept[i] = datum_detach(arena, arguments[i]);
     level->profiled[level->profiled_count - 1] = (Call){count, kept};
     job->calls = level->profiled;
     return true;
@@ -213,7 +195,7 @@ static HookResult take_fallback(Level *level, NodeId branch, NodeId guard)
         Datum result =
             eval_get(&child->evaluator, block_result(child->graph, child->graph->root, i));
         eval_set(evaluator, node_output(level->graph, branch, i),
-                 detach(&evaluator->arena, result));
+                 datum_detach(&evaluator->arena, result));
     }
     return child->graph ? HOOK_DONE : HOOK_DECLINED;
 }

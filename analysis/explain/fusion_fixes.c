@@ -211,7 +211,7 @@ static Verdict edit(const FusionReport *report, const Cause *cause, Graph *graph
     bool *chosen = NEW(bool, graph->nodes.count);
     FOR_EACH (index, &cause->entries)
         chosen[source_node(report, &report->unfused.items[*index])] = true;
-    Verdict verdict = in_place ? rewrite_out_of_place(graph, chosen) : allow();
+    Verdict verdict = in_place ? rewrite_out_of_place(graph, chosen, NULL) : allow();
     if (in_place)
         print_out_of_place(input, example, advice);
     for (NodeId node = 1; verdict_allows(verdict) && node < input->nodes.count; node++) {

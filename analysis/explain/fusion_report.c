@@ -28,6 +28,7 @@ static Verdict without_fuser(const Job *job)
 {
     static const char *const remedies[][2] = {
         [FUSER_NNC] = {"profiling=true", "profiling=true cpu_fusion=true"},
+        [FUSER_NATIVE] = {"executor=legacy", "executor=legacy cpu_fusion=true"},
         [FUSER_LEGACY] = {"executor=legacy", "executor=legacy cpu_fusion=true"},
     };
     const Settings *settings = &job->pipeline.settings;
@@ -59,7 +60,7 @@ static void list_unfused(FusionReport *report)
     }
     FOR_EACH (remark, &report->compilation.remarks) {
         Unfused *entry = (Unfused *)report_entry(report, remark->node);
-        if (entry && !remark->consumer) {
+        if (entry && !remark->consumer && !verdict_allows(remark->verdict)) {
             entry->verdict = remark->verdict;
             entry->acceptable = remark->verdict.reason == REASON_TOO_SMALL;
         }

@@ -37,17 +37,42 @@ Verdict fuser_check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
     return fuser->policy->check_merge(fuser, consumer, producer);
 }
 
+/* In a kernel, a cat is of no use without its list. */
+static NodeId list_for(const Fuser *fuser, NodeId node)
+{
+    const Graph *graph = fuser->graph;
+    if (!fuser->policy->takes_lists)
+        return node_kind(graph, node) == ATEN_CAT &&
+                       fuser->policy->group_kind != PRIM_DIFFERENTIABLE_GRAPH
+                   ? value_made_by(graph, node_input(graph, node, 0), PRIM_LIST_CONSTRUCT)
+                   : 0;
+    FOR_EACH_INPUT (input, graph, node) {
+        NodeId list = value_made_by(graph, input, PRIM_LIST_CONSTRUCT);
+        if (list && type_holds_tensors(value_type(graph, input)) &&
+            value_only_user(graph, input) == node &&
+            node_block(graph, list) == node_block(graph, node) && !node_subgraph(graph, node))
+            return list;
+    }
+    return 0;
+}
+
+NodeId fuser_group_alone(Fuser *fuser, NodeId node)
+{
+    NodeId list = fuser->policy->takes_lists ? list_for(fuser, node) : 0;
+    bool is_beside = list && verdict_allows(reorder_move_before(&fuser->reorder, list, node));
+    NodeId group = group_around(fuser->graph, node, fuser->policy->group_kind);
+    if (is_beside)
+        group_absorb(fuser->graph, group, list);
+    return group;
+}
+
 Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
 {
     Graph *graph = fuser->graph;
     Verdict verdict = fuser_check_merge(fuser, *consumer, producer);
     if (verdict_allows(verdict))
         verdict = reorder_move_before(&fuser->reorder, producer, *consumer);
-    /* In a kernel, a cat is of no use without its list. */
-    NodeId list = node_kind(graph, producer) == ATEN_CAT &&
-                          fuser->policy->group_kind != PRIM_DIFFERENTIABLE_GRAPH
-                      ? value_made_by(graph, node_input(graph, producer, 0), PRIM_LIST_CONSTRUCT)
-                      : 0;
+    NodeId list = list_for(fuser, producer);
     if (list && verdict_allows(verdict))
         verdict = reorder_move_before(&fuser->reorder, list, producer);
     if (!verdict_allows(verdict))
@@ -166,6 +191,10 @@ void fuser_scan(Fuser *fuser, BlockId block)
         for (NodeId node = node_previous(graph, block_tail(graph, block));
              node != block_head(graph, block); node = node_previous(graph, node)) {
             fuser->blocked.count = 0;
+            /* Its list stands between it and its producers. */
+            if (fuser->policy->takes_lists && list_for(fuser, node) &&
+                verdict_allows(fuser_check_node(fuser, node)))
+                node = fuser_group_alone(fuser, node);
             while (verdict_allows(fuser_check_node(fuser, node)) &&
                    fuser->policy->starts_group(fuser, node) && take_a_producer(fuser, &node))
                 changed = true;

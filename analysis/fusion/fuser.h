@@ -16,6 +16,7 @@ typedef struct {
     Verdict (*check_merge)(Fuser *fuser, NodeId consumer, NodeId producer);
     /* May change the graph instead of merging the two, and then says true. It may be NULL. */
     bool (*make_way)(Fuser *fuser, NodeId consumer, NodeId producer);
+    bool takes_lists; /* any operator brings in a list of tensors that is built for it alone */
 } FusionPolicy;
 
 struct Fuser {
@@ -40,6 +41,8 @@ Verdict fuser_check_node(Fuser *fuser, NodeId node);
 Verdict fuser_check_merge(Fuser *fuser, NodeId consumer, NodeId producer);
 /* On success `*consumer` becomes the group that holds both. */
 Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer);
+/* Puts a group around a node, and around its list if the policy takes that. */
+NodeId fuser_group_alone(Fuser *fuser, NodeId node);
 /* From the last node to the first, each takes in its producers, the latest first; and so again
  * until nothing changes. Nested blocks are left to the caller. */
 void fuser_scan(Fuser *fuser, BlockId block);

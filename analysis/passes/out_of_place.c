@@ -18,6 +18,7 @@ typedef struct {
     ValueId *tensors;     /* by value: the first value that is the very same tensor */
     ValueId *current;     /* by tensor: the result of the last write that was dropped */
     Viewer (*viewers)[2]; /* by location */
+    Verdict *verdicts;
     Verdict refusal;
 } Rewriter;
 
@@ -115,6 +116,8 @@ static void rewrite_block(Rewriter *rewriter, BlockId block)
         ValueId written =
             graph_node(graph, node)->op->out_of_place ? node_written_input(graph, node) : 0;
         Verdict verdict = rewriter->chosen[node] ? check(rewriter, node, written) : allow();
+        if (rewriter->verdicts && rewriter->chosen[node])
+            rewriter->verdicts[node] = verdict;
         if (verdict_allows(rewriter->refusal))
             rewriter->refusal = verdict;
         FOR_EACH_BLOCK (inner, graph, node)
@@ -136,10 +139,11 @@ static void rewrite_block(Rewriter *rewriter, BlockId block)
     }
 }
 
-Verdict rewrite_out_of_place(Graph *graph, const bool *chosen)
+Verdict rewrite_out_of_place(Graph *graph, const bool *chosen, Verdict *verdicts)
 {
     Rewriter rewriter = {.graph = graph,
                          .chosen = chosen,
+                         .verdicts = verdicts,
                          .ends = NEW(int, graph->nodes.count),
                          .tensors = NEW(ValueId, graph->values.count),
                          .current = NEW(ValueId, graph->values.count)};

@@ -1,5 +1,8 @@
 #include "analysis/passes/shared.h"
 
+#include "analysis/effects.h"
+#include "ir/form.h"
+
 void rewrite_each(Graph *graph, BlockId block, void (*visit)(Graph *, NodeId, void *), void *state)
 {
     FOR_EACH_NODE (node, graph, block) {
@@ -104,4 +107,46 @@ ValueId build_broadcast_sizes(Builder builder, const IdList *tensors)
         sizes = sizes ? BUILD(builder, "prim::BroadcastSizes", type, sizes, more) : more;
     }
     return sizes;
+}
+
+void node_hand_over(Graph *graph, NodeId node, ValueId replacement)
+{
+    if (graph_node(graph, value_node(graph, replacement))->origin != node) {
+        node_replace(graph, node, replacement);
+        return;
+    }
+    value_swap_definitions(graph, replacement, node_output(graph, node, 0));
+    node_remove(graph, node);
+}
+
+ValueId build_cast(Builder builder, ValueId tensor, Dtype dtype)
+{
+    ValueId no = build_constant(builder, datum_bool(false), NULL);
+    return BUILD(builder, "aten::to", type_basic(builder.graph->context, TYPE_TENSOR), tensor,
+                 build_int(builder, dtype_code(dtype)), no, no,
+                 build_constant(builder, datum_none(), NULL));
+}
+
+bool graph_writes_tensors(const Graph *graph)
+{
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        ValueId written = node_written_input(graph, node);
+        if ((written && value_is_tensor(graph, written)) || node_is_foreign(graph, node))
+            return true;
+    }
+    return false;
+}
+
+bool graph_observes_layout(const Graph *graph)
+{
+    static const char *const observers[] = {"as_strided", "stride", "is_contiguous",
+                                            "storage_offset"};
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        const Overload *overload = node_overload(graph, node);
+        for (int i = 0; overload && i < COUNT_OF(observers); i++) {
+            if (overload_is(overload, observers[i]))
+                return true;
+        }
+    }
+    return false;
 }

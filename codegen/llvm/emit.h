@@ -7,7 +7,7 @@
 #include "codegen/loops.h"
 #include "ir/element.h"
 
-enum { LANE_LIMIT = 16 };
+enum { LANE_LIMIT = 64 };
 
 typedef struct {
     int vector_bits;
@@ -19,18 +19,28 @@ typedef struct {
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
+    const Kernel *kernel;
     const Nest *nest;
-    unsigned lanes;
+    unsigned lanes;       /* of the step at hand: 1 if it is the same in all */
     LLVMValueRef *values; /* of the nest's steps */
+
+    LLVMValueRef *buffers, *parameters, fault;
+    LLVMValueRef counters[LOOP_LIMIT]; /* of a vector loop, that of its first lane */
+    LLVMValueRef mask;                 /* of the lanes that count, or NULL if all do */
 } Emitter;
 
-/* Each nest becomes `void NAME(void *const *buffers, int64_t begin, int64_t end)`, which runs that
- * range of its outermost loop. */
+/* Each nest becomes `void NAME(buffers, parameters, tile, fault)`. It runs the tile's rows of its
+ * first loop, and if it is an epilogue the tile's columns of its second. */
 LLVMModuleRef emit_kernel(LLVMContextRef context, const Host *host, const Kernel *kernel);
 void emit_nest_name(const Kernel *kernel, int nest, Buffer *out);
 
-/* Of any step but a load or a store, as a vector of its working dtype. */
+/* Each of these gives a vector of the step's working dtype. */
+LLVMValueRef emit_operand(Emitter *emitter, StepId step); /* one that has been emitted */
 LLVMValueRef emit_operation(Emitter *emitter, const Step *step);
+LLVMValueRef emit_apply(Emitter *emitter, FormulaOp op, Dtype dtype, LLVMValueRef *operands);
+LLVMValueRef emit_index(Emitter *emitter, const Index *index);
+LLVMValueRef emit_load(Emitter *emitter, const Step *step);
+void emit_store(Emitter *emitter, const Step *step);
 
 /* One element as it lies in memory, and vectors of them to and from the working dtype. */
 LLVMTypeRef emit_stored_type(const Emitter *emitter, Dtype dtype);
@@ -41,6 +51,12 @@ LLVMValueRef emit_cast(Emitter *emitter, LLVMValueRef value, Dtype from, Dtype t
 /* Small helpers. */
 LLVMTypeRef emit_working_type(const Emitter *emitter, Dtype dtype);
 LLVMTypeRef emit_integers(const Emitter *emitter, unsigned bits); /* a vector type */
+LLVMValueRef emit_long(const Emitter *emitter, int64_t number);
+LLVMValueRef emit_size(const Emitter *emitter, Size size);
+LLVMValueRef emit_ramp(const Emitter *emitter); /* 0, 1, 2, ... */
+/* `count` lanes of a vector, from `first` on. */
+LLVMValueRef emit_lanes(Emitter *emitter, LLVMValueRef vector, unsigned first, unsigned count);
+LLVMValueRef emit_join(Emitter *emitter, LLVMValueRef low, LLVMValueRef high);
 LLVMValueRef emit_splat(Emitter *emitter, LLVMValueRef scalar);
 LLVMValueRef emit_constant(Emitter *emitter, LLVMTypeRef vector, Datum number);
 /* `types` are those that the intrinsic is overloaded on. Both lists end with NULL. */

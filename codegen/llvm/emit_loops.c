@@ -1,240 +1,293 @@
-/* A nest as a function: its loops, and the loads and stores of its body. The innermost loop takes
- * a vector a trip, and what is left over is done in one more trip under a mask. */
+/* A nest as a function. A vector loop takes whole vectors, and what is left over is done in one
+ * more trip under a mask. */
 #include "codegen/llvm/emit.h"
 
-#include <llvm/Config/llvm-config.h>
 #include <stdio.h>
 
 typedef struct {
     Emitter emitter;
-    LLVMValueRef function;
-    LLVMValueRef *buffers;
-    LLVMValueRef counters[RANK_LIMIT];
+    LLVMValueRef function, tile[4];
+    LLVMValueRef *totals; /* where each reduction and scan keeps its result so far */
+    unsigned lanes;       /* of a vector loop */
 } Function;
 
+/* Steps, from `first` up to `end`. */
 typedef struct {
-    LLVMBasicBlockRef head, exit;
-    LLVMValueRef counter;
-} Loop;
-
-static LLVMValueRef number(const Emitter *emitter, int64_t value)
-{
-    return LLVMConstInt(LLVMInt64TypeInContext(emitter->context), (uint64_t)value, true);
-}
-
-/* 0, stride, 2 * stride, ... */
-static LLVMValueRef ramp(const Emitter *emitter, int64_t stride)
-{
-    LLVMValueRef offsets[LANE_LIMIT];
-    for (unsigned lane = 0; lane < emitter->lanes; lane++)
-        offsets[lane] = number(emitter, lane * stride);
-    return LLVMConstVector(offsets, emitter->lanes);
-}
-
-static LLVMValueRef first_address(Function *function, const Access *access, LLVMTypeRef element)
-{
-    Emitter *emitter = &function->emitter;
-    LLVMValueRef index = number(emitter, access->offset);
-    for (int loop = 0; loop < emitter->nest->loop_count; loop++) {
-        LLVMValueRef stride = number(emitter, access->strides[loop]);
-        LLVMValueRef term = LLVMBuildNSWMul(emitter->builder, function->counters[loop], stride, "");
-        index = LLVMBuildNSWAdd(emitter->builder, index, term, "");
-    }
-    return LLVMBuildGEP2(emitter->builder, element, function->buffers[access->buffer], &index, 1,
-                         "");
-}
-
-/* `value` is what a store writes, or what a load gives in the lanes that are masked off. */
-static LLVMValueRef masked_access(Emitter *emitter, const Step *step, LLVMValueRef address,
-                                  LLVMValueRef value, LLVMValueRef mask)
-{
-    LLVMTypeRef vector = LLVMTypeOf(value);
-    int64_t stride = step->access.strides[emitter->nest->loop_count - 1];
-    if (stride != 1)
-        address = LLVMBuildGEP2(emitter->builder, LLVMGetElementType(vector), address,
-                                VALUES(ramp(emitter, stride)), 1, "");
-    if (!mask)
-        mask = LLVMConstAllOnes(emit_integers(emitter, 1));
-    bool loads = step->kind == STEP_LOAD;
-    const char *name = stride == 1 ? (loads ? "llvm.masked.load" : "llvm.masked.store")
-                                   : (loads ? "llvm.masked.gather" : "llvm.masked.scatter");
-    LLVMValueRef arguments[5] = {value}, *next = arguments + !loads;
-    *next++ = address;
-#if LLVM_VERSION_MAJOR < 22 /* from then on the alignment is an attribute, and may be left out */
-    *next++ = LLVMConstInt(LLVMInt32TypeInContext(emitter->context),
-                           (unsigned)dtype_size(step->dtype), false);
-#endif
-    *next++ = mask;
-    *next = loads ? value : NULL;
-    return emit_intrinsic(emitter, name, TYPES(vector, LLVMTypeOf(address)), arguments);
-}
-
-/* Gives what a load reads, as it is stored. `mask` is NULL where every lane counts. */
-static LLVMValueRef access_memory(Function *function, const Step *step, LLVMValueRef mask)
-{
-    Emitter *emitter = &function->emitter;
-    LLVMTypeRef element = emit_stored_type(emitter, step->dtype);
-    LLVMTypeRef vector = LLVMVectorType(element, emitter->lanes);
-    LLVMValueRef address = first_address(function, &step->access, element);
-    int64_t stride = step->access.strides[emitter->nest->loop_count - 1];
-    bool loads = step->kind == STEP_LOAD;
-    if (loads && stride == 0)
-        return emit_splat(emitter, LLVMBuildLoad2(emitter->builder, element, address, ""));
-    LLVMValueRef value =
-        loads ? LLVMConstNull(vector)
-              : emit_to_stored(emitter, emitter->values[step->operands[0]], step->dtype);
-    if (mask || stride != 1)
-        return masked_access(emitter, step, address, value, mask);
-    LLVMValueRef plain = loads ? LLVMBuildLoad2(emitter->builder, vector, address, "")
-                               : LLVMBuildStore(emitter->builder, value, address);
-    LLVMSetAlignment(plain, (unsigned)dtype_size(step->dtype));
-    return plain;
-}
-
-static void emit_body(Function *function, LLVMValueRef mask)
-{
-    Emitter *emitter = &function->emitter;
-    for (int i = 0; i < emitter->nest->steps.count; i++) {
-        const Step *step = &emitter->nest->steps.items[i];
-        LLVMValueRef value = step_has_access(step) ? access_memory(function, step, mask)
-                                                   : emit_operation(emitter, step);
-        emitter->values[i] =
-            step->kind == STEP_LOAD ? emit_from_stored(emitter, value, step->dtype) : value;
-    }
-}
+    StepId first, end;
+} Steps;
 
 static LLVMBasicBlockRef new_block(Function *function, const char *name)
 {
     return LLVMAppendBasicBlockInContext(function->emitter.context, function->function, name);
 }
 
-/* What follows is built only where a < b. Gives the block where the other way leads. */
-static LLVMBasicBlockRef branch_if_less(Function *function, LLVMValueRef a, LLVMValueRef b,
-                                        const char *name)
+/* What follows is built only where the condition holds. Gives the block where the other way leads.
+ */
+static LLVMBasicBlockRef begin_if(Function *function, LLVMValueRef condition, const char *name)
 {
-    LLVMBuilderRef builder = function->emitter.builder;
     LLVMBasicBlockRef taken = new_block(function, name), other = new_block(function, "done");
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, a, b, ""), taken, other);
-    LLVMPositionBuilderAtEnd(builder, taken);
+    LLVMBuildCondBr(function->emitter.builder, condition, taken, other);
+    LLVMPositionBuilderAtEnd(function->emitter.builder, taken);
     return other;
 }
 
-static void set_counter(Function *function, int level, LLVMValueRef counter)
+static void jump(Function *function, LLVMBasicBlockRef target, LLVMBasicBlockRef next)
 {
-    char name[16];
-    LLVMSetValueName2(counter, name, (size_t)snprintf(name, sizeof name, "i%d", level));
-    function->counters[level] = counter;
+    LLVMBuildBr(function->emitter.builder, target);
+    LLVMPositionBuilderAtEnd(function->emitter.builder, next);
 }
 
-static Loop open_loop(Function *function, int level, LLVMValueRef begin, LLVMValueRef end)
+static bool accumulates(const Step *step)
 {
-    LLVMBuilderRef builder = function->emitter.builder;
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    Loop loop = {new_block(function, "loop")};
-    LLVMBuildBr(builder, loop.head);
-    LLVMPositionBuilderAtEnd(builder, loop.head);
-    loop.counter = LLVMBuildPhi(builder, LLVMTypeOf(begin), "");
-    LLVMAddIncoming(loop.counter, &begin, &before, 1);
-    set_counter(function, level, loop.counter);
-    loop.exit = branch_if_less(function, loop.counter, end, "body");
-    return loop;
+    return step->kind == STEP_REDUCE || step->kind == STEP_SCAN;
 }
 
-static void close_loop(Function *function, Loop loop, int64_t step)
+static unsigned count_step_lanes(const Function *function, const Step *step)
 {
-    LLVMBuilderRef builder = function->emitter.builder;
-    LLVMValueRef next =
-        LLVMBuildNSWAdd(builder, loop.counter, number(&function->emitter, step), "");
-    LLVMBasicBlockRef last = LLVMGetInsertBlock(builder);
-    LLVMAddIncoming(loop.counter, &next, &last, 1);
-    LLVMBuildBr(builder, loop.head);
-    LLVMPositionBuilderAtEnd(builder, loop.exit);
+    const Nest *nest = function->emitter.nest;
+    bool sweeps_vectors = step->kind == STEP_REDUCE &&
+                          nest->loops.items[nest_first_loop(nest, step->sweep + 1) - 1].is_vector;
+    return step->varies || sweeps_vectors ? function->lanes : 1;
 }
 
-/* `begin` is a multiple of the lanes, and so is `end` unless it is the loop's own. */
-static void emit_vector_loop(Function *function, int level, LLVMValueRef begin, LLVMValueRef end)
+static LLVMValueRef accumulate(Function *function, const Step *step, LLVMValueRef total)
 {
     Emitter *emitter = &function->emitter;
-    int64_t lanes = emitter->lanes, extent = emitter->nest->extents[level], left = extent % lanes;
-    LLVMValueRef whole_end = LLVMBuildAnd(emitter->builder, end, number(emitter, -lanes), "");
-    if (extent >= lanes) {
-        Loop loop = open_loop(function, level, begin, whole_end);
-        emit_body(function, NULL);
-        close_loop(function, loop, lanes);
+    LLVMTypeRef type = emit_working_type(emitter, step->dtype);
+    LLVMValueRef element = emit_operand(emitter, step->operands[0]);
+    if (emitter->mask && emitter->lanes > 1 && !step->varies)
+        element = LLVMBuildSelect(emitter->builder, emitter->mask, element,
+                                  emit_constant(emitter, type, step->number), "");
+    LLVMValueRef next =
+        emit_apply(emitter, step->op, step->dtype,
+                   VALUES(LLVMBuildLoad2(emitter->builder, type, total, ""), element));
+    LLVMBuildStore(emitter->builder, next, total);
+    return next;
+}
+
+static void require(Function *function, const Step *step)
+{
+    Emitter *emitter = &function->emitter;
+    LLVMValueRef fails =
+        LLVMBuildNot(emitter->builder, emit_operand(emitter, step->operands[0]), "");
+    if (emitter->mask && step->varies)
+        fails = LLVMBuildAnd(emitter->builder, fails, emitter->mask, "");
+    LLVMValueRef any =
+        emit_intrinsic(emitter, "llvm.vector.reduce.or", TYPES(LLVMTypeOf(fails)), VALUES(fails));
+    LLVMBasicBlockRef done = begin_if(function, any, "fault");
+    LLVMValueRef number =
+        LLVMConstInt(LLVMInt32TypeInContext(emitter->context), (unsigned)step->slot + 1, false);
+    LLVMSetOrdering(LLVMBuildStore(emitter->builder, number, emitter->fault),
+                    LLVMAtomicOrderingMonotonic);
+    jump(function, done, done);
+}
+
+static void emit_step(Function *function, StepId id)
+{
+    Emitter *emitter = &function->emitter;
+    const Step *step = &emitter->nest->steps.items[id];
+    emitter->lanes = count_step_lanes(function, step);
+    if (step->kind == STEP_STORE)
+        emit_store(emitter, step);
+    else if (step->kind == STEP_REQUIRE)
+        require(function, step);
+    else
+        emitter->values[id] = accumulates(step) ? accumulate(function, step, function->totals[id])
+                              : step->kind == STEP_LOAD  ? emit_load(emitter, step)
+                              : step->kind == STEP_INDEX ? emit_index(emitter, &step->index)
+                                                         : emit_operation(emitter, step);
+}
+
+static void emit_loops(Function *function, int loop, Steps steps);
+
+/* Where the lanes have shared a row, their results are combined in pairs. */
+static LLVMValueRef finish_reduction(Function *function, const Step *step, LLVMValueRef total)
+{
+    Emitter *emitter = &function->emitter;
+    emitter->lanes = count_step_lanes(function, step);
+    LLVMValueRef value =
+        LLVMBuildLoad2(emitter->builder, emit_working_type(emitter, step->dtype), total, "");
+    while (!step->varies && emitter->lanes > 1) {
+        unsigned half = emitter->lanes /= 2;
+        value = emit_apply(
+            emitter, step->op, step->dtype,
+            VALUES(emit_lanes(emitter, value, 0, half), emit_lanes(emitter, value, half, half)));
     }
-    if (left) {
-        LLVMBasicBlockRef done = branch_if_less(function, whole_end, end, "tail");
-        function->counters[level] = whole_end;
-        emit_body(function, LLVMBuildICmp(emitter->builder, LLVMIntSLT, ramp(emitter, 1),
-                                          emit_splat(emitter, number(emitter, left)), ""));
-        LLVMBuildBr(emitter->builder, done);
-        LLVMPositionBuilderAtEnd(emitter->builder, done);
+    return value;
+}
+
+static void emit_sweep(Function *function, int sweep, Steps steps)
+{
+    Emitter *emitter = &function->emitter;
+    const Step *items = emitter->nest->steps.items;
+    for (StepId id = steps.first; id < steps.end; id++) {
+        emitter->lanes = count_step_lanes(function, &items[id]);
+        if (accumulates(&items[id]))
+            LLVMBuildStore(emitter->builder,
+                           emit_constant(emitter, emit_working_type(emitter, items[id].dtype),
+                                         items[id].number),
+                           function->totals[id]);
+    }
+    emit_loops(function, nest_first_loop(emitter->nest, sweep), steps);
+    for (StepId id = steps.first; id < steps.end; id++) {
+        if (items[id].kind == STEP_REDUCE)
+            emitter->values[id] = finish_reduction(function, &items[id], function->totals[id]);
     }
 }
 
-static void emit_loops(Function *function, int level, LLVMValueRef begin, LLVMValueRef end)
+/* What one iteration of a loop does: the next loop of its kind, or else the steps. */
+static void emit_body(Function *function, int loop, Steps steps)
 {
-    const Emitter *emitter = &function->emitter;
-    if (level == emitter->nest->loop_count - 1) {
-        emit_vector_loop(function, level, begin, end);
+    const Nest *nest = function->emitter.nest;
+    int sweep = nest->loops.items[loop].sweep;
+    if (loop + 1 < nest_first_loop(nest, sweep + 1)) {
+        emit_loops(function, loop + 1, steps);
         return;
     }
-    Loop loop = open_loop(function, level, begin, end);
-    emit_loops(function, level + 1, number(emitter, 0),
-               number(emitter, emitter->nest->extents[level + 1]));
-    close_loop(function, loop, 1);
+    for (StepId id = steps.first, end; id < steps.end; id = end) {
+        int own = nest->steps.items[id].sweep;
+        for (end = id + 1; own != sweep && end < steps.end && nest->steps.items[end].sweep == own;)
+            end++;
+        if (own == sweep)
+            emit_step(function, id);
+        else
+            emit_sweep(function, own, (Steps){id, end});
+    }
 }
 
-/* As many as fill a register with the widest reals. Wider integers take two registers. */
+/* Runs the body while the counter is below `limit`, and gives the counter that it ends with. */
+static LLVMValueRef emit_trips(Function *function, int loop, Steps steps, LLVMValueRef begin,
+                               LLVMValueRef limit, int64_t stride)
+{
+    Emitter *emitter = &function->emitter;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(emitter->builder),
+                      head = new_block(function, "loop");
+    jump(function, head, head);
+    char name[16];
+    snprintf(name, sizeof name, "i%d", loop);
+    LLVMValueRef counter = emitter->counters[loop] =
+        LLVMBuildPhi(emitter->builder, LLVMTypeOf(begin), name);
+    LLVMAddIncoming(counter, &begin, &before, 1);
+    LLVMBasicBlockRef done =
+        begin_if(function, LLVMBuildICmp(emitter->builder, LLVMIntSLT, counter, limit, ""), "body");
+    emit_body(function, loop, steps);
+    LLVMValueRef next = LLVMBuildNSWAdd(emitter->builder, counter, emit_long(emitter, stride), "");
+    LLVMBasicBlockRef last = LLVMGetInsertBlock(emitter->builder);
+    LLVMAddIncoming(counter, &next, &last, 1);
+    jump(function, head, done);
+    return counter;
+}
+
+static void emit_vector_loop(Function *function, int loop, Steps steps, LLVMValueRef begin,
+                             LLVMValueRef end)
+{
+    Emitter *emitter = &function->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    int64_t lanes = function->lanes;
+    Size extent = emitter->nest->loops.items[loop].extent;
+    bool is_known = !extent.expr && !emitter->nest->is_epilogue;
+    if (!is_known || extent.value >= lanes)
+        begin = emit_trips(function, loop, steps, begin,
+                           LLVMBuildNSWSub(builder, end, emit_long(emitter, lanes - 1), ""), lanes);
+    if (is_known && extent.value % lanes == 0)
+        return;
+    LLVMBasicBlockRef done =
+        begin_if(function, LLVMBuildICmp(builder, LLVMIntSLT, begin, end, ""), "tail");
+    LLVMValueRef left = is_known ? emit_long(emitter, extent.value % lanes)
+                                 : LLVMBuildNSWSub(builder, end, begin, "");
+    emitter->lanes = function->lanes;
+    LLVMTypeRef words = emit_integers(emitter, 32);
+    emitter->mask = LLVMBuildICmp(
+        builder, LLVMIntSLT, LLVMBuildTrunc(builder, emit_ramp(emitter), words, ""),
+        emit_splat(emitter, LLVMBuildTrunc(builder, left, LLVMGetElementType(words), "")), "");
+    emitter->counters[loop] = begin;
+    emit_body(function, loop, steps);
+    emitter->mask = NULL;
+    jump(function, done, done);
+}
+
+static void emit_loops(Function *function, int loop, Steps steps)
+{
+    Emitter *emitter = &function->emitter;
+    const Nest *nest = emitter->nest;
+    const Loop *own = &nest->loops.items[loop];
+    bool is_shared = loop == 0 || nest->is_epilogue;
+    LLVMValueRef begin = is_shared ? function->tile[loop ? 2 : 0] : emit_long(emitter, 0);
+    LLVMValueRef end = is_shared ? function->tile[loop ? 3 : 1] : emit_size(emitter, own->extent);
+    if (!own->is_vector) {
+        emit_trips(function, loop, steps, begin, end, 1);
+        return;
+    }
+    while (!own->sweep && steps.first < steps.end &&
+           step_precedes_lanes(&nest->steps.items[steps.first]))
+        emit_step(function, steps.first++);
+    emit_vector_loop(function, loop, steps, begin, end);
+}
+
+/* As many as fill the registers with the widest reals. Wider integers take twice as many. */
 static unsigned count_lanes(const Host *host, const Nest *nest)
 {
     int bits = 32;
     FOR_EACH (step, &nest->steps) {
-        if (step->dtype == DTYPE_DOUBLE && step->kind == STEP_APPLY)
+        if (step->dtype == DTYPE_DOUBLE && step->varies && step->kind == STEP_APPLY)
             bits = 64;
     }
-    return (unsigned)(host->vector_bits / bits);
+    return (unsigned)MIN(host->vector_bits / bits * nest->tactics.width, LANE_LIMIT);
 }
 
-static void load_buffer_addresses(Function *function, LLVMValueRef table)
+static void load_table(Emitter *emitter, LLVMValueRef table, LLVMTypeRef type, int count,
+                       const char *name, LLVMValueRef *values)
 {
-    Emitter *emitter = &function->emitter;
-    LLVMTypeRef pointer = LLVMTypeOf(table);
-    FOR_EACH (step, &emitter->nest->steps) {
-        int buffer = step->access.buffer;
-        if (!step_has_access(step) || function->buffers[buffer])
-            continue;
+    for (int i = 0; i < count; i++) {
         LLVMValueRef slot =
-            LLVMBuildGEP2(emitter->builder, pointer, table, VALUES(number(emitter, buffer)), 1, "");
-        function->buffers[buffer] =
-            LLVMBuildLoad2(emitter->builder, pointer, slot, step->kind == STEP_LOAD ? "in" : "out");
+            LLVMBuildGEP2(emitter->builder, type, table, VALUES(emit_long(emitter, i)), 1, "");
+        values[i] = LLVMBuildLoad2(emitter->builder, type, slot, name);
     }
 }
 
-static void emit_nest(Emitter emitter, const char *name, int buffer_count)
+static void emit_entry(Function *function)
 {
-    LLVMTypeRef index = LLVMInt64TypeInContext(emitter.context);
-    LLVMTypeRef type = LLVMFunctionType(
-        LLVMVoidTypeInContext(emitter.context),
-        TYPES(LLVMPointerTypeInContext(emitter.context, 0), index, index), 3, false);
-    emitter.lanes = count_lanes(emitter.host, emitter.nest);
-    emitter.values = NEW(LLVMValueRef, emitter.nest->steps.count);
-    Function function = {emitter, LLVMAddFunction(emitter.module, name, type),
-                         NEW(LLVMValueRef, buffer_count)};
-    emit_attribute(&emitter, function.function, "nounwind");
-
-    static const char *const names[] = {"buffers", "begin", "end"};
-    LLVMValueRef parameters[COUNT_OF(names)];
-    LLVMGetParams(function.function, parameters);
+    Emitter *emitter = &function->emitter;
+    static const char *const names[] = {"buffers", "parameters", "tile", "fault"};
+    LLVMValueRef arguments[COUNT_OF(names)];
+    LLVMGetParams(function->function, arguments);
     for (int i = 0; i < COUNT_OF(names); i++)
-        LLVMSetValueName2(parameters[i], names[i], strlen(names[i]));
+        LLVMSetValueName2(arguments[i], names[i], strlen(names[i]));
+    LLVMPositionBuilderAtEnd(emitter->builder, new_block(function, "entry"));
+    LLVMTypeRef integer = LLVMInt64TypeInContext(emitter->context);
+    load_table(emitter, arguments[0], LLVMTypeOf(arguments[0]), emitter->kernel->buffers.count,
+               "buffer", emitter->buffers);
+    load_table(emitter, arguments[1], integer, emitter->kernel->parameters.count, "s",
+               emitter->parameters);
+    load_table(emitter, arguments[2], integer, COUNT_OF(function->tile), "edge", function->tile);
+    emitter->fault = arguments[3];
+    for (StepId id = 0; id < emitter->nest->steps.count; id++) {
+        const Step *step = &emitter->nest->steps.items[id];
+        emitter->lanes = count_step_lanes(function, step);
+        if (accumulates(step))
+            function->totals[id] =
+                LLVMBuildAlloca(emitter->builder, emit_working_type(emitter, step->dtype), "total");
+    }
+}
 
-    LLVMPositionBuilderAtEnd(emitter.builder, new_block(&function, "entry"));
-    load_buffer_addresses(&function, parameters[0]);
-    emit_loops(&function, 0, parameters[1], parameters[2]);
+static void emit_nest(Emitter emitter, const char *name)
+{
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(emitter.context, 0);
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(emitter.context),
+                                        TYPES(pointer, pointer, pointer, pointer), 4, false);
+    int step_count = emitter.nest->steps.count;
+    Arena arena = {0};
+    emitter.values = ARENA_NEW(&arena, LLVMValueRef, step_count);
+    emitter.buffers = ARENA_NEW(&arena, LLVMValueRef, emitter.kernel->buffers.count);
+    emitter.parameters = ARENA_NEW(&arena, LLVMValueRef, emitter.kernel->parameters.count);
+    Function function = {emitter, LLVMAddFunction(emitter.module, name, type),
+                         .totals = ARENA_NEW(&arena, LLVMValueRef, step_count),
+                         .lanes = count_lanes(emitter.host, emitter.nest)};
+    emit_attribute(&emitter, function.function, "nounwind");
+    emit_entry(&function);
+    emit_loops(&function, 0, (Steps){0, step_count});
     LLVMBuildRetVoid(emitter.builder);
-    free(function.buffers);
-    free(emitter.values);
+    arena_free(&arena);
 }
 
 void emit_nest_name(const Kernel *kernel, int nest, Buffer *out)
@@ -248,11 +301,12 @@ LLVMModuleRef emit_kernel(LLVMContextRef context, const Host *host, const Kernel
     Buffer name = {0};
     buffer_printf(&name, "kernel_%d", kernel->number);
     Emitter emitter = {host, context, LLVMModuleCreateWithNameInContext(name.data, context),
-                       LLVMCreateBuilderInContext(context)};
+                       LLVMCreateBuilderInContext(context), kernel};
     for (int i = 0; i < kernel->nests.count; i++) {
         emitter.nest = &kernel->nests.items[i];
         emit_nest_name(kernel, i, &name);
-        emit_nest(emitter, name.data, kernel->buffers.count);
+        if (!emitter.nest->routine)
+            emit_nest(emitter, name.data);
     }
     LLVMDisposeBuilder(emitter.builder);
     buffer_free(&name);

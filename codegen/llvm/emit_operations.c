@@ -15,8 +15,7 @@ static const struct {
     [FORMULA_SUB] = {LLVMFSub, LLVMSub},
     [FORMULA_MUL] = {LLVMFMul, LLVMMul},
     [FORMULA_DIV] = {LLVMFDiv},
-    [FORMULA_TRUNC_DIV] = {.integer = LLVMSDiv},
-    [FORMULA_FMOD] = {LLVMFRem, LLVMSRem},
+    [FORMULA_FMOD] = {LLVMFRem},
     [FORMULA_AND] = {.integer = LLVMAnd},
     [FORMULA_OR] = {.integer = LLVMOr},
     [FORMULA_XOR] = {.integer = LLVMXor},
@@ -85,13 +84,29 @@ static LLVMValueRef call_library(Emitter *emitter, const char *name, LLVMValueRe
     return call(emitter, function, arguments);
 }
 
+static LLVMValueRef call_in_halves(Emitter *emitter, FormulaOp op, Dtype dtype,
+                                   LLVMValueRef *operands)
+{
+    LLVMValueRef results[2];
+    emitter->lanes /= 2;
+    for (unsigned half = 0; half < 2; half++) {
+        LLVMValueRef parts[3] = {0};
+        for (int i = 0; operands[i]; i++)
+            parts[i] = emit_lanes(emitter, operands[i], half * emitter->lanes, emitter->lanes);
+        results[half] = emit_apply(emitter, op, dtype, parts);
+    }
+    emitter->lanes *= 2;
+    return emit_join(emitter, results[0], results[1]);
+}
+
 /* The vector version, named as the x86 vector ABI says, if there is one; else a call a lane. */
-static LLVMValueRef call_maths(Emitter *emitter, const Step *step, LLVMValueRef *operands)
+static LLVMValueRef call_maths(Emitter *emitter, FormulaOp op, Dtype dtype, LLVMValueRef *operands)
 {
     char name[16], vector_name[48];
-    snprintf(name, sizeof name, "%s%s", formula_op_spelling(step->op),
-             step->dtype == DTYPE_FLOAT ? "f" : "");
-    unsigned bytes = emitter->lanes * (unsigned)dtype_size(step->dtype);
+    snprintf(name, sizeof name, "%s%s", formula_op_spelling(op), dtype == DTYPE_FLOAT ? "f" : "");
+    unsigned bytes = emitter->lanes * (unsigned)dtype_size(dtype);
+    if (8 * bytes > (unsigned)emitter->host->vector_bits)
+        return call_in_halves(emitter, op, dtype, operands);
     snprintf(vector_name, sizeof vector_name, "_ZGV%cN%u%s_%s",
              bytes == 64   ? 'e'
              : bytes == 32 ? 'd'
@@ -104,7 +119,7 @@ static LLVMValueRef call_maths(Emitter *emitter, const Step *step, LLVMValueRef 
     for (unsigned lane = 0; lane < emitter->lanes; lane++) {
         LLVMValueRef index = LLVMConstInt(LLVMInt32TypeInContext(emitter->context), lane, false);
         LLVMValueRef scalars[3] = {0};
-        for (int i = 0; i < step->operand_count; i++)
+        for (int i = 0; operands[i]; i++)
             scalars[i] = LLVMBuildExtractElement(emitter->builder, operands[i], index, "");
         result = LLVMBuildInsertElement(emitter->builder, result,
                                         call_library(emitter, name, scalars), index, "");
@@ -121,9 +136,9 @@ static LLVMValueRef real_extreme(Emitter *emitter, FormulaOp op, LLVMValueRef a,
     return LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealUNO, b, b, ""), b, best, "");
 }
 
-static LLVMValueRef apply_to_reals(Emitter *emitter, const Step *step, LLVMValueRef *operands)
+static LLVMValueRef apply_to_reals(Emitter *emitter, FormulaOp op, Dtype dtype,
+                                   LLVMValueRef *operands)
 {
-    FormulaOp op = step->op;
     LLVMValueRef a = operands[0], b = operands[1];
     if (forms[op].real)
         return LLVMBuildBinOp(emitter->builder, forms[op].real, a, b, "");
@@ -135,7 +150,7 @@ static LLVMValueRef apply_to_reals(Emitter *emitter, const Step *step, LLVMValue
         return LLVMBuildFNeg(emitter->builder, a, "");
     if (op == FORMULA_MIN || op == FORMULA_MAX)
         return real_extreme(emitter, op, a, b);
-    return call_maths(emitter, step, operands);
+    return call_maths(emitter, op, dtype, operands);
 }
 
 /* A count that is negative or too large shifts every bit out. */
@@ -150,6 +165,21 @@ static LLVMValueRef shift(Emitter *emitter, FormulaOp op, LLVMValueRef a, LLVMVa
                            LLVMConstNull(LLVMTypeOf(a)), "");
 }
 
+/* The instruction traps on 0, and on -1 under the least number. A STEP_REQUIRE reports the first.
+ */
+static LLVMValueRef divide(Emitter *emitter, FormulaOp op, LLVMValueRef a, LLVMValueRef b)
+{
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef one = emit_constant(emitter, LLVMTypeOf(b), datum_int(1));
+    LLVMValueRef traps =
+        LLVMBuildICmp(builder, LLVMIntULE, LLVMBuildAdd(builder, b, one, ""), one, "");
+    LLVMValueRef divisor = LLVMBuildSelect(builder, traps, one, b, "");
+    if (op == FORMULA_FMOD)
+        return LLVMBuildSRem(builder, a, divisor, "");
+    return LLVMBuildSelect(builder, traps, LLVMBuildNeg(builder, a, ""),
+                           LLVMBuildSDiv(builder, a, divisor, ""), "");
+}
+
 static LLVMValueRef apply_to_integers(Emitter *emitter, FormulaOp op, LLVMValueRef *operands)
 {
     LLVMBuilderRef builder = emitter->builder;
@@ -160,6 +190,8 @@ static LLVMValueRef apply_to_integers(Emitter *emitter, FormulaOp op, LLVMValueR
         return LLVMBuildICmp(builder, forms[op].integer_test, a, b, "");
     if (forms[op].integer_intrinsic)
         return emit_intrinsic(emitter, forms[op].integer_intrinsic, TYPES(LLVMTypeOf(a)), operands);
+    if (op == FORMULA_TRUNC_DIV || op == FORMULA_FMOD)
+        return divide(emitter, op, a, b);
     if (op == FORMULA_SHL || op == FORMULA_SHR)
         return shift(emitter, op, a, b);
     if (op == FORMULA_ABS)
@@ -180,14 +212,22 @@ static LLVMValueRef power_of_two(Emitter *emitter, LLVMValueRef exponent)
     return LLVMBuildBitCast(builder, bits, real, "");
 }
 
+LLVMValueRef emit_apply(Emitter *emitter, FormulaOp op, Dtype dtype, LLVMValueRef *operands)
+{
+    return dtype_is_floating(dtype) ? apply_to_reals(emitter, op, dtype, operands)
+                                    : apply_to_integers(emitter, op, operands);
+}
+
 LLVMValueRef emit_operation(Emitter *emitter, const Step *step)
 {
     LLVMTypeRef type = emit_working_type(emitter, step->dtype);
     if (step->kind == STEP_CONSTANT)
         return emit_constant(emitter, type, step->number);
+    if (step->kind == STEP_PARAMETER)
+        return LLVMBuildBitCast(emitter->builder, emitter->parameters[step->slot], type, "");
     LLVMValueRef operands[4] = {0};
     for (int i = 0; i < step->operand_count; i++)
-        operands[i] = emitter->values[step->operands[i]];
+        operands[i] = emit_operand(emitter, step->operands[i]);
     Dtype from = emitter->nest->steps.items[step->operands[0]].dtype;
     if (step->kind == STEP_CAST)
         return emit_cast(emitter, operands[0], from, step->dtype);
@@ -197,6 +237,5 @@ LLVMValueRef emit_operation(Emitter *emitter, const Step *step)
         return power_of_two(emitter, operands[0]);
     if (step->op == FORMULA_SELECT)
         return LLVMBuildSelect(emitter->builder, operands[0], operands[1], operands[2], "");
-    return dtype_is_floating(from) ? apply_to_reals(emitter, step, operands)
-                                   : apply_to_integers(emitter, step->op, operands);
+    return emit_apply(emitter, step->op, from, operands);
 }

@@ -40,6 +40,53 @@ LLVMValueRef emit_splat(Emitter *emitter, LLVMValueRef scalar)
                                   LLVMConstNull(emit_integers(emitter, 32)), "");
 }
 
+LLVMValueRef emit_long(const Emitter *emitter, int64_t number)
+{
+    return LLVMConstInt(LLVMInt64TypeInContext(emitter->context), (uint64_t)number, true);
+}
+
+LLVMValueRef emit_size(const Emitter *emitter, Size size)
+{
+    int parameter = kernel_parameter(emitter->kernel, size);
+    return parameter < 0 ? emit_long(emitter, size.value) : emitter->parameters[parameter];
+}
+
+static LLVMValueRef count_up(const Emitter *emitter, unsigned bits, unsigned first, unsigned count)
+{
+    LLVMValueRef numbers[LANE_LIMIT];
+    for (unsigned lane = 0; lane < count; lane++)
+        numbers[lane] =
+            LLVMConstInt(LLVMIntTypeInContext(emitter->context, bits), first + lane, false);
+    return LLVMConstVector(numbers, count);
+}
+
+LLVMValueRef emit_ramp(const Emitter *emitter)
+{
+    return count_up(emitter, 64, 0, emitter->lanes);
+}
+
+LLVMValueRef emit_lanes(Emitter *emitter, LLVMValueRef vector, unsigned first, unsigned count)
+{
+    return LLVMBuildShuffleVector(emitter->builder, vector, LLVMGetPoison(LLVMTypeOf(vector)),
+                                  count_up(emitter, 32, first, count), "");
+}
+
+LLVMValueRef emit_join(Emitter *emitter, LLVMValueRef low, LLVMValueRef high)
+{
+    return LLVMBuildShuffleVector(emitter->builder, low, high,
+                                  count_up(emitter, 32, 0, 2 * LLVMGetVectorSize(LLVMTypeOf(low))),
+                                  "");
+}
+
+LLVMValueRef emit_operand(Emitter *emitter, StepId step)
+{
+    LLVMValueRef value = emitter->values[step];
+    if (LLVMGetVectorSize(LLVMTypeOf(value)) == emitter->lanes)
+        return value;
+    return emit_splat(emitter,
+                      LLVMBuildExtractElement(emitter->builder, value, emit_long(emitter, 0), ""));
+}
+
 LLVMValueRef emit_constant(Emitter *emitter, LLVMTypeRef vector, Datum number)
 {
     LLVMTypeRef type = LLVMGetElementType(vector);

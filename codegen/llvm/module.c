@@ -17,17 +17,11 @@ struct BackendSession {
     LLVMOrcLLJITRef jit; /* made when the first kernel is compiled */
 };
 
-typedef void NestFunction(void *const *buffers, int64_t begin, int64_t end);
-
-typedef struct {
-    NestFunction *function;
-    int64_t extent, grain; /* threads take whole grains of the outermost loop */
-    bool is_parallel;
-} Launch;
+typedef void NestFunction(void *const *buffers, const int64_t *parameters, const Tile *tile,
+                          int32_t *fault);
 
 struct Executable {
-    int count;
-    Launch launches[];
+    NestFunction **functions; /* by nest */
 };
 
 static bool check(LLVMErrorRef error, Diagnostic *diagnostic)
@@ -163,19 +157,18 @@ static bool start_jit(BackendSession *session, Diagnostic *diagnostic)
            (!session->host.vector_maths || link_against(session->jit, VECTOR_MATHS, diagnostic));
 }
 
-static bool find_launches(BackendSession *session, const Kernel *kernel, Launch *launches,
-                          Diagnostic *diagnostic)
+static bool find_functions(BackendSession *session, const Kernel *kernel, NestFunction **functions,
+                           Diagnostic *diagnostic)
 {
     Buffer name = {0};
     bool ok = true;
     for (int i = 0; ok && i < kernel->nests.count; i++) {
-        const Nest *nest = &kernel->nests.items[i];
         LLVMOrcExecutorAddress address = 0;
         emit_nest_name(kernel, i, &name);
-        ok = check(LLVMOrcLLJITLookup(session->jit, &address, name.data), diagnostic);
+        ok = kernel->nests.items[i].routine ||
+             check(LLVMOrcLLJITLookup(session->jit, &address, name.data), diagnostic);
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): ORC gives addresses as integers */
-        launches[i] = (Launch){(NestFunction *)(uintptr_t)address, nest->extents[0],
-                               nest->loop_count == 1 ? 4 * LANE_LIMIT : 1, nest->is_parallel};
+        functions[i] = (NestFunction *)(uintptr_t)address;
     }
     buffer_free(&name);
     return ok;
@@ -190,34 +183,38 @@ static const Executable *compile(BackendSession *session, const Kernel *kernel,
     LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(session->jit);
     if (!object || !check(LLVMOrcLLJITAddObjectFile(session->jit, library, object), diagnostic))
         return NULL;
-    Executable *executable = arena_alloc(
-        &session->arena, sizeof(Executable) + sizeof(Launch) * (size_t)kernel->nests.count);
-    executable->count = kernel->nests.count;
-    return find_launches(session, kernel, executable->launches, diagnostic) ? executable : NULL;
+    Executable *executable = ARENA_NEW(&session->arena, Executable, 1);
+    executable->functions = ARENA_NEW(&session->arena, NestFunction *, kernel->nests.count);
+    return find_functions(session, kernel, executable->functions, diagnostic) ? executable : NULL;
 }
 
-static void launch_on_threads(const Launch *launch, void *const *buffers)
+/* Threads take whole vectors of a first loop that has the lanes. */
+static void launch_on_threads(NestFunction *function, const Loop *first, KernelArguments *arguments,
+                              const Tile *whole)
 {
-    int64_t grains = (launch->extent + launch->grain - 1) / launch->grain;
+    int64_t grain = first->is_vector ? LANE_LIMIT : 1,
+            grains = (whole->row_end + grain - 1) / grain;
 #pragma omp parallel
     {
         int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-        int64_t begin = grains * thread / threads * launch->grain;
-        int64_t end = MIN(grains * (thread + 1) / threads * launch->grain, launch->extent);
-        if (begin < end)
-            launch->function(buffers, begin, end);
+        Tile share = *whole;
+        share.row_begin = grains * thread / threads * grain;
+        share.row_end = MIN(grains * (thread + 1) / threads * grain, whole->row_end);
+        if (share.row_begin < share.row_end)
+            function(arguments->buffers, arguments->parameters, &share, &arguments->fault);
     }
 }
 
-static void launch_kernel(const Executable *executable, void *const *buffers)
+static void launch_kernel(const Executable *executable, const Kernel *kernel, int index,
+                          KernelArguments *arguments, const Tile *tile)
 {
-    for (int i = 0; i < executable->count; i++) {
-        const Launch *launch = &executable->launches[i];
-        if (launch->is_parallel)
-            launch_on_threads(launch, buffers);
-        else
-            launch->function(buffers, 0, launch->extent);
-    }
+    const Nest *nest = &kernel->nests.items[index];
+    Tile whole = {0, nest->loops.items[0].extent.value, 0, vec_last(&nest->loops).extent.value};
+    if (!tile && nest->tactics.is_parallel)
+        launch_on_threads(executable->functions[index], nest->loops.items, arguments, &whole);
+    else
+        executable->functions[index](arguments->buffers, arguments->parameters,
+                                     tile ? tile : &whole, &arguments->fault);
 }
 
 __attribute__((visibility("default"))) const Backend irscope_backend = {

@@ -83,6 +83,18 @@ bool heap_provide(Heap *heap, const Tensor *tensor, Diagnostic *diagnostic)
     return true;
 }
 
+char *heap_release(Heap *heap, const Storage *storage)
+{
+    for (int i = heap->loans.count - 1; i >= 0; i--) {
+        if (heap->loans.items[i].storage != storage)
+            continue;
+        heap->loans.items[i] = vec_pop(&heap->loans);
+        heap->lent -= storage->size;
+        return storage->bytes;
+    }
+    return NULL;
+}
+
 bool heap_wants_sweep(const Heap *heap)
 {
     return heap->lent > 2 * heap->lent_after_sweep + SWEEP_MINIMUM;

@@ -23,6 +23,9 @@ size_t heap_span(const Tensor *tensor);
  * its own are read-only. */
 bool heap_provide(Heap *heap, const Tensor *tensor, Diagnostic *diagnostic);
 
+/* Ends the loan of a storage's new bytes, which the caller is then to free. NULL if it has none. */
+char *heap_release(Heap *heap, const Storage *storage);
+
 /* Whether enough has been lent since the last sweep for another to be worth its time. */
 bool heap_wants_sweep(const Heap *heap);
 /* Takes back the new bytes that none of `roots` reaches. */

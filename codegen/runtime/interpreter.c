@@ -2,6 +2,7 @@
 
 #include "codegen/runtime/fillers.h"
 #include "ir/element.h"
+#include "ir/form.h"
 
 static bool gives_new_tensors(const Graph *graph, NodeId node, const Overload *overload)
 {
@@ -51,24 +52,21 @@ bool interpreter_check(const Graph *graph, Diagnostic *diagnostic)
     return !first;
 }
 
-/* Whatever a node hands on must be safe to read. */
-static bool check_result(const Evaluator *evaluator, Datum result)
+bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node)
 {
-    const Tensor *tensor = result.tensor;
-    if (result.kind != DATUM_TENSOR)
-        return true;
-    if (!element_is_supported(tensor->dtype))
-        return filler_fail(evaluator, "irscope cannot compute with its dtype");
-    if (!tensor->storage->bytes)
-        return filler_fail(evaluator, "irscope cannot run it with these arguments");
-    return (tensor->offset.value >= 0 && heap_span(tensor) <= tensor->storage->size) ||
-           filler_fail(evaluator, "its result reaches outside the storage");
-}
-
-static bool changes_elements(const Overload *overload)
-{
-    return overload->written >= 0 && !(overload->row->flags & OP_VIEW) &&
-           overload->row->rule != RULE_DROPOUT;
+    FOR_EACH_OUTPUT (output, evaluator->graph, node) {
+        Datum result = eval_get(evaluator, output);
+        if (result.kind != DATUM_TENSOR)
+            continue;
+        if (!element_is_supported(result.tensor->dtype))
+            return filler_fail(evaluator, "irscope cannot compute with its dtype");
+        if (result.tensor->offset.value < 0 ||
+            heap_span(result.tensor) > result.tensor->storage->size)
+            return filler_fail(evaluator, result.tensor->storage->size
+                                              ? "its result reaches outside the storage"
+                                              : "irscope cannot run it with these arguments");
+    }
+    return true;
 }
 
 static bool provide_outputs(const Evaluator *evaluator, Heap *heap, NodeId node)
@@ -100,23 +98,18 @@ static bool provide_statistics(const Evaluator *evaluator, Heap *heap)
     return true;
 }
 
-bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worked)
+bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
 {
     const Graph *graph = evaluator->graph;
     const Overload *overload = evaluator->overload;
     Datum result = node_output_count(graph, node) ? eval_output(evaluator, node, 0) : (Datum){0};
     Filler *fill = NULL;
     if (overload && result.kind == DATUM_TENSOR &&
-        (!result.tensor->storage->bytes || changes_elements(overload))) {
+        (!result.tensor->storage->bytes || overload_writes_elements(overload))) {
         if (!(fill = filler_find(overload)))
             return filler_fail(evaluator, "irscope cannot run it with these arguments");
         if (!provide_outputs(evaluator, heap, node) || !provide_statistics(evaluator, heap))
             return false;
     }
-    for (int i = 0; i < node_output_count(graph, node); i++) {
-        if (!check_result(evaluator, eval_output(evaluator, node, i)))
-            return false;
-    }
-    *worked = fill && overload->row->rule != RULE_FROM_DATA;
-    return !fill || fill(evaluator, result.tensor);
+    return interpreter_check_bounds(evaluator, node) && (!fill || fill(evaluator, result.tensor));
 }

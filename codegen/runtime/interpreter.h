@@ -8,6 +8,7 @@
 /* Names the operators that it cannot run, if there are any. */
 bool interpreter_check(const Graph *graph, Diagnostic *diagnostic);
 
-/* Fills in the results of the node that has just been evaluated. `worked` says whether that took
- * any computing or copying, as a view does not. */
-bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node, bool *worked);
+/* Fills in the results of the node that has just been evaluated. */
+bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node);
+/* Whether its results lie within their storages. */
+bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node);

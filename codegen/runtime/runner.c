@@ -1,93 +1,9 @@
 #include "codegen/runtime/runner.h"
 
-#include <time.h>
-
-#include "codegen/group.h"
+#include "analysis/weights.h"
 #include "codegen/runtime/data.h"
 #include "codegen/runtime/interpreter.h"
-
-/* What to do with a group for inputs of one signature. */
-typedef struct Plan {
-    Kernel kernel;
-    const Executable *executable; /* NULL if it is to be interpreted */
-} Plan;
-
-double runner_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-static bool compile_plan(Runner *runner, NodeId group, Plan *plan)
-{
-    Diagnostic reason = {0}, *diagnostic = runner->evaluator.diagnostic;
-    if (!kernel_lower(runner->graph, group, runner->inputs.items, runner->tensors, &plan->kernel,
-                      &reason)) {
-        context_note(runner->graph->context, &runner->interpreted, "a group in which %s",
-                     reason.message);
-        return true;
-    }
-    if (!runner->session && !(runner->session = runner->backend->open(diagnostic)))
-        return false;
-    plan->kernel.number = runner->kernel_count++;
-    kernel_expand(&plan->kernel);
-    plan->executable = runner->backend->compile(runner->session, &plan->kernel, diagnostic);
-    return plan->executable != NULL;
-}
-
-static const Plan *find_plan(Runner *runner, NodeId group)
-{
-    runner->inputs.count = 0;
-    for (int i = 0; i < node_input_count(runner->graph, group); i++)
-        vec_push(&runner->inputs, eval_input(&runner->evaluator, group, i));
-    buffer_truncate(&runner->signature, 0);
-    kernel_signature(group, runner->inputs.items, runner->inputs.count, &runner->signature);
-    MapEntry *entry = map_insert(&runner->plans, runner->signature.data, runner->signature.length);
-    if (!entry->pointer) {
-        double start = runner_now_ms();
-        vec_push(&runner->owned_plans, NEW(Plan, 1));
-        if (compile_plan(runner, group, vec_last(&runner->owned_plans)))
-            entry->pointer = vec_last(&runner->owned_plans);
-        runner->compile_ms += runner_now_ms() - start;
-    }
-    return entry->pointer;
-}
-
-static void *address_of(Runner *runner, Datum datum)
-{
-    if (datum.kind == DATUM_TENSOR)
-        return tensor_bytes(datum.tensor);
-    char *cell = arena_alloc(&runner->evaluator.arena, sizeof(int64_t));
-    element_store(group_number_dtype(datum), cell, 0, datum);
-    return cell;
-}
-
-static bool launch(Runner *runner, NodeId group, const Plan *plan)
-{
-    Evaluator *evaluator = &runner->evaluator;
-    int output_count = node_output_count(runner->graph, group);
-    runner->addresses.count = 0;
-    for (int i = 0; i < plan->kernel.buffers.count; i++) {
-        const KernelBuffer *buffer = &plan->kernel.buffers.items[i];
-        Datum datum;
-        if (buffer->is_output) {
-            datum = datum_tensor(tensor_new_like(&evaluator->arena, buffer->layout));
-            if (!heap_provide(&runner->heap, datum.tensor, evaluator->diagnostic))
-                return false;
-            eval_set(evaluator, node_output(runner->graph, group, i), datum);
-        } else if (i - output_count < node_input_count(runner->graph, group)) {
-            datum = eval_input(evaluator, group, i - output_count);
-        } else {
-            if (!eval_node(evaluator, value_node(runner->graph, buffer->value)))
-                return false;
-            datum = eval_get(evaluator, buffer->value);
-        }
-        vec_push(&runner->addresses, address_of(runner, datum));
-    }
-    runner->backend->launch(plan->executable, runner->addresses.items);
-    return true;
-}
+#include "codegen/symbols.h"
 
 /* The abstract interpreter decides branches and sizes from the elements of small tensors. */
 static void reveal_elements(Evaluator *evaluator, Tensor *tensor)
@@ -104,16 +20,57 @@ static void reveal_elements(Evaluator *evaluator, Tensor *tensor)
     tensor->elements = elements;
 }
 
+/* What the call's data decides must be a kernel's work, or a tape would have it built in. */
+static void hide_elements(Datum datum)
+{
+    if (datum.kind == DATUM_TENSOR)
+        datum.tensor->elements = NULL;
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        hide_elements(datum.list->items[i]);
+}
+
+/* Whether the node may want numbers out of its tensors, as item() and a branch do. */
+static bool reads_on_host(const Runner *runner, NodeId node)
+{
+    if (!runner->machine || runner->tape_state == TAPE_RECORDING || runner->collector.group)
+        return !runner->machine;
+    const Overload *overload = node_overload(runner->graph, node);
+    return !overload || overload_work(overload) != WORK_POINTWISE;
+}
+
+static bool recall_frozen(Runner *runner, NodeId node)
+{
+    const MapEntry *known = map_find(&runner->frozen, &node, sizeof node);
+    for (int i = 0; known && i < node_output_count(runner->graph, node); i++)
+        eval_set(&runner->evaluator, node_output(runner->graph, node, i),
+                 datum_copy(&runner->evaluator.arena, ((const Datum *)known->pointer)[i]));
+    return known;
+}
+
+static void keep_frozen(Runner *runner, NodeId node)
+{
+    Datum *kept = ARENA_NEW(&runner->frozen_arena, Datum, node_output_count(runner->graph, node));
+    for (int i = 0; i < node_output_count(runner->graph, node); i++) {
+        Datum output = eval_output(&runner->evaluator, node, i);
+        if (output.kind == DATUM_TENSOR) {
+            vec_push(&runner->frozen_bytes, heap_release(&runner->heap, output.tensor->storage));
+            output.tensor->storage->read_only = true;
+        }
+        kept[i] = datum_detach(&runner->frozen_arena, output);
+    }
+    map_insert(&runner->frozen, &node, sizeof node)->pointer = kept;
+}
+
 static HookResult before_node(Evaluator *evaluator, NodeId node)
 {
     Runner *runner = evaluator->hooks.state;
-    if (runner->backend && node_is_fused_group(runner->graph, node)) {
-        const Plan *plan = find_plan(runner, node);
-        if (!plan || plan->executable)
-            return plan && launch(runner, node, plan) ? HOOK_DONE : HOOK_FAILED;
-        runner->interpreted_group = node;
+    if (runner->machine) {
+        collector_enter(&runner->collector, evaluator, node);
+        if (recall_frozen(runner, node))
+            return HOOK_DONE; /* a group then ends with no members */
     }
-    for (int i = 0; i < node_input_count(runner->graph, node); i++) {
+    for (int i = 0, count = reads_on_host(runner, node) ? node_input_count(runner->graph, node) : 0;
+         i < count; i++) {
         Datum input = eval_input(evaluator, node, i);
         if (input.kind == DATUM_TENSOR)
             reveal_elements(evaluator, input.tensor);
@@ -140,22 +97,95 @@ static bool supply_stored(Runner *runner, NodeId node)
     return false;
 }
 
+static bool has_unknown_output(const Evaluator *evaluator, NodeId node)
+{
+    FOR_EACH_OUTPUT (output, evaluator->graph, node) {
+        if (evaluator->overload && !eval_get(evaluator, output).kind)
+            return true;
+    }
+    return false;
+}
+
+/* A new storage has its size before it has bytes, so that views of it can be checked. */
+static bool check_outputs(const Runner *runner, NodeId node)
+{
+    const Evaluator *evaluator = &runner->evaluator;
+    FOR_EACH_OUTPUT (output, runner->graph, node) {
+        Datum result = eval_get(evaluator, output);
+        const Owner *owner = result.kind == DATUM_TENSOR
+                                 ? collector_owner(&runner->collector, result.tensor->storage)
+                                 : NULL;
+        if (owner && evaluator->overload && !result.tensor->storage->bytes)
+            result.tensor->storage->size = heap_span(owner->tensor);
+    }
+    return interpreter_check_bounds(evaluator, node);
+}
+
+static bool compile_node(Runner *runner, NodeId node)
+{
+    Evaluator *evaluator = &runner->evaluator;
+    Batch batch;
+    if (runner->tape_state == TAPE_RECORDING && has_unknown_output(evaluator, node))
+        return false;
+    if (node_kind(runner->graph, node) == PRIM_GET_ATTR && node_output_count(runner->graph, node))
+        hide_elements(eval_output(evaluator, node, 0));
+    bool ends_batch = collector_leave(&runner->collector, evaluator, node, &batch);
+    if (!check_outputs(runner, node) || (ends_batch && !runner_dispatch(runner, &batch)))
+        return false;
+    if (ends_batch && node_is_frozen(runner->graph, node))
+        keep_frozen(runner, node);
+    return true;
+}
+
 static bool after_node(Evaluator *evaluator, NodeId node)
 {
     Runner *runner = evaluator->hooks.state;
-    const Graph *graph = runner->graph;
-    bool worked;
-    if (!supply_stored(runner, node) || !interpreter_fill(evaluator, &runner->heap, node, &worked))
+    if (!supply_stored(runner, node) ||
+        !(runner->machine ? compile_node(runner, node)
+                          : interpreter_fill(evaluator, &runner->heap, node)))
         return false;
-    bool is_named =
-        runner->interpreted_group && node_enclosing_group(graph, node) == runner->interpreted_group;
-    if (worked && runner->backend && !is_named)
-        context_note(graph->context, &runner->interpreted, "%s", node_op_name(graph, node));
     /* A loop makes new tensors on every trip. Those in attributes are out of the sweep's sight. */
-    if (heap_wants_sweep(&runner->heap) && !runner->sets_attributes)
+    if (heap_wants_sweep(&runner->heap) && !runner->sets_attributes &&
+        runner->tape_state != TAPE_RECORDING)
         heap_sweep(&runner->heap, evaluator->values.items, evaluator->values.count);
-    runner->sets_attributes |= node_kind(graph, node) == PRIM_SET_ATTR;
+    runner->sets_attributes |= node_kind(runner->graph, node) == PRIM_SET_ATTR;
     return true;
+}
+
+static bool follow_call(Runner *runner, const Datum *arguments)
+{
+    int count = block_parameter_count(runner->graph, runner->graph->root);
+    tape_clear(&runner->tape);
+    heap_reset(&runner->heap);
+    size_scope_free(&runner->sizes);
+    collector_start(&runner->collector);
+    if (!runner->machine)
+        return eval_graph(&runner->evaluator, arguments);
+    Arena *arena = &runner->sizes.arena;
+    if (runner->leaves_sizes_open)
+        arguments = call_with_symbols(arena, &runner->sizes, runner->graph, arguments);
+    Datum call =
+        datum_copy(arena, (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)arguments, count}});
+    hide_elements(call);
+    return eval_graph(&runner->evaluator, call.list->items);
+}
+
+/* Any failure here only means that the call runs without a tape, and reports its errors then. */
+static void record_tape(Runner *runner, const Datum *arguments)
+{
+    const Graph *graph = runner->graph;
+    double start = clock_ms();
+    runner->tape_state = TAPE_RECORDING;
+    bool is_ready = follow_call(runner, arguments);
+    int count = block_result_count(graph, graph->root);
+    Datum *results = ARENA_NEW(&runner->evaluator.arena, Datum, count);
+    for (int i = 0; i < count; i++)
+        results[i] = eval_get(&runner->evaluator, block_result(graph, graph->root, i));
+    is_ready = is_ready && tape_plan(&runner->tape, &runner->heap, results, count,
+                                     runner->evaluator.diagnostic);
+    runner->tape_state = is_ready ? TAPE_READY : TAPE_UNUSABLE;
+    runner->last_call = arguments;
+    runner->machine->compile_ms += clock_ms() - start;
 }
 
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
@@ -166,9 +196,16 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
     evaluator->hooks = (EvalHooks){runner, before_node, after_node};
     evaluator->tensors = runner->tensors;
     evaluator->exact = true;
-    heap_reset(&runner->heap);
     heap_reset(&runner->output_heap);
-    return eval_graph(evaluator, arguments);
+    if (runner->machine && (arguments != runner->last_call || !arguments))
+        record_tape(runner, arguments);
+    if (runner->tape_state != TAPE_READY)
+        return follow_call(runner, arguments);
+    FOR_EACH (launch, &runner->tape.launches) {
+        if (!runner_launch(runner, launch))
+            return false;
+    }
+    return true;
 }
 
 static bool collect(Runner *runner, Datum result, TensorList *outputs, Diagnostic *diagnostic)
@@ -185,7 +222,9 @@ static bool collect(Runner *runner, Datum result, TensorList *outputs, Diagnosti
         return result.kind == DATUM_NONE ||
                diagnose(diagnostic, "output %d is not a tensor or a number", outputs->count);
     const Tensor *from = result.kind == DATUM_TENSOR ? result.tensor : NULL;
-    Dtype scalar = result.kind == DATUM_BOOL ? DTYPE_BOOL : group_number_dtype(result);
+    Dtype scalar = result.kind == DATUM_BOOL    ? DTYPE_BOOL
+                   : result.kind == DATUM_FLOAT ? DTYPE_DOUBLE
+                                                : DTYPE_LONG;
     Tensor *copy = from ? tensor_new(arena, from->dtype, from->rank, from->sizes)
                         : tensor_new(arena, scalar, 0, NULL);
     if (!heap_provide(&runner->output_heap, copy, diagnostic))
@@ -205,25 +244,25 @@ bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic)
     for (int i = 0; ok && i < block_result_count(graph, graph->root); i++)
         ok = collect(runner, eval_get(&runner->evaluator, block_result(graph, graph->root, i)),
                      outputs, diagnostic);
-    heap_reset(&runner->heap);
+    if (runner->tape_state != TAPE_READY)
+        heap_reset(&runner->heap);
     return ok;
 }
 
 void runner_free(Runner *runner)
 {
+    tape_clear(&runner->tape);
     heap_free(&runner->heap);
     heap_free(&runner->output_heap);
     evaluator_free(&runner->evaluator);
-    if (runner->session)
-        runner->backend->close(runner->session);
-    FOR_EACH (plan, &runner->owned_plans) {
-        kernel_free(&(*plan)->kernel);
-        free(*plan);
-    }
-    vec_free(&runner->owned_plans);
-    map_free(&runner->plans);
-    buffer_free(&runner->signature);
-    vec_free(&runner->inputs);
-    vec_free(&runner->addresses);
+    size_scope_free(&runner->sizes);
+    collector_free(&runner->collector);
+    FOR_EACH (bytes, &runner->frozen_bytes)
+        free(*bytes);
+    vec_free(&runner->frozen_bytes);
+    map_free(&runner->frozen);
+    arena_free(&runner->frozen_arena);
+    vec_free(&runner->variants);
+    vec_free(&runner->costs);
     vec_free(&runner->interpreted);
 }

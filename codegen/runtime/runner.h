@@ -1,40 +1,55 @@
 /* Running a graph on data: the abstract interpreter, with hooks that do the real work.
  *
- * It follows control flow and checks guards. Each fused group that it comes to is compiled for
- * the shapes at hand, once, and every other node goes to the reference interpreter. */
+ * It follows control flow and checks guards. With no machine, the reference interpreter fills in
+ * each result. With one, each batch of operators becomes a kernel. A call is then first followed
+ * without its data, which puts the launches on a tape. Only if its path hangs on data, or
+ * something has to be interpreted, is each kernel launched as the run comes to it. */
 #pragma once
 
-#include "analysis/eval/eval.h"
-#include "codegen/backend.h"
+#include "codegen/batch.h"
 #include "codegen/runtime/supply.h"
+#include "codegen/runtime/tape.h"
 
 typedef VEC(const Tensor *) TensorList;
+
+/* What the launches for one node have taken. */
+typedef struct {
+    double ms;
+    int64_t count;
+    int kernel; /* its number, or -1 if a library or the interpreter does all of it */
+} NodeCost;
 
 typedef struct {
     /* The caller zeroes it all, and sets these. */
     const Graph *graph;
-    const Map *tensors;     /* by attribute path or constant name; or NULL */
-    const Backend *backend; /* NULL to interpret everything */
-    Supply *supply;         /* for the weights and constants that `tensors` lacks */
+    const Map *tensors; /* by attribute path or constant name; or NULL */
+    Machine *machine;   /* NULL to interpret everything */
+    Supply *supply;     /* for the weights and constants that `tensors` lacks */
+    bool leaves_sizes_open;
+    bool is_profiled;
 
     /* What the runs so far took. */
-    int kernel_count;
-    double compile_ms;
-    StringList interpreted; /* with a back end: each kind of operator, and each group and why */
+    StringList interpreted; /* with a machine: each kind of operator, and why */
+    VEC(NodeCost) costs;    /* by node, if it is profiled */
 
     Evaluator evaluator;
+    SizeScope sizes;
+    Collector collector;
     Heap heap, output_heap;
-    BackendSession *session;
-    Map plans; /* by kernel_signature */
-    VEC(struct Plan *) owned_plans;
-    Buffer signature;
-    VEC(Datum) inputs;
-    VEC(void *) addresses;
-    NodeId interpreted_group; /* the last one that had no kernel */
     bool sets_attributes;
+
+    Tape tape;
+    const Datum *last_call;
+    enum { TAPE_UNUSABLE, TAPE_RECORDING, TAPE_READY } tape_state; /* for the last call */
+    IdList variants; /* by node: how many kernels have been compiled for it */
+
+    Arena frozen_arena;
+    Map frozen; /* the outputs of the nodes that run only once */
+    VEC(char *) frozen_bytes;
 } Runner;
 
-/* Tensors among the arguments have read-only bytes, and writes to them go to a copy. */
+/* Tensors among the arguments have read-only bytes, and writes to them go to a copy. A call with
+ * the same array of arguments as the last is taken to be the same call. */
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic);
 /* The last run's results as contiguous tensors, which last until the next run. Tuples, lists and
  * the values of dicts are flattened, a number has no dimensions, and None is left out.
@@ -42,4 +57,6 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic);
 bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic);
 void runner_free(Runner *runner);
 
-double runner_now_ms(void);
+/* dispatch.c: runs a batch, or puts it on the tape. */
+bool runner_dispatch(Runner *runner, const Batch *batch);
+bool runner_launch(Runner *runner, Launch *launch);

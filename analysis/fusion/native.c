@@ -1,0 +1,289 @@
+/* irscope's own fuser. Lowering can make a kernel of any operators that have loop forms, so these
+ * rules are only about what pays. A group is pointwise work, views and joins around at most one of
+ *
+ *   - reductions over the same rows, which take in both their producers and their consumers;
+ *   - a product, a window or a scan, which takes in only what follows it.
+ */
+#include "analysis/fusion/fuser.h"
+#include "analysis/fusion/group.h"
+#include "analysis/fusion/nnc_rules.h"
+#include "analysis/passes/shared.h"
+#include "analysis/weights.h"
+#include "ir/element.h"
+#include "ir/form.h"
+
+enum { MEMBER_LIMIT = 256 };
+
+static Work node_work(const Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    return overload ? overload_work(overload) : WORK_NONE;
+}
+
+/* Whether, in the call that was seen, its results are its input's own elements. */
+static bool is_view(const Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    if (!overload)
+        return node_kind(graph, node) == PRIM_CONSTANT_CHUNK;
+    if (overload->row->rule == RULE_CAST || overload->row->rule == RULE_CONTIGUOUS)
+        return value_type(graph, node_input(graph, node, 0)) ==
+               value_type(graph, node_output(graph, node, 0));
+    return overload->row->flags & OP_VIEW && overload->row->rule != RULE_AS_STRIDED;
+}
+
+static Verdict check_types(const Graph *graph, NodeId node)
+{
+    bool is_number = true;
+    FOR_EACH_OUTPUT (output, graph, node) {
+        const Type *type = value_type(graph, output);
+        if (type->kind != TYPE_TENSOR)
+            return refuse(REASON_UNSUPPORTED_OP,
+                          "it gives a list of views, which kernels read where they lie", 0);
+        if (!type->tensor.dtype || type->tensor.rank == RANK_UNKNOWN)
+            return refuse(REASON_UNPROFILED, "the call gave {value} no single type", output);
+        if (!element_is_supported(type->tensor.dtype))
+            return refuse(REASON_DTYPE, "{value} is {type}, a dtype that kernels lack", output);
+        is_number &= type->tensor.dtype == DTYPE_LONG && type->tensor.rank == 0;
+    }
+    FOR_EACH_INPUT (input, graph, node)
+        is_number &= !value_is_tensor(graph, input) || value_type(graph, input)->tensor.rank == 0;
+    return is_number
+               ? refuse(REASON_TOO_SMALL, "it computes one integer, as a trace does for a size", 0)
+               : allow();
+}
+
+static Device device_of(const Graph *graph, NodeId node)
+{
+    return value_type(graph, node_output(graph, node, 0))->tensor.device;
+}
+
+static Verdict check_node(Fuser *fuser, NodeId node)
+{
+    const Graph *graph = fuser->graph;
+    const Settings *settings = compilation_settings(fuser->compilation);
+    if (fuser_owns(fuser, node))
+        return allow();
+    if (node_written_input(graph, node))
+        return refuse(REASON_MUTATION, "it writes to {value}, and so is a kernel of its own",
+                      node_written_input(graph, node));
+    if (!node_is_tensor_operator(graph, node) ||
+        (!node_work(graph, node) && !is_view(graph, node)) || node_is_random(graph, node))
+        return refuse(REASON_UNSUPPORTED_OP, "it has no loop form, so the interpreter runs it", 0);
+    Verdict verdict = check_types(graph, node);
+    if (verdict_allows(verdict) &&
+        !(device_is_cuda(device_of(graph, node)) ? settings->gpu_fusion : settings->cpu_fusion))
+        return (Verdict){REASON_FUSION_OFF, "fusion is off on its device",
+                         .setting = "cpu_fusion=true gpu_fusion=true"};
+    return verdict;
+}
+
+/* A view at the end of a kernel would gain nothing, and what a product takes is in memory anyway.
+ */
+static bool starts_group(Fuser *fuser, NodeId node)
+{
+    return !is_view(fuser->graph, node) && node_work(fuser->graph, node) < WORK_WINDOW;
+}
+
+/* What the rules need to know of a group, or of a lone operator. */
+typedef struct {
+    int size;
+    Work work;   /* the last in the list of kinds that any member does */
+    NodeId core; /* a member that does it */
+    bool is_frozen;
+} Summary;
+
+static void add_member(const Graph *graph, NodeId node, Summary *summary)
+{
+    Work work = is_view(graph, node) ? WORK_NONE : node_work(graph, node);
+    summary->size++;
+    summary->is_frozen |= work && node_is_frozen(graph, node);
+    if (work > summary->work)
+        *summary = (Summary){summary->size, work, node, summary->is_frozen};
+}
+
+static Summary summarise(const Fuser *fuser, NodeId node)
+{
+    Summary summary = {0};
+    if (!fuser_owns(fuser, node)) {
+        add_member(fuser->graph, node, &summary);
+        return summary;
+    }
+    FOR_EACH_NODE (member, fuser->graph, node_subgraph(fuser->graph, node))
+        add_member(fuser->graph, member, &summary);
+    return summary;
+}
+
+static uint64_t reduced_dims(const Graph *graph, NodeId node, int rank)
+{
+    ValueId dim = node_argument(graph, node, "dim"),
+            row = node_argument(graph, node, "normalized_shape");
+    int count = row ? MAX(value_list_length(graph, row), 1) : rank - 1;
+    uint64_t all = rank < 64 ? (UINT64_C(1) << rank) - 1 : UINT64_MAX;
+    if (row || node_argument(graph, node, "num_groups"))
+        return all & UINT64_MAX << MAX(rank - count, 0);
+    return all & overload_reduced_dims(node_overload(graph, node),
+                                       dim ? value_constant(graph, dim) : (Datum){0}, rank);
+}
+
+static bool reduce_same_rows(const Graph *graph, NodeId a, NodeId b)
+{
+    const TensorType *left = &value_type(graph, node_input(graph, a, 0))->tensor,
+                     *right = &value_type(graph, node_input(graph, b, 0))->tensor;
+    return left->rank == right->rank && left->rank > 0 &&
+           memcmp(left->sizes, right->sizes, sizeof(int64_t) * (size_t)left->rank) == 0 &&
+           reduced_dims(graph, a, left->rank) == reduced_dims(graph, b, right->rank);
+}
+
+static double count_elements(const Graph *graph, ValueId value)
+{
+    const TensorType *type = &value_type(graph, value)->tensor;
+    double count = 1;
+    for (int d = 0; d < type->rank; d++)
+        count *= (double)MAX(type->sizes[d], 1);
+    return count;
+}
+
+/* Whether, inside the consumer, a result of the producer leads to a member that reads its elements
+ * many times or at scattered places. */
+static bool feeds_rereader(const Fuser *fuser, NodeId consumer, NodeId producer)
+{
+    const Graph *graph = fuser->graph;
+    if (!fuser_owns(fuser, consumer))
+        return node_work(graph, consumer) == WORK_GATHER;
+    BlockId body = node_subgraph(graph, consumer);
+    Map reached = {0};
+    for (int i = 0; i < node_input_count(graph, consumer); i++) {
+        if (value_node(graph, node_input(graph, consumer, i)) == producer)
+            map_insert(&reached, &(ValueId){block_parameter(graph, body, i)}, sizeof(ValueId));
+    }
+    bool feeds = false;
+    FOR_EACH_NODE (member, graph, body) {
+        bool is_reached = false;
+        FOR_EACH_INPUT (input, graph, member)
+            is_reached |= map_find(&reached, &input, sizeof input) != NULL;
+        feeds |= is_reached && (node_work(graph, member) == WORK_GATHER ||
+                                node_work(graph, member) >= WORK_WINDOW);
+        for (int i = 0; is_reached && i < node_output_count(graph, member); i++)
+            map_insert(&reached, &(ValueId){node_output(graph, member, i)}, sizeof(ValueId));
+    }
+    map_free(&reached);
+    return feeds;
+}
+
+static bool is_used_only_by(const Graph *graph, NodeId producer, NodeId consumer)
+{
+    FOR_EACH_OUTPUT (output, graph, producer) {
+        FOR_EACH_USE (use, graph, output) {
+            if (use_user(graph, use) != consumer)
+                return false;
+        }
+    }
+    return true;
+}
+
+static Verdict check_level(const Settings *settings, Work work)
+{
+    if (settings->opt_level == 0)
+        return (Verdict){REASON_FUSION_OFF, "opt_level=0 leaves one operator a kernel",
+                         .setting = "opt_level=3"};
+    if (settings->opt_level == 1 && work >= WORK_REDUCTION)
+        return (Verdict){REASON_FUSION_OFF, "opt_level=1 fuses no reductions or products",
+                         .setting = "opt_level=3"};
+    return allow();
+}
+
+static Verdict check_cores(const Graph *graph, const Summary *consumer, const Summary *producer)
+{
+    if (consumer->work < WORK_REDUCTION || producer->work < WORK_REDUCTION)
+        return allow();
+    if (consumer->work == WORK_REDUCTION && producer->work == WORK_REDUCTION &&
+        reduce_same_rows(graph, consumer->core, producer->core))
+        return allow();
+    return (Verdict){producer->work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
+                     "that kernel has the loops of {node}", .obstacle = consumer->core};
+}
+
+static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
+{
+    const Graph *graph = fuser->graph;
+    Summary into = summarise(fuser, consumer), from = summarise(fuser, producer);
+    Verdict verdict =
+        check_level(compilation_settings(fuser->compilation), MAX(into.work, from.work));
+    if (!verdict_allows(verdict) || !verdict_allows(verdict = check_cores(graph, &into, &from)))
+        return verdict;
+    if (into.size + from.size > MEMBER_LIMIT)
+        return refuse(REASON_LIMIT, "one kernel would hold over 256 operators", 0);
+    if (!device_equal(device_of(graph, consumer), device_of(graph, producer)))
+        return refuse(REASON_DEVICE, "the two are not on one device", 0);
+    if (from.work && into.is_frozen != from.is_frozen)
+        return refuse(REASON_DEPENDENCY, "one of the two runs only once", 0);
+    if (from.work && feeds_rereader(fuser, consumer, producer))
+        return refuse(REASON_LOOPS,
+                      "its elements would be computed again each time that they are read", 0);
+    bool is_shared = !is_used_only_by(graph, producer, consumer);
+    bool is_spread = count_elements(graph, node_output(graph, producer, 0)) <
+                     count_elements(graph, node_output(graph, consumer, 0));
+    if (is_shared &&
+        (!from.work || (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
+        return refuse(REASON_SEVERAL_USERS,
+                      "others read it too, so it is better made once by itself", 0);
+    if (is_spread && from.work >= WORK_SCAN)
+        return refuse(from.work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
+                      "its result is smaller than that of the kernel", 0);
+    return allow();
+}
+
+static void fuse_block(Fuser *fuser, BlockId block)
+{
+    Graph *graph = fuser->graph;
+    fuser_scan(fuser, block);
+    FOR_EACH_NODE (node, graph, block) {
+        FOR_EACH_BLOCK (inner, graph, node)
+            fuse_block(fuser, inner);
+        if (!verdict_allows(fuser_check_node(fuser, node)))
+            continue;
+        Summary summary = summarise(fuser, node);
+        if (!fuser_owns(fuser, node) && (!summary.work || summary.work == WORK_PRODUCT)) {
+            fuser->verdicts.items[node] =
+                summary.work
+                    ? refuse(REASON_LIBRARY_CALL,
+                             "the library runs it, and nothing after it could be an epilogue", 0)
+                    : refuse(REASON_UNSUPPORTED_OP,
+                             "it is a view, which kernels read through its strides", 0);
+            continue;
+        }
+        NodeId group = fuser_owns(fuser, node) ? node : fuser_group_alone(fuser, node);
+        if (summary.is_frozen)
+            node_set_attribute(graph, group, "frozen", literal_int(graph->context, 1));
+    }
+}
+
+/* Why a write had to stay is known to the pass that tried to remove it. */
+static void adopt_refusals(Fuser *fuser)
+{
+    FOR_EACH (remark, &fuser->compilation->remarks) {
+        if (remark->verdict.reason == REASON_MUTATION && !remark->consumer)
+            fuser->verdicts.items[remark->node] = remark->verdict;
+    }
+}
+
+static void remove_if_unused(Graph *graph, NodeId node, void *state)
+{
+    (void)state;
+    if (node_kind(graph, node) == PRIM_CONSTANT && !node_has_uses(graph, node))
+        node_remove(graph, node);
+}
+
+bool pass_native_fuser(Compilation *compilation)
+{
+    static const FusionPolicy policy = {PRIM_FUSION_GROUP, check_node, starts_group, check_merge,
+                                        .takes_lists = true};
+    Fuser fuser;
+    fuser_begin(&fuser, compilation, &policy);
+    adopt_refusals(&fuser);
+    fuse_block(&fuser, fuser.graph->root);
+    fuser_end(&fuser);
+    rewrite_each(compilation->graph, compilation->graph->root, remove_if_unused, NULL);
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Marks the operators whose exp, tanh or erf may be a shorter formula. codegen/expand.c has those.
+ */
+#include "analysis/compilation.h"
+#include "ir/form.h"
+
+static bool has_approximation(const Formula *formula)
+{
+    bool found =
+        formula->op == FORMULA_EXP || formula->op == FORMULA_TANH || formula->op == FORMULA_ERF;
+    for (int i = 0; i < formula_op_arity(formula->op); i++)
+        found |= has_approximation(formula->operands[i]);
+    return found;
+}
+
+bool pass_fast_math(Compilation *compilation)
+{
+    Graph *graph = compilation->graph;
+    if (!compilation_settings(compilation)->fast_math)
+        return true;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        const Overload *overload = node_overload(graph, node);
+        if (!overload || !overload_work(overload) || !node_output_count(graph, node) ||
+            value_type(graph, node_output(graph, node, 0))->tensor.dtype == DTYPE_DOUBLE)
+            continue;
+        if (overload->formula
+                ? has_approximation(overload->formula)
+                : overload_is(overload, "softmax") || overload_is(overload, "_softmax")) {
+            node_set_attribute(graph, node, "approximate", literal_int(graph->context, 1));
+            compilation_report(
+                compilation, node,
+                "its exp, tanh or erf is a shorter formula, with a relative error of up to 1e-4");
+        }
+    }
+    return true;
+}

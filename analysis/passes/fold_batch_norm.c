@@ -1,0 +1,142 @@
+/* A batch norm that goes by its running statistics is x * scale + shift, both of which come from
+ * weights. After a convolution, the two go into that convolution's own weight and bias. */
+#include "analysis/compilation.h"
+#include "analysis/passes/shared.h"
+#include "analysis/weights.h"
+#include "ir/form.h"
+
+typedef struct {
+    Compilation *compilation;
+    const bool *is_weight;
+    bool has_writes;
+    Builder builder;
+    const Type *tensor;
+} Folder;
+
+/* The argument if it is a tensor, or else none. */
+static ValueId given(const Graph *graph, NodeId node, const char *name)
+{
+    ValueId value = node_argument(graph, node, name);
+    return value && value_is_tensor(graph, value) ? value : 0;
+}
+
+static bool takes_only_weights(const Folder *folder, NodeId node, Dtype dtype)
+{
+    const Graph *graph = folder->compilation->graph;
+    for (int i = 1; i < node_input_count(graph, node); i++) {
+        const Type *type = value_type(graph, node_input(graph, node, i));
+        if (!folder->is_weight[node_input(graph, node, i)] || type->kind == TYPE_OPTIONAL ||
+            (type->tensor.dtype && type->tensor.dtype != dtype))
+            return false;
+    }
+    return true;
+}
+
+/* As a column, with `ones` dimensions of size 1 after its own. */
+static ValueId stand_up(const Folder *folder, ValueId vector, int ones)
+{
+    Context *context = folder->builder.graph->context;
+    Datum sizes = datum_new_list(&context->arena, DATUM_LIST, ones + 1);
+    for (int i = 0; i <= ones; i++)
+        sizes.list->items[i] = datum_int(i ? 1 : -1);
+    return BUILD(
+        folder->builder, "aten::reshape", folder->tensor, vector,
+        build_constant(folder->builder, sizes, type_list(context, type_basic(context, TYPE_INT))));
+}
+
+static ValueId build_scale(const Folder *folder, const Graph *graph, NodeId norm)
+{
+    Builder builder = folder->builder;
+    ValueId variance =
+        BUILD(builder, "aten::add", folder->tensor, given(graph, norm, "running_var"),
+              node_argument(graph, norm, "eps"), build_int(builder, 1));
+    ValueId scale = BUILD(builder, "aten::rsqrt", folder->tensor, variance);
+    return given(graph, norm, "weight")
+               ? BUILD(builder, "aten::mul", folder->tensor, scale, given(graph, norm, "weight"))
+               : scale;
+}
+
+/* What the norm makes of an input that is `bias`, or zero if there is none. */
+static ValueId build_shift(const Folder *folder, const Graph *graph, NodeId norm, ValueId scale,
+                           ValueId bias)
+{
+    Builder builder = folder->builder;
+    ValueId mean = given(graph, norm, "running_mean");
+    ValueId centred =
+        bias ? BUILD(builder, "aten::sub", folder->tensor, bias, mean, build_int(builder, 1))
+             : BUILD(builder, "aten::neg", folder->tensor, mean);
+    ValueId shift = BUILD(builder, "aten::mul", folder->tensor, centred, scale);
+    return given(graph, norm, "bias") ? BUILD(builder, "aten::add", folder->tensor, shift,
+                                              given(graph, norm, "bias"), build_int(builder, 1))
+                                      : shift;
+}
+
+/* The plain convolution that only this norm reads, or none. It will move to where the norm is. */
+static NodeId convolution_before(const Folder *folder, const Graph *graph, NodeId norm)
+{
+    ValueId input = node_input(graph, norm, 0);
+    NodeId node = value_node(graph, input);
+    const Overload *overload = node_overload(graph, node);
+    if (!overload || overload->row->rule != RULE_CONVOLUTION || value_use_count(graph, input) > 1 ||
+        folder->has_writes || node_block(graph, node) != node_block(graph, norm) ||
+        !node_argument(graph, node, "bias") || overload_is(overload, "conv_transpose*"))
+        return 0;
+    const TensorType *type = &value_type(graph, input)->tensor;
+    ValueId transposed = node_argument(graph, node, "transposed");
+    int weight_rank = value_type(graph, node_input(graph, node, 1))->tensor.rank;
+    bool is_batched = weight_rank == type->rank || weight_rank == RANK_UNKNOWN;
+    return is_batched && takes_only_weights(folder, node, type->dtype) &&
+                   (!transposed || value_is_number(graph, transposed, 0))
+               ? node
+               : 0;
+}
+
+static void visit(Graph *graph, NodeId norm, void *state)
+{
+    Folder *folder = state;
+    const Overload *overload = node_overload(graph, norm);
+    if (!overload || !overload_is(overload, "batch_norm") || overload->written >= 0 ||
+        node_output_count(graph, norm) != 1)
+        return;
+    TensorType type = value_type(graph, node_output(graph, norm, 0))->tensor;
+    if ((type.dtype != DTYPE_FLOAT && type.dtype != DTYPE_DOUBLE) || type.rank < 2 ||
+        !takes_only_weights(folder, norm, type.dtype) ||
+        !value_is_number(graph, node_argument(graph, norm, "training"), 0) ||
+        !given(graph, norm, "running_mean") || !given(graph, norm, "running_var"))
+        return;
+    Builder builder = folder->builder = builder_before(graph, norm);
+    NodeId convolution = convolution_before(folder, graph, norm);
+    ValueId scale = build_scale(folder, graph, norm), result = node_input(graph, norm, 0);
+    ValueId shift = build_shift(folder, graph, norm, scale,
+                                convolution ? given(graph, convolution, "bias") : 0);
+    if (convolution) {
+        node_set_input(graph, convolution, 1,
+                       BUILD(builder, "aten::mul", folder->tensor,
+                             node_input(graph, convolution, 1),
+                             stand_up(folder, scale, type.rank - 1)));
+        node_set_input(graph, convolution, 2, shift);
+        node_move_before(graph, convolution, norm);
+    } else {
+        result = BUILD(builder, "aten::mul", value_type(graph, result), result,
+                       stand_up(folder, scale, type.rank - 2));
+        result = BUILD(builder, "aten::add", folder->tensor, result,
+                       stand_up(folder, shift, type.rank - 2), build_int(builder, 1));
+    }
+    compilation_report(folder->compilation, norm,
+                       convolution ? "it is folded into the weights of the convolution before it"
+                                   : "it becomes a scale and a shift, which are computed once");
+    node_hand_over(graph, norm, result);
+}
+
+bool pass_fold_batch_norm(Compilation *compilation)
+{
+    Graph *graph = compilation->graph;
+    if (!settings_freeze(compilation_settings(compilation)))
+        return true;
+    bool *is_weight = weights_find(graph);
+    Folder folder = {compilation, is_weight, graph_writes_tensors(graph),
+                     .tensor = type_basic(graph->context, TYPE_TENSOR)};
+    rewrite_each(graph, graph->root, visit, &folder);
+    free(is_weight);
+    return true;
+}

@@ -1,0 +1,52 @@
+/* Gives each tensor the type that it has in the calls. The native passes rely only on its dtype,
+ * rank and device, for which a plan is kept. Sizes and strides guide their choices, but any others
+ * will run correctly too. */
+#include "analysis/compilation.h"
+
+static void observe(Evaluator *evaluator, ValueId value)
+{
+    const Graph *graph = evaluator->graph;
+    const Type **seen = &((const Type **)evaluator->hooks.state)[value];
+    Datum datum = eval_get(evaluator, value);
+    OpKind maker = node_kind(graph, value_node(graph, value));
+    if (datum.kind != DATUM_TENSOR || !value_is_tensor(graph, value))
+        return;
+    /* A guess that was written down as the type of a stored tensor would pass for a fact. */
+    bool stays = maker == PRIM_CONSTANT ||
+                 (datum.tensor->guessed && (maker == PRIM_GET_ATTR || maker == PRIM_PARAM));
+    const Type *type = stays ? value_type(graph, value) : tensor_type(graph->context, datum.tensor);
+    *seen = *seen ? type_merge(graph->context, *seen, type) : type;
+}
+
+static bool observe_node(Evaluator *evaluator, NodeId node)
+{
+    FOR_EACH_INPUT (input, evaluator->graph, node) {
+        if (node_kind(evaluator->graph, value_node(evaluator->graph, input)) == PRIM_PARAM)
+            observe(evaluator, input);
+    }
+    FOR_EACH_OUTPUT (output, evaluator->graph, node)
+        observe(evaluator, output);
+    return true;
+}
+
+bool pass_infer_types(Compilation *compilation)
+{
+    Graph *graph = compilation->graph;
+    const Type **seen = NEW(const Type *, graph->values.count);
+    Evaluator evaluator = compilation_evaluator(compilation);
+    evaluator.hooks = (EvalHooks){.state = seen, .after = observe_node};
+    if (compilation->schedule.steps[compilation->done].stage != STAGE_PROFILE)
+        evaluator.assumptions = NULL; /* they have been noted once, in terms of the user's graph */
+    bool fits = true;
+    for (int i = 0; fits && i < compilation->job.call_count; i++)
+        fits = eval_graph(&evaluator, compilation->job.calls[i].arguments);
+    evaluator_free(&evaluator);
+    for (ValueId value = 1; value < graph->values.count; value++) {
+        if (node_block(graph, value_node(graph, value)) && value_is_tensor(graph, value) &&
+            !value_is_constant(graph, value))
+            graph_value(graph, value)->type =
+                seen[value] ? seen[value] : type_basic(graph->context, TYPE_TENSOR);
+    }
+    free(seen);
+    return fits;
+}

@@ -1,0 +1,21 @@
+/* view() fails on some layouts, and other passes change layouts. Where nothing is written,
+ * reshape() means the same, and copies if it must. */
+#include "analysis/alias.h"
+#include "analysis/compilation.h"
+#include "ir/form.h"
+
+bool pass_relax_views(Compilation *compilation)
+{
+    Graph *graph = compilation->graph;
+    Aliases aliases;
+    aliases_analyse(&aliases, graph);
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        const Overload *overload = node_overload(graph, node);
+        if (overload && overload->row->rule == RULE_VIEW && !alias_touches_written(&aliases, node))
+            graph_node(graph, node)->op =
+                operator_named(graph->context, overload_is(overload, "view_as") ? "aten::reshape_as"
+                                                                                : "aten::reshape");
+    }
+    aliases_free(&aliases);
+    return true;
+}

@@ -1,0 +1,97 @@
+/* Operators that take each element from a place that a tensor of indices gives. */
+#include "codegen/lower/lowering.h"
+
+static bool holds_integers(const Tensor *indices)
+{
+    return indices->dtype == DTYPE_LONG || indices->dtype == DTYPE_INT;
+}
+
+/* One that is out of range is a fault, and is replaced so that the load is still safe. */
+static Index checked(Lowering *lowering, const Member *member, StepId given, Size size,
+                     bool counts_from_end)
+{
+    StepBuilder *builder = &lowering->builder;
+    if (size.value == 0)
+        lower_refuse(lowering, member, "picks from an empty dimension");
+    StepId place = step_cast(builder, given, DTYPE_LONG),
+           limit = lower_size(lowering, size, DTYPE_LONG);
+    if (counts_from_end)
+        place = step_select(builder, step_with(builder, FORMULA_LT, place, 0),
+                            step_apply(builder, FORMULA_ADD, place, limit), place);
+    StepId fits = step_apply(builder, FORMULA_AND, step_with(builder, FORMULA_GE, place, 0),
+                             step_apply(builder, FORMULA_LT, place, limit));
+    lower_require(lowering, fits, "an index is out of range");
+    return index_of_step(builder, step_select(builder, fits, place, step_like(builder, place, 0)),
+                         size.value);
+}
+
+StepId form_embedding(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    const Tensor *weight = member->arguments[0].tensor, *indices = member->arguments[1].tensor;
+    if (!holds_integers(indices))
+        return lower_refuse(lowering, member, "needs integer indices");
+    Index row =
+        checked(lowering, member, lower_element(lowering, indices, at), weight->sizes[0], false);
+    return lower_element(lowering, weight, (Index[]){row, at[indices->rank]});
+}
+
+static StepId pick_along(Lowering *lowering, const Member *member, const Index *at,
+                         const Index *index_at)
+{
+    const Tensor *self = member->arguments[0].tensor, *indices = member_tensor(member, "index");
+    int dim = member_dim(member, "dim", self->rank);
+    if (!holds_integers(indices))
+        return lower_refuse(lowering, member, "needs integer indices");
+    Index *own = lower_indices(lowering, at, MIN(self->rank, member->results[0].tensor->rank));
+    own[dim] = checked(lowering, member, lower_element(lowering, indices, index_at),
+                       self->rank ? self->sizes[dim] : size_of(1), false);
+    return lower_element(lowering, self, own);
+}
+
+StepId form_index_select(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    int rank = member->results[result].tensor->rank;
+    if (member_tensor(member, "index")->rank > 1)
+        return lower_refuse(lowering, member, "needs a vector of indices");
+    return pick_along(lowering, member, at, at + member_dim(member, "dim", rank));
+}
+
+StepId form_gather(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    const Tensor *self = member->arguments[0].tensor, *shape = member->results[result].tensor;
+    bool fits = MAX(self->rank, 1) == MAX(shape->rank, 1);
+    for (int d = 0; fits && d < MIN(self->rank, shape->rank); d++)
+        fits = d == member_dim(member, "dim", self->rank) ||
+               shape->sizes[d].value <= self->sizes[d].value;
+    return fits ? pick_along(lowering, member, at, at)
+                : lower_refuse(lowering, member, "has indices that do not fit its tensor");
+}
+
+/* The indices are broadcast together. That shape stands where they do if they are neighbours, and
+ * otherwise first. */
+StepId form_index(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    const Tensor *self = member->arguments[0].tensor;
+    const DatumList *indices = member->arguments[1].list;
+    uint64_t dims = 0;
+    for (int d = 0; d < indices->count; d++) {
+        if (indices->items[d].kind == DATUM_TENSOR && !holds_integers(indices->items[d].tensor))
+            return lower_refuse(lowering, member, "is given a mask, so its size hangs on data");
+        dims |= (uint64_t)(indices->items[d].kind == DATUM_TENSOR) << d;
+    }
+    int first = dims ? __builtin_ctzll(dims) : 0;
+    int place = (dims >> first) & ((dims >> first) + 1) ? 0 : first;
+    int shared = member->results[result].tensor->rank - (self->rank - __builtin_popcountll(dims));
+    Index *own = lower_indices(lowering, NULL, self->rank);
+    for (int d = 0, plain = 0; d < self->rank; d++) {
+        if (dims >> d & 1) {
+            StepId given = lower_broadcast(lowering, indices->items[d].tensor, at + place, shared);
+            own[d] = checked(lowering, member, given, self->sizes[d], true);
+        } else {
+            own[d] = at[plain < place ? plain : plain + shared];
+            plain++;
+        }
+    }
+    return lower_element(lowering, self, own);
+}

@@ -1,0 +1,140 @@
+/* Softmax and the normalisations: each element is set against the rest of its row. */
+#include <float.h>
+
+#include "codegen/lower/lowering.h"
+
+static StepId reciprocal(StepBuilder *builder, StepId x)
+{
+    return step_apply(builder, FORMULA_DIV, step_like(builder, x, 1), x);
+}
+
+static StepId converted(Lowering *lowering, const Member *member, const Index *at)
+{
+    Dtype dtype = member->results[0].tensor->dtype;
+    StepId element = step_cast(&lowering->builder,
+                               lower_element(lowering, member->arguments[0].tensor, at), dtype);
+    return step_cast(&lowering->builder, element, element_working_dtype(dtype));
+}
+
+StepId form_softmax(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *shape = member->results[result].tensor;
+    if (!dtype_is_floating(shape->dtype))
+        return lower_refuse(lowering, member, "needs reals");
+    uint64_t dims = UINT64_C(1) << member_dim(member, "dim", shape->rank);
+    Fold fold = fold_begin(lowering, shape->sizes, shape->rank, dims, at);
+    StepId largest = fold_end(lowering, &fold, FORMULA_MAX, converted(lowering, member, fold.at));
+    fold = fold_begin(lowering, shape->sizes, shape->rank, dims, at);
+    StepId shifted =
+        step_apply(builder, FORMULA_SUB, converted(lowering, member, fold.at), largest);
+    StepId total =
+        fold_end(lowering, &fold, FORMULA_ADD, step_apply(builder, FORMULA_EXP, shifted, 0));
+    shifted = step_apply(builder, FORMULA_SUB, converted(lowering, member, at), largest);
+    if (overload_is(member->overload, "log_softmax") ||
+        overload_is(member->overload, "_log_softmax"))
+        return step_apply(builder, FORMULA_SUB, shifted,
+                          step_apply(builder, FORMULA_LOG, total, 0));
+    return step_apply(builder, FORMULA_MUL, step_apply(builder, FORMULA_EXP, shifted, 0),
+                      reciprocal(builder, total));
+}
+
+static StepId inverse_deviation(Lowering *lowering, const Member *member, StepId variance)
+{
+    StepBuilder *builder = &lowering->builder;
+    double eps =
+        member_real(member, "eps",
+                    step_at(builder, variance)->dtype == DTYPE_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
+    return reciprocal(builder, step_apply(builder, FORMULA_SQRT,
+                                          step_with(builder, FORMULA_ADD, variance, eps), 0));
+}
+
+/* A weight, bias or statistic, which must have the sizes of the result at `rank` places from
+ * `first` on. If it is not given, the answer is -1. */
+static StepId parameter(Lowering *lowering, const Member *member, const char *name, const Index *at,
+                        int first, int rank)
+{
+    const Tensor *tensor = member_tensor(member, name), *shape = member->results[0].tensor;
+    if (!tensor)
+        return -1;
+    bool fits = tensor->rank == rank;
+    for (int d = 0; fits && d < rank; d++)
+        fits = tensor->sizes[d].value == shape->sizes[first + d].value;
+    StepId element = fits ? lower_element(lowering, tensor, at + first)
+                          : lower_refuse(lowering, member, "has a weight of the wrong shape");
+    return step_cast(&lowering->builder, element, element_working_dtype(shape->dtype));
+}
+
+static StepId normalized(Lowering *lowering, const Member *member, const Index *at, StepId mean,
+                         StepId scale, int first, int rank)
+{
+    StepBuilder *builder = &lowering->builder;
+    StepId x = converted(lowering, member, at);
+    x = step_apply(builder, FORMULA_MUL,
+                   step_is_number(builder, mean, 0) ? x : step_apply(builder, FORMULA_SUB, x, mean),
+                   scale);
+    StepId weight = parameter(lowering, member, "weight", at, first, rank);
+    StepId bias = parameter(lowering, member, "bias", at, first, rank);
+    x = weight < 0 ? x : step_apply(builder, FORMULA_MUL, x, weight);
+    return bias < 0 ? x : step_apply(builder, FORMULA_ADD, x, bias);
+}
+
+StepId form_layer_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    const Tensor *self = member->arguments[0].tensor;
+    Datum row = member_argument(member, "normalized_shape");
+    int rank = datum_has_items(row) ? row.list->count : 1, first = self->rank - rank;
+    Dtype real = element_working_dtype(self->dtype);
+    if (!dtype_is_floating(real) || first < 0 || rank == 0)
+        return lower_refuse(lowering, member, "needs rows of reals");
+    uint64_t dims = UINT64_MAX << first;
+    StepId mean = overload_is(member->overload, "rms_norm")
+                      ? lower_size(lowering, size_of(0), real)
+                      : fold_mean(lowering, self, dims, at, real);
+    if (result == 1)
+        return mean;
+    StepId scale =
+        inverse_deviation(lowering, member, fold_spread(lowering, self, dims, at, mean, 0));
+    return result == 2 ? scale : normalized(lowering, member, at, mean, scale, first, rank);
+}
+
+/* The statistics are those of a view in which the channels are two dimensions, groups and members.
+ */
+StepId form_group_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    const Tensor *self = member->arguments[0].tensor;
+    Size groups = member_size(member, "num_groups", 0, size_of(1));
+    if (!dtype_is_floating(self->dtype) || self->rank < 2 || self->rank == RANK_LIMIT ||
+        groups.value < 1 || self->sizes[1].value % groups.value)
+        return lower_refuse(lowering, member, "needs reals, in groups of equal size");
+    Tensor *view = tensor_new_view(lowering->builder.arena, self, self->rank + 1);
+    Index *own = lower_indices(lowering, NULL, view->rank);
+    for (int d = 0; d < view->rank; d++) {
+        view->sizes[d] = self->sizes[d - (d > 1)];
+        view->strides[d] = self->strides[d - (d > 1)];
+    }
+    view->sizes[1] = groups;
+    view->sizes[2] = size_floor_div(self->sizes[1], groups);
+    view->strides[1] = size_mul(view->sizes[2], self->strides[1]);
+    own[0] = at[0];
+    lower_divide(lowering, at[1], view->sizes[2], &own[1], &own[2]);
+    uint64_t dims = UINT64_MAX << 2;
+    StepId mean = fold_mean(lowering, view, dims, own, element_working_dtype(self->dtype));
+    StepId scale =
+        inverse_deviation(lowering, member, fold_spread(lowering, view, dims, own, mean, 0));
+    return normalized(lowering, member, at, mean, scale, 1, 1);
+}
+
+StepId form_batch_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    const Tensor *shape = member->results[result].tensor;
+    if (member_int(member, "training", 0) || !member_tensor(member, "running_mean") ||
+        !member_tensor(member, "running_var") || shape->rank < 2 ||
+        !dtype_is_floating(shape->dtype))
+        return lower_refuse(lowering, member, "has no running statistics to go by");
+    StepId mean = parameter(lowering, member, "running_mean", at, 1, 1);
+    StepId scale =
+        inverse_deviation(lowering, member, parameter(lowering, member, "running_var", at, 1, 1));
+    return normalized(lowering, member, at, mean, scale, 1, 1);
+}

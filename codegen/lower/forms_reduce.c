@@ -1,0 +1,192 @@
+/* Reductions and scans. */
+#include <math.h>
+
+#include "codegen/lower/lowering.h"
+
+/* A row of the argument: the elements that give one of the result. */
+typedef struct {
+    Lowering *lowering;
+    const Tensor *self;
+    uint64_t dims;
+    const Index *at;
+    Dtype dtype; /* that the elements are converted to first */
+} Row;
+
+static Row row_of(Lowering *lowering, const Member *member, const Index *at)
+{
+    const Tensor *self = member->arguments[0].tensor, *result = member->results[0].tensor;
+    uint64_t dims =
+        overload_reduced_dims(member->overload, member_argument(member, "dim"), self->rank);
+    Index *own = lower_indices(lowering, NULL, self->rank);
+    for (int d = 0, kept = 0; d < self->rank; d++) {
+        if (!(dims >> d & 1))
+            own[d] = at[result->rank == self->rank ? d : kept++];
+    }
+    return (Row){lowering, self, dims, own,
+                 member_argument(member, "dtype").kind == DATUM_INT ? result->dtype : self->dtype};
+}
+
+static Fold row_begin(const Row *row)
+{
+    return fold_begin(row->lowering, row->self->sizes, row->self->rank, row->dims, row->at);
+}
+
+static StepId row_element(const Row *row, const Fold *fold, Dtype working)
+{
+    StepBuilder *builder = &row->lowering->builder;
+    return step_cast(
+        builder, step_cast(builder, lower_element(row->lowering, row->self, fold->at), row->dtype),
+        working);
+}
+
+static StepId row_fold(const Row *row, FormulaOp op, Dtype working)
+{
+    Fold fold = row_begin(row);
+    return fold_end(row->lowering, &fold, op, row_element(row, &fold, working));
+}
+
+static Dtype working_dtype(const Member *member)
+{
+    return element_working_dtype(member->results[0].tensor->dtype);
+}
+
+StepId form_sum(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    Row row = row_of(lowering, member, at);
+    return row_fold(&row, overload_is(member->overload, "sum") ? FORMULA_ADD : FORMULA_MUL,
+                    working_dtype(member));
+}
+
+StepId form_logical(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    Row row = row_of(lowering, member, at);
+    return row_fold(&row, overload_is(member->overload, "any") ? FORMULA_OR : FORMULA_AND,
+                    DTYPE_BOOL);
+}
+
+StepId form_mean(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    Row row = row_of(lowering, member, at);
+    if (!dtype_is_floating(row.dtype))
+        return lower_refuse(lowering, member, "needs reals");
+    return fold_mean(lowering, row.self, row.dims, row.at, row.dtype);
+}
+
+/* A second sweep finds the first place that holds the extreme, which is a NaN if any is. */
+static StepId place_of(const Row *row, StepId extreme)
+{
+    Lowering *lowering = row->lowering;
+    StepBuilder *builder = &lowering->builder;
+    Fold fold = row_begin(row);
+    Index place = {0};
+    for (int d = 0; d < row->self->rank; d++) {
+        if (row->dims >> d & 1)
+            place = index_add(builder, fold.at[d], place, row->self->sizes[d]);
+    }
+    StepId element = row_element(row, &fold, step_at(builder, extreme)->dtype);
+    StepId holds =
+        step_apply(builder, FORMULA_OR, step_apply(builder, FORMULA_EQ, element, extreme),
+                   step_apply(builder, FORMULA_NE, element, element));
+    StepId elsewhere = step_constant(builder, datum_int(INT64_MAX), DTYPE_LONG);
+    return fold_end(lowering, &fold, FORMULA_MIN,
+                    step_select(builder, holds, index_step(builder, place), elsewhere));
+}
+
+StepId form_extreme(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    Row row = row_of(lowering, member, at);
+    const Overload *overload = member->overload;
+    if (tensor_numel(row.self).value == 0)
+        return lower_refuse(lowering, member, "has no elements to choose from");
+    bool is_least = overload_is(overload, "min") || overload_is(overload, "amin") ||
+                    overload_is(overload, "argmin");
+    StepId extreme =
+        row_fold(&row, is_least ? FORMULA_MIN : FORMULA_MAX, element_working_dtype(row.dtype));
+    return result == 1 || overload->row->promotion == PROMOTE_INDEX ? place_of(&row, extreme)
+                                                                    : extreme;
+}
+
+StepId form_variance(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    Row row = row_of(lowering, member, at);
+    if (!dtype_is_floating(row.dtype))
+        return lower_refuse(lowering, member, "needs reals");
+    StepId mean = fold_mean(lowering, row.self, row.dims, row.at, working_dtype(member));
+    if (result == 1)
+        return mean;
+    double correction = member_real(member, "correction", member_real(member, "unbiased", 1));
+    StepId variance = fold_spread(lowering, row.self, row.dims, row.at, mean, correction);
+    return overload_is(member->overload, "std*")
+               ? step_apply(&lowering->builder, FORMULA_SQRT, variance, 0)
+               : variance;
+}
+
+StepId form_log_sum_exp(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    StepBuilder *builder = &lowering->builder;
+    Row row = row_of(lowering, member, at);
+    StepId shift = row_fold(&row, FORMULA_MAX, working_dtype(member));
+    StepId is_infinite =
+        step_with(builder, FORMULA_EQ, step_apply(builder, FORMULA_ABS, shift, 0), INFINITY);
+    shift = step_select(builder, is_infinite, step_like(builder, shift, 0), shift);
+    Fold fold = row_begin(&row);
+    StepId shifted =
+        step_apply(builder, FORMULA_SUB, row_element(&row, &fold, working_dtype(member)), shift);
+    StepId total =
+        fold_end(lowering, &fold, FORMULA_ADD, step_apply(builder, FORMULA_EXP, shifted, 0));
+    return step_apply(builder, FORMULA_ADD, step_apply(builder, FORMULA_LOG, total, 0), shift);
+}
+
+StepId form_vector_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    StepBuilder *builder = &lowering->builder;
+    Row row = row_of(lowering, member, at);
+    double order = member_real(member, "p", member_real(member, "ord", 2));
+    if (!dtype_is_floating(row.dtype) || (isinf(order) && tensor_numel(row.self).value == 0))
+        return lower_refuse(lowering, member, "needs some reals");
+    Fold fold = row_begin(&row);
+    StepId size =
+        step_apply(builder, FORMULA_ABS, row_element(&row, &fold, working_dtype(member)), 0);
+    if (isinf(order))
+        return fold_end(lowering, &fold, order > 0 ? FORMULA_MAX : FORMULA_MIN, size);
+    if (order == 0)
+        return fold_end(lowering, &fold, FORMULA_ADD,
+                        step_cast(builder, step_with(builder, FORMULA_NE, size, 0), DTYPE_LONG));
+    StepId total =
+        fold_end(lowering, &fold, FORMULA_ADD, step_with(builder, FORMULA_POW, size, order));
+    return order == 2 ? step_apply(builder, FORMULA_SQRT, total, 0)
+                      : step_with(builder, FORMULA_POW, total, 1 / order);
+}
+
+/* The nest's own loop must run along the whole dimension, in order. */
+StepId form_scan(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *self = member->arguments[0].tensor;
+    Dtype dtype = member->results[result].tensor->dtype;
+    int dim = member_dim(member, "dim", self->rank);
+    if (self->rank == 0 || self->sizes[dim].value == 1)
+        return lower_element(lowering, self, at);
+    const Term *term = at[dim].count == 1 && at[dim].offset.value == 0 ? at[dim].terms : NULL;
+    if (!term || term->loop == NO_LOOP || term->stride.value != 1 ||
+        term->count != self->sizes[dim].value || builder->nest->loops.items[term->loop].sweep)
+        return lower_tangle(lowering);
+    for (int d = 0; d < self->rank; d++) {
+        if (d != dim && (index_stride(&at[d], term->loop).value ||
+                         (at[d].count && at[d].terms[at[d].count - 1].loop == NO_LOOP)))
+            return lower_tangle(lowering);
+    }
+    builder->nest->loops.items[term->loop].is_serial = true;
+    FormulaOp op = overload_is(member->overload, "cumsum") ? FORMULA_ADD : FORMULA_MUL;
+    Dtype held =
+        dtype_is_floating(dtype) ? DTYPE_DOUBLE : DTYPE_LONG; /* as PyTorch does on the CPU */
+    StepId element =
+        step_cast(builder, step_cast(builder, lower_element(lowering, self, at), dtype), held);
+    return step_add(builder,
+                    (Step){STEP_SCAN, op, held, 1, {element}, term->loop, fold_identity(op, held)});
+}

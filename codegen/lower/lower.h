@@ -1,0 +1,13 @@
+/* From a batch of operators to a kernel, for the sizes and strides at hand. */
+#pragma once
+
+#include "codegen/batch.h"
+#include "codegen/loops.h"
+
+typedef struct {
+    bool has_library; /* if not, products are loops too */
+    bool all_sizes;   /* as for kernel_bind */
+} LowerOptions;
+
+/* False, with the reason, if there is no such kernel. Otherwise it is scheduled and bound. */
+bool kernel_lower(const Batch *batch, LowerOptions options, Kernel *kernel, Diagnostic *reason);

@@ -1,0 +1,116 @@
+/* What the files of lowering share.
+ *
+ * A nest is made by asking for the element that it stores. Each operator's form asks in turn for
+ * elements of its arguments, until the question reaches a storage that is in memory. So nothing
+ * between is stored, and an element that is needed at two places is computed at both. */
+#pragma once
+
+#include "codegen/index.h"
+#include "codegen/lower/lower.h"
+
+/* The member that writes a storage. */
+typedef struct {
+    const Member *member;
+    int result;
+    bool is_wanted, is_stored; /* in memory: in the end; by the nests so far */
+    bool is_result;            /* of the batch */
+} Maker;
+
+/* A form may find that the nest's loops do not suit it. The nest is then made again. */
+typedef struct {
+    enum { CHANGE_NONE, CHANGE_CUT, CHANGE_SPLIT } kind;
+    int loop;
+    Size at; /* the first iteration of the second nest; the extent of the new inner loop */
+} LoopChange;
+
+typedef struct {
+    const Batch *batch;
+    LowerOptions options;
+    Kernel *kernel;
+    Diagnostic *reason;
+    bool is_refused;
+    bool is_tangled; /* its reductions or scans cannot share a nest */
+    Maker *makers;   /* in the order of the members */
+    int maker_count;
+    Map makers_by_storage, buffers;
+
+    /* Of the nest at hand. */
+    StepBuilder builder;
+    Map elements, sweeps;
+    Buffer key;
+    LoopChange change;
+    int depth;
+    const Member *member; /* whose form is running */
+    int fold_count;       /* that this form has begun */
+} Lowering;
+
+/* The element of a member's result at `at`, in any dtype. */
+typedef StepId Form(Lowering *lowering, const Member *member, int result, const Index *at);
+Form form_formula;
+#define X(name, work, function) Form function;
+#include "ir/forms.def"
+#undef X
+
+/* element.c */
+
+/* These give up on the kernel, and return a step that will do until the forms have unwound. */
+StepId lower_refuse(Lowering *lowering, const Member *member, const char *cause);
+StepId lower_tangle(Lowering *lowering);
+bool lower_is_abandoned(const Lowering *lowering);
+
+Maker *lower_maker(const Lowering *lowering, const Tensor *tensor); /* or NULL */
+int lower_buffer(Lowering *lowering, const Tensor *tensor, bool is_written);
+Index lower_address(Lowering *lowering, const Tensor *tensor, const Index *at);
+/* A copy of `count` indices, or that many zeros if `at` is NULL. */
+Index *lower_indices(Lowering *lowering, const Index *at, int count);
+
+StepId lower_result(Lowering *lowering, const Member *member, int result, const Index *at);
+StepId lower_element(Lowering *lowering, const Tensor *tensor, const Index *at);
+/* The same in the tensor's working dtype. */
+StepId lower_working(Lowering *lowering, const Tensor *tensor, const Index *at);
+/* Of the tensor as it is broadcast to a shape of `rank` dimensions. */
+StepId lower_broadcast(Lowering *lowering, const Tensor *tensor, const Index *at, int rank);
+/* An argument that is a number, which is a parameter unless the graph has it as a constant. */
+StepId lower_number(Lowering *lowering, const Member *member, int argument, Dtype dtype);
+StepId lower_size(Lowering *lowering, Size size, Dtype dtype);
+void lower_require(Lowering *lowering, StepId condition, const char *cause);
+
+/* These two may ask for other loops, in which the answer is linear or constant. */
+void lower_divide(Lowering *lowering, Index index, Size divisor, Index *quotient, Index *remainder);
+StepId lower_is_below(Lowering *lowering, Index index, Size bound);
+StepId lower_is_within(Lowering *lowering, Index index, Size size); /* at least 0, and below it */
+/* Row-major, of the element at `at` in one shape, and back. */
+Index lower_flatten(Lowering *lowering, const Index *at, const Size *sizes, int rank);
+Index *lower_unflatten(Lowering *lowering, Index flat, const Size *sizes, int rank);
+
+/* fold.c */
+
+/* A reduction under way. */
+typedef struct {
+    int sweep;  /* 0 if it needs no loop */
+    Size count; /* of its elements */
+    Index *at;  /* of the element that one iteration takes */
+} Fold;
+
+/* Over the dimensions that have a bit in `dims`. In the others it stays at `at`. */
+Fold fold_begin(Lowering *lowering, const Size *sizes, int rank, uint64_t dims, const Index *at);
+/* Gives the reduction of `element`, in its working dtype. */
+StepId fold_end(Lowering *lowering, const Fold *fold, FormulaOp op, StepId element);
+/* What `op` gives of no elements. */
+Datum fold_identity(FormulaOp op, Dtype dtype);
+
+/* Of a tensor's elements as `real`, over `dims`: their mean, and that of their squared distances
+ * from `centre`, with `correction` taken off the count. */
+StepId fold_mean(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                 Dtype real);
+StepId fold_spread(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                   StepId centre, double correction);
+
+/* routines.c */
+
+/* False if the member is no work for the library. Its buffers are numbered only if `binds`. */
+bool lower_routine(Lowering *lowering, const Member *member, bool binds, Routine *routine);
+/* The padding before one spatial dimension of a convolution. */
+Size convolution_padding(const Member *member, int axis);
+/* Whether its groups, bias, strides and padding are such as PyTorch accepts. */
+bool convolution_is_proper(const Member *member);

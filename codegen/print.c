@@ -1,0 +1,334 @@
+#include "codegen/print.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const Kernel *kernel;
+    Buffer *out;
+    const Graph *graph; /* these three are NULL where only the code is wanted */
+    const Collector *names;
+    IdList *line_nodes;
+    const Nest *nest;
+    int *numbers; /* of the nest's steps; constants and parameters are printed in place */
+    int depth;
+    NodeId last_named;
+} Printer;
+
+static void end_line(Printer *printer, NodeId node)
+{
+    buffer_putc(printer->out, '\n');
+    if (printer->line_nodes)
+        vec_push(printer->line_nodes, node);
+}
+
+static void print_text(Printer *printer, const char *prefix, const char *text)
+{
+    buffer_puts(printer->out, prefix);
+    buffer_printable(printer->out, text, strlen(text));
+}
+
+static const Owner *owner_of(const Printer *printer, int buffer)
+{
+    return printer->names
+               ? collector_owner(printer->names, printer->kernel->buffers.items[buffer].storage)
+               : NULL;
+}
+
+/* %x, or %x+32 for a view that starts at that element. */
+static void print_buffer(Printer *printer, int buffer)
+{
+    const Owner *owner = owner_of(printer, buffer);
+    const char *name = owner ? value_name(printer->graph, owner->value) : NULL;
+    int64_t offset = printer->kernel->buffers.items[buffer].byte_offset;
+    if (name)
+        print_text(printer, "%", name);
+    else
+        buffer_printf(printer->out, "b%d", buffer);
+    if (name && offset)
+        buffer_printf(printer->out, "+%" PRId64, offset / dtype_size(owner->tensor->dtype));
+}
+
+static void print_size(Printer *printer, Size size)
+{
+    if (size.expr)
+        buffer_printf(printer->out, "s%d", kernel_parameter(printer->kernel, size));
+    else
+        buffer_int(printer->out, size.value);
+}
+
+/* With the fewest digits, from six up, that tell it from its neighbours. */
+static void print_number(Printer *printer, Datum number, Dtype dtype)
+{
+    Buffer *out = printer->out;
+    size_t start = out->length;
+    if (number.kind != DATUM_FLOAT)
+        datum_print(number, out);
+    for (int digits = printer->names ? 6 : 17; number.kind == DATUM_FLOAT && digits <= 17;
+         digits++) {
+        buffer_truncate(out, start);
+        buffer_printf(out, "%.*g", digits, number.real);
+        double read = strtod(out->data + start, NULL);
+        if ((dtype == DTYPE_DOUBLE ? read : (float)read) == number.real)
+            break;
+    }
+}
+
+static void print_operand(Printer *printer, const char *prefix, StepId operand)
+{
+    const Step *step = &printer->nest->steps.items[operand];
+    bool is_inline = step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER;
+    buffer_puts(printer->out, prefix);
+    if (step->kind == STEP_CONSTANT)
+        print_number(printer, step->number, step->dtype);
+    else
+        buffer_printf(printer->out, is_inline ? "s%d" : "t%d",
+                      is_inline ? step->slot : printer->numbers[operand]);
+    if (is_inline && !printer->names)
+        print_text(printer, ":", dtype_name(step->dtype));
+}
+
+/* One part of a sum, with its sign. A factor of 1 is left out. */
+static void print_coefficient(Printer *printer, Size size, bool is_first, bool is_factor)
+{
+    bool subtracts = !size.expr && size.value < 0;
+    buffer_puts(printer->out, subtracts ? (is_first ? "-" : " - ") : is_first ? "" : " + ");
+    size.value = subtracts ? -size.value : size.value;
+    if (is_factor && size_same(size, size_of(1)))
+        return;
+    print_size(printer, size);
+    buffer_puts(printer->out, is_factor ? " * " : "");
+}
+
+static void print_index(Printer *printer, const Index *index)
+{
+    for (int i = 0; i < index->count; i++) {
+        const Term *term = &index->terms[i];
+        print_coefficient(printer, term->stride, i == 0, true);
+        if (term->loop == NO_LOOP)
+            print_operand(printer, "", term->step);
+        else
+            buffer_printf(printer->out, "i%d", term->loop);
+    }
+    if (!index->count || !size_same(index->offset, size_of(0)))
+        print_coefficient(printer, index->offset, !index->count, false);
+}
+
+static void print_access(Printer *printer, const Step *step)
+{
+    print_buffer(printer, step->slot);
+    buffer_putc(printer->out, '[');
+    print_index(printer, &step->index);
+    buffer_putc(printer->out, ']');
+}
+
+static void print_call(Printer *printer, const char *prefix, const char *name, const Step *step)
+{
+    print_text(printer, prefix, name);
+    for (int i = 0; i < step->operand_count; i++)
+        print_operand(printer, i ? ", " : "(", step->operands[i]);
+    buffer_putc(printer->out, ')');
+}
+
+static void print_application(Printer *printer, const Step *step)
+{
+    const char *name = formula_op_spelling(step->op);
+    if (step->op >= FORMULA_ABS) {
+        print_call(printer, step->is_approximate ? "fast_" : "", name, step);
+    } else if (step->op == FORMULA_SELECT) {
+        for (int i = 0; i < 3; i++)
+            print_operand(printer, (const char *[]){"", " ? ", " : "}[i], step->operands[i]);
+    } else if (step->operand_count == 1) {
+        print_operand(printer, name, step->operands[0]);
+    } else {
+        print_operand(printer, "", step->operands[0]);
+        buffer_printf(printer->out, " %s", name);
+        print_operand(printer, " ", step->operands[1]);
+    }
+}
+
+static void print_value(Printer *printer, const Step *step)
+{
+    static const char *const folds[] = {
+        [FORMULA_ADD] = "sum", [FORMULA_MUL] = "product", [FORMULA_AND] = "all",
+        [FORMULA_OR] = "any",  [FORMULA_MIN] = "least",   [FORMULA_MAX] = "largest"};
+    if (step->kind == STEP_LOAD)
+        print_access(printer, step);
+    else if (step->kind == STEP_INDEX)
+        print_index(printer, &step->index);
+    else if (step->kind == STEP_APPLY)
+        print_application(printer, step);
+    else if (step->kind == STEP_REDUCE || step->kind == STEP_SCAN)
+        print_call(printer, step->kind == STEP_SCAN ? "running_" : "", folds[step->op], step);
+    else
+        print_call(printer, "",
+                   step->kind == STEP_CAST           ? dtype_name(step->dtype)
+                   : step->kind == STEP_MULTIPLY_ADD ? "multiply_add"
+                                                     : "power_of_two",
+                   step);
+}
+
+/* Names the operator of a line that started at `start`, unless the last line has. */
+static void print_origin(Printer *printer, NodeId node, size_t start)
+{
+    enum { COMMENT_COLUMN = 48 };
+    if (!printer->graph || node == printer->last_named)
+        return;
+    const char *location = graph_node(printer->graph, node)->location;
+    buffer_repeat(printer->out, ' ', MAX(COMMENT_COLUMN - (int)(printer->out->length - start), 1));
+    print_text(printer, "# ", node_op_name(printer->graph, node));
+    if (location)
+        print_text(printer, " at ", location);
+    printer->last_named = node;
+}
+
+static void print_step(Printer *printer, const Step *step, int number)
+{
+    Buffer *out = printer->out;
+    size_t start = out->length;
+    buffer_repeat(out, ' ', 2 * printer->depth);
+    if (step->kind == STEP_STORE) {
+        print_access(printer, step);
+        print_operand(printer, " = ", step->operands[0]);
+    } else if (step->kind == STEP_REQUIRE) {
+        print_operand(printer, "require ", step->operands[0]);
+        buffer_printf(out, ", else fault %d", step->slot);
+    } else {
+        buffer_printf(out, "t%d : %s = ", number, dtype_name(step->dtype));
+        print_value(printer, step);
+    }
+    if (!step_has_access(step))
+        print_origin(printer, step->node, start);
+    end_line(printer, step->node);
+}
+
+static void print_loop(Printer *printer, int index)
+{
+    const Nest *nest = printer->nest;
+    const Loop *loop = &nest->loops.items[index];
+    buffer_repeat(printer->out, ' ', 2 * printer->depth++);
+    if (index == 0 && (nest->is_epilogue || (nest->tactics.is_parallel && printer->names)))
+        buffer_puts(printer->out, nest->is_epilogue ? "in each tile, " : "parallel ");
+    if (loop->is_vector)
+        buffer_printf(printer->out, nest->tactics.width > 1 ? "%d-vector " : "vector ",
+                      nest->tactics.width);
+    buffer_printf(printer->out, "for i%d < ", index);
+    print_size(printer, loop->extent);
+    buffer_putc(printer->out, ':');
+    end_line(printer, printer->kernel->node);
+}
+
+static void print_nest(Printer *printer, const Nest *nest)
+{
+    printer->nest = nest;
+    printer->numbers = NEW(int, nest->steps.count);
+    printer->depth = 1;
+    int outer_count = nest_first_loop(nest, 1), opened = 0, sweep = 0;
+    for (int i = 0, number = 0; i < nest->steps.count; i++) {
+        const Step *step = &nest->steps.items[i];
+        while (opened < outer_count &&
+               !(nest->loops.items[opened].is_vector && step_precedes_lanes(step)))
+            print_loop(printer, opened++);
+        if (step->sweep != sweep) {
+            printer->depth = 1 + outer_count;
+            sweep = step->sweep;
+            for (int loop = nest_first_loop(nest, sweep);
+                 sweep && loop < nest_first_loop(nest, sweep + 1); loop++)
+                print_loop(printer, loop);
+        }
+        if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER)
+            continue;
+        print_step(printer, step, printer->numbers[i] = number);
+        number += step->kind != STEP_STORE && step->kind != STEP_REQUIRE;
+    }
+    free(printer->numbers);
+}
+
+static void print_routine_operand(Printer *printer, const char *prefix,
+                                  const RoutineOperand *operand)
+{
+    if (!operand->dtype)
+        return;
+    buffer_puts(printer->out, prefix);
+    print_buffer(printer, operand->buffer);
+    for (int d = 0; d < operand->rank; d++)
+        buffer_printf(printer->out, "%c%" PRId64, d ? 'x' : ' ', operand->sizes[d]);
+}
+
+static void print_routine(Printer *printer, const Nest *nest)
+{
+    static const char *const names[] = {" = product(", " = convolution(", " = attention("};
+    const Routine *routine = nest->routine;
+    size_t start = printer->out->length;
+    print_routine_operand(printer, "  ", &routine->result);
+    print_routine_operand(printer, names[routine->kind], &routine->left);
+    print_routine_operand(printer, routine->is_packed ? ", packed " : ", ", &routine->right);
+    print_routine_operand(printer, ", ", &routine->values);
+    print_routine_operand(printer, routine->kind == ROUTINE_ATTENTION ? ", mask " : ", bias ",
+                          &routine->bias);
+    buffer_putc(printer->out, ')');
+    print_origin(printer, nest->node, start);
+    end_line(printer, nest->node);
+}
+
+static bool is_listed_earlier(const Kernel *kernel, int buffer)
+{
+    for (int i = 0; i < buffer; i++) {
+        if (kernel->buffers.items[i].storage == kernel->buffers.items[buffer].storage)
+            return true;
+    }
+    return false;
+}
+
+static void print_storages(Printer *printer, bool are_written)
+{
+    const Kernel *kernel = printer->kernel;
+    for (int i = 0; i < kernel->buffers.count; i++) {
+        const Owner *owner = owner_of(printer, i);
+        if (!owner || kernel->buffers.items[i].is_written != are_written ||
+            is_listed_earlier(kernel, i))
+            continue;
+        const char *name = value_name(printer->graph, owner->value);
+        print_text(printer, are_written ? "  out %" : "  in  %", name ? name : "?");
+        buffer_puts(printer->out, " : ");
+        datum_print(datum_tensor((Tensor *)owner->tensor), printer->out);
+        end_line(printer, are_written ? value_node(printer->graph, owner->value) : kernel->node);
+    }
+}
+
+void kernel_print(const Kernel *kernel, const Graph *graph, const Collector *names, Buffer *out,
+                  IdList *line_nodes)
+{
+    Printer printer = {kernel, out, graph, names, line_nodes};
+    buffer_printf(out, "kernel_%d:", kernel->number);
+    end_line(&printer, kernel->node);
+    print_storages(&printer, true);
+    print_storages(&printer, false);
+    for (int i = 0; i < kernel->parameters.count; i++) {
+        buffer_printf(out, "%ss%d = ", i ? ", " : "  this call has ", i);
+        print_number(&printer, kernel->parameters.items[i].value, DTYPE_DOUBLE);
+    }
+    if (kernel->parameters.count)
+        end_line(&printer, kernel->node);
+    FOR_EACH (nest, &kernel->nests)
+        (nest->routine ? print_routine : print_nest)(&printer, nest);
+}
+
+void kernel_print_code(const Kernel *kernel, Buffer *out)
+{
+    Printer printer = {kernel, out};
+    FOR_EACH (nest, &kernel->nests) {
+        if (nest->routine)
+            buffer_puts(out, "  routine\n");
+        else
+            print_nest(&printer, nest);
+    }
+}
+
+bool kernel_has_code(const Kernel *kernel)
+{
+    FOR_EACH (nest, &kernel->nests) {
+        if (!nest->routine)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,14 @@
+/* Kernels as text. */
+#pragma once
+
+#include "codegen/batch.h"
+#include "codegen/loops.h"
+
+/* For people to read, with the names that the collector knows. `line_nodes` gains the node that
+ * each line comes from. */
+void kernel_print(const Kernel *kernel, const Graph *graph, const Collector *names, Buffer *out,
+                  IdList *line_nodes);
+/* Text that is equal for two kernels when one piece of machine code serves both. */
+void kernel_print_code(const Kernel *kernel, Buffer *out);
+/* Whether it has any loops, and so any machine code. */
+bool kernel_has_code(const Kernel *kernel);

@@ -1,0 +1,122 @@
+#include "codegen/runtime/machine.h"
+
+#include <time.h>
+
+#include "codegen/print.h"
+
+typedef struct {
+    const Executable *executable;
+    int number;
+} Compiled;
+
+double clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static bool compile(Machine *machine, Launch *launch, Diagnostic *diagnostic)
+{
+    Kernel *kernel = &launch->kernel;
+    buffer_truncate(&machine->code, 0);
+    kernel_print_code(kernel, &machine->code);
+    MapEntry *entry = map_insert(&machine->executables, machine->code.data, machine->code.length);
+    if (!entry->pointer) {
+        if (!machine->session && !(machine->session = machine->backend->open(diagnostic)))
+            return false;
+        kernel->number = machine->kernel_count++;
+        kernel_expand(kernel);
+        Compiled compiled = {machine->backend->compile(machine->session, kernel, diagnostic),
+                             kernel->number};
+        if (!compiled.executable)
+            return false;
+        entry->pointer = arena_copy(&machine->executables.keys, &compiled, sizeof compiled);
+    }
+    const Compiled *compiled = entry->pointer;
+    launch->executable = compiled->executable;
+    kernel->number = compiled->number;
+    return true;
+}
+
+static PreparedRoutine *prepare_routine(Machine *machine, const Routine *routine,
+                                        Diagnostic *diagnostic)
+{
+    if (!machine->library_session &&
+        !(machine->library_session = machine->library->open(diagnostic)))
+        return NULL;
+    return machine->library->prepare(machine->library_session, routine, diagnostic);
+}
+
+bool machine_prepare(Machine *machine, Kernel *kernel, Launch *launch, Diagnostic *diagnostic)
+{
+    *launch = (Launch){*kernel};
+    kernel = &launch->kernel;
+    kernel->number = -1;
+    launch->routines = ARENA_NEW(&kernel->arena, PreparedRoutine *, kernel->nests.count);
+    launch->arguments =
+        (KernelArguments){ARENA_NEW(&kernel->arena, void *, kernel->buffers.count),
+                          ARENA_NEW(&kernel->arena, int64_t, kernel->parameters.count)};
+    for (int i = 0; i < kernel->parameters.count; i++)
+        launch->arguments.parameters[i] =
+            kernel->parameters.items[i].value.integer.value; /* or a real's bits */
+    for (int i = 0; i < kernel->nests.count; i++) {
+        const Routine *routine = kernel->nests.items[i].routine;
+        if (routine && !(launch->routines[i] = prepare_routine(machine, routine, diagnostic)))
+            return false;
+    }
+    return !kernel_has_code(kernel) || compile(machine, launch, diagnostic);
+}
+
+void machine_free(Machine *machine)
+{
+    if (machine->session)
+        machine->backend->close(machine->session);
+    if (machine->library_session)
+        machine->library->close(machine->library_session);
+    map_free(&machine->executables);
+    buffer_free(&machine->code);
+}
+
+void launch_bind(Launch *launch)
+{
+    for (int i = 0; i < launch->kernel.buffers.count; i++) {
+        const KernelBuffer *buffer = &launch->kernel.buffers.items[i];
+        launch->arguments.buffers[i] =
+            buffer->storage->bytes ? buffer->storage->bytes + buffer->byte_offset : NULL;
+    }
+}
+
+typedef struct {
+    const Backend *backend;
+    Launch *launch;
+    int nest;
+} TileCall;
+
+static void run_tile(const void *state, const Tile *tile)
+{
+    const TileCall *call = state;
+    call->backend->launch(call->launch->executable, &call->launch->kernel, call->nest,
+                          &call->launch->arguments, tile);
+}
+
+bool launch_run(const Machine *machine, Launch *launch, const Graph *graph, Diagnostic *diagnostic)
+{
+    const Kernel *kernel = &launch->kernel;
+    launch->arguments.fault = 0;
+    for (int i = 0; i < kernel->nests.count; i++) {
+        const Nest *nest = &kernel->nests.items[i];
+        Epilogue epilogue = {run_tile, &(TileCall){machine->backend, launch, i + 1}};
+        bool has_epilogue = i + 1 < kernel->nests.count && nest[1].is_epilogue;
+        if (nest->routine && !machine->library->run(launch->routines[i], launch->arguments.buffers,
+                                                    has_epilogue ? &epilogue : NULL, diagnostic))
+            return false;
+        if (!nest->routine && !nest->is_epilogue)
+            machine->backend->launch(launch->executable, kernel, i, &launch->arguments, NULL);
+    }
+    if (!launch->arguments.fault)
+        return true;
+    const Fault *fault = &kernel->faults.items[launch->arguments.fault - 1];
+    return diagnose_at(diagnostic, node_position(graph, fault->node), "%s: %s",
+                       node_op_name(graph, fault->node), fault->cause);
+}

@@ -1,0 +1,32 @@
+/* Which operators can be written as loops, and what kind of work each is. The native fuser decides
+ * by the kind, and code generation looks up the form. */
+#pragma once
+
+#include "ir/operator.h"
+
+typedef enum {
+    WORK_NONE,      /* it has no loop form */
+    WORK_POINTWISE, /* an element comes from those at the same place */
+    WORK_MOVE,      /* or from a place that its own place decides */
+    WORK_GATHER,    /* or from a place that data decides */
+    WORK_REDUCTION, /* it sums, or the like, over whole dimensions */
+    WORK_SCAN,
+    WORK_WINDOW,
+    WORK_PRODUCT,
+} Work;
+
+/* Its row of forms.def, or -1. One with a scalar formula needs none. */
+int overload_form(const Overload *overload);
+Work overload_work(const Overload *overload);
+/* Whether it belongs to the operator `name`, or to its in-place or out= form. A * at the end of
+ * the name matches any rest. */
+bool overload_is(const Overload *overload, const char *name);
+
+/* A bit for each dimension that an int or a list of ints names. Anything else names none. */
+uint64_t dims_named(Datum dims, int rank);
+/* Those that a reduction takes away, given its `dim`: all of them where none is named. */
+uint64_t overload_reduced_dims(const Overload *overload, Datum dims, int rank);
+/* How many dimensions a pool or a resize works on, in a tensor of that rank. */
+int overload_spatial_rank(const Overload *overload, int rank);
+/* Whether it changes the elements of an argument, and not just its sizes as squeeze_ does. */
+bool overload_writes_elements(const Overload *overload);
