@@ -2,23 +2,22 @@
  * IRSCOPE_PROGRAMS=N tries more of each kind. */
 #include "tests/unit/support.h"
 
-#include <dlfcn.h>
 #include <math.h>
-#include <unistd.h>
 
+#include "codegen/backend.h"
 #include "tests/unit/trial.h"
 
 enum { ROUTINE_COUNT = 150 };
 
 static const Library *library_or_skip(void)
 {
-    char *program = realpath("/proc/self/exe", NULL), path[4096];
-    *strrchr(program, '/') = '\0';
-    snprintf(path, sizeof path, "%s/../lib/irscope/dnnl.so", program);
-    free(program);
-    if (access(path, F_OK) != 0)
+    Diagnostic diagnostic = {0};
+    const Library *library = library_load(&diagnostic);
+    if (!library) {
+        support_assert_contains(diagnostic.message, "is not built");
         skip();
-    return dlsym(dlopen(path, RTLD_LAZY | RTLD_LOCAL), "irscope_library");
+    }
+    return library;
 }
 
 static Trial begin_trial(void)
@@ -45,13 +44,13 @@ static PreparedRoutine *run(Trial *trial, const Epilogue *epilogue)
     return prepared;
 }
 
-typedef double Reference(const Trial *trial, Index index);
+typedef double Reference(const Trial *trial, Coordinates index);
 
 static void compare(const Trial *trial, Reference *reference, double tolerance, int number)
 {
     const RoutineOperand *result = &trial->routine.result;
     for (int64_t place = 0; place < trial_count(result); place++) {
-        Index index = trial_index(result, place);
+        Coordinates index = trial_index(result, place);
         double got = trial_element(trial, result, index), wanted = reference(trial, index);
         if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))
             fail_msg("routine %d, element %ld: %.9g, not %.9g", number, (long)place, got, wanted);
@@ -134,7 +133,7 @@ static void add_one(const void *state, const Tile *tile)
             result[i * trial->routine.result.sizes[1] + j] += 1;
 }
 
-static double product_plus_one(const Trial *trial, Index index)
+static double product_plus_one(const Trial *trial, Coordinates index)
 {
     return trial_product_at(trial, index) + 1;
 }

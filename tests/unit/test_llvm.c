@@ -198,14 +198,7 @@ static bool is_valid(const Generator *generator)
     Graph *graph = build_graph(generator);
     Runner runner = {graph};
     Diagnostic diagnostic = {0};
-    Kernel kernel = {0};
     bool valid = runner_run(&runner, generator->arguments, &diagnostic);
-    if (valid && !kernel_lower(graph, support_node(graph, "prim::TensorExprGroup"),
-                               generator->arguments, NULL, &kernel, &diagnostic)) {
-        support_assert_contains(diagnostic.message, "of integers needs a positive constant");
-        valid = false;
-    }
-    kernel_free(&kernel);
     runner_free(&runner);
     graph_free(graph);
     return valid;
@@ -251,11 +244,12 @@ static void run(Runner *runner, const Datum *arguments, TensorList *outputs)
 
 static void assert_same_results(const Graph *graph, const Datum *arguments)
 {
-    Runner reference = {graph}, compiled = {graph, .backend = backend_or_skip()};
+    Machine machine = {backend_or_skip()};
+    Runner reference = {graph}, compiled = {graph, .machine = &machine};
     TensorList wanted = {0}, got = {0};
     run(&reference, arguments, &wanted);
     run(&compiled, arguments, &got);
-    assert_int_equal(compiled.kernel_count, 1);
+    assert_in_range(machine.kernel_count, 0, 1); /* there is none if every result is empty */
     assert_int_equal(compiled.interpreted.count, 0);
     assert_int_equal(got.count, wanted.count);
     for (int i = 0; i < got.count; i++) {
@@ -271,6 +265,7 @@ static void assert_same_results(const Graph *graph, const Datum *arguments)
     vec_free(&got);
     runner_free(&reference);
     runner_free(&compiled);
+    machine_free(&machine);
 }
 
 static void random_groups_agree_with_the_interpreter(void **state)
@@ -318,7 +313,7 @@ static void threads_cover_every_element(void **state)
     graph_free(graph);
 }
 
-static void a_failed_guard_and_a_product_are_interpreted(void **state)
+static void a_failed_guard_takes_the_fallback(void **state)
 {
     static const char text[] =
         "graph(%x : Tensor):\n"
@@ -338,30 +333,27 @@ static void a_failed_guard_and_a_product_are_interpreted(void **state)
         "  %b : Tensor = aten::ones_like(%a)\n  return (%b)\n"
         "with prim::TensorExprGroup_1 = graph(%c : Tensor):\n"
         "  %d : Tensor = aten::matmul(%c, %c)\n  return (%d)\n";
-    const Backend *backend = backend_or_skip();
+    Machine machine = {backend_or_skip()};
     Graph *graph = support_read(*state, text);
-    Runner runner = {graph, .backend = backend};
+    Runner runner = {graph, .machine = &machine};
     for (int size = 2; size <= 3; size++) {
         Call call = support_call(*state, context_printf(*state, "Float(%d, %d)", size, size));
         give_bytes(*state, call.arguments[0].tensor);
         TensorList outputs = {0};
         run(&runner, call.arguments, &outputs);
         assert_true(element_load(DTYPE_FLOAT, tensor_bytes(outputs.items[0]), 3).real == size);
-        assert_int_equal(runner.kernel_count, 1);
-        assert_int_equal(runner.interpreted.count, size - 1);
+        assert_int_equal(runner.interpreted.count, 0);
         vec_free(&outputs);
     }
-    assert_string_equal(runner.interpreted.items[0],
-                        "a group in which aten::matmul has no loop form");
-    assert_string_equal(runner.interpreted.items[1], "aten::ones_like");
     runner_free(&runner);
+    machine_free(&machine);
     graph_free(graph);
 }
 
 /* Over Floats spread evenly among all of them, with the infinities and some NaNs. */
 static void assert_accurate(Context *context, const char *call, double (*function)(double))
 {
-    const Backend *backend = backend_or_skip();
+    Machine machine = {backend_or_skip()};
     const Datum *arguments = support_call(context, "Float(262144), Float(1)").arguments;
     give_bytes(context, arguments[0].tensor);
     give_bytes(context, arguments[1].tensor);
@@ -369,7 +361,7 @@ static void assert_accurate(Context *context, const char *call, double (*functio
     for (uint32_t i = 0; i < 262144; i++)
         memcpy(inputs + sizeof i * i, &(uint32_t){i << 14 | i % 2 * 4321}, sizeof i);
     Graph *graph = group_of(context, call);
-    Runner runner = {graph, .backend = backend};
+    Runner runner = {graph, .machine = &machine};
     TensorList outputs = {0};
     run(&runner, arguments, &outputs);
     for (int i = 0; i < 262144; i++) {
@@ -384,6 +376,7 @@ static void assert_accurate(Context *context, const char *call, double (*functio
     }
     vec_free(&outputs);
     runner_free(&runner);
+    machine_free(&machine);
     graph_free(graph);
 }
 
@@ -399,7 +392,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(random_groups_agree_with_the_interpreter),
         CONTEXT_TEST(threads_cover_every_element),
-        CONTEXT_TEST(a_failed_guard_and_a_product_are_interpreted),
+        CONTEXT_TEST(a_failed_guard_takes_the_fallback),
         CONTEXT_TEST(inlined_functions_are_accurate),
     };
     return cmocka_run_group_tests_name("llvm", tests, NULL, NULL);

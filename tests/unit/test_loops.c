@@ -1,6 +1,7 @@
 /* Lowering and scheduling, as the `loops` stage shows them. */
 #include "tests/unit/support.h"
 
+#include "analysis/pipeline.h"
 #include "codegen/stages.h"
 
 /* The text of the stage, or else its first note, for a graph that is one group. */
@@ -17,7 +18,8 @@ static const char *show(Context *context, const char *call, const char *outputs,
     vec_push(&program.calls, support_call(context, call));
     StageView view = {program.graph};
     Diagnostic diagnostic = {0};
-    assert_true(stage_loops(&program, NULL, &view, &diagnostic));
+    const Pipeline *pipeline = pipeline_find("v2.13", &diagnostic);
+    assert_true(stage_loops(&program, &pipeline->settings, &view, &diagnostic));
 
     int line = 0;
     for (const char *at = buffer_text(&view.text); *at; at = strchr(at, '\n') + 1, line++) {
@@ -79,16 +81,14 @@ static void outputs_of_two_shapes_get_two_nests(void **state)
              "  %n : Tensor = aten::neg(%y)\n"
              "  %a : Tensor, %b : Tensor = prim::ConstantChunk[chunks=2, dim=1](%x)\n"
              "  %r : Tensor = aten::mul(%a, %b)\n  return (%r, %n)\n");
-    support_assert_contains(text, "= %x[6 * i0 + i1 + 3]\n");
+    support_assert_contains(text, "= %x+3[6 * i0 + i1]\n");
     support_assert_contains(text, "\n  vector for i0 < 6:\n    t0 : Float = %y[i0]\n");
 }
 
 static void a_group_with_no_kernel_is_named(void **state)
 {
     static const char *const cases[][3] = {
-        {"Float(2, 2), Float(2, 2)", "matmul", "aten::matmul has no loop form"},
-        {"Float(2), Float(2)", "mul_", "aten::mul_ writes to an argument"},
-        {"Long(2), Long(2)", "remainder", "needs a positive constant"},
+        {"Float(2), Float(2)", "bucketize", "aten::bucketize has no loop form"},
         {"ComplexFloat(2), Float(2)", "mul", "a dtype that kernels lack"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {

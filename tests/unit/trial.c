@@ -25,15 +25,15 @@ int64_t trial_count(const RoutineOperand *operand)
     return count;
 }
 
-Index trial_index(const RoutineOperand *operand, int64_t place)
+Coordinates trial_index(const RoutineOperand *operand, int64_t place)
 {
-    Index index = {0};
+    Coordinates index = {0};
     for (int i = operand->rank - 1; i >= 0; place /= operand->sizes[i--])
         index.at[i] = place % operand->sizes[i];
     return index;
 }
 
-static int64_t offset_of(const RoutineOperand *operand, Index index)
+static int64_t offset_of(const RoutineOperand *operand, Coordinates index)
 {
     int64_t offset = 0;
     for (int i = 0; i < operand->rank; i++)
@@ -41,7 +41,7 @@ static int64_t offset_of(const RoutineOperand *operand, Index index)
     return offset;
 }
 
-double trial_element(const Trial *trial, const RoutineOperand *operand, Index index)
+double trial_element(const Trial *trial, const RoutineOperand *operand, Coordinates index)
 {
     const void *data = trial->buffers[operand->buffer];
     if (operand->dtype == DTYPE_BOOL)
@@ -50,7 +50,7 @@ double trial_element(const Trial *trial, const RoutineOperand *operand, Index in
 }
 
 /* Row-major, channels-last or shuffled; now and then with gaps, or with repeats in an input. */
-static RoutineOperand random_operand(Trial *trial, int buffer, int rank, Index sizes)
+static RoutineOperand random_operand(Trial *trial, int buffer, int rank, Coordinates sizes)
 {
     RoutineOperand operand = {DTYPE_FLOAT, buffer, rank};
     int order[ROUTINE_RANK_LIMIT] = {0}, style = between(trial, 0, 2);
@@ -91,27 +91,27 @@ static void fill(Trial *trial, const RoutineOperand *operand)
 Routine trial_random_product(Trial *trial)
 {
     int rank = between(trial, 2, 4), row = rank - 2, column = rank - 1;
-    Index result = {{random_size(trial, 3), random_size(trial, 3)}};
+    Coordinates result = {{random_size(trial, 3), random_size(trial, 3)}};
     result.at[row] = random_size(trial, 40);
     result.at[column] = random_size(trial, 70);
-    Index left = result, right = result;
+    Coordinates left = result, right = result;
     left.at[column] = right.at[row] = random_size(trial, 40);
     Routine routine = {ROUTINE_PRODUCT, random_operand(trial, RESULT, rank, result),
                        random_operand(trial, LEFT, rank, left),
                        random_operand(trial, RIGHT, rank, right), .is_packed = one_in(trial, 2)};
     if (one_in(trial, 2))
-        routine.bias = random_operand(trial, BIAS, 1, (Index){{result.at[column]}});
+        routine.bias = random_operand(trial, BIAS, 1, (Coordinates){{result.at[column]}});
     for (int i = one_in(trial, 2) ? 0 : row; i < row; i++)
         routine.right.strides[i] = 0;
     return routine;
 }
 
-double trial_product_at(const Trial *trial, Index index)
+double trial_product_at(const Trial *trial, Coordinates index)
 {
     const Routine *routine = &trial->routine;
     int column = routine->result.rank - 1;
-    double sum = trial_element(trial, &routine->bias, (Index){{index.at[column]}});
-    Index left = index, right = index;
+    double sum = trial_element(trial, &routine->bias, (Coordinates){{index.at[column]}});
+    Coordinates left = index, right = index;
     for (int64_t k = 0; k < routine->left.sizes[column]; k++) {
         left.at[column] = right.at[column - 1] = k;
         sum += trial_element(trial, &routine->left, left) *
@@ -145,10 +145,10 @@ Routine trial_random_convolution(Trial *trial)
     int64_t groups = routine.groups = is_depthwise ? between(trial, 2, 20) : 1 + one_in(trial, 3);
     int64_t inputs = is_depthwise ? 1 : random_size(trial, 18);
     int64_t outputs = is_depthwise ? 1 + one_in(trial, 4) : random_size(trial, 18);
-    Index left = {{between(trial, 1, 2), groups * inputs}},
-          result = {{left.at[0], groups * outputs}};
-    Index right =
-        routine.is_transposed ? (Index){{left.at[1], outputs}} : (Index){{result.at[1], inputs}};
+    Coordinates left = {{between(trial, 1, 2), groups * inputs}},
+                result = {{left.at[0], groups * outputs}};
+    Coordinates right = routine.is_transposed ? (Coordinates){{left.at[1], outputs}}
+                                              : (Coordinates){{result.at[1], inputs}};
     for (int i = 2; i < rank; i++)
         while (result.at[i] <= 0) {
             left.at[i] = random_size(trial, most);
@@ -159,12 +159,13 @@ Routine trial_random_convolution(Trial *trial)
     routine.left = random_operand(trial, LEFT, rank, left);
     routine.right = random_operand(trial, RIGHT, rank, right);
     if (one_in(trial, 2))
-        routine.bias = random_operand(trial, BIAS, 1, (Index){{result.at[1]}});
+        routine.bias = random_operand(trial, BIAS, 1, (Coordinates){{result.at[1]}});
     return routine;
 }
 
 /* Finds where in the input a tap of the kernel falls, unless that is padding. */
-static bool find_source(const Routine *routine, Index result, Index tap, Index *source)
+static bool find_source(const Routine *routine, Coordinates result, Coordinates tap,
+                        Coordinates *source)
 {
     for (int i = 2; i < routine->result.rank; i++) {
         int64_t stride = routine->stride[i - 2];
@@ -179,16 +180,16 @@ static bool find_source(const Routine *routine, Index result, Index tap, Index *
     return true;
 }
 
-double trial_convolution_at(const Trial *trial, Index index)
+double trial_convolution_at(const Trial *trial, Coordinates index)
 {
     const Routine *routine = &trial->routine;
     const RoutineOperand *weight = &routine->right;
     int64_t inputs = routine->left.sizes[1] / routine->groups;
     int64_t outputs = routine->result.sizes[1] / routine->groups;
-    double sum = trial_element(trial, &routine->bias, (Index){{index.at[1]}});
+    double sum = trial_element(trial, &routine->bias, (Coordinates){{index.at[1]}});
     for (int64_t place = 0; place < trial_count(weight) / weight->sizes[0] / weight->sizes[1];
          place++) {
-        Index tap = trial_index(weight, place), source = index;
+        Coordinates tap = trial_index(weight, place), source = index;
         if (!find_source(routine, index, tap, &source))
             continue;
         for (int64_t input = 0; input < inputs; input++) {
@@ -209,25 +210,26 @@ Routine trial_random_attention(Trial *trial)
     int64_t depth = random_size(trial, 9), width = random_size(trial, 5);
     Routine routine = {
         ROUTINE_ATTENTION,
-        random_operand(trial, RESULT, 4, (Index){{batch, heads, queries, width}}),
-        random_operand(trial, LEFT, 4, (Index){{batch, heads, queries, depth}}),
-        random_operand(trial, RIGHT, 4, (Index){{batch, shared, length, depth}}),
-        .values = random_operand(trial, VALUES, 4, (Index){{batch, shared, length, width}}),
+        random_operand(trial, RESULT, 4, (Coordinates){{batch, heads, queries, width}}),
+        random_operand(trial, LEFT, 4, (Coordinates){{batch, heads, queries, depth}}),
+        random_operand(trial, RIGHT, 4, (Coordinates){{batch, shared, length, depth}}),
+        .values = random_operand(trial, VALUES, 4, (Coordinates){{batch, shared, length, width}}),
         .scale = erand48(trial->random) * 3,
         .is_causal = one_in(trial, 3)};
     if (one_in(trial, 2)) {
-        routine.bias = random_operand(trial, BIAS, 4, (Index){{batch, heads, queries, length}});
+        routine.bias =
+            random_operand(trial, BIAS, 4, (Coordinates){{batch, heads, queries, length}});
         routine.bias.dtype = one_in(trial, 2) ? DTYPE_BOOL : DTYPE_FLOAT;
     }
     return routine;
 }
 
-double trial_attention_at(const Trial *trial, Index index)
+double trial_attention_at(const Trial *trial, Coordinates index)
 {
     const Routine *routine = &trial->routine;
     int64_t length = routine->right.sizes[2];
     double sum = 0, total = 0;
-    Index query = index, key = index;
+    Coordinates query = index, key = index;
     key.at[1] /= routine->left.sizes[1] / routine->right.sizes[1];
     for (int64_t j = 0; j < (routine->is_causal ? MIN(length, index.at[2] + 1) : length); j++) {
         double score = 0;

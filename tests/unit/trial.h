@@ -16,11 +16,11 @@ typedef struct {
 
 typedef struct {
     int64_t at[ROUTINE_RANK_LIMIT];
-} Index;
+} Coordinates;
 
 int64_t trial_count(const RoutineOperand *operand);
-Index trial_index(const RoutineOperand *operand, int64_t place);
-double trial_element(const Trial *trial, const RoutineOperand *operand, Index index);
+Coordinates trial_index(const RoutineOperand *operand, int64_t place);
+double trial_element(const Trial *trial, const RoutineOperand *operand, Coordinates index);
 /* Gives each operand of the routine a new buffer of random data. */
 void trial_fill(Trial *trial);
 
@@ -29,6 +29,6 @@ Routine trial_random_convolution(Trial *trial);
 Routine trial_random_attention(Trial *trial);
 
 /* One element of the result, by plain loops. */
-double trial_product_at(const Trial *trial, Index index);
-double trial_convolution_at(const Trial *trial, Index index);
-double trial_attention_at(const Trial *trial, Index index);
+double trial_product_at(const Trial *trial, Coordinates index);
+double trial_convolution_at(const Trial *trial, Coordinates index);
+double trial_attention_at(const Trial *trial, Coordinates index);
