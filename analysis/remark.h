@@ -18,6 +18,7 @@ typedef struct {
     ValueId value;
     NodeId obstacle;
     const char *setting; /* KEY=VALUEs, split by spaces, under which it would pass; or NULL */
+    bool is_routine;     /* it costs nothing, or nothing could be done about it */
 } Verdict;
 
 typedef struct {
@@ -37,6 +38,12 @@ static inline Verdict allow(void)
 static inline Verdict refuse(Reason reason, const char *why, ValueId value)
 {
     return (Verdict){reason, why, value};
+}
+
+static inline Verdict routine(Verdict verdict)
+{
+    verdict.is_routine = true;
+    return verdict;
 }
 
 static inline bool verdict_allows(Verdict verdict)

@@ -1,5 +1,6 @@
 #include "analysis/stage.h"
 
+#include "analysis/explain/rewrites.h"
 #include "analysis/trailer.h"
 
 static const StageProvider *find_provider(StageProviders providers, const char *name)
@@ -34,6 +35,18 @@ static void note_if_lacking(Compilation *compilation, const char *name)
     }
 }
 
+/* Whoever asks for one pass by name is told what it did. */
+static void note_rewrites(Compilation *compilation, const char *name)
+{
+    Context *context = compilation->graph->context;
+    RewriteList rewrites = rewrites_collect(compilation, compilation->done - 1, compilation->done);
+    FOR_EACH (rewrite, &rewrites) {
+        if (strcmp(rewrite->pass, name) == 0)
+            context_note(context, &compilation->notes, "%s", rewrite_text(context, rewrite));
+    }
+    vec_free(&rewrites);
+}
+
 static bool compile_to(Compilation *compilation, const char *name, StageProviders providers)
 {
     const Schedule *schedule = &compilation->schedule;
@@ -46,7 +59,10 @@ static bool compile_to(Compilation *compilation, const char *name, StageProvider
             "this dump has been through %s, so it is past %s: start from an earlier one",
             schedule->steps[compilation->done - 1].name, name);
     note_if_lacking(compilation, name);
-    return compilation_advance(compilation, place);
+    if (!compilation_advance(compilation, place))
+        return false;
+    note_rewrites(compilation, name);
+    return true;
 }
 
 Graph *stage_graph(const Job *job, const char *name, StringList *notes, Diagnostic *diagnostic)

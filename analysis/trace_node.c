@@ -1,6 +1,7 @@
 /* Following one node through a trace. */
 #include "analysis/effects.h"
 #include "analysis/explain/fusion_print.h"
+#include "analysis/explain/rewrites.h"
 #include "analysis/explain/user_source.h"
 #include "analysis/trace_state.h"
 #include "ir/text/torchscript.h"
@@ -70,7 +71,7 @@ const Unfused *trace_unfused(Trace *trace, int step, NodeId node)
     return reported ? report_entry(trace_fusion(trace), reported) : NULL;
 }
 
-void trace_print_reason(Trace *trace, int step, NodeId node, Screen *screen)
+static void print_standing(Trace *trace, int step, NodeId node, Screen *screen)
 {
     const Graph *graph = trace_graph(trace, step);
     FusionReport *report = trace_fusion(trace);
@@ -101,6 +102,15 @@ void trace_print_reason(Trace *trace, int step, NodeId node, Screen *screen)
         screen_paragraph(screen, 2, STYLE_PLAIN,
                          report ? "gone before fusion: its history says where"
                                 : "no reason is known: the graph could not be compiled");
+}
+
+void trace_print_reason(Trace *trace, int step, NodeId node, Screen *screen)
+{
+    print_standing(trace, step, node, screen);
+    const FusionReport *report = trace_fusion(trace);
+    NodeId origin = node_first_origin(trace_graph(trace, step), node);
+    if (report && trace->job.input && origin < trace->job.input->nodes.count)
+        rewrites_print_for(&report->compilation, origin, screen);
 }
 
 void trace_print_history(Trace *trace, int step, NodeId node, Screen *screen)

@@ -55,7 +55,14 @@ bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipe
             reports[side] = &sides->reports[side];
         command_add_notes(command, &sides->reports[side].compilation.notes);
     }
-    diff_graphs(&comparison->diff, sides->graphs[0], sides->graphs[1], jobs[0].input->nodes.count);
+    /* The name of native's groups is irscope's own choice, and tells a user nothing. */
+    bool has_native =
+        pipelines[0].settings.fuser == FUSER_NATIVE || pipelines[1].settings.fuser == FUSER_NATIVE;
+    (has_native ? diff_graphs_of_any_fuser : diff_graphs)(
+        &comparison->diff, sides->graphs[0], sides->graphs[1], jobs[0].input->nodes.count);
+    if (has_native)
+        comparison_survey(comparison, reports);
+    comparison_list_rewrites(comparison, stage, reports);
     causes_find_settings(comparison, jobs, stage, reports);
     comparison_remark_if_unfused(comparison, reports);
     return comparison_remark_on_calls(comparison, jobs, &command->diagnostic);

@@ -16,7 +16,11 @@ OLD_RELEASES = [
     ["--pipeline", "v1.5", "--set", "profiling=true", "--set", "cpu_fusion=true"],
     ["--pipeline", "v1.6", "--set", "cpu_fusion=true"],
 ]
-STRATEGIES = {"": [], ", dynamic": ["--set", "fusion_strategy=dynamic:2"]}
+STRATEGIES = {
+    "": [],
+    ", dynamic": ["--set", "fusion_strategy=dynamic:2"],
+    ", native": ["--pipeline", "native"],
+}
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ static void mark_splits(Picture *picture, const FusionReport *report)
     FOR_EACH (split, &report->splits) {
         int ends[] = {cluster_around(picture, split->node),
                       cluster_around(picture, split->consumer)};
-        if (ends[0] && ends[1] && ends[0] != ends[1])
+        if (ends[0] && ends[1] && ends[0] != ends[1] && !report_is_routine(report, split))
             map_insert(&splits, ends, sizeof ends)->pointer = split;
     }
     FOR_EACH (edge, &picture->edges) {

@@ -13,6 +13,10 @@ void causes_find_edits(Comparison *comparison, const FusionReport *const reports
 
 /* Gives a diff of two unoptimised graphs the changes of the groups that they compile to. */
 void diff_add_compiled_groups(Diff *diff, const FusionReport *const reports[2]);
+/* Makes a survey if there are many changes to groups. causes_find_settings then finds its cause. */
+void comparison_survey(Comparison *comparison, const FusionReport *const reports[2]);
+void comparison_list_rewrites(Comparison *comparison, const char *stage,
+                              const FusionReport *const reports[2]);
 void comparison_remark_if_unfused(Comparison *comparison, const FusionReport *const reports[2]);
 /* With several calls, says at which each side compiles. False if a call does not fit. */
 bool comparison_remark_on_calls(Comparison *comparison, const Job jobs[2], Diagnostic *diagnostic);

@@ -26,11 +26,6 @@ typedef struct {
     bool strict;
 } Goal;
 
-static const Graph *side_graph(const Diff *diff, int side)
-{
-    return side ? diff->after : diff->before;
-}
-
 /* A hash of the user's operators in a group. Strictly, copies and the fuser count too. */
 static uint64_t signature(const Graph *graph, const FusedGroup *group, bool strict)
 {
@@ -162,14 +157,12 @@ static void print_reason(const Search *search, Goal goal, const FusionReport *re
     buffer_putc(out, '.');
 }
 
-static void add_cause(Search *search, Goal goal, const FusionReport *report)
+/* `outcome` ends the sentence of the proof. */
+static DiffCause describe(const Search *search, Goal goal, KnobSet set, const FusionReport *report,
+                          const char *outcome)
 {
-    Comparison *comparison = search->comparison;
-    KnobSet set = smallest_set(search, goal);
-    if (!set)
-        return;
-    DiffCause cause = {goal.change ? (int)(goal.change - comparison->diff.group_changes.items)
-                                   : -1};
+    const Comparison *comparison = search->comparison;
+    DiffCause cause = {-1};
     Buffer message = {0}, proof = {0};
     int count = __builtin_popcountll(set);
     if (!goal.change && comparison->causes.count)
@@ -194,13 +187,58 @@ static void add_cause(Search *search, Goal goal, const FusionReport *report)
     buffer_putc(&message, '.');
     if (goal.change && report)
         print_reason(search, goal, report, &message);
-    buffer_puts(&proof, !goal.change ? " has none of the other differences."
-                        : goal.change->kind == GROUP_DISAPPEARED ? " has the group again."
-                        : goal.change->kind == GROUP_APPEARED    ? " fuses the same operators."
-                                                                 : " groups them as before.");
+    buffer_printf(&proof, " %s.", outcome);
     cause.message = context_take(search->jobs[0].input->context, &message);
     cause.proof = context_take(search->jobs[0].input->context, &proof);
+    return cause;
+}
+
+static Goal goal_for(Search *search, int side, const GroupChange *change)
+{
+    Goal goal = {side, change};
+    goal.strict = change && reaches(search, goal, 0);
+    return goal;
+}
+
+static const char *outcome_of(Goal goal)
+{
+    if (!goal.change)
+        return "has none of the other differences";
+    if (goal.change->kind == GROUP_DISAPPEARED)
+        return "has the group again";
+    return goal.side ? "groups them as before" : "fuses the same operators";
+}
+
+/* Undoing a change may take settings that play no part in making it, so both ways are tried. */
+static void add_cause(Search *search, const GroupChange *change,
+                      const FusionReport *const reports[2])
+{
+    Comparison *comparison = search->comparison;
+    Goal goal = goal_for(search, !change || change->kind != GROUP_APPEARED, change);
+    KnobSet set = smallest_set(search, goal);
+    if (__builtin_popcountll(set) > 1 &&
+        (!change || (change->before.count && change->after.count))) {
+        Goal forward = goal_for(search, BEFORE, change);
+        KnobSet fewer = smallest_set(search, forward);
+        if (fewer && __builtin_popcountll(fewer) < __builtin_popcountll(set)) {
+            goal = forward;
+            set = fewer;
+        }
+    }
+    if (!set)
+        return;
+    DiffCause cause = describe(search, goal, set, reports[goal.side], outcome_of(goal));
+    cause.group_change = change ? (int)(change - comparison->diff.group_changes.items) : -1;
     vec_push(&comparison->causes, cause);
+}
+
+static void explain_survey(Search *search, Survey *survey)
+{
+    GroupChange whole = {.before = survey->groups, .after = survey->groups};
+    Goal goal = goal_for(search, !survey->side, &whole);
+    KnobSet set = smallest_set(search, goal);
+    if (set)
+        survey->cause = describe(search, goal, set, NULL, "has all these groups");
 }
 
 void causes_find_settings(Comparison *comparison, const Job jobs[2], const char *stage,
@@ -208,15 +246,14 @@ void causes_find_settings(Comparison *comparison, const Job jobs[2], const char 
 {
     Search search = {comparison, jobs, stage};
     knobs_find(jobs[0].input->context, &jobs[0].pipeline, &jobs[1].pipeline, &search.knobs);
+    if (search.knobs.count && comparison->survey.groups.count)
+        explain_survey(&search, &comparison->survey);
     FOR_EACH (change, &comparison->diff.group_changes) {
-        Goal goal = {change->kind != GROUP_APPEARED, change};
-        if (!change->count || !search.knobs.count || comparison->causes.count == EXPLAINED_LIMIT)
-            continue;
-        goal.strict = reaches(&search, goal, 0);
-        add_cause(&search, goal, reports[goal.side]);
+        if (change->count && search.knobs.count && comparison->causes.count < EXPLAINED_LIMIT)
+            add_cause(&search, change, reports);
     }
     if (search.knobs.count && has_own_changes(&comparison->diff))
-        add_cause(&search, (Goal){1}, NULL);
+        add_cause(&search, NULL, reports);
     FOR_EACH (trial, &search.trials) {
         graph_free(trial->graph);
         map_free(&trial->groups);

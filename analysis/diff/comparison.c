@@ -5,6 +5,11 @@ void comparison_free(Comparison *comparison)
     FOR_EACH (cause, &comparison->causes)
         vec_free(&cause->settings);
     vec_free(&comparison->causes);
+    vec_free(&comparison->survey.groups);
+    vec_free(&comparison->survey.census);
+    vec_free(&comparison->survey.cause.settings);
+    vec_free(&comparison->rewrites[BEFORE]);
+    vec_free(&comparison->rewrites[AFTER]);
     vec_free(&comparison->preamble);
     vec_free(&comparison->settings);
     vec_free(&comparison->remarks);

@@ -3,8 +3,8 @@
 
 #include <cjson/cJSON.h>
 
-#include "analysis/diff/diff.h"
-#include "ir/style.h"
+#include "analysis/diff/side.h"
+#include "analysis/explain/census.h"
 
 /* A setting, or the passes of a stage ("passes.fusion"), in which two pipelines differ. */
 typedef struct {
@@ -18,14 +18,25 @@ typedef struct {
     const char *proof;           /* what was compiled to verify it, or NULL */
 } DiffCause;
 
+/* In place of a long list of changes: the groups that only the side which fuses more has. */
+typedef struct {
+    DiffSide side;
+    IdList groups; /* places in that side's list; none if there is no survey */
+    int replaced;  /* the groups that only the other side has */
+    Census census;
+    DiffCause cause; /* of them all; with no message if none was found */
+} Survey;
+
 typedef struct {
     const char *names[2];
     StringList preamble;         /* sentences that come first: where two folders part */
     VEC(SettingChange) settings; /* in which the pipelines differ, if they are to be listed */
     Diff diff;
     VEC(DiffCause) causes;
-    StringList remarks; /* sentences that come after the causes: why neither side fuses */
-    bool calls_differ;  /* the two compile at different calls, as a remark says */
+    Survey survey;
+    StringList rewrites[2]; /* what the passes say on one side alone */
+    StringList remarks;     /* sentences that come after the causes: why neither side fuses */
+    bool calls_differ;      /* the two compile at different calls, as a remark says */
 } Comparison;
 
 void comparison_free(Comparison *comparison);

@@ -9,10 +9,11 @@ bool differ_pair(Differ *differ, NodeId before, NodeId after)
     return true;
 }
 
-void diff_graphs(Diff *diff, const Graph *before, const Graph *after, int shared_nodes)
+static void compare(Diff *diff, int shared_nodes)
 {
-    *diff =
-        (Diff){before, after, NEW(NodeId, before->nodes.count), NEW(NodeId, after->nodes.count)};
+    const Graph *before = diff->before, *after = diff->after;
+    diff->after_of = NEW(NodeId, before->nodes.count);
+    diff->before_of = NEW(NodeId, after->nodes.count);
     groups_collect(before, &diff->groups_before);
     groups_collect(after, &diff->groups_after);
     Differ differ = {diff, before->context, .partners = {diff->after_of, diff->before_of},
@@ -32,6 +33,18 @@ void diff_graphs(Diff *diff, const Graph *before, const Graph *after, int shared
         free(differ.regrouped[side]);
     }
     free(differ.overtaken);
+}
+
+void diff_graphs(Diff *diff, const Graph *before, const Graph *after, int shared_nodes)
+{
+    *diff = (Diff){before, after};
+    compare(diff, shared_nodes);
+}
+
+void diff_graphs_of_any_fuser(Diff *diff, const Graph *before, const Graph *after, int shared_nodes)
+{
+    *diff = (Diff){before, after, .ignores_fusers = true};
+    compare(diff, shared_nodes);
 }
 
 void diff_free(Diff *diff)

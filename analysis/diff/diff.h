@@ -49,11 +49,15 @@ typedef struct {
     GroupList groups_before, groups_after;
     VEC(Change) changes; /* in the order of the text */
     VEC(GroupChange) group_changes;
+    bool ignores_fusers;
 } Diff;
 
 /* If both were compiled from one graph, `shared_nodes` is that graph's count of nodes, and they are
  * matched by provenance. Else it is zero. The graphs must outlive the diff. */
 void diff_graphs(Diff *diff, const Graph *before, const Graph *after, int shared_nodes);
+/* The same, but a group that has the same operators is the same, whichever fuser made it. */
+void diff_graphs_of_any_fuser(Diff *diff, const Graph *before, const Graph *after,
+                              int shared_nodes);
 void diff_free(Diff *diff);
 
 static inline bool diff_is_empty(const Diff *diff)

@@ -102,12 +102,13 @@ static const FusedGroup *first_group(const Differ *differ, const Family *family,
     return differ_group(differ, side, family->groups[side].items[0]);
 }
 
-/* Whether it is one group on each side, and the same fuser's. */
+/* Whether it is one group on each side, and the same fuser's where that counts. */
 static bool is_one_group(const Differ *differ, const Family *family)
 {
     return family->groups[BEFORE].count == 1 && family->groups[AFTER].count == 1 &&
-           node_kind(differ->diff->before, first_group(differ, family, BEFORE)->node) ==
-               node_kind(differ->diff->after, first_group(differ, family, AFTER)->node);
+           (differ->diff->ignores_fusers ||
+            node_kind(differ->diff->before, first_group(differ, family, BEFORE)->node) ==
+                node_kind(differ->diff->after, first_group(differ, family, AFTER)->node));
 }
 
 static const char *describe(const Differ *differ, const Family *family)

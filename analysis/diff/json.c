@@ -124,6 +124,9 @@ cJSON *comparison_json(const Comparison *comparison)
     FOR_EACH (setting, &comparison->settings)
         append_setting(settings, *setting);
     json_add_texts(answer, "preamble", &comparison->preamble);
+    cJSON *rewrites = cJSON_AddObjectToObject(answer, "rewrites");
+    json_add_texts(rewrites, "before", &comparison->rewrites[BEFORE]);
+    json_add_texts(rewrites, "after", &comparison->rewrites[AFTER]);
     json_add_texts(answer, "remarks", &comparison->remarks);
     return answer;
 }

@@ -7,6 +7,7 @@ enum {
     SETTING_COLUMN_LIMIT = 32,
     SHARED_CAUSE_LIMIT = 4, /* of the group changes that are listed above one cause */
     NODE_CHANGE_LINES = 4,  /* that the groups leave for the nodes, if they need them */
+    REWRITE_LIMIT = 3,
 };
 
 static int own_change_count(const Diff *diff)
@@ -237,6 +238,57 @@ static int print_node_changes(const Diff *diff, bool all, int height, Screen *sc
     return 0;
 }
 
+/* What the passes did on one side alone, and then the remarks. */
+static void print_closing(const Comparison *comparison, bool all, Screen *screen)
+{
+    for (DiffSide side = BEFORE; side <= AFTER; side++) {
+        const StringList *lines = &comparison->rewrites[side];
+        int shown = all || lines->count <= REWRITE_LIMIT + 1 ? lines->count : REWRITE_LIMIT;
+        if (shown)
+            screen_paragraph(screen, 0, STYLE_PLAIN,
+                             "Only in the passes of %s:", comparison->names[side]);
+        for (int i = 0; i < shown; i++)
+            screen_paragraph(screen, 2, STYLE_PLAIN, "%s", lines->items[i]);
+        if (shown < lines->count)
+            screen_paragraph(screen, 2, STYLE_DIM, "and %d more", lines->count - shown);
+    }
+    FOR_EACH (remark, &comparison->remarks)
+        screen_paragraph(screen, 0, STYLE_PLAIN, "%s", *remark);
+}
+
+static void print_opening(const Comparison *comparison, Screen *screen)
+{
+    FOR_EACH (sentence, &comparison->preamble)
+        screen_paragraph(screen, 0, STYLE_PLAIN, "%s", *sentence);
+    print_headline(comparison, screen);
+    print_settings(comparison, screen);
+    if (!diff_is_empty(&comparison->diff))
+        screen_newline(screen);
+}
+
+static void print_survey(const Comparison *comparison, Screen *screen)
+{
+    const Survey *survey = &comparison->survey;
+    Screen end = {.colored = screen->colored};
+    if (survey->cause.message)
+        print_cause(&survey->cause, 0, &end);
+    print_closing(comparison, false, &end);
+    screen_paragraph(&end, 0, STYLE_DIM, "--all lists each change, and both graphs.");
+
+    print_opening(comparison, screen);
+    Buffer groups = {0};
+    buffer_count(&groups, survey->groups.count, "group");
+    buffer_printf(&groups, " that %s lacks", comparison->names[!survey->side]);
+    if (survey->replaced)
+        buffer_printf(&groups, ", in place of %d", survey->replaced);
+    screen_paragraph(screen, 0, STYLE_BOLD, "%s has %s.", comparison->names[survey->side],
+                     buffer_text(&groups));
+    buffer_free(&groups);
+    census_print(&survey->census, SCREEN_HEIGHT - 1 - screen_height(screen) - screen_height(&end),
+                 screen);
+    append_if_fits(screen, &end, 0, true);
+}
+
 static void print_summary(const Comparison *comparison, bool all, Screen *screen)
 {
     const Diff *diff = &comparison->diff;
@@ -245,15 +297,8 @@ static void print_summary(const Comparison *comparison, bool all, Screen *screen
         if (cause->group_change < 0)
             print_cause(cause, 0, &causes);
     }
-    FOR_EACH (remark, &comparison->remarks)
-        screen_paragraph(&remarks, 0, STYLE_PLAIN, "%s", *remark);
-
-    FOR_EACH (sentence, &comparison->preamble)
-        screen_paragraph(screen, 0, STYLE_PLAIN, "%s", *sentence);
-    print_headline(comparison, screen);
-    print_settings(comparison, screen);
-    if (!diff_is_empty(diff))
-        screen_newline(screen);
+    print_closing(comparison, all, &remarks);
+    print_opening(comparison, screen);
 
     int height = SCREEN_HEIGHT - 1 - screen_height(&remarks);
     int kept = screen_height(&causes) + MIN(own_change_count(diff), NODE_CHANGE_LINES);
@@ -273,6 +318,10 @@ static void print_summary(const Comparison *comparison, bool all, Screen *screen
 
 void comparison_print(const Comparison *comparison, DiffLayout layout, Screen *screen)
 {
+    if (comparison->survey.groups.count && !layout.all && !layout.side_by_side) {
+        print_survey(comparison, screen);
+        return;
+    }
     print_summary(comparison, layout.all, screen);
     if (!diff_is_empty(&comparison->diff))
         comparison_print_graphs(comparison, layout, screen);

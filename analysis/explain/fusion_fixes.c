@@ -292,7 +292,8 @@ static void try_edit(FusionReport *report, Cause *cause)
     if (!verdict_allows(verdict)) {
         Buffer text = {0};
         verdict_print(graph, verdict, &text);
-        cause->no_fix = context_take(graph->context, &text);
+        const char *why = context_take(graph->context, &text);
+        cause->no_fix = verdict.why == cause_example(report, cause)->verdict.why ? NULL : why;
     } else if (!offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS) &&
                add_helpers(report, cause, graph, &advice)) {
         offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);

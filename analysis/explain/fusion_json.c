@@ -1,5 +1,6 @@
 #include "analysis/explain/fusion_fixes.h"
 #include "analysis/explain/fusion_print.h"
+#include "analysis/explain/rewrites.h"
 #include "ir/text/json.h"
 
 static void add_group(const Graph *graph, const FusedGroup *group, cJSON *item)
@@ -57,6 +58,19 @@ static void add_split(const FusionReport *report, const Remark *split, cJSON *it
     buffer_free(&message);
 }
 
+static void add_rewrites(const Compilation *compilation, cJSON *array)
+{
+    RewriteList rewrites = rewrites_collect(compilation, 0, compilation->done);
+    FOR_EACH (rewrite, &rewrites) {
+        cJSON *item = json_append_object(array);
+        json_add_text(item, "pass", rewrite->pass);
+        json_add_text(item, "op", rewrite->op);
+        json_add_text(item, "message", rewrite->what);
+        cJSON_AddNumberToObject(item, "count", rewrite->count);
+    }
+    vec_free(&rewrites);
+}
+
 cJSON *fusion_json(FusionReport *report)
 {
     cJSON *answer = json_new_answer();
@@ -74,6 +88,7 @@ cJSON *fusion_json(FusionReport *report)
     cJSON *splits = cJSON_AddArrayToObject(answer, "splits");
     FOR_EACH (split, &report->splits)
         add_split(report, split, json_append_object(splits));
+    add_rewrites(&report->compilation, cJSON_AddArrayToObject(answer, "rewrites"));
     if (report->gradients.applies)
         add_gradients(&report->gradients, cJSON_AddObjectToObject(answer, "gradients"));
     return answer;

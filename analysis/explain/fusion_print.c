@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "analysis/explain/census.h"
 #include "analysis/explain/fusion_fixes.h"
+#include "analysis/explain/rewrites.h"
 #include "analysis/explain/user_source.h"
 #include "ir/text/torchscript.h"
 
-enum { NODE_TEXT_LIMIT = 72, NAMED_OP_LIMIT = 5 };
+enum { NODE_TEXT_LIMIT = 72, NAMED_OP_LIMIT = 5, REWRITE_LIMIT = 5 };
 
 static Context *context_of(const FusionReport *report)
 {
@@ -228,7 +230,8 @@ static void print_splits(const FusionReport *report, bool all, Screen *screen)
     int count = 0;
     for (int i = report->splits.count - 1; i >= 0; i--) {
         const Remark *split = &report->splits.items[i];
-        if (all || (split->verdict.reason != REASON_DEPENDENCY && count++ == 0))
+        if (all || (split->verdict.reason != REASON_DEPENDENCY &&
+                    !report_is_routine(report, split) && count++ == 0))
             print_split(report, split, screen);
     }
     if (count > 1)
@@ -239,6 +242,9 @@ static void print_splits(const FusionReport *report, bool all, Screen *screen)
 static void print_routine(const FusionReport *report, int first_unshown, bool all, Screen *screen)
 {
     print_splits(report, all, screen);
+    RewriteList rewrites = rewrites_collect(&report->compilation, 0, report->compilation.done);
+    rewrites_print(context_of(report), &rewrites, all ? rewrites.count : REWRITE_LIMIT, screen);
+    vec_free(&rewrites);
     if (all)
         return;
     print_tally(report, CAUSE_NOTABLE, first_unshown, "Cheaper causes (--all shows them)", screen);
@@ -301,6 +307,13 @@ void fusion_print(FusionReport *report, bool all, Screen *screen)
     append_block(screen, &block, -1);
     if (all || report->groups.count < SCREEN_HEIGHT)
         print_groups(report, &block);
-    append_block(screen, &block, all ? -1 : 1);
+    bool is_listed = block.text.length && append_block(screen, &block, all ? -1 : 1);
+    if (!is_listed && !report->observed &&
+        compilation_settings(&report->compilation)->fuser == FUSER_NATIVE) {
+        Census census = census_take(report->compilation.graph, &report->groups, NULL);
+        census_print(&census, SCREEN_HEIGHT - 2 - screen_height(screen), &block);
+        append_block(screen, &block, 1);
+        vec_free(&census);
+    }
     buffer_free(&block.text);
 }

@@ -5,6 +5,7 @@
 #include "analysis/effects.h"
 #include "analysis/explain/fusion_print.h"
 #include "analysis/explain/neighbours.h"
+#include "analysis/explain/rewrites.h"
 #include "analysis/reorder.h"
 
 typedef struct {
@@ -122,6 +123,7 @@ bool fusion_ask_value(FusionReport *report, const char *name, Screen *screen, Re
     if (!find_subject(report, name, &subject, diagnostic))
         return false;
     *reason = print_standing(report, &subject, screen);
+    rewrites_print_for(&report->compilation, subject.named, screen);
     return true;
 }
 
@@ -145,6 +147,11 @@ static Verdict what_parts(FusionReport *report, NodeId first, NodeId last)
     reorder_end(&reorder);
     if (!verdict_allows(verdict))
         return verdict;
+    if (compilation_settings(&report->compilation)->fuser == FUSER_NATIVE)
+        return refuse(
+            REASON_NO_SHARED_DATA,
+            "neither takes the other's result directly, and the fuser joins only work that does",
+            0);
     return refuse(
         REASON_NO_SHARED_DATA,
         "neither takes the other's result, and the fuser joins such work only where it makes two groups that follow each other",

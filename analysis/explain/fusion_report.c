@@ -4,6 +4,7 @@
 #include "analysis/explain/fusion_gradients.h"
 #include "analysis/explain/neighbours.h"
 #include "analysis/fusion/region.h"
+#include "analysis/weights.h"
 
 static void place_groups(FusionReport *report, const GroupList *observed)
 {
@@ -106,7 +107,7 @@ static void weigh(FusionReport *report, Unfused *entry)
     NodeId before = neighbour_before(report, entry->node);
     NodeId after = neighbour_after(report, entry->node);
     int group = report->standings[before].group;
-    if (before && after && !entry->acceptable &&
+    if (before && after && !entry->acceptable && !entry->verdict.is_routine &&
         !(group && group == report->standings[after].group)) {
         entry->before = before;
         entry->after = after;
@@ -130,7 +131,7 @@ static CauseKind kind_of(const FusionReport *report, const Unfused *entry)
     if (entry->verdict.reason == REASON_LIBRARY_CALL || op->flags & OP_LIBRARY)
         return CAUSE_LIBRARY;
     bool is_free = traffic->ran ? traffic->moved == 0 && traffic->result > 0 : op->flags & OP_VIEW;
-    return is_free && !entry->before ? CAUSE_FREE : CAUSE_NOTABLE;
+    return entry->verdict.is_routine || (is_free && !entry->before) ? CAUSE_FREE : CAUSE_NOTABLE;
 }
 
 /* An operator that is alone only because of its neighbour adds to that neighbour's cost. */
@@ -246,6 +247,12 @@ void fusion_report_free(FusionReport *report)
     graph_free((Graph *)report->cleaned.input);
     traffic_free(&report->traffic);
     compilation_free(&report->compilation);
+}
+
+bool report_is_routine(const FusionReport *report, const Remark *split)
+{
+    const Graph *graph = report->compilation.graph;
+    return split->verdict.is_routine || node_is_frozen(graph, node_kernel(graph, split->node));
 }
 
 int report_notable_count(const FusionReport *report)

@@ -84,6 +84,8 @@ static inline const Unfused *cause_example(const FusionReport *report, const Cau
     return &report->unfused.items[cause->entries.items[0]];
 }
 
+/* Whether two groups are apart as a matter of course, or at no cost to a call. */
+bool report_is_routine(const FusionReport *report, const Remark *split);
 /* Operators that are left out and are neither views nor library calls. */
 int report_notable_count(const FusionReport *report);
 /* The reason in a sentence, with no capital or full stop. */

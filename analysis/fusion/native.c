@@ -4,13 +4,15 @@
  *   - reductions over the same rows, which take in both their producers and their consumers;
  *   - a product, a window or a scan, which takes in only what follows it.
  */
+#include "analysis/fusion/native.h"
+
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/nnc_rules.h"
+#include "analysis/fusion/region.h"
 #include "analysis/passes/shared.h"
 #include "analysis/weights.h"
 #include "ir/element.h"
-#include "ir/form.h"
 
 enum { MEMBER_LIMIT = 256 };
 
@@ -18,6 +20,28 @@ static Work node_work(const Graph *graph, NodeId node)
 {
     const Overload *overload = node_overload(graph, node);
     return overload ? overload_work(overload) : WORK_NONE;
+}
+
+static bool has_gaps_or_other_order(const Graph *graph, ValueId value)
+{
+    const TensorType *type = &value_type(graph, value)->tensor;
+    int64_t expected = 1;
+    for (int d = type->rank - 1; type_is_complete(value_type(graph, value)) && d >= 0; d--) {
+        if (type->sizes[d] != 1 && type->strides[d] != expected)
+            return true;
+        if (__builtin_mul_overflow(expected, type->sizes[d], &expected))
+            break;
+    }
+    return false;
+}
+
+/* A view keeps the order of the addresses, so only a copy can make them consecutive. */
+static bool reshapes_by_copying(const Graph *graph, NodeId node, const Overload *overload)
+{
+    ValueId result = node_output(graph, node, 0);
+    return (overload->row->rule == RULE_RESHAPE || overload->row->rule == RULE_FLATTEN) &&
+           has_gaps_or_other_order(graph, node_input(graph, node, 0)) &&
+           type_is_complete(value_type(graph, result)) && !has_gaps_or_other_order(graph, result);
 }
 
 /* Whether, in the call that was seen, its results are its input's own elements. */
@@ -29,7 +53,13 @@ static bool is_view(const Graph *graph, NodeId node)
     if (overload->row->rule == RULE_CAST || overload->row->rule == RULE_CONTIGUOUS)
         return value_type(graph, node_input(graph, node, 0)) ==
                value_type(graph, node_output(graph, node, 0));
-    return overload->row->flags & OP_VIEW && overload->row->rule != RULE_AS_STRIDED;
+    return overload->row->flags & OP_VIEW && overload->row->rule != RULE_AS_STRIDED &&
+           !reshapes_by_copying(graph, node, overload);
+}
+
+Work native_work(const Graph *graph, NodeId node)
+{
+    return is_view(graph, node) ? WORK_NONE : node_work(graph, node);
 }
 
 static Verdict check_types(const Graph *graph, NodeId node)
@@ -38,19 +68,23 @@ static Verdict check_types(const Graph *graph, NodeId node)
     FOR_EACH_OUTPUT (output, graph, node) {
         const Type *type = value_type(graph, output);
         if (type->kind != TYPE_TENSOR)
-            return refuse(REASON_UNSUPPORTED_OP,
-                          "it gives a list of views, which kernels read where they lie", 0);
+            return is_view(graph, node)
+                       ? routine(refuse(
+                             REASON_UNSUPPORTED_OP,
+                             "it gives a list of views, which kernels read where they lie", 0))
+                       : refuse(REASON_UNSUPPORTED_OP, "{value} is not a tensor", output);
         if (!type->tensor.dtype || type->tensor.rank == RANK_UNKNOWN)
-            return refuse(REASON_UNPROFILED, "the call gave {value} no single type", output);
+            return refuse(REASON_UNPROFILED,
+                          "the call did not reach it, or gave {value} several types", output);
         if (!element_is_supported(type->tensor.dtype))
             return refuse(REASON_DTYPE, "{value} is {type}, a dtype that kernels lack", output);
         is_number &= type->tensor.dtype == DTYPE_LONG && type->tensor.rank == 0;
     }
     FOR_EACH_INPUT (input, graph, node)
         is_number &= !value_is_tensor(graph, input) || value_type(graph, input)->tensor.rank == 0;
-    return is_number
-               ? refuse(REASON_TOO_SMALL, "it computes one integer, as a trace does for a size", 0)
-               : allow();
+    return is_number ? routine(refuse(REASON_UNSUPPORTED_OP,
+                                      "it computes one integer, as a trace does for a size", 0))
+                     : allow();
 }
 
 static Device device_of(const Graph *graph, NodeId node)
@@ -67,8 +101,9 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     if (node_written_input(graph, node))
         return refuse(REASON_MUTATION, "it writes to {value}, and so is a kernel of its own",
                       node_written_input(graph, node));
-    if (!node_is_tensor_operator(graph, node) ||
-        (!node_work(graph, node) && !is_view(graph, node)) || node_is_random(graph, node))
+    if (node_is_random(graph, node))
+        return refuse(REASON_UNSUPPORTED_OP, "it draws random numbers, which kernels do not", 0);
+    if (!node_is_tensor_operator(graph, node) || (!node_work(graph, node) && !is_view(graph, node)))
         return refuse(REASON_UNSUPPORTED_OP, "it has no loop form, so the interpreter runs it", 0);
     Verdict verdict = check_types(graph, node);
     if (verdict_allows(verdict) &&
@@ -95,7 +130,7 @@ typedef struct {
 
 static void add_member(const Graph *graph, NodeId node, Summary *summary)
 {
-    Work work = is_view(graph, node) ? WORK_NONE : node_work(graph, node);
+    Work work = native_work(graph, node);
     summary->size++;
     summary->is_frozen |= work && node_is_frozen(graph, node);
     if (work > summary->work)
@@ -197,11 +232,14 @@ static Verdict check_cores(const Graph *graph, const Summary *consumer, const Su
 {
     if (consumer->work < WORK_REDUCTION || producer->work < WORK_REDUCTION)
         return allow();
-    if (consumer->work == WORK_REDUCTION && producer->work == WORK_REDUCTION &&
-        reduce_same_rows(graph, consumer->core, producer->core))
-        return allow();
-    return (Verdict){producer->work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
-                     "that kernel has the loops of {node}", .obstacle = consumer->core};
+    if (consumer->work == WORK_REDUCTION && producer->work == WORK_REDUCTION)
+        return reduce_same_rows(graph, consumer->core, producer->core)
+                   ? allow()
+                   : (Verdict){REASON_LOOPS, "{node} reduces over other rows",
+                               .obstacle = consumer->core};
+    return routine((Verdict){producer->work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
+                             "each needs loops of its own, the second for {node}",
+                             .obstacle = consumer->core});
 }
 
 static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
@@ -217,21 +255,38 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
     if (!device_equal(device_of(graph, consumer), device_of(graph, producer)))
         return refuse(REASON_DEVICE, "the two are not on one device", 0);
     if (from.work && into.is_frozen != from.is_frozen)
-        return refuse(REASON_DEPENDENCY, "one of the two runs only once", 0);
+        return routine(
+            refuse(REASON_DEPENDENCY, "the first hangs only on weights, and runs once", 0));
     if (from.work && feeds_rereader(fuser, consumer, producer))
-        return refuse(REASON_LOOPS,
-                      "its elements would be computed again each time that they are read", 0);
+        return routine(refuse(
+            REASON_LOOPS,
+            "a product, window or gather in the second reads the first's result from memory", 0));
     bool is_shared = !is_used_only_by(graph, producer, consumer);
     bool is_spread = count_elements(graph, node_output(graph, producer, 0)) <
                      count_elements(graph, node_output(graph, consumer, 0));
     if (is_shared &&
         (!from.work || (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
-        return refuse(REASON_SEVERAL_USERS,
-                      "others read it too, so it is better made once by itself", 0);
+        return routine(refuse(REASON_SEVERAL_USERS,
+                              "others read {value} too, so it is better made once by itself", 0));
     if (is_spread && from.work >= WORK_SCAN)
         return refuse(from.work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
-                      "its result is smaller than that of the kernel", 0);
+                      "{value} is broadcast, so it would be computed many times over", 0);
     return allow();
+}
+
+/* A view or a product that nothing has joined needs no group. */
+static Verdict why_alone(const Fuser *fuser, Work work)
+{
+    if (!work)
+        return routine(refuse(REASON_UNSUPPORTED_OP,
+                              "it is a view, which costs nothing: kernels read through its strides",
+                              0));
+    bool takes_epilogues =
+        verdict_allows(check_level(compilation_settings(fuser->compilation), work));
+    return refuse(REASON_LIBRARY_CALL,
+                  takes_epilogues ? "the library runs it, and nothing after it could be an epilogue"
+                                  : "the library runs it, and epilogues take opt_level=2",
+                  0);
 }
 
 static void fuse_block(Fuser *fuser, BlockId block)
@@ -245,12 +300,7 @@ static void fuse_block(Fuser *fuser, BlockId block)
             continue;
         Summary summary = summarise(fuser, node);
         if (!fuser_owns(fuser, node) && (!summary.work || summary.work == WORK_PRODUCT)) {
-            fuser->verdicts.items[node] =
-                summary.work
-                    ? refuse(REASON_LIBRARY_CALL,
-                             "the library runs it, and nothing after it could be an epilogue", 0)
-                    : refuse(REASON_UNSUPPORTED_OP,
-                             "it is a view, which kernels read through its strides", 0);
+            fuser->verdicts.items[node] = why_alone(fuser, summary.work);
             continue;
         }
         NodeId group = fuser_owns(fuser, node) ? node : fuser_group_alone(fuser, node);
@@ -275,11 +325,24 @@ static void remove_if_unused(Graph *graph, NodeId node, void *state)
         node_remove(graph, node);
 }
 
+static void note_limits(Compilation *compilation)
+{
+    Context *context = compilation->graph->context;
+    if (settings_executor(compilation_settings(compilation)) == EXECUTOR_DYNAMO)
+        context_note(
+            context, &compilation->notes,
+            "the groups are irscope's own, not Inductor's: for those, give irwhy fusion a log");
+    if (compilation_needs_gradient(compilation))
+        context_note(context, &compilation->notes,
+                     "the native fuser compiles the forward pass alone, as under torch.no_grad()");
+}
+
 bool pass_native_fuser(Compilation *compilation)
 {
     static const FusionPolicy policy = {PRIM_FUSION_GROUP, check_node, starts_group, check_merge,
                                         .takes_lists = true};
     Fuser fuser;
+    note_limits(compilation);
     fuser_begin(&fuser, compilation, &policy);
     adopt_refusals(&fuser);
     fuse_block(&fuser, fuser.graph->root);

@@ -43,9 +43,13 @@ static void convert_input(Compilation *compilation, NodeId convolution)
 bool pass_channels_last(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
-    if (compilation_settings(compilation)->opt_level < 3 || graph_observes_layout(graph) ||
-        graph_writes_tensors(graph))
+    if (compilation_settings(compilation)->opt_level < 3)
         return true;
+    const char *obstacle = graph_observes_layout(graph)
+                               ? "its input keeps its layout, since the graph asks for strides"
+                           : graph_writes_tensors(graph)
+                               ? "its input keeps its layout, since the graph writes to a tensor"
+                               : NULL;
     bool *is_converted = NEW(bool, graph->values.count);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
         const Overload *overload = node_overload(graph, node);
@@ -56,7 +60,9 @@ bool pass_channels_last(Compilation *compilation)
                                        : NULL;
         bool convolves = weight && (weight->rank == IMAGE_RANK || weight->rank == RANK_UNKNOWN) &&
                          is_image(graph, node_input(graph, node, 0));
-        if (convolves && !is_converted[node_input(graph, node, 0)])
+        if (convolves && obstacle)
+            compilation_report(compilation, node, obstacle);
+        else if (convolves && !is_converted[node_input(graph, node, 0)])
             convert_input(compilation, node);
         const int64_t *strides = value_type(graph, node_output(graph, node, 0))->tensor.strides;
         is_converted[node_output(graph, node, 0)] = convolves ||

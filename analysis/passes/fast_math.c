@@ -26,9 +26,10 @@ bool pass_fast_math(Compilation *compilation)
                 ? has_approximation(overload->formula)
                 : overload_is(overload, "softmax") || overload_is(overload, "_softmax")) {
             node_set_attribute(graph, node, "approximate", literal_int(graph->context, 1));
-            compilation_report(
-                compilation, node,
-                "its exp, tanh or erf is a shorter formula, with a relative error of up to 1e-4");
+            compilation_report(compilation, node,
+                               "its exp, tanh or erf has a relative error of up to 1e-4");
+            context_note(graph->context, &compilation->notes,
+                         "fast_math approximates exp, tanh and erf, to a relative error of 1e-4");
         }
     }
     return true;

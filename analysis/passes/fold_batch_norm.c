@@ -91,6 +91,19 @@ static NodeId convolution_before(const Folder *folder, const Graph *graph, NodeI
                : 0;
 }
 
+static const char *why_it_stays(const Folder *folder, const Graph *graph, NodeId norm,
+                                const TensorType *type)
+{
+    if (!value_is_number(graph, node_argument(graph, norm, "training"), 0) ||
+        !given(graph, norm, "running_mean") || !given(graph, norm, "running_var"))
+        return "it stays, since it may go by the statistics of the batch";
+    if ((type->dtype != DTYPE_FLOAT && type->dtype != DTYPE_DOUBLE) || type->rank < 2)
+        return "it stays, since its result is not known to be Float or Double";
+    if (!takes_only_weights(folder, norm, type->dtype))
+        return "it stays, since its parameters are not all fixed weights of its own dtype";
+    return NULL;
+}
+
 static void visit(Graph *graph, NodeId norm, void *state)
 {
     Folder *folder = state;
@@ -99,11 +112,11 @@ static void visit(Graph *graph, NodeId norm, void *state)
         node_output_count(graph, norm) != 1)
         return;
     TensorType type = value_type(graph, node_output(graph, norm, 0))->tensor;
-    if ((type.dtype != DTYPE_FLOAT && type.dtype != DTYPE_DOUBLE) || type.rank < 2 ||
-        !takes_only_weights(folder, norm, type.dtype) ||
-        !value_is_number(graph, node_argument(graph, norm, "training"), 0) ||
-        !given(graph, norm, "running_mean") || !given(graph, norm, "running_var"))
+    const char *obstacle = why_it_stays(folder, graph, norm, &type);
+    if (obstacle) {
+        compilation_report(folder->compilation, norm, obstacle);
         return;
+    }
     Builder builder = folder->builder = builder_before(graph, norm);
     NodeId convolution = convolution_before(folder, graph, norm);
     ValueId scale = build_scale(folder, graph, norm), result = node_input(graph, norm, 0);
@@ -123,7 +136,7 @@ static void visit(Graph *graph, NodeId norm, void *state)
                        stand_up(folder, shift, type.rank - 2), build_int(builder, 1));
     }
     compilation_report(folder->compilation, norm,
-                       convolution ? "it is folded into the weights of the convolution before it"
+                       convolution ? "it is folded into the convolution before it"
                                    : "it becomes a scale and a shift, which are computed once");
     node_hand_over(graph, norm, result);
 }

@@ -26,7 +26,7 @@ bool pass_freeze(Compilation *compilation)
             node_argument(graph, node, overload->row->rule == RULE_MATMUL ? "right" : "weight");
         if (is_weight[node_output(graph, node, 0)] &&
             (!(overload->row->flags & OP_VIEW) || overload_work(overload)))
-            mark(compilation, node, "frozen", "it hangs only on weights, and so runs once");
+            mark(compilation, node, "frozen", "its work on weights alone is done once");
         else if (overload_work(overload) == WORK_PRODUCT && weight && is_weight[weight])
             mark(compilation, node, "packed", "its weight is packed once for the library");
     }

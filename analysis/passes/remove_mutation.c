@@ -45,16 +45,33 @@ static bool is_candidate(const Graph *graph, NodeId node)
             overload->row->rule == RULE_DROPOUT);
 }
 
+static Verdict check_graph(const Compilation *compilation)
+{
+    if (compilation_settings(compilation)->opt_level < 1)
+        return (Verdict){REASON_MUTATION,
+                         "it writes to {value}, and opt_level=0 leaves writes in place",
+                         .setting = "opt_level=3"};
+    if (graph_observes_layout(compilation->graph))
+        return refuse(
+            REASON_MUTATION,
+            "it writes to {value}, and the graph asks for strides, which a new tensor might not share",
+            0);
+    return allow();
+}
+
 bool pass_remove_mutation(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
-    if (compilation_settings(compilation)->opt_level < 1 || graph_observes_layout(graph))
-        return true;
+    Verdict blanket = check_graph(compilation);
     bool *chosen = NEW(bool, graph->nodes.count), trusts_types = !has_control_flow(graph);
     Verdict *verdicts = NEW(Verdict, graph->nodes.count);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
-        if (is_candidate(graph, node))
-            chosen[node] = verdict_allows(verdicts[node] = check_dtypes(graph, node, trusts_types));
+        if (!is_candidate(graph, node))
+            continue;
+        blanket.value = node_input(graph, node, 0);
+        verdicts[node] =
+            verdict_allows(blanket) ? check_dtypes(graph, node, trusts_types) : blanket;
+        chosen[node] = verdict_allows(verdicts[node]);
     }
     rewrite_out_of_place(graph, chosen, verdicts);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
@@ -62,7 +79,7 @@ bool pass_remove_mutation(Compilation *compilation)
             compilation_remark(compilation, node, 0, verdicts[node]);
         else if (chosen[node])
             compilation_report(compilation, node,
-                               "it no longer writes to its input, since nothing could tell");
+                               "it is taken out of place, since nothing can tell");
     }
     free(chosen);
     free(verdicts);

@@ -1,0 +1,32 @@
+/* Many groups at a glance: sorted by the kind of kernel, with repeats counted. */
+#pragma once
+
+#include "analysis/explain/ungroup.h"
+#include "ir/style.h"
+
+typedef enum {
+    KERNEL_REDUCTION,
+    KERNEL_PRODUCT,
+    KERNEL_WINDOW,
+    KERNEL_GATHER,
+    KERNEL_MOVE,
+    KERNEL_POINTWISE,
+    KERNEL_FROZEN,
+    KERNEL_KIND_COUNT
+} KernelKind;
+
+/* The groups that have the same operators. */
+typedef struct {
+    KernelKind kind;
+    const char *operators; /* "softmax with mul, add" */
+    NodeId core;           /* in the first of them: the operator that decides the kind */
+    int count, first;
+    const char *comment; /* a line to print below it, or NULL */
+} CensusRow;
+
+typedef VEC(CensusRow) Census;
+
+/* Counts the groups at `places`, or all for NULL. Rows come by kind, the commonest first. */
+Census census_take(const Graph *graph, const GroupList *groups, const IdList *places);
+/* Within `height` lines, if that leaves a row for each kind. */
+void census_print(const Census *census, int height, Screen *screen);
