@@ -50,6 +50,7 @@ typedef struct {
     const char *summary; /* what it is for: "exact sizes", "any size of x.size(0)" */
     Job job;             /* replays it */
     Graph *input;        /* the job's, if the plan owns it */
+    Graph *graph;        /* once it is compiled, in a live run or under the profiling executor */
     VEC(PlanSymbol) symbols;
 
     /* A log has no calls and no job, but says these. */
@@ -85,10 +86,23 @@ typedef struct {
     int compiles;
     IdList novel; /* the calls that the executor had to look at, not having seen their like */
     StringList notes;
+
+    /* While it is under way. */
+    bool is_live;     /* its caller runs the plans on data, so the executor follows no graph */
+    const Call *call; /* the latest */
+    void *executor;   /* its state */
+    Diagnostic *diagnostic;
 } Run;
 
 /* Replays all the job's calls. The run must be freed even on failure. */
 bool run_replay(Run *run, const Job *job, Diagnostic *diagnostic);
+/* Starts a live run, which must stay where it is, and be freed even on failure. */
+bool run_begin_live(Run *run, const Job *job, Diagnostic *diagnostic);
+/* Has the executor take a call, which must outlast the run, and adds its record. In a live run the
+ * call is then to run the graph of the record's plan, or the job's input if there is none. */
+bool run_take_call(Run *run, const Call *call);
+/* Makes an error say which of several calls it came from, counting from 1. */
+void run_blame_call(Diagnostic *diagnostic, int number);
 void run_free(Run *run);
 
 const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record); /* or NULL */

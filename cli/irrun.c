@@ -73,7 +73,7 @@ static bool run_calls(Task *task)
     const CallList *calls = &task->input.program.calls;
     FOR_EACH (call, calls) {
         bool repeats = options->repeat.given && call == &vec_last(calls);
-        if (!session_run(&task->session, call))
+        if (!(repeats || calls->count == 1 ? session_warm : session_run)(&task->session, call))
             return false;
         task->median_ms = task->session.run_ms;
         if ((repeats &&
@@ -116,6 +116,9 @@ static void answer_json(Task *task)
     cJSON_AddNumberToObject(answer, "compile_ms", session_compile_ms(&task->session));
     cJSON_AddNumberToObject(answer, "median_ms", task->median_ms);
     cJSON_AddNumberToObject(answer, "kernels", task->session.machine.kernel_count);
+    cJSON *calls = cJSON_AddArrayToObject(answer, "calls");
+    FOR_EACH (record, &task->session.run.calls)
+        cJSON_AddNumberToObject(json_append_object(calls), "compiles", record->compiles);
     json_add_texts(answer, "interpreted", &task->session.runner.interpreted);
     json_add_texts(answer, "failures", &task->failures);
     json_finish(answer, &task->command->answer.text);

@@ -164,6 +164,25 @@ bool eval_graph(Evaluator *evaluator, const Datum *arguments)
     return eval_block(evaluator, graph->root);
 }
 
+bool eval_other_graph(Evaluator *evaluator, const Graph *graph, const Datum *arguments,
+                      DatumList *results)
+{
+    Evaluator outer = *evaluator;
+    evaluator->graph = graph;
+    memset(&evaluator->values, 0, sizeof evaluator->values);
+    for (int i = 0; i < block_parameter_count(graph, graph->root); i++)
+        eval_set(evaluator, block_parameter(graph, graph->root, i), arguments[i]);
+    bool ran = eval_block(evaluator, graph->root);
+    for (int i = 0; ran && i < block_result_count(graph, graph->root); i++)
+        datum_append(&evaluator->arena, results,
+                     eval_get(evaluator, block_result(graph, graph->root, i)));
+    vec_free(&evaluator->values);
+    evaluator->graph = outer.graph;
+    evaluator->values = outer.values;
+    enter(evaluator, outer.node);
+    return ran;
+}
+
 void evaluator_free(Evaluator *evaluator)
 {
     forget_run(evaluator);

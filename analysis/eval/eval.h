@@ -54,6 +54,9 @@ struct Evaluator {
 /* Runs the whole graph. `arguments` has one datum for each of its inputs, and is not changed. It
  * may be called again, and then forgets the last run and the data that it made. */
 bool eval_graph(Evaluator *evaluator, const Datum *arguments);
+/* For a hook: runs another graph as part of this run, and appends its results. */
+bool eval_other_graph(Evaluator *evaluator, const Graph *graph, const Datum *arguments,
+                      DatumList *results);
 /* Runs a group's subgraph on the group's inputs, and sets the group's outputs. */
 bool eval_subgraph(Evaluator *evaluator, NodeId group);
 /* The group that a call to a guard's fallback stands in for. None for any other node. */

@@ -86,9 +86,7 @@ static bool compile(Dynamo *dynamo, const Call *call, int parent, CallRecord *re
         return false;
     dynamo_make_checks(entry);
     dynamo_describe(entry, plan);
-    plan->compiled_at = plan->first_call;
-    record->events = EVENT_COMPILE;
-    record->compiles = 1;
+    run_count_compile(run, plan);
     record->plan = entry->plan;
     return check_marks_held(entry, dynamo->diagnostic);
 }
@@ -96,7 +94,7 @@ static bool compile(Dynamo *dynamo, const Call *call, int parent, CallRecord *re
 static bool run_uncompiled(Dynamo *dynamo, const Call *call, CallRecord *record)
 {
     record->events = EVENT_LIMIT;
-    if (dynamo->refused_steps > REFUSED_STEP_BUDGET)
+    if (dynamo->run->is_live || dynamo->refused_steps > REFUSED_STEP_BUDGET)
         return true;
     Evaluator evaluator = dynamo_evaluator(&dynamo->run->job, dynamo->diagnostic);
     bool fits = eval_graph(&evaluator, call->arguments);

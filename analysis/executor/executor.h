@@ -18,5 +18,9 @@ extern const ExecutorFunctions simple_executor, legacy_executor, profiling_execu
 
 /* A new plan that the current call needs, for that call alone and from the run's own graph. */
 Plan *run_add_plan(Run *run, int parent);
+/* Records that the current call has compiled the plan. */
+void run_count_compile(Run *run, Plan *plan);
+/* Gives the plan its graph. What the passes assume goes into the run's notes. */
+bool run_compile_plan(Run *run, Plan *plan);
 /* Whether the run's own graph can take the arguments. What it assumes goes into the run's notes. */
 bool run_check_call(Run *run, const Datum *arguments, Diagnostic *diagnostic);

@@ -112,7 +112,7 @@ static bool take_call(void *state, const Call *call, CallRecord *record)
     Cache *cache = state;
     Run *run = cache->run;
     const Graph *graph = run->job.input;
-    if (!eval_graph(&cache->evaluator, call->arguments))
+    if (!run->is_live && !eval_graph(&cache->evaluator, call->arguments))
         return false;
     cache->facts.count = 0;
     for (int i = 0; i < call->count; i++)
@@ -128,11 +128,9 @@ static bool take_call(void *state, const Call *call, CallRecord *record)
         if (run->plans.count)
             explain_miss(cache);
         Plan *plan = run_add_plan(run, -1);
-        plan->compiled_at = plan->first_call;
+        run_count_compile(run, plan);
         plan->summary = "any sizes, at these dtypes, ranks and devices";
         entry->number = run->plans.count;
-        record->events |= EVENT_COMPILE;
-        record->compiles = 1;
     }
     record->plan = (int)entry->number - 1;
     return true;

@@ -3,6 +3,8 @@
  * executor of their own, one level further down the fusion strategy. So each group grows a chain,
  * and the run is a tree. A region with gradients has its own executor too, starting from the top.
  */
+#include "analysis/executor/profiling.h"
+
 #include "analysis/executor/executor.h"
 #include "analysis/executor/group_failure.h"
 #include "analysis/executor/kernel_results.h"
@@ -18,7 +20,7 @@ typedef struct {
     IdList arguments; /* for each of its inputs, the argument of the run's call that it is, or -1 */
     Call *profiled;
     int profiled_count;
-    Graph *graph; /* once it is compiled */
+    const Graph *graph; /* its plan's, once that is compiled */
     Evaluator evaluator;
     Map children; /* by the group or region that they stand in for */
 } Level;
@@ -62,7 +64,7 @@ static bool profile(Level *level, const Datum *arguments)
     int count = level->arguments.count;
     level->tree->record->events |= EVENT_PROFILE;
     job->call_count = ++level->profiled_count;
-    if (level->plan == 0)
+    if (level->plan == 0 && !level->tree->run->is_live)
         return run_check_call(level->tree->run, arguments, level->tree->diagnostic);
     Datum *kept = ARENA_NEW(arena, Datum, count);
     for (int i = 0; i < count; i++)
@@ -78,20 +80,15 @@ static bool compile(Level *level)
 {
     Tree *tree = level->tree;
     Plan *plan = plan_of(level);
-    Compilation compilation;
-    bool done = compilation_run(&compilation, &plan->job, STAGE_GUARDS, tree->diagnostic);
-    FOR_EACH (note, &compilation.notes)
-        context_note(plan->job.input->context, &tree->run->notes, "%s", *note);
-    level->evaluator = compilation_evaluator(&compilation);
-    level->evaluator.assumptions = NULL;
-    level->evaluator.hooks = (EvalHooks){.state = level, .take_over = watch_node};
-    level->graph = compilation.graph;
-    compilation.graph = NULL;
-    compilation_free(&compilation);
-
-    plan->compiled_at = tree->run->calls.count - 1;
-    tree->record->events |= EVENT_COMPILE;
-    tree->record->compiles++;
+    bool done = run_compile_plan(tree->run, plan);
+    level->graph = plan->graph;
+    level->evaluator = (Evaluator){level->graph,
+                                   tree->diagnostic,
+                                   .hooks = {.state = level, .take_over = watch_node},
+                                   .tensors = &plan->job.program->tensors,
+                                   .device = plan->job.program->device,
+                                   .no_grad = plan->job.pipeline.settings.no_grad};
+    run_count_compile(tree->run, plan);
     plan_list_symbols(tree->run, plan, &level->arguments, level->graph);
     return done;
 }
@@ -108,7 +105,8 @@ static bool enter(Level *level, const Datum *arguments)
     }
     if (level->profiled_count < plan_of(level)->job.pipeline.settings.profiled_runs)
         return profile(level, arguments);
-    return (level->graph || compile(level)) && eval_graph(&level->evaluator, arguments);
+    return (level->graph || compile(level)) &&
+           (tree->run->is_live || eval_graph(&level->evaluator, arguments));
 }
 
 /* The executor of a group's own operators, which gets the inputs of `caller` from `first` on. */
@@ -215,6 +213,24 @@ static HookResult watch_node(Evaluator *evaluator, NodeId node)
                                                               : HOOK_DECLINED;
 }
 
+bool profiling_is_settled(const Run *run, int plan, NodeId caller)
+{
+    const Tree *tree = run->executor;
+    const MapEntry *known = map_find(&tree->levels.items[plan]->children, &caller, sizeof caller);
+    const Level *child = known ? known->pointer : NULL;
+    return child && (child->graph || !child->profiled);
+}
+
+const Plan *profiling_enter(Run *run, int plan, NodeId caller, const Datum *arguments)
+{
+    Tree *tree = run->executor;
+    Level *level = tree->levels.items[plan];
+    NodeId group = eval_fallback_group(level->graph, caller);
+    Level *child = group ? child_for(level, group, caller, 1) : child_for(level, caller, caller, 0);
+    tree->record->events |= group ? EVENT_FALLBACK : 0;
+    return enter(child, arguments) ? plan_of(child) : NULL;
+}
+
 static void *begin(Run *run, Diagnostic *diagnostic)
 {
     Tree *tree = NEW(Tree, 1);
@@ -242,7 +258,6 @@ static void end(void *state)
     FOR_EACH (each, &tree->levels) {
         Level *level = *each;
         evaluator_free(&level->evaluator);
-        graph_free(level->graph);
         map_free(&level->children);
         vec_free(&level->arguments);
         free(level);

@@ -13,19 +13,32 @@ enum {
     VARIANT_LIMIT = 2,
 };
 
-static void charge(Runner *runner, NodeId node, int kernel, double start)
+Site *runner_site(Runner *runner, const Graph *graph, NodeId node)
 {
-    vec_extend(&runner->costs, runner->graph->nodes.count);
-    NodeCost *cost = &runner->costs.items[node];
-    *cost = (NodeCost){cost->ms + clock_ms() - start, cost->count + 1, kernel};
+    uintptr_t key[] = {(uintptr_t)graph, (uintptr_t)node};
+    MapEntry *entry = map_insert(&runner->site_numbers, key, sizeof key);
+    if (!entry->number) {
+        vec_push(&runner->sites, (Site){graph, node, .kernel = -1});
+        entry->number = runner->sites.count;
+    }
+    return &runner->sites.items[entry->number - 1];
+}
+
+static Site *charge(Runner *runner, const Graph *graph, NodeId node, double start)
+{
+    double ms = clock_ms() - start;
+    Site *site = runner_site(runner, graph, node);
+    site->ms += ms;
+    site->count++;
+    return site;
 }
 
 bool runner_launch(Runner *runner, Launch *launch)
 {
     double start = runner->is_profiled ? clock_ms() : 0;
-    bool ok = launch_run(runner->machine, launch, runner->graph, runner->evaluator.diagnostic);
+    bool ok = launch_run(runner->machine, launch, launch->graph, runner->evaluator.diagnostic);
     if (runner->is_profiled)
-        charge(runner, launch->kernel.node, launch->kernel.number, start);
+        charge(runner, launch->graph, launch->kernel.node, start)->kernel = launch->kernel.number;
     return ok;
 }
 
@@ -33,7 +46,7 @@ static bool provide(Runner *runner, const Tensor *tensor, NodeId node)
 {
     if (heap_provide(&runner->heap, tensor, runner->evaluator.diagnostic))
         return true;
-    runner->evaluator.diagnostic->position = node_position(runner->graph, node);
+    runner->evaluator.diagnostic->position = node_position(runner->evaluator.graph, node);
     return false;
 }
 
@@ -42,13 +55,20 @@ static const Tensor *written_tensor(const Batch *batch)
     return batch->members->overload->written >= 0 ? batch->members->results[0].tensor : NULL;
 }
 
-static bool launch_now(Runner *runner, const Batch *batch, Launch *launch)
+bool runner_bind(Runner *runner, const Batch *batch, Launch *launch)
 {
     bool ok = !written_tensor(batch) || provide(runner, written_tensor(batch), batch->node);
     FOR_EACH (made, &launch->kernel.made)
         ok = ok && provide(runner, *made, batch->node);
     launch_bind(launch);
-    ok = ok && runner_launch(runner, launch);
+    return ok;
+}
+
+static bool launch_now(Runner *runner, const Batch *batch, Launch *launch)
+{
+    const Audit *audit = runner->audit;
+    bool ok = audit ? audit->launch(audit->state, batch, launch)
+                    : runner_bind(runner, batch, launch) && runner_launch(runner, launch);
     kernel_free(&launch->kernel);
     return ok;
 }
@@ -64,22 +84,19 @@ static bool record(Runner *runner, const Batch *batch, const Launch *launch)
 
 static bool is_deferred(const Runner *runner, const Batch *batch)
 {
-    return runner->tape_state == TAPE_RECORDING && !node_is_frozen(runner->graph, batch->node);
+    return runner->tape_state == TAPE_RECORDING && !node_is_frozen(batch->graph, batch->node);
 }
 
-static bool interpret(Runner *runner, const Member *member, bool is_work)
+bool runner_interpret(Runner *runner, const Member *member)
 {
     Evaluator *evaluator = &runner->evaluator;
     NodeId node = evaluator->node;
-    double start = clock_ms();
     evaluator->node = member->node;
     evaluator->overload = member->overload;
     memcpy(evaluator->arguments, member->arguments,
            sizeof(Datum) * (size_t)member->overload->parameter_count);
     bool ok = interpreter_fill(evaluator, &runner->heap, member->node);
     evaluator->node = node;
-    if (is_work && runner->is_profiled)
-        charge(runner, member->node, -1, start);
     return ok;
 }
 
@@ -87,7 +104,7 @@ static bool fill_on_host(Runner *runner, const Member *member)
 {
     const Tensor *result = member->results[0].tensor;
     bool is_known = member->overload->row->rule != RULE_FROM_DATA;
-    if (!(is_known ? provide(runner, result, member->node) : interpret(runner, member, false)))
+    if (!(is_known ? provide(runner, result, member->node) : runner_interpret(runner, member)))
         return false;
     if (is_known)
         element_store(result->dtype, result->storage->bytes, 0, result->elements[0]);
@@ -98,11 +115,15 @@ static bool run_apart(Runner *runner, const Batch *batch, const char *reason)
 {
     bool ok = true;
     if (batch->node == batch->members->node) {
-        context_note(runner->graph->context, &runner->interpreted, "%s", reason);
-        return !is_deferred(runner, batch) && interpret(runner, batch->members, true);
+        context_note(batch->graph->context, &runner->interpreted, "%s", reason);
+        double start = clock_ms();
+        ok = !is_deferred(runner, batch) && runner_interpret(runner, batch->members);
+        if (ok && runner->is_profiled)
+            charge(runner, batch->graph, batch->node, start)->is_interpreted = true;
+        return ok;
     }
     for (int i = 0; ok && i < batch->member_count; i++) {
-        Batch single = batch_of_member(runner->graph, &batch->members[i]);
+        Batch single = batch_of_member(batch->graph, &batch->members[i]);
         ok = runner_dispatch(runner, &single);
     }
     return ok;
@@ -113,10 +134,9 @@ bool runner_dispatch(Runner *runner, const Batch *batch)
     Machine *machine = runner->machine;
     if (batch_is_known(batch))
         return fill_on_host(runner, batch->members);
-    vec_extend(&runner->variants, runner->graph->nodes.count);
-    int32_t *variants = &runner->variants.items[batch->node];
-    LowerOptions options = {machine->library, node_is_frozen(runner->graph, batch->node) ||
-                                                  *variants > VARIANT_LIMIT};
+    int *variants = &runner_site(runner, batch->graph, batch->node)->variants;
+    LowerOptions options = {machine->library,
+                            node_is_frozen(batch->graph, batch->node) || *variants > VARIANT_LIMIT};
     Kernel kernel;
     Diagnostic reason = {0};
     if (!kernel_lower(batch, options, &kernel, &reason))
@@ -129,6 +149,7 @@ bool runner_dispatch(Runner *runner, const Batch *batch)
         kernel_free(&launch.kernel);
         return false;
     }
+    launch.graph = batch->graph;
     *variants += machine->kernel_count - known;
     machine->compile_ms += runner->tape_state == TAPE_RECORDING ? 0 : clock_ms() - start;
     return is_deferred(runner, batch) ? record(runner, batch, &launch)

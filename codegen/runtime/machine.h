@@ -24,6 +24,7 @@ typedef struct {
     const Executable *executable; /* NULL if it has only routines */
     PreparedRoutine **routines;   /* by nest */
     KernelArguments arguments;
+    const Graph *graph; /* that its nodes are in, for its runner to set */
 } Launch;
 
 /* Takes over the kernel, and compiles it unless one with the same code has been. The launch must

@@ -34,23 +34,27 @@ static bool reads_on_host(const Runner *runner, NodeId node)
 {
     if (!runner->machine || runner->tape_state == TAPE_RECORDING || runner->collector.group)
         return !runner->machine;
-    const Overload *overload = node_overload(runner->graph, node);
+    const Overload *overload = node_overload(runner->evaluator.graph, node);
     return !overload || overload_work(overload) != WORK_POINTWISE;
 }
 
 static bool recall_frozen(Runner *runner, NodeId node)
 {
-    const MapEntry *known = map_find(&runner->frozen, &node, sizeof node);
-    for (int i = 0; known && i < node_output_count(runner->graph, node); i++)
-        eval_set(&runner->evaluator, node_output(runner->graph, node, i),
-                 datum_copy(&runner->evaluator.arena, ((const Datum *)known->pointer)[i]));
+    Evaluator *evaluator = &runner->evaluator;
+    const Graph *graph = evaluator->graph;
+    const Datum *known = node_is_frozen(graph, node) && !runner->audit
+                             ? runner_site(runner, graph, node)->frozen
+                             : NULL;
+    for (int i = 0; known && i < node_output_count(graph, node); i++)
+        eval_set(evaluator, node_output(graph, node, i), datum_copy(&evaluator->arena, known[i]));
     return known;
 }
 
 static void keep_frozen(Runner *runner, NodeId node)
 {
-    Datum *kept = ARENA_NEW(&runner->frozen_arena, Datum, node_output_count(runner->graph, node));
-    for (int i = 0; i < node_output_count(runner->graph, node); i++) {
+    Datum *kept =
+        ARENA_NEW(&runner->frozen_arena, Datum, node_output_count(runner->evaluator.graph, node));
+    for (int i = 0; i < node_output_count(runner->evaluator.graph, node); i++) {
         Datum output = eval_output(&runner->evaluator, node, i);
         if (output.kind == DATUM_TENSOR) {
             vec_push(&runner->frozen_bytes, heap_release(&runner->heap, output.tensor->storage));
@@ -58,30 +62,37 @@ static void keep_frozen(Runner *runner, NodeId node)
         }
         kept[i] = datum_detach(&runner->frozen_arena, output);
     }
-    map_insert(&runner->frozen, &node, sizeof node)->pointer = kept;
+    runner_site(runner, runner->evaluator.graph, node)->frozen = kept;
 }
 
 static HookResult before_node(Evaluator *evaluator, NodeId node)
 {
     Runner *runner = evaluator->hooks.state;
+    if (runner->tape_state == TAPE_RECORDING)
+        progress_report(runner->progress, "kernels compiled", runner->machine->kernel_count);
+    else
+        progress_report(runner->progress, runner->machine ? "nodes run" : "nodes interpreted",
+                        evaluator->steps);
     if (runner->machine) {
         collector_enter(&runner->collector, evaluator, node);
         if (recall_frozen(runner, node))
             return HOOK_DONE; /* a group then ends with no members */
     }
-    for (int i = 0, count = reads_on_host(runner, node) ? node_input_count(runner->graph, node) : 0;
+    for (int i = 0, count = reads_on_host(runner, node)
+                                ? node_input_count(runner->evaluator.graph, node)
+                                : 0;
          i < count; i++) {
         Datum input = eval_input(evaluator, node, i);
         if (input.kind == DATUM_TENSOR)
             reveal_elements(evaluator, input.tensor);
     }
-    return HOOK_DECLINED;
+    return runner_delegate(runner, node);
 }
 
 /* Gives data to a weight or a tensor constant that has none yet. */
 static bool supply_stored(Runner *runner, NodeId node)
 {
-    const Graph *graph = runner->graph;
+    const Graph *graph = runner->evaluator.graph;
     Evaluator *evaluator = &runner->evaluator;
     OpKind kind = node_kind(graph, node);
     if ((kind != PRIM_CONSTANT && kind != PRIM_GET_ATTR) || node_output_count(graph, node) != 1)
@@ -110,7 +121,7 @@ static bool has_unknown_output(const Evaluator *evaluator, NodeId node)
 static bool check_outputs(const Runner *runner, NodeId node)
 {
     const Evaluator *evaluator = &runner->evaluator;
-    FOR_EACH_OUTPUT (output, runner->graph, node) {
+    FOR_EACH_OUTPUT (output, runner->evaluator.graph, node) {
         Datum result = eval_get(evaluator, output);
         const Owner *owner = result.kind == DATUM_TENSOR
                                  ? collector_owner(&runner->collector, result.tensor->storage)
@@ -127,12 +138,13 @@ static bool compile_node(Runner *runner, NodeId node)
     Batch batch;
     if (runner->tape_state == TAPE_RECORDING && has_unknown_output(evaluator, node))
         return false;
-    if (node_kind(runner->graph, node) == PRIM_GET_ATTR && node_output_count(runner->graph, node))
+    if (node_kind(runner->evaluator.graph, node) == PRIM_GET_ATTR &&
+        node_output_count(runner->evaluator.graph, node))
         hide_elements(eval_output(evaluator, node, 0));
     bool ends_batch = collector_leave(&runner->collector, evaluator, node, &batch);
     if (!check_outputs(runner, node) || (ends_batch && !runner_dispatch(runner, &batch)))
         return false;
-    if (ends_batch && node_is_frozen(runner->graph, node))
+    if (ends_batch && node_is_frozen(runner->evaluator.graph, node))
         keep_frozen(runner, node);
     return true;
 }
@@ -144,11 +156,14 @@ static bool after_node(Evaluator *evaluator, NodeId node)
         !(runner->machine ? compile_node(runner, node)
                           : interpreter_fill(evaluator, &runner->heap, node)))
         return false;
-    /* A loop makes new tensors on every trip. Those in attributes are out of the sweep's sight. */
+    if (runner->audit && !runner->machine)
+        runner->audit->after_node(runner->audit->state, evaluator, node);
+    /* A loop makes new tensors on every trip. Those in attributes, and those of the plans around a
+     * fallback's, are out of the sweep's sight. */
     if (heap_wants_sweep(&runner->heap) && !runner->sets_attributes &&
-        runner->tape_state != TAPE_RECORDING)
+        evaluator->graph == runner->graph && runner->tape_state != TAPE_RECORDING)
         heap_sweep(&runner->heap, evaluator->values.items, evaluator->values.count);
-    runner->sets_attributes |= node_kind(runner->graph, node) == PRIM_SET_ATTR;
+    runner->sets_attributes |= node_kind(runner->evaluator.graph, node) == PRIM_SET_ATTR;
     return true;
 }
 
@@ -176,6 +191,7 @@ static void record_tape(Runner *runner, const Datum *arguments)
     const Graph *graph = runner->graph;
     double start = clock_ms();
     runner->tape_state = TAPE_RECORDING;
+    runner->last_call = arguments;
     bool is_ready = follow_call(runner, arguments);
     int count = block_result_count(graph, graph->root);
     Datum *results = ARENA_NEW(&runner->evaluator.arena, Datum, count);
@@ -184,21 +200,27 @@ static void record_tape(Runner *runner, const Datum *arguments)
     is_ready = is_ready && tape_plan(&runner->tape, &runner->heap, results, count,
                                      runner->evaluator.diagnostic);
     runner->tape_state = is_ready ? TAPE_READY : TAPE_UNUSABLE;
-    runner->last_call = arguments;
     runner->machine->compile_ms += clock_ms() - start;
 }
 
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
 {
     Evaluator *evaluator = &runner->evaluator;
+    bool is_repeat =
+        arguments && arguments == runner->last_call && evaluator->graph == runner->graph;
     evaluator->graph = runner->graph;
+    evaluator->no_grad = runner->no_grad;
     evaluator->diagnostic = diagnostic;
     evaluator->hooks = (EvalHooks){runner, before_node, after_node};
     evaluator->tensors = runner->tensors;
     evaluator->exact = true;
     heap_reset(&runner->output_heap);
-    if (runner->machine && (arguments != runner->last_call || !arguments))
+    if (runner->audit) {
+        runner->tape_state = TAPE_UNUSABLE;
+        runner->last_call = NULL;
+    } else if (runner->machine && !is_repeat) {
         record_tape(runner, arguments);
+    }
     if (runner->tape_state != TAPE_READY)
         return follow_call(runner, arguments);
     FOR_EACH (launch, &runner->tape.launches) {
@@ -260,9 +282,8 @@ void runner_free(Runner *runner)
     FOR_EACH (bytes, &runner->frozen_bytes)
         free(*bytes);
     vec_free(&runner->frozen_bytes);
-    map_free(&runner->frozen);
+    map_free(&runner->site_numbers);
     arena_free(&runner->frozen_arena);
-    vec_free(&runner->variants);
-    vec_free(&runner->costs);
+    vec_free(&runner->sites);
     vec_free(&runner->interpreted);
 }

@@ -6,32 +6,67 @@
  * something has to be interpreted, is each kernel launched as the run comes to it. */
 #pragma once
 
+#include "analysis/run.h"
 #include "codegen/batch.h"
 #include "codegen/runtime/supply.h"
 #include "codegen/runtime/tape.h"
 
 typedef VEC(const Tensor *) TensorList;
 
-/* What the launches for one node have taken. */
+/* A node that is dispatched: a group, or an operator on its own. */
 typedef struct {
+    const Graph *graph;
+    NodeId node;
+    int variants;        /* how many kernels have been compiled for it */
+    const Datum *frozen; /* its outputs, if it runs only once and has done so */
+
+    /* What it has taken in the runs that were profiled. */
     double ms;
     int64_t count;
     int kernel; /* its number, or -1 if a library or the interpreter does all of it */
-} NodeCost;
+    bool is_interpreted;
+} Site;
+
+/* Hears of long work as it goes on: `what` is a plural, such as "kernels compiled". */
+typedef struct {
+    void *state;
+    void (*report)(void *state, const char *what, int64_t count); /* or NULL */
+} Progress;
+
+static inline void progress_report(Progress progress, const char *what, int64_t count)
+{
+    if (progress.report)
+        progress.report(progress.state, what, count);
+}
+
+/* Looks on at a run, which then has no tape and changes nothing in the executor. */
+typedef struct {
+    void *state;
+    /* Sees each node once its results have their data, if there is no machine. */
+    void (*after_node)(void *state, const Evaluator *evaluator, NodeId node);
+    /* Sees each launch, and must bind it and make it. */
+    bool (*launch)(void *state, const Batch *batch, Launch *launch);
+} Audit;
 
 typedef struct {
-    /* The caller zeroes it all, and sets these. */
-    const Graph *graph;
+    /* The caller zeroes it all, and sets these. Any but the machine may change between runs. */
+    const Graph *graph; /* it must outlast the runner */
     const Map *tensors; /* by attribute path or constant name; or NULL */
     Machine *machine;   /* NULL to interpret everything */
     Supply *supply;     /* for the weights and constants that `tensors` lacks */
+    Run *run;           /* if the graph is that of a plan of a live profiling executor; or NULL */
+    int plan;
     bool leaves_sizes_open;
+    bool no_grad;
     bool is_profiled;
+    Progress progress;
+    const Audit *audit; /* or NULL */
 
     /* What the runs so far took. */
     StringList interpreted; /* with a machine: each kind of operator, and why */
-    VEC(NodeCost) costs;    /* by node, if it is profiled */
+    VEC(Site) sites;
 
+    Map site_numbers; /* one more than a site's place, by its graph and node */
     Evaluator evaluator;
     SizeScope sizes;
     Collector collector;
@@ -41,15 +76,13 @@ typedef struct {
     Tape tape;
     const Datum *last_call;
     enum { TAPE_UNUSABLE, TAPE_RECORDING, TAPE_READY } tape_state; /* for the last call */
-    IdList variants; /* by node: how many kernels have been compiled for it */
 
     Arena frozen_arena;
-    Map frozen; /* the outputs of the nodes that run only once */
     VEC(char *) frozen_bytes;
 } Runner;
 
 /* Tensors among the arguments have read-only bytes, and writes to them go to a copy. A call with
- * the same array of arguments as the last is taken to be the same call. */
+ * the same graph and array of arguments as the last is taken to be the same call. */
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic);
 /* The last run's results as contiguous tensors, which last until the next run. Tuples, lists and
  * the values of dicts are flattened, a number has no dimensions, and None is left out.
@@ -59,4 +92,13 @@ void runner_free(Runner *runner);
 
 /* dispatch.c: runs a batch, or puts it on the tape. */
 bool runner_dispatch(Runner *runner, const Batch *batch);
+/* Gives bytes to what a launch makes, for one that is on no tape. */
+bool runner_bind(Runner *runner, const Batch *batch, Launch *launch);
 bool runner_launch(Runner *runner, Launch *launch);
+/* Fills in a member's results, whatever node the run is at. */
+bool runner_interpret(Runner *runner, const Member *member);
+/* It lasts until another site is asked for. */
+Site *runner_site(Runner *runner, const Graph *graph, NodeId node);
+
+/* fallback.c: runs the node as its own executor says, if it has one. */
+HookResult runner_delegate(Runner *runner, NodeId node);

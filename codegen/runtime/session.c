@@ -1,5 +1,6 @@
 #include "codegen/runtime/session.h"
 
+#include "analysis/effects.h"
 #include "codegen/runtime/interpreter.h"
 #include "codegen/symbols.h"
 
@@ -33,28 +34,80 @@ static bool load_modules(Session *session)
     return true;
 }
 
+static bool is_dead(const Graph *graph, NodeId node)
+{
+    FOR_EACH_OUTPUT (output, graph, node) {
+        if (value_use_count(graph, output))
+            return false;
+    }
+    return !graph_node(graph, node)->first_block && !node_has_side_effects(graph, node) &&
+           !node_written_input(graph, node);
+}
+
+/* The dce pass will not do: like PyTorch's, it keeps the operators that it does not know. */
+static void prune(Graph *graph, BlockId block)
+{
+    FOR_EACH_NODE_REVERSED (node, graph, block) {
+        FOR_EACH_BLOCK (inner, graph, node)
+            prune(graph, inner);
+        if (is_dead(graph, node))
+            node_remove(graph, node);
+    }
+}
+
+static bool check_operators(Session *session)
+{
+    if (interpreter_check(session->job.input, &(Diagnostic){0}))
+        return true;
+    session->job.input = session->pruned = graph_clone(session->job.input);
+    prune(session->pruned, session->pruned->root);
+    return interpreter_check(session->pruned, session->diagnostic);
+}
+
 bool session_open(Session *session)
 {
     Job *job = &session->job;
-    session->runner = (Runner){job->input, &job->program->tensors, .supply = session->supply};
-    if (!interpreter_check(job->input, session->diagnostic) || !supply_calls(session))
+    if (!check_operators(session) || !supply_calls(session))
         return false;
+    session->runner =
+        (Runner){job->input, &job->program->tensors, .supply = session->supply,
+                 .no_grad = job->pipeline.settings.no_grad, .progress = session->progress};
     if (!session->backend)
         return true;
     double start = clock_ms();
     job->needs_data = true;
-    if (!compilation_run(&session->compilation, job, STAGE_GUARDS, session->diagnostic) ||
-        !load_modules(session))
-        return false;
-    graph_name_values(session->compilation.graph);
-    session->runner.graph = session->compilation.graph;
     session->runner.machine = &session->machine;
-    session->runner.leaves_sizes_open = settings_leave_sizes_open(&job->pipeline.settings, 0);
+    bool is_open = load_modules(session) && run_begin_live(&session->run, job, session->diagnostic);
+    session->machine.compile_ms += clock_ms() - start;
+    return is_open;
+}
+
+const Plan *session_plan(const Session *session)
+{
+    const Run *run = &session->run;
+    int plan = run->calls.count ? vec_last(&run->calls).plan : -1;
+    return plan >= 0 && run->plans.items[plan].graph ? &run->plans.items[plan] : NULL;
+}
+
+static bool choose_plan(Session *session, const Call *call)
+{
+    if (!session->backend)
+        return true;
+    double start = clock_ms();
+    if (!run_take_call(&session->run, call))
+        return false;
+    const Settings *settings = &session->job.pipeline.settings;
+    const Plan *plan = session_plan(session);
+    Runner *runner = &session->runner;
+    runner->graph = plan ? plan->graph : session->job.input;
+    runner->run = plan && settings_executor(settings) == EXECUTOR_PROFILING ? &session->run : NULL;
+    runner->plan = vec_last(&session->run.calls).plan;
+    runner->leaves_sizes_open = !plan || settings_leave_sizes_open(settings, plan->job.level);
     session->machine.compile_ms += clock_ms() - start;
     return true;
 }
 
-bool session_run(Session *session, const Call *call)
+static bool run_plan(Session *session, const Call *call)
 {
     double start = clock_ms() - session_compile_ms(session);
     bool ran = runner_run(&session->runner, call->arguments, session->diagnostic);
@@ -62,9 +115,24 @@ bool session_run(Session *session, const Call *call)
     return ran;
 }
 
+bool session_run(Session *session, const Call *call)
+{
+    return choose_plan(session, call) && run_plan(session, call);
+}
+
+static bool has_profiled(const Session *session)
+{
+    return session->backend && vec_last(&session->run.calls).events & EVENT_PROFILE;
+}
+
+/* The outermost plan is profiled on the call's types alone, so that needs no run. */
 bool session_warm(Session *session, const Call *call)
 {
-    return session_run(session, call);
+    do {
+        if (!choose_plan(session, call) || (!has_profiled(session) && !run_plan(session, call)))
+            return false;
+    } while (has_profiled(session));
+    return true;
 }
 
 static int compare_times(const void *a, const void *b)
@@ -78,7 +146,8 @@ bool session_time(Session *session, const Call *call, int64_t count, double *med
     double *times = NEW(double, count);
     bool ran = true;
     for (int64_t i = 0; ran && i < count; i++) {
-        ran = session_run(session, call);
+        progress_report(session->progress, "runs timed", i);
+        ran = run_plan(session, call);
         times[i] = session->run_ms;
     }
     qsort(times, (size_t)count, sizeof *times, compare_times);
@@ -97,6 +166,7 @@ void session_free(Session *session)
 {
     runner_free(&session->runner);
     machine_free(&session->machine);
-    compilation_free(&session->compilation);
+    run_free(&session->run);
+    graph_free(session->pruned);
     vec_free(&session->outputs);
 }
