@@ -37,8 +37,9 @@ Recipe recipe_of_call(const Overload *overload, const Datum *arguments, Dtype re
     Dtype common = row->rule == RULE_POINTWISE ? eval_compute_dtype(overload, arguments) : result;
     Dtype working = element_working_dtype(common);
     Recipe recipe = {overload->formula, working == DTYPE_FLOAT ? DTYPE_FLOAT : DTYPE_DOUBLE};
-    /* Beside 16-bit reals a number keeps a Float's precision, unless it is compared with them. */
-    Dtype of_numbers = working == DTYPE_FLOAT && row->promotion != PROMOTE_BOOL ? working : common;
+    /* Beside 16-bit reals a number mostly keeps a Float's precision. */
+    bool narrows = row->promotion == PROMOTE_BOOL || row->flags & OP_NARROWS;
+    Dtype of_numbers = working == DTYPE_FLOAT && !narrows ? working : common;
 
     bool is_read[PARAMETER_LIMIT] = {0};
     find_read_arguments(overload->formula, arguments, is_read);

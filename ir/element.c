@@ -1,11 +1,20 @@
 #include "ir/element.h"
 
+#include <float.h>
 #include <math.h>
 
 bool element_is_supported(Dtype dtype)
 {
     return (dtype >= DTYPE_BYTE && dtype <= DTYPE_DOUBLE) || dtype == DTYPE_BOOL ||
            dtype == DTYPE_BFLOAT16;
+}
+
+double element_largest(Dtype dtype)
+{
+    return dtype == DTYPE_HALF       ? 65504
+           : dtype == DTYPE_BFLOAT16 ? 0x1.fep127
+           : dtype == DTYPE_FLOAT    ? FLT_MAX
+                                     : DBL_MAX;
 }
 
 Dtype element_working_dtype(Dtype dtype)

@@ -7,6 +7,8 @@
 bool element_is_supported(Dtype dtype);
 /* What arithmetic on `dtype` is done in: Bool, Long, Float or Double. */
 Dtype element_working_dtype(Dtype dtype);
+/* The largest finite number of a real dtype. */
+double element_largest(Dtype dtype);
 
 Datum element_load(Dtype dtype, const char *bytes, int64_t index);
 /* Integers wrap, and reals round to the nearest. */

@@ -16,6 +16,12 @@ bool overload_is(const Overload *overload, const char *name)
     return strncmp(schema, name, length) == 0 && (name[length] || schema[length] == '(');
 }
 
+bool overload_name_has(const Overload *overload, const char *part)
+{
+    const char *schema = overload->row->schema, *found = strstr(schema, part);
+    return found && found < strchr(schema, '(');
+}
+
 int overload_form(const Overload *overload)
 {
     for (int i = 0; !overload->formula && overload->row->rule < RULE_SCALAR && i < COUNT_OF(forms);

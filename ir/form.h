@@ -21,6 +21,7 @@ Work overload_work(const Overload *overload);
 /* Whether it belongs to the operator `name`, or to its in-place or out= form. A * at the end of
  * the name matches any rest. */
 bool overload_is(const Overload *overload, const char *name);
+bool overload_name_has(const Overload *overload, const char *part);
 
 /* A bit for each dimension that an int or a list of ints names. Anything else names none. */
 uint64_t dims_named(Datum dims, int rank);

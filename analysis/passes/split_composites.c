@@ -1,26 +1,12 @@
 /* Operators that are better said with others, which kernels and the library can take. */
 #include "analysis/compilation.h"
 #include "analysis/effects.h"
-#include "analysis/passes/shared.h"
-#include "ir/form.h"
-
-/* Each rule builds the value that is to stand for a node's result, or gives none. */
-typedef ValueId Splitter(Builder builder, const Overload *overload);
-
-static ValueId argument(Builder builder, const char *name)
-{
-    return node_argument(builder.graph, builder.origin, name);
-}
-
-static const Type *any_tensor(Builder builder)
-{
-    return type_basic(builder.graph->context, TYPE_TENSOR);
-}
+#include "analysis/passes/split.h"
 
 static ValueId skip_dropout(Builder builder, const Overload *overload)
 {
     return overload->row->rule == RULE_DROPOUT && !node_is_random(builder.graph, builder.origin)
-               ? argument(builder, "self")
+               ? split_argument(builder, "self")
                : 0;
 }
 
@@ -35,20 +21,19 @@ static ValueId split_added_product(Builder builder, const Overload *overload)
     const Graph *graph = builder.graph;
     if (!overload_is(overload, "addmm") && !overload_is(overload, "baddbmm"))
         return 0;
-    ValueId added = argument(builder, "self"), alpha = argument(builder, "alpha"),
-            beta = argument(builder, "beta");
+    ValueId added = split_argument(builder, "self"), alpha = split_argument(builder, "alpha"),
+            beta = split_argument(builder, "beta");
     const TensorType *type = &value_type(graph, added)->tensor;
     if (type->dtype != DTYPE_FLOAT || (beta && !value_is_constant(graph, beta)) ||
         (type->rank <= 1 && is_one(builder, alpha) && is_one(builder, beta)))
         return 0;
-    ValueId product = BUILD(builder, "aten::matmul", any_tensor(builder), argument(builder, "left"),
-                            argument(builder, "right"));
+    ValueId product = BUILD_TENSOR(builder, "aten::matmul", split_argument(builder, "left"),
+                                   split_argument(builder, "right"));
     if (!is_one(builder, alpha))
-        product = BUILD(builder, "aten::mul", any_tensor(builder), product, alpha);
+        product = BUILD_TENSOR(builder, "aten::mul", product, alpha);
     if (beta && value_is_number(graph, beta, 0))
         return product;
-    return BUILD(builder, "aten::add", any_tensor(builder), product, added,
-                 beta ? beta : build_int(builder, 1));
+    return BUILD_TENSOR(builder, "aten::add", product, added, beta ? beta : build_int(builder, 1));
 }
 
 static bool is_narrow_real(const Graph *graph, ValueId value)
@@ -74,22 +59,45 @@ static ValueId widen_product(Builder builder, const Overload *overload)
             value_type(graph, inputs[i])->tensor.dtype != DTYPE_BOOL)
             inputs[i] = build_cast(builder, inputs[i], DTYPE_FLOAT);
     }
-    ValueId wide = build_op(builder, node_op_name(graph, node), any_tensor(builder), inputs);
+    ValueId wide = build_op(builder, node_op_name(graph, node),
+                            type_basic(graph->context, TYPE_TENSOR), inputs);
     return build_cast(builder, wide, value_type(graph, node_output(graph, node, 0))->tensor.dtype);
+}
+
+/* Whether it is the norm `name`, going by its input's statistics and tracking none. */
+static bool measures_input(Builder builder, const Overload *overload, const char *name,
+                           const char *flag)
+{
+    const Graph *graph = builder.graph;
+    return overload_is(overload, name) &&
+           value_is_number(graph, split_argument(builder, flag), 1) &&
+           value_type(graph, split_argument(builder, "running_mean"))->kind == TYPE_NONE;
+}
+
+static ValueId normalize_channels(Builder builder, ValueId tensor)
+{
+    return BUILD_TENSOR(builder, "aten::group_norm", tensor, build_size(builder, tensor, 1),
+                        split_argument(builder, "weight"), split_argument(builder, "bias"),
+                        split_argument(builder, "eps"));
 }
 
 static ValueId regroup_instance_norm(Builder builder, const Overload *overload)
 {
-    const Graph *graph = builder.graph;
-    if (!overload_is(overload, "instance_norm") ||
-        !value_is_number(graph, argument(builder, "use_input_stats"), 1) ||
-        value_type(graph, argument(builder, "running_mean"))->kind != TYPE_NONE)
+    return measures_input(builder, overload, "instance_norm", "use_input_stats")
+               ? normalize_channels(builder, split_argument(builder, "self"))
+               : 0;
+}
+
+/* Weight standardisation is written so. The batch is moved in among the pixels of one image. */
+static ValueId regroup_batch_norm(Builder builder, const Overload *overload)
+{
+    if (!measures_input(builder, overload, "batch_norm", "training"))
         return 0;
-    ValueId self = argument(builder, "self");
-    ValueId channels = BUILD(builder, "aten::size", type_basic(graph->context, TYPE_INT), self,
-                             build_int(builder, 1));
-    return BUILD(builder, "aten::group_norm", any_tensor(builder), self, channels,
-                 argument(builder, "weight"), argument(builder, "bias"), argument(builder, "eps"));
+    ValueId image = build_transpose(
+        builder, build_unsqueeze(builder, split_argument(builder, "self"), 2), 0, 2);
+    image = build_transpose(builder, normalize_channels(builder, image), 0, 2);
+    image = BUILD_TENSOR(builder, "aten::squeeze", image, build_int(builder, 2));
+    return BUILD_TENSOR(builder, "aten::contiguous", image);
 }
 
 static const struct {
@@ -100,12 +108,17 @@ static const struct {
     {split_added_product, "it is split into a product and an epilogue"},
     {widen_product, "it is done in Float, which is what the library takes"},
     {regroup_instance_norm, "it becomes a group norm with a group for each channel"},
+    {regroup_batch_norm, "it becomes a group norm over the whole batch"},
+    {split_einsum, "it is spelled out as products of views"},
+    {split_multi_head, "it is split into linear layers and attention"},
+    {split_encoder_layer, "it is split into linear layers, attention and layer norms"},
 };
 
 static void visit(Graph *graph, NodeId node, void *compilation)
 {
     const Overload *overload = node_overload(graph, node);
-    if (!overload || overload->written >= 0 || node_output_count(graph, node) != 1)
+    if (!overload || overload->written >= 0 ||
+        node_output_count(graph, node) != overload->result_count)
         return;
     for (int i = 0; i < COUNT_OF(rules); i++) {
         ValueId replacement = rules[i].split(builder_before(graph, node), overload);

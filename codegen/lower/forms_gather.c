@@ -95,3 +95,15 @@ StepId form_index(Lowering *lowering, const Member *member, int result, const In
     }
     return lower_element(lowering, self, own);
 }
+
+StepId form_one_hot(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *self = member->arguments[0].tensor;
+    if (self->dtype != DTYPE_LONG || member_int(member, "num_classes", -1) < 0)
+        return lower_refuse(lowering, member, "needs Longs, and the number of classes");
+    Index hot = checked(lowering, member, lower_element(lowering, self, at),
+                        member->results[result].tensor->sizes[self->rank], false);
+    return step_apply(builder, FORMULA_EQ, index_step(builder, hot),
+                      index_step(builder, at[self->rank]));
+}

@@ -138,3 +138,25 @@ StepId form_batch_norm(Lowering *lowering, const Member *member, int result, con
         inverse_deviation(lowering, member, parameter(lowering, member, "running_var", at, 1, 1));
     return normalized(lowering, member, at, mean, scale, 1, 1);
 }
+
+/* Scales each slice along `dim` to the length that g gives it. A dim of -1 means the whole. */
+StepId form_weight_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *self = member->arguments[0].tensor, *g = member->arguments[1].tensor;
+    int dim = member_dim(member, "dim", self->rank);
+    bool is_whole = member_int(member, "dim", 0) == -1 || self->rank == 0;
+    if (!dtype_is_floating(self->dtype) || g->dtype != self->dtype ||
+        tensor_numel(g).value != (is_whole ? 1 : self->sizes[dim].value))
+        return lower_refuse(lowering, member, "needs reals, and one length for each slice");
+    Fold fold = fold_begin(lowering, self->sizes, self->rank,
+                           is_whole ? UINT64_MAX : ~(UINT64_C(1) << dim), at);
+    StepId x = lower_working(lowering, self, fold.at);
+    StepId squares = fold_end(lowering, &fold, FORMULA_ADD, step_apply(builder, FORMULA_MUL, x, x));
+    StepId length = lower_working(
+        lowering, g, lower_unflatten(lowering, is_whole ? (Index){0} : at[dim], g->sizes, g->rank));
+    return step_apply(
+        builder, FORMULA_MUL, lower_working(lowering, self, at),
+        step_apply(builder, FORMULA_DIV, length, step_apply(builder, FORMULA_SQRT, squares, 0)));
+}

@@ -184,6 +184,38 @@ static Index convolved_place(Lowering *lowering, const Member *member, int axis,
     return index_clamp(builder, place, size);
 }
 
+/* im2col: a row for each channel and tap, and a column for each window. */
+StepId form_patches(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *image = member->arguments[0].tensor;
+    int channel = image->rank - 3;
+    Size rows[3] = {image->sizes[channel]}, windows[2];
+    for (int i = 0; i < 2; i++) {
+        Size padding = member_size(member, "padding", i, size_of(0));
+        Size dilation = member_size(member, "dilation", i, size_of(1));
+        rows[1 + i] = member_size(member, "kernel_size", i, size_of(1));
+        if (rows[1 + i].value < 1 || dilation.value < 1 || padding.value < 0 ||
+            !tensor_numel(image).value)
+            return lower_refuse(lowering, member, "has no proper window");
+        Size room = size_sub(size_add(image->sizes[channel + 1 + i], size_add(padding, padding)),
+                             size_mul(dilation, size_sub(rows[1 + i], size_of(1))));
+        windows[i] = size_ceil_div(room, member_size(member, "stride", i, size_of(1)));
+    }
+    Index *row = lower_unflatten(lowering, at[channel], rows, 3);
+    Index *window = lower_unflatten(lowering, at[channel + 1], windows, 2);
+    Index *own = lower_indices(lowering, NULL, image->rank);
+    StepId is_inside = step_constant(builder, datum_bool(true), DTYPE_BOOL);
+    own[0] = at[0];
+    own[channel] = row[0];
+    for (int i = 0, d = channel + 1; i < 2; i++, d++)
+        own[d] = convolved_place(lowering, member, i, window[i], row[1 + i], image->sizes[d],
+                                 &is_inside);
+    StepId element = lower_element(lowering, image, own);
+    return step_select(builder, is_inside, element, step_like(builder, element, 0));
+}
+
 StepId form_convolution(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;

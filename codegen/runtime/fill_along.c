@@ -77,7 +77,7 @@ static void running_log_sum_exp(const Lane *lane)
 /* Of equals the last wins, and a NaN beats any number. */
 static void running_extreme(const Lane *lane)
 {
-    FormulaOp beats = filler_is(lane->evaluator->overload, "cummax") ? FORMULA_GE : FORMULA_LE;
+    FormulaOp beats = overload_is(lane->evaluator->overload, "cummax") ? FORMULA_GE : FORMULA_LE;
     for (Entry *entry = lane->entries + 1; entry < lane->entries + lane->length; entry++) {
         if (!isnan(datum_real(entry->number)) &&
             !formula_apply(beats, entry->number, entry[-1].number).integer.value)
@@ -181,7 +181,7 @@ static const TransformRow transforms[] = {
 static const TransformRow *find_transform(const Overload *overload)
 {
     for (int i = 0; overload->row->rule < RULE_SCALAR && i < COUNT_OF(transforms); i++) {
-        if (filler_is(overload, transforms[i].name))
+        if (overload_is(overload, transforms[i].name))
             return &transforms[i];
     }
     return NULL;

@@ -50,7 +50,7 @@ static bool run_move(const Move *move, Locator *locate)
 
 static bool locate_flipped(const Move *move, int64_t *place)
 {
-    uint64_t dims = lanes_dims(move->amounts, move->self->rank);
+    uint64_t dims = dims_named(move->amounts, move->self->rank);
     for (int d = 0; d < move->self->rank; d++)
         place[d] = dims >> d & 1 ? place_extent(move->self, d) - 1 - place[d] : place[d];
     return true;
@@ -60,7 +60,7 @@ static bool fill_flipped(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "dims");
     int rank = move.self->rank;
-    if (rank && __builtin_popcountll(lanes_dims(move.amounts, rank)) != count_of(move.amounts))
+    if (rank && __builtin_popcountll(dims_named(move.amounts, rank)) != count_of(move.amounts))
         return filler_fail(evaluator, "a dimension is out of range, or named twice");
     return run_move(&move, locate_flipped);
 }
@@ -77,7 +77,7 @@ static bool locate_rolled(const Move *move, int64_t *place)
 {
     Datum dims = eval_argument(move->evaluator, "dim");
     for (int i = 0; i < count_of(dims); i++) {
-        int d = __builtin_ctzll(lanes_dims(item_of(dims, i), move->self->rank));
+        int d = __builtin_ctzll(dims_named(item_of(dims, i), move->self->rank));
         int64_t size = place_extent(move->self, d);
         place[d] = place_wrap(place[d] - item_of(move->amounts, i).integer.value % size, size);
     }
@@ -91,7 +91,7 @@ static bool fill_rolled(Evaluator *evaluator, const Tensor *result)
     if (count_of(move.amounts) != MAX(count_of(dims), 1))
         return filler_fail(evaluator, "it takes one shift for each dimension");
     for (int i = 0; i < count_of(dims); i++) {
-        if (!lanes_dims(item_of(dims, i), move.self->rank))
+        if (!dims_named(item_of(dims, i), move.self->rank))
             return filler_fail(evaluator, "a dimension is out of range");
     }
     return run_move(&move, count_of(dims) ? locate_rolled : locate_rolled_flat);
@@ -101,8 +101,8 @@ static bool fill_rolled(Evaluator *evaluator, const Tensor *result)
 static bool locate_in_triangle(const Move *move, int64_t *place)
 {
     int64_t diagonal = place[move->self->rank - 1] - place[move->self->rank - 2];
-    return filler_is(move->evaluator->overload, "tril") ? diagonal <= move->amounts.integer.value
-                                                        : diagonal >= move->amounts.integer.value;
+    return overload_is(move->evaluator->overload, "tril") ? diagonal <= move->amounts.integer.value
+                                                          : diagonal >= move->amounts.integer.value;
 }
 
 static bool fill_triangle(Evaluator *evaluator, const Tensor *result)

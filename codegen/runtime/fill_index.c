@@ -137,7 +137,7 @@ static bool fill_put(Evaluator *evaluator, const Tensor *result)
 
 Filler *filler_find_index(const Overload *overload)
 {
-    if (filler_is(overload, "index_put"))
+    if (overload_is(overload, "index_put"))
         return fill_put;
     return overload->row->rule == RULE_INDEX ? fill_indexed : NULL;
 }

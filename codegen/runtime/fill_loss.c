@@ -97,7 +97,7 @@ static const TermRow terms[] = {
 static const TermRow *find_term(const Overload *overload)
 {
     for (int i = 0; i < COUNT_OF(terms); i++) {
-        if (filler_is(overload, terms[i].name))
+        if (overload_is(overload, terms[i].name))
             return &terms[i];
     }
     return NULL;
@@ -169,7 +169,7 @@ static bool add_class_terms(const Evaluator *evaluator, const Classes *classes, 
     int64_t ignored = eval_argument(evaluator, "ignore_index").integer.value;
     for (int64_t left = scores->count; left > 0; left--) {
         read_classes(classes, &scores->cursor,
-                     filler_is(evaluator->overload, "cross_entropy_loss"));
+                     overload_is(evaluator->overload, "cross_entropy_loss"));
         if (dtype_is_floating(targets->view.dtype)) {
             add_term(total, spread_entropy(classes, &targets->cursor), 1);
             continue;

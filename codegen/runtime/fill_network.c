@@ -42,7 +42,7 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
         if (groups < 1 || channels % groups)
             return filler_fail(evaluator, "the groups do not divide its channels");
         norm->sets = norm->channels = (Cycle){total / batch / channels, channels};
-        if (!reals_name_has(evaluator->overload, "batch_norm"))
+        if (!overload_name_has(evaluator->overload, "batch_norm"))
             norm->sets = (Cycle){total / batch / groups, batch * groups};
     }
     for (int i = 0; i < LEARNED_COUNT; i++) {
@@ -56,7 +56,7 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
 
 bool filler_measures_input(const Evaluator *evaluator)
 {
-    return !reals_name_has(evaluator->overload, "no_training") &&
+    return !overload_name_has(evaluator->overload, "no_training") &&
            reals_option(evaluator, "training", 0, true) != 0 &&
            reals_option(evaluator, "use_input_stats", 0, true) != 0;
 }
@@ -105,7 +105,7 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
     double *reals = reals_read(evaluator->arguments[0].tensor);
     double *means = NEW(double, (size_t)sets), *scales = NEW(double, (size_t)sets);
     if (measures) {
-        measure(norm->sets, reals, total, !reals_name_has(evaluator->overload, "rms_"), means,
+        measure(norm->sets, reals, total, !overload_name_has(evaluator->overload, "rms_"), means,
                 scales);
         track(evaluator, norm, RUNNING_MEAN, means, 1);
         track(evaluator, norm, RUNNING_VAR, scales, (double)total / (double)(total - sets));
@@ -183,13 +183,10 @@ static bool fill_prelu(Evaluator *evaluator, const Tensor *result)
 /* Its defaults depend on the dtype, which a formula cannot ask about. */
 static bool fill_finite(Evaluator *evaluator, const Tensor *result)
 {
-    static const double largest[DTYPE_COUNT] = {[DTYPE_HALF] = 65504,
-                                                [DTYPE_BFLOAT16] = 0x1.fep127,
-                                                [DTYPE_FLOAT] = FLT_MAX,
-                                                [DTYPE_DOUBLE] = DBL_MAX};
+    double largest = element_largest(result->dtype);
     double for_nan = reals_option(evaluator, "nan", 0, 0);
-    double above = reals_option(evaluator, "posinf", 0, largest[result->dtype]);
-    double below = reals_option(evaluator, "neginf", 0, -largest[result->dtype]);
+    double above = reals_option(evaluator, "posinf", 0, largest);
+    double below = reals_option(evaluator, "neginf", 0, -largest);
     Cursor reader, writer;
     cursor_start(&reader, evaluator->arguments[0].tensor, result);
     cursor_start(&writer, result, result);

@@ -181,8 +181,9 @@ static bool fill_matrix_product(Evaluator *evaluator, const Tensor *result)
     contraction.factors[0] = lay_matrix(&contraction, left, left->rank - 1, batch_end, batch_end);
     contraction.factors[1] = lay_matrix(&contraction, right, summed, result->rank - 1, batch_end);
     if (eval_argument(evaluator, "alpha").kind) {
-        contraction.alpha = eval_argument(evaluator, "alpha");
-        contraction.beta = eval_argument(evaluator, "beta");
+        Dtype working = element_working_dtype(result->dtype); /* integers truncate them */
+        contraction.alpha = element_convert(eval_argument(evaluator, "alpha"), working);
+        contraction.beta = element_convert(eval_argument(evaluator, "beta"), working);
     }
     if (datum_real(contraction.beta) != 0) /* a zero beta hides even a NaN */
         contraction.addend = reals_argument(evaluator, is_linear ? "bias" : "self");

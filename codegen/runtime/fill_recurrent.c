@@ -74,7 +74,7 @@ static bool read_states(const Evaluator *evaluator, int64_t count, int64_t batch
 {
     static const char *const words[] = {"tanh", "relu", "gru", "lstm"};
     *cell = (Cell){CELL_TANH, batch};
-    while (cell->kind < CELL_LSTM && !reals_name_has(evaluator->overload, words[cell->kind]))
+    while (cell->kind < CELL_LSTM && !overload_name_has(evaluator->overload, words[cell->kind]))
         cell->kind++;
     const DatumList lone = {(Datum *)evaluator->arguments + 1, 1};
     const DatumList *states = cell->kind == CELL_LSTM ? evaluator->arguments[1].list : &lone;

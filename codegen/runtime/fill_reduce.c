@@ -215,7 +215,7 @@ static const ReducerRow reducers[] = {
 static const ReducerRow *find_reducer(const Overload *overload)
 {
     for (int i = 0; overload->row->rule == RULE_REDUCE && i < COUNT_OF(reducers); i++) {
-        if (filler_is(overload, reducers[i].name))
+        if (overload_is(overload, reducers[i].name))
             return &reducers[i];
     }
     return NULL;
@@ -228,7 +228,7 @@ static bool is_matrix_norm(const Evaluator *evaluator)
     Datum order = eval_argument(evaluator, "ord");
     if (order.kind == DATUM_STRING)
         return strcmp(order.text, "fro") != 0;
-    return filler_is(evaluator->overload, "linalg_norm") && datum_is_number(order) &&
+    return overload_is(evaluator->overload, "linalg_norm") && datum_is_number(order) &&
            evaluator->arguments[0].tensor->rank > 1 &&
            __builtin_popcountll(lanes_reduced(evaluator)) > 1;
 }

@@ -58,7 +58,7 @@ static void run_scatter(const Scatter *scatter, const Tensor *result)
 /* Copies self to the result, and reads the dimension. */
 static bool start(const Evaluator *evaluator, const Tensor *result, int *dim)
 {
-    uint64_t dims = lanes_dims(eval_argument(evaluator, "dim"), MAX(result->rank, 1));
+    uint64_t dims = dims_named(eval_argument(evaluator, "dim"), MAX(result->rank, 1));
     *dim = dims ? __builtin_ctzll(dims) : 0;
     data_copy(result, evaluator->arguments[0].tensor);
     return dims || filler_fail(evaluator, "its dimension is out of range");

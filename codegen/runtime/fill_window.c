@@ -28,7 +28,7 @@ static bool read_axes(const Evaluator *evaluator, const Tensor *image, const Ten
                       const Tensor *weight, Axis axes[AXES])
 {
     int count = weight    ? weight->rank - 2
-                : windows ? reals_spatial_rank(evaluator->overload, image)
+                : windows ? overload_spatial_rank(evaluator->overload, image->rank)
                           : 2;
     Datum mode = eval_argument(evaluator, "padding");
     for (int i = 0; i < AXES; i++)
@@ -152,7 +152,7 @@ static void convolve(const Axis *axes, const Tensor *weight, int64_t batch, int6
 static bool fill_patches(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
-    bool folds = filler_is(evaluator->overload, "col2im");
+    bool folds = overload_is(evaluator->overload, "col2im");
     const Tensor *image = folds ? result : self, *patches = folds ? self : result;
     Axis axes[AXES];
     if (!read_axes(evaluator, image, NULL, NULL, axes))
@@ -257,7 +257,7 @@ static Pooled pool(const Axis *axes, const Window *window, const double *image)
 static bool fill_pool(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
-    bool averages = reals_name_has(evaluator->overload, "avg_pool");
+    bool averages = overload_name_has(evaluator->overload, "avg_pool");
     bool adaptive = evaluator->overload->row->rule == RULE_RESIZE;
     const Tensor *places = filler_output(evaluator, 1);
     bool counts_padding = option(evaluator, "count_include_pad", 0, true);
@@ -285,7 +285,7 @@ static bool fill_pool(Evaluator *evaluator, const Tensor *result)
 Filler *filler_find_window(const Overload *overload)
 {
     Rule rule = overload->row->rule;
-    if (rule == RULE_POOL || (rule == RULE_RESIZE && reals_name_has(overload, "adaptive_")))
+    if (rule == RULE_POOL || (rule == RULE_RESIZE && overload_name_has(overload, "adaptive_")))
         return fill_pool;
     return rule == RULE_CONVOLUTION ? fill_convolution : rule == RULE_PATCHES ? fill_patches : NULL;
 }

@@ -17,16 +17,10 @@ const Tensor *filler_output(const Evaluator *evaluator, int index)
     return output.kind == DATUM_TENSOR ? output.tensor : NULL;
 }
 
-bool filler_is(const Overload *overload, const char *name)
-{
-    const char *schema = overload->row->schema;
-    return strncmp(schema, name, strlen(name)) == 0 && schema[strlen(name)] == '(';
-}
-
 Filler *filler_named(const Overload *overload, const NamedFiller *table, int count)
 {
     for (int i = 0; i < count; i++) {
-        if (filler_is(overload, table[i].name))
+        if (overload_is(overload, table[i].name))
             return table[i].fill;
     }
     return NULL;

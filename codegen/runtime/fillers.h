@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/eval/eval.h"
+#include "ir/form.h"
 
 /* Writes the elements of `result`, for the node that the evaluator has just run. Any further
  * outputs have their bytes too, and filler_output finds them. */
@@ -21,8 +22,6 @@ typedef struct {
     Filler *fill;
 } NamedFiller;
 
-/* Whether the overload belongs to the operator `name`, or to its in-place or out= form. */
-bool filler_is(const Overload *overload, const char *name);
 /* The entry of `table` for the overload's operator, or NULL. */
 Filler *filler_named(const Overload *overload, const NamedFiller *table, int count);
 

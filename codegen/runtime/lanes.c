@@ -31,28 +31,13 @@ void lanes_skip(Lanes *lanes)
         cursor_advance(&lanes->cursor);
 }
 
-uint64_t lanes_dims(Datum dims, int rank)
-{
-    if (dims.kind == DATUM_INT) {
-        int64_t dim = dims.integer.value + (dims.integer.value < 0 ? rank : 0);
-        return dim >= 0 && dim < rank ? UINT64_C(1) << dim : 0;
-    }
-    uint64_t bits = 0;
-    for (int i = 0; datum_has_items(dims) && i < dims.list->count; i++)
-        bits |= lanes_dims(dims.list->items[i], rank);
-    return bits;
-}
-
 uint64_t lanes_of_call(const Evaluator *evaluator)
 {
-    return lanes_dims(eval_argument(evaluator, "dim"), evaluator->arguments[0].tensor->rank);
+    return dims_named(eval_argument(evaluator, "dim"), evaluator->arguments[0].tensor->rank);
 }
 
 uint64_t lanes_reduced(const Evaluator *evaluator)
 {
-    uint64_t dims = lanes_of_call(evaluator);
-    /* any and all take an empty list at its word. */
-    bool literal = evaluator->overload->row->promotion == PROMOTE_BOOL &&
-                   datum_has_items(eval_argument(evaluator, "dim"));
-    return dims || literal ? dims : UINT64_MAX;
+    return overload_reduced_dims(evaluator->overload, eval_argument(evaluator, "dim"),
+                                 evaluator->arguments[0].tensor->rank);
 }

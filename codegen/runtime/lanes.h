@@ -3,6 +3,7 @@
 
 #include "analysis/eval/eval.h"
 #include "codegen/runtime/data.h"
+#include "ir/form.h"
 
 /* It points into itself, so it may not be moved once it is started. */
 typedef struct {
@@ -17,9 +18,7 @@ void lanes_start(Lanes *lanes, const Tensor *tensor, uint64_t dims);
 /* Moves the cursor from the start of a lane to the start of the next. */
 void lanes_skip(Lanes *lanes);
 
-/* The bits of the dimensions that an int or a list of ints names. Anything else names none. */
-uint64_t lanes_dims(Datum dims, int rank);
-/* Those that the node's `dim` names in its first argument. */
+/* The bits of the dimensions that the node's `dim` names in its first argument. */
 uint64_t lanes_of_call(const Evaluator *evaluator);
 /* Those that a reduction takes away: as above, but all of them where none is named. */
 uint64_t lanes_reduced(const Evaluator *evaluator);

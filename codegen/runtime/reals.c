@@ -114,16 +114,3 @@ double reals_option(const Evaluator *evaluator, const char *name, int index, dou
         option = option.list->items[MIN(index, option.list->count - 1)];
     return datum_is_number(option) ? datum_real(option) : otherwise;
 }
-
-bool reals_name_has(const Overload *overload, const char *part)
-{
-    const char *schema = overload->row->schema, *found = strstr(schema, part);
-    return found && found < strchr(schema, '(');
-}
-
-int reals_spatial_rank(const Overload *overload, const Tensor *self)
-{
-    const char *schema = overload->row->schema;
-    char digit = schema[strcspn(schema, "123(")];
-    return digit == '(' ? self->rank - 2 : digit - '0';
-}

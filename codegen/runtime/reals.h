@@ -40,7 +40,3 @@ double reals_cubic(double distance, double a);
 const Tensor *reals_argument(const Evaluator *evaluator, const char *name);
 /* Its number of that name. From a list it is the one at `index`, and a lone one serves for all. */
 double reals_option(const Evaluator *evaluator, const char *name, int index, double otherwise);
-/* Whether the overload's name contains `part`. */
-bool reals_name_has(const Overload *overload, const char *part);
-/* How many dimensions a pool or a resize works on. */
-int reals_spatial_rank(const Overload *overload, const Tensor *self);

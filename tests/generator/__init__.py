@@ -2,17 +2,24 @@
 
 import random
 
-from generator import effects, layers, pointwise, reductions, views
+from generator import composites, effects, layers, pointwise, reductions, views
 from generator.builder import Builder, UnfitError
 from generator.program import Program
 
-FAMILIES = [pointwise.STEPS, views.STEPS, reductions.STEPS, layers.STEPS, effects.STEPS]
+FAMILIES = [
+    pointwise.STEPS,
+    views.STEPS,
+    reductions.STEPS,
+    layers.STEPS,
+    composites.STEPS,
+    effects.STEPS,
+]
 
 
 def generate(chance: random.Random) -> Program:
     builder = Builder(chance)
     # Each program has its own mix, so that some are all views and others all reductions.
-    mix = [8, *(chance.choice([0, weight, 2 * weight]) for weight in (5, 4, 3, 3))]
+    mix = [8, *(chance.choice([0, weight, 2 * weight]) for weight in (5, 4, 3, 2, 3))]
     length = chance.choice([4, 8, 12, 20])
     while len(builder.statements) < length:
         family = chance.choices(FAMILIES, mix)[0]

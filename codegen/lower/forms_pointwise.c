@@ -1,0 +1,80 @@
+/* Pointwise operators that no scalar formula describes. */
+#include <math.h>
+
+#include "codegen/lower/lowering.h"
+
+StepId form_prelu(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *self = member->arguments[0].tensor, *weight = member->arguments[1].tensor;
+    int64_t count = tensor_numel(weight).value;
+    if (!dtype_is_floating(self->dtype) || weight->dtype != self->dtype || weight->rank > 1 ||
+        (count != 1 && (self->rank < 2 || count != self->sizes[1].value)))
+        return lower_refuse(lowering, member, "needs reals, with one slope or one a channel");
+    StepId x = lower_working(lowering, self, at);
+    StepId slope = lower_working(lowering, weight, count == 1 ? &(Index){0} : at + 1);
+    return step_select(builder, step_with(builder, FORMULA_GT, x, 0), x,
+                       step_apply(builder, FORMULA_MUL, x, slope));
+}
+
+StepId form_glu(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *self = member->arguments[0].tensor;
+    int dim = member_dim(member, "dim", self->rank);
+    if (!dtype_is_floating(self->dtype) || self->rank == 0 || self->sizes[dim].value % 2)
+        return lower_refuse(lowering, member, "needs reals, in two equal halves");
+    Index *later = lower_indices(lowering, at, self->rank);
+    later[dim] = index_plus(at[dim], member->results[result].tensor->sizes[dim]);
+    StepId x = lower_working(lowering, self, at), gate = lower_working(lowering, self, later);
+    StepId power = step_apply(builder, FORMULA_EXP, step_apply(builder, FORMULA_NEG, gate, 0), 0);
+    return step_apply(builder, FORMULA_DIV, x, step_with(builder, FORMULA_ADD, power, 1));
+}
+
+StepId form_nan_to_num(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)result;
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *self = member->arguments[0].tensor;
+    StepId x = lower_working(lowering, self, at), finite = x;
+    if (!dtype_is_floating(self->dtype))
+        return x;
+    double largest = element_largest(self->dtype);
+    StepId tests[] = {step_apply(builder, FORMULA_NE, x, x),
+                      step_with(builder, FORMULA_EQ, x, INFINITY),
+                      step_with(builder, FORMULA_EQ, x, -INFINITY)};
+    double replacements[] = {member_real(member, "nan", 0), member_real(member, "posinf", largest),
+                             member_real(member, "neginf", -largest)};
+    for (int i = 0; i < COUNT_OF(tests); i++)
+        finite = step_select(builder, tests[i], step_like(builder, x, replacements[i]), finite);
+    return finite;
+}
+
+StepId form_eye(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    (void)member;
+    (void)result;
+    StepBuilder *builder = &lowering->builder;
+    return step_apply(builder, FORMULA_EQ, index_step(builder, at[0]), index_step(builder, at[1]));
+}
+
+/* Each half counts from its own end, so both ends are exact. */
+StepId form_linspace(Lowering *lowering, const Member *member, int result, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *shape = member->results[result].tensor;
+    StepId start =
+        step_cast(builder, lower_number(lowering, member, 0, shape->dtype), DTYPE_DOUBLE);
+    StepId end = step_cast(builder, lower_number(lowering, member, 1, shape->dtype), DTYPE_DOUBLE);
+    if (shape->sizes[0].value == 1)
+        return start;
+    StepId last = lower_size(lowering, size_sub(shape->sizes[0], size_of(1)), DTYPE_DOUBLE);
+    StepId gap =
+        step_apply(builder, FORMULA_DIV, step_apply(builder, FORMULA_SUB, end, start), last);
+    StepId i = step_cast(builder, index_step(builder, at[0]), DTYPE_DOUBLE);
+    StepId is_early = step_apply(builder, FORMULA_LT, step_with(builder, FORMULA_MUL, i, 2), last);
+    StepId gaps = step_select(builder, is_early, i, step_apply(builder, FORMULA_SUB, i, last));
+    return step_apply(builder, FORMULA_ADD, step_select(builder, is_early, start, end),
+                      step_apply(builder, FORMULA_MUL, gap, gaps));
+}
