@@ -47,7 +47,8 @@ bool rule_reduce(Step *step)
 
 bool rule_along(Step *step)
 {
-    const Tensor *self = step->self;
+    const Tensor *self =
+        step_is(step, "searchsorted(") ? step_tensor_argument(step, "self") : step->self;
     uint64_t dims;
     if (!step_is(step, "roll(") && !step_dim_set(step, "dim", self->rank, &dims))
         return false;

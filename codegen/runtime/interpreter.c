@@ -69,18 +69,27 @@ bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node)
     return true;
 }
 
+static bool provide(const Evaluator *evaluator, Heap *heap, Datum output)
+{
+    for (int i = 0; datum_has_items(output) && i < output.list->count; i++) {
+        if (!provide(evaluator, heap, output.list->items[i]))
+            return false;
+    }
+    if (datum_is_number(output) || datum_has_items(output))
+        return true;
+    if (output.kind != DATUM_TENSOR)
+        return filler_fail(evaluator, "irscope cannot run it with these arguments");
+    if (heap_provide(heap, output.tensor, evaluator->diagnostic))
+        return true;
+    evaluator->diagnostic->position = node_position(evaluator->graph, evaluator->node);
+    return false;
+}
+
 static bool provide_outputs(const Evaluator *evaluator, Heap *heap, NodeId node)
 {
     for (int i = 0; i < node_output_count(evaluator->graph, node); i++) {
-        Datum output = eval_output(evaluator, node, i);
-        if (datum_is_number(output))
-            continue;
-        if (output.kind != DATUM_TENSOR)
-            return filler_fail(evaluator, "irscope cannot run it with these arguments");
-        if (!heap_provide(heap, output.tensor, evaluator->diagnostic)) {
-            evaluator->diagnostic->position = node_position(evaluator->graph, node);
+        if (!provide(evaluator, heap, eval_output(evaluator, node, i)))
             return false;
-        }
     }
     return true;
 }
@@ -103,6 +112,8 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
     const Graph *graph = evaluator->graph;
     const Overload *overload = evaluator->overload;
     Datum result = node_output_count(graph, node) ? eval_output(evaluator, node, 0) : (Datum){0};
+    if (overload && overload->row->rule == RULE_DATA_DEPENDENT && datum_has_items(result))
+        result = result.list->items[0]; /* the first of where's columns stands for them all */
     Filler *fill = NULL;
     if (overload && result.kind == DATUM_TENSOR &&
         (!result.tensor->storage->bytes || overload_writes_elements(overload))) {

@@ -66,6 +66,7 @@ static const char *run_body(Context *context, const char *arguments, const char 
                               "  %%one : int = prim::Constant[value=1]()\n"
                               "  %%two : int = prim::Constant[value=2]()\n"
                               "  %%half : float = prim::Constant[value=0.5]()\n"
+                              "  %%tenth : float = prim::Constant[value=0.1]()\n"
                               "  %%both : Tensor[] = prim::ListConstruct(%%x, %%y)\n"
                               "%s\n"
                               "  return (%%r)\n",
@@ -77,6 +78,9 @@ static void single_operators(void **state)
 {
     static const char *const cases[][3] = {
         {"add(%x, %y, %two)", "Float(2, 1), Int(3)", "Float -6 -4 -2 -5 -3 -1"},
+        {"remainder(%x, %tenth)", "Half(1), Float(1)", "Half 0.0994873"},
+        {"baddbmm(%x, %y, %y, %half, %half)", "Long(1), Long(1, 1, 1)", "Long 0"},
+        {"searchsorted(%x, %y)", "Float(2, 3), Long(2, 2)", "Long 0 1 0 0"},
         {"mul(%x, %y)", "Long(2, 2, strides=[1, 2]), Long(2)", "Long 4 0 2 -1"},
         {"mul(%x, %half)", "Int(3), Float(1)", "Float -1 -0.5 0"},
         {"mul(%x, %two)", "Byte(4), Float(1)", "Byte 252 254 0 2"},
@@ -110,6 +114,13 @@ static void single_operators(void **state)
         const char *body = context_printf(*state, "  %%r : Tensor = aten::%s", cases[i][0]);
         assert_string_equal(run_body(*state, cases[i][1], body), cases[i][2]);
     }
+}
+
+static void where_gives_a_column_for_each_dimension(void **state)
+{
+    assert_string_equal(
+        run_body(*state, "Float(2, 2), Float(1)", "  %r : Tensor[] = aten::where(%x)"),
+        "Long 0 0 1; Long 0 1 1");
 }
 
 static void layers_of_networks(void **state)
@@ -369,6 +380,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(single_operators),
+        CONTEXT_TEST(where_gives_a_column_for_each_dimension),
         CONTEXT_TEST(layers_of_networks),
         CONTEXT_TEST(reductions_and_moves),
         CONTEXT_TEST(scatters_and_searches),
