@@ -37,6 +37,15 @@ def setting_shows_its_difference(build: Build) -> None:
         terminal.expect("cpu_fusion=false (was true)", "(sigmoid, mul) disappeared")
 
 
+def native_pass_says_what_it_did(build: Build) -> None:
+    command = "irstep --pipeline native --stage parsed samples/conv_block.ir"
+    with running(build, command) as terminal:
+        terminal.expect("q quit")
+        terminal.enter("/batch_norm")
+        terminal.press("w")
+        terminal.expect("folded into the convolution before it")
+
+
 def compilation_opens(build: Build) -> None:
     with running(build, "irstep samples/logs/gate.jit.log") as terminal:
         terminal.expect("graph(")
@@ -97,6 +106,7 @@ def jobs(build: Build) -> Iterator[Job]:
     for test in (
         cursor_keeps_its_node,
         setting_shows_its_difference,
+        native_pass_says_what_it_did,
         compilation_opens,
         drawing_asks_before_replacing,
         piped_graph_without_colour,

@@ -1,4 +1,5 @@
 /* From a graph to its picture: which nodes get a box, and where each value is seen to come from. */
+#include "analysis/weights.h"
 #include "ir/columns.h"
 #include "viz/picture.h"
 
@@ -212,9 +213,10 @@ static void add_subgraph(Painter *painter, NodeId node, int parent)
     OpKind kind = node_kind(graph, node);
     bool is_fused = kind == PRIM_TENSOR_EXPR_GROUP || kind == PRIM_FUSION_GROUP ||
                     kind == PRIM_CUDA_FUSION_GROUP;
-    int cluster = add_cluster(painter, (Cluster){is_fused ? CLUSTER_GROUP : CLUSTER_BLOCK,
-                                                 operator_short_name(graph_node(graph, node)->op),
-                                                 node, parent});
+    const char *title = operator_short_name(graph_node(graph, node)->op);
+    if (node_is_frozen(graph, node))
+        title = context_printf(graph->context, "%s, run once", title);
+    int cluster = add_cluster(painter, (Cluster){is_fused ? CLUSTER_GROUP : CLUSTER_BLOCK, title, node, parent});
     painter->picture->cluster_of.items[node] = cluster;
     BlockId body = node_subgraph(graph, node);
     pass_through(painter, node, block_head(graph, body));

@@ -102,7 +102,7 @@ static void try_setting(FusionReport *report, Cause *cause, const char *assignme
     Context *context = job.input->context;
     Diagnostic ignored;
     Buffer python = {0}, flags = {0};
-    bool has_python = true;
+    bool has_python = !report_is_native(report); /* PyTorch's switches do not reach that fuser */
     for (const char *rest = assignments; *rest; rest += strspn(rest, " ")) {
         const char *assignment = context_intern(context, rest, strcspn(rest, " "));
         const char *key = context_intern(context, rest, strcspn(rest, "="));

@@ -7,6 +7,7 @@
 #include "analysis/explain/fusion_fixes.h"
 #include "analysis/explain/rewrites.h"
 #include "analysis/explain/user_source.h"
+#include "analysis/weights.h"
 #include "ir/text/torchscript.h"
 
 enum { NODE_TEXT_LIMIT = 72, NAMED_OP_LIMIT = 5, REWRITE_LIMIT = 5 };
@@ -235,8 +236,7 @@ static void print_splits(const FusionReport *report, bool all, Screen *screen)
             print_split(report, split, screen);
     }
     if (count > 1)
-        screen_paragraph(screen, 0, STYLE_DIM,
-                         "%d more pairs of groups stay apart (--all shows them)", count - 1);
+        screen_paragraph(screen, 0, STYLE_DIM, count > 2 ? "%d more pairs of groups stay apart (--all shows them)" : "%d more pair of groups stays apart (--all shows it)", count - 1);
 }
 
 static void print_routine(const FusionReport *report, int first_unshown, bool all, Screen *screen)
@@ -264,6 +264,8 @@ static void print_groups(const FusionReport *report, Screen *screen)
         FOR_EACH (node, nodes)
             buffer_printf(&text, "%s%s", node == nodes->items ? "  " : ", ",
                           operator_short_name(graph_node(graph, *node)->op));
+        if (!report->observed && node_is_frozen(graph, report->groups.items[i].node))
+            buffer_puts(&text, "  (run once)");
         screen_paragraph(screen, 0, STYLE_PLAIN, "group %d  %s", i,
                          nodes->count ? buffer_text(&text) : "(the dump leaves out its operators)");
         buffer_free(&text);
@@ -309,7 +311,7 @@ void fusion_print(FusionReport *report, bool all, Screen *screen)
         print_groups(report, &block);
     bool is_listed = block.text.length && append_block(screen, &block, all ? -1 : 1);
     if (!is_listed && !report->observed &&
-        compilation_settings(&report->compilation)->fuser == FUSER_NATIVE) {
+        report_is_native(report)) {
         Census census = census_take(report->compilation.graph, &report->groups, NULL);
         census_print(&census, SCREEN_HEIGHT - 2 - screen_height(screen), &block);
         append_block(screen, &block, 1);

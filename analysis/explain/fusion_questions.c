@@ -127,6 +127,17 @@ bool fusion_ask_value(FusionReport *report, const char *name, Screen *screen, Re
     return true;
 }
 
+static const Remark *refused_merge(const FusionReport *report, NodeId producer, NodeId consumer)
+{
+    const Graph *graph = report->compilation.graph;
+    FOR_EACH (remark, &report->compilation.remarks) {
+        if (remark->consumer && node_kernel(graph, remark->node) == node_kernel(graph, producer) &&
+            node_kernel(graph, remark->consumer) == node_kernel(graph, consumer))
+            return remark;
+    }
+    return NULL;
+}
+
 /* The fuser's own refusal if it was asked, and else the move rule's. */
 static Verdict what_parts(FusionReport *report, NodeId first, NodeId last)
 {
@@ -136,18 +147,15 @@ static Verdict what_parts(FusionReport *report, NodeId first, NodeId last)
                       0);
     if (node_block(graph, first) != node_block(graph, last))
         return refuse(REASON_DIFFERENT_BLOCK, "a group cannot reach into a branch or loop", 0);
-    FOR_EACH (remark, &report->compilation.remarks) {
-        if (remark->consumer && node_kernel(graph, remark->node) == first &&
-            node_kernel(graph, remark->consumer) == last)
-            return remark->verdict;
-    }
+    if (refused_merge(report, first, last))
+        return refused_merge(report, first, last)->verdict;
     Reorder reorder;
     reorder_begin(&reorder, graph);
     Verdict verdict = reorder_check(&reorder, first, last);
     reorder_end(&reorder);
     if (!verdict_allows(verdict))
         return verdict;
-    if (compilation_settings(&report->compilation)->fuser == FUSER_NATIVE)
+    if (report_is_native(report))
         return refuse(
             REASON_NO_SHARED_DATA,
             "neither takes the other's result directly, and the fuser joins only work that does",
@@ -163,9 +171,10 @@ static Reason print_between(FusionReport *report, const Subject *a, const Subjec
 {
     const Graph *graph = report->compilation.graph;
     const Subject *both[] = {a, b};
+    bool was_tried = a->node && b->node && (refused_merge(report, a->node, b->node) || refused_merge(report, b->node, a->node));
     for (int i = 0; i < COUNT_OF(both); i++) {
         const Unfused *entry = report_entry(report, both[i]->node);
-        if (!both[i]->node || (entry && !entry->acceptable))
+        if (!both[i]->node || (entry && !entry->acceptable && !was_tried))
             return print_standing(report, both[i], screen);
     }
     int group = report->standings[a->node].group;

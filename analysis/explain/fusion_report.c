@@ -83,7 +83,7 @@ static void read_refused_merges(FusionReport *report)
     FOR_EACH (remark, &report->compilation.remarks) {
         if (!remark->consumer)
             continue;
-        if (report_entry(report, remark->node) || report_entry(report, remark->consumer))
+        if (report_entry(report, remark->node) || report_entry(report, remark->consumer) || report_is_native(report))
             remark->verdict =
                 neighbour_to_blame(report, remark->node, remark->consumer, remark->verdict);
         blame_merge(report, remark->node, remark->consumer, remark->verdict);
@@ -252,6 +252,9 @@ void fusion_report_free(FusionReport *report)
 bool report_is_routine(const FusionReport *report, const Remark *split)
 {
     const Graph *graph = report->compilation.graph;
+    /* Where all that can fuse has, what must run in between is a kernel in its own right. */
+    if (report_is_native(report) && split->verdict.reason == REASON_DEPENDENCY)
+        return true;
     return split->verdict.is_routine || node_is_frozen(graph, node_kernel(graph, split->node));
 }
 

@@ -73,6 +73,11 @@ bool fusion_report(FusionReport *report, const Job *job, const GroupList *observ
                    Diagnostic *diagnostic);
 void fusion_report_free(FusionReport *report);
 
+static inline bool report_is_native(const FusionReport *report)
+{
+    return compilation_settings(&report->compilation)->fuser == FUSER_NATIVE;
+}
+
 static inline const Unfused *report_entry(const FusionReport *report, NodeId node)
 {
     int entry = report->standings[node].entry;

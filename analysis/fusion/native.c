@@ -9,7 +9,6 @@
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/nnc_rules.h"
-#include "analysis/fusion/region.h"
 #include "analysis/passes/shared.h"
 #include "analysis/weights.h"
 #include "ir/element.h"
@@ -106,10 +105,12 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     if (!node_is_tensor_operator(graph, node) || (!node_work(graph, node) && !is_view(graph, node)))
         return refuse(REASON_UNSUPPORTED_OP, "it has no loop form, so the interpreter runs it", 0);
     Verdict verdict = check_types(graph, node);
-    if (verdict_allows(verdict) &&
-        !(device_is_cuda(device_of(graph, node)) ? settings->gpu_fusion : settings->cpu_fusion))
+    if (!verdict_allows(verdict))
+        return verdict;
+    bool is_cuda = device_is_cuda(device_of(graph, node));
+    if (!(is_cuda ? settings->gpu_fusion : settings->cpu_fusion))
         return (Verdict){REASON_FUSION_OFF, "fusion is off on its device",
-                         .setting = "cpu_fusion=true gpu_fusion=true"};
+                         .setting = is_cuda ? "gpu_fusion=true" : "cpu_fusion=true"};
     return verdict;
 }
 
@@ -327,14 +328,17 @@ static void remove_if_unused(Graph *graph, NodeId node, void *state)
 
 static void note_limits(Compilation *compilation)
 {
-    Context *context = compilation->graph->context;
+    const Graph *graph = compilation->graph;
+    Context *context = graph->context;
     if (settings_executor(compilation_settings(compilation)) == EXECUTOR_DYNAMO)
         context_note(
             context, &compilation->notes,
             "the groups are irscope's own, not Inductor's: for those, give irwhy fusion a log");
-    if (compilation_needs_gradient(compilation))
-        context_note(context, &compilation->notes,
+    FOR_EACH_INPUT (result, graph, block_tail(graph, graph->root)) {
+        if (value_is_tensor(graph, result) && value_type(graph, result)->tensor.requires_grad == YES)
+            context_note(context, &compilation->notes,
                      "the native fuser compiles the forward pass alone, as under torch.no_grad()");
+    }
 }
 
 bool pass_native_fuser(Compilation *compilation)

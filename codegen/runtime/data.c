@@ -109,6 +109,8 @@ static Datum draw_whole(Dtype dtype, uint64_t *state)
 
 void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
 {
+    const char *suffix = strrchr(name, '_');
+    bool is_variance = suffix && strcmp(suffix, "_var") == 0;
     uint64_t state = seed;
     for (; *name; name++) {
         state ^= (uint64_t)(unsigned char)*name << 24;
@@ -121,8 +123,9 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
     for (int64_t i = 0, count = tensor_numel(tensor).value; i < count; i++) {
         if (is_real && i % 2 == 0)
             draw_normals(&state, normals);
+        double real = is_variance ? fabs(normals[i % 2]) : normals[i % 2];
         cursor_write(&writer,
-                     is_real ? datum_float(normals[i % 2]) : draw_whole(tensor->dtype, &state));
+                     is_real ? datum_float(real) : draw_whole(tensor->dtype, &state));
     }
 }
 

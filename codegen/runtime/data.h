@@ -27,7 +27,8 @@ void data_copy(const Tensor *to, const Tensor *from);
 /* Whether a cursor may walk the tensor in the sizes of `shape`. */
 bool data_broadcasts(const Tensor *tensor, const Tensor *shape);
 
-/* Reals are normal, integers run from 1 to 9, and all depend on the seed and the name alone. */
+/* Reals are normal, integers run from 1 to 9, and all depend on the seed and the name alone.
+ * One whose name ends in _var is a variance, and so is not negative. */
 void data_randomise(const Tensor *tensor, uint64_t seed, const char *name);
 
 /* Whether they agree within the dtype's tolerance. If not, `difference` says where. */

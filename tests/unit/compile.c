@@ -50,13 +50,19 @@ static Graph *compile(Fixture *fixture, const char *text, const char *call,
     return fixture->graph = compilation->graph;
 }
 
-Graph *fixture_compile(Fixture *fixture, const char *text, const char *call, const char *setting,
+Graph *fixture_compile_under(Fixture *fixture, const char *name, const char *text, const char *call, const char *setting,
                        const char *stage)
 {
-    Pipeline pipeline = *pipeline_find("jit", &fixture->diagnostic);
+    Pipeline pipeline = *pipeline_find(name, &fixture->diagnostic);
     if (setting)
         require(fixture, settings_assign(&pipeline.settings, setting, &fixture->diagnostic));
     return compile(fixture, text, call, &pipeline, stage);
+}
+
+Graph *fixture_compile(Fixture *fixture, const char *text, const char *call, const char *setting,
+                       const char *stage)
+{
+    return fixture_compile_under(fixture, "jit", text, call, setting, stage);
 }
 
 Graph *fixture_run(Fixture *fixture, const char *text, const char *passes)
