@@ -351,7 +351,7 @@ static void a_failed_guard_takes_the_fallback(void **state)
 }
 
 /* Over Floats spread evenly among all of them, with the infinities and some NaNs. */
-static void assert_accurate(Context *context, const char *call, double (*function)(double))
+static void assert_accurate(Context *context, const char *call, double (*function)(double), double error)
 {
     Machine machine = {backend_or_skip()};
     const Datum *arguments = support_call(context, "Float(262144), Float(1)").arguments;
@@ -368,7 +368,7 @@ static void assert_accurate(Context *context, const char *call, double (*functio
         double x = element_load(DTYPE_FLOAT, inputs, i).real, wanted = (float)function(x);
         double got = element_load(DTYPE_FLOAT, tensor_bytes(outputs.items[0]), i).real;
         double slack =
-            isinf(x) || isinf(wanted) ? 0 : 4 * FLT_EPSILON * fabs(wanted) + FLT_TRUE_MIN;
+            isinf(x) || isinf(wanted) ? 0 : error * fabs(wanted) + FLT_TRUE_MIN;
         bool is_bounded = function == exp || fabs(got) <= 1;
         if (isnan(wanted) ? !isnan(got)
                           : got != wanted && !(fabs(got - wanted) <= slack && is_bounded))
@@ -382,9 +382,16 @@ static void assert_accurate(Context *context, const char *call, double (*functio
 
 static void inlined_functions_are_accurate(void **state)
 {
-    assert_accurate(*state, "exp(%x)", exp);
-    assert_accurate(*state, "tanh(%x)", tanh);
-    assert_accurate(*state, "erf(%x)", erf);
+    assert_accurate(*state, "exp(%x)", exp, 4 * FLT_EPSILON);
+    assert_accurate(*state, "tanh(%x)", tanh, 4 * FLT_EPSILON);
+    assert_accurate(*state, "erf(%x)", erf, 4 * FLT_EPSILON);
+}
+
+static void fast_math_keeps_to_its_stated_error(void **state)
+{
+    assert_accurate(*state, "exp[approximate=1](%x)", exp, 1e-4);
+    assert_accurate(*state, "tanh[approximate=1](%x)", tanh, 1e-4);
+    assert_accurate(*state, "erf[approximate=1](%x)", erf, 1e-4);
 }
 
 int main(void)
@@ -394,6 +401,7 @@ int main(void)
         CONTEXT_TEST(threads_cover_every_element),
         CONTEXT_TEST(a_failed_guard_takes_the_fallback),
         CONTEXT_TEST(inlined_functions_are_accurate),
+        CONTEXT_TEST(fast_math_keeps_to_its_stated_error),
     };
     return cmocka_run_group_tests_name("llvm", tests, NULL, NULL);
 }
