@@ -87,3 +87,6 @@ static inline bool settings_freeze(const Settings *settings)
 {
     return settings->freezing && settings->opt_level > 0;
 }
+
+/* For whoever sees code or results that fast_math has changed. */
+#define FAST_MATH_NOTE "fast_math approximates exp, tanh and erf, to a relative error of 1e-4"

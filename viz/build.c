@@ -213,10 +213,9 @@ static void add_subgraph(Painter *painter, NodeId node, int parent)
     OpKind kind = node_kind(graph, node);
     bool is_fused = kind == PRIM_TENSOR_EXPR_GROUP || kind == PRIM_FUSION_GROUP ||
                     kind == PRIM_CUDA_FUSION_GROUP;
-    const char *title = operator_short_name(graph_node(graph, node)->op);
-    if (node_is_frozen(graph, node))
-        title = context_printf(graph->context, "%s, run once", title);
-    int cluster = add_cluster(painter, (Cluster){is_fused ? CLUSTER_GROUP : CLUSTER_BLOCK, title, node, parent});
+    int cluster = add_cluster(painter, (Cluster){is_fused ? CLUSTER_GROUP : CLUSTER_BLOCK,
+                                                 operator_short_name(graph_node(graph, node)->op),
+                                                 node, parent});
     painter->picture->cluster_of.items[node] = cluster;
     BlockId body = node_subgraph(graph, node);
     pass_through(painter, node, block_head(graph, body));
@@ -316,7 +315,9 @@ static void name_groups(Picture *picture, const Graph *graph)
         int cluster = picture->cluster_of.items[group->node];
         const char *colon = strrchr(group->name, ':');
         if (cluster)
-            picture->clusters.items[cluster].title = colon ? colon + 1 : group->name;
+            picture->clusters.items[cluster].title =
+                context_printf(graph->context, "%s%s", colon ? colon + 1 : group->name,
+                               node_is_frozen(graph, group->node) ? ", run once" : "");
     }
     groups_free(&groups);
 }

@@ -3,7 +3,7 @@
 #include "analysis/explain/rewrites.h"
 #include "analysis/weights.h"
 
-enum { LISTED_LIMIT = 3 }; /* so few changes are better told one by one */
+enum { LISTED_LIMIT = 3 }; /* so few groups are better told one by one */
 
 /* The groups and lone operators that a call runs. */
 static int count_units(const FusionReport *report)
@@ -11,6 +11,14 @@ static int count_units(const FusionReport *report)
     int count = report->unfused.count;
     FOR_EACH (group, &report->groups)
         count += !node_is_frozen(report->compilation.graph, group->node);
+    return count;
+}
+
+static int count_changed_groups(const Diff *diff)
+{
+    int count = 0;
+    FOR_EACH (change, &diff->group_changes)
+        count += MAX(change->before.count, change->after.count);
     return count;
 }
 
@@ -39,7 +47,7 @@ void comparison_survey(Comparison *comparison, const FusionReport *const reports
 {
     const Diff *diff = &comparison->diff;
     Survey *survey = &comparison->survey;
-    if (diff->group_changes.count <= LISTED_LIMIT || !reports[BEFORE] || !reports[AFTER])
+    if (!reports[BEFORE] || !reports[AFTER] || count_changed_groups(diff) <= LISTED_LIMIT)
         return;
     DiffSide side = count_units(reports[AFTER]) <= count_units(reports[BEFORE]);
     *survey = (Survey){side};

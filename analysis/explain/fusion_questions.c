@@ -7,6 +7,7 @@
 #include "analysis/explain/neighbours.h"
 #include "analysis/explain/rewrites.h"
 #include "analysis/reorder.h"
+#include "analysis/weights.h"
 
 typedef struct {
     const char *name;
@@ -63,7 +64,8 @@ static bool find_subject(const FusionReport *report, const char *name, Subject *
         subject->named = value_node(graph, value);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         if ((report->standings[node].group || report->standings[node].entry) &&
-            descends_from(graph, node, subject->named))
+            descends_from(graph, node, subject->named) &&
+            (node == subject->named || !node_is_frozen(graph, node)))
             subject->node = node;
     }
     return true;
@@ -171,7 +173,9 @@ static Reason print_between(FusionReport *report, const Subject *a, const Subjec
 {
     const Graph *graph = report->compilation.graph;
     const Subject *both[] = {a, b};
-    bool was_tried = a->node && b->node && (refused_merge(report, a->node, b->node) || refused_merge(report, b->node, a->node));
+    bool was_tried =
+        a->node && b->node &&
+        (refused_merge(report, a->node, b->node) || refused_merge(report, b->node, a->node));
     for (int i = 0; i < COUNT_OF(both); i++) {
         const Unfused *entry = report_entry(report, both[i]->node);
         if (!both[i]->node || (entry && !entry->acceptable && !was_tried))

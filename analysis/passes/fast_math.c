@@ -28,8 +28,7 @@ bool pass_fast_math(Compilation *compilation)
             node_set_attribute(graph, node, "approximate", literal_int(graph->context, 1));
             compilation_report(compilation, node,
                                "its exp, tanh or erf has a relative error of up to 1e-4");
-            context_note(graph->context, &compilation->notes,
-                         "fast_math approximates exp, tanh and erf, to a relative error of 1e-4");
+            context_note(graph->context, &compilation->notes, FAST_MATH_NOTE);
         }
     }
     return true;

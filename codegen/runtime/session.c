@@ -74,6 +74,8 @@ bool session_open(Session *session)
                  .no_grad = job->pipeline.settings.no_grad, .progress = session->progress};
     if (!session->backend)
         return true;
+    if (job->pipeline.settings.fast_math && job->pipeline.settings.fuser == FUSER_NATIVE)
+        context_note(job->input->context, session->notes, FAST_MATH_NOTE);
     double start = clock_ms();
     job->needs_data = true;
     session->runner.machine = &session->machine;
