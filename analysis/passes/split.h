@@ -7,7 +7,7 @@
 /* Each rule builds the value that is to stand for the first result of the builder's origin, or
  * gives none. One that gives it has seen to the uses of any other results. */
 typedef ValueId Splitter(Builder builder, const Overload *overload);
-Splitter split_einsum, split_multi_head, split_encoder_layer;
+Splitter split_einsum, split_multi_head, split_encoder_layer, split_recurrent;
 
 static inline ValueId split_argument(Builder builder, const char *name)
 {
@@ -36,9 +36,9 @@ static inline ValueId build_unsqueeze(Builder builder, ValueId tensor, int dim)
 }
 
 /* `items` ends with a zero. */
-static inline ValueId build_int_list(Builder builder, const ValueId *items)
+static inline ValueId build_list(Builder builder, TypeKind kind, const ValueId *items)
 {
     Context *context = builder.graph->context;
-    return build_op(builder, "prim::ListConstruct",
-                    type_list(context, type_basic(context, TYPE_INT)), items);
+    return build_op(builder, "prim::ListConstruct", type_list(context, type_basic(context, kind)),
+                    items);
 }

@@ -48,8 +48,9 @@ static Heads project(Builder builder, const ValueId inputs[3])
 {
     Heads heads = {.hidden = hidden_pairs(builder)};
     ValueId two = build_int(builder, 2), three = build_int(builder, 3);
-    ValueId sizes = build_int_list(builder, (ValueId[]){three, split_argument(builder, "num_head"),
-                                                        build_int(builder, -1), 0});
+    ValueId sizes = build_list(
+        builder, TYPE_INT,
+        (ValueId[]){three, split_argument(builder, "num_head"), build_int(builder, -1), 0});
     for (int i = 0; i < 3; i++) {
         ValueId all = apply_layer(builder, inputs[i], "qkv_weight", "qkv_bias");
         all = BUILD_TENSOR(builder, "aten::unflatten", all, two, sizes);
@@ -85,9 +86,10 @@ static ValueId weigh(Builder builder, const Heads *heads, bool averages)
     scores = hide(builder, heads, BUILD_TENSOR(builder, "aten::div", scores, root), -INFINITY);
     ValueId weights = BUILD_TENSOR(builder, "aten::softmax", scores, build_int(builder, 3));
     weights = hide(builder, heads, weights, 0); /* a row with all hidden would be NaN */
-    return averages ? BUILD_TENSOR(builder, "aten::mean", weights,
-                                   build_int_list(builder, (ValueId[]){build_int(builder, 1), 0}))
-                    : weights;
+    return averages
+               ? BUILD_TENSOR(builder, "aten::mean", weights,
+                              build_list(builder, TYPE_INT, (ValueId[]){build_int(builder, 1), 0}))
+               : weights;
 }
 
 /* False unless it is a constant. These flags are true when left out. */
@@ -119,7 +121,8 @@ ValueId split_multi_head(Builder builder, const Overload *overload)
 
 static ValueId normalize(Builder builder, ValueId in, int block)
 {
-    ValueId row = build_int_list(builder, (ValueId[]){split_argument(builder, "embed_dim"), 0});
+    ValueId row =
+        build_list(builder, TYPE_INT, (ValueId[]){split_argument(builder, "embed_dim"), 0});
     return BUILD_TENSOR(builder, "aten::layer_norm", in, row,
                         split_argument(builder, block ? "norm_weight_2" : "norm_weight_1"),
                         split_argument(builder, block ? "norm_bias_2" : "norm_bias_1"),

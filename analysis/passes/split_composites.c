@@ -112,6 +112,7 @@ static const struct {
     {split_einsum, "it is spelled out as products of views"},
     {split_multi_head, "it is split into linear layers and attention"},
     {split_encoder_layer, "it is split into linear layers, attention and layer norms"},
+    {split_recurrent, "it becomes a loop over the steps of the sequence"},
 };
 
 static void visit(Graph *graph, NodeId node, void *compilation)

@@ -49,7 +49,7 @@ static ValueId build_places(Builder builder, const Factor *factor, const Labels 
     ValueId places[RANK_LIMIT + 1] = {0};
     for (int d = 0; d < labels->count; d++)
         places[d] = build_int(builder, place_of(&factor->labels, labels->items[d]));
-    return build_int_list(builder, places);
+    return build_list(builder, TYPE_INT, places);
 }
 
 static Factor permuted(Builder builder, const Factor *factor, Labels order)
@@ -88,7 +88,7 @@ static Factor stretched(Builder builder, const Factor *factor, const Factor *oth
                              sizes[d], size_along(builder, other, label));
     }
     return (Factor){
-        BUILD_TENSOR(builder, "aten::expand", factor->value, build_int_list(builder, sizes)),
+        BUILD_TENSOR(builder, "aten::expand", factor->value, build_list(builder, TYPE_INT, sizes)),
         factor->labels};
 }
 
@@ -111,7 +111,7 @@ static ValueId parted(Builder builder, ValueId tensor, int dim, const Factor *fa
     for (int d = 0; d < labels.count; d++)
         sizes[d] = size_along(builder, factor, labels.items[d]);
     return labels.count ? BUILD_TENSOR(builder, "aten::unflatten", tensor, place,
-                                       build_int_list(builder, sizes))
+                                       build_list(builder, TYPE_INT, sizes))
                         : BUILD_TENSOR(builder, "aten::squeeze", tensor, place);
 }
 
