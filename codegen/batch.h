@@ -28,6 +28,12 @@ static inline Batch batch_of_member(const Graph *graph, const Member *member)
     return (Batch){graph, member->node, 1, member->result_count, member, member->results};
 }
 
+/* The tensor that it changes in place, or NULL. */
+static inline const Tensor *batch_written_tensor(const Batch *batch)
+{
+    return batch->members->overload->written >= 0 ? batch->members->results[0].tensor : NULL;
+}
+
 /* Whether it only makes a tensor of numbers that the run knows already, and so needs no kernel. */
 bool batch_is_known(const Batch *batch);
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import differential
 import properties
 import report
+import running
 import stepping
 import transcript
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
@@ -48,6 +49,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from report.jobs(build)
     yield from properties.jobs(build)
     yield from differential.jobs(build)
+    yield from running.jobs(build)
     yield from stepping.jobs(build)
 
 

@@ -98,34 +98,33 @@ bool eval_node(Evaluator *evaluator, NodeId node)
     return true;
 }
 
-/* A kernel for any sizes writes its outputs as `words` say, whatever layout eager mode would give
- * them, and the next guard sees that. */
-static void lay_out_outputs(Evaluator *evaluator, NodeId group, const DatumList *words)
+void eval_lay_out_result(Evaluator *evaluator, NodeId group, int index, ValueId value)
 {
-    for (int i = 0; i < MIN(words->count, node_output_count(evaluator->graph, group)); i++) {
-        Datum output = eval_output(evaluator, group, i), word = words->items[i];
-        if (output.kind != DATUM_TENSOR || word.kind != DATUM_STRING)
-            continue;
-        const Tensor *eager = output.tensor;
-        Tensor *written = tensor_new(&evaluator->arena, eager->dtype, eager->rank, eager->sizes);
-        written->device = eager->device;
-        written->requires_grad = eager->requires_grad;
-        written->guessed = eager->guessed;
-        written->elements = eager->elements;
-        if (written->rank == 4 && strcmp(word.text, "TENSOR_CONT_CHANNELS_LAST") == 0)
-            tensor_set_channels_last(written);
-        eval_set(evaluator, node_output(evaluator->graph, group, i), datum_tensor(written));
-    }
+    const Literal *words = node_attribute(evaluator->graph, group, "striding_outputs_desc");
+    if (!words || !datum_has_items(words->datum) || index >= words->datum.list->count)
+        return;
+    Datum output = eval_get(evaluator, value), word = words->datum.list->items[index];
+    if (output.kind != DATUM_TENSOR || word.kind != DATUM_STRING)
+        return;
+    const Tensor *eager = output.tensor;
+    Tensor *written = tensor_new(&evaluator->arena, eager->dtype, eager->rank, eager->sizes);
+    written->device = eager->device;
+    written->requires_grad = eager->requires_grad;
+    written->guessed = eager->guessed;
+    written->elements = eager->elements;
+    if (written->rank == 4 && strcmp(word.text, "TENSOR_CONT_CHANNELS_LAST") == 0)
+        tensor_set_channels_last(written);
+    eval_set(evaluator, value, datum_tensor(written));
 }
 
 bool eval_subgraph(Evaluator *evaluator, NodeId group)
 {
-    if (!eval_inner_block(evaluator, group, node_subgraph(evaluator->graph, group)))
+    const Graph *graph = evaluator->graph;
+    if (!eval_inner_block(evaluator, group, node_subgraph(graph, group)))
         return false;
     /* Where there is data, it lies as the operators left it. */
-    const Literal *striding = node_attribute(evaluator->graph, group, "striding_outputs_desc");
-    if (striding && datum_has_items(striding->datum) && !evaluator->exact)
-        lay_out_outputs(evaluator, group, striding->datum.list);
+    for (int i = 0; !evaluator->exact && i < node_output_count(graph, group); i++)
+        eval_lay_out_result(evaluator, group, i, node_output(graph, group, i));
     return true;
 }
 

@@ -59,6 +59,9 @@ bool eval_other_graph(Evaluator *evaluator, const Graph *graph, const Datum *arg
                       DatumList *results);
 /* Runs a group's subgraph on the group's inputs, and sets the group's outputs. */
 bool eval_subgraph(Evaluator *evaluator, NodeId group);
+/* A kernel for any sizes gives dense results, whatever layout eager mode would, and the next guard
+ * sees that. If the group is one, `value` becomes a new tensor that lies as its result `index`. */
+void eval_lay_out_result(Evaluator *evaluator, NodeId group, int index, ValueId value);
 /* The group that a call to a guard's fallback stands in for. None for any other node. */
 NodeId eval_fallback_group(const Graph *graph, NodeId call);
 /* Runs one node whose inputs have been given values. Even under `exact` a number may come out

@@ -41,6 +41,11 @@ static bool assume_stored(Evaluator *evaluator, const Type *type, const char *na
         Tensor lone = {.rank = 1, .sizes = (Size[]){size_of(1)}, .device = stored->tensor->device};
         *stored = eval_guess(evaluator, type, &lone);
     }
+    if (evaluator->exact)
+        return eval_fail(
+            evaluator,
+            "there is no data for '%s', and the graph does not give its shape: give it with --tensors",
+            name ? name : "a constant");
     return eval_note(evaluator, "such tensors are guessed: give them with --tensors",
                      "the graph does not give the shape of %s", name ? name : "a constant");
 }

@@ -21,7 +21,7 @@ static void add_place(cJSON *item, const char *key, int place, int first)
                           place < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(place + first));
 }
 
-static void add_call(const Run *run, const CallRecord *record, cJSON *item)
+void call_record_json(const CallRecord *record, cJSON *item)
 {
     cJSON_AddNumberToObject(item, "compiles", record->compiles);
     add_place(item, "plan", record->plan, 0);
@@ -32,6 +32,11 @@ static void add_call(const Run *run, const CallRecord *record, cJSON *item)
     }
     if (!record->events)
         cJSON_AddItemToArray(events, cJSON_CreateString(event_name(0)));
+}
+
+static void add_call(const Run *run, const CallRecord *record, cJSON *item)
+{
+    call_record_json(record, item);
     cJSON *guards = cJSON_AddArrayToObject(item, "failed_guards");
     for (int i = 0; i < record->guard_count; i++)
         cJSON_AddItemToArray(guards,

@@ -14,4 +14,6 @@ cJSON *recompile_json(const RecompileReport *report);
 void recompile_print_effect(const RecompileReport *report, const RecompileFix *fix, Buffer *out);
 /* The word for one event, and "hit" for none. */
 const char *event_name(CallEvents event);
+/* Adds all but its guards to an object. */
+void call_record_json(const CallRecord *record, cJSON *item);
 cJSON *failed_guard_json(const FailedGuard *guard);

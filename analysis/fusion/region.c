@@ -37,9 +37,7 @@ bool compilation_needs_gradient(const Compilation *compilation)
 {
     const Graph *graph = compilation->graph;
     const Settings *settings = compilation_settings(compilation);
-    /* irscope runs forward passes only. */
-    if (settings->no_grad || compilation->job.needs_data ||
-        settings_executor(settings) != EXECUTOR_PROFILING)
+    if (settings->no_grad || settings_executor(settings) != EXECUTOR_PROFILING)
         return false;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
         if (shows_gradient(graph, node))

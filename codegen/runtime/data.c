@@ -70,6 +70,22 @@ void data_copy(const Tensor *to, const Tensor *from)
         cursor_write(&writer, cursor_read(&reader));
 }
 
+const Tensor *snapshot_take(Snapshots *snapshots, const Tensor *tensor)
+{
+    Tensor *copy = tensor_new(&snapshots->arena, tensor->dtype, tensor->rank, tensor->sizes);
+    if (!heap_provide(&snapshots->heap, copy, &(Diagnostic){0}))
+        return NULL;
+    data_copy(copy, tensor);
+    return copy;
+}
+
+void snapshots_free(Snapshots *snapshots)
+{
+    heap_free(&snapshots->heap);
+    arena_free(&snapshots->arena);
+    *snapshots = (Snapshots){0};
+}
+
 bool data_broadcasts(const Tensor *tensor, const Tensor *shape)
 {
     bool fits = tensor->rank <= shape->rank;

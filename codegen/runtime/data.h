@@ -24,6 +24,16 @@ Datum data_item(Datum operand);
 /* Element by element in row-major order, so only their counts have to agree. */
 void data_copy(const Tensor *to, const Tensor *from);
 
+/* Copies of tensors as they were. Zeroed, it is ready. */
+typedef struct {
+    Arena arena;
+    Heap heap;
+} Snapshots;
+
+/* NULL if there is no memory for it. */
+const Tensor *snapshot_take(Snapshots *snapshots, const Tensor *tensor);
+void snapshots_free(Snapshots *snapshots); /* it is then ready again */
+
 /* Whether a cursor may walk the tensor in the sizes of `shape`. */
 bool data_broadcasts(const Tensor *tensor, const Tensor *shape);
 

@@ -50,16 +50,12 @@ static bool provide(Runner *runner, const Tensor *tensor, NodeId node)
     return false;
 }
 
-static const Tensor *written_tensor(const Batch *batch)
-{
-    return batch->members->overload->written >= 0 ? batch->members->results[0].tensor : NULL;
-}
-
 bool runner_bind(Runner *runner, const Batch *batch, Launch *launch)
 {
-    bool ok = !written_tensor(batch) || provide(runner, written_tensor(batch), batch->node);
+    NodeId last = batch->members[batch->member_count - 1].node; /* a group has no line */
+    bool ok = !batch_written_tensor(batch) || provide(runner, batch_written_tensor(batch), last);
     FOR_EACH (made, &launch->kernel.made)
-        ok = ok && provide(runner, *made, batch->node);
+        ok = ok && provide(runner, *made, last);
     launch_bind(launch);
     return ok;
 }
@@ -78,8 +74,8 @@ static bool record(Runner *runner, const Batch *batch, const Launch *launch)
 {
     vec_push(&runner->tape.launches, *launch);
     return runner->tape.launches.count < TAPE_LIMIT &&
-           (!written_tensor(batch) ||
-            (batch->members->overload->written == 0 && !written_tensor(batch)->storage->bytes));
+           (!batch_written_tensor(batch) || (batch->members->overload->written == 0 &&
+                                             !batch_written_tensor(batch)->storage->bytes));
 }
 
 static bool is_deferred(const Runner *runner, const Batch *batch)

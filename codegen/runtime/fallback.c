@@ -71,7 +71,7 @@ static void give_region_results(Evaluator *evaluator, NodeId region, const Datum
     FOR_EACH_INPUT (input, graph, region)
         eval_set(&types, input, without_symbols(&types.arena, eval_get(evaluator, input)));
     bool is_known = eval_subgraph(&types, region);
-    for (int i = 0; i < MIN(results->count, node_output_count(graph, region)); i++) {
+    for (int i = 0; i < results->count; i++) {
         Datum result = datum_copy(&evaluator->arena, results->items[i]);
         Datum type = eval_output(&types, region, i);
         if (is_known && result.kind == DATUM_TENSOR && type.kind == DATUM_TENSOR)
@@ -87,7 +87,8 @@ HookResult runner_delegate(Runner *runner, NodeId node)
     const Graph *graph = evaluator->graph;
     bool is_region =
         node_kind(graph, node) == PRIM_DIFFERENTIABLE_GRAPH && node_subgraph(graph, node);
-    if (!runner->run || (!is_region && !eval_fallback_group(graph, node)))
+    NodeId group = is_region ? node : eval_fallback_group(graph, node);
+    if (!runner->run || !group)
         return HOOK_DECLINED;
     /* A recording may be given up and an audit repeats a call, so neither may count as one. */
     if ((runner->tape_state == TAPE_RECORDING || runner->audit) &&
@@ -108,6 +109,8 @@ HookResult runner_delegate(Runner *runner, NodeId node)
     Datum results = datum_new_list(&evaluator->arena, DATUM_TUPLE, 0);
     if (!run_plan(runner, plan, arguments, results.list))
         return HOOK_FAILED;
+    /* A region's last results are what it saves for a backward pass. */
+    results.list->count = MIN(results.list->count, node_output_count(graph, group));
     if (is_region)
         give_region_results(evaluator, node, results.list);
     else

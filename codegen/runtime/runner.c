@@ -132,6 +132,25 @@ static bool check_outputs(const Runner *runner, NodeId node)
     return interpreter_check_bounds(evaluator, node);
 }
 
+/* What a member makes for the graph outside must lie as its group says, before anything reads it.
+ */
+static void lay_out_results(Runner *runner, NodeId node)
+{
+    Evaluator *evaluator = &runner->evaluator;
+    const Graph *graph = evaluator->graph;
+    NodeId group = runner->collector.group;
+    if (!group || node_kind(graph, group) != PRIM_TENSOR_EXPR_GROUP)
+        return;
+    for (int i = 0; i < node_output_count(graph, group); i++) {
+        ValueId value = block_result(graph, node_subgraph(graph, group), i);
+        Datum result = eval_get(evaluator, value);
+        if (value_node(graph, value) == node && evaluator->overload &&
+            result.kind == DATUM_TENSOR &&
+            !collector_owner(&runner->collector, result.tensor->storage))
+            eval_lay_out_result(evaluator, group, i, value);
+    }
+}
+
 static bool compile_node(Runner *runner, NodeId node)
 {
     Evaluator *evaluator = &runner->evaluator;
@@ -141,6 +160,7 @@ static bool compile_node(Runner *runner, NodeId node)
     if (node_kind(runner->evaluator.graph, node) == PRIM_GET_ATTR &&
         node_output_count(runner->evaluator.graph, node))
         hide_elements(eval_output(evaluator, node, 0));
+    lay_out_results(runner, node);
     bool ends_batch = collector_leave(&runner->collector, evaluator, node, &batch);
     if (!check_outputs(runner, node) || (ends_batch && !runner_dispatch(runner, &batch)))
         return false;
@@ -242,7 +262,10 @@ static bool collect(Runner *runner, Datum result, TensorList *outputs, Diagnosti
     }
     if (result.kind != DATUM_TENSOR && !datum_is_number(result))
         return result.kind == DATUM_NONE ||
-               diagnose(diagnostic, "output %d is not a tensor or a number", outputs->count);
+               diagnose_at(
+                   diagnostic,
+                   node_position(runner->graph, block_tail(runner->graph, runner->graph->root)),
+                   "output %d is not a tensor or a number", outputs->count);
     const Tensor *from = result.kind == DATUM_TENSOR ? result.tensor : NULL;
     Dtype scalar = result.kind == DATUM_BOOL    ? DTYPE_BOOL
                    : result.kind == DATUM_FLOAT ? DTYPE_DOUBLE

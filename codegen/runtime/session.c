@@ -36,12 +36,8 @@ static bool load_modules(Session *session)
 
 static bool is_dead(const Graph *graph, NodeId node)
 {
-    FOR_EACH_OUTPUT (output, graph, node) {
-        if (value_use_count(graph, output))
-            return false;
-    }
-    return !graph_node(graph, node)->first_block && !node_has_side_effects(graph, node) &&
-           !node_written_input(graph, node);
+    return !node_has_uses(graph, node) && !graph_node(graph, node)->first_block &&
+           !node_has_side_effects(graph, node) && !node_written_input(graph, node);
 }
 
 /* The dce pass will not do: like PyTorch's, it keeps the operators that it does not know. */

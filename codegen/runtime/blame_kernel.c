@@ -1,0 +1,84 @@
+/* Each batch is interpreted and then launched, on the inputs that the kernels before it gave. */
+#include "codegen/runtime/blame.h"
+
+#include "analysis/fusion/group.h"
+#include "codegen/runtime/costs.h"
+#include "codegen/runtime/data.h"
+
+typedef struct {
+    Runner *runner;
+    Culprit *culprit;
+    Snapshots snapshots;
+} Inspection;
+
+/* Gives the interpreter's results, and leaves the kernel no help: a write in place is undone, and
+ * what is to be made is spoilt. */
+static bool interpret_first(Inspection *inspection, const Batch *batch, Launch *launch,
+                            const Tensor **wanted)
+{
+    Runner *runner = inspection->runner;
+    const Tensor *written = batch_written_tensor(batch);
+    const Tensor *unwritten = written ? snapshot_take(&inspection->snapshots, written) : NULL;
+    if (written && !unwritten)
+        return runner_bind(runner, batch, launch);
+    for (int i = 0; i < batch->member_count; i++) {
+        if (!runner_interpret(runner, &batch->members[i]))
+            return false;
+    }
+    for (int i = 0; i < batch->result_count; i++) {
+        if (batch->results[i].kind == DATUM_TENSOR)
+            wanted[i] = snapshot_take(&inspection->snapshots, batch->results[i].tensor);
+    }
+    if (written)
+        data_copy(written, unwritten);
+    if (!runner_bind(runner, batch, launch))
+        return false;
+    FOR_EACH (made, &launch->kernel.made)
+        memset((*made)->storage->bytes, 0xff, (*made)->storage->size);
+    return true;
+}
+
+static Culprit accuse(const Batch *batch, const Launch *launch, int result, const char *difference)
+{
+    const Graph *graph = batch->graph;
+    ValueId value = node_output(graph, batch->node, result);
+    NodeId maker = value_maker(graph, value);
+    const char *name = value_name(graph, value);
+    Site site = {graph, batch->node, .kernel = launch->kernel.number};
+    return (Culprit){
+        context_printf(graph->context, "%s (%s)", site_name(&site), site_operators(&site)),
+        context_printf(graph->context, "in %%%s, %s", name ? name : "?", difference),
+        node_source_place(graph, maker)};
+}
+
+static bool inspect_launch(void *state, const Batch *batch, Launch *launch)
+{
+    Inspection *inspection = state;
+    Runner *runner = inspection->runner;
+    Culprit *culprit = inspection->culprit;
+    const Tensor **wanted = NEW(const Tensor *, batch->result_count);
+    bool ran = (culprit->name ? runner_bind(runner, batch, launch)
+                              : interpret_first(inspection, batch, launch, wanted)) &&
+               runner_launch(runner, launch);
+    for (int i = 0; ran && !culprit->name && i < batch->result_count; i++) {
+        Buffer difference = {0};
+        if (wanted[i] && !data_agree(batch->results[i].tensor, wanted[i], &difference))
+            *culprit = accuse(batch, launch, i, difference.data);
+        buffer_free(&difference);
+    }
+    snapshots_free(&inspection->snapshots);
+    free(wanted);
+    return ran;
+}
+
+bool blame_kernel(Session *session, const Call *call, Culprit *culprit)
+{
+    Runner *runner = &session->runner;
+    Inspection inspection = {runner, culprit};
+    Audit audit = {&inspection, .launch = inspect_launch};
+    *culprit = (Culprit){0};
+    runner->audit = &audit;
+    bool ran = runner_run(runner, call->arguments, session->diagnostic);
+    runner->audit = NULL;
+    return ran && session_collect(session);
+}

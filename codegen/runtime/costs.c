@@ -1,0 +1,131 @@
+#include "codegen/runtime/costs.h"
+
+#include "analysis/effects.h"
+
+const char *node_source_place(const Graph *graph, NodeId node)
+{
+    Buffer text = {0};
+    node_print_place(graph, node, &text);
+    const char *place = text.length ? context_string(graph->context, text.data) : NULL;
+    buffer_free(&text);
+    return place;
+}
+
+static void list_operators(const Site *site, IdList *nodes)
+{
+    const Graph *graph = site->graph;
+    if (!node_subgraph(graph, site->node)) {
+        vec_push(nodes, site->node);
+        return;
+    }
+    FOR_EACH_NODE (node, graph, node_subgraph(graph, site->node)) {
+        if (node_is_tensor_operator(graph, node))
+            vec_push(nodes, node);
+    }
+}
+
+const char *site_name(const Site *site)
+{
+    return site->is_interpreted ? "interpreter"
+           : site->kernel < 0   ? "library"
+                                : context_printf(site->graph->context, "kernel %d", site->kernel);
+}
+
+const char *site_operators(const Site *site)
+{
+    IdList nodes = {0};
+    Map counts = {0};
+    Buffer text = {0};
+    list_operators(site, &nodes);
+    FOR_EACH (node, &nodes) {
+        const char *name = node_op_name(site->graph, *node);
+        map_insert(&counts, name, strlen(name))->number++;
+    }
+    FOR_EACH (node, &nodes) {
+        const char *name = node_op_name(site->graph, *node), *colon = strrchr(name, ':');
+        MapEntry *count = map_find(&counts, name, strlen(name));
+        if (count->number)
+            buffer_printf(&text, "%s%s", text.length ? ", " : "", colon ? colon + 1 : name);
+        if (count->number > 1)
+            buffer_printf(&text, " x%d", (int)count->number);
+        count->number = 0;
+    }
+    const char *operators = context_string(site->graph->context, buffer_text(&text));
+    buffer_free(&text);
+    map_free(&counts);
+    vec_free(&nodes);
+    return operators;
+}
+
+static KernelCost describe(const Site *site)
+{
+    KernelCost cost = {site_name(site), site_operators(site)};
+    IdList nodes = {0};
+    list_operators(site, &nodes);
+    FOR_EACH (node, &nodes) {
+        const char *place = node_source_place(site->graph, *node);
+        if (place)
+            context_note(site->graph->context, &cost.locations, "%s", place);
+    }
+    vec_free(&nodes);
+    return cost;
+}
+
+static int compare_costs(const void *a, const void *b)
+{
+    double left = ((const KernelCost *)a)->ms, right = ((const KernelCost *)b)->ms;
+    return (left < right) - (left > right);
+}
+
+static void gather(const Runner *runner, CostList *costs)
+{
+    Map numbers = {0};
+    FOR_EACH (site, &runner->sites) {
+        if (!site->count)
+            continue;
+        KernelCost cost = describe(site);
+        const char *key = context_printf(site->graph->context, "%s\n%s", cost.name, cost.operators);
+        MapEntry *entry = map_insert(&numbers, key, strlen(key));
+        if (!entry->number) {
+            vec_push(costs, (KernelCost){cost.name, cost.operators});
+            entry->number = costs->count;
+        }
+        KernelCost *total = &costs->items[entry->number - 1];
+        total->ms += site->ms;
+        total->launches += site->count;
+        FOR_EACH (place, &cost.locations)
+            context_note(site->graph->context, &total->locations, "%s", *place);
+        vec_free(&cost.locations);
+    }
+    vec_sort(costs, compare_costs);
+    map_free(&numbers);
+}
+
+bool costs_measure(Session *session, const Call *call, CostList *costs)
+{
+    enum { TRIES = 5 };
+    Runner *runner = &session->runner;
+    double least = 0, ms = 0;
+    bool ran = runner->is_profiled = true;
+    for (int i = 0; ran && i < TRIES; i++) {
+        FOR_EACH (site, &runner->sites) {
+            site->ms = 0;
+            site->count = 0;
+        }
+        ran = session_time(session, call, 1, &ms);
+        if (i == 0 || ms < least) {
+            least = ms;
+            costs_free(costs);
+            gather(runner, costs);
+        }
+    }
+    runner->is_profiled = false;
+    return ran;
+}
+
+void costs_free(CostList *costs)
+{
+    FOR_EACH (cost, costs)
+        vec_free(&cost->locations);
+    vec_free(costs);
+}
