@@ -57,18 +57,18 @@ const char *site_operators(const Site *site)
     return operators;
 }
 
-static KernelCost describe(const Site *site)
+static void charge(KernelCost *cost, const Site *site)
 {
-    KernelCost cost = {site_name(site), site_operators(site)};
     IdList nodes = {0};
     list_operators(site, &nodes);
     FOR_EACH (node, &nodes) {
         const char *place = node_source_place(site->graph, *node);
         if (place)
-            context_note(site->graph->context, &cost.locations, "%s", place);
+            context_note(site->graph->context, &cost->locations, "%s", place);
     }
     vec_free(&nodes);
-    return cost;
+    cost->ms += site->ms;
+    cost->launches += site->count;
 }
 
 static int compare_costs(const void *a, const void *b)
@@ -77,28 +77,24 @@ static int compare_costs(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
+static KernelCost *row_for(CostList *costs, const Site *site)
+{
+    KernelCost fresh = {site_name(site), site_operators(site)};
+    FOR_EACH (cost, costs) {
+        if (strcmp(cost->operators, fresh.operators) == 0 && strcmp(cost->name, fresh.name) == 0)
+            return cost;
+    }
+    vec_push(costs, fresh);
+    return &vec_last(costs);
+}
+
 static void gather(const Runner *runner, CostList *costs)
 {
-    Map numbers = {0};
     FOR_EACH (site, &runner->sites) {
-        if (!site->count)
-            continue;
-        KernelCost cost = describe(site);
-        const char *key = context_printf(site->graph->context, "%s\n%s", cost.name, cost.operators);
-        MapEntry *entry = map_insert(&numbers, key, strlen(key));
-        if (!entry->number) {
-            vec_push(costs, (KernelCost){cost.name, cost.operators});
-            entry->number = costs->count;
-        }
-        KernelCost *total = &costs->items[entry->number - 1];
-        total->ms += site->ms;
-        total->launches += site->count;
-        FOR_EACH (place, &cost.locations)
-            context_note(site->graph->context, &total->locations, "%s", *place);
-        vec_free(&cost.locations);
+        if (site->count)
+            charge(row_for(costs, site), site);
     }
     vec_sort(costs, compare_costs);
-    map_free(&numbers);
 }
 
 bool costs_measure(Session *session, const Call *call, CostList *costs)
