@@ -204,6 +204,20 @@ bool rule_list_fold(Step *step)
     return step_return(step, total);
 }
 
+/* One true item settles any(), and one false item all(). */
+bool rule_list_test(Step *step)
+{
+    const DatumList *list = own_items(step);
+    bool settling = step_is(step, "any("), is_known = list != NULL;
+    for (int i = 0; list && i < list->count; i++) {
+        if (!datum_is_number(list->items[i]))
+            is_known = false;
+        else if ((datum_real(list->items[i]) != 0) == settling)
+            return step_return(step, datum_bool(settling));
+    }
+    return is_known ? step_return(step, datum_bool(!settling)) : step_give_up(step);
+}
+
 bool rule_dict_parts(Step *step)
 {
     if (step_is(step, "dict("))

@@ -123,6 +123,17 @@ static void where_gives_a_column_for_each_dimension(void **state)
         "Long 0 0 1; Long 0 1 1");
 }
 
+static void lists_of_bools_are_tested(void **state)
+{
+    const char *body = "  %off : bool = aten::is_autocast_enabled()\n"
+                       "  %flags : bool[] = prim::ListConstruct(%true, %off)\n"
+                       "  %any : bool = aten::any(%flags)\n"
+                       "  %all : bool = aten::all(%flags)\n"
+                       "  %answers : bool[] = prim::ListConstruct(%any, %all)\n"
+                       "  %r : Tensor = aten::tensor(%answers)";
+    assert_string_equal(run_body(*state, "Float(1), Float(1)", body), "Bool 1 0");
+}
+
 static void layers_of_networks(void **state)
 {
     static const char *const cases[][3] = {
@@ -381,6 +392,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(single_operators),
         CONTEXT_TEST(where_gives_a_column_for_each_dimension),
+        CONTEXT_TEST(lists_of_bools_are_tested),
         CONTEXT_TEST(layers_of_networks),
         CONTEXT_TEST(reductions_and_moves),
         CONTEXT_TEST(scatters_and_searches),
