@@ -265,7 +265,7 @@ static void print_routine(Printer *printer, const Nest *nest)
     print_routine_operand(printer, ", ", &routine->values);
     print_routine_operand(printer, routine->kind == ROUTINE_ATTENTION ? ", mask " : ", bias ",
                           &routine->bias);
-    buffer_putc(printer->out, ')');
+    print_text(printer, ") by ", method_name(routine->tactics.method));
     print_origin(printer, nest->node, start);
     end_line(printer, nest->node);
 }

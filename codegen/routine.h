@@ -1,4 +1,4 @@
-/* Routines: the work that a tuned library does better than generated loops. */
+/* Routines: the work that tuned code does better than generated loops. */
 #pragma once
 
 #include "ir/diagnostic.h"
@@ -27,6 +27,42 @@ typedef struct {
     int64_t sizes[ROUTINE_RANK_LIMIT], strides[ROUTINE_RANK_LIMIT];
 } RoutineOperand;
 
+static inline int64_t operand_count(const RoutineOperand *operand)
+{
+    int64_t count = 1;
+    for (int i = 0; i < operand->rank; i++)
+        count *= operand->sizes[i];
+    return count;
+}
+
+/* Whether one matrix serves for all along its leading dimensions. */
+static inline bool operand_is_shared(const RoutineOperand *factor)
+{
+    for (int i = 0; i < factor->rank - 2; i++) {
+        if (factor->sizes[i] > 1 && factor->strides[i] != 0)
+            return false;
+    }
+    return true;
+}
+
+typedef enum {
+    METHOD_ONEDNN,
+    METHOD_PANELS,     /* tiles in registers, over a right factor that is cut into narrow panels */
+    METHOD_DEPTHWISE,  /* each channel by itself, a lane each */
+    METHOD_WINOGRAD_2, /* a 3x3 convolution in squares of 2x2 results: 16 products in place of 36 */
+    METHOD_WINOGRAD_4, /* in squares of 4x4: 36 products in place of 144 */
+    METHOD_COUNT,
+} Method;
+
+/* How a routine uses the machine. Any choice gives the same results, but for rounding. */
+typedef struct {
+    Method method;
+    /* These are for panels. */
+    int width;           /* in vectors, at most; 0 for as many as suit the registers */
+    int depth;           /* how many terms of each sum are taken in one pass */
+    bool shares_columns; /* threads take some of the panels each, and not some of the rows */
+} RoutineTactics;
+
 typedef struct {
     RoutineKind kind;
     RoutineOperand result, left, right, bias, values;
@@ -40,7 +76,18 @@ typedef struct {
 
     double scale;
     bool is_causal;
+    bool has_plain_softmax; /* a row with every score hidden then gives NaNs */
+
+    /* Winograd's methods let a NaN or an infinity spread to a whole square of results. */
+    bool allows_winograd;
+    RoutineTactics tactics;
 } Routine;
+
+/* method.c, which is not part of the module */
+const char *method_name(Method method);
+bool routine_allows(const Routine *routine, Method method);
+/* Sets its tactics to those that are likeliest to be the fastest. */
+void routine_schedule(Routine *routine);
 
 /* Rows and columns of a result that is dense, with its columns or channels innermost. */
 typedef struct {
@@ -55,7 +102,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 1 };
+enum { LIBRARY_VERSION = 2 };
 
 typedef struct LibrarySession LibrarySession;
 typedef struct PreparedRoutine PreparedRoutine;

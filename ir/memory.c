@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 enum { FIRST_CHUNK_SIZE = 4 << 10, LARGEST_CHUNK_SIZE = 4 << 20, ARENA_ALIGNMENT = 8 };
+enum { VECTOR_SIZE = 64, PAGE_SIZE = 4 << 10, HUGE_PAGE_SIZE = 2 << 20 };
 
 typedef struct ArenaChunk {
     struct ArenaChunk *previous;
@@ -23,13 +24,20 @@ void memory_exhausted(void)
 /* Page faults are a quarter of the time that a large graph takes, unless the pages are huge. */
 static void *checked(void *block, size_t size)
 {
-    enum { PAGE_SIZE = 4 << 10, HUGE_PAGE_SIZE = 2 << 20 };
     if (!block)
         memory_exhausted();
     size_t offset = (uintptr_t)block % PAGE_SIZE;
     if (size >= HUGE_PAGE_SIZE)
         (void)madvise((char *)block - offset, size + offset, MADV_HUGEPAGE);
     return block;
+}
+
+void *memory_allocate_block(size_t size)
+{
+    void *block;
+    if (posix_memalign(&block, size >= HUGE_PAGE_SIZE ? HUGE_PAGE_SIZE : VECTOR_SIZE, size) != 0)
+        return NULL;
+    return checked(block, size);
 }
 
 void *memory_zeroed(size_t count, size_t size)

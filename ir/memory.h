@@ -18,6 +18,9 @@ void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 #define NEW(type, count) ((type *)memory_zeroed(count, sizeof(type)))
 
+/* For tensors: not zeroed, aligned for any vector, and NULL if memory runs out. */
+void *memory_allocate_block(size_t size);
+
 /* Many small allocations that are freed together. A zeroed Arena is empty and ready. */
 typedef struct {
     struct ArenaChunk *chunks;

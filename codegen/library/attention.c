@@ -1,152 +1,135 @@
-/* Attention. A thread takes a band of one head's queries through both products and the softmax
- * between them, so the scores never leave its cache. */
+/* Attention. A thread packs the keys and values of one head, and takes a band of its queries
+ * through both products and the softmax between them, so the scores never leave its cache. */
 #include <math.h>
 #include <omp.h>
-#include <string.h>
 
-#include "codegen/library/matrix.h"
+#include "codegen/library/panels.h"
 
-#if defined(__x86_64__) && __GNUC__ >= 12
-#define FOR_EACH_VECTOR_WIDTH \
-    __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define FOR_EACH_VECTOR_WIDTH
-#endif
+enum { BATCH, HEAD, LENGTH, FEATURE };
+enum { BAND_LIMIT = 24 };
 
-enum { BATCH, HEAD, LENGTH };
-enum { BAND_LIMIT = 128 };
+typedef struct {
+    Panels keys, values;
+    int64_t band_count; /* of each head */
+    int64_t pitch;      /* of the scores */
+    int64_t thread_size;
+    size_t threads_offset;
+} Plan;
 
-/* For x <= 0. It passes a NaN on, and gives 0 in place of a subnormal number. */
-static inline __attribute__((always_inline)) float decay(float x)
-{
-    /* Adding this rounds to a whole number, and leaves its exponent field in the lowest bits. */
-    const float shifter = 0x1.8p23F + 127;
-    union {
-        float number;
-        uint32_t bits;
-    } power = {x * 1.44269504F + shifter};
-    float n = power.number - shifter;
-    float rest = x - n * 0x1.62ep-1F - n * 3.19461849e-05F;
-    float tail = 0.0416663523F + rest * (0.00836679098F + rest * 0.00139411565F);
-    float near = 1 + rest * (1 + rest * (0.5F + rest * (0.166665409F + rest * tail)));
-    power.bits <<= 23;
-    return x < -87 ? 0 : near * power.number;
-}
+/* A thread's part of the scratch. */
+typedef struct {
+    float *keys, *values, *scores, *bias;
+    int64_t head; /* whose keys and values are packed, counted through the batch */
+} Desk;
 
-/* Leaves the numerators of the softmax, and gives the factor that completes it. */
-FOR_EACH_VECTOR_WIDTH static float exponentiate(float *scores, int64_t count)
-{
-    float largest = -INFINITY, sum = 0;
-#pragma omp simd reduction(max : largest)
-    for (int64_t i = 0; i < count; i++)
-        largest = scores[i] > largest ? scores[i] : largest;
-    float shift = largest == -INFINITY ? 0 : largest;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < count; i++) {
-        scores[i] = decay(scores[i] - shift);
-        sum += scores[i];
-    }
-    return sum == 0 ? 0 : 1 / sum;
-}
-
-FOR_EACH_VECTOR_WIDTH static void scale_row(float *row, int64_t count, float factor)
-{
-#pragma omp simd
-    for (int64_t i = 0; i < count; i++)
-        row[i] *= factor;
-}
-
-/* A mask is added too, as PyTorch does, so it does not hide a NaN. */
-FOR_EACH_VECTOR_WIDTH static void add_bias(float *scores, int64_t count, const RoutineOperand *bias,
-                                           const void *data, int64_t row)
-{
-    int64_t offset = layout_offset(bias, 3, row), stride = bias->strides[3];
-    const uint8_t *flags = data;
-    const float *numbers = data;
-    if (bias->dtype == DTYPE_BOOL) {
-#pragma omp simd
-        for (int64_t i = 0; i < count; i++)
-            scores[i] += flags[offset + i * stride] ? 0 : -INFINITY;
-    } else {
-#pragma omp simd
-        for (int64_t i = 0; i < count; i++)
-            scores[i] += numbers[offset + i * stride];
-    }
-}
-
-static int64_t band_count(const Routine *routine)
-{
-    return (routine->left.sizes[LENGTH] + BAND_LIMIT - 1) / BAND_LIMIT;
-}
-
-static int64_t scores_per_thread(const Routine *routine)
-{
-    return MIN(routine->left.sizes[LENGTH], BAND_LIMIT) * routine->right.sizes[LENGTH];
-}
-
-bool attention_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
 {
     (void)diagnostic;
     const Routine *routine = &prepared->routine;
-    prepared->left = matrix_stage_factor(prepared, &routine->left);
-    prepared->right = matrix_stage_factor(prepared, &routine->right);
-    prepared->values = matrix_stage_factor(prepared, &routine->values);
+    int64_t length = routine->right.sizes[LENGTH];
+    Plan *plan = NEW_PLAN(prepared, Plan);
+    *plan = (Plan){panels_plan(prepared, routine->left.sizes[FEATURE], length),
+                   panels_plan(prepared, length, routine->values.sizes[FEATURE]),
+                   divide_up(routine->left.sizes[LENGTH], BAND_LIMIT)};
+    plan->pitch = plan->keys.vectors * plan->keys.lanes;
+    plan->thread_size = panels_size(&plan->keys) + panels_size(&plan->values) + (BAND_LIMIT + 1) * plan->pitch;
+    plan->threads_offset = session_reserve(prepared, sizeof(float) * plan->thread_size * prepared->session->thread_count);
+    prepared->left = stage_lines(prepared, &routine->left);
+    prepared->right = stage_in_place(&routine->right);
+    prepared->values = stage_in_place(&routine->values);
     prepared->bias = stage_in_place(&routine->bias);
-    prepared->result = matrix_stage_result(prepared, &routine->result);
-    prepared->scores_offset = session_reserve(prepared, sizeof(float) * scores_per_thread(routine) *
-                                                            prepared->session->thread_count);
+    prepared->result = stage_lines(prepared, &routine->result);
     return true;
 }
 
-/* The first `length` rows that serve a head of the queries, which is counted through the batch. */
-static Matrix serving(const Routine *routine, const Stage *stage, float *data, int64_t head,
-                      int64_t length)
+static void pack_head(const PreparedRoutine *prepared, const Operands *at, Desk *desk, int64_t head)
 {
-    int64_t run = routine->left.sizes[HEAD] / stage->used.sizes[HEAD];
-    return matrix_rows(matrix_at(stage, data, head / run), 0, length);
+    const Plan *plan = prepared->plan;
+    const RoutineOperand *keys = &prepared->right.used, *values = &prepared->values.used;
+    for (int64_t i = 0; i < plan->keys.count; i++)
+        panel_pack(&plan->keys, panels_at(&plan->keys, i), desk->keys,
+                   at->right + layout_offset(keys, 2, head), keys->strides[FEATURE], keys->strides[LENGTH]);
+    for (int64_t i = 0; i < plan->values.count; i++)
+        panel_pack(&plan->values, panels_at(&plan->values, i), desk->values,
+                   at->values + layout_offset(values, 2, head), values->strides[LENGTH], values->strides[FEATURE]);
+    desk->head = head;
 }
 
-static dnnl_status_t attend(const PreparedRoutine *prepared, const Addresses *at, int64_t task)
+/* A row as dense Floats. A mask is added too, as PyTorch does, so it does not hide a NaN. */
+static const float *read_bias(const RoutineOperand *bias, const void *data, int64_t offset, float *spare)
 {
-    const Routine *routine = &prepared->routine;
-    int64_t bands = band_count(routine), head = task / bands, band = task % bands;
-    int64_t begin = routine->left.sizes[LENGTH] * band / bands;
-    int64_t end = routine->left.sizes[LENGTH] * (band + 1) / bands;
-    int64_t length = routine->right.sizes[LENGTH];
-    if (routine->is_causal)
-        length = MIN(length, end);
-    float *scratch = (float *)(prepared->session->scratch + prepared->scores_offset);
-    Matrix scores = {scratch + omp_get_thread_num() * scores_per_thread(routine), end - begin,
-                     length, length};
-    Matrix queries = matrix_rows(matrix_at(&prepared->left, at->left, head), begin, end);
-    Matrix result = matrix_rows(matrix_at(&prepared->result, at->result, head), begin, end);
-    Matrix keys = serving(routine, &prepared->right, at->right, head, length);
-    Matrix values = serving(routine, &prepared->values, at->values, head, length);
+    const uint8_t *flags = data;
+    const float *numbers = data;
+    int64_t stride = bias->strides[FEATURE];
+    if (!data || (bias->dtype == DTYPE_FLOAT && stride == 1))
+        return data ? numbers + offset : NULL;
+    for (int64_t i = 0; i < bias->sizes[FEATURE]; i++, offset += stride)
+        spare[i] = bias->dtype == DTYPE_FLOAT ? numbers[offset] : flags[offset] ? 0 : -INFINITY;
+    return spare;
+}
 
-    dnnl_status_t status = matrix_multiply(scores, queries, matrix_transposed(keys), false);
-    if (status != dnnl_success)
-        return status;
-    float factors[BAND_LIMIT];
-    for (int64_t i = 0; i < scores.rows; i++) {
-        float *row = scores.data + i * length;
-        int64_t seen = routine->is_causal ? MIN(begin + i + 1, length) : length;
-        scale_row(row, seen, (float)routine->scale);
-        if (at->bias)
-            add_bias(row, seen, &routine->bias, at->bias,
-                     head * routine->left.sizes[LENGTH] + begin + i);
-        factors[i] = exponentiate(row, seen);
-        memset(row + seen, 0, sizeof(float) * (length - seen));
+/* Of the first `depth` terms, in the panels that hold the first `columns`. */
+static void multiply(const Micro *micro, Strip rows, const Panels *panels, const float *packed,
+                     int64_t depth, int64_t columns)
+{
+    rows.runs = &(Run){0, depth};
+    rows.run_count = 1;
+    for (int64_t i = 0; i < panels->count && panels_at(panels, i).first < columns; i++) {
+        Strip strip = panel_strip(rows, panels_at(panels, i), packed, 0);
+        micro->multiply(&strip);
     }
-    status = matrix_multiply(result, scores, values, false);
-    for (int64_t i = 0; i < scores.rows; i++)
-        scale_row(result.data + i * result.pitch, result.columns, factors[i]);
-    return status;
 }
 
-bool attention_run(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic)
+static void attend(const PreparedRoutine *prepared, const Operands *at, const Desk *desk, int64_t head, int64_t band)
 {
-    const int64_t *sizes = prepared->routine.left.sizes;
-    return matrix_run_tasks(prepared, buffers, attend,
-                            sizes[BATCH] * sizes[HEAD] * band_count(&prepared->routine),
-                            diagnostic);
+    const Plan *plan = prepared->plan;
+    const Routine *routine = &prepared->routine;
+    const Micro *micro = prepared->session->micro;
+    const RoutineOperand *queries = &prepared->left.used, *results = &prepared->result.used;
+    int64_t begin = band * BAND_LIMIT, count = MIN(queries->sizes[LENGTH] - begin, BAND_LIMIT);
+    int64_t length = routine->is_causal ? MIN(plan->keys.columns, begin + count) : plan->keys.columns;
+    int64_t row = head * queries->sizes[LENGTH] + begin, pitch = results->strides[LENGTH];
+    float *result = at->result + layout_offset(results, 3, row), sums[BAND_LIMIT];
+    int64_t bias_offset = at->bias ? layout_offset(&routine->bias, 3, row) : 0;
+
+    multiply(micro, (Strip){count, 0, desk->scores, plan->pitch, at->left + layout_offset(queries, 3, row), queries->strides[LENGTH]},
+             &plan->keys, desk->keys, plan->keys.depth, length);
+    for (int64_t i = 0; i < count; i++, bias_offset += routine->bias.strides[LENGTH]) {
+        float *scores = desk->scores + i * plan->pitch;
+        int64_t seen = routine->is_causal ? MIN(begin + i + 1, length) : length;
+        sums[i] = micro->exponentiate(scores, seen, (float)routine->scale,
+                                      read_bias(&routine->bias, at->bias, bias_offset, desk->bias));
+        if (seen < length)
+            memset(scores + seen, 0, sizeof(float) * (length - seen));
+    }
+    multiply(micro, (Strip){count, 0, result, pitch, desk->scores, plan->pitch}, &plan->values,
+             desk->values, length, plan->values.columns);
+    for (int64_t i = 0; i < count; i++)
+        micro->scale(result + i * pitch, plan->values.columns,
+                     sums[i] == 0 && !routine->has_plain_softmax ? 0 : 1 / sums[i]);
 }
+
+static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Plan *plan = prepared->plan;
+    const int64_t *sizes = prepared->routine.left.sizes;
+    int64_t run = sizes[HEAD] / prepared->routine.right.sizes[HEAD];
+#pragma omp parallel num_threads(prepared->session->thread_count) if (operand_count(&prepared->routine.left) * plan->keys.columns >= PARALLEL_TERMS)
+    {
+        Desk desk = {session_scratch(prepared, plan->threads_offset) + omp_get_thread_num() * plan->thread_size, .head = -1};
+        desk.values = desk.keys + panels_size(&plan->keys);
+        desk.scores = desk.values + panels_size(&plan->values);
+        desk.bias = desk.scores + BAND_LIMIT * plan->pitch;
+#pragma omp for
+        for (int64_t task = 0; task < sizes[BATCH] * sizes[HEAD] * plan->band_count; task++) {
+            int64_t head = task / plan->band_count;
+            if (desk.head != head / run)
+                pack_head(prepared, at, &desk, head / run);
+            attend(prepared, at, &desk, head, task % plan->band_count);
+        }
+    }
+    return true;
+}
+
+const Algorithm banded_attention = {prepare, run};

@@ -1,18 +1,10 @@
-/* Convolutions. oneDNN always sees them channels-last, for which it has tuned code at every shape,
+/* Convolutions through oneDNN. It always sees them channels-last, for which it has tuned code at every shape,
  * where other plain layouts can fall to reference loops that are hundreds of times slower. */
 #include "codegen/library/primitive.h"
 
-struct Convolution {
+typedef struct {
     Primitive convolve, pack;
-    size_t weight_offset; /* in the scratch, of one that must be packed for every run */
-};
-
-/* One of the forms in which the elements at an address have been needed. */
-struct PackedWeight {
-    const PreparedRoutine *first_user;
-    float *data;
-    const PackedWeight *next;
-};
+} Plan;
 
 /* oneDNN's order is [groups,] outputs, inputs, kernel..., also where it is transposed. */
 static RoutineOperand arrange_weight(const Routine *shape)
@@ -32,26 +24,20 @@ static RoutineOperand arrange_weight(const Routine *shape)
     return weight;
 }
 
-static size_t packed_size(const Convolution *convolution)
+/* For a `shape` whose batch and result are channels-last, and are those of the routine's stages. */
+static bool create(PreparedRoutine *prepared, const Routine *shape, Diagnostic *diagnostic)
 {
-    return dnnl_memory_desc_get_size(convolution->convolve.formats[ROLE_WEIGHT]);
-}
-
-bool convolution_create(PreparedRoutine *prepared, const Routine *shape, Diagnostic *diagnostic)
-{
-    Convolution *convolution = ARENA_NEW(&prepared->session->arena, Convolution, 1);
+    Plan *plan = NEW_PLAN(prepared, Plan);
     RoutineOperand weight = arrange_weight(shape);
-    prepared->convolution = convolution;
     prepared->bias = stage_rows(prepared, &shape->bias);
     prepared->right =
         layout_is_dense(&weight) ? stage_in_place(&weight) : stage_rows(prepared, &weight);
-    if (!primitive_convolution(prepared, shape, &weight, &convolution->convolve, diagnostic))
+    if (!primitive_convolution(prepared, shape, &weight, &plan->convolve, diagnostic))
         return false;
-    if (!prepared->routine.is_packed)
-        convolution->weight_offset = session_reserve(prepared, packed_size(convolution));
-    return primitive_reorder(prepared, &prepared->right.used,
-                             convolution->convolve.formats[ROLE_WEIGHT], &convolution->pack,
-                             diagnostic);
+    Format format = plan->convolve.formats[ROLE_WEIGHT];
+    prepared->format = format;
+    prepared->packed_size = dnnl_memory_desc_get_size(format);
+    return primitive_reorder(prepared, &prepared->right.used, format, &plan->pack, diagnostic);
 }
 
 /* oneDNN lets a transposed result run on by less than a stride, so more takes zeros in the input.
@@ -65,7 +51,7 @@ static void lengthen_input(Routine *shape)
     }
 }
 
-bool convolution_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnostic)
 {
     Routine shape = prepared->routine;
     if (shape.is_transposed)
@@ -74,65 +60,58 @@ bool convolution_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
     shape.result = layout_dense(&shape.result, 1);
     prepared->left = stage_as(prepared, &prepared->routine.left, shape.left);
     prepared->result = stage_as(prepared, &prepared->routine.result, shape.result);
-    return convolution_create(prepared, &shape, diagnostic);
+    return create(prepared, &shape, diagnostic);
 }
 
-static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *packed,
+/* A dense matrix as an image that is one pixel high. */
+static RoutineOperand as_image(const RoutineOperand *matrix)
+{
+    int64_t channels = matrix->sizes[matrix->rank - 1];
+    RoutineOperand image = {DTYPE_FLOAT, 0, 4, {1, channels, 1, operand_count(matrix) / channels}};
+    return layout_dense(&image, 1);
+}
+
+/* On AVX2 a convolution is the only primitive of oneDNN that takes a packed weight: matmul and
+ * inner product pack it again at every call. */
+static bool prepare_product(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    const Routine *routine = &prepared->routine;
+    const RoutineOperand *right = &routine->right;
+    int last = right->rank - 1;
+    prepared->left = stage_rows(prepared, &routine->left);
+    prepared->result = stage_rows(prepared, &routine->result);
+    Routine shape = {ROUTINE_CONVOLUTION,
+                     .result = as_image(&routine->result),
+                     .left = as_image(&routine->left),
+                     .right = {DTYPE_FLOAT,
+                               right->buffer,
+                               4,
+                               {right->sizes[last], right->sizes[last - 1], 1, 1},
+                               {right->strides[last], right->strides[last - 1]}},
+                     .bias = routine->bias,
+                     .stride = {1, 1},
+                     .dilation = {1, 1},
+                     .groups = 1};
+    return create(prepared, &shape, diagnostic);
+}
+
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
                  Diagnostic *diagnostic)
 {
-    float *addresses[ROLE_COUNT] = {
-        [ROLE_SOURCE] = stage_read(prepared, &prepared->right, buffers), [ROLE_RESULT] = packed};
-    return primitive_run(prepared->session, &prepared->convolution->pack, addresses, diagnostic);
+    const Plan *plan = prepared->plan;
+    float *addresses[ROLE_COUNT] = {[ROLE_SOURCE] = weight, [ROLE_RESULT] = packed};
+    return primitive_run(prepared->session, &plan->pack, addresses, diagnostic);
 }
 
-/* Equal formats have equal sizes. */
-static bool pack_alike(const PreparedRoutine *a, const PreparedRoutine *b)
+static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
 {
-    return dnnl_memory_desc_equal(a->convolution->convolve.formats[ROLE_WEIGHT],
-                                  b->convolution->convolve.formats[ROLE_WEIGHT]) &&
-           layout_strides_match(&a->right.given, &b->right.given);
+    const Plan *plan = prepared->plan;
+    float *addresses[ROLE_COUNT] = {[ROLE_SOURCE] = at->left,
+                                    [ROLE_WEIGHT] = at->right,
+                                    [ROLE_BIAS] = (float *)at->bias,
+                                    [ROLE_RESULT] = at->result};
+    return primitive_run(prepared->session, &plan->convolve, addresses, diagnostic);
 }
 
-static float *pack_once(const PreparedRoutine *prepared, void *const *buffers,
-                        Diagnostic *diagnostic)
-{
-    LibrarySession *session = prepared->session;
-    const void *address = buffers[prepared->right.given.buffer];
-    const MapEntry *entry = map_find(&session->weights, &address, sizeof address);
-    const PackedWeight *first = entry ? entry->pointer : NULL;
-    for (const PackedWeight *weight = first; weight; weight = weight->next)
-        if (pack_alike(weight->first_user, prepared))
-            return weight->data;
-
-    float *data = session_allocate(packed_size(prepared->convolution), diagnostic);
-    if (!data)
-        return NULL;
-    vec_push(&session->blocks, data);
-    if (!pack(prepared, buffers, data, diagnostic))
-        return NULL;
-    map_insert(&session->weights, &address, sizeof address)->pointer =
-        arena_copy(&session->arena, &(PackedWeight){prepared, data, first}, sizeof(PackedWeight));
-    return data;
-}
-
-static float *pack_again(const PreparedRoutine *prepared, void *const *buffers,
-                         Diagnostic *diagnostic)
-{
-    float *data = (float *)(prepared->session->scratch + prepared->convolution->weight_offset);
-    return pack(prepared, buffers, data, diagnostic) ? data : NULL;
-}
-
-bool convolution_run(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic)
-{
-    float *weight =
-        (prepared->routine.is_packed ? pack_once : pack_again)(prepared, buffers, diagnostic);
-    if (!weight)
-        return false;
-    float *addresses[ROLE_COUNT] = {[ROLE_SOURCE] = stage_read(prepared, &prepared->left, buffers),
-                                    [ROLE_WEIGHT] = weight,
-                                    [ROLE_BIAS] = stage_read(prepared, &prepared->bias, buffers),
-                                    [ROLE_RESULT] =
-                                        stage_address(prepared, &prepared->result, buffers)};
-    return primitive_run(prepared->session, &prepared->convolution->convolve, addresses,
-                         diagnostic);
-}
+const Algorithm onednn_convolution = {prepare_convolution, run, pack};
+const Algorithm onednn_packed_product = {prepare_product, run, pack};

@@ -2,17 +2,9 @@
 
 #include <string.h>
 
-int64_t layout_count(const RoutineOperand *operand)
-{
-    int64_t count = 1;
-    for (int i = 0; i < operand->rank; i++)
-        count *= operand->sizes[i];
-    return count;
-}
-
 int64_t layout_span(const RoutineOperand *operand)
 {
-    return layout_offset(operand, operand->rank, layout_count(operand) - 1) + 1;
+    return layout_offset(operand, operand->rank, operand_count(operand) - 1) + 1;
 }
 
 int64_t layout_offset(const RoutineOperand *operand, int rank, int64_t index)
@@ -35,7 +27,7 @@ bool layout_strides_match(const RoutineOperand *a, const RoutineOperand *b)
 
 bool layout_is_dense(const RoutineOperand *operand)
 {
-    for (int64_t covered = 1; covered < layout_count(operand);) {
+    for (int64_t covered = 1; covered < operand_count(operand);) {
         int next = 0;
         while (next < operand->rank &&
                (operand->sizes[next] == 1 || operand->strides[next] != covered))
@@ -125,7 +117,7 @@ void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *
     int64_t bands = (loops[1].size + SIDE - 1) / SIDE, tasks = bands;
     for (int i = 2; i < ROUTINE_RANK_LIMIT; i++)
         tasks *= loops[i].size;
-#pragma omp parallel for if (layout_count(from) >= PARALLEL_ELEMENTS)
+#pragma omp parallel for if (operand_count(from) >= PARALLEL_ELEMENTS)
     for (int64_t task = 0; task < tasks; task++) {
         int64_t row = task % bands * SIDE, rest = task / bands;
         int64_t written = row * loops[1].to, read = row * loops[1].from;

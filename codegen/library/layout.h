@@ -3,15 +3,14 @@
 
 #include "codegen/routine.h"
 
-/* Less work than this, counted in elements, is not worth waking the threads for. */
-enum { PARALLEL_ELEMENTS = 1 << 14 };
+/* Less work than this, in elements or in terms of sums, is not worth waking the threads for. */
+enum { PARALLEL_ELEMENTS = 1 << 14, PARALLEL_TERMS = 1 << 19 };
 
 static inline bool layout_is_given(const RoutineOperand *operand)
 {
     return operand->dtype != DTYPE_UNKNOWN;
 }
 
-int64_t layout_count(const RoutineOperand *operand);
 /* The number of elements from the first to the last. */
 int64_t layout_span(const RoutineOperand *operand);
 /* Of the `index`th place, in row-major order, along the first `rank` dimensions. */

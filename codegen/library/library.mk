@@ -8,20 +8,28 @@ endif
 
 ifneq ($(filter 2 3,$(DNNL_VERSION)),)
 DNNL_MODULE := $(BUILD)/lib/irscope/dnnl.so
-DNNL_SOURCES := $(wildcard codegen/library/*.c) ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c
+DNNL_SOURCES := $(filter-out %/micro.c,$(wildcard codegen/library/*.c)) \
+                ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c
+MICRO_WIDTHS := 128 $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),256 512)
+MICRO_OBJECTS := $(MICRO_WIDTHS:%=$(BUILD)/obj/dnnl/micro_%.o)
+MICRO_FLAGS_256 := -march=x86-64-v3
+MICRO_FLAGS_512 := -march=x86-64-v4
+DNNL_FLAGS := -fopenmp -fPIC -fvisibility=hidden -ffunction-sections
 
 all: $(DNNL_MODULE)
 $(UNITS): | $(DNNL_MODULE)
 
-# Without the two maths flags, the softmax is neither vectorised nor fused into multiply-adds.
 $(BUILD)/obj/dnnl/%.o: %.c | needs-build
 	$(call announce,compile)
-	$(COMPILE) -fopenmp -fno-trapping-math -ffp-contract=fast -fPIC -fvisibility=hidden \
-	    -ffunction-sections -c $< -o $@
+	$(COMPILE) $(DNNL_FLAGS) -c $< -o $@
 
-$(DNNL_MODULE): $(patsubst %.c,$(BUILD)/obj/dnnl/%.o,$(DNNL_SOURCES))
+$(MICRO_OBJECTS): $(BUILD)/obj/dnnl/micro_%.o: codegen/library/micro.c | needs-build
+	$(call announce,compile)
+	$(COMPILE) $(DNNL_FLAGS) $(MICRO_FLAGS_$*) -DVECTOR_BITS=$* -ffp-contract=fast -c $< -o $@
+
+$(DNNL_MODULE): $(patsubst %.c,$(BUILD)/obj/dnnl/%.o,$(DNNL_SOURCES)) $(MICRO_OBJECTS)
 	$(call announce,link   )
-	$(LINK) -shared -fopenmp -Wl,--gc-sections $^ -ldnnl -o $@
+	$(LINK) -shared -fopenmp -Wl,--gc-sections $^ -ldnnl -lm -o $@
 else
 .PHONY: skip-dnnl
 all: skip-dnnl

@@ -1,17 +1,36 @@
-/* The oneDNN module: keeps one PreparedRoutine for each Routine, and runs epilogues. */
+/* The library module: keeps one PreparedRoutine for each Routine, and runs epilogues. */
 #include <omp.h>
 #include <string.h>
 
 #include "codegen/library/session.h"
 
-static const struct {
-    bool (*prepare)(PreparedRoutine *prepared, Diagnostic *diagnostic);
-    bool (*run)(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic);
-} kinds[] = {
-    [ROUTINE_PRODUCT] = {product_prepare, product_run},
-    [ROUTINE_CONVOLUTION] = {convolution_prepare, convolution_run},
-    [ROUTINE_ATTENTION] = {attention_prepare, attention_run},
-};
+static const Algorithm *find_algorithm(const Routine *routine)
+{
+    Method method = routine->tactics.method;
+    if (routine->kind == ROUTINE_ATTENTION)
+        return &banded_attention;
+    if (routine->kind == ROUTINE_PRODUCT)
+        return method == METHOD_PANELS ? &direct_product
+               : routine->is_packed && operand_is_shared(&routine->right) ? &onednn_packed_product
+                                                                          : &onednn_product;
+    return method == METHOD_ONEDNN      ? &onednn_convolution
+           : method == METHOD_PANELS    ? &direct_convolution
+           : method == METHOD_DEPTHWISE ? &depthwise_convolution
+                                        : &winograd_convolution;
+}
+
+/* oneDNN's own limit on instructions, ONEDNN_MAX_CPU_ISA, holds for these too. */
+static const Micro *find_micro(void)
+{
+#ifdef __x86_64__
+    unsigned isa = dnnl_get_effective_cpu_isa();
+    if ((isa & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core)
+        return &micro_512;
+    if ((isa & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2)
+        return &micro_256;
+#endif
+    return &micro_128;
+}
 
 static void close_session(LibrarySession *session)
 {
@@ -41,6 +60,7 @@ static void close_session(LibrarySession *session)
 static LibrarySession *open_session(Diagnostic *diagnostic)
 {
     LibrarySession *session = NEW(LibrarySession, 1);
+    session->micro = find_micro();
     session->thread_count = omp_get_max_threads();
     dnnl_status_t status = dnnl_engine_create(&session->engine, dnnl_cpu, 0);
     if (status == dnnl_success)
@@ -78,6 +98,11 @@ static void normalise(Routine *key, const Routine *routine)
     key->is_transposed = routine->is_transposed;
     key->scale = routine->scale;
     key->is_causal = routine->is_causal;
+    key->has_plain_softmax = routine->has_plain_softmax;
+    key->tactics.method = routine->tactics.method;
+    key->tactics.width = routine->tactics.width;
+    key->tactics.depth = routine->tactics.depth;
+    key->tactics.shares_columns = routine->tactics.shares_columns;
 }
 
 static bool grow_scratch(LibrarySession *session, size_t size, Diagnostic *diagnostic)
@@ -102,9 +127,12 @@ static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
     if (known)
         return (PreparedRoutine *)known->pointer;
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared = (PreparedRoutine){session, key};
-    if (!kinds[key.kind].prepare(prepared, diagnostic) ||
-        !grow_scratch(session, prepared->scratch_size, diagnostic))
+    *prepared = (PreparedRoutine){session, key, .algorithm = find_algorithm(&key)};
+    if (!prepared->algorithm->prepare(prepared, diagnostic))
+        return NULL;
+    if (!key.is_packed)
+        prepared->packed_offset = session_reserve(prepared, prepared->packed_size);
+    if (!grow_scratch(session, prepared->scratch_size, diagnostic))
         return NULL;
     map_insert(&session->routines, &key, sizeof key)->pointer = prepared;
     return prepared;
@@ -116,8 +144,8 @@ static void run_epilogue(const Routine *routine, const Epilogue *epilogue)
     enum { COLUMN_GRAIN = 64 };
     const RoutineOperand *result = &routine->result;
     int64_t columns = result->sizes[routine->kind == ROUTINE_CONVOLUTION ? 1 : result->rank - 1];
-    int64_t rows = layout_count(result) / columns;
-    int64_t grains = (columns + COLUMN_GRAIN - 1) / COLUMN_GRAIN;
+    int64_t rows = operand_count(result) / columns;
+    int64_t grains = divide_up(columns, COLUMN_GRAIN);
 #pragma omp parallel if (rows * columns >= PARALLEL_ELEMENTS)
     {
         int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
@@ -125,18 +153,25 @@ static void run_epilogue(const Routine *routine, const Epilogue *epilogue)
         if (rows < threads)
             tile = (Tile){0, rows, grains * thread / threads * COLUMN_GRAIN,
                           MIN(grains * (thread + 1) / threads * COLUMN_GRAIN, columns)};
-        if (tile.column_begin < tile.column_end)
-            epilogue->run(epilogue->state, &tile);
+        epilogue_run(epilogue, tile);
     }
 }
 
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
                 Diagnostic *diagnostic)
 {
-    if (!kinds[prepared->routine.kind].run(prepared, buffers, diagnostic))
+    const Algorithm *algorithm = prepared->algorithm;
+    Operands at = {stage_address(prepared, &prepared->result, buffers),
+                   stage_read(prepared, &prepared->left, buffers),
+                   algorithm->pack ? weight_packed(prepared, buffers, diagnostic)
+                                   : stage_read(prepared, &prepared->right, buffers),
+                   stage_read(prepared, &prepared->values, buffers),
+                   stage_read(prepared, &prepared->bias, buffers),
+                   algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL};
+    if (!at.right || !algorithm->run(prepared, &at, diagnostic))
         return false;
     stage_write(prepared, &prepared->result, buffers);
-    if (epilogue)
+    if (epilogue && !at.epilogue)
         run_epilogue(&prepared->routine, epilogue);
     return true;
 }

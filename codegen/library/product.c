@@ -1,16 +1,42 @@
-/* Matrix products. One with a constant weight runs as a 1x1 convolution: on AVX2 that is the only
- * primitive of oneDNN that takes a packed weight, where matmul and inner product pack it again at
- * every call. The rest go to sgemm, which takes either order and any pitch in place. */
+/* Products through oneDNN's sgemm, which takes either order and any pitch in place. */
 #include <string.h>
 
-#include "codegen/library/matrix.h"
+#include "codegen/library/session.h"
 
-static bool is_shared(const RoutineOperand *factor)
+/* The last two dimensions of an operand. */
+typedef struct {
+    float *data;
+    int64_t rows, columns;
+    int64_t pitch; /* the stride that is not 1 */
+    bool is_column_major;
+} Matrix;
+
+/* Whether dimension `inner` is dense, and `outer` steps over the whole of it. */
+static bool is_laid_along(const RoutineOperand *operand, int outer, int inner)
 {
-    for (int i = 0; i < factor->rank - 2; i++)
-        if (factor->strides[i] != 0)
-            return false;
-    return true;
+    return (operand->sizes[inner] == 1 || operand->strides[inner] == 1) &&
+           (operand->sizes[outer] == 1 || operand->strides[outer] >= operand->sizes[inner]);
+}
+
+static bool is_row_major(const RoutineOperand *operand)
+{
+    return is_laid_along(operand, operand->rank - 2, operand->rank - 1);
+}
+
+static Stage stage_factor(PreparedRoutine *prepared, const RoutineOperand *given)
+{
+    int last = given->rank - 1;
+    if (is_row_major(given) || is_laid_along(given, last, last - 1))
+        return stage_in_place(given);
+    /* A matrix that is shared is copied once. */
+    RoutineOperand used = *given;
+    int64_t stride = 1;
+    for (int i = last; i >= 0; i--)
+        if (i >= last - 1 || given->strides[i] != 0) {
+            used.strides[i] = stride;
+            stride *= given->sizes[i];
+        }
+    return stage_as(prepared, given, used);
 }
 
 /* Makes all the rows one matrix, if they are evenly spaced. */
@@ -33,66 +59,67 @@ static bool join_rows(RoutineOperand *operand)
     return true;
 }
 
-/* A dense matrix as an image that is one pixel high. */
-static RoutineOperand as_image(const RoutineOperand *matrix)
+static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
 {
-    int64_t channels = matrix->sizes[matrix->rank - 1];
-    RoutineOperand image = {DTYPE_FLOAT, 0, 4, {1, channels, 1, layout_count(matrix) / channels}};
-    return layout_dense(&image, 1);
-}
-
-static bool prepare_packed(PreparedRoutine *prepared, Diagnostic *diagnostic)
-{
+    (void)diagnostic;
     const Routine *routine = &prepared->routine;
-    const RoutineOperand *right = &routine->right;
-    int last = right->rank - 1;
-    prepared->left = stage_rows(prepared, &routine->left);
-    prepared->result = stage_rows(prepared, &routine->result);
-    Routine shape = {ROUTINE_CONVOLUTION,
-                     .result = as_image(&routine->result),
-                     .left = as_image(&routine->left),
-                     .right = {DTYPE_FLOAT,
-                               right->buffer,
-                               4,
-                               {right->sizes[last], right->sizes[last - 1], 1, 1},
-                               {right->strides[last], right->strides[last - 1]}},
-                     .bias = routine->bias,
-                     .stride = {1, 1},
-                     .dilation = {1, 1},
-                     .groups = 1};
-    return convolution_create(prepared, &shape, diagnostic);
-}
-
-bool product_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
-{
-    const Routine *routine = &prepared->routine;
-    if (routine->is_packed && is_shared(&routine->right))
-        return prepare_packed(prepared, diagnostic);
     RoutineOperand left = routine->left, result = routine->result;
-    bool is_one = is_shared(&routine->right) && join_rows(&left) && join_rows(&result);
-    prepared->left = matrix_stage_factor(prepared, is_one ? &left : &routine->left);
-    prepared->right = matrix_stage_factor(prepared, &routine->right);
+    if (!operand_is_shared(&routine->right) || !join_rows(&left) || !join_rows(&result)) {
+        left = routine->left;
+        result = routine->result;
+    }
+    prepared->left = stage_factor(prepared, &left);
+    prepared->right = stage_factor(prepared, &routine->right);
     prepared->bias = stage_rows(prepared, &routine->bias);
-    prepared->result = matrix_stage_result(prepared, is_one ? &result : &routine->result);
+    prepared->result = is_row_major(&result) ? stage_in_place(&result) : stage_rows(prepared, &result);
     return true;
 }
 
-static dnnl_status_t multiply(const PreparedRoutine *prepared, const Addresses *at, int64_t index)
+/* The `index`th of a staged operand, counted along all of its leading dimensions. */
+static Matrix matrix_at(const Stage *stage, float *data, int64_t index)
 {
-    Matrix result = matrix_at(&prepared->result, at->result, index);
-    for (int64_t i = 0; at->bias && i < result.rows; i++)
-        memcpy(result.data + i * result.pitch, at->bias, sizeof(float) * result.columns);
-    return matrix_multiply(result, matrix_at(&prepared->left, at->left, index),
-                           matrix_at(&prepared->right, at->right, index), at->bias != NULL);
+    const RoutineOperand *operand = &stage->used;
+    int leading = operand->rank - 2;
+    bool is_column_major = !is_row_major(operand);
+    int outer = leading + is_column_major, inner = leading + !is_column_major;
+    data += layout_offset(operand, leading, index);
+    return (Matrix){data, operand->sizes[leading], operand->sizes[leading + 1],
+                    MAX(operand->strides[outer], operand->sizes[inner]), is_column_major};
 }
 
-bool product_run(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic)
+/* Inside a parallel region it keeps to the calling thread. */
+static dnnl_status_t multiply(const PreparedRoutine *prepared, const Operands *at, int64_t index)
 {
-    if (prepared->convolution)
-        return convolution_run(prepared, buffers, diagnostic);
+    Matrix result = matrix_at(&prepared->result, at->result, index);
+    Matrix left = matrix_at(&prepared->left, at->left, index);
+    Matrix right = matrix_at(&prepared->right, at->right, index);
+    for (int64_t i = 0; at->bias && i < result.rows; i++)
+        memcpy(result.data + i * result.pitch, at->bias, sizeof(float) * result.columns);
+    return dnnl_sgemm(left.is_column_major ? 'T' : 'N', right.is_column_major ? 'T' : 'N',
+                      result.rows, result.columns, left.columns, 1, left.data, left.pitch,
+                      right.data, right.pitch, at->bias != NULL, result.data, result.pitch);
+}
+
+/* Threads take whole products where there are enough, or else share each one inside sgemm. */
+static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+{
     const RoutineOperand *result = &prepared->result.used;
     int64_t count = 1;
     for (int i = 0; i < result->rank - 2; i++)
         count *= result->sizes[i];
-    return matrix_run_tasks(prepared, buffers, multiply, count, diagnostic);
+    int threads = prepared->session->thread_count;
+    dnnl_status_t status = dnnl_success;
+    /* An `if` clause would make sgemm's region a nested one, which starts new threads. */
+    if (count <= (threads + 1) / 2) {
+        for (int64_t i = 0; i < count && status == dnnl_success; i++)
+            status = multiply(prepared, at, i);
+    } else {
+#pragma omp parallel for schedule(guided) num_threads(threads) reduction(max : status)
+        for (int64_t i = 0; i < count; i++)
+            if (status == dnnl_success)
+                status = multiply(prepared, at, i);
+    }
+    return session_check(status, "multiply", diagnostic);
 }
+
+const Algorithm onednn_product = {prepare, run};

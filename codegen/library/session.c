@@ -3,7 +3,7 @@
 #include <dnnl_debug.h>
 #include <string.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20 };
 
 static size_t align(size_t size)
 {
@@ -12,10 +12,28 @@ static size_t align(size_t size)
 
 void *session_allocate(size_t size, Diagnostic *diagnostic)
 {
-    void *block = aligned_alloc(ALIGNMENT, align(size));
+    void *block = memory_allocate_block(size);
     if (!block)
         diagnose(diagnostic, "out of memory: a library routine needs %zu bytes", size);
     return block;
+}
+
+/* Many weights share a block, so that small ones get large pages too. */
+void *session_keep(LibrarySession *session, size_t size, Diagnostic *diagnostic)
+{
+    size = align(size);
+    if (size > session->spare_size) {
+        size_t block_size = MAX(size, BLOCK_SIZE);
+        char *block = session_allocate(block_size, diagnostic);
+        if (!block)
+            return NULL;
+        vec_push(&session->blocks, block);
+        session->spare = block;
+        session->spare_size = block_size;
+    }
+    session->spare += size;
+    session->spare_size -= size;
+    return session->spare - size;
 }
 
 bool session_check(dnnl_status_t status, const char *action, Diagnostic *diagnostic)
@@ -31,6 +49,11 @@ size_t session_reserve(PreparedRoutine *prepared, size_t size)
     return offset;
 }
 
+float *session_scratch(const PreparedRoutine *prepared, size_t offset)
+{
+    return (float *)(prepared->session->scratch + offset);
+}
+
 Stage stage_in_place(const RoutineOperand *given)
 {
     return (Stage){*given, *given};
@@ -40,7 +63,7 @@ Stage stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOp
 {
     Stage stage = {*given, used};
     stage.is_copied =
-        layout_count(given) != layout_count(&used) || !layout_strides_match(given, &used);
+        operand_count(given) != operand_count(&used) || !layout_strides_match(given, &used);
     if (stage.is_copied)
         stage.offset = session_reserve(prepared, sizeof(float) * layout_span(&used));
     return stage;
@@ -52,10 +75,22 @@ Stage stage_rows(PreparedRoutine *prepared, const RoutineOperand *given)
                                   : stage_in_place(given);
 }
 
+Stage stage_lines(PreparedRoutine *prepared, const RoutineOperand *given)
+{
+    int last = given->rank - 1;
+    return given->sizes[last] == 1 || given->strides[last] == 1 ? stage_in_place(given)
+                                                                : stage_rows(prepared, given);
+}
+
+Stage stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given)
+{
+    return stage_as(prepared, given, layout_dense(given, 1));
+}
+
 float *stage_address(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers)
 {
     if (stage->is_copied)
-        return (float *)(prepared->session->scratch + stage->offset);
+        return session_scratch(prepared, stage->offset);
     return layout_is_given(&stage->given) ? buffers[stage->given.buffer] : NULL;
 }
 
@@ -64,9 +99,9 @@ float *stage_read(const PreparedRoutine *prepared, const Stage *stage, void *con
     float *address = stage_address(prepared, stage, buffers);
     if (!stage->is_copied)
         return address;
-    if (layout_count(&stage->used) > layout_count(&stage->given))
+    if (operand_count(&stage->used) > operand_count(&stage->given))
         memset(address, 0, sizeof(float) * layout_span(&stage->used));
-    layout_copy(&stage->used, address, &stage->given, buffers[stage->given.buffer]);
+    layout_copy(&stage->used, address + stage->start, &stage->given, buffers[stage->given.buffer]);
     return address;
 }
 

@@ -1,9 +1,10 @@
-/* What the routines of the oneDNN module share. A session runs one routine at a time. */
+/* What the routines of the library module share. A session runs one routine at a time. */
 #pragma once
 
 #include <dnnl.h>
 
 #include "codegen/library/layout.h"
+#include "codegen/library/micro.h"
 #include "ir/map.h"
 
 /* An operand as it is given, and as it is computed with: in place, or as a copy in the scratch. */
@@ -11,20 +12,42 @@ typedef struct {
     RoutineOperand given, used;
     bool is_copied;
     size_t offset;
+    int64_t start; /* the element of `used` at which `given` begins */
 } Stage;
 
-typedef struct Convolution Convolution;
-typedef struct PackedWeight PackedWeight;
+/* Of the stages, in one run. `right` is packed, if the algorithm packs it. */
+typedef struct {
+    float *result, *left, *right, *values;
+    const void *bias;
+    const Epilogue *epilogue; /* or NULL */
+} Operands;
+
+/* One way to do one kind of routine. */
+typedef struct {
+    /* Sets up the stages, the plan, and the size of the packed weight. */
+    bool (*prepare)(PreparedRoutine *prepared, Diagnostic *diagnostic);
+    bool (*run)(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic);
+    /* NULL if it takes `right` as it is. */
+    bool (*pack)(const PreparedRoutine *prepared, float *packed, float *weight,
+                 Diagnostic *diagnostic);
+    bool runs_epilogue; /* on each part of the result, while that is in the cache */
+} Algorithm;
+
+extern const Algorithm onednn_product, onednn_packed_product, onednn_convolution, direct_product,
+    direct_convolution, depthwise_convolution, winograd_convolution, banded_attention;
 
 struct LibrarySession {
     dnnl_engine_t engine;
     dnnl_stream_t stream;
+    const Micro *micro;
     int thread_count;
     char *scratch; /* as large as any one routine needs */
     size_t scratch_size;
     Map routines; /* from a normalised Routine to its PreparedRoutine */
     Map weights;  /* from an address to its list of PackedWeights */
     Arena arena;
+    char *spare; /* of the newest of the blocks */
+    size_t spare_size;
 
     /* To be freed with the session. */
     VEC(void *) blocks;
@@ -37,35 +60,55 @@ struct PreparedRoutine {
     LibrarySession *session;
     Routine routine;
     Stage result, left, right, bias, values;
-    size_t scratch_size;
-    Convolution *convolution; /* a product with a packed weight has one too */
-    size_t scores_offset;     /* of attention */
+    const Algorithm *algorithm;
+    void *plan; /* the algorithm's own */
+    size_t scratch_size, packed_size;
+    size_t packed_offset; /* in the scratch, of a weight that must be packed for every run */
+    const void *format;   /* oneDNN's, of the packed weight */
 };
+
+#define NEW_PLAN(prepared, Type) \
+    ((Type *)((prepared)->plan = ARENA_NEW(&(prepared)->session->arena, Type, 1)))
 
 /* Not zeroed, and aligned for any vector. */
 void *session_allocate(size_t size, Diagnostic *diagnostic);
+/* The same, and it lasts as long as the session. */
+void *session_keep(LibrarySession *session, size_t size, Diagnostic *diagnostic);
 bool session_check(dnnl_status_t status, const char *action, Diagnostic *diagnostic);
 /* Gives the offset of a part of the scratch that is the routine's while it runs. */
 size_t session_reserve(PreparedRoutine *prepared, size_t size);
+float *session_scratch(const PreparedRoutine *prepared, size_t offset);
 
 Stage stage_in_place(const RoutineOperand *given);
 /* In place if it can be. Where `used` is the larger, the rest of it is zero. */
 Stage stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used);
 /* Dense and row-major. One that is left out stays so. */
 Stage stage_rows(PreparedRoutine *prepared, const RoutineOperand *given);
+/* With the last dimension dense, and the others as they are if it is so already. */
+Stage stage_lines(PreparedRoutine *prepared, const RoutineOperand *given);
+Stage stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given);
 /* Where the operand is computed with, or NULL if it is left out. */
 float *stage_address(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
 /* The same, having copied it there. */
 float *stage_read(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
 void stage_write(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
 
-/* Each kind sets up its stages, and leaves its result at the address of the result's stage. */
-bool product_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);
-bool product_run(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic);
-bool convolution_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);
-bool convolution_run(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic);
-bool attention_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);
-bool attention_run(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic);
+/* weights.c: the routine's weight, as its algorithm packs it. */
+float *weight_packed(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic);
 
-/* For a `shape` whose batch and result are channels-last, and are those of the routine's stages. */
-bool convolution_create(PreparedRoutine *prepared, const Routine *shape, Diagnostic *diagnostic);
+/* The `index`th of `count` nearly equal parts of `total` starts here. */
+static inline int64_t part_start(int64_t total, int64_t index, int64_t count)
+{
+    return total * index / count;
+}
+
+static inline int64_t divide_up(int64_t total, int64_t size)
+{
+    return (total + size - 1) / size;
+}
+
+static inline void epilogue_run(const Epilogue *epilogue, Tile tile)
+{
+    if (epilogue && tile.row_begin < tile.row_end && tile.column_begin < tile.column_end)
+        epilogue->run(epilogue->state, &tile);
+}

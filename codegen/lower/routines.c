@@ -189,8 +189,10 @@ bool lower_routine(Lowering *lowering, const Member *member, bool binds, Routine
         return false;
     Rule rule = member->overload->row->rule;
     Describer describer = {lowering, binds, true};
-    *routine = (Routine){.is_packed =
-                             node_int_attribute(lowering->batch->graph, member->node, "packed", 0)};
+    const Graph *graph = lowering->batch->graph;
+    *routine = (Routine){.is_packed = node_int_attribute(graph, member->node, "packed", 0),
+                         .has_plain_softmax = node_int_attribute(graph, member->node, "plain", 0),
+                         .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)};
     bool fits = (rule == RULE_CONVOLUTION ? describe_convolution
                  : rule == RULE_ATTENTION ? describe_attention
                                           : describe_product)(&describer, member, routine);
@@ -201,5 +203,7 @@ bool lower_routine(Lowering *lowering, const Member *member, bool binds, Routine
         fits &= !dtype || dtype == DTYPE_FLOAT ||
                 (dtype == DTYPE_BOOL && rule == RULE_ATTENTION && operands[i] == &routine->bias);
     }
+    if (fits)
+        routine_schedule(routine);
     return fits;
 }

@@ -26,7 +26,7 @@ static char *take_block(Heap *heap, size_t size)
 {
     MapEntry *spares = map_find(&heap->spares, &size, sizeof size);
     if (!spares || !spares->pointer)
-        return aligned_alloc(ALIGNMENT, size);
+        return memory_allocate_block(size);
     char *block = (char *)spares->pointer;
     spares->pointer = *(void **)block;
     return block;

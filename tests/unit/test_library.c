@@ -49,7 +49,7 @@ typedef double Reference(const Trial *trial, Coordinates index);
 static void compare(const Trial *trial, Reference *reference, double tolerance, int number)
 {
     const RoutineOperand *result = &trial->routine.result;
-    for (int64_t place = 0; place < trial_count(result); place++) {
+    for (int64_t place = 0; place < operand_count(result); place++) {
         Coordinates index = trial_index(result, place);
         double got = trial_element(trial, result, index), wanted = reference(trial, index);
         if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))

@@ -17,14 +17,6 @@ static int random_size(Trial *trial, int most)
     return one_in(trial, 6) ? 1 : between(trial, 1, most);
 }
 
-int64_t trial_count(const RoutineOperand *operand)
-{
-    int64_t count = 1;
-    for (int i = 0; i < operand->rank; i++)
-        count *= operand->sizes[i];
-    return count;
-}
-
 Coordinates trial_index(const RoutineOperand *operand, int64_t place)
 {
     Coordinates index = {0};
@@ -76,7 +68,7 @@ static void fill(Trial *trial, const RoutineOperand *operand)
 {
     if (!operand->dtype)
         return;
-    int64_t span = offset_of(operand, trial_index(operand, trial_count(operand) - 1)) + 1;
+    int64_t span = offset_of(operand, trial_index(operand, operand_count(operand) - 1)) + 1;
     float *numbers = trial->buffers[operand->buffer] = ARENA_NEW(&trial->arena, float, span);
     for (int64_t i = 0; i < span; i++)
         if (operand->dtype == DTYPE_BOOL)
@@ -187,7 +179,7 @@ double trial_convolution_at(const Trial *trial, Coordinates index)
     int64_t inputs = routine->left.sizes[1] / routine->groups;
     int64_t outputs = routine->result.sizes[1] / routine->groups;
     double sum = trial_element(trial, &routine->bias, (Coordinates){{index.at[1]}});
-    for (int64_t place = 0; place < trial_count(weight) / weight->sizes[0] / weight->sizes[1];
+    for (int64_t place = 0; place < operand_count(weight) / weight->sizes[0] / weight->sizes[1];
          place++) {
         Coordinates tap = trial_index(weight, place), source = index;
         if (!find_source(routine, index, tap, &source))

@@ -18,7 +18,6 @@ typedef struct {
     int64_t at[ROUTINE_RANK_LIMIT];
 } Coordinates;
 
-int64_t trial_count(const RoutineOperand *operand);
 Coordinates trial_index(const RoutineOperand *operand, int64_t place);
 double trial_element(const Trial *trial, const RoutineOperand *operand, Coordinates index);
 /* Gives each operand of the routine a new buffer of random data. */

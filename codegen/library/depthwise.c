@@ -1,0 +1,68 @@
+/* Convolutions in which each channel has a kernel of its own. Threads take rows of the result. */
+#include "codegen/library/session.h"
+
+static int64_t padded_channels(const PreparedRoutine *prepared)
+{
+    int lanes = prepared->session->micro->lanes;
+    return divide_up(prepared->routine.groups, lanes) * lanes;
+}
+
+static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Routine *routine = &prepared->routine;
+    prepared->left = stage_channels_last(prepared, &routine->left);
+    prepared->result = stage_channels_last(prepared, &routine->result);
+    prepared->right = stage_in_place(&routine->right);
+    prepared->bias = stage_rows(prepared, &routine->bias);
+    prepared->packed_size = sizeof(float) * padded_channels(prepared) * routine->right.sizes[2] *
+                            routine->right.sizes[3];
+    return true;
+}
+
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
+                 Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const RoutineOperand *given = &prepared->right.given;
+    int64_t channels = padded_channels(prepared);
+    memset(packed, 0, prepared->packed_size);
+    layout_copy(&(RoutineOperand){.strides = {1, 0, channels * given->sizes[3], channels}}, packed,
+                given, weight);
+    return true;
+}
+
+static void convolve_row(const PreparedRoutine *prepared, const Operands *at, int64_t line)
+{
+    const Routine *routine = &prepared->routine;
+    const RoutineOperand *image = &prepared->left.used, *result = &prepared->result.used;
+    int64_t width = result->sizes[3], kernel_width = routine->right.sizes[3];
+    int64_t top = line % result->sizes[2] * routine->stride[0] - routine->padding_before[0];
+    int64_t gap = routine->dilation[0], first = divide_up(MAX(-top, 0), gap);
+    int64_t end = MIN(routine->right.sizes[2], divide_up(MAX(image->sizes[2] - top, 0), gap));
+    DepthwiseRow row = {at->result + line * width * routine->groups, width, routine->groups,
+                        .image_width = image->sizes[3], .kernel_width = kernel_width,
+                        .line_pitch = gap * image->strides[2], .stride = routine->stride[1],
+                        .dilation = routine->dilation[1], .padding = routine->padding_before[1],
+                        .bias = at->bias};
+    if (first < end) {
+        row.image = at->left + line / result->sizes[2] * image->strides[0] +
+                    (top + first * gap) * image->strides[2];
+        row.weight = at->right + first * kernel_width * padded_channels(prepared);
+        row.kernel_height = end - first;
+    }
+    prepared->session->micro->convolve_depthwise(&row);
+    epilogue_run(at->epilogue, (Tile){line * width, (line + 1) * width, 0, routine->groups});
+}
+
+static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const RoutineOperand *result = &prepared->routine.result;
+#pragma omp parallel for if (operand_count(result) >= PARALLEL_ELEMENTS)
+    for (int64_t line = 0; line < result->sizes[0] * result->sizes[2]; line++)
+        convolve_row(prepared, at, line);
+    return true;
+}
+
+const Algorithm depthwise_convolution = {prepare, run, pack, true};

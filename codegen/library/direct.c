@@ -1,0 +1,196 @@
+/* Products and convolutions over panels. A convolution is a product whose left rows overlap: each
+ * is the window of one pixel, read where it lies in a padded, channels-last image. */
+#include <omp.h>
+
+#include "codegen/library/panels.h"
+
+enum {
+    /* In elements. A weight this small stays in a core's cache while the rows go by, a few at a
+     * time. A larger one goes by once for each block of left rows that stays there. */
+    CACHED_WEIGHT = 1 << 16,
+    CACHED_LEFT = 1 << 17,
+    FEW_ROWS = 48,
+};
+
+/* The runs that are summed before the result goes back to memory. */
+typedef struct {
+    int first_run, run_count;
+    int64_t first_term;
+} Pass;
+
+typedef struct {
+    Panels panels;
+    int64_t row_count, block_rows;
+    int64_t *row_offsets; /* in the left operand */
+    Run *runs;
+    Pass *passes;
+    int pass_count;
+} Plan;
+
+/* `terms` says where the terms of a row lie. Its last dimension is dense. */
+static void plan_passes(PreparedRoutine *prepared, Plan *plan, const RoutineOperand *terms)
+{
+    int64_t depth = MAX(prepared->routine.tactics.depth, 1), length = terms->sizes[terms->rank - 1];
+    int64_t pieces = divide_up(length, depth), count = operand_count(terms) / length * pieces;
+    plan->runs = ARENA_NEW(&prepared->session->arena, Run, count);
+    plan->passes = ARENA_NEW(&prepared->session->arena, Pass, count);
+    for (int64_t i = 0, term = 0; i < count; term += plan->runs[i++].length) {
+        int64_t begin = part_start(length, i % pieces, pieces);
+        plan->runs[i] = (Run){layout_offset(terms, terms->rank - 1, i / pieces) + begin,
+                              part_start(length, i % pieces + 1, pieces) - begin};
+        if (!i || term + plan->runs[i].length > plan->passes[plan->pass_count - 1].first_term + depth)
+            plan->passes[plan->pass_count++] = (Pass){(int)i, 0, term};
+        plan->passes[plan->pass_count - 1].run_count++;
+    }
+}
+
+/* `rows` says where each row starts, in the left operand as it is staged. */
+static void make_plan(PreparedRoutine *prepared, const RoutineOperand *rows,
+                      const RoutineOperand *terms, int64_t columns)
+{
+    Plan *plan = NEW_PLAN(prepared, Plan);
+    int64_t depth = operand_count(terms);
+    plan->panels = panels_plan(prepared, depth, columns);
+    plan->row_count = operand_count(rows);
+    plan->row_offsets = ARENA_NEW(&prepared->session->arena, int64_t, plan->row_count);
+    for (int64_t i = 0; i < plan->row_count; i++)
+        plan->row_offsets[i] = layout_offset(rows, rows->rank, i);
+    plan_passes(prepared, plan, terms);
+    plan->block_rows = panels_size(&plan->panels) <= CACHED_WEIGHT
+                           ? FEW_ROWS
+                           : MAX(CACHED_LEFT / divide_up(depth, plan->pass_count), FEW_ROWS);
+    prepared->packed_size = sizeof(float) * panels_size(&plan->panels);
+    prepared->bias = stage_rows(prepared, &prepared->routine.bias);
+}
+
+static bool prepare_product(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Routine *routine = &prepared->routine;
+    const RoutineOperand *right = &routine->right;
+    int last = right->rank - 1;
+    prepared->left = stage_lines(prepared, &routine->left);
+    prepared->result = stage_rows(prepared, &routine->result);
+    prepared->right = stage_in_place(&(RoutineOperand){DTYPE_FLOAT, right->buffer, 2,
+                                                       {right->sizes[last], right->sizes[last - 1]},
+                                                       {right->strides[last], right->strides[last - 1]}});
+    RoutineOperand rows = prepared->left.used;
+    rows.rank--;
+    make_plan(prepared, &rows, &(RoutineOperand){.rank = 1, .sizes = {rows.sizes[last]}},
+              right->sizes[last]);
+    return true;
+}
+
+static Stage stage_padded(PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
+    RoutineOperand padded = routine->left;
+    for (int i = 2; i < padded.rank; i++)
+        padded.sizes[i] += routine->padding_before[i - 2] + routine->padding_after[i - 2];
+    Stage stage = stage_as(prepared, &routine->left, layout_dense(&padded, 1));
+    for (int i = 2; i < padded.rank; i++)
+        stage.start += routine->padding_before[i - 2] * stage.used.strides[i];
+    return stage;
+}
+
+static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Routine *routine = &prepared->routine;
+    int spatial = routine->left.rank - 2;
+    prepared->left = stage_padded(prepared);
+    prepared->result = stage_channels_last(prepared, &routine->result);
+    prepared->right = stage_channels_last(prepared, &routine->right);
+    const RoutineOperand *image = &prepared->left.used;
+    RoutineOperand rows = {.rank = 1 + spatial, .sizes = {image->sizes[0]}, .strides = {image->strides[0]}};
+    RoutineOperand terms = {.rank = 1 + spatial};
+    for (int i = 0; i < spatial; i++) {
+        rows.sizes[1 + i] = routine->result.sizes[2 + i];
+        rows.strides[1 + i] = image->strides[2 + i] * routine->stride[i];
+        terms.sizes[i] = routine->right.sizes[2 + i];
+        terms.strides[i] = image->strides[2 + i] * routine->dilation[i];
+    }
+    terms.sizes[spatial] = image->sizes[1];
+    /* Neighbouring pixels are one run. */
+    if (routine->dilation[spatial - 1] == 1)
+        terms.sizes[--terms.rank - 1] *= image->sizes[1];
+    make_plan(prepared, &rows, &terms, routine->result.sizes[1]);
+    return true;
+}
+
+/* The staged weight has its columns first, and then its terms evenly spaced. */
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
+                 Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Panels *panels = &((const Plan *)prepared->plan)->panels;
+    const int64_t *strides = prepared->right.used.strides;
+#pragma omp parallel for if (panels_size(panels) >= PARALLEL_ELEMENTS)
+    for (int64_t i = 0; i < panels->count; i++)
+        panel_pack(panels, panels_at(panels, i), packed, weight, strides[1], strides[0]);
+    return true;
+}
+
+/* The columns of `block` count panels. */
+static void multiply_block(const PreparedRoutine *prepared, const Operands *at, Tile block)
+{
+    const Plan *plan = prepared->plan;
+    const Panels *panels = &plan->panels;
+    Strip rows = {.row_count = block.row_end - block.row_begin,
+                  .result = at->result + block.row_begin * panels->columns,
+                  .result_pitch = panels->columns,
+                  .left = at->left,
+                  .left_offsets = plan->row_offsets + block.row_begin,
+                  .bias = at->bias};
+    const Pass *last = plan->passes + plan->pass_count - 1;
+    for (const Pass *pass = plan->passes; pass <= last; pass++, rows.adds = true) {
+        rows.runs = plan->runs + pass->first_run;
+        rows.run_count = pass->run_count;
+        for (int64_t i = block.column_begin; i < block.column_end; i++) {
+            bool wraps = i + 1 == block.column_end;
+            Panel panel = panels_at(panels, i), next = panels_at(panels, wraps ? block.column_begin : i + 1);
+            Strip strip = panel_strip(rows, panel, at->right, pass->first_term);
+            if (!wraps || pass < last)
+                strip.ahead = panel_strip(rows, next, at->right, pass[wraps].first_term).panel;
+            prepared->session->micro->multiply(&strip);
+            if (pass == last)
+                epilogue_run(at->epilogue, (Tile){block.row_begin, block.row_end, panel.first, panel.end});
+        }
+    }
+}
+
+/* Threads stand in a grid, which is as long as it can be the way that the tactics prefer. */
+static Tile share_of_thread(const PreparedRoutine *prepared)
+{
+    const Plan *plan = prepared->plan;
+    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    bool shares_columns = prepared->routine.tactics.shares_columns;
+    int64_t along = MIN(threads, shares_columns ? plan->panels.count : divide_up(plan->row_count, 8));
+    while (threads % along)
+        along--;
+    int64_t across = shares_columns ? along : threads / along, down = threads / across;
+    return (Tile){part_start(plan->row_count, thread / across, down),
+                  part_start(plan->row_count, thread / across + 1, down),
+                  part_start(plan->panels.count, thread % across, across),
+                  part_start(plan->panels.count, thread % across + 1, across)};
+}
+
+static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Plan *plan = prepared->plan;
+#pragma omp parallel if (MAX(plan->row_count, 8) * panels_size(&plan->panels) >= PARALLEL_TERMS)
+    {
+        Tile share = share_of_thread(prepared), block = share;
+        int64_t rows = share.row_end - share.row_begin, blocks = divide_up(rows, plan->block_rows);
+        for (int64_t i = 0; i < blocks; i++) {
+            block.row_begin = share.row_begin + part_start(rows, i, blocks);
+            block.row_end = share.row_begin + part_start(rows, i + 1, blocks);
+            multiply_block(prepared, at, block);
+        }
+    }
+    return true;
+}
+
+const Algorithm direct_product = {prepare_product, run, pack, true};
+const Algorithm direct_convolution = {prepare_convolution, run, pack, true};

@@ -1,0 +1,283 @@
+#include "codegen/library/micro.h"
+
+#include <math.h>
+
+#include "codegen/library/vector.h"
+#include "ir/memory.h"
+
+enum { ROW_LIMIT = 8, WIDEST = REGISTER_COUNT / 8 };
+
+/* A switch whose every case calls `action` with its number as a constant. */
+#define CASE(number, limit, action) \
+    case number:                    \
+        if ((number) <= (limit))    \
+            action(number);         \
+        break;
+#define WITH_CONSTANT(count, limit, action)                                                         \
+    switch (count) {                                                                                \
+        CASE(1, limit, action) CASE(2, limit, action) CASE(3, limit, action) CASE(4, limit, action) \
+        CASE(5, limit, action) CASE(6, limit, action) CASE(7, limit, action) CASE(8, limit, action) \
+    default:                                                                                        \
+        break;                                                                                      \
+    }
+
+/* Products */
+
+/* Beside the sums, a row of the panel and one left factor need registers. */
+#define ROWS_BESIDE(vectors) MIN((REGISTER_COUNT - 1) / (vectors)-1, ROW_LIMIT)
+
+/* Each step over the terms fetches a little of the next panel, so memory is never waited for. */
+typedef struct {
+    const char *at;
+    int64_t step;
+} Fetch;
+
+INLINE void multiply_tile(const Strip *strip, int64_t first, int rows, int vectors, Fetch *fetch)
+{
+    Vector sums[ROW_LIMIT][WIDEST];
+    const float *lefts[ROW_LIMIT];
+    int64_t last_lanes = strip->column_count - (int64_t)(vectors - 1) * LANES;
+    float *result = strip->result + first * strip->result_pitch;
+    UNROLLED
+    for (int64_t i = 0; i < rows; i++) {
+        lefts[i] = strip->left + (strip->left_offsets ? strip->left_offsets[first + i]
+                                                      : (first + i) * strip->left_pitch);
+        const float *start = strip->adds ? result + i * strip->result_pitch : strip->bias;
+        UNROLLED
+        for (int64_t j = 0; j < vectors; j++)
+            sums[i][j] = !start            ? vector_of(0)
+                         : j < vectors - 1 ? vector_load(start + j * LANES, LANES)
+                                           : vector_load(start + j * LANES, last_lanes);
+    }
+    const Vector *panel = (const Vector *)strip->panel;
+    for (const Run *run = strip->runs; run < strip->runs + strip->run_count; run++) {
+        for (int64_t k = run->offset; k < run->offset + run->length; k++, panel += vectors) {
+            __builtin_prefetch(fetch->at += fetch->step, 0, 2);
+            UNROLLED
+            for (int i = 0; i < rows; i++) {
+                UNROLLED
+                for (int j = 0; j < vectors; j++)
+                    sums[i][j] += lefts[i][k] * panel[j];
+            }
+        }
+    }
+    int64_t pitch = strip->result_pitch;
+    UNROLLED
+    for (int64_t i = 0; i < rows; i++) {
+        UNROLLED
+        for (int64_t j = 0; j < vectors - 1; j++)
+            vector_store(result + i * pitch + j * LANES, sums[i][j], LANES);
+        vector_store(result + i * pitch + (int64_t)(vectors - 1) * LANES, sums[i][vectors - 1], last_lanes);
+    }
+}
+
+/* The rows are dealt out evenly, since a tile with few of them waits for its own sums. */
+INLINE void multiply_strip(const Strip *strip, int vectors)
+{
+    int64_t tiles = (strip->row_count + ROWS_BESIDE(vectors) - 1) / ROWS_BESIDE(vectors);
+    int64_t least = strip->row_count / tiles, taller = strip->row_count % tiles;
+    Fetch fetch = {(const char *)strip->panel};
+    if (strip->ahead)
+        fetch = (Fetch){(const char *)strip->ahead,
+                        MIN(((int64_t)sizeof(Vector) * vectors + tiles - 1) / tiles, 64)};
+    for (int64_t tile = 0, first = 0; tile < tiles; first += least + (tile++ < taller)) {
+#define TILE(rows) multiply_tile(strip, first, rows, vectors, &fetch)
+        WITH_CONSTANT(least + (tile < taller), ROWS_BESIDE(vectors), TILE)
+    }
+}
+
+static void multiply(const Strip *strip)
+{
+#define STRIP(vectors) multiply_strip(strip, vectors)
+    WITH_CONSTANT((strip->column_count + LANES - 1) / LANES, WIDEST, STRIP)
+}
+
+/* Depthwise convolutions */
+
+INLINE void convolve_pixels(const DepthwiseRow *row, int64_t first, int pixels, int64_t channel,
+                            int64_t lanes)
+{
+    Vector sums[ROW_LIMIT];
+    int64_t channels = row->channels, padded = (channels + LANES - 1) / LANES * LANES;
+    int64_t stride = row->stride, image_width = row->image_width;
+    UNROLLED
+    for (int i = 0; i < pixels; i++)
+        sums[i] = row->bias ? vector_load(row->bias + channel, lanes) : vector_of(0);
+    for (int64_t across = 0; across < row->kernel_width; across++) {
+        int64_t x = first * stride + across * row->dilation - row->padding;
+        bool is_inside = x >= 0 && x + (pixels - 1) * stride < image_width;
+        for (int64_t down = 0; down < row->kernel_height; down++) {
+            const float *line = row->image + down * row->line_pitch + channel;
+            Vector weight = vector_load(
+                row->weight + (down * row->kernel_width + across) * padded + channel, LANES);
+            UNROLLED
+            for (int i = 0; is_inside && i < pixels; i++)
+                sums[i] += weight * vector_load(line + (x + i * stride) * channels, lanes);
+            UNROLLED
+            for (int i = 0; !is_inside && i < pixels; i++) {
+                if ((uint64_t)(x + i * stride) < (uint64_t)image_width)
+                    sums[i] += weight * vector_load(line + (x + i * stride) * channels, lanes);
+            }
+        }
+    }
+    float *result = row->result + first * channels + channel;
+    UNROLLED
+    for (int i = 0; i < pixels; i++)
+        vector_store(result + i * channels, sums[i], lanes);
+}
+
+INLINE void convolve_channels(const DepthwiseRow *row, int64_t first, int pixels)
+{
+    for (int64_t channel = 0; channel < row->channels; channel += LANES)
+        convolve_pixels(row, first, pixels, channel, MIN(row->channels - channel, LANES));
+}
+
+static void convolve_depthwise(const DepthwiseRow *row)
+{
+    int64_t groups = (row->width + ROW_LIMIT - 1) / ROW_LIMIT;
+    int64_t least = row->width / groups, wider = row->width % groups;
+    for (int64_t group = 0, first = 0; group < groups; first += least + (group++ < wider)) {
+#define PIXELS(pixels) convolve_channels(row, first, pixels)
+        WITH_CONSTANT(least + (group < wider), ROW_LIMIT, PIXELS)
+    }
+}
+
+/* Winograd's transforms. A row of an input's matrix is the polynomial that is zero at every other
+ * point, and a column of an output's matrix is the powers of one point. */
+
+enum { SIDE_LIMIT = 6 };
+typedef const float Transform[SIDE_LIMIT][SIDE_LIMIT];
+
+#define A WINOGRAD_NEAR
+#define B WINOGRAD_FAR
+/* clang-format off */
+static Transform input_2 = {{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}};
+static Transform output_2 = {{1, 1, 1, 0}, {0, 1, -1, 1}};
+static Transform input_4 = {{A*A*B*B,  0,      -A*A - B*B,  0,          1, 0},
+                            {0,       -A*B*B,  -B*B,        A,          1, 0},
+                            {0,        A*B*B,  -B*B,       -A,          1, 0},
+                            {0,       -A*A*B,  -A*A,        B,          1, 0},
+                            {0,        A*A*B,  -A*A,       -B,          1, 0},
+                            {0,        A*A*B*B, 0,         -A*A - B*B,  0, 1}};
+static Transform output_4 = {{1, 1,      1,     1,      1,     0},
+                             {0, A,     -A,     B,     -B,     0},
+                             {0, A*A,    A*A,   B*B,    B*B,   0},
+                             {0, A*A*A, -A*A*A, B*B*B, -B*B*B, 1}};
+/* clang-format on */
+
+INLINE Vector combine(const float *factors, const Vector *terms, int count, Vector sum)
+{
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        if (factors[i] != 0)
+            sum += factors[i] * terms[i];
+    }
+    return sum;
+}
+
+/* to = matrix * from * matrix' + bias */
+INLINE void transform(Transform matrix, int to_side, int from_side, float *const *to,
+                      const float *const *from, int64_t channels, const float *bias)
+{
+    const Vector nothing = vector_of(-0.0F); /* which an addition need not even see */
+    for (int64_t channel = 0; channel < channels; channel += LANES) {
+        Vector column[SIDE_LIMIT], halfway[SIDE_LIMIT][SIDE_LIMIT];
+        UNROLLED
+        for (int x = 0; x < from_side; x++) {
+            UNROLLED
+            for (int y = 0; y < from_side; y++)
+                column[y] = vector_load(from[y * from_side + x] + channel, LANES);
+            UNROLLED
+            for (int y = 0; y < to_side; y++)
+                halfway[y][x] = combine(matrix[y], column, from_side, nothing);
+        }
+        Vector start = to_side < from_side && bias ? vector_load(bias + channel, LANES) : nothing;
+        UNROLLED
+        for (int y = 0; y < to_side; y++) {
+            UNROLLED
+            for (int x = 0; x < to_side; x++)
+                vector_store(to[y * to_side + x] + channel,
+                             combine(matrix[x], halfway[y], from_side, start), LANES);
+        }
+    }
+}
+
+#define TRANSFORM(matrix, to_side, from_side)                                                    \
+    static void transform_##matrix(float *const *to, const float *const *from, int64_t channels, \
+                                   const float *bias)                                            \
+    {                                                                                            \
+        transform(matrix, to_side, from_side, to, from, channels, bias);                         \
+    }
+TRANSFORM(input_2, 4, 4)
+TRANSFORM(input_4, 6, 6)
+TRANSFORM(output_2, 2, 4)
+TRANSFORM(output_4, 4, 6)
+
+/* Softmax */
+
+/* exp(x), for x <= 0. It passes a NaN on, and gives 0 in place of a subnormal number. */
+INLINE Vector decay(Vector x)
+{
+    /* Adding this rounds to a whole number, and leaves its exponent field in the lowest bits. */
+    const float shifter = 0x1.8p23F + 127;
+    Vector shifted = x * 1.44269504F + shifter, n = shifted - shifter;
+    Vector rest = x - n * 0x1.62ep-1F - n * 3.19461849e-05F;
+    Vector tail = 0.0416663523F + rest * (0.00836679098F + rest * 0.00139411565F);
+    Vector near = 1 + rest * (1 + rest * (0.5F + rest * (0.166665409F + rest * tail)));
+    return vector_select(x < -87, vector_of(0), near * (Vector)((Bits)shifted << 23));
+}
+
+/* Leaves whole vectors, whose spare lanes are hidden scores. */
+static float find_largest(float *scores, int64_t count, float scale, const float *bias)
+{
+    Vector largest = vector_of(-INFINITY);
+    for (int64_t i = 0; i < count; i += LANES) {
+        int64_t lanes = MIN(count - i, LANES);
+        Vector score = vector_load(scores + i, lanes) * scale;
+        if (bias)
+            score += vector_load(bias + i, lanes);
+        if (lanes < LANES)
+            score = vector_select(vector_first_lanes(lanes), score, vector_of(-INFINITY));
+        vector_store(scores + i, score, LANES);
+        largest = vector_larger(score, largest);
+    }
+    UNROLLED
+    for (int half = LANES / 2; half; half /= 2)
+        largest = vector_larger(largest, vector_swap(largest, half));
+    return largest[0];
+}
+
+static float exponentiate(float *scores, int64_t count, float scale, const float *bias)
+{
+    float largest = find_largest(scores, count, scale, bias);
+    float shift = largest == -INFINITY ? 0 : largest;
+    Vector sum = vector_of(0);
+    for (int64_t i = 0; i < count; i += LANES) {
+        Vector numerator = decay(vector_load(scores + i, LANES) - shift);
+        vector_store(scores + i, numerator, LANES);
+        sum += numerator;
+    }
+    UNROLLED
+    for (int half = LANES / 2; half; half /= 2)
+        sum += vector_swap(sum, half);
+    return sum[0];
+}
+
+static void scale(float *row, int64_t count, float factor)
+{
+    for (int64_t i = 0; i < count; i += LANES) {
+        int64_t lanes = MIN(count - i, LANES);
+        vector_store(row + i, vector_load(row + i, lanes) * factor, lanes);
+    }
+}
+
+#define JOIN(a, b) a##b
+#define MICRO_NAME(bits) JOIN(micro_, bits)
+const Micro MICRO_NAME(VECTOR_BITS) = {LANES,
+                                       WIDEST,
+                                       multiply,
+                                       convolve_depthwise,
+                                       {transform_input_2, transform_input_4},
+                                       {transform_output_2, transform_output_4},
+                                       exponentiate,
+                                       scale};

@@ -1,0 +1,93 @@
+/* Vectors of VECTOR_BITS, for micro.c alone. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#ifndef VECTOR_BITS
+#define VECTOR_BITS 128
+#endif
+#if VECTOR_BITS > 128
+#include <immintrin.h>
+#endif
+
+/* Counts that are constants where these are called then put whole arrays in registers. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+enum { LANES = VECTOR_BITS / 32, REGISTER_COUNT = VECTOR_BITS == 512 ? 32 : 16 };
+
+typedef float Vector __attribute__((vector_size(VECTOR_BITS / 8)));
+typedef int32_t Words __attribute__((vector_size(VECTOR_BITS / 8)));
+typedef uint32_t Bits __attribute__((vector_size(VECTOR_BITS / 8)));
+
+INLINE Vector vector_of(float number)
+{
+    return number - (Vector){0}; /* a sum would have to turn -0 into 0 */
+}
+
+INLINE Vector vector_select(Words condition, Vector then, Vector otherwise)
+{
+    return (Vector)((condition & (Words)then) | (~condition & (Words)otherwise));
+}
+
+/* `b` where either is a NaN. */
+INLINE Vector vector_larger(Vector a, Vector b)
+{
+#if VECTOR_BITS == 512
+    return _mm512_max_ps(a, b);
+#else
+    return vector_select(a > b, a, b);
+#endif
+}
+
+/* Each lane changes places with the one `distance` away, which is a power of two. */
+INLINE Vector vector_swap(Vector vector, int distance)
+{
+    Vector swapped;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        swapped[i] = vector[i ^ distance];
+    return swapped;
+}
+
+INLINE Words vector_first_lanes(int64_t count)
+{
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    Words lanes;
+    memcpy(&lanes, numbers, sizeof lanes);
+    return lanes < (int32_t)count;
+}
+
+/* These two touch only the first `count` lanes, of which there are from 1 to LANES. */
+INLINE Vector vector_load(const float *from, int64_t count)
+{
+    Vector vector = {0};
+#if VECTOR_BITS == 512
+    if (!__builtin_constant_p(count))
+        return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+#elif VECTOR_BITS == 256
+    if (count < LANES)
+        return _mm256_maskload_ps(from, (__m256i)vector_first_lanes(count));
+    count = LANES;
+#endif
+    memcpy(&vector, from, sizeof(float) * (size_t)count);
+    return vector;
+}
+
+INLINE void vector_store(float *to, Vector vector, int64_t count)
+{
+#if VECTOR_BITS == 512
+    if (!__builtin_constant_p(count)) {
+        _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), vector);
+        return;
+    }
+#elif VECTOR_BITS == 256
+    if (count < LANES) {
+        _mm256_maskstore_ps(to, (__m256i)vector_first_lanes(count), vector);
+        return;
+    }
+    count = LANES;
+#endif
+    memcpy(to, &vector, sizeof(float) * (size_t)count);
+}

@@ -1,0 +1,242 @@
+/* 3x3 convolutions by Winograd's minimal filtering (Lavin and Gray, 2016).
+ *
+ * The result is cut into squares. The input under each is transformed to as many points, at each
+ * of which all the squares and the transformed weight make one matrix product. A last transform
+ * takes a square's points back to pixels. Squares go through all three in blocks. */
+#include <omp.h>
+
+#include "codegen/library/panels.h"
+
+enum {
+    POINT_LIMIT = 36,
+    /* In elements. With a weight this small in its cache, each thread does blocks of its own. */
+    CACHED_WEIGHT = 5 << 15,
+    OWN_SQUARES = 16,
+    SHARED_SQUARES = 128,
+    SKEW = 16, /* keeps the points of one square out of each other's sets of the cache */
+};
+
+typedef struct {
+    int side, span, points; /* of a square of results; of its input; span * span */
+    int64_t down, across, square_count;
+    Panels panels; /* of each point */
+    bool is_shared;
+    int64_t block_limit;
+    int64_t input_pitch, output_pitch; /* from one point of a block to the next */
+    int64_t block_size;
+    size_t blocks_offset;
+    float *zeros; /* a pixel of padding */
+} Plan;
+
+/* Squares, and the part of their work that this thread does. */
+typedef struct {
+    int64_t first, count;
+    float *inputs, *outputs, *waste; /* the last is for pixels past the result's edge */
+    int64_t member, members;
+} Block;
+
+static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Routine *routine = &prepared->routine;
+    const int64_t *sizes = routine->result.sizes;
+    int64_t inputs = routine->left.sizes[1], outputs = sizes[1];
+    int side = routine->tactics.method == METHOD_WINOGRAD_2 ? 2 : 4;
+    Plan *plan = NEW_PLAN(prepared, Plan);
+    *plan = (Plan){side, side + 2, (side + 2) * (side + 2), divide_up(sizes[2], side),
+                   divide_up(sizes[3], side), .panels = panels_plan(prepared, inputs, outputs)};
+    plan->square_count = sizes[0] * plan->down * plan->across;
+    plan->is_shared = plan->points * inputs * outputs > CACHED_WEIGHT;
+    plan->block_limit = MIN(plan->is_shared ? SHARED_SQUARES : OWN_SQUARES, plan->square_count);
+    plan->input_pitch = plan->block_limit * inputs + SKEW;
+    plan->output_pitch = plan->block_limit * outputs + SKEW;
+    int64_t threads = prepared->session->thread_count;
+    plan->block_size = plan->points * (plan->input_pitch + plan->output_pitch) + threads * outputs;
+    plan->blocks_offset =
+        session_reserve(prepared, sizeof(float) * plan->block_size * (plan->is_shared ? 1 : threads));
+    plan->zeros = ARENA_NEW(&prepared->session->arena, float, inputs);
+    prepared->packed_size = sizeof(float) * plan->points * panels_size(&plan->panels);
+    prepared->left = stage_channels_last(prepared, &routine->left);
+    prepared->result = stage_channels_last(prepared, &routine->result);
+    prepared->right = stage_in_place(&routine->right);
+    prepared->bias = stage_rows(prepared, &routine->bias);
+    return true;
+}
+
+/* A row evaluates three taps at one point, over the product of its distances from the others. */
+static void make_weight_matrix(int span, double matrix[][3])
+{
+    static const double few[] = {0, 1, -1},
+                        many[] = {0, WINOGRAD_NEAR, -WINOGRAD_NEAR, WINOGRAD_FAR, -WINOGRAD_FAR};
+    const double *points = span == 4 ? few : many;
+    int count = span == 4 ? COUNT_OF(few) : COUNT_OF(many);
+    for (int i = 0; i < count; i++) {
+        double factor = 1;
+        for (int j = 0; j < count; j++)
+            factor /= j == i ? 1 : points[i] - points[j];
+        for (int tap = 0; tap < 3; tap++, factor *= points[i])
+            matrix[i][tap] = factor;
+    }
+    matrix[count][2] = 1; /* the point at infinity */
+}
+
+static void pack_kernel(const PreparedRoutine *prepared, double matrix[][3], float *packed,
+                        const float *kernel)
+{
+    const Plan *plan = prepared->plan;
+    const int64_t *strides = prepared->right.given.strides;
+    for (int y = 0; y < plan->span; y++) {
+        double row[3] = {0};
+        for (int tap = 0; tap < 9; tap++)
+            row[tap % 3] += matrix[y][tap / 3] * kernel[tap / 3 * strides[2] + tap % 3 * strides[3]];
+        for (int x = 0; x < plan->span; x++)
+            packed[(y * plan->span + x) * panels_size(&plan->panels)] =
+                (float)(matrix[x][0] * row[0] + matrix[x][1] * row[1] + matrix[x][2] * row[2]);
+    }
+}
+
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
+                 Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Plan *plan = prepared->plan;
+    const int64_t *strides = prepared->right.given.strides;
+    double matrix[6][3] = {{0}};
+    make_weight_matrix(plan->span, matrix);
+#pragma omp parallel for
+    for (int64_t i = 0; i < plan->panels.count; i++) {
+        Panel panel = panels_at(&plan->panels, i);
+        float *next = packed + panel.offset;
+        for (int64_t input = 0; input < plan->panels.depth; input++) {
+            for (int64_t output = panel.first; output < panel.end; output++)
+                pack_kernel(prepared, matrix, next++, weight + output * strides[0] + input * strides[1]);
+        }
+    }
+    return true;
+}
+
+/* Where the first pixel of a square is. */
+typedef struct {
+    int64_t image, y, x;
+} Corner;
+
+static Corner corner_of(const Plan *plan, int64_t square)
+{
+    int64_t line = square / plan->across;
+    return (Corner){line / plan->down, line % plan->down * plan->side, square % plan->across * plan->side};
+}
+
+/* The pixels of a square of a dense image, with `outside` for those that it lacks. */
+static void find_pixels(const RoutineOperand *image, float *data, Corner corner, int side,
+                        float *outside, float **pixels)
+{
+    for (int64_t y = corner.y; y < corner.y + side; y++) {
+        for (int64_t x = corner.x; x < corner.x + side; x++) {
+            bool is_inside = y >= 0 && y < image->sizes[2] && x >= 0 && x < image->sizes[3];
+            *pixels++ = is_inside ? data + corner.image * image->strides[0] + y * image->strides[2] + x * image->strides[3] : outside;
+        }
+    }
+}
+
+static void transform_inputs(const PreparedRoutine *prepared, const Operands *at, const Block *block)
+{
+    const Plan *plan = prepared->plan;
+    float *pixels[POINT_LIMIT], *points[POINT_LIMIT];
+    for (int64_t i = part_start(block->count, block->member, block->members);
+         i < part_start(block->count, block->member + 1, block->members); i++) {
+        Corner corner = corner_of(plan, block->first + i);
+        corner.y -= prepared->routine.padding_before[0];
+        corner.x -= prepared->routine.padding_before[1];
+        find_pixels(&prepared->left.used, at->left, corner, plan->span, plan->zeros, pixels);
+        for (int point = 0; point < plan->points; point++)
+            points[point] = block->inputs + point * plan->input_pitch + i * plan->panels.depth;
+        prepared->session->micro->winograd_inputs[plan->side / 4](points, (const float *const *)pixels, plan->panels.depth, NULL);
+    }
+}
+
+static void multiply_points(const PreparedRoutine *prepared, const Operands *at, const Block *block)
+{
+    const Plan *plan = prepared->plan;
+    const Panels *panels = &plan->panels;
+    int64_t tasks = plan->points * panels->count;
+    int64_t end = part_start(tasks, block->member + 1, block->members);
+    for (int64_t task = part_start(tasks, block->member, block->members); task < end; task++) {
+        int64_t point = task / panels->count;
+        Strip rows = {.row_count = block->count,
+                      .result = block->outputs + point * plan->output_pitch,
+                      .result_pitch = panels->columns,
+                      .left = block->inputs + point * plan->input_pitch,
+                      .left_pitch = panels->depth,
+                      .runs = &(Run){0, panels->depth},
+                      .run_count = 1};
+        Panel panel = panels_at(panels, task % panels->count);
+        Strip strip = panel_strip(rows, panel, at->right + point * panels_size(panels), 0);
+        strip.ahead = task + 1 < end ? strip.panel + panel.pitch * panels->depth : NULL;
+        prepared->session->micro->multiply(&strip);
+    }
+}
+
+/* On the squares from `first` to the one at `last`, which are side by side. */
+static void run_epilogue(const PreparedRoutine *prepared, const Operands *at, int64_t first, Corner last)
+{
+    const Plan *plan = prepared->plan;
+    const int64_t *sizes = prepared->routine.result.sizes;
+    for (int64_t y = last.y; y < MIN(last.y + plan->side, sizes[2]); y++) {
+        int64_t line = (last.image * sizes[2] + y) * sizes[3];
+        epilogue_run(at->epilogue, (Tile){line + first, line + MIN(last.x + plan->side, sizes[3]), 0, sizes[1]});
+    }
+}
+
+static void transform_outputs(const PreparedRoutine *prepared, const Operands *at, const Block *block)
+{
+    const Plan *plan = prepared->plan;
+    float *pixels[POINT_LIMIT];
+    const float *points[POINT_LIMIT];
+    int64_t begin = part_start(block->count, block->member, block->members);
+    int64_t end = part_start(block->count, block->member + 1, block->members);
+    for (int64_t i = begin; i < end; i++) {
+        Corner corner = corner_of(plan, block->first + i);
+        find_pixels(&prepared->result.used, at->result, corner, plan->side, block->waste, pixels);
+        for (int point = 0; point < plan->points; point++)
+            points[point] = block->outputs + point * plan->output_pitch + i * plan->panels.columns;
+        prepared->session->micro->winograd_outputs[plan->side / 4](pixels, points, plan->panels.columns, at->bias);
+        if (i + 1 == end || corner.x / plan->side + 1 == plan->across)
+            run_epilogue(prepared, at, MAX(corner.x - (i - begin) * plan->side, 0), corner);
+    }
+}
+
+static void wait_for_members(const Block *block)
+{
+    if (block->members > 1) {
+#pragma omp barrier
+    }
+}
+
+static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Plan *plan = prepared->plan;
+#pragma omp parallel num_threads(prepared->session->thread_count)
+    {
+        int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+        int64_t team = plan->is_shared ? 0 : thread, teams = plan->is_shared ? 1 : threads;
+        Block block = {.member = thread - team, .members = threads / teams};
+        block.inputs = session_scratch(prepared, plan->blocks_offset) + team * plan->block_size;
+        block.outputs = block.inputs + plan->points * plan->input_pitch;
+        block.waste = block.outputs + plan->points * plan->output_pitch + thread * plan->panels.columns;
+        int64_t first = part_start(plan->square_count, team, teams);
+        int64_t count = part_start(plan->square_count, team + 1, teams) - first;
+        for (int64_t i = 0, blocks = divide_up(count, plan->block_limit); i < blocks; i++) {
+            block.first = first + part_start(count, i, blocks);
+            block.count = first + part_start(count, i + 1, blocks) - block.first;
+            transform_inputs(prepared, at, &block);
+            wait_for_members(&block);
+            multiply_points(prepared, at, &block);
+            wait_for_members(&block);
+            transform_outputs(prepared, at, &block);
+        }
+    }
+    return true;
+}
+
+const Algorithm winograd_convolution = {prepare, run, pack, true};
