@@ -46,8 +46,9 @@ static const PassLists profiling_legacy_passes = {
 static const PassLists native_passes = {
     [STAGE_CLEANUP] = "canonicalize dce fold dce cse pool lower-tuples dce",
     [STAGE_PROFILE] = "infer-types",
-    [STAGE_FUSION] = "remove-mutation split-composites fold-batch-norm channels-last relax-views "
-                     "fold pool cse dce infer-types freeze fast-math native-fuser",
+    [STAGE_FUSION] = "remove-mutation split-composites fuse-attention fold-batch-norm "
+                     "channels-last relax-views fold pool cse dce infer-types freeze winograd "
+                     "fast-math native-fuser",
 };
 
 /* By executor, then by fuser. */
@@ -60,7 +61,7 @@ static const PassLists *const pass_lists[][FUSER_COUNT] = {
 
 #define COMMON                                                                        \
     .gpu_fusion = true, .min_group_size = 2, .profiled_runs = 1, .duck_sizing = true, \
-    .recompile_limit = 8, .opt_level = 3, .freezing = true
+    .recompile_limit = 8, .opt_level = 3, .freezing = true, .winograd = true
 #define OLD \
     COMMON, .fuser = FUSER_LEGACY, .top_level_only = true, .fusion_strategy = {1, {{false, 1}}}
 #define RECENT COMMON, .cpu_fusion = true, .fusion_strategy = {2, {{false, 2}, {true, 10}}}

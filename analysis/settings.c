@@ -46,6 +46,8 @@ const Setting setting_table[] = {
          "native: 0 fuses nothing, 1 pointwise work, 2 also reductions and epilogues; 3 changes layouts"},
     {FIELD(freezing), .kind = SETTING_BOOL,
      .summary = "native: compute what hangs only on weights once, and pack them"},
+    {FIELD(winograd), .kind = SETTING_BOOL,
+     .summary = "native: 3x3 convolutions may take fewer products; a NaN then spreads further"},
     {FIELD(fast_math), .kind = SETTING_BOOL,
      .summary = "native: approximate exp, tanh and erf, to a relative error of 1e-4"},
 };

@@ -44,7 +44,7 @@ typedef struct {
     DimensionMarks mark_dynamic;
     int recompile_limit;
     int opt_level;
-    bool freezing, fast_math;
+    bool freezing, winograd, fast_math;
 } Settings;
 
 typedef enum {

@@ -81,6 +81,8 @@ typedef struct {
 typedef struct {
     int width;        /* how many registers one trip of a vector loop fills */
     bool is_parallel; /* threads share the first outer loop */
+    /* The last two loops go in squares of a vector's side, which are transposed in registers. */
+    bool is_tiled;
 } Tactics;
 
 typedef struct {
@@ -136,6 +138,8 @@ bool nest_schedule(Nest *nest, Arena *arena, int64_t columns, bool is_strict);
 /* Drops the steps that nothing needs, and fills in and sorts by where the others run. False if
  * one would have to run in two sweeps at once. */
 bool nest_place(Nest *nest, Arena *arena);
+/* Keeps a costly value that two sweeps need in the place where the later one stores. */
+void nest_stash(Nest *nest, Arena *arena);
 /* Lists the parameters. With `all_sizes`, the sizes that never change become parameters too. */
 void kernel_bind(Kernel *kernel, bool all_sizes);
 /* Rewrites the steps that machines lack, or that are worth inlining, as simpler ones. */
@@ -146,6 +150,11 @@ static inline bool step_has_access(const Step *step)
     return step->kind == STEP_LOAD || step->kind == STEP_STORE;
 }
 
+static inline bool step_is_function(const Step *step)
+{
+    return step->kind == STEP_APPLY && step->op >= FORMULA_MOD && step->op != FORMULA_SELECT;
+}
+
 static inline Size index_stride(const Index *index, int loop)
 {
     for (int i = 0; i < index->count; i++) {
@@ -153,6 +162,17 @@ static inline Size index_stride(const Index *index, int loop)
             return index->terms[i].stride;
     }
     return size_of(0);
+}
+
+/* Whether it loads elements that lie side by side along `across`, and not along the last loop. */
+static inline bool step_is_transposed(const Nest *nest, const Step *step, int across)
+{
+    for (int i = 0; i < step->index.count; i++) {
+        if (step->index.terms[i].loop == NO_LOOP)
+            return false;
+    }
+    return step->kind == STEP_LOAD && index_stride(&step->index, across).value == 1 &&
+           index_stride(&step->index, nest->loops.count - 1).value > 1;
 }
 
 /* The loops of a sweep of a scheduled nest start here, and end where those of the next start. */

@@ -1,4 +1,5 @@
-/* Chooses how a routine runs, from its sizes alone, so that a dump shows the same on any machine. */
+/* Chooses how a routine runs, from its sizes alone, so that a dump shows the same on any machine.
+ */
 #include "codegen/routine.h"
 
 #include "ir/memory.h"

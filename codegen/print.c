@@ -208,6 +208,8 @@ static void print_loop(Printer *printer, int index)
     buffer_repeat(printer->out, ' ', 2 * printer->depth++);
     if (index == 0 && (nest->is_epilogue || (nest->tactics.is_parallel && printer->names)))
         buffer_puts(printer->out, nest->is_epilogue ? "in each tile, " : "parallel ");
+    if (nest->tactics.is_tiled && index >= nest->loops.count - 2)
+        buffer_puts(printer->out, "tiled ");
     if (loop->is_vector)
         buffer_printf(printer->out, nest->tactics.width > 1 ? "%d-vector " : "vector ",
                       nest->tactics.width);

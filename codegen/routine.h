@@ -76,7 +76,7 @@ typedef struct {
 
     double scale;
     bool is_causal;
-    bool has_plain_softmax; /* a row with every score hidden then gives NaNs */
+    bool is_plain; /* a row with every score hidden then gives NaNs, and a Bool hides even a NaN */
 
     /* Winograd's methods let a NaN or an infinity spread to a whole square of results. */
     bool allows_winograd;

@@ -202,13 +202,29 @@ static void choose_vector_loops(Nest *nest)
         nest->loops.items[nest_first_loop(nest, sweep + 1) - 1].is_vector = true;
 }
 
+/* The last loop is the one along which the result is stored. */
+static bool choose_tiles(Nest *nest)
+{
+    int last = nest->loops.count - 1;
+    for (int loop = 0; !sweep_count(nest) && loop < last; loop++) {
+        FOR_EACH (step, &nest->steps) {
+            if (step_is_transposed(nest, step, loop)) {
+                if (loop < last - 1)
+                    move_loop(nest, loop, last - 1);
+                vec_last(&nest->loops).is_vector = true;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static double estimate_work(const Nest *nest)
 {
     double work = 0;
     FOR_EACH (step, &nest->steps) {
-        bool is_function = step->kind == STEP_APPLY && step->op >= FORMULA_MOD;
         if (step->kind != STEP_CONSTANT)
-            work += (is_function ? FUNCTION_COST : 1) *
+            work += (step_is_function(step) ? FUNCTION_COST : 1) *
                     (step->sweep ? iterations(nest, step->sweep) : 1);
     }
     return work * iterations(nest, 0);
@@ -248,8 +264,12 @@ bool nest_schedule(Nest *nest, Arena *arena, int64_t columns, bool is_strict)
     order_loops(nest);
     merge_loops(nest, columns);
     nest_place(nest, arena);
-    choose_vector_loops(nest);
-    nest->tactics = (Tactics){choose_width(nest), nest->loops.items[0].extent.value > 1 &&
-                                                      estimate_work(nest) >= PARALLEL_WORK};
+    nest_stash(nest, arena);
+    bool is_tiled = choose_tiles(nest);
+    if (!is_tiled)
+        choose_vector_loops(nest);
+    bool is_parallel =
+        nest->loops.items[0].extent.value > 1 && estimate_work(nest) >= PARALLEL_WORK;
+    nest->tactics = (Tactics){choose_width(nest), is_parallel, is_tiled};
     return nest_place(nest, arena);
 }

@@ -98,7 +98,7 @@ StepId step_apply(StepBuilder *builder, FormulaOp op, StepId a, StepId b)
                                     op,
                                     dtype,
                                     count,
-                                    {a, b},
+                                    {a, count == 1 ? 0 : b},
                                     .is_approximate = builder->is_approximate &&
                                                       has_approximation && dtype == DTYPE_FLOAT});
 }

@@ -61,7 +61,9 @@ class Build:
             "PYTHONPATH": str(ROOT / "cli"),
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        return {**os.environ, **python, "PATH": path, "LC_ALL": "C.UTF-8"}
+        # Tests run side by side, so a thread that spins would take another's core.
+        threads = {"OMP_WAIT_POLICY": "passive"}
+        return {**os.environ, **python, **threads, "PATH": path, "LC_ALL": "C.UTF-8"}
 
     def output(self, tool: str, *arguments: str | Path, stdin: str = "") -> str:
         """The standard output of a tool, which must succeed."""

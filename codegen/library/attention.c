@@ -32,8 +32,10 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
                    panels_plan(prepared, length, routine->values.sizes[FEATURE]),
                    divide_up(routine->left.sizes[LENGTH], BAND_LIMIT)};
     plan->pitch = plan->keys.vectors * plan->keys.lanes;
-    plan->thread_size = panels_size(&plan->keys) + panels_size(&plan->values) + (BAND_LIMIT + 1) * plan->pitch;
-    plan->threads_offset = session_reserve(prepared, sizeof(float) * plan->thread_size * prepared->session->thread_count);
+    plan->thread_size =
+        panels_size(&plan->keys) + panels_size(&plan->values) + (BAND_LIMIT + 1) * plan->pitch;
+    plan->threads_offset = session_reserve(prepared, sizeof(float) * plan->thread_size *
+                                                         prepared->session->thread_count);
     prepared->left = stage_lines(prepared, &routine->left);
     prepared->right = stage_in_place(&routine->right);
     prepared->values = stage_in_place(&routine->values);
@@ -48,15 +50,18 @@ static void pack_head(const PreparedRoutine *prepared, const Operands *at, Desk 
     const RoutineOperand *keys = &prepared->right.used, *values = &prepared->values.used;
     for (int64_t i = 0; i < plan->keys.count; i++)
         panel_pack(&plan->keys, panels_at(&plan->keys, i), desk->keys,
-                   at->right + layout_offset(keys, 2, head), keys->strides[FEATURE], keys->strides[LENGTH]);
+                   at->right + layout_offset(keys, 2, head), keys->strides[FEATURE],
+                   keys->strides[LENGTH]);
     for (int64_t i = 0; i < plan->values.count; i++)
         panel_pack(&plan->values, panels_at(&plan->values, i), desk->values,
-                   at->values + layout_offset(values, 2, head), values->strides[LENGTH], values->strides[FEATURE]);
+                   at->values + layout_offset(values, 2, head), values->strides[LENGTH],
+                   values->strides[FEATURE]);
     desk->head = head;
 }
 
 /* A row as dense Floats. A mask is added too, as PyTorch does, so it does not hide a NaN. */
-static const float *read_bias(const RoutineOperand *bias, const void *data, int64_t offset, float *spare)
+static const float *read_bias(const RoutineOperand *bias, const void *data, int64_t offset,
+                              float *spare)
 {
     const uint8_t *flags = data;
     const float *numbers = data;
@@ -80,25 +85,31 @@ static void multiply(const Micro *micro, Strip rows, const Panels *panels, const
     }
 }
 
-static void attend(const PreparedRoutine *prepared, const Operands *at, const Desk *desk, int64_t head, int64_t band)
+static void attend(const PreparedRoutine *prepared, const Operands *at, const Desk *desk,
+                   int64_t head, int64_t band)
 {
     const Plan *plan = prepared->plan;
     const Routine *routine = &prepared->routine;
     const Micro *micro = prepared->session->micro;
     const RoutineOperand *queries = &prepared->left.used, *results = &prepared->result.used;
     int64_t begin = band * BAND_LIMIT, count = MIN(queries->sizes[LENGTH] - begin, BAND_LIMIT);
-    int64_t length = routine->is_causal ? MIN(plan->keys.columns, begin + count) : plan->keys.columns;
+    int64_t length =
+        routine->is_causal ? MIN(plan->keys.columns, begin + count) : plan->keys.columns;
     int64_t row = head * queries->sizes[LENGTH] + begin, pitch = results->strides[LENGTH];
     float *result = at->result + layout_offset(results, 3, row), sums[BAND_LIMIT];
     int64_t bias_offset = at->bias ? layout_offset(&routine->bias, 3, row) : 0;
 
-    multiply(micro, (Strip){count, 0, desk->scores, plan->pitch, at->left + layout_offset(queries, 3, row), queries->strides[LENGTH]},
+    multiply(micro,
+             (Strip){count, 0, desk->scores, plan->pitch, at->left + layout_offset(queries, 3, row),
+                     queries->strides[LENGTH]},
              &plan->keys, desk->keys, plan->keys.depth, length);
     for (int64_t i = 0; i < count; i++, bias_offset += routine->bias.strides[LENGTH]) {
         float *scores = desk->scores + i * plan->pitch;
         int64_t seen = routine->is_causal ? MIN(begin + i + 1, length) : length;
-        sums[i] = micro->exponentiate(scores, seen, (float)routine->scale,
-                                      read_bias(&routine->bias, at->bias, bias_offset, desk->bias));
+        const float *bias = read_bias(&routine->bias, at->bias, bias_offset, desk->bias);
+        for (int64_t j = 0; routine->is_plain && routine->bias.dtype == DTYPE_BOOL && j < seen; j++)
+            scores[j] = desk->bias[j] < 0 ? 0 : scores[j];
+        sums[i] = micro->exponentiate(scores, seen, (float)routine->scale, bias);
         if (seen < length)
             memset(scores + seen, 0, sizeof(float) * (length - seen));
     }
@@ -106,7 +117,7 @@ static void attend(const PreparedRoutine *prepared, const Operands *at, const De
              desk->values, length, plan->values.columns);
     for (int64_t i = 0; i < count; i++)
         micro->scale(result + i * pitch, plan->values.columns,
-                     sums[i] == 0 && !routine->has_plain_softmax ? 0 : 1 / sums[i]);
+                     sums[i] == 0 && !routine->is_plain ? 0 : 1 / sums[i]);
 }
 
 static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
@@ -115,9 +126,14 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
     const Plan *plan = prepared->plan;
     const int64_t *sizes = prepared->routine.left.sizes;
     int64_t run = sizes[HEAD] / prepared->routine.right.sizes[HEAD];
-#pragma omp parallel num_threads(prepared->session->thread_count) if (operand_count(&prepared->routine.left) * plan->keys.columns >= PARALLEL_TERMS)
+#pragma omp parallel num_threads(                                                 \
+    prepared->session->thread_count) if (operand_count(&prepared->routine.left) * \
+                                             plan->keys.columns >=                \
+                                         PARALLEL_TERMS)
     {
-        Desk desk = {session_scratch(prepared, plan->threads_offset) + omp_get_thread_num() * plan->thread_size, .head = -1};
+        Desk desk = {session_scratch(prepared, plan->threads_offset) +
+                         omp_get_thread_num() * plan->thread_size,
+                     .head = -1};
         desk.values = desk.keys + panels_size(&plan->keys);
         desk.scores = desk.values + panels_size(&plan->values);
         desk.bias = desk.scores + BAND_LIMIT * plan->pitch;

@@ -1,5 +1,6 @@
-/* Convolutions through oneDNN. It always sees them channels-last, for which it has tuned code at every shape,
- * where other plain layouts can fall to reference loops that are hundreds of times slower. */
+/* Convolutions through oneDNN. It always sees them channels-last, for which it has tuned code at
+ * every shape, where other plain layouts can fall to reference loops that are hundreds of times
+ * slower. */
 #include "codegen/library/primitive.h"
 
 typedef struct {

@@ -40,10 +40,15 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
     int64_t top = line % result->sizes[2] * routine->stride[0] - routine->padding_before[0];
     int64_t gap = routine->dilation[0], first = divide_up(MAX(-top, 0), gap);
     int64_t end = MIN(routine->right.sizes[2], divide_up(MAX(image->sizes[2] - top, 0), gap));
-    DepthwiseRow row = {at->result + line * width * routine->groups, width, routine->groups,
-                        .image_width = image->sizes[3], .kernel_width = kernel_width,
-                        .line_pitch = gap * image->strides[2], .stride = routine->stride[1],
-                        .dilation = routine->dilation[1], .padding = routine->padding_before[1],
+    DepthwiseRow row = {at->result + line * width * routine->groups,
+                        width,
+                        routine->groups,
+                        .image_width = image->sizes[3],
+                        .kernel_width = kernel_width,
+                        .line_pitch = gap * image->strides[2],
+                        .stride = routine->stride[1],
+                        .dilation = routine->dilation[1],
+                        .padding = routine->padding_before[1],
                         .bias = at->bias};
     if (first < end) {
         row.image = at->left + line / result->sizes[2] * image->strides[0] +

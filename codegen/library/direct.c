@@ -38,7 +38,8 @@ static void plan_passes(PreparedRoutine *prepared, Plan *plan, const RoutineOper
         int64_t begin = part_start(length, i % pieces, pieces);
         plan->runs[i] = (Run){layout_offset(terms, terms->rank - 1, i / pieces) + begin,
                               part_start(length, i % pieces + 1, pieces) - begin};
-        if (!i || term + plan->runs[i].length > plan->passes[plan->pass_count - 1].first_term + depth)
+        if (!i ||
+            term + plan->runs[i].length > plan->passes[plan->pass_count - 1].first_term + depth)
             plan->passes[plan->pass_count++] = (Pass){(int)i, 0, term};
         plan->passes[plan->pass_count - 1].run_count++;
     }
@@ -71,9 +72,12 @@ static bool prepare_product(PreparedRoutine *prepared, Diagnostic *diagnostic)
     int last = right->rank - 1;
     prepared->left = stage_lines(prepared, &routine->left);
     prepared->result = stage_rows(prepared, &routine->result);
-    prepared->right = stage_in_place(&(RoutineOperand){DTYPE_FLOAT, right->buffer, 2,
-                                                       {right->sizes[last], right->sizes[last - 1]},
-                                                       {right->strides[last], right->strides[last - 1]}});
+    prepared->right =
+        stage_in_place(&(RoutineOperand){DTYPE_FLOAT,
+                                         right->buffer,
+                                         2,
+                                         {right->sizes[last], right->sizes[last - 1]},
+                                         {right->strides[last], right->strides[last - 1]}});
     RoutineOperand rows = prepared->left.used;
     rows.rank--;
     make_plan(prepared, &rows, &(RoutineOperand){.rank = 1, .sizes = {rows.sizes[last]}},
@@ -102,7 +106,8 @@ static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnosti
     prepared->result = stage_channels_last(prepared, &routine->result);
     prepared->right = stage_channels_last(prepared, &routine->right);
     const RoutineOperand *image = &prepared->left.used;
-    RoutineOperand rows = {.rank = 1 + spatial, .sizes = {image->sizes[0]}, .strides = {image->strides[0]}};
+    RoutineOperand rows = {
+        .rank = 1 + spatial, .sizes = {image->sizes[0]}, .strides = {image->strides[0]}};
     RoutineOperand terms = {.rank = 1 + spatial};
     for (int i = 0; i < spatial; i++) {
         rows.sizes[1 + i] = routine->result.sizes[2 + i];
@@ -148,13 +153,15 @@ static void multiply_block(const PreparedRoutine *prepared, const Operands *at, 
         rows.run_count = pass->run_count;
         for (int64_t i = block.column_begin; i < block.column_end; i++) {
             bool wraps = i + 1 == block.column_end;
-            Panel panel = panels_at(panels, i), next = panels_at(panels, wraps ? block.column_begin : i + 1);
+            Panel panel = panels_at(panels, i),
+                  next = panels_at(panels, wraps ? block.column_begin : i + 1);
             Strip strip = panel_strip(rows, panel, at->right, pass->first_term);
             if (!wraps || pass < last)
                 strip.ahead = panel_strip(rows, next, at->right, pass[wraps].first_term).panel;
             prepared->session->micro->multiply(&strip);
             if (pass == last)
-                epilogue_run(at->epilogue, (Tile){block.row_begin, block.row_end, panel.first, panel.end});
+                epilogue_run(at->epilogue,
+                             (Tile){block.row_begin, block.row_end, panel.first, panel.end});
         }
     }
 }
@@ -165,7 +172,8 @@ static Tile share_of_thread(const PreparedRoutine *prepared)
     const Plan *plan = prepared->plan;
     int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
     bool shares_columns = prepared->routine.tactics.shares_columns;
-    int64_t along = MIN(threads, shares_columns ? plan->panels.count : divide_up(plan->row_count, 8));
+    int64_t along =
+        MIN(threads, shares_columns ? plan->panels.count : divide_up(plan->row_count, 8));
     while (threads % along)
         along--;
     int64_t across = shares_columns ? along : threads / along, down = threads / across;

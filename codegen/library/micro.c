@@ -13,12 +13,12 @@ enum { ROW_LIMIT = 8, WIDEST = REGISTER_COUNT / 8 };
         if ((number) <= (limit))    \
             action(number);         \
         break;
-#define WITH_CONSTANT(count, limit, action)                                                         \
-    switch (count) {                                                                                \
-        CASE(1, limit, action) CASE(2, limit, action) CASE(3, limit, action) CASE(4, limit, action) \
-        CASE(5, limit, action) CASE(6, limit, action) CASE(7, limit, action) CASE(8, limit, action) \
-    default:                                                                                        \
-        break;                                                                                      \
+#define WITH_CONSTANT(count, limit, action)                                      \
+    switch (count) {                                                             \
+        CASE(1, limit, action)                                                   \
+        CASE(2, limit, action) CASE(3, limit, action) CASE(4, limit, action)     \
+            CASE(5, limit, action) CASE(6, limit, action) CASE(7, limit, action) \
+                CASE(8, limit, action) default : break;                          \
     }
 
 /* Products */
@@ -67,7 +67,8 @@ INLINE void multiply_tile(const Strip *strip, int64_t first, int rows, int vecto
         UNROLLED
         for (int64_t j = 0; j < vectors - 1; j++)
             vector_store(result + i * pitch + j * LANES, sums[i][j], LANES);
-        vector_store(result + i * pitch + (int64_t)(vectors - 1) * LANES, sums[i][vectors - 1], last_lanes);
+        vector_store(result + i * pitch + (int64_t)(vectors - 1) * LANES, sums[i][vectors - 1],
+                     last_lanes);
     }
 }
 
@@ -86,11 +87,9 @@ INLINE void multiply_strip(const Strip *strip, int vectors)
     }
 }
 
-static void multiply(const Strip *strip)
-{
+static void multiply(const Strip *strip){
 #define STRIP(vectors) multiply_strip(strip, vectors)
-    WITH_CONSTANT((strip->column_count + LANES - 1) / LANES, WIDEST, STRIP)
-}
+    WITH_CONSTANT((strip->column_count + LANES - 1) / LANES, WIDEST, STRIP)}
 
 /* Depthwise convolutions */
 

@@ -10,7 +10,7 @@ static const Algorithm *find_algorithm(const Routine *routine)
     if (routine->kind == ROUTINE_ATTENTION)
         return &banded_attention;
     if (routine->kind == ROUTINE_PRODUCT)
-        return method == METHOD_PANELS ? &direct_product
+        return method == METHOD_PANELS                                    ? &direct_product
                : routine->is_packed && operand_is_shared(&routine->right) ? &onednn_packed_product
                                                                           : &onednn_product;
     return method == METHOD_ONEDNN      ? &onednn_convolution
@@ -98,7 +98,7 @@ static void normalise(Routine *key, const Routine *routine)
     key->is_transposed = routine->is_transposed;
     key->scale = routine->scale;
     key->is_causal = routine->is_causal;
-    key->has_plain_softmax = routine->has_plain_softmax;
+    key->is_plain = routine->is_plain;
     key->tactics.method = routine->tactics.method;
     key->tactics.width = routine->tactics.width;
     key->tactics.depth = routine->tactics.depth;

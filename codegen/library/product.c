@@ -71,7 +71,8 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
     prepared->left = stage_factor(prepared, &left);
     prepared->right = stage_factor(prepared, &routine->right);
     prepared->bias = stage_rows(prepared, &routine->bias);
-    prepared->result = is_row_major(&result) ? stage_in_place(&result) : stage_rows(prepared, &result);
+    prepared->result =
+        is_row_major(&result) ? stage_in_place(&result) : stage_rows(prepared, &result);
     return true;
 }
 

@@ -43,8 +43,12 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
     int64_t inputs = routine->left.sizes[1], outputs = sizes[1];
     int side = routine->tactics.method == METHOD_WINOGRAD_2 ? 2 : 4;
     Plan *plan = NEW_PLAN(prepared, Plan);
-    *plan = (Plan){side, side + 2, (side + 2) * (side + 2), divide_up(sizes[2], side),
-                   divide_up(sizes[3], side), .panels = panels_plan(prepared, inputs, outputs)};
+    *plan = (Plan){side,
+                   side + 2,
+                   (side + 2) * (side + 2),
+                   divide_up(sizes[2], side),
+                   divide_up(sizes[3], side),
+                   .panels = panels_plan(prepared, inputs, outputs)};
     plan->square_count = sizes[0] * plan->down * plan->across;
     plan->is_shared = plan->points * inputs * outputs > CACHED_WEIGHT;
     plan->block_limit = MIN(plan->is_shared ? SHARED_SQUARES : OWN_SQUARES, plan->square_count);
@@ -52,8 +56,8 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
     plan->output_pitch = plan->block_limit * outputs + SKEW;
     int64_t threads = prepared->session->thread_count;
     plan->block_size = plan->points * (plan->input_pitch + plan->output_pitch) + threads * outputs;
-    plan->blocks_offset =
-        session_reserve(prepared, sizeof(float) * plan->block_size * (plan->is_shared ? 1 : threads));
+    plan->blocks_offset = session_reserve(prepared, sizeof(float) * plan->block_size *
+                                                        (plan->is_shared ? 1 : threads));
     plan->zeros = ARENA_NEW(&prepared->session->arena, float, inputs);
     prepared->packed_size = sizeof(float) * plan->points * panels_size(&plan->panels);
     prepared->left = stage_channels_last(prepared, &routine->left);
@@ -88,7 +92,8 @@ static void pack_kernel(const PreparedRoutine *prepared, double matrix[][3], flo
     for (int y = 0; y < plan->span; y++) {
         double row[3] = {0};
         for (int tap = 0; tap < 9; tap++)
-            row[tap % 3] += matrix[y][tap / 3] * kernel[tap / 3 * strides[2] + tap % 3 * strides[3]];
+            row[tap % 3] +=
+                matrix[y][tap / 3] * kernel[tap / 3 * strides[2] + tap % 3 * strides[3]];
         for (int x = 0; x < plan->span; x++)
             packed[(y * plan->span + x) * panels_size(&plan->panels)] =
                 (float)(matrix[x][0] * row[0] + matrix[x][1] * row[1] + matrix[x][2] * row[2]);
@@ -109,7 +114,8 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
         float *next = packed + panel.offset;
         for (int64_t input = 0; input < plan->panels.depth; input++) {
             for (int64_t output = panel.first; output < panel.end; output++)
-                pack_kernel(prepared, matrix, next++, weight + output * strides[0] + input * strides[1]);
+                pack_kernel(prepared, matrix, next++,
+                            weight + output * strides[0] + input * strides[1]);
         }
     }
     return true;
@@ -123,7 +129,8 @@ typedef struct {
 static Corner corner_of(const Plan *plan, int64_t square)
 {
     int64_t line = square / plan->across;
-    return (Corner){line / plan->down, line % plan->down * plan->side, square % plan->across * plan->side};
+    return (Corner){line / plan->down, line % plan->down * plan->side,
+                    square % plan->across * plan->side};
 }
 
 /* The pixels of a square of a dense image, with `outside` for those that it lacks. */
@@ -133,12 +140,15 @@ static void find_pixels(const RoutineOperand *image, float *data, Corner corner,
     for (int64_t y = corner.y; y < corner.y + side; y++) {
         for (int64_t x = corner.x; x < corner.x + side; x++) {
             bool is_inside = y >= 0 && y < image->sizes[2] && x >= 0 && x < image->sizes[3];
-            *pixels++ = is_inside ? data + corner.image * image->strides[0] + y * image->strides[2] + x * image->strides[3] : outside;
+            *pixels++ = is_inside ? data + corner.image * image->strides[0] +
+                                        y * image->strides[2] + x * image->strides[3]
+                                  : outside;
         }
     }
 }
 
-static void transform_inputs(const PreparedRoutine *prepared, const Operands *at, const Block *block)
+static void transform_inputs(const PreparedRoutine *prepared, const Operands *at,
+                             const Block *block)
 {
     const Plan *plan = prepared->plan;
     float *pixels[POINT_LIMIT], *points[POINT_LIMIT];
@@ -150,7 +160,8 @@ static void transform_inputs(const PreparedRoutine *prepared, const Operands *at
         find_pixels(&prepared->left.used, at->left, corner, plan->span, plan->zeros, pixels);
         for (int point = 0; point < plan->points; point++)
             points[point] = block->inputs + point * plan->input_pitch + i * plan->panels.depth;
-        prepared->session->micro->winograd_inputs[plan->side / 4](points, (const float *const *)pixels, plan->panels.depth, NULL);
+        prepared->session->micro->winograd_inputs[plan->side / 4](
+            points, (const float *const *)pixels, plan->panels.depth, NULL);
     }
 }
 
@@ -177,17 +188,20 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
 }
 
 /* On the squares from `first` to the one at `last`, which are side by side. */
-static void run_epilogue(const PreparedRoutine *prepared, const Operands *at, int64_t first, Corner last)
+static void run_epilogue(const PreparedRoutine *prepared, const Operands *at, int64_t first,
+                         Corner last)
 {
     const Plan *plan = prepared->plan;
     const int64_t *sizes = prepared->routine.result.sizes;
     for (int64_t y = last.y; y < MIN(last.y + plan->side, sizes[2]); y++) {
         int64_t line = (last.image * sizes[2] + y) * sizes[3];
-        epilogue_run(at->epilogue, (Tile){line + first, line + MIN(last.x + plan->side, sizes[3]), 0, sizes[1]});
+        epilogue_run(at->epilogue,
+                     (Tile){line + first, line + MIN(last.x + plan->side, sizes[3]), 0, sizes[1]});
     }
 }
 
-static void transform_outputs(const PreparedRoutine *prepared, const Operands *at, const Block *block)
+static void transform_outputs(const PreparedRoutine *prepared, const Operands *at,
+                              const Block *block)
 {
     const Plan *plan = prepared->plan;
     float *pixels[POINT_LIMIT];
@@ -199,7 +213,8 @@ static void transform_outputs(const PreparedRoutine *prepared, const Operands *a
         find_pixels(&prepared->result.used, at->result, corner, plan->side, block->waste, pixels);
         for (int point = 0; point < plan->points; point++)
             points[point] = block->outputs + point * plan->output_pitch + i * plan->panels.columns;
-        prepared->session->micro->winograd_outputs[plan->side / 4](pixels, points, plan->panels.columns, at->bias);
+        prepared->session->micro->winograd_outputs[plan->side / 4](pixels, points,
+                                                                   plan->panels.columns, at->bias);
         if (i + 1 == end || corner.x / plan->side + 1 == plan->across)
             run_epilogue(prepared, at, MAX(corner.x - (i - begin) * plan->side, 0), corner);
     }
@@ -223,7 +238,8 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
         Block block = {.member = thread - team, .members = threads / teams};
         block.inputs = session_scratch(prepared, plan->blocks_offset) + team * plan->block_size;
         block.outputs = block.inputs + plan->points * plan->input_pitch;
-        block.waste = block.outputs + plan->points * plan->output_pitch + thread * plan->panels.columns;
+        block.waste =
+            block.outputs + plan->points * plan->output_pitch + thread * plan->panels.columns;
         int64_t first = part_start(plan->square_count, team, teams);
         int64_t count = part_start(plan->square_count, team + 1, teams) - first;
         for (int64_t i = 0, blocks = divide_up(count, plan->block_limit); i < blocks; i++) {

@@ -27,6 +27,8 @@ typedef struct {
     LLVMValueRef *buffers, *parameters, fault;
     LLVMValueRef counters[LOOP_LIMIT]; /* of a vector loop, that of its first lane */
     LLVMValueRef mask;                 /* of the lanes that count, or NULL if all do */
+    LLVMValueRef *squares;   /* in a tiled nest, where each transposed load keeps its tile */
+    LLVMValueRef square_row; /* that the steps are at */
 } Emitter;
 
 /* Each nest becomes `void NAME(buffers, parameters, tile, fault)`. It runs the tile's rows of its
@@ -39,6 +41,8 @@ LLVMValueRef emit_operand(Emitter *emitter, StepId step); /* one that has been e
 LLVMValueRef emit_operation(Emitter *emitter, const Step *step);
 LLVMValueRef emit_apply(Emitter *emitter, FormulaOp op, Dtype dtype, LLVMValueRef *operands);
 LLVMValueRef emit_index(Emitter *emitter, const Index *index);
+/* Fills a load's square, from where the counters stand. Past `rows` and `columns` it is junk. */
+void emit_square(Emitter *emitter, StepId load, LLVMValueRef rows, LLVMValueRef columns);
 LLVMValueRef emit_load(Emitter *emitter, const Step *step);
 void emit_store(Emitter *emitter, const Step *step);
 
@@ -53,7 +57,9 @@ LLVMTypeRef emit_working_type(const Emitter *emitter, Dtype dtype);
 LLVMTypeRef emit_integers(const Emitter *emitter, unsigned bits); /* a vector type */
 LLVMValueRef emit_long(const Emitter *emitter, int64_t number);
 LLVMValueRef emit_size(const Emitter *emitter, Size size);
-LLVMValueRef emit_ramp(const Emitter *emitter); /* 0, 1, 2, ... */
+LLVMValueRef emit_least(Emitter *emitter, LLVMValueRef a, LLVMValueRef b); /* of two Longs */
+LLVMValueRef emit_first_lanes(Emitter *emitter, LLVMValueRef count);       /* a mask */
+LLVMValueRef emit_ramp(const Emitter *emitter);                            /* 0, 1, 2, ... */
 /* `count` lanes of a vector, from `first` on. */
 LLVMValueRef emit_lanes(Emitter *emitter, LLVMValueRef vector, unsigned first, unsigned count);
 LLVMValueRef emit_join(Emitter *emitter, LLVMValueRef low, LLVMValueRef high);

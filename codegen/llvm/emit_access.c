@@ -89,11 +89,72 @@ static LLVMValueRef access_memory(Emitter *emitter, const Step *step, LLVMValueR
     return plain;
 }
 
+/* The lanes of the low or the high halves of two vectors, by turns. */
+static LLVMValueRef interleave(Emitter *emitter, LLVMValueRef a, LLVMValueRef b, unsigned half)
+{
+    LLVMValueRef order[LANE_LIMIT];
+    for (unsigned lane = 0; lane < emitter->lanes; lane++)
+        order[lane] =
+            LLVMConstInt(LLVMInt32TypeInContext(emitter->context),
+                         (half * emitter->lanes + lane) / 2 + lane % 2 * emitter->lanes, false);
+    return LLVMBuildShuffleVector(emitter->builder, a, b, LLVMConstVector(order, emitter->lanes),
+                                  "");
+}
+
+/* A round of interleaving turns the bits of an element's place round by one. */
+static void transpose(Emitter *emitter, LLVMValueRef *lines)
+{
+    unsigned count = emitter->lanes;
+    for (unsigned round = 1; round < count; round *= 2) {
+        LLVMValueRef mixed[LANE_LIMIT];
+        for (unsigned i = 0; i < count; i++)
+            mixed[i] = interleave(emitter, lines[i / 2], lines[(count + i) / 2], i % 2);
+        memcpy(lines, mixed, sizeof(LLVMValueRef) * count);
+    }
+}
+
+static LLVMValueRef square_line(Emitter *emitter, StepId load, LLVMTypeRef vector, LLVMValueRef row)
+{
+    return LLVMBuildGEP2(emitter->builder, vector, emitter->squares[load], &row, 1, "");
+}
+
+void emit_square(Emitter *emitter, StepId load, LLVMValueRef rows, LLVMValueRef columns)
+{
+    LLVMBuilderRef builder = emitter->builder;
+    const Step *step = &emitter->nest->steps.items[load];
+    LLVMTypeRef element = emit_stored_type(emitter, step->dtype),
+                vector = LLVMVectorType(element, emitter->lanes);
+    LLVMValueRef first = lanes_of(emitter, &step->index).first, mask = emitter->mask,
+                 lines[LANE_LIMIT];
+    LLVMValueRef stride =
+        emit_size(emitter, index_stride(&step->index, emitter->nest->loops.count - 1));
+    LLVMValueRef last = LLVMBuildSub(builder, columns, emit_long(emitter, 1), "");
+    emitter->mask = emit_first_lanes(emitter, rows);
+    for (unsigned i = 0; i < emitter->lanes; i++) {
+        LLVMValueRef at =
+            add_scaled(emitter, first, emit_least(emitter, emit_long(emitter, i), last), stride);
+        lines[i] =
+            masked_access(emitter, step, &(Lanes){.is_consecutive = true},
+                          LLVMBuildGEP2(builder, element, emitter->buffers[step->slot], &at, 1, ""),
+                          LLVMConstNull(vector));
+    }
+    emitter->mask = mask;
+    transpose(emitter, lines);
+    for (unsigned i = 0; i < emitter->lanes; i++)
+        LLVMBuildStore(builder, lines[i],
+                       square_line(emitter, load, vector, emit_long(emitter, i)));
+}
+
 LLVMValueRef emit_load(Emitter *emitter, const Step *step)
 {
     LLVMTypeRef vector = LLVMVectorType(emit_stored_type(emitter, step->dtype), emitter->lanes);
-    return emit_from_stored(emitter, access_memory(emitter, step, LLVMConstNull(vector)),
-                            step->dtype);
+    StepId id = (StepId)(step - emitter->nest->steps.items);
+    LLVMValueRef stored =
+        emitter->squares[id]
+            ? LLVMBuildLoad2(emitter->builder, vector,
+                             square_line(emitter, id, vector, emitter->square_row), "")
+            : access_memory(emitter, step, LLVMConstNull(vector));
+    return emit_from_stored(emitter, stored, step->dtype);
 }
 
 void emit_store(Emitter *emitter, const Step *step)

@@ -155,9 +155,14 @@ static void emit_body(Function *function, int loop, Steps steps)
     }
 }
 
-/* Runs the body while the counter is below `limit`, and gives the counter that it ends with. */
-static LLVMValueRef emit_trips(Function *function, int loop, Steps steps, LLVMValueRef begin,
-                               LLVMValueRef limit, int64_t stride)
+/* A loop that is being built. */
+typedef struct {
+    LLVMValueRef counter;
+    LLVMBasicBlockRef head, done;
+} Trips;
+
+/* What follows, up to end_trips, runs while the counter is below `limit`. */
+static Trips begin_trips(Function *function, int loop, LLVMValueRef begin, LLVMValueRef limit)
 {
     Emitter *emitter = &function->emitter;
     LLVMBasicBlockRef before = LLVMGetInsertBlock(emitter->builder),
@@ -168,14 +173,63 @@ static LLVMValueRef emit_trips(Function *function, int loop, Steps steps, LLVMVa
     LLVMValueRef counter = emitter->counters[loop] =
         LLVMBuildPhi(emitter->builder, LLVMTypeOf(begin), name);
     LLVMAddIncoming(counter, &begin, &before, 1);
-    LLVMBasicBlockRef done =
-        begin_if(function, LLVMBuildICmp(emitter->builder, LLVMIntSLT, counter, limit, ""), "body");
-    emit_body(function, loop, steps);
-    LLVMValueRef next = LLVMBuildNSWAdd(emitter->builder, counter, emit_long(emitter, stride), "");
+    LLVMValueRef goes_on = LLVMBuildICmp(emitter->builder, LLVMIntSLT, counter, limit, "");
+    return (Trips){counter, head, begin_if(function, goes_on, "body")};
+}
+
+static void end_trips(Function *function, Trips trips, int64_t stride)
+{
+    Emitter *emitter = &function->emitter;
+    LLVMValueRef next =
+        LLVMBuildNSWAdd(emitter->builder, trips.counter, emit_long(emitter, stride), "");
     LLVMBasicBlockRef last = LLVMGetInsertBlock(emitter->builder);
-    LLVMAddIncoming(counter, &next, &last, 1);
-    jump(function, head, done);
-    return counter;
+    LLVMAddIncoming(trips.counter, &next, &last, 1);
+    jump(function, trips.head, trips.done);
+}
+
+/* Gives the counter that the loop ends with. */
+static LLVMValueRef emit_trips(Function *function, int loop, Steps steps, LLVMValueRef begin,
+                               LLVMValueRef limit, int64_t stride)
+{
+    Trips trips = begin_trips(function, loop, begin, limit);
+    emit_body(function, loop, steps);
+    end_trips(function, trips, stride);
+    return trips.counter;
+}
+
+/* How much of a vector's length is left before `end`. */
+static LLVMValueRef emit_reach(Function *function, Trips trips, LLVMValueRef end)
+{
+    Emitter *emitter = &function->emitter;
+    return emit_least(emitter, LLVMBuildNSWSub(emitter->builder, end, trips.counter, ""),
+                      emit_long(emitter, function->lanes));
+}
+
+/* The last two loops, of which `loop` is the first. Every square is done under a mask. */
+static void emit_squares(Function *function, int loop, Steps steps, LLVMValueRef begin,
+                         LLVMValueRef end)
+{
+    Emitter *emitter = &function->emitter;
+    LLVMValueRef zero = emit_long(emitter, 0),
+                 width = emit_size(emitter, vec_last(&emitter->nest->loops).extent);
+    Trips down = begin_trips(function, loop, begin, end),
+          across = begin_trips(function, loop + 1, zero, width);
+    LLVMValueRef rows = emit_reach(function, down, end),
+                 columns = emit_reach(function, across, width);
+    emitter->lanes = function->lanes;
+    emitter->mask = emit_first_lanes(emitter, columns);
+    for (StepId id = steps.first; id < steps.end; id++) {
+        if (emitter->squares[id])
+            emit_square(emitter, id, rows, columns);
+    }
+    Trips row = begin_trips(function, loop, zero, rows);
+    emitter->square_row = row.counter;
+    emitter->counters[loop] = LLVMBuildNSWAdd(emitter->builder, down.counter, row.counter, "");
+    emit_body(function, loop + 1, steps);
+    emitter->mask = NULL;
+    end_trips(function, row, 1);
+    end_trips(function, across, function->lanes);
+    end_trips(function, down, function->lanes);
 }
 
 static void emit_vector_loop(Function *function, int loop, Steps steps, LLVMValueRef begin,
@@ -196,10 +250,7 @@ static void emit_vector_loop(Function *function, int loop, Steps steps, LLVMValu
     LLVMValueRef left = is_known ? emit_long(emitter, extent.value % lanes)
                                  : LLVMBuildNSWSub(builder, end, begin, "");
     emitter->lanes = function->lanes;
-    LLVMTypeRef words = emit_integers(emitter, 32);
-    emitter->mask = LLVMBuildICmp(
-        builder, LLVMIntSLT, LLVMBuildTrunc(builder, emit_ramp(emitter), words, ""),
-        emit_splat(emitter, LLVMBuildTrunc(builder, left, LLVMGetElementType(words), "")), "");
+    emitter->mask = emit_first_lanes(emitter, left);
     emitter->counters[loop] = begin;
     emit_body(function, loop, steps);
     emitter->mask = NULL;
@@ -214,6 +265,10 @@ static void emit_loops(Function *function, int loop, Steps steps)
     bool is_shared = loop == 0 || nest->is_epilogue;
     LLVMValueRef begin = is_shared ? function->tile[loop ? 2 : 0] : emit_long(emitter, 0);
     LLVMValueRef end = is_shared ? function->tile[loop ? 3 : 1] : emit_size(emitter, own->extent);
+    if (nest->tactics.is_tiled && loop == nest->loops.count - 2) {
+        emit_squares(function, loop, steps, begin, end);
+        return;
+    }
     if (!own->is_vector) {
         emit_trips(function, loop, steps, begin, end, 1);
         return;
@@ -232,7 +287,8 @@ static unsigned count_lanes(const Host *host, const Nest *nest)
         if (step->dtype == DTYPE_DOUBLE && step->varies && step->kind == STEP_APPLY)
             bits = 64;
     }
-    return (unsigned)MIN(host->vector_bits / bits * nest->tactics.width, LANE_LIMIT);
+    return (unsigned)MIN(
+        host->vector_bits / bits * (nest->tactics.is_tiled ? 1 : nest->tactics.width), LANE_LIMIT);
 }
 
 static void load_table(Emitter *emitter, LLVMValueRef table, LLVMTypeRef type, int count,
@@ -267,6 +323,12 @@ static void emit_entry(Function *function)
         if (accumulates(step))
             function->totals[id] =
                 LLVMBuildAlloca(emitter->builder, emit_working_type(emitter, step->dtype), "total");
+        if (emitter->nest->tactics.is_tiled &&
+            step_is_transposed(emitter->nest, step, emitter->nest->loops.count - 2))
+            emitter->squares[id] = LLVMBuildArrayAlloca(
+                emitter->builder,
+                LLVMVectorType(emit_stored_type(emitter, step->dtype), function->lanes),
+                emit_long(emitter, function->lanes), "square");
     }
 }
 
@@ -278,6 +340,7 @@ static void emit_nest(Emitter emitter, const char *name)
     int step_count = emitter.nest->steps.count;
     Arena arena = {0};
     emitter.values = ARENA_NEW(&arena, LLVMValueRef, step_count);
+    emitter.squares = ARENA_NEW(&arena, LLVMValueRef, step_count);
     emitter.buffers = ARENA_NEW(&arena, LLVMValueRef, emitter.kernel->buffers.count);
     emitter.parameters = ARENA_NEW(&arena, LLVMValueRef, emitter.kernel->parameters.count);
     Function function = {emitter, LLVMAddFunction(emitter.module, name, type),

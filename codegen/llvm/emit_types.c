@@ -65,6 +65,19 @@ LLVMValueRef emit_ramp(const Emitter *emitter)
     return count_up(emitter, 64, 0, emitter->lanes);
 }
 
+LLVMValueRef emit_least(Emitter *emitter, LLVMValueRef a, LLVMValueRef b)
+{
+    return emit_intrinsic(emitter, "llvm.smin", TYPES(LLVMTypeOf(a)), VALUES(a, b));
+}
+
+LLVMValueRef emit_first_lanes(Emitter *emitter, LLVMValueRef count)
+{
+    LLVMValueRef word =
+        LLVMBuildTrunc(emitter->builder, count, LLVMInt32TypeInContext(emitter->context), "");
+    return LLVMBuildICmp(emitter->builder, LLVMIntSLT, count_up(emitter, 32, 0, emitter->lanes),
+                         emit_splat(emitter, word), "");
+}
+
 LLVMValueRef emit_lanes(Emitter *emitter, LLVMValueRef vector, unsigned first, unsigned count)
 {
     return LLVMBuildShuffleVector(emitter->builder, vector, LLVMGetPoison(LLVMTypeOf(vector)),

@@ -253,7 +253,7 @@ static bool follows_tile(const Nest *nest, const Step *step)
 static bool is_epilogue(const Kernel *kernel, const Nest *nest, const Tensor *product)
 {
     const Loop *loops = nest->loops.items;
-    if (nest->loops.count != 2 || loops[1].sweep || !loops[1].is_vector ||
+    if (nest->loops.count != 2 || loops[1].sweep || !loops[1].is_vector || nest->tactics.is_tiled ||
         loops[0].extent.value * loops[1].extent.value != tensor_numel(product).value)
         return false;
     FOR_EACH (step, &nest->steps) {

@@ -191,7 +191,7 @@ bool lower_routine(Lowering *lowering, const Member *member, bool binds, Routine
     Describer describer = {lowering, binds, true};
     const Graph *graph = lowering->batch->graph;
     *routine = (Routine){.is_packed = node_int_attribute(graph, member->node, "packed", 0),
-                         .has_plain_softmax = node_int_attribute(graph, member->node, "plain", 0),
+                         .is_plain = node_int_attribute(graph, member->node, "plain", 0),
                          .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)};
     bool fits = (rule == RULE_CONVOLUTION ? describe_convolution
                  : rule == RULE_ATTENTION ? describe_attention

@@ -22,14 +22,14 @@ static Matrix shared_matrix(const Tensor *operand, const double *reals, const Te
     return matrix_of(reals + index * rows * columns, rows, columns);
 }
 
-/* The softmax, in place. Where all are masked, each weight is zero. */
-static void weigh(double *scores, int64_t count)
+/* The softmax, in place. Where all are masked, each weight is zero unless it is a plain one. */
+static void weigh(double *scores, int64_t count, bool is_plain)
 {
     double largest = -INFINITY, total = 0;
     for (int64_t i = 0; i < count; i++)
         largest = scores[i] > largest || isnan(scores[i]) ? scores[i] : largest;
     for (int64_t i = 0; i < count; i++) {
-        scores[i] = largest == -INFINITY ? 0 : exp(scores[i] - largest);
+        scores[i] = largest == -INFINITY && !is_plain ? 0 : exp(scores[i] - largest);
         total += scores[i];
     }
     for (int64_t i = 0; total != 0 && i < count; i++)
@@ -40,6 +40,7 @@ typedef struct {
     Matrix queries, keys, values;
     double scale;
     bool is_causal;
+    bool is_plain;   /* see analysis/passes/fuse_attention.c */
     Cursor *mask;    /* or NULL */
     bool mask_hides; /* whether it marks the keys to leave out, rather than those to use */
     double *weights; /* has room for each pair of a query and a key */
@@ -61,10 +62,13 @@ static void attend(const Head *head, double *out)
     for (int64_t i = 0; i < rows; i++) {
         double *scores = head->weights + i * length;
         for (int64_t j = 0; j < length; j++) {
-            double bias = head->mask ? mask_bias(head, cursor_read(head->mask)) : 0;
-            scores[j] = head->is_causal && j > i ? -INFINITY : head->scale * scores[j] + bias;
+            Datum mask = head->mask ? cursor_read(head->mask) : datum_float(0);
+            double bias = head->mask ? mask_bias(head, mask) : 0;
+            bool is_hidden = (head->is_causal && j > i) ||
+                             (head->is_plain && mask.kind == DATUM_BOOL && bias < 0);
+            scores[j] = is_hidden ? -INFINITY : head->scale * scores[j] + bias;
         }
-        weigh(scores, length);
+        weigh(scores, length, head->is_plain);
     }
     reals_multiply(out, matrix_of(head->weights, rows, length), head->values);
 }
@@ -93,6 +97,7 @@ static bool fill_attention(Evaluator *evaluator, const Tensor *result)
     cursor_start(&masks, mask ? mask : result, &pairs);
     Head head = {.scale = reals_option(evaluator, "scale", 0, 1 / sqrt((double)MAX(depth, 1))),
                  .is_causal = reals_option(evaluator, "is_causal", 0, false) != 0,
+                 .is_plain = node_int_attribute(evaluator->graph, evaluator->node, "plain", 0),
                  .mask = mask ? &masks : NULL,
                  .weights = NEW(double, (size_t)(rows * length) + 1)};
     double *queries = reals_read(query), *keys = reals_read(key), *values = reals_read(value);
@@ -187,7 +192,7 @@ static double *attend_with_heads(const MultiHead *layer, double *const inputs[3]
             parts[p] = (Matrix){projected[p] + (3 * row + p) * features + column, length, depth,
                                 3 * features, 1};
         double *out = NEW(double, (size_t)(length * depth) + 1);
-        attend(&(Head){parts[0], parts[1], parts[2], 1 / sqrt((double)depth), false,
+        attend(&(Head){parts[0], parts[1], parts[2], 1 / sqrt((double)depth), false, false,
                        layer->mask ? &masks : NULL, true, weights + i * length * length},
                out);
         for (int64_t at = 0; at < length * depth; at++)

@@ -1,13 +1,16 @@
-/* The oneDNN module against plain loops, on random routines with random strides.
+/* The library module against plain loops, on random routines with random strides and tactics.
  * IRSCOPE_PROGRAMS=N tries more of each kind. */
 #include "tests/unit/support.h"
 
+#include <fcntl.h>
 #include <math.h>
+#include <spawn.h>
+#include <sys/wait.h>
 
 #include "codegen/backend.h"
 #include "tests/unit/trial.h"
 
-enum { ROUTINE_COUNT = 150 };
+extern char **environ;
 
 static const Library *library_or_skip(void)
 {
@@ -58,12 +61,14 @@ static void compare(const Trial *trial, Reference *reference, double tolerance, 
 }
 
 /* Each runs twice, on data at other addresses. */
-static void try_routines(Routine (*generate)(Trial *), Reference *reference, double tolerance)
+static void try_routines(Routine (*generate)(Trial *), Reference *reference, double tolerance,
+                         int count)
 {
     const char *wanted = getenv("IRSCOPE_PROGRAMS");
     Trial trial = begin_trial();
-    for (int i = 0; i < (wanted ? strtol(wanted, NULL, 10) : ROUTINE_COUNT); i++) {
+    for (int i = 0; i < (wanted ? strtol(wanted, NULL, 10) : count); i++) {
         trial.routine = generate(&trial);
+        trial.routine.tactics = trial_random_tactics(&trial);
         PreparedRoutine *prepared[2];
         for (int j = 0; j < COUNT_OF(prepared); j++) {
             trial_fill(&trial);
@@ -78,19 +83,20 @@ static void try_routines(Routine (*generate)(Trial *), Reference *reference, dou
 static void products_agree_with_loops(void **state)
 {
     (void)state;
-    try_routines(trial_random_product, trial_product_at, 1e-4);
+    try_routines(trial_random_product, trial_product_at, 1e-4, 150);
 }
 
 static void convolutions_agree_with_loops(void **state)
 {
     (void)state;
-    try_routines(trial_random_convolution, trial_convolution_at, 5e-4);
+    try_routines(trial_random_convolution, trial_convolution_at, 5e-4, 200);
+    try_routines(trial_random_square_convolution, trial_convolution_at, 5e-4, 12);
 }
 
 static void attention_agrees_with_loops(void **state)
 {
     (void)state;
-    try_routines(trial_random_attention, trial_attention_at, 3e-6);
+    try_routines(trial_random_attention, trial_attention_at, 3e-6, 150);
 }
 
 static Routine packed_product(int64_t rows, int64_t depth, int64_t columns)
@@ -99,7 +105,8 @@ static Routine packed_product(int64_t rows, int64_t depth, int64_t columns)
                      {DTYPE_FLOAT, RESULT, 2, {rows, columns}, {columns, 1}},
                      {DTYPE_FLOAT, LEFT, 2, {rows, depth}, {depth, 1}},
                      {DTYPE_FLOAT, RIGHT, 2, {depth, columns}, {columns, 1}},
-                     .is_packed = true};
+                     .is_packed = true,
+                     .tactics = {METHOD_PANELS, .depth = 3}};
 }
 
 /* The weight is cleared behind the session's back, which only a second packing would notice. */
@@ -124,6 +131,7 @@ static void a_weight_is_packed_once_for_its_strides(void **state)
     end_trial(&trial);
 }
 
+/* The result's rows and columns, as an epilogue counts them, are dense in all of these. */
 static void add_one(const void *state, const Tile *tile)
 {
     const Trial *trial = state;
@@ -133,23 +141,76 @@ static void add_one(const void *state, const Tile *tile)
             result[i * trial->routine.result.sizes[1] + j] += 1;
 }
 
-static double product_plus_one(const Trial *trial, Coordinates index)
+static double result_plus_one(const Trial *trial, Coordinates index)
 {
-    return trial_product_at(trial, index) + 1;
+    return 1 + (trial->routine.kind == ROUTINE_PRODUCT ? trial_product_at
+                                                       : trial_convolution_at)(trial, index);
+}
+
+static Routine padded_convolution(int64_t channels, int64_t groups, int64_t height, int64_t width)
+{
+    RoutineOperand image = {DTYPE_FLOAT,
+                            RESULT,
+                            4,
+                            {2, channels, height, width},
+                            {height * width * channels, 1, width * channels, channels}};
+    int64_t inputs = channels / groups;
+    Routine routine = {ROUTINE_CONVOLUTION,
+                       image,
+                       image,
+                       {DTYPE_FLOAT, RIGHT, 4, {channels, inputs, 3, 3}, {9 * inputs, 9, 3, 1}},
+                       .stride = {1, 1},
+                       .dilation = {1, 1},
+                       .padding_before = {1, 1},
+                       .padding_after = {1, 1},
+                       .groups = groups,
+                       .allows_winograd = true};
+    routine.left.buffer = LEFT;
+    return routine;
 }
 
 static void an_epilogue_sees_each_element_once(void **state)
 {
     (void)state;
-    static const int shapes[][2] = {{3, 5}, {1, 20001}, {301, 99}};
+    const Routine routines[] = {
+        packed_product(3, 4, 5),          packed_product(1, 4, 20001),
+        packed_product(301, 20, 99),      padded_convolution(16, 1, 13, 18),
+        padded_convolution(112, 1, 3, 5), padded_convolution(50, 50, 13, 14)};
     Trial trial = begin_trial();
-    for (int i = 0; i < COUNT_OF(shapes); i++) {
-        trial.routine = packed_product(shapes[i][0], 4, shapes[i][1]);
+    for (int i = 0; i < COUNT_OF(routines) * METHOD_COUNT; i++) {
+        trial.routine = routines[i / METHOD_COUNT];
+        trial.routine.tactics = (RoutineTactics){i % METHOD_COUNT, 0, 7, i / METHOD_COUNT % 2};
+        if (!routine_allows(&trial.routine, trial.routine.tactics.method))
+            continue;
         trial_fill(&trial);
         run(&trial, &(Epilogue){add_one, &trial});
-        compare(&trial, product_plus_one, 1e-4, i);
+        compare(&trial, result_plus_one, 5e-4, i);
     }
     end_trial(&trial);
+}
+
+/* The limit is read once, so each takes a process of its own, whose report is not wanted. */
+static void narrower_vectors_pass_the_same_tests(void **state)
+{
+    (void)state;
+    static const char *const limits[] = {"AVX2", "SSE41"};
+    library_or_skip();
+    if (getenv("ONEDNN_MAX_CPU_ISA"))
+        return;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, 1, "/dev/null", O_WRONLY, 0);
+    for (int i = 0; i < COUNT_OF(limits); i++) {
+        pid_t child;
+        int status = -1;
+        setenv("ONEDNN_MAX_CPU_ISA", limits[i], true);
+        assert_int_equal(posix_spawn(&child, "/proc/self/exe", &actions, NULL,
+                                     (char *[]){"test_library", NULL}, environ),
+                         0);
+        waitpid(child, &status, 0);
+        assert_int_equal(status, 0);
+    }
+    posix_spawn_file_actions_destroy(&actions);
 }
 
 int main(void)
@@ -160,6 +221,7 @@ int main(void)
         cmocka_unit_test(attention_agrees_with_loops),
         cmocka_unit_test(a_weight_is_packed_once_for_its_strides),
         cmocka_unit_test(an_epilogue_sees_each_element_once),
+        cmocka_unit_test(narrower_vectors_pass_the_same_tests),
     };
     return cmocka_run_group_tests_name("library", tests, NULL, NULL);
 }

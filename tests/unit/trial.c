@@ -76,7 +76,7 @@ static void fill(Trial *trial, const RoutineOperand *operand)
         else
             numbers[i] = operand->buffer == RESULT ? NAN : (float)erand48(trial->random) * 2 - 1;
     /* Only here, where no zero of padding or of a hidden score can be multiplied by it. */
-    if (operand->buffer == LEFT && one_in(trial, 4))
+    if (operand->buffer == LEFT && !trial->routine.allows_winograd && one_in(trial, 4))
         numbers[between(trial, 0, (int)span - 1)] = one_in(trial, 2) ? NAN : INFINITY;
 }
 
@@ -192,6 +192,42 @@ double trial_convolution_at(const Trial *trial, Coordinates index)
         }
     }
     return sum;
+}
+
+/* One that Winograd's methods take. The widest ones do not fit a core's cache. */
+Routine trial_random_square_convolution(Trial *trial)
+{
+    bool is_wide = one_in(trial, 8);
+    int64_t inputs = 16L * between(trial, 1, 2) + 96L * is_wide,
+            outputs = 16L * between(trial, 1, 5) + 96L * is_wide;
+    Routine routine = {ROUTINE_CONVOLUTION, .is_packed = one_in(trial, 2),
+                       .stride = {1, 1},    .dilation = {1, 1},
+                       .groups = 1,         .allows_winograd = true};
+    Coordinates left = {{between(trial, 1, 2), inputs}}, result = {{left.at[0], outputs}};
+    for (int i = 0; i < 2; i++) {
+        routine.padding_before[i] = between(trial, 0, 2);
+        routine.padding_after[i] = between(trial, 0, 1);
+        left.at[2 + i] = between(trial, 3, is_wide ? 5 : 11);
+        result.at[2 + i] =
+            left.at[2 + i] + routine.padding_before[i] + routine.padding_after[i] - 2;
+    }
+    routine.result = random_operand(trial, RESULT, 4, result);
+    routine.left = random_operand(trial, LEFT, 4, left);
+    routine.right = random_operand(trial, RIGHT, 4, (Coordinates){{outputs, inputs, 3, 3}});
+    if (one_in(trial, 2))
+        routine.bias = random_operand(trial, BIAS, 1, (Coordinates){{outputs}});
+    return routine;
+}
+
+RoutineTactics trial_random_tactics(Trial *trial)
+{
+    RoutineTactics tactics = {.width = between(trial, 0, 4),
+                              .depth = between(trial, 1, 60),
+                              .shares_columns = one_in(trial, 2)};
+    do
+        tactics.method = (Method)between(trial, 0, METHOD_COUNT - 1);
+    while (!routine_allows(&trial->routine, tactics.method));
+    return tactics;
 }
 
 Routine trial_random_attention(Trial *trial)

@@ -25,7 +25,10 @@ void trial_fill(Trial *trial);
 
 Routine trial_random_product(Trial *trial);
 Routine trial_random_convolution(Trial *trial);
+Routine trial_random_square_convolution(Trial *trial);
 Routine trial_random_attention(Trial *trial);
+/* Any that the trial's routine allows. */
+RoutineTactics trial_random_tactics(Trial *trial);
 
 /* One element of the result, by plain loops. */
 double trial_product_at(const Trial *trial, Coordinates index);

@@ -1,0 +1,28 @@
+/* Marks the convolutions that may take Winograd's methods. codegen/method.c judges if those pay. */
+#include "analysis/compilation.h"
+#include "ir/build.h"
+
+static bool has_small_square_kernel(const Graph *graph, NodeId convolution)
+{
+    const TensorType *weight = &value_type(graph, node_input(graph, convolution, 1))->tensor;
+    return weight->rank == 4 && weight->sizes && weight->sizes[1] > 1 && weight->sizes[2] == 3 &&
+           weight->sizes[3] == 3;
+}
+
+bool pass_winograd(Compilation *compilation)
+{
+    Graph *graph = compilation->graph;
+    const Settings *settings = compilation_settings(compilation);
+    if (!settings->winograd || settings->opt_level < 3)
+        return true;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        if (node_int_attribute(graph, node, "packed", 0) &&
+            node_overload(graph, node)->row->rule == RULE_CONVOLUTION &&
+            has_small_square_kernel(graph, node)) {
+            node_set_attribute(graph, node, "winograd", literal_int(graph->context, 1));
+            compilation_report(compilation, node,
+                               "it may use Winograd's method, which takes fewer products");
+        }
+    }
+    return true;
+}
