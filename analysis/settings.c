@@ -43,7 +43,7 @@ const Setting setting_table[] = {
      .python = "torch._dynamo.config.recompile_limit = %s"},
     {FIELD(opt_level), .kind = SETTING_COUNT, .least = 0, .most = 3,
      .summary =
-         "native: 0 fuses nothing, 1 pointwise work, 2 also reductions and epilogues; 3 changes layouts"},
+         "native: 0 fuses nothing, 1 pointwise work, 2 also reductions and epilogues; 3 also attention and layouts"},
     {FIELD(freezing), .kind = SETTING_BOOL,
      .summary = "native: compute what hangs only on weights once, and pack them"},
     {FIELD(winograd), .kind = SETTING_BOOL,

@@ -111,7 +111,8 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
     int threads = prepared->session->thread_count;
     dnnl_status_t status = dnnl_success;
     /* An `if` clause would make sgemm's region a nested one, which starts new threads. */
-    if (count <= (threads + 1) / 2) {
+    int64_t terms = operand_count(result) * prepared->left.used.sizes[result->rank - 1];
+    if (count <= (threads + 1) / 2 || terms < PARALLEL_TERMS) {
         for (int64_t i = 0; i < count && status == dnnl_success; i++)
             status = multiply(prepared, at, i);
     } else {
