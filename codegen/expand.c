@@ -78,8 +78,9 @@ static StepId scale(StepBuilder *builder, StepId x, StepId exponent)
 /* exp(x) = exp(rest) * 2^n, where x = rest + n * log(2). */
 static StepId expand_exp(StepBuilder *builder, const Polynomial *fit, StepId x)
 {
-    x = step_with(builder, FORMULA_MAX, x, -104); /* which gives zero, as 89 gives infinity */
-    x = step_with(builder, FORMULA_MIN, x, 89);
+    /* A masked score is far below this, and arithmetic that underflows is slow on many machines. */
+    StepId zero = step_like(builder, x, 0), is_zero = step_with(builder, FORMULA_LT, x, -104);
+    x = step_with(builder, FORMULA_MIN, step_select(builder, is_zero, zero, x), 89); /* infinity */
     StepId n = step_apply(builder, FORMULA_RINT, step_with(builder, FORMULA_MUL, x, 1.44269504), 0);
     /* log(2) in two parts, the first so short that its product is exact. */
     StepId rest = multiply_add(builder, n, step_like(builder, x, -0x1.62ep-1), x);
@@ -87,7 +88,8 @@ static StepId expand_exp(StepBuilder *builder, const Polynomial *fit, StepId x)
     /* 2^n in two parts as well, since it need not be a normal Float itself. */
     StepId half = step_apply(builder, FORMULA_FLOOR, step_with(builder, FORMULA_MUL, n, 0.5), 0);
     StepId result = scale(builder, polynomial(builder, fit, rest), half);
-    return scale(builder, result, step_apply(builder, FORMULA_SUB, n, half));
+    result = scale(builder, result, step_apply(builder, FORMULA_SUB, n, half));
+    return step_select(builder, is_zero, zero, result);
 }
 
 /* Whether C's remainder is on the other side of zero from Python's. */

@@ -29,6 +29,14 @@ static bool suits_winograd(const Routine *routine)
     return suits;
 }
 
+static bool suits_depthwise(const Routine *routine)
+{
+    int64_t taps = routine->right.sizes[3];
+    return routine->right.rank == 4 && routine->groups == routine->left.sizes[1] &&
+           routine->groups == routine->result.sizes[1] && (taps == 3 || taps == 5 || taps == 7) &&
+           routine->stride[1] <= 2 && routine->dilation[1] == 1;
+}
+
 bool routine_allows(const Routine *routine, Method method)
 {
     if (routine->kind == ROUTINE_ATTENTION)
@@ -40,8 +48,7 @@ bool routine_allows(const Routine *routine, Method method)
     if (routine->is_transposed)
         return false;
     if (method == METHOD_DEPTHWISE)
-        return routine->right.rank == 4 && routine->groups == routine->left.sizes[1] &&
-               routine->groups == routine->result.sizes[1];
+        return suits_depthwise(routine);
     return method == METHOD_PANELS ? routine->groups == 1 : suits_winograd(routine);
 }
 
@@ -74,9 +81,8 @@ static Method choose_method(const Routine *routine)
 
 void routine_schedule(Routine *routine)
 {
-    const RoutineOperand *result = &routine->result;
-    int64_t columns = result->sizes[routine->kind == ROUTINE_CONVOLUTION ? 1 : result->rank - 1];
+    int64_t columns = routine_columns(routine);
     /* Every thread reads the whole of the factor that is not shared out: let it be the smaller. */
     routine->tactics = (RoutineTactics){choose_method(routine), 0, PANEL_DEPTH,
-                                        columns * columns > operand_count(result)};
+                                        columns * columns > operand_count(&routine->result)};
 }

@@ -83,6 +83,13 @@ typedef struct {
     RoutineTactics tactics;
 } Routine;
 
+/* Of the result, as an epilogue sees it: the channels of an image. */
+static inline int64_t routine_columns(const Routine *routine)
+{
+    return routine->result
+        .sizes[routine->kind == ROUTINE_CONVOLUTION ? 1 : routine->result.rank - 1];
+}
+
 /* method.c, which is not part of the module */
 const char *method_name(Method method);
 bool routine_allows(const Routine *routine, Method method);

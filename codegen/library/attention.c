@@ -120,31 +120,32 @@ static void attend(const PreparedRoutine *prepared, const Operands *at, const De
                      sums[i] == 0 && !routine->is_plain ? 0 : 1 / sums[i]);
 }
 
-static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+static void attend_share(const PreparedRoutine *prepared, const Operands *at)
 {
-    (void)diagnostic;
     const Plan *plan = prepared->plan;
     const int64_t *sizes = prepared->routine.left.sizes;
     int64_t run = sizes[HEAD] / prepared->routine.right.sizes[HEAD];
-#pragma omp parallel num_threads(                                                 \
-    prepared->session->thread_count) if (operand_count(&prepared->routine.left) * \
-                                             plan->keys.columns >=                \
-                                         PARALLEL_TERMS)
-    {
-        Desk desk = {session_scratch(prepared, plan->threads_offset) +
-                         omp_get_thread_num() * plan->thread_size,
-                     .head = -1};
-        desk.values = desk.keys + panels_size(&plan->keys);
-        desk.scores = desk.values + panels_size(&plan->values);
-        desk.bias = desk.scores + BAND_LIMIT * plan->pitch;
-#pragma omp for
-        for (int64_t task = 0; task < sizes[BATCH] * sizes[HEAD] * plan->band_count; task++) {
-            int64_t head = task / plan->band_count;
-            if (desk.head != head / run)
-                pack_head(prepared, at, &desk, head / run);
-            attend(prepared, at, &desk, head, task % plan->band_count);
-        }
+    Desk desk = {session_scratch(prepared, plan->threads_offset) +
+                     omp_get_thread_num() * plan->thread_size,
+                 .head = -1};
+    desk.values = desk.keys + panels_size(&plan->keys);
+    desk.scores = desk.values + panels_size(&plan->values);
+    desk.bias = desk.scores + BAND_LIMIT * plan->pitch;
+#pragma omp for nowait
+    for (int64_t task = 0; task < sizes[BATCH] * sizes[HEAD] * plan->band_count; task++) {
+        int64_t head = task / plan->band_count;
+        if (desk.head != head / run)
+            pack_head(prepared, at, &desk, head / run);
+        attend(prepared, at, &desk, head, task % plan->band_count);
     }
+}
+
+static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    const Routine *routine = &prepared->routine;
+    session_share(attend_share, prepared, at,
+                  operand_count(&routine->left) * routine->right.sizes[LENGTH] >= PARALLEL_TERMS);
     return true;
 }
 

@@ -47,7 +47,7 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
                         .kernel_width = kernel_width,
                         .line_pitch = gap * image->strides[2],
                         .stride = routine->stride[1],
-                        .dilation = routine->dilation[1],
+
                         .padding = routine->padding_before[1],
                         .bias = at->bias};
     if (first < end) {
@@ -60,13 +60,19 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
     epilogue_run(at->epilogue, (Tile){line * width, (line + 1) * width, 0, routine->groups});
 }
 
+static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const RoutineOperand *result = &prepared->routine.result;
+#pragma omp for nowait
+    for (int64_t line = 0; line < result->sizes[0] * result->sizes[2]; line++)
+        convolve_row(prepared, at, line);
+}
+
 static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
 {
     (void)diagnostic;
-    const RoutineOperand *result = &prepared->routine.result;
-#pragma omp parallel for if (operand_count(result) >= PARALLEL_ELEMENTS)
-    for (int64_t line = 0; line < result->sizes[0] * result->sizes[2]; line++)
-        convolve_row(prepared, at, line);
+    session_share(convolve_share, prepared, at,
+                  operand_count(&prepared->routine.result) >= PARALLEL_ELEMENTS);
     return true;
 }
 

@@ -183,20 +183,24 @@ static Tile share_of_thread(const PreparedRoutine *prepared)
                   part_start(plan->panels.count, thread % across + 1, across)};
 }
 
+static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    Tile share = share_of_thread(prepared), block = share;
+    int64_t rows = share.row_end - share.row_begin, blocks = divide_up(rows, plan->block_rows);
+    for (int64_t i = 0; i < blocks; i++) {
+        block.row_begin = share.row_begin + part_start(rows, i, blocks);
+        block.row_end = share.row_begin + part_start(rows, i + 1, blocks);
+        multiply_block(prepared, at, block);
+    }
+}
+
 static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
 {
     (void)diagnostic;
     const Plan *plan = prepared->plan;
-#pragma omp parallel if (MAX(plan->row_count, 8) * panels_size(&plan->panels) >= PARALLEL_TERMS)
-    {
-        Tile share = share_of_thread(prepared), block = share;
-        int64_t rows = share.row_end - share.row_begin, blocks = divide_up(rows, plan->block_rows);
-        for (int64_t i = 0; i < blocks; i++) {
-            block.row_begin = share.row_begin + part_start(rows, i, blocks);
-            block.row_end = share.row_begin + part_start(rows, i + 1, blocks);
-            multiply_block(prepared, at, block);
-        }
-    }
+    session_share(multiply_share, prepared, at,
+                  MAX(plan->row_count, 8) * panels_size(&plan->panels) >= PARALLEL_TERMS);
     return true;
 }
 

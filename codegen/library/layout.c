@@ -109,15 +109,13 @@ static void copy_band(Loop rows, Loop columns, float *target, const float *sourc
                 target[i * rows.to + j * columns.to] = source[i * rows.from + j * columns.from];
 }
 
-void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *from,
-                 const float *source)
+/* Threads, if there are any, share the bands out. */
+static void copy_bands(const Loop *loops, float *target, const float *source)
 {
-    Loop loops[ROUTINE_RANK_LIMIT];
-    find_loops(to, from, loops);
     int64_t bands = (loops[1].size + SIDE - 1) / SIDE, tasks = bands;
     for (int i = 2; i < ROUTINE_RANK_LIMIT; i++)
         tasks *= loops[i].size;
-#pragma omp parallel for if (operand_count(from) >= PARALLEL_ELEMENTS)
+#pragma omp for nowait
     for (int64_t task = 0; task < tasks; task++) {
         int64_t row = task % bands * SIDE, rest = task / bands;
         int64_t written = row * loops[1].to, read = row * loops[1].from;
@@ -127,5 +125,18 @@ void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *
         }
         Loop rows = {MIN(SIDE, loops[1].size - row), loops[1].to, loops[1].from};
         copy_band(rows, loops[0], target + written, source + read);
+    }
+}
+
+void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *from,
+                 const float *source)
+{
+    Loop loops[ROUTINE_RANK_LIMIT];
+    find_loops(to, from, loops);
+    if (operand_count(from) >= PARALLEL_ELEMENTS) {
+#pragma omp parallel
+        copy_bands(loops, target, source);
+    } else {
+        copy_bands(loops, target, source);
     }
 }

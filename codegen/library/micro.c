@@ -13,12 +13,12 @@ enum { ROW_LIMIT = 8, WIDEST = REGISTER_COUNT / 8 };
         if ((number) <= (limit))    \
             action(number);         \
         break;
-#define WITH_CONSTANT(count, limit, action)                                      \
-    switch (count) {                                                             \
-        CASE(1, limit, action)                                                   \
-        CASE(2, limit, action) CASE(3, limit, action) CASE(4, limit, action)     \
-            CASE(5, limit, action) CASE(6, limit, action) CASE(7, limit, action) \
-                CASE(8, limit, action) default : break;                          \
+#define WITH_CONSTANT(count, limit, action)                                                       \
+    switch (count) {                                                                              \
+        CASE(1, limit, action)                                                                    \
+        CASE(2, limit, action)                                                                    \
+        CASE(3, limit, action) CASE(4, limit, action) CASE(5, limit, action)                      \
+            CASE(6, limit, action) CASE(7, limit, action) CASE(8, limit, action) default : break; \
     }
 
 /* Products */
@@ -87,58 +87,71 @@ INLINE void multiply_strip(const Strip *strip, int vectors)
     }
 }
 
-static void multiply(const Strip *strip){
+static void multiply(const Strip *strip)
+{
 #define STRIP(vectors) multiply_strip(strip, vectors)
-    WITH_CONSTANT((strip->column_count + LANES - 1) / LANES, WIDEST, STRIP)}
+    WITH_CONSTANT((strip->column_count + LANES - 1) / LANES, WIDEST, STRIP)
+}
 
 /* Depthwise convolutions */
 
-INLINE void convolve_pixels(const DepthwiseRow *row, int64_t first, int pixels, int64_t channel,
-                            int64_t lanes)
+enum { TAP_LIMIT = 7 };
+
+/* Each pixel of the image is loaded once for a row of the kernel, and goes into every sum that
+ * wants it. The sums past the end of the result are dropped. */
+INLINE void convolve_pixels(const DepthwiseRow *row, int64_t first, int64_t channel, int64_t lanes,
+                            int taps, int stride)
 {
-    Vector sums[ROW_LIMIT];
+    Vector sums[ROW_LIMIT], weights[TAP_LIMIT];
     int64_t channels = row->channels, padded = (channels + LANES - 1) / LANES * LANES;
-    int64_t stride = row->stride, image_width = row->image_width;
+    int64_t left = first * stride - row->padding;
+    uint64_t image_width = (uint64_t)row->image_width;
     UNROLLED
-    for (int i = 0; i < pixels; i++)
+    for (int i = 0; i < ROW_LIMIT; i++)
         sums[i] = row->bias ? vector_load(row->bias + channel, lanes) : vector_of(0);
-    for (int64_t across = 0; across < row->kernel_width; across++) {
-        int64_t x = first * stride + across * row->dilation - row->padding;
-        bool is_inside = x >= 0 && x + (pixels - 1) * stride < image_width;
-        for (int64_t down = 0; down < row->kernel_height; down++) {
-            const float *line = row->image + down * row->line_pitch + channel;
-            Vector weight = vector_load(
-                row->weight + (down * row->kernel_width + across) * padded + channel, LANES);
+    for (int64_t down = 0; down < row->kernel_height; down++) {
+        UNROLLED
+        for (int tap = 0; tap < taps; tap++)
+            weights[tap] = vector_load(row->weight + (down * taps + tap) * padded + channel, LANES);
+        int64_t at = down * row->line_pitch + left * channels + channel;
+        UNROLLED
+        for (int x = 0; x < (ROW_LIMIT - 1) * stride + taps; x++, at += channels) {
+            if (__builtin_expect((uint64_t)(left + x) >= image_width, false))
+                continue;
+            Vector pixel = vector_load(row->image + at, lanes);
             UNROLLED
-            for (int i = 0; is_inside && i < pixels; i++)
-                sums[i] += weight * vector_load(line + (x + i * stride) * channels, lanes);
-            UNROLLED
-            for (int i = 0; !is_inside && i < pixels; i++) {
-                if ((uint64_t)(x + i * stride) < (uint64_t)image_width)
-                    sums[i] += weight * vector_load(line + (x + i * stride) * channels, lanes);
+            for (int tap = 0; tap < taps; tap++) {
+                if (tap <= x && (x - tap) % stride == 0 && (x - tap) / stride < ROW_LIMIT)
+                    sums[(x - tap) / stride] += weights[tap] * pixel;
             }
         }
     }
     float *result = row->result + first * channels + channel;
+    int64_t count = row->width - first;
     UNROLLED
-    for (int i = 0; i < pixels; i++)
-        vector_store(result + i * channels, sums[i], lanes);
+    for (int i = 0; i < ROW_LIMIT; i++, result += channels) {
+        if (i < count)
+            vector_store(result, sums[i], lanes);
+    }
 }
 
-INLINE void convolve_channels(const DepthwiseRow *row, int64_t first, int pixels)
+INLINE void convolve_row(const DepthwiseRow *given, int taps, int stride)
 {
-    for (int64_t channel = 0; channel < row->channels; channel += LANES)
-        convolve_pixels(row, first, pixels, channel, MIN(row->channels - channel, LANES));
+    const DepthwiseRow row = *given; /* which no store can then change */
+    for (int64_t first = 0; first < row.width; first += ROW_LIMIT) {
+        int64_t channel = 0;
+        for (; channel + LANES <= row.channels; channel += LANES)
+            convolve_pixels(&row, first, channel, LANES, taps, stride);
+        if (channel < row.channels)
+            convolve_pixels(&row, first, channel, row.channels - channel, taps, stride);
+    }
 }
 
 static void convolve_depthwise(const DepthwiseRow *row)
 {
-    int64_t groups = (row->width + ROW_LIMIT - 1) / ROW_LIMIT;
-    int64_t least = row->width / groups, wider = row->width % groups;
-    for (int64_t group = 0, first = 0; group < groups; first += least + (group++ < wider)) {
-#define PIXELS(pixels) convolve_channels(row, first, pixels)
-        WITH_CONSTANT(least + (group < wider), ROW_LIMIT, PIXELS)
-    }
+#define TAPS(half) \
+    (row->stride == 1 ? convolve_row(row, 2 * (half) + 1, 1) : convolve_row(row, 2 * (half) + 1, 2))
+    WITH_CONSTANT(row->kernel_width / 2, TAP_LIMIT / 2, TAPS)
 }
 
 /* Winograd's transforms. A row of an input's matrix is the polynomial that is zero at every other

@@ -25,7 +25,8 @@ typedef struct {
     const float *ahead; /* as much as of `panel` is fetched from here for later; or NULL */
 } Strip;
 
-/* One row of the result of a depthwise convolution, whose images are dense and channels-last. */
+/* One row of the result of a depthwise convolution, whose images are dense and channels-last. Its
+ * kernel is 3, 5 or 7 wide, with no gaps, and its stride is 1 or 2. */
 typedef struct {
     float *result;
     int64_t width, channels;
@@ -33,7 +34,7 @@ typedef struct {
     const float *image, *weight; /* the weight's channels are padded to whole vectors */
     int64_t image_width, kernel_height, kernel_width;
     int64_t line_pitch; /* from the image's row for one row of the kernel to that for the next */
-    int64_t stride, dilation, padding;
+    int64_t stride, padding;
     const float *bias; /* or NULL */
 } DepthwiseRow;
 

@@ -139,22 +139,19 @@ static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
 }
 
 /* Threads share the rows, or the columns where the rows are too few. */
-static void run_epilogue(const Routine *routine, const Epilogue *epilogue)
+static void run_epilogue(const PreparedRoutine *prepared, const Operands *at)
 {
     enum { COLUMN_GRAIN = 64 };
-    const RoutineOperand *result = &routine->result;
-    int64_t columns = result->sizes[routine->kind == ROUTINE_CONVOLUTION ? 1 : result->rank - 1];
-    int64_t rows = operand_count(result) / columns;
-    int64_t grains = divide_up(columns, COLUMN_GRAIN);
-#pragma omp parallel if (rows * columns >= PARALLEL_ELEMENTS)
-    {
-        int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-        Tile tile = {rows * thread / threads, rows * (thread + 1) / threads, 0, columns};
-        if (rows < threads)
-            tile = (Tile){0, rows, grains * thread / threads * COLUMN_GRAIN,
-                          MIN(grains * (thread + 1) / threads * COLUMN_GRAIN, columns)};
-        epilogue_run(epilogue, tile);
-    }
+    int64_t columns = routine_columns(&prepared->routine),
+            grains = divide_up(columns, COLUMN_GRAIN);
+    int64_t rows = operand_count(&prepared->routine.result) / columns;
+    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    Tile tile = {part_start(rows, thread, threads), part_start(rows, thread + 1, threads), 0,
+                 columns};
+    if (rows < threads)
+        tile = (Tile){0, rows, part_start(grains, thread, threads) * COLUMN_GRAIN,
+                      MIN(part_start(grains, thread + 1, threads) * COLUMN_GRAIN, columns)};
+    epilogue_run(at->epilogue, tile);
 }
 
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
@@ -172,7 +169,8 @@ static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue 
         return false;
     stage_write(prepared, &prepared->result, buffers);
     if (epilogue && !at.epilogue)
-        run_epilogue(&prepared->routine, epilogue);
+        session_share(run_epilogue, prepared, &(Operands){.epilogue = epilogue},
+                      operand_count(&prepared->routine.result) >= PARALLEL_ELEMENTS);
     return true;
 }
 

@@ -54,6 +54,17 @@ float *session_scratch(const PreparedRoutine *prepared, size_t offset)
     return (float *)(prepared->session->scratch + offset);
 }
 
+void session_share(void (*work)(const PreparedRoutine *, const Operands *),
+                   const PreparedRoutine *prepared, const Operands *at, bool threads_pay)
+{
+    if (threads_pay && prepared->session->thread_count > 1) {
+#pragma omp parallel num_threads(prepared->session->thread_count)
+        work(prepared, at);
+    } else {
+        work(prepared, at);
+    }
+}
+
 Stage stage_in_place(const RoutineOperand *given)
 {
     return (Stage){*given, *given};

@@ -93,6 +93,10 @@ float *stage_address(const PreparedRoutine *prepared, const Stage *stage, void *
 float *stage_read(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
 void stage_write(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
 
+/* Has every thread do `work`, or only this one: a team of one would be allocated each time. */
+void session_share(void (*work)(const PreparedRoutine *, const Operands *),
+                   const PreparedRoutine *prepared, const Operands *at, bool threads_pay);
+
 /* weights.c: the routine's weight, as its algorithm packs it. */
 float *weight_packed(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic);
 

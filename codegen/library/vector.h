@@ -13,7 +13,7 @@
 
 /* Counts that are constants where these are called then put whole arrays in registers. */
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 24")
 
 enum { LANES = VECTOR_BITS / 32, REGISTER_COUNT = VECTOR_BITS == 512 ? 32 : 16 };
 

@@ -3,6 +3,7 @@
  * The result is cut into squares. The input under each is transformed to as many points, at each
  * of which all the squares and the transformed weight make one matrix product. A last transform
  * takes a square's points back to pixels. Squares go through all three in blocks. */
+#include <math.h>
 #include <omp.h>
 
 #include "codegen/library/panels.h"
@@ -78,8 +79,8 @@ static void make_weight_matrix(int span, double matrix[][3])
         double factor = 1;
         for (int j = 0; j < count; j++)
             factor /= j == i ? 1 : points[i] - points[j];
-        for (int tap = 0; tap < 3; tap++, factor *= points[i])
-            matrix[i][tap] = factor;
+        for (int tap = 0; tap < 3; tap++)
+            matrix[i][tap] = factor * pow(points[i], tap);
     }
     matrix[count][2] = 1; /* the point at infinity */
 }
@@ -227,31 +228,32 @@ static void wait_for_members(const Block *block)
     }
 }
 
+static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    int64_t team = plan->is_shared ? 0 : thread, teams = plan->is_shared ? 1 : threads;
+    Block block = {.member = thread - team, .members = threads / teams};
+    block.inputs = session_scratch(prepared, plan->blocks_offset) + team * plan->block_size;
+    block.outputs = block.inputs + plan->points * plan->input_pitch;
+    block.waste = block.outputs + plan->points * plan->output_pitch + thread * plan->panels.columns;
+    int64_t first = part_start(plan->square_count, team, teams);
+    int64_t count = part_start(plan->square_count, team + 1, teams) - first;
+    for (int64_t i = 0, blocks = divide_up(count, plan->block_limit); i < blocks; i++) {
+        block.first = first + part_start(count, i, blocks);
+        block.count = first + part_start(count, i + 1, blocks) - block.first;
+        transform_inputs(prepared, at, &block);
+        wait_for_members(&block);
+        multiply_points(prepared, at, &block);
+        wait_for_members(&block);
+        transform_outputs(prepared, at, &block);
+    }
+}
+
 static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
 {
     (void)diagnostic;
-    const Plan *plan = prepared->plan;
-#pragma omp parallel num_threads(prepared->session->thread_count)
-    {
-        int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-        int64_t team = plan->is_shared ? 0 : thread, teams = plan->is_shared ? 1 : threads;
-        Block block = {.member = thread - team, .members = threads / teams};
-        block.inputs = session_scratch(prepared, plan->blocks_offset) + team * plan->block_size;
-        block.outputs = block.inputs + plan->points * plan->input_pitch;
-        block.waste =
-            block.outputs + plan->points * plan->output_pitch + thread * plan->panels.columns;
-        int64_t first = part_start(plan->square_count, team, teams);
-        int64_t count = part_start(plan->square_count, team + 1, teams) - first;
-        for (int64_t i = 0, blocks = divide_up(count, plan->block_limit); i < blocks; i++) {
-            block.first = first + part_start(count, i, blocks);
-            block.count = first + part_start(count, i + 1, blocks) - block.first;
-            transform_inputs(prepared, at, &block);
-            wait_for_members(&block);
-            multiply_points(prepared, at, &block);
-            wait_for_members(&block);
-            transform_outputs(prepared, at, &block);
-        }
-    }
+    session_share(convolve_share, prepared, at, true);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "codegen/llvm/emit.h"
 
 #include <dlfcn.h>
+#include <math.h>
 #include <stdio.h>
 
 /* Where a table has no entry for an op, it holds zero, which LLVM's own lists never use. */
@@ -127,13 +128,15 @@ static LLVMValueRef call_maths(Emitter *emitter, FormulaOp op, Dtype dtype, LLVM
     return result;
 }
 
-/* Against a constant, the test of b folds away and leaves one instruction. */
+/* Against a constant, the test of b folds away and leaves one instruction. Giving b itself for a
+ * NaN would let LLVM merge the two tests, into a chain that a reduction has to wait for. */
 static LLVMValueRef real_extreme(Emitter *emitter, FormulaOp op, LLVMValueRef a, LLVMValueRef b)
 {
     LLVMBuilderRef builder = emitter->builder;
     LLVMRealPredicate beats = op == FORMULA_MIN ? LLVMRealOLT : LLVMRealOGT;
     LLVMValueRef best = LLVMBuildSelect(builder, LLVMBuildFCmp(builder, beats, b, a, ""), b, a, "");
-    return LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealUNO, b, b, ""), b, best, "");
+    return LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealUNO, b, b, ""),
+                           emit_constant(emitter, LLVMTypeOf(b), datum_float(NAN)), best, "");
 }
 
 static LLVMValueRef apply_to_reals(Emitter *emitter, FormulaOp op, Dtype dtype,

@@ -9,6 +9,9 @@
 #include "codegen/llvm/emit.h"
 
 #define VECTOR_MATHS "libmvec.so.1"
+/* The loops are already ordered and vectorised. -O2 takes twice as long, and gains nothing. */
+#define PASSES \
+    "function(sroa,early-cse,instsimplify,simplifycfg,loop-mssa(loop-rotate,licm),early-cse)"
 
 struct BackendSession {
     Arena arena;
@@ -78,7 +81,6 @@ static void close_session(BackendSession *session)
     free(session);
 }
 
-/* The vectors are already there, so the vectorisers would only take time. */
 static bool optimise(BackendSession *session, LLVMModuleRef module, Diagnostic *diagnostic)
 {
     char *triple = LLVMGetTargetMachineTriple(session->machine), *message = NULL;
@@ -91,10 +93,7 @@ static bool optimise(BackendSession *session, LLVMModuleRef module, Diagnostic *
                       diagnostic))
         return false;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMPassBuilderOptionsSetLoopVectorization(options, false);
-    LLVMPassBuilderOptionsSetSLPVectorization(options, false);
-    LLVMPassBuilderOptionsSetLoopUnrolling(options, false);
-    bool ok = check(LLVMRunPasses(module, "default<O2>", session->machine, options), diagnostic);
+    bool ok = check(LLVMRunPasses(module, PASSES, session->machine, options), diagnostic);
     LLVMDisposePassBuilderOptions(options);
     return ok;
 }

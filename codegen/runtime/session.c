@@ -22,13 +22,24 @@ static bool supply_calls(Session *session)
     return true;
 }
 
+/* Loading the library takes milliseconds, which a graph of plain kernels need not spend. */
+static bool has_products(const Graph *graph)
+{
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        const Overload *overload = node_overload(graph, node);
+        if (overload && overload->row->flags & OP_LIBRARY)
+            return true;
+    }
+    return false;
+}
+
 static bool load_modules(Session *session)
 {
     Machine *machine = &session->machine;
     Diagnostic missing = {0};
     if (!(machine->backend = backend_load(session->backend, session->diagnostic)))
         return false;
-    if (!(machine->library = library_load(&missing)))
+    if (has_products(session->job.input) && !(machine->library = library_load(&missing)))
         context_note(session->job.input->context, session->notes,
                      "products and convolutions run as plain loops, since %s", missing.message);
     return true;

@@ -36,7 +36,8 @@ static bool starts_generated_code(const char *at)
 static const char *find_header(Slice line)
 {
     const char *at = slice_find(line, "def forward(");
-    if (at && starts_generated_code(at))
+    const char *quote = slice_find(line, " code: "); /* of the user's line, in a comment */
+    if (at && !(quote && quote < at) && starts_generated_code(at))
         return at;
     at = slice_find(line, "graph():");
     return at && starts_listing(at) ? at : NULL;

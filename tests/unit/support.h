@@ -8,10 +8,12 @@
 
 #include <cmocka.h>
 
-/* CMocka does not declare that a failure never returns, and the static analyzer needs to know. */
+/* CMocka does not declare that these never return, and the static analyzer needs to know. */
 #ifdef __clang_analyzer__
 #undef fail
 #define fail() __builtin_trap()
+#undef skip
+#define skip() __builtin_trap()
 #endif
 
 #include "ir/text/calls.h"

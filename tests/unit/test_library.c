@@ -89,7 +89,8 @@ static void products_agree_with_loops(void **state)
 static void convolutions_agree_with_loops(void **state)
 {
     (void)state;
-    try_routines(trial_random_convolution, trial_convolution_at, 5e-4, 200);
+    try_routines(trial_random_convolution, trial_convolution_at, 5e-4, 120);
+    try_routines(trial_random_depthwise_convolution, trial_convolution_at, 1e-5, 60);
     try_routines(trial_random_square_convolution, trial_convolution_at, 5e-4, 12);
 }
 

@@ -132,7 +132,7 @@ Routine trial_random_convolution(Trial *trial)
 {
     Routine routine = {ROUTINE_CONVOLUTION, .is_packed = one_in(trial, 2),
                        .is_transposed = one_in(trial, 3)};
-    int rank = between(trial, 3, 5), most = rank == 5 ? 3 : rank == 4 ? 8 : 30;
+    int rank = between(trial, 3, 5), most = rank == 5 ? 3 : rank == 4 ? 11 : 30;
     bool is_depthwise = one_in(trial, 4), is_pointwise = one_in(trial, 5);
     int64_t groups = routine.groups = is_depthwise ? between(trial, 2, 20) : 1 + one_in(trial, 3);
     int64_t inputs = is_depthwise ? 1 : random_size(trial, 18);
@@ -144,7 +144,7 @@ Routine trial_random_convolution(Trial *trial)
     for (int i = 2; i < rank; i++)
         while (result.at[i] <= 0) {
             left.at[i] = random_size(trial, most);
-            right.at[i] = is_pointwise ? 1 : between(trial, 1, MIN(most - 1, 4));
+            right.at[i] = is_pointwise ? 1 : between(trial, 1, MIN(most - 1, is_depthwise ? 7 : 4));
             result.at[i] = random_window(trial, &routine, i - 2, left.at[i], right.at[i]);
         }
     routine.result = random_operand(trial, RESULT, rank, result);
@@ -216,6 +216,15 @@ Routine trial_random_square_convolution(Trial *trial)
     routine.right = random_operand(trial, RIGHT, 4, (Coordinates){{outputs, inputs, 3, 3}});
     if (one_in(trial, 2))
         routine.bias = random_operand(trial, BIAS, 1, (Coordinates){{outputs}});
+    return routine;
+}
+
+Routine trial_random_depthwise_convolution(Trial *trial)
+{
+    Routine routine;
+    do
+        routine = trial_random_convolution(trial);
+    while (!routine_allows(&routine, METHOD_DEPTHWISE));
     return routine;
 }
 

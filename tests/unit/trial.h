@@ -26,6 +26,7 @@ void trial_fill(Trial *trial);
 Routine trial_random_product(Trial *trial);
 Routine trial_random_convolution(Trial *trial);
 Routine trial_random_square_convolution(Trial *trial);
+Routine trial_random_depthwise_convolution(Trial *trial);
 Routine trial_random_attention(Trial *trial);
 /* Any that the trial's routine allows. */
 RoutineTactics trial_random_tactics(Trial *trial);
