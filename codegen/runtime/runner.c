@@ -223,6 +223,26 @@ static void record_tape(Runner *runner, const Datum *arguments)
     runner->machine->compile_ms += clock_ms() - start;
 }
 
+static bool is_same_tensor(Datum a, Datum b)
+{
+    return a.kind == DATUM_TENSOR && b.kind == DATUM_TENSOR && a.tensor->dtype == b.tensor->dtype &&
+           tensor_same_sizes(a.tensor, b.tensor) &&
+           memcmp(a.tensor->strides, b.tensor->strides, sizeof(Size) * (size_t)a.tensor->rank) == 0;
+}
+
+/* An input's data goes by its name and type. One that was taken for a weight may yet change. */
+static void thaw_if_weights_changed(Runner *runner, const Datum *arguments)
+{
+    const Graph *graph = runner->graph;
+    bool changed = false;
+    for (int i = 0; runner->frozen_call && i < block_parameter_count(graph, graph->root); i++)
+        changed |= input_is_weight(graph, block_parameter(graph, graph->root, i)) &&
+                   !is_same_tensor(arguments[i], runner->frozen_call[i]);
+    for (int i = 0; changed && i < runner->sites.count; i++)
+        runner->sites.items[i].frozen = NULL;
+    runner->frozen_call = arguments;
+}
+
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
 {
     Evaluator *evaluator = &runner->evaluator;
@@ -239,6 +259,7 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
         runner->tape_state = TAPE_UNUSABLE;
         runner->last_call = NULL;
     } else if (runner->machine && !is_repeat) {
+        thaw_if_weights_changed(runner, arguments);
         record_tape(runner, arguments);
     }
     if (runner->tape_state != TAPE_READY)

@@ -77,6 +77,7 @@ typedef struct {
     const Datum *last_call;
     enum { TAPE_UNUSABLE, TAPE_RECORDING, TAPE_READY } tape_state; /* for the last call */
 
+    const Datum *frozen_call; /* whose weights the frozen results come from */
     Arena frozen_arena;
     VEC(char *) frozen_bytes;
 } Runner;
