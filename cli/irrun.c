@@ -2,6 +2,7 @@
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "cli/run_answer.h"
+#include "codegen/tuning/workloads.h"
 #include "ir/text/safetensors.h"
 
 enum { REPEAT_LIMIT = 1000000, REPEATS_FOR_PROFILE = 5 };
@@ -12,6 +13,8 @@ typedef struct {
     Supply supply;
     Session session, reference;
     ProgressLine progress;
+    TuningLog log;
+    Workloads workloads;
     RunAnswer answer;
 } Task;
 
@@ -26,15 +29,28 @@ static bool check_options(const Options *options, Diagnostic *diagnostic)
     if (options->backend && !wants_interpreter(options) && strcmp(options->backend, "llvm") != 0)
         return diagnose_unknown(diagnostic, "back end", options->backend,
                                 &(StringList){backends, COUNT_OF(backends)});
-    if (wants_interpreter(options) && (options->check || options->no_fallback || options->profile))
+    if (wants_interpreter(options) &&
+        (options->check || options->no_fallback || options->profile || options->tuned))
         return diagnose(diagnostic, "%s is for compiled code, and --backend interp has none",
                         options->check     ? "--check"
                         : options->profile ? "--profile"
+                        : options->tuned   ? "--tuned"
                                            : "--no-fallback");
     if (options->repeat.given &&
         (options->repeat.value < 1 || options->repeat.value > REPEAT_LIMIT))
         return diagnose(diagnostic, "--repeat takes a number from 1 to %d", REPEAT_LIMIT);
     return true;
+}
+
+static bool read_tuning(Task *task)
+{
+    Command *command = task->command;
+    task->log = tuning_log_new(command->context);
+    task->workloads = (Workloads){command->context, &task->log};
+    task->session.coach = workloads_coach(&task->workloads);
+    task->answer.workloads = &task->workloads;
+    return tuning_log_read(&task->log, command->options.tuned, &command->notes,
+                           &command->diagnostic);
 }
 
 static bool open_sessions(Task *task)
@@ -48,7 +64,8 @@ static bool open_sessions(Task *task)
                   &task->supply,        &command->notes,
                   &command->diagnostic, progress_line_open(&task->progress)};
     task->session.backend = wants_interpreter(options) ? NULL : "llvm";
-    return session_open(&task->session) && (!options->check || session_open(&task->reference));
+    return (!options->tuned || read_tuning(task)) && session_open(&task->session) &&
+           (!options->check || session_open(&task->reference));
 }
 
 /* Only the first call that goes wrong is looked into. */
@@ -145,6 +162,7 @@ static bool execute(Task *task)
         !input_prepare(input, command, "native") || !open_sessions(task) || !make_calls(task))
         return false;
     name_the_interpreted(task);
+    workloads_note_misses(&task->workloads, &command->notes);
     if (options->out && !task->answer.failures.count && !write_outputs(task, options->out))
         return false;
     if (options->json)
@@ -165,6 +183,8 @@ static Status run(Command *command)
                                                  : STATUS_FINE;
     session_free(&task.session);
     session_free(&task.reference);
+    workloads_free(&task.workloads);
+    tuning_log_free(&task.log);
     supply_free(&task.supply);
     input_free(&task.input);
     vec_free(&task.answer.failures);

@@ -10,7 +10,8 @@ typedef enum {
     IRDIFF = 1 << 3,
     IRSTEP = 1 << 4,
     IRVIZ = 1 << 5,
-    COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF | IRSTEP | IRVIZ,
+    IRTUNE = 1 << 7,
+    COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF | IRSTEP | IRVIZ | IRTUNE,
     EVERY_TOOL = COMPILERS,
 } ToolSet;
 

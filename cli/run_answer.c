@@ -226,6 +226,8 @@ void run_answer_json(const RunAnswer *answer, const Options *options, Buffer *ou
         call_record_json(&session->run.calls.items[i], json_append_object(calls));
     cJSON_AddNumberToObject(json, "warm_up_compiles", warm_up_compiles(session));
     json_add_texts(json, "interpreted", &session->runner.interpreted);
+    if (answer->workloads)
+        cJSON_AddNumberToObject(json, "tuning_misses", workloads_count_misses(answer->workloads));
     json_add_texts(json, "failures", &answer->failures);
     if (answer->wrong_call) {
         cJSON *mismatch = cJSON_AddObjectToObject(json, "mismatch");

@@ -4,9 +4,11 @@
 #include "cli/command.h"
 #include "codegen/runtime/blame.h"
 #include "codegen/runtime/costs.h"
+#include "codegen/tuning/workloads.h"
 
 typedef struct {
     const Session *session;
+    const Workloads *workloads; /* if it ran tuned */
     double median_ms;
     int64_t timed_runs; /* warm ones; with none, `median_ms` is the time of the last call */
     CostList costs;

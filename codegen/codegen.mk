@@ -1,6 +1,6 @@
 # Code generation. What needs LLVM or OpenMP goes into a module, which the tools open on demand.
 
-LIBRARY_SOURCES += $(wildcard codegen/*.c codegen/lower/*.c codegen/runtime/*.c)
+LIBRARY_SOURCES += $(wildcard codegen/*.c codegen/lower/*.c codegen/runtime/*.c codegen/tuning/*.c)
 
 # `make LLVM_CONFIG=` builds without the module.
 ifeq ($(origin LLVM_CONFIG),undefined)

@@ -8,6 +8,7 @@ typedef struct {
     const Graph *graph; /* these three are NULL where only the code is wanted */
     const Collector *names;
     IdList *line_nodes;
+    bool is_workload; /* sizes are then numbers, and tactics are left out */
     const Nest *nest;
     int *numbers; /* of the nest's steps; constants and parameters are printed in place */
     int depth;
@@ -48,9 +49,14 @@ static void print_buffer(Printer *printer, int buffer)
         buffer_printf(printer->out, "+%" PRId64, offset / dtype_size(owner->tensor->dtype));
 }
 
+static Size shown_size(const Printer *printer, Size size)
+{
+    return printer->is_workload ? size_of(size.value) : size;
+}
+
 static void print_size(Printer *printer, Size size)
 {
-    if (size.expr)
+    if (shown_size(printer, size).expr)
         buffer_printf(printer->out, "s%d", kernel_parameter(printer->kernel, size));
     else
         buffer_int(printer->out, size.value);
@@ -63,8 +69,8 @@ static void print_number(Printer *printer, Datum number, Dtype dtype)
     size_t start = out->length;
     if (number.kind != DATUM_FLOAT)
         datum_print(number, out);
-    for (int digits = printer->names ? 6 : 17; number.kind == DATUM_FLOAT && digits <= 17;
-         digits++) {
+    for (int digits = printer->names || printer->is_workload ? 6 : 17;
+         number.kind == DATUM_FLOAT && digits <= 17; digits++) {
         buffer_truncate(out, start);
         buffer_printf(out, "%.*g", digits, number.real);
         double read = strtod(out->data + start, NULL);
@@ -80,16 +86,19 @@ static void print_operand(Printer *printer, const char *prefix, StepId operand)
     buffer_puts(printer->out, prefix);
     if (step->kind == STEP_CONSTANT)
         print_number(printer, step->number, step->dtype);
+    else if (is_inline && printer->is_workload)
+        buffer_puts(printer->out, "number"); /* its slot hangs on which sizes are left open */
     else
         buffer_printf(printer->out, is_inline ? "s%d" : "t%d",
                       is_inline ? step->slot : printer->numbers[operand]);
-    if (is_inline && !printer->names)
+    if (is_inline && !printer->names && !printer->is_workload)
         print_text(printer, ":", dtype_name(step->dtype));
 }
 
 /* One part of a sum, with its sign. A factor of 1 is left out. */
 static void print_coefficient(Printer *printer, Size size, bool is_first, bool is_factor)
 {
+    size = shown_size(printer, size);
     bool subtracts = !size.expr && size.value < 0;
     buffer_puts(printer->out, subtracts ? (is_first ? "-" : " - ") : is_first ? "" : " + ");
     size.value = subtracts ? -size.value : size.value;
@@ -109,7 +118,7 @@ static void print_index(Printer *printer, const Index *index)
         else
             buffer_printf(printer->out, "i%d", term->loop);
     }
-    if (!index->count || !size_same(index->offset, size_of(0)))
+    if (!index->count || !size_same(shown_size(printer, index->offset), size_of(0)))
         print_coefficient(printer, index->offset, !index->count, false);
 }
 
@@ -205,14 +214,14 @@ static void print_loop(Printer *printer, int index)
 {
     const Nest *nest = printer->nest;
     const Loop *loop = &nest->loops.items[index];
+    Tactics tactics = printer->is_workload ? (Tactics){0} : nest->tactics;
     buffer_repeat(printer->out, ' ', 2 * printer->depth++);
-    if (index == 0 && (nest->is_epilogue || (nest->tactics.is_parallel && printer->names)))
+    if (index == 0 && (nest->is_epilogue || (tactics.is_parallel && printer->names)))
         buffer_puts(printer->out, nest->is_epilogue ? "in each tile, " : "parallel ");
-    if (nest->tactics.is_tiled && index >= nest->loops.count - 2)
+    if (tactics.is_tiled && index >= nest->loops.count - 2)
         buffer_puts(printer->out, "tiled ");
     if (loop->is_vector)
-        buffer_printf(printer->out, nest->tactics.width > 1 ? "%d-vector " : "vector ",
-                      nest->tactics.width);
+        buffer_printf(printer->out, tactics.width > 1 ? "%d-vector " : "vector ", tactics.width);
     buffer_printf(printer->out, "for i%d < ", index);
     print_size(printer, loop->extent);
     buffer_putc(printer->out, ':');
@@ -245,6 +254,30 @@ static void print_nest(Printer *printer, const Nest *nest)
     free(printer->numbers);
 }
 
+static void print_list(Printer *printer, const char *name, const int64_t *numbers, int count)
+{
+    for (int i = 0; i < count; i++)
+        buffer_printf(printer->out, "%s%" PRId64, i ? "," : name, numbers[i]);
+}
+
+/* What else decides the work of a routine, beside its operands. */
+static void print_routine_details(Printer *printer, const Routine *routine)
+{
+    Buffer *out = printer->out;
+    if (routine->kind == ROUTINE_CONVOLUTION) {
+        int rank = routine->right.rank - 2;
+        print_list(printer, " stride ", routine->stride, rank);
+        print_list(printer, " dilation ", routine->dilation, rank);
+        print_list(printer, " padding ", routine->padding_before, rank);
+        print_list(printer, " and ", routine->padding_after, rank);
+        print_list(printer, " groups ", &routine->groups, 1);
+    }
+    buffer_puts(out, routine->is_transposed ? " transposed" : "");
+    buffer_puts(out, routine->is_causal ? " causal" : "");
+    buffer_puts(out, routine->is_plain ? " plain" : "");
+    buffer_puts(out, routine_allows(routine, METHOD_WINOGRAD_2) ? " allows winograd" : "");
+}
+
 static void print_routine_operand(Printer *printer, const char *prefix,
                                   const RoutineOperand *operand)
 {
@@ -254,6 +287,8 @@ static void print_routine_operand(Printer *printer, const char *prefix,
     print_buffer(printer, operand->buffer);
     for (int d = 0; d < operand->rank; d++)
         buffer_printf(printer->out, "%c%" PRId64, d ? 'x' : ' ', operand->sizes[d]);
+    if (printer->is_workload)
+        print_list(printer, " by ", operand->strides, operand->rank);
 }
 
 static void print_routine(Printer *printer, const Nest *nest)
@@ -267,7 +302,11 @@ static void print_routine(Printer *printer, const Nest *nest)
     print_routine_operand(printer, ", ", &routine->values);
     print_routine_operand(printer, routine->kind == ROUTINE_ATTENTION ? ", mask " : ", bias ",
                           &routine->bias);
-    print_text(printer, ") by ", method_name(routine->tactics.method));
+    buffer_putc(printer->out, ')');
+    if (printer->is_workload)
+        print_routine_details(printer, routine);
+    else
+        print_text(printer, " by ", method_name(routine->tactics.method));
     print_origin(printer, nest->node, start);
     end_line(printer, nest->node);
 }
@@ -324,6 +363,13 @@ void kernel_print_code(const Kernel *kernel, Buffer *out)
         else
             print_nest(&printer, nest);
     }
+}
+
+void kernel_print_workload(const Kernel *kernel, Buffer *out)
+{
+    Printer printer = {kernel, out, .is_workload = true};
+    FOR_EACH (nest, &kernel->nests)
+        (nest->routine ? print_routine : print_nest)(&printer, nest);
 }
 
 bool kernel_has_code(const Kernel *kernel)

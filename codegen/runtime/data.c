@@ -72,7 +72,10 @@ void data_copy(const Tensor *to, const Tensor *from)
 
 const Tensor *snapshot_take(Snapshots *snapshots, const Tensor *tensor)
 {
-    Tensor *copy = tensor_new(&snapshots->arena, tensor->dtype, tensor->rank, tensor->sizes);
+    Size sizes[RANK_LIMIT] = {0}; /* with no symbols, which may not last as long */
+    for (int d = 0; d < tensor->rank; d++)
+        sizes[d] = size_of(tensor->sizes[d].value);
+    Tensor *copy = tensor_new(&snapshots->arena, tensor->dtype, tensor->rank, sizes);
     if (!heap_provide(&snapshots->heap, copy, &(Diagnostic){0}))
         return NULL;
     data_copy(copy, tensor);
@@ -140,12 +143,11 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
         if (is_real && i % 2 == 0)
             draw_normals(&state, normals);
         double real = is_variance ? fabs(normals[i % 2]) : normals[i % 2];
-        cursor_write(&writer,
-                     is_real ? datum_float(real) : draw_whole(tensor->dtype, &state));
+        cursor_write(&writer, is_real ? datum_float(real) : draw_whole(tensor->dtype, &state));
     }
 }
 
-static bool is_close(Datum got, Datum wanted, Dtype dtype)
+static bool is_close(Datum got, Datum wanted, Dtype dtype, double scale)
 {
     if (wanted.kind != DATUM_FLOAT)
         return got.integer.value == wanted.integer.value;
@@ -155,7 +157,7 @@ static bool is_close(Datum got, Datum wanted, Dtype dtype)
                        : dtype == DTYPE_FLOAT ? 1e-4
                        : dtype == DTYPE_HALF  ? 2e-3
                                               : 2e-2;
-    return fabs(got.real - wanted.real) <= tolerance * (1 + fabs(wanted.real));
+    return fabs(got.real - wanted.real) <= tolerance * (scale + fabs(wanted.real));
 }
 
 void data_print_pair(Datum got, Datum wanted, Buffer *out)
@@ -166,7 +168,7 @@ void data_print_pair(Datum got, Datum wanted, Buffer *out)
     datum_print(wanted, out);
 }
 
-bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
+bool data_agree_at_scale(const Tensor *got, const Tensor *wanted, double scale, Buffer *difference)
 {
     if (got->dtype != wanted->dtype || !tensor_same_sizes(got, wanted)) {
         buffer_puts(difference, "its type");
@@ -179,7 +181,7 @@ bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
     int64_t count = tensor_numel(got).value, misses = 0;
     for (int64_t i = 0; i < count; i++) {
         Datum a = cursor_read(&left), b = cursor_read(&right);
-        if (!is_close(a, b, got->dtype) && !misses++) {
+        if (!is_close(a, b, got->dtype, scale) && !misses++) {
             buffer_printf(difference, "element %" PRId64, i);
             data_print_pair(a, b, difference);
         }
@@ -187,4 +189,23 @@ bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
     if (misses)
         buffer_printf(difference, " (%" PRId64 " of %" PRId64 " differ)", misses, count);
     return misses == 0;
+}
+
+bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
+{
+    return data_agree_at_scale(got, wanted, 1, difference);
+}
+
+double data_scale(const Tensor *tensor)
+{
+    Cursor reader;
+    cursor_start(&reader, tensor, tensor);
+    int64_t count = tensor_numel(tensor).value;
+    double mean = 0;
+    for (int64_t i = 0; i < count; i++) {
+        Datum element = cursor_read(&reader);
+        if (element.kind == DATUM_FLOAT && isfinite(element.real))
+            mean += fabs(element.real) / (double)count;
+    }
+    return mean;
 }

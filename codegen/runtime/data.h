@@ -43,5 +43,9 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name);
 
 /* Whether they agree within the dtype's tolerance. If not, `difference` says where. */
 bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference);
+/* The same, where an element near 0 is allowed the error of one of size `scale`, and not 1. */
+bool data_agree_at_scale(const Tensor *got, const Tensor *wanted, double scale, Buffer *difference);
+/* The mean magnitude of its reals, counting those that are not finite as 0. */
+double data_scale(const Tensor *tensor);
 /* " is GOT instead of WANTED" */
 void data_print_pair(Datum got, Datum wanted, Buffer *out);

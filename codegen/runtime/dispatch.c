@@ -36,7 +36,10 @@ static Site *charge(Runner *runner, const Graph *graph, NodeId node, double star
 bool runner_launch(Runner *runner, Launch *launch)
 {
     double start = runner->is_profiled ? clock_ms() : 0;
-    bool ok = launch_run(runner->machine, launch, launch->graph, runner->evaluator.diagnostic);
+    Diagnostic *diagnostic = runner->evaluator.diagnostic;
+    bool ok = runner->coach.launch && launch->workload >= 0
+                  ? runner->coach.launch(runner->coach.state, launch, diagnostic)
+                  : launch_run(runner->machine, launch, launch->graph, diagnostic);
     if (runner->is_profiled)
         charge(runner, launch->graph, launch->kernel.node, start)->kernel = launch->kernel.number;
     return ok;
@@ -141,12 +144,18 @@ bool runner_dispatch(Runner *runner, const Batch *batch)
     Launch launch;
     int known = machine->kernel_count;
     double start = clock_ms();
+    const Coach *coach = &runner->coach;
+    int workload = coach->schedule && !node_is_frozen(batch->graph, batch->node)
+                       ? coach->schedule(coach->state, batch, &kernel)
+                       : -1;
     if (!machine_prepare(machine, &kernel, &launch, runner->evaluator.diagnostic)) {
         kernel_free(&launch.kernel);
         return false;
     }
     launch.graph = batch->graph;
-    *variants += machine->kernel_count - known;
+    launch.written = batch_written_tensor(batch);
+    launch.workload = workload;
+    *variants += coach->launch ? 0 : machine->kernel_count - known;
     machine->compile_ms += runner->tape_state == TAPE_RECORDING ? 0 : clock_ms() - start;
     return is_deferred(runner, batch) ? record(runner, batch, &launch)
                                       : launch_now(runner, batch, &launch);

@@ -68,12 +68,18 @@ bool machine_prepare(Machine *machine, Kernel *kernel, Launch *launch, Diagnosti
     return !kernel_has_code(kernel) || compile(machine, launch, diagnostic);
 }
 
+void machine_drop_routines(Machine *machine)
+{
+    if (machine->library_session)
+        machine->library->close(machine->library_session);
+    machine->library_session = NULL;
+}
+
 void machine_free(Machine *machine)
 {
     if (machine->session)
         machine->backend->close(machine->session);
-    if (machine->library_session)
-        machine->library->close(machine->library_session);
+    machine_drop_routines(machine);
     map_free(&machine->executables);
     buffer_free(&machine->code);
 }

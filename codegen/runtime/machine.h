@@ -24,12 +24,18 @@ typedef struct {
     const Executable *executable; /* NULL if it has only routines */
     PreparedRoutine **routines;   /* by nest */
     KernelArguments arguments;
-    const Graph *graph; /* that its nodes are in, for its runner to set */
+
+    /* For its runner to set. */
+    const Graph *graph;    /* that its nodes are in */
+    const Tensor *written; /* in place, or NULL */
+    int workload;          /* as its coach numbers them, or -1 */
 } Launch;
 
 /* Takes over the kernel, and compiles it unless one with the same code has been. The launch must
  * be freed either way. */
 bool machine_prepare(Machine *machine, Kernel *kernel, Launch *launch, Diagnostic *diagnostic);
+/* Frees the routines and their packed weights. No launch that has been prepared may run again. */
+void machine_drop_routines(Machine *machine);
 void machine_free(Machine *machine);
 
 /* Looks up the addresses of its buffers, whose storages must have their bytes. */

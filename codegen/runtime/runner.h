@@ -48,6 +48,15 @@ typedef struct {
     bool (*launch)(void *state, const Batch *batch, Launch *launch);
 } Audit;
 
+/* Has the last word on the tactics of each kernel, but for those that run only once. */
+typedef struct {
+    void *state;
+    /* Sees a kernel before it is compiled, and gives the number of its workload, or -1. */
+    int (*schedule)(void *state, const Batch *batch, Kernel *kernel); /* or NULL */
+    /* While tactics are on trial, it makes each launch that has a workload. Else NULL. */
+    bool (*launch)(void *state, Launch *launch, Diagnostic *diagnostic);
+} Coach;
+
 typedef struct {
     /* The caller zeroes it all, and sets these. Any but the machine may change between runs. */
     const Graph *graph; /* it must outlast the runner */
@@ -61,6 +70,7 @@ typedef struct {
     bool is_profiled;
     Progress progress;
     const Audit *audit; /* or NULL */
+    Coach coach;
 
     /* What the runs so far took. */
     StringList interpreted; /* with a machine: each kind of operator, and why */
@@ -89,6 +99,11 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic);
  * the values of dicts are flattened, a number has no dimensions, and None is left out.
  * This ends the run: what it wrote to its arguments and weights is undone. */
 bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic);
+/* The next run then schedules its kernels anew. */
+static inline void runner_forget_call(Runner *runner)
+{
+    runner->last_call = NULL;
+}
 void runner_free(Runner *runner);
 
 /* dispatch.c: runs a batch, or puts it on the tape. */

@@ -76,9 +76,12 @@ bool session_open(Session *session)
     Job *job = &session->job;
     if (!check_operators(session) || !supply_calls(session))
         return false;
-    session->runner =
-        (Runner){job->input, &job->program->tensors, .supply = session->supply,
-                 .no_grad = job->pipeline.settings.no_grad, .progress = session->progress};
+    session->runner = (Runner){job->input,
+                               &job->program->tensors,
+                               .supply = session->supply,
+                               .no_grad = job->pipeline.settings.no_grad,
+                               .progress = session->progress,
+                               .coach = session->coach};
     if (!session->backend)
         return true;
     if (job->pipeline.settings.fast_math && job->pipeline.settings.fuser == FUSER_NATIVE)

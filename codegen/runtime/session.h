@@ -14,6 +14,7 @@ typedef struct {
     StringList *notes;
     Diagnostic *diagnostic;
     Progress progress;
+    Coach coach;
 
     /* The caller may read these. */
     Run run; /* with a back end: each call's plan, and what it compiled */

@@ -1,0 +1,232 @@
+#include "codegen/tuning/contest.h"
+
+#include <math.h>
+
+#include "codegen/tuning/scheme.h"
+
+/* A short run is repeated until this much time has passed. */
+enum { SAMPLE_MS = 5 };
+
+static int compare_samples(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+double samples_median(const Samples *samples)
+{
+    Samples sorted = {0};
+    FOR_EACH (sample, samples)
+        vec_push(&sorted, *sample);
+    vec_sort(&sorted, compare_samples);
+    int count = sorted.count;
+    double median = count ? (sorted.items[(count - 1) / 2] + sorted.items[count / 2]) / 2 : 0;
+    vec_free(&sorted);
+    return median;
+}
+
+double timings_ratio(const Timings *timings)
+{
+    Samples ratios = {0};
+    for (int i = 0; i < timings->defaults.count; i++) {
+        if (timings->defaults.items[i] > 0)
+            vec_push(&ratios, timings->challenger.items[i] / timings->defaults.items[i]);
+    }
+    double ratio = ratios.count ? samples_median(&ratios) : 1;
+    vec_free(&ratios);
+    return ratio;
+}
+
+/* A sign test: a fair coin's lead has a deviation of the square root of the tosses. */
+bool timings_show_gain(const Timings *timings)
+{
+    const double margin = 0.02, deviations = 2.2;
+    int pairs = timings->defaults.count, lead = 0;
+    for (int i = 0; i < pairs; i++)
+        lead += timings->challenger.items[i] < timings->defaults.items[i] ? 1 : -1;
+    return lead >= deviations * sqrt(pairs) && timings_ratio(timings) <= 1 - margin;
+}
+
+static void timings_free(Timings *timings)
+{
+    vec_free(&timings->defaults);
+    vec_free(&timings->challenger);
+}
+
+static bool is_first_site(const Workload *workload, const Graph *graph, NodeId node)
+{
+    return workload->graph == graph && workload->node == node;
+}
+
+/* A check tries each challenger in one place, so that the others pass on the defaults' results. */
+static int schedule(void *state, const Batch *batch, Kernel *kernel)
+{
+    Contest *contest = state;
+    int number = workloads_add(&contest->workloads, batch, kernel);
+    if (number < 0)
+        return number;
+    if (number == contest->entries.count)
+        vec_push(&contest->entries, (Entry){""});
+    const Entry *entry = &contest->entries.items[number];
+    if (contest->heat == HEAT_CHECK
+            ? is_first_site(&contest->workloads.items[number], batch->graph, batch->node)
+            : contest->heat == HEAT_CHALLENGERS && !entry->is_wrong)
+        scheme_apply(entry->challenger, kernel);
+    return number;
+}
+
+static const Tensor *result_at(const Launch *launch, int place)
+{
+    int made = launch->kernel.made.count;
+    return place < made ? launch->kernel.made.items[place] : place == made ? launch->written : NULL;
+}
+
+static void keep_results(Contest *contest, Entry *entry, const Launch *launch)
+{
+    const Tensor *result = NULL;
+    for (int i = 0; (result = result_at(launch, i)); i++) {
+        const Tensor *copy = snapshot_take(&contest->snapshots, result);
+        if (!copy)
+            memory_exhausted();
+        vec_push(&entry->wanted, copy);
+        vec_push(&entry->scales, data_scale(result));
+    }
+}
+
+/* The defaults' results are then put back, so that later kernels get the inputs that they had. */
+static void check_results(Entry *entry, const Launch *launch)
+{
+    Buffer difference = {0};
+    for (int i = 0; i < entry->wanted.count; i++) {
+        const Tensor *result = result_at(launch, i), *wanted = entry->wanted.items[i];
+        entry->is_wrong |=
+            !data_agree_at_scale(result, wanted, entry->scales.items[i], &difference);
+        data_copy(result, wanted);
+    }
+    buffer_free(&difference);
+}
+
+static bool launch_entry(void *state, Launch *launch, Diagnostic *diagnostic)
+{
+    Contest *contest = state;
+    Entry *entry = &contest->entries.items[launch->workload];
+    bool is_inspected = !entry->is_checked && (contest->heat == HEAT_REFERENCE ||
+                                               (contest->heat == HEAT_CHECK && *entry->challenger));
+    /* Its place may still hold the right answer, from the last run. */
+    for (int i = 0; is_inspected && i < launch->kernel.made.count; i++)
+        memset(result_at(launch, i)->storage->bytes, 0xff, result_at(launch, i)->storage->size);
+    double start = clock_ms();
+    if (!launch_run(&contest->session->machine, launch, launch->graph, diagnostic))
+        return false;
+    entry->spent_ms += clock_ms() - start;
+    entry->is_checked |= is_inspected;
+    if (is_inspected && contest->heat == HEAT_REFERENCE)
+        keep_results(contest, entry, launch);
+    else if (is_inspected)
+        check_results(entry, launch);
+    return true;
+}
+
+static bool run_once(Contest *contest, double *ms)
+{
+    Session *session = contest->session;
+    Progress progress = session->progress;
+    session->progress = (Progress){0}; /* the tuner says how far it is */
+    bool ran = session_time(session, contest->call, 1, ms);
+    session->progress = progress;
+    return ran;
+}
+
+static bool begin_heat(Contest *contest, int heat, double *ms)
+{
+    contest->heat = heat;
+    runner_forget_call(&contest->session->runner);
+    FOR_EACH (entry, &contest->entries) {
+        entry->is_checked = false;
+        entry->spent_ms = 0;
+    }
+    return run_once(contest, ms);
+}
+
+bool contest_open(Contest *contest, Session *session, const Call *call, const TuningLog *log)
+{
+    *contest = (Contest){session, call, {log->context, log}};
+    Runner *runner = &session->runner;
+    double ms = 0;
+    runner->coach = (Coach){0};
+    runner->progress = session->progress;
+    if (!session_warm(session, call))
+        return false;
+    runner->coach = (Coach){contest, schedule, launch_entry};
+    runner->progress = (Progress){0};
+    return begin_heat(contest, HEAT_REFERENCE, &ms);
+}
+
+/* Dropping the routines keeps the memory to two packings of each weight. The last two runs pack. */
+bool contest_start(Contest *contest)
+{
+    double ms = 0;
+    FOR_EACH (entry, &contest->entries) {
+        entry->is_wrong = false;
+        timings_free(&entry->timings);
+    }
+    timings_free(&contest->whole);
+    machine_drop_routines(&contest->session->machine);
+    return begin_heat(contest, HEAT_CHECK, &ms) && begin_heat(contest, HEAT_CHALLENGERS, &ms) &&
+           begin_heat(contest, HEAT_DEFAULTS, &ms);
+}
+
+static void add_sample(Timings *timings, int heat, double ms)
+{
+    Samples *samples = heat == HEAT_DEFAULTS ? &timings->defaults : &timings->challenger;
+    vec_push(samples, ms);
+}
+
+/* A heat's first run follows the making of a tape, which only a long run can ignore. */
+static bool take_sample(Contest *contest, int heat)
+{
+    double total_ms = 0, ms = 0;
+    int runs = 1;
+    if (!begin_heat(contest, heat, &total_ms))
+        return false;
+    if (total_ms < SAMPLE_MS * 4) {
+        FOR_EACH (entry, &contest->entries)
+            entry->spent_ms = 0;
+        double end = clock_ms() + SAMPLE_MS;
+        for (total_ms = runs = 0; !runs || clock_ms() < end; runs++, total_ms += ms) {
+            if (!run_once(contest, &ms))
+                return false;
+        }
+    }
+    FOR_EACH (entry, &contest->entries)
+        add_sample(&entry->timings, heat, entry->spent_ms / runs);
+    add_sample(&contest->whole, heat, total_ms / runs);
+    return true;
+}
+
+/* Each side goes first in turn. */
+bool contest_time(Contest *contest, int pairs)
+{
+    bool ran = true;
+    for (int i = 0; ran && i < pairs; i++) {
+        bool is_odd = contest->whole.defaults.count % 2;
+        ran = take_sample(contest, is_odd ? HEAT_CHALLENGERS : HEAT_DEFAULTS) &&
+              take_sample(contest, is_odd ? HEAT_DEFAULTS : HEAT_CHALLENGERS);
+    }
+    return ran;
+}
+
+void contest_free(Contest *contest)
+{
+    contest->session->runner.coach = (Coach){0};
+    runner_forget_call(&contest->session->runner);
+    FOR_EACH (entry, &contest->entries) {
+        timings_free(&entry->timings);
+        vec_free(&entry->wanted);
+        vec_free(&entry->scales);
+    }
+    vec_free(&contest->entries);
+    timings_free(&contest->whole);
+    snapshots_free(&contest->snapshots);
+    workloads_free(&contest->workloads);
+}
