@@ -282,8 +282,12 @@ static void emit_loops(Function *function, int loop, Steps steps)
 /* As many as fill the registers with the widest reals. Wider integers take twice as many. */
 static unsigned count_lanes(const Host *host, const Nest *nest)
 {
-    int bits = 32;
+    int bits = 32, vector_loop = nest_first_loop(nest, 1) - 1;
     FOR_EACH (step, &nest->steps) {
+        /* Scans of rows side by side would gather and scatter every element. */
+        if (vec_last(&nest->loops).is_serial && step->kind == STEP_STORE &&
+            index_stride(&step->index, vector_loop).value > 1)
+            return 1;
         if (step->dtype == DTYPE_DOUBLE && step->varies && step->kind == STEP_APPLY)
             bits = 64;
     }
