@@ -44,6 +44,8 @@ const Setting setting_table[] = {
     {FIELD(opt_level), .kind = SETTING_COUNT, .least = 0, .most = 3,
      .summary =
          "native: 0 fuses nothing, 1 pointwise work, 2 also reductions and epilogues; 3 also attention and layouts"},
+    {FIELD(batch_only), .kind = SETTING_BOOL,
+     .summary = "native: kernels take any batch size, and are made for the other sizes"},
     {FIELD(freezing), .kind = SETTING_BOOL,
      .summary = "native: compute what hangs only on weights once, and pack them"},
     {FIELD(winograd), .kind = SETTING_BOOL,

@@ -44,7 +44,7 @@ typedef struct {
     DimensionMarks mark_dynamic;
     int recompile_limit;
     int opt_level;
-    bool freezing, winograd, fast_math;
+    bool batch_only, freezing, winograd, fast_math;
 } Settings;
 
 typedef enum {

@@ -47,6 +47,18 @@ static bool blame(Command *command, const Directive *directive)
     return false;
 }
 
+bool command_assign_settings(Command *command, const char *assignments, Settings *settings)
+{
+    for (size_t length = 0; *assignments; assignments += length) {
+        assignments += *assignments == '+';
+        length = strcspn(assignments, "+");
+        if (!settings_assign(settings, context_intern(command->context, assignments, length),
+                             &command->diagnostic))
+            return false;
+    }
+    return true;
+}
+
 bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,
                       Pipeline *pipeline)
 {

@@ -42,6 +42,8 @@ void input_apply_profile(Input *input);
 /* The plan's graph at a pass or a stage, for the caller to free; or NULL. */
 Graph *input_logged_stage(const Input *input, Command *command, const char *name);
 
+/* Makes each assignment of KEY=VALUE+KEY=VALUE..., which may start with a +. */
+bool command_assign_settings(Command *command, const char *assignments, Settings *settings);
 /* The pipeline that the flags ask for, over what `trailer` says. */
 bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,
                       Pipeline *pipeline);

@@ -11,8 +11,9 @@ typedef enum {
     IRSTEP = 1 << 4,
     IRVIZ = 1 << 5,
     IRTUNE = 1 << 7,
+    IRBENCH = 1 << 8,
     COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF | IRSTEP | IRVIZ | IRTUNE,
-    EVERY_TOOL = COMPILERS,
+    EVERY_TOOL = COMPILERS | IRBENCH,
 } ToolSet;
 
 typedef bool OptionFLAG;

@@ -30,13 +30,7 @@ static bool read_pipeline(Command *command, const char *operand, Pipeline *pipel
         if (!settings_assign(&pipeline->settings, *setting, &command->diagnostic))
             return false;
     }
-    for (operand += length; *operand; operand += length) {
-        length = strcspn(++operand, "+");
-        if (!settings_assign(&pipeline->settings, context_intern(context, operand, length),
-                             &command->diagnostic))
-            return false;
-    }
-    return true;
+    return command_assign_settings(command, operand + length, &pipeline->settings);
 }
 
 bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipelines[2],

@@ -123,7 +123,8 @@ static bool survey_calls(Survey *survey, const Program *program, Diagnostic *dia
         SizeScope sizes = {0};
         const Datum *arguments = program->calls.items[i].arguments;
         if (settings_leave_sizes_open(survey->settings, 0))
-            arguments = call_with_symbols(&sizes.arena, &sizes, view->graph, arguments);
+            arguments = call_with_symbols(&sizes.arena, &sizes, view->graph, arguments,
+                                          survey->settings->batch_only);
         collector_start(&survey->collector);
         ok = eval_graph(&evaluator, arguments);
         size_scope_free(&sizes);

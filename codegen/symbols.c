@@ -22,37 +22,54 @@ static Size open_stride(SizeScope *scope, const Tensor *given, const Tensor *ope
     return stride > 1 ? size_new_symbol(scope, stride) : size_of(stride);
 }
 
-static Datum with_symbols(Arena *arena, SizeScope *scope, Datum given)
+typedef struct {
+    Arena *arena;
+    SizeScope *scope;
+    bool batch_only;
+    int64_t batch; /* the first size of the first tensor that has one; zero until then */
+} Opening;
+
+static bool opens(Opening *opening, const Tensor *tensor, int dim)
 {
+    opening->batch = opening->batch ? opening->batch : tensor->sizes[0].value;
+    if (opening->batch_only)
+        return dim == 0 && tensor->sizes[0].value == opening->batch;
+    /* The channels of images are few and seldom change, and schedules gain by knowing them. */
+    return dim != 1 || tensor->rank < 4;
+}
+
+static Datum with_symbols(Opening *opening, Datum given)
+{
+    Arena *arena = opening->arena;
+    SizeScope *scope = opening->scope;
     Datum opened = datum_copy(arena, given);
     for (int i = 0; datum_has_items(opened) && i < opened.list->count; i++)
-        opened.list->items[i] = with_symbols(arena, scope, opened.list->items[i]);
-    if (given.kind == DATUM_INT)
+        opened.list->items[i] = with_symbols(opening, opened.list->items[i]);
+    if (given.kind == DATUM_INT && !opening->batch_only)
         return datum_size(size_new_symbol(scope, given.integer.value));
     if (given.kind != DATUM_TENSOR)
         return opened;
     Tensor *tensor = opened.tensor;
     tensor->sizes = ARENA_NEW(arena, Size, tensor->rank);
     tensor->strides = ARENA_NEW(arena, Size, tensor->rank);
-    for (int d = 0; d < tensor->rank; d++) {
-        /* The channels of images are few and seldom change, and schedules gain by knowing them. */
-        bool is_channels = d == 1 && tensor->rank >= 4;
-        tensor->sizes[d] = is_channels ? given.tensor->sizes[d]
-                                       : size_new_symbol(scope, given.tensor->sizes[d].value);
-    }
+    for (int d = 0; d < tensor->rank; d++)
+        tensor->sizes[d] = opens(opening, given.tensor, d)
+                               ? size_new_symbol(scope, given.tensor->sizes[d].value)
+                               : given.tensor->sizes[d];
     for (int d = 0; d < tensor->rank; d++)
         tensor->strides[d] = open_stride(scope, given.tensor, tensor, d);
     return opened;
 }
 
 const Datum *call_with_symbols(Arena *arena, SizeScope *scope, const Graph *graph,
-                               const Datum *arguments)
+                               const Datum *arguments, bool batch_only)
 {
+    Opening opening = {arena, scope, batch_only};
     int count = block_parameter_count(graph, graph->root);
     Datum *opened = ARENA_NEW(arena, Datum, count);
     for (int i = 0; i < count; i++)
         opened[i] = input_is_weight(graph, block_parameter(graph, graph->root, i))
                         ? arguments[i]
-                        : with_symbols(arena, scope, arguments[i]);
+                        : with_symbols(&opening, arguments[i]);
     return opened;
 }

@@ -52,7 +52,8 @@ static bool run_plan(Runner *runner, const Plan *plan, const Datum *arguments, D
     bool opens_sizes = !runner->leaves_sizes_open &&
                        settings_leave_sizes_open(&plan->job.pipeline.settings, plan->job.level);
     if (opens_sizes)
-        arguments = call_with_symbols(&evaluator->arena, &runner->sizes, plan->graph, arguments);
+        arguments = call_with_symbols(&evaluator->arena, &runner->sizes, plan->graph, arguments,
+                                      runner->opens_batch_only);
     runner->plan = (int)(plan - runner->run->plans.items);
     runner->leaves_sizes_open ^= opens_sizes;
     bool ran = eval_other_graph(evaluator, plan->graph, arguments, results);

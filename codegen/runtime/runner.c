@@ -198,7 +198,8 @@ static bool follow_call(Runner *runner, const Datum *arguments)
         return eval_graph(&runner->evaluator, arguments);
     Arena *arena = &runner->sizes.arena;
     if (runner->leaves_sizes_open)
-        arguments = call_with_symbols(arena, &runner->sizes, runner->graph, arguments);
+        arguments = call_with_symbols(arena, &runner->sizes, runner->graph, arguments,
+                                      runner->opens_batch_only);
     Datum call =
         datum_copy(arena, (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)arguments, count}});
     hide_elements(call);

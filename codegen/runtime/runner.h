@@ -65,7 +65,7 @@ typedef struct {
     Supply *supply;     /* for the weights and constants that `tensors` lacks */
     Run *run;           /* if the graph is that of a plan of a live profiling executor; or NULL */
     int plan;
-    bool leaves_sizes_open;
+    bool leaves_sizes_open, opens_batch_only;
     bool no_grad;
     bool is_profiled;
     Progress progress;

@@ -114,6 +114,7 @@ static bool choose_plan(Session *session, const Call *call)
     runner->graph = plan ? plan->graph : session->job.input;
     runner->run = plan && settings_executor(settings) == EXECUTOR_PROFILING ? &session->run : NULL;
     runner->plan = vec_last(&session->run.calls).plan;
+    runner->opens_batch_only = settings->batch_only;
     runner->leaves_sizes_open = !plan || settings_leave_sizes_open(settings, plan->job.level);
     session->machine.compile_ms += clock_ms() - start;
     return true;

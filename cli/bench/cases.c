@@ -1,0 +1,185 @@
+#include "cli/bench/cases.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool path_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool path_ends_with(const char *path, const char *ending)
+{
+    size_t length = strlen(path), wanted = strlen(ending);
+    return length >= wanted && strcasecmp(path + length - wanted, ending) == 0;
+}
+
+bool folder_list(Command *command, const char *folder, StringList *paths)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0)
+        return diagnose(&command->diagnostic, "cannot read %s: %s", folder, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.')
+            vec_push(paths,
+                     context_printf(command->context, "%s%s%s", folder,
+                                    path_ends_with(folder, "/") ? "" : "/", entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return true;
+}
+
+static const char *file_in(Context *context, const char *folder, const char *name)
+{
+    const char *path = context_printf(context, "%s/%s", folder, name);
+    return access(path, F_OK) == 0 ? path : NULL;
+}
+
+/* The last part of a path, and the path of what holds it. A link keeps its own name. */
+static const char *split_path(Context *context, const char *path, const char **parent)
+{
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && path[start - 1] != '/')
+        start--;
+    const char *name = context_intern(context, path + start, end - start);
+    *parent = start ? context_intern(context, path, start) : ".";
+    char *whole = strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ? realpath(path, NULL) : NULL;
+    name = whole ? split_path(context, whole, parent) : name;
+    free(whole);
+    return *name ? name : "/";
+}
+
+/* Whether the path is a case: a folder with a model in it, or a graph. */
+static bool add_case(Context *context, const char *path, CaseList *cases)
+{
+    const char *parent = NULL;
+    Case found = {.name = split_path(context, path, &parent)};
+    found.suite = split_path(context, parent, &parent);
+    if (path_is_folder(path)) {
+        found.model = file_in(context, path, "model.ir");
+        found.model = found.model ? found.model : file_in(context, path, "model.fx");
+        found.calls = file_in(context, path, "model.calls");
+        found.calls = found.calls ? found.calls : file_in(context, path, "calls");
+        found.inputs = file_in(context, path, "inputs.safetensors");
+        found.expected = file_in(context, path, "expected.safetensors");
+    } else if (path_ends_with(path, ".ir") || path_ends_with(path, ".fx")) {
+        found.model = path;
+        found.name = context_intern(context, found.name, strlen(found.name) - strlen(".ir"));
+    }
+    if (found.model)
+        vec_push(cases, found);
+    return found.model != NULL;
+}
+
+static bool add_operand(Command *command, const char *path, CaseList *cases)
+{
+    if (access(path, F_OK) != 0)
+        return diagnose(&command->diagnostic, "cannot read %s: %s", path, strerror(errno));
+    if (add_case(command->context, path, cases))
+        return true;
+    StringList paths = {0};
+    bool found = false, listed = !path_is_folder(path) || folder_list(command, path, &paths);
+    FOR_EACH (each, &paths)
+        found |= add_case(command->context, *each, cases);
+    vec_free(&paths);
+    return listed &&
+           (found || diagnose(&command->diagnostic,
+                              "there is no case in %s: a case is NAME.ir, NAME.fx, or a folder "
+                              "with model.ir or model.fx in it",
+                              path));
+}
+
+static int compare_cases(const void *left, const void *right)
+{
+    const Case *a = left, *b = right;
+    int order = strcmp(a->suite, b->suite);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static bool check_distinct(const CaseList *cases, Diagnostic *diagnostic)
+{
+    for (int i = 1; i < cases->count; i++) {
+        const Case *a = &cases->items[i - 1], *b = a + 1;
+        if (compare_cases(a, b) == 0)
+            return diagnose(diagnostic, "%s and %s would both be the case %s of the suite %s",
+                            a->model, b->model, a->name, a->suite);
+    }
+    return true;
+}
+
+static bool matches(Context *context, const Case *each, const char *pattern)
+{
+    const char *whole = context_printf(context, "%s/%s", each->suite, each->name);
+    return strcmp(pattern, each->name) == 0 || fnmatch(pattern, each->name, 0) == 0 ||
+           fnmatch(pattern, whole, FNM_PATHNAME) == 0;
+}
+
+static bool check_pattern(Command *command, const CaseList *cases, const char *pattern)
+{
+    StringList names = {0};
+    bool found = false;
+    FOR_EACH (each, cases) {
+        found |= matches(command->context, each, pattern);
+        vec_push(&names, each->name);
+    }
+    if (!found)
+        diagnose_unknown(&command->diagnostic, "case", pattern, &names);
+    vec_free(&names);
+    return found;
+}
+
+static bool check_partition(const Options *options, Diagnostic *diagnostic)
+{
+    OptionCOUNT total = options->total_partitions, id = options->partition_id;
+    if (total.given != id.given)
+        return diagnose(diagnostic, "--total-partitions and --partition-id go together");
+    return !total.given || id.value < total.value ||
+           diagnose(diagnostic, "--partition-id counts from 0, and must be below "
+                                "--total-partitions");
+}
+
+/* Cases are dealt out in turn, since neighbours by name tend to cost alike. */
+static void keep_chosen(Command *command, CaseList *cases)
+{
+    const Options *options = &command->options;
+    int64_t total = MAX(options->total_partitions.value, 1);
+    int dealt = 0, kept = 0;
+    FOR_EACH (each, cases) {
+        bool is_wanted = !options->only.count;
+        FOR_EACH (pattern, &options->only)
+            is_wanted |= matches(command->context, each, *pattern);
+        if (is_wanted && dealt++ % total == options->partition_id.value)
+            cases->items[kept++] = *each;
+    }
+    cases->count = kept;
+}
+
+bool cases_choose(Command *command, CaseList *cases)
+{
+    const Options *options = &command->options;
+    if (!check_partition(options, &command->diagnostic))
+        return false;
+    if (!options->operands.count)
+        cases_add_builtin(cases);
+    FOR_EACH (path, &options->operands) {
+        if (!add_operand(command, *path, cases))
+            return false;
+    }
+    vec_sort(cases, compare_cases);
+    FOR_EACH (pattern, &options->only) {
+        if (!check_pattern(command, cases, *pattern))
+            return false;
+    }
+    keep_chosen(command, cases);
+    return check_distinct(cases, &command->diagnostic);
+}

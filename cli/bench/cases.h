@@ -1,0 +1,21 @@
+/* The cases to measure: those of some folders, or the built-in ones. */
+#pragma once
+
+#include "cli/command.h"
+
+typedef struct {
+    const char *suite, *name;
+    const char *text;                              /* the graph of a built-in case; else NULL */
+    const char *model, *calls, *inputs, *expected; /* paths, or NULL */
+} Case;
+
+typedef VEC(Case) CaseList;
+
+/* The operands' cases, sorted by suite and name, and cut down by --only and the partition. */
+bool cases_choose(Command *command, CaseList *cases);
+void cases_add_builtin(CaseList *cases);
+
+/* The paths in a folder, sorted, without the hidden ones. */
+bool folder_list(Command *command, const char *folder, StringList *paths);
+bool path_is_folder(const char *path);
+bool path_ends_with(const char *path, const char *ending);

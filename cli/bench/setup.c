@@ -1,0 +1,190 @@
+#include "cli/bench/setup.h"
+
+#include "analysis/pipeline_file.h"
+#include "cli/input.h"
+#include "codegen/tuning/host.h"
+
+enum { DEFAULT_ROUNDS = 5, DEFAULT_TIMEOUT_S = 300, DEFAULT_TUNING_S = 20, COUNT_LIMIT = 1000000 };
+
+#define DEFAULT_BASELINE "native+opt_level=0"
+
+/* A new back end is a row here. The first for a device is its default. */
+static const struct {
+    const char *name, *device, *module;
+    bool exists;
+} backends[] = {
+    {"llvm", "cpu", "llvm", true},
+    {"interp", "cpu", NULL, true},
+    {"cuda", "cuda", "cuda", false},
+};
+
+static bool choose_backend(const Options *options, int *chosen, Diagnostic *diagnostic)
+{
+    const char *device = options->device, *names[COUNT_OF(backends)];
+    bool is_known = !options->backend;
+    for (int i = 0; i < COUNT_OF(backends); i++) {
+        bool is_named = !options->backend || strcmp(options->backend, backends[i].name) == 0;
+        bool is_there = !device || (strcspn(device, ":") == strlen(backends[i].device) &&
+                                    strncmp(device, backends[i].device, strcspn(device, ":")) == 0);
+        names[ *chosen = i] = backends[i].name;
+        is_known |= is_named;
+        if (is_named && is_there)
+            return backends[i].exists ||
+                   diagnose(diagnostic, "there is no %s back end: irbench runs on the CPU alone",
+                            backends[i].name);
+    }
+    if (!is_known)
+        return diagnose_unknown(diagnostic, "back end", options->backend,
+                                &(StringList){names, COUNT_OF(names)});
+    return diagnose(diagnostic, "there is no %s%sback end for the device %s",
+                    options->backend ? options->backend : "", options->backend ? " " : "", device);
+}
+
+static bool check_count(OptionCOUNT count, const char *option, Diagnostic *diagnostic)
+{
+    return !count.given || (count.value >= 1 && count.value <= COUNT_LIMIT) ||
+           diagnose(diagnostic, "%s takes a number from 1 to %d", option, COUNT_LIMIT);
+}
+
+static bool check_options(const Options *options, Diagnostic *diagnostic)
+{
+    if (options->training)
+        return diagnose(diagnostic, "--training is not supported: irscope compiles the forward "
+                                    "pass alone. Use --inference");
+    if (options->float32 + options->bfloat16 + options->float16 > 1)
+        return diagnose(diagnostic, "give one of --float32, --bfloat16 and --float16");
+    if (options->baseline && options->peers)
+        return diagnose(diagnostic, "give --baseline or --peers, not both");
+    if (options->peer && !options->peers)
+        return diagnose(diagnostic, "--peer chooses among the timings of --peers FILE");
+    if (options->tuning_seconds.given && !options->max_autotune)
+        return diagnose(diagnostic, "--budget is the time for --max-autotune");
+    if (options->csv && strcmp(options->csv, "-") == 0)
+        return diagnose(diagnostic, "--output needs a file; --json prints the same rows");
+    return check_count(options->rounds, "--rounds", diagnostic) &&
+           check_count(options->repeat, "--repeat", diagnostic) &&
+           check_count(options->tuning_seconds, "--budget", diagnostic) &&
+ check_count(options->timeout, "--timeout", diagnostic);
+}
+
+static bool is_dynamic(const Options *options)
+{
+    return options->dynamic_shapes || options->dynamic_batch_only;
+}
+
+/* As in PyTorch's benchmarks, shapes are static and nothing is frozen unless a flag asks. A user's
+ * own pipeline says that for itself. */
+static void apply_flags(const Options *options, Pipeline *pipeline)
+{
+    Settings *settings = &pipeline->settings;
+    if (options->freezing || !pipeline->base)
+        settings->freezing = options->freezing;
+    if (is_dynamic(options) || !pipeline->base)
+        settings->dynamic = tristate(is_dynamic(options));
+    if (is_dynamic(options)) {
+        settings->batch_only = options->dynamic_batch_only;
+        settings->fusion_strategy = (FusionStrategy){1, {{.dynamic = true, .depth = 10}}};
+    }
+}
+
+static bool load_pipeline(Command *command, const char *name, Pipeline *pipeline)
+{
+    if (!pipeline_load(command->context, name, pipeline, &command->diagnostic))
+        return false;
+    apply_flags(&command->options, pipeline);
+    return true;
+}
+
+static bool read_candidate(Setup *setup, Command *command)
+{
+    const Options *options = &command->options;
+    const char *name = options->pipeline ? options->pipeline : "native";
+    int backend = 0;
+    if (!choose_backend(options, &backend, &command->diagnostic) ||
+        !load_pipeline(command, name, &setup->candidate.pipeline))
+        return false;
+    setup->candidate.backend = backends[backend].module;
+    if (options->max_autotune && !setup->candidate.backend)
+        return diagnose(&command->diagnostic,
+                        "--max-autotune is for compiled code, and --backend interp has none");
+    Buffer config = {0};
+    buffer_puts(&config, name);
+    FOR_EACH (setting, &options->sets)
+        buffer_printf(&config, "+%s", *setting);
+    buffer_printf(&config, " %s%s%s %s%s%s", backends[backend].name, setup->dtype ? " " : "",
+                  setup->dtype ? dtype_python_name(setup->dtype) : "",
+                  options->dynamic_batch_only ? "dynamic-batch-only"
+                  : options->dynamic_shapes   ? "dynamic-shapes"
+                                              : "static",
+                  options->freezing ? " freezing" : "",
+                  options->max_autotune ? " max-autotune" : "");
+    setup->config = context_take(command->context, &config);
+    FOR_EACH (setting, &options->sets) {
+        if (!settings_assign(&setup->candidate.pipeline.settings, *setting, &command->diagnostic))
+            return false;
+    }
+    return true;
+}
+
+static bool read_peers(Setup *setup, Command *command)
+{
+    const Options *options = &command->options;
+    const Source *source = source_read(command->context, options->peers, &command->diagnostic);
+    setup->baseline_kind = BASELINE_PEERS;
+    setup->peer = options->peer ? options->peer : PEER_FASTEST;
+    setup->baseline_name = context_printf(command->context, "peer:%s", setup->peer);
+    if (!setup->candidate.pipeline.settings.freezing)
+        context_note(command->context, &command->notes,
+                     "no weights were frozen; if the peers' were, add --freezing");
+    return source && peers_read(command->context, source, &setup->peers, &command->diagnostic) &&
+           peers_check_name(&setup->peers, setup->peer, &command->diagnostic);
+}
+
+/* none, interp, NAME+KEY=VALUE..., or KEY=VALUE+... for the candidate with those changed. */
+static bool read_baseline(Setup *setup, Command *command)
+{
+    const char *text = command->options.baseline ? command->options.baseline : DEFAULT_BASELINE;
+    size_t length = strcspn(text, "+=");
+    Contender *baseline = &setup->baseline;
+    *baseline = setup->candidate;
+    if (strcmp(text, "none") == 0)
+        return true;
+    setup->baseline_kind = BASELINE_RUN;
+    setup->baseline_name = text;
+    if (strcmp(text, "interp") == 0) {
+        baseline->backend = NULL;
+        return true;
+    }
+    baseline->backend = baseline->backend ? baseline->backend : backends[0].module;
+    if (text[length] == '=')
+        return command_assign_settings(command, text, &baseline->pipeline.settings);
+    return load_pipeline(command, context_intern(command->context, text, length),
+                         &baseline->pipeline) &&
+           command_assign_settings(command, text + length, &baseline->pipeline.settings);
+}
+
+bool setup_read(Setup *setup, Command *command)
+{
+    const Options *options = &command->options;
+    *setup = (Setup){
+        .dtype = options->float32    ? DTYPE_FLOAT
+                 : options->bfloat16 ? DTYPE_BFLOAT16
+                 : options->float16  ? DTYPE_HALF
+                                     : DTYPE_UNKNOWN,
+        .checks_accuracy =
+            options->accuracy || !(options->performance || options->cold_start_latency),
+        .takes_times = options->performance || options->cold_start_latency || !options->accuracy,
+        .rounds = options->rounds.given ? (int)options->rounds.value : DEFAULT_ROUNDS,
+        .limit_ms = 1e3 * (options->timeout.given ? options->timeout.value : DEFAULT_TIMEOUT_S),
+        .tuning_ms = 1e3 * (options->tuning_seconds.given ? options->tuning_seconds.value : DEFAULT_TUNING_S),
+        .baseline_name = "",
+        .machine = host_describe(command->context),
+    };
+    return check_options(options, &command->diagnostic) && read_candidate(setup, command) &&
+           (options->peers ? read_peers : read_baseline)(setup, command);
+}
+
+void setup_free(Setup *setup)
+{
+    vec_free(&setup->peers);
+}

@@ -1,0 +1,208 @@
+#include "cli/bench/trial.h"
+
+#include <math.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "analysis/weights.h"
+#include "cli/bench/convert.h"
+#include "codegen/runtime/data.h"
+#include "ir/text/read.h"
+
+enum { DEFAULT_SEED = 1, WARM_UP_MS = 30, TIMING_MS = 100, LEAST_RUNS = 3, MOST_RUNS = 10000 };
+
+static bool read_case(const Trial *trial, Input *input)
+{
+    Command *command = trial->command;
+    const Case *subject = trial->subject;
+    command->options.calls = subject->calls;
+    command->options.tensors.count = 0;
+    if (subject->inputs)
+        vec_push(&command->options.tensors, subject->inputs);
+    if (!subject->text)
+        return input_read(input, command, subject->model);
+    input->path = subject->name;
+    const Source *source =
+        source_from_text(command->context, subject->name, subject->text, strlen(subject->text));
+    return graph_read(command->context, source, 1, &input->dump, &command->diagnostic);
+}
+
+/* As a layer is initialised, or else sums would grow from layer to layer. */
+static void scale_by_fan_in(const Tensor *weight)
+{
+    int64_t count = tensor_numel(weight).value;
+    Cursor reader, writer;
+    cursor_start(&reader, weight, weight);
+    cursor_start(&writer, weight, weight);
+    double scale = count ? sqrt((double)weight->sizes[0].value / (double)count) : 0;
+    for (int64_t i = 0; i < count; i++)
+        cursor_write(&writer, datum_float(cursor_read(&reader).real * scale));
+}
+
+static bool supply_input(Loaded *loaded, Datum argument, ValueId input, Diagnostic *diagnostic)
+{
+    const Program *program = &loaded->input.program;
+    const char *name = value_name(program->graph, input);
+    uint32_t made_before = loaded->supply.made.count;
+    if (!supply_argument(&loaded->supply, argument, name, diagnostic))
+        return false;
+    bool is_made_up =
+        loaded->supply.made.count > made_before && !map_find(&program->tensors, name, strlen(name));
+    if (is_made_up && input_is_weight(program->graph, input) && argument.tensor->rank > 1 &&
+        dtype_is_floating(argument.tensor->dtype))
+        scale_by_fan_in(argument.tensor);
+    return true;
+}
+
+/* The files' pages are of no more use, and must not count as the case's memory. */
+static void forget_originals(const MappingList *mappings)
+{
+    FOR_EACH (mapping, mappings)
+        madvise(mapping->bytes, mapping->size, MADV_DONTNEED);
+    FILE *file = fopen("/proc/self/clear_refs", "w");
+    if (file) {
+        fputs("5", file); /* starts the peak resident size again */
+        fclose(file);
+    }
+}
+
+bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
+{
+    Command *command = trial->command;
+    Program *program = &loaded->input.program;
+    OptionCOUNT seed = command->options.seed;
+    double start = clock_ms();
+    if (!read_case(trial, &loaded->input) || !input_prepare(&loaded->input, command, "native"))
+        return false;
+    loaded->read_ms = clock_ms() - start;
+    /* Expected outputs mean nothing with other inputs. */
+    loaded->supply = (Supply){&program->tensors, !trial->subject->expected,
+                              seed.given ? (uint64_t)seed.value : DEFAULT_SEED};
+    FOR_EACH (call, &program->calls) {
+        for (int i = 0; i < call->count; i++) {
+            ValueId input = block_parameter(program->graph, program->graph->root, i);
+            if (!supply_input(loaded, call->arguments[i], input, &command->diagnostic))
+                return false;
+        }
+    }
+    if (!dtype)
+        return true;
+    bool done = program_convert(program, dtype, &loaded->heap, &command->diagnostic);
+    forget_originals(&loaded->input.mappings);
+    return done;
+}
+
+static void describe_session(const Trial *trial, const Contender *contender, Loaded *loaded)
+{
+    Command *command = trial->command;
+    loaded->session =
+        (Session){job_for_program(&loaded->input.program, &contender->pipeline, 0),
+                  contender->backend, &loaded->supply, &command->notes, &command->diagnostic};
+    loaded->log = tuning_log_new(command->context);
+}
+
+bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded)
+{
+    Command *command = trial->command;
+    describe_session(trial, contender, loaded);
+    if (trial->tuning_log && contender == &trial->setup->candidate) {
+        loaded->workloads = (Workloads){command->context, &loaded->log};
+        loaded->session.coach = workloads_coach(&loaded->workloads);
+        if (!tuning_log_read(&loaded->log, trial->tuning_log, &command->notes, &command->diagnostic))
+            return false;
+    }
+    return session_open(&loaded->session);
+}
+
+bool trial_call(Loaded *loaded, const Call *call)
+{
+    bool is_last = call == &vec_last(&loaded->input.program.calls);
+    return (is_last ? session_warm : session_run)(&loaded->session, call);
+}
+
+void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, Finding *finding)
+{
+    const StringList *interpreted = &loaded->session.runner.interpreted;
+    Buffer text = {0};
+    StringList misses = {0};
+    workloads_note_misses(&loaded->workloads, &misses);
+    finding->failed = !done;
+    finding->kernels = loaded->session.machine.kernel_count;
+    if (!done)
+        diagnostic_render(&trial->command->diagnostic, trial->subject->name, &text);
+    else if (*finding->detail)
+        return;
+    else if (loaded->input.program.calls_assumed)
+        buffer_puts(&text, "its call is assumed: give it a .calls file");
+    else if (misses.count)
+        buffer_puts(&text, "some kernels were not tuned: give a larger --budget");
+    else if (interpreted->count)
+        buffer_printf(&text, "interpreted: %s%s", interpreted->items[0],
+                      interpreted->count > 1 ? ", and more" : "");
+    snprintf(finding->detail, sizeof finding->detail, "%.*s",
+             (int)strcspn(buffer_text(&text), "\n"), buffer_text(&text));
+}
+
+static int64_t runs_within(double ms, double run_ms)
+{
+    return (int64_t)fmin(ms / run_ms, MOST_RUNS);
+}
+
+/* The first run is no guide to the next, so one more says how many there is time for. */
+static bool time_warm_runs(const Trial *trial, Session *session, const Call *call, double *ms)
+{
+    OptionCOUNT repeat = trial->command->options.repeat;
+    if (!session_time(session, call, 1, ms))
+        return false;
+    int64_t warm_ups = repeat.given ? 0 : runs_within(WARM_UP_MS, *ms);
+    if (warm_ups && !session_time(session, call, warm_ups, ms))
+        return false;
+    int64_t runs = repeat.given ? repeat.value : MAX(runs_within(TIMING_MS, *ms), LEAST_RUNS);
+    return session_time(session, call, runs, ms);
+}
+
+static bool time_case(const Trial *trial, Loaded *loaded, Finding *finding)
+{
+    if (!trial_load(trial, trial->setup->dtype, loaded))
+        return false;
+    double start = clock_ms();
+    if (!trial_open(trial, trial->contender, loaded))
+        return false;
+    const CallList *calls = &loaded->input.program.calls;
+    FOR_EACH (call, calls) {
+        if (!trial_call(loaded, call))
+            return false;
+        if (call == calls->items)
+            finding->cold_start_ms = loaded->read_ms + clock_ms() - start;
+    }
+    if (!time_warm_runs(trial, &loaded->session, &vec_last(calls), &finding->ms))
+        return false;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    finding->peak_mb = (double)usage.ru_maxrss * 1024 / 1e6;
+    finding->compile_ms = session_compile_ms(&loaded->session);
+    return true;
+}
+
+void trial_time(const Trial *trial, Finding *finding)
+{
+    Loaded loaded = {0};
+    trial_conclude(trial, &loaded, time_case(trial, &loaded, finding), finding);
+}
+
+static bool tune_case(const Trial *trial, Loaded *loaded)
+{
+    Command *command = trial->command;
+    if (!trial_load(trial, trial->setup->dtype, loaded))
+        return false;
+    describe_session(trial, trial->contender, loaded);
+    return tuning_log_resume(&loaded->log, trial->tuning_log, &command->notes, &command->diagnostic) &&
+           tuner_run(&loaded->session, &loaded->log, trial->setup->tuning_ms, &(TuningReport){0});
+}
+
+void trial_tune(const Trial *trial, Finding *finding)
+{
+    Loaded loaded = {0};
+    trial_conclude(trial, &loaded, tune_case(trial, &loaded), finding);
+    tuning_log_free(&loaded.log);
+}

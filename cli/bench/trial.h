@@ -1,0 +1,48 @@
+/* What one process does with a case. The process then ends, so nothing here is freed. */
+#pragma once
+
+#include "cli/bench/cases.h"
+#include "cli/bench/setup.h"
+#include "cli/input.h"
+#include "codegen/tuning/tuner.h"
+
+/* What goes back to the parent. */
+typedef struct {
+    bool failed; /* to run at all */
+    bool is_wrong;
+    bool used_expected, used_interpreter; /* as references */
+    double ms, compile_ms, cold_start_ms, peak_mb;
+    int kernels;
+    char detail[512];
+} Finding;
+
+typedef struct {
+    Command *command;
+    const Setup *setup;
+    const Case *subject;
+    const Contender *contender;
+    const char *tuning_log; /* the path of the candidate's, or NULL */
+} Trial;
+
+/* A case that is ready to run. */
+typedef struct {
+    Input input;
+    Supply supply;
+    Heap heap;
+    Session session;
+    TuningLog log;
+    Workloads workloads;
+    double read_ms;
+} Loaded;
+
+/* Reads the case, makes up the data that it lacks, and converts it unless `dtype` is unknown. */
+bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded);
+bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded);
+/* Makes one of its calls. The last is repeated until it runs as it will from then on. */
+bool trial_call(Loaded *loaded, const Call *call);
+/* Ends a finding with the error, or else with what its figures should be read with. */
+void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, Finding *finding);
+
+void trial_tune(const Trial *trial, Finding *finding);
+void trial_time(const Trial *trial, Finding *finding);
+void trial_check(const Trial *trial, Finding *finding);
