@@ -141,7 +141,7 @@ static void add_mean(Sheet *sheet, const SuiteTally *suite, Metric metric)
     Buffer basis = {0};
     buffer_count(&basis, suite->compared[metric], "case");
     if (isfinite(mean->band))
-        buffer_printf(&basis, ", noise %.0f%%", 100 * mean->band);
+        buffer_printf(&basis, "; up to %.0f%% is noise", 100 * mean->band);
     sheet_cell(sheet, STYLE_PLAIN, "%s", metric_table[metric].title);
     add_shift(sheet, mean, metric);
     sheet_cell(sheet, trend_styles[mean->trend], "%s", mean->trend ? trend_names[mean->trend] : "");

@@ -35,7 +35,7 @@ static void add_totals(Sheet *sheet, const SuiteTally *suite)
                           suite->passed[mode][SIDE_NEW], suite->tried[mode][SIDE_NEW],
                           mode ? "timed" : "accurate");
     }
-    const char *lead = ". Geometric means:";
+    const char *lead = ". Geomean";
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (!suite->compared[metric])
             continue;

@@ -37,8 +37,10 @@ static bool run_errand(Errand *errand, Finding *finding, Result *result)
     Context *context = errand->bench->command->context;
     const Setup *setup = &errand->bench->setup;
     const char *cause = NULL;
-    Isolation isolation = {do_errand, show_progress,   errand,
-                           finding,   sizeof *finding, setup->limit_ms + (errand->run == trial_tune ? setup->tuning_ms : 0)};
+    Isolation isolation = {
+        do_errand,       show_progress,
+        errand,          finding,
+        sizeof *finding, setup->limit_ms + (errand->run == trial_tune ? setup->tuning_ms : 0)};
     Ending ending = isolate(&isolation, context, &cause);
     const char *status = ending == ENDING_CRASHED     ? "crash"
                          : ending == ENDING_TIMED_OUT ? "timeout"
@@ -67,7 +69,7 @@ Estimate estimate(double *samples, int count)
     /* A median is less sure than a mean by this much, and rounds that agree are not exact. */
     const double median_factor = 1.25, least_noise = 1e-4;
     qsort(samples, (size_t)count, sizeof *samples, compare_samples);
-    Estimate found = {(samples[(count - 1) / 2] + samples[count / 2]) / 2};
+    Estimate found = {sqrt(samples[(count - 1) / 2] * samples[count / 2])};
     if (count == 1 || samples[0] <= 0)
         return found;
     double mean = 0, squares = 0;

@@ -22,5 +22,5 @@ typedef struct {
     double noise; /* the standard error of its logarithm; zero with one sample */
 } Estimate;
 
-/* Sorts the samples. */
+/* Sorts the samples. They may be ratios, so the middle of an even count is geometric. */
 Estimate estimate(double *samples, int count);

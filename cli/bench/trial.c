@@ -108,7 +108,8 @@ bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded)
     if (trial->tuning_log && contender == &trial->setup->candidate) {
         loaded->workloads = (Workloads){command->context, &loaded->log};
         loaded->session.coach = workloads_coach(&loaded->workloads);
-        if (!tuning_log_read(&loaded->log, trial->tuning_log, &command->notes, &command->diagnostic))
+        if (!tuning_log_read(&loaded->log, trial->tuning_log, &command->notes,
+                             &command->diagnostic))
             return false;
     }
     return session_open(&loaded->session);
@@ -124,8 +125,6 @@ void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, Finding
 {
     const StringList *interpreted = &loaded->session.runner.interpreted;
     Buffer text = {0};
-    StringList misses = {0};
-    workloads_note_misses(&loaded->workloads, &misses);
     finding->failed = !done;
     finding->kernels = loaded->session.machine.kernel_count;
     if (!done)
@@ -134,7 +133,7 @@ void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, Finding
         return;
     else if (loaded->input.program.calls_assumed)
         buffer_puts(&text, "its call is assumed: give it a .calls file");
-    else if (misses.count)
+    else if (workloads_count_misses(&loaded->workloads))
         buffer_puts(&text, "some kernels were not tuned: give a larger --budget");
     else if (interpreted->count)
         buffer_printf(&text, "interpreted: %s%s", interpreted->items[0],
@@ -196,7 +195,8 @@ static bool tune_case(const Trial *trial, Loaded *loaded)
     if (!trial_load(trial, trial->setup->dtype, loaded))
         return false;
     describe_session(trial, trial->contender, loaded);
-    return tuning_log_resume(&loaded->log, trial->tuning_log, &command->notes, &command->diagnostic) &&
+    return tuning_log_resume(&loaded->log, trial->tuning_log, &command->notes,
+                             &command->diagnostic) &&
            tuner_run(&loaded->session, &loaded->log, trial->setup->tuning_ms, &(TuningReport){0});
 }
 

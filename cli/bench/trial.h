@@ -32,6 +32,7 @@ typedef struct {
     Session session;
     TuningLog log;
     Workloads workloads;
+    const Call *last_call; /* whose outputs a reference holds */
     double read_ms;
 } Loaded;
 

@@ -13,6 +13,8 @@ typedef struct {
     Finding *finding;
     Loaded candidate;
     Loaded exact, rounded; /* the interpreter on the case as it is, and as converted */
+    TensorList expected;
+    MappingList mappings;
     Snapshots snapshots;
 } Check;
 
@@ -23,8 +25,12 @@ static const TensorList *interpret(Check *check, Loaded *loaded, Dtype dtype, in
     check->finding->used_interpreter = true;
     bool is_open = session->supply || (trial_load(check->trial, dtype, loaded) &&
                                        trial_open(check->trial, &interpreter, loaded));
-    return is_open && session_run(session, &loaded->input.program.calls.items[call]) &&
-                   session_collect(session)
+    if (!is_open)
+        return NULL;
+    const Call *wanted = &loaded->input.program.calls.items[call];
+    bool is_known = loaded->last_call == wanted;
+    loaded->last_call = wanted;
+    return is_known || (session_run(session, wanted) && session_collect(session))
                ? &session->outputs
                : NULL;
 }
@@ -33,11 +39,10 @@ static const TensorList *read_expected(Check *check)
 {
     Command *command = check->trial->command;
     const char *path = check->trial->subject->expected;
-    TensorList *outputs = &check->exact.session.outputs;
+    TensorList *outputs = &check->expected;
     Map tensors = {0};
     check->finding->used_expected = true;
-    if (!safetensors_read(command->context, path, &tensors, &check->exact.input.mappings,
-                          &command->diagnostic))
+    if (!safetensors_read(command->context, path, &tensors, &check->mappings, &command->diagnostic))
         return NULL;
     for (uint32_t i = 0; i < tensors.count; i++) {
         const char *name = context_printf(command->context, "output%u", i);
@@ -80,21 +85,34 @@ static double distance(const Tensor *a, const Tensor *b)
     return sqrt(sum);
 }
 
-/* Whether the miss is no more than rounding to the lower precision costs anyone. */
-static bool is_rounding(const Tensor *got, const Tensor *rounded, const Tensor *wanted)
+static bool agree(const Tensor *got, const Tensor *wanted)
 {
-    if (data_agree(got, rounded, &(Buffer){0}))
-        return true;
-    if (!dtype_is_floating(got->dtype) || got->dtype != rounded->dtype ||
-        !tensor_same_sizes(got, wanted) || !tensor_same_sizes(rounded, wanted))
+    return data_agree(got, wanted, &(Buffer){0});
+}
+
+/* Whether a miss is no more than the lower precision costs the interpreter too. That is no excuse
+ * if the interpreter misses even without it. */
+static bool is_rounding(const Check *check, const TensorList *wanted, int index)
+{
+    const TensorList *exact = &check->exact.session.outputs;
+    const TensorList *rounded = &check->rounded.session.outputs;
+    if (index >= MIN(exact->count, rounded->count))
         return false;
-    double allowed = ERROR_FACTOR * distance(rounded, wanted);
-    return isfinite(allowed) && distance(got, wanted) <= allowed;
+    const Tensor *got = check->candidate.session.outputs.items[index];
+    const Tensor *truth = wanted->items[index], *peer = rounded->items[index];
+    if (!agree(exact->items[index], truth))
+        return false;
+    if (agree(got, peer))
+        return true;
+    if (!was_converted(check, got, truth) || !was_converted(check, peer, truth))
+        return false;
+    double allowed = ERROR_FACTOR * distance(peer, truth);
+    return got->dtype == peer->dtype && isfinite(allowed) && distance(got, truth) <= allowed;
 }
 
 static bool check_outputs(Check *check, const TensorList *wanted, int call, Buffer *miss)
 {
-    const TensorList *got = &check->candidate.session.outputs, *rounded = NULL;
+    const TensorList *got = &check->candidate.session.outputs;
     Dtype dtype = check->trial->setup->dtype;
     if (got->count != wanted->count)
         buffer_printf(miss, "there are %d outputs instead of %d", got->count, wanted->count);
@@ -104,14 +122,10 @@ static bool check_outputs(Check *check, const TensorList *wanted, int call, Buff
         bool is_cast = was_converted(check, output, truth);
         if (data_agree(output, is_cast ? in_dtype(check, truth, output->dtype) : truth, &text))
             continue;
-        /* With nothing rounded, the interpreter would only be a second opinion. */
-        bool may_be_rounding = dtype && (output->dtype != truth->dtype || !is_cast) &&
-                               check->candidate.heap.loans.count;
-        if (may_be_rounding && !rounded &&
-            !(rounded = interpret(check, &check->rounded, dtype, call)))
+        if (dtype && !(interpret(check, &check->exact, DTYPE_UNKNOWN, call) &&
+                       interpret(check, &check->rounded, dtype, call)))
             return false;
-        if (!may_be_rounding || i >= rounded->count ||
-            !is_rounding(output, rounded->items[i], truth))
+        if (!dtype || !is_rounding(check, wanted, i))
             buffer_printf(miss, "output%d: %s", i, text.data);
     }
     return true;
