@@ -87,8 +87,10 @@ bool stage_view(const Job *job, const char *name, StageProviders providers, Stag
     bool done = compilation_begin(&compilation, job, diagnostic) &&
                 compile_to(&compilation, name, providers);
     const StageProvider *provider = find_provider(providers, name);
-    *view =
-        (StageView){.graph = compilation.graph, .is_graph = !provider, .notes = compilation.notes};
+    *view = (StageView){.graph = compilation.graph,
+                        .is_graph = !provider,
+                        .notes = compilation.notes,
+                        .provider_state = providers.state};
     compilation.graph = NULL;
     compilation.notes = (StringList){0};
     compilation_free(&compilation);

@@ -9,6 +9,7 @@ typedef struct {
     Buffer text;
     IdList line_nodes; /* for each line of the text, the node that it comes from, or none */
     StringList notes;
+    void *provider_state;
 } StageView;
 
 /* A stage after the last graph stage. `produce` finds the finished graph in view->graph, and
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct {
     const StageProvider *items;
     int count;
+    void *state; /* for stage_view to hand on to `produce`; or NULL */
 } StageProviders;
 
 /* The graph after a graph stage or a step, for the caller to free; or NULL. `notes` may be NULL. */

@@ -5,6 +5,7 @@
 #include "cli/dump_log.h"
 #include "cli/listings.h"
 #include "cli/providers.h"
+#include "codegen/tuning/workloads.h"
 #include "ir/text/json.h"
 
 static void answer_json(Command *command, const char *stage, const StageView *view)
@@ -31,14 +32,26 @@ static void print_parsed(const Dump *dump, Buffer *out)
 
 static bool show_stage(Command *command, const Input *input, const char *stage)
 {
-    StageView view;
-    bool done = stage_view(&input->job, stage, providers_all(), &view, &command->diagnostic);
+    const char *tuned = command->options.tuned;
+    TuningLog log = tuned ? tuning_log_new(command->context) : (TuningLog){0};
+    Workloads workloads = {command->context, &log};
+    StageProviders providers = providers_all();
+    providers.state = tuned ? &workloads : NULL;
+    StageView view = {0};
+    bool done = (!tuned || tuning_log_read(&log, tuned, &command->notes, &command->diagnostic)) &&
+                stage_view(&input->job, stage, providers, &view, &command->diagnostic);
     command_add_notes(command, &view.notes);
+    workloads_note_misses(&workloads, &command->notes);
+    if (tuned && view.is_graph)
+        context_note(command->context, &command->notes,
+                     "--tuned changes nothing before --stage loops");
     if (done && command->options.json)
         answer_json(command, stage, &view);
     else if (done)
         buffer_append(&command->answer.text, view.text.data, view.text.length);
     stage_view_free(&view);
+    workloads_free(&workloads);
+    tuning_log_free(&log);
     return done;
 }
 

@@ -4,13 +4,13 @@
 #include "codegen/tuning/tuner.h"
 #include "ir/text/json.h"
 
-enum { DEFAULT_SECONDS = 60, SHOWN_KERNELS = 14, OPERATORS_WIDTH = 28 };
+enum { DEFAULT_SECONDS = 60, SHOWN_KERNELS = 14, NAME_WIDTH = 40 };
 
 static const struct {
     const char *key, *text;
 } outcomes[] = {
     [OUTCOME_TUNED] = {"tuned"},
-    [OUTCOME_DEFAULT] = {"default", "the defaults: nothing was faster"},
+    [OUTCOME_DEFAULT] = {"default", "the defaults: none proved faster"},
     [OUTCOME_TOO_CHEAP] = {"too-cheap", "the defaults: too cheap to search"},
     [OUTCOME_KNOWN] = {"known", "the defaults, as the log had it"},
     [OUTCOME_UNREACHED] = {"unreached", "no record: the budget ran out"},
@@ -20,8 +20,11 @@ static void show_kernel(const TunedKernel *kernel, bool shows_all, Screen *scree
 {
     screen_printf(screen, STYLE_PLAIN, "%9.3f %9.3f %6d  ", kernel->default_ms, kernel->ms,
                   kernel->site_count);
-    screen_clipped(screen, STYLE_PLAIN, kernel->operators, shows_all ? SIZE_MAX : OPERATORS_WIDTH);
-    buffer_repeat(&screen->text, ' ', MAX(OPERATORS_WIDTH - (int)strlen(kernel->operators), 0));
+    Buffer name = {0};
+    buffer_printf(&name, "%s %s", kernel->operators, kernel->shape);
+    screen_clipped(screen, STYLE_PLAIN, name.data, shows_all ? SIZE_MAX : NAME_WIDTH);
+    buffer_repeat(&screen->text, ' ', MAX(NAME_WIDTH - (int)name.length, 0));
+    buffer_free(&name);
     screen_printf(screen, *kernel->scheme ? STYLE_GOOD : STYLE_DIM, " %s",
                   *kernel->scheme ? kernel->scheme : outcomes[kernel->outcome].text);
     screen_newline(screen);
@@ -32,7 +35,7 @@ static void show_kernels(const TuningReport *report, bool shows_all, Screen *scr
     int count = report->kernels.count, shown = shows_all ? count : MIN(count, SHOWN_KERNELS);
     screen_newline(screen);
     screen_printf(screen, STYLE_BOLD, "%9s %9s %6s  %-*s %s", "ms before", "ms after", "places",
-                  OPERATORS_WIDTH, "operators", "tactics");
+                  NAME_WIDTH, "kernel", "tactics");
     screen_newline(screen);
     for (int i = 0; i < shown; i++)
         show_kernel(&report->kernels.items[i], shows_all, screen);
@@ -62,6 +65,13 @@ static void show_report(const TuningReport *report, double seconds, const Option
         screen_paragraph(screen, 0, STYLE_NOTE,
                          "the budget ran out with more to try for %d: run again to go on%s",
                          report->unfinished, report->attempts ? "" : ", with a larger --budget");
+    if (report->unreached_calls)
+        screen_paragraph(screen, 0, STYLE_NOTE, "the budget ran out before %d of the calls",
+                         report->unreached_calls);
+    if (report->was_disturbed)
+        screen_paragraph(
+            screen, 0, STYLE_BAD,
+            "other programs kept taking the cores, so timings from then were not trusted: run again when the machine is idle");
     if (report->kernels.count)
         show_kernels(report, options->all, screen);
 }
@@ -73,6 +83,8 @@ static void print_json(const TuningReport *report, double seconds, Buffer *out)
     cJSON_AddNumberToObject(json, "attempts", report->attempts);
     cJSON_AddNumberToObject(json, "wrong_attempts", report->wrong_attempts);
     cJSON_AddNumberToObject(json, "unfinished", report->unfinished);
+    cJSON_AddNumberToObject(json, "unreached_calls", report->unreached_calls);
+    cJSON_AddBoolToObject(json, "disturbed", report->was_disturbed);
     cJSON_AddNumberToObject(json, "default_ms", report->default_ms);
     cJSON_AddNumberToObject(json, "ms", report->ms);
     cJSON *kernels = cJSON_AddArrayToObject(json, "kernels");

@@ -5,14 +5,15 @@
 typedef struct {
     const char *name;
     Status (*of_graph)(Command *command, Input *input); /* NULL if only a log can tell */
-    Status (*of_log)(Command *command, Operand *operand);
+    Status (*of_log)(Command *command,
+                     Operand *operand); /* NULL if a log is only read for its graph */
 } Question;
 
 static const Question questions[] = {
     {"fusion", why_fusion, why_fusion_of_log},
-
     {"recompile", why_recompile, why_recompile_log},
     {"breaks", NULL, why_breaks},
+    {"schedule", why_schedule, NULL},
 };
 
 static const Question *find_question(Command *command)
@@ -67,7 +68,11 @@ static Status ask_of_program(Command *command, const Question *question)
 static Status run(Command *command)
 {
     const Question *question = find_question(command);
-    if (question && capture_is_wanted(&command->options))
+    if (question && command->options.tuned && question->of_graph != why_schedule) {
+        diagnose(&command->diagnostic, "--tuned is for irwhy schedule");
+        return STATUS_ERROR;
+    }
+    if (question && question->of_log && capture_is_wanted(&command->options))
         return ask_of_program(command, question);
     if (!question || !command_expect_operands(command, 2, "FILE"))
         return STATUS_ERROR;
@@ -87,10 +92,12 @@ int main(int count, char **arguments)
         "Explains a graph, which may be optimised already, or a log. FILE may be -. QUESTION is\n"
         "  fusion     what fused, what did not and why, with fixes that it has tried\n"
         "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n"
-        "  breaks     where torch.compile broke the graph, and what that costs\n",
+        "  breaks     where torch.compile broke the graph, and what that costs\n"
+        "  schedule   how each kernel is scheduled, and why a tuning log has no record for it\n",
         "  irwhy fusion model.ir --call 'Float(8, 16), Float(16)'\n"
         "  irwhy fusion model.ir --between h.1 out\n"
-        "  irwhy recompile --pipeline pt2 --calls serving.calls model.ir\n",
+        "  irwhy recompile --pipeline pt2 --calls serving.calls model.ir\n"
+        "  irwhy schedule --tuned tuned.jsonl --set opt_level=0 model.ir\n",
         run};
     (void)count;
     return command_main(&tool, arguments);

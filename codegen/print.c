@@ -266,7 +266,7 @@ static void print_routine_details(Printer *printer, const Routine *routine)
     Buffer *out = printer->out;
     if (routine->kind == ROUTINE_CONVOLUTION) {
         int rank = routine->right.rank - 2;
-        print_list(printer, " stride ", routine->stride, rank);
+        print_list(printer, "\n    stride ", routine->stride, rank);
         print_list(printer, " dilation ", routine->dilation, rank);
         print_list(printer, " padding ", routine->padding_before, rank);
         print_list(printer, " and ", routine->padding_after, rank);

@@ -7,6 +7,7 @@
 #include "codegen/lower/lower.h"
 #include "codegen/print.h"
 #include "codegen/symbols.h"
+#include "codegen/tuning/workloads.h"
 
 typedef struct Survey Survey;
 
@@ -20,6 +21,7 @@ struct Survey {
     Collector collector;
     Map shown; /* the code and routines of those in the text */
     int batch_count;
+    const char *scheme; /* of the kernel at hand */
 };
 
 static void separate_kernels(StageView *view)
@@ -36,6 +38,10 @@ static bool show_loops(Survey *survey, Kernel *kernel, Diagnostic *diagnostic)
     StageView *view = survey->view;
     separate_kernels(view);
     kernel_print(kernel, view->graph, &survey->collector, &view->text, &view->line_nodes);
+    if (*survey->scheme) {
+        buffer_printf(&view->text, "  tuned: %s\n", survey->scheme);
+        vec_push(&view->line_nodes, kernel->node);
+    }
     return true;
 }
 
@@ -66,6 +72,7 @@ static bool is_new(Survey *survey, Kernel *kernel)
 {
     Buffer key = {0};
     kernel_print_code(kernel, &key);
+    buffer_puts(&key, survey->show == show_loops ? survey->scheme : "");
     FOR_EACH (nest, &kernel->nests) {
         if (nest->routine && survey->show == show_loops) {
             buffer_append(&key, nest->routine->left.sizes, sizeof nest->routine->left.sizes);
@@ -105,6 +112,9 @@ static bool leave_node(Evaluator *evaluator, NodeId node)
                      is_group ? "for a group in which" : "where", reason.message);
         return true;
     }
+    Workloads *workloads = node_is_frozen(graph, node) ? NULL : survey->view->provider_state;
+    int number = workloads ? workloads_schedule(workloads, &batch, &kernel) : -1;
+    survey->scheme = number >= 0 ? workloads->items[number].scheme : "";
     bool ok = !is_new(survey, &kernel) || survey->show(survey, &kernel, evaluator->diagnostic);
     kernel_free(&kernel);
     return ok;

@@ -1,4 +1,5 @@
-/* The stages that show kernels. Each has the shape of a StageProvider's `produce`. */
+/* The stages that show kernels. Each has the shape of a StageProvider's `produce`. The view's
+ * provider_state is NULL, or the Workloads whose tactics the kernels are to take. */
 #pragma once
 
 #include "analysis/stage.h"

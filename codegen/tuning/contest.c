@@ -53,11 +53,6 @@ static void timings_free(Timings *timings)
     vec_free(&timings->challenger);
 }
 
-static bool is_first_site(const Workload *workload, const Graph *graph, NodeId node)
-{
-    return workload->graph == graph && workload->node == node;
-}
-
 /* A check tries each challenger in one place, so that the others pass on the defaults' results. */
 static int schedule(void *state, const Batch *batch, Kernel *kernel)
 {
@@ -68,9 +63,8 @@ static int schedule(void *state, const Batch *batch, Kernel *kernel)
     if (number == contest->entries.count)
         vec_push(&contest->entries, (Entry){""});
     const Entry *entry = &contest->entries.items[number];
-    if (contest->heat == HEAT_CHECK
-            ? is_first_site(&contest->workloads.items[number], batch->graph, batch->node)
-            : contest->heat == HEAT_CHALLENGERS && !entry->is_wrong)
+    if (contest->heat == HEAT_CHECK ? entry->graph == batch->graph && entry->node == batch->node
+                                    : contest->heat == HEAT_CHALLENGERS && !entry->is_wrong)
         scheme_apply(entry->challenger, kernel);
     return number;
 }
@@ -83,6 +77,8 @@ static const Tensor *result_at(const Launch *launch, int place)
 
 static void keep_results(Contest *contest, Entry *entry, const Launch *launch)
 {
+    entry->graph = launch->graph;
+    entry->node = launch->kernel.node;
     const Tensor *result = NULL;
     for (int i = 0; (result = result_at(launch, i)); i++) {
         const Tensor *copy = snapshot_take(&contest->snapshots, result);
@@ -205,15 +201,11 @@ static bool take_sample(Contest *contest, int heat)
 }
 
 /* Each side goes first in turn. */
-bool contest_time(Contest *contest, int pairs)
+bool contest_time(Contest *contest)
 {
-    bool ran = true;
-    for (int i = 0; ran && i < pairs; i++) {
-        bool is_odd = contest->whole.defaults.count % 2;
-        ran = take_sample(contest, is_odd ? HEAT_CHALLENGERS : HEAT_DEFAULTS) &&
-              take_sample(contest, is_odd ? HEAT_DEFAULTS : HEAT_CHALLENGERS);
-    }
-    return ran;
+    bool is_odd = contest->whole.defaults.count % 2;
+    return take_sample(contest, is_odd ? HEAT_CHALLENGERS : HEAT_DEFAULTS) &&
+           take_sample(contest, is_odd ? HEAT_DEFAULTS : HEAT_CHALLENGERS);
 }
 
 void contest_free(Contest *contest)

@@ -23,7 +23,9 @@ typedef struct {
 
     double spent_ms;
     bool is_checked;
-    TensorList wanted; /* what its first launch makes under the defaults */
+    const Graph *graph; /* these two are the site of its first launch */
+    NodeId node;
+    TensorList wanted; /* what that launch makes under the defaults */
     Samples scales;
 } Entry;
 
@@ -44,8 +46,8 @@ bool contest_open(Contest *contest, Session *session, const Call *call, const Tu
 /* Starts a round with the entries' challengers: forgets all timings, and marks those that give
  * wrong results, which then keep the defaults. */
 bool contest_start(Contest *contest);
-/* Adds pairs to all the timings. */
-bool contest_time(Contest *contest, int pairs);
+/* Adds a pair to all the timings. */
+bool contest_time(Contest *contest);
 void contest_free(Contest *contest);
 
 double samples_median(const Samples *samples);

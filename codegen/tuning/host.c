@@ -4,10 +4,11 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 /* As OpenMP counts them, which is not loaded until a kernel needs it. */
-static long count_threads(void)
+long host_count_threads(void)
 {
     const char *wanted = getenv("OMP_NUM_THREADS");
     long count = wanted ? strtol(wanted, NULL, 10) : 0;
@@ -37,6 +38,12 @@ const char *host_describe(Context *context)
     if (!print_model(&text) && uname(&system) == 0)
         buffer_puts(&text, system.machine);
     buffer_puts(&text, ", ");
-    buffer_count(&text, count_threads(), "thread");
+    buffer_count(&text, host_count_threads(), "thread");
     return context_take(context, &text);
+}
+
+long host_count_preemptions(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_nivcsw : 0;
 }

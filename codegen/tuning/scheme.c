@@ -61,10 +61,17 @@ static bool suits_width(const Draft *draft, int width)
     return !draft->nest.tactics.is_tiled;
 }
 
-static bool suits_threads(const Draft *draft, int value)
+/* Threads may win by a hair on very little work, and then lose once they are placed further apart.
+ */
+static bool suits_threads(const Draft *draft, int is_parallel)
 {
-    (void)value;
-    return !draft->nest.is_epilogue && draft->nest.loops.items[0].extent.value > 1;
+    enum { LEAST_ITERATIONS = 1 << 14 };
+    const Nest *nest = &draft->nest;
+    double iterations = 1;
+    FOR_EACH (loop, &nest->loops)
+        iterations *= loop->sweep <= 1 ? (double)loop->extent.value : 1;
+    return !nest->is_epilogue && nest->loops.items[0].extent.value > 1 &&
+           (!is_parallel || iterations >= LEAST_ITERATIONS);
 }
 
 #define OF_ROUTINE(field) offsetof(Draft, routine.tactics.field)
@@ -137,48 +144,62 @@ static bool scheme_says(const char *scheme, const Buffer *word)
     return strcspn(scheme, " ") == word->length && strncmp(scheme, word->data, word->length) == 0;
 }
 
-/* The nest with those changes that it can take, whose words are added to `taken`. */
-static Draft revise(const char *scheme, const Kernel *kernel, const Nest *nest, Buffer *taken)
+/* What became of the words of a scheme, in the order of the nests and the table. */
+typedef struct {
+    Buffer changes; /* those that changed something */
+    Buffer heeded;  /* those too, and the ones that only state a default */
+} Reading;
+
+static void reading_free(Reading *reading)
+{
+    buffer_free(&reading->changes);
+    buffer_free(&reading->heeded);
+}
+
+/* The nest with those changes that it can take. */
+static Draft revise(const char *scheme, const Kernel *kernel, const Nest *nest, Reading *reading)
 {
     Draft draft = draft_of(nest);
     Buffer word = {0};
     FOR_EACH_DIAL (dial, nest) {
         for (const int *value = dial->values; value < dial->values + dial->count; value++) {
-            if (*value == dial_read(dial, &draft) || !dial->suits(&draft, *value))
-                continue;
+            bool is_change = *value != dial_read(dial, &draft);
             buffer_truncate(&word, 0);
             print_word(kernel, nest, dial, *value, &word);
-            if (scheme_says(scheme, &word)) {
-                dial_turn(dial, &draft, *value);
-                print_word(kernel, nest, dial, *value, taken);
-            }
+            if (!scheme_says(scheme, &word) || (is_change && !dial->suits(&draft, *value)))
+                continue;
+            dial_turn(dial, &draft, *value);
+            print_word(kernel, nest, dial, *value, &reading->heeded);
+            if (is_change)
+                print_word(kernel, nest, dial, *value, &reading->changes);
         }
     }
     buffer_free(&word);
     return draft;
 }
 
-/* The words that take effect, in the order of the nests and the table. */
-static void normalise(const char *scheme, const Kernel *kernel, Buffer *taken)
+static Reading read_scheme(const char *scheme, const Kernel *kernel)
 {
+    Reading reading = {0};
     FOR_EACH (nest, &kernel->nests)
-        revise(scheme, kernel, nest, taken);
+        revise(scheme, kernel, nest, &reading);
+    return reading;
 }
 
 bool scheme_apply(const char *scheme, Kernel *kernel)
 {
     if (!*scheme)
         return true;
-    Buffer taken = {0};
-    normalise(scheme, kernel, &taken);
-    bool fits = taken.length == strlen(scheme);
-    for (Nest *nest = kernel->nests.items; fits && nest <= &vec_last(&kernel->nests); nest++) {
-        Draft draft = revise(scheme, kernel, nest, &taken);
+    Reading reading = read_scheme(scheme, kernel);
+    bool fits = reading.heeded.length == strlen(scheme);
+    for (int i = 0; fits && i < kernel->nests.count; i++) {
+        Nest *nest = &kernel->nests.items[i];
+        Draft draft = revise(scheme, kernel, nest, &reading);
         nest->tactics = draft.nest.tactics;
         if (nest->routine)
             nest->routine = arena_copy(&kernel->arena, &draft.routine, sizeof draft.routine);
     }
-    buffer_free(&taken);
+    reading_free(&reading);
     return fits;
 }
 
@@ -188,14 +209,14 @@ void scheme_neighbours(Context *context, const char *scheme, const Kernel *kerne
     FOR_EACH (nest, &kernel->nests) {
         FOR_EACH_DIAL (dial, nest) {
             for (int i = 0; i < dial->count; i++) {
-                Buffer changed = {0}, taken = {0};
+                Buffer changed = {0};
                 print_word(kernel, nest, dial, dial->values[i], &changed);
                 buffer_printf(&changed, " %s", scheme);
-                normalise(changed.data, kernel, &taken);
-                if (strcmp(buffer_text(&taken), scheme) != 0)
-                    context_note(context, neighbours, "%s", buffer_text(&taken));
+                Reading reading = read_scheme(changed.data, kernel);
+                if (strcmp(buffer_text(&reading.changes), scheme) != 0)
+                    context_note(context, neighbours, "%s", buffer_text(&reading.changes));
                 buffer_free(&changed);
-                buffer_free(&taken);
+                reading_free(&reading);
             }
         }
     }

@@ -6,7 +6,7 @@
 
 #include "codegen/loops.h"
 
-/* False, with the kernel as it was, unless every word names a change that it can take. */
+/* False, with the kernel as it was, unless every word names a tactic that it can take. */
 bool scheme_apply(const char *scheme, Kernel *kernel);
 /* Appends the schemes that are one change away, as strings of the context. */
 void scheme_neighbours(Context *context, const char *scheme, const Kernel *kernel,

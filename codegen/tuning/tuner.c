@@ -3,6 +3,7 @@
 #include "codegen/tuning/tuner.h"
 
 #include "codegen/tuning/contest.h"
+#include "codegen/tuning/host.h"
 #include "codegen/tuning/scheme.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
     FINAL_PAIRS = 13, /* at least, of the heat that picks the winners and of their check together */
     MOST_FINAL_PAIRS = 41,
     ROUND_LIMIT = 32,  /* workloads in a round, as each challenger may have to be compiled */
+    SHARING_CALLS = 8, /* a call gets no less than this part of the time that is left */
+    CALM_MS = 10,      /* between preemptions, on average, unless something else wants the cores */
     ATTEMPT_LIMIT = 48 /* for a workload */
 };
 
@@ -28,6 +31,9 @@ typedef struct {
     VEC(Task) tasks;                    /* the costliest first */
     double deadline, start_ms, pair_ms; /* the last two are what the latest of each took */
     double default_ms, ms;              /* of the run */
+    double tasks_ms;                    /* their part in it, as first timed */
+    bool is_late;      /* the best could not be timed afresh, so there is no verdict on them */
+    bool is_disturbed; /* while they were, so none may win */
 } Search;
 
 static Entry *entry_of(const Search *search, const Task *task)
@@ -63,7 +69,7 @@ static Attempt best_attempt(History history)
 
 static bool is_cheap(const Search *search, const Task *task)
 {
-    return task->row.default_ms < least_share * search->default_ms;
+    return task->row.default_ms < least_share * search->tasks_ms;
 }
 
 static bool has_tried(History history, const char *scheme)
@@ -99,12 +105,17 @@ static bool start_round(Search *search)
     return ran;
 }
 
+/* Fewer, if the time is up, but at least one. */
 static bool time_pairs(Search *search, int pairs)
 {
     double start = clock_ms();
-    bool ran = contest_time(&search->contest, pairs);
-    search->pair_ms = (clock_ms() - start) / pairs;
-    return ran;
+    int done = 0;
+    do {
+        if (!contest_time(&search->contest))
+            return false;
+    } while (++done < pairs && clock_ms() < search->deadline);
+    search->pair_ms = (clock_ms() - start) / done;
+    return true;
 }
 
 static int compare_tasks(const void *a, const void *b)
@@ -129,15 +140,17 @@ static bool find_tasks(Search *search)
     for (int i = 0; i < contest->workloads.count; i++) {
         const Workload *workload = &contest->workloads.items[i];
         if (contest->entries.items[i].is_checked && !is_reported(search->report, workload->key))
-            vec_push(&search->tasks, (Task){i,
-                                            {workload->key, workload->operators, workload->location,
-                                             "", .site_count = workload->site_count}});
+            vec_push(&search->tasks,
+                     (Task){i,
+                            {workload->key, workload->operators, workload->shape,
+                             workload->location, "", .site_count = workload->site_count}});
     }
     if (search->tasks.count && !time_pairs(search, 1))
         return false;
     FOR_EACH (task, &search->tasks) {
         const Timings *timings = &entry_of(search, task)->timings;
         task->row.default_ms = MIN(timings->defaults.items[0], timings->challenger.items[0]);
+        search->tasks_ms += task->row.default_ms;
     }
     vec_sort(&search->tasks, compare_tasks);
     search->default_ms = search->ms = samples_median(&contest->whole.defaults);
@@ -190,9 +203,16 @@ static bool play_round(Search *search)
     return ok;
 }
 
-static bool is_known(const Search *search, const Task *task)
+static bool is_on_record(const Search *search, const Task *task)
 {
     return history_of(search, task).is_settled && workload_of(search, task)->is_tuned;
+}
+
+/* A scheme that lost its final gets another, as the machine may have been busy. */
+static bool is_known(const Search *search, const Task *task)
+{
+    return is_on_record(search, task) &&
+           (*workload_of(search, task)->scheme || !*best_attempt(history_of(search, task)).scheme);
 }
 
 static bool has_contenders(const Search *search)
@@ -211,27 +231,36 @@ static bool play_final(Search *search, int heats_left)
         return false;
     double ms = (search->deadline - clock_ms() - (heats_left - 1) * search->start_ms) / heats_left;
     double pairs = MIN(ms / search->pair_ms, MOST_FINAL_PAIRS);
-    return time_pairs(search, (int)MAX(pairs * 0.9, FINAL_PAIRS));
+    double start = clock_ms();
+    long preemptions = host_count_preemptions();
+    bool ran = time_pairs(search, (int)MAX(pairs * 0.9, FINAL_PAIRS));
+    /* Threads that wait for one with no core make any tactics with less waiting look good. */
+    search->is_disturbed |=
+        host_count_threads() > 1 &&
+        (double)(host_count_preemptions() - preemptions) * CALM_MS > clock_ms() - start;
+    search->is_late = search->contest.whole.defaults.count <= FINAL_PAIRS / 2;
+    return ran;
 }
 
 /* The winners must also leave the whole run no slower: one may cost its neighbours their cache. */
 static bool pick_winners(Search *search)
 {
-    if (!has_contenders(search))
+    if (search->is_late || !has_contenders(search))
         return true;
     if (!play_final(search, 2))
         return false;
     FOR_EACH (task, &search->tasks) {
         Entry *entry = entry_of(search, task);
-        if (!is_known(search, task) && (entry->is_wrong || !timings_show_gain(&entry->timings)))
+        if (!is_known(search, task) &&
+            (search->is_disturbed || entry->is_wrong || !timings_show_gain(&entry->timings)))
             entry->challenger = "";
     }
-    if (!has_contenders(search))
+    if (search->is_late || !has_contenders(search))
         return true;
     if (!play_final(search, 1))
         return false;
     const Timings *whole = &search->contest.whole;
-    bool is_faster = timings_ratio(whole) < 1;
+    bool is_faster = !search->is_late && !search->is_disturbed && timings_ratio(whole) < 1;
     FOR_EACH (task, &search->tasks) {
         Entry *entry = entry_of(search, task);
         if (!is_known(search, task) && !(is_faster && timings_ratio(&entry->timings) < 1))
@@ -242,22 +271,23 @@ static bool pick_winners(Search *search)
     return true;
 }
 
-static TuningOutcome judge(const Search *search, const Task *task, bool has_final)
+static TuningOutcome judge(const Search *search, const Task *task)
 {
-    History history = history_of(search, task);
-    return is_known(search, task)                             ? OUTCOME_KNOWN
-           : has_final && *entry_of(search, task)->challenger ? OUTCOME_TUNED
-           : is_cheap(search, task)                           ? OUTCOME_TOO_CHEAP
-           : has_final && history.attempts.count              ? OUTCOME_DEFAULT
-                                                              : OUTCOME_UNREACHED;
+    bool has_winner = !search->is_late && *entry_of(search, task)->challenger;
+    if (is_known(search, task) || (is_on_record(search, task) && !has_winner))
+        return OUTCOME_KNOWN;
+    if (has_winner || is_cheap(search, task))
+        return has_winner ? OUTCOME_TUNED : OUTCOME_TOO_CHEAP;
+    return search->is_late || !history_of(search, task).attempts.count ? OUTCOME_UNREACHED
+                                                                       : OUTCOME_DEFAULT;
 }
 
-static bool conclude(Search *search, Task *task, bool has_final)
+static bool conclude(Search *search, Task *task)
 {
     const Entry *entry = entry_of(search, task);
     const Pipeline *pipeline = &search->contest.session->job.pipeline;
     TunedKernel *row = &task->row;
-    row->outcome = judge(search, task, has_final);
+    row->outcome = judge(search, task);
     row->ms = row->default_ms = samples_median(&entry->timings.defaults);
     if (row->outcome == OUTCOME_TUNED) {
         row->scheme = entry->challenger;
@@ -283,7 +313,8 @@ static bool tune_call(Search *search, Session *session, const Call *call)
     if (!contest_open(&search->contest, session, call, search->log))
         return false;
     search->start_ms = clock_ms() - start;
-    bool ok = find_tasks(search), has_final = spare_ms(search) > 0;
+    bool ok = find_tasks(search);
+    search->is_late = spare_ms(search) <= 0;
     while (ok &&
            spare_ms(search) > search->start_ms + (FIRST_PAIRS + MORE_PAIRS) * search->pair_ms &&
            choose_challengers(search))
@@ -292,11 +323,12 @@ static bool tune_call(Search *search, Session *session, const Call *call)
         entry_of(search, task)->challenger = is_known(search, task)
                                                  ? workload_of(search, task)->scheme
                                                  : best_attempt(history_of(search, task)).scheme;
-    ok = ok && (!has_final || pick_winners(search));
+    ok = ok && pick_winners(search);
     FOR_EACH (task, &search->tasks)
-        ok = ok && conclude(search, task, has_final);
+        ok = ok && conclude(search, task);
     search->report->default_ms += search->default_ms;
     search->report->ms += search->ms;
+    search->report->was_disturbed |= search->is_disturbed;
     return ok;
 }
 
@@ -307,22 +339,41 @@ static int compare_rows(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
+static void list_distinct_calls(const CallList *calls, IdList *places)
+{
+    Map seen = {0};
+    Buffer text = {0};
+    FOR_EACH (call, calls) {
+        buffer_truncate(&text, 0);
+        datum_print(
+            (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}},
+            &text);
+        if (!map_insert(&seen, text.data, text.length)->number++)
+            vec_push(places, (int32_t)(call - calls->items));
+    }
+    buffer_free(&text);
+    map_free(&seen);
+}
+
 bool tuner_run(const Session *model, TuningLog *log, double budget_ms, TuningReport *report)
 {
     const CallList *calls = &model->job.program->calls;
     double deadline = clock_ms() + budget_ms;
     Session session = *model;
-    *report = (TuningReport){0};
+    IdList places = {0};
+    list_distinct_calls(calls, &places);
+    *report = (TuningReport){.unreached_calls = places.count};
     bool ok = session_open(&session);
-    for (int i = 0; ok && i < calls->count; i++) {
-        double now = clock_ms();
-        Search search = {
-            .log = log, report, .deadline = now + (deadline - now) / (calls->count - i)};
-        ok = tune_call(&search, &session, &calls->items[i]);
+    for (int i = 0; ok && i < places.count && (i == 0 || clock_ms() < deadline); i++) {
+        double now = clock_ms(), share = (deadline - now) / MIN(places.count - i, SHARING_CALLS);
+        Search search = {.log = log, report, .deadline = now + share};
+        ok = tune_call(&search, &session, &calls->items[places.items[i]]);
+        report->unreached_calls--;
         contest_free(&search.contest);
         vec_free(&search.tasks);
     }
     session_free(&session);
+    vec_free(&places);
     vec_sort(&report->kernels, compare_rows);
     return ok;
 }

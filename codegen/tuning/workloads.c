@@ -19,6 +19,17 @@ static void take_record(const Workloads *workloads, Workload *workload)
     arena_free(&arena);
 }
 
+static const char *describe_result(Context *context, const Batch *batch)
+{
+    const Datum *result = batch->result_count ? batch->results : NULL;
+    Buffer text = {0};
+    buffer_putc(&text, '(');
+    for (int d = 0; result && result->kind == DATUM_TENSOR && d < result->tensor->rank; d++)
+        buffer_printf(&text, "%s%lld", d ? ", " : "", (long long)result->tensor->sizes[d].value);
+    buffer_putc(&text, ')');
+    return context_take(context, &text);
+}
+
 static bool add_workload(Workloads *workloads, const Batch *batch, const Kernel *kernel)
 {
     Context *context = workloads->context;
@@ -29,11 +40,11 @@ static bool add_workload(Workloads *workloads, const Batch *batch, const Kernel 
     if (!has_choices)
         return false;
     const char *text = context_string(context, workloads->text.data);
-    vec_push(workloads, (Workload){workload_key(context, text), text,
-                                   site_operators(&(Site){batch->graph, batch->node}),
-                                   node_source_place(batch->graph, batch->members->node),
-                                   kernel_outline(kernel, &context->arena), .graph = batch->graph,
-                                   .node = batch->node});
+    vec_push(workloads,
+             (Workload){workload_key(context, text), text,
+                        site_operators(&(Site){batch->graph, batch->node}),
+                        node_source_place(batch->graph, batch->members->node),
+                        describe_result(context, batch), kernel_outline(kernel, &context->arena)});
     take_record(workloads, &vec_last(workloads));
     return true;
 }
@@ -63,13 +74,17 @@ int workloads_add(Workloads *workloads, const Batch *batch, const Kernel *kernel
     return (int)entry->number - 1;
 }
 
-static int schedule(void *state, const Batch *batch, Kernel *kernel)
+int workloads_schedule(Workloads *workloads, const Batch *batch, Kernel *kernel)
 {
-    Workloads *workloads = state;
     int number = workloads_add(workloads, batch, kernel);
     if (number >= 0)
         scheme_apply(workloads->items[number].scheme, kernel);
     return number;
+}
+
+static int schedule(void *state, const Batch *batch, Kernel *kernel)
+{
+    return workloads_schedule(state, batch, kernel);
 }
 
 Coach workloads_coach(Workloads *workloads)

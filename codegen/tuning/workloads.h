@@ -8,13 +8,12 @@
 typedef struct {
     const char *key, *text;
     const char *operators, *location; /* of the first place that has it; the latter may be NULL */
+    const char *shape;                /* of its first result: "(64, 128)" */
     Kernel outline;                   /* with its default tactics */
     bool is_tuned;                    /* it has a record that it can take */
     const char *scheme, *tactics;     /* that it runs with: the changes, and all of them */
     IdList origins;                   /* the input's nodes whose work it does */
     int site_count;
-    const Graph *graph; /* these two are its first site, for as long as its session lasts */
-    NodeId node;
 } Workload;
 
 /* The caller zeroes it, and sets the first two. */
@@ -32,6 +31,8 @@ typedef struct {
 Coach workloads_coach(Workloads *workloads);
 /* The kernel's place among them, or -1 if there is nothing to tune in it. */
 int workloads_add(Workloads *workloads, const Batch *batch, const Kernel *kernel);
+/* The same, and it gives the kernel the tactics of its record. */
+int workloads_schedule(Workloads *workloads, const Batch *batch, Kernel *kernel);
 /* Finds those of a job, by running its calls in a copy of a session that is not yet open. */
 bool workloads_survey(Workloads *workloads, const Session *model);
 int workloads_count_misses(const Workloads *workloads);
