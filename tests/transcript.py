@@ -74,7 +74,9 @@ class Session:
         def check(step: re.Match[str]) -> str:
             line = fence.string.count("\n", 0, fence.start("body") + step.start()) + 1
             name = f"{self.path.relative_to(ROOT)}:{line}"
-            if "needs" in options and not self.build.provides(options["needs"]):
+            if "needs" in options and not all(
+                map(self.build.provides, options["needs"].split(","))
+            ):
                 self.outcomes.append(Outcome(name, Status.SKIPPED, f"needs {options['needs']}"))
                 return step[0]
             return self.check_command(name, step)
