@@ -49,7 +49,7 @@ bool peers_read(Context *context, const Source *source, PeerTimings *timings,
         if (!record && strncmp(at, "{\"name\"", strlen("{\"name\"")) == 0)
             return diagnose_at(diagnostic, source_position(source, at),
                                "this record is cut short, or is not valid JSON");
-        const char *bad_key = add_record(context, record, timings);
+        const char *bad_key = record ? add_record(context, record, timings) : NULL;
         cJSON_Delete(record);
         if (bad_key)
             return diagnose_at(diagnostic, source_position(source, at),
