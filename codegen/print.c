@@ -30,7 +30,7 @@ static void print_text(Printer *printer, const char *prefix, const char *text)
 
 static const Owner *owner_of(const Printer *printer, int buffer)
 {
-    return printer->names
+    return printer->graph
                ? collector_owner(printer->names, printer->kernel->buffers.items[buffer].storage)
                : NULL;
 }

@@ -4,8 +4,8 @@
 
 #include "codegen/tuning/scheme.h"
 
-/* A short run is repeated until this much time has passed. */
-enum { SAMPLE_MS = 5 };
+/* A short run is repeated for the time of a sample. */
+enum { SHORT_RUN_MS = 20, SAMPLE_MS = 5 };
 
 static int compare_samples(const void *a, const void *b)
 {
@@ -185,14 +185,17 @@ static bool take_sample(Contest *contest, int heat)
     int runs = 1;
     if (!begin_heat(contest, heat, &total_ms))
         return false;
-    if (total_ms < SAMPLE_MS * 4) {
+    if (total_ms < SHORT_RUN_MS) {
         FOR_EACH (entry, &contest->entries)
             entry->spent_ms = 0;
         double end = clock_ms() + SAMPLE_MS;
-        for (total_ms = runs = 0; !runs || clock_ms() < end; runs++, total_ms += ms) {
+        total_ms = runs = 0;
+        do {
             if (!run_once(contest, &ms))
                 return false;
-        }
+            total_ms += ms;
+            runs++;
+        } while (clock_ms() < end);
     }
     FOR_EACH (entry, &contest->entries)
         add_sample(&entry->timings, heat, entry->spent_ms / runs);
