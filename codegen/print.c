@@ -30,7 +30,7 @@ static void print_text(Printer *printer, const char *prefix, const char *text)
 
 static const Owner *owner_of(const Printer *printer, int buffer)
 {
-    return printer->graph
+    return printer->names
                ? collector_owner(printer->names, printer->kernel->buffers.items[buffer].storage)
                : NULL;
 }
@@ -39,7 +39,7 @@ static const Owner *owner_of(const Printer *printer, int buffer)
 static void print_buffer(Printer *printer, int buffer)
 {
     const Owner *owner = owner_of(printer, buffer);
-    const char *name = owner ? value_name(printer->graph, owner->value) : NULL;
+    const char *name = owner && printer->graph ? value_name(printer->graph, owner->value) : NULL;
     int64_t offset = printer->kernel->buffers.items[buffer].byte_offset;
     if (name)
         print_text(printer, "%", name);

@@ -161,6 +161,8 @@ static bool explain_by_key(const TuningLog *log, Miss *miss)
 static const char *explain_by_text(const Inquiry *inquiry, const Miss *miss)
 {
     const TuningLog *log = inquiry->workloads->log;
+    if (!log->records.count)
+        return "The log has no records.";
     if (miss->nearest && miss->nearest->machine != log->machine)
         return blame_machine(log, miss->nearest);
     if (miss->nearest &&
