@@ -79,10 +79,10 @@ static Method choose_method(const Routine *routine)
                                                              : METHOD_WINOGRAD_4;
 }
 
+/* Threads that take rows each read the whole weight, but find their rows where they left them. */
 void routine_schedule(Routine *routine)
 {
-    int64_t columns = routine_columns(routine);
-    /* Every thread reads the whole of the factor that is not shared out: let it be the smaller. */
+    int64_t moved = operand_count(&routine->left) + operand_count(&routine->result);
     routine->tactics = (RoutineTactics){choose_method(routine), 0, PANEL_DEPTH,
-                                        columns * columns > operand_count(&routine->result)};
+                                        operand_count(&routine->right) > moved};
 }

@@ -81,22 +81,32 @@ static bool add_case(Context *context, const char *path, CaseList *cases)
     return found.model != NULL;
 }
 
+/* The path itself, or else the cases in it, down to `depth` folders below. */
+static bool add_cases(Command *command, const char *path, int depth, CaseList *cases)
+{
+    if (add_case(command->context, path, cases) || !depth || !path_is_folder(path))
+        return true;
+    StringList paths = {0};
+    bool listed = folder_list(command, path, &paths);
+    FOR_EACH (each, &paths)
+        listed = listed && add_cases(command, *each, depth - 1, cases);
+    vec_free(&paths);
+    return listed;
+}
+
 static bool add_operand(Command *command, const char *path, CaseList *cases)
 {
     if (access(path, F_OK) != 0)
         return diagnose(&command->diagnostic, "cannot read %s: %s", path, strerror(errno));
-    if (add_case(command->context, path, cases))
-        return true;
-    StringList paths = {0};
-    bool found = false, listed = !path_is_folder(path) || folder_list(command, path, &paths);
-    FOR_EACH (each, &paths)
-        found |= add_case(command->context, *each, cases);
-    vec_free(&paths);
-    return listed &&
-           (found || diagnose(&command->diagnostic,
-                              "there is no case in %s: a case is NAME.ir, NAME.fx, or a folder "
-                              "with model.ir or model.fx in it",
-                              path));
+    int known = cases->count;
+    bool listed = add_cases(command, path, 1, cases);
+    if (listed && cases->count == known) /* it may be a folder of suites */
+        listed = add_cases(command, path, 2, cases);
+    return listed && (cases->count > known ||
+                      diagnose(&command->diagnostic,
+                               "there is no case in %s: a case is NAME.ir, NAME.fx, or a folder "
+                               "with model.ir or model.fx in it",
+                               path));
 }
 
 static int compare_cases(const void *left, const void *right)

@@ -195,9 +195,12 @@ static bool tune_case(const Trial *trial, Loaded *loaded)
     if (!trial_load(trial, trial->setup->dtype, loaded))
         return false;
     describe_session(trial, trial->contender, loaded);
-    return tuning_log_resume(&loaded->log, trial->tuning_log, &command->notes,
-                             &command->diagnostic) &&
-           tuner_run(&loaded->session, &loaded->log, trial->setup->tuning_ms, &(TuningReport){0});
+    TuningReport report = {0};
+    bool is_tuned =
+        tuning_log_resume(&loaded->log, trial->tuning_log, &command->notes, &command->diagnostic) &&
+        tuner_run(&loaded->session, &loaded->log, trial->setup->tuning_ms, &report);
+    vec_free(&report.kernels);
+    return is_tuned;
 }
 
 void trial_tune(const Trial *trial, Finding *finding)
