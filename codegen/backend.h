@@ -5,7 +5,7 @@
 #include "codegen/loops.h"
 
 /* Raise it with any change to this file or to the loop IR. */
-enum { BACKEND_VERSION = 3 };
+enum { BACKEND_VERSION = 4 };
 
 typedef enum { LISTING_SOURCE, LISTING_ASSEMBLY } ListingKind;
 

@@ -216,7 +216,8 @@ void kernel_expand(Kernel *kernel)
         for (int i = 0; i < nest->steps.count; i++) {
             Step step = step_renamed(&kernel->arena, nest->steps.items[i], renamed);
             builder.node = step.node;
-            renamed[i] = expand_step(&builder, step, function_count <= INLINE_LIMIT);
+            renamed[i] =
+                expand_step(&builder, step, !kernel->is_for_gpu && function_count <= INLINE_LIMIT);
         }
         free(renamed);
         step_builder_free(&builder);

@@ -120,7 +120,8 @@ typedef struct {
     Arena arena;
     SizeScope sizes; /* of the symbols that kernel_bind adds */
     NodeId node;     /* the group or operator that it runs */
-    int number;      /* among the kernels that are compiled or shown together */
+    bool is_for_gpu;
+    int number; /* among the kernels that are compiled or shown together */
     VEC(KernelBuffer) buffers;
     VEC(KernelParameter) parameters;
     VEC(Fault) faults;
@@ -142,8 +143,16 @@ bool nest_place(Nest *nest, Arena *arena);
 void nest_stash(Nest *nest, Arena *arena);
 /* Lists the parameters. With `all_sizes`, the sizes that never change become parameters too. */
 void kernel_bind(Kernel *kernel, bool all_sizes);
-/* Rewrites the steps that machines lack, or that are worth inlining, as simpler ones. */
+/* Rewrites the steps that machines lack, or that are worth inlining, as simpler ones. A GPU has
+ * its own exp, tanh and erf. */
 void kernel_expand(Kernel *kernel);
+
+/* Of the function that a back end makes of it. */
+static inline void kernel_name_nest(const Kernel *kernel, int nest, Buffer *out)
+{
+    buffer_truncate(out, 0);
+    buffer_printf(out, "kernel_%d_nest_%d", kernel->number, nest);
+}
 
 static inline bool step_has_access(const Step *step)
 {

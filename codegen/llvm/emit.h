@@ -34,7 +34,6 @@ typedef struct {
 /* Each nest becomes `void NAME(buffers, parameters, tile, fault)`. It runs the tile's rows of its
  * first loop, and if it is an epilogue the tile's columns of its second. */
 LLVMModuleRef emit_kernel(LLVMContextRef context, const Host *host, const Kernel *kernel);
-void emit_nest_name(const Kernel *kernel, int nest, Buffer *out);
 
 /* Each of these gives a vector of the step's working dtype. */
 LLVMValueRef emit_operand(Emitter *emitter, StepId step); /* one that has been emitted */

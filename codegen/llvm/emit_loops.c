@@ -357,12 +357,6 @@ static void emit_nest(Emitter emitter, const char *name)
     arena_free(&arena);
 }
 
-void emit_nest_name(const Kernel *kernel, int nest, Buffer *out)
-{
-    buffer_truncate(out, 0);
-    buffer_printf(out, "kernel_%d_nest_%d", kernel->number, nest);
-}
-
 LLVMModuleRef emit_kernel(LLVMContextRef context, const Host *host, const Kernel *kernel)
 {
     Buffer name = {0};
@@ -371,7 +365,7 @@ LLVMModuleRef emit_kernel(LLVMContextRef context, const Host *host, const Kernel
                        LLVMCreateBuilderInContext(context), kernel};
     for (int i = 0; i < kernel->nests.count; i++) {
         emitter.nest = &kernel->nests.items[i];
-        emit_nest_name(kernel, i, &name);
+        kernel_name_nest(kernel, i, &name);
         if (!emitter.nest->routine)
             emit_nest(emitter, name.data);
     }

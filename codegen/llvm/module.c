@@ -163,7 +163,7 @@ static bool find_functions(BackendSession *session, const Kernel *kernel, NestFu
     bool ok = true;
     for (int i = 0; ok && i < kernel->nests.count; i++) {
         LLVMOrcExecutorAddress address = 0;
-        emit_nest_name(kernel, i, &name);
+        kernel_name_nest(kernel, i, &name);
         ok = kernel->nests.items[i].routine ||
              check(LLVMOrcLLJITLookup(session->jit, &address, name.data), diagnostic);
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): ORC gives addresses as integers */

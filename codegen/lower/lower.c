@@ -296,7 +296,7 @@ static void lower_batch(Lowering *lowering, bool keeps_apart)
     size_t result_count = 0;
     for (int i = 0; i < batch->member_count; i++)
         result_count += (size_t)batch->members[i].result_count;
-    *lowering->kernel = (Kernel){.node = batch->node};
+    *lowering->kernel = (Kernel){.node = batch->node, .is_for_gpu = lowering->options.is_for_gpu};
     lowering->makers = ARENA_NEW(&lowering->kernel->arena, Maker, result_count);
     for (int i = 0; i < batch->member_count; i++)
         add_makers(lowering, &batch->members[i]);
@@ -308,7 +308,7 @@ static void lower_batch(Lowering *lowering, bool keeps_apart)
     }
     if (lower_is_abandoned(lowering))
         kernel_free(lowering->kernel);
-    else
+    else if (!lowering->options.is_for_gpu)
         attach_epilogue(lowering);
     map_free(&lowering->makers_by_storage);
     map_free(&lowering->buffers);

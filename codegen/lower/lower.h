@@ -7,6 +7,7 @@
 typedef struct {
     bool has_library; /* if not, products are loops too */
     bool all_sizes;   /* as for kernel_bind */
+    bool is_for_gpu;  /* its loops are then fitted to a grid of threads, and none is an epilogue */
 } LowerOptions;
 
 /* False, with the reason, if there is no such kernel. Otherwise it is scheduled and bound. */
