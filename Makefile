@@ -53,6 +53,7 @@ all: $(TOOLS) ## build the tools into build/bin (V=1 shows the commands)
 
 include codegen/codegen.mk
 include codegen/library/library.mk
+include codegen/cuda/cuda.mk
 include cli/bench/bench.mk
 include viz/viz.mk
 include tui/tui.mk

@@ -109,15 +109,17 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 2 };
+enum { LIBRARY_VERSION = 3 };
 
+typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;
 typedef struct PreparedRoutine PreparedRoutine;
 
 /* A module's one export, under the name irscope_library. */
 typedef struct {
     int version;
-    LibrarySession *(*open)(Diagnostic *diagnostic);
+    /* On a GPU the buffers are the device's, and no routine has an epilogue. */
+    LibrarySession *(*open)(Gpu *gpu, Diagnostic *diagnostic);
     void (*close)(LibrarySession *session);
     /* The result lasts as long as the session. Routines that differ only in their buffers'
      * addresses give the same one. */

@@ -57,8 +57,9 @@ static void close_session(LibrarySession *session)
     free(session);
 }
 
-static LibrarySession *open_session(Diagnostic *diagnostic)
+static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
 {
+    (void)gpu;
     LibrarySession *session = NEW(LibrarySession, 1);
     session->micro = find_micro();
     session->thread_count = omp_get_max_threads();

@@ -43,7 +43,7 @@ static PreparedRoutine *prepare_routine(Machine *machine, const Routine *routine
                                         Diagnostic *diagnostic)
 {
     if (!machine->library_session &&
-        !(machine->library_session = machine->library->open(diagnostic)))
+        !(machine->library_session = machine->library->open(NULL, diagnostic)))
         return NULL;
     return machine->library->prepare(machine->library_session, routine, diagnostic);
 }

@@ -26,7 +26,7 @@ static const Library *library_or_skip(void)
 static Trial begin_trial(void)
 {
     Trial trial = {library_or_skip(), .random = {1, 2, 3}};
-    trial.session = trial.library->open(&(Diagnostic){0});
+    trial.session = trial.library->open(NULL, &(Diagnostic){0});
     assert_non_null(trial.session);
     return trial;
 }

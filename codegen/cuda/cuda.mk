@@ -1,0 +1,20 @@
+# The GPU's modules, which are built where the CUDA Toolkit is found.
+
+# `make CUDA_HOME=` builds without them.
+ifeq ($(origin CUDA_HOME),undefined)
+CUDA_HOME := $(firstword $(wildcard $(CUDA_PATH) /usr/local/cuda /opt/cuda))
+endif
+
+ifneq ($(and $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/nvrtc.h)),)
+CUDA_FLAGS := -isystem $(CUDA_HOME)/include
+# A run path, unlike an rpath, lets LD_LIBRARY_PATH name other libraries.
+CUDA_LINK := -shared -Wl,--gc-sections,--enable-new-dtags,-rpath,$(CUDA_HOME)/lib64 \
+             -L$(CUDA_HOME)/lib64
+cuda_objects = $(patsubst %.c,$(BUILD)/obj/cuda/%.o,$(1))
+
+$(BUILD)/obj/cuda/%.o: %.c | needs-build
+	$(call announce,compile)
+	$(COMPILE) $(CUDA_FLAGS) -fPIC -fvisibility=hidden -ffunction-sections -c $< -o $@
+
+-include codegen/cuda/library/library.mk
+endif
