@@ -4,9 +4,11 @@
 
 static const StageProvider providers[] = {
     {"loops", "each fused group as loop nests", stage_loops},
-    {"codegen", "the code that is generated for each group: LLVM IR", stage_llvm},
+    {"codegen", "the code that is generated for each group: LLVM IR, or CUDA C for CUDA tensors",
+     stage_codegen},
     {"llvm", "each kernel as optimised LLVM IR", stage_llvm},
     {"asm", "each kernel as assembly for this machine", stage_asm},
+    {"cuda", "each kernel as CUDA C", stage_cuda},
 };
 
 StageProviders providers_all(void)

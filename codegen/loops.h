@@ -83,6 +83,10 @@ typedef struct {
     bool is_parallel; /* threads share the first outer loop */
     /* The last two loops go in squares of a vector's side, which are transposed in registers. */
     bool is_tiled;
+
+    /* On a GPU, where `width` counts the elements of a pack. */
+    bool is_split; /* several blocks share each row */
+    bool has_long_indices;
 } Tactics;
 
 typedef struct {
@@ -135,7 +139,7 @@ void nest_free(Nest *nest);
 /* Orders, merges and vectorises the loops. No loop is merged around one of `columns` iterations,
  * unless that is 0. False if a reduction would have to run inside another, or more often than it
  * has results where `is_strict`. */
-bool nest_schedule(Nest *nest, Arena *arena, int64_t columns, bool is_strict);
+bool nest_schedule(Nest *nest, Kernel *kernel, int64_t columns, bool is_strict);
 /* Drops the steps that nothing needs, and fills in and sorts by where the others run. False if
  * one would have to run in two sweeps at once. */
 bool nest_place(Nest *nest, Arena *arena);
@@ -157,6 +161,11 @@ static inline void kernel_name_nest(const Kernel *kernel, int nest, Buffer *out)
 static inline bool step_has_access(const Step *step)
 {
     return step->kind == STEP_LOAD || step->kind == STEP_STORE;
+}
+
+static inline bool step_accumulates(const Step *step)
+{
+    return step->kind == STEP_REDUCE || step->kind == STEP_SCAN;
 }
 
 static inline bool step_is_function(const Step *step)

@@ -62,21 +62,12 @@ static void print_size(Printer *printer, Size size)
         buffer_int(printer->out, size.value);
 }
 
-/* With the fewest digits, from six up, that tell it from its neighbours. */
 static void print_number(Printer *printer, Datum number, Dtype dtype)
 {
-    Buffer *out = printer->out;
-    size_t start = out->length;
-    if (number.kind != DATUM_FLOAT)
-        datum_print(number, out);
-    for (int digits = printer->names || printer->is_workload ? 6 : 17;
-         number.kind == DATUM_FLOAT && digits <= 17; digits++) {
-        buffer_truncate(out, start);
-        buffer_printf(out, "%.*g", digits, number.real);
-        double read = strtod(out->data + start, NULL);
-        if ((dtype == DTYPE_DOUBLE ? read : (float)read) == number.real)
-            break;
-    }
+    if (number.kind == DATUM_FLOAT)
+        buffer_shortest_real(printer->out, number.real, dtype != DTYPE_DOUBLE);
+    else
+        datum_print(number, printer->out);
 }
 
 static void print_operand(Printer *printer, const char *prefix, StepId operand)
@@ -218,6 +209,10 @@ static void print_loop(Printer *printer, int index)
     buffer_repeat(printer->out, ' ', 2 * printer->depth++);
     if (index == 0 && (nest->is_epilogue || (tactics.is_parallel && printer->names)))
         buffer_puts(printer->out, nest->is_epilogue ? "in each tile, " : "parallel ");
+    if (index == 0 && tactics.is_split)
+        buffer_puts(printer->out, "split ");
+    if (index == 0 && tactics.has_long_indices)
+        buffer_puts(printer->out, "64-bit ");
     if (tactics.is_tiled && index >= nest->loops.count - 2)
         buffer_puts(printer->out, "tiled ");
     if (loop->is_vector)
@@ -306,7 +301,8 @@ static void print_routine(Printer *printer, const Nest *nest)
     if (printer->is_workload)
         print_routine_details(printer, routine);
     else
-        print_text(printer, " by ", method_name(routine->tactics.method));
+        print_text(printer, " by ",
+                   printer->kernel->is_for_gpu ? "library" : method_name(routine->tactics.method));
     print_origin(printer, nest->node, start);
     end_line(printer, nest->node);
 }
@@ -357,6 +353,8 @@ void kernel_print(const Kernel *kernel, const Graph *graph, const Collector *nam
 void kernel_print_code(const Kernel *kernel, Buffer *out)
 {
     Printer printer = {kernel, out};
+    if (kernel->is_for_gpu) /* whose functions take even those that they do not use */
+        buffer_printf(out, "%d buffers\n", kernel->buffers.count);
     FOR_EACH (nest, &kernel->nests) {
         if (nest->routine)
             buffer_puts(out, "  routine\n");

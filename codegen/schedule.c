@@ -255,8 +255,9 @@ static void ensure_outer_loop(Nest *nest)
     vec_push(&nest->loops, (Loop){size_of(1)});
 }
 
-bool nest_schedule(Nest *nest, Arena *arena, int64_t columns, bool is_strict)
+bool nest_schedule(Nest *nest, Kernel *kernel, int64_t columns, bool is_strict)
 {
+    Arena *arena = &kernel->arena;
     if (!nest_place(nest, arena) || !find_storing_sweep(nest, is_strict) ||
         !nest_place(nest, arena))
         return false;
@@ -264,8 +265,9 @@ bool nest_schedule(Nest *nest, Arena *arena, int64_t columns, bool is_strict)
     order_loops(nest);
     merge_loops(nest, columns);
     nest_place(nest, arena);
-    nest_stash(nest, arena);
-    bool is_tiled = choose_tiles(nest);
+    if (!kernel->is_for_gpu)
+        nest_stash(nest, arena);
+    bool is_tiled = !kernel->is_for_gpu && choose_tiles(nest);
     if (!is_tiled)
         choose_vector_loops(nest);
     bool is_parallel =

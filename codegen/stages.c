@@ -4,6 +4,7 @@
 
 #include "analysis/weights.h"
 #include "codegen/backend.h"
+#include "codegen/cuda/listing.h"
 #include "codegen/lower/lower.h"
 #include "codegen/print.h"
 #include "codegen/symbols.h"
@@ -16,6 +17,8 @@ struct Survey {
     const Settings *settings;
     bool (*show)(Survey *survey, Kernel *kernel, Diagnostic *diagnostic);
     ListingKind listing;
+    bool is_for_gpu;
+    UserSources sources;
     const Backend *backend;
     BackendSession *session;
     Collector collector;
@@ -67,6 +70,14 @@ static bool show_code(Survey *survey, Kernel *kernel, Diagnostic *diagnostic)
     return ok;
 }
 
+static bool show_cuda(Survey *survey, Kernel *kernel, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    kernel_expand(kernel);
+    cuda_list_kernel(kernel, &survey->collector, &survey->sources, survey->view);
+    return true;
+}
+
 /* Kernels with the same code are shown once, unless the text has routines in which they differ. */
 static bool is_new(Survey *survey, Kernel *kernel)
 {
@@ -106,13 +117,14 @@ static bool leave_node(Evaluator *evaluator, NodeId node)
     survey->batch_count++;
     Kernel kernel;
     Diagnostic reason = {0};
-    if (!kernel_lower(&batch, (LowerOptions){true, node_is_frozen(graph, node)}, &kernel,
-                      &reason)) {
+    if (!kernel_lower(&batch, (LowerOptions){true, node_is_frozen(graph, node), survey->is_for_gpu},
+                      &kernel, &reason)) {
         context_note(graph->context, &survey->view->notes, "there is no kernel %s %s",
                      is_group ? "for a group in which" : "where", reason.message);
         return true;
     }
-    Workloads *workloads = node_is_frozen(graph, node) ? NULL : survey->view->provider_state;
+    Workloads *workloads =
+        node_is_frozen(graph, node) || survey->is_for_gpu ? NULL : survey->view->provider_state;
     int number = workloads ? workloads_schedule(workloads, &batch, &kernel) : -1;
     survey->scheme = number >= 0 ? workloads->items[number].scheme : "";
     bool ok = !is_new(survey, &kernel) || survey->show(survey, &kernel, evaluator->diagnostic);
@@ -128,6 +140,7 @@ static bool survey_calls(Survey *survey, const Program *program, Diagnostic *dia
                            .hooks = {survey, enter_node, leave_node},
                            .tensors = &program->tensors,
                            .device = program->device};
+    survey->sources = (UserSources){view->graph->context, view->graph->source};
     bool ok = true;
     for (int i = 0; ok && i < program->calls.count; i++) {
         SizeScope sizes = {0};
@@ -148,13 +161,33 @@ static bool survey_calls(Survey *survey, const Program *program, Diagnostic *dia
     evaluator_free(&evaluator);
     collector_free(&survey->collector);
     map_free(&survey->shown);
+    user_sources_free(&survey->sources);
     return ok;
+}
+
+static bool uses_gpu(const Program *program)
+{
+    return program->calls.count && call_uses_cuda(program->calls.items);
+}
+
+bool stage_cuda(const Program *program, const Settings *settings, StageView *view,
+                Diagnostic *diagnostic)
+{
+    return survey_calls(&(Survey){view, settings, show_cuda, .is_for_gpu = true}, program,
+                        diagnostic);
+}
+
+bool stage_codegen(const Program *program, const Settings *settings, StageView *view,
+                   Diagnostic *diagnostic)
+{
+    return (uses_gpu(program) ? stage_cuda : stage_llvm)(program, settings, view, diagnostic);
 }
 
 bool stage_loops(const Program *program, const Settings *settings, StageView *view,
                  Diagnostic *diagnostic)
 {
-    return survey_calls(&(Survey){view, settings, show_loops}, program, diagnostic);
+    return survey_calls(&(Survey){view, settings, show_loops, .is_for_gpu = uses_gpu(program)},
+                        program, diagnostic);
 }
 
 bool stage_llvm(const Program *program, const Settings *settings, StageView *view,

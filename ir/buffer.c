@@ -53,6 +53,18 @@ void buffer_int(Buffer *buffer, int64_t number)
     buffer_append(buffer, start, (size_t)(end - start));
 }
 
+void buffer_shortest_real(Buffer *buffer, double real, bool is_float)
+{
+    size_t start = buffer->length;
+    for (int digits = 6; digits <= 17; digits++) {
+        buffer_truncate(buffer, start);
+        buffer_printf(buffer, "%.*g", digits, real);
+        if ((is_float ? strtof(buffer->data + start, NULL) : strtod(buffer->data + start, NULL)) ==
+            real)
+            break;
+    }
+}
+
 void buffer_repeat(Buffer *buffer, char character, int count)
 {
     size_t length = (size_t)MAX(count, 0);

@@ -15,6 +15,8 @@ void buffer_append(Buffer *buffer, const void *data, size_t length);
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_vprintf(Buffer *buffer, const char *format, va_list arguments);
 void buffer_int(Buffer *buffer, int64_t number);
+/* With the fewest digits, from six up, that tell it from its neighbours among floats or doubles. */
+void buffer_shortest_real(Buffer *buffer, double real, bool is_float);
 void buffer_repeat(Buffer *buffer, char character, int count);
 /* Users' text bound for a terminal: control characters become visible escapes such as \x1b. */
 void buffer_printable(Buffer *buffer, const char *text, size_t length);

@@ -37,11 +37,6 @@ static void jump(Function *function, LLVMBasicBlockRef target, LLVMBasicBlockRef
     LLVMPositionBuilderAtEnd(function->emitter.builder, next);
 }
 
-static bool accumulates(const Step *step)
-{
-    return step->kind == STEP_REDUCE || step->kind == STEP_SCAN;
-}
-
 static unsigned count_step_lanes(const Function *function, const Step *step)
 {
     const Nest *nest = function->emitter.nest;
@@ -92,7 +87,8 @@ static void emit_step(Function *function, StepId id)
     else if (step->kind == STEP_REQUIRE)
         require(function, step);
     else
-        emitter->values[id] = accumulates(step) ? accumulate(function, step, function->totals[id])
+        emitter->values[id] = step_accumulates(step)
+                                  ? accumulate(function, step, function->totals[id])
                               : step->kind == STEP_LOAD  ? emit_load(emitter, step)
                               : step->kind == STEP_INDEX ? emit_index(emitter, &step->index)
                                                          : emit_operation(emitter, step);
@@ -122,7 +118,7 @@ static void emit_sweep(Function *function, int sweep, Steps steps)
     const Step *items = emitter->nest->steps.items;
     for (StepId id = steps.first; id < steps.end; id++) {
         emitter->lanes = count_step_lanes(function, &items[id]);
-        if (accumulates(&items[id]))
+        if (step_accumulates(&items[id]))
             LLVMBuildStore(emitter->builder,
                            emit_constant(emitter, emit_working_type(emitter, items[id].dtype),
                                          items[id].number),
@@ -324,7 +320,7 @@ static void emit_entry(Function *function)
     for (StepId id = 0; id < emitter->nest->steps.count; id++) {
         const Step *step = &emitter->nest->steps.items[id];
         emitter->lanes = count_step_lanes(function, step);
-        if (accumulates(step))
+        if (step_accumulates(step))
             function->totals[id] =
                 LLVMBuildAlloca(emitter->builder, emit_working_type(emitter, step->dtype), "total");
         if (emitter->nest->tactics.is_tiled &&

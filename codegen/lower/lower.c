@@ -3,6 +3,7 @@
  * The results are stored, and so is whatever a routine takes or gives. Results of one shape share
  * a nest. If reductions get in each other's way there, lowering starts again and stores the result
  * of each, so that any batch of operators with forms has a kernel. */
+#include "codegen/cuda/grid.h"
 #include "codegen/lower/lowering.h"
 
 enum { NEST_LIMIT = 512 };
@@ -76,7 +77,7 @@ static void lower_box(Lowering *lowering, const MakerList *makers, const Box *bo
     map_free(&lowering->elements);
     map_free(&lowering->sweeps);
     if (!lower_is_abandoned(lowering) &&
-        !nest_schedule(&nest, &kernel->arena, columns_before(kernel), is_strict))
+        !nest_schedule(&nest, kernel, columns_before(kernel), is_strict))
         lowering->is_tangled = true;
     if (lower_is_abandoned(lowering))
         nest_free(&nest);
@@ -327,5 +328,7 @@ bool kernel_lower(const Batch *batch, LowerOptions options, Kernel *kernel, Diag
         lower_refuse(&lowering, batch->members, "needs more loops than one nest can have");
     if (!lowering.is_refused)
         kernel_bind(kernel, options.all_sizes);
+    if (!lowering.is_refused && options.is_for_gpu)
+        kernel_fit_grid(kernel);
     return !lowering.is_refused;
 }

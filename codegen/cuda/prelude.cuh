@@ -1,0 +1,143 @@
+// What every generated kernel may use. It includes nothing, so that NVRTC needs no headers.
+#define DEVICE __device__ __forceinline__
+#define INF __uint_as_float(0x7f800000)
+#define NOT_A_NUMBER __uint_as_float(0x7fc00000)
+#define LEAST_LONG (-0x7fffffffffffffffLL - 1)
+
+// Elements as they lie in memory. Arithmetic is done in bool, Long, Float or Double.
+typedef unsigned char Byte;
+typedef signed char Char;
+typedef short Short;
+typedef int Int;
+typedef long long Long;
+typedef unsigned long long Bits; // whose sums wrap
+typedef float Float;
+typedef double Double;
+struct Bool { Byte bits; };
+struct Half { unsigned short bits; };
+struct BFloat16 { unsigned short bits; };
+
+#ifdef __CUDA_ARCH__
+DEVICE float half_bits_to_float(unsigned short bits)
+{
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+}
+DEVICE unsigned short float_to_half_bits(float x)
+{
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}
+#endif
+
+DEVICE bool widen(Bool x) { return x.bits != 0; }
+DEVICE Float widen(Half x) { return half_bits_to_float(x.bits); }
+DEVICE Float widen(BFloat16 x) { return __uint_as_float((unsigned)x.bits << 16); }
+DEVICE Bool to_Bool(bool x) { return Bool{x}; }
+DEVICE Half to_Half(Float x) { return Half{float_to_half_bits(x)}; }
+DEVICE BFloat16 to_BFloat16(Float x)
+{
+    unsigned bits = __float_as_uint(x);
+    return BFloat16{(unsigned short)(x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+}
+template <typename Real> DEVICE Long truncated(Real x)
+{
+    return x > Real(-0x1p63) && x < Real(0x1p63) ? Long(x) : LEAST_LONG;
+}
+
+// Neighbours that move in one access.
+template <typename T, int count> struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) Pack {
+    T lanes[count];
+};
+template <int count, typename T> DEVICE Pack<T, count> load(const T *from) { return *(const Pack<T, count> *)from; }
+template <int count, typename T> DEVICE void store(T *to, Pack<T, count> pack) { *(Pack<T, count> *)to = pack; }
+
+// These two pass a NaN on. Nothing traps: a kernel reports a division by zero itself.
+template <typename T> DEVICE T least(T a, T b) { return b < a || b != b ? b : a; }
+template <typename T> DEVICE T largest(T a, T b) { return b > a || b != b ? b : a; }
+DEVICE Long magnitude(Long a) { return a < 0 ? Long(0 - Bits(a)) : a; }
+DEVICE Long quotient(Long a, Long b) { return Bits(b) + 1 <= 1 ? Long(0 - Bits(a)) : a / b; }
+DEVICE Long leftover(Long a, Long b) { return Bits(b) + 1 <= 1 ? 0 : a % b; }
+DEVICE Long shift_left(Long a, Long count) { return Bits(count) < 64 ? Long(Bits(a) << count) : 0; }
+DEVICE Long shift_right(Long a, Long count) { return a >> (Bits(count) < 64 ? count : 63); }
+
+struct Sum {
+    template <typename T> DEVICE static T of(T a, T b) { return a + b; }
+    DEVICE static Long of(Long a, Long b) { return Long(Bits(a) + Bits(b)); }
+};
+struct Product {
+    template <typename T> DEVICE static T of(T a, T b) { return a * b; }
+    DEVICE static Long of(Long a, Long b) { return Long(Bits(a) * Bits(b)); }
+};
+struct All { template <typename T> DEVICE static T of(T a, T b) { return a & b; } };
+struct Any { template <typename T> DEVICE static T of(T a, T b) { return a | b; } };
+struct Least { template <typename T> DEVICE static T of(T a, T b) { return least(a, b); } };
+struct Largest { template <typename T> DEVICE static T of(T a, T b) { return largest(a, b); } };
+
+enum { BLOCK = 256, WARP = 32 };
+enum Direction { ALONG_X, ALONG_Y };
+
+// The threads of a block that share one row's sweeps, and take its elements in turn. A long row
+// has such a team in each of gridDim.y blocks.
+template <typename Index> struct Team {
+    int size, member;
+    int gap; // between neighbouring members, in the order of a warp's lanes
+    Index row_count, row;
+    Index first, step;
+    bool is_live; // a team past the last row does that one again, for the sake of the barriers
+    bool leads;
+
+    DEVICE Team(Direction direction, Index rows)
+    {
+        bool is_x = direction == ALONG_X;
+        size = is_x ? blockDim.x : blockDim.y;
+        member = is_x ? threadIdx.x : threadIdx.y;
+        gap = is_x ? 1 : blockDim.x;
+        row_count = rows;
+        row = Index(blockIdx.x) * (BLOCK / size) + Index(is_x ? threadIdx.y : threadIdx.x);
+        is_live = row < rows;
+        row = is_live ? row : rows - 1;
+        first = Index(blockIdx.y) * size + member;
+        step = Index(gridDim.y) * size;
+        leads = is_live && first == 0;
+    }
+
+    // Gives every member the result of them all.
+    template <typename Op, typename T> DEVICE T combine(T own) const
+    {
+        int span = gap * size;
+        for (int distance = gap; distance < span && distance < WARP; distance *= 2)
+            own = Op::of(own, T(__shfl_xor_sync(0xffffffff, own, distance)));
+        int stride = gap > WARP ? gap : WARP;
+        if (span <= stride)
+            return own;
+        __shared__ T cells[BLOCK];
+        int thread = threadIdx.y * blockDim.x + threadIdx.x, start = thread / span * span + thread % stride;
+        cells[thread] = own;
+        __syncthreads();
+        own = cells[start];
+        for (int at = stride; at < span; at += stride)
+            own = Op::of(own, cells[start + at]);
+        __syncthreads();
+        return own;
+    }
+
+    // The blocks of a row leave their results in the scratch, for the next launch to collect.
+    DEVICE Long *parts(Long *scratch, int reduction) const
+    {
+        return scratch + (reduction * row_count + row) * Index(gridDim.y);
+    }
+    template <typename T> DEVICE void leave(Long *parts, T result) const
+    {
+        if (is_live && member == 0)
+            *(T *)(parts + blockIdx.y) = result;
+    }
+    template <typename Op, typename T> DEVICE T collect(const Long *parts, T own) const
+    {
+        for (int part = member; part < int(gridDim.y); part += size)
+            own = Op::of(own, *(const T *)(parts + part));
+        return own;
+    }
+};
