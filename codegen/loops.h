@@ -70,6 +70,11 @@ typedef struct {
     bool varies;    /* from lane to lane */
 } Step;
 
+/* Steps, from `first` up to `end`. */
+typedef struct {
+    StepId first, end;
+} Steps;
+
 typedef struct {
     Size extent;
     int sweep;      /* 0 for an outer loop */

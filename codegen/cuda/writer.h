@@ -1,4 +1,4 @@
-/* What the two halves of the source generator share. A step's value is named after its place. */
+/* What the files of the source generator share. A step's value is named after its place. */
 #pragma once
 
 #include "codegen/cuda/source.h"
@@ -11,6 +11,19 @@ typedef struct {
     int depth;
     NodeId node; /* that the lines now come from */
 } Writer;
+
+/* statement.c */
+
+void write_line_start(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
+void write_line_end(Writer *writer, const char *text);
+#define LINE(writer, ...) (write_line_start(writer, __VA_ARGS__), write_line_end(writer, ""))
+void write_block_start(Writer *writer); /* at the end of a line that has begun */
+void write_block_end(Writer *writer);
+
+void write_step(Writer *writer, StepId id);
+/* The innermost steps: first what all lanes of the vector loop share, then the packs, and a loop
+ * over their lanes. */
+void write_lanes(Writer *writer, Steps steps, int loop);
 
 /* expression.c */
 

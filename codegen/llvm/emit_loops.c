@@ -11,11 +11,6 @@ typedef struct {
     unsigned lanes;       /* of a vector loop */
 } Function;
 
-/* Steps, from `first` up to `end`. */
-typedef struct {
-    StepId first, end;
-} Steps;
-
 static LLVMBasicBlockRef new_block(Function *function, const char *name)
 {
     return LLVMAppendBasicBlockInContext(function->emitter.context, function->function, name);
