@@ -62,9 +62,14 @@ static bool run_constant(Evaluator *evaluator, NodeId node)
         is_tensor ? eval_find_tensor(&evaluator->arena, evaluator->tensors, name) : (Datum){0};
     if (!constant.kind)
         constant = datum_copy(&evaluator->arena, value_constant(graph, output));
-    if (!constant.kind && is_tensor &&
-        !assume_stored(evaluator, value_type(graph, output), name, &constant))
-        return false;
+    if (!constant.kind && is_tensor) {
+        if (!assume_stored(evaluator, value_type(graph, output), name, &constant))
+            return false;
+        /* PyTorch prints one element in full, so this is the guess of an earlier stage's dump. */
+        if (constant.kind == DATUM_TENSOR && constant.tensor->rank == 1 &&
+            constant.tensor->sizes[0].value == 1)
+            constant.tensor->guessed = true;
+    }
     /* A dump does not say which are Python's numbers, but little else is a lone Double or Long. */
     if (constant.kind == DATUM_TENSOR && constant.tensor->rank == 0)
         constant.tensor->wrapped =
