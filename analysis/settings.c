@@ -52,6 +52,8 @@ const Setting setting_table[] = {
      .summary = "native: 3x3 convolutions may take fewer products; a NaN then spreads further"},
     {FIELD(fast_math), .kind = SETTING_BOOL,
      .summary = "native: approximate exp, tanh and erf, to a relative error of 1e-4"},
+    {FIELD(cuda_arch), .kind = SETTING_ARCHITECTURE,
+     .summary = "the GPU that the ptx stage compiles for; a run compiles for the one at hand"},
 };
 const int setting_count = COUNT_OF(setting_table);
 
@@ -114,6 +116,17 @@ static bool parse_marks(const char *text, DimensionMarks *marks)
     return true;
 }
 
+/* Such as sm_90 or sm_90a. It is for NVRTC to say whether there is one. */
+static bool parse_architecture(const char *text, char *architecture)
+{
+    int number = 0;
+    if (!take_word(&text, "sm_") || !parse_count(&text, 10, 9999, &number) ||
+        (*text && (*text < 'a' || *text > 'z' || text[1])))
+        return false;
+    snprintf(architecture, ARCHITECTURE_LIMIT, "sm_%d%.1s", number, text);
+    return true;
+}
+
 /* The choice at `index` among "a|b|c", or NULL past the last. */
 static const char *choice_at(const char *choices, int index, size_t *length)
 {
@@ -153,6 +166,8 @@ static bool parse_value(const Setting *setting, const char *text, void *field)
         return parse_strategy(text, field);
     case SETTING_MARKS:
         return parse_marks(text, field);
+    case SETTING_ARCHITECTURE:
+        return parse_architecture(text, field);
     }
     return false;
 }
@@ -165,6 +180,8 @@ void setting_print_values(const Setting *setting, Buffer *out)
         buffer_puts(out, "static:N,dynamic:N,...");
     else if (setting->kind == SETTING_MARKS)
         buffer_puts(out, "INPUT:DIMENSION,...");
+    else if (setting->kind == SETTING_ARCHITECTURE)
+        buffer_puts(out, "sm_NN");
     else
         buffer_puts(out, setting->kind == SETTING_BOOL ? "true|false" : setting->choices);
 }
@@ -249,6 +266,9 @@ static void print_value(const Setting *setting, const Settings *settings, bool p
         break;
     case SETTING_MARKS:
         print_marks(field, out);
+        break;
+    case SETTING_ARCHITECTURE:
+        buffer_puts(out, settings_cuda_arch(settings));
         break;
     }
 }

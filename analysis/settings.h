@@ -17,7 +17,7 @@ typedef struct {
 typedef enum { EXECUTOR_SIMPLE, EXECUTOR_LEGACY, EXECUTOR_PROFILING, EXECUTOR_DYNAMO } Executor;
 typedef enum { FUSER_NNC, FUSER_LEGACY, FUSER_NATIVE, FUSER_COUNT } FuserKind;
 
-enum { MARK_LIMIT = 16, MARK_NAME_LIMIT = 64 };
+enum { MARK_LIMIT = 16, MARK_NAME_LIMIT = 64, ARCHITECTURE_LIMIT = 16 };
 
 /* Dimensions of inputs: x:0,mask:1 */
 typedef struct {
@@ -45,6 +45,7 @@ typedef struct {
     int recompile_limit;
     int opt_level;
     bool batch_only, freezing, winograd, fast_math;
+    char cuda_arch[ARCHITECTURE_LIMIT]; /* ask settings_cuda_arch, which knows the default */
 } Settings;
 
 typedef enum {
@@ -52,7 +53,8 @@ typedef enum {
     SETTING_COUNT,
     SETTING_CHOICE,
     SETTING_STRATEGY,
-    SETTING_MARKS
+    SETTING_MARKS,
+    SETTING_ARCHITECTURE
 } SettingKind;
 
 typedef struct {
@@ -82,6 +84,11 @@ bool setting_print_python(const Setting *setting, const Settings *settings, Buff
 bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic);
 /* The simple executor is the profiling one with its profiling turned off. */
 Executor settings_executor(const Settings *settings);
+
+static inline const char *settings_cuda_arch(const Settings *settings)
+{
+    return *settings->cuda_arch ? settings->cuda_arch : "sm_90";
+}
 
 static inline bool settings_freeze(const Settings *settings)
 {

@@ -25,8 +25,11 @@ static bool wants_interpreter(const Options *options)
 
 static bool check_options(const Options *options, Diagnostic *diagnostic)
 {
-    const char *backends[] = {"interp", "llvm"};
-    if (options->backend && !wants_interpreter(options) && strcmp(options->backend, "llvm") != 0)
+    const char *backends[] = {"cuda", "interp", "llvm"};
+    bool is_known = !options->backend;
+    for (int i = 0; !is_known && i < COUNT_OF(backends); i++)
+        is_known = strcmp(options->backend, backends[i]) == 0;
+    if (!is_known)
         return diagnose_unknown(diagnostic, "back end", options->backend,
                                 &(StringList){backends, COUNT_OF(backends)});
     if (wants_interpreter(options) &&
@@ -36,6 +39,8 @@ static bool check_options(const Options *options, Diagnostic *diagnostic)
                         : options->profile ? "--profile"
                         : options->tuned   ? "--tuned"
                                            : "--no-fallback");
+    if (options->tuned && backend_is_gpu(options->backend))
+        return diagnose(diagnostic, "--tuned is not for --backend cuda: irtune tunes only the CPU");
     if (options->repeat.given &&
         (options->repeat.value < 1 || options->repeat.value > REPEAT_LIMIT))
         return diagnose(diagnostic, "--repeat takes a number from 1 to %d", REPEAT_LIMIT);
@@ -63,7 +68,10 @@ static bool open_sessions(Task *task)
         (Session){task->input.job,      NULL,
                   &task->supply,        &command->notes,
                   &command->diagnostic, progress_line_open(&task->progress)};
-    task->session.backend = wants_interpreter(options) ? NULL : "llvm";
+    task->session.backend = wants_interpreter(options) ? NULL
+                            : options->backend         ? options->backend
+                                                       : "llvm";
+    task->session.avoids_cuda_graphs = options->disable_cudagraphs;
     return (!options->tuned || read_tuning(task)) && session_open(&task->session) &&
            (!options->check || session_open(&task->reference));
 }
@@ -198,7 +206,7 @@ int main(int count, char **arguments)
         "irrun",
         IRRUN,
         "[OPTION...] FILE",
-        "Compiles a graph and runs it on this machine's CPU. Several calls run in turn, and fall back\n"
+        "Compiles a graph and runs it on the CPU or a GPU. Several calls run in turn, and fall back\n"
         "or compile again as the pipeline's executor would. The last gives the outputs.\n",
         "  irrun --tensors inputs.safetensors --out outputs.safetensors model.ir\n"
         "  irrun --call 'Float(2048, 1024), Float(1024)' --seed 1 --repeat 100 --check model.ir\n",

@@ -114,6 +114,9 @@ static bool tune(Command *command, Input *input, TuningLog *log)
                        &command->diagnostic,
                        progress_line_open(&line)};
     TuningReport report;
+    if (input->program.calls.count && call_uses_cuda(input->program.calls.items))
+        context_note(command->context, &command->notes,
+                     "irtune tunes only the CPU: its log is of no use to --backend cuda");
     double budget = options->seconds.given ? (double)options->seconds.value : DEFAULT_SECONDS;
     bool is_done = tuner_run(&session, log, budget * 1e3, &report);
     double seconds = (clock_ms() - line.start_ms) / 1e3;
@@ -154,7 +157,8 @@ int main(int count, char **arguments)
         IRTUNE,
         "[OPTION...] FILE -o LOG",
         "Searches for faster schedules of a graph's kernels on this machine, and appends them to LOG.\n"
-        "It goes on from what LOG holds. Give it the calls and settings that irrun will have.\n",
+        "It goes on from what LOG holds. Give it the calls and settings that irrun will have.\n"
+        "It tunes only the CPU.\n",
         "  irtune --tensors inputs.safetensors --budget 120 model.ir -o tuned.jsonl\n"
         "  irrun --tensors inputs.safetensors --tuned tuned.jsonl model.ir\n",
         run};

@@ -2,6 +2,7 @@
  * than most answers do, and because everything else must work where it is not installed. */
 #pragma once
 
+#include "codegen/cuda/gpu.h"
 #include "codegen/loops.h"
 
 /* Raise it with any change to this file or to the loop IR. */
@@ -34,6 +35,14 @@ typedef struct {
                    KernelArguments *arguments, const Tile *tile);
 } Backend;
 
+/* Of a back end's name, which is NULL for the interpreter. */
+static inline bool backend_is_gpu(const char *name)
+{
+    return name && strcmp(name, "cuda") == 0;
+}
+
 /* These look for ../lib/irscope/NAME.so from the folder of the running program. */
 const Backend *backend_load(const char *name, Diagnostic *diagnostic);
 const Library *library_load(Diagnostic *diagnostic);
+const CudaModule *cuda_module_load(Diagnostic *diagnostic);
+const Library *cuda_library_load(Diagnostic *diagnostic);

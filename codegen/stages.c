@@ -5,6 +5,7 @@
 #include "analysis/weights.h"
 #include "codegen/backend.h"
 #include "codegen/cuda/listing.h"
+#include "codegen/cuda/ptx.h"
 #include "codegen/lower/lower.h"
 #include "codegen/print.h"
 #include "codegen/symbols.h"
@@ -175,6 +176,13 @@ bool stage_cuda(const Program *program, const Settings *settings, StageView *vie
 {
     return survey_calls(&(Survey){view, settings, show_cuda, .is_for_gpu = true}, program,
                         diagnostic);
+}
+
+bool stage_ptx(const Program *program, const Settings *settings, StageView *view,
+               Diagnostic *diagnostic)
+{
+    return stage_cuda(program, settings, view, diagnostic) &&
+           ptx_translate(view, settings_cuda_arch(settings), diagnostic);
 }
 
 bool stage_codegen(const Program *program, const Settings *settings, StageView *view,

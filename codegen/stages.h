@@ -12,6 +12,8 @@ bool stage_asm(const Program *program, const Settings *settings, StageView *view
                Diagnostic *diagnostic);
 bool stage_cuda(const Program *program, const Settings *settings, StageView *view,
                 Diagnostic *diagnostic);
+bool stage_ptx(const Program *program, const Settings *settings, StageView *view,
+               Diagnostic *diagnostic);
 /* One of `cuda` and `llvm`, by the device of the first call. */
 bool stage_codegen(const Program *program, const Settings *settings, StageView *view,
                    Diagnostic *diagnostic);

@@ -1,7 +1,9 @@
 #include "cli/bench/setup.h"
 
 #include "analysis/pipeline_file.h"
+#include "cli/bench/isolate.h"
 #include "cli/input.h"
+#include "codegen/backend.h"
 #include "codegen/tuning/host.h"
 
 enum { DEFAULT_ROUNDS = 5, DEFAULT_TIMEOUT_S = 300, DEFAULT_TUNING_S = 20, COUNT_LIMIT = 1000000 };
@@ -11,11 +13,10 @@ enum { DEFAULT_ROUNDS = 5, DEFAULT_TIMEOUT_S = 300, DEFAULT_TUNING_S = 20, COUNT
 /* A new back end is a row here. The first for a device is its default. */
 static const struct {
     const char *name, *device, *module;
-    bool exists;
 } backends[] = {
-    {"llvm", "cpu", "llvm", true},
-    {"interp", "cpu", NULL, true},
-    {"cuda", "cuda", "cuda", false},
+    {"llvm", "cpu", "llvm"},
+    {"interp", "cpu", NULL},
+    {"cuda", "cuda", "cuda"},
 };
 
 static bool choose_backend(const Options *options, int *chosen, Diagnostic *diagnostic)
@@ -29,9 +30,7 @@ static bool choose_backend(const Options *options, int *chosen, Diagnostic *diag
         names[ *chosen = i] = backends[i].name;
         is_known |= is_named;
         if (is_named && is_there)
-            return backends[i].exists ||
-                   diagnose(diagnostic, "there is no %s back end: irbench runs on the CPU alone",
-                            backends[i].name);
+            return true;
     }
     if (!is_known)
         return diagnose_unknown(diagnostic, "back end", options->backend,
@@ -64,7 +63,7 @@ static bool check_options(const Options *options, Diagnostic *diagnostic)
     return check_count(options->rounds, "--rounds", diagnostic) &&
            check_count(options->repeat, "--repeat", diagnostic) &&
            check_count(options->tuning_seconds, "--budget", diagnostic) &&
- check_count(options->timeout, "--timeout", diagnostic);
+           check_count(options->timeout, "--timeout", diagnostic);
 }
 
 static bool is_dynamic(const Options *options)
@@ -107,6 +106,8 @@ static bool read_candidate(Setup *setup, Command *command)
     if (options->max_autotune && !setup->candidate.backend)
         return diagnose(&command->diagnostic,
                         "--max-autotune is for compiled code, and --backend interp has none");
+    if (options->max_autotune && backend_is_gpu(setup->candidate.backend))
+        return diagnose(&command->diagnostic, "--max-autotune tunes only the CPU");
     Buffer config = {0};
     buffer_puts(&config, name);
     FOR_EACH (setting, &options->sets)
@@ -118,6 +119,8 @@ static bool read_candidate(Setup *setup, Command *command)
                                               : "static",
                   options->freezing ? " freezing" : "",
                   options->max_autotune ? " max-autotune" : "");
+    if (options->disable_cudagraphs && backend_is_gpu(setup->candidate.backend))
+        buffer_puts(&config, " no-cudagraphs");
     setup->config = context_take(command->context, &config);
     FOR_EACH (setting, &options->sets) {
         if (!settings_assign(&setup->candidate.pipeline.settings, *setting, &command->diagnostic))
@@ -163,6 +166,35 @@ static bool read_baseline(Setup *setup, Command *command)
            command_assign_settings(command, text + length, &baseline->pipeline.settings);
 }
 
+typedef struct {
+    bool is_open;
+    char name[sizeof((Gpu){0}.name)];
+    Diagnostic diagnostic; /* with no position */
+} GpuProbe;
+
+static void probe_gpu(void *state, void *answer)
+{
+    (void)state;
+    GpuProbe *probe = answer;
+    const CudaModule *module = cuda_module_load(&probe->diagnostic);
+    const Gpu *gpu = module ? module->open(&probe->diagnostic) : NULL;
+    probe->is_open = gpu;
+    if (gpu)
+        memcpy(probe->name, gpu->name, sizeof probe->name);
+}
+
+/* In a process of its own, since the children of one that has used the driver cannot. */
+static bool find_gpu(Setup *setup, Command *command)
+{
+    GpuProbe probe = {0};
+    Isolation isolation = {probe_gpu, NULL, NULL, &probe, sizeof probe, setup->limit_ms};
+    const char *cause = NULL;
+    if (isolate(&isolation, command->context, &cause) != ENDING_FINISHED)
+        return diagnose(&command->diagnostic, "the process that opens the GPU %s", cause);
+    setup->machine = context_printf(command->context, "%s; %s", probe.name, setup->machine);
+    return probe.is_open || diagnose(&command->diagnostic, "%s", probe.diagnostic.message);
+}
+
 bool setup_read(Setup *setup, Command *command)
 {
     const Options *options = &command->options;
@@ -176,12 +208,14 @@ bool setup_read(Setup *setup, Command *command)
         .takes_times = options->performance || options->cold_start_latency || !options->accuracy,
         .rounds = options->rounds.given ? (int)options->rounds.value : DEFAULT_ROUNDS,
         .limit_ms = 1e3 * (options->timeout.given ? options->timeout.value : DEFAULT_TIMEOUT_S),
-        .tuning_ms = 1e3 * (options->tuning_seconds.given ? options->tuning_seconds.value : DEFAULT_TUNING_S),
+        .tuning_ms = 1e3 * (options->tuning_seconds.given ? options->tuning_seconds.value
+                                                          : DEFAULT_TUNING_S),
         .baseline_name = "",
         .machine = host_describe(command->context),
     };
     return check_options(options, &command->diagnostic) && read_candidate(setup, command) &&
-           (options->peers ? read_peers : read_baseline)(setup, command);
+           (options->peers ? read_peers : read_baseline)(setup, command) &&
+           (!backend_is_gpu(setup->candidate.backend) || find_gpu(setup, command));
 }
 
 void setup_free(Setup *setup)

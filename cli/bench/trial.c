@@ -98,6 +98,7 @@ static void describe_session(const Trial *trial, const Contender *contender, Loa
     loaded->session =
         (Session){job_for_program(&loaded->input.program, &contender->pipeline, 0),
                   contender->backend, &loaded->supply, &command->notes, &command->diagnostic};
+    loaded->session.avoids_cuda_graphs = command->options.disable_cudagraphs;
     loaded->log = tuning_log_new(command->context);
 }
 

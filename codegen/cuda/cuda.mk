@@ -16,5 +16,15 @@ $(BUILD)/obj/cuda/%.o: %.c | needs-build
 	$(call announce,compile)
 	$(COMPILE) $(CUDA_FLAGS) -fPIC -fvisibility=hidden -ffunction-sections -c $< -o $@
 
+CUDA_MODULE := $(BUILD)/lib/irscope/cuda.so
+CUDA_SOURCES := $(wildcard codegen/cuda/driver/*.c) ir/buffer.c ir/diagnostic.c ir/memory.c
+
+all: $(CUDA_MODULE)
+$(UNITS): | $(CUDA_MODULE)
+
+$(CUDA_MODULE): $(call cuda_objects,$(CUDA_SOURCES))
+	$(call announce,link   )
+	$(LINK) $(CUDA_LINK) $^ -lnvrtc -ldl -o $@
+
 -include codegen/cuda/library/library.mk
 endif

@@ -26,7 +26,7 @@ Site *runner_site(Runner *runner, const Graph *graph, NodeId node)
 
 static Site *charge(Runner *runner, const Graph *graph, NodeId node, double start)
 {
-    double ms = clock_ms() - start;
+    double ms = machine_clock_ms(runner->machine) - start;
     Site *site = runner_site(runner, graph, node);
     site->ms += ms;
     site->count++;
@@ -35,11 +35,11 @@ static Site *charge(Runner *runner, const Graph *graph, NodeId node, double star
 
 bool runner_launch(Runner *runner, Launch *launch)
 {
-    double start = runner->is_profiled ? clock_ms() : 0;
+    double start = runner->is_profiled ? machine_clock_ms(runner->machine) : 0;
     Diagnostic *diagnostic = runner->evaluator.diagnostic;
     bool ok = runner->coach.launch && launch->workload >= 0
                   ? runner->coach.launch(runner->coach.state, launch, diagnostic)
-                  : launch_run(runner->machine, launch, launch->graph, diagnostic);
+                  : machine_run(runner->machine, launch, 1, diagnostic);
     if (runner->is_profiled)
         charge(runner, launch->graph, launch->kernel.node, start)->kernel = launch->kernel.number;
     return ok;
@@ -115,7 +115,7 @@ static bool run_apart(Runner *runner, const Batch *batch, const char *reason)
     bool ok = true;
     if (batch->node == batch->members->node) {
         context_note(batch->graph->context, &runner->interpreted, "%s", reason);
-        double start = clock_ms();
+        double start = machine_clock_ms(runner->machine);
         ok = !is_deferred(runner, batch) && runner_interpret(runner, batch->members);
         if (ok && runner->is_profiled)
             charge(runner, batch->graph, batch->node, start)->is_interpreted = true;
@@ -135,7 +135,8 @@ bool runner_dispatch(Runner *runner, const Batch *batch)
         return fill_on_host(runner, batch->members);
     int *variants = &runner_site(runner, batch->graph, batch->node)->variants;
     LowerOptions options = {machine->library,
-                            node_is_frozen(batch->graph, batch->node) || *variants > VARIANT_LIMIT};
+                            node_is_frozen(batch->graph, batch->node) || *variants > VARIANT_LIMIT,
+                            .is_for_gpu = machine->offload};
     Kernel kernel;
     Diagnostic reason = {0};
     if (!kernel_lower(batch, options, &kernel, &reason))

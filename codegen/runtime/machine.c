@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "codegen/print.h"
+#include "codegen/runtime/offload.h"
 
 typedef struct {
     const Executable *executable;
@@ -16,6 +17,35 @@ double clock_ms(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+double machine_clock_ms(const Machine *machine)
+{
+    return clock_ms() - (machine->offload ? offload_overhead_ms(machine->offload) : 0);
+}
+
+bool machine_open(Machine *machine, const char *backend, bool replays, Diagnostic *diagnostic)
+{
+    if (backend_is_gpu(backend))
+        machine->offload = offload_open(replays, diagnostic);
+    else
+        machine->backend = backend_load(backend, diagnostic);
+    return machine->offload || machine->backend;
+}
+
+bool machine_load_library(Machine *machine, Diagnostic *diagnostic)
+{
+    machine->library = (machine->offload ? cuda_library_load : library_load)(diagnostic);
+    return machine->library;
+}
+
+static const Executable *generate(Machine *machine, const Kernel *kernel, Diagnostic *diagnostic)
+{
+    if (machine->offload)
+        return offload_compile(machine->offload, kernel, diagnostic);
+    if (!machine->session && !(machine->session = machine->backend->open(diagnostic)))
+        return NULL;
+    return machine->backend->compile(machine->session, kernel, diagnostic);
+}
+
 static bool compile(Machine *machine, Launch *launch, Diagnostic *diagnostic)
 {
     Kernel *kernel = &launch->kernel;
@@ -23,12 +53,9 @@ static bool compile(Machine *machine, Launch *launch, Diagnostic *diagnostic)
     kernel_print_code(kernel, &machine->code);
     MapEntry *entry = map_insert(&machine->executables, machine->code.data, machine->code.length);
     if (!entry->pointer) {
-        if (!machine->session && !(machine->session = machine->backend->open(diagnostic)))
-            return false;
         kernel->number = machine->kernel_count++;
         kernel_expand(kernel);
-        Compiled compiled = {machine->backend->compile(machine->session, kernel, diagnostic),
-                             kernel->number};
+        Compiled compiled = {generate(machine, kernel, diagnostic), kernel->number};
         if (!compiled.executable)
             return false;
         entry->pointer = arena_copy(&machine->executables.keys, &compiled, sizeof compiled);
@@ -42,8 +69,9 @@ static bool compile(Machine *machine, Launch *launch, Diagnostic *diagnostic)
 static PreparedRoutine *prepare_routine(Machine *machine, const Routine *routine,
                                         Diagnostic *diagnostic)
 {
+    Gpu *gpu = machine->offload ? offload_gpu(machine->offload) : NULL;
     if (!machine->library_session &&
-        !(machine->library_session = machine->library->open(NULL, diagnostic)))
+        !(machine->library_session = machine->library->open(gpu, diagnostic)))
         return NULL;
     return machine->library->prepare(machine->library_session, routine, diagnostic);
 }
@@ -80,6 +108,8 @@ void machine_free(Machine *machine)
     if (machine->session)
         machine->backend->close(machine->session);
     machine_drop_routines(machine);
+    if (machine->offload)
+        offload_close(machine->offload);
     map_free(&machine->executables);
     buffer_free(&machine->code);
 }
@@ -106,7 +136,16 @@ static void run_tile(const void *state, const Tile *tile)
                           &call->launch->arguments, tile);
 }
 
-bool launch_run(const Machine *machine, Launch *launch, const Graph *graph, Diagnostic *diagnostic)
+bool launch_check_fault(const Launch *launch, int32_t number, Diagnostic *diagnostic)
+{
+    if (!number)
+        return true;
+    const Fault *fault = &launch->kernel.faults.items[number - 1];
+    return diagnose_at(diagnostic, node_position(launch->graph, fault->node), "%s: %s",
+                       node_op_name(launch->graph, fault->node), fault->cause);
+}
+
+static bool run_on_cpu(const Machine *machine, Launch *launch, Diagnostic *diagnostic)
 {
     const Kernel *kernel = &launch->kernel;
     launch->arguments.fault = 0;
@@ -120,9 +159,28 @@ bool launch_run(const Machine *machine, Launch *launch, const Graph *graph, Diag
         if (!nest->routine && !nest->is_epilogue)
             machine->backend->launch(launch->executable, kernel, i, &launch->arguments, NULL);
     }
-    if (!launch->arguments.fault)
-        return true;
-    const Fault *fault = &kernel->faults.items[launch->arguments.fault - 1];
-    return diagnose_at(diagnostic, node_position(graph, fault->node), "%s: %s",
-                       node_op_name(graph, fault->node), fault->cause);
+    return launch_check_fault(launch, launch->arguments.fault, diagnostic);
+}
+
+bool machine_load_tape(Machine *machine, Launch *launches, int count, const Storage *workspace,
+                       Diagnostic *diagnostic)
+{
+    return !machine->offload ||
+           offload_load(machine->offload, launches, count, workspace, diagnostic);
+}
+
+bool machine_run(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
+{
+    if (machine->offload)
+        return offload_run(machine, launches, count, diagnostic);
+    for (int i = 0; i < count; i++) {
+        if (!run_on_cpu(machine, &launches[i], diagnostic))
+            return false;
+    }
+    return true;
+}
+
+bool machine_fetch(Machine *machine, const Storage *storage, Diagnostic *diagnostic)
+{
+    return !machine->offload || offload_fetch(machine->offload, storage, diagnostic);
 }

@@ -210,7 +210,9 @@ static bool follow_call(Runner *runner, const Datum *arguments)
 static void record_tape(Runner *runner, const Datum *arguments)
 {
     const Graph *graph = runner->graph;
-    double start = clock_ms();
+    Tape *tape = &runner->tape;
+    Diagnostic *diagnostic = runner->evaluator.diagnostic;
+    double start = machine_clock_ms(runner->machine);
     runner->tape_state = TAPE_RECORDING;
     runner->last_call = arguments;
     bool is_ready = follow_call(runner, arguments);
@@ -218,10 +220,11 @@ static void record_tape(Runner *runner, const Datum *arguments)
     Datum *results = ARENA_NEW(&runner->evaluator.arena, Datum, count);
     for (int i = 0; i < count; i++)
         results[i] = eval_get(&runner->evaluator, block_result(graph, graph->root, i));
-    is_ready = is_ready && tape_plan(&runner->tape, &runner->heap, results, count,
-                                     runner->evaluator.diagnostic);
+    is_ready = is_ready && tape_plan(tape, &runner->heap, results, count, diagnostic) &&
+               machine_load_tape(runner->machine, tape->launches.items, tape->launches.count,
+                                 &tape->workspace, diagnostic);
     runner->tape_state = is_ready ? TAPE_READY : TAPE_UNUSABLE;
-    runner->machine->compile_ms += clock_ms() - start;
+    runner->machine->compile_ms += machine_clock_ms(runner->machine) - start;
 }
 
 static bool is_same_tensor(Datum a, Datum b)
@@ -265,6 +268,9 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
     }
     if (runner->tape_state != TAPE_READY)
         return follow_call(runner, arguments);
+    if (!runner->is_profiled && !runner->coach.launch)
+        return machine_run(runner->machine, runner->tape.launches.items,
+                           runner->tape.launches.count, diagnostic);
     FOR_EACH (launch, &runner->tape.launches) {
         if (!runner_launch(runner, launch))
             return false;
@@ -294,7 +300,9 @@ static bool collect(Runner *runner, Datum result, TensorList *outputs, Diagnosti
                                                 : DTYPE_LONG;
     Tensor *copy = from ? tensor_new(arena, from->dtype, from->rank, from->sizes)
                         : tensor_new(arena, scalar, 0, NULL);
-    if (!heap_provide(&runner->output_heap, copy, diagnostic))
+    if (!heap_provide(&runner->output_heap, copy, diagnostic) ||
+        (from && runner->tape_state == TAPE_READY &&
+         !machine_fetch(runner->machine, from->storage, diagnostic)))
         return false;
     if (from)
         data_copy(copy, from);

@@ -11,15 +11,23 @@ static bool supply_calls(Session *session)
     FOR_EACH (call, &program->calls) {
         for (int i = 0; i < call->count; i++) {
             const char *name = value_name(graph, block_parameter(graph, graph->root, i));
-            Datum argument = call->arguments[i];
-            if (argument.kind == DATUM_TENSOR && !device_is_cpu(argument.tensor->device))
-                context_note(graph->context, session->notes,
-                             "tensors on %s are computed on the CPU", argument.tensor->device);
-            if (!supply_argument(session->supply, argument, name, session->diagnostic))
+            if (!supply_argument(session->supply, call->arguments[i], name, session->diagnostic))
                 return false;
         }
     }
     return true;
+}
+
+static void note_devices(const Session *session)
+{
+    FOR_EACH (call, &session->job.program->calls) {
+        for (const Datum *each = call->arguments; each < call->arguments + call->count; each++) {
+            if (each->kind == DATUM_TENSOR && !device_is_cpu(each->tensor->device))
+                context_note(session->job.input->context, session->notes,
+                             "tensors on %s are computed on the CPU; --backend cuda uses a GPU",
+                             each->tensor->device);
+        }
+    }
 }
 
 /* Loading the library takes milliseconds, which a graph of plain kernels need not spend. */
@@ -37,9 +45,9 @@ static bool load_modules(Session *session)
 {
     Machine *machine = &session->machine;
     Diagnostic missing = {0};
-    if (!(machine->backend = backend_load(session->backend, session->diagnostic)))
+    if (!machine_open(machine, session->backend, !session->avoids_cuda_graphs, session->diagnostic))
         return false;
-    if (has_products(session->job.input) && !(machine->library = library_load(&missing)))
+    if (has_products(session->job.input) && !machine_load_library(machine, &missing))
         context_note(session->job.input->context, session->notes,
                      "products and convolutions run as plain loops, since %s", missing.message);
     return true;
@@ -84,6 +92,8 @@ bool session_open(Session *session)
                                .coach = session->coach};
     if (!session->backend)
         return true;
+    if (!backend_is_gpu(session->backend))
+        note_devices(session);
     if (job->pipeline.settings.fast_math && job->pipeline.settings.fuser == FUSER_NATIVE)
         context_note(job->input->context, session->notes, FAST_MATH_NOTE);
     double start = clock_ms();
@@ -122,9 +132,10 @@ static bool choose_plan(Session *session, const Call *call)
 
 static bool run_plan(Session *session, const Call *call)
 {
-    double start = clock_ms() - session_compile_ms(session);
+    const Machine *machine = &session->machine;
+    double start = machine_clock_ms(machine) - machine->compile_ms;
     bool ran = runner_run(&session->runner, call->arguments, session->diagnostic);
-    session->run_ms = clock_ms() - session_compile_ms(session) - start;
+    session->run_ms = machine_clock_ms(machine) - machine->compile_ms - start;
     return ran;
 }
 
@@ -163,6 +174,10 @@ bool session_time(Session *session, const Call *call, int64_t count, double *med
         ran = run_plan(session, call);
         times[i] = session->run_ms;
     }
+    if (session->machine.offload && session->runner.tape_state != TAPE_READY)
+        context_note(session->job.input->context, session->notes,
+                     "the time includes copies to and from the GPU around each kernel, since the "
+                     "call cannot be planned ahead");
     qsort(times, (size_t)count, sizeof *times, compare_times);
     *median_ms = (times[(count - 1) / 2] + times[count / 2]) / 2;
     free(times);

@@ -9,12 +9,13 @@
 typedef struct {
     /* The caller zeroes it all, and sets these. */
     Job job;
-    const char *backend; /* a module's name, or NULL to interpret the job's input as it is */
+    const char *backend; /* llvm, cuda, or NULL to interpret the job's input as it is */
     Supply *supply;      /* it must outlast the program's calls, and sessions may share it */
     StringList *notes;
     Diagnostic *diagnostic;
     Progress progress;
     Coach coach;
+    bool avoids_cuda_graphs;
 
     /* The caller may read these. */
     Run run; /* with a back end: each call's plan, and what it compiled */

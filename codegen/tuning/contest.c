@@ -112,7 +112,7 @@ static bool launch_entry(void *state, Launch *launch, Diagnostic *diagnostic)
     for (int i = 0; is_inspected && i < launch->kernel.made.count; i++)
         memset(result_at(launch, i)->storage->bytes, 0xff, result_at(launch, i)->storage->size);
     double start = clock_ms();
-    if (!launch_run(&contest->session->machine, launch, launch->graph, diagnostic))
+    if (!machine_run(&contest->session->machine, launch, 1, diagnostic))
         return false;
     entry->spent_ms += clock_ms() - start;
     entry->is_checked |= is_inspected;

@@ -1,0 +1,106 @@
+#include "codegen/cuda/ptx.h"
+
+#include "codegen/backend.h"
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
+
+static const char *after(const char *text, const char *marker)
+{
+    const char *found = text ? strstr(text, marker) : NULL;
+    return found ? found + strlen(marker) : NULL;
+}
+
+/* The number just before `unit` in one function's part of the report, or 0 if it has none. */
+static long figure(const char *part, const char *unit)
+{
+    const char *at = strstr(part, unit);
+    if (!at)
+        return 0;
+    while (at > part && at[-1] >= '0' && at[-1] <= '9')
+        at--;
+    return strtol(at, NULL, 10);
+}
+
+/* Of the kernel whose name starts `name`. */
+static void print_resources(const char *name, const Buffer *report, Buffer *out)
+{
+    int length = (int)strspn(name, NAME_LETTERS);
+    Buffer part = {0};
+    buffer_printf(&part, "Function properties for %.*s\n", length, name);
+    const char *start = after(buffer_text(report), part.data), *used = after(start, "Used ");
+    buffer_printf(out, "//   %.*s: ", length, name);
+    buffer_truncate(&part, 0);
+    if (used) {
+        buffer_append(&part, start, (size_t)(used - start) + strcspn(used, "\n"));
+        buffer_printf(out, "%ld registers, %ld B of shared memory, %ld B of stack, %ld B spilled\n",
+                      figure(part.data, " registers"), figure(part.data, " bytes smem"),
+                      figure(part.data, " bytes stack frame"),
+                      figure(part.data, " bytes spill stores"));
+    } else {
+        buffer_puts(out, "ptxas reported nothing\n");
+    }
+    buffer_free(&part);
+}
+
+/* The name of the function that a line declares after `keyword`, or NULL. */
+static const char *declared_on(const char *line, const char *keyword)
+{
+    return strncmp(line, keyword, strlen(keyword)) == 0 ? line + strlen(keyword) : NULL;
+}
+
+static const char *next_line(const char *line)
+{
+    line += strcspn(line, "\n");
+    return *line ? line + 1 : line;
+}
+
+/* Lists the kernels of the source in its order, and gives `nodes` the node of each. */
+static void list_kernels(const StageView *view, const Buffer *report, Map *nodes, Buffer *out)
+{
+    int number = 0;
+    for (const char *line = view->text.data; *line; line = next_line(line), number++) {
+        const char *name = after(declared_on(line, "extern \"C\" __global__"), "kernel_");
+        if (!name)
+            continue;
+        name -= strlen("kernel_");
+        map_insert(nodes, name, strspn(name, NAME_LETTERS))->number =
+            view->line_nodes.items[number];
+        print_resources(name, report, out);
+    }
+}
+
+/* A line is known to come from a kernel, but not from which of its nodes. */
+static void trace_lines(StageView *view, const Map *nodes)
+{
+    NodeId node = 0;
+    view->line_nodes.count = 0;
+    for (const char *line = view->text.data; *line; line = next_line(line)) {
+        const char *name = declared_on(line, ".visible .entry ");
+        const MapEntry *entry = name ? map_find(nodes, name, strspn(name, NAME_LETTERS)) : NULL;
+        node = entry ? (NodeId)entry->number : node;
+        vec_push(&view->line_nodes, node);
+        node = *line == '}' ? 0 : node;
+    }
+}
+
+bool ptx_translate(StageView *view, const char *architecture, Diagnostic *diagnostic)
+{
+    const CudaModule *module = cuda_module_load(diagnostic);
+    if (!module || !view->text.length)
+        return module;
+    Buffer ptx = {0}, report = {0}, text = {0};
+    Map nodes = {0};
+    bool is_compiled = module->translate(view->text.data, architecture, &ptx, &report, diagnostic);
+    if (is_compiled) {
+        buffer_printf(&text, "// What each kernel takes on %s:\n", architecture);
+        list_kernels(view, &report, &nodes, &text);
+        buffer_printf(&text, "\n%s", buffer_text(&ptx));
+        buffer_free(&view->text);
+        view->text = text;
+        trace_lines(view, &nodes);
+    }
+    buffer_free(&ptx);
+    buffer_free(&report);
+    map_free(&nodes);
+    return is_compiled;
+}
