@@ -1,0 +1,43 @@
+# Stand-ins for NVIDIA's libraries. `build/emulator/emulate COMMAND...` runs a command on them.
+
+ASAN_RUNTIME := $(if $(CUDA_FLAGS),$(wildcard $(shell g++ -print-file-name=libasan.so 2>/dev/null)))
+
+ifneq ($(ASAN_RUNTIME),)
+EMULATOR := $(BUILD)/emulator
+soname = $(EMULATOR)/$(notdir $(firstword $(sort $(wildcard $(CUDA_HOME)/lib64/lib$(1).so.*))))
+stand_in = $(patsubst %.c,$(BUILD)/obj/emulator/%.o,$(addprefix tests/cuda/,$(1)) ir/memory.c)
+EMULATED_DRIVER := $(EMULATOR)/libcuda.so.1
+STAND_INS := $(EMULATED_DRIVER) $(call soname,nvrtc)
+
+# With no weak symbols, the __shared__ arrays of templates are watched too.
+EMULATOR_COMPILE := g++ -std=c++20 -g1 -pipe -shared -fPIC -nostartfiles -fno-weak -fno-exceptions \
+    -fsanitize=address,undefined -fno-sanitize=vptr,null,pointer-overflow -fno-sanitize-recover=all \
+    -fno-sanitize-address-use-after-scope -include $(CURDIR)/tests/cuda/language.cuh
+EMULATOR_FLAGS := -DEMULATOR_COMPILE='"$(EMULATOR_COMPILE)"' \
+                  -DEMULATOR_CACHE='"$(abspath $(EMULATOR))/cache"'
+
+.PHONY: emulator
+emulator: all $(EMULATOR)/emulate $(EMULATOR)/mistakes
+test golden: emulator
+
+# The stand-ins switch stacks and touch poisoned bytes, so they are never sanitized themselves.
+$(BUILD)/obj/emulator/%.o $(STAND_INS) $(EMULATOR)/mistakes: override SANITIZE :=
+$(BUILD)/obj/emulator/%.o: %.c tests/cuda/emulator.mk | needs-build
+	$(call announce,compile)
+	$(COMPILE) $(CUDA_FLAGS) $(EMULATOR_FLAGS) -O2 -fPIC -fcf-protection=none -c $< -o $@
+
+$(EMULATED_DRIVER): $(call stand_in,block.c context.c launch.c memory.c stream.c)
+$(call soname,nvrtc): $(call stand_in,nvrtc.c) $(BUILD)/obj/emulator/ir/buffer.o $(EMULATED_DRIVER)
+$(STAND_INS):
+	$(call announce,link   )
+	$(LINK) -shared -Wl,-soname,$(@F),--default-symver $^ -lm -o $@
+
+$(EMULATOR)/mistakes: $(call stand_in,mistakes.c) $(STAND_INS)
+	$(call announce,link   )
+	$(LINK) -Wl,--as-needed $^ -o $@
+
+$(EMULATOR)/emulate: tests/cuda/emulate tests/cuda/language.cuh $(STAND_INS)
+	$(call announce,write  )
+	$(QUIET)rm -rf $(@D)/cache && mkdir $(@D)/cache
+	$(QUIET)sed 's|@ASAN_RUNTIME@|$(ASAN_RUNTIME)|' $< >$@ && chmod +x $@
+endif
