@@ -57,6 +57,7 @@ include codegen/cuda/cuda.mk
 include cli/bench/bench.mk
 include viz/viz.mk
 include tui/tui.mk
+include tests/cuda/emulator.mk
 include tests/lint.mk
 
 needs-build needs-test needs-lint:

@@ -1,13 +1,12 @@
 /* Runs a grid, one block at a time, with a fiber for each thread. A warp runs as far ahead of the
  * others as barriers let it, and neighbouring blocks take their warps in opposite orders, so that a
  * missing barrier reads poison. */
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include "tests/cuda/device.h"
 
-#include <sys/mman.h>
-
-enum { STACK_SIZE = 128 * 1024 + 192 /* so that the stacks' tops do not share a cache set */ };
+enum { STACK_SIZE = 128 * 1024, STAGGER = 192 /* keeps the stacks' tops in different cache sets */ };
 
 typedef enum { WAIT_END, WAIT_BARRIER, WAIT_SHUFFLE } Wait;
 
@@ -29,12 +28,15 @@ static struct {
     void *const *arguments;
 } grid;
 
-/* swapcontext would make two system calls. */
-__attribute__((noinline)) static void jump(void **to)
+static void jump_to(void **to)
 {
     __builtin_longjmp(to, 1);
 }
 
+/* Through a pointer, or the compiler would take the registers that it leaves alone for kept. */
+static void (*const volatile jump)(void **) = jump_to;
+
+/* swapcontext would make two system calls. */
 __attribute__((noinline)) static void switch_fiber(void **from, void **to)
 {
     if (!__builtin_setjmp(from))
@@ -60,7 +62,7 @@ static void add_fiber(void)
 {
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack.ss_size = STACK_SIZE - grid.fiber_count % 64 * 192;
+    context.uc_stack.ss_size = STACK_SIZE - grid.fiber_count % 64 * STAGGER;
     context.uc_stack.ss_sp =
         mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(context.uc_stack.ss_sp != MAP_FAILED);
