@@ -6,6 +6,7 @@ CFLAGS ?= -O2 -g
 PYTHON ?= python3
 CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
+CHECK_PACKAGES := ./packages.sh check
 
 # What is installed decides how this file is read, so the goals beside `setup` get a new make.
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
@@ -59,9 +60,10 @@ include viz/viz.mk
 include tui/tui.mk
 include tests/cuda/emulator.mk
 include tests/lint.mk
+include tests/gpu/gpu.mk
 
 needs-build needs-test needs-lint:
-	@./packages.sh check build $(@:needs-%=%)
+	@$(CHECK_PACKAGES) build $(@:needs-%=%)
 
 $(BUILD)/obj/%.o: %.c | needs-build
 	$(call announce,compile)
@@ -114,8 +116,8 @@ clean: ## remove everything that was built
 	rm -rf $(BUILD)
 
 help: ## print this list
-	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile tests/lint.mk | \
-	    while IFS=: read -r name text; do printf '  make %-9s %s\n' "$$name" "$$text"; done
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile tests/lint.mk tests/gpu/gpu.mk | \
+	    while IFS=: read -r name text; do printf '  make %-10s %s\n' "$$name" "$$text"; done
 
 -include $(shell find $(BUILD)/obj $(BUILD)/tidy -name '*.d' 2>/dev/null)
 

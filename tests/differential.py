@@ -91,14 +91,27 @@ def shrink(build: Build, case: Case, failure: Failure) -> tuple[Case, Failure]:
     return case, failure
 
 
-def check(build: Build, seed: int, numbers: range, backend: str) -> Iterator[Outcome]:
+def make_cases(build: Build, seed: int, numbers: range, backend: str) -> Iterator[tuple[int, Case]]:
     pipelines = list_pipelines(build)
     for number in numbers:
-        name = f"tests/differential.py: seed {seed}, program {number}"
         chance = random.Random(f"{seed} {number}")
         program = generate(chance)
         options = ["--backend", backend, "--seed", str(number)]
-        case = Case(program, options + pipeline_options(chance, pipelines))
+        if backend == "cuda":
+            options += ["--repeat", "1"]  # the last call is then replayed as a CUDA graph
+        yield number, Case(program, options + pipeline_options(chance, pipelines))
+
+
+def export(build: Build, case: Case, folder: Path) -> None:
+    """For another machine: command.sh runs in its folder, with irrun on the path."""
+    folder.mkdir(parents=True)
+    words = [word.removeprefix(f"{folder}/") for word in case.write(build, folder)[1:]]
+    (folder / "command.sh").write_text(shlex.join(["irrun", *words]) + "\n")
+
+
+def check(build: Build, seed: int, numbers: range, backend: str) -> Iterator[Outcome]:
+    for number, case in make_cases(build, seed, numbers, backend):
+        name = f"tests/differential.py: seed {seed}, program {number}"
         if (failure := run(build, case)) is None:
             yield Outcome(name, Status.PASSED)
             continue
@@ -129,8 +142,13 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=COUNT, help="how many of them")
     parser.add_argument("--backend", default="llvm", help="irrun's back end")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build to test")
+    parser.add_argument("--write", type=Path, help="write them into this folder, and run none")
     options = parser.parse_args()
     build, failed = Build(options.build.resolve()), 0
+    if options.write:
+        for number, case in make_cases(build, options.seed, range(options.count), options.backend):
+            export(build, case, options.write / str(number))
+        return 0
     for outcome in check(build, options.seed, range(options.count), options.backend):
         if outcome.status is Status.FAILED:
             failed += 1
