@@ -6,7 +6,10 @@
 
 #include "tests/cuda/device.h"
 
-enum { STACK_SIZE = 128 * 1024, STAGGER = 192 /* keeps the stacks' tops in different cache sets */ };
+enum {
+    STACK_SIZE = 128 * 1024,
+    STAGGER = 192 /* keeps the stacks' tops in different cache sets */
+};
 
 typedef enum { WAIT_END, WAIT_BARRIER, WAIT_SHUFFLE } Wait;
 
@@ -17,7 +20,7 @@ typedef struct {
     unsigned long long given, taken;
 } Fiber;
 
-Position emulator_position;
+ThreadPlace emulator_place;
 
 static struct {
     Fiber fibers[THREAD_LIMIT], *current;
@@ -99,11 +102,11 @@ static void require_together(unsigned first, unsigned second)
 static void run_warp(unsigned first, bool is_reversed)
 {
     Fiber *lanes = &grid.fibers[first];
-    unsigned width = emulator_position.block_size.x;
+    unsigned width = emulator_place.block_size.x;
     for (;;) {
         for (unsigned i = 0; i < WARP; i++) {
             unsigned thread = first + (is_reversed ? WARP - 1 - i : i);
-            emulator_position.thread = (Triple){thread % width, thread / width, 0};
+            emulator_place.thread = (Triple){thread % width, thread / width, 0};
             grid.current = &grid.fibers[thread];
             switch_fiber(grid.scheduler, grid.current->resume);
         }
@@ -137,10 +140,10 @@ void emulator_run_grid(const char *name, const EmulatedKernel *kernel, Triple bl
     grid.name = name;
     grid.kernel = kernel;
     grid.arguments = arguments;
-    emulator_position = (Position){.block_size = threads, .grid_size = blocks};
+    emulator_place = (ThreadPlace){.block_size = threads, .grid_size = blocks};
     for (unsigned y = blocks.y; y-- > 0;) {
         for (unsigned x = blocks.x; x-- > 0;) {
-            emulator_position.block = (Triple){x, y, 0};
+            emulator_place.block = (Triple){x, y, 0};
             run_block(threads.x * threads.y, (x + y) % 2);
         }
     }

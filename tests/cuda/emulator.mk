@@ -12,7 +12,8 @@ STAND_INS := $(EMULATED_DRIVER) $(call soname,nvrtc)
 # With no weak symbols, the __shared__ arrays of templates are watched too.
 EMULATOR_COMPILE := g++ -std=c++20 -g1 -pipe -shared -fPIC -nostartfiles -fno-weak -fno-exceptions \
     -fsanitize=address,undefined -fno-sanitize=vptr,null,pointer-overflow -fno-sanitize-recover=all \
-    -fno-sanitize-address-use-after-scope -include $(CURDIR)/tests/cuda/language.cuh
+    -fno-sanitize-address-use-after-scope -include $(CURDIR)/tests/cuda/language.cuh \
+    -Wl,--no-as-needed $(abspath $(EMULATED_DRIVER))
 EMULATOR_FLAGS := -DEMULATOR_COMPILE='"$(EMULATOR_COMPILE)"' \
                   -DEMULATOR_CACHE='"$(abspath $(EMULATOR))/cache"'
 

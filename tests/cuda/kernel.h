@@ -8,7 +8,7 @@ typedef struct {
 /* Where the thread that now runs is. */
 typedef struct {
     Triple thread, block, block_size, grid_size;
-} Position;
+} ThreadPlace;
 
 /* A module exports one for each kernel, as emulated_NAME. */
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     char *shared_begin, *shared_end; /* of the whole module */
 } EmulatedKernel;
 
-extern Position emulator_position;
+extern ThreadPlace emulator_place;
 
 /* `line` tells one place in the source from another. */
 void emulator_barrier(int line);

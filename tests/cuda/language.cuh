@@ -26,10 +26,10 @@ extern char _end[] __attribute__((visibility("hidden")));
 #define __launch_bounds__(...)
 #define __shared__ static
 
-#define threadIdx (emulator_position.thread)
-#define blockIdx (emulator_position.block)
-#define blockDim (emulator_position.block_size)
-#define gridDim (emulator_position.grid_size)
+#define threadIdx (emulator_place.thread)
+#define blockIdx (emulator_place.block)
+#define blockDim (emulator_place.block_size)
+#define gridDim (emulator_place.grid_size)
 
 #define __syncthreads() emulator_barrier(__LINE__)
 #define __shfl_xor_sync(mask, value, distance) emulator::shuffle(mask, value, distance, __LINE__)
