@@ -8,6 +8,8 @@ CORPUS ?= ../shared/corpus
 
 .PHONY: gpu-kit test-gpu test-nvrtc
 
+test golden: $(if $(CUDA_MODULE),$(BUILD)/gpu/translate)
+
 $(BUILD)/gpu/%: $(BUILD)/obj/tests/gpu/%.o $(LIBRARY)
 	$(call announce,link   )
 	$(LINK) $^ $(LIBS) -o $@
