@@ -22,9 +22,10 @@ CUDA_SOURCES := $(wildcard codegen/cuda/driver/*.c) ir/buffer.c ir/diagnostic.c 
 all: $(CUDA_MODULE)
 $(UNITS): | $(CUDA_MODULE)
 
+# NVRTC opens its builtins by name, which would miss the run path were they not loaded already.
 $(CUDA_MODULE): $(call cuda_objects,$(CUDA_SOURCES))
 	$(call announce,link   )
-	$(LINK) $(CUDA_LINK) $^ -lnvrtc -ldl -o $@
+	$(LINK) $(CUDA_LINK) $^ -lnvrtc -ldl -Wl,--no-as-needed -lnvrtc-builtins -o $@
 
 -include codegen/cuda/library/library.mk
 endif

@@ -36,6 +36,12 @@ void emulator_require_context(const char *caller)
         emulator_fail("%s needs a current context", caller);
 }
 
+void emulator_trace(const char *what)
+{
+    if (getenv("EMULATOR_TRACE"))
+        fprintf(stderr, "traced: %s\n", what);
+}
+
 void *emulator_create(const char *kind, size_t size)
 {
     vec_push(&context.handles, (Handle){memory_zeroed(1, size), kind});

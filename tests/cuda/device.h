@@ -1,7 +1,8 @@
 /* A stand-in for libcuda, whose device is the host. It is at least as strict as the real one: what
  * that would refuse, or would get wrong in silence, ends the process with status 70.
  *
- * EMULATOR_DEVICES=0 hides the device, and EMULATOR_MEMORY=BYTES limits its memory. */
+ * EMULATOR_DEVICES=0 hides the device, and EMULATOR_MEMORY=BYTES limits its memory.
+ * EMULATOR_TRACE=1 names each copy, launch and replay on standard error. */
 #pragma once
 
 #include <cuda.h>
@@ -16,6 +17,7 @@ _Noreturn void emulator_fail(const char *format, ...) PRINTF_LIKE(1);
 #define REQUIRE(condition) \
     ((condition) ? (void)0 : emulator_fail("%s needs %s", __func__, #condition))
 void emulator_require_context(const char *caller);
+void emulator_trace(const char *what);
 
 /* Zeroed. One that outlives the context, or is used after it is destroyed, is reported. */
 void *emulator_create(const char *kind, size_t size);

@@ -84,6 +84,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks_x, unsigned blocks_
                         unsigned threads_z, unsigned shared_size, CUstream stream, void **arguments,
                         void **extra)
 {
+    emulator_trace("launch");
     emulator_require_live(function, "function");
     const EmulatedKernel *kernel = function->kernel;
     uint64_t threads = (uint64_t)threads_x * threads_y;

@@ -41,8 +41,8 @@ static void forbid(const char *start, size_t size)
 void emulator_expose_memory(bool is_exposed)
 {
     if (memory.base)
-        REQUIRE(!mprotect(memory.base, memory.extent,
-                          is_exposed ? PROT_READ | PROT_WRITE : PROT_NONE));
+        REQUIRE(
+            !mprotect(memory.base, memory.extent, is_exposed ? PROT_READ | PROT_WRITE : PROT_NONE));
 }
 
 void emulator_require_memory(const void *address, size_t size, const char *what)
@@ -62,7 +62,8 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
     if (size > capacity() - memory.used)
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (!memory.base)
-        memory.base = mmap(0, RANGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        memory.base =
+            mmap(0, RANGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     size_t span = GAP + (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + GAP;
     REQUIRE(memory.base != MAP_FAILED && span < RANGE_SIZE - memory.extent);
     Allocation *allocation = emulator_create("allocation", sizeof *allocation);
@@ -113,6 +114,7 @@ static void run_copy(void *state)
 /* The host's bytes are read at once, but in a graph at each launch. */
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
+    emulator_trace("upload");
     emulator_require_memory(pointer(to), size, "a copy's target");
     size_t staged = emulator_is_capturing(stream) ? 0 : size;
     Copy *copy = memory_zeroed(1, sizeof *copy + staged);
@@ -125,6 +127,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstre
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream)
 {
+    emulator_trace("download");
     emulator_require_memory(pointer(from), size, "a copy's source");
     emulator_enqueue(stream, run_copy, &(Copy){to, pointer(from), size}, sizeof(Copy));
     return CUDA_SUCCESS;

@@ -162,6 +162,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *instance, CUgraph graph, unsig
 
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream)
 {
+    emulator_trace("replay");
     emulator_require_live(instance, "graph instance");
     REQUIRE(!emulator_is_capturing(stream));
     FOR_EACH (task, &instance->tasks)
