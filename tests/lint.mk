@@ -2,8 +2,9 @@
 
 SOURCE_FOLDERS := $(wildcard ir analysis codegen viz tui cli tests)
 C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
-TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
-TIDY_FLAGS = $(STANDARD) $(INCLUDES) $(LLVM_FLAGS) $(EMULATOR_FLAGS)
+UNREADABLE := $(if $(CUDA_FLAGS),,codegen/cuda/driver/% codegen/cuda/library/% tests/cuda/%)
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(UNREADABLE),$(filter %.c,$(C_FILES))))
+TIDY_FLAGS = $(STANDARD) $(INCLUDES) $(LLVM_FLAGS) $(CUDA_FLAGS) $(EMULATOR_FLAGS)
 VENV := $(BUILD)/venv
 
 .PHONY: lint lint-format lint-tidy lint-python format

@@ -251,7 +251,7 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
 {
     Evaluator *evaluator = &runner->evaluator;
     bool is_repeat =
-        arguments && arguments == runner->last_call && evaluator->graph == runner->graph;
+        runner->last_call && arguments == runner->last_call && evaluator->graph == runner->graph;
     evaluator->graph = runner->graph;
     evaluator->no_grad = runner->no_grad;
     evaluator->diagnostic = diagnostic;

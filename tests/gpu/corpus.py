@@ -97,8 +97,8 @@ def check(build: Build, cases: list[Path], pool: ThreadPoolExecutor) -> bool:
             passed = False
             print(f"FAILED {failure}")
         print(
-            f"{architecture}: {len(registers)} of {len(kernels)} distinct kernels from {len(cases)} "
-            f"cases compiled, with at most {max(registers, default=0)} registers; "
+            f"{architecture}: {len(registers)} of {len(kernels)} distinct kernels from "
+            f"{len(cases)} cases compiled, with at most {max(registers, default=0)} registers; "
             f"{sum(report.spills for report in reports)} spill"
         )
     return passed
