@@ -40,11 +40,10 @@ static bool is_narrow_real(const Graph *graph, ValueId value)
 {
     const TensorType *type = &value_type(graph, value)->tensor;
     return value_is_tensor(graph, value) &&
-           (type->dtype == DTYPE_HALF || type->dtype == DTYPE_BFLOAT16) &&
-           device_is_cpu(type->device);
+           (type->dtype == DTYPE_HALF || type->dtype == DTYPE_BFLOAT16);
 }
 
-/* On the CPU the library takes only Floats. Freezing then converts the weights once. */
+/* The libraries take only Floats. Freezing then converts the weights once. */
 static ValueId widen_product(Builder builder, const Overload *overload)
 {
     Graph *graph = builder.graph;

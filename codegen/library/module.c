@@ -1,6 +1,5 @@
 /* The library module: keeps one PreparedRoutine for each Routine, and runs epilogues. */
 #include <omp.h>
-#include <string.h>
 
 #include "codegen/library/session.h"
 
@@ -72,40 +71,6 @@ static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
     return NULL;
 }
 
-static void normalise_operand(RoutineOperand *key, const RoutineOperand *operand)
-{
-    *key = *operand;
-    layout_normalise(key);
-}
-
-/* Field by field, because the padding between them is part of the key too. */
-static void normalise(Routine *key, const Routine *routine)
-{
-    memset(key, 0, sizeof *key);
-    key->kind = routine->kind;
-    normalise_operand(&key->result, &routine->result);
-    normalise_operand(&key->left, &routine->left);
-    normalise_operand(&key->right, &routine->right);
-    normalise_operand(&key->bias, &routine->bias);
-    normalise_operand(&key->values, &routine->values);
-    key->is_packed = routine->is_packed;
-    for (int i = 0; i < SPATIAL_LIMIT; i++) {
-        key->stride[i] = routine->stride[i];
-        key->dilation[i] = routine->dilation[i];
-        key->padding_before[i] = routine->padding_before[i];
-        key->padding_after[i] = routine->padding_after[i];
-    }
-    key->groups = routine->groups;
-    key->is_transposed = routine->is_transposed;
-    key->scale = routine->scale;
-    key->is_causal = routine->is_causal;
-    key->is_plain = routine->is_plain;
-    key->tactics.method = routine->tactics.method;
-    key->tactics.width = routine->tactics.width;
-    key->tactics.depth = routine->tactics.depth;
-    key->tactics.shares_columns = routine->tactics.shares_columns;
-}
-
 static bool grow_scratch(LibrarySession *session, size_t size, Diagnostic *diagnostic)
 {
     if (size <= session->scratch_size)
@@ -123,7 +88,7 @@ static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
                                 Diagnostic *diagnostic)
 {
     Routine key;
-    normalise(&key, routine);
+    layout_key(&key, routine);
     const MapEntry *known = map_find(&session->routines, &key, sizeof key);
     if (known)
         return (PreparedRoutine *)known->pointer;

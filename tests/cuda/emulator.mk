@@ -7,7 +7,10 @@ EMULATOR := $(BUILD)/emulator
 soname = $(EMULATOR)/$(notdir $(firstword $(sort $(wildcard $(CUDA_HOME)/lib64/lib$(1).so.*))))
 stand_in = $(patsubst %.c,$(BUILD)/obj/emulator/%.o,$(addprefix tests/cuda/,$(1)) ir/memory.c)
 EMULATED_DRIVER := $(EMULATOR)/libcuda.so.1
-STAND_INS := $(EMULATED_DRIVER) $(call soname,nvrtc)
+EMULATED_CUBLAS := $(if $(CUBLAS_MODULE),$(call soname,cublas))
+EMULATED_CUDNN := $(if $(CUDNN_HEADER),$(EMULATOR)/libcudnn.so.$(shell echo CUDNN_MAJOR | \
+                    $(CC) $(CUDA_FLAGS) -include cudnn_version.h -E -P - | tail -n 1))
+STAND_INS := $(EMULATED_DRIVER) $(call soname,nvrtc) $(EMULATED_CUBLAS) $(EMULATED_CUDNN)
 
 # With no weak symbols, the __shared__ arrays of templates are watched too.
 EMULATOR_COMPILE := g++ -std=c++20 -g1 -pipe -shared -fPIC -nostartfiles -fno-weak -fno-exceptions \
@@ -18,7 +21,7 @@ EMULATOR_FLAGS := -DEMULATOR_COMPILE='"$(EMULATOR_COMPILE)"' \
                   -DEMULATOR_CACHE='"$(abspath $(EMULATOR))/cache"'
 
 .PHONY: emulator
-emulator: all $(EMULATOR)/emulate $(EMULATOR)/mistakes
+emulator: all $(EMULATOR)/emulate $(EMULATOR)/mistakes $(BUILD)/gpu/routines
 test golden: emulator
 
 # The stand-ins switch stacks and touch poisoned bytes, so they are never sanitized themselves.
@@ -29,6 +32,8 @@ $(BUILD)/obj/emulator/%.o: %.c tests/cuda/emulator.mk | needs-build
 
 $(EMULATED_DRIVER): $(call stand_in,block.c context.c launch.c memory.c stream.c)
 $(call soname,nvrtc): $(call stand_in,nvrtc.c) $(BUILD)/obj/emulator/ir/buffer.o $(EMULATED_DRIVER)
+$(EMULATED_CUBLAS): $(call stand_in,cublas.c) $(EMULATED_DRIVER)
+$(EMULATED_CUDNN): $(call stand_in,cudnn.c) $(EMULATED_DRIVER)
 $(STAND_INS):
 	$(call announce,link   )
 	$(LINK) -shared -Wl,-soname,$(@F),--default-symver $^ -lm -o $@

@@ -47,17 +47,14 @@ static PreparedRoutine *run(Trial *trial, const Epilogue *epilogue)
     return prepared;
 }
 
-typedef double Reference(const Trial *trial, Coordinates index);
-
 static void compare(const Trial *trial, Reference *reference, double tolerance, int number)
 {
     const RoutineOperand *result = &trial->routine.result;
-    for (int64_t place = 0; place < operand_count(result); place++) {
-        Coordinates index = trial_index(result, place);
-        double got = trial_element(trial, result, index), wanted = reference(trial, index);
-        if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))
-            fail_msg("routine %d, element %ld: %.9g, not %.9g", number, (long)place, got, wanted);
-    }
+    int64_t place = trial_find_mismatch(trial, reference, tolerance);
+    Coordinates index = trial_index(result, place);
+    if (place >= 0)
+        fail_msg("routine %d, element %ld: %.9g, not %.9g", number, (long)place,
+                 trial_element(trial, result, index), reference(trial, index));
 }
 
 /* Each runs twice, on data at other addresses. */

@@ -293,3 +293,15 @@ void trial_fill(Trial *trial)
     for (int i = 0; i < COUNT_OF(operands); i++)
         fill(trial, operands[i]);
 }
+
+int64_t trial_find_mismatch(const Trial *trial, Reference *reference, double tolerance)
+{
+    const RoutineOperand *result = &trial->routine.result;
+    for (int64_t place = 0; place < operand_count(result); place++) {
+        Coordinates index = trial_index(result, place);
+        double got = trial_element(trial, result, index), wanted = reference(trial, index);
+        if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))
+            return place;
+    }
+    return -1;
+}

@@ -32,6 +32,9 @@ Routine trial_random_attention(Trial *trial);
 RoutineTactics trial_random_tactics(Trial *trial);
 
 /* One element of the result, by plain loops. */
+typedef double Reference(const Trial *trial, Coordinates index);
 double trial_product_at(const Trial *trial, Coordinates index);
 double trial_convolution_at(const Trial *trial, Coordinates index);
 double trial_attention_at(const Trial *trial, Coordinates index);
+/* The first place of the result that is wrong, or -1. */
+int64_t trial_find_mismatch(const Trial *trial, Reference *reference, double tolerance);

@@ -1,0 +1,80 @@
+/* Launches of the kernels in kernels.cuh. */
+#include "codegen/cuda/library/session.h"
+
+enum { BLOCK = 256, WARP = 32, BLOCK_LIMIT = 1 << 20 };
+
+_Static_assert(offsetof(RoutineOperand, rank) == 8 && sizeof(RoutineOperand) == 112,
+               "kernels.cuh has the same struct");
+
+static const unsigned char source[] = {
+#include "codegen/cuda/library/kernels.cuh.inc"
+};
+
+bool kernel_load(LibrarySession *session, OwnKernel kernel, Diagnostic *diagnostic)
+{
+    static const char *const names[] = {"copy", "softmax", "convolve"};
+    Gpu *gpu = session->gpu;
+    if (!session->program)
+        session->program = gpu->compile(gpu, (const char *)source, diagnostic);
+    if (session->program && !session->kernels[kernel])
+        session->kernels[kernel] = gpu->find(gpu, session->program, names[kernel], diagnostic);
+    return session->kernels[kernel];
+}
+
+static bool launch(LibrarySession *session, OwnKernel kernel, int64_t threads, void **arguments,
+                   Diagnostic *diagnostic)
+{
+    GpuShape shape = {{MIN((threads + BLOCK - 1) / BLOCK, BLOCK_LIMIT), 1, 1}, {BLOCK, 1, 1}};
+    return session->gpu->launch(session->gpu, session->kernels[kernel], &shape, arguments,
+                                diagnostic);
+}
+
+/* The dimensions are put in the target's order, so that neighbouring threads write neighbours. */
+bool kernel_copy(LibrarySession *session, View to, View from, Diagnostic *diagnostic)
+{
+    RoutineOperand target = {0}, origin = {0};
+    for (int i = 0; i < to.layout.rank; i++) {
+        if (to.layout.sizes[i] == 1 || to.layout.strides[i] == 0)
+            continue;
+        int at = target.rank++;
+        for (; at > 0 && target.strides[at - 1] < to.layout.strides[i]; at--) {
+            target.sizes[at] = target.sizes[at - 1];
+            target.strides[at] = target.strides[at - 1];
+            origin.strides[at] = origin.strides[at - 1];
+        }
+        target.sizes[at] = to.layout.sizes[i];
+        target.strides[at] = to.layout.strides[i];
+        origin.strides[at] = from.layout.strides[i];
+    }
+    int64_t count = operand_count(&target);
+    return launch(session, KERNEL_COPY, count,
+                  (void *[]){&count, &target, &to.data, &origin, &from.data}, diagnostic);
+}
+
+bool kernel_softmax(const PreparedRoutine *prepared, View scores, View bias, Diagnostic *diagnostic)
+{
+    Routine routine = prepared->routine;
+    RoutineOperand mask = bias.data ? bias.layout : scores.layout;
+    bool is_bool = bias.layout.dtype == DTYPE_BOOL;
+    void *added = is_bool ? NULL : bias.data, *shown = is_bool ? bias.data : NULL;
+    int64_t rows = operand_count(&mask) / mask.sizes[mask.rank - 1];
+    float scale = (float)routine.scale;
+    return launch(prepared->session, KERNEL_SOFTMAX, rows * WARP,
+                  (void *[]){&rows, &scores.data, &mask, &added, &shown, &scale, &routine.is_causal,
+                             &routine.is_plain},
+                  diagnostic);
+}
+
+bool kernel_convolve(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
+{
+    Routine routine = prepared->routine;
+    Views own = *at;
+    int64_t count = operand_count(&routine.result);
+    bool adds = at->bias.data;
+    return launch(prepared->session, KERNEL_CONVOLVE, count,
+                  (void *[]){&count, &routine.result, &own.result.data, &routine.left,
+                             &own.left.data, &routine.right, &own.right.data, routine.stride,
+                             routine.dilation, routine.padding_before, &routine.groups,
+                             &routine.is_transposed, &adds},
+                  diagnostic);
+}

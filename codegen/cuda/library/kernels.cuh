@@ -1,0 +1,112 @@
+// The kernels that the routines need beside cuBLAS and cuDNN. It includes nothing.
+#define DEVICE __device__ __forceinline__
+#define MINUS_INFINITY __uint_as_float(0xff800000)
+
+typedef long long Long;
+enum { BLOCK = 256, WARP = 32, RANK_LIMIT = 6, SPATIAL_LIMIT = 3 };
+
+struct Operand { // a RoutineOperand
+    int dtype, buffer, rank;
+    Long sizes[RANK_LIMIT], strides[RANK_LIMIT];
+};
+struct Spatial { Long at[SPATIAL_LIMIT]; };
+
+DEVICE Long thread_number() { return Long(blockIdx.x) * BLOCK + threadIdx.x; }
+DEVICE Long thread_count() { return Long(gridDim.x) * BLOCK; }
+
+// Loops over dimensions have fixed bounds, so that they unroll and the operands stay constants.
+extern "C" __global__ void __launch_bounds__(BLOCK) copy(
+    Long count, Operand to, float *target, Operand from, const float *source)
+{
+    for (Long place = thread_number(); place < count; place += thread_count()) {
+        Long written = 0, read = 0, rest = place;
+        for (int d = RANK_LIMIT - 1; d >= 0; d--) {
+            if (d < to.rank) {
+                Long index = rest % to.sizes[d];
+                rest /= to.sizes[d];
+                written += index * to.strides[d];
+                read += index * from.strides[d];
+            }
+        }
+        target[written] = source[read];
+    }
+}
+
+// In place, a warp a row. `mask` has the scores' sizes, and the strides of `added` or `shown`.
+extern "C" __global__ void __launch_bounds__(BLOCK) softmax(
+    Long rows, float *scores, Operand mask, const float *added, const unsigned char *shown,
+    float scale, bool is_causal, bool is_plain)
+{
+    Long heads = mask.sizes[1], queries = mask.sizes[2], length = mask.sizes[3];
+    int lane = threadIdx.x % WARP;
+    for (Long row = thread_number() / WARP; row < rows; row += thread_count() / WARP) {
+        float *own = scores + row * length;
+        Long query = row % queries, head = row / queries;
+        Long start = head / heads * mask.strides[0] + head % heads * mask.strides[1] +
+                     query * mask.strides[2];
+        float largest = MINUS_INFINITY, sum = 0;
+        for (Long j = lane; j < length; j += WARP) {
+            Long at = start + j * mask.strides[3];
+            float score = own[j] * scale + (added ? added[at] : 0);
+            if (shown && !shown[at])
+                score = is_plain ? MINUS_INFINITY : score + MINUS_INFINITY;
+            own[j] = is_causal && j > query ? MINUS_INFINITY : score;
+            largest = fmaxf(largest, own[j]);
+        }
+        for (int distance = 1; distance < WARP; distance *= 2)
+            largest = fmaxf(largest, __shfl_xor_sync(0xffffffff, largest, distance));
+        for (Long j = lane; j < length; j += WARP)
+            sum += own[j] = expf(own[j] - (largest == MINUS_INFINITY ? 0 : largest));
+        for (int distance = 1; distance < WARP; distance *= 2)
+            sum += __shfl_xor_sync(0xffffffff, sum, distance);
+        for (Long j = lane; j < length; j += WARP)
+            own[j] = sum == 0 && !is_plain ? 0 : own[j] / sum;
+    }
+}
+
+// A thread an element of the result, for any convolution and any strides.
+extern "C" __global__ void __launch_bounds__(BLOCK) convolve(
+    Long count, Operand result, float *target, Operand image, const float *pixels, Operand weight,
+    const float *weights, Spatial stride, Spatial dilation, Spatial padding, Long groups,
+    bool is_transposed, bool adds)
+{
+    Long inputs = image.sizes[1] / groups, outputs = result.sizes[1] / groups, taps = 1;
+    for (int d = 2; d < 2 + SPATIAL_LIMIT; d++)
+        taps *= d < weight.rank ? weight.sizes[d] : 1;
+    for (Long place = thread_number(); place < count; place += thread_count()) {
+        Long index[2 + SPATIAL_LIMIT] = {}, written = 0, rest = place;
+        for (int d = 1 + SPATIAL_LIMIT; d >= 0; d--) {
+            if (d < result.rank) {
+                index[d] = rest % result.sizes[d];
+                rest /= result.sizes[d];
+                written += index[d] * result.strides[d];
+            }
+        }
+        Long first = index[1] / outputs * inputs;
+        float sum = adds ? target[written] : 0;
+        for (Long tap = 0; tap < taps; tap++) {
+            Long pixel = index[0] * image.strides[0] + first * image.strides[1];
+            Long factor = is_transposed
+                              ? first * weight.strides[0] + index[1] % outputs * weight.strides[1]
+                              : index[1] * weight.strides[0];
+            bool is_inside = true;
+            rest = tap;
+            for (int d = 1 + SPATIAL_LIMIT; d >= 2; d--) {
+                if (d < result.rank) {
+                    Long along = rest % weight.sizes[d], step = stride.at[d - 2];
+                    Long shift = along * dilation.at[d - 2] - padding.at[d - 2];
+                    Long from = is_transposed ? (index[d] - shift) / step : index[d] * step + shift;
+                    is_inside &= from >= 0 && from < image.sizes[d] &&
+                                 (!is_transposed || from * step + shift == index[d]);
+                    rest /= weight.sizes[d];
+                    pixel += from * image.strides[d];
+                    factor += along * weight.strides[d];
+                }
+            }
+            Long gap = is_transposed ? weight.strides[0] : weight.strides[1];
+            for (Long input = 0; is_inside && input < inputs; input++)
+                sum += pixels[pixel + input * image.strides[1]] * weights[factor + input * gap];
+        }
+        target[written] = sum;
+    }
+}

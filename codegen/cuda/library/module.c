@@ -1,0 +1,148 @@
+/* The GPU's library module: keeps one PreparedRoutine for each Routine, and stages its operands. */
+#include "codegen/cuda/library/session.h"
+
+enum { SCRATCH_ALIGNMENT = 256 };
+
+void *session_allocate(LibrarySession *session, size_t size, Diagnostic *diagnostic)
+{
+    void *block = session->gpu->allocate(session->gpu, size, diagnostic);
+    if (block)
+        vec_push(&session->blocks, block);
+    return block;
+}
+
+size_t session_reserve(PreparedRoutine *prepared, size_t size)
+{
+    size_t offset = (prepared->scratch_size + SCRATCH_ALIGNMENT - 1) & -(size_t)SCRATCH_ALIGNMENT;
+    prepared->scratch_size = offset + size;
+    return offset;
+}
+
+Stage session_stage(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand wanted)
+{
+    if (layout_strides_match(given, &wanted))
+        return (Stage){wanted};
+    return (Stage){wanted, true, session_reserve(prepared, sizeof(float) * layout_span(&wanted))};
+}
+
+static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
+{
+    (void)diagnostic;
+    LibrarySession *session = NEW(LibrarySession, 1);
+    session->gpu = gpu;
+    return session;
+}
+
+static void close_session(LibrarySession *session)
+{
+    cudnn_close(session);
+    cublas_close(session);
+    FOR_EACH (block, &session->blocks)
+        session->gpu->release(session->gpu, *block);
+    vec_free(&session->blocks);
+    map_free(&session->routines);
+    arena_free(&session->arena);
+    free(session);
+}
+
+static bool convolution_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    if (!cudnn_prepare(prepared, diagnostic))
+        return false;
+    if (prepared->run)
+        return true;
+    prepared->run = kernel_convolve;
+    return kernel_load(prepared->session, KERNEL_CONVOLVE, diagnostic);
+}
+
+/* Routines run one after another, so they share a scratch. One that is outgrown stays in use. */
+static bool find_scratch(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    LibrarySession *session = prepared->session;
+    if (prepared->scratch_size > session->scratch_size) {
+        size_t size = MAX(prepared->scratch_size, session->scratch_size / 2 * 3);
+        char *scratch = session_allocate(session, size, diagnostic);
+        if (!scratch)
+            return false;
+        session->scratch = scratch;
+        session->scratch_size = size;
+    }
+    prepared->scratch = session->scratch;
+    return true;
+}
+
+static bool starts_as_bias(const Routine *routine)
+{
+    return routine->kind != ROUTINE_ATTENTION && layout_is_given(&routine->bias);
+}
+
+static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
+                                Diagnostic *diagnostic)
+{
+    Routine key;
+    layout_key(&key, routine);
+    const MapEntry *known = map_find(&session->routines, &key, sizeof key);
+    if (known)
+        return (PreparedRoutine *)known->pointer;
+    PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
+    *prepared = (PreparedRoutine){session, key, {key.result}, {key.left}, {key.right}, {key.values}};
+    bool ok = (key.kind == ROUTINE_PRODUCT     ? product_prepare
+               : key.kind == ROUTINE_ATTENTION ? attention_prepare
+                                               : convolution_prepare)(prepared, diagnostic);
+    bool copies = prepared->scratch_size > 0 || starts_as_bias(&key);
+    if (!ok || !find_scratch(prepared, diagnostic) ||
+        (copies && !kernel_load(session, KERNEL_COPY, diagnostic)))
+        return NULL;
+    map_insert(&session->routines, &key, sizeof key)->pointer = prepared;
+    return prepared;
+}
+
+static View given_view(const RoutineOperand *operand, void *const *buffers)
+{
+    return (View){*operand, layout_is_given(operand) ? buffers[operand->buffer] : NULL};
+}
+
+static View staged_view(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers)
+{
+    return stage->is_copied ? (View){stage->layout, (float *)(prepared->scratch + stage->offset)}
+                            : given_view(&stage->layout, buffers);
+}
+
+static bool stage_input(const PreparedRoutine *prepared, const Stage *stage,
+                        const RoutineOperand *given, void *const *buffers, View *view,
+                        Diagnostic *diagnostic)
+{
+    *view = staged_view(prepared, stage, buffers);
+    return !stage->is_copied ||
+           kernel_copy(prepared->session, *view, given_view(given, buffers), diagnostic);
+}
+
+static bool spread_bias(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
+{
+    View spread = {at->result.layout, at->bias.data};
+    int along = prepared->routine.kind == ROUTINE_CONVOLUTION ? 1 : spread.layout.rank - 1;
+    for (int i = 0; i < spread.layout.rank; i++)
+        spread.layout.strides[i] = i == along ? at->bias.layout.strides[0] : 0;
+    return kernel_copy(prepared->session, at->result, spread, diagnostic);
+}
+
+static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
+                Diagnostic *diagnostic)
+{
+    (void)epilogue;
+    const Routine *given = &prepared->routine;
+    Views at = {staged_view(prepared, &prepared->result, buffers),
+                .bias = given_view(&given->bias, buffers)};
+    return stage_input(prepared, &prepared->left, &given->left, buffers, &at.left, diagnostic) &&
+           stage_input(prepared, &prepared->right, &given->right, buffers, &at.right, diagnostic) &&
+           stage_input(prepared, &prepared->values, &given->values, buffers, &at.values,
+                       diagnostic) &&
+           (!starts_as_bias(given) || spread_bias(prepared, &at, diagnostic)) &&
+           prepared->run(prepared, &at, diagnostic) &&
+           (!prepared->result.is_copied ||
+            kernel_copy(prepared->session, given_view(&given->result, buffers), at.result,
+                        diagnostic));
+}
+
+__attribute__((visibility("default")))
+const Library irscope_library = {LIBRARY_VERSION, open_session, close_session, prepare, run};

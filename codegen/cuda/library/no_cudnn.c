@@ -1,0 +1,13 @@
+/* In place of cudnn.c, where there is no cuDNN. */
+#include "codegen/cuda/library/session.h"
+
+bool cudnn_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    (void)prepared, (void)diagnostic;
+    return true;
+}
+
+void cudnn_close(LibrarySession *session)
+{
+    (void)session;
+}
