@@ -12,7 +12,9 @@ test golden: $(if $(CUDA_MODULE),$(BUILD)/gpu/translate)
 
 $(BUILD)/gpu/%: $(BUILD)/obj/tests/gpu/%.o $(LIBRARY)
 	$(call announce,link   )
-	$(LINK) $^ $(LIBS) -o $@
+	$(LINK) $(filter %.o,$^) $(LIBRARY) $(LIBS) -o $@
+
+$(BUILD)/gpu/routines: $(call objects,tests/unit/trial.c codegen/library/layout.c)
 
 test-nvrtc: all $(BUILD)/gpu/translate ## compile every kernel of a corpus for sm_80 and sm_90
 	@PYTHONPATH=tests $(PYTHON) tests/gpu/corpus.py --build $(BUILD) $(CORPUS)
@@ -31,7 +33,7 @@ $(KIT)/ready:
 # A build of its own takes cJSON from the kit, and leaves out what needs any other package. That
 # machine's compiler may have warnings that this one lacks.
 BARE := $(BUILD)/bare
-BARE_GOALS := $(addprefix $(BARE)/,bin/irrun bin/irbench gpu/bandwidth) \
+BARE_GOALS := $(addprefix $(BARE)/,bin/irrun bin/irbench gpu/bandwidth gpu/routines) \
               $(patsubst $(BUILD)/%,$(BARE)/%,$(CUDA_MODULE) $(CUBLAS_MODULE))
 ifdef IS_BARE
 LIBRARY_SOURCES := $(filter-out viz/% tui/%,$(LIBRARY_SOURCES))

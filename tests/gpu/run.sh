@@ -18,6 +18,7 @@ for program in "$kit"/programs/*/; do
 done
 echo "random programs against the interpreter: $passed passed, $failed failed"
 
+"$build/gpu/routines" || failed=$((failed + 1))
 irbench --device cuda --accuracy ${BENCH_CASES:+--only "$BENCH_CASES"} || failed=$((failed + 1))
 "$build/gpu/bandwidth" "$megabytes" "$percent" || failed=$((failed + 1))
 [ "$failed" = 0 ]
