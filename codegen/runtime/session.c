@@ -177,7 +177,7 @@ bool session_time(Session *session, const Call *call, int64_t count, double *med
     if (session->machine.offload && session->runner.tape_state != TAPE_READY)
         context_note(session->job.input->context, session->notes,
                      "the time includes copies to and from the GPU around each kernel, since the "
-                     "call cannot be planned ahead");
+                     "call cannot be planned ahead or its plan does not fit there");
     qsort(times, (size_t)count, sizeof *times, compare_times);
     *median_ms = (times[(count - 1) / 2] + times[count / 2]) / 2;
     free(times);
