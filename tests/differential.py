@@ -19,6 +19,7 @@ from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Statu
 SEED = 1
 COUNT = 400
 SANITIZED_COUNT = 60
+EMULATED_COUNT = 40
 BATCH = 20
 SHRINK_RUNS = 200
 
@@ -27,6 +28,7 @@ SHRINK_RUNS = 200
 class Case:
     program: Program
     options: list[str]
+    is_emulated: bool = False
 
     def write(self, build: Build, folder: Path) -> list[str]:
         """Returns the command that checks it."""
@@ -34,6 +36,8 @@ class Case:
         graph.write_text(self.program.text())
         tensors.write_bytes(self.program.safetensors())
         command = [str(build.folder / "bin/irrun"), "--check", *self.options]
+        if self.is_emulated:
+            command.insert(0, str(build.folder / "emulator/emulate"))
         for call in self.program.calls():
             command += ["--call", call]
         return [*command, "--tensors", str(tensors), str(graph)]
@@ -96,10 +100,11 @@ def make_cases(build: Build, seed: int, numbers: range, backend: str) -> Iterato
     for number in numbers:
         chance = random.Random(f"{seed} {number}")
         program = generate(chance)
-        options = ["--backend", backend, "--seed", str(number)]
-        if backend == "cuda":
+        is_emulated = backend == "emulator"
+        options = ["--backend", "cuda" if is_emulated else backend, "--seed", str(number)]
+        if "cuda" in options:
             options += ["--repeat", "1"]  # the last call is then replayed as a CUDA graph
-        yield number, Case(program, options + pipeline_options(chance, pipelines))
+        yield number, Case(program, options + pipeline_options(chance, pipelines), is_emulated)
 
 
 def export(build: Build, case: Case, folder: Path) -> None:
@@ -111,7 +116,7 @@ def export(build: Build, case: Case, folder: Path) -> None:
 
 def check(build: Build, seed: int, numbers: range, backend: str) -> Iterator[Outcome]:
     for number, case in make_cases(build, seed, numbers, backend):
-        name = f"tests/differential.py: seed {seed}, program {number}"
+        name = f"tests/differential.py: {backend}, seed {seed}, program {number}"
         if (failure := run(build, case)) is None:
             yield Outcome(name, Status.PASSED)
             continue
@@ -124,23 +129,28 @@ def check(build: Build, seed: int, numbers: range, backend: str) -> Iterator[Out
         yield Outcome(name, Status.FAILED, detail)
 
 
-def check_batch(build: Build, numbers: range) -> list[Outcome]:
-    if not build.has_module("llvm"):
-        raise SkippedError("needs llvm")
-    return list(check(build, SEED, numbers, "llvm"))
+def check_batch(build: Build, numbers: range, backend: str) -> list[Outcome]:
+    if not build.provides(backend):
+        raise SkippedError(f"needs {backend}")
+    return list(check(build, SEED, numbers, backend))
 
 
 def jobs(build: Build) -> Iterator[Job]:
-    for first in range(0, SANITIZED_COUNT if build.is_sanitized() else COUNT, BATCH):
-        name = f"tests/differential.py: programs from {first}"
-        yield Job(name, partial(check_batch, build, range(first, first + BATCH)))
+    counts = {
+        "llvm": SANITIZED_COUNT if build.is_sanitized() else COUNT,
+        "emulator": EMULATED_COUNT,
+    }
+    for backend, count in counts.items():
+        for first in range(0, count, BATCH):
+            name = f"tests/differential.py: {backend}, programs from {first}"
+            yield Job(name, partial(check_batch, build, range(first, first + BATCH), backend))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=SEED, help="which series of programs")
     parser.add_argument("--count", type=int, default=COUNT, help="how many of them")
-    parser.add_argument("--backend", default="llvm", help="irrun's back end")
+    parser.add_argument("--backend", default="llvm", help="irrun's back end, or emulator")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build to test")
     parser.add_argument("--write", type=Path, help="write them into this folder, and run none")
     options = parser.parse_args()

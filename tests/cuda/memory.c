@@ -7,7 +7,7 @@
 
 #pragma weak __asan_poison_memory_region
 
-enum { ALIGNMENT = 256, GAP = 4096 };
+enum { ALIGNMENT = 256, GAP = 4096, HUGE_PAGE = 2 << 20 };
 #define RANGE_SIZE ((size_t)1 << 36)
 
 typedef struct {
@@ -38,11 +38,21 @@ static void forbid(const char *start, size_t size)
         __asan_poison_memory_region(start, size);
 }
 
+/* Huge pages, where there are any, make it far quicker to expose. */
+static void reserve_range(void)
+{
+    char *range = mmap(NULL, RANGE_SIZE + 2 * HUGE_PAGE, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    REQUIRE(range != MAP_FAILED);
+    memory.base = range + -(uintptr_t)range % HUGE_PAGE;
+    madvise(memory.base, RANGE_SIZE, MADV_HUGEPAGE);
+}
+
 void emulator_expose_memory(bool is_exposed)
 {
     if (memory.base)
-        REQUIRE(
-            !mprotect(memory.base, memory.extent, is_exposed ? PROT_READ | PROT_WRITE : PROT_NONE));
+        REQUIRE(!mprotect(memory.base, (memory.extent / HUGE_PAGE + 1) * HUGE_PAGE,
+                          is_exposed ? PROT_READ | PROT_WRITE : PROT_NONE));
 }
 
 void emulator_require_memory(const void *address, size_t size, const char *what)
@@ -62,10 +72,9 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
     if (size > capacity() - memory.used)
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (!memory.base)
-        memory.base =
-            mmap(0, RANGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        reserve_range();
     size_t span = GAP + (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + GAP;
-    REQUIRE(memory.base != MAP_FAILED && span < RANGE_SIZE - memory.extent);
+    REQUIRE(span < RANGE_SIZE - memory.extent);
     Allocation *allocation = emulator_create("allocation", sizeof *allocation);
     *allocation = (Allocation){memory.base + memory.extent + GAP, size};
     vec_push(&memory.allocations, allocation);
