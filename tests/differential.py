@@ -19,7 +19,7 @@ from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Statu
 SEED = 1
 COUNT = 400
 SANITIZED_COUNT = 60
-EMULATED_COUNT = 40
+EMULATED_COUNT = 60
 BATCH = 20
 SHRINK_RUNS = 200
 

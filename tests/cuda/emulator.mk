@@ -12,8 +12,9 @@ EMULATED_CUDNN := $(if $(CUDNN_HEADER),$(EMULATOR)/libcudnn.so.$(shell echo CUDN
                     $(CC) $(CUDA_FLAGS) -include cudnn_version.h -E -P - | tail -n 1))
 STAND_INS := $(EMULATED_DRIVER) $(call soname,nvrtc) $(EMULATED_CUBLAS) $(EMULATED_CUDNN)
 
-# With no weak symbols, the __shared__ arrays of templates are watched too.
-EMULATOR_COMPILE := g++ -std=c++20 -g1 -pipe -shared -fPIC -nostartfiles -fno-weak -fno-exceptions \
+# With no weak symbols, the __shared__ arrays of templates are watched too. A kernel gets its
+# libraries through the driver, since linking them would take longer than compiling it.
+EMULATOR_COMPILE := g++ -std=c++20 -g1 -w -pipe -shared -fPIC -nostdlib -fno-weak -fno-exceptions \
     -fsanitize=address,undefined -fno-sanitize=vptr,null,pointer-overflow -fno-sanitize-recover=all \
     -fno-sanitize-address-use-after-scope -include $(CURDIR)/tests/cuda/language.cuh \
     -Wl,--no-as-needed $(abspath $(EMULATED_DRIVER))
@@ -30,13 +31,14 @@ $(BUILD)/obj/emulator/%.o: %.c tests/cuda/emulator.mk | needs-build
 	$(call announce,compile)
 	$(COMPILE) $(CUDA_FLAGS) $(EMULATOR_FLAGS) -O2 -fPIC -fcf-protection=none -c $< -o $@
 
+$(EMULATED_DRIVER): private KERNEL_LIBS := -Wl,--no-as-needed -lubsan -lgcc_s -lm
 $(EMULATED_DRIVER): $(call stand_in,block.c context.c launch.c memory.c stream.c)
 $(call soname,nvrtc): $(call stand_in,nvrtc.c) $(BUILD)/obj/emulator/ir/buffer.o $(EMULATED_DRIVER)
 $(EMULATED_CUBLAS): $(call stand_in,cublas.c) $(EMULATED_DRIVER)
 $(EMULATED_CUDNN): $(call stand_in,cudnn.c) $(EMULATED_DRIVER)
 $(STAND_INS):
 	$(call announce,link   )
-	$(LINK) -shared -Wl,-soname,$(@F),--default-symver $^ -lm -o $@
+	$(LINK) -shared -Wl,-soname,$(@F),--default-symver $^ $(KERNEL_LIBS) -o $@
 
 $(EMULATOR)/mistakes: $(call stand_in,mistakes.c) $(STAND_INS)
 	$(call announce,link   )
