@@ -1,6 +1,7 @@
-/* A stand-in for cuDNN's convolutions, as its manual describes them. It takes only packed tensors
- * in the filter's format. So that a caller's other ways are tried too, its algorithms with a
- * workspace support no dilation, and none supports a transposed convolution of 2 taps by 2 by 2. */
+/* A stand-in for cuDNN's convolutions. It takes only packed tensors in the filter's format.
+ *
+ * So that a caller's other ways are tried too, it has gaps of its own: the algorithms with a
+ * workspace support no dilation, and the backward ones no 2x2x2 filter, nor groups in NHWC. */
 #include <cudnn.h>
 #include <string.h>
 
@@ -152,8 +153,9 @@ static cudnnStatus_t plan(Convolution *out, const Tensor *x, cudnnFilterDescript
     }
     *out = (Convolution){*x, *w, *y, *window, is_backward,
                          .workspace_size = algorithm ? WORKSPACE_SIZE : 0};
-    return (algorithm && is_dilated) || (is_backward && is_cube) ? CUDNN_STATUS_NOT_SUPPORTED
-                                                                 : CUDNN_STATUS_SUCCESS;
+    bool is_mixed = window->groups > 1 && filter->format == CUDNN_TENSOR_NHWC;
+    bool has_gap = (algorithm && is_dilated) || (is_backward && (is_cube || is_mixed));
+    return has_gap ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
 }
 
 static int index_of(const Tensor *tensor, int offset, int d)

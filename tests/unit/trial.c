@@ -252,7 +252,8 @@ Routine trial_random_attention(Trial *trial)
         random_operand(trial, RIGHT, 4, (Coordinates){{batch, shared, length, depth}}),
         .values = random_operand(trial, VALUES, 4, (Coordinates){{batch, shared, length, width}}),
         .scale = erand48(trial->random) * 3,
-        .is_causal = one_in(trial, 3)};
+        .is_causal = one_in(trial, 3),
+        .is_plain = one_in(trial, 3)};
     if (one_in(trial, 2)) {
         routine.bias =
             random_operand(trial, BIAS, 4, (Coordinates){{batch, heads, queries, length}});
@@ -278,11 +279,12 @@ double trial_attention_at(const Trial *trial, Coordinates index)
         }
         query.at[3] = j;
         key.at[3] = index.at[3];
-        double weight = exp(routine->scale * score + trial_element(trial, &routine->bias, query));
+        double bias = trial_element(trial, &routine->bias, query);
+        double weight = routine->is_plain && isinf(bias) ? 0 : exp(routine->scale * score + bias);
         sum += weight * trial_element(trial, &routine->values, key);
         total += weight;
     }
-    return total == 0 ? 0 : sum / total;
+    return total == 0 && !routine->is_plain ? 0 : sum / total;
 }
 
 void trial_fill(Trial *trial)

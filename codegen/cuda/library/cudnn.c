@@ -171,7 +171,7 @@ static bool convolve(const PreparedRoutine *prepared, const Views *at, Diagnosti
 }
 
 /* All three operands have one format: channels-last if that saves copying an image. */
-static int innermost_dimension(const Routine *routine)
+static bool prefers_channels_last(const Routine *routine)
 {
     int last = routine->left.rank - 1, score = 0;
     const RoutineOperand *images[] = {&routine->left, &routine->result};
@@ -179,31 +179,42 @@ static int innermost_dimension(const Routine *routine)
         RoutineOperand pixels = layout_dense(images[i], 1), planes = layout_dense(images[i], last);
         score += layout_strides_match(images[i], &pixels) - layout_strides_match(images[i], &planes);
     }
-    return score > 0 ? 1 : last;
+    return score > 0;
 }
 
-bool cudnn_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static Stage stage_dense(PreparedRoutine *prepared, const RoutineOperand *given, int innermost)
+{
+    return session_stage(prepared, given, layout_dense(given, innermost));
+}
+
+static bool try_format(PreparedRoutine *prepared, int innermost, Diagnostic *diagnostic)
 {
     LibrarySession *session = prepared->session;
     const Routine *routine = &prepared->routine;
-    if (!suits(routine))
-        return true;
-    if (!open_cudnn(session, diagnostic))
-        return false;
     Plan *plan = ARENA_NEW(&session->arena, Plan, 1);
     vec_push(&session->cudnn->plans, plan);
-    int inner = innermost_dimension(routine);
-    if (!describe(plan, routine, inner, diagnostic))
+    if (!describe(plan, routine, innermost, diagnostic))
         return false;
     cudnnStatus_t status = choose_algorithm(session->cudnn->handle, plan, routine->is_transposed);
     if (status != CUDNN_STATUS_SUCCESS)
         return is_unsupported(status) || check(status, diagnostic);
 
-    prepared->result = session_stage(prepared, &routine->result, layout_dense(&routine->result, inner));
-    prepared->left = session_stage(prepared, &routine->left, layout_dense(&routine->left, inner));
-    prepared->right = session_stage(prepared, &routine->right, layout_dense(&routine->right, inner));
+    prepared->result = stage_dense(prepared, &routine->result, innermost);
+    prepared->left = stage_dense(prepared, &routine->left, innermost);
+    prepared->right = stage_dense(prepared, &routine->right, innermost);
     prepared->work_offset = session_reserve(prepared, plan->workspace_size);
     prepared->plan = plan;
     prepared->run = convolve;
     return true;
+}
+
+/* It supports the most with channels first. */
+bool cudnn_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+{
+    const Routine *routine = &prepared->routine;
+    if (!suits(routine))
+        return true;
+    return open_cudnn(prepared->session, diagnostic) &&
+           (!prefers_channels_last(routine) || try_format(prepared, 1, diagnostic)) &&
+           (prepared->run || try_format(prepared, routine->left.rank - 1, diagnostic));
 }
