@@ -236,7 +236,10 @@ static void print_splits(const FusionReport *report, bool all, Screen *screen)
             print_split(report, split, screen);
     }
     if (count > 1)
-        screen_paragraph(screen, 0, STYLE_DIM, count > 2 ? "%d more pairs of groups stay apart (--all shows them)" : "%d more pair of groups stays apart (--all shows it)", count - 1);
+        screen_paragraph(screen, 0, STYLE_DIM,
+                         count > 2 ? "%d more pairs of groups stay apart (--all shows them)"
+                                   : "%d more pair of groups stays apart (--all shows it)",
+                         count - 1);
 }
 
 static void print_routine(const FusionReport *report, int first_unshown, bool all, Screen *screen)
@@ -310,8 +313,7 @@ void fusion_print(FusionReport *report, bool all, Screen *screen)
     if (all || report->groups.count < SCREEN_HEIGHT)
         print_groups(report, &block);
     bool is_listed = block.text.length && append_block(screen, &block, all ? -1 : 1);
-    if (!is_listed && !report->observed &&
-        report_is_native(report)) {
+    if (!is_listed && !report->observed && report_is_native(report)) {
         Census census = census_take(report->compilation.graph, &report->groups, NULL);
         census_print(&census, SCREEN_HEIGHT - 2 - screen_height(screen), &block);
         append_block(screen, &block, 1);

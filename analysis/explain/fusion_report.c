@@ -83,7 +83,8 @@ static void read_refused_merges(FusionReport *report)
     FOR_EACH (remark, &report->compilation.remarks) {
         if (!remark->consumer)
             continue;
-        if (report_entry(report, remark->node) || report_entry(report, remark->consumer) || report_is_native(report))
+        if (report_entry(report, remark->node) || report_entry(report, remark->consumer) ||
+            report_is_native(report))
             remark->verdict =
                 neighbour_to_blame(report, remark->node, remark->consumer, remark->verdict);
         blame_merge(report, remark->node, remark->consumer, remark->verdict);

@@ -302,64 +302,59 @@ static void tell_shape(Teller *teller)
     }
 }
 
+static void tell_training(Teller *teller)
+{
+    buffer_printf(&teller->text,
+                  "%s flips: training and evaluation each have a graph, as they must",
+                  teller->name);
+}
+
+static void tell_length(Teller *teller)
+{
+    buffer_printf(&teller->text,
+                  "the length of %s changes, and is compiled in even under dynamic=True",
+                  teller->name);
+    print_values(teller, teller->first);
+    advise(teller, "pass one tensor in place of the list",
+           context_printf(teller->context, "%s = torch.stack(%s)", teller->name, teller->name));
+}
+
+static void tell_type(Teller *teller)
+{
+    buffer_printf(&teller->text, "%s changes its type", teller->name);
+    advise(teller, "always pass the same type", NULL);
+}
+
+static void tell_instance(Teller *teller)
+{
+    buffer_printf(&teller->text, "%s is another module each time, and each instance compiles",
+                  teller->name);
+    advise(teller, "have instances share a graph (the default from 2.5), or compile their parent",
+           "torch._dynamo.config.inline_inbuilt_nn_modules = True");
+}
+
+static void tell_object(Teller *teller)
+{
+    buffer_printf(&teller->text, "%s is another %s each time, and those are guarded by identity",
+                  teller->name, has(teller->first->raw, "function") ? "function" : "object");
+    advise(teller, "use it outside the compiled function, or always pass the same one", NULL);
+}
+
+static void tell_other(Teller *teller)
+{
+    buffer_printf(&teller->text, "a guard failed that irscope cannot put in other words: %s",
+                  teller->first->message);
+}
+
 static void tell(Teller *teller)
 {
-    const char *name = teller->name;
-    switch (teller->cause->story) {
-    case STORY_COUNTER:
-        tell_counter(teller);
-        break;
-    case STORY_FLOAT:
-        tell_float(teller);
-        break;
-    case STORY_FLAG:
-        tell_flag(teller);
-        break;
-    case STORY_SIZE:
-        tell_size(teller);
-        break;
-    case STORY_TENSOR:
-        tell_tensor(teller);
-        break;
-    case STORY_STATE:
-        tell_state(teller);
-        break;
-    case STORY_TRAINING:
-        buffer_printf(&teller->text,
-                      "%s flips: training and evaluation each have a graph, as they must", name);
-        break;
-    case STORY_LENGTH:
-        buffer_printf(&teller->text,
-                      "the length of %s changes, and is compiled in even under dynamic=True", name);
-        print_values(teller, teller->first);
-        advise(teller, "pass one tensor in place of the list",
-               context_printf(teller->context, "%s = torch.stack(%s)", name, name));
-        break;
-    case STORY_TYPE:
-        buffer_printf(&teller->text, "%s changes its type", name);
-        advise(teller, "always pass the same type", NULL);
-        break;
-    case STORY_INSTANCE:
-        buffer_printf(&teller->text, "%s is another module each time, and each instance compiles",
-                      name);
-        advise(teller,
-               "have instances share a graph (the default from 2.5), or compile their parent",
-               "torch._dynamo.config.inline_inbuilt_nn_modules = True");
-        break;
-    case STORY_OBJECT:
-        buffer_printf(&teller->text,
-                      "%s is another %s each time, and those are guarded by identity", name,
-                      has(teller->first->raw, "function") ? "function" : "object");
-        advise(teller, "use it outside the compiled function, or always pass the same one", NULL);
-        break;
-    case STORY_OTHER:
-        buffer_printf(&teller->text, "a guard failed that irscope cannot put in other words: %s",
-                      teller->first->message);
-        break;
-    default:
-        tell_shape(teller);
-        break;
-    }
+    static void (*const tellers[])(Teller *) = {
+        [STORY_COUNTER] = tell_counter,   [STORY_FLOAT] = tell_float,   [STORY_FLAG] = tell_flag,
+        [STORY_SIZE] = tell_size,         [STORY_TENSOR] = tell_tensor, [STORY_STATE] = tell_state,
+        [STORY_TRAINING] = tell_training, [STORY_LENGTH] = tell_length, [STORY_TYPE] = tell_type,
+        [STORY_INSTANCE] = tell_instance, [STORY_OBJECT] = tell_object, [STORY_OTHER] = tell_other};
+    int story = (int)teller->cause->story;
+    (story < COUNT_OF(tellers) && tellers[story] ? tellers[story] : tell_shape)(teller);
 }
 
 /* TorchScript has no marks, and its own rule for when a size becomes a symbol. */

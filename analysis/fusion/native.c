@@ -335,9 +335,11 @@ static void note_limits(Compilation *compilation)
             context, &compilation->notes,
             "the groups are irscope's own, not Inductor's: for those, give irwhy fusion a log");
     FOR_EACH_INPUT (result, graph, block_tail(graph, graph->root)) {
-        if (value_is_tensor(graph, result) && value_type(graph, result)->tensor.requires_grad == YES)
-            context_note(context, &compilation->notes,
-                     "the native fuser compiles the forward pass alone, as under torch.no_grad()");
+        if (value_is_tensor(graph, result) &&
+            value_type(graph, result)->tensor.requires_grad == YES)
+            context_note(
+                context, &compilation->notes,
+                "the native fuser compiles the forward pass alone, as under torch.no_grad()");
     }
 }
 

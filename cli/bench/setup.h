@@ -20,7 +20,7 @@ typedef struct {
     bool checks_accuracy, takes_times;
     int rounds;
     double limit_ms;                              /* of each process */
-    double tuning_ms; /* of each case */
+    double tuning_ms;                             /* of each case */
     const char *config, *baseline_name, *machine; /* as the CSV has them */
 } Setup;
 

@@ -80,7 +80,8 @@ static void multiply(void *state)
             int64_t i = place % product->m, j = place / product->m;
             double sum = 0;
             for (int64_t k = 0; k < product->k; k++)
-                sum += (double)*element(&product->a, batch, i, k) * *element(&product->b, batch, k, j);
+                sum +=
+                    (double)*element(&product->a, batch, i, k) * *element(&product->b, batch, k, j);
             emulator_blend(element(&product->c, batch, i, j), product->alpha * sum, product->beta);
         }
     }
@@ -91,7 +92,8 @@ cublasStatus_t cublasSgemmStridedBatched_64(cublasHandle_t handle, cublasOperati
                                             int64_t k, const float *alpha, const float *a,
                                             int64_t lda, long long stride_a, const float *b,
                                             int64_t ldb, long long stride_b, const float *beta,
-                                            float *c, int64_t ldc, long long stride_c, int64_t count)
+                                            float *c, int64_t ldc, long long stride_c,
+                                            int64_t count)
 {
     emulator_require_live(handle, "cuBLAS handle");
     REQUIRE(m > 0 && n > 0 && k > 0 && count > 0 && (count == 1 || stride_c > 0));
@@ -99,7 +101,12 @@ cublasStatus_t cublasSgemmStridedBatched_64(cublasHandle_t handle, cublasOperati
     Product product = {matrices(a, turn_a, m, k, lda, stride_a, count),
                        matrices(b, turn_b, k, n, ldb, stride_b, count),
                        matrices(c, CUBLAS_OP_N, m, n, ldc, stride_c, count),
-                       m, n, k, count, *alpha, *beta};
+                       m,
+                       n,
+                       k,
+                       count,
+                       *alpha,
+                       *beta};
     emulator_enqueue(handle->stream, multiply, &product, sizeof product);
     return CUBLAS_STATUS_SUCCESS;
 }

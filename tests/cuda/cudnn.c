@@ -27,17 +27,17 @@ struct cudnnContext {
     CUstream stream;
 };
 
-#define LIFETIME(Name, Type, kind)                         \
-    cudnnStatus_t cudnnCreate##Name(Type *handle)          \
-    {                                                      \
-        emulator_forbid_capture(__func__);                 \
-        *handle = emulator_create(kind, sizeof **handle);  \
-        return CUDNN_STATUS_SUCCESS;                       \
-    }                                                      \
-    cudnnStatus_t cudnnDestroy##Name(Type handle)          \
-    {                                                      \
-        emulator_destroy(handle, kind);                    \
-        return CUDNN_STATUS_SUCCESS;                       \
+#define LIFETIME(Name, Type, kind)                        \
+    cudnnStatus_t cudnnCreate##Name(Type *handle)         \
+    {                                                     \
+        emulator_forbid_capture(__func__);                \
+        *handle = emulator_create(kind, sizeof **handle); \
+        return CUDNN_STATUS_SUCCESS;                      \
+    }                                                     \
+    cudnnStatus_t cudnnDestroy##Name(Type handle)         \
+    {                                                     \
+        emulator_destroy(handle, kind);                   \
+        return CUDNN_STATUS_SUCCESS;                      \
     }
 
 LIFETIME(, cudnnHandle_t, "cuDNN handle")
@@ -92,7 +92,8 @@ cudnnStatus_t cudnnSetConvolutionNdDescriptor(cudnnConvolutionDescriptor_t windo
                                               const int dilation[], cudnnConvolutionMode_t mode,
                                               cudnnDataType_t type)
 {
-    REQUIRE(count >= 2 && count <= 3 && mode == CUDNN_CROSS_CORRELATION && type == CUDNN_DATA_FLOAT);
+    REQUIRE(count >= 2 && count <= 3 && mode == CUDNN_CROSS_CORRELATION &&
+            type == CUDNN_DATA_FLOAT);
     *window = (Window){count, .groups = 1};
     for (int i = 0; i < count; i++) {
         REQUIRE(padding[i] >= 0 && stride[i] > 0 && dilation[i] > 0);
@@ -146,13 +147,14 @@ static cudnnStatus_t plan(Convolution *out, const Tensor *x, cudnnFilterDescript
     REQUIRE(algorithm == 0 || algorithm == 1);
     bool is_dilated = false, is_cube = w->rank == 5;
     for (int d = 2; d < w->rank; d++) {
-        int room = x->sizes[d] + 2 * window->padding[d] - (w->sizes[d] - 1) * window->dilation[d] - 1;
+        int room =
+            x->sizes[d] + 2 * window->padding[d] - (w->sizes[d] - 1) * window->dilation[d] - 1;
         REQUIRE(room >= 0 && y->sizes[d] == 1 + room / window->stride[d]);
         is_dilated |= window->dilation[d] > 1;
         is_cube &= w->sizes[d] == 2;
     }
-    *out = (Convolution){*x, *w, *y, *window, is_backward,
-                         .workspace_size = algorithm ? WORKSPACE_SIZE : 0};
+    *out = (Convolution){*x,      *w,          *y,
+                         *window, is_backward, .workspace_size = algorithm ? WORKSPACE_SIZE : 0};
     bool is_mixed = window->groups > 1 && filter->format == CUDNN_TENSOR_NHWC;
     bool has_gap = (algorithm && is_dilated) || (is_backward && (is_cube || is_mixed));
     return has_gap ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
@@ -188,11 +190,13 @@ static void convolve(void *state)
     if (all->workspace_size)
         memset(all->workspace, POISON, all->workspace_size);
     for (int at_y = 0; at_y < count_of(&all->y); at_y++) {
-        for (int at_w = index_of(&all->y, at_y, 1) * terms, end = at_w + terms; at_w < end; at_w++) {
+        for (int at_w = index_of(&all->y, at_y, 1) * terms, end = at_w + terms; at_w < end;
+             at_w++) {
             int at_x = source_offset(all, at_y, at_w);
             if (at_x >= 0)
                 sums[all->is_backward ? at_x : at_y] +=
-                    (double)all->w_data[at_w] * (all->is_backward ? all->y_data[at_y] : all->x_data[at_x]);
+                    (double)all->w_data[at_w] *
+                    (all->is_backward ? all->y_data[at_y] : all->x_data[at_x]);
         }
     }
     for (int i = 0; i < count; i++)
@@ -252,7 +256,8 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
 {
     Convolution all;
     cudnnStatus_t status = plan(&all, x, w, window, y, algorithm, false);
-    return status ? status : enqueue(handle, &all, alpha, x_data, w_data, workspace, size, beta, y_data);
+    return status ? status
+                  : enqueue(handle, &all, alpha, x_data, w_data, workspace, size, beta, y_data);
 }
 
 cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alpha,
@@ -265,5 +270,6 @@ cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alp
 {
     Convolution all;
     cudnnStatus_t status = plan(&all, x, w, window, y, algorithm, true);
-    return status ? status : enqueue(handle, &all, alpha, x_data, w_data, workspace, size, beta, y_data);
+    return status ? status
+                  : enqueue(handle, &all, alpha, x_data, w_data, workspace, size, beta, y_data);
 }

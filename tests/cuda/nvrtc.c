@@ -92,16 +92,16 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program)
     return NVRTC_SUCCESS;
 }
 
-#define TEXT_GETTERS(What, field)                                            \
-    nvrtcResult nvrtcGet##What##Size(nvrtcProgram program, size_t *size)     \
-    {                                                                        \
-        *size = program->field.length + 1;                                   \
-        return NVRTC_SUCCESS;                                                \
-    }                                                                        \
-    nvrtcResult nvrtcGet##What(nvrtcProgram program, char *out)              \
-    {                                                                        \
+#define TEXT_GETTERS(What, field)                                             \
+    nvrtcResult nvrtcGet##What##Size(nvrtcProgram program, size_t *size)      \
+    {                                                                         \
+        *size = program->field.length + 1;                                    \
+        return NVRTC_SUCCESS;                                                 \
+    }                                                                         \
+    nvrtcResult nvrtcGet##What(nvrtcProgram program, char *out)               \
+    {                                                                         \
         memcpy(out, buffer_text(&program->field), program->field.length + 1); \
-        return NVRTC_SUCCESS;                                                \
+        return NVRTC_SUCCESS;                                                 \
     }
 
 TEXT_GETTERS(ProgramLog, log)

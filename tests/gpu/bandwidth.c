@@ -108,9 +108,9 @@ int main(int count, char **arguments)
     }
     Command command = {.context = context_new()};
     Offload *offload = offload_open(false, &command.diagnostic);
-    Status status =
-        offload ? compare(&command, offload_gpu(offload), (int)megabytes, strtod(arguments[2], NULL))
-                : STATUS_ERROR;
+    Status status = offload ? compare(&command, offload_gpu(offload), (int)megabytes,
+                                      strtod(arguments[2], NULL))
+                            : STATUS_ERROR;
     if (status == STATUS_ERROR)
         fprintf(stderr, "bandwidth: error: %s\n", command.diagnostic.message);
     if (offload)

@@ -29,8 +29,9 @@ static bool compare(const Trial *trial, const Kind *kind, Diagnostic *diagnostic
     const RoutineOperand *result = &trial->routine.result;
     int64_t place = trial_find_mismatch(trial, kind->reference, kind->tolerance);
     Coordinates index = trial_index(result, place);
-    return place < 0 || diagnose(diagnostic, "element %ld is %.9g, not %.9g", (long)place,
-                                 trial_element(trial, result, index), kind->reference(trial, index));
+    return place < 0 ||
+           diagnose(diagnostic, "element %ld is %.9g, not %.9g", (long)place,
+                    trial_element(trial, result, index), kind->reference(trial, index));
 }
 
 static bool replay(Trial *trial, Gpu *gpu, PreparedRoutine *prepared, void *const *blocks,
@@ -48,8 +49,10 @@ static bool replay(Trial *trial, Gpu *gpu, PreparedRoutine *prepared, void *cons
 static bool try_routine(Trial *trial, Gpu *gpu, const Kind *kind, Diagnostic *diagnostic)
 {
     const Routine *routine = &trial->routine;
-    size_t sizes[] = {[RESULT] = byte_count(&routine->result), [LEFT] = byte_count(&routine->left),
-                      [RIGHT] = byte_count(&routine->right), [BIAS] = byte_count(&routine->bias),
+    size_t sizes[] = {[RESULT] = byte_count(&routine->result),
+                      [LEFT] = byte_count(&routine->left),
+                      [RIGHT] = byte_count(&routine->right),
+                      [BIAS] = byte_count(&routine->bias),
                       [VALUES] = byte_count(&routine->values)};
     void *blocks[BUFFER_COUNT] = {0};
     PreparedRoutine *prepared = trial->library->prepare(trial->session, routine, diagnostic);
@@ -60,11 +63,12 @@ static bool try_routine(Trial *trial, Gpu *gpu, const Kind *kind, Diagnostic *di
         trial_fill(trial);
         for (int i = 0; ok && i < BUFFER_COUNT; i++)
             ok = !sizes[i] || gpu->upload(gpu, blocks[i], trial->buffers[i], sizes[i], diagnostic);
-        ok = ok &&
-             (round ? replay(trial, gpu, prepared, blocks, diagnostic)
-                    : trial->library->run(prepared, blocks, NULL, diagnostic)) &&
-             gpu->download(gpu, trial->buffers[RESULT], blocks[RESULT], sizes[RESULT], diagnostic) &&
-             compare(trial, kind, diagnostic);
+        ok =
+            ok &&
+            (round ? replay(trial, gpu, prepared, blocks, diagnostic)
+                   : trial->library->run(prepared, blocks, NULL, diagnostic)) &&
+            gpu->download(gpu, trial->buffers[RESULT], blocks[RESULT], sizes[RESULT], diagnostic) &&
+            compare(trial, kind, diagnostic);
     }
     for (int i = 0; i < BUFFER_COUNT; i++)
         gpu->release(gpu, blocks[i]);

@@ -50,8 +50,8 @@ static Graph *compile(Fixture *fixture, const char *text, const char *call,
     return fixture->graph = compilation->graph;
 }
 
-Graph *fixture_compile_under(Fixture *fixture, const char *name, const char *text, const char *call, const char *setting,
-                       const char *stage)
+Graph *fixture_compile_under(Fixture *fixture, const char *name, const char *text, const char *call,
+                             const char *setting, const char *stage)
 {
     Pipeline pipeline = *pipeline_find(name, &fixture->diagnostic);
     if (setting)

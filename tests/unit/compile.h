@@ -20,7 +20,8 @@ int fixture_teardown(void **state);
 /* Runs the default pipeline as far as a stage or a step. `call` and `setting` may be NULL. */
 Graph *fixture_compile(Fixture *fixture, const char *text, const char *call, const char *setting,
                        const char *stage);
-Graph *fixture_compile_under(Fixture *fixture, const char *name, const char *text, const char *call, const char *setting, const char *stage);
+Graph *fixture_compile_under(Fixture *fixture, const char *name, const char *text, const char *call,
+                             const char *setting, const char *stage);
 /* Runs just these passes, whose names are split by spaces. */
 Graph *fixture_run(Fixture *fixture, const char *text, const char *passes);
 

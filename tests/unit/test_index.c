@@ -39,7 +39,8 @@ static StepBuilder *builder_of(void **state)
 
 static Index linear(StepBuilder *builder, int64_t per_row, int64_t per_column, int64_t offset)
 {
-    Index rows = index_add(builder, index_fixed(size_of(offset)), index_of_loop(builder, 0), size_of(per_row));
+    Index rows = index_add(builder, index_fixed(size_of(offset)), index_of_loop(builder, 0),
+                           size_of(per_row));
     return index_add(builder, rows, index_of_loop(builder, 1), size_of(per_column));
 }
 
@@ -52,7 +53,8 @@ static int64_t step_value(const StepBuilder *builder, StepId id, int place)
         return step->number.integer.value;
     if (step->kind == STEP_INDEX)
         return index_at(builder, step->index, place);
-    int64_t a = step_value(builder, step->operands[0], place), b = step_value(builder, step->operands[1], place);
+    int64_t a = step_value(builder, step->operands[0], place),
+            b = step_value(builder, step->operands[1], place);
     if (step->op == FORMULA_MIN || step->op == FORMULA_MAX)
         return step->op == FORMULA_MIN ? MIN(a, b) : MAX(a, b);
     assert_true(step->op == FORMULA_TRUNC_DIV || step->op == FORMULA_FMOD);
@@ -64,14 +66,16 @@ static int64_t index_at(const StepBuilder *builder, Index index, int place)
 {
     int64_t counters[] = {place / COLUMNS, place % COLUMNS}, sum = index.offset.value;
     for (const Term *term = index.terms; term && term < index.terms + index.count; term++)
-        sum += term->stride.value * (term->loop == NO_LOOP ? step_value(builder, term->step, place) : counters[term->loop]);
+        sum += term->stride.value * (term->loop == NO_LOOP ? step_value(builder, term->step, place)
+                                                           : counters[term->loop]);
     return sum;
 }
 
 static void test_terms_of_one_loop_merge_and_cancel(void **state)
 {
     StepBuilder *builder = builder_of(state);
-    Index rest = index_add(builder, linear(builder, 6, 1, 5), linear(builder, 3, 2, 1), size_of(-2));
+    Index rest =
+        index_add(builder, linear(builder, 6, 1, 5), linear(builder, 3, 2, 1), size_of(-2));
     assert_int_equal(rest.count, 1);
     assert_int_equal(rest.terms[0].loop, 1);
     assert_int_equal(rest.terms[0].stride.value, -3);
@@ -83,7 +87,8 @@ static void test_a_split_along_the_loops_takes_no_steps(void **state)
 {
     StepBuilder *builder = builder_of(state);
     Index quotient, remainder;
-    assert_true(index_divide(builder, linear(builder, COLUMNS, 1, 0), size_of(COLUMNS), &quotient, &remainder));
+    assert_true(index_divide(builder, linear(builder, COLUMNS, 1, 0), size_of(COLUMNS), &quotient,
+                             &remainder));
     assert_int_equal(quotient.terms[0].loop, 0);
     assert_int_equal(remainder.terms[0].loop, 1);
     assert_int_equal(builder->nest->steps.count, 0);
@@ -107,7 +112,8 @@ static void test_division_is_exact(void **state)
     for (int per_row = -7; per_row <= 12; per_row++) {
         for (int per_column = -2; per_column <= 3; per_column++) {
             for (int divisor = 1; divisor <= 8; divisor++)
-                check_division(builder, linear(builder, per_row, per_column, 31 + per_row % 3 + 2), divisor);
+                check_division(builder, linear(builder, per_row, per_column, 31 + per_row % 3 + 2),
+                               divisor);
         }
     }
 }
@@ -119,9 +125,11 @@ static void test_a_clamp_stays_inside(void **state)
     index_clamp(builder, linear(builder, 1, 1, 0), size_of(SIZE));
     assert_int_equal(builder->nest->steps.count, 0);
     for (int offset = -12; offset <= 12; offset++) {
-        Index index = linear(builder, 2, -1, offset), clamped = index_clamp(builder, index, size_of(SIZE));
+        Index index = linear(builder, 2, -1, offset),
+              clamped = index_clamp(builder, index, size_of(SIZE));
         for (int place = 0; place < ROWS * COLUMNS; place++)
-            assert_int_equal(index_at(builder, clamped, place), MIN(MAX(index_at(builder, index, place), 0), SIZE - 1));
+            assert_int_equal(index_at(builder, clamped, place),
+                             MIN(MAX(index_at(builder, index, place), 0), SIZE - 1));
     }
 }
 

@@ -351,7 +351,8 @@ static void a_failed_guard_takes_the_fallback(void **state)
 }
 
 /* Over Floats spread evenly among all of them, with the infinities and some NaNs. */
-static void assert_accurate(Context *context, const char *call, double (*function)(double), double error)
+static void assert_accurate(Context *context, const char *call, double (*function)(double),
+                            double error)
 {
     Machine machine = {backend_or_skip()};
     const Datum *arguments = support_call(context, "Float(262144), Float(1)").arguments;
@@ -367,8 +368,7 @@ static void assert_accurate(Context *context, const char *call, double (*functio
     for (int i = 0; i < 262144; i++) {
         double x = element_load(DTYPE_FLOAT, inputs, i).real, wanted = (float)function(x);
         double got = element_load(DTYPE_FLOAT, tensor_bytes(outputs.items[0]), i).real;
-        double slack =
-            isinf(x) || isinf(wanted) ? 0 : error * fabs(wanted) + FLT_TRUE_MIN;
+        double slack = isinf(x) || isinf(wanted) ? 0 : error * fabs(wanted) + FLT_TRUE_MIN;
         bool is_bounded = function == exp || fabs(got) <= 1;
         if (isnan(wanted) ? !isnan(got)
                           : got != wanted && !(fabs(got - wanted) <= slack && is_bounded))

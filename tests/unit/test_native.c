@@ -4,18 +4,18 @@
 #include "analysis/explain/rewrites.h"
 #include "analysis/weights.h"
 
-#define CONSTANTS                                         \
-    "  %0 : int = prim::Constant[value=0]()\n"            \
-    "  %1 : int = prim::Constant[value=1]()\n"            \
-    "  %no : bool = prim::Constant[value=0]()\n"          \
-    "  %yes : bool = prim::Constant[value=1]()\n"         \
-    "  %eps : float = prim::Constant[value=0.001]()\n"    \
-    "  %ones : int[] = prim::Constant[value=[1, 1]]()\n"  \
-    "  %flat : int[] = prim::Constant[value=[-1]]()\n"    \
+#define CONSTANTS                                        \
+    "  %0 : int = prim::Constant[value=0]()\n"           \
+    "  %1 : int = prim::Constant[value=1]()\n"           \
+    "  %no : bool = prim::Constant[value=0]()\n"         \
+    "  %yes : bool = prim::Constant[value=1]()\n"        \
+    "  %eps : float = prim::Constant[value=0.001]()\n"   \
+    "  %ones : int[] = prim::Constant[value=[1, 1]]()\n" \
+    "  %flat : int[] = prim::Constant[value=[-1]]()\n"   \
     "  %none : NoneType = prim::Constant()\n"
 
 #define CONVOLUTION "  %c : Tensor = aten::conv2d(%x, %p_w, %none, %ones, %ones, %ones, %1)\n"
-#define NORM(input, training)                                                                \
+#define NORM(input, training)                                                              \
     "  %n : Tensor = aten::batch_norm(" input ", %none, %none, %b_mean, %b_var, " training \
     ", %eps, %eps, %no)\n"
 
@@ -23,8 +23,8 @@ static Graph *compile(void **state, const char *inputs, const char *call, const 
                       const char *setting, const char *stage)
 {
     Fixture *fixture = *state;
-    const char *text =
-        context_printf(fixture->context, "graph(%s):\n%s%s  return (%%r)\n", inputs, CONSTANTS, body);
+    const char *text = context_printf(fixture->context, "graph(%s):\n%s%s  return (%%r)\n", inputs,
+                                      CONSTANTS, body);
     return fixture_compile_under(fixture, "native", text, call, setting, stage);
 }
 
@@ -37,7 +37,8 @@ static Graph *on_matrices(void **state, const char *body, const char *setting)
 static Graph *on_image(void **state, const char *body, const char *setting, const char *stage)
 {
     return compile(state, "%p_w : Tensor, %b_mean : Tensor, %b_var : Tensor, %x : Tensor",
-                   "Float(4, 4, 3, 3), Float(4), Float(4), Float(2, 4, 6, 6)", body, setting, stage);
+                   "Float(4, 4, 3, 3), Float(4), Float(4), Float(2, 4, 6, 6)", body, setting,
+                   stage);
 }
 
 static void assert_remarked(void **state, const char *part)
@@ -64,7 +65,8 @@ static void test_a_write_that_could_be_seen_stays(void **state)
 {
     static const char *const cases[][2] = {
         {"  %r : Tensor = aten::add_(%x, %y, %1)\n", "the caller would see"},
-        {"  %t : Tensor = aten::exp(%x)\n  %r : Tensor = aten::add_(%t, %d, %1)\n", "another dtype"},
+        {"  %t : Tensor = aten::exp(%x)\n  %r : Tensor = aten::add_(%t, %d, %1)\n",
+         "another dtype"},
         {"  %t : Tensor = aten::exp(%x)\n  %r : Tensor = aten::t(%t)\n"
          "  %w : Tensor = aten::add_(%t, %y, %1)\n",
          "%r shares its memory"},
@@ -81,7 +83,8 @@ static void test_a_write_that_could_be_seen_stays(void **state)
 static void test_dropout_goes_unless_it_is_training(void **state)
 {
     assert_outline(on_matrices(state, "  %r : Tensor = aten::dropout(%x, %eps, %no)\n", NULL), "");
-    assert_outline(on_matrices(state, "  %r : Tensor = aten::dropout(%x, %eps, %yes)\n", NULL), "dropout");
+    assert_outline(on_matrices(state, "  %r : Tensor = aten::dropout(%x, %eps, %yes)\n", NULL),
+                   "dropout");
     assert_remarked(state, "random numbers");
 }
 
@@ -91,21 +94,28 @@ static void test_a_batch_norm_folds_into_its_convolution(void **state)
     Graph *graph = on_image(state, body, NULL, "fusion");
     assert_outline(graph, "FusionGroup[add rsqrt neg mul] FusionGroup[reshape mul] "
                           "FusionGroup[contiguous] FusionGroup[conv2d relu]");
-    assert_true(node_is_frozen(graph, node_enclosing_group(graph, support_node(graph, "aten::rsqrt"))));
-    assert_false(node_is_frozen(graph, node_enclosing_group(graph, support_node(graph, "aten::relu"))));
-    assert_int_equal(support_count(on_image(state, body, "freezing=false", "fusion"), "aten::batch_norm"), 1);
+    assert_true(
+        node_is_frozen(graph, node_enclosing_group(graph, support_node(graph, "aten::rsqrt"))));
+    assert_false(
+        node_is_frozen(graph, node_enclosing_group(graph, support_node(graph, "aten::relu"))));
+    assert_int_equal(
+        support_count(on_image(state, body, "freezing=false", "fusion"), "aten::batch_norm"), 1);
 }
 
 static void test_a_convolution_that_others_read_keeps_its_weights(void **state)
 {
-    Graph *graph = on_image(state, CONVOLUTION NORM("%c", "%no") "  %r : Tensor = aten::sub(%n, %c, %1)\n", NULL, "fold-batch-norm");
-    assert_string_equal(value_name(graph, node_input(graph, support_node(graph, "aten::conv2d"), 1)), "p_w");
+    Graph *graph =
+        on_image(state, CONVOLUTION NORM("%c", "%no") "  %r : Tensor = aten::sub(%n, %c, %1)\n",
+                 NULL, "fold-batch-norm");
+    assert_string_equal(
+        value_name(graph, node_input(graph, support_node(graph, "aten::conv2d"), 1)), "p_w");
     assert_remarked(state, "a scale and a shift");
 }
 
 static void test_a_batch_norm_in_training_stays(void **state)
 {
-    Graph *graph = on_image(state, NORM("%x", "%yes") "  %r : Tensor = aten::relu(%n)\n", NULL, "fusion");
+    Graph *graph =
+        on_image(state, NORM("%x", "%yes") "  %r : Tensor = aten::relu(%n)\n", NULL, "fusion");
     assert_int_equal(support_count(graph, "aten::batch_norm"), 1);
     assert_remarked(state, "the statistics of the batch");
 }
@@ -117,14 +127,18 @@ static void test_channels_go_last_once(void **state)
                     "  %r : Tensor = aten::conv2d(%a, %p_w, %none, %ones, %ones, %ones, %1)\n";
     assert_outline(on_image(state, body, NULL, "channels-last"), "contiguous conv2d relu conv2d");
     assert_outline(on_image(state, body, "opt_level=2", "channels-last"), "conv2d relu conv2d");
-    assert_outline(on_image(state, CONVOLUTION "  %r : Tensor = aten::add_(%x, %c, %1)\n", NULL, "channels-last"), "conv2d add_");
+    assert_outline(on_image(state, CONVOLUTION "  %r : Tensor = aten::add_(%x, %c, %1)\n", NULL,
+                            "channels-last"),
+                   "conv2d add_");
     assert_remarked(state, "keeps its layout");
 }
 
 static void test_a_users_input_is_no_weight_for_its_name(void **state)
 {
-    Graph *graph = compile(state, "%p_w : Tensor, %c_first.1 : Tensor, %x : Tensor, %c_prev : Tensor",
-                           "Float(2), Float(2), Float(2), Float(2)", "  %r : Tensor = aten::neg(%x)\n", NULL, "cleanup");
+    Graph *graph =
+        compile(state, "%p_w : Tensor, %c_first.1 : Tensor, %x : Tensor, %c_prev : Tensor",
+                "Float(2), Float(2), Float(2), Float(2)", "  %r : Tensor = aten::neg(%x)\n", NULL,
+                "cleanup");
     assert_true(input_is_weight(graph, support_value(graph, "p_w")));
     assert_false(input_is_weight(graph, support_value(graph, "c_first.1")));
     assert_false(input_is_weight(graph, support_value(graph, "c_prev")));
@@ -148,11 +162,13 @@ static void test_reductions_share_a_kernel_over_the_same_rows(void **state)
 {
     assert_outline(on_matrices(state,
                                "  %a : Tensor = aten::softmax(%x, %1, %none)\n"
-                               "  %r : Tensor = aten::log_softmax(%a, %1, %none)\n", NULL),
+                               "  %r : Tensor = aten::log_softmax(%a, %1, %none)\n",
+                               NULL),
                    "FusionGroup[softmax log_softmax]");
     assert_outline(on_matrices(state,
                                "  %a : Tensor = aten::softmax(%x, %1, %none)\n"
-                               "  %r : Tensor = aten::log_softmax(%a, %0, %none)\n", NULL),
+                               "  %r : Tensor = aten::log_softmax(%a, %0, %none)\n",
+                               NULL),
                    "FusionGroup[softmax] FusionGroup[log_softmax]");
     assert_remarked(state, "other rows");
 }
@@ -161,9 +177,12 @@ static void test_opt_level_decides_what_fuses(void **state)
 {
     static const char body[] = "  %a : Tensor = aten::exp(%x)\n  %b : Tensor = aten::mm(%a, %y)\n"
                                "  %c : Tensor = aten::relu(%b)\n  %r : Tensor = aten::neg(%c)\n";
-    assert_outline(on_matrices(state, body, "opt_level=0"), "FusionGroup[exp] mm FusionGroup[relu] FusionGroup[neg]");
-    assert_outline(on_matrices(state, body, "opt_level=1"), "FusionGroup[exp] mm FusionGroup[relu neg]");
-    assert_outline(on_matrices(state, body, "opt_level=2"), "FusionGroup[exp] FusionGroup[mm relu neg]");
+    assert_outline(on_matrices(state, body, "opt_level=0"),
+                   "FusionGroup[exp] mm FusionGroup[relu] FusionGroup[neg]");
+    assert_outline(on_matrices(state, body, "opt_level=1"),
+                   "FusionGroup[exp] mm FusionGroup[relu neg]");
+    assert_outline(on_matrices(state, body, "opt_level=2"),
+                   "FusionGroup[exp] FusionGroup[mm relu neg]");
 }
 
 static void test_a_gather_takes_what_follows_it_only(void **state)
@@ -171,7 +190,8 @@ static void test_a_gather_takes_what_follows_it_only(void **state)
     assert_outline(on_matrices(state,
                                "  %a : Tensor = aten::exp(%x)\n"
                                "  %b : Tensor = aten::index_select(%a, %0, %i)\n"
-                               "  %r : Tensor = aten::neg(%b)\n", NULL),
+                               "  %r : Tensor = aten::neg(%b)\n",
+                               NULL),
                    "FusionGroup[exp] FusionGroup[index_select neg]");
 }
 
@@ -179,11 +199,13 @@ static void test_a_reshape_ends_a_kernel_only_if_it_copies(void **state)
 {
     assert_outline(on_matrices(state,
                                "  %a : Tensor = aten::exp(%x)\n"
-                               "  %r : Tensor = aten::reshape(%a, %flat)\n", NULL),
+                               "  %r : Tensor = aten::reshape(%a, %flat)\n",
+                               NULL),
                    "FusionGroup[exp] reshape");
     assert_outline(on_matrices(state,
                                "  %a : Tensor = aten::exp(%x)\n  %b : Tensor = aten::t(%a)\n"
-                               "  %r : Tensor = aten::reshape(%b, %flat)\n", NULL),
+                               "  %r : Tensor = aten::reshape(%b, %flat)\n",
+                               NULL),
                    "FusionGroup[exp t reshape]");
 }
 

@@ -23,7 +23,8 @@ static void use(Plan *plan, int tensor)
 static void add_launch(Plan *plan, int64_t bytes)
 {
     int number = plan->tape.launches.count;
-    Tensor *tensor = plan->tensors[number] = tensor_new(&plan->arena, DTYPE_BYTE, 1, (Size[]){size_of(bytes)});
+    Tensor *tensor = plan->tensors[number] =
+        tensor_new(&plan->arena, DTYPE_BYTE, 1, (Size[]){size_of(bytes)});
     tensor->storage->size = (size_t)bytes;
     vec_push(&plan->tape.launches, (Launch){0});
     Launch *launch = &vec_last(&plan->tape.launches);

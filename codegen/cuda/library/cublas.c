@@ -107,8 +107,8 @@ bool cublas_multiply(LibrarySession *session, View result, View left, View right
         return cublas_multiply(session, view_transposed(result), view_transposed(right),
                                view_transposed(left), adds, diagnostic);
     int row = result.layout.rank - 2;
-    int along = row ? join_batch((RoutineOperand *[]){&result.layout, &left.layout, &right.layout})
-                    : -1;
+    int along =
+        row ? join_batch((RoutineOperand *[]){&result.layout, &left.layout, &right.layout}) : -1;
     int64_t m = result.layout.sizes[row], n = result.layout.sizes[row + 1],
             k = right.layout.sizes[row], count = row ? result.layout.sizes[along] : 1;
     Factor a = take_factor(&left, along), b = take_factor(&right, along),

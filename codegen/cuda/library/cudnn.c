@@ -158,16 +158,16 @@ static bool convolve(const PreparedRoutine *prepared, const Views *at, Diagnosti
     cudnnHandle_t handle = prepared->session->cudnn->handle;
     void *workspace = plan->workspace_size ? prepared->scratch + prepared->work_offset : NULL;
     const float alpha = 1, beta = at->bias.data ? 1 : 0;
-    return check(prepared->routine.is_transposed
-                     ? cudnnConvolutionBackwardData(handle, &alpha, plan->weight, at->right.data,
-                                                    plan->left, at->left.data, plan->window,
-                                                    plan->algorithm, workspace, plan->workspace_size,
-                                                    &beta, plan->result, at->result.data)
-                     : cudnnConvolutionForward(handle, &alpha, plan->left, at->left.data,
-                                               plan->weight, at->right.data, plan->window,
-                                               plan->algorithm, workspace, plan->workspace_size,
-                                               &beta, plan->result, at->result.data),
-                 diagnostic);
+    return check(
+        prepared->routine.is_transposed
+            ? cudnnConvolutionBackwardData(handle, &alpha, plan->weight, at->right.data, plan->left,
+                                           at->left.data, plan->window, plan->algorithm, workspace,
+                                           plan->workspace_size, &beta, plan->result,
+                                           at->result.data)
+            : cudnnConvolutionForward(handle, &alpha, plan->left, at->left.data, plan->weight,
+                                      at->right.data, plan->window, plan->algorithm, workspace,
+                                      plan->workspace_size, &beta, plan->result, at->result.data),
+        diagnostic);
 }
 
 /* All three operands have one format: channels-last if that saves copying an image. */
@@ -177,7 +177,8 @@ static bool prefers_channels_last(const Routine *routine)
     const RoutineOperand *images[] = {&routine->left, &routine->result};
     for (int i = 0; routine->left.rank <= LEAST_RANK && i < COUNT_OF(images); i++) {
         RoutineOperand pixels = layout_dense(images[i], 1), planes = layout_dense(images[i], last);
-        score += layout_strides_match(images[i], &pixels) - layout_strides_match(images[i], &planes);
+        score +=
+            layout_strides_match(images[i], &pixels) - layout_strides_match(images[i], &planes);
     }
     return score > 0;
 }

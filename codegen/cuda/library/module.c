@@ -85,7 +85,8 @@ static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
     if (known)
         return (PreparedRoutine *)known->pointer;
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared = (PreparedRoutine){session, key, {key.result}, {key.left}, {key.right}, {key.values}};
+    *prepared =
+        (PreparedRoutine){session, key, {key.result}, {key.left}, {key.right}, {key.values}};
     bool ok = (key.kind == ROUTINE_PRODUCT     ? product_prepare
                : key.kind == ROUTINE_ATTENTION ? attention_prepare
                                                : convolution_prepare)(prepared, diagnostic);

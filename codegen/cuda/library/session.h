@@ -60,7 +60,8 @@ Stage session_stage(PreparedRoutine *prepared, const RoutineOperand *given, Rout
 bool kernel_load(LibrarySession *session, OwnKernel kernel, Diagnostic *diagnostic);
 /* Where `to` has a stride of 0, one element stands for all. */
 bool kernel_copy(LibrarySession *session, View to, View from, Diagnostic *diagnostic);
-bool kernel_softmax(const PreparedRoutine *prepared, View scores, View bias, Diagnostic *diagnostic);
+bool kernel_softmax(const PreparedRoutine *prepared, View scores, View bias,
+                    Diagnostic *diagnostic);
 bool kernel_convolve(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic);
 
 /* product.c */
