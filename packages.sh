@@ -20,10 +20,12 @@ test   libcmocka-dev    pkg-config --exists cmocka
 test   python3          command -v ${PYTHON:-python3}
 test   tmux             command -v tmux
 test   chromium         command -v chromium
+test   g++              command -v g++
 lint   clang-format-14  command -v ${CLANG_FORMAT:-clang-format-14}
 lint   clang-tidy-14    command -v ${CLANG_TIDY:-clang-tidy-14}
 lint   libomp-14-dev    echo '#include <omp.h>' | clang-14 -E -
 lint   python3-venv     ${PYTHON:-python3} -c 'import ensurepip'
+deb    dpkg-dev         command -v dpkg-shlibdeps
 END
 }
 
