@@ -15,7 +15,7 @@ GOALS := $(filter-out setup,$(MAKECMDGOALS))
 .PHONY: setup $(GOALS)
 
 setup: ## install the missing Debian packages, then make any other goals
-	@./packages.sh install build llvm test $(if $(filter lint format,$(GOALS)),lint)
+	@./packages.sh install build llvm test $(if $(filter lint format,$(GOALS)),lint) $(filter deb,$(GOALS))
 	@$(if $(GOALS),$(MAKE) $(GOALS))
 
 $(GOALS): setup
@@ -46,7 +46,7 @@ LIBRARY := $(BUILD)/libirscope.a
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 
-.PHONY: pictures all demo test units golden sanitize bench clean help needs-build needs-test needs-lint
+.PHONY: pictures all demo test units golden sanitize bench clean help needs-build needs-test needs-lint needs-deb
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -61,8 +61,9 @@ include tui/tui.mk
 include tests/cuda/emulator.mk
 include tests/lint.mk
 include tests/gpu/gpu.mk
+include packaging/packaging.mk
 
-needs-build needs-test needs-lint:
+needs-build needs-test needs-lint needs-deb:
 	@$(CHECK_PACKAGES) build $(@:needs-%=%)
 
 $(BUILD)/obj/%.o: %.c | needs-build
@@ -116,7 +117,7 @@ clean: ## remove everything that was built
 	rm -rf $(BUILD)
 
 help: ## print this list
-	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile tests/lint.mk tests/gpu/gpu.mk | \
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile packaging/packaging.mk tests/lint.mk tests/gpu/gpu.mk | \
 	    while IFS=: read -r name text; do printf '  make %-10s %s\n' "$$name" "$$text"; done
 
 -include $(shell find $(BUILD)/obj $(BUILD)/tidy -name '*.d' 2>/dev/null)

@@ -32,21 +32,26 @@ const char *stage_summary(GraphStage stage)
     return stages[stage].summary;
 }
 
+void pipeline_names(StringList *names)
+{
+    for (const Pipeline *each = pipeline_table; each < pipeline_table + pipeline_count; each++) {
+        vec_push(names, each->name);
+        if (each->alias)
+            vec_push(names, each->alias);
+    }
+}
+
 const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic)
 {
-    StringList names = {0};
-    const Pipeline *found = NULL;
     for (const Pipeline *each = pipeline_table; each < pipeline_table + pipeline_count; each++) {
-        vec_push(&names, each->name);
-        if (each->alias)
-            vec_push(&names, each->alias);
         if (strcmp(each->name, name) == 0 || (each->alias && strcmp(each->alias, name) == 0))
-            found = each;
+            return each;
     }
-    if (!found)
-        diagnose_unknown(diagnostic, "pipeline", name, &names);
+    StringList names = {0};
+    pipeline_names(&names);
+    diagnose_unknown(diagnostic, "pipeline", name, &names);
     vec_free(&names);
-    return found;
+    return NULL;
 }
 
 void pipeline_stop_after(Pipeline *pipeline, GraphStage last)

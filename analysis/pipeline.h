@@ -30,6 +30,8 @@ typedef struct {
 extern const Pipeline pipeline_table[];
 extern const int pipeline_count;
 
+/* Appends the names and aliases of the built-in pipelines. */
+void pipeline_names(StringList *names);
 /* A built-in pipeline, by its name or alias. */
 const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic);
 const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage);

@@ -5,9 +5,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/completion.h"
+#include "cli/man_page.h"
 #include "ir/file.h"
-
-#define IRSCOPE_VERSION "0.1.0"
 
 int command_width(void)
 {
@@ -53,6 +53,20 @@ static bool choose_color(Command *command)
     return true;
 }
 
+static bool generate(Command *command, const char *what)
+{
+    Buffer *out = &command->answer.text;
+    if (strcmp(what, "man") == 0)
+        man_page_print(command->tool, out);
+    else if (strcmp(what, "bash") == 0)
+        completion_print_bash(command->context, command->tool, out);
+    else if (strcmp(what, "zsh") == 0)
+        completion_print_zsh(command->context, command->tool, out);
+    else
+        return diagnose(&command->diagnostic, "--generate takes man, bash or zsh, not '%s'", what);
+    return true;
+}
+
 static Status run(Command *command)
 {
     const Tool *tool = command->tool;
@@ -67,6 +81,8 @@ static Status run(Command *command)
         buffer_printf(out, "%s (irscope) " IRSCOPE_VERSION "\n", tool->name);
         return STATUS_FINE;
     }
+    if (command->options.generate)
+        return generate(command, command->options.generate) ? STATUS_FINE : STATUS_ERROR;
     return choose_color(command) ? tool->run(command) : STATUS_ERROR;
 }
 

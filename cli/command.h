@@ -8,12 +8,23 @@ typedef enum { STATUS_FINE, STATUS_CHECK_FAILED, STATUS_ERROR } Status;
 
 typedef struct Command Command;
 
+#define IRSCOPE_VERSION "0.1.0"
+
+/* Words that a tool's first operands may be, for a shell to complete. */
+typedef struct {
+    void (*list)(StringList *words);
+    int operands;  /* how many they stand for */
+    bool or_files; /* whether a file may stand there too */
+} Keywords;
+
 typedef struct {
     const char *name;
     ToolSet id;
+    const char *summary;             /* for the heading of its man page */
     const char *usage, *description; /* of --help, before the options */
     const char *examples;
     Status (*run)(Command *command);
+    Keywords keywords;
 } Tool;
 
 struct Command {

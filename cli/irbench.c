@@ -138,11 +138,17 @@ static Status run(Command *command)
     return status;
 }
 
+static void list_keywords(StringList *words)
+{
+    vec_push(words, "compare");
+}
+
 int main(int count, char **arguments)
 {
     static const Tool tool = {
         "irbench",
         IRBENCH,
+        "check and time a suite of tensor graphs, and compare two runs",
         "[OPTION...] [FOLDER|FILE...]\n       irbench compare [OPTION...] BASE NEW",
         "Checks and times the cases in some folders, or the built-in ones, each in its own process.\n"
         "It exits 1 if a case fails. compare reads what --output wrote, and exits 1 on a regression\n"
@@ -150,7 +156,8 @@ int main(int count, char **arguments)
         "  irbench --freezing --output base.csv\n"
         "  irbench --accuracy --bfloat16 --total-partitions 4 --partition-id 0 --output 0.csv cases\n"
         "  irbench compare base.csv new.csv -o report.html\n",
-        run};
+        run,
+        {list_keywords, 1, true}};
     (void)count;
     return command_main(&tool, arguments);
 }

@@ -47,6 +47,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irdiff",
         IRDIFF,
+        "say what changed between two tensor graphs or PyTorch releases",
         "[OPTION...] A B [FILE]",
         "Compares graphs by their structure, and says what caused each difference. A and B are\n"
         "  two dumps, or two folders from irdump --dump-dir\n"
@@ -58,7 +59,8 @@ int main(int count, char **arguments)
         "  irdiff jit jit+fuse_reductions=true model.ir\n"
         "  irdiff --stages parsed,cleanup model.ir\n"
         "  irdiff old.ir new.ir -o diff.svg\n",
-        run};
+        run,
+        {pipeline_names, 2, true}};
     (void)count;
     return command_main(&tool, arguments);
 }

@@ -203,6 +203,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irdump",
         IRDUMP,
+        "print a tensor graph after a stage of its compilation",
         "[--stage STAGE] [OPTION...] FILE",
         "Compiles a TorchScript graph as a PyTorch release would, and prints it after a stage.\n"
         "FILE may be -, and may be an earlier dump, from which it goes on.\n"

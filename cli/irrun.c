@@ -205,6 +205,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irrun",
         IRRUN,
+        "compile a tensor graph and run it",
         "[OPTION...] FILE",
         "Compiles a graph and runs it on the CPU or a GPU. Several calls run in turn, and fall back\n"
         "or compile again as the pipeline's executor would. The last gives the outputs.\n",

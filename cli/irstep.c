@@ -37,6 +37,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irstep",
         IRSTEP,
+        "step through a tensor graph's passes in the terminal",
         "[OPTION...] FILE",
         "Steps through the passes in the terminal. FILE is a graph or a log, or - for standard input.\n"
         "Left and Right change the pass, w says why a node did or did not fuse, and ? lists the keys.\n",

@@ -155,6 +155,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irtune",
         IRTUNE,
+        "search for faster schedules of a tensor graph's kernels",
         "[OPTION...] FILE -o LOG",
         "Searches for faster schedules of a graph's kernels on this machine, and appends them to LOG.\n"
         "It goes on from what LOG holds. Give it the calls and settings that irrun will have.\n"

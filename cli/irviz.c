@@ -115,6 +115,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irviz",
         IRVIZ,
+        "draw a tensor graph, or report on its whole compilation",
         "[OPTION...] FILE",
         "Draws a graph at any stage, with its fusion groups and the reasons for what is left out.\n"
         "The ending of -o chooses .svg, .png, .dot, or .html for a report of the whole run.\n"

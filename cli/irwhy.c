@@ -16,14 +16,20 @@ static const Question questions[] = {
     {"schedule", why_schedule, NULL},
 };
 
+static void list_questions(StringList *names)
+{
+    for (size_t i = 0; i < COUNT_OF(questions); i++)
+        vec_push(names, questions[i].name);
+}
+
 static const Question *find_question(Command *command)
 {
     const StringList *operands = &command->options.operands;
     StringList names = {0};
+    list_questions(&names);
     const Question *found = NULL;
     for (const Question *question = questions; question < questions + COUNT_OF(questions);
          question++) {
-        vec_push(&names, question->name);
         if (operands->count && strcmp(question->name, operands->items[0]) == 0)
             found = question;
     }
@@ -88,6 +94,7 @@ int main(int count, char **arguments)
     static const Tool tool = {
         "irwhy",
         IRWHY,
+        "say why a tensor graph did not fuse, or compiled again",
         "QUESTION [OPTION...] FILE\n       irwhy QUESTION [OPTION...] -- COMMAND...",
         "Explains a graph, which may be optimised already, or a log. FILE may be -. QUESTION is\n"
         "  fusion     what fused, what did not and why, with fixes that it has tried\n"
@@ -98,7 +105,8 @@ int main(int count, char **arguments)
         "  irwhy fusion model.ir --between h.1 out\n"
         "  irwhy recompile --pipeline pt2 --calls serving.calls model.ir\n"
         "  irwhy schedule --tuned tuned.jsonl --set opt_level=0 model.ir\n",
-        run};
+        run,
+        {list_questions, 1, false}};
     (void)count;
     return command_main(&tool, arguments);
 }

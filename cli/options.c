@@ -3,21 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
-typedef enum { KIND_FLAG, KIND_TEXT, KIND_COUNT, KIND_LIST, KIND_PAIR } OptionKind;
-
-typedef struct {
-    const char *spelling, *argument, *help;
-    OptionKind kind;
-    ToolSet tools;
-    size_t offset;
-} Option;
-
-static const Option table[] = {
+const Option option_table[] = {
 #define X(field, spelling, kind, argument, tools, help) \
     {spelling, argument, help, KIND_##kind, tools, offsetof(Options, field)},
 #include "cli/options.def"
 #undef X
 };
+const int option_count = (int)COUNT_OF(option_table);
 
 static const Option *find_option(ToolSet tool, const char *word, Diagnostic *diagnostic)
 {
@@ -25,7 +17,7 @@ static const Option *find_option(ToolSet tool, const char *word, Diagnostic *dia
     StringList names = {0};
     const Option *found = NULL;
     buffer_append(&name, word, strcspn(word, "="));
-    for (const Option *option = table; option < table + COUNT_OF(table); option++) {
+    for (const Option *option = option_table; option < option_table + option_count; option++) {
         if (!(option->tools & tool))
             continue;
         vec_push(&names, option->spelling);
@@ -99,7 +91,7 @@ bool options_parse(Options *options, ToolSet tool, char **words, Diagnostic *dia
 void options_print_help(ToolSet tool, Buffer *out)
 {
     enum { HELP_COLUMN = 24 };
-    for (const Option *option = table; option < table + COUNT_OF(table); option++) {
+    for (const Option *option = option_table; option < option_table + option_count; option++) {
         if (option->tools & tool)
             buffer_printf(out, "  %s %-*s%s\n", option->spelling,
                           HELP_COLUMN - 3 - (int)strlen(option->spelling), option->argument,
@@ -109,7 +101,7 @@ void options_print_help(ToolSet tool, Buffer *out)
 
 void options_free(Options *options)
 {
-    for (const Option *option = table; option < table + COUNT_OF(table); option++) {
+    for (const Option *option = option_table; option < option_table + option_count; option++) {
         if (option->kind == KIND_LIST || option->kind == KIND_PAIR)
             vec_free((StringList *)((char *)options + option->offset));
     }

@@ -32,6 +32,18 @@ typedef struct {
     char **after_dashes; /* the operands that follow `--`, ending with NULL; or NULL */
 } Options;
 
+typedef enum { KIND_FLAG, KIND_TEXT, KIND_COUNT, KIND_LIST, KIND_PAIR } OptionKind;
+
+typedef struct {
+    const char *spelling, *argument, *help;
+    OptionKind kind;
+    ToolSet tools;
+    size_t offset;
+} Option;
+
+extern const Option option_table[];
+extern const int option_count;
+
 /* `words` ends with NULL. Options may come before or after the operands, and must be freed even on
  * failure. */
 bool options_parse(Options *options, ToolSet tool, char **words, Diagnostic *diagnostic);

@@ -1,0 +1,25 @@
+# Installing, and the tarball and Debian package.
+
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/.*define IRSCOPE_VERSION "\(.*\)"/\1/p' cli/command.h)
+MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE)
+
+.PHONY: install uninstall dist deb
+
+# Through the environment, a folder's name needs no quoting. Not every shell expands PREFIX=~/x.
+install uninstall: export INSTALL_ROOT = $(patsubst ~/%,$(HOME)/%,$(DESTDIR)$(PREFIX))
+
+install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
+	$(QUIET)packaging/install.sh install "$$INSTALL_ROOT" $(TOOLS) $(MODULES)
+
+uninstall: ## remove what install put there
+	$(QUIET)packaging/install.sh uninstall "$$INSTALL_ROOT" $(TOOLS)
+
+dist: ## pack the last commit's sources into build/irscope-VERSION.tar.gz
+	@test -e .git || { echo "make dist needs a git checkout." >&2; exit 1; }
+	@git diff --quiet HEAD || echo "note: changes that are not committed are left out" >&2
+	@mkdir -p $(BUILD)
+	git archive --prefix=irscope-$(VERSION)/ -o $(BUILD)/irscope-$(VERSION).tar.gz HEAD
+
+deb: all | needs-deb ## make a Debian package in build
+	$(QUIET)packaging/deb.sh $(BUILD) $(VERSION) $(TOOLS) $(MODULES)
