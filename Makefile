@@ -15,7 +15,7 @@ GOALS := $(filter-out setup,$(MAKECMDGOALS))
 .PHONY: setup $(GOALS)
 
 setup: ## install the missing Debian packages, then make any other goals
-	@./packages.sh install build llvm test $(if $(filter lint format,$(GOALS)),lint) $(filter deb,$(GOALS))
+	@./packages.sh install build llvm test $(if $(filter lint format,$(GOALS)),lint) $(filter deb fuzz,$(GOALS))
 	@$(if $(GOALS),$(MAKE) $(GOALS))
 
 $(GOALS): setup
@@ -26,6 +26,7 @@ else
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-missing-field-initializers
 STANDARD := -std=c17 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -I.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARIES := libcjson
 
 # Asks pkg-config at the first use, and only then.
@@ -59,11 +60,12 @@ include cli/bench/bench.mk
 include viz/viz.mk
 include tui/tui.mk
 include tests/cuda/emulator.mk
+include tests/fuzz/fuzz.mk
 include tests/lint.mk
 include tests/gpu/gpu.mk
 include packaging/packaging.mk
 
-needs-build needs-test needs-lint needs-deb:
+needs-build needs-test needs-lint needs-deb needs-fuzz:
 	@$(CHECK_PACKAGES) build $(@:needs-%=%)
 
 $(BUILD)/obj/%.o: %.c | needs-build
@@ -105,8 +107,7 @@ golden: all ## rewrite the expected output in the golden files and the docs
 # LeakSanitizer guesses the size of a loaded module's thread-local block, and now and then crashes.
 sanitize: export ASAN_OPTIONS = intercept_tls_get_addr=0
 sanitize: ## run every test under AddressSanitizer and UBSan, built in build/asan
-	@$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-Og -g' \
-	    SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+	@$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-Og -g' SANITIZE='$(SANITIZERS)'
 
 bench: all $(BUILD)/bench/measure | needs-test ## measure speed and memory against their targets
 	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(ONLY)
@@ -117,7 +118,7 @@ clean: ## remove everything that was built
 	rm -rf $(BUILD)
 
 help: ## print this list
-	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile packaging/packaging.mk tests/lint.mk tests/gpu/gpu.mk | \
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile packaging/packaging.mk tests/lint.mk tests/*/*.mk | \
 	    while IFS=: read -r name text; do printf '  make %-10s %s\n' "$$name" "$$text"; done
 
 -include $(shell find $(BUILD)/obj $(BUILD)/tidy -name '*.d' 2>/dev/null)

@@ -26,6 +26,9 @@ lint   clang-tidy-14    command -v ${CLANG_TIDY:-clang-tidy-14}
 lint   libomp-14-dev    echo '#include <omp.h>' | clang-14 -E -
 lint   python3-venv     ${PYTHON:-python3} -c 'import ensurepip'
 deb    dpkg-dev         command -v dpkg-shlibdeps
+fuzz   clang-14         command -v ${CLANG:-clang-14}
+fuzz   libclang-rt-14-dev  ls "$(${CLANG:-clang-14} -print-runtime-dir)"/libclang_rt.fuzzer*
+fuzz   llvm-14          command -v llvm-symbolizer-14 || command -v llvm-symbolizer
 END
 }
 

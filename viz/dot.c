@@ -24,8 +24,8 @@ static const Look box_looks[BOX_KIND_COUNT] = {
 
 static const char *const cluster_looks[CLUSTER_KIND_COUNT] = {
     [CLUSTER_BLOCK] = "style=dashed; color=\"#555555\"; fontcolor=\"#333333\"; penwidth=1",
-    [CLUSTER_GROUP] = "style=\"rounded,filled\"; color=\"#0072b2\"; fillcolor=\"#f2f9fd\"; "
-                      "fontcolor=\"#0072b2\"; penwidth=2",
+    [CLUSTER_GROUP] = ("style=\"rounded,filled\"; color=\"#0072b2\"; fillcolor=\"#f2f9fd\"; "
+                       "fontcolor=\"#0072b2\"; penwidth=2"),
     [CLUSTER_SCOPE] = "style=solid; color=\"#bbbbbb\"; fontcolor=\"#333333\"; penwidth=1",
 };
 

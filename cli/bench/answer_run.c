@@ -16,8 +16,10 @@ static void add_case(Sheet *sheet, const CaseTally *each)
     else
         sheet_cell(sheet, STYLE_BAD, "%s", timing->status);
     sheet_cell(sheet, STYLE_BOLD, "%s", sheet_figure(sheet, timing->speedup, "x"));
-    sheet_cell(sheet, STYLE_DIM, timing->speedup_noise > 0 ? "±%.0f%%" : "",
-               100 * timing->speedup_noise);
+    if (timing->speedup_noise > 0)
+        sheet_cell(sheet, STYLE_DIM, "±%.0f%%", 100 * timing->speedup_noise);
+    else
+        sheet_cell(sheet, STYLE_DIM, "%s", "");
     sheet_cell(sheet, STYLE_PLAIN, "%s", timing->reference);
     sheet_cell(sheet, STYLE_PLAIN, "%s", sheet_figure(sheet, timing->compile_ms, " ms"));
     sheet_cell(sheet, STYLE_PLAIN, "%s", sheet_figure(sheet, timing->cold_start_ms, " ms"));
