@@ -17,6 +17,8 @@ LLVM_INCLUDE := $(if $(LLVM_CONFIG),$(shell [ $$($(LLVM_CONFIG) --version | cut 
 ifneq ($(wildcard $(LLVM_INCLUDE)/llvm-c/LLJIT.h),)
 LLVM_MODULE := $(BUILD)/lib/irscope/llvm.so
 LLVM_FLAGS := -isystem $(LLVM_INCLUDE) -fopenmp
+# Where the library really is: the links in --libdir belong to the package of its headers.
+LLVM_RUN_PATH = $(dir $(realpath $(firstword $(shell $(LLVM_CONFIG) --libfiles))))
 # It has its own copy of the few helpers that it uses, and the linker drops the rest of their files.
 LLVM_SOURCES := $(wildcard codegen/llvm/*.c) \
                 ir/buffer.c ir/diagnostic.c ir/dtype.c ir/element.c ir/formula.c ir/memory.c
@@ -31,7 +33,7 @@ $(BUILD)/obj/module/%.o: %.c | needs-build
 $(LLVM_MODULE): $(patsubst %.c,$(BUILD)/obj/module/%.o,$(LLVM_SOURCES))
 	$(call announce,link   )
 	$(LINK) -shared -fopenmp -Wl,--gc-sections $^ $(shell $(LLVM_CONFIG) --ldflags --libs) \
-	    -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) -o $@
+	    -Wl,-rpath,$(LLVM_RUN_PATH) -o $@
 else
 all:
 	@echo "The LLVM module is skipped: it needs LLVM 16 or later (llvm-19-dev), which \`make setup\` installs."
