@@ -16,6 +16,7 @@ build  libgraphviz-dev  pkg-config --exists libgvc libcgraph
 build  libncurses-dev   pkg-config --exists ncursesw
 llvm   llvm-19-dev      test -f "$(${LLVM_CONFIG:-llvm-config-19} --includedir)/llvm-c/LLJIT.h"
 llvm   libdnnl-dev      echo '#include <dnnl.h>' | ${CC:-cc} -E -
+llvm   libomp-dev       ! ${CC:-cc} --version | grep clang || echo '#include <omp.h>' | ${CC:-cc} -E -
 test   libcmocka-dev    pkg-config --exists cmocka
 test   python3          command -v ${PYTHON:-python3}
 test   tmux             command -v tmux

@@ -3,13 +3,15 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#define FOR_PACKAGES "Run `make setup all`"
+#define FOR_PACKAGES                                                                       \
+    "Run `make setup all` in the sources, or install what the Debian package recommends. " \
+    "`irrun --backend interp` needs no module"
 #define FOR_TOOLKIT "It needs the CUDA Toolkit: install that, and run `make CUDA_HOME=ITS_FOLDER`"
 
 typedef struct {
     const char *name, *symbol;
     int version;        /* which is what its export starts with */
-    const char *remedy; /* if it is not built */
+    const char *remedy; /* if it is not built, or a library that it needs is missing */
 } Module;
 
 static const void *open_module(Module wanted, const char *path, Diagnostic *diagnostic)
@@ -25,8 +27,8 @@ static const void *open_module(Module wanted, const char *path, Diagnostic *diag
     const int *exported = module ? dlsym(module, wanted.symbol) : NULL;
     if (exported && *exported == wanted.version)
         return exported;
-    diagnose(diagnostic, "cannot load the %s module: %s", name,
-             exported ? "it was built from another version of irscope" : dlerror());
+    diagnose(diagnostic, "cannot load the %s module: %s. %s", name,
+             exported ? "it was built from another version of irscope" : dlerror(), wanted.remedy);
     return NULL;
 }
 
