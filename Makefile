@@ -12,10 +12,13 @@ CHECK_PACKAGES := ./packages.sh check
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
 
 GOALS := $(filter-out setup,$(MAKECMDGOALS))
+# Whoever only builds or installs is spared the tests' browser.
+PURPOSES := $(if $(filter-out all demo install deb dist,$(or $(GOALS),test)),test) \
+            $(if $(filter lint format,$(GOALS)),lint) $(filter deb fuzz,$(GOALS))
 .PHONY: setup $(GOALS)
 
 setup: ## install the missing Debian packages, then make any other goals
-	@./packages.sh install build llvm test $(if $(filter lint format,$(GOALS)),lint) $(filter deb fuzz,$(GOALS))
+	@./packages.sh install build llvm $(PURPOSES)
 	@$(if $(GOALS),$(MAKE) $(GOALS))
 
 $(GOALS): setup
