@@ -3,9 +3,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#define FOR_PACKAGES                                                                       \
-    "Run `make setup all` in the sources, or install what the Debian package recommends. " \
-    "`irrun --backend interp` needs no module"
+#define FOR_PACKAGES "Run `make setup all`, or install what the Debian package recommends"
+#define FOR_LLVM FOR_PACKAGES ". `irrun --backend interp` needs no module"
 #define FOR_TOOLKIT "It needs the CUDA Toolkit: install that, and run `make CUDA_HOME=ITS_FOLDER`"
 
 typedef struct {
@@ -52,7 +51,7 @@ static const void *load(Module wanted, Diagnostic *diagnostic)
 
 const Backend *backend_load(const char *name, Diagnostic *diagnostic)
 {
-    return load((Module){name, "irscope_backend", BACKEND_VERSION, FOR_PACKAGES}, diagnostic);
+    return load((Module){name, "irscope_backend", BACKEND_VERSION, FOR_LLVM}, diagnostic);
 }
 
 const Library *library_load(Diagnostic *diagnostic)
