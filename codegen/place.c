@@ -28,8 +28,11 @@ static bool locate(const Nest *nest, Step *step)
     uint64_t loops = step->kind == STEP_SCAN ? UINT64_C(1) << step->slot : 0;
     for (int i = 0; i < step_source_count(step); i++) {
         StepId source = step_source(step, i);
-        loops |= source >= 0 ? nest->steps.items[source].loops
-                             : UINT64_C(1) << step->index.terms[i - step->operand_count].loop;
+        loops |= source >= 0 ? nest->steps.items[source].loops : 0;
+    }
+    for (int i = 0; i < step->index.count; i++) {
+        int loop = step->index.terms[i].loop;
+        loops |= loop >= 0 ? UINT64_C(1) << loop : 0;
     }
     uint64_t swept = step->kind == STEP_REDUCE ? loops_of_sweep(nest, step->slot) : 0;
     step->loops = loops & ~swept;

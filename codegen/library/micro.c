@@ -12,15 +12,17 @@ enum { ROW_LIMIT = 8, WIDEST = REGISTER_COUNT / 8 };
     case number:                    \
         if ((number) <= (limit))    \
             action(number);         \
-        break;
-#define WITH_CONSTANT(count, limit, action)                                  \
-    switch (count) {                                                         \
-        CASE(1, limit, action)                                               \
-        CASE(2, limit, action)                                               \
-        CASE(3, limit, action)                                               \
-        CASE(4, limit, action)                                               \
-        CASE(5, limit, action) CASE(6, limit, action) CASE(7, limit, action) \
-            CASE(8, limit, action) default : break;                          \
+        break
+#define WITH_CONSTANT(count, limit, action) \
+    switch (count) {                        \
+        CASE(1, limit, action);             \
+        CASE(2, limit, action);             \
+        CASE(3, limit, action);             \
+        CASE(4, limit, action);             \
+        CASE(5, limit, action);             \
+        CASE(6, limit, action);             \
+        CASE(7, limit, action);             \
+        CASE(8, limit, action);             \
     }
 
 /* Products */

@@ -81,6 +81,7 @@ static bool place_at(Planner *planner, int number, int launch)
 bool tape_plan(Tape *tape, Heap *heap, const Datum *kept, int kept_count, Diagnostic *diagnostic)
 {
     Planner planner = {0};
+    vec_reserve(&planner.places, tape->launches.count);
     find_lifetimes(&planner, tape);
     keep(&planner, kept, kept_count);
     bool fits = true;
