@@ -20,7 +20,8 @@ static Step moved_to_sweep(const Nest *nest, Arena *arena, Step step, int to)
     Index *index = &step.index;
     if (index->count)
         index->terms = arena_copy(arena, index->terms, sizeof(Term) * (size_t)index->count);
-    for (Term *term = index->terms; term < index->terms + index->count; term++) {
+    for (int i = 0; i < index->count; i++) {
+        Term *term = &index->terms[i];
         if (term->loop != NO_LOOP && nest->loops.items[term->loop].sweep)
             term->loop += shift;
     }

@@ -41,7 +41,9 @@ def sample_texts() -> Iterator[str]:
         calls = graph.with_suffix(".calls").read_text(encoding="utf-8")
         lines = [line for line in calls.splitlines() if line and not line.startswith("#")]
         yield calls
-        yield graph.read_text(encoding="utf-8") + "".join(f"# irscope: call {x}\n" for x in lines)
+        text = graph.read_text(encoding="utf-8") + "".join(f"# irscope: call {x}\n" for x in lines)
+        yield text
+        yield text + "# irscope: set cpu_fusion=true\n"  # which wakes the legacy fuser
     for graph in sorted(ROOT.glob("cli/bench/suite/*.fx")):
         yield graph.read_text(encoding="utf-8")
     for log in sorted(ROOT.glob("samples/logs/*.log")):

@@ -11,10 +11,19 @@ static Size spatial(Step *step, const char *name, int index, Size otherwise)
     return sizes.rank == 0 ? otherwise : sizes.sizes[MIN(index, sizes.rank - 1)];
 }
 
+/* One of a window's numbers. They are multiplied by each other, so each must fit in 32 bits. */
+static Size window_measure(Step *step, const char *name, int index, Size otherwise)
+{
+    Size measure = spatial(step, name, index, otherwise);
+    if (measure.value < INT32_MIN || measure.value > INT32_MAX)
+        step_refuse(step, "its %s does not fit in 32 bits", name);
+    return measure;
+}
+
 /* How far a window reaches, less one. */
 static Size window_span(Step *step, Size kernel, int index)
 {
-    return size_mul(spatial(step, "dilation", index, size_of(1)), size_sub(kernel, size_of(1)));
+    return size_mul(window_measure(step, "dilation", index, size_of(1)), size_sub(kernel, size_of(1)));
 }
 
 static Size count_windows(Step *step, Size size, Size span, Size padding, Size stride)
@@ -33,15 +42,15 @@ static Size count_windows(Step *step, Size size, Size span, Size padding, Size s
 static Size convolved_size(Step *step, Size size, Size kernel, int index)
 {
     Datum mode = step_argument(step, "padding");
+    Size span = window_span(step, kernel, index);
     if (mode.kind == DATUM_STRING && strcmp(mode.text, "same") == 0)
         return size;
     Size padding =
-        mode.kind == DATUM_STRING ? size_of(0) : spatial(step, "padding", index, size_of(0));
-    Size stride = spatial(step, "stride", index, size_of(1));
-    Size span = window_span(step, kernel, index);
+        mode.kind == DATUM_STRING ? size_of(0) : window_measure(step, "padding", index, size_of(0));
+    Size stride = window_measure(step, "stride", index, size_of(1));
     if (!step_int(step, "transposed", false))
         return count_windows(step, size, span, padding, stride);
-    Size extra = size_add(spatial(step, "output_padding", index, size_of(0)), size_of(1));
+    Size extra = size_add(window_measure(step, "output_padding", index, size_of(0)), size_of(1));
     return size_add(
         size_sub(size_mul(size_sub(size, size_of(1)), stride), size_add(padding, padding)),
         size_add(span, extra));
@@ -99,11 +108,11 @@ bool rule_pool(Step *step)
     Shape shape = shape_of(step->self);
     int dimensions = spatial_rank(step);
     for (int i = 0; i < dimensions; i++) {
-        Size kernel = spatial(step, "kernel_size", i, size_of(0));
+        Size kernel = window_measure(step, "kernel_size", i, size_of(0));
         Size *size = &shape.sizes[shape.rank - dimensions + i];
         *size = count_windows(step, *size, window_span(step, kernel, i),
-                              spatial(step, "padding", i, size_of(0)),
-                              spatial(step, "stride", i, kernel));
+                              window_measure(step, "padding", i, size_of(0)),
+                              window_measure(step, "stride", i, kernel));
     }
     return return_resized(step, &shape, dimensions);
 }
@@ -119,7 +128,7 @@ bool rule_patches(Step *step)
     Shape shape = {channel + 1, {self->sizes[0], self->sizes[1]}};
     Size columns = size_of(1);
     for (int i = 0; i < 2; i++) {
-        Size kernel = spatial(step, "kernel_size", i, size_of(1));
+        Size kernel = window_measure(step, "kernel_size", i, size_of(1));
         shape.sizes[channel] = (folds ? size_floor_div : size_mul)(shape.sizes[channel], kernel);
         if (folds)
             shape_push(&shape, spatial(step, "output_size", i, size_of(1)));

@@ -15,7 +15,7 @@ static bool starts_listing(const char *at)
     for (int i = 0; i < LINES_OF_EVIDENCE && (at = strchr(at, '\n')); i++) {
         Slice line = line_from(++at);
         if (slice_find(line, "%"))
-            return slice_find(line, "[num_users=") || slice_find(line, "[#users=");
+            return paste_counts_users(line);
     }
     return false;
 }

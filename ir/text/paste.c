@@ -130,6 +130,15 @@ const char *paste_find_graph(const Source *source, const char *from)
     return NULL;
 }
 
+bool paste_counts_users(Slice line)
+{
+    const char *value = slice_find(line, "%");
+    const char *colon = value ? slice_find(slice_between(value, slice_end(line)), ":") : NULL;
+    const char *type = colon ? colon + 1 + strspn(colon + 1, " \t") : "";
+    const char *equals = colon ? slice_find(slice_between(value, colon), "=") : NULL;
+    return !equals && (starts_with(type, "[num_users=") || starts_with(type, "[#users="));
+}
+
 bool paste_diagnose_no_graph(const Source *source, Diagnostic *diagnostic)
 {
     static const struct {

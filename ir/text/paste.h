@@ -14,6 +14,9 @@ const char *paste_find_graph(const Source *source, const char *from);
 /* For a text with no header: says what it is instead, and returns false. */
 bool paste_diagnose_no_graph(const Source *source, Diagnostic *diagnostic);
 
+/* Whether the line's first value is declared as FX does it: %x : [num_users=1] */
+bool paste_counts_users(Slice line);
+
 /* Prefixes are compared with any number standing for any other, as timestamps need. */
 Slice paste_shared_prefix(Slice lead, const char *line);
 /* Past the prefix, or `line` itself where it has none. */

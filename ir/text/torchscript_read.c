@@ -380,8 +380,7 @@ static bool check_not_fx(Scanner scanner)
 {
     scanner_next_line(&scanner);
     scanner_skip_blank(&scanner);
-    Slice line = scanner_rest_of_line(&scanner);
-    if (!slice_find(line, " [#users=") && !slice_find(line, " [num_users="))
+    if (!paste_counts_users(scanner_rest_of_line(&scanner)))
         return true;
     return diagnose_at(scanner.diagnostic, scanner_position(&scanner),
                        "this is a torch.fx graph, not a TorchScript one; use "

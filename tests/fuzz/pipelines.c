@@ -1,6 +1,7 @@
 /* Compiling: any graph under the built-in pipelines, and one graph under any pipeline. */
 #include "analysis/pipeline_file.h"
-#include "cli/input.h"
+#include "cli/providers.h"
+#include "cli/why.h"
 #include "ir/text/read.h"
 #include "ir/verify.h"
 #include "tests/fuzz/fuzz.h"
@@ -22,16 +23,33 @@ static bool verify_each_pass(Probe *probe, const Job *job)
     return done;
 }
 
+static bool lower(Command *command, const Job *job)
+{
+    StageView view = {0};
+    bool done = stage_view(job, "loops", providers_all(), &view, &command->diagnostic);
+    stage_view_free(&view);
+    return done;
+}
+
 /* The calls and the settings are in the graph's own `# irscope:` lines. */
+static bool read_input(Command *command, const Source *source, Input *input)
+{
+    *input = (Input){.path = source->name};
+    return graph_read(command->context, source, 1, &input->dump, &command->diagnostic);
+}
+
 static bool compile(Probe *probe, const Source *source, const char *pipeline)
 {
     Command *command = &probe->command;
-    Input input = {.path = source->name};
+    Input input, explained = {0};
     command->options.pipeline = pipeline;
-    bool done = graph_read(command->context, source, 1, &input.dump, &command->diagnostic) &&
-                input_prepare(&input, command, pipeline) && verify_each_pass(probe, &input.job) &&
-                input_replay(&input, command);
+    bool done = read_input(command, source, &input) &&
+                why_recompile(command, &input) != STATUS_ERROR &&
+                verify_each_pass(probe, &input.job) && lower(command, &input.job) &&
+                read_input(command, source, &explained) &&
+                why_fusion(command, &explained) != STATUS_ERROR;
     input_free(&input);
+    input_free(&explained);
     return done;
 }
 
