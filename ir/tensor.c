@@ -100,6 +100,20 @@ bool tensor_same_sizes(const Tensor *a, const Tensor *b)
     return same;
 }
 
+/* Whether the last element's offset can be counted in bytes. A slice by any step may leave a lone
+ * element, whose stride is never taken. */
+static bool strides_are_sane(const Tensor *tensor)
+{
+    int64_t reach = 0, step;
+    for (int d = 0; d < tensor->rank; d++) {
+        int64_t size = tensor->sizes[d].value;
+        if (size > 1 && (__builtin_mul_overflow(size, tensor->strides[d].value, &step) ||
+                         __builtin_add_overflow(reach, step, &reach)))
+            return false;
+    }
+    return !__builtin_mul_overflow(reach, dtype_size(tensor->dtype), &reach);
+}
+
 bool tensor_is_sane(const Tensor *tensor)
 {
     int64_t bytes = 2 * (int64_t)dtype_size(tensor->dtype);
@@ -109,7 +123,7 @@ bool tensor_is_sane(const Tensor *tensor)
             __builtin_mul_overflow(bytes, MAX(size, 1), &bytes))
             return false;
     }
-    return true;
+    return strides_are_sane(tensor);
 }
 
 static bool is_dense_in_order(const Tensor *tensor, const int *order)

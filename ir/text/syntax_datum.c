@@ -108,19 +108,6 @@ static bool read_items(Scanner *scanner, Device tensor_device, int depth, Datum 
     return true;
 }
 
-/* Whether the last element's offset can be counted in bytes. */
-static bool strides_are_sane(const Tensor *tensor)
-{
-    int64_t reach = 0, step;
-    for (int d = 0; d < tensor->rank; d++) {
-        if (__builtin_mul_overflow(MAX(tensor->sizes[d].value, 1), tensor->strides[d].value,
-                                   &step) ||
-            __builtin_add_overflow(reach, step, &reach))
-            return false;
-    }
-    return !__builtin_mul_overflow(reach, dtype_size(tensor->dtype), &reach);
-}
-
 static bool diagnose_dtype(Scanner *scanner, Position position, Slice name)
 {
     const char *names[DTYPE_COUNT - 1];
@@ -153,7 +140,7 @@ static bool read_tensor(Scanner *scanner, Device device, Datum *datum)
         return diagnose_at(scanner->diagnostic, position,
                            "a call's tensor needs all its sizes, as in Float(6, 8)");
     Tensor *tensor = tensor_from_type(&scanner->context->arena, &type->tensor);
-    if (!tensor_is_sane(tensor) || !strides_are_sane(tensor))
+    if (!tensor_is_sane(tensor))
         return diagnose_at(scanner->diagnostic, position,
                            "this tensor is too large: its bytes cannot be counted in 62 bits");
     if (!type->tensor.device)
