@@ -21,15 +21,11 @@ relations() (
     sed 's/^shlibs:\([A-Za-z]*\)=/\1: /' substvars
 )
 
-# Whoever makes the package, as Debian's tools or git know them.
+# Whoever makes the package. With no maintainer at all, every later run of dpkg would warn.
 maintainer() {
-    name=${DEBFULLNAME:-$(git config user.name 2>/dev/null || :)}
+    name=${DEBFULLNAME:-$(git config user.name 2>/dev/null || id -un)}
     email=${DEBEMAIL:-$(git config user.email 2>/dev/null || :)}
-    if [ -n "$name" ] && [ -n "$email" ]; then
-        echo "Maintainer: $name <$email>"
-    else
-        echo "note: the package names no maintainer; DEBFULLNAME and DEBEMAIL give it one" >&2
-    fi
+    echo "Maintainer: $name${email:+ <$email>}"
 }
 
 control() {
