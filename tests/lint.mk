@@ -8,7 +8,7 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(UNREADABLE),$(fi
 TIDY_FLAGS = $(STANDARD) $(INCLUDES) $(LLVM_FLAGS) $(CUDA_FLAGS) $(EMULATOR_FLAGS)
 VENV := $(BUILD)/venv
 
-.PHONY: lint lint-format lint-tidy lint-python format
+.PHONY: coverage lint lint-format lint-tidy lint-python format
 
 lint: ## check C with clang-format and clang-tidy, and Python with ruff and mypy
 	@$(MAKE) --keep-going --output-sync $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) \
@@ -23,6 +23,13 @@ lint-python: $(VENV)/ready
 	$(VENV)/bin/ruff format --check --quiet
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/mypy
+
+coverage: ## print how many lines of ir/ and analysis/ the tests run, built in build/coverage
+	@find $(BUILD)/coverage -name '*.gcda' -delete 2>/dev/null || :
+	@$(MAKE) test BUILD=$(BUILD)/coverage CFLAGS='-O0 --coverage' LDFLAGS=--coverage CUDA_HOME=
+	@for folder in ir analysis; do \
+	    gcov --no-output $$(find $(BUILD)/coverage/obj/$$folder -name '*.o') 2>/dev/null | \
+	        tail -n 1 | sed "s,^,$$folder/ ,"; done
 
 format: $(VENV)/ready ## format the C and Python sources in place
 	@$(CLANG_FORMAT) -i $(C_FILES)
