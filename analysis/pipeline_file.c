@@ -1,8 +1,11 @@
 #include "analysis/pipeline_file.h"
 
 #include <cjson/cJSON.h>
+#include <strings.h>
 
-enum { FORMAT_VERSION = 1 };
+#include "ir/text/paste.h"
+
+enum { FORMAT_VERSION = 1, FILE_SIZE_LIMIT = 1 << 20 };
 
 typedef struct {
     Context *context;
@@ -108,7 +111,7 @@ static bool read_pipeline(const Reader *reader, const cJSON *root)
 bool pipeline_is_file(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    return dot && strcmp(dot, ".json") == 0;
+    return dot && strcasecmp(dot, ".json") == 0;
 }
 
 bool pipeline_load(Context *context, const char *name, Pipeline *pipeline, Diagnostic *diagnostic)
@@ -116,8 +119,12 @@ bool pipeline_load(Context *context, const char *name, Pipeline *pipeline, Diagn
     if (!pipeline_is_file(name))
         return pipeline_copy(name, pipeline, diagnostic);
     Reader reader = {context, source_read(context, name, diagnostic), pipeline, diagnostic};
-    if (!reader.source)
+    if (!reader.source || !paste_check_utf8(reader.source, &(bool){false}, diagnostic))
         return false;
+    if (reader.source->length > FILE_SIZE_LIMIT)
+        return diagnose_at(diagnostic, (Position){reader.source},
+                           "this is larger than a pipeline's limit of %d MiB",
+                           FILE_SIZE_LIMIT >> 20);
     const char *end = NULL;
     cJSON *root = cJSON_ParseWithOpts(reader.source->text, &end, true);
     bool done = root ? read_pipeline(&reader, root)

@@ -211,12 +211,25 @@ static void note_assumed_call(Program *program, const Call *call)
     buffer_free(&text);
 }
 
-static void make_call(Program *program)
+static bool check_declared_size(const Program *program, ValueId parameter, Diagnostic *diagnostic)
+{
+    const Graph *graph = program->graph;
+    const Type *type = value_type(graph, parameter);
+    return !type_has_shape(type) ||
+           tensor_is_sane(tensor_from_type(&graph->context->arena, &type->tensor)) ||
+           diagnose_at(diagnostic, node_position(graph, value_node(graph, parameter)),
+                       "%%%s is too large: its bytes cannot be counted in 62 bits",
+                       value_name(graph, parameter));
+}
+
+static bool make_call(Program *program, Diagnostic *diagnostic)
 {
     int first = program_has_self(program), count = input_count(program) - first;
     Datum *arguments = ARENA_NEW(&program->graph->context->arena, Datum, count);
     for (int i = 0; i < count; i++) {
         ValueId parameter = input(program, first + i);
+        if (!check_declared_size(program, parameter, diagnostic))
+            return false;
         arguments[i] = given_tensor(program, parameter);
         if (!arguments[i].kind)
             arguments[i] = invent(program, value_type(program->graph, parameter), 0);
@@ -224,12 +237,13 @@ static void make_call(Program *program)
     vec_push(&program->calls, (Call){count, arguments});
     if (program->calls_assumed)
         note_assumed_call(program, &vec_last(&program->calls));
+    return true;
 }
 
 bool program_bind(Program *program, Diagnostic *diagnostic)
 {
-    if (program->calls.count == 0)
-        make_call(program);
+    if (program->calls.count == 0 && !make_call(program, diagnostic))
+        return false;
     FOR_EACH (call, &program->calls) {
         if (!bind_call(program, call, diagnostic))
             return false;

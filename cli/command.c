@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -113,8 +114,16 @@ static void print_notes(const Command *command)
     buffer_free(&notes.text);
 }
 
+/* Past `ulimit -f` a write then fails, as on a full disk. Unlike SIG_IGN, a handler is not passed
+ * on to the programs that we start. */
+static void carry_on(int signal_number)
+{
+    (void)signal_number;
+}
+
 int command_main(const Tool *tool, char **arguments)
 {
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = carry_on}, NULL);
     Command command = {.tool = tool, .context = context_new()};
     Status status = options_parse(&command.options, tool->id, arguments + 1, &command.diagnostic)
                         ? run(&command)

@@ -96,6 +96,8 @@ void dump_log_extract(Command *command, const Input *input)
     const char *text = input->logged->text->text;
     Slice rest = slice_trim((Slice){text, strlen(text)});
     for (const char *at = rest.start; at < slice_end(rest); at += strcspn(at, "\n") + 1) {
+        if (*at == '\n' && input->logged->is_jit)
+            continue;
         buffer_printable(&command->answer.text, at, strcspn(at, "\n"));
         buffer_putc(&command->answer.text, '\n');
     }

@@ -4,6 +4,12 @@
 
 #include "cli/capture.h"
 
+bool operand_shows_graph(Operand *operand)
+{
+    Slice start = log_lines_peek(&operand->lines);
+    return slice_find(start, "graph(") || slice_find(start, "def forward(");
+}
+
 bool operand_open(Operand *operand, Command *command, const char *path)
 {
     struct stat status;
@@ -18,11 +24,10 @@ bool operand_open(Operand *operand, Command *command, const char *path)
                         "the lines of %s end in carriage returns alone; save it with LF or CRLF",
                         path);
     /* A megabyte with no graph in it is some program's output, and the log may follow. */
-    bool has_graph = slice_find(start, "graph(") || slice_find(start, "def forward(");
     if (log_is_jit(start))
         operand->kind = OPERAND_JIT_LOG;
-    else if (!log_is_recognised(start) &&
-             (has_graph || operand->lines.ended || memchr(start.start, '\0', start.length)))
+    else if (!log_is_recognised(start) && (operand_shows_graph(operand) || operand->lines.ended ||
+                                           memchr(start.start, '\0', start.length)))
         operand->kind = OPERAND_GRAPH;
     return true;
 }

@@ -22,4 +22,6 @@ bool operand_open(Operand *operand, Command *command, const char *path);
 const Source *operand_source(Operand *operand, Command *command);
 /* The caller has set what it wants of the log, whose notes become the command's. */
 bool operand_read_log(Operand *operand, Command *command, Log *log);
+/* Whether the start of a file has the header of a graph. */
+bool operand_shows_graph(Operand *operand);
 void operand_close(Operand *operand);

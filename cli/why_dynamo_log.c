@@ -34,5 +34,8 @@ Status why_recompile_log(Command *command, Operand *operand)
 
 Status why_breaks(Command *command, Operand *operand)
 {
+    if (operand->kind == OPERAND_GRAPH && operand_shows_graph(operand))
+        context_note(command->context, &command->notes,
+                     "this looks like a graph, and breaks are found only in a log");
     return answer(command, operand, LOG_COMPILATIONS, log_print_breaks);
 }

@@ -1,12 +1,10 @@
 #include "ir/diagnostic.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-enum { SOURCE_LIMIT = 1 << 30, EXCERPT_BEFORE = 70, EXCERPT_AFTER = 40, NAME_LIMIT = 64 };
+enum { EXCERPT_BEFORE = 70, EXCERPT_AFTER = 40, NAME_LIMIT = 64 };
 
 bool diagnose(Diagnostic *diagnostic, const char *format, ...)
 {
@@ -108,89 +106,4 @@ void diagnostic_render(const Diagnostic *diagnostic, const char *tool, Buffer *o
     const char *line = at.source && at.line ? source_line(at.source, at.line, &length) : NULL;
     if (line && length)
         render_excerpt(line, length, MIN((size_t)MAX(at.column, 1) - 1, length), out);
-}
-
-const Source *source_from_text(Context *context, const char *name, const char *text, size_t length)
-{
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t skipped = length >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    Source *source = ARENA_NEW(&context->arena, Source, 1);
-    source->name = context_string(context, name);
-    source->length = length - skipped;
-    source->text = arena_string(&context->arena, text + skipped, source->length);
-    return source;
-}
-
-const Source *source_excerpt(Context *context, const char *name, const Buffer *text,
-                             int64_t first_line, int first_column)
-{
-    Source *source = ARENA_NEW(&context->arena, Source, 1);
-    *source = (Source){context_string(context, name),
-                       arena_string(&context->arena, buffer_text(text), text->length), text->length,
-                       first_line - 1, first_column - 1};
-    return source;
-}
-
-const Source *source_read_rest(Context *context, const char *path, FILE *file, const char *start,
-                               size_t length, Diagnostic *diagnostic)
-{
-    struct stat status;
-    bool too_large = fstat(fileno(file), &status) == 0 && status.st_size > SOURCE_LIMIT;
-    Buffer text = {0};
-    buffer_append(&text, start, length);
-    char chunk[1 << 16];
-    for (size_t got; !too_large && (got = fread(chunk, 1, sizeof chunk, file)) > 0;) {
-        buffer_append(&text, chunk, got);
-        too_large = text.length > SOURCE_LIMIT;
-    }
-
-    const Source *source = NULL;
-    if (ferror(file))
-        diagnose(diagnostic, "cannot read %s: %s", path, strerror(errno));
-    else if (too_large)
-        diagnose(diagnostic, "%s is larger than the limit of 1 GiB", path);
-    else
-        source = source_from_text(context, file == stdin ? "<stdin>" : path, buffer_text(&text),
-                                  text.length);
-    buffer_free(&text);
-    return source;
-}
-
-const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic)
-{
-    bool piped = strcmp(path, "-") == 0;
-    FILE *file = piped ? stdin : fopen(path, "rb");
-    if (!file) {
-        diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
-        return NULL;
-    }
-    const Source *source = source_read_rest(context, path, file, "", 0, diagnostic);
-    if (!piped)
-        (void)fclose(file);
-    return source;
-}
-
-const char *source_line(const Source *source, int line, size_t *length)
-{
-    const char *start = source->text, *end = start + source->length;
-    for (; line > 1; line--) {
-        start = memchr(start, '\n', (size_t)(end - start));
-        if (!start++)
-            return NULL;
-    }
-    const char *stop = memchr(start, '\n', (size_t)(end - start));
-    *length = (size_t)((stop ? stop : end) - start);
-    if (*length && start[*length - 1] == '\r')
-        --*length;
-    return start;
-}
-
-Position source_position(const Source *source, const char *at)
-{
-    Position position = {source, 1, 1};
-    const char *start = source->text;
-    for (const char *stop; (stop = memchr(start, '\n', (size_t)(at - start))); start = stop + 1)
-        position.line++;
-    position.column += (int)(at - start);
-    return position;
 }

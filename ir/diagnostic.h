@@ -5,6 +5,8 @@
 
 #include "ir/context.h"
 
+enum { LINE_SIZE_LIMIT = 4 << 20 }; /* in bytes, of any text that is read */
+
 /* A text and the name to report it by. It lives as long as its Context. */
 typedef struct {
     const char *name;
@@ -41,6 +43,8 @@ const Source *source_from_text(Context *context, const char *name, const char *t
 /* A part of a file, whose errors are reported at the file's own lines and columns. */
 const Source *source_excerpt(Context *context, const char *name, const Buffer *text,
                              int64_t first_line, int first_column);
+/* Refuses a saved model, UTF-16 and the like, as the next two do. */
+bool source_check_kind(const Source *source, Diagnostic *diagnostic);
 /* The path "-" is standard input. */
 const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic);
 /* The same for an open file, whose first bytes have been read. */

@@ -1,7 +1,10 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): for \
+                       O_TMPFILE */
 #include "ir/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -43,27 +46,65 @@ void mappings_free(MappingList *mappings)
     vec_free(mappings);
 }
 
-/* These two give an errno, or zero. */
-static int write_and_close(FILE *file, const void *data, size_t length)
+typedef struct {
+    const char *bytes;
+    size_t length;
+    const struct stat *old; /* of the file that it replaces, or NULL */
+} Content;
+
+/* Fewer than all of them only with errno set. */
+static size_t write_bytes(int descriptor, const char *bytes, size_t length)
 {
-    if (!file)
-        return errno;
-    int error = length && fwrite(data, 1, length, file) != length ? errno : 0;
-    return fclose(file) != 0 && !error ? errno : error;
+    size_t done = 0;
+    for (ssize_t count = 0; count >= 0 && done < length; done += (size_t)MAX(count, 0))
+        count = write(descriptor, bytes + done, length - done);
+    return done;
 }
 
-static int replace(const char *path, const struct stat *old, const void *data, size_t length)
+static bool fill(int descriptor, Content content)
+{
+    if (content.old)
+        fchmod(descriptor, content.old->st_mode & 0777);
+    return write_bytes(descriptor, content.bytes, content.length) == content.length;
+}
+
+/* The draft gets its name only once it is whole, so a signal leaves nothing behind. Not every
+ * file system can do this. */
+static bool draft_unseen(const char *draft, Content content)
+{
+    Buffer name = {0};
+    buffer_puts(&name, draft);
+    int descriptor = open(dirname(name.data), O_TMPFILE | O_WRONLY, 0666);
+    buffer_truncate(&name, 0);
+    buffer_printf(&name, "/proc/self/fd/%d", descriptor);
+    bool done = descriptor >= 0 && fill(descriptor, content) &&
+                linkat(AT_FDCWD, name.data, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) == 0;
+    if (descriptor >= 0)
+        close(descriptor);
+    buffer_free(&name);
+    return done;
+}
+
+/* These two give an errno, or zero. */
+static int write_through(const char *path, int flags, Content content)
+{
+    int descriptor = open(path, O_WRONLY | flags, 0666);
+    if (descriptor < 0)
+        return errno;
+    int error = fill(descriptor, content) ? 0 : errno;
+    return close(descriptor) != 0 && !error ? errno : error;
+}
+
+static int replace(const char *path, Content content)
 {
     Buffer draft = {0};
     buffer_printf(&draft, "%s.%ld.part", path, (long)getpid());
-    FILE *file = fopen(draft.data, "wbx");
-    if (file && old)
-        fchmod(fileno(file), old->st_mode & 0777);
-    bool created = file != NULL;
-    int error = write_and_close(file, data, length);
+    int error = draft_unseen(draft.data, content)
+                    ? 0
+                    : write_through(draft.data, O_CREAT | O_EXCL, content);
     if (!error && rename(draft.data, path) != 0)
         error = errno;
-    if (error && created)
+    if (error && error != EEXIST)
         unlink(draft.data);
     buffer_free(&draft);
     return error;
@@ -74,9 +115,22 @@ bool file_write(const char *path, const void *data, size_t length, Diagnostic *d
     struct stat status;
     bool exists = stat(path, &status) == 0;
     char *target = realpath(path, NULL); /* so that a link stays a link */
-    int error = exists && !S_ISREG(status.st_mode)
-                    ? write_and_close(fopen(path, "wb"), data, length)
-                    : replace(target ? target : path, exists ? &status : NULL, data, length);
+    int error =
+        exists && !S_ISREG(status.st_mode)
+            ? write_through(path, 0, (Content){data, length})
+            : replace(target ? target : path, (Content){data, length, exists ? &status : NULL});
     free(target);
     return !error || diagnose(diagnostic, "cannot write %s: %s", path, strerror(error));
+}
+
+bool file_append(int descriptor, const char *path, const Buffer *text, Diagnostic *diagnostic)
+{
+    size_t written = write_bytes(descriptor, text->data, text->length);
+    if (written == text->length)
+        return true;
+    int error = errno;
+    bool is_clean =
+        !written || ftruncate(descriptor, lseek(descriptor, 0, SEEK_CUR) - (off_t)written) == 0;
+    return diagnose(diagnostic, "cannot write %s: %s%s", path, strerror(error),
+                    is_clean ? "" : "; its last line is cut short");
 }

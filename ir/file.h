@@ -16,3 +16,5 @@ void mappings_free(MappingList *mappings);
 
 /* Writes a regular file whole or not at all. A device or a pipe is written straight through. */
 bool file_write(const char *path, const void *data, size_t length, Diagnostic *diagnostic);
+/* Adds to a file that was opened for appending. If the text does not fit, none of it stays. */
+bool file_append(int descriptor, const char *path, const Buffer *text, Diagnostic *diagnostic);

@@ -103,6 +103,20 @@ Size size_mul(Size a, Size b)
     return is_number(b, 0) || is_number(a, 1) ? b : combine(EXPR_MUL, a, b);
 }
 
+Size size_grow(Size size, Size amount)
+{
+    int64_t sum = 0;
+    return __builtin_add_overflow(size.value, amount.value, &sum) ? size_of(INT64_MAX)
+                                                                  : size_add(size, amount);
+}
+
+Size size_scale(Size size, Size factor)
+{
+    int64_t product = 0;
+    return __builtin_mul_overflow(size.value, factor.value, &product) ? size_of(INT64_MAX)
+                                                                      : size_mul(size, factor);
+}
+
 Size size_floor_div(Size a, Size b)
 {
     return is_number(b, 1) ? a : combine(EXPR_FLOOR_DIV, a, b);

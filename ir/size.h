@@ -71,6 +71,9 @@ Size size_mod(Size a, Size b);
 Size size_min(Size a, Size b);
 Size size_max(Size a, Size b);
 int64_t size_compute(SizeOp op, int64_t a, int64_t b); /* the same, on plain numbers */
+/* For a result's sizes: these two do not wrap, but give a size that no tensor can have. */
+Size size_grow(Size size, Size amount);
+Size size_scale(Size size, Size factor);
 
 /* Questions, each of which may record a guard. */
 bool size_decide(Size a, Relation relation, Size b);

@@ -5,6 +5,7 @@ enum {
     WHOLE_LOOP_LIMIT = 1024, /* a loop of at most this many trips is run to its end */
     SAMPLED_TRIPS = 64,      /* of a longer one */
     BLIND_TRIPS = 2,         /* of one whose length hangs on data */
+    TRIP_BITS = 40,          /* more trips than these can count would take days, at the least */
 };
 
 bool eval_block(Evaluator *evaluator, BlockId block)
@@ -140,6 +141,17 @@ static bool end_loop(Evaluator *evaluator, const Loop *loop, Tristate goes_on)
                : eval_note(evaluator, "only its first trips are followed", "a loop is long");
 }
 
+/* Whether its body always says to go on, for more trips than anyone could wait for. */
+static bool is_endless(const Evaluator *evaluator, const Loop *loop, BlockId body)
+{
+    const Graph *graph = evaluator->graph;
+    ValueId condition = block_result(graph, body, 0);
+    NodeId source = value_node(graph, condition);
+    return loop->planned >> TRIP_BITS > 0 &&
+           (node_block(graph, source) != body || node_kind(graph, source) == PRIM_CONSTANT) &&
+           truth_of(eval_get(evaluator, condition)) == YES;
+}
+
 bool eval_loop(Evaluator *evaluator, NodeId node)
 {
     const Graph *graph = evaluator->graph;
@@ -163,6 +175,12 @@ bool eval_loop(Evaluator *evaluator, NodeId node)
         if (!eval_block(evaluator, body))
             return false;
         goes_on = truth_of(eval_input(evaluator, tail, 0));
+        if (!loop.trips && is_endless(evaluator, &loop, body)) {
+            evaluator->node = node;
+            return eval_fail(evaluator,
+                             "this loop has no break, and more than the limit of 2^%d trips",
+                             TRIP_BITS);
+        }
     }
     evaluator->repeats = repeats;
     pass_values(evaluator, loop.trips ? tail : node, loop.trips ? 1 : 2, node, 0);

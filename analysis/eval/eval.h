@@ -105,3 +105,5 @@ Datum eval_assume(Arena *arena, const Type *type, Device device);
 /* A copy of the tensor that was given under that name, with its elements if it is small; or
  * unknown. */
 Datum eval_find_tensor(Arena *arena, const Map *tensors, const char *name);
+/* Whether it is a tensor type with a dtype and all its sizes, so that nothing need be assumed. */
+bool type_has_shape(const Type *type);

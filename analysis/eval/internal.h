@@ -37,8 +37,6 @@ Datum eval_guess(Evaluator *evaluator, const Type *type, const Tensor *model);
 void eval_guess_outputs(Evaluator *evaluator, NodeId node);
 /* A node that cannot be looked into. */
 bool eval_opaque(Evaluator *evaluator, NodeId node);
-/* Whether a tensor type gives a dtype and every size. */
-bool type_has_shape(const Type *type);
 
 /* elements.c */
 

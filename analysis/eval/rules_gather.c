@@ -46,7 +46,7 @@ static bool join(Step *step, const DatumList *parts, int64_t given_dim)
             if (d != dim && !step_match(step, shape.sizes[d], part->sizes[d], "other sizes"))
                 return false;
         }
-        shape.sizes[dim] = size_add(shape.sizes[dim], part->sizes[dim]);
+        shape.sizes[dim] = size_grow(shape.sizes[dim], part->sizes[dim]);
     }
     Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
     if (channels_last)
@@ -152,8 +152,8 @@ bool rule_repeat(Step *step)
         return step_refuse(step, "it is given fewer counts than it has dimensions");
     for (int back = 1; back <= shape.rank; back++)
         shape.sizes[shape.rank - back] =
-            size_mul(back <= self->rank ? self->sizes[self->rank - back] : size_of(1),
-                     back <= repeats.rank ? repeats.sizes[repeats.rank - back] : size_of(1));
+            size_scale(back <= self->rank ? self->sizes[self->rank - back] : size_of(1),
+                       back <= repeats.rank ? repeats.sizes[repeats.rank - back] : size_of(1));
     return return_shape(step, &shape);
 }
 
@@ -166,7 +166,7 @@ bool rule_pad(Step *step)
     bool grows = false;
     for (int i = 0; i < pad.rank; i++) {
         Size *size = &shape.sizes[self->rank - 1 - i / 2];
-        *size = size_add(*size, pad.sizes[i]);
+        *size = size_grow(*size, pad.sizes[i]);
         grows |= pad.sizes[i].value > 0;
     }
     Datum mode = step_argument(step, "mode");
@@ -200,7 +200,7 @@ bool rule_diff(Step *step)
             continue;
         if (!step_match(step, size_of(self->rank), size_of(ends[i]->rank), "ranks"))
             return false;
-        shape.sizes[dim] = size_add(shape.sizes[dim], ends[i]->sizes[dim]);
+        shape.sizes[dim] = size_grow(shape.sizes[dim], ends[i]->sizes[dim]);
         dtype = dtype_promote(dtype, ends[i]->dtype);
     }
     shape.sizes[dim] = size_sub(shape.sizes[dim], step_size(step, "n", size_of(1)));

@@ -135,9 +135,10 @@ bool rule_repeat_interleave(Step *step)
         shape.sizes[dim] = step_size(step, "output_size", size_of(0));
     } else if (counts && is_stored(step, counts)) {
         Size sum = size_of(sum_stored(counts, DTYPE_LONG, 0, counts->offset.value));
-        shape.sizes[dim] = size_is(tensor_numel(counts), 1) ? size_mul(shape.sizes[dim], sum) : sum;
+        shape.sizes[dim] =
+            size_is(tensor_numel(counts), 1) ? size_scale(shape.sizes[dim], sum) : sum;
     } else {
-        shape.sizes[dim] = size_mul(shape.sizes[dim], step_size(step, "repeats", size_of(1)));
+        shape.sizes[dim] = size_scale(shape.sizes[dim], step_size(step, "repeats", size_of(1)));
     }
     return step_return_tensor(step, step_tensor(step, step->self->dtype, shape.sizes, shape.rank));
 }

@@ -129,12 +129,12 @@ bool rule_patches(Step *step)
     Size columns = size_of(1);
     for (int i = 0; i < 2; i++) {
         Size kernel = window_measure(step, "kernel_size", i, size_of(1));
-        shape.sizes[channel] = (folds ? size_floor_div : size_mul)(shape.sizes[channel], kernel);
+        shape.sizes[channel] = (folds ? size_floor_div : size_scale)(shape.sizes[channel], kernel);
         if (folds)
             shape_push(&shape, spatial(step, "output_size", i, size_of(1)));
         else
             columns =
-                size_mul(columns, convolved_size(step, self->sizes[channel + 1 + i], kernel, i));
+                size_scale(columns, convolved_size(step, self->sizes[channel + 1 + i], kernel, i));
     }
     if (!folds)
         shape_push(&shape, columns);
@@ -151,7 +151,7 @@ static Size scaled_size(Step *step, Size size, int index)
         step_give_up(step);
         return size;
     }
-    return factor == floor(factor) ? size_mul(size, size_of((int64_t)factor))
+    return factor == floor(factor) ? size_scale(size, size_of((int64_t)factor))
                                    : size_of((int64_t)((double)size_fix(size) * factor));
 }
 
@@ -206,11 +206,11 @@ bool rule_shuffle(Step *step)
         return step_refuse(step, "it needs 3 dimensions and a positive factor");
     for (int back = 1; back <= 3; back++) {
         Size *size = &shape.sizes[shape.rank - back];
-        Size by = back == 3 ? size_mul(factor, factor) : factor;
+        Size by = back == 3 ? size_scale(factor, factor) : factor;
         bool divides = grows == (back == 3);
         if (divides && !size_is(size_mod(*size, by), 0))
             return step_refuse(step, "the factor does not divide its sizes");
-        *size = divides ? size_floor_div(*size, by) : size_mul(*size, by);
+        *size = divides ? size_floor_div(*size, by) : size_scale(*size, by);
     }
     return return_resized(step, &shape, 2);
 }

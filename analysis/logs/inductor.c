@@ -83,8 +83,11 @@ static void read_line(void *state, const LogLine *line)
 {
     InductorReader *reader = state;
     const char *text = line->text.start + strspn(line->text.start, " \t");
-    if (reader->kept > KEPT_LIMIT)
+    /* Where lines have a prefix, the blank ones that Inductor wrote have it too. */
+    bool is_stray = reader->follows_prefix && !line->level && !*text;
+    if (is_stray || reader->kept > KEPT_LIMIT)
         return;
+    reader->follows_prefix = line->level;
     if (line->level && !line->channel.length && past_prefix(text, "{\"")) {
         read_trace_record(reader, text);
         return;

@@ -17,6 +17,7 @@ typedef struct {
     const char *buffer;     /* whose users may continue on the next line */
     StringList comment_ops; /* for the wrapper's next call */
     bool in_wrapper;
+    bool follows_prefix; /* the last line had one */
 } InductorReader;
 
 void inductor_read_graph(InductorReader *reader, const char *text);

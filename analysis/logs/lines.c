@@ -2,12 +2,19 @@
 
 #include <errno.h>
 
-enum { WINDOW_SIZE = 1 << 20, LINE_LIMIT = 16 << 20, PREFIX_LIMIT = 200 };
+#include "ir/foreign.h"
+
+enum { WINDOW_SIZE = 1 << 20, PREFIX_LIMIT = 200 };
 
 bool log_lines_open(LogLines *lines, const char *path, Diagnostic *diagnostic)
 {
     *lines = (LogLines){strcmp(path, "-") == 0 ? stdin : fopen(path, "rb")};
-    return lines->file || diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
+    if (!lines->file)
+        return diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
+    Slice start = log_lines_peek(lines);
+    const char *foreign = foreign_describe(start.start, start.length);
+    return !foreign ||
+           diagnose(diagnostic, "%s: %s", lines->file == stdin ? "<stdin>" : path, foreign);
 }
 
 void log_lines_close(LogLines *lines)
@@ -22,7 +29,7 @@ void log_lines_close(LogLines *lines)
 static void refill(LogLines *lines)
 {
     Buffer *window = &lines->window;
-    size_t kept = MIN(window->length - lines->next, LINE_LIMIT);
+    size_t kept = MIN(window->length - lines->next, LINE_SIZE_LIMIT);
     if (!window->data || window->capacity <= kept + WINDOW_SIZE)
         window->data = memory_resize(window->data, window->capacity = kept * 2 + WINDOW_SIZE + 1);
     memmove(window->data, window->data + lines->next, kept);
@@ -234,7 +241,9 @@ bool log_lines_next(LogLines *lines, LogLine *line)
         length -= 3;
     }
     length = plain_spaces(start, strip_colours(start, length));
-    length -= length && start[length - 1] == '\r';
+    /* A first tab stays, as it marks a trace's payload. */
+    while (length > (*start == '\t') && strchr(" \t\r", start[length - 1]))
+        length--;
     start[length] = '\0';
     *line = (LogLine){{start, length}, .rank = -1, .number = ++lines->number};
     take_prefix(line);

@@ -8,7 +8,8 @@
 
 /* Its texts are terminated at the line's end, and last until the next line is read. */
 typedef struct {
-    Slice text; /* after the prefix and the one space that follows it, without colour codes */
+    Slice text; /* after the prefix and the one space that follows it, without colour codes or last
+                   spaces */
     Slice
         channel; /* "recompiles", "fusion"; for a JIT log the file, "tensorexpr_fuser"; or empty */
     Slice id;    /* of the compilation, "3/1", without the attempt's "_2"; or empty */
@@ -28,11 +29,11 @@ typedef struct {
     int64_t number;
 } LogLines;
 
-/* The path "-" is standard input. */
+/* The path "-" is standard input. A saved model, UTF-16 and the like are refused. */
 bool log_lines_open(LogLines *lines, const char *path, Diagnostic *diagnostic);
 /* The start of the file, a megabyte at most, before any line is taken. `ended` says if that is all.
  */
 Slice log_lines_peek(LogLines *lines);
-/* False at the end. A line of over 16 MB is cut short. */
+/* False at the end. A line past LINE_SIZE_LIMIT is cut short. */
 bool log_lines_next(LogLines *lines, LogLine *line);
 void log_lines_close(LogLines *lines);

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "cli/bench/csv.h"
+#include "ir/file.h"
+#include "ir/text/paste.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -113,6 +115,8 @@ static int layout_count(const Layout *layout, const Column *column)
 static bool read_header(Context *context, const Source *source, CsvReader *reader, Layout *layout,
                         Diagnostic *diagnostic)
 {
+    if (!paste_check_utf8(source, &(bool){false}, diagnostic))
+        return false;
     if (!csv_start_at_header(reader, context, source, columns[0].name))
         return diagnose_at(diagnostic, (Position){source},
                            "this is no file of irbench's: no header names the column %s",
@@ -255,19 +259,6 @@ static bool continue_file(const char *path, Layout *layout, Buffer *out, Context
     return true;
 }
 
-/* Gives an errno, or zero. After a failure the file is cut back to `size`. */
-static int write_whole(int file, off_t size, const Buffer *text)
-{
-    for (size_t done = 0; done < text->length;) {
-        ssize_t count = write(file, text->data + done, text->length - done);
-        int error = errno;
-        if (count < 0)
-            return ftruncate(file, size) == 0 ? error : errno;
-        done += (size_t)count;
-    }
-    return 0;
-}
-
 bool results_append(Context *context, const char *path, const Result *results, int count,
                     Diagnostic *diagnostic)
 {
@@ -286,9 +277,9 @@ bool results_append(Context *context, const char *path, const Result *results, i
         done = continue_file(path, &layout, &text, context, diagnostic);
     for (int i = 0; done && i < count; i++)
         print_row(&layout, &results[i], &text);
-    int error = done ? write_whole(file, status.st_size, &text) : 0;
+    done = done && file_append(file, path, &text, diagnostic);
     close(file);
     buffer_free(&text);
     vec_free(&layout.order);
-    return error ? diagnose(diagnostic, "cannot write %s: %s", path, strerror(error)) : done;
+    return done;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "codegen/tuning/host.h"
+#include "ir/file.h"
 #include "ir/text/json.h"
 
 enum { FORMAT_VERSION = 1 };
@@ -28,7 +29,7 @@ TuningLog tuning_log_new(Context *context)
 void tuning_log_free(TuningLog *log)
 {
     if (log->file)
-        (void)fclose(log->file); /* each line has been flushed */
+        (void)fclose(log->file); /* nothing waits in its buffer */
     FOR_EACH (history, &log->histories)
         vec_free(&history->attempts);
     vec_free(&log->histories);
@@ -89,8 +90,11 @@ static void keep_record(TuningLog *log, Record record)
 
 static bool write_text(TuningLog *log, const char *text, Diagnostic *diagnostic)
 {
-    return !log->file || (fprintf(log->file, "%s\n", text) > 0 && fflush(log->file) == 0) ||
-           diagnose(diagnostic, "cannot write %s: %s", log->path, strerror(errno));
+    Buffer line = {0};
+    buffer_printf(&line, "%s\n", text);
+    bool is_written = !log->file || file_append(fileno(log->file), log->path, &line, diagnostic);
+    buffer_free(&line);
+    return is_written;
 }
 
 static bool write_line(TuningLog *log, cJSON *line, Diagnostic *diagnostic)

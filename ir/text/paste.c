@@ -1,6 +1,6 @@
 #include "ir/text/paste.h"
 
-#define HOW_TO_PRINT "print(torch.jit.script(model).inlined_graph)"
+#include "ir/foreign.h"
 
 enum { STRETCH = 128 };
 
@@ -30,31 +30,19 @@ static int character_width(const unsigned char *at)
 
 static bool diagnose_not_text(const Source *source, const char *at, Diagnostic *diagnostic)
 {
-    const char *text = source->text, *what;
-    if (starts_with(text, "PK\3\4"))
-        what = "this is a zip archive, as a saved .pt model is; write its graph to a file with "
-               "print(torch.jit.load(PATH).inlined_graph)";
-    else if (text[0] == '\x08' && source->length > 2 && text[1] && text[2] == '\x12')
-        what = "this looks like an ONNX model; give the TorchScript graph of the model that it "
-               "was exported from: " HOW_TO_PRINT;
-    else if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff") ||
-             (source->length > 3 && !text[0] != !text[1] && !text[0] == !text[2] &&
-              !text[1] == !text[3]))
-        what = "this is UTF-16 text, as PowerShell's > writes it; save it as UTF-8, or convert "
-               "it with iconv -f UTF-16 -t UTF-8";
-    else if (memchr(text, '\0', source->length))
-        what = "this is a binary file; a graph is the text from " HOW_TO_PRINT;
-    else {
-        /* The line is not shown, since its bytes would garble a terminal. */
-        Position bad = source_position(source, at);
+    if (!source_check_kind(source, diagnostic))
+        return false;
+    if (memchr(source->text, '\0', source->length))
         return diagnose_at(diagnostic, (Position){source},
-                           "byte 0x%02x at line %d, column %d is not UTF-8; save the file as UTF-8",
-                           (unsigned char)*at, bad.line, bad.column);
-    }
-    return diagnose_at(diagnostic, (Position){source}, "%s", what);
+                           "this is a binary file; a graph is the text from " HOW_TO_PRINT);
+    /* The line is not shown, since its bytes would garble a terminal. */
+    Position bad = source_position(source, at);
+    return diagnose_at(diagnostic, (Position){source},
+                       "byte 0x%02x at line %d, column %d is not UTF-8; save the file as UTF-8",
+                       (unsigned char)*at, bad.line, bad.column);
 }
 
-bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diagnostic)
+bool paste_check_utf8(const Source *source, bool *has_controls, Diagnostic *diagnostic)
 {
     const unsigned char *at = (const unsigned char *)source->text, *end = at + source->length;
     while (at < end) {
@@ -68,9 +56,16 @@ bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diag
                              (*at == 0xc2 && at[1] < 0xa0);
         }
     }
-    const char *lone = strchr(source->text, '\r');
+    return true;
+}
+
+bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diagnostic)
+{
+    if (!paste_check_utf8(source, has_controls, diagnostic))
+        return false;
+    const char *lone = strchr(source->text, '\r'), *end = source->text + source->length;
     while (lone && (lone[1] == '\n' || !lone[1]))
-        lone = memchr(lone + 1, '\r', (size_t)((const char *)end - lone - 1));
+        lone = memchr(lone + 1, '\r', (size_t)(end - lone - 1));
     *has_controls |= lone != NULL;
     if (lone && !strchr(source->text, '\n'))
         return diagnose_at(

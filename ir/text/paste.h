@@ -8,6 +8,8 @@
 
 /* Fails, saying what the file is instead, unless it is UTF-8 text. */
 bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diagnostic);
+/* The same, but lines may end in any way. */
+bool paste_check_utf8(const Source *source, bool *has_controls, Diagnostic *diagnostic);
 
 /* The `graph(` of the first header on a line after `from`'s, or on any line if `from` is NULL. */
 const char *paste_find_graph(const Source *source, const char *from);

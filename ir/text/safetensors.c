@@ -8,7 +8,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format's data is used in place");
 
-enum { LENGTH_SIZE = 8, HEADER_LIMIT = 100000000 /* the format's own */ };
+enum { LENGTH_SIZE = 8, HEADER_LIMIT = 16 << 20 /* room for 100,000 tensors */ };
 
 static const char *const spellings[DTYPE_COUNT] = {
     [DTYPE_BOOL] = "BOOL",
@@ -133,6 +133,11 @@ bool safetensors_read(Context *context, const char *path, Map *tensors, MappingL
     if (!file_map(path, mappings, diagnostic))
         return false;
     Mapping file = vec_last(mappings);
+    if (file.size > LENGTH_SIZE && memcmp(file.bytes, "PK\3\4", 4) == 0)
+        return diagnose(diagnostic,
+                        "%s is a zip archive, as a .pt or .npz file is; load its tensors, and "
+                        "write them with safetensors.torch.save_file",
+                        path);
     if (file.size <= LENGTH_SIZE || file.bytes[LENGTH_SIZE] != '{')
         return diagnose(diagnostic,
                         "%s is not a safetensors file; safetensors.torch.save_file "
@@ -140,11 +145,16 @@ bool safetensors_read(Context *context, const char *path, Map *tensors, MappingL
                         path);
     uint64_t length;
     memcpy(&length, file.bytes, LENGTH_SIZE);
-    if (length > MIN(file.size - LENGTH_SIZE, HEADER_LIMIT))
+    if (length > file.size - LENGTH_SIZE)
         return diagnose(diagnostic,
                         "%s is damaged or cut short: it has %zu bytes, and claims a "
                         "header of %" PRIu64,
                         path, file.size, length);
+    if (length > HEADER_LIMIT)
+        return diagnose(diagnostic,
+                        "the header of %s is larger than the limit of %d MiB; split the tensors "
+                        "between files, and repeat --tensors",
+                        path, HEADER_LIMIT >> 20);
 
     cJSON *header = cJSON_ParseWithLength(file.bytes + LENGTH_SIZE, length);
     if (!header)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphs import write_edited, write_served_block, write_transformer
+from graphs import oversized_graphs, write_edited, write_served_block, write_transformer
 from logs import recompile, recompile_among_others, traced_compilation, written
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -105,6 +105,17 @@ def replay_many_calls(bench: Bench) -> Iterator[Figure]:
             yield Figure("  its answer", len(answer.splitlines()), 24, "lines")
 
 
+def refuse_oversized_graphs(bench: Bench) -> Iterator[Figure]:
+    """Running out of memory ends with status 2 as well, which the peak would show."""
+    for what, text in oversized_graphs():
+        with tempfile.NamedTemporaryFile("w", suffix=".ir") as file:
+            file.write(text)
+            file.flush()
+            cost = bench.measure(5, "refuse", bench.build / "bin/irdump", file.name)
+        yield Figure(f"refusing {what}", cost.seconds, 2, "s")
+        yield Figure("  its peak memory", cost.megabytes, 100, "MB")
+
+
 def read_large_logs(bench: Bench) -> Iterator[Figure]:
     for what, piece in (("mixed lines", recompile_among_others), ("recompiles", recompile)):
         with written(bench.build / "bench/torch.log", piece, 1000) as path:
@@ -148,6 +159,7 @@ BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     fuse_large_graph,
     diff_large_graphs,
     replay_many_calls,
+    refuse_oversized_graphs,
     read_large_logs,
     read_trace_log,
     step_through_large_graph,

@@ -1,5 +1,6 @@
 """Large graphs for the benchmarks, written as a trace of a transformer prints."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 WIDTH = 256
@@ -95,3 +96,14 @@ def write_served_block(folder: Path, calls: int, shapes: int) -> Path:
     lines = (f"Float({p % 50 + 1}, {p // 50 + 1}, {WIDTH}), {weights}\n" for p in places)
     path.with_suffix(".calls").write_text("".join(lines))
     return path
+
+
+def oversized_graphs() -> Iterator[tuple[str, str]]:
+    """Each is valid, but for one of the limits."""
+    opening, closing = "= prim::If(%x)\nblock0():\n", "-> ()\nblock1():\n-> ()\n"
+    for what, input_type, body in (
+        ("100,000 nested blocks", "bool", opening * 100_000 + closing * 100_000),
+        ("a 100 MB line", "int", f"%y : int[] = prim::ListConstruct({'%x, ' * 25_000_000}%x)\n"),
+        ("a type of a million dimensions", f"Float({'1, ' * 999_999}1)", ""),
+    ):
+        yield what, f"graph(%x : {input_type}):\n{body}return (%x)\n"

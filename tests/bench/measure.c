@@ -3,6 +3,7 @@
  *   measure read FILE         reading a graph that is already in memory
  *   measure run COMMAND...    a whole process, whose output is dropped
  *   measure differ COMMAND... the same, for one that must end with status 1, as diff does
+ *   measure refuse COMMAND... the same, for one that must end with status 2 within 1 GB
  *
  * A child's peak includes what its parent held at the fork, so the parent cannot be Python. */
 #include <stdio.h>
@@ -45,12 +46,19 @@ static bool measure_read(const char *path)
     return done;
 }
 
+static bool confine(void)
+{
+    const rlim_t cap = 1000000000;
+    return setrlimit(RLIMIT_AS, &(struct rlimit){cap, cap}) == 0 &&
+           freopen("/dev/null", "w", stderr);
+}
+
 static bool measure_run(char **command, int expected_status)
 {
     double start = now();
     pid_t child = fork();
     if (child == 0) {
-        if (freopen("/dev/null", "w", stdout))
+        if (freopen("/dev/null", "w", stdout) && (expected_status != 2 || confine()))
             execv(command[0], command);
         perror(command[0]);
         _exit(127);
@@ -71,6 +79,8 @@ int main(int count, char **arguments)
         return !measure_run(arguments + 2, 0);
     if (count >= 3 && strcmp(arguments[1], "differ") == 0)
         return !measure_run(arguments + 2, 1);
-    fputs("usage: measure read FILE | measure run|differ COMMAND...\n", stderr);
+    if (count >= 3 && strcmp(arguments[1], "refuse") == 0)
+        return !measure_run(arguments + 2, 2);
+    fputs("usage: measure read FILE | measure run|differ|refuse COMMAND...\n", stderr);
     return 2;
 }
