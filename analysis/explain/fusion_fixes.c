@@ -173,7 +173,7 @@ static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
     const char *plain = operator_short_name(node->op->out_of_place);
     int length = (int)strcspn(name, ".");
     /* A trace calls whatever goes into a module `input`. */
-    if (!isalpha((unsigned char)*name) || strncmp(name, "input.", 6) == 0) {
+    if ((isascii(*name) && !isalpha(*name)) || strncmp(name, "input.", 6) == 0) {
         name = "x";
         length = 1;
     }
