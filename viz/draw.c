@@ -37,12 +37,34 @@ static GVC_t *lasting_context(void)
     return context;
 }
 
+/* By default an object's id is the address of its name, and clusters are laid out in the order of
+ * their ids. Declining the name gets it a serial number, so the heap cannot change a drawing. */
+static long number_serially(void *state, int kind, char *name, IDTYPE *id,
+                            int creates) /* NOLINT(readability-non-const-parameter) */
+{
+    return name ? 0 : AgIdDisc.map(state, kind, NULL, id, creates);
+}
+
+static Agraph_t *read_dot(const Buffer *dot, Agiddisc_t *ids)
+{
+    Agdisc_t discipline = AgDefaultDisc;
+    *ids = AgIdDisc;
+    ids->map = number_serially;
+    discipline.id = ids;
+    FILE *text = fmemopen(dot->data, dot->length, "r");
+    Agraph_t *graph = text ? agread(text, &discipline) : NULL;
+    if (text)
+        fclose(text);
+    return graph;
+}
+
 static bool render(const Buffer *dot, DrawFormat format, Buffer *out, Diagnostic *diagnostic)
 {
     const char *name = format == DRAW_PNG ? "png" : "svg";
     agusererrf handler = agseterrf(ignore_message);
     GVC_t *graphviz = lasting_context();
-    Agraph_t *graph = agmemread(buffer_text(dot));
+    Agiddisc_t ids; /* which the graph keeps a pointer to */
+    Agraph_t *graph = read_dot(dot, &ids);
     if (graph && format == DRAW_PNG) /* in inches: a larger one is scaled down */
         agsafeset(graph, "size", "100,100", "");
     char *data = NULL;
