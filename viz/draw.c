@@ -39,8 +39,8 @@ static GVC_t *lasting_context(void)
 
 /* By default an object's id is the address of its name, and clusters are laid out in the order of
  * their ids. Declining the name gets it a serial number, so the heap cannot change a drawing. */
-static long number_serially(void *state, int kind, char *name, IDTYPE *id,
-                            int creates) /* NOLINT(readability-non-const-parameter) */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static long number_serially(void *state, int kind, char *name, IDTYPE *id, int creates)
 {
     return name ? 0 : AgIdDisc.map(state, kind, NULL, id, creates);
 }
