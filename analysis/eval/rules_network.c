@@ -23,7 +23,8 @@ static Size window_measure(Step *step, const char *name, int index, Size otherwi
 /* How far a window reaches, less one. */
 static Size window_span(Step *step, Size kernel, int index)
 {
-    return size_mul(window_measure(step, "dilation", index, size_of(1)), size_sub(kernel, size_of(1)));
+    return size_mul(window_measure(step, "dilation", index, size_of(1)),
+                    size_sub(kernel, size_of(1)));
 }
 
 static Size count_windows(Step *step, Size size, Size span, Size padding, Size stride)

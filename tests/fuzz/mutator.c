@@ -2,8 +2,8 @@
  * a number to an awkward one, or any word to another of its sort from the same text. */
 #include <ctype.h>
 
-#include "tests/fuzz/fuzz.h"
 #include "ir/text/scanner.h"
+#include "tests/fuzz/fuzz.h"
 
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t length, size_t room);
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t length, size_t room, unsigned seed);
@@ -11,8 +11,21 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t length, size_t room, unsig
 typedef enum { SORT_NONE, SORT_NUMBER, SORT_VALUE, SORT_OPERATOR, SORT_TYPE, SORT_NAME } Sort;
 
 static const char *const awkward_numbers[] = {
-    "0", "1", "2", "3", "-1", "-2", "65", "2147483647", "-2147483648", "4294967296",
-    "4611686018427387904", "9223372036854775807", "-9223372036854775808", "1e308", "0.5",
+    "0",
+    "1",
+    "2",
+    "3",
+    "-1",
+    "-2",
+    "65",
+    "2147483647",
+    "-2147483648",
+    "4294967296",
+    "4611686018427387904",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "1e308",
+    "0.5",
 };
 
 static bool is_in_word(char character)
