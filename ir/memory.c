@@ -6,6 +6,22 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) && !defined(__SANITIZE_ADDRESS__)
+#define __SANITIZE_ADDRESS__ /* NOLINT(bugprone-reserved-identifier): GCC's name for it */
+#endif
+#endif
+
+/* AddressSanitizer sees a chunk as one block, unless it is told which bytes are handed out. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { GAP_SIZE = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+enum { GAP_SIZE = 0 };
+#endif
+
 enum { FIRST_CHUNK_SIZE = 4 << 10, LARGEST_CHUNK_SIZE = 4 << 20, ARENA_ALIGNMENT = 8 };
 enum { VECTOR_SIZE = 64, PAGE_SIZE = 4 << 10, HUGE_PAGE_SIZE = 2 << 20 };
 
@@ -58,15 +74,18 @@ static void add_chunk(Arena *arena, size_t needed)
     ArenaChunk *chunk = memory_resize(NULL, sizeof *chunk + size);
     *chunk = (ArenaChunk){arena->chunks, size};
     *arena = (Arena){chunk, chunk->bytes, chunk->bytes + size};
+    ASAN_POISON_MEMORY_REGION(chunk->bytes, size);
 }
 
 static void *take(Arena *arena, size_t size)
 {
-    size = (size + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
-    if (!arena->next || size > (size_t)(arena->end - arena->next))
-        add_chunk(arena, size);
-    arena->next += size;
-    return arena->next - size;
+    size_t padded = (size + GAP_SIZE + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
+    if (!arena->next || padded > (size_t)(arena->end - arena->next))
+        add_chunk(arena, padded);
+    char *block = arena->next;
+    arena->next += padded;
+    ASAN_UNPOISON_MEMORY_REGION(block, size);
+    return block;
 }
 
 void *arena_alloc(Arena *arena, size_t size)
@@ -105,6 +124,7 @@ void arena_reset(Arena *arena)
     free_chunks(arena->chunks->previous);
     arena->chunks->previous = NULL;
     arena->next = arena->chunks->bytes;
+    ASAN_POISON_MEMORY_REGION(arena->next, arena->chunks->size);
 }
 
 void arena_free(Arena *arena)
