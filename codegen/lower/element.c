@@ -152,7 +152,7 @@ StepId lower_element(Lowering *lowering, const Tensor *tensor, const Index *at)
         return step_add(&lowering->builder, (Step){STEP_LOAD, .dtype = tensor->dtype,
                                                    .slot = lower_buffer(lowering, tensor, false),
                                                    .index = lower_address(lowering, tensor, at)});
-    const Tensor *base = maker->member->results[maker->result].tensor;
+    const Tensor *base = maker_tensor(maker);
     at = place_in_base(lowering, tensor, at, base);
     int64_t known = element_entry(lowering, maker, at, base->rank)->number;
     StepId step =

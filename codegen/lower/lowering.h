@@ -16,6 +16,13 @@ typedef struct {
     bool is_result;            /* of the batch */
 } Maker;
 
+typedef VEC(Maker *) MakerList;
+
+static inline const Tensor *maker_tensor(const Maker *maker)
+{
+    return maker->member->results[maker->result].tensor;
+}
+
 /* A form may find that the nest's loops do not suit it. The nest is then made again. */
 typedef struct {
     enum { CHANGE_NONE, CHANGE_CUT, CHANGE_SPLIT } kind;
@@ -50,6 +57,19 @@ Form form_formula;
 #define X(name, work, function) Form function;
 #include "ir/forms.def"
 #undef X
+
+/* nests.c */
+
+/* Adds the nests that store the makers' tensors, which have one shape. `is_strict` is as for
+ * nest_schedule. */
+void lower_nests(Lowering *lowering, const MakerList *makers, bool is_strict);
+
+/* epilogue.c */
+
+/* How many columns the nest at that place must have to be an epilogue; 0 if it cannot be one. */
+int64_t epilogue_columns(const Kernel *kernel, int nest);
+/* Makes the kernel's last nest an epilogue, if it can be. */
+void epilogue_attach(Lowering *lowering);
 
 /* element.c */
 

@@ -106,6 +106,11 @@ static inline void runner_forget_call(Runner *runner)
 }
 void runner_free(Runner *runner);
 
+/* hooks.c */
+EvalHooks runner_hooks(Runner *runner);
+/* What the call's data decides must be a kernel's work, or a tape would have it built in. */
+void runner_hide_elements(Datum datum);
+
 /* dispatch.c: runs a batch, or puts it on the tape. */
 bool runner_dispatch(Runner *runner, const Batch *batch);
 /* Gives bytes to what a launch makes, for one that is on no tape. */
