@@ -18,6 +18,7 @@ typedef enum {
 typedef enum {
     PROMOTE_COMMON, /* both are the operands' common dtype */
     PROMOTE_FLOAT,  /* the same, but Float in place of an integer or bool */
+    PROMOTE_NUMBER, /* the same, but Long in place of a bool */
     PROMOTE_BOOL,   /* computed in the common dtype, with a Bool result */
     PROMOTE_FIRST,  /* both are the first tensor's */
     PROMOTE_LONG,   /* the same, but Long in place of an integer or bool: sums */

@@ -53,6 +53,8 @@ Dtype eval_compute_dtype(const Overload *overload, const Datum *arguments)
             numbers = dtype_promote(numbers, number_dtype(arguments[i].kind));
     }
     Dtype common = combine(with_rank, combine(without_rank, numbers));
+    if (promotion == PROMOTE_NUMBER && common == DTYPE_BOOL)
+        return DTYPE_LONG;
     bool floats = !common || (promotion == PROMOTE_FLOAT && dtype_class(common) <= CLASS_INTEGER);
     return floats ? DTYPE_FLOAT : common;
 }

@@ -15,6 +15,8 @@ static const Case cases[] = {
     {"add", "Half(3), Double()", "Half(3)"},
     {"add", "Int(3), Double()", "Double(3)"},
     {"add", "Bool(3), 1", "Long(3)"},
+    {"square", "Bool(3)", "Long(3)"},
+    {"square", "Int(3)", "Int(3)"},
     {"mul", "Byte(3), Char(3)", "Short(3)"},
     {"div", "Long(3), Long(3)", "Float(3)"},
     {"div", "Long(3), Long(3), \"floor\"", "Long(3)"},
