@@ -140,6 +140,7 @@ static bool survey_calls(Survey *survey, const Program *program, Diagnostic *dia
                            .diagnostic = diagnostic,
                            .hooks = {survey, enter_node, leave_node},
                            .tensors = &program->tensors,
+                           .no_grad = survey->settings->no_grad,
                            .device = program->device};
     survey->sources = (UserSources){view->graph->context, view->graph->source};
     bool ok = true;

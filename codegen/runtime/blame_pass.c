@@ -46,8 +46,12 @@ static const char *try_place(Search *search, int place, const Audit *audit)
     Compilation compilation;
     bool ran = compilation_begin(&compilation, search->job, &error) &&
                compilation_advance(&compilation, place);
-    Runner runner = {compilation.graph, session->runner.tensors, .supply = session->supply,
-                     .progress = session->progress, .audit = audit};
+    Runner runner = {compilation.graph,
+                     session->runner.tensors,
+                     .supply = session->supply,
+                     .no_grad = session->runner.no_grad,
+                     .progress = session->progress,
+                     .audit = audit};
     TensorList outputs = {0};
     StringList faults = {0};
     if (ran && runner_run(&runner, search->call->arguments, &error) &&
