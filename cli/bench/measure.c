@@ -58,17 +58,11 @@ static bool run_errand(Errand *errand, Finding *finding, Result *result)
     return passed;
 }
 
-static int compare_samples(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 Estimate estimate(double *samples, int count)
 {
     /* A median is less sure than a mean by this much, and rounds that agree are not exact. */
     const double median_factor = 1.25, least_noise = 1e-4;
-    qsort(samples, (size_t)count, sizeof *samples, compare_samples);
+    timing_sort(samples, count);
     Estimate found = {sqrt(samples[(count - 1) / 2] * samples[count / 2])};
     if (count == 1 || samples[0] <= 0)
         return found;

@@ -22,9 +22,6 @@ bool layout_is_dense(const RoutineOperand *operand);
 
 /* Dense and row-major, but for the dimension `innermost`. */
 RoutineOperand layout_dense(const RoutineOperand *operand, int innermost);
-/* Clears what has no meaning, so that equal layouts have equal bytes. */
-void layout_normalise(RoutineOperand *operand);
-void layout_key(Routine *key, const Routine *routine); /* the same for a whole routine */
 
 /* With the sizes of `from`. Where `to` has a stride of 0, one element stands for all. */
 void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *from,

@@ -1,6 +1,7 @@
 /* The library module: keeps one PreparedRoutine for each Routine, and runs epilogues. */
 #include <omp.h>
 
+#include "codegen/library/cache.h"
 #include "codegen/library/session.h"
 
 static const Algorithm *find_algorithm(const Routine *routine)
@@ -84,24 +85,24 @@ static bool grow_scratch(LibrarySession *session, size_t size, Diagnostic *diagn
     return true;
 }
 
-static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
-                                Diagnostic *diagnostic)
+static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine,
+                                    Diagnostic *diagnostic)
 {
-    Routine key;
-    layout_key(&key, routine);
-    const MapEntry *known = map_find(&session->routines, &key, sizeof key);
-    if (known)
-        return (PreparedRoutine *)known->pointer;
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared = (PreparedRoutine){session, key, .algorithm = find_algorithm(&key)};
+    *prepared = (PreparedRoutine){session, *routine, .algorithm = find_algorithm(routine)};
     if (!prepared->algorithm->prepare(prepared, diagnostic))
         return NULL;
-    if (!key.is_packed)
+    if (!routine->is_packed)
         prepared->packed_offset = session_reserve(prepared, prepared->packed_size);
     if (!grow_scratch(session, prepared->scratch_size, diagnostic))
         return NULL;
-    map_insert(&session->routines, &key, sizeof key)->pointer = prepared;
     return prepared;
+}
+
+static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
+                                Diagnostic *diagnostic)
+{
+    return cache_prepare(&session->routines, prepare_new, session, routine, diagnostic);
 }
 
 /* Threads share the rows, or the columns where the rows are too few. */

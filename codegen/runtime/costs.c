@@ -71,10 +71,9 @@ static void charge(KernelCost *cost, const Site *site)
     cost->launches += site->count;
 }
 
-static int compare_costs(const void *a, const void *b)
+static int costliest_first(const void *a, const void *b)
 {
-    double left = ((const KernelCost *)a)->ms, right = ((const KernelCost *)b)->ms;
-    return (left < right) - (left > right);
+    return timing_compare(((const KernelCost *)b)->ms, ((const KernelCost *)a)->ms);
 }
 
 static KernelCost *row_for(CostList *costs, const Site *site)
@@ -94,7 +93,7 @@ static void gather(const Runner *runner, CostList *costs)
         if (site->count)
             charge(row_for(costs, site), site);
     }
-    vec_sort(costs, compare_costs);
+    vec_sort(costs, costliest_first);
 }
 
 bool costs_measure(Session *session, const Call *call, CostList *costs)

@@ -1,7 +1,5 @@
 #include "codegen/runtime/machine.h"
 
-#include <time.h>
-
 #include "codegen/print.h"
 #include "codegen/runtime/offload.h"
 
@@ -9,13 +7,6 @@ typedef struct {
     const Executable *executable;
     int number;
 } Compiled;
-
-double clock_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 double machine_clock_ms(const Machine *machine)
 {

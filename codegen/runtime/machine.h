@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codegen/backend.h"
+#include "codegen/runtime/timing.h"
 
 typedef struct Offload Offload;
 
@@ -59,6 +60,5 @@ bool machine_run(Machine *machine, Launch *launches, int count, Diagnostic *diag
 /* Must come before the host reads a storage that a tape has written. */
 bool machine_fetch(Machine *machine, const Storage *storage, Diagnostic *diagnostic);
 
-double clock_ms(void);
-/* The same, but that launches on a GPU count for as long as its events say. */
+/* As clock_ms, but that launches on a GPU count for as long as its events say. */
 double machine_clock_ms(const Machine *machine);

@@ -159,12 +159,6 @@ bool session_warm(Session *session, const Call *call)
     return true;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 bool session_time(Session *session, const Call *call, int64_t count, double *median_ms)
 {
     double *times = NEW(double, count);
@@ -178,8 +172,7 @@ bool session_time(Session *session, const Call *call, int64_t count, double *med
         context_note(session->job.input->context, session->notes,
                      "the time includes copies to and from the GPU around each kernel, since the "
                      "call cannot be planned ahead or its plan does not fit there");
-    qsort(times, (size_t)count, sizeof *times, compare_times);
-    *median_ms = (times[(count - 1) / 2] + times[count / 2]) / 2;
+    *median_ms = timing_median(times, count);
     free(times);
     return ran;
 }

@@ -7,20 +7,12 @@
 /* A short run is repeated for the time of a sample. */
 enum { SHORT_RUN_MS = 20, SAMPLE_MS = 5 };
 
-static int compare_samples(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 double samples_median(const Samples *samples)
 {
     Samples sorted = {0};
     FOR_EACH (sample, samples)
         vec_push(&sorted, *sample);
-    vec_sort(&sorted, compare_samples);
-    int count = sorted.count;
-    double median = count ? (sorted.items[(count - 1) / 2] + sorted.items[count / 2]) / 2 : 0;
+    double median = sorted.count ? timing_median(sorted.items, sorted.count) : 0;
     vec_free(&sorted);
     return median;
 }
@@ -32,7 +24,7 @@ double timings_ratio(const Timings *timings)
         if (timings->defaults.items[i] > 0)
             vec_push(&ratios, timings->challenger.items[i] / timings->defaults.items[i]);
     }
-    double ratio = ratios.count ? samples_median(&ratios) : 1;
+    double ratio = ratios.count ? timing_median(ratios.items, ratios.count) : 1;
     vec_free(&ratios);
     return ratio;
 }

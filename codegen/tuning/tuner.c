@@ -77,10 +77,9 @@ bool search_time_pairs(Search *search, int pairs)
     return true;
 }
 
-static int compare_tasks(const void *a, const void *b)
+static int costliest_task_first(const void *a, const void *b)
 {
-    double left = ((const Task *)a)->row.default_ms, right = ((const Task *)b)->row.default_ms;
-    return (left < right) - (left > right);
+    return timing_compare(((const Task *)b)->row.default_ms, ((const Task *)a)->row.default_ms);
 }
 
 static bool is_reported(const TuningReport *report, const char *key)
@@ -111,7 +110,7 @@ static bool find_tasks(Search *search)
         task->row.default_ms = MIN(timings->defaults.items[0], timings->challenger.items[0]);
         search->tasks_ms += task->row.default_ms;
     }
-    vec_sort(&search->tasks, compare_tasks);
+    vec_sort(&search->tasks, costliest_task_first);
     search->default_ms = search->ms = samples_median(&contest->whole.defaults);
     return true;
 }
@@ -177,11 +176,10 @@ static bool tune_call(Search *search, Session *session, const Call *call)
     return ok && search_conclude(search);
 }
 
-static int compare_rows(const void *a, const void *b)
+static int costliest_row_first(const void *a, const void *b)
 {
-    double left = ((const TunedKernel *)a)->default_ms,
-           right = ((const TunedKernel *)b)->default_ms;
-    return (left < right) - (left > right);
+    return timing_compare(((const TunedKernel *)b)->default_ms,
+                          ((const TunedKernel *)a)->default_ms);
 }
 
 static void list_distinct_calls(const CallList *calls, IdList *places)
@@ -219,6 +217,6 @@ bool tuner_run(const Session *model, TuningLog *log, double budget_ms, TuningRep
     }
     session_free(&session);
     vec_free(&places);
-    vec_sort(&report->kernels, compare_rows);
+    vec_sort(&report->kernels, costliest_row_first);
     return ok;
 }

@@ -7,7 +7,8 @@ CUDNN_HEADER ?= $(firstword $(wildcard $(addsuffix /cudnn.h,\
 CUBLAS_MODULE := $(BUILD)/lib/irscope/cublas.so
 CUBLAS_SOURCES := $(filter-out $(if $(CUDNN_HEADER),%/no_cudnn.c,%/cudnn.c),\
                                $(wildcard codegen/cuda/library/*.c)) \
-                  codegen/library/layout.c ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c
+                  codegen/library/cache.c codegen/library/layout.c \
+                  ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c
 
 all: $(CUBLAS_MODULE)
 

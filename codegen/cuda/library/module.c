@@ -1,5 +1,6 @@
 /* The GPU's library module: keeps one PreparedRoutine for each Routine, and stages its operands. */
 #include "codegen/cuda/library/session.h"
+#include "codegen/library/cache.h"
 
 enum { SCRATCH_ALIGNMENT = 256 };
 
@@ -76,26 +77,26 @@ static bool starts_as_bias(const Routine *routine)
     return routine->kind != ROUTINE_ATTENTION && layout_is_given(&routine->bias);
 }
 
-static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
-                                Diagnostic *diagnostic)
+static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine,
+                                    Diagnostic *diagnostic)
 {
-    Routine key;
-    layout_key(&key, routine);
-    const MapEntry *known = map_find(&session->routines, &key, sizeof key);
-    if (known)
-        return (PreparedRoutine *)known->pointer;
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared =
-        (PreparedRoutine){session, key, {key.result}, {key.left}, {key.right}, {key.values}};
-    bool ok = (key.kind == ROUTINE_PRODUCT     ? product_prepare
-               : key.kind == ROUTINE_ATTENTION ? attention_prepare
-                                               : convolution_prepare)(prepared, diagnostic);
-    bool copies = prepared->scratch_size > 0 || starts_as_bias(&key);
+    *prepared = (PreparedRoutine){session,         *routine,         {routine->result},
+                                  {routine->left}, {routine->right}, {routine->values}};
+    bool ok = (routine->kind == ROUTINE_PRODUCT     ? product_prepare
+               : routine->kind == ROUTINE_ATTENTION ? attention_prepare
+                                                    : convolution_prepare)(prepared, diagnostic);
+    bool copies = prepared->scratch_size > 0 || starts_as_bias(routine);
     if (!ok || !find_scratch(prepared, diagnostic) ||
         (copies && !kernel_load(session, KERNEL_COPY, diagnostic)))
         return NULL;
-    map_insert(&session->routines, &key, sizeof key)->pointer = prepared;
     return prepared;
+}
+
+static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
+                                Diagnostic *diagnostic)
+{
+    return cache_prepare(&session->routines, prepare_new, session, routine, diagnostic);
 }
 
 static View given_view(const RoutineOperand *operand, void *const *buffers)
