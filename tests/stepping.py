@@ -1,6 +1,7 @@
 """irstep's screens, as a user sees them in tmux."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -53,6 +54,21 @@ def compilation_opens(build: Build) -> None:
         terminal.enter("/plan 1")
         terminal.press("Enter")
         terminal.expect("gate.jit.log  plan 1")
+
+
+def log_blames_the_nearest_guard(build: Build) -> None:
+    lines = (
+        "[0/1] [__recompiles] Recompiling function f in f.py:1",
+        "[0/1] [__recompiles]     triggered by the following guard failure(s):",
+        "[0/1] [__recompiles]     - 0/0: tensor 'x' dtype mismatch. expected Float, actual Double",
+        "[0/2] [__recompiles] Recompiling function f in f.py:1",
+        "[0/2] [__recompiles]     triggered by the following guard failure(s):",
+        "[0/2] [__recompiles]     - 0/1: tensor 'x' dtype mismatch. expected Double, actual Float",
+        "[0/2] [__recompiles]     - 0/0: tensor 'x' size mismatch at index 0. expected 4, actual 5",
+    )
+    write = "printf 'V1225 11:00:12.598000 1 torch/_dynamo/guards.py:1] %s\\n'"
+    with running(build, f"{write} {shlex.join(lines)} | irstep -") as terminal:
+        terminal.expect("failed guard: x.size(0) is 5, not 4")
 
 
 def drawing_asks_before_replacing(build: Build) -> None:
@@ -108,6 +124,7 @@ def jobs(build: Build) -> Iterator[Job]:
         setting_shows_its_difference,
         native_pass_says_what_it_did,
         compilation_opens,
+        log_blames_the_nearest_guard,
         drawing_asks_before_replacing,
         piped_graph_without_colour,
         help_scrolls_and_resizes,

@@ -2,16 +2,27 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
+#include "analysis/explain/log_report.h"
 #include "ir/file.h"
 #include "tui/view.h"
+
+bool stepper_load_run(Stepper *stepper, Diagnostic *diagnostic)
+{
+    const Subject *subject = stepper->subject;
+    stepper->run = subject_run(subject, &stepper->settings, &stepper->own_run, diagnostic);
+    /* A log does not say which of a plan's guards is to blame. Making its report marks them. */
+    if (subject->log) {
+        LogReport report;
+        log_report(&report, subject->log);
+        log_report_free(&report);
+    }
+    return stepper->run;
+}
 
 const Run *stepper_need_run(Stepper *stepper)
 {
     Diagnostic diagnostic = {0};
-    if (!stepper->run)
-        stepper->run =
-            subject_run(stepper->subject, &stepper->settings, &stepper->own_run, &diagnostic);
-    if (!stepper->run) {
+    if (!stepper->run && !stepper_load_run(stepper, &diagnostic)) {
         stepper_forget_run(stepper);
         stepper_say(stepper, "%s", diagnostic.message);
     }

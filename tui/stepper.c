@@ -217,10 +217,10 @@ static bool open_first_view(Stepper *stepper, StringList *notes, Diagnostic *dia
 {
     const Subject *subject = stepper->subject;
     if (!subject->job.input && subject->plan < 0) {
-        stepper->run = subject_run(subject, &stepper->settings, &stepper->own_run, diagnostic);
-        if (stepper->run)
-            stepper_open(stepper, VIEW_CALLS);
-        return stepper->run;
+        if (!stepper_load_run(stepper, diagnostic))
+            return false;
+        stepper_open(stepper, VIEW_CALLS);
+        return true;
     }
     Trace *trace = stepper->trace = NEW(Trace, 1);
     if (!subject_trace(subject, &stepper->settings, NULL, -1, trace, diagnostic))

@@ -70,6 +70,7 @@ void stepper_open(Stepper *stepper, ViewId view);
 void stepper_say(Stepper *stepper, const char *format, ...) PRINTF_LIKE(2);
 /* Lets the user edit `text` on the last line. False if they give up. */
 bool stepper_ask(Stepper *stepper, const char *question, Buffer *text);
+bool stepper_load_run(Stepper *stepper, Diagnostic *diagnostic);
 /* These say why when they give NULL. */
 const Run *stepper_need_run(Stepper *stepper);
 Trace *stepper_compile(Stepper *stepper, const Settings *settings, int plan);
