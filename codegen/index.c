@@ -68,7 +68,6 @@ StepId index_step(StepBuilder *builder, Index index)
     return step_add(builder, (Step){STEP_INDEX, .dtype = DTYPE_LONG, .index = index});
 }
 
-/* Where the size is a parameter, the bound is kept even if this call would not need it. */
 Index index_clamp(StepBuilder *builder, Index index, Size size)
 {
     Bounds bounds = index_bounds(index);

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "ir/text/scanner.h"
+
 static size_t string_length(const char *at)
 {
     size_t length = 1;
@@ -17,11 +19,6 @@ static size_t word_length(const char *at)
            (at[length] & 0x80))
         length++;
     return length;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static size_t next_token(const char *at, Ink *ink)

@@ -37,19 +37,29 @@ void keys_fill_help(Page *page)
     }
 }
 
-bool keys_edit(Key key, Buffer *text)
+static void erase_character(Buffer *text)
 {
-    if (key == -KEY_BACKSPACE || key == 'U' - '@') {
-        size_t length = key == -KEY_BACKSPACE && text->length ? text->length - 1 : 0;
-        while (length && (text->data[length] & 0xC0) == 0x80)
-            length--;
-        buffer_truncate(text, length);
-        return true;
-    }
+    size_t length = text->length ? text->length - 1 : 0;
+    while (length && (text->data[length] & 0xC0) == 0x80)
+        length--; /* to the first byte of its UTF-8 */
+    buffer_truncate(text, length);
+}
+
+static void type_character(Key key, Buffer *text)
+{
     char bytes[MB_LEN_MAX];
-    size_t length = key > 0 && iswprint((wint_t)key) ? wcrtomb(bytes, key, &(mbstate_t){0}) : 0;
-    if (length == 0 || length > sizeof bytes)
-        return false;
-    buffer_append(text, bytes, length);
-    return true;
+    size_t length = wcrtomb(bytes, key, &(mbstate_t){0});
+    if (length <= sizeof bytes)
+        buffer_append(text, bytes, length);
+}
+
+void keys_edit(Key key, Buffer *text)
+{
+    enum { CONTROL_U = 'U' - '@' };
+    if (key == -KEY_BACKSPACE)
+        erase_character(text);
+    else if (key == CONTROL_U)
+        buffer_truncate(text, 0);
+    else if (key > 0 && iswprint((wint_t)key))
+        type_character(key, text);
 }

@@ -14,5 +14,5 @@ typedef enum {
 
 Request keys_request(Key key);
 void keys_fill_help(Page *page);
-/* Edits a line of text. True if the key was one that does. */
-bool keys_edit(Key key, Buffer *text);
+/* Edits a line of text, if the key is one that does. */
+void keys_edit(Key key, Buffer *text);

@@ -1,10 +1,11 @@
+/* Two runs compared: each suite's means, and the cases that changed, the regressions first. */
 #include <math.h>
 
 #include "cli/bench/answer.h"
 
 enum { CHANGE_LIMIT = 10, MOVER_LIMIT = 3 };
 
-static const char *const mode_names[] = {MODE_ACCURACY, MODE_PERFORMANCE};
+static const char *const mode_names[MODE_COUNT] = {MODE_ACCURACY, MODE_PERFORMANCE};
 static const char *const trend_names[] = {"same", "better", "worse"};
 static const Style trend_styles[] = {STYLE_PLAIN, STYLE_GOOD, STYLE_BAD};
 
@@ -70,7 +71,7 @@ static ChangeList list_changes(const SuiteTally *suite)
 {
     ChangeList changes = {0};
     for (const CaseTally *each = suite->cases; each < suite->cases + suite->case_count; each++) {
-        for (int mode = 0; mode < 2; mode++) {
+        for (Mode mode = 0; mode < MODE_COUNT; mode++) {
             const Result *const *results = each->results[mode];
             if (strcmp(status_of(results[SIDE_BASE], ""), status_of(results[SIDE_NEW], "")) != 0)
                 vec_push(&changes, (Change){each, mode, NULL, status_trend(results)});
@@ -104,7 +105,7 @@ static void add_shift(Sheet *sheet, const Shift *shift, Metric metric)
                      metric_table[metric].unit));
 }
 
-static void add_statuses(Sheet *sheet, const Result *const results[2])
+static void add_statuses(Sheet *sheet, const Result *const results[SIDE_COUNT])
 {
     const char *base = status_of(results[SIDE_BASE], "absent"),
                *new = status_of(results[SIDE_NEW], "absent");
@@ -115,7 +116,7 @@ static void add_statuses(Sheet *sheet, const Result *const results[2])
 }
 
 /* 100% is kept for when all pass. */
-static const char *pass_rate(const Sheet *sheet, const SuiteTally *suite, int mode, int side)
+static const char *pass_rate(const Sheet *sheet, const SuiteTally *suite, Mode mode, int side)
 {
     int passed = suite->passed[mode][side], tried = suite->tried[mode][side];
     return tried ? context_printf(sheet->context, "%d/%d (%d%%)", passed, tried,
@@ -123,7 +124,7 @@ static const char *pass_rate(const Sheet *sheet, const SuiteTally *suite, int mo
                  : "none";
 }
 
-static void add_pass_rate(Sheet *sheet, const SuiteTally *suite, int mode)
+static void add_pass_rate(Sheet *sheet, const SuiteTally *suite, Mode mode)
 {
     Trend trend = TREND_SAME;
     for (int i = 0; i < suite->case_count; i++)
@@ -151,8 +152,8 @@ static void add_mean(Sheet *sheet, const SuiteTally *suite, Metric metric)
 /* A ratio also moves when its baseline does, so both of its parts are shown. */
 static const char *explain_shift(const Sheet *sheet, const Change *change)
 {
-    const Result *base = change->subject->results[true][SIDE_BASE];
-    const Result *new = change->subject->results[true][SIDE_NEW];
+    const Result *base = change->subject->results[MODE_TIMED][SIDE_BASE];
+    const Result *new = change->subject->results[MODE_TIMED][SIDE_NEW];
     bool is_speed = change->which == METRIC_SPEEDUP;
     const char *own = is_speed ? arrow(sheet, base->ms, new->ms, " ms")
                                : arrow(sheet, base->peak_mb, new->peak_mb, " MB");
@@ -201,7 +202,7 @@ static void add_every_case(Sheet *sheet, const SuiteTally *suite)
     sheet_table(sheet, "lllrrr", "case|accuracy|performance|speedup|compile time|memory ratio");
     for (const CaseTally *each = suite->cases; each < suite->cases + suite->case_count; each++) {
         sheet_cell(sheet, STYLE_PLAIN, "%s", each->name);
-        for (int mode = 0; mode < 2; mode++)
+        for (Mode mode = 0; mode < MODE_COUNT; mode++)
             add_statuses(sheet, each->results[mode]);
         for (Metric metric = 0; metric < METRIC_COUNT; metric++)
             add_shift(sheet, &each->shifts[metric], metric);
@@ -221,7 +222,7 @@ void answer_comparison(const Tally *tally, bool is_whole, Sheet *sheet)
     FOR_EACH (suite, &tally->suites) {
         sheet_heading(sheet, suite->name);
         sheet_table(sheet, "llll", "measure|base → new||geometric mean of");
-        for (int mode = 0; mode < 2; mode++) {
+        for (Mode mode = 0; mode < MODE_COUNT; mode++) {
             if (suite->tried[mode][SIDE_BASE] || suite->tried[mode][SIDE_NEW])
                 add_pass_rate(sheet, suite, mode);
         }
@@ -262,7 +263,7 @@ static void fill_change(cJSON *object, const Change *change)
 static void fill_suite(cJSON *object, const SuiteTally *suite)
 {
     json_add_text(object, "name", suite->name);
-    for (int mode = 0; mode < 2; mode++) {
+    for (Mode mode = 0; mode < MODE_COUNT; mode++) {
         cJSON *rates = cJSON_AddObjectToObject(object, mode_names[mode]);
         for (int side = SIDE_BASE; side <= SIDE_NEW; side++) {
             cJSON *rate = cJSON_AddObjectToObject(rates, side == SIDE_BASE ? "base" : "new");

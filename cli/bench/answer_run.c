@@ -1,9 +1,11 @@
+/* One run: a table for each suite, with a row for each case. */
 #include "cli/bench/answer.h"
 
 static void add_case(Sheet *sheet, const CaseTally *each)
 {
-    const Result none = result_new(), *accuracy = each->results[false][SIDE_NEW];
-    const Result *timing = each->results[true][SIDE_NEW] ? each->results[true][SIDE_NEW] : &none;
+    const Result none = result_new(), *accuracy = each->results[MODE_CHECKED][SIDE_NEW];
+    const Result *timing =
+        each->results[MODE_TIMED][SIDE_NEW] ? each->results[MODE_TIMED][SIDE_NEW] : &none;
     sheet_cell(sheet, STYLE_PLAIN, "%s", each->name);
     if (!accuracy)
         sheet_cell(sheet, STYLE_PLAIN, "%s", "");
@@ -31,11 +33,11 @@ static void add_case(Sheet *sheet, const CaseTally *each)
 static void add_totals(Sheet *sheet, const SuiteTally *suite)
 {
     Buffer text = {0};
-    for (int mode = 0; mode < 2; mode++) {
+    for (Mode mode = 0; mode < MODE_COUNT; mode++) {
         if (suite->tried[mode][SIDE_NEW])
             buffer_printf(&text, "%s%d of %d %s", text.length ? ", " : "",
                           suite->passed[mode][SIDE_NEW], suite->tried[mode][SIDE_NEW],
-                          mode ? "timed" : "accurate");
+                          mode == MODE_TIMED ? "timed" : "accurate");
     }
     const char *lead = ". Geomean";
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
@@ -53,7 +55,7 @@ static void add_totals(Sheet *sheet, const SuiteTally *suite)
 static void add_details(Sheet *sheet, const CaseTally *each)
 {
     const char *said = "";
-    for (int mode = 0; mode < 2; mode++) {
+    for (Mode mode = 0; mode < MODE_COUNT; mode++) {
         const Result *result = each->results[mode][SIDE_NEW];
         if (!result || !*result->detail || strcmp(result->detail, said) == 0)
             continue;

@@ -73,8 +73,7 @@ static double *figure_of(const Result *result, const Column *column)
 Result result_new(void)
 {
     Result result = {0};
-    FOR_EACH_COLUMN(column)
-    {
+    FOR_EACH_COLUMN (column) {
         if (column->kind == COLUMN_TEXT)
             *text_of(&result, column) = "";
     }
@@ -84,8 +83,7 @@ Result result_new(void)
 cJSON *result_json(const Result *result)
 {
     cJSON *object = cJSON_CreateObject();
-    FOR_EACH_COLUMN(column)
-    {
+    FOR_EACH_COLUMN (column) {
         if (column->kind == COLUMN_TEXT && **text_of(result, column))
             json_add_text(object, column->name, *text_of(result, column));
         else if (column->kind == COLUMN_FIGURE && *figure_of(result, column) > 0)
@@ -96,8 +94,7 @@ cJSON *result_json(const Result *result)
 
 static const Column *column_named(const char *name)
 {
-    FOR_EACH_COLUMN(column)
-    {
+    FOR_EACH_COLUMN (column) {
         if (strcasecmp(column->name, name) == 0)
             return column;
     }
@@ -128,8 +125,7 @@ static bool read_header(Context *context, const Source *source, CsvReader *reade
     FOR_EACH (field, &row)
         vec_push(&layout->order, column_named(field->text));
     vec_free(&row);
-    FOR_EACH_COLUMN(column)
-    {
+    FOR_EACH_COLUMN (column) {
         int count = layout_count(layout, column);
         if (done && (count > 1 || count < column->is_required))
             done = diagnose_at(diagnostic, source_position(source, start), "the column %s is %s",
@@ -237,8 +233,8 @@ static void print_row(const Layout *layout, const Result *result, Buffer *out)
 static void start_file(Layout *layout, Buffer *out)
 {
     layout->separator = ',';
-    FOR_EACH_COLUMN(column)
-    vec_push(&layout->order, column);
+    FOR_EACH_COLUMN (column)
+        vec_push(&layout->order, column);
     print_row(layout, NULL, out);
 }
 
@@ -249,8 +245,7 @@ static bool continue_file(const char *path, Layout *layout, Buffer *out, Context
     const Source *source = source_read(context, path, diagnostic);
     if (!source || !read_header(context, source, &reader, layout, diagnostic))
         return false;
-    FOR_EACH_COLUMN(column)
-    {
+    FOR_EACH_COLUMN (column) {
         if (!layout_count(layout, column))
             return diagnose(diagnostic, "%s has no column %s to add to: name a new file", path,
                             column->name);
@@ -278,7 +273,8 @@ bool results_append(Context *context, const char *path, const Result *results, i
     for (int i = 0; done && i < count; i++)
         print_row(&layout, &results[i], &text);
     done = done && file_append(file, path, &text, diagnostic);
-    close(file);
+    if (close(file) != 0 && done) /* a network file system reports a full disk only now */
+        done = diagnose(diagnostic, "cannot write %s: %s", path, strerror(errno));
     buffer_free(&text);
     vec_free(&layout.order);
     return done;

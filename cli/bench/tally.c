@@ -48,8 +48,8 @@ static bool place(Counter *counter, const Result *result, int side, Diagnostic *
         vec_push(&tally->cases, (CaseTally){key[0], key[1]});
         entry->number = tally->cases.count;
     }
-    const Result **slot =
-        &tally->cases.items[entry->number - 1].results[result_is_timing(result)][side];
+    Mode mode = result_is_timing(result) ? MODE_TIMED : MODE_CHECKED;
+    const Result **slot = &tally->cases.items[entry->number - 1].results[mode][side];
     if (*slot && (*slot)->source != result->source)
         return diagnose_at(
             diagnostic, source_position(result->source, result->at),
@@ -69,7 +69,7 @@ static int compare_cases(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-Trend status_trend(const Result *const results[2])
+Trend status_trend(const Result *const results[SIDE_COUNT])
 {
     if (!results[SIDE_BASE])
         return TREND_SAME;
@@ -100,7 +100,8 @@ static double figure_at(const Result *result, size_t offset)
 static bool has_fair_times(const CaseTally *each)
 {
     for (int side = SIDE_BASE; side <= SIDE_NEW; side++) {
-        const Result *accuracy = each->results[false][side], *timing = each->results[true][side];
+        const Result *accuracy = each->results[MODE_CHECKED][side],
+                     *timing = each->results[MODE_TIMED][side];
         if (!timing || !result_passed(timing) || (accuracy && !result_passed(accuracy)))
             return false;
     }
@@ -118,7 +119,8 @@ static bool note_if_unlike(Counter *counter, const char *base, const char *new, 
 
 static void compare_times(Counter *counter, CaseTally *each)
 {
-    const Result *base = each->results[true][SIDE_BASE], *new = each->results[true][SIDE_NEW];
+    const Result *base = each->results[MODE_TIMED][SIDE_BASE],
+                 *new = each->results[MODE_TIMED][SIDE_NEW];
     bool moved = note_if_unlike(counter, base->machine, new->machine,
                                 "Compile times are not judged, since the machines differ");
     bool rebased = note_if_unlike(counter, base->baseline, new->baseline,
@@ -148,7 +150,7 @@ static void count_trend(Tally *tally, Trend trend)
 static void count_case(Counter *counter, SuiteTally *suite, CaseTally *each)
 {
     suite->case_count++;
-    for (int mode = 0; mode < 2; mode++) {
+    for (Mode mode = 0; mode < MODE_COUNT; mode++) {
         const Result *const *results = each->results[mode];
         for (int side = SIDE_BASE; side <= SIDE_NEW; side++) {
             suite->tried[mode][side] += results[side] != NULL;
@@ -176,7 +178,7 @@ bool suite_explains_mean(const SuiteTally *suite, Metric metric)
 /* Errors partly cancel in a mean, so it can show a change that no case can. */
 static void take_mean(Counter *counter, SuiteTally *suite, Metric metric)
 {
-    double logs[2] = {0}, noise = 0;
+    double logs[SIDE_COUNT] = {0}, noise = 0;
     int count = 0;
     for (int i = 0; i < suite->case_count; i++) {
         const Shift *shift = &suite->cases[i].shifts[metric];
@@ -196,8 +198,8 @@ static void take_mean(Counter *counter, SuiteTally *suite, Metric metric)
         count_trend(counter->tally, mean->trend);
 }
 
-bool tally_make(Tally *tally, Context *context, const ResultList sides[2], double threshold,
-                Diagnostic *diagnostic)
+bool tally_make(Tally *tally, Context *context, const ResultList sides[SIDE_COUNT],
+                double threshold, Diagnostic *diagnostic)
 {
     Counter counter = {tally, context, threshold,
                        .parts_configs =

@@ -47,7 +47,6 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
                         .kernel_width = kernel_width,
                         .line_pitch = gap * image->strides[2],
                         .stride = routine->stride[1],
-
                         .padding = routine->padding_before[1],
                         .bias = at->bias};
     if (first < end) {

@@ -4,9 +4,11 @@
 
 #include <stdio.h>
 
+enum { ROW_BEGIN, ROW_END, COLUMN_BEGIN, COLUMN_END, EDGE_COUNT }; /* as a Tile has them */
+
 typedef struct {
     Emitter emitter;
-    LLVMValueRef function, tile[4];
+    LLVMValueRef function, tile[EDGE_COUNT];
     LLVMValueRef *totals; /* where each reduction and scan keeps its result so far */
     unsigned lanes;       /* of a vector loop */
 } Function;
@@ -16,8 +18,7 @@ static LLVMBasicBlockRef new_block(Function *function, const char *name)
     return LLVMAppendBasicBlockInContext(function->emitter.context, function->function, name);
 }
 
-/* What follows is built only where the condition holds. Gives the block where the other way leads.
- */
+/* What follows runs only where the condition holds. Gives the block where the other way leads. */
 static LLVMBasicBlockRef begin_if(Function *function, LLVMValueRef condition, const char *name)
 {
     LLVMBasicBlockRef taken = new_block(function, name), other = new_block(function, "done");
@@ -81,12 +82,14 @@ static void emit_step(Function *function, StepId id)
         emit_store(emitter, step);
     else if (step->kind == STEP_REQUIRE)
         require(function, step);
+    else if (step_accumulates(step))
+        emitter->values[id] = accumulate(function, step, function->totals[id]);
+    else if (step->kind == STEP_LOAD)
+        emitter->values[id] = emit_load(emitter, step);
+    else if (step->kind == STEP_INDEX)
+        emitter->values[id] = emit_index(emitter, &step->index);
     else
-        emitter->values[id] = step_accumulates(step)
-                                  ? accumulate(function, step, function->totals[id])
-                              : step->kind == STEP_LOAD  ? emit_load(emitter, step)
-                              : step->kind == STEP_INDEX ? emit_index(emitter, &step->index)
-                                                         : emit_operation(emitter, step);
+        emitter->values[id] = emit_operation(emitter, step);
 }
 
 static void emit_loops(Function *function, int loop, Steps steps);
@@ -254,8 +257,10 @@ static void emit_loops(Function *function, int loop, Steps steps)
     const Nest *nest = emitter->nest;
     const Loop *own = &nest->loops.items[loop];
     bool is_shared = loop == 0 || nest->is_epilogue;
-    LLVMValueRef begin = is_shared ? function->tile[loop ? 2 : 0] : emit_long(emitter, 0);
-    LLVMValueRef end = is_shared ? function->tile[loop ? 3 : 1] : emit_size(emitter, own->extent);
+    LLVMValueRef begin =
+        is_shared ? function->tile[loop ? COLUMN_BEGIN : ROW_BEGIN] : emit_long(emitter, 0);
+    LLVMValueRef end =
+        is_shared ? function->tile[loop ? COLUMN_END : ROW_END] : emit_size(emitter, own->extent);
     if (nest->tactics.is_tiled && loop == nest->loops.count - 2) {
         emit_squares(function, loop, steps, begin, end);
         return;
@@ -310,7 +315,7 @@ static void emit_entry(Function *function)
                "buffer", emitter->buffers);
     load_table(emitter, arguments[1], integer, emitter->kernel->parameters.count, "s",
                emitter->parameters);
-    load_table(emitter, arguments[2], integer, COUNT_OF(function->tile), "edge", function->tile);
+    load_table(emitter, arguments[2], integer, EDGE_COUNT, "edge", function->tile);
     emitter->fault = arguments[3];
     for (StepId id = 0; id < emitter->nest->steps.count; id++) {
         const Step *step = &emitter->nest->steps.items[id];

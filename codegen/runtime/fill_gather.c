@@ -213,10 +213,7 @@ static bool locate_gathered(const Move *move, int64_t *place)
 static bool fill_gathered(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "index");
-    bool fits = MAX(move.self->rank, 1) == MAX(move.index->rank, 1);
-    for (int d = 0; fits && d < move.self->rank; d++)
-        fits = d == move.dim || place_extent(move.index, d) <= place_extent(move.self, d);
-    if (!fits && tensor_numel(result).value)
+    if (!place_fits_inside(move.index, move.self, move.dim) && tensor_numel(result).value)
         return filler_fail(evaluator, "its index must have the tensor's rank, and fit inside it");
     return place_check_indices(evaluator, move.index, 0, place_extent(move.self, move.dim)) &&
            run_move(&move, locate_gathered);

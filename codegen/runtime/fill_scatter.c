@@ -84,15 +84,6 @@ static bool read_reduction(const Evaluator *evaluator, Scatter *scatter)
     return filler_fail(evaluator, "it has no such reduction");
 }
 
-/* Whether `index` is no larger than `tensor`, in any dimension but `exempt`. */
-static bool fits_inside(const Tensor *index, const Tensor *tensor, int exempt)
-{
-    bool fits = MAX(index->rank, 1) == MAX(tensor->rank, 1);
-    for (int d = 0; fits && d < index->rank; d++)
-        fits = d == exempt || place_extent(index, d) <= place_extent(tensor, d);
-    return fits;
-}
-
 static bool fill_scattered(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *index = reals_argument(evaluator, "index"),
@@ -102,7 +93,8 @@ static bool fill_scattered(Evaluator *evaluator, const Tensor *result)
         return false;
     if (tensor_numel(index).value == 0)
         return true;
-    if (!fits_inside(index, result, scatter.dim) || (source && !fits_inside(index, source, -1)))
+    if (!place_fits_inside(index, result, scatter.dim) ||
+        (source && !place_fits_inside(index, source, -1)))
         return filler_fail(evaluator, "its index must have the tensors' rank, and fit inside them");
     if (!place_check_indices(evaluator, index, 0, place_extent(result, scatter.dim)))
         return false;
@@ -128,7 +120,7 @@ static bool fill_slices(Evaluator *evaluator, const Tensor *result)
         shape->sizes[d] = d == scatter.dim ? tensor_numel(index) : result->sizes[d];
     if (index->rank)
         shape->strides[scatter.dim] = index->strides[0];
-    if (source && !(fits_inside(shape, source, -1) && fits_inside(source, shape, -1)))
+    if (source && !(place_fits_inside(shape, source, -1) && place_fits_inside(source, shape, -1)))
         return filler_fail(evaluator, "its source needs a slice of the tensor for each index");
     int64_t size = place_extent(result, scatter.dim);
     if (!place_check_indices(evaluator, index, source ? 0 : -size, size))

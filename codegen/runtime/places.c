@@ -55,6 +55,14 @@ const Tensor *place_broadcast(Arena *arena, const Tensor *a, const Tensor *b)
     return both;
 }
 
+bool place_fits_inside(const Tensor *index, const Tensor *tensor, int exempt)
+{
+    bool fits = MAX(index->rank, 1) == MAX(tensor->rank, 1);
+    for (int d = 0; fits && d < index->rank; d++)
+        fits = d == exempt || place_extent(index, d) <= place_extent(tensor, d);
+    return fits;
+}
+
 bool place_check_index(const Evaluator *evaluator, int64_t index, int64_t lowest, int64_t size)
 {
     return (index >= lowest && index < size) ||

@@ -16,6 +16,8 @@ int64_t place_extent(const Tensor *tensor, int dim);
 int64_t place_wrap(int64_t index, int64_t size);
 /* A shape with the places of both, if they broadcast together. Only its sizes count. */
 const Tensor *place_broadcast(Arena *arena, const Tensor *a, const Tensor *b);
+/* Whether `index` has the rank of `tensor`, and is no larger in any dimension but `exempt`. */
+bool place_fits_inside(const Tensor *index, const Tensor *tensor, int exempt);
 /* These fail at the evaluator's node unless every index is in [lowest, size). */
 bool place_check_index(const Evaluator *evaluator, int64_t index, int64_t lowest, int64_t size);
 bool place_check_indices(const Evaluator *evaluator, const Tensor *index, int64_t lowest,

@@ -132,10 +132,12 @@ static bool blame_settings(Inquiry *inquiry, const Pipeline *tuned, Miss *miss)
 
 static const Record *find_nearest(const TuningLog *log, const Workload *workload)
 {
+    const double least_likeness = 0.7;
     const Record *nearest = NULL;
     FOR_EACH (record, &log->records)
         nearest = nearer(workload, nearest, record);
-    return nearest && likeness_measure(workload->text, nearest->text) >= 0.7 ? nearest : NULL;
+    return nearest && likeness_measure(workload->text, nearest->text) >= least_likeness ? nearest
+                                                                                        : NULL;
 }
 
 static const char *blame_machine(const TuningLog *log, const Record *record)
