@@ -60,6 +60,14 @@ const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record)
     return NULL;
 }
 
+const FailedGuard *run_plan_cause(const Run *run, const Plan *plan)
+{
+    if (plan->trigger >= 0)
+        return &run->guards.items[plan->trigger];
+    CallRecord logged = {.first_guard = plan->first_guard, .guard_count = plan->guard_count};
+    return run_decisive_guard(run, &logged);
+}
+
 static void spell_datum(Datum datum, Buffer *key)
 {
     buffer_putc(key, (char)datum.kind);

@@ -106,6 +106,8 @@ void run_blame_call(Diagnostic *diagnostic, int number);
 void run_free(Run *run);
 
 const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record); /* or NULL */
+/* The guard whose failure led to the plan, or NULL. */
+const FailedGuard *run_plan_cause(const Run *run, const Plan *plan);
 const char *guard_kind_key(GuardKind kind);
 /* The Python name of one of a graph's inputs: x for %x.1. */
 const char *input_python_name(const Graph *graph, int argument);

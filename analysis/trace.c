@@ -226,6 +226,13 @@ void trace_free(Trace *trace)
     *trace = (Trace){0};
 }
 
+bool trace_is_idle(const Trace *trace, int place)
+{
+    const TraceStep *step = &trace->steps.items[place];
+    return place > 0 && !step->is_code &&
+           !(step->added || step->removed || step->regrouped || step->changed);
+}
+
 int trace_find(const Trace *trace, const char *name)
 {
     int found = -1;

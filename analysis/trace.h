@@ -32,6 +32,8 @@ bool trace_simulate(Trace *trace, const Job *job, StageProviders providers, Diag
 bool trace_observe(Trace *trace, const Log *log, int plan, const Job *job, Diagnostic *diagnostic);
 void trace_free(Trace *trace);
 
+/* Whether it is a pass that left the graph as it was. */
+bool trace_is_idle(const Trace *trace, int place);
 /* The place of a step, or of the last step of a stage; or -1. */
 int trace_find(const Trace *trace, const char *name);
 /* The same for a user's --stage, which may be NULL; with -1 come the valid names. */

@@ -4,14 +4,6 @@
 
 enum { DEEPEST_INDENT = 10 };
 
-static const FailedGuard *plan_cause(const Run *run, const Plan *plan)
-{
-    if (plan->trigger >= 0)
-        return &run->guards.items[plan->trigger];
-    CallRecord logged = {.first_guard = plan->first_guard, .guard_count = plan->guard_count};
-    return run_decisive_guard(run, &logged);
-}
-
 static void add_plan(const Stepper *stepper, Page *page, int place, int depth)
 {
     const Run *run = stepper->run;
@@ -31,7 +23,7 @@ static void add_plan(const Stepper *stepper, Page *page, int place, int depth)
         buffer_puts(&text, "  (not optimised)");
     page_printf(page, INK_PLAIN, "%s%s", text.data, place == stepper->plan ? "  [open]" : "")
         ->item = place;
-    const FailedGuard *cause = plan_cause(run, plan);
+    const FailedGuard *cause = run_plan_cause(run, plan);
     if (cause)
         page_printf(page, INK_CHANGED, "%*s  failed guard: %s", indent, "", cause->message)->item =
             place;

@@ -9,13 +9,6 @@ static const TraceStep *current_step(const Stepper *stepper)
     return &stepper->trace->steps.items[stepper->browsing.step];
 }
 
-static bool is_idle(const Trace *trace, int place)
-{
-    const TraceStep *step = &trace->steps.items[place];
-    return place > 0 && !step->is_code &&
-           !(step->added || step->removed || step->regrouped || step->changed);
-}
-
 /* " +2 -1 *4". With no pen, it only measures. */
 static int paint_counts(Pen *pen, const TraceStep *step)
 {
@@ -53,8 +46,8 @@ static void paint_list(const Stepper *stepper, Area area)
         const TraceStep *step = &trace->steps.items[i];
         Pen pen = pen_at(area, i - top, i == chosen);
         pen.area.width = MAX(area.width - paint_counts(NULL, step), area.width / 3);
-        pen_printf(&pen, is_idle(trace, i) ? INK_DIM : INK_PLAIN, "%c%s", i == chosen ? '>' : ' ',
-                   step->name);
+        pen_printf(&pen, trace_is_idle(trace, i) ? INK_DIM : INK_PLAIN, "%c%s",
+                   i == chosen ? '>' : ' ', step->name);
         pen_finish(&pen);
         pen.column = pen.area.width;
         pen.area.width = area.width;
@@ -114,7 +107,7 @@ static void paint(Stepper *stepper, Area area)
 static void step_by(Stepper *stepper, int direction, bool skips_idle)
 {
     int step = stepper->browsing.step + direction, count = stepper->trace->steps.count;
-    while (skips_idle && step >= 0 && step < count && is_idle(stepper->trace, step))
+    while (skips_idle && step >= 0 && step < count && trace_is_idle(stepper->trace, step))
         step += direction;
     if (step >= 0 && step < count)
         browse_go_to_step(stepper, step);

@@ -145,14 +145,6 @@ static void print_plan_title(const Run *run, const Plan *plan, Buffer *out)
         buffer_puts(out, ", not compiled");
 }
 
-static const FailedGuard *plan_cause(const Run *run, const Plan *plan)
-{
-    if (plan->trigger >= 0)
-        return &run->guards.items[plan->trigger];
-    CallRecord logged = {.first_guard = plan->first_guard, .guard_count = plan->guard_count};
-    return run_decisive_guard(run, &logged);
-}
-
 static void add_plans(Report *report)
 {
     const Run *run = report->run;
@@ -163,7 +155,7 @@ static void add_plans(Report *report)
         print_plan_title(run, plan, &title);
         json_add_text(item, "title", context_take(report->context, &title));
         json_add_text(item, "summary", plan->summary);
-        const FailedGuard *guard = plan_cause(run, plan);
+        const FailedGuard *guard = run_plan_cause(run, plan);
         json_add_text(item, "guard", guard ? guard->message : NULL);
         int trace = add_trace(report, i);
         if (trace >= 0)

@@ -117,14 +117,6 @@ static void add_view(ReportSteps *shared, Trace *trace, int step, bool is_start,
     vec_free(&sheet.notes);
 }
 
-/* An idle step has no view: the page shows the one before it. */
-static bool has_view(const Trace *trace, int place)
-{
-    const TraceStep *step = &trace->steps.items[place];
-    return place == 0 || step->is_code || step->added || step->removed || step->regrouped ||
-           step->changed;
-}
-
 cJSON *report_steps_json(ReportSteps *shared, Trace *trace, int start)
 {
     cJSON *object = cJSON_CreateObject(), *steps = cJSON_AddArrayToObject(object, "steps");
@@ -138,11 +130,11 @@ cJSON *report_steps_json(ReportSteps *shared, Trace *trace, int start)
         cJSON_AddNumberToObject(item, "regrouped", step->regrouped);
         cJSON_AddNumberToObject(item, "changed", step->changed);
     }
-    while (!has_view(trace, start))
+    while (trace_is_idle(trace, start))
         start--;
     add_view(shared, trace, start, true, steps);
     for (int step = 0; step < trace->steps.count; step++) {
-        if (step != start && has_view(trace, step))
+        if (step != start && !trace_is_idle(trace, step))
             add_view(shared, trace, step, false, steps);
     }
     cJSON_AddNumberToObject(object, "start", start);
