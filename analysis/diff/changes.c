@@ -218,7 +218,7 @@ static void compare_outputs(Lister *lister)
         const Type *old = value_type(lister->old, output);
         const Type *new = value_type(lister->new, node_output(lister->new, lister->after, i));
         lister->retyped[output] = inherited;
-        if (old == new)
+        if (types_alike(old, new))
             continue;
         bool real = types_conflict(old, new);
         if (real && !inherited)

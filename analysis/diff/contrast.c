@@ -24,6 +24,28 @@ static bool tensors_conflict(const TensorType *a, const TensorType *b)
             extents_conflict(a->strides, b->strides, a->rank));
 }
 
+static const char *skip_mangling(const char *at)
+{
+    static const char mark[] = "___torch_mangle_";
+    if (strncmp(at, mark, strlen(mark)) != 0)
+        return at;
+    at += strlen(mark);
+    at += strspn(at, "0123456789");
+    return at + (*at == '.');
+}
+
+bool types_alike(const Type *a, const Type *b)
+{
+    if (a == b || a->kind != b->kind || a->kind == TYPE_TENSOR)
+        return a == b;
+    for (const char *x = a->text, *y = b->text;; x++, y++) {
+        x = skip_mangling(x);
+        y = skip_mangling(y);
+        if (!*x || *x != *y)
+            return *x == *y;
+    }
+}
+
 bool types_conflict(const Type *a, const Type *b)
 {
     if (a == b || a->kind != b->kind || a->element_count != b->element_count)
@@ -33,7 +55,7 @@ bool types_conflict(const Type *a, const Type *b)
             return true;
     }
     return a->kind == TYPE_TENSOR ? tensors_conflict(&a->tensor, &b->tensor)
-                                  : a->kind == TYPE_NAMED;
+                                  : a->kind == TYPE_NAMED && !types_alike(a, b);
 }
 
 const char *contrast_literal(Context *context, const Literal *literal)

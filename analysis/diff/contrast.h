@@ -3,6 +3,8 @@
 
 #include "ir/graph.h"
 
+/* The same, but for the ___torch_mangle_N by which one process numbers its classes. */
+bool types_alike(const Type *a, const Type *b);
 /* Whether one type says what the other denies, rather than only more or less. */
 bool types_conflict(const Type *a, const Type *b);
 /* "NEW, not OLD", in brief if that shows the difference. */
