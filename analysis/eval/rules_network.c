@@ -111,8 +111,10 @@ bool rule_pool(Step *step)
     for (int i = 0; i < dimensions; i++) {
         Size kernel = window_measure(step, "kernel_size", i, size_of(0));
         Size *size = &shape.sizes[shape.rank - dimensions + i];
-        *size = count_windows(step, *size, window_span(step, kernel, i),
-                              window_measure(step, "padding", i, size_of(0)),
+        Size padding = window_measure(step, "padding", i, size_of(0));
+        if (padding.value > kernel.value / 2)
+            return step_refuse(step, "its padding is more than half of the kernel's size");
+        *size = count_windows(step, *size, window_span(step, kernel, i), padding,
                               window_measure(step, "stride", i, kernel));
     }
     return return_resized(step, &shape, dimensions);
