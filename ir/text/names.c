@@ -12,7 +12,18 @@ static bool is_odd_part_of_name(const char *at)
     return !strchr("\n,()=", *at) && !space_width(at) && !starts_with(at, FULL_WIDTH);
 }
 
-static bool read_name(Scanner *scanner, Slice *name)
+/* A submodule's value is named by its key, which may have spaces: %conv 1 : Conv2d. One of `ends`
+ * must follow it, or else the space at `at` ends the name. */
+static const char *skip_more_words(const char *at, const char *ends)
+{
+    const char *stop = at + strcspn(at, "\n,()=%:#");
+    bool is_ended = *stop && strchr(ends, *stop) && (*stop != ':' || stop[-1] == ' ');
+    while (is_ended && stop > at && strchr(" \t\r", stop[-1]))
+        stop--;
+    return is_ended ? stop : at;
+}
+
+static bool read_name(Scanner *scanner, const char *ends, Slice *name)
 {
     if (!scanner_accept(scanner, '%'))
         return scanner_expected(scanner, "a value such as %x");
@@ -23,6 +34,8 @@ static bool read_name(Scanner *scanner, Slice *name)
         if (*at == ' ' || *at == ',' || *at == ')' || !is_odd_part_of_name(at))
             break;
     }
+    if (*at == ' ' && at > scanner->at && is_word_character(at[1]))
+        at = skip_more_words(at, ends);
     *name = slice_between(scanner->at, at);
     scanner->at = at;
     if (scanner->has_controls)
@@ -33,7 +46,7 @@ static bool read_name(Scanner *scanner, Slice *name)
 const char *names_read_new(Names *names, Scanner *scanner)
 {
     Slice name = {0};
-    if (!read_name(scanner, &name))
+    if (!read_name(scanner, ":", &name))
         return NULL;
     const char *end = slice_end(name), *digits = end;
     while (digits > name.start && is_digit(digits[-1]))
@@ -100,7 +113,7 @@ ValueId names_read_use(Names *names, Scanner *scanner)
     scanner_peek(scanner);
     Position position = scanner_position(scanner);
     Slice name = {0};
-    if (!read_name(scanner, &name))
+    if (!read_name(scanner, ",)", &name))
         return 0;
     ValueId *meaning = find_meaning(names, name), value = *meaning;
     while (value && is_out_of_sight(names, value))

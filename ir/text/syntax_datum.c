@@ -36,6 +36,19 @@ static int read_code(const char **at, int base, int most)
     return code;
 }
 
+/* Where char is signed, PyTorch writes a byte past ASCII in negative octal digits, which fall below
+ * '0': \0)+ is -61, or 0xc3. Gives 0 for any other text. */
+static int read_negative_octal(const char *at)
+{
+    int code = 0;
+    for (int i = 0; i < 3; i++) {
+        if (at[i] > '0' || at[i] < '0' - 7)
+            return 0;
+        code = code * 8 + (at[i] - '0');
+    }
+    return code >= -128 ? code : 0;
+}
+
 /* `at` is just past a backslash. Gives the end of the escape. */
 static const char *unescape(const char *at, Buffer *text)
 {
@@ -44,6 +57,11 @@ static const char *unescape(const char *at, Buffer *text)
     if (letter) {
         buffer_putc(text, meanings[letter - letters]);
         return at + 1;
+    }
+    int negative = read_negative_octal(at);
+    if (negative) {
+        buffer_putc(text, (char)negative);
+        return at + 3;
     }
     bool hex = at[0] == 'x';
     const char *end = at + hex;

@@ -86,6 +86,7 @@ static bool read_requires_grad(Scanner *scanner, TensorFields *fields)
 
 static bool read_device(Scanner *scanner, TensorFields *fields)
 {
+    char quote = scanner_accept(scanner, '\'') ? '\'' : scanner_accept(scanner, '"') ? '"' : '\0';
     Slice name = scanner_word(scanner);
     if (!name.length)
         return scanner_expected(scanner, "a device such as cpu or cuda:0");
@@ -94,7 +95,7 @@ static bool read_device(Scanner *scanner, TensorFields *fields)
         scanner_word(scanner);
     }
     fields->type.device = scanner_intern(scanner, slice_between(name.start, scanner->at));
-    return true;
+    return !quote || scanner_expect(scanner, quote);
 }
 
 static bool read_field(Scanner *scanner, TensorFields *fields)
