@@ -1,8 +1,8 @@
 #include "analysis/pipeline_file.h"
 
 #include <cjson/cJSON.h>
-#include <strings.h>
 
+#include "ir/file.h"
 #include "ir/text/paste.h"
 
 enum { FORMAT_VERSION = 1, FILE_SIZE_LIMIT = 1 << 20 };
@@ -108,10 +108,23 @@ static bool read_pipeline(const Reader *reader, const cJSON *root)
     return read_each(reader, root, read_member);
 }
 
+/* What stands outside a Markdown fence is passed over. */
+static cJSON *parse(const Reader *reader)
+{
+    const char *text = reader->source->text, *end = NULL;
+    const char *fence = starts_with(text, "```") ? text : strstr(text, "\n```");
+    const char *start = fence ? fence + 1 + strcspn(fence + 1, "\n") : text;
+    cJSON *root = cJSON_ParseWithOpts(start, &end, !fence);
+    if (!root)
+        diagnose_at(reader->diagnostic, source_position(reader->source, end),
+                    "this is not valid JSON, which has \"keys\" in double quotes, no comments, and "
+                    "no comma after a last item");
+    return root;
+}
+
 bool pipeline_is_file(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    return dot && strcasecmp(dot, ".json") == 0;
+    return path_ends_with(name, ".json");
 }
 
 bool pipeline_load(Context *context, const char *name, Pipeline *pipeline, Diagnostic *diagnostic)
@@ -125,11 +138,8 @@ bool pipeline_load(Context *context, const char *name, Pipeline *pipeline, Diagn
         return diagnose_at(diagnostic, (Position){reader.source},
                            "this is larger than a pipeline's limit of %d MiB",
                            FILE_SIZE_LIMIT >> 20);
-    const char *end = NULL;
-    cJSON *root = cJSON_ParseWithOpts(reader.source->text, &end, true);
-    bool done = root ? read_pipeline(&reader, root)
-                     : diagnose_at(diagnostic, source_position(reader.source, end),
-                                   "this is not valid JSON");
+    cJSON *root = parse(&reader);
+    bool done = root && read_pipeline(&reader, root);
     cJSON_Delete(root);
     return done;
 }

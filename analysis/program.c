@@ -194,6 +194,19 @@ bool program_has_input_tensors(const Program *program)
     return false;
 }
 
+bool program_may_use_tensors(const Program *program)
+{
+    const Graph *graph = program->graph;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        const char *name = node_kind(graph, node) == PRIM_CONSTANT
+                               ? value_name(graph, node_output(graph, node, 0))
+                               : NULL;
+        if (name && map_find(&program->tensors, name, strlen(name)))
+            return true;
+    }
+    return program_has_self(program) || program_has_input_tensors(program);
+}
+
 static void note_assumed_call(Program *program, const Call *call)
 {
     enum { SHOWN_LENGTH = 120 };
@@ -225,6 +238,9 @@ static bool check_declared_size(const Program *program, ValueId parameter, Diagn
 static bool make_call(Program *program, Diagnostic *diagnostic)
 {
     int first = program_has_self(program), count = input_count(program) - first;
+    const Call *example = &program->example;
+    if (example->count && example->count != count)
+        return refuse_count(program, example, diagnostic);
     Datum *arguments = ARENA_NEW(&program->graph->context->arena, Datum, count);
     for (int i = 0; i < count; i++) {
         ValueId parameter = input(program, first + i);
@@ -232,7 +248,9 @@ static bool make_call(Program *program, Diagnostic *diagnostic)
             return false;
         arguments[i] = given_tensor(program, parameter);
         if (!arguments[i].kind)
-            arguments[i] = invent(program, value_type(program->graph, parameter), 0);
+            arguments[i] = example->count
+                               ? example->arguments[i]
+                               : invent(program, value_type(program->graph, parameter), 0);
     }
     vec_push(&program->calls, (Call){count, arguments});
     if (program->calls_assumed)

@@ -68,6 +68,26 @@ static bool generate(Command *command, const char *what)
     return true;
 }
 
+static bool is_among(const char *path, const StringList *paths)
+{
+    FOR_EACH (other, paths) {
+        if (*other && file_is_same(path, *other))
+            return true;
+    }
+    return false;
+}
+
+static bool check_output(Command *command, const char *path)
+{
+    const Options *options = &command->options;
+    const char *others[] = {options->calls, options->pipeline, options->tuned, options->peers,
+                            options->csv};
+    return !path ||
+           !(is_among(path, &options->operands) || is_among(path, &options->tensors) ||
+             is_among(path, &(StringList){others, COUNT_OF(others)})) ||
+           diagnose(&command->diagnostic, "%s is an input too, and would be overwritten", path);
+}
+
 static Status run(Command *command)
 {
     const Tool *tool = command->tool;
@@ -84,7 +104,9 @@ static Status run(Command *command)
     }
     if (command->options.generate)
         return generate(command, command->options.generate) ? STATUS_FINE : STATUS_ERROR;
-    return choose_color(command) ? tool->run(command) : STATUS_ERROR;
+    bool ready = choose_color(command) && check_output(command, command->options.output) &&
+                 check_output(command, command->options.out);
+    return ready ? tool->run(command) : STATUS_ERROR;
 }
 
 static bool deliver(Command *command)

@@ -137,6 +137,34 @@ static const char *calls_beside(Context *context, const char *path)
     return access(beside, F_OK) == 0 ? beside : NULL;
 }
 
+/* Those in the dump's trailer, else those in a file beside it. */
+static bool find_stored_calls(Input *input, Command *command)
+{
+    Program *program = &input->program;
+    bool overridden = program_has_input_tensors(program);
+    program->calls_assumed = input->trailer.calls_assumed && !overridden;
+    if (program->calls_assumed)
+        context_note(command->context, &command->notes,
+                     "this dump was made for an assumed call. Give a real one with --call");
+    if (program->calls_assumed || !input->trailer.calls_assumed) {
+        FOR_EACH (call, &input->trailer.calls)
+            vec_push(&program->calls, *call);
+    }
+    const char *beside = program->calls.count ? NULL : calls_beside(command->context, input->path);
+    if (beside && !read_calls_file(input, command, beside))
+        return false;
+    if (overridden && program->calls.count) {
+        if (beside && program->calls.count > 1)
+            context_note(command->context, &command->notes,
+                         "--tensors gives one call, in place of the %d in %s; add --calls %s for "
+                         "those",
+                         program->calls.count, beside, beside);
+        program->example = program->calls.items[0];
+        program->calls.count = 0;
+    }
+    return true;
+}
+
 static bool find_calls(Input *input, Command *command)
 {
     const Options *options = &command->options;
@@ -152,16 +180,21 @@ static bool find_calls(Input *input, Command *command)
         if (program->calls.count == before)
             vec_push(&program->calls, (Call){.position = {source}});
     }
-    if (options->calls || options->call.count || program_has_input_tensors(program))
-        return true;
-    FOR_EACH (call, &input->trailer.calls)
-        vec_push(&program->calls, *call);
-    program->calls_assumed = input->trailer.calls_assumed;
-    if (program->calls_assumed)
+    return options->calls || options->call.count || find_stored_calls(input, command);
+}
+
+static bool read_tensors(Input *input, Command *command)
+{
+    const StringList *paths = &command->options.tensors;
+    FOR_EACH (path, paths) {
+        if (!safetensors_read(command->context, *path, &input->program.tensors, &input->mappings,
+                              &command->diagnostic))
+            return false;
+    }
+    if (input->program.tensors.count && !program_may_use_tensors(&input->program))
         context_note(command->context, &command->notes,
-                     "this dump was made for an assumed call. Give a real one with --call");
-    const char *beside = calls_beside(command->context, input->path);
-    return program->calls.count || !beside || read_calls_file(input, command, beside);
+                     "--tensors is not used: none of its keys names an input or a constant");
+    return true;
 }
 
 bool input_prepare(Input *input, Command *command, const char *default_pipeline)
@@ -178,12 +211,8 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
     program->graph = input->dump.graph;
     input->dump.graph = NULL;
     input_apply_profile(input);
-    FOR_EACH (path, &command->options.tensors) {
-        if (!safetensors_read(command->context, *path, &program->tensors, &input->mappings,
-                              diagnostic))
-            return false;
-    }
-    if (!find_calls(input, command) || !program_bind(program, diagnostic))
+    if (!read_tensors(input, command) || !find_calls(input, command) ||
+        !program_bind(program, diagnostic))
         return false;
     command_add_notes(command, &program->notes);
     input->job = job_for_program(program, &pipeline, start);

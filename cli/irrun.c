@@ -41,6 +41,9 @@ static bool check_options(const Options *options, Diagnostic *diagnostic)
                                            : "--no-fallback");
     if (options->tuned && backend_is_gpu(options->backend))
         return diagnose(diagnostic, "--tuned is not for --backend cuda: irtune tunes only the CPU");
+    if (options->output && path_ends_with(options->output, ".safetensors"))
+        return diagnose(diagnostic, "-o takes the report; the tensors go to --out %s",
+                        options->output);
     if (options->repeat.given &&
         (options->repeat.value < 1 || options->repeat.value > REPEAT_LIMIT))
         return diagnose(diagnostic, "--repeat takes a number from 1 to %d", REPEAT_LIMIT);

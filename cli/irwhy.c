@@ -1,6 +1,7 @@
 /* irwhy: explain what the compiler decided. */
 #include "cli/capture.h"
 #include "cli/why.h"
+#include "ir/file.h"
 
 typedef struct {
     const char *name;
@@ -22,24 +23,33 @@ static void list_questions(StringList *names)
         vec_push(names, questions[i].name);
 }
 
+static const Question *question_named(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(questions); i++) {
+        if (strcmp(questions[i].name, name) == 0)
+            return &questions[i];
+    }
+    return NULL;
+}
+
 static const Question *find_question(Command *command)
 {
     const StringList *operands = &command->options.operands;
+    const Question *found = operands->count ? question_named(operands->items[0]) : NULL;
+    if (found)
+        return found;
     StringList names = {0};
     list_questions(&names);
-    const Question *found = NULL;
-    for (const Question *question = questions; question < questions + COUNT_OF(questions);
-         question++) {
-        if (operands->count && strcmp(question->name, operands->items[0]) == 0)
-            found = question;
-    }
-    if (!found && operands->count < 2)
+    if (operands->count < 2)
         diagnose(&command->diagnostic,
                  "expected a question and a file, as in irwhy fusion model.ir");
-    else if (!found)
+    else if (question_named(operands->items[1]))
+        diagnose(&command->diagnostic, "the question comes first: irwhy %s %s", operands->items[1],
+                 operands->items[0]);
+    else
         diagnose_unknown(&command->diagnostic, "question", operands->items[0], &names);
     vec_free(&names);
-    return found;
+    return NULL;
 }
 
 static Status ask(Command *command, const Question *question, const char *path)
@@ -80,13 +90,20 @@ static Status run(Command *command)
     }
     if (question && question->of_log && capture_is_wanted(&command->options))
         return ask_of_program(command, question);
+    const StringList *operands = &command->options.operands;
+    if (question && question->of_log && operands->count > 2 &&
+        path_ends_with(vec_last(operands), ".py")) {
+        diagnose(&command->diagnostic, "a program to run goes after --: irwhy %s -- python %s",
+                 question->name, vec_last(operands));
+        return STATUS_ERROR;
+    }
     if (!question || !command_expect_operands(command, 2, "FILE"))
         return STATUS_ERROR;
     if (command->options.keep_log) {
         diagnose(&command->diagnostic, "--keep-log needs a program to run: -- COMMAND");
         return STATUS_ERROR;
     }
-    return ask(command, question, command->options.operands.items[1]);
+    return ask(command, question, operands->items[1]);
 }
 
 int main(int count, char **arguments)

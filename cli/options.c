@@ -41,6 +41,7 @@ static bool store(const Option *option, void *field, const char *text, Diagnosti
         char *end = NULL;
         errno = 0;
         intmax_t number = strtoimax(text, &end, 10);
+        end += *end == '%' && end > text && strcmp(option->argument, "PERCENT") == 0;
         if (end == text || *end || errno || number < 0)
             return diagnose(diagnostic, "%s needs a whole number, not '%s'", option->spelling,
                             text);

@@ -145,6 +145,9 @@ bool sides_compare(Sides *sides, Command *command)
         pipelines += names_pipeline(command->context, operands->items[side]);
         folders += stat(operands->items[side], &status) == 0 && S_ISDIR(status.st_mode);
     }
+    if (pipelines < 2 && operands->count == 3 &&
+        names_pipeline(command->context, operands->items[2]))
+        return diagnose(&command->diagnostic, "the two pipelines come first: irdiff A B FILE");
     if (pipelines || operands->count == 3)
         return compare_under_pipelines(sides, command);
     if (folders == 1)

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-enum { EXCERPT_BEFORE = 70, EXCERPT_AFTER = 40, NAME_LIMIT = 64 };
+enum { EXCERPT_BEFORE = 70, EXCERPT_AFTER = 40, NAME_LIMIT = 64, LISTED_LIMIT = 8 };
 
 bool diagnose(Diagnostic *diagnostic, const char *format, ...)
 {
@@ -44,6 +44,12 @@ static int edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
+/* v2.5 is one letter from v1.5, and no slip for it. */
+static bool looks_like_version(const char *name)
+{
+    return name[0] == 'v' && isdigit((unsigned char)name[1]);
+}
+
 bool diagnose_unknown(Diagnostic *diagnostic, const char *kind, const char *name,
                       const StringList *valid)
 {
@@ -58,7 +64,16 @@ bool diagnose_unknown(Diagnostic *diagnostic, const char *kind, const char *name
     }
     if (!nearest)
         return diagnose(diagnostic, "unknown %s '%s'", kind, name);
-    return diagnose(diagnostic, "unknown %s '%s'; did you mean '%s'?", kind, name, nearest);
+    bool is_slip = least <= 1 || 2 * (size_t)least < strlen(name);
+    if (is_slip && !looks_like_version(name))
+        return diagnose(diagnostic, "unknown %s '%s'; did you mean '%s'?", kind, name, nearest);
+    Buffer all = {0};
+    for (int i = 0; valid->count > 1 && valid->count <= LISTED_LIMIT && i < valid->count; i++)
+        buffer_printf(&all, "%s%s", i ? ", " : ", of ", valid->items[i]);
+    diagnose(diagnostic, "unknown %s '%s'; the nearest is '%s'%s", kind, name, nearest,
+             buffer_text(&all));
+    buffer_free(&all);
+    return false;
 }
 
 static bool is_continuation(char byte)

@@ -32,7 +32,7 @@ typedef struct {
 bool diagnose(Diagnostic *diagnostic, const char *format, ...) PRINTF_LIKE(2);
 bool diagnose_at(Diagnostic *diagnostic, Position position, const char *format, ...) PRINTF_LIKE(3);
 
-/* "unknown KIND 'NAME'", with the nearest of the valid names. */
+/* "unknown KIND 'NAME'", with the nearest valid name; if that is far, with all of a few. */
 bool diagnose_unknown(Diagnostic *diagnostic, const char *kind, const char *name,
                       const StringList *valid);
 

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,10 +12,9 @@ bool path_is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-bool path_ends_with(const char *path, const char *ending)
+static const char *path_in(Context *context, const char *folder, const char *name)
 {
-    size_t length = strlen(path), wanted = strlen(ending);
-    return length >= wanted && strcasecmp(path + length - wanted, ending) == 0;
+    return context_printf(context, "%s%s%s", folder, path_ends_with(folder, "/") ? "" : "/", name);
 }
 
 bool folder_list(Command *command, const char *folder, StringList *paths)
@@ -27,9 +25,7 @@ bool folder_list(Command *command, const char *folder, StringList *paths)
         return diagnose(&command->diagnostic, "cannot read %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.')
-            vec_push(paths,
-                     context_printf(command->context, "%s%s%s", folder,
-                                    path_ends_with(folder, "/") ? "" : "/", entries[i]->d_name));
+            vec_push(paths, path_in(command->context, folder, entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
@@ -38,7 +34,7 @@ bool folder_list(Command *command, const char *folder, StringList *paths)
 
 static const char *file_in(Context *context, const char *folder, const char *name)
 {
-    const char *path = context_printf(context, "%s/%s", folder, name);
+    const char *path = path_in(context, folder, name);
     return access(path, F_OK) == 0 ? path : NULL;
 }
 
@@ -62,9 +58,9 @@ static const char *split_path(Context *context, const char *path, const char **p
 /* Whether the path is a case: a folder with a model in it, or a graph. */
 static bool add_case(Context *context, const char *path, CaseList *cases)
 {
-    const char *parent = NULL;
-    Case found = {.name = split_path(context, path, &parent)};
-    found.suite = split_path(context, parent, &parent);
+    const char *folder = NULL, *above = NULL;
+    Case found = {.name = split_path(context, path, &folder)};
+    found.suite = split_path(context, folder, &above);
     if (path_is_folder(path)) {
         found.model = file_in(context, path, "model.ir");
         found.model = found.model ? found.model : file_in(context, path, "model.fx");
@@ -75,6 +71,8 @@ static bool add_case(Context *context, const char *path, CaseList *cases)
     } else if (path_ends_with(path, ".ir") || path_ends_with(path, ".fx")) {
         found.model = path;
         found.name = context_intern(context, found.name, strlen(found.name) - strlen(".ir"));
+        found.inputs =
+            file_in(context, folder, context_printf(context, "%s.safetensors", found.name));
     }
     if (found.model)
         vec_push(cases, found);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "ir/file.h"
 
 typedef struct {
     const char *suite, *name;
@@ -18,4 +19,3 @@ void cases_add_builtin(CaseList *cases);
 /* The paths in a folder, sorted, without the hidden ones. */
 bool folder_list(Command *command, const char *folder, StringList *paths);
 bool path_is_folder(const char *path);
-bool path_ends_with(const char *path, const char *ending);

@@ -1,5 +1,6 @@
 #include "ir/text/calls.h"
 
+#include "ir/text/paste.h"
 #include "ir/text/syntax.h"
 
 /* A blank line is passed over, so a call with no arguments needs a spelling of its own. */
@@ -49,6 +50,10 @@ bool calls_read(Context *context, const Source *source, Device device, CallList 
     Arguments arguments = {0};
     device = device ? context_string(context, device_resolve(device)) : DEVICE_CPU;
     bool ok = scanner_open(&scanner, context, source, diagnostic);
+    const char *graph = ok ? paste_find_graph(source, NULL) : NULL;
+    if (graph && (graph == source->text || graph[-1] == '\n'))
+        return diagnose_at(diagnostic, source_position(source, graph),
+                           "this is a graph, and not calls such as Float(6, 8), 3");
     for (bool more = ok; more; more = ok && scanner_next_line(&scanner)) {
         /* A Markdown fence comes along when calls are copied from a page. */
         if (!scanner_at_line_end(&scanner) && !starts_with(scanner.at, "```"))

@@ -33,8 +33,9 @@ static bool diagnose_not_text(const Source *source, const char *at, Diagnostic *
     if (!source_check_kind(source, diagnostic))
         return false;
     if (memchr(source->text, '\0', source->length))
-        return diagnose_at(diagnostic, (Position){source},
-                           "this is a binary file; a graph is the text from " HOW_TO_PRINT);
+        return diagnose_at(
+            diagnostic, (Position){source},
+            "this is a binary file, where text is wanted; a graph is what " HOW_TO_PRINT " prints");
     /* The line is not shown, since its bytes would garble a terminal. */
     Position bad = source_position(source, at);
     return diagnose_at(diagnostic, (Position){source},
