@@ -2,12 +2,24 @@
 
 #include <sys/stat.h>
 
+#include "analysis/logs/damage.h"
 #include "cli/capture.h"
 
 bool operand_shows_graph(Operand *operand)
 {
     Slice start = log_lines_peek(&operand->lines);
     return slice_find(start, "graph(") || slice_find(start, "def forward(");
+}
+
+bool operand_shows_script(Operand *operand)
+{
+    if (!operand->lines.file)
+        return false;
+    Slice start = log_lines_peek(&operand->lines);
+    const char *dot = strrchr(operand->path, '.');
+    return (dot && strcmp(dot, ".py") == 0) || starts_with(start.start, "import torch") ||
+           starts_with(start.start, "from torch") || slice_find(start, "\nimport torch") ||
+           slice_find(start, "\nfrom torch");
 }
 
 bool operand_open(Operand *operand, Command *command, const char *path)
@@ -19,10 +31,11 @@ bool operand_open(Operand *operand, Command *command, const char *path)
     if (!log_lines_open(&operand->lines, path, &command->diagnostic))
         return false;
     Slice start = log_lines_peek(&operand->lines);
-    if (log_is_recognised(start) && slice_find(start, "\r") && !slice_find(start, "\n"))
-        return diagnose(&command->diagnostic,
-                        "the lines of %s end in carriage returns alone; save it with LF or CRLF",
-                        path);
+    const char *harm =
+        log_is_recognised(start) || log_is_jit(start) ? damage_to_line_ends(start) : NULL;
+    if (harm)
+        return diagnose(&command->diagnostic, "%s: %s", strcmp(path, "-") == 0 ? "<stdin>" : path,
+                        harm);
     /* A megabyte with no graph in it is some program's output, and the log may follow. */
     if (log_is_jit(start))
         operand->kind = OPERAND_JIT_LOG;

@@ -24,4 +24,6 @@ const Source *operand_source(Operand *operand, Command *command);
 bool operand_read_log(Operand *operand, Command *command, Log *log);
 /* Whether the start of a file has the header of a graph. */
 bool operand_shows_graph(Operand *operand);
+/* Whether it looks like Python that uses PyTorch. A log that quotes such code does too. */
+bool operand_shows_script(Operand *operand);
 void operand_close(Operand *operand);

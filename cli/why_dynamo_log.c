@@ -2,13 +2,32 @@
 #include "cli/why.h"
 #include "ir/text/json.h"
 
+static bool read_log(Command *command, Operand *operand, Log *log)
+{
+    bool shows_script = operand_shows_script(operand);
+    bool shows_graph = operand->kind == OPERAND_GRAPH && operand_shows_graph(operand);
+    if (!operand_read_log(operand, command, log))
+        return false;
+    bool is_log = log->channels.count || log->run.plans.count || log->breaks.count;
+    if (shows_script && !is_log)
+        return diagnose(
+            &command->diagnostic,
+            "%s is a Python script, not a log; to run it and capture one: irwhy %s -- python %s",
+            log->name, command->options.operands.items[0],
+            strcmp(operand->path, "-") == 0 ? "FILE" : operand->path);
+    if (shows_graph)
+        context_note(command->context, &command->notes,
+                     "this looks like a graph, and breaks are found only in a log");
+    return true;
+}
+
 static Status answer(Command *command, Operand *operand, LogParts wanted,
                      void (*print)(const LogReport *, bool, Screen *))
 {
     const Options *options = &command->options;
     Log log = {.wanted = wanted};
     Status status = STATUS_ERROR;
-    if (operand_read_log(operand, command, &log)) {
+    if (read_log(command, operand, &log)) {
         LogReport report;
         log_report(&report, &log);
         if (options->json)
@@ -34,8 +53,5 @@ Status why_recompile_log(Command *command, Operand *operand)
 
 Status why_breaks(Command *command, Operand *operand)
 {
-    if (operand->kind == OPERAND_GRAPH && operand_shows_graph(operand))
-        context_note(command->context, &command->notes,
-                     "this looks like a graph, and breaks are found only in a log");
     return answer(command, operand, LOG_COMPILATIONS, log_print_breaks);
 }

@@ -1,5 +1,6 @@
 /* Graph breaks: each cuts a function in two, and every later frame then compiles on its own. */
 #include "analysis/explain/log_print.h"
+#include "analysis/logs/python_text.h"
 
 static const struct {
     const char *clue; /* in the reason, or the line of code */
@@ -60,6 +61,18 @@ static int compare_breaks(const void *left, const void *right)
     return a->graph_break < b->graph_break ? -1 : 1;
 }
 
+static void print_words(const char *raw, Screen *screen)
+{
+    Slice text = text_of(raw);
+    for (Slice line; text_take_line(&text, &line);) {
+        bool is_first = line.start == raw;
+        line = slice_trim(line);
+        if (line.length)
+            screen_paragraph(screen, is_first ? 2 : 4, STYLE_DIM, "%s%.*s",
+                             is_first ? "The log says: " : "", SLICE_ARGUMENTS(line));
+    }
+}
+
 static void print_break(const Log *log, Ranked ranked, bool all, Screen *screen)
 {
     const GraphBreak *graph_break = ranked.graph_break;
@@ -77,7 +90,7 @@ static void print_break(const Log *log, Ranked ranked, bool all, Screen *screen)
     screen_paragraph(screen, 2, STYLE_PLAIN, "%s.", text.data);
     buffer_free(&text);
     if (all && graph_break->raw)
-        screen_paragraph(screen, 2, STYLE_DIM, "The log says: %s", graph_break->raw);
+        print_words(graph_break->raw, screen);
     log_print_fix(break_fix(graph_break), 2, screen);
 }
 

@@ -45,7 +45,7 @@ static void add_function(Context *context, const LogFunction *function, cJSON *c
         json_add_text(item, "kind", guard_kind_key(first->kind));
         json_add_text(item, "message", cause->message);
         json_add_text(item, "function", function->name);
-        json_add_text(item, "location", first->location);
+        json_add_text(item, "location", cause->location);
         json_add_text(item, "raw", first->raw);
         cJSON_AddNumberToObject(item, "compiles", cause->guards.count - cause->hit_limit);
         add_fix(context, cause->fix, fixes);

@@ -68,7 +68,7 @@ static void print_cause(const Log *log, const LogFunction *function, const LogCa
     if (function->causes.count > 1 && count > 0)
         buffer_printf(&text, cause->seconds > 0 ? "  (%d of them, %.2f s)" : "  (%d of them)",
                       count, cause->seconds);
-    log_print_finding(log, first->location, first->code, text.data, screen);
+    log_print_finding(log, cause->location, cause->code, text.data, screen);
     buffer_free(&text);
     if (cause->resumed && cause->resumed < cause->guards.count)
         screen_paragraph(

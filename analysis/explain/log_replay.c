@@ -1,35 +1,18 @@
 /* A trace has the graph of a function's first compilation, and the inputs of each later one. That
- * is a sequence of calls for pt2, under which fixes can be tried. They count only if pt2, left as
- * it is, compiles at each of those calls as the real thing did. */
-#include <ctype.h>
-
-#include "analysis/explain/log_report.h"
+ * is a sequence of calls for pt2, under which fixes can be tried. They count only if the trace
+ * bears the replay out. */
+#include "analysis/explain/log_evidence.h"
 #include "analysis/explain/recompile_report.h"
 #include "ir/text/read.h"
 #include "ir/verify.h"
 
 enum { CALL_LIMIT = 64 };
 
-/* Dynamo names the placeholder of L['self'].scale L_self_scale_. */
-static bool names_source(const char *placeholder, const char *source)
-{
-    placeholder += starts_with(placeholder, "L_") || starts_with(placeholder, "l_") ? 2 : 0;
-    for (;; placeholder++, source++) {
-        while (*placeholder && !isalnum((unsigned char)*placeholder))
-            placeholder++;
-        while (*source && !isalnum((unsigned char)*source))
-            source++;
-        if (!*placeholder ||
-            tolower((unsigned char)*placeholder) != tolower((unsigned char)*source))
-            return !*placeholder && !*source;
-    }
-}
-
 static const LoggedInput *find_input(const Log *log, const char *id, const char *placeholder)
 {
     FOR_EACH (input, &log->inputs) {
         if (strcmp(input->id, id) == 0 && input->datum.kind == DATUM_TENSOR &&
-            names_source(placeholder, input->source))
+            placeholder_names_source(placeholder, input->source))
             return input;
     }
     return NULL;
@@ -61,10 +44,7 @@ static bool rebuild(const Log *log, const LogFunction *function, Program *progra
     const Plan *first = &log->run.plans.items[function->plans.items[0]];
     Diagnostic ignored;
     Dump dump = {0};
-    FOR_EACH (graph, &log->graphs) {
-        if (!dump.graph && graph->text && graph->id && strcmp(graph->id, first->id) == 0)
-            graph_read(log->context, graph->text, 1, &dump, &ignored);
-    }
+    graph_read(log->context, log_graph_of(log, first), 1, &dump, &ignored);
     program->graph = dump.graph;
     dump.graph = NULL;
     dump_free(&dump);
@@ -86,7 +66,8 @@ static bool rebuild(const Log *log, const LogFunction *function, Program *progra
     return program_bind(program, &ignored);
 }
 
-static bool try_under(const Program *program, Tristate dynamic, LogFix *fix)
+static bool try_under(const Log *log, const Program *program, Tristate dynamic,
+                      LogFunction *function)
 {
     Diagnostic ignored;
     Job job = job_for_program(program, pipeline_find("pt2", &ignored), 0);
@@ -94,16 +75,17 @@ static bool try_under(const Program *program, Tristate dynamic, LogFix *fix)
     job.pipeline.settings.recompile_limit = CALL_LIMIT;
     job.call_count = program->calls.count;
     Run run;
-    bool agrees = run_replay(&run, &job, &ignored) && run.compiles == job.call_count;
+    bool agrees = run_replay(&run, &job, &ignored) && replay_matches_log(&run, log, function);
     if (agrees) {
         RecompileReport report;
         recompile_report(&report, &run);
         const RecompileFix *best = report.fixes.items;
         if (report.fixes.count)
-            *fix = (LogFix){context_printf(program->graph->context,
-                                           "%s. Replayed under pt2, its %d compilations become %d",
-                                           best->advice, best->before, best->after),
-                            best->python, true, best->after};
+            function->replayed =
+                (LogFix){context_printf(program->graph->context,
+                                        "%s. Replayed under pt2, its %d compilations become %d",
+                                        best->advice, best->before, best->after),
+                         best->python, true, best->after};
         recompile_report_free(&report);
     }
     run_free(&run);
@@ -119,9 +101,8 @@ void log_function_replay(const Log *log, LogFunction *function)
             return;
     }
     if (function->recompiles && function->plans.count <= CALL_LIMIT &&
-        rebuild(log, function, &program)) {
-        for (int i = 0; i < COUNT_OF(modes) && !try_under(&program, modes[i], &function->replayed);
-             i++) {
+        first_graph_stands_for(log, function) && rebuild(log, function, &program)) {
+        for (int i = 0; i < COUNT_OF(modes) && !try_under(log, &program, modes[i], function); i++) {
         }
     }
     program_free(&program);

@@ -62,6 +62,25 @@ static MapEntry *history_entry(Map *map, const Plan *plan, const FailedGuard *gu
     return entry;
 }
 
+/* A check of a number's value fails on another type too, and does not say so. */
+static bool type_has_changed(const FailedGuard *guards, int count, const FailedGuard *guard)
+{
+    for (const FailedGuard *other = guards; other < guards + count; other++) {
+        if (other->kind == GUARD_TYPE && other->input == guard->input && other->plan > guard->plan)
+            return true;
+    }
+    return false;
+}
+
+/* One guard names all the global states that differ. */
+static int extra_states(const FailedGuard *guard)
+{
+    int count = 0;
+    for (const char *at = guard->input; guard->kind == GUARD_GLOBAL_STATE && at && *at; at++)
+        count += *at == ' ';
+    return count;
+}
+
 /* Guards are checked in an order, so the entry that fails latest has passed the most. One that
  * fails on a value which another entry has, or on a size that has since become a symbol, is stale.
  */
@@ -78,7 +97,9 @@ static int nearness(History *history, const Plan *plan, const FailedGuard *guard
     if (is_shape && guard->plan >= 0 &&
         history_entry(&history->blamed, plan, guard, "")->number > guard->plan)
         return 0;
-    return depths[guard->kind];
+    /* A dict's keys are checked once its length has passed. */
+    return story_of(guard) == STORY_KEYS ? depths[GUARD_LENGTH] + (guard->kind != GUARD_LENGTH)
+                                         : depths[guard->kind];
 }
 
 static FailedGuard *find_nearest(History *history, Run *run, const Plan *plan)
@@ -93,7 +114,11 @@ static FailedGuard *find_nearest(History *history, Run *run, const Plan *plan)
     int best = -1;
     for (FailedGuard *guard = guards; guard < guards + plan->guard_count; guard++) {
         int near = nearness(history, plan, guard);
-        nearest = near > best ? guard : nearest;
+        if (story_is_about_number(story_of(guard)) &&
+            type_has_changed(guards, MIN(plan->guard_count, CAUSE_LIMIT), guard))
+            near = 0;
+        if (near > best || (near == best && extra_states(guard) < extra_states(nearest)))
+            nearest = guard;
         best = MAX(best, near);
     }
     nearest->decisive = true;
@@ -112,6 +137,8 @@ static bool belongs_to(const LogCause *cause, const FailedGuard *guard, bool is_
     const FailedGuard *first = cause->guards.items[0];
     if (cause->story != story_of(guard))
         return false;
+    if (cause->story == STORY_STATE && guard_modes(guard))
+        return guard_modes(guard) == guard_modes(first);
     if (cause->story == STORY_FLAG || cause->story == STORY_TRAINING ||
         same_text(first->input, guard->input))
         return true;

@@ -11,9 +11,11 @@ typedef enum {
     STORY_FLAG,
     STORY_TRAINING,
     STORY_LENGTH,
+    STORY_KEYS,
     STORY_TYPE,
     STORY_INSTANCE,
     STORY_OBJECT,
+    STORY_ALIAS,
     STORY_SIZE,
     STORY_ZERO_OR_ONE,
     STORY_EQUAL_BY_CHANCE,
@@ -22,6 +24,13 @@ typedef enum {
     STORY_STATE,
     STORY_OTHER,
 } Story;
+
+static inline bool story_is_about_number(Story story)
+{
+    return story == STORY_COUNTER || story == STORY_FLOAT;
+}
+
+typedef enum { MODE_GRADIENTS = 1 << 0, MODE_AUTOCAST = 1 << 1 } GuardModes;
 
 typedef struct {
     const char *message, *python; /* either may be NULL */
@@ -36,6 +45,7 @@ typedef struct {
     double seconds;
     bool hit_limit;
     const char *message;
+    const char *location, *code; /* of the line to blame; either may be NULL */
     LogFix fix;
 } LogCause;
 
@@ -72,7 +82,9 @@ const char *frame_user_function(Context *context, const char *frame, int *line);
 /* self.drop.weight for self._modules['drop']._parameters['weight'] */
 const char *python_source_tidy(Context *context, const char *source);
 Story story_of(const FailedGuard *guard);
-/* Fills in the message and the fix. */
+/* Those of the well-known global states that a guard found changed. */
+GuardModes guard_modes(const FailedGuard *guard);
+/* Fills in the message, the line and the fix. */
 void story_tell(const Log *log, LogCause *cause);
 /* Where a trace holds the inputs and the graph, rebuilds the calls and tries the shape fixes. */
 void log_function_replay(const Log *log, LogFunction *function);

@@ -1,14 +1,9 @@
 /* The common ways to recompile, each told in the user's terms, with the Python that ends it. */
 #include <ctype.h>
 
-#include "analysis/explain/log_report.h"
+#include "analysis/explain/log_teller.h"
 
 enum { SHOWN_VALUES = 4, SHOWN_INPUTS = 3 };
-
-static bool has(const char *text, const char *part)
-{
-    return text && strstr(text, part);
-}
 
 static Story story_of_value(const FailedGuard *guard)
 {
@@ -23,12 +18,31 @@ static Story story_of_value(const FailedGuard *guard)
     return end != value && !*end ? STORY_FLOAT : STORY_FLAG;
 }
 
+/* Only a dict's length is reported by what it is not. */
+static bool is_about_keys(const FailedGuard *guard)
+{
+    const char *raw = guard->raw ? guard->raw : "";
+    if (guard->kind == GUARD_LENGTH)
+        return starts_with(raw, "len(") && has(raw, ") != ") && !has(raw, " # ");
+    return guard->kind == GUARD_OTHER && guard->input &&
+           starts_with(guard->message, "the keys of ");
+}
+
+GuardModes guard_modes(const FailedGuard *guard)
+{
+    const char *names = guard->kind == GUARD_GLOBAL_STATE ? guard->input : guard->raw;
+    return (has(names, "grad_mode") ? MODE_GRADIENTS : 0) |
+           (has(names, "utocast") ? MODE_AUTOCAST : 0);
+}
+
 Story story_of(const FailedGuard *guard)
 {
     if (guard->pattern == PATTERN_ZERO_OR_ONE || guard->pattern == PATTERN_EQUAL_BY_CHANCE)
         return guard->pattern == PATTERN_ZERO_OR_ONE ? STORY_ZERO_OR_ONE : STORY_EQUAL_BY_CHANCE;
     if (has(guard->raw, "Autocast"))
         return STORY_STATE;
+    if (is_about_keys(guard))
+        return STORY_KEYS;
     switch (guard->kind) {
     case GUARD_VALUE:
         return story_of_value(guard);
@@ -39,6 +53,10 @@ Story story_of(const FailedGuard *guard)
     case GUARD_IDENTITY:
         if (has(guard->input, ".training"))
             return STORY_TRAINING;
+        if (has(guard->raw, "Duplicate tensors") ||
+            (guard->expected && strcmp(guard->expected, "True") != 0 &&
+             strcmp(guard->expected, "False") != 0))
+            return STORY_ALIAS;
         return (guard->input && strcmp(guard->input, "self") == 0) ||
                        has(guard->raw, "torch.nn.modules")
                    ? STORY_INSTANCE
@@ -56,27 +74,13 @@ Story story_of(const FailedGuard *guard)
     }
 }
 
-typedef struct {
-    Context *context;
-    LogCause *cause;
-    const FailedGuard *first;
-    const char *name; /* of the first guard's input */
-    Buffer text;
-} Teller;
-
-static void advise(Teller *teller, const char *message, const char *python)
-{
-    teller->cause->fix = (LogFix){message, python};
-}
-
 static void add_value(Map *seen, StringList *values, const char *value)
 {
     if (value && !map_insert(seen, value, strlen(value))->number++)
         vec_push(values, value);
 }
 
-/* " (0, 1, ... 7)", of the guards on the same thing as `model`. Gives their number. */
-static int print_values(Teller *teller, const FailedGuard *model)
+void tell_values(Teller *teller, const FailedGuard *model)
 {
     Map seen = {0};
     StringList values = {0};
@@ -98,7 +102,6 @@ static int print_values(Teller *teller, const FailedGuard *model)
     buffer_puts(&teller->text, count ? ")" : "");
     map_free(&seen);
     vec_free(&values);
-    return count;
 }
 
 /* The Python that keeps a number in a tensor, wherever the number lives. */
@@ -124,14 +127,32 @@ static bool tell_if_item(Teller *teller)
     return true;
 }
 
+/* A tensor in its place would only break the graph at that line. */
+static bool tell_if_fixed(Teller *teller)
+{
+    FOR_EACH (each, &teller->cause->guards) {
+        if ((*each)->pattern != PATTERN_SPECIALISED)
+            continue;
+        teller->cause->location = (*each)->location;
+        teller->cause->code = (*each)->code;
+        buffer_printf(&teller->text, "%s is a Python %s that changes", teller->name,
+                      teller->cause->story == STORY_FLOAT ? "float" : "int");
+        tell_values(teller, teller->first);
+        buffer_puts(&teller->text, ": this line needs its value, so each is compiled in");
+        advise(teller, "keep to a few values, or move the line out of the compiled function", NULL);
+        return true;
+    }
+    return false;
+}
+
 static void tell_counter(Teller *teller)
 {
-    if (tell_if_item(teller))
+    if (tell_if_item(teller) || tell_if_fixed(teller))
         return;
     buffer_printf(&teller->text, "%s is a Python int that %s", teller->name,
                   teller->cause->guards.count > 2 ? "keeps changing, and each value is compiled in"
                                                   : "changed, and was compiled in");
-    print_values(teller, teller->first);
+    tell_values(teller, teller->first);
     advise(teller,
            starts_with(teller->name, "self.")
                ? "keep it in a buffer, in place of the attribute"
@@ -141,12 +162,12 @@ static void tell_counter(Teller *teller)
 
 static void tell_float(Teller *teller)
 {
-    if (tell_if_item(teller))
+    if (tell_if_item(teller) || tell_if_fixed(teller))
         return;
     bool is_rate = has(teller->name, "['lr']");
     buffer_printf(&teller->text, "%s is a Python float that changes%s, and was compiled in",
                   teller->name, is_rate ? ", as under a scheduler" : "");
-    print_values(teller, teller->first);
+    tell_values(teller, teller->first);
     if (is_rate)
         advise(teller, "give the optimizer its rate as a tensor",
                context_printf(teller->context, "lr=torch.tensor(%s)", teller->first->expected));
@@ -179,43 +200,6 @@ static void tell_flag(Teller *teller)
         NULL);
     map_free(&seen);
     vec_free(&names);
-}
-
-/* What a wrapper receives, as in a library's own loop, is no variable that the user could mark. */
-static bool is_out_of_reach(const char *name)
-{
-    return starts_with(name, "kwargs[") || starts_with(name, "args[");
-}
-
-static void tell_size(Teller *teller)
-{
-    uint64_t told = 0;
-    Buffer python = {0};
-    bool stays_static = false;
-    FOR_EACH (each, &teller->cause->guards) {
-        const FailedGuard *guard = *each;
-        uint64_t bit = (uint64_t)1 << (guard->dimension & (RANK_LIMIT - 1));
-        if (told & bit || guard->input != teller->first->input)
-            continue;
-        buffer_printf(&teller->text, told ? ", and so does %s.size(%d)" : "%s.size(%d) changes",
-                      teller->name, guard->dimension);
-        stays_static |= print_values(teller, guard) > 3;
-        buffer_printf(&python, "%storch._dynamo.mark_dynamic(%s, %d)", told ? "; " : "",
-                      teller->name, guard->dimension);
-        told |= bit;
-    }
-    buffer_puts(&teller->text, stays_static
-                                   ? ": it is compiled in each time, as under dynamic=False"
-                                   : ": a size is compiled in until it has changed once");
-    const char *marks = context_take(teller->context, &python);
-    if (has(teller->first->input, "_parameters[") ||
-        has(teller->first->raw, "force_parameter_static_shapes"))
-        advise(teller, "let parameters have symbolic sizes",
-               "torch._dynamo.config.force_parameter_static_shapes = False");
-    else if (stays_static || is_out_of_reach(teller->name))
-        advise(teller, "compile for any size", "torch.compile(model, dynamic=True)");
-    else
-        advise(teller, "mark it before the first call", marks);
 }
 
 static const char *tensor_trait(const Teller *teller, const FailedGuard *guard, Buffer *python)
@@ -266,39 +250,24 @@ static void tell_tensor(Teller *teller)
 
 static void tell_state(Teller *teller)
 {
-    if (has(teller->first->raw, "grad_mode")) {
-        buffer_puts(&teller->text,
-                    "it is called both with and without torch.no_grad(), and each compiles");
+    GuardModes modes = guard_modes(teller->first);
+    if (modes == (MODE_GRADIENTS | MODE_AUTOCAST)) {
+        buffer_puts(
+            &teller->text,
+            "both grad mode and autocast change between calls, and each combination compiles");
+        advise(teller, "keep to one combination for training and one for evaluation", NULL);
+    } else if (modes == MODE_GRADIENTS) {
+        buffer_puts(
+            &teller->text,
+            "it is called both with and without no_grad or inference_mode, and each compiles");
         advise(teller, "always evaluate under no_grad", "with torch.no_grad():");
-    } else if (has(teller->first->raw, "utocast")) {
+    } else if (modes == MODE_AUTOCAST) {
         buffer_puts(&teller->text,
                     "it is called both with and without autocast, and each compiles");
         advise(teller, "enter autocast for every call, or inside the function", NULL);
     } else {
         buffer_printf(&teller->text, "the global state %s changed between calls", teller->name);
         advise(teller, "set it once, before the first call", NULL);
-    }
-}
-
-static void tell_shape(Teller *teller)
-{
-    const FailedGuard *first = teller->first;
-    int dimension = MAX(first->dimension, 0);
-    if (teller->cause->story == STORY_ZERO_OR_ONE) {
-        buffer_printf(&teller->text,
-                      "%s.size(%d) fell to 0 or 1, which a symbolic size never stands for",
-                      teller->name, dimension);
-        advise(teller, "pad it to 2, or have it treated as any size",
-               context_printf(teller->context, "torch._dynamo.decorators.mark_unbacked(%s, %d)",
-                              teller->name, dimension));
-    } else if (teller->cause->story == STORY_EQUAL_BY_CHANCE) {
-        buffer_printf(&teller->text, "two sizes were equal by chance, and so shared a symbol: %s",
-                      first->expected ? first->expected : first->message);
-        advise(teller, "give equal sizes symbols of their own",
-               "torch.fx.experimental._config.use_duck_shape = False");
-    } else {
-        buffer_printf(&teller->text, "a condition on sizes no longer holds: %s",
-                      first->expected ? first->expected : first->message);
     }
 }
 
@@ -314,14 +283,36 @@ static void tell_length(Teller *teller)
     buffer_printf(&teller->text,
                   "the length of %s changes, and is compiled in even under dynamic=True",
                   teller->name);
-    print_values(teller, teller->first);
-    advise(teller, "pass one tensor in place of the list",
+    tell_values(teller, teller->first);
+    advise(teller, "if it is a list of tensors of one shape, pass one tensor",
            context_printf(teller->context, "%s = torch.stack(%s)", teller->name, teller->name));
+}
+
+static void tell_keys(Teller *teller)
+{
+    buffer_printf(&teller->text,
+                  "the dict %s arrives with other keys, and each set of keys compiles",
+                  teller->name);
+    advise(teller, "always pass the same keys in the same order, or only the values that are used",
+           NULL);
+}
+
+static void tell_alias(Teller *teller)
+{
+    const FailedGuard *first = teller->first;
+    if (first->expected)
+        buffer_printf(&teller->text, "%s and %s were one object when it compiled, and now are two",
+                      teller->name, python_source_tidy(teller->context, first->expected));
+    else
+        buffer_printf(&teller->text, "it was compiled for distinct tensors, and now %s",
+                      first->message);
+    advise(teller, "never pass one tensor twice: give the second place a clone()", NULL);
 }
 
 static void tell_type(Teller *teller)
 {
     buffer_printf(&teller->text, "%s changes its type", teller->name);
+    tell_values(teller, teller->first);
     advise(teller, "always pass the same type", NULL);
 }
 
@@ -352,7 +343,8 @@ static void tell(Teller *teller)
         [STORY_COUNTER] = tell_counter,   [STORY_FLOAT] = tell_float,   [STORY_FLAG] = tell_flag,
         [STORY_SIZE] = tell_size,         [STORY_TENSOR] = tell_tensor, [STORY_STATE] = tell_state,
         [STORY_TRAINING] = tell_training, [STORY_LENGTH] = tell_length, [STORY_TYPE] = tell_type,
-        [STORY_INSTANCE] = tell_instance, [STORY_OBJECT] = tell_object, [STORY_OTHER] = tell_other};
+        [STORY_INSTANCE] = tell_instance, [STORY_OBJECT] = tell_object, [STORY_OTHER] = tell_other,
+        [STORY_KEYS] = tell_keys,         [STORY_ALIAS] = tell_alias};
     int story = (int)teller->cause->story;
     (story < COUNT_OF(tellers) && tellers[story] ? tellers[story] : tell_shape)(teller);
 }
@@ -370,7 +362,9 @@ void story_tell(const Log *log, LogCause *cause)
 {
     Context *context = log->context;
     const FailedGuard *first = cause->guards.items[0];
-    Teller teller = {context, cause, first, python_source_tidy(context, first->input)};
+    Teller teller = {log, context, cause, first, python_source_tidy(context, first->input)};
+    cause->location = first->location;
+    cause->code = first->code;
     if (log_has_channel(log, "jit") && cause->story != STORY_TENSOR)
         tell_jit_shape(&teller);
     else

@@ -6,7 +6,7 @@
 typedef struct {
     int graph;  /* that is being read, counting from 1; or 0 */
     char level; /* of its lines' prefix */
-    bool kept;
+    bool kept, has_returned;
     int column;
     int64_t last_line;
     Buffer text;
@@ -17,6 +17,7 @@ typedef struct {
     Log *log;
     Map places; /* of the streams, by rank, counting from 1 */
     VEC(Stream) streams;
+    int64_t unindented; /* the first line of a TorchScript graph to have lost its indent; or 0 */
 } Finder;
 
 static void *begin(Log *log)
@@ -117,6 +118,7 @@ static void open_graph(Log *log, Stream *stream, const LogLine *line, const char
     buffer_truncate(&stream->heading, 0);
     stream->graph = log->graphs.count;
     stream->level = line->level;
+    stream->has_returned = false;
     stream->column = line->column + (*line->text.start == '\t');
     stream->last_line = line->number - 1;
     stream->kept = stream->graph == log->wanted_graph || jit_needs_text(log, &graph);
@@ -174,6 +176,12 @@ static bool continues(const Log *log, const Stream *stream, const LogLine *line,
            (line->level == 'J' && starts_with(text.start, "with "));
 }
 
+static bool has_lost_indent(const Stream *stream, const LogLine *line)
+{
+    return stream->graph && stream->level == 'J' && line->level == 'J' && !stream->has_returned &&
+           (*line->text.start == '\t' || *line->text.start == '%');
+}
+
 static void take_line(void *state, const LogLine *line)
 {
     Finder *finder = state;
@@ -187,8 +195,12 @@ static void take_line(void *state, const LogLine *line)
         return; /* the program's own output */
     if (stream->graph && continues(log, stream, line, text)) {
         keep_line(stream, line, text);
+        if (line->level == 'J' && text.length)
+            stream->has_returned = starts_with(text.start, "  return (");
         return;
     }
+    if (!finder->unindented && has_lost_indent(stream, line))
+        finder->unindented = line->number;
     close_graph(log, stream);
     if (line->level == 'J')
         seek_torchscript(log, stream, line);
@@ -206,6 +218,13 @@ static void end(void *state)
     }
     if (finder->log->wanted & (LOG_STEPS | LOG_COMPILATIONS) && !finder->log->run.plans.count)
         jit_rebuild_plans(finder->log);
+    /* One graph alone is a paste, which the graph's own reader makes the best of. */
+    if (finder->unindented && finder->log->graphs.count > 1)
+        finder->log->damage = context_printf(
+            finder->log->context,
+            "the indents of its graphs were squeezed or turned to tabs, as at line %lld; give the "
+            "file as PyTorch wrote it",
+            (long long)finder->unindented);
     vec_free(&finder->streams);
     map_free(&finder->places);
     free(finder);

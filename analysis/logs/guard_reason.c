@@ -261,6 +261,39 @@ static bool is_symbolic(const Reading *reading)
            slice_find(remarks, "(unknown source") || slice_find(remarks, " in evaluate_expr)");
 }
 
+/* p == 0.1, of a number that was a symbol until something needed its value. */
+static bool read_fixed_number(Reading *reading)
+{
+    FailedGuard *guard = &reading->guard;
+    Slice text = reading->condition;
+    const char *equals = python_find_outside(text, " == ");
+    if (!equals || first_variable(text).start != text.start ||
+        slice_end(first_variable(text)) != equals)
+        return false;
+    const char *value = keep(reading, slice_between(equals + strlen(" == "), slice_end(text)));
+    if (!value || value[strspn(value, "0123456789.e+-")])
+        return false;
+    guard->kind = GUARD_VALUE;
+    guard->expected = value;
+    if (python_read_comment(reading->context, slice_trim(reading->remarks)).code)
+        guard->pattern = PATTERN_SPECIALISED;
+    describe_change(reading, input_or_it(reading));
+    return true;
+}
+
+/* 2 <= x.size()[0] <= 8 has a remark for each bound, and the user's own code set the second. */
+static bool read_range(Reading *reading)
+{
+    Slice upper = text_between(reading->condition, " <= ", "\n");
+    if (!upper.length || !is_digit(*reading->condition.start) ||
+        !python_find_outside(upper, " <= "))
+        return false;
+    Slice later =
+        text_between(text_between(reading->remarks, "0/1 specialization", "\n"), ") and ", "\n");
+    reading->remarks = later.length ? later : reading->remarks;
+    return true;
+}
+
 static bool read_shape_condition(Reading *reading)
 {
     FailedGuard *guard = &reading->guard;
@@ -268,6 +301,8 @@ static bool read_shape_condition(Reading *reading)
         if (!is_symbolic(reading))
             return false;
         guard->input = keep(reading, first_variable(reading->condition));
+        if (read_fixed_number(reading))
+            return true;
     }
     Slice text = reading->condition, right = text_between(text, " == ", "\n");
     const char *equals = python_find_outside(text, " == ");
@@ -277,7 +312,9 @@ static bool read_shape_condition(Reading *reading)
     guard->expected = keep(reading, text);
     guard->message = context_printf(reading->context, "%s no longer holds", guard->expected);
     bool only_lower_bound = text_take(&text, "2 <= ") && !slice_find(text, " ");
-    if (slice_find(reading->remarks, "0/1 specialization") || only_lower_bound)
+    if (read_range(reading))
+        guard->pattern = PATTERN_CONDITION;
+    else if (slice_find(reading->remarks, "0/1 specialization") || only_lower_bound)
         guard->pattern = PATTERN_ZERO_OR_ONE;
     else if (slice_find(reading->remarks, "duck sizing"))
         guard->pattern = PATTERN_EQUAL_BY_CHANCE;

@@ -75,7 +75,8 @@ static Graph *read_or_note(Log *log, int index)
     Diagnostic diagnostic;
     Graph *graph = jit_read_graph(log, &log->graphs.items[index], &diagnostic);
     if (!graph)
-        context_note(log->context, &log->notes, "the graph at line %lld cannot be read: %s",
+        context_note(log->context, &log->notes,
+                     "the graph at line %lld cannot be read, so plans may be miscounted: %s",
                      (long long)log->graphs.items[index].line, diagnostic.message);
     return graph;
 }

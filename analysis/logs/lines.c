@@ -127,6 +127,12 @@ static const char *take_glog_prefix(const char *at, LogLine *line)
     return end ? end + 1 : at;
 }
 
+bool log_line_has_cut_prefix(const LogLine *line)
+{
+    const char *text = line->text.start;
+    return !line->level && looks_like(text, "V9999 99:99:99.999999 ");
+}
+
 /* A logger's name ends in its channel: torch._dynamo.guards.__recompiles */
 static const char *take_logger(const char *at, LogLine *line)
 {

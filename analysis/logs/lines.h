@@ -36,4 +36,6 @@ bool log_lines_open(LogLines *lines, const char *path, Diagnostic *diagnostic);
 Slice log_lines_peek(LogLines *lines);
 /* False at the end. A line past LINE_SIZE_LIMIT is cut short. */
 bool log_lines_next(LogLines *lines, LogLine *line);
+/* It starts as a prefix does, and ends before that is over. */
+bool log_line_has_cut_prefix(const LogLine *line);
 void log_lines_close(LogLines *lines);

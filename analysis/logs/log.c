@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 
+#include "analysis/logs/damage.h"
 #include "analysis/logs/inductor.h"
 
 #define X(reader) extern const LogReader reader;
@@ -51,7 +52,9 @@ bool log_has_channel(const Log *log, const char *channel)
 
 static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *diagnostic)
 {
+    Damage damage = {0};
     for (LogLine line; log_lines_next(lines, &line);) {
+        damage_take_line(&damage, &line);
         if (line.level == 'J')
             map_insert(&log->channels, "jit", strlen("jit"));
         else if (line.channel.length && log->channels.count < CHANNEL_LIMIT)
@@ -61,8 +64,14 @@ static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *dia
                 readers[i]->line(states[i], &line);
         }
     }
-    return !ferror(lines->file) ||
-           diagnose(diagnostic, "cannot read %s: %s", log->name, strerror(errno));
+    if (ferror(lines->file))
+        return diagnose(diagnostic, "cannot read %s: %s", log->name, strerror(errno));
+    const char *harm = damage_describe(&damage, log->context);
+    if (damage.cut_records == 1)
+        context_note(log->context, &log->notes,
+                     "the record at line %lld of %s is cut short, and left out",
+                     (long long)damage.first_cut, log->file);
+    return !harm || diagnose(diagnostic, "%s: %s", log->file, harm);
 }
 
 static int is_log_file(const struct dirent *entry)
@@ -117,7 +126,7 @@ bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnosti
         if (states[i])
             readers[i]->end(states[i]);
     }
-    return done;
+    return done && (!log->damage || diagnose(diagnostic, "%s: %s", log->name, log->damage));
 }
 
 void log_free(Log *log)
@@ -126,6 +135,7 @@ void log_free(Log *log)
     vec_free(&log->limits);
     vec_free(&log->breaks);
     vec_free(&log->inputs);
+    vec_free(&log->conditions);
     vec_free(&log->graphs);
     inductor_log_free(log->inductor);
     FOR_EACH (steps, &log->steps)

@@ -27,6 +27,12 @@ typedef struct {
     Datum datum;
 } LoggedInput;
 
+/* What a compilation came to rely on about its symbols, as a trace records it. */
+typedef struct {
+    const char *id, *text;       /* "s0 > 8"; for a size that was fixed, its Python: x.size()[0] */
+    const char *location, *code; /* of the user's line that fixed a size; else NULL */
+} LoggedCondition;
+
 typedef struct {
     const char *title; /* "dynamo_output_graph", "AFTER POST GRAD", "After TExprFuser" */
     const char *id;    /* of its compilation, or NULL */
@@ -60,12 +66,14 @@ typedef struct {
     VEC(LimitHit) limits;
     VEC(GraphBreak) breaks;
     VEC(LoggedInput) inputs;
+    VEC(LoggedCondition) conditions;
     VEC(LoggedGraph) graphs;
     VEC(IdList) steps; /* for each plan of a JIT log, its graphs in order */
     struct InductorLog *inductor;
     Map channels;     /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
     StringList ranks; /* a sentence on each way in which ranks differ; the run is the lowest's */
     StringList notes;
+    const char *damage; /* why a reader found that no answer can be trusted; or NULL */
 } Log;
 
 typedef struct {
@@ -78,7 +86,8 @@ typedef struct {
 bool log_is_recognised(Slice start);
 bool log_is_jit(Slice start);
 bool log_is_folder(const char *path); /* with a .log file in it */
-/* Reads a file that is open, or with NULL the files of the folder `path`. */
+/* Reads a file that is open, or with NULL the files of the folder `path`. A log that was
+ * wrapped, or has lost white space that matters, is refused. */
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic);
 void log_free(Log *log);
 bool log_has_channel(const Log *log, const char *channel);

@@ -84,12 +84,17 @@ static bool is_reported(const Log *found, const GraphBreak *mention)
     return false;
 }
 
-static void complete(Process *process)
+static void complete(Context *context, Process *process)
 {
     Log *found = &process->found;
     name_plans(process);
-    FOR_EACH (plan, &found->run.plans)
+    FOR_EACH (plan, &found->run.plans) {
         found->run.compiles += !plan->refused;
+        for (int i = 0; i < plan->guard_count; i++) {
+            FailedGuard *guard = &found->run.guards.items[plan->first_guard + i];
+            guard->location = python_restore_path(context, guard->location, plan->location);
+        }
+    }
     FOR_EACH (limit, &found->limits) {
         const Plan *plan = plan_with_id(process, limit->id);
         if (plan && !limit->function) {
@@ -222,6 +227,8 @@ static void hand_over(Process *process, Log *log)
         vec_push(&log->breaks, *each);
     FOR_EACH (input, &found->inputs)
         vec_push(&log->inputs, *input);
+    FOR_EACH (condition, &found->conditions)
+        vec_push(&log->conditions, *condition);
     FOR_EACH (graph, &found->graphs)
         vec_push(&log->graphs, *graph);
     FOR_EACH (note, &found->notes)
@@ -236,7 +243,7 @@ void processes_finish(Processes *processes)
 {
     Process *shown = NULL;
     FOR_EACH (process, &processes->all) {
-        complete(*process);
+        complete(processes->log->context, *process);
         if (!is_empty(*process) && is_lower(*process, shown))
             shown = *process;
     }

@@ -147,6 +147,22 @@ bool python_is_library(Slice path)
     return false;
 }
 
+const char *python_restore_path(Context *context, const char *path, const char *whole)
+{
+    const char *name = whole ? strrchr(whole, '/') : NULL;
+    if (!path || *path == '/' || !name || *whole != '/' || python_is_library(text_of(path)))
+        return path;
+    size_t folder = (size_t)(name + 1 - whole), shared = 0;
+    for (const char *slash = path; (slash = strchr(slash, '/'));) {
+        size_t length = (size_t)(++slash - path);
+        shared = length < folder && memcmp(name + 1 - length, path, length) == 0 ? length : shared;
+    }
+    bool is_same_file = strncmp(path, name + 1, strcspn(name + 1, ":") + 1) == 0;
+    return shared || is_same_file
+               ? context_printf(context, "%.*s%s", (int)(folder - shared), whole, path)
+               : path;
+}
+
 typedef struct {
     Slice file, rest, code;
 } FrameText;
@@ -182,7 +198,8 @@ Stack python_read_stack(Context *context, Slice text)
             continue;
         Slice rest = text, next;
         FrameText other;
-        if (text_take_line(&rest, &next) && text_take(&next, " ") && !read_frame(next, &other))
+        if (text_take_line(&rest, &next) && (text_take(&next, " ") || text_take(&next, "\t")) &&
+            !read_frame(next, &other))
             innermost.code = next;
         if (!python_is_library(innermost.file))
             own = innermost;

@@ -34,6 +34,9 @@ const char *python_keep_source(Context *context, Slice source);
 /* The first `mark` that no quote or bracket encloses; or NULL. */
 const char *python_find_outside(Slice text, const char *mark);
 bool python_is_library(Slice path);
+/* A guard's comment drops the characters that its path shares with PyTorch's own. This puts them
+ * back from the `whole` path of a file nearby. Either may be NULL. */
+const char *python_restore_path(Context *context, const char *path, const char *whole);
 /* Reads the first run of `File "net.py", line 14, in mix` frames in the text. */
 Stack python_read_stack(Context *context, Slice text);
 /* Reads `# y = y * k  # net.py:14 in mix`. */

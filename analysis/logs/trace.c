@@ -62,23 +62,35 @@ static const char *file_of(const Trace *trace, const cJSON *frame)
     return file ? file->pointer : NULL;
 }
 
+/* The innermost frame that is no library's, or NULL. */
+static const cJSON *own_frame(const Trace *trace, const cJSON *stack)
+{
+    const cJSON *own = NULL;
+    for (const cJSON *frame = stack ? stack->child : NULL; frame; frame = frame->next) {
+        const char *file = file_of(trace, frame);
+        own = file && !python_is_library(text_of(file)) ? frame : own;
+    }
+    return own;
+}
+
+static const char *frame_location(const Trace *trace, const Record *record, const cJSON *frame)
+{
+    return context_printf(record->context, "%s:%d", file_of(trace, frame),
+                          int_field(frame, "line"));
+}
+
 /* The stack ends in the frame that is being compiled. */
 static void read_start(Trace *trace, const Record *record)
 {
     if (!has_room(trace, record))
         return;
-    const cJSON *stack = field(record->body, "stack"), *last = NULL, *own = NULL;
-    for (const cJSON *frame = stack ? stack->child : NULL; frame; frame = frame->next) {
-        last = frame;
-        own = file_of(trace, frame) && !python_is_library(text_of(file_of(trace, frame))) ? frame
-                                                                                          : own;
-    }
+    const cJSON *stack = field(record->body, "stack"), *own = own_frame(trace, stack);
+    const cJSON *last = cJSON_GetArrayItem(stack, cJSON_GetArraySize(stack) - 1);
     Plan *plan = process_plan(trace->processes, record->process, record->id);
     name_plan(record, plan, text_field(last, "name"), file_of(trace, last),
               int_field(last, "line"));
     if (own && own != last)
-        plan->caller =
-            context_printf(record->context, "%s:%d", file_of(trace, own), int_field(own, "line"));
+        plan->caller = frame_location(trace, record, own);
 }
 
 static void read_refusal(Trace *trace, const Record *record, Slice failure)
@@ -215,6 +227,35 @@ static void read_source(Trace *trace, const Record *record)
                  (LoggedInput){record->id, source, datum_tensor(tensor)});
 }
 
+static void add_condition(Trace *trace, const Record *record, Slice text, const cJSON *frame)
+{
+    if (!processes_charge(trace->processes, record->process,
+                          2 * sizeof(LoggedCondition) + text.length))
+        return;
+    LoggedCondition condition = {record->id, python_keep_source(record->context, text)};
+    if (frame) {
+        condition.location = frame_location(trace, record, frame);
+        condition.code = text_keep(record->context, text_field(frame, "loc"));
+    }
+    if (condition.text)
+        vec_push(&record->process->found.conditions, condition);
+}
+
+static void read_condition(Trace *trace, const Record *record)
+{
+    add_condition(trace, record, text_field(record->body, "expr"), NULL);
+}
+
+static void read_specialisation(Trace *trace, const Record *record)
+{
+    const cJSON *sources = field(record->body, "sources");
+    const cJSON *frame = own_frame(trace, field(record->body, "user_stack"));
+    for (const cJSON *source = sources ? sources->child : NULL; source; source = source->next) {
+        if (cJSON_IsString(source))
+            add_condition(trace, record, text_of(source->valuestring), frame);
+    }
+}
+
 static void read_graph(Trace *trace, const Record *record)
 {
     Log *log = trace->processes->log, *found = &record->process->found;
@@ -242,6 +283,9 @@ static const struct RecordKind {
     {"artifact\": {\"name\": \"dynamo_graph_break_reason\"", LOG_COMPILATIONS, read_break},
     {"describe_tensor\"", LOG_INPUTS, read_tensor},
     {"describe_source\"", LOG_INPUTS, read_source},
+    {"guard_added_fast\"", LOG_INPUTS, read_condition},
+    {"guard_added\"", LOG_INPUTS, read_condition},
+    {"symbolic_shape_specialization\"", LOG_INPUTS, read_specialisation},
     {"dynamo_output_graph\"", LOG_INPUTS, read_graph},
 };
 
