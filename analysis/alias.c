@@ -147,6 +147,37 @@ static void analyse_branch(Aliases *aliases, NodeId node)
     }
 }
 
+/* Whether a later trip may get, at `slot`, memory that it can also reach some other way. */
+static bool gains_alias(const Aliases *aliases, BlockId body, int slot)
+{
+    const Graph *graph = aliases->graph;
+    const LocationSet *next = &aliases->sets.items[block_result(graph, body, slot)];
+    for (int i = 0; i < next->count; i++) {
+        const Location *location = &aliases->locations.items[next->items[i]];
+        if (set_has(&aliases->sets.items[block_parameter(graph, body, slot)], next->items[i]))
+            continue;
+        if (!location->made_by || location->escapes_at ||
+            !node_ancestor_in(graph, value_node(graph, location->made_by), body))
+            return true;
+        for (int other = 1; other < block_result_count(graph, body); other++) {
+            if (other != slot &&
+                set_has(&aliases->sets.items[block_result(graph, body, other)], next->items[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* AliasDb follows only the first trip, and so would lose a write that a later one makes. */
+static void escape_if_shared(Aliases *aliases, NodeId loop, int slot)
+{
+    BlockId body = node_child(aliases->graph, loop, 0);
+    if (!gains_alias(aliases, body, slot))
+        return;
+    escape(aliases, block_parameter(aliases->graph, body, slot), loop);
+    escape(aliases, block_result(aliases->graph, body, slot), loop);
+}
+
 static void analyse_loop(Aliases *aliases, NodeId node)
 {
     const Graph *graph = aliases->graph;
@@ -157,6 +188,7 @@ static void analyse_loop(Aliases *aliases, NodeId node)
     for (int i = 0; i < node_output_count(graph, node); i++) {
         may_be(aliases, node_output(graph, node, i), node_input(graph, node, i + 2));
         may_be(aliases, node_output(graph, node, i), block_result(graph, body, i + 1));
+        escape_if_shared(aliases, node, i + 1);
     }
 }
 

@@ -4,6 +4,8 @@
  * mutable value may be one of a few locations. Once a location escapes, into a container or to
  * unknown code, it is one with everything else of its type that came from outside: the wildcard.
  *
+ * One doubt is added: what a loop hands from one carried value to another escapes.
+ *
  * The analysis describes the graph as it was. A value made later has no location. */
 #pragma once
 

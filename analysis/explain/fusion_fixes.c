@@ -56,7 +56,8 @@ Fix fix_from_trial(const FusionReport *report, const FusionReport *trial, const 
     Buffer text = {0};
     buffer_printf(&text, "%s. ", advice);
     print_effect(report, trial, with_traffic, &text);
-    return (Fix){context_take(report->compilation.graph->context, &text), true};
+    return (Fix){context_take(report->compilation.graph->context, &text), true,
+                 trial->traffic.total};
 }
 
 /* Whether fewer of the cause's operators are left out. */
@@ -77,22 +78,23 @@ static bool fuses_cause(const FusionReport *report, const Cause *cause, const Fu
 
 typedef enum { SAME_RESULTS, WIDER_RESULTS, OTHER_RESULTS } Fidelity;
 
-/* Offers the advice if the changed job fuses the cause's operator and is better off for it. */
-static bool offer(FusionReport *report, Cause *cause, const Job *job, const char *advice,
+/* Offers the advice if the changed job fuses the cause's operator, and is better off for it than
+ * for the cause's earlier fixes. */
+static void offer(FusionReport *report, Cause *cause, const Job *job, const char *advice,
                   Fidelity fidelity)
 {
+    double to_beat = cause->fixes.count ? vec_last(&cause->fixes).traffic : report->traffic.total;
     FusionReport trial;
     Diagnostic ignored;
     report->trials++;
     bool works = fusion_report(&trial, job, NULL, &ignored) && fuses_cause(report, cause, &trial) &&
                  (fidelity != SAME_RESULTS ||
-                  (keeps_results(report, &trial) && trial.traffic.total < report->traffic.total));
+                  (keeps_results(report, &trial) && trial.traffic.total < to_beat));
     if (works) {
         vec_push(&cause->fixes, fix_from_trial(report, &trial, advice, fidelity == SAME_RESULTS));
         vec_last(&cause->fixes).verified = fidelity != OTHER_RESULTS;
     }
     fusion_report_free(&trial);
-    return works;
 }
 
 static void try_setting(FusionReport *report, Cause *cause, const char *assignments)
@@ -163,6 +165,17 @@ static NodeId source_node(const FusionReport *report, const Unfused *entry)
                : 0;
 }
 
+/* As after `g = h; h += x`, where assigning to h alone would leave g behind. */
+static bool has_two_names(const Graph *graph, NodeId write)
+{
+    FOR_EACH_USE (use, graph, node_input(graph, write, 0)) {
+        NodeId user = node_ancestor_in(graph, use_user(graph, use), node_block(graph, write));
+        if (user && node_is_before(graph, write, user))
+            return node_has_uses(graph, write);
+    }
+    return false;
+}
+
 static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
 {
     static const char *const signs[OP_KIND_COUNT] = {
@@ -185,6 +198,8 @@ static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
     else
         buffer_printf(out, "%.*s = %.*s.%s(%s)", length, name, length, name, plain,
                       node_input_count(graph, id) > 1 ? "..." : "");
+    if (has_two_names(graph, id))
+        buffer_puts(out, ", and use the result wherever the old tensor is used later");
 }
 
 /* Whether there is an edit of the source for every operator of the cause. */
@@ -239,13 +254,14 @@ static void add_helper(const FusionReport *report, const Cause *cause, NodeId no
         vec_push(helpers, entry->cause);
 }
 
-/* The causes next to this one, whose edits its own may need for company. */
-static void find_helpers(const FusionReport *report, const Cause *cause, IdList *helpers)
+/* The causes next to `beside`, whose edits that of `cause` may need for company. */
+static void find_helpers(const FusionReport *report, const Cause *cause, const Cause *beside,
+                         IdList *helpers)
 {
     enum { SEARCH_LIMIT = 16 };
     const Graph *graph = report->compilation.graph;
-    for (int i = 0; i < MIN(cause->entries.count, SEARCH_LIMIT); i++) {
-        NodeId node = report->unfused.items[cause->entries.items[i]].node;
+    for (int i = 0; i < MIN(beside->entries.count, SEARCH_LIMIT); i++) {
+        NodeId node = report->unfused.items[beside->entries.items[i]].node;
         FOR_EACH_INPUT (input, graph, node)
             add_helper(report, cause, value_node(graph, input), helpers);
         FOR_EACH_USE (use, graph, node_output(graph, node, 0))
@@ -259,10 +275,10 @@ static bool add_helpers(const FusionReport *report, const Cause *cause, Graph *g
                         Buffer *advice)
 {
     IdList helpers = {0};
-    bool any = false;
-    find_helpers(report, cause, &helpers);
-    FOR_EACH (index, &helpers) {
-        const Cause *helper = &report->causes.items[*index];
+    bool any = false, is_told = false;
+    find_helpers(report, cause, cause, &helpers);
+    for (int i = 0; i < helpers.count; i++) {
+        const Cause *helper = &report->causes.items[helpers.items[i]];
         size_t length = advice->length;
         buffer_puts(advice, "; and at ");
         node_print_place(graph, source_node(report, cause_example(report, helper)), advice);
@@ -273,13 +289,26 @@ static bool add_helpers(const FusionReport *report, const Cause *cause, Graph *g
             *copy = *graph;
             *graph = edited;
             any = true;
+            is_told |= helper->tried && helper->fixes.count;
+            find_helpers(report, cause, helper, &helpers);
         } else {
             buffer_truncate(advice, length);
         }
         graph_free(copy);
     }
     vec_free(&helpers);
-    return any;
+    /* A helper that was tried first has offered their edits together already. */
+    return any && !(is_told && cause->fixes.count);
+}
+
+static const char *explain_refusal(const Graph *graph, Verdict refusal)
+{
+    Buffer text = {0};
+    buffer_puts(&text, out_of_place_is_ruled_out(refusal)
+                           ? "It must stay in place: "
+                           : "irscope could not prove the out-of-place form safe: ");
+    verdict_print(graph, refusal, &text);
+    return context_take(graph->context, &text);
 }
 
 static void try_edit(FusionReport *report, Cause *cause)
@@ -289,14 +318,12 @@ static void try_edit(FusionReport *report, Cause *cause)
     Buffer advice = {0};
     job.input = graph;
     Verdict verdict = edit(report, cause, graph, &advice);
-    if (!verdict_allows(verdict)) {
-        Buffer text = {0};
-        verdict_print(graph, verdict, &text);
-        const char *why = context_take(graph->context, &text);
-        cause->no_fix = verdict.why == cause_example(report, cause)->verdict.why ? NULL : why;
-    } else if (!offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS) &&
-               add_helpers(report, cause, graph, &advice)) {
+    if (verdict_allows(verdict)) {
         offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);
+        if (add_helpers(report, cause, graph, &advice))
+            offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);
+    } else if (verdict.why != cause_example(report, cause)->verdict.why) {
+        cause->no_fix = explain_refusal(graph, verdict);
     }
     buffer_free(&advice);
     graph_free(graph);

@@ -140,6 +140,18 @@ static void print_subject(const FusionReport *report, NodeId node, const char *e
     user_sources_free(&sources);
 }
 
+/* Whether none of them ran, unless their reason says as much. */
+static bool is_idle(const FusionReport *report, const IdList *entries)
+{
+    FOR_EACH (index, entries) {
+        const Unfused *entry = &report->unfused.items[*index];
+        if (report->traffic.nodes[entry->node].ran || entry->verdict.reason == REASON_UNPROFILED ||
+            node_enclosing_group(report->compilation.graph, entry->node))
+            return false;
+    }
+    return true;
+}
+
 /* `told` is a fix that the screen has already, or NULL. */
 static void print_finding(FusionReport *report, const Unfused *entry, const IdList *entries,
                           double cost, const char *told, Screen *screen)
@@ -153,6 +165,8 @@ static void print_finding(FusionReport *report, const Unfused *entry, const IdLi
     if (entry->before)
         screen_paragraph(screen, 2, STYLE_PLAIN, "It parts %s from %s.",
                          report_unit(report, entry->before), report_unit(report, entry->after));
+    if (is_idle(report, entries))
+        screen_paragraph(screen, 2, STYLE_PLAIN, "It does not run in this call.");
     Cause *cause = &report->causes.items[entry->cause];
     cause_try_fixes(report, cause);
     FOR_EACH (fix, &cause->fixes) {
@@ -160,7 +174,7 @@ static void print_finding(FusionReport *report, const Unfused *entry, const IdLi
             print_fix(*fix, screen);
     }
     if (cause->no_fix)
-        screen_paragraph(screen, 2, STYLE_PLAIN, "It must stay in place: %s.", cause->no_fix);
+        screen_paragraph(screen, 2, STYLE_PLAIN, "%s.", cause->no_fix);
     buffer_free(&extent);
     buffer_free(&reason);
 }

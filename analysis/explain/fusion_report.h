@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     const char *message;
     bool verified;
+    double traffic; /* of a call, once it is applied */
 } Fix;
 
 /* The same operator, refused for the same reason, at the same line of the user's source; or all
@@ -37,7 +38,7 @@ typedef struct {
     CauseKind kind;
     bool tried;
     VEC(Fix) fixes;
-    const char *no_fix; /* why the obvious fix will not do, or NULL */
+    const char *no_fix; /* a sentence on why the obvious fix is not offered, or NULL */
 } Cause;
 
 /* How the calls fare, against the same with gradients off. */

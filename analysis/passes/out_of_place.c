@@ -1,6 +1,6 @@
-/* A write can be dropped if the tensor was made in the same block, has not escaped, and no other
- * view of it is used afterwards. One walk checks that for every write, by keeping for each location
- * the last uses of the two tensors over it that live longest. */
+/* A write can be dropped if the tensor has not escaped, no other view of it is used afterwards, and
+ * its own later uses can all be given the result. One walk checks that for every write, by keeping
+ * for each location the last uses of the two tensors over it that live longest. */
 #include "analysis/passes/out_of_place.h"
 
 #include "analysis/alias.h"
@@ -10,13 +10,18 @@ typedef struct {
     int last_use;
 } Viewer;
 
+static const char callers_tensor[] =
+    "{value} is the caller's tensor, so the caller would see the difference";
+
 typedef struct {
     Graph *graph;
     Aliases aliases;
     const bool *chosen;
     int *ends;            /* by node: its place in the text, counted after all that it holds */
     ValueId *tensors;     /* by value: the first value that is the very same tensor */
+    ValueId *next_names;  /* by value: a chain, from each tensor through its other names */
     ValueId *current;     /* by tensor: the result of the last write that was dropped */
+    IdList outdated;      /* pairs: a tensor, and what `current` was before such a write */
     Viewer (*viewers)[2]; /* by location */
     Verdict *verdicts;
     Verdict refusal;
@@ -33,14 +38,60 @@ static int number_nodes(Rewriter *rewriter, BlockId block, int count)
     return count;
 }
 
-/* A use inside a loop lasts until the loop ends. */
+static bool may_lie_at(const Rewriter *rewriter, ValueId value, LocationId id)
+{
+    const LocationSet *set = alias_locations(&rewriter->aliases, value);
+    for (int i = 0; i < set->count; i++) {
+        if (set->items[i] == id)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the location reaches the loop's next trip only as the value that it carries at `slot`. */
+static bool is_carried_alone(const Rewriter *rewriter, NodeId loop, int slot, LocationId id)
+{
+    const Graph *graph = rewriter->graph;
+    const Location *location = &rewriter->aliases.locations.items[id];
+    BlockId body = node_child(graph, loop, 0);
+    if (!location->made_by || value_is_constant(graph, location->made_by) ||
+        (location->escapes_at && rewriter->ends[location->escapes_at] <= rewriter->ends[loop]))
+        return false;
+    for (int i = 0; i < node_output_count(graph, loop); i++) {
+        if (i != slot && (may_lie_at(rewriter, node_input(graph, loop, i + 2), id) ||
+                          may_lie_at(rewriter, block_result(graph, body, i + 1), id)))
+            return false;
+    }
+    return may_lie_at(rewriter, node_input(graph, loop, slot + 2), id) ||
+           node_ancestor_in(graph, value_node(graph, location->made_by), body);
+}
+
+/* Whether each trip has the carried tensor to itself, and may be judged as if it had made it. */
+static bool loop_owns(const Rewriter *rewriter, NodeId loop, int slot)
+{
+    if (node_kind(rewriter->graph, loop) != PRIM_LOOP || slot < 0)
+        return false;
+    const LocationSet *set =
+        alias_locations(&rewriter->aliases, node_output(rewriter->graph, loop, slot));
+    for (int i = 0; i < set->count; i++) {
+        if (!is_carried_alone(rewriter, loop, slot, set->items[i]))
+            return false;
+    }
+    return true;
+}
+
+/* A use inside a loop lasts until the loop ends. One that hands a tensor over ends as it begins. */
 static int last_use_of(const Rewriter *rewriter, ValueId value)
 {
     const Graph *graph = rewriter->graph;
     BlockId home = node_block(graph, value_node(graph, value));
     int last = 0;
-    FOR_EACH_USE (use, graph, value)
-        last = MAX(last, rewriter->ends[node_ancestor_in(graph, use_user(graph, use), home)]);
+    FOR_EACH_USE (use, graph, value) {
+        NodeId user = node_ancestor_in(graph, use_user(graph, use), home);
+        if (user == use_user(graph, use) && loop_owns(rewriter, user, use_index(graph, use) - 2))
+            user = node_previous(graph, user);
+        last = MAX(last, rewriter->ends[user]);
+    }
     return last;
 }
 
@@ -68,25 +119,67 @@ static void note_viewer(Rewriter *rewriter, Viewer viewer, ValueId through)
     }
 }
 
+static bool is_shared_between_trips(const Rewriter *rewriter, ValueId tensor)
+{
+    const Graph *graph = rewriter->graph;
+    const Value *value = graph_value(graph, tensor);
+    NodeId loop = block_owner(graph, node_block(graph, value->node));
+    return node_kind(graph, value->node) == PRIM_PARAM && loop &&
+           !loop_owns(rewriter, loop, value->index - 1);
+}
+
 static Verdict check_location(const Rewriter *rewriter, NodeId node, ValueId written, LocationId id)
 {
     const Graph *graph = rewriter->graph;
     const Location *location = &rewriter->aliases.locations.items[id];
     ValueId tensor = rewriter->tensors[written];
     if (value_node(graph, tensor) == block_head(graph, graph->root))
-        return refuse(REASON_MUTATION,
-                      "{value} is the caller's tensor, so the caller would see the difference",
-                      tensor);
+        return refuse(REASON_MUTATION, callers_tensor, tensor);
     if (!location->made_by || value_is_constant(graph, location->made_by))
         return refuse(REASON_MUTATION,
                       "{value} may be part of an argument or of the module's state", written);
     if (location->escapes_at && rewriter->ends[location->escapes_at] < rewriter->ends[node])
         return (Verdict){REASON_MUTATION, "{node} may keep a view of {value}", written,
                          location->escapes_at};
+    if (is_shared_between_trips(rewriter, tensor))
+        return refuse(REASON_MUTATION,
+                      "something else may keep {value} from one trip of the loop to the next",
+                      tensor);
     const Viewer *other = &rewriter->viewers[id][rewriter->viewers[id][0].tensor == tensor];
     if (other->last_use > rewriter->ends[node])
-        return refuse(REASON_MUTATION, "{value} shares its memory, and is used afterwards",
+        return refuse(REASON_MUTATION, "{value} may share its memory, and is used afterwards",
                       other->value);
+    return allow();
+}
+
+/* Under any of its names, by what follows the branch in its block. */
+static bool is_used_after(const Rewriter *rewriter, ValueId tensor, NodeId branch)
+{
+    const Graph *graph = rewriter->graph;
+    for (ValueId name = tensor; name; name = rewriter->next_names[name]) {
+        FOR_EACH_USE (use, graph, name) {
+            NodeId user = node_ancestor_in(graph, use_user(graph, use), node_block(graph, branch));
+            if (user && rewriter->ends[user] > rewriter->ends[branch])
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The result can stand in for the tensor only as far as the end of the write's own block. */
+static Verdict check_reach(const Rewriter *rewriter, NodeId node, ValueId written)
+{
+    const Graph *graph = rewriter->graph;
+    ValueId tensor = rewriter->tensors[written];
+    while (node_block(graph, node) != node_block(graph, value_node(graph, tensor))) {
+        node = block_owner(graph, node_block(graph, node));
+        if (node_kind(graph, node) != PRIM_IF)
+            return refuse(REASON_MUTATION,
+                          "{value} is made before the loop, whose next trip may need the write",
+                          written);
+        if (is_used_after(rewriter, tensor, node))
+            return refuse(REASON_MUTATION, "a later use of {value} may need the write", written);
+    }
     return allow();
 }
 
@@ -103,15 +196,39 @@ static Verdict check(const Rewriter *rewriter, NodeId node, ValueId written)
         if (!verdict_allows(verdict))
             return verdict;
     }
-    if (node_block(graph, value_node(graph, rewriter->tensors[written])) != node_block(graph, node))
-        return refuse(REASON_MUTATION,
-                      "{value} is made outside the branch or loop that writes to it", written);
-    return allow();
+    return check_reach(rewriter, node, written);
+}
+
+static void note_output(Rewriter *rewriter, ValueId output, ValueId written)
+{
+    ValueId tensor = rewriter->tensors[output] = written ? rewriter->tensors[written] : output;
+    if (tensor != output) {
+        rewriter->next_names[output] = rewriter->next_names[tensor];
+        rewriter->next_names[tensor] = output;
+    }
+    note_viewer(rewriter, (Viewer){tensor, output, last_use_of(rewriter, output)}, output);
+}
+
+static void drop_write(Rewriter *rewriter, NodeId node, ValueId tensor)
+{
+    Graph *graph = rewriter->graph;
+    graph_node(graph, node)->op = graph_node(graph, node)->op->out_of_place;
+    vec_push(&rewriter->outdated, tensor);
+    vec_push(&rewriter->outdated, rewriter->current[tensor]);
+    rewriter->current[tensor] = node_output(graph, node, 0);
+}
+
+/* The other side of a branch sees none of this side's results. */
+static void forget_writes(Rewriter *rewriter, int count)
+{
+    for (IdList *pairs = &rewriter->outdated; pairs->count > count; pairs->count -= 2)
+        rewriter->current[pairs->items[pairs->count - 2]] = vec_last(pairs);
 }
 
 static void rewrite_block(Rewriter *rewriter, BlockId block)
 {
     Graph *graph = rewriter->graph;
+    int outdated = rewriter->outdated.count;
     for (NodeId node = block_head(graph, block); node; node = node_next(graph, node)) {
         ValueId written =
             graph_node(graph, node)->op->out_of_place ? node_written_input(graph, node) : 0;
@@ -122,21 +239,22 @@ static void rewrite_block(Rewriter *rewriter, BlockId block)
             rewriter->refusal = verdict;
         FOR_EACH_BLOCK (inner, graph, node)
             rewrite_block(rewriter, inner);
-        FOR_EACH_OUTPUT (output, graph, node) {
-            ValueId tensor = rewriter->tensors[output] =
-                written ? rewriter->tensors[written] : output;
-            note_viewer(rewriter, (Viewer){tensor, output, last_use_of(rewriter, output)}, output);
-        }
+        FOR_EACH_OUTPUT (output, graph, node)
+            note_output(rewriter, output, written);
         for (int i = 0; i < node_input_count(graph, node); i++) {
             ValueId newer = rewriter->current[rewriter->tensors[node_input(graph, node, i)]];
             if (newer)
                 node_set_input(graph, node, i, newer);
         }
-        if (rewriter->chosen[node] && verdict_allows(verdict)) {
-            graph_node(graph, node)->op = graph_node(graph, node)->op->out_of_place;
-            rewriter->current[rewriter->tensors[written]] = node_output(graph, node, 0);
-        }
+        if (rewriter->chosen[node] && verdict_allows(verdict))
+            drop_write(rewriter, node, rewriter->tensors[written]);
     }
+    forget_writes(rewriter, outdated);
+}
+
+bool out_of_place_is_ruled_out(Verdict refusal)
+{
+    return refusal.why == callers_tensor;
 }
 
 Verdict rewrite_out_of_place(Graph *graph, const bool *chosen, Verdict *verdicts)
@@ -146,6 +264,7 @@ Verdict rewrite_out_of_place(Graph *graph, const bool *chosen, Verdict *verdicts
                          .verdicts = verdicts,
                          .ends = NEW(int, graph->nodes.count),
                          .tensors = NEW(ValueId, graph->values.count),
+                         .next_names = NEW(ValueId, graph->values.count),
                          .current = NEW(ValueId, graph->values.count)};
     aliases_analyse(&rewriter.aliases, graph);
     rewriter.viewers =
@@ -155,7 +274,9 @@ Verdict rewrite_out_of_place(Graph *graph, const bool *chosen, Verdict *verdicts
     aliases_free(&rewriter.aliases);
     free(rewriter.ends);
     free(rewriter.tensors);
+    free(rewriter.next_names);
     free(rewriter.current);
+    vec_free(&rewriter.outdated);
     free(rewriter.viewers);
     return rewriter.refusal;
 }

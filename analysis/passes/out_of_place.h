@@ -8,3 +8,5 @@
  * `verdicts`, by node, unless it is NULL. Whether the result keeps the written tensor's dtype is
  * for the caller to check. */
 Verdict rewrite_out_of_place(Graph *graph, const bool *chosen, Verdict *verdicts);
+/* Whether a refusal is certain. The others only say that safety could not be proved. */
+bool out_of_place_is_ruled_out(Verdict refusal);

@@ -69,7 +69,7 @@ static void test_a_write_that_could_be_seen_stays(void **state)
          "another dtype"},
         {"  %t : Tensor = aten::exp(%x)\n  %r : Tensor = aten::t(%t)\n"
          "  %w : Tensor = aten::add_(%t, %y, %1)\n",
-         "%r shares its memory"},
+         "%r may share its memory"},
         {"  %t : Tensor = aten::exp(%x)\n  %w : Tensor = aten::add_(%t, %y, %1)\n"
          "  %r : int = aten::stride(%w, %0)\n",
          "asks for strides"},
