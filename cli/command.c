@@ -157,6 +157,8 @@ int command_main(const Tool *tool, char **arguments)
     if (status == STATUS_ERROR) {
         Buffer error = {0};
         diagnostic_render(&command.diagnostic, tool->name, &error);
+        if (command.caveat)
+            buffer_printf(&error, "note: %s\n", command.caveat);
         (void)fputs(buffer_text(&error), stderr);
         buffer_free(&error);
     }

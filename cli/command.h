@@ -34,6 +34,7 @@ struct Command {
     Diagnostic diagnostic; /* printed if the tool returns STATUS_ERROR */
     Screen answer;         /* printed otherwise, so never in part */
     StringList notes;      /* for standard error */
+    const char *caveat;    /* a note that may explain an error, and so follows one too; or NULL */
 };
 
 int command_main(const Tool *tool, char **arguments);

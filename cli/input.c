@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "analysis/baked_sizes.h"
 #include "analysis/pipeline_file.h"
 #include "ir/text/read.h"
 #include "ir/text/safetensors.h"
@@ -214,6 +215,8 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
     if (!read_tensors(input, command) || !find_calls(input, command) ||
         !program_bind(program, diagnostic))
         return false;
+    if ((command->caveat = program_baked_sizes(program)))
+        context_note(command->context, &command->notes, "%s", command->caveat);
     command_add_notes(command, &program->notes);
     input->job = job_for_program(program, &pipeline, start);
     input->job.level = input->trailer.level;

@@ -11,7 +11,9 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,12 +23,15 @@ __all__ = ["Calls", "record", "save"]
 
 Model = Callable[..., Any]
 
+_ITEM_LIMIT = 4096  # of a list attribute: each item takes a key, and a file's header is limited
+
 
 @dataclass(frozen=True)
 class _TensorType:
     """Stands for a tensor in a call, so that its data need not be kept."""
 
     text: str
+    sizes: tuple[int, ...]
 
 
 def _type_of(tensor: torch.Tensor) -> _TensorType:
@@ -38,7 +43,7 @@ def _type_of(tensor: torch.Tensor) -> _TensorType:
         parts.append("requires_grad=1")
     if tensor.device.type != "cpu":
         parts.append(f"device={tensor.device}")
-    return _TensorType(f"{dtype.removesuffix('Tensor')}({', '.join(parts)})")
+    return _TensorType(f"{dtype.removesuffix('Tensor')}({', '.join(parts)})", tuple(tensor.shape))
 
 
 def _map_tensors(change: Callable[[torch.Tensor], object], value: object) -> object:
@@ -144,18 +149,101 @@ def _attributes(model: Model) -> dict[str, object]:
     return found
 
 
+def _tensor_attributes(model: Model) -> dict[str, object]:
+    return {key: held for key, held in _attributes(model).items() if isinstance(held, torch.Tensor)}
+
+
+def _has_data(value: object) -> bool:
+    return (
+        isinstance(value, torch.Tensor)
+        and not torch.nn.parameter.is_lazy(value)
+        and value.layout == torch.strided
+        and not value.is_meta
+    )
+
+
+def _containers(model: Model) -> Iterator[Any]:
+    """The dicts and lists in which a model's modules keep their attributes and buffers."""
+    for module in model.modules() if isinstance(model, torch.nn.Module) else ():
+        # A lazy module becomes another at its first call, and cannot go back.
+        if not isinstance(module, torch.nn.modules.lazy.LazyModuleMixin):
+            yield vars(module)
+            yield from (held for held in vars(module).values() if isinstance(held, dict | list))
+
+
+@contextmanager
+def _state_kept(model: Model) -> Iterator[None]:
+    """Undoes what running a model does to it, whether in place or by assignment."""
+    containers = [(container, copy(container)) for container in _containers(model)]
+    leaves: list[Any] = [leaf for _, leaf in _leaves("", _attributes(model)) if _has_data(leaf)]
+    unique = {id(leaf): leaf for leaf in leaves}.values()
+    tensors = [(tensor, tensor.detach().to("cpu", copy=True)) for tensor in unique]
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        for container, items in containers:
+            container.clear()
+            (container.update if isinstance(container, dict) else container.extend)(items)
+        for tensor, data in tensors:
+            if tensor.shape != data.shape:
+                tensor.data = data.to(tensor.device)
+            elif not torch.equal(tensor.detach().cpu(), data):
+                tensor.data.copy_(data)
+
+
+def _traced(model: Model, calls: Calls) -> Model:
+    """Tracing runs the model, which may write to its arguments and to itself."""
+    with _state_kept(model):
+        traced: Model = torch.jit.trace(model, _map_tensors(_copy, calls.first))
+    return traced
+
+
+def _as_tensors(key: str, value: object) -> Iterator[tuple[str, torch.Tensor]]:
+    """A plain value as a tensor file can hold it. The graph's types say how to read it back."""
+    if isinstance(value, torch.Tensor):
+        yield key, value
+    elif isinstance(value, bool | int | float):
+        yield key, torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+    elif isinstance(value, str | torch.device):
+        yield key, torch.tensor(list(str(value).encode()), dtype=torch.uint8)
+    elif value is None:
+        yield f"{key}.None", torch.empty(0)
+    elif isinstance(value, list | tuple) and len(value) <= _ITEM_LIMIT:
+        if not value:
+            yield key, torch.empty(0)
+        for index, item in enumerate(value):
+            yield from _as_tensors(f"{key}.{index}", item)
+
+
+def _path_of(value: torch.Value) -> list[str] | None:
+    """The attributes that lead from `self` to a value of a graph, if any do."""
+    node = value.node()
+    if node.kind() != "prim::GetAttr":
+        return [] if node.kind() == "prim::Param" and value.offset() == 0 else None
+    owner = _path_of(node.input())
+    return None if owner is None else [*owner, node.s("name")]
+
+
+def _left_out(compiled: Model, graph: torch.Graph) -> Iterator[tuple[str, torch.Tensor]]:
+    """What a graph reads but does not print: attributes, and constants that hold tensors."""
+    for node in graph.findAllNodes("prim::GetAttr"):
+        if isinstance(compiled, torch.nn.Module) and (path := _path_of(node.output())):
+            yield from _as_tensors(".".join(path), attrgetter(".".join(path))(compiled))
+    for node in graph.findAllNodes("prim::Constant"):
+        if node.hasAttribute("value") and str(node.output().type()) in ("Tensor", "List[Tensor]"):
+            yield from _as_tensors(node.output().debugName(), node.output().toIValue())
+
+
 def _torchscript(model: Model, calls: Calls, trace: bool) -> _Saved:
-    example = _map_tensors(_copy, calls.first)  # tracing runs the model, which may write to them
-    compiled = torch.jit.trace(model, example) if trace else torch.jit.script(model)
+    compiled: Any = _traced(model, calls) if trace else torch.jit.script(model)
     is_module = isinstance(compiled, torch.nn.Module)
     function = compiled.forward if is_module else compiled
     graph = function.inlined_graph
-    data = _attributes(model)
+    # A traced module has its own hold on a buffer that the model has since been given back.
+    data = {**dict(_left_out(compiled, graph)), **_tensor_attributes(model)}
     for value, argument in zip(list(graph.inputs())[is_module:], calls.first, strict=False):
         data.update(_leaves(value.debugName(), argument))
-    for node in graph.findAllNodes("prim::Constant"):
-        if node.hasAttribute("value") and node.kindOf("value") == "t":
-            data[node.output().debugName()] = node.t("value")
     parameters = function.schema.arguments[is_module:]
     whole = [
         call + tuple(p.default_value for p in parameters[len(call) :] if p.has_default_value())
@@ -164,9 +252,23 @@ def _torchscript(model: Model, calls: Calls, trace: bool) -> _Saved:
     return _Saved(str(graph), whole, data)
 
 
+def _dynamic_shapes(calls: Calls) -> object:
+    """Frees each size that differs between calls, since export makes constants of all the rest."""
+    if not hasattr(torch.export.Dim, "AUTO"):
+        return None
+    shapes, seen = torch.export.ShapesCollection(), [dict(_leaves("", c)) for c in calls.types]
+    for key, example in _leaves("", calls.first):
+        if isinstance(example, torch.Tensor):
+            sizes = [getattr(call.get(key), "sizes", ()) for call in seen]
+            columns = zip(*(each for each in sizes if len(each) == example.dim()), strict=True)
+            if free := [dim for dim, column in enumerate(columns) if len(set(column)) > 1]:
+                shapes[example] = dict.fromkeys(free, torch.export.Dim.AUTO)
+    return shapes if len(shapes) else None
+
+
 def _exported(model: Model, calls: Calls) -> _Saved:
     """An exported graph takes the weights as inputs, and then the arguments flattened."""
-    program = torch.export.export(model, calls.first)
+    program = torch.export.export(model, calls.first, dynamic_shapes=_dynamic_shapes(calls))
     held = {**_attributes(model), **program.constants}
     specs = program.graph_signature.input_specs
     weights = [held[spec.target] for spec in specs if spec.target is not None]

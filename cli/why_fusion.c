@@ -1,5 +1,6 @@
 #include "analysis/explain/fusion_print.h"
 #include "analysis/explain/fusion_questions.h"
+#include "analysis/explain/fusion_signs.h"
 #include "analysis/explain/kernels.h"
 #include "cli/why.h"
 #include "ir/text/json.h"
@@ -35,15 +36,39 @@ static bool answer(Command *command, FusionReport *report, bool *all_fused)
     return true;
 }
 
+static void note_signs(Command *command, const FusionReport *report, PlanSign sign)
+{
+    if (report_is_native(report))
+        return;
+    if (sign == PLAN_CERTAIN || (sign == PLAN_LIKELY && report->groups.count))
+        context_note(command->context, &command->notes,
+                     "%s. A PyTorch built without LLVM fuses nothing on the CPU: "
+                     "--set cpu_fusion=false models it",
+                     sign == PLAN_CERTAIN
+                         ? "an executor has optimised this graph, and fused nothing"
+                         : "this graph is numbered as if an executor had optimised it. If so, "
+                           "nothing fused there, and these groups are only simulated");
+    if (report_notable_count(report) && graph_reads_training(report->compilation.graph))
+        context_note(command->context, &command->notes,
+                     "this graph reads self.training as it runs, so it keeps its code for training "
+                     "even in eval() mode. For inference, torch.jit.freeze removes that code");
+}
+
 Status why_fusion(Command *command, Input *input)
 {
     GroupList observed = {0};
     FusionReport report = {0};
     bool all_fused = false;
+    /* irscope's own dumps say how they were made. */
+    PlanSign sign =
+        input->dump.directives.count ? PLAN_UNLIKELY : graph_plan_sign(input->dump.graph);
     bool done = input_prepare_for_reasons(input, command, &observed) &&
-                fusion_report(&report, &input->job, observed.count ? &observed : NULL,
+                fusion_report(&report, &input->job,
+                              observed.count || sign == PLAN_CERTAIN ? &observed : NULL,
                               &command->diagnostic) &&
                 answer(command, &report, &all_fused);
+    if (done)
+        note_signs(command, &report, observed.count ? PLAN_UNLIKELY : sign);
     command_add_notes(command, &report.compilation.notes);
     fusion_report_free(&report);
     groups_free(&observed);

@@ -2,7 +2,9 @@
 
 const Literal *literal_intern(Context *context, const char *text, size_t length, Literal model)
 {
-    if (model.kind == LITERAL_TENSOR) {
+    static const char tensor_list[] = "[<Tensors>]";
+    if (model.kind == LITERAL_TENSOR ||
+        (length == strlen(tensor_list) && memcmp(text, tensor_list, length) == 0)) {
         model.text = context_intern(context, text, length);
         return arena_copy(&context->arena, &model, sizeof model);
     }

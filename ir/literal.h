@@ -18,9 +18,9 @@ typedef struct {
     const Type *const *types;
 } Literal;
 
-/* Literals with the same spelling are the same pointer. Tensors are the exception: what is
- * printed of them is rounded or left out, so two are never taken for equal. What `model` points
- * to, its text aside, must live in the context's arena. */
+/* Literals with the same spelling are the same pointer. Tensors and lists of them are the
+ * exception: what is printed of them is rounded or left out, so two are never taken for equal. What
+ * `model` points to, its text aside, must live in the context's arena. */
 const Literal *literal_intern(Context *context, const char *text, size_t length, Literal model);
 /* NULL where no literal has that spelling yet. */
 const Literal *literal_find(Context *context, const char *text, size_t length);

@@ -209,11 +209,30 @@ static void prefer_declared(Step *step, NodeId node)
     }
 }
 
+/* A rule reads only the arguments that decide a shape, but new elements hang on all of them. */
+static bool check_stored_inputs(const Step *step, NodeId node)
+{
+    Datum result = step->results[0];
+    if (result.kind != DATUM_TENSOR || (result.tensor == step->self && step->overload->written < 0))
+        return true;
+    const char *missing = eval_missing_input(step->evaluator, node);
+    if (!missing)
+        return true;
+    Buffer text = {0};
+    eval_print_missing(missing, &text);
+    eval_fail(step->evaluator, "%s cannot run, since %s",
+              node_op_name(step->evaluator->graph, node), buffer_text(&text));
+    buffer_free(&text);
+    return false;
+}
+
 static bool apply(Evaluator *evaluator, NodeId node, bool spreads)
 {
     Step step = {evaluator, &evaluator->arena, evaluator->overload, evaluator->arguments};
     if (!run_rule(&step))
         return recover(&step, node);
+    if (evaluator->exact && !check_stored_inputs(&step, node))
+        return false;
     if (step.guessed && !evaluator->exact && step.overload->written < 0)
         prefer_declared(&step, node);
     Datum first = step.results[0];

@@ -29,11 +29,18 @@ bool eval_note(Evaluator *evaluator, const char *remedy, const char *problem, ..
     buffer_vprintf(&text, problem, arguments);
     va_end(arguments);
     const char *location = graph_node(evaluator->graph, evaluator->node)->location;
+    const char *missing = eval_missing_input(evaluator, evaluator->node);
+    if (!evaluator->exact)
+        buffer_printf(&text, ", so %s", remedy);
+    if (missing) {
+        buffer_puts(&text, "; ");
+        eval_print_missing(missing, &text);
+    }
     if (evaluator->exact)
         eval_fail(evaluator, "%s", buffer_text(&text));
     else
-        context_note(evaluator->graph->context, evaluator->assumptions, "%s%s%s, so %s",
-                     location ? location : "", location ? ": " : "", buffer_text(&text), remedy);
+        context_note(evaluator->graph->context, evaluator->assumptions, "%s%s%s",
+                     location ? location : "", location ? ": " : "", buffer_text(&text));
     buffer_free(&text);
     return !evaluator->exact;
 }

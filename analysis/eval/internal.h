@@ -38,6 +38,14 @@ void eval_guess_outputs(Evaluator *evaluator, NodeId node);
 /* A node that cannot be looked into. */
 bool eval_opaque(Evaluator *evaluator, NodeId node);
 
+/* stored.c */
+
+/* What the given tensors hold under that key, read as a value of that type; or unknown. */
+Datum eval_find_stored(Evaluator *evaluator, const Type *type, const char *key);
+/* The attribute or constant for want of which an input of the node is unknown, or NULL. */
+const char *eval_missing_input(Evaluator *evaluator, NodeId node);
+void eval_print_missing(const char *name, Buffer *out);
+
 /* elements.c */
 
 /* How many elements it has if they are few enough to follow, else -1. */

@@ -62,6 +62,8 @@ static bool run_constant(Evaluator *evaluator, NodeId node)
         is_tensor ? eval_find_tensor(&evaluator->arena, evaluator->tensors, name) : (Datum){0};
     if (!constant.kind)
         constant = datum_copy(&evaluator->arena, value_constant(graph, output));
+    if (!constant.kind && name && value_type(graph, output)->kind == TYPE_LIST)
+        constant = eval_find_stored(evaluator, value_type(graph, output), name);
     if (!constant.kind && is_tensor) {
         if (!assume_stored(evaluator, value_type(graph, output), name, &constant))
             return false;
@@ -109,9 +111,8 @@ static bool run_get_attribute(Evaluator *evaluator, NodeId node)
         return give(evaluator, node, *(const Datum *)known->pointer);
 
     const Type *type = value_type(graph, node_output(graph, node, 0));
-    Datum attribute = type->kind == TYPE_NAMED
-                          ? (Datum){DATUM_OBJECT, .text = path}
-                          : eval_find_tensor(&evaluator->arena, evaluator->tensors, path);
+    Datum attribute = type->kind == TYPE_NAMED ? (Datum){DATUM_OBJECT, .text = path}
+                                               : eval_find_stored(evaluator, type, path);
     if (!attribute.kind && !assume_stored(evaluator, type, path, &attribute))
         return false;
     store_attribute(evaluator, path, attribute);

@@ -62,6 +62,9 @@ static Verdict refuse_operator(const Graph *graph, NodeId node)
         return refuse(REASON_LIBRARY_CALL, "a library kernel runs it", 0);
     if (flags & OP_VIEW)
         return refuse(REASON_UNSUPPORTED_OP, "NNC does not fuse through views", 0);
+    if (overload && overload->row->rule == RULE_DROPOUT &&
+        !value_is_number(graph, node_argument(graph, node, "train"), 1))
+        return refuse(REASON_UNSUPPORTED_OP, "NNC has no code for dropout, training or not", 0);
     if (node_is_random(graph, node))
         return refuse(REASON_UNSUPPORTED_OP, "NNC draws no random numbers", 0);
     if (overload && overload->row->rule == RULE_REDUCE)

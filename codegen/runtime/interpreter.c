@@ -32,12 +32,22 @@ static bool can_run(const Graph *graph, NodeId node)
            (op->kind != OP_OTHER && op->kind != PRIM_PYTHON_OP && op->kind != PRIM_CALL_METHOD);
 }
 
+/* Scripted library code has a branch for every mode, of which a call takes one. */
+static bool is_in_branch(const Graph *graph, NodeId node)
+{
+    while ((node = block_owner(graph, node_block(graph, node)))) {
+        if (node_kind(graph, node) == PRIM_IF)
+            return true;
+    }
+    return false;
+}
+
 bool interpreter_check(const Graph *graph, Diagnostic *diagnostic)
 {
     StringList names = {0};
     NodeId first = 0;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
-        if (can_run(graph, node))
+        if (can_run(graph, node) || is_in_branch(graph, node))
             continue;
         first = first ? first : node;
         context_note(graph->context, &names, "%s", node_op_name(graph, node));

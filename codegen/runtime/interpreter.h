@@ -5,7 +5,8 @@
 #include "analysis/eval/eval.h"
 #include "codegen/runtime/heap.h"
 
-/* Names the operators that it cannot run, if there are any. */
+/* Names the operators that it cannot run, if there are any. One inside a branch is left to fail
+ * when it is reached. */
 bool interpreter_check(const Graph *graph, Diagnostic *diagnostic);
 
 /* Fills in the results of the node that has just been evaluated. */

@@ -222,6 +222,14 @@ static bool call_builtin(FxReader *reader, const char *name, Term arguments, Ter
     return true;
 }
 
+/* An exported program's module() begins with a call that only checks its inputs' sizes. */
+static bool is_input_check(const FxReader *reader, Term callee)
+{
+    NodeId getter = callee.kind == TERM_VALUE ? value_node(reader->graph, callee.value) : 0;
+    const char *name = getter ? node_string_attribute(reader->graph, getter, "name") : NULL;
+    return name && strcmp(name, "_guards_fn") == 0;
+}
+
 static Term call_module(FxReader *reader, Term module, Term arguments)
 {
     Graph *graph = reader->graph;
@@ -296,6 +304,8 @@ static bool is_in(const char *path, const char *name, const char *modules)
 bool fx_call(FxReader *reader, Term callee, Term arguments, Term *result)
 {
     *result = term_none();
+    if (is_input_check(reader, callee))
+        return true;
     if (callee.kind != TERM_PATH) {
         *result = call_module(reader, callee, arguments);
         return true;
