@@ -120,7 +120,7 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
         return read_passes(graph->context, rest, trailer, diagnostic);
     } else if (take_key(directive, "level", &rest)) {
         trailer->level = (int)MIN(MAX(strtoimax(rest.text, NULL, 10), 0), INT16_MAX);
-    } else if (take_key(directive, "device", &rest)) {
+    } else if (take_key(directive, "device", &rest) && device_is_named_well(rest.text)) {
         trailer->device = context_string(graph->context, rest.text);
     } else if (take_key(directive, "next-name", &rest) && strlen(rest.text) <= NAME_DIGITS) {
         graph->next_number = MAX(graph->next_number, strtoimax(rest.text, NULL, 10));

@@ -104,11 +104,7 @@ static bool find_device(Input *input, Command *command)
 {
     const char *name = command->options.device;
     input->program.device = name ? device_resolve(name) : input->trailer.device;
-    if (!name)
-        return true;
-    size_t kind = strspn(name, "abcdefghijklmnopqrstuvwxyz");
-    size_t index = name[kind] == ':' ? strspn(name + kind + 1, "0123456789") : 0;
-    if (kind && strcmp(name, "gpu") != 0 && name[kind + (index ? index + 1 : 0)] == '\0')
+    if (!name || (device_is_named_well(name) && strcmp(name, "gpu") != 0))
         return true;
     return diagnose(&command->diagnostic,
                     "--device takes a name such as cpu, cuda or cuda:1, not '%s'", name);

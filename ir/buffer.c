@@ -73,6 +73,21 @@ void buffer_repeat(Buffer *buffer, char character, int count)
     buffer->data[buffer->length] = '\0';
 }
 
+size_t utf8_width(const char *text, size_t length)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    if (at[0] < 0x80)
+        return at[0] != 0;
+    size_t width = at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
+    int least = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
+    int most = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < width; i++, least = 0x80, most = 0xbf) {
+        if (i == length || at[i] < least || at[i] > most)
+            return 0;
+    }
+    return width;
+}
+
 void buffer_printable(Buffer *buffer, const char *text, size_t length)
 {
     const unsigned char *bytes = (const unsigned char *)text;

@@ -41,3 +41,6 @@ static inline const char *buffer_text(const Buffer *buffer)
 {
     return buffer->data ? buffer->data : "";
 }
+
+/* The bytes in the UTF-8 character that a text starts with; 0 if it is malformed, or is NUL. */
+size_t utf8_width(const char *text, size_t length);

@@ -93,6 +93,18 @@ Dtype dtype_promote(Dtype a, Dtype b)
     return dtype_is_floating(a) ? DTYPE_FLOAT : dtype_size(a) == 1 ? DTYPE_SHORT : DTYPE_LONG;
 }
 
+size_t device_name_length(const char *text)
+{
+    size_t kind = strspn(text, "abcdefghijklmnopqrstuvwxyz_");
+    size_t index = kind && text[kind] == ':' ? strspn(text + kind + 1, "0123456789") : 0;
+    return index ? kind + 1 + index : kind;
+}
+
+bool device_is_named_well(Device device)
+{
+    return *device && !device[device_name_length(device)];
+}
+
 bool device_equal(Device a, Device b)
 {
     return a == b || (a && b && strcmp(a, b) == 0);

@@ -70,6 +70,9 @@ typedef const char *Device;
 #define DEVICE_CPU "cpu"
 #define DEVICE_CUDA "cuda:0"
 
+/* Of the name, such as cpu or cuda:1, that a text starts with; or 0. */
+size_t device_name_length(const char *text);
+bool device_is_named_well(Device device);
 bool device_equal(Device a, Device b);
 bool device_is_cpu(Device device);
 bool device_is_cuda(Device device);

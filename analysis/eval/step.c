@@ -202,8 +202,12 @@ Dtype step_dtype(Step *step, Dtype source)
 
 Device step_device(Step *step, Device otherwise)
 {
-    return step_has(step, "device") ? device_resolve(step_argument(step, "device").text)
-                                    : otherwise;
+    Device device = step_has(step, "device") ? step_argument(step, "device").text : NULL;
+    if (device && device_is_named_well(device))
+        return device_resolve(device);
+    if (device)
+        step_refuse(step, "its device is no name such as cpu or cuda:0");
+    return otherwise;
 }
 
 Tensor *step_tensor(Step *step, Dtype dtype, const Size *sizes, int rank)

@@ -39,25 +39,6 @@ Slice text_between(Slice text, const char *open, const char *close)
     return end ? slice_between(text.start, end) : text;
 }
 
-/* Of the character that the text starts with, or 0 if that is not UTF-8. */
-static size_t character_length(const unsigned char *bytes, size_t room)
-{
-    unsigned lead = bytes[0];
-    if (lead < 0x80)
-        return 1;
-    size_t length = 2 + (lead >= 0xe0) + (lead >= 0xf0);
-    if (lead < 0xc2 || lead > 0xf4 || length > room)
-        return 0;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-    }
-    unsigned pair = lead << 8 | bytes[1];
-    bool overlong = (lead == 0xe0 && pair < 0xe0a0) || (lead == 0xf0 && pair < 0xf090);
-    bool surrogate = lead == 0xed && pair >= 0xeda0;
-    return overlong || surrogate || pair >= 0xf490 ? 0 : length;
-}
-
 const char *text_keep(Context *context, Slice text)
 {
     if (!text.length || !(text = slice_trim(text)).length)
@@ -71,7 +52,7 @@ const char *text_keep(Context *context, Slice text)
     Buffer kept = {0};
     buffer_append(&kept, text.start, plain);
     for (size_t at = plain, width = 0; at < length; at += MAX(width, 1)) {
-        width = character_length(bytes + at, text.length - at);
+        width = utf8_width(text.start + at, text.length - at);
         if (bytes[at] == '\n')
             buffer_putc(&kept, '\n');
         else if (width)

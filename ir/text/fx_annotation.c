@@ -1,5 +1,6 @@
 /* The types that print_readable() writes: "f32[s77, 8][8, 1]cpu" and "Sym(s77)". */
 #include "ir/text/fx.h"
+#include "ir/text/syntax.h"
 
 static const struct {
     const char *brief, *synonym;
@@ -82,10 +83,7 @@ static bool read_tensor(FxReader *reader, Dtype dtype, const Type **type)
     for (int d = 0; d < stride_count; d++)
         tensor.strides = strides[d] < 0 ? NULL : tensor.strides;
 
-    Slice device = scanner_word(scanner);
-    if (device.length && scanner_accept(scanner, ':'))
-        device = slice_between(device.start, slice_end(scanner_word(scanner)));
-    tensor.device = device.length ? scanner_intern(scanner, device) : NULL;
+    tensor.device = syntax_device(scanner);
     *type = type_tensor(scanner->context, &tensor);
     return true;
 }

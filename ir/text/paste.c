@@ -13,21 +13,6 @@ static bool stretch_is_plain(const unsigned char *bytes)
     return !odd;
 }
 
-/* The bytes in the UTF-8 character at `at`; 0 if it is malformed, or is NUL. */
-static int character_width(const unsigned char *at)
-{
-    if (at[0] < 0x80)
-        return at[0] != 0;
-    int width = at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
-    int least = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
-    int most = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
-    for (int i = 1; i < width; i++, least = 0x80, most = 0xbf) {
-        if (at[i] < least || at[i] > most)
-            return 0;
-    }
-    return width;
-}
-
 static bool diagnose_not_text(const Source *source, const char *at, Diagnostic *diagnostic)
 {
     if (!source_check_kind(source, diagnostic))
@@ -50,8 +35,8 @@ bool paste_check_utf8(const Source *source, bool *has_controls, Diagnostic *diag
         const unsigned char *stop = end - at >= STRETCH ? at + STRETCH : end;
         if (stop - at == STRETCH && stretch_is_plain(at))
             at = stop;
-        for (int width; at < stop; at += width) {
-            if (!(width = character_width(at)))
+        for (size_t width; at < stop; at += width) {
+            if (!(width = utf8_width((const char *)at, (size_t)(end - at))))
                 return diagnose_not_text(source, (const char *)at, diagnostic);
             *has_controls |= (*at < ' ' && !strchr("\t\n\r", *at)) || *at == 0x7f ||
                              (*at == 0xc2 && at[1] < 0xa0);

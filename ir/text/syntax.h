@@ -7,6 +7,8 @@
 
 /* In any release's spelling. */
 const Type *syntax_type(Scanner *scanner);
+/* NULL, with no diagnostic, if none is there. */
+Device syntax_device(Scanner *scanner);
 
 /* An integer, or a float, inf and nan included. */
 bool syntax_number(Scanner *scanner, Datum *number);

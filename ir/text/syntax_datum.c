@@ -79,6 +79,20 @@ static const char *unescape(const char *at, Buffer *text)
     return end;
 }
 
+/* Escapes can spell bytes that are not UTF-8. Those are kept as text, \xe9, which prints safely. */
+static const char *intern_as_text(Context *context, const Buffer *bytes)
+{
+    Buffer text = {0};
+    for (size_t at = 0, width; at < bytes->length; at += MAX(width, 1)) {
+        width = utf8_width(bytes->data + at, bytes->length - at);
+        if (width)
+            buffer_append(&text, bytes->data + at, width);
+        else
+            buffer_printf(&text, "\\x%02x", (unsigned char)bytes->data[at]);
+    }
+    return context_take(context, &text);
+}
+
 static bool read_string(Scanner *scanner, DatumKind kind, Datum *datum)
 {
     char quote = scanner_peek(scanner);
@@ -96,8 +110,11 @@ static bool read_string(Scanner *scanner, DatumKind kind, Datum *datum)
         else
             buffer_putc(text, *at++);
     }
+    bool has_escapes = memchr(scanner->at, '\\', (size_t)(at - scanner->at));
     scanner->at = at + 1;
-    *datum = (Datum){kind, .text = context_intern(scanner->context, text->data, text->length)};
+    *datum = (Datum){
+        kind, .text = has_escapes ? intern_as_text(scanner->context, text)
+                                  : context_intern(scanner->context, text->data, text->length)};
     return true;
 }
 

@@ -84,17 +84,20 @@ static bool read_requires_grad(Scanner *scanner, TensorFields *fields)
            scanner_expected(scanner, "0 or 1");
 }
 
+Device syntax_device(Scanner *scanner)
+{
+    scanner_peek(scanner);
+    Slice name = {scanner->at, device_name_length(scanner->at)};
+    scanner->at += name.length;
+    return name.length ? scanner_intern(scanner, name) : NULL;
+}
+
 static bool read_device(Scanner *scanner, TensorFields *fields)
 {
     char quote = scanner_accept(scanner, '\'') ? '\'' : scanner_accept(scanner, '"') ? '"' : '\0';
-    Slice name = scanner_word(scanner);
-    if (!name.length)
+    fields->type.device = syntax_device(scanner);
+    if (!fields->type.device)
         return scanner_expected(scanner, "a device such as cpu or cuda:0");
-    if (scanner->at[0] == ':' && is_digit(scanner->at[1])) {
-        scanner->at++;
-        scanner_word(scanner);
-    }
-    fields->type.device = scanner_intern(scanner, slice_between(name.start, scanner->at));
     return !quote || scanner_expect(scanner, quote);
 }
 
