@@ -4,6 +4,7 @@
 
 #include "analysis/logs/damage.h"
 #include "cli/capture.h"
+#include "ir/file.h"
 
 bool operand_shows_graph(Operand *operand)
 {
@@ -16,8 +17,7 @@ bool operand_shows_script(Operand *operand)
     if (!operand->lines.file)
         return false;
     Slice start = log_lines_peek(&operand->lines);
-    const char *dot = strrchr(operand->path, '.');
-    return (dot && strcmp(dot, ".py") == 0) || starts_with(start.start, "import torch") ||
+    return path_ends_with(operand->path, ".py") || starts_with(start.start, "import torch") ||
            starts_with(start.start, "from torch") || slice_find(start, "\nimport torch") ||
            slice_find(start, "\nfrom torch");
 }

@@ -1,27 +1,13 @@
 #include "analysis/logs/guard_reason.h"
 
-/* Dynamo pads a guard's code to this width before its comment, but not a shape guard's. */
-enum { PADDED_WIDTH = 60 };
-
-typedef struct {
-    Context *context;
-    FailedGuard guard;
-    Slice condition; /* the reason up to its comment */
-    Slice remarks;   /* the rest of the line */
-} Reading;
-
-static const char *keep(const Reading *reading, Slice text)
-{
-    return python_keep_source(reading->context, text);
-}
+#include "analysis/logs/guard_reading.h"
 
 static const char *or_else(const char *text, const char *otherwise)
 {
     return text ? text : otherwise;
 }
 
-/* Words the message from the parts, with `subject` for what was compared. */
-static void describe_change(Reading *reading, const char *subject)
+void reading_describe_change(Reading *reading, const char *subject)
 {
     FailedGuard *guard = &reading->guard;
     Context *context = reading->context;
@@ -34,7 +20,7 @@ static void describe_change(Reading *reading, const char *subject)
         guard->message = context_printf(context, "%s changed", subject);
 }
 
-static const char *input_or_it(const Reading *reading)
+const char *reading_input(const Reading *reading)
 {
     return or_else(reading->guard.input, "an input");
 }
@@ -47,22 +33,22 @@ static void read_dispatch_keys(Reading *reading)
     FailedGuard *guard = &reading->guard;
     Slice old = text_between(reading->condition, "expected DispatchKeySet(", ")");
     Slice new = text_between(reading->condition, "actual DispatchKeySet(", ")");
-    guard->expected = keep(reading, text_between(old, "", ","));
-    guard->actual = keep(reading, text_between(new, "", ","));
+    guard->expected = reading_keep(reading, text_between(old, "", ","));
+    guard->actual = reading_keep(reading, text_between(new, "", ","));
     if (guard->expected && guard->actual && guard->expected != guard->actual) {
         guard->kind = GUARD_DEVICE;
-        describe_change(reading,
-                        context_printf(reading->context, "%s.device", input_or_it(reading)));
+        reading_describe_change(
+            reading, context_printf(reading->context, "%s.device", reading_input(reading)));
         return;
     }
     guard->expected = guard->actual = NULL;
     guard->message =
-        context_printf(reading->context, "the dispatch keys of %s changed", input_or_it(reading));
+        context_printf(reading->context, "the dispatch keys of %s changed", reading_input(reading));
     for (int i = 0; old.length && new.length &&i < COUNT_OF(modes); i++) {
         if (!slice_find(old, modes[i][0]) != !slice_find(new, modes[i][0])) {
             guard->kind = GUARD_GLOBAL_STATE;
             guard->input = context_string(reading->context, modes[i][1]);
-            describe_change(reading, guard->input);
+            reading_describe_change(reading, guard->input);
         }
     }
 }
@@ -89,7 +75,7 @@ static bool read_tensor_check(Reading *reading)
     if (i == COUNT_OF(checks))
         return false;
     guard->kind = checks[i].kind;
-    guard->input = keep(reading, text_between(text, "", checks[i].mark));
+    guard->input = reading_keep(reading, text_between(text, "", checks[i].mark));
     if (!checks[i].member) {
         read_dispatch_keys(reading);
         return true;
@@ -98,17 +84,18 @@ static bool read_tensor_check(Reading *reading)
     guard->dimension = text_take(&text, " at index ") ? text_take_number(&text) : -1;
     const char *before = guard->kind == GUARD_DEVICE ? "index to be " : "expected ";
     Slice expected = text_between(text, before, ",");
-    guard->expected = keep(reading, text_between(expected, "", "."));
-    guard->actual = keep(reading, text_between(text_between(text, "actual ", "."), "", " "));
+    guard->expected = reading_keep(reading, text_between(expected, "", "."));
+    guard->actual =
+        reading_keep(reading, text_between(text_between(text, "actual ", "."), "", " "));
     if (text_take(&expected, "requires_grad=") && expected.length) {
         guard->expected = *expected.start == '1' ? "True" : "False";
         guard->actual = *expected.start == '1' ? "False" : "True";
     }
     const char *subject =
-        context_printf(reading->context, "%s.%s", input_or_it(reading), checks[i].member);
+        context_printf(reading->context, "%s.%s", reading_input(reading), checks[i].member);
     if (guard->dimension >= 0)
         subject = context_printf(reading->context, "%s(%d)", subject, guard->dimension);
-    describe_change(reading, subject);
+    reading_describe_change(reading, subject);
     return true;
 }
 
@@ -131,8 +118,9 @@ static bool read_global_state(Reading *reading)
             continue;
         const char *name = states[i][1] ? context_string(reading->context, states[i][1]) : NULL;
         reading->guard.kind = GUARD_GLOBAL_STATE;
-        reading->guard.input = i == COUNT_OF(states) - 1 ? keep(reading, text) : name;
-        describe_change(reading, or_else(reading->guard.input, "a global mode such as grad mode"));
+        reading->guard.input = i == COUNT_OF(states) - 1 ? reading_keep(reading, text) : name;
+        reading_describe_change(reading,
+                                or_else(reading->guard.input, "a global mode such as grad mode"));
         return true;
     }
     return false;
@@ -176,152 +164,18 @@ static bool read_form(Reading *reading)
         return false;
     const char *end = python_find_outside(text, form->end);
     guard->kind = form->kind;
-    guard->input =
-        keep(reading, end ? slice_between(text.start, end) : text_between(text, "", form->end));
-    guard->message =
-        context_printf(reading->context, "%s%s%s", form->before, input_or_it(reading), form->after);
+    guard->input = reading_keep(reading, end ? slice_between(text.start, end)
+                                             : text_between(text, "", form->end));
+    guard->message = context_printf(reading->context, "%s%s%s", form->before,
+                                    reading_input(reading), form->after);
     if (form->kind == GUARD_TYPE) {
-        guard->expected = keep(reading, text_between(text, "type=<class '", "'"));
-        guard->actual = keep(reading, text_between(text, "found <class '", "'"));
+        guard->expected = reading_keep(reading, text_between(text, "type=<class '", "'"));
+        guard->actual = reading_keep(reading, text_between(text, "found <class '", "'"));
         if (guard->actual && !guard->expected)
             guard->expected = "the same kind of tensor";
-        describe_change(reading,
-                        context_printf(reading->context, "type(%s)", input_or_it(reading)));
+        reading_describe_change(
+            reading, context_printf(reading->context, "type(%s)", reading_input(reading)));
     }
-    return true;
-}
-
-/* The source that ends at `end`: xs[0].data in `2 <= 3*xs[0].data.size()[1]`. */
-static Slice source_before(Slice text, const char *end)
-{
-    const char *start = end;
-    for (int depth = 0; start > text.start; start--) {
-        char character = start[-1];
-        if (!depth && !is_word_character(character) && character != '.' && character != ']')
-            break;
-        depth += (character == ']') - (character == '[');
-    }
-    return slice_between(start, end);
-}
-
-/* The first size, stride or offset in the condition. */
-static bool find_shape_input(Reading *reading)
-{
-    static const char *const members[] = {".size()[", ".stride()[", ".storage_offset()"};
-    Slice text = reading->condition;
-    for (const char *at = text.start; at < slice_end(text); at++) {
-        for (int i = 0; *at == '.' && i < COUNT_OF(members); i++) {
-            Slice rest = slice_between(at, slice_end(text));
-            if (!text_take(&rest, members[i]))
-                continue;
-            reading->guard.input = keep(reading, source_before(text, at));
-            reading->guard.dimension = i == 0 ? text_take_number(&rest) : -1;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The first variable of a condition on numbers: n in `(2*n % 3) != 0`. */
-static Slice first_variable(Slice text)
-{
-    for (const char *at = text.start; at < slice_end(text); at++) {
-        const char *end = at;
-        for (int depth = 0; end < slice_end(text); end++) {
-            if (!depth && !is_word_character(*end) && *end != '.' && *end != '[')
-                break;
-            depth += (*end == '[') - (*end == ']');
-        }
-        bool is_call = end < slice_end(text) && *end == '(';
-        if (end > at && !is_digit(*at) && !is_call && !slice_is(slice_between(at, end), "not"))
-            return slice_between(at, end);
-        at = MIN(end, slice_end(text) - 1);
-    }
-    return (Slice){0};
-}
-
-/* A condition on a number that became a symbol reads like a guard on its value. */
-static bool is_symbolic(const Reading *reading)
-{
-    static const char *const operators[] = {" <= ", " >= ", " < ", " > ", " != "};
-    Slice text = reading->condition, remarks = reading->remarks;
-    for (int i = 0; i < COUNT_OF(operators); i++) {
-        if (python_find_outside(text, operators[i]))
-            return true;
-    }
-    const char *equals = python_find_outside(text, " == ");
-    if (!equals)
-        return slice_find(text, " <= ") || slice_find(text, "___as_tensor(");
-    if (strchr("'\"[{TF", equals[strlen(" == ")]))
-        return false; /* a string, a container or a flag is never a symbol */
-    if (*text.start == '(' || is_digit(*text.start) || text_take(&text, "___as_tensor("))
-        return true;
-    bool unpadded = text.length + strlen("L['']") < PADDED_WIDTH && text_take(&remarks, "  # ");
-    return unpadded || slice_find(remarks, "duck sizing") ||
-           slice_find(remarks, "(unknown source") || slice_find(remarks, " in evaluate_expr)");
-}
-
-/* p == 0.1, of a number that was a symbol until something needed its value. */
-static bool read_fixed_number(Reading *reading)
-{
-    FailedGuard *guard = &reading->guard;
-    Slice text = reading->condition;
-    const char *equals = python_find_outside(text, " == ");
-    if (!equals || first_variable(text).start != text.start ||
-        slice_end(first_variable(text)) != equals)
-        return false;
-    const char *value = keep(reading, slice_between(equals + strlen(" == "), slice_end(text)));
-    if (!value || value[strspn(value, "0123456789.e+-")])
-        return false;
-    guard->kind = GUARD_VALUE;
-    guard->expected = value;
-    if (python_read_comment(reading->context, slice_trim(reading->remarks)).code)
-        guard->pattern = PATTERN_SPECIALISED;
-    describe_change(reading, input_or_it(reading));
-    return true;
-}
-
-/* 2 <= x.size()[0] <= 8 has a remark for each bound, and the user's own code set the second. */
-static bool read_range(Reading *reading)
-{
-    Slice upper = text_between(reading->condition, " <= ", "\n");
-    if (!upper.length || !is_digit(*reading->condition.start) ||
-        !python_find_outside(upper, " <= "))
-        return false;
-    Slice later =
-        text_between(text_between(reading->remarks, "0/1 specialization", "\n"), ") and ", "\n");
-    reading->remarks = later.length ? later : reading->remarks;
-    return true;
-}
-
-static bool read_shape_condition(Reading *reading)
-{
-    FailedGuard *guard = &reading->guard;
-    if (!find_shape_input(reading)) {
-        if (!is_symbolic(reading))
-            return false;
-        guard->input = keep(reading, first_variable(reading->condition));
-        if (read_fixed_number(reading))
-            return true;
-    }
-    Slice text = reading->condition, right = text_between(text, " == ", "\n");
-    const char *equals = python_find_outside(text, " == ");
-    bool fixed = equals && *text.start != '(' && text_take_number(&right) >= 0 && !right.length &&
-                 !memchr(text.start, ' ', (size_t)(equals - text.start));
-    guard->kind = GUARD_SHAPE_RELATION;
-    guard->expected = keep(reading, text);
-    guard->message = context_printf(reading->context, "%s no longer holds", guard->expected);
-    bool only_lower_bound = text_take(&text, "2 <= ") && !slice_find(text, " ");
-    if (read_range(reading))
-        guard->pattern = PATTERN_CONDITION;
-    else if (slice_find(reading->remarks, "0/1 specialization") || only_lower_bound)
-        guard->pattern = PATTERN_ZERO_OR_ONE;
-    else if (slice_find(reading->remarks, "duck sizing"))
-        guard->pattern = PATTERN_EQUAL_BY_CHANCE;
-    else if (fixed)
-        guard->pattern = PATTERN_SPECIALISED;
-    else if (slice_find(reading->remarks, " in "))
-        guard->pattern = PATTERN_CONDITION;
     return true;
 }
 
@@ -333,7 +187,7 @@ static bool read_length(Reading *reading)
     const char *close = text_take(&text, "len(") ? python_find_outside(text, ") ") : NULL;
     if (close) {
         guard->expected =
-            keep(reading, text_between(slice_between(close, slice_end(text)), "= ", " "));
+            reading_keep(reading, text_between(slice_between(close, slice_end(text)), "= ", " "));
         text = slice_between(text.start, close);
     } else if (text_take(&text, "not ") && !python_find_outside(text, " ") &&
                !slice_find(text, "_contains")) {
@@ -342,8 +196,9 @@ static bool read_length(Reading *reading)
         return false;
     }
     guard->kind = GUARD_LENGTH;
-    guard->input = keep(reading, text);
-    describe_change(reading, context_printf(reading->context, "len(%s)", input_or_it(reading)));
+    guard->input = reading_keep(reading, text);
+    reading_describe_change(reading,
+                            context_printf(reading->context, "len(%s)", reading_input(reading)));
     return true;
 }
 
@@ -357,15 +212,15 @@ static bool read_comparison(Reading *reading)
     bool is = text_take(&right, " is ");
     if (!is && !text_take(&right, " == "))
         return false;
-    guard->input = keep(reading, slice_between(text.start, space));
-    guard->expected = keep(reading, right);
+    guard->input = reading_keep(reading, slice_between(text.start, space));
+    guard->expected = reading_keep(reading, right);
     guard->kind = is && !slice_is(right, "None") ? GUARD_IDENTITY : GUARD_VALUE;
     if (is && slice_is(right, "not None")) {
         guard->kind = GUARD_VALUE;
         guard->actual = context_string(reading->context, "None");
-        guard->message = context_printf(reading->context, "%s is now None", input_or_it(reading));
+        guard->message = context_printf(reading->context, "%s is now None", reading_input(reading));
     } else {
-        describe_change(reading, input_or_it(reading));
+        reading_describe_change(reading, reading_input(reading));
     }
     return true;
 }
@@ -383,11 +238,11 @@ static void read_other(Reading *reading)
     } else if (slice_find(text, "___dict_contains(")) {
         Slice dict = text_between(text, ", ", "\n");
         dict.length -= dict.length > 0;
-        guard->input = keep(reading, dict);
+        guard->input = reading_keep(reading, dict);
         guard->message =
-            context_printf(reading->context, "the keys of %s changed", input_or_it(reading));
+            context_printf(reading->context, "the keys of %s changed", reading_input(reading));
     } else {
-        guard->message = keep(reading, text_between(text, "", ". "));
+        guard->message = reading_keep(reading, text_between(text, "", ". "));
     }
 }
 
@@ -429,7 +284,7 @@ FailedGuard guard_reason_read(Context *context, Slice text)
     reading.condition = slice_trim(slice_between(line.start, find_remarks(line)));
     reading.remarks = slice_between(slice_end(reading.condition), slice_end(line));
     if (!read_tensor_check(&reading) && !read_global_state(&reading) && !read_form(&reading) &&
-        !read_length(&reading) && !read_shape_condition(&reading) && !read_comparison(&reading))
+        !read_length(&reading) && !reading_take_condition(&reading) && !read_comparison(&reading))
         read_other(&reading);
     reading.guard.message = or_else(reading.guard.message, reading.guard.raw);
     locate(&reading, text);
