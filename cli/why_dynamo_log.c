@@ -2,7 +2,7 @@
 #include "cli/why.h"
 #include "ir/text/json.h"
 
-static bool read_log(Command *command, Operand *operand, Log *log)
+static bool read_log(Command *command, Operand *operand, const char *question, Log *log)
 {
     bool shows_script = operand_shows_script(operand);
     bool shows_graph = operand->kind == OPERAND_GRAPH && operand_shows_graph(operand);
@@ -13,21 +13,20 @@ static bool read_log(Command *command, Operand *operand, Log *log)
         return diagnose(
             &command->diagnostic,
             "%s is a Python script, not a log; to run it and capture one: irwhy %s -- python %s",
-            log->name, command->options.operands.items[0],
-            strcmp(operand->path, "-") == 0 ? "FILE" : operand->path);
+            log->name, question, strcmp(operand->path, "-") == 0 ? "FILE" : operand->path);
     if (shows_graph)
         context_note(command->context, &command->notes,
                      "this looks like a graph, and breaks are found only in a log");
     return true;
 }
 
-static Status answer(Command *command, Operand *operand, LogParts wanted,
+static Status answer(Command *command, Operand *operand, const char *question, LogParts wanted,
                      void (*print)(const LogReport *, bool, Screen *))
 {
     const Options *options = &command->options;
     Log log = {.wanted = wanted};
     Status status = STATUS_ERROR;
-    if (read_log(command, operand, &log)) {
+    if (read_log(command, operand, question, &log)) {
         LogReport report;
         log_report(&report, &log);
         if (options->json)
@@ -48,10 +47,11 @@ static Status answer(Command *command, Operand *operand, LogParts wanted,
 
 Status why_recompile_log(Command *command, Operand *operand)
 {
-    return answer(command, operand, LOG_COMPILATIONS | LOG_INPUTS, log_print_recompiles);
+    return answer(command, operand, "recompile", LOG_COMPILATIONS | LOG_INPUTS,
+                  log_print_recompiles);
 }
 
 Status why_breaks(Command *command, Operand *operand)
 {
-    return answer(command, operand, LOG_COMPILATIONS, log_print_breaks);
+    return answer(command, operand, "breaks", LOG_COMPILATIONS, log_print_breaks);
 }
