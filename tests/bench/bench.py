@@ -50,7 +50,9 @@ class Bench:
     def measure(self, runs: int, *arguments: str | Path) -> Cost:
         """The median time and the largest peak, after one run that warms the file cache."""
         command = [self.build / "bench/measure", *arguments]
-        rows = [subprocess.check_output(command).split() for _ in range(runs + 1)][1:]
+        subprocess.check_output(command)  # which alone shows its notes
+        quiet = subprocess.DEVNULL
+        rows = [subprocess.check_output(command, stderr=quiet).split() for _ in range(runs)]
         seconds = statistics.median(float(row[0]) for row in rows)
         return Cost(seconds, max(int(row[1]) for row in rows) / 1e6)
 
