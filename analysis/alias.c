@@ -63,7 +63,7 @@ static void escape(Aliases *aliases, ValueId value, NodeId at)
     }
 }
 
-static bool set_has(const LocationSet *set, LocationId location)
+bool location_set_has(const LocationSet *set, LocationId location)
 {
     for (int i = 0; i < set->count; i++) {
         if (set->items[i] == location)
@@ -79,7 +79,7 @@ static void may_be(Aliases *aliases, ValueId value, ValueId other)
     LocationSet *set = &aliases->sets.items[value];
     const LocationSet *more = &aliases->sets.items[other];
     for (int i = 0; i < more->count; i++) {
-        if (set_has(set, more->items[i]))
+        if (location_set_has(set, more->items[i]))
             continue;
         if (set->count == LOCATION_SET_LIMIT) {
             escape(aliases, value, value_node(aliases->graph, value));
@@ -154,14 +154,16 @@ static bool gains_alias(const Aliases *aliases, BlockId body, int slot)
     const LocationSet *next = &aliases->sets.items[block_result(graph, body, slot)];
     for (int i = 0; i < next->count; i++) {
         const Location *location = &aliases->locations.items[next->items[i]];
-        if (set_has(&aliases->sets.items[block_parameter(graph, body, slot)], next->items[i]))
+        if (location_set_has(&aliases->sets.items[block_parameter(graph, body, slot)],
+                             next->items[i]))
             continue;
         if (!location->made_by || location->escapes_at ||
             !node_ancestor_in(graph, value_node(graph, location->made_by), body))
             return true;
         for (int other = 1; other < block_result_count(graph, body); other++) {
             if (other != slot &&
-                set_has(&aliases->sets.items[block_result(graph, body, other)], next->items[i]))
+                location_set_has(&aliases->sets.items[block_result(graph, body, other)],
+                                 next->items[i]))
                 return true;
         }
     }

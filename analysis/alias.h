@@ -28,6 +28,8 @@ typedef struct {
     LocationId items[LOCATION_SET_LIMIT];
 } LocationSet;
 
+bool location_set_has(const LocationSet *set, LocationId location);
+
 typedef struct {
     const Graph *graph;
     VEC(Location) locations;

@@ -197,6 +197,8 @@ bool program_has_input_tensors(const Program *program)
 bool program_may_use_tensors(const Program *program)
 {
     const Graph *graph = program->graph;
+    if (program_has_self(program) || program_has_input_tensors(program))
+        return true;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         const char *name = node_kind(graph, node) == PRIM_CONSTANT
                                ? value_name(graph, node_output(graph, node, 0))
@@ -204,7 +206,7 @@ bool program_may_use_tensors(const Program *program)
         if (name && map_find(&program->tensors, name, strlen(name)))
             return true;
     }
-    return program_has_self(program) || program_has_input_tensors(program);
+    return false;
 }
 
 static void note_assumed_call(Program *program, const Call *call)

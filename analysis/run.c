@@ -60,12 +60,16 @@ const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record)
     return NULL;
 }
 
-const FailedGuard *run_plan_cause(const Run *run, const Plan *plan)
+const FailedGuard *run_plan_decisive_guard(const Run *run, const Plan *plan)
 {
-    if (plan->trigger >= 0)
-        return &run->guards.items[plan->trigger];
     CallRecord logged = {.first_guard = plan->first_guard, .guard_count = plan->guard_count};
     return run_decisive_guard(run, &logged);
+}
+
+const FailedGuard *run_plan_cause(const Run *run, const Plan *plan)
+{
+    return plan->trigger >= 0 ? &run->guards.items[plan->trigger]
+                              : run_plan_decisive_guard(run, plan);
 }
 
 static void spell_datum(Datum datum, Buffer *key)

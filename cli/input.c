@@ -143,7 +143,7 @@ static bool find_stored_calls(Input *input, Command *command)
     if (program->calls_assumed)
         context_note(command->context, &command->notes,
                      "this dump was made for an assumed call. Give a real one with --call");
-    if (program->calls_assumed || !input->trailer.calls_assumed) {
+    if (!(overridden && input->trailer.calls_assumed)) { /* an assumed call is no example */
         FOR_EACH (call, &input->trailer.calls)
             vec_push(&program->calls, *call);
     }

@@ -1,13 +1,13 @@
 #include "cli/input_subject.h"
 
 #include "cli/providers.h"
+#include "ir/file.h"
 
 bool input_read_subject(Input *input, Command *command, const char *path, Subject *subject)
 {
     Operand operand;
     *input = (Input){0};
-    *subject = (Subject){strcmp(path, "-") == 0 ? "<stdin>" : path, .plan = -1,
-                         .providers = providers_all()};
+    *subject = (Subject){path_shown(path), .plan = -1, .providers = providers_all()};
     bool opened = operand_open(&operand, command, path);
     operand.also_wanted = operand.kind == OPERAND_LOG ? LOG_COMPILATIONS : 0;
     bool has_graph = opened && input_read_operand(input, command, &operand);

@@ -84,20 +84,21 @@ static Status ask_of_program(Command *command, const Question *question)
 static Status run(Command *command)
 {
     const Question *question = find_question(command);
-    if (question && command->options.tuned && question->of_graph != why_schedule) {
+    if (!question)
+        return STATUS_ERROR;
+    if (command->options.tuned && question->of_graph != why_schedule) {
         diagnose(&command->diagnostic, "--tuned is for irwhy schedule");
         return STATUS_ERROR;
     }
-    if (question && question->of_log && capture_is_wanted(&command->options))
+    if (question->of_log && capture_is_wanted(&command->options))
         return ask_of_program(command, question);
     const StringList *operands = &command->options.operands;
-    if (question && question->of_log && operands->count > 2 &&
-        path_ends_with(vec_last(operands), ".py")) {
+    if (question->of_log && operands->count > 2 && path_ends_with(vec_last(operands), ".py")) {
         diagnose(&command->diagnostic, "a program to run goes after --: irwhy %s -- python %s",
                  question->name, vec_last(operands));
         return STATUS_ERROR;
     }
-    if (!question || !command_expect_operands(command, 2, "FILE"))
+    if (!command_expect_operands(command, 2, "FILE"))
         return STATUS_ERROR;
     if (command->options.keep_log) {
         diagnose(&command->diagnostic, "--keep-log needs a program to run: -- COMMAND");

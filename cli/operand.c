@@ -31,16 +31,15 @@ bool operand_open(Operand *operand, Command *command, const char *path)
     if (!log_lines_open(&operand->lines, path, &command->diagnostic))
         return false;
     Slice start = log_lines_peek(&operand->lines);
-    const char *harm =
-        log_is_recognised(start) || log_is_jit(start) ? damage_to_line_ends(start) : NULL;
+    bool is_jit = log_is_jit(start), is_log = is_jit || log_is_recognised(start);
+    const char *harm = is_log ? damage_to_line_ends(start) : NULL;
     if (harm)
-        return diagnose(&command->diagnostic, "%s: %s", strcmp(path, "-") == 0 ? "<stdin>" : path,
-                        harm);
+        return diagnose(&command->diagnostic, "%s: %s", path_shown(path), harm);
     /* A megabyte with no graph in it is some program's output, and the log may follow. */
-    if (log_is_jit(start))
+    if (is_jit)
         operand->kind = OPERAND_JIT_LOG;
-    else if (!log_is_recognised(start) && (operand_shows_graph(operand) || operand->lines.ended ||
-                                           memchr(start.start, '\0', start.length)))
+    else if (!is_log && (operand_shows_graph(operand) || operand->lines.ended ||
+                         memchr(start.start, '\0', start.length)))
         operand->kind = OPERAND_GRAPH;
     return true;
 }

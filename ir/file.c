@@ -44,6 +44,11 @@ bool path_ends_with(const char *path, const char *ending)
     return length >= wanted && strcasecmp(path + length - wanted, ending) == 0;
 }
 
+const char *path_shown(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "<stdin>" : path;
+}
+
 bool file_is_same(const char *a, const char *b)
 {
     struct stat first, second;

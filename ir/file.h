@@ -15,6 +15,7 @@ bool file_map(const char *path, MappingList *mappings, Diagnostic *diagnostic);
 void mappings_free(MappingList *mappings);
 
 bool path_ends_with(const char *path, const char *ending); /* in any case */
+const char *path_shown(const char *path);                  /* in messages, where - is <stdin> */
 /* Whether two paths lead to one regular file. */
 bool file_is_same(const char *a, const char *b);
 

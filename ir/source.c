@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "ir/diagnostic.h"
+#include "ir/file.h"
 #include "ir/foreign.h"
 
 enum { SOURCE_LIMIT = 1 << 30 };
@@ -72,7 +73,7 @@ const Source *source_read_rest(Context *context, const char *path, FILE *file, c
 
     const Source *source = ferror(file) || too_large
                                ? NULL
-                               : source_from_text(context, file == stdin ? "<stdin>" : path,
+                               : source_from_text(context, path_shown(path),
                                                   buffer_text(&intake.text), intake.text.length);
     bool done = false;
     if (too_large)

@@ -10,12 +10,8 @@ bool stepper_load_run(Stepper *stepper, Diagnostic *diagnostic)
 {
     const Subject *subject = stepper->subject;
     stepper->run = subject_run(subject, &stepper->settings, &stepper->own_run, diagnostic);
-    /* A log does not say which of a plan's guards is to blame. Making its report marks them. */
-    if (subject->log) {
-        LogReport report;
-        log_report(&report, subject->log);
-        log_report_free(&report);
-    }
+    if (subject->log)
+        log_mark_decisive_guards(subject->log);
     return stepper->run;
 }
 

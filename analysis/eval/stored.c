@@ -13,13 +13,15 @@ static const Tensor *find_given(const Evaluator *evaluator, const char *key)
     return entry ? entry->pointer : NULL;
 }
 
-static Datum read_number(Datum given, Dtype dtype)
+static Datum read_number(Evaluator *evaluator, const char *key, Dtype dtype)
 {
+    Datum given = eval_find_tensor(&evaluator->arena, evaluator->tensors, key);
     return given.kind ? datum_convert(elements_item(given), dtype) : given;
 }
 
-static Datum read_text(Evaluator *evaluator, const Tensor *given, DatumKind kind)
+static Datum read_text(Evaluator *evaluator, const char *key, DatumKind kind)
 {
+    const Tensor *given = find_given(evaluator, key);
     if (!given || given->dtype != DTYPE_BYTE || given->rank != 1 || !given->storage->bytes)
         return (Datum){0};
     return (Datum){kind, .text = context_intern(evaluator->graph->context, given->storage->bytes,
@@ -46,18 +48,17 @@ static Datum read_items(Evaluator *evaluator, const Type *type, const char *key)
 
 Datum eval_find_stored(Evaluator *evaluator, const Type *type, const char *key)
 {
-    Datum given = eval_find_tensor(&evaluator->arena, evaluator->tensors, key);
     switch (type->kind) {
     case TYPE_BOOL:
-        return read_number(given, DTYPE_BOOL);
+        return read_number(evaluator, key, DTYPE_BOOL);
     case TYPE_INT:
-        return read_number(given, DTYPE_LONG);
+        return read_number(evaluator, key, DTYPE_LONG);
     case TYPE_FLOAT:
-        return read_number(given, DTYPE_DOUBLE);
+        return read_number(evaluator, key, DTYPE_DOUBLE);
     case TYPE_STRING:
-        return read_text(evaluator, find_given(evaluator, key), DATUM_STRING);
+        return read_text(evaluator, key, DATUM_STRING);
     case TYPE_DEVICE:
-        return read_text(evaluator, find_given(evaluator, key), DATUM_DEVICE);
+        return read_text(evaluator, key, DATUM_DEVICE);
     case TYPE_LIST:
     case TYPE_TUPLE:
         return read_items(evaluator, type, key);
@@ -66,7 +67,7 @@ Datum eval_find_stored(Evaluator *evaluator, const Type *type, const char *key)
                    ? datum_none()
                    : eval_find_stored(evaluator, type->elements[0], key);
     default:
-        return given;
+        return eval_find_tensor(&evaluator->arena, evaluator->tensors, key);
     }
 }
 

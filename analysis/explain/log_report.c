@@ -102,12 +102,12 @@ static int nearness(History *history, const Plan *plan, const FailedGuard *guard
                                          : depths[guard->kind];
 }
 
-static FailedGuard *find_nearest(History *history, Run *run, const Plan *plan)
+static void mark_nearest(History *history, Run *run, const Plan *plan)
 {
     FailedGuard *guards = run->guards.items + plan->first_guard, *nearest = guards;
     for (FailedGuard *guard = guards; guard < guards + plan->guard_count; guard++) {
         if (guard->decisive)
-            return guard;
+            return;
         if (guard->expected)
             history_entry(&history->compiled_for, plan, guard, guard->expected)->number = 1;
     }
@@ -123,7 +123,6 @@ static FailedGuard *find_nearest(History *history, Run *run, const Plan *plan)
     }
     nearest->decisive = true;
     history_entry(&history->blamed, plan, nearest, "")->number = plan - run->plans.items;
-    return nearest;
 }
 
 static bool same_text(const char *a, const char *b)
@@ -237,17 +236,28 @@ static void add_plan(LogReport *report, LogFunction *function, const Plan *plan)
             same_text(log->limits.items[i].function, plan->function) ? &log->limits.items[i] : NULL;
 }
 
+void log_mark_decisive_guards(Log *log)
+{
+    History history = {0};
+    FOR_EACH (plan, &log->run.plans) {
+        if (plan->guard_count)
+            mark_nearest(&history, &log->run, plan);
+    }
+    map_free(&history.compiled_for);
+    map_free(&history.blamed);
+}
+
 void log_report(LogReport *report, Log *log)
 {
     *report = (LogReport){log};
-    History history = {0};
+    log_mark_decisive_guards(log);
     Map known = {0};
     FOR_EACH (plan, &log->run.plans) {
         bool is_resumed = false;
         LogFunction *function = function_of(report, &known, plan, &is_resumed);
         add_plan(report, function, plan);
         if (plan->guard_count)
-            add_to_cause(function, plan, find_nearest(&history, &log->run, plan), is_resumed);
+            add_to_cause(function, plan, run_plan_decisive_guard(&log->run, plan), is_resumed);
         for (int i = 0; i < plan->guard_count; i++) {
             const FailedGuard *guard = &log->run.guards.items[plan->first_guard + i];
             if (!function->optional && guard->raw && guard->input && strstr(guard->raw, " is None"))
@@ -255,8 +265,6 @@ void log_report(LogReport *report, Log *log)
         }
     }
     map_free(&known);
-    map_free(&history.compiled_for);
-    map_free(&history.blamed);
     vec_sort(&report->functions, compare_functions);
     FOR_EACH (function, &report->functions) {
         vec_sort(&function->causes, compare_causes);

@@ -75,6 +75,8 @@ typedef struct {
 
 /* Marks the decisive guards of the log's run. */
 void log_report(LogReport *report, Log *log);
+/* A log does not say which of a plan's guards is to blame. A report does this first. */
+void log_mark_decisive_guards(Log *log);
 void log_report_free(LogReport *report);
 
 /* "head" for torch_dynamo_resume_in_head_at_7, whose line it also gives; else zero for that. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "ir/file.h"
 #include "ir/foreign.h"
 
 enum { WINDOW_SIZE = 1 << 20, PREFIX_LIMIT = 200 };
@@ -13,8 +14,7 @@ bool log_lines_open(LogLines *lines, const char *path, Diagnostic *diagnostic)
         return diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
     Slice start = log_lines_peek(lines);
     const char *foreign = foreign_describe(start.start, start.length);
-    return !foreign ||
-           diagnose(diagnostic, "%s: %s", lines->file == stdin ? "<stdin>" : path, foreign);
+    return !foreign || diagnose(diagnostic, "%s: %s", path_shown(path), foreign);
 }
 
 void log_lines_close(LogLines *lines)

@@ -5,6 +5,7 @@
 
 #include "analysis/logs/damage.h"
 #include "analysis/logs/inductor.h"
+#include "ir/file.h"
 
 #define X(reader) extern const LogReader reader;
 #include "analysis/logs/readers.def"
@@ -115,7 +116,7 @@ static bool feed_folder(Log *log, void *const *states, const char *path, Diagnos
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic)
 {
     void *states[COUNT_OF(readers)] = {0};
-    log->name = strcmp(path, "-") == 0 ? "<stdin>" : path;
+    log->name = path_shown(path);
     log->file = log->name;
     log->run.observed = true;
     for (int i = 0; readers[i]; i++)

@@ -40,12 +40,7 @@ static int number_nodes(Rewriter *rewriter, BlockId block, int count)
 
 static bool may_lie_at(const Rewriter *rewriter, ValueId value, LocationId id)
 {
-    const LocationSet *set = alias_locations(&rewriter->aliases, value);
-    for (int i = 0; i < set->count; i++) {
-        if (set->items[i] == id)
-            return true;
-    }
-    return false;
+    return location_set_has(alias_locations(&rewriter->aliases, value), id);
 }
 
 /* Whether the location reaches the loop's next trip only as the value that it carries at `slot`. */

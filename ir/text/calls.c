@@ -49,18 +49,20 @@ bool calls_read(Context *context, const Source *source, Device device, CallList 
     Scanner scanner;
     Arguments arguments = {0};
     device = device ? context_string(context, device_resolve(device)) : DEVICE_CPU;
-    bool ok = scanner_open(&scanner, context, source, diagnostic);
-    const char *graph = ok ? paste_find_graph(source, NULL) : NULL;
-    if (graph && (graph == source->text || graph[-1] == '\n'))
-        return diagnose_at(diagnostic, source_position(source, graph),
-                           "this is a graph, and not calls such as Float(6, 8), 3");
-    for (bool more = ok; more; more = ok && scanner_next_line(&scanner)) {
+    if (!scanner_open(&scanner, context, source, diagnostic))
+        return false;
+    bool ok = true;
+    for (bool more = true; more; more = ok && scanner_next_line(&scanner)) {
         /* A Markdown fence comes along when calls are copied from a page. */
         if (!scanner_at_line_end(&scanner) && !starts_with(scanner.at, "```"))
             ok = read_call(&scanner, device, &arguments, calls);
     }
     vec_free(&arguments.data);
     vec_free(&arguments.positions);
+    const char *graph = ok ? NULL : paste_find_graph(source, NULL);
+    if (graph && (graph == source->text || graph[-1] == '\n'))
+        diagnose_at(diagnostic, source_position(source, graph),
+                    "this is a graph, and not calls such as Float(6, 8), 3");
     return ok;
 }
 
