@@ -367,7 +367,7 @@ static bool read_graph(FxReader *reader, int number)
 
 bool fx_read(Context *context, const Source *source, int number, Dump *dump, Diagnostic *diagnostic)
 {
-    *dump = (Dump){.graph = graph_new(context)};
+    *dump = (Dump){.graph = graph_new(context), .front_end = FRONT_END_FX};
     dump->graph->source = source;
     FxReader reader = {.graph = dump->graph, .dump = dump};
     bool ok =

@@ -9,8 +9,12 @@ typedef struct {
     Position position;
 } Directive;
 
+/* What captured a graph. FX stands for torch.compile and torch.export too. */
+typedef enum { FRONT_END_TORCHSCRIPT, FRONT_END_FX } FrontEnd;
+
 typedef struct {
     Graph *graph;
+    FrontEnd front_end;
     int graph_count; /* in the whole file */
     VEC(Directive) directives;
     StringList notes; /* what was repaired or passed over, for the user */
