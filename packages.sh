@@ -12,6 +12,7 @@ build  gcc              command -v ${CC:-cc}
 build  libc6-dev        echo '#include <stdio.h>' | ${CC:-cc} -E -
 build  pkg-config       command -v pkg-config
 build  libcjson-dev     pkg-config --exists libcjson
+build  libarchive-dev   pkg-config --exists libarchive
 build  libgraphviz-dev  pkg-config --exists libgvc libcgraph
 build  libncurses-dev   pkg-config --exists ncursesw
 llvm   llvm-19-dev      test -f "$(${LLVM_CONFIG:-llvm-config-19} --includedir)/llvm-c/LLJIT.h"
@@ -19,6 +20,9 @@ llvm   libdnnl-dev      echo '#include <dnnl.h>' | ${CC:-cc} -E -
 llvm   libomp-dev       ! ${CC:-cc} --version | grep clang || echo '#include <omp.h>' | ${CC:-cc} -E -
 test   libcmocka-dev    pkg-config --exists cmocka
 test   python3          command -v ${PYTHON:-python3}
+test   bzip2            command -v bzip2
+test   xz-utils         command -v xz
+test   zstd             command -v zstd
 test   tmux             command -v tmux
 test   chromium         command -v chromium
 test   g++              command -v g++

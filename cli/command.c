@@ -68,24 +68,39 @@ static bool generate(Command *command, const char *what)
     return true;
 }
 
-static bool is_among(const char *path, const StringList *paths)
-{
-    FOR_EACH (other, paths) {
-        if (*other && file_is_same(path, *other))
-            return true;
-    }
-    return false;
-}
-
-static bool check_output(Command *command, const char *path)
+/* The files that a tool finds for itself are protected as it opens them. */
+static void protect_named_inputs(Command *command)
 {
     const Options *options = &command->options;
-    const char *others[] = {options->calls, options->pipeline, options->tuned, options->peers,
-                            options->csv};
-    return !path ||
-           !(is_among(path, &options->operands) || is_among(path, &options->tensors) ||
-             is_among(path, &(StringList){others, COUNT_OF(others)})) ||
-           diagnose(&command->diagnostic, "%s is an input too, and would be overwritten", path);
+    const char *others[] = {options->calls, options->pipeline, options->tuned, options->peers};
+    StringList lists[] = {options->operands, options->tensors, {others, COUNT_OF(others)}};
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        FOR_EACH (path, &lists[i]) {
+            if (*path)
+                file_protect(command->context, *path);
+        }
+    }
+}
+
+bool command_check_outputs(Command *command)
+{
+    const Options *options = &command->options;
+    const char *paths[] = {options->output, options->out, options->log, options->csv,
+                           options->keep_log};
+    enum { UNREAD = 3 }; /* the CSV may have been read by now, and a kept log must be new */
+    for (int i = 0; i < COUNT_OF(paths); i++) {
+        if (!paths[i] || strcmp(paths[i], "-") == 0)
+            continue;
+        if (i < UNREAD && !file_may_write(command->context, paths[i], &command->diagnostic))
+            return false;
+        for (int j = 0; j < i; j++) {
+            if (paths[j] && path_is_same(paths[j], paths[i]))
+                return diagnose(&command->diagnostic,
+                                "%s is named for two outputs, and one would replace the other",
+                                paths[i]);
+        }
+    }
+    return true;
 }
 
 static Status run(Command *command)
@@ -104,9 +119,9 @@ static Status run(Command *command)
     }
     if (command->options.generate)
         return generate(command, command->options.generate) ? STATUS_FINE : STATUS_ERROR;
-    bool ready = choose_color(command) && check_output(command, command->options.output) &&
-                 check_output(command, command->options.out);
-    return ready ? tool->run(command) : STATUS_ERROR;
+    protect_named_inputs(command);
+    return choose_color(command) && command_check_outputs(command) ? tool->run(command)
+                                                                   : STATUS_ERROR;
 }
 
 static bool deliver(Command *command)
@@ -114,7 +129,8 @@ static bool deliver(Command *command)
     const Buffer *text = &command->answer.text;
     const char *path = command->options.output;
     if (path && strcmp(path, "-") != 0)
-        return file_write(path, buffer_text(text), text->length, &command->diagnostic);
+        return file_write(command->context, path, buffer_text(text), text->length,
+                          &command->diagnostic);
     if (fwrite(buffer_text(text), 1, text->length, stdout) == text->length && fflush(stdout) == 0)
         return true;
     return diagnose(&command->diagnostic, "cannot write the answer: %s", strerror(errno));

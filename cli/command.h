@@ -40,6 +40,8 @@ struct Command {
 int command_main(const Tool *tool, char **arguments);
 /* Of standard output if it is a terminal, else COLUMNS or a default. */
 int command_width(void);
+/* Refuses an output that would replace another, or a file that has been read so far. */
+bool command_check_outputs(Command *command);
 void command_add_notes(Command *command, const StringList *notes);
 /* Whether there are that many operands. `what` names the first that is missing. */
 bool command_expect_operands(Command *command, int count, const char *what);

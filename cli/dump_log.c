@@ -112,6 +112,7 @@ bool dump_log_write_steps(Command *command, const Input *input)
         Buffer text = {0};
         torchscript_print(steps.items[i].graph, &text, NULL);
         done = file_write(
+            command->context,
             context_printf(command->context, "%s/%02d-%s.ir", folder, i, steps.items[i].name),
             text.data, text.length, &command->diagnostic);
         buffer_free(&text);

@@ -64,7 +64,7 @@ static bool write_step(Command *command, const Compilation *compilation)
     trailer_print(&compilation->job, compilation->graph, name, &text);
     const char *path =
         context_printf(command->context, "%s/%02d-%s.ir", command->options.dump_dir, done, name);
-    bool written = file_write(path, text.data, text.length, &command->diagnostic);
+    bool written = file_write(command->context, path, text.data, text.length, &command->diagnostic);
     buffer_free(&text);
     return written;
 }

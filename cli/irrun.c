@@ -158,7 +158,8 @@ static bool write_outputs(Task *task, const char *path)
         vec_push(&names, context_printf(task->command->context, "output%d", i));
     Buffer file = {0};
     safetensors_print(names.items, task->session.outputs.items, names.count, &file);
-    bool written = file_write(path, file.data, file.length, &task->command->diagnostic);
+    bool written = file_write(task->command->context, path, file.data, file.length,
+                              &task->command->diagnostic);
     buffer_free(&file);
     vec_free(&names);
     return written;
@@ -170,7 +171,8 @@ static bool execute(Task *task)
     const Options *options = &command->options;
     Input *input = &task->input;
     if (!input_read(input, command, options->operands.items[0]) ||
-        !input_prepare(input, command, "native") || !open_sessions(task) || !make_calls(task))
+        !input_prepare(input, command, "native") || !command_check_outputs(command) ||
+        !open_sessions(task) || !make_calls(task))
         return false;
     name_the_interpreted(task);
     workloads_note_misses(&task->workloads, &command->notes);

@@ -142,7 +142,7 @@ static Status run(Command *command)
     Input input;
     TuningLog log = tuning_log_new(command->context);
     bool is_done = input_read(&input, command, options->operands.items[0]) &&
-                   input_prepare(&input, command, "native") &&
+                   input_prepare(&input, command, "native") && command_check_outputs(command) &&
                    tuning_log_resume(&log, options->log, &command->notes, &command->diagnostic) &&
                    tune(command, &input, &log);
     tuning_log_free(&log);

@@ -5,6 +5,7 @@
 #include "analysis/logs/damage.h"
 #include "cli/capture.h"
 #include "ir/file.h"
+#include "ir/unpack.h"
 
 bool operand_shows_graph(Operand *operand)
 {
@@ -28,7 +29,8 @@ bool operand_open(Operand *operand, Command *command, const char *path)
     *operand = (Operand){path, OPERAND_LOG};
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return true;
-    if (!log_lines_open(&operand->lines, path, &command->diagnostic))
+    FILE *file = unpack_open(command->context, path, &command->diagnostic);
+    if (!file || !log_lines_open(&operand->lines, file, path, &command->diagnostic))
         return false;
     Slice start = log_lines_peek(&operand->lines);
     bool is_jit = log_is_jit(start), is_log = is_jit || log_is_recognised(start);

@@ -15,6 +15,7 @@ void context_free(Context *context)
     map_free(&context->shapes);
     map_free(&context->literals);
     map_free(&context->operators);
+    map_free(&context->inputs);
     buffer_free(&context->scratch);
     free(context);
 }

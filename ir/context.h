@@ -9,6 +9,7 @@ typedef struct Context {
     Arena arena;
     Map shapes; /* tensor types by their fields, which is quicker than spelling them */
     Map strings, types, literals, operators;
+    Map inputs;     /* the files that were read, which nothing may overwrite */
     Buffer scratch; /* for the spelling of whatever is being interned */
 } Context;
 

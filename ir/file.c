@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <strings.h>
 #include <sys/mman.h>
@@ -44,16 +43,83 @@ bool path_ends_with(const char *path, const char *ending)
     return length >= wanted && strcasecmp(path + length - wanted, ending) == 0;
 }
 
+const char *path_with_ending(Context *context, const char *path, const char *ending)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && !strchr(dot, '/')
+               ? context_printf(context, "%.*s%s", (int)(dot - path), path, ending)
+               : NULL;
+}
+
 const char *path_shown(const char *path)
 {
     return strcmp(path, "-") == 0 ? "<stdin>" : path;
 }
 
-bool file_is_same(const char *a, const char *b)
+/* What a file is known by, whichever name or link leads to it. */
+typedef struct {
+    uint64_t device, inode;
+} Identity;
+
+static bool identify(const char *path, Identity *identity, mode_t kind)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    struct stat status;
+    if (stat(path, &status) != 0 || (status.st_mode & S_IFMT) != kind)
+        return false;
+    *identity = (Identity){status.st_dev, status.st_ino};
+    return true;
+}
+
+static bool is_same(const char *a, const char *b, mode_t kind)
+{
+    Identity first, second;
+    return identify(a, &first, kind) && identify(b, &second, kind) &&
+           first.device == second.device && first.inode == second.inode;
+}
+
+/* Gives the last part of the path. */
+static const char *split_folder(const char *path, Buffer *folder)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    buffer_printf(folder, "%.*s.", (int)(name - path), path);
+    return name;
+}
+
+bool path_is_same(const char *a, const char *b)
+{
+    if (access(a, F_OK) == 0)
+        return is_same(a, b, S_IFREG);
+    Buffer first = {0}, second = {0};
+    bool same = strcmp(split_folder(a, &first), split_folder(b, &second)) == 0 &&
+                is_same(first.data, second.data, S_IFDIR);
+    buffer_free(&first);
+    buffer_free(&second);
+    return same;
+}
+
+void file_protect(Context *context, const char *path)
+{
+    Identity identity;
+    if (identify(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &identity, S_IFREG))
+        map_insert(&context->inputs, &identity, sizeof identity);
+}
+
+bool file_may_write(const Context *context, const char *path, Diagnostic *diagnostic)
+{
+    Identity identity;
+    return !identify(path, &identity, S_IFREG) ||
+           !map_find(&context->inputs, &identity, sizeof identity) ||
+           diagnose(diagnostic, "%s is an input too, and would be overwritten", path);
+}
+
+FILE *file_open(Context *context, const char *path, Diagnostic *diagnostic)
+{
+    FILE *file = strcmp(path, "-") == 0 ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path, "rb");
+    if (file)
+        file_protect(context, path);
+    else
+        diagnose(diagnostic, "cannot open %s: %s", path_shown(path), strerror(errno));
+    return file;
 }
 
 void mappings_free(MappingList *mappings)
@@ -92,8 +158,8 @@ static bool fill(int descriptor, Content content)
 static bool draft_unseen(const char *draft, Content content)
 {
     Buffer name = {0};
-    buffer_puts(&name, draft);
-    int descriptor = open(dirname(name.data), O_TMPFILE | O_WRONLY, 0666);
+    split_folder(draft, &name);
+    int descriptor = open(name.data, O_TMPFILE | O_WRONLY, 0666);
     buffer_truncate(&name, 0);
     buffer_printf(&name, "/proc/self/fd/%d", descriptor);
     bool done = descriptor >= 0 && fill(descriptor, content) &&
@@ -129,8 +195,11 @@ static int replace(const char *path, Content content)
     return error;
 }
 
-bool file_write(const char *path, const void *data, size_t length, Diagnostic *diagnostic)
+bool file_write(const Context *context, const char *path, const void *data, size_t length,
+                Diagnostic *diagnostic)
 {
+    if (!file_may_write(context, path, diagnostic))
+        return false;
     struct stat status;
     bool exists = stat(path, &status) == 0;
     char *target = realpath(path, NULL); /* so that a link stays a link */

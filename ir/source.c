@@ -1,10 +1,10 @@
 /* Reading a text file whole, and finding places in it. */
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "ir/diagnostic.h"
 #include "ir/file.h"
 #include "ir/foreign.h"
+#include "ir/unpack.h"
 
 enum { SOURCE_LIMIT = 1 << 30 };
 
@@ -79,7 +79,7 @@ const Source *source_read_rest(Context *context, const char *path, FILE *file, c
     if (too_large)
         diagnose(diagnostic, "%s is larger than the limit of 1 GiB", path);
     else if (!source)
-        diagnose(diagnostic, "cannot read %s: %s", path, strerror(errno));
+        unpack_diagnose(path, diagnostic);
     else
         done = source_check_kind(source, diagnostic) &&
                (lines_fit ||
@@ -91,15 +91,11 @@ const Source *source_read_rest(Context *context, const char *path, FILE *file, c
 
 const Source *source_read(Context *context, const char *path, Diagnostic *diagnostic)
 {
-    bool piped = strcmp(path, "-") == 0;
-    FILE *file = piped ? stdin : fopen(path, "rb");
-    if (!file) {
-        diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
+    FILE *file = file_open(context, path, diagnostic);
+    if (!file)
         return NULL;
-    }
     const Source *source = source_read_rest(context, path, file, "", 0, diagnostic);
-    if (!piped)
-        (void)fclose(file);
+    (void)fclose(file);
     return source;
 }
 

@@ -18,7 +18,8 @@ relations() (
     echo 'Source: irscope' >debian/control
     modules=$(find debian/irscope -name llvm.so -o -name dnnl.so)
     dpkg-shlibdeps -O -dDepends debian/irscope/usr/bin/* -dRecommends $modules >substvars
-    sed 's/^shlibs:\([A-Za-z]*\)=/\1: /' substvars
+    # The tools open libarchive when they need it, so no binary names it.
+    sed -e 's/^shlibs:\([A-Za-z]*\)=/\1: /' -e '/^Depends/s/$/, libarchive13/' substvars
 )
 
 # Whoever makes the package. With no maintainer at all, every later run of dpkg would warn.

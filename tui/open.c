@@ -103,7 +103,7 @@ void stepper_export(Stepper *stepper, const char *label, const Diff *diff)
         stepper_say(stepper, "nothing was written");
     else if (stepper->options.draw_svg(stepper->trace, stepper->browsing.step, diff, &svg, &notes,
                                        &diagnostic) &&
-             file_write(path.data, svg.data, svg.length, &diagnostic))
+             file_write(stepper->trace->context, path.data, svg.data, svg.length, &diagnostic))
         stepper_say(stepper, "wrote %s%s%s", path.data, notes.count ? ": " : "",
                     notes.count ? notes.items[0] : "");
     else

@@ -1,25 +1,24 @@
 #include "analysis/logs/lines.h"
 
-#include <errno.h>
-
 #include "ir/file.h"
 #include "ir/foreign.h"
+#include "ir/unpack.h"
 
 enum { WINDOW_SIZE = 1 << 20, PREFIX_LIMIT = 200 };
 
-bool log_lines_open(LogLines *lines, const char *path, Diagnostic *diagnostic)
+bool log_lines_open(LogLines *lines, FILE *file, const char *path, Diagnostic *diagnostic)
 {
-    *lines = (LogLines){strcmp(path, "-") == 0 ? stdin : fopen(path, "rb")};
-    if (!lines->file)
-        return diagnose(diagnostic, "cannot open %s: %s", path, strerror(errno));
+    *lines = (LogLines){file};
     Slice start = log_lines_peek(lines);
+    if (ferror(file))
+        return unpack_diagnose(path, diagnostic);
     const char *foreign = foreign_describe(start.start, start.length);
     return !foreign || diagnose(diagnostic, "%s: %s", path_shown(path), foreign);
 }
 
 void log_lines_close(LogLines *lines)
 {
-    if (lines->file && lines->file != stdin)
+    if (lines->file)
         (void)fclose(lines->file);
     buffer_free(&lines->window);
     *lines = (LogLines){0};

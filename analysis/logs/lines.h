@@ -29,8 +29,8 @@ typedef struct {
     int64_t number;
 } LogLines;
 
-/* The path "-" is standard input. A saved model, UTF-16 and the like are refused. */
-bool log_lines_open(LogLines *lines, const char *path, Diagnostic *diagnostic);
+/* Takes over what unpack_open gave for the path. A saved model, UTF-16 and the like are refused. */
+bool log_lines_open(LogLines *lines, FILE *file, const char *path, Diagnostic *diagnostic);
 /* The start of the file, a megabyte at most, before any line is taken. `ended` says if that is all.
  */
 Slice log_lines_peek(LogLines *lines);

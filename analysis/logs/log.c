@@ -1,11 +1,13 @@
 #include "analysis/logs/log.h"
 
 #include <dirent.h>
-#include <errno.h>
+#include <fnmatch.h>
+#include <unistd.h>
 
 #include "analysis/logs/damage.h"
 #include "analysis/logs/inductor.h"
 #include "ir/file.h"
+#include "ir/unpack.h"
 
 #define X(reader) extern const LogReader reader;
 #include "analysis/logs/readers.def"
@@ -66,7 +68,7 @@ static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *dia
         }
     }
     if (ferror(lines->file))
-        return diagnose(diagnostic, "cannot read %s: %s", log->name, strerror(errno));
+        return unpack_diagnose(log->file, diagnostic);
     const char *harm = damage_describe(&damage, log->context);
     if (damage.cut_records == 1)
         context_note(log->context, &log->notes,
@@ -77,8 +79,12 @@ static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *dia
 
 static int is_log_file(const struct dirent *entry)
 {
-    const char *dot = strrchr(entry->d_name, '.');
-    return dot && strcmp(dot, ".log") == 0;
+    static const char *const names[] = {"*.log", "*.log.gz", "*.log.zst", "*.log.xz", "*.log.bz2"};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        if (fnmatch(names[i], entry->d_name, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool log_is_folder(const char *path)
@@ -93,6 +99,23 @@ bool log_is_folder(const char *path)
     return found;
 }
 
+/* zstd leaves NAME.log beside NAME.log.zst, and that is one log. */
+static bool has_plain_twin(Context *context, const char *path)
+{
+    const char *plain = context_intern(context, path, (size_t)(strrchr(path, '.') - path));
+    return !path_ends_with(path, ".log") && access(plain, F_OK) == 0;
+}
+
+static bool feed_file(Log *log, void *const *states, const char *path, Diagnostic *diagnostic)
+{
+    LogLines lines = {0};
+    FILE *file = unpack_open(log->context, log->file = path, diagnostic);
+    bool done = file && log_lines_open(&lines, file, path, diagnostic) &&
+                feed(log, states, &lines, diagnostic);
+    log_lines_close(&lines);
+    return done;
+}
+
 static bool feed_folder(Log *log, void *const *states, const char *path, Diagnostic *diagnostic)
 {
     struct dirent **entries = NULL;
@@ -102,11 +125,9 @@ static bool feed_folder(Log *log, void *const *states, const char *path, Diagnos
         diagnose(diagnostic, "%s is a folder, and holds no .log file as a TORCH_TRACE folder does",
                  path);
     for (int i = 0; i < count; i++) {
-        LogLines lines = {0};
-        log->file = context_printf(log->context, "%s/%s", path, entries[i]->d_name);
-        done = done && log_lines_open(&lines, log->file, diagnostic) &&
-               feed(log, states, &lines, diagnostic);
-        log_lines_close(&lines);
+        const char *file = context_printf(log->context, "%s/%s", path, entries[i]->d_name);
+        done = done &&
+               (has_plain_twin(log->context, file) || feed_file(log, states, file, diagnostic));
         free(entries[i]);
     }
     free(entries);

@@ -172,6 +172,17 @@ static void keep_chosen(Command *command, CaseList *cases)
     cases->count = kept;
 }
 
+/* Other processes will read them. */
+static void protect_files(Context *context, const Case *each)
+{
+    const char *paths[] = {each->model, each->calls, each->inputs, each->expected,
+                           each->text ? NULL : path_with_ending(context, each->model, ".calls")};
+    for (int i = 0; i < COUNT_OF(paths); i++) {
+        if (paths[i])
+            file_protect(context, paths[i]);
+    }
+}
+
 bool cases_choose(Command *command, CaseList *cases)
 {
     const Options *options = &command->options;
@@ -188,6 +199,8 @@ bool cases_choose(Command *command, CaseList *cases)
         if (!check_pattern(command, cases, *pattern))
             return false;
     }
+    FOR_EACH (each, cases)
+        protect_files(command->context, each);
     keep_chosen(command, cases);
-    return check_distinct(cases, &command->diagnostic);
+    return check_distinct(cases, &command->diagnostic) && command_check_outputs(command);
 }

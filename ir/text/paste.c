@@ -18,9 +18,8 @@ static bool diagnose_not_text(const Source *source, const char *at, Diagnostic *
     if (!source_check_kind(source, diagnostic))
         return false;
     if (memchr(source->text, '\0', source->length))
-        return diagnose_at(
-            diagnostic, (Position){source},
-            "this is a binary file, where text is wanted; a graph is what " HOW_TO_PRINT " prints");
+        return diagnose_at(diagnostic, (Position){source},
+                           "this is a binary file, where text is wanted; " HOW_TO_START);
     /* The line is not shown, since its bytes would garble a terminal. */
     Position bad = source_position(source, at);
     return diagnose_at(diagnostic, (Position){source},
@@ -128,8 +127,7 @@ bool paste_diagnose_no_graph(const Source *source, Diagnostic *diagnostic)
         {"IR {", "this is lazy tensor IR, not a TorchScript graph; use " HOW_TO_PRINT},
         {"= graph(", "this is a subgraph's section without the graph that it belongs to; paste "
                      "that too, or delete the words before 'graph('"},
-        {"def forward(", "this is Python code, not a graph; use " HOW_TO_PRINT
-                         ", or an FX module's print_readable()"},
+        {"def forward(", "this is Python code, not a graph; use " HOW_TO_PRINT},
         {"call_function",
          "these torch.fx nodes have no 'graph():' line above them; paste the graph from its top"},
         {"graph(", "this header is damaged: 'graph(' must be followed by inputs such as "
@@ -137,15 +135,14 @@ bool paste_diagnose_no_graph(const Source *source, Diagnostic *diagnostic)
         {" = aten::", "these nodes have no 'graph(' line above them; paste the graph from its top"},
     };
     if (!source->text[strspn(source->text, " \t\r\n")])
-        return diagnose_at(diagnostic, (Position){source},
-                           "the file is empty; write a graph to it with " HOW_TO_PRINT);
+        return diagnose_at(diagnostic, (Position){source}, "the file is empty; " HOW_TO_START);
     for (int i = 0; i < COUNT_OF(others); i++) {
         const char *at = strstr(source->text, others[i].sign);
         if (at && (at == source->text || *at == ' ' || !is_word_character(at[-1])))
             return diagnose_at(diagnostic, source_position(source, at), "%s", others[i].message);
     }
     return diagnose_at(diagnostic, (Position){source},
-                       "no line holds a 'graph(' header; get a graph with " HOW_TO_PRINT);
+                       "no line holds a 'graph(' or 'def forward(' header; " HOW_TO_START);
 }
 
 static const char *skip_digits(const char *at)

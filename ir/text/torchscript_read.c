@@ -382,9 +382,9 @@ static bool check_not_fx(Scanner scanner)
     scanner_skip_blank(&scanner);
     if (!paste_counts_users(scanner_rest_of_line(&scanner)))
         return true;
-    return diagnose_at(scanner.diagnostic, scanner_position(&scanner),
-                       "this is a torch.fx graph, not a TorchScript one; use "
-                       "print(torch.jit.script(model).inlined_graph)");
+    return diagnose_at(
+        scanner.diagnostic, scanner_position(&scanner),
+        "this is a torch.fx graph among TorchScript ones; give it a file of its own");
 }
 
 /* Leaves the cursor after the word "graph". The graphs before it are counted, not read. */

@@ -26,7 +26,7 @@ static const Source *appended(Context *context, const char *before, Result resul
     char path[] = "/tmp/irbench-XXXXXX";
     Diagnostic diagnostic = {0};
     close(mkstemp(path));
-    assert_true(file_write(path, before, strlen(before), &diagnostic));
+    assert_true(file_write(context, path, before, strlen(before), &diagnostic));
     assert_true(results_append(context, path, &result, 1, &diagnostic));
     const Source *source = source_read(context, path, &diagnostic);
     unlink(path);

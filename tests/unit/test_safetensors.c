@@ -16,7 +16,7 @@ static bool read_bytes(Context *context, const Buffer *bytes, File *file)
     char path[] = "/tmp/irscope-test-XXXXXX";
     close(mkstemp(path));
     *file = (File){0};
-    assert_true(file_write(path, bytes->data, bytes->length, &file->diagnostic));
+    assert_true(file_write(context, path, bytes->data, bytes->length, &file->diagnostic));
     bool ok = safetensors_read(context, path, &file->tensors, &file->mappings, &file->diagnostic);
     unlink(path);
     return ok;
@@ -132,7 +132,7 @@ static void a_path_that_cannot_be_used_is_named(void **state)
     File file = {0};
     assert_false(safetensors_read(*state, "/tmp", &file.tensors, &file.mappings, &file.diagnostic));
     support_assert_contains(file.diagnostic.message, "/tmp: it is not a regular file");
-    assert_false(file_write("/tmp/irscope-no-such-folder/out", "x", 1, &file.diagnostic));
+    assert_false(file_write(*state, "/tmp/irscope-no-such-folder/out", "x", 1, &file.diagnostic));
     support_assert_contains(file.diagnostic.message,
                             "cannot write /tmp/irscope-no-such-folder/out");
 }
