@@ -6,7 +6,7 @@
 #include "codegen/loops.h"
 
 /* Raise it with any change to this file or to the loop IR. */
-enum { BACKEND_VERSION = 4 };
+enum { BACKEND_VERSION = 5 };
 
 typedef enum { LISTING_SOURCE, LISTING_ASSEMBLY } ListingKind;
 
@@ -33,6 +33,9 @@ typedef struct {
     /* Runs one nest: all of it, or one tile of an epilogue on the calling thread. */
     void (*launch)(const Executable *executable, const Kernel *kernel, int nest,
                    KernelArguments *arguments, const Tile *tile);
+    /* OpenMP's number of threads, for what the calling thread launches: routines too. */
+    int (*count_threads)(void);
+    void (*set_threads)(int count);
 } Backend;
 
 /* Of a back end's name, which is NULL for the interpreter. */

@@ -14,8 +14,8 @@ enum {
 
 const char *method_name(Method method)
 {
-    static const char *const names[METHOD_COUNT] = {"onednn", "panels", "depthwise", "winograd-2x2",
-                                                    "winograd-4x4"};
+    static const char *const names[METHOD_COUNT] = {"onednn", "panels", "depthwise",
+                                                    "winograd-2x2"};
     return names[method];
 }
 
@@ -71,12 +71,10 @@ static Method choose_method(const Routine *routine)
     if (!routine_allows(routine, METHOD_PANELS) ||
         (!routine->is_packed && routine->kind != ROUTINE_ATTENTION))
         return METHOD_ONEDNN;
-    if (!routine_allows(routine, METHOD_WINOGRAD_2))
-        return METHOD_PANELS;
-    double small = convolution_cost(routine, 2), large = convolution_cost(routine, 4);
-    return convolution_cost(routine, 1) <= MIN(small, large) ? METHOD_PANELS
-           : small <= large                                  ? METHOD_WINOGRAD_2
-                                                             : METHOD_WINOGRAD_4;
+    return routine_allows(routine, METHOD_WINOGRAD) &&
+                   convolution_cost(routine, 2) < convolution_cost(routine, 1)
+               ? METHOD_WINOGRAD
+               : METHOD_PANELS;
 }
 
 /* Threads that take rows each read the whole weight, but find their rows where they left them. */

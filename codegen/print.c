@@ -24,7 +24,7 @@ static void print_routine_details(Printer *printer, const Routine *routine)
     buffer_puts(out, routine->is_transposed ? " transposed" : "");
     buffer_puts(out, routine->is_causal ? " causal" : "");
     buffer_puts(out, routine->is_plain ? " plain" : "");
-    buffer_puts(out, routine_allows(routine, METHOD_WINOGRAD_2) ? " allows winograd" : "");
+    buffer_puts(out, routine_allows(routine, METHOD_WINOGRAD) ? " allows winograd" : "");
 }
 
 static void print_routine_operand(Printer *printer, const char *prefix,

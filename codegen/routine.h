@@ -47,10 +47,9 @@ static inline bool operand_is_shared(const RoutineOperand *factor)
 
 typedef enum {
     METHOD_ONEDNN,
-    METHOD_PANELS,     /* tiles in registers, over a right factor that is cut into narrow panels */
-    METHOD_DEPTHWISE,  /* each channel by itself, a lane each */
-    METHOD_WINOGRAD_2, /* a 3x3 convolution in squares of 2x2 results: 16 products in place of 36 */
-    METHOD_WINOGRAD_4, /* in squares of 4x4: 36 products in place of 144 */
+    METHOD_PANELS,    /* tiles in registers, over a right factor that is cut into narrow panels */
+    METHOD_DEPTHWISE, /* each channel by itself, a lane each */
+    METHOD_WINOGRAD,  /* a 3x3 convolution in squares of 2x2 results: 16 products in place of 36 */
     METHOD_COUNT,
 } Method;
 
@@ -78,7 +77,6 @@ typedef struct {
     bool is_causal;
     bool is_plain; /* a row with every score hidden then gives NaNs, and a Bool hides even a NaN */
 
-    /* Winograd's methods let a NaN or an infinity spread to a whole square of results. */
     bool allows_winograd;
     RoutineTactics tactics;
 } Routine;
@@ -109,7 +107,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 3 };
+enum { LIBRARY_VERSION = 4 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;
@@ -126,7 +124,8 @@ typedef struct {
     PreparedRoutine *(*prepare)(LibrarySession *session, const Routine *routine,
                                 Diagnostic *diagnostic);
     /* `epilogue` may be NULL. A weight is packed when its address is first seen, and after that
-     * nothing is allocated. */
+     * nothing is allocated, but once for data that its method refuses or a new number of threads.
+     */
     bool (*run)(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
                 Diagnostic *diagnostic);
 } Library;

@@ -1,4 +1,4 @@
-/* Marks the convolutions that may take Winograd's methods. codegen/method.c judges if those pay. */
+/* Marks the convolutions that may take Winograd's method. codegen/method.c judges if it pays. */
 #include "analysis/compilation.h"
 #include "ir/build.h"
 

@@ -19,7 +19,8 @@ typedef struct {
 /* A thread's part of the scratch. */
 typedef struct {
     float *keys, *values, *scores, *bias;
-    int64_t head; /* whose keys and values are packed, counted through the batch */
+    int64_t head;      /* whose keys and values are packed, counted through the batch */
+    bool skips_future; /* which counts 0 times, and so for nothing only if its values are finite */
 } Desk;
 
 static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
@@ -57,6 +58,9 @@ static void pack_head(const PreparedRoutine *prepared, const Operands *at, Desk 
                    at->values + layout_offset(values, 2, head), values->strides[LENGTH],
                    values->strides[FEATURE]);
     desk->head = head;
+    desk->skips_future =
+        prepared->routine.is_causal &&
+        isfinite(prepared->session->micro->sum_squares(desk->values, panels_size(&plan->values)));
 }
 
 /* A row as dense Floats. A mask is added too, as PyTorch does, so it does not hide a NaN. */
@@ -94,9 +98,9 @@ static void attend(const PreparedRoutine *prepared, const Operands *at, const De
     const RoutineOperand *queries = &prepared->left.used, *results = &prepared->result.used;
     int64_t begin = band * BAND_LIMIT, count = MIN(queries->sizes[LENGTH] - begin, BAND_LIMIT);
     int64_t length =
-        routine->is_causal ? MIN(plan->keys.columns, begin + count) : plan->keys.columns;
+        desk->skips_future ? MIN(plan->keys.columns, begin + count) : plan->keys.columns;
     int64_t row = head * queries->sizes[LENGTH] + begin, pitch = results->strides[LENGTH];
-    float *result = at->result + layout_offset(results, 3, row), sums[BAND_LIMIT];
+    float *result = at->result + layout_offset(results, 3, row);
     int64_t bias_offset = at->bias ? layout_offset(&routine->bias, 3, row) : 0;
 
     multiply(micro,
@@ -109,15 +113,14 @@ static void attend(const PreparedRoutine *prepared, const Operands *at, const De
         const float *bias = read_bias(&routine->bias, at->bias, bias_offset, desk->bias);
         for (int64_t j = 0; routine->is_plain && routine->bias.dtype == DTYPE_BOOL && j < seen; j++)
             scores[j] = desk->bias[j] < 0 ? 0 : scores[j];
-        sums[i] = micro->exponentiate(scores, seen, (float)routine->scale, bias);
+        float sum = micro->exponentiate(scores, seen, (float)routine->scale, bias);
+        /* Dividing afterwards would let large values overflow on their way to a mean. */
+        micro->scale(scores, seen, sum == 0 && !routine->is_plain ? 0 : 1 / sum);
         if (seen < length)
             memset(scores + seen, 0, sizeof(float) * (length - seen));
     }
     multiply(micro, (Strip){count, 0, result, pitch, desk->scores, plan->pitch}, &plan->values,
              desk->values, length, plan->values.columns);
-    for (int64_t i = 0; i < count; i++)
-        micro->scale(result + i * pitch, plan->values.columns,
-                     sums[i] == 0 && !routine->is_plain ? 0 : 1 / sums[i]);
 }
 
 static void attend_share(const PreparedRoutine *prepared, const Operands *at)

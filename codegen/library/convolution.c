@@ -114,5 +114,5 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
     return primitive_run(prepared->session, &plan->convolve, addresses, diagnostic);
 }
 
-const Algorithm onednn_convolution = {prepare_convolution, run, pack};
-const Algorithm onednn_packed_product = {prepare_product, run, pack};
+const Algorithm onednn_convolution = {prepare_convolution, run, pack, .fixes_threads = true};
+const Algorithm onednn_packed_product = {prepare_product, run, pack, .fixes_threads = true};

@@ -1,5 +1,6 @@
 /* Products and convolutions over panels. A convolution is a product whose left rows overlap: each
  * is the window of one pixel, read where it lies in a padded, channels-last image. */
+#include <math.h>
 #include <omp.h>
 
 #include "codegen/library/panels.h"
@@ -120,6 +121,7 @@ static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnosti
     if (routine->dilation[spatial - 1] == 1)
         terms.sizes[--terms.rank - 1] *= image->sizes[1];
     make_plan(prepared, &rows, &terms, routine->result.sizes[1]);
+    prepared->packed_size += sizeof(float); /* for the sum of its squares */
     return true;
 }
 
@@ -134,6 +136,21 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
     for (int64_t i = 0; i < panels->count; i++)
         panel_pack(panels, panels_at(panels, i), packed, weight, strides[1], strides[0]);
     return true;
+}
+
+static bool pack_convolution(const PreparedRoutine *prepared, float *packed, float *weight,
+                             Diagnostic *diagnostic)
+{
+    int64_t size = panels_size(&((const Plan *)prepared->plan)->panels);
+    pack(prepared, packed, weight, diagnostic);
+    packed[size] = prepared->session->micro->sum_squares(packed, size);
+    return true;
+}
+
+/* Padding is multiplied like any pixel, and a zero adds nothing only if its weight is finite. */
+static bool has_finite_weight(const PreparedRoutine *prepared, const Operands *at)
+{
+    return isfinite(at->right[panels_size(&((const Plan *)prepared->plan)->panels)]);
 }
 
 /* The columns of `block` count panels. */
@@ -205,4 +222,6 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
 }
 
 const Algorithm direct_product = {prepare_product, run, pack, true};
-const Algorithm direct_convolution = {prepare_convolution, run, pack, true};
+const Algorithm direct_convolution = {
+    prepare_convolution,      run, pack_convolution, true, .accepts = has_finite_weight,
+    .fallback = METHOD_ONEDNN};

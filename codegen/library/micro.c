@@ -161,26 +161,12 @@ static void convolve_depthwise(const DepthwiseRow *row)
 /* Winograd's transforms. A row of an input's matrix is the polynomial that is zero at every other
  * point, and a column of an output's matrix is the powers of one point. */
 
-enum { SIDE_LIMIT = 6 };
-typedef const float Transform[SIDE_LIMIT][SIDE_LIMIT];
+typedef const float Transform[SQUARE_SPAN][SQUARE_SPAN];
 
-#define A WINOGRAD_NEAR
-#define B WINOGRAD_FAR
-/* clang-format off */
-static Transform input_2 = {{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}};
-static Transform output_2 = {{1, 1, 1, 0}, {0, 1, -1, 1}};
-static Transform input_4 = {{A*A*B*B,  0,      -A*A - B*B,  0,          1, 0},
-                            {0,       -A*B*B,  -B*B,        A,          1, 0},
-                            {0,        A*B*B,  -B*B,       -A,          1, 0},
-                            {0,       -A*A*B,  -A*A,        B,          1, 0},
-                            {0,        A*A*B,  -A*A,       -B,          1, 0},
-                            {0,        A*A*B*B, 0,         -A*A - B*B,  0, 1}};
-static Transform output_4 = {{1, 1,      1,     1,      1,     0},
-                             {0, A,     -A,     B,     -B,     0},
-                             {0, A*A,    A*A,   B*B,    B*B,   0},
-                             {0, A*A*A, -A*A*A, B*B*B, -B*B*B, 1}};
-/* clang-format on */
+static Transform input_matrix = {{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}};
+static Transform output_matrix = {{1, 1, 1, 0}, {0, 1, -1, 1}};
 
+/* A term whose factor is 0 is not read, which keeps each result to its own window. */
 INLINE Vector combine(const float *factors, const Vector *terms, int count, Vector sum)
 {
     UNROLLED
@@ -197,7 +183,7 @@ INLINE void transform(Transform matrix, int to_side, int from_side, float *const
 {
     const Vector nothing = vector_of(-0.0F); /* which an addition need not even see */
     for (int64_t channel = 0; channel < channels; channel += LANES) {
-        Vector column[SIDE_LIMIT], halfway[SIDE_LIMIT][SIDE_LIMIT];
+        Vector column[SQUARE_SPAN], halfway[SQUARE_SPAN][SQUARE_SPAN];
         UNROLLED
         for (int x = 0; x < from_side; x++) {
             UNROLLED
@@ -218,16 +204,27 @@ INLINE void transform(Transform matrix, int to_side, int from_side, float *const
     }
 }
 
-#define TRANSFORM(matrix, to_side, from_side)                                                    \
-    static void transform_##matrix(float *const *to, const float *const *from, int64_t channels, \
-                                   const float *bias)                                            \
-    {                                                                                            \
-        transform(matrix, to_side, from_side, to, from, channels, bias);                         \
+static void transform_inputs(float *const *to, const float *const *from, int64_t channels,
+                             const float *bias)
+{
+    transform(input_matrix, SQUARE_SPAN, SQUARE_SPAN, to, from, channels, bias);
+}
+
+static void transform_outputs(float *const *to, const float *const *from, int64_t channels,
+                              const float *bias)
+{
+    transform(output_matrix, SQUARE_SIDE, SQUARE_SPAN, to, from, channels, bias);
+}
+
+static float sum_squares(const float *numbers, int64_t count)
+{
+    Vector sum = vector_of(0);
+    for (int64_t i = 0; i < count; i += LANES) {
+        Vector part = vector_load(numbers + i, MIN(count - i, LANES));
+        sum += part * part;
     }
-TRANSFORM(input_2, 4, 4)
-TRANSFORM(input_4, 6, 6)
-TRANSFORM(output_2, 2, 4)
-TRANSFORM(output_4, 4, 6)
+    return vector_sum(sum);
+}
 
 /* Softmax */
 
@@ -273,10 +270,7 @@ static float exponentiate(float *scores, int64_t count, float scale, const float
         vector_store(scores + i, numerator, LANES);
         sum += numerator;
     }
-    UNROLLED
-    for (int half = LANES / 2; half; half /= 2)
-        sum += vector_swap(sum, half);
-    return sum[0];
+    return vector_sum(sum);
 }
 
 static void scale(float *row, int64_t count, float factor)
@@ -289,11 +283,6 @@ static void scale(float *row, int64_t count, float factor)
 
 #define JOIN(a, b) a##b
 #define MICRO_NAME(bits) JOIN(micro_, bits)
-const Micro MICRO_NAME(VECTOR_BITS) = {LANES,
-                                       WIDEST,
-                                       multiply,
-                                       convolve_depthwise,
-                                       {transform_input_2, transform_input_4},
-                                       {transform_output_2, transform_output_4},
-                                       exponentiate,
-                                       scale};
+const Micro MICRO_NAME(VECTOR_BITS) = {
+    LANES,       WIDEST,       multiply, convolve_depthwise, transform_inputs, transform_outputs,
+    sum_squares, exponentiate, scale};

@@ -38,21 +38,20 @@ typedef struct {
     const float *bias; /* or NULL */
 } DepthwiseRow;
 
+/* Winograd's squares: the side of one of results, and of the input under it. */
+enum { SQUARE_SIDE = 2, SQUARE_SPAN = SQUARE_SIDE + 2 };
+
 /* From one square of pixels to another, for each of `channels`, which fill whole vectors. */
 typedef void SquareTransform(float *const *to, const float *const *from, int64_t channels,
                              const float *bias);
-
-/* Winograd's 4x4 method evaluates polynomials at 0, infinity, and plus and minus these. They lose
- * fewer digits than the usual 1 and 2. */
-#define WINOGRAD_NEAR 0.625F
-#define WINOGRAD_FAR 1.5F
 
 typedef struct {
     int lanes;
     int widest; /* panel that leaves registers for enough rows, in vectors */
     void (*multiply)(const Strip *strip);
     void (*convolve_depthwise)(const DepthwiseRow *row);
-    SquareTransform *winograd_inputs[2], *winograd_outputs[2]; /* for sides of 2 and 4 */
+    SquareTransform *winograd_inputs, *winograd_outputs;
+    float (*sum_squares)(const float *numbers, int64_t count);
     /* Of `scale` times the scores plus a `bias` that may be NULL. Leaves the numerators of their
      * softmax, and gives the sum of those, which is 0 if every score is hidden. It
      * fills the last vector up with zeros. */

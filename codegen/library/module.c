@@ -89,7 +89,8 @@ static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *rout
                                     Diagnostic *diagnostic)
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared = (PreparedRoutine){session, *routine, .algorithm = find_algorithm(routine)};
+    *prepared = (PreparedRoutine){session, *routine, .algorithm = find_algorithm(routine),
+                                  .thread_count = omp_get_max_threads()};
     if (!prepared->algorithm->prepare(prepared, diagnostic))
         return NULL;
     if (!routine->is_packed)
@@ -121,18 +122,50 @@ static void run_epilogue(const PreparedRoutine *prepared, const Operands *at)
     epilogue_run(at->epilogue, tile);
 }
 
+/* The same routine by that method, ready for the threads that there are now. NULL on failure. */
+static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method,
+                                     Diagnostic *diagnostic)
+{
+    while (prepared && (prepared->routine.tactics.method != method ||
+                        (prepared->algorithm->fixes_threads &&
+                         prepared->thread_count != omp_get_max_threads()))) {
+        if (!prepared->stand_in) {
+            Routine routine = prepared->routine;
+            routine.tactics.method = method;
+            prepared->stand_in = prepare_new(prepared->session, &routine, diagnostic);
+        }
+        prepared = prepared->stand_in;
+    }
+    return prepared;
+}
+
+static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
+                          const Epilogue *epilogue, Operands *at, Diagnostic *diagnostic)
+{
+    const Algorithm *algorithm = prepared->algorithm;
+    *at = (Operands){stage_address(prepared, &prepared->result, buffers),
+                     stage_read(prepared, &prepared->left, buffers),
+                     algorithm->pack ? weight_packed(prepared, buffers, diagnostic)
+                                     : stage_read(prepared, &prepared->right, buffers),
+                     stage_read(prepared, &prepared->values, buffers),
+                     stage_read(prepared, &prepared->bias, buffers),
+                     algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL};
+    return at->right;
+}
+
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
                 Diagnostic *diagnostic)
 {
-    const Algorithm *algorithm = prepared->algorithm;
-    Operands at = {stage_address(prepared, &prepared->result, buffers),
-                   stage_read(prepared, &prepared->left, buffers),
-                   algorithm->pack ? weight_packed(prepared, buffers, diagnostic)
-                                   : stage_read(prepared, &prepared->right, buffers),
-                   stage_read(prepared, &prepared->values, buffers),
-                   stage_read(prepared, &prepared->bias, buffers),
-                   algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL};
-    if (!at.right || !algorithm->run(prepared, &at, diagnostic))
+    Operands at;
+    for (Method method = prepared->routine.tactics.method;;
+         method = prepared->algorithm->fallback) {
+        prepared = find_variant(prepared, method, diagnostic);
+        if (!prepared || !read_operands(prepared, buffers, epilogue, &at, diagnostic))
+            return false;
+        if (!prepared->algorithm->accepts || prepared->algorithm->accepts(prepared, &at))
+            break;
+    }
+    if (!prepared->algorithm->run(prepared, &at, diagnostic))
         return false;
     stage_write(prepared, &prepared->result, buffers);
     if (epilogue && !at.epilogue)

@@ -108,11 +108,11 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
     int64_t count = 1;
     for (int i = 0; i < result->rank - 2; i++)
         count *= result->sizes[i];
-    int threads = prepared->session->thread_count;
+    int threads = session_count_threads(prepared->session);
     dnnl_status_t status = dnnl_success;
     /* An `if` clause would make sgemm's region a nested one, which starts new threads. */
     int64_t terms = operand_count(result) * prepared->left.used.sizes[result->rank - 1];
-    if (count <= (threads + 1) / 2 || terms < PARALLEL_TERMS) {
+    if (threads == 1 || count <= (threads + 1) / 2 || terms < PARALLEL_TERMS) {
         for (int64_t i = 0; i < count && status == dnnl_success; i++)
             status = multiply(prepared, at, i);
     } else {

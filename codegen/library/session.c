@@ -1,6 +1,7 @@
 #include "codegen/library/session.h"
 
 #include <dnnl_debug.h>
+#include <omp.h>
 #include <string.h>
 
 enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20 };
@@ -54,11 +55,17 @@ float *session_scratch(const PreparedRoutine *prepared, size_t offset)
     return (float *)(prepared->session->scratch + offset);
 }
 
+int session_count_threads(const LibrarySession *session)
+{
+    return MIN(session->thread_count, omp_get_max_threads());
+}
+
 void session_share(void (*work)(const PreparedRoutine *, const Operands *),
                    const PreparedRoutine *prepared, const Operands *at, bool threads_pay)
 {
-    if (threads_pay && prepared->session->thread_count > 1) {
-#pragma omp parallel num_threads(prepared->session->thread_count)
+    int threads = session_count_threads(prepared->session);
+    if (threads_pay && threads > 1) {
+#pragma omp parallel num_threads(threads)
         work(prepared, at);
     } else {
         work(prepared, at);

@@ -31,6 +31,10 @@ typedef struct {
     bool (*pack)(const PreparedRoutine *prepared, float *packed, float *weight,
                  Diagnostic *diagnostic);
     bool runs_epilogue; /* on each part of the result, while that is in the cache */
+    bool fixes_threads; /* it runs on as many as it was prepared for, and never on fewer */
+    /* NULL if it takes any operands. Those that it refuses are left to `fallback`. */
+    bool (*accepts)(const PreparedRoutine *prepared, const Operands *at);
+    Method fallback;
 } Algorithm;
 
 extern const Algorithm onednn_product, onednn_packed_product, onednn_convolution, direct_product,
@@ -40,8 +44,8 @@ struct LibrarySession {
     dnnl_engine_t engine;
     dnnl_stream_t stream;
     const Micro *micro;
-    int thread_count;
-    char *scratch; /* as large as any one routine needs */
+    int thread_count; /* at most: a run takes no more than OpenMP then offers */
+    char *scratch;    /* as large as any one routine needs */
     size_t scratch_size;
     Map routines; /* from a normalised Routine to its PreparedRoutine */
     Map weights;  /* from an address to its list of PackedWeights */
@@ -62,6 +66,8 @@ struct PreparedRoutine {
     Stage result, left, right, bias, values;
     const Algorithm *algorithm;
     void *plan; /* the algorithm's own */
+    int thread_count;
+    PreparedRoutine *stand_in; /* the next of those that run in its place, each made at need */
     size_t scratch_size, packed_size;
     size_t packed_offset; /* in the scratch, of a weight that must be packed for every run */
     const void *format;   /* oneDNN's, of the packed weight */
@@ -93,6 +99,8 @@ float *stage_address(const PreparedRoutine *prepared, const Stage *stage, void *
 float *stage_read(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
 void stage_write(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
 
+/* For a run that starts now. */
+int session_count_threads(const LibrarySession *session);
 /* Has every thread do `work`, or only this one: a team of one would be allocated each time. */
 void session_share(void (*work)(const PreparedRoutine *, const Operands *),
                    const PreparedRoutine *prepared, const Operands *at, bool threads_pay);

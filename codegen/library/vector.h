@@ -51,6 +51,14 @@ INLINE Vector vector_swap(Vector vector, int distance)
     return swapped;
 }
 
+INLINE float vector_sum(Vector vector)
+{
+    UNROLLED
+    for (int half = LANES / 2; half; half /= 2)
+        vector += vector_swap(vector, half);
+    return vector[0];
+}
+
 INLINE Words vector_first_lanes(int64_t count)
 {
     static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

@@ -2,14 +2,20 @@
  *
  * The result is cut into squares. The input under each is transformed to as many points, at each
  * of which all the squares and the transformed weight make one matrix product. A last transform
- * takes a square's points back to pixels. Squares go through all three in blocks. */
+ * takes a square's points back to pixels. Squares go through all three in blocks.
+ *
+ * The squares are 2x2, since only then is each result made from the pixels of its own window and no
+ * others. In larger ones the others enter and cancel, which NaNs and rounding errors do not. Within
+ * a window there is still some cancelling, which `accepts` bounds. */
+#include <float.h>
 #include <math.h>
 #include <omp.h>
 
 #include "codegen/library/panels.h"
 
 enum {
-    POINT_LIMIT = 36,
+    POINTS = SQUARE_SPAN * SQUARE_SPAN,
+    REACH_LIMIT = 256,
     /* In elements. With a weight this small in its cache, each thread does blocks of its own. */
     CACHED_WEIGHT = 5 << 15,
     OWN_SQUARES = 16,
@@ -18,7 +24,6 @@ enum {
 };
 
 typedef struct {
-    int side, span, points; /* of a square of results; of its input; span * span */
     int64_t down, across, square_count;
     Panels panels; /* of each point */
     bool is_shared;
@@ -42,25 +47,20 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
     const Routine *routine = &prepared->routine;
     const int64_t *sizes = routine->result.sizes;
     int64_t inputs = routine->left.sizes[1], outputs = sizes[1];
-    int side = routine->tactics.method == METHOD_WINOGRAD_2 ? 2 : 4;
     Plan *plan = NEW_PLAN(prepared, Plan);
-    *plan = (Plan){side,
-                   side + 2,
-                   (side + 2) * (side + 2),
-                   divide_up(sizes[2], side),
-                   divide_up(sizes[3], side),
+    *plan = (Plan){divide_up(sizes[2], SQUARE_SIDE), divide_up(sizes[3], SQUARE_SIDE),
                    .panels = panels_plan(prepared, inputs, outputs)};
     plan->square_count = sizes[0] * plan->down * plan->across;
-    plan->is_shared = plan->points * inputs * outputs > CACHED_WEIGHT;
+    plan->is_shared = POINTS * inputs * outputs > CACHED_WEIGHT;
     plan->block_limit = MIN(plan->is_shared ? SHARED_SQUARES : OWN_SQUARES, plan->square_count);
     plan->input_pitch = plan->block_limit * inputs + SKEW;
     plan->output_pitch = plan->block_limit * outputs + SKEW;
     int64_t threads = prepared->session->thread_count;
-    plan->block_size = plan->points * (plan->input_pitch + plan->output_pitch) + threads * outputs;
+    plan->block_size = POINTS * (plan->input_pitch + plan->output_pitch) + threads * outputs;
     plan->blocks_offset = session_reserve(prepared, sizeof(float) * plan->block_size *
                                                         (plan->is_shared ? 1 : threads));
     plan->zeros = ARENA_NEW(&prepared->session->arena, float, inputs);
-    prepared->packed_size = sizeof(float) * plan->points * panels_size(&plan->panels);
+    prepared->packed_size = sizeof(float) * (POINTS * panels_size(&plan->panels) + 1);
     prepared->left = stage_channels_last(prepared, &routine->left);
     prepared->result = stage_channels_last(prepared, &routine->result);
     prepared->right = stage_in_place(&routine->right);
@@ -68,58 +68,84 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
     return true;
 }
 
-/* A row evaluates three taps at one point, over the product of its distances from the others. */
-static void make_weight_matrix(int span, double matrix[][3])
-{
-    static const double few[] = {0, 1, -1},
-                        many[] = {0, WINOGRAD_NEAR, -WINOGRAD_NEAR, WINOGRAD_FAR, -WINOGRAD_FAR};
-    const double *points = span == 4 ? few : many;
-    int count = span == 4 ? COUNT_OF(few) : COUNT_OF(many);
-    for (int i = 0; i < count; i++) {
-        double factor = 1;
-        for (int j = 0; j < count; j++)
-            factor /= j == i ? 1 : points[i] - points[j];
-        for (int tap = 0; tap < 3; tap++)
-            matrix[i][tap] = factor * pow(points[i], tap);
-    }
-    matrix[count][2] = 1; /* the point at infinity */
-}
+/* A row evaluates three taps at 0, 1, -1 or infinity, over its distances from the other points. */
+static const double weight_matrix[SQUARE_SPAN][3] = {
+    {-1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
 
-static void pack_kernel(const PreparedRoutine *prepared, double matrix[][3], float *packed,
-                        const float *kernel)
+static void pack_kernel(const PreparedRoutine *prepared, float *packed, const float *kernel)
 {
     const Plan *plan = prepared->plan;
     const int64_t *strides = prepared->right.given.strides;
-    for (int y = 0; y < plan->span; y++) {
+    for (int y = 0; y < SQUARE_SPAN; y++) {
         double row[3] = {0};
         for (int tap = 0; tap < 9; tap++)
             row[tap % 3] +=
-                matrix[y][tap / 3] * kernel[tap / 3 * strides[2] + tap % 3 * strides[3]];
-        for (int x = 0; x < plan->span; x++)
-            packed[(y * plan->span + x) * panels_size(&plan->panels)] =
-                (float)(matrix[x][0] * row[0] + matrix[x][1] * row[1] + matrix[x][2] * row[2]);
+                weight_matrix[y][tap / 3] * kernel[tap / 3 * strides[2] + tap % 3 * strides[3]];
+        for (int x = 0; x < SQUARE_SPAN; x++)
+            packed[(y * SQUARE_SPAN + x) * panels_size(&plan->panels)] =
+                (float)(weight_matrix[x][0] * row[0] + weight_matrix[x][1] * row[1] +
+                        weight_matrix[x][2] * row[2]);
     }
 }
 
+/* The square of its length. That is infinite if it holds a NaN, or if it masks a part of the
+ * window: the pixels there would have to cancel. */
+static double measure_filter(const RoutineOperand *weight, const float *filter)
+{
+    double sum = 0;
+    bool has_mask = false;
+    for (int tap = 0; tap < 9; tap++) {
+        const float *numbers = filter + tap / 3 * weight->strides[2] + tap % 3 * weight->strides[3];
+        double own = 0;
+        for (int64_t input = 0; input < weight->sizes[1]; input++, numbers += weight->strides[1])
+            own += (double)*numbers * *numbers;
+        has_mask |= own == 0;
+        sum += own;
+    }
+    return isnan(sum) || (has_mask && sum > 0) ? INFINITY : sum;
+}
+
+/* After the points comes the most that the square of a pixel's length may be. */
 static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
                  Diagnostic *diagnostic)
 {
     (void)diagnostic;
     const Plan *plan = prepared->plan;
     const int64_t *strides = prepared->right.given.strides;
-    double matrix[6][3] = {{0}};
-    make_weight_matrix(plan->span, matrix);
-#pragma omp parallel for
+    double longest = 0;
+#pragma omp parallel for reduction(max : longest)
     for (int64_t i = 0; i < plan->panels.count; i++) {
         Panel panel = panels_at(&plan->panels, i);
         float *next = packed + panel.offset;
         for (int64_t input = 0; input < plan->panels.depth; input++) {
             for (int64_t output = panel.first; output < panel.end; output++)
-                pack_kernel(prepared, matrix, next++,
-                            weight + output * strides[0] + input * strides[1]);
+                pack_kernel(prepared, next++, weight + output * strides[0] + input * strides[1]);
         }
+        for (int64_t output = panel.first; output < panel.end; output++)
+            longest =
+                fmax(longest, measure_filter(&prepared->right.given, weight + output * strides[0]));
     }
+    packed[POINTS * panels_size(&plan->panels)] =
+        (float)fmin(REACH_LIMIT * REACH_LIMIT / longest, FLT_MAX);
     return true;
+}
+
+/* Call the longest pixel's length times the longest filter's the reach. At any point, the input is
+ * a sum of four pixels and the weight is no longer than its filter. So by Cauchy and Schwarz no
+ * partial sum there passes 4 times the reach, and under the limit no rounding of one passes 2^-15.
+ * A NaN, an infinity or a square that overflows fails the test; FLT_MIN covers those that vanish.
+ */
+static bool accepts(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    const Micro *micro = prepared->session->micro;
+    int64_t channels = plan->panels.depth, count = operand_count(&prepared->left.used);
+    float limit = at->right[POINTS * panels_size(&plan->panels)] - FLT_MIN;
+    bool fits = true;
+#pragma omp parallel for reduction(&& : fits)
+    for (int64_t i = 0; i < count; i += channels)
+        fits = fits && micro->sum_squares(at->left + i, channels) < limit;
+    return fits;
 }
 
 /* Where the first pixel of a square is. */
@@ -130,8 +156,8 @@ typedef struct {
 static Corner corner_of(const Plan *plan, int64_t square)
 {
     int64_t line = square / plan->across;
-    return (Corner){line / plan->down, line % plan->down * plan->side,
-                    square % plan->across * plan->side};
+    return (Corner){line / plan->down, line % plan->down * SQUARE_SIDE,
+                    square % plan->across * SQUARE_SIDE};
 }
 
 /* The pixels of a square of a dense image, with `outside` for those that it lacks. */
@@ -152,17 +178,17 @@ static void transform_inputs(const PreparedRoutine *prepared, const Operands *at
                              const Block *block)
 {
     const Plan *plan = prepared->plan;
-    float *pixels[POINT_LIMIT], *points[POINT_LIMIT];
+    float *pixels[POINTS], *points[POINTS];
     for (int64_t i = part_start(block->count, block->member, block->members);
          i < part_start(block->count, block->member + 1, block->members); i++) {
         Corner corner = corner_of(plan, block->first + i);
         corner.y -= prepared->routine.padding_before[0];
         corner.x -= prepared->routine.padding_before[1];
-        find_pixels(&prepared->left.used, at->left, corner, plan->span, plan->zeros, pixels);
-        for (int point = 0; point < plan->points; point++)
+        find_pixels(&prepared->left.used, at->left, corner, SQUARE_SPAN, plan->zeros, pixels);
+        for (int64_t point = 0; point < POINTS; point++)
             points[point] = block->inputs + point * plan->input_pitch + i * plan->panels.depth;
-        prepared->session->micro->winograd_inputs[plan->side / 4](
-            points, (const float *const *)pixels, plan->panels.depth, NULL);
+        prepared->session->micro->winograd_inputs(points, (const float *const *)pixels,
+                                                  plan->panels.depth, NULL);
     }
 }
 
@@ -170,7 +196,7 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
 {
     const Plan *plan = prepared->plan;
     const Panels *panels = &plan->panels;
-    int64_t tasks = plan->points * panels->count;
+    int64_t tasks = POINTS * panels->count;
     int64_t end = part_start(tasks, block->member + 1, block->members);
     for (int64_t task = part_start(tasks, block->member, block->members); task < end; task++) {
         int64_t point = task / panels->count;
@@ -192,12 +218,11 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
 static void run_epilogue(const PreparedRoutine *prepared, const Operands *at, int64_t first,
                          Corner last)
 {
-    const Plan *plan = prepared->plan;
     const int64_t *sizes = prepared->routine.result.sizes;
-    for (int64_t y = last.y; y < MIN(last.y + plan->side, sizes[2]); y++) {
+    for (int64_t y = last.y; y < MIN(last.y + SQUARE_SIDE, sizes[2]); y++) {
         int64_t line = (last.image * sizes[2] + y) * sizes[3];
         epilogue_run(at->epilogue,
-                     (Tile){line + first, line + MIN(last.x + plan->side, sizes[3]), 0, sizes[1]});
+                     (Tile){line + first, line + MIN(last.x + SQUARE_SIDE, sizes[3]), 0, sizes[1]});
     }
 }
 
@@ -205,19 +230,18 @@ static void transform_outputs(const PreparedRoutine *prepared, const Operands *a
                               const Block *block)
 {
     const Plan *plan = prepared->plan;
-    float *pixels[POINT_LIMIT];
-    const float *points[POINT_LIMIT];
+    float *pixels[POINTS];
+    const float *points[POINTS];
     int64_t begin = part_start(block->count, block->member, block->members);
     int64_t end = part_start(block->count, block->member + 1, block->members);
     for (int64_t i = begin; i < end; i++) {
         Corner corner = corner_of(plan, block->first + i);
-        find_pixels(&prepared->result.used, at->result, corner, plan->side, block->waste, pixels);
-        for (int point = 0; point < plan->points; point++)
+        find_pixels(&prepared->result.used, at->result, corner, SQUARE_SIDE, block->waste, pixels);
+        for (int64_t point = 0; point < POINTS; point++)
             points[point] = block->outputs + point * plan->output_pitch + i * plan->panels.columns;
-        prepared->session->micro->winograd_outputs[plan->side / 4](pixels, points,
-                                                                   plan->panels.columns, at->bias);
-        if (i + 1 == end || corner.x / plan->side + 1 == plan->across)
-            run_epilogue(prepared, at, MAX(corner.x - (i - begin) * plan->side, 0), corner);
+        prepared->session->micro->winograd_outputs(pixels, points, plan->panels.columns, at->bias);
+        if (i + 1 == end || corner.x / SQUARE_SIDE + 1 == plan->across)
+            run_epilogue(prepared, at, MAX(corner.x - (i - begin) * SQUARE_SIDE, 0), corner);
     }
 }
 
@@ -235,8 +259,8 @@ static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
     int64_t team = plan->is_shared ? 0 : thread, teams = plan->is_shared ? 1 : threads;
     Block block = {.member = thread - team, .members = threads / teams};
     block.inputs = session_scratch(prepared, plan->blocks_offset) + team * plan->block_size;
-    block.outputs = block.inputs + plan->points * plan->input_pitch;
-    block.waste = block.outputs + plan->points * plan->output_pitch + thread * plan->panels.columns;
+    block.outputs = block.inputs + POINTS * plan->input_pitch;
+    block.waste = block.outputs + POINTS * plan->output_pitch + thread * plan->panels.columns;
     int64_t first = part_start(plan->square_count, team, teams);
     int64_t count = part_start(plan->square_count, team + 1, teams) - first;
     for (int64_t i = 0, blocks = divide_up(count, plan->block_limit); i < blocks; i++) {
@@ -257,4 +281,5 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
     return true;
 }
 
-const Algorithm winograd_convolution = {prepare, run, pack, true};
+const Algorithm winograd_convolution = {
+    prepare, run, pack, true, .accepts = accepts, .fallback = METHOD_PANELS};

@@ -209,7 +209,7 @@ static void launch_kernel(const Executable *executable, const Kernel *kernel, in
 {
     const Nest *nest = &kernel->nests.items[index];
     Tile whole = {0, nest->loops.items[0].extent.value, 0, vec_last(&nest->loops).extent.value};
-    if (!tile && nest->tactics.is_parallel)
+    if (!tile && nest->tactics.is_parallel && omp_get_max_threads() > 1)
         launch_on_threads(executable->functions[index], nest->loops.items, arguments, &whole);
     else
         executable->functions[index](arguments->buffers, arguments->parameters,
@@ -217,4 +217,5 @@ static void launch_kernel(const Executable *executable, const Kernel *kernel, in
 }
 
 __attribute__((visibility("default"))) const Backend irscope_backend = {
-    BACKEND_VERSION, open_session, close_session, list, compile, launch_kernel};
+    BACKEND_VERSION, open_session,  close_session,       list,
+    compile,         launch_kernel, omp_get_max_threads, omp_set_num_threads};

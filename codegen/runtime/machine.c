@@ -57,14 +57,35 @@ static bool compile(Machine *machine, Launch *launch, Diagnostic *diagnostic)
     return true;
 }
 
-static PreparedRoutine *prepare_routine(Machine *machine, const Routine *routine,
-                                        Diagnostic *diagnostic)
+/* Gives OpenMP's number of threads, which the caller puts back: it may be another program's too. */
+static int borrow_threads(Machine *machine)
+{
+    int offered = machine->backend->count_threads();
+    team_set_limit(&machine->team, offered);
+    return offered;
+}
+
+static PreparedRoutine *ask_library(Machine *machine, const Routine *routine,
+                                    Diagnostic *diagnostic)
 {
     Gpu *gpu = machine->offload ? offload_gpu(machine->offload) : NULL;
     if (!machine->library_session &&
         !(machine->library_session = machine->library->open(gpu, diagnostic)))
         return NULL;
     return machine->library->prepare(machine->library_session, routine, diagnostic);
+}
+
+/* On the CPU it is planned for the whole team, and runs on any smaller one. */
+static PreparedRoutine *prepare_routine(Machine *machine, const Routine *routine,
+                                        Diagnostic *diagnostic)
+{
+    if (machine->offload)
+        return ask_library(machine, routine, diagnostic);
+    int offered = borrow_threads(machine);
+    machine->backend->set_threads(machine->team.limit);
+    PreparedRoutine *prepared = ask_library(machine, routine, diagnostic);
+    machine->backend->set_threads(offered);
+    return prepared;
 }
 
 bool machine_prepare(Machine *machine, Kernel *kernel, Launch *launch, Diagnostic *diagnostic)
@@ -164,11 +185,16 @@ bool machine_run(Machine *machine, Launch *launches, int count, Diagnostic *diag
 {
     if (machine->offload)
         return offload_run(machine, launches, count, diagnostic);
-    for (int i = 0; i < count; i++) {
-        if (!run_on_cpu(machine, &launches[i], diagnostic))
-            return false;
+    int offered = borrow_threads(machine);
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        double start = clock_ms();
+        machine->backend->set_threads(machine->team.size);
+        ok = run_on_cpu(machine, &launches[i], diagnostic);
+        team_observe(&machine->team, clock_ms() - start);
     }
-    return true;
+    machine->backend->set_threads(offered);
+    return ok;
 }
 
 bool machine_fetch(Machine *machine, const Storage *storage, Diagnostic *diagnostic)

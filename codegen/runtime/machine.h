@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codegen/backend.h"
+#include "codegen/runtime/team.h"
 #include "codegen/runtime/timing.h"
 
 typedef struct Offload Offload;
@@ -17,6 +18,7 @@ typedef struct {
     int kernel_count;  /* that were compiled */
     double compile_ms; /* all that was done once, before the runs proper */
 
+    Team team;
     BackendSession *session;
     LibrarySession *library_session;
     Map executables; /* by code */

@@ -141,6 +141,7 @@ bool contest_open(Contest *contest, Session *session, const Call *call, const Tu
     *contest = (Contest){session, call, {log->context, log}};
     Runner *runner = &session->runner;
     double ms = 0;
+    session->machine.team = (Team){.is_fixed = true}; /* or timings could not be compared */
     runner->coach = (Coach){0};
     runner->progress = session->progress;
     if (!session_warm(session, call))

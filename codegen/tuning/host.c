@@ -4,7 +4,6 @@
 
 #include <sched.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 
 /* As OpenMP counts them, which is not loaded until a kernel needs it. */
@@ -40,10 +39,4 @@ const char *host_describe(Context *context)
     buffer_puts(&text, ", ");
     buffer_count(&text, host_count_threads(), "thread");
     return context_take(context, &text);
-}
-
-long host_count_preemptions(void)
-{
-    struct rusage usage;
-    return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_nivcsw : 0;
 }

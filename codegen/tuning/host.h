@@ -6,5 +6,3 @@
 /* Its processor, and how many threads a run has: "AMD EPYC 7B13, 2 threads". */
 const char *host_describe(Context *context);
 long host_count_threads(void);
-/* How often so far a thread of this process has had to give up its core. */
-long host_count_preemptions(void);

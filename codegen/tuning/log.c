@@ -206,6 +206,19 @@ static bool read_record(const Reader *reader, Record *record)
             diagnose(reader->diagnostic, "\"key\" is not that of the text in \"kernel\""));
 }
 
+/* Logs may name Winograd's squares of 4x4, which let a pixel spoil other windows. A kernel that
+ * they sped up gets those of 2x2. */
+static const char *upgrade_scheme(Context *context, const char *scheme)
+{
+    Buffer copy = {0};
+    buffer_printf(&copy, "%s", scheme);
+    for (char *at = copy.data; at && (at = strstr(at, "=winograd-4x4"));) {
+        at += strlen("=winograd-");
+        at[0] = at[2] = '2';
+    }
+    return context_take(context, &copy);
+}
+
 static bool read_line(const Reader *reader)
 {
     TuningLog *log = reader->log;
@@ -218,6 +231,7 @@ static bool read_line(const Reader *reader)
         !read_text(reader, "machine", &record.machine) ||
         !read_text(reader, "tactics", &record.scheme))
         return false;
+    record.scheme = upgrade_scheme(log->context, record.scheme);
     if (strcmp(kind, "record") == 0) {
         bool fits = read_record(reader, &record);
         if (fits)

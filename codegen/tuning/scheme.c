@@ -81,7 +81,7 @@ static bool suits_threads(const Draft *draft, int is_parallel)
 /* The search, the log and all printing go by this table. */
 static const Dial dials[] = {
     {"method", OF_ROUTINE(method), DIAL_METHOD, suits_method,
-     AMONG(METHOD_ONEDNN, METHOD_PANELS, METHOD_DEPTHWISE, METHOD_WINOGRAD_2, METHOD_WINOGRAD_4)},
+     AMONG(METHOD_ONEDNN, METHOD_PANELS, METHOD_DEPTHWISE, METHOD_WINOGRAD)},
     {"shares_columns", OF_ROUTINE(shares_columns), DIAL_BOOL, suits_direct_panels,
      AMONG(false, true)},
     {"panel_width", OF_ROUTINE(width), DIAL_NUMBER, suits_panel_width, AMONG(0, 3, 2, 1)},

@@ -1,5 +1,6 @@
 /* The best of many attempts was partly lucky. So each is timed afresh in a final, and the winners
  * together in another. */
+#include "codegen/runtime/cores.h"
 #include "codegen/tuning/host.h"
 #include "codegen/tuning/search.h"
 
@@ -38,12 +39,12 @@ static bool play_final(Search *search, int finals_left)
         (search->deadline - clock_ms() - (finals_left - 1) * search->start_ms) / finals_left;
     double pairs = MIN(ms / search->pair_ms, MOST_FINAL_PAIRS);
     double start = clock_ms();
-    long preemptions = host_count_preemptions();
+    long preemptions = cores_count_preemptions();
     bool ran = search_time_pairs(search, (int)MAX(pairs * 0.9, FINAL_PAIRS));
     /* Threads that wait for one with no core make any tactics with less waiting look good. */
     search->is_disturbed |=
         host_count_threads() > 1 &&
-        (double)(host_count_preemptions() - preemptions) * CALM_MS > clock_ms() - start;
+        (double)(cores_count_preemptions() - preemptions) * CALM_MS > clock_ms() - start;
     search->is_late = search->contest.whole.defaults.count <= FINAL_PAIRS / 2;
     return ran;
 }

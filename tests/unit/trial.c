@@ -76,7 +76,7 @@ static void fill(Trial *trial, const RoutineOperand *operand)
         else
             numbers[i] = operand->buffer == RESULT ? NAN : (float)erand48(trial->random) * 2 - 1;
     /* Only here, where no zero of padding or of a hidden score can be multiplied by it. */
-    if (operand->buffer == LEFT && !trial->routine.allows_winograd && one_in(trial, 4))
+    if (operand->buffer == LEFT && one_in(trial, 4))
         numbers[between(trial, 0, (int)span - 1)] = one_in(trial, 2) ? NAN : INFINITY;
 }
 
@@ -194,7 +194,7 @@ double trial_convolution_at(const Trial *trial, Coordinates index)
     return sum;
 }
 
-/* One that Winograd's methods take. The widest ones do not fit a core's cache. */
+/* One that Winograd's method takes. The widest ones do not fit a core's cache. */
 Routine trial_random_square_convolution(Trial *trial)
 {
     bool is_wide = one_in(trial, 8);
