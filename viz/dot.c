@@ -1,6 +1,7 @@
 /* A picture in the DOT language. The colours are Okabe and Ito's, and each comes with a shape, a
  * line or a sign of its own. Users' text only ever goes into HTML-like labels. */
 #include "ir/columns.h"
+#include "viz/paths.h"
 #include "viz/picture.h"
 
 enum { BOX_COLUMNS = 40, CAPTION_COLUMNS = 120, LINE_LIMIT = 5, NOTE_LIMIT = 6 };
@@ -78,8 +79,11 @@ static void print_escaped(const char *text, size_t length, Buffer *out)
 }
 
 /* Broken at spaces where there are any, and cut short after a few lines. */
-static void print_wrapped(const char *text, int columns, Buffer *out)
+static void print_wrapped(const char *whole, int columns, Buffer *out)
 {
+    Buffer shortened = {0};
+    paths_shorten(whole, &shortened);
+    const char *text = buffer_text(&shortened);
     if (!*text)
         buffer_putc(out, ' '); /* an empty element is a syntax error */
     for (int line = 0; *text && line < LINE_LIMIT; line++) {
@@ -92,6 +96,7 @@ static void print_wrapped(const char *text, int columns, Buffer *out)
         text += length + (text[length] == ' ');
     }
     buffer_puts(out, *text ? "…" : "");
+    buffer_free(&shortened);
 }
 
 static void print_row(const char *sign, const char *text, int points, int columns, Buffer *out)

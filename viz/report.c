@@ -5,6 +5,7 @@
 #include "analysis/explain/log_print.h"
 #include "analysis/explain/recompile_print.h"
 #include "ir/text/json.h"
+#include "viz/paths.h"
 #include "viz/report_steps.h"
 
 enum {
@@ -210,6 +211,19 @@ static void add_run(Report *report)
     run_free(&own);
 }
 
+static void shorten_paths(cJSON *item)
+{
+    if (cJSON_IsString(item)) {
+        Buffer text = {0};
+        paths_shorten(item->valuestring, &text);
+        if (!cJSON_SetValuestring(item, buffer_text(&text)))
+            memory_exhausted();
+        buffer_free(&text);
+    }
+    for (cJSON *child = item->child; child; child = child->next)
+        shorten_paths(child);
+}
+
 /* With no "<" in it, nothing in the data can end its element or open a comment. */
 static void put_data(const cJSON *data, Buffer *out)
 {
@@ -262,6 +276,7 @@ bool report_write(const Subject *subject, const char *stage, DrawOptions options
     if (ok) {
         add_run(&report);
         json_add_texts(data, "notes", notes);
+        shorten_paths(data);
         put_page(data, out);
     }
     map_free(&report.steps.places);
