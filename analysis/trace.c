@@ -218,6 +218,9 @@ void trace_free(Trace *trace)
         vec_free(&step->removed);
     }
     fusion_report_free(&state->report);
+    rewrite_index_free(&state->rewrites);
+    free(state->descendants);
+    user_sources_free(&state->sources);
     diff_free(&state->link);
     vec_free(&state->steps);
     vec_free(&trace->steps);

@@ -1,22 +1,19 @@
 /* Following one node through a trace. */
 #include "analysis/effects.h"
 #include "analysis/explain/fusion_print.h"
-#include "analysis/explain/rewrites.h"
-#include "analysis/explain/user_source.h"
 #include "analysis/trace_state.h"
 #include "ir/text/torchscript.h"
 
-/* The last, since a node's result is made after what it needs. */
-static NodeId find_descendant(const Graph *graph, NodeId ancestor)
+/* By node, the last that was made from it, since a node's result is made after what it needs. */
+static NodeId *list_descendants(const Graph *graph)
 {
-    NodeId found = 0;
+    NodeId *descendants = NEW(NodeId, graph->nodes.count);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
-        NodeId origin = node;
-        while (origin > ancestor)
-            origin = graph_node(graph, origin)->origin;
-        found = origin == ancestor && node_kind(graph, node) != PRIM_CONSTANT ? node : found;
+        for (NodeId origin = node; origin && node_kind(graph, node) != PRIM_CONSTANT;
+             origin = graph_node(graph, origin)->origin)
+            descendants[origin] = node;
     }
-    return found;
+    return descendants;
 }
 
 NodeId trace_follow(Trace *trace, int from, NodeId node, int to)
@@ -31,16 +28,25 @@ NodeId trace_follow(Trace *trace, int from, NodeId node, int to)
     const Graph *source = trace_graph(trace, from), *target = trace_graph(trace, to);
     while (node >= target->nodes.count)
         node = graph_node(source, node)->origin;
-    return !node || node_block(target, node) ? node : find_descendant(target, node);
+    if (!node || node_block(target, node))
+        return node;
+    NodeId *descendants = list_descendants(target), found = descendants[node];
+    free(descendants);
+    return found;
 }
 
 FusionReport *trace_fusion(Trace *trace)
 {
     TraceState *state = trace->state;
     Diagnostic ignored;
-    if (state->has_report == MAYBE)
+    if (state->has_report == MAYBE) {
         state->has_report = tristate(
             state->reasons.input && fusion_report(&state->report, &state->reasons, NULL, &ignored));
+        if (state->has_report == YES) {
+            state->rewrites = rewrite_index(&state->report.compilation);
+            state->descendants = list_descendants(state->report.compilation.graph);
+        }
+    }
     return state->has_report == YES ? &state->report : NULL;
 }
 
@@ -62,7 +68,7 @@ static NodeId reported_node(Trace *trace, int step, NodeId node)
         node = graph_node(trace_graph(trace, step), node)->origin;
     if (!node || node_block(graph, node))
         return node;
-    return node_is_tensor_operator(graph, node) ? find_descendant(graph, node) : 0;
+    return node_is_tensor_operator(graph, node) ? trace->state->descendants[node] : 0;
 }
 
 const Unfused *trace_unfused(Trace *trace, int step, NodeId node)
@@ -85,9 +91,10 @@ static void print_standing(Trace *trace, int step, NodeId node, Screen *screen)
     screen_paragraph(screen, 0, STYLE_BOLD, "%s%s%s", buffer_text(&place), place.length ? "  " : "",
                      node_op_name(graph, node));
     buffer_free(&place);
-    UserSources sources = {graph->context, graph->source};
-    user_source_print(&sources, graph_node(graph, node)->location, screen);
-    user_sources_free(&sources);
+    UserSources *sources = &trace->state->sources;
+    sources->context = graph->context;
+    sources->dump = graph->source;
+    user_source_print(sources, graph_node(graph, node)->location, screen);
     NodeId group = node_enclosing_group(graph, node);
     if (reported && report->standings[reported].group)
         screen_paragraph(screen, 2, STYLE_GOOD, "fused, in %s", report_unit(report, reported));
@@ -110,7 +117,7 @@ void trace_print_reason(Trace *trace, int step, NodeId node, Screen *screen)
     const FusionReport *report = trace_fusion(trace);
     NodeId origin = node_first_origin(trace_graph(trace, step), node);
     if (report && trace->job.input && origin < trace->job.input->nodes.count)
-        rewrites_print_for(&report->compilation, origin, screen);
+        rewrites_print_for(&trace->state->rewrites, origin, screen);
 }
 
 void trace_print_history(Trace *trace, int step, NodeId node, Screen *screen)

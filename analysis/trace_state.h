@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/diff/diff.h"
+#include "analysis/explain/rewrites.h"
+#include "analysis/explain/user_source.h"
 #include "analysis/trace.h"
 
 typedef struct {
@@ -23,6 +25,10 @@ typedef struct TraceState {
     FusionReport report;
     Diff link; /* in a log: from the last step to the input of `reasons` */
     Tristate has_report;
+    /* A report asks about every node, so what would take a search each time is kept. */
+    RewriteIndex rewrites;
+    NodeId *descendants; /* in the graph of `report` */
+    UserSources sources;
 } TraceState;
 
 static inline StepState *state_of(const Trace *trace, int step)

@@ -125,7 +125,9 @@ bool fusion_ask_value(FusionReport *report, const char *name, Screen *screen, Re
     if (!find_subject(report, name, &subject, diagnostic))
         return false;
     *reason = print_standing(report, &subject, screen);
-    rewrites_print_for(&report->compilation, subject.named, screen);
+    RewriteIndex rewrites = rewrite_index(&report->compilation);
+    rewrites_print_for(&rewrites, subject.named, screen);
+    rewrite_index_free(&rewrites);
     return true;
 }
 

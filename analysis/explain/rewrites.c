@@ -69,15 +69,34 @@ void rewrites_print(Context *context, const RewriteList *list, int limit, Screen
                          list->count - shown);
 }
 
-void rewrites_print_for(const Compilation *compilation, NodeId node, Screen *screen)
+RewriteIndex rewrite_index(const Compilation *compilation)
 {
-    RewriteList list = {0};
-    NodeId origin = node_first_origin(compilation->graph, node);
-    FOR_EACH (remark, &compilation->remarks) {
-        if (node_first_origin(compilation->graph, remark->node) == origin &&
-            !repeats_origin(compilation, remark))
-            add_remark(&list, compilation, remark);
+    const RemarkList *remarks = &compilation->remarks;
+    RewriteIndex index = {compilation, NEW(int, compilation->graph->nodes.count),
+                          NEW(int, remarks->count)};
+    for (int i = remarks->count - 1; i >= 0; i--) {
+        if (repeats_origin(compilation, &remarks->items[i]))
+            continue;
+        int *first = &index.first[node_first_origin(compilation->graph, remarks->items[i].node)];
+        index.next[i] = *first;
+        *first = i + 1;
     }
+    return index;
+}
+
+void rewrite_index_free(RewriteIndex *index)
+{
+    free(index->first);
+    free(index->next);
+}
+
+void rewrites_print_for(const RewriteIndex *index, NodeId node, Screen *screen)
+{
+    const Compilation *compilation = index->compilation;
+    RewriteList list = {0};
+    for (int at = index->first[node_first_origin(compilation->graph, node)]; at;
+         at = index->next[at - 1])
+        add_remark(&list, compilation, &compilation->remarks.items[at - 1]);
     rewrites_print(compilation->graph->context, &list, list.count, screen);
     vec_free(&list);
 }

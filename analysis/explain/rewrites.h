@@ -19,5 +19,14 @@ int rewrites_count(const RewriteList *list, const Rewrite *like);
 const char *rewrite_text(Context *context, const Rewrite *rewrite);
 /* A line for each of the first `limit`. */
 void rewrites_print(Context *context, const RewriteList *list, int limit, Screen *screen);
+
+/* The remarks of a compilation, chained by the operator that they go back to. */
+typedef struct {
+    const Compilation *compilation;
+    int *first, *next; /* by node and by remark: a remark's place plus one, or 0 */
+} RewriteIndex;
+
+RewriteIndex rewrite_index(const Compilation *compilation);
+void rewrite_index_free(RewriteIndex *index);
 /* Those of one operator, under any of the forms that the passes have given it. */
-void rewrites_print_for(const Compilation *compilation, NodeId node, Screen *screen);
+void rewrites_print_for(const RewriteIndex *index, NodeId node, Screen *screen);

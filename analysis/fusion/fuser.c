@@ -85,26 +85,32 @@ Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
     return verdict;
 }
 
-/* An insertion sort, since there are few and they are mostly in order. */
+static int compare_latest_first(const void *left, const void *right)
+{
+    const Candidate *a = left, *b = right;
+    if (a->producer == b->producer)
+        return a->input - b->input;
+    return node_is_before(a->graph, a->producer, b->producer) ? 1 : -1;
+}
+
 static void list_candidates(Fuser *fuser, NodeId consumer)
 {
     const Graph *graph = fuser->graph;
-    IdList *values = &fuser->candidates;
-    values->count = 0;
-    FOR_EACH_INPUT (input, graph, consumer) {
-        NodeId producer = value_node(graph, input);
-        if (node_kind(graph, producer) == PRIM_CONSTANT ||
-            node_kind(graph, producer) == PRIM_PARAM ||
-            !(fuser_owns(fuser, producer) || verdict_allows(fuser_check_node(fuser, producer))))
-            continue;
-        int place = values->count;
-        vec_push(values, input);
-        for (;
-             place && node_is_before(graph, value_node(graph, values->items[place - 1]), producer);
-             place--)
-            values->items[place] = values->items[place - 1];
-        values->items[place] = input;
+    fuser->candidates.count = 0;
+    for (int i = 0; i < node_input_count(graph, consumer); i++) {
+        NodeId producer = value_node(graph, node_input(graph, consumer, i));
+        if (node_kind(graph, producer) != PRIM_CONSTANT &&
+            node_kind(graph, producer) != PRIM_PARAM &&
+            (fuser_owns(fuser, producer) || verdict_allows(fuser_check_node(fuser, producer))))
+            vec_push(&fuser->candidates, (Candidate){graph, producer, i});
     }
+    vec_sort(&fuser->candidates, compare_latest_first);
+}
+
+static void block_producer(Fuser *fuser, Remark refusal)
+{
+    fuser->blocked_at.items[refusal.node] = fuser->blocked.count;
+    vec_push(&fuser->blocked, refusal);
 }
 
 /* A growing consumer tries its producers again after each merge. One that depends on it through a
@@ -112,32 +118,32 @@ static void list_candidates(Fuser *fuser, NodeId consumer)
  */
 static Verdict merge_unless_blocked(Fuser *fuser, NodeId *consumer, NodeId producer)
 {
-    FOR_EACH (known, &fuser->blocked) {
-        if (known->node == producer)
-            return known->verdict;
-    }
+    vec_extend(&fuser->blocked_at, producer + 1);
+    int place = fuser->blocked_at.items[producer];
+    if (place < fuser->blocked.count && fuser->blocked.items[place].node == producer)
+        return fuser->blocked.items[place].verdict;
     Verdict verdict = fuser_merge(fuser, consumer, producer);
     if (verdict.reason == REASON_DEPENDENCY && verdict.obstacle)
-        vec_push(&fuser->blocked, (Remark){producer, 0, verdict});
+        block_producer(fuser, (Remark){producer, 0, verdict});
     return verdict;
 }
 
 static void forget_cleared(Fuser *fuser, BlockId block)
 {
-    int kept = 0;
-    FOR_EACH (known, &fuser->blocked) {
-        if (node_block(fuser->graph, known->verdict.obstacle) == block)
-            fuser->blocked.items[kept++] = *known;
+    int count = fuser->blocked.count;
+    fuser->blocked.count = 0;
+    for (int i = 0; i < count; i++) {
+        if (node_block(fuser->graph, fuser->blocked.items[i].verdict.obstacle) == block)
+            block_producer(fuser, fuser->blocked.items[i]);
     }
-    fuser->blocked.count = kept;
 }
 
 static bool take_a_producer(Fuser *fuser, NodeId *consumer)
 {
     int refusals = fuser->refused.count;
     list_candidates(fuser, *consumer);
-    FOR_EACH (link, &fuser->candidates) {
-        NodeId producer = value_node(fuser->graph, *link);
+    FOR_EACH (candidate, &fuser->candidates) {
+        NodeId producer = candidate->producer;
         bool made_way =
             fuser->policy->make_way && fuser->policy->make_way(fuser, *consumer, producer);
         Verdict verdict = made_way ? allow() : merge_unless_blocked(fuser, consumer, producer);
@@ -146,7 +152,7 @@ static bool take_a_producer(Fuser *fuser, NodeId *consumer)
             forget_cleared(fuser, node_block(fuser->graph, *consumer));
             return true;
         }
-        verdict.value = *link;
+        verdict.value = node_input(fuser->graph, *consumer, candidate->input);
         vec_push(&fuser->refused, (Remark){producer, *consumer, verdict});
     }
     return false;
@@ -223,5 +229,6 @@ void fuser_end(Fuser *fuser)
     vec_free(&fuser->verdicts);
     vec_free(&fuser->refused);
     vec_free(&fuser->blocked);
+    vec_free(&fuser->blocked_at);
     vec_free(&fuser->candidates);
 }

@@ -19,6 +19,13 @@ typedef struct {
     bool takes_lists; /* any operator brings in a list of tensors that is built for it alone */
 } FusionPolicy;
 
+/* A producer that a consumer may take in. */
+typedef struct {
+    const Graph *graph;
+    NodeId producer;
+    int input; /* of the consumer, that it makes */
+} Candidate;
+
 struct Fuser {
     Compilation *compilation;
     Graph *graph;
@@ -28,7 +35,8 @@ struct Fuser {
     VEC(Verdict) verdicts; /* by node; `why` is NULL until it has been asked */
     RemarkList refused;    /* merges, in the current scan */
     RemarkList blocked;    /* producers that the growing consumer need not try again */
-    IdList candidates;
+    IdList blocked_at;     /* by node: its place in `blocked`, if it is there */
+    VEC(Candidate) candidates;
 };
 
 void fuser_begin(Fuser *fuser, Compilation *compilation, const FusionPolicy *policy);

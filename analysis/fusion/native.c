@@ -124,30 +124,54 @@ static bool starts_group(Fuser *fuser, NodeId node)
 /* What the rules need to know of a group, or of a lone operator. */
 typedef struct {
     int size;
-    Work work;   /* the last in the list of kinds that any member does */
-    NodeId core; /* a member that does it */
-    bool is_frozen;
+    Work work;    /* the last in the list of kinds that any member does */
+    NodeId core;  /* a member that does it */
+    NodeId first; /* member: a group grows at its front, so this tells a stale summary */
+    bool is_frozen, rereads;
 } Summary;
+
+typedef struct {
+    Fuser base;
+    VEC(Summary) summaries; /* by group */
+} NativeFuser;
+
+/* Whether it reads the elements of an input many times, or at scattered places. */
+static bool rereads(const Graph *graph, NodeId node)
+{
+    Work work = node_work(graph, node);
+    return work == WORK_GATHER || work >= WORK_WINDOW;
+}
 
 static void add_member(const Graph *graph, NodeId node, Summary *summary)
 {
     Work work = native_work(graph, node);
     summary->size++;
     summary->is_frozen |= work && node_is_frozen(graph, node);
-    if (work > summary->work)
-        *summary = (Summary){summary->size, work, node, summary->is_frozen};
+    summary->rereads |= rereads(graph, node);
+    if (work > summary->work) {
+        summary->work = work;
+        summary->core = node;
+    }
 }
 
-static Summary summarise(const Fuser *fuser, NodeId node)
+static Summary summarise(Fuser *fuser, NodeId node)
 {
-    Summary summary = {0};
+    const Graph *graph = fuser->graph;
     if (!fuser_owns(fuser, node)) {
-        add_member(fuser->graph, node, &summary);
-        return summary;
+        Summary alone = {0};
+        add_member(graph, node, &alone);
+        return alone;
     }
-    FOR_EACH_NODE (member, fuser->graph, node_subgraph(fuser->graph, node))
-        add_member(fuser->graph, member, &summary);
-    return summary;
+    NativeFuser *native = (NativeFuser *)fuser;
+    vec_extend(&native->summaries, node - fuser->first_new + 1);
+    Summary *summary = &native->summaries.items[node - fuser->first_new];
+    NodeId first = node_next(graph, block_head(graph, node_subgraph(graph, node)));
+    if (summary->first != first) {
+        *summary = (Summary){.first = first};
+        FOR_EACH_NODE (member, graph, node_subgraph(graph, node))
+            add_member(graph, member, summary);
+    }
+    return *summary;
 }
 
 static uint64_t reduced_dims(const Graph *graph, NodeId node, int rank)
@@ -180,8 +204,7 @@ static double count_elements(const Graph *graph, ValueId value)
     return count;
 }
 
-/* Whether, inside the consumer, a result of the producer leads to a member that reads its elements
- * many times or at scattered places. */
+/* Whether, inside the consumer, a result of the producer leads to a member that rereads. */
 static bool feeds_rereader(const Fuser *fuser, NodeId consumer, NodeId producer)
 {
     const Graph *graph = fuser->graph;
@@ -198,8 +221,7 @@ static bool feeds_rereader(const Fuser *fuser, NodeId consumer, NodeId producer)
         bool is_reached = false;
         FOR_EACH_INPUT (input, graph, member)
             is_reached |= map_find(&reached, &input, sizeof input) != NULL;
-        feeds |= is_reached && (node_work(graph, member) == WORK_GATHER ||
-                                node_work(graph, member) >= WORK_WINDOW);
+        feeds |= is_reached && rereads(graph, member);
         for (int i = 0; is_reached && i < node_output_count(graph, member); i++)
             map_insert(&reached, &(ValueId){node_output(graph, member, i)}, sizeof(ValueId));
     }
@@ -258,7 +280,7 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
     if (from.work && into.is_frozen != from.is_frozen)
         return routine(
             refuse(REASON_DEPENDENCY, "the first hangs only on weights, and runs once", 0));
-    if (from.work && feeds_rereader(fuser, consumer, producer))
+    if (from.work && into.rereads && feeds_rereader(fuser, consumer, producer))
         return routine(refuse(
             REASON_LOOPS,
             "a product, window or gather in the second reads the first's result from memory", 0));
@@ -347,12 +369,14 @@ bool pass_native_fuser(Compilation *compilation)
 {
     static const FusionPolicy policy = {PRIM_FUSION_GROUP, check_node, starts_group, check_merge,
                                         .takes_lists = true};
-    Fuser fuser;
+    NativeFuser native = {0};
+    Fuser *fuser = &native.base;
     note_limits(compilation);
-    fuser_begin(&fuser, compilation, &policy);
-    adopt_refusals(&fuser);
-    fuse_block(&fuser, fuser.graph->root);
-    fuser_end(&fuser);
+    fuser_begin(fuser, compilation, &policy);
+    adopt_refusals(fuser);
+    fuse_block(fuser, fuser->graph->root);
+    fuser_end(fuser);
+    vec_free(&native.summaries);
     rewrite_each(compilation->graph, compilation->graph->root, remove_if_unused, NULL);
     return true;
 }
