@@ -1,5 +1,10 @@
 #include "ir/dtype.h"
 
+/* PyTorch only stores these, a byte each. */
+#define SHORT_INTEGERS(bits)                                                     \
+    [DTYPE_UINT1 + (bits)-1] = {"UInt" #bits, "uint" #bits, 1, CLASS_QUANTIZED}, \
+                   [DTYPE_INT1 + (bits)-1] = {"Int" #bits, "int" #bits, 1, CLASS_QUANTIZED}
+
 static const struct {
     const char *name, *python_name;
     int size;
@@ -36,6 +41,17 @@ static const struct {
     [DTYPE_UINT16] = {"UInt16", "uint16", 2, CLASS_INTEGER},
     [DTYPE_UINT32] = {"UInt32", "uint32", 4, CLASS_INTEGER},
     [DTYPE_UINT64] = {"UInt64", "uint64", 8, CLASS_INTEGER},
+    SHORT_INTEGERS(1),
+    SHORT_INTEGERS(2),
+    SHORT_INTEGERS(3),
+    SHORT_INTEGERS(4),
+    SHORT_INTEGERS(5),
+    SHORT_INTEGERS(6),
+    SHORT_INTEGERS(7),
+    [DTYPE_FLOAT8_E8M0FNU] = {"Float8_e8m0fnu", "float8_e8m0fnu", 1, CLASS_FLOATING},
+    [DTYPE_FLOAT4_E2M1FN_X2] = {"Float4_e2m1fn_x2", "float4_e2m1fn_x2", 1, CLASS_FLOATING},
+    [DTYPE_BCOMPLEX32] = {"BComplex32", "bcomplex32", 4, CLASS_COMPLEX},
+    [DTYPE_FLOAT8_E5M3FNU] = {"Float8_e5m3fnu", "float8_e5m3fnu", 1, CLASS_FLOATING},
 };
 
 const char *dtype_name(Dtype dtype)
@@ -62,6 +78,16 @@ Dtype dtype_from_name(const char *name, size_t length)
 {
     for (Dtype dtype = DTYPE_BYTE; dtype < DTYPE_COUNT; dtype++) {
         if (strncmp(dtypes[dtype].name, name, length) == 0 && strlen(dtypes[dtype].name) == length)
+            return dtype;
+    }
+    return DTYPE_UNKNOWN;
+}
+
+Dtype dtype_from_python_name(const char *name, size_t length)
+{
+    for (Dtype dtype = DTYPE_BYTE; dtype < DTYPE_COUNT; dtype++) {
+        const char *own = dtypes[dtype].python_name;
+        if (strncmp(own, name, length) == 0 && strlen(own) == length)
             return dtype;
     }
     return DTYPE_UNKNOWN;

@@ -36,6 +36,12 @@ typedef enum {
     DTYPE_UINT16,
     DTYPE_UINT32,
     DTYPE_UINT64,
+    DTYPE_UINT1, /* and on to 7 bits */
+    DTYPE_INT1 = DTYPE_UINT1 + 7,
+    DTYPE_FLOAT8_E8M0FNU = DTYPE_INT1 + 7,
+    DTYPE_FLOAT4_E2M1FN_X2,
+    DTYPE_BCOMPLEX32,
+    DTYPE_FLOAT8_E5M3FNU,
     DTYPE_COUNT
 } Dtype;
 
@@ -52,8 +58,9 @@ const char *dtype_name(Dtype dtype);        /* as in a graph: Float */
 const char *dtype_python_name(Dtype dtype); /* as after "torch.": float32 */
 int dtype_size(Dtype dtype);
 DtypeClass dtype_class(Dtype dtype);
-/* These two give DTYPE_UNKNOWN where there is no such dtype. */
+/* These three give DTYPE_UNKNOWN where there is no such dtype. */
 Dtype dtype_from_name(const char *name, size_t length);
+Dtype dtype_from_python_name(const char *name, size_t length);
 Dtype dtype_from_code(int64_t code);
 int64_t dtype_code(Dtype dtype);
 /* torch.promote_types. DTYPE_UNKNOWN gives way to the other. */

@@ -26,15 +26,42 @@ static const struct {
     {"f8e4m3fn", "float8_e4m3fn", DTYPE_FLOAT8_E4M3FN},
     {"f8e5m2fnuz", "float8_e5m2fnuz", DTYPE_FLOAT8_E5M2FNUZ},
     {"f8e4m3fnuz", "float8_e4m3fnuz", DTYPE_FLOAT8_E4M3FNUZ},
+    {"f8e8m0fnu", "float8_e8m0fnu", DTYPE_FLOAT8_E8M0FNU},
+    {"f8e5m3fnu", "float8_e5m3fnu", DTYPE_FLOAT8_E5M3FNU},
+    {"f4e2m1fnx2", "float4_e2m1fn_x2", DTYPE_FLOAT4_E2M1FN_X2},
+    {"bc32", "bcomplex32", DTYPE_BCOMPLEX32},
+    {"b1x8", "bits1x8", DTYPE_BITS1X8},
+    {"b2x4", "bits2x4", DTYPE_BITS2X4},
+    {"b4x2", "bits4x2", DTYPE_BITS4X2},
+    {"b8x1", "bits8", DTYPE_BITS8},
+    {"b16x1", "bits16", DTYPE_BITS16},
 };
 
 Dtype fx_dtype(const char *python_name)
 {
     for (int i = 0; i < COUNT_OF(spellings); i++) {
-        if (strcmp(python_name, spellings[i].synonym) == 0 ||
-            strcmp(python_name, dtype_python_name(spellings[i].dtype)) == 0)
+        if (strcmp(python_name, spellings[i].synonym) == 0)
             return spellings[i].dtype;
     }
+    return dtype_from_python_name(python_name, strlen(python_name));
+}
+
+/* Unlike list[ and Tuple[, a dtype's brief name starts with a small letter and holds a digit. */
+static bool is_brief_name(Slice word)
+{
+    return word.length && *word.start >= 'a' && *word.start <= 'z' &&
+           strcspn(word.start, "0123456789") < word.length;
+}
+
+static Dtype read_brief_name(FxReader *reader, Slice word)
+{
+    for (int i = 0; i < COUNT_OF(spellings); i++) {
+        if (slice_is(word, spellings[i].brief))
+            return spellings[i].dtype;
+    }
+    context_note(reader->graph->context, &reader->dump->notes,
+                 "the dtype %.*s is unknown, so only the sizes of its tensors are kept",
+                 (int)word.length, word.start);
     return DTYPE_UNKNOWN;
 }
 
@@ -112,10 +139,9 @@ bool fx_annotation(FxReader *reader, const Type **type)
     Slice text = {scanner->at, strcspn(scanner->at, "\"\n")}, word = scanner_word(scanner);
     if (slice_is(word, "Sym"))
         *type = type_basic(scanner->context, symbol_kind(text));
-    for (int i = 0; i < COUNT_OF(spellings); i++) {
-        if (slice_is(word, spellings[i].brief) && scanner_accept(scanner, '['))
-            return read_tensor(reader, spellings[i].dtype, type) && scanner_expect(scanner, '"');
-    }
+    if (is_brief_name(word) && scanner_accept(scanner, '['))
+        return read_tensor(reader, read_brief_name(reader, word), type) &&
+               scanner_expect(scanner, '"');
     scanner->at = slice_end(text);
     return scanner_expect(scanner, '"');
 }

@@ -164,7 +164,7 @@ static bool read_tensor(Scanner *scanner, Device device, Datum *datum)
     const Type *type = syntax_type(scanner);
     if (!type)
         return false;
-    if (type->kind != TYPE_TENSOR)
+    if (type->kind != TYPE_TENSOR || (!type->tensor.dtype && !slice_is(name, "Tensor")))
         return type->element_count ? scanner_expected(&start, "a tensor, or a list in brackets")
                                    : diagnose_dtype(scanner, position, name);
 

@@ -326,7 +326,10 @@ static const Type *read_unsuffixed(Scanner *scanner, int depth, int *height)
     size_t suffix = strlen("Tensor");
     bool unranked = name.length >= suffix && starts_with(slice_end(name) - suffix, "Tensor");
     Dtype dtype = dtype_from_name(name.start, name.length - (unranked ? suffix : 0));
-    if (dtype || slice_is(name, "Tensor"))
+    /* A later release's dtype is told by the sizes that follow it. */
+    bool has_sizes =
+        name.length && *scanner->at == '(' && (is_digit(scanner->at[1]) || scanner->at[1] == '*');
+    if (dtype || slice_is(name, "Tensor") || has_sizes)
         return read_tensor(scanner, dtype, !unranked);
     if ((type = find_basic(scanner->context, name)))
         return type;
