@@ -91,12 +91,32 @@ static void may_be(Aliases *aliases, ValueId value, ValueId other)
     }
 }
 
+/* The tensors in a list that may be viewed are out of sight, unless the list is a plain one. */
+static void may_be_lone_item(Aliases *aliases, ValueId value, ValueId list)
+{
+    const Graph *graph = aliases->graph;
+    NodeId maker = value_node(graph, list);
+    if (!alias_sees_through(aliases, maker)) {
+        be_wildcard(aliases, value);
+        return;
+    }
+    be_fresh(aliases, value);
+    if (node_input_count(graph, maker) == 1)
+        may_be(aliases, value, node_input(graph, maker, 0));
+}
+
+static AliasEffect effect_of(const Parameter *parameter, bool counts_undeclared)
+{
+    return parameter->is_undeclared && !counts_undeclared ? ALIAS_NONE : parameter->alias;
+}
+
 static void analyse_by_schema(Aliases *aliases, NodeId node, const Overload *overload)
 {
     const Graph *graph = aliases->graph;
+    bool hides = aliases->view == ALIASES_ACTUAL && node_may_hide_effects(graph, node, overload);
     ValueId shared = 0;
     for (int i = 0; i < node_input_count(graph, node); i++) {
-        AliasEffect effect = overload->parameters[i].alias;
+        AliasEffect effect = effect_of(&overload->parameters[i], hides);
         if (effect == ALIAS_ESCAPES)
             escape(aliases, node_input(graph, node, i), node);
         else if (effect == ALIAS_WRITTEN || (effect == ALIAS_SHARED && !shared))
@@ -104,8 +124,13 @@ static void analyse_by_schema(Aliases *aliases, NodeId node, const Overload *ove
     }
     for (int i = 0; i < node_output_count(graph, node); i++) {
         ValueId output = node_output(graph, node, i);
-        AliasEffect effect = i < overload->result_count ? overload->results[i].alias : ALIAS_NONE;
-        if (shared && (effect == ALIAS_SHARED || effect == ALIAS_WRITTEN))
+        AliasEffect effect =
+            i < overload->result_count ? effect_of(&overload->results[i], hides) : ALIAS_NONE;
+        bool is_shared = shared && (effect == ALIAS_SHARED || effect == ALIAS_WRITTEN);
+        if (is_shared && value_type(graph, shared)->kind == TYPE_LIST &&
+            value_is_tensor(graph, output))
+            may_be_lone_item(aliases, output, shared);
+        else if (is_shared)
             may_be(aliases, output, shared);
         else if (effect == ALIAS_WILDCARD && value_type(graph, output)->kind != TYPE_LIST)
             be_wildcard(aliases, output);
@@ -194,6 +219,25 @@ static void analyse_loop(Aliases *aliases, NodeId node)
     }
 }
 
+/* PyTorch takes a kernel's results for new, though a member that does nothing hands on its input.
+ */
+static void analyse_group(Aliases *aliases, NodeId node)
+{
+    const Graph *graph = aliases->graph;
+    BlockId body = aliases->view == ALIASES_ACTUAL ? node_subgraph(graph, node) : 0;
+    if (!body) {
+        FOR_EACH_OUTPUT (output, graph, node)
+            be_fresh(aliases, output);
+        return;
+    }
+    int shared = MIN(node_input_count(graph, node), block_parameter_count(graph, body));
+    for (int i = 0; i < shared; i++)
+        may_be(aliases, block_parameter(graph, body, i), node_input(graph, node, i));
+    analyse_block(aliases, body);
+    for (int i = 0; i < MIN(node_output_count(graph, node), block_result_count(graph, body)); i++)
+        may_be(aliases, node_output(graph, node, i), block_result(graph, body, i));
+}
+
 /* Each output is the input at the same place, or else the first. */
 static void pass_through(Aliases *aliases, NodeId node)
 {
@@ -229,7 +273,7 @@ static void analyse_node(Aliases *aliases, NodeId node)
     case PRIM_TUPLE_CONSTRUCT:
     case PRIM_DICT_CONSTRUCT:
     case PRIM_SET_ATTR:
-        if (!alias_sees_through(graph, node)) {
+        if (!alias_sees_through(aliases, node)) {
             FOR_EACH_INPUT (input, graph, node)
                 escape(aliases, input, node);
         }
@@ -242,11 +286,13 @@ static void analyse_node(Aliases *aliases, NodeId node)
     case PRIM_MM_TREE_REDUCE:
     case PRIM_MM_BATCH_SIDE:
     case PRIM_TENSOR_EXPR_DYNAMIC_GUARD:
+        FOR_EACH_OUTPUT (output, graph, node)
+            be_fresh(aliases, output);
+        break;
     case PRIM_TENSOR_EXPR_GROUP:
     case PRIM_FUSION_GROUP:
     case PRIM_CUDA_FUSION_GROUP:
-        FOR_EACH_OUTPUT (output, graph, node)
-            be_fresh(aliases, output);
+        analyse_group(aliases, node);
         break;
     case PRIM_LIST_UNPACK:
     case PRIM_TUPLE_UNPACK:
@@ -270,11 +316,12 @@ static void analyse_block(Aliases *aliases, BlockId block)
         analyse_node(aliases, node);
 }
 
-void aliases_analyse(Aliases *aliases, const Graph *graph)
+void aliases_analyse(Aliases *aliases, const Graph *graph, AliasView view)
 {
-    *aliases = (Aliases){.graph = graph};
+    *aliases = (Aliases){.graph = graph, .view = view};
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
-        if (node_written_input(graph, node) || node_is_foreign(graph, node)) {
+        if (node_written_input(graph, node) || node_is_foreign(graph, node) ||
+            (view == ALIASES_ACTUAL && node_updated_inputs(graph, node))) {
             aliases_complete(aliases);
             return;
         }

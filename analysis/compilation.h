@@ -5,6 +5,7 @@
  * that a pass makes knows its origin; with the remarks, that is the trace. */
 #pragma once
 
+#include "analysis/alias.h"
 #include "analysis/eval/eval.h"
 #include "analysis/pipeline.h"
 #include "analysis/program.h"
@@ -47,6 +48,14 @@ void compilation_free(Compilation *compilation);
 static inline const Settings *compilation_settings(const Compilation *compilation)
 {
     return &compilation->job.pipeline.settings;
+}
+
+/* A simulation of PyTorch's fusers is as blind as they are, unless its result is going to run. */
+static inline AliasView compilation_alias_view(const Compilation *compilation)
+{
+    return compilation->job.needs_data || compilation_settings(compilation)->fuser == FUSER_NATIVE
+               ? ALIASES_ACTUAL
+               : ALIASES_DECLARED;
 }
 
 void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, Verdict verdict);

@@ -61,10 +61,42 @@ ValueId node_written_input(const Graph *graph, NodeId node)
         return 0;
     const Overload *overload = node_overload(graph, node);
     for (int i = 0; overload && i < count; i++) {
-        if (overload->parameters[i].alias == ALIAS_WRITTEN)
+        const Parameter *parameter = &overload->parameters[i];
+        if (parameter->alias == ALIAS_WRITTEN && !parameter->is_undeclared)
             return node_input(graph, node, i);
     }
     return 0;
+}
+
+static void read_constants(const Graph *graph, NodeId node, const Overload *overload,
+                           Datum *arguments)
+{
+    for (int i = 0; i < overload->parameter_count; i++)
+        arguments[i] = i < node_input_count(graph, node)
+                           ? value_constant(graph, node_input(graph, node, i))
+                           : overload->parameters[i].default_value;
+}
+
+bool node_may_hide_effects(const Graph *graph, NodeId node, const Overload *overload)
+{
+    Datum arguments[PARAMETER_LIMIT];
+    if (overload->undeclared_if)
+        read_constants(graph, node, overload, arguments);
+    return !overload->undeclared_if || overload_may_hide_effects(overload, arguments);
+}
+
+uint32_t node_updated_inputs(const Graph *graph, NodeId node)
+{
+    const Overload *overload =
+        graph_node(graph, node)->op->writes_undeclared ? node_overload(graph, node) : NULL;
+    if (!overload)
+        return 0;
+    Datum arguments[PARAMETER_LIMIT];
+    read_constants(graph, node, overload, arguments);
+    uint32_t inputs = 0;
+    for (int i = 0; i < node_input_count(graph, node); i++)
+        inputs |= (uint32_t)overload_updates(overload, arguments, i) << i;
+    return inputs;
 }
 
 bool node_is_fusion_group(const Graph *graph, NodeId node)

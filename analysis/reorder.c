@@ -13,10 +13,10 @@ static void collect_side_effects(Reorder *reorder)
     }
 }
 
-void reorder_begin(Reorder *reorder, Graph *graph)
+void reorder_begin(Reorder *reorder, Graph *graph, AliasView view)
 {
     *reorder = (Reorder){.graph = graph};
-    aliases_analyse(&reorder->aliases, graph);
+    aliases_analyse(&reorder->aliases, graph, view);
     collect_side_effects(reorder);
 }
 

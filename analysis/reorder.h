@@ -29,7 +29,7 @@ typedef struct {
     NodeId writer;                /* the first among them that writes */
 } Reorder;
 
-void reorder_begin(Reorder *reorder, Graph *graph);
+void reorder_begin(Reorder *reorder, Graph *graph, AliasView view);
 void reorder_end(Reorder *reorder);
 
 /* Whether `node` can be put just before `target`, from above or from below. */

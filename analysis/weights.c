@@ -23,16 +23,9 @@ bool input_is_weight(const Graph *graph, ValueId input)
     return true;
 }
 
-/* A normalisation that is training writes to its statistics, though its schema does not say so. */
 static bool changes_module(const Graph *graph, NodeId node)
 {
-    ValueId mean = node_argument(graph, node, "running_mean"), trains = 0;
-    if (mean && value_type(graph, mean)->kind != TYPE_NONE) {
-        trains = node_argument(graph, node, "training");
-        trains = trains ? trains : node_argument(graph, node, "use_input_stats");
-    }
-    return (trains && !value_is_number(graph, trains, 0)) ||
-           node_kind(graph, node) == PRIM_SET_ATTR || node_is_foreign(graph, node);
+    return node_kind(graph, node) == PRIM_SET_ATTR || node_is_foreign(graph, node);
 }
 
 static bool keeps_weights(const Graph *graph, NodeId node)
@@ -41,7 +34,7 @@ static bool keeps_weights(const Graph *graph, NodeId node)
     return kind == PRIM_CONSTANT || kind == PRIM_GET_ATTR || kind == PRIM_LIST_CONSTRUCT ||
            kind == PRIM_LIST_UNPACK || kind == PRIM_CONSTANT_CHUNK ||
            (node_overload(graph, node) && !node_has_side_effects(graph, node) &&
-            !node_is_random(graph, node));
+            !node_is_random(graph, node) && !node_updated_inputs(graph, node));
 }
 
 bool *weights_find(const Graph *graph)
@@ -52,7 +45,7 @@ bool *weights_find(const Graph *graph)
             return is_weight;
     }
     Aliases aliases;
-    aliases_analyse(&aliases, graph);
+    aliases_analyse(&aliases, graph, ALIASES_ACTUAL);
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
         bool is_self =
             graph_value(graph, input)->index == 0 && value_type(graph, input)->kind == TYPE_NAMED;

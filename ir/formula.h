@@ -27,6 +27,7 @@
     X(FMOD, "fmod", 2)          \
     X(POW, "pow", 2)            \
     X(ATAN2, "atan2", 2)        \
+    X(HYPOT, "hypot", 2)        \
     X(COPYSIGN, "copysign", 2)  \
     X(SQRT, "sqrt", 1)          \
     X(EXP, "exp", 1)            \

@@ -37,6 +37,7 @@ static double (*const binary_functions[FORMULA_OP_COUNT])(double, double) = {
     [FORMULA_FMOD] = fmod,
     [FORMULA_POW] = pow,
     [FORMULA_ATAN2] = atan2,
+    [FORMULA_HYPOT] = hypot,
     [FORMULA_COPYSIGN] = copysign,
 };
 

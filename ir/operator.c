@@ -45,6 +45,7 @@ static Overload writing_form(Context *context, Overload overload, int written)
         parameters[overload.parameter_count++] = target;
     parameters[written].accepts = target.accepts;
     parameters[written].alias = ALIAS_WRITTEN;
+    parameters[written].is_undeclared = false;
     overload.parameters = parameters;
     overload.results = &target;
     overload.written = written;
@@ -69,10 +70,16 @@ static uint32_t writing_arities(const Overload *overload)
 {
     uint32_t arities = 0;
     for (int i = 0; i < overload->parameter_count; i++) {
-        if (arities || overload->parameters[i].alias == ALIAS_WRITTEN)
+        const Parameter *parameter = &overload->parameters[i];
+        if (arities || (parameter->alias == ALIAS_WRITTEN && !parameter->is_undeclared))
             arities |= 2U << i;
     }
     return arities;
+}
+
+static bool is_updated(const Parameter *parameter)
+{
+    return parameter->alias == ALIAS_WRITTEN && parameter->is_undeclared;
 }
 
 static const Operator *make_operator(Context *context, const char *name)
@@ -99,6 +106,8 @@ static const Operator *make_operator(Context *context, const char *name)
     FOR_EACH (overload, &overloads) {
         op->flags |= overload->row->flags;
         op->writing_arities |= writing_arities(overload);
+        for (int i = 0; i < overload->parameter_count; i++)
+            op->writes_undeclared |= is_updated(&overload->parameters[i]);
     }
     op->overload_count = overloads.count;
     op->overloads =
@@ -180,4 +189,18 @@ int overload_find(const Overload *overload, const char *name)
             return i;
     }
     return -1;
+}
+
+bool overload_may_hide_effects(const Overload *overload, const Datum *arguments)
+{
+    if (!overload->undeclared_if)
+        return true;
+    Datum applies = formula_evaluate(overload->undeclared_if, arguments);
+    return !datum_is_number(applies) || datum_real(applies) != 0;
+}
+
+bool overload_updates(const Overload *overload, const Datum *arguments, int index)
+{
+    return is_updated(&overload->parameters[index]) && arguments[index].kind != DATUM_NONE &&
+           overload_may_hide_effects(overload, arguments);
 }

@@ -45,7 +45,12 @@ typedef enum {
  *
  * The schema is PyTorch's, without the namespace if that is aten. Beyond PyTorch's types it has
  * Operand, a tensor or a number that takes part in promotion, so that `add.Tensor` and
- * `add.Scalar` are one row. In-place and out= forms are derived, and need no rows. */
+ * `add.Scalar` are one row; and OperandReal, such a number that is a float. In-place and out= forms
+ * are derived, and need no rows.
+ *
+ * A ~ marks an alias or a write that PyTorch's schema leaves out, as in Tensor(~a). On a list of
+ * tensors it says that the results may be views of the items; a lone result, only of a lone item.
+ */
 typedef struct {
     const char *schema;
     Rule rule;
@@ -53,6 +58,7 @@ typedef struct {
     const char *formula;
     OpFlags flags;
     ResultStrides strides;
+    const char *undeclared_if; /* a formula: when the effects with a ~ apply. NULL is always */
 } OpRow;
 
 typedef enum {
@@ -72,6 +78,7 @@ typedef struct {
     bool is_operand;
     bool is_float; /* by its schema, though it accepts any number */
     AliasEffect alias;
+    bool is_undeclared; /* PyTorch's schema lacks that effect */
     bool has_default;
     Datum default_value;
 } Parameter;
@@ -80,8 +87,8 @@ typedef struct {
     const OpRow *row;
     int parameter_count, result_count;
     const Parameter *parameters, *results;
-    const Formula *formula; /* or NULL */
-    int written;            /* the argument that takes the result: self in place, out; or -1 */
+    const Formula *formula, *undeclared_if; /* or NULL */
+    int written; /* the argument that takes the result: self in place, out; or -1 */
 } Overload;
 
 typedef struct Operator {
@@ -89,7 +96,8 @@ typedef struct Operator {
     OpKind kind;                         /* OP_OTHER unless some pass asks for it by name */
     OpFlags flags;                       /* of all its overloads together */
     const struct Operator *out_of_place; /* of an in-place form, else NULL */
-    uint32_t writing_arities; /* a bit for each input count at which some overload writes */
+    uint32_t writing_arities; /* a bit for each input count at which some overload says it writes */
+    bool writes_undeclared;   /* some overload has a (~a!) */
     int overload_count;
     const Overload *overloads;
 } Operator;
@@ -107,6 +115,11 @@ bool parameter_accepts(const Parameter *parameter, const Type *type);
 const Overload *operator_resolve(const Operator *op, const Type *const *types, int count);
 /* The place of an argument in the schema, or -1. */
 int overload_find(const Overload *overload, const char *name);
+/* Whether its undeclared effects may apply to these arguments, of which any may be unknown. */
+bool overload_may_hide_effects(const Overload *overload, const Datum *arguments);
+/* Whether such a call may change that argument besides giving its results, as a batch norm that is
+ * training does to its running statistics. */
+bool overload_updates(const Overload *overload, const Datum *arguments, int index);
 
 extern const OpRow operator_table[];
 extern const int operator_table_count;

@@ -16,6 +16,7 @@ static const struct {
     uint32_t accepts;
 } type_words[] = {
     {"Tensor", BIT(TYPE_TENSOR)},
+    {"OperandReal", BIT(TYPE_FLOAT)},
     {"Operand", BIT(TYPE_TENSOR) | NUMBER},
     {"Scalar", NUMBER},
     {"int", BIT(TYPE_INT)},
@@ -30,10 +31,10 @@ static const struct {
 static const struct {
     const char *spelling;
     AliasEffect effect;
-} alias_marks[] = {{"(a)", ALIAS_SHARED},
-                   {"(a!)", ALIAS_WRITTEN},
-                   {"(a -> *)", ALIAS_ESCAPES},
-                   {"(*)", ALIAS_WILDCARD}};
+} alias_marks[] = {{"a)", ALIAS_SHARED},
+                   {"a!)", ALIAS_WRITTEN},
+                   {"a -> *)", ALIAS_ESCAPES},
+                   {"*)", ALIAS_WILDCARD}};
 
 static bool accept(const char **at, const char *token)
 {
@@ -46,7 +47,10 @@ static bool accept(const char **at, const char *token)
 
 static void parse_alias(const char **at, Parameter *parameter)
 {
-    for (int i = 0; **at == '(' && i < COUNT_OF(alias_marks); i++) {
+    if (!accept(at, "("))
+        return;
+    parameter->is_undeclared = accept(at, "~");
+    for (int i = 0; !parameter->alias && i < COUNT_OF(alias_marks); i++) {
         if (accept(at, alias_marks[i].spelling))
             parameter->alias = alias_marks[i].effect;
     }
@@ -140,5 +144,8 @@ bool schema_parse(Context *context, const OpRow *row, Overload *overload)
     if (row->formula)
         overload->formula =
             formula_parse(&context->arena, row->formula, names, overload->parameter_count);
-    return !row->formula || overload->formula;
+    if (row->undeclared_if)
+        overload->undeclared_if =
+            formula_parse(&context->arena, row->undeclared_if, names, overload->parameter_count);
+    return (!row->formula || overload->formula) && (!row->undeclared_if || overload->undeclared_if);
 }

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import differential
+import edges
 import fuzzing
 import properties
 import report
@@ -50,6 +51,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from report.jobs(build)
     yield from properties.jobs(build)
     yield from differential.jobs(build)
+    yield from edges.jobs(build)
     yield from fuzzing.jobs(build)
     yield from running.jobs(build)
     yield from stepping.jobs(build)

@@ -30,7 +30,7 @@ void differ_compare_order(Differ *differ)
     const Flat *flat = &differ->flats[BEFORE];
     const Graph *graph = flat->graph;
     Aliases aliases = {0};
-    aliases_analyse(&aliases, graph);
+    aliases_analyse(&aliases, graph, ALIASES_ACTUAL);
     History effects = {0}, *histories = NEW(History, aliases.locations.count + 1);
     IdList locations = {0};
     FOR_EACH (node, &flat->order) {

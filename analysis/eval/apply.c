@@ -119,6 +119,11 @@ static bool run_rule(Step *step)
         if (!finish_tensor(step, step->results[i]))
             return false;
     }
+    for (int i = 0; i < overload->parameter_count; i++) {
+        if (step->arguments[i].kind == DATUM_TENSOR &&
+            overload_updates(overload, step->arguments, i))
+            elements_forget(step->evaluator, step->arguments[i].tensor->storage);
+    }
     Datum first = step->results[0];
     bool gives_views = overload->row->flags & OP_VIEW && first.kind == DATUM_LIST;
     for (int i = 0; gives_views && i < first.list->count; i++) {

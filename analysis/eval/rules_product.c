@@ -74,8 +74,9 @@ static bool read_operand(Step *step, Equation *equation, const DatumList *operan
         if (!shape_broadcast(step, &size, &operand->sizes[d], 1))
             return false;
         known->sizes[label] = size.sizes[0];
-        if (is_first)
-            known->first_strides[label] = operand->strides[d];
+        if (is_first) /* a label that comes twice walks the diagonal */
+            known->first_strides[label] =
+                size_add(known->first_strides[label], operand->strides[d]);
         if (!size_is(operand->sizes[d], 1))
             known->sides[label] |= is_last ? RIGHT_SIDE : LEFT_SIDE;
     }
@@ -115,13 +116,28 @@ static void lay_out_contraction(Tensor *result, const Labels *known, const int *
     tensor_set_layout(result, order);
 }
 
+static bool sums_any(const Labels *known, int rank)
+{
+    for (int label = 0; label < LABEL_COUNT; label++)
+        rank -= known->has_size[label];
+    return rank < 0;
+}
+
+static Tensor *view_by_labels(Step *step, const Tensor *base, const Labels *known,
+                              const int *labels, int rank)
+{
+    Tensor *view = tensor_new_view(step->arena, base, rank);
+    for (int d = 0; d < rank; d++) {
+        view->sizes[d] = known->sizes[labels[d]];
+        view->strides[d] = known->first_strides[labels[d]];
+    }
+    return view;
+}
+
 /* Otherwise the operands are multiplied as they lie, and the first has the most say. */
 static void lay_out_product(Step *step, Tensor *result, const Labels *known, const int *labels)
 {
-    Tensor *first = view_copy(step->arena, result);
-    for (int d = 0; d < result->rank; d++)
-        first->strides[d] = known->first_strides[labels[d]];
-    layout_like_part(result, first);
+    layout_like_part(result, view_by_labels(step, result, known, labels, result->rank));
 }
 
 bool rule_einsum(Step *step)
@@ -148,6 +164,9 @@ bool rule_einsum(Step *step)
             return step_refuse(step, "the result has a label that no operand has");
         shape.sizes[d] = known.sizes[labels[d]];
     }
+    if (operands->count == 1 && !sums_any(&known, shape.rank))
+        return step_return_tensor(
+            step, view_by_labels(step, operands->items[0].tensor, &known, labels, shape.rank));
     Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
     if (!contracts(&known, labels, shape.rank)) {
         lay_out_product(step, result, &known, labels);

@@ -58,18 +58,22 @@ Tensor *view_reshape(Step *step, const Tensor *base, const Shape *shape)
                                                                                         : NULL;
 }
 
-static bool reshape(Step *step, const Shape *shape, bool may_copy)
+static bool return_reshaped_copy(Step *step, const Shape *shape)
 {
     const Tensor *self = step->self;
-    Tensor *view = view_reshape(step, self, shape);
-    if (view)
-        return step_return_tensor(step, view);
-    if (!may_copy)
-        return step_refuse(step, "its strides allow no such view; use reshape");
     Tensor *copy = step_tensor(step, self->dtype, shape->sizes, shape->rank);
     copy->requires_grad &= self->requires_grad;
     copy->elements = elements_count(copy) == elements_count(self) ? self->elements : NULL;
     return step_return_tensor(step, copy);
+}
+
+static bool reshape(Step *step, const Shape *shape, bool may_copy)
+{
+    Tensor *view = view_reshape(step, step->self, shape);
+    if (view)
+        return step_return_tensor(step, view);
+    return may_copy ? return_reshaped_copy(step, shape)
+                    : step_refuse(step, "its strides allow no such view; use reshape");
 }
 
 static bool reshape_as_asked(Step *step, bool may_copy)
@@ -98,6 +102,8 @@ bool rule_flatten(Step *step)
         return step_refuse(step, "start_dim comes after end_dim");
     if (self->rank == 0)
         return reshape(step, &(Shape){1, {size_of(1)}}, true);
+    if (step_is(step, "ravel") && !tensor_is_contiguous(self))
+        return return_reshaped_copy(step, &(Shape){1, {tensor_numel(self)}});
     if (first == last)
         return step_return_tensor(step, self);
     Shape shape = {0};
@@ -119,6 +125,30 @@ bool rule_unflatten(Step *step)
     shape_extend(&shape, parts.sizes, parts.rank);
     shape_extend(&shape, self->sizes + dim + 1, self->rank - dim - 1);
     return reshape(step, &shape, false);
+}
+
+/* The same bytes as other elements. If those are of another size, the last dimension makes up for
+ * it. */
+bool rule_view_dtype(Step *step)
+{
+    const Tensor *self = step->self;
+    Tensor *view = view_copy(step->arena, self);
+    view->dtype = step_dtype(step, self->dtype);
+    view->requires_grad = view->wrapped = false;
+    int from = dtype_size(self->dtype), to = dtype_size(view->dtype), last = self->rank - 1;
+    if (from == to)
+        return step_return_tensor(step, view);
+    if (last < 0 || !size_is(self->strides[last], 1))
+        return step_refuse(step, "elements of another size need a last dimension of stride 1");
+    for (int d = -1; d <= last; d++) {
+        Size *count = d < 0 ? &view->offset : d < last ? &view->strides[d] : &view->sizes[d];
+        if (from < to && !size_is(size_mod(*count, size_of(to / from)), 0))
+            return step_refuse(step, "its last size, strides and offset must be multiples of %d",
+                               to / from);
+        *count = from < to ? size_floor_div(*count, size_of(to / from))
+                           : size_mul(*count, size_of(from / to));
+    }
+    return step_return_tensor(step, view);
 }
 
 /* A complex number is a last dimension of two reals. */

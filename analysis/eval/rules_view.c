@@ -188,3 +188,13 @@ bool rule_unsqueeze(Step *step)
     int dim = step_dim(step, "dim", step->self->rank + 1);
     return dim >= 0 && step_return_tensor(step, view_unsqueeze(step->arena, step->self, dim));
 }
+
+/* A vector becomes a row, and the third dimension is added last. */
+bool rule_at_least(Step *step)
+{
+    int rank = step_is(step, "atleast_1d") ? 1 : step_is(step, "atleast_2d") ? 2 : 3;
+    Tensor *view = step->self;
+    while (view->rank < rank)
+        view = view_unsqueeze(step->arena, view, view->rank < 2 ? 0 : 2);
+    return step_return_tensor(step, view);
+}

@@ -5,6 +5,7 @@
 #include "analysis/effects.h"
 #include "analysis/explain/respell.h"
 #include "analysis/passes/out_of_place.h"
+#include "analysis/passes/shared.h"
 
 /* A report may make this many trials, and fewer once they add up to this many nodes. */
 enum { TRIAL_LIMIT = 32, TRIAL_NODE_BUDGET = 400000, HELPER_LIMIT = 3 };
@@ -206,6 +207,7 @@ static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
 static bool is_editable(const FusionReport *report, const Cause *cause)
 {
     const Graph *input = job_of(report)->input;
+    bool hides_alias = false;
     FOR_EACH (index, &cause->entries) {
         const Unfused *entry = &report->unfused.items[*index];
         NodeId node = source_node(report, entry);
@@ -213,8 +215,9 @@ static bool is_editable(const FusionReport *report, const Cause *cause)
         if (entry->acceptable || !(graph_node(input, node)->op->out_of_place || respelling) ||
             (respelling && respelling->if_idle && report->traffic.nodes[entry->node].moved > 0))
             return false;
+        hides_alias |= respelling && respelling->hides_alias;
     }
-    return true;
+    return !hides_alias || !graph_writes_tensors(input);
 }
 
 /* An in-place operator may need both: masked_fill_ becomes masked_fill, and that where. */

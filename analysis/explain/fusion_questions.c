@@ -154,7 +154,7 @@ static Verdict what_parts(FusionReport *report, NodeId first, NodeId last)
     if (refused_merge(report, first, last))
         return refused_merge(report, first, last)->verdict;
     Reorder reorder;
-    reorder_begin(&reorder, graph);
+    reorder_begin(&reorder, graph, compilation_alias_view(&report->compilation));
     Verdict verdict = reorder_check(&reorder, first, last);
     reorder_end(&reorder);
     if (!verdict_allows(verdict))

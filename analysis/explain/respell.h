@@ -9,7 +9,8 @@ typedef struct {
     const char *advice;
     const char *argument; /* which must be the constant `required`; or NULL */
     double required;
-    bool if_idle; /* right only where the operator returned its input untouched */
+    bool if_idle;     /* right only where the operator returned its input untouched */
+    bool hides_alias; /* from PyTorch, whose passes could then lose a write */
 } Respelling;
 
 /* Or NULL. Whether the result keeps its dtype is for the caller to check. */

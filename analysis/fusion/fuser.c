@@ -8,7 +8,7 @@ void fuser_begin(Fuser *fuser, Compilation *compilation, const FusionPolicy *pol
     Graph *graph = compilation->graph;
     *fuser = (Fuser){compilation, graph, policy, .first_new = graph->nodes.count};
     vec_extend(&fuser->verdicts, graph->nodes.count);
-    reorder_begin(&fuser->reorder, graph);
+    reorder_begin(&fuser->reorder, graph, compilation_alias_view(compilation));
 }
 
 bool fuser_owns(const Fuser *fuser, NodeId node)

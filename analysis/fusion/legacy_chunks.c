@@ -117,7 +117,7 @@ static void refresh_aliases(Fuser *fuser)
     if (!fuser->reorder.aliases.any_writes)
         return;
     reorder_end(&fuser->reorder);
-    reorder_begin(&fuser->reorder, fuser->graph);
+    reorder_begin(&fuser->reorder, fuser->graph, compilation_alias_view(fuser->compilation));
 }
 
 bool chunk_distribute(Fuser *fuser, NodeId consumer, NodeId chunk)

@@ -100,8 +100,14 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     if (node_written_input(graph, node))
         return refuse(REASON_MUTATION, "it writes to {value}, and so is a kernel of its own",
                       node_written_input(graph, node));
+    if (node_updated_inputs(graph, node))
+        return refuse(REASON_MUTATION, "it updates {value}, and so runs by itself",
+                      node_input(graph, node, __builtin_ctz(node_updated_inputs(graph, node))));
     if (node_is_random(graph, node))
         return refuse(REASON_UNSUPPORTED_OP, "it draws random numbers, which kernels do not", 0);
+    if (node_overload(graph, node) && node_overload(graph, node)->row->rule == RULE_VIEW_DTYPE)
+        return routine(refuse(REASON_UNSUPPORTED_OP,
+                              "it reads the bytes of its input, so those have to be in memory", 0));
     if (!node_is_tensor_operator(graph, node) || (!node_work(graph, node) && !is_view(graph, node)))
         return refuse(REASON_UNSUPPORTED_OP, "it has no loop form, so the interpreter runs it", 0);
     Verdict verdict = check_types(graph, node);

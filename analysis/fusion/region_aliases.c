@@ -12,7 +12,8 @@ static bool gives_its_input(const Graph *graph, NodeId node)
     if (node_kind(graph, node) == PRIM_PROFILE || node_kind(graph, node) == PRIM_CONSTANT_CHUNK)
         return node_input_count(graph, node) > 0;
     const Overload *overload = node_overload(graph, node);
-    return overload && overload->result_count && overload->results[0].alias == ALIAS_SHARED;
+    return overload && overload->result_count && overload->results[0].alias == ALIAS_SHARED &&
+           !overload->results[0].is_undeclared;
 }
 
 /* The value whose memory it shares. None if that may be an input's, as all in a list may. */

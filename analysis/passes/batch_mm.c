@@ -176,7 +176,7 @@ bool pass_batch_mm(Compilation *compilation)
         return true;
     Batcher batcher = {.terms = NEW(int, graph->values.count),
                        .considered = NEW(bool, graph->values.count)};
-    reorder_begin(&batcher.reorder, graph);
+    reorder_begin(&batcher.reorder, graph, compilation_alias_view(compilation));
     rewrite_each(graph, graph->root, count_terms, &batcher);
     rewrite_each(graph, graph->root, batch_sum, &batcher);
     batch_sides(&batcher, graph);

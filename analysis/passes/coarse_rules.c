@@ -138,7 +138,7 @@ static bool apply_rule(Query *query, int index)
         result->dtype = DTYPE_BOOL;
         return true;
     }
-    if (NAME_LIST_HAS(shaped_by_list, op)) {
+    if (NAME_LIST_HAS(shaped_by_list, op) && !argument(query, "dtype")) {
         result->rank = value_list_length(query->graph, node_input(query->graph, query->node, 1));
         return true;
     }

@@ -69,7 +69,7 @@ bool pass_combine_cats(Compilation *compilation)
     if (cats < 2)
         return true;
     Aliases aliases;
-    aliases_analyse(&aliases, graph);
+    aliases_analyse(&aliases, graph, compilation_alias_view(compilation));
     bool *absorbed = NEW(bool, graph->nodes.count);
     combine_block(&aliases, graph, graph->root, absorbed);
     free(absorbed);

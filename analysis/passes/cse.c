@@ -76,7 +76,7 @@ static void visit(Graph *graph, NodeId node, void *argument)
 bool pass_cse(Compilation *compilation)
 {
     Subexpressions state = {0};
-    aliases_analyse(&state.aliases, compilation->graph);
+    aliases_analyse(&state.aliases, compilation->graph, compilation_alias_view(compilation));
     rewrite_each(compilation->graph, compilation->graph->root, visit, &state);
     aliases_free(&state.aliases);
     map_free(&state.seen);

@@ -127,7 +127,7 @@ bool pass_dce(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
     Liveness liveness = {.graph = graph};
-    aliases_analyse(&liveness.aliases, graph);
+    aliases_analyse(&liveness.aliases, graph, compilation_alias_view(compilation));
     liveness.live_nodes = NEW(bool, graph->nodes.count);
     liveness.live_values = NEW(bool, graph->values.count);
     liveness.live_locations = NEW(bool, liveness.aliases.locations.count);

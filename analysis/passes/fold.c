@@ -196,7 +196,7 @@ bool pass_fold(Compilation *compilation)
                      .folds_tensors = !compilation->job.needs_data};
     folder.evaluator.diagnostic = &folder.ignored;
     folder.evaluator.assumptions = &folder.assumptions;
-    aliases_analyse(&folder.aliases, compilation->graph);
+    aliases_analyse(&folder.aliases, compilation->graph, compilation_alias_view(compilation));
     fold_block(&folder, compilation->graph, compilation->graph->root);
     aliases_free(&folder.aliases);
     evaluator_free(&folder.evaluator);

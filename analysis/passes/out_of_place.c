@@ -17,6 +17,7 @@ typedef struct {
     Graph *graph;
     Aliases aliases;
     const bool *chosen;
+    bool keeps_layouts;
     int *ends;            /* by node: its place in the text, counted after all that it holds */
     ValueId *tensors;     /* by value: the first value that is the very same tensor */
     ValueId *next_names;  /* by value: a chain, from each tensor through its other names */
@@ -178,6 +179,14 @@ static Verdict check_reach(const Rewriter *rewriter, NodeId node, ValueId writte
     return allow();
 }
 
+/* A new tensor is dense, and most operators give it the order of their first operand. */
+static bool may_change_layout(const Rewriter *rewriter, const Overload *overload, ValueId written)
+{
+    const LocationSet *set = alias_locations(&rewriter->aliases, written);
+    return overload->row->strides == STRIDES_CONTIGUOUS || set->count != 1 ||
+           rewriter->aliases.locations.items[set->items[0]].made_by != rewriter->tensors[written];
+}
+
 static Verdict check(const Rewriter *rewriter, NodeId node, ValueId written)
 {
     const Graph *graph = rewriter->graph;
@@ -191,6 +200,11 @@ static Verdict check(const Rewriter *rewriter, NodeId node, ValueId written)
         if (!verdict_allows(verdict))
             return verdict;
     }
+    if (rewriter->keeps_layouts && may_change_layout(rewriter, overload, written))
+        return refuse(REASON_MUTATION,
+                      "a new tensor might be laid out unlike {value}, and layouts decide whether "
+                      "a later write goes to a view or to a copy",
+                      written);
     return check_reach(rewriter, node, written);
 }
 
@@ -261,7 +275,8 @@ Verdict rewrite_out_of_place(Graph *graph, const bool *chosen, Verdict *verdicts
                          .tensors = NEW(ValueId, graph->values.count),
                          .next_names = NEW(ValueId, graph->values.count),
                          .current = NEW(ValueId, graph->values.count)};
-    aliases_analyse(&rewriter.aliases, graph);
+    aliases_analyse(&rewriter.aliases, graph, ALIASES_ACTUAL);
+    rewriter.keeps_layouts = alias_writes_hang_on_layout(&rewriter.aliases);
     rewriter.viewers =
         memory_zeroed((size_t)rewriter.aliases.locations.count, sizeof *rewriter.viewers);
     number_nodes(&rewriter, graph->root, 0);

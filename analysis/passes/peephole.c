@@ -222,7 +222,7 @@ static void visit(Graph *graph, NodeId node, void *aliases)
 bool pass_peephole(Compilation *compilation)
 {
     Aliases aliases;
-    aliases_analyse(&aliases, compilation->graph);
+    aliases_analyse(&aliases, compilation->graph, compilation_alias_view(compilation));
     rewrite_each(compilation->graph, compilation->graph->root, visit, &aliases);
     aliases_free(&aliases);
     return true;

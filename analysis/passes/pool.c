@@ -11,7 +11,7 @@ static bool is_written(void *aliases, ValueId value)
 bool pass_pool(Compilation *compilation)
 {
     Aliases aliases;
-    aliases_analyse(&aliases, compilation->graph);
+    aliases_analyse(&aliases, compilation->graph, compilation_alias_view(compilation));
     constants_pool(compilation->graph, compilation->graph->root, is_written, &aliases);
     aliases_free(&aliases);
     return true;

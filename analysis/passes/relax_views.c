@@ -8,7 +8,7 @@ bool pass_relax_views(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
     Aliases aliases;
-    aliases_analyse(&aliases, graph);
+    aliases_analyse(&aliases, graph, compilation_alias_view(compilation));
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
         const Overload *overload = node_overload(graph, node);
         if (overload && overload->row->rule == RULE_VIEW && !alias_touches_written(&aliases, node))

@@ -131,10 +131,22 @@ bool graph_writes_tensors(const Graph *graph)
 {
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         ValueId written = node_written_input(graph, node);
-        if ((written && value_is_tensor(graph, written)) || node_is_foreign(graph, node))
+        if ((written && value_is_tensor(graph, written)) || node_updated_inputs(graph, node) ||
+            node_is_foreign(graph, node))
             return true;
     }
     return false;
+}
+
+/* It takes a last dimension of stride 1. */
+static bool resizes_elements(const Graph *graph, NodeId node, const Overload *overload)
+{
+    int64_t code = 0;
+    if (!overload || overload->row->rule != RULE_VIEW_DTYPE)
+        return false;
+    Dtype from = value_type(graph, node_input(graph, node, 0))->tensor.dtype;
+    return !from || !value_constant_int(graph, node_input(graph, node, 1), &code) ||
+           dtype_size(from) != dtype_size(dtype_from_code(code));
 }
 
 bool graph_observes_layout(const Graph *graph)
@@ -143,6 +155,8 @@ bool graph_observes_layout(const Graph *graph)
                                             "storage_offset"};
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         const Overload *overload = node_overload(graph, node);
+        if (resizes_elements(graph, node, overload))
+            return true;
         for (int i = 0; overload && i < COUNT_OF(observers); i++) {
             if (overload_is(overload, observers[i]))
                 return true;

@@ -102,10 +102,11 @@ static ValueId regroup_batch_norm(Builder builder, const Overload *overload)
 static const struct {
     Splitter *split;
     const char *remark;
+    bool keeps_layout;
 } rules[] = {
-    {skip_dropout, "it is dropped, since it does nothing outside training"},
-    {split_added_product, "it is split into a product and an epilogue"},
-    {widen_product, "it is done in Float, which is what the library takes"},
+    {skip_dropout, "it is dropped, since it does nothing outside training", true},
+    {split_added_product, "it is split into a product and an epilogue", true},
+    {widen_product, "it is done in Float, which is what the library takes", true},
     {regroup_instance_norm, "it becomes a group norm with a group for each channel"},
     {regroup_batch_norm, "it becomes a group norm over the whole batch"},
     {split_einsum, "it is spelled out as products of views"},
@@ -114,16 +115,24 @@ static const struct {
     {split_recurrent, "it becomes a loop over the steps of the sequence"},
 };
 
-static void visit(Graph *graph, NodeId node, void *compilation)
+typedef struct {
+    Compilation *compilation;
+    bool keeps_layouts;
+} Splitting;
+
+static void visit(Graph *graph, NodeId node, void *state)
 {
+    const Splitting *splitting = state;
     const Overload *overload = node_overload(graph, node);
     if (!overload || overload->written >= 0 ||
         node_output_count(graph, node) != overload->result_count)
         return;
     for (int i = 0; i < COUNT_OF(rules); i++) {
+        if (splitting->keeps_layouts && !rules[i].keeps_layout)
+            continue;
         ValueId replacement = rules[i].split(builder_before(graph, node), overload);
         if (replacement) {
-            compilation_report(compilation, node, rules[i].remark);
+            compilation_report(splitting->compilation, node, rules[i].remark);
             node_hand_over(graph, node, replacement);
             return;
         }
@@ -132,6 +141,10 @@ static void visit(Graph *graph, NodeId node, void *compilation)
 
 bool pass_split_composites(Compilation *compilation)
 {
-    rewrite_each(compilation->graph, compilation->graph->root, visit, compilation);
+    Aliases aliases;
+    aliases_analyse(&aliases, compilation->graph, ALIASES_ACTUAL);
+    Splitting splitting = {compilation, alias_writes_hang_on_layout(&aliases)};
+    aliases_free(&aliases);
+    rewrite_each(compilation->graph, compilation->graph->root, visit, &splitting);
     return true;
 }

@@ -179,8 +179,10 @@ ValueId split_einsum(Builder builder, const Overload *overload)
     Factor factors[FACTOR_LIMIT];
     Labels result;
     int count = read_factors(builder, dtype, factors, &result);
-    if (count == 0 || (count == 1 && result.count == factors[0].labels.count)) /* a mere view */
+    if (count == 0)
         return 0;
+    if (count == 1 && result.count == factors[0].labels.count) /* a mere view */
+        return permuted(builder, factors, result).value;
     Dtype working = element_working_dtype(dtype);
     for (int i = 0; working != dtype && i < count; i++)
         factors[i].value = build_cast(builder, factors[i].value, working);

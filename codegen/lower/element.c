@@ -47,7 +47,8 @@ Maker *lower_maker(const Lowering *lowering, const Tensor *tensor)
 int lower_buffer(Lowering *lowering, const Tensor *tensor, bool is_written)
 {
     Kernel *kernel = lowering->kernel;
-    int64_t key[] = {(intptr_t)tensor->storage, tensor->offset.value * dtype_size(tensor->dtype)};
+    int64_t key[] = {(intptr_t)tensor->storage, tensor->offset.value * dtype_size(tensor->dtype),
+                     tensor->dtype};
     MapEntry *entry = map_insert(&lowering->buffers, key, sizeof key);
     if (!entry->number) {
         vec_push(&kernel->buffers, (KernelBuffer){tensor->storage, key[1]});
@@ -153,6 +154,8 @@ StepId lower_element(Lowering *lowering, const Tensor *tensor, const Index *at)
                                                    .slot = lower_buffer(lowering, tensor, false),
                                                    .index = lower_address(lowering, tensor, at)});
     const Tensor *base = maker_tensor(maker);
+    if (base->dtype != tensor->dtype)
+        return lower_refuse(lowering, maker->member, "has its bytes read as another dtype");
     at = place_in_base(lowering, tensor, at, base);
     int64_t known = element_entry(lowering, maker, at, base->rank)->number;
     StepId step =

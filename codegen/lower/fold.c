@@ -85,6 +85,25 @@ StepId fold_mean(Lowering *lowering, const Tensor *tensor, uint64_t dims, const 
                       lower_size(lowering, fold.count, step_at(builder, sum)->dtype));
 }
 
+StepId fold_centre(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                   Dtype real)
+{
+    StepBuilder *builder = &lowering->builder;
+    Index *start = lower_indices(lowering, at, tensor->rank);
+    for (int d = 0; d < tensor->rank; d++) {
+        if (dims >> d & 1)
+            start[d] = (Index){0};
+    }
+    StepId first = step_cast(builder, lower_element(lowering, tensor, start), real);
+    Fold fold = fold_begin(lowering, tensor->sizes, tensor->rank, dims, at);
+    StepId element = step_cast(builder, lower_element(lowering, tensor, fold.at), real);
+    StepId sum =
+        fold_end(lowering, &fold, FORMULA_ADD, step_apply(builder, FORMULA_SUB, element, first));
+    return step_apply(
+        builder, FORMULA_ADD, first,
+        step_apply(builder, FORMULA_DIV, sum, lower_size(lowering, fold.count, real)));
+}
+
 StepId fold_spread(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
                    StepId centre, double correction)
 {

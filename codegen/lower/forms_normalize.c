@@ -90,7 +90,7 @@ StepId form_layer_norm(Lowering *lowering, const Member *member, int result, con
     uint64_t dims = UINT64_MAX << first;
     StepId mean = overload_is(member->overload, "rms_norm")
                       ? lower_size(lowering, size_of(0), real)
-                      : fold_mean(lowering, self, dims, at, real);
+                      : fold_centre(lowering, self, dims, at, real);
     if (result == 1)
         return mean;
     StepId scale =
@@ -120,7 +120,7 @@ StepId form_group_norm(Lowering *lowering, const Member *member, int result, con
     own[0] = at[0];
     lower_divide(lowering, at[1], view->sizes[2], &own[1], &own[2]);
     uint64_t dims = UINT64_MAX << 2;
-    StepId mean = fold_mean(lowering, view, dims, own, element_working_dtype(self->dtype));
+    StepId mean = fold_centre(lowering, view, dims, own, element_working_dtype(self->dtype));
     StepId scale =
         inverse_deviation(lowering, member, fold_spread(lowering, view, dims, own, mean, 0));
     return normalized(lowering, member, at, mean, scale, 1, 1);

@@ -114,7 +114,8 @@ StepId form_variance(Lowering *lowering, const Member *member, int result, const
     Row row = row_of(lowering, member, at);
     if (!dtype_is_floating(row.dtype))
         return lower_refuse(lowering, member, "needs reals");
-    StepId mean = fold_mean(lowering, row.self, row.dims, row.at, working_dtype(member));
+    /* In Double, as PyTorch does on the CPU: a deviation may fit where its square does not. */
+    StepId mean = fold_centre(lowering, row.self, row.dims, row.at, DTYPE_DOUBLE);
     if (result == 1)
         return mean;
     double correction = member_real(member, "correction", member_real(member, "unbiased", 1));

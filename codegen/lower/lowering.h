@@ -125,6 +125,10 @@ StepId fold_mean(Lowering *lowering, const Tensor *tensor, uint64_t dims, const 
                  Dtype real);
 StepId fold_spread(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
                    StepId centre, double correction);
+/* The mean again, as the first element plus the mean distance from it. Equal elements then give it
+ * exactly, where a rounded sum would leave them a spread that a norm magnifies. */
+StepId fold_centre(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                   Dtype real);
 
 /* routines.c */
 

@@ -148,7 +148,7 @@ static void read_classes(const Classes *classes, Cursor *lane, bool normalises)
     for (int64_t c = 0; normalises && c < classes->count; c++)
         total += exp(classes->logs[c] - largest);
     for (int64_t c = 0; normalises && c < classes->count; c++)
-        classes->logs[c] -= largest + log(total);
+        classes->logs[c] = (classes->logs[c] - largest) - log(total); /* the first may be huge */
 }
 
 /* The target is a lane of probabilities, or with none, just the smoothing. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "codegen/runtime/data.h"
+#include "codegen/runtime/places.h"
 #include "codegen/runtime/reals.h"
 
 /* Runs of elements take `count` numbers in turn, so element i has i / run % count. */
@@ -54,7 +55,8 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
     return true;
 }
 
-bool filler_measures_input(const Evaluator *evaluator)
+/* False if it goes by its running statistics. */
+static bool measures_input(const Evaluator *evaluator)
 {
     return !overload_name_has(evaluator->overload, "no_training") &&
            reals_option(evaluator, "training", 0, true) != 0 &&
@@ -65,10 +67,11 @@ static void measure(Cycle sets, const double *in, int64_t total, bool centres, d
                     double *variances)
 {
     double share = (double)sets.count / (double)total;
+    /* Measured from a set's first element, the mean of equal ones is exact. */
     for (int64_t i = 0; centres && i < total; i++)
-        means[cycle_index(sets, i)] += in[i];
-    for (int64_t set = 0; set < sets.count; set++)
-        means[set] *= share;
+        means[cycle_index(sets, i)] += in[i] - in[cycle_index(sets, i) * sets.run];
+    for (int64_t set = 0; centres && set < sets.count; set++)
+        means[set] = in[set * sets.run] + means[set] * share;
     for (int64_t i = 0; i < total; i++) {
         double deviation = in[i] - means[cycle_index(sets, i)];
         variances[cycle_index(sets, i)] += deviation * deviation * share;
@@ -96,7 +99,7 @@ static void track(const Evaluator *evaluator, const Norm *norm, int which, const
 static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *result)
 {
     double *const *learned = norm->learned;
-    bool measures = filler_measures_input(evaluator);
+    bool measures = measures_input(evaluator);
     if (!measures && !(learned[RUNNING_MEAN] && learned[RUNNING_VAR]))
         return filler_fail(evaluator, "it needs running statistics unless it is training");
     double eps = reals_option(evaluator, "eps", 0,
@@ -165,6 +168,36 @@ static bool fill_weight_norm(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
+/* Shortens the rows that the indices name, each once, to a length of max_norm. */
+static bool fill_renormalized(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *self = evaluator->arguments[0].tensor, *indices = evaluator->arguments[1].tensor;
+    if (self->rank != 2)
+        return filler_fail(evaluator, "it needs a matrix");
+    int64_t rows = self->sizes[0].value, width = self->sizes[1].value;
+    if (!place_check_indices(evaluator, indices, -rows, rows))
+        return false;
+    double limit = reals_option(evaluator, "max_norm", 0, 0);
+    double order = reals_option(evaluator, "norm_type", 0, 2), *reals = reals_read(self);
+    bool *is_done = NEW(bool, (size_t)rows + 1);
+    Cursor reader;
+    cursor_start(&reader, indices, indices);
+    for (int64_t left = tensor_numel(indices).value; left > 0; left--) {
+        int64_t index = place_wrap(cursor_read(&reader).integer.value, rows);
+        double *row = reals + index * width, length = 0;
+        for (int64_t i = 0; !is_done[index] && i < width; i++)
+            length = isinf(order) ? fmax(length, fabs(row[i])) : length + pow(fabs(row[i]), order);
+        length = isinf(order) ? length : pow(length, 1 / order);
+        for (int64_t i = 0; !is_done[index] && length > limit && i < width; i++)
+            row[i] *= limit / (length + 1e-7);
+        is_done[index] = true;
+    }
+    reals_write(result, reals);
+    free(reals);
+    free(is_done);
+    return true;
+}
+
 static bool fill_prelu(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
@@ -203,6 +236,7 @@ Filler *filler_find_network(const Overload *overload)
 {
     static const NamedFiller named[] = {{"instance_norm", fill_normalized},
                                         {"_weight_norm", fill_weight_norm},
+                                        {"embedding_renorm", fill_renormalized},
                                         {"prelu", fill_prelu},
                                         {"nan_to_num", fill_finite}};
     Rule rule = overload->row->rule;

@@ -126,6 +126,16 @@ static Reduced both_extremes(const Reduction *reduction)
     return (Reduced){smallest(reduction).first, largest(reduction).first};
 }
 
+/* The mean, measured from the first element, so that it is exact where all are equal. */
+static double centre_of(const Reduction *reduction)
+{
+    Cursor lane = reduction->lanes.cursor;
+    double first = reduction->lanes.length ? datum_real(next(reduction, &lane)) : NAN, total = 0;
+    for (int64_t i = 1; i < reduction->lanes.length; i++)
+        total += datum_real(next(reduction, &lane)) - first;
+    return first + total / (double)reduction->lanes.length;
+}
+
 /* The second is the mean. */
 static Reduced variance(const Reduction *reduction)
 {
@@ -134,7 +144,7 @@ static Reduced variance(const Reduction *reduction)
         correction = eval_argument(reduction->evaluator, "unbiased");
     double freedom = (double)reduction->lanes.length -
                      (datum_is_number(correction) ? datum_real(correction) : 1);
-    double centre = mean(reduction).first.real, squares = 0;
+    double centre = centre_of(reduction), squares = 0;
     Cursor lane = reduction->lanes.cursor;
     for (int64_t i = 0; i < reduction->lanes.length; i++) {
         double distance = datum_real(next(reduction, &lane)) - centre;

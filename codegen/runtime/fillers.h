@@ -14,8 +14,6 @@ Filler *filler_find(const Overload *overload);
 bool filler_fail(const Evaluator *evaluator, const char *cause);
 /* An output of the evaluator's node, or NULL if it has fewer. */
 const Tensor *filler_output(const Evaluator *evaluator, int index);
-/* False for a normalisation that goes by its running statistics. */
-bool filler_measures_input(const Evaluator *evaluator);
 
 typedef struct {
     const char *name; /* without the namespace */

@@ -1,5 +1,6 @@
 #include "codegen/runtime/interpreter.h"
 
+#include "analysis/effects.h"
 #include "codegen/runtime/fillers.h"
 #include "ir/element.h"
 #include "ir/form.h"
@@ -9,9 +10,8 @@ static bool gives_new_tensors(const Graph *graph, NodeId node, const Overload *o
     /* The table lists the rules of numbers, lists and dicts last. */
     if (overload->row->rule >= RULE_SCALAR && overload->row->rule != RULE_DECLARED)
         return false;
-    int64_t train = 0;
     if (overload->row->rule == RULE_DROPOUT) /* where it is not constant, the run will tell */
-        return value_constant_int(graph, node_argument(graph, node, "train"), &train) && train;
+        return !node_may_hide_effects(graph, node, overload);
     bool gives = false;
     for (int i = 0; i < node_output_count(graph, node); i++)
         gives |= type_holds_tensors(value_type(graph, node_output(graph, node, i)));
@@ -104,14 +104,11 @@ static bool provide_outputs(const Evaluator *evaluator, Heap *heap, NodeId node)
     return true;
 }
 
-/* A normalisation that is training writes to these, though its schema does not say so. */
-static bool provide_statistics(const Evaluator *evaluator, Heap *heap)
+static bool provide_updated(const Evaluator *evaluator, Heap *heap)
 {
-    static const char *const names[] = {"running_mean", "running_var"};
-    for (int i = 0; i < COUNT_OF(names) && filler_measures_input(evaluator); i++) {
-        Datum statistic = eval_argument(evaluator, names[i]);
-        if (statistic.kind == DATUM_TENSOR &&
-            !heap_provide(heap, statistic.tensor, evaluator->diagnostic))
+    for (int i = 0; i < evaluator->overload->parameter_count; i++) {
+        if (overload_updates(evaluator->overload, evaluator->arguments, i) &&
+            !provide(evaluator, heap, evaluator->arguments[i]))
             return false;
     }
     return true;
@@ -129,7 +126,7 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
         (!result.tensor->storage->bytes || overload_writes_elements(overload))) {
         if (!(fill = filler_find(overload)))
             return filler_fail(evaluator, "irscope cannot run it with these arguments");
-        if (!provide_outputs(evaluator, heap, node) || !provide_statistics(evaluator, heap))
+        if (!provide_outputs(evaluator, heap, node) || !provide_updated(evaluator, heap))
             return false;
     }
     return interpreter_check_bounds(evaluator, node) && (!fill || fill(evaluator, result.tensor));

@@ -53,10 +53,20 @@ static bool load_modules(Session *session)
     return true;
 }
 
+/* With no row to go by, a last tensor may be an out= argument, and a batch norm may be training. */
+static bool may_write_unseen(const Graph *graph, NodeId node)
+{
+    int count = node_input_count(graph, node);
+    return !node_overload(graph, node) && node_kind(graph, node) == OP_OTHER && count > 1 &&
+           (value_is_tensor(graph, node_input(graph, node, count - 1)) ||
+            strstr(node_op_name(graph, node), "batch_norm"));
+}
+
 static bool is_dead(const Graph *graph, NodeId node)
 {
     return !node_has_uses(graph, node) && !graph_node(graph, node)->first_block &&
-           !node_has_side_effects(graph, node) && !node_written_input(graph, node);
+           !node_has_side_effects(graph, node) && !node_written_input(graph, node) &&
+           !node_updated_inputs(graph, node) && !may_write_unseen(graph, node);
 }
 
 /* The dce pass will not do: like PyTorch's, it keeps the operators that it does not know. */

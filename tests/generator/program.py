@@ -35,6 +35,20 @@ class Data:
         return packed
 
 
+def safetensors(tensors: dict[str, Data]) -> bytes:
+    header, body = {}, b""
+    for name, data in tensors.items():
+        encoded = data.encode()
+        header[name] = {
+            "dtype": ENCODINGS[data.dtype][0],
+            "shape": data.sizes,
+            "data_offsets": [len(body), len(body) + len(encoded)],
+        }
+        body += encoded
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + body
+
+
 @dataclass(frozen=True)
 class Input:
     name: str
@@ -100,18 +114,7 @@ class Program:
         return [", ".join(each[number] for each in given) for number in self.call_numbers if given]
 
     def safetensors(self) -> bytes:
-        header, body = {}, b""
-        for item in self.inputs:
-            if item.data:
-                encoded = item.data.encode()
-                header[item.name[1:]] = {
-                    "dtype": ENCODINGS[item.data.dtype][0],
-                    "shape": item.data.sizes,
-                    "data_offsets": [len(body), len(body) + len(encoded)],
-                }
-                body += encoded
-        text = json.dumps(header).encode()
-        return struct.pack("<Q", len(text)) + text + body
+        return safetensors({item.name[1:]: item.data for item in self.inputs if item.data})
 
     def without(self, dropped: Statement) -> "Program":
         """Whatever depends on the statement goes with it."""

@@ -13,7 +13,7 @@ static const char *written(Context *context, const char *body)
     Graph *graph =
         support_read(context, context_printf(context, "%s%s  return (%%0)\n", HEAD, body));
     Aliases aliases;
-    aliases_analyse(&aliases, graph);
+    aliases_analyse(&aliases, graph, ALIASES_ACTUAL);
     Buffer names = {0};
     for (const char *name = "xyab"; *name; name++) {
         if (alias_is_written(&aliases, support_value(graph, (char[]){*name, 0})))
@@ -75,7 +75,7 @@ static void test_two_tensors_that_the_caller_sees_stay_apart(void **state)
     ValueId x = support_value(graph, "x"), a = support_value(graph, "a"),
             b = support_value(graph, "b");
     Aliases aliases;
-    aliases_analyse(&aliases, graph);
+    aliases_analyse(&aliases, graph, ALIASES_ACTUAL);
     assert_true(alias_is_returned(&aliases, a));
     assert_false(alias_can_unite(&aliases, x, a));
     assert_true(alias_can_unite(&aliases, x, b));

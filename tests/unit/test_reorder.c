@@ -17,7 +17,7 @@ static Outcome move(Context *context, const char *between, const char *operand, 
                                                         between, sinks ? "a" : "y", operand));
     NodeId first = support_node(graph, "aten::exp"), last = support_node(graph, "aten::mul");
     Reorder reorder;
-    reorder_begin(&reorder, graph);
+    reorder_begin(&reorder, graph, ALIASES_DECLARED);
     Verdict verdict = reorder_move_before(&reorder, sinks ? first : last, sinks ? last : first);
     reorder_end(&reorder);
     support_verify(graph);
@@ -89,7 +89,7 @@ static void test_gathering_leaves_out_what_depends_on_the_others(void **state)
     vec_push(&nodes, support_node(graph, "aten::sin"));
     vec_push(&nodes, support_node(graph, "aten::cos"));
     Reorder reorder;
-    reorder_begin(&reorder, graph);
+    reorder_begin(&reorder, graph, ALIASES_DECLARED);
     assert_true(reorder_gather(&reorder, &nodes, 2));
     assert_int_equal(nodes.count, 2);
     assert_outline(graph, "exp cos neg sin");

@@ -1,0 +1,160 @@
+"""Runs the programs of edges.txt on every back end, against the results that PyTorch gave.
+
+The interpreter and the kernels share their formulas and their idea of what is a view, so a fault in
+those shows only here. Run this file under a Python with PyTorch to record the results again.
+"""
+
+import importlib
+import itertools
+import json
+import math
+import re
+import struct
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from generator.program import ENCODINGS, Data, safetensors
+from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
+
+CASES = ROOT / "tests/edges.txt"
+TENSOR = re.compile(r"(?m)^(\w+) : (\w+)\((.*)\) =(.*)$")
+TOLERANCES = {"Double": 1e-7, "Float": 1e-4, "Half": 2e-3, "BFloat16": 2e-2}
+TORCH_NAMES = dict(zip(ENCODINGS, "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split(), strict=True))
+
+
+@dataclass(frozen=True)
+class Case:
+    """A comment, its inputs, the indented body of an FX function, and its outputs."""
+
+    text: str
+
+    @property
+    def title(self) -> str:
+        return self.text.splitlines()[0].removeprefix("# ")
+
+    def tensors(self, *, outputs: bool) -> dict[str, Data]:
+        return {
+            name: Data(dtype, json.loads(f"[{sizes}]"), read_elements(dtype, elements))
+            for name, dtype, sizes, elements in TENSOR.findall(self.text)
+            if name.startswith("output") == outputs
+        }
+
+    def function(self) -> str:
+        body = "".join(re.findall(r"(?m)^    .*\n", self.text))
+        parameters = ", ".join(f'{name}: "Tensor"' for name in self.tensors(outputs=False))
+        return f"def forward(self, {parameters}):\n{body}"
+
+
+def read_elements(dtype: str, text: str) -> list[float]:
+    """3*0.5 is three of 0.5."""
+    elements: list[float] = []
+    for word in text.split():
+        count, _, number = word.rpartition("*")
+        elements += [float(number) if dtype in TOLERANCES else int(number)] * int(count or 1)
+    return elements
+
+
+def read_cases() -> list[Case]:
+    return [Case(text + "\n") for text in CASES.read_text().strip().split("\n\n")]
+
+
+def read_outputs(path: Path) -> dict[str, Data]:
+    content = path.read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    outputs = {}
+    for name, entry in json.loads(content[8:start]).items():
+        dtype = next(key for key, (brief, _) in ENCODINGS.items() if brief == entry["dtype"])
+        raw = content[start:][slice(*entry["data_offsets"])]
+        if dtype == "BFloat16":
+            raw = b"".join(b"\0\0" + raw[at : at + 2] for at in range(0, len(raw), 2))
+        elements = [each for (each,) in struct.iter_unpack("<" + ENCODINGS[dtype][1], raw)]
+        outputs[name] = Data(dtype, entry["shape"], elements)
+    return outputs
+
+
+def agrees(got: Data, wanted: Data) -> bool:
+    def close(a: float, b: float) -> bool:
+        if not math.isfinite(b):
+            return a == b or (math.isnan(a) and math.isnan(b))
+        return abs(a - b) <= TOLERANCES.get(wanted.dtype, 0) * (1 + abs(b))
+
+    return (got.dtype, got.sizes) == (wanted.dtype, wanted.sizes) and all(
+        map(close, got.elements, wanted.elements)
+    )
+
+
+def find_fault(build: Build, case: Case, backend: str) -> str:
+    is_emulated = backend == "emulator"
+    command = [build.folder / "emulator/emulate"] if is_emulated else []
+    command.append(build.folder / "bin/irrun")
+    options = ["--backend", "cuda" if is_emulated else backend, "--tensors", "in", "--out", "out"]
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "in").write_bytes(safetensors(case.tensors(outputs=False)))
+        done = subprocess.run(
+            [*command, *options, "-"],
+            input=case.function(),
+            cwd=scratch,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=HANG_SECONDS,
+        )
+        if done.returncode != 0:
+            return f"exit {done.returncode}\n{done.stderr}"
+        got, wanted = read_outputs(Path(scratch, "out")), case.tensors(outputs=True)
+    if got.keys() != wanted.keys():
+        return f"it gives {len(got)} outputs, and PyTorch {len(wanted)}"
+    return "\n".join(
+        f"{spell(name, got[name])}\n  instead of\n{spell(name, data)}"
+        for name, data in wanted.items()
+        if not agrees(got[name], data)
+    )
+
+
+def check(build: Build, backend: str) -> list[Outcome]:
+    if backend != "interp" and not build.provides(backend):
+        raise SkippedError(f"needs {backend}")
+    faults = {case.title: find_fault(build, case, backend) for case in read_cases()}
+    return [
+        Outcome(f"tests/edges.py: {backend}: {title}", Status.FAILED if fault else Status.PASSED, fault)
+        for title, fault in faults.items()
+    ]
+
+
+def jobs(build: Build) -> Iterator[Job]:
+    for backend in ("interp", "llvm", "emulator"):
+        yield Job(f"tests/edges.py: {backend}", partial(check, build, backend))
+
+
+def spell(name: str, data: Data) -> str:
+    style = {"Double": ".10g"}.get(data.dtype, ".6g" if data.dtype in TOLERANCES else "d")
+    words = []
+    for word, run in itertools.groupby(format(each, style) for each in data.elements):
+        count = len(list(run))
+        words.append(f"{count}*{word}" if count > 1 else word)
+    return f"{name} : {data.dtype}({', '.join(map(str, data.sizes))}) = {' '.join(words)}"
+
+
+def record(case: Case) -> str:
+    torch = importlib.import_module("torch")
+    dtypes = {dtype: getattr(torch, name) for dtype, name in TORCH_NAMES.items()}
+    scope: dict[str, Any] = {"torch": torch, "inf": math.inf, "nan": math.nan}
+    exec(case.function(), scope)
+    inputs = [
+        torch.tensor(data.elements, dtype=dtypes[data.dtype]).reshape(data.sizes)
+        for data in case.tensors(outputs=False).values()
+    ]
+    text = re.sub(r"(?m)^output\d+ : .*\n", "", case.text)
+    for number, result in enumerate(scope["forward"](None, *inputs)):
+        dtype = next(name for name, each in dtypes.items() if each == result.dtype)
+        text += spell(f"output{number}", Data(dtype, list(result.shape), result.flatten().tolist()))
+        text += "\n"
+    return text
+
+
+if __name__ == "__main__":
+    CASES.write_text("\n".join(map(record, read_cases())))
