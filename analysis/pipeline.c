@@ -54,6 +54,13 @@ const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic)
     return NULL;
 }
 
+void pipeline_restore_version_1(Pipeline *pipeline)
+{
+    Diagnostic unused;
+    if (pipeline->in_version_1)
+        settings_assign(&pipeline->settings, pipeline->in_version_1, &unused);
+}
+
 void pipeline_stop_after(Pipeline *pipeline, GraphStage last)
 {
     for (GraphStage stage = last + 1; stage < GRAPH_STAGE_COUNT; stage++)

@@ -25,6 +25,7 @@ typedef struct {
     const char *base;  /* the built-in pipeline that a user's own extends; else NULL */
     Settings settings;
     const char *passes[GRAPH_STAGE_COUNT]; /* names, split by spaces; NULL for the executor's own */
+    const char *in_version_1; /* a KEY=VALUE that its name implied in files of version 1; or NULL */
 } Pipeline;
 
 extern const Pipeline pipeline_table[];
@@ -35,6 +36,8 @@ void pipeline_names(StringList *names);
 /* A built-in pipeline, by its name or alias. */
 const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic);
 const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage);
+/* Makes a built-in pipeline what its name meant in files of version 1. */
+void pipeline_restore_version_1(Pipeline *pipeline);
 /* Leaves it no passes after that stage. */
 void pipeline_stop_after(Pipeline *pipeline, GraphStage last);
 void pipeline_drop_pass(Context *context, Pipeline *pipeline, const char *name);

@@ -5,7 +5,7 @@
 #include "ir/file.h"
 #include "ir/text/paste.h"
 
-enum { FORMAT_VERSION = 1, FILE_SIZE_LIMIT = 1 << 20 };
+enum { FORMAT_VERSION = 2, FILE_SIZE_LIMIT = 1 << 20 };
 
 typedef struct {
     Context *context;
@@ -84,8 +84,10 @@ static bool read_member(const Reader *reader, const cJSON *item)
     if (strcmp(item->string, "passes") == 0)
         return read_each(reader, item, read_passes);
     if (strcmp(item->string, "version") == 0)
-        return expect(reader, item, cJSON_GetNumberValue(item) == FORMAT_VERSION,
-                      "1: is the file for a newer irscope?");
+        return expect(reader, item,
+                      cJSON_GetNumberValue(item) == 1 ||
+                          cJSON_GetNumberValue(item) == FORMAT_VERSION,
+                      "1 or 2: is the file for a newer irscope?");
     if (strcmp(item->string, "name") == 0 && cJSON_IsString(item))
         reader->pipeline->name = context_string(reader->context, item->valuestring);
     if (strcmp(item->string, "name") == 0 || strcmp(item->string, "extends") == 0)
@@ -102,6 +104,10 @@ static bool read_pipeline(const Reader *reader, const cJSON *root)
     const char *base = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(root, "extends"));
     if (!pipeline_copy(base ? base : "jit", reader->pipeline, reader->diagnostic))
         return blame(reader, base);
+    /* Version 1 could leave its number out. */
+    if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "version")) != FORMAT_VERSION)
+        pipeline_restore_version_1(reader->pipeline);
+    reader->pipeline->in_version_1 = NULL;
     reader->pipeline->base = reader->pipeline->name;
     reader->pipeline->name = reader->source->name;
     reader->pipeline->alias = NULL;

@@ -1,8 +1,8 @@
 /* A graph, with the calls that it is to be compiled for. */
 #pragma once
 
-#include "ir/graph.h"
 #include "ir/text/calls.h"
+#include "ir/text/torchscript.h"
 
 typedef struct {
     Graph *graph;
@@ -10,7 +10,8 @@ typedef struct {
     Map tensors;    /* Tensors by input name, attribute path or constant name */
     Call example;   /* for the inputs that `tensors` lacks, where it has to make the call */
     Device device;  /* of the tensors that have to be assumed; NULL is the CPU */
-    bool calls_assumed;
+    FrontEnd front_end;
+    bool calls_assumed, device_assumed;
     StringList notes;
 } Program;
 

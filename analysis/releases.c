@@ -64,7 +64,7 @@ static const PassLists *const pass_lists[][FUSER_COUNT] = {
     .recompile_limit = 8, .opt_level = 3, .freezing = true, .winograd = true
 #define OLD \
     COMMON, .fuser = FUSER_LEGACY, .top_level_only = true, .fusion_strategy = {1, {{false, 1}}}
-#define RECENT COMMON, .cpu_fusion = true, .fusion_strategy = {2, {{false, 2}, {true, 10}}}
+#define RECENT COMMON, .fusion_strategy = {2, {{false, 2}, {true, 10}}}
 
 const Pipeline pipeline_table[] = {
     {"v1.4", "PyTorch 1.4: the legacy executor and fuser",
@@ -74,11 +74,11 @@ const Pipeline pipeline_table[] = {
     {"v1.6", "PyTorch 1.6: the legacy executor and fuser again",
      .settings = {OLD, .executor = EXECUTOR_LEGACY}},
     {"v2.13", "PyTorch 2.13: the profiling executor and the NNC fuser", .alias = "jit",
-     .settings = {RECENT, .executor = EXECUTOR_PROFILING}},
+     .settings = {RECENT, .executor = EXECUTOR_PROFILING}, .in_version_1 = "cpu_fusion=true"},
     {"pt2", "torch.compile's guards and cache; the kernels are native's, not Inductor's",
-     .settings = {RECENT, .executor = EXECUTOR_DYNAMO, .fuser = FUSER_NATIVE}},
+     .settings = {RECENT, .executor = EXECUTOR_DYNAMO, .fuser = FUSER_NATIVE, .cpu_fusion = true}},
     {"native", "irscope's own: views, reductions and epilogues fuse too, for any sizes",
-     .settings = {RECENT, .executor = EXECUTOR_LEGACY, .fuser = FUSER_NATIVE}},
+     .settings = {RECENT, .executor = EXECUTOR_LEGACY, .fuser = FUSER_NATIVE, .cpu_fusion = true}},
 };
 const int pipeline_count = COUNT_OF(pipeline_table);
 

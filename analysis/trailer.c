@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { TRAILER_VERSION = 1 };
+enum { TRAILER_VERSION = 2 };
 
 static void print_pipeline(const Pipeline *pipeline, Buffer *out)
 {
@@ -31,7 +31,8 @@ static void print_calls(const Job *job, Buffer *out)
     const Program *program = job->program;
     int count = job->calls == program->calls.items ? program->calls.count : job->call_count;
     if (program->device)
-        buffer_printf(out, "# irscope: device %s\n", program->device);
+        buffer_printf(out, "# irscope: %s %s\n",
+                      program->device_assumed ? "assumed-device" : "device", program->device);
     for (const Call *call = job->calls; call < job->calls + count; call++) {
         int self = call->count && call->arguments[0].kind == DATUM_OBJECT;
         buffer_puts(out, program->calls_assumed ? "# irscope: assumed-call " : "# irscope: call ");
@@ -103,9 +104,12 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
 {
     enum { NAME_DIGITS = 18 };
     Directive rest;
-    if (take_key(directive, "version", &rest))
-        return strtoimax(rest.text, NULL, 10) == TRAILER_VERSION ||
+    if (take_key(directive, "version", &rest)) {
+        intmax_t version = strtoimax(rest.text, NULL, 10);
+        trailer->is_version_1 = version == 1;
+        return version == 1 || version == TRAILER_VERSION ||
                diagnose_at(diagnostic, rest.position, "this dump was written by a newer irscope");
+    }
     if (take_key(directive, "assumed-call", &rest)) {
         trailer->calls_assumed = true;
         if (!read_call(graph->context, rest, trailer, diagnostic))
@@ -122,6 +126,9 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
         trailer->level = (int)MIN(MAX(strtoimax(rest.text, NULL, 10), 0), INT16_MAX);
     } else if (take_key(directive, "device", &rest) && device_is_named_well(rest.text)) {
         trailer->device = context_string(graph->context, rest.text);
+    } else if (take_key(directive, "assumed-device", &rest) && device_is_named_well(rest.text)) {
+        trailer->device = context_string(graph->context, rest.text);
+        trailer->device_assumed = true;
     } else if (take_key(directive, "next-name", &rest) && strlen(rest.text) <= NAME_DIGITS) {
         graph->next_number = MAX(graph->next_number, strtoimax(rest.text, NULL, 10));
     } else if (!take_key(directive, "pipeline", &trailer->pipeline) &&

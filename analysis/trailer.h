@@ -13,7 +13,8 @@ typedef struct {
     int level;
     Device device;
     CallList calls;
-    bool calls_assumed;
+    bool calls_assumed, device_assumed;
+    bool is_version_1;
 } Trailer;
 
 /* `place` is the name of the stage or step that the graph has been through. */

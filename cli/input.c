@@ -5,6 +5,8 @@
 
 #include "analysis/baked_sizes.h"
 #include "analysis/pipeline_file.h"
+#include "analysis/program_device.h"
+#include "ir/placement.h"
 #include "ir/text/read.h"
 #include "ir/text/safetensors.h"
 #include "ir/verify.h"
@@ -70,6 +72,8 @@ bool command_pipeline(Command *command, const Trailer *trailer, const char *defa
     if (!(is_own ? pipeline_copy(name.text, pipeline, &command->diagnostic)
                  : pipeline_load(command->context, name.text, pipeline, &command->diagnostic)))
         return is_own && blame(command, &name);
+    if (trailer->is_version_1)
+        pipeline_restore_version_1(pipeline);
     for (GraphStage stage = STAGE_CLEANUP; is_own && stage < GRAPH_STAGE_COUNT; stage++)
         pipeline->passes[stage] = trailer->passes[stage];
     FOR_EACH (setting, &trailer->settings) {
@@ -100,10 +104,21 @@ static bool find_start(Input *input, Command *command, const Pipeline *pipeline,
     return blame(command, &stage);
 }
 
-static bool find_device(Input *input, Command *command)
+static bool has_given_calls(const Options *options)
+{
+    return options->calls || options->call.count;
+}
+
+/* A GPU that a dump only assumed gives way to a run, and to a real call. */
+static bool find_device(Input *input, Command *command, bool is_run)
 {
     const char *name = command->options.device;
-    input->program.device = name ? device_resolve(name) : input->trailer.device;
+    const Trailer *trailer = &input->trailer;
+    bool is_withdrawn = trailer->device_assumed && (is_run || has_given_calls(&command->options));
+    input->program.device = name           ? device_resolve(name)
+                            : is_withdrawn ? DEVICE_CPU
+                                           : trailer->device;
+    input->program.device_assumed = trailer->device_assumed && !name && !is_withdrawn;
     if (!name || (device_is_named_well(name) && strcmp(name, "gpu") != 0))
         return true;
     return diagnose(&command->diagnostic,
@@ -127,11 +142,21 @@ static bool read_calls_file(Input *input, Command *command, const char *path)
 /* NAME.calls beside NAME.ir, or NULL. */
 static const char *calls_beside(Context *context, const char *path)
 {
-    const char *dot = strrchr(path, '.');
-    if (!dot || strchr(dot, '/'))
-        return NULL;
-    const char *beside = context_printf(context, "%.*s.calls", (int)(dot - path), path);
-    return access(beside, F_OK) == 0 ? beside : NULL;
+    const char *beside = path_with_ending(context, path, ".calls");
+    return beside && access(beside, F_OK) == 0 ? beside : NULL;
+}
+
+/* Flags override a trailer, so calls that it has on one device go to the one that is asked for. */
+static void take_dumped_calls(Input *input)
+{
+    Program *program = &input->program;
+    const CallList *calls = &input->trailer.calls;
+    Placement placement = calls_placement(calls->items, calls->count);
+    bool moves = program->device != input->trailer.device && !placement.is_mixed;
+    FOR_EACH (call, calls)
+        vec_push(&program->calls, moves ? call_moved(&program->graph->context->arena, *call,
+                                                     placement.device, program->device)
+                                        : *call);
 }
 
 /* Those in the dump's trailer, else those in a file beside it. */
@@ -143,10 +168,8 @@ static bool find_stored_calls(Input *input, Command *command)
     if (program->calls_assumed)
         context_note(command->context, &command->notes,
                      "this dump was made for an assumed call. Give a real one with --call");
-    if (!(overridden && input->trailer.calls_assumed)) { /* an assumed call is no example */
-        FOR_EACH (call, &input->trailer.calls)
-            vec_push(&program->calls, *call);
-    }
+    if (!(overridden && input->trailer.calls_assumed)) /* an assumed call is no example */
+        take_dumped_calls(input);
     const char *beside = program->calls.count ? NULL : calls_beside(command->context, input->path);
     if (beside && !read_calls_file(input, command, beside))
         return false;
@@ -177,7 +200,7 @@ static bool find_calls(Input *input, Command *command)
         if (program->calls.count == before)
             vec_push(&program->calls, (Call){.position = {source}});
     }
-    return options->calls || options->call.count || find_stored_calls(input, command);
+    return has_given_calls(options) || find_stored_calls(input, command);
 }
 
 static bool read_tensors(Input *input, Command *command)
@@ -194,22 +217,40 @@ static bool read_tensors(Input *input, Command *command)
     return true;
 }
 
+/* PyTorch's compilers are mostly run on a GPU. irscope's own is for the machine at hand. */
+static bool place_and_bind(Program *program, Command *command, bool may_assume_gpu)
+{
+    bool has_call = program->calls.count || program_has_input_tensors(program);
+    program_place(program, program->device);
+    if (!program_bind(program, &command->diagnostic))
+        return false;
+    if (may_assume_gpu && !has_call)
+        program_assume_gpu(program);
+    if (program->device_assumed)
+        context_note(
+            command->context, &program->notes,
+            "the graph names no device, so a GPU is assumed. For the CPU, give --device cpu");
+    return true;
+}
+
 bool input_prepare(Input *input, Command *command, const char *default_pipeline)
 {
     Diagnostic *diagnostic = &command->diagnostic;
     Program *program = &input->program;
     Pipeline pipeline;
     int start = 0;
+    bool is_run = strcmp(default_pipeline, "native") == 0;
     if (!trailer_read(&input->dump, &input->trailer, diagnostic) ||
         !command_pipeline(command, &input->trailer, default_pipeline, &pipeline) ||
-        !find_start(input, command, &pipeline, &start) || !find_device(input, command) ||
+        !find_start(input, command, &pipeline, &start) || !find_device(input, command, is_run) ||
         !graph_verify_shape(input->dump.graph, diagnostic))
         return false;
     program->graph = input->dump.graph;
+    program->front_end = input->dump.front_end;
     input->dump.graph = NULL;
     input_apply_profile(input);
     if (!read_tensors(input, command) || !find_calls(input, command) ||
-        !program_bind(program, diagnostic))
+        !place_and_bind(program, command, !is_run && pipeline.settings.fuser != FUSER_NATIVE))
         return false;
     if ((command->caveat = program_baked_sizes(program)))
         context_note(command->context, &command->notes, "%s", command->caveat);

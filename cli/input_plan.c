@@ -1,6 +1,7 @@
 /* Choosing the compilation that a question is about. */
 #include "cli/input.h"
 
+#include "ir/text/scanner.h"
 #include "ir/verify.h"
 
 bool input_replay(Input *input, Command *command)
@@ -76,6 +77,17 @@ bool input_choose_plan(Input *input, Command *command)
     return true;
 }
 
+/* NNC's groups on CPU tensors show that their PyTorch had LLVM, whatever the wheels have. */
+static void believe_cpu_groups(Job *job, const Options *options)
+{
+    FOR_EACH (setting, &options->sets) {
+        if (starts_with(*setting, "cpu_fusion"))
+            return;
+    }
+    if (job->pipeline.settings.fuser == FUSER_NNC && !call_uses_cuda(job->calls))
+        job->pipeline.settings.cpu_fusion = true;
+}
+
 /* The reasons come from the fuser's own checks, so a dump that is past them is compiled again,
  * bar the unrolling, which would go on from where it had stopped. */
 bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observed)
@@ -91,6 +103,8 @@ bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observ
         return false;
     if (was_optimised || input->job.start > schedule_end_of(&schedule, STAGE_PROFILE))
         pipeline_drop_pass(command->context, &input->job.pipeline, "unroll");
+    if (observed->count && !is_legacy)
+        believe_cpu_groups(&input->job, &command->options);
     input->job.start = 0;
     return input_choose_plan(input, command);
 }

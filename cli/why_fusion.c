@@ -1,38 +1,74 @@
+#include "analysis/explain/fusion_on_gpu.h"
 #include "analysis/explain/fusion_print.h"
 #include "analysis/explain/fusion_questions.h"
 #include "analysis/explain/fusion_signs.h"
 #include "analysis/explain/kernels.h"
+#include "analysis/fusion/nnc_rules.h"
 #include "cli/why.h"
 #include "ir/text/json.h"
 
-static bool answer(Command *command, FusionReport *report, bool *all_fused)
+static bool is_narrow(const Options *options)
+{
+    return options->value || options->between.count;
+}
+
+static bool ask_narrowly(Command *command, FusionReport *report, Screen *screen, Reason *reason)
 {
     const Options *options = &command->options;
-    Screen words = {.colored = command->answer.colored && !options->json};
-    Screen *screen = options->json ? &words : &command->answer;
-    Reason reason = REASON_NONE;
-    bool is_narrow = options->value || options->between.count;
     if (options->value && options->between.count)
         return diagnose(&command->diagnostic, "ask --value or --between, not both");
-    if (options->value
-            ? !fusion_ask_value(report, options->value, screen, &reason, &command->diagnostic)
-            : is_narrow &&
-                  !fusion_ask_between(report, options->between.items[0], options->between.items[1],
-                                      screen, &reason, &command->diagnostic))
-        return false;
-    *all_fused = is_narrow ? reason == REASON_NONE : report_notable_count(report) == 0;
-    if (options->json) {
-        cJSON *json = fusion_json(report);
-        if (is_narrow) {
-            cJSON *narrow = cJSON_AddObjectToObject(json, "answer");
-            json_add_text(narrow, "reason", reason ? reason_key(reason) : NULL);
-            json_add_text(narrow, "message", buffer_text(&words.text));
-        }
-        json_finish(json, &command->answer.text);
-    } else if (!is_narrow) {
-        fusion_print(report, options->all, screen);
+    return options->value
+               ? fusion_ask_value(report, options->value, screen, reason, &command->diagnostic)
+               : fusion_ask_between(report, options->between.items[0], options->between.items[1],
+                                    screen, reason, &command->diagnostic);
+}
+
+/* NULL on failure. `reason` is that of a narrow question's answer. */
+static cJSON *make_json(Command *command, FusionReport *report, Reason *reason)
+{
+    Screen words = {0};
+    bool is_asked = is_narrow(&command->options);
+    cJSON *json =
+        !is_asked || ask_narrowly(command, report, &words, reason) ? fusion_json(report) : NULL;
+    if (json && is_asked) {
+        cJSON *narrow = cJSON_AddObjectToObject(json, "answer");
+        json_add_text(narrow, "reason", *reason ? reason_key(*reason) : NULL);
+        json_add_text(narrow, "message", buffer_text(&words.text));
     }
     buffer_free(&words.text);
+    return json;
+}
+
+static bool answer_in_json(Command *command, FusionReport *report, GpuTrial *gpu, Reason *reason)
+{
+    cJSON *json = make_json(command, report, reason);
+    if (!json)
+        return false;
+    cJSON *on_gpu =
+        gpu_trial_report(gpu) ? make_json(command, &gpu->report, &(Reason){REASON_NONE}) : NULL;
+    if (on_gpu)
+        cJSON_AddItemToObject(json, "on_gpu", on_gpu);
+    json_finish(json, &command->answer.text);
+    return true;
+}
+
+static bool answer_in_text(Command *command, FusionReport *report, GpuTrial *gpu, Reason *reason)
+{
+    Screen *screen = &command->answer;
+    if (!is_narrow(&command->options)) {
+        if (gpu->applies)
+            gpu_trial_print(gpu, report, command->options.all, screen);
+        else
+            fusion_print(report, command->options.all, screen);
+        return true;
+    }
+    if (!ask_narrowly(command, report, screen, reason))
+        return false;
+    if (*reason == REASON_FUSION_OFF && gpu_trial_report(gpu)) {
+        screen_newline(screen);
+        screen_paragraph(screen, 0, STYLE_BOLD, "On a GPU, with --device cuda:");
+        ask_narrowly(command, &gpu->report, screen, &(Reason){REASON_NONE});
+    }
     return true;
 }
 
@@ -41,9 +77,7 @@ static void note_signs(Command *command, const FusionReport *report, PlanSign si
     if (report_is_native(report))
         return;
     if (sign == PLAN_CERTAIN || (sign == PLAN_LIKELY && report->groups.count))
-        context_note(command->context, &command->notes,
-                     "%s. A PyTorch built without LLVM fuses nothing on the CPU: "
-                     "--set cpu_fusion=false models it",
+        context_note(command->context, &command->notes, "%s",
                      sign == PLAN_CERTAIN
                          ? "an executor has optimised this graph, and fused nothing"
                          : "this graph is numbered as if an executor had optimised it. If so, "
@@ -54,27 +88,47 @@ static void note_signs(Command *command, const FusionReport *report, PlanSign si
                      "even in eval() mode. For inference, torch.jit.freeze removes that code");
 }
 
+/* The answer has told of the CPU already. */
+static void add_notes(Command *command, const FusionReport *report)
+{
+    FOR_EACH (note, &report->compilation.notes) {
+        if (strcmp(*note, CPU_FUSION_NOTE) != 0)
+            context_note(command->context, &command->notes, "%s", *note);
+    }
+}
+
+static Status answer(Command *command, FusionReport *report)
+{
+    const Options *options = &command->options;
+    GpuTrial gpu;
+    Reason reason = REASON_NONE;
+    gpu_trial_run(&gpu, report);
+    bool done = (options->json ? answer_in_json : answer_in_text)(command, report, &gpu, &reason);
+    gpu_trial_free(&gpu);
+    if (!done)
+        return STATUS_ERROR;
+    bool all_fused = is_narrow(options) ? reason == REASON_NONE : report_notable_count(report) == 0;
+    return options->require_fused && !all_fused ? STATUS_CHECK_FAILED : STATUS_FINE;
+}
+
 Status why_fusion(Command *command, Input *input)
 {
     GroupList observed = {0};
     FusionReport report = {0};
-    bool all_fused = false;
     /* irscope's own dumps say how they were made. */
     PlanSign sign =
         input->dump.directives.count ? PLAN_UNLIKELY : graph_plan_sign(input->dump.graph);
     bool done = input_prepare_for_reasons(input, command, &observed) &&
                 fusion_report(&report, &input->job,
                               observed.count || sign == PLAN_CERTAIN ? &observed : NULL,
-                              &command->diagnostic) &&
-                answer(command, &report, &all_fused);
-    if (done)
+                              &command->diagnostic);
+    Status status = done ? answer(command, &report) : STATUS_ERROR;
+    if (status != STATUS_ERROR)
         note_signs(command, &report, observed.count ? PLAN_UNLIKELY : sign);
-    command_add_notes(command, &report.compilation.notes);
+    add_notes(command, &report);
     fusion_report_free(&report);
     groups_free(&observed);
-    if (!done)
-        return STATUS_ERROR;
-    return command->options.require_fused && !all_fused ? STATUS_CHECK_FAILED : STATUS_FINE;
+    return status;
 }
 
 static Status why_kernels(Command *command, Operand *operand)

@@ -43,7 +43,7 @@ def sample_texts() -> Iterator[str]:
         yield calls
         text = graph.read_text(encoding="utf-8") + "".join(f"# irscope: call {x}\n" for x in lines)
         yield text
-        yield text + "# irscope: set cpu_fusion=true\n"  # which wakes the legacy fuser
+        yield text + "# irscope: set cpu_fusion=true\n"  # which wakes PyTorch's fusers
     for graph in sorted(ROOT.glob("cli/bench/suite/*.fx")):
         yield graph.read_text(encoding="utf-8")
     for log in sorted(ROOT.glob("samples/logs/*.log")):

@@ -17,8 +17,8 @@ OLD_RELEASES = [
     ["--pipeline", "v1.6", "--set", "cpu_fusion=true"],
 ]
 STRATEGIES = {
-    "": [],
-    ", dynamic": ["--set", "fusion_strategy=dynamic:2"],
+    "": ["--set", "cpu_fusion=true"],
+    ", dynamic": ["--set", "cpu_fusion=true", "--set", "fusion_strategy=dynamic:2"],
     ", native": ["--pipeline", "native"],
 }
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from harness import ROOT, Build, Job, Outcome, SkippedError, Status, expect_same
 from terminal import running
 
+NNC = ["v2.13", "--set", "cpu_fusion=true"]
 PIPELINES = [
     ["v1.5"],
     ["v1.6", "--set", "cpu_fusion=true"],
     ["v2.13"],
-    ["v2.13", "--set", "fusion_strategy=static:1"],
-    ["v2.13", "--set", "fusion_strategy=dynamic:3", "--set", "profiled_runs=2"],
+    NNC,
+    [*NNC, "--set", "fusion_strategy=static:1"],
+    [*NNC, "--set", "fusion_strategy=dynamic:3", "--set", "profiled_runs=2"],
     ["pt2"],
     ["pt2", "--set", "dynamic=false", "--set", "recompile_limit=3"],
     ["native"],

@@ -33,9 +33,9 @@ def setting_shows_its_difference(build: Build) -> None:
     with running(build, CELL) as terminal:
         terminal.expect("q quit")
         terminal.press("o")
-        terminal.enter("/cpu_fusion")
+        terminal.enter("/gpu_fusion")
         terminal.press("Enter")
-        terminal.expect("cpu_fusion=false (was true)", "(sigmoid, mul) disappeared")
+        terminal.expect("gpu_fusion=false (was true)", "(sigmoid, mul) disappeared")
 
 
 def native_pass_says_what_it_did(build: Build) -> None:

@@ -24,21 +24,25 @@ static const char *bytes_text(const FusionReport *report, double bytes)
     return context_take(context_of(report), &text);
 }
 
-static void print_headline(const FusionReport *report, Screen *screen)
+void fusion_print_headline(const FusionReport *report, Screen *screen)
 {
     int groups = report->groups.count, total = report->fused_count + report->unfused.count;
     Buffer text = {0};
+    const char *verb = report->is_supposed ? "would hold" : groups == 1 ? "holds" : "hold";
+    buffer_puts(&text, report->is_supposed ? "On a GPU, " : "");
     if (groups) {
         buffer_count(&text, groups, "group");
-        buffer_printf(&text, " %s %d of ", groups == 1 ? "holds" : "hold", report->fused_count);
+        buffer_printf(&text, " %s %d of ", verb, report->fused_count);
     } else {
-        buffer_puts(&text, "Nothing fuses, of ");
+        buffer_puts(&text, report->is_supposed ? "nothing would fuse, of " : "Nothing fuses, of ");
     }
     buffer_count(&text, total, "tensor operator");
     screen_printf(screen, STYLE_BOLD, "%s",
                   total || groups ? buffer_text(&text) : "The graph has no tensor operators");
     screen_printf(screen, STYLE_PLAIN,
-                  report->observed ? " (as dumped; reasons by pipeline %s)" : " (pipeline %s)",
+                  report->observed      ? " (as dumped; reasons by pipeline %s)"
+                  : report->is_supposed ? " (pipeline %s, with --device cuda)"
+                                        : " (pipeline %s)",
                   report->compilation.job.pipeline.name);
     screen_newline(screen);
     buffer_free(&text);
@@ -309,7 +313,7 @@ void fusion_print(FusionReport *report, bool all, Screen *screen)
     int spare = screen_height(&block) + 2; /* a blank line above, and the prompt below */
     buffer_truncate(&block.text, 0);
 
-    print_headline(report, screen);
+    fusion_print_headline(report, screen);
     print_gradients(report, screen);
     int next = 0;
     for (bool first = true; next < report->causes.count; next++) {

@@ -28,7 +28,7 @@ static void place_groups(FusionReport *report, const GroupList *observed)
 static Verdict without_fuser(const Job *job)
 {
     static const char *const remedies[][2] = {
-        [FUSER_NNC] = {"profiling=true", "profiling=true cpu_fusion=true"},
+        [FUSER_NNC] = {"profiling=true", "profiling=true"},
         [FUSER_NATIVE] = {"executor=legacy", "executor=legacy cpu_fusion=true"},
         [FUSER_LEGACY] = {"executor=legacy", "executor=legacy cpu_fusion=true"},
     };

@@ -57,7 +57,8 @@ typedef struct {
     Compilation compilation;
     Job cleaned; /* the job from the end of its clean-up, where most trials can start */
     Traffic traffic;
-    bool observed; /* the groups are a dump's own */
+    bool observed;    /* the groups are a dump's own */
+    bool is_supposed; /* the user's tensors were moved to a GPU, to see what would fuse there */
     GroupList groups;
     int fused_count;
     VEC(Unfused) unfused; /* in the order of the text */

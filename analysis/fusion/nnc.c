@@ -160,6 +160,16 @@ static void dissolve_if_not_general(Graph *graph, NodeId group, void *state)
     group_dissolve(graph, group);
 }
 
+static void note_if_on_cpu(const Fuser *fuser)
+{
+    FOR_EACH (verdict, &fuser->verdicts) {
+        if (nnc_blames_cpu(*verdict)) {
+            context_note(fuser->graph->context, &fuser->compilation->notes, CPU_FUSION_NOTE);
+            return;
+        }
+    }
+}
+
 bool pass_nnc(Compilation *compilation)
 {
     static const FusionPolicy policy = {PRIM_TENSOR_EXPR_GROUP, check_node, starts_group,
@@ -171,6 +181,7 @@ bool pass_nnc(Compilation *compilation)
     rewrite_each(fuser.graph, fuser.graph->root, dissolve_if_small, &fuser);
     if (job_is_dynamic(&compilation->job))
         rewrite_each(fuser.graph, fuser.graph->root, dissolve_if_not_general, &fuser);
+    note_if_on_cpu(&fuser);
     fuser_end(&fuser);
     return true;
 }

@@ -67,12 +67,20 @@ static Verdict check_profiled(const NncRules *rules, NodeId node)
     return check_tensor_inputs(rules, node, check_seen);
 }
 
+/* It names no setting to try, since PyTorch's switch is of no use without LLVM. */
+static const char cpu_refusal[] =
+    "fusion is off on the CPU, as PyTorch's official wheels lack LLVM";
+
+bool nnc_blames_cpu(Verdict verdict)
+{
+    return verdict.why == cpu_refusal;
+}
+
 static Verdict check_device(const NncRules *rules, ValueId value)
 {
     Device device = tensor_of(rules->graph, value)->device;
     if (device_is_cpu(device) && !rules->settings->cpu_fusion)
-        return (Verdict){REASON_FUSION_OFF, "fusion is off on the CPU", value, 0,
-                         "cpu_fusion=true"};
+        return refuse(REASON_FUSION_OFF, cpu_refusal, value);
     if (device_is_cuda(device) && !rules->settings->gpu_fusion)
         return (Verdict){REASON_FUSION_OFF, "fusion is off on GPUs", value, 0, "gpu_fusion=true"};
     if (!device)

@@ -15,3 +15,9 @@ Verdict nnc_check_node(const NncRules *rules, NodeId node);
 Verdict nnc_check_devices(const NncRules *rules, NodeId node);
 /* The one device of a node's tensor inputs, or of a cat's elements; else NULL. */
 Device nnc_node_device(const Graph *graph, NodeId node);
+/* Whether it is the refusal of CPU tensors, where cpu_fusion is off. */
+bool nnc_blames_cpu(Verdict verdict);
+
+#define CPU_FUSION_NOTE                                                                            \
+    "nothing fuses on CPU tensors, as PyTorch's official wheels lack LLVM. --device cuda shows a " \
+    "GPU, and --set cpu_fusion=true a build with LLVM"

@@ -8,11 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/pipeline.h"
 #include "cli/bench/csv.h"
 #include "ir/file.h"
 #include "ir/text/paste.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 typedef struct {
     const char *name;
@@ -25,7 +26,7 @@ typedef struct {
 #define FIGURE(field) #field, offsetof(Result, field), COLUMN_FIGURE
 
 static const Column columns[] = {
-    {"irbench_version", 0, COLUMN_VERSION, true},
+    {"irbench_version", offsetof(Result, version), COLUMN_VERSION, true},
     {TEXT(suite), true},
     {TEXT(name), true},
     {TEXT(mode), true},
@@ -149,8 +150,7 @@ static bool parse_figure(const char *text, char separator, double *figure)
 static bool read_cell(const CsvReader *reader, const CsvField *field, const Column *column,
                       Result *result, Diagnostic *diagnostic)
 {
-    double version = 0;
-    double *figure = column->kind == COLUMN_FIGURE ? figure_of(result, column) : &version;
+    double *figure = figure_of(result, column);
     const char *wanted = NULL;
     if (column->kind == COLUMN_TEXT)
         *text_of(result, column) = csv_text(field);
@@ -158,13 +158,44 @@ static bool read_cell(const CsvReader *reader, const CsvField *field, const Colu
         wanted = "a value";
     else if (column->kind != COLUMN_TEXT && !parse_figure(field->text, reader->separator, figure))
         wanted = "a number such as 1234.5";
-    else if (version > FORMAT_VERSION)
+    else if (result->version > FORMAT_VERSION)
         wanted = "a version that this release knows";
     else if (text_of(result, column) == &result->mode && !result_is_timing(result) &&
              strcmp(result->mode, MODE_ACCURACY) != 0)
         wanted = MODE_ACCURACY " or " MODE_PERFORMANCE;
     return !wanted || diagnose_at(diagnostic, source_position(reader->source, field->at),
                                   "%s needs %s, not '%s'", column->name, wanted, field->text);
+}
+
+/* A config or a baseline starts with a pipeline's name. In version 1, NNC's fused on the CPU
+ * without saying so; this gives the setting that would now have to follow the name, or NULL. */
+static const char *implied_in_version_1(const Result *result, const char *text)
+{
+    char name[16];
+    Diagnostic unknown;
+    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(text, "+ "), text);
+    const Pipeline *pipeline = pipeline_find(name, &unknown);
+    return pipeline && pipeline->settings.fuser == FUSER_NNC && !strstr(text, "+cpu_fusion=") &&
+                   !strstr(result->config, " cuda ")
+               ? pipeline->in_version_1
+               : NULL;
+}
+
+static void migrate(Context *context, const Result *result, const char **text)
+{
+    const char *setting = implied_in_version_1(result, *text);
+    int length = (int)strcspn(*text, "+ ");
+    if (setting)
+        *text = context_printf(context, "%.*s+%s%s", length, *text, setting, *text + length);
+}
+
+/* The oldest in which the row means what it does, so that older releases read all that they can. */
+static int version_needed(const Result *result)
+{
+    return implied_in_version_1(result, result->config) ||
+                   implied_in_version_1(result, result->baseline)
+               ? FORMAT_VERSION
+               : 1;
 }
 
 static bool read_result(const CsvReader *reader, const Layout *layout, const CsvRow *row,
@@ -181,6 +212,10 @@ static bool read_result(const CsvReader *reader, const Layout *layout, const Csv
         const Column *column = layout->order.items[i];
         if (column && !read_cell(reader, &row->items[i], column, &result, diagnostic))
             return false;
+    }
+    if (result.version < FORMAT_VERSION) {
+        migrate(reader->context, &result, &result.config);
+        migrate(reader->context, &result, &result.baseline);
     }
     vec_push(results, result);
     return true;
@@ -221,7 +256,7 @@ static void print_row(const Layout *layout, const Result *result, Buffer *out)
         if (!result)
             buffer_puts(out, column->name);
         else if (column->kind == COLUMN_VERSION)
-            buffer_int(out, FORMAT_VERSION);
+            buffer_int(out, version_needed(result));
         else if (column->kind == COLUMN_TEXT)
             csv_print_text(*text_of(result, column), out);
         else if (*figure_of(result, column) > 0)

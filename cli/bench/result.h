@@ -24,6 +24,7 @@ typedef struct {
     double memory_ratio, memory_noise, peak_mb, baseline_peak_mb;
     double kernels, rounds;
 
+    double version;       /* of the format that it was read in */
     const Source *source; /* with `at`, the row that it was read from */
     const char *at;
 } Result;

@@ -15,6 +15,9 @@ from logs import recompile, recompile_among_others, traced_compilation, written
 
 ROOT = Path(__file__).resolve().parents[2]
 
+# The graphs are on the CPU, and would leave the fuser and the guards with nothing to do.
+FUSING = ("--set", "cpu_fusion=true")
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -79,7 +82,7 @@ def read_large_graph(bench: Bench) -> Iterator[Figure]:
 
 def fuse_large_graph(bench: Bench) -> Iterator[Figure]:
     small, large = (
-        bench.tool(5, "irdump", "--stage", "fusion", bench.transformer(nodes)[0])
+        bench.tool(5, "irdump", "--stage", "fusion", *FUSING, bench.transformer(nodes)[0])
         for nodes in (10_000, 100_000)
     )
     yield Figure("irdump --stage fusion on 100,000 nodes", large.seconds, 2, "s")
@@ -100,7 +103,7 @@ def replay_many_calls(bench: Bench) -> Iterator[Figure]:
     for shapes in (1_000, 100_000):
         path = write_served_block(bench.build / "bench", 100_000, shapes)
         for pipeline in ("v2.13", "pt2"):
-            command: list[str | Path] = ["recompile", "--pipeline", pipeline, path]
+            command: list[str | Path] = ["recompile", "--pipeline", pipeline, *FUSING, path]
             cost = bench.tool(5, "irwhy", *command)
             yield Figure(f"100,000 calls of {shapes:,} shapes, {pipeline}", cost.seconds, 1, "s")
             answer = subprocess.check_output([bench.build / "bin/irwhy", *command])
@@ -144,7 +147,7 @@ def draw_mask_rcnn(bench: Bench) -> Iterator[Figure]:
     model = "../shared/corpus/wild/maskrcnn-large.ir"
     if not (ROOT / model).exists():
         raise SkippedError(f"there is no {model}")
-    cost = bench.tool(5, "irviz", ROOT / model, "-o", bench.build / "bench/drawing.svg")
+    cost = bench.tool(5, "irviz", *FUSING, ROOT / model, "-o", bench.build / "bench/drawing.svg")
     yield Figure("irviz on Mask R-CNN, as SVG", cost.seconds, 2, "s")
 
 

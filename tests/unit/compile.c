@@ -54,6 +54,8 @@ Graph *fixture_compile_under(Fixture *fixture, const char *name, const char *tex
                              const char *setting, const char *stage)
 {
     Pipeline pipeline = *pipeline_find(name, &fixture->diagnostic);
+    if (pipeline.settings.fuser == FUSER_NNC) /* as in a PyTorch with LLVM */
+        pipeline.settings.cpu_fusion = true;
     if (setting)
         require(fixture, settings_assign(&pipeline.settings, setting, &fixture->diagnostic));
     return compile(fixture, text, call, &pipeline, stage);
@@ -68,6 +70,7 @@ Graph *fixture_compile(Fixture *fixture, const char *text, const char *call, con
 Graph *fixture_run(Fixture *fixture, const char *text, const char *passes)
 {
     Pipeline pipeline = *pipeline_find("jit", &fixture->diagnostic);
+    pipeline.settings.cpu_fusion = true;
     pipeline.passes[STAGE_CLEANUP] = passes;
     return compile(fixture, text, NULL, &pipeline, "cleanup");
 }
