@@ -48,7 +48,7 @@ const Source *input_read_log(Input *input, Command *command, Operand *operand)
     log->wanted_graph = wanted.given ? (int)MIN(wanted.value, INT_MAX) : 1;
     if (!operand_read_log(operand, command, log))
         return NULL;
-    bool has_plans = log->run.plans.count && log->graphs.count > 1;
+    bool has_plans = log->steps.count && log->graphs.count > 1;
     bool is_paste = is_jit ? !has_plans : !log->graphs.count;
     if (whole && is_paste && (strstr(whole->text, "graph(") || strstr(whole->text, "def forward(")))
         return whole;

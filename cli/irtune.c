@@ -1,4 +1,6 @@
 /* irtune: search for faster schedules of a graph's kernels, and keep them in a log. */
+#include <sys/stat.h>
+
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "codegen/tuning/tuner.h"
@@ -140,12 +142,16 @@ static Status run(Command *command)
         return STATUS_ERROR;
     }
     Input input;
+    struct stat status;
+    bool is_new = lstat(options->log, &status) != 0;
     TuningLog log = tuning_log_new(command->context);
     bool is_done = input_read(&input, command, options->operands.items[0]) &&
                    input_prepare(&input, command, "native") && command_check_outputs(command) &&
                    tuning_log_resume(&log, options->log, &command->notes, &command->diagnostic) &&
                    tune(command, &input, &log);
     tuning_log_free(&log);
+    if (!is_done && is_new && stat(options->log, &status) == 0 && status.st_size == 0)
+        (void)remove(options->log);
     input_free(&input);
     return is_done ? STATUS_FINE : STATUS_ERROR;
 }

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import differential
 import edges
+import every_input
 import fuzzing
 import properties
 import report
@@ -55,6 +56,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from fuzzing.jobs(build)
     yield from running.jobs(build)
     yield from stepping.jobs(build)
+    yield from every_input.jobs(build)
 
 
 def run_job(job: Job) -> list[Outcome]:
