@@ -59,6 +59,7 @@ typedef struct {
     const char *caller;           /* the user's own line, if the function is a library's; or NULL */
     double seconds;               /* that compiling took, or 0 */
     int first_guard, guard_count; /* among the run's: one for each entry of the cache */
+    bool is_recompile;            /* its code had been compiled before */
     bool refused;                 /* by the recompile limit */
 } Plan;
 

@@ -81,15 +81,29 @@ static Status ask_of_program(Command *command, const Question *question)
     return capture_end(&capture, command, status);
 }
 
+/* A check that the question never makes would pass whatever the input. */
+static bool suits_options(Command *command, const Question *question)
+{
+    const Options *options = &command->options;
+    const struct {
+        bool is_given;
+        const char *option, *question;
+    } owners[] = {{options->tuned, "--tuned", "schedule"},
+                  {options->require_fused, "--require-fused", "fusion"},
+                  {options->max_recompiles.given, "--max-recompiles", "recompile"}};
+    for (int i = 0; i < COUNT_OF(owners); i++) {
+        if (owners[i].is_given && strcmp(owners[i].question, question->name) != 0)
+            return diagnose(&command->diagnostic, "%s is for irwhy %s", owners[i].option,
+                            owners[i].question);
+    }
+    return true;
+}
+
 static Status run(Command *command)
 {
     const Question *question = find_question(command);
-    if (!question)
+    if (!question || !suits_options(command, question))
         return STATUS_ERROR;
-    if (command->options.tuned && question->of_graph != why_schedule) {
-        diagnose(&command->diagnostic, "--tuned is for irwhy schedule");
-        return STATUS_ERROR;
-    }
     if (question->of_log && capture_is_wanted(&command->options))
         return ask_of_program(command, question);
     const StringList *operands = &command->options.operands;

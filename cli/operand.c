@@ -50,7 +50,8 @@ const Source *operand_source(Operand *operand, Command *command)
 {
     if (!operand->lines.file)
         return source_read(command->context, operand->path, &command->diagnostic);
-    Slice start = log_lines_peek(&operand->lines);
+    Slice start = operand->lines.unwrapper ? log_lines_peek_all(&operand->lines, SOURCE_LIMIT)
+                                           : log_lines_peek(&operand->lines);
     return source_read_rest(command->context, operand->path, operand->lines.file, start.start,
                             start.length, &command->diagnostic);
 }
@@ -58,12 +59,22 @@ const Source *operand_source(Operand *operand, Command *command)
 bool operand_read_log(Operand *operand, Command *command, Log *log)
 {
     log->context = command->context;
-    bool done = log_read(log, operand->path, operand->lines.file ? &operand->lines : NULL,
-                         &command->diagnostic);
     if (capture_is_wanted(&command->options) && !command->options.keep_log)
         log->name = "this run"; /* its path is about to go */
+    bool done = log_read(log, operand->path, operand->lines.file ? &operand->lines : NULL,
+                         &command->diagnostic);
+    command_add_notes(command, &log->gaps);
     command_add_notes(command, &log->notes);
     return done;
+}
+
+Status operand_check_log(Command *command, const Log *log, const char *option, const char *lack)
+{
+    if (!lack && !log->gaps.count)
+        return STATUS_FINE;
+    context_note(command->context, &command->notes, "%s cannot pass: %s", option,
+                 lack ? lack : "the log is incomplete");
+    return STATUS_CHECK_FAILED;
 }
 
 void operand_close(Operand *operand)

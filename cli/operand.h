@@ -22,6 +22,9 @@ bool operand_open(Operand *operand, Command *command, const char *path);
 const Source *operand_source(Operand *operand, Command *command);
 /* The caller has set what it wants of the log, whose notes become the command's. */
 bool operand_read_log(Operand *operand, Command *command, Log *log);
+/* The verdict of a check that found no fault in a log. It fails all the same, with a note, if the
+ * log has gaps, or if `lack` says why it could not have shown one. */
+Status operand_check_log(Command *command, const Log *log, const char *option, const char *lack);
 /* Whether the start of a file has the header of a graph. */
 bool operand_shows_graph(Operand *operand);
 /* Whether it looks like Python that uses PyTorch. A log that quotes such code does too. */

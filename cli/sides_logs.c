@@ -38,6 +38,10 @@ static bool read_log(Command *command, const char *path, Log *log)
             "%s holds a graph and the other file a torch.compile log: compare two of a kind", path);
     log->wanted = LOG_COMPILATIONS | LOG_KERNELS;
     done = done && operand_read_log(&operand, command, log);
+    if (done && log->others.count)
+        context_note(command->context, &command->notes,
+                     "the processes of %s differ, and only the compilations of %s are compared",
+                     log->name, log->process);
     operand_close(&operand);
     return done;
 }

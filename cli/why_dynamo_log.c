@@ -14,10 +14,40 @@ static bool read_log(Command *command, Operand *operand, const char *question, L
             &command->diagnostic,
             "%s is a Python script, not a log; to run it and capture one: irwhy %s -- python %s",
             log->name, question, strcmp(operand->path, "-") == 0 ? "FILE" : operand->path);
-    if (shows_graph)
+    return !shows_graph || is_log ||
+           diagnose(&command->diagnostic,
+                    "%s is a graph, and breaks are found only in a log; to capture one: irwhy "
+                    "breaks -- python your_script.py",
+                    log->name);
+}
+
+/* A limit that was hit fails whatever the count, since it is what stopped the recompiles. */
+static bool exceeds(Command *command, const Log *log)
+{
+    int64_t allowed = command->options.max_recompiles.value;
+    if (log->recompiles <= allowed && !log->limits.count)
+        return false;
+    Buffer count = {0};
+    buffer_count(&count, log->recompiles, "recompile");
+    if (log->process)
         context_note(command->context, &command->notes,
-                     "this looks like a graph, and breaks are found only in a log");
+                     "--max-recompiles %lld fails in %s, with %s", (long long)allowed, log->process,
+                     log->limits.count ? "a limit hit" : count.data);
+    buffer_free(&count);
     return true;
+}
+
+static Status check_recompiles(Command *command, const Log *log)
+{
+    bool fails = exceeds(command, log);
+    FOR_EACH (other, &log->others)
+        fails |= exceeds(command, other);
+    if (fails)
+        return STATUS_CHECK_FAILED;
+    const char *lack =
+        context_printf(command->context, "%s may not show every compilation", log->name);
+    return operand_check_log(command, log, "--max-recompiles",
+                             log->shows_every_compile ? NULL : lack);
 }
 
 static Status answer(Command *command, Operand *operand, const char *question, LogParts wanted,
@@ -37,8 +67,7 @@ static Status answer(Command *command, Operand *operand, const char *question, L
             context_note(
                 command->context, &command->notes,
                 "the warning gives only the last reason: TORCH_LOGS=recompiles logs them all");
-        bool too_many = report.recompiles > options->max_recompiles.value || log.limits.count;
-        status = options->max_recompiles.given && too_many ? STATUS_CHECK_FAILED : STATUS_FINE;
+        status = options->max_recompiles.given ? check_recompiles(command, &log) : STATUS_FINE;
         log_report_free(&report);
     }
     log_free(&log);

@@ -7,10 +7,12 @@ Status why_recompile(Command *command, Input *input)
     const Options *options = &command->options;
     if (!input_prepare(input, command, "jit") || !input_replay(input, command))
         return STATUS_ERROR;
-    if (input->run.calls.count == 1)
-        context_note(
-            command->context, &command->notes,
-            "one call cannot recompile: give a sequence with --calls FILE, or with --call repeated");
+    bool is_lone_call = input->run.calls.count == 1;
+    if (is_lone_call)
+        context_note(command->context, &command->notes,
+                     "one call cannot recompile%s: give a sequence with --calls FILE, or with "
+                     "--call repeated",
+                     options->max_recompiles.given ? ", so --max-recompiles cannot pass" : "");
     RecompileReport report;
     recompile_report(&report, &input->run);
     if (options->json)
@@ -19,5 +21,6 @@ Status why_recompile(Command *command, Input *input)
         recompile_print(&report, options->all, &command->answer);
     bool too_many = input->run.compiles - 1 > options->max_recompiles.value || report.limited_calls;
     recompile_report_free(&report);
-    return options->max_recompiles.given && too_many ? STATUS_CHECK_FAILED : STATUS_FINE;
+    return options->max_recompiles.given && (too_many || is_lone_call) ? STATUS_CHECK_FAILED
+                                                                       : STATUS_FINE;
 }

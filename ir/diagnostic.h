@@ -6,6 +6,7 @@
 #include "ir/context.h"
 
 enum { LINE_SIZE_LIMIT = 4 << 20 }; /* in bytes, of any text that is read */
+enum { SOURCE_LIMIT = 1 << 30 };    /* and of one that is read whole */
 
 /* A text and the name to report it by. It lives as long as its Context. */
 typedef struct {

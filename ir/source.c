@@ -6,8 +6,6 @@
 #include "ir/foreign.h"
 #include "ir/unpack.h"
 
-enum { SOURCE_LIMIT = 1 << 30 };
-
 const Source *source_from_text(Context *context, const char *name, const char *text, size_t length)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";

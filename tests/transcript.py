@@ -89,6 +89,7 @@ def check_file(path: Path, build: Build, update: bool) -> list[Outcome]:
     with tempfile.TemporaryDirectory() as scratch:
         session = Session(path, build, Path(scratch), update, [])
         shutil.copytree(ROOT / "samples", session.folder / "samples")
+        (session.folder / "fixtures").symlink_to(ROOT / "tests/fixtures")
         (session.folder / "build").symlink_to(build.folder)
         actual = FENCE.sub(session.check_fence, text)
     if update and actual != text:

@@ -109,6 +109,8 @@ static void print_graph_name(const InductorGraph *graph, Buffer *out)
                   graph->is_backward ? ", backward" : "");
     if (graph->id)
         buffer_printf(out, " [%s]", graph->id);
+    if (graph->process)
+        buffer_printf(out, " of %s", graph->process);
 }
 
 static void print_heading(const KernelReport *report, const Boundary *boundary, Screen *screen)
@@ -264,6 +266,7 @@ static void add_group(const InductorGraph *graph, const SchedulerGroup *group, c
     json_add_text(item, "kernel", kernels_group_call(graph, group));
     json_add_text(item, "location", leader(graph, group)->line.location);
     json_add_text(item, "id", graph->id);
+    json_add_text(item, "process", graph->process);
     cJSON_AddBoolToObject(item, "backward", graph->is_backward);
 }
 
@@ -274,6 +277,7 @@ static void add_boundary(const Boundary *boundary, cJSON *item)
     json_add_text(item, "op", node->ops.count ? node->ops.items[0] : NULL);
     json_add_text(item, "other", boundary->other ? boundary->other->name : NULL);
     json_add_text(item, "id", boundary->graph->id);
+    json_add_text(item, "process", boundary->graph->process);
     json_add_text(item, "location", node->line.location);
     json_add_text(item, "reason", reason_key(boundary->reason));
     json_add_text(item, "message", boundary->message);

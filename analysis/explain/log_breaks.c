@@ -1,5 +1,6 @@
 /* Graph breaks: each cuts a function in two, and every later frame then compiles on its own. */
 #include "analysis/explain/log_print.h"
+#include "analysis/explain/log_processes.h"
 #include "analysis/logs/python_text.h"
 
 static const struct {
@@ -99,7 +100,13 @@ static void print_headline(const Log *log, int recompiles, Screen *screen)
     Buffer text = {0};
     if (log->breaks.count)
         buffer_count(&text, log->breaks.count, "graph break");
-    else if (log_has_channel(log, "trace"))
+    else if (log->gaps.count)
+        buffer_printf(&text, "%s is incomplete, and what there is of it shows no graph break.",
+                      log->name);
+    else if (log_has_channel(log, "jit") && !log_has_channel(log, "trace"))
+        buffer_printf(&text, "%s is TorchScript's log, and only torch.compile breaks graphs.",
+                      log->name);
+    else if (log_has_channel(log, "trace") && log->shows_every_compile)
         buffer_printf(&text, "%s has no graph break.", log->name);
     else
         buffer_printf(
@@ -115,7 +122,7 @@ static void print_headline(const Log *log, int recompiles, Screen *screen)
     buffer_free(&text);
 }
 
-void log_print_breaks(const LogReport *report, bool all, Screen *screen)
+static void print_breaks(const LogReport *report, bool all, Screen *screen)
 {
     const Log *log = report->log;
     VEC(Ranked) ranked = {0};
@@ -139,4 +146,14 @@ void log_print_breaks(const LogReport *report, bool all, Screen *screen)
         screen_paragraph(screen, 0, STYLE_DIM, "Other breaks: %d (--all shows them)",
                          ranked.count - shown);
     vec_free(&ranked);
+}
+
+static int64_t break_cost(const Log *log)
+{
+    return log->breaks.count;
+}
+
+void log_print_breaks(const LogReport *report, bool all, Screen *screen)
+{
+    log_print_processes(report, break_cost, print_breaks, all, screen);
 }

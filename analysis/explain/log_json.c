@@ -63,10 +63,10 @@ static void add_break(const LogReport *report, const GraphBreak *graph_break, cJ
     add_fix(report->log->context, break_fix(graph_break), cJSON_AddArrayToObject(item, "fixes"));
 }
 
-cJSON *log_json(const LogReport *report)
+static void add_process(const LogReport *report, cJSON *answer)
 {
     const Log *log = report->log;
-    cJSON *answer = json_new_answer(), *list = cJSON_AddArrayToObject(answer, "compilations");
+    cJSON *list = cJSON_AddArrayToObject(answer, "compilations");
     FOR_EACH (plan, &log->run.plans)
         add_compilation(&log->run, plan, json_append_object(list));
     cJSON *causes = cJSON_AddArrayToObject(answer, "causes"),
@@ -79,6 +79,21 @@ cJSON *log_json(const LogReport *report)
     list = cJSON_AddArrayToObject(answer, "graph_breaks");
     FOR_EACH (graph_break, &log->breaks)
         add_break(report, graph_break, json_append_object(list));
+}
+
+cJSON *log_json(const LogReport *report)
+{
+    const Log *log = report->log;
+    cJSON *answer = json_new_answer();
+    json_add_text(answer, "process", log->others.count ? log->process : NULL);
+    add_process(report, answer);
     json_add_texts(answer, "ranks", &log->ranks);
+    cJSON *others = cJSON_AddArrayToObject(answer, "others");
+    FOR_EACH (other, &report->others) {
+        cJSON *item = json_append_object(others);
+        json_add_text(item, "process", other->log->process);
+        add_process(other, item);
+    }
+    cJSON_AddBoolToObject(answer, "complete", log->shows_every_compile && !log->gaps.count);
     return answer;
 }

@@ -1,5 +1,6 @@
 #include "analysis/explain/log_print.h"
 
+#include "analysis/explain/log_processes.h"
 #include "analysis/explain/user_source.h"
 
 void log_print_fix(LogFix fix, int indent, Screen *screen)
@@ -87,7 +88,7 @@ static int print_causes(const Log *log, const LogFunction *function, bool all, b
 {
     Screen fix = {.colored = screen->colored}, block = fix;
     log_print_fix(function->replayed, 0, &fix);
-    int shown = 0, spare = screen_height(&fix) + 4 + log->ranks.count;
+    int shown = 0, spare = screen_height(&fix) + 4 + (log->process ? RANK_SENTENCES_SHOWN : 0);
     if (!is_first)
         screen_newline(&block);
     print_function(function, &block);
@@ -118,19 +119,32 @@ static int print_causes(const Log *log, const LogFunction *function, bool all, b
     return MAX(function->causes.count, 1) - shown;
 }
 
-static void print_silence(const Log *log, Screen *screen)
+static const char *why_unsure(const Log *log)
 {
-    if (log->run.plans.count || log_has_channel(log, "trace"))
-        screen_paragraph(screen, 0, STYLE_BOLD, "Nothing in %s was compiled twice.", log->name);
-    else
-        screen_paragraph(
-            screen, 0, STYLE_PLAIN,
-            "%s shows no recompilation. A first compilation logs nothing, so either there was none or the channel was off. "
-            "To be sure, run again with TORCH_LOGS=recompiles, or as irwhy recompile -- python your_script.py",
-            log->name);
+    if (log_has_channel(log, "trace"))
+        return "It is a trace in which torch.compile compiled nothing.";
+    if (log_has_channel(log, "jit"))
+        return "No executor logs an optimised graph in it. Run again with "
+               "PYTORCH_JIT_LOG_LEVEL=profiling_graph_executor_impl, for two calls or more.";
+    return "A first compilation logs nothing, so either nothing did or the channel was off. To be "
+           "sure, run again with TORCH_LOGS=recompiles,guards, or as irwhy recompile -- python "
+           "your_script.py";
 }
 
-void log_print_recompiles(const LogReport *report, bool all, Screen *screen)
+static void print_silence(const Log *log, Screen *screen)
+{
+    if (!log->shows_every_compile)
+        screen_paragraph(screen, 0, STYLE_PLAIN, "%s cannot show whether anything recompiled. %s",
+                         log->name, why_unsure(log));
+    else if (log->gaps.count)
+        screen_paragraph(screen, 0, STYLE_PLAIN,
+                         "%s is incomplete, and what there is of it shows no recompilation.",
+                         log->name);
+    else
+        screen_paragraph(screen, 0, STYLE_BOLD, "Nothing in %s was compiled twice.", log->name);
+}
+
+static void print_recompiles(const LogReport *report, bool all, Screen *screen)
 {
     int unshown = 0;
     bool any = false;
@@ -143,10 +157,18 @@ void log_print_recompiles(const LogReport *report, bool all, Screen *screen)
     }
     if (!any)
         print_silence(report->log, screen);
-    if (unshown || report->log->ranks.count)
+    if (unshown) {
         screen_newline(screen);
-    if (unshown)
         screen_paragraph(screen, 0, STYLE_DIM, "Other causes: %d (--all shows them)", unshown);
-    FOR_EACH (sentence, &report->log->ranks)
-        screen_paragraph(screen, 0, STYLE_NOTE, "%s", *sentence);
+    }
+}
+
+static int64_t recompile_cost(const Log *log)
+{
+    return log->limits.count ? INT64_MAX : log->recompiles;
+}
+
+void log_print_recompiles(const LogReport *report, bool all, Screen *screen)
+{
+    log_print_processes(report, recompile_cost, print_recompiles, all, screen);
 }

@@ -224,8 +224,7 @@ static int compare_functions(const void *left, const void *right)
 static void add_plan(LogReport *report, LogFunction *function, const Plan *plan)
 {
     const Log *log = report->log;
-    const char *slash = strrchr(plan->id, '/');
-    bool is_again = slash && strcmp(slash, "/0") != 0 && (plan->guard_count || plan->parent < 0);
+    bool is_again = plan->is_recompile;
     vec_push(&function->plans, (int32_t)(plan - log->run.plans.items));
     function->compiles += !plan->refused;
     function->recompiles += is_again && !plan->refused;
@@ -273,6 +272,10 @@ void log_report(LogReport *report, Log *log)
         if (function < report->functions.items + REPLAYED_FUNCTIONS)
             log_function_replay(log, function);
     }
+    FOR_EACH (other, &log->others) {
+        vec_push(&report->others, (LogReport){0});
+        log_report(&vec_last(&report->others), other);
+    }
 }
 
 void log_report_free(LogReport *report)
@@ -284,4 +287,7 @@ void log_report_free(LogReport *report)
         vec_free(&function->plans);
     }
     vec_free(&report->functions);
+    FOR_EACH (other, &report->others)
+        log_report_free(other);
+    vec_free(&report->others);
 }

@@ -67,10 +67,11 @@ typedef struct {
     LogFix replayed;      /* for its shapes, tried under pt2; else zero */
 } LogFunction;
 
-typedef struct {
+typedef struct LogReport {
     const Log *log;
     VEC(LogFunction) functions; /* in the same order */
     int recompiles;
+    VEC(struct LogReport) others; /* of the log's */
 } LogReport;
 
 /* Marks the decisive guards of the log's run. */

@@ -1,14 +1,14 @@
 #include "analysis/logs/damage.h"
 
 /* Terminals count characters where we count bytes, so a full line may fall this short. */
-enum { WIDTH_SLACK = 8, NARROW_WIDTH = 120, PAYLOAD_KEY_REACH = 64 };
+enum { WIDTH_SLACK = 8, WHOLE_SLACK = 2, NARROW_WIDTH = 120, PAYLOAD_KEY_REACH = 64 };
 
 #define SAVE_IT "save the log with 2>FILE rather than copying it from a terminal"
 #define AS_WRITTEN "give the file as PyTorch wrote it"
 
 static MessageMark mark_of(const LogLine *line)
 {
-    MessageMark mark = {line->time, line->process, line->column};
+    MessageMark mark = {line->time, line->writer, line->column};
     for (size_t i = 0; i < line->id.length; i++)
         mark.id = mark.id * 31 + (unsigned char)line->id.start[i];
     return mark;
@@ -16,7 +16,7 @@ static MessageMark mark_of(const LogLine *line)
 
 static bool same_mark(MessageMark a, MessageMark b)
 {
-    return a.time == b.time && a.process == b.process && a.column == b.column && a.id == b.id;
+    return a.time == b.time && a.writer == b.writer && a.column == b.column && a.id == b.id;
 }
 
 static size_t width_of(const LogLine *line)
@@ -24,13 +24,36 @@ static size_t width_of(const LogLine *line)
     return (size_t)line->column + line->text.length;
 }
 
-/* A message is written at once, so a bare line in the middle of it is not the program's own. */
+static void count_at(int *counts, size_t width)
+{
+    int *count = &counts[MIN(width, WIDTHS_COUNTED - 1)];
+    *count += *count < INT32_MAX;
+}
+
 static void note_broken_message(Damage *damage)
 {
-    size_t *reaches = damage->reaches;
+    size_t *reaches = damage->lone_reaches, reach = damage->is_lone_word ? damage->reach : 0;
     damage->first_broken = damage->first_broken ? damage->first_broken : damage->number;
-    reaches[1] = MAX(reaches[1], MIN(reaches[0], damage->reach));
-    reaches[0] = MAX(reaches[0], damage->reach);
+    count_at(damage->broken, damage->reach);
+    reaches[1] = MAX(reaches[1], MIN(reaches[0], reach));
+    reaches[0] = MAX(reaches[0], reach);
+}
+
+/* A bare line within a message is either the end of a wrapped line, or other output that was
+ * collected with it. Wrapping breaks only lines of full width, and nearly all of those. Where it
+ * barely touches the longest lines, it leaves single words. */
+static bool is_wrapped(const Damage *damage)
+{
+    int64_t full = 0, short_broken = 0, full_whole = 0;
+    size_t widest = MIN(damage->widest, WIDTHS_COUNTED - 1);
+    for (size_t width = 0; width < WIDTHS_COUNTED; width++) {
+        bool is_full = width + WIDTH_SLACK >= widest;
+        *(is_full ? &full : &short_broken) += damage->broken[width];
+        full_whole += width + WHOLE_SLACK >= widest ? damage->whole[width] : 0;
+    }
+    size_t lone = damage->lone_reaches[1];
+    return (full >= 2 && full > short_broken + full_whole) ||
+           (lone && lone + WIDTH_SLACK >= widest && !short_broken);
 }
 
 /* A record is judged by the line after it, since a program that is killed cuts its last one. */
@@ -51,6 +74,8 @@ static void take_prefixed(Damage *damage, const LogLine *line)
     /* The short format has no time, and no prefix on a message's later lines. */
     if (damage->reach && (line->time > 0 || line->level == 'J') && same_mark(mark, damage->mark))
         note_broken_message(damage);
+    else if (!damage->reach && damage->width)
+        count_at(damage->whole, damage->width);
     damage->mark = mark;
     damage->number = line->number;
     damage->width = width_of(line);
@@ -63,10 +88,33 @@ static void take_prefixed(Damage *damage, const LogLine *line)
         strstr(slice_end(text) - MIN(text.length, PAYLOAD_KEY_REACH), "\"has_payload\"");
 }
 
+static const char *omitter_of(const LogLine *line)
+{
+    const char *text = line->text.start;
+    if (line->level)
+        return line->label.length && strstr(text, "x across cluster]")
+                   ? "Ray, unless RAY_DEDUP_LOGS=0 is set,"
+                   : NULL;
+    if (starts_with(text, "Streaming output truncated to the last "))
+        return "Colab";
+    return starts_with(text, "Job's log exceeded limit of ") ? "GitLab" : NULL;
+}
+
+/* The program's own last line may well have no line break, as a progress bar has none. */
+static bool is_cut(const Damage *damage, const LogLine *line)
+{
+    const char *text = line->text.start;
+    bool begins_prefix = *text == '[' || (strchr("VIWEC", *text) && is_digit(text[1]));
+    return line->is_unended &&
+           (line->level || line->rank >= 0 || *text == '\t' || begins_prefix || !damage->width);
+}
+
 void damage_take_line(Damage *damage, const LogLine *line)
 {
     if (!line->level && !line->text.length)
         return;
+    damage->is_cut = is_cut(damage, line);
+    damage->omitter = damage->omitter ? damage->omitter : omitter_of(line);
     if (log_line_has_cut_prefix(line) && !damage->cut_prefixes++)
         damage->first_cut_prefix = line->number;
     if (damage->is_latest)
@@ -74,7 +122,9 @@ void damage_take_line(Damage *damage, const LogLine *line)
     if (line->level) {
         take_prefixed(damage, line);
     } else if (damage->is_latest && *line->text.start != '\t') {
-        damage->reach = damage->width + 1 + strcspn(line->text.start, " ");
+        size_t word = strcspn(line->text.start, " ");
+        damage->reach = damage->width + 1 + word;
+        damage->is_lone_word = line->text.length <= MAX(word, WIDTH_SLACK - 1);
         damage->widest = MAX(damage->widest, width_of(line));
     }
     damage->is_latest = line->level;
@@ -91,7 +141,7 @@ const char *damage_describe(const Damage *damage, Context *context)
                               "the lines under its records, as under line %lld, are missing or no "
                               "longer start with a tab; " AS_WRITTEN,
                               (long long)damage->first_bare);
-    if (damage->reaches[1] && damage->reaches[1] + WIDTH_SLACK >= damage->widest)
+    if (is_wrapped(damage))
         return context_printf(
             context, "its lines are wrapped at about %zu columns, as at line %lld; " SAVE_IT,
             damage->widest, (long long)damage->first_broken);
@@ -99,6 +149,19 @@ const char *damage_describe(const Damage *damage, Context *context)
         return context_printf(
             context, "its lines are wrapped inside their prefixes, as at line %lld; " SAVE_IT,
             (long long)damage->first_cut_prefix);
+    return NULL;
+}
+
+const char *damage_describe_gap(const Damage *damage, Context *context, const char *file)
+{
+    if (damage->cut_records == 1)
+        return context_printf(context, "the record at line %lld of %s is cut short, and left out",
+                              (long long)damage->first_cut, file);
+    if (damage->omitter)
+        return context_printf(context, "%s leaves lines out, and has done so in %s",
+                              damage->omitter, file);
+    if (damage->is_cut || (damage->is_latest && (damage->is_open_record || damage->awaits_payload)))
+        return context_printf(context, "%s seems cut short: its last line is unfinished", file);
     return NULL;
 }
 

@@ -9,7 +9,9 @@ enum { MESSAGE_LIMIT_BYTES = 1 << 20, STRAY_LINE_LIMIT = 50 };
 typedef struct {
     MessageKind kind;
     char level;
+    double time;
     bool prefixes_repeat; /* so a line without one is the program's own output */
+    bool is_interrupted;  /* by another logger's line */
     int stray_lines;
     Buffer id, text;
     Buffer margin; /* what stood before its first line: a prefix of an unknown form, or an indent */
@@ -18,8 +20,7 @@ typedef struct {
 typedef struct {
     Processes processes;
     Trace trace;
-    VEC(Message) messages; /* for each process, the one that is open */
-    int latest;            /* the process that last began one; or -1 */
+    VEC(Message) messages; /* for each writer, the one that is open */
 } DynamoReader;
 
 static void *begin(Log *log)
@@ -29,7 +30,6 @@ static void *begin(Log *log)
     DynamoReader *reader = NEW(DynamoReader, 1);
     reader->processes.log = log;
     reader->trace.processes = &reader->processes;
-    reader->latest = -1;
     return reader;
 }
 
@@ -41,7 +41,9 @@ static Slice contents(const Buffer *buffer)
 static void close_message(DynamoReader *reader, int place)
 {
     Message *message = &reader->messages.items[place];
-    message_read(&reader->processes, reader->processes.all.items[place], message->kind,
+    if (!message->kind)
+        return;
+    message_read(&reader->processes, processes_find(&reader->processes, place), message->kind,
                  contents(&message->id), contents(&message->text));
     buffer_free(&message->id);
     buffer_free(&message->text);
@@ -72,15 +74,10 @@ static Slice id_in_margin(Slice margin)
 static void open_message(DynamoReader *reader, const LogLine *line, MessageKind kind,
                          const char *start)
 {
-    int place = processes_find(&reader->processes, line->rank, line->process, true);
-    if (place < 0)
-        return;
-    vec_extend(&reader->messages, place + 1);
-    close_message(reader, place);
-    reader->latest = place;
-    Message *message = &reader->messages.items[place];
+    close_message(reader, line->writer);
+    Message *message = &reader->messages.items[line->writer];
     bool is_advice = kind == MESSAGE_BREAK && line->level == 'W' && !line->channel.length;
-    *message = (Message){is_advice ? MESSAGE_BREAK_WARNING : kind, line->level};
+    *message = (Message){is_advice ? MESSAGE_BREAK_WARNING : kind, line->level, line->time};
     Slice margin = slice_between(line->text.start, start);
     Slice id = line->id.length ? line->id : id_in_margin(margin);
     buffer_append(&message->id, id.start, id.length);
@@ -101,18 +98,28 @@ static Slice without_margin(Slice text, Slice margin)
     return (Slice){text.start + margin.length, text.length - margin.length};
 }
 
-/* False if the line shows that the message is over. */
-static bool continue_message(Message *message, const LogLine *line)
+static bool has_its_prefix(const Message *message, const LogLine *line)
 {
-    if (line->level) {
-        bool has_its_id =
-            line->id.length ? slice_is(line->id, buffer_text(&message->id)) : !message->id.length;
-        if (line->level != message->level || !has_its_id)
-            return false;
-        message->prefixes_repeat = true;
-    } else if (message->prefixes_repeat) {
-        return true;
+    bool has_its_id =
+        line->id.length ? slice_is(line->id, buffer_text(&message->id)) : !message->id.length;
+    return line->level == message->level && has_its_id &&
+           (!message->is_interrupted || line->time == message->time);
+}
+
+/* False if the line shows that the message is over. All the lines of one have the same time, so
+ * where there is a time, another logger's line only interrupts it. */
+static bool continue_message(Message *message, const LogLine *line, bool is_ours)
+{
+    if (!is_ours || (line->level && !has_its_prefix(message, line))) {
+        message->is_interrupted = true;
+        return message->time > 0;
     }
+    if (!line->level && (message->prefixes_repeat || message->is_interrupted))
+        return true;
+    if (line->level && !message->prefixes_repeat) /* so what came since its first line was stray */
+        buffer_truncate(&message->text,
+                        MIN(strcspn(buffer_text(&message->text), "\n") + 1, message->text.length));
+    message->prefixes_repeat = line->level;
     Slice text = without_margin(line->text, contents(&message->margin));
     append_line(message, text);
     bool is_plain = text.length && *text.start != ' ' && *text.start != '-' &&
@@ -121,37 +128,81 @@ static bool continue_message(Message *message, const LogLine *line)
     return message->stray_lines < STRAY_LINE_LIMIT;
 }
 
+/* Every line that is logged while a frame compiles carries its id, whatever its channel. */
+static void read_id(DynamoReader *reader, const LogLine *line)
+{
+    Processes *processes = &reader->processes;
+    Slice traced = line->text;
+    bool is_start = text_take(&traced, "Step 1: torchdynamo start tracing ");
+    SeenFrame *frame = process_see_id(processes, processes_find(processes, line->writer), line->id);
+    processes->log->shows_every_compile |= is_start || slice_is(line->text, "create_env");
+    if (frame && is_start && !frame->function) {
+        frame->function = text_keep(processes->log->context, text_between(traced, "", " "));
+        frame->location = text_keep(processes->log->context, text_between(traced, " ", "\n"));
+    }
+}
+
+static void note_gap(DynamoReader *reader, const char *where)
+{
+    Log *log = reader->processes.log;
+    context_note(log->context, &log->gaps, "%s %s in the middle of a message", log->name, where);
+}
+
 static void read_line(void *state, const LogLine *line)
 {
     DynamoReader *reader = state;
     if (trace_line(&reader->trace, line))
         return;
+    if (line->id.length)
+        read_id(reader, line);
     Slice channel = line->channel;
-    bool is_ours =
-        !channel.length || text_take(&channel, "recompiles") || slice_is(channel, "graph_breaks");
+    bool is_recompile = text_take(&channel, "recompiles");
+    bool is_ours = is_recompile || !channel.length || slice_is(channel, "graph_breaks");
     const char *start = NULL;
     /* Under a known prefix, an indented line can only go on with a message. */
     bool may_start = is_ours && !(line->level && *line->text.start == ' ');
     MessageKind kind = may_start ? message_starting(line->text, &start) : MESSAGE_NONE;
-    if (kind != MESSAGE_NONE) {
+    vec_extend(&reader->messages, line->writer + 1);
+    Message *message = &reader->messages.items[line->writer];
+    if (kind != MESSAGE_NONE)
         open_message(reader, line, kind, start);
-        return;
+    else if (!message->kind && is_recompile && !may_start)
+        note_gap(reader, "starts");
+    else if (message->kind && !continue_message(message, line, is_ours))
+        close_message(reader, line->writer);
+}
+
+/* These channels log something at each compilation, even on a cache hit. */
+static bool has_steady_channel(const Log *log)
+{
+    static const char *const channels[] = {"guards",        "graph_code",  "graph",
+                                           "bytecode",      "graph_sizes", "trace_source",
+                                           "trace_bytecode"};
+    for (int i = 0; i < COUNT_OF(channels); i++) {
+        if (log_has_channel(log, channels[i]))
+            return true;
     }
-    int place = line->level || line->rank >= 0
-                    ? processes_find(&reader->processes, line->rank, line->process, false)
-                    : reader->latest;
-    if (place < 0 || place >= reader->messages.count || !reader->messages.items[place].kind)
-        return;
-    if (!is_ours || !continue_message(&reader->messages.items[place], line))
-        close_message(reader, place);
+    return false;
+}
+
+/* Each entry of the cache has a bullet, but in 2.1's tuple. */
+static bool lacks_reasons(const Message *message)
+{
+    const char *text = buffer_text(&message->text);
+    return message->kind == MESSAGE_RECOMPILE && !strstr(text, "- ") && !strstr(text, "', ");
 }
 
 static void end(void *state)
 {
     DynamoReader *reader = state;
-    for (int i = 0; i < reader->messages.count; i++)
+    Log *log = reader->processes.log;
+    for (int i = 0; i < reader->messages.count; i++) {
+        if (lacks_reasons(&reader->messages.items[i]))
+            note_gap(reader, "ends");
         close_message(reader, i);
+    }
     trace_finish(&reader->trace);
+    log->shows_every_compile |= has_steady_channel(log);
     processes_finish(&reader->processes);
     vec_free(&reader->messages);
     free(reader);

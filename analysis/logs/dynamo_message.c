@@ -105,7 +105,6 @@ static bool was_just_logged(const Process *process, const Recompile *recompile)
 static void read_recompile(Processes *processes, Process *process, Slice id, Slice text,
                            bool raised)
 {
-    process->recompiles++;
     if (!processes_charge(processes, process, 0)) {
         process->dropped++;
         return;
@@ -121,9 +120,8 @@ static void read_recompile(Processes *processes, Process *process, Slice id, Sli
     else
         gather_bullets(text, &entries);
     split_entries(&entries, &recompile);
-    if (raised && was_just_logged(process, &recompile))
-        process->recompiles--;
-    else
+    processes->log->shows_every_compile |= !raised;
+    if (!raised || !was_just_logged(process, &recompile))
         process_add_recompile(processes, process, &recompile);
     vec_free(&recompile.reasons);
     buffer_free(&entries);

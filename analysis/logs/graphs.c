@@ -2,7 +2,7 @@
 #include "analysis/logs/jit.h"
 #include "ir/text/json.h"
 
-/* Ranks interleave, so each has a graph in hand. */
+/* Writers interleave, so each has a graph in hand. */
 typedef struct {
     int graph;  /* that is being read, counting from 1; or 0 */
     char level; /* of its lines' prefix */
@@ -15,9 +15,8 @@ typedef struct {
 
 typedef struct {
     Log *log;
-    Map places; /* of the streams, by rank, counting from 1 */
-    VEC(Stream) streams;
-    int64_t unindented; /* the first line of a TorchScript graph to have lost its indent; or 0 */
+    VEC(Stream) streams; /* by writer */
+    int64_t unindented;  /* the first line of a TorchScript graph to have lost its indent; or 0 */
 } Finder;
 
 static void *begin(Log *log)
@@ -27,16 +26,6 @@ static void *begin(Log *log)
     Finder *finder = NEW(Finder, 1);
     finder->log = log;
     return finder;
-}
-
-static Stream *stream_of(Finder *finder, int rank)
-{
-    MapEntry *place = map_insert(&finder->places, &rank, sizeof rank);
-    if (!place->number) {
-        vec_push(&finder->streams, (Stream){0});
-        place->number = finder->streams.count;
-    }
-    return &finder->streams.items[place->number - 1];
 }
 
 static void close_graph(Log *log, Stream *stream)
@@ -105,7 +94,8 @@ static void open_graph(Log *log, Stream *stream, const LogLine *line, const char
 {
     Context *context = log->context;
     const char *heading = buffer_text(&stream->heading);
-    LoggedGraph graph = {.line = line->number, .file = log->file, .rank = line->rank};
+    LoggedGraph graph = {
+        .line = line->number, .file = log->file, .rank = line->rank, .writer = line->writer};
     graph.channel = printable(context, line->channel.length ? line->channel : slice_of(""));
     graph.is_jit = line->level == 'J';
     if (line->id.length)
@@ -188,7 +178,8 @@ static void take_line(void *state, const LogLine *line)
     Log *log = finder->log;
     if (line->level != 'J' && !(log->wanted & LOG_GRAPHS))
         return;
-    Stream *stream = stream_of(finder, line->rank);
+    vec_extend(&finder->streams, line->writer + 1);
+    Stream *stream = &finder->streams.items[line->writer];
     Slice text =
         slice_between(line->text.start + (*line->text.start == '\t'), slice_end(line->text));
     if (stream->graph && stream->level && !line->level && !find_module(text))
@@ -212,6 +203,9 @@ static void end(void *state)
 {
     Finder *finder = state;
     FOR_EACH (stream, &finder->streams) {
+        if (stream->graph && stream->level == 'J' && !stream->has_returned)
+            context_note(finder->log->context, &finder->log->gaps,
+                         "%s ends in the middle of a graph", finder->log->name);
         close_graph(finder->log, stream);
         buffer_free(&stream->text);
         buffer_free(&stream->heading);
@@ -226,7 +220,6 @@ static void end(void *state)
             "file as PyTorch wrote it",
             (long long)finder->unindented);
     vec_free(&finder->streams);
-    map_free(&finder->places);
     free(finder);
 }
 

@@ -40,7 +40,7 @@ int inductor_node_place(const InductorGraph *graph, Slice name)
 
 static void open_section(InductorReader *reader, InductorSections section, const char *id)
 {
-    InductorLog *inductor = reader->log->inductor;
+    InductorLog *inductor = &reader->found;
     const InductorGraph *last = reader->graph;
     if (!last || last->sections >= section || (id && last->id && id != last->id)) {
         vec_push(&inductor->graphs, (InductorGraph){.id = id});
@@ -55,13 +55,17 @@ static void open_section(InductorReader *reader, InductorSections section, const
     reader->in_wrapper = false;
 }
 
-static void read_trace_record(InductorReader *reader, const char *text)
+static void read_trace_record(InductorReader *reader, Writers *writers, const char *text)
 {
     reader->section = SECTION_NONE;
-    reader->log->inductor->cache_hits += strstr(text, "\"name\": \"fx_graph_cache_hit\"") != NULL;
+    reader->found.cache_hits += strstr(text, "\"name\": \"fx_graph_cache_hit\"") != NULL;
     for (int i = 0; i < COUNT_OF(sections); i++) {
         if (!sections[i].trace_kind || !strstr(text, sections[i].trace_kind))
             continue;
+        const char *rank = past_mark(text, "\"rank\": ");
+        if (rank && is_digit(*rank))
+            reader->writer =
+                writers_with_rank(writers, reader->writer, (int)strtol(rank, NULL, 10));
         const char *frame = past_mark(text, "\"frame_id\": ");
         const char *compile = past_mark(text, "\"frame_compile_id\": ");
         open_section(reader, sections[i].section,
@@ -72,31 +76,25 @@ static void read_trace_record(InductorReader *reader, const char *text)
     }
 }
 
-static bool is_of_first_rank(InductorReader *reader, const LogLine *line)
+static void read_own_line(InductorReader *reader, Writers *writers, const LogLine *line)
 {
-    if (reader->rank < 0)
-        reader->rank = line->rank;
-    return line->rank < 0 || line->rank == reader->rank;
-}
-
-static void read_line(void *state, const LogLine *line)
-{
-    InductorReader *reader = state;
     const char *text = line->text.start + strspn(line->text.start, " \t");
     /* Where lines have a prefix, the blank ones that Inductor wrote have it too. */
-    bool is_stray = reader->follows_prefix && !line->level && !*text;
-    if (is_stray || reader->kept > KEPT_LIMIT)
+    bool is_stray = !line->level && ((reader->follows_prefix && !*text) ||
+                                     (reader->is_timed && *line->text.start != '\t'));
+    if (is_stray)
         return;
     reader->follows_prefix = line->level;
     if (line->level && !line->channel.length && past_prefix(text, "{\"")) {
-        read_trace_record(reader, text);
+        reader->is_timed = true;
+        read_trace_record(reader, writers, text);
         return;
     }
     /* A line with no prefix continues the message before it. */
     for (int i = 0; i < COUNT_OF(sections); i++) {
-        if (line->level &&
-            !(slice_is(line->channel, sections[i].channel) && is_of_first_rank(reader, line)))
+        if (line->level && !slice_is(line->channel, sections[i].channel))
             continue;
+        reader->is_timed = line->level ? line->time > 0 : reader->is_timed;
         bool is_payload = line->text.start[0] == '\t';
         bool is_untitled = line->level && sections[i].section == SECTION_FUSION &&
                            !(reader->graph && reader->graph->sections & SECTION_FUSION);
@@ -109,34 +107,6 @@ static void read_line(void *state, const LogLine *line)
             sections[i].read(reader, text);
     }
 }
-
-static void *begin(Log *log)
-{
-    if (!(log->wanted & LOG_KERNELS))
-        return NULL;
-    InductorReader *reader = NEW(InductorReader, 1);
-    *reader = (InductorReader){.log = log, .context = log->context, .rank = -1};
-    log->inductor = NEW(InductorLog, 1);
-    return reader;
-}
-
-static void end(void *state)
-{
-    InductorReader *reader = state;
-    Log *log = reader->log;
-    FOR_EACH (graph, &log->inductor->graphs)
-        inductor_link(log->context, graph);
-    if (reader->kept > KEPT_LIMIT)
-        context_note(log->context, &log->notes,
-                     "%s holds more of Inductor's output than is kept: reading stopped in graph %d",
-                     log->name, log->inductor->graphs.count);
-    if (reader->rank >= 0)
-        context_note(log->context, &log->notes, "the kernels are those of rank %d", reader->rank);
-    vec_free(&reader->comment_ops);
-    free(reader);
-}
-
-const LogReader inductor_reader = {begin, read_line, end};
 
 static void free_graph(InductorGraph *graph)
 {
@@ -173,3 +143,122 @@ void inductor_log_free(InductorLog *log)
     vec_free(&log->graphs);
     free(log);
 }
+
+typedef struct {
+    Log *log;
+    VEC(InductorReader *) readers; /* by writer; NULL for one that has said nothing */
+    const InductorReader *first;   /* to log a graph, which has the first claim on memory */
+    int64_t kept;
+    bool is_full;
+} Readers;
+
+static void *begin(Log *log)
+{
+    if (!(log->wanted & LOG_KERNELS))
+        return NULL;
+    Readers *readers = NEW(Readers, 1);
+    readers->log = log;
+    log->inductor = NEW(InductorLog, 1);
+    return readers;
+}
+
+static void read_line(void *state, const LogLine *line)
+{
+    Readers *all = state;
+    vec_extend(&all->readers, line->writer + 1);
+    InductorReader *reader = all->readers.items[line->writer];
+    if (!reader) {
+        reader = all->readers.items[line->writer] = NEW(InductorReader, 1);
+        *reader = (InductorReader){all->log->context, line->writer};
+    }
+    int64_t before = reader->kept;
+    if ((reader == all->first ? before : all->kept) > KEPT_LIMIT) {
+        all->is_full = true;
+        return;
+    }
+    read_own_line(reader, &all->log->writers, line);
+    all->kept += reader->kept - before;
+    all->first = !all->first && reader->graph ? reader : all->first;
+}
+
+/* Whether another process has logged a graph that was scheduled in the same way. */
+static bool is_repeat(Map *known, const InductorGraph *graph, int writer)
+{
+    Buffer key = {0};
+    buffer_printf(&key, "%s %s %d", graph->id ? graph->id : "",
+                  graph->function ? graph->function : "", graph->sections);
+    FOR_EACH (node, &graph->nodes) {
+        buffer_printf(&key, "\n%s %d", node->group_name, node->kind);
+        FOR_EACH (op, &node->ops)
+            buffer_printf(&key, " %s", *op);
+    }
+    FOR_EACH (refusal, &graph->refusals)
+        buffer_printf(&key, "\n%s %s", refusal->first, refusal->second);
+    MapEntry *first = map_insert(known, key.data, key.length);
+    first->number = first->number ? first->number : writer + 1;
+    buffer_free(&key);
+    return first->number != writer + 1;
+}
+
+static void hand_over(Log *log, InductorReader *reader, const char *process, Map *known)
+{
+    FOR_EACH (graph, &reader->found.graphs) {
+        inductor_link(log->context, graph);
+        graph->process = process;
+        if (is_repeat(known, graph, reader->writer))
+            free_graph(graph);
+        else
+            vec_push(&log->inductor->graphs, *graph);
+    }
+}
+
+/* The same channels are on for each graph, so one with no code after one with code was cut off. */
+static bool ends_early(const InductorLog *found)
+{
+    int count = found->graphs.count;
+    return count > 1 && found->graphs.items[count - 2].sections & SECTION_CODE &&
+           !(found->graphs.items[count - 1].sections & SECTION_CODE);
+}
+
+static void end(void *state)
+{
+    Readers *all = state;
+    Log *log = all->log;
+    IdList writers = {0};
+    StringList names = {0};
+    Map known = {0};
+    FOR_EACH (reader, &all->readers) {
+        if (*reader && (*reader)->graph)
+            vec_push(&writers, (*reader)->writer);
+    }
+    writers_name(&log->writers, log->context, &writers, &names);
+    int named = 0;
+    FOR_EACH (place, &all->readers) {
+        InductorReader *reader = *place;
+        if (!reader)
+            continue;
+        if (ends_early(&reader->found))
+            context_note(log->context, &log->gaps, "%s ends before its last graph's code",
+                         log->name);
+        hand_over(log, reader, reader->graph && names.count > 1 ? names.items[named++] : NULL,
+                  &known);
+        log->inductor->cache_hits += reader->found.cache_hits;
+        vec_free(&reader->found.graphs);
+        vec_free(&reader->comment_ops);
+        free(reader);
+    }
+    if (all->is_full)
+        context_note(log->context, &log->gaps, "%s holds more of Inductor's output than is kept",
+                     log->name);
+    if (writers.count > 1)
+        context_note(log->context, &log->notes,
+                     "%d processes logged kernels; a graph that they scheduled alike is shown once",
+                     writers.count);
+    vec_free(&writers);
+    vec_free(&names);
+    map_free(&known);
+    vec_free(&all->readers);
+    free(all);
+}
+
+const LogReader inductor_reader = {begin, read_line, end};

@@ -81,6 +81,7 @@ typedef struct {
 
 typedef struct {
     const char *id, *function;
+    const char *process; /* that logged it first, where there are several; else NULL */
     bool is_backward;
     InductorSections sections;
     VEC(Origin) origins;

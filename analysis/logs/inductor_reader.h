@@ -3,12 +3,13 @@
 
 #include "analysis/logs/inductor.h"
 
+/* Of one writer's lines. */
 typedef struct {
-    Log *log;
     Context *context;
+    int writer;
+    InductorLog found;
     InductorGraph *graph;     /* the last */
     InductorSections section; /* that is being read */
-    int rank;                 /* the first met, whose lines alone are read */
     int64_t kept;             /* a count of what has been stored, to bound it */
 
     UserLine line;          /* from the last "# File:" */
@@ -18,6 +19,7 @@ typedef struct {
     StringList comment_ops; /* for the wrapper's next call */
     bool in_wrapper;
     bool follows_prefix; /* the last line had one */
+    bool is_timed;       /* the section's prefix has a time, and so is on each of its lines */
 } InductorReader;
 
 void inductor_read_graph(InductorReader *reader, const char *text);

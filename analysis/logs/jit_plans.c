@@ -16,7 +16,9 @@ typedef struct {
 } Likeness;
 
 typedef struct {
-    Log *log;
+    Log *log;   /* that the plans go into */
+    Log *whole; /* that the notes go into, which is another where there are several processes */
+    int writer; /* whose graphs are sorted */
     VEC(Likeness) likenesses; /* one for each plan */
     IdList cleanup, later;    /* steps whose plan is not known yet: before profiling, and after */
     int settled;              /* plans before this one are nobody's new fallback */
@@ -70,12 +72,13 @@ static const char *first_line(const Graph *graph)
     return NULL;
 }
 
-static Graph *read_or_note(Log *log, int index)
+static Graph *read_or_note(const Sorter *sorter, int index)
 {
     Diagnostic diagnostic;
+    const Log *log = sorter->log;
     Graph *graph = jit_read_graph(log, &log->graphs.items[index], &diagnostic);
     if (!graph)
-        context_note(log->context, &log->notes,
+        context_note(log->context, &sorter->whole->gaps,
                      "the graph at line %lld cannot be read, so plans may be miscounted: %s",
                      (long long)log->graphs.items[index].line, diagnostic.message);
     return graph;
@@ -104,7 +107,7 @@ static void move_steps(Sorter *sorter, IdList *steps, int plan)
 
 static void begin_executor(Sorter *sorter, int index, bool is_simple)
 {
-    Graph *graph = read_or_note(sorter->log, index);
+    Graph *graph = read_or_note(sorter, index);
     int plan = add_plan(sorter, graph);
     sorter->likenesses.items[plan].is_simple = is_simple;
     vec_push(&sorter->cleanup, index);
@@ -144,7 +147,7 @@ static int find_owner(const Sorter *sorter, const Graph *graph, int end)
 static void finish_optimising(Sorter *sorter, int index)
 {
     Run *run = &sorter->log->run;
-    Graph *graph = read_or_note(sorter->log, index);
+    Graph *graph = read_or_note(sorter, index);
     IdList calls = {0};
     if (graph)
         jit_fallback_calls(graph, &calls);
@@ -168,7 +171,7 @@ static void finish_unowned(Sorter *sorter)
     FOR_EACH (index, &sorter->later) {
         if (jit_role(&sorter->log->graphs.items[*index]) < ROLE_PROFILED)
             continue;
-        Graph *graph = read_or_note(sorter->log, *index);
+        Graph *graph = read_or_note(sorter, *index);
         int plan = graph ? find_owner(sorter, graph, sorter->likenesses.count) : -1;
         plan = plan >= 0 ? plan : add_plan(sorter, graph);
         sorter->log->run.plans.items[plan].compiled_at = 0;
@@ -186,7 +189,10 @@ static void sort_steps(Sorter *sorter)
     FOR_EACH (graph, &log->graphs)
         has_executor |= jit_role(graph) == ROLE_PROFILING || jit_role(graph) == ROLE_OPTIMISED;
     for (int i = 0; i < log->graphs.count; i++) {
+        if (log->graphs.items[i].writer != sorter->writer)
+            continue;
         StepRole role = jit_role(&log->graphs.items[i]);
+        sorter->whole->shows_every_compile |= role == ROLE_OPTIMISED || role == ROLE_LEGACY_BEGIN;
         if (role > ROLE_STEP)
             in_helper = role == ROLE_UNOPTIMISED_BEGIN;
         if (!role || in_helper || role == ROLE_UNOPTIMISED_END)
@@ -220,9 +226,23 @@ static const char *summarise(const Sorter *sorter, int index)
                                                          : "optimised";
 }
 
-void jit_rebuild_plans(Log *log)
+/* A fallback is a recompile once it is optimised, and so is another executor for the same code. */
+static void count_recompiles(Log *log)
 {
-    Sorter sorter = {log};
+    Map optimised = {0};
+    FOR_EACH (plan, &log->run.plans) {
+        const char *key[] = {plan->function, plan->location};
+        if (plan->compiled_at >= 0)
+            plan->is_recompile = map_insert(&optimised, (const void *)key, sizeof key)->number++ ||
+                                 plan->parent >= 0;
+        log->recompiles += plan->is_recompile;
+    }
+    map_free(&optimised);
+}
+
+static void rebuild(Log *whole, Log *log, int writer)
+{
+    Sorter sorter = {log, whole, writer};
     IdList functions = {0}; /* for each root, its number */
     int roots = 0;
     sort_steps(&sorter);
@@ -240,10 +260,39 @@ void jit_rebuild_plans(Log *log)
         log->run.compiles += plans[i].compiled_at >= 0;
         jit_name_steps(log, i);
     }
+    count_recompiles(log);
     if (log->wanted & LOG_COMPILATIONS)
         jit_explain_fallbacks(log);
     vec_free(&functions);
     vec_free(&sorter.likenesses);
     vec_free(&sorter.cleanup);
     vec_free(&sorter.later);
+}
+
+void jit_rebuild_plans(Log *log)
+{
+    IdList writers = {0};
+    StringList names = {0};
+    Map others = {0}; /* by writer: its place among `writers`, counting from 1 */
+    FOR_EACH (graph, &log->graphs) {
+        MapEntry *place =
+            jit_role(graph) ? map_insert(&others, &graph->writer, sizeof graph->writer) : NULL;
+        if (place && !place->number) {
+            vec_push(&writers, graph->writer);
+            place->number = writers.count;
+            if (writers.count > 1)
+                log_add_other(log);
+        }
+        if (place && place->number > 1)
+            vec_push(&log->others.items[place->number - 2].graphs, *graph);
+    }
+    writers_name(&log->writers, log->context, &writers, &names);
+    for (int i = 0; i < writers.count; i++) {
+        Log *own = i ? &log->others.items[i - 1] : log;
+        own->process = writers.count > 1 ? names.items[i] : NULL;
+        rebuild(log, own, writers.items[i]);
+    }
+    vec_free(&writers);
+    vec_free(&names);
+    map_free(&others);
 }

@@ -1,10 +1,27 @@
 #include "analysis/logs/lines.h"
 
+#include "analysis/logs/label.h"
 #include "ir/file.h"
 #include "ir/foreign.h"
 #include "ir/unpack.h"
 
-enum { WINDOW_SIZE = 1 << 20, PREFIX_LIMIT = 200 };
+enum { WINDOW_SIZE = 1 << 20 };
+
+/* The window then starts again, with the text that was inside. */
+static bool unwrap(LogLines *lines, const char *path, Diagnostic *diagnostic)
+{
+    if (!(lines->unwrapper = unwrap_begin(lines->file, log_lines_peek(lines))))
+        return true;
+    buffer_free(&lines->window);
+    Slice start = log_lines_peek(lines);
+    if (start.start[strspn(start.start, "\n")] || !lines->ended)
+        return true;
+    return diagnose(
+        diagnostic, "%s: %s", path_shown(path),
+        unwrap_has_lost(lines->unwrapper)
+            ? "its JSON is cut short or damaged"
+            : "no output is saved in it; for a notebook, run the cells and save it again");
+}
 
 bool log_lines_open(LogLines *lines, FILE *file, const char *path, Diagnostic *diagnostic)
 {
@@ -13,15 +30,30 @@ bool log_lines_open(LogLines *lines, FILE *file, const char *path, Diagnostic *d
     if (ferror(file))
         return unpack_diagnose(path, diagnostic);
     const char *foreign = foreign_describe(start.start, start.length);
-    return !foreign || diagnose(diagnostic, "%s: %s", path_shown(path), foreign);
+    return foreign ? diagnose(diagnostic, "%s: %s", path_shown(path), foreign)
+                   : unwrap(lines, path, diagnostic);
 }
 
 void log_lines_close(LogLines *lines)
 {
     if (lines->file)
         (void)fclose(lines->file);
+    unwrap_free(lines->unwrapper);
     buffer_free(&lines->window);
+    buffer_free(&lines->label);
     *lines = (LogLines){0};
+}
+
+/* Reads on, after the first `kept` bytes of the window. */
+static void extend(LogLines *lines, size_t kept)
+{
+    Buffer *window = &lines->window;
+    if (!window->data || window->capacity <= kept + WINDOW_SIZE)
+        window->data = memory_resize(window->data, window->capacity = kept * 2 + WINDOW_SIZE + 1);
+    size_t got = lines->unwrapper ? unwrap_read(lines->unwrapper, window->data + kept, WINDOW_SIZE)
+                                  : fread(window->data + kept, 1, WINDOW_SIZE, lines->file);
+    window->data[window->length = kept + got] = '\0';
+    lines->ended = got < WINDOW_SIZE;
 }
 
 /* Drops the lines that have been taken, and reads on. */
@@ -29,13 +61,10 @@ static void refill(LogLines *lines)
 {
     Buffer *window = &lines->window;
     size_t kept = MIN(window->length - lines->next, LINE_SIZE_LIMIT);
-    if (!window->data || window->capacity <= kept + WINDOW_SIZE)
-        window->data = memory_resize(window->data, window->capacity = kept * 2 + WINDOW_SIZE + 1);
-    memmove(window->data, window->data + lines->next, kept);
-    size_t got = fread(window->data + kept, 1, WINDOW_SIZE, lines->file);
-    window->data[window->length = kept + got] = '\0';
+    if (kept)
+        memmove(window->data, window->data + lines->next, kept);
     lines->next = 0;
-    lines->ended = got < WINDOW_SIZE;
+    extend(lines, kept);
 }
 
 Slice log_lines_peek(LogLines *lines)
@@ -43,6 +72,13 @@ Slice log_lines_peek(LogLines *lines)
     if (!lines->window.data)
         refill(lines);
     return (Slice){lines->window.data, lines->window.length};
+}
+
+Slice log_lines_peek_all(LogLines *lines, size_t limit)
+{
+    while (!lines->ended && lines->window.length <= limit)
+        extend(lines, lines->window.length);
+    return log_lines_peek(lines);
 }
 
 static size_t strip_colours(char *text, size_t length)
@@ -188,7 +224,6 @@ static const char *take_short_prefix(const char *at, LogLine *line)
 
 static const char *take_prefix_at(const char *at, LogLine *line)
 {
-    const char *end = NULL;
     switch (*at) {
     case 'V':
     case 'E':
@@ -200,31 +235,45 @@ static const char *take_prefix_at(const char *at, LogLine *line)
         return *at != 'D' && is_digit(at[1]) ? take_glog_prefix(at, line)
                                              : take_short_prefix(at, line);
     case '[':
-        if (looks_like(at, "[rank9")) {
-            end = at + strlen("[rank");
-            line->rank = take_number(&end);
-            return NULL;
-        }
         return is_digit(at[1]) ? take_dated_prefix(at, line) : take_jit_prefix(at, line);
     default:
         return NULL;
     }
 }
 
-/* Launchers put their own words first, so the prefix may start anywhere near the line's start. A
- * trace's payload, which starts with a tab, has none. */
-static void take_prefix(LogLine *line)
+/* [rank2]: Gives its end, or NULL. */
+static const char *take_rank(const char *at, LogLine *line)
 {
-    const char *start = line->text.start, *end = NULL, *ranked = NULL;
-    for (const char *at = start; *start != '\t' && !end && *at && at < start + PREFIX_LIMIT; at++) {
-        if (*at < 'C' || *at > '[')
-            continue;
+    if (!looks_like(at, "[rank9"))
+        return NULL;
+    at += strlen("[rank");
+    line->rank = take_number(&at);
+    return starts_with(at, "]:") ? at + strlen("]:") : NULL;
+}
+
+/* Launchers put their own words first, and a progress bar ends in no line break, so the prefix may
+ * start anywhere. A trace's payload, which starts with a tab, has none. */
+static void take_prefix(LogLine *line, Buffer *label)
+{
+    const char *start = line->text.start, *at = start, *end = NULL, *ranked = NULL;
+    if (*start == '\t')
+        return;
+    while (!end && *(at += strcspn(at, "VIWECD["))) {
         end = take_prefix_at(at, line);
-        if (!ranked && line->rank >= 0)
-            ranked = strstr(at, "]:");
+        if (!end && !ranked && *at == '[')
+            ranked = take_rank(at, line);
+        at += !end;
     }
-    if (end || ranked)
-        line->text = slice_between(end ? end + (*end == ' ') : ranked + 2, slice_end(line->text));
+    buffer_truncate(label, 0);
+    if (end) {
+        label_read_margin(slice_between(start, at), label);
+        end += *end == ' ';
+    } else {
+        end = label_read_line(line->text, label);
+        end = ranked ? MAX(ranked, end) : end;
+    }
+    line->text = slice_between(MIN(end, slice_end(line->text)), slice_end(line->text));
+    line->label = (Slice){label->data, label->length};
 }
 
 bool log_lines_next(LogLines *lines, LogLine *line)
@@ -250,8 +299,9 @@ bool log_lines_next(LogLines *lines, LogLine *line)
     while (length > (*start == '\t') && strchr(" \t\r", start[length - 1]))
         length--;
     start[length] = '\0';
-    *line = (LogLine){{start, length}, .rank = -1, .number = ++lines->number};
-    take_prefix(line);
+    *line =
+        (LogLine){{start, length}, .rank = -1, .number = ++lines->number, .is_unended = !newline};
+    take_prefix(line, &lines->label);
     line->column = (int)(line->text.start - start);
     return true;
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "ir/text/scanner.h"
+#include "analysis/logs/unwrap.h"
 
 /* Its texts are terminated at the line's end, and last until the next line is read. */
 typedef struct {
@@ -13,27 +13,34 @@ typedef struct {
     Slice
         channel; /* "recompiles", "fusion"; for a JIT log the file, "tensorexpr_fuser"; or empty */
     Slice id;    /* of the compilation, "3/1", without the attempt's "_2"; or empty */
+    Slice label; /* a launcher's, "web-1"; or empty */
     int rank;    /* or -1 */
     int process; /* or 0 */
     char level;  /* V, I, W, E or C; a JIT log's DUMP, UPDATE and DEBUG are 'J'; 0 with no prefix */
     double time; /* in seconds, for differences only; or 0 */
     int64_t number;
-    int column; /* the bytes before its text */
+    int column;      /* the bytes before its text */
+    bool is_unended; /* the file ends with no line break */
+    int writer;      /* among the log's, once log_read has found it */
 } LogLine;
 
 typedef struct {
     FILE *file;
-    Buffer window;
+    Unwrapper *unwrapper; /* NULL for plain text */
+    Buffer window, label;
     size_t next;
     bool ended;
     int64_t number;
 } LogLines;
 
-/* Takes over what unpack_open gave for the path. A saved model, UTF-16 and the like are refused. */
+/* Takes over what unpack_open gave for the path. A saved model, UTF-16 and the like are refused.
+ * A notebook or a collector's records stand for the output that they hold. */
 bool log_lines_open(LogLines *lines, FILE *file, const char *path, Diagnostic *diagnostic);
 /* The start of the file, a megabyte at most, before any line is taken. `ended` says if that is all.
  */
 Slice log_lines_peek(LogLines *lines);
+/* The same, but reads on to the end, or to past `limit` bytes. */
+Slice log_lines_peek_all(LogLines *lines, size_t limit);
 /* False at the end. A line past LINE_SIZE_LIMIT is cut short. */
 bool log_lines_next(LogLines *lines, LogLine *line);
 /* It starts as a prefix does, and ends before that is over. */

@@ -27,6 +27,7 @@ bool log_is_recognised(Slice start)
                                         "torch._dynamo hit config",
                                         "Graph break",
                                         "] [__",
+                                        "] [0/0] ",
                                         "torch._dynamo.",
                                         "torch._inductor.scheduler",
                                         "torch/_dynamo/utils.py:",
@@ -53,10 +54,33 @@ bool log_has_channel(const Log *log, const char *channel)
     return map_find(&log->channels, channel, strlen(channel));
 }
 
+Log *log_add_other(Log *log)
+{
+    vec_push(&log->others, (Log){log->context, log->wanted, .name = log->name, .file = log->file});
+    vec_last(&log->others).run.observed = true;
+    return &vec_last(&log->others);
+}
+
+static void note_gaps(Log *log, const Damage *damage, const LogLines *lines)
+{
+    const char *gap = damage_describe_gap(damage, log->context, log->file);
+    if (gap)
+        context_note(log->context, &log->gaps, "%s", gap);
+    if (unwrap_has_lost(lines->unwrapper))
+        context_note(log->context, &log->gaps, "some of the JSON of %s is cut short or damaged",
+                     log->file);
+    if (!lines->number && strstr(log->file, "dedicated_log_torch_trace"))
+        context_note(log->context, &log->gaps, "%s is empty", log->file);
+    if (log->writers.overflow)
+        context_note(log->context, &log->gaps, "only the first %d processes of %s are told apart",
+                     WRITER_LIMIT, log->name);
+}
+
 static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *diagnostic)
 {
     Damage damage = {0};
     for (LogLine line; log_lines_next(lines, &line);) {
+        line.writer = writers_of_line(&log->writers, log->context, &line);
         damage_take_line(&damage, &line);
         if (line.level == 'J')
             map_insert(&log->channels, "jit", strlen("jit"));
@@ -70,10 +94,7 @@ static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *dia
     if (ferror(lines->file))
         return unpack_diagnose(log->file, diagnostic);
     const char *harm = damage_describe(&damage, log->context);
-    if (damage.cut_records == 1)
-        context_note(log->context, &log->notes,
-                     "the record at line %lld of %s is cut short, and left out",
-                     (long long)damage.first_cut, log->file);
+    note_gaps(log, &damage, lines);
     return !harm || diagnose(diagnostic, "%s: %s", log->file, harm);
 }
 
@@ -110,6 +131,7 @@ static bool feed_file(Log *log, void *const *states, const char *path, Diagnosti
 {
     LogLines lines = {0};
     FILE *file = unpack_open(log->context, log->file = path, diagnostic);
+    writers_begin_file(&log->writers, strrchr(path, '/') + 1);
     bool done = file && log_lines_open(&lines, file, path, diagnostic) &&
                 feed(log, states, &lines, diagnostic);
     log_lines_close(&lines);
@@ -137,7 +159,7 @@ static bool feed_folder(Log *log, void *const *states, const char *path, Diagnos
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic)
 {
     void *states[COUNT_OF(readers)] = {0};
-    log->name = path_shown(path);
+    log->name = log->name ? log->name : path_shown(path);
     log->file = log->name;
     log->run.observed = true;
     for (int i = 0; readers[i]; i++)
@@ -164,6 +186,11 @@ void log_free(Log *log)
         vec_free(steps);
     vec_free(&log->steps);
     map_free(&log->channels);
+    writers_free(&log->writers);
+    FOR_EACH (other, &log->others)
+        log_free(other);
+    vec_free(&log->others);
     vec_free(&log->ranks);
+    vec_free(&log->gaps);
     vec_free(&log->notes);
 }

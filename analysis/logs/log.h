@@ -4,7 +4,7 @@
  * live as long as the context. */
 #pragma once
 
-#include "analysis/logs/lines.h"
+#include "analysis/logs/writers.h"
 #include "analysis/run.h"
 
 typedef struct {
@@ -39,7 +39,8 @@ typedef struct {
     int64_t line;
     const Source *text; /* NULL unless it was asked for */
     const char *file, *channel;
-    int rank; /* or -1 */
+    int rank;   /* or -1 */
+    int writer; /* among the log's */
     bool is_jit;
     const char *step; /* its name among the steps of a JIT plan, or NULL */
     int plan;
@@ -53,16 +54,18 @@ typedef enum {
     LOG_STEPS = 1 << 4, /* a JIT log's plans, with the text of every step */
 } LogParts;
 
-typedef struct {
+typedef struct Log {
     /* The caller zeroes it all, and sets these. */
     Context *context;
     LogParts wanted;
     int wanted_graph; /* whose text is to be kept, counting from 1 */
+    const char *name; /* or NULL, for its path */
 
-    const char *name;
     const char *file; /* that is being read, which in a folder is not the name */
     /* Observed. A plan has an id, a function, and the failed guards that the log names for it. */
     Run run;
+    int64_t recompiles;       /* those that there was no room for too */
+    bool shows_every_compile; /* so that where it shows none, there was none */
     VEC(LimitHit) limits;
     VEC(GraphBreak) breaks;
     VEC(LoggedInput) inputs;
@@ -70,8 +73,15 @@ typedef struct {
     VEC(LoggedGraph) graphs;
     VEC(IdList) steps; /* for each plan of a JIT log, its graphs in order */
     struct InductorLog *inductor;
-    Map channels;     /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
-    StringList ranks; /* a sentence on each way in which ranks differ; the run is the lowest's */
+    Map channels; /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
+
+    /* Where several processes compiled, the above is the lowest rank's. */
+    Writers writers;
+    const char *process;    /* then its name, with those of any that fared alike; else NULL */
+    VEC(struct Log) others; /* one for each way in which others differ */
+    StringList ranks;       /* and a sentence on it */
+
+    StringList gaps; /* a sentence on each thing that is missing, so that no check can pass */
     StringList notes;
     const char *damage; /* why a reader found that no answer can be trusted; or NULL */
 } Log;
@@ -91,3 +101,5 @@ bool log_is_folder(const char *path); /* with a .log file in it */
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic);
 void log_free(Log *log);
 bool log_has_channel(const Log *log, const char *channel);
+/* Adds the log of another process, with nothing in it yet. It moves when the next is added. */
+Log *log_add_other(Log *log);

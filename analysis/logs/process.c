@@ -3,7 +3,7 @@
 #include "analysis/logs/guard_reason.h"
 
 /* A limit that was hit is kept even when recompiles no longer are. */
-enum { LIMITS_KEPT = 256 };
+enum { LIMITS_KEPT = 256, FRAMES_SEEN = 1 << 16 };
 
 Slice reason_take_id(Slice *reason)
 {
@@ -62,6 +62,55 @@ static int split_id(Slice id, Slice *frame)
         frame->length--;
     Slice number = slice_between(slice_end(*frame), slice_end(id));
     return text_take_number(&number);
+}
+
+SeenFrame *process_see_id(Processes *processes, Process *process, Slice id)
+{
+    Slice stem;
+    int number = split_id(id, &stem);
+    if (number < 0 || !stem.length || slice_end(stem)[-1] != '/')
+        return NULL;
+    const MapEntry *known = map_find(&process->seen_places, stem.start, stem.length);
+    if (!known && process->seen.count == FRAMES_SEEN)
+        return NULL;
+    if (!known) {
+        processes_charge(processes, process, sizeof(SeenFrame) + 128);
+        vec_push(&process->seen, (SeenFrame){text_keep(processes->log->context, stem)});
+        map_insert(&process->seen_places, stem.start, stem.length)->number = process->seen.count;
+    }
+    SeenFrame *frame = &process->seen.items[known ? known->number - 1 : process->seen.count - 1];
+    frame->highest = MAX(frame->highest, number);
+    return frame;
+}
+
+static void add_unreported(Processes *processes, Process *process, const SeenFrame *frame)
+{
+    Context *context = processes->log->context;
+    const Plan *last = plan_in(process, &process->plans,
+                               context_printf(context, "%s%d", frame->stem, frame->highest));
+    /* A limit's warning says by itself how often the frame had compiled. */
+    if (!frame->highest || (last && last->refused))
+        return;
+    for (int number = 0; number <= frame->highest; number++) {
+        if (!processes_charge(processes, process, 0)) {
+            process->dropped += frame->highest + 1 - MAX(number, 1);
+            return;
+        }
+        Plan *plan =
+            process_plan(processes, process, context_printf(context, "%s%d", frame->stem, number));
+        if (!plan->function) {
+            plan->function = frame->function;
+            plan->location = frame->location;
+        }
+    }
+}
+
+void process_add_unreported(Processes *processes, Process *process)
+{
+    if (process->dropped)
+        return;
+    FOR_EACH (frame, &process->seen)
+        add_unreported(processes, process, frame);
 }
 
 /* The id after all that the entries name, or else after the function's latest. */

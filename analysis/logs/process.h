@@ -1,5 +1,5 @@
-/* What each process in a log compiled. Text messages and trace records both end up here, and the
- * lowest rank's becomes the Log's. */
+/* What each process in a log compiled. Text messages and trace records both end up here, and are
+ * handed to the Log at the end. */
 #pragma once
 
 #include "analysis/logs/log.h"
@@ -7,21 +7,30 @@
 
 enum { BREAKS_KEPT = 2000 };
 
+/* What the compile ids of a log's lines show of a frame, whatever their channel. */
 typedef struct {
-    int rank, id; /* -1 and 0 where the log does not say */
-    Log found;    /* the run, limits, breaks, inputs and graphs */
-    Map plans;    /* by id: the place in the run, plus one */
-    Map frames;   /* by function and location: the place of its latest plan, plus one */
-    Map breaks;   /* by origin and reason: the place, plus one */
+    const char *stem;                /* "3/" */
+    int highest;                     /* of the numbers after that */
+    const char *function, *location; /* or NULL */
+} SeenFrame;
+
+typedef struct {
+    int writer;
+    Log found;  /* the run, limits, breaks, inputs and graphs */
+    Map plans;  /* by id: the place in the run, plus one */
+    Map frames; /* by function and location: the place of its latest plan, plus one */
+    Map breaks; /* by origin and reason: the place, plus one */
+    VEC(SeenFrame) seen;
+    Map seen_places; /* by stem, counting from 1 */
     int frame_count;
-    int64_t recompiles, dropped; /* all that were seen, and those past the bound */
+    int64_t dropped;       /* recompiles past the bound on memory */
+    const char *compiling; /* the id of a compilation that a trace has begun and not ended */
     size_t bytes;
 } Process;
 
 typedef struct {
     Log *log;
-    VEC(Process *) all;
-    Map places;            /* by rank and id: in `all`, plus one */
+    VEC(Process *) all;    /* by writer; NULL for one that has said nothing */
     const Process *lowest; /* which has the first claim on memory */
     size_t bytes;
 } Processes;
@@ -32,8 +41,7 @@ typedef struct {
     VEC(Slice) reasons; /* one for each entry of the cache: its id, its reason and its stack */
 } Recompile;
 
-/* Its place in `all`; -1 if there are too many, or if it is new and `create` is false. */
-int processes_find(Processes *processes, int rank, int id, bool create);
+Process *processes_find(Processes *processes, int writer);
 /* Counts `bytes` against the bound on memory. False once that is reached. */
 bool processes_charge(Processes *processes, Process *process, size_t bytes);
 /* Fills in the Log, and frees the rest. */
@@ -41,6 +49,10 @@ void processes_finish(Processes *processes);
 
 /* The plan with that id, which is added if it is new. It moves when the next is added. */
 Plan *process_plan(Processes *processes, Process *process, const char *id);
+/* The frame of an id that a line carries; or NULL. It moves when the next is seen. */
+SeenFrame *process_see_id(Processes *processes, Process *process, Slice id);
+/* Adds the recompiles that only their ids show. */
+void process_add_unreported(Processes *processes, Process *process);
 void process_add_recompile(Processes *processes, Process *process, const Recompile *recompile);
 /* `refused` holds the last reason, which is used unless the log has that compilation already. */
 void process_add_limit(Processes *processes, Process *process, const Recompile *refused,

@@ -1,43 +1,25 @@
-/* The processes of a log together: who is who, the bound on memory, and how they differ. */
+/* The processes of a log together: the bound on memory, and how they differ. */
 #include "analysis/logs/process.h"
+#include "ir/file.h"
 
-enum { PROCESS_LIMIT = 4096, PROCESS_BYTES = 20 << 20, RANKS_NAMED = 8 };
+enum { PROCESS_BYTES = 20 << 20, RANKS_NAMED = 8 };
 
-/* Among equals the first stays, and a process without a rank comes after any that has one. */
-static bool is_lower(const Process *process, const Process *other)
+static bool is_lower(const Processes *processes, const Process *process, const Process *other)
 {
-    return !other || (unsigned)process->rank < (unsigned)other->rank;
+    return !other || writers_is_lower(&processes->log->writers, process->writer, other->writer);
 }
 
-static int place_of(const Processes *processes, int rank, int id)
+Process *processes_find(Processes *processes, int writer)
 {
-    const MapEntry *entry = map_find(&processes->places, (int[]){rank, id}, sizeof(int[2]));
-    return entry ? (int)entry->number - 1 : -1;
-}
-
-int processes_find(Processes *processes, int rank, int id, bool create)
-{
-    int place = place_of(processes, rank, id);
-    if (place >= 0 || !create)
-        return place;
-    /* A process has no rank until it joins its group. */
-    place = id ? place_of(processes, -1, id) : -1;
-    if (place < 0 || processes->all.items[place]->rank >= 0) {
-        if (processes->all.count == PROCESS_LIMIT) {
-            context_note(processes->log->context, &processes->log->notes,
-                         "only the first %d processes are read", PROCESS_LIMIT);
-            return -1;
-        }
-        place = processes->all.count;
-        vec_push(&processes->all, NEW(Process, 1));
+    vec_extend(&processes->all, writer + 1);
+    Process *process = processes->all.items[writer];
+    if (!process) {
+        process = processes->all.items[writer] = NEW(Process, 1);
+        process->writer = writer;
     }
-    Process *process = processes->all.items[place];
-    process->rank = rank;
-    process->id = id;
-    map_insert(&processes->places, (int[]){rank, id}, sizeof(int[2]))->number = place + 1;
-    if (is_lower(process, processes->lowest))
+    if (is_lower(processes, process, processes->lowest))
         processes->lowest = process;
-    return place;
+    return process;
 }
 
 bool processes_charge(Processes *processes, Process *process, size_t bytes)
@@ -48,8 +30,8 @@ bool processes_charge(Processes *processes, Process *process, size_t bytes)
     return process->bytes < PROCESS_BYTES && processes->bytes < shares * PROCESS_BYTES;
 }
 
-/* A trace does not name the function of a compilation that it refused. */
-static void name_plans(Process *process)
+/* A trace does not name the function of a compilation that it refused, nor does a bare id. */
+static void name_plans(Context *context, Process *process)
 {
     Log *found = &process->found;
     Map frames = {0};
@@ -61,7 +43,8 @@ static void name_plans(Process *process)
             if (plan->function) {
                 frame->pointer = plan;
             } else if (named || pass == 1) {
-                plan->function = named ? named->function : "<unknown>";
+                plan->function =
+                    named ? named->function : context_printf(context, "frame %s", frame->key);
                 plan->location = named ? named->location : NULL;
             }
         }
@@ -84,11 +67,16 @@ static bool is_reported(const Log *found, const GraphBreak *mention)
     return false;
 }
 
-static void complete(Context *context, Process *process)
+static void complete(Processes *processes, Process *process)
 {
+    Context *context = processes->log->context;
     Log *found = &process->found;
-    name_plans(process);
+    process_add_unreported(processes, process);
+    name_plans(context, process);
+    found->recompiles = process->dropped;
     FOR_EACH (plan, &found->run.plans) {
+        plan->is_recompile = strchr(plan->id, '/') && !path_ends_with(plan->id, "/0");
+        found->recompiles += plan->is_recompile && !plan->refused;
         found->run.compiles += !plan->refused;
         for (int i = 0; i < plan->guard_count; i++) {
             FailedGuard *guard = &found->run.guards.items[plan->first_guard + i];
@@ -141,15 +129,25 @@ static const Plan *first_unlike(const Process *process, const Process *shown)
     return NULL;
 }
 
+/* Of two lists that are as long as each other: a place where only the first breaks, or NULL. */
+static const char *first_other_break(const Log *found, const Log *shown)
+{
+    FOR_EACH (each, &found->breaks) {
+        if (!is_reported(shown, each))
+            return each->location;
+    }
+    return NULL;
+}
+
 /* NULL if it does not. */
 static const char *how_it_differs(Context *context, const Process *process, const Process *shown)
 {
     const Log *found = &process->found;
     Buffer how = {0};
-    if (process->recompiles != shown->recompiles) {
+    if (found->recompiles != shown->found.recompiles) {
         buffer_puts(&how, "; ");
-        buffer_count(&how, process->recompiles, "recompile");
-        buffer_printf(&how, ", not %lld", (long long)shown->recompiles);
+        buffer_count(&how, found->recompiles, "recompile");
+        buffer_printf(&how, ", not %lld", (long long)shown->found.recompiles);
     }
     const Plan *plan = first_unlike(process, shown);
     if (plan)
@@ -164,18 +162,12 @@ static const char *how_it_differs(Context *context, const Process *process, cons
         buffer_puts(&how, "; ");
         buffer_count(&how, found->breaks.count, "graph break");
         buffer_printf(&how, ", not %d", shown->found.breaks.count);
+    } else if (first_other_break(found, &shown->found)) {
+        buffer_printf(&how, "; a graph break at %s", first_other_break(found, &shown->found));
     }
     const char *text = how.length ? context_string(context, how.data + 2) : NULL;
     buffer_free(&how);
     return text;
-}
-
-static void print_name(const Process *process, Buffer *out)
-{
-    if (process->rank >= 0)
-        buffer_printf(out, "rank %d", process->rank);
-    else
-        buffer_printf(out, process->id ? "process %d" : "the lines with no prefix", process->id);
 }
 
 static bool is_empty(const Process *process)
@@ -183,41 +175,10 @@ static bool is_empty(const Process *process)
     return !process->found.run.plans.count && !process->found.breaks.count && !process->dropped;
 }
 
-/* One sentence for all the processes that differ in the same way. */
-static void compare(Processes *processes, const Process *shown)
-{
-    Log *log = processes->log;
-    StringList ways = {0};
-    FOR_EACH (process, &processes->all)
-        vec_push(&ways, is_empty(*process) ? NULL : how_it_differs(log->context, *process, shown));
-    for (int i = 0; i < ways.count; i++) {
-        const char *way = ways.items[i];
-        Buffer sentence = {0};
-        int count = 0;
-        for (int k = i; way && k < ways.count; k++) {
-            if (ways.items[k] != way)
-                continue;
-            ways.items[k] = NULL;
-            if (count++ < RANKS_NAMED) {
-                buffer_puts(&sentence, count > 1 ? ", " : "");
-                print_name(processes->all.items[k], &sentence);
-            }
-        }
-        if (!count)
-            continue;
-        if (count > RANKS_NAMED)
-            buffer_printf(&sentence, " and %d more", count - RANKS_NAMED);
-        buffer_puts(&sentence, count > 1 ? " differ from " : " differs from ");
-        print_name(shown, &sentence);
-        buffer_printf(&sentence, ": %s", way);
-        vec_push(&log->ranks, context_take(log->context, &sentence));
-    }
-    vec_free(&ways);
-}
-
-static void hand_over(Process *process, Log *log)
+static void hand_over(Process *process, Log *log, StringList *notes)
 {
     Log *found = &process->found;
+    log->recompiles = found->recompiles;
     log->run = found->run;
     log->run.observed = true;
     found->run = (Run){0};
@@ -232,32 +193,100 @@ static void hand_over(Process *process, Log *log)
     FOR_EACH (graph, &found->graphs)
         vec_push(&log->graphs, *graph);
     FOR_EACH (note, &found->notes)
-        vec_push(&log->notes, *note);
+        context_note(log->context, notes, "%s", *note);
     if (process->dropped)
-        context_note(log->context, &log->notes,
+        context_note(log->context, notes,
                      "the log has %lld recompiles; to bound memory, the last %lld are left out",
-                     (long long)process->recompiles, (long long)process->dropped);
+                     (long long)found->recompiles, (long long)process->dropped);
+}
+
+/* Names all that differ in the same way as the one at `first`, and marks them as told. */
+static const char *name_alike(Context *context, StringList *ways, const StringList *names,
+                              int first, int *count)
+{
+    const char *way = ways->items[first];
+    Buffer list = {0};
+    for (int i = first; i < ways->count; i++) {
+        if (ways->items[i] != way)
+            continue;
+        ways->items[i] = NULL;
+        if (++*count <= RANKS_NAMED)
+            buffer_printf(&list, "%s%s", list.length ? ", " : "", names->items[i]);
+    }
+    if (*count > RANKS_NAMED)
+        buffer_printf(&list, " and %d more", *count - RANKS_NAMED);
+    return context_take(context, &list);
+}
+
+/* The first of the writers is the one that is shown. Each way of differing from it gets a log. */
+static void compare(Processes *processes, const IdList *writers)
+{
+    Log *log = processes->log;
+    Context *context = log->context;
+    const Process *shown = processes->all.items[writers->items[0]];
+    StringList ways = {0}, names = {0};
+    writers_name(&log->writers, context, writers, &names);
+    FOR_EACH (writer, writers) {
+        const char *way = how_it_differs(context, processes->all.items[*writer], shown);
+        vec_push(&ways, way ? way : context_string(context, ""));
+    }
+    int alike = 0;
+    log->process = name_alike(context, &ways, &names, 0, &alike);
+    if (alike == ways.count)
+        context_note(context, &log->notes, "%s compiled alike, and are shown as one", log->process);
+    for (int i = 1; i < ways.count; i++) {
+        const char *way = ways.items[i];
+        if (!way)
+            continue;
+        int count = 0;
+        Log *other = log_add_other(log);
+        other->process = name_alike(context, &ways, &names, i, &count);
+        hand_over(processes->all.items[writers->items[i]], other, &log->notes);
+        vec_push(&log->ranks,
+                 context_printf(context, "%s %s from %s: %s", other->process,
+                                count > 1 ? "differ" : "differs", names.items[0], way));
+    }
+    vec_free(&ways);
+    vec_free(&names);
+}
+
+static void free_process(Process *process)
+{
+    log_free(&process->found);
+    map_free(&process->plans);
+    map_free(&process->frames);
+    map_free(&process->breaks);
+    vec_free(&process->seen);
+    map_free(&process->seen_places);
+    free(process);
 }
 
 void processes_finish(Processes *processes)
 {
-    Process *shown = NULL;
-    FOR_EACH (process, &processes->all) {
-        complete(processes->log->context, *process);
-        if (!is_empty(*process) && is_lower(*process, shown))
-            shown = *process;
+    Log *log = processes->log;
+    IdList writers = {0}; /* that compiled, the lowest first */
+    FOR_EACH (place, &processes->all) {
+        Process *process = *place;
+        if (process)
+            complete(processes, process);
+        if (!process || is_empty(process))
+            continue;
+        vec_push(&writers, process->writer);
+        if (writers_is_lower(&log->writers, process->writer, writers.items[0])) {
+            vec_last(&writers) = writers.items[0];
+            writers.items[0] = process->writer;
+        }
     }
-    if (shown) {
-        compare(processes, shown);
-        hand_over(shown, processes->log);
-    }
+    if (writers.count > 1)
+        compare(processes, &writers);
+    else if (writers.count)
+        log->process = writers_name_one(&log->writers, log->context, writers.items[0]);
+    if (writers.count)
+        hand_over(processes->all.items[writers.items[0]], log, &log->notes);
     FOR_EACH (process, &processes->all) {
-        log_free(&(*process)->found);
-        map_free(&(*process)->plans);
-        map_free(&(*process)->frames);
-        map_free(&(*process)->breaks);
-        free(*process);
+        if (*process)
+            free_process(*process);
     }
     vec_free(&processes->all);
-    map_free(&processes->places);
+    vec_free(&writers);
 }

@@ -38,7 +38,7 @@ static void read_file_name(Trace *trace, const Record *record)
     const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(record->body, 0));
     const cJSON *number = cJSON_GetArrayItem(record->body, 1);
     if (name && cJSON_IsNumber(number) && trace->files.count < FILES_KEPT)
-        map_insert(&trace->files, (int[]){trace->process, number->valueint}, sizeof(int[2]))
+        map_insert(&trace->files, (int[]){trace->writer, number->valueint}, sizeof(int[2]))
             ->pointer = text_keep(record->context, text_of(name));
 }
 
@@ -58,7 +58,7 @@ static void name_plan(const Record *record, Plan *plan, Slice function, const ch
 static const char *file_of(const Trace *trace, const cJSON *frame)
 {
     const MapEntry *file = map_find(
-        &trace->files, (int[]){trace->process, int_field(frame, "filename")}, sizeof(int[2]));
+        &trace->files, (int[]){trace->writer, int_field(frame, "filename")}, sizeof(int[2]));
     return file ? file->pointer : NULL;
 }
 
@@ -82,6 +82,10 @@ static const char *frame_location(const Trace *trace, const Record *record, cons
 /* The stack ends in the frame that is being compiled. */
 static void read_start(Trace *trace, const Record *record)
 {
+    Log *log = trace->processes->log;
+    log->shows_every_compile = true;
+    record->process->compiling = record->id;
+    process_see_id(trace->processes, record->process, text_of(record->id));
     if (!has_room(trace, record))
         return;
     const cJSON *stack = field(record->body, "stack"), *own = own_frame(trace, stack);
@@ -89,6 +93,8 @@ static void read_start(Trace *trace, const Record *record)
     Plan *plan = process_plan(trace->processes, record->process, record->id);
     name_plan(record, plan, text_field(last, "name"), file_of(trace, last),
               int_field(last, "line"));
+    if (field(last, "filename") && !file_of(trace, last) && trace->files.count < FILES_KEPT)
+        context_note(log->context, &log->gaps, "%s lacks the start of a trace", log->name);
     if (own && own != last)
         plan->caller = frame_location(trace, record, own);
 }
@@ -108,6 +114,7 @@ static void read_refusal(Trace *trace, const Record *record, Slice failure)
 static void read_metrics(Trace *trace, const Record *record)
 {
     const cJSON *metrics = record->body;
+    record->process->compiling = NULL;
     if (has_room(trace, record)) {
         Plan *plan = process_plan(trace->processes, record->process, record->id);
         name_plan(record, plan, text_field(metrics, "co_name"),
@@ -136,7 +143,7 @@ static void read_reasons(Trace *trace, const Record *record)
     if (!is_list && record->payload.length)
         vec_push(&recompile.reasons, record->payload);
     if (recompile.reasons.count) {
-        process->recompiles++;
+        process->compiling = record->id;
         if (has_room(trace, record))
             process_add_recompile(trace->processes, process, &recompile);
         else
@@ -186,7 +193,8 @@ static Device device_named(Context *context, Slice text)
 
 static MapEntry *described_tensor(Trace *trace, const Record *record)
 {
-    if (trace->described != record->id) {
+    if (trace->described != record->id || trace->describer != record->process) {
+        trace->describer = record->process;
         map_free(&trace->tensors);
         map_free(&trace->sources);
         trace->described = record->id;
@@ -310,10 +318,10 @@ static void close_record(Trace *trace)
                          record_id(context, json),
                          json->child,
                          {buffer_text(&trace->payload), trace->payload.length}};
-        int place = record.id
-                        ? processes_find(processes, int_field(json, "rank"), trace->process, true)
-                        : -1;
-        record.process = place >= 0 ? processes->all.items[place] : NULL;
+        Writers *writers = &processes->log->writers;
+        if (record.id)
+            record.process = processes_find(
+                processes, writers_with_rank(writers, trace->writer, int_field(json, "rank")));
         if (record.process || trace->kind->read == read_file_name)
             trace->kind->read(trace, &record);
     }
@@ -328,7 +336,7 @@ static void open_record(Trace *trace, const LogLine *line)
     if (!trace->in_record)
         map_insert(&log->channels, "trace", strlen("trace"));
     trace->in_record = true;
-    trace->process = line->process;
+    trace->writer = line->writer;
     trace->line = line->number;
     for (trace->kind = kinds; trace->kind < kinds + COUNT_OF(kinds); trace->kind++) {
         if (!starts_with(line->text.start + 2, trace->kind->start))
@@ -343,6 +351,9 @@ bool trace_line(Trace *trace, const LogLine *line)
 {
     const char *text = line->text.start;
     if (trace->in_record && !line->level && *text == '\t') {
+        if (line->writer != trace->writer)
+            trace->processes->log->damage =
+                "the traces of several processes are mixed in it; give the files that PyTorch wrote";
         if (trace->record && trace->payload.length < PAYLOAD_LIMIT) {
             buffer_append(&trace->payload, text + 1, line->text.length - 1);
             buffer_putc(&trace->payload, '\n');
@@ -360,7 +371,15 @@ bool trace_line(Trace *trace, const LogLine *line)
 
 void trace_finish(Trace *trace)
 {
+    Log *log = trace->processes->log;
     close_record(trace);
+    FOR_EACH (process, &trace->processes->all) {
+        if (!*process || !(*process)->compiling)
+            continue;
+        const char *name = writers_name_one(&log->writers, log->context, (*process)->writer);
+        context_note(log->context, &log->gaps, "%s ends while %s is compiling %s", log->name,
+                     name ? name : "the program", (*process)->compiling);
+    }
     buffer_free(&trace->payload);
     map_free(&trace->files);
     map_free(&trace->tensors);

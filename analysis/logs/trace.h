@@ -11,13 +11,14 @@ typedef struct {
     bool in_record;
     const struct RecordKind *kind; /* of the open record; NULL if it does not matter */
     cJSON *record;
-    int process;
+    int writer;
     int64_t line;
     Buffer payload;
-    Map files;             /* by process and number */
-    Map tensors;           /* of the compilation under way, by describer and id */
-    Map sources;           /* of its inputs so far */
-    const char *described; /* the id of that compilation */
+    Map files;   /* by writer and number */
+    Map tensors; /* of the compilation under way, by describer and id */
+    Map sources; /* of its inputs so far */
+    const Process *describer;
+    const char *described; /* the process and the id of that compilation */
 } Trace;
 
 /* False if the line is no part of a trace. */
