@@ -67,6 +67,12 @@ static void judge_record(Damage *damage, const LogLine *next)
         damage->first_bare = damage->number;
 }
 
+static bool is_record(const LogLine *line)
+{
+    return line->level && !line->channel.length && !line->id.length &&
+           starts_with(line->text.start, "{\"");
+}
+
 static void take_prefixed(Damage *damage, const LogLine *line)
 {
     Slice text = line->text;
@@ -81,10 +87,9 @@ static void take_prefixed(Damage *damage, const LogLine *line)
     damage->width = width_of(line);
     damage->widest = MAX(damage->widest, damage->width);
     damage->reach = 0;
-    bool is_record = !line->channel.length && !line->id.length && starts_with(text.start, "{\"");
-    damage->is_open_record = is_record && text.start[text.length - 1] != '}';
+    damage->is_open_record = is_record(line) && text.start[text.length - 1] != '}';
     damage->awaits_payload =
-        is_record &&
+        is_record(line) &&
         strstr(slice_end(text) - MIN(text.length, PAYLOAD_KEY_REACH), "\"has_payload\"");
 }
 
@@ -100,12 +105,13 @@ static const char *omitter_of(const LogLine *line)
     return starts_with(text, "Job's log exceeded limit of ") ? "GitLab" : NULL;
 }
 
-/* The program's own last line may well have no line break, as a progress bar has none. */
+/* The program's own last line may well have no line break, as a progress bar has none. A record
+ * shows by its own end whether it is whole. */
 static bool is_cut(const Damage *damage, const LogLine *line)
 {
     const char *text = line->text.start;
     bool begins_prefix = *text == '[' || (strchr("VIWEC", *text) && is_digit(text[1]));
-    return line->is_unended &&
+    return line->is_unended && !is_record(line) &&
            (line->level || line->rank >= 0 || *text == '\t' || begins_prefix || !damage->width);
 }
 

@@ -38,11 +38,22 @@ static Slice contents(const Buffer *buffer)
     return (Slice){buffer_text(buffer), buffer->length};
 }
 
+/* Each entry of the cache has a bullet, but in 2.1's tuple. */
+static bool lacks_reasons(const Message *message)
+{
+    const char *text = buffer_text(&message->text);
+    return message->kind == MESSAGE_RECOMPILE && !strstr(text, "- ") && !strstr(text, "', ");
+}
+
 static void close_message(DynamoReader *reader, int place)
 {
     Message *message = &reader->messages.items[place];
+    Log *log = reader->processes.log;
     if (!message->kind)
         return;
+    if (lacks_reasons(message))
+        context_note(log->context, &log->notes,
+                     "%s has a recompile with no reason that can be read", log->name);
     message_read(&reader->processes, processes_find(&reader->processes, place), message->kind,
                  contents(&message->id), contents(&message->text));
     buffer_free(&message->id);
@@ -183,13 +194,6 @@ static bool has_steady_channel(const Log *log)
             return true;
     }
     return false;
-}
-
-/* Each entry of the cache has a bullet, but in 2.1's tuple. */
-static bool lacks_reasons(const Message *message)
-{
-    const char *text = buffer_text(&message->text);
-    return message->kind == MESSAGE_RECOMPILE && !strstr(text, "- ") && !strstr(text, "', ");
 }
 
 static void end(void *state)
