@@ -42,9 +42,12 @@ COMMANDS = [
     "irviz {} -o out.svg",
     "irviz {} -o out.png",
     "irviz {} -o out.html",
-    "irrun --seed 1 --backend interp {}",
     "irrun --seed 1 --set opt_level=0 {}",
     "irtune --seed 1 --budget 0 {} -o out.jsonl",
+]
+# The calls beside a sample are large, and take the interpreter seconds. Other tests run those.
+INTERPRETING = [
+    "irrun --seed 1 --backend interp {}",
     "irbench --seed 1 --accuracy --backend interp {}",
 ]
 # Through the passes, the panes and each view, opening two compilations; then quit.
@@ -104,7 +107,8 @@ def fault_of(command: str, done: subprocess.CompletedProcess[str], written: bool
 
 def check(name: str, path: Path, build: Build) -> list[Outcome]:
     faults = []
-    for command in COMMANDS:
+    has_calls = path.suffix == ".ir" and path.with_suffix(".calls").exists()
+    for command in COMMANDS if has_calls else COMMANDS + INTERPRETING:
         words = [str(path) if word == "{}" else word for word in shlex.split(command)]
         with tempfile.TemporaryDirectory() as folder:
             done = run(build, words, folder)
