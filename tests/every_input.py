@@ -112,7 +112,7 @@ def check(name: str, path: Path, build: Build) -> list[Outcome]:
         words = [str(path) if word == "{}" else word for word in shlex.split(command)]
         with tempfile.TemporaryDirectory() as folder:
             done = run(build, words, folder)
-            fault = fault_of(command, done, written=bool(os.listdir(folder)))
+            fault = fault_of(command, done, written=any(Path(folder).iterdir()))
         if fault:
             faults.append(f"{shlex.join(words)}: {fault}\n{done.stderr}")
     return [Outcome(name, Status.FAILED if faults else Status.PASSED, "\n".join(faults))]
