@@ -71,7 +71,7 @@ static bool take_text(Collected *record, const cJSON *item)
         return true;
     }
     const cJSON *byte = cJSON_IsArray(item) ? item->child : NULL;
-    for (; cJSON_IsNumber(byte); byte = byte->next)
+    for (; byte && cJSON_IsNumber(byte); byte = byte->next)
         buffer_putc(&record->text, (char)byte->valueint);
     return record->text.length;
 }

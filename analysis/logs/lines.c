@@ -61,7 +61,7 @@ static void refill(LogLines *lines)
 {
     Buffer *window = &lines->window;
     size_t kept = MIN(window->length - lines->next, LINE_SIZE_LIMIT);
-    if (kept)
+    if (window->data)
         memmove(window->data, window->data + lines->next, kept);
     lines->next = 0;
     extend(lines, kept);

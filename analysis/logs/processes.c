@@ -200,13 +200,12 @@ static void hand_over(Process *process, Log *log, StringList *notes)
                      (long long)found->recompiles, (long long)process->dropped);
 }
 
-/* Names all that differ in the same way as the one at `first`, and marks them as told. */
+/* Names all that differ in that way, and marks them as told. */
 static const char *name_alike(Context *context, StringList *ways, const StringList *names,
-                              int first, int *count)
+                              const char *way, int *count)
 {
-    const char *way = ways->items[first];
     Buffer list = {0};
-    for (int i = first; i < ways->count; i++) {
+    for (int i = 0; i < ways->count; i++) {
         if (ways->items[i] != way)
             continue;
         ways->items[i] = NULL;
@@ -224,14 +223,15 @@ static void compare(Processes *processes, const IdList *writers)
     Log *log = processes->log;
     Context *context = log->context;
     const Process *shown = processes->all.items[writers->items[0]];
+    const char *no_way = context_string(context, "");
     StringList ways = {0}, names = {0};
     writers_name(&log->writers, context, writers, &names);
     FOR_EACH (writer, writers) {
         const char *way = how_it_differs(context, processes->all.items[*writer], shown);
-        vec_push(&ways, way ? way : context_string(context, ""));
+        vec_push(&ways, way && writer != writers->items ? way : no_way);
     }
     int alike = 0;
-    log->process = name_alike(context, &ways, &names, 0, &alike);
+    log->process = name_alike(context, &ways, &names, no_way, &alike);
     if (alike == ways.count)
         context_note(context, &log->notes, "%s compiled alike, and are shown as one", log->process);
     for (int i = 1; i < ways.count; i++) {
@@ -240,7 +240,7 @@ static void compare(Processes *processes, const IdList *writers)
             continue;
         int count = 0;
         Log *other = log_add_other(log);
-        other->process = name_alike(context, &ways, &names, i, &count);
+        other->process = name_alike(context, &ways, &names, way, &count);
         hand_over(processes->all.items[writers->items[i]], other, &log->notes);
         vec_push(&log->ranks,
                  context_printf(context, "%s %s from %s: %s", other->process,
