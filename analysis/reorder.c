@@ -15,7 +15,7 @@ static void collect_side_effects(Reorder *reorder)
 
 void reorder_begin(Reorder *reorder, Graph *graph, AliasView view)
 {
-    *reorder = (Reorder){.graph = graph};
+    *reorder = (Reorder){.graph = graph, .backward.ahead.latest_first = true};
     aliases_analyse(&reorder->aliases, graph, view);
     collect_side_effects(reorder);
 }
@@ -25,6 +25,7 @@ static void walk_free(Walk *walk)
     vec_free(&walk->nodes);
     vec_free(&walk->locations);
     vec_free(&walk->members);
+    vec_free(&walk->ahead.nodes);
 }
 
 void reorder_end(Reorder *reorder)
@@ -83,12 +84,72 @@ static void look_at(Reorder *reorder, NodeId node)
     gather(reorder, node);
 }
 
-static void walk_begin(const Reorder *reorder, Walk *walk)
+static void walk_begin(const Reorder *reorder, Walk *walk, NodeId start, NodeId end)
 {
     vec_extend(&walk->nodes, reorder->graph->nodes.count);
     vec_extend(&walk->locations, reorder->aliases.locations.count);
-    walk->members.count = 0;
+    walk->members.count = walk->ahead.nodes.count = 0;
     walk->stamp++;
+    walk->at = start;
+    walk->end = end;
+    walk->visits_all = !end;
+}
+
+/* Steps to the next node that may be tied to the set, or to none if that is the end. */
+static NodeId walk_next(const Reorder *reorder, Walk *walk)
+{
+    const Graph *graph = reorder->graph;
+    NodeId next = walk->at;
+    if (walk->visits_all)
+        next = walk == &reorder->forward ? node_next(graph, next) : node_previous(graph, next);
+    while (next == walk->at)
+        next = node_queue_pop(&walk->ahead, graph);
+    if (!next || next == walk->end)
+        return 0;
+    return walk->at = next;
+}
+
+static void walk_enqueue(Reorder *reorder, Walk *walk, NodeId node)
+{
+    const Walk *other = walk == &reorder->forward ? &reorder->backward : &reorder->forward;
+    if (walk->nodes.items[node].queued == walk->stamp)
+        return;
+    walk->nodes.items[node].queued = walk->stamp;
+    node_queue_push(&walk->ahead, reorder->graph, node);
+    if (!reorder->meeting && other->nodes.items[node].queued == other->stamp)
+        reorder->meeting = node;
+}
+
+enum { FEW_USES = 32 }; /* reading more for each of them would be quadratic */
+
+/* Notes where the data of the node that was last looked at leads. */
+static void walk_look_ahead(Reorder *reorder, Walk *walk, NodeId node)
+{
+    const Graph *graph = reorder->graph;
+    BlockId block = node_block(graph, node);
+    walk->visits_all |= reorder->writes.count > 0;
+    FOR_EACH (location, &reorder->reads)
+        walk->visits_all |= reorder->aliases.locations.items[*location].written;
+    if (walk->visits_all)
+        return;
+    if (walk == &reorder->backward) {
+        FOR_EACH (input, &reorder->inputs) {
+            NodeId maker = value_node(graph, *input);
+            if (node_block(graph, maker) == block && node_is_before(graph, walk->end, maker))
+                walk_enqueue(reorder, walk, maker);
+        }
+        return;
+    }
+    FOR_EACH_OUTPUT (output, graph, node) {
+        walk->visits_all |= value_use_count(graph, output) > FEW_USES;
+        if (walk->visits_all || reorder->meeting)
+            return;
+        FOR_EACH_USE (use, graph, output) {
+            NodeId user = node_ancestor_in(graph, use_user(graph, use), block);
+            if (node_is_before(graph, user, walk->end))
+                walk_enqueue(reorder, walk, user);
+        }
+    }
 }
 
 static void mark_node(Walk *walk, NodeId node, NodeId writer)
@@ -104,6 +165,7 @@ static void mark_node(Walk *walk, NodeId node, NodeId writer)
 static void walk_add(Reorder *reorder, Walk *walk, NodeId node, NodeId writer)
 {
     vec_push(&walk->members, node);
+    walk_look_ahead(reorder, walk, node);
     if (walk == &reorder->forward) {
         mark_node(walk, node, writer);
     } else {
@@ -149,59 +211,57 @@ static bool walk_is_tied(const Reorder *reorder, const Walk *walk, NodeId node, 
     return false;
 }
 
+Verdict reorder_refusal(NodeId obstacle)
+{
+    return (Verdict){REASON_DEPENDENCY, "{node} must run in between", .obstacle = obstacle};
+}
+
 static Verdict refuse_for(NodeId obstacle, NodeId writer)
 {
     if (writer)
         return (Verdict){REASON_MUTATION, "{node} writes in between", .obstacle = writer};
-    return (Verdict){REASON_DEPENDENCY, "{node} must run in between", .obstacle = obstacle};
+    return reorder_refusal(obstacle);
 }
 
-enum { FEW_USES = 32 }; /* reading more for each of them would be quadratic */
-
-/* Whether it is plain that no node between the two depends on the producer, the usual case. */
-static bool is_free_to_sink(Reorder *reorder, NodeId producer, NodeId consumer)
+static void walk_add_start(Reorder *reorder, Walk *walk)
 {
-    const Graph *graph = reorder->graph;
-    if (node_next(graph, producer) == consumer)
-        return true;
-    FOR_EACH (location, &reorder->reads) {
-        if (reorder->aliases.locations.items[*location].written)
-            return false;
+    look_at(reorder, walk->at);
+    walk_add(reorder, walk, walk->at, 0);
+}
+
+/* Once all that depends on the producer is known, only that is left for the upward walk to meet. */
+static Verdict check_dependants(Reorder *reorder)
+{
+    const Walk *forward = &reorder->forward, *backward = &reorder->backward;
+    for (int i = forward->members.count - 1; i > 0; i--) {
+        NodeId member = forward->members.items[i], below = 0;
+        NodeId above = forward->nodes.items[member].writer;
+        if (!node_is_before(reorder->graph, member, backward->at))
+            continue;
+        look_at(reorder, member);
+        if (walk_is_tied(reorder, backward, member, &below))
+            return refuse_for(member, above ? above : below);
     }
-    FOR_EACH_OUTPUT (output, graph, producer) {
-        if (value_use_count(graph, output) > FEW_USES)
-            return false;
-        FOR_EACH_USE (use, graph, output) {
-            NodeId user =
-                node_ancestor_in(graph, use_user(graph, use), node_block(graph, producer));
-            if (node_is_before(graph, user, consumer))
-                return false;
-        }
-    }
-    return true;
+    return allow();
 }
 
 /* Walks down from the producer, collecting what depends on it, and in step with that up from the
  * consumer, collecting what it needs. A node in both sets forbids the move. The upward walk only
  * makes that quick to find: a mask that every layer uses would otherwise cost a pass a layer. */
-static Verdict check_sink(Reorder *reorder, NodeId producer, NodeId consumer)
+static Verdict check_sink(Reorder *reorder)
 {
     const Graph *graph = reorder->graph;
     Walk *forward = &reorder->forward, *backward = &reorder->backward;
-    walk_begin(reorder, forward);
-    look_at(reorder, producer);
-    walk_add(reorder, forward, producer, 0);
-    if (is_free_to_sink(reorder, producer, consumer))
-        return allow();
-    walk_begin(reorder, backward);
-    look_at(reorder, consumer);
-    walk_add(reorder, backward, consumer, 0);
+    walk_add_start(reorder, backward);
+    walk_add_start(reorder, forward);
     NodeId below = 0, above = 0;
-    for (NodeId down = node_next(graph, producer), up = node_previous(graph, consumer);
-         down != consumer; down = node_next(graph, down), up = node_previous(graph, up)) {
+    for (NodeId down; !reorder->meeting && (down = walk_next(reorder, forward));) {
         look_at(reorder, down);
         if (walk_is_tied(reorder, forward, down, &above))
             walk_add(reorder, forward, down, above);
+        NodeId up = walk_next(reorder, backward);
+        if (!up || reorder->meeting)
+            continue;
         look_at(reorder, up);
         if (!walk_is_tied(reorder, backward, up, &below))
             continue;
@@ -211,34 +271,37 @@ static Verdict check_sink(Reorder *reorder, NodeId producer, NodeId consumer)
             return refuse_for(up, above ? above : below);
         walk_add(reorder, backward, up, below);
     }
-    return allow();
+    return reorder->meeting ? reorder_refusal(reorder->meeting) : check_dependants(reorder);
 }
 
-static Verdict check_lift(Reorder *reorder, NodeId node, NodeId target)
+static Verdict check_lift(Reorder *reorder)
 {
     Walk *walk = &reorder->backward;
-    walk_begin(reorder, walk);
-    look_at(reorder, node);
-    walk_add(reorder, walk, node, 0);
-    for (NodeId up = node_previous(reorder->graph, node), writer = 0;;
-         up = node_previous(reorder->graph, up)) {
+    NodeId writer = 0;
+    walk_add_start(reorder, walk);
+    for (NodeId up; (up = walk_next(reorder, walk));) {
         look_at(reorder, up);
-        bool tied = walk_is_tied(reorder, walk, up, &writer);
-        if (up == target)
-            return tied ? refuse_for(vec_last(&walk->members), writer) : allow();
-        if (tied)
+        if (walk_is_tied(reorder, walk, up, &writer))
             walk_add(reorder, walk, up, writer);
     }
+    look_at(reorder, walk->end);
+    return walk_is_tied(reorder, walk, walk->end, &writer)
+               ? refuse_for(vec_last(&walk->members), writer)
+               : allow();
 }
 
 Verdict reorder_check(Reorder *reorder, NodeId node, NodeId target)
 {
     bool sinks = node_is_before(reorder->graph, node, target);
-    NodeId effect = side_effect_between(reorder, sinks ? node : target, sinks ? target : node);
+    NodeId first = sinks ? node : target, last = sinks ? target : node;
+    NodeId effect = side_effect_between(reorder, first, last);
     if (effect)
         return (Verdict){REASON_SIDE_EFFECT, "{node} stands in between, and nothing moves past it",
                          .obstacle = effect};
-    return sinks ? check_sink(reorder, node, target) : check_lift(reorder, node, target);
+    walk_begin(reorder, &reorder->forward, first, last);
+    walk_begin(reorder, &reorder->backward, last, first);
+    reorder->meeting = 0;
+    return sinks ? check_sink(reorder) : check_lift(reorder);
 }
 
 Verdict reorder_move_before(Reorder *reorder, NodeId node, NodeId target)
@@ -264,7 +327,7 @@ bool reorder_gather(Reorder *reorder, IdList *nodes, int least)
 {
     Graph *graph = reorder->graph;
     Walk *walk = &reorder->forward;
-    walk_begin(reorder, walk);
+    walk_begin(reorder, walk, nodes->items[0], 0);
     int met = 0, kept = 0, before_last = 0;
     for (NodeId node = nodes->items[0], writer = 0;
          met < nodes->count && !node_has_side_effects(graph, node); node = node_next(graph, node)) {

@@ -7,17 +7,21 @@
 
 #include "analysis/alias.h"
 #include "analysis/remark.h"
+#include "ir/node_queue.h"
 
 /* A set of nodes that grows during a walk, with the memory that they touch. */
 typedef struct {
-    int32_t node, read, write; /* the stamp of the last walk that marked it */
-    NodeId writer;             /* the write that a node's, or a location's, membership hangs on */
+    int32_t node, read, write, queued; /* the stamp of the last walk that marked it */
+    NodeId writer; /* the write that a node's, or a location's, membership hangs on */
 } WalkMark;
 
 typedef struct {
     VEC(WalkMark) nodes, locations;
     IdList members;
     int32_t stamp;
+    NodeId at, end;  /* where it stands, and the node that it stops short of */
+    NodeQueue ahead; /* what is tied to the set by data, which it skips to */
+    bool visits_all; /* it no longer skips, as memory may tie any node */
 } Walk;
 
 typedef struct {
@@ -25,6 +29,7 @@ typedef struct {
     Aliases aliases;
     IdList side_effects; /* by block, then in order */
     Walk forward, backward;
+    NodeId meeting;               /* the first that both have ahead of them */
     IdList inputs, reads, writes; /* of the node being looked at, its blocks included */
     NodeId writer;                /* the first among them that writes */
 } Reorder;
@@ -32,6 +37,8 @@ typedef struct {
 void reorder_begin(Reorder *reorder, Graph *graph, AliasView view);
 void reorder_end(Reorder *reorder);
 
+/* Of a move, where `obstacle` needs the result of one of the two, and the other needs its. */
+Verdict reorder_refusal(NodeId obstacle);
 /* Whether `node` can be put just before `target`, from above or from below. */
 Verdict reorder_check(Reorder *reorder, NodeId node, NodeId target);
 /* The same, and it makes the move if it can. */

@@ -41,6 +41,8 @@ Verdict fuser_check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
 static NodeId list_for(const Fuser *fuser, NodeId node)
 {
     const Graph *graph = fuser->graph;
+    if (node_subgraph(graph, node))
+        return 0;
     if (!fuser->policy->takes_lists)
         return node_kind(graph, node) == ATEN_CAT &&
                        fuser->policy->group_kind != PRIM_DIFFERENTIABLE_GRAPH
@@ -50,7 +52,7 @@ static NodeId list_for(const Fuser *fuser, NodeId node)
         NodeId list = value_made_by(graph, input, PRIM_LIST_CONSTRUCT);
         if (list && type_holds_tensors(value_type(graph, input)) &&
             value_only_user(graph, input) == node &&
-            node_block(graph, list) == node_block(graph, node) && !node_subgraph(graph, node))
+            node_block(graph, list) == node_block(graph, node))
             return list;
     }
     return 0;
@@ -107,35 +109,34 @@ static void list_candidates(Fuser *fuser, NodeId consumer)
     vec_sort(&fuser->candidates, compare_latest_first);
 }
 
-static void block_producer(Fuser *fuser, Remark refusal)
+/* A group may be merged into another, but its nodes last. */
+static NodeId lasting_node(const Fuser *fuser, NodeId node)
 {
-    fuser->blocked_at.items[refusal.node] = fuser->blocked.count;
-    vec_push(&fuser->blocked, refusal);
+    const Graph *graph = fuser->graph;
+    return fuser_owns(fuser, node)
+               ? node_previous(graph, block_tail(graph, node_subgraph(graph, node)))
+               : node;
 }
 
-/* A growing consumer tries its producers again after each merge. One that depends on it through a
- * third node stays refused while that node stands, and finding the node again may be a long walk.
- */
+/* A consumer tries its producers again after each merge, and in each scan. One that it needs
+ * through a third node stays refused until that node joins either, and finding it again is a long
+ * walk. */
 static Verdict merge_unless_blocked(Fuser *fuser, NodeId *consumer, NodeId producer)
 {
-    vec_extend(&fuser->blocked_at, producer + 1);
-    int place = fuser->blocked_at.items[producer];
-    if (place < fuser->blocked.count && fuser->blocked.items[place].node == producer)
-        return fuser->blocked.items[place].verdict;
+    const Graph *graph = fuser->graph;
+    NodeId pair[] = {lasting_node(fuser, *consumer), lasting_node(fuser, producer)};
+    const MapEntry *known = map_find(&fuser->obstacles, pair, sizeof pair);
+    NodeId obstacle =
+        known ? node_ancestor_in(graph, (NodeId)known->number, node_block(graph, producer)) : 0;
+    if (obstacle && obstacle != producer && obstacle != *consumer) {
+        Verdict verdict = fuser_check_merge(fuser, *consumer, producer);
+        return verdict_allows(verdict) ? reorder_refusal(obstacle) : verdict;
+    }
     Verdict verdict = fuser_merge(fuser, consumer, producer);
     if (verdict.reason == REASON_DEPENDENCY && verdict.obstacle)
-        block_producer(fuser, (Remark){producer, 0, verdict});
+        map_insert(&fuser->obstacles, pair, sizeof pair)->number =
+            lasting_node(fuser, verdict.obstacle);
     return verdict;
-}
-
-static void forget_cleared(Fuser *fuser, BlockId block)
-{
-    int count = fuser->blocked.count;
-    fuser->blocked.count = 0;
-    for (int i = 0; i < count; i++) {
-        if (node_block(fuser->graph, fuser->blocked.items[i].verdict.obstacle) == block)
-            block_producer(fuser, fuser->blocked.items[i]);
-    }
 }
 
 static bool take_a_producer(Fuser *fuser, NodeId *consumer)
@@ -146,10 +147,11 @@ static bool take_a_producer(Fuser *fuser, NodeId *consumer)
         NodeId producer = candidate->producer;
         bool made_way =
             fuser->policy->make_way && fuser->policy->make_way(fuser, *consumer, producer);
+        if (made_way)
+            map_free(&fuser->obstacles);
         Verdict verdict = made_way ? allow() : merge_unless_blocked(fuser, consumer, producer);
         if (verdict_allows(verdict)) {
             fuser->refused.count = refusals;
-            forget_cleared(fuser, node_block(fuser->graph, *consumer));
             return true;
         }
         verdict.value = node_input(fuser->graph, *consumer, candidate->input);
@@ -161,31 +163,28 @@ static bool take_a_producer(Fuser *fuser, NodeId *consumer)
 void fuser_remark(Fuser *fuser, NodeId consumer, NodeId producer, ValueId link, Verdict verdict)
 {
     const Graph *graph = fuser->graph;
-    /* A group may be merged into another, but its nodes last. */
-    NodeId *nodes[] = {&consumer, &producer, &verdict.obstacle};
     if (link) {
         producer = value_maker(graph, link);
         consumer = value_user_within(graph, link, consumer);
     }
-    for (int i = 0; i < COUNT_OF(nodes); i++) {
-        if (fuser_owns(fuser, *nodes[i]))
-            *nodes[i] = node_previous(graph, block_tail(graph, node_subgraph(graph, *nodes[i])));
-    }
-    compilation_remark(fuser->compilation, producer, consumer, verdict);
+    verdict.obstacle = lasting_node(fuser, verdict.obstacle);
+    compilation_remark(fuser->compilation, lasting_node(fuser, producer),
+                       lasting_node(fuser, consumer), verdict);
 }
 
-static void remark_refusals(Fuser *fuser)
+static void end_scan(Fuser *fuser)
 {
+    map_free(&fuser->obstacles);
     FOR_EACH (remark, &fuser->refused)
         fuser_remark(fuser, remark->consumer, remark->node, remark->verdict.value, remark->verdict);
 }
 
 void fuser_grow(Fuser *fuser, NodeId group)
 {
-    fuser->refused.count = fuser->blocked.count = 0;
+    fuser->refused.count = 0;
     while (take_a_producer(fuser, &group))
         continue;
-    remark_refusals(fuser);
+    end_scan(fuser);
 }
 
 void fuser_scan(Fuser *fuser, BlockId block)
@@ -196,7 +195,6 @@ void fuser_scan(Fuser *fuser, BlockId block)
         fuser->refused.count = 0;
         for (NodeId node = node_previous(graph, block_tail(graph, block));
              node != block_head(graph, block); node = node_previous(graph, node)) {
-            fuser->blocked.count = 0;
             /* Its list stands between it and its producers. */
             if (fuser->policy->takes_lists && list_for(fuser, node) &&
                 verdict_allows(fuser_check_node(fuser, node)))
@@ -206,7 +204,7 @@ void fuser_scan(Fuser *fuser, BlockId block)
                 changed = true;
         }
     }
-    remark_refusals(fuser);
+    end_scan(fuser);
 }
 
 static void finish_node(Graph *graph, NodeId node, void *state)
@@ -228,7 +226,5 @@ void fuser_end(Fuser *fuser)
     reorder_end(&fuser->reorder);
     vec_free(&fuser->verdicts);
     vec_free(&fuser->refused);
-    vec_free(&fuser->blocked);
-    vec_free(&fuser->blocked_at);
     vec_free(&fuser->candidates);
 }

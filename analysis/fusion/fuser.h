@@ -34,8 +34,7 @@ struct Fuser {
     NodeId first_new;      /* groups below this id came with the input, and are left alone */
     VEC(Verdict) verdicts; /* by node; `why` is NULL until it has been asked */
     RemarkList refused;    /* merges, in the current scan */
-    RemarkList blocked;    /* producers that the growing consumer need not try again */
-    IdList blocked_at;     /* by node: its place in `blocked`, if it is there */
+    Map obstacles;         /* by consumer and producer: what was found to run between them */
     VEC(Candidate) candidates;
 };
 
