@@ -1,6 +1,7 @@
 """Measures speed and memory against their targets. docs/development.md gives the method."""
 
 import argparse
+import json
 import shutil
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from graphs import oversized_graphs, write_edited, write_served_block, write_transformer
 from logs import recompile, recompile_among_others, traced_compilation, written
+from shapes import SHAPES, dense_graph, write_shape
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -49,12 +51,13 @@ class SkippedError(Exception):
 @dataclass(frozen=True)
 class Bench:
     build: Path
+    shows_notes: bool = True  # those of the first run alone
 
     def measure(self, runs: int, *arguments: str | Path) -> Cost:
         """The median time and the largest peak, after one run that warms the file cache."""
         command = [self.build / "bench/measure", *arguments]
-        subprocess.check_output(command)  # which alone shows its notes
         quiet = subprocess.DEVNULL
+        subprocess.check_output(command, stderr=None if self.shows_notes else quiet)
         rows = [subprocess.check_output(command, stderr=quiet).split() for _ in range(runs)]
         seconds = statistics.median(float(row[0]) for row in rows)
         return Cost(seconds, max(int(row[1]) for row in rows) / 1e6)
@@ -97,6 +100,47 @@ def diff_large_graphs(bench: Bench) -> Iterator[Figure]:
     small, large = (bench.measure(5, *irdiff, path, write_edited(path)) for path in paths)
     yield Figure("irdiff on 100,000 nodes, one of them changed", large.seconds, 2, "s")
     yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
+
+
+def grow_each_shape(bench: Bench) -> Iterator[Figure]:
+    bench = Bench(bench.build, shows_notes=False)
+    folder = bench.build / "bench"
+    commands: dict[str, tuple[str, list[str | Path]]] = {
+        "v2.13": ("irwhy", ["fusion", *FUSING]),
+        "native": ("irdump", ["--pipeline", "native", "--stage", "loops"]),
+        "HTML": ("irviz", [*FUSING, "-o", folder / "report.html"]),
+    }
+    for shape in SHAPES:
+        paths = [write_shape(folder, shape, count) for count in (2_000, 20_000)]
+        ratios = {}
+        for what, (tool, arguments) in commands.items():
+            small, large = (bench.tool(1, tool, *arguments, path) for path in paths)
+            ratios[what] = large.seconds / small.seconds
+        worst = max(ratios, key=ratios.__getitem__)
+        name = shape.__name__.replace("_", " ")
+        # There a merge has ever more dependants to look through and to move.
+        target = 40 if shape is dense_graph else 20
+        yield Figure(f"{name}, 10 times as large ({worst})", ratios[worst], target, "times")
+
+
+def run_beside_busy_process(bench: Bench) -> Iterator[Figure]:
+    if not (bench.build / "lib/irscope/llvm.so").exists():
+        raise SkippedError("the LLVM module was not built")
+    command: list[str | Path] = [bench.build / "bin/irrun", "--json", "--seed", "1"]
+    command += ["--repeat", "2000", ROOT / "samples/bias_gelu.ir"]
+
+    def kernel_ms() -> float:
+        answers = (subprocess.check_output(command, stderr=subprocess.DEVNULL) for _ in range(5))
+        return statistics.median(float(json.loads(answer)["median_ms"]) for answer in answers)
+
+    quiet = kernel_ms()
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
+        try:
+            busy = kernel_ms()
+        finally:
+            neighbour.kill()
+    yield Figure("a bias and GELU kernel, alone", quiet, 0.5, "ms")
+    yield Figure("  its time beside one busy process, over that", busy / quiet, 3, "times")
 
 
 def replay_many_calls(bench: Bench) -> Iterator[Figure]:
@@ -163,6 +207,8 @@ BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     read_large_graph,
     fuse_large_graph,
     diff_large_graphs,
+    grow_each_shape,
+    run_beside_busy_process,
     replay_many_calls,
     refuse_oversized_graphs,
     read_large_logs,
