@@ -68,12 +68,10 @@ NodeId fuser_group_alone(Fuser *fuser, NodeId node)
     return group;
 }
 
-Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
+static Verdict merge_if_movable(Fuser *fuser, NodeId *consumer, NodeId producer)
 {
     Graph *graph = fuser->graph;
-    Verdict verdict = fuser_check_merge(fuser, *consumer, producer);
-    if (verdict_allows(verdict))
-        verdict = reorder_move_before(&fuser->reorder, producer, *consumer);
+    Verdict verdict = reorder_move_before(&fuser->reorder, producer, *consumer);
     NodeId list = list_for(fuser, producer);
     if (list && verdict_allows(verdict))
         verdict = reorder_move_before(&fuser->reorder, list, producer);
@@ -85,6 +83,12 @@ Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
     if (list)
         group_absorb(graph, *consumer, list);
     return verdict;
+}
+
+Verdict fuser_merge(Fuser *fuser, NodeId *consumer, NodeId producer)
+{
+    Verdict verdict = fuser_check_merge(fuser, *consumer, producer);
+    return verdict_allows(verdict) ? merge_if_movable(fuser, consumer, producer) : verdict;
 }
 
 static int compare_latest_first(const void *left, const void *right)
@@ -124,15 +128,16 @@ static NodeId lasting_node(const Fuser *fuser, NodeId node)
 static Verdict merge_unless_blocked(Fuser *fuser, NodeId *consumer, NodeId producer)
 {
     const Graph *graph = fuser->graph;
+    Verdict verdict = fuser_check_merge(fuser, *consumer, producer);
+    if (!verdict_allows(verdict))
+        return verdict;
     NodeId pair[] = {lasting_node(fuser, *consumer), lasting_node(fuser, producer)};
     const MapEntry *known = map_find(&fuser->obstacles, pair, sizeof pair);
     NodeId obstacle =
         known ? node_ancestor_in(graph, (NodeId)known->number, node_block(graph, producer)) : 0;
-    if (obstacle && obstacle != producer && obstacle != *consumer) {
-        Verdict verdict = fuser_check_merge(fuser, *consumer, producer);
-        return verdict_allows(verdict) ? reorder_refusal(obstacle) : verdict;
-    }
-    Verdict verdict = fuser_merge(fuser, consumer, producer);
+    if (obstacle && obstacle != producer && obstacle != *consumer)
+        return reorder_refusal(obstacle);
+    verdict = merge_if_movable(fuser, consumer, producer);
     if (verdict.reason == REASON_DEPENDENCY && verdict.obstacle)
         map_insert(&fuser->obstacles, pair, sizeof pair)->number =
             lasting_node(fuser, verdict.obstacle);
