@@ -114,13 +114,10 @@ static bool read_pipeline(const Reader *reader, const cJSON *root)
     return read_each(reader, root, read_member);
 }
 
-/* What stands outside a Markdown fence is passed over. */
 static cJSON *parse(const Reader *reader)
 {
-    const char *text = reader->source->text, *end = NULL;
-    const char *fence = starts_with(text, "```") ? text : strstr(text, "\n```");
-    const char *start = fence ? fence + 1 + strcspn(fence + 1, "\n") : text;
-    cJSON *root = cJSON_ParseWithOpts(start, &end, !fence);
+    const char *end = NULL;
+    cJSON *root = cJSON_ParseWithOpts(reader->source->text, &end, true);
     if (!root)
         diagnose_at(reader->diagnostic, source_position(reader->source, end),
                     "this is not valid JSON, which has \"keys\" in double quotes, no comments, and "
@@ -144,6 +141,7 @@ bool pipeline_load(Context *context, const char *name, Pipeline *pipeline, Diagn
         return diagnose_at(diagnostic, (Position){reader.source},
                            "this is larger than a pipeline's limit of %d MiB",
                            FILE_SIZE_LIMIT >> 20);
+    reader.source = paste_without_prose(context, reader.source, paste_opens_object);
     cJSON *root = parse(&reader);
     bool done = root && read_pipeline(&reader, root);
     cJSON_Delete(root);

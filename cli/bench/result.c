@@ -110,9 +110,20 @@ static int layout_count(const Layout *layout, const Column *column)
     return count;
 }
 
+static bool may_be_row(Slice line)
+{
+    int fields = 1, required = 0;
+    for (size_t i = 0; i < line.length; i++)
+        fields += strchr(",;\t", line.start[i]) != NULL;
+    FOR_EACH_COLUMN (column)
+        required += column->is_required;
+    return fields >= required;
+}
+
 static bool read_header(Context *context, const Source *source, CsvReader *reader, Layout *layout,
                         Diagnostic *diagnostic)
 {
+    source = paste_without_prose(context, source, may_be_row);
     if (!paste_check_utf8(source, &(bool){false}, diagnostic))
         return false;
     if (!csv_start_at_header(reader, context, source, columns[0].name))

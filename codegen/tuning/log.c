@@ -8,6 +8,7 @@
 #include "codegen/tuning/host.h"
 #include "ir/file.h"
 #include "ir/text/json.h"
+#include "ir/text/paste.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -273,6 +274,7 @@ static bool read_lines(TuningLog *log, const Source *source, StringList *notes,
     Reader reader = {log, diagnostic};
     Buffer line = {0};
     bool fits = true;
+    source = paste_without_prose(log->context, source, paste_opens_object);
     for (const char *at = source->text, *end = at + source->length; fits && at < end; at++) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         size_t length = (size_t)((newline ? newline : end) - at);

@@ -1,5 +1,7 @@
 #include "ir/text/calls.h"
 
+#include <ctype.h>
+
 #include "ir/text/paste.h"
 #include "ir/text/syntax.h"
 
@@ -43,18 +45,56 @@ static bool read_call(Scanner *scanner, Device device, Arguments *arguments, Cal
     return true;
 }
 
+static bool is_letter(char c)
+{
+    return isalpha((unsigned char)c) || c & 0x80;
+}
+
+/* Whether it has a word with sizes, as Float(8, 16) and a mistyped Flaot (8, 16) do. */
+static bool has_sizes(Slice line)
+{
+    for (const char *at = line.start + 1; at < slice_end(line); at++) {
+        size_t digits = *at == '(' ? strspn(at + 1, "0123456789") : 0;
+        if (*at == '(' && (is_letter(at[-1]) || (digits && at[digits + 1] == ',')))
+            return true;
+    }
+    return false;
+}
+
+/* In doubt it is a call, since a mistyped one must be refused and not passed over as a title. */
+static bool may_be_call(Slice line)
+{
+    static const char *const literals[] = {"None", "True", "False", "inf", "nan"};
+    const char *word = line.start, *end = slice_end(line);
+    if (!line.length || *word == '#' || (line.length > 2 && word + strspn(word, "=-*_") >= end))
+        return false;
+    while (word < end && !is_letter(*word) && !strchr(",([{\"'", *word))
+        word++;
+    const char *after = word;
+    while (after < end && is_letter(*after))
+        after++;
+    for (int i = 0; i < COUNT_OF(literals); i++) {
+        if (slice_is(slice_between(word, after), literals[i]))
+            return true;
+    }
+    bool is_listed = *after == ',' && !is_letter(*skip_spaces(after + 1));
+    bool is_in_number = word > line.start && (isdigit((unsigned char)word[-1]) || word[-1] == '.');
+    return after == word || is_in_number || is_listed || *after == '[' || has_sizes(line) ||
+           dtype_from_name(word, (size_t)(after - word));
+}
+
 bool calls_read(Context *context, const Source *source, Device device, CallList *calls,
                 Diagnostic *diagnostic)
 {
     Scanner scanner;
     Arguments arguments = {0};
     device = device ? context_string(context, device_resolve(device)) : DEVICE_CPU;
-    if (!scanner_open(&scanner, context, source, diagnostic))
+    if (!scanner_open(&scanner, context, paste_without_prose(context, source, may_be_call),
+                      diagnostic))
         return false;
     bool ok = true;
     for (bool more = true; more; more = ok && scanner_next_line(&scanner)) {
-        /* A Markdown fence comes along when calls are copied from a page. */
-        if (!scanner_at_line_end(&scanner) && !starts_with(scanner.at, "```"))
+        if (!scanner_at_line_end(&scanner))
             ok = read_call(&scanner, device, &arguments, calls);
     }
     vec_free(&arguments.data);

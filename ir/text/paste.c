@@ -64,6 +64,40 @@ static const char *end_of_line(const char *at)
     return at + strcspn(at, "\n");
 }
 
+static bool is_fence(const char *line)
+{
+    return starts_with(skip_spaces(line), "```") || starts_with(skip_spaces(line), "~~~");
+}
+
+const Source *paste_without_prose(Context *context, const Source *source,
+                                  bool (*is_content)(Slice line))
+{
+    Source *copy = arena_copy(&context->arena, source, sizeof *source);
+    char *line = arena_copy(&context->arena, source->text, source->length + 1);
+    copy->text = line;
+    bool has_content = false, has_fence = false, is_fenced = false;
+    for (; *line; line += strspn(line, "\r\n")) {
+        size_t length = strcspn(line, "\r\n");
+        bool may_be_prose = !has_content || (has_fence && !is_fenced);
+        if (is_fence(line)) {
+            is_fenced = !is_fenced && (has_fence || !has_content);
+            has_fence = true;
+            memset(line, ' ', length);
+        } else if (may_be_prose && !is_content(slice_trim(slice_between(line, line + length)))) {
+            memset(line, ' ', length);
+        } else {
+            has_content = true;
+        }
+        line += length;
+    }
+    return has_content ? copy : source;
+}
+
+bool paste_opens_object(Slice line)
+{
+    return line.length && *line.start == '{';
+}
+
 /* Whether what follows the word "graph" is a list of inputs, and not a call in a traceback. */
 static bool opens_inputs(const char *at)
 {

@@ -11,6 +11,14 @@ bool paste_check_text(const Source *source, bool *has_controls, Diagnostic *diag
 /* The same, but lines may end in any way. */
 bool paste_check_utf8(const Source *source, bool *has_controls, Diagnostic *diagnostic);
 
+/* A copy with Markdown fences blanked, and the prose that stands outside them or above the first
+ * line of content. Positions are kept. A text with no content is left for its reader to refuse. */
+const Source *paste_without_prose(Context *context, const Source *source,
+                                  bool (*is_content)(Slice line));
+
+/* A test of content for JSON. */
+bool paste_opens_object(Slice line);
+
 /* The `graph(` of the first header on a line after `from`'s, or on any line if `from` is NULL. */
 const char *paste_find_graph(const Source *source, const char *from);
 /* For a text with no header: says what it is instead, and returns false. */
