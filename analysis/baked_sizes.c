@@ -23,7 +23,7 @@ static const char *describe(const Program *program, const Call *call, int index,
         graph->context,
         "this FX graph was made for %s.size(%d) == %lld, but call %d has %lld. Sizes that "
         "its code read are baked into it, so an error or a recompilation may be the "
-        "graph's and not the model's. Script the model, or export it with dynamic_shapes "
+        "graph's and not the model's. Export the model with dynamic_shapes "
         "(irscope.save frees a size that differs between calls, unless it starts at 1)",
         value_name(graph, input), dim, (long long)value_type(graph, input)->tensor.sizes[dim],
         (int)(call - program->calls.items) + 1,

@@ -42,21 +42,30 @@ static const PassLists profiling_legacy_passes = {
     [STAGE_GUARDS] = "type-guards erase-types cse dce",
 };
 
+#define NATIVE_CLEANUP "canonicalize dce fold dce cse pool lower-tuples dce"
+
 /* Its kernels serve any sizes and strides, so under no executor do they need guards. */
 static const PassLists native_passes = {
-    [STAGE_CLEANUP] = "canonicalize dce fold dce cse pool lower-tuples dce",
+    [STAGE_CLEANUP] = NATIVE_CLEANUP,
     [STAGE_PROFILE] = "infer-types",
     [STAGE_FUSION] = "remove-mutation split-composites fuse-attention fold-batch-norm "
                      "channels-last relax-views fold pool cse dce infer-types freeze winograd "
                      "fast-math native-fuser",
 };
 
+/* The start of native's, which can thus go on from any place in it to make kernels. */
+static const PassLists inductor_passes = {
+    [STAGE_CLEANUP] = NATIVE_CLEANUP,
+    [STAGE_PROFILE] = "infer-types",
+};
+
 /* By executor, then by fuser. */
 static const PassLists *const pass_lists[][FUSER_COUNT] = {
-    [EXECUTOR_SIMPLE] = {&simple_passes, &simple_passes, &simple_passes},
-    [EXECUTOR_LEGACY] = {&legacy_nnc_passes, &legacy_passes, &native_passes},
-    [EXECUTOR_PROFILING] = {&profiling_passes, &profiling_legacy_passes, &native_passes},
-    [EXECUTOR_DYNAMO] = {&profiling_passes, &profiling_passes, &native_passes},
+    [EXECUTOR_SIMPLE] = {&simple_passes, &simple_passes, &simple_passes, &simple_passes},
+    [EXECUTOR_LEGACY] = {&legacy_nnc_passes, &legacy_passes, &native_passes, &inductor_passes},
+    [EXECUTOR_PROFILING] = {&profiling_passes, &profiling_legacy_passes, &native_passes,
+                            &inductor_passes},
+    [EXECUTOR_DYNAMO] = {&profiling_passes, &profiling_passes, &native_passes, &inductor_passes},
 };
 
 #define COMMON                                                                        \
@@ -75,8 +84,9 @@ const Pipeline pipeline_table[] = {
      .settings = {OLD, .executor = EXECUTOR_LEGACY}},
     {"v2.13", "PyTorch 2.13: the profiling executor and the NNC fuser", .alias = "jit",
      .settings = {RECENT, .executor = EXECUTOR_PROFILING}, .in_version_1 = "cpu_fusion=true"},
-    {"pt2", "torch.compile's guards and cache; the kernels are native's, not Inductor's",
-     .settings = {RECENT, .executor = EXECUTOR_DYNAMO, .fuser = FUSER_NATIVE, .cpu_fusion = true}},
+    {"pt2", "torch.compile's guards and cache; it cannot tell Inductor's kernels",
+     .settings = {RECENT, .executor = EXECUTOR_DYNAMO, .fuser = FUSER_INDUCTOR, .cpu_fusion = true},
+     .in_version_1 = "fuser=native"},
     {"native", "irscope's own: views, reductions and epilogues fuse too, for any sizes",
      .settings = {RECENT, .executor = EXECUTOR_LEGACY, .fuser = FUSER_NATIVE, .cpu_fusion = true}},
 };

@@ -10,7 +10,7 @@ const Setting setting_table[] = {
     {FIELD(profiling), .kind = SETTING_CHOICE, .choices = "auto|false|true",
      .summary = "turns the simple executor into the profiling one, or back",
      .python = "torch._C._jit_set_profiling_mode(%s)"},
-    {FIELD(fuser), .kind = SETTING_CHOICE, .choices = "nnc|legacy|native",
+    {FIELD(fuser), .kind = SETTING_CHOICE, .choices = "nnc|legacy|native|inductor",
      .summary = "whose rules make the groups"},
     {FIELD(cpu_fusion), .kind = SETTING_BOOL, .summary = "fuse operators on CPU tensors",
      .python = "torch._C._jit_override_can_fuse_on_cpu(%s)"},

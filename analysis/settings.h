@@ -15,7 +15,7 @@ typedef struct {
 } FusionStrategy;
 
 typedef enum { EXECUTOR_SIMPLE, EXECUTOR_LEGACY, EXECUTOR_PROFILING, EXECUTOR_DYNAMO } Executor;
-typedef enum { FUSER_NNC, FUSER_LEGACY, FUSER_NATIVE, FUSER_COUNT } FuserKind;
+typedef enum { FUSER_NNC, FUSER_LEGACY, FUSER_NATIVE, FUSER_INDUCTOR, FUSER_COUNT } FuserKind;
 
 enum { MARK_LIMIT = 16, MARK_NAME_LIMIT = 64, ARCHITECTURE_LIMIT = 16 };
 
@@ -84,6 +84,16 @@ bool setting_print_python(const Setting *setting, const Settings *settings, Buff
 bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic);
 /* The simple executor is the profiling one with its profiling turned off. */
 Executor settings_executor(const Settings *settings);
+
+/* irscope has no model of Inductor: under that fuser it makes no groups, and claims nothing. */
+static inline bool settings_tell_kernels(const Settings *settings)
+{
+    return settings->fuser != FUSER_INDUCTOR;
+}
+
+#define UNTOLD_KERNELS_NOTE                                                                    \
+    "irscope cannot tell Inductor's kernels, so no groups are shown. --pipeline native shows " \
+    "irscope's own"
 
 static inline const char *settings_cuda_arch(const Settings *settings)
 {

@@ -3,7 +3,7 @@
 #include "analysis/explain/rewrites.h"
 #include "analysis/trailer.h"
 
-static const StageProvider *find_provider(StageProviders providers, const char *name)
+const StageProvider *stage_find_provider(StageProviders providers, const char *name)
 {
     for (int i = 0; i < providers.count; i++) {
         if (strcmp(providers.items[i].name, name) == 0)
@@ -26,12 +26,18 @@ static bool refuse_name(const Schedule *schedule, StageProviders providers, cons
 
 static void note_if_lacking(Compilation *compilation, const char *name)
 {
+    const Pipeline *pipeline = &compilation->job.pipeline;
+    Context *context = compilation->graph->context;
     for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
-        if (strcmp(stage_name(stage), name) == 0 && !compilation->job.pipeline.passes[stage] &&
-            !*pipeline_passes(&compilation->job.pipeline, stage))
-            context_note(compilation->graph->context, &compilation->notes,
+        if (strcmp(stage_name(stage), name) != 0 || pipeline->passes[stage] ||
+            *pipeline_passes(pipeline, stage))
+            continue;
+        if (stage >= STAGE_FUSION && !settings_tell_kernels(&pipeline->settings))
+            context_note(context, &compilation->notes, UNTOLD_KERNELS_NOTE);
+        else
+            context_note(context, &compilation->notes,
                          "pipeline %s has no %s stage: this is the graph at that point",
-                         compilation->job.pipeline.name, name);
+                         pipeline->name, name);
     }
 }
 
@@ -50,7 +56,8 @@ static void note_rewrites(Compilation *compilation, const char *name)
 static bool compile_to(Compilation *compilation, const char *name, StageProviders providers)
 {
     const Schedule *schedule = &compilation->schedule;
-    int place = find_provider(providers, name) ? schedule->count : schedule_find(schedule, name);
+    int place =
+        stage_find_provider(providers, name) ? schedule->count : schedule_find(schedule, name);
     if (place < 0)
         return refuse_name(schedule, providers, name, compilation->diagnostic);
     if (place < compilation->done)
@@ -86,7 +93,7 @@ bool stage_view(const Job *job, const char *name, StageProviders providers, Stag
     Compilation compilation;
     bool done = compilation_begin(&compilation, job, diagnostic) &&
                 compile_to(&compilation, name, providers);
-    const StageProvider *provider = find_provider(providers, name);
+    const StageProvider *provider = stage_find_provider(providers, name);
     *view = (StageView){.graph = compilation.graph,
                         .is_graph = !provider,
                         .notes = compilation.notes,

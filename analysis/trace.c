@@ -133,6 +133,8 @@ static bool add_pass(Trace *trace, Compilation *compilation, int index, Latest *
 
 bool trace_simulate(Trace *trace, const Job *job, StageProviders providers, Diagnostic *diagnostic)
 {
+    bool tells_kernels = settings_tell_kernels(&job->pipeline.settings);
+    providers.count = tells_kernels ? providers.count : 0;
     *trace = (Trace){job->input->context, *job, providers, .state = NEW(TraceState, 1)};
     trace->state->reasons = *job;
     Compilation compilation;
@@ -152,6 +154,8 @@ bool trace_simulate(Trace *trace, const Job *job, StageProviders providers, Diag
                  (StepState){compilation.done, latest.holder});
     FOR_EACH (note, &compilation.notes)
         vec_push(&trace->notes, *note);
+    if (!tells_kernels)
+        vec_push(&trace->notes, UNTOLD_KERNELS_NOTE);
     compilation_free(&compilation);
     return done;
 }

@@ -41,9 +41,16 @@ static void print_calls(const Job *job, Buffer *out)
     }
 }
 
+void trailer_print_front_end(FrontEnd front_end, Buffer *out)
+{
+    if (front_end == FRONT_END_FX)
+        buffer_puts(out, "# irscope: front-end fx\n");
+}
+
 void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out)
 {
     buffer_printf(out, "# irscope: version %d\n", TRAILER_VERSION);
+    trailer_print_front_end(job->program->front_end, out);
     print_pipeline(&job->pipeline, out);
     buffer_printf(out, "# irscope: stage %s\n", place);
     if (job->level)
@@ -129,6 +136,8 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
     } else if (take_key(directive, "assumed-device", &rest) && device_is_named_well(rest.text)) {
         trailer->device = context_string(graph->context, rest.text);
         trailer->device_assumed = true;
+    } else if (take_key(directive, "front-end", &rest) && strcmp(rest.text, "fx") == 0) {
+        trailer->front_end = FRONT_END_FX;
     } else if (take_key(directive, "next-name", &rest) && strlen(rest.text) <= NAME_DIGITS) {
         graph->next_number = MAX(graph->next_number, strtoimax(rest.text, NULL, 10));
     } else if (!take_key(directive, "pipeline", &trailer->pipeline) &&
@@ -140,7 +149,7 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
 
 bool trailer_read(const Dump *dump, Trailer *trailer, Diagnostic *diagnostic)
 {
-    *trailer = (Trailer){0};
+    *trailer = (Trailer){.front_end = dump->front_end};
     FOR_EACH (directive, &dump->directives) {
         if (!read_directive(dump->graph, directive, trailer, diagnostic))
             return false;

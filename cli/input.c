@@ -6,6 +6,7 @@
 #include "analysis/baked_sizes.h"
 #include "analysis/pipeline_file.h"
 #include "analysis/program_device.h"
+#include "cli/providers.h"
 #include "ir/placement.h"
 #include "ir/text/read.h"
 #include "ir/text/safetensors.h"
@@ -65,6 +66,8 @@ bool command_assign_settings(Command *command, const char *assignments, Settings
 bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,
                       Pipeline *pipeline)
 {
+    if (!default_name)
+        default_name = trailer->front_end == FRONT_END_FX ? "pt2" : "jit";
     Directive name = command->options.pipeline ? (Directive){command->options.pipeline}
                      : trailer->pipeline.text  ? trailer->pipeline
                                                : (Directive){default_name};
@@ -239,14 +242,20 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
     Program *program = &input->program;
     Pipeline pipeline;
     int start = 0;
-    bool is_run = strcmp(default_pipeline, "native") == 0;
+    bool is_run = default_pipeline && strcmp(default_pipeline, "native") == 0;
     if (!trailer_read(&input->dump, &input->trailer, diagnostic) ||
         !command_pipeline(command, &input->trailer, default_pipeline, &pipeline) ||
-        !find_start(input, command, &pipeline, &start) || !find_device(input, command, is_run) ||
+        !find_start(input, command, &pipeline, &start))
+        return false;
+    /* Code cannot be made without kernels, so irscope's own stand in for Inductor's. */
+    bool stands_in = !settings_tell_kernels(&pipeline.settings) &&
+                     (is_run || providers_have(command->options.stage));
+    pipeline.settings.fuser = stands_in ? FUSER_NATIVE : pipeline.settings.fuser;
+    if (!find_device(input, command, is_run || stands_in) ||
         !graph_verify_shape(input->dump.graph, diagnostic))
         return false;
     program->graph = input->dump.graph;
-    program->front_end = input->dump.front_end;
+    program->front_end = input->trailer.front_end;
     input->dump.graph = NULL;
     input_apply_profile(input);
     if (!read_tensors(input, command) || !find_calls(input, command) ||

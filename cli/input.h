@@ -24,7 +24,8 @@ typedef struct {
 bool input_read(Input *input, Command *command, const char *path);
 bool input_read_operand(Input *input, Command *command, Operand *operand);
 /* Then finds its pipeline, its calls and its tensors, and fills in the job. Flags come first, then
- * the dump's own trailer, then `default_pipeline` and the calls beside the file. */
+ * the dump's own trailer, then `default_pipeline` and the calls beside the file. With no default,
+ * the pipeline is that of the graph's front end. */
 bool input_prepare(Input *input, Command *command, const char *default_pipeline);
 /* The same for a dump that may be optimised already. Its groups are taken apart, and listed. */
 bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observed);

@@ -98,7 +98,7 @@ bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observ
     bool was_optimised = graph_ungroup(input->dump.graph) || observed->count;
     bool is_legacy = observed->count && strstr(observed->items[0].name, "prim::FusionGroup");
     Schedule schedule;
-    if (!input_prepare(input, command, is_legacy ? "v1.6" : "jit") ||
+    if (!input_prepare(input, command, is_legacy ? "v1.6" : NULL) ||
         !pipeline_schedule(command->context, &input->job.pipeline, &schedule, &command->diagnostic))
         return false;
     if (was_optimised || input->job.start > schedule_end_of(&schedule, STAGE_PROFILE))

@@ -26,7 +26,7 @@ bool input_read_subject(Input *input, Command *command, const char *path, Subjec
     GroupList observed = {0};
     bool ready = input->by_plan
                      ? input_prepare_for_reasons(input, command, &observed)
-                     : input_prepare(input, command, "jit") && input_choose_plan(input, command);
+                     : input_prepare(input, command, NULL) && input_choose_plan(input, command);
     groups_free(&observed);
     subject->plan = input->by_plan ? input->logged->plan : -1;
     subject->job = input->job;

@@ -22,6 +22,7 @@ static void answer_json(Command *command, const char *stage, const StageView *vi
 static void print_parsed(const Dump *dump, Buffer *out)
 {
     torchscript_print(dump->graph, out, NULL);
+    trailer_print_front_end(dump->front_end, out);
     FOR_EACH (directive, &dump->directives) {
         const char *text = directive->text + strspn(directive->text, " ");
         buffer_puts(out, "# irscope: ");
@@ -102,7 +103,7 @@ static bool dump(Command *command, Input *input)
                                             : stage_name(STAGE_FUSION);
     if (stage && strcmp(stage, stage_name(STAGE_PARSED)) == 0 && !options->plan.given) {
         Pipeline unused;
-        if (!command_pipeline(command, &input->trailer, "jit", &unused))
+        if (!command_pipeline(command, &input->trailer, NULL, &unused))
             return false;
         if (options->json)
             answer_json(command, stage, &(StageView){input->dump.graph, .is_graph = true});
@@ -112,7 +113,7 @@ static bool dump(Command *command, Input *input)
     }
     if (!stage && !options->dump_dir)
         return true;
-    return input_prepare(input, command, "jit") && input_choose_plan(input, command) &&
+    return input_prepare(input, command, NULL) && input_choose_plan(input, command) &&
            (!stage || show_stage(command, input, stage)) &&
            (!options->dump_dir || write_every_step(command, input));
 }
@@ -133,13 +134,9 @@ static bool show_logged_stage(Command *command, const Input *input, const char *
 /* A log answers for itself, unless the options ask what some other compilation would do. */
 static bool wants_compiling(const Options *options)
 {
-    StageProviders providers = providers_all();
-    for (int i = 0; options->stage && i < providers.count; i++) {
-        if (strcmp(options->stage, providers.items[i].name) == 0)
-            return true;
-    }
-    return options->pipeline || options->sets.count || options->call.count || options->calls ||
-           options->device || options->from || options->at_call.given;
+    return providers_have(options->stage) || options->pipeline || options->sets.count ||
+           options->call.count || options->calls || options->device || options->from ||
+           options->at_call.given;
 }
 
 static bool dump_input(Command *command, Input *input)

@@ -16,3 +16,8 @@ StageProviders providers_all(void)
 {
     return (StageProviders){providers, COUNT_OF(providers)};
 }
+
+bool providers_have(const char *stage)
+{
+    return stage && stage_find_provider(providers_all(), stage);
+}

@@ -4,3 +4,5 @@
 #include "analysis/stage.h"
 
 StageProviders providers_all(void);
+/* `stage` may be NULL. */
+bool providers_have(const char *stage);

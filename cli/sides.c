@@ -45,7 +45,9 @@ bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipe
         sides->graphs[side] = stage_graph(&jobs[side], stage, NULL, &command->diagnostic);
         if (!sides->graphs[side])
             return false;
-        if (fusion_report(&sides->reports[side], &jobs[side], NULL, &ignored))
+        if (!settings_tell_kernels(&pipelines[side].settings))
+            context_note(command->context, &command->notes, UNTOLD_KERNELS_NOTE);
+        else if (fusion_report(&sides->reports[side], &jobs[side], NULL, &ignored))
             reports[side] = &sides->reports[side];
         command_add_notes(command, &sides->reports[side].compilation.notes);
     }
@@ -80,6 +82,23 @@ static bool read_example(Input *input, Command *command)
                             &input->dump, &command->diagnostic);
 }
 
+/* Groups that one side cannot tell would seem to have disappeared there. */
+static bool check_comparable(Command *command, const Pipeline pipelines[2])
+{
+    bool tells_first = settings_tell_kernels(&pipelines[0].settings);
+    const char *blind = command->options.operands.items[tells_first];
+    const char *stage = stage_wanted(command);
+    for (GraphStage early = STAGE_PARSED; early < STAGE_FUSION; early++) {
+        if (strcmp(stage, stage_name(early)) == 0)
+            return true;
+    }
+    return tells_first == settings_tell_kernels(&pipelines[1].settings) ||
+           diagnose(&command->diagnostic,
+                    "%s cannot tell Inductor's kernels, so it has no groups to compare. For "
+                    "irscope's own behind the same guards, write %s+fuser=native",
+                    blind, blind);
+}
+
 static bool compare_under_pipelines(Sides *sides, Command *command)
 {
     const StringList *operands = &command->options.operands;
@@ -87,9 +106,10 @@ static bool compare_under_pipelines(Sides *sides, Command *command)
     Pipeline pipelines[2];
     if (!read_pipeline(command, operands->items[0], &pipelines[0]) ||
         !read_pipeline(command, operands->items[1], &pipelines[1]) ||
+        !check_comparable(command, pipelines) ||
         !(operands->count == 3 ? input_read(input, command, operands->items[2])
                                : read_example(input, command)) ||
-        !input_prepare(input, command, "jit"))
+        !input_prepare(input, command, NULL))
         return false;
     if (operands->count == 2) {
         pipelines_list_changes(command->context, &pipelines[0], &pipelines[1], &sides->comparison);
@@ -109,7 +129,7 @@ static bool compare_stages(Sides *sides, Command *command)
         return diagnose(&command->diagnostic, "--stages takes two, as in --stages cleanup,fusion");
     if (!command_expect_operands(command, 1, "FILE") ||
         !input_read(input, command, command->options.operands.items[0]) ||
-        !(input->by_plan || input_prepare(input, command, "jit")))
+        !(input->by_plan || input_prepare(input, command, NULL)))
         return false;
     if (!input->by_plan && !input_choose_plan(input, command))
         return false;

@@ -59,7 +59,10 @@ static bool explain(Sides *sides, Command *command)
                            comparison->names[side]));
         return true;
     }
-    if (as_written)
+    if (report_is_blind(reports[0]) || report_is_blind(reports[1]))
+        context_note(command->context, &command->notes,
+                     "the effect on fusion is not known: irscope cannot tell Inductor's kernels");
+    else if (as_written)
         diff_add_compiled_groups(&comparison->diff, reports);
     causes_find_edits(comparison, reports);
     Job jobs[] = {sides->inputs[0].job, sides->inputs[1].job};
@@ -75,7 +78,7 @@ bool sides_compare_dumps(Sides *sides, Command *command, const char *const paths
     for (int side = 0; side < 2; side++) {
         Input *input = &sides->inputs[side];
         if (!input_read(input, command, paths[side]) ||
-            (compiles && !input_prepare(input, command, "jit")))
+            (compiles && !input_prepare(input, command, NULL)))
             return false;
         sides->graphs[side] =
             compiles ? stage_graph(&input->job, stage, &command->notes, &command->diagnostic)

@@ -123,7 +123,7 @@ static void blame_pipelines(Sides *sides, Command *command, const StepFiles file
     bool ready = true;
     for (int side = 0; ready && side < 2; side++)
         ready = input_read(&inputs[side], command, files[side].items[0].path) &&
-                input_prepare(&inputs[side], command, "jit");
+                input_prepare(&inputs[side], command, NULL);
     const char *before = ready ? first_call_text(command->context, &inputs[0]) : NULL;
     const char *after = ready ? first_call_text(command->context, &inputs[1]) : NULL;
     if (before != after) {

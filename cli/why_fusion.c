@@ -97,7 +97,36 @@ static void add_notes(Command *command, const FusionReport *report)
     }
 }
 
-static Status answer(Command *command, FusionReport *report)
+static bool is_one_of_many(const Options *options, const Input *input)
+{
+    int count = input->by_plan  ? input->log.run.plans.count
+                : input->logged ? input->log.graphs.count
+                                : input->dump.graph_count;
+    return count > 1 && !options->graph.given && !options->plan.given;
+}
+
+/* Why a report that finds no fault still does not show that the user's program fuses; or NULL. */
+static const char *find_doubt(const Command *command, const Input *input,
+                              const FusionReport *report, PlanSign sign)
+{
+    if (report_is_blind(report))
+        return "irscope cannot tell Inductor's kernels";
+    if (!report->groups.count && !report->unfused.count)
+        return "the graph has no tensor operators";
+    if (is_one_of_many(&command->options, input))
+        return "only one of the file's graphs was checked";
+    if (input->log.gaps.count)
+        return "the log is incomplete";
+    if (report->observed)
+        return NULL;
+    if (sign == PLAN_LIKELY && !report_is_native(report))
+        return "this may be a plan in which nothing fused";
+    if (input->program.calls_assumed)
+        return "the call is only assumed";
+    return input->program.device_assumed ? "the device is only assumed" : NULL;
+}
+
+static Status answer(Command *command, FusionReport *report, const char *doubt)
 {
     const Options *options = &command->options;
     GpuTrial gpu;
@@ -108,7 +137,11 @@ static Status answer(Command *command, FusionReport *report)
     if (!done)
         return STATUS_ERROR;
     bool all_fused = is_narrow(options) ? reason == REASON_NONE : report_notable_count(report) == 0;
-    return options->require_fused && !all_fused ? STATUS_CHECK_FAILED : STATUS_FINE;
+    if (!options->require_fused)
+        return STATUS_FINE;
+    if (doubt && (all_fused || report_is_blind(report)))
+        context_note(command->context, &command->notes, "--require-fused cannot pass: %s", doubt);
+    return all_fused && !doubt ? STATUS_FINE : STATUS_CHECK_FAILED;
 }
 
 Status why_fusion(Command *command, Input *input)
@@ -122,13 +155,27 @@ Status why_fusion(Command *command, Input *input)
                 fusion_report(&report, &input->job,
                               observed.count || sign == PLAN_CERTAIN ? &observed : NULL,
                               &command->diagnostic);
-    Status status = done ? answer(command, &report) : STATUS_ERROR;
+    Status status =
+        done ? answer(command, &report, find_doubt(command, input, &report, sign)) : STATUS_ERROR;
     if (status != STATUS_ERROR)
         note_signs(command, &report, observed.count ? PLAN_UNLIKELY : sign);
     add_notes(command, &report);
     fusion_report_free(&report);
     groups_free(&observed);
     return status;
+}
+
+static Status check_kernels(Command *command, const KernelReport *report)
+{
+    FOR_EACH (boundary, &report->boundaries) {
+        if (boundary->reason != REASON_LIBRARY_CALL && boundary->reason != REASON_DEPENDENCY)
+            return STATUS_CHECK_FAILED;
+    }
+    const char *lack = report->missing.count ? "the log lacks some of Inductor's decisions"
+                       : report->log->inductor->cache_hits
+                           ? "some graphs came from Inductor's cache, and are not in the log"
+                           : NULL;
+    return operand_check_log(command, report->log, "--require-fused", lack);
 }
 
 static Status why_kernels(Command *command, Operand *operand)
@@ -146,12 +193,7 @@ static Status why_kernels(Command *command, Operand *operand)
             json_finish(kernels_json(&report), &command->answer.text);
         else
             kernels_print(&report, options->all, &command->answer);
-        status = STATUS_FINE;
-        FOR_EACH (boundary, &report.boundaries) {
-            if (options->require_fused && boundary->reason != REASON_LIBRARY_CALL &&
-                boundary->reason != REASON_DEPENDENCY)
-                status = STATUS_CHECK_FAILED;
-        }
+        status = options->require_fused ? check_kernels(command, &report) : STATUS_FINE;
     }
     kernels_report_free(&report);
     log_free(&log);

@@ -5,7 +5,7 @@
 Status why_recompile(Command *command, Input *input)
 {
     const Options *options = &command->options;
-    if (!input_prepare(input, command, "jit") || !input_replay(input, command))
+    if (!input_prepare(input, command, NULL) || !input_replay(input, command))
         return STATUS_ERROR;
     bool is_lone_call = input->run.calls.count == 1;
     if (is_lone_call)

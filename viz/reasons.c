@@ -90,7 +90,7 @@ static void mark_splits(Picture *picture, const FusionReport *report)
 void picture_add_reasons(Picture *picture, Trace *trace, int step)
 {
     const FusionReport *report = has_fuser_run(picture, trace, step) ? trace_fusion(trace) : NULL;
-    if (!report)
+    if (!report || report_is_blind(report))
         return;
     mark_unfused(picture, trace, step, report);
     /* A log's steps are read one by one, so their ids are not the report's. */

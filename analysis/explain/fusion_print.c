@@ -164,8 +164,9 @@ static void print_finding(FusionReport *report, const Unfused *entry, const IdLi
     print_extent(report, entries, cost, &extent);
     print_subject(report, entry->node, buffer_text(&extent), screen);
     report_print_reason(report, entry, &reason);
-    screen_paragraph(screen, 2, STYLE_PLAIN, "not fused: %s  [%s]", buffer_text(&reason),
-                     reason_key(entry->verdict.reason));
+    screen_paragraph(screen, 2, STYLE_PLAIN, "%s: %s  [%s]",
+                     report_is_blind(report) ? "may or may not fuse" : "not fused",
+                     buffer_text(&reason), reason_key(entry->verdict.reason));
     if (entry->before)
         screen_paragraph(screen, 2, STYLE_PLAIN, "It parts %s from %s.",
                          report_unit(report, entry->before), report_unit(report, entry->after));
@@ -306,8 +307,28 @@ static bool append_block(Screen *screen, Screen *block, int spare)
     return fits;
 }
 
+static void print_blind(const FusionReport *report, Screen *screen)
+{
+    Buffer count = {0};
+    buffer_count(&count, report->unfused.count, "tensor operator");
+    screen_printf(screen, STYLE_BOLD, "irscope cannot tell which kernels Inductor makes of %s",
+                  buffer_text(&count));
+    screen_printf(screen, STYLE_PLAIN, " (pipeline %s)", report->compilation.job.pipeline.name);
+    screen_newline(screen);
+    screen_paragraph(screen, 2, STYLE_PLAIN,
+                     "Inductor's log tells, and this captures one: irwhy fusion -- python "
+                     "your_script.py");
+    screen_paragraph(screen, 2, STYLE_PLAIN,
+                     "For the kernels that irscope itself would make, add --pipeline native.");
+    buffer_free(&count);
+}
+
 void fusion_print(FusionReport *report, bool all, Screen *screen)
 {
+    if (report_is_blind(report) && report->unfused.count) {
+        print_blind(report, screen);
+        return;
+    }
     Screen block = {.colored = screen->colored};
     print_routine(report, 0, false, &block);
     int spare = screen_height(&block) + 2; /* a blank line above, and the prompt below */

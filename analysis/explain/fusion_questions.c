@@ -115,7 +115,7 @@ static Reason print_standing(FusionReport *report, const Subject *subject, Scree
                          report_unit(report, subject->node));
     else
         print_absence(report, subject, screen);
-    return entry ? entry->verdict.reason : REASON_NONE;
+    return entry ? entry->verdict.reason : subject->node ? REASON_NONE : REASON_UNKNOWN;
 }
 
 bool fusion_ask_value(FusionReport *report, const char *name, Screen *screen, Reason *reason,
@@ -180,11 +180,11 @@ static Reason print_between(FusionReport *report, const Subject *a, const Subjec
         (refused_merge(report, a->node, b->node) || refused_merge(report, b->node, a->node));
     for (int i = 0; i < COUNT_OF(both); i++) {
         const Unfused *entry = report_entry(report, both[i]->node);
-        if (!both[i]->node || (entry && !entry->acceptable && !was_tried))
+        if (!both[i]->node || (entry && (a->node == b->node || (!entry->acceptable && !was_tried))))
             return print_standing(report, both[i], screen);
     }
     int group = report->standings[a->node].group;
-    if (a->node == b->node || (group && group == report->standings[b->node].group)) {
+    if (group && group == report->standings[b->node].group) {
         screen_paragraph(screen, 0, STYLE_PLAIN, "%%%s and %%%s are together, in %s.", a->name,
                          b->name, report_unit(report, a->node));
         return REASON_NONE;

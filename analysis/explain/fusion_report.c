@@ -24,7 +24,7 @@ static void place_groups(FusionReport *report, const GroupList *observed)
     }
 }
 
-/* The simple executor has no fuser to give reasons, and so this one stands for them all. */
+/* Where no fuser ran to give reasons, this one stands for them all. */
 static Verdict without_fuser(const Job *job)
 {
     static const char *const remedies[][2] = {
@@ -33,6 +33,8 @@ static Verdict without_fuser(const Job *job)
         [FUSER_LEGACY] = {"executor=legacy", "executor=legacy cpu_fusion=true"},
     };
     const Settings *settings = &job->pipeline.settings;
+    if (!settings_tell_kernels(settings))
+        return refuse(REASON_UNKNOWN, "irscope has no model of Inductor, which decides that", 0);
     bool needs_cpu = !settings->cpu_fusion && !call_uses_cuda(job->calls);
     return (Verdict){REASON_FUSION_OFF, "the simple executor runs no fuser",
                      .setting = remedies[settings->fuser][needs_cpu]};
@@ -43,6 +45,7 @@ static void list_unfused(FusionReport *report)
     static const Verdict unexplained = {
         REASON_UNKNOWN, "the dump has it outside every group, yet it would fuse for this call. It "
                         "may not have run when profiled, or have run on other types or settings"};
+    const Settings *settings = compilation_settings(&report->compilation);
     const Graph *graph = report->compilation.graph;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         if (!node_is_tensor_operator(graph, node) || report->standings[node].group)
@@ -56,7 +59,7 @@ static void list_unfused(FusionReport *report)
                                                        ? apart
                                                        : unexplained});
         report->standings[node].entry = report->unfused.count;
-        if (settings_executor(compilation_settings(&report->compilation)) == EXECUTOR_SIMPLE)
+        if (settings_executor(settings) == EXECUTOR_SIMPLE || !settings_tell_kernels(settings))
             vec_last(&report->unfused).verdict = without_fuser(&report->compilation.job);
     }
     FOR_EACH (remark, &report->compilation.remarks) {
@@ -228,7 +231,7 @@ bool fusion_report(FusionReport *report, const Job *job, const GroupList *observ
     place_groups(report, observed);
     list_unfused(report);
     read_refused_merges(report);
-    if (compilation_needs_gradient(compilation))
+    if (compilation_needs_gradient(compilation) && !report_is_blind(report))
         report_weigh_gradients(report);
     find_causes(report);
     return true;
