@@ -40,6 +40,8 @@ Recipe recipe_of_call(const Overload *overload, const Datum *arguments, Dtype re
     /* Beside 16-bit reals a number mostly keeps a Float's precision. */
     bool narrows = row->promotion == PROMOTE_BOOL || row->flags & OP_NARROWS;
     Dtype of_numbers = working == DTYPE_FLOAT && !narrows ? working : common;
+    if (row->flags & OP_BOUNDS && dtype_class(common) == CLASS_INTEGER)
+        of_numbers = DTYPE_LONG;
 
     bool is_read[PARAMETER_LIMIT] = {0};
     find_read_arguments(overload->formula, arguments, is_read);

@@ -31,6 +31,8 @@ typedef enum {
     OP_LIBRARY = 1 << 2,     /* the work of a tuned library, which no fuser would take */
     OP_VIEW = 1 << 3,        /* it moves no data, or only where the layout forces a copy */
     OP_NARROWS = 1 << 4,     /* it rounds a number to the dtype of the 16-bit reals beside it */
+    OP_BOUNDS =
+        1 << 5, /* its numbers are bounds, and do not wrap to fit the integers beside them */
 } OpFlags;
 
 /* The strides of a result that is shaped like `self`. */

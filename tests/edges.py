@@ -142,7 +142,7 @@ def spell(name: str, data: Data) -> str:
 def record(case: Case) -> str:
     torch = importlib.import_module("torch")
     dtypes = {dtype: getattr(torch, name) for dtype, name in TORCH_NAMES.items()}
-    scope: dict[str, Any] = {"torch": torch, "inf": math.inf, "nan": math.nan}
+    scope: dict[str, Any] = {"torch": torch, "math": math, "inf": math.inf, "nan": math.nan}
     exec(case.function(), scope)
     inputs = [
         torch.tensor(data.elements, dtype=dtypes[data.dtype]).reshape(data.sizes)

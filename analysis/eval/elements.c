@@ -151,6 +151,7 @@ void elements_of_formula(Evaluator *evaluator, Tensor *result, Dtype dtype)
     int count = elements_count(result);
     if (count < 0 || !overload->formula || reads_unknown_tensor(overload->formula, arguments))
         return;
+    bool is_wide = overload->row->flags & OP_BOUNDS && dtype_class(dtype) == CLASS_INTEGER;
     Datum *elements = elements_new(&evaluator->arena, result);
     for (int i = 0; i < count; i++) {
         Datum numbers[PARAMETER_LIMIT];
@@ -159,7 +160,7 @@ void elements_of_formula(Evaluator *evaluator, Tensor *result, Dtype dtype)
                              ? broadcast_element(arguments[a].tensor, result, i)
                              : arguments[a];
             if (datum_is_number(numbers[a]))
-                numbers[a] = elements_convert(numbers[a], dtype);
+                numbers[a] = elements_convert(numbers[a], is_wide ? DTYPE_LONG : dtype);
         }
         elements[i] = elements_convert(formula_evaluate(overload->formula, numbers), result->dtype);
     }

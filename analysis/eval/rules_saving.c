@@ -31,7 +31,9 @@ bool rule_normalize_saving(Step *step)
         return false;
     const Tensor *self = step->self;
     Shape shape = shape_of(self);
-    if (!step_has(step, "normalized_shape")) {
+    if (step_has(step, "num_groups")) {
+        shape = (Shape){2, {self->sizes[0], step_size(step, "num_groups", size_of(1))}};
+    } else if (!step_has(step, "normalized_shape")) {
         shape = (Shape){1, {step_int(step, "training", false) ? self->sizes[1] : size_of(0)}};
         give_extra(step, 3, DTYPE_BYTE, (Size[]){size_of(0)}, 1);
         step->results[4] = datum_int(0);

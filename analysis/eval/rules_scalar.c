@@ -52,6 +52,8 @@ static Datum property(Step *step)
         return sizes_or_one(step, self->sizes);
     if (step_is(step, "stride("))
         return sizes_or_one(step, self->strides);
+    if (step_is(step, "storage_offset("))
+        return datum_size(self->offset);
     if (step_is(step, "dim("))
         return datum_int(self->rank);
     if (step_is(step, "numel("))

@@ -63,6 +63,29 @@ static ValueId widen_product(Builder builder, const Overload *overload)
     return build_cast(builder, wide, value_type(graph, node_output(graph, node, 0))->tensor.dtype);
 }
 
+/* Core ATen's norms also give what a backward pass needs. The plain ones have kernels, and fold. */
+static ValueId drop_statistics(Builder builder, const Overload *overload)
+{
+    const Graph *graph = builder.graph;
+    if (overload->row->rule != RULE_NORMALIZE_SAVING || split_argument(builder, "normalized_shape"))
+        return 0;
+    for (int i = 1; i < overload->result_count; i++) {
+        if (value_use_count(graph, node_output(graph, builder.origin, i)))
+            return 0;
+    }
+    ValueId self = split_argument(builder, "self"), weight = split_argument(builder, "weight"),
+            bias = split_argument(builder, "bias"), eps = split_argument(builder, "eps"),
+            groups = split_argument(builder, "num_groups");
+    if (groups)
+        return BUILD_TENSOR(builder, "aten::group_norm", self, groups, weight, bias, eps);
+    ValueId no = build_constant(builder, datum_bool(false), NULL);
+    ValueId training = split_argument(builder, "training");
+    return BUILD_TENSOR(builder, "aten::batch_norm", self, weight, bias,
+                        split_argument(builder, "running_mean"),
+                        split_argument(builder, "running_var"), training ? training : no,
+                        split_argument(builder, "momentum"), eps, no);
+}
+
 /* Whether it is the norm `name`, going by its input's statistics and tracking none. */
 static bool measures_input(Builder builder, const Overload *overload, const char *name,
                            const char *flag)
@@ -107,6 +130,7 @@ static const struct {
     {skip_dropout, "it is dropped, since it does nothing outside training", true},
     {split_added_product, "it is split into a product and an epilogue", true},
     {widen_product, "it is done in Float, which is what the library takes", true},
+    {drop_statistics, "it becomes the plain norm, since nothing reads its statistics", true},
     {regroup_instance_norm, "it becomes a group norm with a group for each channel"},
     {regroup_batch_norm, "it becomes a group norm over the whole batch"},
     {split_einsum, "it is spelled out as products of views"},

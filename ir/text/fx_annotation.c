@@ -115,19 +115,37 @@ static bool read_tensor(FxReader *reader, Dtype dtype, const Type **type)
     return true;
 }
 
-/* Of the expression in Sym(...). */
+static bool starts_with_any(const char *text, const char *const *prefixes, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (starts_with(text, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/* The kind of a SymPy expression. Whatever is inside a conversion to an int has no say in it, and
+ * nor have the conditions of a Piecewise. */
 static TypeKind symbol_kind(Slice text)
 {
-    static const char *const truths[] = {"Eq(", "Ne(", "<", ">", "True", "False"};
-    for (int i = 0; i < COUNT_OF(truths); i++) {
-        if (slice_find(text, truths[i]))
-            return TYPE_BOOL;
+    static const char *const truths[] = {"Eq(", "Ne(", "<", ">", "True)", "False)"};
+    static const char *const reals[] = {"zf", "zuf", ".", "Float", "TrueDiv"};
+    bool is_truth = false, is_real = false;
+    int hidden = 0; /* how many parentheses are open, from the conversion's on */
+    for (const char *at = text.start; at < slice_end(text); at++) {
+        if (hidden) {
+            hidden += (*at == '(') - (*at == ')');
+        } else if (starts_with(at, "ToInt(")) {
+            at += strlen("ToInt");
+            hidden = 1;
+        } else {
+            is_truth |= starts_with_any(at, truths, COUNT_OF(truths));
+            is_real |= starts_with_any(at, reals, COUNT_OF(reals));
+        }
     }
-    if (slice_find(text, "ToInt("))
-        return TYPE_INT;
-    bool real = slice_find(text, "zf") || slice_find(text, "zuf") || slice_find(text, ".") ||
-                slice_find(text, "Float") || slice_find(text, "TrueDiv");
-    return real ? TYPE_FLOAT : TYPE_INT;
+    if (is_truth && !slice_find(text, "Piecewise("))
+        return TYPE_BOOL;
+    return is_real ? TYPE_FLOAT : TYPE_INT;
 }
 
 bool fx_annotation(FxReader *reader, const Type **type)

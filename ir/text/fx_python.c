@@ -25,6 +25,11 @@ static Term call_aten(FxReader *reader, const char *name, Term arguments)
         {"ndimension", "aten::dim"},
         {"nelement sym_numel", "aten::numel"},
         {"sym_stride", "aten::stride"},
+        {"sym_storage_offset", "aten::storage_offset"},
+        {"sym_is_contiguous", "aten::is_contiguous"},
+        {"sym_sum", "aten::sum"},
+        {"sym_sqrt _sym_sqrt", "aten::sqrt"},
+        {"_unsafe_index", "aten::index"},
         {"sym_max", "prim::max"},
         {"sym_min", "prim::min"},
         {"sym_float", "aten::Float"},
@@ -213,6 +218,8 @@ static bool call_builtin(FxReader *reader, const char *name, Term arguments, Ter
         *result = items[0];
     else if (strcmp(name, "getattr") == 0 && count == 2 && term_is(items[1], DATUM_STRING))
         *result = fx_attribute(reader, items[0], items[1].datum.text);
+    else if (strcmp(name, "round") == 0 && count == 1 && type_is_number(fx_type(reader, items[0])))
+        *result = FX_ATEN(reader, "Int", FX_ATEN(reader, "round", items[0]));
     else if (strcmp(name, "getitem") == 0 && count == 2)
         *result = fx_get_item(reader, items[0], items[1]);
     else if (strcmp(name, "setitem") == 0 && count == 3)

@@ -34,6 +34,7 @@ static int find_parameter(const Overload *overload, const char *keyword)
         "split_size split_size_or_sections split_sizes",
         "repeats dims",
         "src value",
+        "num_groups group",
     };
     int index = overload_find(overload, keyword);
     for (int i = 0; index < 0 && i < COUNT_OF(synonyms); i++) {

@@ -59,7 +59,8 @@ def function(b: Builder) -> list[Value]:
 def whole_numbers(b: Builder) -> list[Value]:
     x = extreme_input(b, b.chance.choice(INTEGERS), 17)
     op = b.chance.choice(["floor_divide", "remainder", "__rshift__", "mul", "clamp_max", "pow"])
-    return [final(b, op, [x, b.chance.choice([2, 3, 7])], x.dtype, x.shape)]
+    numbers = [2, 3, 7, *([300, 2**40] if op == "clamp_max" else [])]
+    return [final(b, op, [x, b.chance.choice(numbers)], x.dtype, x.shape)]
 
 
 def reinterpret(b: Builder) -> list[Value]:
