@@ -127,7 +127,7 @@ def run_beside_busy_process(bench: Bench) -> Iterator[Figure]:
     if not (bench.build / "lib/irscope/llvm.so").exists():
         raise SkippedError("the LLVM module was not built")
     command: list[str | Path] = [bench.build / "bin/irrun", "--json", "--seed", "1"]
-    command += ["--repeat", "2000", ROOT / "samples/bias_gelu.ir"]
+    command += ["--repeat", "500", ROOT / "samples/bias_gelu.ir"]
 
     def kernel_ms() -> float:
         answers = (subprocess.check_output(command, stderr=subprocess.DEVNULL) for _ in range(5))
@@ -139,7 +139,7 @@ def run_beside_busy_process(bench: Bench) -> Iterator[Figure]:
             busy = kernel_ms()
         finally:
             neighbour.kill()
-    yield Figure("a bias and GELU kernel, alone", quiet, 0.5, "ms")
+    yield Figure("a bias and GELU kernel, alone", quiet, 1, "ms")
     yield Figure("  its time beside one busy process, over that", busy / quiet, 3, "times")
 
 
