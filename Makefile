@@ -93,7 +93,8 @@ $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
 	$(call announce,link   )
 	$(LINK) $^ $(LIBS) -o $@
 
-demo: all ## explain why a sample does not fuse, then compile and run one that does
+demo: all ## explain a log's recompiles and a graph that does not fuse, then compile and run one that does
+	$(BUILD)/bin/irwhy recompile samples/logs/serve.log
 	$(BUILD)/bin/irwhy fusion samples/cell.ir
 	$(BUILD)/bin/irrun $(if $(LLVM_MODULE),--repeat 20 --check,--backend interp) --seed 1 \
 	    samples/bias_gelu.ir

@@ -1,7 +1,8 @@
-/* An FX graph is made for the sizes that its placeholders state, and may be wrong for any other. */
+/* An FX graph holds only for the sizes and the plain arguments that it was made for. */
 #pragma once
 
 #include "analysis/program.h"
 
-/* A warning if the bound program is such a graph, and a call has other sizes; else NULL. */
-const char *program_baked_sizes(const Program *program);
+/* How the first call that the graph was not made for differs; or NULL. The calls are bound. A
+ * condition that cannot be decided is noted. */
+const char *program_misfit(Program *program);

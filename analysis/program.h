@@ -11,19 +11,19 @@ typedef struct {
     Call example;   /* for the inputs that `tensors` lacks, where it has to make the call */
     Device device;  /* of the tensors that have to be assumed; NULL is the CPU */
     FrontEnd front_end;
+    Signature signature; /* the dump's, which owns it */
     bool calls_assumed, device_assumed;
     StringList notes;
 } Program;
 
-/* Checks the calls against the graph's inputs, and adds a module's `self` to them. With no calls,
- * it makes one from `tensors`, else `example`, else the graph's own types, else assumptions. */
+/* Checks the calls against the graph's inputs, and adds `self` or the weights to them. With no
+ * calls, it makes one from `tensors`, else `example`, else the graph's own types, else assumptions.
+ */
 bool program_bind(Program *program, Diagnostic *diagnostic);
 /* Whether the graph's first input is a module, which calls leave out. */
 bool program_has_self(const Program *program);
 /* Whether `tensors` has any of the graph's inputs, and not just weights. */
 bool program_has_input_tensors(const Program *program);
-/* False if no key of `tensors` can name anything in the graph. */
-bool program_may_use_tensors(const Program *program);
 /* Whether any of its arguments is a CUDA tensor. */
 bool call_uses_cuda(const Call *call);
 void program_free(Program *program);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "ir/text/weight_names.h"
+
 enum { TRAILER_VERSION = 2 };
 
 static void print_pipeline(const Pipeline *pipeline, Buffer *out)
@@ -41,16 +43,18 @@ static void print_calls(const Job *job, Buffer *out)
     }
 }
 
-void trailer_print_front_end(FrontEnd front_end, Buffer *out)
+void trailer_print_origin(const Graph *graph, FrontEnd front_end, Buffer *out)
 {
     if (front_end == FRONT_END_FX)
         buffer_puts(out, "# irscope: front-end fx\n");
+    if (weight_names_differ(graph))
+        buffer_printf(out, "# irscope: weights %d\n", weights_count(graph));
 }
 
 void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out)
 {
     buffer_printf(out, "# irscope: version %d\n", TRAILER_VERSION);
-    trailer_print_front_end(job->program->front_end, out);
+    trailer_print_origin(graph, job->program->front_end, out);
     print_pipeline(&job->pipeline, out);
     buffer_printf(out, "# irscope: stage %s\n", place);
     if (job->level)
@@ -131,6 +135,8 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
         return read_passes(graph->context, rest, trailer, diagnostic);
     } else if (take_key(directive, "level", &rest)) {
         trailer->level = (int)MIN(MAX(strtoimax(rest.text, NULL, 10), 0), INT16_MAX);
+    } else if (take_key(directive, "weights", &rest)) {
+        weights_state(graph, (int)MIN(MAX(strtoimax(rest.text, NULL, 10), 0), INT32_MAX));
     } else if (take_key(directive, "device", &rest) && device_is_named_well(rest.text)) {
         trailer->device = context_string(graph->context, rest.text);
     } else if (take_key(directive, "assumed-device", &rest) && device_is_named_well(rest.text)) {
@@ -154,6 +160,9 @@ bool trailer_read(const Dump *dump, Trailer *trailer, Diagnostic *diagnostic)
         if (!read_directive(dump->graph, directive, trailer, diagnostic))
             return false;
     }
+    /* Version 1 took them all for weights, and may have frozen work on them. */
+    if (trailer->is_version_1 && weight_prefixed_inputs(dump->graph))
+        weights_state(dump->graph, weight_prefixed_inputs(dump->graph));
     return true;
 }
 

@@ -18,8 +18,8 @@ typedef struct {
     FrontEnd front_end;
 } Trailer;
 
-/* The one line that even a parsed graph needs, lest FX be read back as TorchScript. */
-void trailer_print_front_end(FrontEnd front_end, Buffer *out);
+/* What even a parsed graph needs: that it was FX, and its weights where their names mislead. */
+void trailer_print_origin(const Graph *graph, FrontEnd front_end, Buffer *out);
 /* `place` is the name of the stage or step that the graph has been through. */
 void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out);
 /* It also restores the graph's supply of names. The trailer must be freed even on failure. */

@@ -2,27 +2,6 @@
 
 #include "analysis/alias.h"
 
-/* TorchScript numbers a user's own names, as in c_prev.1. */
-static bool has_export_prefix(const char *name)
-{
-    return name && *name && strchr("pbc", *name) && name[1] == '_' && !strchr(name, '.');
-}
-
-bool input_is_weight(const Graph *graph, ValueId input)
-{
-    const char *name = value_name(graph, input);
-    if (!name || !value_is_tensor(graph, input))
-        return false;
-    if (strstr(name, "_parameters_") || strstr(name, "_buffers_"))
-        return true;
-    /* torch.export puts its weights before the user's inputs. */
-    for (int i = graph_value(graph, input)->index; i >= 0; i--) {
-        if (!has_export_prefix(value_name(graph, block_parameter(graph, graph->root, i))))
-            return false;
-    }
-    return true;
-}
-
 static bool changes_module(const Graph *graph, NodeId node)
 {
     return node_kind(graph, node) == PRIM_SET_ATTR || node_is_foreign(graph, node);

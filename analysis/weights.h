@@ -4,8 +4,11 @@
 
 #include "ir/graph.h"
 
-/* Whether torch.export or Dynamo named this input of a graph as a parameter, buffer or constant. */
-bool input_is_weight(const Graph *graph, ValueId input);
+static inline bool input_is_weight(const Graph *graph, ValueId input)
+{
+    return graph_value(graph, input)->is_weight && value_is_tensor(graph, input);
+}
+
 /* By value, for the caller to free: whether it hangs on nothing but weights and constants. */
 bool *weights_find(const Graph *graph);
 

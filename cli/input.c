@@ -9,7 +9,7 @@
 #include "cli/providers.h"
 #include "ir/placement.h"
 #include "ir/text/read.h"
-#include "ir/text/safetensors.h"
+#include "ir/text/weight_names.h"
 #include "ir/verify.h"
 
 bool input_read(Input *input, Command *command, const char *path)
@@ -22,6 +22,26 @@ bool input_read(Input *input, Command *command, const char *path)
     return done;
 }
 
+static bool read_archive(Input *input, Command *command, Operand *operand, int number)
+{
+    TensorFile *file =
+        tensor_file_adopt(operand->archive, operand->path, &input->files, &command->diagnostic);
+    operand->archive = NULL;
+    if (!file || !pt2_read(command->context, file, number, &input->dump, &input->archive,
+                           &command->diagnostic))
+        return false;
+    command->caveat = input->archive.lack;
+    return true;
+}
+
+static bool read_text(Input *input, Command *command, Operand *operand, int number)
+{
+    const Source *source = operand->kind == OPERAND_GRAPH ? operand_source(operand, command)
+                                                          : input_read_log(input, command, operand);
+    return source && graph_read(command->context, source, input->logged ? 1 : number, &input->dump,
+                                &command->diagnostic);
+}
+
 bool input_read_operand(Input *input, Command *command, Operand *operand)
 {
     *input = (Input){.path = operand->path};
@@ -29,18 +49,14 @@ bool input_read_operand(Input *input, Command *command, Operand *operand)
     int number = wanted.given ? (int)MIN(wanted.value, INT_MAX) : 1;
     if (number == 0)
         return diagnose(&command->diagnostic, "--graph counts from 1");
-    const Source *source = operand->kind == OPERAND_GRAPH ? operand_source(operand, command)
-                                                          : input_read_log(input, command, operand);
-    number = input->logged ? 1 : number;
-    if (!source ||
-        !graph_read(command->context, source, number, &input->dump, &command->diagnostic))
+    if (!(operand->archive ? read_archive : read_text)(input, command, operand, number))
         return false;
     command_add_notes(command, &input->dump.notes);
     input_note_choice(input, command);
     if (input->dump.graph_count > 1 && !wanted.given)
         context_note(command->context, &command->notes,
                      "%s holds %d graphs, and this is the first: choose with --graph N",
-                     source->name, input->dump.graph_count);
+                     path_shown(input->path), input->dump.graph_count);
     return true;
 }
 
@@ -162,7 +178,7 @@ static void take_dumped_calls(Input *input)
                                         : *call);
 }
 
-/* Those in the dump's trailer, else those in a file beside it. */
+/* Those in the dump's trailer, else those in a file beside it, else an archive's example. */
 static bool find_stored_calls(Input *input, Command *command)
 {
     Program *program = &input->program;
@@ -175,6 +191,10 @@ static bool find_stored_calls(Input *input, Command *command)
         take_dumped_calls(input);
     const char *beside = program->calls.count ? NULL : calls_beside(command->context, input->path);
     if (beside && !read_calls_file(input, command, beside))
+        return false;
+    if (!program->calls.count && input->archive.example &&
+        !calls_read(command->context, input->archive.example, NULL, &program->calls,
+                    &command->diagnostic))
         return false;
     if (overridden && program->calls.count) {
         if (beside && program->calls.count > 1)
@@ -206,18 +226,23 @@ static bool find_calls(Input *input, Command *command)
     return has_given_calls(options) || find_stored_calls(input, command);
 }
 
-static bool read_tensors(Input *input, Command *command)
+static void note_caveats(Input *input, Command *command, const Pipeline *pipeline)
 {
-    const StringList *paths = &command->options.tensors;
-    FOR_EACH (path, paths) {
-        if (!safetensors_read(command->context, *path, &input->program.tensors, &input->mappings,
-                              &command->diagnostic))
-            return false;
-    }
-    if (input->program.tensors.count && !program_may_use_tensors(&input->program))
-        context_note(command->context, &command->notes,
-                     "--tensors is not used: none of its keys names an input or a constant");
-    return true;
+    Program *program = &input->program;
+    bool is_timed = command->options.repeat.given || command->options.profile;
+    if (is_timed && pipeline->settings.freezing && weights_count(program->graph) &&
+        !program->signature.is_stated)
+        context_note(command->context, &program->notes,
+                     "the graph has no signature, so its weights were told by their names. Work on "
+                     "them alone is done once, and is not in the time");
+    if (!(input->misfit = program_misfit(program)))
+        return;
+    command->caveat = context_printf(
+        command->context,
+        "%s. What its code read is baked into it, so an error or a recompilation may be the graph's "
+        "and not the model's. Export with dynamic_shapes, or give irscope.save every call",
+        input->misfit);
+    context_note(command->context, &program->notes, "%s", command->caveat);
 }
 
 /* PyTorch's compilers are mostly run on a GPU. irscope's own is for the machine at hand. */
@@ -256,13 +281,13 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
         return false;
     program->graph = input->dump.graph;
     program->front_end = input->trailer.front_end;
+    program->signature = input->dump.signature;
     input->dump.graph = NULL;
     input_apply_profile(input);
-    if (!read_tensors(input, command) || !find_calls(input, command) ||
+    if (!input_find_tensors(input, command) || !find_calls(input, command) ||
         !place_and_bind(program, command, !is_run && pipeline.settings.fuser != FUSER_NATIVE))
         return false;
-    if ((command->caveat = program_baked_sizes(program)))
-        context_note(command->context, &command->notes, "%s", command->caveat);
+    note_caveats(input, command, &pipeline);
     command_add_notes(command, &program->notes);
     input->job = job_for_program(program, &pipeline, start);
     input->job.level = input->trailer.level;
@@ -276,5 +301,6 @@ void input_free(Input *input)
     dump_free(&input->dump);
     trailer_free(&input->trailer);
     program_free(&input->program);
-    mappings_free(&input->mappings);
+    map_free(&input->archive.weights);
+    tensor_files_free(&input->files);
 }

@@ -5,14 +5,18 @@
 #include "analysis/run.h"
 #include "analysis/trailer.h"
 #include "cli/operand.h"
+#include "codegen/runtime/supply.h"
 #include "ir/file.h"
+#include "ir/pt2/pt2.h"
 
 typedef struct {
     const char *path;
     Dump dump; /* its graph passes to the program */
     Trailer trailer;
     Program program;
-    MappingList mappings; /* of the --tensors files */
+    ArchiveData archive;
+    TensorFiles files;  /* the archive, and those of --tensors */
+    const char *misfit; /* how a call differs from what an FX graph was made for, or NULL */
     Job job;
     Run run; /* once it has been replayed */
     Log log;
@@ -34,6 +38,12 @@ bool input_replay(Input *input, Command *command);
 /* Under --at-call or --plan, replays the calls and makes that compilation the job. */
 bool input_choose_plan(Input *input, Command *command);
 void input_free(Input *input);
+
+/* input_data.c */
+bool input_find_tensors(Input *input, Command *command);
+/* Reads the tensors' bytes for a run, unless its results could not be the model's. */
+bool input_supply(Input *input, Command *command, bool may_make_up, Supply *supply);
+void input_note_made_up(const Input *input, Command *command, const Supply *supply);
 
 /* The text to read a log's graph from, or NULL. */
 const Source *input_read_log(Input *input, Command *command, Operand *operand);

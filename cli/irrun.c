@@ -65,8 +65,8 @@ static bool open_sessions(Task *task)
 {
     Command *command = task->command;
     const Options *options = &command->options;
-    task->supply =
-        (Supply){&task->input.program.tensors, options->seed.given, (uint64_t)options->seed.value};
+    if (!input_supply(&task->input, command, options->seed.given, &task->supply))
+        return false;
     task->reference = task->session =
         (Session){task->input.job,      NULL,
                   &task->supply,        &command->notes,
@@ -175,6 +175,7 @@ static bool execute(Task *task)
         !open_sessions(task) || !make_calls(task))
         return false;
     name_the_interpreted(task);
+    input_note_made_up(input, command, &task->supply);
     workloads_note_misses(&task->workloads, &command->notes);
     if (options->out && !task->answer.failures.count && !write_outputs(task, options->out))
         return false;

@@ -9,20 +9,23 @@ It needs PyTorch 2, and the safetensors package unless `tensors=False`.
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 __all__ = ["Calls", "record", "save"]
 
 Model = Callable[..., Any]
 
+_ALIGNMENT = 16  # of the widest element
 _ITEM_LIMIT = 4096  # of a list attribute: each item takes a key, and a file's header is limited
 
 
@@ -30,26 +33,37 @@ _ITEM_LIMIT = 4096  # of a list attribute: each item takes a key, and a file's h
 class _TensorType:
     """Stands for a tensor in a call, so that its data need not be kept."""
 
-    text: str
+    dtype: torch.dtype
     sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    requires_grad: bool
+    device: torch.device
+
+    def __str__(self) -> str:
+        name = torch.empty(0, dtype=self.dtype, device="cpu").type().split(".")[-1]
+        parts = [str(size) for size in self.sizes]
+        if self.strides != torch.empty(self.sizes, device="meta").stride():
+            parts.append(f"strides={list(self.strides)}")
+        if self.requires_grad:
+            parts.append("requires_grad=1")
+        if self.device.type != "cpu":
+            parts.append(f"device={self.device}")
+        return f"{name.removesuffix('Tensor')}({', '.join(parts)})"
+
+    def example(self) -> torch.Tensor:
+        tensor = torch.empty_strided(self.sizes, self.strides, dtype=self.dtype, device=self.device)
+        return tensor.requires_grad_(self.requires_grad)
 
 
 def _type_of(tensor: torch.Tensor) -> _TensorType:
-    dtype = torch.empty(0, dtype=tensor.dtype, device="cpu").type().split(".")[-1]
-    parts = [str(size) for size in tensor.shape]
-    if tensor.stride() != torch.empty(tensor.shape, device="meta").stride():
-        parts.append(f"strides={list(tensor.stride())}")
-    if tensor.requires_grad:
-        parts.append("requires_grad=1")
-    if tensor.device.type != "cpu":
-        parts.append(f"device={tensor.device}")
-    return _TensorType(f"{dtype.removesuffix('Tensor')}({', '.join(parts)})", tuple(tensor.shape))
+    sizes = tuple(tensor.shape)
+    return _TensorType(tensor.dtype, sizes, tensor.stride(), tensor.requires_grad, tensor.device)
 
 
-def _map_tensors(change: Callable[[torch.Tensor], object], value: object) -> object:
-    if isinstance(value, torch.Tensor):
+def _map_tensors(change: Callable[[Any], object], value: object) -> Any:
+    if isinstance(value, torch.Tensor | _TensorType):
         return change(value)
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: _map_tensors(change, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         items = [_map_tensors(change, item) for item in value]
@@ -57,14 +71,66 @@ def _map_tensors(change: Callable[[torch.Tensor], object], value: object) -> obj
     return value
 
 
-def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().clone().requires_grad_(tensor.requires_grad)
+@dataclass
+class _Region:
+    """Bytes of one storage, and the tensors that overlap in them."""
+
+    storage: torch.UntypedStorage
+    start: int
+    end: int
+    tensors: dict[str, torch.Tensor] = field(default_factory=dict)
+
+    def bytes(self) -> torch.Tensor:
+        whole = torch.empty(0, dtype=torch.uint8, device=self.storage.device).set_(self.storage)
+        return whole[self.start - self.start % _ALIGNMENT : self.end]
+
+    def offset(self, tensor: torch.Tensor) -> int:
+        skipped = (self.start - self.start % _ALIGNMENT) // tensor.element_size()
+        return int(tensor.storage_offset()) - skipped
 
 
-def _leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
+def _regions(tensors: dict[str, torch.Tensor]) -> list[_Region]:
+    """A batch may be a slice of a whole data set, so only the bytes that are reached count."""
+
+    def place(key: str) -> tuple[str, int, int]:
+        tensor = tensors[key]
+        start = int(tensor.storage_offset()) * tensor.element_size()
+        return str(tensor.device), tensor.untyped_storage().data_ptr(), start
+
+    regions: list[_Region] = []
+    owner = None
+    for key in sorted(tensors, key=place):
+        tensor, (*storage, start) = tensors[key], place(key)
+        reach = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+        end = start + (reach + 1) * tensor.element_size() if tensor.numel() else start
+        if storage != owner or start >= regions[-1].end:
+            regions.append(_Region(tensor.untyped_storage(), start, end))
+        owner = storage
+        regions[-1].end = max(regions[-1].end, end)
+        regions[-1].tensors[key] = tensor
+    return regions
+
+
+def _plain(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().resolve_conj().resolve_neg()
+
+
+def _copy(value: object) -> Any:
+    """Unlike clone(), it keeps every stride, and what the tensors share."""
+    tensors = {str(id(leaf)): _plain(leaf) for _, leaf in _leaves("", value) if _has_data(leaf)}
+    for region in _regions(tensors):
+        storage = region.bytes().clone().untyped_storage()
+        for key, old in region.tensors.items():
+            tensors[key] = old.new_empty(0).set_(storage, region.offset(old), old.shape, old.stride())
+    return _map_tensors(
+        lambda old: tensors.get(str(id(old)), old.detach()).requires_grad_(old.requires_grad), value
+    )
+
+
+def _leaves(name: str, value: object) -> Iterator[tuple[str, Any]]:
     """What a value holds, under the keys of a tensor file: xs.0, xs.1 and so on."""
-    if isinstance(value, dict | list | tuple):
-        for index, item in enumerate(value.values() if isinstance(value, dict) else value):
+    if isinstance(value, Mapping | list | tuple):
+        for index, item in enumerate(value.values() if isinstance(value, Mapping) else value):
             yield from _leaves(f"{name}.{index}", item)
     else:
         yield name, value
@@ -72,7 +138,7 @@ def _leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
 
 def _spell(value: object) -> str:
     if isinstance(value, _TensorType):
-        return value.text
+        return str(value)
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False)
     if value is None or isinstance(value, bool):
@@ -88,53 +154,72 @@ def _spell(value: object) -> str:
     raise TypeError(f"a call holds tensors and plain values, not {type(value).__name__}")
 
 
+_Call = tuple[tuple[object, ...], dict[str, object]]  # positional and keyword arguments
+
+
 class Calls:
     """The types of every call's arguments, and a copy of the data of the first call alone."""
 
     def __init__(self) -> None:
-        self.types: list[tuple[object, ...]] = []
-        self.first: tuple[object, ...] = ()
+        self.types: list[_Call] = []
+        self.first: _Call = ((), {})
 
     def __len__(self) -> int:
         return len(self.types)
 
-    def add(self, arguments: Sequence[object]) -> None:
-        if not isinstance(arguments, list | tuple):
-            raise TypeError("a call is a tuple of arguments, as in calls=[(x,), (y,)]")
+    def add(self, arguments: Sequence[object], keywords: Mapping[str, object]) -> None:
+        call = (tuple(arguments), keywords)
         if not self.types:
-            self.first = tuple(_map_tensors(_copy, argument) for argument in arguments)
-        self.types.append(tuple(_map_tensors(_type_of, argument) for argument in arguments))
+            self.first = _copy(call)
+        self.types.append(_map_tensors(_type_of, call))
 
 
-def _in_order(
-    signature: inspect.Signature, arguments: Sequence[object], keywords: dict[str, object]
-) -> tuple[object, ...]:
-    """Every argument up to the last that was given, with defaults in the gaps."""
-    bound = signature.bind(*arguments, **keywords)
-    given = [place + 1 for place, name in enumerate(signature.parameters) if name in keywords]
-    bound.apply_defaults()
-    if unplaced := sorted(keywords.keys() & bound.kwargs.keys()):
-        raise TypeError(f"a call lists its arguments in order, and '{unplaced[0]}' has no place")
-    return bound.args[: max([len(arguments), *given])]
+def _collect(given: Iterable[Sequence[object] | Mapping[str, object]]) -> Calls:
+    calls = Calls()
+    for call in given:
+        if isinstance(call, Mapping):
+            calls.add((), call)
+        elif isinstance(call, list | tuple):
+            calls.add(call, {})
+        else:
+            raise TypeError("a call is a tuple of arguments, or a dict of keywords: [(x,), (y,)]")
+    return calls
 
 
 @contextmanager
 def record(module: torch.nn.Module) -> Iterator[Calls]:
     """Collects the calls that an uncompiled module gets, which may be deep inside a model."""
     calls = Calls()
-    signature = inspect.signature(module.forward)
 
     def note(_: torch.nn.Module, arguments: tuple[object], keywords: dict[str, object]) -> None:
-        calls.add(_in_order(signature, arguments, keywords))
+        calls.add(arguments, keywords)
 
     with module.register_forward_pre_hook(note, with_kwargs=True):
         yield calls
 
 
+def _signature(model: Model) -> inspect.Signature:
+    return inspect.signature(model.forward if isinstance(model, torch.nn.Module) else model)
+
+
+def _in_order(model: Model, call: _Call) -> tuple[object, ...]:
+    """Every argument up to the last that was given, with defaults in the gaps."""
+    arguments, keywords = call
+    if not keywords:
+        return arguments
+    signature = _signature(model)
+    bound = signature.bind(*arguments, **keywords)
+    given = [place + 1 for place, name in enumerate(signature.parameters) if name in keywords]
+    bound.apply_defaults()
+    if unplaced := sorted(keywords.keys() & bound.kwargs.keys()):
+        raise TypeError(f"TorchScript takes arguments in order, and '{unplaced[0]}' has no place")
+    return bound.args[: max([len(arguments), *given])]
+
+
 @dataclass
 class _Saved:
     graph: str
-    calls: list[tuple[object, ...]]
+    calls: Sequence[Sequence[object]]
     data: dict[str, object]
 
 
@@ -153,7 +238,7 @@ def _tensor_attributes(model: Model) -> dict[str, object]:
     return {key: held for key, held in _attributes(model).items() if isinstance(held, torch.Tensor)}
 
 
-def _has_data(value: object) -> bool:
+def _has_data(value: object) -> TypeGuard[torch.Tensor]:
     return (
         isinstance(value, torch.Tensor)
         and not torch.nn.parameter.is_lazy(value)
@@ -175,7 +260,7 @@ def _containers(model: Model) -> Iterator[Any]:
 def _state_kept(model: Model) -> Iterator[None]:
     """Undoes what running a model does to it, whether in place or by assignment."""
     containers = [(container, copy(container)) for container in _containers(model)]
-    leaves: list[Any] = [leaf for _, leaf in _leaves("", _attributes(model)) if _has_data(leaf)]
+    leaves = [leaf for _, leaf in _leaves("", _attributes(model)) if _has_data(leaf)]
     unique = {id(leaf): leaf for leaf in leaves}.values()
     tensors = [(tensor, tensor.detach().to("cpu", copy=True)) for tensor in unique]
     try:
@@ -192,10 +277,10 @@ def _state_kept(model: Model) -> Iterator[None]:
                 tensor.data.copy_(data)
 
 
-def _traced(model: Model, calls: Calls) -> Model:
+def _traced(model: Model, example: tuple[object, ...]) -> Model:
     """Tracing runs the model, which may write to its arguments and to itself."""
     with _state_kept(model):
-        traced: Model = torch.jit.trace(model, _map_tensors(_copy, calls.first))
+        traced: Model = torch.jit.trace(model, _copy(example))
     return traced
 
 
@@ -216,7 +301,7 @@ def _as_tensors(key: str, value: object) -> Iterator[tuple[str, torch.Tensor]]:
             yield from _as_tensors(f"{key}.{index}", item)
 
 
-def _path_of(value: torch.Value) -> list[str] | None:
+def _path_of(value: Any) -> list[str] | None:
     """The attributes that lead from `self` to a value of a graph, if any do."""
     node = value.node()
     if node.kind() != "prim::GetAttr":
@@ -225,7 +310,7 @@ def _path_of(value: torch.Value) -> list[str] | None:
     return None if owner is None else [*owner, node.s("name")]
 
 
-def _left_out(compiled: Model, graph: torch.Graph) -> Iterator[tuple[str, torch.Tensor]]:
+def _left_out(compiled: Model, graph: Any) -> Iterator[tuple[str, torch.Tensor]]:
     """What a graph reads but does not print: attributes, and constants that hold tensors."""
     for node in graph.findAllNodes("prim::GetAttr"):
         if isinstance(compiled, torch.nn.Module) and (path := _path_of(node.output())):
@@ -235,89 +320,194 @@ def _left_out(compiled: Model, graph: torch.Graph) -> Iterator[tuple[str, torch.
             yield from _as_tensors(node.output().debugName(), node.output().toIValue())
 
 
-def _torchscript(model: Model, calls: Calls, trace: bool) -> _Saved:
-    compiled: Any = _traced(model, calls) if trace else torch.jit.script(model)
+def _torchscript(model: Model, calls: Calls, how: str) -> _Saved:
+    if not hasattr(torch.jit, how):
+        raise ValueError(f"PyTorch {torch.__version__} has no torch.jit.{how}: leave `how` out")
+    first = _in_order(model, calls.first)
+    compiled: Any = _traced(model, first) if how == "trace" else torch.jit.script(model)
     is_module = isinstance(compiled, torch.nn.Module)
     function = compiled.forward if is_module else compiled
     graph = function.inlined_graph
     # A traced module has its own hold on a buffer that the model has since been given back.
     data = {**dict(_left_out(compiled, graph)), **_tensor_attributes(model)}
-    for value, argument in zip(list(graph.inputs())[is_module:], calls.first, strict=False):
+    for value, argument in zip(list(graph.inputs())[is_module:], first, strict=False):
         data.update(_leaves(value.debugName(), argument))
     parameters = function.schema.arguments[is_module:]
     whole = [
         call + tuple(p.default_value for p in parameters[len(call) :] if p.has_default_value())
-        for call in calls.types
+        for call in (_in_order(model, each) for each in calls.types)
     ]
     return _Saved(str(graph), whole, data)
 
 
-def _dynamic_shapes(calls: Calls) -> object:
-    """Frees each size that differs between calls, since export makes constants of all the rest."""
-    if not hasattr(torch.export.Dim, "AUTO"):
-        return None
-    shapes, seen = torch.export.ShapesCollection(), [dict(_leaves("", c)) for c in calls.types]
-    for key, example in _leaves("", calls.first):
-        if isinstance(example, torch.Tensor):
-            sizes = [getattr(call.get(key), "sizes", ()) for call in seen]
-            columns = zip(*(each for each in sizes if len(each) == example.dim()), strict=True)
-            if free := [dim for dim, column in enumerate(columns) if len(set(column)) > 1]:
-                shapes[example] = dict.fromkeys(free, torch.export.Dim.AUTO)
-    return shapes if len(shapes) else None
+def _as_module(function: Model) -> torch.nn.Module:
+    class Function(torch.nn.Module):
+        forward = staticmethod(function)
+
+    return Function()
+
+
+def _alike(model: Model, calls: list[_Call]) -> list[_Call]:
+    """Gives every call the same keywords in the same order, since an export has one form."""
+    signature, fewest = _signature(model), min(len(arguments) for arguments, _ in calls)
+    names = list(signature.parameters)
+    named = [
+        {**dict(zip(names[fewest:], arguments[fewest:], strict=False)), **keywords}
+        for arguments, keywords in calls
+    ]
+    defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
+    used = dict.fromkeys(key for keywords in named for key in keywords)
+    order = [name for name in {**defaults, **used} if name in used]
+    alike = [
+        (arguments[:fewest], {name: keywords.get(name, defaults.get(name)) for name in order})
+        for (arguments, _), keywords in zip(calls, named, strict=True)
+    ]
+    forms = [[(key, isinstance(x, _TensorType | torch.Tensor)) for key, x in _leaves("", call)] for call in alike]
+    if odd := [place for place, form in enumerate(forms) if form != forms[0]]:
+        raise ValueError(
+            f"call {max(odd[0], 1)} has tensors in other places than call 1, and one export cannot take "
+            "both: save them apart, or ask `irwhy recompile -- python PROGRAM`"
+        )
+    return alike
+
+
+def _freedom(example: object, seen: list[object]) -> object:
+    """Frees what differs between calls, since export makes constants of all the rest."""
+    if isinstance(example, _TensorType):
+        sizes = [x.sizes for x in seen if isinstance(x, _TensorType)]
+        columns = zip(*(each for each in sizes if len(each) == len(example.sizes)), strict=True)
+        return {d: torch.export.Dim.AUTO for d, column in enumerate(columns) if len(set(column)) > 1}
+    is_free = all(type(x) is int for x in seen) and len(set(seen)) > 1
+    return torch.export.Dim.AUTO if is_free else None
+
+
+def _freedoms(example: Any, seen: list[Any]) -> object:
+    if isinstance(example, dict):
+        return {key: _freedoms(item, [x[key] for x in seen]) for key, item in example.items()}
+    if isinstance(example, list | tuple):
+        items = [_freedoms(item, [x[i] for x in seen]) for i, item in enumerate(example)]
+        return items if isinstance(example, list) else getattr(example, "_make", tuple)(items)
+    return _freedom(example, seen)
+
+
+def _trivial_sizes(call: _Call) -> int:
+    """Export takes a size of 0 or 1 for a constant."""
+    leaves = [leaf for _, leaf in _leaves("", call) if isinstance(leaf, _TensorType)]
+    return sum(size < 2 for leaf in leaves for size in leaf.sizes)
+
+
+def _keep_tensors(_module: torch.nn.Module, _arguments: object, results: object) -> object:
+    """Export refuses a result that it cannot flatten, such as a language model's cache."""
+    kinds = (torch.Tensor, int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
+    return tuple(leaf for leaf in tree_leaves(results) if isinstance(leaf, kinds))
+
+
+def _export(module: torch.nn.Module, calls: list[_Call]) -> torch.export.ExportedProgram:
+    example = min(calls, key=_trivial_sizes)
+    arguments, keywords = _map_tensors(_TensorType.example, example)
+    shapes = None
+    if len(calls) > 1 and hasattr(torch.export.Dim, "AUTO"):
+        free: Any = _freedoms(example, calls)
+        shapes = {**_signature(module).bind_partial(*free[0]).arguments, **free[1]}
+    with module.register_forward_hook(_keep_tensors):
+        return torch.export.export(module, arguments, keywords, dynamic_shapes=shapes)
+
+
+def _point_at_user(node: torch.fx.Node) -> None:
+    """FX prints the last frame of a trace, which would be a line of nn.Linear."""
+    frames = re.findall(r'File "(.*)", line (\d+), in .*\n?(.*)', node.meta.get("stack_trace") or "")
+    own = [frame for frame in frames if not frame[0].startswith(("<", f"{torch.__path__[0]}/"))]
+    paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+    if frames:
+        file, line, code = (own or frames)[-1]
+        function = f"{paths[-1]}.forward" if paths and paths[-1] else "forward"
+        node.meta["stack_trace"] = f'File "{file}", line {line}, in {function}\n{code}\n'
+
+
+def _graph_text(program: torch.export.ExportedProgram) -> str:
+    """What print(program) says, with the layouts, constants and guards that it leaves out."""
+    specs = {spec.arg.name: spec for spec in program.graph_signature.input_specs}
+    for module in program.graph_module.modules():
+        for node in module.graph.nodes if isinstance(module, torch.fx.GraphModule) else ():
+            _point_at_user(node)
+    for node in program.graph.nodes:
+        if node.op == "placeholder" and hasattr(specs[node.name].arg, "value"):
+            node.args = (specs[node.name].arg.value,)
+    lines = [
+        program.graph_module.print_readable(False, include_stride=True, include_device=True),
+        "Graph signature:",
+    ]
+    for name, spec in specs.items():
+        lines.append(f"    {name}: {spec.kind.name}" + f" target={spec.target!r}" * bool(spec.target))
+    lines += ["", f"Range constraints: {program.range_constraints}"]
+    lines += [f"Guard: {guard}" for guard in getattr(program, "_guards_code", ())]
+    return "\n".join(lines) + "\n"
 
 
 def _exported(model: Model, calls: Calls) -> _Saved:
     """An exported graph takes the weights as inputs, and then the arguments flattened."""
-    program = torch.export.export(model, calls.first, dynamic_shapes=_dynamic_shapes(calls))
-    held = {**_attributes(model), **program.constants}
+    module = model if isinstance(model, torch.nn.Module) else _as_module(model)
+    first, *types = _alike(module, [calls.first, *calls.types])
+    program = _export(module, types)
+    held = {**_attributes(module), **program.constants}
     specs = program.graph_signature.input_specs
-    weights = [held[spec.target] for spec in specs if spec.target is not None]
-
-    def inputs(call: tuple[object, ...]) -> list[object]:
-        return weights + [leaf for _, leaf in _leaves("", call)]
-
+    data = {spec.arg.name: held[spec.target] for spec in specs if spec.target}
+    names = [spec.arg.name for spec in specs if spec.kind.name == "USER_INPUT"]
+    data.update(zip(names, (leaf for _, leaf in _leaves("", first)), strict=True))
     return _Saved(
-        program.graph_module.print_readable(print_output=False),
-        [tuple(_map_tensors(_type_of, item) for item in inputs(call)) for call in calls.types],
-        {spec.arg.name: item for spec, item in zip(specs, inputs(calls.first), strict=True)},
+        _graph_text(program), [[leaf for _, leaf in _leaves("", call)] for call in types], data
     )
 
 
 def _tensor_file(data: dict[str, object]) -> bytes:
+    """The format has neither strides nor shared storage, so its metadata says both."""
     import safetensors.torch
 
-    # The format has neither strides nor shared storage.
-    tensors = {
-        key: value.detach().to("cpu", copy=True).contiguous()
-        for key, value in data.items()
-        if isinstance(value, torch.Tensor)
-    }
-    return bytes(safetensors.torch.save(tensors))
+    stored, ties, views = {}, {}, {}
+    tensors = {key: _plain(value) for key, value in data.items() if _has_data(value)}
+    for region in _regions(tensors):
+        (first, model), *others = region.tensors.items()
+        if model.is_contiguous() and all(model.is_set_to(x) and model.dtype == x.dtype for _, x in others):
+            stored[first] = model.to("cpu", copy=True)
+            ties.update({key: first for key, _ in others})
+            continue
+        storage = f"irscope.storage.{len(stored)}"
+        stored[storage] = region.bytes().to("cpu", copy=True)
+        for key, tensor in region.tensors.items():
+            header = safetensors.torch.save({"": torch.empty(0, dtype=tensor.dtype, device="cpu")})
+            views[key] = {
+                "storage": storage,
+                "dtype": json.loads(header[8:])[""]["dtype"],
+                "shape": tensor.shape,
+                "strides": tensor.stride(),
+                "offset": region.offset(tensor),
+            }
+    return bytes(safetensors.torch.save(stored, {**ties, "irscope.views": json.dumps(views)}))
 
 
 def save(
     name: str | Path,
     model: Model,
-    calls: Calls | Iterable[Sequence[object]],
-    how: Literal["script", "trace", "export"] = "script",
+    calls: Calls | Iterable[Sequence[object] | Mapping[str, object]],
+    how: Literal["export", "script", "trace"] | None = None,
     tensors: bool = True,
 ) -> None:
     """Writes NAME.ir, NAME.calls and NAME.safetensors, once all three have been made.
 
-    `calls` comes from `record`, or lists tuples of arguments. The first is the example to trace or
-    export with, and its tensors are saved beside the weights.
+    `calls` comes from `record`, or lists tuples of arguments or dicts of keywords. The tensors of
+    the first are saved beside the weights. The model is exported, unless it is TorchScript already.
     """
-    if how not in ("script", "trace", "export"):
-        raise ValueError(f"how is 'script', 'trace' or 'export', not {how!r}")
-    if not isinstance(calls, Calls):
-        given, calls = calls, Calls()
-        for call in given:
-            calls.add(call)
+    model = getattr(model, "_orig_mod", getattr(model, "_torchdynamo_orig_callable", model))
+    is_scripted = hasattr(getattr(model, "forward", model), "inlined_graph")
+    how = how or ("script" if is_scripted else "export")
+    if how not in ("export", "script", "trace"):
+        raise ValueError(f"how is 'export', 'script' or 'trace', not {how!r}")
+    calls = calls if isinstance(calls, Calls) else _collect(calls)
     if not calls:
         raise ValueError("there are no calls; `record` sees module(...), not module.forward(...)")
-    saved = (
-        _exported(model, calls) if how == "export" else _torchscript(model, calls, how == "trace")
-    )
+    for _, leaf in _leaves("", calls.types):
+        _spell(leaf)
+    saved = _exported(model, calls) if how == "export" else _torchscript(model, calls, how)
     lines = "".join(f"{', '.join(map(_spell, call)) or '-'}\n" for call in saved.calls)
     files = {"ir": saved.graph.encode(), "calls": lines.encode()}
     if tensors:

@@ -107,7 +107,9 @@ static void print_json(const TuningReport *report, double seconds, Buffer *out)
 static bool tune(Command *command, Input *input, TuningLog *log)
 {
     const Options *options = &command->options;
-    Supply supply = {&input->program.tensors, true, (uint64_t)options->seed.value};
+    Supply supply;
+    if (!input_supply(input, command, true, &supply))
+        return false;
     ProgressLine line;
     Session session = {input->job,
                        "llvm",

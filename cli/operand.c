@@ -5,10 +5,13 @@
 #include "analysis/logs/damage.h"
 #include "cli/capture.h"
 #include "ir/file.h"
+#include "ir/foreign.h"
 #include "ir/unpack.h"
 
 bool operand_shows_graph(Operand *operand)
 {
+    if (!operand->lines.file)
+        return operand->archive;
     Slice start = log_lines_peek(&operand->lines);
     return slice_find(start, "graph(") || slice_find(start, "def forward(");
 }
@@ -30,6 +33,10 @@ bool operand_open(Operand *operand, Command *command, const char *path)
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return true;
     FILE *file = unpack_open(command->context, path, &command->diagnostic);
+    if (file && foreign_kind_of_file(file) == FOREIGN_ZIP) {
+        *operand = (Operand){path, OPERAND_GRAPH, .archive = file};
+        return true;
+    }
     if (!file || !log_lines_open(&operand->lines, file, path, &command->diagnostic))
         return false;
     Slice start = log_lines_peek(&operand->lines);
@@ -58,6 +65,10 @@ const Source *operand_source(Operand *operand, Command *command)
 
 bool operand_read_log(Operand *operand, Command *command, Log *log)
 {
+    if (operand->archive)
+        return diagnose(&command->diagnostic,
+                        "%s is an archive, as a saved model is, and this takes a log",
+                        path_shown(operand->path));
     log->context = command->context;
     if (capture_is_wanted(&command->options) && !command->options.keep_log)
         log->name = "this run"; /* its path is about to go */
@@ -79,5 +90,7 @@ Status operand_check_log(Command *command, const Log *log, const char *option, c
 
 void operand_close(Operand *operand)
 {
+    if (operand->archive)
+        (void)fclose(operand->archive);
     log_lines_close(&operand->lines);
 }

@@ -13,6 +13,7 @@ typedef enum {
 typedef struct {
     const char *path;
     OperandKind kind;
+    FILE *archive;        /* a zip file, which counts as a graph; or NULL */
     LogLines lines;       /* with no file for a folder */
     LogParts also_wanted; /* of a log that is read for one of its graphs */
 } Operand;

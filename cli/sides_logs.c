@@ -32,7 +32,7 @@ static bool read_log(Command *command, const char *path, Log *log)
     Operand operand;
     bool done = operand_open(&operand, command, path);
     /* The log of a run that never recompiled may be empty. */
-    if (done && operand.kind != OPERAND_LOG && slice_find(log_lines_peek(&operand.lines), "graph("))
+    if (done && operand.kind != OPERAND_LOG && operand_shows_graph(&operand))
         done = diagnose(
             &command->diagnostic,
             "%s holds a graph and the other file a torch.compile log: compare two of a kind", path);

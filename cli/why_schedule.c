@@ -232,7 +232,9 @@ static void print_json(const Answer *answer)
 static bool answer_for(Command *command, Input *input, const TuningLog *log)
 {
     const Options *options = &command->options;
-    Supply supply = {&input->program.tensors, true};
+    Supply supply;
+    if (!input_supply(input, command, true, &supply))
+        return false;
     ProgressLine line;
     Session model = {input->job,
                      "llvm",

@@ -65,3 +65,18 @@ void context_note(Context *context, StringList *notes, const char *format, ...)
     }
     vec_push(notes, text);
 }
+
+const char *context_list_names(Context *context, const StringList *names)
+{
+    enum { NAMED_LIMIT = 4 };
+    Buffer text = {0};
+    for (int i = 0; i < MIN(names->count, NAMED_LIMIT); i++)
+        buffer_printf(&text, "%s'%s'",
+                      !i                      ? ""
+                      : i == names->count - 1 ? " and "
+                                              : ", ",
+                      names->items[i]);
+    if (names->count > NAMED_LIMIT)
+        buffer_printf(&text, " and %d more", names->count - NAMED_LIMIT);
+    return context_take(context, &text);
+}

@@ -22,5 +22,7 @@ const char *context_printf(Context *context, const char *format, ...) PRINTF_LIK
 /* Interns the buffer's text and frees the buffer. */
 const char *context_take(Context *context, Buffer *buffer);
 
+/* 'a', 'b', 'c' and 9 more */
+const char *context_list_names(Context *context, const StringList *names);
 /* Adds a remark for the user to a short list, unless it is there already. */
 void context_note(Context *context, StringList *notes, const char *format, ...) PRINTF_LIKE(3);

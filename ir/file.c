@@ -6,36 +6,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* Gives the reason for a failure, or NULL. */
-static const char *map_descriptor(int descriptor, Mapping *mapping)
-{
-    struct stat status;
-    if (descriptor < 0 || fstat(descriptor, &status) != 0)
-        return strerror(errno);
-    if (!S_ISREG(status.st_mode))
-        return "it is not a regular file";
-    mapping->size = (size_t)status.st_size;
-    if (mapping->size)
-        mapping->bytes = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    return mapping->bytes == MAP_FAILED ? strerror(errno) : NULL;
-}
-
-bool file_map(const char *path, MappingList *mappings, Diagnostic *diagnostic)
-{
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK); /* opening a pipe would wait */
-    Mapping mapping = {0};
-    const char *failure = map_descriptor(descriptor, &mapping);
-    if (descriptor >= 0)
-        close(descriptor);
-    if (failure)
-        return diagnose(diagnostic, "cannot read %s: %s", path, failure);
-    vec_push(mappings, mapping);
-    return true;
-}
 
 bool path_ends_with(const char *path, const char *ending)
 {
@@ -120,15 +92,6 @@ FILE *file_open(Context *context, const char *path, Diagnostic *diagnostic)
     else
         diagnose(diagnostic, "cannot open %s: %s", path_shown(path), strerror(errno));
     return file;
-}
-
-void mappings_free(MappingList *mappings)
-{
-    FOR_EACH (mapping, mappings) {
-        if (mapping->bytes)
-            munmap(mapping->bytes, mapping->size);
-    }
-    vec_free(mappings);
 }
 
 typedef struct {

@@ -3,17 +3,6 @@
 
 #include "ir/diagnostic.h"
 
-typedef struct {
-    char *bytes; /* read-only; NULL for an empty file */
-    size_t size;
-} Mapping;
-
-typedef VEC(Mapping) MappingList;
-
-/* Maps a whole file, and appends it to the list, which owns it from then on. */
-bool file_map(const char *path, MappingList *mappings, Diagnostic *diagnostic);
-void mappings_free(MappingList *mappings);
-
 bool path_ends_with(const char *path, const char *ending); /* in any case */
 /* NAME.calls for NAME.ir; NULL if the path has no ending to replace. */
 const char *path_with_ending(Context *context, const char *path, const char *ending);

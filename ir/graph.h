@@ -52,6 +52,7 @@ typedef struct {
     int index;
     UseId first_use;
     int use_count;
+    bool is_weight;  /* an input of the graph that is a parameter, a buffer or a constant */
     bool needs_name; /* made by a pass: `name` is only a stem, or NULL */
 } Value;
 

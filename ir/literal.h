@@ -10,12 +10,20 @@ typedef enum {
     LITERAL_OPAQUE, /* only text to us: an enum, an object, a list of tensors */
 } LiteralKind;
 
+/* What printing did to a tensor's elements. */
+typedef enum {
+    ROUNDING_NONE,
+    ROUNDING_SIX_DIGITS, /* a lone element that fills all six */
+    ROUNDING_FOUR_PLACES,
+} Rounding;
+
 typedef struct {
     LiteralKind kind;
     const char *text;
     Datum datum;
     int type_count;
     const Type *const *types;
+    Rounding rounding;
 } Literal;
 
 /* Literals with the same spelling are the same pointer. Tensors and lists of them are the

@@ -22,3 +22,9 @@ typedef struct {
 MapEntry *map_insert(Map *map, const void *key, size_t length);
 MapEntry *map_find(const Map *map, const void *key, size_t length);
 void map_free(Map *map);
+
+/* In no order that an answer may rely on. Nothing may be inserted meanwhile. */
+#define MAP_FOR_EACH(entry, map)                                                              \
+    for (MapEntry *entry = (map)->entries; entry && entry < (map)->entries + (map)->capacity; \
+         entry++)                                                                             \
+        if (entry->key)

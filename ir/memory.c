@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef __has_feature
 #if __has_feature(address_sanitizer) && !defined(__SANITIZE_ADDRESS__)
@@ -54,6 +55,11 @@ void *memory_allocate_block(size_t size)
     if (posix_memalign(&block, size >= HUGE_PAGE_SIZE ? HUGE_PAGE_SIZE : VECTOR_SIZE, size) != 0)
         return NULL;
     return checked(block, size);
+}
+
+size_t memory_of_machine(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
 void *memory_zeroed(size_t count, size_t size)

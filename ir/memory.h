@@ -21,6 +21,9 @@ void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 /* For tensors: not zeroed, aligned for any vector, and NULL if memory runs out. */
 void *memory_allocate_block(size_t size);
 
+/* In bytes. Linux grants far more than this, and ends the process when the pages are touched. */
+size_t memory_of_machine(void);
+
 /* Many small allocations that are freed together. A zeroed Arena is empty and ready. */
 typedef struct {
     struct ArenaChunk *chunks;

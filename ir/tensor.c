@@ -92,6 +92,19 @@ Size tensor_numel(const Tensor *tensor)
     return count;
 }
 
+size_t tensor_span(const Tensor *tensor)
+{
+    if (tensor_numel(tensor).value == 0)
+        return 0;
+    int64_t span = tensor->offset.value + 1, reach;
+    for (int d = 0; d < tensor->rank; d++) {
+        if (__builtin_mul_overflow(tensor->sizes[d].value - 1, tensor->strides[d].value, &reach) ||
+            __builtin_add_overflow(span, reach, &span))
+            return SIZE_MAX;
+    }
+    return __builtin_mul_overflow(span, dtype_size(tensor->dtype), &span) ? SIZE_MAX : (size_t)span;
+}
+
 bool tensor_same_sizes(const Tensor *a, const Tensor *b)
 {
     bool same = a->rank == b->rank;

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 
-def block(p_filter: Tensor, p_gain: Tensor, b_mean: Tensor, b_var: Tensor, x: Tensor) -> Tensor:
+def block(
+    p_filter: Tensor, p_gain: Tensor, b_running_mean: Tensor, b_running_var: Tensor, x: Tensor
+) -> Tensor:
     h = torch.conv2d(x, p_filter, padding=1)
-    h = torch.batch_norm(h, p_gain, None, b_mean, b_var, False, 0, 1e-5, True)
+    h = torch.batch_norm(h, p_gain, None, b_running_mean, b_running_var, False, 0, 1e-5, True)
     h += x
     return h.relu_()
 

@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -29,6 +30,7 @@ PATTERNS = {
     "logs": r"(?m)^(\[rank\d+\]:)?[VIW]\d{4} |^\[(DUMP|UPDATE|DEBUG) ",
     "calls": r"\A(#.*\n)*[\[(]?(Float|Half|Long|Double)\(",
     "safetensors": r'"data_offsets"',
+    "export_json": r'"graph_module"',
     "pipeline_file": r'"extends"',
     "tuning_log": r'"tactics"',
     "results": r"irbench_version",
@@ -46,6 +48,8 @@ def sample_texts() -> Iterator[str]:
         yield text + "# irscope: set cpu_fusion=true\n"  # which wakes PyTorch's fusers
     for graph in sorted(ROOT.glob("cli/bench/suite/*.fx")):
         yield graph.read_text(encoding="utf-8")
+    for archive in sorted(ROOT.glob("tests/fixtures/*.pt2")):
+        yield zipfile.Path(archive, f"{archive.stem}/models/model.json").read_text(encoding="utf-8")
     for log in sorted(ROOT.glob("samples/logs/*.log")):
         text = log.read_text(encoding="utf-8")
         yield text

@@ -52,6 +52,8 @@ class Build:
     def provides(self, need: str) -> bool:
         if need == "torch":
             return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
+        if need == "torchscript":
+            return self.provides("torch") and hasattr(importlib.import_module("torch.jit"), "script")
         if need == "emulator":
             return (self.folder / "emulator/emulate").exists()
         return self.has_module(need)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/eval/internal.h"
+#include "ir/element.h"
 
 typedef struct Follower {
     Tensor *tensor;
@@ -62,43 +63,19 @@ static Size place_of(const Tensor *tensor, int64_t index)
     return place;
 }
 
-static Datum decode(const char *bytes, Dtype dtype)
-{
-    union {
-        int64_t wide;
-        int32_t narrow;
-        double real;
-        float single;
-    } element = {0};
-    memcpy(&element, bytes, MIN(sizeof element, (size_t)dtype_size(dtype)));
-    switch (dtype) {
-    case DTYPE_BOOL:
-        return datum_bool(*bytes);
-    case DTYPE_INT:
-        return datum_int(element.narrow);
-    case DTYPE_LONG:
-        return datum_int(element.wide);
-    case DTYPE_FLOAT:
-        return datum_float(element.single);
-    case DTYPE_DOUBLE:
-        return datum_float(element.real);
-    default:
-        return (Datum){0};
-    }
-}
-
 /* From its bytes, if it has any and they will not change. */
 static void load_elements(Arena *arena, Tensor *tensor)
 {
     const Storage *storage = tensor->storage;
-    if (tensor->elements || !storage->bytes || !storage->read_only)
+    if (tensor->elements || !storage->bytes || !storage->read_only ||
+        !element_is_supported(tensor->dtype))
         return;
     Datum *elements = elements_new(arena, tensor);
     size_t size = (size_t)dtype_size(tensor->dtype);
     for (int i = 0; elements && i < elements_count(tensor); i++) {
         size_t place = (size_t)place_of(tensor, i).value;
         if (place < storage->size / size)
-            elements[i] = decode(storage->bytes + place * size, tensor->dtype);
+            elements[i] = element_load(tensor->dtype, storage->bytes, (int64_t)place);
     }
 }
 

@@ -104,13 +104,23 @@ static bool note_break(Evaluator *evaluator, NodeId node)
     return true;
 }
 
+/* Export has put such an argument's value where the model read it. */
+static bool is_baked(const Program *program, int argument)
+{
+    const Graph *graph = program->graph;
+    const char *name = value_name(graph, block_parameter(graph, graph->root, argument));
+    return map_find(&program->signature.constants, name, strlen(name));
+}
+
 bool dynamo_find_used(CacheEntry *entry, Run *run, Diagnostic *diagnostic)
 {
     Watcher watcher = {entry, run};
     for (int i = 0; i < entry->inputs.count; i++) {
-        const TracedInput *input = &entry->inputs.items[i];
-        if (input->parent < 0)
+        TracedInput *input = &entry->inputs.items[i];
+        if (input->parent < 0) {
             vec_push(&watcher.arguments, i);
+            input->used |= is_baked(run->job.program, input->argument);
+        }
         if (input->traced.kind == DATUM_TENSOR) {
             uintptr_t storage = (uintptr_t)input->traced.tensor->storage;
             map_insert(&watcher.by_storage, &storage, sizeof storage)->number = i + 1;

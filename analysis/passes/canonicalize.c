@@ -1,6 +1,7 @@
 /* Spellings that fusers can take: a scalar for a constant 0-dim operand, and one node with an
  * output a piece for a chunk. */
 #include "analysis/compilation.h"
+#include "analysis/eval/eval.h"
 #include "analysis/passes/shared.h"
 
 /* A tensor that the user gives for the constant beats what was printed, which is rounded. */
@@ -10,12 +11,10 @@ static Datum scalar_in(const Program *program, const Graph *graph, ValueId value
     if (printed.kind != DATUM_TENSOR || printed.tensor->rank != 0 || !printed.tensor->elements ||
         printed.tensor->requires_grad)
         return (Datum){0};
-    const char *name = value_name(graph, value);
-    const MapEntry *entry = map_find(&program->tensors, name, strlen(name));
-    if (!entry)
-        return printed.tensor->elements[0];
-    const Tensor *given = entry->pointer;
-    return given->elements && given->rank == 0 ? given->elements[0] : (Datum){0};
+    Datum given =
+        eval_find_tensor(&graph->context->arena, &program->tensors, value_name(graph, value));
+    const Tensor *tensor = given.kind ? given.tensor : printed.tensor;
+    return tensor->elements && tensor->rank == 0 ? tensor->elements[0] : (Datum){0};
 }
 
 /* A frozen trace prints both 1 and 1.0 as an untyped {1}, and only x * 1 is simplified away. People

@@ -58,19 +58,23 @@ static const char *split_path(Context *context, const char *path, const char **p
 /* Whether the path is a case: a folder with a model in it, or a graph. */
 static bool add_case(Context *context, const char *path, CaseList *cases)
 {
+    static const char *const endings[] = {".ir", ".fx", ".pt2"};
     const char *folder = NULL, *above = NULL;
     Case found = {.name = split_path(context, path, &folder)};
     found.suite = split_path(context, folder, &above);
     if (path_is_folder(path)) {
-        found.model = file_in(context, path, "model.ir");
-        found.model = found.model ? found.model : file_in(context, path, "model.fx");
+        for (int i = 0; !found.model && i < COUNT_OF(endings); i++)
+            found.model = file_in(context, path, context_printf(context, "model%s", endings[i]));
         found.calls = file_in(context, path, "model.calls");
         found.calls = found.calls ? found.calls : file_in(context, path, "calls");
         found.inputs = file_in(context, path, "inputs.safetensors");
         found.expected = file_in(context, path, "expected.safetensors");
-    } else if (path_ends_with(path, ".ir") || path_ends_with(path, ".fx")) {
+    }
+    for (int i = 0; !found.model && i < COUNT_OF(endings); i++) {
+        if (!path_ends_with(path, endings[i]) || path_is_folder(path))
+            continue;
         found.model = path;
-        found.name = context_intern(context, found.name, strlen(found.name) - strlen(".ir"));
+        found.name = context_intern(context, found.name, strlen(found.name) - strlen(endings[i]));
         found.inputs =
             file_in(context, folder, context_printf(context, "%s.safetensors", found.name));
     }
@@ -102,8 +106,8 @@ static bool add_operand(Command *command, const char *path, CaseList *cases)
         listed = add_cases(command, path, 2, cases);
     return listed && (cases->count > known ||
                       diagnose(&command->diagnostic,
-                               "there is no case in %s: a case is NAME.ir, NAME.fx, or a folder "
-                               "with model.ir or model.fx in it",
+                               "there is no case in %s: a case is NAME.ir, NAME.fx or NAME.pt2, or "
+                               "a folder with such a file named model",
                                path));
 }
 

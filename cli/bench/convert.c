@@ -7,7 +7,7 @@ typedef struct {
     Graph *graph;
     Dtype dtype;
     Heap *heap;
-    Map storages; /* the new by the old, since an input is both an argument and a named tensor */
+    Map storages; /* by the old view, since an input is both an argument and a named tensor */
     Diagnostic *diagnostic;
 } Conversion;
 
@@ -19,7 +19,11 @@ static bool changes(const Conversion *conversion, Dtype dtype, int rank)
 
 static bool convert_bytes(Conversion *conversion, const Tensor *old, Tensor *tensor)
 {
-    MapEntry *entry = map_insert(&conversion->storages, &old->storage, sizeof(Storage *));
+    Buffer view = {0};
+    buffer_printf(&view, "%p %lld ", (void *)old->storage, (long long)old->offset.value);
+    datum_print(datum_tensor((Tensor *)old), &view);
+    MapEntry *entry = map_insert(&conversion->storages, view.data, view.length);
+    buffer_free(&view);
     if (!entry->pointer) {
         if (!heap_provide(conversion->heap, tensor, conversion->diagnostic))
             return false;
@@ -87,10 +91,8 @@ bool program_convert(Program *program, Dtype dtype, Heap *heap, Diagnostic *diag
 {
     Conversion conversion = {program->graph, dtype, heap, .diagnostic = diagnostic};
     bool done = true;
-    for (uint32_t i = 0; done && i < program->tensors.capacity; i++) {
-        MapEntry *entry = &program->tensors.entries[i];
-        done = !entry->key || (entry->pointer = convert_tensor(&conversion, entry->pointer));
-    }
+    MAP_FOR_EACH (entry, &program->tensors)
+        done = done && (entry->pointer = convert_tensor(&conversion, entry->pointer));
     FOR_EACH (call, &program->calls)
         done = done && convert_data(&conversion, (Datum *)call->arguments, call->count);
     convert_types(&conversion);

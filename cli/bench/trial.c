@@ -1,7 +1,6 @@
 #include "cli/bench/trial.h"
 
 #include <math.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "analysis/weights.h"
@@ -43,22 +42,22 @@ static bool supply_input(Loaded *loaded, Datum argument, ValueId input, Diagnost
 {
     const Program *program = &loaded->input.program;
     const char *name = value_name(program->graph, input);
-    uint32_t made_before = loaded->supply.made.count;
+    if (!value_use_count(program->graph, input))
+        return true;
+    int made_before = loaded->supply.made_up.count;
     if (!supply_argument(&loaded->supply, argument, name, diagnostic))
         return false;
-    bool is_made_up =
-        loaded->supply.made.count > made_before && !map_find(&program->tensors, name, strlen(name));
+    bool is_made_up = loaded->supply.made_up.count > made_before;
     if (is_made_up && input_is_weight(program->graph, input) && argument.tensor->rank > 1 &&
         dtype_is_floating(argument.tensor->dtype))
         scale_by_fan_in(argument.tensor);
     return true;
 }
 
-/* The files' pages are of no more use, and must not count as the case's memory. */
-static void forget_originals(const MappingList *mappings)
+/* What was converted is of no more use, and must not count as the case's memory. */
+static void forget_originals(const Input *input)
 {
-    FOR_EACH (mapping, mappings)
-        madvise(mapping->bytes, mapping->size, MADV_DONTNEED);
+    tensor_files_trim(&input->files, &input->program.tensors);
     FILE *file = fopen("/proc/self/clear_refs", "w");
     if (file) {
         fputs("5", file); /* starts the peak resident size again */
@@ -70,14 +69,14 @@ bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
 {
     Command *command = trial->command;
     Program *program = &loaded->input.program;
-    OptionCOUNT seed = command->options.seed;
     double start = clock_ms();
-    if (!read_case(trial, &loaded->input) || !input_prepare(&loaded->input, command, "native"))
+    /* Expected outputs mean nothing with other inputs. */
+    if (!read_case(trial, &loaded->input) || !input_prepare(&loaded->input, command, "native") ||
+        !input_supply(&loaded->input, command, !trial->subject->expected, &loaded->supply))
         return false;
     loaded->read_ms = clock_ms() - start;
-    /* Expected outputs mean nothing with other inputs. */
-    loaded->supply = (Supply){&program->tensors, !trial->subject->expected,
-                              seed.given ? (uint64_t)seed.value : DEFAULT_SEED};
+    if (!command->options.seed.given)
+        loaded->supply.seed = DEFAULT_SEED;
     FOR_EACH (call, &program->calls) {
         for (int i = 0; i < call->count; i++) {
             ValueId input = block_parameter(program->graph, program->graph->root, i);
@@ -88,7 +87,7 @@ bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
     if (!dtype)
         return true;
     bool done = program_convert(program, dtype, &loaded->heap, &command->diagnostic);
-    forget_originals(&loaded->input.mappings);
+    forget_originals(&loaded->input);
     return done;
 }
 

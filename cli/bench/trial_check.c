@@ -3,7 +3,7 @@
 
 #include "cli/bench/trial.h"
 #include "codegen/runtime/data.h"
-#include "ir/text/safetensors.h"
+#include "ir/text/checkpoint.h"
 
 /* A converted case may be this many times as far from the truth as the interpreter then is. */
 enum { ERROR_FACTOR = 3 };
@@ -14,7 +14,7 @@ typedef struct {
     Loaded candidate;
     Loaded exact, rounded; /* the interpreter on the case as it is, and as converted */
     TensorList expected;
-    MappingList mappings;
+    TensorFiles files;
     Snapshots snapshots;
 } Check;
 
@@ -42,7 +42,8 @@ static const TensorList *read_expected(Check *check)
     TensorList *outputs = &check->expected;
     Map tensors = {0};
     check->finding->used_expected = true;
-    if (!safetensors_read(command->context, path, &tensors, &check->mappings, &command->diagnostic))
+    if (!checkpoint_read(command->context, path, &tensors, &check->files, &command->diagnostic) ||
+        !tensor_files_load(&check->files, &tensors, &command->diagnostic))
         return NULL;
     for (uint32_t i = 0; i < tensors.count; i++) {
         const char *name = context_printf(command->context, "output%u", i);

@@ -1,21 +1,6 @@
 #include "codegen/runtime/heap.h"
 
-#include <unistd.h>
-
 enum { ALIGNMENT = 64, SWEEP_MINIMUM = 64 << 20 };
-
-size_t heap_span(const Tensor *tensor)
-{
-    if (tensor_numel(tensor).value == 0)
-        return 0;
-    int64_t span = tensor->offset.value + 1, reach;
-    for (int d = 0; d < tensor->rank; d++) {
-        if (__builtin_mul_overflow(tensor->sizes[d].value - 1, tensor->strides[d].value, &reach) ||
-            __builtin_add_overflow(span, reach, &span))
-            return SIZE_MAX;
-    }
-    return __builtin_mul_overflow(span, dtype_size(tensor->dtype), &span) ? SIZE_MAX : (size_t)span;
-}
 
 static size_t block_size(size_t size)
 {
@@ -53,10 +38,9 @@ static void free_spares(Heap *heap)
     map_free(&heap->spares);
 }
 
-/* Linux grants far more than it has, and ends the process when the pages are touched. */
 static bool fits_machine(const Heap *heap, size_t size)
 {
-    size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    size_t memory = memory_of_machine();
     return size < memory && heap->lent < memory - size;
 }
 
@@ -65,7 +49,7 @@ bool heap_provide(Heap *heap, const Tensor *tensor, Diagnostic *diagnostic)
     Storage *storage = tensor->storage;
     if (storage->bytes && !storage->read_only)
         return true;
-    size_t size = storage->bytes ? storage->size : heap_span(tensor);
+    size_t size = storage->bytes ? storage->size : tensor_span(tensor);
     bool fits = size < SWEEP_MINIMUM || fits_machine(heap, size);
     char *block = fits ? take_block(heap, block_size(size)) : NULL;
     if (!block) {

@@ -16,9 +16,6 @@ typedef struct {
     size_t lent, lent_after_sweep;
 } Heap;
 
-/* How many bytes of its storage a tensor reaches, from the start. SIZE_MAX if too many to count. */
-size_t heap_span(const Tensor *tensor);
-
 /* Gives the tensor's storage bytes that can be written: new ones if it has none, and a copy if
  * its own are read-only. */
 bool heap_provide(Heap *heap, const Tensor *tensor, Diagnostic *diagnostic);

@@ -131,7 +131,7 @@ static bool check_outputs(const Runner *runner, NodeId node)
                                  ? collector_owner(&runner->collector, result.tensor->storage)
                                  : NULL;
         if (owner && evaluator->overload && !result.tensor->storage->bytes)
-            result.tensor->storage->size = heap_span(owner->tensor);
+            result.tensor->storage->size = tensor_span(owner->tensor);
     }
     return interpreter_check_bounds(evaluator, node);
 }

@@ -71,7 +71,7 @@ bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node)
         if (!element_is_supported(result.tensor->dtype))
             return filler_fail(evaluator, "irscope cannot compute with its dtype");
         if (result.tensor->offset.value < 0 ||
-            heap_span(result.tensor) > result.tensor->storage->size)
+            tensor_span(result.tensor) > result.tensor->storage->size)
             return filler_fail(evaluator, result.tensor->storage->size
                                               ? "its result reaches outside the storage"
                                               : "irscope cannot run it with these arguments");

@@ -10,8 +10,10 @@ static bool supply_calls(Session *session)
     const Graph *graph = program->graph;
     FOR_EACH (call, &program->calls) {
         for (int i = 0; i < call->count; i++) {
-            const char *name = value_name(graph, block_parameter(graph, graph->root, i));
-            if (!supply_argument(session->supply, call->arguments[i], name, session->diagnostic))
+            ValueId input = block_parameter(graph, graph->root, i);
+            if (value_use_count(graph, input) &&
+                !supply_argument(session->supply, call->arguments[i], value_name(graph, input),
+                                 session->diagnostic))
                 return false;
         }
     }

@@ -25,6 +25,8 @@ static Storage *make_storage(Supply *supply, const Tensor *model, const char *na
             cursor_write(&writer, model->elements[i]);
     } else {
         data_randomise(tensor, supply->seed, name);
+        if (!map_insert(&supply->made, name, strlen(name))->number++)
+            vec_push(&supply->made_up, arena_copy(&supply->arena, name, strlen(name) + 1));
     }
     tensor->storage->read_only = true;
     return tensor->storage;
@@ -54,6 +56,11 @@ bool supply_tensor(Supply *supply, Tensor *tensor, const char *name, Diagnostic 
     const Tensor *given = find_given(supply, name);
     if (given && (given->dtype != tensor->dtype || !tensor_same_sizes(given, tensor)))
         return refuse_given(given, tensor, name, diagnostic);
+    if (given && memcmp(given->strides, tensor->strides, sizeof(Size) * (size_t)given->rank) == 0) {
+        tensor->storage = given->storage;
+        tensor->offset = given->offset;
+        return true;
+    }
     if (!given && !tensor->elements && !supply->has_seed)
         return diagnose(
             diagnostic,
@@ -94,4 +101,5 @@ void supply_free(Supply *supply)
     heap_free(&supply->heap);
     arena_free(&supply->arena);
     map_free(&supply->made);
+    vec_free(&supply->made_up);
 }

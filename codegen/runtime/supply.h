@@ -11,7 +11,8 @@ typedef struct {
     uint64_t seed;
     Arena arena;
     Heap heap;
-    Map made; /* so that a warm run makes nothing */
+    Map made;           /* so that a warm run makes nothing */
+    StringList made_up; /* the names of those that are random */
 } Supply;
 
 /* Points the tensor at a read-only storage that lasts as long as the supply. */

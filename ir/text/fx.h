@@ -55,8 +55,9 @@ typedef struct {
     Map submodules; /* by name: the first of `headers` that has not been inlined */
     FxHeaderList headers;
     ValueId self;
-    const char *location; /* from the last `# File:` comment */
-    Position position;    /* of the statement */
+    const char *location, *scope; /* from the last `# File:` comment */
+    const char *end;              /* where the next graph starts, or NULL */
+    Position position;            /* of the statement */
     int depth;
     bool is_listing;   /* print(graph) text */
     bool bare_strings; /* as it has in arguments, where variables start with % */
@@ -68,9 +69,14 @@ void fx_find_headers(Scanner scanner, FxHeaderList *headers);
 /* fx_read.c: reads a submodule's body in place of a call to it. */
 bool fx_inline(FxReader *reader, const char *name, Term arguments, Term *result);
 
+/* fx_signature.c. `scanner` is just past the name. */
+void fx_note_parameter(FxReader *reader, Slice name, Scanner scanner);
+void fx_read_signature(FxReader *reader); /* once the graph has been read */
+
 /* fx_annotation.c: "f32[s77, 8][8, 1]cpu". The type is NULL where it says nothing that we know. */
 bool fx_annotation(FxReader *reader, const Type **type);
 Dtype fx_dtype(const char *python_name);
+const char *fx_dtype_brief(Dtype dtype); /* f32; or NULL */
 
 /* fx_expression.c */
 bool fx_expression(FxReader *reader, Term *term);

@@ -37,6 +37,15 @@ static const struct {
     {"b16x1", "bits16", DTYPE_BITS16},
 };
 
+const char *fx_dtype_brief(Dtype dtype)
+{
+    for (int i = 0; i < COUNT_OF(spellings); i++) {
+        if (spellings[i].dtype == dtype)
+            return spellings[i].brief;
+    }
+    return NULL;
+}
+
 Dtype fx_dtype(const char *python_name)
 {
     for (int i = 0; i < COUNT_OF(spellings); i++) {

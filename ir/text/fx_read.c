@@ -2,12 +2,29 @@
 #include "ir/text/fx.h"
 #include "ir/text/paste.h"
 
+/* " in encoder.layer.0.forward", as irscope.save writes it, gives encoder/layer/0. */
+static const char *read_scope(Scanner *scanner, const char *at)
+{
+    static const char before[] = " in ", after[] = ".forward";
+    if (!starts_with(at, before))
+        return NULL;
+    Slice name = {at + strlen(before), strcspn(at + strlen(before), ", \r\n")};
+    if (name.length <= strlen(after) || !starts_with(slice_end(name) - strlen(after), after))
+        return NULL;
+    Buffer scope = {0};
+    for (size_t i = 0; i < name.length - strlen(after); i++)
+        buffer_putc(&scope, (char)(name.start[i] == '.'               ? '/'
+                                   : is_word_character(name.start[i]) ? name.start[i]
+                                                                      : '_'));
+    return context_take(scanner->context, &scope);
+}
+
 /* # File: model.py:12 in forward, code: ... */
 static void read_comment(FxReader *reader)
 {
     Scanner *scanner = &reader->scanner;
     if (scanner_accept_text(scanner, "# No stacktrace"))
-        reader->location = NULL;
+        reader->location = reader->scope = NULL;
     Slice line = scanner_rest_of_line(scanner);
     const char *label = slice_find(line, "File:"), *code = slice_find(line, ", code:");
     if (!label || (code && code < label))
@@ -18,6 +35,7 @@ static void read_comment(FxReader *reader)
         if (digits && space_width(at + 1 + digits)) {
             const char *place = scanner_intern(scanner, slice_between(file, at + 1 + digits));
             reader->location = context_printf(scanner->context, "%s:0", place);
+            reader->scope = read_scope(scanner, at + 1 + digits);
             return;
         }
     }
@@ -119,7 +137,7 @@ static bool read_declared(FxReader *reader, const Type **type)
 }
 
 /* `arguments` are those of an inlined call. Without them, the parameters are the graph's. */
-static bool read_signature(FxReader *reader, const Term *arguments)
+static bool read_parameters(FxReader *reader, const Term *arguments)
 {
     Scanner *scanner = &reader->scanner;
     scanner_accept_text(scanner, "def forward(");
@@ -132,9 +150,14 @@ static bool read_signature(FxReader *reader, const Term *arguments)
             break;
         Slice name = {0}, initial;
         const Type *type;
-        if (!fx_name(reader, &name) || !read_declared(reader, &type) ||
+        if (!fx_name(reader, &name))
+            return false;
+        Scanner after_name = *scanner;
+        if (!read_declared(reader, &type) ||
             (scanner_accept(scanner, '=') && !scanner_balanced(scanner, &initial)))
             return false;
+        if (!arguments)
+            fx_note_parameter(reader, name, after_name);
         map_insert(&reader->declared, name.start, name.length)->pointer = type;
         if (!arguments)
             fx_add_input(reader, name, type);
@@ -283,12 +306,13 @@ bool fx_inline(FxReader *reader, const char *name, Term arguments, Term *result)
     entry->number = header->namesake;
     FxReader caller = *reader;
     enter(reader, header);
-    bool ok = read_signature(reader, &arguments) && read_body(reader, result);
+    bool ok = read_parameters(reader, &arguments) && read_body(reader, result);
     map_free(&reader->variables);
     reader->variables = caller.variables;
     reader->scanner = caller.scanner;
     reader->position = caller.position;
     reader->location = caller.location;
+    reader->scope = caller.scope;
     return ok;
 }
 
@@ -311,8 +335,12 @@ static bool find_graph(FxReader *reader, int number)
     int chosen = -1, *count = &reader->dump->graph_count;
     fx_find_headers(reader->scanner, &reader->headers);
     for (int i = 0; i < reader->headers.count; i++) {
-        if (!reader->headers.items[i].class_name.length && ++*count == number)
+        if (reader->headers.items[i].class_name.length)
+            continue;
+        if (++*count == number)
             chosen = i;
+        else if (*count - 1 == number)
+            reader->end = reader->headers.items[i].scanner.line_start;
     }
     if (chosen < 0)
         return diagnose_at(reader->scanner.diagnostic, (Position){reader->scanner.source},
@@ -356,12 +384,13 @@ static bool read_graph(FxReader *reader, int number)
         return false;
     reader->is_listing = scanner_accept_text(&reader->scanner, "graph():");
     Term result = {0};
-    if ((!reader->is_listing && !read_signature(reader, NULL)) || !read_body(reader, &result))
+    if ((!reader->is_listing && !read_parameters(reader, NULL)) || !read_body(reader, &result))
         return false;
-    reader->location = NULL;
+    reader->location = reader->scope = NULL;
     add_results(reader, result);
     drop_unused_members(graph, reader->self);
     graph_name_values(graph);
+    fx_read_signature(reader);
     return true;
 }
 

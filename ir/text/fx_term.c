@@ -74,6 +74,7 @@ static void place(const FxReader *reader, NodeId id)
     node->line = reader->position.line;
     node->column = reader->position.column;
     node->location = reader->location;
+    node->scope = reader->scope;
 }
 
 NodeId fx_node(FxReader *reader, const char *op, const ValueId *inputs, int count)

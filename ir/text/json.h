@@ -1,9 +1,24 @@
-/* JSON output, through cJSON. */
+/* JSON, through cJSON. */
 #pragma once
 
 #include <cjson/cJSON.h>
 
 #include "ir/graph.h"
+
+/* These two take any item, or NULL, and give NULL where it has no such member. */
+static inline const cJSON *json_member(const cJSON *object, const char *key)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+static inline const char *json_string(const cJSON *object, const char *key)
+{
+    return cJSON_GetStringValue(json_member(object, key));
+}
+
+/* Over the items of an array or the members of an object, either of which may be NULL. */
+#define JSON_FOR_EACH(item, parent) \
+    for (const cJSON *item = cJSON_GetArrayItem(parent, 0); item; item = item->next)
 
 /* An object that holds "version": 1. Every tool's answer starts as one. */
 cJSON *json_new_answer(void);

@@ -1,12 +1,11 @@
 #include "ir/text/safetensors.h"
 
-#include <cjson/cJSON.h>
 #include <inttypes.h>
 #include <math.h>
 
-#include "ir/element.h"
+#include "ir/text/json.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format's data is used in place");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format's data is used as it is");
 
 enum { LENGTH_SIZE = 8, HEADER_LIMIT = 16 << 20 /* room for 100,000 tensors */ };
 
@@ -31,9 +30,10 @@ static const char *const spellings[DTYPE_COUNT] = {
 
 typedef struct {
     Context *context;
-    const char *path;
-    char *data; /* what follows the header */
-    size_t size;
+    TensorFile *file;
+    int64_t start, size; /* of what follows the header */
+    int64_t claimed;     /* by the tensors so far */
+    Map tensors;
     Diagnostic *diagnostic;
 } Reader;
 
@@ -46,122 +46,167 @@ static Dtype find_dtype(const char *spelling)
     return DTYPE_UNKNOWN;
 }
 
-/* An array of at most `limit` counts, each small enough to be exact as a double; else -1. */
+/* One that is small enough to be exact as a double. */
+static bool read_count(const cJSON *item, Size *count)
+{
+    double number = cJSON_GetNumberValue(item);
+    bool is_exact = number >= 0 && number < 0x1p53 && number == floor(number);
+    *count = size_of(is_exact ? (int64_t)number : 0);
+    return is_exact;
+}
+
+/* An array of at most `limit` of them; else -1. */
 static int read_counts(const cJSON *array, Size *counts, int limit)
 {
-    if (!cJSON_IsArray(array))
-        return -1;
     int length = 0;
-    for (const cJSON *item = array->child; item; item = item->next) {
-        double number = cJSON_GetNumberValue(item);
-        if (length == limit || !(number >= 0 && number < 0x1p53) || number != floor(number))
+    JSON_FOR_EACH (item, array) {
+        if (length == limit || !read_count(item, &counts[length++]))
             return -1;
-        counts[length++] = size_of((int64_t)number);
     }
-    return length;
+    return cJSON_IsArray(array) ? length : -1;
 }
 
 static const Tensor *refuse(Reader *reader, const cJSON *entry, const char *cause)
 {
-    diagnose(reader->diagnostic, "%s: tensor '%.200s' %s", reader->path, entry->string, cause);
+    diagnose(reader->diagnostic, "%s: tensor '%.200s' %s", reader->file->path, entry->string,
+             cause);
     return NULL;
 }
 
-/* A small tensor may hold a size, a flag or a number that the graph takes. */
-static void read_elements(Arena *arena, Tensor *tensor)
+static const Tensor *find(const Reader *reader, const char *key)
 {
-    int64_t count = tensor_numel(tensor).value;
-    if (count > SMALL_TENSOR_LIMIT || !element_is_supported(tensor->dtype))
-        return;
-    Datum *elements = ARENA_NEW(arena, Datum, count);
-    for (int64_t i = 0; i < count; i++)
-        elements[i] = element_load(tensor->dtype, tensor->storage->bytes, i);
-    tensor->elements = elements;
+    const MapEntry *entry = key ? map_find(&reader->tensors, key, strlen(key)) : NULL;
+    return entry ? entry->pointer : NULL;
+}
+
+static Tensor *read_type(Reader *reader, const cJSON *entry)
+{
+    Size sizes[RANK_LIMIT];
+    Dtype dtype = find_dtype(json_string(entry, "dtype"));
+    int rank = read_counts(json_member(entry, "shape"), sizes, RANK_LIMIT);
+    if (dtype && rank >= 0)
+        return tensor_new(&reader->context->arena, dtype, rank, sizes);
+    refuse(reader, entry,
+           !dtype ? "has no \"dtype\" that irscope knows"
+                  : "needs a \"shape\" of at most 64 sizes, none negative");
+    return NULL;
 }
 
 static const Tensor *read_tensor(Reader *reader, const cJSON *entry)
 {
-    Dtype dtype =
-        find_dtype(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype")));
-    if (!dtype)
-        return refuse(reader, entry, "has no \"dtype\" that irscope knows");
-    Size sizes[RANK_LIMIT], offsets[2];
-    int rank = read_counts(cJSON_GetObjectItemCaseSensitive(entry, "shape"), sizes, RANK_LIMIT);
-    if (rank < 0)
-        return refuse(reader, entry, "needs a \"shape\" of at most 64 sizes, none negative");
-    if (read_counts(cJSON_GetObjectItemCaseSensitive(entry, "data_offsets"), offsets, 2) != 2)
+    Size offsets[2];
+    Tensor *tensor = read_type(reader, entry);
+    if (!tensor)
+        return NULL;
+    if (read_counts(json_member(entry, "data_offsets"), offsets, 2) != 2)
         return refuse(reader, entry, "needs two \"data_offsets\"");
-
-    Arena *arena = &reader->context->arena;
-    Tensor *tensor = tensor_new(arena, dtype, rank, sizes);
     int64_t size = offsets[1].value - offsets[0].value;
-    if (!tensor_is_sane(tensor) || size != tensor_numel(tensor).value * dtype_size(dtype))
+    if (!tensor_is_sane(tensor) || size != (int64_t)tensor_span(tensor))
         return refuse(reader, entry, "has \"data_offsets\" that do not fit its shape and dtype");
-    if ((uint64_t)offsets[1].value > reader->size)
+    if (offsets[1].value > reader->size)
         return refuse(reader, entry, "ends past the end of the file, which may be cut short");
-
-    char *bytes = reader->data + offsets[0].value;
-    if ((uintptr_t)bytes % (uintptr_t)dtype_size(dtype)) /* the format promises no alignment */
-        bytes = arena_copy(arena, bytes, (size_t)size);
-    *tensor->storage = (Storage){bytes, (size_t)size, .read_only = true};
-    read_elements(arena, tensor);
+    if ((reader->claimed += size) > reader->size)
+        return refuse(reader, entry, "overlaps another");
+    tensor->storage =
+        tensor_file_add(reader->file, &reader->context->arena,
+                        (Extent){.offset = reader->start + offsets[0].value}, (size_t)size);
     return tensor;
 }
 
-static bool read_entries(Reader *reader, const cJSON *header, Map *tensors)
+static const Tensor *read_view(Reader *reader, const cJSON *entry)
 {
-    Map seen = {0};
-    bool ok = true;
-    for (const cJSON *entry = header->child; entry && ok; entry = entry->next) {
+    const Tensor *base = find(reader, json_string(entry, "storage"));
+    Tensor *view = read_type(reader, entry);
+    if (!view)
+        return NULL;
+    if (!base || !read_count(json_member(entry, "offset"), &view->offset) ||
+        read_counts(json_member(entry, "strides"), view->strides, view->rank) != view->rank ||
+        !tensor_is_sane(view) || tensor_span(view) > base->storage->size)
+        return refuse(reader, entry, "is a view that does not fit its \"storage\"");
+    view->storage = base->storage;
+    return view;
+}
+
+static bool read_entries(Reader *reader, const cJSON *entries,
+                         const Tensor *(*read)(Reader *, const cJSON *))
+{
+    JSON_FOR_EACH (entry, cJSON_IsObject(entries) ? entries : NULL) {
         if (strcmp(entry->string, "__metadata__") == 0)
             continue;
-        size_t length = strlen(entry->string);
-        const Tensor *tensor = map_insert(&seen, entry->string, length)->number++
+        const Tensor *tensor = find(reader, entry->string)
                                    ? refuse(reader, entry, "is listed twice")
-                                   : read_tensor(reader, entry);
-        ok = tensor != NULL;
-        if (ok)
-            map_insert(tensors, entry->string, length)->pointer = tensor;
+                                   : read(reader, entry);
+        if (!tensor)
+            return false;
+        map_insert(&reader->tensors, entry->string, strlen(entry->string))->pointer = tensor;
     }
-    map_free(&seen);
+    return true;
+}
+
+static bool read_metadata(Reader *reader, const cJSON *metadata)
+{
+    const char *text = json_string(metadata, "irscope.views");
+    cJSON *views = cJSON_Parse(text ? text : "{}");
+    bool ok = views ? read_entries(reader, views, read_view)
+                    : diagnose(reader->diagnostic, "%s is damaged: its views are not valid JSON",
+                               reader->file->path);
+    cJSON_Delete(views);
+    JSON_FOR_EACH (tie, cJSON_IsObject(metadata) ? metadata : NULL) {
+        const Tensor *kept = find(reader, cJSON_GetStringValue(tie));
+        if (kept && !find(reader, tie->string))
+            map_insert(&reader->tensors, tie->string, strlen(tie->string))->pointer = kept;
+    }
     return ok;
 }
 
-bool safetensors_read(Context *context, const char *path, Map *tensors, MappingList *mappings,
-                      Diagnostic *diagnostic)
+static bool read_header_length(const TensorFile *file, uint64_t *length, Diagnostic *diagnostic)
 {
-    if (!file_map(path, mappings, diagnostic))
+    char start[LENGTH_SIZE + 1] = {0};
+    size_t size = (size_t)file->status.st_size;
+    if (!tensor_file_read(file, 0, start, MIN(sizeof start, size), diagnostic))
         return false;
-    Mapping file = vec_last(mappings);
-    if (file.size > LENGTH_SIZE && memcmp(file.bytes, "PK\3\4", 4) == 0)
+    if (start[LENGTH_SIZE] != '{')
         return diagnose(diagnostic,
-                        "%s is a zip archive, as a .pt or .npz file is; load its tensors, and "
-                        "write them with safetensors.torch.save_file",
-                        path);
-    if (file.size <= LENGTH_SIZE || file.bytes[LENGTH_SIZE] != '{')
-        return diagnose(diagnostic,
-                        "%s is not a safetensors file; safetensors.torch.save_file "
-                        "writes one",
-                        path);
-    uint64_t length;
-    memcpy(&length, file.bytes, LENGTH_SIZE);
-    if (length > file.size - LENGTH_SIZE)
+                        "%s is not a safetensors file; safetensors.torch.save_file writes one",
+                        file->path);
+    memcpy(length, start, LENGTH_SIZE);
+    if (*length > size - LENGTH_SIZE)
         return diagnose(diagnostic,
                         "%s is damaged or cut short: it has %zu bytes, and claims a "
                         "header of %" PRIu64,
-                        path, file.size, length);
-    if (length > HEADER_LIMIT)
-        return diagnose(diagnostic,
-                        "the header of %s is larger than the limit of %d MiB; split the tensors "
-                        "between files, and repeat --tensors",
-                        path, HEADER_LIMIT >> 20);
+                        file->path, size, *length);
+    return *length <= HEADER_LIMIT ||
+           diagnose(diagnostic,
+                    "the header of %s is larger than the limit of %d MiB; split the tensors "
+                    "between files, and repeat --tensors",
+                    file->path, HEADER_LIMIT >> 20);
+}
 
-    cJSON *header = cJSON_ParseWithLength(file.bytes + LENGTH_SIZE, length);
-    if (!header)
-        return diagnose(diagnostic, "%s is damaged: its header is not valid JSON", path);
-    size_t start = LENGTH_SIZE + length;
-    Reader reader = {context, path, file.bytes + start, file.size - start, diagnostic};
-    bool ok = read_entries(&reader, header, tensors);
+static cJSON *read_header(const TensorFile *file, uint64_t length, Diagnostic *diagnostic)
+{
+    char *text = NEW(char, length);
+    cJSON *header = NULL;
+    if (tensor_file_read(file, LENGTH_SIZE, text, length, diagnostic) &&
+        !(header = cJSON_ParseWithLength(text, length)))
+        diagnose(diagnostic, "%s is damaged: its header is not valid JSON", file->path);
+    free(text);
+    return header;
+}
+
+bool safetensors_read(Context *context, TensorFile *file, Map *tensors, Diagnostic *diagnostic)
+{
+    uint64_t length = 0;
+    cJSON *header = read_header_length(file, &length, diagnostic)
+                        ? read_header(file, length, diagnostic)
+                        : NULL;
+    int64_t start = LENGTH_SIZE + (header ? (int64_t)length : 0);
+    Reader reader = {context, file, start, file->status.st_size - start, .diagnostic = diagnostic};
+    bool ok = header && read_entries(&reader, header, read_tensor) &&
+              read_metadata(&reader, json_member(header, "__metadata__")) &&
+              tensor_file_load_small(file, diagnostic);
+    MAP_FOR_EACH (entry, &reader.tensors)
+        map_insert(tensors, entry->key, entry->length)->pointer = entry->pointer;
+    map_free(&reader.tensors);
     cJSON_Delete(header);
     return ok;
 }

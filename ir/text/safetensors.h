@@ -1,13 +1,15 @@
-/* Tensors in safetensors files: a 64-bit length, a JSON header of that length, then the data. */
+/* Tensors in safetensors files: a 64-bit length, a JSON header of that length, then the data.
+ *
+ * The format has neither strides nor shared storage, so its metadata says both. NAME: KEY ties a
+ * weight to another, as safetensors.torch.save_model writes it. Under "irscope.views" is the JSON
+ * of {NAME: {"storage": KEY, "dtype", "shape", "strides", "offset"}}, as irscope.save writes it. */
 #pragma once
 
-#include "ir/datum.h"
-#include "ir/file.h"
+#include "ir/tensor_file.h"
 
-/* Maps the file, and puts a `const Tensor *` under each of its keys, in place of any that is
- * there. Their storage is read-only, and lasts as long as both `context` and `mappings`. */
-bool safetensors_read(Context *context, const char *path, Map *tensors, MappingList *mappings,
-                      Diagnostic *diagnostic);
+/* Puts a `const Tensor *` under each key, in place of any that is there. Their storage is
+ * read-only, and they last as long as both `context` and `file`. */
+bool safetensors_read(Context *context, TensorFile *file, Map *tensors, Diagnostic *diagnostic);
 
 /* Appends a whole file. The tensors are contiguous, and have their bytes. */
 void safetensors_print(const char *const *names, const Tensor *const *tensors, int count,

@@ -3,6 +3,9 @@
  * PyTorch prints whatever an attribute holds with that thing's own printer, so there is no one
  * grammar. A value's extent is found by its brackets alone. It is then tried as a tensor, as a
  * Python value and as types, and what is none of these is kept as text. */
+#include <math.h>
+#include <stdio.h>
+
 #include "ir/text/syntax.h"
 
 typedef struct {
@@ -11,6 +14,7 @@ typedef struct {
     TensorType type;
     int64_t sizes[RANK_LIMIT];
     bool guessed;
+    Rounding rounding;
 } Printout;
 
 /* The "[ " of a closing `[ CPUFloatType{2,3} ]`, or NULL. */
@@ -62,6 +66,8 @@ static bool read_elements(Scanner *scanner, const char *end, Printout *printout)
         } else if (scanner_accept(scanner, '*')) {
             scale = datum_real(number);
         } else {
+            if (scale != 1 || (number.kind == DATUM_FLOAT && isfinite(number.real)))
+                printout->rounding = ROUNDING_FOUR_PLACES;
             printout->elements[printout->count++] =
                 scale == 1 ? number : datum_float(datum_real(number) * scale);
         }
@@ -79,6 +85,13 @@ static bool holds_exactly(const TensorType *type, int count)
     return type->rank != RANK_UNKNOWN && product == count;
 }
 
+static bool has_six_digits(double number)
+{
+    char shorter[32];
+    snprintf(shorter, sizeof shorter, "%.5g", number);
+    return isfinite(number) && strtod(shorter, NULL) != number;
+}
+
 /* {9}, whose dtype and rank only the value's type can tell. */
 static bool read_single(Scanner *scanner, const TensorType *declared, Printout *printout)
 {
@@ -90,6 +103,8 @@ static bool read_single(Scanner *scanner, const TensorType *declared, Printout *
     type->dtype = declared->dtype;
     if (!type->dtype)
         type->dtype = number->kind == DATUM_INT ? DTYPE_LONG : DTYPE_DOUBLE;
+    if (number->kind == DATUM_FLOAT && has_six_digits(number->real))
+        printout->rounding = ROUNDING_SIX_DIGITS;
     printout->guessed = !declared->dtype || declared->rank == RANK_UNKNOWN;
     for (; type->rank < declared->rank; type->rank++)
         printout->sizes[type->rank] = 1;
@@ -119,8 +134,8 @@ static Datum make_tensor(Context *context, const TensorType *declared, Printout 
     return tensor_is_sane(tensor) ? datum_tensor(tensor) : (Datum){DATUM_UNKNOWN};
 }
 
-/* Whether the text is a tensor. If its elements cannot be made out, `tensor` is left unknown. */
-static bool try_tensor(Scanner *scanner, Slice text, const Type *type, Datum *tensor)
+/* Whether the text is a tensor. If its elements cannot be made out, the datum is left unknown. */
+static bool try_tensor(Scanner *scanner, Slice text, const Type *type, Literal *tensor)
 {
     const char *trailer = find_trailer(text);
     bool single = *text.start == '{' && text.length > 2 && !slice_find(text, ":");
@@ -132,7 +147,8 @@ static bool try_tensor(Scanner *scanner, Slice text, const Type *type, Datum *te
     Printout printout = {.type.sizes = printout.sizes};
     if (trailer ? read_elements(scanner, trailer, &printout) && read_trailer(scanner, &printout)
                 : read_single(scanner, declared, &printout))
-        *tensor = make_tensor(scanner->context, declared, &printout);
+        tensor->datum = make_tensor(scanner->context, declared, &printout);
+    tensor->rounding = tensor->datum.kind ? printout.rounding : ROUNDING_NONE;
     return true;
 }
 
@@ -167,8 +183,8 @@ static const Literal *classify(Scanner *scanner, Slice text, const Type *type)
     scanner->at = text.start;
     Literal model = {LITERAL_OPAQUE};
     Datum datum = {DATUM_UNKNOWN};
-    if (try_tensor(scanner, text, type, &datum)) {
-        model = (Literal){LITERAL_TENSOR, .datum = datum};
+    if (try_tensor(scanner, text, type, &model)) {
+        model.kind = LITERAL_TENSOR;
         text = slice_between(padded, slice_end(text)); /* its first column may be padded */
     } else if (syntax_datum(scanner, NULL, &datum) && is_at_end(scanner, text)) {
         model = (Literal){LITERAL_DATUM, .datum = datum};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/signature.h"
 
 /* A `# irscope:` comment line after a graph: the text that follows the colon, and where it is. */
 typedef struct {
@@ -15,6 +16,7 @@ typedef enum { FRONT_END_TORCHSCRIPT, FRONT_END_FX } FrontEnd;
 typedef struct {
     Graph *graph;
     FrontEnd front_end;
+    Signature signature;
     int graph_count; /* in the whole file */
     VEC(Directive) directives;
     StringList notes; /* what was repaired or passed over, for the user */

@@ -24,6 +24,7 @@
 #include "ir/text/node_text.h"
 #include "ir/text/paste.h"
 #include "ir/text/torchscript.h"
+#include "ir/text/weight_names.h"
 
 enum { BLOCK_LIMIT = 100 }; /* of one node */
 
@@ -428,6 +429,7 @@ bool torchscript_read(Context *context, const Source *source, int number, Dump *
               find_graph(&reader.scanner, number, &dump->graph_count) &&
               read_graph(&reader, graph->root, 0) && check_sections(&reader);
     if (ok) {
+        weights_guess(graph);
         read_directives(&reader.scanner, dump);
         for (const char *at = reader.end; (at = paste_find_graph(source, at));)
             dump->graph_count++;
@@ -448,6 +450,7 @@ bool torchscript_read(Context *context, const Source *source, int number, Dump *
 void dump_free(Dump *dump)
 {
     graph_free(dump->graph);
+    signature_free(&dump->signature);
     vec_free(&dump->directives);
     vec_free(&dump->notes);
     *dump = (Dump){0};

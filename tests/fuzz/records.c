@@ -2,33 +2,46 @@
 #include "cli/bench/answer.h"
 #include "cli/bench/peers.h"
 #include "codegen/tuning/log.h"
-#include "ir/text/safetensors.h"
+#include "ir/pt2/internal.h"
+#include "ir/text/checkpoint.h"
+#include "ir/text/read.h"
 #include "tests/fuzz/fuzz.h"
-
-/* No sanitizer watches the end of a mapping. */
-static bool lies_within(const Tensor *tensor, Mapping file)
-{
-    int64_t size = dtype_size(tensor->dtype), count = tensor_numel(tensor).value;
-    const char *start = (const char *)tensor->storage->bytes + tensor->offset.value * size;
-    bool is_mapped = start >= file.bytes && start <= file.bytes + file.size;
-    int64_t room = is_mapped ? file.bytes + file.size - start : (int64_t)file.size;
-    return count >= 0 && count <= room / size;
-}
 
 bool fuzz_safetensors(Probe *probe)
 {
     Command *command = &probe->command;
     Map tensors = {0};
-    MappingList files = {0};
-    bool done = safetensors_read(command->context, probe_path(probe), &tensors, &files,
-                                 &command->diagnostic);
-    for (uint32_t i = 0; i < tensors.capacity; i++) {
-        const MapEntry *entry = &tensors.entries[i];
-        probe_require(probe, !entry->key || lies_within(entry->pointer, vec_last(&files)),
-                      "a tensor lies within its file");
+    TensorFiles files = {0};
+    bool done = checkpoint_read(command->context, probe_path(probe), &tensors, &files,
+                                &command->diagnostic) &&
+                tensor_files_load(&files, &tensors, &command->diagnostic);
+    MAP_FOR_EACH (entry, &tensors) {
+        const Tensor *tensor = entry->pointer;
+        probe_require(probe, tensor_span(tensor) <= tensor->storage->size,
+                      "a tensor lies within its storage");
     }
     map_free(&tensors);
-    mappings_free(&files);
+    tensor_files_free(&files);
+    return done;
+}
+
+/* A mutation of a whole archive would only ever fail its checksum. */
+bool fuzz_export_json(Probe *probe)
+{
+    Command *command = &probe->command;
+    cJSON *json = cJSON_Parse(probe->source->text);
+    Buffer text = {0};
+    Dump dump = {0};
+    bool done =
+        pt2_print_program(command->context, json, &text)
+            ? fx_read(command->context, probe_source(probe, &text), 1, &dump, &command->diagnostic)
+            : diagnose(&command->diagnostic, "%s", buffer_text(&text));
+    buffer_truncate(&text, 0);
+    if (done)
+        pt2_print_example(command->context, json, &text);
+    dump_free(&dump);
+    buffer_free(&text);
+    cJSON_Delete(json);
     return done;
 }
 

@@ -15,7 +15,7 @@ static Call counting_call(Context *context, const char *text)
         const Tensor *tensor = call.arguments[i].tensor;
         if (call.arguments[i].kind != DATUM_TENSOR)
             continue;
-        size_t size = heap_span(tensor);
+        size_t size = tensor_span(tensor);
         *tensor->storage = (Storage){arena_alloc(&context->arena, size + 1), size, true};
         for (int at = 0; at < (int)size / dtype_size(tensor->dtype); at++)
             element_store(tensor->dtype, tensor->storage->bytes, at, datum_int(at - 2));

@@ -49,7 +49,7 @@ static Dtype random_dtype(Generator *generator)
 
 static void give_bytes(Context *context, const Tensor *tensor)
 {
-    size_t size = heap_span(tensor);
+    size_t size = tensor_span(tensor);
     *tensor->storage = (Storage){arena_alloc(&context->arena, size + 1), size, true};
 }
 

@@ -15,9 +15,9 @@
     "  %none : NoneType = prim::Constant()\n"
 
 #define CONVOLUTION "  %c : Tensor = aten::conv2d(%x, %p_w, %none, %ones, %ones, %ones, %1)\n"
-#define NORM(input, training)                                                              \
-    "  %n : Tensor = aten::batch_norm(" input ", %none, %none, %b_mean, %b_var, " training \
-    ", %eps, %eps, %no)\n"
+#define NORM(input, training)                 \
+    "  %n : Tensor = aten::batch_norm(" input \
+    ", %none, %none, %b_running_mean, %b_running_var, " training ", %eps, %eps, %no)\n"
 
 static Graph *compile(void **state, const char *inputs, const char *call, const char *body,
                       const char *setting, const char *stage)
@@ -36,9 +36,9 @@ static Graph *on_matrices(void **state, const char *body, const char *setting)
 
 static Graph *on_image(void **state, const char *body, const char *setting, const char *stage)
 {
-    return compile(state, "%p_w : Tensor, %b_mean : Tensor, %b_var : Tensor, %x : Tensor",
-                   "Float(4, 4, 3, 3), Float(4), Float(4), Float(2, 4, 6, 6)", body, setting,
-                   stage);
+    return compile(
+        state, "%p_w : Tensor, %b_running_mean : Tensor, %b_running_var : Tensor, %x : Tensor",
+        "Float(4, 4, 3, 3), Float(4), Float(4), Float(2, 4, 6, 6)", body, setting, stage);
 }
 
 static void assert_remarked(void **state, const char *part)
@@ -135,13 +135,15 @@ static void test_channels_go_last_once(void **state)
 
 static void test_a_users_input_is_no_weight_for_its_name(void **state)
 {
-    Graph *graph =
-        compile(state, "%p_w : Tensor, %c_first.1 : Tensor, %x : Tensor, %c_prev : Tensor",
-                "Float(2), Float(2), Float(2), Float(2)", "  %r : Tensor = aten::neg(%x)\n", NULL,
-                "cleanup");
-    assert_true(input_is_weight(graph, support_value(graph, "p_w")));
-    assert_false(input_is_weight(graph, support_value(graph, "c_first.1")));
-    assert_false(input_is_weight(graph, support_value(graph, "c_prev")));
+    Graph *graph = compile(
+        state,
+        "%p_token : Tensor, %p_fc_bias : Tensor, %p_drop : Tensor, %x : Tensor, %c_bias : Tensor",
+        "Float(2), Float(2), Float(2), Float(2), Float(2)", "  %r : Tensor = aten::neg(%x)\n", NULL,
+        "cleanup");
+    assert_true(input_is_weight(graph, support_value(graph, "p_token")));
+    assert_true(input_is_weight(graph, support_value(graph, "p_fc_bias")));
+    assert_false(input_is_weight(graph, support_value(graph, "p_drop")));
+    assert_false(input_is_weight(graph, support_value(graph, "c_bias")));
 }
 
 static void test_fast_math_spares_doubles(void **state)

@@ -16,3 +16,8 @@ class GraphModule(torch.nn.Module):
         projected = torch.ops.aten.linear.default(joined, p_out)
         out = torch.ops.aten.add.Tensor(x, projected)
         return (out,)
+
+Graph signature:
+    p_in: PARAMETER target='in'
+    p_out: PARAMETER target='out'
+    x: USER_INPUT

@@ -11,3 +11,7 @@ class GraphModule(torch.nn.Module):
         half = torch.ops.aten.mul.Tensor(h, 0.5)
         out = torch.ops.aten.mul.Tensor(half, gate)
         return (out,)
+
+Graph signature:
+    p_bias: PARAMETER target='bias'
+    x: USER_INPUT

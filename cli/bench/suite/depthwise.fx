@@ -7,3 +7,9 @@ class GraphModule(torch.nn.Module):
         narrow = torch.ops.aten.conv2d.default(active, p_project)
         out = torch.ops.aten.add.Tensor(x, narrow)
         return (out,)
+
+Graph signature:
+    p_expand: PARAMETER target='expand'
+    p_filter: PARAMETER target='filter'
+    p_project: PARAMETER target='project'
+    x: USER_INPUT

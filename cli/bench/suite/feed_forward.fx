@@ -6,3 +6,9 @@ class GraphModule(torch.nn.Module):
         narrow = torch.ops.aten.linear.default(active, p_down)
         out = torch.ops.aten.add.Tensor(x, narrow)
         return (out,)
+
+Graph signature:
+    p_up: PARAMETER target='up'
+    p_bias: PARAMETER target='bias'
+    p_down: PARAMETER target='down'
+    x: USER_INPUT

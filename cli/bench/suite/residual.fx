@@ -7,3 +7,12 @@ class GraphModule(torch.nn.Module):
         total = torch.ops.aten.add.Tensor(second, x)
         out = torch.ops.aten.relu.default(total)
         return (out,)
+
+Graph signature:
+    p_first: PARAMETER target='first'
+    p_second: PARAMETER target='second'
+    p_gain: PARAMETER target='gain'
+    p_shift: PARAMETER target='shift'
+    b_mean: BUFFER target='mean'
+    b_var: BUFFER target='var'
+    x: USER_INPUT

@@ -7,3 +7,7 @@ class GraphModule(torch.nn.Module):
         unit = torch.ops.aten.mul.Tensor(x, scale)
         out = torch.ops.aten.mul.Tensor(unit, p_gain)
         return (out,)
+
+Graph signature:
+    p_gain: PARAMETER target='gain'
+    x: USER_INPUT
