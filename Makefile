@@ -43,9 +43,8 @@ LINK = $(QUIET)$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-TOOLS := $(patsubst cli/%.c,$(BUILD)/bin/%,$(wildcard cli/ir*.c))
-LIBRARY_SOURCES := $(wildcard ir/*.c ir/*/*.c analysis/*.c analysis/*/*.c) \
-                   $(filter-out cli/ir%.c,$(wildcard cli/*.c))
+TOOLS := $(patsubst cli/tools/%.c,$(BUILD)/bin/%,$(wildcard cli/tools/*.c))
+LIBRARY_SOURCES := $(wildcard ir/*.c ir/*/*.c analysis/*/*.c analysis/*/*/*.c cli/*.c)
 LIBRARY := $(BUILD)/libirscope.a
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
@@ -81,7 +80,7 @@ $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
 	$(call announce,archive)
 	$(QUIET)rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/bin/%: $(BUILD)/obj/cli/%.o $(LIBRARY)
+$(BUILD)/bin/%: $(BUILD)/obj/cli/tools/%.o $(LIBRARY)
 	$(call announce,link   )
 	$(LINK) $^ $(LIBS) -o $@
 

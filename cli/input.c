@@ -3,11 +3,11 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "analysis/baked_sizes.h"
-#include "analysis/pipeline_file.h"
-#include "analysis/program_device.h"
+#include "analysis/compile/baked_sizes.h"
+#include "analysis/compile/pipeline_file.h"
+#include "analysis/compile/placement.h"
+#include "analysis/compile/program_device.h"
 #include "cli/providers.h"
-#include "ir/placement.h"
 #include "ir/text/read.h"
 #include "ir/text/weight_names.h"
 #include "ir/verify.h"

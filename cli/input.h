@@ -1,11 +1,11 @@
 /* From a file and the shared options to something that can be compiled. */
 #pragma once
 
-#include "analysis/explain/ungroup.h"
-#include "analysis/run.h"
-#include "analysis/trailer.h"
+#include "analysis/compile/trailer.h"
+#include "analysis/executor/run.h"
+#include "analysis/explain/fusion/ungroup.h"
 #include "cli/operand.h"
-#include "codegen/runtime/supply.h"
+#include "codegen/runtime/input_data.h"
 #include "ir/file.h"
 #include "ir/pt2/pt2.h"
 
@@ -42,8 +42,8 @@ void input_free(Input *input);
 /* input_data.c */
 bool input_find_tensors(Input *input, Command *command);
 /* Reads the tensors' bytes for a run, unless its results could not be the model's. */
-bool input_supply(Input *input, Command *command, bool may_make_up, Supply *supply);
-void input_note_made_up(const Input *input, Command *command, const Supply *supply);
+bool input_load_data(Input *input, Command *command, bool may_make_up, InputData *data);
+void input_note_made_up(const Input *input, Command *command, const InputData *data);
 
 /* The text to read a log's graph from, or NULL. */
 const Source *input_read_log(Input *input, Command *command, Operand *operand);

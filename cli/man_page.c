@@ -1,6 +1,6 @@
 #include "cli/man_page.h"
 
-#include "analysis/pipeline.h"
+#include "analysis/compile/pipeline.h"
 
 /* So that roff sets commands as they are typed, and takes no line for a request. */
 static void put_escaped(Buffer *out, const char *text, size_t length)

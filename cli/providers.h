@@ -1,7 +1,7 @@
 /* The stages that follow the last graph stage. */
 #pragma once
 
-#include "analysis/stage.h"
+#include "analysis/compile/stage.h"
 
 StageProviders providers_all(void);
 /* `stage` may be NULL. */

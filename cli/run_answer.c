@@ -1,6 +1,6 @@
 #include "cli/run_answer.h"
 
-#include "analysis/explain/recompile_print.h"
+#include "analysis/explain/recompile/recompile_print.h"
 #include "analysis/explain/user_source.h"
 #include "ir/element.h"
 #include "ir/text/json.h"

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "analysis/compile/pipeline_file.h"
+#include "analysis/compile/stage.h"
 #include "analysis/diff/knobs.h"
-#include "analysis/pipeline_file.h"
-#include "analysis/stage.h"
 
 static const char *stage_wanted(const Command *command)
 {

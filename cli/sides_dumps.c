@@ -1,5 +1,5 @@
 /* Two dumps are compared as they are. They are compiled only to say what that does to fusion. */
-#include "analysis/stage.h"
+#include "analysis/compile/stage.h"
 #include "cli/sides.h"
 
 /* Compiling takes ten times as long as comparing, so on larger graphs it has to be asked for. */

@@ -1,4 +1,4 @@
-#include "analysis/explain/log_print.h"
+#include "analysis/explain/recompile/log_print.h"
 #include "cli/why.h"
 #include "ir/text/json.h"
 

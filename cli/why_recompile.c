@@ -1,4 +1,4 @@
-#include "analysis/explain/recompile_print.h"
+#include "analysis/explain/recompile/recompile_print.h"
 #include "cli/why.h"
 #include "ir/text/json.h"
 

@@ -232,13 +232,13 @@ static void print_json(const Answer *answer)
 static bool answer_for(Command *command, Input *input, const TuningLog *log)
 {
     const Options *options = &command->options;
-    Supply supply;
-    if (!input_supply(input, command, true, &supply))
+    InputData data;
+    if (!input_load_data(input, command, true, &data))
         return false;
     ProgressLine line;
     Session model = {input->job,
                      "llvm",
-                     &supply,
+                     &data,
                      &command->notes,
                      &command->diagnostic,
                      progress_line_open(&line)};
@@ -253,7 +253,7 @@ static bool answer_for(Command *command, Input *input, const TuningLog *log)
         (options->json ? print_json : show_answer)(&answer);
     misses_free(&answer.misses);
     workloads_free(&workloads);
-    supply_free(&supply);
+    input_data_free(&data);
     return ran;
 }
 

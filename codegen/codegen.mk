@@ -1,6 +1,6 @@
 # Code generation. What needs LLVM or OpenMP goes into a module, which the tools open on demand.
 
-LIBRARY_SOURCES += $(wildcard codegen/*.c codegen/lower/*.c codegen/runtime/*.c codegen/tuning/*.c)
+LIBRARY_SOURCES += $(wildcard $(patsubst %,codegen/%*.c,loops/ lower/ modules/ reference/ runtime/ tuning/) codegen/*.c)
 LIBRARY_SOURCES += $(addprefix codegen/cuda/,expression.c grid.c listing.c ptx.c source.c statement.c)
 
 $(BUILD)/obj/codegen/cuda/source.o $(BUILD)/tidy/codegen/cuda/source.ok: \

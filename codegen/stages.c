@@ -1,14 +1,14 @@
-/* The calls are followed through the finished graph, and each batch that they reach is lowered:
+/* The calls are followed through the finished graph, and each kernel that they reach is lowered:
  * these are the kernels that a run would compile. */
 #include "codegen/stages.h"
 
-#include "analysis/weights.h"
-#include "codegen/backend.h"
+#include "analysis/graph/weights.h"
 #include "codegen/cuda/listing.h"
 #include "codegen/cuda/ptx.h"
+#include "codegen/loops/print.h"
+#include "codegen/loops/symbols.h"
 #include "codegen/lower/lower.h"
-#include "codegen/print.h"
-#include "codegen/symbols.h"
+#include "codegen/modules/backend.h"
 #include "codegen/tuning/workloads.h"
 
 typedef struct Survey Survey;
@@ -24,7 +24,7 @@ struct Survey {
     BackendSession *session;
     Collector collector;
     Map shown; /* the code and routines of those in the text */
-    int batch_count;
+    int kernel_count;
     const char *scheme; /* of the kernel at hand */
 };
 
@@ -110,15 +110,15 @@ static bool leave_node(Evaluator *evaluator, NodeId node)
 {
     Survey *survey = evaluator->hooks.state;
     const Graph *graph = evaluator->graph;
-    Batch batch;
+    KernelOps ops;
     bool is_group = node_is_fused_group(graph, node);
-    if (!collector_leave(&survey->collector, evaluator, node, &batch) || batch_is_known(&batch) ||
+    if (!collector_leave(&survey->collector, evaluator, node, &ops) || kernel_ops_is_known(&ops) ||
         (!is_group && survey->settings->fuser != FUSER_NATIVE))
         return true;
-    survey->batch_count++;
+    survey->kernel_count++;
     Kernel kernel;
     Diagnostic reason = {0};
-    if (!kernel_lower(&batch, (LowerOptions){true, node_is_frozen(graph, node), survey->is_for_gpu},
+    if (!kernel_lower(&ops, (LowerOptions){true, node_is_frozen(graph, node), survey->is_for_gpu},
                       &kernel, &reason)) {
         context_note(graph->context, &survey->view->notes, "there is no kernel %s %s",
                      is_group ? "for a group in which" : "where", reason.message);
@@ -126,7 +126,7 @@ static bool leave_node(Evaluator *evaluator, NodeId node)
     }
     Workloads *workloads =
         node_is_frozen(graph, node) || survey->is_for_gpu ? NULL : survey->view->provider_state;
-    int number = workloads ? workloads_schedule(workloads, &batch, &kernel) : -1;
+    int number = workloads ? workloads_schedule(workloads, &ops, &kernel) : -1;
     survey->scheme = number >= 0 ? workloads->items[number].scheme : "";
     bool ok = !is_new(survey, &kernel) || survey->show(survey, &kernel, evaluator->diagnostic);
     kernel_free(&kernel);
@@ -154,7 +154,7 @@ static bool survey_calls(Survey *survey, const Program *program, Diagnostic *dia
         ok = eval_graph(&evaluator, arguments);
         size_scope_free(&sizes);
     }
-    if (ok && survey->batch_count == 0)
+    if (ok && survey->kernel_count == 0)
         context_note(
             view->graph->context, &view->notes,
             "there are no kernels, since the calls reach no fused group; `irwhy fusion` says why");

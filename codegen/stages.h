@@ -2,7 +2,7 @@
  * provider_state is NULL, or the Workloads whose tactics the kernels are to take. */
 #pragma once
 
-#include "analysis/stage.h"
+#include "analysis/compile/stage.h"
 
 bool stage_loops(const Program *program, const Settings *settings, StageView *view,
                  Diagnostic *diagnostic);

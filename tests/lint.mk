@@ -8,14 +8,17 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(UNREADABLE),$(fi
 TIDY_FLAGS = $(STANDARD) $(INCLUDES) $(LLVM_FLAGS) $(CUDA_FLAGS) $(EMULATOR_FLAGS)
 VENV := $(BUILD)/venv
 
-.PHONY: coverage lint lint-format lint-tidy lint-python format
+.PHONY: coverage lint lint-format lint-layout lint-tidy lint-python format
 
-lint: ## check C with clang-format and clang-tidy, and Python with ruff and mypy
+lint: ## check C with clang-format and clang-tidy, its layout, and Python with ruff and mypy
 	@$(MAKE) --keep-going --output-sync $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) \
-	    lint-format lint-python lint-tidy
+	    lint-format lint-layout lint-python lint-tidy
 
 lint-format: | needs-lint
 	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+
+lint-layout:
+	@$(PYTHON) tests/layout.py $(SOURCE_FOLDERS)
 
 lint-tidy: $(TIDY_STAMPS)
 

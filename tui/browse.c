@@ -1,4 +1,4 @@
-/* Moving about in a trace: from step to step, along edges, and past folded blocks. */
+/* Moving about in a history: from step to step, along edges, and past folded blocks. */
 #include "tui/view.h"
 
 static Page *page_of(Stepper *stepper)
@@ -35,14 +35,14 @@ static int row_showing(Stepper *stepper, Place place)
 {
     int row = -1;
     while (place.node && (row = row_of(page_of(stepper), place)) < 0)
-        place.node = holder_of(trace_graph(stepper->trace, place.step), place.node);
+        place.node = holder_of(history_graph(stepper->history, place.step), place.node);
     return row;
 }
 
-static Place follow(Trace *trace, Place place, int step)
+static Place follow(PassHistory *history, Place place, int step)
 {
     if (place.node && place.step != step)
-        place.node = trace_follow(trace, place.step, place.node, step);
+        place.node = history_follow(history, place.step, place.node, step);
     return (Place){step, place.node};
 }
 
@@ -51,10 +51,10 @@ static void seek_anchor(Stepper *stepper)
 {
     Page *page = page_of(stepper);
     Browsing *browsing = &stepper->browsing;
-    Place here = follow(stepper->trace, browsing->anchor, browsing->step);
+    Place here = follow(stepper->history, browsing->anchor, browsing->step);
     int row = row_showing(stepper, here);
     if (row < 0 && browsing->step > 0)
-        row = row_of(page, follow(stepper->trace, browsing->anchor, browsing->step - 1));
+        row = row_of(page, follow(stepper->history, browsing->anchor, browsing->step - 1));
     if (row < 0 && browsing->anchor.node)
         stepper_say(stepper, "the cursor's node is not in this step");
     int line_on_screen = page->cursor - page->top;
@@ -80,8 +80,8 @@ void browse_go_to_step(Stepper *stepper, int step)
     Browsing *browsing = &stepper->browsing;
     int kept = 0;
     FOR_EACH (node, &browsing->folded) {
-        NodeId heir = trace_follow(stepper->trace, browsing->step, *node, step);
-        if (heir && holds_nodes(trace_graph(stepper->trace, step), heir))
+        NodeId heir = history_follow(stepper->history, browsing->step, *node, step);
+        if (heir && holds_nodes(history_graph(stepper->history, step), heir))
             browsing->folded.items[kept++] = heir;
     }
     browsing->folded.count = kept;
@@ -92,7 +92,7 @@ void browse_go_to_step(Stepper *stepper, int step)
 static void toggle_fold(Stepper *stepper, Place place)
 {
     IdList *folded = &stepper->browsing.folded;
-    const Graph *graph = trace_graph(stepper->trace, stepper->browsing.step);
+    const Graph *graph = history_graph(stepper->history, stepper->browsing.step);
     NodeId node = place.step == stepper->browsing.step ? place.node : 0;
     if (node && !holds_nodes(graph, node))
         node = holder_of(graph, node);
@@ -114,7 +114,7 @@ static void toggle_fold(Stepper *stepper, Place place)
 static void toggle_all_folds(Stepper *stepper)
 {
     IdList *folded = &stepper->browsing.folded;
-    const Graph *graph = trace_graph(stepper->trace, stepper->browsing.step);
+    const Graph *graph = history_graph(stepper->history, stepper->browsing.step);
     bool folds = folded->count == 0;
     folded->count = 0;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
@@ -148,10 +148,10 @@ static void add_target(IdList *targets, int row)
 static void add_definition(Stepper *stepper, int step, ValueId value)
 {
     const Page *page = page_of(stepper);
-    const Graph *graph = trace_graph(stepper->trace, step);
+    const Graph *graph = history_graph(stepper->history, step);
     NodeId node = value_node(graph, value);
     int row =
-        row_showing(stepper, follow(stepper->trace, (Place){step, node}, stepper->browsing.step));
+        row_showing(stepper, follow(stepper->history, (Place){step, node}, stepper->browsing.step));
     for (int i = row; i >= 0 && i < page->rows.count && page->rows.items[i].node == node; i++) {
         if (row_defines(&page->rows.items[i], value_name(graph, value)))
             row = i;
@@ -161,7 +161,7 @@ static void add_definition(Stepper *stepper, int step, ValueId value)
 
 static void collect_definitions(Stepper *stepper, Place place)
 {
-    const Graph *graph = trace_graph(stepper->trace, place.step);
+    const Graph *graph = history_graph(stepper->history, place.step);
     FOR_EACH_INPUT (value, graph, place.node)
         add_definition(stepper, place.step, value);
     if (place.node == block_head(graph, node_block(graph, place.node)))
@@ -176,7 +176,7 @@ static int compare_rows(const void *left, const void *right)
 
 static void collect_uses(Stepper *stepper, Place place)
 {
-    const Graph *graph = trace_graph(stepper->trace, place.step);
+    const Graph *graph = history_graph(stepper->history, place.step);
     const Row *row = page_current(page_of(stepper));
     bool names_some = false;
     FOR_EACH_OUTPUT (value, graph, place.node)
@@ -186,8 +186,9 @@ static void collect_uses(Stepper *stepper, Place place)
             continue;
         FOR_EACH_USE (use, graph, value) {
             Place user = {place.step, use_user(graph, use)};
-            add_target(&stepper->browsing.targets,
-                       row_showing(stepper, follow(stepper->trace, user, stepper->browsing.step)));
+            add_target(
+                &stepper->browsing.targets,
+                row_showing(stepper, follow(stepper->history, user, stepper->browsing.step)));
         }
     }
     vec_sort(&stepper->browsing.targets, compare_rows);
@@ -242,7 +243,7 @@ bool browse_answer(Stepper *stepper, Request request)
         return true;
     case REQUEST_FOLD:
     case REQUEST_FOLD_ALL:
-        if (stepper->side_by_side || stepper->trace->steps.items[browsing->step].is_code)
+        if (stepper->side_by_side || stepper->history->steps.items[browsing->step].is_code)
             stepper_say(stepper, "only a graph that is shown alone can be folded");
         else if (request == REQUEST_FOLD)
             toggle_fold(stepper, place);

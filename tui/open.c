@@ -1,17 +1,17 @@
-/* The run and the traces that the views show, and the drawings that they write. */
+/* The run and the histories that the views show, and the drawings that they write. */
 #include <ctype.h>
 #include <sys/stat.h>
 
-#include "analysis/explain/log_report.h"
+#include "analysis/explain/recompile/log_report.h"
 #include "ir/file.h"
 #include "tui/view.h"
 
 bool stepper_load_run(Stepper *stepper, Diagnostic *diagnostic)
 {
-    const Subject *subject = stepper->subject;
-    stepper->run = subject_run(subject, &stepper->settings, &stepper->own_run, diagnostic);
-    if (subject->log)
-        log_mark_decisive_guards(subject->log);
+    const ViewInput *viewed = stepper->viewed;
+    stepper->run = view_input_run(viewed, &stepper->settings, &stepper->own_run, diagnostic);
+    if (viewed->log)
+        log_mark_decisive_guards(viewed->log);
     return stepper->run;
 }
 
@@ -32,35 +32,35 @@ void stepper_forget_run(Stepper *stepper)
     stepper->run = NULL;
 }
 
-Trace *stepper_compile(Stepper *stepper, const Settings *settings, int plan)
+PassHistory *stepper_compile(Stepper *stepper, const Settings *settings, int plan)
 {
     Diagnostic diagnostic = {0};
-    Trace *trace = NEW(Trace, 1);
+    PassHistory *history = NEW(PassHistory, 1);
     const Run *run = plan < 0 ? NULL : stepper->run;
-    if (subject_trace(stepper->subject, settings, run, plan, trace, &diagnostic))
-        return trace;
+    if (view_input_history(stepper->viewed, settings, run, plan, history, &diagnostic))
+        return history;
     stepper_say(stepper, "%s", diagnostic.message);
-    stepper_discard(trace);
+    stepper_discard(history);
     return NULL;
 }
 
-void stepper_discard(Trace *trace)
+void stepper_discard(PassHistory *history)
 {
-    if (trace)
-        trace_free(trace);
-    free(trace);
+    if (history)
+        history_free(history);
+    free(history);
 }
 
-Trace *stepper_adopt(Stepper *stepper, Trace *trace, int plan)
+PassHistory *stepper_adopt(Stepper *stepper, PassHistory *history, int plan)
 {
-    Trace *old = stepper->trace;
-    int step = old ? trace_find(trace, old->steps.items[stepper->browsing.step].name) : -1;
+    PassHistory *old = stepper->history;
+    int step = old ? history_find(history, old->steps.items[stepper->browsing.step].name) : -1;
     if (step < 0)
-        step = trace_find(trace, stage_name(STAGE_FUSION));
+        step = history_find(history, stage_name(STAGE_FUSION));
     browse_reset(&stepper->browsing);
-    stepper->trace = trace;
+    stepper->history = history;
     stepper->plan = plan;
-    stepper->browsing.step = step < 0 ? last_graph_step(trace) : step;
+    stepper->browsing.step = step < 0 ? last_graph_step(history) : step;
     stepper->pages[VIEW_PASSES].cursor = 0;
     browse_refill(stepper);
     return old;
@@ -98,12 +98,12 @@ void stepper_export(Stepper *stepper, const char *label, const Diff *diff)
     Buffer path = {0}, svg = {0};
     StringList notes = {0};
     Diagnostic diagnostic = {0};
-    suggest_name(stepper->subject->name, label, &path);
+    suggest_name(stepper->viewed->name, label, &path);
     if (!stepper_ask(stepper, "write SVG to: ", &path) || !may_write(stepper, path.data))
         stepper_say(stepper, "nothing was written");
-    else if (stepper->options.draw_svg(stepper->trace, stepper->browsing.step, diff, &svg, &notes,
+    else if (stepper->options.draw_svg(stepper->history, stepper->browsing.step, diff, &svg, &notes,
                                        &diagnostic) &&
-             file_write(stepper->trace->context, path.data, svg.data, svg.length, &diagnostic))
+             file_write(stepper->history->context, path.data, svg.data, svg.length, &diagnostic))
         stepper_say(stepper, "wrote %s%s%s", path.data, notes.count ? ": " : "",
                     notes.count ? notes.items[0] : "");
     else

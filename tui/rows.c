@@ -1,4 +1,4 @@
-/* A step of a trace, or a difference, as the rows of a page. */
+/* A step of a history, or a difference, as the rows of a page. */
 #include "analysis/diff/align.h"
 #include "ir/text/torchscript.h"
 #include "tui/view.h"
@@ -28,10 +28,10 @@ NodeId holder_of(const Graph *graph, NodeId node)
     return block ? block_owner(graph, block) : 0;
 }
 
-int last_graph_step(const Trace *trace)
+int last_graph_step(const PassHistory *history)
 {
-    int step = trace->steps.count - 1;
-    while (step > 0 && trace->steps.items[step].is_code)
+    int step = history->steps.count - 1;
+    while (step > 0 && history->steps.items[step].is_code)
         step--;
     return step;
 }
@@ -44,14 +44,16 @@ static int compare_places(const void *left, const void *right)
 }
 
 /* Each goes before the line that followed it and is still there. `line_of` counts from 1. */
-static void collect_removed(Trace *trace, int step, const int *line_of, int end, Lines *removed)
+static void collect_removed(PassHistory *history, int step, const int *line_of, int end,
+                            Lines *removed)
 {
     Diagnostic diagnostic = {0};
-    const IdList *nodes = step > 0 ? trace_removed(trace, step) : NULL;
-    const StageView *view = nodes && nodes->count ? trace_view(trace, step - 1, &diagnostic) : NULL;
+    const IdList *nodes = step > 0 ? history_removed(history, step) : NULL;
+    const StageView *view =
+        nodes && nodes->count ? history_view(history, step - 1, &diagnostic) : NULL;
     if (!view)
         return;
-    bool *is_gone = NEW(bool, trace_graph(trace, step - 1)->nodes.count);
+    bool *is_gone = NEW(bool, history_graph(history, step - 1)->nodes.count);
     FOR_EACH (node, nodes)
         is_gone[*node] = true;
     Lines lines = {0};
@@ -61,8 +63,8 @@ static void collect_removed(Trace *trace, int step, const int *line_of, int end,
         if (is_gone[line->node]) {
             vec_push(removed, (Line){line->text, line->length, line->node, end});
         } else if (placed < removed->count && line->node) {
-            NodeId heir = trace_follow(trace, step - 1, line->node, step);
-            heir = heir || !trace->job.input ? heir : line->node;
+            NodeId heir = history_follow(history, step - 1, line->node, step);
+            heir = heir || !history->job.input ? heir : line->node;
             for (; heir && line_of[heir] && placed < removed->count; placed++)
                 removed->items[placed].before = line_of[heir] - 1;
         }
@@ -84,7 +86,7 @@ static NodeId hider_of(const Graph *graph, const bool *is_folded, NodeId node, b
 static Row *add_line(const Stepper *stepper, Page *page, const Line *line, int step, char sign)
 {
     Row *row = page_add(page, line->text, (size_t)line->length);
-    bool is_brief = !stepper->full_types && !stepper->trace->steps.items[step].is_code;
+    bool is_brief = !stepper->full_types && !stepper->history->steps.items[step].is_code;
     row->kind = is_brief ? TEXT_BRIEF_CODE : TEXT_CODE;
     row->node = line->node;
     row->item = step;
@@ -96,7 +98,7 @@ static void add_graph(Stepper *stepper, Page *page, const Lines *lines)
 {
     static const char signs[] = {[MARK_ADDED] = '+', [MARK_REGROUPED] = '*', [MARK_CHANGED] = '~'};
     int step = stepper->browsing.step;
-    const Graph *graph = trace_graph(stepper->trace, step);
+    const Graph *graph = history_graph(stepper->history, step);
     int *line_of = NEW(int, graph->nodes.count), *row_of = NEW(int, graph->nodes.count);
     bool *is_folded = NEW(bool, graph->nodes.count);
     FOR_EACH (node, &stepper->browsing.folded)
@@ -104,7 +106,7 @@ static void add_graph(Stepper *stepper, Page *page, const Lines *lines)
     for (int i = lines->count; i > 0; i--)
         line_of[lines->items[i - 1].node] = i;
     Lines removed = {0};
-    collect_removed(stepper->trace, step, line_of, lines->count - 1, &removed);
+    collect_removed(stepper->history, step, line_of, lines->count - 1, &removed);
     for (int i = 0, next = 0; i < lines->count; i++) {
         NodeId node = lines->items[i].node;
         NodeId hider = hider_of(graph, is_folded, node, line_of[node] == i + 1);
@@ -117,7 +119,7 @@ static void add_graph(Stepper *stepper, Page *page, const Lines *lines)
             continue;
         }
         row_of[node] = page->rows.count;
-        NodeMark mark = node ? trace_mark(stepper->trace, step, node) : MARK_NONE;
+        NodeMark mark = node ? history_mark(stepper->history, step, node) : MARK_NONE;
         add_line(stepper, page, &lines->items[i], step, signs[mark]);
     }
     vec_free(&removed);
@@ -137,16 +139,16 @@ static void add_code(Stepper *stepper, Page *page, const Lines *lines)
             continue;
         buffer_truncate(&brief, 0);
         if (line->node && (line == lines->items || line[-1].node != line->node))
-            torchscript_print_brief(trace_graph(stepper->trace, step), line->node, &brief);
+            torchscript_print_brief(history_graph(stepper->history, step), line->node, &brief);
         row->left = arena_string(&page->texts, buffer_text(&brief), brief.length);
     }
     buffer_free(&brief);
 }
 
-void rows_diff(Diff *diff, Trace *before, int before_step, Trace *after, int after_step)
+void rows_diff(Diff *diff, PassHistory *before, int before_step, PassHistory *after, int after_step)
 {
     const Graph *input = before->job.input;
-    diff_graphs(diff, trace_graph(before, before_step), trace_graph(after, after_step),
+    diff_graphs(diff, history_graph(before, before_step), history_graph(after, after_step),
                 input && input == after->job.input ? input->nodes.count : 0);
 }
 
@@ -172,16 +174,16 @@ void rows_of_diff(Page *page, const Diff *diff, bool full_types, int step)
 void rows_of_step(Stepper *stepper, Page *page)
 {
     int step = stepper->browsing.step;
-    bool is_code = stepper->trace->steps.items[step].is_code;
+    bool is_code = stepper->history->steps.items[step].is_code;
     if (stepper->side_by_side && !is_code && step > 0) {
         Diff diff;
-        rows_diff(&diff, stepper->trace, step - 1, stepper->trace, step);
+        rows_diff(&diff, stepper->history, step - 1, stepper->history, step);
         rows_of_diff(page, &diff, stepper->full_types, step);
         diff_free(&diff);
         return;
     }
     Diagnostic diagnostic = {0};
-    const StageView *view = trace_view(stepper->trace, step, &diagnostic);
+    const StageView *view = history_view(stepper->history, step, &diagnostic);
     if (!view) {
         page_printf(page, INK_REMOVED, "%s", diagnostic.message);
         return;

@@ -66,7 +66,7 @@ static void paint(Stepper *stepper)
         pen_printf(&pen, INK_PLAIN, "too small");
         return;
     }
-    const char *name = stepper->subject->name, *slash = strrchr(name, '/');
+    const char *name = stepper->viewed->name, *slash = strrchr(name, '/');
     Pen pen = pen_at(whole, 0, true);
     pen_printf(&pen, INK_PLAIN, " %s  ", slash && slash[1] ? slash + 1 : name);
     view->title(stepper, &pen);
@@ -165,7 +165,7 @@ static void answer_common(Stepper *stepper, Request request)
             stepper_open(stepper, VIEW_CALLS);
         break;
     case REQUEST_SETTINGS:
-        if (stepper->trace && stepper->trace->job.input)
+        if (stepper->history && stepper->history->job.input)
             stepper_open(stepper, VIEW_SETTINGS);
         else
             stepper_say(stepper, "this was read from a log, so no setting can change it");
@@ -203,10 +203,10 @@ static void answer(Stepper *stepper, Request request)
         browse_drop_anchor(stepper);
 }
 
-static bool diagnose_stage(const Trace *trace, const char *stage, Diagnostic *diagnostic)
+static bool diagnose_stage(const PassHistory *history, const char *stage, Diagnostic *diagnostic)
 {
     StringList names = {0};
-    FOR_EACH (step, &trace->steps)
+    FOR_EACH (step, &history->steps)
         vec_push(&names, step->name);
     diagnose_unknown(diagnostic, "stage or pass", stage, &names);
     vec_free(&names);
@@ -215,23 +215,23 @@ static bool diagnose_stage(const Trace *trace, const char *stage, Diagnostic *di
 
 static bool open_first_view(Stepper *stepper, StringList *notes, Diagnostic *diagnostic)
 {
-    const Subject *subject = stepper->subject;
-    if (!subject->job.input && subject->plan < 0) {
+    const ViewInput *viewed = stepper->viewed;
+    if (!viewed->job.input && viewed->plan < 0) {
         if (!stepper_load_run(stepper, diagnostic))
             return false;
         stepper_open(stepper, VIEW_CALLS);
         return true;
     }
-    Trace *trace = stepper->trace = NEW(Trace, 1);
-    if (!subject_trace(subject, &stepper->settings, NULL, -1, trace, diagnostic))
+    PassHistory *history = stepper->history = NEW(PassHistory, 1);
+    if (!view_input_history(viewed, &stepper->settings, NULL, -1, history, diagnostic))
         return false;
-    FOR_EACH (note, &trace->notes)
-        context_note(trace->context, notes, "%s", *note);
+    FOR_EACH (note, &history->notes)
+        context_note(history->context, notes, "%s", *note);
     const char *stage = stepper->options.stage;
-    int step = trace_find(trace, stage ? stage : stage_name(STAGE_FUSION));
+    int step = history_find(history, stage ? stage : stage_name(STAGE_FUSION));
     if (step < 0 && stage)
-        return diagnose_stage(trace, stage, diagnostic);
-    stepper->browsing.step = step < 0 ? last_graph_step(trace) : step;
+        return diagnose_stage(history, stage, diagnostic);
+    stepper->browsing.step = step < 0 ? last_graph_step(history) : step;
     browse_refill(stepper);
     stepper_open(stepper, VIEW_PASSES);
     if (notes->count)
@@ -241,7 +241,7 @@ static bool open_first_view(Stepper *stepper, StringList *notes, Diagnostic *dia
 
 static void stepper_free(Stepper *stepper)
 {
-    stepper_discard(stepper->trace);
+    stepper_discard(stepper->history);
     stepper_discard(stepper->former);
     stepper_forget_run(stepper);
     for (int i = 0; i < VIEW_COUNT; i++)
@@ -253,10 +253,10 @@ static void stepper_free(Stepper *stepper)
     buffer_free(&stepper->search);
 }
 
-bool stepper_run(const Subject *subject, Terminal *terminal, StepperOptions options,
+bool stepper_run(const ViewInput *viewed, Terminal *terminal, StepperOptions options,
                  StringList *notes, Diagnostic *diagnostic)
 {
-    Stepper stepper = {subject, options, subject->job.pipeline.settings, .plan = -1};
+    Stepper stepper = {viewed, options, viewed->job.pipeline.settings, .plan = -1};
     bool ok = open_first_view(&stepper, notes, diagnostic) &&
               terminal_take(terminal, options.colored, diagnostic);
     while (ok && !stepper.done) {

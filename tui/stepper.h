@@ -2,12 +2,12 @@
 #pragma once
 
 #include "analysis/diff/diff.h"
-#include "analysis/subject.h"
+#include "analysis/view/view_input.h"
 #include "tui/terminal.h"
 
 /* Makes an SVG of `diff`, or if that is NULL of the step. */
-typedef bool DrawSvg(Trace *trace, int step, const Diff *diff, Buffer *out, StringList *notes,
-                     Diagnostic *diagnostic);
+typedef bool DrawSvg(PassHistory *history, int step, const Diff *diff, Buffer *out,
+                     StringList *notes, Diagnostic *diagnostic);
 
 typedef struct {
     const char *stage; /* to begin at, or NULL */
@@ -17,5 +17,5 @@ typedef struct {
 
 /* Takes the terminal once there is something to show, and returns when the user quits. `notes`
  * gains what the first compilation assumed. */
-bool stepper_run(const Subject *subject, Terminal *terminal, StepperOptions options,
+bool stepper_run(const ViewInput *viewed, Terminal *terminal, StepperOptions options,
                  StringList *notes, Diagnostic *diagnostic);

@@ -32,7 +32,7 @@ typedef struct {
 
 typedef enum { PANE_NONE, PANE_WHY, PANE_HISTORY } PaneKind;
 
-/* What the view of the passes keeps about the open trace. */
+/* What the view of the passes keeps about the open history. */
 typedef struct {
     int step;
     Place anchor; /* where the user last put the cursor, which later steps follow */
@@ -44,11 +44,11 @@ typedef struct {
 } Browsing;
 
 struct Stepper {
-    const Subject *subject;
+    const ViewInput *viewed;
     StepperOptions options;
     Settings settings;
-    Trace *trace; /* NULL for a log with no graph */
-    int plan;     /* that the trace is of, or -1 for what the options ask for */
+    PassHistory *history; /* NULL for a log with no graph */
+    int plan;             /* that the history is of, or -1 for what the options ask for */
     Run own_run;
     const Run *run; /* NULL until it is needed */
 
@@ -59,8 +59,8 @@ struct Stepper {
     PaneKind pane_kind;
     Page pane;
 
-    Trace *former;      /* under the settings before the last change, or NULL */
-    const char *change; /* that change, in words */
+    PassHistory *former; /* under the settings before the last change, or NULL */
+    const char *change;  /* that change, in words */
 
     Buffer message, search;
     bool done;
@@ -73,20 +73,21 @@ bool stepper_ask(Stepper *stepper, const char *question, Buffer *text);
 bool stepper_load_run(Stepper *stepper, Diagnostic *diagnostic);
 /* These say why when they give NULL. */
 const Run *stepper_need_run(Stepper *stepper);
-Trace *stepper_compile(Stepper *stepper, const Settings *settings, int plan);
+PassHistory *stepper_compile(Stepper *stepper, const Settings *settings, int plan);
 void stepper_forget_run(Stepper *stepper);
-void stepper_discard(Trace *trace);
-/* Makes it the open trace, at the step of the same name if it has one. Gives the one before. */
-Trace *stepper_adopt(Stepper *stepper, Trace *trace, int plan);
+void stepper_discard(PassHistory *history);
+/* Makes it the open history, at the step of the same name if it has one. Gives the one before. */
+PassHistory *stepper_adopt(Stepper *stepper, PassHistory *history, int plan);
 /* Asks for a file's name, and draws `diff` there, or if that is NULL the step. */
 void stepper_export(Stepper *stepper, const char *label, const Diff *diff);
 
 /* rows.c: a step as rows, each with its node and the step that the node belongs to. */
 void rows_of_step(Stepper *stepper, Page *page);
 void rows_of_diff(Page *page, const Diff *diff, bool full_types, int step);
-/* Between two graphs of traces, which may be the same one. */
-void rows_diff(Diff *diff, Trace *before, int before_step, Trace *after, int after_step);
-int last_graph_step(const Trace *trace);
+/* Between two graphs of histories, which may be the same one. */
+void rows_diff(Diff *diff, PassHistory *before, int before_step, PassHistory *after,
+               int after_step);
+int last_graph_step(const PassHistory *history);
 /* The node whose block or subgraph it stands in, or none. */
 NodeId holder_of(const Graph *graph, NodeId node);
 

@@ -1,5 +1,5 @@
 /* The tree of compilations, and the calls that caused them. */
-#include "analysis/explain/recompile_print.h"
+#include "analysis/explain/recompile/recompile_print.h"
 #include "tui/view.h"
 
 enum { DEEPEST_INDENT = 10 };
@@ -108,7 +108,7 @@ static void fill(Stepper *stepper, Page *page)
 
 static void title(Stepper *stepper, Pen *pen)
 {
-    pen_printf(pen, INK_BOLD, stepper->subject->log ? "compilations" : "calls and compilations");
+    pen_printf(pen, INK_BOLD, stepper->viewed->log ? "compilations" : "calls and compilations");
 }
 
 static bool answer(Stepper *stepper, Request request)
@@ -120,9 +120,9 @@ static bool answer(Stepper *stepper, Request request)
         stepper_say(stepper, "this line has no compilation");
         return true;
     }
-    Trace *trace = stepper_compile(stepper, &stepper->settings, row->item);
-    if (trace) {
-        stepper_discard(stepper_adopt(stepper, trace, row->item));
+    PassHistory *history = stepper_compile(stepper, &stepper->settings, row->item);
+    if (history) {
+        stepper_discard(stepper_adopt(stepper, history, row->item));
         stepper_open(stepper, VIEW_PASSES);
     }
     return true;

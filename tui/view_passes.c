@@ -4,13 +4,13 @@
 
 enum { LIST_WIDTH = 28, WIDTH_FOR_THREE_COLUMNS = 140, WIDTH_FOR_TWO_COLUMNS = 60 };
 
-static const TraceStep *current_step(const Stepper *stepper)
+static const HistoryStep *current_step(const Stepper *stepper)
 {
-    return &stepper->trace->steps.items[stepper->browsing.step];
+    return &stepper->history->steps.items[stepper->browsing.step];
 }
 
 /* " +2 -1 *4". With no pen, it only measures. */
-static int paint_counts(Pen *pen, const TraceStep *step)
+static int paint_counts(Pen *pen, const HistoryStep *step)
 {
     const int counts[] = {step->added, step->removed, step->regrouped, step->changed};
     static const Ink inks[] = {INK_ADDED, INK_REMOVED, INK_REGROUPED, INK_CHANGED};
@@ -27,10 +27,10 @@ static int paint_counts(Pen *pen, const TraceStep *step)
 
 static void title(Stepper *stepper, Pen *pen)
 {
-    const TraceStep *step = current_step(stepper);
+    const HistoryStep *step = current_step(stepper);
     if (stepper->plan >= 0)
         pen_printf(pen, INK_PLAIN, "plan %d  ", stepper->plan);
-    pen_printf(pen, INK_PLAIN, "%d/%d ", stepper->browsing.step + 1, stepper->trace->steps.count);
+    pen_printf(pen, INK_PLAIN, "%d/%d ", stepper->browsing.step + 1, stepper->history->steps.count);
     pen_printf(pen, INK_BOLD, "%s", step->name);
     paint_counts(pen, step);
     if (step->summary && *step->summary)
@@ -39,14 +39,14 @@ static void title(Stepper *stepper, Pen *pen)
 
 static void paint_list(const Stepper *stepper, Area area)
 {
-    const Trace *trace = stepper->trace;
+    const PassHistory *history = stepper->history;
     int chosen = stepper->browsing.step;
-    int top = MAX(0, MIN(chosen - area.height / 2, trace->steps.count - area.height));
-    for (int i = top; i < MIN(trace->steps.count, top + area.height); i++) {
-        const TraceStep *step = &trace->steps.items[i];
+    int top = MAX(0, MIN(chosen - area.height / 2, history->steps.count - area.height));
+    for (int i = top; i < MIN(history->steps.count, top + area.height); i++) {
+        const HistoryStep *step = &history->steps.items[i];
         Pen pen = pen_at(area, i - top, i == chosen);
         pen.area.width = MAX(area.width - paint_counts(NULL, step), area.width / 3);
-        pen_printf(&pen, trace_is_idle(trace, i) ? INK_DIM : INK_PLAIN, "%c%s",
+        pen_printf(&pen, history_is_idle(history, i) ? INK_DIM : INK_PLAIN, "%c%s",
                    i == chosen ? '>' : ' ', step->name);
         pen_finish(&pen);
         pen.column = pen.area.width;
@@ -62,9 +62,9 @@ static void fill_pane(Stepper *stepper, const Row *row, int width)
     if (!row || !row->node)
         screen_paragraph(&screen, 0, STYLE_DIM, "This line shows no node.");
     else if (stepper->pane_kind == PANE_WHY)
-        trace_print_reason(stepper->trace, row->item, row->node, &screen);
+        history_print_reason(stepper->history, row->item, row->node, &screen);
     else
-        trace_print_history(stepper->trace, row->item, row->node, &screen);
+        history_print_changes(stepper->history, row->item, row->node, &screen);
     page_clear(&stepper->pane);
     page_add_screen(&stepper->pane, &screen, width);
     buffer_free(&screen.text);
@@ -84,7 +84,7 @@ static void paint_pane(Stepper *stepper, Area *area)
         pen_printf(&pen, INK_PLAIN, " (J and K scroll)");
     if (row && row->node) {
         Buffer brief = {0};
-        torchscript_print_brief(trace_graph(stepper->trace, row->item), row->node, &brief);
+        torchscript_print_brief(history_graph(stepper->history, row->item), row->node, &brief);
         pen_printf(&pen, INK_PLAIN, "  %s", buffer_text(&brief));
         buffer_free(&brief);
     }
@@ -106,8 +106,8 @@ static void paint(Stepper *stepper, Area area)
 
 static void step_by(Stepper *stepper, int direction, bool skips_idle)
 {
-    int step = stepper->browsing.step + direction, count = stepper->trace->steps.count;
-    while (skips_idle && step >= 0 && step < count && trace_is_idle(stepper->trace, step))
+    int step = stepper->browsing.step + direction, count = stepper->history->steps.count;
+    while (skips_idle && step >= 0 && step < count && history_is_idle(stepper->history, step))
         step += direction;
     if (step >= 0 && step < count)
         browse_go_to_step(stepper, step);
@@ -123,7 +123,7 @@ static void export_step(Stepper *stepper)
         return;
     }
     Diff diff;
-    rows_diff(&diff, stepper->trace, step - 1, stepper->trace, step);
+    rows_diff(&diff, stepper->history, step - 1, stepper->history, step);
     stepper_export(stepper, current_step(stepper)->name, &diff);
     diff_free(&diff);
 }

@@ -10,7 +10,7 @@ static void fill_settings(Stepper *stepper, Page *page)
         Row *row = page_printf(page, INK_PLAIN, "%-16s %-20s %s", setting->key, buffer_text(&value),
                                setting->summary);
         row->item = i;
-        if (!setting_equal(setting, &stepper->settings, &stepper->subject->job.pipeline.settings))
+        if (!setting_equal(setting, &stepper->settings, &stepper->viewed->job.pipeline.settings))
             row->sign = '~';
         buffer_free(&value);
     }
@@ -18,7 +18,7 @@ static void fill_settings(Stepper *stepper, Page *page)
 
 static void title_settings(Stepper *stepper, Pen *pen)
 {
-    pen_printf(pen, INK_BOLD, "settings of %s", stepper->subject->job.pipeline.name);
+    pen_printf(pen, INK_BOLD, "settings of %s", stepper->viewed->job.pipeline.name);
 }
 
 /* A flag is turned over, and anything else is asked for. */
@@ -39,7 +39,7 @@ static bool choose_value(Stepper *stepper, const Setting *setting, const char *o
 
 static int count_compilations(Stepper *stepper)
 {
-    const Run *run = stepper->subject->log ? NULL : stepper_need_run(stepper);
+    const Run *run = stepper->viewed->log ? NULL : stepper_need_run(stepper);
     buffer_truncate(&stepper->message, 0);
     return run && run->calls.count ? run->compiles : -1;
 }
@@ -47,14 +47,16 @@ static int count_compilations(Stepper *stepper)
 /* Other settings have other plans, so both sides are what the options ask for. */
 static void compile_again(Stepper *stepper, const Settings *settings, Buffer *change)
 {
-    Trace *before = stepper->plan < 0 ? NULL : stepper_compile(stepper, &stepper->settings, -1);
-    Trace *after = before || stepper->plan < 0 ? stepper_compile(stepper, settings, -1) : NULL;
+    PassHistory *before =
+        stepper->plan < 0 ? NULL : stepper_compile(stepper, &stepper->settings, -1);
+    PassHistory *after =
+        before || stepper->plan < 0 ? stepper_compile(stepper, settings, -1) : NULL;
     if (!after) {
         stepper_discard(before);
         return;
     }
     int compiled_before = count_compilations(stepper);
-    Trace *old = stepper_adopt(stepper, after, -1);
+    PassHistory *old = stepper_adopt(stepper, after, -1);
     stepper_discard(stepper->former);
     stepper_discard(before ? old : NULL);
     stepper->former = before ? before : old;
@@ -97,8 +99,8 @@ const View settings_view = {"Enter change and compile again  ? help  q back", fi
 
 static void diff_settings(Stepper *stepper, Diff *diff)
 {
-    rows_diff(diff, stepper->former, last_graph_step(stepper->former), stepper->trace,
-              last_graph_step(stepper->trace));
+    rows_diff(diff, stepper->former, last_graph_step(stepper->former), stepper->history,
+              last_graph_step(stepper->history));
 }
 
 static void fill_difference(Stepper *stepper, Page *page)

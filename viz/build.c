@@ -1,5 +1,5 @@
 /* From a graph to its picture: which nodes get a box, and where each value is seen to come from. */
-#include "analysis/weights.h"
+#include "analysis/graph/weights.h"
 #include "ir/columns.h"
 #include "viz/picture.h"
 

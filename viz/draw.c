@@ -103,15 +103,15 @@ static bool finish(Picture *picture, DrawOptions options, Buffer *out, StringLis
     return is_drawn;
 }
 
-bool draw_step(Trace *trace, int step, DrawOptions options, Buffer *out, StringList *notes,
+bool draw_step(PassHistory *history, int step, DrawOptions options, Buffer *out, StringList *notes,
                Diagnostic *diagnostic)
 {
-    const Graph *graph = trace_graph(trace, step);
+    const Graph *graph = history_graph(history, step);
     if (!graph)
-        return diagnose(diagnostic, "%s has no graph to draw", trace->steps.items[step].name);
+        return diagnose(diagnostic, "%s has no graph to draw", history->steps.items[step].name);
     Picture picture;
     picture_build(&picture, graph, options);
-    picture_add_reasons(&picture, trace, step);
+    picture_add_reasons(&picture, history, step);
     return finish(&picture, options, out, notes, diagnostic);
 }
 

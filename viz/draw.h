@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/diff/diff.h"
-#include "analysis/trace.h"
+#include "analysis/view/history.h"
 
 typedef enum { DRAW_SVG, DRAW_PNG, DRAW_DOT } DrawFormat;
 
@@ -25,7 +25,7 @@ typedef struct {
 /* Draws the graph of one step, with the fuser's reasons on the edges that it refused. In SVG, the
  * element of the box that shows node N has id="nN", and the root has a viewBox. `notes` gains what
  * was folded or left out. */
-bool draw_step(Trace *trace, int step, DrawOptions options, Buffer *out, StringList *notes,
+bool draw_step(PassHistory *history, int step, DrawOptions options, Buffer *out, StringList *notes,
                Diagnostic *diagnostic);
 /* Both graphs in one, with what was added, removed and changed. */
 bool draw_diff(const Diff *diff, DrawOptions options, Buffer *out, StringList *notes,

@@ -59,7 +59,7 @@ typedef struct {
 
 void picture_build(Picture *picture, const Graph *graph, DrawOptions options);
 /* Marks what the fuser refused in a picture of the step's graph. */
-void picture_add_reasons(Picture *picture, Trace *trace, int step);
+void picture_add_reasons(Picture *picture, PassHistory *history, int step);
 void picture_build_diff(Picture *picture, const Diff *diff, DrawOptions options);
 void picture_free(Picture *picture);
 

@@ -2,13 +2,13 @@
 #include "viz/picture.h"
 
 /* Before the fuser has run, nothing has been refused. */
-static bool has_fuser_run(const Picture *picture, const Trace *trace, int step)
+static bool has_fuser_run(const Picture *picture, const PassHistory *history, int step)
 {
     FOR_EACH (cluster, &picture->clusters)
         if (cluster->kind == CLUSTER_GROUP)
             return true;
-    int fusion = trace_find(trace, "fusion");
-    return step >= (fusion < 0 ? trace->steps.count - 1 : fusion);
+    int fusion = history_find(history, "fusion");
+    return step >= (fusion < 0 ? history->steps.count - 1 : fusion);
 }
 
 static bool is_notable(const Unfused *entry)
@@ -27,13 +27,14 @@ static bool keeps_from(const Unfused *entry, const Box *other, const Unfused *ot
            (other->kind == BOX_FUSED || (other_entry && other_entry->acceptable));
 }
 
-static void mark_unfused(Picture *picture, Trace *trace, int step, const FusionReport *report)
+static void mark_unfused(Picture *picture, PassHistory *history, int step,
+                         const FusionReport *report)
 {
     const Unfused **entries = NEW(const Unfused *, picture->boxes.count);
     for (int i = 1; i < picture->boxes.count; i++) {
         Box *box = &picture->boxes.items[i];
         if (box->kind == BOX_OPERATOR && box->node)
-            entries[i] = trace_unfused(trace, step, box->node);
+            entries[i] = history_unfused(history, step, box->node);
         if (!is_notable(entries[i]))
             continue;
         Buffer reason = {0};
@@ -87,13 +88,14 @@ static void mark_splits(Picture *picture, const FusionReport *report)
     map_free(&splits);
 }
 
-void picture_add_reasons(Picture *picture, Trace *trace, int step)
+void picture_add_reasons(Picture *picture, PassHistory *history, int step)
 {
-    const FusionReport *report = has_fuser_run(picture, trace, step) ? trace_fusion(trace) : NULL;
+    const FusionReport *report =
+        has_fuser_run(picture, history, step) ? history_fusion(history) : NULL;
     if (!report || report_is_blind(report))
         return;
-    mark_unfused(picture, trace, step, report);
+    mark_unfused(picture, history, step, report);
     /* A log's steps are read one by one, so their ids are not the report's. */
-    if (trace->job.input)
+    if (history->job.input)
         mark_splits(picture, report);
 }

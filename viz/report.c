@@ -1,17 +1,17 @@
 /* The findings and the timeline of a report, and the page that holds them. */
 #include "viz/report.h"
 
-#include "analysis/explain/fusion_print.h"
-#include "analysis/explain/log_print.h"
-#include "analysis/explain/recompile_print.h"
+#include "analysis/explain/fusion/fusion_print.h"
+#include "analysis/explain/recompile/log_print.h"
+#include "analysis/explain/recompile/recompile_print.h"
 #include "ir/text/json.h"
 #include "viz/paths.h"
 #include "viz/report_steps.h"
 
 enum {
     TIMELINE_LIMIT = 500, /* of plans, and of stretches of calls */
-    TRACE_LIMIT = 8,
-    TRACE_BUDGET = 15000, /* of nodes written as text, past which no other plan is opened */
+    HISTORY_LIMIT = 8,
+    HISTORY_BUDGET = 15000, /* of nodes written as text, past which no other plan is opened */
 };
 
 /* The build lists the bytes of these files. */
@@ -26,12 +26,12 @@ static const unsigned char script[] = {
 };
 
 typedef struct {
-    const Subject *subject;
+    const ViewInput *viewed;
     const char *stage;
     Context *context;
     const Run *run; /* or NULL */
     ReportSteps steps;
-    cJSON *findings, *calls, *plans, *traces;
+    cJSON *findings, *calls, *plans, *histories;
 } Report;
 
 /* Empties the screen. */
@@ -69,64 +69,64 @@ static void add_run_findings(Report *report)
 }
 
 /* A plan of a log may lack the stage, and then opens at its last step. */
-static void add_steps(Report *report, Trace *trace)
+static void add_steps(Report *report, PassHistory *history)
 {
     Diagnostic ignored;
-    int start = trace_choose(trace, report->stage, &ignored);
-    start = start < 0 ? trace->steps.count - 1 : start;
-    cJSON_AddItemToArray(report->traces, report_steps_json(&report->steps, trace, start));
+    int start = history_choose(history, report->stage, &ignored);
+    start = start < 0 ? history->steps.count - 1 : start;
+    cJSON_AddItemToArray(report->histories, report_steps_json(&report->steps, history, start));
 }
 
 /* The compilation that the options ask for, and what fused in it. */
-static bool add_first_trace(Report *report, Diagnostic *diagnostic)
+static bool add_first_history(Report *report, Diagnostic *diagnostic)
 {
-    Trace trace;
-    bool ok = subject_trace(report->subject, NULL, NULL, -1, &trace, diagnostic);
-    ok = ok && trace_choose(&trace, report->stage, diagnostic) >= 0;
+    PassHistory history;
+    bool ok = view_input_history(report->viewed, NULL, NULL, -1, &history, diagnostic);
+    ok = ok && history_choose(&history, report->stage, diagnostic) >= 0;
     if (ok) {
         Screen screen = {.colored = true};
-        if (trace_fusion(&trace)) {
-            fusion_print(trace_fusion(&trace), false, &screen);
+        if (history_fusion(&history)) {
+            fusion_print(history_fusion(&history), false, &screen);
             add_finding(report, "Fusion", &screen);
         }
-        add_steps(report, &trace);
+        add_steps(report, &history);
     }
-    trace_free(&trace);
+    history_free(&history);
     return ok;
 }
 
-static bool is_first_trace(const Subject *subject, const Run *run, int plan)
+static bool is_first_history(const ViewInput *viewed, const Run *run, int plan)
 {
-    const Job *job = &run->plans.items[plan].job, *asked = &subject->job;
+    const Job *job = &run->plans.items[plan].job, *asked = &viewed->job;
     if (run->observed)
-        return plan == subject->plan;
+        return plan == viewed->plan;
     return job->input == asked->input && job->calls == asked->calls && job->level == asked->level;
 }
 
-/* The place of the plan's trace among the report's, or -1 if it has none. */
-static int add_trace(Report *report, int plan)
+/* The place of the plan's history among the report's, or -1 if it has none. */
+static int add_history(Report *report, int plan)
 {
     const Run *run = report->run;
-    int place = cJSON_GetArraySize(report->traces);
-    if (is_first_trace(report->subject, run, plan))
+    int place = cJSON_GetArraySize(report->histories);
+    if (is_first_history(report->viewed, run, plan))
         return 0;
-    if (run->observed ? report->subject->plan < 0 : run->plans.items[plan].compiled_at < 0)
+    if (run->observed ? report->viewed->plan < 0 : run->plans.items[plan].compiled_at < 0)
         return -1;
-    if (place == TRACE_LIMIT || report->steps.spent.text > TRACE_BUDGET) {
+    if (place == HISTORY_LIMIT || report->steps.spent.text > HISTORY_BUDGET) {
         context_note(report->context, report->steps.notes,
                      "to keep the report small, later plans do not open: --plan N opens one");
         return -1;
     }
-    Trace trace;
+    PassHistory history;
     Diagnostic failure;
-    bool ok = subject_trace(report->subject, NULL, run, plan, &trace, &failure);
+    bool ok = view_input_history(report->viewed, NULL, run, plan, &history, &failure);
     if (ok) {
-        add_steps(report, &trace);
+        add_steps(report, &history);
     } else {
         context_note(report->context, report->steps.notes, "plan %d does not open: %s", plan,
                      failure.message);
     }
-    trace_free(&trace);
+    history_free(&history);
     return ok ? place : -1;
 }
 
@@ -158,9 +158,9 @@ static void add_plans(Report *report)
         json_add_text(item, "summary", plan->summary);
         const FailedGuard *guard = run_plan_cause(run, plan);
         json_add_text(item, "guard", guard ? guard->message : NULL);
-        int trace = add_trace(report, i);
-        if (trace >= 0)
-            cJSON_AddNumberToObject(item, "trace", trace);
+        int history = add_history(report, i);
+        if (history >= 0)
+            cJSON_AddNumberToObject(item, "history", history);
     }
     if (run->plans.count > TIMELINE_LIMIT)
         context_note(report->context, report->steps.notes,
@@ -192,13 +192,13 @@ static void add_calls(Report *report)
 
 static void add_run(Report *report)
 {
-    const Subject *subject = report->subject;
+    const ViewInput *viewed = report->viewed;
     Run own;
     Diagnostic failure;
-    report->run = subject_run(subject, NULL, &own, &failure);
+    report->run = view_input_run(viewed, NULL, &own, &failure);
     if (report->run) {
-        if (subject->log && subject->log->run.plans.count)
-            add_log_findings(report, subject->log);
+        if (viewed->log && viewed->log->run.plans.count)
+            add_log_findings(report, viewed->log);
         else if (report->run->calls.count > 1)
             add_run_findings(report);
         add_calls(report);
@@ -258,21 +258,21 @@ static void put_page(const cJSON *data, Buffer *out)
     buffer_puts(out, rest);
 }
 
-bool report_write(const Subject *subject, const char *stage, DrawOptions options, Buffer *out,
+bool report_write(const ViewInput *viewed, const char *stage, DrawOptions options, Buffer *out,
                   StringList *notes, Diagnostic *diagnostic)
 {
-    Report report = {subject, stage};
-    report.context = subject->log ? subject->log->context : subject->job.input->context;
+    Report report = {viewed, stage};
+    report.context = viewed->log ? viewed->log->context : viewed->job.input->context;
     cJSON *data = json_new_answer();
-    json_add_text(data, "name", subject->name);
+    json_add_text(data, "name", viewed->name);
     report.findings = cJSON_AddArrayToObject(data, "findings");
     report.calls = cJSON_AddArrayToObject(data, "calls");
     report.plans = cJSON_AddArrayToObject(data, "plans");
-    report.traces = cJSON_AddArrayToObject(data, "traces");
+    report.histories = cJSON_AddArrayToObject(data, "histories");
     report.steps = (ReportSteps){options, notes, cJSON_AddArrayToObject(data, "texts")};
 
-    bool has_graph = subject->job.input || subject->plan >= 0;
-    bool ok = !has_graph || add_first_trace(&report, diagnostic);
+    bool has_graph = viewed->job.input || viewed->plan >= 0;
+    bool ok = !has_graph || add_first_history(&report, diagnostic);
     if (ok) {
         add_run(&report);
         json_add_texts(data, "notes", notes);

@@ -5,7 +5,7 @@
 const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent);
 const MARKS = ["", "added", "regrouped", "changed"]; // in the order of NodeMark
-const state = { trace: null, step: 0, view: null, node: 0, whole: null };
+const state = { history: null, step: 0, view: null, node: 0, whole: null };
 
 // Text
 
@@ -156,10 +156,10 @@ function select(node) {
 }
 
 function showStep(index) {
-  const { steps } = state.trace;
+  const { steps } = state.history;
   const step = steps[index];
   const { view } = steps.findLast((earlier, place) => place <= index && earlier.view);
-  if (view !== state.view && !state.trace.keeps_ids) state.node = 0;
+  if (view !== state.view && !state.history.keeps_ids) state.node = 0;
   Object.assign(state, { step: index, view });
   byId("step-name").textContent = printable([...new Set([step.stage, step.name])].filter(Boolean).join(" / "));
   byId("step-summary").textContent = printable(step.view ? step.summary ?? "" : "changed nothing");
@@ -178,7 +178,7 @@ function showStep(index) {
 }
 
 function move(direction, stopsAtIdle = false) {
-  const { steps } = state.trace;
+  const { steps } = state.history;
   let index = state.step + direction;
   while (steps[index] && !steps[index].view && !stopsAtIdle) index += direction;
   if (steps[index]) showStep(index);
@@ -197,16 +197,16 @@ function listSteps(steps) {
   });
 }
 
-function showTrace(index) {
-  state.trace = report.traces[index];
+function showHistory(index) {
+  state.history = report.histories[index];
   state.node = 0;
   report.plans.forEach((plan, place) => {
-    byId("plans").children[place].classList.toggle("current", plan.trace === index);
+    byId("plans").children[place].classList.toggle("current", plan.history === index);
   });
-  showList(byId("notes"), [...report.notes, ...state.trace.notes]);
+  showList(byId("notes"), [...report.notes, ...state.history.notes]);
   byId("remarks").hidden = !byId("notes").children.length;
-  listSteps(state.trace.steps);
-  showStep(state.trace.start);
+  listSteps(state.history.steps);
+  showStep(state.history.start);
 }
 
 function listenToPointer() {
@@ -270,9 +270,9 @@ function showTimeline() {
     add(button, "strong", "", plan.title);
     add(button, "span", "", plan.summary ?? "");
     add(button, "span", "dim", plan.guard ?? "");
-    button.disabled = plan.trace === undefined;
+    button.disabled = plan.history === undefined;
     button.onclick = () => {
-      showTrace(plan.trace);
+      showHistory(plan.history);
       byId("stepper").scrollIntoView({ block: "nearest" });
     };
   }
@@ -281,8 +281,8 @@ function showTimeline() {
 document.title = byId("name").textContent = printable(report.name);
 showFindings();
 showTimeline();
-if (report.traces.length) {
-  showTrace(0);
+if (report.histories.length) {
+  showHistory(0);
   listenToPointer();
   listenToKeys();
 } else {

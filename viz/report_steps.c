@@ -16,7 +16,7 @@ enum {
 /* One step that is being written. */
 typedef struct {
     ReportSteps *shared;
-    Trace *trace;
+    PassHistory *history;
     int step, cost;
     bool is_start;
     cJSON *view;
@@ -39,10 +39,10 @@ static bool can_afford(Sheet *sheet, int64_t *spent, int budget, const char *wha
         *spent += sheet->cost;
         return true;
     }
-    Context *context = sheet->trace->context;
+    Context *context = sheet->history->context;
     context_note(context, &sheet->notes,
                  "%s left out to keep the report small: --stage %s holds this step in full", what,
-                 sheet->trace->steps.items[sheet->step].name);
+                 sheet->history->steps.items[sheet->step].name);
     context_note(context, sheet->shared->notes,
                  "to keep the report small, some steps have their %s left out", what);
     return false;
@@ -55,10 +55,10 @@ static void add_drawing(Sheet *sheet)
     options.title = NULL;
     Buffer svg = {0};
     Diagnostic failure;
-    if (draw_step(sheet->trace, sheet->step, options, &svg, &sheet->notes, &failure))
+    if (draw_step(sheet->history, sheet->step, options, &svg, &sheet->notes, &failure))
         add_shared_text(sheet->shared, sheet->view, "drawing", buffer_text(&svg));
     else
-        context_note(sheet->trace->context, &sheet->notes, "not drawn: %s", failure.message);
+        context_note(sheet->history->context, &sheet->notes, "not drawn: %s", failure.message);
     buffer_free(&svg);
 }
 
@@ -70,13 +70,13 @@ static void add_nodes(Sheet *sheet, const Graph *graph)
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         char key[16];
         snprintf(key, sizeof key, "%d", node);
-        NodeMark mark = trace_mark(sheet->trace, sheet->step, node);
+        NodeMark mark = history_mark(sheet->history, sheet->step, node);
         if (mark != MARK_NONE)
             cJSON_AddNumberToObject(marks, key, mark);
         if (!has_reasons)
             continue;
         Screen screen = {.colored = true};
-        trace_print_reason(sheet->trace, sheet->step, node, &screen);
+        history_print_reason(sheet->history, sheet->step, node, &screen);
         add_shared_text(sheet->shared, reasons, key, buffer_text(&screen.text));
         buffer_free(&screen.text);
     }
@@ -85,14 +85,14 @@ static void add_nodes(Sheet *sheet, const Graph *graph)
 static void fill_view(Sheet *sheet, const Graph *graph)
 {
     ReportSteps *shared = sheet->shared;
-    bool is_code = sheet->trace->steps.items[sheet->step].is_code;
+    bool is_code = sheet->history->steps.items[sheet->step].is_code;
     if (is_code ? !can_afford(sheet, &shared->spent.code, CODE_BUDGET, "code")
                 : !can_afford(sheet, &shared->spent.text, TEXT_BUDGET, "text"))
         return;
     Diagnostic failure;
-    const StageView *view = trace_view(sheet->trace, sheet->step, &failure);
+    const StageView *view = history_view(sheet->history, sheet->step, &failure);
     if (!view) {
-        context_note(sheet->trace->context, &sheet->notes, "%s", failure.message);
+        context_note(sheet->history->context, &sheet->notes, "%s", failure.message);
         return;
     }
     add_shared_text(shared, sheet->view, "text", buffer_text(&view->text));
@@ -105,11 +105,12 @@ static void fill_view(Sheet *sheet, const Graph *graph)
     add_nodes(sheet, graph);
 }
 
-static void add_view(ReportSteps *shared, Trace *trace, int step, bool is_start, cJSON *steps)
+static void add_view(ReportSteps *shared, PassHistory *history, int step, bool is_start,
+                     cJSON *steps)
 {
-    Sheet sheet = {shared, trace, step, LEAST_COST, is_start};
+    Sheet sheet = {shared, history, step, LEAST_COST, is_start};
     sheet.view = cJSON_AddObjectToObject(cJSON_GetArrayItem(steps, step), "view");
-    const Graph *graph = trace_graph(trace, step);
+    const Graph *graph = history_graph(history, step);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true)
         sheet.cost++;
     fill_view(&sheet, graph);
@@ -117,10 +118,10 @@ static void add_view(ReportSteps *shared, Trace *trace, int step, bool is_start,
     vec_free(&sheet.notes);
 }
 
-cJSON *report_steps_json(ReportSteps *shared, Trace *trace, int start)
+cJSON *report_steps_json(ReportSteps *shared, PassHistory *history, int start)
 {
     cJSON *object = cJSON_CreateObject(), *steps = cJSON_AddArrayToObject(object, "steps");
-    FOR_EACH (step, &trace->steps) {
+    FOR_EACH (step, &history->steps) {
         cJSON *item = json_append_object(steps);
         json_add_text(item, "name", step->name);
         json_add_text(item, "summary", step->summary);
@@ -130,15 +131,15 @@ cJSON *report_steps_json(ReportSteps *shared, Trace *trace, int start)
         cJSON_AddNumberToObject(item, "regrouped", step->regrouped);
         cJSON_AddNumberToObject(item, "changed", step->changed);
     }
-    while (trace_is_idle(trace, start))
+    while (history_is_idle(history, start))
         start--;
-    add_view(shared, trace, start, true, steps);
-    for (int step = 0; step < trace->steps.count; step++) {
-        if (step != start && !trace_is_idle(trace, step))
-            add_view(shared, trace, step, false, steps);
+    add_view(shared, history, start, true, steps);
+    for (int step = 0; step < history->steps.count; step++) {
+        if (step != start && !history_is_idle(history, step))
+            add_view(shared, history, step, false, steps);
     }
     cJSON_AddNumberToObject(object, "start", start);
-    cJSON_AddBoolToObject(object, "keeps_ids", trace->job.input != NULL);
-    json_add_texts(object, "notes", &trace->notes);
+    cJSON_AddBoolToObject(object, "keeps_ids", history->job.input != NULL);
+    json_add_texts(object, "notes", &history->notes);
     return object;
 }

@@ -1,11 +1,11 @@
-/* The stepper's part of a report: the text, drawing and reasons of every step of a trace. */
+/* The stepper's part of a report: the text, drawing and reasons of every step of a history. */
 #pragma once
 
 #include <cjson/cJSON.h>
 
 #include "viz/draw.h"
 
-/* What the traces of one report share. All but `places` and `spent` are set by the caller. */
+/* What the histories of one report share. All but `places` and `spent` are set by the caller. */
 typedef struct {
     DrawOptions options;
     StringList *notes;
@@ -17,4 +17,4 @@ typedef struct {
 } ReportSteps;
 
 /* The step `start` is held in full. The others lose parts once the report's budgets are spent. */
-cJSON *report_steps_json(ReportSteps *shared, Trace *trace, int start);
+cJSON *report_steps_json(ReportSteps *shared, PassHistory *history, int start);

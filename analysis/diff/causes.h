@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/diff/comparison.h"
-#include "analysis/explain/fusion_report.h"
+#include "analysis/explain/fusion/fusion_report.h"
 
 /* For one graph under two pipelines, compiled as far as `stage`: the fewest settings that explain
  * each group's change, found by compiling again with them turned. A report may be NULL. */

@@ -1,6 +1,6 @@
+#include "analysis/compile/stage.h"
 #include "analysis/diff/causes.h"
 #include "analysis/diff/knobs.h"
-#include "analysis/stage.h"
 
 /* Sets are tried smallest first until this much is spent. Then one is pared down knob by knob. */
 enum { TRIAL_LIMIT = 200, TRIAL_NODE_BUDGET = 1000000, EXPLAINED_LIMIT = 50 };

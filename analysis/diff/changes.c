@@ -1,8 +1,8 @@
 /* Says how the matched items differ, and which have no match. */
 #include "analysis/diff/contrast.h"
 #include "analysis/diff/internal.h"
-#include "analysis/effects.h"
 #include "analysis/fusion/group.h"
+#include "analysis/graph/effects.h"
 
 typedef struct {
     Differ *differ;

@@ -6,7 +6,7 @@ void comparison_free(Comparison *comparison)
         vec_free(&cause->settings);
     vec_free(&comparison->causes);
     vec_free(&comparison->survey.groups);
-    vec_free(&comparison->survey.census);
+    vec_free(&comparison->survey.summary);
     vec_free(&comparison->survey.cause.settings);
     vec_free(&comparison->rewrites[BEFORE]);
     vec_free(&comparison->rewrites[AFTER]);

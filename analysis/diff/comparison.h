@@ -4,7 +4,7 @@
 #include <cjson/cJSON.h>
 
 #include "analysis/diff/side.h"
-#include "analysis/explain/census.h"
+#include "analysis/explain/fusion/kernel_summary.h"
 
 /* A setting, or the passes of a stage ("passes.fusion"), in which two pipelines differ. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     DiffSide side;
     IdList groups; /* places in that side's list; none if there is no survey */
     int replaced;  /* the groups that only the other side has */
-    Census census;
+    KernelSummary summary;
     DiffCause cause; /* of them all; with no message if none was found */
 } Survey;
 

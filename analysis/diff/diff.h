@@ -5,7 +5,7 @@
  * of constants): the group's own change stands for that. */
 #pragma once
 
-#include "analysis/explain/ungroup.h"
+#include "analysis/explain/fusion/ungroup.h"
 
 typedef enum {
     CHANGE_ADDED,

@@ -1,6 +1,6 @@
 #include "analysis/diff/flat.h"
 
-#include "analysis/effects.h"
+#include "analysis/graph/effects.h"
 
 enum { NEAR_STEPS = 3 };
 
@@ -160,14 +160,14 @@ static void link_users(Flat *flat)
         flat->items[*node].users.start = total;
         total += flat->items[*node].users.capacity;
     }
-    flat->edges = NEW(Edge, total + 1);
+    flat->edges = NEW(FlatEdge, total + 1);
     FOR_EACH (node, &flat->order) {
         for (int i = 0; i < node_input_count(flat->graph, *node); i++) {
             ValueId input = flat_input(flat, *node, i);
             if (!flat_maker(flat, input))
                 continue;
             Span *users = &flat->items[flat_maker(flat, input)].users;
-            flat->edges[users->start + users->count++] = (Edge){*node, port_of(flat, input, i)};
+            flat->edges[users->start + users->count++] = (FlatEdge){*node, port_of(flat, input, i)};
         }
     }
 }

@@ -4,14 +4,14 @@
  * not items, but a part of whatever uses them. */
 #pragma once
 
-#include "analysis/explain/ungroup.h"
+#include "analysis/explain/fusion/ungroup.h"
 
 typedef uint64_t Hash;
 
 typedef struct {
     NodeId user;
     Hash port; /* which output goes to which input */
-} Edge;
+} FlatEdge;
 
 typedef struct {
     int place;     /* in the text, from 1; zero for a node that is no item */
@@ -36,7 +36,7 @@ typedef struct {
     IdList order;     /* of the items */
     Item *items;      /* by node */
     ValueId *sources; /* by value: the one that it only passes on, or none */
-    Edge *edges;
+    FlatEdge *edges;
 } Flat;
 
 void flat_build(Flat *flat, const Graph *graph, const GroupList *groups);
@@ -76,7 +76,7 @@ static inline NodeId flat_maker(const Flat *flat, ValueId value)
     return flat->items[node].place ? node : 0;
 }
 
-#define FOR_EACH_EDGE(edge, flat, node)                                      \
-    for (const Edge *edge = (flat)->edges + (flat)->items[node].users.start, \
-                    *edge##_end_ = edge + (flat)->items[node].users.count;   \
+#define FOR_EACH_EDGE(edge, flat, node)                                          \
+    for (const FlatEdge *edge = (flat)->edges + (flat)->items[node].users.start, \
+                        *edge##_end_ = edge + (flat)->items[node].users.count;   \
          edge < edge##_end_; edge++)

@@ -1,7 +1,7 @@
 /* What became of the groups. Those that share operators, directly or through others, are a family,
  * and a family is one change unless it is the same group on both sides. */
 #include "analysis/diff/internal.h"
-#include "analysis/effects.h"
+#include "analysis/graph/effects.h"
 
 enum { LIST_LIMIT = 4 }; /* of the operators or groups that a message names */
 

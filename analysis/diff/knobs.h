@@ -1,8 +1,8 @@
 /* The ways in which two pipelines differ, any of which can be turned to the other's value. */
 #pragma once
 
+#include "analysis/compile/pipeline.h"
 #include "analysis/diff/comparison.h"
-#include "analysis/pipeline.h"
 
 typedef struct {
     const Setting *setting; /* or NULL for the passes of a stage */

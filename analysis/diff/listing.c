@@ -1,7 +1,7 @@
 #include "analysis/diff/listing.h"
 
 #include "analysis/fusion/guarded.h"
-#include "analysis/remark.h"
+#include "analysis/graph/remark.h"
 #include "ir/text/torchscript.h"
 
 enum { INLINE_CONSTANT_LIMIT = 32 }; /* in bytes */

@@ -1,6 +1,6 @@
 /* Inductor's half of a diff of logs. */
 #include "analysis/diff/logs.h"
-#include "analysis/explain/kernels.h"
+#include "analysis/explain/fusion/kernels.h"
 
 /* What two groups must share to be paired. Each round pairs what the stricter ones left. */
 typedef enum { SAME_SOURCE, SAME_LOOPS, SAME_OPERATORS, ROUND_COUNT } Round;
@@ -51,7 +51,7 @@ static const char *group_key(const GraphPair *pair, int side, const SchedulerGro
     Buffer key = {0};
     FOR_EACH (place, &group->nodes) {
         const SchedulerNode *node = &pair->graphs[side]->nodes.items[*place];
-        if (node->kind == WORK_NOTHING)
+        if (node->kind == SCHEDULED_NOTHING)
             continue;
         buffer_printf(&key, ";%d", node->kind);
         FOR_EACH (op, &node->ops)
@@ -105,11 +105,11 @@ static void add_loop_change(GraphPair *pair, int before, int after)
     }
 }
 
-static void add_census(GraphPair *pair)
+static void add_summary(GraphPair *pair)
 {
     Buffer texts[2] = {0};
     for (int side = 0; side < 2; side++)
-        kernels_print_census(pair->graphs[side], 1, &texts[side]);
+        kernels_print_summary(pair->graphs[side], 1, &texts[side]);
     if (strcmp(buffer_text(&texts[0]), buffer_text(&texts[1])) != 0 &&
         (pair->graphs[0]->sections & SECTION_CODE) == (pair->graphs[1]->sections & SECTION_CODE))
         vec_push(&pair->diff->changes,
@@ -134,7 +134,7 @@ static void compare_groups(GraphPair *pair)
         vec_free(&keys[0]);
         vec_free(&keys[1]);
     }
-    add_census(pair);
+    add_summary(pair);
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < pair->graphs[side]->groups.count; i++) {
             if (partners[side][i] < 0)
@@ -171,7 +171,7 @@ static bool compare_graph(LogDiff *diff, int side, const InductorGraph *graph,
     if (!partner) {
         Buffer text = {0};
         buffer_printf(&text, "graph %s of ", graph->id ? graph->id : "with no id");
-        kernels_print_census(graph, 1, &text);
+        kernels_print_summary(graph, 1, &text);
         vec_push(&diff->changes, (LogChange){side ? '+' : '-', "graph", pair.function,
                                              context_take(context, &text)});
     } else if (are_comparable(partner, graph)) {

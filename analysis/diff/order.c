@@ -1,7 +1,7 @@
 /* Finds the nodes that changed places although their order matters: two with side effects, or a
  * write and another use of the same memory. */
-#include "analysis/alias.h"
 #include "analysis/diff/internal.h"
+#include "analysis/graph/alias.h"
 
 /* The uses of one location so far, as nodes before. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* irdiff's summary. */
 #include "analysis/diff/print_graphs.h"
 #include "analysis/diff/side.h"
-#include "analysis/remark.h"
+#include "analysis/graph/remark.h"
 
 enum {
     SETTING_COLUMN_LIMIT = 32,
@@ -284,8 +284,8 @@ static void print_survey(const Comparison *comparison, Screen *screen)
     screen_paragraph(screen, 0, STYLE_BOLD, "%s has %s.", comparison->names[survey->side],
                      buffer_text(&groups));
     buffer_free(&groups);
-    census_print(&survey->census, SCREEN_HEIGHT - 1 - screen_height(screen) - screen_height(&end),
-                 screen);
+    kernel_summary_print(&survey->summary,
+                         SCREEN_HEIGHT - 1 - screen_height(screen) - screen_height(&end), screen);
     append_if_fits(screen, &end, 0, true);
 }
 

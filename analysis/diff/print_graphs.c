@@ -1,7 +1,7 @@
 #include "analysis/diff/print_graphs.h"
 
 #include "analysis/diff/align.h"
-#include "analysis/remark.h"
+#include "analysis/graph/remark.h"
 #include "ir/columns.h"
 
 enum { CONTEXT_ROWS = 2, NARROWEST_COLUMN = 16, GUTTER = 3, WRAP_INDENT = 4 };

@@ -1,6 +1,6 @@
 /* What irdiff says beyond the graphs: why nothing fuses, and at which calls each side compiles. */
 #include "analysis/diff/causes.h"
-#include "analysis/run.h"
+#include "analysis/executor/run.h"
 
 void comparison_remark_if_unfused(Comparison *comparison, const FusionReport *const reports[2])
 {

@@ -1,7 +1,7 @@
 /* Where one side is native's, nearly every group may differ, and a list of changes says little. */
+#include "analysis/compile/rewrites.h"
 #include "analysis/diff/causes.h"
-#include "analysis/explain/rewrites.h"
-#include "analysis/weights.h"
+#include "analysis/graph/weights.h"
 
 enum { LISTED_LIMIT = 3 }; /* so few groups are better told one by one */
 
@@ -23,7 +23,7 @@ static int count_changed_groups(const Diff *diff)
 }
 
 /* The other side's reason for leaving out the operator that a row is named after. */
-static const char *comment_on(const Comparison *comparison, const CensusRow *row,
+static const char *comment_on(const Comparison *comparison, const SummaryRow *row,
                               const FusionReport *other)
 {
     DiffSide side = comparison->survey.side;
@@ -56,10 +56,11 @@ void comparison_survey(Comparison *comparison, const FusionReport *const reports
             vec_push(&survey->groups, *place);
         survey->replaced += side_changed_groups(change, !side)->count;
     }
-    survey->census = census_take(side_graph(diff, side), side_groups(diff, side), &survey->groups);
-    FOR_EACH (row, &survey->census) {
+    survey->summary =
+        kernel_summary_take(side_graph(diff, side), side_groups(diff, side), &survey->groups);
+    FOR_EACH (row, &survey->summary) {
         if (row->kind != KERNEL_FROZEN &&
-            (row == survey->census.items || row[-1].kind != row->kind))
+            (row == survey->summary.items || row[-1].kind != row->kind))
             row->comment = comment_on(comparison, row, reports[!side]);
     }
 }

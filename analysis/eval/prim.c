@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "analysis/eval/guard.h"
-#include "analysis/eval/step.h"
+#include "analysis/eval/rule_call.h"
 
 static Datum inputs_as(Evaluator *evaluator, NodeId node, DatumKind kind)
 {
@@ -223,10 +223,10 @@ static Datum product_of(Evaluator *evaluator, NodeId node, int left_index, int r
         right.tensor->rank != 2)
         return (Datum){0};
     const Size sizes[] = {left.tensor->sizes[0], right.tensor->sizes[1]};
-    Step step = {evaluator, &evaluator->arena, .device = left.tensor->device,
-                 .requires_grad = left.tensor->requires_grad || right.tensor->requires_grad,
-                 .guessed = left.tensor->guessed || right.tensor->guessed};
-    Tensor *product = step_tensor(&step, left.tensor->dtype, sizes, 2);
+    RuleCall call = {evaluator, &evaluator->arena, .device = left.tensor->device,
+                     .requires_grad = left.tensor->requires_grad || right.tensor->requires_grad,
+                     .guessed = left.tensor->guessed || right.tensor->guessed};
+    Tensor *product = call_tensor(&call, left.tensor->dtype, sizes, 2);
     return product ? datum_tensor(product) : (Datum){0};
 }
 
@@ -259,23 +259,23 @@ static bool run_fused_concat(Evaluator *evaluator, NodeId node)
 /* Folds the inputs, which may be more than a schema has room for. */
 static bool run_broadcast_sizes(Evaluator *evaluator, NodeId node)
 {
-    Step step = {evaluator, &evaluator->arena};
+    RuleCall call = {evaluator, &evaluator->arena};
     Shape shape = {0};
     for (int i = 0; i < node_input_count(evaluator->graph, node); i++) {
-        Shape sizes = step_read_sizes(&step, eval_input(evaluator, node, i));
-        if (step.blind || !shape_broadcast(&step, &shape, sizes.sizes, sizes.rank))
+        Shape sizes = call_read_sizes(&call, eval_input(evaluator, node, i));
+        if (call.blind || !shape_broadcast(&call, &shape, sizes.sizes, sizes.rank))
             return eval_give(evaluator, node, NULL, 0);
     }
-    return give(evaluator, node, step_size_list(&step, shape.sizes, shape.rank));
+    return give(evaluator, node, call_size_list(&call, shape.sizes, shape.rank));
 }
 
 /* The sizes of a regular chunk, and of the last. */
 static bool run_chunk_sizes(Evaluator *evaluator, NodeId node)
 {
-    Step step = {evaluator, &evaluator->arena};
-    Shape shape = step_read_sizes(&step, input_or_unknown(evaluator, node, 0));
-    int dim = step_wrap(&step, int_attribute(evaluator, node, "dim").integer.value, shape.rank);
-    if (step.blind || dim < 0)
+    RuleCall call = {evaluator, &evaluator->arena};
+    Shape shape = call_read_sizes(&call, input_or_unknown(evaluator, node, 0));
+    int dim = call_wrap(&call, int_attribute(evaluator, node, "dim").integer.value, shape.rank);
+    if (call.blind || dim < 0)
         return eval_give(evaluator, node, NULL, 0);
     Size whole = shape.sizes[dim];
     Size piece = size_ceil_div(whole, int_attribute(evaluator, node, "chunks").integer);
@@ -283,7 +283,7 @@ static bool run_chunk_sizes(Evaluator *evaluator, NodeId node)
     Datum results[2];
     for (int i = 0; i < 2; i++) {
         shape.sizes[dim] = i == 0 || size_is(rest, 0) ? piece : rest;
-        results[i] = step_size_list(&step, shape.sizes, shape.rank);
+        results[i] = call_size_list(&call, shape.sizes, shape.rank);
     }
     return eval_give(evaluator, node, results, 2);
 }

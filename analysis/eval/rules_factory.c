@@ -2,49 +2,49 @@
 #include <math.h>
 
 #include "analysis/eval/layout.h"
-#include "analysis/eval/step.h"
+#include "analysis/eval/rule_call.h"
 
-static Tensor *make(Step *step, Dtype natural, const Shape *shape)
+static Tensor *make(RuleCall *call, Dtype natural, const Shape *shape)
 {
-    step->requires_grad = step_int(step, "requires_grad", false);
-    step->device = step_device(step, step->device);
-    return step_tensor(step, step_dtype(step, natural), shape->sizes, shape->rank);
+    call->requires_grad = call_int(call, "requires_grad", false);
+    call->device = call_device(call, call->device);
+    return call_tensor(call, call_dtype(call, natural), shape->sizes, shape->rank);
 }
 
-bool rule_factory(Step *step)
+bool rule_factory(RuleCall *call)
 {
-    Shape shape = step_sizes(step, "size");
-    if (step_is(step, "eye(")) {
-        Size rows = step_size(step, "n", size_of(0));
-        shape = (Shape){2, {rows, step_size(step, "m", rows)}};
+    Shape shape = call_sizes(call, "size");
+    if (call_is(call, "eye(")) {
+        Size rows = call_size(call, "n", size_of(0));
+        shape = (Shape){2, {rows, call_size(call, "m", rows)}};
     }
-    Dtype natural = step->overload->row->promotion == PROMOTE_FLOAT
+    Dtype natural = call->overload->row->promotion == PROMOTE_FLOAT
                         ? DTYPE_FLOAT
-                        : eval_compute_dtype(step->overload, step->arguments);
-    Tensor *result = make(step, natural, &shape);
-    if (step_int(step, "memory_format", FORMAT_CONTIGUOUS) >= FORMAT_CHANNELS_LAST)
+                        : eval_compute_dtype(call->overload, call->arguments);
+    Tensor *result = make(call, natural, &shape);
+    if (call_int(call, "memory_format", FORMAT_CONTIGUOUS) >= FORMAT_CHANNELS_LAST)
         tensor_set_channels_last(result);
 
-    elements_of_formula(step->evaluator, result, result->dtype);
-    return step_return_tensor(step, result);
+    elements_of_formula(call->evaluator, result, result->dtype);
+    return call_return_tensor(call, result);
 }
 
-static Datum bound(const Step *step, const char *name, int64_t otherwise)
+static Datum bound(const RuleCall *call, const char *name, int64_t otherwise)
 {
-    Datum argument = step_argument(step, name);
+    Datum argument = call_argument(call, name);
     return argument.kind == DATUM_NONE ? datum_int(otherwise) : elements_item(argument);
 }
 
-bool rule_arange(Step *step)
+bool rule_arange(RuleCall *call)
 {
-    Datum start = bound(step, "start", 0), end = bound(step, "end", 0);
-    Datum stride = bound(step, "step", 1);
+    Datum start = bound(call, "start", 0), end = bound(call, "end", 0);
+    Datum stride = bound(call, "step", 1);
     if (!start.kind || !end.kind || !stride.kind)
-        return step_give_up(step);
+        return call_give_up(call);
     bool whole = start.kind != DATUM_FLOAT && end.kind != DATUM_FLOAT && stride.kind != DATUM_FLOAT;
     double increment = datum_real(stride);
     if (increment == 0)
-        return step_refuse(step, "the step is zero");
+        return call_refuse(call, "the step is zero");
 
     Shape shape = {1};
     if (!whole) {
@@ -56,27 +56,27 @@ bool rule_arange(Step *step)
         shape.sizes[0] = size_ceil_div(size_sub(start.integer, end.integer),
                                        size_sub(size_of(0), stride.integer));
     }
-    Tensor *result = make(step, whole ? DTYPE_LONG : DTYPE_FLOAT, &shape);
-    Datum *elements = elements_new(step->arena, result);
+    Tensor *result = make(call, whole ? DTYPE_LONG : DTYPE_FLOAT, &shape);
+    Datum *elements = elements_new(call->arena, result);
     for (int i = 0; elements && i < elements_count(result); i++) {
         Datum distance = formula_apply(FORMULA_MUL, stride, datum_int(i));
         elements[i] = elements_convert(formula_apply(FORMULA_ADD, start, distance), result->dtype);
     }
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }
 
 /* The dtype of the numbers in a value of that type, or failing that of the first number seen. */
-static Dtype data_dtype(const Step *step, Datum first)
+static Dtype data_dtype(const RuleCall *call, Datum first)
 {
-    const Graph *graph = step->evaluator->graph;
-    const Type *type = value_type(graph, node_input(graph, step->evaluator->node, 0));
+    const Graph *graph = call->evaluator->graph;
+    const Type *type = value_type(graph, node_input(graph, call->evaluator->node, 0));
     while (type->kind == TYPE_LIST)
         type = type->elements[0];
     if (type->kind == TYPE_BOOL || first.kind == DATUM_BOOL)
         return DTYPE_BOOL;
     if (type->kind == TYPE_INT || first.kind == DATUM_INT)
         return DTYPE_LONG;
-    return step_is(step, "prim::NumToTensor") ? DTYPE_DOUBLE : DTYPE_FLOAT;
+    return call_is(call, "prim::NumToTensor") ? DTYPE_DOUBLE : DTYPE_FLOAT;
 }
 
 static Datum nested_item(Datum data, const Shape *shape, int64_t index, int64_t count)
@@ -91,17 +91,17 @@ static Datum nested_item(Datum data, const Shape *shape, int64_t index, int64_t 
     return data;
 }
 
-bool rule_from_data(Step *step)
+bool rule_from_data(RuleCall *call)
 {
-    const Graph *graph = step->evaluator->graph;
-    Datum data = step->arguments[0];
-    if (step_is(step, "_shape_as_tensor")) {
-        data = step_size_list(step, step->self->sizes, step->self->rank);
-        step->device = DEVICE_CPU;
-    } else if (step->self ||
+    const Graph *graph = call->evaluator->graph;
+    Datum data = call->arguments[0];
+    if (call_is(call, "_shape_as_tensor")) {
+        data = call_size_list(call, call->self->sizes, call->self->rank);
+        call->device = DEVICE_CPU;
+    } else if (call->self ||
                (!data.kind &&
-                !type_is_number(value_type(graph, node_input(graph, step->evaluator->node, 0))))) {
-        return step_give_up(step);
+                !type_is_number(value_type(graph, node_input(graph, call->evaluator->node, 0))))) {
+        return call_give_up(call);
     }
 
     Shape shape = {0};
@@ -110,9 +110,9 @@ bool rule_from_data(Step *step)
         shape_push(&shape, size_of(first.list->count));
         first = first.list->count ? first.list->items[0] : (Datum){0};
     }
-    Tensor *result = make(step, step->self ? DTYPE_LONG : data_dtype(step, first), &shape);
-    Datum *elements = step->refusal ? NULL : elements_new(step->arena, result);
+    Tensor *result = make(call, call->self ? DTYPE_LONG : data_dtype(call, first), &shape);
+    Datum *elements = call->refusal ? NULL : elements_new(call->arena, result);
     for (int i = 0, count = elements_count(result); elements && i < count; i++)
         elements[i] = elements_convert(nested_item(data, &shape, i, count), result->dtype);
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }

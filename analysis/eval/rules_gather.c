@@ -9,9 +9,9 @@ static bool is_skipped(const Tensor *tensor)
 }
 
 /* Only along the first dimension, which is how lists of sizes are joined. */
-static void join_elements(Step *step, Tensor *result, const DatumList *parts)
+static void join_elements(RuleCall *call, Tensor *result, const DatumList *parts)
 {
-    Datum *elements = elements_new(step->arena, result);
+    Datum *elements = elements_new(call->arena, result);
     for (int i = 0, next = 0; elements && i < parts->count; i++) {
         const Tensor *part = parts->items[i].tensor;
         for (int j = 0; j < elements_count(part) && next < elements_count(result); j++, next++)
@@ -20,12 +20,12 @@ static void join_elements(Step *step, Tensor *result, const DatumList *parts)
     }
 }
 
-static bool join(Step *step, const DatumList *parts, int64_t given_dim)
+static bool join(RuleCall *call, const DatumList *parts, int64_t given_dim)
 {
     const Tensor *model = parts->items[0].tensor;
     for (int i = 1; i < parts->count && is_skipped(model); i++)
         model = parts->items[i].tensor;
-    int dim = is_skipped(model) ? 0 : step_wrap(step, given_dim, model->rank);
+    int dim = is_skipped(model) ? 0 : call_wrap(call, given_dim, model->rank);
     if (dim < 0)
         return false;
 
@@ -40,174 +40,174 @@ static bool join(Step *step, const DatumList *parts, int64_t given_dim)
         followed |= part->elements != NULL;
         if (is_skipped(part))
             continue;
-        if (!step_match(step, size_of(model->rank), size_of(part->rank), "ranks"))
+        if (!call_match(call, size_of(model->rank), size_of(part->rank), "ranks"))
             return false;
         for (int d = 0; d < shape.rank; d++) {
-            if (d != dim && !step_match(step, shape.sizes[d], part->sizes[d], "other sizes"))
+            if (d != dim && !call_match(call, shape.sizes[d], part->sizes[d], "other sizes"))
                 return false;
         }
         shape.sizes[dim] = size_grow(shape.sizes[dim], part->sizes[dim]);
     }
-    Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
+    Tensor *result = call_tensor(call, dtype, shape.sizes, shape.rank);
     if (channels_last)
         tensor_set_channels_last(result);
     if (dim == 0 && followed)
-        join_elements(step, result, parts);
-    return step_return_tensor(step, result);
+        join_elements(call, result, parts);
+    return call_return_tensor(call, result);
 }
 
-bool rule_cat(Step *step)
+bool rule_cat(RuleCall *call)
 {
-    const DatumList *parts = step_tensors(step, "tensors");
-    return parts && join(step, parts, step_int(step, "dim", 0));
+    const DatumList *parts = call_tensors(call, "tensors");
+    return parts && join(call, parts, call_int(call, "dim", 0));
 }
 
 /* Before a dimension that the parts have, PyTorch joins them along it and then splits it. */
-static bool join_and_split(Step *step, const DatumList *parts, int dim)
+static bool join_and_split(RuleCall *call, const DatumList *parts, int dim)
 {
     const Tensor *first = parts->items[0].tensor;
     for (int i = 1; i < parts->count; i++) {
         const Tensor *part = parts->items[i].tensor;
-        if (!step_match(step, size_of(first->rank), size_of(part->rank), "ranks") ||
-            !step_match(step, first->sizes[dim], part->sizes[dim], "sizes"))
+        if (!call_match(call, size_of(first->rank), size_of(part->rank), "ranks") ||
+            !call_match(call, first->sizes[dim], part->sizes[dim], "sizes"))
             return false;
     }
-    if (!join(step, parts, dim))
+    if (!join(call, parts, dim))
         return false;
-    const Tensor *joined = step->results[0].tensor;
-    Shape shape = shape_of(view_unsqueeze(step->arena, first, dim));
+    const Tensor *joined = call->results[0].tensor;
+    Shape shape = shape_of(view_unsqueeze(call->arena, first, dim));
     shape.sizes[dim] = size_of(parts->count);
-    Tensor *stacked = view_reshape(step, joined, &shape);
+    Tensor *stacked = view_reshape(call, joined, &shape);
     if (!stacked)
-        return step_give_up(step);
+        return call_give_up(call);
     stacked->elements = elements_count(stacked) == elements_count(joined) ? joined->elements : NULL;
-    return step_return_tensor(step, stacked);
+    return call_return_tensor(call, stacked);
 }
 
-bool rule_stack(Step *step)
+bool rule_stack(RuleCall *call)
 {
-    const DatumList *parts = step_tensors(step, "tensors");
-    if (!parts || !step_afford(step, parts->count))
+    const DatumList *parts = call_tensors(call, "tensors");
+    if (!parts || !call_afford(call, parts->count))
         return false;
-    int rank = parts->items[0].tensor->rank, dim = step_dim(step, "dim", rank + 1);
+    int rank = parts->items[0].tensor->rank, dim = call_dim(call, "dim", rank + 1);
     if (dim < rank)
-        return dim >= 0 && join_and_split(step, parts, dim);
-    Datum slices = datum_new_list(step->arena, DATUM_LIST, parts->count);
+        return dim >= 0 && join_and_split(call, parts, dim);
+    Datum slices = datum_new_list(call->arena, DATUM_LIST, parts->count);
     for (int i = 0; i < parts->count; i++) {
         const Tensor *part = parts->items[i].tensor;
-        if (!step_match(step, size_of(rank), size_of(part->rank), "ranks"))
+        if (!call_match(call, size_of(rank), size_of(part->rank), "ranks"))
             return false;
-        Tensor *slice = view_unsqueeze(step->arena, part, dim);
+        Tensor *slice = view_unsqueeze(call->arena, part, dim);
         slice->elements = part->elements;
         slices.list->items[i] = datum_tensor(slice);
     }
-    return join(step, slices.list, dim);
+    return join(call, slices.list, dim);
 }
 
-static bool return_shape(Step *step, const Shape *shape)
+static bool return_shape(RuleCall *call, const Shape *shape)
 {
-    Dtype dtype = step_dtype(step, step->self->dtype);
-    return step_return_tensor(step, step_tensor(step, dtype, shape->sizes, shape->rank));
+    Dtype dtype = call_dtype(call, call->self->dtype);
+    return call_return_tensor(call, call_tensor(call, dtype, shape->sizes, shape->rank));
 }
 
-bool rule_index_select(Step *step)
+bool rule_index_select(RuleCall *call)
 {
-    Shape shape = shape_of(step->self);
-    int dim = step_dim(step, "dim", MAX(shape.rank, 1));
+    Shape shape = shape_of(call->self);
+    int dim = call_dim(call, "dim", MAX(shape.rank, 1));
     if (dim < 0)
         return false;
-    shape.sizes[dim] = tensor_numel(step_tensor_argument(step, "index"));
-    return return_shape(step, &shape);
+    shape.sizes[dim] = tensor_numel(call_tensor_argument(call, "index"));
+    return return_shape(call, &shape);
 }
 
-bool rule_gather(Step *step)
+bool rule_gather(RuleCall *call)
 {
-    Shape shape = shape_of(step_tensor_argument(step, "index"));
-    return step_dim(step, "dim", MAX(step->self->rank, 1)) >= 0 && return_shape(step, &shape);
+    Shape shape = shape_of(call_tensor_argument(call, "index"));
+    return call_dim(call, "dim", MAX(call->self->rank, 1)) >= 0 && return_shape(call, &shape);
 }
 
-bool rule_embedding(Step *step)
+bool rule_embedding(RuleCall *call)
 {
-    const Tensor *weight = step->self;
+    const Tensor *weight = call->self;
     if (weight->rank != 2)
-        return step_refuse(step, "the weight must have 2 dimensions");
-    Shape shape = shape_of(step_tensor_argument(step, "indices"));
+        return call_refuse(call, "the weight must have 2 dimensions");
+    Shape shape = shape_of(call_tensor_argument(call, "indices"));
     shape_push(&shape, weight->sizes[1]);
-    return return_shape(step, &shape);
+    return return_shape(call, &shape);
 }
 
-bool rule_one_hot(Step *step)
+bool rule_one_hot(RuleCall *call)
 {
-    Shape shape = shape_of(step->self);
-    Size classes = step_size(step, "num_classes", size_of(-1));
+    Shape shape = shape_of(call->self);
+    Size classes = call_size(call, "num_classes", size_of(-1));
     shape_push(&shape, classes);
-    return classes.value < 0 ? step_give_up(step) : return_shape(step, &shape);
+    return classes.value < 0 ? call_give_up(call) : return_shape(call, &shape);
 }
 
-bool rule_repeat(Step *step)
+bool rule_repeat(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    Shape repeats = step_sizes(step, "repeats"), shape = {MAX(repeats.rank, self->rank)};
-    if (repeats.rank < self->rank && !step_is(step, "tile("))
-        return step_refuse(step, "it is given fewer counts than it has dimensions");
+    const Tensor *self = call->self;
+    Shape repeats = call_sizes(call, "repeats"), shape = {MAX(repeats.rank, self->rank)};
+    if (repeats.rank < self->rank && !call_is(call, "tile("))
+        return call_refuse(call, "it is given fewer counts than it has dimensions");
     for (int back = 1; back <= shape.rank; back++)
         shape.sizes[shape.rank - back] =
             size_scale(back <= self->rank ? self->sizes[self->rank - back] : size_of(1),
                        back <= repeats.rank ? repeats.sizes[repeats.rank - back] : size_of(1));
-    return return_shape(step, &shape);
+    return return_shape(call, &shape);
 }
 
-bool rule_pad(Step *step)
+bool rule_pad(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    Shape pad = step_sizes(step, "pad"), shape = shape_of(self);
+    const Tensor *self = call->self;
+    Shape pad = call_sizes(call, "pad"), shape = shape_of(self);
     if (pad.rank % 2 || pad.rank > 2 * self->rank)
-        return step_refuse(step, "it takes two amounts for each padded dimension");
+        return call_refuse(call, "it takes two amounts for each padded dimension");
     bool grows = false;
     for (int i = 0; i < pad.rank; i++) {
         Size *size = &shape.sizes[self->rank - 1 - i / 2];
         *size = size_grow(*size, pad.sizes[i]);
         grows |= pad.sizes[i].value > 0;
     }
-    Datum mode = step_argument(step, "mode");
-    const char *kind = mode.kind == DATUM_STRING ? mode.text : step->overload->row->schema;
-    Tensor *result = step_tensor(step, self->dtype, shape.sizes, shape.rank);
+    Datum mode = call_argument(call, "mode");
+    const char *kind = mode.kind == DATUM_STRING ? mode.text : call->overload->row->schema;
+    Tensor *result = call_tensor(call, self->dtype, shape.sizes, shape.rank);
     if (strncmp(kind, "constant", strlen("constant")) != 0) {
         if (strcmp(kind, "circular") != 0 && pad.rank == 2 * (self->rank - 2))
             layout_suggest(result, self);
     } else if (grows) {
         layout_suggest(result, self);
     } else { /* it only crops, and clones what is left */
-        Tensor *cropped = view_copy(step->arena, self);
+        Tensor *cropped = view_copy(call->arena, self);
         cropped->sizes = result->sizes;
         layout_preserve(result, cropped);
     }
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }
 
-bool rule_diff(Step *step)
+bool rule_diff(RuleCall *call)
 {
-    const Tensor *self = step->self;
+    const Tensor *self = call->self;
     Shape shape = shape_of(self);
-    int dim = step_dim(step, "dim", self->rank);
+    int dim = call_dim(call, "dim", self->rank);
     if (dim < 0)
         return false;
-    const Tensor *ends[] = {step_tensor_argument(step, "prepend"),
-                            step_tensor_argument(step, "append")};
+    const Tensor *ends[] = {call_tensor_argument(call, "prepend"),
+                            call_tensor_argument(call, "append")};
     Dtype dtype = self->dtype;
     for (int i = 0; i < COUNT_OF(ends); i++) {
         if (!ends[i])
             continue;
-        if (!step_match(step, size_of(self->rank), size_of(ends[i]->rank), "ranks"))
+        if (!call_match(call, size_of(self->rank), size_of(ends[i]->rank), "ranks"))
             return false;
         shape.sizes[dim] = size_grow(shape.sizes[dim], ends[i]->sizes[dim]);
         dtype = dtype_promote(dtype, ends[i]->dtype);
     }
-    shape.sizes[dim] = size_sub(shape.sizes[dim], step_size(step, "n", size_of(1)));
+    shape.sizes[dim] = size_sub(shape.sizes[dim], call_size(call, "n", size_of(1)));
     if (size_lt(shape.sizes[dim], size_of(0)))
         shape.sizes[dim] = size_of(0);
-    Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
+    Tensor *result = call_tensor(call, dtype, shape.sizes, shape.rank);
     if (!ends[0] && !ends[1])
         layout_like_part(result, self);
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }

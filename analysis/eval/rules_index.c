@@ -15,15 +15,15 @@ static int64_t sum_stored(const Tensor *tensor, Dtype as, int dim, int64_t at)
     return (int64_t)sum;
 }
 
-static bool is_stored(const Step *step, const Tensor *tensor)
+static bool is_stored(const RuleCall *call, const Tensor *tensor)
 {
-    return step->evaluator->exact && tensor->storage->bytes && element_is_supported(tensor->dtype);
+    return call->evaluator->exact && tensor->storage->bytes && element_is_supported(tensor->dtype);
 }
 
 /* How many elements a mask picks. Without its data, all of them are assumed. */
-static Size count_picked(Step *step, const Tensor *mask)
+static Size count_picked(RuleCall *call, const Tensor *mask)
 {
-    if (is_stored(step, mask))
+    if (is_stored(call, mask))
         return size_of(sum_stored(mask, DTYPE_BOOL, 0, mask->offset.value));
     int count = mask->elements ? elements_count(mask) : -1, picked = 0;
     for (int i = 0; i < count; i++) {
@@ -33,11 +33,11 @@ static Size count_picked(Step *step, const Tensor *mask)
     }
     if (count >= 0)
         return size_of(picked);
-    step->guessed = true;
-    if (!eval_note(step->evaluator, "every element is taken to be picked",
+    call->guessed = true;
+    if (!eval_note(call->evaluator, "every element is taken to be picked",
                    "the size that %s gives depends on data",
-                   node_op_name(step->evaluator->graph, step->evaluator->node)))
-        step_refuse(step, "the size of its result depends on data");
+                   node_op_name(call->evaluator->graph, call->evaluator->node)))
+        call_refuse(call, "the size of its result depends on data");
     return tensor_numel(mask);
 }
 
@@ -48,55 +48,55 @@ typedef struct {
     int count;
 } Indexing;
 
-static bool read_indices(Step *step, const DatumList *indices, Indexing *indexing)
+static bool read_indices(RuleCall *call, const DatumList *indices, Indexing *indexing)
 {
-    const Tensor *self = step->self;
+    const Tensor *self = call->self;
     for (int i = 0, dim = 0; i < indices->count; i++) {
         Datum item = indices->items[i];
         if (item.kind != DATUM_TENSOR && item.kind != DATUM_NONE)
-            return step_give_up(step);
+            return call_give_up(call);
         const Tensor *index = item.kind == DATUM_TENSOR ? item.tensor : NULL;
         bool is_mask = index && (index->dtype == DTYPE_BOOL || index->dtype == DTYPE_BYTE);
         int covered = is_mask ? index->rank : 1;
         if (covered == 0)
-            return step_give_up(step);
+            return call_give_up(call);
         if (dim + covered > self->rank)
-            return step_refuse(step, "there are too many indices");
+            return call_refuse(call, "there are too many indices");
         for (int d = 0; index && d < covered; d++) {
             indexing->dims |= UINT64_C(1) << (dim + d);
-            if (is_mask && !step_match(step, index->sizes[d], self->sizes[dim + d], "masked sizes"))
+            if (is_mask && !call_match(call, index->sizes[d], self->sizes[dim + d], "masked sizes"))
                 return false;
         }
         dim += covered;
         if (is_mask)
-            index = step_tensor(step, DTYPE_LONG, (Size[]){count_picked(step, index)}, 1);
-        if (index && !shape_broadcast(step, &indexing->shape, index->sizes, index->rank))
+            index = call_tensor(call, DTYPE_LONG, (Size[]){count_picked(call, index)}, 1);
+        if (index && !shape_broadcast(call, &indexing->shape, index->sizes, index->rank))
             return false;
         if (index)
             indexing->tensors[indexing->count++] = index;
     }
-    return indexing->dims || step_give_up(step);
+    return indexing->dims || call_give_up(call);
 }
 
 /* The indices' dimensions take the place of those indexed if these are adjacent, else go first. */
-bool rule_index(Step *step)
+bool rule_index(RuleCall *call)
 {
-    Datum indices = step_argument(step, "indices");
+    Datum indices = call_argument(call, "indices");
     Indexing indexing = {.count = 1};
     if (indices.kind != DATUM_LIST)
-        return step_give_up(step);
-    if (!read_indices(step, indices.list, &indexing))
+        return call_give_up(call);
+    if (!read_indices(call, indices.list, &indexing))
         return false;
     int first = __builtin_ctzll(indexing.dims);
     uint64_t run = indexing.dims >> first;
     int place = run & (run + 1) ? 0 : first;
 
-    Tensor *source = view_without(step->arena, step->self, indexing.dims);
+    Tensor *source = view_without(call->arena, call->self, indexing.dims);
     int after = source->rank - place;
     if (source->rank + indexing.shape.rank > RANK_LIMIT)
-        return step_give_up(step);
+        return call_give_up(call);
     for (int d = 0; d < indexing.shape.rank; d++) {
-        source = view_unsqueeze(step->arena, source, place + d);
+        source = view_unsqueeze(call->arena, source, place + d);
         source->sizes[place + d] = indexing.shape.sizes[d];
         source->strides[place + d] = size_of(0);
     }
@@ -104,71 +104,71 @@ bool rule_index(Step *step)
     for (int i = 1; i < indexing.count; i++) {
         for (int d = 0; d < after; d++)
             indexing.tensors[i] =
-                view_unsqueeze(step->arena, indexing.tensors[i], indexing.tensors[i]->rank);
+                view_unsqueeze(call->arena, indexing.tensors[i], indexing.tensors[i]->rank);
         while (indexing.tensors[i]->rank < source->rank)
-            indexing.tensors[i] = view_unsqueeze(step->arena, indexing.tensors[i], 0);
+            indexing.tensors[i] = view_unsqueeze(call->arena, indexing.tensors[i], 0);
     }
-    Tensor *result = step_tensor(step, source->dtype, source->sizes, source->rank);
+    Tensor *result = call_tensor(call, source->dtype, source->sizes, source->rank);
     layout_elementwise(result, indexing.tensors, indexing.count);
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }
 
 const Tensor *eval_indexed(Evaluator *evaluator, const char **refusal)
 {
     Tensor *self = evaluator->arguments[0].tensor;
-    Step step = {evaluator, &evaluator->arena, evaluator->overload, evaluator->arguments,
-                 self,      self->device};
-    bool ok = rule_index(&step);
-    *refusal = step.refusal ? step.refusal : "irscope cannot run it with these indices";
-    return ok ? step.results[0].tensor : NULL;
+    RuleCall call = {evaluator, &evaluator->arena, evaluator->overload, evaluator->arguments,
+                     self,      self->device};
+    bool ok = rule_index(&call);
+    *refusal = call.refusal ? call.refusal : "irscope cannot run it with these indices";
+    return ok ? call.results[0].tensor : NULL;
 }
 
-bool rule_repeat_interleave(Step *step)
+bool rule_repeat_interleave(RuleCall *call)
 {
     Shape shape =
-        step_has(step, "dim") ? shape_of(step->self) : (Shape){1, {tensor_numel(step->self)}};
-    int dim = step_dim(step, "dim", shape.rank);
+        call_has(call, "dim") ? shape_of(call->self) : (Shape){1, {tensor_numel(call->self)}};
+    int dim = call_dim(call, "dim", shape.rank);
     if (dim < 0)
         return false;
-    const Tensor *counts = step_tensor_argument(step, "repeats");
-    if (step_has(step, "output_size")) {
-        shape.sizes[dim] = step_size(step, "output_size", size_of(0));
-    } else if (counts && is_stored(step, counts)) {
+    const Tensor *counts = call_tensor_argument(call, "repeats");
+    if (call_has(call, "output_size")) {
+        shape.sizes[dim] = call_size(call, "output_size", size_of(0));
+    } else if (counts && is_stored(call, counts)) {
         Size sum = size_of(sum_stored(counts, DTYPE_LONG, 0, counts->offset.value));
         shape.sizes[dim] =
             size_is(tensor_numel(counts), 1) ? size_scale(shape.sizes[dim], sum) : sum;
     } else {
-        shape.sizes[dim] = size_scale(shape.sizes[dim], step_size(step, "repeats", size_of(1)));
+        shape.sizes[dim] = size_scale(shape.sizes[dim], call_size(call, "repeats", size_of(1)));
     }
-    return step_return_tensor(step, step_tensor(step, step->self->dtype, shape.sizes, shape.rank));
+    return call_return_tensor(call, call_tensor(call, call->self->dtype, shape.sizes, shape.rank));
 }
 
-static bool select_by_mask(Step *step, const Tensor *mask)
+static bool select_by_mask(RuleCall *call, const Tensor *mask)
 {
-    Shape both = shape_of(step->self);
-    if (!shape_broadcast(step, &both, mask->sizes, mask->rank))
+    Shape both = shape_of(call->self);
+    if (!shape_broadcast(call, &both, mask->sizes, mask->rank))
         return false;
-    Size count = count_picked(step, mask);
+    Size count = count_picked(call, mask);
     for (int d = 0, own = mask->rank - both.rank; d < both.rank; d++, own++) {
         if (own < 0 || size_is(mask->sizes[own], 1))
             count = size_mul(count, both.sizes[d]);
     }
-    return step_return_tensor(step, step_tensor(step, step->self->dtype, &count, 1));
+    return call_return_tensor(call, call_tensor(call, call->self->dtype, &count, 1));
 }
 
-bool rule_data_dependent(Step *step)
+bool rule_data_dependent(RuleCall *call)
 {
-    const Tensor *self = step->self, *mask = step_tensor_argument(step, "mask");
+    const Tensor *self = call->self, *mask = call_tensor_argument(call, "mask");
     if (mask)
-        return select_by_mask(step, mask);
-    Shape shape = {1, {count_picked(step, self)}};
+        return select_by_mask(call, mask);
+    Shape shape = {1, {count_picked(call, self)}};
     shape_push(&shape, size_of(self->rank));
-    Tensor *places = step_tensor(step, DTYPE_LONG, shape.sizes, 2);
+    Tensor *places = call_tensor(call, DTYPE_LONG, shape.sizes, 2);
     tensor_set_layout(places, (const int[]){0, 1});
-    if (step_is(step, "nonzero("))
-        return step_return_tensor(step, places);
-    Datum columns = datum_new_list(step->arena, DATUM_LIST, MAX(self->rank, 1));
+    if (call_is(call, "nonzero("))
+        return call_return_tensor(call, places);
+    Datum columns = datum_new_list(call->arena, DATUM_LIST, MAX(self->rank, 1));
     for (int d = 0; d < columns.list->count; d++)
-        columns.list->items[d] = datum_tensor(step_tensor(step, DTYPE_LONG, shape.sizes, 1));
-    return step_return(step, columns);
+        columns.list->items[d] = datum_tensor(call_tensor(call, DTYPE_LONG, shape.sizes, 1));
+    return call_return(call, columns);
 }

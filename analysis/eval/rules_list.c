@@ -1,5 +1,5 @@
 /* Lists and dicts. */
-#include "analysis/eval/step.h"
+#include "analysis/eval/rule_call.h"
 
 static Tristate equal_leaves(Datum a, Datum b)
 {
@@ -12,7 +12,7 @@ static Tristate equal_leaves(Datum a, Datum b)
                : MAYBE;
 }
 
-Tristate step_equal(Datum a, Datum b)
+Tristate call_equal(Datum a, Datum b)
 {
     if (a.kind != b.kind || (a.kind != DATUM_LIST && a.kind != DATUM_TUPLE))
         return equal_leaves(a, b);
@@ -25,21 +25,21 @@ Tristate step_equal(Datum a, Datum b)
 }
 
 /* The first argument's items, or NULL once it has given up. */
-static DatumList *own_items(Step *step)
+static DatumList *own_items(RuleCall *call)
 {
-    if (datum_has_items(step->arguments[0]))
-        return step->arguments[0].list;
-    step_give_up(step);
+    if (datum_has_items(call->arguments[0]))
+        return call->arguments[0].list;
+    call_give_up(call);
     return NULL;
 }
 
 /* Where `key` is among the items, or a dict's keys; -1 if it is not. */
-static int search(Step *step, const DatumList *list, Datum key)
+static int search(RuleCall *call, const DatumList *list, Datum key)
 {
-    int stride = step->arguments[0].kind == DATUM_DICT ? 2 : 1;
+    int stride = call->arguments[0].kind == DATUM_DICT ? 2 : 1;
     for (int i = 0; i + stride <= list->count; i += stride) {
-        Tristate found = step_equal(list->items[i], key);
-        step->blind |= found == MAYBE;
+        Tristate found = call_equal(list->items[i], key);
+        call->blind |= found == MAYBE;
         if (found != NO)
             return i;
     }
@@ -47,63 +47,63 @@ static int search(Step *step, const DatumList *list, Datum key)
 }
 
 /* The place of the item that the argument names, or -1 once it has refused. */
-static int locate(Step *step, const DatumList *list, const char *name)
+static int locate(RuleCall *call, const DatumList *list, const char *name)
 {
-    if (step->arguments[0].kind == DATUM_DICT) {
-        int place = search(step, list, step_argument(step, name));
+    if (call->arguments[0].kind == DATUM_DICT) {
+        int place = search(call, list, call_argument(call, name));
         if (place < 0)
-            step_refuse(step, "the dict has no such key");
+            call_refuse(call, "the dict has no such key");
         return place < 0 ? -1 : place + 1;
     }
-    int64_t index = step_int(step, name, 0);
+    int64_t index = call_int(call, name, 0);
     if (index >= -list->count && index < list->count)
         return (int)(index < 0 ? index + list->count : index);
-    step_refuse(step, "index %lld is out of range for a list of %d", (long long)index, list->count);
+    call_refuse(call, "index %lld is out of range for a list of %d", (long long)index, list->count);
     return -1;
 }
 
-bool rule_length(Step *step)
+bool rule_length(RuleCall *call)
 {
-    Datum self = step->arguments[0];
+    Datum self = call->arguments[0];
     if (self.kind == DATUM_STRING)
-        return step_return(step, datum_int((int64_t)strlen(self.text)));
+        return call_return(call, datum_int((int64_t)strlen(self.text)));
     if (self.kind == DATUM_TENSOR) {
-        step->evaluator->unsure |= step->guessed;
-        return step_wrap(step, 0, self.tensor->rank) == 0 &&
-               step_return(step, datum_size(self.tensor->sizes[0]));
+        call->evaluator->unsure |= call->guessed;
+        return call_wrap(call, 0, self.tensor->rank) == 0 &&
+               call_return(call, datum_size(self.tensor->sizes[0]));
     }
-    const DatumList *list = own_items(step);
-    return list && step_return(step, datum_int(list->count / (self.kind == DATUM_DICT ? 2 : 1)));
+    const DatumList *list = own_items(call);
+    return list && call_return(call, datum_int(list->count / (self.kind == DATUM_DICT ? 2 : 1)));
 }
 
-bool rule_get_item(Step *step)
+bool rule_get_item(RuleCall *call)
 {
-    const DatumList *list = own_items(step);
-    int place = list ? locate(step, list, "key") : -1;
-    return place >= 0 && step_return(step, list->items[place]);
+    const DatumList *list = own_items(call);
+    int place = list ? locate(call, list, "key") : -1;
+    return place >= 0 && call_return(call, list->items[place]);
 }
 
-bool rule_set_item(Step *step)
+bool rule_set_item(RuleCall *call)
 {
-    DatumList *list = own_items(step);
-    Datum key = step_argument(step, "key"), item = step_argument(step, "item");
-    if (list && step->arguments[0].kind == DATUM_DICT && search(step, list, key) < 0) {
-        datum_append(step->arena, list, key);
-        datum_append(step->arena, list, item);
+    DatumList *list = own_items(call);
+    Datum key = call_argument(call, "key"), item = call_argument(call, "item");
+    if (list && call->arguments[0].kind == DATUM_DICT && search(call, list, key) < 0) {
+        datum_append(call->arena, list, key);
+        datum_append(call->arena, list, item);
         return true;
     }
-    int place = list ? locate(step, list, "key") : -1;
-    if (place < 0 || step->blind)
+    int place = list ? locate(call, list, "key") : -1;
+    if (place < 0 || call->blind)
         return false;
     list->items[place] = item;
-    return step_return(step, step->arguments[0]);
+    return call_return(call, call->arguments[0]);
 }
 
-bool rule_contains(Step *step)
+bool rule_contains(RuleCall *call)
 {
-    const DatumList *list = own_items(step);
+    const DatumList *list = own_items(call);
     return list &&
-           step_return(step, datum_bool(search(step, list, step_argument(step, "key")) >= 0));
+           call_return(call, datum_bool(search(call, list, call_argument(call, "key")) >= 0));
 }
 
 /* As Python clamps the ends of a slice: to [0, count], or going backwards to [-1, count - 1]. */
@@ -113,127 +113,127 @@ static int64_t clamp_end(int64_t index, int count, bool backwards)
     return MAX(MIN(index, count - backwards), -(int64_t)backwards);
 }
 
-bool rule_list_slice(Step *step)
+bool rule_list_slice(RuleCall *call)
 {
-    const DatumList *list = own_items(step);
-    if (!list || !step_afford(step, list->count))
+    const DatumList *list = own_items(call);
+    if (!list || !call_afford(call, list->count))
         return false;
-    int64_t stride = step_int(step, "step", 1);
+    int64_t stride = call_int(call, "step", 1);
     if (stride == 0)
-        return step_refuse(step, "the step is zero");
+        return call_refuse(call, "the step is zero");
     bool backwards = stride < 0;
     stride = MAX(MIN(stride, INT32_MAX), INT32_MIN);
-    int64_t start = step_int(step, "start", backwards ? INT64_MAX : 0);
+    int64_t start = call_int(call, "start", backwards ? INT64_MAX : 0);
     int64_t end =
-        clamp_end(step_int(step, "end", backwards ? INT64_MIN : INT64_MAX), list->count, backwards);
-    Datum slice = datum_new_list(step->arena, DATUM_LIST, 0);
+        clamp_end(call_int(call, "end", backwards ? INT64_MIN : INT64_MAX), list->count, backwards);
+    Datum slice = datum_new_list(call->arena, DATUM_LIST, 0);
     for (int64_t i = clamp_end(start, list->count, backwards); backwards ? i > end : i < end;
          i += stride)
-        datum_append(step->arena, slice.list, list->items[i]);
-    return step_return(step, slice);
+        datum_append(call->arena, slice.list, list->items[i]);
+    return call_return(call, slice);
 }
 
-static bool append_all(Step *step, DatumList *list, const DatumList *more)
+static bool append_all(RuleCall *call, DatumList *list, const DatumList *more)
 {
     int count = more->count; /* they may be the same list */
-    if (!step_afford(step, count))
+    if (!call_afford(call, count))
         return false;
     for (int i = 0; i < count; i++)
-        datum_append(step->arena, list, more->items[i]);
+        datum_append(call->arena, list, more->items[i]);
     return true;
 }
 
-bool rule_list_join(Step *step)
+bool rule_list_join(RuleCall *call)
 {
-    const DatumList *list = own_items(step);
-    Datum other = step_argument(step, "other");
+    const DatumList *list = own_items(call);
+    Datum other = call_argument(call, "other");
     if (!list || !other.kind)
-        return step_give_up(step);
-    if (step->overload->parameters[0].alias == ALIAS_WRITTEN)
-        return append_all(step, step->arguments[0].list, other.list) &&
-               step_return(step, step->arguments[0]);
+        return call_give_up(call);
+    if (call->overload->parameters[0].alias == ALIAS_WRITTEN)
+        return append_all(call, call->arguments[0].list, other.list) &&
+               call_return(call, call->arguments[0]);
 
-    int64_t times = list->count ? MAX(step_int(step, "times", 1), 0) : 0;
-    Datum joined = datum_new_list(step->arena, DATUM_LIST, 0);
-    if (!step_afford(step, MIN(times, INT32_MAX) * list->count))
+    int64_t times = list->count ? MAX(call_int(call, "times", 1), 0) : 0;
+    Datum joined = datum_new_list(call->arena, DATUM_LIST, 0);
+    if (!call_afford(call, MIN(times, INT32_MAX) * list->count))
         return false;
     for (int64_t i = 0; i < times * list->count; i++)
-        datum_append(step->arena, joined.list, list->items[i % list->count]);
-    return (other.kind != DATUM_LIST || append_all(step, joined.list, other.list)) &&
-           step_return(step, joined);
+        datum_append(call->arena, joined.list, list->items[i % list->count]);
+    return (other.kind != DATUM_LIST || append_all(call, joined.list, other.list)) &&
+           call_return(call, joined);
 }
 
-bool rule_list_insert(Step *step)
+bool rule_list_insert(RuleCall *call)
 {
-    DatumList *list = own_items(step);
+    DatumList *list = own_items(call);
     if (!list)
         return false;
-    int64_t place = clamp_end(step_int(step, "index", INT64_MAX), list->count, false);
-    Datum item = step_argument(step, "item");
-    datum_append(step->arena, list, item);
+    int64_t place = clamp_end(call_int(call, "index", INT64_MAX), list->count, false);
+    Datum item = call_argument(call, "item");
+    datum_append(call->arena, list, item);
     memmove(list->items + place + 1, list->items + place,
             sizeof(Datum) * (size_t)(list->count - 1 - place));
     list->items[place] = item;
-    return step_return(step, step->arguments[0]);
+    return call_return(call, call->arguments[0]);
 }
 
-bool rule_list_pop(Step *step)
+bool rule_list_pop(RuleCall *call)
 {
-    DatumList *list = own_items(step);
-    int place = list ? locate(step, list, "index") : -1;
+    DatumList *list = own_items(call);
+    int place = list ? locate(call, list, "index") : -1;
     if (place < 0)
         return false;
     Datum item = list->items[place];
     list->count--;
     memmove(list->items + place, list->items + place + 1,
             sizeof(Datum) * (size_t)(list->count - place));
-    return step_return(step, item);
+    return call_return(call, item);
 }
 
-bool rule_list_fold(Step *step)
+bool rule_list_fold(RuleCall *call)
 {
-    const DatumList *list = own_items(step);
-    FormulaOp op = step_is(step, "sum(")         ? FORMULA_ADD
-                   : step_is(step, "prim::min(") ? FORMULA_MIN
+    const DatumList *list = own_items(call);
+    FormulaOp op = call_is(call, "sum(")         ? FORMULA_ADD
+                   : call_is(call, "prim::min(") ? FORMULA_MIN
                                                  : FORMULA_MAX;
     if (!list || list->count == 0)
-        return step_give_up(step);
+        return call_give_up(call);
     Datum total = list->items[0];
     for (int i = 1; i < list->count; i++)
         total = formula_apply(op, total, list->items[i]);
-    return step_return(step, total);
+    return call_return(call, total);
 }
 
 /* One true item settles any(), and one false item all(). */
-bool rule_list_test(Step *step)
+bool rule_list_test(RuleCall *call)
 {
-    const DatumList *list = own_items(step);
-    bool settling = step_is(step, "any("), is_known = list != NULL;
+    const DatumList *list = own_items(call);
+    bool settling = call_is(call, "any("), is_known = list != NULL;
     for (int i = 0; list && i < list->count; i++) {
         if (!datum_is_number(list->items[i]))
             is_known = false;
         else if ((datum_real(list->items[i]) != 0) == settling)
-            return step_return(step, datum_bool(settling));
+            return call_return(call, datum_bool(settling));
     }
-    return is_known ? step_return(step, datum_bool(!settling)) : step_give_up(step);
+    return is_known ? call_return(call, datum_bool(!settling)) : call_give_up(call);
 }
 
-bool rule_dict_parts(Step *step)
+bool rule_dict_parts(RuleCall *call)
 {
-    if (step_is(step, "dict("))
-        return step_return(step, datum_new_list(step->arena, DATUM_DICT, 0));
-    const DatumList *dict = own_items(step);
-    if (!dict || !step_afford(step, dict->count))
+    if (call_is(call, "dict("))
+        return call_return(call, datum_new_list(call->arena, DATUM_DICT, 0));
+    const DatumList *dict = own_items(call);
+    if (!dict || !call_afford(call, dict->count))
         return false;
-    Datum parts = datum_new_list(step->arena, DATUM_LIST, dict->count / 2);
+    Datum parts = datum_new_list(call->arena, DATUM_LIST, dict->count / 2);
     for (int i = 0; i < parts.list->count; i++) {
         const Datum *entry = dict->items + (ptrdiff_t)2 * i;
-        Datum part = entry[step_is(step, "values(")];
-        if (step_is(step, "items(")) {
-            part = datum_new_list(step->arena, DATUM_TUPLE, 2);
+        Datum part = entry[call_is(call, "values(")];
+        if (call_is(call, "items(")) {
+            part = datum_new_list(call->arena, DATUM_TUPLE, 2);
             memcpy(part.list->items, entry, 2 * sizeof(Datum));
         }
         parts.list->items[i] = part;
     }
-    return step_return(step, parts);
+    return call_return(call, parts);
 }

@@ -5,256 +5,256 @@
 #include "analysis/eval/view.h"
 
 /* One number for each spatial dimension. A single one serves for all. */
-static Size spatial(Step *step, const char *name, int index, Size otherwise)
+static Size spatial(RuleCall *call, const char *name, int index, Size otherwise)
 {
-    Shape sizes = step_sizes(step, name);
+    Shape sizes = call_sizes(call, name);
     return sizes.rank == 0 ? otherwise : sizes.sizes[MIN(index, sizes.rank - 1)];
 }
 
 /* One of a window's numbers. They are multiplied by each other, so each must fit in 32 bits. */
-static Size window_measure(Step *step, const char *name, int index, Size otherwise)
+static Size window_measure(RuleCall *call, const char *name, int index, Size otherwise)
 {
-    Size measure = spatial(step, name, index, otherwise);
+    Size measure = spatial(call, name, index, otherwise);
     if (measure.value < INT32_MIN || measure.value > INT32_MAX)
-        step_refuse(step, "its %s does not fit in 32 bits", name);
+        call_refuse(call, "its %s does not fit in 32 bits", name);
     return measure;
 }
 
 /* How far a window reaches, less one. */
-static Size window_span(Step *step, Size kernel, int index)
+static Size window_span(RuleCall *call, Size kernel, int index)
 {
-    return size_mul(window_measure(step, "dilation", index, size_of(1)),
+    return size_mul(window_measure(call, "dilation", index, size_of(1)),
                     size_sub(kernel, size_of(1)));
 }
 
-static Size count_windows(Step *step, Size size, Size span, Size padding, Size stride)
+static Size count_windows(RuleCall *call, Size size, Size span, Size padding, Size stride)
 {
     Size room = size_sub(size_add(size, size_add(padding, padding)), size_add(span, size_of(1)));
-    bool rounds_up = step_int(step, "ceil_mode", false);
+    bool rounds_up = call_int(call, "ceil_mode", false);
     Size last = (rounds_up ? size_ceil_div : size_floor_div)(room, stride);
     if (stride.value <= 0 || last.value < 0)
-        step_refuse(step, "the window does not fit in the input");
+        call_refuse(call, "the window does not fit in the input");
     /* The last window may not start in the padding. */
     if (rounds_up && size_le(size_add(size, padding), size_mul(last, stride)))
         return last;
     return size_add(last, size_of(1));
 }
 
-static Size convolved_size(Step *step, Size size, Size kernel, int index)
+static Size convolved_size(RuleCall *call, Size size, Size kernel, int index)
 {
-    Datum mode = step_argument(step, "padding");
-    Size span = window_span(step, kernel, index);
+    Datum mode = call_argument(call, "padding");
+    Size span = window_span(call, kernel, index);
     if (mode.kind == DATUM_STRING && strcmp(mode.text, "same") == 0)
         return size;
     Size padding =
-        mode.kind == DATUM_STRING ? size_of(0) : window_measure(step, "padding", index, size_of(0));
-    Size stride = window_measure(step, "stride", index, size_of(1));
-    if (!step_int(step, "transposed", false))
-        return count_windows(step, size, span, padding, stride);
-    Size extra = size_add(window_measure(step, "output_padding", index, size_of(0)), size_of(1));
+        mode.kind == DATUM_STRING ? size_of(0) : window_measure(call, "padding", index, size_of(0));
+    Size stride = window_measure(call, "stride", index, size_of(1));
+    if (!call_int(call, "transposed", false))
+        return count_windows(call, size, span, padding, stride);
+    Size extra = size_add(window_measure(call, "output_padding", index, size_of(0)), size_of(1));
     return size_add(
         size_sub(size_mul(size_sub(size, size_of(1)), stride), size_add(padding, padding)),
         size_add(span, extra));
 }
 
-bool rule_convolution(Step *step)
+bool rule_convolution(RuleCall *call)
 {
-    const Tensor *self = step->self, *weight = step_tensor_argument(step, "weight");
+    const Tensor *self = call->self, *weight = call_tensor_argument(call, "weight");
     int dimensions = weight->rank - 2, channel = self->rank - dimensions - 1;
     if (dimensions < 1 || channel < 0 || channel > 1)
-        return step_refuse(step, "the ranks of the input and the weight do not fit");
-    bool transposed = step_int(step, "transposed", false);
-    Size grouped = size_mul(weight->sizes[1], step_size(step, "groups", size_of(1)));
-    if (!step_match(step, self->sizes[channel], transposed ? weight->sizes[0] : grouped,
+        return call_refuse(call, "the ranks of the input and the weight do not fit");
+    bool transposed = call_int(call, "transposed", false);
+    Size grouped = size_mul(weight->sizes[1], call_size(call, "groups", size_of(1)));
+    if (!call_match(call, self->sizes[channel], transposed ? weight->sizes[0] : grouped,
                     "numbers of input channels"))
         return false;
     Shape shape = shape_of(self);
     shape.sizes[channel] = transposed ? grouped : weight->sizes[0];
     for (int i = 0; i < dimensions; i++)
         shape.sizes[channel + 1 + i] =
-            convolved_size(step, self->sizes[channel + 1 + i], weight->sizes[2 + i], i);
-    Tensor *result = step_tensor(step, self->dtype, shape.sizes, shape.rank);
+            convolved_size(call, self->sizes[channel + 1 + i], weight->sizes[2 + i], i);
+    Tensor *result = call_tensor(call, self->dtype, shape.sizes, shape.rank);
     if (channel == 1 &&
         (layout_suggests_channels_last(self) || layout_suggests_channels_last(weight)))
         tensor_set_channels_last(result);
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }
 
 /* The digit in the operator's name, or for one without, all but the batch and the channels. */
-static int spatial_rank(Step *step)
+static int spatial_rank(RuleCall *call)
 {
-    const char *schema = step->overload->row->schema;
+    const char *schema = call->overload->row->schema;
     char digit = schema[strcspn(schema, "123(")];
-    int rank = step->self->rank, count = digit == '(' ? rank - 2 : digit - '0';
+    int rank = call->self->rank, count = digit == '(' ? rank - 2 : digit - '0';
     if (count >= 1 && rank > count && rank <= count + 2)
         return count;
-    step_refuse(step, "the input has the wrong number of dimensions");
+    call_refuse(call, "the input has the wrong number of dimensions");
     return 0;
 }
 
-static bool return_resized(Step *step, const Shape *shape, int dimensions)
+static bool return_resized(RuleCall *call, const Shape *shape, int dimensions)
 {
-    Tensor *result = step_tensor(step, step->self->dtype, shape->sizes, shape->rank);
+    Tensor *result = call_tensor(call, call->self->dtype, shape->sizes, shape->rank);
     if (shape->rank == dimensions + 2)
-        layout_suggest(result, step->self);
+        layout_suggest(result, call->self);
     /* A 1-D average is a 2-D one over a single row. */
-    if (shape->rank == 3 && dimensions == 1 && strstr(step->overload->row->schema, "avg_pool") &&
-        layout_suggests_channels_last(view_unsqueeze(step->arena, step->self, 2)))
+    if (shape->rank == 3 && dimensions == 1 && strstr(call->overload->row->schema, "avg_pool") &&
+        layout_suggests_channels_last(view_unsqueeze(call->arena, call->self, 2)))
         tensor_set_channels_last(result);
-    return step_return_each(step, result);
+    return call_return_each(call, result);
 }
 
-bool rule_pool(Step *step)
+bool rule_pool(RuleCall *call)
 {
-    Shape shape = shape_of(step->self);
-    int dimensions = spatial_rank(step);
+    Shape shape = shape_of(call->self);
+    int dimensions = spatial_rank(call);
     for (int i = 0; i < dimensions; i++) {
-        Size kernel = window_measure(step, "kernel_size", i, size_of(0));
+        Size kernel = window_measure(call, "kernel_size", i, size_of(0));
         Size *size = &shape.sizes[shape.rank - dimensions + i];
-        Size padding = window_measure(step, "padding", i, size_of(0));
+        Size padding = window_measure(call, "padding", i, size_of(0));
         if (padding.value > kernel.value / 2)
-            return step_refuse(step, "its padding is more than half of the kernel's size");
-        *size = count_windows(step, *size, window_span(step, kernel, i), padding,
-                              window_measure(step, "stride", i, kernel));
+            return call_refuse(call, "its padding is more than half of the kernel's size");
+        *size = count_windows(call, *size, window_span(call, kernel, i), padding,
+                              window_measure(call, "stride", i, kernel));
     }
-    return return_resized(step, &shape, dimensions);
+    return return_resized(call, &shape, dimensions);
 }
 
 /* im2col makes a column of each window, and col2im puts the columns back. */
-bool rule_patches(Step *step)
+bool rule_patches(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    bool folds = step_has(step, "output_size");
+    const Tensor *self = call->self;
+    bool folds = call_has(call, "output_size");
     int channel = self->rank - (folds ? 2 : 3);
     if (channel < 0 || channel > 1)
-        return step_refuse(step, "the input has the wrong number of dimensions");
+        return call_refuse(call, "the input has the wrong number of dimensions");
     Shape shape = {channel + 1, {self->sizes[0], self->sizes[1]}};
     Size columns = size_of(1);
     for (int i = 0; i < 2; i++) {
-        Size kernel = window_measure(step, "kernel_size", i, size_of(1));
+        Size kernel = window_measure(call, "kernel_size", i, size_of(1));
         shape.sizes[channel] = (folds ? size_floor_div : size_scale)(shape.sizes[channel], kernel);
         if (folds)
-            shape_push(&shape, spatial(step, "output_size", i, size_of(1)));
+            shape_push(&shape, spatial(call, "output_size", i, size_of(1)));
         else
             columns =
-                size_scale(columns, convolved_size(step, self->sizes[channel + 1 + i], kernel, i));
+                size_scale(columns, convolved_size(call, self->sizes[channel + 1 + i], kernel, i));
     }
     if (!folds)
         shape_push(&shape, columns);
-    return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+    return call_return_tensor(call, call_tensor(call, self->dtype, shape.sizes, shape.rank));
 }
 
-static Size scaled_size(Step *step, Size size, int index)
+static Size scaled_size(RuleCall *call, Size size, int index)
 {
-    Datum scale = step_argument(step, "scale_factors");
+    Datum scale = call_argument(call, "scale_factors");
     if (datum_has_items(scale) && index < scale.list->count)
         scale = scale.list->items[index];
     double factor = datum_is_number(scale) ? datum_real(scale) : NAN;
     if (!(factor > 0 && factor * (double)MAX(size.value, 1) < 0x1p62)) {
-        step_give_up(step);
+        call_give_up(call);
         return size;
     }
     return factor == floor(factor) ? size_scale(size, size_of((int64_t)factor))
                                    : size_of((int64_t)((double)size_fix(size) * factor));
 }
 
-bool rule_resize(Step *step)
+bool rule_resize(RuleCall *call)
 {
-    Shape shape = shape_of(step->self);
-    int dimensions = spatial_rank(step);
+    Shape shape = shape_of(call->self);
+    int dimensions = spatial_rank(call);
     for (int i = 0; i < dimensions; i++) {
         Size *size = &shape.sizes[shape.rank - dimensions + i];
-        *size = step_has(step, "output_size") ? spatial(step, "output_size", i, *size)
-                                              : scaled_size(step, *size, i);
+        *size = call_has(call, "output_size") ? spatial(call, "output_size", i, *size)
+                                              : scaled_size(call, *size, i);
     }
-    return return_resized(step, &shape, dimensions);
+    return return_resized(call, &shape, dimensions);
 }
 
-bool rule_normalize(Step *step)
+bool rule_normalize(RuleCall *call)
 {
-    const Tensor *self = step->self, *weight = step_tensor_argument(step, "weight");
-    Shape normalized = step_sizes(step, "normalized_shape");
-    Tensor *result = step_tensor(step, self->dtype, self->sizes, self->rank);
+    const Tensor *self = call->self, *weight = call_tensor_argument(call, "weight");
+    Shape normalized = call_sizes(call, "normalized_shape");
+    Tensor *result = call_tensor(call, self->dtype, self->sizes, self->rank);
     if (self->rank < (normalized.rank ? normalized.rank : 2))
-        return step_refuse(step, "the input has too few dimensions");
+        return call_refuse(call, "the input has too few dimensions");
     for (int back = 1; back <= normalized.rank; back++) {
-        if (!step_match(step, self->sizes[self->rank - back],
+        if (!call_match(call, self->sizes[self->rank - back],
                         normalized.sizes[normalized.rank - back], "normalised sizes"))
             return false;
     }
-    if (step_is(step, "rms_norm"))
+    if (call_is(call, "rms_norm"))
         layout_suggest(result, self);
     if (normalized.rank)
-        return step_return_tensor(step, result);
+        return call_return_tensor(call, result);
 
     if (weight && !weight->guessed &&
-        !step_match(step, self->sizes[1], tensor_numel(weight), "numbers of channels"))
+        !call_match(call, self->sizes[1], tensor_numel(weight), "numbers of channels"))
         return false;
-    bool is_batch = strstr(step->overload->row->schema, "batch_norm") != NULL;
+    bool is_batch = strstr(call->overload->row->schema, "batch_norm") != NULL;
     if (is_batch && tensor_is_contiguous(self))
-        return step_return_tensor(step, result);
+        return call_return_tensor(call, result);
     if (is_batch && tensor_is_channels_last(self))
         tensor_set_channels_last(result);
     else if (is_batch || device_is_cpu(self->device))
         layout_suggest(result, self);
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }
 
-bool rule_shuffle(Step *step)
+bool rule_shuffle(RuleCall *call)
 {
-    Shape shape = shape_of(step->self);
-    bool grows = step_has(step, "upscale_factor");
-    Size factor = step_size(step, grows ? "upscale_factor" : "downscale_factor", size_of(1));
+    Shape shape = shape_of(call->self);
+    bool grows = call_has(call, "upscale_factor");
+    Size factor = call_size(call, grows ? "upscale_factor" : "downscale_factor", size_of(1));
     if (shape.rank < 3 || factor.value <= 0)
-        return step_refuse(step, "it needs 3 dimensions and a positive factor");
+        return call_refuse(call, "it needs 3 dimensions and a positive factor");
     for (int back = 1; back <= 3; back++) {
         Size *size = &shape.sizes[shape.rank - back];
         Size by = back == 3 ? size_scale(factor, factor) : factor;
         bool divides = grows == (back == 3);
         if (divides && !size_is(size_mod(*size, by), 0))
-            return step_refuse(step, "the factor does not divide its sizes");
+            return call_refuse(call, "the factor does not divide its sizes");
         *size = divides ? size_floor_div(*size, by) : size_scale(*size, by);
     }
-    return return_resized(step, &shape, 2);
+    return return_resized(call, &shape, 2);
 }
 
-bool rule_grid_sample(Step *step)
+bool rule_grid_sample(RuleCall *call)
 {
-    const Tensor *self = step->self, *grid = step_tensor_argument(step, "grid");
+    const Tensor *self = call->self, *grid = call_tensor_argument(call, "grid");
     if (self->rank < 4 || grid->rank != self->rank)
-        return step_refuse(step, "both need 4 dimensions, or both 5");
+        return call_refuse(call, "both need 4 dimensions, or both 5");
     Shape shape = {2, {self->sizes[0], self->sizes[1]}};
     shape_extend(&shape, grid->sizes + 1, grid->rank - 2);
-    return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+    return call_return_tensor(call, call_tensor(call, self->dtype, shape.sizes, shape.rank));
 }
 
-bool rule_cell(Step *step)
+bool rule_cell(RuleCall *call)
 {
-    const DatumList *states = step_tensor_argument(step, "hx") ? NULL : step_tensors(step, "hx");
-    const Tensor *state = states ? states->items[0].tensor : step_tensor_argument(step, "hx");
+    const DatumList *states = call_tensor_argument(call, "hx") ? NULL : call_tensors(call, "hx");
+    const Tensor *state = states ? states->items[0].tensor : call_tensor_argument(call, "hx");
     return state &&
-           step_return_each(step, step_tensor(step, state->dtype, state->sizes, state->rank));
+           call_return_each(call, call_tensor(call, state->dtype, state->sizes, state->rank));
 }
 
 /* The final states are like the first, so the weights need not be known. */
-bool rule_recurrent(Step *step)
+bool rule_recurrent(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    const DatumList lone = {step->evaluator->arguments + 1, 1};
-    const DatumList *states = step_tensor_argument(step, "hx") ? &lone : step_tensors(step, "hx");
-    if (!states || states->count != step->overload->result_count - 1)
-        return step_give_up(step);
+    const Tensor *self = call->self;
+    const DatumList lone = {call->evaluator->arguments + 1, 1};
+    const DatumList *states = call_tensor_argument(call, "hx") ? &lone : call_tensors(call, "hx");
+    if (!states || states->count != call->overload->result_count - 1)
+        return call_give_up(call);
     for (int i = 0; i < states->count; i++) {
         const Tensor *state = states->items[i].tensor;
         if (self->rank != 3 || state->rank != 3)
-            return step_refuse(step, "the input and the states need 3 dimensions");
-        step->results[1 + i] = datum_tensor(step_tensor(step, self->dtype, state->sizes, 3));
+            return call_refuse(call, "the input and the states need 3 dimensions");
+        call->results[1 + i] = datum_tensor(call_tensor(call, self->dtype, state->sizes, 3));
     }
     Shape shape = shape_of(self);
     shape.sizes[2] = size_mul(states->items[0].tensor->sizes[2],
-                              size_of(step_int(step, "bidirectional", false) ? 2 : 1));
-    Tensor *output = step_tensor(step, self->dtype, shape.sizes, 3);
-    if (step_int(step, "batch_first", false))
+                              size_of(call_int(call, "bidirectional", false) ? 2 : 1));
+    Tensor *output = call_tensor(call, self->dtype, shape.sizes, 3);
+    if (call_int(call, "batch_first", false))
         tensor_set_layout(output, (const int[]){2, 0, 1});
-    return step_return_tensor(step, output);
+    return call_return_tensor(call, output);
 }

@@ -1,6 +1,6 @@
 /* Pointwise operators and type promotion; casts and copies. */
 #include "analysis/eval/layout.h"
-#include "analysis/eval/step.h"
+#include "analysis/eval/rule_call.h"
 
 static Dtype number_dtype(DatumKind kind)
 {
@@ -60,14 +60,14 @@ Dtype eval_compute_dtype(const Overload *overload, const Datum *arguments)
 }
 
 /* A number whose value is not known still has a declared type. */
-static Dtype compute_dtype(const Step *step)
+static Dtype compute_dtype(const RuleCall *call)
 {
-    const Graph *graph = step->evaluator->graph;
-    NodeId node = step->evaluator->node;
-    Dtype dtype = eval_compute_dtype(step->overload, step->arguments);
+    const Graph *graph = call->evaluator->graph;
+    NodeId node = call->evaluator->node;
+    Dtype dtype = eval_compute_dtype(call->overload, call->arguments);
     for (int i = 0; i < node_input_count(graph, node); i++) {
-        if (step->arguments[i].kind || !step->overload->parameters[i].is_operand ||
-            step->overload->row->promotion == PROMOTE_FIRST)
+        if (call->arguments[i].kind || !call->overload->parameters[i].is_operand ||
+            call->overload->row->promotion == PROMOTE_FIRST)
             continue;
         TypeKind kind = value_type(graph, node_input(graph, node, i))->kind;
         if (kind == TYPE_FLOAT || kind == TYPE_INT)
@@ -77,31 +77,31 @@ static Dtype compute_dtype(const Step *step)
 }
 
 /* On the CPU an operand of another dtype is converted first, and the copy is what counts. */
-static const Tensor *as_iterated(Step *step, int index, Dtype dtype)
+static const Tensor *as_iterated(RuleCall *call, int index, Dtype dtype)
 {
-    const Tensor *operand = step->arguments[index].tensor;
-    if (operand->dtype == dtype || !device_is_cpu(step->device) ||
-        eval_is_selector(&step->overload->parameters[index]) || tensor_is_dense(operand))
+    const Tensor *operand = call->arguments[index].tensor;
+    if (operand->dtype == dtype || !device_is_cpu(call->device) ||
+        eval_is_selector(&call->overload->parameters[index]) || tensor_is_dense(operand))
         return operand;
-    Tensor *copy = step_tensor(step, dtype, operand->sizes, operand->rank);
+    Tensor *copy = call_tensor(call, dtype, operand->sizes, operand->rank);
     layout_preserve(copy, operand);
     return copy;
 }
 
-static void lay_out_pointwise(Step *step, Tensor *result, Dtype dtype)
+static void lay_out_pointwise(RuleCall *call, Tensor *result, Dtype dtype)
 {
     static const Tensor number = {0};
     const Tensor *operands[PARAMETER_LIMIT];
     int count = 0;
-    for (int i = 0; i < input_count(step->overload); i++) {
-        const Parameter *parameter = &step->overload->parameters[i];
-        if (step->arguments[i].kind == DATUM_TENSOR)
-            operands[count++] = as_iterated(step, i, dtype);
+    for (int i = 0; i < input_count(call->overload); i++) {
+        const Parameter *parameter = &call->overload->parameters[i];
+        if (call->arguments[i].kind == DATUM_TENSOR)
+            operands[count++] = as_iterated(call, i, dtype);
         else if (parameter->is_operand &&
                  (strcmp(parameter->name, "other") == 0 || strcmp(parameter->name, "self") == 0))
             operands[count++] = &number; /* these are wrapped in tensors; a clamp's are not */
     }
-    if (count == 2 && step_is(step, "rsub(")) {
+    if (count == 2 && call_is(call, "rsub(")) {
         const Tensor *swapped[] = {operands[1], operands[0]};
         layout_elementwise(result, swapped, count);
     } else {
@@ -109,124 +109,124 @@ static void lay_out_pointwise(Step *step, Tensor *result, Dtype dtype)
     }
 }
 
-bool rule_pointwise(Step *step)
+bool rule_pointwise(RuleCall *call)
 {
-    const OpRow *row = step->overload->row;
+    const OpRow *row = call->overload->row;
     Shape shape;
     shape.rank = 0;
-    for (int i = 0; i < input_count(step->overload); i++) {
-        if (step->arguments[i].kind != DATUM_TENSOR)
+    for (int i = 0; i < input_count(call->overload); i++) {
+        if (call->arguments[i].kind != DATUM_TENSOR)
             continue;
-        const Tensor *operand = step->arguments[i].tensor;
-        if (!shape_broadcast(step, &shape, operand->sizes, operand->rank))
+        const Tensor *operand = call->arguments[i].tensor;
+        if (!shape_broadcast(call, &shape, operand->sizes, operand->rank))
             return false;
-        if (operand->rank && !device_equal(operand->device, step->device) &&
-            !step_is(step, "copy("))
-            return step_refuse(step, "they are on different devices");
+        if (operand->rank && !device_equal(operand->device, call->device) &&
+            !call_is(call, "copy("))
+            return call_refuse(call, "they are on different devices");
     }
-    Dtype dtype = compute_dtype(step);
-    Tensor *result = step_tensor(step, row->promotion == PROMOTE_BOOL ? DTYPE_BOOL : dtype,
+    Dtype dtype = compute_dtype(call);
+    Tensor *result = call_tensor(call, row->promotion == PROMOTE_BOOL ? DTYPE_BOOL : dtype,
                                  shape.sizes, shape.rank);
     if (row->strides == STRIDES_USUAL)
-        lay_out_pointwise(step, result, dtype);
-    else if (step->self)
-        layout_as_listed(result, step->self, row->strides);
-    elements_of_formula(step->evaluator, result, dtype);
-    return step_return_tensor(step, result);
+        lay_out_pointwise(call, result, dtype);
+    else if (call->self)
+        layout_as_listed(result, call->self, row->strides);
+    elements_of_formula(call->evaluator, result, dtype);
+    return call_return_tensor(call, result);
 }
 
 /* A new tensor of self's sizes, in the `memory_format` that the arguments ask for. */
-static bool return_copy(Step *step, Dtype dtype, Device device)
+static bool return_copy(RuleCall *call, Dtype dtype, Device device)
 {
-    const Tensor *self = step->self;
-    Tensor *copy = step_tensor(step, dtype, self->sizes, self->rank);
+    const Tensor *self = call->self;
+    Tensor *copy = call_tensor(call, dtype, self->sizes, self->rank);
     copy->device = device;
-    bool is_plain = step->overload->row->strides == STRIDES_CONTIGUOUS;
+    bool is_plain = call->overload->row->strides == STRIDES_CONTIGUOUS;
     int64_t format =
-        step_int(step, "memory_format", is_plain ? FORMAT_CONTIGUOUS : FORMAT_PRESERVE);
+        call_int(call, "memory_format", is_plain ? FORMAT_CONTIGUOUS : FORMAT_PRESERVE);
     if (format == FORMAT_PRESERVE)
         layout_preserve(copy, self);
     else if (format != FORMAT_CONTIGUOUS && self->rank != (format == FORMAT_CHANNELS_LAST ? 4 : 5))
-        return step_refuse(step, "channels last needs a rank of 4, or 5 in 3-D");
+        return call_refuse(call, "channels last needs a rank of 4, or 5 in 3-D");
     else if (format != FORMAT_CONTIGUOUS)
         tensor_set_channels_last(copy);
-    elements_of_formula(step->evaluator, copy, dtype);
-    return step_return_tensor(step, copy);
+    elements_of_formula(call->evaluator, copy, dtype);
+    return call_return_tensor(call, copy);
 }
 
-static Dtype autocast_dtype(Step *step)
+static Dtype autocast_dtype(RuleCall *call)
 {
-    Dtype dtype = step->self->dtype;
-    bool on_cuda = device_is_cuda(step->self->device);
-    if (!step_int(step, on_cuda ? "cuda_enabled" : "cpu_enabled", false))
+    Dtype dtype = call->self->dtype;
+    bool on_cuda = device_is_cuda(call->self->device);
+    if (!call_int(call, on_cuda ? "cuda_enabled" : "cpu_enabled", false))
         return dtype;
-    if (step_is(step, "_autocast_to_full"))
+    if (call_is(call, "_autocast_to_full"))
         return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16 ? DTYPE_FLOAT : dtype;
-    Dtype reduced = dtype_from_code(step_int(step, on_cuda ? "cuda_dtype" : "cpu_dtype", 0));
+    Dtype reduced = dtype_from_code(call_int(call, on_cuda ? "cuda_dtype" : "cpu_dtype", 0));
     return dtype == DTYPE_FLOAT && reduced ? reduced : dtype;
 }
 
-bool rule_cast(Step *step)
+bool rule_cast(RuleCall *call)
 {
-    Tensor *self = step->self;
-    const Tensor *other = step_tensor_argument(step, "other");
+    Tensor *self = call->self;
+    const Tensor *other = call_tensor_argument(call, "other");
     Dtype dtype = other                        ? other->dtype
-                  : step_is(step, "_autocast") ? autocast_dtype(step)
-                                               : step_dtype(step, self->dtype);
-    Device device = other ? other->device : step_device(step, self->device);
-    int64_t format = step_int(step, "memory_format", FORMAT_PRESERVE);
+                  : call_is(call, "_autocast") ? autocast_dtype(call)
+                                               : call_dtype(call, self->dtype);
+    Device device = other ? other->device : call_device(call, self->device);
+    int64_t format = call_int(call, "memory_format", FORMAT_PRESERVE);
     if (dtype == self->dtype && device_equal(device, self->device) &&
-        !step_int(step, "copy", false) &&
+        !call_int(call, "copy", false) &&
         (format == FORMAT_PRESERVE ||
          layout_suggests_channels_last(self) == (format != FORMAT_CONTIGUOUS)))
-        return step_return_tensor(step, self);
-    step->requires_grad &= self->requires_grad;
-    return return_copy(step, dtype, device);
+        return call_return_tensor(call, self);
+    call->requires_grad &= self->requires_grad;
+    return return_copy(call, dtype, device);
 }
 
-bool rule_clone(Step *step)
+bool rule_clone(RuleCall *call)
 {
-    return return_copy(step, step_dtype(step, step->self->dtype),
-                       step_device(step, step->self->device));
+    return return_copy(call, call_dtype(call, call->self->dtype),
+                       call_device(call, call->self->device));
 }
 
-bool rule_contiguous(Step *step)
+bool rule_contiguous(RuleCall *call)
 {
-    Tensor *self = step->self;
-    bool plain = step_int(step, "memory_format", FORMAT_CONTIGUOUS) == FORMAT_CONTIGUOUS;
+    Tensor *self = call->self;
+    bool plain = call_int(call, "memory_format", FORMAT_CONTIGUOUS) == FORMAT_CONTIGUOUS;
     if (plain ? tensor_is_contiguous(self) : tensor_is_channels_last(self))
-        return step_return_tensor(step, self);
-    return return_copy(step, self->dtype, self->device);
+        return call_return_tensor(call, self);
+    return return_copy(call, self->dtype, self->device);
 }
 
-bool rule_self(Step *step)
+bool rule_self(RuleCall *call)
 {
-    return step_return_tensor(step, step->self);
+    return call_return_tensor(call, call->self);
 }
 
-bool rule_detach(Step *step)
+bool rule_detach(RuleCall *call)
 {
-    Tensor *detached = arena_copy(step->arena, step->self, sizeof(Tensor));
+    Tensor *detached = arena_copy(call->arena, call->self, sizeof(Tensor));
     detached->requires_grad = detached->wrapped = false;
-    return step_return_tensor(step, detached);
+    return call_return_tensor(call, detached);
 }
 
 /* Where it is not known whether it trains, a copy is the cautious answer, and has self's shape. */
-bool rule_dropout(Step *step)
+bool rule_dropout(RuleCall *call)
 {
-    Datum train = step_argument(step, "train"), p = step_argument(step, "p");
+    Datum train = call_argument(call, "train"), p = call_argument(call, "p");
     if ((datum_is_number(train) && datum_real(train) == 0) ||
         (datum_is_number(p) && datum_real(p) == 0))
-        return step_return_tensor(step, step->self);
-    const Tensor *self = step->self;
-    Tensor *result = step_tensor(step, self->dtype, self->sizes, self->rank);
+        return call_return_tensor(call, call->self);
+    const Tensor *self = call->self;
+    Tensor *result = call_tensor(call, self->dtype, self->sizes, self->rank);
     layout_like_part(result, self);
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }
 
-bool rule_like(Step *step)
+bool rule_like(RuleCall *call)
 {
     /* zeros_like and its kin take nothing from self but its shape. */
-    step->requires_grad &= overload_find(step->overload, "layout") < 0;
-    return rule_clone(step);
+    call->requires_grad &= overload_find(call->overload, "layout") < 0;
+    return rule_clone(call);
 }

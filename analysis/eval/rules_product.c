@@ -3,52 +3,52 @@
 #include "analysis/eval/layout.h"
 #include "analysis/eval/view.h"
 
-static bool match_dtypes(Step *step, const Tensor *a, const Tensor *b)
+static bool match_dtypes(RuleCall *call, const Tensor *a, const Tensor *b)
 {
-    return a->dtype == b->dtype || step_refuse(step, "their dtypes differ");
+    return a->dtype == b->dtype || call_refuse(call, "their dtypes differ");
 }
 
-bool rule_matmul(Step *step)
+bool rule_matmul(RuleCall *call)
 {
-    const Tensor *left = step_tensor_argument(step, "left");
-    const Tensor *right = step_tensor_argument(step, "right");
-    const Tensor *added = step_tensor_argument(step, "self");
-    int rank = step_is(step, "mm(") || step_is(step, "addmm(")      ? 2
-               : step_is(step, "bmm(") || step_is(step, "baddbmm(") ? 3
+    const Tensor *left = call_tensor_argument(call, "left");
+    const Tensor *right = call_tensor_argument(call, "right");
+    const Tensor *added = call_tensor_argument(call, "self");
+    int rank = call_is(call, "mm(") || call_is(call, "addmm(")      ? 2
+               : call_is(call, "bmm(") || call_is(call, "baddbmm(") ? 3
                                                                     : 0;
     if (rank && (left->rank != rank || right->rank != rank))
-        return step_refuse(step, "both factors must have %d dimensions", rank);
+        return call_refuse(call, "both factors must have %d dimensions", rank);
     if (left->rank == 0 || right->rank == 0)
-        return step_refuse(step, "a factor has no dimensions");
+        return call_refuse(call, "a factor has no dimensions");
 
     Shape shape = {0};
     shape_extend(&shape, left->sizes, left->rank - 2);
-    if (!step_match(step, left->sizes[left->rank - 1], right->sizes[MAX(right->rank - 2, 0)],
+    if (!call_match(call, left->sizes[left->rank - 1], right->sizes[MAX(right->rank - 2, 0)],
                     "inner sizes") ||
-        !shape_broadcast(step, &shape, right->sizes, MAX(right->rank - 2, 0)) ||
-        !match_dtypes(step, left, right))
+        !shape_broadcast(call, &shape, right->sizes, MAX(right->rank - 2, 0)) ||
+        !match_dtypes(call, left, right))
         return false;
     if (left->rank > 1)
         shape_push(&shape, left->sizes[left->rank - 2]);
     if (right->rank > 1)
         shape_push(&shape, right->sizes[right->rank - 1]);
-    Tensor *result = step_tensor(step, left->dtype, shape.sizes, shape.rank);
-    return (!added || shape_broadcast(step, &shape, added->sizes, added->rank)) &&
-           step_return_tensor(step, result);
+    Tensor *result = call_tensor(call, left->dtype, shape.sizes, shape.rank);
+    return (!added || shape_broadcast(call, &shape, added->sizes, added->rank)) &&
+           call_return_tensor(call, result);
 }
 
-bool rule_linear(Step *step)
+bool rule_linear(RuleCall *call)
 {
-    const Tensor *self = step->self, *weight = step_tensor_argument(step, "weight");
+    const Tensor *self = call->self, *weight = call_tensor_argument(call, "weight");
     if (self->rank == 0 || weight->rank == 0 || weight->rank > 2)
-        return step_refuse(step, "it takes a vector or more, and a weight of 1 or 2 dimensions");
+        return call_refuse(call, "it takes a vector or more, and a weight of 1 or 2 dimensions");
     Shape shape = shape_of(self);
-    if (!step_match(step, shape.sizes[--shape.rank], weight->sizes[weight->rank - 1],
+    if (!call_match(call, shape.sizes[--shape.rank], weight->sizes[weight->rank - 1],
                     "inner sizes") ||
-        !match_dtypes(step, self, weight))
+        !match_dtypes(call, self, weight))
         return false;
     shape_extend(&shape, weight->sizes, weight->rank - 1);
-    return step_return_tensor(step, step_tensor(step, self->dtype, shape.sizes, shape.rank));
+    return call_return_tensor(call, call_tensor(call, self->dtype, shape.sizes, shape.rank));
 }
 
 enum { LEFT_SIDE = 1, RIGHT_SIDE = 2, BOTH_SIDES = 3 };
@@ -59,19 +59,19 @@ typedef struct {
     uint8_t sides[LABEL_COUNT]; /* where it is longer than 1: the last operand is the right side */
 } Labels;
 
-static bool read_operand(Step *step, Equation *equation, const DatumList *operands, int index,
+static bool read_operand(RuleCall *call, Equation *equation, const DatumList *operands, int index,
                          Labels *known)
 {
     const Tensor *operand = operands->items[index].tensor;
     bool is_first = index == 0, is_last = index == operands->count - 1;
     int labels[RANK_LIMIT];
     if (!equation_read_operand(equation, operand->rank, labels))
-        return step_refuse(step, "the equation does not fit their ranks");
+        return call_refuse(call, "the equation does not fit their ranks");
     for (int d = 0; d < operand->rank; d++) {
         int label = labels[d];
         Shape size = {known->has_size[label], {known->sizes[label]}};
         known->has_size[label] = true;
-        if (!shape_broadcast(step, &size, &operand->sizes[d], 1))
+        if (!shape_broadcast(call, &size, &operand->sizes[d], 1))
             return false;
         known->sizes[label] = size.sizes[0];
         if (is_first) /* a label that comes twice walks the diagonal */
@@ -123,10 +123,10 @@ static bool sums_any(const Labels *known, int rank)
     return rank < 0;
 }
 
-static Tensor *view_by_labels(Step *step, const Tensor *base, const Labels *known,
+static Tensor *view_by_labels(RuleCall *call, const Tensor *base, const Labels *known,
                               const int *labels, int rank)
 {
-    Tensor *view = tensor_new_view(step->arena, base, rank);
+    Tensor *view = tensor_new_view(call->arena, base, rank);
     for (int d = 0; d < rank; d++) {
         view->sizes[d] = known->sizes[labels[d]];
         view->strides[d] = known->first_strides[labels[d]];
@@ -135,53 +135,53 @@ static Tensor *view_by_labels(Step *step, const Tensor *base, const Labels *know
 }
 
 /* Otherwise the operands are multiplied as they lie, and the first has the most say. */
-static void lay_out_product(Step *step, Tensor *result, const Labels *known, const int *labels)
+static void lay_out_product(RuleCall *call, Tensor *result, const Labels *known, const int *labels)
 {
-    layout_like_part(result, view_by_labels(step, result, known, labels, result->rank));
+    layout_like_part(result, view_by_labels(call, result, known, labels, result->rank));
 }
 
-bool rule_einsum(Step *step)
+bool rule_einsum(RuleCall *call)
 {
-    Datum text = step_argument(step, "equation");
-    const DatumList pair = {step->evaluator->arguments, 2};
-    const DatumList *operands = step->self ? &pair : step_tensors(step, "tensors");
+    Datum text = call_argument(call, "equation");
+    const DatumList pair = {call->evaluator->arguments, 2};
+    const DatumList *operands = call->self ? &pair : call_tensors(call, "tensors");
     if (!operands || text.kind != DATUM_STRING)
-        return step_give_up(step);
+        return call_give_up(call);
     Labels known = {0};
     Dtype dtype = DTYPE_UNKNOWN;
     Equation equation = {text.text};
     for (int i = 0; i < operands->count; i++) {
         dtype = dtype_promote(dtype, operands->items[i].tensor->dtype);
-        if (!read_operand(step, &equation, operands, i, &known))
+        if (!read_operand(call, &equation, operands, i, &known))
             return false;
     }
     int labels[RANK_LIMIT] = {0};
     Shape shape = {equation_read_result(&equation, labels)};
     if (shape.rank < 0)
-        return step_refuse(step, "the equation does not fit the operands");
+        return call_refuse(call, "the equation does not fit the operands");
     for (int d = 0; d < shape.rank; d++) {
         if (!equation.uses[labels[d]])
-            return step_refuse(step, "the result has a label that no operand has");
+            return call_refuse(call, "the result has a label that no operand has");
         shape.sizes[d] = known.sizes[labels[d]];
     }
     if (operands->count == 1 && !sums_any(&known, shape.rank))
-        return step_return_tensor(
-            step, view_by_labels(step, operands->items[0].tensor, &known, labels, shape.rank));
-    Tensor *result = step_tensor(step, dtype, shape.sizes, shape.rank);
+        return call_return_tensor(
+            call, view_by_labels(call, operands->items[0].tensor, &known, labels, shape.rank));
+    Tensor *result = call_tensor(call, dtype, shape.sizes, shape.rank);
     if (!contracts(&known, labels, shape.rank)) {
-        lay_out_product(step, result, &known, labels);
-        return step_return_tensor(step, result);
+        lay_out_product(call, result, &known, labels);
+        return call_return_tensor(call, result);
     }
     lay_out_contraction(result, &known, labels);
-    Tensor *viewed = view_reshape(step, result, &shape); /* which only affects sizes of 1 */
-    return step_return_tensor(step, viewed ? viewed : result);
+    Tensor *viewed = view_reshape(call, result, &shape); /* which only affects sizes of 1 */
+    return call_return_tensor(call, viewed ? viewed : result);
 }
 
 /* Whether a fused kernel runs, rather than the plain products and softmax. */
-static bool has_fused_attention(Step *step, const Tensor *const *inputs)
+static bool has_fused_attention(RuleCall *call, const Tensor *const *inputs)
 {
-    const Tensor *query = inputs[0], *mask = step_tensor_argument(step, "attn_mask");
-    Datum dropout = step_argument(step, "dropout_p");
+    const Tensor *query = inputs[0], *mask = call_tensor_argument(call, "attn_mask");
+    Datum dropout = call_argument(call, "dropout_p");
     for (int i = 0; i < 3; i++) {
         if (inputs[i]->rank != 4 || !size_is(inputs[i]->strides[3], 1) ||
             !size_eq(inputs[i]->sizes[3], query->sizes[3]) ||
@@ -193,46 +193,46 @@ static bool has_fused_attention(Step *step, const Tensor *const *inputs)
     return !device_is_cpu(query->device) || !datum_is_number(dropout) || datum_real(dropout) == 0;
 }
 
-bool rule_attention(Step *step)
+bool rule_attention(RuleCall *call)
 {
-    const Tensor *query = step->self, *key = step_tensor_argument(step, "key");
-    const Tensor *value = step_tensor_argument(step, "value");
+    const Tensor *query = call->self, *key = call_tensor_argument(call, "key");
+    const Tensor *value = call_tensor_argument(call, "value");
     if (query->rank < 2 || key->rank < 2 || value->rank < 2)
-        return step_refuse(step, "each needs at least 2 dimensions");
-    if (!step_match(step, query->sizes[query->rank - 1], key->sizes[key->rank - 1], "head sizes") ||
-        !step_match(step, key->sizes[key->rank - 2], value->sizes[value->rank - 2], "lengths"))
+        return call_refuse(call, "each needs at least 2 dimensions");
+    if (!call_match(call, query->sizes[query->rank - 1], key->sizes[key->rank - 1], "head sizes") ||
+        !call_match(call, key->sizes[key->rank - 2], value->sizes[value->rank - 2], "lengths"))
         return false;
     Shape shape = shape_of(query);
     shape.rank -= 2;
-    if (!step_int(step, "enable_gqa", false) &&
-        !shape_broadcast(step, &shape, key->sizes, key->rank - 2))
+    if (!call_int(call, "enable_gqa", false) &&
+        !shape_broadcast(call, &shape, key->sizes, key->rank - 2))
         return false;
     shape_push(&shape, query->sizes[query->rank - 2]);
     shape_push(&shape, value->sizes[value->rank - 1]);
-    Tensor *result = step_tensor(step, query->dtype, shape.sizes, shape.rank);
-    if (has_fused_attention(step, (const Tensor *[]){query, key, value}))
+    Tensor *result = call_tensor(call, query->dtype, shape.sizes, shape.rank);
+    if (has_fused_attention(call, (const Tensor *[]){query, key, value}))
         layout_as_listed(result, query, STRIDES_PRESERVED);
-    return step_return_tensor(step, result);
+    return call_return_tensor(call, result);
 }
 
 /* Weights that nobody asked for are an undefined tensor, which reads as None. In a run with
  * data, where every tensor result gets bytes, they are an empty one. */
-bool rule_multi_head(Step *step)
+bool rule_multi_head(RuleCall *call)
 {
-    const Tensor *query = step->self, *key = step_tensor_argument(step, "key");
+    const Tensor *query = call->self, *key = call_tensor_argument(call, "key");
     if (query->rank != 3 || key->rank != 3)
-        return step_refuse(step, "the query and the key need 3 dimensions");
+        return call_refuse(call, "the query and the key need 3 dimensions");
     Shape weights = {1, {query->sizes[0]}};
-    if (!step_int(step, "average_attn_weights", true))
-        shape_push(&weights, step_size(step, "num_head", size_of(1)));
+    if (!call_int(call, "average_attn_weights", true))
+        shape_push(&weights, call_size(call, "num_head", size_of(1)));
     shape_push(&weights, query->sizes[1]);
     shape_push(&weights, key->sizes[1]);
-    bool needed = step_int(step, "need_weights", true);
+    bool needed = call_int(call, "need_weights", true);
     if (!needed)
         weights = (Shape){1, {size_of(0)}};
-    step->results[1] =
-        needed || step->evaluator->exact
-            ? datum_tensor(step_tensor(step, query->dtype, weights.sizes, weights.rank))
+    call->results[1] =
+        needed || call->evaluator->exact
+            ? datum_tensor(call_tensor(call, query->dtype, weights.sizes, weights.rank))
             : datum_none();
-    return step_return_tensor(step, step_tensor(step, query->dtype, query->sizes, 3));
+    return call_return_tensor(call, call_tensor(call, query->dtype, query->sizes, 3));
 }

@@ -2,7 +2,7 @@
 #include "analysis/eval/view.h"
 
 /* Works out a size of -1 from the number of elements. */
-static bool infer_sizes(Step *step, Shape *shape, Size numel)
+static bool infer_sizes(RuleCall *call, Shape *shape, Size numel)
 {
     Size known = size_of(1);
     int open = -1;
@@ -12,12 +12,12 @@ static bool infer_sizes(Step *step, Shape *shape, Size numel)
         else if (open < 0 && size_is(shape->sizes[d], -1))
             open = d;
         else
-            return step_refuse(step, "only one size may be negative, and it must be -1");
+            return call_refuse(call, "only one size may be negative, and it must be -1");
     }
     if (open < 0)
-        return step_match(step, numel, known, "numbers of elements");
+        return call_match(call, numel, known, "numbers of elements");
     if (known.value == 0 || !size_is(size_mod(numel, known), 0))
-        return step_refuse(step, "%lld elements do not divide into parts of %lld",
+        return call_refuse(call, "%lld elements do not divide into parts of %lld",
                            (long long)numel.value, (long long)known.value);
     shape->sizes[open] = size_floor_div(numel, known);
     return true;
@@ -47,10 +47,10 @@ static bool find_strides(const Tensor *base, Tensor *view)
     return next < 0;
 }
 
-Tensor *view_reshape(Step *step, const Tensor *base, const Shape *shape)
+Tensor *view_reshape(RuleCall *call, const Tensor *base, const Shape *shape)
 {
-    const Tensor *plain = step_tensor(step, base->dtype, shape->sizes, shape->rank);
-    Tensor *view = tensor_new_view(step->arena, base, 0);
+    const Tensor *plain = call_tensor(call, base->dtype, shape->sizes, shape->rank);
+    Tensor *view = tensor_new_view(call->arena, base, 0);
     view->rank = plain->rank;
     view->sizes = plain->sizes;
     view->strides = plain->strides;
@@ -58,110 +58,110 @@ Tensor *view_reshape(Step *step, const Tensor *base, const Shape *shape)
                                                                                         : NULL;
 }
 
-static bool return_reshaped_copy(Step *step, const Shape *shape)
+static bool return_reshaped_copy(RuleCall *call, const Shape *shape)
 {
-    const Tensor *self = step->self;
-    Tensor *copy = step_tensor(step, self->dtype, shape->sizes, shape->rank);
+    const Tensor *self = call->self;
+    Tensor *copy = call_tensor(call, self->dtype, shape->sizes, shape->rank);
     copy->requires_grad &= self->requires_grad;
     copy->elements = elements_count(copy) == elements_count(self) ? self->elements : NULL;
-    return step_return_tensor(step, copy);
+    return call_return_tensor(call, copy);
 }
 
-static bool reshape(Step *step, const Shape *shape, bool may_copy)
+static bool reshape(RuleCall *call, const Shape *shape, bool may_copy)
 {
-    Tensor *view = view_reshape(step, step->self, shape);
+    Tensor *view = view_reshape(call, call->self, shape);
     if (view)
-        return step_return_tensor(step, view);
-    return may_copy ? return_reshaped_copy(step, shape)
-                    : step_refuse(step, "its strides allow no such view; use reshape");
+        return call_return_tensor(call, view);
+    return may_copy ? return_reshaped_copy(call, shape)
+                    : call_refuse(call, "its strides allow no such view; use reshape");
 }
 
-static bool reshape_as_asked(Step *step, bool may_copy)
+static bool reshape_as_asked(RuleCall *call, bool may_copy)
 {
-    const Tensor *other = step_tensor_argument(step, "other");
-    Shape shape = other ? shape_of(other) : step_sizes(step, "size");
-    return infer_sizes(step, &shape, tensor_numel(step->self)) && reshape(step, &shape, may_copy);
+    const Tensor *other = call_tensor_argument(call, "other");
+    Shape shape = other ? shape_of(other) : call_sizes(call, "size");
+    return infer_sizes(call, &shape, tensor_numel(call->self)) && reshape(call, &shape, may_copy);
 }
 
-bool rule_view(Step *step)
+bool rule_view(RuleCall *call)
 {
-    return reshape_as_asked(step, false);
+    return reshape_as_asked(call, false);
 }
 
-bool rule_reshape(Step *step)
+bool rule_reshape(RuleCall *call)
 {
-    return reshape_as_asked(step, true);
+    return reshape_as_asked(call, true);
 }
 
-bool rule_flatten(Step *step)
+bool rule_flatten(RuleCall *call)
 {
-    Tensor *self = step->self;
-    int first = step_dim(step, "start_dim", MAX(self->rank, 1));
-    int last = step_wrap(step, step_int(step, "end_dim", -1), MAX(self->rank, 1));
+    Tensor *self = call->self;
+    int first = call_dim(call, "start_dim", MAX(self->rank, 1));
+    int last = call_wrap(call, call_int(call, "end_dim", -1), MAX(self->rank, 1));
     if (first < 0 || last < first)
-        return step_refuse(step, "start_dim comes after end_dim");
+        return call_refuse(call, "start_dim comes after end_dim");
     if (self->rank == 0)
-        return reshape(step, &(Shape){1, {size_of(1)}}, true);
-    if (step_is(step, "ravel") && !tensor_is_contiguous(self))
-        return return_reshaped_copy(step, &(Shape){1, {tensor_numel(self)}});
+        return reshape(call, &(Shape){1, {size_of(1)}}, true);
+    if (call_is(call, "ravel") && !tensor_is_contiguous(self))
+        return return_reshaped_copy(call, &(Shape){1, {tensor_numel(self)}});
     if (first == last)
-        return step_return_tensor(step, self);
+        return call_return_tensor(call, self);
     Shape shape = {0};
     shape_extend(&shape, self->sizes, first + 1);
     for (int d = first + 1; d <= last; d++)
         shape.sizes[first] = size_mul(shape.sizes[first], self->sizes[d]);
     shape_extend(&shape, self->sizes + last + 1, self->rank - last - 1);
-    return reshape(step, &shape, true);
+    return reshape(call, &shape, true);
 }
 
-bool rule_unflatten(Step *step)
+bool rule_unflatten(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    int dim = step_dim(step, "dim", self->rank);
-    Shape parts = step_sizes(step, "sizes"), shape = {0};
-    if (dim < 0 || !infer_sizes(step, &parts, self->sizes[dim]))
+    const Tensor *self = call->self;
+    int dim = call_dim(call, "dim", self->rank);
+    Shape parts = call_sizes(call, "sizes"), shape = {0};
+    if (dim < 0 || !infer_sizes(call, &parts, self->sizes[dim]))
         return false;
     shape_extend(&shape, self->sizes, dim);
     shape_extend(&shape, parts.sizes, parts.rank);
     shape_extend(&shape, self->sizes + dim + 1, self->rank - dim - 1);
-    return reshape(step, &shape, false);
+    return reshape(call, &shape, false);
 }
 
 /* The same bytes as other elements. If those are of another size, the last dimension makes up for
  * it. */
-bool rule_view_dtype(Step *step)
+bool rule_view_dtype(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    Tensor *view = view_copy(step->arena, self);
-    view->dtype = step_dtype(step, self->dtype);
+    const Tensor *self = call->self;
+    Tensor *view = view_copy(call->arena, self);
+    view->dtype = call_dtype(call, self->dtype);
     view->requires_grad = view->wrapped = false;
     int from = dtype_size(self->dtype), to = dtype_size(view->dtype), last = self->rank - 1;
     if (from == to)
-        return step_return_tensor(step, view);
+        return call_return_tensor(call, view);
     if (last < 0 || !size_is(self->strides[last], 1))
-        return step_refuse(step, "elements of another size need a last dimension of stride 1");
+        return call_refuse(call, "elements of another size need a last dimension of stride 1");
     for (int d = -1; d <= last; d++) {
         Size *count = d < 0 ? &view->offset : d < last ? &view->strides[d] : &view->sizes[d];
         if (from < to && !size_is(size_mod(*count, size_of(to / from)), 0))
-            return step_refuse(step, "its last size, strides and offset must be multiples of %d",
+            return call_refuse(call, "its last size, strides and offset must be multiples of %d",
                                to / from);
         *count = from < to ? size_floor_div(*count, size_of(to / from))
                            : size_mul(*count, size_of(from / to));
     }
-    return step_return_tensor(step, view);
+    return call_return_tensor(call, view);
 }
 
 /* A complex number is a last dimension of two reals. */
-bool rule_complex_view(Step *step)
+bool rule_complex_view(RuleCall *call)
 {
     static const Dtype pairs[][2] = {{DTYPE_HALF, DTYPE_COMPLEX_HALF},
                                      {DTYPE_FLOAT, DTYPE_COMPLEX_FLOAT},
                                      {DTYPE_DOUBLE, DTYPE_COMPLEX_DOUBLE}};
-    const Tensor *self = step->self;
-    bool to_real = step_is(step, "view_as_real");
+    const Tensor *self = call->self;
+    bool to_real = call_is(call, "view_as_real");
     if (!to_real && (self->rank == 0 || !size_is(self->sizes[self->rank - 1], 2)))
-        return step_refuse(step, "its last size must be 2");
-    Tensor *view = tensor_new_view(step->arena, self, self->rank + (to_real ? 1 : -1));
+        return call_refuse(call, "its last size must be 2");
+    Tensor *view = tensor_new_view(call->arena, self, self->rank + (to_real ? 1 : -1));
     Size (*rescale)(Size, Size) = to_real ? size_mul : size_floor_div;
     for (int d = 0; d < view->rank; d++) {
         view->sizes[d] = d < self->rank ? self->sizes[d] : size_of(2);
@@ -171,8 +171,8 @@ bool rule_complex_view(Step *step)
     for (int i = 0; i < COUNT_OF(pairs); i++) {
         if (pairs[i][to_real] == self->dtype) {
             view->dtype = pairs[i][!to_real];
-            return step_return_tensor(step, view);
+            return call_return_tensor(call, view);
         }
     }
-    return step_refuse(step, "its dtype has no such view");
+    return call_refuse(call, "its dtype has no such view");
 }

@@ -21,22 +21,22 @@ static Size from_the_front(Size index, Size size)
     return size_lt(index, size_of(0)) ? size_add(index, size) : index;
 }
 
-bool rule_select(Step *step)
+bool rule_select(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    int dim = step_dim(step, "dim", self->rank);
+    const Tensor *self = call->self;
+    int dim = call_dim(call, "dim", self->rank);
     if (dim < 0)
         return false;
     /* Which one is taken changes no shape. Only real data needs the true offset. */
-    bool any_will_do = !step_argument(step, "index").kind && !step->evaluator->exact;
-    Size given = any_will_do ? size_of(0) : step_size(step, "index", size_of(0));
+    bool any_will_do = !call_argument(call, "index").kind && !call->evaluator->exact;
+    Size given = any_will_do ? size_of(0) : call_size(call, "index", size_of(0));
     Size index = from_the_front(given, self->sizes[dim]);
     if (size_lt(index, size_of(0)) || !size_lt(index, self->sizes[dim]))
-        return step_refuse(step, "index %lld is out of range in dimension %d",
+        return call_refuse(call, "index %lld is out of range in dimension %d",
                            (long long)given.value, dim);
     if (any_will_do)
-        step->self = view_copy(step->arena, self); /* which has no elements to pass on */
-    return step_return_tensor(step, view_select(step->arena, self, dim, index));
+        call->self = view_copy(call->arena, self); /* which has no elements to pass on */
+    return call_return_tensor(call, view_select(call->arena, self, dim, index));
 }
 
 static Size clamp_index(Size index, Size size)
@@ -47,102 +47,102 @@ static Size clamp_index(Size index, Size size)
     return size_lt(index, size_of(0)) ? size_of(0) : size_le(index, size) ? index : size;
 }
 
-bool rule_slice(Step *step)
+bool rule_slice(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    int dim = step_dim(step, "dim", self->rank);
-    Size stride = step_size(step, "step", size_of(1));
+    const Tensor *self = call->self;
+    int dim = call_dim(call, "dim", self->rank);
+    Size stride = call_size(call, "step", size_of(1));
     if (dim < 0 || stride.value <= 0)
-        return step_refuse(step, "the step must be positive");
+        return call_refuse(call, "the step must be positive");
     Size size = self->sizes[dim];
-    Size start = clamp_index(step_size(step, "start", size_of(0)), size);
-    Size end = clamp_index(step_size(step, "end", size_of(INT64_MAX)), size);
+    Size start = clamp_index(call_size(call, "start", size_of(0)), size);
+    Size end = clamp_index(call_size(call, "end", size_of(INT64_MAX)), size);
     bool is_empty = start.value != 0 && size_lt(end, start);
     Size length = is_empty ? size_of(0) : size_sub(end, start);
     if (!size_is(stride, 1))
         length = size_add(size_floor_div(size_sub(length, size_of(1)), stride), size_of(1));
-    Tensor *view = view_narrow(step->arena, self, dim, start, length);
+    Tensor *view = view_narrow(call->arena, self, dim, start, length);
     view->strides[dim] = size_mul(view->strides[dim], stride);
-    return step_return_tensor(step, view);
+    return call_return_tensor(call, view);
 }
 
-bool rule_narrow(Step *step)
+bool rule_narrow(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    int dim = step_dim(step, "dim", self->rank);
+    const Tensor *self = call->self;
+    int dim = call_dim(call, "dim", self->rank);
     if (dim < 0)
         return false;
-    Size start = from_the_front(step_size(step, "start", size_of(0)), self->sizes[dim]);
-    Size length = step_size(step, "length", size_of(0));
+    Size start = from_the_front(call_size(call, "start", size_of(0)), self->sizes[dim]);
+    Size length = call_size(call, "length", size_of(0));
     if (start.value < 0 || length.value < 0 || !size_le(start, size_sub(self->sizes[dim], length)))
-        return step_refuse(step, "the range does not lie within dimension %d", dim);
-    return step_return_tensor(step, view_narrow(step->arena, self, dim, start, length));
+        return call_refuse(call, "the range does not lie within dimension %d", dim);
+    return call_return_tensor(call, view_narrow(call->arena, self, dim, start, length));
 }
 
 /* `count` pieces of `length`, the last of which takes what is left. */
-static bool return_pieces(Step *step, int dim, Size length, int64_t count)
+static bool return_pieces(RuleCall *call, int dim, Size length, int64_t count)
 {
-    if (!step_afford(step, count))
+    if (!call_afford(call, count))
         return false;
-    Datum pieces = datum_new_list(step->arena, DATUM_LIST, (int)count);
+    Datum pieces = datum_new_list(call->arena, DATUM_LIST, (int)count);
     for (int i = 0; i < count; i++) {
         Size start = size_mul(length, size_of(i));
-        Size own = i == count - 1 ? size_sub(step->self->sizes[dim], start) : length;
-        pieces.list->items[i] = datum_tensor(view_narrow(step->arena, step->self, dim, start, own));
+        Size own = i == count - 1 ? size_sub(call->self->sizes[dim], start) : length;
+        pieces.list->items[i] = datum_tensor(view_narrow(call->arena, call->self, dim, start, own));
     }
-    return step_return(step, pieces);
+    return call_return(call, pieces);
 }
 
-bool rule_chunk(Step *step)
+bool rule_chunk(RuleCall *call)
 {
-    int dim = step_dim(step, "dim", step->self->rank);
-    int64_t chunks = step_int(step, "chunks", 1);
+    int dim = call_dim(call, "dim", call->self->rank);
+    int64_t chunks = call_int(call, "chunks", 1);
     if (dim < 0 || chunks <= 0)
-        return step_refuse(step, "the number of chunks must be positive");
-    Size size = step->self->sizes[dim], length = size_ceil_div(size, size_of(chunks));
-    return return_pieces(step, dim, length,
+        return call_refuse(call, "the number of chunks must be positive");
+    Size size = call->self->sizes[dim], length = size_ceil_div(size, size_of(chunks));
+    return return_pieces(call, dim, length,
                          size.value ? size_fix(size_ceil_div(size, length)) : chunks);
 }
 
-static bool split_by_sizes(Step *step, int dim, const DatumList *lengths)
+static bool split_by_sizes(RuleCall *call, int dim, const DatumList *lengths)
 {
-    if (!step_afford(step, lengths->count))
+    if (!call_afford(call, lengths->count))
         return false;
-    Datum pieces = datum_new_list(step->arena, DATUM_LIST, lengths->count);
+    Datum pieces = datum_new_list(call->arena, DATUM_LIST, lengths->count);
     Size start = size_of(0);
     for (int i = 0; i < lengths->count; i++) {
         if (lengths->items[i].kind != DATUM_INT)
-            return step_give_up(step);
+            return call_give_up(call);
         Size length = lengths->items[i].integer;
         pieces.list->items[i] =
-            datum_tensor(view_narrow(step->arena, step->self, dim, start, length));
+            datum_tensor(view_narrow(call->arena, call->self, dim, start, length));
         start = size_add(start, length);
     }
-    return step_match(step, start, step->self->sizes[dim], "sum of the parts and the whole") &&
-           step_return(step, pieces);
+    return call_match(call, start, call->self->sizes[dim], "sum of the parts and the whole") &&
+           call_return(call, pieces);
 }
 
-bool rule_split(Step *step)
+bool rule_split(RuleCall *call)
 {
-    int dim = step_dim(step, "dim", step->self->rank);
-    Datum lengths = step_argument(step, "split_size");
+    int dim = call_dim(call, "dim", call->self->rank);
+    Datum lengths = call_argument(call, "split_size");
     if (dim < 0)
         return false;
     if (lengths.kind == DATUM_LIST)
-        return split_by_sizes(step, dim, lengths.list);
-    Size size = step->self->sizes[dim], length = step_size(step, "split_size", size_of(1));
+        return split_by_sizes(call, dim, lengths.list);
+    Size size = call->self->sizes[dim], length = call_size(call, "split_size", size_of(1));
     if (length.value < (size.value > 0))
-        return step_refuse(step, "the size of a part must be positive");
-    return return_pieces(step, dim, length,
+        return call_refuse(call, "the size of a part must be positive");
+    return return_pieces(call, dim, length,
                          size_le(size, length) ? 1 : size_fix(size_ceil_div(size, length)));
 }
 
 /* Where piece `index` ends: at a given place, or so that the first pieces share the remainder. */
-static Size section_end(Step *step, Datum sections, int index, Size size)
+static Size section_end(RuleCall *call, Datum sections, int index, Size size)
 {
     if (sections.kind == DATUM_LIST) {
         Datum end = index < sections.list->count ? sections.list->items[index] : datum_size(size);
-        step->blind |= end.kind != DATUM_INT;
+        call->blind |= end.kind != DATUM_INT;
         return end.kind == DATUM_INT ? clamp_index(end.integer, size) : size;
     }
     Size done = size_of(index + 1);
@@ -150,36 +150,36 @@ static Size section_end(Step *step, Datum sections, int index, Size size)
                     size_min(size_mod(size, sections.integer), done));
 }
 
-bool rule_tensor_split(Step *step)
+bool rule_tensor_split(RuleCall *call)
 {
-    int dim = step_dim(step, "dim", step->self->rank);
-    Datum sections = step_argument(step, "sections");
+    int dim = call_dim(call, "dim", call->self->rank);
+    Datum sections = call_argument(call, "sections");
     int64_t count =
-        sections.kind == DATUM_LIST ? sections.list->count + 1 : step_int(step, "sections", 1);
-    if (dim < 0 || count <= 0 || step->blind || !step_afford(step, count))
-        return step_refuse(step, "the number of sections must be positive");
-    Datum pieces = datum_new_list(step->arena, DATUM_LIST, (int)count);
+        sections.kind == DATUM_LIST ? sections.list->count + 1 : call_int(call, "sections", 1);
+    if (dim < 0 || count <= 0 || call->blind || !call_afford(call, count))
+        return call_refuse(call, "the number of sections must be positive");
+    Datum pieces = datum_new_list(call->arena, DATUM_LIST, (int)count);
     Size start = size_of(0);
     for (int i = 0; i < count; i++) {
-        Size end = section_end(step, sections, i, step->self->sizes[dim]);
+        Size end = section_end(call, sections, i, call->self->sizes[dim]);
         Size length = size_lt(end, start) ? size_of(0) : size_sub(end, start);
         pieces.list->items[i] =
-            datum_tensor(view_narrow(step->arena, step->self, dim, start, length));
+            datum_tensor(view_narrow(call->arena, call->self, dim, start, length));
         start = end;
     }
-    return step_return(step, pieces);
+    return call_return(call, pieces);
 }
 
-bool rule_unbind(Step *step)
+bool rule_unbind(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    int dim = step_dim(step, "dim", self->rank);
-    if (dim < 0 || !step_afford(step, size_fix(self->sizes[dim])))
+    const Tensor *self = call->self;
+    int dim = call_dim(call, "dim", self->rank);
+    if (dim < 0 || !call_afford(call, size_fix(self->sizes[dim])))
         return false;
-    Datum slices = datum_new_list(step->arena, DATUM_LIST, (int)self->sizes[dim].value);
+    Datum slices = datum_new_list(call->arena, DATUM_LIST, (int)self->sizes[dim].value);
     for (int i = 0; i < slices.list->count; i++)
-        slices.list->items[i] = datum_tensor(view_select(step->arena, self, dim, size_of(i)));
-    return step_return(step, slices);
+        slices.list->items[i] = datum_tensor(view_select(call->arena, self, dim, size_of(i)));
+    return call_return(call, slices);
 }
 
 static Tensor *with_last(Arena *arena, const Tensor *base, Size size, Size stride)
@@ -190,50 +190,50 @@ static Tensor *with_last(Arena *arena, const Tensor *base, Size size, Size strid
     return view;
 }
 
-bool rule_unfold(Step *step)
+bool rule_unfold(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    int dim = step_dim(step, "dimension", self->rank);
-    Size size = step_size(step, "size", size_of(1)), stride = step_size(step, "step", size_of(1));
+    const Tensor *self = call->self;
+    int dim = call_dim(call, "dimension", self->rank);
+    Size size = call_size(call, "size", size_of(1)), stride = call_size(call, "step", size_of(1));
     if (dim < 0 || stride.value <= 0 || !size_le(size, self->sizes[dim]))
-        return step_refuse(step, "the windows do not fit");
-    Tensor *view = with_last(step->arena, self, size, self->strides[dim]);
+        return call_refuse(call, "the windows do not fit");
+    Tensor *view = with_last(call->arena, self, size, self->strides[dim]);
     view->sizes[dim] =
         size_add(size_floor_div(size_sub(self->sizes[dim], size), stride), size_of(1));
     view->strides[dim] = size_mul(self->strides[dim], stride);
-    return step_return_tensor(step, view);
+    return call_return_tensor(call, view);
 }
 
-bool rule_diagonal(Step *step)
+bool rule_diagonal(RuleCall *call)
 {
-    const Tensor *self = step->self;
-    int a = step_dim(step, "dim1", self->rank), b = step_dim(step, "dim2", self->rank);
+    const Tensor *self = call->self;
+    int a = call_dim(call, "dim1", self->rank), b = call_dim(call, "dim2", self->rank);
     if (a < 0 || b < 0 || a == b)
-        return step_refuse(step, "it needs two different dimensions");
-    int64_t offset = step_int(step, "offset", 0);
+        return call_refuse(call, "it needs two different dimensions");
+    int64_t offset = call_int(call, "offset", 0);
     int shifted = offset >= 0 ? b : a, other = offset >= 0 ? a : b;
     Size shift = offset >= 0 ? size_of(offset) : size_sub(size_of(0), size_of(offset));
     Size length =
         size_max(size_of(0), size_min(self->sizes[other], size_sub(self->sizes[shifted], shift)));
-    const Tensor *rest = view_without(step->arena, self, UINT64_C(1) << a | UINT64_C(1) << b);
+    const Tensor *rest = view_without(call->arena, self, UINT64_C(1) << a | UINT64_C(1) << b);
     Tensor *view =
-        with_last(step->arena, rest, length, size_add(self->strides[a], self->strides[b]));
+        with_last(call->arena, rest, length, size_add(self->strides[a], self->strides[b]));
     if (length.value)
         view->offset = size_add(view->offset, size_mul(shift, self->strides[shifted]));
-    return step_return_tensor(step, view);
+    return call_return_tensor(call, view);
 }
 
-bool rule_as_strided(Step *step)
+bool rule_as_strided(RuleCall *call)
 {
-    Shape sizes = step_sizes(step, "size"), strides = step_sizes(step, "stride");
-    if (!step_match(step, size_of(sizes.rank), size_of(strides.rank),
+    Shape sizes = call_sizes(call, "size"), strides = call_sizes(call, "stride");
+    if (!call_match(call, size_of(sizes.rank), size_of(strides.rank),
                     "numbers of sizes and strides"))
         return false;
-    Tensor *view = tensor_new_view(step->arena, step->self, sizes.rank);
+    Tensor *view = tensor_new_view(call->arena, call->self, sizes.rank);
     memcpy(view->sizes, sizes.sizes, sizeof(Size) * (size_t)sizes.rank);
     memcpy(view->strides, strides.sizes, sizeof(Size) * (size_t)sizes.rank);
-    view->offset = step_size(step, "storage_offset", view->offset);
+    view->offset = call_size(call, "storage_offset", view->offset);
     if (view->offset.value < 0)
-        return step_refuse(step, "the offset is negative");
-    return step_return_tensor(step, view);
+        return call_refuse(call, "the offset is negative");
+    return call_return_tensor(call, view);
 }

@@ -1,7 +1,7 @@
 /* Views that several rules make. */
 #pragma once
 
-#include "analysis/eval/step.h"
+#include "analysis/eval/rule_call.h"
 
 /* The same view again, to be changed. */
 Tensor *view_copy(Arena *arena, const Tensor *base);
@@ -9,5 +9,5 @@ Tensor *view_copy(Arena *arena, const Tensor *base);
 Tensor *view_without(Arena *arena, const Tensor *base, uint64_t dims);
 Tensor *view_unsqueeze(Arena *arena, const Tensor *base, int dim);
 /* NULL where the strides allow no view of those sizes. */
-Tensor *view_reshape(Step *step, const Tensor *base, const Shape *shape);
+Tensor *view_reshape(RuleCall *call, const Tensor *base, const Shape *shape);
 Tensor *view_narrow(Arena *arena, const Tensor *base, int dim, Size start, Size length);

@@ -1,7 +1,7 @@
 /* What a run asks of an executor. */
 #pragma once
 
-#include "analysis/run.h"
+#include "analysis/executor/run.h"
 
 typedef struct {
     /* Gives the executor's own state, or NULL on failure. */

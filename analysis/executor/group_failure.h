@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/eval/guard.h"
-#include "analysis/run.h"
+#include "analysis/executor/run.h"
 
 /* `arguments` has, for each input of the evaluator's graph, the argument of the run's call that it
  * is, or -1. The call is the run's last. */

@@ -10,7 +10,7 @@
 #include "analysis/executor/kernel_results.h"
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/guarded.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 typedef struct Tree Tree;
 

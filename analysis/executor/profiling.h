@@ -2,7 +2,7 @@
  * to come to their fallbacks and regions. `caller` is such a node in the graph of `plan`. */
 #pragma once
 
-#include "analysis/run.h"
+#include "analysis/executor/run.h"
 
 /* Whether entering it would neither profile nor compile. */
 bool profiling_is_settled(const Run *run, int plan, NodeId caller);

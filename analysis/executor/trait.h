@@ -1,7 +1,7 @@
 /* One thing about one argument that a guard can care about, followed from call to call. */
 #pragma once
 
-#include "analysis/run.h"
+#include "analysis/executor/run.h"
 
 typedef struct {
     GuardKind kind; /* size, stride, rank, dtype, device, requires-grad or value */

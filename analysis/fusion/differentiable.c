@@ -1,7 +1,7 @@
 #include "analysis/fusion/differentiable.h"
 
-#include "analysis/effects.h"
-#include "analysis/fusion/name_list.h"
+#include "analysis/graph/effects.h"
+#include "analysis/graph/name_list.h"
 
 /* In strcmp's order. */
 static const Gradient gradients[] = {

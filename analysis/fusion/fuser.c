@@ -1,7 +1,7 @@
 #include "analysis/fusion/fuser.h"
 
 #include "analysis/fusion/group.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 void fuser_begin(Fuser *fuser, Compilation *compilation, const FusionPolicy *policy)
 {

@@ -2,8 +2,8 @@
  * order it is asked, which shapes the groups just as much. */
 #pragma once
 
-#include "analysis/compilation.h"
-#include "analysis/reorder.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/reorder.h"
 
 typedef struct Fuser Fuser;
 

@@ -1,6 +1,6 @@
 #include "analysis/fusion/group.h"
 
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 /* Names are a subgraph's own, so a value's twin on the other side can have the same. */
 static ValueId add_twin(Graph *graph, NodeId node, ValueId model)

@@ -1,7 +1,7 @@
 /* A group behind a guard: a prim::If, with the group in block0 and a fallback in block1. */
 #pragma once
 
-#include "analysis/effects.h"
+#include "analysis/graph/effects.h"
 
 /* The guard that a group stands behind, or none. */
 NodeId group_guard(const Graph *graph, NodeId group);

@@ -1,10 +1,10 @@
 /* The legacy fuser, which makes prim::FusionGroup. It needs no sizes, and takes only pointwise
  * operators, with chunks at the start of a group and concatenations at its end. */
-#include "analysis/effects.h"
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/legacy_chunks.h"
 #include "analysis/fusion/legacy_rules.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 
 static Verdict check_node(Fuser *fuser, NodeId node)
 {

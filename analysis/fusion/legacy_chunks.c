@@ -2,7 +2,7 @@
 
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/legacy_rules.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 /* Each move copies an operator once a piece, and a kernel takes few pieces anyway. */
 enum { PIECE_LIMIT = 1024 };

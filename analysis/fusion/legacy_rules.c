@@ -1,8 +1,8 @@
 #include "analysis/fusion/legacy_rules.h"
 
-#include "analysis/effects.h"
-#include "analysis/fusion/name_list.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
+#include "analysis/graph/name_list.h"
 
 enum { ARGUMENT_LIMIT = 128 };
 

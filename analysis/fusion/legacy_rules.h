@@ -1,8 +1,8 @@
 /* Which nodes the legacy fuser takes. */
 #pragma once
 
-#include "analysis/remark.h"
-#include "analysis/settings.h"
+#include "analysis/compile/settings.h"
+#include "analysis/graph/remark.h"
 
 /* Whether it is a pointwise operator that the fuser has code for, on whatever device. */
 Verdict legacy_check_map(const Graph *graph, NodeId node);

@@ -9,8 +9,8 @@
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/nnc_rules.h"
-#include "analysis/passes/shared.h"
-#include "analysis/weights.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/weights.h"
 #include "ir/element.h"
 
 enum { MEMBER_LIMIT = 256 };

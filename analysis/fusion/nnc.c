@@ -3,7 +3,7 @@
 #include "analysis/fusion/group.h"
 #include "analysis/fusion/nnc_rules.h"
 #include "analysis/fusion/region.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 enum { ARGUMENT_LIMIT = 128 };
 

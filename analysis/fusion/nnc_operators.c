@@ -1,7 +1,7 @@
 #include "analysis/fusion/nnc_operators.h"
 
-#include "analysis/effects.h"
-#include "analysis/fusion/name_list.h"
+#include "analysis/graph/effects.h"
+#include "analysis/graph/name_list.h"
 
 // clang-format off
 static const char *const supported[] = {

@@ -1,8 +1,8 @@
 /* The operators that NNC has code for. */
 #pragma once
 
-#include "analysis/remark.h"
-#include "analysis/settings.h"
+#include "analysis/compile/settings.h"
+#include "analysis/graph/remark.h"
 
 /* It looks at the operator and its overload, and not at what profiling saw. */
 Verdict nnc_check_operator(const Graph *graph, NodeId node, const Settings *settings);

@@ -3,10 +3,10 @@
  * same. */
 #include "analysis/fusion/nnc_rules.h"
 
-#include "analysis/effects.h"
 #include "analysis/fusion/nnc_heavy.h"
 #include "analysis/fusion/nnc_operators.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 
 static const TensorType *tensor_of(const Graph *graph, ValueId value)
 {

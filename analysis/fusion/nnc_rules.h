@@ -1,8 +1,8 @@
 /* Whether NNC takes a node, given the types that profiling found. */
 #pragma once
 
-#include "analysis/remark.h"
-#include "analysis/settings.h"
+#include "analysis/compile/settings.h"
+#include "analysis/graph/remark.h"
 
 typedef struct {
     const Graph *graph;

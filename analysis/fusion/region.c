@@ -1,12 +1,12 @@
 #include "analysis/fusion/region.h"
 
-#include "analysis/effects.h"
 #include "analysis/fusion/differentiable.h"
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
-#include "analysis/fusion/name_list.h"
 #include "analysis/fusion/region_aliases.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
+#include "analysis/graph/name_list.h"
 
 void regions_list(const Graph *graph, IdList *regions)
 {

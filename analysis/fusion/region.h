@@ -3,7 +3,7 @@
  * without gradients, so it can be fused; what stays outside the regions cannot. */
 #pragma once
 
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 
 static inline bool node_is_region(const Graph *graph, NodeId node)
 {

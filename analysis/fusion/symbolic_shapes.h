@@ -1,7 +1,7 @@
 /* The shapes in one group, as expressions over the sizes of its inputs. */
 #pragma once
 
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 
 /* What a symbol stands for: a size of an input, or else two sizes broadcast together. */
 typedef struct {

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     Processes processes;
-    Trace trace;
+    TraceReader trace;
     VEC(Message) messages; /* for each writer, the one that is open */
 } DynamoReader;
 

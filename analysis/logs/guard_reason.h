@@ -1,8 +1,8 @@
 /* Dynamo's words for a failed guard, taken apart. */
 #pragma once
 
+#include "analysis/executor/run.h"
 #include "analysis/logs/python_text.h"
-#include "analysis/run.h"
 
 /* The text is one cache entry's reason without its id, and then any lines of its user stack. Of
  * several reasons joined by "; ", the first counts. The guard's `plan` is left at -1. */

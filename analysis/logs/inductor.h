@@ -32,17 +32,17 @@ typedef struct {
 } BufferAccess;
 
 typedef enum {
-    WORK_POINTWISE,
-    WORK_REDUCTION,
-    WORK_LIBRARY,  /* a product or a convolution */
-    WORK_FALLBACK, /* an operator that runs as it does in eager mode */
-    WORK_EXTERN,   /* one of those two, or nothing: the log does not say */
-    WORK_NOTHING,  /* it picks a call's result, or names a concatenation's buffer */
-} WorkKind;
+    SCHEDULED_POINTWISE,
+    SCHEDULED_REDUCTION,
+    SCHEDULED_LIBRARY,  /* a product or a convolution */
+    SCHEDULED_FALLBACK, /* an operator that runs as it does in eager mode */
+    SCHEDULED_EXTERN,   /* one of those two, or nothing: the log does not say */
+    SCHEDULED_NOTHING,  /* it picks a call's result, or names a concatenation's buffer */
+} ScheduledKind;
 
 typedef struct {
     const char *name, *group_name; /* op1, and op1_op2 */
-    WorkKind kind;
+    ScheduledKind kind;
     const char *call;       /* extern_kernels.mm, or the generated kernel that holds it */
     const char *loops;      /* ([64], [128]): the outer sizes, and those reduced over */
     const char *dimensions; /* that it reduces over */
@@ -114,7 +114,7 @@ static inline const SchedulerNode *group_leader(const InductorGraph *graph, int 
     return &graph->nodes.items[graph->groups.items[group].nodes.items[0]];
 }
 
-static inline bool work_is_generated(WorkKind kind)
+static inline bool work_is_generated(ScheduledKind kind)
 {
-    return kind == WORK_POINTWISE || kind == WORK_REDUCTION;
+    return kind == SCHEDULED_POINTWISE || kind == SCHEDULED_REDUCTION;
 }

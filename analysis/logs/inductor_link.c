@@ -29,7 +29,7 @@ static const char *kernel_that_writes(const InductorGraph *graph, const char *na
 
 static void link_call(Context *context, const InductorGraph *graph, SchedulerNode *node)
 {
-    if (node->call || node->kind == WORK_NOTHING)
+    if (node->call || node->kind == SCHEDULED_NOTHING)
         return;
     const char *number = node->name + strcspn(node->name, "0123456789");
     const char *call =
@@ -38,8 +38,8 @@ static void link_call(Context *context, const InductorGraph *graph, SchedulerNod
     if (!call)
         return;
     bool is_generated = work_is_generated(inductor_call_kind(call));
-    if (node->kind == WORK_EXTERN)
-        node->kind = is_generated ? WORK_NOTHING : inductor_call_kind(call);
+    if (node->kind == SCHEDULED_EXTERN)
+        node->kind = is_generated ? SCHEDULED_NOTHING : inductor_call_kind(call);
     if (work_is_generated(node->kind) == is_generated)
         node->call = call;
 }
@@ -51,7 +51,7 @@ static void link_origins(Context *context, const InductorGraph *graph, Scheduler
         if (entry) {
             const Origin *origin = &graph->origins.items[entry->number - 1];
             vec_push(&node->ops, origin->op);
-            if (name == node->origins.items && node->kind == WORK_REDUCTION)
+            if (name == node->origins.items && node->kind == SCHEDULED_REDUCTION)
                 node->dimensions = origin->dimensions;
             if (name == node->origins.items && origin->line.location &&
                 (!node->line.location || !strstr(origin->line.location, "-packages/")))
@@ -107,7 +107,7 @@ static void link_call_origins(Context *context, InductorGraph *graph)
 static void make_nodes_of_calls(Context *context, InductorGraph *graph)
 {
     FOR_EACH (call, &graph->calls) {
-        WorkKind kind = inductor_call_kind(call->callee);
+        ScheduledKind kind = inductor_call_kind(call->callee);
         const char *name = work_is_generated(kind) || !call->result ? call->callee : call->result;
         const char *unique = context_printf(context, "%d", graph->nodes.count);
         vec_push(&graph->nodes,

@@ -14,17 +14,17 @@ const char *inductor_op_name(Context *context, const char *callee)
                           (int)strspn(name, NAME_CHARACTERS), name);
 }
 
-WorkKind inductor_call_kind(const char *callee)
+ScheduledKind inductor_call_kind(const char *callee)
 {
     static const char *const libraries[] = {
         "extern_kernels.", ".mkldnn.", ".mkl.", ".onednn.", "convolution", "_scaled_dot_product"};
     if (past_prefix(callee, "cpp_") || past_prefix(callee, "triton_"))
-        return WORK_POINTWISE;
+        return SCHEDULED_POINTWISE;
     for (int i = 0; i < COUNT_OF(libraries); i++) {
         if (strstr(callee, libraries[i]))
-            return WORK_LIBRARY;
+            return SCHEDULED_LIBRARY;
     }
-    return WORK_FALLBACK;
+    return SCHEDULED_FALLBACK;
 }
 
 /* net.py:5 in f, code: h = x.exp() */

@@ -33,7 +33,7 @@ void inductor_link(Context *context, InductorGraph *graph);
 SchedulerBuffer *inductor_add_buffer(InductorGraph *graph, const char *name);
 /* aten::mm for torch.ops.aten.mm.default and for extern_kernels.mm. */
 const char *inductor_op_name(Context *context, const char *callee);
-WorkKind inductor_call_kind(const char *callee);
+ScheduledKind inductor_call_kind(const char *callee);
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 

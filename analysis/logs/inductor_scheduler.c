@@ -51,9 +51,9 @@ static void declare(InductorReader *reader, Slice name, const char *type)
         return;
     SchedulerNode *node = add_node(reader, name.start, name.length);
     if (past_prefix(type, "NopKernel") || strstr(type, "(MultiOutput)"))
-        node->kind = WORK_NOTHING;
+        node->kind = SCHEDULED_NOTHING;
     else if (past_prefix(type, "ExternKernel") && work_is_generated(node->kind))
-        node->kind = WORK_EXTERN;
+        node->kind = SCHEDULED_EXTERN;
 }
 
 /* MemoryDep('buf0', c0 + 128*c1, {c0: 128, c1: 64}) and StarDep(name='buf3', mode=None). A WeakDep
@@ -110,8 +110,8 @@ static void read_node_field(InductorReader *reader, int place, const char *field
         reader->node = place;
     } else if ((value = past_prefix(field, ".sizes = "))) {
         node->loops = keep_until(reader, value, "");
-        node->kind =
-            strstr(value, ", [])") || strstr(value, ", ())") ? WORK_POINTWISE : WORK_REDUCTION;
+        node->kind = strstr(value, ", [])") || strstr(value, ", ())") ? SCHEDULED_POINTWISE
+                                                                      : SCHEDULED_REDUCTION;
     } else if ((value = past_prefix(field, ".group.device = "))) {
         node->on_cpu = past_prefix(value, "cpu");
     } else if ((value = past_prefix(field, ".node.kernel = ")) && strcmp(value, "None") != 0) {
@@ -176,7 +176,7 @@ static void read_candidate(InductorReader *reader, const char *text, Slice name)
     if (name.length != strlen(node->name) || node->origins.count || !origins)
         return;
     if (strstr(text, "Reduction(["))
-        node->kind = WORK_REDUCTION;
+        node->kind = SCHEDULED_REDUCTION;
     origins += strcspn(origins, "[{");
     while (*origins && strchr("[{,", *origins)) {
         Slice origin = name_at(origins + 1 + (origins[1] == ' '));

@@ -4,8 +4,8 @@
  * live as long as the context. */
 #pragma once
 
+#include "analysis/executor/run.h"
 #include "analysis/logs/writers.h"
-#include "analysis/run.h"
 
 typedef struct {
     const char *id, *function; /* of the compilation that met it first; or NULL */

@@ -33,7 +33,7 @@ static Slice text_field(const cJSON *object, const char *key)
     return text_of(text ? text : "");
 }
 
-static void read_file_name(Trace *trace, const Record *record)
+static void read_file_name(TraceReader *trace, const Record *record)
 {
     const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(record->body, 0));
     const cJSON *number = cJSON_GetArrayItem(record->body, 1);
@@ -42,7 +42,7 @@ static void read_file_name(Trace *trace, const Record *record)
             ->pointer = text_keep(record->context, text_of(name));
 }
 
-static bool has_room(const Trace *trace, const Record *record)
+static bool has_room(const TraceReader *trace, const Record *record)
 {
     return processes_charge(trace->processes, record->process, 0);
 }
@@ -55,7 +55,7 @@ static void name_plan(const Record *record, Plan *plan, Slice function, const ch
         plan->location = context_printf(record->context, "%s:%d", file, line);
 }
 
-static const char *file_of(const Trace *trace, const cJSON *frame)
+static const char *file_of(const TraceReader *trace, const cJSON *frame)
 {
     const MapEntry *file = map_find(
         &trace->files, (int[]){trace->writer, int_field(frame, "filename")}, sizeof(int[2]));
@@ -63,7 +63,7 @@ static const char *file_of(const Trace *trace, const cJSON *frame)
 }
 
 /* The innermost frame that is no library's, or NULL. */
-static const cJSON *own_frame(const Trace *trace, const cJSON *stack)
+static const cJSON *own_frame(const TraceReader *trace, const cJSON *stack)
 {
     const cJSON *own = NULL;
     for (const cJSON *frame = stack ? stack->child : NULL; frame; frame = frame->next) {
@@ -73,14 +73,15 @@ static const cJSON *own_frame(const Trace *trace, const cJSON *stack)
     return own;
 }
 
-static const char *frame_location(const Trace *trace, const Record *record, const cJSON *frame)
+static const char *frame_location(const TraceReader *trace, const Record *record,
+                                  const cJSON *frame)
 {
     return context_printf(record->context, "%s:%d", file_of(trace, frame),
                           int_field(frame, "line"));
 }
 
 /* The stack ends in the frame that is being compiled. */
-static void read_start(Trace *trace, const Record *record)
+static void read_start(TraceReader *trace, const Record *record)
 {
     Log *log = trace->processes->log;
     log->shows_every_compile = true;
@@ -99,7 +100,7 @@ static void read_start(Trace *trace, const Record *record)
         plan->caller = frame_location(trace, record, own);
 }
 
-static void read_refusal(Trace *trace, const Record *record, Slice failure)
+static void read_refusal(TraceReader *trace, const Record *record, Slice failure)
 {
     Slice limit = text_between(failure, "currently set to ", ")");
     int number = text_take_number(&limit);
@@ -111,7 +112,7 @@ static void read_refusal(Trace *trace, const Record *record, Slice failure)
     process_add_limit(trace->processes, record->process, &(Recompile){record->id}, setting, number);
 }
 
-static void read_metrics(Trace *trace, const Record *record)
+static void read_metrics(TraceReader *trace, const Record *record)
 {
     const cJSON *metrics = record->body;
     record->process->compiling = NULL;
@@ -129,7 +130,7 @@ static void read_metrics(Trace *trace, const Record *record)
 }
 
 /* A JSON list of reasons, or a single one as bare text. */
-static void read_reasons(Trace *trace, const Record *record)
+static void read_reasons(TraceReader *trace, const Record *record)
 {
     Process *process = record->process;
     Recompile recompile = {record->id};
@@ -153,7 +154,7 @@ static void read_reasons(Trace *trace, const Record *record)
     cJSON_Delete(list);
 }
 
-static void read_break(Trace *trace, const Record *record)
+static void read_break(TraceReader *trace, const Record *record)
 {
     message_read(trace->processes, record->process, MESSAGE_BREAK, text_of(record->id),
                  record->payload);
@@ -191,7 +192,7 @@ static Device device_named(Context *context, Slice text)
     return type && number >= 0 ? context_printf(context, "%s:%d", type, number) : type;
 }
 
-static MapEntry *described_tensor(Trace *trace, const Record *record)
+static MapEntry *described_tensor(TraceReader *trace, const Record *record)
 {
     if (trace->described != record->id || trace->describer != record->process) {
         trace->describer = record->process;
@@ -203,7 +204,7 @@ static MapEntry *described_tensor(Trace *trace, const Record *record)
     return map_insert(&trace->tensors, key, sizeof key);
 }
 
-static void read_tensor(Trace *trace, const Record *record)
+static void read_tensor(TraceReader *trace, const Record *record)
 {
     const cJSON *body = record->body;
     Size sizes[DIMENSIONS_KEPT], strides[DIMENSIONS_KEPT];
@@ -224,7 +225,7 @@ static void read_tensor(Trace *trace, const Record *record)
 }
 
 /* A compilation that restarts describes its inputs again. */
-static void read_source(Trace *trace, const Record *record)
+static void read_source(TraceReader *trace, const Record *record)
 {
     if (!has_room(trace, record))
         return;
@@ -235,7 +236,7 @@ static void read_source(Trace *trace, const Record *record)
                  (LoggedInput){record->id, source, datum_tensor(tensor)});
 }
 
-static void add_condition(Trace *trace, const Record *record, Slice text, const cJSON *frame)
+static void add_condition(TraceReader *trace, const Record *record, Slice text, const cJSON *frame)
 {
     if (!processes_charge(trace->processes, record->process,
                           2 * sizeof(LoggedCondition) + text.length))
@@ -249,12 +250,12 @@ static void add_condition(Trace *trace, const Record *record, Slice text, const 
         vec_push(&record->process->found.conditions, condition);
 }
 
-static void read_condition(Trace *trace, const Record *record)
+static void read_condition(TraceReader *trace, const Record *record)
 {
     add_condition(trace, record, text_field(record->body, "expr"), NULL);
 }
 
-static void read_specialisation(Trace *trace, const Record *record)
+static void read_specialisation(TraceReader *trace, const Record *record)
 {
     const cJSON *sources = field(record->body, "sources");
     const cJSON *frame = own_frame(trace, field(record->body, "user_stack"));
@@ -264,7 +265,7 @@ static void read_specialisation(Trace *trace, const Record *record)
     }
 }
 
-static void read_graph(Trace *trace, const Record *record)
+static void read_graph(TraceReader *trace, const Record *record)
 {
     Log *log = trace->processes->log, *found = &record->process->found;
     Slice text = record->payload;
@@ -282,7 +283,7 @@ static void read_graph(Trace *trace, const Record *record)
 static const struct RecordKind {
     const char *start;
     LogParts part;
-    void (*read)(Trace *trace, const Record *record);
+    void (*read)(TraceReader *trace, const Record *record);
 } kinds[] = {
     {"str\"", LOG_COMPILATIONS, read_file_name},
     {"dynamo_start\"", LOG_COMPILATIONS, read_start},
@@ -307,7 +308,7 @@ static const char *record_id(Context *context, const cJSON *json)
                         : context_printf(context, "!%d/%d/%d", autograd, frame, number);
 }
 
-static void close_record(Trace *trace)
+static void close_record(TraceReader *trace)
 {
     Processes *processes = trace->processes;
     const cJSON *json = trace->record;
@@ -330,7 +331,7 @@ static void close_record(Trace *trace)
     buffer_truncate(&trace->payload, 0);
 }
 
-static void open_record(Trace *trace, const LogLine *line)
+static void open_record(TraceReader *trace, const LogLine *line)
 {
     Log *log = trace->processes->log;
     if (!trace->in_record)
@@ -347,7 +348,7 @@ static void open_record(Trace *trace, const LogLine *line)
     }
 }
 
-bool trace_line(Trace *trace, const LogLine *line)
+bool trace_line(TraceReader *trace, const LogLine *line)
 {
     const char *text = line->text.start;
     if (trace->in_record && !line->level && *text == '\t') {
@@ -369,7 +370,7 @@ bool trace_line(Trace *trace, const LogLine *line)
     return true;
 }
 
-void trace_finish(Trace *trace)
+void trace_finish(TraceReader *trace)
 {
     Log *log = trace->processes->log;
     close_record(trace);

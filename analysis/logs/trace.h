@@ -19,8 +19,8 @@ typedef struct {
     Map sources; /* of its inputs so far */
     const Process *describer;
     const char *described; /* the process and the id of that compilation */
-} Trace;
+} TraceReader;
 
 /* False if the line is no part of a trace. */
-bool trace_line(Trace *trace, const LogLine *line);
-void trace_finish(Trace *trace);
+bool trace_line(TraceReader *trace, const LogLine *line);
+void trace_finish(TraceReader *trace);

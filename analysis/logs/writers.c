@@ -7,24 +7,25 @@ enum { ANY_ID = -1 };
 
 typedef enum { BY_RANK = 1 << 0, BY_LABEL = 1 << 1, BY_FILE = 1 << 2, BY_ID = 1 << 3 } Naming;
 
-static int place_of(const Writers *writers, Writer writer)
+static int place_of(const Writers *writers, LogWriter writer)
 {
     const MapEntry *entry = map_find(&writers->places, &writer, sizeof writer);
     return entry ? (int)entry->number - 1 : -1;
 }
 
-static void set_place(Writers *writers, Writer writer, int place)
+static void set_place(Writers *writers, LogWriter writer, int place)
 {
     map_insert(&writers->places, &writer, sizeof writer)->number = place + 1;
 }
 
-static int find_or_add(Writers *writers, Writer writer)
+static int find_or_add(Writers *writers, LogWriter writer)
 {
     int place = place_of(writers, writer);
     if (place >= 0)
         return place;
     /* A process has no rank until it joins its group. */
-    place = writer.id ? place_of(writers, (Writer){writer.file, writer.label, -1, writer.id}) : -1;
+    place =
+        writer.id ? place_of(writers, (LogWriter){writer.file, writer.label, -1, writer.id}) : -1;
     if (place < 0 || writers->all.items[place].rank >= 0) {
         writers->overflow = writers->all.count == WRITER_LIMIT;
         if (writers->overflow)
@@ -45,7 +46,7 @@ void writers_begin_file(Writers *writers, const char *file)
 
 static bool is_from_latest(const Writers *writers, const LogLine *line)
 {
-    Writer asked = writers->asked;
+    LogWriter asked = writers->asked;
     if (!line->level && !line->label.length && line->rank < 0)
         return true;
     return line->rank == asked.rank && (!line->level || line->process == asked.id) &&
@@ -59,8 +60,8 @@ int writers_of_line(Writers *writers, Context *context, const LogLine *line)
     /* A program's numbered lines look labelled too, and must leave room for real writers. */
     if (writers->overflow || (!line->level && writers->all.count > WRITER_LIMIT / 2))
         return MAX(writers->latest - 1, 0);
-    Writer writer = {writers->file, text_keep(context, line->label), line->rank, line->process};
-    Writer any = {writer.file, writer.label, writer.rank, ANY_ID};
+    LogWriter writer = {writers->file, text_keep(context, line->label), line->rank, line->process};
+    LogWriter any = {writer.file, writer.label, writer.rank, ANY_ID};
     int place = line->level ? -1 : place_of(writers, any);
     place = place >= 0 ? place : find_or_add(writers, writer);
     if (line->level)
@@ -74,7 +75,7 @@ int writers_of_line(Writers *writers, Context *context, const LogLine *line)
 
 int writers_with_rank(Writers *writers, int place, int rank)
 {
-    Writer writer = writers->all.items[place];
+    LogWriter writer = writers->all.items[place];
     if (rank < 0 || rank == writer.rank)
         return place;
     writer.rank = rank;
@@ -87,7 +88,7 @@ bool writers_is_lower(const Writers *writers, int place, int other)
 }
 
 /* Empty if the log says nothing of that kind about it. */
-static const char *name_by(Context *context, Writer writer, Naming naming)
+static const char *name_by(Context *context, LogWriter writer, Naming naming)
 {
     Buffer name = {0};
     if (naming & BY_RANK && writer.rank >= 0)
@@ -126,7 +127,7 @@ void writers_name(const Writers *writers, Context *context, const IdList *places
 
 const char *writers_name_one(const Writers *writers, Context *context, int place)
 {
-    Writer writer = writers->all.items[place];
+    LogWriter writer = writers->all.items[place];
     const char *name = name_by(context, writer, BY_RANK | BY_LABEL);
     name = *name || writers->all.count == 1 ? name : name_by(context, writer, BY_FILE);
     return *name ? name : NULL;

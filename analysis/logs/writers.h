@@ -11,15 +11,15 @@ typedef struct {
     const char *file;  /* its name within a folder; or NULL */
     const char *label; /* or NULL */
     int rank, id;      /* -1 and 0 where the log does not say */
-} Writer;
+} LogWriter;
 
 typedef struct {
-    VEC(Writer) all;
+    VEC(LogWriter) all;
     Map places; /* counting from 1 */
     const char *file;
-    int latest;    /* that wrote a prefix in this file, counting from 1; or 0 */
-    Writer asked;  /* by that prefix */
-    bool overflow; /* past the limit, they all share the last place */
+    int latest;      /* that wrote a prefix in this file, counting from 1; or 0 */
+    LogWriter asked; /* by that prefix */
+    bool overflow;   /* past the limit, they all share the last place */
 } Writers;
 
 /* `file` is its name within a folder, or NULL. */

@@ -1,7 +1,7 @@
 /* Gives the graph's inputs what the legacy executor's cache key says of them: a tensor's dtype,
  * rank, device and need of a gradient, and whether an optional is None. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 static const Type *specialise(Context *context, const Type *type, Datum argument)
 {

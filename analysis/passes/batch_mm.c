@@ -3,10 +3,10 @@
  *
  * It runs after profiling, and the new results have no profile. So in PyTorch, as here, the
  * operators that use them do not fuse. */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 #include "analysis/fusion/region.h"
-#include "analysis/passes/shared.h"
-#include "analysis/reorder.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/reorder.h"
 
 enum { SUMMED_LEAST = 4, SHARING_LEAST = 8 };
 

@@ -1,8 +1,8 @@
 /* Spellings that fusers can take: a scalar for a constant 0-dim operand, and one node with an
  * output a piece for a chunk. */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 #include "analysis/eval/eval.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 /* A tensor that the user gives for the constant beats what was printed, which is rounded. */
 static Datum scalar_in(const Program *program, const Graph *graph, ValueId value)

@@ -1,8 +1,8 @@
 /* Convolutions run best with the channels innermost. PyTorch's own rules carry that layout on from
  * one to the next, so it is enough to convert the input of each that does not have it yet. */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 #include "analysis/eval/layout.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 #include "ir/form.h"
 
 enum { IMAGE_RANK = 4, CHANNELS = 1 };

@@ -3,8 +3,8 @@
  */
 #include "analysis/passes/coarse_rules.h"
 
-#include "analysis/fusion/name_list.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/name_list.h"
 
 // clang-format off
 static const char *const like_first[] = {

@@ -1,7 +1,7 @@
 /* cat([cat([a, b]), c]) becomes cat([a, b, c]). PyTorch counts this among its peepholes. */
-#include "analysis/alias.h"
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/alias.h"
+#include "analysis/graph/edit.h"
 
 /* The list of a cat along a constant dimension, if it is built for that cat alone and nothing
  * writes to it or to its elements. Else none. */

@@ -2,9 +2,9 @@
  *
  * Profile nodes are never merged, so once a graph has them, two equal operators differ in their
  * inputs and both stay. PyTorch behaves so, and the groups that it makes show it. */
-#include "analysis/alias.h"
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/alias.h"
+#include "analysis/graph/edit.h"
 
 typedef struct {
     Aliases aliases;

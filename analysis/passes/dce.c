@@ -1,8 +1,8 @@
 /* Dead code elimination. One sweep from the bottom marks what is live: a node with a side effect,
  * a live output, or a write to memory that something further down can see. */
-#include "analysis/alias.h"
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/alias.h"
+#include "analysis/graph/edit.h"
 
 typedef struct {
     Graph *graph;

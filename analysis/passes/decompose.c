@@ -1,6 +1,6 @@
 /* addmm becomes mm and add, so that the add can fuse with what follows. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 static void visit(Graph *graph, NodeId node, void *state)
 {

@@ -1,7 +1,7 @@
 /* On CUDA, batch_norm and layer_norm become their statistics and some pointwise work, which the
  * legacy fuser can join with what follows. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 typedef struct {
     Builder builder;

@@ -1,7 +1,7 @@
 /* Outside a group no guard has checked a profiled type, so nothing may rely on it. */
-#include "analysis/effects.h"
 #include "analysis/fusion/region.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 
 static bool vouches_for_types(const Graph *graph, NodeId node)
 {

@@ -1,6 +1,7 @@
-/* Marks the operators whose exp, tanh or erf may be a shorter formula. codegen/expand.c has those.
+/* Marks the operators whose exp, tanh or erf may be a shorter formula. codegen/loops/expand.c has
+ * those.
  */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 #include "ir/form.h"
 
 static bool has_approximation(const Formula *formula)

@@ -3,9 +3,9 @@
  * A folded tensor becomes a `<Tensor>` constant of the right type, since the elements are mostly
  * out of reach. What cannot be written as a constant, a list of tensors say, is still known to the
  * nodes that use it. */
-#include "analysis/alias.h"
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/alias.h"
+#include "analysis/graph/edit.h"
 
 typedef struct {
     Aliases aliases;

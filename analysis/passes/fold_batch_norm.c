@@ -1,8 +1,8 @@
 /* A batch norm that goes by its running statistics is x * scale + shift, both of which come from
  * weights. After a convolution, the two go into that convolution's own weight and bias. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
-#include "analysis/weights.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/weights.h"
 #include "ir/form.h"
 
 typedef struct {

@@ -1,9 +1,9 @@
 /* Marks what hangs only on weights, to be computed at the first call and kept, and the products
  * whose weight the library may pack. A dump has no data, so the folding itself is left to the run.
  */
-#include "analysis/compilation.h"
-#include "analysis/effects.h"
-#include "analysis/weights.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/effects.h"
+#include "analysis/graph/weights.h"
 #include "ir/form.h"
 
 static void mark(Compilation *compilation, NodeId node, const char *name, const char *remark)

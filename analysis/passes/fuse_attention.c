@@ -3,8 +3,8 @@
  * not: a row with every score hidden gives NaNs, and a Bool mask hides even a NaN. */
 #include <math.h>
 
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 #include "ir/form.h"
 
 typedef struct {

@@ -6,8 +6,8 @@
 #include "analysis/fusion/guarded.h"
 #include "analysis/fusion/striding.h"
 #include "analysis/fusion/symbolic_shapes.h"
+#include "analysis/graph/edit.h"
 #include "analysis/passes/restore_groups.h"
-#include "analysis/passes/shared.h"
 
 enum { FIRST_SYMBOL = 2 }; /* -1 is `*` */
 

@@ -1,6 +1,6 @@
 /* A branch whose blocks are empty only picks one of two values. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 static void visit(Graph *graph, NodeId node, void *state)
 {

@@ -1,7 +1,7 @@
 /* Gives each tensor the type that it has in the calls. The native passes rely only on its dtype,
  * rank and device, for which a plan is kept. Sizes and strides guide their choices, but any others
  * will run correctly too. */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 
 static void observe(Evaluator *evaluator, ValueId value)
 {

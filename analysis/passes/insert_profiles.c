@@ -1,10 +1,10 @@
 /* Profiling without data: a prim::profile node goes on each use of a tensor that a later pass may
  * care about, and the abstract interpreter runs the calls through them. */
-#include "analysis/compilation.h"
-#include "analysis/effects.h"
+#include "analysis/compile/compilation.h"
 #include "analysis/fusion/differentiable.h"
 #include "analysis/fusion/nnc_operators.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 
 static bool may_be_optimised(const Compilation *compilation, NodeId node)
 {

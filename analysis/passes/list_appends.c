@@ -1,8 +1,8 @@
 /* `xs = []; xs.append(a); xs.append(b)` becomes `xs = [a, b]`, which lets a cat of it fuse.
  * So do xs.insert(0, a) and xs[0] = a, with a constant index. */
-#include "analysis/compilation.h"
-#include "analysis/effects.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 
 /* Does to the list's construction what the node does to the list, if it can. */
 static bool apply_edit(Graph *graph, NodeId construct, NodeId edit)

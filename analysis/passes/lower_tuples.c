@@ -1,6 +1,6 @@
 /* Inlining leaves tuples that are built only to be taken apart. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 static void visit(Graph *graph, NodeId node, void *state)
 {

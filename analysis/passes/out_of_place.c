@@ -3,7 +3,7 @@
  * for each location the last uses of the two tensors over it that live longest. */
 #include "analysis/passes/out_of_place.h"
 
-#include "analysis/alias.h"
+#include "analysis/graph/alias.h"
 
 typedef struct {
     ValueId tensor, value; /* `value` is the tensor, or an in-place operator's name for it */

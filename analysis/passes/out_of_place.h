@@ -1,7 +1,7 @@
 /* Turning in-place operators into their out-of-place forms, where nothing can tell. */
 #pragma once
 
-#include "analysis/remark.h"
+#include "analysis/graph/remark.h"
 
 /* Rewrites each node that `chosen` marks, if that is safe, and sends the later uses of the written
  * tensor to its result. Gives the refusal of the first that had to stay, and puts that of each in

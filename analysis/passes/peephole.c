@@ -1,7 +1,7 @@
 /* Small identities. Each rule gives the value that a node's result equals, or none. */
-#include "analysis/alias.h"
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/alias.h"
+#include "analysis/graph/edit.h"
 
 static TypeKind kind_of(const Graph *graph, ValueId value)
 {

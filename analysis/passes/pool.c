@@ -1,7 +1,7 @@
 /* Constant pooling. A list or tensor that is written to keeps its place and its identity. */
-#include "analysis/alias.h"
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/alias.h"
+#include "analysis/graph/edit.h"
 
 static bool is_written(void *aliases, ValueId value)
 {

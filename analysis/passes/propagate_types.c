@@ -1,8 +1,8 @@
 /* Carries the inputs' dtypes, ranks and devices through the graph, as the legacy executor does. It
  * is static, so a branch that does not run has types too, and no size is ever known. */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 #include "analysis/passes/coarse_rules.h"
-#include "analysis/passes/shared.h"
 
 typedef struct {
     Graph *graph;

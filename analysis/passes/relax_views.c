@@ -1,7 +1,7 @@
 /* view() fails on some layouts, and other passes change layouts. Where nothing is written,
  * reshape() means the same, and copies if it must. */
-#include "analysis/alias.h"
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/alias.h"
 #include "ir/form.h"
 
 bool pass_relax_views(Compilation *compilation)

@@ -1,6 +1,6 @@
 /* Old tracers recorded each broadcast as an expand, marked `implicit`. Operators need none. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 static void visit(Graph *graph, NodeId node, void *state)
 {

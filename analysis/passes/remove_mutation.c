@@ -1,8 +1,8 @@
 /* An in-place operator becomes its out-of-place form wherever nothing can tell, so that it can
  * fuse. */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 #include "analysis/passes/out_of_place.h"
-#include "analysis/passes/shared.h"
 #include "ir/form.h"
 
 static bool has_control_flow(const Graph *graph)

@@ -1,8 +1,8 @@
 #include "analysis/passes/restore_groups.h"
 
-#include "analysis/compilation.h"
-#include "analysis/effects.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 
 /* Marks a preview's FallbackGraph. It holds the graph's next_number from before the preview. */
 static const char preview_mark[] = "next_name";

@@ -1,8 +1,8 @@
 /* A kernel need not store a tensor whose only use is x.size(): the sizes of its inputs tell. */
-#include "analysis/compilation.h"
-#include "analysis/effects.h"
+#include "analysis/compile/compilation.h"
 #include "analysis/fusion/group.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 
 static bool is_only_measured(const Graph *graph, ValueId value)
 {

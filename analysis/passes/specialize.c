@@ -1,6 +1,6 @@
 /* Removes the profile nodes. Each value takes the type that all its uses that ran agree on. */
 #include "analysis/fusion/region.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 static void learn(Graph *graph, ValueId value, const Type *seen, bool *profiled)
 {

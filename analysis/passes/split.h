@@ -1,7 +1,7 @@
 /* What the rules of split-composites share. A rule may go by dtypes and ranks, but not by sizes. */
 #pragma once
 
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 #include "ir/form.h"
 
 /* Each rule builds the value that is to stand for the first result of the builder's origin, or

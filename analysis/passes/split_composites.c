@@ -1,6 +1,6 @@
 /* Operators that are better said with others, which kernels and the library can take. */
-#include "analysis/compilation.h"
-#include "analysis/effects.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/effects.h"
 #include "analysis/passes/split.h"
 
 static ValueId skip_dropout(Builder builder, const Overload *overload)

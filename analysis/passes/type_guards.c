@@ -1,9 +1,9 @@
 /* A kernel is compiled for exact types, so each group runs only where a prim::TypeCheck passes.
  * A region is differentiated for the inputs that needed a gradient, and has a check of just that.
  */
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 #include "analysis/fusion/guarded.h"
-#include "analysis/passes/shared.h"
+#include "analysis/graph/edit.h"
 
 static void visit(Graph *graph, NodeId group, void *state)
 {

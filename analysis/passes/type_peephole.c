@@ -1,7 +1,7 @@
 /* Answers the questions that a tensor's type settles. Only types that hold for every call of a plan
  * may be trusted so, as the legacy executor's do. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 static Datum answer(const Graph *graph, NodeId node)
 {

@@ -1,7 +1,7 @@
 /* Loop unrolling. A short counted loop becomes straight code. Any other repeats its body eight
  * times, and a copy of the loop runs the trips that are left over. */
-#include "analysis/compilation.h"
-#include "analysis/passes/shared.h"
+#include "analysis/compile/compilation.h"
+#include "analysis/graph/edit.h"
 
 enum { BODY_LIMIT = 32, FULL_UNROLL_BELOW = 64, UNROLL_FACTOR = 8 };
 

@@ -1,5 +1,6 @@
-/* Marks the convolutions that may take Winograd's method. codegen/method.c judges if it pays. */
-#include "analysis/compilation.h"
+/* Marks the convolutions that may take Winograd's method. codegen/loops/method.c judges if it pays.
+ */
+#include "analysis/compile/compilation.h"
 #include "ir/build.h"
 
 static bool has_small_square_kernel(const Graph *graph, NodeId convolution)

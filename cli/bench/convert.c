@@ -1,6 +1,6 @@
 #include "cli/bench/convert.h"
 
-#include "codegen/runtime/data.h"
+#include "codegen/reference/data.h"
 #include "ir/build.h"
 
 typedef struct {

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/pipeline.h"
+#include "analysis/compile/pipeline.h"
 #include "cli/bench/csv.h"
 #include "ir/file.h"
 #include "ir/text/paste.h"

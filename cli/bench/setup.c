@@ -1,9 +1,9 @@
 #include "cli/bench/setup.h"
 
-#include "analysis/pipeline_file.h"
+#include "analysis/compile/pipeline_file.h"
 #include "cli/bench/isolate.h"
 #include "cli/input.h"
-#include "codegen/backend.h"
+#include "codegen/modules/backend.h"
 #include "codegen/tuning/host.h"
 
 enum { DEFAULT_ROUNDS = 5, DEFAULT_TIMEOUT_S = 300, DEFAULT_TUNING_S = 20, COUNT_LIMIT = 1000000 };

@@ -1,7 +1,7 @@
 /* What irbench's options ask to be measured, and against what. */
 #pragma once
 
-#include "analysis/pipeline.h"
+#include "analysis/compile/pipeline.h"
 #include "cli/bench/peers.h"
 #include "cli/command.h"
 

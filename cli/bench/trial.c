@@ -3,9 +3,9 @@
 #include <math.h>
 #include <sys/resource.h>
 
-#include "analysis/weights.h"
+#include "analysis/graph/weights.h"
 #include "cli/bench/convert.h"
-#include "codegen/runtime/data.h"
+#include "codegen/reference/data.h"
 #include "ir/text/read.h"
 
 enum { DEFAULT_SEED = 1, WARM_UP_MS = 30, TIMING_MS = 100, LEAST_RUNS = 3, MOST_RUNS = 10000 };
@@ -44,10 +44,10 @@ static bool supply_input(Loaded *loaded, Datum argument, ValueId input, Diagnost
     const char *name = value_name(program->graph, input);
     if (!value_use_count(program->graph, input))
         return true;
-    int made_before = loaded->supply.made_up.count;
-    if (!supply_argument(&loaded->supply, argument, name, diagnostic))
+    int made_before = loaded->data.made_up.count;
+    if (!input_data_argument(&loaded->data, argument, name, diagnostic))
         return false;
-    bool is_made_up = loaded->supply.made_up.count > made_before;
+    bool is_made_up = loaded->data.made_up.count > made_before;
     if (is_made_up && input_is_weight(program->graph, input) && argument.tensor->rank > 1 &&
         dtype_is_floating(argument.tensor->dtype))
         scale_by_fan_in(argument.tensor);
@@ -72,11 +72,11 @@ bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
     double start = clock_ms();
     /* Expected outputs mean nothing with other inputs. */
     if (!read_case(trial, &loaded->input) || !input_prepare(&loaded->input, command, "native") ||
-        !input_supply(&loaded->input, command, !trial->subject->expected, &loaded->supply))
+        !input_load_data(&loaded->input, command, !trial->subject->expected, &loaded->data))
         return false;
     loaded->read_ms = clock_ms() - start;
     if (!command->options.seed.given)
-        loaded->supply.seed = DEFAULT_SEED;
+        loaded->data.seed = DEFAULT_SEED;
     FOR_EACH (call, &program->calls) {
         for (int i = 0; i < call->count; i++) {
             ValueId input = block_parameter(program->graph, program->graph->root, i);
@@ -96,7 +96,7 @@ static void describe_session(const Trial *trial, const Contender *contender, Loa
     Command *command = trial->command;
     loaded->session =
         (Session){job_for_program(&loaded->input.program, &contender->pipeline, 0),
-                  contender->backend, &loaded->supply, &command->notes, &command->diagnostic};
+                  contender->backend, &loaded->data, &command->notes, &command->diagnostic};
     loaded->session.avoids_cuda_graphs = command->options.disable_cudagraphs;
     loaded->log = tuning_log_new(command->context);
 }
@@ -107,7 +107,7 @@ bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded)
     describe_session(trial, contender, loaded);
     if (trial->tuning_log && contender == &trial->setup->candidate) {
         loaded->workloads = (Workloads){command->context, &loaded->log};
-        loaded->session.coach = workloads_coach(&loaded->workloads);
+        loaded->session.tuning = workloads_hooks(&loaded->workloads);
         if (!tuning_log_read(&loaded->log, trial->tuning_log, &command->notes,
                              &command->diagnostic))
             return false;

@@ -27,7 +27,7 @@ typedef struct {
 /* A case that is ready to run. */
 typedef struct {
     Input input;
-    Supply supply;
+    InputData data;
     Heap heap;
     Session session;
     TuningLog log;

@@ -1,9 +1,9 @@
 /* Accuracy: a case's outputs against its expected ones, or else the interpreter's. */
 #include <math.h>
 
+#include "analysis/compile/checkpoint.h"
 #include "cli/bench/trial.h"
-#include "codegen/runtime/data.h"
-#include "ir/text/checkpoint.h"
+#include "codegen/reference/data.h"
 
 /* A converted case may be this many times as far from the truth as the interpreter then is. */
 enum { ERROR_FACTOR = 3 };
@@ -23,8 +23,8 @@ static const TensorList *interpret(Check *check, Loaded *loaded, Dtype dtype, in
     Contender interpreter = {check->trial->contender->pipeline};
     Session *session = &loaded->session;
     check->finding->used_interpreter = true;
-    bool is_open = session->supply || (trial_load(check->trial, dtype, loaded) &&
-                                       trial_open(check->trial, &interpreter, loaded));
+    bool is_open = session->data || (trial_load(check->trial, dtype, loaded) &&
+                                     trial_open(check->trial, &interpreter, loaded));
     if (!is_open)
         return NULL;
     const Call *wanted = &loaded->input.program.calls.items[call];

@@ -19,7 +19,7 @@ const char *write_fold_name(FormulaOp op)
 }
 
 /* The number in front keeps it apart from every other name, whatever the user's is. */
-void write_buffer(Writer *writer, int buffer)
+void write_buffer(SourceWriter *writer, int buffer)
 {
     enum { NAME_LIMIT = 24 };
     const char *name = writer->captions ? writer->captions->buffer_names[buffer] : NULL;
@@ -31,7 +31,7 @@ void write_buffer(Writer *writer, int buffer)
     }
 }
 
-void write_size(Writer *writer, Size size)
+void write_size(SourceWriter *writer, Size size)
 {
     int parameter = kernel_parameter(writer->kernel, size);
     if (parameter >= 0)
@@ -54,7 +54,7 @@ static void write_real(Buffer *out, double real, bool is_double)
     buffer_puts(out, is_double ? "" : "f");
 }
 
-void write_number(Writer *writer, Datum number, Dtype dtype)
+void write_number(SourceWriter *writer, Datum number, Dtype dtype)
 {
     int64_t whole = number.integer.value;
     if (dtype_is_floating(dtype))
@@ -67,7 +67,7 @@ void write_number(Writer *writer, Datum number, Dtype dtype)
         buffer_printf(writer->out, "%" PRId64 "LL", whole);
 }
 
-void write_operand(Writer *writer, StepId id)
+void write_operand(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
     if (step->kind == STEP_CONSTANT)
@@ -79,7 +79,8 @@ void write_operand(Writer *writer, StepId id)
 }
 
 /* Each term is converted to `type` first, unless that is NULL and the term is a counter. */
-static void write_sum(Writer *writer, const Index *index, const char *type, bool is_first_lane)
+static void write_sum(SourceWriter *writer, const Index *index, const char *type,
+                      bool is_first_lane)
 {
     Buffer *out = writer->out;
     for (int i = 0; i < index->count; i++) {
@@ -106,13 +107,13 @@ static void write_sum(Writer *writer, const Index *index, const char *type, bool
     }
 }
 
-void write_offset(Writer *writer, const Index *index, bool is_first_lane)
+void write_offset(SourceWriter *writer, const Index *index, bool is_first_lane)
 {
     write_sum(writer, index, NULL, is_first_lane);
 }
 
 /* Each @ in the pattern is the next operand. */
-static void write_pattern(Writer *writer, const char *pattern, const Step *step)
+static void write_pattern(SourceWriter *writer, const char *pattern, const Step *step)
 {
     for (int next = 0; *pattern; pattern++) {
         if (*pattern == '@')
@@ -122,7 +123,7 @@ static void write_pattern(Writer *writer, const char *pattern, const Step *step)
     }
 }
 
-static void write_cast(Writer *writer, const Step *step, Dtype from)
+static void write_cast(SourceWriter *writer, const Step *step, Dtype from)
 {
     Dtype to = step->dtype;
     const char *name = dtype_name(to);
@@ -154,7 +155,7 @@ static const char *find_pattern(FormulaOp op, Dtype dtype)
     return of_any[op] || dtype != DTYPE_LONG ? of_any[op] : of_longs[op];
 }
 
-static void write_application(Writer *writer, const Step *step, Dtype dtype)
+static void write_application(SourceWriter *writer, const Step *step, Dtype dtype)
 {
     const char *pattern = find_pattern(step->op, dtype), *name = formula_op_spelling(step->op);
     if (pattern) {
@@ -177,7 +178,7 @@ static void write_application(Writer *writer, const Step *step, Dtype dtype)
     }
 }
 
-void write_value(Writer *writer, const Step *step)
+void write_value(SourceWriter *writer, const Step *step)
 {
     if (step->kind == STEP_INDEX) {
         write_sum(writer, &step->index, "Long", false);

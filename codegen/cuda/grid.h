@@ -1,7 +1,7 @@
 /* How the loops of a nest map to a GPU's threads. */
 #pragma once
 
-#include "codegen/loops.h"
+#include "codegen/loops/loops.h"
 
 enum { BLOCK_THREADS = 256 }; /* as in prelude.cuh */
 

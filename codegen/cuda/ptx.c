@@ -1,6 +1,6 @@
 #include "codegen/cuda/ptx.h"
 
-#include "codegen/backend.h"
+#include "codegen/modules/backend.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 

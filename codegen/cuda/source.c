@@ -11,12 +11,12 @@ const char *cuda_prelude(void)
     return (const char *)prelude;
 }
 
-static int pack_of_loop(const Writer *writer, int loop)
+static int pack_of_loop(const SourceWriter *writer, int loop)
 {
     return writer->nest->loops.items[loop].is_vector ? writer->nest->tactics.width : 1;
 }
 
-static void write_trips(Writer *writer, int loop)
+static void write_trips(SourceWriter *writer, int loop)
 {
     Size extent = writer->nest->loops.items[loop].extent;
     int width = pack_of_loop(writer, loop);
@@ -28,7 +28,7 @@ static void write_trips(Writer *writer, int loop)
 }
 
 /* Of the loops of a sweep together, or of the outer ones. */
-static void write_all_trips(Writer *writer, int sweep)
+static void write_all_trips(SourceWriter *writer, int sweep)
 {
     int first = nest_first_loop(writer->nest, sweep),
         end = nest_first_loop(writer->nest, sweep + 1);
@@ -41,7 +41,7 @@ static void write_all_trips(Writer *writer, int sweep)
 }
 
 /* Takes one count of all their trips apart into the counters of a sweep's loops. */
-static void write_counters(Writer *writer, int sweep, const char *count)
+static void write_counters(SourceWriter *writer, int sweep, const char *count)
 {
     int first = nest_first_loop(writer->nest, sweep),
         end = nest_first_loop(writer->nest, sweep + 1);
@@ -60,7 +60,7 @@ static void write_counters(Writer *writer, int sweep, const char *count)
     }
 }
 
-static void write_sweep_loop(Writer *writer, int sweep, Steps steps)
+static void write_sweep_loop(SourceWriter *writer, int sweep, Steps steps)
 {
     enum { SHORT_BODY = 24 }; /* a longer one has loads enough in flight, and needs its registers */
     LINE(writer, "#pragma unroll %d", steps.end - steps.first <= SHORT_BODY ? 4 : 1);
@@ -82,19 +82,19 @@ typedef struct {
     for (StepId id = (steps).first; (id) < (steps).end; (id)++) \
         if ((writer)->nest->steps.items[id].kind == STEP_REDUCE)
 
-static const char *fold_of(const Writer *writer, StepId id)
+static const char *fold_of(const SourceWriter *writer, StepId id)
 {
     return write_fold_name(writer->nest->steps.items[id].op);
 }
 
-static void write_combinations(Writer *writer, Steps steps)
+static void write_combinations(SourceWriter *writer, Steps steps)
 {
     FOR_EACH_REDUCTION (id, writer, steps)
         LINE(writer, "t%d = team.combine<%s>(t%d);", id, fold_of(writer, id), id);
 }
 
 /* Its own launch ends with it. The later ones only collect what it has left. */
-static void write_split_sweep(Writer *writer, int sweep, Steps steps, Stages *stages)
+static void write_split_sweep(SourceWriter *writer, int sweep, Steps steps, Stages *stages)
 {
     int reduction = stages->reduction;
     write_line_start(writer, "if (stage == %d)", stages->stage++);
@@ -112,7 +112,7 @@ static void write_split_sweep(Writer *writer, int sweep, Steps steps, Stages *st
              fold_of(writer, id), stages->reduction++, id);
 }
 
-static void write_sweep(Writer *writer, int sweep, Steps steps, Stages *stages)
+static void write_sweep(SourceWriter *writer, int sweep, Steps steps, Stages *stages)
 {
     bool reduces = false;
     for (StepId id = steps.first; id < steps.end; id++) {
@@ -131,7 +131,7 @@ static void write_sweep(Writer *writer, int sweep, Steps steps, Stages *stages)
     write_combinations(writer, steps);
 }
 
-static void write_rows(Writer *writer)
+static void write_rows(SourceWriter *writer)
 {
     const Nest *nest = writer->nest;
     write_line_start(writer, "const Team<Index> team(%s, ",
@@ -152,7 +152,7 @@ static void write_rows(Writer *writer)
     }
 }
 
-static void write_elements(Writer *writer)
+static void write_elements(SourceWriter *writer)
 {
     LINE(writer, "const Index place = Index(blockIdx.x) * BLOCK + Index(threadIdx.x);");
     write_line_start(writer, "if (place >= ");
@@ -163,7 +163,7 @@ static void write_elements(Writer *writer)
 }
 
 /* A buffer that only the kernel's other nests use has no name. */
-static void write_buffer_parameter(Writer *writer, int buffer)
+static void write_buffer_parameter(SourceWriter *writer, int buffer)
 {
     const Step *use = NULL;
     FOR_EACH (step, &writer->nest->steps) {
@@ -177,7 +177,7 @@ static void write_buffer_parameter(Writer *writer, int buffer)
     write_line_end(writer, ",");
 }
 
-static void write_nest(Writer *writer, const char *name)
+static void write_nest(SourceWriter *writer, const char *name)
 {
     const Kernel *kernel = writer->kernel;
     const char *index = writer->nest->tactics.has_long_indices ? "Long" : "Int";
@@ -205,7 +205,7 @@ static void write_nest(Writer *writer, const char *name)
 
 void cuda_print_kernel(const Kernel *kernel, const Captions *captions, Buffer *out)
 {
-    Writer writer = {kernel, captions, out};
+    SourceWriter writer = {kernel, captions, out};
     Buffer name = {0};
     for (int i = 0; i < kernel->nests.count; i++) {
         writer.nest = &kernel->nests.items[i];

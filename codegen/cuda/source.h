@@ -10,7 +10,7 @@
  * bytes. The kernel is one that was lowered for a GPU, and expanded without inlining. */
 #pragma once
 
-#include "codegen/loops.h"
+#include "codegen/loops/loops.h"
 
 /* What makes the source pleasant to read. */
 typedef struct {

@@ -3,14 +3,14 @@
 #include "codegen/cuda/writer.h"
 #include "ir/element.h"
 
-void write_line_end(Writer *writer, const char *text)
+void write_line_end(SourceWriter *writer, const char *text)
 {
     buffer_printf(writer->out, "%s\n", text);
     if (writer->captions)
         vec_push(writer->captions->line_nodes, writer->node);
 }
 
-void write_line_start(Writer *writer, const char *format, ...)
+void write_line_start(SourceWriter *writer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -19,20 +19,20 @@ void write_line_start(Writer *writer, const char *format, ...)
     va_end(arguments);
 }
 
-void write_block_start(Writer *writer)
+void write_block_start(SourceWriter *writer)
 {
     write_line_end(writer, " {");
     writer->depth++;
 }
 
-void write_block_end(Writer *writer)
+void write_block_end(SourceWriter *writer)
 {
     writer->depth--;
     LINE(writer, "}");
 }
 
 /* A backslash at the end of a comment would carry it over the next line. */
-static void write_caption(Writer *writer, NodeId node)
+static void write_caption(SourceWriter *writer, NodeId node)
 {
     if (!writer->captions || node == writer->node)
         return;
@@ -45,12 +45,12 @@ static void write_caption(Writer *writer, NodeId node)
     write_line_end(writer, "");
 }
 
-static bool moves_in_packs(const Writer *writer, const Step *step)
+static bool moves_in_packs(const SourceWriter *writer, const Step *step)
 {
     return writer->nest->tactics.width > 1 && step_is_packed(writer->nest, step);
 }
 
-static void write_element(Writer *writer, StepId id)
+static void write_element(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
     if (moves_in_packs(writer, step)) {
@@ -69,14 +69,14 @@ static bool is_struct(Dtype dtype)
 }
 
 /* What lets only one thread store each element. */
-static const char *store_guard(const Writer *writer, const Step *step)
+static const char *store_guard(const SourceWriter *writer, const Step *step)
 {
     return !nest_has_sweeps(writer->nest) ? ""
            : step->sweep                  ? "if (team.is_live) "
                                           : "if (team.leads) ";
 }
 
-static void write_store(Writer *writer, StepId id)
+static void write_store(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
     write_line_start(writer, "%s", moves_in_packs(writer, step) ? "" : store_guard(writer, step));
@@ -90,7 +90,7 @@ static void write_store(Writer *writer, StepId id)
     write_line_end(writer, converts ? ");" : ";");
 }
 
-void write_step(Writer *writer, StepId id)
+void write_step(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
     if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER)
@@ -121,7 +121,7 @@ void write_step(Writer *writer, StepId id)
     write_line_end(writer, ";");
 }
 
-static void write_pack_address(Writer *writer, const Step *step)
+static void write_pack_address(SourceWriter *writer, const Step *step)
 {
     write_buffer(writer, step->slot);
     buffer_puts(writer->out, " + (");
@@ -129,7 +129,7 @@ static void write_pack_address(Writer *writer, const Step *step)
     buffer_putc(writer->out, ')');
 }
 
-static void declare_pack(Writer *writer, StepId id)
+static void declare_pack(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
     int width = writer->nest->tactics.width;
@@ -143,7 +143,7 @@ static void declare_pack(Writer *writer, StepId id)
 }
 
 /* Whether any step needs the counter of each lane of the vector loop. */
-static bool has_lone_lanes(const Writer *writer, Steps steps, int loop)
+static bool has_lone_lanes(const SourceWriter *writer, Steps steps, int loop)
 {
     for (StepId id = steps.first; id < steps.end; id++) {
         const Step *step = &writer->nest->steps.items[id];
@@ -155,7 +155,7 @@ static bool has_lone_lanes(const Writer *writer, Steps steps, int loop)
     return false;
 }
 
-void write_lanes(Writer *writer, Steps steps, int loop)
+void write_lanes(SourceWriter *writer, Steps steps, int loop)
 {
     const Step *items = writer->nest->steps.items;
     bool has_packs = writer->nest->tactics.width > 1;

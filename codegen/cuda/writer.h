@@ -10,31 +10,31 @@ typedef struct {
     const Nest *nest;
     int depth;
     NodeId node; /* that the lines now come from */
-} Writer;
+} SourceWriter;
 
 /* statement.c */
 
-void write_line_start(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
-void write_line_end(Writer *writer, const char *text);
+void write_line_start(SourceWriter *writer, const char *format, ...) PRINTF_LIKE(2);
+void write_line_end(SourceWriter *writer, const char *text);
 #define LINE(writer, ...) (write_line_start(writer, __VA_ARGS__), write_line_end(writer, ""))
-void write_block_start(Writer *writer); /* at the end of a line that has begun */
-void write_block_end(Writer *writer);
+void write_block_start(SourceWriter *writer); /* at the end of a line that has begun */
+void write_block_end(SourceWriter *writer);
 
-void write_step(Writer *writer, StepId id);
+void write_step(SourceWriter *writer, StepId id);
 /* The innermost steps: first what all lanes of the vector loop share, then the packs, and a loop
  * over their lanes. */
-void write_lanes(Writer *writer, Steps steps, int loop);
+void write_lanes(SourceWriter *writer, Steps steps, int loop);
 
 /* expression.c */
 
 const char *write_working_type(Dtype dtype);
 /* Of the prelude's struct for a reduction or a scan. */
 const char *write_fold_name(FormulaOp op);
-void write_buffer(Writer *writer, int buffer);
-void write_size(Writer *writer, Size size);
-void write_number(Writer *writer, Datum number, Dtype dtype);
-void write_operand(Writer *writer, StepId step);
+void write_buffer(SourceWriter *writer, int buffer);
+void write_size(SourceWriter *writer, Size size);
+void write_number(SourceWriter *writer, Datum number, Dtype dtype);
+void write_operand(SourceWriter *writer, StepId step);
 /* The vector loop's counter is that of the first lane if `is_first_lane`. */
-void write_offset(Writer *writer, const Index *index, bool is_first_lane);
+void write_offset(SourceWriter *writer, const Index *index, bool is_first_lane);
 /* Of a step that is an index, a cast or an application. */
-void write_value(Writer *writer, const Step *step);
+void write_value(SourceWriter *writer, const Step *step);

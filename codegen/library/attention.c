@@ -81,7 +81,7 @@ static const float *read_bias(const RoutineOperand *bias, const void *data, int6
 static void multiply(const Micro *micro, Strip rows, const Panels *panels, const float *packed,
                      int64_t depth, int64_t columns)
 {
-    rows.runs = &(Run){0, depth};
+    rows.runs = &(TermRun){0, depth};
     rows.run_count = 1;
     for (int64_t i = 0; i < panels->count && panels_at(panels, i).first < columns; i++) {
         Strip strip = panel_strip(rows, panels_at(panels, i), packed, 0);

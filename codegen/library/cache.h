@@ -1,7 +1,7 @@
 /* Preparing each routine once, for the library modules of both the CPU and the GPU. */
 #pragma once
 
-#include "codegen/routine.h"
+#include "codegen/loops/routine.h"
 #include "ir/map.h"
 
 /* It sees the routine with all that has no meaning cleared, and gives NULL on failure. */

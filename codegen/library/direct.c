@@ -23,7 +23,7 @@ typedef struct {
     Panels panels;
     int64_t row_count, block_rows;
     int64_t *row_offsets; /* in the left operand */
-    Run *runs;
+    TermRun *runs;
     Pass *passes;
     int pass_count;
 } Plan;
@@ -33,12 +33,12 @@ static void plan_passes(PreparedRoutine *prepared, Plan *plan, const RoutineOper
 {
     int64_t depth = MAX(prepared->routine.tactics.depth, 1), length = terms->sizes[terms->rank - 1];
     int64_t pieces = divide_up(length, depth), count = operand_count(terms) / length * pieces;
-    plan->runs = ARENA_NEW(&prepared->session->arena, Run, count);
+    plan->runs = ARENA_NEW(&prepared->session->arena, TermRun, count);
     plan->passes = ARENA_NEW(&prepared->session->arena, Pass, count);
     for (int64_t i = 0, term = 0; i < count; term += plan->runs[i++].length) {
         int64_t begin = part_start(length, i % pieces, pieces);
-        plan->runs[i] = (Run){layout_offset(terms, terms->rank - 1, i / pieces) + begin,
-                              part_start(length, i % pieces + 1, pieces) - begin};
+        plan->runs[i] = (TermRun){layout_offset(terms, terms->rank - 1, i / pieces) + begin,
+                                  part_start(length, i % pieces + 1, pieces) - begin};
         if (!i ||
             term + plan->runs[i].length > plan->passes[plan->pass_count - 1].first_term + depth)
             plan->passes[plan->pass_count++] = (Pass){(int)i, 0, term};
@@ -86,13 +86,13 @@ static bool prepare_product(PreparedRoutine *prepared, Diagnostic *diagnostic)
     return true;
 }
 
-static Stage stage_padded(PreparedRoutine *prepared)
+static StagedOperand stage_padded(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
     RoutineOperand padded = routine->left;
     for (int i = 2; i < padded.rank; i++)
         padded.sizes[i] += routine->padding_before[i - 2] + routine->padding_after[i - 2];
-    Stage stage = stage_as(prepared, &routine->left, layout_dense(&padded, 1));
+    StagedOperand stage = stage_as(prepared, &routine->left, layout_dense(&padded, 1));
     for (int i = 2; i < padded.rank; i++)
         stage.start += routine->padding_before[i - 2] * stage.used.strides[i];
     return stage;

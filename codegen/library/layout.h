@@ -1,7 +1,7 @@
 /* Questions about an operand's strides, and copies between them. */
 #pragma once
 
-#include "codegen/routine.h"
+#include "codegen/loops/routine.h"
 
 /* Less work than this, in elements or in terms of sums, is not worth waking the threads for. */
 enum { PARALLEL_ELEMENTS = 1 << 14, PARALLEL_TERMS = 1 << 19 };

@@ -54,7 +54,7 @@ INLINE void multiply_tile(const Strip *strip, int64_t first, int rows, int vecto
                                            : vector_load(start + j * LANES, last_lanes);
     }
     const Vector *panel = (const Vector *)strip->panel;
-    for (const Run *run = strip->runs; run < strip->runs + strip->run_count; run++) {
+    for (const TermRun *run = strip->runs; run < strip->runs + strip->run_count; run++) {
         for (int64_t k = run->offset; k < run->offset + run->length; k++, panel += vectors) {
             __builtin_prefetch(fetch->at += fetch->step, 0, 2);
             UNROLLED

@@ -7,7 +7,7 @@
 /* Terms of a sum whose left factors lie side by side, this far from the start of their row. */
 typedef struct {
     int64_t offset, length;
-} Run;
+} TermRun;
 
 /* Some rows of a product, in the columns of one panel. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     const float *left;
     int64_t left_pitch;
     const int64_t *left_offsets; /* of each row, in place of a pitch; or NULL */
-    const Run *runs;
+    const TermRun *runs;
     int run_count;
     const float *panel; /* a row for each term, padded to whole vectors */
     const float *bias;  /* or NULL */

@@ -23,7 +23,7 @@ static bool is_row_major(const RoutineOperand *operand)
     return is_laid_along(operand, operand->rank - 2, operand->rank - 1);
 }
 
-static Stage stage_factor(PreparedRoutine *prepared, const RoutineOperand *given)
+static StagedOperand stage_factor(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     int last = given->rank - 1;
     if (is_row_major(given) || is_laid_along(given, last, last - 1))
@@ -77,7 +77,7 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
 }
 
 /* The `index`th of a staged operand, counted along all of its leading dimensions. */
-static Matrix matrix_at(const Stage *stage, float *data, int64_t index)
+static Matrix matrix_at(const StagedOperand *stage, float *data, int64_t index)
 {
     const RoutineOperand *operand = &stage->used;
     int leading = operand->rank - 2;

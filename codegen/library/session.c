@@ -72,14 +72,14 @@ void session_share(void (*work)(const PreparedRoutine *, const Operands *),
     }
 }
 
-Stage stage_in_place(const RoutineOperand *given)
+StagedOperand stage_in_place(const RoutineOperand *given)
 {
-    return (Stage){*given, *given};
+    return (StagedOperand){*given, *given};
 }
 
-Stage stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used)
+StagedOperand stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used)
 {
-    Stage stage = {*given, used};
+    StagedOperand stage = {*given, used};
     stage.is_copied =
         operand_count(given) != operand_count(&used) || !layout_strides_match(given, &used);
     if (stage.is_copied)
@@ -87,32 +87,33 @@ Stage stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOp
     return stage;
 }
 
-Stage stage_rows(PreparedRoutine *prepared, const RoutineOperand *given)
+StagedOperand stage_rows(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     return layout_is_given(given) ? stage_as(prepared, given, layout_dense(given, given->rank - 1))
                                   : stage_in_place(given);
 }
 
-Stage stage_lines(PreparedRoutine *prepared, const RoutineOperand *given)
+StagedOperand stage_lines(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     int last = given->rank - 1;
     return given->sizes[last] == 1 || given->strides[last] == 1 ? stage_in_place(given)
                                                                 : stage_rows(prepared, given);
 }
 
-Stage stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given)
+StagedOperand stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     return stage_as(prepared, given, layout_dense(given, 1));
 }
 
-float *stage_address(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers)
+float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage,
+                     void *const *buffers)
 {
     if (stage->is_copied)
         return session_scratch(prepared, stage->offset);
     return layout_is_given(&stage->given) ? buffers[stage->given.buffer] : NULL;
 }
 
-float *stage_read(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers)
+float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage, void *const *buffers)
 {
     float *address = stage_address(prepared, stage, buffers);
     if (!stage->is_copied)
@@ -123,7 +124,7 @@ float *stage_read(const PreparedRoutine *prepared, const Stage *stage, void *con
     return address;
 }
 
-void stage_write(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers)
+void stage_write(const PreparedRoutine *prepared, const StagedOperand *stage, void *const *buffers)
 {
     if (stage->is_copied)
         layout_copy(&stage->given, buffers[stage->given.buffer], &stage->used,

@@ -13,7 +13,7 @@ typedef struct {
     bool is_copied;
     size_t offset;
     int64_t start; /* the element of `used` at which `given` begins */
-} Stage;
+} StagedOperand;
 
 /* Of the stages, in one run. `right` is packed, if the algorithm packs it. */
 typedef struct {
@@ -63,7 +63,7 @@ struct LibrarySession {
 struct PreparedRoutine {
     LibrarySession *session;
     Routine routine;
-    Stage result, left, right, bias, values;
+    StagedOperand result, left, right, bias, values;
     const Algorithm *algorithm;
     void *plan; /* the algorithm's own */
     int thread_count;
@@ -85,19 +85,21 @@ bool session_check(dnnl_status_t status, const char *action, Diagnostic *diagnos
 size_t session_reserve(PreparedRoutine *prepared, size_t size);
 float *session_scratch(const PreparedRoutine *prepared, size_t offset);
 
-Stage stage_in_place(const RoutineOperand *given);
+StagedOperand stage_in_place(const RoutineOperand *given);
 /* In place if it can be. Where `used` is the larger, the rest of it is zero. */
-Stage stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used);
+StagedOperand stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used);
 /* Dense and row-major. One that is left out stays so. */
-Stage stage_rows(PreparedRoutine *prepared, const RoutineOperand *given);
+StagedOperand stage_rows(PreparedRoutine *prepared, const RoutineOperand *given);
 /* With the last dimension dense, and the others as they are if it is so already. */
-Stage stage_lines(PreparedRoutine *prepared, const RoutineOperand *given);
-Stage stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given);
+StagedOperand stage_lines(PreparedRoutine *prepared, const RoutineOperand *given);
+StagedOperand stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given);
 /* Where the operand is computed with, or NULL if it is left out. */
-float *stage_address(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
+float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage,
+                     void *const *buffers);
 /* The same, having copied it there. */
-float *stage_read(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
-void stage_write(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers);
+float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage,
+                  void *const *buffers);
+void stage_write(const PreparedRoutine *prepared, const StagedOperand *stage, void *const *buffers);
 
 /* For a run that starts now. */
 int session_count_threads(const LibrarySession *session);

@@ -205,7 +205,7 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
                       .result_pitch = panels->columns,
                       .left = block->inputs + point * plan->input_pitch,
                       .left_pitch = panels->depth,
-                      .runs = &(Run){0, panels->depth},
+                      .runs = &(TermRun){0, panels->depth},
                       .run_count = 1};
         Panel panel = panels_at(panels, task % panels->count);
         Strip strip = panel_strip(rows, panel, at->right + point * panels_size(panels), 0);

@@ -4,7 +4,7 @@
 
 #include <llvm-c/Core.h>
 
-#include "codegen/loops.h"
+#include "codegen/loops/loops.h"
 #include "ir/element.h"
 
 enum { LANE_LIMIT = 64 };

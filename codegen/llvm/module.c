@@ -5,8 +5,8 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <omp.h>
 
-#include "codegen/backend.h"
 #include "codegen/llvm/emit.h"
+#include "codegen/modules/backend.h"
 
 #define VECTOR_MATHS "libmvec.so.1"
 /* The loops are already ordered and vectorised. -O2 takes twice as long, and gains nothing. */

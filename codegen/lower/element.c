@@ -22,7 +22,7 @@ static StepId zero(Lowering *lowering, Dtype dtype)
 
 StepId lower_refuse(Lowering *lowering, const Member *member, const char *cause)
 {
-    const Graph *graph = lowering->batch->graph;
+    const Graph *graph = lowering->ops->graph;
     if (!lowering->is_refused)
         diagnose_at(lowering->reason, node_position(graph, member->node), "%s %s",
                     node_op_name(graph, member->node), cause);
@@ -89,7 +89,7 @@ StepId lower_result(Lowering *lowering, const Member *member, int result, const 
     lowering->fold_count = 0;
     builder->node = member->node;
     builder->is_approximate =
-        node_int_attribute(lowering->batch->graph, member->node, "approximate", 0);
+        node_int_attribute(lowering->ops->graph, member->node, "approximate", 0);
     lowering->depth++;
     Form *form = member->overload->formula ? form_formula : forms[overload_form(member->overload)];
     StepId step = step_cast(builder, form(lowering, member, result, at),
@@ -182,7 +182,7 @@ StepId lower_broadcast(Lowering *lowering, const Tensor *tensor, const Index *at
 
 StepId lower_number(Lowering *lowering, const Member *member, int argument, Dtype dtype)
 {
-    const Graph *graph = lowering->batch->graph;
+    const Graph *graph = lowering->ops->graph;
     Datum number = member->arguments[argument];
     ValueId input = argument < node_input_count(graph, member->node)
                         ? node_input(graph, member->node, argument)

@@ -4,7 +4,7 @@
 static StepId lower_operand(Lowering *lowering, const Member *member, int argument, Dtype dtype,
                             const Index *at)
 {
-    const Graph *graph = lowering->batch->graph;
+    const Graph *graph = lowering->ops->graph;
     if (member->arguments[argument].kind != DATUM_TENSOR)
         return lower_number(lowering, member, argument, dtype);
     const Tensor *tensor = member->arguments[argument].tensor;

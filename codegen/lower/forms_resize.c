@@ -1,6 +1,6 @@
 /* Upsampling, and the shuffles that trade channels for pixels. */
+#include "codegen/loops/resize.h"
 #include "codegen/lower/lowering.h"
-#include "codegen/resize.h"
 
 /* The old pixels that have a share in a new one, along one dimension. A lone one has no weight. */
 typedef struct {

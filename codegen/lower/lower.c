@@ -2,7 +2,7 @@
  *
  * The results are stored, and so is whatever a routine takes or gives. Results of one shape share
  * a nest. If reductions get in each other's way there, lowering starts again and stores the result
- * of each, so that any batch of operators with forms has a kernel. */
+ * of each, so that any run of operators with forms has a kernel. */
 #include "codegen/cuda/grid.h"
 #include "codegen/lower/lowering.h"
 
@@ -51,8 +51,8 @@ static void want(Lowering *lowering, Datum datum, bool is_result)
 
 static void choose_stored(Lowering *lowering, bool keeps_apart)
 {
-    for (int i = 0; i < lowering->batch->result_count; i++)
-        want(lowering, lowering->batch->results[i], true);
+    for (int i = 0; i < lowering->ops->result_count; i++)
+        want(lowering, lowering->ops->results[i], true);
     for (Maker *maker = lowering->makers; maker < lowering->makers + lowering->maker_count;
          maker++) {
         const Overload *overload = maker->member->overload;
@@ -80,7 +80,7 @@ static void add_makers(Lowering *lowering, const Member *member)
     if (overload_work(overload) == WORK_NONE)
         lower_refuse(lowering, member, "has no loop form");
     if (overload->written >= 0 &&
-        (lowering->batch->member_count > 1 || overload_work(overload) != WORK_POINTWISE))
+        (lowering->ops->member_count > 1 || overload_work(overload) != WORK_POINTWISE))
         lower_refuse(lowering, member, "writes to an argument");
     for (int i = 0; i < overload->parameter_count; i++) {
         if (!is_computable(member->arguments[i]))
@@ -101,16 +101,16 @@ static void add_makers(Lowering *lowering, const Member *member)
     }
 }
 
-static void lower_batch(Lowering *lowering, bool keeps_apart)
+static void lower_ops(Lowering *lowering, bool keeps_apart)
 {
-    const Batch *batch = lowering->batch;
+    const KernelOps *ops = lowering->ops;
     size_t result_count = 0;
-    for (int i = 0; i < batch->member_count; i++)
-        result_count += (size_t)batch->members[i].result_count;
-    *lowering->kernel = (Kernel){.node = batch->node, .is_for_gpu = lowering->options.is_for_gpu};
+    for (int i = 0; i < ops->member_count; i++)
+        result_count += (size_t)ops->members[i].result_count;
+    *lowering->kernel = (Kernel){.node = ops->node, .is_for_gpu = lowering->options.is_for_gpu};
     lowering->makers = ARENA_NEW(&lowering->kernel->arena, Maker, result_count);
-    for (int i = 0; i < batch->member_count; i++)
-        add_makers(lowering, &batch->members[i]);
+    for (int i = 0; i < ops->member_count; i++)
+        add_makers(lowering, &ops->members[i]);
     if (!lowering->is_refused)
         choose_stored(lowering, keeps_apart);
     for (int i = 0; i < lowering->maker_count && !lower_is_abandoned(lowering); i++) {
@@ -126,16 +126,16 @@ static void lower_batch(Lowering *lowering, bool keeps_apart)
     buffer_free(&lowering->key);
 }
 
-bool kernel_lower(const Batch *batch, LowerOptions options, Kernel *kernel, Diagnostic *reason)
+bool kernel_lower(const KernelOps *ops, LowerOptions options, Kernel *kernel, Diagnostic *reason)
 {
-    Lowering start = {batch, options, kernel, reason}, lowering = start;
-    lower_batch(&lowering, false);
+    Lowering start = {ops, options, kernel, reason}, lowering = start;
+    lower_ops(&lowering, false);
     if (lowering.is_tangled && !lowering.is_refused) {
         lowering = start;
-        lower_batch(&lowering, true);
+        lower_ops(&lowering, true);
     }
     if (lowering.is_tangled)
-        lower_refuse(&lowering, batch->members, "needs more loops than one nest can have");
+        lower_refuse(&lowering, ops->members, "needs more loops than one nest can have");
     if (!lowering.is_refused)
         kernel_bind(kernel, options.all_sizes);
     if (!lowering.is_refused && options.is_for_gpu)

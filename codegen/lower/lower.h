@@ -1,8 +1,8 @@
-/* From a batch of operators to a kernel, for the sizes and strides at hand. */
+/* From operators to a kernel, for the sizes and strides at hand. */
 #pragma once
 
-#include "codegen/batch.h"
-#include "codegen/loops.h"
+#include "codegen/loops/kernel_ops.h"
+#include "codegen/loops/loops.h"
 
 typedef struct {
     bool has_library; /* if not, products are loops too */
@@ -11,4 +11,4 @@ typedef struct {
 } LowerOptions;
 
 /* False, with the reason, if there is no such kernel. Otherwise it is scheduled and bound. */
-bool kernel_lower(const Batch *batch, LowerOptions options, Kernel *kernel, Diagnostic *reason);
+bool kernel_lower(const KernelOps *ops, LowerOptions options, Kernel *kernel, Diagnostic *reason);

@@ -5,7 +5,7 @@
  * between is stored, and an element that is needed at two places is computed at both. */
 #pragma once
 
-#include "codegen/index.h"
+#include "codegen/loops/index.h"
 #include "codegen/lower/lower.h"
 
 /* The member that writes a storage. */
@@ -13,7 +13,7 @@ typedef struct {
     const Member *member;
     int result;
     bool is_wanted, is_stored; /* in memory: in the end; by the nests so far */
-    bool is_result;            /* of the batch */
+    bool is_result;            /* of the kernel */
 } Maker;
 
 typedef VEC(Maker *) MakerList;
@@ -31,7 +31,7 @@ typedef struct {
 } LoopChange;
 
 typedef struct {
-    const Batch *batch;
+    const KernelOps *ops;
     LowerOptions options;
     Kernel *kernel;
     Diagnostic *reason;

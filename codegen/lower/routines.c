@@ -189,7 +189,7 @@ bool lower_routine(Lowering *lowering, const Member *member, bool binds, Routine
         return false;
     Rule rule = member->overload->row->rule;
     Describer describer = {lowering, binds, true};
-    const Graph *graph = lowering->batch->graph;
+    const Graph *graph = lowering->ops->graph;
     *routine = (Routine){.is_packed = node_int_attribute(graph, member->node, "packed", 0),
                          .is_plain = node_int_attribute(graph, member->node, "plain", 0),
                          .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)};

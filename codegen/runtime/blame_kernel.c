@@ -1,9 +1,10 @@
-/* Each batch is interpreted and then launched, on the inputs that the kernels before it gave. */
+/* Each kernel's work is interpreted and then launched, on the inputs that the kernels before it
+ * gave. */
 #include "codegen/runtime/blame.h"
 
 #include "analysis/fusion/group.h"
+#include "codegen/reference/data.h"
 #include "codegen/runtime/costs.h"
-#include "codegen/runtime/data.h"
 
 typedef struct {
     Runner *runner;
@@ -13,57 +14,58 @@ typedef struct {
 
 /* Gives the interpreter's results, and leaves the kernel no help: a write in place is undone, and
  * what is to be made is spoilt. */
-static bool interpret_first(Inspection *inspection, const Batch *batch, Launch *launch,
+static bool interpret_first(Inspection *inspection, const KernelOps *ops, Launch *launch,
                             const Tensor **wanted)
 {
     Runner *runner = inspection->runner;
-    const Tensor *written = batch_written_tensor(batch);
+    const Tensor *written = kernel_ops_written_tensor(ops);
     const Tensor *unwritten = written ? snapshot_take(&inspection->snapshots, written) : NULL;
     if (written && !unwritten)
-        return runner_bind(runner, batch, launch);
-    for (int i = 0; i < batch->member_count; i++) {
-        if (!runner_interpret(runner, &batch->members[i]))
+        return runner_bind(runner, ops, launch);
+    for (int i = 0; i < ops->member_count; i++) {
+        if (!runner_interpret(runner, &ops->members[i]))
             return false;
     }
-    for (int i = 0; i < batch->result_count; i++) {
-        if (batch->results[i].kind == DATUM_TENSOR)
-            wanted[i] = snapshot_take(&inspection->snapshots, batch->results[i].tensor);
+    for (int i = 0; i < ops->result_count; i++) {
+        if (ops->results[i].kind == DATUM_TENSOR)
+            wanted[i] = snapshot_take(&inspection->snapshots, ops->results[i].tensor);
     }
     if (written)
         data_copy(written, unwritten);
-    if (!runner_bind(runner, batch, launch))
+    if (!runner_bind(runner, ops, launch))
         return false;
     FOR_EACH (made, &launch->kernel.made)
         memset((*made)->storage->bytes, 0xff, (*made)->storage->size);
     return true;
 }
 
-static Culprit accuse(const Batch *batch, const Launch *launch, int result, const char *difference)
+static Culprit accuse(const KernelOps *ops, const Launch *launch, int result,
+                      const char *difference)
 {
-    const Graph *graph = batch->graph;
-    ValueId value = node_output(graph, batch->node, result);
+    const Graph *graph = ops->graph;
+    ValueId value = node_output(graph, ops->node, result);
     NodeId maker = value_maker(graph, value);
     const char *name = value_name(graph, value);
-    Site site = {graph, batch->node, .kernel = launch->kernel.number};
+    Site site = {graph, ops->node, .kernel = launch->kernel.number};
     return (Culprit){
         context_printf(graph->context, "%s (%s)", site_name(&site), site_operators(&site)),
         context_printf(graph->context, "in %%%s, %s", name ? name : "?", difference),
         node_source_place(graph, maker)};
 }
 
-static bool inspect_launch(void *state, const Batch *batch, Launch *launch)
+static bool inspect_launch(void *state, const KernelOps *ops, Launch *launch)
 {
     Inspection *inspection = state;
     Runner *runner = inspection->runner;
     Culprit *culprit = inspection->culprit;
-    const Tensor **wanted = NEW(const Tensor *, batch->result_count);
-    bool ran = (culprit->name ? runner_bind(runner, batch, launch)
-                              : interpret_first(inspection, batch, launch, wanted)) &&
+    const Tensor **wanted = NEW(const Tensor *, ops->result_count);
+    bool ran = (culprit->name ? runner_bind(runner, ops, launch)
+                              : interpret_first(inspection, ops, launch, wanted)) &&
                runner_launch(runner, launch);
-    for (int i = 0; ran && !culprit->name && i < batch->result_count; i++) {
+    for (int i = 0; ran && !culprit->name && i < ops->result_count; i++) {
         Buffer difference = {0};
-        if (wanted[i] && !data_agree(batch->results[i].tensor, wanted[i], &difference))
-            *culprit = accuse(batch, launch, i, difference.data);
+        if (wanted[i] && !data_agree(ops->results[i].tensor, wanted[i], &difference))
+            *culprit = accuse(ops, launch, i, difference.data);
         buffer_free(&difference);
     }
     snapshots_free(&inspection->snapshots);
@@ -75,10 +77,10 @@ bool blame_kernel(Session *session, const Call *call, Culprit *culprit)
 {
     Runner *runner = &session->runner;
     Inspection inspection = {runner, culprit};
-    Audit audit = {&inspection, .launch = inspect_launch};
+    CheckHooks check = {&inspection, .launch = inspect_launch};
     *culprit = (Culprit){0};
-    runner->audit = &audit;
+    runner->check = &check;
     bool ran = runner_run(runner, call->arguments, session->diagnostic);
-    runner->audit = NULL;
+    runner->check = NULL;
     return ran && session_collect(session);
 }

@@ -1,8 +1,8 @@
 /* The passes are bisected, by interpreting the graph that each leaves. */
 #include "codegen/runtime/blame.h"
 
+#include "codegen/reference/data.h"
 #include "codegen/runtime/costs.h"
-#include "codegen/runtime/data.h"
 
 bool outputs_agree(Context *context, const TensorList *got, const TensorList *wanted,
                    StringList *differences)
@@ -38,7 +38,7 @@ typedef struct {
 } Search;
 
 /* What is wrong with the graph after so many steps, or NULL. */
-static const char *try_place(Search *search, int place, const Audit *audit)
+static const char *try_place(Search *search, int place, const CheckHooks *check)
 {
     const Session *session = search->session;
     Context *context = search->job->input->context;
@@ -48,10 +48,10 @@ static const char *try_place(Search *search, int place, const Audit *audit)
                compilation_advance(&compilation, place);
     Runner runner = {compilation.graph,
                      session->runner.tensors,
-                     .supply = session->supply,
+                     .data = session->data,
                      .no_grad = session->runner.no_grad,
                      .progress = session->progress,
-                     .audit = audit};
+                     .check = check};
     TensorList outputs = {0};
     StringList faults = {0};
     if (ran && runner_run(&runner, search->call->arguments, &error) &&
@@ -135,8 +135,8 @@ Culprit blame_pass(const Session *session, const Job *job, const Call *call,
         int middle = (good + bad) / 2;
         *(try_place(&search, middle, NULL) ? &bad : &good) = middle;
     }
-    try_place(&search, good, &(Audit){&search, keep_values});
-    const char *difference = try_place(&search, bad, &(Audit){&search, compare_values});
+    try_place(&search, good, &(CheckHooks){&search, keep_values});
+    const char *difference = try_place(&search, bad, &(CheckHooks){&search, compare_values});
     snapshots_free(&search.snapshots);
     vec_free(&search.before);
     vec_free(&search.is_compared);

@@ -1,6 +1,6 @@
 #include "codegen/runtime/costs.h"
 
-#include "analysis/effects.h"
+#include "analysis/graph/effects.h"
 
 const char *node_source_place(const Graph *graph, NodeId node)
 {

@@ -1,9 +1,9 @@
-/* What becomes of a batch: one kernel, else a kernel for each operator, else the interpreter. */
+/* What becomes of a group: one kernel, else a kernel for each operator, else the interpreter. */
 #include "codegen/runtime/runner.h"
 
-#include "analysis/weights.h"
+#include "analysis/graph/weights.h"
 #include "codegen/lower/lower.h"
-#include "codegen/runtime/interpreter.h"
+#include "codegen/reference/interpreter.h"
 #include "ir/element.h"
 
 enum {
@@ -37,8 +37,8 @@ bool runner_launch(Runner *runner, Launch *launch)
 {
     double start = runner->is_profiled ? machine_clock_ms(runner->machine) : 0;
     Diagnostic *diagnostic = runner->evaluator.diagnostic;
-    bool ok = runner->coach.launch && launch->workload >= 0
-                  ? runner->coach.launch(runner->coach.state, launch, diagnostic)
+    bool ok = runner->tuning.launch && launch->workload >= 0
+                  ? runner->tuning.launch(runner->tuning.state, launch, diagnostic)
                   : machine_run(runner->machine, launch, 1, diagnostic);
     if (runner->is_profiled)
         charge(runner, launch->graph, launch->kernel.node, start)->kernel = launch->kernel.number;
@@ -53,37 +53,38 @@ static bool provide(Runner *runner, const Tensor *tensor, NodeId node)
     return false;
 }
 
-bool runner_bind(Runner *runner, const Batch *batch, Launch *launch)
+bool runner_bind(Runner *runner, const KernelOps *ops, Launch *launch)
 {
-    NodeId last = batch->members[batch->member_count - 1].node; /* a group has no line */
-    bool ok = !batch_written_tensor(batch) || provide(runner, batch_written_tensor(batch), last);
+    NodeId last = ops->members[ops->member_count - 1].node; /* a group has no line */
+    bool ok =
+        !kernel_ops_written_tensor(ops) || provide(runner, kernel_ops_written_tensor(ops), last);
     FOR_EACH (made, &launch->kernel.made)
         ok = ok && provide(runner, *made, last);
     launch_bind(launch);
     return ok;
 }
 
-static bool launch_now(Runner *runner, const Batch *batch, Launch *launch)
+static bool launch_now(Runner *runner, const KernelOps *ops, Launch *launch)
 {
-    const Audit *audit = runner->audit;
-    bool ok = audit ? audit->launch(audit->state, batch, launch)
-                    : runner_bind(runner, batch, launch) && runner_launch(runner, launch);
+    const CheckHooks *check = runner->check;
+    bool ok = check ? check->launch(check->state, ops, launch)
+                    : runner_bind(runner, ops, launch) && runner_launch(runner, launch);
     kernel_free(&launch->kernel);
     return ok;
 }
 
 /* A tape cannot write to an argument, or its second run would see what the first had done. */
-static bool record(Runner *runner, const Batch *batch, const Launch *launch)
+static bool record(Runner *runner, const KernelOps *ops, const Launch *launch)
 {
     vec_push(&runner->tape.launches, *launch);
     return runner->tape.launches.count < TAPE_LIMIT &&
-           (!batch_written_tensor(batch) || (batch->members->overload->written == 0 &&
-                                             !batch_written_tensor(batch)->storage->bytes));
+           (!kernel_ops_written_tensor(ops) || (ops->members->overload->written == 0 &&
+                                                !kernel_ops_written_tensor(ops)->storage->bytes));
 }
 
-static bool is_deferred(const Runner *runner, const Batch *batch)
+static bool is_deferred(const Runner *runner, const KernelOps *ops)
 {
-    return runner->tape_state == TAPE_RECORDING && !node_is_frozen(batch->graph, batch->node);
+    return runner->tape_state == TAPE_RECORDING && !node_is_frozen(ops->graph, ops->node);
 }
 
 bool runner_interpret(Runner *runner, const Member *member)
@@ -110,54 +111,54 @@ static bool fill_on_host(Runner *runner, const Member *member)
     return true;
 }
 
-static bool run_apart(Runner *runner, const Batch *batch, const char *reason)
+static bool run_apart(Runner *runner, const KernelOps *ops, const char *reason)
 {
     bool ok = true;
-    if (batch->node == batch->members->node) {
-        context_note(batch->graph->context, &runner->interpreted, "%s", reason);
+    if (ops->node == ops->members->node) {
+        context_note(ops->graph->context, &runner->interpreted, "%s", reason);
         double start = machine_clock_ms(runner->machine);
-        ok = !is_deferred(runner, batch) && runner_interpret(runner, batch->members);
+        ok = !is_deferred(runner, ops) && runner_interpret(runner, ops->members);
         if (ok && runner->is_profiled)
-            charge(runner, batch->graph, batch->node, start)->is_interpreted = true;
+            charge(runner, ops->graph, ops->node, start)->is_interpreted = true;
         return ok;
     }
-    for (int i = 0; ok && i < batch->member_count; i++) {
-        Batch single = batch_of_member(batch->graph, &batch->members[i]);
+    for (int i = 0; ok && i < ops->member_count; i++) {
+        KernelOps single = kernel_ops_of_member(ops->graph, &ops->members[i]);
         ok = runner_dispatch(runner, &single);
     }
     return ok;
 }
 
-bool runner_dispatch(Runner *runner, const Batch *batch)
+bool runner_dispatch(Runner *runner, const KernelOps *ops)
 {
     Machine *machine = runner->machine;
-    if (batch_is_known(batch))
-        return fill_on_host(runner, batch->members);
-    int *variants = &runner_site(runner, batch->graph, batch->node)->variants;
+    if (kernel_ops_is_known(ops))
+        return fill_on_host(runner, ops->members);
+    int *variants = &runner_site(runner, ops->graph, ops->node)->variants;
     LowerOptions options = {machine->library,
-                            node_is_frozen(batch->graph, batch->node) || *variants > VARIANT_LIMIT,
+                            node_is_frozen(ops->graph, ops->node) || *variants > VARIANT_LIMIT,
                             .is_for_gpu = machine->offload};
     Kernel kernel;
     Diagnostic reason = {0};
-    if (!kernel_lower(batch, options, &kernel, &reason))
-        return run_apart(runner, batch, reason.message);
+    if (!kernel_lower(ops, options, &kernel, &reason))
+        return run_apart(runner, ops, reason.message);
 
     Launch launch;
     int known = machine->kernel_count;
     double start = clock_ms();
-    const Coach *coach = &runner->coach;
-    int workload = coach->schedule && !node_is_frozen(batch->graph, batch->node)
-                       ? coach->schedule(coach->state, batch, &kernel)
+    const TuningHooks *tuning = &runner->tuning;
+    int workload = tuning->schedule && !node_is_frozen(ops->graph, ops->node)
+                       ? tuning->schedule(tuning->state, ops, &kernel)
                        : -1;
     if (!machine_prepare(machine, &kernel, &launch, runner->evaluator.diagnostic)) {
         kernel_free(&launch.kernel);
         return false;
     }
-    launch.graph = batch->graph;
-    launch.written = batch_written_tensor(batch);
+    launch.graph = ops->graph;
+    launch.written = kernel_ops_written_tensor(ops);
     launch.workload = workload;
-    *variants += coach->launch ? 0 : machine->kernel_count - known;
+    *variants += tuning->launch ? 0 : machine->kernel_count - known;
     machine->compile_ms += runner->tape_state == TAPE_RECORDING ? 0 : clock_ms() - start;
-    return is_deferred(runner, batch) ? record(runner, batch, &launch)
-                                      : launch_now(runner, batch, &launch);
+    return is_deferred(runner, ops) ? record(runner, ops, &launch)
+                                    : launch_now(runner, ops, &launch);
 }

@@ -3,7 +3,7 @@
 #include "codegen/runtime/runner.h"
 
 #include "analysis/executor/profiling.h"
-#include "codegen/symbols.h"
+#include "codegen/loops/symbols.h"
 
 static Size *close_sizes(Arena *arena, const Size *sizes, int count)
 {
@@ -92,10 +92,10 @@ HookResult runner_delegate(Runner *runner, NodeId node)
     if (!runner->run || !group)
         return HOOK_DECLINED;
     /* A recording may be given up and an audit repeats a call, so neither may count as one. */
-    if ((runner->tape_state == TAPE_RECORDING || runner->audit) &&
+    if ((runner->tape_state == TAPE_RECORDING || runner->check) &&
         !profiling_is_settled(runner->run, runner->plan, node)) {
         runner->last_call = NULL;
-        return runner->audit ? HOOK_DECLINED : HOOK_FAILED;
+        return runner->check ? HOOK_DECLINED : HOOK_FAILED;
     }
     int first = is_region ? 0 : 1, count = node_input_count(graph, node) - first;
     Datum *arguments = ARENA_NEW(&evaluator->arena, Datum, count);

@@ -1,9 +1,9 @@
 /* What a runner does before and after each node that the abstract interpreter comes to. */
 #include "codegen/runtime/runner.h"
 
-#include "analysis/weights.h"
-#include "codegen/runtime/data.h"
-#include "codegen/runtime/interpreter.h"
+#include "analysis/graph/weights.h"
+#include "codegen/reference/data.h"
+#include "codegen/reference/interpreter.h"
 
 /* The abstract interpreter decides branches and sizes from the elements of small tensors. */
 static void reveal_elements(Evaluator *evaluator, Tensor *tensor)
@@ -52,7 +52,7 @@ static bool recall_frozen(Runner *runner, NodeId node)
 {
     Evaluator *evaluator = &runner->evaluator;
     const Graph *graph = evaluator->graph;
-    const Datum *known = node_is_frozen(graph, node) && !runner->audit
+    const Datum *known = node_is_frozen(graph, node) && !runner->check
                              ? runner_site(runner, graph, node)->frozen
                              : NULL;
     for (int i = 0; known && i < node_output_count(graph, node); i++)
@@ -106,7 +106,7 @@ static bool supply_stored(Runner *runner, NodeId node)
         return true;
     const char *path = kind == PRIM_GET_ATTR ? eval_attribute_path(evaluator, node) : NULL;
     const char *name = path ? path : value_name(graph, node_output(graph, node, 0));
-    if (supply_tensor(runner->supply, stored.tensor, name ? name : "", evaluator->diagnostic))
+    if (input_data_tensor(runner->data, stored.tensor, name ? name : "", evaluator->diagnostic))
         return true;
     evaluator->diagnostic->position = node_position(graph, node);
     return false;
@@ -157,17 +157,17 @@ static void lay_out_results(Runner *runner, NodeId node)
 static bool compile_node(Runner *runner, NodeId node)
 {
     Evaluator *evaluator = &runner->evaluator;
-    Batch batch;
+    KernelOps ops;
     if (runner->tape_state == TAPE_RECORDING && has_unknown_output(evaluator, node))
         return false;
     if (node_kind(evaluator->graph, node) == PRIM_GET_ATTR &&
         node_output_count(evaluator->graph, node))
         runner_hide_elements(eval_output(evaluator, node, 0));
     lay_out_results(runner, node);
-    bool ends_batch = collector_leave(&runner->collector, evaluator, node, &batch);
-    if (!check_outputs(runner, node) || (ends_batch && !runner_dispatch(runner, &batch)))
+    bool ends_kernel = collector_leave(&runner->collector, evaluator, node, &ops);
+    if (!check_outputs(runner, node) || (ends_kernel && !runner_dispatch(runner, &ops)))
         return false;
-    if (ends_batch && node_is_frozen(evaluator->graph, node))
+    if (ends_kernel && node_is_frozen(evaluator->graph, node))
         keep_frozen(runner, node);
     return true;
 }
@@ -179,8 +179,8 @@ static bool after_node(Evaluator *evaluator, NodeId node)
         !(runner->machine ? compile_node(runner, node)
                           : interpreter_fill(evaluator, &runner->heap, node)))
         return false;
-    if (runner->audit && !runner->machine)
-        runner->audit->after_node(runner->audit->state, evaluator, node);
+    if (runner->check && !runner->machine)
+        runner->check->after_node(runner->check->state, evaluator, node);
     /* A loop makes new tensors on every trip. Those in attributes, and those of the plans around a
      * fallback's, are out of the sweep's sight. */
     if (heap_wants_sweep(&runner->heap) && !runner->sets_attributes &&

@@ -1,6 +1,6 @@
 #include "codegen/runtime/machine.h"
 
-#include "codegen/print.h"
+#include "codegen/loops/print.h"
 #include "codegen/runtime/offload.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
  * through an offload. The rest of a run need not know which. */
 #pragma once
 
-#include "codegen/backend.h"
+#include "codegen/modules/backend.h"
 #include "codegen/runtime/team.h"
 #include "codegen/runtime/timing.h"
 

@@ -1,7 +1,7 @@
 /* Where the storages of launches lie on a GPU. */
 #pragma once
 
-#include "codegen/cuda/gpu.h"
+#include "codegen/modules/gpu.h"
 #include "codegen/runtime/machine.h"
 
 /* Bytes of the host, and the place of their twins in the block. */

@@ -1,8 +1,8 @@
 #include "codegen/runtime/runner.h"
 
-#include "analysis/weights.h"
-#include "codegen/runtime/data.h"
-#include "codegen/symbols.h"
+#include "analysis/graph/weights.h"
+#include "codegen/loops/symbols.h"
+#include "codegen/reference/data.h"
 
 static bool follow_call(Runner *runner, const Datum *arguments)
 {
@@ -76,7 +76,7 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
     evaluator->tensors = runner->tensors;
     evaluator->exact = true;
     heap_reset(&runner->output_heap);
-    if (runner->audit) {
+    if (runner->check) {
         runner->tape_state = TAPE_UNUSABLE;
         runner->last_call = NULL;
     } else if (runner->machine && !is_repeat) {
@@ -85,7 +85,7 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
     }
     if (runner->tape_state != TAPE_READY)
         return follow_call(runner, arguments);
-    if (!runner->is_profiled && !runner->coach.launch)
+    if (!runner->is_profiled && !runner->tuning.launch)
         return machine_run(runner->machine, runner->tape.launches.items,
                            runner->tape.launches.count, diagnostic);
     FOR_EACH (launch, &runner->tape.launches) {

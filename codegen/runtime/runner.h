@@ -1,14 +1,14 @@
 /* Running a graph on data: the abstract interpreter, with hooks that do the real work.
  *
  * It follows control flow and checks guards. With no machine, the reference interpreter fills in
- * each result. With one, each batch of operators becomes a kernel. A call is then first followed
+ * each result. With one, each group of operators becomes a kernel. A call is then first followed
  * without its data, which puts the launches on a tape. Only if its path hangs on data, or
  * something has to be interpreted, is each kernel launched as the run comes to it. */
 #pragma once
 
-#include "analysis/run.h"
-#include "codegen/batch.h"
-#include "codegen/runtime/supply.h"
+#include "analysis/executor/run.h"
+#include "codegen/loops/kernel_ops.h"
+#include "codegen/runtime/input_data.h"
 #include "codegen/runtime/tape.h"
 
 typedef VEC(const Tensor *) TensorList;
@@ -45,32 +45,32 @@ typedef struct {
     /* Sees each node once its results have their data, if there is no machine. */
     void (*after_node)(void *state, const Evaluator *evaluator, NodeId node);
     /* Sees each launch, and must bind it and make it. */
-    bool (*launch)(void *state, const Batch *batch, Launch *launch);
-} Audit;
+    bool (*launch)(void *state, const KernelOps *ops, Launch *launch);
+} CheckHooks;
 
 /* Has the last word on the tactics of each kernel, but for those that run only once. */
 typedef struct {
     void *state;
     /* Sees a kernel before it is compiled, and gives the number of its workload, or -1. */
-    int (*schedule)(void *state, const Batch *batch, Kernel *kernel); /* or NULL */
+    int (*schedule)(void *state, const KernelOps *ops, Kernel *kernel); /* or NULL */
     /* While tactics are on trial, it makes each launch that has a workload. Else NULL. */
     bool (*launch)(void *state, Launch *launch, Diagnostic *diagnostic);
-} Coach;
+} TuningHooks;
 
 typedef struct {
     /* The caller zeroes it all, and sets these. Any but the machine may change between runs. */
     const Graph *graph; /* it must outlast the runner */
     const Map *tensors; /* by attribute path or constant name; or NULL */
     Machine *machine;   /* NULL to interpret everything */
-    Supply *supply;     /* for the weights and constants that `tensors` lacks */
+    InputData *data;    /* for the weights and constants that `tensors` lacks */
     Run *run;           /* if the graph is that of a plan of a live profiling executor; or NULL */
     int plan;
     bool leaves_sizes_open, opens_batch_only;
     bool no_grad;
     bool is_profiled;
     Progress progress;
-    const Audit *audit; /* or NULL */
-    Coach coach;
+    const CheckHooks *check; /* or NULL */
+    TuningHooks tuning;
 
     /* What the runs so far took. */
     StringList interpreted; /* with a machine: each kind of operator, and why */
@@ -111,10 +111,10 @@ EvalHooks runner_hooks(Runner *runner);
 /* What the call's data decides must be a kernel's work, or a tape would have it built in. */
 void runner_hide_elements(Datum datum);
 
-/* dispatch.c: runs a batch, or puts it on the tape. */
-bool runner_dispatch(Runner *runner, const Batch *batch);
+/* dispatch.c: runs a kernel's operators, or puts them on the tape. */
+bool runner_dispatch(Runner *runner, const KernelOps *ops);
 /* Gives bytes to what a launch makes, for one that is on no tape. */
-bool runner_bind(Runner *runner, const Batch *batch, Launch *launch);
+bool runner_bind(Runner *runner, const KernelOps *ops, Launch *launch);
 bool runner_launch(Runner *runner, Launch *launch);
 /* Fills in a member's results, whatever node the run is at. */
 bool runner_interpret(Runner *runner, const Member *member);

@@ -1,8 +1,8 @@
 #include "codegen/runtime/session.h"
 
-#include "analysis/effects.h"
-#include "codegen/runtime/interpreter.h"
-#include "codegen/symbols.h"
+#include "analysis/graph/effects.h"
+#include "codegen/loops/symbols.h"
+#include "codegen/reference/interpreter.h"
 
 static bool supply_calls(Session *session)
 {
@@ -12,8 +12,8 @@ static bool supply_calls(Session *session)
         for (int i = 0; i < call->count; i++) {
             ValueId input = block_parameter(graph, graph->root, i);
             if (value_use_count(graph, input) &&
-                !supply_argument(session->supply, call->arguments[i], value_name(graph, input),
-                                 session->diagnostic))
+                !input_data_argument(session->data, call->arguments[i], value_name(graph, input),
+                                     session->diagnostic))
                 return false;
         }
     }
@@ -98,10 +98,10 @@ bool session_open(Session *session)
         return false;
     session->runner = (Runner){job->input,
                                &job->program->tensors,
-                               .supply = session->supply,
+                               .data = session->data,
                                .no_grad = job->pipeline.settings.no_grad,
                                .progress = session->progress,
-                               .coach = session->coach};
+                               .tuning = session->tuning};
     if (!session->backend)
         return true;
     if (!backend_is_gpu(session->backend))

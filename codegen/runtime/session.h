@@ -3,18 +3,18 @@
  * The pipeline's executor picks the plan for each call, and all plans share one machine. */
 #pragma once
 
-#include "analysis/run.h"
+#include "analysis/executor/run.h"
 #include "codegen/runtime/runner.h"
 
 typedef struct {
     /* The caller zeroes it all, and sets these. */
     Job job;
     const char *backend; /* llvm, cuda, or NULL to interpret the job's input as it is */
-    Supply *supply;      /* it must outlast the program's calls, and sessions may share it */
+    InputData *data;     /* it must outlast the program's calls, and sessions may share it */
     StringList *notes;
     Diagnostic *diagnostic;
     Progress progress;
-    Coach coach;
+    TuningHooks tuning;
     bool avoids_cuda_graphs;
 
     /* The caller may read these. */

@@ -2,7 +2,7 @@
  * that they make. Running it again looks at no graph, and allocates nothing. */
 #pragma once
 
-#include "codegen/runtime/heap.h"
+#include "codegen/reference/heap.h"
 #include "codegen/runtime/machine.h"
 
 /* Zeroed, it is empty and ready. */

@@ -46,16 +46,16 @@ static void timings_free(Timings *timings)
 }
 
 /* A check tries each challenger in one place, so that the others pass on the defaults' results. */
-static int schedule(void *state, const Batch *batch, Kernel *kernel)
+static int schedule(void *state, const KernelOps *ops, Kernel *kernel)
 {
     Contest *contest = state;
-    int number = workloads_add(&contest->workloads, batch, kernel);
+    int number = workloads_add(&contest->workloads, ops, kernel);
     if (number < 0)
         return number;
     if (number == contest->entries.count)
         vec_push(&contest->entries, (Entry){""});
     const Entry *entry = &contest->entries.items[number];
-    if (contest->heat == HEAT_CHECK ? entry->graph == batch->graph && entry->node == batch->node
+    if (contest->heat == HEAT_CHECK ? entry->graph == ops->graph && entry->node == ops->node
                                     : contest->heat == HEAT_CHALLENGERS && !entry->is_wrong)
         scheme_apply(entry->challenger, kernel);
     return number;
@@ -142,11 +142,11 @@ bool contest_open(Contest *contest, Session *session, const Call *call, const Tu
     Runner *runner = &session->runner;
     double ms = 0;
     session->machine.team = (Team){.is_fixed = true}; /* or timings could not be compared */
-    runner->coach = (Coach){0};
+    runner->tuning = (TuningHooks){0};
     runner->progress = session->progress;
     if (!session_warm(session, call))
         return false;
-    runner->coach = (Coach){contest, schedule, launch_entry};
+    runner->tuning = (TuningHooks){contest, schedule, launch_entry};
     runner->progress = (Progress){0};
     return begin_heat(contest, HEAT_REFERENCE, &ms);
 }
@@ -206,7 +206,7 @@ bool contest_time(Contest *contest)
 
 void contest_free(Contest *contest)
 {
-    contest->session->runner.coach = (Coach){0};
+    contest->session->runner.tuning = (TuningHooks){0};
     runner_forget_call(&contest->session->runner);
     FOR_EACH (entry, &contest->entries) {
         timings_free(&entry->timings);

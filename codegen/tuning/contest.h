@@ -5,7 +5,7 @@
  * challengers in turns on the same memory. One run then gives a sample for every workload. */
 #pragma once
 
-#include "codegen/runtime/data.h"
+#include "codegen/reference/data.h"
 #include "codegen/tuning/workloads.h"
 
 typedef VEC(double) Samples;

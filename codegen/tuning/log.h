@@ -2,7 +2,7 @@
  * Its texts live as long as the context. */
 #pragma once
 
-#include "analysis/pipeline.h"
+#include "analysis/compile/pipeline.h"
 
 /* One scheme, timed against the defaults. */
 typedef struct {

@@ -4,7 +4,7 @@
  * kernel's second nest of loops. The empty one leaves the defaults. */
 #pragma once
 
-#include "codegen/loops.h"
+#include "codegen/loops/loops.h"
 
 /* False, with the kernel as it was, unless every word names a tactic that it can take. */
 bool scheme_apply(const char *scheme, Kernel *kernel);

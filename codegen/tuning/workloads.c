@@ -1,6 +1,6 @@
 #include "codegen/tuning/workloads.h"
 
-#include "codegen/print.h"
+#include "codegen/loops/print.h"
 #include "codegen/runtime/costs.h"
 #include "codegen/tuning/scheme.h"
 
@@ -19,9 +19,9 @@ static void take_record(const Workloads *workloads, Workload *workload)
     arena_free(&arena);
 }
 
-static const char *describe_result(Context *context, const Batch *batch)
+static const char *describe_result(Context *context, const KernelOps *ops)
 {
-    const Datum *result = batch->result_count ? batch->results : NULL;
+    const Datum *result = ops->result_count ? ops->results : NULL;
     Buffer text = {0};
     buffer_putc(&text, '(');
     for (int d = 0; result && result->kind == DATUM_TENSOR && d < result->tensor->rank; d++)
@@ -30,7 +30,7 @@ static const char *describe_result(Context *context, const Batch *batch)
     return context_take(context, &text);
 }
 
-static bool add_workload(Workloads *workloads, const Batch *batch, const Kernel *kernel)
+static bool add_workload(Workloads *workloads, const KernelOps *ops, const Kernel *kernel)
 {
     Context *context = workloads->context;
     StringList choices = {0};
@@ -42,60 +42,60 @@ static bool add_workload(Workloads *workloads, const Batch *batch, const Kernel 
     const char *text = context_string(context, workloads->text.data);
     vec_push(workloads,
              (Workload){workload_key(context, text), text,
-                        site_operators(&(Site){batch->graph, batch->node}),
-                        node_source_place(batch->graph, batch->members->node),
-                        describe_result(context, batch), kernel_outline(kernel, &context->arena)});
+                        site_operators(&(Site){ops->graph, ops->node}),
+                        node_source_place(ops->graph, ops->members->node),
+                        describe_result(context, ops), kernel_outline(kernel, &context->arena)});
     take_record(workloads, &vec_last(workloads));
     return true;
 }
 
-static void add_site(Workloads *workloads, int number, const Batch *batch)
+static void add_site(Workloads *workloads, int number, const KernelOps *ops)
 {
     Workload *workload = &workloads->items[number];
-    uintptr_t site[] = {(uintptr_t)number, (uintptr_t)batch->graph, (uintptr_t)batch->node};
+    uintptr_t site[] = {(uintptr_t)number, (uintptr_t)ops->graph, (uintptr_t)ops->node};
     if (map_insert(&workloads->sites, site, sizeof site)->number++)
         return;
     workload->site_count++;
-    for (int i = 0; i < batch->member_count; i++)
-        vec_push(&workload->origins, node_first_origin(batch->graph, batch->members[i].node));
+    for (int i = 0; i < ops->member_count; i++)
+        vec_push(&workload->origins, node_first_origin(ops->graph, ops->members[i].node));
 }
 
-int workloads_add(Workloads *workloads, const Batch *batch, const Kernel *kernel)
+int workloads_add(Workloads *workloads, const KernelOps *ops, const Kernel *kernel)
 {
     Buffer *text = &workloads->text;
     buffer_truncate(text, 0);
     kernel_print_workload(kernel, text);
     MapEntry *entry = map_insert(&workloads->numbers, buffer_text(text), text->length);
     if (!entry->number)
-        entry->number = add_workload(workloads, batch, kernel) ? workloads->count : -1;
+        entry->number = add_workload(workloads, ops, kernel) ? workloads->count : -1;
     if (entry->number < 0)
         return -1;
-    add_site(workloads, (int)entry->number - 1, batch);
+    add_site(workloads, (int)entry->number - 1, ops);
     return (int)entry->number - 1;
 }
 
-int workloads_schedule(Workloads *workloads, const Batch *batch, Kernel *kernel)
+int workloads_schedule(Workloads *workloads, const KernelOps *ops, Kernel *kernel)
 {
-    int number = workloads_add(workloads, batch, kernel);
+    int number = workloads_add(workloads, ops, kernel);
     if (number >= 0)
         scheme_apply(workloads->items[number].scheme, kernel);
     return number;
 }
 
-static int schedule(void *state, const Batch *batch, Kernel *kernel)
+static int schedule(void *state, const KernelOps *ops, Kernel *kernel)
 {
-    return workloads_schedule(state, batch, kernel);
+    return workloads_schedule(state, ops, kernel);
 }
 
-Coach workloads_coach(Workloads *workloads)
+TuningHooks workloads_hooks(Workloads *workloads)
 {
-    return (Coach){workloads, schedule};
+    return (TuningHooks){workloads, schedule};
 }
 
 bool workloads_survey(Workloads *workloads, const Session *model)
 {
     Session session = *model;
-    session.coach = workloads_coach(workloads);
+    session.tuning = workloads_hooks(workloads);
     bool ran = session_open(&session);
     FOR_EACH (call, &session.job.program->calls)
         ran = ran && session_warm(&session, call);

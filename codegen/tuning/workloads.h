@@ -28,11 +28,11 @@ typedef struct {
 } Workloads;
 
 /* For a session that is to run tuned. */
-Coach workloads_coach(Workloads *workloads);
+TuningHooks workloads_hooks(Workloads *workloads);
 /* The kernel's place among them, or -1 if there is nothing to tune in it. */
-int workloads_add(Workloads *workloads, const Batch *batch, const Kernel *kernel);
+int workloads_add(Workloads *workloads, const KernelOps *ops, const Kernel *kernel);
 /* The same, and it gives the kernel the tactics of its record. */
-int workloads_schedule(Workloads *workloads, const Batch *batch, Kernel *kernel);
+int workloads_schedule(Workloads *workloads, const KernelOps *ops, Kernel *kernel);
 /* Finds those of a job, by running its calls in a copy of a session that is not yet open. */
 bool workloads_survey(Workloads *workloads, const Session *model);
 int workloads_count_misses(const Workloads *workloads);

@@ -2,11 +2,11 @@
 #include "ir/pt2/writer.h"
 #include "ir/text/fx.h"
 
-Writer writer_for_graph(const Writer *outer, const cJSON *graph)
+FxWriter writer_for_graph(const FxWriter *outer, const cJSON *graph)
 {
     static const char *const tables[VALUE_KINDS] = {"tensor_values", "sym_int_values",
                                                     "sym_bool_values", "sym_float_values"};
-    Writer writer = {outer->context, outer->out, outer->fault};
+    FxWriter writer = {outer->context, outer->out, outer->fault};
     for (ValueKind kind = 0; kind < VALUE_KINDS; kind++) {
         JSON_FOR_EACH (type, json_member(graph, tables[kind])) {
             if (type->string)
@@ -16,19 +16,19 @@ Writer writer_for_graph(const Writer *outer, const cJSON *graph)
     return writer;
 }
 
-void writer_free(Writer *writer)
+void writer_free(FxWriter *writer)
 {
     for (ValueKind kind = 0; kind < VALUE_KINDS; kind++)
         map_free(&writer->types[kind]);
 }
 
-const cJSON *writer_type(const Writer *writer, ValueKind kind, const char *name)
+const cJSON *writer_type(const FxWriter *writer, ValueKind kind, const char *name)
 {
     const MapEntry *entry = name ? map_find(&writer->types[kind], name, strlen(name)) : NULL;
     return entry ? entry->pointer : NULL;
 }
 
-void writer_refuse(const Writer *writer, const char *what, const char *text)
+void writer_refuse(const FxWriter *writer, const char *what, const char *text)
 {
     if (!*writer->fault)
         *writer->fault =
@@ -36,7 +36,7 @@ void writer_refuse(const Writer *writer, const char *what, const char *text)
                            what, text ? text : "");
 }
 
-void write_name(const Writer *writer, const char *name, bool is_path)
+void write_name(const FxWriter *writer, const char *name, bool is_path)
 {
     const char *at = name;
     while (at && (is_word_character(*at) || (is_path && *at == '.')))
@@ -47,12 +47,12 @@ void write_name(const Writer *writer, const char *name, bool is_path)
         writer_refuse(writer, "a name", name);
 }
 
-void write_line_of(const Writer *writer, Slice text)
+void write_line_of(const FxWriter *writer, Slice text)
 {
     buffer_printable(writer->out, text.start, text.length);
 }
 
-void write_string(const Writer *writer, const char *text)
+void write_string(const FxWriter *writer, const char *text)
 {
     buffer_putc(writer->out, '\'');
     for (; text && *text; text++) {
@@ -64,7 +64,7 @@ void write_string(const Writer *writer, const char *text)
     buffer_putc(writer->out, '\'');
 }
 
-static bool write_integer(const Writer *writer, const cJSON *value)
+static bool write_integer(const FxWriter *writer, const cJSON *value)
 {
     int64_t number;
     bool is_integer = pt2_integer(value, &number);
@@ -72,7 +72,7 @@ static bool write_integer(const Writer *writer, const cJSON *value)
     return is_integer;
 }
 
-static bool write_real(const Writer *writer, const cJSON *value)
+static bool write_real(const FxWriter *writer, const cJSON *value)
 {
     Buffer *out = writer->out;
     size_t start = out->length;
@@ -83,7 +83,7 @@ static bool write_real(const Writer *writer, const cJSON *value)
     return cJSON_IsString(value) || cJSON_IsNumber(value);
 }
 
-static bool write_choice(const Writer *writer, const cJSON *value, const char *const *names,
+static bool write_choice(const FxWriter *writer, const cJSON *value, const char *const *names,
                          int count)
 {
     int64_t number;
@@ -92,7 +92,7 @@ static bool write_choice(const Writer *writer, const cJSON *value, const char *c
     return is_known;
 }
 
-static bool write_constant(const Writer *writer, const char *kind, const cJSON *value)
+static bool write_constant(const FxWriter *writer, const char *kind, const cJSON *value)
 {
     static const char *const layouts[] = {"sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr",
                                           "sparse_bsc", "_mkldnn",    "strided"};
@@ -124,7 +124,7 @@ static bool write_constant(const Writer *writer, const char *kind, const cJSON *
     return true;
 }
 
-static void write_value(const Writer *writer, const char *kind, const cJSON *value)
+static void write_value(const FxWriter *writer, const char *kind, const cJSON *value)
 {
     Buffer *out = writer->out;
     bool is_complex = strcmp(kind, "as_complex") == 0;
@@ -146,7 +146,7 @@ static void write_value(const Writer *writer, const char *kind, const cJSON *val
     }
 }
 
-void write_argument(const Writer *writer, const cJSON *argument)
+void write_argument(const FxWriter *writer, const cJSON *argument)
 {
     if (cJSON_IsObject(argument) && argument->child)
         write_value(writer, argument->child->string, argument->child);
@@ -161,7 +161,7 @@ const char *argument_name(const cJSON *argument)
     return name ? name : json_string(value, "as_name");
 }
 
-static void write_sizes(const Writer *writer, const cJSON *sizes)
+static void write_sizes(const FxWriter *writer, const cJSON *sizes)
 {
     buffer_putc(writer->out, '[');
     JSON_FOR_EACH (size, sizes) {
@@ -171,7 +171,7 @@ static void write_sizes(const Writer *writer, const cJSON *sizes)
     buffer_putc(writer->out, ']');
 }
 
-static void write_tensor_type(const Writer *writer, const char *name, const cJSON *meta)
+static void write_tensor_type(const FxWriter *writer, const char *name, const cJSON *meta)
 {
     const char *dtype = fx_dtype_brief(pt2_dtype(json_member(meta, "dtype")));
     Device device = pt2_device(writer->context, json_member(meta, "device"));
@@ -185,7 +185,7 @@ static void write_tensor_type(const Writer *writer, const char *name, const cJSO
     buffer_printf(writer->out, "%s\"", device);
 }
 
-void write_declaration(const Writer *writer, const char *name)
+void write_declaration(const FxWriter *writer, const char *name)
 {
     write_name(writer, name, false);
     const cJSON *type;

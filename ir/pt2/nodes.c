@@ -34,7 +34,7 @@ static Slice innermost_module(const char *stack)
     return comma ? (Slice){comma + 1, strcspn(comma + 1, ",")} : (Slice){""};
 }
 
-static void write_origin(const Writer *writer, const cJSON *metadata)
+static void write_origin(const FxWriter *writer, const cJSON *metadata)
 {
     Slice file = {0}, module = innermost_module(json_string(metadata, "nn_module_stack"));
     long line = 0;
@@ -63,7 +63,7 @@ static bool is_positional(const cJSON *input, bool is_first)
                                 : is_first || !name || !*name;
 }
 
-static void write_call(const Writer *writer, const cJSON *node)
+static void write_call(const FxWriter *writer, const cJSON *node)
 {
     const cJSON *inputs = json_member(node, "inputs");
     const char *target = json_string(node, "target");
@@ -83,7 +83,7 @@ static void write_call(const Writer *writer, const cJSON *node)
 }
 
 /* An output is a value, None, or a list of values. `place` is where it stands in the results. */
-static void write_output(const Writer *writer, const cJSON *output, const char *place)
+static void write_output(const FxWriter *writer, const cJSON *output, const char *place)
 {
     if (argument_name(output)) {
         write_declaration(writer, argument_name(output));
@@ -96,7 +96,7 @@ static void write_output(const Writer *writer, const cJSON *output, const char *
     }
 }
 
-static void write_node(const Writer *writer, const cJSON *node)
+static void write_node(const FxWriter *writer, const cJSON *node)
 {
     const cJSON *outputs = json_member(node, "outputs"), *first = cJSON_GetArrayItem(outputs, 0);
     const char *target = json_string(node, "target"), *name = json_string(node, "name");
@@ -119,16 +119,16 @@ static void write_node(const Writer *writer, const cJSON *node)
                      gives_tuple ? context_printf(writer->context, "%s[%d]", name, index++) : name);
 }
 
-void write_nodes(const Writer *writer, const cJSON *graph)
+void write_nodes(const FxWriter *writer, const cJSON *graph)
 {
     JSON_FOR_EACH (node, json_member(graph, "nodes"))
         write_node(writer, node);
 }
 
-static void write_submodule(const Writer *outer, const cJSON *subgraph)
+static void write_submodule(const FxWriter *outer, const cJSON *subgraph)
 {
     const cJSON *graph = json_member(subgraph, "graph");
-    Writer writer = writer_for_graph(outer, graph);
+    FxWriter writer = writer_for_graph(outer, graph);
     Buffer *out = writer.out;
     buffer_puts(out, "    class ");
     write_name(&writer, json_string(subgraph, "name"), false);
@@ -150,7 +150,7 @@ static void write_submodule(const Writer *outer, const cJSON *subgraph)
     writer_free(&writer);
 }
 
-void write_submodules(const Writer *writer, const cJSON *graph)
+void write_submodules(const FxWriter *writer, const cJSON *graph)
 {
     JSON_FOR_EACH (node, json_member(graph, "nodes")) {
         JSON_FOR_EACH (input, json_member(node, "inputs")) {

@@ -50,7 +50,7 @@ static const cJSON *baked_value(const cJSON *spec)
     return json_member(json_member(spec, "constant_input"), "value");
 }
 
-static void write_inputs(const Writer *writer, const cJSON *program)
+static void write_inputs(const FxWriter *writer, const cJSON *program)
 {
     buffer_puts(writer->out, "    def forward(self");
     JSON_FOR_EACH (spec, specs_of(program, "input_specs")) {
@@ -76,10 +76,10 @@ static const char *mutated_input(const cJSON *spec, const Map *by_key)
 
 /* A functional graph returns what the model wrote to its inputs. As exported_program.module() does,
  * this makes them writes again, and leaves the results that the model has. */
-static void write_results(const Writer *writer, const cJSON *program)
+static void write_results(const FxWriter *writer, const cJSON *program)
 {
     Buffer *out = writer->out, results = {0};
-    Writer later = {writer->context, &results, writer->fault};
+    FxWriter later = {writer->context, &results, writer->fault};
     Map by_key = {0};
     JSON_FOR_EACH (spec, specs_of(program, "input_specs")) {
         if (weight_key(spec))
@@ -107,7 +107,7 @@ static void write_results(const Writer *writer, const cJSON *program)
     map_free(&by_key);
 }
 
-static void write_bound(const Writer *writer, const cJSON *bound, const char *otherwise)
+static void write_bound(const FxWriter *writer, const cJSON *bound, const char *otherwise)
 {
     int64_t number;
     if (pt2_integer(bound, &number))
@@ -116,7 +116,7 @@ static void write_bound(const Writer *writer, const cJSON *bound, const char *ot
         buffer_puts(writer->out, otherwise);
 }
 
-static void write_signature(const Writer *writer, const cJSON *program)
+static void write_signature(const FxWriter *writer, const cJSON *program)
 {
     Buffer *out = writer->out;
     buffer_puts(out, "Graph signature:\n");
@@ -157,7 +157,7 @@ bool pt2_print_program(Context *context, const cJSON *program, Buffer *out)
                                 cJSON_IsArray(specs_of(program, "input_specs"))
                             ? NULL
                             : "its JSON is not that of an exported program";
-    Writer writer = writer_for_graph(&(Writer){context, out, &fault}, graph);
+    FxWriter writer = writer_for_graph(&(FxWriter){context, out, &fault}, graph);
     write_inputs(&writer, program);
     write_nodes(&writer, graph);
     write_results(&writer, program);
@@ -171,7 +171,7 @@ bool pt2_print_program(Context *context, const cJSON *program, Buffer *out)
     return !fault;
 }
 
-static bool write_example_of(const Writer *writer, const cJSON *spec)
+static bool write_example_of(const FxWriter *writer, const cJSON *spec)
 {
     const char *name = spec_name(spec);
     const cJSON *meta = writer_type(writer, VALUES_TENSOR, name);
@@ -192,7 +192,7 @@ static bool write_example_of(const Writer *writer, const cJSON *spec)
 void pt2_print_example(Context *context, const cJSON *program, Buffer *out)
 {
     const char *fault = NULL;
-    Writer writer = writer_for_graph(&(Writer){context, out, &fault}, graph_of(program));
+    FxWriter writer = writer_for_graph(&(FxWriter){context, out, &fault}, graph_of(program));
     bool is_whole = true;
     JSON_FOR_EACH (spec, specs_of(program, "input_specs")) {
         if (weight_key(spec))

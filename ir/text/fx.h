@@ -19,20 +19,20 @@ typedef enum {
     TERM_LIST,
     TERM_TUPLE,
     TERM_SLICE, /* start, stop and step */
-} TermKind;
+} FxTermKind;
 
-typedef struct Term {
-    TermKind kind;
+typedef struct FxTerm {
+    FxTermKind kind;
     bool is_enum; /* a dtype, layout or memory format, which only the IR takes for an int */
     Datum datum;
     ValueId value;
     const char *path;
-    const struct Term *items;
+    const struct FxTerm *items;
     int count;
     const char *keyword; /* that it was passed by, or NULL */
-} Term;
+} FxTerm;
 
-typedef VEC(Term) TermList;
+typedef VEC(FxTerm) TermList;
 
 /* Where a graph's text starts: at `def forward(`, or at `graph():`. */
 typedef struct {
@@ -67,7 +67,7 @@ typedef struct {
 void fx_find_headers(Scanner scanner, FxHeaderList *headers);
 
 /* fx_read.c: reads a submodule's body in place of a call to it. */
-bool fx_inline(FxReader *reader, const char *name, Term arguments, Term *result);
+bool fx_inline(FxReader *reader, const char *name, FxTerm arguments, FxTerm *result);
 
 /* fx_signature.c. `scanner` is just past the name. */
 void fx_note_parameter(FxReader *reader, Slice name, Scanner scanner);
@@ -79,97 +79,98 @@ Dtype fx_dtype(const char *python_name);
 const char *fx_dtype_brief(Dtype dtype); /* f32; or NULL */
 
 /* fx_expression.c */
-bool fx_expression(FxReader *reader, Term *term);
-bool fx_primary(FxReader *reader, Term *term); /* with no operator outside brackets */
+bool fx_expression(FxReader *reader, FxTerm *term);
+bool fx_primary(FxReader *reader, FxTerm *term); /* with no operator outside brackets */
 bool fx_name(FxReader *reader, Slice *name);
 /* From after an opening bracket to after `close`. They are appended to `items`. */
 bool fx_items(FxReader *reader, char close, TermList *items);
-bool fx_subscript(FxReader *reader, Term *index); /* from after the [ */
+bool fx_subscript(FxReader *reader, FxTerm *index); /* from after the [ */
 /* The name, in Python's `operator` module, of the one that comes next; or NULL. */
 const char *fx_accept_operator(Scanner *scanner, const char *suffix);
 
 /* fx_term.c */
-Term fx_sequence(FxReader *reader, TermKind kind, const Term *items, int count);
-Term fx_string(FxReader *reader, const char *text);
-const Type *fx_type(FxReader *reader, Term term);
-ValueId fx_value(FxReader *reader, Term term);
+FxTerm fx_sequence(FxReader *reader, FxTermKind kind, const FxTerm *items, int count);
+FxTerm fx_string(FxReader *reader, const char *text);
+const Type *fx_type(FxReader *reader, FxTerm term);
+ValueId fx_value(FxReader *reader, FxTerm term);
 NodeId fx_node(FxReader *reader, const char *op, const ValueId *inputs, int count);
-Term fx_output(FxReader *reader, NodeId node, const Type *type);
+FxTerm fx_output(FxReader *reader, NodeId node, const Type *type);
 /* A node with the arguments as they stand, and one output. */
-Term fx_plain_call(FxReader *reader, const char *op, Term arguments, const Type *type);
+FxTerm fx_plain_call(FxReader *reader, const char *op, FxTerm arguments, const Type *type);
 
 /* fx_schema.c: a call of an operator by its qualified name. `arguments` is a tuple. */
-Term fx_operator(FxReader *reader, const char *name, Term arguments);
-#define FX_TUPLE(reader, ...)                                    \
-    fx_sequence(reader, TERM_TUPLE, (const Term[]){__VA_ARGS__}, \
-                COUNT_OF(((const Term[]){__VA_ARGS__})))
+FxTerm fx_operator(FxReader *reader, const char *name, FxTerm arguments);
+#define FX_TUPLE(reader, ...)                                      \
+    fx_sequence(reader, TERM_TUPLE, (const FxTerm[]){__VA_ARGS__}, \
+                COUNT_OF(((const FxTerm[]){__VA_ARGS__})))
 #define FX_ATEN(reader, name, ...) fx_operator(reader, "aten::" name, FX_TUPLE(reader, __VA_ARGS__))
 
 /* fx_python.c. A method's object is its first argument. */
-bool fx_call(FxReader *reader, Term callee, Term arguments, Term *result);
-Term fx_method(FxReader *reader, const char *name, Term arguments);
-Term fx_attribute(FxReader *reader, Term object, const char *name);
-Term fx_arithmetic(FxReader *reader, const char *name, Term left, Term right);
+bool fx_call(FxReader *reader, FxTerm callee, FxTerm arguments, FxTerm *result);
+FxTerm fx_method(FxReader *reader, const char *name, FxTerm arguments);
+FxTerm fx_attribute(FxReader *reader, FxTerm object, const char *name);
+FxTerm fx_arithmetic(FxReader *reader, const char *name, FxTerm left, FxTerm right);
 
 /* fx_index.c */
-Term fx_get_item(FxReader *reader, Term object, Term index);
-void fx_set_item(FxReader *reader, Term object, Term index, Term item);
+FxTerm fx_get_item(FxReader *reader, FxTerm object, FxTerm index);
+void fx_set_item(FxReader *reader, FxTerm object, FxTerm index, FxTerm item);
 
-static inline Term term_constant(Datum datum)
+static inline FxTerm term_constant(Datum datum)
 {
-    return (Term){TERM_CONSTANT, .datum = datum};
+    return (FxTerm){TERM_CONSTANT, .datum = datum};
 }
 
-static inline Term term_int(int64_t number)
+static inline FxTerm term_int(int64_t number)
 {
     return term_constant(datum_int(number));
 }
 
-static inline Term term_enum(int64_t code)
+static inline FxTerm term_enum(int64_t code)
 {
-    return (Term){TERM_CONSTANT, .is_enum = true, .datum = datum_int(code)};
+    return (FxTerm){TERM_CONSTANT, .is_enum = true, .datum = datum_int(code)};
 }
 
-static inline Term term_none(void)
+static inline FxTerm term_none(void)
 {
     return term_constant(datum_none());
 }
 
-static inline Term term_value(ValueId value)
+static inline FxTerm term_value(ValueId value)
 {
-    return (Term){TERM_VALUE, .value = value};
+    return (FxTerm){TERM_VALUE, .value = value};
 }
 
-static inline bool term_is(Term term, DatumKind kind)
+static inline bool term_is(FxTerm term, DatumKind kind)
 {
     return term.kind == TERM_CONSTANT && term.datum.kind == kind;
 }
 
-static inline bool term_is_false(Term term)
+static inline bool term_is_false(FxTerm term)
 {
     return term_is(term, DATUM_NONE) || (term_is(term, DATUM_BOOL) && !term.datum.integer.value);
 }
 
-static inline bool term_is_sequence(Term term)
+static inline bool term_is_sequence(FxTerm term)
 {
     return term.kind == TERM_LIST || term.kind == TERM_TUPLE;
 }
 
-static inline bool term_is_tensor(const FxReader *reader, Term term)
+static inline bool term_is_tensor(const FxReader *reader, FxTerm term)
 {
     return term.kind == TERM_VALUE && value_is_tensor(reader->graph, term.value);
 }
 
 /* A sequence without its first `count` items. */
-static inline Term term_after(Term sequence, int count)
+static inline FxTerm term_after(FxTerm sequence, int count)
 {
-    return (Term){sequence.kind, .items = sequence.items + count, .count = sequence.count - count};
+    return (FxTerm){sequence.kind, .items = sequence.items + count,
+                    .count = sequence.count - count};
 }
 
 /* `words` are separated by spaces. */
 bool fx_is_among(const char *word, const char *words);
 
 /* `declared` and `type` may be NULL. */
-void fx_assign(FxReader *reader, Slice name, const Type *declared, Term term);
+void fx_assign(FxReader *reader, Slice name, const Type *declared, FxTerm term);
 void fx_add_input(FxReader *reader, Slice name, const Type *type);
 bool fx_listed_node(FxReader *reader);

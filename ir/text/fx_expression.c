@@ -57,7 +57,7 @@ bool fx_items(FxReader *reader, char close, TermList *items)
     for (scanner_skip_blank(scanner); !scanner_accept(scanner, close);
          scanner_skip_blank(scanner)) {
         const char *keyword = accept_keyword(scanner, close);
-        Term item = {0};
+        FxTerm item = {0};
         if (!fx_expression(reader, &item))
             return false;
         item.keyword = keyword;
@@ -74,7 +74,7 @@ bool fx_items(FxReader *reader, char close, TermList *items)
 }
 
 /* `first` is put before the items, unless it is NULL. */
-static bool read_sequence(FxReader *reader, char close, const Term *first, Term *term)
+static bool read_sequence(FxReader *reader, char close, const FxTerm *first, FxTerm *term)
 {
     TermList items = {0};
     if (first)
@@ -85,7 +85,7 @@ static bool read_sequence(FxReader *reader, char close, const Term *first, Term 
     return ok;
 }
 
-static bool read_parenthesised(FxReader *reader, Term *term)
+static bool read_parenthesised(FxReader *reader, FxTerm *term)
 {
     int line = reader->scanner.line;
     if (!read_sequence(reader, ')', NULL, term))
@@ -96,7 +96,7 @@ static bool read_parenthesised(FxReader *reader, Term *term)
     return true;
 }
 
-bool fx_subscript(FxReader *reader, Term *index)
+bool fx_subscript(FxReader *reader, FxTerm *index)
 {
     if (!read_sequence(reader, ']', NULL, index))
         return false;
@@ -106,7 +106,7 @@ bool fx_subscript(FxReader *reader, Term *index)
 }
 
 /* The constant that a name such as torch.float32 stands for, or else the name. */
-static Term resolve_path(const char *path)
+static FxTerm resolve_path(const char *path)
 {
     static const struct {
         const char *name;
@@ -120,18 +120,18 @@ static Term resolve_path(const char *path)
     if (strcmp(path, "None") == 0)
         return term_none();
     if (strcmp(path, "Ellipsis") == 0)
-        return (Term){TERM_ELLIPSIS};
+        return (FxTerm){TERM_ELLIPSIS};
     const char *name = starts_with(path, "torch.") ? path + strlen("torch.") : "";
     for (int i = 0; i < COUNT_OF(enums); i++) {
         if (strcmp(name, enums[i].name) == 0)
             return term_enum(enums[i].code);
     }
     Dtype dtype = fx_dtype(name);
-    return dtype ? term_enum(dtype_code(dtype)) : (Term){TERM_PATH, .path = path};
+    return dtype ? term_enum(dtype_code(dtype)) : (FxTerm){TERM_PATH, .path = path};
 }
 
 /* print(graph) does not quote its strings. A comma with no space after it is an einsum's. */
-static Term read_bare_string(Scanner *scanner, const char *start)
+static FxTerm read_bare_string(Scanner *scanner, const char *start)
 {
     const char *end = start;
     while (!strchr(")]}\n", *end) && !(*end == ',' && strchr(" )", end[1])))
@@ -141,7 +141,7 @@ static Term read_bare_string(Scanner *scanner, const char *start)
     return term_constant((Datum){DATUM_STRING, .text = text});
 }
 
-static bool read_named(FxReader *reader, Term *term)
+static bool read_named(FxReader *reader, FxTerm *term)
 {
     Scanner *scanner = &reader->scanner;
     Position position = scanner_position(scanner);
@@ -151,7 +151,7 @@ static bool read_named(FxReader *reader, Term *term)
         return false;
     const MapEntry *variable = map_find(&reader->variables, name.start, name.length);
     if (variable && (marked || !reader->bare_strings)) {
-        *term = *(const Term *)variable->pointer;
+        *term = *(const FxTerm *)variable->pointer;
         return true;
     }
     while (scanner->at[0] == '.' && is_word_character(scanner->at[1])) {
@@ -175,7 +175,7 @@ static bool read_named(FxReader *reader, Term *term)
                        (int)strcspn(term->path, "."), term->path);
 }
 
-static bool read_atom(FxReader *reader, Term *term)
+static bool read_atom(FxReader *reader, FxTerm *term)
 {
     Scanner *scanner = &reader->scanner;
     char next = scanner_peek(scanner);
@@ -197,7 +197,7 @@ static bool read_atom(FxReader *reader, Term *term)
     return scanner_expected(scanner, "a value");
 }
 
-static bool read_member(FxReader *reader, Term *term)
+static bool read_member(FxReader *reader, FxTerm *term)
 {
     Slice word = {0};
     if (!fx_name(reader, &word))
@@ -208,17 +208,17 @@ static bool read_member(FxReader *reader, Term *term)
         *term = fx_attribute(reader, *term, name);
         return true;
     }
-    Term arguments = {0};
+    FxTerm arguments = {0};
     if (!read_sequence(reader, ')', term, &arguments))
         return false;
     *term = fx_method(reader, name, arguments);
     return true;
 }
 
-static bool read_trailers(FxReader *reader, Term *term)
+static bool read_trailers(FxReader *reader, FxTerm *term)
 {
     Scanner *scanner = &reader->scanner;
-    for (Term inside = {0};;) {
+    for (FxTerm inside = {0};;) {
         char next = *scanner->at;
         if (next != '.' && next != '(' && next != '[')
             return true;
@@ -232,7 +232,7 @@ static bool read_trailers(FxReader *reader, Term *term)
     }
 }
 
-static bool read_signed(FxReader *reader, Term *term)
+static bool read_signed(FxReader *reader, FxTerm *term)
 {
     Scanner *scanner = &reader->scanner;
     char sign = scanner_peek(scanner);
@@ -248,7 +248,7 @@ static bool read_signed(FxReader *reader, Term *term)
     return true;
 }
 
-bool fx_primary(FxReader *reader, Term *term)
+bool fx_primary(FxReader *reader, FxTerm *term)
 {
     if (reader->depth >= NESTING_LIMIT)
         return scanner_refuse_nesting(&reader->scanner);
@@ -259,12 +259,12 @@ bool fx_primary(FxReader *reader, Term *term)
     return ok;
 }
 
-bool fx_expression(FxReader *reader, Term *term)
+bool fx_expression(FxReader *reader, FxTerm *term)
 {
     if (!fx_primary(reader, term))
         return false;
     const char *name = fx_accept_operator(&reader->scanner, "");
-    Term right = {0};
+    FxTerm right = {0};
     if (name && !fx_primary(reader, &right))
         return false;
     if (name)

@@ -1,19 +1,19 @@
 /* Python's x[...], as the selects, slices and gathers that it stands for. */
 #include "ir/text/fx.h"
 
-static bool is_whole(Term slice)
+static bool is_whole(FxTerm slice)
 {
     return term_is(slice.items[0], DATUM_NONE) && term_is(slice.items[1], DATUM_NONE) &&
            term_is(slice.items[2], DATUM_NONE);
 }
 
-static Term step_of(Term slice)
+static FxTerm step_of(FxTerm slice)
 {
     return term_is(slice.items[2], DATUM_NONE) ? term_int(1) : slice.items[2];
 }
 
 /* Of the tensor's own dimensions. A mask takes as many as it has. */
-static int dimensions_taken(FxReader *reader, Term index)
+static int dimensions_taken(FxReader *reader, FxTerm index)
 {
     if (term_is(index, DATUM_NONE) || index.kind == TERM_ELLIPSIS)
         return 0;
@@ -24,18 +24,18 @@ static int dimensions_taken(FxReader *reader, Term index)
 /* Applies the indices that give a view, and leaves the others in `gathers`, with None for each
  * dimension that they pass over. After an ellipsis, dimensions count from the end, so the rank
  * is needed only for a gather there. False if it is needed and unknown. */
-static bool take_view(FxReader *reader, Term *view, Term index, TermList *gathers)
+static bool take_view(FxReader *reader, FxTerm *view, FxTerm index, TermList *gathers)
 {
-    Term indices = index.kind == TERM_TUPLE ? index : FX_TUPLE(reader, index);
+    FxTerm indices = index.kind == TERM_TUPLE ? index : FX_TUPLE(reader, index);
     int rank = fx_type(reader, *view)->tensor.rank, left = 0, dim = 0, covered = 0;
     for (int i = 0; i < indices.count; i++)
         left += dimensions_taken(reader, indices.items[i]);
     int passed_over = MAX(rank - left, 0);
     bool from_end = false;
     for (int i = 0; i < indices.count; i++) {
-        Term item = indices.items[i];
+        FxTerm item = indices.items[i];
         int taken = dimensions_taken(reader, item);
-        Term where = term_int(from_end ? -left - !taken : dim);
+        FxTerm where = term_int(from_end ? -left - !taken : dim);
         left -= taken;
         if (item.kind == TERM_ELLIPSIS) {
             from_end = rank == RANK_UNKNOWN;
@@ -63,10 +63,10 @@ static bool take_view(FxReader *reader, Term *view, Term index, TermList *gather
     return true;
 }
 
-static Term index_tensor(FxReader *reader, Term tensor, Term index)
+static FxTerm index_tensor(FxReader *reader, FxTerm tensor, FxTerm index)
 {
     TermList gathers = {0};
-    Term view = tensor;
+    FxTerm view = tensor;
     if (!take_view(reader, &view, index, &gathers))
         view = fx_operator(reader, "python::getitem", FX_TUPLE(reader, tensor, index));
     else if (gathers.count)
@@ -79,7 +79,7 @@ static Term index_tensor(FxReader *reader, Term tensor, Term index)
 }
 
 /* An unknown operator's result is taken for a tensor, unless it is indexed with no annotation. */
-static bool is_unknown_result(const FxReader *reader, Term term)
+static bool is_unknown_result(const FxReader *reader, FxTerm term)
 {
     const Graph *graph = reader->graph;
     NodeId node = value_node(graph, term.value);
@@ -87,7 +87,7 @@ static bool is_unknown_result(const FxReader *reader, Term term)
            !starts_with(node_op_name(graph, node), "prim::") && !node_overload(graph, node);
 }
 
-Term fx_get_item(FxReader *reader, Term object, Term index)
+FxTerm fx_get_item(FxReader *reader, FxTerm object, FxTerm index)
 {
     Context *context = reader->graph->context;
     const Type *tensor = type_basic(context, TYPE_TENSOR);
@@ -112,10 +112,10 @@ Term fx_get_item(FxReader *reader, Term object, Term index)
                          type->elements[0]);
 }
 
-void fx_set_item(FxReader *reader, Term object, Term index, Term item)
+void fx_set_item(FxReader *reader, FxTerm object, FxTerm index, FxTerm item)
 {
     TermList gathers = {0};
-    Term view = object;
+    FxTerm view = object;
     if (!term_is_tensor(reader, object) || !take_view(reader, &view, index, &gathers)) {
         fx_operator(reader, "python::setitem", FX_TUPLE(reader, object, index, item));
     } else if (gathers.count) {

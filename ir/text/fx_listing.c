@@ -2,7 +2,7 @@
 #include "ir/text/fx.h"
 
 /* (args = (%x, 1), kwargs = {alpha: 2}) */
-static bool read_listed_arguments(FxReader *reader, Term *arguments)
+static bool read_listed_arguments(FxReader *reader, FxTerm *arguments)
 {
     Scanner *scanner = &reader->scanner;
     TermList items = {0};
@@ -20,9 +20,9 @@ static bool read_listed_arguments(FxReader *reader, Term *arguments)
 }
 
 /* layer1.0.weight */
-static Term follow_members(FxReader *reader, const char *path)
+static FxTerm follow_members(FxReader *reader, const char *path)
 {
-    Term term = term_value(reader->self);
+    FxTerm term = term_value(reader->self);
     while (*path) {
         size_t length = strcspn(path, ".");
         term = fx_attribute(reader, term, context_intern(reader->graph->context, path, length));
@@ -31,9 +31,9 @@ static Term follow_members(FxReader *reader, const char *path)
     return term;
 }
 
-static bool read_listed_call(FxReader *reader, Slice kind, const char *target, Term *term)
+static bool read_listed_call(FxReader *reader, Slice kind, const char *target, FxTerm *term)
 {
-    Term arguments = {0};
+    FxTerm arguments = {0};
     if (slice_is(kind, "get_attr")) {
         *term = follow_members(reader, target);
         return true;
@@ -41,7 +41,7 @@ static bool read_listed_call(FxReader *reader, Slice kind, const char *target, T
     if (!read_listed_arguments(reader, &arguments))
         return false;
     if (slice_is(kind, "call_function"))
-        return fx_call(reader, (Term){TERM_PATH, .path = target}, arguments, term);
+        return fx_call(reader, (FxTerm){TERM_PATH, .path = target}, arguments, term);
     if (slice_is(kind, "call_module"))
         return fx_call(reader, follow_members(reader, target), arguments, term);
     if (!slice_is(kind, "call_method") || !arguments.count)
@@ -94,7 +94,7 @@ bool fx_listed_node(FxReader *reader)
         scanner->at = slice_end(scanner_rest_of_line(scanner)); /* its default */
         return true;
     }
-    Term term = {0};
+    FxTerm term = {0};
     if (!read_listed_call(reader, kind, target, &term))
         return false;
     fx_assign(reader, name, type, term);

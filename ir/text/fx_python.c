@@ -14,7 +14,7 @@ static const char *renamed(const char *name, const Rename *table, int count)
     return NULL;
 }
 
-static Term call_aten(FxReader *reader, const char *name, Term arguments)
+static FxTerm call_aten(FxReader *reader, const char *name, FxTerm arguments)
 {
     static const Rename functions[] = {
         {"concat concatenate", "aten::cat"},
@@ -49,7 +49,7 @@ static Term call_aten(FxReader *reader, const char *name, Term arguments)
 }
 
 /* In-place forms start with an i, as they do in the `operator` module. */
-Term fx_arithmetic(FxReader *reader, const char *name, Term left, Term right)
+FxTerm fx_arithmetic(FxReader *reader, const char *name, FxTerm left, FxTerm right)
 {
     static const Rename operators[] = {
         {"truediv", "div"}, {"mod", "remainder"},     {"and_ and", "__and__"}, {"or_ or", "__or__"},
@@ -84,7 +84,7 @@ static const Type *module_type(Context *context)
 }
 
 /* A member of a module is a module until a statement assigns it, or annotates it. */
-Term fx_attribute(FxReader *reader, Term object, const char *name)
+FxTerm fx_attribute(FxReader *reader, FxTerm object, const char *name)
 {
     static const Rename attributes[] = {
         {"T", "aten::numpy_T"},     {"shape", "aten::size"},      {"ndim", "aten::dim"},
@@ -100,15 +100,15 @@ Term fx_attribute(FxReader *reader, Term object, const char *name)
     if (term_is_sequence(object) && fx_is_among(name, "values indices"))
         return fx_get_item(reader, object, term_int(*name == 'i'));
     const char *op = renamed(name, attributes, COUNT_OF(attributes));
-    Term arguments = FX_TUPLE(reader, object);
-    Term result = op ? fx_operator(reader, op, arguments) : call_aten(reader, name, arguments);
+    FxTerm arguments = FX_TUPLE(reader, object);
+    FxTerm result = op ? fx_operator(reader, op, arguments) : call_aten(reader, name, arguments);
     result.is_enum = fx_is_among(name, "dtype layout");
     return result;
 }
 
-Term fx_method(FxReader *reader, const char *name, Term arguments)
+FxTerm fx_method(FxReader *reader, const char *name, FxTerm arguments)
 {
-    const Term *items = arguments.items;
+    const FxTerm *items = arguments.items;
     if (fx_dtype(name))
         return FX_ATEN(reader, "to", items[0], term_enum(dtype_code(fx_dtype(name))));
     if (strcmp(name, "type") == 0 && arguments.count > 1)
@@ -146,7 +146,7 @@ static const char *functional_parameters(const char *name)
     return parameters ? parameters : "";
 }
 
-static Term keyword_or(Term arguments, const char *keywords, Term otherwise)
+static FxTerm keyword_or(FxTerm arguments, const char *keywords, FxTerm otherwise)
 {
     for (int i = 0; i < arguments.count; i++) {
         if (arguments.items[i].keyword && fx_is_among(arguments.items[i].keyword, keywords))
@@ -157,24 +157,25 @@ static Term keyword_or(Term arguments, const char *keywords, Term otherwise)
 }
 
 /* F.normalize has no operator of its own. */
-static Term normalize(FxReader *reader, Term arguments)
+static FxTerm normalize(FxReader *reader, FxTerm arguments)
 {
-    Term self = keyword_or(arguments, "self input", term_none());
-    Term norm = FX_ATEN(reader, "linalg_vector_norm", self,
-                        keyword_or(arguments, "p", term_constant(datum_float(2))),
-                        keyword_or(arguments, "dim", term_int(1)), term_constant(datum_bool(true)));
-    Term eps = keyword_or(arguments, "eps", term_constant(datum_float(1e-12)));
+    FxTerm self = keyword_or(arguments, "self input", term_none());
+    FxTerm norm =
+        FX_ATEN(reader, "linalg_vector_norm", self,
+                keyword_or(arguments, "p", term_constant(datum_float(2))),
+                keyword_or(arguments, "dim", term_int(1)), term_constant(datum_bool(true)));
+    FxTerm eps = keyword_or(arguments, "eps", term_constant(datum_float(1e-12)));
     return FX_ATEN(reader, "div", self, FX_ATEN(reader, "clamp_min", norm, eps));
 }
 
-static Term call_functional(FxReader *reader, const char *name, Term arguments)
+static FxTerm call_functional(FxReader *reader, const char *name, FxTerm arguments)
 {
     Context *context = reader->graph->context;
     const char *parameters = functional_parameters(name);
-    Term *kept = ARENA_NEW(&reader->terms, Term, arguments.count + 1);
+    FxTerm *kept = ARENA_NEW(&reader->terms, FxTerm, arguments.count + 1);
     int count = 0;
     for (int i = 0; i < arguments.count; i++) {
-        Term item = arguments.items[i];
+        FxTerm item = arguments.items[i];
         size_t length = strcspn(parameters, " ");
         if (!item.keyword && length)
             item.keyword = context_intern(context, parameters, length);
@@ -187,13 +188,13 @@ static Term call_functional(FxReader *reader, const char *name, Term arguments)
         else if (!fx_is_among(keyword, "inplace _stacklevel norm_type"))
             kept[count++] = item;
     }
-    Term named = {TERM_TUPLE, .items = kept, .count = count};
+    FxTerm named = {TERM_TUPLE, .items = kept, .count = count};
     if (strcmp(name, "normalize") == 0 && keyword_or(named, "out", term_none()).kind != TERM_VALUE)
         return normalize(reader, named);
     return call_aten(reader, name, named);
 }
 
-static Term make_device(FxReader *reader, Term arguments)
+static FxTerm make_device(FxReader *reader, FxTerm arguments)
 {
     const char *name = arguments.items[0].datum.text;
     if (arguments.count > 1 && term_is(arguments.items[1], DATUM_INT))
@@ -203,13 +204,13 @@ static Term make_device(FxReader *reader, Term arguments)
 }
 
 /* Python's own functions, and the constructors that literals are printed with. */
-static bool call_builtin(FxReader *reader, const char *name, Term arguments, Term *result)
+static bool call_builtin(FxReader *reader, const char *name, FxTerm arguments, FxTerm *result)
 {
-    const Term *items = arguments.items;
+    const FxTerm *items = arguments.items;
     int count = arguments.count;
     bool of_string = count && term_is(items[0], DATUM_STRING);
     if (strcmp(name, "slice") == 0 && count == 3)
-        *result = (Term){TERM_SLICE, .items = items, .count = count};
+        *result = (FxTerm){TERM_SLICE, .items = items, .count = count};
     else if (strcmp(name, "device") == 0 && of_string)
         *result = make_device(reader, arguments);
     else if (strcmp(name, "float") == 0 && of_string)
@@ -230,22 +231,23 @@ static bool call_builtin(FxReader *reader, const char *name, Term arguments, Ter
 }
 
 /* An exported program's module() begins with a call that only checks its inputs' sizes. */
-static bool is_input_check(const FxReader *reader, Term callee)
+static bool is_input_check(const FxReader *reader, FxTerm callee)
 {
     NodeId getter = callee.kind == TERM_VALUE ? value_node(reader->graph, callee.value) : 0;
     const char *name = getter ? node_string_attribute(reader->graph, getter, "name") : NULL;
     return name && strcmp(name, "_guards_fn") == 0;
 }
 
-static Term call_module(FxReader *reader, Term module, Term arguments)
+static FxTerm call_module(FxReader *reader, FxTerm module, FxTerm arguments)
 {
     Graph *graph = reader->graph;
-    Term *items = ARENA_NEW(&reader->terms, Term, arguments.count + 1);
+    FxTerm *items = ARENA_NEW(&reader->terms, FxTerm, arguments.count + 1);
     items[0] = module;
-    memcpy(items + 1, arguments.items, sizeof(Term) * (size_t)arguments.count);
-    Term result = fx_plain_call(reader, "prim::CallMethod",
-                                (Term){TERM_TUPLE, .items = items, .count = arguments.count + 1},
-                                type_basic(graph->context, TYPE_TENSOR));
+    memcpy(items + 1, arguments.items, sizeof(FxTerm) * (size_t)arguments.count);
+    FxTerm result =
+        fx_plain_call(reader, "prim::CallMethod",
+                      (FxTerm){TERM_TUPLE, .items = items, .count = arguments.count + 1},
+                      type_basic(graph->context, TYPE_TENSOR));
     node_set_attribute(graph, value_node(graph, result.value), "name",
                        literal_string(graph->context, "forward"));
     context_note(graph->context, &reader->dump->notes,
@@ -255,7 +257,7 @@ static Term call_module(FxReader *reader, Term module, Term arguments)
 }
 
 /* The submodule that a wrapper runs just once and unchanged, or NULL. Its arguments follow it. */
-static const char *wrapped_body(const FxReader *reader, const char *name, Term arguments,
+static const char *wrapped_body(const FxReader *reader, const char *name, FxTerm arguments,
                                 int *place)
 {
     if (strcmp(name, "wrap_with_set_grad_enabled") == 0)
@@ -274,7 +276,7 @@ static const char *wrapped_body(const FxReader *reader, const char *name, Term a
 }
 
 /* `path` is what follows torch.ops: aten.add.Tensor. */
-static bool call_registered(FxReader *reader, const char *path, Term arguments, Term *result)
+static bool call_registered(FxReader *reader, const char *path, FxTerm arguments, FxTerm *result)
 {
     Context *context = reader->graph->context;
     int space = (int)strcspn(path, "."), place;
@@ -308,7 +310,7 @@ static bool is_in(const char *path, const char *name, const char *modules)
     return fx_is_among(module, modules);
 }
 
-bool fx_call(FxReader *reader, Term callee, Term arguments, Term *result)
+bool fx_call(FxReader *reader, FxTerm callee, FxTerm arguments, FxTerm *result)
 {
     *result = term_none();
     if (is_input_check(reader, callee))

@@ -51,7 +51,7 @@ static void skip_blank(FxReader *reader)
     reader->position = scanner_position(&reader->scanner);
 }
 
-static void set_variable(FxReader *reader, Slice name, Term term)
+static void set_variable(FxReader *reader, Slice name, FxTerm term)
 {
     term.keyword = NULL;
     map_insert(&reader->variables, name.start, name.length)->pointer =
@@ -70,10 +70,10 @@ static void name_value(FxReader *reader, ValueId id, Slice name)
 }
 
 /* An operator's several results are kept apart. Any other sequence is built here, once. */
-static bool is_results(const FxReader *reader, Term term)
+static bool is_results(const FxReader *reader, FxTerm term)
 {
     for (int i = 0; i < term.count; i++) {
-        Term item = term.items[i];
+        FxTerm item = term.items[i];
         if (item.kind != TERM_VALUE ||
             (graph_node(reader->graph, value_node(reader->graph, item.value))->line <
              reader->position.line))
@@ -82,7 +82,7 @@ static bool is_results(const FxReader *reader, Term term)
     return term.count <= UNPACK_LIMIT;
 }
 
-void fx_assign(FxReader *reader, Slice name, const Type *declared, Term term)
+void fx_assign(FxReader *reader, Slice name, const Type *declared, FxTerm term)
 {
     if (term.kind >= TERM_LIST && !is_results(reader, term))
         term = term_value(fx_value(reader, term));
@@ -137,7 +137,7 @@ static bool read_declared(FxReader *reader, const Type **type)
 }
 
 /* `arguments` are those of an inlined call. Without them, the parameters are the graph's. */
-static bool read_parameters(FxReader *reader, const Term *arguments)
+static bool read_parameters(FxReader *reader, const FxTerm *arguments)
 {
     Scanner *scanner = &reader->scanner;
     scanner_accept_text(scanner, "def forward(");
@@ -221,7 +221,7 @@ static bool read_update(FxReader *reader, Slice name)
                                  "this line is not part of the graph: is it other output, or the "
                                  "end of a line that was wrapped?");
     }
-    Term target = *(const Term *)variable->pointer, index = {0}, item = {0};
+    FxTerm target = *(const FxTerm *)variable->pointer, index = {0}, item = {0};
     if (scanner_accept(scanner, '[')) {
         if (!fx_subscript(reader, &index) || !scanner_expect(scanner, '=') ||
             !fx_expression(reader, &item))
@@ -244,7 +244,7 @@ static bool read_statement(FxReader *reader)
     Scanner *scanner = &reader->scanner;
     Slice name = {0};
     const Type *type;
-    Term term = {0};
+    FxTerm term = {0};
     if (accept_release(scanner))
         return true;
     if (!is_word_character(scanner_peek(scanner)))
@@ -278,7 +278,7 @@ static bool read_python_line(FxReader *reader)
     return true;
 }
 
-static bool read_body(FxReader *reader, Term *result)
+static bool read_body(FxReader *reader, FxTerm *result)
 {
     Scanner *scanner = &reader->scanner;
     for (skip_blank(reader); !scanner_accept_word(scanner, "return"); skip_blank(reader)) {
@@ -299,7 +299,7 @@ static void enter(FxReader *reader, const FxHeader *header)
     set_variable(reader, (Slice){"self", strlen("self")}, term_value(reader->self));
 }
 
-bool fx_inline(FxReader *reader, const char *name, Term arguments, Term *result)
+bool fx_inline(FxReader *reader, const char *name, FxTerm arguments, FxTerm *result)
 {
     MapEntry *entry = map_find(&reader->submodules, name, strlen(name));
     const FxHeader *header = &reader->headers.items[entry->number];
@@ -352,7 +352,7 @@ static bool find_graph(FxReader *reader, int number)
 }
 
 /* Nested tuples and dicts are returned flat. */
-static void add_results(FxReader *reader, Term result)
+static void add_results(FxReader *reader, FxTerm result)
 {
     Graph *graph = reader->graph;
     for (int i = 0; i < result.count; i++)
@@ -383,7 +383,7 @@ static bool read_graph(FxReader *reader, int number)
     if (!find_graph(reader, number))
         return false;
     reader->is_listing = scanner_accept_text(&reader->scanner, "graph():");
-    Term result = {0};
+    FxTerm result = {0};
     if ((!reader->is_listing && !read_parameters(reader, NULL)) || !read_body(reader, &result))
         return false;
     reader->location = reader->scope = NULL;

@@ -14,7 +14,7 @@ typedef struct {
     const Operator *op;
     const Overload *overload;
     Fit fit;
-    Term slots[PARAMETER_LIMIT];
+    FxTerm slots[PARAMETER_LIMIT];
     bool filled[PARAMETER_LIMIT];
 } Binding;
 
@@ -57,14 +57,14 @@ static bool takes(uint32_t accepts, TypeKind kind)
 }
 
 /* A lone int stands for one in each spatial dimension: conv2d's stride=1 is [1, 1]. */
-static Term repeat(const Binding *binding, Term item)
+static FxTerm repeat(const Binding *binding, FxTerm item)
 {
     const char *name = binding->op->name;
     int count = strstr(name, "3d") ? 3 : strstr(name, "2d") ? 2 : 1;
-    return fx_sequence(binding->reader, TERM_LIST, (Term[]){item, item, item}, count);
+    return fx_sequence(binding->reader, TERM_LIST, (FxTerm[]){item, item, item}, count);
 }
 
-static Term from_default(const Binding *binding, const Parameter *parameter)
+static FxTerm from_default(const Binding *binding, const Parameter *parameter)
 {
     Datum datum = parameter->default_value;
     if (datum.kind == DATUM_LIST)
@@ -75,7 +75,7 @@ static Term from_default(const Binding *binding, const Parameter *parameter)
 }
 
 /* Where the table has no default, but the Python function has. */
-static bool python_default(FxReader *reader, const Parameter *parameter, Term *term)
+static bool python_default(FxReader *reader, const Parameter *parameter, FxTerm *term)
 {
     if (is_named(parameter, "train use_input_stats cudnn_enabled"))
         *term = term_constant(datum_bool(true));
@@ -93,7 +93,7 @@ static bool python_default(FxReader *reader, const Parameter *parameter, Term *t
 }
 
 /* The IR's ints are wider than Python's, which tells sum(x, 1) from sum(x, torch.int8). */
-static bool means_the_same(const Binding *binding, const Parameter *parameter, Term term,
+static bool means_the_same(const Binding *binding, const Parameter *parameter, FxTerm term,
                            TypeKind kind)
 {
     if (kind != TYPE_INT)
@@ -106,7 +106,7 @@ static bool means_the_same(const Binding *binding, const Parameter *parameter, T
     return !term.is_enum && (!is_flag || binding->fit >= FIT_FLAGS);
 }
 
-static bool bind_one(Binding *binding, int index, Term term)
+static bool bind_one(Binding *binding, int index, FxTerm term)
 {
     if (index < 0 || index >= binding->overload->parameter_count || binding->filled[index])
         return false;
@@ -129,7 +129,7 @@ static bool bind_one(Binding *binding, int index, Term term)
 }
 
 /* How many arguments from `first` on are the items of a list, as in x.view(2, 3). */
-static int count_spread(const Binding *binding, Term arguments, int first)
+static int count_spread(const Binding *binding, FxTerm arguments, int first)
 {
     const Overload *overload = binding->overload;
     if (binding->fit < FIT_LISTS || first > 1 || first >= overload->parameter_count ||
@@ -143,15 +143,15 @@ static int count_spread(const Binding *binding, Term arguments, int first)
     return end - first;
 }
 
-static bool bind_all(Binding *binding, Term arguments)
+static bool bind_all(Binding *binding, FxTerm arguments)
 {
     const Overload *overload = binding->overload;
     for (int i = 0; i < arguments.count;) {
-        Term term = arguments.items[i];
+        FxTerm term = arguments.items[i];
         int index = term.keyword ? find_parameter(overload, term.keyword) : i;
         int spread = count_spread(binding, arguments, i);
         if (spread)
-            term = (Term){TERM_LIST, .items = arguments.items + i, .count = spread};
+            term = (FxTerm){TERM_LIST, .items = arguments.items + i, .count = spread};
         bool says_nothing = term.keyword && index < 0 && term_is_false(term);
         if (!(says_nothing && binding->fit >= FIT_LISTS) && !bind_one(binding, index, term))
             return false;
@@ -223,7 +223,7 @@ static int64_t count_pieces(const Binding *binding)
     const char *name = operator_short_name(binding->op);
     if (!fx_is_among(name, "chunk split split_with_sizes unbind"))
         return 0;
-    Term amount = binding->slots[1], dim = binding->slots[binding->overload->parameter_count - 1];
+    FxTerm amount = binding->slots[1], dim = binding->slots[binding->overload->parameter_count - 1];
     if (term_is_sequence(amount))
         return amount.count;
     const TensorType *self = &fx_type(binding->reader, binding->slots[0])->tensor;
@@ -237,21 +237,21 @@ static int64_t count_pieces(const Binding *binding)
     return pieces_of(size, strcmp(name, "chunk") == 0 ? pieces_of(size, number) : number);
 }
 
-static Term unpack(FxReader *reader, Term list, int count)
+static FxTerm unpack(FxReader *reader, FxTerm list, int count)
 {
-    Term pieces[UNPACK_LIMIT];
+    FxTerm pieces[UNPACK_LIMIT];
     NodeId node = fx_node(reader, "prim::ListUnpack", &list.value, 1);
     for (int i = 0; i < count; i++)
         pieces[i] = fx_output(reader, node, type_basic(reader->graph->context, TYPE_TENSOR));
     return fx_sequence(reader, TERM_LIST, pieces, count);
 }
 
-static Term add_bound(const Binding *binding)
+static FxTerm add_bound(const Binding *binding)
 {
     FxReader *reader = binding->reader;
     const Overload *overload = binding->overload;
     ValueId inputs[PARAMETER_LIMIT];
-    Term results[PARAMETER_LIMIT] = {term_none()};
+    FxTerm results[PARAMETER_LIMIT] = {term_none()};
     int count = count_inputs(binding);
     for (int i = 0; i < count; i++)
         inputs[i] = fx_value(reader, binding->slots[i]);
@@ -267,7 +267,7 @@ static Term add_bound(const Binding *binding)
     return pieces && pieces <= UNPACK_LIMIT ? unpack(reader, results[0], (int)pieces) : results[0];
 }
 
-Term fx_operator(FxReader *reader, const char *name, Term arguments)
+FxTerm fx_operator(FxReader *reader, const char *name, FxTerm arguments)
 {
     Context *context = reader->graph->context;
     const Operator *op = operator_named(context, name);

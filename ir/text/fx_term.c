@@ -11,15 +11,15 @@ bool fx_is_among(const char *word, const char *words)
     return false;
 }
 
-Term fx_sequence(FxReader *reader, TermKind kind, const Term *items, int count)
+FxTerm fx_sequence(FxReader *reader, FxTermKind kind, const FxTerm *items, int count)
 {
-    Term *copy = ARENA_NEW(&reader->terms, Term, MAX(count, 1));
+    FxTerm *copy = ARENA_NEW(&reader->terms, FxTerm, MAX(count, 1));
     for (int i = 0; i < count; i++)
         copy[i] = items[i];
-    return (Term){kind, .items = copy, .count = count};
+    return (FxTerm){kind, .items = copy, .count = count};
 }
 
-Term fx_string(FxReader *reader, const char *text)
+FxTerm fx_string(FxReader *reader, const char *text)
 {
     text = context_string(reader->graph->context, text);
     return term_constant((Datum){DATUM_STRING, .text = text});
@@ -34,7 +34,7 @@ static TypeKind constant_kind(Datum datum)
 }
 
 /* Tensors with None among them are indices, and ints with floats among them are floats. */
-static const Type *element_type(FxReader *reader, Term list)
+static const Type *element_type(FxReader *reader, FxTerm list)
 {
     Context *context = reader->graph->context;
     const Type *common = type_basic(context, TYPE_INT);
@@ -56,7 +56,7 @@ static const Type *element_type(FxReader *reader, Term list)
 }
 
 /* Operators take lists where Python has tuples too. */
-const Type *fx_type(FxReader *reader, Term term)
+const Type *fx_type(FxReader *reader, FxTerm term)
 {
     Context *context = reader->graph->context;
     if (term.kind == TERM_VALUE)
@@ -88,12 +88,12 @@ NodeId fx_node(FxReader *reader, const char *op, const ValueId *inputs, int coun
     return node;
 }
 
-Term fx_output(FxReader *reader, NodeId node, const Type *type)
+FxTerm fx_output(FxReader *reader, NodeId node, const Type *type)
 {
     return term_value(node_add_output(reader->graph, node, type));
 }
 
-Term fx_plain_call(FxReader *reader, const char *op, Term arguments, const Type *type)
+FxTerm fx_plain_call(FxReader *reader, const char *op, FxTerm arguments, const Type *type)
 {
     ValueId *inputs = ARENA_NEW(&reader->terms, ValueId, arguments.count + 1);
     for (int i = 0; i < arguments.count; i++)
@@ -109,7 +109,7 @@ static ValueId add_constant(FxReader *reader, Datum datum, const Type *type)
     return value;
 }
 
-static ValueId add_list(FxReader *reader, Term list)
+static ValueId add_list(FxReader *reader, FxTerm list)
 {
     const Type *type = fx_type(reader, list);
     Datum datum = datum_new_list(&reader->terms, DATUM_LIST, list.count);
@@ -123,7 +123,7 @@ static ValueId add_list(FxReader *reader, Term list)
     return fx_plain_call(reader, "prim::ListConstruct", list, type).value;
 }
 
-ValueId fx_value(FxReader *reader, Term term)
+ValueId fx_value(FxReader *reader, FxTerm term)
 {
     if (term.kind == TERM_VALUE)
         return term.value;

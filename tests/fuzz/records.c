@@ -1,9 +1,9 @@
 /* The readers of tensors, tuning logs and benchmark results. */
+#include "analysis/compile/checkpoint.h"
 #include "cli/bench/answer.h"
 #include "cli/bench/peers.h"
 #include "codegen/tuning/log.h"
 #include "ir/pt2/internal.h"
-#include "ir/text/checkpoint.h"
 #include "ir/text/read.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -49,15 +49,15 @@ static bool read_workload(Command *command, const Workload *workload, int rows, 
 static bool time_workload(Command *command, const Workload *workload, int rows, double *ms)
 {
     Input input = {0};
-    Supply supply = {NULL, true, 1};
-    Session session = {.backend = "cuda", &supply, &command->notes, &command->diagnostic};
+    InputData data = {NULL, true, 1};
+    Session session = {.backend = "cuda", &data, &command->notes, &command->diagnostic};
     bool is_read = read_workload(command, workload, rows, &input);
     session.job = input.job;
     const Call *call = input.program.calls.items;
     bool is_timed = is_read && session_open(&session) && session_warm(&session, call) &&
                     session_time(&session, call, RUNS, ms);
     session_free(&session);
-    supply_free(&supply);
+    input_data_free(&data);
     input_free(&input);
     return is_timed;
 }

@@ -2,13 +2,13 @@
  *
  * Compares the GPU's library with plain loops, on random routines with random strides. Each runs
  * once as it is, and once more on new data from a CUDA graph. */
-#include "codegen/backend.h"
 #include "codegen/library/layout.h"
+#include "codegen/modules/backend.h"
 #include "tests/unit/trial.h"
 
 typedef struct {
     const char *name;
-    Routine (*generate)(Trial *trial);
+    Routine (*generate)(RoutineTrial *trial);
     Reference *reference;
     double tolerance;
 } Kind;
@@ -24,7 +24,7 @@ static size_t byte_count(const RoutineOperand *operand)
     return layout_is_given(operand) ? dtype_size(operand->dtype) * layout_span(operand) : 0;
 }
 
-static bool compare(const Trial *trial, const Kind *kind, Diagnostic *diagnostic)
+static bool compare(const RoutineTrial *trial, const Kind *kind, Diagnostic *diagnostic)
 {
     const RoutineOperand *result = &trial->routine.result;
     int64_t place = trial_find_mismatch(trial, kind->reference, kind->tolerance);
@@ -34,7 +34,7 @@ static bool compare(const Trial *trial, const Kind *kind, Diagnostic *diagnostic
                     trial_element(trial, result, index), kind->reference(trial, index));
 }
 
-static bool replay(Trial *trial, Gpu *gpu, PreparedRoutine *prepared, void *const *blocks,
+static bool replay(RoutineTrial *trial, Gpu *gpu, PreparedRoutine *prepared, void *const *blocks,
                    Diagnostic *diagnostic)
 {
     if (!gpu->begin_capture(gpu, diagnostic) ||
@@ -46,7 +46,7 @@ static bool replay(Trial *trial, Gpu *gpu, PreparedRoutine *prepared, void *cons
     return ok;
 }
 
-static bool try_routine(Trial *trial, Gpu *gpu, const Kind *kind, Diagnostic *diagnostic)
+static bool try_routine(RoutineTrial *trial, Gpu *gpu, const Kind *kind, Diagnostic *diagnostic)
 {
     const Routine *routine = &trial->routine;
     size_t sizes[] = {[RESULT] = byte_count(&routine->result),
@@ -77,7 +77,7 @@ static bool try_routine(Trial *trial, Gpu *gpu, const Kind *kind, Diagnostic *di
 
 static bool try_kinds(Gpu *gpu, long count, Diagnostic *diagnostic)
 {
-    Trial trial = {cuda_library_load(diagnostic), .random = {1, 2, 3}};
+    RoutineTrial trial = {cuda_library_load(diagnostic), .random = {1, 2, 3}};
     if (!trial.library || !(trial.session = trial.library->open(gpu, diagnostic)))
         return false;
     bool ok = true;

@@ -1,7 +1,7 @@
 /* Compiling a graph's text in a test. The graph is verified after every pass. */
 #pragma once
 
-#include "analysis/compilation.h"
+#include "analysis/compile/compilation.h"
 #include "tests/unit/support.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "analysis/alias.h"
+#include "analysis/graph/alias.h"
 #include "tests/unit/compile.h"
 
 #define HEAD                                        \

@@ -1,4 +1,4 @@
-#include "analysis/run.h"
+#include "analysis/executor/run.h"
 #include "tests/unit/support.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* Arithmetic on indices, against the same on every value that the loops give them. */
 #include "tests/unit/support.h"
 
-#include "codegen/index.h"
+#include "codegen/loops/index.h"
 
 enum { ROWS = 4, COLUMNS = 6 };
 

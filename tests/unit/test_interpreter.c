@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "codegen/runtime/data.h"
-#include "codegen/runtime/interpreter.h"
+#include "codegen/reference/data.h"
+#include "codegen/reference/interpreter.h"
 #include "codegen/runtime/runner.h"
 
 /* The storage of every tensor in the call holds -2, -1, 0, 1, and so on. */

@@ -7,7 +7,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "codegen/backend.h"
+#include "codegen/modules/backend.h"
 #include "tests/unit/trial.h"
 
 extern char **environ;
@@ -23,21 +23,21 @@ static const Library *library_or_skip(void)
     return library;
 }
 
-static Trial begin_trial(void)
+static RoutineTrial begin_trial(void)
 {
-    Trial trial = {library_or_skip(), .random = {1, 2, 3}};
+    RoutineTrial trial = {library_or_skip(), .random = {1, 2, 3}};
     trial.session = trial.library->open(NULL, &(Diagnostic){0});
     assert_non_null(trial.session);
     return trial;
 }
 
-static void end_trial(Trial *trial)
+static void end_trial(RoutineTrial *trial)
 {
     trial->library->close(trial->session);
     arena_free(&trial->arena);
 }
 
-static PreparedRoutine *run(Trial *trial, const Epilogue *epilogue)
+static PreparedRoutine *run(RoutineTrial *trial, const Epilogue *epilogue)
 {
     Diagnostic diagnostic = {0};
     PreparedRoutine *prepared =
@@ -47,7 +47,7 @@ static PreparedRoutine *run(Trial *trial, const Epilogue *epilogue)
     return prepared;
 }
 
-static void compare(const Trial *trial, Reference *reference, double tolerance, int number)
+static void compare(const RoutineTrial *trial, Reference *reference, double tolerance, int number)
 {
     const RoutineOperand *result = &trial->routine.result;
     int64_t place = trial_find_mismatch(trial, reference, tolerance);
@@ -58,11 +58,11 @@ static void compare(const Trial *trial, Reference *reference, double tolerance, 
 }
 
 /* Each runs twice, on data at other addresses. */
-static void try_routines(Routine (*generate)(Trial *), Reference *reference, double tolerance,
-                         int count)
+static void try_routines(Routine (*generate)(RoutineTrial *), Reference *reference,
+                         double tolerance, int count)
 {
     const char *wanted = getenv("IRSCOPE_PROGRAMS");
-    Trial trial = begin_trial();
+    RoutineTrial trial = begin_trial();
     for (int i = 0; i < (wanted ? strtol(wanted, NULL, 10) : count); i++) {
         trial.routine = generate(&trial);
         trial.routine.tactics = trial_random_tactics(&trial);
@@ -112,7 +112,7 @@ static void a_weight_is_packed_once_for_its_strides(void **state)
 {
     (void)state;
     enum { SIDE = 64, BYTES = sizeof(float) * SIDE * SIDE };
-    Trial trial = begin_trial();
+    RoutineTrial trial = begin_trial();
     trial.routine = packed_product(40, SIDE, SIDE);
     trial_fill(&trial);
     run(&trial, NULL);
@@ -132,14 +132,14 @@ static void a_weight_is_packed_once_for_its_strides(void **state)
 /* The result's rows and columns, as an epilogue counts them, are dense in all of these. */
 static void add_one(const void *state, const Tile *tile)
 {
-    const Trial *trial = state;
+    const RoutineTrial *trial = state;
     float *result = trial->buffers[RESULT];
     for (int64_t i = tile->row_begin; i < tile->row_end; i++)
         for (int64_t j = tile->column_begin; j < tile->column_end; j++)
             result[i * trial->routine.result.sizes[1] + j] += 1;
 }
 
-static double result_plus_one(const Trial *trial, Coordinates index)
+static double result_plus_one(const RoutineTrial *trial, Coordinates index)
 {
     return 1 + (trial->routine.kind == ROUTINE_PRODUCT ? trial_product_at
                                                        : trial_convolution_at)(trial, index);
@@ -174,7 +174,7 @@ static void an_epilogue_sees_each_element_once(void **state)
         packed_product(3, 4, 5),          packed_product(1, 4, 20001),
         packed_product(301, 20, 99),      padded_convolution(16, 1, 13, 18),
         padded_convolution(112, 1, 3, 5), padded_convolution(50, 50, 13, 14)};
-    Trial trial = begin_trial();
+    RoutineTrial trial = begin_trial();
     for (int i = 0; i < COUNT_OF(routines) * METHOD_COUNT; i++) {
         trial.routine = routines[i / METHOD_COUNT];
         trial.routine.tactics = (RoutineTactics){i % METHOD_COUNT, 0, 7, i / METHOD_COUNT % 2};
@@ -187,7 +187,7 @@ static void an_epilogue_sees_each_element_once(void **state)
     end_trial(&trial);
 }
 
-static float *element_at(Trial *trial, const RoutineOperand *operand, Coordinates index)
+static float *element_at(RoutineTrial *trial, const RoutineOperand *operand, Coordinates index)
 {
     float *element = trial->buffers[operand->buffer];
     for (int i = 0; i < operand->rank; i++)
@@ -196,7 +196,8 @@ static float *element_at(Trial *trial, const RoutineOperand *operand, Coordinate
 }
 
 /* Multiplies the elements of an operand that have one index along a dimension. */
-static void scale_slice(Trial *trial, const RoutineOperand *operand, int dim, int at, float factor)
+static void scale_slice(RoutineTrial *trial, const RoutineOperand *operand, int dim, int at,
+                        float factor)
 {
     for (int64_t place = 0; place < operand_count(operand); place++) {
         Coordinates index = trial_index(operand, place);
@@ -206,7 +207,7 @@ static void scale_slice(Trial *trial, const RoutineOperand *operand, int dim, in
 }
 
 /* Without the NaN or infinity that a trial's input has now and then. */
-static void fill_finite(Trial *trial)
+static void fill_finite(RoutineTrial *trial)
 {
     trial_fill(trial);
     float *left = trial->buffers[LEFT];
@@ -215,7 +216,7 @@ static void fill_finite(Trial *trial)
 }
 
 /* To the tolerance of `irrun --check`, but that a zero must be exact. */
-static void run_and_check(Trial *trial, Reference *reference)
+static void run_and_check(RoutineTrial *trial, Reference *reference)
 {
     const RoutineOperand *result = &trial->routine.result;
     run(trial, NULL);
@@ -233,9 +234,9 @@ static void run_and_check(Trial *trial, Reference *reference)
 }
 
 /* Runs a check once for each method of a 3x3 convolution, whose weight is packed. */
-static void try_methods(void (*check)(Trial *))
+static void try_methods(void (*check)(RoutineTrial *))
 {
-    Trial trial = begin_trial();
+    RoutineTrial trial = begin_trial();
     for (int i = 0; i < 2 * METHOD_COUNT; i++) {
         trial.routine = padded_convolution(16, i % 2 ? 16 : 1, 7, 8);
         trial.routine.is_packed = true;
@@ -247,7 +248,7 @@ static void try_methods(void (*check)(Trial *))
 }
 
 /* Some filters all but ignore the pixel, so in their results its terms would have to cancel. */
-static void check_outliers(Trial *trial)
+static void check_outliers(RoutineTrial *trial)
 {
     static const float outliers[] = {NAN, INFINITY, -INFINITY, 3e38F, 1e20F, 1e7F, 1e5F, 1e4F, 30};
     const Routine *routine = &trial->routine;
@@ -263,7 +264,7 @@ static void check_outliers(Trial *trial)
     }
 }
 
-static void check_masks(Trial *trial)
+static void check_masks(RoutineTrial *trial)
 {
     for (int masks_weight = 0; masks_weight < 2; masks_weight++) {
         fill_finite(trial);
@@ -276,7 +277,7 @@ static void check_masks(Trial *trial)
 }
 
 /* The method stays the same, since every pixel is small. Columns 0 to 2 cannot see column 4. */
-static void check_bits(Trial *trial)
+static void check_bits(RoutineTrial *trial)
 {
     const RoutineOperand *result = &trial->routine.result;
     fill_finite(trial);
@@ -316,7 +317,7 @@ static Routine causal_attention(int64_t length)
 static void attention_takes_extreme_values(void **state)
 {
     (void)state;
-    Trial trial = begin_trial();
+    RoutineTrial trial = begin_trial();
     trial.routine = causal_attention(60);
     fill_finite(&trial);
     for (int64_t i = 0; i < 60; i++)
@@ -339,7 +340,7 @@ static void a_routine_runs_on_any_smaller_team(void **state)
     }
     int offered = backend->count_threads();
     backend->set_threads(3);
-    Trial trial = begin_trial();
+    RoutineTrial trial = begin_trial();
     trial.routine = padded_convolution(112, 1, 3, 5);
     trial.routine.is_packed = true;
     for (Method method = 0; method < METHOD_COUNT; method++) {

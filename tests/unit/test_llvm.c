@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "codegen/runtime/data.h"
+#include "codegen/reference/data.h"
 #include "codegen/runtime/runner.h"
 
 enum { INPUT_COUNT = 4, NODE_COUNT = 10, PROGRAM_COUNT = 60 };

@@ -1,7 +1,7 @@
 /* Lowering and scheduling, as the `loops` stage shows them. */
 #include "tests/unit/support.h"
 
-#include "analysis/pipeline.h"
+#include "analysis/compile/pipeline.h"
 #include "codegen/stages.h"
 
 /* The text of the stage, or else its first note, for a graph that is one group. */

@@ -1,8 +1,8 @@
 /* The passes and the fuser of the native pipeline. */
 #include "tests/unit/compile.h"
 
-#include "analysis/explain/rewrites.h"
-#include "analysis/weights.h"
+#include "analysis/compile/rewrites.h"
+#include "analysis/graph/weights.h"
 
 #define CONSTANTS                                        \
     "  %0 : int = prim::Constant[value=0]()\n"           \

@@ -1,4 +1,4 @@
-#include "analysis/program.h"
+#include "analysis/compile/program.h"
 #include "tests/unit/support.h"
 
 static const char method[] = "graph(%self : __torch__.Net, %x : Float(2, 3), %scale : float):\n"

@@ -1,4 +1,4 @@
-#include "analysis/reorder.h"
+#include "analysis/graph/reorder.h"
 #include "tests/unit/compile.h"
 
 typedef struct {

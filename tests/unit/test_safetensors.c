@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "codegen/runtime/data.h"
+#include "analysis/compile/checkpoint.h"
+#include "codegen/reference/data.h"
 #include "ir/file.h"
-#include "ir/text/checkpoint.h"
 #include "ir/text/safetensors.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "analysis/pipeline.h"
+#include "analysis/compile/pipeline.h"
 #include "tests/unit/support.h"
 
 static void test_every_setting_reads_back_as_it_prints(void **state)

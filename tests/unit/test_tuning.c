@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "analysis/pipeline.h"
+#include "analysis/compile/pipeline.h"
 #include "codegen/tuning/contest.h"
 #include "codegen/tuning/scheme.h"
 
@@ -179,8 +179,8 @@ static void test_a_wrong_challenger_is_caught_and_fails_alone(void **state)
     assert_true(program_bind(&program, &diagnostic));
     Pipeline pipeline = *pipeline_find("native", &diagnostic);
     pipeline.settings.opt_level = 0;
-    Supply supply = {NULL, true};
-    Session session = {job_for_program(&program, &pipeline, 0), "llvm", &supply, &program.notes,
+    InputData data = {NULL, true};
+    Session session = {job_for_program(&program, &pipeline, 0), "llvm", &data, &program.notes,
                        &diagnostic};
     assert_true(session_open(&session));
     Backend faulty = *real;
@@ -196,7 +196,7 @@ static void test_a_wrong_challenger_is_caught_and_fails_alone(void **state)
     judge(&contest, "width=2", "width=4", true);
     contest_free(&contest);
     session_free(&session);
-    supply_free(&supply);
+    input_data_free(&data);
     program_free(&program);
 }
 

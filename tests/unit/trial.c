@@ -2,17 +2,17 @@
 
 #include <math.h>
 
-static int between(Trial *trial, int least, int most)
+static int between(RoutineTrial *trial, int least, int most)
 {
     return least + (int)(nrand48(trial->random) % (most - least + 1));
 }
 
-static bool one_in(Trial *trial, int count)
+static bool one_in(RoutineTrial *trial, int count)
 {
     return between(trial, 1, count) == 1;
 }
 
-static int random_size(Trial *trial, int most)
+static int random_size(RoutineTrial *trial, int most)
 {
     return one_in(trial, 6) ? 1 : between(trial, 1, most);
 }
@@ -33,7 +33,7 @@ static int64_t offset_of(const RoutineOperand *operand, Coordinates index)
     return offset;
 }
 
-double trial_element(const Trial *trial, const RoutineOperand *operand, Coordinates index)
+double trial_element(const RoutineTrial *trial, const RoutineOperand *operand, Coordinates index)
 {
     const void *data = trial->buffers[operand->buffer];
     if (operand->dtype == DTYPE_BOOL)
@@ -42,7 +42,7 @@ double trial_element(const Trial *trial, const RoutineOperand *operand, Coordina
 }
 
 /* Row-major, channels-last or shuffled; now and then with gaps, or with repeats in an input. */
-static RoutineOperand random_operand(Trial *trial, int buffer, int rank, Coordinates sizes)
+static RoutineOperand random_operand(RoutineTrial *trial, int buffer, int rank, Coordinates sizes)
 {
     RoutineOperand operand = {DTYPE_FLOAT, buffer, rank};
     int order[ROUTINE_RANK_LIMIT] = {0}, style = between(trial, 0, 2);
@@ -64,7 +64,7 @@ static RoutineOperand random_operand(Trial *trial, int buffer, int rank, Coordin
     return operand;
 }
 
-static void fill(Trial *trial, const RoutineOperand *operand)
+static void fill(RoutineTrial *trial, const RoutineOperand *operand)
 {
     if (!operand->dtype)
         return;
@@ -80,7 +80,7 @@ static void fill(Trial *trial, const RoutineOperand *operand)
         numbers[between(trial, 0, (int)span - 1)] = one_in(trial, 2) ? NAN : INFINITY;
 }
 
-Routine trial_random_product(Trial *trial)
+Routine trial_random_product(RoutineTrial *trial)
 {
     int rank = between(trial, 2, 4), row = rank - 2, column = rank - 1;
     Coordinates result = {{random_size(trial, 3), random_size(trial, 3)}};
@@ -98,7 +98,7 @@ Routine trial_random_product(Trial *trial)
     return routine;
 }
 
-double trial_product_at(const Trial *trial, Coordinates index)
+double trial_product_at(const RoutineTrial *trial, Coordinates index)
 {
     const Routine *routine = &trial->routine;
     int column = routine->result.rank - 1;
@@ -113,7 +113,8 @@ double trial_product_at(const Trial *trial, Coordinates index)
 }
 
 /* Gives the result's size along one dimension, which may be too small to use. */
-static int64_t random_window(Trial *trial, Routine *routine, int i, int64_t size, int64_t kernel)
+static int64_t random_window(RoutineTrial *trial, Routine *routine, int i, int64_t size,
+                             int64_t kernel)
 {
     int64_t stride = routine->stride[i] = one_in(trial, 2) ? 1 : between(trial, 1, 3);
     routine->dilation[i] = one_in(trial, 3) ? between(trial, 2, 3) : 1;
@@ -128,7 +129,7 @@ static int64_t random_window(Trial *trial, Routine *routine, int i, int64_t size
     return size < excess ? 0 : (size - excess) / stride + 1;
 }
 
-Routine trial_random_convolution(Trial *trial)
+Routine trial_random_convolution(RoutineTrial *trial)
 {
     Routine routine = {ROUTINE_CONVOLUTION, .is_packed = one_in(trial, 2),
                        .is_transposed = one_in(trial, 3)};
@@ -172,7 +173,7 @@ static bool find_source(const Routine *routine, Coordinates result, Coordinates 
     return true;
 }
 
-double trial_convolution_at(const Trial *trial, Coordinates index)
+double trial_convolution_at(const RoutineTrial *trial, Coordinates index)
 {
     const Routine *routine = &trial->routine;
     const RoutineOperand *weight = &routine->right;
@@ -195,7 +196,7 @@ double trial_convolution_at(const Trial *trial, Coordinates index)
 }
 
 /* One that Winograd's method takes. The widest ones do not fit a core's cache. */
-Routine trial_random_square_convolution(Trial *trial)
+Routine trial_random_square_convolution(RoutineTrial *trial)
 {
     bool is_wide = one_in(trial, 8);
     int64_t inputs = 16L * between(trial, 1, 2) + 96L * is_wide,
@@ -219,7 +220,7 @@ Routine trial_random_square_convolution(Trial *trial)
     return routine;
 }
 
-Routine trial_random_depthwise_convolution(Trial *trial)
+Routine trial_random_depthwise_convolution(RoutineTrial *trial)
 {
     Routine routine;
     do
@@ -228,7 +229,7 @@ Routine trial_random_depthwise_convolution(Trial *trial)
     return routine;
 }
 
-RoutineTactics trial_random_tactics(Trial *trial)
+RoutineTactics trial_random_tactics(RoutineTrial *trial)
 {
     RoutineTactics tactics = {.width = between(trial, 0, 4),
                               .depth = between(trial, 1, 60),
@@ -239,7 +240,7 @@ RoutineTactics trial_random_tactics(Trial *trial)
     return tactics;
 }
 
-Routine trial_random_attention(Trial *trial)
+Routine trial_random_attention(RoutineTrial *trial)
 {
     int64_t batch = between(trial, 1, 2), shared = between(trial, 1, 2);
     int64_t heads = shared * between(trial, 1, 2), length = random_size(trial, 40);
@@ -262,7 +263,7 @@ Routine trial_random_attention(Trial *trial)
     return routine;
 }
 
-double trial_attention_at(const Trial *trial, Coordinates index)
+double trial_attention_at(const RoutineTrial *trial, Coordinates index)
 {
     const Routine *routine = &trial->routine;
     int64_t length = routine->right.sizes[2];
@@ -287,7 +288,7 @@ double trial_attention_at(const Trial *trial, Coordinates index)
     return total == 0 && !routine->is_plain ? 0 : sum / total;
 }
 
-void trial_fill(Trial *trial)
+void trial_fill(RoutineTrial *trial)
 {
     const Routine *routine = &trial->routine;
     const RoutineOperand *operands[] = {&routine->result, &routine->left, &routine->right,
@@ -296,7 +297,7 @@ void trial_fill(Trial *trial)
         fill(trial, operands[i]);
 }
 
-int64_t trial_find_mismatch(const Trial *trial, Reference *reference, double tolerance)
+int64_t trial_find_mismatch(const RoutineTrial *trial, Reference *reference, double tolerance)
 {
     const RoutineOperand *result = &trial->routine.result;
     for (int64_t place = 0; place < operand_count(result); place++) {

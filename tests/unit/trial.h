@@ -1,7 +1,7 @@
 /* Random routines with random strides, and what they should compute. */
 #pragma once
 
-#include "codegen/routine.h"
+#include "codegen/loops/routine.h"
 
 enum { RESULT, LEFT, RIGHT, BIAS, VALUES, BUFFER_COUNT };
 
@@ -12,29 +12,29 @@ typedef struct {
     Arena arena; /* outlives the session, since a packed weight's address must not be used again */
     Routine routine;
     void *buffers[BUFFER_COUNT];
-} Trial;
+} RoutineTrial;
 
 typedef struct {
     int64_t at[ROUTINE_RANK_LIMIT];
 } Coordinates;
 
 Coordinates trial_index(const RoutineOperand *operand, int64_t place);
-double trial_element(const Trial *trial, const RoutineOperand *operand, Coordinates index);
+double trial_element(const RoutineTrial *trial, const RoutineOperand *operand, Coordinates index);
 /* Gives each operand of the routine a new buffer of random data. */
-void trial_fill(Trial *trial);
+void trial_fill(RoutineTrial *trial);
 
-Routine trial_random_product(Trial *trial);
-Routine trial_random_convolution(Trial *trial);
-Routine trial_random_square_convolution(Trial *trial);
-Routine trial_random_depthwise_convolution(Trial *trial);
-Routine trial_random_attention(Trial *trial);
+Routine trial_random_product(RoutineTrial *trial);
+Routine trial_random_convolution(RoutineTrial *trial);
+Routine trial_random_square_convolution(RoutineTrial *trial);
+Routine trial_random_depthwise_convolution(RoutineTrial *trial);
+Routine trial_random_attention(RoutineTrial *trial);
 /* Any that the trial's routine allows. */
-RoutineTactics trial_random_tactics(Trial *trial);
+RoutineTactics trial_random_tactics(RoutineTrial *trial);
 
 /* One element of the result, by plain loops. */
-typedef double Reference(const Trial *trial, Coordinates index);
-double trial_product_at(const Trial *trial, Coordinates index);
-double trial_convolution_at(const Trial *trial, Coordinates index);
-double trial_attention_at(const Trial *trial, Coordinates index);
+typedef double Reference(const RoutineTrial *trial, Coordinates index);
+double trial_product_at(const RoutineTrial *trial, Coordinates index);
+double trial_convolution_at(const RoutineTrial *trial, Coordinates index);
+double trial_attention_at(const RoutineTrial *trial, Coordinates index);
 /* The first place of the result that is wrong, or -1. */
-int64_t trial_find_mismatch(const Trial *trial, Reference *reference, double tolerance);
+int64_t trial_find_mismatch(const RoutineTrial *trial, Reference *reference, double tolerance);

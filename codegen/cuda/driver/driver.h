@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include "codegen/cuda/gpu.h"
+#include "codegen/modules/gpu.h"
 
 typedef struct {
 #define CALL(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */

@@ -34,9 +34,9 @@ void cublas_close(LibrarySession *session)
     session->cublas = NULL;
 }
 
-View view_transposed(View matrices)
+DeviceView view_transposed(DeviceView matrices)
 {
-    View turned = matrices;
+    DeviceView turned = matrices;
     for (int i = 0, row = matrices.layout.rank - 2; i < 2; i++) {
         turned.layout.sizes[row + i] = matrices.layout.sizes[row + 1 - i];
         turned.layout.strides[row + i] = matrices.layout.strides[row + 1 - i];
@@ -45,7 +45,7 @@ View view_transposed(View matrices)
 }
 
 /* The leading dimension, or 0 unless it is column-major. */
-static int64_t pitch(View matrices)
+static int64_t pitch(DeviceView matrices)
 {
     int row = matrices.layout.rank - 2;
     const int64_t *sizes = matrices.layout.sizes + row, *strides = matrices.layout.strides + row;
@@ -55,7 +55,7 @@ static int64_t pitch(View matrices)
 
 bool cublas_takes(const RoutineOperand *matrices)
 {
-    View view = {*matrices};
+    DeviceView view = {*matrices};
     return pitch(view) || pitch(view_transposed(view));
 }
 
@@ -84,7 +84,7 @@ typedef struct {
 } Factor;
 
 /* Takes the dimension `along` out of the batch, for cuBLAS to step through. */
-static Factor take_factor(View *view, int along)
+static Factor take_factor(DeviceView *view, int along)
 {
     Factor factor = pitch(*view) ? (Factor){CUBLAS_OP_N, pitch(*view)}
                                  : (Factor){CUBLAS_OP_T, pitch(view_transposed(*view))};
@@ -95,13 +95,13 @@ static Factor take_factor(View *view, int along)
     return factor;
 }
 
-static float *matrix_at(const View *view, int64_t index)
+static float *matrix_at(const DeviceView *view, int64_t index)
 {
     return view->data + layout_offset(&view->layout, view->layout.rank - 2, index);
 }
 
-bool cublas_multiply(LibrarySession *session, View result, View left, View right, bool adds,
-                     Diagnostic *diagnostic)
+bool cublas_multiply(LibrarySession *session, DeviceView result, DeviceView left, DeviceView right,
+                     bool adds, Diagnostic *diagnostic)
 {
     if (!pitch(result))
         return cublas_multiply(session, view_transposed(result), view_transposed(right),

@@ -183,7 +183,8 @@ static bool prefers_channels_last(const Routine *routine)
     return score > 0;
 }
 
-static Stage stage_dense(PreparedRoutine *prepared, const RoutineOperand *given, int innermost)
+static DeviceOperand stage_dense(PreparedRoutine *prepared, const RoutineOperand *given,
+                                 int innermost)
 {
     return session_stage(prepared, given, layout_dense(given, innermost));
 }

@@ -30,7 +30,7 @@ static bool launch(LibrarySession *session, OwnKernel kernel, int64_t threads, v
 }
 
 /* The dimensions are put in the target's order, so that neighbouring threads write neighbours. */
-bool kernel_copy(LibrarySession *session, View to, View from, Diagnostic *diagnostic)
+bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from, Diagnostic *diagnostic)
 {
     RoutineOperand target = {0}, origin = {0};
     for (int i = 0; i < to.layout.rank; i++) {
@@ -51,7 +51,8 @@ bool kernel_copy(LibrarySession *session, View to, View from, Diagnostic *diagno
                   (void *[]){&count, &target, &to.data, &origin, &from.data}, diagnostic);
 }
 
-bool kernel_softmax(const PreparedRoutine *prepared, View scores, View bias, Diagnostic *diagnostic)
+bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias,
+                    Diagnostic *diagnostic)
 {
     Routine routine = prepared->routine;
     RoutineOperand mask = bias.data ? bias.layout : scores.layout;

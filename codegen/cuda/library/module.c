@@ -19,11 +19,13 @@ size_t session_reserve(PreparedRoutine *prepared, size_t size)
     return offset;
 }
 
-Stage session_stage(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand wanted)
+DeviceOperand session_stage(PreparedRoutine *prepared, const RoutineOperand *given,
+                            RoutineOperand wanted)
 {
     if (layout_strides_match(given, &wanted))
-        return (Stage){wanted};
-    return (Stage){wanted, true, session_reserve(prepared, sizeof(float) * layout_span(&wanted))};
+        return (DeviceOperand){wanted};
+    return (DeviceOperand){wanted, true,
+                           session_reserve(prepared, sizeof(float) * layout_span(&wanted))};
 }
 
 static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
@@ -99,19 +101,21 @@ static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
     return cache_prepare(&session->routines, prepare_new, session, routine, diagnostic);
 }
 
-static View given_view(const RoutineOperand *operand, void *const *buffers)
+static DeviceView given_view(const RoutineOperand *operand, void *const *buffers)
 {
-    return (View){*operand, layout_is_given(operand) ? buffers[operand->buffer] : NULL};
+    return (DeviceView){*operand, layout_is_given(operand) ? buffers[operand->buffer] : NULL};
 }
 
-static View staged_view(const PreparedRoutine *prepared, const Stage *stage, void *const *buffers)
+static DeviceView staged_view(const PreparedRoutine *prepared, const DeviceOperand *stage,
+                              void *const *buffers)
 {
-    return stage->is_copied ? (View){stage->layout, (float *)(prepared->scratch + stage->offset)}
-                            : given_view(&stage->layout, buffers);
+    return stage->is_copied
+               ? (DeviceView){stage->layout, (float *)(prepared->scratch + stage->offset)}
+               : given_view(&stage->layout, buffers);
 }
 
-static bool stage_input(const PreparedRoutine *prepared, const Stage *stage,
-                        const RoutineOperand *given, void *const *buffers, View *view,
+static bool stage_input(const PreparedRoutine *prepared, const DeviceOperand *stage,
+                        const RoutineOperand *given, void *const *buffers, DeviceView *view,
                         Diagnostic *diagnostic)
 {
     *view = staged_view(prepared, stage, buffers);
@@ -121,7 +125,7 @@ static bool stage_input(const PreparedRoutine *prepared, const Stage *stage,
 
 static bool spread_bias(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
 {
-    View spread = {at->result.layout, at->bias.data};
+    DeviceView spread = {at->result.layout, at->bias.data};
     int along = prepared->routine.kind == ROUTINE_CONVOLUTION ? 1 : spread.layout.rank - 1;
     for (int i = 0; i < spread.layout.rank; i++)
         spread.layout.strides[i] = i == along ? at->bias.layout.strides[0] : 0;

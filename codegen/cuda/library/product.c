@@ -4,10 +4,10 @@
 enum { BATCH, HEAD, LENGTH, FEATURE };
 
 /* A copy is row-major, and holds a matrix that the batch shares only once. */
-static Stage stage_matrices(PreparedRoutine *prepared, const RoutineOperand *given)
+static DeviceOperand stage_matrices(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     if (!layout_is_given(given) || cublas_takes(given))
-        return (Stage){*given};
+        return (DeviceOperand){*given};
     RoutineOperand wanted = *given;
     int64_t stride = 1;
     for (int i = given->rank - 1; i >= 0; i--) {
@@ -49,22 +49,24 @@ static RoutineOperand scores_layout(const Routine *routine)
 }
 
 /* Splits the heads into the runs that share their keys. Keys and values repeat along a run. */
-static View in_runs(const Routine *routine, View view)
+static DeviceView in_runs(const Routine *routine, DeviceView view)
 {
     int64_t runs = routine->right.sizes[HEAD], run = routine->left.sizes[HEAD] / runs;
     const int64_t *sizes = view.layout.sizes, *strides = view.layout.strides;
     bool repeats = sizes[HEAD] == runs;
-    return (View){{.rank = 5,
-                   .sizes = {sizes[BATCH], runs, run, sizes[LENGTH], sizes[FEATURE]},
-                   .strides = {strides[BATCH], strides[HEAD] * (repeats ? 1 : run),
-                               repeats ? 0 : strides[HEAD], strides[LENGTH], strides[FEATURE]}},
-                  view.data};
+    return (DeviceView){
+        {.rank = 5,
+         .sizes = {sizes[BATCH], runs, run, sizes[LENGTH], sizes[FEATURE]},
+         .strides = {strides[BATCH], strides[HEAD] * (repeats ? 1 : run),
+                     repeats ? 0 : strides[HEAD], strides[LENGTH], strides[FEATURE]}},
+        view.data};
 }
 
 static bool attend(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
 {
     const Routine *routine = &prepared->routine;
-    View scores = {scores_layout(routine), (float *)(prepared->scratch + prepared->work_offset)};
+    DeviceView scores = {scores_layout(routine),
+                         (float *)(prepared->scratch + prepared->work_offset)};
     return cublas_multiply(prepared->session, in_runs(routine, scores), in_runs(routine, at->left),
                            view_transposed(in_runs(routine, at->right)), false, diagnostic) &&
            kernel_softmax(prepared, scores, at->bias, diagnostic) &&

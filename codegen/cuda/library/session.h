@@ -4,8 +4,8 @@
 
 #include <cublas_v2.h>
 
-#include "codegen/cuda/gpu.h"
 #include "codegen/library/layout.h"
+#include "codegen/modules/gpu.h"
 #include "ir/map.h"
 
 typedef enum { KERNEL_COPY, KERNEL_SOFTMAX, KERNEL_CONVOLVE, KERNEL_COUNT } OwnKernel;
@@ -28,21 +28,21 @@ typedef struct {
     RoutineOperand layout;
     bool is_copied;
     size_t offset;
-} Stage;
+} DeviceOperand;
 
 typedef struct {
     RoutineOperand layout;
     float *data;
-} View;
+} DeviceView;
 
 typedef struct {
-    View result, left, right, values, bias;
+    DeviceView result, left, right, values, bias;
 } Views;
 
 struct PreparedRoutine {
     LibrarySession *session;
     Routine routine;
-    Stage result, left, right, values;
+    DeviceOperand result, left, right, values;
     /* A product or a convolution with a bias adds to the result, which starts as that. */
     bool (*run)(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic);
     const void *plan;
@@ -54,13 +54,14 @@ struct PreparedRoutine {
 void *session_allocate(LibrarySession *session, size_t size, Diagnostic *diagnostic);
 size_t session_reserve(PreparedRoutine *prepared, size_t size); /* gives an offset in the scratch */
 /* `wanted` has the sizes of `given`. */
-Stage session_stage(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand wanted);
+DeviceOperand session_stage(PreparedRoutine *prepared, const RoutineOperand *given,
+                            RoutineOperand wanted);
 
 /* kernels.c */
 bool kernel_load(LibrarySession *session, OwnKernel kernel, Diagnostic *diagnostic);
 /* Where `to` has a stride of 0, one element stands for all. */
-bool kernel_copy(LibrarySession *session, View to, View from, Diagnostic *diagnostic);
-bool kernel_softmax(const PreparedRoutine *prepared, View scores, View bias,
+bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from, Diagnostic *diagnostic);
+bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias,
                     Diagnostic *diagnostic);
 bool kernel_convolve(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic);
 
@@ -72,9 +73,9 @@ bool attention_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);
 bool cublas_open(LibrarySession *session, Diagnostic *diagnostic);
 void cublas_close(LibrarySession *session);
 bool cublas_takes(const RoutineOperand *matrices);
-View view_transposed(View matrices);
-bool cublas_multiply(LibrarySession *session, View result, View left, View right, bool adds,
-                     Diagnostic *diagnostic);
+DeviceView view_transposed(DeviceView matrices);
+bool cublas_multiply(LibrarySession *session, DeviceView result, DeviceView left, DeviceView right,
+                     bool adds, Diagnostic *diagnostic);
 
 /* cudnn.c, or no_cudnn.c. A convolution that cuDNN does not take is left without a `run`. */
 bool cudnn_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);

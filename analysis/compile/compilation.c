@@ -1,0 +1,86 @@
+#include "analysis/compile/compilation.h"
+
+Job job_for_program(const Program *program, const Pipeline *pipeline, int start)
+{
+    return (Job){.program = program,
+                 .input = program->graph,
+                 .pipeline = *pipeline,
+                 .start = start,
+                 .calls = program->calls.items,
+                 .call_count = MIN(program->calls.count, pipeline->settings.profiled_runs)};
+}
+
+bool job_is_dynamic(const Job *job)
+{
+    bool dynamic = false;
+    strategy_has_level(&job->pipeline.settings.fusion_strategy, job->level, &dynamic);
+    return dynamic;
+}
+
+bool compilation_begin(Compilation *compilation, const Job *job, Diagnostic *diagnostic)
+{
+    *compilation = (Compilation){.job = *job,
+                                 .done = job->start,
+                                 .graph = graph_clone(job->input),
+                                 .diagnostic = diagnostic};
+    return pipeline_schedule(job->input->context, &job->pipeline, &compilation->schedule,
+                             diagnostic);
+}
+
+/* A static job is generalised only to be looked at: the next stage would undo it. */
+static bool is_unseen_preview(const Compilation *compilation, int place)
+{
+    const Schedule *schedule = &compilation->schedule;
+    return schedule->steps[compilation->done].pass->run == pass_generalise &&
+           !job_is_dynamic(&compilation->job) && place > schedule_end_of(schedule, STAGE_SYMBOLIC);
+}
+
+bool compilation_advance(Compilation *compilation, int place)
+{
+    for (; compilation->done < place; compilation->done++) {
+        if (is_unseen_preview(compilation, place))
+            continue;
+        int values = compilation->graph->values.count;
+        if (!compilation->schedule.steps[compilation->done].pass->run(compilation))
+            return false;
+        if (compilation->graph->values.count > values)
+            graph_name_values(compilation->graph);
+    }
+    return true;
+}
+
+bool compilation_run(Compilation *compilation, const Job *job, GraphStage last,
+                     Diagnostic *diagnostic)
+{
+    return compilation_begin(compilation, job, diagnostic) &&
+           compilation_advance(compilation, schedule_end_of(&compilation->schedule, last));
+}
+
+void compilation_free(Compilation *compilation)
+{
+    graph_free(compilation->graph);
+    vec_free(&compilation->remarks);
+    vec_free(&compilation->notes);
+    *compilation = (Compilation){0};
+}
+
+void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, Verdict verdict)
+{
+    vec_push(&compilation->remarks, (Remark){node, consumer, verdict, compilation->done});
+}
+
+void compilation_report(Compilation *compilation, NodeId node, const char *what)
+{
+    compilation_remark(compilation, node, 0, (Verdict){.why = what});
+}
+
+Evaluator compilation_evaluator(Compilation *compilation)
+{
+    const Program *program = compilation->job.program;
+    return (Evaluator){.graph = compilation->graph,
+                       .diagnostic = compilation->diagnostic,
+                       .tensors = &program->tensors,
+                       .assumptions = &compilation->notes,
+                       .no_grad = compilation_settings(compilation)->no_grad,
+                       .device = program->device};
+}

@@ -1,0 +1,93 @@
+#include "analysis/compile/program_device.h"
+
+#include "analysis/compile/placement.h"
+#include "analysis/eval/eval.h"
+
+static void find_input_names(const Graph *graph, Map *names)
+{
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
+        const char *name = value_name(graph, input);
+        map_insert(names, name, strlen(name));
+    }
+}
+
+/* Any other 0-dim tensor is likely a Python number of a trace, and mixes with every device. */
+static Map tensors_on(const Program *program, Device device)
+{
+    const Map *given = &program->tensors;
+    Map moved = {0}, inputs = {0};
+    find_input_names(program->graph, &inputs);
+    for (uint32_t i = 0; i < given->capacity; i++) {
+        const MapEntry *entry = &given->entries[i];
+        if (!entry->key)
+            continue;
+        Tensor *tensor =
+            arena_copy(&program->graph->context->arena, entry->pointer, sizeof *tensor);
+        if (tensor->rank || map_find(&inputs, entry->key, entry->length))
+            tensor->device = device;
+        map_insert(&moved, entry->key, entry->length)->pointer = tensor;
+    }
+    map_free(&inputs);
+    return moved;
+}
+
+void program_place(Program *program, Device device)
+{
+    Placement made = graph_placement(program->graph, program->front_end);
+    Placement called = calls_placement(program->calls.items, program->calls.count);
+    Device home = made.is_mixed ? NULL : made.device;
+    if (!device && !called.device && !device_is_cpu(home))
+        device = home;
+    program->device = device;
+    if (!device || called.is_mixed || (called.device && !device_equal(called.device, device)))
+        return;
+    if (home && !device_equal(home, device))
+        graph_move(program->graph, program->front_end, home, device);
+    Map moved = tensors_on(program, device);
+    map_free(&program->tensors);
+    program->tensors = moved;
+}
+
+Program program_on_gpu(const Program *program, const Graph *graph, const Call *calls, int count)
+{
+    Program copy = *program;
+    copy.graph = graph_clone(graph);
+    copy.device = DEVICE_CUDA;
+    copy.tensors = tensors_on(program, DEVICE_CUDA);
+    copy.calls = (CallList){0};
+    copy.notes = (StringList){0};
+    graph_move(copy.graph, copy.front_end, DEVICE_CPU, DEVICE_CUDA);
+    for (int i = 0; i < count; i++)
+        vec_push(&copy.calls,
+                 call_moved(&graph->context->arena, calls[i], DEVICE_CPU, DEVICE_CUDA));
+    FOR_EACH (note, &program->notes)
+        vec_push(&copy.notes, *note);
+    return copy;
+}
+
+/* How badly the first call fits. On assumed tensors, a clash of devices only costs a guess. */
+static int64_t count_guesses(const Program *program)
+{
+    Diagnostic ignored;
+    Evaluator evaluator = {program->graph, &ignored, .tensors = &program->tensors,
+                           .device = program->device};
+    bool fits = eval_graph(&evaluator, program->calls.items[0].arguments);
+    int64_t guesses = fits ? evaluator.assumed : INT64_MAX;
+    evaluator_free(&evaluator);
+    return guesses;
+}
+
+/* A script may make a tensor with no device, as torch.zeros(3) does, and add it to an input. */
+void program_assume_gpu(Program *program)
+{
+    if (program->device || graph_placement(program->graph, program->front_end).device)
+        return;
+    Program moved = program_on_gpu(program, program->graph, program->calls.items, 1);
+    if (count_guesses(&moved) > count_guesses(program)) {
+        program_free(&moved);
+        return;
+    }
+    program_free(program);
+    *program = moved;
+    program->device_assumed = true;
+}

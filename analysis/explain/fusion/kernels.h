@@ -1,0 +1,52 @@
+/* Why Inductor's kernels end where they do, worked out from its log. Texts are the context's. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "analysis/graph/remark.h"
+#include "analysis/logs/inductor.h"
+#include "ir/style.h"
+
+/* A call that Inductor does not generate, or two groups that share a buffer and did not fuse. */
+typedef struct {
+    const InductorGraph *graph;
+    const SchedulerNode *node;  /* the call, or the first of the two */
+    const SchedulerNode *other; /* the second, or NULL */
+    bool are_siblings;          /* they only read the same buffer */
+    Reason reason;
+    const char *message; /* a clause */
+    const char *detail;  /* sentences, or NULL */
+    const char *raw;     /* Inductor's own words, or NULL where it gave none */
+    const char *advice;  /* which has not been tried; or NULL */
+    double bytes;        /* that a call moves because of it, or 0 if the log cannot tell */
+    int repeats;         /* on the first of those alike, their number; 0 on the others */
+    double total;        /* and their bytes */
+    int order;
+} Boundary;
+
+typedef struct {
+    const Log *log;
+    VEC(Boundary) boundaries; /* the costliest first, and what merely follows from others last */
+    StringList missing;       /* sentences on what the log lacks */
+} KernelReport;
+
+/* Fails if the log has nothing of Inductor's, saying how to get it. It must be freed even then. */
+bool kernels_report(KernelReport *report, const Log *log, Diagnostic *diagnostic);
+void kernels_report_free(KernelReport *report);
+void kernels_print(const KernelReport *report, bool all, Screen *screen);
+cJSON *kernels_json(const KernelReport *report);
+
+/* Fills in why two generated groups stayed apart. The accesses are to one buffer, or NULL. */
+void kernels_explain_pair(Context *context, Boundary *boundary, const BufferAccess *first,
+                          const BufferAccess *second);
+
+/* "mean" for aten::mean; the node's own name if its operator is not known. */
+const char *kernels_node_title(const SchedulerNode *node);
+/* A generated kernel's name, without its middle if it is long. */
+void kernels_print_call(const char *call, Buffer *out);
+/* "op1_op2 (mean, sub)" */
+void kernels_print_mention(const InductorGraph *graph, int group, Buffer *out);
+/* "2 generated kernels, 1 library call" */
+void kernels_print_summary(const InductorGraph *graphs, int count, Buffer *out);
+/* The generated kernel or the call that runs it, or NULL. */
+const char *kernels_group_call(const InductorGraph *graph, const SchedulerGroup *group);

@@ -1,8 +1,0 @@
-/* Which tensors of a file a graph reads. A checkpoint may call a weight otherwise than the graph:
- * up.weight, _orig_mod.up.weight and module.up.weight all serve for p_up_weight. */
-#pragma once
-
-#include "analysis/program.h"
-
-/* Puts them among the program's tensors, under the graph's names. False if there is none. */
-bool program_take_tensors(Program *program, const Map *offered);

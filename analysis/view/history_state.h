@@ -1,0 +1,37 @@
+/* What a history keeps, for the files that implement it. */
+#pragma once
+
+#include "analysis/compile/rewrites.h"
+#include "analysis/diff/diff.h"
+#include "analysis/explain/user_source.h"
+#include "analysis/view/history.h"
+
+typedef struct {
+    int place;  /* in the schedule */
+    int holder; /* the step whose graph it shows: itself, unless it was idle or is code */
+    Graph *graph;
+    uint8_t *marks; /* by node */
+    int mark_count;
+    IdList removed;
+    NodeId *before_of,
+        *after_of; /* in a log, where ids mean nothing: matches with the step before */
+    StageView view;
+    bool has_view;
+} StepState;
+
+typedef struct HistoryState {
+    VEC(StepState) steps;
+    Job reasons; /* that is compiled for them; its input is NULL if there is none */
+    FusionReport report;
+    Diff link; /* in a log: from the last step to the input of `reasons` */
+    Tristate has_report;
+    /* A report asks about every node, so what would take a search each time is kept. */
+    RewriteIndex rewrites;
+    NodeId *descendants; /* in the graph of `report` */
+    UserSources sources;
+} HistoryState;
+
+static inline StepState *state_of(const PassHistory *history, int step)
+{
+    return &history->state->steps.items[step];
+}

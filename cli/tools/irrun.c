@@ -1,0 +1,223 @@
+/* irrun: compile a graph and run it. */
+#include "cli/input.h"
+#include "cli/progress.h"
+#include "cli/run_answer.h"
+#include "codegen/tuning/workloads.h"
+#include "ir/text/safetensors.h"
+
+enum { REPEAT_LIMIT = 1000000, REPEATS_FOR_PROFILE = 5 };
+
+typedef struct {
+    Command *command;
+    Input input;
+    InputData data;
+    Session session, reference;
+    ProgressLine progress;
+    TuningLog log;
+    Workloads workloads;
+    RunAnswer answer;
+} Task;
+
+static bool wants_interpreter(const Options *options)
+{
+    return options->backend && strcmp(options->backend, "interp") == 0;
+}
+
+static bool check_options(const Options *options, Diagnostic *diagnostic)
+{
+    const char *backends[] = {"cuda", "interp", "llvm"};
+    bool is_known = !options->backend;
+    for (int i = 0; !is_known && i < COUNT_OF(backends); i++)
+        is_known = strcmp(options->backend, backends[i]) == 0;
+    if (!is_known)
+        return diagnose_unknown(diagnostic, "back end", options->backend,
+                                &(StringList){backends, COUNT_OF(backends)});
+    if (wants_interpreter(options) &&
+        (options->check || options->no_fallback || options->profile || options->tuned))
+        return diagnose(diagnostic, "%s is for compiled code, and --backend interp has none",
+                        options->check     ? "--check"
+                        : options->profile ? "--profile"
+                        : options->tuned   ? "--tuned"
+                                           : "--no-fallback");
+    if (options->tuned && backend_is_gpu(options->backend))
+        return diagnose(diagnostic, "--tuned is not for --backend cuda: irtune tunes only the CPU");
+    if (options->output && path_ends_with(options->output, ".safetensors"))
+        return diagnose(diagnostic, "-o takes the report; the tensors go to --out %s",
+                        options->output);
+    if (options->repeat.given &&
+        (options->repeat.value < 1 || options->repeat.value > REPEAT_LIMIT))
+        return diagnose(diagnostic, "--repeat takes a number from 1 to %d", REPEAT_LIMIT);
+    return true;
+}
+
+static bool read_tuning(Task *task)
+{
+    Command *command = task->command;
+    task->log = tuning_log_new(command->context);
+    task->workloads = (Workloads){command->context, &task->log};
+    task->session.tuning = workloads_hooks(&task->workloads);
+    task->answer.workloads = &task->workloads;
+    return tuning_log_read(&task->log, command->options.tuned, &command->notes,
+                           &command->diagnostic);
+}
+
+static bool open_sessions(Task *task)
+{
+    Command *command = task->command;
+    const Options *options = &command->options;
+    if (!input_load_data(&task->input, command, options->seed.given, &task->data))
+        return false;
+    task->reference = task->session =
+        (Session){task->input.job,      NULL,
+                  &task->data,          &command->notes,
+                  &command->diagnostic, progress_line_open(&task->progress)};
+    task->session.backend = wants_interpreter(options) ? NULL
+                            : options->backend         ? options->backend
+                                                       : "llvm";
+    task->session.avoids_cuda_graphs = options->disable_cudagraphs;
+    return (!options->tuned || read_tuning(task)) && session_open(&task->session) &&
+           (!options->check || session_open(&task->reference));
+}
+
+/* Only the first call that goes wrong is looked into. */
+static bool check_call(Task *task, const Call *call)
+{
+    Context *context = task->command->context;
+    Session *session = &task->session, *reference = &task->reference;
+    RunAnswer *answer = &task->answer;
+    int number = task->progress.call, known = answer->failures.count;
+    if (!session_run(reference, call) || !session_collect(reference))
+        return false;
+    bool agree = outputs_agree(context, &session->outputs, &reference->outputs, &answer->failures);
+    for (int i = known; task->progress.call_count > 1 && i < answer->failures.count; i++)
+        answer->failures.items[i] =
+            context_printf(context, "in call %d, %s", number, answer->failures.items[i]);
+    if (agree || answer->wrong_call)
+        return true;
+    answer->wrong_call = number;
+    if (session_plan(session))
+        answer->pass = blame_pass(session, &session_plan(session)->job, call, &reference->outputs);
+    return blame_kernel(session, call, &answer->kernel);
+}
+
+static bool time_call(Task *task, const Call *call)
+{
+    RunAnswer *answer = &task->answer;
+    return session_time(&task->session, call, answer->timed_runs, &answer->median_ms) &&
+           (!task->command->options.profile || costs_measure(&task->session, call, &answer->costs));
+}
+
+/* A call that is alone or is timed stands for a program that makes it again and again. */
+static bool make_call(Task *task, const Call *call)
+{
+    const CallList *calls = &task->input.program.calls;
+    Session *session = &task->session;
+    bool is_timed = task->answer.timed_runs && call == &vec_last(calls);
+    if (!(is_timed || calls->count == 1 ? session_warm(session, call) : session_run(session, call)))
+        return false;
+    task->answer.median_ms = session->run_ms;
+    return (!is_timed || time_call(task, call)) && session_collect(session) &&
+           (!task->command->options.check || check_call(task, call));
+}
+
+static bool make_calls(Task *task)
+{
+    const Options *options = &task->command->options;
+    const CallList *calls = &task->input.program.calls;
+    ProgressLine *progress = &task->progress;
+    task->answer.timed_runs = options->repeat.given ? options->repeat.value
+                              : options->profile    ? REPEATS_FOR_PROFILE
+                                                    : 0;
+    progress->call_count = calls->count;
+    bool ran = true;
+    while (ran && progress->call < calls->count)
+        ran = make_call(task, &calls->items[progress->call++]);
+    progress_line_clear(progress);
+    if (!ran && calls->count > 1)
+        run_blame_call(&task->command->diagnostic, progress->call);
+    return ran;
+}
+
+static void name_the_interpreted(Task *task)
+{
+    Command *command = task->command;
+    Buffer list = {0};
+    FOR_EACH (item, &task->session.runner.interpreted)
+        buffer_printf(&list, "%s%s", list.length ? "; " : "", *item);
+    if (list.length)
+        context_note(command->context,
+                     command->options.no_fallback ? &task->answer.failures : &command->notes,
+                     "interpreted, for want of a kernel: %s", list.data);
+    buffer_free(&list);
+}
+
+static bool write_outputs(Task *task, const char *path)
+{
+    StringList names = {0};
+    for (int i = 0; i < task->session.outputs.count; i++)
+        vec_push(&names, context_printf(task->command->context, "output%d", i));
+    Buffer file = {0};
+    safetensors_print(names.items, task->session.outputs.items, names.count, &file);
+    bool written = file_write(task->command->context, path, file.data, file.length,
+                              &task->command->diagnostic);
+    buffer_free(&file);
+    vec_free(&names);
+    return written;
+}
+
+static bool execute(Task *task)
+{
+    Command *command = task->command;
+    const Options *options = &command->options;
+    Input *input = &task->input;
+    if (!input_read(input, command, options->operands.items[0]) ||
+        !input_prepare(input, command, "native") || !command_check_outputs(command) ||
+        !open_sessions(task) || !make_calls(task))
+        return false;
+    name_the_interpreted(task);
+    input_note_made_up(input, command, &task->data);
+    workloads_note_misses(&task->workloads, &command->notes);
+    if (options->out && !task->answer.failures.count && !write_outputs(task, options->out))
+        return false;
+    if (options->json)
+        run_answer_json(&task->answer, options, &command->answer.text);
+    else
+        run_answer_text(&task->answer, options, &command->answer);
+    return true;
+}
+
+static Status run(Command *command)
+{
+    if (!command_expect_operands(command, 1, "FILE") ||
+        !check_options(&command->options, &command->diagnostic))
+        return STATUS_ERROR;
+    Task task = {command, .answer.session = &task.session};
+    Status status = !execute(&task)              ? STATUS_ERROR
+                    : task.answer.failures.count ? STATUS_CHECK_FAILED
+                                                 : STATUS_FINE;
+    session_free(&task.session);
+    session_free(&task.reference);
+    workloads_free(&task.workloads);
+    tuning_log_free(&task.log);
+    input_data_free(&task.data);
+    input_free(&task.input);
+    vec_free(&task.answer.failures);
+    costs_free(&task.answer.costs);
+    return status;
+}
+
+int main(int count, char **arguments)
+{
+    static const Tool tool = {
+        "irrun",
+        IRRUN,
+        "compile a tensor graph and run it",
+        "[OPTION...] FILE",
+        "Compiles a graph and runs it on the CPU or a GPU. Several calls run in turn, and fall back\n"
+        "or compile again as the pipeline's executor would. The last gives the outputs.\n",
+        "  irrun --tensors inputs.safetensors --out outputs.safetensors model.ir\n"
+        "  irrun --call 'Float(2048, 1024), Float(1024)' --seed 1 --repeat 100 --check model.ir\n",
+        run};
+    (void)count;
+    return command_main(&tool, arguments);
+}

@@ -1,0 +1,113 @@
+#include "codegen/loops/index.h"
+
+static Index index_of_term(StepBuilder *builder, Term term)
+{
+    return term.count > 1 ? (Index){.count = 1, arena_copy(builder->arena, &term, sizeof term)}
+                          : (Index){0};
+}
+
+Index index_of_loop(StepBuilder *builder, int loop)
+{
+    return index_of_term(
+        builder, (Term){loop, 0, size_of(1), builder->nest->loops.items[loop].extent.value});
+}
+
+Index index_of_step(StepBuilder *builder, StepId step, int64_t count)
+{
+    return index_of_term(builder, (Term){NO_LOOP, step, size_of(1), count});
+}
+
+/* A stride of 1 or -1 shapes the code, so it is no parameter, whatever it came from. */
+static void push_term(Index *index, Term term)
+{
+    if (llabs(term.stride.value) == 1)
+        term.stride.expr = NULL;
+    if (term.stride.value)
+        index->terms[index->count++] = term;
+}
+
+static int64_t term_order(const Term *term)
+{
+    return term->loop == NO_LOOP ? LOOP_LIMIT + term->step : term->loop;
+}
+
+Index index_add(StepBuilder *builder, Index a, Index b, Size scale)
+{
+    Index sum = {size_add(a.offset, size_mul(b.offset, scale)),
+                 .terms = ARENA_NEW(builder->arena, Term, a.count + b.count)};
+    for (int i = 0, j = 0; i < a.count || j < b.count;) {
+        int64_t lead = i == a.count   ? 1
+                       : j == b.count ? -1
+                                      : term_order(&a.terms[i]) - term_order(&b.terms[j]);
+        Term term = lead <= 0 ? a.terms[i++] : b.terms[j];
+        if (lead >= 0)
+            term.stride =
+                size_add(lead ? size_of(0) : term.stride, size_mul(b.terms[j++].stride, scale));
+        push_term(&sum, term);
+    }
+    return sum;
+}
+
+Bounds index_bounds(Index index)
+{
+    Bounds bounds = {index.offset.value, index.offset.value};
+    for (int i = 0; i < index.count; i++) {
+        int64_t reach = index.terms[i].stride.value * (index.terms[i].count - 1);
+        *(reach < 0 ? &bounds.low : &bounds.high) += reach;
+    }
+    return bounds;
+}
+
+StepId index_step(StepBuilder *builder, Index index)
+{
+    if (!index.count && !index.offset.expr)
+        return step_constant(builder, datum_int(index.offset.value), DTYPE_LONG);
+    if (index.count == 1 && index.terms[0].loop == NO_LOOP && index.terms[0].stride.value == 1 &&
+        size_same(index.offset, size_of(0)))
+        return index.terms[0].step;
+    return step_add(builder, (Step){STEP_INDEX, .dtype = DTYPE_LONG, .index = index});
+}
+
+Index index_clamp(StepBuilder *builder, Index index, Size size)
+{
+    Bounds bounds = index_bounds(index);
+    if (bounds.low >= 0 && bounds.high < size.value)
+        return index;
+    Index last = index_fixed(size_sub(size, size_of(1)));
+    if (bounds.high <= 0 || bounds.low >= size.value - 1)
+        return bounds.high <= 0 ? (Index){0} : last;
+    StepId step = step_with(builder, FORMULA_MAX, index_step(builder, index), 0);
+    return index_of_step(builder, step_apply(builder, FORMULA_MIN, step, index_step(builder, last)),
+                         size.value);
+}
+
+bool index_divide(StepBuilder *builder, Index index, Size divisor, Index *quotient,
+                  Index *remainder)
+{
+    *quotient = (Index){.terms = ARENA_NEW(builder->arena, Term, index.count)};
+    *remainder = (Index){index.offset, .terms = ARENA_NEW(builder->arena, Term, index.count)};
+    for (int i = 0; i < index.count; i++) {
+        Term term = index.terms[i];
+        bool divides = term.stride.value % divisor.value == 0;
+        term.stride = divides ? size_floor_div(term.stride, divisor) : term.stride;
+        push_term(divides ? quotient : remainder, term);
+    }
+    Size below = size_of(index_bounds(*remainder).low - index.offset.value);
+    Size whole = size_floor_div(size_add(index.offset, below), divisor);
+    if (whole.value) {
+        quotient->offset = whole;
+        *remainder = index_minus(*remainder, size_mul(whole, divisor));
+    }
+    if (!remainder->offset.value)
+        remainder->offset = size_of(0);
+    return index_bounds(*remainder).high < divisor.value;
+}
+
+void index_carry(StepBuilder *builder, Size divisor, Index *quotient, Index *remainder)
+{
+    StepId rest = index_step(builder, *remainder), by = index_step(builder, index_fixed(divisor));
+    Index carried = index_of_step(builder, step_apply(builder, FORMULA_TRUNC_DIV, rest, by),
+                                  index_bounds(*remainder).high / divisor.value + 1);
+    *quotient = index_add(builder, *quotient, carried, size_of(1));
+    *remainder = index_of_step(builder, step_apply(builder, FORMULA_FMOD, rest, by), divisor.value);
+}

@@ -1,0 +1,224 @@
+/* The loop IR: what a kernel computes, with no operators, views, broadcasting or promotion left.
+ *
+ * A kernel is a list of nests over flat buffers. A nest has outer loops, whose iterations do not
+ * depend on each other, so a back end may spread them over lanes and threads as it likes. Inside
+ * those it may have sweeps, one after another: inner loops that reduce a row, or that store one.
+ * A softmax is two sweeps that reduce and one that stores.
+ *
+ * A nest's steps form a graph with no branches, in which each names earlier ones. Where a step
+ * runs follows from the loops that it depends on, and nest_place works that out.
+ *
+ * Sizes that hang on the call are parameters, so that one compiled kernel serves all calls whose
+ * kernels read the same.
+ *
+ *     operators --lower/--> nests --schedule.c--> ordered, merged loops --expand.c--> back end */
+#pragma once
+
+#include "codegen/loops/routine.h"
+#include "ir/graph.h"
+
+typedef int32_t StepId; /* its place in its nest */
+
+enum { NO_LOOP = -1, LOOP_LIMIT = 64 };
+
+/* A loop's counter, or else the value of a Long step, times a stride. */
+typedef struct {
+    int loop;
+    StepId step;
+    Size stride;
+    int64_t count; /* while lowering: the counter or value is at least 0, and less than this */
+} Term;
+
+/* The offset plus the sum of the terms. Zeroed, it is 0. */
+typedef struct {
+    Size offset;
+    int count;
+    Term *terms;
+} Index;
+
+typedef enum {
+    STEP_CONSTANT,
+    STEP_PARAMETER, /* a number that the call gives */
+    STEP_INDEX,     /* the value of its index */
+    STEP_LOAD,
+    STEP_STORE,
+    STEP_CAST,   /* as element_convert does it */
+    STEP_APPLY,  /* a FormulaOp, on operands of one working dtype (and a select's Bool) */
+    STEP_REDUCE, /* `op` over all of a sweep, starting from `number`; it is ready after the sweep */
+    STEP_SCAN,   /* the same, of the iterations so far */
+    STEP_REQUIRE, /* reports a fault unless its operand is true; the nest goes on either way */
+    /* Only expand.c makes these. */
+    STEP_MULTIPLY_ADD, /* a * b + c, rounded once or twice */
+    STEP_POWER_OF_TWO, /* of a Float that is a whole number from -126 to 127 */
+} StepKind;
+
+typedef struct {
+    StepKind kind;
+    FormulaOp op;
+    Dtype dtype; /* whose values it can take; it is held in that dtype's working dtype */
+    int operand_count;
+    StepId operands[3];
+    int slot; /* its buffer, parameter or fault; the sweep of a reduction; the loop of a scan */
+    Datum number;
+    Index index;
+    bool is_approximate; /* fast_math lets this function be less exact */
+    NodeId node;         /* that it comes from */
+
+    /* From nest_place. */
+    uint64_t loops; /* a bit for each that its value depends on */
+    int sweep;      /* that it runs in, or 0 */
+    bool varies;    /* from lane to lane */
+} Step;
+
+/* Steps, from `first` up to `end`. */
+typedef struct {
+    StepId first, end;
+} Steps;
+
+typedef struct {
+    Size extent;
+    int sweep;      /* 0 for an outer loop */
+    bool is_serial; /* a scan runs along it */
+    bool is_vector; /* either the last outer loop is, or the last loop of each sweep */
+} Loop;
+
+/* How a nest uses the machine. Any choice gives the same results, but for the order of sums. */
+typedef struct {
+    int width;        /* how many registers one trip of a vector loop fills */
+    bool is_parallel; /* threads share the first outer loop */
+    /* The last two loops go in squares of a vector's side, which are transposed in registers. */
+    bool is_tiled;
+
+    /* On a GPU, where `width` counts the elements of a pack. */
+    bool is_split; /* several blocks share each row */
+    bool has_long_indices;
+} Tactics;
+
+typedef struct {
+    /* Once it is scheduled: the outer loops, of which there is at least one, then those of each
+     * sweep. The steps are in the order in which they run. */
+    VEC(Loop) loops;
+    VEC(Step) steps;
+    Tactics tactics;
+    /* Its two loops are the rows and columns of the result of the routine just before it, which
+     * calls it on each tile. */
+    bool is_epilogue;
+
+    const Routine *routine; /* that stands in for all of the above, or NULL */
+    NodeId node;            /* that the routine comes from */
+} Nest;
+
+/* A place in a storage. */
+typedef struct {
+    Storage *storage;
+    int64_t byte_offset;
+    bool is_written;
+} KernelBuffer;
+
+typedef struct {
+    const SizeExpr *size; /* NULL for a number that is no size */
+    Datum value;
+} KernelParameter;
+
+typedef struct {
+    NodeId node;
+    const char *cause;
+} Fault;
+
+typedef struct {
+    Arena arena;
+    SizeScope sizes; /* of the symbols that kernel_bind adds */
+    NodeId node;     /* the group or operator that it runs */
+    bool is_for_gpu;
+    int number; /* among the kernels that are compiled or shown together */
+    VEC(KernelBuffer) buffers;
+    VEC(KernelParameter) parameters;
+    VEC(Fault) faults;
+    VEC(const Tensor *) made; /* its results and temporaries, which need bytes before it runs */
+    VEC(Nest) nests;
+} Kernel;
+
+void kernel_free(Kernel *kernel);
+void nest_free(Nest *nest);
+
+/* Orders, merges and vectorises the loops. No loop is merged around one of `columns` iterations,
+ * unless that is 0. False if a reduction would have to run inside another, or more often than it
+ * has results where `is_strict`. */
+bool nest_schedule(Nest *nest, Kernel *kernel, int64_t columns, bool is_strict);
+/* Drops the steps that nothing needs, and fills in and sorts by where the others run. False if
+ * one would have to run in two sweeps at once. */
+bool nest_place(Nest *nest, Arena *arena);
+/* Keeps a costly value that two sweeps need in the place where the later one stores. */
+void nest_stash(Nest *nest, Arena *arena);
+/* Lists the parameters. With `all_sizes`, the sizes that never change become parameters too. */
+void kernel_bind(Kernel *kernel, bool all_sizes);
+/* Rewrites the steps that machines lack, or that are worth inlining, as simpler ones. A GPU has
+ * its own exp, tanh and erf. */
+void kernel_expand(Kernel *kernel);
+
+/* Of the function that a back end makes of it. */
+static inline void kernel_name_nest(const Kernel *kernel, int nest, Buffer *out)
+{
+    buffer_truncate(out, 0);
+    buffer_printf(out, "kernel_%d_nest_%d", kernel->number, nest);
+}
+
+static inline bool step_has_access(const Step *step)
+{
+    return step->kind == STEP_LOAD || step->kind == STEP_STORE;
+}
+
+static inline bool step_accumulates(const Step *step)
+{
+    return step->kind == STEP_REDUCE || step->kind == STEP_SCAN;
+}
+
+static inline bool step_is_function(const Step *step)
+{
+    return step->kind == STEP_APPLY && step->op >= FORMULA_MOD && step->op != FORMULA_SELECT;
+}
+
+static inline Size index_stride(const Index *index, int loop)
+{
+    for (int i = 0; i < index->count; i++) {
+        if (index->terms[i].loop == loop)
+            return index->terms[i].stride;
+    }
+    return size_of(0);
+}
+
+/* Whether it loads elements that lie side by side along `across`, and not along the last loop. */
+static inline bool step_is_transposed(const Nest *nest, const Step *step, int across)
+{
+    for (int i = 0; i < step->index.count; i++) {
+        if (step->index.terms[i].loop == NO_LOOP)
+            return false;
+    }
+    return step->kind == STEP_LOAD && index_stride(&step->index, across).value == 1 &&
+           index_stride(&step->index, nest->loops.count - 1).value > 1;
+}
+
+/* The loops of a sweep of a scheduled nest start here, and end where those of the next start. */
+static inline int nest_first_loop(const Nest *nest, int sweep)
+{
+    int loop = 0;
+    while (loop < nest->loops.count && nest->loops.items[loop].sweep < sweep)
+        loop++;
+    return loop;
+}
+
+/* The parameter that holds a size, or -1 if it is a plain number. */
+static inline int kernel_parameter(const Kernel *kernel, Size size)
+{
+    for (int i = 0; size.expr && i < kernel->parameters.count; i++) {
+        if (kernel->parameters.items[i].size == size.expr)
+            return i;
+    }
+    return -1;
+}
+
+/* Whether a step at the start of a nest can run once, before an outer loop that has the lanes. */
+static inline bool step_precedes_lanes(const Step *step)
+{
+    return !step->varies && !step->sweep;
+}

@@ -1,0 +1,65 @@
+#include "codegen/loops/resize.h"
+
+/* The method is named by the operator, or by the `mode` of __interpolate. */
+static bool asks_for(const Member *member, const char *word)
+{
+    Datum mode = member_argument(member, "mode");
+    return mode.kind == DATUM_STRING ? strstr(mode.text, word) != NULL
+                                     : overload_name_has(member->overload, word);
+}
+
+/* The one that the call gives for a spatial dimension, or 0 if the sizes are to decide. */
+static double given_factor(const Member *member, int axis)
+{
+    static const char *const names[] = {"scale0", "scale1", "scale2"};
+    if (overload_is(member->overload, "__interpolate") &&
+        member_int(member, "recompute_scale_factor", true))
+        return 0;
+    Datum factor = member_argument(member, "scale_factors");
+    if (datum_has_items(factor) && factor.list->count)
+        factor = factor.list->items[MIN(axis, factor.list->count - 1)];
+    return datum_is_number(factor) ? datum_real(factor)
+                                   : member_real(member, names[MIN(axis, 2)], 0);
+}
+
+bool resize_read(const Member *member, int dim, Resize *resize)
+{
+    static const char *const words[] = {"nearest", "exact", "linear", "cubic"};
+    int method = RESIZE_CUBIC;
+    while (method >= 0 && !asks_for(member, words[method]))
+        method--;
+    if (method < 0)
+        return false;
+    const Tensor *image = member->arguments[0].tensor;
+    Size from = image->sizes[dim], to = member->results[0].tensor->sizes[dim], one = size_of(1);
+    *resize = (Resize){(ResizeMethod)method,
+                       member_int(member, "align_corners", false),
+                       asks_for(member, "_aa") || member_int(member, "antialias", false),
+                       from,
+                       to,
+                       .old_span = from,
+                       .new_span = to,
+                       .factor = 1};
+    int first = image->rank - overload_spatial_rank(member->overload, image->rank);
+    double factor = given_factor(member, dim - first);
+    if (resize->aligns_corners) {
+        resize->old_span = size_sub(from, one);
+        resize->new_span = to.value > 1 ? size_sub(to, one) : one;
+    } else if (factor > 0) {
+        resize->old_span = resize->new_span = one;
+        resize->factor = factor;
+    }
+    return true;
+}
+
+double resize_scale(const Resize *resize)
+{
+    return (double)resize->old_span.value / ((double)resize->new_span.value * resize->factor);
+}
+
+int resize_radius(const Resize *resize)
+{
+    if (resize->method == RESIZE_CUBIC)
+        return 2;
+    return resize->method == RESIZE_LINEAR && resize->from.value != resize->to.value;
+}

@@ -1,0 +1,246 @@
+/* Normalisations, and the activations that no formula describes. */
+#include <float.h>
+#include <math.h>
+
+#include "codegen/reference/data.h"
+#include "codegen/reference/places.h"
+#include "codegen/reference/reals.h"
+
+/* Runs of elements take `count` numbers in turn, so element i has i / run % count. */
+typedef struct {
+    int64_t run, count;
+} Cycle;
+
+static int64_t cycle_index(Cycle cycle, int64_t element)
+{
+    return element / cycle.run % cycle.count;
+}
+
+enum { WEIGHT, BIAS, RUNNING_MEAN, RUNNING_VAR, LEARNED_COUNT };
+static const char *const learned_names[] = {"weight", "bias", "running_mean", "running_var"};
+
+typedef struct {
+    Cycle sets;     /* which elements are normalised together */
+    Cycle channels; /* which share a weight */
+    double *learned[LEARNED_COUNT];
+} Norm;
+
+static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm)
+{
+    Datum shape = eval_argument(evaluator, "normalized_shape");
+    int64_t total = tensor_numel(self).value;
+    if (shape.kind) {
+        int rank = datum_has_items(shape) ? shape.list->count : 1;
+        int64_t length = reals_count(self, self->rank - rank, self->rank);
+        norm->channels = (Cycle){1, length};
+        norm->sets = (Cycle){length, total / length};
+    } else if (self->rank < 2) {
+        return filler_fail(evaluator, "the input has too few dimensions");
+    } else {
+        int64_t batch = self->sizes[0].value, channels = self->sizes[1].value;
+        Datum given = eval_argument(evaluator, "num_groups");
+        int64_t groups = given.kind ? given.integer.value : channels;
+        if (groups < 1 || channels % groups)
+            return filler_fail(evaluator, "the groups do not divide its channels");
+        norm->sets = norm->channels = (Cycle){total / batch / channels, channels};
+        if (!overload_name_has(evaluator->overload, "batch_norm"))
+            norm->sets = (Cycle){total / batch / groups, batch * groups};
+    }
+    for (int i = 0; i < LEARNED_COUNT; i++) {
+        const Tensor *tensor = reals_argument(evaluator, learned_names[i]);
+        if (tensor && tensor_numel(tensor).value != norm->channels.count)
+            return filler_fail(evaluator, "a weight, bias or statistic has the wrong size");
+        norm->learned[i] = tensor ? reals_read(tensor) : NULL;
+    }
+    return true;
+}
+
+/* False if it goes by its running statistics. */
+static bool measures_input(const Evaluator *evaluator)
+{
+    return !overload_name_has(evaluator->overload, "no_training") &&
+           reals_option(evaluator, "training", 0, true) != 0 &&
+           reals_option(evaluator, "use_input_stats", 0, true) != 0;
+}
+
+static void measure(Cycle sets, const double *in, int64_t total, bool centres, double *means,
+                    double *variances)
+{
+    double share = (double)sets.count / (double)total;
+    /* Measured from a set's first element, the mean of equal ones is exact. */
+    for (int64_t i = 0; centres && i < total; i++)
+        means[cycle_index(sets, i)] += in[i] - in[cycle_index(sets, i) * sets.run];
+    for (int64_t set = 0; centres && set < sets.count; set++)
+        means[set] = in[set * sets.run] + means[set] * share;
+    for (int64_t i = 0; i < total; i++) {
+        double deviation = in[i] - means[cycle_index(sets, i)];
+        variances[cycle_index(sets, i)] += deviation * deviation * share;
+    }
+}
+
+/* Moves a running statistic, if there is one, towards the channels' averages of `measured`. */
+static void track(const Evaluator *evaluator, const Norm *norm, int which, const double *measured,
+                  double correction)
+{
+    double *running = norm->learned[which], momentum = reals_option(evaluator, "momentum", 0, 0);
+    int64_t channels = norm->channels.count, sets = norm->sets.count;
+    if (!running)
+        return;
+    for (int64_t channel = 0; channel < channels; channel++) {
+        double sum = 0;
+        for (int64_t set = channel; set < sets; set += channels)
+            sum += measured[set];
+        double average = sum * (double)channels / (double)sets;
+        running[channel] += momentum * (correction * average - running[channel]);
+    }
+    reals_write(reals_argument(evaluator, learned_names[which]), running);
+}
+
+static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *result)
+{
+    double *const *learned = norm->learned;
+    bool measures = measures_input(evaluator);
+    if (!measures && !(learned[RUNNING_MEAN] && learned[RUNNING_VAR]))
+        return filler_fail(evaluator, "it needs running statistics unless it is training");
+    double eps = reals_option(evaluator, "eps", 0,
+                              result->dtype == DTYPE_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
+    int64_t total = tensor_numel(result).value, sets = norm->sets.count;
+    double *reals = reals_read(evaluator->arguments[0].tensor);
+    double *means = NEW(double, (size_t)sets), *scales = NEW(double, (size_t)sets);
+    if (measures) {
+        measure(norm->sets, reals, total, !overload_name_has(evaluator->overload, "rms_"), means,
+                scales);
+        track(evaluator, norm, RUNNING_MEAN, means, 1);
+        track(evaluator, norm, RUNNING_VAR, scales, (double)total / (double)(total - sets));
+    }
+    for (int64_t set = 0; set < sets; set++) {
+        int64_t channel = set % norm->channels.count;
+        means[set] = measures ? means[set] : learned[RUNNING_MEAN][channel];
+        scales[set] = 1 / sqrt((measures ? scales[set] : learned[RUNNING_VAR][channel]) + eps);
+    }
+    for (int64_t i = 0; i < total; i++) {
+        int64_t set = cycle_index(norm->sets, i), channel = cycle_index(norm->channels, i);
+        reals[i] = (reals[i] - means[set]) * scales[set];
+        reals[i] *= learned[WEIGHT] ? learned[WEIGHT][channel] : 1;
+        reals[i] += learned[BIAS] ? learned[BIAS][channel] : 0;
+    }
+    reals_write(result, reals);
+    if (filler_output(evaluator, 2)) {
+        reals_write(filler_output(evaluator, 1), means);
+        reals_write(filler_output(evaluator, 2), scales);
+    }
+    free(reals);
+    free(means);
+    free(scales);
+    return true;
+}
+
+static bool fill_normalized(Evaluator *evaluator, const Tensor *result)
+{
+    Norm norm = {{1, 1}, {1, 1}, {0}};
+    bool ok = tensor_numel(result).value == 0 ||
+              (read_norm(evaluator, result, &norm) && normalize(evaluator, &norm, result));
+    for (int i = 0; i < LEARNED_COUNT; i++)
+        free(norm.learned[i]);
+    return ok;
+}
+
+/* Scales each slice along `dim` to the length that g gives it. A dim of -1 means the whole. */
+static bool fill_weight_norm(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *self = evaluator->arguments[0].tensor, *g = evaluator->arguments[1].tensor;
+    int64_t dim = eval_argument(evaluator, "dim").integer.value, total = tensor_numel(self).value;
+    int kept = (int)(dim < 0 ? dim + self->rank : dim);
+    Cycle slices = {1, 1};
+    if (dim != -1 && self->rank)
+        slices = (Cycle){reals_count(self, kept + 1, self->rank), self->sizes[kept].value};
+    if (tensor_numel(g).value != slices.count)
+        return filler_fail(evaluator, "it needs one length for each slice");
+    double *reals = reals_read(self), *lengths = reals_read(g), *squares = reals_new(g);
+    for (int64_t i = 0; i < total; i++)
+        squares[cycle_index(slices, i)] += reals[i] * reals[i];
+    for (int64_t i = 0; i < total; i++)
+        reals[i] *= lengths[cycle_index(slices, i)] / sqrt(squares[cycle_index(slices, i)]);
+    reals_write(result, reals);
+    free(reals);
+    free(lengths);
+    free(squares);
+    return true;
+}
+
+/* Shortens the rows that the indices name, each once, to a length of max_norm. */
+static bool fill_renormalized(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *self = evaluator->arguments[0].tensor, *indices = evaluator->arguments[1].tensor;
+    if (self->rank != 2)
+        return filler_fail(evaluator, "it needs a matrix");
+    int64_t rows = self->sizes[0].value, width = self->sizes[1].value;
+    if (!place_check_indices(evaluator, indices, -rows, rows))
+        return false;
+    double limit = reals_option(evaluator, "max_norm", 0, 0);
+    double order = reals_option(evaluator, "norm_type", 0, 2), *reals = reals_read(self);
+    bool *is_done = NEW(bool, (size_t)rows + 1);
+    Cursor reader;
+    cursor_start(&reader, indices, indices);
+    for (int64_t left = tensor_numel(indices).value; left > 0; left--) {
+        int64_t index = place_wrap(cursor_read(&reader).integer.value, rows);
+        double *row = reals + index * width, length = 0;
+        for (int64_t i = 0; !is_done[index] && i < width; i++)
+            length = isinf(order) ? fmax(length, fabs(row[i])) : length + pow(fabs(row[i]), order);
+        length = isinf(order) ? length : pow(length, 1 / order);
+        for (int64_t i = 0; !is_done[index] && length > limit && i < width; i++)
+            row[i] *= limit / (length + 1e-7);
+        is_done[index] = true;
+    }
+    reals_write(result, reals);
+    free(reals);
+    free(is_done);
+    return true;
+}
+
+static bool fill_prelu(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
+    Cycle channels = {reals_count(self, 2, self->rank), tensor_numel(weight).value};
+    if (channels.count != 1 && (self->rank < 2 || channels.count != self->sizes[1].value))
+        return filler_fail(evaluator, "it needs one slope, or one for each channel");
+    double *reals = reals_read(self), *slopes = reals_read(weight);
+    for (int64_t i = 0, total = tensor_numel(self).value; i < total; i++)
+        reals[i] *= reals[i] > 0 ? 1 : slopes[cycle_index(channels, i)];
+    reals_write(result, reals);
+    free(reals);
+    free(slopes);
+    return true;
+}
+
+/* Its defaults depend on the dtype, which a formula cannot ask about. */
+static bool fill_finite(Evaluator *evaluator, const Tensor *result)
+{
+    double largest = element_largest(result->dtype);
+    double for_nan = reals_option(evaluator, "nan", 0, 0);
+    double above = reals_option(evaluator, "posinf", 0, largest);
+    double below = reals_option(evaluator, "neginf", 0, -largest);
+    Cursor reader, writer;
+    cursor_start(&reader, evaluator->arguments[0].tensor, result);
+    cursor_start(&writer, result, result);
+    for (int64_t left = tensor_numel(result).value; left > 0; left--) {
+        Datum number = cursor_read(&reader);
+        if (number.kind == DATUM_FLOAT && !isfinite(number.real))
+            number.real = isnan(number.real) ? for_nan : number.real > 0 ? above : below;
+        cursor_write(&writer, number);
+    }
+    return true;
+}
+
+Filler *filler_find_network(const Overload *overload)
+{
+    static const NamedFiller named[] = {{"instance_norm", fill_normalized},
+                                        {"_weight_norm", fill_weight_norm},
+                                        {"embedding_renorm", fill_renormalized},
+                                        {"prelu", fill_prelu},
+                                        {"nan_to_num", fill_finite}};
+    Rule rule = overload->row->rule;
+    return rule == RULE_NORMALIZE || rule == RULE_NORMALIZE_SAVING
+               ? fill_normalized
+               : filler_named(overload, named, COUNT_OF(named));
+}

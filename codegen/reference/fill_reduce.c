@@ -1,0 +1,276 @@
+/* Reductions: each lane of the argument gives one element of each result. Reals are summed as
+ * doubles, and rounded once. */
+#include <math.h>
+
+#include "codegen/reference/fillers.h"
+#include "codegen/reference/lanes.h"
+
+typedef struct {
+    const Evaluator *evaluator;
+    Lanes lanes;
+    Dtype dtype; /* that the elements are converted to first */
+} Reduction;
+
+/* What the current lane gives to the first result, and to the second if there is one. */
+typedef struct {
+    Datum first, second;
+} Reduced;
+
+typedef Reduced Reducer(const Reduction *reduction);
+
+static Datum next(const Reduction *reduction, Cursor *lane)
+{
+    return element_convert(cursor_read(lane), reduction->dtype);
+}
+
+static Datum fold(const Reduction *reduction, FormulaOp op, Datum total)
+{
+    Cursor lane = reduction->lanes.cursor;
+    for (int64_t i = 0; i < reduction->lanes.length; i++)
+        total = formula_apply(op, total, next(reduction, &lane));
+    return total;
+}
+
+static Reduced sum(const Reduction *reduction)
+{
+    return (Reduced){fold(reduction, FORMULA_ADD, datum_int(0))};
+}
+
+static Reduced product(const Reduction *reduction)
+{
+    return (Reduced){fold(reduction, FORMULA_MUL, datum_int(1))};
+}
+
+static Reduced mean(const Reduction *reduction)
+{
+    return (Reduced){
+        datum_float(datum_real(sum(reduction).first) / (double)reduction->lanes.length)};
+}
+
+/* The second is how many elements were summed. */
+static Reduced sum_without_nans(const Reduction *reduction)
+{
+    Cursor lane = reduction->lanes.cursor;
+    Reduced total = {datum_int(0), datum_int(0)};
+    for (int64_t i = 0; i < reduction->lanes.length; i++) {
+        Datum number = next(reduction, &lane);
+        if (isnan(datum_real(number)))
+            continue;
+        total.first = formula_apply(FORMULA_ADD, total.first, number);
+        total.second.integer.value++;
+    }
+    return total;
+}
+
+static Reduced mean_without_nans(const Reduction *reduction)
+{
+    Reduced total = sum_without_nans(reduction);
+    return (Reduced){datum_float(datum_real(total.first) / datum_real(total.second))};
+}
+
+static Reduced count_nonzero(const Reduction *reduction)
+{
+    Cursor lane = reduction->lanes.cursor;
+    int64_t count = 0;
+    for (int64_t i = 0; i < reduction->lanes.length; i++)
+        count += datum_real(next(reduction, &lane)) != 0;
+    return (Reduced){datum_int(count)};
+}
+
+static Reduced any(const Reduction *reduction)
+{
+    return (Reduced){datum_bool(count_nonzero(reduction).first.integer.value > 0)};
+}
+
+static Reduced all(const Reduction *reduction)
+{
+    return (Reduced){
+        datum_bool(count_nonzero(reduction).first.integer.value == reduction->lanes.length)};
+}
+
+/* The first element that no other beats, and its index. A NaN beats everything. */
+static Reduced extreme(const Reduction *reduction, FormulaOp beats)
+{
+    Cursor lane = reduction->lanes.cursor;
+    Reduced best = {next(reduction, &lane), datum_int(0)};
+    for (int64_t i = 1; i < reduction->lanes.length && !isnan(datum_real(best.first)); i++) {
+        Datum number = next(reduction, &lane);
+        if (isnan(datum_real(number)) || formula_apply(beats, number, best.first).integer.value)
+            best = (Reduced){number, datum_int(i)};
+    }
+    return best;
+}
+
+static Reduced largest(const Reduction *reduction)
+{
+    return extreme(reduction, FORMULA_GT);
+}
+
+static Reduced smallest(const Reduction *reduction)
+{
+    return extreme(reduction, FORMULA_LT);
+}
+
+static Reduced index_of_largest(const Reduction *reduction)
+{
+    return (Reduced){largest(reduction).second};
+}
+
+static Reduced index_of_smallest(const Reduction *reduction)
+{
+    return (Reduced){smallest(reduction).second};
+}
+
+static Reduced both_extremes(const Reduction *reduction)
+{
+    return (Reduced){smallest(reduction).first, largest(reduction).first};
+}
+
+/* The mean, measured from the first element, so that it is exact where all are equal. */
+static double centre_of(const Reduction *reduction)
+{
+    Cursor lane = reduction->lanes.cursor;
+    double first = reduction->lanes.length ? datum_real(next(reduction, &lane)) : NAN, total = 0;
+    for (int64_t i = 1; i < reduction->lanes.length; i++)
+        total += datum_real(next(reduction, &lane)) - first;
+    return first + total / (double)reduction->lanes.length;
+}
+
+/* The second is the mean. */
+static Reduced variance(const Reduction *reduction)
+{
+    Datum correction = eval_argument(reduction->evaluator, "correction");
+    if (!correction.kind)
+        correction = eval_argument(reduction->evaluator, "unbiased");
+    double freedom = (double)reduction->lanes.length -
+                     (datum_is_number(correction) ? datum_real(correction) : 1);
+    double centre = centre_of(reduction), squares = 0;
+    Cursor lane = reduction->lanes.cursor;
+    for (int64_t i = 0; i < reduction->lanes.length; i++) {
+        double distance = datum_real(next(reduction, &lane)) - centre;
+        squares += distance * distance;
+    }
+    return (Reduced){datum_float(squares / fmax(freedom, 0)), datum_float(centre)};
+}
+
+static Reduced deviation(const Reduction *reduction)
+{
+    Reduced moments = variance(reduction);
+    return (Reduced){datum_float(sqrt(moments.first.real)), moments.second};
+}
+
+static Reduced log_sum_exp(const Reduction *reduction)
+{
+    double shift = reduction->lanes.length ? datum_real(largest(reduction).first) : 0, total = 0;
+    shift = isinf(shift) ? 0 : shift;
+    Cursor lane = reduction->lanes.cursor;
+    for (int64_t i = 0; i < reduction->lanes.length; i++)
+        total += exp(datum_real(next(reduction, &lane)) - shift);
+    return (Reduced){datum_float(log(total) + shift)};
+}
+
+static Reduced norm(const Reduction *reduction)
+{
+    Datum order = eval_argument(reduction->evaluator, "p");
+    if (!order.kind)
+        order = eval_argument(reduction->evaluator, "ord");
+    double p = datum_is_number(order) ? datum_real(order) : 2;
+    if (p == 0)
+        return count_nonzero(reduction);
+    double total = p == -INFINITY ? INFINITY : 0;
+    Cursor lane = reduction->lanes.cursor;
+    for (int64_t i = 0; i < reduction->lanes.length; i++) {
+        double magnitude = fabs(datum_real(next(reduction, &lane)));
+        if (!isinf(p))
+            total += pow(magnitude, p);
+        else if (isnan(magnitude) || (p > 0 ? magnitude > total : magnitude < total))
+            total = magnitude;
+    }
+    return (Reduced){datum_float(isinf(p) ? total : pow(total, 1 / p))};
+}
+
+typedef struct {
+    const char *name;
+    Reducer *reduce;
+    enum { NEEDS_NOTHING, NEEDS_ELEMENTS, NEEDS_REALS } needs;
+} ReducerRow;
+
+static const ReducerRow reducers[] = {
+    {"sum", sum},
+    {"nansum", sum_without_nans},
+    {"prod", product},
+    {"count_nonzero", count_nonzero},
+    {"any", any},
+    {"all", all},
+    {"logsumexp", log_sum_exp},
+    {"max", largest, NEEDS_ELEMENTS},
+    {"amax", largest, NEEDS_ELEMENTS},
+    {"min", smallest, NEEDS_ELEMENTS},
+    {"amin", smallest, NEEDS_ELEMENTS},
+    {"argmax", index_of_largest, NEEDS_ELEMENTS},
+    {"argmin", index_of_smallest, NEEDS_ELEMENTS},
+    {"aminmax", both_extremes, NEEDS_ELEMENTS},
+    {"mean", mean, NEEDS_REALS},
+    {"nanmean", mean_without_nans, NEEDS_REALS},
+    {"var", variance, NEEDS_REALS},
+    {"var_mean", variance, NEEDS_REALS},
+    {"std", deviation, NEEDS_REALS},
+    {"std_mean", deviation, NEEDS_REALS},
+    {"norm", norm, NEEDS_REALS},
+    {"frobenius_norm", norm, NEEDS_REALS},
+    {"linalg_norm", norm, NEEDS_REALS},
+    {"linalg_vector_norm", norm, NEEDS_REALS},
+};
+
+static const ReducerRow *find_reducer(const Overload *overload)
+{
+    for (int i = 0; overload->row->rule == RULE_REDUCE && i < COUNT_OF(reducers); i++) {
+        if (overload_is(overload, reducers[i].name))
+            return &reducers[i];
+    }
+    return NULL;
+}
+
+/* Given an order and two dimensions, linalg_norm means a norm of matrices. Only Frobenius's is
+ * also a norm of their elements. */
+static bool is_matrix_norm(const Evaluator *evaluator)
+{
+    Datum order = eval_argument(evaluator, "ord");
+    if (order.kind == DATUM_STRING)
+        return strcmp(order.text, "fro") != 0;
+    return overload_is(evaluator->overload, "linalg_norm") && datum_is_number(order) &&
+           evaluator->arguments[0].tensor->rank > 1 &&
+           __builtin_popcountll(lanes_reduced(evaluator)) > 1;
+}
+
+static bool fill_reduced(Evaluator *evaluator, const Tensor *result)
+{
+    const ReducerRow *row = find_reducer(evaluator->overload);
+    const Tensor *self = evaluator->arguments[0].tensor, *second = filler_output(evaluator, 1);
+    bool converts = eval_argument(evaluator, "dtype").kind == DATUM_INT;
+    Reduction reduction = {evaluator, .dtype = converts ? result->dtype : self->dtype};
+    lanes_start(&reduction.lanes, self, lanes_reduced(evaluator));
+    if (row->needs == NEEDS_ELEMENTS && reduction.lanes.length == 0)
+        return filler_fail(evaluator, "there are no elements to choose from");
+    if (row->needs == NEEDS_REALS && !dtype_is_floating(reduction.dtype))
+        return filler_fail(evaluator, "it needs a floating-point dtype");
+    if (is_matrix_norm(evaluator))
+        return filler_fail(evaluator, "irscope cannot compute this norm of a matrix");
+
+    Cursor writer, second_writer;
+    cursor_start(&writer, result, result);
+    cursor_start(&second_writer, second ? second : result, result);
+    for (int64_t left = reduction.lanes.count; left > 0; left--) {
+        Reduced reduced = row->reduce(&reduction);
+        cursor_write(&writer, reduced.first);
+        if (second)
+            cursor_write(&second_writer, reduced.second);
+        lanes_skip(&reduction.lanes);
+    }
+    return true;
+}
+
+Filler *filler_find_reduce(const Overload *overload)
+{
+    return find_reducer(overload) ? fill_reduced : NULL;
+}

@@ -1,0 +1,207 @@
+/* Operators that give self with some of its elements replaced or added to. */
+#include "codegen/reference/lanes.h"
+#include "codegen/reference/places.h"
+#include "codegen/reference/reals.h"
+
+/* Each place of `shape` sends an element of `source` to the same place of the result, but for
+ * dimension `dim`, where `index` says. */
+typedef struct {
+    const Tensor *shape, *index;
+    Datum source; /* a tensor, or one number for all */
+    int dim;
+    FormulaOp combine; /* FORMULA_ARGUMENT replaces */
+    Datum alpha;       /* scales the source, if it is a number */
+    bool averages, includes_self;
+} Scatter;
+
+static void divide_by_counts(const Tensor *result, const int64_t *arrivals, bool includes_self)
+{
+    FormulaOp divide = dtype_is_floating(result->dtype) ? FORMULA_DIV : FORMULA_FLOOR_DIV;
+    Cursor reader, writer;
+    cursor_start(&reader, result, result);
+    cursor_start(&writer, result, result);
+    for (int64_t i = 0, total = tensor_numel(result).value; i < total; i++) {
+        Datum count = datum_int(MAX(arrivals[i] + includes_self, 1));
+        cursor_write(&writer, formula_apply(divide, cursor_read(&reader), count));
+    }
+}
+
+static void run_scatter(const Scatter *scatter, const Tensor *result)
+{
+    int64_t *arrivals = NULL; /* at each element, where that matters */
+    if (scatter->averages || !scatter->includes_self)
+        arrivals = NEW(int64_t, (size_t)tensor_numel(result).value + 1);
+    Cursor indices;
+    cursor_start(&indices, scatter->index, scatter->shape);
+    for (int64_t left = tensor_numel(scatter->shape).value, place[RANK_LIMIT] = {0}; left > 0;
+         left--) {
+        place[0] = 0;
+        memcpy(place, indices.counters, sizeof(int64_t) * (size_t)scatter->shape->rank);
+        Datum number = scatter->source.kind == DATUM_TENSOR
+                           ? place_load(scatter->source.tensor, place)
+                           : scatter->source;
+        if (datum_is_number(scatter->alpha))
+            number = formula_apply(FORMULA_MUL, scatter->alpha, number);
+        place[scatter->dim] =
+            place_wrap(cursor_read(&indices).integer.value, place_extent(result, scatter->dim));
+        bool is_first = arrivals && arrivals[place_ravel(result, place)]++ == 0;
+        if (scatter->combine != FORMULA_ARGUMENT && (scatter->includes_self || !is_first))
+            number = formula_apply(scatter->combine, place_load(result, place),
+                                   element_convert(number, result->dtype));
+        element_store(result->dtype, result->storage->bytes, place_offset(result, place), number);
+    }
+    if (scatter->averages)
+        divide_by_counts(result, arrivals, scatter->includes_self);
+    free(arrivals);
+}
+
+/* Copies self to the result, and reads the dimension. */
+static bool start(const Evaluator *evaluator, const Tensor *result, int *dim)
+{
+    uint64_t dims = dims_named(eval_argument(evaluator, "dim"), MAX(result->rank, 1));
+    *dim = dims ? __builtin_ctzll(dims) : 0;
+    data_copy(result, evaluator->arguments[0].tensor);
+    return dims || filler_fail(evaluator, "its dimension is out of range");
+}
+
+static bool read_reduction(const Evaluator *evaluator, Scatter *scatter)
+{
+    static const struct {
+        const char *name;
+        FormulaOp op;
+    } reductions[] = {{"", FORMULA_ARGUMENT}, {"add", FORMULA_ADD},      {"sum", FORMULA_ADD},
+                      {"mean", FORMULA_ADD},  {"multiply", FORMULA_MUL}, {"prod", FORMULA_MUL},
+                      {"amax", FORMULA_MAX},  {"amin", FORMULA_MIN}};
+    Datum reduce = eval_argument(evaluator, "reduce");
+    const char *name = reduce.kind ? reduce.text : "add";
+    scatter->averages = strcmp(name, "mean") == 0;
+    scatter->includes_self = reals_option(evaluator, "include_self", 0, true) != 0;
+    for (int i = 0; i < COUNT_OF(reductions); i++) {
+        scatter->combine = reductions[i].op;
+        if (strcmp(name, reductions[i].name) == 0)
+            return true;
+    }
+    return filler_fail(evaluator, "it has no such reduction");
+}
+
+static bool fill_scattered(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *index = reals_argument(evaluator, "index"),
+                 *source = reals_argument(evaluator, "src");
+    Scatter scatter = {index, index, eval_argument(evaluator, "src")};
+    if (!start(evaluator, result, &scatter.dim) || !read_reduction(evaluator, &scatter))
+        return false;
+    if (tensor_numel(index).value == 0)
+        return true;
+    if (!place_fits_inside(index, result, scatter.dim) ||
+        (source && !place_fits_inside(index, source, -1)))
+        return filler_fail(evaluator, "its index must have the tensors' rank, and fit inside them");
+    if (!place_check_indices(evaluator, index, 0, place_extent(result, scatter.dim)))
+        return false;
+    run_scatter(&scatter, result);
+    return true;
+}
+
+/* index_add, index_copy and index_fill, whose index is a vector that picks whole slices. */
+static bool fill_slices(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *index = reals_argument(evaluator, "index"),
+                 *source = reals_argument(evaluator, "source");
+    Datum value = eval_argument(evaluator, "value"), alpha = eval_argument(evaluator, "alpha");
+    Scatter scatter = {.combine = alpha.kind ? FORMULA_ADD : FORMULA_ARGUMENT,
+                       .alpha = alpha,
+                       .includes_self = true};
+    if (!start(evaluator, result, &scatter.dim))
+        return false;
+    if (index->rank > 1 || (value.kind == DATUM_TENSOR && value.tensor->rank))
+        return filler_fail(evaluator, "its index must be a vector, and a value a single number");
+    Tensor *shape = tensor_new_view(&evaluator->arena, index, MAX(result->rank, 1));
+    for (int d = 0; d < shape->rank; d++)
+        shape->sizes[d] = d == scatter.dim ? tensor_numel(index) : result->sizes[d];
+    if (index->rank)
+        shape->strides[scatter.dim] = index->strides[0];
+    if (source && !(place_fits_inside(shape, source, -1) && place_fits_inside(source, shape, -1)))
+        return filler_fail(evaluator, "its source needs a slice of the tensor for each index");
+    int64_t size = place_extent(result, scatter.dim);
+    if (!place_check_indices(evaluator, index, source ? 0 : -size, size))
+        return false;
+    scatter.shape = scatter.index = shape;
+    scatter.source = source ? eval_argument(evaluator, "source") : data_item(value);
+    run_scatter(&scatter, result);
+    return true;
+}
+
+static int64_t slice_bound(Datum bound, int64_t otherwise, int64_t size)
+{
+    int64_t at = bound.kind == DATUM_INT ? bound.integer.value : otherwise;
+    return at < 0 ? MAX(at + size, 0) : MIN(at, size);
+}
+
+/* select_scatter and slice_scatter. */
+static bool fill_part(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *source = reals_argument(evaluator, "src");
+    Datum index = eval_argument(evaluator, "index");
+    int dim;
+    if (!start(evaluator, result, &dim))
+        return false;
+    int64_t size = place_extent(result, dim);
+    int64_t step = index.kind ? 1 : eval_argument(evaluator, "step").integer.value;
+    if (result->rank == 0 || step < 1)
+        return filler_fail(evaluator, "it needs a dimension, and a positive step");
+    if (index.kind && !place_check_index(evaluator, index.integer.value, -size, size))
+        return false;
+    int64_t first = slice_bound(index.kind ? index : eval_argument(evaluator, "start"), 0, size);
+    int64_t end = slice_bound(eval_argument(evaluator, "end"), size, size);
+    Tensor *part = tensor_new_view(&evaluator->arena, result, result->rank);
+    part->offset.value += first * result->strides[dim].value;
+    part->rank = 0;
+    for (int d = 0; d < result->rank; d++) {
+        if (d == dim && index.kind)
+            continue;
+        part->sizes[part->rank] =
+            d == dim ? size_of(end > first ? (end - first - 1) / step + 1 : 0) : result->sizes[d];
+        part->strides[part->rank++] =
+            size_of(result->strides[d].value * (d == dim ? MIN(step, size) : 1));
+    }
+    if (!tensor_same_sizes(part, source))
+        return filler_fail(evaluator,
+                           "its source must have the shape of the part that it replaces");
+    data_copy(part, source);
+    return true;
+}
+
+static bool fill_under_mask(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *mask = reals_argument(evaluator, "mask"),
+                 *source = reals_argument(evaluator, "source");
+    if (mask->dtype != DTYPE_BOOL || !data_broadcasts(mask, result))
+        return filler_fail(evaluator, "its mask must be Bool, and broadcast to the tensor");
+    data_copy(result, evaluator->arguments[0].tensor);
+    Cursor masks, reader, writer;
+    cursor_start(&masks, mask, result);
+    cursor_start(&reader, source, source);
+    cursor_start(&writer, result, result);
+    int64_t unused = tensor_numel(source).value;
+    for (int64_t left = tensor_numel(result).value; left > 0; left--) {
+        if (!cursor_read(&masks).integer.value)
+            cursor_advance(&writer);
+        else if (unused-- > 0)
+            cursor_write(&writer, cursor_read(&reader));
+        else
+            return filler_fail(evaluator, "its source has fewer elements than its mask picks");
+    }
+    return true;
+}
+
+Filler *filler_find_scatter(const Overload *overload)
+{
+    static const NamedFiller named[] = {
+        {"scatter", fill_scattered},         {"scatter_add", fill_scattered},
+        {"scatter_reduce", fill_scattered},  {"index_add", fill_slices},
+        {"index_copy", fill_slices},         {"index_fill", fill_slices},
+        {"select_scatter", fill_part},       {"slice_scatter", fill_part},
+        {"masked_scatter", fill_under_mask},
+    };
+    return filler_named(overload, named, COUNT_OF(named));
+}

@@ -1,0 +1,133 @@
+#include "codegen/reference/interpreter.h"
+
+#include "analysis/graph/effects.h"
+#include "codegen/reference/fillers.h"
+#include "ir/element.h"
+#include "ir/form.h"
+
+static bool gives_new_tensors(const Graph *graph, NodeId node, const Overload *overload)
+{
+    /* The table lists the rules of numbers, lists and dicts last. */
+    if (overload->row->rule >= RULE_SCALAR && overload->row->rule != RULE_DECLARED)
+        return false;
+    if (overload->row->rule == RULE_DROPOUT) /* where it is not constant, the run will tell */
+        return !node_may_hide_effects(graph, node, overload);
+    bool gives = false;
+    for (int i = 0; i < node_output_count(graph, node); i++)
+        gives |= type_holds_tensors(value_type(graph, node_output(graph, node, i)));
+    return gives && !(overload->row->flags & OP_VIEW);
+}
+
+static bool can_run(const Graph *graph, NodeId node)
+{
+    const Operator *op = graph_node(graph, node)->op;
+    const Overload *overload = node_overload(graph, node);
+    if (overload)
+        return filler_find(overload) || !gives_new_tensors(graph, node, overload);
+    if (op->kind == PRIM_CALL_FUNCTION)
+        return eval_fallback_group(graph, node);
+    if (graph_node(graph, node)->subgraph_missing)
+        return false;
+    return op->overload_count ||
+           (op->kind != OP_OTHER && op->kind != PRIM_PYTHON_OP && op->kind != PRIM_CALL_METHOD);
+}
+
+/* Scripted library code has a branch for every mode, of which a call takes one. */
+static bool is_in_branch(const Graph *graph, NodeId node)
+{
+    while ((node = block_owner(graph, node_block(graph, node)))) {
+        if (node_kind(graph, node) == PRIM_IF)
+            return true;
+    }
+    return false;
+}
+
+bool interpreter_check(const Graph *graph, Diagnostic *diagnostic)
+{
+    StringList names = {0};
+    NodeId first = 0;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        if (can_run(graph, node) || is_in_branch(graph, node))
+            continue;
+        first = first ? first : node;
+        context_note(graph->context, &names, "%s", node_op_name(graph, node));
+    }
+    Buffer list = {0};
+    FOR_EACH (name, &names)
+        buffer_printf(&list, "%s%s", list.length ? ", " : "", *name);
+    if (first)
+        diagnose_at(diagnostic, node_position(graph, first), "irscope cannot run %s", list.data);
+    buffer_free(&list);
+    vec_free(&names);
+    return !first;
+}
+
+bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node)
+{
+    FOR_EACH_OUTPUT (output, evaluator->graph, node) {
+        Datum result = eval_get(evaluator, output);
+        if (result.kind != DATUM_TENSOR)
+            continue;
+        if (!element_is_supported(result.tensor->dtype))
+            return filler_fail(evaluator, "irscope cannot compute with its dtype");
+        if (result.tensor->offset.value < 0 ||
+            tensor_span(result.tensor) > result.tensor->storage->size)
+            return filler_fail(evaluator, result.tensor->storage->size
+                                              ? "its result reaches outside the storage"
+                                              : "irscope cannot run it with these arguments");
+    }
+    return true;
+}
+
+static bool provide(const Evaluator *evaluator, Heap *heap, Datum output)
+{
+    for (int i = 0; datum_has_items(output) && i < output.list->count; i++) {
+        if (!provide(evaluator, heap, output.list->items[i]))
+            return false;
+    }
+    if (datum_is_number(output) || datum_has_items(output))
+        return true;
+    if (output.kind != DATUM_TENSOR)
+        return filler_fail(evaluator, "irscope cannot run it with these arguments");
+    if (heap_provide(heap, output.tensor, evaluator->diagnostic))
+        return true;
+    evaluator->diagnostic->position = node_position(evaluator->graph, evaluator->node);
+    return false;
+}
+
+static bool provide_outputs(const Evaluator *evaluator, Heap *heap, NodeId node)
+{
+    for (int i = 0; i < node_output_count(evaluator->graph, node); i++) {
+        if (!provide(evaluator, heap, eval_output(evaluator, node, i)))
+            return false;
+    }
+    return true;
+}
+
+static bool provide_updated(const Evaluator *evaluator, Heap *heap)
+{
+    for (int i = 0; i < evaluator->overload->parameter_count; i++) {
+        if (overload_updates(evaluator->overload, evaluator->arguments, i) &&
+            !provide(evaluator, heap, evaluator->arguments[i]))
+            return false;
+    }
+    return true;
+}
+
+bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
+{
+    const Graph *graph = evaluator->graph;
+    const Overload *overload = evaluator->overload;
+    Datum result = node_output_count(graph, node) ? eval_output(evaluator, node, 0) : (Datum){0};
+    if (overload && overload->row->rule == RULE_DATA_DEPENDENT && datum_has_items(result))
+        result = result.list->items[0]; /* the first of where's columns stands for them all */
+    Filler *fill = NULL;
+    if (overload && result.kind == DATUM_TENSOR &&
+        (!result.tensor->storage->bytes || overload_writes_elements(overload))) {
+        if (!(fill = filler_find(overload)))
+            return filler_fail(evaluator, "irscope cannot run it with these arguments");
+        if (!provide_outputs(evaluator, heap, node) || !provide_updated(evaluator, heap))
+            return false;
+    }
+    return interpreter_check_bounds(evaluator, node) && (!fill || fill(evaluator, result.tensor));
+}
