@@ -192,6 +192,9 @@ static bool find_stored_calls(Input *input, Command *command)
     const char *beside = program->calls.count ? NULL : calls_beside(command->context, input->path);
     if (beside && !read_calls_file(input, command, beside))
         return false;
+    if (beside && input->archive.example && !overridden)
+        context_note(command->context, &command->notes,
+                     "the calls are those in %s, in the order of the archive's inputs", beside);
     if (!program->calls.count && input->archive.example &&
         !calls_read(command->context, input->archive.example, NULL, &program->calls,
                     &command->diagnostic))
@@ -199,9 +202,8 @@ static bool find_stored_calls(Input *input, Command *command)
     if (overridden && program->calls.count) {
         if (beside && program->calls.count > 1)
             context_note(command->context, &command->notes,
-                         "--tensors gives one call, in place of the %d in %s; add --calls %s for "
-                         "those",
-                         program->calls.count, beside, beside);
+                         "--tensors gives one call, in place of the %d in %s", program->calls.count,
+                         beside);
         program->example = program->calls.items[0];
         program->calls.count = 0;
     }
@@ -235,13 +237,14 @@ static void note_caveats(Input *input, Command *command, const Pipeline *pipelin
         context_note(command->context, &program->notes,
                      "the graph has no signature, so its weights were told by their names. Work on "
                      "them alone is done once, and is not in the time");
-    if (!(input->misfit = program_misfit(program)))
+    program_check_fit(program);
+    if (!program->misfit)
         return;
     command->caveat = context_printf(
         command->context,
-        "%s. What its code read is baked into it, so an error or a recompilation may be the graph's "
-        "and not the model's. Export with dynamic_shapes, or give irscope.save every call",
-        input->misfit);
+        "%s. What its code read is baked into it, so the answer may be the graph's and not the "
+        "model's. dynamic_shapes leaves sizes open, and `irwhy recompile -- python PROGRAM` sees all",
+        program->misfit);
     context_note(command->context, &program->notes, "%s", command->caveat);
 }
 

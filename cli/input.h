@@ -15,8 +15,7 @@ typedef struct {
     Trailer trailer;
     Program program;
     ArchiveData archive;
-    TensorFiles files;  /* the archive, and those of --tensors */
-    const char *misfit; /* how a call differs from what an FX graph was made for, or NULL */
+    TensorFiles files; /* the archive, and those of --tensors */
     Job job;
     Run run; /* once it has been replayed */
     Log log;
@@ -39,7 +38,7 @@ bool input_replay(Input *input, Command *command);
 bool input_choose_plan(Input *input, Command *command);
 void input_free(Input *input);
 
-/* input_data.c */
+/* input_tensors.c */
 bool input_find_tensors(Input *input, Command *command);
 /* Reads the tensors' bytes for a run, unless its results could not be the model's. */
 bool input_load_data(Input *input, Command *command, bool may_make_up, InputData *data);

@@ -1,4 +1,5 @@
 /* The tensors of an input: an archive's own, and those of --tensors. */
+#include "analysis/compile/baked_sizes.h"
 #include "analysis/compile/checkpoint.h"
 #include "analysis/compile/rounded.h"
 #include "analysis/compile/tensor_keys.h"
@@ -6,13 +7,13 @@
 
 bool input_find_tensors(Input *input, Command *command)
 {
-    program_take_tensors(&input->program, &input->archive.weights);
+    program_take_tensors(&input->program, &input->archive.weights, KEYS_OF_WEIGHTS);
     bool done = true;
     FOR_EACH (path, &command->options.tensors) {
         Map offered = {0};
         done = done && checkpoint_read(command->context, *path, &offered, &input->files,
                                        &command->diagnostic);
-        if (done && !program_take_tensors(&input->program, &offered))
+        if (done && !program_take_tensors(&input->program, &offered, KEYS_OF_ANYTHING))
             context_note(command->context, &command->notes,
                          "%s is not used: none of its keys names an input, a weight or a constant",
                          *path);
@@ -25,9 +26,9 @@ bool input_load_data(Input *input, Command *command, bool may_make_up, InputData
 {
     Program *program = &input->program;
     *data = (InputData){&program->tensors, may_make_up, (uint64_t)command->options.seed.value};
-    if (input->misfit && program->signature.is_stated) { /* as PyTorch would */
-        command->caveat = NULL;
-        return diagnose(&command->diagnostic, "%s", input->misfit);
+    if (!program_may_run(program, &command->notes, &command->diagnostic)) {
+        command->caveat = NULL; /* it would say the same */
+        return false;
     }
     if (input->archive.lack && !command->options.tensors.count)
         context_note(command->context, &command->notes, "%s", input->archive.lack);

@@ -60,14 +60,17 @@ def _type_of(tensor: torch.Tensor) -> _TensorType:
     return _TensorType(tensor.dtype, sizes, tensor.stride(), tensor.requires_grad, tensor.device)
 
 
+def _like(model: Sequence[object], items: Iterable[object]) -> Any:
+    return list(items) if isinstance(model, list) else getattr(model, "_make", tuple)(items)
+
+
 def _map_tensors(change: Callable[[Any], object], value: object) -> Any:
     if isinstance(value, torch.Tensor | _TensorType):
         return change(value)
     if isinstance(value, Mapping):
         return {key: _map_tensors(change, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        items = [_map_tensors(change, item) for item in value]
-        return items if isinstance(value, list) else getattr(value, "_make", tuple)(items)
+        return _like(value, (_map_tensors(change, item) for item in value))
     return value
 
 
@@ -86,7 +89,7 @@ class _Region:
 
     def offset(self, tensor: torch.Tensor) -> int:
         skipped = (self.start - self.start % _ALIGNMENT) // tensor.element_size()
-        return int(tensor.storage_offset()) - skipped
+        return int(tensor.storage_offset() - skipped)
 
 
 def _regions(tensors: dict[str, torch.Tensor]) -> list[_Region]:
@@ -121,7 +124,9 @@ def _copy(value: object) -> Any:
     for region in _regions(tensors):
         storage = region.bytes().clone().untyped_storage()
         for key, old in region.tensors.items():
-            tensors[key] = old.new_empty(0).set_(storage, region.offset(old), old.shape, old.stride())
+            tensors[key] = old.new_empty(0).set_(
+                storage, region.offset(old), old.shape, old.stride()
+            )
     return _map_tensors(
         lambda old: tensors.get(str(id(old)), old.detach()).requires_grad_(old.requires_grad), value
     )
@@ -347,28 +352,43 @@ def _as_module(function: Model) -> torch.nn.Module:
     return Function()
 
 
-def _alike(model: Model, calls: list[_Call]) -> list[_Call]:
-    """Gives every call the same keywords in the same order, since an export has one form."""
-    signature, fewest = _signature(model), min(len(arguments) for arguments, _ in calls)
-    names = list(signature.parameters)
+def _arranged(value: Any, model: Any) -> Any:
+    """With the keys of its dicts in the model's order, if it has the model's form at all."""
+    if isinstance(value, dict) and isinstance(model, dict) and value.keys() == model.keys():
+        return {key: _arranged(value[key], item) for key, item in model.items()}
+    if isinstance(value, list | tuple) and type(value) is type(model) and len(value) == len(model):
+        return _like(value, map(_arranged, value, model))
+    kinds = (dict, list, tuple, _TensorType)
+    if any(isinstance(value, kind) != isinstance(model, kind) for kind in kinds) or isinstance(
+        value, kinds[:3]
+    ):
+        raise ValueError(
+            "the calls have their tensors in different places, and one export cannot take them "
+            "all: save them apart, or ask `irwhy recompile -- python PROGRAM`"
+        )
+    return value
+
+
+def _named_alike(model: Model, calls: list[_Call]) -> list[_Call]:
+    """Gives every call the same keywords, since an export has one form."""
+    parameters = _signature(model).parameters
+    names = [name for name, each in parameters.items() if each.kind == each.POSITIONAL_OR_KEYWORD]
+    fewest = min(len(arguments) for arguments, _ in calls)
+    if any(
+        each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) for each in parameters.values()
+    ):
+        fewest = max(len(arguments) for arguments, _ in calls)
     named = [
         {**dict(zip(names[fewest:], arguments[fewest:], strict=False)), **keywords}
         for arguments, keywords in calls
     ]
-    defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
-    used = dict.fromkeys(key for keywords in named for key in keywords)
-    order = [name for name in {**defaults, **used} if name in used]
-    alike = [
-        (arguments[:fewest], {name: keywords.get(name, defaults.get(name)) for name in order})
+    defaults = {
+        key: getattr(parameters.get(key), "default", None) for each in named for key in each
+    }
+    return [
+        (arguments[:fewest], {**defaults, **keywords})
         for (arguments, _), keywords in zip(calls, named, strict=True)
     ]
-    forms = [[(key, isinstance(x, _TensorType | torch.Tensor)) for key, x in _leaves("", call)] for call in alike]
-    if odd := [place for place, form in enumerate(forms) if form != forms[0]]:
-        raise ValueError(
-            f"call {max(odd[0], 1)} has tensors in other places than call 1, and one export cannot take "
-            "both: save them apart, or ask `irwhy recompile -- python PROGRAM`"
-        )
-    return alike
 
 
 def _freedom(example: object, seen: list[object]) -> object:
@@ -376,7 +396,8 @@ def _freedom(example: object, seen: list[object]) -> object:
     if isinstance(example, _TensorType):
         sizes = [x.sizes for x in seen if isinstance(x, _TensorType)]
         columns = zip(*(each for each in sizes if len(each) == len(example.sizes)), strict=True)
-        return {d: torch.export.Dim.AUTO for d, column in enumerate(columns) if len(set(column)) > 1}
+        free = [d for d, column in enumerate(columns) if len(set(column)) > 1]
+        return {d: torch.export.Dim.AUTO for d in free if example.sizes[d] > 1}
     is_free = all(type(x) is int for x in seen) and len(set(seen)) > 1
     return torch.export.Dim.AUTO if is_free else None
 
@@ -385,8 +406,9 @@ def _freedoms(example: Any, seen: list[Any]) -> object:
     if isinstance(example, dict):
         return {key: _freedoms(item, [x[key] for x in seen]) for key, item in example.items()}
     if isinstance(example, list | tuple):
-        items = [_freedoms(item, [x[i] for x in seen]) for i, item in enumerate(example)]
-        return items if isinstance(example, list) else getattr(example, "_make", tuple)(items)
+        return _like(
+            example, (_freedoms(item, [x[i] for x in seen]) for i, item in enumerate(example))
+        )
     return _freedom(example, seen)
 
 
@@ -402,8 +424,7 @@ def _keep_tensors(_module: torch.nn.Module, _arguments: object, results: object)
     return tuple(leaf for leaf in tree_leaves(results) if isinstance(leaf, kinds))
 
 
-def _export(module: torch.nn.Module, calls: list[_Call]) -> torch.export.ExportedProgram:
-    example = min(calls, key=_trivial_sizes)
+def _export(module: torch.nn.Module, example: _Call, calls: list[_Call]) -> Any:
     arguments, keywords = _map_tensors(_TensorType.example, example)
     shapes = None
     if len(calls) > 1 and hasattr(torch.export.Dim, "AUTO"):
@@ -413,9 +434,45 @@ def _export(module: torch.nn.Module, calls: list[_Call]) -> torch.export.Exporte
         return torch.export.export(module, arguments, keywords, dynamic_shapes=shapes)
 
 
+def _holds_for(program: Any, module: torch.nn.Module, call: _Call) -> bool:
+    def results(function: Model) -> object:
+        arguments, keywords = _copy(call)
+        with _state_kept(module), torch.no_grad():
+            return _copy(_keep_tensors(module, (), function(*arguments, **keywords)))
+
+    wanted = results(module)
+    try:
+        torch.testing.assert_close(results(program.module()), wanted, equal_nan=True)
+    except (AssertionError, RuntimeError, ValueError):
+        return False
+    return True
+
+
+def _widest_export(module: torch.nn.Module, first: _Call, calls: list[_Call]) -> Any:
+    """From the call that leaves the most sizes open, provided that it does the first one right."""
+
+    def fixed(call: _Call) -> list[object]:
+        leaves = [leaf for _, leaf in _leaves("", call) if type(leaf) is not int]
+        return [
+            (x.dtype, len(x.sizes), x.device) if isinstance(x, _TensorType) else x for x in leaves
+        ]
+
+    example = min(
+        (call for call in calls if fixed(call) == fixed(calls[0])),
+        key=_trivial_sizes,
+        default=calls[0],
+    )
+    program = _export(module, example, calls)
+    if example is calls[0] or _holds_for(program, module, first):
+        return program
+    return _export(module, calls[0], calls)
+
+
 def _point_at_user(node: torch.fx.Node) -> None:
     """FX prints the last frame of a trace, which would be a line of nn.Linear."""
-    frames = re.findall(r'File "(.*)", line (\d+), in .*\n?(.*)', node.meta.get("stack_trace") or "")
+    frames = re.findall(
+        r'File "(.*)", line (\d+), in .*\n?(.*)', node.meta.get("stack_trace") or ""
+    )
     own = [frame for frame in frames if not frame[0].startswith(("<", f"{torch.__path__[0]}/"))]
     paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
     if frames:
@@ -438,7 +495,9 @@ def _graph_text(program: torch.export.ExportedProgram) -> str:
         "Graph signature:",
     ]
     for name, spec in specs.items():
-        lines.append(f"    {name}: {spec.kind.name}" + f" target={spec.target!r}" * bool(spec.target))
+        lines.append(
+            f"    {name}: {spec.kind.name}" + f" target={spec.target!r}" * bool(spec.target)
+        )
     lines += ["", f"Range constraints: {program.range_constraints}"]
     lines += [f"Guard: {guard}" for guard in getattr(program, "_guards_code", ())]
     return "\n".join(lines) + "\n"
@@ -447,8 +506,9 @@ def _graph_text(program: torch.export.ExportedProgram) -> str:
 def _exported(model: Model, calls: Calls) -> _Saved:
     """An exported graph takes the weights as inputs, and then the arguments flattened."""
     module = model if isinstance(model, torch.nn.Module) else _as_module(model)
-    first, *types = _alike(module, [calls.first, *calls.types])
-    program = _export(module, types)
+    first, *types = _named_alike(module, [calls.first, *calls.types])
+    types = [_arranged(call, types[0]) for call in types]
+    program = _widest_export(module, first, types)
     held = {**_attributes(module), **program.constants}
     specs = program.graph_signature.input_specs
     data = {spec.arg.name: held[spec.target] for spec in specs if spec.target}
@@ -467,7 +527,9 @@ def _tensor_file(data: dict[str, object]) -> bytes:
     tensors = {key: _plain(value) for key, value in data.items() if _has_data(value)}
     for region in _regions(tensors):
         (first, model), *others = region.tensors.items()
-        if model.is_contiguous() and all(model.is_set_to(x) and model.dtype == x.dtype for _, x in others):
+        if model.is_contiguous() and all(
+            model.is_set_to(x) and model.dtype == x.dtype for _, x in others
+        ):
             stored[first] = model.to("cpu", copy=True)
             ties.update({key: first for key, _ in others})
             continue

@@ -24,7 +24,24 @@ from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Statu
 CASES = ROOT / "tests/edges.txt"
 TENSOR = re.compile(r"(?m)^(\w+) : (\w+)\((.*)\) =(.*)$")
 TOLERANCES = {"Double": 1e-7, "Float": 1e-4, "Half": 2e-3, "BFloat16": 2e-2}
-TORCH_NAMES = dict(zip(ENCODINGS, "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split(), strict=True))
+TORCH_NAMES = dict(
+    zip(
+        ENCODINGS,
+        [
+            "bool",
+            "uint8",
+            "int8",
+            "int16",
+            "int32",
+            "int64",
+            "float16",
+            "bfloat16",
+            "float32",
+            "float64",
+        ],
+        strict=True,
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +137,9 @@ def check(build: Build, backend: str) -> list[Outcome]:
         raise SkippedError(f"needs {backend}")
     faults = {case.title: find_fault(build, case, backend) for case in read_cases()}
     return [
-        Outcome(f"tests/edges.py: {backend}: {title}", Status.FAILED if fault else Status.PASSED, fault)
+        Outcome(
+            f"tests/edges.py: {backend}: {title}", Status.FAILED if fault else Status.PASSED, fault
+        )
         for title, fault in faults.items()
     ]
 

@@ -53,7 +53,7 @@ class Build:
         if need == "torch":
             return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
         if need == "torchscript":
-            return self.provides("torch") and hasattr(importlib.import_module("torch.jit"), "script")
+            return self.provides("torch") and hasattr(__import__("torch").jit, "script")
         if need == "emulator":
             return (self.folder / "emulator/emulate").exists()
         return self.has_module(need)

@@ -283,16 +283,28 @@ static void add_block(Painter *painter, BlockId block, int cluster)
         add_node(painter, node, cluster);
 }
 
+/* Of p_fc_weight or L_self_modules_fc_parameters_weight_. The box's module says the rest. */
+static const char *last_part(const char *name)
+{
+    const char *part = name;
+    for (const char *at = name; (at = strchr(at, '_')); at++)
+        part = at[1] > '9' ? at + 1 : part;
+    return part;
+}
+
 static void add_inputs(Painter *painter)
 {
     const Graph *graph = painter->graph;
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
         const char *name = value_name(graph, input);
-        name = clipped(graph->context, context_printf(graph->context, "%%%s", name ? name : ""));
-        bool is_module = value_type(graph, input)->kind == TYPE_NAMED;
+        bool is_weight = input_is_weight(graph, input);
+        name =
+            is_weight ? last_part(name) : context_printf(graph->context, "%%%s", name ? name : "");
+        name = clipped(graph->context, name);
+        bool is_word = is_weight || value_type(graph, input)->kind == TYPE_NAMED;
         supply(painter, input,
-               is_module ? (Supply){.word = name}
-                         : (Supply){add_box(painter, (Box){BOX_PORT, name})});
+               is_word ? (Supply){.word = name}
+                       : (Supply){add_box(painter, (Box){BOX_PORT, name})});
     }
 }
 

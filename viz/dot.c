@@ -173,6 +173,7 @@ static void print_caption(const Picture *picture, const char *title, Buffer *out
     bool used[BOX_KIND_COUNT] = {0};
     for (int i = 1; i < picture->boxes.count; i++)
         used[picture->boxes.items[i].kind] = true;
+    used[BOX_OPERATOR] &= used[BOX_FUSED]; /* else the pipeline may not have judged them */
     buffer_puts(out, "  label=<<table border=\"0\" cellspacing=\"0\">\n");
     print_row("", title, 15, CAPTION_COLUMNS, out);
     buffer_puts(out, "    <tr><td><table border=\"0\" cellspacing=\"5\" cellpadding=\"3\"><tr>\n");

@@ -6,64 +6,33 @@
 #include "ir/text/read.h"
 
 typedef struct {
-    Program *program;
-    Map places;  /* of the inputs, by name */
-    Map symbols; /* the OpenSize that gives each its value */
+    const Program *program;
+    StringList *notes;
+    Map places; /* of the inputs, by name */
+    bool has_made_types;
     const Call *call;
 } Check;
 
-static Datum find_input(const Check *check, const char *name)
+static Datum find_input(const void *state, const char *name)
 {
+    const Check *check = state;
     const MapEntry *place = map_find(&check->places, name, strlen(name));
     return place ? check->call->arguments[place->number] : (Datum){0};
 }
 
-static Datum size_in_call(const Check *check, const OpenSize *size)
+/* With L['x'].size()[0] as x.size(0). */
+static const char *in_users_terms(Context *context, const char *text)
 {
-    Datum input = find_input(check, size->input);
-    if (size->dim < 0)
-        return input;
-    return input.kind == DATUM_TENSOR && size->dim < input.tensor->rank
-               ? datum_size(input.tensor->sizes[size->dim])
-               : (Datum){0};
-}
-
-static Datum find_name(const void *state, const char *name, bool is_input)
-{
-    const Check *check = state;
-    const MapEntry *symbol = map_find(&check->symbols, name, strlen(name));
-    return is_input ? find_input(check, name)
-           : symbol ? size_in_call(check, symbol->pointer)
-                    : (Datum){0};
-}
-
-static const char *name_size(Context *context, const OpenSize *size)
-{
-    return size->dim < 0 ? size->input
-                         : context_printf(context, "%s.size(%d)", size->input, size->dim);
-}
-
-/* With each symbol as the size that it stands for, and L['x'].size()[0] as x.size(0). */
-static const char *in_users_terms(const Check *check, const char *text)
-{
-    Context *context = check->program->graph->context;
     Buffer out = {0};
-    for (size_t length; *text; text += length) {
+    while (*text) {
         char name[256], dim[8];
-        int taken = 0;
-        if (*text == 'L' &&
-            sscanf(text, "L['%255[^']'].size()[%7[0-9]]%n", name, dim, &taken) == 2 && taken) {
-            buffer_printf(&out, "%s.size(%s)", name, dim);
-            length = (size_t)taken;
-            continue;
-        }
-        for (length = 1; is_word_character(*text) && is_word_character(text[length]);)
-            length++;
-        const MapEntry *symbol = map_find(&check->symbols, text, length);
-        if (symbol)
-            buffer_puts(&out, name_size(context, symbol->pointer));
-        else
-            buffer_append(&out, text, length);
+        int named = 0, sized = 0;
+        if (*text == 'L')
+            (void)sscanf(text, "L['%255[^']']%n.size()[%7[0-9]]%n", name, &named, dim, &sized);
+        buffer_append(&out, named ? name : text, named ? strlen(name) : 1);
+        if (sized)
+            buffer_printf(&out, ".size(%s)", dim);
+        text += MAX(MAX(named, sized), 1);
     }
     return context_take(context, &out);
 }
@@ -99,8 +68,15 @@ static const char *check_input(const Check *check, ValueId input, Datum argument
         return describe(check, context_take(graph->context, &wanted), argument);
     }
     const TensorType *type = &value_type(graph, input)->tensor;
-    if (!value_is_tensor(graph, input) || argument.kind != DATUM_TENSOR || type->rank < 0)
+    /* In a dump, a type may be only that of some earlier call. */
+    if (!check->has_made_types || !value_is_tensor(graph, input) || argument.kind != DATUM_TENSOR ||
+        type->rank < 0)
         return NULL;
+    if (check->program->signature.is_stated && type->dtype && type->dtype != argument.tensor->dtype)
+        return describe(check,
+                        context_printf(graph->context, "%s.dtype == torch.%s", name,
+                                       dtype_python_name(type->dtype)),
+                        argument);
     if (type->rank != argument.tensor->rank)
         return describe(check, context_printf(graph->context, "%s.dim() == %d", name, type->rank),
                         datum_int(argument.tensor->rank));
@@ -114,61 +90,63 @@ static const char *check_input(const Check *check, ValueId input, Datum argument
     return NULL;
 }
 
-static const char *check_signature(const Check *check)
+static const char *check_conditions(const Check *check, const StringList *conditions)
 {
-    Program *program = check->program;
-    Context *context = program->graph->context;
-    ConditionNames names = {check, find_name};
-    FOR_EACH (size, &program->signature.sizes) {
-        Datum wanted = condition_evaluate(size->text, names), found = size_in_call(check, size);
-        if (wanted.kind && found.kind == DATUM_INT && wanted.integer.value != found.integer.value)
-            return describe(check,
-                            context_printf(context, "%s == %s", name_size(context, size),
-                                           in_users_terms(check, size->text)),
-                            found);
-    }
-    FOR_EACH (condition, &program->signature.conditions) {
-        Datum holds = condition_evaluate(*condition, names);
+    Context *context = check->program->graph->context;
+    ConditionNames names = {check, find_input};
+    FOR_EACH (each, conditions) {
+        Datum holds = condition_evaluate(*each, names);
         if (holds.kind && !holds.integer.value)
-            return describe(check, in_users_terms(check, *condition), (Datum){0});
-        /* One with no L[...] is the range of a size that hangs on data, which the graph checks. */
-        if (!holds.kind && check->call == program->calls.items && strstr(*condition, "L["))
-            context_note(context, &program->notes,
-                         "this graph was made for %s, which irscope cannot check", *condition);
+            return describe(
+                check, in_users_terms(context, *each),
+                condition_evaluate(context_intern(context, *each, strcspn(*each, " ")), names));
+        if (!holds.kind && check->call == check->program->calls.items)
+            context_note(context, check->notes,
+                         "this graph was made for %s, which irscope cannot check", *each);
     }
     return NULL;
 }
 
-static const char *check_call(const Check *check)
-{
-    const Graph *graph = check->program->graph;
-    const char *misfit = NULL;
-    for (int i = 0; !misfit && i < check->call->count; i++)
-        misfit =
-            check_input(check, block_parameter(graph, graph->root, i), check->call->arguments[i]);
-    return misfit ? misfit : check_signature(check);
-}
-
-const char *program_misfit(Program *program)
+static const char *find_misfit(const Program *program, const StringList *conditions,
+                               StringList *notes)
 {
     const Graph *graph = program->graph;
-    if (!graph->source || !source_is_fx(graph->source) || program->calls_assumed)
+    if (program->calls_assumed || program->front_end != FRONT_END_FX)
         return NULL;
-    Check check = {program};
+    Check check = {program, notes, .has_made_types = graph->source && source_is_fx(graph->source)};
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
         const char *name = value_name(graph, input);
         map_insert(&check.places, name, strlen(name))->number = graph_value(graph, input)->index;
     }
-    FOR_EACH (size, &program->signature.sizes) {
-        if (!is_digit(*size->text) && !map_find(&check.symbols, size->text, strlen(size->text)))
-            map_insert(&check.symbols, size->text, strlen(size->text))->pointer = size;
-    }
     const char *misfit = NULL;
     FOR_EACH (call, &program->calls) {
         check.call = call;
-        misfit = misfit ? misfit : check_call(&check);
+        for (int i = 0; !misfit && i < call->count; i++)
+            misfit =
+                check_input(&check, block_parameter(graph, graph->root, i), call->arguments[i]);
+        misfit = misfit ? misfit : check_conditions(&check, conditions);
     }
     map_free(&check.places);
-    map_free(&check.symbols);
     return misfit;
+}
+
+void program_check_fit(Program *program)
+{
+    program->misfit = find_misfit(program, &program->signature.conditions, &program->notes);
+}
+
+bool program_may_run(const Program *program, StringList *notes, Diagnostic *diagnostic)
+{
+    const Signature *signature = &program->signature;
+    if (program->misfit)
+        return !(signature->is_stated || signature->conditions.count ||
+                 signature->constants.count) ||
+               diagnose(diagnostic, "%s", program->misfit);
+    const char *untraced = find_misfit(program, &signature->hopes, notes);
+    if (untraced)
+        context_note(
+            program->graph->context, notes,
+            "%s. PyTorch runs it all the same, but a model that branches on that size would differ",
+            untraced);
+    return true;
 }

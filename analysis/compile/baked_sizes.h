@@ -3,6 +3,7 @@
 
 #include "analysis/compile/program.h"
 
-/* How the first call that the graph was not made for differs; or NULL. The calls are bound. A
- * condition that cannot be decided is noted. */
-const char *program_misfit(Program *program);
+/* Sets its `misfit`, once the calls are bound. A condition that cannot be decided is noted. */
+void program_check_fit(Program *program);
+/* False for a call that an exported program would refuse. */
+bool program_may_run(const Program *program, StringList *notes, Diagnostic *diagnostic);

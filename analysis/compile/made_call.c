@@ -3,6 +3,7 @@
 #include "analysis/compile/placement.h"
 #include "analysis/eval/eval.h"
 #include "analysis/eval/layout.h"
+#include "analysis/graph/weights.h"
 
 enum { ASSUMED_LIST_LENGTH = 2, ASSUMED_DEPTH = 4 };
 
@@ -99,10 +100,12 @@ static Datum argument_from_graph(Program *program, ValueId parameter)
     Datum given = given_tensor(program, parameter);
     if (baked)
         return *(const Datum *)baked->pointer;
+    if (!given.kind && type->kind == TYPE_ANY && !value_use_count(graph, parameter))
+        return datum_none();
+    bool is_idle_weight = input_is_weight(graph, parameter) && !value_use_count(graph, parameter);
     if (!given.kind)
-        return type->kind == TYPE_ANY && !value_use_count(graph, parameter)
-                   ? datum_none()
-                   : invent(program, type, 0);
+        return is_idle_weight ? eval_assume(&graph->context->arena, type, program->device)
+                              : invent(program, type, 0);
     Datum declared = eval_assume(&graph->context->arena, type, program->device);
     if (declared.kind == DATUM_TENSOR) {
         declared.tensor->requires_grad = false;
@@ -116,6 +119,11 @@ Datum program_own_argument(Program *program, const Call *call, ValueId parameter
     if (!graph_value(program->graph, parameter)->is_weight)
         return (Datum){DATUM_OBJECT, .text = ""};
     Datum weight = argument_from_graph(program, parameter);
+    if (value_use_count(program->graph, parameter) && weight.kind == DATUM_TENSOR &&
+        weight.tensor->guessed)
+        context_note(
+            program->graph->context, &program->notes,
+            "the graph does not give its weights' shapes, so they are assumed. Give them with --tensors");
     Placement placement = calls_placement(call, 1);
     if (weight.kind == DATUM_TENSOR && placement.device && !placement.is_mixed)
         weight.tensor->device = placement.device;

@@ -12,6 +12,7 @@ typedef struct {
     Device device;  /* of the tensors that have to be assumed; NULL is the CPU */
     FrontEnd front_end;
     Signature signature; /* the dump's, which owns it */
+    const char *misfit;  /* how a call differs from what an FX graph was made for, or NULL */
     bool calls_assumed, device_assumed;
     StringList notes;
 } Program;

@@ -109,13 +109,22 @@ static bool is_item(const Matcher *matcher, const char *key)
     return false;
 }
 
-static void take_exact(Matcher *matcher)
+static void take_named(Matcher *matcher)
 {
     FOR_EACH (wanted, &matcher->wanted) {
         const MapEntry *offer = find(matcher->offered, wanted->name);
-        if (!offer && matcher->program->signature.is_stated)
-            offer = find(matcher->offered, wanted->key);
         if (offer) {
+            take(matcher, wanted->name, offer);
+            wanted->key = NULL;
+        }
+    }
+}
+
+static void take_keyed(Matcher *matcher)
+{
+    FOR_EACH (wanted, &matcher->wanted) {
+        const MapEntry *offer = find(matcher->offered, wanted->key);
+        if (offer && !find(&matcher->claimed, wanted->key)) {
             take(matcher, wanted->name, offer);
             wanted->key = NULL;
         }
@@ -135,12 +144,14 @@ static void sort_the_rest(Matcher *matcher)
     }
 }
 
-bool program_take_tensors(Program *program, const Map *offered)
+bool program_take_tensors(Program *program, const Map *offered, KeyKind kind)
 {
     Matcher matcher = {program, offered};
     list_inputs(&matcher);
     list_stored(&matcher);
-    take_exact(&matcher);
+    if (kind == KEYS_OF_ANYTHING)
+        take_named(&matcher);
+    take_keyed(&matcher);
     sort_the_rest(&matcher);
     FOR_EACH (wanted, &matcher.wanted) {
         const MapEntry *alike =

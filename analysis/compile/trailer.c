@@ -43,18 +43,35 @@ static void print_calls(const Job *job, Buffer *out)
     }
 }
 
-void trailer_print_origin(const Graph *graph, FrontEnd front_end, Buffer *out)
+static void print_signature(const Graph *graph, const Signature *signature, Buffer *out)
+{
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
+        const char *name = value_name(graph, input);
+        const MapEntry *baked = map_find(&signature->constants, name, strlen(name));
+        if (!baked)
+            continue;
+        buffer_printf(out, "# irscope: baked %s ", name);
+        datum_print(*(const Datum *)baked->pointer, out);
+        buffer_putc(out, '\n');
+    }
+    FOR_EACH (condition, &signature->conditions)
+        buffer_printf(out, "# irscope: guard %s\n", *condition);
+}
+
+void trailer_print_origin(const Graph *graph, FrontEnd front_end, const Signature *signature,
+                          Buffer *out)
 {
     if (front_end == FRONT_END_FX)
         buffer_puts(out, "# irscope: front-end fx\n");
     if (weight_names_differ(graph))
         buffer_printf(out, "# irscope: weights %d\n", weights_count(graph));
+    print_signature(graph, signature, out);
 }
 
 void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out)
 {
     buffer_printf(out, "# irscope: version %d\n", TRAILER_VERSION);
-    trailer_print_origin(graph, job->program->front_end, out);
+    trailer_print_origin(graph, job->program->front_end, &job->program->signature, out);
     print_pipeline(&job->pipeline, out);
     buffer_printf(out, "# irscope: stage %s\n", place);
     if (job->level)
@@ -110,10 +127,24 @@ static void mark_guessed(Datum datum)
         mark_guessed(datum.list->items[i]);
 }
 
-static bool read_directive(Graph *graph, const Directive *directive, Trailer *trailer,
+static bool read_baked(Dump *dump, Directive line, Diagnostic *diagnostic)
+{
+    size_t length = strcspn(line.text, " ");
+    Trailer value = {0};
+    bool done = read_call(dump->graph->context, (Directive){line.text + length, line.position},
+                          &value, diagnostic);
+    if (done && value.calls.items->count)
+        map_insert(&dump->signature.constants, line.text, length)->pointer =
+            value.calls.items->arguments;
+    trailer_free(&value);
+    return done;
+}
+
+static bool read_directive(Dump *dump, const Directive *directive, Trailer *trailer,
                            Diagnostic *diagnostic)
 {
     enum { NAME_DIGITS = 18 };
+    Graph *graph = dump->graph;
     Directive rest;
     if (take_key(directive, "version", &rest)) {
         intmax_t version = strtoimax(rest.text, NULL, 10);
@@ -135,6 +166,10 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
         return read_passes(graph->context, rest, trailer, diagnostic);
     } else if (take_key(directive, "level", &rest)) {
         trailer->level = (int)MIN(MAX(strtoimax(rest.text, NULL, 10), 0), INT16_MAX);
+    } else if (take_key(directive, "baked", &rest)) {
+        return read_baked(dump, rest, diagnostic);
+    } else if (take_key(directive, "guard", &rest)) {
+        vec_push(&dump->signature.conditions, rest.text);
     } else if (take_key(directive, "weights", &rest)) {
         weights_state(graph, (int)MIN(MAX(strtoimax(rest.text, NULL, 10), 0), INT32_MAX));
     } else if (take_key(directive, "device", &rest) && device_is_named_well(rest.text)) {
@@ -153,11 +188,11 @@ static bool read_directive(Graph *graph, const Directive *directive, Trailer *tr
     return true;
 }
 
-bool trailer_read(const Dump *dump, Trailer *trailer, Diagnostic *diagnostic)
+bool trailer_read(Dump *dump, Trailer *trailer, Diagnostic *diagnostic)
 {
     *trailer = (Trailer){.front_end = dump->front_end};
     FOR_EACH (directive, &dump->directives) {
-        if (!read_directive(dump->graph, directive, trailer, diagnostic))
+        if (!read_directive(dump, directive, trailer, diagnostic))
             return false;
     }
     /* Version 1 took them all for weights, and may have frozen work on them. */

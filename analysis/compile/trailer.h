@@ -18,10 +18,12 @@ typedef struct {
     FrontEnd front_end;
 } Trailer;
 
-/* What even a parsed graph needs: that it was FX, and its weights where their names mislead. */
-void trailer_print_origin(const Graph *graph, FrontEnd front_end, Buffer *out);
+/* What even a parsed graph needs: that it was FX, its weights, and what it was made for. */
+void trailer_print_origin(const Graph *graph, FrontEnd front_end, const Signature *signature,
+                          Buffer *out);
 /* `place` is the name of the stage or step that the graph has been through. */
 void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out);
-/* It also restores the graph's supply of names. The trailer must be freed even on failure. */
-bool trailer_read(const Dump *dump, Trailer *trailer, Diagnostic *diagnostic);
+/* It also restores the signature, and the graph's supply of names. The trailer must be freed even
+ * on failure. */
+bool trailer_read(Dump *dump, Trailer *trailer, Diagnostic *diagnostic);
 void trailer_free(Trailer *trailer);

@@ -109,7 +109,8 @@ static Verdict check_node(Fuser *fuser, NodeId node)
         return routine(refuse(REASON_UNSUPPORTED_OP,
                               "it reads the bytes of its input, so those have to be in memory", 0));
     if (!node_is_tensor_operator(graph, node) || (!node_work(graph, node) && !is_view(graph, node)))
-        return refuse(REASON_UNSUPPORTED_OP, "it has no loop form, so the interpreter runs it", 0);
+        return refuse(REASON_UNSUPPORTED_OP,
+                      "it has no loop form, so it is left to the interpreter", 0);
     Verdict verdict = check_types(graph, node);
     if (!verdict_allows(verdict))
         return verdict;

@@ -22,7 +22,7 @@ static void answer_json(Command *command, const char *stage, const StageView *vi
 static void print_parsed(const Dump *dump, Buffer *out)
 {
     torchscript_print(dump->graph, out, NULL);
-    trailer_print_origin(dump->graph, dump->front_end, out);
+    trailer_print_origin(dump->graph, dump->front_end, &dump->signature, out);
     FOR_EACH (directive, &dump->directives) {
         const char *text = directive->text + strspn(directive->text, " ");
         buffer_puts(out, "# irscope: ");

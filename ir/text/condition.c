@@ -57,32 +57,30 @@ static int64_t read_until(Reader *reader, const char *close)
     return accept(reader, close) ? value : give_up(reader);
 }
 
-static void take_word(Reader *reader, Buffer *name)
+/* Export names the placeholder of L['batch']['ids'][0] batch_ids_0, and that of L['kwargs']['a'] a.
+ */
+static Datum find_input(Reader *reader)
 {
-    for (; is_word_character(*reader->at); reader->at++)
-        buffer_putc(name, (char)tolower((unsigned char)*reader->at));
-}
-
-/* Export names the placeholder of L['batch']['ids'][0] batch_ids_0. */
-static void take_path(Reader *reader, Buffer *name)
-{
+    Buffer name = {0};
+    size_t second = 0;
     while (!starts_with(reader->at, ".size()") && (accept(reader, "[") || accept(reader, "."))) {
-        buffer_puts(name, name->length ? "_" : "");
-        accept(reader, "'");
-        take_word(reader, name);
+        buffer_puts(&name, name.length ? "_" : "");
+        second = second ? second : name.length;
+        for (accept(reader, "'"); is_word_character(*reader->at); reader->at++)
+            buffer_putc(&name, (char)tolower((unsigned char)*reader->at));
         accept(reader, "'");
         accept(reader, "]");
     }
+    Datum found = reader->names.find(reader->names.state, buffer_text(&name));
+    if (!found.kind && second)
+        found = reader->names.find(reader->names.state, name.data + second);
+    buffer_free(&name);
+    return found;
 }
 
 static int64_t read_name(Reader *reader)
 {
-    Buffer name = {0};
-    bool is_input = starts_with(reader->at, "L[");
-    reader->at += is_input;
-    (is_input ? take_path : take_word)(reader, &name);
-    Datum found = reader->names.find(reader->names.state, buffer_text(&name), is_input);
-    buffer_free(&name);
+    Datum found = accept(reader, "L") ? find_input(reader) : (Datum){0};
     if (found.kind == DATUM_INT || found.kind == DATUM_BOOL)
         return found.integer.value;
     int64_t dim = accept(reader, ".size()[") ? read_until(reader, "]") : -1;

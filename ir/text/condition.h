@@ -1,5 +1,5 @@
 /* Deciding a condition on sizes, as torch.export writes one in Python:
- * L['x'].size()[0] == (1 + s77) // 2. */
+ * L['x'].size()[0] == (1 + L['n']) // 2. */
 #pragma once
 
 #include "ir/datum.h"
@@ -7,8 +7,8 @@
 
 typedef struct {
     const void *state;
-    /* A symbol, or an input under its placeholder's name. Unknown if there is none. */
-    Datum (*find)(const void *state, const char *name, bool is_input);
+    /* An input, under its placeholder's name. Unknown if there is none. */
+    Datum (*find)(const void *state, const char *name);
 } ConditionNames;
 
 /* An int or a bool; unknown if it takes a name or some Python that is not known. */

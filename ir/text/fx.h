@@ -53,6 +53,7 @@ typedef struct {
     Map taken;      /* the names that values have */
     Map symbols;    /* symbolic sizes, by their spelling */
     Map submodules; /* by name: the first of `headers` that has not been inlined */
+    Map places;     /* by a symbol's spelling: the input that first shows it, as L['x'].size()[0] */
     FxHeaderList headers;
     ValueId self;
     const char *location, *scope; /* from the last `# File:` comment */

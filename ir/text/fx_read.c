@@ -408,6 +408,7 @@ bool fx_read(Context *context, const Source *source, int number, Dump *dump, Dia
     map_free(&reader.declared);
     map_free(&reader.taken);
     map_free(&reader.symbols);
+    map_free(&reader.places);
     map_free(&reader.submodules);
     vec_free(&reader.headers);
     return ok;

@@ -43,33 +43,29 @@ static void read_input_specs(FxReader *reader, Slice line)
     }
 }
 
-/* A size such as 2*s0 may be the only place where its symbol shows. */
-static const char *as_input_size(FxReader *reader, Slice text)
+static const char *place_of(const FxReader *reader, Slice spelling)
 {
-    FOR_EACH (size, &reader->dump->signature.sizes) {
-        if (size->dim >= 0 && slice_is(text, size->text))
-            return context_printf(reader->graph->context, "L['%s'].size()[%d]", size->input,
-                                  size->dim);
-    }
-    return scanner_intern(&reader->scanner, text);
+    const MapEntry *entry = map_find(&reader->places, spelling.start, spelling.length);
+    return entry ? entry->pointer : NULL;
 }
 
-/* PyTorch lets a size be 0 or 1 although it was traced as at least 2. */
 static void read_ranges(FxReader *reader, Scanner *scanner)
 {
     Context *context = scanner->context;
-    StringList *conditions = &reader->dump->signature.conditions;
+    Signature *signature = &reader->dump->signature;
     for (Slice range; scanner_balanced(scanner, &range); scanner_accept(scanner, ',')) {
         const char *colon = slice_find(range, ": VR[");
         if (!colon)
             return;
-        const char *size = as_input_size(reader, slice_trim(slice_between(range.start, colon)));
+        /* One that no input shows hangs on data, and the graph has the check. */
+        const char *size = place_of(reader, slice_trim(slice_between(range.start, colon)));
         char *end;
         long long least = strtoll(colon + strlen(": VR["), &end, 10);
-        if (least > 2)
-            vec_push(conditions, context_printf(context, "%s >= %lld", size, least));
-        if (starts_with(end, ", ") && is_digit(end[2]))
-            vec_push(conditions,
+        if (size && least >= 2)
+            vec_push(least == 2 ? &signature->hopes : &signature->conditions,
+                     context_printf(context, "%s >= %lld", size, least));
+        if (size && starts_with(end, ", ") && is_digit(end[2]))
+            vec_push(&signature->conditions,
                      context_printf(context, "%s <= %lld", size, strtoll(end + 2, NULL, 10)));
     }
 }
@@ -97,24 +93,70 @@ static void read_sections(FxReader *reader, Scanner scanner)
     }
 }
 
-static void list_open_sizes(FxReader *reader)
+static void require(FxReader *reader, const char *place, const char *value)
+{
+    if (value && value != place)
+        vec_push(&reader->dump->signature.conditions,
+                 context_printf(reader->graph->context, "%s == %s", place, value));
+}
+
+/* 2*s0 + 1 with each symbol as its place; else the place that first shows all of it. */
+static const char *in_places(const FxReader *reader, const char *spelling)
+{
+    Buffer text = {0};
+    for (const char *at = spelling; *at;) {
+        Slice word = {at, 1};
+        while (is_word_character(*at) && is_word_character(at[word.length]))
+            word.length++;
+        const char *place = place_of(reader, word);
+        if (!place && is_word_character(*at) && !is_digit(*at)) {
+            buffer_free(&text);
+            return place_of(reader, (Slice){spelling, strlen(spelling)});
+        }
+        buffer_append(&text, place ? place : at, place ? strlen(place) : word.length);
+        at += word.length;
+    }
+    return context_take(reader->graph->context, &text);
+}
+
+static void show_symbol(FxReader *reader, const char *spelling, const char *place)
+{
+    MapEntry *entry = map_insert(&reader->places, spelling, strlen(spelling));
+    entry->pointer = entry->pointer ? entry->pointer : place;
+}
+
+/* Visits each size of the user's inputs: a number, or a symbol's spelling. */
+static void visit_sizes(FxReader *reader, void (*visit)(FxReader *, const char *, const char *))
 {
     const Graph *graph = reader->graph;
-    const Map *symbols = &reader->symbols;
-    const char **spellings = NEW(const char *, symbols->count + 1);
-    MAP_FOR_EACH (symbol, symbols)
+    const char **spellings = NEW(const char *, reader->symbols.count + 1);
+    MAP_FOR_EACH (symbol, &reader->symbols)
         spellings[SIZE_UNKNOWN - symbol->number] =
             scanner_intern(&reader->scanner, (Slice){symbol->key, symbol->length});
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
-        const TensorType *type = &value_type(graph, input)->tensor;
-        for (int d = 0; value_is_tensor(graph, input) && d < type->rank; d++) {
-            if (type->sizes[d] < SIZE_UNKNOWN && value_name(graph, input))
-                vec_push(&reader->dump->signature.sizes,
-                         (OpenSize){value_name(graph, input), d,
-                                    spellings[SIZE_UNKNOWN - type->sizes[d]]});
+        const Value *value = graph_value(graph, input);
+        const TensorType *type = &value->type->tensor;
+        for (int d = 0; value_is_tensor(graph, input) && !value->is_weight && d < type->rank; d++) {
+            int64_t size = type->sizes[d];
+            if (size != SIZE_UNKNOWN)
+                visit(reader,
+                      size < 0 ? spellings[SIZE_UNKNOWN - size]
+                               : context_printf(graph->context, "%lld", (long long)size),
+                      context_printf(graph->context, "L['%s'].size()[%d]", value->name, d));
         }
     }
     free(spellings);
+}
+
+static void show_open_size(FxReader *reader, const char *spelling, const char *place)
+{
+    if (spelling[strspn(spelling, "0123456789")])
+        show_symbol(reader, spelling, place);
+}
+
+static void require_size(FxReader *reader, const char *spelling, const char *place)
+{
+    require(reader, place, in_places(reader, spelling));
 }
 
 void fx_note_parameter(FxReader *reader, Slice name, Scanner scanner)
@@ -124,8 +166,8 @@ void fx_note_parameter(FxReader *reader, Slice name, Scanner scanner)
     Datum value;
     scanner.diagnostic = &(Diagnostic){0};
     if (scanner_accept_text(&scanner, ": \"Sym(") && scanner_balanced(&scanner, &text))
-        vec_push(&signature->sizes,
-                 (OpenSize){scanner_intern(&scanner, name), -1, scanner_intern(&scanner, text)});
+        show_open_size(reader, scanner_intern(&scanner, text),
+                       context_printf(scanner.context, "L['%.*s']", (int)name.length, name.start));
     else if (scanner_accept(&scanner, '=') && syntax_datum(&scanner, NULL, &value))
         map_insert(&signature->constants, name.start, name.length)->pointer =
             arena_copy(&scanner.context->arena, &value, sizeof value);
@@ -146,12 +188,13 @@ static void settle_inputs(Graph *graph, const Signature *signature)
 void fx_read_signature(FxReader *reader)
 {
     Signature *signature = &reader->dump->signature;
-    list_open_sizes(reader);
+    visit_sizes(reader, show_open_size);
     read_sections(reader, reader->scanner);
     if (signature->is_stated) {
         settle_inputs(reader->graph, signature);
+        visit_sizes(reader, require_size);
     } else {
+        signature_free(signature); /* its constants are only Python's defaults */
         weights_guess(reader->graph);
-        map_free(&signature->constants); /* they are only Python's defaults */
     }
 }

@@ -15,14 +15,11 @@ static const char *const titles[KERNEL_KIND_COUNT] = {
 
 static KernelKind kind_of_operator(const Graph *graph, NodeId node)
 {
-    static const KernelKind kinds[] = {[WORK_NONE] = KERNEL_MOVE,
-                                       [WORK_POINTWISE] = KERNEL_POINTWISE,
-                                       [WORK_MOVE] = KERNEL_MOVE,
-                                       [WORK_GATHER] = KERNEL_GATHER,
-                                       [WORK_REDUCTION] = KERNEL_REDUCTION,
-                                       [WORK_SCAN] = KERNEL_WINDOW,
-                                       [WORK_WINDOW] = KERNEL_WINDOW,
-                                       [WORK_PRODUCT] = KERNEL_PRODUCT};
+    static const KernelKind kinds[] = {
+        [WORK_NONE] = KERNEL_MOVE,           [WORK_POINTWISE] = KERNEL_POINTWISE,
+        [WORK_MOVE] = KERNEL_MOVE,           [WORK_GATHER] = KERNEL_GATHER,
+        [WORK_REDUCTION] = KERNEL_REDUCTION, [WORK_SCAN] = KERNEL_WINDOW,
+        [WORK_WINDOW] = KERNEL_WINDOW,       [WORK_PRODUCT] = KERNEL_PRODUCT};
     return kinds[native_work(graph, node)];
 }
 

@@ -159,5 +159,6 @@ void recompile_try_all(RecompileReport *report)
         else if (cause->traits.count && cause->traits.items[0].kind != GUARD_VALUE)
             cause->outlook = OUTLOOK_BOUNDED;
     }
-    try_fixes(report);
+    if (!report->run->job.program->misfit) /* a trial would not see the model's other paths */
+        try_fixes(report);
 }
