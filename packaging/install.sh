@@ -28,7 +28,7 @@ install_all() {
         *) install_tool "$file" ;;
         esac
     done
-    install -D -m 644 -t "$root/share/irscope/python" cli/irscope.py
+    install -D -m 644 -t "$root/share/irscope/python/irscope" cli/python/irscope/*.py
     # Laid out as in the sources, so that the manual's links and examples work.
     tar -c --exclude=__pycache__ --mode=a+rX,go-w README.md docs samples |
         tar -x --no-same-owner -C "$root/share/irscope"

@@ -62,7 +62,7 @@ class Build:
         path = f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
         python = {
             "PYTHON": sys.executable,
-            "PYTHONPATH": str(ROOT / "cli"),
+            "PYTHONPATH": str(ROOT / "cli/python"),
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         # Tests run side by side, so a thread that spins would take another's core.
