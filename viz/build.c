@@ -124,8 +124,8 @@ static const char *constant_word(const Painter *painter, NodeId node)
 static bool is_size_query(const Graph *graph, NodeId node)
 {
     const char *name = node_op_name(graph, node);
-    return !strcmp(name, "aten::size") || !strcmp(name, "aten::dim") ||
-           !strcmp(name, "aten::numel");
+    return !strcmp(name, "aten::size") || !strcmp(name, "aten::sym_size") ||
+           !strcmp(name, "aten::dim") || !strcmp(name, "aten::numel");
 }
 
 /* What stands for a constant, a weight, a size or a list of them. It has no word otherwise. */
