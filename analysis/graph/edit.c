@@ -1,7 +1,7 @@
 #include "analysis/graph/edit.h"
 
 #include "analysis/graph/effects.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 void rewrite_each(Graph *graph, BlockId block, void (*visit)(Graph *, NodeId, void *), void *state)
 {

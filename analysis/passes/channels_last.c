@@ -3,7 +3,7 @@
 #include "analysis/compile/compilation.h"
 #include "analysis/eval/layout.h"
 #include "analysis/graph/edit.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 enum { IMAGE_RANK = 4, CHANNELS = 1 };
 

@@ -2,7 +2,7 @@
  * those.
  */
 #include "analysis/compile/compilation.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 static bool has_approximation(const Formula *formula)
 {

@@ -3,7 +3,7 @@
 #include "analysis/compile/compilation.h"
 #include "analysis/graph/edit.h"
 #include "analysis/graph/weights.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 typedef struct {
     Compilation *compilation;

@@ -4,7 +4,7 @@
 #include "analysis/compile/compilation.h"
 #include "analysis/graph/effects.h"
 #include "analysis/graph/weights.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 static void mark(Compilation *compilation, NodeId node, const char *name, const char *remark)
 {

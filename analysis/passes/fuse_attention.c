@@ -5,7 +5,7 @@
 
 #include "analysis/compile/compilation.h"
 #include "analysis/graph/edit.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 typedef struct {
     Graph *graph;

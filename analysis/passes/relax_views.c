@@ -2,7 +2,7 @@
  * reshape() means the same, and copies if it must. */
 #include "analysis/compile/compilation.h"
 #include "analysis/graph/alias.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 bool pass_relax_views(Compilation *compilation)
 {

@@ -3,7 +3,7 @@
 #include "analysis/compile/compilation.h"
 #include "analysis/graph/edit.h"
 #include "analysis/passes/out_of_place.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 static bool has_control_flow(const Graph *graph)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/graph/edit.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 /* Each rule builds the value that is to stand for the first result of the builder's origin, or
  * gives none. One that gives it has seen to the uses of any other results. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/eval/eval.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 typedef struct {
     NodeId node;

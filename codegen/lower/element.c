@@ -1,10 +1,11 @@
-/* Elements of tensors: from memory, or through any chain of views to the form that makes them. */
+/* Elements of tensors: from memory, or through any chain of views to the lowering that makes them.
+ */
 #include "codegen/lower/lowering.h"
 
-/* Forms call each other along a chain of operators, and so use the stack. */
+/* Lowerings call each other along a chain of operators, and so use the stack. */
 enum { DEPTH_LIMIT = 1000, STEP_LIMIT = 10000 };
 
-static Form *const forms[] = {
+static OpLowering *const forms[] = {
 #define X(name, work, function) function,
 #include "ir/forms.def"
 #undef X
@@ -91,7 +92,8 @@ StepId lower_result(Lowering *lowering, const Member *member, int result, const 
     builder->is_approximate =
         node_int_attribute(lowering->ops->graph, member->node, "approximate", 0);
     lowering->depth++;
-    Form *form = member->overload->formula ? form_formula : forms[overload_form(member->overload)];
+    OpLowering *form =
+        member->overload->formula ? lower_formula : forms[overload_form(member->overload)];
     StepId step = step_cast(builder, form(lowering, member, result, at),
                             member->results[result].tensor->dtype);
     lowering->depth--;

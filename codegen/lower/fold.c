@@ -6,7 +6,7 @@
 /* A longer sum of Floats is kept in a Double, or its rounding errors would show. */
 enum { FLOAT_SUM_LIMIT = 1 << 14 };
 
-/* A form that is asked again about the same row gets the same loops, and so the same steps. */
+/* A lowering that is asked again about the same row gets the same loops, and so the same steps. */
 static MapEntry *sweep_entry(Lowering *lowering, int rank, uint64_t dims, const Index *at)
 {
     int64_t head[] = {(intptr_t)lowering->member, lowering->fold_count++};

@@ -2,7 +2,7 @@
  *
  * The results are stored, and so is whatever a routine takes or gives. Results of one shape share
  * a nest. If reductions get in each other's way there, lowering starts again and stores the result
- * of each, so that any run of operators with forms has a kernel. */
+ * of each, so that any run of operators with lowerings has a kernel. */
 #include "codegen/cuda/grid.h"
 #include "codegen/lower/lowering.h"
 

@@ -1,7 +1,7 @@
 /* What the files of lowering share.
  *
- * A nest is made by asking for the element that it stores. Each operator's form asks in turn for
- * elements of its arguments, until the question reaches a storage that is in memory. So nothing
+ * A nest is made by asking for the element that it stores. Each operator's lowering asks in turn
+ * for elements of its arguments, until the question reaches a storage that is in memory. So nothing
  * between is stored, and an element that is needed at two places is computed at both. */
 #pragma once
 
@@ -23,7 +23,7 @@ static inline const Tensor *maker_tensor(const Maker *maker)
     return maker->member->results[maker->result].tensor;
 }
 
-/* A form may find that the nest's loops do not suit it. The nest is then made again. */
+/* A lowering may find that the nest's loops do not suit it. The nest is then made again. */
 typedef struct {
     enum { CHANGE_NONE, CHANGE_CUT, CHANGE_SPLIT } kind;
     int loop;
@@ -47,14 +47,14 @@ typedef struct {
     Buffer key;
     LoopChange change;
     int depth;
-    const Member *member; /* whose form is running */
-    int fold_count;       /* that this form has begun */
+    const Member *member; /* whose lowering is running */
+    int fold_count;       /* that this lowering has begun */
 } Lowering;
 
 /* The element of a member's result at `at`, in any dtype. */
-typedef StepId Form(Lowering *lowering, const Member *member, int result, const Index *at);
-Form form_formula;
-#define X(name, work, function) Form function;
+typedef StepId OpLowering(Lowering *lowering, const Member *member, int result, const Index *at);
+OpLowering lower_formula;
+#define X(name, work, function) OpLowering function;
 #include "ir/forms.def"
 #undef X
 
@@ -73,7 +73,7 @@ void epilogue_attach(Lowering *lowering);
 
 /* element.c */
 
-/* These give up on the kernel, and return a step that will do until the forms have unwound. */
+/* These give up on the kernel, and return a step that will do until the lowerings have unwound. */
 StepId lower_refuse(Lowering *lowering, const Member *member, const char *cause);
 StepId lower_tangle(Lowering *lowering);
 bool lower_is_abandoned(const Lowering *lowering);

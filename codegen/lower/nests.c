@@ -1,5 +1,5 @@
-/* The nests that store results of one shape. There is one, unless a form asks for its loops to be
- * cut, as a cat does at each seam. */
+/* The nests that store results of one shape. There is one, unless a lowering asks for its loops to
+ * be cut, as a cat does at each seam. */
 #include "codegen/lower/lowering.h"
 
 enum { NEST_LIMIT = 512 };
@@ -85,7 +85,8 @@ static Box whole_box(const Tensor *shape)
     return box;
 }
 
-/* Changes the box as a form has asked. A cut leaves its first part in `box`, and gives the rest. */
+/* Changes the box as a lowering has asked. A cut leaves its first part in `box`, and gives the
+ * rest. */
 static Box change_box(Box *box, LoopChange change)
 {
     Box rest = *box;

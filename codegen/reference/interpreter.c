@@ -1,9 +1,9 @@
 #include "codegen/reference/interpreter.h"
 
 #include "analysis/graph/effects.h"
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 #include "ir/element.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 static bool gives_new_tensors(const Graph *graph, NodeId node, const Overload *overload)
 {
@@ -23,7 +23,7 @@ static bool can_run(const Graph *graph, NodeId node)
     const Operator *op = graph_node(graph, node)->op;
     const Overload *overload = node_overload(graph, node);
     if (overload)
-        return filler_find(overload) || !gives_new_tensors(graph, node, overload);
+        return reference_find(overload) || !gives_new_tensors(graph, node, overload);
     if (op->kind == PRIM_CALL_FUNCTION)
         return eval_fallback_group(graph, node);
     if (graph_node(graph, node)->subgraph_missing)
@@ -69,12 +69,12 @@ bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node)
         if (result.kind != DATUM_TENSOR)
             continue;
         if (!element_is_supported(result.tensor->dtype))
-            return filler_fail(evaluator, "irscope cannot compute with its dtype");
+            return reference_fail(evaluator, "irscope cannot compute with its dtype");
         if (result.tensor->offset.value < 0 ||
             tensor_span(result.tensor) > result.tensor->storage->size)
-            return filler_fail(evaluator, result.tensor->storage->size
-                                              ? "its result reaches outside the storage"
-                                              : "irscope cannot run it with these arguments");
+            return reference_fail(evaluator, result.tensor->storage->size
+                                                 ? "its result reaches outside the storage"
+                                                 : "irscope cannot run it with these arguments");
     }
     return true;
 }
@@ -88,7 +88,7 @@ static bool provide(const Evaluator *evaluator, Heap *heap, Datum output)
     if (datum_is_number(output) || datum_has_items(output))
         return true;
     if (output.kind != DATUM_TENSOR)
-        return filler_fail(evaluator, "irscope cannot run it with these arguments");
+        return reference_fail(evaluator, "irscope cannot run it with these arguments");
     if (heap_provide(heap, output.tensor, evaluator->diagnostic))
         return true;
     evaluator->diagnostic->position = node_position(evaluator->graph, evaluator->node);
@@ -121,11 +121,11 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
     Datum result = node_output_count(graph, node) ? eval_output(evaluator, node, 0) : (Datum){0};
     if (overload && overload->row->rule == RULE_DATA_DEPENDENT && datum_has_items(result))
         result = result.list->items[0]; /* the first of where's columns stands for them all */
-    Filler *fill = NULL;
+    ReferenceKernel *fill = NULL;
     if (overload && result.kind == DATUM_TENSOR &&
         (!result.tensor->storage->bytes || overload_writes_elements(overload))) {
-        if (!(fill = filler_find(overload)))
-            return filler_fail(evaluator, "irscope cannot run it with these arguments");
+        if (!(fill = reference_find(overload)))
+            return reference_fail(evaluator, "irscope cannot run it with these arguments");
         if (!provide_outputs(evaluator, heap, node) || !provide_updated(evaluator, heap))
             return false;
     }

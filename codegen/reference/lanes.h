@@ -3,7 +3,7 @@
 
 #include "analysis/eval/eval.h"
 #include "codegen/reference/data.h"
-#include "ir/form.h"
+#include "ir/work.h"
 
 /* It points into itself, so it may not be moved once it is started. */
 typedef struct {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "codegen/reference/data.h"
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 
 int64_t place_offset(const Tensor *tensor, const int64_t *place)
 {
@@ -66,17 +66,17 @@ bool place_fits_inside(const Tensor *index, const Tensor *tensor, int exempt)
 bool place_check_index(const Evaluator *evaluator, int64_t index, int64_t lowest, int64_t size)
 {
     return (index >= lowest && index < size) ||
-           filler_fail(evaluator,
-                       context_printf(evaluator->graph->context,
-                                      "index %" PRId64 " is out of range for a size of %" PRId64,
-                                      index, size));
+           reference_fail(evaluator,
+                          context_printf(evaluator->graph->context,
+                                         "index %" PRId64 " is out of range for a size of %" PRId64,
+                                         index, size));
 }
 
 bool place_check_indices(const Evaluator *evaluator, const Tensor *index, int64_t lowest,
                          int64_t size)
 {
     if (tensor_numel(index).value && index->dtype != DTYPE_LONG && index->dtype != DTYPE_INT)
-        return filler_fail(evaluator, "its indices must be Long or Int");
+        return reference_fail(evaluator, "its indices must be Long or Int");
     Cursor reader;
     cursor_start(&reader, index, index);
     for (int64_t left = tensor_numel(index).value; left > 0; left--) {

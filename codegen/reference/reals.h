@@ -1,7 +1,7 @@
 /* Tensors as plain arrays of doubles in row-major order, for the layers of networks. */
 #pragma once
 
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 
 /* The product of the sizes from dimension `first` up to `end`. */
 int64_t reals_count(const Tensor *tensor, int first, int end);

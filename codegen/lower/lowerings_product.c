@@ -32,7 +32,7 @@ static StepId factor_element(Lowering *lowering, const Tensor *factor, const Ind
     return lower_broadcast(lowering, factor, own, batch_rank + 2);
 }
 
-StepId form_matmul(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_matmul(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *left = member_tensor(member, "left"), *right = member_tensor(member, "right");
@@ -59,7 +59,7 @@ StepId form_matmul(Lowering *lowering, const Member *member, int result, const I
     return step_apply(builder, FORMULA_ADD, sum, step_apply(builder, FORMULA_MUL, addend, beta));
 }
 
-StepId form_linear(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_linear(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor, *weight = member->arguments[1].tensor;
@@ -80,7 +80,7 @@ StepId form_linear(Lowering *lowering, const Member *member, int result, const I
                 : sum;
 }
 
-StepId form_attention(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_attention(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     (void)at;

@@ -21,7 +21,7 @@ static bool divides_integers(const Step *step)
            step->op <= FORMULA_FMOD;
 }
 
-StepId form_formula(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_formula(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Recipe recipe =

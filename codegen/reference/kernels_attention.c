@@ -73,7 +73,7 @@ static void attend(const Head *head, double *out)
     reals_multiply(out, matrix_of(head->weights, rows, length), head->values);
 }
 
-static bool fill_attention(Evaluator *evaluator, const Tensor *result)
+static bool reference_attention(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *query = evaluator->arguments[0].tensor, *key = evaluator->arguments[1].tensor;
     const Tensor *value = evaluator->arguments[2].tensor;
@@ -86,12 +86,12 @@ static bool fill_attention(Evaluator *evaluator, const Tensor *result)
     memcpy(sizes, result->sizes, sizeof(Size) * (size_t)last);
     sizes[last] = size_of(length);
     if (reals_option(evaluator, "dropout_p", 0, 0) != 0)
-        return filler_fail(evaluator, "irscope cannot run it with dropout");
+        return reference_fail(evaluator, "irscope cannot run it with dropout");
     if (mask && !data_broadcasts(mask, &pairs))
-        return filler_fail(evaluator, "its mask does not fit the queries and keys");
+        return reference_fail(evaluator, "its mask does not fit the queries and keys");
     if (length && !(reals_count(key, 0, key->rank - 2) && reals_count(value, 0, value->rank - 2)))
         return tensor_numel(result).value == 0 ||
-               filler_fail(evaluator, "it has no keys or values");
+               reference_fail(evaluator, "it has no keys or values");
 
     Cursor masks;
     cursor_start(&masks, mask ? mask : result, &pairs);
@@ -131,7 +131,7 @@ static bool layer_fits(const Evaluator *evaluator, const char *weight, const cha
 {
     return reals_layer_fits(reals_argument(evaluator, weight), reals_argument(evaluator, bias),
                             inputs, outputs) ||
-           filler_fail(evaluator, "a weight or a bias has the wrong size");
+           reference_fail(evaluator, "a weight or a bias has the wrong size");
 }
 
 static bool read_multi_head(Evaluator *evaluator, MultiHead *layer)
@@ -139,7 +139,7 @@ static bool read_multi_head(Evaluator *evaluator, MultiHead *layer)
     const Tensor *self = evaluator->arguments[0].tensor, *mask = reals_argument(evaluator, "mask");
     int64_t heads = eval_argument(evaluator, "num_head").integer.value;
     if (self->rank != 3 || heads < 1 || self->sizes[2].value % heads) {
-        filler_fail(evaluator, "it needs 3 dimensions, and heads that divide the last");
+        reference_fail(evaluator, "it needs 3 dimensions, and heads that divide the last");
         return false;
     }
     *layer = (MultiHead){evaluator,
@@ -160,7 +160,7 @@ static bool read_multi_head(Evaluator *evaluator, MultiHead *layer)
         layer->mask = padding;
     }
     if (mask && !data_broadcasts(layer->mask, &layer->pairs))
-        return filler_fail(evaluator, "its mask does not fit the queries and keys");
+        return reference_fail(evaluator, "its mask does not fit the queries and keys");
     return layer_fits(evaluator, "qkv_weight", "qkv_bias", layer->features, 3 * layer->features) &&
            layer_fits(evaluator, "proj_weight", "proj_bias", layer->features, layer->features);
 }
@@ -216,21 +216,21 @@ static void write_weights(const MultiHead *layer, const double *weights, const T
     free(means);
 }
 
-static bool fill_multi_head(Evaluator *evaluator, const Tensor *result)
+static bool reference_multi_head(Evaluator *evaluator, const Tensor *result)
 {
     MultiHead layer;
     if (!read_multi_head(evaluator, &layer))
         return false;
     if (!tensor_same_sizes(evaluator->arguments[1].tensor, result) ||
         !tensor_same_sizes(evaluator->arguments[2].tensor, result))
-        return filler_fail(evaluator, "its query, key and value must have one shape");
+        return reference_fail(evaluator, "its query, key and value must have one shape");
     double *inputs[3], *weights = reals_new(&layer.pairs);
     for (int i = 0; i < 3; i++)
         inputs[i] = reals_read(evaluator->arguments[i].tensor);
     double *out = attend_with_heads(&layer, inputs, weights);
     reals_write(result, out);
-    if (filler_output(evaluator, 1))
-        write_weights(&layer, weights, filler_output(evaluator, 1));
+    if (reference_output(evaluator, 1))
+        write_weights(&layer, weights, reference_output(evaluator, 1));
     for (int i = 0; i < 3; i++)
         free(inputs[i]);
     free(weights);
@@ -278,7 +278,7 @@ static double *feed_forward(const MultiHead *layer, const double *in, int64_t wi
 }
 
 /* Two residual blocks, each with a layer norm before or after it. */
-static bool fill_encoder_layer(Evaluator *evaluator, const Tensor *result)
+static bool reference_encoder_layer(Evaluator *evaluator, const Tensor *result)
 {
     MultiHead layer;
     int norms = overload_find(evaluator->overload, "norm_weight_1");
@@ -289,7 +289,7 @@ static bool fill_encoder_layer(Evaluator *evaluator, const Tensor *result)
         return false;
     for (int i = norms; i < norms + 4; i++) {
         if (tensor_numel(evaluator->arguments[i].tensor).value != layer.features)
-            return filler_fail(evaluator, "a weight or a bias has the wrong size");
+            return reference_fail(evaluator, "a weight or a bias has the wrong size");
     }
     bool norm_first = reals_option(evaluator, "norm_first", 0, false) != 0;
     int64_t count = tensor_numel(result).value;
@@ -311,10 +311,11 @@ static bool fill_encoder_layer(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_attention(const Overload *overload)
+ReferenceKernel *reference_find_attention(const Overload *overload)
 {
-    static const NamedFiller named[] = {{"scaled_dot_product_attention", fill_attention},
-                                        {"_native_multi_head_attention", fill_multi_head},
-                                        {"_transformer_encoder_layer_fwd", fill_encoder_layer}};
-    return filler_named(overload, named, COUNT_OF(named));
+    static const NamedKernel named[] = {
+        {"scaled_dot_product_attention", reference_attention},
+        {"_native_multi_head_attention", reference_multi_head},
+        {"_transformer_encoder_layer_fwd", reference_encoder_layer}};
+    return reference_named(overload, named, COUNT_OF(named));
 }

@@ -98,7 +98,7 @@ static StepId fold_taps(Lowering *lowering, const Tap *tap, FormulaOp op, StepId
     return fold_end(lowering, &tap->fold, op, step_select(builder, tap->counts, element, identity));
 }
 
-StepId form_max_pool(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_max_pool(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Window window;
@@ -141,7 +141,7 @@ static StepId window_length(Lowering *lowering, const Axis *axis, bool counts_pa
                       counts_padding ? start : step_with(builder, FORMULA_MAX, start, 0));
 }
 
-StepId form_average_pool(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_average_pool(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Window window;
@@ -185,7 +185,7 @@ static Index convolved_place(Lowering *lowering, const Member *member, int axis,
 }
 
 /* im2col: a row for each channel and tap, and a column for each window. */
-StepId form_patches(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_patches(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;
@@ -216,7 +216,7 @@ StepId form_patches(Lowering *lowering, const Member *member, int result, const 
     return step_select(builder, is_inside, element, step_like(builder, element, 0));
 }
 
-StepId form_convolution(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_convolution(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *image = member->arguments[0].tensor, *weight = member->arguments[1].tensor;

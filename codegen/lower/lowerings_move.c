@@ -6,14 +6,14 @@ static const Tensor *self_of(const Member *member)
     return member->arguments[0].tensor;
 }
 
-StepId form_reshape(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_reshape(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *self = self_of(member), *shape = member->results[result].tensor;
     Index flat = lower_flatten(lowering, at, shape->sizes, shape->rank);
     return lower_element(lowering, self, lower_unflatten(lowering, flat, self->sizes, self->rank));
 }
 
-StepId form_arange(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_arange(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;
@@ -64,14 +64,14 @@ static StepId join(Lowering *lowering, const DatumList *pieces, const Tensor *wh
     return joined < 0 ? lower_size(lowering, size_of(0), whole->dtype) : joined;
 }
 
-StepId form_cat(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_cat(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *whole = member->results[result].tensor;
     return join(lowering, member->arguments[0].list, whole, member_dim(member, "dim", whole->rank),
                 at);
 }
 
-StepId form_repeat(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_repeat(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *self = self_of(member);
     Index *own = lower_indices(lowering, at + member->results[result].tensor->rank - self->rank,
@@ -82,7 +82,8 @@ StepId form_repeat(Lowering *lowering, const Member *member, int result, const I
     return lower_element(lowering, self, own);
 }
 
-StepId form_repeat_interleave(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_repeat_interleave(Lowering *lowering, const Member *member, int result,
+                               const Index *at)
 {
     const Tensor *self = self_of(member);
     if (member_tensor(member, "repeats"))
@@ -102,7 +103,7 @@ static Index mirrored(Lowering *lowering, Index index, Size limit)
     return index_add(&lowering->builder, index_fixed(limit), index, size_of(-1));
 }
 
-StepId form_flip(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_flip(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     const Tensor *self = self_of(member);
@@ -137,7 +138,7 @@ static Index rolled(Lowering *lowering, Index index, Size shift, Size size)
     return choose(lowering, index, shift, index_plus(moved, size), moved, size);
 }
 
-StepId form_roll(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_roll(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     const Tensor *self = self_of(member);
@@ -164,7 +165,7 @@ StepId form_roll(Lowering *lowering, const Member *member, int result, const Ind
     return lower_element(lowering, self, own);
 }
 
-StepId form_triangle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_triangle(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;
@@ -180,7 +181,7 @@ StepId form_triangle(Lowering *lowering, const Member *member, int result, const
     return step_select(builder, is_kept, element, step_like(builder, element, 0));
 }
 
-StepId form_diff(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_diff(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *whole = member->results[result].tensor;
@@ -222,7 +223,7 @@ static Index fold_inside(Lowering *lowering, Index index, Size size, bool reflec
     return choose(lowering, index, size, index, after, size);
 }
 
-StepId form_pad(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_pad(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;

@@ -50,7 +50,7 @@ static Dtype working_dtype(const Member *member)
     return element_working_dtype(member->results[0].tensor->dtype);
 }
 
-StepId form_sum(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_sum(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     Row row = row_of(lowering, member, at);
@@ -58,7 +58,7 @@ StepId form_sum(Lowering *lowering, const Member *member, int result, const Inde
                     working_dtype(member));
 }
 
-StepId form_logical(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_logical(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     Row row = row_of(lowering, member, at);
@@ -66,7 +66,7 @@ StepId form_logical(Lowering *lowering, const Member *member, int result, const 
                     DTYPE_BOOL);
 }
 
-StepId form_mean(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_mean(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     Row row = row_of(lowering, member, at);
@@ -95,7 +95,7 @@ static StepId place_of(const Row *row, StepId extreme)
                     step_select(builder, holds, index_step(builder, place), elsewhere));
 }
 
-StepId form_extreme(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_extreme(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     Row row = row_of(lowering, member, at);
     const Overload *overload = member->overload;
@@ -109,7 +109,7 @@ StepId form_extreme(Lowering *lowering, const Member *member, int result, const 
                                                                     : extreme;
 }
 
-StepId form_variance(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_variance(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     Row row = row_of(lowering, member, at);
     if (!dtype_is_floating(row.dtype))
@@ -125,7 +125,7 @@ StepId form_variance(Lowering *lowering, const Member *member, int result, const
                : variance;
 }
 
-StepId form_log_sum_exp(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_log_sum_exp(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;
@@ -142,7 +142,7 @@ StepId form_log_sum_exp(Lowering *lowering, const Member *member, int result, co
     return step_apply(builder, FORMULA_ADD, step_apply(builder, FORMULA_LOG, total, 0), shift);
 }
 
-StepId form_vector_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_vector_norm(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;
@@ -165,7 +165,7 @@ StepId form_vector_norm(Lowering *lowering, const Member *member, int result, co
 }
 
 /* The nest's own loop must run along the whole dimension, in order. */
-StepId form_scan(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_scan(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor;

@@ -34,7 +34,7 @@ static bool read_axes(const Evaluator *evaluator, const Tensor *image, const Ten
     for (int i = 0; i < AXES; i++)
         axes[i] = (Axis){1, 1, 1, 1, 0, 1};
     if (count > AXES)
-        return filler_fail(evaluator, "it works on at most 3 dimensions");
+        return reference_fail(evaluator, "it works on at most 3 dimensions");
     for (int i = 0; i < count; i++) {
         Axis *axis = &axes[AXES - count + i];
         axis->size = image->sizes[image->rank - count + i].value;
@@ -46,8 +46,8 @@ static bool read_axes(const Evaluator *evaluator, const Tensor *image, const Ten
         if (mode.kind == DATUM_STRING && strcmp(mode.text, "same") == 0)
             axis->padding = axis->dilation * (axis->kernel - 1) / 2;
         if (axis->kernel < 1 || axis->stride < 1 || axis->dilation < 1 || axis->padding < 0)
-            return filler_fail(evaluator,
-                               "its kernel, stride, dilation or padding is out of range");
+            return reference_fail(evaluator,
+                                  "its kernel, stride, dilation or padding is out of range");
     }
     return true;
 }
@@ -149,7 +149,7 @@ static void convolve(const Axis *axes, const Tensor *weight, int64_t batch, int6
 }
 
 /* im2col, and col2im, which folds. */
-static bool fill_patches(Evaluator *evaluator, const Tensor *result)
+static bool reference_patches(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     bool folds = overload_is(evaluator->overload, "col2im");
@@ -163,7 +163,7 @@ static bool fill_patches(Evaluator *evaluator, const Tensor *result)
     }
     if (patches->sizes[patches->rank - 1].value != count_windows(axes) ||
         patches->sizes[patches->rank - 2].value % (axes[1].kernel * axes[2].kernel))
-        return filler_fail(evaluator, "its columns are not the windows of such an image");
+        return reference_fail(evaluator, "its columns are not the windows of such an image");
     double *in = reals_read(self), *out = reals_new(result);
     move_patches(axes, reals_count(image, 0, image->rank - 2), folds, folds ? out : in,
                  folds ? in : out);
@@ -173,7 +173,7 @@ static bool fill_patches(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool fill_convolution(Evaluator *evaluator, const Tensor *result)
+static bool reference_convolution(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
     const Tensor *bias = reals_argument(evaluator, "bias");
@@ -185,9 +185,9 @@ static bool fill_convolution(Evaluator *evaluator, const Tensor *result)
     if (!read_axes(evaluator, transposed ? result : self, transposed ? self : result, weight, axes))
         return false;
     if (groups < 1 || weight->sizes[0].value % groups)
-        return filler_fail(evaluator, "the groups do not divide its channels");
+        return reference_fail(evaluator, "the groups do not divide its channels");
     if (bias && tensor_numel(bias).value != channels)
-        return filler_fail(evaluator, "its bias needs an element for each channel");
+        return reference_fail(evaluator, "its bias needs an element for each channel");
 
     double *in = reals_read(self), *out = reals_new(result);
     convolve(axes, weight, reals_count(self, 0, channel), groups, transposed, transposed ? out : in,
@@ -254,12 +254,12 @@ static Pooled pool(const Axis *axes, const Window *window, const double *image)
     return pooled;
 }
 
-static bool fill_pool(Evaluator *evaluator, const Tensor *result)
+static bool reference_pool(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     bool averages = overload_name_has(evaluator->overload, "avg_pool");
     bool adaptive = evaluator->overload->row->rule == RULE_RESIZE;
-    const Tensor *places = filler_output(evaluator, 1);
+    const Tensor *places = reference_output(evaluator, 1);
     bool counts_padding = option(evaluator, "count_include_pad", 0, true);
     double divisor = reals_option(evaluator, "divisor_override", 0, 0);
     Axis axes[AXES];
@@ -282,10 +282,12 @@ static bool fill_pool(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_window(const Overload *overload)
+ReferenceKernel *reference_find_window(const Overload *overload)
 {
     Rule rule = overload->row->rule;
     if (rule == RULE_POOL || (rule == RULE_RESIZE && overload_name_has(overload, "adaptive_")))
-        return fill_pool;
-    return rule == RULE_CONVOLUTION ? fill_convolution : rule == RULE_PATCHES ? fill_patches : NULL;
+        return reference_pool;
+    return rule == RULE_CONVOLUTION ? reference_convolution
+           : rule == RULE_PATCHES   ? reference_patches
+                                    : NULL;
 }

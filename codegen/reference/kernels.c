@@ -1,15 +1,15 @@
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 
 #include "codegen/loops/recipe.h"
 #include "codegen/reference/data.h"
 
-bool filler_fail(const Evaluator *evaluator, const char *cause)
+bool reference_fail(const Evaluator *evaluator, const char *cause)
 {
     return diagnose_at(evaluator->diagnostic, node_position(evaluator->graph, evaluator->node),
                        "%s: %s", node_op_name(evaluator->graph, evaluator->node), cause);
 }
 
-const Tensor *filler_output(const Evaluator *evaluator, int index)
+const Tensor *reference_output(const Evaluator *evaluator, int index)
 {
     if (index >= node_output_count(evaluator->graph, evaluator->node))
         return NULL;
@@ -17,7 +17,7 @@ const Tensor *filler_output(const Evaluator *evaluator, int index)
     return output.kind == DATUM_TENSOR ? output.tensor : NULL;
 }
 
-Filler *filler_named(const Overload *overload, const NamedFiller *table, int count)
+ReferenceKernel *reference_named(const Overload *overload, const NamedKernel *table, int count)
 {
     for (int i = 0; i < count; i++) {
         if (overload_is(overload, table[i].name))
@@ -38,7 +38,7 @@ static Datum compute(const Recipe *recipe, const Formula *formula, const Datum *
     return recipe_apply(formula->op, a, b, recipe->real);
 }
 
-static bool fill_by_formula(Evaluator *evaluator, const Tensor *result)
+static bool reference_by_formula(Evaluator *evaluator, const Tensor *result)
 {
     Recipe recipe = recipe_of_call(evaluator->overload, evaluator->arguments, result->dtype);
     Datum elements[PARAMETER_LIMIT];
@@ -60,22 +60,22 @@ static bool fill_by_formula(Evaluator *evaluator, const Tensor *result)
                 element_convert(cursor_read(&readers[i]), recipe.dtypes[places[i]]);
         Datum number = compute(&recipe, recipe.formula, elements);
         if (!datum_is_number(number))
-            return filler_fail(evaluator, dtype_is_floating(result->dtype)
-                                              ? "it is not defined for these arguments"
-                                              : "integer division by zero");
+            return reference_fail(evaluator, dtype_is_floating(result->dtype)
+                                                 ? "it is not defined for these arguments"
+                                                 : "integer division by zero");
         cursor_write(&writer, number);
     }
     return true;
 }
 
 /* A reshape that could not be a view. */
-static bool fill_by_copy(Evaluator *evaluator, const Tensor *result)
+static bool reference_by_copy(Evaluator *evaluator, const Tensor *result)
 {
     data_copy(result, evaluator->arguments[0].tensor);
     return true;
 }
 
-static bool fill_joined(Evaluator *evaluator, const Tensor *result)
+static bool reference_joined(Evaluator *evaluator, const Tensor *result)
 {
     const DatumList *pieces = evaluator->arguments[0].list;
     int64_t dimension = eval_argument(evaluator, "dim").integer.value;
@@ -95,22 +95,23 @@ static bool fill_joined(Evaluator *evaluator, const Tensor *result)
 }
 
 /* For the rows that have no formula. */
-static Filler *const fillers[RULE_COUNT] = {
-    [RULE_RESHAPE] = fill_by_copy,
-    [RULE_FLATTEN] = fill_by_copy,
-    [RULE_CAT] = fill_joined,
-    [RULE_STACK] = fill_joined,
+static ReferenceKernel *const fillers[RULE_COUNT] = {
+    [RULE_RESHAPE] = reference_by_copy,
+    [RULE_FLATTEN] = reference_by_copy,
+    [RULE_CAT] = reference_joined,
+    [RULE_STACK] = reference_joined,
 };
 
-Filler *filler_find(const Overload *overload)
+ReferenceKernel *reference_find(const Overload *overload)
 {
-    static Filler *(*const finders[])(const Overload *) = {
-        filler_find_along,     filler_find_attention, filler_find_factory, filler_find_gather,
-        filler_find_index,     filler_find_loss,      filler_find_network, filler_find_product,
-        filler_find_recurrent, filler_find_reduce,    filler_find_resize,  filler_find_sample,
-        filler_find_scatter,   filler_find_search,    filler_find_window,
+    static ReferenceKernel *(*const finders[])(const Overload *) = {
+        reference_find_along,   reference_find_attention, reference_find_factory,
+        reference_find_gather,  reference_find_index,     reference_find_loss,
+        reference_find_network, reference_find_product,   reference_find_recurrent,
+        reference_find_reduce,  reference_find_resize,    reference_find_sample,
+        reference_find_scatter, reference_find_search,    reference_find_window,
     };
-    Filler *fill = overload->formula ? fill_by_formula : fillers[overload->row->rule];
+    ReferenceKernel *fill = overload->formula ? reference_by_formula : fillers[overload->row->rule];
     for (int i = 0; !fill && i < COUNT_OF(finders); i++)
         fill = finders[i](overload);
     return fill;

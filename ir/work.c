@@ -1,4 +1,4 @@
-#include "ir/form.h"
+#include "ir/work.h"
 
 static const struct {
     const char *name;

@@ -35,13 +35,13 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
         norm->channels = (Cycle){1, length};
         norm->sets = (Cycle){length, total / length};
     } else if (self->rank < 2) {
-        return filler_fail(evaluator, "the input has too few dimensions");
+        return reference_fail(evaluator, "the input has too few dimensions");
     } else {
         int64_t batch = self->sizes[0].value, channels = self->sizes[1].value;
         Datum given = eval_argument(evaluator, "num_groups");
         int64_t groups = given.kind ? given.integer.value : channels;
         if (groups < 1 || channels % groups)
-            return filler_fail(evaluator, "the groups do not divide its channels");
+            return reference_fail(evaluator, "the groups do not divide its channels");
         norm->sets = norm->channels = (Cycle){total / batch / channels, channels};
         if (!overload_name_has(evaluator->overload, "batch_norm"))
             norm->sets = (Cycle){total / batch / groups, batch * groups};
@@ -49,7 +49,7 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
     for (int i = 0; i < LEARNED_COUNT; i++) {
         const Tensor *tensor = reals_argument(evaluator, learned_names[i]);
         if (tensor && tensor_numel(tensor).value != norm->channels.count)
-            return filler_fail(evaluator, "a weight, bias or statistic has the wrong size");
+            return reference_fail(evaluator, "a weight, bias or statistic has the wrong size");
         norm->learned[i] = tensor ? reals_read(tensor) : NULL;
     }
     return true;
@@ -101,7 +101,7 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
     double *const *learned = norm->learned;
     bool measures = measures_input(evaluator);
     if (!measures && !(learned[RUNNING_MEAN] && learned[RUNNING_VAR]))
-        return filler_fail(evaluator, "it needs running statistics unless it is training");
+        return reference_fail(evaluator, "it needs running statistics unless it is training");
     double eps = reals_option(evaluator, "eps", 0,
                               result->dtype == DTYPE_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
     int64_t total = tensor_numel(result).value, sets = norm->sets.count;
@@ -125,9 +125,9 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
         reals[i] += learned[BIAS] ? learned[BIAS][channel] : 0;
     }
     reals_write(result, reals);
-    if (filler_output(evaluator, 2)) {
-        reals_write(filler_output(evaluator, 1), means);
-        reals_write(filler_output(evaluator, 2), scales);
+    if (reference_output(evaluator, 2)) {
+        reals_write(reference_output(evaluator, 1), means);
+        reals_write(reference_output(evaluator, 2), scales);
     }
     free(reals);
     free(means);
@@ -135,7 +135,7 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
     return true;
 }
 
-static bool fill_normalized(Evaluator *evaluator, const Tensor *result)
+static bool reference_normalized(Evaluator *evaluator, const Tensor *result)
 {
     Norm norm = {{1, 1}, {1, 1}, {0}};
     bool ok = tensor_numel(result).value == 0 ||
@@ -146,7 +146,7 @@ static bool fill_normalized(Evaluator *evaluator, const Tensor *result)
 }
 
 /* Scales each slice along `dim` to the length that g gives it. A dim of -1 means the whole. */
-static bool fill_weight_norm(Evaluator *evaluator, const Tensor *result)
+static bool reference_weight_norm(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *g = evaluator->arguments[1].tensor;
     int64_t dim = eval_argument(evaluator, "dim").integer.value, total = tensor_numel(self).value;
@@ -155,7 +155,7 @@ static bool fill_weight_norm(Evaluator *evaluator, const Tensor *result)
     if (dim != -1 && self->rank)
         slices = (Cycle){reals_count(self, kept + 1, self->rank), self->sizes[kept].value};
     if (tensor_numel(g).value != slices.count)
-        return filler_fail(evaluator, "it needs one length for each slice");
+        return reference_fail(evaluator, "it needs one length for each slice");
     double *reals = reals_read(self), *lengths = reals_read(g), *squares = reals_new(g);
     for (int64_t i = 0; i < total; i++)
         squares[cycle_index(slices, i)] += reals[i] * reals[i];
@@ -169,11 +169,11 @@ static bool fill_weight_norm(Evaluator *evaluator, const Tensor *result)
 }
 
 /* Shortens the rows that the indices name, each once, to a length of max_norm. */
-static bool fill_renormalized(Evaluator *evaluator, const Tensor *result)
+static bool reference_renormalized(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *indices = evaluator->arguments[1].tensor;
     if (self->rank != 2)
-        return filler_fail(evaluator, "it needs a matrix");
+        return reference_fail(evaluator, "it needs a matrix");
     int64_t rows = self->sizes[0].value, width = self->sizes[1].value;
     if (!place_check_indices(evaluator, indices, -rows, rows))
         return false;
@@ -198,12 +198,12 @@ static bool fill_renormalized(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool fill_prelu(Evaluator *evaluator, const Tensor *result)
+static bool reference_prelu(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
     Cycle channels = {reals_count(self, 2, self->rank), tensor_numel(weight).value};
     if (channels.count != 1 && (self->rank < 2 || channels.count != self->sizes[1].value))
-        return filler_fail(evaluator, "it needs one slope, or one for each channel");
+        return reference_fail(evaluator, "it needs one slope, or one for each channel");
     double *reals = reals_read(self), *slopes = reals_read(weight);
     for (int64_t i = 0, total = tensor_numel(self).value; i < total; i++)
         reals[i] *= reals[i] > 0 ? 1 : slopes[cycle_index(channels, i)];
@@ -214,7 +214,7 @@ static bool fill_prelu(Evaluator *evaluator, const Tensor *result)
 }
 
 /* Its defaults depend on the dtype, which a formula cannot ask about. */
-static bool fill_finite(Evaluator *evaluator, const Tensor *result)
+static bool reference_finite(Evaluator *evaluator, const Tensor *result)
 {
     double largest = element_largest(result->dtype);
     double for_nan = reals_option(evaluator, "nan", 0, 0);
@@ -232,15 +232,15 @@ static bool fill_finite(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_network(const Overload *overload)
+ReferenceKernel *reference_find_network(const Overload *overload)
 {
-    static const NamedFiller named[] = {{"instance_norm", fill_normalized},
-                                        {"_weight_norm", fill_weight_norm},
-                                        {"embedding_renorm", fill_renormalized},
-                                        {"prelu", fill_prelu},
-                                        {"nan_to_num", fill_finite}};
+    static const NamedKernel named[] = {{"instance_norm", reference_normalized},
+                                        {"_weight_norm", reference_weight_norm},
+                                        {"embedding_renorm", reference_renormalized},
+                                        {"prelu", reference_prelu},
+                                        {"nan_to_num", reference_finite}};
     Rule rule = overload->row->rule;
     return rule == RULE_NORMALIZE || rule == RULE_NORMALIZE_SAVING
-               ? fill_normalized
-               : filler_named(overload, named, COUNT_OF(named));
+               ? reference_normalized
+               : reference_named(overload, named, COUNT_OF(named));
 }

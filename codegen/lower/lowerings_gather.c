@@ -25,7 +25,7 @@ static Index checked(Lowering *lowering, const Member *member, StepId given, Siz
                          size.value);
 }
 
-StepId form_embedding(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_embedding(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     const Tensor *weight = member->arguments[0].tensor, *indices = member->arguments[1].tensor;
@@ -49,7 +49,7 @@ static StepId pick_along(Lowering *lowering, const Member *member, const Index *
     return lower_element(lowering, self, own);
 }
 
-StepId form_index_select(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_index_select(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     int rank = member->results[result].tensor->rank;
     if (member_tensor(member, "index")->rank > 1)
@@ -57,7 +57,7 @@ StepId form_index_select(Lowering *lowering, const Member *member, int result, c
     return pick_along(lowering, member, at, at + member_dim(member, "dim", rank));
 }
 
-StepId form_gather(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_gather(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *self = member->arguments[0].tensor, *shape = member->results[result].tensor;
     bool fits = MAX(self->rank, 1) == MAX(shape->rank, 1);
@@ -70,7 +70,7 @@ StepId form_gather(Lowering *lowering, const Member *member, int result, const I
 
 /* The indices are broadcast together. That shape stands where they do if they are neighbours, and
  * otherwise first. */
-StepId form_index(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_index(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *self = member->arguments[0].tensor;
     const DatumList *indices = member->arguments[1].list;
@@ -96,7 +96,7 @@ StepId form_index(Lowering *lowering, const Member *member, int result, const In
     return lower_element(lowering, self, own);
 }
 
-StepId form_one_hot(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_one_hot(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor;

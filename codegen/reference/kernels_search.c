@@ -1,10 +1,10 @@
 /* Operators that look for elements. */
 #include "codegen/reference/data.h"
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 #include "codegen/reference/places.h"
 
 /* nonzero gives one matrix of places, and where a list of its columns. */
-static bool fill_nonzero(Evaluator *evaluator, const Tensor *result)
+static bool reference_nonzero(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     Datum output = eval_output(evaluator, evaluator->node, 0);
@@ -26,11 +26,11 @@ static bool fill_nonzero(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool fill_selected_by_mask(Evaluator *evaluator, const Tensor *result)
+static bool reference_selected_by_mask(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *mask = evaluator->arguments[1].tensor;
     if (mask->dtype != DTYPE_BOOL)
-        return filler_fail(evaluator, "its mask must be Bool");
+        return reference_fail(evaluator, "its mask must be Bool");
     const Tensor *both = place_broadcast(&evaluator->arena, self, mask);
     Cursor reader, masks, writer;
     cursor_start(&reader, self, both);
@@ -54,7 +54,7 @@ static bool boundaries_fit(const Tensor *boundaries, const Tensor *self)
 }
 
 /* The test is for the lower half, so that a NaN goes past every boundary. */
-static bool fill_buckets(Evaluator *evaluator, const Tensor *result)
+static bool reference_buckets(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = eval_argument(evaluator, "self").tensor,
                  *boundaries = eval_argument(evaluator, "boundaries").tensor;
@@ -63,11 +63,11 @@ static bool fill_buckets(Evaluator *evaluator, const Tensor *result)
                     (side.kind == DATUM_STRING && strcmp(side.text, "right") == 0);
     FormulaOp bounds = is_right ? FORMULA_GT : FORMULA_GE;
     if (overload_is(evaluator->overload, "bucketize") && boundaries->rank != 1)
-        return filler_fail(evaluator, "its boundaries must be a vector");
+        return reference_fail(evaluator, "its boundaries must be a vector");
     if (!boundaries_fit(boundaries, self))
-        return filler_fail(evaluator, "it needs one sorted row, or one for each row of values");
+        return reference_fail(evaluator, "it needs one sorted row, or one for each row of values");
     if (eval_argument(evaluator, "sorter").kind == DATUM_TENSOR)
-        return filler_fail(evaluator, "irscope cannot run it with a sorter");
+        return reference_fail(evaluator, "irscope cannot run it with a sorter");
     int last = boundaries->rank - 1;
     Cursor reader, writer;
     cursor_start(&reader, self, self);
@@ -88,11 +88,11 @@ static bool fill_buckets(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_search(const Overload *overload)
+ReferenceKernel *reference_find_search(const Overload *overload)
 {
-    static const NamedFiller named[] = {
-        {"nonzero", fill_nonzero},      {"masked_select", fill_selected_by_mask},
-        {"where", fill_nonzero},        {"nonzero_numpy", fill_nonzero},
-        {"searchsorted", fill_buckets}, {"bucketize", fill_buckets}};
-    return filler_named(overload, named, COUNT_OF(named));
+    static const NamedKernel named[] = {
+        {"nonzero", reference_nonzero},      {"masked_select", reference_selected_by_mask},
+        {"where", reference_nonzero},        {"nonzero_numpy", reference_nonzero},
+        {"searchsorted", reference_buckets}, {"bucketize", reference_buckets}};
+    return reference_named(overload, named, COUNT_OF(named));
 }

@@ -74,7 +74,7 @@ static double blend(const Tensor *image, const Taps *taps, int dim, int64_t *pla
     return sum;
 }
 
-static bool fill_sampled(Evaluator *evaluator, const Tensor *result)
+static bool reference_sampled(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *image = evaluator->arguments[0].tensor, *grid = evaluator->arguments[1].tensor;
     int64_t interpolation = eval_argument(evaluator, "interpolation_mode").integer.value;
@@ -82,10 +82,10 @@ static bool fill_sampled(Evaluator *evaluator, const Tensor *result)
     int axes = image->rank - 2;
     if (axes > AXIS_LIMIT || grid->sizes[axes + 1].value != axes ||
         grid->sizes[0].value != image->sizes[0].value)
-        return filler_fail(evaluator, "its grid does not fit the images");
+        return reference_fail(evaluator, "its grid does not fit the images");
     if (interpolation < 0 || interpolation > SAMPLE_CUBIC || outside < 0 ||
         outside > OUTSIDE_REFLECTION)
-        return filler_fail(evaluator, "it has no such mode");
+        return reference_fail(evaluator, "it has no such mode");
     Sampler sampler = {(Interpolation)interpolation, (Outside)outside,
                        eval_argument(evaluator, "align_corners").integer.value};
     int64_t channels = image->sizes[1].value, area = reals_count(result, 2, result->rank);
@@ -105,7 +105,7 @@ static bool fill_sampled(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_sample(const Overload *overload)
+ReferenceKernel *reference_find_sample(const Overload *overload)
 {
-    return overload->row->rule == RULE_GRID_SAMPLE ? fill_sampled : NULL;
+    return overload->row->rule == RULE_GRID_SAMPLE ? reference_sampled : NULL;
 }

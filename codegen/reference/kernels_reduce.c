@@ -2,7 +2,7 @@
  * doubles, and rounded once. */
 #include <math.h>
 
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 #include "codegen/reference/lanes.h"
 
 typedef struct {
@@ -243,19 +243,19 @@ static bool is_matrix_norm(const Evaluator *evaluator)
            __builtin_popcountll(lanes_reduced(evaluator)) > 1;
 }
 
-static bool fill_reduced(Evaluator *evaluator, const Tensor *result)
+static bool reference_reduced(Evaluator *evaluator, const Tensor *result)
 {
     const ReducerRow *row = find_reducer(evaluator->overload);
-    const Tensor *self = evaluator->arguments[0].tensor, *second = filler_output(evaluator, 1);
+    const Tensor *self = evaluator->arguments[0].tensor, *second = reference_output(evaluator, 1);
     bool converts = eval_argument(evaluator, "dtype").kind == DATUM_INT;
     Reduction reduction = {evaluator, .dtype = converts ? result->dtype : self->dtype};
     lanes_start(&reduction.lanes, self, lanes_reduced(evaluator));
     if (row->needs == NEEDS_ELEMENTS && reduction.lanes.length == 0)
-        return filler_fail(evaluator, "there are no elements to choose from");
+        return reference_fail(evaluator, "there are no elements to choose from");
     if (row->needs == NEEDS_REALS && !dtype_is_floating(reduction.dtype))
-        return filler_fail(evaluator, "it needs a floating-point dtype");
+        return reference_fail(evaluator, "it needs a floating-point dtype");
     if (is_matrix_norm(evaluator))
-        return filler_fail(evaluator, "irscope cannot compute this norm of a matrix");
+        return reference_fail(evaluator, "irscope cannot compute this norm of a matrix");
 
     Cursor writer, second_writer;
     cursor_start(&writer, result, result);
@@ -270,7 +270,7 @@ static bool fill_reduced(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_reduce(const Overload *overload)
+ReferenceKernel *reference_find_reduce(const Overload *overload)
 {
-    return find_reducer(overload) ? fill_reduced : NULL;
+    return find_reducer(overload) ? reference_reduced : NULL;
 }

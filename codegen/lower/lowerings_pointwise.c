@@ -3,7 +3,7 @@
 
 #include "codegen/lower/lowering.h"
 
-StepId form_prelu(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_prelu(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;
@@ -18,7 +18,7 @@ StepId form_prelu(Lowering *lowering, const Member *member, int result, const In
                        step_apply(builder, FORMULA_MUL, x, slope));
 }
 
-StepId form_glu(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_glu(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor;
@@ -32,7 +32,7 @@ StepId form_glu(Lowering *lowering, const Member *member, int result, const Inde
     return step_apply(builder, FORMULA_DIV, x, step_with(builder, FORMULA_ADD, power, 1));
 }
 
-StepId form_nan_to_num(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_nan_to_num(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;
@@ -51,7 +51,7 @@ StepId form_nan_to_num(Lowering *lowering, const Member *member, int result, con
     return finite;
 }
 
-StepId form_eye(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_eye(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)member;
     (void)result;
@@ -60,7 +60,7 @@ StepId form_eye(Lowering *lowering, const Member *member, int result, const Inde
 }
 
 /* Each half counts from its own end, so both ends are exact. */
-StepId form_linspace(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_linspace(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *shape = member->results[result].tensor;

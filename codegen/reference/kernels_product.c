@@ -145,7 +145,7 @@ static void contract_matrices(const Contraction *contraction, const Tensor *resu
 static bool contract(const Contraction *contraction, const Tensor *result)
 {
     if (contraction->addend && !data_broadcasts(contraction->addend, result))
-        return filler_fail(contraction->evaluator, "what it adds does not fit the result");
+        return reference_fail(contraction->evaluator, "what it adds does not fit the result");
     if (tensor_numel(result).value == 0)
         return true;
     if (contraction->factor_count == 2 && dtype_is_floating(result->dtype))
@@ -168,13 +168,13 @@ static Tensor *lay_matrix(const Contraction *contraction, const Tensor *tensor, 
     return lay_over(contraction, tensor, axes);
 }
 
-static bool fill_matrix_product(Evaluator *evaluator, const Tensor *result)
+static bool reference_matrix_product(Evaluator *evaluator, const Tensor *result)
 {
     bool is_linear = evaluator->overload->row->rule == RULE_LINEAR;
     const Tensor *left = reals_argument(evaluator, is_linear ? "self" : "left");
     const Tensor *right = reals_argument(evaluator, is_linear ? "weight" : "right");
     if (result->rank == RANK_LIMIT)
-        return filler_fail(evaluator, "its factors have too many dimensions");
+        return reference_fail(evaluator, "its factors have too many dimensions");
     Contraction contraction = start_contraction(evaluator, result, result->rank + 1, 2);
     int batch_end = result->rank - (left->rank > 1) - (right->rank > 1);
     int summed = is_linear ? right->rank - 1 : MAX(right->rank - 2, 0);
@@ -210,7 +210,7 @@ static int assign_axes(const char *text, const DatumList *operands, int *axis_of
     return count;
 }
 
-static bool fill_einsum(Evaluator *evaluator, const Tensor *result)
+static bool reference_einsum(Evaluator *evaluator, const Tensor *result)
 {
     Datum tensors = eval_argument(evaluator, "tensors");
     const DatumList pair = {evaluator->arguments, 2},
@@ -218,7 +218,7 @@ static bool fill_einsum(Evaluator *evaluator, const Tensor *result)
     Equation equation = {eval_argument(evaluator, "equation").text};
     int axis_of[LABEL_COUNT] = {0}, rank = assign_axes(equation.at, operands, axis_of);
     if (rank > RANK_LIMIT)
-        return filler_fail(evaluator, "its equation has too many labels");
+        return reference_fail(evaluator, "its equation has too many labels");
     Contraction contraction = start_contraction(evaluator, result, rank, operands->count);
     for (int i = 0; i < operands->count; i++) {
         const Tensor *operand = operands->items[i].tensor;
@@ -231,10 +231,10 @@ static bool fill_einsum(Evaluator *evaluator, const Tensor *result)
     return contract(&contraction, result);
 }
 
-Filler *filler_find_product(const Overload *overload)
+ReferenceKernel *reference_find_product(const Overload *overload)
 {
     Rule rule = overload->row->rule;
     if (rule == RULE_MATMUL || rule == RULE_LINEAR)
-        return fill_matrix_product;
-    return rule == RULE_EINSUM ? fill_einsum : NULL;
+        return reference_matrix_product;
+    return rule == RULE_EINSUM ? reference_einsum : NULL;
 }

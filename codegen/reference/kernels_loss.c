@@ -103,7 +103,7 @@ static const TermRow *find_term(const Overload *overload)
     return NULL;
 }
 
-static bool fill_elementwise_loss(Evaluator *evaluator, const Tensor *result)
+static bool reference_elementwise_loss(Evaluator *evaluator, const Tensor *result)
 {
     enum { SELF, TARGET, OPTION, WEIGHT, COUNT };
     const TermRow *row = find_term(evaluator->overload);
@@ -115,7 +115,7 @@ static bool fill_elementwise_loss(Evaluator *evaluator, const Tensor *result)
     for (int i = 0; i < COUNT; i++) {
         const Tensor *tensor = reals_argument(evaluator, names[i]);
         if (tensor && !data_broadcasts(tensor, shape))
-            return filler_fail(evaluator, "its target or a weight does not fit the input");
+            return reference_fail(evaluator, "its target or a weight does not fit the input");
         if (tensor)
             cursor_start(&readers[i], tensor, shape);
     }
@@ -188,7 +188,7 @@ static bool add_class_terms(const Evaluator *evaluator, const Classes *classes, 
     return true;
 }
 
-static bool fill_class_loss(Evaluator *evaluator, const Tensor *result)
+static bool reference_class_loss(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *target = evaluator->arguments[1].tensor;
     const Tensor *weight = reals_argument(evaluator, "weight");
@@ -199,9 +199,9 @@ static bool fill_class_loss(Evaluator *evaluator, const Tensor *result)
     lanes_start(&targets, target, is_soft ? dim : 0);
     if (self->rank == 0 || targets.count != scores.count ||
         (is_soft && !tensor_same_sizes(self, target)))
-        return filler_fail(evaluator, "its target does not fit the input");
+        return reference_fail(evaluator, "its target does not fit the input");
     if (weight && tensor_numel(weight).value != scores.length)
-        return filler_fail(evaluator, "it needs a weight for each class");
+        return reference_fail(evaluator, "it needs a weight for each class");
     Classes classes = {scores.length, NEW(double, (size_t)scores.length + 1),
                        weight ? reals_read(weight) : NEW(double, (size_t)scores.length + 1),
                        reals_option(evaluator, "label_smoothing", 0, 0)};
@@ -210,17 +210,17 @@ static bool fill_class_loss(Evaluator *evaluator, const Tensor *result)
     Total total = start_total(evaluator, result);
     bool ok = add_class_terms(evaluator, &classes, &scores, &targets, &total);
     finish_total(&total);
-    if (filler_output(evaluator, 1))
-        reals_write(filler_output(evaluator, 1), &(double){result->rank ? 0 : total.weight});
+    if (reference_output(evaluator, 1))
+        reals_write(reference_output(evaluator, 1), &(double){result->rank ? 0 : total.weight});
     free(classes.logs);
     free(classes.weights);
     return ok;
 }
 
-Filler *filler_find_loss(const Overload *overload)
+ReferenceKernel *reference_find_loss(const Overload *overload)
 {
     Rule rule = overload->row->rule;
     if (rule != RULE_LOSS && rule != RULE_LOSS_SAVING)
         return NULL;
-    return find_term(overload) ? fill_elementwise_loss : fill_class_loss;
+    return find_term(overload) ? reference_elementwise_loss : reference_class_loss;
 }

@@ -61,7 +61,7 @@ static bool start(const Evaluator *evaluator, const Tensor *result, int *dim)
     uint64_t dims = dims_named(eval_argument(evaluator, "dim"), MAX(result->rank, 1));
     *dim = dims ? __builtin_ctzll(dims) : 0;
     data_copy(result, evaluator->arguments[0].tensor);
-    return dims || filler_fail(evaluator, "its dimension is out of range");
+    return dims || reference_fail(evaluator, "its dimension is out of range");
 }
 
 static bool read_reduction(const Evaluator *evaluator, Scatter *scatter)
@@ -81,10 +81,10 @@ static bool read_reduction(const Evaluator *evaluator, Scatter *scatter)
         if (strcmp(name, reductions[i].name) == 0)
             return true;
     }
-    return filler_fail(evaluator, "it has no such reduction");
+    return reference_fail(evaluator, "it has no such reduction");
 }
 
-static bool fill_scattered(Evaluator *evaluator, const Tensor *result)
+static bool reference_scattered(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *index = reals_argument(evaluator, "index"),
                  *source = reals_argument(evaluator, "src");
@@ -95,7 +95,8 @@ static bool fill_scattered(Evaluator *evaluator, const Tensor *result)
         return true;
     if (!place_fits_inside(index, result, scatter.dim) ||
         (source && !place_fits_inside(index, source, -1)))
-        return filler_fail(evaluator, "its index must have the tensors' rank, and fit inside them");
+        return reference_fail(evaluator,
+                              "its index must have the tensors' rank, and fit inside them");
     if (!place_check_indices(evaluator, index, 0, place_extent(result, scatter.dim)))
         return false;
     run_scatter(&scatter, result);
@@ -103,7 +104,7 @@ static bool fill_scattered(Evaluator *evaluator, const Tensor *result)
 }
 
 /* index_add, index_copy and index_fill, whose index is a vector that picks whole slices. */
-static bool fill_slices(Evaluator *evaluator, const Tensor *result)
+static bool reference_slices(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *index = reals_argument(evaluator, "index"),
                  *source = reals_argument(evaluator, "source");
@@ -114,14 +115,14 @@ static bool fill_slices(Evaluator *evaluator, const Tensor *result)
     if (!start(evaluator, result, &scatter.dim))
         return false;
     if (index->rank > 1 || (value.kind == DATUM_TENSOR && value.tensor->rank))
-        return filler_fail(evaluator, "its index must be a vector, and a value a single number");
+        return reference_fail(evaluator, "its index must be a vector, and a value a single number");
     Tensor *shape = tensor_new_view(&evaluator->arena, index, MAX(result->rank, 1));
     for (int d = 0; d < shape->rank; d++)
         shape->sizes[d] = d == scatter.dim ? tensor_numel(index) : result->sizes[d];
     if (index->rank)
         shape->strides[scatter.dim] = index->strides[0];
     if (source && !(place_fits_inside(shape, source, -1) && place_fits_inside(source, shape, -1)))
-        return filler_fail(evaluator, "its source needs a slice of the tensor for each index");
+        return reference_fail(evaluator, "its source needs a slice of the tensor for each index");
     int64_t size = place_extent(result, scatter.dim);
     if (!place_check_indices(evaluator, index, source ? 0 : -size, size))
         return false;
@@ -138,7 +139,7 @@ static int64_t slice_bound(Datum bound, int64_t otherwise, int64_t size)
 }
 
 /* select_scatter and slice_scatter. */
-static bool fill_part(Evaluator *evaluator, const Tensor *result)
+static bool reference_part(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *source = reals_argument(evaluator, "src");
     Datum index = eval_argument(evaluator, "index");
@@ -148,7 +149,7 @@ static bool fill_part(Evaluator *evaluator, const Tensor *result)
     int64_t size = place_extent(result, dim);
     int64_t step = index.kind ? 1 : eval_argument(evaluator, "step").integer.value;
     if (result->rank == 0 || step < 1)
-        return filler_fail(evaluator, "it needs a dimension, and a positive step");
+        return reference_fail(evaluator, "it needs a dimension, and a positive step");
     if (index.kind && !place_check_index(evaluator, index.integer.value, -size, size))
         return false;
     int64_t first = slice_bound(index.kind ? index : eval_argument(evaluator, "start"), 0, size);
@@ -165,18 +166,18 @@ static bool fill_part(Evaluator *evaluator, const Tensor *result)
             size_of(result->strides[d].value * (d == dim ? MIN(step, size) : 1));
     }
     if (!tensor_same_sizes(part, source))
-        return filler_fail(evaluator,
-                           "its source must have the shape of the part that it replaces");
+        return reference_fail(evaluator,
+                              "its source must have the shape of the part that it replaces");
     data_copy(part, source);
     return true;
 }
 
-static bool fill_under_mask(Evaluator *evaluator, const Tensor *result)
+static bool reference_under_mask(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *mask = reals_argument(evaluator, "mask"),
                  *source = reals_argument(evaluator, "source");
     if (mask->dtype != DTYPE_BOOL || !data_broadcasts(mask, result))
-        return filler_fail(evaluator, "its mask must be Bool, and broadcast to the tensor");
+        return reference_fail(evaluator, "its mask must be Bool, and broadcast to the tensor");
     data_copy(result, evaluator->arguments[0].tensor);
     Cursor masks, reader, writer;
     cursor_start(&masks, mask, result);
@@ -189,19 +190,19 @@ static bool fill_under_mask(Evaluator *evaluator, const Tensor *result)
         else if (unused-- > 0)
             cursor_write(&writer, cursor_read(&reader));
         else
-            return filler_fail(evaluator, "its source has fewer elements than its mask picks");
+            return reference_fail(evaluator, "its source has fewer elements than its mask picks");
     }
     return true;
 }
 
-Filler *filler_find_scatter(const Overload *overload)
+ReferenceKernel *reference_find_scatter(const Overload *overload)
 {
-    static const NamedFiller named[] = {
-        {"scatter", fill_scattered},         {"scatter_add", fill_scattered},
-        {"scatter_reduce", fill_scattered},  {"index_add", fill_slices},
-        {"index_copy", fill_slices},         {"index_fill", fill_slices},
-        {"select_scatter", fill_part},       {"slice_scatter", fill_part},
-        {"masked_scatter", fill_under_mask},
+    static const NamedKernel named[] = {
+        {"scatter", reference_scattered},         {"scatter_add", reference_scattered},
+        {"scatter_reduce", reference_scattered},  {"index_add", reference_slices},
+        {"index_copy", reference_slices},         {"index_fill", reference_slices},
+        {"select_scatter", reference_part},       {"slice_scatter", reference_part},
+        {"masked_scatter", reference_under_mask},
     };
-    return filler_named(overload, named, COUNT_OF(named));
+    return reference_named(overload, named, COUNT_OF(named));
 }

@@ -16,7 +16,7 @@ static StepId converted(Lowering *lowering, const Member *member, const Index *a
     return step_cast(&lowering->builder, element, element_working_dtype(dtype));
 }
 
-StepId form_softmax(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_softmax(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *shape = member->results[result].tensor;
@@ -79,7 +79,7 @@ static StepId normalized(Lowering *lowering, const Member *member, const Index *
     return bias < 0 ? x : step_apply(builder, FORMULA_ADD, x, bias);
 }
 
-StepId form_layer_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_layer_norm(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *self = member->arguments[0].tensor;
     Datum row = member_argument(member, "normalized_shape");
@@ -100,7 +100,7 @@ StepId form_layer_norm(Lowering *lowering, const Member *member, int result, con
 
 /* The statistics are those of a view in which the channels are two dimensions, groups and members.
  */
-StepId form_group_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_group_norm(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     const Tensor *self = member->arguments[0].tensor;
@@ -126,7 +126,7 @@ StepId form_group_norm(Lowering *lowering, const Member *member, int result, con
     return normalized(lowering, member, at, mean, scale, 1, 1);
 }
 
-StepId form_batch_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_batch_norm(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *shape = member->results[result].tensor;
     if (member_int(member, "training", 0) || !member_tensor(member, "running_mean") ||
@@ -140,7 +140,7 @@ StepId form_batch_norm(Lowering *lowering, const Member *member, int result, con
 }
 
 /* Scales each slice along `dim` to the length that g gives it. A dim of -1 means the whole. */
-StepId form_weight_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_weight_norm(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     StepBuilder *builder = &lowering->builder;

@@ -1,5 +1,5 @@
 /* Operators that only move elements: each says where an element of its result comes from. */
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 #include "codegen/reference/lanes.h"
 #include "codegen/reference/places.h"
 
@@ -56,12 +56,12 @@ static bool locate_flipped(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_flipped(Evaluator *evaluator, const Tensor *result)
+static bool reference_flipped(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "dims");
     int rank = move.self->rank;
     if (rank && __builtin_popcountll(dims_named(move.amounts, rank)) != count_of(move.amounts))
-        return filler_fail(evaluator, "a dimension is out of range, or named twice");
+        return reference_fail(evaluator, "a dimension is out of range, or named twice");
     return run_move(&move, locate_flipped);
 }
 
@@ -84,15 +84,15 @@ static bool locate_rolled(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_rolled(Evaluator *evaluator, const Tensor *result)
+static bool reference_rolled(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "shifts");
     Datum dims = eval_argument(evaluator, "dim");
     if (count_of(move.amounts) != MAX(count_of(dims), 1))
-        return filler_fail(evaluator, "it takes one shift for each dimension");
+        return reference_fail(evaluator, "it takes one shift for each dimension");
     for (int i = 0; i < count_of(dims); i++) {
         if (!dims_named(item_of(dims, i), move.self->rank))
-            return filler_fail(evaluator, "a dimension is out of range");
+            return reference_fail(evaluator, "a dimension is out of range");
     }
     return run_move(&move, count_of(dims) ? locate_rolled : locate_rolled_flat);
 }
@@ -105,10 +105,10 @@ static bool locate_in_triangle(const Move *move, int64_t *place)
                                                           : diagonal >= move->amounts.integer.value;
 }
 
-static bool fill_triangle(Evaluator *evaluator, const Tensor *result)
+static bool reference_triangle(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "diagonal");
-    return result->rank < 2 ? filler_fail(evaluator, "it needs at least 2 dimensions")
+    return result->rank < 2 ? reference_fail(evaluator, "it needs at least 2 dimensions")
                             : run_move(&move, locate_in_triangle);
 }
 
@@ -119,7 +119,7 @@ static bool locate_repeated(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_repeated(Evaluator *evaluator, const Tensor *result)
+static bool reference_repeated(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "repeats");
     return run_move(&move, locate_repeated);
@@ -153,7 +153,7 @@ static bool list_sources(Datum repeats, int64_t count, int64_t *sources, int64_t
     return at == length;
 }
 
-static bool fill_interleaved(Evaluator *evaluator, const Tensor *result)
+static bool reference_interleaved(Evaluator *evaluator, const Tensor *result)
 {
     if (tensor_numel(result).value == 0)
         return true;
@@ -166,7 +166,7 @@ static bool fill_interleaved(Evaluator *evaluator, const Tensor *result)
     move.index = sources;
     bool ok = list_sources(move.amounts, count, list, length)
                   ? run_move(&move, locate_interleaved)
-                  : filler_fail(
+                  : reference_fail(
                         evaluator,
                         "it needs a count of 0 or more for each slice, and their sum as its size");
     free(list);
@@ -180,12 +180,13 @@ static bool locate_shuffled(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_shuffled_channels(Evaluator *evaluator, const Tensor *result)
+static bool reference_shuffled_channels(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "groups");
     int64_t groups = move.amounts.integer.value;
     if (result->rank < 3 || groups < 1 || result->sizes[1].value % groups)
-        return filler_fail(evaluator, "it needs 3 dimensions, and groups that divide its channels");
+        return reference_fail(evaluator,
+                              "it needs 3 dimensions, and groups that divide its channels");
     return run_move(&move, locate_shuffled);
 }
 
@@ -195,11 +196,12 @@ static bool locate_selected(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_selected(Evaluator *evaluator, const Tensor *result)
+static bool reference_selected(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "index");
     if (move.index->rank > 1 || (result->rank == 0 && tensor_numel(move.index).value != 1))
-        return filler_fail(evaluator, "its index must be a vector, with one element for a scalar");
+        return reference_fail(evaluator,
+                              "its index must be a vector, with one element for a scalar");
     return place_check_indices(evaluator, move.index, 0, place_extent(move.self, move.dim)) &&
            run_move(&move, locate_selected);
 }
@@ -210,11 +212,12 @@ static bool locate_gathered(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_gathered(Evaluator *evaluator, const Tensor *result)
+static bool reference_gathered(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "index");
     if (!place_fits_inside(move.index, move.self, move.dim) && tensor_numel(result).value)
-        return filler_fail(evaluator, "its index must have the tensor's rank, and fit inside it");
+        return reference_fail(evaluator,
+                              "its index must have the tensor's rank, and fit inside it");
     return place_check_indices(evaluator, move.index, 0, place_extent(move.self, move.dim)) &&
            run_move(&move, locate_gathered);
 }
@@ -227,14 +230,14 @@ static bool locate_embedded(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_embedded(Evaluator *evaluator, const Tensor *result)
+static bool reference_embedded(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "indices");
     return place_check_indices(evaluator, move.index, 0, place_extent(move.self, 0)) &&
            run_move(&move, locate_embedded);
 }
 
-static bool fill_one_hot(Evaluator *evaluator, const Tensor *result)
+static bool reference_one_hot(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     if (!place_check_indices(evaluator, self, 0, place_extent(result, self->rank)))
@@ -287,38 +290,39 @@ static bool locate_padded(const Move *move, int64_t *place)
     return true;
 }
 
-static bool fill_padded(Evaluator *evaluator, const Tensor *result)
+static bool reference_padded(Evaluator *evaluator, const Tensor *result)
 {
     Move move = start_move(evaluator, result, "pad");
     PadMode mode = pad_mode(evaluator);
     if (mode == PAD_UNKNOWN)
-        return filler_fail(evaluator, "its mode must be constant, reflect, replicate or circular");
+        return reference_fail(evaluator,
+                              "its mode must be constant, reflect, replicate or circular");
     for (int i = 0; mode != PAD_CONSTANT && i < count_of(move.amounts); i++) {
         int64_t amount = item_of(move.amounts, i).integer.value;
         int64_t size = place_extent(move.self, move.self->rank - 1 - i / 2);
         int64_t kept = size + MIN(item_of(move.amounts, i ^ 1).integer.value, 0);
         if (size == 0 || (mode == PAD_REFLECT && amount >= size) ||
             (mode == PAD_CIRCULAR && amount > kept))
-            return filler_fail(evaluator, "a dimension is too short for its padding");
+            return reference_fail(evaluator, "a dimension is too short for its padding");
     }
     Datum value = eval_argument(evaluator, "value");
     move.blank = datum_is_number(value) ? value : move.blank;
     return run_move(&move, locate_padded);
 }
 
-Filler *filler_find_gather(const Overload *overload)
+ReferenceKernel *reference_find_gather(const Overload *overload)
 {
-    static const NamedFiller named[] = {{"flip", fill_flipped},
-                                        {"roll", fill_rolled},
-                                        {"channel_shuffle", fill_shuffled_channels},
-                                        {"repeat_interleave", fill_interleaved},
-                                        {"tril", fill_triangle},
-                                        {"triu", fill_triangle}};
-    static Filler *const by_rule[RULE_COUNT] = {
-        [RULE_REPEAT] = fill_repeated, [RULE_INDEX_SELECT] = fill_selected,
-        [RULE_GATHER] = fill_gathered, [RULE_EMBEDDING] = fill_embedded,
-        [RULE_ONE_HOT] = fill_one_hot, [RULE_PAD] = fill_padded,
+    static const NamedKernel named[] = {{"flip", reference_flipped},
+                                        {"roll", reference_rolled},
+                                        {"channel_shuffle", reference_shuffled_channels},
+                                        {"repeat_interleave", reference_interleaved},
+                                        {"tril", reference_triangle},
+                                        {"triu", reference_triangle}};
+    static ReferenceKernel *const by_rule[RULE_COUNT] = {
+        [RULE_REPEAT] = reference_repeated, [RULE_INDEX_SELECT] = reference_selected,
+        [RULE_GATHER] = reference_gathered, [RULE_EMBEDDING] = reference_embedded,
+        [RULE_ONE_HOT] = reference_one_hot, [RULE_PAD] = reference_padded,
     };
-    Filler *fill = by_rule[overload->row->rule];
-    return fill ? fill : filler_named(overload, named, COUNT_OF(named));
+    ReferenceKernel *fill = by_rule[overload->row->rule];
+    return fill ? fill : reference_named(overload, named, COUNT_OF(named));
 }

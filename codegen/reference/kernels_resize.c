@@ -80,7 +80,7 @@ static double *resample(const Resize *resize, const double *in, int64_t outer, i
     return out;
 }
 
-static bool fill_upsampled(Evaluator *evaluator, const Tensor *result)
+static bool reference_upsampled(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     Datum output = eval_output(evaluator, evaluator->node, 0);
@@ -88,9 +88,9 @@ static bool fill_upsampled(Evaluator *evaluator, const Tensor *result)
     int first = self->rank - overload_spatial_rank(call.overload, self->rank);
     Resize resize;
     if (!resize_read(&call, first, &resize))
-        return filler_fail(evaluator, "irscope cannot run it in this mode");
+        return reference_fail(evaluator, "irscope cannot run it in this mode");
     if (tensor_numel(self).value == 0 || tensor_numel(result).value == 0)
-        return tensor_numel(result).value == 0 || filler_fail(evaluator, "its input is empty");
+        return tensor_numel(result).value == 0 || reference_fail(evaluator, "its input is empty");
     double *image = reals_read(self);
     for (int d = first; d < self->rank && resize_read(&call, d, &resize); d++) {
         double *next = resample(&resize, image, reals_count(result, 0, d),
@@ -104,7 +104,7 @@ static bool fill_upsampled(Evaluator *evaluator, const Tensor *result)
 }
 
 /* Views the tensor that has more channels so that it runs in the other's row-major order. */
-static bool fill_shuffled(Evaluator *evaluator, const Tensor *result)
+static bool reference_shuffled(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     bool grows = overload_find(evaluator->overload, "upscale_factor") >= 0;
@@ -112,7 +112,7 @@ static bool fill_shuffled(Evaluator *evaluator, const Tensor *result)
     Tensor deep = grows ? *self : *result;
     int channel = deep.rank - 3;
     if (deep.rank + 2 > RANK_LIMIT)
-        return filler_fail(evaluator, "its input has too many dimensions");
+        return reference_fail(evaluator, "its input has too many dimensions");
     memcpy(sizes, deep.sizes, sizeof(Size) * (size_t)deep.rank);
     memcpy(strides, deep.strides, sizeof(Size) * (size_t)deep.rank);
     sizes[channel] = (grows ? result : self)->sizes[channel];
@@ -129,10 +129,10 @@ static bool fill_shuffled(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_resize(const Overload *overload)
+ReferenceKernel *reference_find_resize(const Overload *overload)
 {
     Rule rule = overload->row->rule;
     if (rule == RULE_RESIZE && !overload_name_has(overload, "adaptive_"))
-        return fill_upsampled;
-    return rule == RULE_SHUFFLE ? fill_shuffled : NULL;
+        return reference_upsampled;
+    return rule == RULE_SHUFFLE ? reference_shuffled : NULL;
 }

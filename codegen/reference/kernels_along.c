@@ -1,7 +1,7 @@
 /* Operators that work on one whole lane at a time: softmax, scans, sorting and differences. */
 #include <math.h>
 
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 #include "codegen/reference/lanes.h"
 
 typedef struct {
@@ -204,7 +204,7 @@ static bool start_joined(const Evaluator *evaluator, Joined *joined, uint64_t di
             continue;
         for (int d = 0; d < self->rank; d++) {
             if (!(dims >> d & 1) && parts[i].tensor->sizes[d].value != self->sizes[d].value)
-                return filler_fail(evaluator, "what it joins differs in another dimension");
+                return reference_fail(evaluator, "what it joins differs in another dimension");
         }
         lanes_start(&joined->parts[joined->count], parts[i].tensor, dims);
         joined->length += joined->parts[joined->count++].length;
@@ -230,7 +230,7 @@ static const char *objection(const TransformRow *row, const Lane *lane)
         return "it needs a floating-point dtype";
     if (row->transform == kth_smallest && (k < 1 || k > lane->length))
         return "k is out of range";
-    if (row->transform == median && lane->length == 0 && filler_output(lane->evaluator, 1))
+    if (row->transform == median && lane->length == 0 && reference_output(lane->evaluator, 1))
         return "there are no elements to choose from";
     if (row->transform == gate_halves && (lane->length % 2))
         return "the dimension that it halves must be even";
@@ -239,10 +239,10 @@ static const char *objection(const TransformRow *row, const Lane *lane)
     return NULL;
 }
 
-static bool fill_along(Evaluator *evaluator, const Tensor *result)
+static bool reference_along(Evaluator *evaluator, const Tensor *result)
 {
     const TransformRow *row = find_transform(evaluator->overload);
-    const Tensor *self = evaluator->arguments[0].tensor, *indices = filler_output(evaluator, 1);
+    const Tensor *self = evaluator->arguments[0].tensor, *indices = reference_output(evaluator, 1);
     bool reduces = evaluator->overload->row->rule == RULE_REDUCE;
     uint64_t dims = reduces ? lanes_reduced(evaluator) : lanes_of_call(evaluator);
     Joined joined = {0};
@@ -252,11 +252,11 @@ static bool fill_along(Evaluator *evaluator, const Tensor *result)
                  joined.length};
     const char *cause = objection(row, &lane);
     if (cause)
-        return filler_fail(evaluator, cause);
+        return reference_fail(evaluator, cause);
     if (tensor_numel(result).value == 0)
         return true;
     if (!(lane.entries = calloc((size_t)lane.length + 1, sizeof(Entry))))
-        return filler_fail(evaluator, "there is not enough memory");
+        return reference_fail(evaluator, "there is not enough memory");
 
     Lanes numbers, places;
     lanes_start(&numbers, result, reduces ? 0 : dims);
@@ -274,7 +274,7 @@ static bool fill_along(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-Filler *filler_find_along(const Overload *overload)
+ReferenceKernel *reference_find_along(const Overload *overload)
 {
-    return find_transform(overload) ? fill_along : NULL;
+    return find_transform(overload) ? reference_along : NULL;
 }

@@ -106,7 +106,7 @@ static StepId resample(Lowering *lowering, const Member *member, const Index *at
     return sum;
 }
 
-StepId form_upsample(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_upsample(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     const Tensor *image = member->arguments[0].tensor;
     (void)result;
@@ -114,7 +114,7 @@ StepId form_upsample(Lowering *lowering, const Member *member, int result, const
                                      : lower_refuse(lowering, member, "has an empty input");
 }
 
-StepId form_pixel_shuffle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_pixel_shuffle(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     const Tensor *self = member->arguments[0].tensor;
@@ -128,7 +128,7 @@ StepId form_pixel_shuffle(Lowering *lowering, const Member *member, int result, 
     return lower_element(lowering, self, own);
 }
 
-StepId form_pixel_unshuffle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_pixel_unshuffle(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     const Tensor *self = member->arguments[0].tensor;
@@ -142,7 +142,7 @@ StepId form_pixel_unshuffle(Lowering *lowering, const Member *member, int result
     return lower_element(lowering, self, own);
 }
 
-StepId form_channel_shuffle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_channel_shuffle(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     const Tensor *self = member->arguments[0].tensor;

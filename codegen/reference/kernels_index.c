@@ -1,5 +1,5 @@
 /* Indexing by tensors and masks, to read or to write, as in x[rows, :, mask]. */
-#include "codegen/reference/fillers.h"
+#include "codegen/reference/kernels.h"
 #include "codegen/reference/lanes.h"
 #include "codegen/reference/places.h"
 
@@ -109,20 +109,20 @@ static bool run_subscripts(const Evaluator *evaluator, const Tensor *self, const
     return ok;
 }
 
-static bool fill_indexed(Evaluator *evaluator, const Tensor *result)
+static bool reference_indexed(Evaluator *evaluator, const Tensor *result)
 {
     return run_subscripts(evaluator, evaluator->arguments[0].tensor, result, INDEX_READS);
 }
 
-static bool fill_put(Evaluator *evaluator, const Tensor *result)
+static bool reference_put(Evaluator *evaluator, const Tensor *result)
 {
     const char *refusal;
     const Tensor *shape = eval_indexed(evaluator, &refusal);
     const Tensor *values = eval_argument(evaluator, "values").tensor;
     if (!shape)
-        return filler_fail(evaluator, refusal);
+        return reference_fail(evaluator, refusal);
     if (!data_broadcasts(values, shape))
-        return filler_fail(evaluator, "its values do not fit the elements that it picks");
+        return reference_fail(evaluator, "its values do not fit the elements that it picks");
     Tensor *part = tensor_new_view(&evaluator->arena, values, shape->rank);
     for (int d = 0, own = values->rank - shape->rank; d < shape->rank; d++, own++) {
         part->sizes[d] = shape->sizes[d];
@@ -135,9 +135,9 @@ static bool fill_put(Evaluator *evaluator, const Tensor *result)
                                                                                : INDEX_WRITES);
 }
 
-Filler *filler_find_index(const Overload *overload)
+ReferenceKernel *reference_find_index(const Overload *overload)
 {
     if (overload_is(overload, "index_put"))
-        return fill_put;
-    return overload->row->rule == RULE_INDEX ? fill_indexed : NULL;
+        return reference_put;
+    return overload->row->rule == RULE_INDEX ? reference_indexed : NULL;
 }

@@ -66,7 +66,7 @@ static bool check_weights(const Evaluator *evaluator, const Cell *cell, int64_t 
             reals_layer_fits(cell->hidden_weight, cell->hidden_bias, cell->width, gates) &&
             (cell->projection ? reals_layer_fits(cell->projection, NULL, cell->units, cell->width)
                               : cell->units == cell->width)) ||
-           filler_fail(evaluator, "its weights do not fit its input and its states");
+           reference_fail(evaluator, "its weights do not fit its input and its states");
 }
 
 /* A cell without weights, that holds the states of all `count` cells, one after another. */
@@ -82,7 +82,7 @@ static bool read_states(const Evaluator *evaluator, int64_t count, int64_t batch
     if ((cell->kind == CELL_LSTM && states->count != 2) || !hidden->rank || !last->rank ||
         reals_count(hidden, 0, hidden->rank - 1) != count * batch ||
         reals_count(last, 0, last->rank - 1) != count * batch)
-        return filler_fail(evaluator, "its states do not fit its input and its layers");
+        return reference_fail(evaluator, "its states do not fit its input and its layers");
     cell->width = hidden->sizes[hidden->rank - 1].value;
     cell->units = last->sizes[last->rank - 1].value;
     cell->hidden = reals_read(hidden);
@@ -93,19 +93,19 @@ static bool read_states(const Evaluator *evaluator, int64_t count, int64_t batch
 /* Writes them to the outputs from `first` on if all went well, and frees them. */
 static bool finish_states(const Evaluator *evaluator, const Cell *cell, int first, bool ok)
 {
-    for (int i = 0; ok && i < 2 && filler_output(evaluator, first + i); i++)
-        reals_write(filler_output(evaluator, first + i), i ? cell->memory : cell->hidden);
+    for (int i = 0; ok && i < 2 && reference_output(evaluator, first + i); i++)
+        reals_write(reference_output(evaluator, first + i), i ? cell->memory : cell->hidden);
     free(cell->hidden);
     free(cell->memory);
     return ok;
 }
 
-static bool fill_cell(Evaluator *evaluator, const Tensor *result)
+static bool reference_cell(Evaluator *evaluator, const Tensor *result)
 {
     (void)result;
     const Tensor *self = evaluator->arguments[0].tensor;
     if (self->rank != 2)
-        return filler_fail(evaluator, "its input needs 2 dimensions");
+        return reference_fail(evaluator, "its input needs 2 dimensions");
     int64_t batch = self->sizes[0].value, features = self->sizes[1].value;
     Cell cell;
     if (!read_states(evaluator, 1, batch, &cell))
@@ -180,7 +180,7 @@ static int64_t parameters_of_each(const Evaluator *evaluator, int64_t count)
     return each / 2 == (eval_argument(evaluator, "has_biases").integer.value ? 2 : 1) ? each : 0;
 }
 
-static bool fill_layers(Evaluator *evaluator, const Tensor *result)
+static bool reference_layers(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = time_first(evaluator, evaluator->arguments[0].tensor);
     int64_t layers = MIN(eval_argument(evaluator, "num_layers").integer.value, INT32_MAX);
@@ -188,9 +188,9 @@ static bool fill_layers(Evaluator *evaluator, const Tensor *result)
     int64_t stride = parameters_of_each(evaluator, MAX(layers, 0) * directions);
     if (layers > 1 && eval_argument(evaluator, "train").integer.value &&
         reals_option(evaluator, "dropout", 0, 0) != 0)
-        return filler_fail(evaluator, "irscope cannot run it with dropout");
+        return reference_fail(evaluator, "irscope cannot run it with dropout");
     if (!stride)
-        return filler_fail(evaluator, "it has the wrong number of weights");
+        return reference_fail(evaluator, "it has the wrong number of weights");
     Cell all;
     if (!read_states(evaluator, layers * directions, self->sizes[1].value, &all))
         return false;
@@ -214,8 +214,8 @@ static bool fill_layers(Evaluator *evaluator, const Tensor *result)
     return finish_states(evaluator, &all, 1, ok);
 }
 
-Filler *filler_find_recurrent(const Overload *overload)
+ReferenceKernel *reference_find_recurrent(const Overload *overload)
 {
     Rule rule = overload->row->rule;
-    return rule == RULE_RECURRENT ? fill_layers : rule == RULE_CELL ? fill_cell : NULL;
+    return rule == RULE_RECURRENT ? reference_layers : rule == RULE_CELL ? reference_cell : NULL;
 }
