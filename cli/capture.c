@@ -1,11 +1,12 @@
 #include "cli/capture.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "ir/file.h"
 
 static const char *const inductor_channels[] = {"fusion", "ir_pre_fusion", "ir_post_fusion",
                                                 "post_grad_graphs", "output_code"};
@@ -124,17 +125,14 @@ static bool run_traced(Capture *capture, Command *command)
     return child_run(&capture->child, &command->diagnostic);
 }
 
-static bool is_empty(const char *path)
+static bool is_empty(Context *context, const char *path)
 {
     struct stat status;
-    DIR *folder = opendir(path);
-    if (!folder)
-        return stat(path, &status) != 0 || status.st_size == 0;
-    const struct dirent *entry = readdir(folder);
-    while (entry && entry->d_name[0] == '.')
-        entry = readdir(folder);
-    bool empty = entry == NULL;
-    closedir(folder);
+    StringList files = {0};
+    bool empty = folder_list(&context->arena, path, &files, &(Diagnostic){0})
+                     ? files.count == 0
+                     : stat(path, &status) != 0 || status.st_size == 0;
+    vec_free(&files);
     return empty;
 }
 
@@ -148,7 +146,7 @@ bool capture_run(Capture *capture, Command *command, CaptureKind kind)
     const char *program = capture->child.words[0];
     const char *failure = child_failure(&capture->child, command->context);
     const char *compiler = kind == CAPTURE_TRACE ? "torch.compile" : "Inductor";
-    if (!is_empty(capture->path)) {
+    if (!is_empty(command->context, capture->path)) {
         if (failure)
             context_note(command->context, &command->notes,
                          "%s %s; this is what it had compiled by then", program, failure);
@@ -174,7 +172,7 @@ Status capture_end(Capture *capture, Command *command, Status status)
     enum { OPEN_FOLDERS = 8 };
     if (capture->temporary)
         nftw(capture->temporary, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    else if (capture->path && is_empty(capture->path))
+    else if (capture->path && is_empty(command->context, capture->path))
         (void)remove(capture->path);
     child_release_signals(&capture->child);
     bool checked = command->options.max_recompiles.given || command->options.require_fused;

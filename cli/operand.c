@@ -1,7 +1,5 @@
 #include "cli/operand.h"
 
-#include <sys/stat.h>
-
 #include "analysis/logs/damage.h"
 #include "cli/capture.h"
 #include "ir/file.h"
@@ -28,9 +26,8 @@ bool operand_shows_script(Operand *operand)
 
 bool operand_open(Operand *operand, Command *command, const char *path)
 {
-    struct stat status;
     *operand = (Operand){path, OPERAND_LOG};
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+    if (path_is_folder(path))
         return true;
     FILE *file = unpack_open(command->context, path, &command->diagnostic);
     if (file && foreign_kind_of_file(file) == FOREIGN_ZIP) {
@@ -40,15 +37,15 @@ bool operand_open(Operand *operand, Command *command, const char *path)
     if (!file || !log_lines_open(&operand->lines, file, path, &command->diagnostic))
         return false;
     Slice start = log_lines_peek(&operand->lines);
-    bool is_jit = log_is_jit(start), is_log = is_jit || log_is_recognised(start);
-    const char *harm = is_log ? damage_to_line_ends(start) : NULL;
+    LogMatch match = log_recognise(path, start);
+    const char *harm = match ? damage_to_line_ends(start) : NULL;
     if (harm)
         return diagnose(&command->diagnostic, "%s: %s", path_shown(path), harm);
     /* A megabyte with no graph in it is some program's output, and the log may follow. */
-    if (is_jit)
+    if (match == MATCH_GRAPHS)
         operand->kind = OPERAND_JIT_LOG;
-    else if (!is_log && (operand_shows_graph(operand) || operand->lines.ended ||
-                         memchr(start.start, '\0', start.length)))
+    else if (!match && (operand_shows_graph(operand) || operand->lines.ended ||
+                        memchr(start.start, '\0', start.length)))
         operand->kind = OPERAND_GRAPH;
     return true;
 }

@@ -1,7 +1,5 @@
 /* Two folders from irdump --dump-dir: the first pass after which they differ. */
 #include <ctype.h>
-#include <dirent.h>
-#include <errno.h>
 
 #include "cli/sides.h"
 
@@ -21,22 +19,20 @@ static int compare_files(const void *left, const void *right)
 
 static bool list_steps(Command *command, const char *folder, StepFiles *files)
 {
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return diagnose(&command->diagnostic, "cannot open %s: %s", folder, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(directory));) {
+    StringList paths = {0};
+    if (!folder_list(&command->context->arena, folder, &paths, &command->diagnostic))
+        return false;
+    FOR_EACH (path, &paths) {
+        const char *name = strrchr(*path, '/') + 1;
         char *rest = NULL;
-        long number = strtol(entry->d_name, &rest, 10);
-        const char *dot = strrchr(rest, '.');
-        if (isdigit((unsigned char)entry->d_name[0]) && *rest == '-' && dot &&
-            strcmp(dot, ".ir") == 0)
-            vec_push(
-                files,
-                (StepFile){number,
-                           context_intern(command->context, rest + 1, (size_t)(dot - rest - 1)),
-                           context_printf(command->context, "%s/%s", folder, entry->d_name)});
+        long number = strtol(name, &rest, 10);
+        if (!isdigit((unsigned char)*name) || *rest != '-' || !path_ends_with(rest, ".ir"))
+            continue;
+        const char *step =
+            context_intern(command->context, rest + 1, strlen(rest) - strlen("-.ir"));
+        vec_push(files, (StepFile){number, step, *path});
     }
-    closedir(directory);
+    vec_free(&paths);
     vec_sort(files, compare_files);
     if (!files->items)
         diagnose(&command->diagnostic,

@@ -12,10 +12,10 @@ static bool is_log(Command *command, const char *path)
     if (stat(path, &status) != 0)
         return false;
     if (S_ISDIR(status.st_mode))
-        return log_is_folder(path);
+        return log_is_folder(command->context, path);
     Operand operand = {0};
     bool found = S_ISREG(status.st_mode) && operand_open(&operand, command, path) &&
-                 operand.kind == OPERAND_LOG && log_is_recognised(log_lines_peek(&operand.lines));
+                 operand.kind == OPERAND_LOG && log_recognise(path, log_lines_peek(&operand.lines));
     operand_close(&operand);
     return found;
 }

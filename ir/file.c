@@ -2,6 +2,7 @@
                        O_TMPFILE */
 #include "ir/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -67,6 +68,31 @@ bool path_is_same(const char *a, const char *b)
     buffer_free(&first);
     buffer_free(&second);
     return same;
+}
+
+bool path_is_folder(const char *path)
+{
+    return identify(path, &(Identity){0}, S_IFDIR);
+}
+
+bool folder_list(Arena *arena, const char *folder, StringList *paths, Diagnostic *diagnostic)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0)
+        return diagnose(diagnostic, "cannot read %s: %s", folder, strerror(errno));
+    Buffer path = {0};
+    for (int i = 0; i < count; i++) {
+        buffer_truncate(&path, 0);
+        buffer_printf(&path, path_ends_with(folder, "/") ? "%s%s" : "%s/%s", folder,
+                      entries[i]->d_name);
+        if (entries[i]->d_name[0] != '.')
+            vec_push(paths, arena_string(arena, path.data, path.length));
+        free(entries[i]);
+    }
+    buffer_free(&path);
+    free(entries);
+    return true;
 }
 
 void file_protect(Context *context, const char *path)

@@ -9,6 +9,9 @@ const char *path_with_ending(Context *context, const char *path, const char *end
 const char *path_shown(const char *path); /* in messages, where - is <stdin> */
 /* Whether two paths lead to one regular file, or to one place where there is none yet. */
 bool path_is_same(const char *a, const char *b);
+bool path_is_folder(const char *path);
+/* Appends the paths in a folder, sorted, without the hidden ones. They live in the arena. */
+bool folder_list(Arena *arena, const char *folder, StringList *paths, Diagnostic *diagnostic);
 
 /* For reading, and counted among the context's inputs. The path "-" is standard input. */
 FILE *file_open(Context *context, const char *path, Diagnostic *diagnostic);

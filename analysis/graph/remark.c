@@ -2,23 +2,15 @@
 
 #include <ctype.h>
 
-static const struct {
-    const char *key, *meaning;
-} reasons[REASON_COUNT] = {
-    {"", ""},
-#define X(name, key, meaning) {key, meaning},
-#include "analysis/graph/reasons.def"
-#undef X
-};
-
 const char *reason_key(Reason reason)
 {
-    return reasons[reason].key;
-}
-
-const char *reason_meaning(Reason reason)
-{
-    return reasons[reason].meaning;
+    static const char *const keys[REASON_COUNT] = {
+        "",
+#define X(name, key) key,
+#include "analysis/graph/reasons.def"
+#undef X
+    };
+    return keys[reason];
 }
 
 bool location_print(const char *location, Buffer *out)

@@ -5,7 +5,7 @@
 
 typedef enum {
     REASON_NONE,
-#define X(name, key, meaning) REASON_##name,
+#define X(name, key) REASON_##name,
 #include "analysis/graph/reasons.def"
 #undef X
     REASON_COUNT
@@ -52,7 +52,6 @@ static inline bool verdict_allows(Verdict verdict)
 }
 
 const char *reason_key(Reason reason);
-const char *reason_meaning(Reason reason);
 void verdict_print(const Graph *graph, Verdict verdict, Buffer *out);
 
 /* FILE:LINE, without any column. False, printing nothing, for NULL and for one with no file. */

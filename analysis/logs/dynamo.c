@@ -212,4 +212,21 @@ static void end(void *state)
     free(reader);
 }
 
-const LogReader dynamo_reader = {begin, read_line, end};
+static LogMatch recognise(const char *name, Slice start)
+{
+    static const char *const marks[] = {"Recompiling function ",
+                                        "torch._dynamo hit config",
+                                        "] [__",
+                                        "] [0/0] ",
+                                        "\"frame_compile_id\"",
+                                        "] {\"str\": [",
+                                        NULL};
+    static const char *const words[] = {"Graph break", "torch._dynamo.",
+                                        "torch/_dynamo/utils.py:", NULL};
+    (void)name;
+    return log_has_mark(start, marks)   ? MATCH_LOG
+           : log_has_mark(start, words) ? MATCH_MENTION
+                                        : MATCH_NONE;
+}
+
+const LogReader dynamo_reader = {recognise, begin, read_line, end};

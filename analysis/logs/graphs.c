@@ -223,4 +223,13 @@ static void end(void *state)
     free(finder);
 }
 
-const LogReader graphs_reader = {begin, take_line, end};
+/* A TorchScript graph under a prefix is no log. */
+static LogMatch recognise(const char *name, Slice start)
+{
+    static const char *const marks[] = {
+        "graph_executor_impl.cpp:", " graph_executor.cpp:", " tensorexpr_fuser.cpp:", NULL};
+    (void)name;
+    return log_has_mark(start, marks) ? MATCH_GRAPHS : MATCH_NONE;
+}
+
+const LogReader graphs_reader = {recognise, begin, take_line, end};

@@ -261,4 +261,12 @@ static void end(void *state)
     free(all);
 }
 
-const LogReader inductor_reader = {begin, read_line, end};
+static LogMatch recognise(const char *name, Slice start)
+{
+    static const char *const marks[] = {"torch._inductor.scheduler", "BEFORE FUSION",
+                                        "attempting fusion", "SchedulerNode(", NULL};
+    (void)name;
+    return log_has_mark(start, marks) ? MATCH_LOG : MATCH_NONE;
+}
+
+const LogReader inductor_reader = {recognise, begin, read_line, end};

@@ -1,7 +1,6 @@
 #include "analysis/logs/log.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/logs/damage.h"
@@ -21,32 +20,21 @@ static const LogReader *const readers[] = {
 #undef X
     NULL};
 
-bool log_is_recognised(Slice start)
+LogMatch log_recognise(const char *name, Slice start)
 {
-    static const char *const marks[] = {"Recompiling function ",
-                                        "torch._dynamo hit config",
-                                        "Graph break",
-                                        "] [__",
-                                        "] [0/0] ",
-                                        "torch._dynamo.",
-                                        "torch._inductor.scheduler",
-                                        "torch/_dynamo/utils.py:",
-                                        "\"frame_compile_id\"",
-                                        "] {\"str\": [",
-                                        "BEFORE FUSION",
-                                        "attempting fusion",
-                                        "SchedulerNode("};
-    for (int i = 0; i < COUNT_OF(marks); i++) {
-        if (slice_find(start, marks[i]))
-            return true;
+    LogMatch best = MATCH_NONE;
+    for (int i = 0; readers[i]; i++) {
+        LogMatch match = readers[i]->recognise(name, start);
+        best = MAX(best, match);
     }
-    return false;
+    return best;
 }
 
-bool log_is_jit(Slice start)
+bool log_has_mark(Slice start, const char *const *marks)
 {
-    return slice_find(start, "graph_executor_impl.cpp:") ||
-           slice_find(start, " graph_executor.cpp:") || slice_find(start, " tensorexpr_fuser.cpp:");
+    while (*marks && !slice_find(start, *marks))
+        marks++;
+    return *marks;
 }
 
 bool log_has_channel(const Log *log, const char *channel)
@@ -98,61 +86,77 @@ static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *dia
     return !harm || diagnose(diagnostic, "%s: %s", log->file, harm);
 }
 
-static int is_log_file(const struct dirent *entry)
+/* It is opened under a context of its own, so that a file which is no log is no input either. */
+static bool is_recognised(const char *path)
 {
-    static const char *const names[] = {"*.log", "*.log.gz", "*.log.zst", "*.log.xz", "*.log.bz2"};
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        if (fnmatch(names[i], entry->d_name, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool log_is_folder(const char *path)
-{
-    DIR *folder = opendir(path);
-    bool found = false;
-    if (!folder)
-        return false;
-    for (const struct dirent *entry; !found && (entry = readdir(folder));)
-        found = is_log_file(entry);
-    closedir(folder);
+    Context *context = context_new();
+    Diagnostic ignored;
+    LogLines lines = {0};
+    FILE *file = unpack_open(context, path, &ignored);
+    bool found = file && log_lines_open(&lines, file, path, &ignored) &&
+                 log_recognise(path, log_lines_peek(&lines)) >= MATCH_LOG;
+    log_lines_close(&lines);
+    context_free(context);
     return found;
 }
 
-/* zstd leaves NAME.log beside NAME.log.zst, and that is one log. */
-static bool has_plain_twin(Context *context, const char *path)
+/* A NAME.log is read whatever it starts with, since one that is empty or damaged is a gap. zstd
+ * leaves it beside NAME.log.zst, and that is one log. */
+static bool is_log_file(Context *context, const char *path)
 {
-    const char *plain = context_intern(context, path, (size_t)(strrchr(path, '.') - path));
-    return !path_ends_with(path, ".log") && access(plain, F_OK) == 0;
+    static const char *const packings[] = {".gz", ".zst", ".xz", ".bz2"};
+    const char *plain = path;
+    for (int i = 0; i < COUNT_OF(packings); i++)
+        plain = path_ends_with(path, packings[i]) ? path_with_ending(context, path, "") : plain;
+    if (plain != path && access(plain, F_OK) == 0)
+        return false;
+    struct stat status;
+    return path_ends_with(plain, ".log") ||
+           (stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_recognised(path));
 }
 
-static bool feed_file(Log *log, void *const *states, const char *path, Diagnostic *diagnostic)
+/* Links to folders are not followed, since they may go round. */
+static bool find_logs(Context *context, const char *folder, StringList *logs,
+                      Diagnostic *diagnostic)
 {
-    LogLines lines = {0};
-    FILE *file = unpack_open(log->context, log->file = path, diagnostic);
-    writers_begin_file(&log->writers, strrchr(path, '/') + 1);
-    bool done = file && log_lines_open(&lines, file, path, diagnostic) &&
-                feed(log, states, &lines, diagnostic);
-    log_lines_close(&lines);
+    StringList paths = {0};
+    bool done = folder_list(&context->arena, folder, &paths, diagnostic);
+    FOR_EACH (path, &paths) {
+        struct stat status;
+        if (lstat(*path, &status) == 0 && S_ISDIR(status.st_mode))
+            done = done && find_logs(context, *path, logs, diagnostic);
+        else if (is_log_file(context, *path))
+            vec_push(logs, *path);
+    }
+    vec_free(&paths);
     return done;
 }
 
-static bool feed_folder(Log *log, void *const *states, const char *path, Diagnostic *diagnostic)
+bool log_is_folder(Context *context, const char *path)
 {
-    struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_log_file, alphasort);
-    bool done =
-        count > 0 ||
-        diagnose(diagnostic, "%s is a folder, and holds no .log file as a TORCH_TRACE folder does",
-                 path);
-    for (int i = 0; i < count; i++) {
-        const char *file = context_printf(log->context, "%s/%s", path, entries[i]->d_name);
-        done = done &&
-               (has_plain_twin(log->context, file) || feed_file(log, states, file, diagnostic));
-        free(entries[i]);
+    StringList logs = {0};
+    bool found = find_logs(context, path, &logs, &(Diagnostic){0}) && logs.count;
+    vec_free(&logs);
+    return found;
+}
+
+static bool feed_folder(Log *log, void *const *states, const char *folder, Diagnostic *diagnostic)
+{
+    StringList logs = {0};
+    bool done = find_logs(log->context, folder, &logs, diagnostic) &&
+                (logs.count ||
+                 diagnose(diagnostic,
+                          "%s is a folder, and holds no log as a TORCH_TRACE folder does", folder));
+    for (int i = 0; done && i < logs.count; i++) {
+        LogLines lines = {0};
+        const char *path = log->file = logs.items[i], *within = path + strlen(folder);
+        FILE *file = unpack_open(log->context, path, diagnostic);
+        writers_begin_file(&log->writers, within + (*within == '/'));
+        done = file && log_lines_open(&lines, file, path, diagnostic) &&
+               feed(log, states, &lines, diagnostic);
+        log_lines_close(&lines);
     }
-    free(entries);
+    vec_free(&logs);
     return done;
 }
 

@@ -86,17 +86,27 @@ typedef struct Log {
     const char *damage; /* why a reader found that no answer can be trusted; or NULL */
 } Log;
 
+/* What a reader makes of a file. Of several readers' answers the greatest counts. */
+typedef enum {
+    MATCH_NONE,
+    MATCH_MENTION, /* it has words of a log, as a script or a README may too */
+    MATCH_LOG,
+    MATCH_GRAPHS, /* a log that serves as a file of graphs too */
+} LogMatch;
+
+/* A kind of input: a file that defines one of these, and a row of readers.def. */
 typedef struct {
+    LogMatch (*recognise)(const char *name, Slice start); /* of the file, a megabyte at most */
     void *(*begin)(Log *log); /* NULL if nothing that it reads is wanted */
     void (*line)(void *state, const LogLine *line);
     void (*end)(void *state);
 } LogReader;
 
-/* Whether a text has lines that only a log has. A TorchScript graph under a prefix is none. */
-bool log_is_recognised(Slice start);
-bool log_is_jit(Slice start);
-bool log_is_folder(const char *path); /* with a .log file in it */
-/* Reads a file that is open, or with NULL the files of the folder `path`. A log that was
+LogMatch log_recognise(const char *name, Slice start);
+/* Whether the text has any of the marks, whose list ends with NULL. */
+bool log_has_mark(Slice start, const char *const *marks);
+bool log_is_folder(Context *context, const char *path); /* with a log in it, however deep */
+/* Reads a file that is open, or with NULL the logs under the folder `path`. A log that was
  * wrapped, or has lost white space that matters, is refused. */
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic);
 void log_free(Log *log);

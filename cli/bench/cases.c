@@ -1,40 +1,13 @@
 #include "cli/bench/cases.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-bool path_is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-static const char *path_in(Context *context, const char *folder, const char *name)
-{
-    return context_printf(context, "%s%s%s", folder, path_ends_with(folder, "/") ? "" : "/", name);
-}
-
-bool folder_list(Command *command, const char *folder, StringList *paths)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0)
-        return diagnose(&command->diagnostic, "cannot read %s: %s", folder, strerror(errno));
-    for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            vec_push(paths, path_in(command->context, folder, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return true;
-}
 
 static const char *file_in(Context *context, const char *folder, const char *name)
 {
-    const char *path = path_in(context, folder, name);
+    const char *path =
+        context_printf(context, path_ends_with(folder, "/") ? "%s%s" : "%s/%s", folder, name);
     return access(path, F_OK) == 0 ? path : NULL;
 }
 
@@ -89,7 +62,7 @@ static bool add_cases(Command *command, const char *path, int depth, CaseList *c
     if (add_case(command->context, path, cases) || !depth || !path_is_folder(path))
         return true;
     StringList paths = {0};
-    bool listed = folder_list(command, path, &paths);
+    bool listed = folder_list(&command->context->arena, path, &paths, &command->diagnostic);
     FOR_EACH (each, &paths)
         listed = listed && add_cases(command, *each, depth - 1, cases);
     vec_free(&paths);

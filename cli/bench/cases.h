@@ -15,7 +15,3 @@ typedef VEC(Case) CaseList;
 /* The operands' cases, sorted by suite and name, and cut down by --only and the partition. */
 bool cases_choose(Command *command, CaseList *cases);
 void cases_add_builtin(CaseList *cases);
-
-/* The paths in a folder, sorted, without the hidden ones. */
-bool folder_list(Command *command, const char *folder, StringList *paths);
-bool path_is_folder(const char *path);

@@ -10,17 +10,17 @@
 typedef struct {
     Bench *bench;
     Trial trial;
-    void (*run)(const Trial *trial, Finding *finding);
+    void (*run)(const Trial *trial, TrialOutcome *outcome);
 } Errand;
 
 typedef struct {
-    Finding candidate, baseline;
+    TrialOutcome candidate, baseline;
 } Round;
 
-static void do_errand(void *state, void *finding)
+static void do_errand(void *state, void *outcome)
 {
     const Errand *errand = state;
-    errand->run(&errand->trial, finding);
+    errand->run(&errand->trial, outcome);
 }
 
 static void show_progress(void *state)
@@ -32,23 +32,23 @@ static void show_progress(void *state)
 }
 
 /* Whether it passed. Its status and its detail go to the result. */
-static bool run_errand(Errand *errand, Finding *finding, Result *result)
+static bool run_errand(Errand *errand, TrialOutcome *outcome, Result *result)
 {
     Context *context = errand->bench->command->context;
     const Setup *setup = &errand->bench->setup;
     const char *cause = NULL;
     Isolation isolation = {
         do_errand,       show_progress,
-        errand,          finding,
-        sizeof *finding, setup->limit_ms + (errand->run == trial_tune ? setup->tuning_ms : 0)};
+        errand,          outcome,
+        sizeof *outcome, setup->limit_ms + (errand->run == trial_tune ? setup->tuning_ms : 0)};
     Ending ending = isolate(&isolation, context, &cause);
     const char *status = ending == ENDING_CRASHED     ? "crash"
                          : ending == ENDING_TIMED_OUT ? "timeout"
-                         : finding->failed            ? "fail_to_run"
-                         : finding->is_wrong          ? "fail_accuracy"
+                         : outcome->failed            ? "fail_to_run"
+                         : outcome->is_wrong          ? "fail_accuracy"
                                                       : RESULT_PASS;
     const char *detail = cause ? context_printf(context, "its process %s", cause)
-                               : context_string(context, finding->detail);
+                               : context_string(context, outcome->detail);
     bool passed = strcmp(status, RESULT_PASS) == 0;
     bool is_baseline = errand->trial.contender == &setup->baseline;
     if (!is_baseline || !passed) {
@@ -160,13 +160,13 @@ static Result check_accuracy(Errand errand, Result result)
 {
     static const char *const references[2][2] = {{"", "interpreter"},
                                                  {"expected", "expected+interpreter"}};
-    Finding finding = {0};
+    TrialOutcome outcome = {0};
     errand.run = trial_check;
     if (result_passed(&result))
-        run_errand(&errand, &finding, &result);
+        run_errand(&errand, &outcome, &result);
     result.tune_ms = 0;
     result.mode = MODE_ACCURACY;
-    result.reference = references[finding.used_expected][finding.used_interpreter];
+    result.reference = references[outcome.used_expected][outcome.used_interpreter];
     return result;
 }
 
@@ -183,7 +183,7 @@ static FILE *tune(Errand *errand, Result *result)
     double start = clock_ms();
     errand->trial.tuning_log = context_printf(context, "/proc/self/fd/%d", fileno(log));
     errand->run = trial_tune;
-    run_errand(errand, &(Finding){0}, result);
+    run_errand(errand, &(TrialOutcome){0}, result);
     result->tune_ms = clock_ms() - start;
     return log;
 }

@@ -121,15 +121,15 @@ bool trial_call(Loaded *loaded, const Call *call)
     return (is_last ? session_warm : session_run)(&loaded->session, call);
 }
 
-void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, Finding *finding)
+void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOutcome *outcome)
 {
     const StringList *interpreted = &loaded->session.runner.interpreted;
     Buffer text = {0};
-    finding->failed = !done;
-    finding->kernels = loaded->session.machine.kernel_count;
+    outcome->failed = !done;
+    outcome->kernels = loaded->session.machine.kernel_count;
     if (!done)
         diagnostic_render(&trial->command->diagnostic, trial->subject->name, &text);
-    else if (*finding->detail)
+    else if (*outcome->detail)
         return;
     else if (loaded->input.program.calls_assumed)
         buffer_puts(&text, "its call is assumed: give it a .calls file");
@@ -138,7 +138,7 @@ void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, Finding
     else if (interpreted->count)
         buffer_printf(&text, "interpreted: %s%s", interpreted->items[0],
                       interpreted->count > 1 ? ", and more" : "");
-    snprintf(finding->detail, sizeof finding->detail, "%.*s",
+    snprintf(outcome->detail, sizeof outcome->detail, "%.*s",
              (int)strcspn(buffer_text(&text), "\n"), buffer_text(&text));
 }
 
@@ -160,7 +160,7 @@ static bool time_warm_runs(const Trial *trial, Session *session, const Call *cal
     return session_time(session, call, runs, ms);
 }
 
-static bool time_case(const Trial *trial, Loaded *loaded, Finding *finding)
+static bool time_case(const Trial *trial, Loaded *loaded, TrialOutcome *outcome)
 {
     if (!trial_load(trial, trial->setup->dtype, loaded))
         return false;
@@ -172,21 +172,21 @@ static bool time_case(const Trial *trial, Loaded *loaded, Finding *finding)
         if (!trial_call(loaded, call))
             return false;
         if (call == calls->items)
-            finding->cold_start_ms = loaded->read_ms + clock_ms() - start;
+            outcome->cold_start_ms = loaded->read_ms + clock_ms() - start;
     }
-    if (!time_warm_runs(trial, &loaded->session, &vec_last(calls), &finding->ms))
+    if (!time_warm_runs(trial, &loaded->session, &vec_last(calls), &outcome->ms))
         return false;
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    finding->peak_mb = (double)usage.ru_maxrss * 1024 / 1e6;
-    finding->compile_ms = session_compile_ms(&loaded->session);
+    outcome->peak_mb = (double)usage.ru_maxrss * 1024 / 1e6;
+    outcome->compile_ms = session_compile_ms(&loaded->session);
     return true;
 }
 
-void trial_time(const Trial *trial, Finding *finding)
+void trial_time(const Trial *trial, TrialOutcome *outcome)
 {
     Loaded loaded = {0};
-    trial_conclude(trial, &loaded, time_case(trial, &loaded, finding), finding);
+    trial_conclude(trial, &loaded, time_case(trial, &loaded, outcome), outcome);
 }
 
 static bool tune_case(const Trial *trial, Loaded *loaded)
@@ -203,9 +203,9 @@ static bool tune_case(const Trial *trial, Loaded *loaded)
     return is_tuned;
 }
 
-void trial_tune(const Trial *trial, Finding *finding)
+void trial_tune(const Trial *trial, TrialOutcome *outcome)
 {
     Loaded loaded = {0};
-    trial_conclude(trial, &loaded, tune_case(trial, &loaded), finding);
+    trial_conclude(trial, &loaded, tune_case(trial, &loaded), outcome);
     tuning_log_free(&loaded.log);
 }

@@ -14,7 +14,7 @@ typedef struct {
     double ms, compile_ms, cold_start_ms, peak_mb;
     int kernels;
     char detail[512];
-} Finding;
+} TrialOutcome;
 
 typedef struct {
     Command *command;
@@ -41,9 +41,9 @@ bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded);
 bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded);
 /* Makes one of its calls. The last is repeated until it runs as it will from then on. */
 bool trial_call(Loaded *loaded, const Call *call);
-/* Ends a finding with the error, or else with what its figures should be read with. */
-void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, Finding *finding);
+/* Ends a outcome with the error, or else with what its figures should be read with. */
+void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOutcome *outcome);
 
-void trial_tune(const Trial *trial, Finding *finding);
-void trial_time(const Trial *trial, Finding *finding);
-void trial_check(const Trial *trial, Finding *finding);
+void trial_tune(const Trial *trial, TrialOutcome *outcome);
+void trial_time(const Trial *trial, TrialOutcome *outcome);
+void trial_check(const Trial *trial, TrialOutcome *outcome);

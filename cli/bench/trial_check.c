@@ -10,7 +10,7 @@ enum { ERROR_FACTOR = 3 };
 
 typedef struct {
     const Trial *trial;
-    Finding *finding;
+    TrialOutcome *outcome;
     Loaded candidate;
     Loaded exact, rounded; /* the interpreter on the case as it is, and as converted */
     TensorList expected;
@@ -22,7 +22,7 @@ static const TensorList *interpret(Check *check, Loaded *loaded, Dtype dtype, in
 {
     Contender interpreter = {check->trial->contender->pipeline};
     Session *session = &loaded->session;
-    check->finding->used_interpreter = true;
+    check->outcome->used_interpreter = true;
     bool is_open = session->data || (trial_load(check->trial, dtype, loaded) &&
                                      trial_open(check->trial, &interpreter, loaded));
     if (!is_open)
@@ -41,7 +41,7 @@ static const TensorList *read_expected(Check *check)
     const char *path = check->trial->subject->expected;
     TensorList *outputs = &check->expected;
     Map tensors = {0};
-    check->finding->used_expected = true;
+    check->outcome->used_expected = true;
     if (!checkpoint_read(command->context, path, &tensors, &check->files, &command->diagnostic) ||
         !tensor_files_load(&check->files, &tensors, &command->diagnostic))
         return NULL;
@@ -137,7 +137,7 @@ static bool check_case(Check *check)
 {
     const Trial *trial = check->trial;
     Loaded *candidate = &check->candidate;
-    Finding *finding = check->finding;
+    TrialOutcome *outcome = check->outcome;
     if (!trial_load(trial, trial->setup->dtype, candidate) ||
         !trial_open(trial, trial->contender, candidate))
         return false;
@@ -156,13 +156,13 @@ static bool check_case(Check *check)
         if (miss.length && calls->count > 1)
             buffer_printf(&miss, ", in call %d", i + 1);
     }
-    finding->is_wrong = miss.length > 0;
-    snprintf(finding->detail, sizeof finding->detail, "%s", buffer_text(&miss));
+    outcome->is_wrong = miss.length > 0;
+    snprintf(outcome->detail, sizeof outcome->detail, "%s", buffer_text(&miss));
     return true;
 }
 
-void trial_check(const Trial *trial, Finding *finding)
+void trial_check(const Trial *trial, TrialOutcome *outcome)
 {
-    Check check = {trial, finding};
-    trial_conclude(trial, &check.candidate, check_case(&check), finding);
+    Check check = {trial, outcome};
+    trial_conclude(trial, &check.candidate, check_case(&check), outcome);
 }

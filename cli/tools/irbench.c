@@ -72,7 +72,7 @@ static bool read_results(Command *command, const char *path, ResultList *results
         return source && results_read(command->context, source, results, &command->diagnostic);
     }
     StringList paths = {0};
-    bool done = folder_list(command, path, &paths);
+    bool done = folder_list(&command->context->arena, path, &paths, &command->diagnostic);
     FOR_EACH (each, &paths) {
         if (done && path_ends_with(*each, ".csv") && !path_is_folder(*each))
             done = read_results(command, *each, results);

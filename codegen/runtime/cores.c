@@ -1,6 +1,5 @@
 #include "codegen/runtime/cores.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
@@ -8,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "ir/buffer.h"
+#include "ir/file.h"
 
 /* The `index`th word of a short file in a folder, as a number; 0 if there is no such number. */
 static double read_number(const char *folder, const char *file, int index)
@@ -87,14 +86,13 @@ long cores_count_preemptions(void)
 
 double cores_waited_ms(void)
 {
-    DIR *threads = opendir("/proc/self/task");
+    Arena arena = {0};
+    StringList threads = {0};
     double nanoseconds = 0;
-    for (const struct dirent *thread; threads && (thread = readdir(threads));) {
-        char file[sizeof thread->d_name + sizeof "/schedstat"];
-        (void)snprintf(file, sizeof file, "%s/schedstat", thread->d_name);
-        nanoseconds += thread->d_name[0] == '.' ? 0 : read_number("/proc/self/task", file, 1);
-    }
-    if (threads)
-        closedir(threads);
+    folder_list(&arena, "/proc/self/task", &threads, &(Diagnostic){0});
+    FOR_EACH (thread, &threads)
+        nanoseconds += read_number(*thread, "schedstat", 1);
+    vec_free(&threads);
+    arena_free(&arena);
     return nanoseconds / 1e6;
 }
