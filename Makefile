@@ -30,7 +30,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
             -Wno-missing-field-initializers
 STANDARD := -std=c17 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -I.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES := libcjson
+LIBRARIES := libcjson libutf8proc
 
 # Asks pkg-config at the first use, and only then.
 INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,\

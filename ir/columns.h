@@ -3,7 +3,9 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
+int columns_of(int32_t character);
 int columns_count(const char *text, size_t length);
 /* The length in bytes of the most whole characters that fit. */
 size_t columns_fit(const char *text, int columns);

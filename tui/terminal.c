@@ -6,6 +6,9 @@
 #include <signal.h>
 #include <unistd.h>
 #include <wchar.h>
+#include <wctype.h>
+
+#include "ir/columns.h"
 
 /* An ink's colour pair has the ink's own number. */
 static const struct {
@@ -137,8 +140,8 @@ static void choose_ink(const Pen *pen, Ink ink)
 
 static void put_character(Pen *pen, wchar_t character)
 {
-    character = character == '\t' ? L' ' : wcwidth(character) < 0 ? L'?' : character;
-    int width = wcwidth(character);
+    character = character == '\t' ? L' ' : iswprint(character) ? character : L'?';
+    int width = columns_of(character);
     if (pen->column >= (width == 0) && pen->column + width <= pen->area.width)
         mvaddnwstr(pen->area.top, pen->area.left + pen->column, &character, 1);
     pen->column += width;
