@@ -294,6 +294,7 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
     command_add_notes(command, &program->notes);
     input->job = job_for_program(program, &pipeline, start);
     input->job.level = input->trailer.level;
+    input->job.verifies = command->options.verify;
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/compile/compilation.h"
 
+#include "ir/verify.h"
+
 Job job_for_program(const Program *program, const Pipeline *pipeline, int start)
 {
     return (Job){.program = program,
@@ -35,6 +37,14 @@ static bool is_unseen_preview(const Compilation *compilation, int place)
            !job_is_dynamic(&compilation->job) && place > schedule_end_of(schedule, STAGE_SYMBOLIC);
 }
 
+static bool verify_step(const Compilation *compilation)
+{
+    Diagnostic fault = {0};
+    return graph_verify(compilation->graph, &fault) ||
+           diagnose(compilation->diagnostic, "the graph is unsound after %s: %s",
+                    compilation->schedule.steps[compilation->done].name, fault.message);
+}
+
 bool compilation_advance(Compilation *compilation, int place)
 {
     for (; compilation->done < place; compilation->done++) {
@@ -45,6 +55,8 @@ bool compilation_advance(Compilation *compilation, int place)
             return false;
         if (compilation->graph->values.count > values)
             graph_name_values(compilation->graph);
+        if (compilation->job.verifies && !verify_step(compilation))
+            return false;
     }
     return true;
 }

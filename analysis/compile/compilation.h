@@ -20,6 +20,7 @@ typedef struct {
     int call_count;
     int level;       /* of the fusion strategy: how many fallbacks down it is */
     bool needs_data; /* it is going to run, so no constant may lose its elements */
+    bool verifies;   /* the graph is checked after each pass */
 } Job;
 
 /* The compilation of a program's own graph, for its first calls. */
