@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,19 +51,37 @@ class SkippedError(Exception):
 @dataclass(frozen=True)
 class Bench:
     build: Path
-    shows_notes: bool = True  # those of the first run alone
 
     def measure(self, runs: int, *arguments: str | Path) -> Cost:
         """The median time and the largest peak, after one run that warms the file cache."""
         command = [self.build / "bench/measure", *arguments]
         quiet = subprocess.DEVNULL
-        subprocess.check_output(command, stderr=None if self.shows_notes else quiet)
+        subprocess.check_output(command)  # with its notes
         rows = [subprocess.check_output(command, stderr=quiet).split() for _ in range(runs)]
         seconds = statistics.median(float(row[0]) for row in rows)
         return Cost(seconds, max(int(row[1]) for row in rows) / 1e6)
 
+    def growth(
+        self, rounds: int, small: Sequence[str | Path], large: Sequence[str | Path]
+    ) -> float:
+        """A shared machine changes speed from second to second, so the two sizes take turns, and
+        the small one is repeated until it has been timed for about as long."""
+
+        def seconds(arguments: Sequence[str | Path]) -> float:
+            command = [self.build / "bench/measure", *arguments]
+            return float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[0])
+
+        def ratio() -> float:
+            before = [seconds(small) for _ in range(5)]
+            return seconds(large) / statistics.mean(before + [seconds(small) for _ in range(5)])
+
+        return statistics.median(ratio() for _ in range(rounds))
+
+    def command(self, name: str, *arguments: str | Path) -> list[str | Path]:
+        return ["run", self.build / "bin" / name, *arguments]
+
     def tool(self, runs: int, name: str, *arguments: str | Path) -> Cost:
-        return self.measure(runs, "run", self.build / "bin" / name, *arguments)
+        return self.measure(runs, *self.command(name, *arguments))
 
     def transformer(self, nodes: int) -> tuple[Path, int]:
         return write_transformer(self.build / "bench", nodes)
@@ -85,25 +103,27 @@ def read_large_graph(bench: Bench) -> Iterator[Figure]:
 
 def fuse_large_graph(bench: Bench) -> Iterator[Figure]:
     small, large = (
-        bench.tool(5, "irdump", "--stage", "fusion", *FUSING, bench.transformer(nodes)[0])
+        bench.command("irdump", "--stage", "fusion", *FUSING, bench.transformer(nodes)[0])
         for nodes in (10_000, 100_000)
     )
-    yield Figure("irdump --stage fusion on 100,000 nodes", large.seconds, 2, "s")
-    yield Figure("  its peak memory", large.megabytes, 300, "MB")
-    yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
+    cost = bench.measure(5, *large)
+    yield Figure("irdump --stage fusion on 100,000 nodes", cost.seconds, 2, "s")
+    yield Figure("  its peak memory", cost.megabytes, 300, "MB")
+    yield Figure("  its time over that of 10,000 nodes", bench.growth(5, small, large), 15, "times")
 
 
 def diff_large_graphs(bench: Bench) -> Iterator[Figure]:
     paths = (bench.transformer(nodes)[0] for nodes in (10_000, 100_000))
     # Without a stage, only the smaller pair would be compiled, which would flatter the ratio.
     irdiff: list[str | Path] = ["differ", bench.build / "bin/irdiff", "--stage", "parsed"]
-    small, large = (bench.measure(5, *irdiff, path, write_edited(path)) for path in paths)
-    yield Figure("irdiff on 100,000 nodes, one of them changed", large.seconds, 2, "s")
-    yield Figure("  its time over that of 10,000 nodes", large.seconds / small.seconds, 15, "times")
+    small, large = ([*irdiff, path, write_edited(path)] for path in paths)
+    yield Figure(
+        "irdiff on 100,000 nodes, one of them changed", bench.measure(5, *large).seconds, 2, "s"
+    )
+    yield Figure("  its time over that of 10,000 nodes", bench.growth(5, small, large), 15, "times")
 
 
 def grow_each_shape(bench: Bench) -> Iterator[Figure]:
-    bench = Bench(bench.build, shows_notes=False)
     folder = bench.build / "bench"
     commands: dict[str, tuple[str, list[str | Path]]] = {
         "v2.13": ("irwhy", ["fusion", *FUSING]),
@@ -114,8 +134,9 @@ def grow_each_shape(bench: Bench) -> Iterator[Figure]:
         paths = [write_shape(folder, shape, count) for count in (2_000, 20_000)]
         ratios = {}
         for what, (tool, arguments) in commands.items():
-            small, large = (bench.tool(1, tool, *arguments, path) for path in paths)
-            ratios[what] = large.seconds / small.seconds
+            ratios[what] = bench.growth(
+                1, *(bench.command(tool, *arguments, path) for path in paths)
+            )
         worst = max(ratios, key=ratios.__getitem__)
         name = shape.__name__.replace("_", " ")
         # There a merge has ever more dependants to look through and to move.
