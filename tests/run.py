@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import agreeing
 import differential
 import edges
 import every_input
@@ -52,6 +53,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from report.jobs(build)
     yield from properties.jobs(build)
     yield from differential.jobs(build)
+    yield from agreeing.jobs(build)
     yield from edges.jobs(build)
     yield from fuzzing.jobs(build)
     yield from running.jobs(build)
