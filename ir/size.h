@@ -2,9 +2,21 @@
  *
  * A Size always has the value that it had in the call being followed, so every question about
  * it has an answer. When the answer hangs on a symbol, asking records a guard: the condition
- * under which the same path would be taken again. Shape rules are written once against this
- * interface, and serve plain numbers and symbols alike. */
+ * under which the same path would be taken again. Shape rules and lowering are written once
+ * against this interface, and serve plain numbers and symbols alike.
+ *
+ * Expressions are interned in a normal form (polynomial.h), so a + a and 2*a are one pointer.
+ *
+ * To use what was worked out for one call in another, with a table of one number an expression:
+ *
+ *     size_bind(traced, now, values);          for each size, stride and int of the arguments
+ *     size_scope_admits(scope, values)         fills in the rest, and checks the guards
+ *     size_at(traced, values) == now           for each again: not all of them are symbols
+ *
+ * If all that is true, size_at gives any other size of that scope as it is in the new call. */
 #pragma once
+
+#include <math.h>
 
 #include "ir/buffer.h"
 #include "ir/map.h"
@@ -21,12 +33,23 @@ typedef enum {
     EXPR_MAX,
 } SizeOp;
 
-/* Interned by its SizeScope, so equal expressions are the same pointer. */
+/* Whole numbers or infinities, both included. */
+typedef struct {
+    double low, high;
+} SizeRange;
+
+#define ANY_NUMBER ((SizeRange){-INFINITY, INFINITY})
+#define AT_LEAST(low) ((SizeRange){low, INFINITY})
+
 typedef struct SizeExpr {
     SizeOp op;
-    int id;         /* its place among the scope's expressions; operands come first */
-    int64_t number; /* a constant's value, or a symbol's index */
-    const struct SizeExpr *left, *right;
+    bool is_atom; /* the normal form does not look inside it */
+    int id;       /* its place among the scope's expressions; operands come first */
+    int index;    /* a symbol's place among the symbols */
+    int64_t value;
+    SizeRange range;
+    const struct SizeExpr *left, *right; /* for a symbol, what its owner derives it from, or NULL */
+    const char *name;                    /* of a symbol that was read from text */
     struct SizeScope *scope;
 } SizeExpr;
 
@@ -46,7 +69,7 @@ typedef struct {
 /* The symbols of one compilation, and what it has come to rely on. Zeroed, it is ready. */
 typedef struct SizeScope {
     Arena arena;
-    Map interned, decided;
+    Map interned, combined, decided, named;
     VEC(const SizeExpr *) expressions;
     VEC(SizeGuard) guards;
     int symbol_count;
@@ -58,19 +81,58 @@ static inline Size size_of(int64_t value)
     return (Size){value, NULL};
 }
 
-Size size_new_symbol(SizeScope *scope, int64_t value);
+static inline Size size_of_expr(const SizeExpr *expr)
+{
+    return (Size){expr->value, expr->op == EXPR_CONSTANT ? NULL : expr};
+}
+
+/* What its range settles needs no guard. */
+Size size_new_symbol(SizeScope *scope, int64_t value, SizeRange range);
+/* For a function of two sizes that the algebra lacks, and that the scope's owner computes. */
+Size size_new_derived(SizeScope *scope, int64_t value, Size left, Size right);
+const SizeExpr *size_intern(SizeScope *scope, Size size); /* a plain number too */
 void size_scope_free(SizeScope *scope);
 
 /* Arithmetic wraps, as TorchScript's does. Division is Python's, and by zero gives zero. */
-Size size_add(Size a, Size b);
-Size size_sub(Size a, Size b);
-Size size_mul(Size a, Size b);
-Size size_floor_div(Size a, Size b);
+static inline int64_t size_compute(SizeOp op, int64_t a, int64_t b)
+{
+    switch (op) {
+    case EXPR_ADD:
+        return (int64_t)((uint64_t)a + (uint64_t)b);
+    case EXPR_SUB:
+        return (int64_t)((uint64_t)a - (uint64_t)b);
+    case EXPR_MUL:
+        return (int64_t)((uint64_t)a * (uint64_t)b);
+    case EXPR_FLOOR_DIV:
+        return b == 0 || b == -1 ? (int64_t)((uint64_t)a * (uint64_t)b)
+                                 : a / b - (a % b != 0 && (a < 0) != (b < 0));
+    case EXPR_MOD:
+        return b == 0 || b == -1 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
+    default:
+        return op == EXPR_MIN ? MIN(a, b) : MAX(a, b);
+    }
+}
+
+Size size_combine(SizeOp op, Size a, Size b); /* of which one at least is no plain number */
+
+static inline Size size_apply(SizeOp op, Size a, Size b)
+{
+    return a.expr || b.expr ? size_combine(op, a, b) : size_of(size_compute(op, a.value, b.value));
+}
+
+#define SIZE_OPERATION(name, op)            \
+    static inline Size name(Size a, Size b) \
+    {                                       \
+        return size_apply(op, a, b);        \
+    }
+SIZE_OPERATION(size_add, EXPR_ADD)
+SIZE_OPERATION(size_sub, EXPR_SUB)
+SIZE_OPERATION(size_mul, EXPR_MUL)
+SIZE_OPERATION(size_floor_div, EXPR_FLOOR_DIV)
+SIZE_OPERATION(size_mod, EXPR_MOD)
+SIZE_OPERATION(size_min, EXPR_MIN)
+SIZE_OPERATION(size_max, EXPR_MAX)
 Size size_ceil_div(Size a, Size b);
-Size size_mod(Size a, Size b);
-Size size_min(Size a, Size b);
-Size size_max(Size a, Size b);
-int64_t size_compute(SizeOp op, int64_t a, int64_t b); /* the same, on plain numbers */
 /* For a result's sizes: these two do not wrap, but give a size that no tensor can have. */
 Size size_grow(Size size, Size amount);
 Size size_scale(Size size, Size factor);
@@ -81,27 +143,56 @@ int64_t size_fix(Size size); /* its value, which it must then always have */
 
 static inline bool size_eq(Size a, Size b)
 {
-    return a.expr == b.expr && (a.expr || a.value == b.value) ? true
-                                                              : size_decide(a, RELATION_EQ, b);
+    return a.expr == b.expr ? a.value == b.value : size_decide(a, RELATION_EQ, b);
 }
 
 static inline bool size_is(Size size, int64_t value)
 {
-    return size.expr ? size_decide(size, RELATION_EQ, size_of(value)) : size.value == value;
+    return size_eq(size, size_of(value));
 }
 
 static inline bool size_lt(Size a, Size b)
 {
-    return size_decide(a, RELATION_LT, b);
+    return a.expr == b.expr ? a.value < b.value : size_decide(a, RELATION_LT, b);
 }
 
 static inline bool size_le(Size a, Size b)
 {
-    return size_decide(a, RELATION_LE, b);
+    return a.expr == b.expr ? a.value <= b.value : size_decide(a, RELATION_LE, b);
 }
 
-/* Whether they are equal whatever the symbols are. Records nothing. */
+static inline bool size_divides(Size divisor, Size size)
+{
+    return size_is(size_mod(size, divisor), 0);
+}
+
+/* What is so whatever the symbols are. These record nothing. */
 static inline bool size_same(Size a, Size b)
 {
     return a.expr == b.expr && a.value == b.value;
+}
+
+SizeRange size_bounds(Size size);
+/* The symbol of stride * symbol + offset, where those two are plain numbers; else NULL. */
+const SizeExpr *size_as_linear(Size size, int64_t *stride);
+
+/* The rest work on a table with an item for each of the scope's expressions, by id. */
+
+/* Marks all that the marked ones are computed from. */
+void size_mark_operands(const SizeScope *scope, bool *marked);
+/* Fills in `sizes` from those of the symbols, which are plain numbers or of another scope. */
+void size_substitute(const SizeScope *scope, Size *sizes);
+/* The same on numbers. False if a symbol is out of its range, or a guard fails. */
+bool size_scope_admits(const SizeScope *scope, int64_t *values);
+bool size_guard_holds(const SizeGuard *guard, const int64_t *values);
+
+static inline void size_bind(Size traced, int64_t value, int64_t *values)
+{
+    if (traced.expr && traced.expr->op == EXPR_SYMBOL)
+        values[traced.expr->id] = value;
+}
+
+static inline int64_t size_at(Size size, const int64_t *values)
+{
+    return size.expr && size.expr->op != EXPR_CONSTANT ? values[size.expr->id] : size.value;
 }

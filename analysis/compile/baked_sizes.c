@@ -1,9 +1,10 @@
 #include "analysis/compile/baked_sizes.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
-#include "ir/text/condition.h"
 #include "ir/text/read.h"
+#include "ir/text/size_text.h"
 
 typedef struct {
     const Program *program;
@@ -13,11 +14,47 @@ typedef struct {
     const Call *call;
 } Check;
 
-static Datum find_input(const void *state, const char *name)
+/* Export names the placeholder of L['batch']['ids'][0] batch_ids_0, and that of L['kwargs']['a'] a.
+ */
+static Datum find_input(const Check *check, Slice path)
 {
-    const Check *check = state;
-    const MapEntry *place = map_find(&check->places, name, strlen(name));
-    return place ? check->call->arguments[place->number] : (Datum){0};
+    Buffer name = {0};
+    size_t second = 0;
+    for (const char *at = path.start + strlen("L"); at < slice_end(path); at++) {
+        if (is_word_character(*at)) {
+            buffer_putc(&name, (char)tolower((unsigned char)*at));
+        } else if (name.length && (*at == '[' || *at == '.')) {
+            buffer_putc(&name, '_');
+            second = second ? second : name.length;
+        }
+    }
+    const MapEntry *place = map_find(&check->places, name.data, name.length);
+    if (!place && second)
+        place = map_find(&check->places, name.data + second, name.length - second);
+    buffer_free(&name);
+    return place && starts_with(path.start, "L[") ? check->call->arguments[place->number]
+                                                  : (Datum){0};
+}
+
+static bool find_size(void *check, Slice name, Size *size)
+{
+    const char *member = slice_find(name, ".size()[");
+    Datum found = find_input(check, member ? slice_between(name.start, member) : name);
+    char *end = NULL;
+    unsigned long dim = member ? strtoul(member + strlen(".size()["), &end, 10) : 0;
+    if (end == slice_end(name) - 1 && found.kind == DATUM_TENSOR &&
+        dim < (size_t)found.tensor->rank)
+        found = datum_size(found.tensor->sizes[dim]);
+    *size = found.integer;
+    return found.kind == DATUM_INT || found.kind == DATUM_BOOL;
+}
+
+/* Of the first `length` bytes; unknown if they take a name or some Python that is not known. */
+static Datum evaluate(Check *check, const char *text, size_t length)
+{
+    Size size;
+    return size_parse_with(find_size, check, (Slice){text, length}, &size) ? datum_size(size)
+                                                                           : (Datum){0};
 }
 
 /* With L['x'].size()[0] as x.size(0). */
@@ -90,16 +127,14 @@ static const char *check_input(const Check *check, ValueId input, Datum argument
     return NULL;
 }
 
-static const char *check_conditions(const Check *check, const StringList *conditions)
+static const char *check_conditions(Check *check, const StringList *conditions)
 {
     Context *context = check->program->graph->context;
-    ConditionNames names = {check, find_input};
     FOR_EACH (each, conditions) {
-        Datum holds = condition_evaluate(*each, names);
+        Datum holds = evaluate(check, *each, strlen(*each));
         if (holds.kind && !holds.integer.value)
-            return describe(
-                check, in_users_terms(context, *each),
-                condition_evaluate(context_intern(context, *each, strcspn(*each, " ")), names));
+            return describe(check, in_users_terms(context, *each),
+                            evaluate(check, *each, strcspn(*each, " ")));
         if (!holds.kind && check->call == check->program->calls.items)
             context_note(context, check->notes,
                          "this graph was made for %s, which irscope cannot check", *each);

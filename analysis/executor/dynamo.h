@@ -138,8 +138,6 @@ Evaluator dynamo_evaluator(const Job *job, Diagnostic *diagnostic);
 /* dynamo_guards.c */
 
 void dynamo_make_checks(CacheEntry *entry);
-/* The expressions that one is computed from, a derived symbol too, and how many there are. */
-int dynamo_operands(const CacheEntry *entry, const SizeExpr *expr, const SizeExpr **operands);
 
 /* dynamo_compare.c */
 

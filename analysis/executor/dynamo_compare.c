@@ -31,12 +31,9 @@ static int64_t symbol_value(const CacheEntry *entry, const TracedSymbol *symbol)
         return has_slot(input) ? slot_read(symbol->born, input->current).value : symbol->size.value;
     }
     Datum operands[OPERAND_LIMIT] = {0};
-    for (int i = 0; i < symbol->operand_count; i++) {
-        Size operand = number_as_size(symbol->operands[i]);
-        operands[i] =
-            number_from_bits(symbol->operands[i].kind,
-                             operand.expr ? entry->values[operand.expr->id] : operand.value);
-    }
+    for (int i = 0; i < symbol->operand_count; i++)
+        operands[i] = number_from_bits(symbol->operands[i].kind,
+                                       size_at(number_as_size(symbol->operands[i]), entry->values));
     return number_as_size(dynamo_derive(symbol, operands)).value;
 }
 
@@ -45,9 +42,9 @@ static void compute_values(CacheEntry *entry)
     int64_t *values = entry->values;
     FOR_EACH (id, &entry->needed) {
         const SizeExpr *expr = entry->scope.expressions.items[*id];
-        values[*id] = expr->op == EXPR_CONSTANT ? expr->number
+        values[*id] = expr->op == EXPR_CONSTANT ? expr->value
                       : expr->op == EXPR_SYMBOL
-                          ? symbol_value(entry, &entry->symbols.items[expr->number])
+                          ? symbol_value(entry, &entry->symbols.items[expr->index])
                           : size_compute(expr->op, values[expr->left->id], values[expr->right->id]);
     }
 }
@@ -85,16 +82,10 @@ static bool passes(const CacheEntry *entry, const Check *check)
         return !isnan(now.real);
     case CHECK_FOLLOWS:
         return slot_read(check->slot, now).value ==
-               entry->values[slot_read(check->slot, then).expr->id];
+               size_at(slot_read(check->slot, then), entry->values);
     default:
         return true;
     }
-}
-
-static bool holds(const CacheEntry *entry, const SizeGuard *condition)
-{
-    return size_decide(size_of(entry->values[condition->left->id]), condition->relation,
-                       size_of(entry->values[condition->right->id]));
 }
 
 /* What merely follows from another difference is not counted: strides once a size differs, and
@@ -110,7 +101,7 @@ int dynamo_compare(CacheEntry *entry, const Call *call)
         bool is_condition = check->kind == CHECK_CONDITION;
         if (is_condition && number_differs)
             break;
-        if (is_condition ? holds(entry, check->condition) : passes(entry, check))
+        if (is_condition ? size_guard_holds(check->condition, entry->values) : passes(entry, check))
             continue;
         differences += check->slot.part != PART_STRIDE || !number_differs;
         number_differs |= check->kind >= CHECK_EXTENT;

@@ -1,55 +1,28 @@
 /* From a trace to the checks that a later call must pass. */
 #include "analysis/executor/dynamo.h"
 
-/* An expression as slope * symbol + offset, with the symbols fixed so far put in. */
+/* The entry's expressions by id, with the symbols that are fixed so far put in. */
 typedef struct {
-    bool is_linear;
-    int symbol; /* meaningless where the slope is zero */
-    int64_t slope, offset;
-    NodeId fixed_by; /* what fixed a symbol in it, if any */
-} Linear;
+    SizeScope scope; /* of its symbols, in the same order */
+    Size *sizes;
+    NodeId *fixed_by; /* what fixed a symbol in it, if any */
+} Forms;
 
-static bool is_constant(Linear form)
+static void find_forms(const CacheEntry *entry, Forms *forms)
 {
-    return form.is_linear && form.slope == 0;
-}
-
-static Linear combine(SizeOp op, Linear a, Linear b)
-{
-    Linear form = {true, a.slope ? a.symbol : b.symbol, 0, size_compute(op, a.offset, b.offset),
-                   a.fixed_by ? a.fixed_by : b.fixed_by};
-    if (is_constant(a) && is_constant(b))
-        return form;
-    bool adds = op == EXPR_ADD || op == EXPR_SUB, both = a.slope && b.slope;
-    form.is_linear = a.is_linear && b.is_linear &&
-                     (adds ? !both || a.symbol == b.symbol : op == EXPR_MUL && !both);
-    form.slope = adds      ? size_compute(op, a.slope, b.slope)
-                 : a.slope ? size_compute(op, a.slope, b.offset)
-                           : size_compute(op, a.offset, b.slope);
-    return form;
-}
-
-static void find_forms(const CacheEntry *entry, Linear *forms)
-{
-    for (int id = 0; id < entry->scope.expressions.count; id++) {
-        const SizeExpr *expr = entry->scope.expressions.items[id];
-        if (expr->op == EXPR_CONSTANT) {
-            forms[id] = (Linear){true, .offset = expr->number};
-        } else if (expr->op == EXPR_SYMBOL) {
-            const TracedSymbol *symbol = &entry->symbols.items[expr->number];
-            forms[id] = symbol->fixed_by ? (Linear){true, .offset = symbol->size.value,
-                                                    .fixed_by = symbol->fixed_by}
-                                         : (Linear){!symbol->derived_by, (int)expr->number, 1};
-        } else {
-            forms[id] = combine(expr->op, forms[expr->left->id], forms[expr->right->id]);
-        }
+    size_substitute(&entry->scope, forms->sizes);
+    NodeId *fixed_by = forms->fixed_by;
+    FOR_EACH (each, &entry->scope.expressions) {
+        const SizeExpr *expr = *each;
+        if (expr->op > EXPR_SYMBOL)
+            fixed_by[expr->id] =
+                fixed_by[(fixed_by[expr->left->id] ? expr->left : expr->right)->id];
     }
 }
 
-static bool holds_at(Linear difference, Relation relation, int64_t value, int step)
+static Size gap_of(const SizeGuard *guard, const Forms *forms)
 {
-    Size product = size_mul(size_of(difference.slope), size_add(size_of(value), size_of(step)));
-    return size_decide(size_add(product, size_of(difference.offset)), relation, size_of(0));
+    return size_sub(forms->sizes[guard->left->id], forms->sizes[guard->right->id]);
 }
 
 typedef struct {
@@ -57,35 +30,43 @@ typedef struct {
 } Walls;
 
 /* A symbol is fixed once the guards allow neither the number below it nor the one above. */
-static bool fix_symbols_once(CacheEntry *entry, const Linear *forms, Walls *walls)
+static bool fix_symbols_once(CacheEntry *entry, Forms *forms, Walls *walls)
 {
     bool progress = false;
     FOR_EACH (guard, &entry->scope.guards) {
-        Linear form = combine(EXPR_SUB, forms[guard->left->id], forms[guard->right->id]);
-        if (!form.is_linear || !form.slope || guard->relation == RELATION_NE)
+        int64_t slope;
+        Size gap = gap_of(guard, forms), now = size_of(gap.value);
+        const SizeExpr *open = size_as_linear(gap, &slope);
+        TracedSymbol *symbol = open ? &entry->symbols.items[open->index] : NULL;
+        if (!symbol || symbol->derived_by || symbol->fixed_by || guard->relation == RELATION_NE)
             continue;
-        TracedSymbol *symbol = &entry->symbols.items[form.symbol];
-        Walls *wall = &walls[form.symbol];
-        int64_t value = symbol->size.value;
-        wall->below |= (symbol->born.part != PART_SCALAR && value == 2) ||
-                       !holds_at(form, guard->relation, value, -1);
-        wall->above |= !holds_at(form, guard->relation, value, 1);
-        if (wall->below && wall->above && !symbol->fixed_by) {
-            symbol->fixed_by = form.fixed_by ? form.fixed_by : guard->site;
-            progress = true;
-        }
+        Walls *wall = &walls[open->index];
+        wall->below |= (symbol->born.part != PART_SCALAR && open->value == 2) ||
+                       !size_decide(now, guard->relation, size_of(slope));
+        wall->above |= !size_decide(size_add(now, size_of(slope)), guard->relation, size_of(0));
+        if (!wall->below || !wall->above)
+            continue;
+        NodeId left = forms->fixed_by[guard->left->id], right = forms->fixed_by[guard->right->id];
+        symbol->fixed_by = left ? left : right ? right : guard->site;
+        progress |= symbol->fixed_by != 0;
     }
     return progress;
 }
 
 /* Leaves `forms` up to date. */
-static void fix_symbols(CacheEntry *entry, Linear *forms)
+static void fix_symbols(CacheEntry *entry, Forms *forms)
 {
-    Walls *walls = NEW(Walls, entry->symbols.count + 1);
-    do
+    Walls *walls = ARENA_NEW(&forms->scope.arena, Walls, entry->symbols.count);
+    FOR_EACH (symbol, &entry->symbols)
+        forms->sizes[symbol->size.expr->id] =
+            size_new_symbol(&forms->scope, symbol->size.value, size_bounds(symbol->size));
+    do {
+        FOR_EACH (symbol, &entry->symbols) {
+            if ((forms->fixed_by[symbol->size.expr->id] = symbol->fixed_by))
+                forms->sizes[symbol->size.expr->id] = size_of(symbol->size.value);
+        }
         find_forms(entry, forms);
-    while (fix_symbols_once(entry, forms, walls));
-    free(walls);
+    } while (fix_symbols_once(entry, forms, walls));
 }
 
 static void add_check(CacheEntry *entry, CheckKind kind, Slot slot, NodeId site)
@@ -93,19 +74,19 @@ static void add_check(CacheEntry *entry, CheckKind kind, Slot slot, NodeId site)
     vec_push(&entry->checks, (Check){kind, slot, .site = site});
 }
 
-static bool is_open(Size size, const Linear *forms)
+static bool is_open(Size size, const Forms *forms)
 {
-    return size.expr && !is_constant(forms[size.expr->id]);
+    return size.expr && forms->sizes[size.expr->id].expr;
 }
 
-static void check_if_constant(CacheEntry *entry, CheckKind kind, Slot slot, const Linear *forms)
+static void check_if_constant(CacheEntry *entry, CheckKind kind, Slot slot, const Forms *forms)
 {
     Size size = slot_traced(entry, slot);
     if (!is_open(size, forms))
-        add_check(entry, kind, slot, size.expr ? forms[size.expr->id].fixed_by : 0);
+        add_check(entry, kind, slot, size.expr ? forms->fixed_by[size.expr->id] : 0);
 }
 
-static void check_input(CacheEntry *entry, int input, const Linear *forms)
+static void check_input(CacheEntry *entry, int input, const Forms *forms)
 {
     Datum traced = entry->inputs.items[input].traced;
     Slot whole = {input, PART_SCALAR, -1};
@@ -138,7 +119,7 @@ static int compare_names(const void *left, const void *right)
     return later ? later : a->argument - b->argument;
 }
 
-static void check_inputs(CacheEntry *entry, const Linear *forms)
+static void check_inputs(CacheEntry *entry, const Forms *forms)
 {
     VEC(const TracedInput *) arguments = {0};
     FOR_EACH (input, &entry->inputs) {
@@ -159,12 +140,11 @@ static bool is_birthplace(const CacheEntry *entry, Slot slot, const SizeExpr *ex
 {
     if (expr->op != EXPR_SYMBOL)
         return false;
-    Slot born = entry->symbols.items[expr->number].born;
+    Slot born = entry->symbols.items[expr->index].born;
     return born.input == slot.input && born.part == slot.part && born.dimension == slot.dimension;
 }
 
-static void check_open_extents(CacheEntry *entry, CheckKind kind, SlotPart part,
-                               const Linear *forms)
+static void check_open_extents(CacheEntry *entry, CheckKind kind, SlotPart part, const Forms *forms)
 {
     for (int i = 0; i < entry->inputs.count; i++) {
         Datum traced = entry->inputs.items[i].traced;
@@ -182,7 +162,7 @@ static void check_open_extents(CacheEntry *entry, CheckKind kind, SlotPart part,
 
 /* Sizes of 0 and 1 come first. Shape rules ask much that is true of every larger size, and in this
  * order none of that is ever blamed. */
-static void check_symbols(CacheEntry *entry, const Linear *forms)
+static void check_symbols(CacheEntry *entry, const Forms *forms)
 {
     for (SlotPart part = PART_SIZE; part <= PART_STRIDE; part++) {
         check_open_extents(entry, CHECK_AT_LEAST_TWO, part, forms);
@@ -193,7 +173,7 @@ static void check_symbols(CacheEntry *entry, const Linear *forms)
             add_check(entry, CHECK_NOT_NAN, symbol->born, 0);
     }
     FOR_EACH (guard, &entry->scope.guards) {
-        if (!is_constant(combine(EXPR_SUB, forms[guard->left->id], forms[guard->right->id])))
+        if (gap_of(guard, forms).expr)
             vec_push(&entry->checks,
                      (Check){CHECK_CONDITION, .condition = guard, .site = guard->site});
     }
@@ -209,12 +189,7 @@ static void find_needed(CacheEntry *entry)
         else if (check->kind == CHECK_CONDITION)
             needed[check->condition->left->id] = needed[check->condition->right->id] = true;
     }
-    for (int id = count - 1; id >= 0; id--) {
-        const SizeExpr *operands[OPERAND_LIMIT];
-        int operand_count = dynamo_operands(entry, entry->scope.expressions.items[id], operands);
-        for (int i = 0; needed[id] && i < operand_count; i++)
-            needed[operands[i]->id] = true;
-    }
+    size_mark_operands(&entry->scope, needed);
     for (int id = 0; id < count; id++) {
         if (needed[id])
             vec_push(&entry->needed, id);
@@ -223,28 +198,14 @@ static void find_needed(CacheEntry *entry)
     free(needed);
 }
 
-int dynamo_operands(const CacheEntry *entry, const SizeExpr *expr, const SizeExpr **operands)
-{
-    int count = 0;
-    if (expr->left) {
-        operands[count++] = expr->left;
-        operands[count++] = expr->right;
-    } else if (expr->op == EXPR_SYMBOL) {
-        const TracedSymbol *symbol = &entry->symbols.items[expr->number];
-        for (int i = 0; i < symbol->operand_count; i++) {
-            if (number_as_size(symbol->operands[i]).expr)
-                operands[count++] = number_as_size(symbol->operands[i]).expr;
-        }
-    }
-    return count;
-}
-
 void dynamo_make_checks(CacheEntry *entry)
 {
-    Linear *forms = NEW(Linear, entry->scope.expressions.count + 1);
-    fix_symbols(entry, forms);
-    check_inputs(entry, forms);
-    check_symbols(entry, forms);
-    free(forms);
+    Forms forms = {0};
+    forms.sizes = ARENA_NEW(&forms.scope.arena, Size, entry->scope.expressions.count);
+    forms.fixed_by = ARENA_NEW(&forms.scope.arena, NodeId, entry->scope.expressions.count);
+    fix_symbols(entry, &forms);
+    check_inputs(entry, &forms);
+    check_symbols(entry, &forms);
+    size_scope_free(&forms.scope);
     find_needed(entry);
 }

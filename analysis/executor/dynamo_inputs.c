@@ -167,7 +167,12 @@ static Past *remember(InputHistory *history, const char *name, Datum now)
 Size dynamo_new_symbol(CacheEntry *entry, TracedSymbol symbol, Datum value)
 {
     symbol.kind = value.kind;
-    symbol.size = size_new_symbol(&entry->scope, number_as_size(value).value);
+    int64_t bits = number_as_size(value).value;
+    SizeRange range = symbol.born.part == PART_SCALAR ? ANY_NUMBER : AT_LEAST(2);
+    symbol.size = symbol.derived_by
+                      ? size_new_derived(&entry->scope, bits, number_as_size(symbol.operands[0]),
+                                         number_as_size(symbol.operands[1]))
+                      : size_new_symbol(&entry->scope, bits, range);
     vec_push(&entry->symbols, symbol);
     return symbol.size;
 }

@@ -1,8 +1,9 @@
 /* Failed checks, symbols and plans in the user's terms. */
 #include "analysis/executor/dynamo.h"
+#include "ir/text/size_text.h"
 
 enum {
-    DEPTH_LIMIT = 5,  /* of an expression that is spelled out */
+    DEPTH_LIMIT = 5,  /* of the derived symbols that are spelled out */
     LISTED_LIMIT = 3, /* symbols in a summary */
 };
 
@@ -36,51 +37,45 @@ static const char *python_sign(const char *name)
     return NULL;
 }
 
-static Datum as_operand(const SizeExpr *expr)
-{
-    return datum_size((Size){0, expr});
-}
+typedef struct {
+    const CacheEntry *entry;
+    int depth;
+} Wording;
 
 static void print_number(const CacheEntry *entry, Datum number, int depth, Buffer *out);
 
-static void print_operation(const CacheEntry *entry, const char *name, const Datum *operands,
-                            int count, int depth, Buffer *out)
+static void print_symbol(const void *state, const SizeExpr *expr, Buffer *out)
 {
-    const char *sign = count == 2 ? python_sign(name) : NULL;
-    if (depth > DEPTH_LIMIT) {
-        buffer_puts(out, "...");
+    const CacheEntry *entry = ((const Wording *)state)->entry;
+    int depth = ((const Wording *)state)->depth;
+    const TracedSymbol *symbol = &entry->symbols.items[expr->index];
+    if (!symbol->derived_by) {
+        print_slot(entry, symbol->born, out);
         return;
     }
+    const char *name = operator_short_name(graph_node(entry->graph, symbol->derived_by)->op);
+    const char *sign = symbol->operand_count == 2 ? python_sign(name) : NULL;
     buffer_printf(out, "%s%s", sign ? "" : name, !sign || depth ? "(" : "");
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < symbol->operand_count; i++) {
         if (i)
             buffer_printf(out, sign ? " %s " : "%s ", sign ? sign : ",");
-        print_number(entry, operands[i], depth + 1, out);
+        print_number(entry, symbol->operands[i], depth + 1, out);
     }
     buffer_puts(out, !sign || depth ? ")" : "");
 }
 
 static void print_number(const CacheEntry *entry, Datum number, int depth, Buffer *out)
 {
-    static const char *const names[] = {[EXPR_ADD] = "add",       [EXPR_SUB] = "sub",
-                                        [EXPR_MUL] = "mul",       [EXPR_FLOOR_DIV] = "floordiv",
-                                        [EXPR_MOD] = "remainder", [EXPR_MIN] = "min",
-                                        [EXPR_MAX] = "max"};
-    const SizeExpr *expr = number_as_size(number).expr;
-    if (!expr || expr->op == EXPR_CONSTANT) {
-        datum_print(expr ? number_from_bits(number.kind, expr->number) : number, out);
-    } else if (expr->op != EXPR_SYMBOL) {
-        Datum operands[] = {as_operand(expr->left), as_operand(expr->right)};
-        print_operation(entry, names[expr->op], operands, 2, depth, out);
-    } else {
-        const TracedSymbol *symbol = &entry->symbols.items[expr->number];
-        if (symbol->derived_by)
-            print_operation(entry,
-                            operator_short_name(graph_node(entry->graph, symbol->derived_by)->op),
-                            symbol->operands, symbol->operand_count, depth, out);
-        else
-            print_slot(entry, symbol->born, out);
-    }
+    Size size = number_as_size(number);
+    bool is_compound = size.expr && size.expr->op != EXPR_SYMBOL;
+    buffer_puts(out, is_compound && depth ? "(" : "");
+    if (!size.expr)
+        datum_print(number, out);
+    else if (depth > DEPTH_LIMIT)
+        buffer_puts(out, "...");
+    else
+        size_print_with(print_symbol, &(Wording){entry, depth + is_compound}, size, out);
+    buffer_puts(out, is_compound && depth ? ")" : "");
 }
 
 /* With any constant on the right: x.size(0) > 4. */
@@ -91,12 +86,12 @@ static void print_condition(const CacheEntry *entry, const SizeGuard *condition,
                                            [RELATION_LT] = {"<", ">"},
                                            [RELATION_LE] = {"<=", ">="}};
     bool flipped = condition->left->op == EXPR_CONSTANT;
-    Datum left = as_operand(flipped ? condition->right : condition->left);
-    Datum right = as_operand(flipped ? condition->left : condition->right);
+    Datum left = datum_size(size_of_expr(flipped ? condition->right : condition->left));
+    Datum right = datum_size(size_of_expr(flipped ? condition->left : condition->right));
     if (left.integer.expr->op == EXPR_SYMBOL)
-        right.kind = entry->symbols.items[left.integer.expr->number].kind;
+        right.kind = entry->symbols.items[left.integer.expr->index].kind;
     if (right.kind == DATUM_BOOL) {
-        buffer_puts(out, right.integer.expr->number ? "" : "not ");
+        buffer_puts(out, right.integer.value ? "" : "not ");
         print_number(entry, left, 0, out);
         return;
     }
@@ -110,13 +105,7 @@ static void find_symbols(const CacheEntry *entry, Check *check)
 {
     bool *reached = NEW(bool, entry->scope.expressions.count);
     reached[check->condition->left->id] = reached[check->condition->right->id] = true;
-    for (int i = entry->needed.count - 1; i >= 0; i--) {
-        const SizeExpr *expr = entry->scope.expressions.items[entry->needed.items[i]];
-        const SizeExpr *operands[OPERAND_LIMIT];
-        int count = reached[expr->id] ? dynamo_operands(entry, expr, operands) : 0;
-        while (count > 0)
-            reached[operands[--count]->id] = true;
-    }
+    size_mark_operands(&entry->scope, reached);
     for (int i = 0; i < entry->symbols.count; i++) {
         const TracedSymbol *symbol = &entry->symbols.items[i];
         if (reached[symbol->size.expr->id] && !symbol->derived_by)

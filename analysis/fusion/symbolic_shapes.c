@@ -1,14 +1,5 @@
 #include "analysis/fusion/symbolic_shapes.h"
 
-static Size symbol_under(GroupShapes *shapes, MapEntry *entry, int64_t value, SymbolOrigin origin)
-{
-    if (!entry->pointer) {
-        entry->pointer = size_new_symbol(&shapes->scope, value).expr;
-        vec_push(&shapes->origins, origin);
-    }
-    return (Size){value, entry->pointer};
-}
-
 /* A size of 1 stays, since it decides what broadcasts. Equal sizes are taken to stay equal. */
 static void generalise_input(GroupShapes *shapes, Evaluator *evaluator, ValueId input, Datum datum)
 {
@@ -17,20 +8,19 @@ static void generalise_input(GroupShapes *shapes, Evaluator *evaluator, ValueId 
     tensor->elements = NULL;
     for (int d = 0; d < tensor->rank; d++) {
         int64_t size = tensor->sizes[d].value;
-        if (size != 1)
-            tensor->sizes[d] =
-                symbol_under(shapes, map_insert(&shapes->by_value, &size, sizeof size), size,
-                             (SymbolOrigin){input, d});
+        MapEntry *entry = size == 1 ? NULL : map_insert(&shapes->by_value, &size, sizeof size);
+        if (entry && !entry->pointer) {
+            entry->pointer = size_new_symbol(&shapes->scope, size, AT_LEAST(0)).expr;
+            vec_push(&shapes->origins, (SymbolOrigin){input, d});
+        }
+        tensor->sizes[d] = entry ? size_of_expr(entry->pointer) : tensor->sizes[d];
     }
     eval_set(evaluator, input, datum);
 }
 
-static bool is_broadcast_of(const GroupShapes *shapes, Size size, Size operand)
+static bool is_broadcast_of(const SizeExpr *size, const SizeExpr *operand)
 {
-    if (size.expr->op != EXPR_SYMBOL)
-        return false;
-    const SymbolOrigin *origin = &shapes->origins.items[size.expr->number];
-    return origin->left.expr == operand.expr || origin->right.expr == operand.expr;
+    return size->op == EXPR_SYMBOL && (size->left == operand || size->right == operand);
 }
 
 /* Two expressions that were equal when profiled, as a cat's sum and an input's size may be, need
@@ -41,13 +31,17 @@ static Size broadcast(GroupShapes *shapes, Size a, Size b)
         Size number = a.expr ? b : a, other = a.expr ? a : b;
         return number.value == 1 ? other : number;
     }
-    if (a.expr == b.expr || is_broadcast_of(shapes, a, b))
+    if (a.expr == b.expr || is_broadcast_of(a.expr, b.expr))
         return a;
-    if (is_broadcast_of(shapes, b, a))
+    if (is_broadcast_of(b.expr, a.expr))
         return b;
     const int key[] = {MIN(a.expr->id, b.expr->id), MAX(a.expr->id, b.expr->id)};
-    return symbol_under(shapes, map_insert(&shapes->by_operands, key, sizeof key),
-                        a.value == 1 ? b.value : a.value, (SymbolOrigin){.left = a, .right = b});
+    MapEntry *entry = map_insert(&shapes->by_operands, key, sizeof key);
+    if (!entry->pointer) {
+        entry->pointer = size_new_derived(&shapes->scope, (a.value == 1 ? b : a).value, a, b).expr;
+        vec_push(&shapes->origins, (SymbolOrigin){0});
+    }
+    return size_of_expr(entry->pointer);
 }
 
 static void broadcast_operands(GroupShapes *shapes, Evaluator *evaluator, NodeId node)
@@ -135,14 +129,6 @@ typedef struct {
     Map constants;
 } SizeWriter;
 
-static void operands_of(const GroupShapes *shapes, const SizeExpr *expr, const SizeExpr **left,
-                        const SizeExpr **right)
-{
-    bool symbol = expr->op == EXPR_SYMBOL;
-    *left = symbol ? shapes->origins.items[expr->number].left.expr : expr->left;
-    *right = symbol ? shapes->origins.items[expr->number].right.expr : expr->right;
-}
-
 static ValueId write_constant(SizeWriter *writer, int64_t number)
 {
     MapEntry *entry = map_insert(&writer->constants, &number, sizeof number);
@@ -170,17 +156,15 @@ static ValueId write_expression(SizeWriter *writer, const SizeExpr *expr)
         [EXPR_MOD] = "aten::remainder", [EXPR_MIN] = "prim::min",
         [EXPR_MAX] = "prim::max"};
     if (expr->op == EXPR_CONSTANT)
-        return write_constant(writer, expr->number);
+        return write_constant(writer, expr->value);
     const Type *integer = type_basic(writer->builder.graph->context, TYPE_INT);
-    const SizeExpr *left, *right;
-    operands_of(writer->shapes, expr, &left, &right);
-    if (!left) {
-        const SymbolOrigin *origin = &writer->shapes->origins.items[expr->number];
+    if (!expr->left) {
+        const SymbolOrigin *origin = &writer->shapes->origins.items[expr->index];
         return BUILD(writer->builder, "aten::size", integer,
                      value_map_get(writer->outer, origin->input),
                      write_constant(writer, origin->dimension));
     }
-    ValueId a = writer->values[left->id], b = writer->values[right->id];
+    ValueId a = writer->values[expr->left->id], b = writer->values[expr->right->id];
     return expr->op == EXPR_SYMBOL ? write_broadcast(writer, a, b)
                                    : BUILD(writer->builder, operators[expr->op], integer, a, b);
 }
@@ -192,12 +176,7 @@ void group_shapes_build(const GroupShapes *shapes, Builder builder, const ValueM
     bool *needed = NEW(bool, count);
     FOR_EACH (expr, &shapes->named)
         needed[(*expr)->id] = true;
-    for (int id = count - 1; id >= 0; id--) {
-        const SizeExpr *left, *right;
-        operands_of(shapes, shapes->scope.expressions.items[id], &left, &right);
-        if (needed[id] && left)
-            needed[left->id] = needed[right->id] = true;
-    }
+    size_mark_operands(&shapes->scope, needed);
 
     SizeWriter writer = {shapes, builder, outer, NEW(ValueId, count)};
     for (int id = 0; id < count; id++) {

@@ -3,11 +3,10 @@
 
 #include "analysis/compile/compilation.h"
 
-/* What a symbol stands for: a size of an input, or else two sizes broadcast together. */
+/* The size of an input that a symbol stands for. A derived one is two sizes broadcast together. */
 typedef struct {
     ValueId input; /* a parameter or a tensor constant of the group */
     int dimension;
-    Size left, right;
 } SymbolOrigin;
 
 /* Zeroed, it is ready. */

@@ -57,11 +57,6 @@ static const char *printable(Context *context, Slice text)
     return context_take(context, &out);
 }
 
-static Slice slice_of(const char *text)
-{
-    return (Slice){text, strlen(text)};
-}
-
 static void name_from_envelope(Context *context, const char *text, LoggedGraph *graph)
 {
     cJSON *envelope = cJSON_Parse(text);

@@ -22,19 +22,14 @@ void kernel_free(Kernel *kernel)
 typedef struct {
     Kernel *kernel;
     bool all_sizes;
-    Map symbols; /* that all_sizes has made, by value */
     Map numbers; /* one more than the parameter of each value of the graph */
 } Binder;
 
 static void bind_size(Binder *binder, Size *size)
 {
     Kernel *kernel = binder->kernel;
-    if (binder->all_sizes && !size->expr && size->value > 1) {
-        MapEntry *entry = map_insert(&binder->symbols, &size->value, sizeof size->value);
-        if (!entry->pointer)
-            entry->pointer = size_new_symbol(&kernel->sizes, size->value).expr;
-        size->expr = entry->pointer;
-    }
+    if (binder->all_sizes && !size->expr && size->value > 1)
+        size->expr = size_intern(&kernel->sizes, *size);
     if (size->expr && kernel_parameter(kernel, *size) < 0)
         vec_push(&kernel->parameters, (KernelParameter){size->expr, datum_int(size->value)});
 }
@@ -63,6 +58,5 @@ void kernel_bind(Kernel *kernel, bool all_sizes)
         FOR_EACH (step, &nest->steps)
             bind_step(&binder, step);
     }
-    map_free(&binder.symbols);
     map_free(&binder.numbers);
 }

@@ -19,7 +19,7 @@ static Size open_stride(SizeScope *scope, const Tensor *given, const Tensor *ope
         if (given->sizes[d].value > 1 && given->sizes[d].value * given->strides[d].value == stride)
             return size_mul(opened->sizes[d], open_stride(scope, given, opened, d));
     }
-    return stride > 1 ? size_new_symbol(scope, stride) : size_of(stride);
+    return stride > 1 ? size_new_symbol(scope, stride, ANY_NUMBER) : size_of(stride);
 }
 
 typedef struct {
@@ -46,7 +46,7 @@ static Datum with_symbols(Opening *opening, Datum given)
     for (int i = 0; datum_has_items(opened) && i < opened.list->count; i++)
         opened.list->items[i] = with_symbols(opening, opened.list->items[i]);
     if (given.kind == DATUM_INT && !opening->batch_only)
-        return datum_size(size_new_symbol(scope, given.integer.value));
+        return datum_size(size_new_symbol(scope, given.integer.value, ANY_NUMBER));
     if (given.kind != DATUM_TENSOR)
         return opened;
     Tensor *tensor = opened.tensor;
@@ -54,7 +54,7 @@ static Datum with_symbols(Opening *opening, Datum given)
     tensor->strides = ARENA_NEW(arena, Size, tensor->rank);
     for (int d = 0; d < tensor->rank; d++)
         tensor->sizes[d] = opens(opening, given.tensor, d)
-                               ? size_new_symbol(scope, given.tensor->sizes[d].value)
+                               ? size_new_symbol(scope, given.tensor->sizes[d].value, ANY_NUMBER)
                                : given.tensor->sizes[d];
     for (int d = 0; d < tensor->rank; d++)
         tensor->strides[d] = open_stride(scope, given.tensor, tensor, d);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "ir/pt2/internal.h"
-#include "ir/text/scanner.h"
+#include "ir/text/size_text.h"
 
 bool pt2_integer(const cJSON *json, int64_t *number)
 {
@@ -80,41 +80,32 @@ Tensor *pt2_tensor(Context *context, const cJSON *meta)
     return tensor_is_sane(tensor) ? tensor : NULL;
 }
 
-/* From sympy's srepr: Add(Mul(Integer(2), Symbol('s77', positive=True)), Integer(1)). Gives the
- * end of what it has read. */
-static const char *print_expression(const char *at, bool is_factor, int depth, Buffer *out)
+/* What the algebra lacks, TruncToInt(...) say, is a symbol that is named after its text. */
+static void print_name(Slice name, Buffer *out)
 {
-    Slice name = {at,
-                  strspn(at, "-_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")};
-    at = slice_end(name);
-    if (*at != '(' || depth == NESTING_LIMIT) {
+    Map names = {0};
+    if (strspn(name.start, "_abcdefghijklmnopqrstuvwxyz0123456789") >= name.length)
         buffer_append(out, name.start, name.length);
-        return at;
-    }
-    if (slice_is(name, "Symbol") || slice_is(name, "Integer")) {
-        at = print_expression(at + 1 + (at[1] == '\''), false, NESTING_LIMIT, out);
-        at += strcspn(at, ")");
-        return at + (*at == ')');
-    }
-    const char *sign = slice_is(name, "Add") ? " + " : slice_is(name, "Mul") ? "*" : NULL;
-    bool brackets = !sign || (is_factor && *sign != '*');
-    buffer_append(out, name.start, sign ? 0 : name.length);
-    buffer_puts(out, brackets ? "(" : "");
-    at = print_expression(at + 1, sign && *sign == '*', depth + 1, out);
-    while (starts_with(at, ", ")) {
-        buffer_puts(out, sign ? sign : ", ");
-        at = print_expression(at + 2, sign && *sign == '*', depth + 1, out);
-    }
-    buffer_puts(out, brackets ? ")" : "");
-    return at + (*at == ')');
+    else
+        buffer_printf(out, "u%u", map_insert(&names, name.start, name.length)->hash);
+    map_free(&names);
+}
+
+static void print_symbol(const void *state, const SizeExpr *symbol, Buffer *out)
+{
+    (void)state;
+    print_name(slice_of(symbol->name), out);
 }
 
 void pt2_print_size(const cJSON *size, Buffer *out)
 {
-    const char *expression = json_string(json_member(size, "as_expr"), "expr_str");
-    int64_t number;
-    if (expression)
-        print_expression(expression, false, 0, out);
-    else if (pt2_integer(json_member(size, "as_int"), &number))
-        buffer_int(out, number);
+    const char *srepr = json_string(json_member(size, "as_expr"), "expr_str");
+    SizeScope scope = {0};
+    Size read = {0};
+    if (srepr ? size_parse(&scope, slice_of(srepr), &read)
+              : pt2_integer(json_member(size, "as_int"), &read.value))
+        size_print_with(print_symbol, NULL, read, out);
+    else if (srepr)
+        print_name(slice_of(srepr), out);
+    size_scope_free(&scope);
 }

@@ -125,6 +125,11 @@ static inline bool scanner_accept_text(Scanner *scanner, const char *text)
     return found;
 }
 
+static inline Slice slice_of(const char *text)
+{
+    return (Slice){text, strlen(text)};
+}
+
 static inline Slice slice_between(const char *start, const char *end)
 {
     return (Slice){start, (size_t)(end - start)};

@@ -290,7 +290,7 @@ static void broadcasting_symbols_asks_little(void **state)
     SizeScope scope = {0};
     Datum arguments[2];
     for (int i = 0; i < 2; i++) {
-        const Size sizes[] = {size_new_symbol(&scope, 6), size_of(8)};
+        const Size sizes[] = {size_new_symbol(&scope, 6, ANY_NUMBER), size_of(8)};
         arguments[i] = datum_tensor(tensor_new(&scope.arena, DTYPE_FLOAT, 2, sizes));
     }
     bench->evaluator.sizes = &scope;
