@@ -59,13 +59,13 @@ static uint16_t to_bfloat16(float real)
 static int64_t to_integer(Datum number)
 {
     if (number.kind != DATUM_FLOAT)
-        return number.integer.value;
+        return size_fix(number.integer);
     return fabs(number.real) < 0x1p63 ? (int64_t)number.real : INT64_MIN;
 }
 
 static float to_float(Datum number)
 {
-    return number.kind == DATUM_FLOAT ? (float)number.real : (float)number.integer.value;
+    return number.kind == DATUM_FLOAT ? (float)number.real : (float)size_fix(number.integer);
 }
 
 Datum element_load(Dtype dtype, const char *bytes, int64_t index)

@@ -238,10 +238,14 @@ bool size_decide(Size a, Relation relation, Size b)
     return truth;
 }
 
-int64_t size_fix(Size size)
+Size size_fix_if_small(Size size)
 {
-    size_is(size, size.value);
-    return size.value;
+    return size_exceeds(size, 1) || !size_exceeds(size, -2) ? size : size_of(size_fix(size));
+}
+
+Size size_magnitude(Size size)
+{
+    return size_exceeds(size, -1) ? size : size_sub(size_of(0), size);
 }
 
 const SizeExpr *size_as_linear(Size size, int64_t *stride)

@@ -13,7 +13,10 @@
  *     size_scope_admits(scope, values)         fills in the rest, and checks the guards
  *     size_at(traced, values) == now           for each again: not all of them are symbols
  *
- * If all that is true, size_at gives any other size of that scope as it is in the new call. */
+ * If all that is true, size_at gives any other size of that scope as it is in the new call, and
+ * kernel_resize (codegen/loops/loops.h) makes each kernel that was lowered in it serve that call.
+ * The table has scope->expressions.count numbers, counted once the last kernel is lowered. Code
+ * that reads `value` where it could ask, to allocate say, must be run again for each call. */
 #pragma once
 
 #include <math.h>
@@ -139,7 +142,9 @@ Size size_scale(Size size, Size factor);
 
 /* Questions, each of which may record a guard. */
 bool size_decide(Size a, Relation relation, Size b);
-int64_t size_fix(Size size); /* its value, which it must then always have */
+/* -1, 0 and 1 are fixed, and come back as plain numbers. Any other is held to its sign. */
+Size size_fix_if_small(Size size);
+Size size_magnitude(Size size);
 
 static inline bool size_eq(Size a, Size b)
 {
@@ -151,6 +156,13 @@ static inline bool size_is(Size size, int64_t value)
     return size_eq(size, size_of(value));
 }
 
+/* Its value, which it must then always have. */
+static inline int64_t size_fix(Size size)
+{
+    size_is(size, size.value);
+    return size.value;
+}
+
 static inline bool size_lt(Size a, Size b)
 {
     return a.expr == b.expr ? a.value < b.value : size_decide(a, RELATION_LT, b);
@@ -159,6 +171,11 @@ static inline bool size_lt(Size a, Size b)
 static inline bool size_le(Size a, Size b)
 {
     return a.expr == b.expr ? a.value <= b.value : size_decide(a, RELATION_LE, b);
+}
+
+static inline bool size_exceeds(Size size, int64_t bound)
+{
+    return size_lt(size_of(bound), size);
 }
 
 static inline bool size_divides(Size divisor, Size size)

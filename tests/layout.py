@@ -1,4 +1,5 @@
-"""Fails on an include cycle between folders, and on a type that two headers define.
+"""Fails on an include cycle between folders, on a type that two headers define, and on lowering
+that reads a size's value where it should ask a question that records a guard.
 
 It takes the top folders to look at, which are relative to the root of the includes.
 """
@@ -16,6 +17,7 @@ INCLUDE = re.compile(r'^#include "(.*)"', re.MULTILINE)
 DEFINITION = re.compile(
     r"^\} (\w+);|^typedef [^;({]*\(\*(\w+)\)|^typedef (?!struct \w+ \w+;).*[ *](\w+);", re.MULTILINE
 )
+LOWERING = ("codegen/lower/*", "codegen/loops/index.*", "codegen/loops/schedule.c")
 
 
 def cycles(texts: dict[Path, str]) -> Iterator[str]:
@@ -41,10 +43,18 @@ def twins(texts: dict[Path, str]) -> Iterator[str]:
             yield f"{name} is defined in {' and '.join(sorted(paths))}"
 
 
+def unguarded(texts: dict[Path, str]) -> Iterator[str]:
+    for path, text in texts.items():
+        lines = text.splitlines() if any(map(path.match, LOWERING)) else []
+        for number, line in enumerate(lines, 1):
+            if re.search(r"(\.|->)value\b", line):
+                yield f"{path}:{number}: ask with size_is, size_lt or size_fix, which record guards"
+
+
 def main(folders: list[str]) -> int:
     paths = sorted(path for folder in folders for path in Path(folder).rglob("*.[ch]"))
     texts = {path: path.read_text(encoding="utf-8") for path in paths}
-    faults = [*cycles(texts), *twins(texts)]
+    faults = [*cycles(texts), *twins(texts), *unguarded(texts)]
     for fault in faults:
         print(fault, file=sys.stderr)
     return bool(faults)

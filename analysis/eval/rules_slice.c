@@ -74,7 +74,8 @@ bool rule_narrow(RuleCall *call)
         return false;
     Size start = from_the_front(call_size(call, "start", size_of(0)), self->sizes[dim]);
     Size length = call_size(call, "length", size_of(0));
-    if (start.value < 0 || length.value < 0 || !size_le(start, size_sub(self->sizes[dim], length)))
+    if (size_lt(start, size_of(0)) || length.value < 0 ||
+        !size_le(start, size_sub(self->sizes[dim], length)))
         return call_refuse(call, "the range does not lie within dimension %d", dim);
     return call_return_tensor(call, view_narrow(call->arena, self, dim, start, length));
 }

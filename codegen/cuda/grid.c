@@ -10,8 +10,6 @@
  * here follow from the hardware's documented limits, and were not tuned on it. */
 #include "codegen/cuda/grid.h"
 
-#include <math.h>
-
 #include "codegen/cuda/source.h"
 
 enum {
@@ -32,110 +30,116 @@ bool step_is_packed(const Nest *nest, const Step *step)
         if (term->loop == NO_LOOP && nest->steps.items[term->step].varies)
             return false;
         is_consecutive |= term->loop != NO_LOOP && nest->loops.items[term->loop].is_vector &&
-                          term->stride.value == 1;
+                          size_same(term->stride, size_of(1));
     }
     return is_consecutive;
 }
 
 static bool is_aligned(const Kernel *kernel, const Nest *nest, const Step *step, int width)
 {
-    int64_t first = kernel->buffers.items[step->slot].byte_offset / dtype_size(step->dtype);
-    bool fits = first % width == 0 && step->index.offset.value % width == 0;
+    Size bytes = size_of((int64_t)width * dtype_size(step->dtype));
+    bool fits = size_divides(bytes, kernel->buffers.items[step->slot].byte_offset) &&
+                size_divides(size_of(width), step->index.offset);
     for (int i = 0; i < step->index.count; i++) {
         const Term *term = &step->index.terms[i];
-        fits &= term->stride.value % width == 0 ||
-                (term->loop != NO_LOOP && nest->loops.items[term->loop].is_vector);
+        fits = fits && ((term->loop != NO_LOOP && nest->loops.items[term->loop].is_vector) ||
+                        size_divides(size_of(width), term->stride));
     }
     return fits;
 }
 
 static int choose_pack(const Kernel *kernel, const Nest *nest)
 {
+    if (nest_has_sweeps(nest) && !nest_sweeps_vectors(nest))
+        return 1;
     int width = 1, widest = PACK_LIMIT;
     FOR_EACH (step, &nest->steps) {
         if (!step_is_packed(nest, step))
             continue;
         width = MAX(width, PACK_BYTES / dtype_size(step->dtype));
         widest = MIN(widest, 2 * PACK_BYTES / dtype_size(step->dtype));
-        while (!is_aligned(kernel, nest, step, widest))
-            widest /= 2;
+    }
+    width = MIN(width, widest);
+    FOR_EACH (step, &nest->steps) {
+        while (step_is_packed(nest, step) && !is_aligned(kernel, nest, step, width))
+            width /= 2;
     }
     FOR_EACH (loop, &nest->loops) {
-        while (loop->is_vector && loop->extent.value % widest)
-            widest /= 2;
+        while (loop->is_vector && !size_divides(size_of(width), loop->extent))
+            width /= 2;
     }
-    return nest_has_sweeps(nest) && !nest_sweeps_vectors(nest) ? 1 : MIN(width, widest);
+    return width;
 }
 
 /* Of the loops of a sweep together, or of the outer ones, a pack counting as one. */
-static int64_t count_trips(const Nest *nest, int sweep)
+static Size count_trips(const Nest *nest, int sweep)
 {
-    int64_t count = 1;
+    Size count = size_of(1), pack = size_of(nest->tactics.width);
     FOR_EACH (loop, &nest->loops) {
         if (loop->sweep == sweep)
-            count *= loop->extent.value / (loop->is_vector ? nest->tactics.width : 1);
+            count = size_mul(count,
+                             loop->is_vector ? size_floor_div(loop->extent, pack) : loop->extent);
     }
     return count;
 }
 
-static int64_t longest_sweep(const Nest *nest)
+static Size longest_sweep(const Nest *nest)
 {
-    int64_t longest = 1;
+    Size longest = size_of(1);
     for (int sweep = 1; sweep <= vec_last(&nest->loops).sweep; sweep++)
-        longest = MAX(longest, count_trips(nest, sweep));
+        longest = size_max(longest, count_trips(nest, sweep));
     return longest;
 }
 
 /* The least power of two that reaches `count`, up to a block. */
-static int64_t threads_for(int64_t count)
+static int64_t threads_for(Size count)
 {
     int64_t threads = 1;
-    while (threads < MIN(count, BLOCK_THREADS))
+    while (threads < BLOCK_THREADS && size_exceeds(count, threads))
         threads *= 2;
     return threads;
 }
 
 static int64_t team_size(const Nest *nest)
 {
-    int64_t rows = count_trips(nest, 0), length = longest_sweep(nest);
-    int64_t to_fill = threads_for((int64_t)FULL_BLOCKS * BLOCK_THREADS / rows);
     if (!nest_has_sweeps(nest) || vec_last(&nest->loops).is_serial)
         return 1;
+    Size rows = count_trips(nest, 0), length = longest_sweep(nest);
+    int64_t to_fill =
+        threads_for(size_floor_div(size_of((int64_t)FULL_BLOCKS * BLOCK_THREADS), rows));
+    int64_t to_stream = threads_for(size_floor_div(length, size_of(TRIPS)));
     if (nest_sweeps_vectors(nest))
-        return MIN(MAX(threads_for(length / TRIPS), MAX(to_fill, WARP)), threads_for(length));
-    int64_t room = BLOCK_THREADS / MIN(threads_for(rows), WARP);
-    return MIN(MIN(to_fill, room), threads_for(length / TRIPS));
+        return MIN(MAX(to_stream, MAX(to_fill, WARP)), threads_for(length));
+    return MIN(MIN(to_fill, to_stream), BLOCK_THREADS / MIN(threads_for(rows), WARP));
 }
 
-static int64_t count_blocks(const Nest *nest)
+static Size count_blocks(const Nest *nest)
 {
-    int64_t teams = BLOCK_THREADS / team_size(nest);
-    return (count_trips(nest, 0) + teams - 1) / teams;
+    return size_ceil_div(count_trips(nest, 0), size_of(BLOCK_THREADS / team_size(nest)));
 }
 
-static int64_t count_parts(const Nest *nest)
+static Size count_parts(const Nest *nest)
 {
-    int64_t worthwhile = longest_sweep(nest) / (team_size(nest) * SPLIT_TRIPS);
-    return vec_last(&nest->loops).is_serial
-               ? 1
-               : MAX(MIN(FULL_BLOCKS / count_blocks(nest), worthwhile), 1);
+    if (vec_last(&nest->loops).is_serial || !size_exceeds(longest_sweep(nest), 2 * SPLIT_TRIPS - 1))
+        return size_of(1);
+    Size worthwhile = size_floor_div(longest_sweep(nest), size_of(team_size(nest) * SPLIT_TRIPS));
+    Size wanted = size_floor_div(size_of(FULL_BLOCKS), count_blocks(nest));
+    return size_max(size_min(wanted, worthwhile), size_of(1));
 }
 
 /* 32-bit divisions and products are several times as fast. */
-static bool needs_long_indices(const Kernel *kernel, const Nest *nest)
+static bool needs_long_indices(const Nest *nest)
 {
-    bool is_large = MAX(count_trips(nest, 0), longest_sweep(nest)) > NARROW_LIMIT / PACK_LIMIT;
-    FOR_EACH (parameter, &kernel->parameters)
-        is_large |= parameter->size && llabs(parameter->value.integer.value) > NARROW_LIMIT;
+    bool is_large = size_exceeds(size_max(count_trips(nest, 0), longest_sweep(nest)),
+                                 NARROW_LIMIT / PACK_LIMIT);
     FOR_EACH (step, &nest->steps) {
-        double reach = fabs((double)step->index.offset.value);
-        for (int i = 0; step_has_access(step) && i < step->index.count; i++) {
+        Size reach = size_max(step->index.offset, size_sub(size_of(0), step->index.offset));
+        for (int i = 0; i < step->index.count; i++) {
             const Term *term = &step->index.terms[i];
-            int64_t count =
-                term->loop == NO_LOOP ? term->count : nest->loops.items[term->loop].extent.value;
-            reach += fabs((double)term->stride.value) * (double)count;
+            Size count = term->loop == NO_LOOP ? term->count : nest->loops.items[term->loop].extent;
+            reach = size_grow(reach, size_scale(size_magnitude(term->stride), count));
         }
-        is_large |= reach > NARROW_LIMIT;
+        is_large = is_large || size_exceeds(reach, NARROW_LIMIT);
     }
     return is_large;
 }
@@ -146,27 +150,33 @@ void kernel_fit_grid(Kernel *kernel)
         if (nest->routine)
             continue;
         nest->tactics = (Tactics){choose_pack(kernel, nest), .is_parallel = true};
-        nest->tactics.is_split = count_parts(nest) > 2;
-        nest->tactics.has_long_indices = needs_long_indices(kernel, nest);
+        nest->tactics.is_split = size_exceeds(count_parts(nest), 2);
+        nest->tactics.has_long_indices = needs_long_indices(nest);
     }
 }
 
-Grid cuda_grid(const Nest *nest)
+/* Each launch works it out anew, so it goes by the extents' present values and records no guard. */
+Grid cuda_grid(const Nest *open)
 {
+    Loop loops[LOOP_LIMIT];
+    Nest closed = *open, *nest = &closed;
+    closed.loops.items = memcpy(loops, open->loops.items, sizeof(Loop) * (size_t)open->loops.count);
+    FOR_EACH (loop, &closed.loops)
+        loop->extent.expr = NULL;
     unsigned size = (unsigned)team_size(nest), teams = BLOCK_THREADS / size;
     bool is_along_x = nest_sweeps_vectors(nest);
-    Grid grid = {{(unsigned)count_blocks(nest), 1},
+    Grid grid = {{(unsigned)count_blocks(nest).value, 1},
                  {is_along_x ? size : teams, is_along_x ? teams : size},
                  1};
     if (!nest->tactics.is_split)
         return grid;
-    grid.blocks[1] = (unsigned)count_parts(nest);
+    grid.blocks[1] = (unsigned)count_parts(nest).value;
     int sweep = 0;
     FOR_EACH (step, &nest->steps) {
         if (step->kind != STEP_REDUCE)
             continue;
         grid.stage_count += step->sweep != sweep;
-        grid.scratch_size += sizeof(int64_t) * (size_t)count_trips(nest, 0) * grid.blocks[1];
+        grid.scratch_size += sizeof(int64_t) * (size_t)count_trips(nest, 0).value * grid.blocks[1];
         sweep = step->sweep;
     }
     return grid;

@@ -2,17 +2,18 @@
 
 static Index index_of_term(StepBuilder *builder, Term term)
 {
-    return term.count > 1 ? (Index){.count = 1, arena_copy(builder->arena, &term, sizeof term)}
-                          : (Index){0};
+    return size_exceeds(term.count, 1)
+               ? (Index){.count = 1, arena_copy(builder->arena, &term, sizeof term)}
+               : (Index){0};
 }
 
 Index index_of_loop(StepBuilder *builder, int loop)
 {
-    return index_of_term(
-        builder, (Term){loop, 0, size_of(1), builder->nest->loops.items[loop].extent.value});
+    return index_of_term(builder,
+                         (Term){loop, 0, size_of(1), builder->nest->loops.items[loop].extent});
 }
 
-Index index_of_step(StepBuilder *builder, StepId step, int64_t count)
+Index index_of_step(StepBuilder *builder, StepId step, Size count)
 {
     return index_of_term(builder, (Term){NO_LOOP, step, size_of(1), count});
 }
@@ -20,9 +21,8 @@ Index index_of_step(StepBuilder *builder, StepId step, int64_t count)
 /* A stride of 1 or -1 shapes the code, so it is no parameter, whatever it came from. */
 static void push_term(Index *index, Term term)
 {
-    if (llabs(term.stride.value) == 1)
-        term.stride.expr = NULL;
-    if (term.stride.value)
+    term.stride = size_fix_if_small(term.stride);
+    if (!size_is(term.stride, 0))
         index->terms[index->count++] = term;
 }
 
@@ -50,10 +50,11 @@ Index index_add(StepBuilder *builder, Index a, Index b, Size scale)
 
 Bounds index_bounds(Index index)
 {
-    Bounds bounds = {index.offset.value, index.offset.value};
+    Bounds bounds = {index.offset, index.offset};
     for (int i = 0; i < index.count; i++) {
-        int64_t reach = index.terms[i].stride.value * (index.terms[i].count - 1);
-        *(reach < 0 ? &bounds.low : &bounds.high) += reach;
+        const Term *term = &index.terms[i];
+        Size *end = size_exceeds(term->stride, 0) ? &bounds.high : &bounds.low;
+        *end = size_add(*end, size_mul(term->stride, size_sub(term->count, size_of(1))));
     }
     return bounds;
 }
@@ -61,8 +62,8 @@ Bounds index_bounds(Index index)
 StepId index_step(StepBuilder *builder, Index index)
 {
     if (!index.count && !index.offset.expr)
-        return step_constant(builder, datum_int(index.offset.value), DTYPE_LONG);
-    if (index.count == 1 && index.terms[0].loop == NO_LOOP && index.terms[0].stride.value == 1 &&
+        return step_constant(builder, datum_size(index.offset), DTYPE_LONG);
+    if (index.count == 1 && index.terms[0].loop == NO_LOOP && size_is(index.terms[0].stride, 1) &&
         size_same(index.offset, size_of(0)))
         return index.terms[0].step;
     return step_add(builder, (Step){STEP_INDEX, .dtype = DTYPE_LONG, .index = index});
@@ -71,14 +72,16 @@ StepId index_step(StepBuilder *builder, Index index)
 Index index_clamp(StepBuilder *builder, Index index, Size size)
 {
     Bounds bounds = index_bounds(index);
-    if (bounds.low >= 0 && bounds.high < size.value)
+    if (size_exceeds(bounds.low, -1) && size_lt(bounds.high, size))
         return index;
     Index last = index_fixed(size_sub(size, size_of(1)));
-    if (bounds.high <= 0 || bounds.low >= size.value - 1)
-        return bounds.high <= 0 ? (Index){0} : last;
+    if (!size_exceeds(bounds.high, 0))
+        return (Index){0};
+    if (size_le(last.offset, bounds.low))
+        return last;
     StepId step = step_with(builder, FORMULA_MAX, index_step(builder, index), 0);
     return index_of_step(builder, step_apply(builder, FORMULA_MIN, step, index_step(builder, last)),
-                         size.value);
+                         size);
 }
 
 bool index_divide(StepBuilder *builder, Index index, Size divisor, Index *quotient,
@@ -88,26 +91,26 @@ bool index_divide(StepBuilder *builder, Index index, Size divisor, Index *quotie
     *remainder = (Index){index.offset, .terms = ARENA_NEW(builder->arena, Term, index.count)};
     for (int i = 0; i < index.count; i++) {
         Term term = index.terms[i];
-        bool divides = term.stride.value % divisor.value == 0;
+        bool divides = size_divides(divisor, term.stride);
         term.stride = divides ? size_floor_div(term.stride, divisor) : term.stride;
         push_term(divides ? quotient : remainder, term);
     }
-    Size below = size_of(index_bounds(*remainder).low - index.offset.value);
-    Size whole = size_floor_div(size_add(index.offset, below), divisor);
-    if (whole.value) {
+    Size whole = size_floor_div(index_bounds(*remainder).low, divisor);
+    if (!size_is(whole, 0)) {
         quotient->offset = whole;
         *remainder = index_minus(*remainder, size_mul(whole, divisor));
     }
-    if (!remainder->offset.value)
+    if (size_is(remainder->offset, 0))
         remainder->offset = size_of(0);
-    return index_bounds(*remainder).high < divisor.value;
+    return size_lt(index_bounds(*remainder).high, divisor);
 }
 
 void index_carry(StepBuilder *builder, Size divisor, Index *quotient, Index *remainder)
 {
     StepId rest = index_step(builder, *remainder), by = index_step(builder, index_fixed(divisor));
+    Size most = size_floor_div(index_bounds(*remainder).high, divisor);
     Index carried = index_of_step(builder, step_apply(builder, FORMULA_TRUNC_DIV, rest, by),
-                                  index_bounds(*remainder).high / divisor.value + 1);
+                                  size_add(most, size_of(1)));
     *quotient = index_add(builder, *quotient, carried, size_of(1));
-    *remainder = index_of_step(builder, step_apply(builder, FORMULA_FMOD, rest, by), divisor.value);
+    *remainder = index_of_step(builder, step_apply(builder, FORMULA_FMOD, rest, by), divisor);
 }

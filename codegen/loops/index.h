@@ -5,7 +5,7 @@
 #include "codegen/loops/steps.h"
 
 typedef struct {
-    int64_t low, high; /* both included */
+    Size low, high; /* both included */
 } Bounds;
 
 static inline Index index_fixed(Size offset)
@@ -27,7 +27,7 @@ static inline Index index_minus(Index index, Size amount)
 
 Index index_of_loop(StepBuilder *builder, int loop);
 /* Of a Long step whose value is known to be at least 0, and less than `count`. */
-Index index_of_step(StepBuilder *builder, StepId step, int64_t count);
+Index index_of_step(StepBuilder *builder, StepId step, Size count);
 /* a + b * scale */
 Index index_add(StepBuilder *builder, Index a, Index b, Size scale);
 Bounds index_bounds(Index index);

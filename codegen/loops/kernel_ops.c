@@ -25,10 +25,20 @@ const Owner *collector_owner(const Collector *collector, const Storage *storage)
     return entry ? entry->pointer : NULL;
 }
 
+/* Shape rules take for granted what Dynamo does, that a symbol is never 0 or 1. */
+static void guard_small_sizes(Datum datum)
+{
+    if (datum.kind == DATUM_INT)
+        size_fix_if_small(datum.integer);
+    for (int d = 0; datum.kind == DATUM_TENSOR && d < datum.tensor->rank; d++)
+        size_fix_if_small(datum.tensor->sizes[d]);
+}
+
 /* True if the datum holds a storage that had no owner. */
 static bool claim(Collector *collector, Arena *arena, ValueId value, Datum datum, bool opens_lists)
 {
     bool is_new = false;
+    guard_small_sizes(datum);
     for (int i = 0; opens_lists && datum_has_items(datum) && i < datum.list->count; i++)
         is_new |= claim(collector, arena, value, datum.list->items[i], true);
     if (datum.kind != DATUM_TENSOR || collector_owner(collector, datum.tensor->storage))
@@ -143,7 +153,7 @@ Size member_size(const Member *member, const char *name, int item, Size otherwis
 
 int64_t member_int(const Member *member, const char *name, int64_t otherwise)
 {
-    return member_size(member, name, 0, size_of(otherwise)).value;
+    return size_fix(member_size(member, name, 0, size_of(otherwise)));
 }
 
 double member_real(const Member *member, const char *name, double otherwise)

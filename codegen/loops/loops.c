@@ -19,26 +19,33 @@ void kernel_free(Kernel *kernel)
     arena_free(&kernel->arena);
 }
 
+typedef void SizeVisitor(void *state, Size *size);
+
+static void visit_step(Step *step, SizeVisitor *visit, void *state)
+{
+    for (int i = 0; i < step->index.count; i++)
+        visit(state, &step->index.terms[i].stride);
+    visit(state, &step->index.offset);
+}
+
 typedef struct {
     Kernel *kernel;
     bool all_sizes;
     Map numbers; /* one more than the parameter of each value of the graph */
 } Binder;
 
-static void bind_size(Binder *binder, Size *size)
+static void bind_size(void *state, Size *size)
 {
-    Kernel *kernel = binder->kernel;
-    if (binder->all_sizes && !size->expr && size->value > 1)
+    Kernel *kernel = ((Binder *)state)->kernel;
+    if (((Binder *)state)->all_sizes && !size->expr && size->value > 1)
         size->expr = size_intern(&kernel->sizes, *size);
     if (size->expr && kernel_parameter(kernel, *size) < 0)
-        vec_push(&kernel->parameters, (KernelParameter){size->expr, datum_int(size->value)});
+        vec_push(&kernel->parameters, (KernelParameter){size->expr, datum_size(*size)});
 }
 
 static void bind_step(Binder *binder, Step *step)
 {
-    for (int i = 0; i < step->index.count; i++)
-        bind_size(binder, &step->index.terms[i].stride);
-    bind_size(binder, &step->index.offset);
+    visit_step(step, bind_size, binder);
     if (step->kind != STEP_PARAMETER)
         return;
     MapEntry *entry = map_insert(&binder->numbers, &step->slot, sizeof step->slot);
@@ -59,4 +66,71 @@ void kernel_bind(Kernel *kernel, bool all_sizes)
             bind_step(&binder, step);
     }
     map_free(&binder.numbers);
+}
+
+static void visit_nests(Kernel *kernel, SizeVisitor *visit, void *state)
+{
+    FOR_EACH (nest, &kernel->nests) {
+        FOR_EACH (loop, &nest->loops)
+            visit(state, &loop->extent);
+        FOR_EACH (step, &nest->steps)
+            visit_step(step, visit, state);
+        for (int i = 0; nest->routine && i < OPERAND_COUNT; i++) {
+            for (int d = 0; d < nest->operands[i].rank; d++) {
+                visit(state, &nest->operands[i].sizes[d]);
+                visit(state, &nest->operands[i].strides[d]);
+            }
+        }
+    }
+}
+
+static void fix_size(void *state, Size *size)
+{
+    (void)state;
+    size_fix(*size);
+}
+
+void kernel_fix_sizes(Kernel *kernel)
+{
+    visit_nests(kernel, fix_size, NULL);
+}
+
+static void resize(void *values, Size *size)
+{
+    size->value = size_at(*size, values);
+}
+
+bool kernel_resize(Kernel *kernel, const int64_t *values)
+{
+    bool has_changed = false;
+    visit_nests(kernel, resize, (void *)values);
+    FOR_EACH (buffer, &kernel->buffers)
+        resize((void *)values, &buffer->byte_offset);
+    FOR_EACH (parameter, &kernel->parameters) {
+        if (parameter->value.kind == DATUM_INT)
+            resize((void *)values, &parameter->value.integer);
+    }
+    FOR_EACH (nest, &kernel->nests)
+        has_changed |= nest->routine && nest_settle_routine(nest);
+    return has_changed;
+}
+
+bool nest_settle_routine(Nest *nest)
+{
+    Routine *routine = nest->routine;
+    RoutineOperand *closed[OPERAND_COUNT] = {&routine->result, &routine->left, &routine->right,
+                                             &routine->bias, &routine->values};
+    bool has_changed = false;
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        const OpenOperand *open = &nest->operands[i];
+        RoutineOperand was = *closed[i];
+        *closed[i] = (RoutineOperand){open->dtype, open->buffer, open->rank};
+        for (int d = 0; d < open->rank; d++) {
+            has_changed |= (closed[i]->sizes[d] = open->sizes[d].value) != was.sizes[d];
+            has_changed |= (closed[i]->strides[d] = open->strides[d].value) != was.strides[d];
+        }
+    }
+    if (has_changed)
+        routine_schedule(routine);
+    return has_changed;
 }

@@ -9,7 +9,8 @@
  * runs follows from the loops that it depends on, and nest_place works that out.
  *
  * Sizes that hang on the call are parameters, so that one compiled kernel serves all calls whose
- * kernels read the same.
+ * kernels read the same. Lowering only asks questions of sizes (ir/size.h), so a kernel is right
+ * for every call that meets the guards of their scope.
  *
  *     operators --lower/--> nests --schedule.c--> ordered, merged loops --expand.c--> back end */
 #pragma once
@@ -25,8 +26,8 @@ enum { NO_LOOP = -1, LOOP_LIMIT = 64 };
 typedef struct {
     int loop;
     StepId step;
-    Size stride;
-    int64_t count; /* while lowering: the counter or value is at least 0, and less than this */
+    Size stride; /* never 0; a guard holds it to its sign, and 1 and -1 are plain numbers */
+    Size count;  /* while lowering: the counter or value is at least 0, and less than this */
 } Term;
 
 /* The offset plus the sum of the terms. Zeroed, it is 0. */
@@ -94,6 +95,15 @@ typedef struct {
     bool has_long_indices;
 } Tactics;
 
+/* A routine's operand, in sizes that may hang on the call. */
+typedef struct {
+    Dtype dtype;
+    int buffer, rank;
+    Size sizes[ROUTINE_RANK_LIMIT], strides[ROUTINE_RANK_LIMIT];
+} OpenOperand;
+
+enum { OPERAND_RESULT, OPERAND_LEFT, OPERAND_RIGHT, OPERAND_BIAS, OPERAND_VALUES, OPERAND_COUNT };
+
 typedef struct {
     /* Once it is scheduled: the outer loops, of which there is at least one, then those of each
      * sweep. The steps are in the order in which they run. */
@@ -104,14 +114,15 @@ typedef struct {
      * calls it on each tile. */
     bool is_epilogue;
 
-    const Routine *routine; /* that stands in for all of the above, or NULL */
-    NodeId node;            /* that the routine comes from */
+    Routine *routine;      /* that stands in for all of the above, or NULL */
+    OpenOperand *operands; /* of which the routine has the values */
+    NodeId node;           /* that the routine comes from */
 } Nest;
 
 /* A place in a storage. */
 typedef struct {
     Storage *storage;
-    int64_t byte_offset;
+    Size byte_offset;
     bool is_written;
 } KernelBuffer;
 
@@ -127,7 +138,7 @@ typedef struct {
 
 typedef struct {
     Arena arena;
-    SizeScope sizes; /* of the symbols that kernel_bind adds */
+    SizeScope sizes; /* of the plain numbers that kernel_bind makes parameters */
     NodeId node;     /* the group or operator that it runs */
     bool is_for_gpu;
     int number; /* among the kernels that are compiled or shown together */
@@ -144,7 +155,7 @@ void nest_free(Nest *nest);
 /* Orders, merges and vectorises the loops. No loop is merged around one of `columns` iterations,
  * unless that is 0. False if a reduction would have to run inside another, or more often than it
  * has results where `is_strict`. */
-bool nest_schedule(Nest *nest, Kernel *kernel, int64_t columns, bool is_strict);
+bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict);
 /* Drops the steps that nothing needs, and fills in and sorts by where the others run. False if
  * one would have to run in two sweeps at once. */
 bool nest_place(Nest *nest, Arena *arena);
@@ -152,6 +163,13 @@ bool nest_place(Nest *nest, Arena *arena);
 void nest_stash(Nest *nest, Arena *arena);
 /* Lists the parameters. With `all_sizes`, the sizes that never change become parameters too. */
 void kernel_bind(Kernel *kernel, bool all_sizes);
+/* Gives its sizes the values of a call that their scope admits. True if a routine has changed, and
+ * must be prepared again; the machine code stays. No question may be asked of them after that. */
+bool kernel_resize(Kernel *kernel, const int64_t *values);
+/* Records guards that admit no other sizes than it has. */
+void kernel_fix_sizes(Kernel *kernel);
+/* Puts the operands' present values in the routine, and schedules it if they are new. */
+bool nest_settle_routine(Nest *nest);
 /* Rewrites the steps that machines lack, or that are worth inlining, as simpler ones. A GPU has
  * its own exp, tanh and erf. */
 void kernel_expand(Kernel *kernel);

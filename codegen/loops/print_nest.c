@@ -27,7 +27,7 @@ void print_buffer(Printer *printer, int buffer)
 {
     const Owner *owner = printer_owner(printer, buffer);
     const char *name = owner && printer->graph ? value_name(printer->graph, owner->value) : NULL;
-    int64_t offset = printer->kernel->buffers.items[buffer].byte_offset;
+    int64_t offset = printer->kernel->buffers.items[buffer].byte_offset.value;
     if (name)
         print_text(printer, "%", name);
     else

@@ -44,7 +44,7 @@ bool resize_read(const Member *member, int dim, Resize *resize)
     double factor = given_factor(member, dim - first);
     if (resize->aligns_corners) {
         resize->old_span = size_sub(from, one);
-        resize->new_span = to.value > 1 ? size_sub(to, one) : one;
+        resize->new_span = size_exceeds(to, 1) ? size_sub(to, one) : one;
     } else if (factor > 0) {
         resize->old_span = resize->new_span = one;
         resize->factor = factor;
@@ -54,12 +54,13 @@ bool resize_read(const Member *member, int dim, Resize *resize)
 
 double resize_scale(const Resize *resize)
 {
-    return (double)resize->old_span.value / ((double)resize->new_span.value * resize->factor);
+    return (double)size_fix(resize->old_span) /
+           ((double)size_fix(resize->new_span) * resize->factor);
 }
 
 int resize_radius(const Resize *resize)
 {
     if (resize->method == RESIZE_CUBIC)
         return 2;
-    return resize->method == RESIZE_LINEAR && resize->from.value != resize->to.value;
+    return resize->method == RESIZE_LINEAR && !size_eq(resize->from, resize->to);
 }

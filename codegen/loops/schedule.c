@@ -85,15 +85,15 @@ static void move_loop(Nest *nest, int loop, int place)
 }
 
 /* The stride of the last access along the loop: scattering costs more than gathering. */
-static int64_t leading_stride(const Nest *nest, int loop)
+static Size leading_stride(const Nest *nest, int loop)
 {
-    int64_t stride = 0;
+    Size stride = size_of(0);
     FOR_EACH (step, &nest->steps) {
-        int64_t own = step_has_access(step) ? llabs(index_stride(&step->index, loop).value) : 0;
-        if (own && (!stride || step->kind == STEP_STORE))
+        Size own = step_has_access(step) ? index_stride(&step->index, loop) : size_of(0);
+        if (!size_is(own, 0) && (size_is(stride, 0) || step->kind == STEP_STORE))
             stride = own;
     }
-    return stride;
+    return size_magnitude(stride);
 }
 
 /* Sweep by sweep, so that memory is walked in order. The loops of an empty sweep are dropped. */
@@ -104,7 +104,7 @@ static void order_loops(Nest *nest)
         is_used[step->sweep] = true;
     const Loop *loops = nest->loops.items;
     int order[LOOP_LIMIT], count = 0;
-    int64_t strides[LOOP_LIMIT];
+    Size strides[LOOP_LIMIT];
     for (int loop = 0; loop < nest->loops.count; loop++) {
         if (!is_used[loops[loop].sweep])
             continue;
@@ -112,7 +112,7 @@ static void order_loops(Nest *nest)
         int place = count++;
         for (; place > 0; place--) {
             int before = order[place - 1], gap = loops[before].sweep - loops[loop].sweep;
-            if (gap < 0 || (gap == 0 && strides[before] >= strides[loop]))
+            if (gap < 0 || (gap == 0 && size_le(strides[loop], strides[before])))
                 break;
             order[place] = before;
         }
@@ -124,19 +124,19 @@ static void order_loops(Nest *nest)
 static bool continues_inner_loop(const Nest *nest, int outer)
 {
     const Loop *loops = nest->loops.items + outer;
-    FOR_EACH (step, &nest->steps) {
-        if (index_stride(&step->index, outer).value !=
-            index_stride(&step->index, outer + 1).value * loops[1].extent.value)
-            return false;
-    }
-    return loops[0].sweep == loops[1].sweep;
+    bool continues = loops[0].sweep == loops[1].sweep;
+    FOR_EACH (step, &nest->steps)
+        continues =
+            continues && size_eq(index_stride(&step->index, outer),
+                                 size_mul(index_stride(&step->index, outer + 1), loops[1].extent));
+    return continues;
 }
 
-static void merge_loops(Nest *nest, int64_t columns)
+static void merge_loops(Nest *nest, Size columns)
 {
     for (int outer = nest->loops.count - 2; outer >= 0; outer--) {
         Loop *loops = nest->loops.items + outer;
-        bool is_row = outer == nest->loops.count - 2 && loops[1].extent.value == columns;
+        bool is_row = outer == nest->loops.count - 2 && size_eq(loops[1].extent, columns);
         if (!is_row && continues_inner_loop(nest, outer)) {
             loops[1].extent = size_mul(loops[0].extent, loops[1].extent);
             move_loop(nest, outer, NO_LOOP);
@@ -144,20 +144,12 @@ static void merge_loops(Nest *nest, int64_t columns)
     }
 }
 
-static double iterations(const Nest *nest, int sweep)
-{
-    double count = 1;
-    FOR_EACH (loop, &nest->loops)
-        count *= loop->sweep == sweep ? (double)loop->extent.value : 1;
-    return count;
-}
-
 static bool is_scattered(const Nest *nest, const Step *step, int loop)
 {
     for (int i = 0; i < step->index.count; i++) {
         const Term *term = &step->index.terms[i];
         if (term->loop == NO_LOOP ? nest->steps.items[term->step].loops >> loop & 1
-                                  : term->loop == loop && term->stride.value != 1)
+                                  : term->loop == loop && !size_is(term->stride, 1))
             return true;
     }
     return false;
@@ -173,7 +165,7 @@ static double cost_of_lanes(const Nest *nest, int outer)
             continue;
         int loop = outer != NO_LOOP ? outer : nest_first_loop(nest, step->sweep + 1) - 1;
         Size extent = nest->loops.items[loop].extent;
-        double filled = extent.expr ? 1 : (double)MIN(extent.value, TYPICAL_LANES) / TYPICAL_LANES;
+        double filled = extent.expr ? 1 : fmin((double)size_fix(extent) / TYPICAL_LANES, 1);
         double price = !is_scattered(nest, step, loop) ? 1
                        : step->kind == STEP_STORE      ? 1.5 * SCATTERED_COST
                                                        : SCATTERED_COST;
@@ -219,15 +211,21 @@ static bool choose_tiles(Nest *nest)
     return false;
 }
 
-static double estimate_work(const Nest *nest)
+static Size estimate_work(const Nest *nest)
 {
-    double work = 0;
-    FOR_EACH (step, &nest->steps) {
-        if (step->kind != STEP_CONSTANT)
-            work += (step_is_function(step) ? FUNCTION_COST : 1) *
-                    (step->sweep ? iterations(nest, step->sweep) : 1);
+    Size work = size_of(0);
+    for (int sweep = sweep_count(nest); sweep >= 0; sweep--) {
+        int cost = 0;
+        FOR_EACH (step, &nest->steps) {
+            if (step->sweep == sweep && step->kind != STEP_CONSTANT)
+                cost += step_is_function(step) ? FUNCTION_COST : 1;
+        }
+        Size own = sweep ? size_of(cost) : size_grow(work, size_of(cost));
+        FOR_EACH (loop, &nest->loops)
+            own = loop->sweep == sweep ? size_scale(own, loop->extent) : own;
+        work = sweep ? size_grow(work, own) : own;
     }
-    return work * iterations(nest, 0);
+    return work;
 }
 
 /* A reduction waits for its own last result, so it is given several registers to take turns. */
@@ -240,7 +238,7 @@ static int choose_width(const Nest *nest)
     }
     FOR_EACH (loop, &nest->loops) {
         if (loop->is_vector && !loop->extent.expr &&
-            loop->extent.value < (int64_t)WIDE * TYPICAL_LANES)
+            size_fix(loop->extent) < (int64_t)WIDE * TYPICAL_LANES)
             return 1;
     }
     return sweep_count(nest) && nest->steps.count <= STEP_LIMIT ? WIDE : 1;
@@ -255,7 +253,7 @@ static void ensure_outer_loop(Nest *nest)
     vec_push(&nest->loops, (Loop){size_of(1)});
 }
 
-bool nest_schedule(Nest *nest, Kernel *kernel, int64_t columns, bool is_strict)
+bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict)
 {
     Arena *arena = &kernel->arena;
     if (!nest_place(nest, arena) || !find_storing_sweep(nest, is_strict) ||
@@ -270,8 +268,8 @@ bool nest_schedule(Nest *nest, Kernel *kernel, int64_t columns, bool is_strict)
     bool is_tiled = !kernel->is_for_gpu && choose_tiles(nest);
     if (!is_tiled)
         choose_vector_loops(nest);
-    bool is_parallel =
-        nest->loops.items[0].extent.value > 1 && estimate_work(nest) >= PARALLEL_WORK;
+    bool is_parallel = size_exceeds(nest->loops.items[0].extent, 1) &&
+                       size_le(size_of(PARALLEL_WORK), estimate_work(nest));
     nest->tactics = (Tactics){choose_width(nest), is_parallel, is_tiled};
     return nest_place(nest, arena);
 }

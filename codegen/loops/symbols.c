@@ -10,6 +10,11 @@ bool settings_leave_sizes_open(const Settings *settings, int level)
     return !strategy_has_level(&settings->fusion_strategy, level, &is_dynamic) || is_dynamic;
 }
 
+static Size open_size(SizeScope *scope, int64_t value)
+{
+    return size_new_symbol(scope, value, value > 1 ? AT_LEAST(2) : ANY_NUMBER);
+}
+
 /* A stride that steps over a whole inner dimension stays that product, so that loops still merge.
  */
 static Size open_stride(SizeScope *scope, const Tensor *given, const Tensor *opened, int dim)
@@ -19,7 +24,7 @@ static Size open_stride(SizeScope *scope, const Tensor *given, const Tensor *ope
         if (given->sizes[d].value > 1 && given->sizes[d].value * given->strides[d].value == stride)
             return size_mul(opened->sizes[d], open_stride(scope, given, opened, d));
     }
-    return stride > 1 ? size_new_symbol(scope, stride, ANY_NUMBER) : size_of(stride);
+    return stride > 1 ? open_size(scope, stride) : size_of(stride);
 }
 
 typedef struct {
@@ -46,7 +51,7 @@ static Datum with_symbols(Opening *opening, Datum given)
     for (int i = 0; datum_has_items(opened) && i < opened.list->count; i++)
         opened.list->items[i] = with_symbols(opening, opened.list->items[i]);
     if (given.kind == DATUM_INT && !opening->batch_only)
-        return datum_size(size_new_symbol(scope, given.integer.value, ANY_NUMBER));
+        return datum_size(open_size(scope, given.integer.value));
     if (given.kind != DATUM_TENSOR)
         return opened;
     Tensor *tensor = opened.tensor;
@@ -54,7 +59,7 @@ static Datum with_symbols(Opening *opening, Datum given)
     tensor->strides = ARENA_NEW(arena, Size, tensor->rank);
     for (int d = 0; d < tensor->rank; d++)
         tensor->sizes[d] = opens(opening, given.tensor, d)
-                               ? size_new_symbol(scope, given.tensor->sizes[d].value, ANY_NUMBER)
+                               ? open_size(scope, given.tensor->sizes[d].value)
                                : given.tensor->sizes[d];
     for (int d = 0; d < tensor->rank; d++)
         tensor->strides[d] = open_stride(scope, given.tensor, tensor, d);

@@ -48,11 +48,11 @@ Maker *lower_maker(const Lowering *lowering, const Tensor *tensor)
 int lower_buffer(Lowering *lowering, const Tensor *tensor, bool is_written)
 {
     Kernel *kernel = lowering->kernel;
-    int64_t key[] = {(intptr_t)tensor->storage, tensor->offset.value * dtype_size(tensor->dtype),
-                     tensor->dtype};
+    Size offset = size_mul(size_fix_if_small(tensor->offset), size_of(dtype_size(tensor->dtype)));
+    const Size key[] = {size_of((intptr_t)tensor->storage), size_of(tensor->dtype), offset};
     MapEntry *entry = map_insert(&lowering->buffers, key, sizeof key);
     if (!entry->number) {
-        vec_push(&kernel->buffers, (KernelBuffer){tensor->storage, key[1]});
+        vec_push(&kernel->buffers, (KernelBuffer){tensor->storage, offset});
         entry->number = kernel->buffers.count;
     }
     kernel->buffers.items[entry->number - 1].is_written |= is_written;
@@ -106,10 +106,10 @@ StepId lower_result(Lowering *lowering, const Member *member, int result, const 
 
 static bool has_layout_of(const Tensor *view, const Tensor *base)
 {
-    bool same = view->rank == base->rank && view->offset.value == 0;
+    bool same = view->rank == base->rank && size_is(view->offset, 0);
     for (int d = 0; same && d < base->rank; d++)
-        same = view->sizes[d].value == base->sizes[d].value &&
-               view->strides[d].value == base->strides[d].value;
+        same =
+            size_eq(view->sizes[d], base->sizes[d]) && size_eq(view->strides[d], base->strides[d]);
     return same;
 }
 
@@ -121,18 +121,18 @@ static const Index *place_in_base(Lowering *lowering, const Tensor *view, const 
         return at;
     Index address = index_plus(lower_address(lowering, view, at), view->offset);
     Index *place = lower_indices(lowering, NULL, base->rank);
-    for (int64_t above = INT64_MAX;;) {
+    for (Size above = size_of(INT64_MAX);;) {
         int next = -1;
         for (int d = 0; d < base->rank; d++) {
-            int64_t stride = base->strides[d].value;
-            if (base->sizes[d].value > 1 && stride < above &&
-                (next < 0 || stride > base->strides[next].value))
+            Size stride = base->strides[d];
+            if (size_exceeds(base->sizes[d], 1) && size_lt(stride, above) &&
+                (next < 0 || size_lt(base->strides[next], stride)))
                 next = d;
         }
         if (next < 0)
             return place;
         lower_divide(lowering, address, base->strides[next], &place[next], &address);
-        above = base->strides[next].value;
+        above = base->strides[next];
     }
 }
 
@@ -148,7 +148,7 @@ static MapEntry *element_entry(Lowering *lowering, const Maker *maker, const Ind
 StepId lower_element(Lowering *lowering, const Tensor *tensor, const Index *at)
 {
     /* Only a fold over nothing asks for an element of an empty tensor. */
-    if (lower_is_abandoned(lowering) || tensor_numel(tensor).value == 0)
+    if (lower_is_abandoned(lowering) || is_empty(tensor))
         return zero(lowering, tensor->dtype);
     const Maker *maker = lower_maker(lowering, tensor);
     if (!maker || maker->is_stored)
@@ -176,7 +176,7 @@ StepId lower_broadcast(Lowering *lowering, const Tensor *tensor, const Index *at
 {
     Index *own = lower_indices(lowering, NULL, tensor->rank);
     for (int d = MAX(tensor->rank - rank, 0); d < tensor->rank; d++) {
-        if (tensor->sizes[d].value != 1)
+        if (!size_is(tensor->sizes[d], 1))
             own[d] = at[d + rank - tensor->rank];
     }
     return lower_element(lowering, tensor, own);
@@ -193,7 +193,7 @@ StepId lower_number(Lowering *lowering, const Member *member, int argument, Dtyp
         return step_constant(&lowering->builder, number, dtype);
     Dtype given = number.kind == DATUM_FLOAT ? DTYPE_DOUBLE : DTYPE_LONG;
     Step parameter = {STEP_PARAMETER, .dtype = given, .slot = input,
-                      .number = element_convert(number, given)};
+                      .number = number.kind == DATUM_INT ? number : element_convert(number, given)};
     return step_cast(&lowering->builder, step_add(&lowering->builder, parameter), dtype);
 }
 
@@ -229,12 +229,10 @@ void lower_divide(Lowering *lowering, Index index, Size divisor, Index *quotient
         return;
     for (int i = 0; i < remainder->count; i++) {
         const Term *term = &remainder->terms[i];
-        int64_t stride = llabs(term->stride.value), inner = divisor.value / stride;
-        if (may_change(lowering, term) && divisor.value % stride == 0 && term->count > inner &&
-            term->count % inner == 0)
-            lowering->change = (LoopChange){
-                CHANGE_SPLIT, term->loop,
-                size_floor_div(divisor, term->stride.value > 0 ? term->stride : size_of(stride))};
+        Size stride = size_magnitude(term->stride), inner = size_floor_div(divisor, stride);
+        if (may_change(lowering, term) && size_divides(stride, divisor) &&
+            size_lt(inner, term->count) && size_divides(inner, term->count))
+            lowering->change = (LoopChange){CHANGE_SPLIT, term->loop, inner};
     }
     index_carry(&lowering->builder, divisor, quotient, remainder);
 }
@@ -243,12 +241,12 @@ StepId lower_is_below(Lowering *lowering, Index index, Size bound)
 {
     StepBuilder *builder = &lowering->builder;
     Bounds bounds = index_bounds(index);
-    if (bounds.high < bound.value || bounds.low >= bound.value)
-        return step_constant(builder, datum_bool(bounds.high < bound.value), DTYPE_BOOL);
+    if (size_lt(bounds.high, bound) || size_le(bound, bounds.low))
+        return step_constant(builder, datum_bool(size_lt(bounds.high, bound)), DTYPE_BOOL);
     if (index.count == 1 && may_change(lowering, index.terms)) {
         Size stride = index.terms[0].stride, room = size_sub(bound, index.offset);
-        Size turn = stride.value > 0 ? size_ceil_div(room, stride)
-                                     : size_add(size_floor_div(room, stride), size_of(1));
+        Size turn = size_exceeds(stride, 0) ? size_ceil_div(room, stride)
+                                            : size_add(size_floor_div(room, stride), size_of(1));
         lowering->change = (LoopChange){CHANGE_CUT, index.terms[0].loop, turn};
     }
     return step_apply(builder, FORMULA_LT, index_step(builder, index),

@@ -2,33 +2,35 @@
  * the cache, and in place if it can. */
 #include "codegen/lower/lowering.h"
 
-int64_t epilogue_columns(const Kernel *kernel, int nest)
+Size epilogue_columns(const Kernel *kernel, int nest)
 {
     const Routine *routine = nest > 0 ? kernel->nests.items[nest - 1].routine : NULL;
     if (!routine || routine->kind == ROUTINE_ATTENTION)
-        return 0;
-    int dimension = routine->kind == ROUTINE_PRODUCT ? routine->result.rank - 1 : 1;
-    return routine->result.strides[dimension] == 1 ? routine->result.sizes[dimension] : 0;
+        return size_of(0);
+    const OpenOperand *result = &kernel->nests.items[nest - 1].operands[OPERAND_RESULT];
+    int dimension = routine->kind == ROUTINE_PRODUCT ? result->rank - 1 : 1;
+    return size_is(result->strides[dimension], 1) ? result->sizes[dimension] : size_of(0);
 }
 
 /* Whether the access is to the element in row i0 and column i1 of a dense matrix. */
 static bool follows_tile(const Nest *nest, const Step *step)
 {
-    return step->index.count == 2 && step->index.offset.value == 0 &&
-           index_stride(&step->index, 0).value == nest->loops.items[1].extent.value &&
-           index_stride(&step->index, 1).value == 1;
+    return step->index.count == 2 && size_is(step->index.offset, 0) &&
+           size_eq(index_stride(&step->index, 0), nest->loops.items[1].extent) &&
+           size_is(index_stride(&step->index, 1), 1);
 }
 
 static bool is_epilogue(const Kernel *kernel, const Nest *nest, const Tensor *product)
 {
     const Loop *loops = nest->loops.items;
     if (nest->loops.count != 2 || loops[1].sweep || !loops[1].is_vector || nest->tactics.is_tiled ||
-        loops[0].extent.value * loops[1].extent.value != tensor_numel(product).value)
+        !size_eq(size_mul(loops[0].extent, loops[1].extent), tensor_numel(product)))
         return false;
     FOR_EACH (step, &nest->steps) {
         if (step->kind == STEP_LOAD &&
             kernel->buffers.items[step->slot].storage == product->storage &&
-            (kernel->buffers.items[step->slot].byte_offset || !follows_tile(nest, step)))
+            (!size_is(kernel->buffers.items[step->slot].byte_offset, 0) ||
+             !follows_tile(nest, step)))
             return false;
     }
     return true;
@@ -40,8 +42,7 @@ void epilogue_attach(Lowering *lowering)
     if (kernel->nests.count < 2 || vec_last(&kernel->nests).routine)
         return;
     Nest *nest = &vec_last(&kernel->nests);
-    int64_t columns = epilogue_columns(kernel, kernel->nests.count - 1);
-    if (!columns || vec_last(&nest->loops).extent.value != columns)
+    if (!size_eq(vec_last(&nest->loops).extent, epilogue_columns(kernel, kernel->nests.count - 1)))
         return;
     KernelBuffer *raw = &kernel->buffers.items[nest[-1].routine->result.buffer];
     const Maker *maker = lower_maker(lowering, &(Tensor){.storage = raw->storage});

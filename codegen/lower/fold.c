@@ -33,7 +33,7 @@ Fold fold_begin(Lowering *lowering, const Size *sizes, int rank, uint64_t dims, 
         fold.at[d] = (Index){0};
         if (nest->loops.count >= LOOP_LIMIT - 1) {
             lower_tangle(lowering);
-        } else if (sizes[d].value > 1) {
+        } else if (size_exceeds(sizes[d], 1)) {
             fold.sweep = fold.sweep ? fold.sweep : nest->loops.count + 1;
             vec_push(&nest->loops, (Loop){sizes[d], fold.sweep});
             fold.at[d] = index_of_loop(&lowering->builder, nest->loops.count - 1);
@@ -58,11 +58,12 @@ StepId fold_end(Lowering *lowering, const Fold *fold, FormulaOp op, StepId eleme
     Dtype dtype = element_working_dtype(step_at(builder, element)->dtype);
     if (dtype == DTYPE_BOOL)
         op = op == FORMULA_MIN || op == FORMULA_MUL || op == FORMULA_AND ? FORMULA_AND : FORMULA_OR;
-    if (fold->count.value == 0)
+    if (size_is(fold->count, 0))
         return step_constant(builder, fold_identity(op, dtype), dtype);
     if (!fold->sweep)
         return step_cast(builder, element, dtype);
-    bool is_long = op == FORMULA_ADD && dtype == DTYPE_FLOAT && fold->count.value > FLOAT_SUM_LIMIT;
+    bool is_long =
+        op == FORMULA_ADD && dtype == DTYPE_FLOAT && size_exceeds(fold->count, FLOAT_SUM_LIMIT);
     Dtype held = is_long ? DTYPE_DOUBLE : dtype;
     Step reduce = {STEP_REDUCE,
                    op,

@@ -8,7 +8,7 @@
 
 static bool is_routine(Lowering *lowering, const Maker *maker)
 {
-    return lower_routine(lowering, maker->member, false, &(Routine){0});
+    return lower_routine(lowering, maker->member, NULL);
 }
 
 static void store_maker(Lowering *lowering, Maker *first, bool keeps_apart)
@@ -17,9 +17,8 @@ static void store_maker(Lowering *lowering, Maker *first, bool keeps_apart)
     MakerList makers = {0};
     vec_push(&makers, first);
     if (is_routine(lowering, first)) {
-        Routine *routine = ARENA_NEW(&kernel->arena, Routine, 1);
-        lower_routine(lowering, first->member, true, routine);
-        vec_push(&kernel->nests, (Nest){.routine = routine, .node = first->member->node});
+        vec_push(&kernel->nests, (Nest){0});
+        lower_routine(lowering, first->member, &vec_last(&kernel->nests));
     } else {
         const Maker *end = lowering->makers + lowering->maker_count;
         for (Maker *other = first + 1; other < end && !is_routine(lowering, other); other++) {
@@ -136,9 +135,9 @@ bool kernel_lower(const KernelOps *ops, LowerOptions options, Kernel *kernel, Di
     }
     if (lowering.is_tangled)
         lower_refuse(&lowering, ops->members, "needs more loops than one nest can have");
-    if (!lowering.is_refused)
-        kernel_bind(kernel, options.all_sizes);
     if (!lowering.is_refused && options.is_for_gpu)
         kernel_fit_grid(kernel);
+    if (!lowering.is_refused)
+        kernel_bind(kernel, options.all_sizes);
     return !lowering.is_refused;
 }

@@ -23,6 +23,11 @@ static inline const Tensor *maker_tensor(const Maker *maker)
     return maker->member->results[maker->result].tensor;
 }
 
+static inline bool is_empty(const Tensor *tensor)
+{
+    return size_is(tensor_numel(tensor), 0);
+}
+
 /* A lowering may find that the nest's loops do not suit it. The nest is then made again. */
 typedef struct {
     enum { CHANGE_NONE, CHANGE_CUT, CHANGE_SPLIT } kind;
@@ -67,7 +72,7 @@ void lower_nests(Lowering *lowering, const MakerList *makers, bool is_strict);
 /* epilogue.c */
 
 /* How many columns the nest at that place must have to be an epilogue; 0 if it cannot be one. */
-int64_t epilogue_columns(const Kernel *kernel, int nest);
+Size epilogue_columns(const Kernel *kernel, int nest);
 /* Makes the kernel's last nest an epilogue, if it can be. */
 void epilogue_attach(Lowering *lowering);
 
@@ -132,8 +137,8 @@ StepId fold_centre(Lowering *lowering, const Tensor *tensor, uint64_t dims, cons
 
 /* routines.c */
 
-/* False if the member is no work for the library. Its buffers are numbered only if `binds`. */
-bool lower_routine(Lowering *lowering, const Member *member, bool binds, Routine *routine);
+/* False if the member is no work for the library. With no nest to fill in, it only asks. */
+bool lower_routine(Lowering *lowering, const Member *member, Nest *nest);
 /* The padding before one spatial dimension of a convolution. */
 Size convolution_padding(const Member *member, int axis);
 /* Whether its groups, bias, strides and padding are such as PyTorch accepts. */

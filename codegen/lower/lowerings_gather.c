@@ -11,7 +11,7 @@ static Index checked(Lowering *lowering, const Member *member, StepId given, Siz
                      bool counts_from_end)
 {
     StepBuilder *builder = &lowering->builder;
-    if (size.value == 0)
+    if (size_is(size, 0))
         lower_refuse(lowering, member, "picks from an empty dimension");
     StepId place = step_cast(builder, given, DTYPE_LONG),
            limit = lower_size(lowering, size, DTYPE_LONG);
@@ -22,7 +22,7 @@ static Index checked(Lowering *lowering, const Member *member, StepId given, Siz
                              step_apply(builder, FORMULA_LT, place, limit));
     lower_require(lowering, fits, "an index is out of range");
     return index_of_step(builder, step_select(builder, fits, place, step_like(builder, place, 0)),
-                         size.value);
+                         size);
 }
 
 StepId lower_embedding(Lowering *lowering, const Member *member, int result, const Index *at)
@@ -62,8 +62,8 @@ StepId lower_gather(Lowering *lowering, const Member *member, int result, const 
     const Tensor *self = member->arguments[0].tensor, *shape = member->results[result].tensor;
     bool fits = MAX(self->rank, 1) == MAX(shape->rank, 1);
     for (int d = 0; fits && d < MIN(self->rank, shape->rank); d++)
-        fits = d == member_dim(member, "dim", self->rank) ||
-               shape->sizes[d].value <= self->sizes[d].value;
+        fits =
+            d == member_dim(member, "dim", self->rank) || size_le(shape->sizes[d], self->sizes[d]);
     return fits ? pick_along(lowering, member, at, at)
                 : lower_refuse(lowering, member, "has indices that do not fit its tensor");
 }

@@ -43,13 +43,13 @@ static StepId join(Lowering *lowering, const DatumList *pieces, const Tensor *wh
     Size start = size_of(0);
     StepId joined = -1, is_earlier = 0;
     for (int i = 0;
-         i < pieces->count && start.value <= bounds.high && !lower_is_abandoned(lowering); i++) {
+         i < pieces->count && size_le(start, bounds.high) && !lower_is_abandoned(lowering); i++) {
         const Tensor *piece = pieces->items[i].tensor;
-        if (tensor_numel(piece).value == 0)
+        if (is_empty(piece))
             continue;
         bool is_stacked = piece->rank < whole->rank;
         Size length = is_stacked ? size_of(1) : piece->sizes[dim], end = size_add(start, length);
-        if (end.value > bounds.low) {
+        if (size_lt(bounds.low, end)) {
             StepId is_no_later = lower_is_below(lowering, at[dim], end);
             Index *own = lower_indices(lowering, at, whole->rank);
             own[dim] = index_clamp(builder, index_minus(at[dim], start), length);
@@ -128,7 +128,7 @@ static Index choose(Lowering *lowering, Index index, Size bound, Index below, In
     return index_of_step(
         builder,
         step_select(builder, is_below, index_step(builder, below), index_step(builder, above)),
-        size.value);
+        size);
 }
 
 static Index rolled(Lowering *lowering, Index index, Size shift, Size size)
@@ -231,8 +231,7 @@ StepId lower_pad(Lowering *lowering, const Member *member, int result, const Ind
     const char *mode = padding_mode(member);
     bool reflects = strcmp(mode, "reflect") == 0, wraps = strcmp(mode, "circular") == 0;
     bool fills = strcmp(mode, "constant") == 0;
-    if (!fills &&
-        (tensor_numel(self).value == 0 || (!reflects && !wraps && strcmp(mode, "replicate") != 0)))
+    if (!fills && (is_empty(self) || (!reflects && !wraps && strcmp(mode, "replicate") != 0)))
         return lower_refuse(lowering, member, "cannot pad in this way");
     Index *own = lower_indices(lowering, at, self->rank);
     StepId is_inside = step_constant(builder, datum_bool(true), DTYPE_BOOL);
@@ -241,8 +240,8 @@ StepId lower_pad(Lowering *lowering, const Member *member, int result, const Ind
         Size before = member_size(member, "pad", i, size_of(0)),
              after = member_size(member, "pad", i + 1, size_of(0));
         if ((reflects || wraps) &&
-            (MAX(before.value, after.value) > self->sizes[d].value - reflects ||
-             (wraps && MIN(before.value, after.value) < 0)))
+            (size_lt(size_sub(self->sizes[d], size_of(reflects)), size_max(before, after)) ||
+             (wraps && size_lt(size_min(before, after), size_of(0)))))
             return lower_refuse(lowering, member, "pads by more than there is");
         Index place = index_minus(at[d], before);
         StepId is_within = lower_is_within(lowering, place, self->sizes[d]);

@@ -59,7 +59,7 @@ static StepId parameter(Lowering *lowering, const Member *member, const char *na
         return -1;
     bool fits = tensor->rank == rank;
     for (int d = 0; fits && d < rank; d++)
-        fits = tensor->sizes[d].value == shape->sizes[first + d].value;
+        fits = size_eq(tensor->sizes[d], shape->sizes[first + d]);
     StepId element = fits ? lower_element(lowering, tensor, at + first)
                           : lower_refuse(lowering, member, "has a weight of the wrong shape");
     return step_cast(&lowering->builder, element, element_working_dtype(shape->dtype));
@@ -106,7 +106,7 @@ StepId lower_group_norm(Lowering *lowering, const Member *member, int result, co
     const Tensor *self = member->arguments[0].tensor;
     Size groups = member_size(member, "num_groups", 0, size_of(1));
     if (!dtype_is_floating(self->dtype) || self->rank < 2 || self->rank == RANK_LIMIT ||
-        groups.value < 1 || self->sizes[1].value % groups.value)
+        !size_exceeds(groups, 0) || !size_divides(groups, self->sizes[1]))
         return lower_refuse(lowering, member, "needs reals, in groups of equal size");
     Tensor *view = tensor_new_view(lowering->builder.arena, self, self->rank + 1);
     Index *own = lower_indices(lowering, NULL, view->rank);
@@ -148,7 +148,7 @@ StepId lower_weight_norm(Lowering *lowering, const Member *member, int result, c
     int dim = member_dim(member, "dim", self->rank);
     bool is_whole = member_int(member, "dim", 0) == -1 || self->rank == 0;
     if (!dtype_is_floating(self->dtype) || g->dtype != self->dtype ||
-        tensor_numel(g).value != (is_whole ? 1 : self->sizes[dim].value))
+        !size_eq(tensor_numel(g), is_whole ? size_of(1) : self->sizes[dim]))
         return lower_refuse(lowering, member, "needs reals, and one length for each slice");
     Fold fold = fold_begin(lowering, self->sizes, self->rank,
                            is_whole ? UINT64_MAX : ~(UINT64_C(1) << dim), at);

@@ -8,12 +8,12 @@ StepId lower_prelu(Lowering *lowering, const Member *member, int result, const I
     (void)result;
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor, *weight = member->arguments[1].tensor;
-    int64_t count = tensor_numel(weight).value;
+    bool is_shared = size_is(tensor_numel(weight), 1);
     if (!dtype_is_floating(self->dtype) || weight->dtype != self->dtype || weight->rank > 1 ||
-        (count != 1 && (self->rank < 2 || count != self->sizes[1].value)))
+        (!is_shared && (self->rank < 2 || !size_eq(weight->sizes[0], self->sizes[1]))))
         return lower_refuse(lowering, member, "needs reals, with one slope or one a channel");
     StepId x = lower_working(lowering, self, at);
-    StepId slope = lower_working(lowering, weight, count == 1 ? &(Index){0} : at + 1);
+    StepId slope = lower_working(lowering, weight, is_shared ? &(Index){0} : at + 1);
     return step_select(builder, step_with(builder, FORMULA_GT, x, 0), x,
                        step_apply(builder, FORMULA_MUL, x, slope));
 }
@@ -23,7 +23,8 @@ StepId lower_glu(Lowering *lowering, const Member *member, int result, const Ind
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor;
     int dim = member_dim(member, "dim", self->rank);
-    if (!dtype_is_floating(self->dtype) || self->rank == 0 || self->sizes[dim].value % 2)
+    if (!dtype_is_floating(self->dtype) || self->rank == 0 ||
+        !size_divides(size_of(2), self->sizes[dim]))
         return lower_refuse(lowering, member, "needs reals, in two equal halves");
     Index *later = lower_indices(lowering, at, self->rank);
     later[dim] = index_plus(at[dim], member->results[result].tensor->sizes[dim]);
@@ -67,7 +68,7 @@ StepId lower_linspace(Lowering *lowering, const Member *member, int result, cons
     StepId start =
         step_cast(builder, lower_number(lowering, member, 0, shape->dtype), DTYPE_DOUBLE);
     StepId end = step_cast(builder, lower_number(lowering, member, 1, shape->dtype), DTYPE_DOUBLE);
-    if (shape->sizes[0].value == 1)
+    if (size_is(shape->sizes[0], 1))
         return start;
     StepId last = lower_size(lowering, size_sub(shape->sizes[0], size_of(1)), DTYPE_DOUBLE);
     StepId gap =

@@ -99,7 +99,7 @@ StepId lower_extreme(Lowering *lowering, const Member *member, int result, const
 {
     Row row = row_of(lowering, member, at);
     const Overload *overload = member->overload;
-    if (tensor_numel(row.self).value == 0)
+    if (is_empty(row.self))
         return lower_refuse(lowering, member, "has no elements to choose from");
     bool is_least = overload_is(overload, "min") || overload_is(overload, "amin") ||
                     overload_is(overload, "argmin");
@@ -148,7 +148,7 @@ StepId lower_vector_norm(Lowering *lowering, const Member *member, int result, c
     StepBuilder *builder = &lowering->builder;
     Row row = row_of(lowering, member, at);
     double order = member_real(member, "p", member_real(member, "ord", 2));
-    if (!dtype_is_floating(row.dtype) || (isinf(order) && tensor_numel(row.self).value == 0))
+    if (!dtype_is_floating(row.dtype) || (isinf(order) && is_empty(row.self)))
         return lower_refuse(lowering, member, "needs some reals");
     Fold fold = row_begin(&row);
     StepId size =
@@ -171,14 +171,14 @@ StepId lower_scan(Lowering *lowering, const Member *member, int result, const In
     const Tensor *self = member->arguments[0].tensor;
     Dtype dtype = member->results[result].tensor->dtype;
     int dim = member_dim(member, "dim", self->rank);
-    if (self->rank == 0 || self->sizes[dim].value == 1)
+    if (self->rank == 0 || size_is(self->sizes[dim], 1))
         return lower_element(lowering, self, at);
-    const Term *term = at[dim].count == 1 && at[dim].offset.value == 0 ? at[dim].terms : NULL;
-    if (!term || term->loop == NO_LOOP || term->stride.value != 1 ||
-        term->count != self->sizes[dim].value || builder->nest->loops.items[term->loop].sweep)
+    const Term *term = at[dim].count == 1 && size_is(at[dim].offset, 0) ? at[dim].terms : NULL;
+    if (!term || term->loop == NO_LOOP || !size_is(term->stride, 1) ||
+        !size_eq(term->count, self->sizes[dim]) || builder->nest->loops.items[term->loop].sweep)
         return lower_tangle(lowering);
     for (int d = 0; d < self->rank; d++) {
-        if (d != dim && (index_stride(&at[d], term->loop).value ||
+        if (d != dim && (!size_is(index_stride(&at[d], term->loop), 0) ||
                          (at[d].count && at[d].terms[at[d].count - 1].loop == NO_LOOP)))
             return lower_tangle(lowering);
     }

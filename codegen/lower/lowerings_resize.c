@@ -22,7 +22,7 @@ static Index clamped(Lowering *lowering, StepId real, Size size)
     StepBuilder *builder = &lowering->builder;
     StepId place = step_with(builder, FORMULA_MAX, step_cast(builder, real, DTYPE_LONG), 0);
     StepId last = lower_size(lowering, size_sub(size, size_of(1)), DTYPE_LONG);
-    return index_of_step(builder, step_apply(builder, FORMULA_MIN, place, last), size.value);
+    return index_of_step(builder, step_apply(builder, FORMULA_MIN, place, last), size);
 }
 
 /* PyTorch finds it in Floats, whose rounding decides ties. A power of two leaves none, and then a
@@ -30,9 +30,13 @@ static Index clamped(Lowering *lowering, StepId real, Size size)
 static Index nearest_place(Lowering *lowering, const Resize *resize, Index at)
 {
     StepBuilder *builder = &lowering->builder;
-    int64_t times = resize->to.value / resize->from.value;
-    if (resize->to.value == times * resize->from.value && (times & (times - 1)) == 0 &&
-        (resize->method == RESIZE_LINEAR || resize_scale(resize) * (double)times == 1)) {
+    int64_t times = size_divides(resize->from, resize->to)
+                        ? size_fix(size_floor_div(resize->to, resize->from))
+                        : 0;
+    if (times && (times & (times - 1)) == 0 &&
+        (resize->method == RESIZE_LINEAR || resize->factor == (double)times ||
+         (resize->factor == 1 &&
+          size_eq(size_mul(resize->old_span, size_of(times)), resize->new_span)))) {
         Index place, copy;
         lower_divide(lowering, at, size_of(times), &place, &copy);
         return place;
@@ -110,8 +114,8 @@ StepId lower_upsample(Lowering *lowering, const Member *member, int result, cons
 {
     const Tensor *image = member->arguments[0].tensor;
     (void)result;
-    return tensor_numel(image).value ? resample(lowering, member, at, image->rank - 1)
-                                     : lower_refuse(lowering, member, "has an empty input");
+    return !is_empty(image) ? resample(lowering, member, at, image->rank - 1)
+                            : lower_refuse(lowering, member, "has an empty input");
 }
 
 StepId lower_pixel_shuffle(Lowering *lowering, const Member *member, int result, const Index *at)
@@ -147,7 +151,7 @@ StepId lower_channel_shuffle(Lowering *lowering, const Member *member, int resul
     (void)result;
     const Tensor *self = member->arguments[0].tensor;
     Size groups = member->arguments[1].integer;
-    if (self->rank < 3 || groups.value < 1 || self->sizes[1].value % groups.value)
+    if (self->rank < 3 || !size_exceeds(groups, 0) || !size_divides(groups, self->sizes[1]))
         return lower_refuse(lowering, member, "needs channels, in groups of equal size");
     Index *own = lower_indices(lowering, at, self->rank), within, group;
     lower_divide(lowering, at[1], groups, &within, &group);

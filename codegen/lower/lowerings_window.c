@@ -19,7 +19,7 @@ static Axis adaptive_axis(Lowering *lowering, Index at, Size size, Size count)
 {
     StepBuilder *builder = &lowering->builder;
     Axis axis = {.taps = size_floor_div(size, count), size_of(1), size, size_of(0), -1};
-    if (size.value % count.value == 0) {
+    if (size_divides(count, size)) {
         axis.start = index_add(builder, (Index){0}, at, axis.taps);
         return axis;
     }
@@ -27,11 +27,16 @@ static Axis adaptive_axis(Lowering *lowering, Index at, Size size, Size count)
     StepId divisor = lower_size(lowering, count, DTYPE_LONG);
     axis.start = index_of_step(
         builder, step_apply(builder, FORMULA_TRUNC_DIV, index_step(builder, scaled), divisor),
-        size.value);
+        size);
     Index rounded_up = index_plus(scaled, size_add(size, size_sub(count, size_of(1))));
     axis.end = step_apply(builder, FORMULA_TRUNC_DIV, index_step(builder, rounded_up), divisor);
     axis.taps = size_add(axis.taps, size_of(2));
     return axis;
+}
+
+static bool is_proper(Size taps, Size dilation, Size padding)
+{
+    return size_exceeds(taps, 0) && size_exceeds(dilation, 0) && size_exceeds(padding, -1);
 }
 
 static bool read_pool(Lowering *lowering, const Member *member, const Index *at, Window *window)
@@ -52,10 +57,10 @@ static bool read_pool(Lowering *lowering, const Member *member, const Index *at,
                        -1};
         axis->start = index_add(&lowering->builder, index_minus((Index){0}, axis->padding), at[d],
                                 member_size(member, "stride", i, axis->taps));
-        if (axis->taps.value < 1 || axis->dilation.value < 1 || axis->padding.value < 0)
+        if (!is_proper(axis->taps, axis->dilation, axis->padding))
             return false;
     }
-    return tensor_numel(image).value > 0 && image->dtype != DTYPE_BOOL;
+    return !is_empty(image) && image->dtype != DTYPE_BOOL;
 }
 
 /* One tap of a window, as a sweep goes over them all. */
@@ -132,7 +137,8 @@ static StepId window_length(Lowering *lowering, const Axis *axis, bool counts_pa
         return step_apply(builder, FORMULA_SUB, axis->end, start);
     Size margin = counts_padding ? axis->padding : size_of(0), limit = size_add(axis->size, margin);
     Bounds bounds = index_bounds(axis->start);
-    if (bounds.low >= -margin.value && bounds.high + axis->taps.value <= limit.value)
+    if (size_exceeds(size_add(bounds.low, margin), -1) &&
+        size_le(size_add(bounds.high, axis->taps), limit))
         return lower_size(lowering, axis->taps, DTYPE_LONG);
     StepId end =
         step_apply(builder, FORMULA_MIN, index_step(builder, index_plus(axis->start, axis->taps)),
@@ -196,8 +202,7 @@ StepId lower_patches(Lowering *lowering, const Member *member, int result, const
         Size padding = member_size(member, "padding", i, size_of(0));
         Size dilation = member_size(member, "dilation", i, size_of(1));
         rows[1 + i] = member_size(member, "kernel_size", i, size_of(1));
-        if (rows[1 + i].value < 1 || dilation.value < 1 || padding.value < 0 ||
-            !tensor_numel(image).value)
+        if (!is_proper(rows[1 + i], dilation, padding) || is_empty(image))
             return lower_refuse(lowering, member, "has no proper window");
         Size room = size_sub(size_add(image->sizes[channel + 1 + i], size_add(padding, padding)),
                              size_mul(dilation, size_sub(rows[1 + i], size_of(1))));

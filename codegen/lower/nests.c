@@ -68,7 +68,7 @@ static void drop_idle_loops(Box *box)
 {
     int kept = 0;
     for (int i = 0; i < box->count; i++) {
-        if (box->loops[i].extent.value > 1)
+        if (size_exceeds(box->loops[i].extent, 1))
             box->loops[kept++] = box->loops[i];
     }
     box->count = kept;
@@ -108,7 +108,7 @@ static Box change_box(Box *box, LoopChange change)
 void lower_nests(Lowering *lowering, const MakerList *makers, bool is_strict)
 {
     VEC(Box) boxes = {0};
-    if (tensor_numel(maker_tensor(makers->items[0])).value)
+    if (!is_empty(maker_tensor(makers->items[0])))
         vec_push(&boxes, whole_box(maker_tensor(makers->items[0])));
     while (boxes.count && !lowering->is_refused && !lowering->is_tangled) {
         Box box = vec_pop(&boxes);

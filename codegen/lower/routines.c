@@ -6,80 +6,83 @@
 typedef struct {
     Lowering *lowering;
     bool binds, fits;
+    Routine routine;
+    OpenOperand operands[OPERAND_COUNT];
 } Describer;
 
 /* With dimensions of size 1 in front, up to `rank`. A missing tensor gives a missing operand. */
-static RoutineOperand operand_of(Describer *describer, const Tensor *tensor, int rank,
-                                 bool is_written)
+static OpenOperand *describe(Describer *describer, int role, const Tensor *tensor, int rank)
 {
+    OpenOperand *operand = &describer->operands[role];
     if (!tensor)
-        return (RoutineOperand){0};
-    RoutineOperand operand = {tensor->dtype, .rank = rank};
-    describer->fits &=
-        tensor->rank <= rank && rank <= ROUTINE_RANK_LIMIT && tensor_numel(tensor).value > 0;
+        return operand;
+    *operand = (OpenOperand){tensor->dtype, .rank = rank};
+    describer->fits &= tensor->rank <= rank && rank <= ROUTINE_RANK_LIMIT && !is_empty(tensor);
     for (int d = 0, own = tensor->rank - rank; describer->fits && d < rank; d++, own++) {
-        operand.sizes[d] = own < 0 ? 1 : tensor->sizes[own].value;
-        operand.strides[d] = own < 0 ? 0 : tensor->strides[own].value;
+        operand->sizes[d] = own < 0 ? size_of(1) : tensor->sizes[own];
+        operand->strides[d] = own < 0 ? size_of(0) : tensor->strides[own];
     }
     if (describer->binds)
-        operand.buffer = lower_buffer(describer->lowering, tensor, is_written);
+        operand->buffer = lower_buffer(describer->lowering, tensor, role == OPERAND_RESULT);
     return operand;
 }
 
-static bool broadcast(RoutineOperand *operand, const int64_t *sizes, int count)
+static bool broadcast(OpenOperand *operand, const Size *sizes, int count)
 {
     for (int d = 0; d < count; d++) {
-        if (operand->sizes[d] != sizes[d] && operand->sizes[d] != 1)
+        if (size_eq(operand->sizes[d], sizes[d]))
+            continue;
+        if (!size_is(operand->sizes[d], 1))
             return false;
-        operand->strides[d] = operand->sizes[d] == sizes[d] ? operand->strides[d] : 0;
         operand->sizes[d] = sizes[d];
+        operand->strides[d] = size_of(0);
     }
     return true;
 }
 
-static void swap_last_two(RoutineOperand *operand)
+static void swap_last_two(OpenOperand *operand)
 {
-    int64_t *arrays[] = {operand->sizes + operand->rank - 2, operand->strides + operand->rank - 2};
+    Size *arrays[] = {operand->sizes + operand->rank - 2, operand->strides + operand->rank - 2};
     for (int i = 0; i < COUNT_OF(arrays); i++) {
-        int64_t first = arrays[i][0];
+        Size first = arrays[i][0];
         arrays[i][0] = arrays[i][1];
         arrays[i][1] = first;
     }
 }
 
-static bool rows_continue(const RoutineOperand *operand)
+static bool rows_continue(const OpenOperand *operand)
 {
     int row = operand->rank - 2;
-    return operand->sizes[row - 1] == 1 || operand->sizes[row] == 1 ||
-           operand->strides[row - 1] == operand->strides[row] * operand->sizes[row];
+    return size_is(operand->sizes[row - 1], 1) || size_is(operand->sizes[row], 1) ||
+           size_eq(operand->strides[row - 1], size_mul(operand->strides[row], operand->sizes[row]));
 }
 
 /* Drops the innermost dimension of the batch, after adding it to the rows if `joins`. */
-static void drop_batch_dimension(RoutineOperand *operand, bool joins)
+static void drop_batch_dimension(OpenOperand *operand, bool joins)
 {
     int row = --operand->rank - 2;
-    if (!joins || operand->sizes[row + 1] > 1)
+    if (!joins || size_exceeds(operand->sizes[row + 1], 1))
         operand->strides[row] = operand->strides[row + 1];
-    operand->sizes[row] = operand->sizes[row + 1] * (joins ? operand->sizes[row] : 1);
+    operand->sizes[row] =
+        size_mul(operand->sizes[row + 1], joins ? operand->sizes[row] : size_of(1));
     operand->sizes[row + 1] = operand->sizes[row + 2];
     operand->strides[row + 1] = operand->strides[row + 2];
-    operand->sizes[row + 2] = operand->strides[row + 2] = 0;
 }
 
 /* A batch that shares its right factor is one taller product. */
-static void join_batch(Routine *routine)
+static void join_batch(OpenOperand *result, OpenOperand *left, OpenOperand *right)
 {
-    for (int inner; (inner = routine->result.rank - 3) >= 0;) {
-        if ((routine->right.sizes[inner] > 1 && routine->right.strides[inner]) ||
-            !rows_continue(&routine->left) || !rows_continue(&routine->result))
+    for (int inner; (inner = result->rank - 3) >= 0;) {
+        if ((size_exceeds(right->sizes[inner], 1) && !size_is(right->strides[inner], 0)) ||
+            !rows_continue(left) || !rows_continue(result))
             return;
-        drop_batch_dimension(&routine->left, true);
-        drop_batch_dimension(&routine->result, true);
-        drop_batch_dimension(&routine->right, false);
+        drop_batch_dimension(left, true);
+        drop_batch_dimension(result, true);
+        drop_batch_dimension(right, false);
     }
 }
 
-static bool describe_product(Describer *describer, const Member *member, Routine *routine)
+static bool describe_product(Describer *describer, const Member *member)
 {
     bool is_linear = member->overload->row->rule == RULE_LINEAR;
     const Tensor *left = member_tensor(member, is_linear ? "self" : "left");
@@ -90,19 +93,18 @@ static bool describe_product(Describer *describer, const Member *member, Routine
         member_real(member, "alpha", 1) != 1 || member_real(member, "beta", 1) != 1)
         return false;
     int rank = MAX(result->rank, 2);
-    routine->kind = ROUTINE_PRODUCT;
-    routine->result = operand_of(describer, result, rank, true);
-    routine->left = operand_of(describer, left, rank, false);
-    routine->right = operand_of(describer, right, rank, false);
-    routine->bias = operand_of(describer, bias, 1, false);
-    if (!describer->fits ||
-        (bias && !broadcast(&routine->bias, routine->result.sizes + rank - 1, 1)))
+    describer->routine.kind = ROUTINE_PRODUCT;
+    OpenOperand *product = describe(describer, OPERAND_RESULT, result, rank);
+    OpenOperand *first = describe(describer, OPERAND_LEFT, left, rank);
+    OpenOperand *second = describe(describer, OPERAND_RIGHT, right, rank);
+    OpenOperand *added = describe(describer, OPERAND_BIAS, bias, 1);
+    if (!describer->fits || (bias && !broadcast(added, product->sizes + rank - 1, 1)))
         return false;
     if (is_linear)
-        swap_last_two(&routine->right);
-    broadcast(&routine->left, routine->result.sizes, rank - 2);
-    broadcast(&routine->right, routine->result.sizes, rank - 2);
-    join_batch(routine);
+        swap_last_two(second);
+    broadcast(first, product->sizes, rank - 2);
+    broadcast(second, product->sizes, rank - 2);
+    join_batch(product, first, second);
     return true;
 }
 
@@ -122,88 +124,96 @@ bool convolution_is_proper(const Member *member)
     const Tensor *result = member->results[0].tensor;
     int64_t groups = member_int(member, "groups", 1);
     int count = weight->rank - 2;
-    bool fits = count <= SPATIAL_LIMIT && groups > 0 && weight->sizes[0].value % groups == 0 &&
-                weight->dtype == result->dtype && result->dtype != DTYPE_BOOL &&
+    bool fits = count <= SPATIAL_LIMIT && groups > 0 &&
+                size_divides(size_of(groups), weight->sizes[0]) && weight->dtype == result->dtype &&
+                result->dtype != DTYPE_BOOL &&
                 (!bias || (bias->rank == 1 && bias->dtype == result->dtype &&
-                           bias->sizes[0].value == result->sizes[result->rank - count - 1].value));
+                           size_eq(bias->sizes[0], result->sizes[result->rank - count - 1])));
     for (int i = 0; fits && i < count; i++)
-        fits = member_size(member, "stride", i, size_of(1)).value > 0 &&
-               member_size(member, "dilation", i, size_of(1)).value > 0 &&
-               convolution_padding(member, i).value >= 0;
+        fits = size_exceeds(member_size(member, "stride", i, size_of(1)), 0) &&
+               size_exceeds(member_size(member, "dilation", i, size_of(1)), 0) &&
+               size_exceeds(convolution_padding(member, i), -1);
     return fits;
 }
 
-static bool describe_convolution(Describer *describer, const Member *member, Routine *routine)
+static bool describe_convolution(Describer *describer, const Member *member)
 {
+    Routine *routine = &describer->routine;
     int rank = member->arguments[1].tensor->rank;
     routine->kind = ROUTINE_CONVOLUTION;
-    routine->result = operand_of(describer, member->results[0].tensor, rank, true);
-    routine->left = operand_of(describer, member->arguments[0].tensor, rank, false);
-    routine->right = operand_of(describer, member->arguments[1].tensor, rank, false);
-    routine->bias = operand_of(describer, member_tensor(member, "bias"), 1, false);
+    const OpenOperand *result =
+        describe(describer, OPERAND_RESULT, member->results[0].tensor, rank);
+    const OpenOperand *image = describe(describer, OPERAND_LEFT, member->arguments[0].tensor, rank);
+    const OpenOperand *weight =
+        describe(describer, OPERAND_RIGHT, member->arguments[1].tensor, rank);
+    describe(describer, OPERAND_BIAS, member_tensor(member, "bias"), 1);
     routine->groups = member_int(member, "groups", 1);
     routine->is_transposed = member_int(member, "transposed", false);
     if (!describer->fits || !convolution_is_proper(member))
         return false;
     for (int i = 0; i < rank - 2; i++) {
-        routine->stride[i] = member_size(member, "stride", i, size_of(1)).value;
-        routine->dilation[i] = member_size(member, "dilation", i, size_of(1)).value;
-        int64_t before = routine->padding_before[i] = convolution_padding(member, i).value;
-        int64_t span = (routine->right.sizes[2 + i] - 1) * routine->dilation[i];
+        routine->stride[i] = size_fix(member_size(member, "stride", i, size_of(1)));
+        routine->dilation[i] = size_fix(member_size(member, "dilation", i, size_of(1)));
+        int64_t before = routine->padding_before[i] = size_fix(convolution_padding(member, i));
+        int64_t span = (size_fix(weight->sizes[2 + i]) - 1) * routine->dilation[i];
         bool is_same = member_argument(member, "padding").kind == DATUM_STRING &&
-                       routine->left.sizes[2 + i] == routine->result.sizes[2 + i];
+                       size_eq(image->sizes[2 + i], result->sizes[2 + i]);
         routine->padding_after[i] =
             is_same ? span - before
                     : before - (routine->is_transposed
-                                    ? member_size(member, "output_padding", i, size_of(0)).value
+                                    ? size_fix(member_size(member, "output_padding", i, size_of(0)))
                                     : 0);
     }
     return true;
 }
 
-static bool describe_attention(Describer *describer, const Member *member, Routine *routine)
+static bool describe_attention(Describer *describer, const Member *member)
 {
     enum { RANK = 4 };
+    Routine *routine = &describer->routine;
     routine->kind = ROUTINE_ATTENTION;
-    routine->result = operand_of(describer, member->results[0].tensor, RANK, true);
-    routine->left = operand_of(describer, member_tensor(member, "query"), RANK, false);
-    routine->right = operand_of(describer, member_tensor(member, "key"), RANK, false);
-    routine->values = operand_of(describer, member_tensor(member, "value"), RANK, false);
-    routine->bias = operand_of(describer, member_tensor(member, "attn_mask"), RANK, false);
+    const Size *sizes = describe(describer, OPERAND_RESULT, member->results[0].tensor, RANK)->sizes;
+    OpenOperand *query = describe(describer, OPERAND_LEFT, member_tensor(member, "query"), RANK);
+    OpenOperand *key = describe(describer, OPERAND_RIGHT, member_tensor(member, "key"), RANK);
+    OpenOperand *values = describe(describer, OPERAND_VALUES, member_tensor(member, "value"), RANK);
+    OpenOperand *mask = describe(describer, OPERAND_BIAS, member_tensor(member, "attn_mask"), RANK);
     routine->is_causal = member_int(member, "is_causal", false);
     if (!describer->fits || member_real(member, "dropout_p", 0) != 0)
         return false;
-    routine->scale = member_real(member, "scale", 1 / sqrt((double)routine->left.sizes[3]));
-    const int64_t *sizes = routine->result.sizes;
-    int64_t scores[] = {sizes[0], sizes[1], sizes[2], routine->right.sizes[2]};
-    int64_t shared[] = {sizes[0], MAX(routine->right.sizes[1], routine->values.sizes[1]),
-                        scores[3]};
-    return sizes[1] % shared[1] == 0 && broadcast(&routine->left, sizes, 2) &&
-           broadcast(&routine->right, shared, 2) && broadcast(&routine->values, shared, 3) &&
-           (!routine->bias.dtype || broadcast(&routine->bias, scores, RANK));
+    routine->scale = member_real(member, "scale", 1 / sqrt((double)size_fix(query->sizes[3])));
+    Size scores[] = {sizes[0], sizes[1], sizes[2], key->sizes[2]};
+    Size shared[] = {sizes[0], size_max(key->sizes[1], values->sizes[1]), scores[3]};
+    return size_divides(shared[1], sizes[1]) && broadcast(query, sizes, 2) &&
+           broadcast(key, shared, 2) && broadcast(values, shared, 3) &&
+           (!mask->dtype || broadcast(mask, scores, RANK));
 }
 
-bool lower_routine(Lowering *lowering, const Member *member, bool binds, Routine *routine)
+bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
 {
     if (!lowering->options.has_library || overload_work(member->overload) != WORK_PRODUCT)
         return false;
     Rule rule = member->overload->row->rule;
-    Describer describer = {lowering, binds, true};
     const Graph *graph = lowering->ops->graph;
-    *routine = (Routine){.is_packed = node_int_attribute(graph, member->node, "packed", 0),
-                         .is_plain = node_int_attribute(graph, member->node, "plain", 0),
-                         .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)};
+    Describer describer = {
+        lowering,
+        nest,
+        true,
+        {.is_packed = node_int_attribute(graph, member->node, "packed", 0),
+         .is_plain = node_int_attribute(graph, member->node, "plain", 0),
+         .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)}};
     bool fits = (rule == RULE_CONVOLUTION ? describe_convolution
                  : rule == RULE_ATTENTION ? describe_attention
-                                          : describe_product)(&describer, member, routine);
-    const RoutineOperand *operands[] = {&routine->result, &routine->left, &routine->right,
-                                        &routine->values, &routine->bias};
-    for (int i = 0; i < COUNT_OF(operands); i++) {
-        Dtype dtype = operands[i]->dtype;
+                                          : describe_product)(&describer, member);
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        Dtype dtype = describer.operands[i].dtype;
         fits &= !dtype || dtype == DTYPE_FLOAT ||
-                (dtype == DTYPE_BOOL && rule == RULE_ATTENTION && operands[i] == &routine->bias);
+                (dtype == DTYPE_BOOL && rule == RULE_ATTENTION && i == OPERAND_BIAS);
     }
-    if (fits)
-        routine_schedule(routine);
-    return fits;
+    if (!fits || !nest)
+        return fits;
+    Arena *arena = &lowering->kernel->arena;
+    *nest = (Nest){.routine = arena_copy(arena, &describer.routine, sizeof describer.routine),
+                   arena_copy(arena, describer.operands, sizeof describer.operands),
+                   member->node};
+    return nest_settle_routine(nest);
 }

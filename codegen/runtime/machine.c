@@ -131,7 +131,7 @@ void launch_bind(Launch *launch)
     for (int i = 0; i < launch->kernel.buffers.count; i++) {
         const KernelBuffer *buffer = &launch->kernel.buffers.items[i];
         launch->arguments.buffers[i] =
-            buffer->storage->bytes ? buffer->storage->bytes + buffer->byte_offset : NULL;
+            buffer->storage->bytes ? buffer->storage->bytes + buffer->byte_offset.value : NULL;
     }
 }
 

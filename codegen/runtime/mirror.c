@@ -101,7 +101,7 @@ static bool bind_buffers(Mirror *mirror, Launch *launch, Diagnostic *diagnostic)
                          : twin_of(mirror, find_reflection(mirror, storage), storage->bytes);
         if (!twin)
             return false;
-        launch->arguments.buffers[i] = twin + buffer->byte_offset;
+        launch->arguments.buffers[i] = twin + buffer->byte_offset.value;
     }
     return true;
 }

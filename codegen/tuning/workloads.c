@@ -76,6 +76,7 @@ int workloads_add(Workloads *workloads, const KernelOps *ops, const Kernel *kern
 
 int workloads_schedule(Workloads *workloads, const KernelOps *ops, Kernel *kernel)
 {
+    kernel_fix_sizes(kernel); /* a record is for one set of sizes */
     int number = workloads_add(workloads, ops, kernel);
     if (number >= 0)
         scheme_apply(workloads->items[number].scheme, kernel);

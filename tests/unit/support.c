@@ -1,5 +1,6 @@
 #include "tests/unit/support.h"
 
+#include "ir/text/read.h"
 #include "ir/verify.h"
 
 int support_setup(void **state)
@@ -23,7 +24,7 @@ Graph *support_read(Context *context, const char *text)
 {
     Dump dump;
     Diagnostic diagnostic;
-    if (!torchscript_read(context, support_source(context, text), 1, &dump, &diagnostic))
+    if (!graph_read(context, support_source(context, text), 1, &dump, &diagnostic))
         fail_msg("%s", support_render(context, &diagnostic));
     Graph *graph = dump.graph;
     dump.graph = NULL;

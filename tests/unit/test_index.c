@@ -79,8 +79,8 @@ static void test_terms_of_one_loop_merge_and_cancel(void **state)
     assert_int_equal(rest.count, 1);
     assert_int_equal(rest.terms[0].loop, 1);
     assert_int_equal(rest.terms[0].stride.value, -3);
-    assert_int_equal(index_bounds(rest).low, 3 - 3 * (COLUMNS - 1));
-    assert_int_equal(index_bounds(rest).high, 3);
+    assert_int_equal(index_bounds(rest).low.value, 3 - 3 * (COLUMNS - 1));
+    assert_int_equal(index_bounds(rest).high.value, 3);
 }
 
 static void test_a_split_along_the_loops_takes_no_steps(void **state)
