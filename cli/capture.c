@@ -14,12 +14,12 @@ static const char *const inductor_channels[] = {"fusion", "ir_pre_fusion", "ir_p
 /* What precedes the channel in a line of TORCH_LOGS. */
 #define LINE_PREFIX "(\\[rank[0-9]+]:)?[VI][0-9]{4} [0-9:.]+ +[0-9]+ [^ ]+] (\\[[^ ]*] )?"
 
-bool capture_is_wanted(const Options *options)
+bool capture_is_wanted(const Options *options, int place)
 {
     char **words = options->after_dashes;
     struct stat status;
-    if (!words || !words[0] || options->operands.count < 2 ||
-        options->operands.items[1] != words[0])
+    if (!words || !words[0] || options->operands.count <= place ||
+        options->operands.items[place] != words[0])
         return false;
     if (words[1])
         return true;

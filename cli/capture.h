@@ -1,4 +1,4 @@
-/* irwhy QUESTION -- COMMAND: runs a program with the logging that the question needs. */
+/* irwhy [QUESTION] -- COMMAND: runs a program with the logging that the question needs. */
 #pragma once
 
 #include "cli/child.h"
@@ -15,8 +15,9 @@ typedef struct {
     Child child;
 } Capture;
 
-/* Whether what follows `--` is a command, and not just a file. */
-bool capture_is_wanted(const Options *options);
+/* Whether what follows `--` is a command, and not just a file. `place` is that of FILE among the
+ * operands. */
+bool capture_is_wanted(const Options *options, int place);
 /* Fails if there is no log to read. It must be ended even then. */
 bool capture_run(Capture *capture, Command *command, CaptureKind kind);
 /* Removes what is not to be kept. A program that failed passes no check, so it may alter `status`.

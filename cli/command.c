@@ -85,9 +85,9 @@ static void protect_named_inputs(Command *command)
 bool command_check_outputs(Command *command)
 {
     const Options *options = &command->options;
-    const char *paths[] = {options->output, options->out, options->log, options->csv,
-                           options->keep_log};
-    enum { UNREAD = 3 }; /* the CSV may have been read by now, and a kept log must be new */
+    const char *paths[] = {options->output, options->out, options->log,
+                           options->patch,  options->csv, options->keep_log};
+    enum { UNREAD = 4 }; /* the CSV may have been read by now, and a kept log must be new */
     for (int i = 0; i < COUNT_OF(paths); i++) {
         if (!paths[i] || strcmp(paths[i], "-") == 0)
             continue;

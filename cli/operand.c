@@ -1,7 +1,6 @@
 #include "cli/operand.h"
 
 #include "analysis/logs/damage.h"
-#include "cli/capture.h"
 #include "ir/file.h"
 #include "ir/foreign.h"
 #include "ir/unpack.h"
@@ -67,8 +66,7 @@ bool operand_read_log(Operand *operand, Command *command, Log *log)
                         "%s is an archive, as a saved model is, and this takes a log",
                         path_shown(operand->path));
     log->context = command->context;
-    if (capture_is_wanted(&command->options) && !command->options.keep_log)
-        log->name = "this run"; /* its path is about to go */
+    log->name = operand->name;
     bool done = log_read(log, operand->path, operand->lines.file ? &operand->lines : NULL,
                          &command->diagnostic);
     command_add_notes(command, &log->gaps);

@@ -15,6 +15,7 @@ typedef struct {
     OperandKind kind;
     FILE *archive;        /* a zip file, which counts as a graph; or NULL */
     LogLines lines;       /* with no file for a folder */
+    const char *name;     /* to call a log by, or NULL for its path */
     LogParts also_wanted; /* of a log that is read for one of its graphs */
 } Operand;
 

@@ -1,7 +1,7 @@
 #include "cli/run_answer.h"
 
-#include "analysis/explain/recompile/recompile_print.h"
-#include "analysis/explain/user_source.h"
+#include "analysis/explain/recompile/recompile_findings.h"
+#include "analysis/report/user_source.h"
 #include "ir/element.h"
 #include "ir/text/json.h"
 

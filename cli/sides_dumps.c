@@ -59,7 +59,7 @@ static bool explain(Sides *sides, Command *command)
                            comparison->names[side]));
         return true;
     }
-    if (report_is_blind(reports[0]) || report_is_blind(reports[1]))
+    if (fusion_is_blind(reports[0]) || fusion_is_blind(reports[1]))
         context_note(command->context, &command->notes,
                      "the effect on fusion is not known: irscope cannot tell Inductor's kernels");
     else if (as_written)

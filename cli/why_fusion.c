@@ -1,8 +1,7 @@
+#include "analysis/explain/fusion/fusion_findings.h"
 #include "analysis/explain/fusion/fusion_on_gpu.h"
-#include "analysis/explain/fusion/fusion_print.h"
 #include "analysis/explain/fusion/fusion_questions.h"
 #include "analysis/explain/fusion/fusion_signs.h"
-#include "analysis/explain/fusion/kernels.h"
 #include "analysis/fusion/nnc_rules.h"
 #include "cli/why.h"
 #include "ir/text/json.h"
@@ -23,46 +22,44 @@ static bool ask_narrowly(Command *command, FusionReport *report, Screen *screen,
                                     screen, reason, &command->diagnostic);
 }
 
-/* NULL on failure. `reason` is that of a narrow question's answer. */
-static cJSON *make_json(Command *command, FusionReport *report, Reason *reason)
+/* `reason` is that of a narrow question's answer. */
+static bool add_json(Command *command, FusionReport *fusion, cJSON *json, Report *report,
+                     Reason *reason)
 {
     Screen words = {0};
-    bool is_asked = is_narrow(&command->options);
-    cJSON *json =
-        !is_asked || ask_narrowly(command, report, &words, reason) ? fusion_json(report) : NULL;
-    if (json && is_asked) {
+    fusion_findings(fusion, json, report);
+    bool is_asked = is_narrow(&command->options),
+         done = !is_asked || ask_narrowly(command, fusion, &words, reason);
+    if (is_asked && done) {
         cJSON *narrow = cJSON_AddObjectToObject(json, "answer");
         json_add_text(narrow, "reason", *reason ? reason_key(*reason) : NULL);
         json_add_text(narrow, "message", buffer_text(&words.text));
     }
     buffer_free(&words.text);
-    return json;
+    return done;
 }
 
-static bool answer_in_json(Command *command, FusionReport *report, GpuTrial *gpu, Reason *reason)
+static bool add_in_json(Command *command, FusionReport *fusion, GpuTrial *gpu, Report *report,
+                        Reason *reason)
 {
-    cJSON *json = make_json(command, report, reason);
-    if (!json)
-        return false;
-    cJSON *on_gpu =
-        gpu_trial_report(gpu) ? make_json(command, &gpu->report, &(Reason){REASON_NONE}) : NULL;
-    if (on_gpu)
-        cJSON_AddItemToObject(json, "on_gpu", on_gpu);
-    json_finish(json, &command->answer.text);
-    return true;
+    bool done = add_json(command, fusion, report->facts, report, reason);
+    if (done && gpu_trial_report(gpu)) {
+        cJSON *on_gpu = json_new_answer();
+        cJSON_AddItemToObject(report->facts, "on_gpu", on_gpu);
+        add_json(command, &gpu->report, on_gpu, report, &(Reason){REASON_NONE});
+    }
+    return done;
 }
 
-static bool answer_in_text(Command *command, FusionReport *report, GpuTrial *gpu, Reason *reason)
+static bool add_in_words(Command *command, FusionReport *fusion, GpuTrial *gpu, Report *report,
+                         Reason *reason)
 {
     Screen *screen = &command->answer;
-    if (!is_narrow(&command->options)) {
-        if (gpu->applies)
-            gpu_trial_print(gpu, report, command->options.all, screen);
-        else
-            fusion_print(report, command->options.all, screen);
-        return true;
-    }
-    if (!ask_narrowly(command, report, screen, reason))
+    if (gpu->applies)
+        gpu_trial_findings(gpu, fusion, report);
+    else
+        fusion_findings(fusion, NULL, report);
+    if (is_narrow(&command->options) && !ask_narrowly(command, fusion, screen, reason))
         return false;
     if (*reason == REASON_FUSION_OFF && gpu_trial_report(gpu)) {
         screen_newline(screen);
@@ -74,7 +71,7 @@ static bool answer_in_text(Command *command, FusionReport *report, GpuTrial *gpu
 
 static void note_signs(Command *command, const FusionReport *report, PlanSign sign)
 {
-    if (report_is_native(report))
+    if (fusion_is_native(report))
         return;
     if (sign == PLAN_CERTAIN || (sign == PLAN_LIKELY && report->groups.count))
         context_note(command->context, &command->notes, "%s",
@@ -82,7 +79,7 @@ static void note_signs(Command *command, const FusionReport *report, PlanSign si
                          ? "an executor has optimised this graph, and fused nothing"
                          : "this graph is numbered as if an executor had optimised it. If so, "
                            "nothing fused there, and these groups are only simulated");
-    if (report_notable_count(report) && graph_reads_training(report->compilation.graph))
+    if (fusion_notable_count(report) && graph_reads_training(report->compilation.graph))
         context_note(command->context, &command->notes,
                      "this graph reads self.training as it runs, so it keeps its code for training "
                      "even in eval() mode. For inference, torch.jit.freeze removes that code");
@@ -109,7 +106,7 @@ static bool is_one_of_many(const Options *options, const Input *input)
 static const char *find_doubt(const Command *command, const Input *input,
                               const FusionReport *report, PlanSign sign)
 {
-    if (report_is_blind(report))
+    if (fusion_is_blind(report))
         return "irscope cannot tell Inductor's kernels";
     if (!report->groups.count && !report->unfused.count)
         return "the graph has no tensor operators";
@@ -119,94 +116,52 @@ static const char *find_doubt(const Command *command, const Input *input,
         return "the log is incomplete";
     if (report->observed)
         return NULL;
-    if (sign == PLAN_LIKELY && !report_is_native(report))
+    if (sign == PLAN_LIKELY && !fusion_is_native(report))
         return "this may be a plan in which nothing fused";
     if (input->program.calls_assumed)
         return "the call is only assumed";
     return input->program.device_assumed ? "the device is only assumed" : NULL;
 }
 
-static Status answer(Command *command, FusionReport *report, const char *doubt)
+static Status answer(Command *command, FusionReport *fusion, const char *doubt, Report *report)
 {
     const Options *options = &command->options;
     GpuTrial gpu;
     Reason reason = REASON_NONE;
-    gpu_trial_run(&gpu, report);
-    bool done = (options->json ? answer_in_json : answer_in_text)(command, report, &gpu, &reason);
+    gpu_trial_run(&gpu, fusion);
+    bool done =
+        (report->facts ? add_in_json : add_in_words)(command, fusion, &gpu, report, &reason) &&
+        why_answer(command, report);
     gpu_trial_free(&gpu);
     if (!done)
         return STATUS_ERROR;
-    bool all_fused = is_narrow(options) ? reason == REASON_NONE : report_notable_count(report) == 0;
+    bool all_fused = is_narrow(options) ? reason == REASON_NONE : fusion_notable_count(fusion) == 0;
     if (!options->require_fused)
         return STATUS_FINE;
-    if (doubt && (all_fused || report_is_blind(report)))
+    if (doubt && (all_fused || fusion_is_blind(fusion)))
         context_note(command->context, &command->notes, "--require-fused cannot pass: %s", doubt);
     return all_fused && !doubt ? STATUS_FINE : STATUS_CHECK_FAILED;
 }
 
-Status why_fusion(Command *command, Input *input)
+Status why_fusion(Command *command, Input *input, Report *report)
 {
     GroupList observed = {0};
-    FusionReport report = {0};
+    FusionReport fusion = {0};
     /* irscope's own dumps say how they were made. */
     PlanSign sign =
         input->dump.directives.count ? PLAN_UNLIKELY : graph_plan_sign(input->dump.graph);
     bool done = input_prepare_for_reasons(input, command, &observed) &&
-                fusion_report(&report, &input->job,
+                fusion_report(&fusion, &input->job,
                               observed.count || sign == PLAN_CERTAIN ? &observed : NULL,
-                              &command->diagnostic);
+                              &command->diagnostic) &&
+                (report->question || why_add_recompiles(command, input, report));
     Status status =
-        done ? answer(command, &report, find_doubt(command, input, &report, sign)) : STATUS_ERROR;
+        done ? answer(command, &fusion, find_doubt(command, input, &fusion, sign), report)
+             : STATUS_ERROR;
     if (status != STATUS_ERROR)
-        note_signs(command, &report, observed.count ? PLAN_UNLIKELY : sign);
-    add_notes(command, &report);
-    fusion_report_free(&report);
+        note_signs(command, &fusion, observed.count ? PLAN_UNLIKELY : sign);
+    add_notes(command, &fusion);
+    fusion_report_free(&fusion);
     groups_free(&observed);
-    return status;
-}
-
-static Status check_kernels(Command *command, const KernelReport *report)
-{
-    FOR_EACH (boundary, &report->boundaries) {
-        if (boundary->reason != REASON_LIBRARY_CALL && boundary->reason != REASON_DEPENDENCY)
-            return STATUS_CHECK_FAILED;
-    }
-    const char *lack = report->missing.count ? "the log lacks some of Inductor's decisions"
-                       : report->log->inductor->cache_hits
-                           ? "some graphs came from Inductor's cache, and are not in the log"
-                           : NULL;
-    return operand_check_log(command, report->log, "--require-fused", lack);
-}
-
-static Status why_kernels(Command *command, Operand *operand)
-{
-    const Options *options = &command->options;
-    Log log = {.wanted = LOG_KERNELS};
-    KernelReport report = {0};
-    Status status = STATUS_ERROR;
-    if (options->value || options->between.count) {
-        diagnose(&command->diagnostic,
-                 "--value and --between ask about a graph: for Inductor's log, use --all");
-    } else if (operand_read_log(operand, command, &log) &&
-               kernels_report(&report, &log, &command->diagnostic)) {
-        if (options->json)
-            json_finish(kernels_json(&report), &command->answer.text);
-        else
-            kernels_print(&report, options->all, &command->answer);
-        status = options->require_fused ? check_kernels(command, &report) : STATUS_FINE;
-    }
-    kernels_report_free(&report);
-    log_free(&log);
-    return status;
-}
-
-Status why_fusion_of_log(Command *command, Operand *operand)
-{
-    if (operand->kind != OPERAND_JIT_LOG)
-        return why_kernels(command, operand);
-    Input input = {0};
-    Status status =
-        input_read_operand(&input, command, operand) ? why_fusion(command, &input) : STATUS_ERROR;
-    input_free(&input);
     return status;
 }

@@ -95,13 +95,13 @@ static void show_fix(const Answer *answer, const Miss *miss)
 {
     Buffer flags = {0};
     FOR_EACH (change, &miss->settings)
-        buffer_printf(&flags, " --set %s=%s", change->key, change->from);
+        buffer_printf(&flags, "%s--set %s=%s", flags.length ? " " : "", change->key, change->from);
+    Fix undo = {buffer_text(&flags), NULL, EVIDENCE_SIMULATED,
+                "Every kernel for this work then has a record"};
     if (flags.length)
-        screen_paragraph(answer->screen, 2, STYLE_GOOD,
-                         "Fix, verified:%s. Every kernel for this work then has a record.",
-                         flags.data);
-    screen_paragraph(answer->screen, 2, STYLE_PLAIN,
-                     "Fix, not tried: run irtune on this log here, with these calls and settings.");
+        fix_print(&undo, 2, answer->screen);
+    fix_print(&(Fix){"run irtune on this log here, with these calls and settings"}, 2,
+              answer->screen);
     buffer_free(&flags);
 }
 

@@ -31,6 +31,8 @@ COMMANDS = [
     f"irdiff {{}} {shlex.quote(str(ROOT / 'samples/cell.ir'))}",
     "irdiff v1.6 v2.13 {}",
     "irdiff --stages parsed,fusion {}",
+    "irwhy {}",
+    "irwhy --json --all {}",
     "irwhy fusion --all {}",
     "irwhy fusion --json --require-fused {}",
     "irwhy recompile --all {}",

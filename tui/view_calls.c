@@ -1,5 +1,5 @@
 /* The tree of compilations, and the calls that caused them. */
-#include "analysis/explain/recompile/recompile_print.h"
+#include "analysis/explain/recompile/recompile_findings.h"
 #include "tui/view.h"
 
 enum { DEEPEST_INDENT = 10 };

@@ -38,7 +38,7 @@ static void mark_unfused(Picture *picture, PassHistory *history, int step,
         if (!is_notable(entries[i]))
             continue;
         Buffer reason = {0};
-        report_print_reason(report, entries[i], &reason);
+        fusion_print_reason(report, entries[i], &reason);
         box->kind = BOX_REFUSED;
         box->remark = context_take(picture->context, &reason);
     }
@@ -70,7 +70,7 @@ static void mark_splits(Picture *picture, const FusionReport *report)
     FOR_EACH (split, &report->splits) {
         int ends[] = {cluster_around(picture, split->node),
                       cluster_around(picture, split->consumer)};
-        if (ends[0] && ends[1] && ends[0] != ends[1] && !report_is_routine(report, split))
+        if (ends[0] && ends[1] && ends[0] != ends[1] && !fusion_is_routine(report, split))
             map_insert(&splits, ends, sizeof ends)->pointer = split;
     }
     FOR_EACH (edge, &picture->edges) {
@@ -92,7 +92,7 @@ void picture_add_reasons(Picture *picture, PassHistory *history, int step)
 {
     const FusionReport *report =
         has_fuser_run(picture, history, step) ? history_fusion(history) : NULL;
-    if (!report || report_is_blind(report))
+    if (!report || fusion_is_blind(report))
         return;
     mark_unfused(picture, history, step, report);
     /* A log's steps are read one by one, so their ids are not the report's. */

@@ -1,9 +1,9 @@
 /* The findings and the timeline of a report, and the page that holds them. */
 #include "viz/report.h"
 
-#include "analysis/explain/fusion/fusion_print.h"
-#include "analysis/explain/recompile/log_print.h"
-#include "analysis/explain/recompile/recompile_print.h"
+#include "analysis/explain/fusion/fusion_findings.h"
+#include "analysis/explain/recompile/log_findings.h"
+#include "analysis/explain/recompile/recompile_findings.h"
 #include "ir/text/json.h"
 #include "viz/paths.h"
 #include "viz/report_steps.h"
@@ -15,7 +15,7 @@ enum {
 };
 
 /* The build lists the bytes of these files. */
-static const unsigned char page[] = {
+static const unsigned char frame[] = {
 #include "viz/report.html.inc"
 };
 static const unsigned char style[] = {
@@ -32,64 +32,58 @@ typedef struct {
     const Run *run; /* or NULL */
     ReportSteps steps;
     cJSON *findings, *calls, *plans, *histories;
-} Report;
+} Page;
 
-/* Empties the screen. */
-static void add_finding(Report *report, const char *title, Screen *screen)
+/* Prints the answer to a question, and frees it. */
+static void add_answer(Page *page, const char *title, Report *report)
 {
-    cJSON *finding = json_append_object(report->findings);
+    Screen screen = {.colored = true};
+    report_print(report, &screen);
+    report_free(report);
+    cJSON *finding = json_append_object(page->findings);
     json_add_text(finding, "title", title);
-    json_add_text(finding, "text", buffer_text(&screen->text));
-    buffer_free(&screen->text);
-    *screen = (Screen){.colored = true};
+    json_add_text(finding, "text", context_take(page->context, &screen.text));
 }
 
-static void add_log_findings(Report *report, Log *log)
+static void add_log_answer(Page *page, const char *title, const Topic *question)
 {
-    Screen screen = {.colored = true};
-    LogReport found;
-    log_report(&found, log);
-    log_print_recompiles(&found, false, &screen);
-    add_finding(report, "Recompiles", &screen);
-    if (log->breaks.count) {
-        log_print_breaks(&found, false, &screen);
-        add_finding(report, "Graph breaks", &screen);
-    }
-    log_report_free(&found);
+    Report report = {page->context, question, .colored = true};
+    log_findings(page->viewed->log, &report);
+    add_answer(page, title, &report);
 }
 
-static void add_run_findings(Report *report)
+static void add_run_answer(Page *page)
 {
-    Screen screen = {.colored = true};
+    Report report = {page->context, &recompile_topic, .colored = true};
     RecompileReport found;
-    recompile_report(&found, report->run);
-    recompile_print(&found, false, &screen);
-    add_finding(report, "Recompiles", &screen);
+    recompile_report(&found, page->run);
+    recompile_findings(&found, &report);
+    add_answer(page, "Recompiles", &report);
     recompile_report_free(&found);
 }
 
 /* A plan of a log may lack the stage, and then opens at its last step. */
-static void add_steps(Report *report, PassHistory *history)
+static void add_steps(Page *page, PassHistory *history)
 {
     Diagnostic ignored;
-    int start = history_choose(history, report->stage, &ignored);
+    int start = history_choose(history, page->stage, &ignored);
     start = start < 0 ? history->steps.count - 1 : start;
-    cJSON_AddItemToArray(report->histories, report_steps_json(&report->steps, history, start));
+    cJSON_AddItemToArray(page->histories, report_steps_json(&page->steps, history, start));
 }
 
 /* The compilation that the options ask for, and what fused in it. */
-static bool add_first_history(Report *report, Diagnostic *diagnostic)
+static bool add_first_history(Page *page, Diagnostic *diagnostic)
 {
     PassHistory history;
-    bool ok = view_input_history(report->viewed, NULL, NULL, -1, &history, diagnostic);
-    ok = ok && history_choose(&history, report->stage, diagnostic) >= 0;
+    bool ok = view_input_history(page->viewed, NULL, NULL, -1, &history, diagnostic);
+    ok = ok && history_choose(&history, page->stage, diagnostic) >= 0;
     if (ok) {
-        Screen screen = {.colored = true};
         if (history_fusion(&history)) {
-            fusion_print(history_fusion(&history), false, &screen);
-            add_finding(report, "Fusion", &screen);
+            Report report = {page->context, &fusion_topic, .colored = true};
+            fusion_findings(history_fusion(&history), NULL, &report);
+            add_answer(page, "Fusion", &report);
         }
-        add_steps(report, &history);
+        add_steps(page, &history);
     }
     history_free(&history);
     return ok;
@@ -104,26 +98,26 @@ static bool is_first_history(const ViewInput *viewed, const Run *run, int plan)
 }
 
 /* The place of the plan's history among the report's, or -1 if it has none. */
-static int add_history(Report *report, int plan)
+static int add_history(Page *page, int plan)
 {
-    const Run *run = report->run;
-    int place = cJSON_GetArraySize(report->histories);
-    if (is_first_history(report->viewed, run, plan))
+    const Run *run = page->run;
+    int place = cJSON_GetArraySize(page->histories);
+    if (is_first_history(page->viewed, run, plan))
         return 0;
-    if (run->observed ? report->viewed->plan < 0 : run->plans.items[plan].compiled_at < 0)
+    if (run->observed ? page->viewed->plan < 0 : run->plans.items[plan].compiled_at < 0)
         return -1;
-    if (place == HISTORY_LIMIT || report->steps.spent.text > HISTORY_BUDGET) {
-        context_note(report->context, report->steps.notes,
+    if (place == HISTORY_LIMIT || page->steps.spent.text > HISTORY_BUDGET) {
+        context_note(page->context, page->steps.notes,
                      "to keep the report small, later plans do not open: --plan N opens one");
         return -1;
     }
     PassHistory history;
     Diagnostic failure;
-    bool ok = view_input_history(report->viewed, NULL, run, plan, &history, &failure);
+    bool ok = view_input_history(page->viewed, NULL, run, plan, &history, &failure);
     if (ok) {
-        add_steps(report, &history);
+        add_steps(page, &history);
     } else {
-        context_note(report->context, report->steps.notes, "plan %d does not open: %s", plan,
+        context_note(page->context, page->steps.notes, "plan %d does not open: %s", plan,
                      failure.message);
     }
     history_free(&history);
@@ -146,37 +140,37 @@ static void print_plan_title(const Run *run, const Plan *plan, Buffer *out)
         buffer_puts(out, ", not compiled");
 }
 
-static void add_plans(Report *report)
+static void add_plans(Page *page)
 {
-    const Run *run = report->run;
+    const Run *run = page->run;
     for (int i = 0; i < MIN(run->plans.count, TIMELINE_LIMIT); i++) {
         const Plan *plan = &run->plans.items[i];
-        cJSON *item = json_append_object(report->plans);
+        cJSON *item = json_append_object(page->plans);
         Buffer title = {0};
         print_plan_title(run, plan, &title);
-        json_add_text(item, "title", context_take(report->context, &title));
+        json_add_text(item, "title", context_take(page->context, &title));
         json_add_text(item, "summary", plan->summary);
         const FailedGuard *guard = run_plan_cause(run, plan);
         json_add_text(item, "guard", guard ? guard->message : NULL);
-        int history = add_history(report, i);
+        int history = add_history(page, i);
         if (history >= 0)
             cJSON_AddNumberToObject(item, "history", history);
     }
     if (run->plans.count > TIMELINE_LIMIT)
-        context_note(report->context, report->steps.notes,
+        context_note(page->context, page->steps.notes,
                      "the timeline has the first %d of %d compilations", TIMELINE_LIMIT,
                      run->plans.count);
 }
 
 /* Calls in a row that fared alike are one stretch. */
-static void add_calls(Report *report)
+static void add_calls(Page *page)
 {
-    const Run *run = report->run;
+    const Run *run = page->run;
     int end = 0;
     for (int stretches = 0; end < run->calls.count && stretches < TIMELINE_LIMIT; stretches++) {
         const CallRecord *first = &run->calls.items[end];
         const FailedGuard *guard = run_decisive_guard(run, first);
-        cJSON *item = json_append_object(report->calls);
+        cJSON *item = json_append_object(page->calls);
         cJSON_AddNumberToObject(item, "first", ++end);
         while (!first->compiles && end < run->calls.count &&
                run->calls.items[end].events == first->events)
@@ -186,28 +180,29 @@ static void add_calls(Report *report)
         json_add_text(item, "guard", guard ? guard->message : NULL);
     }
     if (end < run->calls.count)
-        context_note(report->context, report->steps.notes,
-                     "the timeline has the first %d of %d calls", end, run->calls.count);
+        context_note(page->context, page->steps.notes, "the timeline has the first %d of %d calls",
+                     end, run->calls.count);
 }
 
-static void add_run(Report *report)
+static void add_run(Page *page)
 {
-    const ViewInput *viewed = report->viewed;
+    const ViewInput *viewed = page->viewed;
     Run own;
     Diagnostic failure;
-    report->run = view_input_run(viewed, NULL, &own, &failure);
-    if (report->run) {
+    page->run = view_input_run(viewed, NULL, &own, &failure);
+    if (page->run) {
         if (viewed->log && viewed->log->run.plans.count)
-            add_log_findings(report, viewed->log);
-        else if (report->run->calls.count > 1)
-            add_run_findings(report);
-        add_calls(report);
-        add_plans(report);
+            add_log_answer(page, "Recompiles", &recompile_topic);
+        else if (page->run->calls.count > 1)
+            add_run_answer(page);
+        if (viewed->log && viewed->log->breaks.count)
+            add_log_answer(page, "Graph breaks", &breaks_topic);
+        add_calls(page);
+        add_plans(page);
     } else {
-        context_note(report->context, report->steps.notes, "there is no timeline: %s",
-                     failure.message);
+        context_note(page->context, page->steps.notes, "there is no timeline: %s", failure.message);
     }
-    report->run = NULL;
+    page->run = NULL;
     run_free(&own);
 }
 
@@ -249,7 +244,7 @@ static const char *put_until(const char *rest, const char *slot, Buffer *out)
 
 static void put_page(const cJSON *data, Buffer *out)
 {
-    const char *rest = put_until((const char *)page, "@STYLE@", out);
+    const char *rest = put_until((const char *)frame, "@STYLE@", out);
     buffer_puts(out, (const char *)style);
     rest = put_until(rest, "@DATA@", out);
     put_data(data, out);
@@ -261,25 +256,25 @@ static void put_page(const cJSON *data, Buffer *out)
 bool report_write(const ViewInput *viewed, const char *stage, DrawOptions options, Buffer *out,
                   StringList *notes, Diagnostic *diagnostic)
 {
-    Report report = {viewed, stage};
-    report.context = viewed->log ? viewed->log->context : viewed->job.input->context;
+    Page page = {viewed, stage};
+    page.context = viewed->log ? viewed->log->context : viewed->job.input->context;
     cJSON *data = json_new_answer();
     json_add_text(data, "name", viewed->name);
-    report.findings = cJSON_AddArrayToObject(data, "findings");
-    report.calls = cJSON_AddArrayToObject(data, "calls");
-    report.plans = cJSON_AddArrayToObject(data, "plans");
-    report.histories = cJSON_AddArrayToObject(data, "histories");
-    report.steps = (ReportSteps){options, notes, cJSON_AddArrayToObject(data, "texts")};
+    page.findings = cJSON_AddArrayToObject(data, "findings");
+    page.calls = cJSON_AddArrayToObject(data, "calls");
+    page.plans = cJSON_AddArrayToObject(data, "plans");
+    page.histories = cJSON_AddArrayToObject(data, "histories");
+    page.steps = (ReportSteps){options, notes, cJSON_AddArrayToObject(data, "texts")};
 
     bool has_graph = viewed->job.input || viewed->plan >= 0;
-    bool ok = !has_graph || add_first_history(&report, diagnostic);
+    bool ok = !has_graph || add_first_history(&page, diagnostic);
     if (ok) {
-        add_run(&report);
+        add_run(&page);
         json_add_texts(data, "notes", notes);
         shorten_paths(data);
         put_page(data, out);
     }
-    map_free(&report.steps.places);
+    map_free(&page.steps.places);
     cJSON_Delete(data);
     return ok;
 }

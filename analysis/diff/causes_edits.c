@@ -91,7 +91,7 @@ static int print_refusal(const Scene *scene, Buffer *out)
         node_print_mention(graph, best->node, out);
     }
     buffer_printf(out, " %s not fused: ", tense);
-    report_print_reason(report, best, out);
+    fusion_print_reason(report, best, out);
     buffer_printf(out, " [%s].", reason_key(best->verdict.reason));
     return relevance(scene, best);
 }

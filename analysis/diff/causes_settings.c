@@ -153,7 +153,7 @@ static void print_reason(const Search *search, Goal goal, const FusionReport *re
     if (best->verdict.reason != REASON_FUSION_OFF)
         buffer_printf(out,
                       "%s is not fused: ", node_op_name(report->compilation.graph, best->node));
-    report_print_reason(report, best, out);
+    fusion_print_reason(report, best, out);
     buffer_putc(out, '.');
 }
 

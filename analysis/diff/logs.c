@@ -1,5 +1,6 @@
 #include "analysis/diff/logs.h"
 
+#include "analysis/report/user_source.h"
 #include "ir/text/json.h"
 
 bool log_diff(LogDiff *diff, const Log *before, const Log *after, Diagnostic *diagnostic)
@@ -37,11 +38,8 @@ static void print_change(const LogChange *change, const LogChange *previous, Scr
                    : change->sign == '+' ? STYLE_GOOD
                                          : STYLE_BAD,
                    buffer_text(&text));
-    if (change->code && !(previous && previous->code == change->code)) {
-        screen_printf(screen, STYLE_DIM, "  | ");
-        screen_clipped(screen, STYLE_DIM, change->code, SCREEN_WIDTH - 4);
-        screen_newline(screen);
-    }
+    if (!previous || previous->code != change->code)
+        user_code_print(change->code, screen);
     buffer_free(&text);
 }
 

@@ -139,11 +139,11 @@ static bool append_if_fits(Screen *screen, Screen *part, int height, bool must)
 typedef struct {
     IdList changes;
     Screen causes;
-} Finding;
+} SharedCause;
 
-typedef VEC(Finding) FindingList;
+typedef VEC(SharedCause) SharedCauseList;
 
-static FindingList collect_findings(const Comparison *comparison, bool all, bool colored)
+static SharedCauseList collect_shared_causes(const Comparison *comparison, bool all, bool colored)
 {
     int count = comparison->diff.group_changes.count;
     Screen *causes = NEW(Screen, count + 1);
@@ -153,8 +153,8 @@ static FindingList collect_findings(const Comparison *comparison, bool all, bool
             print_cause(cause, 2, &causes[cause->group_change]);
         }
     }
-    FindingList findings = {0};
-    vec_reserve(&findings, count);
+    SharedCauseList list = {0};
+    vec_reserve(&list, count);
     IdList unexplained = {0};
     Map places = {0};
     for (int i = 0; i < count; i++) {
@@ -165,31 +165,31 @@ static FindingList collect_findings(const Comparison *comparison, bool all, bool
         } else if (is_listed) {
             MapEntry *place = map_insert(&places, buffer_text(text), text->length);
             if (!place->number) {
-                vec_push(&findings, (Finding){.causes = causes[i]});
-                place->number = findings.count;
+                vec_push(&list, (SharedCause){.causes = causes[i]});
+                place->number = list.count;
                 *text = (Buffer){0};
             }
-            vec_push(&findings.items[place->number - 1].changes, i);
+            vec_push(&list.items[place->number - 1].changes, i);
         }
         buffer_free(text);
     }
     /* These come last, where no cause below them can be taken for theirs. */
     FOR_EACH (change, &unexplained) {
-        vec_push(&findings, (Finding){0});
-        vec_push(&vec_last(&findings).changes, *change);
+        vec_push(&list, (SharedCause){0});
+        vec_push(&vec_last(&list).changes, *change);
     }
     vec_free(&unexplained);
     map_free(&places);
     free(causes);
-    return findings;
+    return list;
 }
 
 /* Gives the number of group changes that it covers, with their repeats. */
-static int print_finding(const Diff *diff, const Finding *finding, bool all, Screen *screen)
+static int print_shared_cause(const Diff *diff, const SharedCause *shared, bool all, Screen *screen)
 {
     int listed = 0, unlisted = 0;
-    for (int i = 0; i < finding->changes.count; i++) {
-        const GroupChange *change = &diff->group_changes.items[finding->changes.items[i]];
+    for (int i = 0; i < shared->changes.count; i++) {
+        const GroupChange *change = &diff->group_changes.items[shared->changes.items[i]];
         if (all || i < SHARED_CAUSE_LIMIT) {
             print_group_change(diff, change, all, screen);
             listed += all ? 1 : change->count;
@@ -199,27 +199,27 @@ static int print_finding(const Diff *diff, const Finding *finding, bool all, Scr
     }
     if (unlisted)
         screen_paragraph(screen, 2, STYLE_DIM, "and %d more with this cause", unlisted);
-    buffer_append(&screen->text, buffer_text(&finding->causes.text), finding->causes.text.length);
+    buffer_append(&screen->text, buffer_text(&shared->causes.text), shared->causes.text.length);
     return listed + unlisted;
 }
 
 /* These two give the number of changes that there was no room for. */
 static int print_group_changes(const Comparison *comparison, bool all, int height, Screen *screen)
 {
-    FindingList findings = collect_findings(comparison, all, screen->colored);
+    SharedCauseList list = collect_shared_causes(comparison, all, screen->colored);
     int left = comparison->diff.group_changes.count;
     bool fits = true;
-    FOR_EACH (finding, &findings) {
+    FOR_EACH (shared, &list) {
         if (fits) {
             Screen part = {.colored = screen->colored};
-            int covered = print_finding(&comparison->diff, finding, all, &part);
-            fits = append_if_fits(screen, &part, height, all || finding == findings.items);
+            int covered = print_shared_cause(&comparison->diff, shared, all, &part);
+            fits = append_if_fits(screen, &part, height, all || shared == list.items);
             left -= fits ? covered : 0;
         }
-        vec_free(&finding->changes);
-        buffer_free(&finding->causes.text);
+        vec_free(&shared->changes);
+        buffer_free(&shared->causes.text);
     }
-    vec_free(&findings);
+    vec_free(&list);
     return left;
 }
 

@@ -12,15 +12,17 @@ void comparison_remark_if_unfused(Comparison *comparison, const FusionReport *co
     buffer_puts(&text, "Neither fuses anything.");
     for (int side = 0; side < 2; side++) {
         const Cause *top = reports[side]->causes.items;
-        FOR_EACH (cause, &reports[side]->causes)
-            top = top->kind != CAUSE_NOTABLE && cause->kind == CAUSE_NOTABLE ? cause : top;
+        FOR_EACH (cause, &reports[side]->causes) {
+            int lead = (cause->kind == CAUSE_NOTABLE) - (top->kind == CAUSE_NOTABLE);
+            top = (lead ? lead > 0 : cause->cost > top->cost) ? cause : top;
+        }
         const Unfused *entry = cause_example(reports[side], top);
         buffer_printf(&text, " Under %s, ", comparison->names[side]);
         if (entry->verdict.reason != REASON_FUSION_OFF) {
             node_print_mention(reports[side]->compilation.graph, entry->node, &text);
             buffer_puts(&text, " is not fused: ");
         }
-        report_print_reason(reports[side], entry, &text);
+        fusion_print_reason(reports[side], entry, &text);
         buffer_putc(&text, '.');
     }
     vec_push(&comparison->remarks, context_take(comparison->diff.after->context, &text));

@@ -37,7 +37,7 @@ static const char *comment_on(const Comparison *comparison, const SummaryRow *ro
         Buffer text = {0};
         buffer_printf(&text, "%s leaves out %s: ", comparison->names[!side],
                       operator_short_name(op));
-        report_print_reason(other, entry, &text);
+        fusion_print_reason(other, entry, &text);
         return context_take(graph->context, &text);
     }
     return NULL;

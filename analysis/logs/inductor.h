@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/logs/log.h"
+#include "analysis/report/user_source.h"
 
 /* In the order in which Inductor logs them. */
 typedef enum {
@@ -14,10 +15,6 @@ typedef enum {
     SECTION_AFTER = 1 << 3,
     SECTION_CODE = 1 << 4,
 } InductorSections;
-
-typedef struct {
-    const char *location, *code; /* FILE:LINE, and that line's text */
-} UserLine;
 
 /* A node of the post-grad graph. */
 typedef struct {

@@ -58,8 +58,9 @@ typedef struct Log {
     /* The caller zeroes it all, and sets these. */
     Context *context;
     LogParts wanted;
-    int wanted_graph; /* whose text is to be kept, counting from 1 */
-    const char *name; /* or NULL, for its path */
+    int wanted_graph;      /* whose text is to be kept, counting from 1 */
+    const char *name;      /* or NULL, for its path */
+    struct Report *report; /* for a reader to add findings of its own to; or NULL */
 
     const char *file; /* that is being read, which in a folder is not the name */
     /* Observed. A plan has an id, a function, and the failed guards that the log names for it. */

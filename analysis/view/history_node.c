@@ -1,5 +1,5 @@
 /* Following one node through a history. */
-#include "analysis/explain/fusion/fusion_print.h"
+#include "analysis/explain/fusion/fusion_findings.h"
 #include "analysis/graph/effects.h"
 #include "analysis/view/history_state.h"
 #include "ir/text/torchscript.h"
@@ -75,7 +75,7 @@ static NodeId reported_node(PassHistory *history, int step, NodeId node)
 const Unfused *history_unfused(PassHistory *history, int step, NodeId node)
 {
     NodeId reported = reported_node(history, step, node);
-    return reported ? report_entry(history_fusion(history), reported) : NULL;
+    return reported ? fusion_entry(history_fusion(history), reported) : NULL;
 }
 
 static void print_standing(PassHistory *history, int step, NodeId node, Screen *screen)
@@ -83,8 +83,8 @@ static void print_standing(PassHistory *history, int step, NodeId node, Screen *
     const Graph *graph = history_graph(history, step);
     FusionReport *report = history_fusion(history);
     NodeId reported = reported_node(history, step, node);
-    if (reported && report_entry(report, reported)) {
-        fusion_print_entry(report, report_entry(report, reported), screen);
+    if (reported && fusion_entry(report, reported)) {
+        fusion_print_entry(report, fusion_entry(report, reported), screen);
         return;
     }
     Buffer place = {0};
@@ -98,7 +98,7 @@ static void print_standing(PassHistory *history, int step, NodeId node, Screen *
     user_source_print(sources, graph_node(graph, node)->location, screen);
     NodeId group = node_enclosing_group(graph, node);
     if (reported && report->standings[reported].group)
-        screen_paragraph(screen, 2, STYLE_GOOD, "fused, in %s", report_unit(report, reported));
+        screen_paragraph(screen, 2, STYLE_GOOD, "fused, in %s", fusion_unit(report, reported));
     else if (node_is_fusion_group(graph, node) || (group && node_is_fusion_group(graph, group)))
         screen_paragraph(screen, 2, STYLE_GOOD,
                          group ? "part of a fusion group"

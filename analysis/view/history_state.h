@@ -3,7 +3,7 @@
 
 #include "analysis/compile/rewrites.h"
 #include "analysis/diff/diff.h"
-#include "analysis/explain/user_source.h"
+#include "analysis/report/user_source.h"
 #include "analysis/view/history.h"
 
 typedef struct {

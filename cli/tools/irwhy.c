@@ -3,122 +3,123 @@
 #include "cli/why.h"
 #include "ir/file.h"
 
-typedef struct {
-    const char *name;
-    Status (*of_graph)(Command *command, Input *input); /* NULL if only a log can tell */
-    Status (*of_log)(Command *command,
-                     Operand *operand); /* NULL if a log is only read for its graph */
-} Question;
-
-static const Question questions[] = {
-    {"fusion", why_fusion, why_fusion_of_log},
-    {"recompile", why_recompile, why_recompile_log},
-    {"breaks", NULL, why_breaks},
-    {"schedule", why_schedule, NULL},
-};
+static const Topic schedule_topic = {"schedule"};
+static const Topic *const questions[] = {&fusion_topic, &recompile_topic, &breaks_topic,
+                                         &schedule_topic};
 
 static void list_questions(StringList *names)
 {
-    for (size_t i = 0; i < COUNT_OF(questions); i++)
-        vec_push(names, questions[i].name);
+    for (int i = 0; i < COUNT_OF(questions); i++)
+        vec_push(names, questions[i]->name);
 }
 
-static const Question *question_named(const char *name)
+static const Topic *question_named(const char *name)
 {
     for (int i = 0; i < COUNT_OF(questions); i++) {
-        if (strcmp(questions[i].name, name) == 0)
-            return &questions[i];
+        if (strcmp(questions[i]->name, name) == 0)
+            return questions[i];
     }
     return NULL;
 }
 
-static const Question *find_question(Command *command)
+/* `place` is that of FILE among the operands: 0 for the overview. */
+static bool check_operands(Command *command, const Topic *question, int place)
 {
     const StringList *operands = &command->options.operands;
-    const Question *found = operands->count ? question_named(operands->items[0]) : NULL;
-    if (found)
-        return found;
-    StringList names = {0};
-    list_questions(&names);
-    if (operands->count < 2)
-        diagnose(&command->diagnostic,
-                 "expected a question and a file, as in irwhy fusion model.ir");
-    else if (question_named(operands->items[1]))
-        diagnose(&command->diagnostic, "the question comes first: irwhy %s %s", operands->items[1],
-                 operands->items[0]);
-    else
-        diagnose_unknown(&command->diagnostic, "question", operands->items[0], &names);
-    vec_free(&names);
-    return NULL;
+    Diagnostic *diagnostic = &command->diagnostic;
+    if (question != &schedule_topic && operands->count > 2 &&
+        path_ends_with(vec_last(operands), ".py"))
+        return diagnose(diagnostic, "a program to run goes after --: irwhy %s%s-- python %s",
+                        question ? question->name : "", question ? " " : "", vec_last(operands));
+    if (!question && operands->count > 1 && question_named(operands->items[1]))
+        return diagnose(diagnostic, "the question comes first: irwhy %s %s", operands->items[1],
+                        operands->items[0]);
+    if (!question && operands->count > 1) {
+        StringList names = {0};
+        list_questions(&names);
+        diagnose_unknown(diagnostic, "question", operands->items[0], &names);
+        vec_free(&names);
+        return false;
+    }
+    return command_expect_operands(command, place + 1, "FILE") &&
+           (!command->options.keep_log ||
+            diagnose(diagnostic, "--keep-log needs a program to run: -- COMMAND"));
 }
 
-static Status ask(Command *command, const Question *question, const char *path)
+/* A JIT log is a file of graphs too. It has its own recompiles, unless calls are given. */
+static bool takes_graph(const Options *options, const Topic *question, OperandKind kind)
+{
+    if (question == &schedule_topic || question == &breaks_topic)
+        return question == &schedule_topic;
+    if (kind == OPERAND_JIT_LOG)
+        return question != &recompile_topic || options->calls || options->call.count;
+    return kind == OPERAND_GRAPH;
+}
+
+/* `name` is what to call a log in place of its path, or NULL. */
+static Status ask(Command *command, const Topic *question, const char *path, const char *name)
 {
     Operand operand;
     Input input = {0};
     Status status = STATUS_ERROR;
     if (operand_open(&operand, command, path)) {
-        /* Given calls, a JIT log serves as a file of graphs. */
-        bool has_calls = command->options.calls || command->options.call.count;
-        bool is_graph =
-            operand.kind == OPERAND_GRAPH || (operand.kind == OPERAND_JIT_LOG && has_calls);
-        if (question->of_log && !(is_graph && question->of_graph))
-            status = question->of_log(command, &operand);
+        operand.name = name;
+        operand.also_wanted = question ? 0 : LOG_COMPILATIONS;
+        if (!takes_graph(&command->options, question, operand.kind))
+            status = why_log(command, question, &operand);
         else if (input_read_operand(&input, command, &operand))
-            status = question->of_graph(command, &input);
+            status = question == &schedule_topic ? why_schedule(command, &input)
+                                                 : why_graph(command, question, &input);
     }
     input_free(&input);
     operand_close(&operand);
     return status;
 }
 
-static Status ask_of_program(Command *command, const Question *question)
+static Status ask_of_program(Command *command, const Topic *question)
 {
     Capture capture;
-    CaptureKind kind = question->of_graph == why_fusion ? CAPTURE_INDUCTOR : CAPTURE_TRACE;
+    const char *name = command->options.keep_log ? NULL : "this run"; /* its path is about to go */
     Status status =
-        capture_run(&capture, command, kind) ? ask(command, question, capture.path) : STATUS_ERROR;
+        capture_run(&capture, command, question == &fusion_topic ? CAPTURE_INDUCTOR : CAPTURE_TRACE)
+            ? ask(command, question, capture.path, name)
+            : STATUS_ERROR;
     return capture_end(&capture, command, status);
 }
 
 /* A check that the question never makes would pass whatever the input. */
-static bool suits_options(Command *command, const Question *question)
+static bool suits_options(Command *command, const Topic *question)
 {
     const Options *options = &command->options;
     const struct {
         bool is_given;
-        const char *option, *question;
-    } owners[] = {{options->tuned, "--tuned", "schedule"},
-                  {options->require_fused, "--require-fused", "fusion"},
-                  {options->max_recompiles.given, "--max-recompiles", "recompile"}};
+        const char *option;
+        const Topic *question;
+    } owners[] = {{options->tuned, "--tuned", &schedule_topic},
+                  {options->require_fused, "--require-fused", &fusion_topic},
+                  {options->value && !question, "--value", &fusion_topic},
+                  {options->between.count && !question, "--between", &fusion_topic},
+                  {options->patch && question == &schedule_topic, "--patch", &fusion_topic},
+                  {options->max_recompiles.given, "--max-recompiles", &recompile_topic}};
     for (int i = 0; i < COUNT_OF(owners); i++) {
-        if (owners[i].is_given && strcmp(owners[i].question, question->name) != 0)
+        if (owners[i].is_given && owners[i].question != question)
             return diagnose(&command->diagnostic, "%s is for irwhy %s", owners[i].option,
-                            owners[i].question);
+                            owners[i].question->name);
     }
     return true;
 }
 
 static Status run(Command *command)
 {
-    const Question *question = find_question(command);
-    if (!question || !suits_options(command, question))
-        return STATUS_ERROR;
-    if (question->of_log && capture_is_wanted(&command->options))
-        return ask_of_program(command, question);
     const StringList *operands = &command->options.operands;
-    if (question->of_log && operands->count > 2 && path_ends_with(vec_last(operands), ".py")) {
-        diagnose(&command->diagnostic, "a program to run goes after --: irwhy %s -- python %s",
-                 question->name, vec_last(operands));
+    const Topic *question = operands->count ? question_named(operands->items[0]) : NULL;
+    int place = question != NULL;
+    bool captures = question != &schedule_topic && capture_is_wanted(&command->options, place);
+    if ((!captures && !check_operands(command, question, place)) ||
+        !suits_options(command, question))
         return STATUS_ERROR;
-    }
-    if (!command_expect_operands(command, 2, "FILE"))
-        return STATUS_ERROR;
-    if (command->options.keep_log) {
-        diagnose(&command->diagnostic, "--keep-log needs a program to run: -- COMMAND");
-        return STATUS_ERROR;
-    }
-    return ask(command, question, operands->items[1]);
+    return captures ? ask_of_program(command, question)
+                    : ask(command, question, operands->items[place], NULL);
 }
 
 int main(int count, char **arguments)
@@ -127,18 +128,20 @@ int main(int count, char **arguments)
         "irwhy",
         IRWHY,
         "say why a tensor graph did not fuse, or compiled again",
-        "QUESTION [OPTION...] FILE\n       irwhy QUESTION [OPTION...] -- COMMAND...",
+        "[QUESTION] [OPTION...] FILE\n       irwhy [QUESTION] [OPTION...] -- COMMAND...",
         "Explains a graph, which may be optimised already, or a log. FILE may be -. QUESTION is\n"
         "  fusion     what fused, what did not and why, with fixes that it has tried\n"
         "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n"
         "  breaks     where torch.compile broke the graph, and what that costs\n"
-        "  schedule   how each kernel is scheduled, and why a tuning log has no record for it\n",
+        "  schedule   how each kernel is scheduled, and why a tuning log has no record for it\n"
+        "With no question, it lists the findings of the first three, the costliest first.\n",
+        "  irwhy -- python train.py\n"
         "  irwhy fusion model.ir --call 'Float(8, 16), Float(16)'\n"
         "  irwhy fusion model.ir --between h.1 out\n"
         "  irwhy recompile --pipeline pt2 --calls serving.calls model.ir\n"
         "  irwhy schedule --tuned tuned.jsonl --set opt_level=0 model.ir\n",
         run,
-        {list_questions, 1, false}};
+        {list_questions, 1, true}};
     (void)count;
     return command_main(&tool, arguments);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/compile/stage.h"
-#include "analysis/explain/user_source.h"
+#include "analysis/report/user_source.h"
 #include "codegen/loops/kernel_ops.h"
 #include "codegen/loops/loops.h"
 

@@ -21,6 +21,33 @@ static Status read_steps(Command *command, Operand *operand)
     return done ? STATUS_FINE : STATUS_ERROR;
 }
 
+static Status why_recompile_log(Command *command, Operand *operand)
+{
+    return why_log(command, &recompile_topic, operand);
+}
+
+static Status why_breaks(Command *command, Operand *operand)
+{
+    return why_log(command, &breaks_topic, operand);
+}
+
+static Status why_fusion_of_log(Command *command, Operand *operand)
+{
+    if (operand->kind != OPERAND_JIT_LOG)
+        return why_log(command, &fusion_topic, operand);
+    Input input;
+    Status status = input_read_operand(&input, command, operand)
+                        ? why_graph(command, &fusion_topic, &input)
+                        : STATUS_ERROR;
+    input_free(&input);
+    return status;
+}
+
+static Status why_overview(Command *command, Operand *operand)
+{
+    return why_log(command, NULL, operand);
+}
+
 static bool ask(Probe *probe, Status (*question)(Command *, Operand *))
 {
     Operand operand;
@@ -38,6 +65,7 @@ bool fuzz_logs(Probe *probe)
         done &= ask(probe, list_graphs);
         done &= ask(probe, why_recompile_log);
         done &= ask(probe, why_fusion_of_log);
+        done &= ask(probe, why_overview);
     }
     probe->command.options.json = false;
     return ask(probe, why_breaks) && done;

@@ -43,10 +43,11 @@ static bool compile(Probe *probe, const Source *source, const char *pipeline)
     Command *command = &probe->command;
     Input input, explained = {0};
     command->options.pipeline = pipeline;
-    bool done =
-        read_input(command, source, &input) && why_recompile(command, &input) != STATUS_ERROR &&
-        verify_each_pass(probe, &input.job) && lower(command, &input.job) &&
-        read_input(command, source, &explained) && why_fusion(command, &explained) != STATUS_ERROR;
+    bool done = read_input(command, source, &input) &&
+                why_graph(command, &recompile_topic, &input) != STATUS_ERROR &&
+                verify_each_pass(probe, &input.job) && lower(command, &input.job) &&
+                read_input(command, source, &explained) &&
+                why_graph(command, &fusion_topic, &explained) != STATUS_ERROR;
     input_free(&input);
     input_free(&explained);
     return done;

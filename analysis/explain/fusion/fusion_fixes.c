@@ -2,10 +2,12 @@
 
 #include <ctype.h>
 
+#include "analysis/explain/fusion/fusion_edits.h"
 #include "analysis/explain/fusion/respell.h"
 #include "analysis/graph/edit.h"
 #include "analysis/graph/effects.h"
 #include "analysis/passes/out_of_place.h"
+#include "analysis/report/report.h"
 
 /* A report may make this many trials, and fewer once they add up to this many nodes. */
 enum { TRIAL_LIMIT = 32, TRIAL_NODE_BUDGET = 400000, HELPER_LIMIT = 3 };
@@ -31,34 +33,25 @@ static bool keeps_results(const FusionReport *report, const FusionReport *trial)
     return true;
 }
 
-static void print_effect(const FusionReport *report, const FusionReport *trial, bool with_traffic,
-                         Buffer *out)
-{
-    int total = trial->fused_count + trial->unfused.count;
-    if (trial->groups.count == 1)
-        buffer_puts(out, "One group then holds ");
-    else
-        buffer_printf(out, "%d groups then hold ", trial->groups.count);
-    if (trial->fused_count == total)
-        buffer_printf(out, "all %d", total);
-    else
-        buffer_printf(out, "%d of %d", trial->fused_count, total);
-    if (with_traffic) {
-        buffer_puts(out, ", and a call moves ");
-        buffer_byte_count(out, report->traffic.total - trial->traffic.total);
-        buffer_puts(out, " less");
-    }
-    buffer_putc(out, '.');
-}
-
 Fix fix_from_trial(const FusionReport *report, const FusionReport *trial, const char *advice,
                    bool with_traffic)
 {
-    Buffer text = {0};
-    buffer_printf(&text, "%s. ", advice);
-    print_effect(report, trial, with_traffic, &text);
-    return (Fix){context_take(report->compilation.graph->context, &text), true,
-                 trial->traffic.total};
+    Context *context = report->compilation.graph->context;
+    int total = trial->fused_count + trial->unfused.count;
+    Buffer effect = {0};
+    buffer_printf(&effect,
+                  trial->groups.count == 1 ? "One group then holds " : "%d groups then hold ",
+                  trial->groups.count);
+    buffer_printf(&effect, trial->fused_count == total ? "all %d" : "%d of %d", trial->fused_count,
+                  total);
+    if (with_traffic)
+        buffer_printf(&effect, ", and a call moves %s less",
+                      words_bytes(context, report->traffic.total - trial->traffic.total));
+    return (Fix){context_string(context, advice),
+                 .evidence = EVIDENCE_SIMULATED,
+                 context_take(context, &effect),
+                 {.bytes = report->traffic.total},
+                 {.bytes = trial->traffic.total}};
 }
 
 /* Whether fewer of the cause's operators are left out. */
@@ -81,10 +74,11 @@ typedef enum { SAME_RESULTS, WIDER_RESULTS, OTHER_RESULTS } Fidelity;
 
 /* Offers the advice if the changed job fuses the cause's operator, and is better off for it than
  * for the cause's earlier fixes. */
-static void offer(FusionReport *report, Cause *cause, const Job *job, const char *advice,
+static bool offer(FusionReport *report, Cause *cause, const Job *job, const char *advice,
                   Fidelity fidelity)
 {
-    double to_beat = cause->fixes.count ? vec_last(&cause->fixes).traffic : report->traffic.total;
+    double to_beat =
+        cause->fixes.count ? vec_last(&cause->fixes).after.bytes : report->traffic.total;
     FusionReport trial;
     Diagnostic ignored;
     report->trials++;
@@ -93,9 +87,11 @@ static void offer(FusionReport *report, Cause *cause, const Job *job, const char
                   (keeps_results(report, &trial) && trial.traffic.total < to_beat));
     if (works) {
         vec_push(&cause->fixes, fix_from_trial(report, &trial, advice, fidelity == SAME_RESULTS));
-        vec_last(&cause->fixes).verified = fidelity != OTHER_RESULTS;
+        vec_last(&cause->fixes).evidence =
+            fidelity == OTHER_RESULTS ? EVIDENCE_INEXACT : EVIDENCE_SIMULATED;
     }
     fusion_report_free(&trial);
+    return works;
 }
 
 static void try_setting(FusionReport *report, Cause *cause, const char *assignments)
@@ -105,7 +101,7 @@ static void try_setting(FusionReport *report, Cause *cause, const char *assignme
     Context *context = job.input->context;
     Diagnostic ignored;
     Buffer python = {0}, flags = {0};
-    bool has_python = !report_is_native(report); /* PyTorch's switches do not reach that fuser */
+    bool has_python = !fusion_is_native(report); /* PyTorch's switches do not reach that fuser */
     for (const char *rest = assignments; *rest; rest += strspn(rest, " ")) {
         const char *assignment = context_intern(context, rest, strcspn(rest, " "));
         const char *key = context_intern(context, rest, strcspn(rest, "="));
@@ -179,11 +175,9 @@ static bool has_two_names(const Graph *graph, NodeId write)
 
 static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
 {
-    static const char *const signs[OP_KIND_COUNT] = {
-        [ATEN_ADD] = "+", [ATEN_SUB] = "-", [ATEN_MUL] = "*", [ATEN_DIV] = "/"};
     const Node *node = graph_node(graph, id);
     const char *name = value_name(graph, node_input(graph, id, 0));
-    const char *sign = signs[node->op->out_of_place->kind];
+    const char *sign = write_sign(node->op);
     const char *plain = operator_short_name(node->op->out_of_place);
     int length = (int)strcspn(name, ".");
     /* A trace calls whatever goes into a module `input`. */
@@ -220,8 +214,31 @@ static bool is_editable(const FusionReport *report, const Cause *cause)
     return !hides_alias || !graph_writes_tensors(input);
 }
 
+/* A change to the graph, in words and in the user's source. */
+typedef struct {
+    Buffer text;
+    Patch edits;
+    bool is_partial; /* some of it has no sure edit */
+} Advice;
+
+/* An edit of a line changes every node that came from there, so it must be just those. */
+static void edit_source(FusionReport *report, NodeId example, const bool *chosen, Advice *advice)
+{
+    const Graph *input = job_of(report)->input;
+    const Node *model = graph_node(input, example);
+    SourceEdit edit;
+    advice->is_partial |= !fusion_edit_source(&report->sources, input, example, &edit);
+    FOR_EACH_NODE_DEEP (node, input, input->root, true) {
+        const Node *own = graph_node(input, node);
+        advice->is_partial |=
+            chosen[node] != (own->op == model->op && own->location == model->location);
+    }
+    if (!advice->is_partial)
+        vec_push(&advice->edits, edit);
+}
+
 /* An in-place operator may need both: masked_fill_ becomes masked_fill, and that where. */
-static Verdict edit(const FusionReport *report, const Cause *cause, Graph *graph, Buffer *advice)
+static Verdict edit(FusionReport *report, const Cause *cause, Graph *graph, Advice *advice)
 {
     const Graph *input = job_of(report)->input;
     NodeId example = source_node(report, cause_example(report, cause));
@@ -231,14 +248,17 @@ static Verdict edit(const FusionReport *report, const Cause *cause, Graph *graph
         chosen[source_node(report, &report->unfused.items[*index])] = true;
     Verdict verdict = in_place ? rewrite_out_of_place(graph, chosen, NULL) : allow();
     if (in_place)
-        print_out_of_place(input, example, advice);
+        print_out_of_place(input, example, &advice->text);
     for (NodeId node = 1; verdict_allows(verdict) && node < input->nodes.count; node++) {
         const Respelling *respelling = chosen[node] ? respelling_find(graph, node) : NULL;
         if (respelling && node == example)
-            buffer_printf(advice, "%s%s", in_place ? ", and " : "", respelling->advice);
+            buffer_printf(&advice->text, "%s%s", in_place ? ", and " : "", respelling->advice);
+        advice->is_partial |= in_place && respelling;
         if (respelling)
             respelling_apply(respelling, graph, node);
     }
+    if (verdict_allows(verdict))
+        edit_source(report, example, chosen, advice);
     free(chosen);
     graph_name_values(graph);
     return verdict;
@@ -246,7 +266,7 @@ static Verdict edit(const FusionReport *report, const Cause *cause, Graph *graph
 
 static void add_helper(const FusionReport *report, const Cause *cause, NodeId node, IdList *helpers)
 {
-    const Unfused *entry = report_entry(report, node);
+    const Unfused *entry = fusion_entry(report, node);
     if (!entry || &report->causes.items[entry->cause] == cause || helpers->count == HELPER_LIMIT)
         return;
     FOR_EACH (known, helpers) {
@@ -274,18 +294,17 @@ static void find_helpers(const FusionReport *report, const Cause *cause, const C
     }
 }
 
-static bool add_helpers(const FusionReport *report, const Cause *cause, Graph *graph,
-                        Buffer *advice)
+static bool add_helpers(FusionReport *report, const Cause *cause, Graph *graph, Advice *advice)
 {
     IdList helpers = {0};
     bool any = false, is_told = false;
     find_helpers(report, cause, cause, &helpers);
     for (int i = 0; i < helpers.count; i++) {
         const Cause *helper = &report->causes.items[helpers.items[i]];
-        size_t length = advice->length;
-        buffer_puts(advice, "; and at ");
-        node_print_place(graph, source_node(report, cause_example(report, helper)), advice);
-        buffer_puts(advice, ", ");
+        size_t length = advice->text.length;
+        buffer_puts(&advice->text, "; and at ");
+        node_print_place(graph, source_node(report, cause_example(report, helper)), &advice->text);
+        buffer_puts(&advice->text, ", ");
         Graph *copy = graph_clone(graph);
         if (verdict_allows(edit(report, helper, copy, advice))) {
             Graph edited = *copy;
@@ -295,7 +314,7 @@ static bool add_helpers(const FusionReport *report, const Cause *cause, Graph *g
             is_told |= helper->tried && helper->fixes.count;
             find_helpers(report, cause, helper, &helpers);
         } else {
-            buffer_truncate(advice, length);
+            buffer_truncate(&advice->text, length);
         }
         graph_free(copy);
     }
@@ -314,21 +333,32 @@ static const char *explain_refusal(const Graph *graph, Verdict refusal)
     return context_take(graph->context, &text);
 }
 
+static void offer_edit(FusionReport *report, Cause *cause, const Job *job, const Advice *advice)
+{
+    if (!offer(report, cause, job, buffer_text(&advice->text), SAME_RESULTS) || advice->is_partial)
+        return;
+    Fix *fix = &vec_last(&cause->fixes);
+    fix->edit_count = advice->edits.count;
+    fix->edits = arena_copy(&job->input->context->arena, advice->edits.items,
+                            sizeof(SourceEdit) * (size_t)fix->edit_count);
+}
+
 static void try_edit(FusionReport *report, Cause *cause)
 {
     Job job = *job_of(report);
     Graph *graph = graph_clone(job.input);
-    Buffer advice = {0};
+    Advice advice = {0};
     job.input = graph;
     Verdict verdict = edit(report, cause, graph, &advice);
     if (verdict_allows(verdict)) {
-        offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);
+        offer_edit(report, cause, &job, &advice);
         if (add_helpers(report, cause, graph, &advice))
-            offer(report, cause, &job, buffer_text(&advice), SAME_RESULTS);
+            offer_edit(report, cause, &job, &advice);
     } else if (verdict.why != cause_example(report, cause)->verdict.why) {
         cause->no_fix = explain_refusal(graph, verdict);
     }
-    buffer_free(&advice);
+    buffer_free(&advice.text);
+    vec_free(&advice.edits);
     graph_free(graph);
 }
 

@@ -43,7 +43,7 @@ static void blame_gradients(FusionReport *report, const FusionReport *without)
     free(lost);
 }
 
-void report_weigh_gradients(FusionReport *report)
+void fusion_weigh_gradients(FusionReport *report)
 {
     Job job = report->cleaned;
     job.pipeline.settings.no_grad = true;

@@ -5,4 +5,4 @@
 
 /* For a report whose operators have the fuser's reasons. Fills in `gradients`, and blames them for
  * each operator that would fuse without. */
-void report_weigh_gradients(FusionReport *report);
+void fusion_weigh_gradients(FusionReport *report);

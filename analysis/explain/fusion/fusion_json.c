@@ -1,6 +1,5 @@
 #include "analysis/compile/rewrites.h"
-#include "analysis/explain/fusion/fusion_fixes.h"
-#include "analysis/explain/fusion/fusion_print.h"
+#include "analysis/explain/fusion/fusion_findings.h"
 #include "ir/text/json.h"
 
 static void add_group(const Graph *graph, const FusedGroup *group, cJSON *item)
@@ -11,27 +10,20 @@ static void add_group(const Graph *graph, const FusedGroup *group, cJSON *item)
         cJSON_AddItemToArray(ops, cJSON_CreateString(node_op_name(graph, *node)));
 }
 
-static void add_fix(Fix fix, cJSON *fixes)
-{
-    cJSON *item = json_append_object(fixes);
-    json_add_text(item, "message", fix.message);
-    cJSON_AddBoolToObject(item, "verified", fix.verified);
-}
-
-static void add_gradients(const GradientCost *cost, cJSON *item)
+static void add_gradients(Context *context, const GradientCost *cost, cJSON *item)
 {
     cJSON_AddNumberToObject(item, "fewer_fused", cost->operators);
     cJSON_AddNumberToObject(item, "more_bytes", cost->bytes);
     cJSON *fixes = cJSON_AddArrayToObject(item, "fixes");
     if (cost->fix.message)
-        add_fix(cost->fix, fixes);
+        fix_add_json(context, &cost->fix, fixes);
 }
 
-static void add_entry(const FusionReport *report, const Unfused *entry, cJSON *item)
+void fusion_add_record(const FusionReport *report, const Unfused *entry, cJSON *item)
 {
     const Graph *graph = report->compilation.graph;
     Buffer message = {0};
-    report_print_reason(report, entry, &message);
+    fusion_print_reason(report, entry, &message);
     json_add_text(item, "value", value_name(graph, node_output(graph, entry->node, 0)));
     json_add_text(item, "op", node_op_name(graph, entry->node));
     json_add_text(item, "location", graph_node(graph, entry->node)->location);
@@ -39,9 +31,6 @@ static void add_entry(const FusionReport *report, const Unfused *entry, cJSON *i
     json_add_text(item, "reason", reason_key(entry->verdict.reason));
     json_add_text(item, "message", buffer_text(&message));
     cJSON_AddNumberToObject(item, "bytes", entry->cost);
-    cJSON *fixes = cJSON_AddArrayToObject(item, "fixes");
-    FOR_EACH (fix, &report->causes.items[entry->cause].fixes)
-        add_fix(*fix, fixes);
     buffer_free(&message);
 }
 
@@ -71,25 +60,19 @@ static void add_rewrites(const Compilation *compilation, cJSON *array)
     vec_free(&rewrites);
 }
 
-cJSON *fusion_json(FusionReport *report)
+void fusion_add_facts(const FusionReport *report, cJSON *answer)
 {
-    cJSON *answer = json_new_answer();
     json_add_text(answer, "pipeline", report->compilation.job.pipeline.name);
     cJSON_AddBoolToObject(answer, "observed", report->observed);
     cJSON *groups = cJSON_AddArrayToObject(answer, "groups");
     FOR_EACH (group, &report->groups)
         add_group(report->compilation.graph, group, json_append_object(groups));
-    cJSON *unfused = cJSON_AddArrayToObject(answer, "unfused");
-    FOR_EACH (cause, &report->causes) {
-        cause_try_fixes(report, cause);
-        FOR_EACH (index, &cause->entries)
-            add_entry(report, &report->unfused.items[*index], json_append_object(unfused));
-    }
+    cJSON_AddArrayToObject(answer, fusion_topic.list);
     cJSON *splits = cJSON_AddArrayToObject(answer, "splits");
     FOR_EACH (split, &report->splits)
         add_split(report, split, json_append_object(splits));
     add_rewrites(&report->compilation, cJSON_AddArrayToObject(answer, "rewrites"));
     if (report->gradients.applies)
-        add_gradients(&report->gradients, cJSON_AddObjectToObject(answer, "gradients"));
-    return answer;
+        add_gradients(report->sources.context, &report->gradients,
+                      cJSON_AddObjectToObject(answer, "gradients"));
 }

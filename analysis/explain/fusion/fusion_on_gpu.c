@@ -1,7 +1,7 @@
 #include "analysis/explain/fusion/fusion_on_gpu.h"
 
 #include "analysis/compile/program_device.h"
-#include "analysis/explain/fusion/fusion_print.h"
+#include "analysis/explain/fusion/fusion_findings.h"
 #include "analysis/fusion/nnc_rules.h"
 
 static bool is_stopped_by_cpu(const FusionReport *report)
@@ -40,8 +40,12 @@ void gpu_trial_free(GpuTrial *trial)
     program_free(&trial->program);
 }
 
-void gpu_trial_print(GpuTrial *trial, const FusionReport *on_cpu, bool all, Screen *screen)
+void gpu_trial_findings(GpuTrial *trial, const FusionReport *on_cpu, Report *report)
 {
+    Section *section = trial->failure ? report_add_section(report, (Section){&fusion_topic})
+                                      : fusion_findings(&trial->report, NULL, report);
+    Screen on_gpu = section->opening, *screen = &section->opening;
+    screen->text = (Buffer){0};
     fusion_print_headline(on_cpu, screen);
     screen_paragraph(
         screen, 2, STYLE_PLAIN,
@@ -52,6 +56,6 @@ void gpu_trial_print(GpuTrial *trial, const FusionReport *on_cpu, bool all, Scre
     if (trial->failure)
         screen_paragraph(screen, 0, STYLE_PLAIN,
                          "On a GPU (--device cuda), the call would fail: %s", trial->failure);
-    else
-        fusion_print(&trial->report, all, screen);
+    buffer_puts(&screen->text, buffer_text(&on_gpu.text));
+    buffer_free(&on_gpu.text);
 }

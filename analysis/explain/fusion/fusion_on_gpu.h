@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/explain/fusion/fusion_report.h"
-#include "ir/style.h"
+#include "analysis/report/report.h"
 
 typedef struct {
     bool applies; /* the CPU is why nothing fuses */
@@ -23,4 +23,4 @@ static inline FusionReport *gpu_trial_report(GpuTrial *trial)
 }
 
 /* Why nothing fuses on the CPU, and then all that would on a GPU. */
-void gpu_trial_print(GpuTrial *trial, const FusionReport *on_cpu, bool all, Screen *screen);
+void gpu_trial_findings(GpuTrial *trial, const FusionReport *on_cpu, Report *report);

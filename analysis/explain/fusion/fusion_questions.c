@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "analysis/compile/rewrites.h"
-#include "analysis/explain/fusion/fusion_print.h"
+#include "analysis/explain/fusion/fusion_findings.h"
 #include "analysis/explain/fusion/neighbours.h"
 #include "analysis/graph/effects.h"
 #include "analysis/graph/reorder.h"
@@ -106,13 +106,13 @@ static void print_absence(const FusionReport *report, const Subject *subject, Sc
 
 static Reason print_standing(FusionReport *report, const Subject *subject, Screen *screen)
 {
-    const Unfused *entry = report_entry(report, subject->node);
+    const Unfused *entry = fusion_entry(report, subject->node);
     if (entry)
         fusion_print_entry(report, entry, screen);
     else if (subject->node)
         screen_paragraph(screen, 0, STYLE_PLAIN, "%%%s = %s is fused, in %s.", subject->name,
                          node_op_name(report->compilation.graph, subject->node),
-                         report_unit(report, subject->node));
+                         fusion_unit(report, subject->node));
     else
         print_absence(report, subject, screen);
     return entry ? entry->verdict.reason : subject->node ? REASON_NONE : REASON_UNKNOWN;
@@ -159,7 +159,7 @@ static Verdict what_parts(FusionReport *report, NodeId first, NodeId last)
     reorder_end(&reorder);
     if (!verdict_allows(verdict))
         return verdict;
-    if (report_is_native(report))
+    if (fusion_is_native(report))
         return refuse(
             REASON_NO_SHARED_DATA,
             "neither takes the other's result directly, and the fuser joins only work that does",
@@ -179,14 +179,14 @@ static Reason print_between(FusionReport *report, const Subject *a, const Subjec
         a->node && b->node &&
         (refused_merge(report, a->node, b->node) || refused_merge(report, b->node, a->node));
     for (int i = 0; i < COUNT_OF(both); i++) {
-        const Unfused *entry = report_entry(report, both[i]->node);
+        const Unfused *entry = fusion_entry(report, both[i]->node);
         if (!both[i]->node || (entry && (a->node == b->node || (!entry->acceptable && !was_tried))))
             return print_standing(report, both[i], screen);
     }
     int group = report->standings[a->node].group;
     if (group && group == report->standings[b->node].group) {
         screen_paragraph(screen, 0, STYLE_PLAIN, "%%%s and %%%s are together, in %s.", a->name,
-                         b->name, report_unit(report, a->node));
+                         b->name, fusion_unit(report, a->node));
         return REASON_NONE;
     }
     NodeId first = node_kernel(graph, a->node), last = node_kernel(graph, b->node);
@@ -199,13 +199,13 @@ static Reason print_between(FusionReport *report, const Subject *a, const Subjec
     Buffer why = {0};
     verdict_print(graph, verdict, &why);
     screen_paragraph(screen, 0, STYLE_PLAIN, "%%%s is in %s, and %%%s in %s.", a->name,
-                     report_unit(report, a->node), b->name, report_unit(report, b->node));
+                     fusion_unit(report, a->node), b->name, fusion_unit(report, b->node));
     screen_paragraph(screen, 0, STYLE_BOLD, "They stay apart: %s  [%s]", buffer_text(&why),
                      reason_key(verdict.reason));
     buffer_free(&why);
-    if (report_entry(report, verdict.obstacle)) {
+    if (fusion_entry(report, verdict.obstacle)) {
         screen_newline(screen);
-        fusion_print_entry(report, report_entry(report, verdict.obstacle), screen);
+        fusion_print_entry(report, fusion_entry(report, verdict.obstacle), screen);
     }
     return verdict.reason;
 }

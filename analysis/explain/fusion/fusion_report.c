@@ -63,7 +63,7 @@ static void list_unfused(FusionReport *report)
             vec_last(&report->unfused).verdict = without_fuser(&report->compilation.job);
     }
     FOR_EACH (remark, &report->compilation.remarks) {
-        Unfused *entry = (Unfused *)report_entry(report, remark->node);
+        Unfused *entry = (Unfused *)fusion_entry(report, remark->node);
         if (entry && !remark->consumer && !verdict_allows(remark->verdict)) {
             entry->verdict = remark->verdict;
             entry->acceptable = remark->verdict.reason == REASON_TOO_SMALL;
@@ -73,7 +73,7 @@ static void list_unfused(FusionReport *report)
 
 static void blame_merge(FusionReport *report, NodeId node, NodeId partner, Verdict verdict)
 {
-    Unfused *entry = (Unfused *)report_entry(report, node);
+    Unfused *entry = (Unfused *)fusion_entry(report, node);
     if (entry && entry->verdict.reason == REASON_TOO_SMALL) {
         entry->verdict = verdict;
         entry->partner = partner;
@@ -86,15 +86,15 @@ static void read_refused_merges(FusionReport *report)
     FOR_EACH (remark, &report->compilation.remarks) {
         if (!remark->consumer)
             continue;
-        if (report_entry(report, remark->node) || report_entry(report, remark->consumer) ||
-            report_is_native(report))
+        if (fusion_entry(report, remark->node) || fusion_entry(report, remark->consumer) ||
+            fusion_is_native(report))
             remark->verdict =
                 neighbour_to_blame(report, remark->node, remark->consumer, remark->verdict);
         blame_merge(report, remark->node, remark->consumer, remark->verdict);
         blame_merge(report, remark->consumer, remark->node, remark->verdict);
         int first = report->standings[remark->node].group;
         int second = report->standings[remark->consumer].group;
-        Unfused *obstacle = (Unfused *)report_entry(report, remark->verdict.obstacle);
+        Unfused *obstacle = (Unfused *)fusion_entry(report, remark->verdict.obstacle);
         if (obstacle && remark->verdict.reason != REASON_DEPENDENCY) {
             obstacle->before = remark->node;
             obstacle->after = remark->consumer;
@@ -145,19 +145,11 @@ static void charge_if_stranded(FusionReport *report, Unfused *entry)
         return;
     NodeId neighbour =
         entry->partner ? entry->verdict.obstacle : neighbour_refused(report, entry->node);
-    Unfused *culprit = (Unfused *)report_entry(report, neighbour);
+    Unfused *culprit = (Unfused *)fusion_entry(report, neighbour);
     if (culprit && !culprit->acceptable && culprit->kind == CAUSE_NOTABLE) {
         culprit->cost += entry->cost;
         entry->kind = CAUSE_STRANDED;
     }
-}
-
-static int compare_causes(const void *left, const void *right)
-{
-    const Cause *a = left, *b = right;
-    if (a->cost != b->cost)
-        return a->cost > b->cost ? -1 : 1;
-    return a->entries.items[0] - b->entries.items[0];
 }
 
 /* Whether the reason would hold for any operator in its place. */
@@ -173,7 +165,7 @@ static bool is_blanket(const FusionReport *report, const Unfused *entry)
 
 static void add_to_cause(FusionReport *report, Map *known, int index)
 {
-    const Unfused *entry = &report->unfused.items[index];
+    Unfused *entry = &report->unfused.items[index];
     const Node *node = graph_node(report->compilation.graph, entry->node);
     uintptr_t key[] = {(uintptr_t)entry->verdict.why, entry->kind, (uintptr_t)node->op,
                        (uintptr_t)node->location};
@@ -186,7 +178,8 @@ static void add_to_cause(FusionReport *report, Map *known, int index)
         vec_push(&report->causes, (Cause){.kind = entry->kind});
         slot->number = report->causes.count;
     }
-    Cause *cause = &report->causes.items[slot->number - 1];
+    entry->cause = (int)slot->number - 1;
+    Cause *cause = &report->causes.items[entry->cause];
     vec_push(&cause->entries, index);
     cause->cost += entry->cost;
     if (entry->cost > cause_example(report, cause)->cost) {
@@ -207,17 +200,13 @@ static void find_causes(FusionReport *report)
     for (int i = 0; i < report->unfused.count; i++)
         add_to_cause(report, &known, i);
     map_free(&known);
-    vec_sort(&report->causes, compare_causes);
-    for (int i = 0; i < report->causes.count; i++) {
-        FOR_EACH (entry, &report->causes.items[i].entries)
-            report->unfused.items[*entry].cause = i;
-    }
 }
 
 bool fusion_report(FusionReport *report, const Job *job, const GroupList *observed,
                    Diagnostic *diagnostic)
 {
-    *report = (FusionReport){.observed = observed != NULL};
+    *report = (FusionReport){.observed = observed != NULL,
+                             .sources = {job->input->context, job->input->source}};
     Compilation *compilation = &report->compilation;
     if (!compilation_run(compilation, job, STAGE_CLEANUP, diagnostic))
         return false;
@@ -231,8 +220,8 @@ bool fusion_report(FusionReport *report, const Job *job, const GroupList *observ
     place_groups(report, observed);
     list_unfused(report);
     read_refused_merges(report);
-    if (compilation_needs_gradient(compilation) && !report_is_blind(report))
-        report_weigh_gradients(report);
+    if (compilation_needs_gradient(compilation) && !fusion_is_blind(report))
+        fusion_weigh_gradients(report);
     find_causes(report);
     return true;
 }
@@ -248,21 +237,22 @@ void fusion_report_free(FusionReport *report)
     vec_free(&report->splits);
     groups_free(&report->groups);
     free(report->standings);
+    user_sources_free(&report->sources);
     graph_free((Graph *)report->cleaned.input);
     traffic_free(&report->traffic);
     compilation_free(&report->compilation);
 }
 
-bool report_is_routine(const FusionReport *report, const Remark *split)
+bool fusion_is_routine(const FusionReport *report, const Remark *split)
 {
     const Graph *graph = report->compilation.graph;
     /* Where all that can fuse has, what must run in between is a kernel in its own right. */
-    if (report_is_native(report) && split->verdict.reason == REASON_DEPENDENCY)
+    if (fusion_is_native(report) && split->verdict.reason == REASON_DEPENDENCY)
         return true;
     return split->verdict.is_routine || node_is_frozen(graph, node_kernel(graph, split->node));
 }
 
-int report_notable_count(const FusionReport *report)
+int fusion_notable_count(const FusionReport *report)
 {
     int count = 0;
     FOR_EACH (cause, &report->causes)
@@ -290,14 +280,14 @@ static void print_unit(const FusionReport *report, NodeId node, Buffer *out)
     buffer_putc(out, ')');
 }
 
-const char *report_unit(const FusionReport *report, NodeId node)
+const char *fusion_unit(const FusionReport *report, NodeId node)
 {
     Buffer text = {0};
     print_unit(report, node, &text);
     return context_take(report->compilation.graph->context, &text);
 }
 
-void report_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out)
+void fusion_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out)
 {
     if (entry->partner) {
         buffer_puts(out, "it cannot join ");

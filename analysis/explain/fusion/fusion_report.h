@@ -3,6 +3,7 @@
 
 #include "analysis/explain/fusion/traffic.h"
 #include "analysis/explain/fusion/ungroup.h"
+#include "analysis/report/user_source.h"
 
 /* All but the first are summed up in a line each. */
 typedef enum {
@@ -24,12 +25,6 @@ typedef struct {
     int cause;
 } Unfused;
 
-typedef struct {
-    const char *message;
-    bool verified;
-    double traffic; /* of a call, once it is applied */
-} Fix;
-
 /* The same operator, refused for the same reason, at the same line of the user's source; or all
  * that share a reason which has nothing to do with the operator, such as a setting. */
 typedef struct {
@@ -37,7 +32,7 @@ typedef struct {
     double cost;
     CauseKind kind;
     bool tried;
-    VEC(Fix) fixes;
+    FixList fixes;
     const char *no_fix; /* a sentence on why the obvious fix is not offered, or NULL */
 } Cause;
 
@@ -62,10 +57,11 @@ typedef struct {
     GroupList groups;
     int fused_count;
     VEC(Unfused) unfused; /* in the order of the text */
-    VEC(Cause) causes;    /* the costliest first */
-    RemarkList splits;    /* refused merges between two groups */
-    Standing *standings;  /* by node */
+    VEC(Cause) causes;
+    RemarkList splits;   /* refused merges between two groups */
+    Standing *standings; /* by node */
     GradientCost gradients;
+    UserSources sources;
     int trials; /* of fixes, so far */
 } FusionReport;
 
@@ -75,18 +71,18 @@ bool fusion_report(FusionReport *report, const Job *job, const GroupList *observ
                    Diagnostic *diagnostic);
 void fusion_report_free(FusionReport *report);
 
-static inline bool report_is_native(const FusionReport *report)
+static inline bool fusion_is_native(const FusionReport *report)
 {
     return compilation_settings(&report->compilation)->fuser == FUSER_NATIVE;
 }
 
 /* Whether it cannot tell what fuses. `unfused` then has every operator, for an unknown reason. */
-static inline bool report_is_blind(const FusionReport *report)
+static inline bool fusion_is_blind(const FusionReport *report)
 {
     return !report->observed && !settings_tell_kernels(compilation_settings(&report->compilation));
 }
 
-static inline const Unfused *report_entry(const FusionReport *report, NodeId node)
+static inline const Unfused *fusion_entry(const FusionReport *report, NodeId node)
 {
     int entry = report->standings[node].entry;
     return entry ? &report->unfused.items[entry - 1] : NULL;
@@ -98,10 +94,10 @@ static inline const Unfused *cause_example(const FusionReport *report, const Cau
 }
 
 /* Whether two groups are apart as a matter of course, or at no cost to a call. */
-bool report_is_routine(const FusionReport *report, const Remark *split);
+bool fusion_is_routine(const FusionReport *report, const Remark *split);
 /* Operators that are left out and are neither views nor library calls. */
-int report_notable_count(const FusionReport *report);
+int fusion_notable_count(const FusionReport *report);
 /* The reason in a sentence, with no capital or full stop. */
-void report_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out);
+void fusion_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out);
 /* "group 0 (sigmoid, mul)" for a node in a group, else the node and its place. */
-const char *report_unit(const FusionReport *report, NodeId node);
+const char *fusion_unit(const FusionReport *report, NodeId node);

@@ -1,11 +1,9 @@
 /* Why Inductor's kernels end where they do, worked out from its log. Texts are the context's. */
 #pragma once
 
-#include <cjson/cJSON.h>
-
 #include "analysis/graph/remark.h"
 #include "analysis/logs/inductor.h"
-#include "ir/style.h"
+#include "analysis/report/report.h"
 
 /* A call that Inductor does not generate, or two groups that share a buffer and did not fuse. */
 typedef struct {
@@ -17,24 +15,20 @@ typedef struct {
     const char *message; /* a clause */
     const char *detail;  /* sentences, or NULL */
     const char *raw;     /* Inductor's own words, or NULL where it gave none */
-    const char *advice;  /* which has not been tried; or NULL */
-    double bytes;        /* that a call moves because of it, or 0 if the log cannot tell */
-    int repeats;         /* on the first of those alike, their number; 0 on the others */
-    double total;        /* and their bytes */
-    int order;
+    Fix fix;
+    double bytes; /* that a call moves because of it, or 0 if the log cannot tell */
 } Boundary;
 
 typedef struct {
     const Log *log;
-    VEC(Boundary) boundaries; /* the costliest first, and what merely follows from others last */
-    StringList missing;       /* sentences on what the log lacks */
+    VEC(Boundary) boundaries;
+    StringList missing; /* sentences on what the log lacks */
 } KernelReport;
 
 /* Fails if the log has nothing of Inductor's, saying how to get it. It must be freed even then. */
 bool kernels_report(KernelReport *report, const Log *log, Diagnostic *diagnostic);
 void kernels_report_free(KernelReport *report);
-void kernels_print(const KernelReport *report, bool all, Screen *screen);
-cJSON *kernels_json(const KernelReport *report);
+void kernels_findings(KernelReport *kernels, Report *report);
 
 /* Fills in why two generated groups stayed apart. The accesses are to one buffer, or NULL. */
 void kernels_explain_pair(Context *context, Boundary *boundary, const BufferAccess *first,

@@ -77,7 +77,7 @@ static const char *describe_mismatch(Context *context, Boundary *boundary,
                               is_indirect(first) ? one : two);
     if (node->kind == SCHEDULED_REDUCTION && !boundary->are_siblings && ignored_loop(first) < 0 &&
         ignored_loop(second) == 0) {
-        boundary->advice = "lay the data out so that the reduced dimension is the last.";
+        boundary->fix.message = "lay the data out so that the reduced dimension is the last";
         return context_printf(
             context,
             "%s, so it shares no outer loop with %s, which reads the whole result "

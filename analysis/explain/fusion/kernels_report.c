@@ -1,4 +1,4 @@
-/* Finds the boundaries between Inductor's kernels, and ranks them. */
+/* Finds the boundaries between Inductor's kernels. */
 #include "analysis/explain/fusion/kernels.h"
 
 #define RERUN                                                        \
@@ -206,40 +206,6 @@ static void add_call(Finder *finder, const SchedulerNode *node)
     vec_push(&finder->report->boundaries, boundary);
 }
 
-/* Library calls are to be expected, siblings lose only a load that is likely cached, and a
- * dependency follows from some other boundary. */
-static int tier(const Boundary *boundary)
-{
-    if (boundary->reason == REASON_DEPENDENCY)
-        return 3;
-    return boundary->are_siblings ? 2 : boundary->reason == REASON_LIBRARY_CALL;
-}
-
-static int compare_boundaries(const void *first, const void *second)
-{
-    const Boundary *a = first, *b = second;
-    if (tier(a) != tier(b))
-        return tier(a) - tier(b);
-    return a->total != b->total ? (a->total < b->total ? 1 : -1) : a->order - b->order;
-}
-
-static void rank_boundaries(KernelReport *report)
-{
-    Map firsts = {0};
-    FOR_EACH (boundary, &report->boundaries) {
-        const char *key[] = {boundary->message, boundary->node->line.location,
-                             kernels_node_title(boundary->node),
-                             boundary->other ? kernels_node_title(boundary->other) : NULL};
-        MapEntry *entry = map_insert(&firsts, (const void *)key, sizeof key);
-        boundary->order = (int)(boundary - report->boundaries.items);
-        entry->number = entry->number ? entry->number : boundary->order + 1;
-        report->boundaries.items[entry->number - 1].repeats++;
-        report->boundaries.items[entry->number - 1].total += boundary->bytes;
-    }
-    map_free(&firsts);
-    vec_sort(&report->boundaries, compare_boundaries);
-}
-
 static void note_missing(KernelReport *report, const InductorGraph *graph)
 {
     const char *lack = NULL;
@@ -276,7 +242,6 @@ bool kernels_report(KernelReport *report, const Log *log, Diagnostic *diagnostic
         note_missing(report, graph);
         has_nodes |= graph->nodes.count || inductor_is_scheduled(graph);
     }
-    rank_boundaries(report);
     return has_nodes ||
            diagnose(diagnostic, "%s does not say what Inductor fused: %s. Rerun with " RERUN,
                     log->name,

@@ -7,7 +7,7 @@ typedef bool Test(const FusionReport *report, NodeId node);
 
 static bool is_fusible(const FusionReport *report, NodeId node)
 {
-    const Unfused *entry = report_entry(report, node);
+    const Unfused *entry = fusion_entry(report, node);
     return report->standings[node].group ||
            (entry && entry->acceptable && report->traffic.nodes[node].moved > 0);
 }
@@ -68,7 +68,7 @@ NodeId neighbour_after(const FusionReport *report, NodeId node)
 
 static bool is_refused(const FusionReport *report, NodeId node)
 {
-    const Unfused *entry = report_entry(report, node);
+    const Unfused *entry = fusion_entry(report, node);
     return entry && !entry->acceptable && entry->kind == CAUSE_NOTABLE;
 }
 
@@ -157,7 +157,7 @@ static NodeId refused_on_path(const FusionReport *report, NodeId first, NodeId l
             continue;
         FOR_EACH_INPUT (input, graph, node)
             map_insert(&leads, &graph_value(graph, input)->node, sizeof node);
-        const Unfused *entry = report_entry(report, node);
+        const Unfused *entry = fusion_entry(report, node);
         found = node != last && entry && !entry->acceptable ? node : found;
     }
     map_free(&follows);

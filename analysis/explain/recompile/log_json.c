@@ -1,5 +1,5 @@
-#include "analysis/explain/recompile/log_print.h"
-#include "analysis/explain/recompile/recompile_print.h"
+#include "analysis/explain/recompile/log_findings.h"
+#include "analysis/explain/recompile/recompile_findings.h"
 #include "ir/text/json.h"
 
 static void add_compilation(const Run *run, const Plan *plan, cJSON *item)
@@ -21,79 +21,23 @@ static void add_compilation(const Run *run, const Plan *plan, cJSON *item)
     }
 }
 
-static void add_fix(Context *context, LogFix fix, cJSON *fixes)
+cJSON *log_add_facts(const Log *log, const Log *own, cJSON *answer)
 {
-    if (!fix.message)
-        return;
-    cJSON *item = json_append_object(fixes);
-    json_add_text(item, "message",
-                  fix.python ? context_printf(context, "%s: %s", fix.message, fix.python)
-                             : fix.message);
-    json_add_text(item, "python", fix.python);
-    cJSON_AddBoolToObject(item, "verified", fix.verified);
-    cJSON_AddItemToObject(item, "compiles",
-                          fix.verified ? cJSON_CreateNumber(fix.compiles) : cJSON_CreateNull());
-}
-
-static void add_function(Context *context, const LogFunction *function, cJSON *causes, cJSON *fixes)
-{
-    add_fix(context, function->replayed, fixes);
-    FOR_EACH (cause, &function->causes) {
-        const FailedGuard *first = cause->guards.items[0];
-        cJSON *item = json_append_object(causes);
-        json_add_text(item, "input", first->input);
-        json_add_text(item, "kind", guard_kind_key(first->kind));
-        json_add_text(item, "message", cause->message);
-        json_add_text(item, "function", function->name);
-        json_add_text(item, "location", cause->location);
-        json_add_text(item, "raw", first->raw);
-        cJSON_AddNumberToObject(item, "compiles", cause->guards.count - cause->hit_limit);
-        add_fix(context, cause->fix, fixes);
-    }
-}
-
-static void add_break(const LogReport *report, const GraphBreak *graph_break, cJSON *item)
-{
-    json_add_text(item, "location", graph_break->origin);
-    json_add_text(item, "user_location", graph_break->location);
-    json_add_text(item, "reason", graph_break->reason);
-    cJSON_AddNumberToObject(item, "count", graph_break->count);
-    cJSON_AddNumberToObject(item, "recompiles", break_recompiles(report, graph_break));
-    json_add_text(item, "raw", graph_break->raw);
-    add_fix(report->log->context, break_fix(graph_break), cJSON_AddArrayToObject(item, "fixes"));
-}
-
-static void add_process(const LogReport *report, cJSON *answer)
-{
-    const Log *log = report->log;
-    cJSON *list = cJSON_AddArrayToObject(answer, "compilations");
-    FOR_EACH (plan, &log->run.plans)
-        add_compilation(&log->run, plan, json_append_object(list));
-    cJSON *causes = cJSON_AddArrayToObject(answer, "causes"),
-          *fixes = cJSON_AddArrayToObject(answer, "fixes");
-    FOR_EACH (function, &report->functions)
-        add_function(log->context, function, causes, fixes);
-    list = cJSON_AddArrayToObject(answer, "limit_hit");
-    FOR_EACH (limit, &log->limits)
+    cJSON *item = own == log ? answer : json_append_object(cJSON_GetObjectItem(answer, "others"));
+    json_add_text(item, "process", log->others.count ? own->process : NULL);
+    cJSON *list = cJSON_AddArrayToObject(item, "compilations");
+    FOR_EACH (plan, &own->run.plans)
+        add_compilation(&own->run, plan, json_append_object(list));
+    cJSON_AddArrayToObject(item, recompile_topic.list);
+    cJSON_AddArrayToObject(item, "fixes");
+    list = cJSON_AddArrayToObject(item, "limit_hit");
+    FOR_EACH (limit, &own->limits)
         cJSON_AddItemToArray(list, cJSON_CreateString(limit->function ? limit->function : ""));
-    list = cJSON_AddArrayToObject(answer, "graph_breaks");
-    FOR_EACH (graph_break, &log->breaks)
-        add_break(report, graph_break, json_append_object(list));
-}
-
-cJSON *log_json(const LogReport *report)
-{
-    const Log *log = report->log;
-    cJSON *answer = json_new_answer();
-    json_add_text(answer, "process", log->others.count ? log->process : NULL);
-    add_process(report, answer);
-    json_add_texts(answer, "ranks", &log->ranks);
-    cJSON *others = cJSON_AddArrayToObject(answer, "others");
-    FOR_EACH (other, &report->others) {
-        cJSON *item = json_append_object(others);
-        json_add_text(item, "process", other->log->process);
-        add_process(other, item);
+    cJSON_AddArrayToObject(item, breaks_topic.list);
+    if (own == log) {
+        json_add_texts(answer, "ranks", &log->ranks);
+        cJSON_AddArrayToObject(answer, "others");
+        cJSON_AddBoolToObject(answer, "complete", log->shows_every_compile && !log->gaps.count);
     }
-    cJSON_AddBoolToObject(answer, "complete", log->shows_every_compile && !log->gaps.count);
-    return answer;
+    return item;
 }

@@ -67,7 +67,7 @@ static bool rebuild(const Log *log, const LogFunction *function, Program *progra
 }
 
 static bool try_under(const Log *log, const Program *program, Tristate dynamic,
-                      LogFunction *function)
+                      const LogFunction *function, FixList *fixes)
 {
     Diagnostic ignored;
     Job job = job_for_program(program, pipeline_find("pt2", &ignored), 0);
@@ -79,20 +79,20 @@ static bool try_under(const Log *log, const Program *program, Tristate dynamic,
     if (agrees) {
         RecompileReport report;
         recompile_report(&report, &run);
-        const RecompileFix *best = report.fixes.items;
-        if (report.fixes.count)
-            function->replayed =
-                (LogFix){context_printf(program->graph->context,
-                                        "%s. Replayed under pt2, its %d compilations become %d",
-                                        best->advice, best->before, best->after),
-                         best->python, true, best->after};
+        if (report.fixes.count) {
+            Fix best = report.fixes.items[0];
+            best.effect =
+                context_printf(log->context, "Replayed under pt2, its %d compilations become %d",
+                               best.before.compiles, best.after.compiles);
+            vec_push(fixes, best);
+        }
         recompile_report_free(&report);
     }
     run_free(&run);
     return agrees;
 }
 
-void log_function_replay(const Log *log, LogFunction *function)
+void log_function_replay(const Log *log, const LogFunction *function, FixList *fixes)
 {
     static const Tristate modes[] = {MAYBE, NO, YES};
     Program program = {0};
@@ -100,9 +100,10 @@ void log_function_replay(const Log *log, LogFunction *function)
         if (!cause_is_about_shapes(cause))
             return;
     }
-    if (function->recompiles && function->plans.count <= CALL_LIMIT &&
+    if (function->cost.compiles && function->plans.count <= CALL_LIMIT &&
         first_graph_stands_for(log, function) && rebuild(log, function, &program)) {
-        for (int i = 0; i < COUNT_OF(modes) && !try_under(log, &program, modes[i], function); i++) {
+        for (int i = 0; i < COUNT_OF(modes) && !try_under(log, &program, modes[i], function, fixes);
+             i++) {
         }
     }
     program_free(&program);

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-enum { CAUSE_LIMIT = 64, REPLAYED_FUNCTIONS = 4 };
+enum { CAUSE_LIMIT = 64 };
 
 const char *frame_user_function(Context *context, const char *frame, int *line)
 {
@@ -164,14 +164,15 @@ static void add_to_cause(LogFunction *function, const Plan *plan, const FailedGu
     }
     vec_push(&found->guards, guard);
     found->resumed += is_resumed;
-    found->seconds += plan->seconds;
-    found->hit_limit |= plan->refused;
+    found->cost.uncompiled |= plan->refused;
+    found->cost.seconds += plan->seconds;
+    found->cost.compiles += !plan->refused;
 }
 
 /* Functions of one name are told apart by their file, and a frame of their own by its line. */
-static LogFunction *function_of(LogReport *report, Map *known, const Plan *plan, bool *is_resumed)
+static LogFunction *function_of(Context *context, LogFunctions *functions, Map *known,
+                                const Plan *plan, bool *is_resumed)
 {
-    Context *context = report->log->context;
     int line = 0;
     const char *name =
         frame_user_function(context, plan->function ? plan->function : "a function", &line);
@@ -183,56 +184,37 @@ static LogFunction *function_of(LogReport *report, Map *known, const Plan *plan,
     const char *key = *is_resumed ? in_file : exact;
     int64_t place = map_insert(known, key, strlen(key))->number;
     const MapEntry *by_file = map_find(known, in_file, strlen(in_file));
-    if (!place && by_file && by_file->number &&
-        !report->functions.items[by_file->number - 1].location)
+    if (!place && by_file && by_file->number && !functions->items[by_file->number - 1].location)
         place = by_file->number;
     if (!place) {
-        vec_push(&report->functions, (LogFunction){name});
-        place = report->functions.count;
+        vec_push(functions, (LogFunction){name});
+        place = functions->count;
     }
     map_insert(known, key, strlen(key))->number = place;
     map_insert(known, in_file, strlen(in_file))->number = place;
-    LogFunction *function = &report->functions.items[place - 1];
+    LogFunction *function = &functions->items[place - 1];
     function->location = *is_resumed ? function->location : plan->location;
     function->caller = function->caller ? function->caller : plan->caller;
     return function;
 }
 
-static int compare_causes(const void *left, const void *right)
-{
-    const LogCause *a = left, *b = right;
-    if (a->hit_limit != b->hit_limit)
-        return b->hit_limit - a->hit_limit;
-    if (a->guards.count != b->guards.count && (a->seconds == b->seconds))
-        return b->guards.count - a->guards.count;
-    if (a->seconds != b->seconds)
-        return a->seconds > b->seconds ? -1 : 1;
-    return a->guards.items[0] < b->guards.items[0] ? -1 : 1;
-}
-
 static int compare_functions(const void *left, const void *right)
 {
     const LogFunction *a = left, *b = right;
-    if (!a->limit != !b->limit)
-        return a->limit ? -1 : 1;
-    if (a->seconds != b->seconds)
-        return a->seconds > b->seconds ? -1 : 1;
-    return a->recompiles != b->recompiles ? b->recompiles - a->recompiles
-                                          : a->plans.items[0] - b->plans.items[0];
+    int by_cost = cost_compare(a->cost, b->cost);
+    return by_cost ? by_cost : a->plans.items[0] - b->plans.items[0];
 }
 
-static void add_plan(LogReport *report, LogFunction *function, const Plan *plan)
+static void add_plan(const Log *log, LogFunction *function, const Plan *plan)
 {
-    const Log *log = report->log;
-    bool is_again = plan->is_recompile;
     vec_push(&function->plans, (int32_t)(plan - log->run.plans.items));
     function->compiles += !plan->refused;
-    function->recompiles += is_again && !plan->refused;
-    report->recompiles += is_again && !plan->refused;
-    function->seconds += is_again ? plan->seconds : 0;
+    function->cost.compiles += plan->is_recompile && !plan->refused;
+    function->cost.seconds += plan->is_recompile ? plan->seconds : 0;
     for (int i = 0; plan->refused && !function->limit && i < log->limits.count; i++)
         function->limit =
             same_text(log->limits.items[i].function, plan->function) ? &log->limits.items[i] : NULL;
+    function->cost.uncompiled = function->limit != NULL;
 }
 
 void log_mark_decisive_guards(Log *log)
@@ -246,15 +228,14 @@ void log_mark_decisive_guards(Log *log)
     map_free(&history.blamed);
 }
 
-void log_report(LogReport *report, Log *log)
+LogFunctions log_functions(const Log *log)
 {
-    *report = (LogReport){log};
-    log_mark_decisive_guards(log);
+    LogFunctions functions = {0};
     Map known = {0};
     FOR_EACH (plan, &log->run.plans) {
         bool is_resumed = false;
-        LogFunction *function = function_of(report, &known, plan, &is_resumed);
-        add_plan(report, function, plan);
+        LogFunction *function = function_of(log->context, &functions, &known, plan, &is_resumed);
+        add_plan(log, function, plan);
         if (plan->guard_count)
             add_to_cause(function, plan, run_plan_decisive_guard(&log->run, plan), is_resumed);
         for (int i = 0; i < plan->guard_count; i++) {
@@ -264,30 +245,17 @@ void log_report(LogReport *report, Log *log)
         }
     }
     map_free(&known);
-    vec_sort(&report->functions, compare_functions);
-    FOR_EACH (function, &report->functions) {
-        vec_sort(&function->causes, compare_causes);
-        FOR_EACH (cause, &function->causes)
-            story_tell(log, cause);
-        if (function < report->functions.items + REPLAYED_FUNCTIONS)
-            log_function_replay(log, function);
-    }
-    FOR_EACH (other, &log->others) {
-        vec_push(&report->others, (LogReport){0});
-        log_report(&vec_last(&report->others), other);
-    }
+    vec_sort(&functions, compare_functions);
+    return functions;
 }
 
-void log_report_free(LogReport *report)
+void log_functions_free(LogFunctions *functions)
 {
-    FOR_EACH (function, &report->functions) {
+    FOR_EACH (function, functions) {
         FOR_EACH (cause, &function->causes)
             vec_free(&cause->guards);
         vec_free(&function->causes);
         vec_free(&function->plans);
     }
-    vec_free(&report->functions);
-    FOR_EACH (other, &report->others)
-        log_report_free(other);
-    vec_free(&report->others);
+    vec_free(functions);
 }

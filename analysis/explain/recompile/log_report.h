@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/logs/log.h"
+#include "analysis/report/report.h"
 
 typedef enum {
     RECOMPILE_COUNTER,
@@ -33,20 +34,10 @@ static inline bool story_is_about_number(RecompileKind story)
 typedef enum { MODE_GRADIENTS = 1 << 0, MODE_AUTOCAST = 1 << 1 } GuardModes;
 
 typedef struct {
-    const char *message, *python; /* either may be NULL */
-    bool verified;
-    int compiles; /* if it was verified: how many are left */
-} LogFix;
-
-typedef struct {
     RecompileKind story;
     VEC(const FailedGuard *) guards; /* one for each compilation that it caused */
     int resumed;                     /* of those, in frames that a graph break made */
-    double seconds;
-    bool hit_limit;
-    const char *message;
-    const char *location, *code; /* of the line to blame; either may be NULL */
-    LogFix fix;
+    Cost cost;
 } LogCause;
 
 static inline bool cause_is_about_shapes(const LogCause *cause)
@@ -57,28 +48,22 @@ static inline bool cause_is_about_shapes(const LogCause *cause)
 /* A function of the user's, with the frames that resume it after its graph breaks. */
 typedef struct {
     const char *name, *location, *caller;
-    int compiles, recompiles;
-    double seconds; /* that its recompilations took */
+    int compiles;
+    Cost cost; /* of its recompilations */
     const LimitHit *limit;
     const FailedGuard
         *optional; /* on an argument that is sometimes None, though never the nearest */
     IdList plans;
-    VEC(LogCause) causes; /* that which hit the limit, and then the costliest, first */
-    LogFix replayed;      /* for its shapes, tried under pt2; else zero */
+    VEC(LogCause) causes;
 } LogFunction;
 
-typedef struct LogReport {
-    const Log *log;
-    VEC(LogFunction) functions; /* in the same order */
-    int recompiles;
-    VEC(struct LogReport) others; /* of the log's */
-} LogReport;
+typedef VEC(LogFunction) LogFunctions;
 
-/* Marks the decisive guards of the log's run. */
-void log_report(LogReport *report, Log *log);
-/* A log does not say which of a plan's guards is to blame. A report does this first. */
+/* A log does not say which of a plan's guards is to blame. */
 void log_mark_decisive_guards(Log *log);
-void log_report_free(LogReport *report);
+/* The costliest first, once those are marked. */
+LogFunctions log_functions(const Log *log);
+void log_functions_free(LogFunctions *functions);
 
 /* "head" for torch_dynamo_resume_in_head_at_7, whose line it also gives; else zero for that. */
 const char *frame_user_function(Context *context, const char *frame, int *line);
@@ -88,6 +73,6 @@ RecompileKind story_of(const FailedGuard *guard);
 /* Those of the well-known global states that a guard found changed. */
 GuardModes guard_modes(const FailedGuard *guard);
 /* Fills in the message, the line and the fix. */
-void story_tell(const Log *log, LogCause *cause);
+void story_tell(const Log *log, const LogCause *cause, Finding *finding);
 /* Where a trace holds the inputs and the graph, rebuilds the calls and tries the shape fixes. */
-void log_function_replay(const Log *log, LogFunction *function);
+void log_function_replay(const Log *log, const LogFunction *function, FixList *fixes);

@@ -56,8 +56,7 @@ static void explain_size(Teller *teller, bool stays_constant, const char *marks)
                "torch._dynamo.config.force_parameter_static_shapes = False\n"
                "torch._dynamo.config.force_nn_module_property_static_shapes = False");
     } else if (fixing) {
-        teller->cause->location = fixing->location;
-        teller->cause->code = fixing->code;
+        teller->finding->line = (UserLine){fixing->location, fixing->code};
         buffer_puts(&teller->text,
                     ": this line needs its value, so it is compiled in even under dynamic=True");
         advise(teller,

@@ -134,8 +134,7 @@ static bool tell_if_fixed(Teller *teller)
     FOR_EACH (each, &teller->cause->guards) {
         if ((*each)->pattern != PATTERN_SPECIALISED)
             continue;
-        teller->cause->location = (*each)->location;
-        teller->cause->code = (*each)->code;
+        teller->finding->line = (UserLine){(*each)->location, (*each)->code};
         buffer_printf(&teller->text, "%s is a Python %s that changes", teller->name,
                       teller->cause->story == RECOMPILE_FLOAT ? "float" : "int");
         tell_values(teller, teller->first);
@@ -361,16 +360,16 @@ static void tell_jit_shape(Teller *teller)
                "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 12)])");
 }
 
-void story_tell(const Log *log, LogCause *cause)
+void story_tell(const Log *log, const LogCause *cause, Finding *finding)
 {
     Context *context = log->context;
     const FailedGuard *first = cause->guards.items[0];
-    Teller teller = {log, context, cause, first, python_source_tidy(context, first->input)};
-    cause->location = first->location;
-    cause->code = first->code;
+    Teller teller = {log,     context, cause,
+                     finding, first,   python_source_tidy(context, first->input)};
+    finding->line = (UserLine){first->location, first->code};
     if (log_has_channel(log, "jit") && cause->story != RECOMPILE_TENSOR)
         tell_jit_shape(&teller);
     else
         tell(&teller);
-    cause->message = context_take(context, &teller.text);
+    finding->message = context_take(context, &teller.text);
 }

@@ -6,7 +6,8 @@
 typedef struct {
     const Log *log;
     Context *context;
-    LogCause *cause;
+    const LogCause *cause;
+    Finding *finding;
     const FailedGuard *first;
     const char *name; /* of the first guard's input */
     Buffer text;
@@ -14,7 +15,7 @@ typedef struct {
 
 static inline void advise(Teller *teller, const char *message, const char *python)
 {
-    teller->cause->fix = (LogFix){message, python};
+    vec_push(&teller->finding->fixes, (Fix){message, python});
 }
 
 static inline bool has(const char *text, const char *part)

@@ -1,4 +1,4 @@
-#include "analysis/explain/recompile/recompile_print.h"
+#include "analysis/explain/recompile/recompile_findings.h"
 #include "ir/text/json.h"
 
 cJSON *failed_guard_json(const FailedGuard *guard)
@@ -59,35 +59,8 @@ static void add_plan(const Run *run, const Plan *plan, cJSON *item)
     }
 }
 
-static void add_cause(const RecompileCause *cause, cJSON *item)
+void run_add_facts(const Run *run, cJSON *answer)
 {
-    static const char *const outlooks[] = {NULL, "one-off", "warm-up", "growth", "growth"};
-    json_add_text(item, "input", cause->guard->input);
-    json_add_text(item, "kind", guard_kind_key(cause->guard->kind));
-    json_add_text(item, "message", cause->headline);
-    json_add_text(item, "location", cause->guard->location);
-    json_add_text(item, "outlook", outlooks[cause->outlook]);
-    cJSON_AddNumberToObject(item, "compiles", cause->compiles);
-}
-
-static void add_fix(const RecompileReport *report, const RecompileFix *fix, cJSON *item)
-{
-    Buffer message = {0};
-    buffer_printf(&message, "%s: %s. ", fix->advice, fix->python);
-    recompile_print_effect(report, fix, &message);
-    json_add_text(item, "message", buffer_text(&message));
-    json_add_text(item, "python", fix->python);
-    cJSON_AddBoolToObject(item, "verified", true);
-    cJSON_AddNumberToObject(item, "compiles", fix->after);
-    cJSON_AddNumberToObject(item, "compiles_before", fix->before);
-    cJSON_AddNumberToObject(item, "calls", fix->call_count);
-    buffer_free(&message);
-}
-
-cJSON *recompile_json(const RecompileReport *report)
-{
-    const Run *run = report->run;
-    cJSON *answer = json_new_answer();
     json_add_text(answer, "pipeline", run->job.pipeline.name);
     cJSON *list = cJSON_AddArrayToObject(answer, "calls");
     FOR_EACH (record, &run->calls)
@@ -95,11 +68,6 @@ cJSON *recompile_json(const RecompileReport *report)
     list = cJSON_AddArrayToObject(answer, "plans");
     FOR_EACH (plan, &run->plans)
         add_plan(run, plan, json_append_object(list));
-    list = cJSON_AddArrayToObject(answer, "causes");
-    FOR_EACH (cause, &report->causes)
-        add_cause(cause, json_append_object(list));
-    list = cJSON_AddArrayToObject(answer, "fixes");
-    FOR_EACH (fix, &report->fixes)
-        add_fix(report, fix, json_append_object(list));
-    return answer;
+    cJSON_AddArrayToObject(answer, recompile_topic.list);
+    cJSON_AddArrayToObject(answer, "fixes");
 }

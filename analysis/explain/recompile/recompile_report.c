@@ -112,10 +112,8 @@ static const char *headline_of(const Run *run, const RecompileCause *cause)
 static int compare_causes(const void *left, const void *right)
 {
     const RecompileCause *a = left, *b = right;
-    if (a->compiles != b->compiles)
-        return b->compiles - a->compiles;
-    return a->limited_calls != b->limited_calls ? b->limited_calls - a->limited_calls
-                                                : a->first_call - b->first_call;
+    int by_cost = cost_compare(a->cost, b->cost);
+    return by_cost ? by_cost : a->first_call - b->first_call;
 }
 
 void recompile_report(RecompileReport *report, const Run *run)
@@ -125,7 +123,7 @@ void recompile_report(RecompileReport *report, const Run *run)
     FOR_EACH (plan, &run->plans) {
         if (plan->trigger >= 0)
             cause_of(report, &known, &run->guards.items[plan->trigger], plan->first_call)
-                ->compiles += plan->compiled_at >= 0;
+                ->cost.compiles += plan->compiled_at >= 0;
     }
     FOR_EACH (record, &run->calls) {
         if (!(record->events & EVENT_LIMIT))
@@ -134,7 +132,7 @@ void recompile_report(RecompileReport *report, const Run *run)
         const FailedGuard *guard = run_decisive_guard(run, record);
         report->first_limited_call = report->limited_calls++ ? report->first_limited_call : call;
         if (guard)
-            cause_of(report, &known, guard, call)->limited_calls++;
+            cause_of(report, &known, guard, call)->cost.uncompiled++;
     }
     map_free(&known);
     vec_sort(&report->causes, compare_causes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/executor/trait.h"
+#include "analysis/report/report.h"
 
 typedef enum {
     OUTLOOK_UNKNOWN,
@@ -16,23 +17,16 @@ typedef struct {
     int first_call;
     VEC(Trait) traits; /* the one to blame, then those that always change with it; may be empty */
     uint64_t history;  /* a hash of the values that they take */
-    int compiles, limited_calls;
+    Cost cost;
     const char *headline;
     Outlook outlook;
     int compiles_to_come; /* before it settles */
 } RecompileCause;
 
 typedef struct {
-    const char *advice, *python;
-    int before, after;                 /* compilations */
-    int limited_before, limited_after; /* calls past the limit */
-    int call_count;                    /* that were replayed */
-} RecompileFix;
-
-typedef struct {
     const Run *run;
     VEC(RecompileCause) causes; /* the costliest first */
-    VEC(RecompileFix) fixes;    /* the best first */
+    FixList fixes;              /* the best first */
     int limited_calls, first_limited_call;
 } RecompileReport;
 

@@ -6,24 +6,14 @@
 enum { NOVEL_LIMIT = 1000, CALL_LIMIT = 20000 };
 enum { PROBED_CAUSES = 4, PROBE_VALUES = 4 };
 
-typedef struct {
-    int compiles, limited_calls;
-} Tally;
-
-static Tally tally(const Run *run, int first, int end)
+static Cost tally(const Run *run, int first, int end)
 {
-    Tally sum = {0};
+    Cost sum = {0};
     for (int i = first; i < end; i++) {
         sum.compiles += run->calls.items[i].compiles;
-        sum.limited_calls += (run->calls.items[i].events & EVENT_LIMIT) != 0;
+        sum.uncompiled += (run->calls.items[i].events & EVENT_LIMIT) != 0;
     }
     return sum;
-}
-
-static bool is_better(Tally a, Tally b)
-{
-    return a.limited_calls != b.limited_calls ? a.limited_calls < b.limited_calls
-                                              : a.compiles < b.compiles;
 }
 
 static Variant variant_of(const Run *run)
@@ -75,19 +65,39 @@ static void probe_outlook(const Run *run, RecompileCause *cause)
     Run probe;
     Diagnostic ignored;
     if (run_replay(&probe, &variant.job, &ignored)) {
-        Tally last = tally(&probe, count - repeats, count);
-        cause->outlook = last.limited_calls ? OUTLOOK_LIMITED
-                         : last.compiles    ? OUTLOOK_GROWS
-                                            : OUTLOOK_SETTLES;
+        Cost last = tally(&probe, count - repeats, count);
+        cause->outlook = last.uncompiled ? OUTLOOK_LIMITED
+                         : last.compiles ? OUTLOOK_GROWS
+                                         : OUTLOOK_SETTLES;
         cause->compiles_to_come = tally(&probe, known, count).compiles;
     }
     run_free(&probe);
     variant_free(&variant);
 }
 
-/* `chosen` has a bit for each remedy. False if one has no bearing, or the calls no longer fit. */
-static bool try_remedies(const RecompileReport *report, unsigned chosen, RecompileFix *fix,
-                         Tally *after)
+/* "5 compilations become 2" */
+static const char *effect_of(const Run *run, const Fix *fix)
+{
+    Cost before = fix->before, after = fix->after;
+    Buffer text = {0};
+    if (fix->calls < run->calls.count)
+        buffer_printf(&text, "In the first %d calls, ", fix->calls);
+    if (before.compiles == after.compiles) {
+        buffer_printf(&text, "%d unoptimised calls become %d", before.uncompiled, after.uncompiled);
+    } else {
+        buffer_count(&text, before.compiles, "compilation");
+        buffer_printf(&text, " become%s %d", before.compiles == 1 ? "s" : "", after.compiles);
+        if (before.uncompiled)
+            buffer_printf(&text,
+                          after.uncompiled ? ", and %d unoptimised calls %d" : ", within the limit",
+                          before.uncompiled, after.uncompiled);
+    }
+    return context_take(run->job.input->context, &text);
+}
+
+/* `chosen` has a bit for each remedy. False if one has no bearing, or the calls no longer fit, or
+ * cost no less than `to_beat`. */
+static bool try_remedies(const RecompileReport *report, unsigned chosen, Cost to_beat, Fix *fix)
 {
     Variant variant = variant_of(report->run);
     bool works = true;
@@ -95,59 +105,51 @@ static bool try_remedies(const RecompileReport *report, unsigned chosen, Recompi
         works = !(chosen >> i & 1) || remedies[i](report, &variant);
     Run trial = {0};
     Diagnostic ignored;
-    works = works && run_replay(&trial, &variant.job, &ignored);
+    int count = variant.job.call_count;
+    works = works && run_replay(&trial, &variant.job, &ignored) &&
+            cost_compare(to_beat, tally(&trial, 0, count)) < 0;
     if (works) {
         Context *context = report->run->job.input->context;
-        int count = variant.job.call_count;
-        Tally before = tally(report->run, 0, count);
-        *after = tally(&trial, 0, count);
-        *fix = (RecompileFix){context_take(context, &variant.advice),
-                              context_take(context, &variant.python),
-                              before.compiles,
-                              after->compiles,
-                              before.limited_calls,
-                              after->limited_calls,
-                              count};
+        *fix = (Fix){context_take(context, &variant.advice),
+                     context_take(context, &variant.python),
+                     EVIDENCE_SIMULATED,
+                     .before = tally(report->run, 0, count),
+                     tally(&trial, 0, count),
+                     count};
+        fix->effect = effect_of(report->run, fix);
     }
     run_free(&trial);
     variant_free(&variant);
     return works;
 }
 
-static void add_in_order(RecompileReport *report, RecompileFix fix)
+static void add_in_order(FixList *fixes, Fix fix)
 {
-    int place = report->fixes.count;
-    vec_push(&report->fixes, fix);
-    for (RecompileFix *fixes = report->fixes.items;
-         place && is_better((Tally){fix.after, fix.limited_after},
-                            (Tally){fixes[place - 1].after, fixes[place - 1].limited_after});
-         place--) {
-        fixes[place] = fixes[place - 1];
-        fixes[place - 1] = fix;
+    vec_push(fixes, fix);
+    for (Fix *at = &vec_last(fixes); at > fixes->items && cost_compare(at[-1].after, fix.after) < 0;
+         at--) {
+        at[0] = at[-1];
+        at[-1] = fix;
     }
 }
 
 /* Each remedy alone, and then those together that each improve on the ones before. */
 static void try_fixes(RecompileReport *report)
 {
-    Tally before = tally(report->run, 0, variant_of(report->run).job.call_count), best = before,
-          after;
-    RecompileFix fix, together;
+    Cost before = tally(report->run, 0, variant_of(report->run).job.call_count);
+    Fix fix, together = {0};
     unsigned chosen = 0;
     for (int i = 0; i < remedy_count; i++) {
-        bool helps = try_remedies(report, 1U << i, &fix, &after) && is_better(after, before);
+        bool helps = try_remedies(report, 1U << i, before, &fix);
         if (helps)
-            add_in_order(report, fix);
-        if (chosen ? try_remedies(report, chosen | 1U << i, &fix, &after) && is_better(after, best)
-                   : helps) {
+            add_in_order(&report->fixes, fix);
+        if (chosen ? try_remedies(report, chosen | 1U << i, together.after, &fix) : helps) {
             chosen |= 1U << i;
-            best = after;
             together = fix;
         }
     }
-    const RecompileFix *single = report->fixes.items;
-    if (chosen && is_better(best, (Tally){single->after, single->limited_after}))
-        add_in_order(report, together);
+    if (chosen && cost_compare(report->fixes.items[0].after, together.after) < 0)
+        add_in_order(&report->fixes, together);
 }
 
 void recompile_try_all(RecompileReport *report)

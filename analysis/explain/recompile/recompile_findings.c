@@ -1,8 +1,8 @@
-#include "analysis/explain/recompile/recompile_print.h"
+#include "analysis/explain/recompile/recompile_findings.h"
 
-#include "analysis/explain/user_source.h"
+#include "ir/text/json.h"
 
-enum { SHOWN_CAUSES = 3, SHOWN_FIXES = 2, CALLS_COLUMN = 14, EVENT_COLUMN = 10 };
+enum { CALLS_COLUMN = 14, EVENT_COLUMN = 10, TIMELINE_LEAST_ROOM = 4 };
 
 const char *event_name(CallEvents event)
 {
@@ -31,79 +31,39 @@ static void print_headline(const RecompileReport *report, Screen *screen)
     buffer_free(&text);
 }
 
-static void print_outlook(const RecompileCause *cause, Buffer *out)
+/* "2 compilations, from call 4. Growth: ..." */
+static const char *detail_of(Context *context, const RecompileCause *cause)
 {
-    switch (cause->outlook) {
-    case OUTLOOK_BOUNDED:
-        buffer_puts(out, " One-off: there are few such values.");
-        break;
-    case OUTLOOK_SETTLES:
-        buffer_puts(out, " Warm-up: new values reuse what is compiled");
-        if (cause->compiles_to_come)
-            buffer_printf(out, ", after %d more", cause->compiles_to_come);
-        buffer_putc(out, '.');
-        break;
-    case OUTLOOK_GROWS:
-        buffer_puts(out, " Growth: each new value compiles again.");
-        break;
-    case OUTLOOK_LIMITED:
-        buffer_puts(out, " Growth: new values reach the limit, and run unoptimised.");
-        break;
-    case OUTLOOK_UNKNOWN:
-        break;
-    }
-}
-
-static void print_cause(const Run *run, const RecompileCause *cause, Screen *screen)
-{
-    const FailedGuard *guard = cause->guard;
+    static const char *const outlooks[] = {
+        [OUTLOOK_UNKNOWN] = "",
+        [OUTLOOK_BOUNDED] = ". One-off: there are few such values",
+        [OUTLOOK_SETTLES] = ". Warm-up: new values reuse what is compiled",
+        [OUTLOOK_GROWS] = ". Growth: each new value compiles again",
+        [OUTLOOK_LIMITED] = ". Growth: new values reach the limit, and run unoptimised"};
     Buffer text = {0};
-    location_print(guard->location, &text);
-    screen_paragraph(screen, 0, STYLE_BOLD, "%s%s%s  [%s]", buffer_text(&text),
-                     text.length ? "  " : "", cause->headline, guard_kind_key(guard->kind));
-    UserSources sources = {run->job.input->context, run->job.input->source};
-    user_source_print(&sources, guard->location, screen);
-    user_sources_free(&sources);
-
-    buffer_truncate(&text, 0);
-    if (cause->compiles || !cause->limited_calls)
-        buffer_count(&text, cause->compiles, "compilation");
-    if (cause->limited_calls) {
+    if (cause->cost.compiles || !cause->cost.uncompiled)
+        buffer_count(&text, cause->cost.compiles, "compilation");
+    if (cause->cost.uncompiled) {
         buffer_puts(&text, text.length ? " and " : "");
-        buffer_count(&text, cause->limited_calls, "unoptimised call");
+        buffer_count(&text, cause->cost.uncompiled, "unoptimised call");
     }
-    buffer_printf(&text, ", from call %d.", cause->first_call + 1);
-    print_outlook(cause, &text);
-    screen_paragraph(screen, 2, STYLE_PLAIN, "%s", buffer_text(&text));
-    buffer_free(&text);
+    buffer_printf(&text, ", from call %d%s", cause->first_call + 1, outlooks[cause->outlook]);
+    bool is_unsettled = cause->outlook == OUTLOOK_SETTLES && cause->compiles_to_come;
+    buffer_printf(&text, is_unsettled ? ", after %d more." : ".", cause->compiles_to_come);
+    return context_take(context, &text);
 }
 
-void recompile_print_effect(const RecompileReport *report, const RecompileFix *fix, Buffer *out)
+static void add_cause(const RecompileCause *cause, Section *section, Report *report)
 {
-    if (fix->call_count < report->run->calls.count)
-        buffer_printf(out, "In the first %d calls, ", fix->call_count);
-    if (fix->before == fix->after) {
-        buffer_printf(out, "%d unoptimised calls become %d", fix->limited_before,
-                      fix->limited_after);
-        return;
-    }
-    buffer_count(out, fix->before, "compilation");
-    buffer_printf(out, " become%s %d", fix->before == 1 ? "s" : "", fix->after);
-    if (fix->limited_before && !fix->limited_after)
-        buffer_puts(out, ", within the limit");
-    else if (fix->limited_before)
-        buffer_printf(out, ", and %d unoptimised calls %d", fix->limited_before,
-                      fix->limited_after);
-}
-
-static void print_fix(const RecompileReport *report, const RecompileFix *fix, Screen *screen)
-{
-    Buffer effect = {0};
-    recompile_print_effect(report, fix, &effect);
-    screen_paragraph(screen, 0, STYLE_GOOD, "Fix, verified: %s. %s.", fix->advice,
-                     buffer_text(&effect));
-    screen_code(screen, 4, fix->python);
-    buffer_free(&effect);
+    static const char *const outlooks[] = {NULL, "one-off", "warm-up", "growth", "growth"};
+    Finding *finding = report_add(
+        report, (Finding){section, .cost = cause->cost, .key = guard_kind_key(cause->guard->kind),
+                          cause->headline, .line = {cause->guard->location}});
+    vec_push(&finding->details, detail_of(report->context, cause));
+    cJSON *record = finding_add_record(finding);
+    json_add_text(record, "input", cause->guard->input);
+    json_add_text(record, "outlook", outlooks[cause->outlook]);
+    cJSON_AddNumberToObject(record, "compiles", cause->cost.compiles);
 }
 
 static bool is_eventful(const CallRecord *record)
@@ -180,38 +140,20 @@ static int print_step(const RecompileReport *report, int first, bool all, Screen
     return next;
 }
 
-static void print_timeline(const RecompileReport *report, bool all, Screen *screen)
+static void print_timeline(const RecompileReport *report, int room, Screen *screen)
 {
     const Run *run = report->run;
     int call = 0, compiles = run->compiles;
-    for (int room = SCREEN_HEIGHT - 2 - screen_height(screen);
-         call < run->calls.count && (all || room > 0); room--) {
+    for (int line = 1; call < run->calls.count && line < room; line++) {
         compiles -= run->calls.items[call].compiles;
-        call = print_step(report, call, all, screen);
+        call = print_step(report, call, room == ROOM_FOR_ALL, screen);
     }
-    if (call < run->calls.count) {
-        Buffer rest = {0};
-        if (compiles)
-            buffer_count(&rest, compiles, "more compilation");
-        else
-            buffer_puts(&rest, "no more compilations");
+    if (call < run->calls.count)
         screen_paragraph(screen, 0, STYLE_DIM, "... %s from call %d on (--all shows the rest)",
-                         buffer_text(&rest), call + 1);
-        buffer_free(&rest);
-    }
-}
-
-static void print_symbol(const PlanSymbol *symbol, Screen *screen)
-{
-    Buffer text = {0};
-    buffer_printf(&text, "%s is %s", symbol->name, symbol->born);
-    if (symbol->fixed) {
-        buffer_printf(&text, ", fixed to %lld%s", (long long)symbol->value,
-                      symbol->fixed_at ? " by " : "");
-        location_print(symbol->fixed_at, &text);
-    }
-    screen_paragraph(screen, 2, STYLE_PLAIN, "%s", buffer_text(&text));
-    buffer_free(&text);
+                         compiles
+                             ? words_count(run->job.input->context, compiles, "more compilation")
+                             : "no more compilations",
+                         call + 1);
 }
 
 static void print_plan(const Run *run, const Plan *plan, Screen *screen)
@@ -226,32 +168,37 @@ static void print_plan(const Run *run, const Plan *plan, Screen *screen)
         screen_printf(screen, STYLE_PLAIN, ", not compiled");
     screen_newline(screen);
     FOR_EACH (symbol, &plan->symbols)
-        print_symbol(symbol, screen);
+        screen_paragraph(screen, 2, STYLE_PLAIN,
+                         symbol->fixed ? "%s is %s, fixed to %lld%s%s" : "%s is %s", symbol->name,
+                         symbol->born, (long long)symbol->value, symbol->fixed_at ? " by " : "",
+                         words_place(run->job.input->context, symbol->fixed_at, ""));
 }
 
-void recompile_print(const RecompileReport *report, bool all, Screen *screen)
+static void list_calls(const void *analysis, int room, Screen *screen)
 {
-    const Run *run = report->run;
-    print_headline(report, screen);
-    int causes = all ? report->causes.count : MIN(report->causes.count, SHOWN_CAUSES);
-    if (causes)
-        screen_newline(screen);
-    for (int i = 0; i < causes; i++)
-        print_cause(run, &report->causes.items[i], screen);
-    if (causes < report->causes.count)
-        screen_paragraph(screen, 0, STYLE_DIM, "Other causes: %d (--all shows them)",
-                         report->causes.count - causes);
-    if (report->fixes.count)
-        screen_newline(screen);
-    for (int i = 0; i < report->fixes.count; i++) {
-        if (all || i == 0 || (i < SHOWN_FIXES && screen_height(screen) < SCREEN_HEIGHT - 9))
-            print_fix(report, &report->fixes.items[i], screen);
-    }
-    screen_newline(screen);
-    print_timeline(report, all, screen);
-    if (!all)
+    const RecompileReport *report = analysis;
+    print_timeline(report, room, screen);
+    if (room != ROOM_FOR_ALL)
         return;
     screen_newline(screen);
-    FOR_EACH (plan, &run->plans)
-        print_plan(run, plan, screen);
+    FOR_EACH (plan, &report->run->plans)
+        print_plan(report->run, plan, screen);
+}
+
+void recompile_findings(const RecompileReport *recompiles, Report *report)
+{
+    const Run *run = recompiles->run;
+    Section *section = report_add_section(
+        report, (Section){&recompile_topic,
+                          .cost = {recompiles->limited_calls, .compiles = run->compiles - 1},
+                          .is_compact = true});
+    print_headline(recompiles, &section->opening);
+    FOR_EACH (cause, &recompiles->causes)
+        add_cause(cause, section, report);
+    FOR_EACH (fix, &recompiles->fixes)
+        vec_push(&section->fixes, *fix);
+    if (report->facts)
+        run_add_facts(run, report->facts);
+    report->input = run->job.input->source;
+    report->listing = (Listing){list_calls, recompiles, TIMELINE_LEAST_ROOM};
 }

@@ -1,4 +1,4 @@
-/* The report on Inductor's kernels, for a terminal and as JSON. */
+/* Inductor's kernels in words, and the boundaries between them as findings. */
 #include "analysis/explain/fusion/kernels.h"
 #include "ir/text/json.h"
 
@@ -103,60 +103,43 @@ void kernels_print_summary(const InductorGraph *graphs, int count, Buffer *out)
     }
 }
 
-static void print_graph_name(const InductorGraph *graph, Buffer *out)
+static const char *graph_name(Context *context, const InductorGraph *graph)
 {
-    buffer_printf(out, "%s%s", graph->function ? graph->function : "graph",
+    Buffer text = {0};
+    buffer_printf(&text, "%s%s", graph->function ? graph->function : "graph",
                   graph->is_backward ? ", backward" : "");
     if (graph->id)
-        buffer_printf(out, " [%s]", graph->id);
+        buffer_printf(&text, " [%s]", graph->id);
     if (graph->process)
-        buffer_printf(out, " of %s", graph->process);
+        buffer_printf(&text, " of %s", graph->process);
+    return context_take(context, &text);
 }
 
-static void print_heading(const KernelReport *report, const Boundary *boundary, Screen *screen)
+static void describe(Finding *finding)
 {
-    const SchedulerNode *node = boundary->node;
+    const KernelReport *report = finding->section->analysis;
+    const Boundary *boundary = &report->boundaries.items[finding->item];
+    Context *context = report->log->context;
     Buffer text = {0};
-    if (node->line.location)
-        buffer_printf(&text, "%s  ", node->line.location);
-    kernels_print_mention(boundary->graph, node->group, &text);
+    kernels_print_mention(boundary->graph, boundary->node->group, &text);
     if (boundary->other) {
         buffer_puts(&text, " and ");
         kernels_print_mention(boundary->graph, boundary->other->group, &text);
     }
-    if (report->log->inductor->graphs.count > 1) {
-        buffer_puts(&text, " in ");
-        print_graph_name(boundary->graph, &text);
-    }
-    if (boundary->repeats > 1)
-        buffer_printf(&text, ", %d times", boundary->repeats);
-    if (boundary->total > 0) {
-        buffer_puts(&text, "  (");
-        buffer_byte_count(&text, boundary->total);
-        buffer_putc(&text, ')');
-    }
-    screen_printf(screen, STYLE_BOLD, "%s", buffer_text(&text));
-    screen_newline(screen);
-    buffer_free(&text);
-}
-
-static void print_boundary(const KernelReport *report, const Boundary *boundary, Screen *screen)
-{
-    screen_newline(screen);
-    print_heading(report, boundary, screen);
-    if (boundary->node->line.code) {
-        screen_printf(screen, STYLE_DIM, "  | ");
-        screen_clipped(screen, STYLE_DIM, boundary->node->line.code, SCREEN_WIDTH - 4);
-        screen_newline(screen);
-    }
-    screen_paragraph(screen, 2, STYLE_PLAIN, "not fused: %s  [%s]", boundary->message,
-                     reason_key(boundary->reason));
+    if (report->log->inductor->graphs.count > 1)
+        buffer_printf(&text, " in %s", graph_name(context, boundary->graph));
+    if (finding->count > 1)
+        buffer_printf(&text, ", %d times", finding->count);
+    finding->subject = context_take(context, &text);
+    finding->extent = finding->cost.bytes > 0 ? words_bytes(context, finding->cost.bytes) : NULL;
+    finding->verdict = "not fused";
+    finding->message = boundary->message;
     if (boundary->detail)
-        screen_paragraph(screen, 2, STYLE_PLAIN, "%s", boundary->detail);
+        vec_push(&finding->details, boundary->detail);
     if (boundary->raw)
-        screen_paragraph(screen, 2, STYLE_DIM, "Inductor: %s", boundary->raw);
-    if (boundary->advice)
-        screen_paragraph(screen, 2, STYLE_NOTE, "Fix, not tried: %s", boundary->advice);
+        vec_push(&finding->details, context_printf(context, "Inductor: %s", boundary->raw));
+    if (boundary->fix.message)
+        vec_push(&finding->fixes, boundary->fix);
 }
 
 static void print_group(const InductorGraph *graph, const SchedulerGroup *group, Screen *screen)
@@ -177,70 +160,28 @@ static void print_group(const InductorGraph *graph, const SchedulerGroup *group,
     buffer_free(&text);
 }
 
-/* Takes back what was printed since `mark` if it leaves fewer than `spare` lines of the screen. */
-static bool fits(Screen *screen, size_t mark, int spare)
+static void list_groups(const void *analysis, int room, Screen *screen)
 {
-    if (screen_height(screen) + spare <= SCREEN_HEIGHT)
-        return true;
-    buffer_truncate(&screen->text, mark);
-    return false;
-}
-
-/* Returns how many were left out. */
-static int print_groups(const KernelReport *report, bool all, Screen *screen)
-{
+    const Log *log = analysis;
     int hidden = 0;
-    FOR_EACH (graph, &report->log->inductor->graphs) {
+    FOR_EACH (graph, &log->inductor->graphs) {
         FOR_EACH (group, &graph->groups) {
             size_t mark = screen->text.length;
             if (leader(graph, group)->kind == SCHEDULED_NOTHING || (hidden && hidden++))
                 continue;
-            if (group == graph->groups.items)
+            if (group == graph->groups.items && mark)
                 screen_newline(screen);
-            if (group == graph->groups.items && report->log->inductor->graphs.count > 1) {
-                Buffer name = {0};
-                print_graph_name(graph, &name);
-                screen_paragraph(screen, 0, STYLE_BOLD, "%s", buffer_text(&name));
-                buffer_free(&name);
-            }
+            if (group == graph->groups.items && log->inductor->graphs.count > 1)
+                screen_paragraph(screen, 0, STYLE_BOLD, "%s", graph_name(log->context, graph));
             print_group(graph, group, screen);
-            hidden = !all && !fits(screen, mark, 1);
+            hidden = room != ROOM_FOR_ALL && screen_height(screen) >= room;
+            if (hidden)
+                buffer_truncate(&screen->text, mark);
         }
     }
-    return hidden;
-}
-
-void kernels_print(const KernelReport *report, bool all, Screen *screen)
-{
-    const InductorLog *inductor = report->log->inductor;
-    Buffer text = {0};
-    if (inductor->graphs.count == 1)
-        print_graph_name(inductor->graphs.items, &text);
-    else
-        buffer_count(&text, inductor->graphs.count, "graph");
-    buffer_puts(&text, ": ");
-    kernels_print_summary(inductor->graphs.items, inductor->graphs.count, &text);
-    screen_paragraph(screen, 0, STYLE_BOLD, "%s (observed)", buffer_text(&text));
-    FOR_EACH (sentence, &report->missing)
-        screen_paragraph(screen, 0, STYLE_NOTE, "%s", *sentence);
-    int shown = 0, hidden = 0;
-    FOR_EACH (boundary, &report->boundaries) {
-        size_t mark = screen->text.length;
-        if (!boundary->repeats || (hidden && hidden++))
-            continue;
-        print_boundary(report, boundary, screen);
-        hidden = !all && shown++ && !fits(screen, mark, 5);
-    }
-    int hidden_groups = print_groups(report, all, screen);
-    buffer_truncate(&text, 0);
     if (hidden)
-        buffer_count(&text, hidden, "more cause");
-    buffer_puts(&text, hidden && hidden_groups ? " and " : "");
-    if (hidden_groups)
-        buffer_count(&text, hidden_groups, "more group");
-    if (text.length)
-        screen_paragraph(screen, 0, STYLE_DIM, "--all shows %s.", buffer_text(&text));
-    buffer_free(&text);
+        screen_paragraph(screen, 0, STYLE_DIM, "--all shows %s.",
+                         words_count(log->context, hidden, "more group"));
 }
 
 static void add_group(const InductorGraph *graph, const SchedulerGroup *group, cJSON *item)
@@ -270,7 +211,7 @@ static void add_group(const InductorGraph *graph, const SchedulerGroup *group, c
     cJSON_AddBoolToObject(item, "backward", graph->is_backward);
 }
 
-static void add_boundary(const Boundary *boundary, cJSON *item)
+static void add_record(const Boundary *boundary, cJSON *item)
 {
     const SchedulerNode *node = boundary->node;
     json_add_text(item, "value", node->name);
@@ -278,32 +219,76 @@ static void add_boundary(const Boundary *boundary, cJSON *item)
     json_add_text(item, "other", boundary->other ? boundary->other->name : NULL);
     json_add_text(item, "id", boundary->graph->id);
     json_add_text(item, "process", boundary->graph->process);
-    json_add_text(item, "location", node->line.location);
-    json_add_text(item, "reason", reason_key(boundary->reason));
-    json_add_text(item, "message", boundary->message);
     json_add_text(item, "detail", boundary->detail);
     json_add_text(item, "raw", boundary->raw);
     cJSON_AddNumberToObject(item, "bytes", boundary->bytes);
-    cJSON *fixes = cJSON_AddArrayToObject(item, "fixes");
-    if (boundary->advice) {
-        cJSON *fix = json_append_object(fixes);
-        json_add_text(fix, "message", boundary->advice);
-        cJSON_AddBoolToObject(fix, "verified", false);
-    }
 }
 
-cJSON *kernels_json(const KernelReport *report)
+static void add_facts(const KernelReport *report, cJSON *answer)
 {
-    cJSON *answer = json_new_answer();
     cJSON_AddBoolToObject(answer, "observed", true);
     cJSON *groups = cJSON_AddArrayToObject(answer, "groups");
     FOR_EACH (graph, &report->log->inductor->graphs) {
         FOR_EACH (group, &graph->groups)
             add_group(graph, group, json_append_object(groups));
     }
-    cJSON *unfused = cJSON_AddArrayToObject(answer, "unfused");
-    FOR_EACH (boundary, &report->boundaries)
-        add_boundary(boundary, json_append_object(unfused));
+    cJSON_AddArrayToObject(answer, fusion_topic.list);
     json_add_texts(answer, "missing", &report->missing);
-    return answer;
+}
+
+/* Library calls are to be expected, siblings lose only a load that is likely cached, and a
+ * dependency follows from some other boundary. */
+static int tier(const Boundary *boundary)
+{
+    if (boundary->reason == REASON_DEPENDENCY)
+        return 3;
+    return boundary->are_siblings ? 2 : boundary->reason == REASON_LIBRARY_CALL;
+}
+
+static void add_boundaries(const KernelReport *kernels, Section *section, Report *report)
+{
+    Map places = {0};
+    FOR_EACH (boundary, &kernels->boundaries) {
+        const char *title = kernels_node_title(boundary->node);
+        const char *key[] = {boundary->message, boundary->node->line.location, title,
+                             boundary->other ? kernels_node_title(boundary->other) : NULL};
+        MapEntry *place = map_insert(&places, (const void *)key, sizeof key);
+        bool is_routine = !report->question && boundary->reason == REASON_LIBRARY_CALL;
+        if (place->number) {
+            report->findings.items[place->number - 1].count++;
+        } else {
+            report_add(report,
+                       (Finding){section, (int)(boundary - kernels->boundaries.items),
+                                 .tier = tier(boundary), is_routine ? title : NULL,
+                                 is_routine ? "Library calls, as expected" : NULL,
+                                 reason_key(boundary->reason), .line = boundary->node->line});
+            place->number = report->findings.count;
+        }
+        Finding *finding = &report->findings.items[place->number - 1];
+        finding->cost.bytes += boundary->bytes;
+        if (report->facts)
+            add_record(boundary, finding_add_record(finding));
+    }
+    map_free(&places);
+}
+
+void kernels_findings(KernelReport *kernels, Report *report)
+{
+    const InductorGraph *graphs = kernels->log->inductor->graphs.items;
+    int count = kernels->log->inductor->graphs.count;
+    Section *section =
+        report_add_section(report, (Section){&fusion_topic, .describe = describe, kernels});
+    Buffer summary = {0};
+    kernels_print_summary(graphs, count, &summary);
+    screen_paragraph(&section->opening, 0, STYLE_BOLD, "%s: %s (observed)",
+                     count == 1 ? graph_name(report->context, graphs)
+                                : words_count(report->context, count, "graph"),
+                     buffer_text(&summary));
+    buffer_free(&summary);
+    FOR_EACH (sentence, &kernels->missing)
+        screen_paragraph(&section->opening, 0, STYLE_NOTE, "%s", *sentence);
+    if (report->facts)
+        add_facts(kernels, report->facts);
+    add_boundaries(kernels, section, report);
+    report->listing = (Listing){list_groups, kernels->log, 2};
 }

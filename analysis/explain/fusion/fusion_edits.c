@@ -1,0 +1,142 @@
+#include "analysis/explain/fusion/fusion_edits.h"
+
+#include "analysis/graph/effects.h"
+#include "analysis/logs/python_text.h"
+
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+const char *write_sign(const Operator *write)
+{
+    static const char *const signs[OP_KIND_COUNT] = {
+        [ATEN_ADD] = "+", [ATEN_SUB] = "-", [ATEN_MUL] = "*", [ATEN_DIV] = "/"};
+    return signs[write->out_of_place->kind];
+}
+
+/* A line without its indent and its comment. */
+static const char *code_at(Context *context, const Source *file, int line, size_t *indent)
+{
+    Slice text = {0};
+    text.start = source_line(file, line, &text.length);
+    *indent = strspn(text.start, " \t");
+    const char *comment = python_find_outside(text, "#");
+    text = slice_trim(comment ? slice_between(text.start, comment) : text);
+    return context_intern(context, text.start, text.length);
+}
+
+static bool mentions(const char *code, const char *name)
+{
+    for (size_t length = 0; *code; code += MAX(length, 1)) {
+        length = strspn(code, WORD);
+        if (slice_is((Slice){code, length}, name))
+            return true;
+    }
+    return false;
+}
+
+/* The line of `name = ...` above a statement in its block, if all that is done with the variable in
+ * between is to write to it; else 0. */
+static int find_binding(Context *context, const SourceEdit *edit, const char *name)
+{
+    enum { REACH = 50 };
+    size_t indent = 0, own = 0, length = strlen(name);
+    code_at(context, edit->file, edit->line, &indent);
+    for (int line = edit->line - 1; line > MAX(edit->line - REACH, 0); line--) {
+        const char *code = code_at(context, edit->file, line, &own);
+        if (!*code || (own >= indent && !mentions(code, name)))
+            continue;
+        if (own != indent || !starts_with(code, name) || strchr(code, ';') || strstr(code, ":="))
+            return 0;
+        const char *rest = code + length, *call = rest + strspn(rest, WORD ".");
+        if (starts_with(rest, " = "))
+            return python_find_outside(text_of(rest + strlen(" = ")), "=") ? 0 : line;
+        if (*rest == '.' ? !starts_with(call - 1, "_(")
+                         : *rest != ' ' || strspn(rest + 1, "+-*/=") != 2)
+            return 0;
+    }
+    return 0;
+}
+
+/* To rebind a variable is to redirect all later uses only if the tensor has no other name. A graph
+ * does not show names, so it must be made anew on the line that binds this one. */
+static bool has_one_name(UserSources *sources, const Graph *graph, NodeId node,
+                         const SourceEdit *edit, const char *name)
+{
+    while (node_written_input(graph, node))
+        node = value_node(graph, node_written_input(graph, node));
+    const Overload *overload = node_overload(graph, node);
+    SourceEdit made;
+    return overload && overload->result_count == 1 && overload->results->alias == ALIAS_NONE &&
+           user_source_locate(sources, graph_node(graph, node)->location, &made) &&
+           made.file == edit->file && made.line == find_binding(graph->context, edit, name);
+}
+
+/* Whether a text is all the arguments of one call, with no write among them. */
+static bool closes_call(const char *text)
+{
+    const char *close = python_find_outside(text_of(text), ")");
+    return close && !close[1] && !strstr(text, "_(") && !strpbrk(text, ";\\");
+}
+
+/* From `h += y`, `h.relu_()`, `h = h.relu_()` or `return h.relu_()`; or NULL. */
+static const char *out_of_place(Context *context, const Operator *op, const char *code,
+                                const char **name)
+{
+    const char *plain = operator_short_name(op->out_of_place), *sign = write_sign(op);
+    Slice rest = text_of(code);
+    bool returns = text_take(&rest, "return ");
+    *name = context_intern(context, rest.start, strspn(rest.start, WORD));
+    if (!**name || !text_take(&rest, *name))
+        return NULL;
+    if (sign && text_take(&rest, context_printf(context, " %s= ", sign)))
+        return !closes_call(context_printf(context, "%s)", rest.start))
+                   ? NULL
+                   : context_printf(context,
+                                    rest.start[strspn(rest.start, WORD ".")] ? "%s = %s %s (%s)"
+                                                                             : "%s = %s %s %s",
+                                    *name, *name, sign, rest.start);
+    text_take(&rest, context_printf(context, " = %s", *name));
+    bool is_method = !mentions("copy fill zero", plain); /* tensors have only copy_ */
+    if (!is_method || !text_take(&rest, context_printf(context, ".%s_(", plain)) ||
+        !closes_call(rest.start))
+        return NULL;
+    return context_printf(context, "%s%s %s.%s(%s", returns ? "return" : *name, returns ? "" : " =",
+                          *name, plain, rest.start);
+}
+
+/* Where the line calls it just once, and by position; or NULL. */
+static const char *respelled(Context *context, const Operator *op, const char *code)
+{
+    static const char *const rows[][3] = {{"clamp_min", ".clamp_min(", ".clamp(min="},
+                                          {"clamp_max", ".clamp_max(", ".clamp(max="},
+                                          {"maximum", "torch.maximum(", "torch.max("},
+                                          {"minimum", "torch.minimum(", "torch.min("},
+                                          {"true_divide", "torch.true_divide(", "torch.div("}};
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        const char *at =
+            strcmp(rows[i][0], operator_short_name(op)) == 0 ? strstr(code, rows[i][1]) : NULL;
+        if (!at)
+            continue;
+        const char *rest = at + strlen(rows[i][1]),
+                   *close = python_find_outside(text_of(rest), ")");
+        Slice arguments = slice_between(rest, close ? close : rest);
+        /* torch.clamp_min(x, c) looks like the method, but for its comma. */
+        if (close && !strstr(rest, rows[i][1]) && *rest != '*' &&
+            !python_find_outside(arguments, "=") &&
+            (*at == '.') == !python_find_outside(arguments, ","))
+            return context_printf(context, "%.*s%s%s", (int)(at - code), code, rows[i][2], rest);
+    }
+    return NULL;
+}
+
+bool fusion_edit_source(UserSources *sources, const Graph *graph, NodeId node, SourceEdit *edit)
+{
+    const Operator *op = graph_node(graph, node)->op;
+    if (!user_source_locate(sources, graph_node(graph, node)->location, edit) ||
+        python_is_library(text_of(edit->path)))
+        return false;
+    const char *name = NULL,
+               *code = edit->before = code_at(graph->context, edit->file, edit->line, &(size_t){0});
+    edit->after = op->out_of_place ? out_of_place(graph->context, op, code, &name)
+                                   : respelled(graph->context, op, code);
+    return edit->after && (!name || has_one_name(sources, graph, node, edit, name));
+}

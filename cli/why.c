@@ -1,0 +1,90 @@
+#include "cli/why.h"
+
+#include "analysis/explain/recompile/log_findings.h"
+#include "analysis/explain/recompile/recompile_findings.h"
+#include "ir/text/json.h"
+
+Report why_begin(Command *command, const Topic *question)
+{
+    const Options *options = &command->options;
+    return (Report){command->context, question, options->all,
+                    command->answer.colored && !options->json,
+                    options->json && question ? json_new_answer() : NULL};
+}
+
+static bool write_patch(Command *command, Report *report, const char *path)
+{
+    Buffer diff = {0};
+    int left_out = report_patch(report, &diff);
+    if (left_out)
+        context_note(
+            command->context, &command->notes,
+            "the patch leaves out %s outside the working folder, or on a line that another edit changes",
+            words_count(command->context, left_out, "edit"));
+    else if (!diff.length)
+        context_note(command->context, &command->notes,
+                     "the patch is empty: no verified fix has a sure edit in a file at hand");
+    const char *text = context_take(command->context, &diff);
+    if (strcmp(path, "-") != 0)
+        return file_write(command->context, path, text, strlen(text), &command->diagnostic);
+    buffer_truncate(&command->answer.text, 0);
+    buffer_puts(&command->answer.text, text);
+    return true;
+}
+
+bool why_answer(Command *command, Report *report)
+{
+    if (command->options.json)
+        report_write_json(report, &command->answer.text);
+    else if (!command->answer.text.length)
+        report_print(report, &command->answer);
+    return !command->options.patch || write_patch(command, report, command->options.patch);
+}
+
+bool why_add_recompiles(Command *command, Input *input, Report *report)
+{
+    if (input->log.run.plans.count && !command->options.calls && !command->options.call.count) {
+        log_findings(&input->log, report);
+    } else if (input->program.calls.count > 1) {
+        if (!input->run.calls.count && !input_replay(input, command))
+            return false;
+        RecompileReport found;
+        recompile_report(&found, &input->run);
+        recompile_findings(&found, report);
+        recompile_report_free(&found);
+    }
+    return true;
+}
+
+static Status why_recompile(Command *command, Input *input, Report *report)
+{
+    OptionCOUNT most = command->options.max_recompiles;
+    if (!input_prepare(input, command, NULL) || !input_replay(input, command))
+        return STATUS_ERROR;
+    bool is_lone_call = input->run.calls.count == 1;
+    if (is_lone_call)
+        context_note(command->context, &command->notes,
+                     "one call cannot recompile%s: give a sequence with --calls FILE, or with "
+                     "--call repeated",
+                     most.given ? ", so --max-recompiles cannot pass" : "");
+    if (input->program.misfit && most.given)
+        context_note(command->context, &command->notes,
+                     "--max-recompiles cannot pass: the graph does not hold for every call");
+    RecompileReport found;
+    recompile_report(&found, &input->run);
+    recompile_findings(&found, report);
+    bool fails = is_lone_call || input->program.misfit || input->run.compiles - 1 > most.value ||
+                 found.limited_calls;
+    bool done = why_answer(command, report);
+    recompile_report_free(&found);
+    return !done ? STATUS_ERROR : most.given && fails ? STATUS_CHECK_FAILED : STATUS_FINE;
+}
+
+Status why_graph(Command *command, const Topic *question, Input *input)
+{
+    Report report = why_begin(command, question);
+    Status status =
+        (question == &recompile_topic ? why_recompile : why_fusion)(command, input, &report);
+    report_free(&report);
+    return status;
+}

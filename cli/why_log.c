@@ -1,0 +1,108 @@
+#include "analysis/explain/fusion/kernels.h"
+#include "analysis/explain/recompile/log_findings.h"
+#include "cli/why.h"
+
+static bool read_log(Command *command, Operand *operand, Log *log)
+{
+    const Topic *question = log->report->question;
+    bool shows_script = operand_shows_script(operand);
+    bool shows_graph = operand->kind == OPERAND_GRAPH && operand_shows_graph(operand);
+    if (!operand_read_log(operand, command, log))
+        return false;
+    bool has_kernels = log->inductor && log->inductor->graphs.count;
+    bool is_log = has_kernels || log->channels.count || log->run.plans.count || log->breaks.count ||
+                  log->report->sections.count;
+    if (shows_script && !is_log)
+        return diagnose(
+            &command->diagnostic,
+            "%s is a Python script, not a log; to run it and capture one: irwhy %s%s-- python %s",
+            log->name, question ? question->name : "", question ? " " : "",
+            strcmp(operand->path, "-") == 0 ? "FILE" : operand->path);
+    return !shows_graph || is_log ||
+           diagnose(&command->diagnostic,
+                    "%s is a graph, and breaks are found only in a log; to capture one: irwhy "
+                    "breaks -- python your_script.py",
+                    log->name);
+}
+
+/* A limit that was hit fails whatever the count, since it is what stopped the recompiles. */
+static bool exceeds(Command *command, const Log *log)
+{
+    int64_t allowed = command->options.max_recompiles.value;
+    if (log->recompiles <= allowed && !log->limits.count)
+        return false;
+    if (log->process)
+        context_note(command->context, &command->notes,
+                     "--max-recompiles %lld fails in %s, with %s", (long long)allowed, log->process,
+                     log->limits.count
+                         ? "a limit hit"
+                         : words_count(command->context, log->recompiles, "recompile"));
+    return true;
+}
+
+static Status check_recompiles(Command *command, const Log *log)
+{
+    bool fails = exceeds(command, log);
+    FOR_EACH (other, &log->others)
+        fails |= exceeds(command, other);
+    if (fails)
+        return STATUS_CHECK_FAILED;
+    const char *lack =
+        context_printf(command->context, "%s may not show every compilation", log->name);
+    return operand_check_log(command, log, "--max-recompiles",
+                             log->shows_every_compile ? NULL : lack);
+}
+
+static Status check_kernels(Command *command, const Log *log, const KernelReport *report)
+{
+    FOR_EACH (boundary, &report->boundaries) {
+        if (boundary->reason != REASON_LIBRARY_CALL && boundary->reason != REASON_DEPENDENCY)
+            return STATUS_CHECK_FAILED;
+    }
+    const char *lack = report->missing.count ? "the log lacks some of Inductor's decisions"
+                       : log->inductor->cache_hits
+                           ? "some graphs came from Inductor's cache, and are not in the log"
+                           : NULL;
+    return operand_check_log(command, log, "--require-fused", lack);
+}
+
+static Status answer(Command *command, Log *log, KernelReport *kernels, Report *report)
+{
+    const Options *options = &command->options;
+    if (report_wants(report, &fusion_topic) && kernels_report(kernels, log, &command->diagnostic))
+        kernels_findings(kernels, report);
+    else if (report->question == &fusion_topic)
+        return STATUS_ERROR;
+    if (report->question != &fusion_topic)
+        log_findings(log, report);
+    if (log->limits.count && !log_has_channel(log, "trace") && log->recompiles == 0)
+        context_note(command->context, &command->notes,
+                     "the warning gives only the last reason: TORCH_LOGS=recompiles logs them all");
+    if (!why_answer(command, report))
+        return STATUS_ERROR;
+    return options->require_fused          ? check_kernels(command, log, kernels)
+           : options->max_recompiles.given ? check_recompiles(command, log)
+                                           : STATUS_FINE;
+}
+
+Status why_log(Command *command, const Topic *question, Operand *operand)
+{
+    if (question == &fusion_topic && (command->options.value || command->options.between.count)) {
+        diagnose(&command->diagnostic,
+                 "--value and --between ask about a graph: for Inductor's log, use --all");
+        return STATUS_ERROR;
+    }
+    Report report = why_begin(command, question);
+    Log log = {.wanted =
+                   (report_wants(&report, &fusion_topic) ? LOG_KERNELS : 0) |
+                   (report_wants(&report, &breaks_topic) ? LOG_COMPILATIONS : 0) |
+                   (report_wants(&report, &recompile_topic) ? LOG_COMPILATIONS | LOG_INPUTS : 0),
+               .report = &report};
+    KernelReport kernels = {0};
+    Status status =
+        read_log(command, operand, &log) ? answer(command, &log, &kernels, &report) : STATUS_ERROR;
+    report_free(&report);
+    kernels_report_free(&kernels);
+    log_free(&log);
+    return status;
+}
