@@ -33,6 +33,8 @@ typedef struct {
      * slow. */
     void (*describe)(Finding *finding);
     void *analysis; /* for that, which must outlast the printing */
+
+    /* The report's own. */
     int rank;
     bool has_findings, is_told;
 } Section;
@@ -55,6 +57,8 @@ struct Finding {
     StringList details;            /* sentences */
     FixList fixes;
     cJSON *records; /* its entries in the question's JSON, with their own keys; one if NULL */
+
+    /* The report's own. */
     int order;
     bool is_complete, is_shown;
 };
@@ -108,7 +112,7 @@ void report_complete(Report *report, Finding *finding);
 /* For a finding that stands alone, and so needs no section. */
 void finding_print(const Finding *finding, Screen *screen);
 void finding_free(Finding *finding);
-/* The same for a fix, which is appended to a list. */
+/* Appends a fix to a list in JSON. */
 void fix_add_json(Context *context, const Fix *fix, cJSON *fixes);
 
 const char *words_count(Context *context, int64_t count, const char *noun); /* "2 groups" */

@@ -77,6 +77,17 @@ static bool closes_call(const char *text)
     return close && !close[1] && !strstr(text, "_(") && !strpbrk(text, ";\\");
 }
 
+/* `h = h + y` for `h += y`, if all of y is on the line; else NULL. */
+static const char *written_out(Context *context, const char *name, const char *sign,
+                               const char *operand)
+{
+    const char *enclosed = context_printf(context, "(%s)", operand);
+    bool is_atom = !operand[strspn(operand, WORD ".")];
+    return closes_call(enclosed + 1) ? context_printf(context, "%s = %s %s %s", name, name, sign,
+                                                      is_atom ? operand : enclosed)
+                                     : NULL;
+}
+
 /* From `h += y`, `h.relu_()`, `h = h.relu_()` or `return h.relu_()`; or NULL. */
 static const char *out_of_place(Context *context, const Operator *op, const char *code,
                                 const char **name)
@@ -88,12 +99,7 @@ static const char *out_of_place(Context *context, const Operator *op, const char
     if (!**name || !text_take(&rest, *name))
         return NULL;
     if (sign && text_take(&rest, context_printf(context, " %s= ", sign)))
-        return !closes_call(context_printf(context, "%s)", rest.start))
-                   ? NULL
-                   : context_printf(context,
-                                    rest.start[strspn(rest.start, WORD ".")] ? "%s = %s %s (%s)"
-                                                                             : "%s = %s %s %s",
-                                    *name, *name, sign, rest.start);
+        return written_out(context, *name, sign, rest.start);
     text_take(&rest, context_printf(context, " = %s", *name));
     bool is_method = !mentions("copy fill zero", plain); /* tensors have only copy_ */
     if (!is_method || !text_take(&rest, context_printf(context, ".%s_(", plain)) ||
@@ -116,8 +122,8 @@ static const char *respelled(Context *context, const Operator *op, const char *c
             strcmp(rows[i][0], operator_short_name(op)) == 0 ? strstr(code, rows[i][1]) : NULL;
         if (!at)
             continue;
-        const char *rest = at + strlen(rows[i][1]),
-                   *close = python_find_outside(text_of(rest), ")");
+        const char *rest = at + strlen(rows[i][1]);
+        const char *close = python_find_outside(text_of(rest), ")");
         Slice arguments = slice_between(rest, close ? close : rest);
         /* torch.clamp_min(x, c) looks like the method, but for its comma. */
         if (close && !strstr(rest, rows[i][1]) && *rest != '*' &&
@@ -134,9 +140,9 @@ bool fusion_edit_source(UserSources *sources, const Graph *graph, NodeId node, S
     if (!user_source_locate(sources, graph_node(graph, node)->location, edit) ||
         python_is_library(text_of(edit->path)))
         return false;
-    const char *name = NULL,
-               *code = edit->before = code_at(graph->context, edit->file, edit->line, &(size_t){0});
-    edit->after = op->out_of_place ? out_of_place(graph->context, op, code, &name)
-                                   : respelled(graph->context, op, code);
+    const char *name = NULL;
+    edit->before = code_at(graph->context, edit->file, edit->line, &(size_t){0});
+    edit->after = op->out_of_place ? out_of_place(graph->context, op, edit->before, &name)
+                                   : respelled(graph->context, op, edit->before);
     return edit->after && (!name || has_one_name(sources, graph, node, edit, name));
 }
