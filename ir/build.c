@@ -67,6 +67,16 @@ ValueId build_op(Builder builder, const char *op, const Type *type, const ValueI
     return node_add_output(graph, node, type);
 }
 
+TypeKind datum_type_kind(Datum datum)
+{
+    static const TypeKind kinds[] = {
+        [DATUM_UNKNOWN] = TYPE_ANY,   [DATUM_NONE] = TYPE_NONE,     [DATUM_BOOL] = TYPE_BOOL,
+        [DATUM_INT] = TYPE_INT,       [DATUM_FLOAT] = TYPE_FLOAT,   [DATUM_STRING] = TYPE_STRING,
+        [DATUM_DEVICE] = TYPE_DEVICE, [DATUM_TENSOR] = TYPE_TENSOR, [DATUM_LIST] = TYPE_LIST,
+        [DATUM_TUPLE] = TYPE_TUPLE,   [DATUM_DICT] = TYPE_DICT,     [DATUM_OBJECT] = TYPE_NAMED};
+    return kinds[datum.kind];
+}
+
 bool datum_fits_constant(Datum datum, const Type *type)
 {
     if (datum.kind != DATUM_LIST)
@@ -84,12 +94,9 @@ bool datum_fits_constant(Datum datum, const Type *type)
 
 ValueId build_constant(Builder builder, Datum datum, const Type *type)
 {
-    static const TypeKind kinds[] = {
-        [DATUM_NONE] = TYPE_NONE,   [DATUM_BOOL] = TYPE_BOOL,     [DATUM_INT] = TYPE_INT,
-        [DATUM_FLOAT] = TYPE_FLOAT, [DATUM_STRING] = TYPE_STRING, [DATUM_DEVICE] = TYPE_DEVICE};
     Graph *graph = builder.graph;
     if (datum.kind != DATUM_LIST && !(datum.kind == DATUM_NONE && type))
-        type = type_basic(graph->context, kinds[datum.kind]);
+        type = type_basic(graph->context, datum_type_kind(datum));
     NodeId node = build_node(builder, PRIM_CONSTANT);
     if (datum.kind != DATUM_NONE)
         node_set_attribute(graph, node, "value", literal_from_datum(graph->context, datum, type));

@@ -30,6 +30,7 @@ NodeId build_node(Builder builder, OpKind kind);
 /* A node with one output. `inputs` ends with a zero, which BUILD supplies. */
 ValueId build_op(Builder builder, const char *op, const Type *type, const ValueId *inputs);
 #define BUILD(builder, op, type, ...) build_op(builder, op, type, (const ValueId[]){__VA_ARGS__, 0})
+TypeKind datum_type_kind(Datum datum); /* TYPE_ANY if it is unknown */
 /* Whether a datum can be written as a constant of `type`: all known, with no tensors. */
 bool datum_fits_constant(Datum datum, const Type *type);
 /* `type` may be NULL for None, a number, a string or a device. */

@@ -25,7 +25,7 @@ static void add_rows(Context *context, const char *name, OverloadList *overloads
     for (const OpRow *row = operator_table; row < operator_table + operator_table_count; row++) {
         Overload overload;
         if (row->schema[0] == key[0] && strncmp(row->schema, key, length) == 0 &&
-            row->schema[length] == '(' && schema_parse(context, row, &overload))
+            strchr("(.", row->schema[length]) && schema_parse(context, row, &overload))
             vec_push(overloads, overload);
     }
 }
@@ -189,6 +189,47 @@ int overload_find(const Overload *overload, const char *name)
             return i;
     }
     return -1;
+}
+
+Datum overload_argument(const Overload *overload, const Datum *arguments, const char *name,
+                        Datum missing)
+{
+    int index = overload_find(overload, name);
+    for (int i = 0; index < 0 && i < overload->implied_count; i++) {
+        if (strcmp(overload->implied[i].name, name) == 0)
+            return overload->implied[i].default_value;
+    }
+    return index < 0 ? missing : arguments[index];
+}
+
+/* Where the row leaves a number's kind open, it is Python's. */
+static TypeKind number_kind(const Overload *overload, const Type *const *types, int count)
+{
+    TypeKind kind =
+        overload->formula && formula_op_is_bitwise(overload->formula->op) ? TYPE_BOOL : TYPE_INT;
+    for (int i = 0; i < count; i++) {
+        if (!type_is_number(types[i]) || types[i]->kind == TYPE_SCALAR)
+            return TYPE_SCALAR;
+        kind = kind == TYPE_BOOL || types[i]->kind == TYPE_FLOAT ? types[i]->kind : kind;
+    }
+    return kind;
+}
+
+const Type *overload_result_type(Context *context, const Overload *overload, int result,
+                                 const Type *const *types, int count)
+{
+    static const TypeKind kinds[] = {TYPE_ANY, TYPE_TENSOR, TYPE_SCALAR, TYPE_BOOL,
+                                     TYPE_INT, TYPE_DEVICE, TYPE_STRING};
+    const Parameter *declared = &overload->results[result];
+    uint32_t accepts = declared->element_accepts ? declared->element_accepts : declared->accepts;
+    TypeKind kind = TYPE_ANY;
+    for (int i = COUNT_OF(kinds) - 1; i >= 0; i--)
+        kind = accepts >> kinds[i] & 1 ? kinds[i] : kind;
+    if (kind == TYPE_SCALAR)
+        kind = declared->is_float ? TYPE_FLOAT : number_kind(overload, types, count);
+    bool is_item = kind == TYPE_ANY && count && types[0]->kind == TYPE_LIST;
+    const Type *type = is_item ? types[0]->elements[0] : type_basic(context, kind);
+    return declared->element_accepts ? type_list(context, type) : type;
 }
 
 bool overload_may_hide_effects(const Overload *overload, const Datum *arguments)

@@ -12,6 +12,48 @@ typedef enum {
     RULE_COUNT
 } Rule;
 
+/* Which function of codegen/reference computes them. */
+typedef enum {
+    REF_NONE,
+#define X(name, function) REF_##name,
+#include "ir/operator_references.def"
+#undef X
+    REF_COUNT
+} ReferenceKind;
+
+/* Which function of codegen/lower writes them as loops. */
+typedef enum {
+    LOWER_NONE,
+#define X(name, work, function) LOWER_##name,
+#include "ir/operator_lowerings.def"
+#undef X
+    LOWER_COUNT
+} LoweringKind;
+
+/* The decompositions that take a loop to build, and so are functions of analysis/passes. */
+typedef enum { EXPAND_NONE, EXPAND_EINSUM, EXPAND_LSTM, EXPAND_GRU } Expander;
+
+/* What a row of RULE_PROPERTY asks about a tensor. */
+typedef enum {
+    PROPERTY_FALSE, /* none is sparse or nested here */
+    PROPERTY_SIZES,
+    PROPERTY_RANK,
+    PROPERTY_NUMEL,
+    PROPERTY_DTYPE,
+    PROPERTY_IS_FLOATING,
+    PROPERTY_IS_COMPLEX,
+    PROPERTY_IS_QUANTIZED,
+    PROPERTY_DEVICE,
+    PROPERTY_IS_CUDA,
+    PROPERTY_IS_CPU,
+    PROPERTY_REQUIRES_GRAD,
+    PROPERTY_LAYOUT,
+    /* These tell how it lies in memory. */
+    PROPERTY_STRIDES,
+    PROPERTY_OFFSET,
+    PROPERTY_IS_CONTIGUOUS,
+} Property;
+
 /* The dtype that the operands are converted to, and the result's. Operands are the tensors,
  * bar a `condition` or `mask`, and the numbers that a schema calls Operand. Other numbers are
  * converted too, but have no say in the dtype. */
@@ -33,6 +75,8 @@ typedef enum {
     OP_NARROWS = 1 << 4,     /* it rounds a number to the dtype of the 16-bit reals beside it */
     OP_BOUNDS =
         1 << 5, /* its numbers are bounds, and do not wrap to fit the integers beside them */
+    OP_REVERSED = 1 << 6,  /* its second operand has the most say in the result's layout */
+    OP_TRANSFERS = 1 << 7, /* its operands may be on different devices */
 } OpFlags;
 
 /* The strides of a result that is shaped like `self`. */
@@ -52,15 +96,28 @@ typedef enum {
  *
  * A ~ marks an alias or a write that PyTorch's schema leaves out, as in Tensor(~a). On a list of
  * tensors it says that the results may be views of the items; a lone result, only of a lone item.
+ *
+ * A formula stands for a reference kernel and a lowering. A decomposition stands for those and for
+ * the rule, unless the row names its own. Nothing goes by an operator's name.
  */
 typedef struct {
     const char *schema;
     Rule rule;
+    ReferenceKind reference;
+    LoweringKind lowering;
     Promotion promotion;
     const char *formula;
     OpFlags flags;
     ResultStrides strides;
     const char *undeclared_if; /* a formula: when the effects with a ~ apply. NULL is always */
+    const char *decomposition; /* see ir/decomposition.h */
+    Expander expander;
+
+    /* What sets it apart from the other rows that name the same functions. */
+    const char *implied; /* arguments that its name stands for: "str mode='reflect'" */
+    int rank;            /* of a pool's window, or of the tensors that it insists on */
+    FormulaOp op;        /* that it folds or compares with */
+    Property property;
 } OpRow;
 
 typedef enum {
@@ -71,13 +128,15 @@ typedef enum {
     ALIAS_WILDCARD, /* (*): a result that comes out of a container */
 } AliasEffect;
 
-enum { PARAMETER_LIMIT = 21 };
+enum { PARAMETER_LIMIT = 21, RESULT_LIMIT = 5 };
 
 typedef struct {
     const char *name;
     uint32_t accepts;         /* a bit for each TypeKind */
     uint32_t element_accepts; /* of a list */
+    int length;               /* of a list: how many items a lone int stands for, if not 1 */
     bool is_operand;
+    bool is_enum;  /* a dtype, layout or memory format, which only graphs take for an int */
     bool is_float; /* by its schema, though it accepts any number */
     AliasEffect alias;
     bool is_undeclared; /* PyTorch's schema lacks that effect */
@@ -87,8 +146,8 @@ typedef struct {
 
 typedef struct {
     const OpRow *row;
-    int parameter_count, result_count;
-    const Parameter *parameters, *results;
+    int parameter_count, result_count, implied_count;
+    const Parameter *parameters, *results, *implied;
     const Formula *formula, *undeclared_if; /* or NULL */
     int written; /* the argument that takes the result: self in place, out; or -1 */
 } Overload;
@@ -117,6 +176,12 @@ bool parameter_accepts(const Parameter *parameter, const Type *type);
 const Overload *operator_resolve(const Operator *op, const Type *const *types, int count);
 /* The place of an argument in the schema, or -1. */
 int overload_find(const Overload *overload, const char *name);
+/* One of `arguments`, or an implied one, by its name. Otherwise `missing`. */
+Datum overload_argument(const Overload *overload, const Datum *arguments, const char *name,
+                        Datum missing);
+/* What a node with inputs of those types would declare. */
+const Type *overload_result_type(Context *context, const Overload *overload, int result,
+                                 const Type *const *types, int count);
 /* Whether its undeclared effects may apply to these arguments, of which any may be unknown. */
 bool overload_may_hide_effects(const Overload *overload, const Datum *arguments);
 /* Whether such a call may change that argument besides giving its results, as a batch norm that is

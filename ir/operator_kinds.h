@@ -85,6 +85,8 @@
     X(ATEN_EXPAND, "aten::expand")                                       \
     X(ATEN_T, "aten::t")                                                 \
     X(ATEN_MM, "aten::mm")                                               \
+    X(ATEN_BMM, "aten::bmm")                                             \
+    X(ATEN_MASKED_FILL, "aten::masked_fill")                             \
     X(ATEN_ADDMM, "aten::addmm")                                         \
     X(ATEN_MATMUL, "aten::matmul")                                       \
     X(ATEN_CONV2D, "aten::conv2d")                                       \

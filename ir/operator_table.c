@@ -3,8 +3,13 @@
 #include "ir/operator.h"
 
 /* The last arguments of whatever makes a tensor. */
-#define OPTIONS "int? dtype=None, int? layout=None, Device? device=None, bool? pin_memory=None"
-#define FORMAT "int? memory_format=None"
+#define PLACE "Layout? layout=None, Device? device=None, bool? pin_memory=None"
+#define OPTIONS "ScalarType? dtype=None, " PLACE
+#define FORMAT "MemoryFormat? memory_format=None"
+
+/* A reference kernel and a lowering of one name, and those with a rule of that name too. */
+#define KERNELS(name) REF_##name, LOWER_##name
+#define ALL(name) RULE_##name, REF_##name, LOWER_##name
 
 /* clang-format off */
 const OpRow operator_table[] = {

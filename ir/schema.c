@@ -1,9 +1,9 @@
-/* Schemas look like this, with a few of PyTorch's details left out:
+/* Schemas look like this, and may be pasted from PyTorch:
  *
- *     split(Tensor(a -> *) self, int[] sizes, int dim=0) -> Tensor(a)[]
+ *     split.sizes(Tensor(a -> *) self, SymInt[] split_size, int dim=0) -> Tensor(a)[]
  *
- * A default is None, True, False, a number, 'text' or []. An int is a fine default for a list,
- * since the rules read a lone int as that many of it. */
+ * A default is a literal, or a list of them. An int is a fine default for a list, since the rules
+ * read a lone int as that many of it. */
 #include "ir/schema.h"
 
 #include <ctype.h>
@@ -14,17 +14,23 @@
 static const struct {
     const char *name;
     uint32_t accepts;
+    bool is_enum;
 } type_words[] = {
     {"Tensor", BIT(TYPE_TENSOR)},
     {"OperandReal", BIT(TYPE_FLOAT)},
     {"Operand", BIT(TYPE_TENSOR) | NUMBER},
+    {"ScalarType", BIT(TYPE_INT), true},
+    {"Layout", BIT(TYPE_INT), true},
+    {"MemoryFormat", BIT(TYPE_INT), true},
     {"Scalar", NUMBER},
+    {"SymInt", BIT(TYPE_INT)},
     {"int", BIT(TYPE_INT)},
     {"float", NUMBER},                        /* old releases print 1. as an int */
     {"bool", BIT(TYPE_BOOL) | BIT(TYPE_INT)}, /* and 0.4 had no bool */
     {"str", BIT(TYPE_STRING)},
     {"Device", BIT(TYPE_DEVICE) | BIT(TYPE_STRING)},
     {"Dict", BIT(TYPE_DICT)},
+    {"Generator", ~0U},
     {"Any", ~0U},
 };
 
@@ -61,14 +67,16 @@ static bool parse_type(const char **at, Parameter *parameter)
     parameter->is_operand = strncmp(*at, "Operand", 7) == 0;
     parameter->is_float = strncmp(*at, "float", 5) == 0;
     for (int i = 0; !parameter->accepts && i < COUNT_OF(type_words); i++) {
-        if (accept(at, type_words[i].name))
-            parameter->accepts = type_words[i].accepts;
+        parameter->accepts = accept(at, type_words[i].name) ? type_words[i].accepts : 0;
+        parameter->is_enum = type_words[i].is_enum;
     }
     for (bool more = parameter->accepts; more;) {
         parse_alias(at, parameter);
         if (accept(at, "?")) {
             parameter->accepts |= BIT(TYPE_NONE) | BIT(TYPE_OPTIONAL);
-        } else if (accept(at, "[]")) {
+        } else if (accept(at, "[")) {
+            parameter->length = (int)strtol(*at, NULL, 10);
+            *at = strchr(*at, ']') + 1;
             parameter->element_accepts = parameter->accepts;
             parameter->accepts = BIT(TYPE_LIST);
         } else {
@@ -78,27 +86,40 @@ static bool parse_type(const char **at, Parameter *parameter)
     return false;
 }
 
-static Datum parse_default(Context *context, const char **at)
+Datum schema_read_literal(Context *context, const char **at)
 {
+    const char *start = *at;
     if (accept(at, "None"))
         return datum_none();
-    if (accept(at, "True"))
-        return datum_bool(true);
-    if (accept(at, "False"))
-        return datum_bool(false);
-    if (accept(at, "[]"))
-        return datum_new_list(&context->arena, DATUM_LIST, 0);
-    const char *start = *at;
-    *at += *start == '\'' ? strcspn(start + 1, "'") + 2 : strcspn(start, ",)");
-    if (*start == '\'')
+    if (accept(at, "True") || accept(at, "False"))
+        return datum_bool(*start == 'T');
+    if (accept(at, "'") || accept(at, "\"")) {
+        *at = strchr(*at, *start) + 1;
         return (Datum){DATUM_STRING,
                        .text = context_intern(context, start + 1, (size_t)(*at - start - 2))};
-    bool whole = start + strspn(start, "-0123456789") == *at;
-    return whole ? datum_int(strtoll(start, NULL, 10)) : datum_float(strtod(start, NULL));
+    }
+    if (!isdigit((unsigned char)*start) && *start != '-' && strncmp(start, "INFINITY", 8) != 0)
+        return (Datum){0};
+    char *end;
+    double real = strtod(start, &end);
+    *at = end;
+    return start + strspn(start, "-0123456789") == end ? datum_int(strtoll(start, NULL, 10))
+                                                       : datum_float(real);
+}
+
+static Datum parse_default(Context *context, const char **at)
+{
+    if (!accept(at, "["))
+        return schema_read_literal(context, at);
+    Datum list = datum_new_list(&context->arena, DATUM_LIST, 0);
+    for (Datum item; (item = schema_read_literal(context, at)).kind; accept(at, ", "))
+        datum_append(&context->arena, list.list, item);
+    return accept(at, "]") ? list : (Datum){0};
 }
 
 static bool parse_parameter(Context *context, const char **at, Parameter *parameter)
 {
+    accept(at, "*, "); /* a node has every argument, by position */
     if (!parse_type(at, parameter))
         return false;
     if (!accept(at, " "))
@@ -136,6 +157,9 @@ bool schema_parse(Context *context, const OpRow *row, Overload *overload)
         return false;
     overload->results = parse_parameters(context, &at, &overload->result_count);
     if (!overload->results || *at)
+        return false;
+    at = row->implied;
+    if (at && !(overload->implied = parse_parameters(context, &at, &overload->implied_count)))
         return false;
 
     const char *names[PARAMETER_LIMIT];

@@ -1,43 +1,14 @@
 #include "ir/work.h"
 
-static const struct {
-    const char *name;
-    Work work;
-} forms[] = {
-#define X(name, work, function) {name, WORK_##work},
-#include "ir/forms.def"
-#undef X
-};
-
-bool overload_is(const Overload *overload, const char *name)
-{
-    const char *schema = overload->row->schema;
-    size_t length = strcspn(name, "*");
-    return strncmp(schema, name, length) == 0 && (name[length] || schema[length] == '(');
-}
-
-bool overload_name_has(const Overload *overload, const char *part)
-{
-    const char *schema = overload->row->schema, *found = strstr(schema, part);
-    return found && found < strchr(schema, '(');
-}
-
-int overload_form(const Overload *overload)
-{
-    for (int i = 0; !overload->formula && overload->row->rule < RULE_SCALAR && i < COUNT_OF(forms);
-         i++) {
-        if (overload_is(overload, forms[i].name))
-            return i;
-    }
-    return -1;
-}
-
 Work overload_work(const Overload *overload)
 {
-    int form = overload_form(overload);
-    if (form >= 0)
-        return forms[form].work;
-    return overload->formula && overload->row->rule < RULE_SCALAR ? WORK_POINTWISE : WORK_NONE;
+    static const Work kinds[LOWER_COUNT] = {
+#define X(name, work, function) [LOWER_##name] = WORK_##work,
+#include "ir/operator_lowerings.def"
+#undef X
+    };
+    return overload->formula && overload->row->rule < RULE_SCALAR ? WORK_POINTWISE
+                                                                  : kinds[overload->row->lowering];
 }
 
 uint64_t dims_named(Datum dims, int rank)
@@ -62,9 +33,12 @@ uint64_t overload_reduced_dims(const Overload *overload, Datum dims, int rank)
 
 int overload_spatial_rank(const Overload *overload, int rank)
 {
-    const char *schema = overload->row->schema;
-    char digit = schema[strcspn(schema, "123(")];
-    return digit == '(' ? rank - 2 : digit - '0';
+    return overload->row->rank ? overload->row->rank : rank - 2;
+}
+
+int overload_first_factor(const Overload *overload)
+{
+    return overload_find(overload, "beta") >= 0; /* which scales what comes before */
 }
 
 bool overload_writes_elements(const Overload *overload)

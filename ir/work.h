@@ -1,11 +1,11 @@
-/* Which operators can be written as loops, and what kind of work each is. The native fuser decides
- * by the kind, and code generation looks up the form. */
+/* What kind of work an operator's lowering is, and over which dimensions. The native fuser decides
+ * by the kind. */
 #pragma once
 
 #include "ir/operator.h"
 
 typedef enum {
-    WORK_NONE,      /* it has no loop form */
+    WORK_NONE,      /* it has no lowering */
     WORK_POINTWISE, /* an element comes from those at the same place */
     WORK_MOVE,      /* or from a place that its own place decides */
     WORK_GATHER,    /* or from a place that data decides */
@@ -15,13 +15,7 @@ typedef enum {
     WORK_PRODUCT,
 } Work;
 
-/* Its row of forms.def, or -1. One with a scalar formula needs none. */
-int overload_form(const Overload *overload);
 Work overload_work(const Overload *overload);
-/* Whether it belongs to the operator `name`, or to its in-place or out= form. A * at the end of
- * the name matches any rest. */
-bool overload_is(const Overload *overload, const char *name);
-bool overload_name_has(const Overload *overload, const char *part);
 
 /* A bit for each dimension that an int or a list of ints names. Anything else names none. */
 uint64_t dims_named(Datum dims, int rank);
@@ -29,5 +23,7 @@ uint64_t dims_named(Datum dims, int rank);
 uint64_t overload_reduced_dims(const Overload *overload, Datum dims, int rank);
 /* How many dimensions a pool or a resize works on, in a tensor of that rank. */
 int overload_spatial_rank(const Overload *overload, int rank);
+/* The place of the first factor of a matrix product or a linear layer. The second is next. */
+int overload_first_factor(const Overload *overload);
 /* Whether it changes the elements of an argument, and not just its sizes as squeeze_ does. */
 bool overload_writes_elements(const Overload *overload);

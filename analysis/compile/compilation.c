@@ -64,8 +64,11 @@ bool compilation_advance(Compilation *compilation, int place)
 bool compilation_run(Compilation *compilation, const Job *job, GraphStage last,
                      Diagnostic *diagnostic)
 {
-    return compilation_begin(compilation, job, diagnostic) &&
-           compilation_advance(compilation, schedule_end_of(&compilation->schedule, last));
+    bool done = compilation_begin(compilation, job, diagnostic) &&
+                compilation_advance(compilation, schedule_end_of(&compilation->schedule, last));
+    if (done && job->needs_data)
+        decompose_unlowered(compilation->graph);
+    return done;
 }
 
 void compilation_free(Compilation *compilation)

@@ -59,6 +59,10 @@ static inline AliasView compilation_alias_view(const Compilation *compilation)
                : ALIASES_DECLARED;
 }
 
+/* What ends the trip of a graph that is going to run, whatever its pipeline: spells out the
+ * operators that have kernels only through their decompositions. */
+void decompose_unlowered(Graph *graph);
+
 void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, Verdict verdict);
 /* Records what a pass has done to a node, as a remark that refuses nothing. */
 void compilation_report(Compilation *compilation, NodeId node, const char *what);

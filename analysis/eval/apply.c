@@ -11,13 +11,6 @@ static bool (*const rules[RULE_COUNT])(RuleCall *call) = {
 #undef X
 };
 
-static const TypeKind type_kinds[] = {
-    [DATUM_NONE] = TYPE_NONE,     [DATUM_BOOL] = TYPE_BOOL,     [DATUM_INT] = TYPE_INT,
-    [DATUM_FLOAT] = TYPE_FLOAT,   [DATUM_STRING] = TYPE_STRING, [DATUM_DEVICE] = TYPE_DEVICE,
-    [DATUM_TENSOR] = TYPE_TENSOR, [DATUM_LIST] = TYPE_LIST,     [DATUM_TUPLE] = TYPE_TUPLE,
-    [DATUM_DICT] = TYPE_DICT,     [DATUM_OBJECT] = TYPE_NAMED,
-};
-
 /* Fills in the defaults after the `count` arguments that the evaluator holds. False if they are
  * not of the kinds that the overload takes. */
 static bool bind(Evaluator *evaluator, const Overload *overload, int count)
@@ -26,12 +19,12 @@ static bool bind(Evaluator *evaluator, const Overload *overload, int count)
         return false;
     for (int i = 0; i < overload->parameter_count; i++) {
         const Parameter *parameter = &overload->parameters[i];
-        DatumKind kind = evaluator->arguments[i].kind;
+        Datum argument = evaluator->arguments[i];
         if (i >= count && !parameter->has_default)
             return false;
         if (i >= count)
             evaluator->arguments[i] = parameter->default_value;
-        else if (kind && !(parameter->accepts >> type_kinds[kind] & 1))
+        else if (argument.kind && !(parameter->accepts >> datum_type_kind(argument) & 1))
             return false;
     }
     evaluator->overload = overload;

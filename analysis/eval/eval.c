@@ -13,8 +13,9 @@ void eval_set(Evaluator *evaluator, ValueId value, Datum datum)
 
 Datum eval_argument(const Evaluator *evaluator, const char *name)
 {
-    int index = evaluator->overload ? overload_find(evaluator->overload, name) : -1;
-    return index < 0 ? (Datum){0} : evaluator->arguments[index];
+    return evaluator->overload
+               ? overload_argument(evaluator->overload, evaluator->arguments, name, (Datum){0})
+               : (Datum){0};
 }
 
 bool eval_fail(Evaluator *evaluator, const char *format, ...)

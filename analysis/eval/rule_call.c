@@ -73,15 +73,14 @@ bool call_afford(RuleCall *call, int64_t count)
     return true;
 }
 
-bool call_is(const RuleCall *call, const char *prefix)
+bool call_takes(const RuleCall *call, const char *name)
 {
-    return strncmp(call->overload->row->schema, prefix, strlen(prefix)) == 0;
+    return overload_find(call->overload, name) >= 0;
 }
 
 Datum call_argument(const RuleCall *call, const char *name)
 {
-    int index = overload_find(call->overload, name);
-    return index < 0 ? datum_none() : call->arguments[index];
+    return overload_argument(call->overload, call->arguments, name, datum_none());
 }
 
 bool call_has(RuleCall *call, const char *name)

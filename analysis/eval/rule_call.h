@@ -8,8 +8,6 @@
 
 #include "analysis/eval/internal.h"
 
-enum { RESULT_LIMIT = 5 };
-
 typedef struct {
     Evaluator *evaluator;
     Arena *arena;
@@ -59,8 +57,14 @@ bool call_match(RuleCall *call, Size a, Size b, const char *what);
 bool call_afford(RuleCall *call, int64_t count);
 /* Python's ==, for numbers, strings and flat lists of them. */
 Tristate call_equal(Datum a, Datum b);
-/* Whether the row's name starts so. */
-bool call_is(const RuleCall *call, const char *prefix);
+/* Whether the schema has an argument of that name. */
+bool call_takes(const RuleCall *call, const char *name);
+
+/* For an argument that the rule's schemas call by different names. */
+static inline const char *call_name_at(const RuleCall *call, int place)
+{
+    return call->overload->parameters[place].name;
+}
 
 /* An argument that the schema lacks reads as None. */
 Datum call_argument(const RuleCall *call, const char *name);

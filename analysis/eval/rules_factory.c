@@ -13,11 +13,11 @@ static Tensor *make(RuleCall *call, Dtype natural, const Shape *shape)
 
 bool rule_factory(RuleCall *call)
 {
-    Shape shape = call_sizes(call, "size");
-    if (call_is(call, "eye(")) {
-        Size rows = call_size(call, "n", size_of(0));
-        shape = (Shape){2, {rows, call_size(call, "m", rows)}};
-    }
+    Shape shape = call_sizes(call, call_takes(call, "size") ? "size"
+                                   : call_takes(call, "n")  ? "n"
+                                                            : "steps");
+    if (call->overload->row->rank == 2)
+        shape_push(&shape, call_size(call, "m", shape.sizes[0]));
     Dtype natural = call->overload->row->promotion == PROMOTE_FLOAT
                         ? DTYPE_FLOAT
                         : eval_compute_dtype(call->overload, call->arguments);
@@ -66,7 +66,7 @@ bool rule_arange(RuleCall *call)
 }
 
 /* The dtype of the numbers in a value of that type, or failing that of the first number seen. */
-static Dtype data_dtype(const RuleCall *call, Datum first)
+static Dtype data_dtype(RuleCall *call, Datum first)
 {
     const Graph *graph = call->evaluator->graph;
     const Type *type = value_type(graph, node_input(graph, call->evaluator->node, 0));
@@ -76,7 +76,7 @@ static Dtype data_dtype(const RuleCall *call, Datum first)
         return DTYPE_BOOL;
     if (type->kind == TYPE_INT || first.kind == DATUM_INT)
         return DTYPE_LONG;
-    return call_is(call, "prim::NumToTensor") ? DTYPE_DOUBLE : DTYPE_FLOAT;
+    return call_int(call, "is_double", false) ? DTYPE_DOUBLE : DTYPE_FLOAT;
 }
 
 static Datum nested_item(Datum data, const Shape *shape, int64_t index, int64_t count)
@@ -95,7 +95,7 @@ bool rule_from_data(RuleCall *call)
 {
     const Graph *graph = call->evaluator->graph;
     Datum data = call->arguments[0];
-    if (call_is(call, "_shape_as_tensor")) {
+    if (call_takes(call, "self")) {
         data = call_size_list(call, call->self->sizes, call->self->rank);
         call->device = DEVICE_CPU;
     } else if (call->self ||

@@ -147,8 +147,9 @@ bool rule_one_hot(RuleCall *call)
 bool rule_repeat(RuleCall *call)
 {
     const Tensor *self = call->self;
-    Shape repeats = call_sizes(call, "repeats"), shape = {MAX(repeats.rank, self->rank)};
-    if (repeats.rank < self->rank && !call_is(call, "tile("))
+    Shape repeats = call_sizes(call, call_name_at(call, 1)),
+          shape = {MAX(repeats.rank, self->rank)};
+    if (repeats.rank < self->rank && call_takes(call, "repeats"))
         return call_refuse(call, "it is given fewer counts than it has dimensions");
     for (int back = 1; back <= shape.rank; back++)
         shape.sizes[shape.rank - back] =
@@ -160,7 +161,7 @@ bool rule_repeat(RuleCall *call)
 bool rule_pad(RuleCall *call)
 {
     const Tensor *self = call->self;
-    Shape pad = call_sizes(call, "pad"), shape = shape_of(self);
+    Shape pad = call_sizes(call, call_name_at(call, 1)), shape = shape_of(self);
     if (pad.rank % 2 || pad.rank > 2 * self->rank)
         return call_refuse(call, "it takes two amounts for each padded dimension");
     bool grows = false;
@@ -170,9 +171,9 @@ bool rule_pad(RuleCall *call)
         grows |= pad.sizes[i].value > 0;
     }
     Datum mode = call_argument(call, "mode");
-    const char *kind = mode.kind == DATUM_STRING ? mode.text : call->overload->row->schema;
+    const char *kind = mode.kind == DATUM_STRING ? mode.text : "";
     Tensor *result = call_tensor(call, self->dtype, shape.sizes, shape.rank);
-    if (strncmp(kind, "constant", strlen("constant")) != 0) {
+    if (strcmp(kind, "constant") != 0) {
         if (strcmp(kind, "circular") != 0 && pad.rank == 2 * (self->rank - 2))
             layout_suggest(result, self);
     } else if (grows) {

@@ -165,7 +165,7 @@ bool rule_data_dependent(RuleCall *call)
     shape_push(&shape, size_of(self->rank));
     Tensor *places = call_tensor(call, DTYPE_LONG, shape.sizes, 2);
     tensor_set_layout(places, (const int[]){0, 1});
-    if (call_is(call, "nonzero("))
+    if (!call->overload->results[0].element_accepts)
         return call_return_tensor(call, places);
     Datum columns = datum_new_list(call->arena, DATUM_LIST, MAX(self->rank, 1));
     for (int d = 0; d < columns.list->count; d++)

@@ -193,14 +193,11 @@ bool rule_list_pop(RuleCall *call)
 bool rule_list_fold(RuleCall *call)
 {
     const DatumList *list = own_items(call);
-    FormulaOp op = call_is(call, "sum(")         ? FORMULA_ADD
-                   : call_is(call, "prim::min(") ? FORMULA_MIN
-                                                 : FORMULA_MAX;
     if (!list || list->count == 0)
         return call_give_up(call);
     Datum total = list->items[0];
     for (int i = 1; i < list->count; i++)
-        total = formula_apply(op, total, list->items[i]);
+        total = formula_apply(call->overload->row->op, total, list->items[i]);
     return call_return(call, total);
 }
 
@@ -208,7 +205,7 @@ bool rule_list_fold(RuleCall *call)
 bool rule_list_test(RuleCall *call)
 {
     const DatumList *list = own_items(call);
-    bool settling = call_is(call, "any("), is_known = list != NULL;
+    bool settling = call->overload->row->op == FORMULA_OR, is_known = list != NULL;
     for (int i = 0; list && i < list->count; i++) {
         if (!datum_is_number(list->items[i]))
             is_known = false;
@@ -220,7 +217,7 @@ bool rule_list_test(RuleCall *call)
 
 bool rule_dict_parts(RuleCall *call)
 {
-    if (call_is(call, "dict("))
+    if (!call_takes(call, "self"))
         return call_return(call, datum_new_list(call->arena, DATUM_DICT, 0));
     const DatumList *dict = own_items(call);
     if (!dict || !call_afford(call, dict->count))
@@ -228,8 +225,8 @@ bool rule_dict_parts(RuleCall *call)
     Datum parts = datum_new_list(call->arena, DATUM_LIST, dict->count / 2);
     for (int i = 0; i < parts.list->count; i++) {
         const Datum *entry = dict->items + (ptrdiff_t)2 * i;
-        Datum part = entry[call_is(call, "values(")];
-        if (call_is(call, "items(")) {
+        Datum part = entry[call_int(call, "part", 0)];
+        if (!call_has(call, "part")) {
             part = datum_new_list(call->arena, DATUM_TUPLE, 2);
             memcpy(part.list->items, entry, 2 * sizeof(Datum));
         }

@@ -3,6 +3,7 @@
 
 #include "analysis/eval/layout.h"
 #include "analysis/eval/view.h"
+#include "ir/work.h"
 
 /* One number for each spatial dimension. A single one serves for all. */
 static Size spatial(RuleCall *call, const char *name, int index, Size otherwise)
@@ -80,12 +81,9 @@ bool rule_convolution(RuleCall *call)
     return call_return_tensor(call, result);
 }
 
-/* The digit in the operator's name, or for one without, all but the batch and the channels. */
 static int spatial_rank(RuleCall *call)
 {
-    const char *schema = call->overload->row->schema;
-    char digit = schema[strcspn(schema, "123(")];
-    int rank = call->self->rank, count = digit == '(' ? rank - 2 : digit - '0';
+    int rank = call->self->rank, count = overload_spatial_rank(call->overload, rank);
     if (count >= 1 && rank > count && rank <= count + 2)
         return count;
     call_refuse(call, "the input has the wrong number of dimensions");
@@ -98,7 +96,7 @@ static bool return_resized(RuleCall *call, const Shape *shape, int dimensions)
     if (shape->rank == dimensions + 2)
         layout_suggest(result, call->self);
     /* A 1-D average is a 2-D one over a single row. */
-    if (shape->rank == 3 && dimensions == 1 && strstr(call->overload->row->schema, "avg_pool") &&
+    if (shape->rank == 3 && dimensions == 1 && call->overload->row->reference == REF_AVERAGE_POOL &&
         layout_suggests_channels_last(view_unsqueeze(call->arena, call->self, 2)))
         tensor_set_channels_last(result);
     return call_return_each(call, result);
@@ -146,7 +144,8 @@ bool rule_patches(RuleCall *call)
 
 static Size scaled_size(RuleCall *call, Size size, int index)
 {
-    Datum scale = call_argument(call, "scale_factors");
+    Datum scale =
+        call_argument(call, call_takes(call, "scale_factor") ? "scale_factor" : "scale_factors");
     if (datum_has_items(scale) && index < scale.list->count)
         scale = scale.list->items[index];
     double factor = datum_is_number(scale) ? datum_real(scale) : NAN;
@@ -164,8 +163,9 @@ bool rule_resize(RuleCall *call)
     int dimensions = spatial_rank(call);
     for (int i = 0; i < dimensions; i++) {
         Size *size = &shape.sizes[shape.rank - dimensions + i];
-        *size = call_has(call, "output_size") ? spatial(call, "output_size", i, *size)
-                                              : scaled_size(call, *size, i);
+        const char *wanted = call_name_at(call, 1);
+        *size =
+            call_has(call, wanted) ? spatial(call, wanted, i, *size) : scaled_size(call, *size, i);
     }
     return return_resized(call, &shape, dimensions);
 }
@@ -182,7 +182,7 @@ bool rule_normalize(RuleCall *call)
                         normalized.sizes[normalized.rank - back], "normalised sizes"))
             return false;
     }
-    if (call_is(call, "rms_norm"))
+    if (!call_int(call, "centres", true))
         layout_suggest(result, self);
     if (normalized.rank)
         return call_return_tensor(call, result);
@@ -190,7 +190,7 @@ bool rule_normalize(RuleCall *call)
     if (weight && !weight->guessed &&
         !call_match(call, self->sizes[1], tensor_numel(weight), "numbers of channels"))
         return false;
-    bool is_batch = strstr(call->overload->row->schema, "batch_norm") != NULL;
+    bool is_batch = call_int(call, "spans_batch", false);
     if (is_batch && tensor_is_contiguous(self))
         return call_return_tensor(call, result);
     if (is_batch && tensor_is_channels_last(self))

@@ -101,7 +101,7 @@ static void lay_out_pointwise(RuleCall *call, Tensor *result, Dtype dtype)
                  (strcmp(parameter->name, "other") == 0 || strcmp(parameter->name, "self") == 0))
             operands[count++] = &number; /* these are wrapped in tensors; a clamp's are not */
     }
-    if (count == 2 && call_is(call, "rsub(")) {
+    if (count == 2 && call->overload->row->flags & OP_REVERSED) {
         const Tensor *swapped[] = {operands[1], operands[0]};
         layout_elementwise(result, swapped, count);
     } else {
@@ -121,7 +121,7 @@ bool rule_pointwise(RuleCall *call)
         if (!shape_broadcast(call, &shape, operand->sizes, operand->rank))
             return false;
         if (operand->rank && !device_equal(operand->device, call->device) &&
-            !call_is(call, "copy("))
+            !(row->flags & OP_TRANSFERS))
             return call_refuse(call, "they are on different devices");
     }
     Dtype dtype = compute_dtype(call);
@@ -160,7 +160,7 @@ static Dtype autocast_dtype(RuleCall *call)
     bool on_cuda = device_is_cuda(call->self->device);
     if (!call_int(call, on_cuda ? "cuda_enabled" : "cpu_enabled", false))
         return dtype;
-    if (call_is(call, "_autocast_to_full"))
+    if (!call_takes(call, "cuda_dtype"))
         return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16 ? DTYPE_FLOAT : dtype;
     Dtype reduced = dtype_from_code(call_int(call, on_cuda ? "cuda_dtype" : "cpu_dtype", 0));
     return dtype == DTYPE_FLOAT && reduced ? reduced : dtype;
@@ -170,9 +170,9 @@ bool rule_cast(RuleCall *call)
 {
     Tensor *self = call->self;
     const Tensor *other = call_tensor_argument(call, "other");
-    Dtype dtype = other                        ? other->dtype
-                  : call_is(call, "_autocast") ? autocast_dtype(call)
-                                               : call_dtype(call, self->dtype);
+    Dtype dtype = other                              ? other->dtype
+                  : call_takes(call, "cuda_enabled") ? autocast_dtype(call)
+                                                     : call_dtype(call, self->dtype);
     Device device = other ? other->device : call_device(call, self->device);
     int64_t format = call_int(call, "memory_format", FORMAT_PRESERVE);
     if (dtype == self->dtype && device_equal(device, self->device) &&
@@ -227,6 +227,6 @@ bool rule_dropout(RuleCall *call)
 bool rule_like(RuleCall *call)
 {
     /* zeros_like and its kin take nothing from self but its shape. */
-    call->requires_grad &= overload_find(call->overload, "layout") < 0;
+    call->requires_grad &= !call_takes(call, "layout");
     return rule_clone(call);
 }

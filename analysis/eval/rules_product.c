@@ -2,6 +2,7 @@
 #include "analysis/eval/equation.h"
 #include "analysis/eval/layout.h"
 #include "analysis/eval/view.h"
+#include "ir/work.h"
 
 static bool match_dtypes(RuleCall *call, const Tensor *a, const Tensor *b)
 {
@@ -10,12 +11,9 @@ static bool match_dtypes(RuleCall *call, const Tensor *a, const Tensor *b)
 
 bool rule_matmul(RuleCall *call)
 {
-    const Tensor *left = call_tensor_argument(call, "left");
-    const Tensor *right = call_tensor_argument(call, "right");
-    const Tensor *added = call_tensor_argument(call, "self");
-    int rank = call_is(call, "mm(") || call_is(call, "addmm(")      ? 2
-               : call_is(call, "bmm(") || call_is(call, "baddbmm(") ? 3
-                                                                    : 0;
+    int first = overload_first_factor(call->overload), rank = call->overload->row->rank;
+    const Tensor *left = call->arguments[first].tensor, *right = call->arguments[first + 1].tensor;
+    const Tensor *added = first ? call->self : NULL;
     if (rank && (left->rank != rank || right->rank != rank))
         return call_refuse(call, "both factors must have %d dimensions", rank);
     if (left->rank == 0 || right->rank == 0)
@@ -143,8 +141,7 @@ static void lay_out_product(RuleCall *call, Tensor *result, const Labels *known,
 bool rule_einsum(RuleCall *call)
 {
     Datum text = call_argument(call, "equation");
-    const DatumList pair = {call->evaluator->arguments, 2};
-    const DatumList *operands = call->self ? &pair : call_tensors(call, "tensors");
+    const DatumList *operands = call_tensors(call, "tensors");
     if (!operands || text.kind != DATUM_STRING)
         return call_give_up(call);
     Labels known = {0};

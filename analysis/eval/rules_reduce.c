@@ -5,24 +5,16 @@
 /* Only over everything, which is how a traced graph multiplies or compares its sizes. */
 static void reduce_elements(RuleCall *call, Tensor *result)
 {
-    static const struct {
-        const char *name;
-        FormulaOp op;
-    } folds[] = {{"sum(", FORMULA_ADD}, {"prod(", FORMULA_MUL}, {"max(", FORMULA_MAX},
-                 {"min(", FORMULA_MIN}, {"any(", FORMULA_OR},   {"all(", FORMULA_AND}};
+    const OpRow *row = call->overload->row;
     const Tensor *self = call->self;
-    if (!self->elements || elements_count(self) <= 0 || elements_count(result) != 1 ||
+    if (!row->op || row->promotion == PROMOTE_INDEX || !self->elements ||
+        elements_count(self) <= 0 || elements_count(result) != 1 ||
         dtype_class(result->dtype) > CLASS_INTEGER || result->dtype == DTYPE_BYTE)
         return;
-    for (int f = 0; f < COUNT_OF(folds); f++) {
-        if (!call_is(call, folds[f].name))
-            continue;
-        Datum total = elements_convert(self->elements[0], result->dtype);
-        for (int i = 1; i < elements_count(self); i++)
-            total = formula_apply(folds[f].op, total,
-                                  elements_convert(self->elements[i], result->dtype));
-        *elements_new(call->arena, result) = elements_convert(total, result->dtype);
-    }
+    Datum total = elements_convert(self->elements[0], result->dtype);
+    for (int i = 1; i < elements_count(self); i++)
+        total = formula_apply(row->op, total, elements_convert(self->elements[i], result->dtype));
+    *elements_new(call->arena, result) = elements_convert(total, result->dtype);
 }
 
 bool rule_reduce(RuleCall *call)
@@ -47,21 +39,20 @@ bool rule_reduce(RuleCall *call)
 
 bool rule_along(RuleCall *call)
 {
-    const Tensor *self =
-        call_is(call, "searchsorted(") ? call_tensor_argument(call, "self") : call->self;
+    const Tensor *self = call_takes(call, "self") ? call_tensor_argument(call, "self") : call->self;
     uint64_t dims;
-    if (!call_is(call, "roll(") && !call_dim_set(call, "dim", self->rank, &dims))
+    if (!call_dim_set(call, "dim", self->rank, &dims))
         return false;
     Dtype dtype = call_int(call, "half_to_float", false) ? DTYPE_FLOAT
                   : call_int(call, "out_int32", false)   ? DTYPE_INT
                                                          : call_dtype(call, self->dtype);
     Tensor *result = call_tensor(call, dtype, self->sizes, self->rank);
-    if (!call_is(call, "roll(") || call_sizes(call, "dim").rank) /* else it rolls them flattened */
+    if (!call_takes(call, "shifts") ||
+        call_sizes(call, "dims").rank) /* else it rolls them flattened */
         layout_as_listed(result, self, call->overload->row->strides);
     return call_return_each(call, result);
 }
 
-/* topk keeps k along a dimension, and glu half. */
 bool rule_topk(RuleCall *call)
 {
     Shape shape = shape_of(call->self);
@@ -69,32 +60,20 @@ bool rule_topk(RuleCall *call)
     if (dim < 0)
         return false;
     Size size = shape.rank ? shape.sizes[dim] : size_of(1);
-    shape.sizes[dim] = call_size(call, "k", size_floor_div(size, size_of(2)));
-    if (call_has(call, "k") && !size_le(shape.sizes[dim], size))
+    shape.sizes[dim] = call_size(call, "k", size);
+    if (!size_le(shape.sizes[dim], size))
         return call_refuse(call, "k is larger than dimension %d", dim);
-    Tensor *result = call_tensor(call, call->self->dtype, shape.sizes, shape.rank);
-    if (!call_has(call, "k"))
-        layout_like_part(result, call->self);
-    return call_return_each(call, result);
+    return call_return_each(call, call_tensor(call, call->self->dtype, shape.sizes, shape.rank));
 }
 
+/* A loss over classes. A reduction of 0 means none. */
 bool rule_loss(RuleCall *call)
 {
-    const Tensor *self = call->self, *target = call_tensor_argument(call, "target");
-    bool has_classes = overload_find(call->overload, "ignore_index") >= 0;
+    const Tensor *self = call->self;
     Shape shape = {0};
-    if (call_int(call, "reduction", 1) == 0) {
-        shape = shape_of(self);
-        if (has_classes && self->rank) {
-            int classes = MIN(1, self->rank - 1);
-            shape.rank = classes;
-            shape_extend(&shape, self->sizes + classes + 1, self->rank - classes - 1);
-        } else if (!shape_broadcast(call, &shape, target->sizes, target->rank)) {
-            return false;
-        }
+    if (call_int(call, "reduction", 1) == 0 && self->rank > 1) {
+        shape_push(&shape, self->sizes[0]);
+        shape_extend(&shape, self->sizes + 2, self->rank - 2);
     }
-    Tensor *result = call_tensor(call, self->dtype, shape.sizes, shape.rank);
-    if (shape.rank && !has_classes)
-        layout_elementwise(result, (const Tensor *[]){self, target}, 2);
-    return call_return_tensor(call, result);
+    return call_return_tensor(call, call_tensor(call, self->dtype, shape.sizes, shape.rank));
 }

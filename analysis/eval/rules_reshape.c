@@ -79,7 +79,7 @@ static bool reshape(RuleCall *call, const Shape *shape, bool may_copy)
 static bool reshape_as_asked(RuleCall *call, bool may_copy)
 {
     const Tensor *other = call_tensor_argument(call, "other");
-    Shape shape = other ? shape_of(other) : call_sizes(call, "size");
+    Shape shape = other ? shape_of(other) : call_sizes(call, call_name_at(call, 1));
     return infer_sizes(call, &shape, tensor_numel(call->self)) && reshape(call, &shape, may_copy);
 }
 
@@ -102,7 +102,7 @@ bool rule_flatten(RuleCall *call)
         return call_refuse(call, "start_dim comes after end_dim");
     if (self->rank == 0)
         return reshape(call, &(Shape){1, {size_of(1)}}, true);
-    if (call_is(call, "ravel") && !tensor_is_contiguous(self))
+    if (!call_takes(call, "start_dim") /* ravel */ && !tensor_is_contiguous(self))
         return return_reshaped_copy(call, &(Shape){1, {tensor_numel(self)}});
     if (first == last)
         return call_return_tensor(call, self);
@@ -158,7 +158,7 @@ bool rule_complex_view(RuleCall *call)
                                      {DTYPE_FLOAT, DTYPE_COMPLEX_FLOAT},
                                      {DTYPE_DOUBLE, DTYPE_COMPLEX_DOUBLE}};
     const Tensor *self = call->self;
-    bool to_real = call_is(call, "view_as_real");
+    bool to_real = call_int(call, "to_real", false);
     if (!to_real && (self->rank == 0 || !size_is(self->sizes[self->rank - 1], 2)))
         return call_refuse(call, "its last size must be 2");
     Tensor *view = tensor_new_view(call->arena, self, self->rank + (to_real ? 1 : -1));

@@ -31,8 +31,8 @@ bool rule_normalize_saving(RuleCall *call)
         return false;
     const Tensor *self = call->self;
     Shape shape = shape_of(self);
-    if (call_has(call, "num_groups")) {
-        shape = (Shape){2, {self->sizes[0], call_size(call, "num_groups", size_of(1))}};
+    if (call_has(call, "group")) {
+        shape = (Shape){2, {self->sizes[0], call_size(call, "group", size_of(1))}};
     } else if (!call_has(call, "normalized_shape")) {
         shape = (Shape){1, {call_int(call, "training", false) ? self->sizes[1] : size_of(0)}};
         give_extra(call, 3, DTYPE_BYTE, (Size[]){size_of(0)}, 1);

@@ -48,38 +48,42 @@ static Datum sizes_or_one(RuleCall *call, const Size *sizes)
 static Datum property(RuleCall *call)
 {
     const Tensor *self = call->self;
-    if (call_is(call, "size(") || call_is(call, "sym_size(") || call_is(call, "prim::shape("))
+    switch (call->overload->row->property) {
+    case PROPERTY_SIZES:
         return sizes_or_one(call, self->sizes);
-    if (call_is(call, "stride("))
+    case PROPERTY_STRIDES:
         return sizes_or_one(call, self->strides);
-    if (call_is(call, "storage_offset("))
+    case PROPERTY_OFFSET:
         return datum_size(self->offset);
-    if (call_is(call, "dim("))
+    case PROPERTY_RANK:
         return datum_int(self->rank);
-    if (call_is(call, "numel("))
+    case PROPERTY_NUMEL:
         return datum_size(tensor_numel(self));
-    if (call_is(call, "is_contiguous("))
+    case PROPERTY_IS_CONTIGUOUS:
         return datum_bool(call_int(call, "memory_format", FORMAT_CONTIGUOUS) < FORMAT_CHANNELS_LAST
                               ? tensor_is_contiguous(self)
                               : tensor_is_channels_last(self));
-    if (call_is(call, "is_floating_point("))
+    case PROPERTY_IS_FLOATING:
         return datum_bool(dtype_is_floating(self->dtype));
-    if (call_is(call, "is_complex("))
+    case PROPERTY_IS_COMPLEX:
         return datum_bool(dtype_class(self->dtype) == CLASS_COMPLEX);
-    if (call_is(call, "prim::is_quantized("))
+    case PROPERTY_IS_QUANTIZED:
         return datum_bool(dtype_class(self->dtype) == CLASS_QUANTIZED);
-    if (call_is(call, "prim::dtype("))
+    case PROPERTY_DTYPE:
         return datum_int(dtype_code(self->dtype));
-    if (call_is(call, "prim::device("))
+    case PROPERTY_DEVICE:
         return (Datum){DATUM_DEVICE, .text = self->device};
-    if (call_is(call, "prim::is_cuda("))
+    case PROPERTY_IS_CUDA:
         return datum_bool(device_is_cuda(self->device));
-    if (call_is(call, "prim::is_cpu("))
+    case PROPERTY_IS_CPU:
         return datum_bool(device_is_cpu(self->device));
-    if (call_is(call, "prim::requires_grad("))
+    case PROPERTY_REQUIRES_GRAD:
         return datum_bool(self->requires_grad);
-    /* Every tensor here is strided, which is layout 0: none is sparse or nested. */
-    return call_is(call, "prim::layout(") ? datum_int(0) : datum_bool(false);
+    case PROPERTY_LAYOUT:
+        return datum_int(0); /* strided */
+    default:
+        return datum_bool(false);
+    }
 }
 
 bool rule_property(RuleCall *call)
@@ -110,43 +114,52 @@ static bool is_something_against_none(const RuleCall *call, int index)
            kind != TYPE_OPTIONAL && kind != TYPE_ANY && kind != TYPE_UNION && kind != TYPE_NONE;
 }
 
-static bool return_truth(RuleCall *call, Tristate truth, bool negated)
+static bool return_truth(RuleCall *call, Tristate truth)
 {
+    bool negated = call->overload->row->op == FORMULA_NE;
     return call_return(call, truth == MAYBE ? (Datum){0} : datum_bool((truth == YES) != negated));
 }
 
 bool rule_identity_test(RuleCall *call)
 {
     bool differ = is_something_against_none(call, 0) || is_something_against_none(call, 1);
-    return return_truth(call, differ ? NO : identity(call->arguments[0], call->arguments[1]),
-                        call_is(call, "__isnot__"));
+    return return_truth(call, differ ? NO : identity(call->arguments[0], call->arguments[1]));
 }
 
 bool rule_equality(RuleCall *call)
 {
-    Tristate equal = call_equal(call->arguments[0], call->arguments[1]);
-    if (call_is(call, "_size_if_not_equal(") && equal != MAYBE)
-        return call_return(call, equal == YES ? datum_none() : call->arguments[0]);
-    return return_truth(call, equal, call_is(call, "ne("));
+    return return_truth(call, call_equal(call->arguments[0], call->arguments[1]));
 }
 
-static Datum device_type(RuleCall *call, Datum device)
+bool rule_size_unless_equal(RuleCall *call)
 {
-    return device.kind ? (Datum){DATUM_STRING, .text = arena_string(call->arena, device.text,
-                                                                    strcspn(device.text, ":"))}
-                       : device;
+    Tristate equal = call_equal(call->arguments[0], call->arguments[1]);
+    return equal == MAYBE || call_return(call, equal == YES ? datum_none() : call->arguments[0]);
 }
 
-/* Most of these stay unknown. */
+bool rule_device_type(RuleCall *call)
+{
+    const char *name = call->arguments[0].text;
+    return !call->arguments[0].kind ||
+           call_return(call, (Datum){DATUM_STRING,
+                                     .text = arena_string(call->arena, name, strcspn(name, ":"))});
+}
+
+bool rule_grad_mode(RuleCall *call)
+{
+    bool *is_disabled = &call->evaluator->grad_disabled;
+    *is_disabled = !call_int(call, "value", !*is_disabled);
+    return call_return(call, datum_bool(!*is_disabled));
+}
+
+bool rule_wait(RuleCall *call)
+{
+    return call_return(call, call->arguments[0]);
+}
+
+/* Its results stay unknown. */
 bool rule_declared(RuleCall *call)
 {
-    if (call_is(call, "set_grad_enabled("))
-        call->evaluator->grad_disabled = !call_int(call, "value", true);
-    else if (call_is(call, "is_grad_enabled("))
-        call->results[0] = datum_bool(!call->evaluator->grad_disabled);
-    else if (call_is(call, "wait("))
-        call->results[0] = call->arguments[0];
-    else if (call_is(call, "prim::type("))
-        call->results[0] = device_type(call, call->arguments[0]);
+    (void)call;
     return true;
 }

@@ -126,12 +126,12 @@ static bool split_by_sizes(RuleCall *call, int dim, const DatumList *lengths)
 bool rule_split(RuleCall *call)
 {
     int dim = call_dim(call, "dim", call->self->rank);
-    Datum lengths = call_argument(call, "split_size");
+    Datum lengths = call_argument(call, call_name_at(call, 1));
     if (dim < 0)
         return false;
     if (lengths.kind == DATUM_LIST)
         return split_by_sizes(call, dim, lengths.list);
-    Size size = call->self->sizes[dim], length = call_size(call, "split_size", size_of(1));
+    Size size = call->self->sizes[dim], length = call_size(call, call_name_at(call, 1), size_of(1));
     if (length.value < (size.value > 0))
         return call_refuse(call, "the size of a part must be positive");
     return return_pieces(call, dim, length,
@@ -154,7 +154,7 @@ static Size section_end(RuleCall *call, Datum sections, int index, Size size)
 bool rule_tensor_split(RuleCall *call)
 {
     int dim = call_dim(call, "dim", call->self->rank);
-    Datum sections = call_argument(call, "sections");
+    Datum sections = call->arguments[1];
     int64_t count =
         sections.kind == DATUM_LIST ? sections.list->count + 1 : call_int(call, "sections", 1);
     if (dim < 0 || count <= 0 || call->blind || !call_afford(call, count))

@@ -37,10 +37,11 @@ Tensor *view_unsqueeze(Arena *arena, const Tensor *base, int dim)
 bool rule_transpose(RuleCall *call)
 {
     const Tensor *self = call->self;
-    if (call_is(call, "t(") && self->rank > 2)
+    if (call->overload->row->rank && self->rank > 2)
         return call_refuse(call, "it takes at most 2 dimensions");
-    int a = call_dim(call, "dim0", MAX(self->rank, 1));
-    int b = call_wrap(call, call_int(call, "dim1", -1), MAX(self->rank, 1));
+    bool has_axes = call_takes(call, "axis0");
+    int a = call_dim(call, has_axes ? "axis0" : "dim0", MAX(self->rank, 1));
+    int b = call_dim(call, has_axes ? "axis1" : "dim1", MAX(self->rank, 1));
     if (a < 0 || b < 0)
         return false;
     Tensor *view = view_copy(call->arena, self);
@@ -54,7 +55,7 @@ bool rule_transpose(RuleCall *call)
 bool rule_permute(RuleCall *call)
 {
     const Tensor *self = call->self;
-    bool reverses = call_is(call, "numpy_T");
+    bool reverses = !call_takes(call, "dims");
     Shape dims = call_sizes(call, "dims");
     uint64_t named;
     if (!reverses && (!call_match(call, size_of(dims.rank), size_of(self->rank), "ranks") ||
@@ -192,9 +193,8 @@ bool rule_unsqueeze(RuleCall *call)
 /* A vector becomes a row, and the third dimension is added last. */
 bool rule_at_least(RuleCall *call)
 {
-    int rank = call_is(call, "atleast_1d") ? 1 : call_is(call, "atleast_2d") ? 2 : 3;
     Tensor *view = call->self;
-    while (view->rank < rank)
+    while (view->rank < call->overload->row->rank)
         view = view_unsqueeze(call->arena, view, view->rank < 2 ? 0 : 2);
     return call_return_tensor(call, view);
 }

@@ -17,6 +17,11 @@ static const char *const supported[] = {
 // clang-format on
 static const char *const tensors_only[] = {"atan2", "fmod", "max", "min", "remainder", "where"};
 
+bool legacy_lists(const Operator *op)
+{
+    return NAME_LIST_HAS(supported, op);
+}
+
 static Verdict refuse_operator(const Graph *graph, NodeId node, const Overload *overload)
 {
     OpFlags flags = overload ? overload->row->flags : 0;
@@ -47,7 +52,7 @@ Verdict legacy_check_map(const Graph *graph, NodeId node)
     if (written)
         return refuse(REASON_MUTATION, "it writes to {value}", written);
     const Overload *overload = node_overload(graph, node);
-    if (!overload || !NAME_LIST_HAS(supported, op) || overload->row->rule == RULE_REDUCE ||
+    if (!overload || !legacy_lists(op) || overload->row->rule == RULE_REDUCE ||
         node_output_count(graph, node) != 1 || !value_is_tensor(graph, node_output(graph, node, 0)))
         return refuse_operator(graph, node, overload);
     if (is_later_form(graph, node))

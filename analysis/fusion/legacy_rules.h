@@ -4,6 +4,7 @@
 #include "analysis/compile/settings.h"
 #include "analysis/graph/remark.h"
 
+bool legacy_lists(const Operator *op); /* in some form */
 /* Whether it is a pointwise operator that the fuser has code for, on whatever device. */
 Verdict legacy_check_map(const Graph *graph, NodeId node);
 Verdict legacy_check_cat(const Graph *graph, NodeId cat);

@@ -1,22 +1,24 @@
 #include "analysis/fusion/nnc_operators.h"
 
+#include "analysis/fusion/legacy_rules.h"
 #include "analysis/graph/effects.h"
 #include "analysis/graph/name_list.h"
 
+/* Beyond those of the legacy fuser. */
 // clang-format off
-static const char *const supported[] = {
+static const char *const newer[] = {
     "__and__", "__lshift__", "__or__", "__rshift__", "__xor__", "_autocast_to_full_precision",
-    "_autocast_to_reduced_precision", "_cast_Float", "_convolution", "abs", "acos", "add",
-    "addcmul", "asin", "atan", "atan2", "batch_norm", "cat", "ceil", "clamp", "conv2d", "cos",
-    "cosh", "div", "elu", "eq", "erf", "erfc", "exp", "expm1", "floor", "fmod", "frac", "ge",
-    "gelu", "gt", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "isnan", "le", "leaky_relu",
-    "lerp", "lgamma", "log", "log10", "log1p", "log2", "lt", "matmul", "max", "min", "mish", "mul",
-    "ne", "neg", "pow", "reciprocal", "relu", "relu6", "remainder", "round", "rsqrt", "sigmoid",
-    "silu", "sin", "sinh", "softplus", "sqrt", "sub", "tan", "tanh", "threshold", "to", "trunc",
-    "type_as", "unsqueeze", "where",
+    "_autocast_to_reduced_precision", "_convolution", "batch_norm", "cat", "conv2d", "elu", "gelu",
+    "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "isnan", "leaky_relu", "matmul", "mish",
+    "relu6", "silu", "softplus", "to", "unsqueeze",
 };
 // clang-format on
 static const char *const reductions[] = {"log_softmax", "softmax", "sum"};
+
+bool nnc_lists(const Operator *op)
+{
+    return NAME_LIST_HAS(newer, op) || (legacy_lists(op) && !(op->flags & OP_RANDOM));
+}
 
 /* Overloads that NNC lacks, known by an argument that is there and of a kind. */
 typedef enum { ANY, TENSOR, NUMBER } ArgumentKind;
@@ -83,8 +85,8 @@ Verdict nnc_check_operator(const Graph *graph, NodeId node, const Settings *sett
         return refuse(REASON_MUTATION, "it writes to {value}", written);
     bool reduces = NAME_LIST_HAS(reductions, op);
     const Overload *overload = node_overload(graph, node);
-    if (!overload || !(reduces || NAME_LIST_HAS(supported, op)) ||
-        node_output_count(graph, node) != 1 || !value_is_tensor(graph, node_output(graph, node, 0)))
+    if (!overload || !(reduces || nnc_lists(op)) || node_output_count(graph, node) != 1 ||
+        !value_is_tensor(graph, node_output(graph, node, 0)))
         return refuse_operator(graph, node);
     if (reduces && !settings->fuse_reductions)
         return (Verdict){REASON_UNSUPPORTED_OP, "NNC leaves reductions alone unless told otherwise",

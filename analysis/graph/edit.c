@@ -109,13 +109,15 @@ ValueId build_broadcast_sizes(Builder builder, const IdList *tensors)
     return sizes;
 }
 
-void node_hand_over(Graph *graph, NodeId node, ValueId replacement)
+void node_hand_over(Graph *graph, NodeId node, const ValueId *replacements, int count)
 {
-    if (graph_node(graph, value_node(graph, replacement))->origin != node) {
-        node_replace(graph, node, replacement);
-        return;
+    for (int i = 0; i < count; i++) {
+        ValueId old = node_output(graph, node, i);
+        bool is_new = graph_node(graph, value_node(graph, replacements[i]))->origin == node;
+        value_replace_uses(graph, is_new ? replacements[i] : old, is_new ? old : replacements[i]);
+        if (is_new)
+            value_swap_definitions(graph, replacements[i], old);
     }
-    value_swap_definitions(graph, replacement, node_output(graph, node, 0));
     node_remove(graph, node);
 }
 
@@ -142,7 +144,7 @@ bool graph_writes_tensors(const Graph *graph)
 static bool resizes_elements(const Graph *graph, NodeId node, const Overload *overload)
 {
     int64_t code = 0;
-    if (!overload || overload->row->rule != RULE_VIEW_DTYPE)
+    if (overload->row->rule != RULE_VIEW_DTYPE)
         return false;
     Dtype from = value_type(graph, node_input(graph, node, 0))->tensor.dtype;
     return !from || !value_constant_int(graph, node_input(graph, node, 1), &code) ||
@@ -151,16 +153,12 @@ static bool resizes_elements(const Graph *graph, NodeId node, const Overload *ov
 
 bool graph_observes_layout(const Graph *graph)
 {
-    static const char *const observers[] = {"as_strided", "stride", "is_contiguous",
-                                            "storage_offset"};
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         const Overload *overload = node_overload(graph, node);
-        if (resizes_elements(graph, node, overload))
+        if (overload && (overload->row->rule == RULE_AS_STRIDED ||
+                         overload->row->property >= PROPERTY_STRIDES ||
+                         resizes_elements(graph, node, overload)))
             return true;
-        for (int i = 0; overload && i < COUNT_OF(observers); i++) {
-            if (overload_is(overload, observers[i]))
-                return true;
-        }
     }
     return false;
 }

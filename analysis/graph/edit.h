@@ -38,9 +38,9 @@ void unpack_forward(Graph *graph, NodeId unpack, NodeId construct);
  * do, and so must the nodes whose results the abstract interpreter cannot work out. */
 void types_erase(Graph *graph, BlockId block);
 
-/* Removes a node with one output, whose uses go to `replacement`. If that was built for the node,
- * it takes over the name that the user knows. */
-void node_hand_over(Graph *graph, NodeId node, ValueId replacement);
+/* Removes a node, the uses of whose first outputs go to `replacements`. One that was built for the
+ * node takes over the name that the user knows. */
+void node_hand_over(Graph *graph, NodeId node, const ValueId *replacements, int count);
 ValueId build_cast(Builder builder, ValueId tensor, Dtype dtype);
 /* Whether any node writes to a tensor, and whether any can tell how one lies in memory. */
 bool graph_writes_tensors(const Graph *graph);

@@ -1,27 +1,183 @@
-/* addmm becomes mm and add, so that the add can fuse with what follows. */
+/* Says operators with others. The three passes here differ in which rows of decompositions.def they
+ * apply. native's also applies those of the operator table, whose operators have no lowering. */
 #include "analysis/compile/compilation.h"
-#include "analysis/graph/edit.h"
+#include "analysis/passes/split.h"
+#include "ir/decomposition.h"
+
+typedef struct {
+    enum Purpose { TORCHSCRIPT, LEGACY_NORMS, NATIVE } purpose;
+    const char *op, *condition, *text, *remark;
+    bool changes_layout;
+} Row;
+
+/* clang-format off */
+static const Row rows[] = {
+#include "analysis/passes/decompositions.def"
+};
+/* clang-format on */
+
+typedef struct {
+    Compilation *compilation;
+    enum Purpose purpose;
+    bool keeps_layouts;
+    const Operator *ops[COUNT_OF(rows)]; /* of the rows that it applies */
+} Decomposer;
+
+/* The overload of a node that gives all its results, and writes to no argument. */
+static const Overload *plain_overload(const Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    return overload && overload->written < 0 &&
+                   node_output_count(graph, node) == overload->result_count
+               ? overload
+               : NULL;
+}
+
+static bool applies(const Row *row, const Graph *graph, NodeId node)
+{
+    for (int i = 1; i < node_output_count(graph, node); i++) {
+        if (value_use_count(graph, node_output(graph, node, i)))
+            return false;
+    }
+    return plain_overload(graph, node) && decomposition_holds(graph, node, row->condition);
+}
+
+/* The legacy fuser asks for devices and ranks, and no pass that would find them comes after. */
+static void give_coarse_types(Graph *graph, NodeId norm, NodeId first)
+{
+    TensorType type = value_type(graph, node_input(graph, norm, 0))->tensor;
+    graph_value(graph, node_output(graph, norm, 0))->type = type_coarse(graph->context, &type);
+    for (NodeId node = first; node < graph->nodes.count; node++) {
+        ValueId result = node_output(graph, node, 0);
+        if (!value_is_tensor(graph, result))
+            continue;
+        int rank = value_type(graph, node_input(graph, node, 0))->tensor.rank;
+        bool is_vector = rank == RANK_UNKNOWN && node_kind(graph, norm) == ATEN_BATCH_NORM;
+        type.rank = (is_vector ? 1 : rank) + (node_kind(graph, node) == ATEN_UNSQUEEZE);
+        graph_value(graph, result)->type = type_coarse(graph->context, &type);
+    }
+}
+
+static bool is_narrow_real(const Graph *graph, ValueId value)
+{
+    Dtype dtype = value_type(graph, value)->tensor.dtype;
+    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
+}
+
+/* The libraries take only Floats. Freezing then converts the weights once. */
+static ValueId widen_product(Builder builder)
+{
+    Graph *graph = builder.graph;
+    NodeId node = builder.origin;
+    ValueId inputs[PARAMETER_LIMIT + 1] = {0};
+    for (int i = 0; i < node_input_count(graph, node); i++) {
+        inputs[i] = node_input(graph, node, i);
+        if (value_is_tensor(graph, inputs[i]) &&
+            value_type(graph, inputs[i])->tensor.dtype != DTYPE_BOOL)
+            inputs[i] = build_cast(builder, inputs[i], DTYPE_FLOAT);
+    }
+    ValueId wide = build_op(builder, node_op_name(graph, node),
+                            type_basic(graph->context, TYPE_TENSOR), inputs);
+    return build_cast(builder, wide, value_type(graph, node_output(graph, node, 0))->tensor.dtype);
+}
+
+/* Gives how many results it has built. */
+static int expand_for_kernels(const Decomposer *decomposer, Builder builder, ValueId *results,
+                              const char **remark)
+{
+    const Overload *overload = plain_overload(builder.graph, builder.origin);
+    if (!overload)
+        return 0;
+    const OpRow *row = overload->row;
+    if (row->decomposition) {
+        *remark = "it is spelled out with the operators of its decomposition";
+        return decomposition_build(builder, (Decomposed){overload, true}, row->decomposition,
+                                   results);
+    }
+    if (overload_work(overload) == WORK_PRODUCT &&
+        is_narrow_real(builder.graph, node_output(builder.graph, builder.origin, 0))) {
+        *remark = "it is done in Float, which is what the library takes";
+        results[0] = widen_product(builder);
+    } else if (row->expander == EXPAND_EINSUM && !decomposer->keeps_layouts) {
+        *remark = "it is spelled out as products of views";
+        results[0] = split_einsum(builder);
+    } else if (row->expander && !decomposer->keeps_layouts) {
+        *remark = "it becomes a loop over the steps of the sequence";
+        results[0] = split_recurrent(builder, row->expander == EXPAND_LSTM);
+    }
+    return results[0] != 0;
+}
 
 static void visit(Graph *graph, NodeId node, void *state)
 {
-    (void)state;
-    if (node_kind(graph, node) != ATEN_ADDMM || node_input_count(graph, node) != 5 ||
-        node_output_count(graph, node) != 1 ||
-        !value_is_number(graph, node_input(graph, node, 3), 1) ||
-        !value_is_number(graph, node_input(graph, node, 4), 1))
-        return;
+    const Decomposer *decomposer = state;
     Builder builder = builder_before(graph, node);
-    const Type *tensor = type_basic(graph->context, TYPE_TENSOR);
-    ValueId product =
-        BUILD(builder, "aten::mm", tensor, node_input(graph, node, 1), node_input(graph, node, 2));
-    ValueId one = build_int(builder, 1);
-    ValueId sum = BUILD(builder, "aten::add", tensor, node_input(graph, node, 0), product, one);
-    value_swap_definitions(graph, sum, node_output(graph, node, 0));
-    node_remove(graph, node);
+    NodeId first = graph->nodes.count;
+    ValueId results[RESULT_LIMIT] = {0};
+    const char *remark = NULL;
+    int count = 0;
+    for (int i = 0; !count && i < COUNT_OF(rows); i++) {
+        if (decomposer->ops[i] != graph_node(graph, node)->op || !applies(&rows[i], graph, node))
+            continue;
+        count = decomposition_build(builder, (Decomposed){node_overload(graph, node), true},
+                                    rows[i].text, results);
+        remark = rows[i].remark;
+    }
+    if (!count && decomposer->purpose == NATIVE)
+        count = expand_for_kernels(decomposer, builder, results, &remark);
+    if (!count)
+        return;
+    if (decomposer->purpose == LEGACY_NORMS)
+        give_coarse_types(graph, node, first);
+    if (remark)
+        compilation_report(decomposer->compilation, node, remark);
+    node_hand_over(graph, node, results, count);
+}
+
+static bool decompose(Compilation *compilation, enum Purpose purpose, bool keeps_layouts)
+{
+    Graph *graph = compilation->graph;
+    Decomposer decomposer = {compilation, purpose, keeps_layouts};
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        if (rows[i].purpose == purpose && !(keeps_layouts && rows[i].changes_layout))
+            decomposer.ops[i] = operator_named(graph->context, rows[i].op);
+    }
+    rewrite_each(graph, graph->root, visit, &decomposer);
+    return true;
 }
 
 bool pass_decompose(Compilation *compilation)
 {
-    rewrite_each(compilation->graph, compilation->graph->root, visit, NULL);
-    return true;
+    return decompose(compilation, TORCHSCRIPT, false);
+}
+
+bool pass_decompose_norms(Compilation *compilation)
+{
+    return decompose(compilation, LEGACY_NORMS, false);
+}
+
+bool pass_split_composites(Compilation *compilation)
+{
+    Aliases aliases;
+    aliases_analyse(&aliases, compilation->graph, ALIASES_ACTUAL);
+    bool keeps_layouts = alias_writes_hang_on_layout(&aliases);
+    aliases_free(&aliases);
+    return decompose(compilation, NATIVE, keeps_layouts);
+}
+
+static void expand_unlowered(Graph *graph, NodeId node, void *state)
+{
+    (void)state;
+    const Overload *overload = plain_overload(graph, node);
+    ValueId results[RESULT_LIMIT];
+    if (overload && overload->row->decomposition)
+        node_hand_over(graph, node, results,
+                       decomposition_build(builder_before(graph, node), (Decomposed){overload},
+                                           overload->row->decomposition, results));
+}
+
+void decompose_unlowered(Graph *graph)
+{
+    rewrite_each(graph, graph->root, expand_unlowered, NULL);
+    graph_name_values(graph);
 }

@@ -23,9 +23,8 @@ bool pass_fast_math(Compilation *compilation)
         if (!overload || !overload_work(overload) || !node_output_count(graph, node) ||
             value_type(graph, node_output(graph, node, 0))->tensor.dtype == DTYPE_DOUBLE)
             continue;
-        if (overload->formula
-                ? has_approximation(overload->formula)
-                : overload_is(overload, "softmax") || overload_is(overload, "_softmax")) {
+        if (overload->formula ? has_approximation(overload->formula)
+                              : overload->row->lowering == LOWER_SOFTMAX) {
             node_set_attribute(graph, node, "approximate", literal_int(graph->context, 1));
             compilation_report(compilation, node,
                                "its exp, tanh or erf has a relative error of up to 1e-4");

@@ -79,7 +79,9 @@ static NodeId convolution_before(const Folder *folder, const Graph *graph, NodeI
     const Overload *overload = node_overload(graph, node);
     if (!overload || overload->row->rule != RULE_CONVOLUTION || value_use_count(graph, input) > 1 ||
         folder->has_writes || node_block(graph, node) != node_block(graph, norm) ||
-        !node_argument(graph, node, "bias") || overload_is(overload, "conv_transpose*"))
+        !node_argument(graph, node, "bias") ||
+        (overload_find(overload, "output_padding") >= 0 &&
+         !node_argument(graph, node, "transposed")))
         return 0;
     const TensorType *type = &value_type(graph, input)->tensor;
     ValueId transposed = node_argument(graph, node, "transposed");
@@ -108,7 +110,7 @@ static void visit(Graph *graph, NodeId norm, void *state)
 {
     Folder *folder = state;
     const Overload *overload = node_overload(graph, norm);
-    if (!overload || !overload_is(overload, "batch_norm") || overload->written >= 0 ||
+    if (!overload || node_kind(graph, norm) != ATEN_BATCH_NORM || overload->written >= 0 ||
         node_output_count(graph, norm) != 1)
         return;
     TensorType type = value_type(graph, node_output(graph, norm, 0))->tensor;
@@ -138,7 +140,7 @@ static void visit(Graph *graph, NodeId norm, void *state)
     compilation_report(folder->compilation, norm,
                        convolution ? "it is folded into the convolution before it"
                                    : "it becomes a scale and a shift, which are computed once");
-    node_hand_over(graph, norm, result);
+    node_hand_over(graph, norm, &result, 1);
 }
 
 bool pass_fold_batch_norm(Compilation *compilation)

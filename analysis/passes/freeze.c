@@ -22,8 +22,9 @@ bool pass_freeze(Compilation *compilation)
         const Overload *overload = node_overload(graph, node);
         if (!overload || !node_is_tensor_operator(graph, node))
             continue;
-        ValueId weight =
-            node_argument(graph, node, overload->row->rule == RULE_MATMUL ? "right" : "weight");
+        ValueId weight = overload->row->rule == RULE_MATMUL
+                             ? node_input(graph, node, overload_first_factor(overload) + 1)
+                             : node_argument(graph, node, "weight");
         if (is_weight[node_output(graph, node, 0)] &&
             (!(overload->row->flags & OP_VIEW) || overload_work(overload)))
             mark(compilation, node, "frozen", "its work on weights alone is done once");

@@ -21,15 +21,21 @@ static ValueId argument(const Search *search, const char *name)
     return node_argument(search->graph, value_node(search->graph, search->scores), name);
 }
 
-/* Whether the scores come from that operator, and go nowhere but on along the chain. */
-static bool comes_from(const Search *search, const char *name)
+/* The row of the operator that gives the scores, if they go nowhere but on along the chain. */
+static const OpRow *source_row(const Search *search)
 {
     const Graph *graph = search->graph;
     NodeId node = value_node(graph, search->scores);
     const Overload *overload = node_overload(graph, node);
-    return overload && overload->written < 0 && overload_is(overload, name) &&
-           value_use_count(graph, search->scores) == 1 &&
-           node_block(graph, node) == node_block(graph, search->chain.items[0]);
+    return overload && overload->written < 0 && value_use_count(graph, search->scores) == 1 &&
+                   node_block(graph, node) == node_block(graph, search->chain.items[0])
+               ? overload->row
+               : NULL;
+}
+
+static bool comes_from(const Search *search, OpKind kind)
+{
+    return value_made_by(search->graph, search->scores, kind) && source_row(search);
 }
 
 /* Steps back to the operator's first input, if that has the same dtype and sizes. */
@@ -58,9 +64,9 @@ static double constant_number(const Graph *graph, ValueId value)
 
 static bool pass_softmax(Search *search)
 {
-    while ((comes_from(search, "to") || comes_from(search, "type_as")) && step_back(search))
+    while ((comes_from(search, ATEN_TO) || comes_from(search, ATEN_TYPE_AS)) && step_back(search))
         continue;
-    if (!comes_from(search, "softmax") && !comes_from(search, "_softmax"))
+    if (!source_row(search) || source_row(search)->lowering != LOWER_SOFTMAX)
         return false;
     double dim = constant_number(search->graph, argument(search, "dim"));
     return (dim == -1 || dim == value_type(search->graph, search->scores)->tensor.rank - 1) &&
@@ -70,10 +76,10 @@ static bool pass_softmax(Search *search)
 static void pass_mask(Search *search)
 {
     const Graph *graph = search->graph;
-    bool hides = comes_from(search, "masked_fill") &&
+    bool hides = comes_from(search, ATEN_MASKED_FILL) &&
                  constant_number(graph, argument(search, "value")) == -INFINITY;
     bool adds =
-        comes_from(search, "add") && value_is_tensor(graph, argument(search, "other")) &&
+        comes_from(search, ATEN_ADD) && value_is_tensor(graph, argument(search, "other")) &&
         value_type(graph, argument(search, "other"))->tensor.dtype == DTYPE_FLOAT &&
         (!argument(search, "alpha") || value_is_number(graph, argument(search, "alpha"), 1));
     ValueId mask = hides || adds ? argument(search, hides ? "mask" : "other") : 0;
@@ -85,8 +91,8 @@ static void pass_mask(Search *search)
 
 static void pass_scale(Search *search)
 {
-    bool divides = comes_from(search, "div") && !argument(search, "rounding_mode");
-    if (!divides && !comes_from(search, "mul"))
+    bool divides = comes_from(search, ATEN_DIV) && !argument(search, "rounding_mode");
+    if (!divides && !comes_from(search, ATEN_MUL))
         return;
     double factor = constant_number(search->graph, argument(search, "other"));
     if (isnormal(factor) && step_back(search))
@@ -108,7 +114,7 @@ static bool is_product(const Graph *graph, NodeId node)
 {
     const Overload *overload = node_overload(graph, node);
     if (!overload || overload->written >= 0 ||
-        (!overload_is(overload, "matmul") && !overload_is(overload, "bmm")))
+        (node_kind(graph, node) != ATEN_MATMUL && node_kind(graph, node) != ATEN_BMM))
         return false;
     const TensorType *type = &value_type(graph, node_output(graph, node, 0))->tensor;
     return (type->rank == 3 || type->rank == 4) &&
@@ -146,11 +152,11 @@ static void visit(Graph *graph, NodeId last, void *compilation)
     pass_mask(&search);
     pass_scale(&search);
     NodeId first = value_node(graph, search.scores);
-    if (is_found && (comes_from(&search, "matmul") || comes_from(&search, "bmm")) &&
+    if (is_found && (comes_from(&search, ATEN_MATMUL) || comes_from(&search, ATEN_BMM)) &&
         is_product(graph, first)) {
         compilation_report(compilation, last,
                            "it becomes one attention, with the softmax and the product before it");
-        node_hand_over(graph, last, build_attention(&search, first, last));
+        node_hand_over(graph, last, (ValueId[]){build_attention(&search, first, last)}, 1);
         vec_push(&search.chain, first);
         for (int i = 1; i < search.chain.count; i++)
             node_remove(graph, search.chain.items[i]);

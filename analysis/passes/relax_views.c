@@ -12,9 +12,9 @@ bool pass_relax_views(Compilation *compilation)
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
         const Overload *overload = node_overload(graph, node);
         if (overload && overload->row->rule == RULE_VIEW && !alias_touches_written(&aliases, node))
-            graph_node(graph, node)->op =
-                operator_named(graph->context, overload_is(overload, "view_as") ? "aten::reshape_as"
-                                                                                : "aten::reshape");
+            graph_node(graph, node)->op = operator_named(
+                graph->context,
+                node_argument(graph, node, "other") ? "aten::reshape_as" : "aten::reshape");
     }
     aliases_free(&aliases);
     return true;

@@ -1,13 +1,14 @@
-/* What the rules of split-composites share. A rule may go by dtypes and ranks, but not by sizes. */
+/* The decompositions that take a loop to build. They may go by dtypes and ranks, but not by sizes.
+ */
 #pragma once
 
 #include "analysis/graph/edit.h"
 #include "ir/work.h"
 
-/* Each rule builds the value that is to stand for the first result of the builder's origin, or
- * gives none. One that gives it has seen to the uses of any other results. */
-typedef ValueId Splitter(Builder builder, const Overload *overload);
-Splitter split_einsum, split_multi_head, split_encoder_layer, split_recurrent;
+/* Each builds the value that is to stand for the first result of the builder's origin, or gives
+ * none. One that gives it has seen to the uses of any other results. */
+ValueId split_einsum(Builder builder);
+ValueId split_recurrent(Builder builder, bool is_lstm);
 
 static inline ValueId split_argument(Builder builder, const char *name)
 {

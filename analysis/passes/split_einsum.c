@@ -166,14 +166,8 @@ static int read_factors(Builder builder, Dtype dtype, Factor *factors, Labels *r
     return result->count >= 0 && all.count <= RANK_LIMIT - 2 ? count : 0;
 }
 
-ValueId split_einsum(Builder builder, const Overload *overload)
+ValueId split_einsum(Builder builder)
 {
-    if (overload_is(overload, "outer"))
-        return BUILD_TENSOR(builder, "aten::mul",
-                            build_unsqueeze(builder, split_argument(builder, "left"), 1),
-                            split_argument(builder, "right"));
-    if (!overload_is(overload, "einsum"))
-        return 0;
     const Graph *graph = builder.graph;
     Dtype dtype = value_type(graph, node_output(graph, builder.origin, 0))->tensor.dtype;
     Factor factors[FACTOR_LIMIT];

@@ -158,7 +158,7 @@ static bool read_network(Builder builder, bool is_lstm, Network *network)
         return false;
     for (int i = 0; is_lstm && i < 2; i++)
         network->firsts[i] = node_input(graph, pair, i);
-    Dtype dtype = value_type(graph, split_argument(builder, "self"))->tensor.dtype;
+    Dtype dtype = value_type(graph, split_argument(builder, "input"))->tensor.dtype;
     int count = node_input_count(graph, network->parameters);
     return (dtype == DTYPE_FLOAT || dtype == DTYPE_DOUBLE) &&
            (value_is_number(graph, split_argument(builder, "train"), 0) ||
@@ -172,13 +172,12 @@ static bool read_network(Builder builder, bool is_lstm, Network *network)
                         (network->has_biases ? 4 : 2);
 }
 
-ValueId split_recurrent(Builder builder, const Overload *overload)
+ValueId split_recurrent(Builder builder, bool is_lstm)
 {
     Network network;
-    bool is_lstm = overload_is(overload, "lstm");
-    if (!(is_lstm || overload_is(overload, "gru")) || !read_network(builder, is_lstm, &network))
+    if (!read_network(builder, is_lstm, &network))
         return 0;
-    ValueId sequence = split_argument(builder, "self");
+    ValueId sequence = split_argument(builder, "input");
     if (network.is_batch_first)
         sequence = build_transpose(builder, sequence, 0, 1);
     IdList lasts[STATE_LIMIT] = {0};

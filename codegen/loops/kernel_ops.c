@@ -133,8 +133,7 @@ bool kernel_ops_is_known(const KernelOps *ops)
 
 Datum member_argument(const Member *member, const char *name)
 {
-    int index = overload_find(member->overload, name);
-    return index < 0 ? (Datum){0} : member->arguments[index];
+    return overload_argument(member->overload, member->arguments, name, (Datum){0});
 }
 
 const Tensor *member_tensor(const Member *member, const char *name)

@@ -1,32 +1,26 @@
 #include "codegen/loops/resize.h"
 
-/* The method is named by the operator, or by the `mode` of __interpolate. */
-static bool asks_for(const Member *member, const char *word)
-{
-    Datum mode = member_argument(member, "mode");
-    return mode.kind == DATUM_STRING ? strstr(mode.text, word) != NULL
-                                     : overload_name_has(member->overload, word);
-}
-
 /* The one that the call gives for a spatial dimension, or 0 if the sizes are to decide. */
 static double given_factor(const Member *member, int axis)
 {
-    static const char *const names[] = {"scale0", "scale1", "scale2"};
-    if (overload_is(member->overload, "__interpolate") &&
-        member_int(member, "recompute_scale_factor", true))
+    static const char *const names[][3] = {
+        {"scales"}, {"scales_h", "scales_w"}, {"scales_d", "scales_h", "scales_w"}};
+    int rank = member->overload->row->rank; /* which only __interpolate leaves open */
+    if (!rank && member_int(member, "recompute_scale_factor", true))
         return 0;
-    Datum factor = member_argument(member, "scale_factors");
+    Datum factor = member_argument(member, rank ? "scale_factors" : "scale_factor");
     if (datum_has_items(factor) && factor.list->count)
         factor = factor.list->items[MIN(axis, factor.list->count - 1)];
     return datum_is_number(factor) ? datum_real(factor)
-                                   : member_real(member, names[MIN(axis, 2)], 0);
+           : rank                  ? member_real(member, names[rank - 1][axis], 0)
+                                   : 0;
 }
 
 bool resize_read(const Member *member, int dim, Resize *resize)
 {
     static const char *const words[] = {"nearest", "exact", "linear", "cubic"};
     int method = RESIZE_CUBIC;
-    while (method >= 0 && !asks_for(member, words[method]))
+    while (method >= 0 && !strstr(member_argument(member, "mode").text, words[method]))
         method--;
     if (method < 0)
         return false;
@@ -34,7 +28,7 @@ bool resize_read(const Member *member, int dim, Resize *resize)
     Size from = image->sizes[dim], to = member->results[0].tensor->sizes[dim], one = size_of(1);
     *resize = (Resize){(ResizeMethod)method,
                        member_int(member, "align_corners", false),
-                       asks_for(member, "_aa") || member_int(member, "antialias", false),
+                       member_int(member, "antialias", false),
                        from,
                        to,
                        .old_span = from,

@@ -5,9 +5,10 @@
 /* Lowerings call each other along a chain of operators, and so use the stack. */
 enum { DEPTH_LIMIT = 1000, STEP_LIMIT = 10000 };
 
-static OpLowering *const forms[] = {
-#define X(name, work, function) function,
-#include "ir/forms.def"
+static OpLowering *const lowerings[LOWER_COUNT] = {
+    [LOWER_NONE] = lower_formula,
+#define X(name, work, function) [LOWER_##name] = (function),
+#include "ir/operator_lowerings.def"
 #undef X
 };
 
@@ -92,10 +93,9 @@ StepId lower_result(Lowering *lowering, const Member *member, int result, const 
     builder->is_approximate =
         node_int_attribute(lowering->ops->graph, member->node, "approximate", 0);
     lowering->depth++;
-    OpLowering *form =
-        member->overload->formula ? lower_formula : forms[overload_form(member->overload)];
-    StepId step = step_cast(builder, form(lowering, member, result, at),
-                            member->results[result].tensor->dtype);
+    StepId step =
+        step_cast(builder, lowerings[member->overload->row->lowering](lowering, member, result, at),
+                  member->results[result].tensor->dtype);
     lowering->depth--;
     lowering->member = caller.member;
     lowering->fold_count = caller.fold_count;

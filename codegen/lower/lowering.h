@@ -60,7 +60,7 @@ typedef struct {
 typedef StepId OpLowering(Lowering *lowering, const Member *member, int result, const Index *at);
 OpLowering lower_formula;
 #define X(name, work, function) OpLowering function;
-#include "ir/forms.def"
+#include "ir/operator_lowerings.def"
 #undef X
 
 /* nests.c */

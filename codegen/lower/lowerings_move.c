@@ -142,7 +142,7 @@ StepId lower_roll(Lowering *lowering, const Member *member, int result, const In
 {
     (void)result;
     const Tensor *self = self_of(member);
-    Datum dims = member_argument(member, "dim"), shifts = member_argument(member, "shifts");
+    Datum dims = member_argument(member, "dims"), shifts = member_argument(member, "shifts");
     int count = datum_has_items(dims) ? dims.list->count : dims.kind == DATUM_INT;
     if ((datum_has_items(shifts) ? shifts.list->count : 1) != MAX(count, 1))
         return lower_refuse(lowering, member, "needs a shift for each dimension");
@@ -155,7 +155,7 @@ StepId lower_roll(Lowering *lowering, const Member *member, int result, const In
     }
     for (int i = 0; i < count; i++) {
         uint64_t bit =
-            dims_named(datum_size(member_size(member, "dim", i, size_of(0))), self->rank);
+            dims_named(datum_size(member_size(member, "dims", i, size_of(0))), self->rank);
         if (!bit)
             return lower_refuse(lowering, member, "names a dimension that its tensor lacks");
         int d = __builtin_ctzll(bit);
@@ -174,9 +174,8 @@ StepId lower_triangle(Lowering *lowering, const Member *member, int result, cons
         return lower_refuse(lowering, member, "needs a matrix");
     StepId diagonal = index_step(
         builder, index_add(builder, at[self->rank - 1], at[self->rank - 2], size_of(-1)));
-    StepId is_kept =
-        step_apply(builder, overload_is(member->overload, "tril") ? FORMULA_LE : FORMULA_GE,
-                   diagonal, lower_number(lowering, member, 1, DTYPE_LONG));
+    StepId is_kept = step_apply(builder, member->overload->row->op, diagonal,
+                                lower_number(lowering, member, 1, DTYPE_LONG));
     StepId element = lower_element(lowering, self, at);
     return step_select(builder, is_kept, element, step_like(builder, element, 0));
 }
@@ -203,15 +202,6 @@ StepId lower_diff(Lowering *lowering, const Member *member, int result, const In
     return step_apply(builder, working == DTYPE_BOOL ? FORMULA_XOR : FORMULA_SUB, later, earlier);
 }
 
-static const char *padding_mode(const Member *member)
-{
-    Datum mode = member_argument(member, "mode");
-    return mode.kind == DATUM_STRING                           ? mode.text
-           : overload_is(member->overload, "reflection_pad*")  ? "reflect"
-           : overload_is(member->overload, "replication_pad*") ? "replicate"
-                                                               : "constant";
-}
-
 /* Where an index that may lie up to `size` outside a dimension is taken from. */
 static Index fold_inside(Lowering *lowering, Index index, Size size, bool reflects)
 {
@@ -228,17 +218,17 @@ StepId lower_pad(Lowering *lowering, const Member *member, int result, const Ind
     (void)result;
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = self_of(member);
-    const char *mode = padding_mode(member);
+    const char *mode = member_argument(member, "mode").text,
+               *amounts = member->overload->parameters[1].name;
     bool reflects = strcmp(mode, "reflect") == 0, wraps = strcmp(mode, "circular") == 0;
     bool fills = strcmp(mode, "constant") == 0;
     if (!fills && (is_empty(self) || (!reflects && !wraps && strcmp(mode, "replicate") != 0)))
         return lower_refuse(lowering, member, "cannot pad in this way");
     Index *own = lower_indices(lowering, at, self->rank);
     StepId is_inside = step_constant(builder, datum_bool(true), DTYPE_BOOL);
-    for (int i = 0, d = self->rank - 1; i < member_argument(member, "pad").list->count;
-         i += 2, d--) {
-        Size before = member_size(member, "pad", i, size_of(0)),
-             after = member_size(member, "pad", i + 1, size_of(0));
+    for (int i = 0, d = self->rank - 1; i < member->arguments[1].list->count; i += 2, d--) {
+        Size before = member_size(member, amounts, i, size_of(0)),
+             after = member_size(member, amounts, i + 1, size_of(0));
         if ((reflects || wraps) &&
             (size_lt(size_sub(self->sizes[d], size_of(reflects)), size_max(before, after)) ||
              (wraps && size_lt(size_min(before, after), size_of(0)))))

@@ -31,8 +31,7 @@ StepId lower_softmax(Lowering *lowering, const Member *member, int result, const
     StepId total =
         fold_end(lowering, &fold, FORMULA_ADD, step_apply(builder, FORMULA_EXP, shifted, 0));
     shifted = step_apply(builder, FORMULA_SUB, converted(lowering, member, at), largest);
-    if (overload_is(member->overload, "log_softmax") ||
-        overload_is(member->overload, "_log_softmax"))
+    if (member->overload->row->lowering == LOWER_LOG_SOFTMAX)
         return step_apply(builder, FORMULA_SUB, shifted,
                           step_apply(builder, FORMULA_LOG, total, 0));
     return step_apply(builder, FORMULA_MUL, step_apply(builder, FORMULA_EXP, shifted, 0),
@@ -88,7 +87,7 @@ StepId lower_layer_norm(Lowering *lowering, const Member *member, int result, co
     if (!dtype_is_floating(real) || first < 0 || rank == 0)
         return lower_refuse(lowering, member, "needs rows of reals");
     uint64_t dims = UINT64_MAX << first;
-    StepId mean = overload_is(member->overload, "rms_norm")
+    StepId mean = !member_int(member, "centres", true)
                       ? lower_size(lowering, size_of(0), real)
                       : fold_centre(lowering, self, dims, at, real);
     if (result == 1)
@@ -137,26 +136,4 @@ StepId lower_batch_norm(Lowering *lowering, const Member *member, int result, co
     StepId scale =
         inverse_deviation(lowering, member, parameter(lowering, member, "running_var", at, 1, 1));
     return normalized(lowering, member, at, mean, scale, 1, 1);
-}
-
-/* Scales each slice along `dim` to the length that g gives it. A dim of -1 means the whole. */
-StepId lower_weight_norm(Lowering *lowering, const Member *member, int result, const Index *at)
-{
-    (void)result;
-    StepBuilder *builder = &lowering->builder;
-    const Tensor *self = member->arguments[0].tensor, *g = member->arguments[1].tensor;
-    int dim = member_dim(member, "dim", self->rank);
-    bool is_whole = member_int(member, "dim", 0) == -1 || self->rank == 0;
-    if (!dtype_is_floating(self->dtype) || g->dtype != self->dtype ||
-        !size_eq(tensor_numel(g), is_whole ? size_of(1) : self->sizes[dim]))
-        return lower_refuse(lowering, member, "needs reals, and one length for each slice");
-    Fold fold = fold_begin(lowering, self->sizes, self->rank,
-                           is_whole ? UINT64_MAX : ~(UINT64_C(1) << dim), at);
-    StepId x = lower_working(lowering, self, fold.at);
-    StepId squares = fold_end(lowering, &fold, FORMULA_ADD, step_apply(builder, FORMULA_MUL, x, x));
-    StepId length = lower_working(
-        lowering, g, lower_unflatten(lowering, is_whole ? (Index){0} : at[dim], g->sizes, g->rank));
-    return step_apply(
-        builder, FORMULA_MUL, lower_working(lowering, self, at),
-        step_apply(builder, FORMULA_DIV, length, step_apply(builder, FORMULA_SQRT, squares, 0)));
 }

@@ -3,36 +3,6 @@
 
 #include "codegen/lower/lowering.h"
 
-StepId lower_prelu(Lowering *lowering, const Member *member, int result, const Index *at)
-{
-    (void)result;
-    StepBuilder *builder = &lowering->builder;
-    const Tensor *self = member->arguments[0].tensor, *weight = member->arguments[1].tensor;
-    bool is_shared = size_is(tensor_numel(weight), 1);
-    if (!dtype_is_floating(self->dtype) || weight->dtype != self->dtype || weight->rank > 1 ||
-        (!is_shared && (self->rank < 2 || !size_eq(weight->sizes[0], self->sizes[1]))))
-        return lower_refuse(lowering, member, "needs reals, with one slope or one a channel");
-    StepId x = lower_working(lowering, self, at);
-    StepId slope = lower_working(lowering, weight, is_shared ? &(Index){0} : at + 1);
-    return step_select(builder, step_with(builder, FORMULA_GT, x, 0), x,
-                       step_apply(builder, FORMULA_MUL, x, slope));
-}
-
-StepId lower_glu(Lowering *lowering, const Member *member, int result, const Index *at)
-{
-    StepBuilder *builder = &lowering->builder;
-    const Tensor *self = member->arguments[0].tensor;
-    int dim = member_dim(member, "dim", self->rank);
-    if (!dtype_is_floating(self->dtype) || self->rank == 0 ||
-        !size_divides(size_of(2), self->sizes[dim]))
-        return lower_refuse(lowering, member, "needs reals, in two equal halves");
-    Index *later = lower_indices(lowering, at, self->rank);
-    later[dim] = index_plus(at[dim], member->results[result].tensor->sizes[dim]);
-    StepId x = lower_working(lowering, self, at), gate = lower_working(lowering, self, later);
-    StepId power = step_apply(builder, FORMULA_EXP, step_apply(builder, FORMULA_NEG, gate, 0), 0);
-    return step_apply(builder, FORMULA_DIV, x, step_with(builder, FORMULA_ADD, power, 1));
-}
-
 StepId lower_nan_to_num(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;

@@ -35,8 +35,11 @@ static StepId factor_element(Lowering *lowering, const Tensor *factor, const Ind
 StepId lower_matmul(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
-    const Tensor *left = member_tensor(member, "left"), *right = member_tensor(member, "right");
-    const Tensor *shape = member->results[result].tensor, *added = member_tensor(member, "self");
+    int first = overload_first_factor(member->overload);
+    const Tensor *left = member->arguments[first].tensor,
+                 *right = member->arguments[first + 1].tensor;
+    const Tensor *shape = member->results[result].tensor,
+                 *added = first ? member->arguments[0].tensor : NULL;
     Dtype working = element_working_dtype(shape->dtype);
     if (working == DTYPE_BOOL || shape->rank == RANK_LIMIT)
         return lower_refuse(lowering, member, "needs numbers");

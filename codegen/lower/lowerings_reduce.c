@@ -50,20 +50,12 @@ static Dtype working_dtype(const Member *member)
     return element_working_dtype(member->results[0].tensor->dtype);
 }
 
-StepId lower_sum(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_fold(Lowering *lowering, const Member *member, int result, const Index *at)
 {
     (void)result;
     Row row = row_of(lowering, member, at);
-    return row_fold(&row, overload_is(member->overload, "sum") ? FORMULA_ADD : FORMULA_MUL,
-                    working_dtype(member));
-}
-
-StepId lower_logical(Lowering *lowering, const Member *member, int result, const Index *at)
-{
-    (void)result;
-    Row row = row_of(lowering, member, at);
-    return row_fold(&row, overload_is(member->overload, "any") ? FORMULA_OR : FORMULA_AND,
-                    DTYPE_BOOL);
+    FormulaOp op = member->overload->row->op;
+    return row_fold(&row, op, formula_op_is_bitwise(op) ? DTYPE_BOOL : working_dtype(member));
 }
 
 StepId lower_mean(Lowering *lowering, const Member *member, int result, const Index *at)
@@ -101,10 +93,7 @@ StepId lower_extreme(Lowering *lowering, const Member *member, int result, const
     const Overload *overload = member->overload;
     if (is_empty(row.self))
         return lower_refuse(lowering, member, "has no elements to choose from");
-    bool is_least = overload_is(overload, "min") || overload_is(overload, "amin") ||
-                    overload_is(overload, "argmin");
-    StepId extreme =
-        row_fold(&row, is_least ? FORMULA_MIN : FORMULA_MAX, element_working_dtype(row.dtype));
+    StepId extreme = row_fold(&row, overload->row->op, element_working_dtype(row.dtype));
     return result == 1 || overload->row->promotion == PROMOTE_INDEX ? place_of(&row, extreme)
                                                                     : extreme;
 }
@@ -120,7 +109,7 @@ StepId lower_variance(Lowering *lowering, const Member *member, int result, cons
         return mean;
     double correction = member_real(member, "correction", member_real(member, "unbiased", 1));
     StepId variance = fold_spread(lowering, row.self, row.dims, row.at, mean, correction);
-    return overload_is(member->overload, "std*")
+    return member->overload->row->lowering == LOWER_DEVIATION
                ? step_apply(&lowering->builder, FORMULA_SQRT, variance, 0)
                : variance;
 }
@@ -183,7 +172,7 @@ StepId lower_scan(Lowering *lowering, const Member *member, int result, const In
             return lower_tangle(lowering);
     }
     builder->nest->loops.items[term->loop].is_serial = true;
-    FormulaOp op = overload_is(member->overload, "cumsum") ? FORMULA_ADD : FORMULA_MUL;
+    FormulaOp op = member->overload->row->op;
     Dtype held =
         dtype_is_floating(dtype) ? DTYPE_DOUBLE : DTYPE_LONG; /* as PyTorch does on the CPU */
     StepId element =

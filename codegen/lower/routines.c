@@ -85,9 +85,10 @@ static void join_batch(OpenOperand *result, OpenOperand *left, OpenOperand *righ
 static bool describe_product(Describer *describer, const Member *member)
 {
     bool is_linear = member->overload->row->rule == RULE_LINEAR;
-    const Tensor *left = member_tensor(member, is_linear ? "self" : "left");
-    const Tensor *right = member_tensor(member, is_linear ? "weight" : "right");
-    const Tensor *bias = member_tensor(member, is_linear ? "bias" : "self"),
+    int place = overload_first_factor(member->overload);
+    const Tensor *left = member->arguments[place].tensor,
+                 *right = member->arguments[place + 1].tensor;
+    const Tensor *bias = member_tensor(member, place ? "self" : "bias"),
                  *result = member->results[0].tensor;
     if (right->rank < 2 || (left->rank < 2 && right->rank > 2) ||
         member_real(member, "alpha", 1) != 1 || member_real(member, "beta", 1) != 1)

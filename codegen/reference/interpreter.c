@@ -1,6 +1,8 @@
 #include "codegen/reference/interpreter.h"
 
+#include "analysis/eval/decomposed.h"
 #include "analysis/graph/effects.h"
+#include "codegen/reference/data.h"
 #include "codegen/reference/kernels.h"
 #include "ir/element.h"
 #include "ir/work.h"
@@ -8,7 +10,7 @@
 static bool gives_new_tensors(const Graph *graph, NodeId node, const Overload *overload)
 {
     /* The table lists the rules of numbers, lists and dicts last. */
-    if (overload->row->rule >= RULE_SCALAR && overload->row->rule != RULE_DECLARED)
+    if (overload->row->rule >= RULE_SCALAR && overload->row->rule != RULE_WAIT)
         return false;
     if (overload->row->rule == RULE_DROPOUT) /* where it is not constant, the run will tell */
         return !node_may_hide_effects(graph, node, overload);
@@ -130,4 +132,27 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
             return false;
     }
     return interpreter_check_bounds(evaluator, node) && (!fill || fill(evaluator, result.tensor));
+}
+
+static bool fill_step(Evaluator *evaluator, NodeId node)
+{
+    return interpreter_fill(evaluator, evaluator->hooks.state, node);
+}
+
+bool reference_decomposed(Evaluator *evaluator, const Tensor *result)
+{
+    (void)result;
+    Heap heap = {0};
+    DecomposedRun run;
+    bool ok = decomposed_run(&run, evaluator, (EvalHooks){&heap, .after = fill_step}) ||
+              reference_fail(evaluator, run.diagnostic.message);
+    for (int i = 0; ok && reference_output(evaluator, i); i++) {
+        ok = tensor_same_sizes(reference_output(evaluator, i), run.results[i].tensor) ||
+             reference_fail(evaluator, "the sizes of its arguments do not fit together");
+        if (ok)
+            data_copy(reference_output(evaluator, i), run.results[i].tensor);
+    }
+    heap_free(&heap);
+    decomposed_free(&run);
+    return ok;
 }

@@ -17,15 +17,6 @@ const Tensor *reference_output(const Evaluator *evaluator, int index)
     return output.kind == DATUM_TENSOR ? output.tensor : NULL;
 }
 
-ReferenceKernel *reference_named(const Overload *overload, const NamedKernel *table, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (overload_is(overload, table[i].name))
-            return table[i].fill;
-    }
-    return NULL;
-}
-
 static Datum compute(const Recipe *recipe, const Formula *formula, const Datum *arguments)
 {
     if (formula_op_arity(formula->op) == 0)
@@ -69,13 +60,13 @@ static bool reference_by_formula(Evaluator *evaluator, const Tensor *result)
 }
 
 /* A reshape that could not be a view. */
-static bool reference_by_copy(Evaluator *evaluator, const Tensor *result)
+bool reference_by_copy(Evaluator *evaluator, const Tensor *result)
 {
     data_copy(result, evaluator->arguments[0].tensor);
     return true;
 }
 
-static bool reference_joined(Evaluator *evaluator, const Tensor *result)
+bool reference_joined(Evaluator *evaluator, const Tensor *result)
 {
     const DatumList *pieces = evaluator->arguments[0].list;
     int64_t dimension = eval_argument(evaluator, "dim").integer.value;
@@ -94,25 +85,15 @@ static bool reference_joined(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-/* For the rows that have no formula. */
-static ReferenceKernel *const fillers[RULE_COUNT] = {
-    [RULE_RESHAPE] = reference_by_copy,
-    [RULE_FLATTEN] = reference_by_copy,
-    [RULE_CAT] = reference_joined,
-    [RULE_STACK] = reference_joined,
-};
-
 ReferenceKernel *reference_find(const Overload *overload)
 {
-    static ReferenceKernel *(*const finders[])(const Overload *) = {
-        reference_find_along,   reference_find_attention, reference_find_factory,
-        reference_find_gather,  reference_find_index,     reference_find_loss,
-        reference_find_network, reference_find_product,   reference_find_recurrent,
-        reference_find_reduce,  reference_find_resize,    reference_find_sample,
-        reference_find_scatter, reference_find_search,    reference_find_window,
+    static ReferenceKernel *const kernels[REF_COUNT] = {
+#define X(name, function) [REF_##name] = (function),
+#include "ir/operator_references.def"
+#undef X
     };
-    ReferenceKernel *fill = overload->formula ? reference_by_formula : fillers[overload->row->rule];
-    for (int i = 0; !fill && i < COUNT_OF(finders); i++)
-        fill = finders[i](overload);
-    return fill;
+    const OpRow *row = overload->row;
+    return row->formula         ? reference_by_formula
+           : row->decomposition ? reference_decomposed
+                                : kernels[row->reference];
 }

@@ -15,27 +15,7 @@ bool reference_fail(const Evaluator *evaluator, const char *cause);
 /* An output of the evaluator's node, or NULL if it has fewer. */
 const Tensor *reference_output(const Evaluator *evaluator, int index);
 
-typedef struct {
-    const char *name; /* without the namespace */
-    ReferenceKernel *fill;
-} NamedKernel;
-
-/* The entry of `table` for the overload's operator, or NULL. */
-ReferenceKernel *reference_named(const Overload *overload, const NamedKernel *table, int count);
-
-/* Each of these answers for the file that it is named after. */
-ReferenceKernel *reference_find_along(const Overload *overload);
-ReferenceKernel *reference_find_attention(const Overload *overload);
-ReferenceKernel *reference_find_factory(const Overload *overload);
-ReferenceKernel *reference_find_gather(const Overload *overload);
-ReferenceKernel *reference_find_index(const Overload *overload);
-ReferenceKernel *reference_find_loss(const Overload *overload);
-ReferenceKernel *reference_find_network(const Overload *overload);
-ReferenceKernel *reference_find_product(const Overload *overload);
-ReferenceKernel *reference_find_recurrent(const Overload *overload);
-ReferenceKernel *reference_find_reduce(const Overload *overload);
-ReferenceKernel *reference_find_resize(const Overload *overload);
-ReferenceKernel *reference_find_sample(const Overload *overload);
-ReferenceKernel *reference_find_scatter(const Overload *overload);
-ReferenceKernel *reference_find_search(const Overload *overload);
-ReferenceKernel *reference_find_window(const Overload *overload);
+#define X(name, function) ReferenceKernel function;
+#include "ir/operator_references.def"
+#undef X
+ReferenceKernel reference_decomposed;

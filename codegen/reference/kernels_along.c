@@ -42,27 +42,11 @@ static void softmax(const Lane *lane)
         lane->entries[i].number = datum_float(exp(real_at(lane, i)));
 }
 
-static void gate_halves(const Lane *lane)
+static void scan(const Lane *lane)
 {
-    for (int64_t i = 0, half = lane->length / 2; i < half; i++)
-        lane->entries[i].number =
-            datum_float(real_at(lane, i) / (1 + exp(-real_at(lane, half + i))));
-}
-
-static void scan(const Lane *lane, FormulaOp op)
-{
+    FormulaOp op = lane->evaluator->overload->row->op;
     for (Entry *entry = lane->entries + 1; entry < lane->entries + lane->length; entry++)
         entry->number = formula_apply(op, entry[-1].number, entry->number);
-}
-
-static void running_sum(const Lane *lane)
-{
-    scan(lane, FORMULA_ADD);
-}
-
-static void running_product(const Lane *lane)
-{
-    scan(lane, FORMULA_MUL);
 }
 
 static void running_log_sum_exp(const Lane *lane)
@@ -77,7 +61,7 @@ static void running_log_sum_exp(const Lane *lane)
 /* Of equals the last wins, and a NaN beats any number. */
 static void running_extreme(const Lane *lane)
 {
-    FormulaOp beats = overload_is(lane->evaluator->overload, "cummax") ? FORMULA_GE : FORMULA_LE;
+    FormulaOp beats = lane->evaluator->overload->row->op == FORMULA_MAX ? FORMULA_GE : FORMULA_LE;
     for (Entry *entry = lane->entries + 1; entry < lane->entries + lane->length; entry++) {
         if (!isnan(datum_real(entry->number)) &&
             !formula_apply(beats, entry->number, entry[-1].number).integer.value)
@@ -154,38 +138,22 @@ static void median(const Lane *lane)
 }
 
 typedef struct {
-    const char *name;
     Transform *transform;
     bool needs_reals;
 } TransformRow;
 
 static const TransformRow transforms[] = {
-    {"softmax", softmax, true},
-    {"_softmax", softmax, true},
-    {"log_softmax", log_softmax, true},
-    {"_log_softmax", log_softmax, true},
-    {"glu", gate_halves, true},
-    {"logcumsumexp", running_log_sum_exp, true},
-    {"cumsum", running_sum},
-    {"cumprod", running_product},
-    {"cummax", running_extreme},
-    {"cummin", running_extreme},
-    {"diff", differences},
-    {"sort", sort},
-    {"topk", sort},
-    {"argsort", sort_indices},
-    {"kthvalue", kth_smallest},
-    {"median", median},
+    [REF_SOFTMAX] = {softmax, true},
+    [REF_LOG_SOFTMAX] = {log_softmax, true},
+    [REF_RUNNING_LOG_SUM_EXP] = {running_log_sum_exp, true},
+    [REF_SCAN] = {scan},
+    [REF_RUNNING_EXTREME] = {running_extreme},
+    [REF_DIFF] = {differences},
+    [REF_SORT] = {sort},
+    [REF_ARGSORT] = {sort_indices},
+    [REF_KTH_VALUE] = {kth_smallest},
+    [REF_MEDIAN] = {median},
 };
-
-static const TransformRow *find_transform(const Overload *overload)
-{
-    for (int i = 0; overload->row->rule < RULE_SCALAR && i < COUNT_OF(transforms); i++) {
-        if (overload_is(overload, transforms[i].name))
-            return &transforms[i];
-    }
-    return NULL;
-}
 
 /* diff joins up to three tensors along its dimension. The others read one. */
 typedef struct {
@@ -232,16 +200,14 @@ static const char *objection(const TransformRow *row, const Lane *lane)
         return "k is out of range";
     if (row->transform == median && lane->length == 0 && reference_output(lane->evaluator, 1))
         return "there are no elements to choose from";
-    if (row->transform == gate_halves && (lane->length % 2))
-        return "the dimension that it halves must be even";
     if (row->transform == differences && eval_argument(lane->evaluator, "n").integer.value < 0)
         return "n may not be negative";
     return NULL;
 }
 
-static bool reference_along(Evaluator *evaluator, const Tensor *result)
+bool reference_along(Evaluator *evaluator, const Tensor *result)
 {
-    const TransformRow *row = find_transform(evaluator->overload);
+    const TransformRow *row = &transforms[evaluator->overload->row->reference];
     const Tensor *self = evaluator->arguments[0].tensor, *indices = reference_output(evaluator, 1);
     bool reduces = evaluator->overload->row->rule == RULE_REDUCE;
     uint64_t dims = reduces ? lanes_reduced(evaluator) : lanes_of_call(evaluator);
@@ -272,9 +238,4 @@ static bool reference_along(Evaluator *evaluator, const Tensor *result)
     }
     free(lane.entries);
     return true;
-}
-
-ReferenceKernel *reference_find_along(const Overload *overload)
-{
-    return find_transform(overload) ? reference_along : NULL;
 }

@@ -2,7 +2,7 @@
 #include "codegen/reference/data.h"
 #include "codegen/reference/kernels.h"
 
-static bool reference_range(Evaluator *evaluator, const Tensor *result)
+bool reference_range(Evaluator *evaluator, const Tensor *result)
 {
     Datum start = eval_argument(evaluator, "start"), step = eval_argument(evaluator, "step");
     start = start.kind ? data_item(start) : datum_int(0);
@@ -16,7 +16,7 @@ static bool reference_range(Evaluator *evaluator, const Tensor *result)
 }
 
 /* Each half counts from its own end, so both ends are exact. */
-static bool reference_evenly_spaced(Evaluator *evaluator, const Tensor *result)
+bool reference_evenly_spaced(Evaluator *evaluator, const Tensor *result)
 {
     double start = datum_real(element_convert(evaluator->arguments[0], result->dtype));
     double end = datum_real(element_convert(evaluator->arguments[1], result->dtype));
@@ -32,7 +32,7 @@ static bool reference_evenly_spaced(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool reference_identity(Evaluator *evaluator, const Tensor *result)
+bool reference_identity(Evaluator *evaluator, const Tensor *result)
 {
     (void)evaluator;
     Cursor writer;
@@ -56,7 +56,7 @@ static bool write_nested(Cursor *writer, Datum data, int depth)
     return ok;
 }
 
-static bool reference_from_data(Evaluator *evaluator, const Tensor *result)
+bool reference_from_data(Evaluator *evaluator, const Tensor *result)
 {
     Datum data = evaluator->arguments[0];
     Cursor writer;
@@ -67,14 +67,4 @@ static bool reference_from_data(Evaluator *evaluator, const Tensor *result)
     for (int d = 0; d < data.tensor->rank; d++) /* _shape_as_tensor */
         cursor_write(&writer, datum_size(data.tensor->sizes[d]));
     return true;
-}
-
-ReferenceKernel *reference_find_factory(const Overload *overload)
-{
-    static const NamedKernel named[] = {{"arange", reference_range},
-                                        {"linspace", reference_evenly_spaced},
-                                        {"eye", reference_identity}};
-    return overload->row->rule == RULE_FROM_DATA
-               ? reference_from_data
-               : reference_named(overload, named, COUNT_OF(named));
 }

@@ -26,10 +26,11 @@ static Datum item_of(Datum ints, int i)
     return datum_has_items(ints) ? ints.list->items[i] : ints;
 }
 
-static Move start_move(const Evaluator *evaluator, const Tensor *result, const char *steering)
+/* `steering` is the place of its amounts among the arguments. */
+static Move start_move(const Evaluator *evaluator, const Tensor *result, int steering)
 {
     uint64_t dims = lanes_of_call(evaluator);
-    Datum amounts = eval_argument(evaluator, steering);
+    Datum amounts = evaluator->arguments[steering];
     return (Move){evaluator,      evaluator->arguments[0].tensor,   result,
                   amounts.tensor, dims ? __builtin_ctzll(dims) : 0, amounts,
                   datum_int(0)};
@@ -56,9 +57,9 @@ static bool locate_flipped(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_flipped(Evaluator *evaluator, const Tensor *result)
+bool reference_flipped(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "dims");
+    Move move = start_move(evaluator, result, 1);
     int rank = move.self->rank;
     if (rank && __builtin_popcountll(dims_named(move.amounts, rank)) != count_of(move.amounts))
         return reference_fail(evaluator, "a dimension is out of range, or named twice");
@@ -75,7 +76,7 @@ static bool locate_rolled_flat(const Move *move, int64_t *place)
 
 static bool locate_rolled(const Move *move, int64_t *place)
 {
-    Datum dims = eval_argument(move->evaluator, "dim");
+    Datum dims = eval_argument(move->evaluator, "dims");
     for (int i = 0; i < count_of(dims); i++) {
         int d = __builtin_ctzll(dims_named(item_of(dims, i), move->self->rank));
         int64_t size = place_extent(move->self, d);
@@ -84,10 +85,10 @@ static bool locate_rolled(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_rolled(Evaluator *evaluator, const Tensor *result)
+bool reference_rolled(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "shifts");
-    Datum dims = eval_argument(evaluator, "dim");
+    Move move = start_move(evaluator, result, 1);
+    Datum dims = eval_argument(evaluator, "dims");
     if (count_of(move.amounts) != MAX(count_of(dims), 1))
         return reference_fail(evaluator, "it takes one shift for each dimension");
     for (int i = 0; i < count_of(dims); i++) {
@@ -101,13 +102,14 @@ static bool reference_rolled(Evaluator *evaluator, const Tensor *result)
 static bool locate_in_triangle(const Move *move, int64_t *place)
 {
     int64_t diagonal = place[move->self->rank - 1] - place[move->self->rank - 2];
-    return overload_is(move->evaluator->overload, "tril") ? diagonal <= move->amounts.integer.value
-                                                          : diagonal >= move->amounts.integer.value;
+    return move->evaluator->overload->row->op == FORMULA_LE
+               ? diagonal <= move->amounts.integer.value
+               : diagonal >= move->amounts.integer.value;
 }
 
-static bool reference_triangle(Evaluator *evaluator, const Tensor *result)
+bool reference_triangle(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "diagonal");
+    Move move = start_move(evaluator, result, 1);
     return result->rank < 2 ? reference_fail(evaluator, "it needs at least 2 dimensions")
                             : run_move(&move, locate_in_triangle);
 }
@@ -119,9 +121,9 @@ static bool locate_repeated(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_repeated(Evaluator *evaluator, const Tensor *result)
+bool reference_repeated(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "repeats");
+    Move move = start_move(evaluator, result, 1);
     return run_move(&move, locate_repeated);
 }
 
@@ -153,11 +155,11 @@ static bool list_sources(Datum repeats, int64_t count, int64_t *sources, int64_t
     return at == length;
 }
 
-static bool reference_interleaved(Evaluator *evaluator, const Tensor *result)
+bool reference_interleaved(Evaluator *evaluator, const Tensor *result)
 {
     if (tensor_numel(result).value == 0)
         return true;
-    Move move = start_move(evaluator, result, "repeats");
+    Move move = start_move(evaluator, result, 1);
     bool is_flat = eval_argument(evaluator, "dim").kind != DATUM_INT;
     int64_t length = place_extent(result, move.dim), *list = NEW(int64_t, (size_t)length);
     int64_t count = is_flat ? tensor_numel(move.self).value : place_extent(move.self, move.dim);
@@ -180,9 +182,9 @@ static bool locate_shuffled(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_shuffled_channels(Evaluator *evaluator, const Tensor *result)
+bool reference_shuffled_channels(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "groups");
+    Move move = start_move(evaluator, result, 1);
     int64_t groups = move.amounts.integer.value;
     if (result->rank < 3 || groups < 1 || result->sizes[1].value % groups)
         return reference_fail(evaluator,
@@ -196,9 +198,9 @@ static bool locate_selected(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_selected(Evaluator *evaluator, const Tensor *result)
+bool reference_selected(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "index");
+    Move move = start_move(evaluator, result, 2);
     if (move.index->rank > 1 || (result->rank == 0 && tensor_numel(move.index).value != 1))
         return reference_fail(evaluator,
                               "its index must be a vector, with one element for a scalar");
@@ -212,9 +214,9 @@ static bool locate_gathered(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_gathered(Evaluator *evaluator, const Tensor *result)
+bool reference_gathered(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "index");
+    Move move = start_move(evaluator, result, 2);
     if (!place_fits_inside(move.index, move.self, move.dim) && tensor_numel(result).value)
         return reference_fail(evaluator,
                               "its index must have the tensor's rank, and fit inside it");
@@ -230,14 +232,14 @@ static bool locate_embedded(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_embedded(Evaluator *evaluator, const Tensor *result)
+bool reference_embedded(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "indices");
+    Move move = start_move(evaluator, result, 1);
     return place_check_indices(evaluator, move.index, 0, place_extent(move.self, 0)) &&
            run_move(&move, locate_embedded);
 }
 
-static bool reference_one_hot(Evaluator *evaluator, const Tensor *result)
+bool reference_one_hot(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     if (!place_check_indices(evaluator, self, 0, place_extent(result, self->rank)))
@@ -253,15 +255,11 @@ static bool reference_one_hot(Evaluator *evaluator, const Tensor *result)
 
 typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR, PAD_UNKNOWN } PadMode;
 
-/* The operator's name says it, if no argument does. */
 static PadMode pad_mode(const Evaluator *evaluator)
 {
-    static const char *const stems[] = {"constant", "reflect", "replicat", "circular"};
-    Datum argument = eval_argument(evaluator, "mode");
-    const char *text =
-        argument.kind == DATUM_STRING ? argument.text : evaluator->overload->row->schema;
+    static const char *const names[] = {"constant", "reflect", "replicate", "circular"};
     PadMode mode = PAD_CONSTANT;
-    while (mode < PAD_UNKNOWN && strncmp(text, stems[mode], strlen(stems[mode])) != 0)
+    while (mode < PAD_UNKNOWN && strcmp(eval_argument(evaluator, "mode").text, names[mode]) != 0)
         mode++;
     return mode;
 }
@@ -290,9 +288,9 @@ static bool locate_padded(const Move *move, int64_t *place)
     return true;
 }
 
-static bool reference_padded(Evaluator *evaluator, const Tensor *result)
+bool reference_padded(Evaluator *evaluator, const Tensor *result)
 {
-    Move move = start_move(evaluator, result, "pad");
+    Move move = start_move(evaluator, result, 1);
     PadMode mode = pad_mode(evaluator);
     if (mode == PAD_UNKNOWN)
         return reference_fail(evaluator,
@@ -308,21 +306,4 @@ static bool reference_padded(Evaluator *evaluator, const Tensor *result)
     Datum value = eval_argument(evaluator, "value");
     move.blank = datum_is_number(value) ? value : move.blank;
     return run_move(&move, locate_padded);
-}
-
-ReferenceKernel *reference_find_gather(const Overload *overload)
-{
-    static const NamedKernel named[] = {{"flip", reference_flipped},
-                                        {"roll", reference_rolled},
-                                        {"channel_shuffle", reference_shuffled_channels},
-                                        {"repeat_interleave", reference_interleaved},
-                                        {"tril", reference_triangle},
-                                        {"triu", reference_triangle}};
-    static ReferenceKernel *const by_rule[RULE_COUNT] = {
-        [RULE_REPEAT] = reference_repeated, [RULE_INDEX_SELECT] = reference_selected,
-        [RULE_GATHER] = reference_gathered, [RULE_EMBEDDING] = reference_embedded,
-        [RULE_ONE_HOT] = reference_one_hot, [RULE_PAD] = reference_padded,
-    };
-    ReferenceKernel *fill = by_rule[overload->row->rule];
-    return fill ? fill : reference_named(overload, named, COUNT_OF(named));
 }

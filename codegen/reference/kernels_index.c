@@ -109,12 +109,12 @@ static bool run_subscripts(const Evaluator *evaluator, const Tensor *self, const
     return ok;
 }
 
-static bool reference_indexed(Evaluator *evaluator, const Tensor *result)
+bool reference_indexed(Evaluator *evaluator, const Tensor *result)
 {
     return run_subscripts(evaluator, evaluator->arguments[0].tensor, result, INDEX_READS);
 }
 
-static bool reference_put(Evaluator *evaluator, const Tensor *result)
+bool reference_put(Evaluator *evaluator, const Tensor *result)
 {
     const char *refusal;
     const Tensor *shape = eval_indexed(evaluator, &refusal);
@@ -133,11 +133,4 @@ static bool reference_put(Evaluator *evaluator, const Tensor *result)
     return run_subscripts(evaluator, result, part,
                           eval_argument(evaluator, "accumulate").integer.value ? INDEX_ADDS
                                                                                : INDEX_WRITES);
-}
-
-ReferenceKernel *reference_find_index(const Overload *overload)
-{
-    if (overload_is(overload, "index_put"))
-        return reference_put;
-    return overload->row->rule == RULE_INDEX ? reference_indexed : NULL;
 }

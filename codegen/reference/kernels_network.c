@@ -1,4 +1,4 @@
-/* Normalisations, and the activations that no formula describes. */
+/* Normalisations, and nan_to_num. */
 #include <float.h>
 #include <math.h>
 
@@ -38,12 +38,12 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
         return reference_fail(evaluator, "the input has too few dimensions");
     } else {
         int64_t batch = self->sizes[0].value, channels = self->sizes[1].value;
-        Datum given = eval_argument(evaluator, "num_groups");
-        int64_t groups = given.kind ? given.integer.value : channels;
+        int64_t groups = (int64_t)reals_option(
+            evaluator, "num_groups", 0, reals_option(evaluator, "group", 0, (double)channels));
         if (groups < 1 || channels % groups)
             return reference_fail(evaluator, "the groups do not divide its channels");
         norm->sets = norm->channels = (Cycle){total / batch / channels, channels};
-        if (!overload_name_has(evaluator->overload, "batch_norm"))
+        if (!eval_argument(evaluator, "spans_batch").integer.value)
             norm->sets = (Cycle){total / batch / groups, batch * groups};
     }
     for (int i = 0; i < LEARNED_COUNT; i++) {
@@ -58,8 +58,7 @@ static bool read_norm(const Evaluator *evaluator, const Tensor *self, Norm *norm
 /* False if it goes by its running statistics. */
 static bool measures_input(const Evaluator *evaluator)
 {
-    return !overload_name_has(evaluator->overload, "no_training") &&
-           reals_option(evaluator, "training", 0, true) != 0 &&
+    return reals_option(evaluator, "training", 0, true) != 0 &&
            reals_option(evaluator, "use_input_stats", 0, true) != 0;
 }
 
@@ -108,7 +107,7 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
     double *reals = reals_read(evaluator->arguments[0].tensor);
     double *means = NEW(double, (size_t)sets), *scales = NEW(double, (size_t)sets);
     if (measures) {
-        measure(norm->sets, reals, total, !overload_name_has(evaluator->overload, "rms_"), means,
+        measure(norm->sets, reals, total, reals_option(evaluator, "centres", 0, true) != 0, means,
                 scales);
         track(evaluator, norm, RUNNING_MEAN, means, 1);
         track(evaluator, norm, RUNNING_VAR, scales, (double)total / (double)(total - sets));
@@ -135,7 +134,7 @@ static bool normalize(Evaluator *evaluator, const Norm *norm, const Tensor *resu
     return true;
 }
 
-static bool reference_normalized(Evaluator *evaluator, const Tensor *result)
+bool reference_normalized(Evaluator *evaluator, const Tensor *result)
 {
     Norm norm = {{1, 1}, {1, 1}, {0}};
     bool ok = tensor_numel(result).value == 0 ||
@@ -145,31 +144,8 @@ static bool reference_normalized(Evaluator *evaluator, const Tensor *result)
     return ok;
 }
 
-/* Scales each slice along `dim` to the length that g gives it. A dim of -1 means the whole. */
-static bool reference_weight_norm(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *self = evaluator->arguments[0].tensor, *g = evaluator->arguments[1].tensor;
-    int64_t dim = eval_argument(evaluator, "dim").integer.value, total = tensor_numel(self).value;
-    int kept = (int)(dim < 0 ? dim + self->rank : dim);
-    Cycle slices = {1, 1};
-    if (dim != -1 && self->rank)
-        slices = (Cycle){reals_count(self, kept + 1, self->rank), self->sizes[kept].value};
-    if (tensor_numel(g).value != slices.count)
-        return reference_fail(evaluator, "it needs one length for each slice");
-    double *reals = reals_read(self), *lengths = reals_read(g), *squares = reals_new(g);
-    for (int64_t i = 0; i < total; i++)
-        squares[cycle_index(slices, i)] += reals[i] * reals[i];
-    for (int64_t i = 0; i < total; i++)
-        reals[i] *= lengths[cycle_index(slices, i)] / sqrt(squares[cycle_index(slices, i)]);
-    reals_write(result, reals);
-    free(reals);
-    free(lengths);
-    free(squares);
-    return true;
-}
-
 /* Shortens the rows that the indices name, each once, to a length of max_norm. */
-static bool reference_renormalized(Evaluator *evaluator, const Tensor *result)
+bool reference_renormalized(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *indices = evaluator->arguments[1].tensor;
     if (self->rank != 2)
@@ -198,23 +174,8 @@ static bool reference_renormalized(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool reference_prelu(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
-    Cycle channels = {reals_count(self, 2, self->rank), tensor_numel(weight).value};
-    if (channels.count != 1 && (self->rank < 2 || channels.count != self->sizes[1].value))
-        return reference_fail(evaluator, "it needs one slope, or one for each channel");
-    double *reals = reals_read(self), *slopes = reals_read(weight);
-    for (int64_t i = 0, total = tensor_numel(self).value; i < total; i++)
-        reals[i] *= reals[i] > 0 ? 1 : slopes[cycle_index(channels, i)];
-    reals_write(result, reals);
-    free(reals);
-    free(slopes);
-    return true;
-}
-
 /* Its defaults depend on the dtype, which a formula cannot ask about. */
-static bool reference_finite(Evaluator *evaluator, const Tensor *result)
+bool reference_finite(Evaluator *evaluator, const Tensor *result)
 {
     double largest = element_largest(result->dtype);
     double for_nan = reals_option(evaluator, "nan", 0, 0);
@@ -230,17 +191,4 @@ static bool reference_finite(Evaluator *evaluator, const Tensor *result)
         cursor_write(&writer, number);
     }
     return true;
-}
-
-ReferenceKernel *reference_find_network(const Overload *overload)
-{
-    static const NamedKernel named[] = {{"instance_norm", reference_normalized},
-                                        {"_weight_norm", reference_weight_norm},
-                                        {"embedding_renorm", reference_renormalized},
-                                        {"prelu", reference_prelu},
-                                        {"nan_to_num", reference_finite}};
-    Rule rule = overload->row->rule;
-    return rule == RULE_NORMALIZE || rule == RULE_NORMALIZE_SAVING
-               ? reference_normalized
-               : reference_named(overload, named, COUNT_OF(named));
 }

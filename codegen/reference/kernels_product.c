@@ -168,11 +168,12 @@ static Tensor *lay_matrix(const Contraction *contraction, const Tensor *tensor, 
     return lay_over(contraction, tensor, axes);
 }
 
-static bool reference_matrix_product(Evaluator *evaluator, const Tensor *result)
+bool reference_matrix_product(Evaluator *evaluator, const Tensor *result)
 {
     bool is_linear = evaluator->overload->row->rule == RULE_LINEAR;
-    const Tensor *left = reals_argument(evaluator, is_linear ? "self" : "left");
-    const Tensor *right = reals_argument(evaluator, is_linear ? "weight" : "right");
+    int first = overload_first_factor(evaluator->overload);
+    const Tensor *left = evaluator->arguments[first].tensor,
+                 *right = evaluator->arguments[first + 1].tensor;
     if (result->rank == RANK_LIMIT)
         return reference_fail(evaluator, "its factors have too many dimensions");
     Contraction contraction = start_contraction(evaluator, result, result->rank + 1, 2);
@@ -186,7 +187,7 @@ static bool reference_matrix_product(Evaluator *evaluator, const Tensor *result)
         contraction.beta = element_convert(eval_argument(evaluator, "beta"), working);
     }
     if (datum_real(contraction.beta) != 0) /* a zero beta hides even a NaN */
-        contraction.addend = reals_argument(evaluator, is_linear ? "bias" : "self");
+        contraction.addend = reals_argument(evaluator, first ? "self" : "bias");
     return contract(&contraction, result);
 }
 
@@ -210,11 +211,9 @@ static int assign_axes(const char *text, const DatumList *operands, int *axis_of
     return count;
 }
 
-static bool reference_einsum(Evaluator *evaluator, const Tensor *result)
+bool reference_einsum(Evaluator *evaluator, const Tensor *result)
 {
-    Datum tensors = eval_argument(evaluator, "tensors");
-    const DatumList pair = {evaluator->arguments, 2},
-                    *operands = tensors.kind ? tensors.list : &pair;
+    const DatumList *operands = eval_argument(evaluator, "tensors").list;
     Equation equation = {eval_argument(evaluator, "equation").text};
     int axis_of[LABEL_COUNT] = {0}, rank = assign_axes(equation.at, operands, axis_of);
     if (rank > RANK_LIMIT)
@@ -229,12 +228,4 @@ static bool reference_einsum(Evaluator *evaluator, const Tensor *result)
         contraction.factors[i] = lay_over(&contraction, operand, axes);
     }
     return contract(&contraction, result);
-}
-
-ReferenceKernel *reference_find_product(const Overload *overload)
-{
-    Rule rule = overload->row->rule;
-    if (rule == RULE_MATMUL || rule == RULE_LINEAR)
-        return reference_matrix_product;
-    return rule == RULE_EINSUM ? reference_einsum : NULL;
 }

@@ -1,4 +1,4 @@
-/* Recurrent layers, and their cells. */
+/* Recurrent layers. */
 #include <math.h>
 
 #include "codegen/reference/reals.h"
@@ -74,7 +74,8 @@ static bool read_states(const Evaluator *evaluator, int64_t count, int64_t batch
 {
     static const char *const words[] = {"tanh", "relu", "gru", "lstm"};
     *cell = (Cell){CELL_TANH, batch};
-    while (cell->kind < CELL_LSTM && !overload_name_has(evaluator->overload, words[cell->kind]))
+    while (cell->kind < CELL_LSTM &&
+           strcmp(eval_argument(evaluator, "cell").text, words[cell->kind]) != 0)
         cell->kind++;
     const DatumList lone = {(Datum *)evaluator->arguments + 1, 1};
     const DatumList *states = cell->kind == CELL_LSTM ? evaluator->arguments[1].list : &lone;
@@ -90,40 +91,14 @@ static bool read_states(const Evaluator *evaluator, int64_t count, int64_t batch
     return true;
 }
 
-/* Writes them to the outputs from `first` on if all went well, and frees them. */
-static bool finish_states(const Evaluator *evaluator, const Cell *cell, int first, bool ok)
+/* Writes them to the outputs after the first if all went well, and frees them. */
+static bool finish_states(const Evaluator *evaluator, const Cell *cell, bool ok)
 {
-    for (int i = 0; ok && i < 2 && reference_output(evaluator, first + i); i++)
-        reals_write(reference_output(evaluator, first + i), i ? cell->memory : cell->hidden);
+    for (int i = 0; ok && i < 2 && reference_output(evaluator, 1 + i); i++)
+        reals_write(reference_output(evaluator, 1 + i), i ? cell->memory : cell->hidden);
     free(cell->hidden);
     free(cell->memory);
     return ok;
-}
-
-static bool reference_cell(Evaluator *evaluator, const Tensor *result)
-{
-    (void)result;
-    const Tensor *self = evaluator->arguments[0].tensor;
-    if (self->rank != 2)
-        return reference_fail(evaluator, "its input needs 2 dimensions");
-    int64_t batch = self->sizes[0].value, features = self->sizes[1].value;
-    Cell cell;
-    if (!read_states(evaluator, 1, batch, &cell))
-        return false;
-    cell.input_weight = reals_argument(evaluator, "w_ih");
-    cell.hidden_weight = reals_argument(evaluator, "w_hh");
-    cell.input_bias = reals_argument(evaluator, "b_ih");
-    cell.hidden_bias = reals_argument(evaluator, "b_hh");
-    bool ok = check_weights(evaluator, &cell, features);
-    if (ok) {
-        double *in = reals_read(self);
-        double *gates =
-            reals_linear(matrix_of(in, batch, features), cell.input_weight, cell.input_bias);
-        advance(&cell, gates);
-        free(in);
-        free(gates);
-    }
-    return finish_states(evaluator, &cell, 0, ok);
 }
 
 /* The cell of that index, counting both directions of each layer. */
@@ -180,7 +155,7 @@ static int64_t parameters_of_each(const Evaluator *evaluator, int64_t count)
     return each / 2 == (eval_argument(evaluator, "has_biases").integer.value ? 2 : 1) ? each : 0;
 }
 
-static bool reference_layers(Evaluator *evaluator, const Tensor *result)
+bool reference_layers(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = time_first(evaluator, evaluator->arguments[0].tensor);
     int64_t layers = MIN(eval_argument(evaluator, "num_layers").integer.value, INT32_MAX);
@@ -211,11 +186,5 @@ static bool reference_layers(Evaluator *evaluator, const Tensor *result)
     }
     reals_write(time_first(evaluator, result), in);
     free(in);
-    return finish_states(evaluator, &all, 1, ok);
-}
-
-ReferenceKernel *reference_find_recurrent(const Overload *overload)
-{
-    Rule rule = overload->row->rule;
-    return rule == RULE_RECURRENT ? reference_layers : rule == RULE_CELL ? reference_cell : NULL;
+    return finish_states(evaluator, &all, ok);
 }

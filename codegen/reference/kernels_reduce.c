@@ -31,43 +31,6 @@ static Datum fold(const Reduction *reduction, FormulaOp op, Datum total)
     return total;
 }
 
-static Reduced sum(const Reduction *reduction)
-{
-    return (Reduced){fold(reduction, FORMULA_ADD, datum_int(0))};
-}
-
-static Reduced product(const Reduction *reduction)
-{
-    return (Reduced){fold(reduction, FORMULA_MUL, datum_int(1))};
-}
-
-static Reduced mean(const Reduction *reduction)
-{
-    return (Reduced){
-        datum_float(datum_real(sum(reduction).first) / (double)reduction->lanes.length)};
-}
-
-/* The second is how many elements were summed. */
-static Reduced sum_without_nans(const Reduction *reduction)
-{
-    Cursor lane = reduction->lanes.cursor;
-    Reduced total = {datum_int(0), datum_int(0)};
-    for (int64_t i = 0; i < reduction->lanes.length; i++) {
-        Datum number = next(reduction, &lane);
-        if (isnan(datum_real(number)))
-            continue;
-        total.first = formula_apply(FORMULA_ADD, total.first, number);
-        total.second.integer.value++;
-    }
-    return total;
-}
-
-static Reduced mean_without_nans(const Reduction *reduction)
-{
-    Reduced total = sum_without_nans(reduction);
-    return (Reduced){datum_float(datum_real(total.first) / datum_real(total.second))};
-}
-
 static Reduced count_nonzero(const Reduction *reduction)
 {
     Cursor lane = reduction->lanes.cursor;
@@ -77,15 +40,19 @@ static Reduced count_nonzero(const Reduction *reduction)
     return (Reduced){datum_int(count)};
 }
 
-static Reduced any(const Reduction *reduction)
+static Reduced folded(const Reduction *reduction)
 {
-    return (Reduced){datum_bool(count_nonzero(reduction).first.integer.value > 0)};
+    FormulaOp op = reduction->evaluator->overload->row->op;
+    if (op == FORMULA_ADD || op == FORMULA_MUL)
+        return (Reduced){fold(reduction, op, datum_int(op == FORMULA_MUL))};
+    int64_t count = count_nonzero(reduction).first.integer.value;
+    return (Reduced){datum_bool(op == FORMULA_OR ? count > 0 : count == reduction->lanes.length)};
 }
 
-static Reduced all(const Reduction *reduction)
+static Reduced mean(const Reduction *reduction)
 {
-    return (Reduced){
-        datum_bool(count_nonzero(reduction).first.integer.value == reduction->lanes.length)};
+    return (Reduced){datum_float(datum_real(fold(reduction, FORMULA_ADD, datum_int(0))) /
+                                 (double)reduction->lanes.length)};
 }
 
 /* The first element that no other beats, and its index. A NaN beats everything. */
@@ -101,29 +68,11 @@ static Reduced extreme(const Reduction *reduction, FormulaOp beats)
     return best;
 }
 
-static Reduced largest(const Reduction *reduction)
+static Reduced chosen_extreme(const Reduction *reduction)
 {
-    return extreme(reduction, FORMULA_GT);
-}
-
-static Reduced smallest(const Reduction *reduction)
-{
-    return extreme(reduction, FORMULA_LT);
-}
-
-static Reduced index_of_largest(const Reduction *reduction)
-{
-    return (Reduced){largest(reduction).second};
-}
-
-static Reduced index_of_smallest(const Reduction *reduction)
-{
-    return (Reduced){smallest(reduction).second};
-}
-
-static Reduced both_extremes(const Reduction *reduction)
-{
-    return (Reduced){smallest(reduction).first, largest(reduction).first};
+    const OpRow *row = reduction->evaluator->overload->row;
+    Reduced found = extreme(reduction, row->op == FORMULA_MAX ? FORMULA_GT : FORMULA_LT);
+    return row->promotion == PROMOTE_INDEX ? (Reduced){found.second} : found;
 }
 
 /* The mean, measured from the first element, so that it is exact where all are equal. */
@@ -161,7 +110,8 @@ static Reduced deviation(const Reduction *reduction)
 
 static Reduced log_sum_exp(const Reduction *reduction)
 {
-    double shift = reduction->lanes.length ? datum_real(largest(reduction).first) : 0, total = 0;
+    double shift = reduction->lanes.length ? datum_real(extreme(reduction, FORMULA_GT).first) : 0,
+           total = 0;
     shift = isinf(shift) ? 0 : shift;
     Cursor lane = reduction->lanes.cursor;
     for (int64_t i = 0; i < reduction->lanes.length; i++)
@@ -190,46 +140,20 @@ static Reduced norm(const Reduction *reduction)
 }
 
 typedef struct {
-    const char *name;
     Reducer *reduce;
     enum { NEEDS_NOTHING, NEEDS_ELEMENTS, NEEDS_REALS } needs;
 } ReducerRow;
 
 static const ReducerRow reducers[] = {
-    {"sum", sum},
-    {"nansum", sum_without_nans},
-    {"prod", product},
-    {"count_nonzero", count_nonzero},
-    {"any", any},
-    {"all", all},
-    {"logsumexp", log_sum_exp},
-    {"max", largest, NEEDS_ELEMENTS},
-    {"amax", largest, NEEDS_ELEMENTS},
-    {"min", smallest, NEEDS_ELEMENTS},
-    {"amin", smallest, NEEDS_ELEMENTS},
-    {"argmax", index_of_largest, NEEDS_ELEMENTS},
-    {"argmin", index_of_smallest, NEEDS_ELEMENTS},
-    {"aminmax", both_extremes, NEEDS_ELEMENTS},
-    {"mean", mean, NEEDS_REALS},
-    {"nanmean", mean_without_nans, NEEDS_REALS},
-    {"var", variance, NEEDS_REALS},
-    {"var_mean", variance, NEEDS_REALS},
-    {"std", deviation, NEEDS_REALS},
-    {"std_mean", deviation, NEEDS_REALS},
-    {"norm", norm, NEEDS_REALS},
-    {"frobenius_norm", norm, NEEDS_REALS},
-    {"linalg_norm", norm, NEEDS_REALS},
-    {"linalg_vector_norm", norm, NEEDS_REALS},
+    [REF_FOLD] = {folded},
+    [REF_COUNT_NONZERO] = {count_nonzero},
+    [REF_LOG_SUM_EXP] = {log_sum_exp},
+    [REF_EXTREME] = {chosen_extreme, NEEDS_ELEMENTS},
+    [REF_MEAN] = {mean, NEEDS_REALS},
+    [REF_VARIANCE] = {variance, NEEDS_REALS},
+    [REF_DEVIATION] = {deviation, NEEDS_REALS},
+    [REF_NORM] = {norm, NEEDS_REALS},
 };
-
-static const ReducerRow *find_reducer(const Overload *overload)
-{
-    for (int i = 0; overload->row->rule == RULE_REDUCE && i < COUNT_OF(reducers); i++) {
-        if (overload_is(overload, reducers[i].name))
-            return &reducers[i];
-    }
-    return NULL;
-}
 
 /* Given an order and two dimensions, linalg_norm means a norm of matrices. Only Frobenius's is
  * also a norm of their elements. */
@@ -238,14 +162,14 @@ static bool is_matrix_norm(const Evaluator *evaluator)
     Datum order = eval_argument(evaluator, "ord");
     if (order.kind == DATUM_STRING)
         return strcmp(order.text, "fro") != 0;
-    return overload_is(evaluator->overload, "linalg_norm") && datum_is_number(order) &&
+    return eval_argument(evaluator, "takes_matrices").integer.value && datum_is_number(order) &&
            evaluator->arguments[0].tensor->rank > 1 &&
            __builtin_popcountll(lanes_reduced(evaluator)) > 1;
 }
 
-static bool reference_reduced(Evaluator *evaluator, const Tensor *result)
+bool reference_reduced(Evaluator *evaluator, const Tensor *result)
 {
-    const ReducerRow *row = find_reducer(evaluator->overload);
+    const ReducerRow *row = &reducers[evaluator->overload->row->reference];
     const Tensor *self = evaluator->arguments[0].tensor, *second = reference_output(evaluator, 1);
     bool converts = eval_argument(evaluator, "dtype").kind == DATUM_INT;
     Reduction reduction = {evaluator, .dtype = converts ? result->dtype : self->dtype};
@@ -268,9 +192,4 @@ static bool reference_reduced(Evaluator *evaluator, const Tensor *result)
         lanes_skip(&reduction.lanes);
     }
     return true;
-}
-
-ReferenceKernel *reference_find_reduce(const Overload *overload)
-{
-    return find_reducer(overload) ? reference_reduced : NULL;
 }

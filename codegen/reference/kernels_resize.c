@@ -80,7 +80,7 @@ static double *resample(const Resize *resize, const double *in, int64_t outer, i
     return out;
 }
 
-static bool reference_upsampled(Evaluator *evaluator, const Tensor *result)
+bool reference_upsampled(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     Datum output = eval_output(evaluator, evaluator->node, 0);
@@ -104,7 +104,7 @@ static bool reference_upsampled(Evaluator *evaluator, const Tensor *result)
 }
 
 /* Views the tensor that has more channels so that it runs in the other's row-major order. */
-static bool reference_shuffled(Evaluator *evaluator, const Tensor *result)
+bool reference_shuffled(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     bool grows = overload_find(evaluator->overload, "upscale_factor") >= 0;
@@ -127,12 +127,4 @@ static bool reference_shuffled(Evaluator *evaluator, const Tensor *result)
     deep.strides = strides;
     data_copy(grows ? result : &deep, grows ? &deep : self);
     return true;
-}
-
-ReferenceKernel *reference_find_resize(const Overload *overload)
-{
-    Rule rule = overload->row->rule;
-    if (rule == RULE_RESIZE && !overload_name_has(overload, "adaptive_"))
-        return reference_upsampled;
-    return rule == RULE_SHUFFLE ? reference_shuffled : NULL;
 }

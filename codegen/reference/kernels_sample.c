@@ -74,7 +74,7 @@ static double blend(const Tensor *image, const Taps *taps, int dim, int64_t *pla
     return sum;
 }
 
-static bool reference_sampled(Evaluator *evaluator, const Tensor *result)
+bool reference_sampled(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *image = evaluator->arguments[0].tensor, *grid = evaluator->arguments[1].tensor;
     int64_t interpolation = eval_argument(evaluator, "interpolation_mode").integer.value;
@@ -103,9 +103,4 @@ static bool reference_sampled(Evaluator *evaluator, const Tensor *result)
     free(points);
     free(out);
     return true;
-}
-
-ReferenceKernel *reference_find_sample(const Overload *overload)
-{
-    return overload->row->rule == RULE_GRID_SAMPLE ? reference_sampled : NULL;
 }

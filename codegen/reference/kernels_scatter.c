@@ -69,26 +69,28 @@ static bool read_reduction(const Evaluator *evaluator, Scatter *scatter)
     static const struct {
         const char *name;
         FormulaOp op;
-    } reductions[] = {{"", FORMULA_ARGUMENT}, {"add", FORMULA_ADD},      {"sum", FORMULA_ADD},
-                      {"mean", FORMULA_ADD},  {"multiply", FORMULA_MUL}, {"prod", FORMULA_MUL},
-                      {"amax", FORMULA_MAX},  {"amin", FORMULA_MIN}};
+    } reductions[] = {{"add", FORMULA_ADD},      {"sum", FORMULA_ADD},  {"mean", FORMULA_ADD},
+                      {"multiply", FORMULA_MUL}, {"prod", FORMULA_MUL}, {"amax", FORMULA_MAX},
+                      {"amin", FORMULA_MIN}};
     Datum reduce = eval_argument(evaluator, "reduce");
-    const char *name = reduce.kind ? reduce.text : "add";
-    scatter->averages = strcmp(name, "mean") == 0;
+    scatter->combine = evaluator->overload->row->op;
     scatter->includes_self = reals_option(evaluator, "include_self", 0, true) != 0;
+    if (!reduce.kind)
+        return true;
+    scatter->averages = strcmp(reduce.text, "mean") == 0;
     for (int i = 0; i < COUNT_OF(reductions); i++) {
         scatter->combine = reductions[i].op;
-        if (strcmp(name, reductions[i].name) == 0)
+        if (strcmp(reduce.text, reductions[i].name) == 0)
             return true;
     }
     return reference_fail(evaluator, "it has no such reduction");
 }
 
-static bool reference_scattered(Evaluator *evaluator, const Tensor *result)
+bool reference_scattered(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *index = reals_argument(evaluator, "index"),
                  *source = reals_argument(evaluator, "src");
-    Scatter scatter = {index, index, eval_argument(evaluator, "src")};
+    Scatter scatter = {index, index, evaluator->arguments[3]};
     if (!start(evaluator, result, &scatter.dim) || !read_reduction(evaluator, &scatter))
         return false;
     if (tensor_numel(index).value == 0)
@@ -104,14 +106,13 @@ static bool reference_scattered(Evaluator *evaluator, const Tensor *result)
 }
 
 /* index_add, index_copy and index_fill, whose index is a vector that picks whole slices. */
-static bool reference_slices(Evaluator *evaluator, const Tensor *result)
+bool reference_slices(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *index = reals_argument(evaluator, "index"),
                  *source = reals_argument(evaluator, "source");
     Datum value = eval_argument(evaluator, "value"), alpha = eval_argument(evaluator, "alpha");
-    Scatter scatter = {.combine = alpha.kind ? FORMULA_ADD : FORMULA_ARGUMENT,
-                       .alpha = alpha,
-                       .includes_self = true};
+    Scatter scatter = {
+        .combine = evaluator->overload->row->op, .alpha = alpha, .includes_self = true};
     if (!start(evaluator, result, &scatter.dim))
         return false;
     if (index->rank > 1 || (value.kind == DATUM_TENSOR && value.tensor->rank))
@@ -139,7 +140,7 @@ static int64_t slice_bound(Datum bound, int64_t otherwise, int64_t size)
 }
 
 /* select_scatter and slice_scatter. */
-static bool reference_part(Evaluator *evaluator, const Tensor *result)
+bool reference_part(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *source = reals_argument(evaluator, "src");
     Datum index = eval_argument(evaluator, "index");
@@ -172,7 +173,7 @@ static bool reference_part(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool reference_under_mask(Evaluator *evaluator, const Tensor *result)
+bool reference_under_mask(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *mask = reals_argument(evaluator, "mask"),
                  *source = reals_argument(evaluator, "source");
@@ -193,16 +194,4 @@ static bool reference_under_mask(Evaluator *evaluator, const Tensor *result)
             return reference_fail(evaluator, "its source has fewer elements than its mask picks");
     }
     return true;
-}
-
-ReferenceKernel *reference_find_scatter(const Overload *overload)
-{
-    static const NamedKernel named[] = {
-        {"scatter", reference_scattered},         {"scatter_add", reference_scattered},
-        {"scatter_reduce", reference_scattered},  {"index_add", reference_slices},
-        {"index_copy", reference_slices},         {"index_fill", reference_slices},
-        {"select_scatter", reference_part},       {"slice_scatter", reference_part},
-        {"masked_scatter", reference_under_mask},
-    };
-    return reference_named(overload, named, COUNT_OF(named));
 }

@@ -4,7 +4,7 @@
 #include "codegen/reference/places.h"
 
 /* nonzero gives one matrix of places, and where a list of its columns. */
-static bool reference_nonzero(Evaluator *evaluator, const Tensor *result)
+bool reference_nonzero(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     Datum output = eval_output(evaluator, evaluator->node, 0);
@@ -26,7 +26,7 @@ static bool reference_nonzero(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool reference_selected_by_mask(Evaluator *evaluator, const Tensor *result)
+bool reference_selected_by_mask(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *mask = evaluator->arguments[1].tensor;
     if (mask->dtype != DTYPE_BOOL)
@@ -54,15 +54,16 @@ static bool boundaries_fit(const Tensor *boundaries, const Tensor *self)
 }
 
 /* The test is for the lower half, so that a NaN goes past every boundary. */
-static bool reference_buckets(Evaluator *evaluator, const Tensor *result)
+bool reference_buckets(Evaluator *evaluator, const Tensor *result)
 {
+    bool has_one_row = eval_argument(evaluator, "boundaries").kind; /* and then they come second */
     const Tensor *self = eval_argument(evaluator, "self").tensor,
-                 *boundaries = eval_argument(evaluator, "boundaries").tensor;
+                 *boundaries = evaluator->arguments[has_one_row].tensor;
     Datum side = eval_argument(evaluator, "side");
     bool is_right = eval_argument(evaluator, "right").integer.value ||
                     (side.kind == DATUM_STRING && strcmp(side.text, "right") == 0);
     FormulaOp bounds = is_right ? FORMULA_GT : FORMULA_GE;
-    if (overload_is(evaluator->overload, "bucketize") && boundaries->rank != 1)
+    if (has_one_row && boundaries->rank != 1)
         return reference_fail(evaluator, "its boundaries must be a vector");
     if (!boundaries_fit(boundaries, self))
         return reference_fail(evaluator, "it needs one sorted row, or one for each row of values");
@@ -86,13 +87,4 @@ static bool reference_buckets(Evaluator *evaluator, const Tensor *result)
         cursor_write(&writer, datum_int(low));
     }
     return true;
-}
-
-ReferenceKernel *reference_find_search(const Overload *overload)
-{
-    static const NamedKernel named[] = {
-        {"nonzero", reference_nonzero},      {"masked_select", reference_selected_by_mask},
-        {"where", reference_nonzero},        {"nonzero_numpy", reference_nonzero},
-        {"searchsorted", reference_buckets}, {"bucketize", reference_buckets}};
-    return reference_named(overload, named, COUNT_OF(named));
 }

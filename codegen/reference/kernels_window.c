@@ -149,10 +149,10 @@ static void convolve(const Axis *axes, const Tensor *weight, int64_t batch, int6
 }
 
 /* im2col, and col2im, which folds. */
-static bool reference_patches(Evaluator *evaluator, const Tensor *result)
+bool reference_patches(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
-    bool folds = overload_is(evaluator->overload, "col2im");
+    bool folds = eval_argument(evaluator, "output_size").kind;
     const Tensor *image = folds ? result : self, *patches = folds ? self : result;
     Axis axes[AXES];
     if (!read_axes(evaluator, image, NULL, NULL, axes))
@@ -173,7 +173,7 @@ static bool reference_patches(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-static bool reference_convolution(Evaluator *evaluator, const Tensor *result)
+bool reference_convolution(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor, *weight = evaluator->arguments[1].tensor;
     const Tensor *bias = reals_argument(evaluator, "bias");
@@ -254,10 +254,10 @@ static Pooled pool(const Axis *axes, const Window *window, const double *image)
     return pooled;
 }
 
-static bool reference_pool(Evaluator *evaluator, const Tensor *result)
+bool reference_pool(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
-    bool averages = overload_name_has(evaluator->overload, "avg_pool");
+    bool averages = evaluator->overload->row->reference == REF_AVERAGE_POOL;
     bool adaptive = evaluator->overload->row->rule == RULE_RESIZE;
     const Tensor *places = reference_output(evaluator, 1);
     bool counts_padding = option(evaluator, "count_include_pad", 0, true);
@@ -280,14 +280,4 @@ static bool reference_pool(Evaluator *evaluator, const Tensor *result)
     }
     free(in);
     return true;
-}
-
-ReferenceKernel *reference_find_window(const Overload *overload)
-{
-    Rule rule = overload->row->rule;
-    if (rule == RULE_POOL || (rule == RULE_RESIZE && overload_name_has(overload, "adaptive_")))
-        return reference_pool;
-    return rule == RULE_CONVOLUTION ? reference_convolution
-           : rule == RULE_PATCHES   ? reference_patches
-                                    : NULL;
 }

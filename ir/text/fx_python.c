@@ -22,6 +22,7 @@ static FxTerm call_aten(FxReader *reader, const char *name, FxTerm arguments)
         {"interpolate", "aten::__interpolate"},
         {"cross_entropy", "aten::cross_entropy_loss"},
         {"logsigmoid", "aten::log_sigmoid"},
+        {"normalize", "python::normalize"},
         {"ndimension", "aten::dim"},
         {"nelement sym_numel", "aten::numel"},
         {"sym_stride", "aten::stride"},
@@ -120,52 +121,48 @@ FxTerm fx_method(FxReader *reader, const char *name, FxTerm arguments)
     return call_aten(reader, name, arguments);
 }
 
-/* The parameters of torch.nn.functional, where their order is not the operator's. */
+/* The parameters of torch.nn.functional, where they are not the operator's. One that the schema
+ * calls otherwise has that name after a colon. */
 static const char *functional_parameters(const char *name)
 {
     static const Rename signatures[] = {
-        {"relu relu6 silu mish selu hardswish hardsigmoid", "self inplace"},
-        {"elu celu", "self alpha inplace"},
-        {"leaky_relu", "self negative_slope inplace"},
-        {"hardtanh", "self min_val max_val inplace"},
-        {"threshold", "self threshold value inplace"},
-        {"dropout alpha_dropout", "self p train inplace"},
-        {"softmax log_softmax", "self dim _stacklevel dtype"},
-        {"embedding", "indices weight padding_idx max_norm norm_type scale_grad_by_freq sparse"},
-        {"batch_norm", "self running_mean running_var weight bias training momentum eps"},
-        {"instance_norm", "self running_mean running_var weight bias use_input_stats momentum eps"},
+        {"relu relu6 silu mish selu hardswish hardsigmoid", "input inplace"},
+        {"elu celu", "input alpha inplace"},
+        {"leaky_relu", "input negative_slope inplace"},
+        {"hardtanh", "input min_val max_val inplace"},
+        {"threshold", "input threshold value inplace"},
+        {"dropout alpha_dropout feature_alpha_dropout", "input p training:train inplace"},
+        {"softmax log_softmax", "input dim _stacklevel dtype"},
+        {"embedding",
+         "input:indices weight padding_idx max_norm norm_type scale_grad_by_freq sparse"},
+        {"batch_norm", "input running_mean running_var weight bias training momentum eps"},
+        {"instance_norm",
+         "input running_mean running_var weight bias use_input_stats momentum eps"},
         {"max_pool1d max_pool2d max_pool3d",
-         "self kernel_size stride padding dilation ceil_mode return_indices"},
-        {"normalize", "self p dim eps out"},
-        {"cross_entropy", "self target weight size_average ignore_index reduce reduction "
+         "input kernel_size stride padding dilation ceil_mode return_indices"},
+        {"normalize", "input p dim eps out"},
+        {"split", "tensor:self split_size_or_sections:split_size dim"},
+        {"cross_entropy", "input target weight size_average ignore_index reduce reduction "
                           "label_smoothing"},
-        {"nll_loss", "self target weight size_average ignore_index reduce reduction"},
-        {"mse_loss l1_loss", "self target size_average reduce reduction"},
+        {"nll_loss", "input target weight size_average ignore_index reduce reduction"},
+        {"mse_loss l1_loss", "input target size_average reduce reduction"},
     };
     const char *parameters = renamed(name, signatures, COUNT_OF(signatures));
     return parameters ? parameters : "";
 }
 
-static FxTerm keyword_or(FxTerm arguments, const char *keywords, FxTerm otherwise)
+/* The schema's name for an argument that is passed by `keyword`, or else in that place. */
+static const char *schema_keyword(Context *context, const char *parameters, const char *keyword,
+                                  int place)
 {
-    for (int i = 0; i < arguments.count; i++) {
-        if (arguments.items[i].keyword && fx_is_among(arguments.items[i].keyword, keywords))
-            otherwise = arguments.items[i];
+    for (size_t length; *parameters; parameters += length + (parameters[length] == ' '), place--) {
+        size_t python = strcspn(parameters, ": "),
+               start = parameters[python] == ':' ? python + 1 : 0;
+        length = strcspn(parameters, " ");
+        if (keyword ? strncmp(keyword, parameters, python) == 0 && !keyword[python] : place == 0)
+            return context_intern(context, parameters + start, length - start);
     }
-    otherwise.keyword = NULL;
-    return otherwise;
-}
-
-/* F.normalize has no operator of its own. */
-static FxTerm normalize(FxReader *reader, FxTerm arguments)
-{
-    FxTerm self = keyword_or(arguments, "self input", term_none());
-    FxTerm norm =
-        FX_ATEN(reader, "linalg_vector_norm", self,
-                keyword_or(arguments, "p", term_constant(datum_float(2))),
-                keyword_or(arguments, "dim", term_int(1)), term_constant(datum_bool(true)));
-    FxTerm eps = keyword_or(arguments, "eps", term_constant(datum_float(1e-12)));
-    return FX_ATEN(reader, "div", self, FX_ATEN(reader, "clamp_min", norm, eps));
+    return keyword;
 }
 
 static FxTerm call_functional(FxReader *reader, const char *name, FxTerm arguments)
@@ -176,10 +173,7 @@ static FxTerm call_functional(FxReader *reader, const char *name, FxTerm argumen
     int count = 0;
     for (int i = 0; i < arguments.count; i++) {
         FxTerm item = arguments.items[i];
-        size_t length = strcspn(parameters, " ");
-        if (!item.keyword && length)
-            item.keyword = context_intern(context, parameters, length);
-        parameters += length + (parameters[length] == ' ');
+        item.keyword = schema_keyword(context, parameters, item.keyword, i);
         const char *keyword = item.keyword ? item.keyword : "";
         if (strcmp(keyword, "reduction") == 0 && term_is(item, DATUM_STRING))
             item.datum = datum_int(*item.datum.text == 'n' ? 0 : *item.datum.text == 'm' ? 1 : 2);
@@ -188,10 +182,7 @@ static FxTerm call_functional(FxReader *reader, const char *name, FxTerm argumen
         else if (!fx_is_among(keyword, "inplace _stacklevel norm_type"))
             kept[count++] = item;
     }
-    FxTerm named = {TERM_TUPLE, .items = kept, .count = count};
-    if (strcmp(name, "normalize") == 0 && keyword_or(named, "out", term_none()).kind != TERM_VALUE)
-        return normalize(reader, named);
-    return call_aten(reader, name, named);
+    return call_aten(reader, name, (FxTerm){TERM_TUPLE, .items = kept, .count = count});
 }
 
 static FxTerm make_device(FxReader *reader, FxTerm arguments)
@@ -327,7 +318,8 @@ bool fx_call(FxReader *reader, FxTerm callee, FxTerm arguments, FxTerm *result)
         return true;
     if (is_in(path, name, "operator _operator") && arguments.count == 2 && !starts_with(name, "is"))
         *result = fx_arithmetic(reader, name, arguments.items[0], arguments.items[1]);
-    else if (is_in(path, name, "torch.nn.functional"))
+    else if (is_in(path, name, "torch.nn.functional") ||
+             fx_is_among(path, "torch.split torch.functional.split"))
         *result = call_functional(reader, name, arguments);
     else if (is_in(path, name, "torch.Tensor torch._tensor.Tensor") && arguments.count)
         *result = fx_method(reader, name, arguments);

@@ -7,6 +7,7 @@ typedef enum {
     FIT_EXACT,
     FIT_LISTS, /* view(2, 3) and stride=2 for lists, and the defaults of torch.nn.functional */
     FIT_FLAGS, /* an int for a bool */
+    FIT_SPARE, /* keywords that the row lacks, if they are None or False */
 } Fit;
 
 typedef struct {
@@ -18,32 +19,15 @@ typedef struct {
     bool filled[PARAMETER_LIMIT];
 } Binding;
 
-/* The table shares names between operators where that lets them share a rule. */
+/* In Python a function's self is `input`, and NumPy's words for dimensions will do too. */
 static int find_parameter(const Overload *overload, const char *keyword)
 {
-    static const char *const synonyms[] = {
-        "self input left",
-        "dim axis dims",
-        "keepdim keepdims",
-        "right other mat2",
-        "train training",
-        "correction unbiased",
-        "size shape steps",
-        "output_size size",
-        "scale_factors scale_factor",
-        "split_size split_size_or_sections split_sizes",
-        "repeats dims",
-        "src value",
-        "num_groups group",
-    };
     int index = overload_find(overload, keyword);
-    for (int i = 0; index < 0 && i < COUNT_OF(synonyms); i++) {
-        for (int p = 0; fx_is_among(keyword, synonyms[i]) && p < overload->parameter_count; p++) {
-            const char *name = overload->parameters[p].name;
-            index = index < 0 && name && fx_is_among(name, synonyms[i]) ? p : index;
-        }
-    }
-    return index;
+    return index >= 0 ? index
+                      : overload_find(overload, strcmp(keyword, "input") == 0      ? "self"
+                                                : strcmp(keyword, "axis") == 0     ? "dim"
+                                                : strcmp(keyword, "keepdims") == 0 ? "keepdim"
+                                                                                   : keyword);
 }
 
 static bool is_named(const Parameter *parameter, const char *names)
@@ -57,25 +41,29 @@ static bool takes(uint32_t accepts, TypeKind kind)
 }
 
 /* A lone int stands for one in each spatial dimension: conv2d's stride=1 is [1, 1]. */
-static FxTerm repeat(const Binding *binding, FxTerm item)
+static FxTerm repeat(const Binding *binding, const Parameter *parameter, FxTerm item)
 {
-    const char *name = binding->op->name;
-    int count = strstr(name, "3d") ? 3 : strstr(name, "2d") ? 2 : 1;
-    return fx_sequence(binding->reader, TERM_LIST, (FxTerm[]){item, item, item}, count);
+    FxTerm *items = ARENA_NEW(&binding->reader->terms, FxTerm, parameter->length + 1);
+    for (int i = 0; i <= parameter->length; i++)
+        items[i] = item;
+    return (FxTerm){TERM_LIST, .items = items, .count = MAX(parameter->length, 1)};
 }
 
 static FxTerm from_default(const Binding *binding, const Parameter *parameter)
 {
     Datum datum = parameter->default_value;
-    if (datum.kind == DATUM_LIST)
-        return fx_sequence(binding->reader, TERM_LIST, NULL, 0);
     if (datum.kind == DATUM_INT && parameter->element_accepts)
-        return repeat(binding, term_constant(datum));
-    return term_constant(datum);
+        return repeat(binding, parameter, term_constant(datum));
+    if (datum.kind != DATUM_LIST)
+        return term_constant(datum);
+    FxTerm *items = ARENA_NEW(&binding->reader->terms, FxTerm, datum.list->count + 1);
+    for (int i = 0; i < datum.list->count; i++)
+        items[i] = term_constant(datum.list->items[i]);
+    return (FxTerm){TERM_LIST, .items = items, .count = datum.list->count};
 }
 
 /* Where the table has no default, but the Python function has. */
-static bool python_default(FxReader *reader, const Parameter *parameter, FxTerm *term)
+static bool python_default(const Parameter *parameter, FxTerm *term)
 {
     if (is_named(parameter, "train use_input_stats cudnn_enabled"))
         *term = term_constant(datum_bool(true));
@@ -83,8 +71,6 @@ static bool python_default(FxReader *reader, const Parameter *parameter, FxTerm 
         *term = term_constant(datum_bool(false));
     else if (is_named(parameter, "eps momentum"))
         *term = term_constant(datum_float(is_named(parameter, "eps") ? 1e-5 : 0.1));
-    else if (is_named(parameter, "mode"))
-        *term = fx_string(reader, "nearest");
     else if (takes(parameter->accepts, TYPE_NONE))
         *term = term_none();
     else
@@ -98,7 +84,7 @@ static bool means_the_same(const Binding *binding, const Parameter *parameter, F
 {
     if (kind != TYPE_INT)
         return true;
-    if (is_named(parameter, "dtype layout memory_format"))
+    if (parameter->is_enum)
         return term.is_enum || term.keyword;
     if (is_named(parameter, "other") && fx_is_among(binding->op->name, "aten::max aten::min"))
         return false;
@@ -115,7 +101,7 @@ static bool bind_one(Binding *binding, int index, FxTerm term)
     if (type->kind == TYPE_NONE && !takes(parameter->accepts, TYPE_NONE))
         return binding->fit >= FIT_LISTS && parameter->has_default;
     if (type_is_number(type) && parameter->element_accepts && binding->fit >= FIT_LISTS) {
-        term = repeat(binding, term);
+        term = repeat(binding, parameter, term);
         type = fx_type(binding->reader, term);
     }
     if (term_is(term, DATUM_STRING) && is_named(parameter, "device"))
@@ -134,7 +120,7 @@ static int count_spread(const Binding *binding, FxTerm arguments, int first)
     const Overload *overload = binding->overload;
     if (binding->fit < FIT_LISTS || first > 1 || first >= overload->parameter_count ||
         !overload->parameters[first].element_accepts ||
-        !is_named(&overload->parameters[first], "size dims repeats tensors"))
+        !is_named(&overload->parameters[first], "size shape dims repeats tensors"))
         return 0;
     int end = first;
     while (end < arguments.count && !arguments.items[end].keyword &&
@@ -153,7 +139,7 @@ static bool bind_all(Binding *binding, FxTerm arguments)
         if (spread)
             term = (FxTerm){TERM_LIST, .items = arguments.items + i, .count = spread};
         bool says_nothing = term.keyword && index < 0 && term_is_false(term);
-        if (!(says_nothing && binding->fit >= FIT_LISTS) && !bind_one(binding, index, term))
+        if (!(says_nothing && binding->fit == FIT_SPARE) && !bind_one(binding, index, term))
             return false;
         i += MAX(spread, 1);
     }
@@ -163,53 +149,10 @@ static bool bind_all(Binding *binding, FxTerm arguments)
             continue;
         if (parameter->has_default)
             binding->slots[i] = from_default(binding, parameter);
-        else if (binding->fit < FIT_LISTS ||
-                 !python_default(binding->reader, parameter, &binding->slots[i]))
+        else if (binding->fit < FIT_LISTS || !python_default(parameter, &binding->slots[i]))
             return false;
     }
     return true;
-}
-
-/* A few rows end in defaults that PyTorch's schema lacks. They are there for the rule alone. */
-static int count_inputs(const Binding *binding)
-{
-    int count = binding->overload->parameter_count;
-    if (fx_is_among(operator_short_name(binding->op), "mT outer scatter scatter_ cpu cuda")) {
-        while (count && !binding->filled[count - 1])
-            count--;
-    }
-    return count;
-}
-
-/* Where the row leaves a number's kind open, it is Python's. */
-static TypeKind number_kind(const Binding *binding)
-{
-    TypeKind kind = TYPE_INT;
-    for (int i = 0; i < binding->overload->parameter_count; i++) {
-        const Type *type = fx_type(binding->reader, binding->slots[i]);
-        if (!type_is_number(type) || type->kind == TYPE_SCALAR)
-            return TYPE_SCALAR;
-        kind = type->kind == TYPE_FLOAT ? TYPE_FLOAT : kind;
-    }
-    return kind;
-}
-
-static const Type *result_type(const Binding *binding, uint32_t accepts, uint32_t elements)
-{
-    Context *context = binding->reader->graph->context;
-    if (elements)
-        return type_list(context, result_type(binding, elements, 0));
-    if (takes(accepts, TYPE_ANY) || takes(accepts, TYPE_DICT))
-        return type_basic(context, TYPE_ANY);
-    if (takes(accepts, TYPE_SCALAR) && !takes(accepts, TYPE_TENSOR))
-        return type_basic(context, binding->overload->results[0].is_float ? TYPE_FLOAT
-                                                                          : number_kind(binding));
-    static const TypeKind kinds[] = {TYPE_TENSOR, TYPE_BOOL, TYPE_INT, TYPE_DEVICE};
-    for (int i = 0; i < COUNT_OF(kinds); i++) {
-        if (takes(accepts, kinds[i]))
-            return type_basic(context, kinds[i]);
-    }
-    return type_basic(context, TYPE_STRING);
 }
 
 static int64_t pieces_of(int64_t size, int64_t piece)
@@ -220,8 +163,8 @@ static int64_t pieces_of(int64_t size, int64_t piece)
 /* How many tensors a split gives, where the annotations tell; else 0. */
 static int64_t count_pieces(const Binding *binding)
 {
-    const char *name = operator_short_name(binding->op);
-    if (!fx_is_among(name, "chunk split split_with_sizes unbind"))
+    Rule rule = binding->overload->row->rule;
+    if (rule != RULE_CHUNK && rule != RULE_SPLIT && rule != RULE_UNBIND)
         return 0;
     FxTerm amount = binding->slots[1], dim = binding->slots[binding->overload->parameter_count - 1];
     if (term_is_sequence(amount))
@@ -232,9 +175,9 @@ static int64_t count_pieces(const Binding *binding)
         d < -self->rank || d >= self->rank)
         return 0;
     int64_t size = MAX(self->sizes[d < 0 ? d + self->rank : d], 0);
-    if (strcmp(name, "unbind") == 0)
+    if (rule == RULE_UNBIND)
         return size;
-    return pieces_of(size, strcmp(name, "chunk") == 0 ? pieces_of(size, number) : number);
+    return pieces_of(size, rule == RULE_CHUNK ? pieces_of(size, number) : number);
 }
 
 static FxTerm unpack(FxReader *reader, FxTerm list, int count)
@@ -252,15 +195,16 @@ static FxTerm add_bound(const Binding *binding)
     const Overload *overload = binding->overload;
     ValueId inputs[PARAMETER_LIMIT];
     FxTerm results[PARAMETER_LIMIT] = {term_none()};
-    int count = count_inputs(binding);
-    for (int i = 0; i < count; i++)
+    const Type *types[PARAMETER_LIMIT];
+    int count = overload->parameter_count;
+    for (int i = 0; i < count; i++) {
         inputs[i] = fx_value(reader, binding->slots[i]);
-    NodeId node = fx_node(reader, binding->op->name, inputs, count);
-    for (int i = 0; i < overload->result_count; i++) {
-        const Parameter *result = &overload->results[i];
-        results[i] =
-            fx_output(reader, node, result_type(binding, result->accepts, result->element_accepts));
+        types[i] = value_type(reader->graph, inputs[i]);
     }
+    NodeId node = fx_node(reader, binding->op->name, inputs, count);
+    for (int i = 0; i < overload->result_count; i++)
+        results[i] = fx_output(
+            reader, node, overload_result_type(reader->graph->context, overload, i, types, count));
     if (overload->result_count > 1)
         return fx_sequence(reader, TERM_TUPLE, results, overload->result_count);
     int64_t pieces = count_pieces(binding);
@@ -271,7 +215,7 @@ FxTerm fx_operator(FxReader *reader, const char *name, FxTerm arguments)
 {
     Context *context = reader->graph->context;
     const Operator *op = operator_named(context, name);
-    for (Fit fit = FIT_EXACT; fit <= FIT_FLAGS; fit++) {
+    for (Fit fit = FIT_EXACT; fit <= FIT_SPARE; fit++) {
         for (int i = 0; i < op->overload_count; i++) {
             const Overload *overload = &op->overloads[i];
             Binding binding = {reader, op, overload, fit};

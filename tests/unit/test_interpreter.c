@@ -165,7 +165,7 @@ static void layers_of_networks(void **state)
         {"rnn_relu_cell(%x, %x, %y, %y)", "Float(1, 2), Float(2, 2)", "Float 10 0"},
         {"gru_cell(%x, %x, %y, %y)", "Float(1, 1), Float(3, 1)", "Float -1.96403"},
         {"gru_cell(%x, %x, %y, %y)", "Float(1, 1), Float(2, 1)",
-         "aten::gru_cell: its weights do not fit its input and its states"},
+         "aten::gru_cell: within it, aten::unflatten fails on Float(1, 2): 2 elements do not divide into parts of 3"},
         {"mse_loss(%x, %y)", "Float(3), Float(1)", "Float 1.66667"},
         {"cross_entropy_loss(%x, %y)", "Float(1, 2), Float(1, 2)", "Float -2.93979"},
         {"pixel_shuffle(%x, %two)", "Float(4, 1, 2), Float(1)", "Float -2 0 -1 1 2 4 3 5"},

@@ -5,12 +5,11 @@
 
 typedef struct {
     const char *op;
-    const char *spelling; /* aten operators applied to the schema's arguments and to numbers */
+    const char *spelling; /* a decomposition */
     const char *advice;
-    const char *argument; /* which must be the constant `required`; or NULL */
-    double required;
-    bool if_idle;     /* right only where the operator returned its input untouched */
-    bool hides_alias; /* from PyTorch, whose passes could then lose a write */
+    const char *condition; /* in the same language, or NULL */
+    bool if_idle;          /* right only where the operator returned its input untouched */
+    bool hides_alias;      /* from PyTorch, whose passes could then lose a write */
 } Respelling;
 
 /* Or NULL. Whether the result keeps its dtype is for the caller to check. */

@@ -1,0 +1,16 @@
+/* Running an operator as its decomposition, which gives its shapes and its reference results. */
+#pragma once
+
+#include "analysis/eval/eval.h"
+
+typedef struct {
+    Graph *graph;
+    Evaluator evaluator;
+    Diagnostic diagnostic; /* only its message counts */
+    Datum results[RESULT_LIMIT];
+} DecomposedRun;
+
+/* For the operator that `outer` has at hand. Its hooks see none of the steps, and `hooks.after`
+ * sees them all. The run must be freed whether or not it succeeds. */
+bool decomposed_run(DecomposedRun *run, const Evaluator *outer, EvalHooks hooks);
+void decomposed_free(DecomposedRun *run);

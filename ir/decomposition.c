@@ -1,0 +1,422 @@
+/* The text is run as it is read: a term is settled, or else the output of a node just built. */
+#include "ir/decomposition.h"
+
+#include <ctype.h>
+
+#include "ir/schema.h"
+
+static const char prelude[] =
+    "reals(x) = require(is_floating_point(x), 'it needs a floating-point dtype');"
+    "is_narrow(x) = dtype(x) == Half | dtype(x) == BFloat16;"
+    "wide(x) = is_narrow(x) ? to(x, Float) : x;"
+    "narrowed(y, x) = is_narrow(x) ? to(y, dtype(x)) : y;";
+
+/* Those of two characters come first. `mirror` takes a tensor and a number the other way round. */
+static const struct {
+    const char *spelling, *op, *mirror;
+    int precedence;
+} infixes[] = {
+    {"==", "eq", "eq", 3},  {"!=", "ne", "ne", 3},          {"<=", "le", "ge", 3},
+    {">=", "ge", "le", 3},  {"<", "lt", "gt", 3},           {">", "gt", "lt", 3},
+    {"+", "add", "add", 4}, {"-", "sub", "rsub", 4},        {"*", "mul", "mul", 5},
+    {"/", "div", NULL, 5},  {"&", "__and__", "__and__", 2}, {"|", "__or__", "__or__", 1}};
+
+/* It has neither part where nothing is being built, and it is not settled. */
+typedef struct {
+    Datum settled;
+    ValueId value;
+} Piece;
+
+typedef struct {
+    const char *name; /* interned */
+    Piece piece;
+    const char *helper; /* or its text, from the first parameter on */
+} Binding;
+
+typedef struct {
+    Builder builder; /* with no place if nothing is to be built */
+    Context *context;
+    bool trusts_types;
+    bool is_skipping; /* a branch that is not taken */
+    const char *at;
+    VEC(Binding) bindings;
+} Expansion;
+
+static Piece read_choice(Expansion *e);
+
+static bool accept(Expansion *e, const char *token)
+{
+    e->at += strspn(e->at, " ");
+    bool found = strncmp(e->at, token, strlen(token)) == 0;
+    e->at += found ? strlen(token) : 0;
+    return found;
+}
+
+static const char *read_word(Expansion *e)
+{
+    const char *start = e->at += strspn(e->at, " ");
+    while (isalnum((unsigned char)*e->at) || *e->at == '_')
+        e->at++;
+    return context_intern(e->context, start, (size_t)(e->at - start));
+}
+
+static const Binding *look_up(const Expansion *e, const char *name, bool is_helper)
+{
+    for (int i = e->bindings.count - 1; i >= 0; i--) {
+        if (e->bindings.items[i].name == name && !e->bindings.items[i].helper == !is_helper)
+            return &e->bindings.items[i];
+    }
+    return NULL;
+}
+
+static bool is_building(const Expansion *e)
+{
+    return e->builder.place && !e->is_skipping;
+}
+
+static const Type *type_of(const Expansion *e, Piece piece)
+{
+    if (piece.value)
+        return value_type(e->builder.graph, piece.value);
+    return piece.settled.kind == DATUM_LIST
+               ? type_list(e->context, type_basic(e->context, TYPE_INT))
+               : type_basic(e->context, datum_type_kind(piece.settled));
+}
+
+/* Inside a branch that has tested it, an optional is what it holds. */
+static const Type *held_type(const Expansion *e, Piece piece)
+{
+    const Type *type = type_of(e, piece);
+    return type->kind == TYPE_OPTIONAL ? type->elements[0] : type;
+}
+
+static ValueId value_of(const Expansion *e, Piece piece)
+{
+    return piece.value ? piece.value : build_constant(e->builder, piece.settled, type_of(e, piece));
+}
+
+static Piece emit(Expansion *e, const char *op, const Type *type, const Piece *operands, int count)
+{
+    ValueId inputs[PARAMETER_LIMIT + 1] = {0};
+    for (int i = 0; is_building(e) && i < count; i++)
+        inputs[i] = value_of(e, operands[i]);
+    return (Piece){.value = is_building(e) ? build_op(e->builder, op, type, inputs) : 0};
+}
+
+static Datum settle_property(Property property, const TensorType *type)
+{
+    if (property == PROPERTY_RANK && type->rank >= 0)
+        return datum_int(type->rank);
+    if (property == PROPERTY_DTYPE && type->dtype)
+        return datum_int(dtype_code(type->dtype));
+    if (property == PROPERTY_IS_FLOATING && type->dtype)
+        return datum_bool(dtype_is_floating(type->dtype));
+    return property == PROPERTY_IS_CUDA && type->device ? datum_bool(device_is_cuda(type->device))
+                                                        : (Datum){0};
+}
+
+static Datum settle(const Expansion *e, const Overload *overload, const Piece *operands)
+{
+    const Graph *graph = e->builder.graph;
+    Datum a = operands[0].settled, b = operands[1].settled;
+    Rule rule = overload->row->rule;
+    if (rule == RULE_PROPERTY && e->trusts_types)
+        return settle_property(overload->row->property, &held_type(e, operands[0])->tensor);
+    if (rule == RULE_SCALAR)
+        return formula_evaluate(overload->formula, (Datum[]){a, b, operands[2].settled});
+    if (rule == RULE_LENGTH && a.kind == DATUM_LIST)
+        return datum_int(a.list->count);
+    NodeId maker = value_node(graph, operands[0].value);
+    if (rule == RULE_LENGTH && node_kind(graph, maker) == PRIM_LIST_CONSTRUCT)
+        return datum_int(node_input_count(graph, maker));
+    if (rule != RULE_LIST_JOIN || a.kind != DATUM_LIST || b.kind != DATUM_LIST)
+        return (Datum){0};
+    Datum joined = datum_copy(&e->context->arena, a);
+    for (int i = 0; i < b.list->count; i++)
+        datum_append(&e->context->arena, joined.list, b.list->items[i]);
+    return joined;
+}
+
+static int run(Expansion *e, const char *text, Piece *results);
+static void bind_arguments(Expansion *e, const Overload *overload, const Piece *operands,
+                           int count);
+
+/* `operands` is zeroed beyond `count`. */
+static Piece call_operator(Expansion *e, const char *name, const Piece *operands, int count)
+{
+    const Operator *op = operator_named(e->context, context_printf(e->context, "aten::%s", name));
+    if (op->overload_count == 0)
+        op = operator_named(e->context, context_printf(e->context, "prim::%s", name));
+    const Type *types[PARAMETER_LIMIT];
+    for (int i = 0; i < count; i++) {
+        if (!operands[i].value && !operands[i].settled.kind)
+            return (Piece){0};
+        types[i] = held_type(e, operands[i]);
+    }
+    const Overload *overload = operator_resolve(op, types, count);
+    if (!overload) /* running it will say so */
+        return emit(e, op->name, type_basic(e->context, TYPE_TENSOR), operands, count);
+    Piece results[RESULT_LIMIT] = {{settle(e, overload, operands)}};
+    if (overload->row->decomposition) {
+        int bound = e->bindings.count;
+        bind_arguments(e, overload, operands, count);
+        run(e, overload->row->decomposition, results);
+        e->bindings.count = bound;
+    }
+    if (results[0].settled.kind || results[0].value)
+        return results[0];
+    return emit(e, op->name, overload_result_type(e->context, overload, 0, types, count), operands,
+                count);
+}
+
+/* Starts a branch on the condition. The builder is then in its first block. */
+static NodeId open_branch(Expansion *e, Piece condition)
+{
+    Graph *graph = e->builder.graph;
+    ValueId tested = value_of(e, condition);
+    NodeId branch = build_node(e->builder, PRIM_IF);
+    node_add_input(graph, branch, tested);
+    e->builder.place = block_tail(graph, node_add_block(graph, branch));
+    node_add_block(graph, branch);
+    return branch;
+}
+
+static void require(Expansion *e, Piece condition, Piece message)
+{
+    if (!is_building(e) || (condition.settled.kind && datum_real(condition.settled) != 0))
+        return;
+    Builder outside = e->builder;
+    NodeId branch = open_branch(e, condition);
+    e->builder.place = block_tail(outside.graph, node_child(outside.graph, branch, 1));
+    ValueId text = value_of(e, message);
+    node_add_input(outside.graph, build_node(e->builder, PRIM_RAISE_EXCEPTION), text);
+    e->builder = outside;
+}
+
+static Piece call_helper(Expansion *e, const char *text, const Piece *operands, int count)
+{
+    const char *resume = e->at;
+    int bound = e->bindings.count;
+    e->at = text;
+    for (int i = 0; i < count; i++, accept(e, ","))
+        vec_push(&e->bindings, (Binding){read_word(e), operands[i]});
+    accept(e, ") =");
+    Piece result = read_choice(e);
+    e->bindings.count = bound;
+    e->at = resume;
+    return result;
+}
+
+static int read_items(Expansion *e, const char *close, Piece *items)
+{
+    int count = 0;
+    for (; count < PARAMETER_LIMIT && !accept(e, close); accept(e, ","))
+        items[count++] = read_choice(e);
+    return count;
+}
+
+static Piece read_call(Expansion *e, const char *name)
+{
+    Piece operands[PARAMETER_LIMIT] = {0};
+    int count = read_items(e, ")", operands);
+    const Binding *helper = look_up(e, name, true);
+    if (e->is_skipping)
+        return (Piece){0};
+    if (helper)
+        return call_helper(e, helper->helper, operands, count);
+    if (strcmp(name, "known") == 0)
+        return (Piece){datum_bool(operands[0].settled.kind)};
+    if (strcmp(name, "require") != 0)
+        return call_operator(e, name, operands, count);
+    require(e, operands[0], operands[1]);
+    return (Piece){0};
+}
+
+static Piece read_list(Expansion *e)
+{
+    Piece items[PARAMETER_LIMIT];
+    int count = read_items(e, "]", items);
+    for (int i = 0; i < count; i++) {
+        if (items[i].settled.kind != DATUM_INT)
+            return emit(e, "prim::ListConstruct", type_list(e->context, held_type(e, items[0])),
+                        items, count);
+    }
+    Datum list = datum_new_list(&e->context->arena, DATUM_LIST, count);
+    for (int i = 0; i < count; i++)
+        list.list->items[i] = items[i].settled;
+    return (Piece){list};
+}
+
+static Piece read_operand(Expansion *e)
+{
+    if (accept(e, "-"))
+        return call_operator(e, "neg", (Piece[3]){read_operand(e)}, 1);
+    if (accept(e, "["))
+        return read_list(e);
+    if (accept(e, "(")) {
+        Piece inner = read_choice(e);
+        accept(e, ")");
+        return inner;
+    }
+    Datum literal = schema_read_literal(e->context, &e->at);
+    if (literal.kind)
+        return (Piece){literal};
+    const char *word = read_word(e);
+    if (accept(e, "("))
+        return read_call(e, word);
+    Dtype dtype = isupper((unsigned char)*word) ? dtype_from_name(word, strlen(word)) : 0;
+    const Binding *binding = look_up(e, word, false);
+    return dtype ? (Piece){datum_int(dtype_code(dtype))} : binding ? binding->piece : (Piece){0};
+}
+
+static Piece compare_with_none(Expansion *e, bool is_equal, Piece other)
+{
+    TypeKind kind = type_of(e, other)->kind;
+    if (other.settled.kind || (kind != TYPE_OPTIONAL && kind != TYPE_ANY))
+        return (Piece){
+            datum_bool((kind == TYPE_NONE || other.settled.kind == DATUM_NONE) == is_equal)};
+    return call_operator(e, is_equal ? "__is__" : "__isnot__", (Piece[3]){other, {datum_none()}},
+                         2);
+}
+
+static Piece apply_infix(Expansion *e, int infix, Piece a, Piece b)
+{
+    const char *op = infixes[infix].op;
+    TypeKind left = held_type(e, a)->kind, right = held_type(e, b)->kind;
+    if (left == TYPE_NONE || right == TYPE_NONE)
+        return compare_with_none(e, *op == 'e', left == TYPE_NONE ? b : a);
+    bool mirrors = left != TYPE_TENSOR && right == TYPE_TENSOR;
+    if (mirrors && !infixes[infix].mirror)
+        return call_operator(e, "mul",
+                             (Piece[3]){call_operator(e, "reciprocal", (Piece[3]){b}, 1), a}, 2);
+    /* TorchScript's sums always have their alpha. */
+    bool has_alpha = (mirrors || left == TYPE_TENSOR) && strchr("+-", *infixes[infix].spelling);
+    return call_operator(e, mirrors ? infixes[infix].mirror : op,
+                         (Piece[]){mirrors ? b : a, mirrors ? a : b, {datum_int(1)}},
+                         2 + has_alpha);
+}
+
+static Piece read_infix(Expansion *e, int above)
+{
+    Piece left = read_operand(e);
+    for (int i = 0; i < COUNT_OF(infixes); i++) {
+        if (infixes[i].precedence > above && accept(e, infixes[i].spelling)) {
+            left = apply_infix(e, i, left, read_infix(e, infixes[i].precedence));
+            i = -1;
+        }
+    }
+    return left;
+}
+
+static Piece read_branch(Expansion *e, Piece condition)
+{
+    Builder outside = e->builder;
+    Graph *graph = outside.graph;
+    NodeId branch = open_branch(e, condition);
+    ValueId result = 0;
+    FOR_EACH_BLOCK (block, graph, branch) {
+        accept(e, ":");
+        e->builder.place = block_tail(graph, block);
+        result = value_of(e, read_choice(e));
+        node_add_input(graph, block_tail(graph, block), result);
+    }
+    e->builder = outside;
+    const Type *type = type_erase(e->context, held_type(e, (Piece){.value = result}));
+    return (Piece){.value = node_add_output(graph, branch, type)};
+}
+
+static Piece read_choice(Expansion *e)
+{
+    Piece condition = read_infix(e, 0), chosen = {0};
+    if (!accept(e, "?"))
+        return condition;
+    if (!condition.settled.kind && is_building(e))
+        return read_branch(e, condition);
+    bool was_skipping = e->is_skipping;
+    for (int side = true; side >= 0; side--) {
+        bool is_taken = condition.settled.kind && (datum_real(condition.settled) != 0) == side;
+        e->is_skipping = was_skipping || !is_taken;
+        Piece piece = read_choice(e);
+        chosen = is_taken ? piece : chosen;
+        if (side)
+            accept(e, ":");
+    }
+    e->is_skipping = was_skipping;
+    return chosen;
+}
+
+static void read_step(Expansion *e, const char *end)
+{
+    const char *start = e->at, *name = read_word(e);
+    if (accept(e, "= ")) {
+        vec_push(&e->bindings, (Binding){name, read_choice(e)});
+    } else if (accept(e, "(") && strncmp(strchr(e->at, ')'), ") = ", 4) == 0) {
+        vec_push(&e->bindings, (Binding){name, .helper = e->at});
+    } else {
+        e->at = start;
+        read_choice(e);
+    }
+    e->at = end + 1;
+}
+
+static int run(Expansion *e, const char *text, Piece *results)
+{
+    const char *resume = e->at;
+    int count = 0;
+    e->at = text;
+    for (const char *end; (end = strchr(e->at, ';'));)
+        read_step(e, end);
+    while (*e->at && count < RESULT_LIMIT && (count == 0 || accept(e, ",")))
+        results[count++] = read_choice(e);
+    e->at = resume;
+    return count;
+}
+
+static void bind_arguments(Expansion *e, const Overload *overload, const Piece *operands, int count)
+{
+    for (int i = 0; i < overload->parameter_count; i++) {
+        const Parameter *parameter = &overload->parameters[i];
+        vec_push(&e->bindings,
+                 (Binding){parameter->name,
+                           i < count ? operands[i] : (Piece){parameter->default_value}});
+    }
+    for (int i = 0; i < overload->implied_count; i++)
+        vec_push(&e->bindings,
+                 (Binding){overload->implied[i].name, {overload->implied[i].default_value}});
+}
+
+static int expand(Expansion *e, const Overload *overload, const char *text, Piece *results)
+{
+    const Graph *graph = e->builder.graph;
+    Piece operands[PARAMETER_LIMIT];
+    int count = 0;
+    FOR_EACH_INPUT (input, graph, e->builder.origin)
+        operands[count++] = (Piece){value_constant(graph, input), input};
+    run(e, prelude, results);
+    bind_arguments(e, overload, operands, count);
+    count = run(e, text, results);
+    vec_free(&e->bindings);
+    return count;
+}
+
+int decomposition_build(Builder builder, Decomposed call, const char *text,
+                        ValueId results[RESULT_LIMIT])
+{
+    Expansion e = {builder, builder.graph->context, call.trusts_types};
+    Piece pieces[RESULT_LIMIT];
+    int count = expand(&e, call.overload, text, pieces);
+    for (int i = 0; i < count; i++)
+        results[i] = value_of(&e, pieces[i]);
+    return count;
+}
+
+bool decomposition_holds(const Graph *graph, NodeId node, const char *condition)
+{
+    const Overload *overload = node_overload(graph, node);
+    if (!overload || !condition)
+        return overload;
+    Expansion e = {{(Graph *)graph, .origin = node}, graph->context, .trusts_types = true};
+    Piece truth[RESULT_LIMIT];
+    expand(&e, overload, condition, truth);
+    return datum_is_number(truth[0].settled) && datum_real(truth[0].settled) != 0;
+}

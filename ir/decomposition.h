@@ -1,0 +1,31 @@
+/* Decompositions: an operator said with others, over the names of its arguments.
+ *
+ *     halves(x) = unflatten(x, -1, [2, -1]); y = halves(self); bias == None ? y : y + bias
+ *
+ * Any steps come first, each ended by `;`. One names a value, defines a helper, or is a check. Then
+ * come the results, with commas between. The operators are a formula's `+ - * / & |`, comparisons
+ * and `?:`, on tensors and numbers alike. A call is of a helper, or else of an operator of the
+ * table, whose defaults may be left out. The other words are None, True, False, INFINITY, the
+ * dtypes as graphs name them, and:
+ *
+ *     require(condition, 'why not')   refuses the call; reals(x) does so unless x is floating
+ *     known(x)                        whether x is settled
+ *     wide(x), narrowed(y, x)         x as a Float if it is a 16-bit real; and y back in that dtype
+ *
+ * What the node's constants settle is worked out at once, and so are dim, dtype, is_cuda and
+ * is_floating_point of its arguments. Any other choice becomes a branch. So a decomposition serves
+ * all sizes, and is best written without asking for one: that keeps the tensor in memory. */
+#pragma once
+
+#include "ir/build.h"
+
+typedef struct {
+    const Overload *overload; /* of the builder's origin */
+    bool trusts_types;        /* its tensors will have the dtypes, ranks and devices declared */
+} Decomposed;
+
+/* Builds the values that are to stand for the origin's results, and gives their number. */
+int decomposition_build(Builder builder, Decomposed call, const char *text,
+                        ValueId results[RESULT_LIMIT]);
+/* Whether a condition in that language is settled for the node, and true. NULL always is. */
+bool decomposition_holds(const Graph *graph, NodeId node, const char *condition);
