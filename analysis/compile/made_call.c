@@ -162,6 +162,59 @@ static bool check_declared_size(const Program *program, ValueId parameter, Diagn
                        value_name(graph, parameter));
 }
 
+static Size *find_size(const Program *program, Datum *arguments, const InputSize *shown)
+{
+    Datum *argument = &arguments[shown->input - program_has_self(program)];
+    if (!shown->size.expr || argument->kind != (shown->dimension < 0 ? DATUM_INT : DATUM_TENSOR))
+        return NULL;
+    return shown->dimension < 0                        ? &argument->integer
+           : shown->dimension < argument->tensor->rank ? &argument->tensor->sizes[shown->dimension]
+                                                       : NULL;
+}
+
+/* 0 for an assumed int, 1 for an assumed tensor, and 2 for what was given. */
+static int trust(const Program *program, const InputSize *shown)
+{
+    ValueId input = block_parameter(program->graph, program->graph->root, shown->input);
+    return given_tensor(program, input).kind ? 2 : shown->dimension >= 0;
+}
+
+/* Makes what was assumed agree with an FX graph's types: beside a Float(s0), a Float(2*s0) is twice
+ * as long, and a Sym(s0) is that length. */
+static void relate_sizes(const Program *program, Datum *arguments)
+{
+    const Signature *signature = &program->signature;
+    int64_t *values = NEW(int64_t, signature->symbols.expressions.count + 1);
+    FOR_EACH (expr, &signature->symbols.expressions)
+        values[(*expr)->id] = (*expr)->value;
+    for (int level = 0; level <= 2; level++) {
+        FOR_EACH (shown, &signature->sizes) {
+            const Size *size = find_size(program, arguments, shown);
+            if (size && trust(program, shown) == level)
+                size_bind(shown->size, size->value, values);
+        }
+    }
+    size_scope_admits(&signature->symbols, values);
+    FOR_EACH (shown, &signature->sizes) {
+        Size *size = find_size(program, arguments, shown);
+        if (!size || trust(program, shown) == 2)
+            continue;
+        Size was = *size;
+        *size = size_of(size_at(shown->size, values));
+        Tensor *tensor = shown->dimension < 0
+                             ? NULL
+                             : arguments[shown->input - program_has_self(program)].tensor;
+        const Tensor *dense = tensor ? tensor_new(&program->graph->context->arena, tensor->dtype,
+                                                  tensor->rank, tensor->sizes)
+                                     : NULL;
+        if (dense && tensor_is_sane(dense))
+            tensor->strides = dense->strides;
+        else if (dense)
+            *size = was;
+    }
+    free(values);
+}
+
 bool program_make_call(Program *program, Diagnostic *diagnostic)
 {
     const Graph *graph = program->graph;
@@ -177,6 +230,8 @@ bool program_make_call(Program *program, Diagnostic *diagnostic)
                                                             program->example.arguments[first + i])
                                               : argument_from_graph(program, parameter);
     }
+    if (!program->example.count)
+        relate_sizes(program, arguments);
     vec_push(&program->calls, (Call){count, arguments});
     if (program->calls_assumed)
         note_assumed_call(program, &vec_last(&program->calls));

@@ -1,8 +1,8 @@
 /* What the interpreter falls back on where it cannot know, and how it says so. */
 #include "analysis/eval/internal.h"
+#include "ir/text/size_text.h"
 
 enum {
-    GUESSED_SIZE = 64,
     GUESSED_RANK = 2,
     LARGE_DIMENSIONS = 4, /* guessed sizes outside these are 1, so that a tensor stays small */
     NOTE_LIMIT = 32,

@@ -81,20 +81,14 @@ Tensor *pt2_tensor(Context *context, const cJSON *meta)
 }
 
 /* What the algebra lacks, TruncToInt(...) say, is a symbol that is named after its text. */
-static void print_name(Slice name, Buffer *out)
+static void print_symbol(const void *scope, const SizeExpr *symbol, Buffer *out)
 {
-    Map names = {0};
-    if (strspn(name.start, "_abcdefghijklmnopqrstuvwxyz0123456789") >= name.length)
-        buffer_append(out, name.start, name.length);
+    const char *name = symbol->name;
+    if (*name && !name[strspn(name, "_abcdefghijklmnopqrstuvwxyz0123456789")])
+        buffer_puts(out, name);
     else
-        buffer_printf(out, "u%u", map_insert(&names, name.start, name.length)->hash);
-    map_free(&names);
-}
-
-static void print_symbol(const void *state, const SizeExpr *symbol, Buffer *out)
-{
-    (void)state;
-    print_name(slice_of(symbol->name), out);
+        buffer_printf(out, "u%u",
+                      map_find(&((const SizeScope *)scope)->named, name, strlen(name))->hash);
 }
 
 void pt2_print_size(const cJSON *size, Buffer *out)
@@ -102,10 +96,9 @@ void pt2_print_size(const cJSON *size, Buffer *out)
     const char *srepr = json_string(json_member(size, "as_expr"), "expr_str");
     SizeScope scope = {0};
     Size read = {0};
-    if (srepr ? size_parse(&scope, slice_of(srepr), &read)
-              : pt2_integer(json_member(size, "as_int"), &read.value))
-        size_print_with(print_symbol, NULL, read, out);
-    else if (srepr)
-        print_name(slice_of(srepr), out);
+    if (srepr)
+        size_parse(&scope, slice_of(srepr), &read);
+    if (srepr || pt2_integer(json_member(size, "as_int"), &read.value))
+        size_print_with(print_symbol, &scope, read, out);
     size_scope_free(&scope);
 }

@@ -51,9 +51,12 @@ typedef struct {
     Map variables;  /* of the function being read: their Terms */
     Map declared;   /* the annotations of inputs that are yet to be unpacked */
     Map taken;      /* the names that values have */
-    Map symbols;    /* symbolic sizes, by their spelling */
     Map submodules; /* by name: the first of `headers` that has not been inlined */
-    Map places;     /* by a symbol's spelling: the input that first shows it, as L['x'].size()[0] */
+    SizeScope symbols;
+    VEC(Size) sizes; /* that SS(-2), SS(-3) and so on stand for */
+    Map numbers;     /* of those, by any spelling that has been met */
+    Map integers;    /* by an input's name: its Sym(...) */
+    Map places;      /* by an expression's id: the input that first shows it, as L['x'].size()[0] */
     FxHeaderList headers;
     ValueId self;
     const char *location, *scope; /* from the last `# File:` comment */

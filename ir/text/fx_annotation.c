@@ -1,5 +1,6 @@
 /* The types that print_readable() writes: "f32[s77, 8][8, 1]cpu" and "Sym(s77)". */
 #include "ir/text/fx.h"
+#include "ir/text/size_text.h"
 #include "ir/text/syntax.h"
 
 static const struct {
@@ -74,7 +75,22 @@ static Dtype read_brief_name(FxReader *reader, Slice word)
     return DTYPE_UNKNOWN;
 }
 
-/* Expressions that are spelled alike are the same symbol. */
+/* Equal expressions get one number, since they print alike. */
+static int64_t number_size(FxReader *reader, Slice text)
+{
+    Size size;
+    Buffer normal = {0};
+    size_parse(&reader->symbols, text, &size);
+    size_print(size, &normal);
+    MapEntry *entry = map_insert(&reader->numbers, normal.data, normal.length);
+    if (!entry->number) {
+        vec_push(&reader->sizes, size);
+        entry->number = SIZE_UNKNOWN - reader->sizes.count;
+    }
+    buffer_free(&normal);
+    return entry->number;
+}
+
 static bool read_size(FxReader *reader, int64_t *size)
 {
     Scanner *scanner = &reader->scanner, start = *scanner;
@@ -85,10 +101,9 @@ static bool read_size(FxReader *reader, int64_t *size)
         return scanner_expected(scanner, "a size");
     if (strspn(text.start, "0123456789") == text.length)
         return scanner_integer(&start, size);
-    MapEntry *symbol = map_insert(&reader->symbols, text.start, text.length);
-    if (!symbol->number)
-        symbol->number = SIZE_UNKNOWN - (int64_t)reader->symbols.count;
-    *size = symbol->number;
+    const MapEntry *known = map_find(&reader->numbers, text.start, text.length);
+    *size = known ? known->number : number_size(reader, text);
+    map_insert(&reader->numbers, text.start, text.length)->number = *size;
     return true;
 }
 

@@ -407,7 +407,10 @@ bool fx_read(Context *context, const Source *source, int number, Dump *dump, Dia
     map_free(&reader.variables);
     map_free(&reader.declared);
     map_free(&reader.taken);
-    map_free(&reader.symbols);
+    size_scope_free(&reader.symbols);
+    vec_free(&reader.sizes);
+    map_free(&reader.numbers);
+    map_free(&reader.integers);
     map_free(&reader.places);
     map_free(&reader.submodules);
     vec_free(&reader.headers);

@@ -9,6 +9,7 @@
  *
  * PyTorch keeps the guards but does not print them. irscope.save and the .pt2 reader do. */
 #include "ir/text/fx.h"
+#include "ir/text/size_text.h"
 #include "ir/text/syntax.h"
 #include "ir/text/weight_names.h"
 
@@ -43,9 +44,9 @@ static void read_input_specs(FxReader *reader, Slice line)
     }
 }
 
-static const char *place_of(const FxReader *reader, Slice spelling)
+static const char *place_of(const FxReader *reader, const SizeExpr *expr)
 {
-    const MapEntry *entry = map_find(&reader->places, spelling.start, spelling.length);
+    const MapEntry *entry = expr ? map_find(&reader->places, &expr->id, sizeof expr->id) : NULL;
     return entry ? entry->pointer : NULL;
 }
 
@@ -58,7 +59,9 @@ static void read_ranges(FxReader *reader, Scanner *scanner)
         if (!colon)
             return;
         /* One that no input shows hangs on data, and the graph has the check. */
-        const char *size = place_of(reader, slice_trim(slice_between(range.start, colon)));
+        Size bounded;
+        size_parse(&reader->symbols, slice_trim(slice_between(range.start, colon)), &bounded);
+        const char *size = place_of(reader, bounded.expr);
         char *end;
         long long least = strtoll(colon + strlen(": VR["), &end, 10);
         if (size && least >= 2)
@@ -93,70 +96,59 @@ static void read_sections(FxReader *reader, Scanner scanner)
     }
 }
 
-static void require(FxReader *reader, const char *place, const char *value)
+static const char *spell_place(const Graph *graph, const InputSize *shown)
 {
-    if (value && value != place)
-        vec_push(&reader->dump->signature.conditions,
-                 context_printf(reader->graph->context, "%s == %s", place, value));
+    const char *name = value_name(graph, block_parameter(graph, graph->root, shown->input));
+    return shown->dimension < 0
+               ? context_printf(graph->context, "L['%s']", name)
+               : context_printf(graph->context, "L['%s'].size()[%d]", name, shown->dimension);
 }
 
-/* 2*s0 + 1 with each symbol as its place; else the place that first shows all of it. */
-static const char *in_places(const FxReader *reader, const char *spelling)
+static void print_place(const void *reader, const SizeExpr *symbol, Buffer *out)
 {
+    const char *place = place_of(reader, symbol);
+    buffer_puts(out, place ? place : "?");
+}
+
+/* It must be 2*s0 + 1 with each symbol as its place; else what the first to show all of that is. */
+static void require_size(FxReader *reader, const InputSize *shown)
+{
+    Context *context = reader->graph->context;
     Buffer text = {0};
-    for (const char *at = spelling; *at;) {
-        Slice word = {at, 1};
-        while (is_word_character(*at) && is_word_character(at[word.length]))
-            word.length++;
-        const char *place = place_of(reader, word);
-        if (!place && is_word_character(*at) && !is_digit(*at)) {
-            buffer_free(&text);
-            return place_of(reader, (Slice){spelling, strlen(spelling)});
-        }
-        buffer_append(&text, place ? place : at, place ? strlen(place) : word.length);
-        at += word.length;
-    }
-    return context_take(reader->graph->context, &text);
+    size_print_with(print_place, reader, shown->size, &text);
+    const char *place = spell_place(reader->graph, shown), *value = context_take(context, &text);
+    value = strchr(value, '?') ? place_of(reader, shown->size.expr) : value;
+    if (value && strcmp(value, place) != 0)
+        vec_push(&reader->dump->signature.conditions,
+                 context_printf(context, "%s == %s", place, value));
 }
 
-static void show_symbol(FxReader *reader, const char *spelling, const char *place)
+static void add_size(FxReader *reader, InputSize shown)
 {
-    MapEntry *entry = map_insert(&reader->places, spelling, strlen(spelling));
-    entry->pointer = entry->pointer ? entry->pointer : place;
+    const SizeExpr *expr = shown.size.expr;
+    vec_push(&reader->dump->signature.sizes, shown);
+    if (expr && !place_of(reader, expr))
+        map_insert(&reader->places, &expr->id, sizeof expr->id)->pointer =
+            spell_place(reader->graph, &shown);
 }
 
-/* Visits each size of the user's inputs: a number, or a symbol's spelling. */
-static void visit_sizes(FxReader *reader, void (*visit)(FxReader *, const char *, const char *))
+static void list_sizes(FxReader *reader)
 {
     const Graph *graph = reader->graph;
-    const char **spellings = NEW(const char *, reader->symbols.count + 1);
-    MAP_FOR_EACH (symbol, &reader->symbols)
-        spellings[SIZE_UNKNOWN - symbol->number] =
-            scanner_intern(&reader->scanner, (Slice){symbol->key, symbol->length});
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
         const Value *value = graph_value(graph, input);
         const TensorType *type = &value->type->tensor;
-        for (int d = 0; value_is_tensor(graph, input) && !value->is_weight && d < type->rank; d++) {
+        const MapEntry *integer = map_find(&reader->integers, value->name, strlen(value->name));
+        if (integer)
+            add_size(reader, (InputSize){value->index, -1, size_of_expr(integer->pointer)});
+        for (int d = 0; value_is_tensor(graph, input) && d < type->rank; d++) {
             int64_t size = type->sizes[d];
             if (size != SIZE_UNKNOWN)
-                visit(reader,
-                      size < 0 ? spellings[SIZE_UNKNOWN - size]
-                               : context_printf(graph->context, "%lld", (long long)size),
-                      context_printf(graph->context, "L['%s'].size()[%d]", value->name, d));
+                add_size(reader, (InputSize){value->index, d,
+                                             size < 0 ? reader->sizes.items[SIZE_UNKNOWN - size - 1]
+                                                      : size_of(size)});
         }
     }
-    free(spellings);
-}
-
-static void show_open_size(FxReader *reader, const char *spelling, const char *place)
-{
-    if (spelling[strspn(spelling, "0123456789")])
-        show_symbol(reader, spelling, place);
-}
-
-static void require_size(FxReader *reader, const char *spelling, const char *place)
-{
-    require(reader, place, in_places(reader, spelling));
 }
 
 void fx_note_parameter(FxReader *reader, Slice name, Scanner scanner)
@@ -165,12 +157,15 @@ void fx_note_parameter(FxReader *reader, Slice name, Scanner scanner)
     Slice text;
     Datum value;
     scanner.diagnostic = &(Diagnostic){0};
-    if (scanner_accept_text(&scanner, ": \"Sym(") && scanner_balanced(&scanner, &text))
-        show_open_size(reader, scanner_intern(&scanner, text),
-                       context_printf(scanner.context, "L['%.*s']", (int)name.length, name.start));
-    else if (scanner_accept(&scanner, '=') && syntax_datum(&scanner, NULL, &value))
+    Size size;
+    if (scanner_accept_text(&scanner, ": \"Sym(") && scanner_balanced(&scanner, &text)) {
+        size_parse(&reader->symbols, text, &size);
+        if (size.expr)
+            map_insert(&reader->integers, name.start, name.length)->pointer = size.expr;
+    } else if (scanner_accept(&scanner, '=') && syntax_datum(&scanner, NULL, &value)) {
         map_insert(&signature->constants, name.start, name.length)->pointer =
             arena_copy(&scanner.context->arena, &value, sizeof value);
+    }
 }
 
 /* Export bakes an argument that is no tensor into the graph, and leaves it a bare placeholder. */
@@ -188,13 +183,22 @@ static void settle_inputs(Graph *graph, const Signature *signature)
 void fx_read_signature(FxReader *reader)
 {
     Signature *signature = &reader->dump->signature;
-    visit_sizes(reader, show_open_size);
+    Graph *graph = reader->graph;
+    list_sizes(reader);
     read_sections(reader, reader->scanner);
     if (signature->is_stated) {
-        settle_inputs(reader->graph, signature);
-        visit_sizes(reader, require_size);
+        settle_inputs(graph, signature);
+        FOR_EACH (shown, &signature->sizes) {
+            if (!graph_value(graph, block_parameter(graph, graph->root, shown->input))->is_weight)
+                require_size(reader, shown);
+        }
     } else {
-        signature_free(signature); /* its constants are only Python's defaults */
-        weights_guess(reader->graph);
+        Signature unstated = *signature; /* its constants are only Python's defaults */
+        *signature = (Signature){.sizes = unstated.sizes};
+        unstated.sizes.items = NULL;
+        signature_free(&unstated);
+        weights_guess(graph);
     }
+    signature->symbols = reader->symbols;
+    reader->symbols = (SizeScope){0};
 }

@@ -141,7 +141,7 @@ static bool find_symbol(void *state, Slice name, Size *size)
     SizeScope *scope = state;
     MapEntry *entry = map_insert(&scope->named, name.start, name.length);
     if (!entry->pointer) {
-        entry->pointer = size_new_symbol(scope, 2 + scope->symbol_count % 16, ANY_NUMBER).expr;
+        entry->pointer = size_new_symbol(scope, GUESSED_SIZE, ANY_NUMBER).expr;
         ((SizeExpr *)entry->pointer)->name = entry->key;
     }
     *size = size_of_expr(entry->pointer);
@@ -150,7 +150,7 @@ static bool find_symbol(void *state, Slice name, Size *size)
 
 bool size_parse(SizeScope *scope, Slice text, Size *size)
 {
-    return size_parse_with(find_symbol, scope, text, size);
+    return size_parse_with(find_symbol, scope, text, size) || !find_symbol(scope, text, size);
 }
 
 typedef struct {

@@ -41,6 +41,7 @@ static void test_equal_expressions_are_one_pointer(void **state)
         {"min(a + 1, a)", "a"},
         {"Add(Mul(Integer(2), Symbol('a', positive=True)), Integer(-1))", "2*a - 1"},
         {"ModularIndexing(a, 4, 8)", "a // 4 % 8"},
+        {"1024*a + ((b//64)) + 8*(ModularIndexing(b, 1, 8))", "8*(128*a + b % 8) + b//64"},
         {"-a**2", "0 - a*a"},
     };
     for (int i = 0; i < COUNT_OF(pairs); i++) {
