@@ -265,14 +265,20 @@ void size_mark_operands(const SizeScope *scope, bool *marked)
     }
 }
 
-void size_substitute(const SizeScope *scope, Size *sizes)
+static bool stays(const SizeExpr *expr, const Size *sizes)
 {
-    FOR_EACH (each, &scope->expressions) {
-        const SizeExpr *expr = *each;
-        if (expr->op == EXPR_CONSTANT)
-            sizes[expr->id] = size_of(expr->value);
-        else if (expr->op != EXPR_SYMBOL)
-            sizes[expr->id] = size_apply(expr->op, sizes[expr->left->id], sizes[expr->right->id]);
+    return size_same(sizes[expr->id], size_of_expr(expr));
+}
+
+void size_substitute(const SizeScope *scope, int count, Size *sizes)
+{
+    for (int id = 0; id < count; id++) {
+        const SizeExpr *expr = scope->expressions.items[id];
+        if (expr->op == EXPR_SYMBOL)
+            continue;
+        sizes[id] = !expr->left || (stays(expr->left, sizes) && stays(expr->right, sizes))
+                        ? size_of_expr(expr)
+                        : size_apply(expr->op, sizes[expr->left->id], sizes[expr->right->id]);
     }
 }
 

@@ -197,8 +197,8 @@ const SizeExpr *size_as_linear(Size size, int64_t *stride);
 
 /* Marks all that the marked ones are computed from. */
 void size_mark_operands(const SizeScope *scope, bool *marked);
-/* Fills in `sizes` from those of the symbols, which are plain numbers or of another scope. */
-void size_substitute(const SizeScope *scope, Size *sizes);
+/* Fills in the first `count` sizes from those of the symbols, which may be any. */
+void size_substitute(const SizeScope *scope, int count, Size *sizes);
 /* The same on numbers. False if a symbol is out of its range, or a guard fails. */
 bool size_scope_admits(const SizeScope *scope, int64_t *values);
 bool size_guard_holds(const SizeGuard *guard, const int64_t *values);

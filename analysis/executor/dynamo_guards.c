@@ -3,20 +3,26 @@
 
 /* The entry's expressions by id, with the symbols that are fixed so far put in. */
 typedef struct {
-    SizeScope scope; /* of its symbols, in the same order */
+    int count;
     Size *sizes;
     NodeId *fixed_by; /* what fixed a symbol in it, if any */
 } Forms;
 
-static void find_forms(const CacheEntry *entry, Forms *forms)
+static void find_forms(CacheEntry *entry, Forms *forms)
 {
-    size_substitute(&entry->scope, forms->sizes);
     NodeId *fixed_by = forms->fixed_by;
-    FOR_EACH (each, &entry->scope.expressions) {
-        const SizeExpr *expr = *each;
+    FOR_EACH (symbol, &entry->symbols) {
+        int id = symbol->size.expr->id;
+        fixed_by[id] = symbol->fixed_by;
+        forms->sizes[id] = symbol->fixed_by ? size_of(symbol->size.value) : symbol->size;
+    }
+    int guard_count = entry->scope.guards.count;
+    size_substitute(&entry->scope, forms->count, forms->sizes);
+    entry->scope.guards.count = guard_count; /* the graph did not ask what that did */
+    for (int id = 0; id < forms->count; id++) {
+        const SizeExpr *expr = entry->scope.expressions.items[id];
         if (expr->op > EXPR_SYMBOL)
-            fixed_by[expr->id] =
-                fixed_by[(fixed_by[expr->left->id] ? expr->left : expr->right)->id];
+            fixed_by[id] = fixed_by[(fixed_by[expr->left->id] ? expr->left : expr->right)->id];
     }
 }
 
@@ -56,17 +62,11 @@ static bool fix_symbols_once(CacheEntry *entry, Forms *forms, Walls *walls)
 /* Leaves `forms` up to date. */
 static void fix_symbols(CacheEntry *entry, Forms *forms)
 {
-    Walls *walls = ARENA_NEW(&forms->scope.arena, Walls, entry->symbols.count);
-    FOR_EACH (symbol, &entry->symbols)
-        forms->sizes[symbol->size.expr->id] =
-            size_new_symbol(&forms->scope, symbol->size.value, size_bounds(symbol->size));
-    do {
-        FOR_EACH (symbol, &entry->symbols) {
-            if ((forms->fixed_by[symbol->size.expr->id] = symbol->fixed_by))
-                forms->sizes[symbol->size.expr->id] = size_of(symbol->size.value);
-        }
+    Walls *walls = NEW(Walls, entry->symbols.count + 1);
+    do
         find_forms(entry, forms);
-    } while (fix_symbols_once(entry, forms, walls));
+    while (fix_symbols_once(entry, forms, walls));
+    free(walls);
 }
 
 static void add_check(CacheEntry *entry, CheckKind kind, Slot slot, NodeId site)
@@ -200,12 +200,12 @@ static void find_needed(CacheEntry *entry)
 
 void dynamo_make_checks(CacheEntry *entry)
 {
-    Forms forms = {0};
-    forms.sizes = ARENA_NEW(&forms.scope.arena, Size, entry->scope.expressions.count);
-    forms.fixed_by = ARENA_NEW(&forms.scope.arena, NodeId, entry->scope.expressions.count);
+    int count = entry->scope.expressions.count;
+    Forms forms = {count, NEW(Size, count + 1), NEW(NodeId, count + 1)};
     fix_symbols(entry, &forms);
     check_inputs(entry, &forms);
     check_symbols(entry, &forms);
-    size_scope_free(&forms.scope);
+    free(forms.sizes);
+    free(forms.fixed_by);
     find_needed(entry);
 }

@@ -165,7 +165,7 @@ typedef struct {
 static void print_expr(const Printer *printer, const SizeExpr *expr, int least, int depth)
 {
     static const struct {
-        const char *before, *between;
+        char before[4], between[5];
         int level;
     } spellings[] = {[EXPR_ADD] = {"", " + ", 1},        [EXPR_SUB] = {"", " - ", 1},
                      [EXPR_FLOOR_DIV] = {"", " // ", 2}, [EXPR_MOD] = {"", " % ", 2},

@@ -184,7 +184,7 @@ static bool check_call(const SizeScope *scope, const Sample *symbols, Sample sam
         sizes[symbols[i].size.expr->id] = size_of(symbols[i].values[call]);
     }
     bool is_admitted = size_scope_admits(scope, values);
-    size_substitute(scope, sizes);
+    size_substitute(scope, scope->expressions.count, sizes);
     if (is_admitted && sample.size.expr)
         assert_int_equal(sizes[sample.size.expr->id].value, sample.values[call]);
     if (is_admitted) {
