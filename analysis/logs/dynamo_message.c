@@ -44,7 +44,7 @@ static bool take_python_string(Slice *text, Buffer *out)
 static void split_entries(const Buffer *entries, Recompile *recompile)
 {
     for (size_t at = 0; at < entries->length; at += vec_last(&recompile->reasons).length + 1)
-        vec_push(&recompile->reasons, text_of(entries->data + at));
+        vec_push(&recompile->reasons, slice_of(entries->data + at));
 }
 
 /* 2.1 prints a tuple: ('Recompiling function mix in net.py:12', "triggered by ...: k == 3") */
@@ -53,7 +53,7 @@ static void gather_tuple(Slice line, Buffer *entries)
     Slice second = text_between(line, "', ", "\n");
     Buffer words = {0};
     take_python_string(&second, &words);
-    Slice reason = text_between(text_of(buffer_text(&words)), "guard failure: ", "\n");
+    Slice reason = text_between(slice_of(buffer_text(&words)), "guard failure: ", "\n");
     buffer_append(entries, reason.start ? reason.start : "", reason.length);
     buffer_putc(entries, '\0');
     buffer_free(&words);
@@ -208,7 +208,7 @@ static void read_break(Processes *processes, Process *process, Slice id, Slice t
     found.origin = found.origin ? found.origin : stack.innermost.location;
     if (!found.origin)
         return;
-    bool is_own = !python_is_library(text_of(found.origin)) || !stack.own.location;
+    bool is_own = !python_is_library(slice_of(found.origin)) || !stack.own.location;
     found.location = is_own ? found.origin : stack.own.location;
     StackFrame frame = found.location == stack.own.location ? stack.own : stack.innermost;
     found.code = frame.location == found.location ? frame.code : NULL;

@@ -276,7 +276,7 @@ static void locate(Reading *reading, Slice stack_text)
 
 FailedGuard guard_reason_read(Context *context, Slice text)
 {
-    Slice line = text_of("");
+    Slice line = slice_of("");
     text_take_line(&text, &line);
     line = slice_trim(line);
     Reading reading = {context, {GUARD_OTHER, .plan = -1, .argument = -1, .dimension = -1}};

@@ -25,7 +25,7 @@ static Plan *add_plan(Processes *processes, Process *process, const char *id)
     processes_charge(processes, process, sizeof(Plan) + 128);
     vec_push(&run->plans, (Plan){.parent = -1, .trigger = -1, .compiled_at = -1, .id = id});
     map_insert(&process->plans, id, strlen(id))->number = run->plans.count;
-    Slice text = text_of(id);
+    Slice text = slice_of(id);
     int frame = text_take_number(&text);
     process->frame_count = MAX(process->frame_count, frame + 1);
     return &vec_last(&run->plans);
@@ -126,7 +126,7 @@ static const char *count_id(Context *context, Process *process, const Recompile 
     }
     const Plan *latest = plan_in(process, &process->frames, frame_key(context, recompile));
     if (latest && !frame.start) {
-        int before = split_id(text_of(latest->id), &frame);
+        int before = split_id(slice_of(latest->id), &frame);
         number = MAX(number, before + 1);
     }
     if (frame.start)
@@ -162,7 +162,7 @@ static void add_guards(Processes *processes, Process *process, const Recompile *
     for (int i = recompile->reasons.count - 1; i >= 0; i--) {
         Slice reason = recompile->reasons.items[i], frame;
         const char *entry = text_keep(context, reason_take_id(&reason));
-        if (!entry && recompile->reasons.count == 1 && split_id(text_of(id), &frame) == 1)
+        if (!entry && recompile->reasons.count == 1 && split_id(slice_of(id), &frame) == 1)
             entry = context_printf(context, "%.*s0", SLICE_ARGUMENTS(frame));
         uint32_t texts = context->strings.count;
         FailedGuard guard = guard_reason_read(context, reason);
@@ -210,8 +210,8 @@ static Plan *find_refused(Context *context, Process *process, const Recompile *r
     Slice frame;
     if (!plan || plan != &vec_last(&process->found.run.plans))
         return NULL;
-    int number = split_id(text_of(plan->id), &frame);
-    return number >= (refused->id ? split_id(text_of(refused->id), &frame) : limit) ? plan : NULL;
+    int number = split_id(slice_of(plan->id), &frame);
+    return number >= (refused->id ? split_id(slice_of(refused->id), &frame) : limit) ? plan : NULL;
 }
 
 void process_add_limit(Processes *processes, Process *process, const Recompile *refused,

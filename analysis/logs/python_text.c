@@ -131,7 +131,7 @@ bool python_is_library(Slice path)
 const char *python_restore_path(Context *context, const char *path, const char *whole)
 {
     const char *name = whole ? strrchr(whole, '/') : NULL;
-    if (!path || *path == '/' || !name || *whole != '/' || python_is_library(text_of(path)))
+    if (!path || *path == '/' || !name || *whole != '/' || python_is_library(slice_of(path)))
         return path;
     size_t folder = (size_t)(name + 1 - whole), shared = 0;
     for (const char *slash = path; (slash = strchr(slash, '/'));) {

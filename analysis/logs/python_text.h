@@ -24,11 +24,6 @@ Slice text_between(Slice text, const char *open, const char *close);
 /* Trimmed, cut to a sane length, and made printable UTF-8. NULL if that leaves nothing. */
 const char *text_keep(Context *context, Slice text);
 
-static inline Slice text_of(const char *text)
-{
-    return (Slice){text, strlen(text)};
-}
-
 /* Likewise, with x for each L['x']. */
 const char *python_keep_source(Context *context, Slice source);
 /* The first `mark` that no quote or bracket encloses; or NULL. */

@@ -30,7 +30,7 @@ static int int_field(const cJSON *object, const char *key)
 static Slice text_field(const cJSON *object, const char *key)
 {
     const char *text = cJSON_GetStringValue(field(object, key));
-    return text_of(text ? text : "");
+    return slice_of(text ? text : "");
 }
 
 static void read_file_name(TraceReader *trace, const Record *record)
@@ -39,7 +39,7 @@ static void read_file_name(TraceReader *trace, const Record *record)
     const cJSON *number = cJSON_GetArrayItem(record->body, 1);
     if (name && cJSON_IsNumber(number) && trace->files.count < FILES_KEPT)
         map_insert(&trace->files, (int[]){trace->writer, number->valueint}, sizeof(int[2]))
-            ->pointer = text_keep(record->context, text_of(name));
+            ->pointer = text_keep(record->context, slice_of(name));
 }
 
 static bool has_room(const TraceReader *trace, const Record *record)
@@ -68,7 +68,7 @@ static const cJSON *own_frame(const TraceReader *trace, const cJSON *stack)
     const cJSON *own = NULL;
     for (const cJSON *frame = stack ? stack->child : NULL; frame; frame = frame->next) {
         const char *file = file_of(trace, frame);
-        own = file && !python_is_library(text_of(file)) ? frame : own;
+        own = file && !python_is_library(slice_of(file)) ? frame : own;
     }
     return own;
 }
@@ -86,7 +86,7 @@ static void read_start(TraceReader *trace, const Record *record)
     Log *log = trace->processes->log;
     log->shows_every_compile = true;
     record->process->compiling = record->id;
-    process_see_id(trace->processes, record->process, text_of(record->id));
+    process_see_id(trace->processes, record->process, slice_of(record->id));
     if (!has_room(trace, record))
         return;
     const cJSON *stack = field(record->body, "stack"), *own = own_frame(trace, stack);
@@ -139,7 +139,7 @@ static void read_reasons(TraceReader *trace, const Record *record)
         is_list ? cJSON_ParseWithLength(record->payload.start, record->payload.length) : NULL;
     for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
         if (cJSON_IsString(item))
-            vec_push(&recompile.reasons, text_of(item->valuestring));
+            vec_push(&recompile.reasons, slice_of(item->valuestring));
     }
     if (!is_list && record->payload.length)
         vec_push(&recompile.reasons, record->payload);
@@ -156,7 +156,7 @@ static void read_reasons(TraceReader *trace, const Record *record)
 
 static void read_break(TraceReader *trace, const Record *record)
 {
-    message_read(trace->processes, record->process, MESSAGE_BREAK, text_of(record->id),
+    message_read(trace->processes, record->process, MESSAGE_BREAK, slice_of(record->id),
                  record->payload);
 }
 
@@ -261,7 +261,7 @@ static void read_specialisation(TraceReader *trace, const Record *record)
     const cJSON *frame = own_frame(trace, field(record->body, "user_stack"));
     for (const cJSON *source = sources ? sources->child : NULL; source; source = source->next) {
         if (cJSON_IsString(source))
-            add_condition(trace, record, text_of(source->valuestring), frame);
+            add_condition(trace, record, slice_of(source->valuestring), frame);
     }
 }
 

@@ -114,7 +114,7 @@ static void reasons_have_a_kind_and_an_input(void **state)
         {"___check_type_id(d['a, b'], 7), type=<class 'int'>", "type d['a, b']"},
         {"GLOBAL_STATE changed: grad_mode ", "global-state grad_mode"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        FailedGuard guard = guard_reason_read(*state, text_of(cases[i][0]));
+        FailedGuard guard = guard_reason_read(*state, slice_of(cases[i][0]));
         assert_string_equal(
             context_printf(*state, "%s %s", guard_kind_key(guard.kind), guard.input), cases[i][1]);
     }

@@ -48,7 +48,7 @@ static int find_binding(Context *context, const SourceEdit *edit, const char *na
             return 0;
         const char *rest = code + length, *call = rest + strspn(rest, WORD ".");
         if (starts_with(rest, " = "))
-            return python_find_outside(text_of(rest + strlen(" = ")), "=") ? 0 : line;
+            return python_find_outside(slice_of(rest + strlen(" = ")), "=") ? 0 : line;
         if (*rest == '.' ? !starts_with(call - 1, "_(")
                          : *rest != ' ' || strspn(rest + 1, "+-*/=") != 2)
             return 0;
@@ -73,7 +73,7 @@ static bool has_one_name(UserSources *sources, const Graph *graph, NodeId node,
 /* Whether a text is all the arguments of one call, with no write among them. */
 static bool closes_call(const char *text)
 {
-    const char *close = python_find_outside(text_of(text), ")");
+    const char *close = python_find_outside(slice_of(text), ")");
     return close && !close[1] && !strstr(text, "_(") && !strpbrk(text, ";\\");
 }
 
@@ -93,7 +93,7 @@ static const char *out_of_place(Context *context, const Operator *op, const char
                                 const char **name)
 {
     const char *plain = operator_short_name(op->out_of_place), *sign = write_sign(op);
-    Slice rest = text_of(code);
+    Slice rest = slice_of(code);
     bool returns = text_take(&rest, "return ");
     *name = context_intern(context, rest.start, strspn(rest.start, WORD));
     if (!**name || !text_take(&rest, *name))
@@ -123,7 +123,7 @@ static const char *respelled(Context *context, const Operator *op, const char *c
         if (!at)
             continue;
         const char *rest = at + strlen(rows[i][1]);
-        const char *close = python_find_outside(text_of(rest), ")");
+        const char *close = python_find_outside(slice_of(rest), ")");
         Slice arguments = slice_between(rest, close ? close : rest);
         /* torch.clamp_min(x, c) looks like the method, but for its comma. */
         if (close && !strstr(rest, rows[i][1]) && *rest != '*' &&
@@ -138,7 +138,7 @@ bool fusion_edit_source(UserSources *sources, const Graph *graph, NodeId node, S
 {
     const Operator *op = graph_node(graph, node)->op;
     if (!user_source_locate(sources, graph_node(graph, node)->location, edit) ||
-        python_is_library(text_of(edit->path)))
+        python_is_library(slice_of(edit->path)))
         return false;
     const char *name = NULL;
     edit->before = code_at(graph->context, edit->file, edit->line, &(size_t){0});

@@ -33,7 +33,7 @@ static Slice forward_of(const Log *log, const Plan *plan)
 {
     const Source *graph = log_graph_of(log, plan);
     const char *start = graph ? strstr(graph->text, "def forward(") : NULL;
-    return text_of(start ? start + strlen("def forward(") : "");
+    return slice_of(start ? start + strlen("def forward(") : "");
 }
 
 /* What a graph computes, whatever its types. */
@@ -111,7 +111,7 @@ static bool is_of_function(const Log *log, const LogFunction *function, const ch
 static bool has_hidden_condition(const Log *log, const LogFunction *function)
 {
     FOR_EACH (condition, &log->conditions) {
-        Slice text = text_of(condition->text);
+        Slice text = slice_of(condition->text);
         bool joins_symbols = text_take(&text, "Eq(s") && text_take_number(&text) >= 0 &&
                              text_take(&text, ", s") && text_take_number(&text) >= 0 &&
                              slice_is(text, ")");
