@@ -16,6 +16,8 @@ static const Case cases[] = {
     {"Float(A, B), Float(B, A)", "t = y.t(); r = x * t"},
     {"Float(A, B), Float(B)", "t = x * y; u = t.reshape(-1); r = u.exp()"},
     {"Float(A, B), Float(B)", "t = x * y; u = t.t(); v = u.reshape(-1); r = v.exp()"},
+    {"Float(A, B), Float(B)", "t = x * y; u = t.view(-1); v = u[slice(0, 4, 1)]; r = v.exp()"},
+    {"Float(A, B), Float(B)", "t = x * y; u = t.view(-1); v = u[slice(0, 13, 6)]; r = v.exp()"},
     {"Float(A, 6), Float(A, B)", "t = torch.cat([x, y], 1); r = t.neg()"},
     {"Float(A, B), Float(B)",
      "t = x[slice(1, None, None)]; u = x[slice(None, -1, None)]; r = t - u"},
