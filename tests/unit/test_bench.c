@@ -30,6 +30,7 @@ static const Source *appended(Context *context, const char *before, Result resul
     assert_true(results_append(context, path, &result, 1, &diagnostic));
     const Source *source = source_read(context, path, &diagnostic);
     unlink(path);
+    map_free(&context->inputs); /* the next file may get its inode */
     return source;
 }
 
