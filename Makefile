@@ -30,6 +30,8 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
             -Wno-missing-field-initializers
 STANDARD := -std=c17 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE -I.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# Any object may go into a shared library or a module.
+SHAREABLE := -fPIC -fvisibility=hidden -ffunction-sections
 LIBRARIES := libcjson libutf8proc
 
 # Asks pkg-config at the first use, and only then.
@@ -38,14 +40,15 @@ INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,\
 LIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lm
 announce = @mkdir -p $(@D) && $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo) '  $(1) $@'
 QUIET := $(if $(V),,@)
-COMPILE = $(QUIET)$(CC) $(STANDARD) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP
+COMPILE = $(QUIET)$(CC) $(STANDARD) $(INCLUDES) $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP
 LINK = $(QUIET)$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 TOOLS := $(patsubst cli/tools/%.c,$(BUILD)/bin/%,$(wildcard cli/tools/*.c))
 LIBRARY_SOURCES := $(wildcard ir/*.c ir/*/*.c analysis/*/*.c analysis/*/*/*.c cli/*.c)
-LIBRARY := $(BUILD)/libirscope.a
+# All that the tools share. A link takes from it only what it needs.
+LIBRARY := $(BUILD)/objects.a
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 
@@ -53,7 +56,7 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%.c,$(wildcard tests/unit/*.c))
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(TOOLS) ## build the tools into build/bin (V=1 shows the commands)
+all: $(TOOLS) ## build the tools and libraries into build (V=1 shows the commands)
 
 include codegen/codegen.mk
 include codegen/library/library.mk
@@ -70,7 +73,7 @@ include packaging/packaging.mk
 needs-build needs-test needs-lint needs-deb needs-fuzz:
 	@$(CHECK_PACKAGES) build $(@:needs-%=%)
 
-$(BUILD)/obj/%.o: %.c | needs-build
+$(BUILD)/obj/%.o: %.c Makefile | needs-build
 	$(call announce,compile)
 	$(COMPILE) -c $< -o $@
 

@@ -13,6 +13,7 @@ build  libc6-dev        echo '#include <stdio.h>' | ${CC:-cc} -E -
 build  pkg-config       command -v pkg-config
 build  libcjson-dev     pkg-config --exists libcjson
 build  libutf8proc-dev  pkg-config --exists libutf8proc
+build  libdlpack-dev    echo '#include <dlpack/dlpack.h>' | ${CC:-cc} -E -
 build  libarchive-dev   pkg-config --exists libarchive
 build  libgraphviz-dev  pkg-config --exists libgvc libcgraph
 build  libncurses-dev   pkg-config --exists ncursesw

@@ -1,6 +1,6 @@
 #include "cli/providers.h"
 
-#include "codegen/stages.h"
+#include "codegen/stages/stages.h"
 
 static const StageProvider providers[] = {
     {"loops", "each fused group as loop nests", stage_loops},

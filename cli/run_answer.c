@@ -100,9 +100,10 @@ static void show_compilations(const Session *session, bool shows_all, Screen *sc
 static void show_times(const RunAnswer *answer, Screen *screen)
 {
     const Session *session = answer->session;
+    IrscopeStatistics statistics = irscope_statistics(&session->model);
     if (session->backend) {
-        buffer_count(&screen->text, session->machine.kernel_count, "kernel");
-        screen_printf(screen, STYLE_PLAIN, ", compiled in %.0f ms; ", session_compile_ms(session));
+        buffer_count(&screen->text, statistics.kernels, "kernel");
+        screen_printf(screen, STYLE_PLAIN, ", compiled in %.0f ms; ", statistics.compile_ms);
     }
     screen_printf(screen, STYLE_PLAIN, "%s took %.3f ms",
                   answer->timed_runs                      ? "the median warm run"
@@ -182,7 +183,7 @@ static void show_costs(const RunAnswer *answer, bool shows_all, Screen *screen)
 
 void run_answer_text(const RunAnswer *answer, const Options *options, Screen *screen)
 {
-    show_outputs(&answer->session->outputs, options, screen);
+    show_outputs(answer->outputs, options, screen);
     if (given_calls(answer->session) > 1)
         show_compilations(answer->session, options->all, screen);
     show_times(answer, screen);
@@ -217,10 +218,11 @@ static void add_costs(const RunAnswer *answer, cJSON *list)
 void run_answer_json(const RunAnswer *answer, const Options *options, Buffer *out)
 {
     const Session *session = answer->session;
+    IrscopeStatistics statistics = irscope_statistics(&session->model);
     cJSON *json = json_new_answer();
-    cJSON_AddNumberToObject(json, "compile_ms", session_compile_ms(session));
+    cJSON_AddNumberToObject(json, "compile_ms", statistics.compile_ms);
     cJSON_AddNumberToObject(json, "median_ms", answer->median_ms);
-    cJSON_AddNumberToObject(json, "kernels", session->machine.kernel_count);
+    cJSON_AddNumberToObject(json, "kernels", statistics.kernels);
     cJSON *calls = cJSON_AddArrayToObject(json, "calls");
     for (int i = 0; i < given_calls(session); i++)
         call_record_json(&session->run.calls.items[i], json_append_object(calls));

@@ -8,6 +8,7 @@
 
 typedef struct {
     const Session *session;
+    const TensorList *outputs;
     const Workloads *workloads; /* if it ran tuned */
     double median_ms;
     int64_t timed_runs; /* warm ones; with none, `median_ms` is the time of the last call */

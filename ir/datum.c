@@ -180,3 +180,28 @@ Datum datum_detach(Arena *arena, Datum datum)
     }
     return datum;
 }
+
+void datum_spell_key(Datum datum, Buffer *key)
+{
+    buffer_putc(key, (char)datum.kind);
+    if (datum.kind == DATUM_TENSOR) {
+        const Tensor *tensor = datum.tensor;
+        int64_t words[1 + 2 * RANK_LIMIT];
+        words[0] = (tensor->rank * DTYPE_COUNT + tensor->dtype) * 2 + tensor->requires_grad;
+        for (int d = 0; d < tensor->rank; d++) {
+            words[1 + 2 * d] = tensor->sizes[d].value;
+            words[2 + 2 * d] = tensor->strides[d].value;
+        }
+        buffer_append(key, words, sizeof *words * (size_t)(1 + 2 * tensor->rank));
+        buffer_append(key, tensor->device, strlen(tensor->device) + 1);
+    } else if (datum_has_items(datum)) {
+        buffer_append(key, &datum.list->count, sizeof datum.list->count);
+        for (int i = 0; i < datum.list->count; i++)
+            datum_spell_key(datum.list->items[i], key);
+    } else if (datum_is_number(datum)) {
+        buffer_append(key, &datum.integer.value,
+                      sizeof datum.integer.value); /* or the real's bits */
+    } else if (datum.kind != DATUM_NONE && datum.kind != DATUM_UNKNOWN) {
+        buffer_append(key, datum.text, strlen(datum.text) + 1);
+    }
+}

@@ -113,6 +113,8 @@ Datum datum_copy(Arena *arena, Datum datum);
 Datum datum_detach(Arena *arena, Datum datum);
 /* As in a call: Float(6, 8), 3, [1, 2], None. Only what differs from the defaults is printed. */
 void datum_print(Datum datum, Buffer *out);
+/* Bytes that are the same for two data just if their types and numbers are. */
+void datum_spell_key(Datum datum, Buffer *key);
 /* As TorchScript prints it: 1., 0.29999999999999999, 1.0000000000000001e-05, inf. */
 void real_print(double number, Buffer *out);
 

@@ -1,6 +1,7 @@
 #include "ir/memory.h"
 
 #include <limits.h>
+#include <setjmp.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
@@ -32,8 +33,34 @@ typedef struct ArenaChunk {
     alignas(ARENA_ALIGNMENT) char bytes[];
 } ArenaChunk;
 
+static _Thread_local jmp_buf *attempt;
+static void (*_Atomic host_exhausted)(void);
+
+void memory_adopt(void (*exhausted)(void))
+{
+    host_exhausted = exhausted;
+}
+
+bool memory_attempt(bool (*work)(void *state), void *state, bool *is_exhausted)
+{
+    jmp_buf start, *outer = attempt;
+    attempt = &start;
+    if (setjmp(start)) {
+        attempt = outer;
+        *is_exhausted = true;
+        return false;
+    }
+    bool is_done = work(state);
+    attempt = outer;
+    return is_done;
+}
+
 void memory_exhausted(void)
 {
+    if (host_exhausted)
+        host_exhausted();
+    if (attempt)
+        longjmp(*attempt, 1);
     fputs("irscope: out of memory\n", stderr);
     exit(2);
 }

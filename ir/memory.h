@@ -12,8 +12,13 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-/* These end the process when memory runs out, the one exit that library code may take. */
+/* When memory runs out, the thread's innermost attempt fails at once. Outside any, the process
+ * ends: the one exit that library code may take. */
 _Noreturn void memory_exhausted(void);
+/* Gives what the work does, unless that runs out of memory. */
+bool memory_attempt(bool (*work)(void *state), void *state, bool *is_exhausted);
+/* A module has its own copy of all this, so whoever opens it hands it their memory_exhausted. */
+__attribute__((visibility("default"))) void memory_adopt(void (*exhausted)(void));
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 #define NEW(type, count) ((type *)memory_zeroed(count, sizeof(type)))

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Makes a Debian package of what was built. The Makefile runs this.
 #
-#   deb.sh BUILD VERSION TOOL... MODULE...
+#   deb.sh BUILD VERSION TOOL... MODULE... LIBRARY...
 set -eu
 umask 022
 
@@ -16,7 +16,7 @@ root=$work/debian/irscope
 relations() (
     cd "$work"
     echo 'Source: irscope' >debian/control
-    modules=$(find debian/irscope -name llvm.so -o -name dnnl.so)
+    modules=$(find debian/irscope -name llvm.so -o -name dnnl.so -o -name '*-runtime.so.0')
     dpkg-shlibdeps -O -dDepends debian/irscope/usr/bin/* -dRecommends $modules >substvars
     # The tools open libarchive when they need it, so no binary names it.
     sed -e 's/^shlibs:\([A-Za-z]*\)=/\1: /' -e '/^Depends/s/$/, libarchive13/' substvars
@@ -37,6 +37,7 @@ control() {
     echo "Installed-Size: $(du -sk "$root/usr" | cut -f1)"
     relations
     cat <<'END'
+Suggests: libdlpack-dev
 Section: devel
 Priority: optional
 Description: tensor graph compiler that shows its work
@@ -49,10 +50,11 @@ END
 rm -rf "$work"
 ZSH_FUNCTIONS=zsh/vendor-completions packaging/install.sh install "$root/usr" "$@"
 find "$root/usr/bin" -type f -exec strip --strip-unneeded {} +
-find "$root/usr" -name '*.so' -exec strip --strip-unneeded {} +
+find "$root/usr" -type f -name '*.so*' -exec strip --strip-unneeded {} +
 gzip -9n "$root"/usr/share/man/man1/*
 mkdir "$root/DEBIAN"
 control >"$root/DEBIAN/control"
+echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 dpkg-deb --root-owner-group --build "$root" "$build"
 rm -rf "$work"

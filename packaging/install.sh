@@ -1,7 +1,7 @@
 #!/bin/sh
 # Puts irscope under a folder such as /usr/local, or takes it away. The Makefile runs this.
 #
-#   install.sh install ROOT TOOL... MODULE...
+#   install.sh install ROOT TOOL... MODULE... LIBRARY...
 #   install.sh uninstall ROOT TOOL...
 set -eu
 umask 022
@@ -24,10 +24,15 @@ install_tool() {
 install_all() {
     for file; do
         case $file in
+        */libirscope*.so)
+            install -D -m 644 -t "$root/lib" "$file.0"
+            ln -s "${file##*/}.0" "$root/lib/${file##*/}"
+            ;;
         *.so) install -D -m 644 -t "$root/lib/irscope" "$file" ;; # the tools look in ../lib/irscope
         *) install_tool "$file" ;;
         esac
     done
+    install -D -m 644 -t "$root/include" codegen/irscope.h
     install -D -m 644 -t "$root/share/irscope/python/irscope" cli/python/irscope/*.py
     # Laid out as in the sources, so that the manual's links and examples work.
     tar -c --exclude=__pycache__ --mode=a+rX,go-w README.md docs samples |
@@ -39,6 +44,7 @@ install_all() {
 # Folders that other software may share are left.
 remove_all() {
     rm -rf "$root/lib/irscope" "$root/share/irscope" "$root/share/doc/irscope"
+    rm -f "$root/include/irscope.h" "$root"/lib/libirscope.so* "$root"/lib/libirscope-runtime.so*
     for file; do
         case $file in *.so) continue ;; esac
         rm -f "$root/bin/${file##*/}"

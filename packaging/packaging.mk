@@ -10,7 +10,7 @@ MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE)
 install uninstall: export INSTALL_ROOT = $(patsubst ~/%,$(HOME)/%,$(DESTDIR)$(PREFIX))
 
 install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
-	$(QUIET)packaging/install.sh install "$$INSTALL_ROOT" $(TOOLS) $(MODULES)
+	$(QUIET)packaging/install.sh install "$$INSTALL_ROOT" $(TOOLS) $(MODULES) $(SHARED) $(RUNTIME)
 
 uninstall: ## remove what install put there
 	$(QUIET)packaging/install.sh uninstall "$$INSTALL_ROOT" $(TOOLS)
@@ -22,4 +22,4 @@ dist: ## pack the last commit's sources into build/irscope-VERSION.tar.gz
 	git archive --prefix=irscope-$(VERSION)/ -o $(BUILD)/irscope-$(VERSION).tar.gz HEAD
 
 deb: all | needs-deb ## make a Debian package in build
-	$(QUIET)packaging/deb.sh $(BUILD) $(VERSION) $(TOOLS) $(MODULES)
+	$(QUIET)packaging/deb.sh $(BUILD) $(VERSION) $(TOOLS) $(MODULES) $(SHARED) $(RUNTIME)

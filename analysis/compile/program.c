@@ -107,9 +107,11 @@ static bool refuse_count(const Program *program, const Call *call, Diagnostic *d
     return false;
 }
 
-static bool refuse_argument(const Program *program, const Call *call, int index, ValueId parameter,
-                            Diagnostic *diagnostic)
+bool program_conform(const Program *program, const Call *call, int index, ValueId parameter,
+                     Datum *argument, Diagnostic *diagnostic)
 {
+    if (conform(argument, value_type(program->graph, parameter)))
+        return true;
     Buffer given = {0};
     datum_print(call->arguments[index], &given);
     diagnose_at(diagnostic, call->positions ? call->positions[index] : call->position,
@@ -143,8 +145,8 @@ static bool bind_call(Program *program, Call *call, Diagnostic *diagnostic)
         }
         Datum given = call->arguments[next++];
         arguments[i] = datum_has_items(given) ? datum_copy(arena, given) : given;
-        if (!conform(&arguments[i], value_type(program->graph, input(program, i))))
-            return refuse_argument(program, call, next - 1, input(program, i), diagnostic);
+        if (!program_conform(program, call, next - 1, input(program, i), &arguments[i], diagnostic))
+            return false;
     }
     *call = (Call){count, arguments, positions, call->position};
     return true;

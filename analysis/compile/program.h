@@ -21,6 +21,9 @@ typedef struct {
  * calls, it makes one from `tensors`, else `example`, else the graph's own types, else assumptions.
  */
 bool program_bind(Program *program, Diagnostic *diagnostic);
+/* Converts a copy of one of a call's arguments to a parameter's type, as Python would. */
+bool program_conform(const Program *program, const Call *call, int index, ValueId parameter,
+                     Datum *argument, Diagnostic *diagnostic);
 /* Whether the graph's first input is a module, which calls leave out. */
 bool program_has_self(const Program *program);
 /* Whether `tensors` has any of the graph's inputs, and not just weights. */

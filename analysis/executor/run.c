@@ -72,31 +72,6 @@ const FailedGuard *run_plan_cause(const Run *run, const Plan *plan)
                               : run_plan_decisive_guard(run, plan);
 }
 
-static void spell_datum(Datum datum, Buffer *key)
-{
-    buffer_putc(key, (char)datum.kind);
-    if (datum.kind == DATUM_TENSOR) {
-        const Tensor *tensor = datum.tensor;
-        int64_t words[1 + 2 * RANK_LIMIT] = {(tensor->rank * DTYPE_COUNT + tensor->dtype) * 2 +
-                                             tensor->requires_grad};
-        for (int d = 0; d < tensor->rank; d++) {
-            words[1 + 2 * d] = tensor->sizes[d].value;
-            words[2 + 2 * d] = tensor->strides[d].value;
-        }
-        buffer_append(key, words, sizeof *words * (size_t)(1 + 2 * tensor->rank));
-        buffer_append(key, tensor->device, strlen(tensor->device) + 1);
-    } else if (datum_has_items(datum)) {
-        buffer_append(key, &datum.list->count, sizeof datum.list->count);
-        for (int i = 0; i < datum.list->count; i++)
-            spell_datum(datum.list->items[i], key);
-    } else if (datum_is_number(datum)) {
-        buffer_append(key, &datum.integer.value,
-                      sizeof datum.integer.value); /* or the real's bits */
-    } else if (datum.kind != DATUM_NONE && datum.kind != DATUM_UNKNOWN) {
-        buffer_append(key, datum.text, strlen(datum.text) + 1);
-    }
-}
-
 static const ExecutorFunctions *executor_of(const Run *run)
 {
     static const ExecutorFunctions *const executors[] = {
@@ -170,7 +145,7 @@ static bool replay_call(Run *run, Replay *replay, const Call *call)
 {
     buffer_truncate(&replay->key, 0);
     for (int i = 0; i < call->count; i++)
-        spell_datum(call->arguments[i], &replay->key);
+        datum_spell_key(call->arguments[i], &replay->key);
     MapEntry *known = map_insert(&replay->settled, buffer_text(&replay->key), replay->key.length);
     if (known->number) {
         vec_push(&run->calls, run->calls.items[known->number - 1]);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/child.h"
-#include "codegen/runtime/timing.h"
+#include "codegen/launch/timing.h"
 
 static _Noreturn void serve(const Isolation *isolation, int sink)
 {

@@ -176,7 +176,7 @@ static void probe_gpu(void *state, void *answer)
 {
     (void)state;
     GpuProbe *probe = answer;
-    const CudaModule *module = cuda_module_load(&probe->diagnostic);
+    const CudaModule *module = cuda_module_load(NULL, &probe->diagnostic);
     const Gpu *gpu = module ? module->open(&probe->diagnostic) : NULL;
     probe->is_open = gpu;
     if (gpu)

@@ -98,6 +98,7 @@ static void describe_session(const Trial *trial, const Contender *contender, Loa
         (Session){job_for_program(&loaded->input.program, &contender->pipeline, 0),
                   contender->backend, &loaded->data, &command->notes, &command->diagnostic};
     loaded->session.avoids_cuda_graphs = command->options.disable_cudagraphs;
+    loaded->caller = (Caller){&loaded->session};
     loaded->log = tuning_log_new(command->context);
 }
 
@@ -118,7 +119,7 @@ bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded)
 bool trial_call(Loaded *loaded, const Call *call)
 {
     bool is_last = call == &vec_last(&loaded->input.program.calls);
-    return (is_last ? session_warm : session_run)(&loaded->session, call);
+    return (is_last ? caller_warm : caller_run)(&loaded->caller, call);
 }
 
 void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOutcome *outcome)
@@ -126,7 +127,7 @@ void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOu
     const StringList *interpreted = &loaded->session.runner.interpreted;
     Buffer text = {0};
     outcome->failed = !done;
-    outcome->kernels = loaded->session.machine.kernel_count;
+    outcome->kernels = irscope_statistics(&loaded->session.model).kernels;
     if (!done)
         diagnostic_render(&trial->command->diagnostic, trial->subject->name, &text);
     else if (*outcome->detail)
@@ -148,16 +149,16 @@ static int64_t runs_within(double ms, double run_ms)
 }
 
 /* The first run is no guide to the next, so one more says how many there is time for. */
-static bool time_warm_runs(const Trial *trial, Session *session, const Call *call, double *ms)
+static bool time_warm_runs(const Trial *trial, Caller *caller, const Call *call, double *ms)
 {
     OptionCOUNT repeat = trial->command->options.repeat;
-    if (!session_time(session, call, 1, ms))
+    if (!caller_time(caller, call, 1, ms))
         return false;
     int64_t warm_ups = repeat.given ? 0 : runs_within(WARM_UP_MS, *ms);
-    if (warm_ups && !session_time(session, call, warm_ups, ms))
+    if (warm_ups && !caller_time(caller, call, warm_ups, ms))
         return false;
     int64_t runs = repeat.given ? repeat.value : MAX(runs_within(TIMING_MS, *ms), LEAST_RUNS);
-    return session_time(session, call, runs, ms);
+    return caller_time(caller, call, runs, ms);
 }
 
 static bool time_case(const Trial *trial, Loaded *loaded, TrialOutcome *outcome)
@@ -174,12 +175,12 @@ static bool time_case(const Trial *trial, Loaded *loaded, TrialOutcome *outcome)
         if (call == calls->items)
             outcome->cold_start_ms = loaded->read_ms + clock_ms() - start;
     }
-    if (!time_warm_runs(trial, &loaded->session, &vec_last(calls), &outcome->ms))
+    if (!time_warm_runs(trial, &loaded->caller, &vec_last(calls), &outcome->ms))
         return false;
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     outcome->peak_mb = (double)usage.ru_maxrss * 1024 / 1e6;
-    outcome->compile_ms = session_compile_ms(&loaded->session);
+    outcome->compile_ms = irscope_statistics(&loaded->session.model).compile_ms;
     return true;
 }
 

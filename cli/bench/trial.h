@@ -30,6 +30,7 @@ typedef struct {
     InputData data;
     Heap heap;
     Session session;
+    Caller caller;
     TuningLog log;
     Workloads workloads;
     const Call *last_call; /* whose outputs a reference holds */

@@ -21,18 +21,17 @@ typedef struct {
 static const TensorList *interpret(Check *check, Loaded *loaded, Dtype dtype, int call)
 {
     Contender interpreter = {check->trial->contender->pipeline};
-    Session *session = &loaded->session;
+    Caller *caller = &loaded->caller;
     check->outcome->used_interpreter = true;
-    bool is_open = session->data || (trial_load(check->trial, dtype, loaded) &&
-                                     trial_open(check->trial, &interpreter, loaded));
+    bool is_open = caller->session || (trial_load(check->trial, dtype, loaded) &&
+                                       trial_open(check->trial, &interpreter, loaded));
     if (!is_open)
         return NULL;
     const Call *wanted = &loaded->input.program.calls.items[call];
     bool is_known = loaded->last_call == wanted;
     loaded->last_call = wanted;
-    return is_known || (session_run(session, wanted) && session_collect(session))
-               ? &session->outputs
-               : NULL;
+    return is_known || (caller_run(caller, wanted) && caller_collect(caller)) ? &caller->outputs
+                                                                              : NULL;
 }
 
 static const TensorList *read_expected(Check *check)
@@ -95,11 +94,11 @@ static bool agree(const Tensor *got, const Tensor *wanted)
  * if the interpreter misses even without it. */
 static bool is_rounding(const Check *check, const TensorList *wanted, int index)
 {
-    const TensorList *exact = &check->exact.session.outputs;
-    const TensorList *rounded = &check->rounded.session.outputs;
+    const TensorList *exact = &check->exact.caller.outputs;
+    const TensorList *rounded = &check->rounded.caller.outputs;
     if (index >= MIN(exact->count, rounded->count))
         return false;
-    const Tensor *got = check->candidate.session.outputs.items[index];
+    const Tensor *got = check->candidate.caller.outputs.items[index];
     const Tensor *truth = wanted->items[index], *peer = rounded->items[index];
     if (!agree(exact->items[index], truth))
         return false;
@@ -113,7 +112,7 @@ static bool is_rounding(const Check *check, const TensorList *wanted, int index)
 
 static bool check_outputs(Check *check, const TensorList *wanted, int call, Buffer *miss)
 {
-    const TensorList *got = &check->candidate.session.outputs;
+    const TensorList *got = &check->candidate.caller.outputs;
     Dtype dtype = check->trial->setup->dtype;
     if (got->count != wanted->count)
         buffer_printf(miss, "there are %d outputs instead of %d", got->count, wanted->count);
@@ -144,7 +143,7 @@ static bool check_case(Check *check)
     const CallList *calls = &candidate->input.program.calls;
     Buffer miss = {0};
     for (int i = 0; !miss.length && i < calls->count; i++) {
-        if (!trial_call(candidate, &calls->items[i]) || !session_collect(&candidate->session))
+        if (!trial_call(candidate, &calls->items[i]) || !caller_collect(&candidate->caller))
             return false;
         if (trial->subject->expected && i < calls->count - 1)
             continue;

@@ -12,28 +12,19 @@ typedef struct {
     Input input;
     InputData data;
     Session session, reference;
+    Caller caller, reference_caller;
     ProgressLine progress;
     TuningLog log;
     Workloads workloads;
     RunAnswer answer;
 } Task;
 
-static bool wants_interpreter(const Options *options)
-{
-    return options->backend && strcmp(options->backend, "interp") == 0;
-}
-
 static bool check_options(const Options *options, Diagnostic *diagnostic)
 {
-    const char *backends[] = {"cuda", "interp", "llvm"};
-    bool is_known = !options->backend;
-    for (int i = 0; !is_known && i < COUNT_OF(backends); i++)
-        is_known = strcmp(options->backend, backends[i]) == 0;
-    if (!is_known)
-        return diagnose_unknown(diagnostic, "back end", options->backend,
-                                &(StringList){backends, COUNT_OF(backends)});
-    if (wants_interpreter(options) &&
-        (options->check || options->no_fallback || options->profile || options->tuned))
+    const char *backend;
+    if (!backend_choose(options->backend, &backend, diagnostic))
+        return false;
+    if (!backend && (options->check || options->no_fallback || options->profile || options->tuned))
         return diagnose(diagnostic, "%s is for compiled code, and --backend interp has none",
                         options->check     ? "--check"
                         : options->profile ? "--profile"
@@ -71,9 +62,7 @@ static bool open_sessions(Task *task)
         (Session){task->input.job,      NULL,
                   &task->data,          &command->notes,
                   &command->diagnostic, progress_line_open(&task->progress)};
-    task->session.backend = wants_interpreter(options) ? NULL
-                            : options->backend         ? options->backend
-                                                       : "llvm";
+    backend_choose(options->backend, &task->session.backend, &command->diagnostic);
     task->session.avoids_cuda_graphs = options->disable_cudagraphs;
     return (!options->tuned || read_tuning(task)) && session_open(&task->session) &&
            (!options->check || session_open(&task->reference));
@@ -83,12 +72,14 @@ static bool open_sessions(Task *task)
 static bool check_call(Task *task, const Call *call)
 {
     Context *context = task->command->context;
-    Session *session = &task->session, *reference = &task->reference;
+    Session *session = &task->session;
+    Caller *reference = &task->reference_caller;
     RunAnswer *answer = &task->answer;
     int number = task->progress.call, known = answer->failures.count;
-    if (!session_run(reference, call) || !session_collect(reference))
+    if (!caller_run(reference, call) || !caller_collect(reference))
         return false;
-    bool agree = outputs_agree(context, &session->outputs, &reference->outputs, &answer->failures);
+    bool agree =
+        outputs_agree(context, &task->caller.outputs, &reference->outputs, &answer->failures);
     for (int i = known; task->progress.call_count > 1 && i < answer->failures.count; i++)
         answer->failures.items[i] =
             context_printf(context, "in call %d, %s", number, answer->failures.items[i]);
@@ -103,20 +94,20 @@ static bool check_call(Task *task, const Call *call)
 static bool time_call(Task *task, const Call *call)
 {
     RunAnswer *answer = &task->answer;
-    return session_time(&task->session, call, answer->timed_runs, &answer->median_ms) &&
-           (!task->command->options.profile || costs_measure(&task->session, call, &answer->costs));
+    return caller_time(&task->caller, call, answer->timed_runs, &answer->median_ms) &&
+           (!task->command->options.profile || costs_measure(&task->caller, call, &answer->costs));
 }
 
 /* A call that is alone or is timed stands for a program that makes it again and again. */
 static bool make_call(Task *task, const Call *call)
 {
     const CallList *calls = &task->input.program.calls;
-    Session *session = &task->session;
+    Caller *caller = &task->caller;
     bool is_timed = task->answer.timed_runs && call == &vec_last(calls);
-    if (!(is_timed || calls->count == 1 ? session_warm(session, call) : session_run(session, call)))
+    if (!(is_timed || calls->count == 1 ? caller_warm(caller, call) : caller_run(caller, call)))
         return false;
-    task->answer.median_ms = session->run_ms;
-    return (!is_timed || time_call(task, call)) && session_collect(session) &&
+    task->answer.median_ms = caller->run_ms;
+    return (!is_timed || time_call(task, call)) && caller_collect(caller) &&
            (!task->command->options.check || check_call(task, call));
 }
 
@@ -154,10 +145,10 @@ static void name_the_interpreted(Task *task)
 static bool write_outputs(Task *task, const char *path)
 {
     StringList names = {0};
-    for (int i = 0; i < task->session.outputs.count; i++)
+    for (int i = 0; i < task->caller.outputs.count; i++)
         vec_push(&names, context_printf(task->command->context, "output%d", i));
     Buffer file = {0};
-    safetensors_print(names.items, task->session.outputs.items, names.count, &file);
+    safetensors_print(names.items, task->caller.outputs.items, names.count, &file);
     bool written = file_write(task->command->context, path, file.data, file.length,
                               &task->command->diagnostic);
     buffer_free(&file);
@@ -191,10 +182,15 @@ static Status run(Command *command)
     if (!command_expect_operands(command, 1, "FILE") ||
         !check_options(&command->options, &command->diagnostic))
         return STATUS_ERROR;
-    Task task = {command, .answer.session = &task.session};
+    Task task = {command,
+                 .caller = {&task.session},
+                 {&task.reference},
+                 .answer = {&task.session, &task.caller.outputs}};
     Status status = !execute(&task)              ? STATUS_ERROR
                     : task.answer.failures.count ? STATUS_CHECK_FAILED
                                                  : STATUS_FINE;
+    caller_free(&task.caller);
+    caller_free(&task.reference_caller);
     session_free(&task.session);
     session_free(&task.reference);
     workloads_free(&task.workloads);

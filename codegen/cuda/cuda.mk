@@ -14,7 +14,7 @@ cuda_objects = $(patsubst %.c,$(BUILD)/obj/cuda/%.o,$(1))
 
 $(BUILD)/obj/cuda/%.o: %.c | needs-build
 	$(call announce,compile)
-	$(COMPILE) $(CUDA_FLAGS) -fPIC -fvisibility=hidden -ffunction-sections -c $< -o $@
+	$(COMPILE) $(CUDA_FLAGS) -c $< -o $@
 
 CUDA_MODULE := $(BUILD)/lib/irscope/cuda.so
 CUDA_SOURCES := $(wildcard codegen/cuda/driver/*.c) ir/buffer.c ir/diagnostic.c ir/memory.c

@@ -85,7 +85,7 @@ static void trace_lines(StageView *view, const Map *nodes)
 
 bool ptx_translate(StageView *view, const char *architecture, Diagnostic *diagnostic)
 {
-    const CudaModule *module = cuda_module_load(diagnostic);
+    const CudaModule *module = cuda_module_load(NULL, diagnostic);
     if (!module || !view->text.length)
         return module;
     Buffer ptx = {0}, report = {0}, text = {0};

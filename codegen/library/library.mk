@@ -14,7 +14,7 @@ MICRO_WIDTHS := 128 $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),256 51
 MICRO_OBJECTS := $(MICRO_WIDTHS:%=$(BUILD)/obj/dnnl/micro_%.o)
 MICRO_FLAGS_256 := -march=x86-64-v3
 MICRO_FLAGS_512 := -march=x86-64-v4
-DNNL_FLAGS := -fopenmp -fPIC -fvisibility=hidden -ffunction-sections
+DNNL_FLAGS := -fopenmp
 
 all: $(DNNL_MODULE)
 $(UNITS): | $(DNNL_MODULE)

@@ -4,10 +4,8 @@
 
 #include <llvm-c/Core.h>
 
-#include "codegen/loops/loops.h"
+#include "codegen/modules/backend.h"
 #include "ir/element.h"
-
-enum { LANE_LIMIT = 64 };
 
 typedef struct {
     int vector_bits;

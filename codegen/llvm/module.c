@@ -1,12 +1,16 @@
-/* The LLVM back end: optimises a kernel for the host, links it with ORC, and runs it on OpenMP. */
+/* The LLVM back end: optimises a kernel for the host, and links it with ORC or into an object file.
+ */
 #include <dlfcn.h>
 #include <llvm-c/Analysis.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/BitWriter.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Linker.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <omp.h>
 
+#include "codegen/launch/threads.h"
 #include "codegen/llvm/emit.h"
-#include "codegen/modules/backend.h"
 
 #define VECTOR_MATHS "libmvec.so.1"
 /* The loops are already ordered and vectorised. -O2 takes twice as long, and gains nothing. */
@@ -14,17 +18,10 @@
     "function(sroa,early-cse,instsimplify,simplifycfg,loop-mssa(loop-rotate,licm),early-cse)"
 
 struct BackendSession {
-    Arena arena;
     Host host;
     LLVMTargetMachineRef machine;
-    LLVMOrcLLJITRef jit; /* made when the first kernel is compiled */
-};
-
-typedef void NestFunction(void *const *buffers, const int64_t *parameters, const Tile *tile,
-                          int32_t *fault);
-
-struct Executable {
-    NestFunction **functions; /* by nest */
+    LLVMOrcLLJITRef jit;               /* made when the first kernel is compiled */
+    VEC(LLVMMemoryBufferRef) bitcodes; /* of each of those, for an export */
 };
 
 static bool check(LLVMErrorRef error, Diagnostic *diagnostic)
@@ -46,26 +43,50 @@ static bool check_status(LLVMBool failed, char *const *message, Diagnostic *diag
     return !failed;
 }
 
-static BackendSession *open_session(Diagnostic *diagnostic)
+/* Once, as the module is opened, since models may compile on several threads. */
+__attribute__((constructor)) static void register_target(void)
 {
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
+}
+
+static int host_vector_bits(const char *features)
+{
+    return strstr(features, "+avx512f") ? 512 : strstr(features, "+avx2") ? 256 : 128;
+}
+
+/* LLVM aborts on a name that it does not know, so only x86-64's levels are taken. 0 on failure. */
+static int find_vector_bits(const char *cpu, const char *features, Diagnostic *diagnostic)
+{
+    static const char *const levels[] = {"x86-64-v2", "x86-64-v3", "x86-64-v4"};
+    for (int i = 0; cpu && strstr(features, "+sse4.2") && i < COUNT_OF(levels); i++) {
+        if (strcmp(cpu, levels[i]) == 0 && 128 << i <= host_vector_bits(features))
+            return 128 << i;
+    }
+    return cpu ? diagnose(diagnostic,
+                          "cannot compile for '%s': the CPU is x86-64-v2, v3 or v4, "
+                          "and no newer than this one",
+                          cpu)
+               : host_vector_bits(features);
+}
+
+static BackendSession *open_session(const char *cpu, Diagnostic *diagnostic)
+{
     char *triple = LLVMGetDefaultTargetTriple(), *message = NULL;
+    char *own = LLVMGetHostCPUName(), *features = LLVMGetHostCPUFeatures();
+    int vector_bits = find_vector_bits(cpu, features, diagnostic);
     LLVMTargetRef target;
     BackendSession *session = NULL;
-    if (check_status(LLVMGetTargetFromTriple(triple, &target, &message), &message, diagnostic)) {
-        char *cpu = LLVMGetHostCPUName(), *features = LLVMGetHostCPUFeatures();
+    if (vector_bits &&
+        check_status(LLVMGetTargetFromTriple(triple, &target, &message), &message, diagnostic)) {
         session = NEW(BackendSession, 1);
         session->machine =
-            LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault,
-                                    LLVMRelocPIC, LLVMCodeModelSmall);
-        session->host.vector_bits = strstr(features, "+avx512f") ? 512
-                                    : strstr(features, "+avx2")  ? 256
-                                                                 : 128;
-        session->host.vector_maths = dlopen(VECTOR_MATHS, RTLD_LAZY | RTLD_LOCAL);
-        LLVMDisposeMessage(cpu);
-        LLVMDisposeMessage(features);
+            LLVMCreateTargetMachine(target, triple, cpu ? cpu : own, cpu ? "" : features,
+                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+        session->host = (Host){vector_bits, dlopen(VECTOR_MATHS, RTLD_LAZY | RTLD_LOCAL)};
     }
+    LLVMDisposeMessage(own);
+    LLVMDisposeMessage(features);
     LLVMDisposeMessage(triple);
     return session;
 }
@@ -77,7 +98,9 @@ static void close_session(BackendSession *session)
     if (session->host.vector_maths)
         dlclose(session->host.vector_maths);
     LLVMDisposeTargetMachine(session->machine);
-    arena_free(&session->arena);
+    FOR_EACH (bitcode, &session->bitcodes)
+        LLVMDisposeMemoryBuffer(*bitcode);
+    vec_free(&session->bitcodes);
     free(session);
 }
 
@@ -100,6 +123,19 @@ static bool optimise(BackendSession *session, LLVMModuleRef module, Diagnostic *
 
 typedef enum { PRODUCT_IR, PRODUCT_ASSEMBLY, PRODUCT_OBJECT } Product;
 
+/* NULL on failure. */
+static LLVMMemoryBufferRef generate(BackendSession *session, LLVMModuleRef module, Product product,
+                                    Diagnostic *diagnostic)
+{
+    LLVMMemoryBufferRef result = NULL;
+    char *message = NULL;
+    LLVMCodeGenFileType type = product == PRODUCT_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;
+    LLVMBool failed =
+        LLVMTargetMachineEmitToMemoryBuffer(session->machine, module, type, &message, &result);
+    check_status(failed, &message, diagnostic);
+    return result;
+}
+
 /* One way from a kernel to each product, so that what is shown is what runs. NULL on failure. */
 static LLVMMemoryBufferRef translate(BackendSession *session, const Kernel *kernel, Product product,
                                      Diagnostic *diagnostic)
@@ -113,27 +149,29 @@ static LLVMMemoryBufferRef translate(BackendSession *session, const Kernel *kern
         result = LLVMCreateMemoryBufferWithMemoryRangeCopy(text, strlen(text), "");
         LLVMDisposeMessage(text);
     } else if (ok) {
-        char *message = NULL;
-        LLVMCodeGenFileType type = product == PRODUCT_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;
-        LLVMBool failed =
-            LLVMTargetMachineEmitToMemoryBuffer(session->machine, module, type, &message, &result);
-        check_status(failed, &message, diagnostic);
+        if (product == PRODUCT_OBJECT)
+            vec_push(&session->bitcodes, LLVMWriteBitcodeToMemoryBuffer(module));
+        result = generate(session, module, product, diagnostic);
     }
     LLVMDisposeModule(module);
     LLVMContextDispose(context);
     return result;
 }
 
+static bool take(LLVMMemoryBufferRef made, Buffer *out)
+{
+    if (!made)
+        return false;
+    buffer_append(out, LLVMGetBufferStart(made), LLVMGetBufferSize(made));
+    LLVMDisposeMemoryBuffer(made);
+    return true;
+}
+
 static bool list(BackendSession *session, const Kernel *kernel, ListingKind kind, Buffer *out,
                  Diagnostic *diagnostic)
 {
     Product product = kind == LISTING_SOURCE ? PRODUCT_IR : PRODUCT_ASSEMBLY;
-    LLVMMemoryBufferRef text = translate(session, kernel, product, diagnostic);
-    if (!text)
-        return false;
-    buffer_append(out, LLVMGetBufferStart(text), LLVMGetBufferSize(text));
-    LLVMDisposeMemoryBuffer(text);
-    return true;
+    return take(translate(session, kernel, product, diagnostic), out);
 }
 
 static bool link_against(LLVMOrcLLJITRef jit, const char *library, Diagnostic *diagnostic)
@@ -156,7 +194,7 @@ static bool start_jit(BackendSession *session, Diagnostic *diagnostic)
            (!session->host.vector_maths || link_against(session->jit, VECTOR_MATHS, diagnostic));
 }
 
-static bool find_functions(BackendSession *session, const Kernel *kernel, NestFunction **functions,
+static bool find_functions(BackendSession *session, const Kernel *kernel, NestCode *codes,
                            Diagnostic *diagnostic)
 {
     Buffer name = {0};
@@ -167,55 +205,71 @@ static bool find_functions(BackendSession *session, const Kernel *kernel, NestFu
         ok = kernel->nests.items[i].routine ||
              check(LLVMOrcLLJITLookup(session->jit, &address, name.data), diagnostic);
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): ORC gives addresses as integers */
-        functions[i] = (NestFunction *)(uintptr_t)address;
+        codes[i].cpu = (NestFunction *)(uintptr_t)address;
     }
     buffer_free(&name);
     return ok;
 }
 
-static const Executable *compile(BackendSession *session, const Kernel *kernel,
-                                 Diagnostic *diagnostic)
+static bool compile(BackendSession *session, const Kernel *kernel, NestCode *codes,
+                    Diagnostic *diagnostic)
 {
     if (!session->jit && !start_jit(session, diagnostic))
-        return NULL;
+        return false;
     LLVMMemoryBufferRef object = translate(session, kernel, PRODUCT_OBJECT, diagnostic);
     LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(session->jit);
-    if (!object || !check(LLVMOrcLLJITAddObjectFile(session->jit, library, object), diagnostic))
-        return NULL;
-    Executable *executable = ARENA_NEW(&session->arena, Executable, 1);
-    executable->functions = ARENA_NEW(&session->arena, NestFunction *, kernel->nests.count);
-    return find_functions(session, kernel, executable->functions, diagnostic) ? executable : NULL;
+    return object && check(LLVMOrcLLJITAddObjectFile(session->jit, library, object), diagnostic) &&
+           find_functions(session, kernel, codes, diagnostic);
 }
 
-/* Threads take whole vectors of a first loop that has the lanes. */
-static void launch_on_threads(NestFunction *function, const Loop *first, KernelArguments *arguments,
-                              const Tile *whole)
+static LLVMValueRef add_constant(LLVMModuleRef module, const char *name, LLVMValueRef value)
 {
-    int64_t grain = first->is_vector ? LANE_LIMIT : 1,
-            grains = (whole->row_end + grain - 1) / grain;
-#pragma omp parallel
-    {
-        int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-        Tile share = *whole;
-        share.row_begin = grains * thread / threads * grain;
-        share.row_end = MIN(grains * (thread + 1) / threads * grain, whole->row_end);
-        if (share.row_begin < share.row_end)
-            function(arguments->buffers, arguments->parameters, &share, &arguments->fault);
+    LLVMValueRef global = LLVMAddGlobal(module, LLVMTypeOf(value), name);
+    LLVMSetInitializer(global, value);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetAlignment(global, IMAGE_ALIGNMENT);
+    return global;
+}
+
+/* All else is made private, so that a program can link several models. */
+static void add_table(LLVMModuleRef module, const char *name, const Buffer *image,
+                      const StringList *functions)
+{
+    LLVMValueRef *table = NEW(LLVMValueRef, functions->count + 1);
+    table[0] = add_constant(module, "",
+                            LLVMConstStringInContext(LLVMGetModuleContext(module), image->data,
+                                                     (unsigned)image->length, true));
+    LLVMSetLinkage(table[0], LLVMPrivateLinkage);
+    for (int i = 0; i < functions->count; i++)
+        table[i + 1] = LLVMGetNamedFunction(module, functions->items[i]);
+    for (LLVMValueRef each = LLVMGetFirstFunction(module); each; each = LLVMGetNextFunction(each)) {
+        if (!LLVMIsDeclaration(each))
+            LLVMSetLinkage(each, LLVMInternalLinkage);
     }
+    add_constant(module, name,
+                 LLVMConstArray(LLVMTypeOf(table[0]), table, (unsigned)functions->count + 1));
+    free(table);
 }
 
-static void launch_kernel(const Executable *executable, const Kernel *kernel, int index,
-                          KernelArguments *arguments, const Tile *tile)
+static bool write_object(BackendSession *session, const char *name, const Buffer *image,
+                         const StringList *functions, Buffer *out, Diagnostic *diagnostic)
 {
-    const Nest *nest = &kernel->nests.items[index];
-    Tile whole = {0, nest->loops.items[0].extent.value, 0, vec_last(&nest->loops).extent.value};
-    if (!tile && nest->tactics.is_parallel && omp_get_max_threads() > 1)
-        launch_on_threads(executable->functions[index], nest->loops.items, arguments, &whole);
-    else
-        executable->functions[index](arguments->buffers, arguments->parameters,
-                                     tile ? tile : &whole, &arguments->fault);
+    LLVMContextRef context = LLVMContextCreate();
+    LLVMModuleRef whole = LLVMModuleCreateWithNameInContext(name, context), part;
+    bool ok = optimise(session, whole, diagnostic); /* which gives it the target */
+    FOR_EACH (bitcode, &session->bitcodes) {
+        if (ok &&
+            (LLVMParseBitcodeInContext2(context, *bitcode, &part) || LLVMLinkModules2(whole, part)))
+            ok = diagnose(diagnostic, "LLVM failed to join the kernels");
+    }
+    if (ok)
+        add_table(whole, name, image, functions);
+    ok = ok && take(generate(session, whole, PRODUCT_OBJECT, diagnostic), out);
+    LLVMDisposeModule(whole);
+    LLVMContextDispose(context);
+    return ok;
 }
 
 __attribute__((visibility("default"))) const Backend irscope_backend = {
-    BACKEND_VERSION, open_session,  close_session,       list,
-    compile,         launch_kernel, omp_get_max_threads, omp_set_num_threads};
+    BACKEND_VERSION, open_session,        close_session,      list, compile, write_object,
+    threads_share,   omp_get_max_threads, omp_set_num_threads};

@@ -19,5 +19,5 @@ bool outputs_agree(Context *context, const TensorList *got, const TensorList *wa
 Culprit blame_pass(const Session *session, const Job *job, const Call *call,
                    const TensorList *wanted);
 /* Makes the session's last call again, and finds the first kernel that differs from the
- * interpreter on the same inputs. The session's outputs are collected anew. */
+ * interpreter on the same inputs. */
 bool blame_kernel(Session *session, const Call *call, Culprit *culprit);

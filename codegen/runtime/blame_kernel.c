@@ -14,14 +14,14 @@ typedef struct {
 
 /* Gives the interpreter's results, and leaves the kernel no help: a write in place is undone, and
  * what is to be made is spoilt. */
-static bool interpret_first(Inspection *inspection, const KernelOps *ops, Launch *launch,
+static bool interpret_first(Inspection *inspection, const KernelOps *ops, Dispatch *dispatch,
                             const Tensor **wanted)
 {
     Runner *runner = inspection->runner;
     const Tensor *written = kernel_ops_written_tensor(ops);
     const Tensor *unwritten = written ? snapshot_take(&inspection->snapshots, written) : NULL;
     if (written && !unwritten)
-        return runner_bind(runner, ops, launch);
+        return runner_bind(runner, ops, dispatch);
     for (int i = 0; i < ops->member_count; i++) {
         if (!runner_interpret(runner, &ops->members[i]))
             return false;
@@ -32,40 +32,40 @@ static bool interpret_first(Inspection *inspection, const KernelOps *ops, Launch
     }
     if (written)
         data_copy(written, unwritten);
-    if (!runner_bind(runner, ops, launch))
+    if (!runner_bind(runner, ops, dispatch))
         return false;
-    FOR_EACH (made, &launch->kernel.made)
+    FOR_EACH (made, &dispatch->kernel.made)
         memset((*made)->storage->bytes, 0xff, (*made)->storage->size);
     return true;
 }
 
-static Culprit accuse(const KernelOps *ops, const Launch *launch, int result,
+static Culprit accuse(const KernelOps *ops, const Dispatch *dispatch, int result,
                       const char *difference)
 {
     const Graph *graph = ops->graph;
     ValueId value = node_output(graph, ops->node, result);
     NodeId maker = value_maker(graph, value);
     const char *name = value_name(graph, value);
-    Site site = {graph, ops->node, .kernel = launch->kernel.number};
+    Site site = {graph, ops->node, .kernel = dispatch->launch.kernel};
     return (Culprit){
         context_printf(graph->context, "%s (%s)", site_name(&site), site_operators(&site)),
         context_printf(graph->context, "in %%%s, %s", name ? name : "?", difference),
         node_source_place(graph, maker)};
 }
 
-static bool inspect_launch(void *state, const KernelOps *ops, Launch *launch)
+static bool inspect_launch(void *state, const KernelOps *ops, Dispatch *dispatch)
 {
     Inspection *inspection = state;
     Runner *runner = inspection->runner;
     Culprit *culprit = inspection->culprit;
     const Tensor **wanted = NEW(const Tensor *, ops->result_count);
-    bool ran = (culprit->name ? runner_bind(runner, ops, launch)
-                              : interpret_first(inspection, ops, launch, wanted)) &&
-               runner_launch(runner, launch);
+    bool ran = (culprit->name ? runner_bind(runner, ops, dispatch)
+                              : interpret_first(inspection, ops, dispatch, wanted)) &&
+               runner_launch(runner, dispatch);
     for (int i = 0; ran && !culprit->name && i < ops->result_count; i++) {
         Buffer difference = {0};
         if (wanted[i] && !data_agree(ops->results[i].tensor, wanted[i], &difference))
-            *culprit = accuse(ops, launch, i, difference.data);
+            *culprit = accuse(ops, dispatch, i, difference.data);
         buffer_free(&difference);
     }
     snapshots_free(&inspection->snapshots);
@@ -82,5 +82,6 @@ bool blame_kernel(Session *session, const Call *call, Culprit *culprit)
     runner->check = &check;
     bool ran = runner_run(runner, call->arguments, session->diagnostic);
     runner->check = NULL;
-    return ran && session_collect(session);
+    heap_reset(&runner->heap);
+    return ran;
 }

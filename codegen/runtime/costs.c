@@ -96,18 +96,20 @@ static void gather(const Runner *runner, CostList *costs)
     vec_sort(costs, costliest_first);
 }
 
-bool costs_measure(Session *session, const Call *call, CostList *costs)
+bool costs_measure(Caller *caller, const Call *call, CostList *costs)
 {
     enum { TRIES = 5 };
-    Runner *runner = &session->runner;
+    Runner *runner = &caller->session->runner;
+    IrscopeStatistics before = runner->machine->statistics;
     double least = 0, ms = 0;
+    session_forget_plans(caller->session); /* a plan is watched only if it is recorded for that */
     bool ran = runner->is_profiled = true;
     for (int i = 0; ran && i < TRIES; i++) {
         FOR_EACH (site, &runner->sites) {
             site->ms = 0;
             site->count = 0;
         }
-        ran = session_time(session, call, 1, &ms);
+        ran = caller_time(caller, call, 1, &ms);
         if (i == 0 || ms < least) {
             least = ms;
             costs_free(costs);
@@ -115,6 +117,7 @@ bool costs_measure(Session *session, const Call *call, CostList *costs)
         }
     }
     runner->is_profiled = false;
+    runner->machine->statistics = before;
     return ran;
 }
 

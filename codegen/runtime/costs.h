@@ -1,7 +1,7 @@
 /* Where the time of a run goes, in the user's terms. Texts live as long as the context. */
 #pragma once
 
-#include "codegen/runtime/session.h"
+#include "codegen/runtime/caller.h"
 
 /* The sites that run the same code for the same operators, as the layers of a network do. */
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 typedef VEC(KernelCost) CostList;
 
 /* Makes a warm call a few times more, and gives the costs of the fastest, the greatest first. */
-bool costs_measure(Session *session, const Call *call, CostList *costs);
+bool costs_measure(Caller *caller, const Call *call, CostList *costs);
 void costs_free(CostList *costs);
 
 const char *site_name(const Site *site);      /* "kernel 3", "library" or "interpreter" */

@@ -4,10 +4,11 @@
 #include "analysis/graph/weights.h"
 #include "codegen/lower/lower.h"
 #include "codegen/reference/interpreter.h"
+#include "codegen/runtime/prepare.h"
 #include "ir/element.h"
 
 enum {
-    TAPE_LIMIT = 4096,
+    LAUNCH_LIMIT = 4096,
     /* A node that needs more kernels has sizes that change unforeseen, with a loop's counter say.
      */
     VARIANT_LIMIT = 2,
@@ -33,15 +34,34 @@ static Site *charge(Runner *runner, const Graph *graph, NodeId node, double star
     return site;
 }
 
-bool runner_launch(Runner *runner, Launch *launch)
+bool runner_watch(void *state, Launch *launch, Diagnostic *diagnostic)
 {
-    double start = runner->is_profiled ? machine_clock_ms(runner->machine) : 0;
-    Diagnostic *diagnostic = runner->evaluator.diagnostic;
-    bool ok = runner->tuning.launch && launch->workload >= 0
-                  ? runner->tuning.launch(runner->tuning.state, launch, diagnostic)
-                  : machine_run(runner->machine, launch, 1, diagnostic);
+    Runner *runner = state;
+    const Dispatch *dispatch = launch->origin;
+    bool is_on_trial = runner->tuning.launch && dispatch->workload >= 0;
+    for (int i = 0; is_on_trial && i < launch->buffer_count; i++) {
+        const KernelBuffer *buffer = &dispatch->kernel.buffers.items[i];
+        if (buffer->is_written) /* the tuner looks at what it writes */
+            buffer->storage->bytes =
+                (char *)launch->arguments.buffers[i] - buffer->byte_offset.value;
+    }
+    double start = machine_clock_ms(runner->machine);
+    bool ok = is_on_trial
+                  ? runner->tuning.launch(runner->tuning.state, dispatch, launch, diagnostic)
+                  : machine_launch(runner->machine, launch, 1, diagnostic);
     if (runner->is_profiled)
-        charge(runner, launch->graph, launch->kernel.node, start)->kernel = launch->kernel.number;
+        charge(runner, dispatch->graph, dispatch->kernel.node, start)->kernel = launch->kernel;
+    return ok;
+}
+
+bool runner_launch(Runner *runner, Dispatch *dispatch)
+{
+    LaunchPlan plan = {0};
+    Planner planner = {&plan};
+    planner_add_launch(&planner, &dispatch->kernel, dispatch->launch);
+    bool ok = planner_finish(&planner) &&
+              machine_run(runner->machine, &plan, runner->evaluator.diagnostic);
+    launch_plan_free(&plan);
     return ok;
 }
 
@@ -53,38 +73,40 @@ static bool provide(Runner *runner, const Tensor *tensor, NodeId node)
     return false;
 }
 
-bool runner_bind(Runner *runner, const KernelOps *ops, Launch *launch)
+bool runner_bind(Runner *runner, const KernelOps *ops, const Dispatch *dispatch)
 {
     NodeId last = ops->members[ops->member_count - 1].node; /* a group has no line */
-    bool ok =
-        !kernel_ops_written_tensor(ops) || provide(runner, kernel_ops_written_tensor(ops), last);
-    FOR_EACH (made, &launch->kernel.made)
+    bool ok = !dispatch->written || provide(runner, dispatch->written, last);
+    FOR_EACH (made, &dispatch->kernel.made)
         ok = ok && provide(runner, *made, last);
-    launch_bind(launch);
     return ok;
 }
 
-static bool launch_now(Runner *runner, const KernelOps *ops, Launch *launch)
+static bool launch_now(Runner *runner, const KernelOps *ops, Dispatch *dispatch)
 {
     const CheckHooks *check = runner->check;
-    bool ok = check ? check->launch(check->state, ops, launch)
-                    : runner_bind(runner, ops, launch) && runner_launch(runner, launch);
-    kernel_free(&launch->kernel);
+    dispatch->launch.origin = dispatch;
+    bool ok = check ? check->launch(check->state, ops, dispatch)
+                    : runner_bind(runner, ops, dispatch) && runner_launch(runner, dispatch);
+    kernel_free(&dispatch->kernel);
     return ok;
 }
 
-/* A tape cannot write to an argument, or its second run would see what the first had done. */
-static bool record(Runner *runner, const KernelOps *ops, const Launch *launch)
+/* Only constants have bytes by now, and a write to one needs a copy in each run. */
+static bool record(Runner *runner, const KernelOps *ops, const Dispatch *dispatch)
 {
-    vec_push(&runner->tape.launches, *launch);
-    return runner->tape.launches.count < TAPE_LIMIT &&
-           (!kernel_ops_written_tensor(ops) || (ops->members->overload->written == 0 &&
-                                                !kernel_ops_written_tensor(ops)->storage->bytes));
+    Dispatch *kept = arena_copy(&runner->evaluator.arena, dispatch, sizeof *dispatch);
+    kept->launch.origin = kept;
+    vec_push(&runner->recorded, kept);
+    planner_add_launch(&runner->planner, &kept->kernel, kept->launch);
+    return runner->recorded.count < LAUNCH_LIMIT &&
+           (!kept->written ||
+            (ops->members->overload->written == 0 && !kept->written->storage->bytes));
 }
 
 static bool is_deferred(const Runner *runner, const KernelOps *ops)
 {
-    return runner->tape_state == TAPE_RECORDING && !node_is_frozen(ops->graph, ops->node);
+    return runner->is_recording && !node_is_frozen(ops->graph, ops->node);
 }
 
 bool runner_interpret(Runner *runner, const Member *member)
@@ -138,27 +160,28 @@ bool runner_dispatch(Runner *runner, const KernelOps *ops)
     LowerOptions options = {machine->library,
                             node_is_frozen(ops->graph, ops->node) || *variants > VARIANT_LIMIT,
                             .is_for_gpu = machine->offload};
-    Kernel kernel;
+    Dispatch dispatch = {.graph = ops->graph, kernel_ops_written_tensor(ops), -1};
+    Kernel *kernel = &dispatch.kernel;
     Diagnostic reason = {0};
-    if (!kernel_lower(ops, options, &kernel, &reason))
+    IrscopeStatistics *statistics = &machine->statistics;
+    statistics->lowerings++;
+    if (!kernel_lower(ops, options, kernel, &reason))
         return run_apart(runner, ops, reason.message);
 
-    Launch launch;
-    int known = machine->kernel_count;
+    int known = statistics->kernels;
     double start = clock_ms();
     const TuningHooks *tuning = &runner->tuning;
-    int workload = tuning->schedule && !node_is_frozen(ops->graph, ops->node)
-                       ? tuning->schedule(tuning->state, ops, &kernel)
-                       : -1;
-    if (!machine_prepare(machine, &kernel, &launch, runner->evaluator.diagnostic)) {
-        kernel_free(&launch.kernel);
+    if (tuning->schedule && !node_is_frozen(ops->graph, ops->node))
+        dispatch.workload = tuning->schedule(tuning->state, ops, kernel);
+    Arena *arena = is_deferred(runner, ops) ? &runner->planner.plan->arena : &kernel->arena;
+    if (!launch_prepare(machine, ops->graph, kernel, arena, &dispatch.launch,
+                        runner->evaluator.diagnostic)) {
+        kernel_free(kernel);
         return false;
     }
-    launch.graph = ops->graph;
-    launch.written = kernel_ops_written_tensor(ops);
-    launch.workload = workload;
-    *variants += tuning->launch ? 0 : machine->kernel_count - known;
-    machine->compile_ms += runner->tape_state == TAPE_RECORDING ? 0 : clock_ms() - start;
-    return is_deferred(runner, ops) ? record(runner, ops, &launch)
-                                    : launch_now(runner, ops, &launch);
+    *variants += tuning->launch ? 0 : statistics->kernels - known;
+    /* A call with no plan prepares its kernels every time, which its caller has to wait for. */
+    statistics->compile_ms += statistics->kernels > known ? clock_ms() - start : 0;
+    return is_deferred(runner, ops) ? record(runner, ops, &dispatch)
+                                    : launch_now(runner, ops, &dispatch);
 }

@@ -1,11 +1,12 @@
 /* A fallback, or a region with gradients, has an executor of its own. Once that has compiled a
- * plan, the plan's graph runs in the node's place, on the same heap and onto the same tape. */
+ * plan, the plan's graph runs in the node's place, on the same heap and into the same launch plan.
+ */
 #include "codegen/runtime/runner.h"
 
 #include "analysis/executor/profiling.h"
 #include "codegen/loops/symbols.h"
 
-static Size *close_sizes(Arena *arena, const Size *sizes, int count)
+Size *sizes_without_symbols(Arena *arena, const Size *sizes, int count)
 {
     Size *closed = ARENA_NEW(arena, Size, count);
     for (int i = 0; i < count; i++)
@@ -20,8 +21,8 @@ static Datum without_symbols(Arena *arena, Datum datum)
         datum.list->items[i] = without_symbols(arena, datum.list->items[i]);
     if (datum.kind == DATUM_TENSOR) {
         Tensor *tensor = datum.tensor;
-        tensor->sizes = close_sizes(arena, tensor->sizes, tensor->rank);
-        tensor->strides = close_sizes(arena, tensor->strides, tensor->rank);
+        tensor->sizes = sizes_without_symbols(arena, tensor->sizes, tensor->rank);
+        tensor->strides = sizes_without_symbols(arena, tensor->strides, tensor->rank);
         tensor->offset = size_of(tensor->offset.value);
     }
     return datum;
@@ -41,7 +42,7 @@ static const Plan *ask_executor(Runner *runner, NodeId node, const Datum *argume
     }
     double start = clock_ms();
     const Plan *plan = profiling_enter(runner->run, runner->plan, node, types);
-    runner->machine->compile_ms += runner->tape_state == TAPE_RECORDING ? 0 : clock_ms() - start;
+    runner->machine->statistics.compile_ms += clock_ms() - start;
     return plan;
 }
 
@@ -92,9 +93,9 @@ HookResult runner_delegate(Runner *runner, NodeId node)
     if (!runner->run || !group)
         return HOOK_DECLINED;
     /* A recording may be given up and an audit repeats a call, so neither may count as one. */
-    if ((runner->tape_state == TAPE_RECORDING || runner->check) &&
+    if ((runner->is_recording || runner->check) &&
         !profiling_is_settled(runner->run, runner->plan, node)) {
-        runner->last_call = NULL;
+        runner->met_unsettled = true;
         return runner->check ? HOOK_DECLINED : HOOK_FAILED;
     }
     int first = is_region ? 0 : 1, count = node_input_count(graph, node) - first;

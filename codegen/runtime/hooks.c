@@ -18,6 +18,8 @@ static void reveal_elements(Evaluator *evaluator, Tensor *tensor)
     for (int64_t i = 0; i < count; i++)
         elements[i] = cursor_read(&reader);
     tensor->elements = elements;
+    if (count == 1) /* or it would have no item, since sizes with symbols are not counted */
+        tensor->sizes = sizes_without_symbols(&evaluator->arena, tensor->sizes, tensor->rank);
 }
 
 static void reveal_inputs(Evaluator *evaluator, NodeId node)
@@ -42,7 +44,7 @@ static bool reads_on_host(const Runner *runner, NodeId node)
 {
     if (!runner->machine)
         return true;
-    if (runner->tape_state == TAPE_RECORDING || runner->collector.group)
+    if (runner->is_recording || runner->collector.group)
         return false;
     const Overload *overload = node_overload(runner->evaluator.graph, node);
     return !overload || overload_work(overload) != WORK_POINTWISE;
@@ -78,8 +80,8 @@ static void keep_frozen(Runner *runner, NodeId node)
 static HookResult before_node(Evaluator *evaluator, NodeId node)
 {
     Runner *runner = evaluator->hooks.state;
-    if (runner->tape_state == TAPE_RECORDING)
-        progress_report(runner->progress, "kernels compiled", runner->machine->kernel_count);
+    if (runner->is_recording)
+        progress_report(runner->progress, "kernels compiled", runner->machine->statistics.kernels);
     else
         progress_report(runner->progress, runner->machine ? "nodes run" : "nodes interpreted",
                         evaluator->steps);
@@ -102,7 +104,9 @@ static bool supply_stored(Runner *runner, NodeId node)
     if ((kind != PRIM_CONSTANT && kind != PRIM_GET_ATTR) || node_output_count(graph, node) != 1)
         return true;
     Datum stored = eval_output(evaluator, node, 0);
-    if (stored.kind != DATUM_TENSOR || stored.tensor->storage->bytes)
+    /* One that the call has set itself has an owner, and no bytes while it is recorded. */
+    if (stored.kind != DATUM_TENSOR || stored.tensor->storage->bytes ||
+        collector_owner(&runner->collector, stored.tensor->storage))
         return true;
     const char *path = kind == PRIM_GET_ATTR ? eval_attribute_path(evaluator, node) : NULL;
     const char *name = path ? path : value_name(graph, node_output(graph, node, 0));
@@ -131,7 +135,8 @@ static bool check_outputs(const Runner *runner, NodeId node)
                                  ? collector_owner(&runner->collector, result.tensor->storage)
                                  : NULL;
         if (owner && evaluator->overload && !result.tensor->storage->bytes)
-            result.tensor->storage->size = tensor_span(owner->tensor);
+            result.tensor->storage->size =
+                MAX(result.tensor->storage->size, tensor_span(owner->tensor));
     }
     return interpreter_check_bounds(evaluator, node);
 }
@@ -158,7 +163,7 @@ static bool compile_node(Runner *runner, NodeId node)
 {
     Evaluator *evaluator = &runner->evaluator;
     KernelOps ops;
-    if (runner->tape_state == TAPE_RECORDING && has_unknown_output(evaluator, node))
+    if (runner->is_recording && has_unknown_output(evaluator, node))
         return false;
     if (node_kind(evaluator->graph, node) == PRIM_GET_ATTR &&
         node_output_count(evaluator->graph, node))
@@ -184,7 +189,7 @@ static bool after_node(Evaluator *evaluator, NodeId node)
     /* A loop makes new tensors on every trip. Those in attributes, and those of the plans around a
      * fallback's, are out of the sweep's sight. */
     if (heap_wants_sweep(&runner->heap) && !runner->sets_attributes &&
-        evaluator->graph == runner->graph && runner->tape_state != TAPE_RECORDING)
+        evaluator->graph == runner->graph && !runner->is_recording)
         heap_sweep(&runner->heap, evaluator->values.items, evaluator->values.count);
     runner->sets_attributes |= node_kind(evaluator->graph, node) == PRIM_SET_ATTR;
     return true;

@@ -1,132 +1,68 @@
 #include "codegen/runtime/runner.h"
 
-#include "analysis/graph/weights.h"
 #include "codegen/loops/symbols.h"
-#include "codegen/reference/data.h"
+#include "ir/element.h"
 
-static bool follow_call(Runner *runner, const Datum *arguments)
+static void forget_run(Runner *runner)
 {
-    int count = block_parameter_count(runner->graph, runner->graph->root);
-    tape_clear(&runner->tape);
+    FOR_EACH (dispatch, &runner->recorded)
+        kernel_free(&(*dispatch)->kernel);
+    runner->recorded.count = 0;
     heap_reset(&runner->heap);
     size_scope_free(&runner->sizes);
-    collector_start(&runner->collector);
-    if (!runner->machine)
-        return eval_graph(&runner->evaluator, arguments);
-    Arena *arena = &runner->sizes.arena;
-    if (runner->leaves_sizes_open)
-        arguments = call_with_symbols(arena, &runner->sizes, runner->graph, arguments,
-                                      runner->opens_batch_only);
-    Datum call =
-        datum_copy(arena, (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)arguments, count}});
-    runner_hide_elements(call);
-    return eval_graph(&runner->evaluator, call.list->items);
-}
-
-/* Any failure here only means that the call runs without a tape, and reports its errors then. */
-static void record_tape(Runner *runner, const Datum *arguments)
-{
-    const Graph *graph = runner->graph;
-    Tape *tape = &runner->tape;
-    Diagnostic *diagnostic = runner->evaluator.diagnostic;
-    double start = machine_clock_ms(runner->machine);
-    runner->tape_state = TAPE_RECORDING;
-    runner->last_call = arguments;
-    bool is_ready = follow_call(runner, arguments);
-    int count = block_result_count(graph, graph->root);
-    Datum *results = ARENA_NEW(&runner->evaluator.arena, Datum, count);
-    for (int i = 0; i < count; i++)
-        results[i] = eval_get(&runner->evaluator, block_result(graph, graph->root, i));
-    is_ready = is_ready && tape_plan(tape, &runner->heap, results, count, diagnostic) &&
-               machine_load_tape(runner->machine, tape->launches.items, tape->launches.count,
-                                 &tape->workspace, diagnostic);
-    runner->tape_state = is_ready ? TAPE_READY : TAPE_UNUSABLE;
-    runner->machine->compile_ms += machine_clock_ms(runner->machine) - start;
-}
-
-static bool is_same_tensor(Datum a, Datum b)
-{
-    return a.kind == DATUM_TENSOR && b.kind == DATUM_TENSOR && a.tensor->dtype == b.tensor->dtype &&
-           tensor_same_sizes(a.tensor, b.tensor) &&
-           memcmp(a.tensor->strides, b.tensor->strides, sizeof(Size) * (size_t)a.tensor->rank) == 0;
-}
-
-/* An input's data goes by its name and type. One that was taken for a weight may yet change. */
-static void thaw_if_weights_changed(Runner *runner, const Datum *arguments)
-{
-    const Graph *graph = runner->graph;
-    bool changed = false;
-    for (int i = 0; runner->frozen_call && i < block_parameter_count(graph, graph->root); i++)
-        changed |= input_is_weight(graph, block_parameter(graph, graph->root, i)) &&
-                   !is_same_tensor(arguments[i], runner->frozen_call[i]);
-    for (int i = 0; changed && i < runner->sites.count; i++)
-        runner->sites.items[i].frozen = NULL;
-    runner->frozen_call = arguments;
 }
 
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
 {
     Evaluator *evaluator = &runner->evaluator;
-    bool is_repeat =
-        runner->last_call && arguments == runner->last_call && evaluator->graph == runner->graph;
     evaluator->graph = runner->graph;
     evaluator->no_grad = runner->no_grad;
     evaluator->diagnostic = diagnostic;
     evaluator->hooks = runner_hooks(runner);
     evaluator->tensors = runner->tensors;
     evaluator->exact = true;
-    heap_reset(&runner->output_heap);
-    if (runner->check) {
-        runner->tape_state = TAPE_UNUSABLE;
-        runner->last_call = NULL;
-    } else if (runner->machine && !is_repeat) {
-        thaw_if_weights_changed(runner, arguments);
-        record_tape(runner, arguments);
-    }
-    if (runner->tape_state != TAPE_READY)
-        return follow_call(runner, arguments);
-    if (!runner->is_profiled && !runner->tuning.launch)
-        return machine_run(runner->machine, runner->tape.launches.items,
-                           runner->tape.launches.count, diagnostic);
-    FOR_EACH (launch, &runner->tape.launches) {
-        if (!runner_launch(runner, launch))
-            return false;
-    }
-    return true;
+    forget_run(runner);
+    collector_start(&runner->collector);
+    if (!runner->machine)
+        return eval_graph(evaluator, arguments);
+    runner->machine->watch = runner->is_profiled || runner->tuning.launch ? runner_watch : NULL;
+    runner->machine->watcher = runner;
+    Arena *arena = &runner->sizes.arena;
+    if (runner->leaves_sizes_open)
+        arguments = call_with_symbols(arena, &runner->sizes, runner->graph, arguments,
+                                      runner->opens_batch_only);
+    int count = block_parameter_count(runner->graph, runner->graph->root);
+    Datum call =
+        datum_copy(arena, (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)arguments, count}});
+    runner_hide_elements(call);
+    return eval_graph(evaluator, call.list->items);
 }
 
-static bool collect(Runner *runner, Datum result, TensorList *outputs, Diagnostic *diagnostic)
+static bool flatten(Runner *runner, Datum result, TensorList *outputs, Diagnostic *diagnostic)
 {
-    Arena *arena = &runner->evaluator.arena;
     if (datum_has_items(result)) {
         int step = result.kind == DATUM_DICT ? 2 : 1;
         bool ok = true;
         for (int i = step - 1; ok && i < result.list->count; i += step)
-            ok = collect(runner, result.list->items[i], outputs, diagnostic);
+            ok = flatten(runner, result.list->items[i], outputs, diagnostic);
         return ok;
     }
-    if (result.kind != DATUM_TENSOR && !datum_is_number(result))
-        return result.kind == DATUM_NONE ||
-               diagnose_at(
-                   diagnostic,
-                   node_position(runner->graph, block_tail(runner->graph, runner->graph->root)),
-                   "output %d is not a tensor or a number", outputs->count);
-    const Tensor *from = result.kind == DATUM_TENSOR ? result.tensor : NULL;
-    Dtype scalar = result.kind == DATUM_BOOL    ? DTYPE_BOOL
-                   : result.kind == DATUM_FLOAT ? DTYPE_DOUBLE
-                                                : DTYPE_LONG;
-    Tensor *copy = from ? tensor_new(arena, from->dtype, from->rank, from->sizes)
-                        : tensor_new(arena, scalar, 0, NULL);
-    if (!heap_provide(&runner->output_heap, copy, diagnostic) ||
-        (from && runner->tape_state == TAPE_READY &&
-         !machine_fetch(runner->machine, from->storage, diagnostic)))
-        return false;
-    if (from)
-        data_copy(copy, from);
-    else
-        element_store(scalar, copy->storage->bytes, 0, result);
-    vec_push(outputs, copy);
-    return true;
+    if (datum_is_number(result)) {
+        Dtype dtype = result.kind == DATUM_BOOL    ? DTYPE_BOOL
+                      : result.kind == DATUM_FLOAT ? DTYPE_DOUBLE
+                                                   : DTYPE_LONG;
+        Tensor *tensor = tensor_new(&runner->evaluator.arena, dtype, 0, NULL);
+        if (!heap_provide(&runner->heap, tensor, diagnostic))
+            return false;
+        element_store(dtype, tensor->storage->bytes, 0, result);
+        result = datum_tensor(tensor);
+    }
+    if (result.kind == DATUM_TENSOR)
+        vec_push(outputs, result.tensor);
+    return result.kind == DATUM_TENSOR || result.kind == DATUM_NONE ||
+           diagnose_at(diagnostic,
+                       node_position(runner->graph, block_tail(runner->graph, runner->graph->root)),
+                       "output %d is not a tensor or a number", outputs->count);
 }
 
 bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic)
@@ -134,24 +70,60 @@ bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic)
     const Graph *graph = runner->graph;
     bool ok = true;
     for (int i = 0; ok && i < block_result_count(graph, graph->root); i++)
-        ok = collect(runner, eval_get(&runner->evaluator, block_result(graph, graph->root, i)),
+        ok = flatten(runner, eval_get(&runner->evaluator, block_result(graph, graph->root, i)),
                      outputs, diagnostic);
-    if (runner->tape_state != TAPE_READY)
-        heap_reset(&runner->heap);
     return ok;
+}
+
+bool runner_plan(Runner *runner, const Datum *arguments, const Arguments *given, LaunchPlan *plan,
+                 Diagnostic *diagnostic)
+{
+    TensorList outputs = {0};
+    runner->planner = (Planner){plan};
+    planner_add_inputs(&runner->planner, given);
+    bool ok =
+        runner_run(runner, arguments, diagnostic) && runner_outputs(runner, &outputs, diagnostic);
+    FOR_EACH (output, &outputs)
+        planner_add_output(&runner->planner, *output);
+    vec_free(&outputs);
+    return planner_finish(&runner->planner) && ok;
+}
+
+bool runner_record(Runner *runner, const Datum *arguments, const Arguments *given, LaunchPlan *plan,
+                   Diagnostic *diagnostic)
+{
+    /* With no bytes to look at, nothing that the inputs hold can find its way into the plan. */
+    char **hidden = NEW(char *, given->tensors.count);
+    for (int i = 0; i < given->tensors.count; i++) {
+        hidden[i] = given->tensors.items[i]->storage->bytes;
+        given->tensors.items[i]->storage->bytes = NULL;
+    }
+    runner->is_recording = true;
+    bool ok = runner_plan(runner, arguments, given, plan, diagnostic);
+    runner->is_recording = false;
+    for (int i = given->tensors.count - 1; i >= 0; i--)
+        given->tensors.items[i]->storage->bytes = hidden[i];
+    free(hidden);
+    FOR_EACH (slot, &plan->slots) {
+        if (slot->kind == SLOT_LENT) {
+            slot->kind = SLOT_CONSTANT;
+            slot->bytes = (char *)map_insert(&runner->literals, slot->bytes, slot->size)->key;
+        }
+    }
+    return ok && machine_reserve(runner->machine, plan, diagnostic);
 }
 
 void runner_free(Runner *runner)
 {
-    tape_clear(&runner->tape);
+    forget_run(runner);
+    vec_free(&runner->recorded);
     heap_free(&runner->heap);
-    heap_free(&runner->output_heap);
     evaluator_free(&runner->evaluator);
-    size_scope_free(&runner->sizes);
     collector_free(&runner->collector);
     FOR_EACH (bytes, &runner->frozen_bytes)
         free(*bytes);
     vec_free(&runner->frozen_bytes);
+    map_free(&runner->literals);
     map_free(&runner->site_numbers);
     arena_free(&runner->frozen_arena);
     vec_free(&runner->sites);

@@ -1,15 +1,16 @@
 /* Running a graph on data: the abstract interpreter, with hooks that do the real work.
  *
  * It follows control flow and checks guards. With no machine, the reference interpreter fills in
- * each result. With one, each group of operators becomes a kernel. A call is then first followed
- * without its data, which puts the launches on a tape. Only if its path hangs on data, or
- * something has to be interpreted, is each kernel launched as the run comes to it. */
+ * each result. With one, each group of operators becomes a kernel. Recording follows a call without
+ * its data, and puts the launches in a plan. Only if its path hangs on data, or something has to be
+ * interpreted, is each kernel launched as the run comes to it. */
 #pragma once
 
 #include "analysis/executor/run.h"
+#include "codegen/launch/machine.h"
 #include "codegen/loops/kernel_ops.h"
 #include "codegen/runtime/input_data.h"
-#include "codegen/runtime/tape.h"
+#include "codegen/runtime/planner.h"
 
 typedef VEC(const Tensor *) TensorList;
 
@@ -39,13 +40,22 @@ static inline void progress_report(Progress progress, const char *what, int64_t 
         progress.report(progress.state, what, count);
 }
 
-/* Looks on at a run, which then has no tape and changes nothing in the executor. */
+/* A kernel on its way to the machine. */
+typedef struct {
+    Kernel kernel;
+    const Graph *graph;    /* that its nodes are in */
+    const Tensor *written; /* in place, or NULL */
+    int workload;          /* as the tuning hooks number them, or -1 */
+    Launch launch;
+} Dispatch;
+
+/* Looks on at a run, which then changes nothing in the executor. */
 typedef struct {
     void *state;
     /* Sees each node once its results have their data, if there is no machine. */
     void (*after_node)(void *state, const Evaluator *evaluator, NodeId node);
     /* Sees each launch, and must bind it and make it. */
-    bool (*launch)(void *state, const KernelOps *ops, Launch *launch);
+    bool (*launch)(void *state, const KernelOps *ops, Dispatch *dispatch);
 } CheckHooks;
 
 /* Has the last word on the tactics of each kernel, but for those that run only once. */
@@ -54,7 +64,7 @@ typedef struct {
     /* Sees a kernel before it is compiled, and gives the number of its workload, or -1. */
     int (*schedule)(void *state, const KernelOps *ops, Kernel *kernel); /* or NULL */
     /* While tactics are on trial, it makes each launch that has a workload. Else NULL. */
-    bool (*launch)(void *state, Launch *launch, Diagnostic *diagnostic);
+    bool (*launch)(void *state, const Dispatch *dispatch, Launch *launch, Diagnostic *diagnostic);
 } TuningHooks;
 
 typedef struct {
@@ -80,42 +90,44 @@ typedef struct {
     Evaluator evaluator;
     SizeScope sizes;
     Collector collector;
-    Heap heap, output_heap;
+    Heap heap;
     bool sets_attributes;
 
-    Tape tape;
-    const Datum *last_call;
-    enum { TAPE_UNUSABLE, TAPE_RECORDING, TAPE_READY } tape_state; /* for the last call */
+    bool is_recording;
+    bool met_unsettled; /* a recording was given up at a fallback that is still being profiled */
+    Planner planner;
+    VEC(Dispatch *) recorded; /* the origins of the last plan's launches, until the next run */
+    Map literals;             /* the small tensors that recordings made, by their bytes */
 
-    const Datum *frozen_call; /* whose weights the frozen results come from */
     Arena frozen_arena;
     VEC(char *) frozen_bytes;
 } Runner;
 
-/* Tensors among the arguments have read-only bytes, and writes to them go to a copy. A call with
- * the same graph and array of arguments as the last is taken to be the same call. */
+/* Writes to read-only bytes go to a copy, until the next run or a reset of the heap. */
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic);
-/* The last run's results as contiguous tensors, which last until the next run. Tuples, lists and
- * the values of dicts are flattened, a number has no dimensions, and None is left out.
- * This ends the run: what it wrote to its arguments and weights is undone. */
+/* The last run's results, which last as long. Tuples, lists and the values of dicts are flattened,
+ * a number has no dimensions, and None is left out. */
 bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic);
-/* The next run then schedules its kernels anew. */
-static inline void runner_forget_call(Runner *runner)
-{
-    runner->last_call = NULL;
-}
+/* Both of those, for a call whose own tensors are `given`. The plan gains the outputs. */
+bool runner_plan(Runner *runner, const Datum *arguments, const Arguments *given, LaunchPlan *plan,
+                 Diagnostic *diagnostic);
+/* The same, but the plan gains the launches too, and only frozen work is done. */
+bool runner_record(Runner *runner, const Datum *arguments, const Arguments *given, LaunchPlan *plan,
+                   Diagnostic *diagnostic);
 void runner_free(Runner *runner);
 
 /* hooks.c */
 EvalHooks runner_hooks(Runner *runner);
-/* What the call's data decides must be a kernel's work, or a tape would have it built in. */
+/* What the call's data decides must be a kernel's work, or a plan would have it built in. */
 void runner_hide_elements(Datum datum);
 
-/* dispatch.c: runs a kernel's operators, or puts them on the tape. */
+/* dispatch.c: runs a kernel's operators, or puts them in the plan. */
 bool runner_dispatch(Runner *runner, const KernelOps *ops);
-/* Gives bytes to what a launch makes, for one that is on no tape. */
-bool runner_bind(Runner *runner, const KernelOps *ops, Launch *launch);
-bool runner_launch(Runner *runner, Launch *launch);
+/* Gives bytes to what a launch makes, for one that is in no plan. */
+bool runner_bind(Runner *runner, const KernelOps *ops, const Dispatch *dispatch);
+bool runner_launch(Runner *runner, Dispatch *dispatch);
+/* A machine's `watch`, for profiling and tuning. The plan must be the last that was recorded. */
+bool runner_watch(void *state, Launch *launch, Diagnostic *diagnostic);
 /* Fills in a member's results, whatever node the run is at. */
 bool runner_interpret(Runner *runner, const Member *member);
 /* It lasts until another site is asked for. */
@@ -123,3 +135,4 @@ Site *runner_site(Runner *runner, const Graph *graph, NodeId node);
 
 /* fallback.c: runs the node as its own executor says, if it has one. */
 HookResult runner_delegate(Runner *runner, NodeId node);
+Size *sizes_without_symbols(Arena *arena, const Size *sizes, int count);

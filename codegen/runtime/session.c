@@ -1,7 +1,6 @@
 #include "codegen/runtime/session.h"
 
 #include "analysis/graph/effects.h"
-#include "codegen/loops/symbols.h"
 #include "codegen/reference/interpreter.h"
 
 static bool supply_calls(Session *session)
@@ -45,11 +44,16 @@ static bool has_products(const Graph *graph)
 
 static bool load_modules(Session *session)
 {
-    Machine *machine = &session->machine;
+    Machine *machine = &session->model.machine;
     Diagnostic missing = {0};
-    if (!machine_open(machine, session->backend, !session->avoids_cuda_graphs, session->diagnostic))
+    machine->cpu = session->cpu;
+    if (!machine_open(machine, session->backend, session->modules, !session->avoids_cuda_graphs,
+                      session->diagnostic) ||
+        (machine->cpu && machine->backend && !machine_open_backend(machine, session->diagnostic)))
         return false;
-    if (has_products(session->job.input) && !machine_load_library(machine, &missing))
+    if (has_products(session->job.input) &&
+        !(machine->library =
+              (machine->offload ? cuda_library_load : library_load)(session->modules, &missing)))
         context_note(session->job.input->context, session->notes,
                      "products and convolutions run as plain loops, since %s", missing.message);
     return true;
@@ -91,9 +95,17 @@ static bool check_operators(Session *session)
     return interpreter_check(session->pruned, session->diagnostic);
 }
 
+static bool take_call(IrscopeModel *model, IrscopeOutputs *outputs)
+{
+    return session_bind(session_of(model)) && session_take_call(session_of(model), outputs);
+}
+
 bool session_open(Session *session)
 {
+    static const ModelOwner tool = {take_call};
     Job *job = &session->job;
+    if (!session->model.owner)
+        session->model = (IrscopeModel){&tool, session->diagnostic};
     if (!check_operators(session) || !supply_calls(session))
         return false;
     session->runner = (Runner){job->input,
@@ -110,96 +122,20 @@ bool session_open(Session *session)
         context_note(job->input->context, session->notes, FAST_MATH_NOTE);
     double start = clock_ms();
     job->needs_data = true;
-    session->runner.machine = &session->machine;
+    session->runner.machine = &session->model.machine;
     bool is_open = load_modules(session) && run_begin_live(&session->run, job, session->diagnostic);
-    session->machine.compile_ms += clock_ms() - start;
+    session->model.machine.statistics.compile_ms += clock_ms() - start;
     return is_open;
-}
-
-const Plan *session_plan(const Session *session)
-{
-    const Run *run = &session->run;
-    int plan = run->calls.count ? vec_last(&run->calls).plan : -1;
-    return plan >= 0 && run->plans.items[plan].graph ? &run->plans.items[plan] : NULL;
-}
-
-static bool choose_plan(Session *session, const Call *call)
-{
-    if (!session->backend)
-        return true;
-    double start = clock_ms();
-    if (!run_take_call(&session->run, call))
-        return false;
-    const Settings *settings = &session->job.pipeline.settings;
-    const Plan *plan = session_plan(session);
-    Runner *runner = &session->runner;
-    runner->graph = plan ? plan->graph : session->job.input;
-    runner->run = plan && settings_executor(settings) == EXECUTOR_PROFILING ? &session->run : NULL;
-    runner->plan = vec_last(&session->run.calls).plan;
-    runner->opens_batch_only = settings->batch_only;
-    runner->leaves_sizes_open = !plan || settings_leave_sizes_open(settings, plan->job.level);
-    session->machine.compile_ms += clock_ms() - start;
-    return true;
-}
-
-static bool run_plan(Session *session, const Call *call)
-{
-    const Machine *machine = &session->machine;
-    double start = machine_clock_ms(machine) - machine->compile_ms;
-    bool ran = runner_run(&session->runner, call->arguments, session->diagnostic);
-    session->run_ms = machine_clock_ms(machine) - machine->compile_ms - start;
-    return ran;
-}
-
-bool session_run(Session *session, const Call *call)
-{
-    return choose_plan(session, call) && run_plan(session, call);
-}
-
-static bool has_profiled(const Session *session)
-{
-    return session->backend && vec_last(&session->run.calls).events & EVENT_PROFILE;
-}
-
-/* The outermost plan is profiled on the call's types alone, so that needs no run. */
-bool session_warm(Session *session, const Call *call)
-{
-    do {
-        if (!choose_plan(session, call) || (!has_profiled(session) && !run_plan(session, call)))
-            return false;
-    } while (has_profiled(session));
-    return true;
-}
-
-bool session_time(Session *session, const Call *call, int64_t count, double *median_ms)
-{
-    double *times = NEW(double, count);
-    bool ran = true;
-    for (int64_t i = 0; ran && i < count; i++) {
-        progress_report(session->progress, "runs timed", i);
-        ran = run_plan(session, call);
-        times[i] = session->run_ms;
-    }
-    if (session->machine.offload && session->runner.tape_state != TAPE_READY)
-        context_note(session->job.input->context, session->notes,
-                     "the time includes copies to and from the GPU around each kernel, since the "
-                     "call cannot be planned ahead or its plan does not fit there");
-    *median_ms = timing_median(times, count);
-    free(times);
-    return ran;
-}
-
-bool session_collect(Session *session)
-{
-    session->outputs.count = 0;
-    return runner_outputs(&session->runner, &session->outputs, session->diagnostic);
 }
 
 void session_free(Session *session)
 {
     runner_free(&session->runner);
-    machine_free(&session->machine);
+    session_forget_plans(session);
+    model_close(&session->model);
     run_free(&session->run);
+    FOR_EACH (arena, &session->kept)
+        arena_free(arena);
+    vec_free(&session->kept);
     graph_free(session->pruned);
-    vec_free(&session->outputs);
 }

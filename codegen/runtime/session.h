@@ -1,9 +1,11 @@
-/* A session: a program under a pipeline and a back end, which takes calls and runs them.
+/* A session: the compiler behind a model of the public header.
  *
- * The pipeline's executor picks the plan for each call, and all plans share one machine. */
+ * It gets the calls that the model has no launch plan for. The pipeline's executor picks a graph
+ * for each, and the runner makes that a plan if it can, and else runs it. All share one machine. */
 #pragma once
 
 #include "analysis/executor/run.h"
+#include "codegen/launch/model.h"
 #include "codegen/runtime/runner.h"
 
 typedef struct {
@@ -16,34 +18,40 @@ typedef struct {
     Progress progress;
     TuningHooks tuning;
     bool avoids_cuda_graphs;
+    const char *cpu, *modules; /* as in IrscopeOptions */
 
     /* The caller may read these. */
-    Run run; /* with a back end: each call's plan, and what it compiled */
-    Machine machine;
+    IrscopeModel model;
+    Run run; /* with a back end: the plan of each of the program's calls, and what it compiled */
     Runner runner;
-    double run_ms;      /* of the last run, without what it had to compile */
-    TensorList outputs; /* after session_collect, until the next run */
 
     Graph *pruned; /* the job's input, if dead nodes had to be taken out of it */
+    const Datum *constants;
+    Call call;       /* the last that it got, with `self` and the constants */
+    Map variants;    /* by signature */
+    VEC(Arena) kept; /* of the calls that the executor has compiled for */
 } Session;
 
 /* Refuses a graph that cannot run, gives data to the program's calls, and loads the back end.
  * The session must stay where it is, and be freed whether or not this succeeds. */
 bool session_open(Session *session);
-/* Makes one of the program's calls, and compiles what that takes. */
-bool session_run(Session *session, const Call *call);
-/* Makes the call until it runs as it will from then on. */
-bool session_warm(Session *session, const Call *call);
-/* The median time of `count` more runs of a warm call. */
-bool session_time(Session *session, const Call *call, int64_t count, double *median_ms);
+/* Takes the graph's weights from among a datum for each of its inputs, which must last. Calls leave
+ * them out. If their types differ from the last ones', all work on those is done again. */
+void session_set_constants(Session *session, const Datum *arguments);
+/* Makes the model's arguments the session's call, unless they do not fit the graph's inputs. */
+bool session_bind(Session *session);
+/* The model then takes that call as ModelOwner says. */
+bool session_take_call(Session *session, IrscopeOutputs *outputs);
+/* Each call will schedule its kernels anew. */
+void session_forget_plans(Session *session);
 /* The outermost plan of the last call, or NULL if it ran the job's input as it is. */
 const Plan *session_plan(const Session *session);
-/* Fills in `outputs`, once after a run. */
-bool session_collect(Session *session);
 void session_free(Session *session);
 
-/* All that was done only once: passes, loading the back end, kernels and tapes. */
-static inline double session_compile_ms(const Session *session)
+/* Whether a call gives that input of the graph. */
+bool session_takes_input(const Session *session, int index);
+
+static inline Session *session_of(IrscopeModel *model)
 {
-    return session->machine.compile_ms;
+    return (Session *)((char *)model - offsetof(Session, model));
 }

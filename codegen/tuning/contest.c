@@ -61,18 +61,20 @@ static int schedule(void *state, const KernelOps *ops, Kernel *kernel)
     return number;
 }
 
-static const Tensor *result_at(const Launch *launch, int place)
+static const Tensor *result_at(const Dispatch *dispatch, int place)
 {
-    int made = launch->kernel.made.count;
-    return place < made ? launch->kernel.made.items[place] : place == made ? launch->written : NULL;
+    int made = dispatch->kernel.made.count;
+    return place < made    ? dispatch->kernel.made.items[place]
+           : place == made ? dispatch->written
+                           : NULL;
 }
 
-static void keep_results(Contest *contest, Entry *entry, const Launch *launch)
+static void keep_results(Contest *contest, Entry *entry, const Dispatch *dispatch)
 {
-    entry->graph = launch->graph;
-    entry->node = launch->kernel.node;
+    entry->graph = dispatch->graph;
+    entry->node = dispatch->kernel.node;
     const Tensor *result = NULL;
-    for (int i = 0; (result = result_at(launch, i)); i++) {
+    for (int i = 0; (result = result_at(dispatch, i)); i++) {
         const Tensor *copy = snapshot_take(&contest->snapshots, result);
         if (!copy)
             memory_exhausted();
@@ -82,11 +84,11 @@ static void keep_results(Contest *contest, Entry *entry, const Launch *launch)
 }
 
 /* The defaults' results are then put back, so that later kernels get the inputs that they had. */
-static void check_results(Entry *entry, const Launch *launch)
+static void check_results(Entry *entry, const Dispatch *dispatch)
 {
     Buffer difference = {0};
     for (int i = 0; i < entry->wanted.count; i++) {
-        const Tensor *result = result_at(launch, i), *wanted = entry->wanted.items[i];
+        const Tensor *result = result_at(dispatch, i), *wanted = entry->wanted.items[i];
         entry->is_wrong |=
             !data_agree_at_scale(result, wanted, entry->scales.items[i], &difference);
         data_copy(result, wanted);
@@ -94,24 +96,27 @@ static void check_results(Entry *entry, const Launch *launch)
     buffer_free(&difference);
 }
 
-static bool launch_entry(void *state, Launch *launch, Diagnostic *diagnostic)
+static bool launch_entry(void *state, const Dispatch *dispatch, Launch *launch,
+                         Diagnostic *diagnostic)
 {
     Contest *contest = state;
-    Entry *entry = &contest->entries.items[launch->workload];
+    Entry *entry = &contest->entries.items[dispatch->workload];
     bool is_inspected = !entry->is_checked && (contest->heat == HEAT_REFERENCE ||
                                                (contest->heat == HEAT_CHECK && *entry->challenger));
     /* Its place may still hold the right answer, from the last run. */
-    for (int i = 0; is_inspected && i < launch->kernel.made.count; i++)
-        memset(result_at(launch, i)->storage->bytes, 0xff, result_at(launch, i)->storage->size);
+    FOR_EACH (made, &dispatch->kernel.made) {
+        if (is_inspected && (*made)->storage->bytes)
+            memset((*made)->storage->bytes, 0xff, (*made)->storage->size);
+    }
     double start = clock_ms();
-    if (!machine_run(&contest->session->machine, launch, 1, diagnostic))
+    if (!machine_launch(&contest->session->model.machine, launch, 1, diagnostic))
         return false;
     entry->spent_ms += clock_ms() - start;
     entry->is_checked |= is_inspected;
     if (is_inspected && contest->heat == HEAT_REFERENCE)
-        keep_results(contest, entry, launch);
+        keep_results(contest, entry, dispatch);
     else if (is_inspected)
-        check_results(entry, launch);
+        check_results(entry, dispatch);
     return true;
 }
 
@@ -120,7 +125,7 @@ static bool run_once(Contest *contest, double *ms)
     Session *session = contest->session;
     Progress progress = session->progress;
     session->progress = (Progress){0}; /* the tuner says how far it is */
-    bool ran = session_time(session, contest->call, 1, ms);
+    bool ran = caller_time(&contest->caller, contest->call, 1, ms);
     session->progress = progress;
     return ran;
 }
@@ -128,7 +133,7 @@ static bool run_once(Contest *contest, double *ms)
 static bool begin_heat(Contest *contest, int heat, double *ms)
 {
     contest->heat = heat;
-    runner_forget_call(&contest->session->runner);
+    session_forget_plans(contest->session);
     FOR_EACH (entry, &contest->entries) {
         entry->is_checked = false;
         entry->spent_ms = 0;
@@ -138,13 +143,13 @@ static bool begin_heat(Contest *contest, int heat, double *ms)
 
 bool contest_open(Contest *contest, Session *session, const Call *call, const TuningLog *log)
 {
-    *contest = (Contest){session, call, {log->context, log}};
+    *contest = (Contest){session, call, {log->context, log}, .caller = {session}};
     Runner *runner = &session->runner;
     double ms = 0;
-    session->machine.team = (Team){.is_fixed = true}; /* or timings could not be compared */
+    session->model.machine.team = (Team){.is_fixed = true}; /* or timings could not be compared */
     runner->tuning = (TuningHooks){0};
     runner->progress = session->progress;
-    if (!session_warm(session, call))
+    if (!caller_warm(&contest->caller, call))
         return false;
     runner->tuning = (TuningHooks){contest, schedule, launch_entry};
     runner->progress = (Progress){0};
@@ -160,7 +165,7 @@ bool contest_start(Contest *contest)
         timings_free(&entry->timings);
     }
     timings_free(&contest->whole);
-    machine_drop_routines(&contest->session->machine);
+    machine_drop_routines(&contest->session->model.machine);
     return begin_heat(contest, HEAT_CHECK, &ms) && begin_heat(contest, HEAT_CHALLENGERS, &ms) &&
            begin_heat(contest, HEAT_DEFAULTS, &ms);
 }
@@ -171,7 +176,7 @@ static void add_sample(Timings *timings, int heat, double ms)
     vec_push(samples, ms);
 }
 
-/* A heat's first run follows the making of a tape, which only a long run can ignore. */
+/* A heat's first run follows the making of a launch plan, which only a long run can ignore. */
 static bool take_sample(Contest *contest, int heat)
 {
     double total_ms = 0, ms = 0;
@@ -207,7 +212,7 @@ bool contest_time(Contest *contest)
 void contest_free(Contest *contest)
 {
     contest->session->runner.tuning = (TuningHooks){0};
-    runner_forget_call(&contest->session->runner);
+    session_forget_plans(contest->session);
     FOR_EACH (entry, &contest->entries) {
         timings_free(&entry->timings);
         vec_free(&entry->wanted);
@@ -215,6 +220,7 @@ void contest_free(Contest *contest)
     }
     vec_free(&contest->entries);
     timings_free(&contest->whole);
+    caller_free(&contest->caller);
     snapshots_free(&contest->snapshots);
     workloads_free(&contest->workloads);
 }

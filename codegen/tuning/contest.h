@@ -37,6 +37,7 @@ typedef struct {
     Timings whole;      /* of the run */
 
     enum { HEAT_DEFAULTS, HEAT_CHALLENGERS, HEAT_REFERENCE, HEAT_CHECK } heat;
+    Caller caller;
     Snapshots snapshots;
 } Contest;
 

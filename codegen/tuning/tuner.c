@@ -91,7 +91,7 @@ static bool is_reported(const TuningReport *report, const char *key)
     return false;
 }
 
-/* A tape that was given up has left workloads that the run never launches. */
+/* A recording that was given up has left workloads that the run never launches. */
 static bool find_tasks(Search *search)
 {
     Contest *contest = &search->contest;

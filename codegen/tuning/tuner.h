@@ -3,7 +3,7 @@
  *     TuningLog log = tuning_log_new(context);
  *     tuner_run(&session, &log, budget_ms, &report);    before session_open
  *     Workloads workloads = {context, &log};
- *     session.coach = workloads_hooks(&workloads);
+ *     session.tuning = workloads_hooks(&workloads);
  */
 #pragma once
 

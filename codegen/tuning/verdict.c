@@ -1,6 +1,6 @@
 /* The best of many attempts was partly lucky. So each is timed afresh in a final, and the winners
  * together in another. */
-#include "codegen/runtime/cores.h"
+#include "codegen/launch/cores.h"
 #include "codegen/tuning/host.h"
 #include "codegen/tuning/search.h"
 

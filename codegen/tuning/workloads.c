@@ -97,9 +97,11 @@ bool workloads_survey(Workloads *workloads, const Session *model)
 {
     Session session = *model;
     session.tuning = workloads_hooks(workloads);
+    Caller caller = {&session};
     bool ran = session_open(&session);
     FOR_EACH (call, &session.job.program->calls)
-        ran = ran && session_warm(&session, call);
+        ran = ran && caller_warm(&caller, call);
+    caller_free(&caller);
     session_free(&session);
     return ran;
 }

@@ -2,7 +2,7 @@
  * it. Their texts live as long as the context. */
 #pragma once
 
-#include "codegen/runtime/session.h"
+#include "codegen/runtime/caller.h"
 #include "codegen/tuning/log.h"
 
 typedef struct {

@@ -29,7 +29,7 @@ test golden: emulator
 $(BUILD)/obj/emulator/%.o $(STAND_INS) $(EMULATOR)/mistakes: override SANITIZE :=
 $(BUILD)/obj/emulator/%.o: %.c tests/cuda/emulator.mk | needs-build
 	$(call announce,compile)
-	$(COMPILE) $(CUDA_FLAGS) $(EMULATOR_FLAGS) -O2 -fPIC -fcf-protection=none -c $< -o $@
+	$(COMPILE) $(CUDA_FLAGS) $(EMULATOR_FLAGS) -O2 -fvisibility=default -fcf-protection=none -c $< -o $@
 
 $(EMULATED_DRIVER): private KERNEL_LIBS := -Wl,--no-as-needed -lubsan -lgcc_s -lm
 $(EMULATED_DRIVER): $(call stand_in,block.c context.c launch.c memory.c stream.c)

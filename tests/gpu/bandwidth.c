@@ -1,8 +1,8 @@
 /* bandwidth MEGABYTES PERCENT: how fast kernels move tensors of that size, against a copy within
  * the GPU. It exits 1 if one falls short of that share of the copy's speed. */
 #include "cli/input.h"
-#include "codegen/runtime/offload.h"
-#include "codegen/runtime/session.h"
+#include "codegen/launch/offload.h"
+#include "codegen/runtime/caller.h"
 #include "ir/text/read.h"
 
 enum { COLUMNS = 1024, ROWS_IN_MEGABYTE = (1 << 20) / COLUMNS / sizeof(float), RUNS = 21 };
@@ -54,8 +54,10 @@ static bool time_workload(Command *command, const Workload *workload, int rows, 
     bool is_read = read_workload(command, workload, rows, &input);
     session.job = input.job;
     const Call *call = input.program.calls.items;
-    bool is_timed = is_read && session_open(&session) && session_warm(&session, call) &&
-                    session_time(&session, call, RUNS, ms);
+    Caller caller = {&session};
+    bool is_timed = is_read && session_open(&session) && caller_warm(&caller, call) &&
+                    caller_time(&caller, call, RUNS, ms);
+    caller_free(&caller);
     session_free(&session);
     input_data_free(&data);
     input_free(&input);
@@ -107,7 +109,7 @@ int main(int count, char **arguments)
         return STATUS_ERROR;
     }
     Command command = {.context = context_new()};
-    Offload *offload = offload_open(false, &command.diagnostic);
+    Offload *offload = offload_open(NULL, false, &command.diagnostic);
     Status status = offload ? compare(&command, offload_gpu(offload), (int)megabytes,
                                       strtod(arguments[2], NULL))
                             : STATUS_ERROR;

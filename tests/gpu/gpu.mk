@@ -22,6 +22,7 @@ test-nvrtc: all $(BUILD)/gpu/translate ## compile every kernel of a corpus for s
 gpu-kit: $(BUILD)/bin/irdump ## gather what test-gpu needs on a machine with no network
 	rm -rf $(KIT) && mkdir -p $(KIT)/include/cjson $(KIT)/lib
 	cp $$(pkg-config --variable=includedir libcjson)/cjson/cJSON.h $(KIT)/include/cjson
+	cp -r /usr/include/dlpack $(KIT)/include
 	cp -L $$(pkg-config --variable=libdir libcjson)/libcjson.so.1 $(KIT)/lib
 	$(PYTHON) tests/differential.py --build $(BUILD) --backend cuda --count $(GPU_PROGRAMS) \
 	    --write $(KIT)/programs
@@ -30,7 +31,7 @@ gpu-kit: $(BUILD)/bin/irdump ## gather what test-gpu needs on a machine with no 
 $(KIT)/ready:
 	@$(MAKE) gpu-kit
 
-# A build of its own takes cJSON from the kit, and leaves out what needs any other package. That
+# A build of its own takes cJSON and DLPack from the kit, and leaves out what needs any other package. That
 # machine's compiler may have warnings that this one lacks.
 BARE := $(BUILD)/bare
 BARE_GOALS := $(addprefix $(BARE)/,bin/irrun bin/irbench gpu/bandwidth gpu/routines) \

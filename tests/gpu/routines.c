@@ -77,7 +77,7 @@ static bool try_routine(RoutineTrial *trial, Gpu *gpu, const Kind *kind, Diagnos
 
 static bool try_kinds(Gpu *gpu, long count, Diagnostic *diagnostic)
 {
-    RoutineTrial trial = {cuda_library_load(diagnostic), .random = {1, 2, 3}};
+    RoutineTrial trial = {cuda_library_load(NULL, diagnostic), .random = {1, 2, 3}};
     if (!trial.library || !(trial.session = trial.library->open(gpu, diagnostic)))
         return false;
     bool ok = true;
@@ -97,7 +97,7 @@ static bool try_kinds(Gpu *gpu, long count, Diagnostic *diagnostic)
 int main(int count, char **words)
 {
     Diagnostic diagnostic = {0};
-    const CudaModule *module = cuda_module_load(&diagnostic);
+    const CudaModule *module = cuda_module_load(NULL, &diagnostic);
     Gpu *gpu = module ? module->open(&diagnostic) : NULL;
     bool ok = gpu && try_kinds(gpu, count > 1 ? strtol(words[1], NULL, 10) : 150, &diagnostic);
     if (gpu)

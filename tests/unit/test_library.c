@@ -15,7 +15,7 @@ extern char **environ;
 static const Library *library_or_skip(void)
 {
     Diagnostic diagnostic = {0};
-    const Library *library = library_load(&diagnostic);
+    const Library *library = library_load(NULL, &diagnostic);
     if (!library) {
         support_assert_contains(diagnostic.message, "is not built");
         skip();
@@ -333,7 +333,7 @@ static void attention_takes_extreme_values(void **state)
 static void a_routine_runs_on_any_smaller_team(void **state)
 {
     (void)state;
-    const Backend *backend = backend_load("llvm", &(Diagnostic){0});
+    const Backend *backend = backend_load(NULL, &(Diagnostic){0});
     if (!backend) {
         skip();
         return;

@@ -14,7 +14,7 @@ enum { INPUT_COUNT = 4, NODE_COUNT = 10, PROGRAM_COUNT = 60 };
 static const Backend *backend_or_skip(void)
 {
     Diagnostic diagnostic = {0};
-    const Backend *backend = backend_load("llvm", &diagnostic);
+    const Backend *backend = backend_load(NULL, &diagnostic);
     if (!backend) {
         support_assert_contains(diagnostic.message, "is not built");
         skip();
@@ -249,7 +249,7 @@ static void assert_same_results(const Graph *graph, const Datum *arguments)
     TensorList wanted = {0}, got = {0};
     run(&reference, arguments, &wanted);
     run(&compiled, arguments, &got);
-    assert_in_range(machine.kernel_count, 0, 1); /* there is none if every result is empty */
+    assert_in_range(machine.statistics.kernels, 0, 1); /* there is none if every result is empty */
     assert_int_equal(compiled.interpreted.count, 0);
     assert_int_equal(got.count, wanted.count);
     for (int i = 0; i < got.count; i++) {

@@ -2,7 +2,7 @@
 #include "tests/unit/support.h"
 
 #include "analysis/compile/pipeline.h"
-#include "codegen/stages.h"
+#include "codegen/stages/stages.h"
 
 /* The text of the stage, or else its first note, for a graph that is one group. */
 static const char *show(Context *context, const char *call, const char *outputs, const char *body)

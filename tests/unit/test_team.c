@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "codegen/runtime/cores.h"
-#include "codegen/runtime/team.h"
+#include "codegen/launch/cores.h"
+#include "codegen/launch/team.h"
 #include "ir/file.h"
 
 enum { LOOK_MS = 2, SLICE_MS = 5 };

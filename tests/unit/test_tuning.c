@@ -148,12 +148,21 @@ static void test_a_log_reads_back_wherever_it_is_cut(void **state)
     unlink(path);
 }
 
-/* Skips the nests that have a width of 2, whose results then hold what the last run left there. */
-static void launch_most(const Executable *executable, const Kernel *kernel, int nest,
-                        KernelArguments *arguments, const Tile *tile)
+static void do_nothing(void *const *buffers, const int64_t *parameters, const Tile *tile,
+                       int32_t *fault)
 {
-    if (kernel->nests.items[nest].tactics.width != 2)
-        backend_load("llvm", &(Diagnostic){0})->launch(executable, kernel, nest, arguments, tile);
+    (void)buffers, (void)parameters, (void)tile;
+    *fault = 0;
+}
+
+/* Skips the nests that have a width of 2, whose results then hold what the last run left there. */
+static bool compile_most(BackendSession *session, const Kernel *kernel, NestCode *codes,
+                         Diagnostic *diagnostic)
+{
+    bool ok = backend_load(NULL, diagnostic)->compile(session, kernel, codes, diagnostic);
+    for (int i = 0; i < kernel->nests.count; i++)
+        codes[i].cpu = kernel->nests.items[i].tactics.width == 2 ? do_nothing : codes[i].cpu;
+    return ok;
 }
 
 static void judge(Contest *contest, const char *first, const char *second, bool is_first_wrong)
@@ -168,7 +177,7 @@ static void judge(Contest *contest, const char *first, const char *second, bool 
 static void test_a_wrong_challenger_is_caught_and_fails_alone(void **state)
 {
     Diagnostic diagnostic = {0};
-    const Backend *real = backend_load("llvm", &diagnostic);
+    const Backend *real = backend_load(NULL, &diagnostic);
     if (!real)
         skip();
     Program program = {support_read(*state, "graph(%x : Float(8, 64)):\n"
@@ -184,8 +193,8 @@ static void test_a_wrong_challenger_is_caught_and_fails_alone(void **state)
                        &diagnostic};
     assert_true(session_open(&session));
     Backend faulty = *real;
-    faulty.launch = launch_most;
-    session.machine.backend = &faulty;
+    faulty.compile = compile_most;
+    session.model.machine.backend = &faulty;
 
     TuningLog log = tuning_log_new(*state);
     Contest contest;

@@ -1,8 +1,9 @@
-"""Saves a live PyTorch model in the files that irscope's tools read.
+"""Saves a live PyTorch model in the files that irscope's tools read, or runs it.
 
     with irscope.record(model) as calls:
         serve(model)
     irscope.save("net", model, calls)  # net.ir, net.calls and net.safetensors
+    torch.compile(model, backend=irscope.backend)
 
 It needs PyTorch 2, and the safetensors package unless `tensors=False`.
 """
@@ -12,12 +13,14 @@ from pathlib import Path
 from typing import Literal
 
 from irscope.calls import Calls, collect, record
+from irscope.compiler import backend
 from irscope.export import exported
+from irscope.library import IrscopeError
 from irscope.storage import tensor_file
 from irscope.torchscript import scripted
 from irscope.values import Model, leaves_of, spell
 
-__all__ = ["Calls", "record", "save"]
+__all__ = ["Calls", "IrscopeError", "backend", "record", "save"]
 
 
 def save(

@@ -1,4 +1,4 @@
-#include "codegen/runtime/cores.h"
+#include "codegen/launch/cores.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,29 +1,24 @@
-#include "codegen/runtime/offload.h"
+#include "codegen/launch/offload.h"
 
-#include "codegen/cuda/source.h"
-#include "codegen/runtime/mirror.h"
-
-struct Executable {
-    GpuFunction **functions; /* by nest */
-};
+#include "codegen/launch/mirror.h"
 
 struct Offload {
     const CudaModule *module;
     Gpu *gpu;
     Mirror mirror;
-    Arena arena;
     VEC(void *) arguments;
-    double overhead_ms;
 
     bool replays;
-    int tape_length; /* of the one that is loaded */
-    bool has_run;    /* all of it at once */
+    int64_t serials; /* that have been given to plans */
+    int64_t loaded;  /* the serial of the plan that the rest is about, or 0 */
+    int launch_count;
+    bool has_run; /* all of it at once */
     GpuReplay *replay;
 };
 
-Offload *offload_open(bool replays, Diagnostic *diagnostic)
+Offload *offload_open(const char *modules, bool replays, Diagnostic *diagnostic)
 {
-    const CudaModule *module = cuda_module_load(diagnostic);
+    const CudaModule *module = cuda_module_load(modules, diagnostic);
     Gpu *gpu = module ? module->open(diagnostic) : NULL;
     if (!gpu)
         return NULL;
@@ -37,7 +32,6 @@ void offload_close(Offload *offload)
     offload->gpu->drop_replay(offload->gpu, offload->replay);
     offload->module->close(offload->gpu);
     mirror_free(&offload->mirror);
-    arena_free(&offload->arena);
     vec_free(&offload->arguments);
     free(offload);
 }
@@ -47,45 +41,20 @@ Gpu *offload_gpu(const Offload *offload)
     return offload->gpu;
 }
 
-double offload_overhead_ms(const Offload *offload)
+static bool enqueue_nest(Offload *offload, Launch *launch, const LaunchNest *nest,
+                         Diagnostic *diagnostic)
 {
-    return offload->overhead_ms;
-}
-
-const Executable *offload_compile(Offload *offload, const Kernel *kernel, Diagnostic *diagnostic)
-{
-    Gpu *gpu = offload->gpu;
-    Buffer text = {0};
-    buffer_puts(&text, cuda_prelude());
-    cuda_print_kernel(kernel, NULL, &text);
-    GpuProgram *program = gpu->compile(gpu, text.data, diagnostic);
-    Executable executable = {ARENA_NEW(&offload->arena, GpuFunction *, kernel->nests.count)};
-    bool ok = program;
-    for (int i = 0; ok && i < kernel->nests.count; i++) {
-        kernel_name_nest(kernel, i, &text);
-        ok = kernel->nests.items[i].routine ||
-             (executable.functions[i] = gpu->find(gpu, program, text.data, diagnostic));
-    }
-    buffer_free(&text);
-    return ok ? arena_copy(&offload->arena, &executable, sizeof executable) : NULL;
-}
-
-static bool enqueue_nest(Offload *offload, Launch *launch, int nest, Diagnostic *diagnostic)
-{
-    const Kernel *kernel = &launch->kernel;
-    Grid grid = cuda_grid(&kernel->nests.items[nest]);
-    GpuShape shape = {{grid.blocks[0], grid.blocks[1], 1}, {grid.threads[0], grid.threads[1], 1}};
     int stage = 0;
     offload->arguments.count = 0;
-    for (int i = 0; i < kernel->buffers.count; i++)
+    for (int i = 0; i < launch->buffer_count; i++)
         vec_push(&offload->arguments, &launch->arguments.buffers[i]);
-    for (int i = 0; i < kernel->parameters.count; i++)
+    for (int i = 0; i < launch->parameter_count; i++)
         vec_push(&offload->arguments, &launch->arguments.parameters[i]);
     vec_push(&offload->arguments, &launch->gpu_fault);
     vec_push(&offload->arguments, &offload->mirror.scratch);
     vec_push(&offload->arguments, &stage);
-    for (; grid.blocks[0] && grid.blocks[1] && stage < grid.stage_count; stage++) {
-        if (!offload->gpu->launch(offload->gpu, launch->executable->functions[nest], &shape,
+    for (; stage < nest->stage_count; stage++) {
+        if (!offload->gpu->launch(offload->gpu, nest->code.gpu, &nest->shape,
                                   offload->arguments.items, diagnostic))
             return false;
     }
@@ -96,11 +65,11 @@ static bool enqueue(Machine *machine, Launch *launches, int count, Diagnostic *d
 {
     bool ok = true;
     for (Launch *launch = launches; ok && launch < launches + count; launch++) {
-        for (int i = 0; ok && i < launch->kernel.nests.count; i++)
-            ok = launch->routines[i]
-                     ? machine->library->run(launch->routines[i], launch->arguments.buffers, NULL,
-                                             diagnostic)
-                     : enqueue_nest(machine->offload, launch, i, diagnostic);
+        for (const LaunchNest *nest = launch->nests;
+             ok && nest < launch->nests + launch->nest_count; nest++)
+            ok = nest->routine ? machine->library->run(nest->prepared, launch->arguments.buffers,
+                                                       NULL, diagnostic)
+                               : enqueue_nest(machine->offload, launch, nest, diagnostic);
     }
     return ok;
 }
@@ -118,14 +87,14 @@ static bool capture(Machine *machine, Launch *launches, int count, Diagnostic *d
         machine->offload->replay = replay;
     else
         gpu->drop_replay(gpu, replay);
-    machine->compile_ms += clock_ms() - start;
+    machine->statistics.compile_ms += clock_ms() - start;
     return machine->offload->replay;
 }
 
 static bool can_fault(const Launch *launches, int count)
 {
     for (int i = 0; i < count; i++) {
-        if (launches[i].kernel.faults.count)
+        if (launches[i].fault_count)
             return true;
     }
     return false;
@@ -164,38 +133,54 @@ static bool run_bound(Machine *machine, Launch *launches, int count, GpuReplay *
                       : enqueue(machine, launches, count, diagnostic)) &&
               gpu->stop_timer(gpu, &ms, diagnostic) &&
               check_faults(gpu, launches, count, diagnostic);
-    machine->offload->overhead_ms += clock_ms() - start - ms;
+    machine->statistics.copy_ms += clock_ms() - start - ms;
     return ok;
 }
 
-bool offload_load(Offload *offload, Launch *launches, int count, const Storage *workspace,
-                  Diagnostic *diagnostic)
+bool offload_load(Offload *offload, LaunchPlan *plan, Diagnostic *diagnostic)
 {
+    if (!plan->gpu_serial)
+        plan->gpu_serial = ++offload->serials;
+    if (plan->gpu_serial == offload->loaded)
+        return true;
     offload->gpu->drop_replay(offload->gpu, offload->replay);
     offload->replay = NULL;
     offload->has_run = false;
-    offload->tape_length = count;
-    return mirror_bind(&offload->mirror, launches, count, workspace, diagnostic);
+    offload->launch_count = plan->launches.count;
+    offload->loaded = mirror_bind(&offload->mirror, plan, diagnostic) ? plan->gpu_serial : 0;
+    return offload->loaded;
 }
 
-bool offload_run(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
+/* A run with no plan of its own is slow for its copies, so those count in its time. */
+bool offload_copy(Machine *machine, const LaunchPlan *plan, Direction direction,
+                  Diagnostic *diagnostic)
+{
+    const Mirror *mirror = &machine->offload->mirror;
+    Gpu *gpu = mirror->gpu;
+    double start = clock_ms();
+    bool ok = true;
+    for (int i = 0; ok && i < plan->slots.count; i++) {
+        const PlanSlot *slot = &plan->slots.items[i];
+        if (slot->kind == SLOT_CONSTANT || slot->kind == SLOT_WORKSPACE)
+            continue;
+        if (direction == TO_GPU && slot->is_read)
+            ok = gpu->upload(gpu, mirror->block + mirror->starts.items[i], slot->bytes, slot->size,
+                             diagnostic);
+        else if (direction == FROM_GPU && slot->is_written)
+            ok = gpu->download(gpu, slot->bytes, mirror->block + mirror->starts.items[i],
+                               slot->size, diagnostic);
+    }
+    machine->statistics.copy_ms += machine->statistics.was_planned ? clock_ms() - start : 0;
+    return ok;
+}
+
+bool offload_launch(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
 {
     Offload *offload = machine->offload;
-    if (count == 0)
-        return true;
-    if (!launches->gpu_fault)
-        return offload_load(offload, launches, count, NULL, diagnostic) &&
-               run_bound(machine, launches, count, NULL, diagnostic) &&
-               mirror_fetch_written(&offload->mirror, diagnostic);
-    if (count < offload->tape_length)
+    if (count < offload->launch_count)
         return run_bound(machine, launches, count, NULL, diagnostic);
     if (offload->replays && offload->has_run && !offload->replay &&
         !capture(machine, launches, count, diagnostic))
         return false;
     return offload->has_run = run_bound(machine, launches, count, offload->replay, diagnostic);
-}
-
-bool offload_fetch(Offload *offload, const Storage *storage, Diagnostic *diagnostic)
-{
-    return mirror_fetch(&offload->mirror, storage, diagnostic);
 }

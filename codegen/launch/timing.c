@@ -1,4 +1,4 @@
-#include "codegen/runtime/timing.h"
+#include "codegen/launch/timing.h"
 
 #include <stdlib.h>
 #include <time.h>

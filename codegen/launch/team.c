@@ -1,9 +1,9 @@
-#include "codegen/runtime/team.h"
+#include "codegen/launch/team.h"
 
 #include <limits.h>
 #include <math.h>
 
-#include "codegen/runtime/cores.h"
+#include "codegen/launch/cores.h"
 #include "ir/memory.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* The calls are followed through the finished graph, and each kernel that they reach is lowered:
  * these are the kernels that a run would compile. */
-#include "codegen/stages.h"
+#include "codegen/stages/stages.h"
 
 #include "analysis/graph/weights.h"
 #include "codegen/cuda/listing.h"
@@ -53,8 +53,8 @@ static bool show_loops(Survey *survey, Kernel *kernel, Diagnostic *diagnostic)
 static bool show_code(Survey *survey, Kernel *kernel, Diagnostic *diagnostic)
 {
     StageView *view = survey->view;
-    if (!survey->session && (!(survey->backend = backend_load("llvm", diagnostic)) ||
-                             !(survey->session = survey->backend->open(diagnostic))))
+    if (!survey->session && (!(survey->backend = backend_load(NULL, diagnostic)) ||
+                             !(survey->session = survey->backend->open(NULL, diagnostic))))
         return false;
     if (kernel->made.count && device_is_cuda(kernel->made.items[0]->device))
         context_note(view->graph->context, &view->notes,

@@ -1,0 +1,30 @@
+/* The inputs of a call, from the public header's types to irscope's own. */
+#pragma once
+
+#include "codegen/irscope.h"
+#include "ir/datum.h"
+#include "ir/diagnostic.h"
+
+typedef struct {
+    Tensor *tensor;
+    int number; /* among the call's tensors */
+} NumberedTensor;
+
+/* Zeroed, it is ready. */
+typedef struct {
+    Arena arena;
+    DatumList inputs;
+    VEC(Tensor *) tensors; /* those that overlap have one storage */
+    /* All that a plan is guarded on: everything but the tensors' addresses and elements. */
+    Buffer signature;
+    VEC(NumberedTensor) by_address;
+} Arguments;
+
+/* It forgets the last call's. */
+bool arguments_read(Arguments *arguments, const IrscopeValue *inputs, int count,
+                    Diagnostic *diagnostic);
+void arguments_free(Arguments *arguments);
+
+/* Its storage starts at `data`, and has no bytes if that is NULL. NULL on failure. */
+Tensor *tensor_from_dlpack(Arena *arena, const DLTensor *given, Diagnostic *diagnostic);
+DLTensor tensor_to_dlpack(Arena *arena, const Tensor *tensor);

@@ -1,0 +1,168 @@
+#include "codegen/launch/machine.h"
+
+#include "codegen/launch/offload.h"
+
+bool machine_open(Machine *machine, const char *backend, const char *modules, bool replays,
+                  Diagnostic *diagnostic)
+{
+    if (backend_is_gpu(backend))
+        machine->offload = offload_open(modules, replays, diagnostic);
+    else
+        machine->backend = backend_load(modules, diagnostic);
+    return machine->offload || machine->backend;
+}
+
+bool machine_open_backend(Machine *machine, Diagnostic *diagnostic)
+{
+    return machine->session ||
+           (machine->session = machine->backend->open(machine->cpu, diagnostic));
+}
+
+/* Gives OpenMP's number of threads, which the caller puts back: it may be another program's too. */
+static int borrow_threads(Machine *machine)
+{
+    int offered = machine->backend->count_threads();
+    team_set_limit(&machine->team, offered);
+    return offered;
+}
+
+static PreparedRoutine *ask_library(Machine *machine, const Routine *routine,
+                                    Diagnostic *diagnostic)
+{
+    Gpu *gpu = machine->offload ? offload_gpu(machine->offload) : NULL;
+    if (!machine->library_session &&
+        !(machine->library_session = machine->library->open(gpu, diagnostic)))
+        return NULL;
+    return machine->library->prepare(machine->library_session, routine, diagnostic);
+}
+
+/* On the CPU it is planned for the whole team, and runs on any smaller one. */
+PreparedRoutine *machine_prepare_routine(Machine *machine, const Routine *routine,
+                                         Diagnostic *diagnostic)
+{
+    if (machine->offload)
+        return ask_library(machine, routine, diagnostic);
+    int offered = borrow_threads(machine);
+    machine->backend->set_threads(machine->team.limit);
+    PreparedRoutine *prepared = ask_library(machine, routine, diagnostic);
+    machine->backend->set_threads(offered);
+    return prepared;
+}
+
+void machine_drop_routines(Machine *machine)
+{
+    if (machine->library_session)
+        machine->library->close(machine->library_session);
+    machine->library_session = NULL;
+}
+
+void machine_free(Machine *machine)
+{
+    if (machine->session)
+        machine->backend->close(machine->session);
+    machine_drop_routines(machine);
+    if (machine->offload)
+        offload_close(machine->offload);
+    free(machine->workspace);
+    map_free(&machine->compiled);
+    buffer_free(&machine->code);
+}
+
+bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    if (machine->offload)
+        return offload_load(machine->offload, plan, diagnostic);
+    if (plan->workspace_size <= machine->workspace_size)
+        return true;
+    free(machine->workspace);
+    machine->workspace = memory_allocate_block(plan->workspace_size);
+    machine->workspace_size = machine->workspace ? plan->workspace_size : 0;
+    return machine->workspace ||
+           diagnose(diagnostic, "there is not enough memory for a workspace of %zu bytes",
+                    plan->workspace_size);
+}
+
+static void bind(const Machine *machine, LaunchPlan *plan)
+{
+    FOR_EACH (slot, &plan->slots) {
+        if (slot->kind == SLOT_WORKSPACE)
+            slot->bytes = machine->workspace + slot->start;
+    }
+    FOR_EACH (launch, &plan->launches) {
+        for (int i = 0; i < launch->buffer_count; i++)
+            launch->arguments.buffers[i] =
+                plan->slots.items[launch->buffers[i].slot].bytes + launch->buffers[i].offset;
+    }
+}
+
+bool launch_check_fault(const Launch *launch, int32_t number, Diagnostic *diagnostic)
+{
+    return !number || diagnose_at(diagnostic, launch->faults[number - 1].position, "%s",
+                                  launch->faults[number - 1].message);
+}
+
+typedef struct {
+    const LaunchNest *nest;
+    KernelArguments *arguments;
+} TileCall;
+
+static void run_tile(const void *state, const Tile *tile)
+{
+    const TileCall *call = state;
+    KernelArguments *arguments = call->arguments;
+    call->nest->code.cpu(arguments->buffers, arguments->parameters, tile, &arguments->fault);
+}
+
+static bool run_on_cpu(const Machine *machine, Launch *launch, Diagnostic *diagnostic)
+{
+    KernelArguments *arguments = &launch->arguments;
+    arguments->fault = 0;
+    for (int i = 0; i < launch->nest_count; i++) {
+        const LaunchNest *nest = &launch->nests[i];
+        if (nest->routine) {
+            Epilogue epilogue = {run_tile, &(TileCall){nest + 1, arguments}};
+            bool has_epilogue = i + 1 < launch->nest_count && nest[1].is_epilogue;
+            if (!machine->library->run(nest->prepared, arguments->buffers,
+                                       has_epilogue ? &epilogue : NULL, diagnostic))
+                return false;
+            i += has_epilogue;
+        } else if (nest->is_parallel && machine->team.size > 1) {
+            machine->backend->share(nest->code.cpu, arguments, &nest->whole, nest->has_vector_rows);
+        } else {
+            run_tile(&(TileCall){nest, arguments}, &nest->whole);
+        }
+    }
+    return launch_check_fault(launch, arguments->fault, diagnostic);
+}
+
+bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
+{
+    if (machine->offload)
+        return offload_launch(machine, launches, count, diagnostic);
+    int offered = borrow_threads(machine);
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        double start = clock_ms();
+        machine->backend->set_threads(machine->team.size);
+        ok = run_on_cpu(machine, &launches[i], diagnostic);
+        team_observe(&machine->team, clock_ms() - start);
+    }
+    machine->backend->set_threads(offered);
+    return ok;
+}
+
+bool machine_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    if (!plan->launches.count)
+        return true;
+    if (!machine_reserve(machine, plan, diagnostic) ||
+        (machine->offload && !offload_copy(machine, plan, TO_GPU, diagnostic)))
+        return false;
+    if (!machine->offload)
+        bind(machine, plan);
+    bool ok = machine->watch ||
+              machine_launch(machine, plan->launches.items, plan->launches.count, diagnostic);
+    for (int i = 0; ok && machine->watch && i < plan->launches.count; i++)
+        ok = machine->watch(machine->watcher, &plan->launches.items[i], diagnostic);
+    return ok && (!machine->offload || offload_copy(machine, plan, FROM_GPU, diagnostic));
+}

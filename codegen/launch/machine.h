@@ -1,0 +1,59 @@
+/* What plans run on: the CPU's threads, or a GPU through an offload. The rest of a run need not
+ * know which. It also keeps the code that runtime/prepare.c compiles for them. */
+#pragma once
+
+#include "codegen/launch/launch_plan.h"
+#include "codegen/launch/team.h"
+#include "codegen/launch/timing.h"
+
+typedef struct Offload Offload;
+
+/* The caller zeroes it, and opens it or sets the first two. Constants are packed and uploaded by
+ * their addresses, so it must not outlive any that it has run on, and then be used again. */
+typedef struct {
+    const Backend *backend;
+    const Library *library; /* or NULL */
+    Offload *offload;       /* in place of the back end */
+    const char *cpu;        /* to compile for, or NULL for this one */
+
+    /* Unless it is NULL, it makes each launch of a run, with machine_launch. */
+    bool (*watch)(void *watcher, Launch *launch, Diagnostic *diagnostic);
+    void *watcher;
+
+    IrscopeStatistics statistics;
+
+    Team team;
+    char *workspace; /* which all plans share */
+    size_t workspace_size;
+    BackendSession *session;
+    LibrarySession *library_session;
+    Map compiled; /* by code */
+    Buffer code;
+} Machine;
+
+/* `backend` is llvm or cuda. On a GPU that `replays`, a plan becomes a CUDA graph. */
+bool machine_open(Machine *machine, const char *backend, const char *modules, bool replays,
+                  Diagnostic *diagnostic);
+/* Starts the CPU's back end, if that has not been done. */
+bool machine_open_backend(Machine *machine, Diagnostic *diagnostic);
+PreparedRoutine *machine_prepare_routine(Machine *machine, const Routine *routine,
+                                         Diagnostic *diagnostic);
+/* Frees the routines and their packed weights. No launch that has been prepared may run again. */
+void machine_drop_routines(Machine *machine);
+void machine_free(Machine *machine);
+
+/* Finds the memory that a plan needs of the machine, which a run would else do. */
+bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic);
+/* Runs a plan whose slots have their bytes, but for those in the workspace, and waits for it. */
+bool machine_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic);
+/* Makes some of the launches of the plan that is running. */
+bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic);
+
+/* Fails at the node that is to blame, unless the number that its nests reported is 0. */
+bool launch_check_fault(const Launch *launch, int32_t number, Diagnostic *diagnostic);
+
+/* As clock_ms, but that launches on a GPU count for as long as its events say. */
+static inline double machine_clock_ms(const Machine *machine)
+{
+    return clock_ms() - machine->statistics.copy_ms;
+}

@@ -1,0 +1,168 @@
+/* irscope_compile: a session that owns its program, and is told of no call in advance. */
+#include "analysis/compile/baked_sizes.h"
+#include "analysis/compile/pipeline_file.h"
+#include "analysis/compile/program_device.h"
+#include "analysis/compile/rounded.h"
+#include "analysis/compile/tensor_keys.h"
+#include "analysis/compile/trailer.h"
+#include "analysis/graph/weights.h"
+#include "codegen/runtime/session.h"
+#include "ir/text/read.h"
+#include "ir/verify.h"
+
+typedef struct {
+    Session session;
+    const char *text; /* these two last only while it is opened */
+    const IrscopeOptions *options;
+
+    Context *context;
+    Diagnostic diagnostic;
+    Dump dump;
+    Trailer trailer;
+    Program program;
+    InputData data;
+} Compiler;
+
+/* The tools have all their calls at the start, and check them then. */
+static bool take_call(IrscopeModel *model, IrscopeOutputs *outputs)
+{
+    Compiler *compiler = (Compiler *)session_of(model);
+    Program *program = &compiler->program;
+    FOR_EACH (tensor, &model->arguments.tensors) {
+        if (!(*tensor)->storage->bytes)
+            return diagnose(&compiler->diagnostic, "a tensor has no data");
+    }
+    if (!session_bind(&compiler->session))
+        return false;
+    vec_push(&program->calls, compiler->session.call);
+    program_check_fit(program);
+    program->calls.count = 0;
+    return program->misfit ? diagnose(&compiler->diagnostic, "%s", program->misfit)
+                           : session_take_call(&compiler->session, outputs);
+}
+
+static void free_compiler(IrscopeModel *model)
+{
+    Compiler *compiler = (Compiler *)session_of(model);
+    session_free(&compiler->session);
+    input_data_free(&compiler->data);
+    program_free(&compiler->program);
+    trailer_free(&compiler->trailer);
+    dump_free(&compiler->dump);
+    if (compiler->context)
+        context_free(compiler->context);
+    free(compiler);
+}
+
+static bool read_program(Compiler *compiler)
+{
+    Diagnostic *diagnostic = &compiler->diagnostic;
+    Dump *dump = &compiler->dump;
+    const Source *source =
+        source_from_text(compiler->context, "graph", compiler->text, strlen(compiler->text));
+    if (!graph_read(compiler->context, source, 1, dump, diagnostic) ||
+        !trailer_read(dump, &compiler->trailer, diagnostic) ||
+        !graph_verify_shape(dump->graph, diagnostic))
+        return false;
+    compiler->program =
+        (Program){dump->graph, .front_end = compiler->trailer.front_end, dump->signature};
+    const Graph *graph = dump->graph;
+    dump->graph = NULL;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
+        if (node_is_frozen(graph, node) || node_int_attribute(graph, node, "packed", 0))
+            return diagnose_at(
+                diagnostic, node_position(graph, node),
+                "this dump has chosen its constants already: give the graph as parsed");
+    }
+    return true;
+}
+
+static bool offer_constants(Compiler *compiler, Map *offered)
+{
+    for (int i = 0; i < compiler->options->constant_count; i++) {
+        const IrscopeConstant *constant = &compiler->options->constants[i];
+        Tensor *tensor =
+            tensor_from_dlpack(&compiler->context->arena, &constant->tensor, &compiler->diagnostic);
+        if (!tensor || !tensor->storage->bytes)
+            return tensor && diagnose(&compiler->diagnostic, "'%s' has no data", constant->name);
+        tensor->storage->read_only = true;
+        map_insert(offered, constant->name, strlen(constant->name))->pointer = tensor;
+    }
+    return true;
+}
+
+/* An input is a weight just if the options say so, whatever its name suggests. */
+static bool take_constants(Compiler *compiler, Datum *constants)
+{
+    Program *program = &compiler->program;
+    Graph *graph = program->graph;
+    Map offered = {0};
+    bool ok = offer_constants(compiler, &offered);
+    program_take_tensors(program, &offered, KEYS_OF_ANYTHING);
+    map_free(&offered);
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
+        Value *value = graph_value(graph, input);
+        Datum given = eval_find_tensor(&compiler->context->arena, &program->tensors, value->name);
+        value->is_weight = given.kind && value_is_tensor(graph, input);
+        constants[value->index] = value->is_weight ? given : (Datum){DATUM_OBJECT, .text = ""};
+    }
+    program_place(program, DEVICE_CPU);
+    return ok && program_check_rounded(program, false, &program->notes, &compiler->diagnostic);
+}
+
+static bool choose_pipeline(Compiler *compiler, Pipeline *pipeline)
+{
+    const IrscopeOptions *options = compiler->options;
+    bool ok = pipeline_load(
+        compiler->context,
+        context_string(compiler->context, options->pipeline ? options->pipeline : "native"),
+        pipeline, &compiler->diagnostic);
+    for (const char *const *setting = options->settings; ok && setting && *setting; setting++)
+        ok = settings_assign(&pipeline->settings, context_string(compiler->context, *setting),
+                             &compiler->diagnostic);
+    if (ok && !settings_tell_kernels(&pipeline->settings))
+        pipeline->settings.fuser = FUSER_NATIVE;
+    return ok;
+}
+
+static bool open_compiler(void *state)
+{
+    Compiler *compiler = state;
+    Session *session = &compiler->session;
+    const IrscopeOptions *options = compiler->options;
+    Context *context = compiler->context = context_new();
+    Program *program = &compiler->program;
+    Pipeline pipeline;
+    if (!backend_choose(options->backend, &session->backend, &compiler->diagnostic) ||
+        !choose_pipeline(compiler, &pipeline) || !read_program(compiler))
+        return false;
+    Datum *constants = ARENA_NEW(&context->arena, Datum,
+                                 block_parameter_count(program->graph, program->graph->root));
+    if (!take_constants(compiler, constants))
+        return false;
+    compiler->data.given = &program->tensors;
+    session->job = job_for_program(program, &pipeline, 0);
+    session->cpu = options->cpu ? context_string(context, options->cpu) : NULL;
+    session->modules = options->modules;
+    session_set_constants(session, constants);
+    return session_open(session);
+}
+
+IrscopeModel *irscope_compile(const char *graph, const IrscopeOptions *options, IrscopeError *error)
+{
+    static const ModelOwner owner = {take_call, free_compiler};
+    static const IrscopeOptions defaults;
+    Compiler *compiler = model_allocate(sizeof *compiler, error);
+    if (!compiler)
+        return NULL;
+    *compiler = (Compiler){{.data = &compiler->data,
+                            &compiler->program.notes,
+                            &compiler->diagnostic,
+                            .model = {&owner, &compiler->diagnostic}},
+                           graph,
+                           options ? options : &defaults};
+    if (model_attempt(&compiler->session.model, open_compiler, compiler, error))
+        return &compiler->session.model;
+    free_compiler(&compiler->session.model);
+    return NULL;
+}

@@ -1,0 +1,103 @@
+#include "codegen/runtime/prepare.h"
+
+#include "codegen/cuda/source.h"
+#include "codegen/launch/offload.h"
+#include "codegen/loops/print.h"
+
+typedef struct {
+    int number;
+    NestCode codes[];
+} Compiled;
+
+static bool compile_for_gpu(Gpu *gpu, const Kernel *kernel, NestCode *codes, Diagnostic *diagnostic)
+{
+    Buffer text = {0};
+    buffer_puts(&text, cuda_prelude());
+    cuda_print_kernel(kernel, NULL, &text);
+    GpuProgram *program = gpu->compile(gpu, text.data, diagnostic);
+    bool ok = program;
+    for (int i = 0; ok && i < kernel->nests.count; i++) {
+        kernel_name_nest(kernel, i, &text);
+        ok = kernel->nests.items[i].routine ||
+             (codes[i].gpu = gpu->find(gpu, program, text.data, diagnostic));
+    }
+    buffer_free(&text);
+    return ok;
+}
+
+static const Compiled *compile(Machine *machine, Kernel *kernel, Diagnostic *diagnostic)
+{
+    buffer_truncate(&machine->code, 0);
+    kernel_print_code(kernel, &machine->code);
+    MapEntry *entry = map_insert(&machine->compiled, machine->code.data, machine->code.length);
+    if (entry->pointer)
+        return entry->pointer;
+    Compiled *compiled = arena_alloc(
+        &machine->compiled.keys, sizeof *compiled + sizeof(NestCode) * (size_t)kernel->nests.count);
+    kernel->number = compiled->number = machine->statistics.kernels++;
+    kernel_expand(kernel);
+    bool ok =
+        machine->offload
+            ? compile_for_gpu(offload_gpu(machine->offload), kernel, compiled->codes, diagnostic)
+            : machine_open_backend(machine, diagnostic) &&
+                  machine->backend->compile(machine->session, kernel, compiled->codes, diagnostic);
+    return entry->pointer = ok ? compiled : NULL;
+}
+
+static LaunchNest describe_nest(const Nest *nest, bool is_for_gpu)
+{
+    if (!is_for_gpu)
+        return (LaunchNest){
+            .whole = {0, nest->loops.items[0].extent.value, 0, vec_last(&nest->loops).extent.value},
+            nest->tactics.is_parallel,
+            nest->is_epilogue,
+            nest->loops.items[0].is_vector};
+    Grid grid = cuda_grid(nest);
+    return (LaunchNest){
+        .shape = {{grid.blocks[0], grid.blocks[1], 1}, {grid.threads[0], grid.threads[1], 1}},
+        grid.blocks[0] && grid.blocks[1] ? grid.stage_count : 0,
+        grid.scratch_size};
+}
+
+static LaunchFault describe_fault(const Graph *graph, Fault fault)
+{
+    return (LaunchFault){
+        node_position(graph, fault.node),
+        context_printf(graph->context, "%s: %s", node_op_name(graph, fault.node), fault.cause)};
+}
+
+bool launch_prepare(Machine *machine, const Graph *graph, Kernel *kernel, Arena *arena,
+                    Launch *launch, Diagnostic *diagnostic)
+{
+    const Compiled *compiled = NULL;
+    if (kernel_has_code(kernel) && !(compiled = compile(machine, kernel, diagnostic)))
+        return false;
+    *launch = (Launch){compiled ? compiled->number : -1,
+                       kernel->nests.count,
+                       kernel->buffers.count,
+                       kernel->parameters.count,
+                       kernel->faults.count,
+                       ARENA_NEW(arena, LaunchNest, kernel->nests.count),
+                       ARENA_NEW(arena, SlotOffset, kernel->buffers.count),
+                       ARENA_NEW(arena, LaunchFault, kernel->faults.count),
+                       {ARENA_NEW(arena, void *, kernel->buffers.count),
+                        ARENA_NEW(arena, int64_t, kernel->parameters.count)}};
+    for (int i = 0; i < launch->parameter_count; i++)
+        launch->arguments.parameters[i] =
+            kernel->parameters.items[i].value.integer.value; /* or a real's bits */
+    for (int i = 0; i < launch->fault_count; i++)
+        launch->faults[i] = describe_fault(graph, kernel->faults.items[i]);
+    for (int i = 0; i < launch->nest_count; i++) {
+        const Routine *routine = kernel->nests.items[i].routine;
+        LaunchNest *nest = &launch->nests[i];
+        if (routine) {
+            nest->routine = arena_copy(arena, routine, sizeof *routine);
+            if (!(nest->prepared = machine_prepare_routine(machine, routine, diagnostic)))
+                return false;
+        } else if (compiled) {
+            *nest = describe_nest(&kernel->nests.items[i], machine->offload);
+            nest->code = compiled->codes[i];
+        }
+    }
+    return true;
+}

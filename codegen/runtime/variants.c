@@ -1,0 +1,219 @@
+/* What a session does with a call: each signature has its own variant, and at most one plan. */
+#include "codegen/runtime/session.h"
+
+#include "analysis/graph/weights.h"
+#include "codegen/loops/symbols.h"
+
+/* A number that changes in every call would else fill the memory with plans. */
+enum { VARIANT_COUNT_LIMIT = 256 };
+
+typedef struct {
+    const Graph *graph; /* that the executor chose, or NULL */
+    int choice;         /* among the run's plans, or -1 */
+    bool is_settled;    /* it will choose the same again, and the run will go as it did */
+    enum { PLAN_UNTRIED, PLAN_IMPOSSIBLE, PLAN_READY } state;
+    CallEvents events; /* that the plan stands for */
+    LaunchPlan plan;
+} Variant;
+
+void session_forget_plans(Session *session)
+{
+    MAP_FOR_EACH (entry, &session->variants) {
+        if (entry->pointer)
+            launch_plan_free(&((Variant *)entry->pointer)->plan);
+    }
+    map_free(&session->variants);
+    map_free(&session->model.plans);
+}
+
+static bool is_same_tensor(Datum a, Datum b)
+{
+    return a.kind == DATUM_TENSOR && b.kind == DATUM_TENSOR && a.tensor->dtype == b.tensor->dtype &&
+           tensor_same_sizes(a.tensor, b.tensor) &&
+           memcmp(a.tensor->strides, b.tensor->strides, sizeof(Size) * (size_t)a.tensor->rank) == 0;
+}
+
+/* The tools' data goes by an input's name and type. */
+void session_set_constants(Session *session, const Datum *arguments)
+{
+    const Graph *graph = session->job.input;
+    const Datum *before = session->constants == arguments ? NULL : session->constants;
+    bool changed = false;
+    for (int i = 0; before && i < block_parameter_count(graph, graph->root); i++)
+        changed |= input_is_weight(graph, block_parameter(graph, graph->root, i)) &&
+                   !is_same_tensor(arguments[i], before[i]);
+    for (int i = 0; changed && i < session->runner.sites.count; i++)
+        session->runner.sites.items[i].frozen = NULL;
+    if (changed)
+        session_forget_plans(session);
+    session->constants = arguments;
+}
+
+bool session_takes_input(const Session *session, int index)
+{
+    const Graph *graph = session->job.input;
+    return (index > 0 || !program_has_self(session->job.program)) &&
+           !input_is_weight(graph, block_parameter(graph, graph->root, index));
+}
+
+bool session_bind(Session *session)
+{
+    const Graph *graph = session->job.program->graph;
+    Arguments *given = &session->model.arguments;
+    Call call = {given->inputs.count, given->inputs.items};
+    int count = block_parameter_count(graph, graph->root), taken = 0;
+    Datum *all = arena_copy(&given->arena, session->constants, sizeof *all * (size_t)count);
+    for (int i = 0; i < count; i++) {
+        if (!session_takes_input(session, i) || taken++ >= call.count)
+            continue;
+        all[i] = call.arguments[taken - 1];
+        if (!program_conform(session->job.program, &call, taken - 1,
+                             block_parameter(graph, graph->root, i), &all[i], session->diagnostic))
+            return false;
+    }
+    session->call = (Call){count, all};
+    return taken == call.count ||
+           diagnose(session->diagnostic,
+                    "beside its constants the graph takes %d inputs, but this call has %d", taken,
+                    call.count);
+}
+
+const Plan *session_plan(const Session *session)
+{
+    const Run *run = &session->run;
+    int plan = run->calls.count ? vec_last(&run->calls).plan : -1;
+    return plan >= 0 && run->plans.items[plan].graph ? &run->plans.items[plan] : NULL;
+}
+
+static bool has_profiled(const Session *session)
+{
+    return vec_last(&session->run.calls).events & EVENT_PROFILE;
+}
+
+static bool ask_executor(Session *session, Variant *variant)
+{
+    Arena *arena = &session->model.arguments.arena;
+    if (!run_take_call(&session->run, arena_copy(arena, &session->call, sizeof(Call))))
+        return false;
+    const Plan *plan = session_plan(session);
+    const Graph *graph = plan ? plan->graph : session->job.input;
+    if (graph != variant->graph) {
+        launch_plan_free(&variant->plan);
+        *variant = (Variant){graph};
+    }
+    variant->choice = vec_last(&session->run.calls).plan;
+    vec_last(&session->run.calls).events |= variant->events;
+    return true;
+}
+
+static void aim_runner(Session *session, const Variant *variant)
+{
+    const Settings *settings = &session->job.pipeline.settings;
+    const Plan *plan =
+        variant->graph == session->job.input ? NULL : &session->run.plans.items[variant->choice];
+    Runner *runner = &session->runner;
+    runner->graph = variant->graph;
+    runner->run = plan && settings_executor(settings) == EXECUTOR_PROFILING ? &session->run : NULL;
+    runner->plan = variant->choice;
+    runner->opens_batch_only = settings->batch_only;
+    runner->leaves_sizes_open = !plan || settings_leave_sizes_open(settings, plan->job.level);
+}
+
+/* Any failure here only means that the call runs without a plan, and reports its errors then. */
+static void record(Session *session, Variant *variant)
+{
+    Runner *runner = &session->runner;
+    runner->met_unsettled = false;
+    if (runner_record(runner, session->call.arguments, &session->model.arguments, &variant->plan,
+                      session->diagnostic)) {
+        variant->state = PLAN_READY;
+        variant->events = vec_last(&session->run.calls).events & (EVENT_FALLBACK | EVENT_LIMIT);
+        return;
+    }
+    launch_plan_free(&variant->plan);
+    variant->state = runner->met_unsettled ? PLAN_UNTRIED : PLAN_IMPOSSIBLE;
+}
+
+/* The outermost plan is profiled on the call's types alone, so preparing can go past that. */
+static bool compile_variant(Session *session, Variant *variant, bool is_only_prepared)
+{
+    Machine *machine = &session->model.machine;
+    double start = machine_clock_ms(machine) - machine->statistics.compile_ms;
+    bool asks = !variant->is_settled || session->model.defers_next;
+    for (; asks; asks = is_only_prepared && has_profiled(session)) {
+        if (!ask_executor(session, variant))
+            return false;
+    }
+    aim_runner(session, variant);
+    if (variant->state == PLAN_UNTRIED)
+        record(session, variant);
+    machine->statistics.compile_ms = machine_clock_ms(machine) - start;
+    return true;
+}
+
+static bool run_unplanned(Session *session, IrscopeOutputs *outputs)
+{
+    LaunchPlan results = {0}; /* it has only slots and outputs */
+    bool ok = runner_plan(&session->runner, session->call.arguments, &session->model.arguments,
+                          &results, session->diagnostic) &&
+              model_run_plan(&session->model, &results, outputs);
+    launch_plan_free(&results);
+    heap_reset(&session->runner.heap); /* which undoes any writes to constants */
+    return ok;
+}
+
+/* An executor that failed to compile would serve later calls from what it had half made. */
+static void restart_executor(Session *session)
+{
+    session_forget_plans(session);
+    session->runner.sites.count = 0;
+    map_free(&session->runner.site_numbers);
+    run_free(&session->run);
+    (void)run_begin_live(&session->run, &session->job, session->diagnostic);
+}
+
+static Variant *find_variant(Session *session)
+{
+    const Buffer *signature = &session->model.arguments.signature;
+    if (session->variants.count >= VARIANT_COUNT_LIMIT &&
+        !map_find(&session->variants, signature->data, signature->length))
+        session_forget_plans(session);
+    MapEntry *entry = map_insert(&session->variants, signature->data, signature->length);
+    if (!entry->pointer)
+        entry->pointer = ARENA_NEW(&session->variants.keys, Variant, 1);
+    return (Variant *)entry->pointer;
+}
+
+bool session_take_call(Session *session, IrscopeOutputs *outputs)
+{
+    IrscopeModel *model = &session->model;
+    IrscopeStatistics *statistics = &model->machine.statistics;
+    const Run *run = &session->run;
+    if (!session->backend)
+        return !outputs || run_unplanned(session, outputs);
+    Variant *variant = find_variant(session);
+    int known = run->plans.count + run->compiles;
+    statistics->was_planned = false;
+    if (!compile_variant(session, variant, !outputs)) {
+        restart_executor(session);
+        return false;
+    }
+    statistics->was_planned = variant->state == PLAN_READY;
+    bool ok = !outputs || (statistics->was_planned ? model_run_plan(model, &variant->plan, outputs)
+                                                   : run_unplanned(session, outputs));
+    statistics->is_profiling = has_profiled(session);
+    variant->is_settled = variant->graph && !statistics->is_profiling;
+    const Buffer *key = &model->arguments.signature;
+    MapEntry *entry = ok ? map_insert(&model->plans, key->data, key->length)
+                         : map_find(&model->plans, key->data, key->length);
+    if (entry)
+        entry->pointer = variant->is_settled && statistics->was_planned ? &variant->plan : NULL;
+    /* Each of the program's own calls is to have its record. */
+    model->defers_next =
+        statistics->is_profiling || run->calls.count < session->job.program->calls.count;
+    if (run->plans.count + run->compiles > known) {
+        vec_push(&session->kept, model->arguments.arena);
+        model->arguments.arena = (Arena){0};
+    }
+    return ok;
+}

@@ -1,0 +1,110 @@
+/* The memory plan, on launches that have buffers and no code. */
+#include "tests/unit/support.h"
+
+#include "codegen/runtime/planner.h"
+
+enum { TENSOR_LIMIT = 40 };
+
+typedef struct {
+    Arena arena;
+    LaunchPlan made;
+    Planner planner;
+    Tensor *tensors[TENSOR_LIMIT]; /* each launch makes one, so its slot has the same number */
+    int last_reads[TENSOR_LIMIT];
+} Plan;
+
+static void add_launch(Plan *plan, int64_t bytes, int back)
+{
+    int number = plan->made.launches.count, read = MAX(number - back, 0);
+    Tensor *tensor = plan->tensors[number] =
+        tensor_new(&plan->arena, DTYPE_BYTE, 1, (Size[]){size_of(bytes)});
+    tensor->storage->size = (size_t)bytes;
+    Kernel kernel = {0};
+    vec_push(&kernel.made, tensor);
+    vec_push(&kernel.buffers, (KernelBuffer){tensor->storage, .is_written = true});
+    vec_push(&kernel.buffers, (KernelBuffer){plan->tensors[read]->storage});
+    plan->last_reads[number] = plan->last_reads[read] = number;
+    plan->planner.plan = &plan->made;
+    planner_add_launch(&plan->planner, &kernel,
+                       (Launch){.buffers = ARENA_NEW(&plan->arena, SlotOffset, 2)});
+    kernel_free(&kernel);
+}
+
+static void add_chain(Plan *plan, int64_t bytes)
+{
+    for (int i = 0; i < TENSOR_LIMIT; i++)
+        add_launch(plan, bytes, 1);
+}
+
+static bool overlap(const Plan *plan, int first, int second)
+{
+    const PlanSlot *a = &plan->made.slots.items[first], *b = &plan->made.slots.items[second];
+    return a->start < b->start + b->size && b->start < a->start + a->size;
+}
+
+static void plan_free(Plan *plan)
+{
+    launch_plan_free(&plan->made);
+    arena_free(&plan->arena);
+}
+
+static void test_a_chain_takes_two_places(void **state)
+{
+    (void)state;
+    Plan plan = {0};
+    add_chain(&plan, 1000);
+    assert_true(planner_finish(&plan.planner));
+    assert_in_range(plan.made.workspace_size, 2000, 2999);
+    plan_free(&plan);
+}
+
+static void test_a_result_takes_no_place(void **state)
+{
+    (void)state;
+    Plan plan = {0};
+    add_launch(&plan, 5000, 1);
+    add_launch(&plan, 1000, 1);
+    planner_add_output(&plan.planner, plan.tensors[0]);
+    assert_true(planner_finish(&plan.planner));
+    assert_int_equal(plan.made.slots.items[0].kind, SLOT_OUTPUT);
+    assert_in_range(plan.made.workspace_size, 1000, 1999);
+    plan_free(&plan);
+}
+
+static void check_places(const Plan *plan)
+{
+    for (int i = 0; i < TENSOR_LIMIT; i++) {
+        const PlanSlot *slot = &plan->made.slots.items[i];
+        assert_true(slot->start + slot->size <= plan->made.workspace_size);
+        assert_int_equal(slot->start % 64, 0);
+        assert_int_equal(plan->made.launches.items[i].buffers[0].slot, i);
+        for (int later = i + 1; later <= plan->last_reads[i]; later++)
+            assert_false(overlap(plan, i, later));
+    }
+}
+
+static void test_live_tensors_never_overlap(void **state)
+{
+    (void)state;
+    for (unsigned short seed = 0; seed < 200; seed++) {
+        unsigned short random[3] = {1, seed, 2};
+        Plan plan = {0};
+        for (int i = 0; i < TENSOR_LIMIT; i++) {
+            int64_t bytes = 1 + nrand48(random) % 2000;
+            add_launch(&plan, bytes, 1 + (int)(nrand48(random) % 8));
+        }
+        assert_true(planner_finish(&plan.planner));
+        check_places(&plan);
+        plan_free(&plan);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_chain_takes_two_places),
+        cmocka_unit_test(test_a_result_takes_no_place),
+        cmocka_unit_test(test_live_tensors_never_overlap),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
