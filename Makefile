@@ -66,6 +66,7 @@ include viz/viz.mk
 include tui/tui.mk
 include tests/cuda/emulator.mk
 include tests/fuzz/fuzz.mk
+include tests/reader/reader.mk
 include tests/lint.mk
 include tests/gpu/gpu.mk
 include packaging/packaging.mk

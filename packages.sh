@@ -22,6 +22,8 @@ llvm   libdnnl-dev      echo '#include <dnnl.h>' | ${CC:-cc} -E -
 llvm   libomp-dev       ! ${CC:-cc} --version | grep clang || echo '#include <omp.h>' | ${CC:-cc} -E -
 test   libcmocka-dev    pkg-config --exists cmocka
 test   python3          command -v ${PYTHON:-python3}
+test   git              command -v git
+test   patch            command -v patch
 test   bzip2            command -v bzip2
 test   xz-utils         command -v xz
 test   zstd             command -v zstd
