@@ -40,11 +40,11 @@ typedef struct {
     bool is_skipping; /* a branch that is not taken */
     const char *at;
     VEC(Binding) bindings;
-} Expansion;
+} Speller;
 
-static Piece read_choice(Expansion *e);
+static Piece read_choice(Speller *e);
 
-static bool accept(Expansion *e, const char *token)
+static bool accept(Speller *e, const char *token)
 {
     e->at += strspn(e->at, " ");
     bool found = strncmp(e->at, token, strlen(token)) == 0;
@@ -52,7 +52,7 @@ static bool accept(Expansion *e, const char *token)
     return found;
 }
 
-static const char *read_word(Expansion *e)
+static const char *read_word(Speller *e)
 {
     const char *start = e->at += strspn(e->at, " ");
     while (isalnum((unsigned char)*e->at) || *e->at == '_')
@@ -60,7 +60,7 @@ static const char *read_word(Expansion *e)
     return context_intern(e->context, start, (size_t)(e->at - start));
 }
 
-static const Binding *look_up(const Expansion *e, const char *name, bool is_helper)
+static const Binding *look_up(const Speller *e, const char *name, bool is_helper)
 {
     for (int i = e->bindings.count - 1; i >= 0; i--) {
         if (e->bindings.items[i].name == name && !e->bindings.items[i].helper == !is_helper)
@@ -69,12 +69,12 @@ static const Binding *look_up(const Expansion *e, const char *name, bool is_help
     return NULL;
 }
 
-static bool is_building(const Expansion *e)
+static bool is_building(const Speller *e)
 {
     return e->builder.place && !e->is_skipping;
 }
 
-static const Type *type_of(const Expansion *e, Piece piece)
+static const Type *type_of(const Speller *e, Piece piece)
 {
     if (piece.value)
         return value_type(e->builder.graph, piece.value);
@@ -84,18 +84,18 @@ static const Type *type_of(const Expansion *e, Piece piece)
 }
 
 /* Inside a branch that has tested it, an optional is what it holds. */
-static const Type *held_type(const Expansion *e, Piece piece)
+static const Type *held_type(const Speller *e, Piece piece)
 {
     const Type *type = type_of(e, piece);
     return type->kind == TYPE_OPTIONAL ? type->elements[0] : type;
 }
 
-static ValueId value_of(const Expansion *e, Piece piece)
+static ValueId value_of(const Speller *e, Piece piece)
 {
     return piece.value ? piece.value : build_constant(e->builder, piece.settled, type_of(e, piece));
 }
 
-static Piece emit(Expansion *e, const char *op, const Type *type, const Piece *operands, int count)
+static Piece emit(Speller *e, const char *op, const Type *type, const Piece *operands, int count)
 {
     ValueId inputs[PARAMETER_LIMIT + 1] = {0};
     for (int i = 0; is_building(e) && i < count; i++)
@@ -115,7 +115,7 @@ static Datum settle_property(Property property, const TensorType *type)
                                                         : (Datum){0};
 }
 
-static Datum settle(const Expansion *e, const Overload *overload, const Piece *operands)
+static Datum settle(const Speller *e, const Overload *overload, const Piece *operands)
 {
     const Graph *graph = e->builder.graph;
     Datum a = operands[0].settled, b = operands[1].settled;
@@ -137,12 +137,11 @@ static Datum settle(const Expansion *e, const Overload *overload, const Piece *o
     return joined;
 }
 
-static int run(Expansion *e, const char *text, Piece *results);
-static void bind_arguments(Expansion *e, const Overload *overload, const Piece *operands,
-                           int count);
+static int run(Speller *e, const char *text, Piece *results);
+static void bind_arguments(Speller *e, const Overload *overload, const Piece *operands, int count);
 
 /* `operands` is zeroed beyond `count`. */
-static Piece call_operator(Expansion *e, const char *name, const Piece *operands, int count)
+static Piece call_operator(Speller *e, const char *name, const Piece *operands, int count)
 {
     const Operator *op = operator_named(e->context, context_printf(e->context, "aten::%s", name));
     if (op->overload_count == 0)
@@ -170,7 +169,7 @@ static Piece call_operator(Expansion *e, const char *name, const Piece *operands
 }
 
 /* Starts a branch on the condition. The builder is then in its first block. */
-static NodeId open_branch(Expansion *e, Piece condition)
+static NodeId open_branch(Speller *e, Piece condition)
 {
     Graph *graph = e->builder.graph;
     ValueId tested = value_of(e, condition);
@@ -181,7 +180,7 @@ static NodeId open_branch(Expansion *e, Piece condition)
     return branch;
 }
 
-static void require(Expansion *e, Piece condition, Piece message)
+static void require(Speller *e, Piece condition, Piece message)
 {
     if (!is_building(e) || (condition.settled.kind && datum_real(condition.settled) != 0))
         return;
@@ -193,7 +192,7 @@ static void require(Expansion *e, Piece condition, Piece message)
     e->builder = outside;
 }
 
-static Piece call_helper(Expansion *e, const char *text, const Piece *operands, int count)
+static Piece call_helper(Speller *e, const char *text, const Piece *operands, int count)
 {
     const char *resume = e->at;
     int bound = e->bindings.count;
@@ -207,7 +206,7 @@ static Piece call_helper(Expansion *e, const char *text, const Piece *operands, 
     return result;
 }
 
-static int read_items(Expansion *e, const char *close, Piece *items)
+static int read_items(Speller *e, const char *close, Piece *items)
 {
     int count = 0;
     for (; count < PARAMETER_LIMIT && !accept(e, close); accept(e, ","))
@@ -215,7 +214,7 @@ static int read_items(Expansion *e, const char *close, Piece *items)
     return count;
 }
 
-static Piece read_call(Expansion *e, const char *name)
+static Piece read_call(Speller *e, const char *name)
 {
     Piece operands[PARAMETER_LIMIT] = {0};
     int count = read_items(e, ")", operands);
@@ -232,7 +231,7 @@ static Piece read_call(Expansion *e, const char *name)
     return (Piece){0};
 }
 
-static Piece read_list(Expansion *e)
+static Piece read_list(Speller *e)
 {
     Piece items[PARAMETER_LIMIT];
     int count = read_items(e, "]", items);
@@ -247,7 +246,7 @@ static Piece read_list(Expansion *e)
     return (Piece){list};
 }
 
-static Piece read_operand(Expansion *e)
+static Piece read_operand(Speller *e)
 {
     if (accept(e, "-"))
         return call_operator(e, "neg", (Piece[3]){read_operand(e)}, 1);
@@ -269,7 +268,7 @@ static Piece read_operand(Expansion *e)
     return dtype ? (Piece){datum_int(dtype_code(dtype))} : binding ? binding->piece : (Piece){0};
 }
 
-static Piece compare_with_none(Expansion *e, bool is_equal, Piece other)
+static Piece compare_with_none(Speller *e, bool is_equal, Piece other)
 {
     TypeKind kind = type_of(e, other)->kind;
     if (other.settled.kind || (kind != TYPE_OPTIONAL && kind != TYPE_ANY))
@@ -279,7 +278,7 @@ static Piece compare_with_none(Expansion *e, bool is_equal, Piece other)
                          2);
 }
 
-static Piece apply_infix(Expansion *e, int infix, Piece a, Piece b)
+static Piece apply_infix(Speller *e, int infix, Piece a, Piece b)
 {
     const char *op = infixes[infix].op;
     TypeKind left = held_type(e, a)->kind, right = held_type(e, b)->kind;
@@ -296,7 +295,7 @@ static Piece apply_infix(Expansion *e, int infix, Piece a, Piece b)
                          2 + has_alpha);
 }
 
-static Piece read_infix(Expansion *e, int above)
+static Piece read_infix(Speller *e, int above)
 {
     Piece left = read_operand(e);
     for (int i = 0; i < COUNT_OF(infixes); i++) {
@@ -308,7 +307,7 @@ static Piece read_infix(Expansion *e, int above)
     return left;
 }
 
-static Piece read_branch(Expansion *e, Piece condition)
+static Piece read_branch(Speller *e, Piece condition)
 {
     Builder outside = e->builder;
     Graph *graph = outside.graph;
@@ -325,7 +324,7 @@ static Piece read_branch(Expansion *e, Piece condition)
     return (Piece){.value = node_add_output(graph, branch, type)};
 }
 
-static Piece read_choice(Expansion *e)
+static Piece read_choice(Speller *e)
 {
     Piece condition = read_infix(e, 0), chosen = {0};
     if (!accept(e, "?"))
@@ -345,7 +344,7 @@ static Piece read_choice(Expansion *e)
     return chosen;
 }
 
-static void read_step(Expansion *e, const char *end)
+static void read_step(Speller *e, const char *end)
 {
     const char *start = e->at, *name = read_word(e);
     if (accept(e, "= ")) {
@@ -359,7 +358,7 @@ static void read_step(Expansion *e, const char *end)
     e->at = end + 1;
 }
 
-static int run(Expansion *e, const char *text, Piece *results)
+static int run(Speller *e, const char *text, Piece *results)
 {
     const char *resume = e->at;
     int count = 0;
@@ -372,7 +371,7 @@ static int run(Expansion *e, const char *text, Piece *results)
     return count;
 }
 
-static void bind_arguments(Expansion *e, const Overload *overload, const Piece *operands, int count)
+static void bind_arguments(Speller *e, const Overload *overload, const Piece *operands, int count)
 {
     for (int i = 0; i < overload->parameter_count; i++) {
         const Parameter *parameter = &overload->parameters[i];
@@ -385,7 +384,7 @@ static void bind_arguments(Expansion *e, const Overload *overload, const Piece *
                  (Binding){overload->implied[i].name, {overload->implied[i].default_value}});
 }
 
-static int expand(Expansion *e, const Overload *overload, const char *text, Piece *results)
+static int expand(Speller *e, const Overload *overload, const char *text, Piece *results)
 {
     const Graph *graph = e->builder.graph;
     Piece operands[PARAMETER_LIMIT];
@@ -402,7 +401,7 @@ static int expand(Expansion *e, const Overload *overload, const char *text, Piec
 int decomposition_build(Builder builder, Decomposed call, const char *text,
                         ValueId results[RESULT_LIMIT])
 {
-    Expansion e = {builder, builder.graph->context, call.trusts_types};
+    Speller e = {builder, builder.graph->context, call.trusts_types};
     Piece pieces[RESULT_LIMIT];
     int count = expand(&e, call.overload, text, pieces);
     for (int i = 0; i < count; i++)
@@ -410,12 +409,18 @@ int decomposition_build(Builder builder, Decomposed call, const char *text,
     return count;
 }
 
+int decomposition_of_row(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
+{
+    return decomposition_build(builder, (Decomposed){overload}, overload->row->decomposition,
+                               results);
+}
+
 bool decomposition_holds(const Graph *graph, NodeId node, const char *condition)
 {
     const Overload *overload = node_overload(graph, node);
     if (!overload || !condition)
         return overload;
-    Expansion e = {{(Graph *)graph, .origin = node}, graph->context, .trusts_types = true};
+    Speller e = {{(Graph *)graph, .origin = node}, graph->context, .trusts_types = true};
     Piece truth[RESULT_LIMIT];
     expand(&e, overload, condition, truth);
     return datum_is_number(truth[0].settled) && datum_real(truth[0].settled) != 0;

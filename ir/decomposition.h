@@ -27,5 +27,8 @@ typedef struct {
 /* Builds the values that are to stand for the origin's results, and gives their number. */
 int decomposition_build(Builder builder, Decomposed call, const char *text,
                         ValueId results[RESULT_LIMIT]);
+/* The same for any way of building them. It may give none, and has then built nothing. */
+typedef int Expansion(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT]);
+Expansion decomposition_of_row; /* which trusts no types */
 /* Whether a condition in that language is settled for the node, and true. NULL always is. */
 bool decomposition_holds(const Graph *graph, NodeId node, const char *condition);

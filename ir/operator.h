@@ -31,7 +31,7 @@ typedef enum {
 } LoweringKind;
 
 /* The decompositions that take a loop to build, and so are functions of analysis/passes. */
-typedef enum { EXPAND_NONE, EXPAND_EINSUM, EXPAND_LSTM, EXPAND_GRU } Expander;
+typedef enum { EXPAND_NONE, EXPAND_EINSUM, EXPAND_RECURRENT } Expander;
 
 /* What a row of RULE_PROPERTY asks about a tensor. */
 typedef enum {

@@ -1,7 +1,8 @@
 """Runs the programs of edges.txt on every back end, against the results that PyTorch gave.
 
-The interpreter and the kernels share their formulas and their idea of what is a view, so a fault in
-those shows only here. Run this file under a Python with PyTorch to record the results again.
+The interpreter and the kernels share their formulas, their decompositions and their idea of what is
+a view, so a fault in those shows only here. Run this file under a Python with PyTorch to record the
+results again.
 """
 
 import importlib
@@ -105,11 +106,11 @@ def agrees(got: Data, wanted: Data) -> bool:
     )
 
 
-def find_fault(build: Build, case: Case, backend: str) -> str:
+def find_fault(build: Build, case: Case, backend: str, *options: str) -> str:
     is_emulated = backend == "emulator"
     command = [build.folder / "emulator/emulate"] if is_emulated else []
     command.append(build.folder / "bin/irrun")
-    options = ["--backend", "cuda" if is_emulated else backend, "--tensors", "in", "--out", "out"]
+    options += ("--backend", "cuda" if is_emulated else backend, "--tensors", "in", "--out", "out")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "in").write_bytes(safetensors(case.tensors(outputs=False)))
         done = subprocess.run(
@@ -135,7 +136,15 @@ def find_fault(build: Build, case: Case, backend: str) -> str:
 def check(build: Build, backend: str) -> list[Outcome]:
     if backend != "interp" and not build.provides(backend):
         raise SkippedError(f"needs {backend}")
-    faults = {case.title: find_fault(build, case, backend) for case in read_cases()}
+    faults = {}
+    for case in read_cases():
+        if backend == "interp" or not case.title.startswith("decomposition"):
+            faults[case.title] = find_fault(build, case, backend)
+            continue
+        # All of it must be in kernels. Under jit it is spelled out with no types to go by.
+        faults[case.title] = find_fault(build, case, backend, "--no-fallback")
+        if backend == "llvm":
+            faults[f"{case.title}, under jit"] = find_fault(build, case, backend, "--pipeline=jit")
     return [
         Outcome(
             f"tests/edges.py: {backend}: {title}", Status.FAILED if fault else Status.PASSED, fault

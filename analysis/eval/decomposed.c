@@ -1,31 +1,33 @@
 #include "analysis/eval/decomposed.h"
 
 #include "analysis/eval/rule_call.h"
-#include "ir/decomposition.h"
 
-/* A graph from the operator's arguments to its results. They are all its inputs, and none is a
- * constant, since a number may be a symbol. */
-static Graph *build_graph(const Evaluator *outer)
+/* What stands for an argument in the graph. One that cannot be a constant, as a tensor or a symbol
+ * cannot, is an input. */
+static ValueId stand_in(Evaluator *evaluator, Builder builder, Datum argument, const Type *declared)
 {
-    Context *context = outer->graph->context;
-    Graph *graph = graph_new(context);
-    NodeId tail = block_tail(graph, graph->root);
-    NodeId node = node_new(graph, graph_node(outer->graph, outer->node)->op, tail, 0);
-    for (int i = 0; i < outer->overload->parameter_count; i++) {
-        TypeKind kind = datum_type_kind(outer->arguments[i]);
-        const Type *type = kind < TYPE_ANY ? type_basic(context, kind)
-                           : i < node_input_count(outer->graph, outer->node)
-                               ? value_type(outer->graph, node_input(outer->graph, outer->node, i))
-                               : type_list(context, type_basic(context, TYPE_INT));
-        node_add_input(graph, node, node_add_output(graph, block_head(graph, graph->root), type));
+    Graph *graph = builder.graph;
+    TypeKind kind = datum_type_kind(argument);
+    if (kind == TYPE_LIST) {
+        IdList items = {0};
+        FOR_EACH (item, argument.list)
+            vec_push(&items, stand_in(evaluator, builder, *item,
+                                      declared->element_count ? declared->elements[0] : declared));
+        vec_push(&items, 0);
+        const Type *type = items.items[0] ? value_type(graph, items.items[0])
+                                          : type_basic(graph->context, TYPE_INT);
+        ValueId list =
+            build_op(builder, "prim::ListConstruct", type_list(graph->context, type), items.items);
+        vec_free(&items);
+        return list;
     }
-    ValueId results[RESULT_LIMIT];
-    int count = decomposition_build(builder_before(graph, node), (Decomposed){outer->overload},
-                                    outer->overload->row->decomposition, results);
-    for (int i = 0; i < count; i++)
-        node_add_input(graph, tail, results[i]);
-    node_remove(graph, node);
-    return graph;
+    if (datum_fits_constant(argument, declared) &&
+        !(datum_is_number(argument) && argument.integer.expr))
+        return build_constant(builder, argument, NULL);
+    ValueId input = node_add_output(graph, block_head(graph, graph->root),
+                                    argument.kind ? type_basic(graph->context, kind) : declared);
+    eval_set(evaluator, input, datum_copy(&evaluator->arena, argument));
+    return input;
 }
 
 /* A failed check is told in its own words. */
@@ -37,18 +39,32 @@ static HookResult catch_refusal(Evaluator *evaluator, NodeId node)
     return HOOK_FAILED;
 }
 
-bool decomposed_run(DecomposedRun *run, const Evaluator *outer, EvalHooks hooks)
+bool decomposed_run(DecomposedRun *run, const Evaluator *outer, Expansion *expand, EvalHooks hooks)
 {
-    Graph *graph = build_graph(outer);
+    Graph *graph = graph_new(outer->graph->context);
     hooks.take_over = catch_refusal;
     *run = (DecomposedRun){
-        graph, {graph, &run->diagnostic, hooks, .exact = true, .no_grad = outer->grad_disabled}};
-    bool ran = eval_graph(&run->evaluator, outer->arguments);
+        graph,
+        {graph, &run->diagnostic, hooks, .exact = true, .grad_disabled = outer->grad_disabled}};
+    NodeId node = node_new(graph, graph_node(outer->graph, outer->node)->op,
+                           block_tail(graph, graph->root), 0);
+    Builder builder = builder_before(graph, node);
+    FOR_EACH_INPUT (input, outer->graph, outer->node)
+        node_add_input(graph, node,
+                       stand_in(&run->evaluator, builder,
+                                outer->arguments[node_input_count(graph, node)],
+                                value_type(outer->graph, input)));
+    ValueId results[RESULT_LIMIT];
+    int count = expand(builder, outer->overload, results);
+    node_remove(graph, node);
+    if (count == 0)
+        return diagnose(&run->diagnostic, "irscope cannot run it with these arguments");
+    bool ran = eval_block(&run->evaluator, graph->root);
     if (!ran && node_kind(graph, run->evaluator.node) != PRIM_RAISE_EXCEPTION)
         diagnose(&run->diagnostic, "within it, %s",
                  context_string(graph->context, run->diagnostic.message));
-    for (int i = 0; ran && i < block_result_count(graph, graph->root); i++)
-        run->results[i] = eval_get(&run->evaluator, block_result(graph, graph->root, i));
+    for (int i = 0; ran && i < count; i++)
+        run->results[i] = eval_get(&run->evaluator, results[i]);
     return ran;
 }
 
@@ -61,7 +77,7 @@ void decomposed_free(DecomposedRun *run)
 bool rule_decomposed(RuleCall *call)
 {
     DecomposedRun run;
-    bool ran = decomposed_run(&run, call->evaluator, (EvalHooks){0});
+    bool ran = decomposed_run(&run, call->evaluator, decomposition_of_row, (EvalHooks){0});
     for (int i = 0; ran && i < call->overload->result_count; i++) {
         Tensor *result = tensor_new_like(call->arena, run.results[i].tensor);
         result->requires_grad = run.results[i].tensor->requires_grad;

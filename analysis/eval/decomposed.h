@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/eval/eval.h"
+#include "ir/decomposition.h"
 
 typedef struct {
     Graph *graph;
@@ -12,5 +13,5 @@ typedef struct {
 
 /* For the operator that `outer` has at hand. Its hooks see none of the steps, and `hooks.after`
  * sees them all. The run must be freed whether or not it succeeds. */
-bool decomposed_run(DecomposedRun *run, const Evaluator *outer, EvalHooks hooks);
+bool decomposed_run(DecomposedRun *run, const Evaluator *outer, Expansion *expand, EvalHooks hooks);
 void decomposed_free(DecomposedRun *run);

@@ -65,15 +65,3 @@ bool rule_topk(RuleCall *call)
         return call_refuse(call, "k is larger than dimension %d", dim);
     return call_return_each(call, call_tensor(call, call->self->dtype, shape.sizes, shape.rank));
 }
-
-/* A loss over classes. A reduction of 0 means none. */
-bool rule_loss(RuleCall *call)
-{
-    const Tensor *self = call->self;
-    Shape shape = {0};
-    if (call_int(call, "reduction", 1) == 0 && self->rank > 1) {
-        shape_push(&shape, self->sizes[0]);
-        shape_extend(&shape, self->sizes + 2, self->rank - 2);
-    }
-    return call_return_tensor(call, call_tensor(call, self->dtype, shape.sizes, shape.rank));
-}

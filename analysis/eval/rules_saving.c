@@ -18,12 +18,6 @@ bool rule_dropout_saving(RuleCall *call)
     return call_return_tensor(call, result);
 }
 
-bool rule_loss_saving(RuleCall *call)
-{
-    give_extra(call, 1, call->self->dtype, NULL, 0);
-    return rule_loss(call);
-}
-
 /* A mean and a reciprocal deviation for each stretch that is normalised. */
 bool rule_normalize_saving(RuleCall *call)
 {

@@ -2,8 +2,6 @@
  * apply. native's also applies those of the operator table, whose operators have no lowering. */
 #include "analysis/compile/compilation.h"
 #include "analysis/passes/split.h"
-#include "ir/decomposition.h"
-
 typedef struct {
     enum Purpose { TORCHSCRIPT, LEGACY_NORMS, NATIVE } purpose;
     const char *op, *condition, *text, *remark;
@@ -94,18 +92,18 @@ static int expand_for_kernels(const Decomposer *decomposer, Builder builder, Val
         return decomposition_build(builder, (Decomposed){overload, true}, row->decomposition,
                                    results);
     }
-    if (overload_work(overload) == WORK_PRODUCT &&
-        is_narrow_real(builder.graph, node_output(builder.graph, builder.origin, 0))) {
-        *remark = "it is done in Float, which is what the library takes";
-        results[0] = widen_product(builder);
-    } else if (row->expander == EXPAND_EINSUM && !decomposer->keeps_layouts) {
-        *remark = "it is spelled out as products of views";
-        results[0] = split_einsum(builder);
-    } else if (row->expander && !decomposer->keeps_layouts) {
-        *remark = "it becomes a loop over the steps of the sequence";
-        results[0] = split_recurrent(builder, row->expander == EXPAND_LSTM);
+    if (row->expander && !decomposer->keeps_layouts) {
+        *remark = row->expander == EXPAND_EINSUM
+                      ? "it is spelled out as products of views"
+                      : "it becomes a loop over the steps of the sequence";
+        return split_function(row)(builder, overload, results);
     }
-    return results[0] != 0;
+    if (overload_work(overload) != WORK_PRODUCT ||
+        !is_narrow_real(builder.graph, node_output(builder.graph, builder.origin, 0)))
+        return 0;
+    *remark = "it is done in Float, which is what the library takes";
+    results[0] = widen_product(builder);
+    return 1;
 }
 
 static void visit(Graph *graph, NodeId node, void *state)
@@ -170,10 +168,12 @@ static void expand_unlowered(Graph *graph, NodeId node, void *state)
     (void)state;
     const Overload *overload = plain_overload(graph, node);
     ValueId results[RESULT_LIMIT];
-    if (overload && overload->row->decomposition)
-        node_hand_over(graph, node, results,
-                       decomposition_build(builder_before(graph, node), (Decomposed){overload},
-                                           overload->row->decomposition, results));
+    Expansion *expand = overload ? split_function(overload->row) : NULL;
+    int count = expand && overload->row->reference != REF_EINSUM /* which may change a layout */
+                    ? expand(builder_before(graph, node), overload, results)
+                    : 0;
+    if (count)
+        node_hand_over(graph, node, results, count);
 }
 
 void decompose_unlowered(Graph *graph)

@@ -3,12 +3,18 @@
 #pragma once
 
 #include "analysis/graph/edit.h"
+#include "ir/decomposition.h"
 #include "ir/work.h"
 
-/* Each builds the value that is to stand for the first result of the builder's origin, or gives
- * none. One that gives it has seen to the uses of any other results. */
-ValueId split_einsum(Builder builder);
-ValueId split_recurrent(Builder builder, bool is_lstm);
+Expansion split_einsum, split_recurrent;
+
+/* What builds the row's decomposition, or NULL if it has none. */
+static inline Expansion *split_function(const OpRow *row)
+{
+    static Expansion *const functions[] = {
+        [EXPAND_EINSUM] = split_einsum, [EXPAND_RECURRENT] = split_recurrent};
+    return row->decomposition ? decomposition_of_row : functions[row->expander];
+}
 
 static inline ValueId split_argument(Builder builder, const char *name)
 {

@@ -166,8 +166,9 @@ static int read_factors(Builder builder, Dtype dtype, Factor *factors, Labels *r
     return result->count >= 0 && all.count <= RANK_LIMIT - 2 ? count : 0;
 }
 
-ValueId split_einsum(Builder builder)
+int split_einsum(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
 {
+    (void)overload;
     const Graph *graph = builder.graph;
     Dtype dtype = value_type(graph, node_output(graph, builder.origin, 0))->tensor.dtype;
     Factor factors[FACTOR_LIMIT];
@@ -175,9 +176,8 @@ ValueId split_einsum(Builder builder)
     int count = read_factors(builder, dtype, factors, &result);
     if (count == 0)
         return 0;
-    if (count == 1 && result.count == factors[0].labels.count) /* a mere view */
-        return permuted(builder, factors, result).value;
-    Dtype working = element_working_dtype(dtype);
+    bool is_view = count == 1 && result.count == factors[0].labels.count;
+    Dtype working = is_view ? dtype : element_working_dtype(dtype);
     for (int i = 0; working != dtype && i < count; i++)
         factors[i].value = build_cast(builder, factors[i].value, working);
     Factor product = factors[0];
@@ -189,5 +189,6 @@ ValueId split_einsum(Builder builder)
     }
     product = narrowed(builder, &product, result);
     ValueId value = permuted(builder, &product, result).value;
-    return working == dtype ? value : build_cast(builder, value, dtype);
+    results[0] = working == dtype ? value : build_cast(builder, value, dtype);
+    return 1;
 }

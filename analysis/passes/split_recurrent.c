@@ -1,13 +1,13 @@
-/* An LSTM or a GRU becomes, for each layer and direction, one product over the whole sequence and
- * a loop over its steps. */
+/* A recurrent network becomes, for each layer and direction, one product over the whole sequence
+ * and a loop over its steps. */
 #include "analysis/passes/split.h"
 
 enum { HIDDEN, MEMORY, STATE_LIMIT };
-enum { INPUT_WEIGHT, HIDDEN_WEIGHT, INPUT_BIAS, HIDDEN_BIAS };
+enum { INPUT_WEIGHT, HIDDEN_WEIGHT, INPUT_BIAS, HIDDEN_BIAS, PROJECTION, PARAMETER_KINDS };
 
 typedef struct {
-    bool is_lstm;
-    int state_count;
+    const char *cell;      /* lstm, gru, or the activation of a plain one */
+    int state_count, each; /* `each` cell has so many parameters */
     int64_t layers, has_biases, is_bidirectional, is_batch_first;
     NodeId parameters;           /* the list of them all */
     ValueId firsts[STATE_LIMIT]; /* the states of all cells */
@@ -15,7 +15,7 @@ typedef struct {
 
 /* One direction of one layer. */
 typedef struct {
-    ValueId parameters[4]; /* none for a bias that it lacks */
+    ValueId parameters[PARAMETER_KINDS]; /* none for those that it lacks */
     ValueId states[STATE_LIMIT];
 } Cell;
 
@@ -95,8 +95,15 @@ static ValueId run_cell(Builder builder, const Network *network, Cell *cell, Val
     Builder inside = {graph, tail, builder.origin};
     ValueId from_hidden =
         BUILD_TENSOR(inside, "aten::linear", states[HIDDEN], own[HIDDEN_WEIGHT], own[HIDDEN_BIAS]);
-    (network->is_lstm ? advance_lstm : advance_gru)(inside, pick(inside, gates, 0, step),
-                                                    from_hidden, states);
+    ValueId from_input = pick(inside, gates, 0, step);
+    if (strcmp(network->cell, "lstm") == 0)
+        advance_lstm(inside, from_input, from_hidden, states);
+    else if (strcmp(network->cell, "gru") == 0)
+        advance_gru(inside, from_input, from_hidden, states);
+    else
+        states[HIDDEN] = BUILD_TENSOR(inside, network->cell, add(inside, from_input, from_hidden));
+    if (own[PROJECTION])
+        states[HIDDEN] = BUILD_TENSOR(inside, "aten::linear", states[HIDDEN], own[PROJECTION]);
     BUILD(inside, "aten::append", value_type(graph, outputs), outputs, states[HIDDEN]);
     for (int i = 0; i < network->state_count; i++)
         node_add_input(graph, tail, states[i]);
@@ -113,12 +120,13 @@ static ValueId reversed(Builder builder, ValueId sequence)
 static ValueId run_layer(Builder builder, const Network *network, int layer, ValueId sequence,
                          IdList *lasts)
 {
-    int ways = network->is_bidirectional ? 2 : 1, each = network->has_biases ? 4 : 2;
+    int ways = network->is_bidirectional ? 2 : 1, each = network->each;
     ValueId outputs[3] = {0};
     for (int way = 0, index = layer * ways; way < ways; way++, index++) {
         Cell cell = {0};
         for (int i = 0; i < each; i++)
-            cell.parameters[i] = node_input(builder.graph, network->parameters, index * each + i);
+            cell.parameters[i == each - 1 && each % 2 ? PROJECTION : i] =
+                node_input(builder.graph, network->parameters, index * each + i);
         for (int i = 0; i < network->state_count; i++)
             cell.states[i] = pick(builder, network->firsts[i], 0, build_int(builder, index));
         outputs[way] =
@@ -137,9 +145,12 @@ static ValueId run_layer(Builder builder, const Network *network, int layer, Val
 static NodeId list_argument(Builder builder, const char *name)
 {
     ValueId list = split_argument(builder, name);
-    return value_only_user(builder.graph, list)
-               ? value_made_by(builder.graph, list, PRIM_LIST_CONSTRUCT)
-               : 0;
+    FOR_EACH_USE (use, builder.graph, list) {
+        const Overload *user = node_overload(builder.graph, use_user(builder.graph, use));
+        if (!user || user->row->rule != RULE_RECURRENT)
+            return 0;
+    }
+    return value_made_by(builder.graph, list, PRIM_LIST_CONSTRUCT);
 }
 
 static bool read_constant(Builder builder, const char *name, int64_t *number)
@@ -147,35 +158,37 @@ static bool read_constant(Builder builder, const char *name, int64_t *number)
     return value_constant_int(builder.graph, split_argument(builder, name), number);
 }
 
-/* False for one that is left whole, such as one with projections or dropout. */
-static bool read_network(Builder builder, bool is_lstm, Network *network)
+/* False for one that is left whole, such as one that drops some of what its layers pass on. */
+static bool read_network(Builder builder, const Overload *overload, Network *network)
 {
     const Graph *graph = builder.graph;
-    *network = (Network){is_lstm, is_lstm ? 2 : 1, .parameters = list_argument(builder, "params"),
+    *network = (Network){overload->implied[0].default_value.text, overload->result_count - 1,
+                         .parameters = list_argument(builder, "params"),
                          .firsts = {split_argument(builder, "hx")}};
     NodeId pair = list_argument(builder, "hx");
+    bool is_lstm = network->state_count == 2;
     if (!network->parameters || (is_lstm && (!pair || node_input_count(graph, pair) != 2)))
         return false;
     for (int i = 0; is_lstm && i < 2; i++)
         network->firsts[i] = node_input(graph, pair, i);
-    Dtype dtype = value_type(graph, split_argument(builder, "input"))->tensor.dtype;
     int count = node_input_count(graph, network->parameters);
-    return (dtype == DTYPE_FLOAT || dtype == DTYPE_DOUBLE) &&
-           (value_is_number(graph, split_argument(builder, "train"), 0) ||
-            value_is_number(graph, split_argument(builder, "dropout"), 0)) &&
-           read_constant(builder, "num_layers", &network->layers) &&
-           read_constant(builder, "has_biases", &network->has_biases) &&
-           read_constant(builder, "bidirectional", &network->is_bidirectional) &&
-           read_constant(builder, "batch_first", &network->is_batch_first) && network->layers > 0 &&
-           network->layers < count &&
-           count == network->layers * (network->is_bidirectional ? 2 : 1) *
-                        (network->has_biases ? 4 : 2);
+    if (!read_constant(builder, "num_layers", &network->layers) ||
+        !read_constant(builder, "has_biases", &network->has_biases) ||
+        !read_constant(builder, "bidirectional", &network->is_bidirectional) ||
+        !read_constant(builder, "batch_first", &network->is_batch_first) || network->layers < 1 ||
+        network->layers > count)
+        return false;
+    int cells = (int)network->layers * (network->is_bidirectional ? 2 : 1);
+    network->each = count / cells;
+    return count % cells == 0 && network->each / 2 == (network->has_biases ? 2 : 1) &&
+           (network->layers == 1 || decomposition_holds(graph, builder.origin, "train == False") ||
+            decomposition_holds(graph, builder.origin, "dropout == 0"));
 }
 
-ValueId split_recurrent(Builder builder, bool is_lstm)
+int split_recurrent(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
 {
     Network network;
-    if (!read_network(builder, is_lstm, &network))
+    if (!read_network(builder, overload, &network))
         return 0;
     ValueId sequence = split_argument(builder, "input");
     if (network.is_batch_first)
@@ -185,10 +198,10 @@ ValueId split_recurrent(Builder builder, bool is_lstm)
         sequence = run_layer(builder, &network, layer, sequence, lasts);
     for (int i = 0; i < network.state_count; i++) {
         vec_push(&lasts[i], 0);
-        value_replace_uses(
-            builder.graph, node_output(builder.graph, builder.origin, 1 + i),
-            BUILD_TENSOR(builder, "aten::stack", build_list(builder, TYPE_TENSOR, lasts[i].items)));
+        results[1 + i] =
+            BUILD_TENSOR(builder, "aten::stack", build_list(builder, TYPE_TENSOR, lasts[i].items));
         vec_free(&lasts[i]);
     }
-    return network.is_batch_first ? build_transpose(builder, sequence, 0, 1) : sequence;
+    results[0] = network.is_batch_first ? build_transpose(builder, sequence, 0, 1) : sequence;
+    return overload->result_count;
 }

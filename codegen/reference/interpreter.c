@@ -2,6 +2,7 @@
 
 #include "analysis/eval/decomposed.h"
 #include "analysis/graph/effects.h"
+#include "analysis/passes/split.h"
 #include "codegen/reference/data.h"
 #include "codegen/reference/kernels.h"
 #include "ir/element.h"
@@ -144,7 +145,8 @@ bool reference_decomposed(Evaluator *evaluator, const Tensor *result)
     (void)result;
     Heap heap = {0};
     DecomposedRun run;
-    bool ok = decomposed_run(&run, evaluator, (EvalHooks){&heap, .after = fill_step}) ||
+    bool ok = decomposed_run(&run, evaluator, split_function(evaluator->overload->row),
+                             (EvalHooks){&heap, .after = fill_step}) ||
               reference_fail(evaluator, run.diagnostic.message);
     for (int i = 0; ok && reference_output(evaluator, i); i++) {
         ok = tensor_same_sizes(reference_output(evaluator, i), run.results[i].tensor) ||

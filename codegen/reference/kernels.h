@@ -18,4 +18,3 @@ const Tensor *reference_output(const Evaluator *evaluator, int index);
 #define X(name, function) ReferenceKernel function;
 #include "ir/operator_references.def"
 #undef X
-ReferenceKernel reference_decomposed;

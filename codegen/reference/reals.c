@@ -74,25 +74,6 @@ void reals_multiply(double *out, Matrix a, Matrix b)
     free(strip);
 }
 
-double *reals_linear(Matrix in, const Tensor *weight, const Tensor *bias)
-{
-    int64_t features = weight->sizes[0].value;
-    double *out = NEW(double, (size_t)(in.rows * features) + 1), *weights = reals_read(weight);
-    double *biases = bias ? reals_read(bias) : NULL;
-    for (int64_t i = 0; biases && i < in.rows * features; i++)
-        out[i] = biases[i % features];
-    reals_multiply(out, in, matrix_transposed(matrix_of(weights, features, in.columns)));
-    free(weights);
-    free(biases);
-    return out;
-}
-
-bool reals_layer_fits(const Tensor *weight, const Tensor *bias, int64_t inputs, int64_t outputs)
-{
-    return weight->rank == 2 && weight->sizes[0].value == outputs &&
-           weight->sizes[1].value == inputs && (!bias || tensor_numel(bias).value == outputs);
-}
-
 double reals_cubic(double distance, double a)
 {
     double x = fabs(distance);

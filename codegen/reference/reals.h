@@ -28,10 +28,6 @@ static inline Matrix matrix_transposed(Matrix matrix)
 
 /* Adds their product to `out`, which is in row-major order. */
 void reals_multiply(double *out, Matrix a, Matrix b);
-/* A linear layer on each row of `in`, in a new array. The bias may be NULL. */
-double *reals_linear(Matrix in, const Tensor *weight, const Tensor *bias);
-/* Whether they make a linear layer between those numbers of features. */
-bool reals_layer_fits(const Tensor *weight, const Tensor *bias, int64_t inputs, int64_t outputs);
 
 /* The weight of a pixel at that distance in cubic interpolation. `a` is its slope at 1. */
 double reals_cubic(double distance, double a);

@@ -69,6 +69,8 @@ static bool python_default(const Parameter *parameter, FxTerm *term)
         *term = term_constant(datum_bool(true));
     else if (is_named(parameter, "training"))
         *term = term_constant(datum_bool(false));
+    else if (is_named(parameter, "p"))
+        *term = term_constant(datum_float(0.5));
     else if (is_named(parameter, "eps momentum"))
         *term = term_constant(datum_float(is_named(parameter, "eps") ? 1e-5 : 0.1));
     else if (takes(parameter->accepts, TYPE_NONE))

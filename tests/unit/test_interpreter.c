@@ -234,7 +234,7 @@ static void scatters_and_searches(void **state)
         {"select_scatter(%x, %y, %zero, %two)", "Long(2, 1), Long(1)",
          "aten::select_scatter: index 2 is out of range for a size of 2"},
         {"nll_loss(%x, %i)", "Float(3, 2), Long(3)",
-         "aten::nll_loss: index 2 is out of range for a size of 2"},
+         "aten::nll_loss: within it, aten::gather: index 2 is out of range for a size of 2"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         const char *body = context_printf(*state,
