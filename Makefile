@@ -68,6 +68,7 @@ include tests/cuda/emulator.mk
 include tests/fuzz/fuzz.mk
 include tests/reader/reader.mk
 include tests/lint.mk
+include tests/operators/operators.mk
 include tests/gpu/gpu.mk
 include packaging/packaging.mk
 

@@ -16,6 +16,7 @@ import differential
 import edges
 import every_input
 import fuzzing
+import operator_table
 import properties
 import report
 import running
@@ -55,6 +56,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from differential.jobs(build)
     yield from agreeing.jobs(build)
     yield from edges.jobs(build)
+    yield from operator_table.jobs(build, update)
     yield from fuzzing.jobs(build)
     yield from running.jobs(build)
     yield from stepping.jobs(build)
