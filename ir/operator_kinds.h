@@ -54,7 +54,6 @@
     X(ATEN_MUL, "aten::mul")                                             \
     X(ATEN_DIV, "aten::div")                                             \
     X(ATEN_FLOORDIV, "aten::floordiv")                                   \
-    X(ATEN_RSUB, "aten::rsub")                                           \
     X(ATEN_EQ, "aten::eq")                                               \
     X(ATEN_NE, "aten::ne")                                               \
     X(ATEN_POW, "aten::pow")                                             \
@@ -64,7 +63,6 @@
     X(ATEN_RSHIFT, "aten::__rshift__")                                   \
     X(ATEN_IS, "aten::__is__")                                           \
     X(ATEN_IS_NOT, "aten::__isnot__")                                    \
-    X(ATEN_NOT, "aten::__not__")                                         \
     X(ATEN_GETITEM, "aten::__getitem__")                                 \
     X(ATEN_ERF, "aten::erf")                                             \
     X(ATEN_ERFC, "aten::erfc")                                           \
@@ -87,12 +85,10 @@
     X(ATEN_MM, "aten::mm")                                               \
     X(ATEN_BMM, "aten::bmm")                                             \
     X(ATEN_MASKED_FILL, "aten::masked_fill")                             \
-    X(ATEN_ADDMM, "aten::addmm")                                         \
     X(ATEN_MATMUL, "aten::matmul")                                       \
     X(ATEN_CONV2D, "aten::conv2d")                                       \
     X(ATEN_CONVOLUTION, "aten::_convolution")                            \
     X(ATEN_BATCH_NORM, "aten::batch_norm")                               \
-    X(ATEN_LAYER_NORM, "aten::layer_norm")                               \
     X(ATEN_CAT, "aten::cat")                                             \
     X(ATEN_CHUNK, "aten::chunk")                                         \
     X(ATEN_UNSQUEEZE, "aten::unsqueeze")

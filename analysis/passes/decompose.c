@@ -2,6 +2,7 @@
  * apply. native's also applies those of the operator table, whose operators have no lowering. */
 #include "analysis/compile/compilation.h"
 #include "analysis/passes/split.h"
+
 typedef struct {
     enum Purpose { TORCHSCRIPT, LEGACY_NORMS, NATIVE } purpose;
     const char *op, *condition, *text, *remark;

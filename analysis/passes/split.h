@@ -37,11 +37,6 @@ static inline ValueId build_transpose(Builder builder, ValueId tensor, int a, in
     return BUILD_TENSOR(builder, "aten::transpose", tensor, first, build_int(builder, b));
 }
 
-static inline ValueId build_unsqueeze(Builder builder, ValueId tensor, int dim)
-{
-    return BUILD_TENSOR(builder, "aten::unsqueeze", tensor, build_int(builder, dim));
-}
-
 /* `items` ends with a zero. */
 static inline ValueId build_list(Builder builder, TypeKind kind, const ValueId *items)
 {

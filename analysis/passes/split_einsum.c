@@ -95,9 +95,11 @@ static Factor stretched(Builder builder, const Factor *factor, const Factor *oth
 /* Makes one dimension of the `count` from `first` on. */
 static ValueId merged(Builder builder, ValueId tensor, int first, int count)
 {
-    if (count <= 1)
-        return count ? tensor : build_unsqueeze(builder, tensor, first);
+    if (count == 1)
+        return tensor;
     ValueId start = build_int(builder, first);
+    if (count == 0)
+        return BUILD_TENSOR(builder, "aten::unsqueeze", tensor, start);
     return BUILD_TENSOR(builder, "aten::flatten", tensor, start,
                         build_int(builder, first + count - 1));
 }

@@ -2,8 +2,8 @@
  * doubles, and rounded once. */
 #include <math.h>
 
-#include "codegen/reference/kernels.h"
 #include "codegen/reference/lanes.h"
+#include "codegen/reference/reals.h"
 
 typedef struct {
     const Evaluator *evaluator;
@@ -88,11 +88,9 @@ static double centre_of(const Reduction *reduction)
 /* The second is the mean. */
 static Reduced variance(const Reduction *reduction)
 {
-    Datum correction = eval_argument(reduction->evaluator, "correction");
-    if (!correction.kind)
-        correction = eval_argument(reduction->evaluator, "unbiased");
+    double unbiased = reals_option(reduction->evaluator, "unbiased", 0, 1);
     double freedom = (double)reduction->lanes.length -
-                     (datum_is_number(correction) ? datum_real(correction) : 1);
+                     reals_option(reduction->evaluator, "correction", 0, unbiased);
     double centre = centre_of(reduction), squares = 0;
     Cursor lane = reduction->lanes.cursor;
     for (int64_t i = 0; i < reduction->lanes.length; i++) {
@@ -121,10 +119,8 @@ static Reduced log_sum_exp(const Reduction *reduction)
 
 static Reduced norm(const Reduction *reduction)
 {
-    Datum order = eval_argument(reduction->evaluator, "p");
-    if (!order.kind)
-        order = eval_argument(reduction->evaluator, "ord");
-    double p = datum_is_number(order) ? datum_real(order) : 2;
+    double p =
+        reals_option(reduction->evaluator, "p", 0, reals_option(reduction->evaluator, "ord", 0, 2));
     if (p == 0)
         return count_nonzero(reduction);
     double total = p == -INFINITY ? INFINITY : 0;
