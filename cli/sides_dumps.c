@@ -31,8 +31,8 @@ static bool explain(Sides *sides, Command *command)
     Comparison *comparison = &sides->comparison;
     const Options *options = &command->options;
     const FusionReport *reports[] = {&sides->reports[0], &sides->reports[1]};
-    bool as_written = !options->stage && !comparison->diff.groups_before.count &&
-                      !comparison->diff.groups_after.count && !is_midway(&sides->inputs[0]) &&
+    bool as_written = !options->stage && !comparison->diff.groups[BEFORE].count &&
+                      !comparison->diff.groups[AFTER].count && !is_midway(&sides->inputs[0]) &&
                       !is_midway(&sides->inputs[1]);
     if (!options->stage &&
         MAX(sides->graphs[0]->nodes.count, sides->graphs[1]->nodes.count) > UNASKED_NODE_LIMIT) {

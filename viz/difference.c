@@ -15,12 +15,13 @@ static void mark_box(Picture *picture, NodeId node, const Change *change)
 static void mark_changes(Picture *picture, const Diff *diff)
 {
     FOR_EACH (change, &diff->changes) {
-        if (change->after && picture->box_of.items[change->after])
-            mark_box(picture, change->after, change);
-        else if (change->after && change->kind != CHANGE_ADDED) /* it is a word in its users */
-            FOR_EACH_OUTPUT (value, diff->after, change->after)
-                FOR_EACH_USE (use, diff->after, value)
-                    mark_box(picture, use_user(diff->after, use), change);
+        if (change->nodes[AFTER] && picture->box_of.items[change->nodes[AFTER]])
+            mark_box(picture, change->nodes[AFTER], change);
+        else if (change->nodes[AFTER] &&
+                 change->kind != CHANGE_ADDED) /* it is a word in its users */
+            FOR_EACH_OUTPUT (value, diff->graphs[AFTER], change->nodes[AFTER])
+                FOR_EACH_USE (use, diff->graphs[AFTER], value)
+                    mark_box(picture, use_user(diff->graphs[AFTER], use), change);
     }
     FOR_EACH (change, &diff->group_changes)
         if (change->count)
@@ -44,8 +45,8 @@ static void place_old_boxes(Picture *picture, const Picture *old, const Diff *di
         if (!box.node) {
             places[i] = next_nodeless(picture, paired, box.kind);
             paired = MAX(paired, places[i]);
-        } else if (diff->after_of[box.node]) {
-            places[i] = picture->box_of.items[diff->after_of[box.node]];
+        } else if (diff->matches[BEFORE][box.node]) {
+            places[i] = picture->box_of.items[diff->matches[BEFORE][box.node]];
             continue;
         }
         if (!places[i]) {
@@ -72,8 +73,8 @@ static void mark_own_edges(Picture *picture, const Picture *other, EdgeKind kind
 void picture_build_diff(Picture *picture, const Diff *diff, DrawOptions options)
 {
     Picture old;
-    picture_build(picture, diff->after, options);
-    picture_build(&old, diff->before, (DrawOptions){.shows_guards = options.shows_guards});
+    picture_build(picture, diff->graphs[AFTER], options);
+    picture_build(&old, diff->graphs[BEFORE], (DrawOptions){.shows_guards = options.shows_guards});
     mark_changes(picture, diff);
     int *places = NEW(int, old.boxes.count);
     place_old_boxes(picture, &old, diff, places);

@@ -118,7 +118,7 @@ bool draw_step(PassHistory *history, int step, DrawOptions options, Buffer *out,
 bool draw_diff(const Diff *diff, DrawOptions options, Buffer *out, StringList *notes,
                Diagnostic *diagnostic)
 {
-    if (!diff->before || !diff->after)
+    if (!diff->graphs[BEFORE] || !diff->graphs[AFTER])
         return diagnose(diagnostic, "there are no two graphs to draw");
     Picture picture;
     picture_build_diff(&picture, diff, options);

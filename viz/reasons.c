@@ -1,4 +1,5 @@
 /* Marking a picture with what the fuser refused, and why. */
+#include "analysis/report/report.h"
 #include "viz/picture.h"
 
 /* Before the fuser has run, nothing has been refused. */
@@ -37,10 +38,8 @@ static void mark_unfused(Picture *picture, PassHistory *history, int step,
             entries[i] = history_unfused(history, step, box->node);
         if (!is_notable(entries[i]))
             continue;
-        Buffer reason = {0};
-        fusion_print_reason(report, entries[i], &reason);
         box->kind = BOX_REFUSED;
-        box->remark = context_take(picture->context, &reason);
+        box->remark = fusion_reason(report, entries[i]);
     }
     FOR_EACH (edge, &picture->edges) {
         const Unfused *from = entries[edge->from], *to = entries[edge->to];
@@ -79,11 +78,9 @@ static void mark_splits(Picture *picture, const FusionReport *report)
         const MapEntry *entry = map_find(&splits, ends, sizeof ends);
         if (!entry)
             continue;
-        Buffer reason = {0};
-        verdict_print(report->compilation.graph, ((const Remark *)entry->pointer)->verdict,
-                      &reason);
         edge->kind = EDGE_REFUSED;
-        edge->remark = context_take(picture->context, &reason);
+        edge->remark =
+            words_verdict(report->compilation.graph, ((const Remark *)entry->pointer)->verdict);
     }
     map_free(&splits);
 }

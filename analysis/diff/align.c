@@ -26,7 +26,7 @@ static void note_regrouped(NodeFacts *facts, const GroupChange *change)
 
 static NodeFacts *gather_facts(const Diff *diff, DiffSide side, const LineList *lines)
 {
-    const Graph *graph = side_graph(diff, side);
+    const Graph *graph = diff->graphs[side];
     NodeFacts *facts = NEW(NodeFacts, graph->nodes.count);
     for (int i = 0; i < lines->count; i++) {
         NodeFacts *of_node = &facts[lines->items[i].node];
@@ -34,13 +34,13 @@ static NodeFacts *gather_facts(const Diff *diff, DiffSide side, const LineList *
             of_node->first_line = i;
     }
     FOR_EACH (change, &diff->changes) {
-        NodeFacts *of_node = &facts[side_changed_node(change, side)];
+        NodeFacts *of_node = &facts[change->nodes[side]];
         of_node->changed |= !change->with_group;
         of_node->is_news |= !change->with_group && change->count > 0;
     }
     FOR_EACH (change, &diff->group_changes) {
-        FOR_EACH (place, side_changed_groups(change, side)) {
-            FOR_EACH (node, &side_groups(diff, side)->items[*place].nodes) {
+        FOR_EACH (place, &change->groups[side]) {
+            FOR_EACH (node, &diff->groups[side].items[*place].nodes) {
                 note_regrouped(&facts[*node], change);
                 note_regrouped(&facts[node_enclosing_group(graph, *node)], change);
             }
@@ -72,24 +72,26 @@ static void pair_nodes(Aligner *aligner, NodeId before, NodeId after)
 static void pair_groups_around(Aligner *aligner, NodeId before, NodeId after)
 {
     const Diff *diff = aligner->diff;
-    while ((before = node_enclosing_group(diff->before, before)) &&
-           (after = node_enclosing_group(diff->after, after))) {
-        BlockId first = node_subgraph(diff->before, before),
-                second = node_subgraph(diff->after, after);
+    while ((before = node_enclosing_group(diff->graphs[BEFORE], before)) &&
+           (after = node_enclosing_group(diff->graphs[AFTER], after))) {
+        BlockId first = node_subgraph(diff->graphs[BEFORE], before),
+                second = node_subgraph(diff->graphs[AFTER], after);
         int line = aligner->facts[AFTER][after].first_line;
         if (aligner->partners[AFTER][line] != UNPAIRED)
             return;
         pair_nodes(aligner, before, after);
         if (aligner->partners[AFTER][line] == UNPAIRED)
             return;
-        pair_nodes(aligner, block_head(diff->before, first), block_head(diff->after, second));
-        pair_nodes(aligner, block_tail(diff->before, first), block_tail(diff->after, second));
+        pair_nodes(aligner, block_head(diff->graphs[BEFORE], first),
+                   block_head(diff->graphs[AFTER], second));
+        pair_nodes(aligner, block_tail(diff->graphs[BEFORE], first),
+                   block_tail(diff->graphs[AFTER], second));
     }
 }
 
 static const Operator *line_operator(const Aligner *aligner, DiffSide side, int line)
 {
-    return graph_node(side_graph(aligner->diff, side), aligner->lines[side].items[line].node)->op;
+    return graph_node(aligner->diff->graphs[side], aligner->lines[side].items[line].node)->op;
 }
 
 static bool is_spare(const Aligner *aligner, DiffSide side, int line)
@@ -114,8 +116,8 @@ static void pair_neighbours(Aligner *aligner, int step)
 
 static bool share_section(const Aligner *aligner, NodeId before, NodeId after)
 {
-    before = node_enclosing_group(aligner->diff->before, before);
-    after = node_enclosing_group(aligner->diff->after, after);
+    before = node_enclosing_group(aligner->diff->graphs[BEFORE], before);
+    after = node_enclosing_group(aligner->diff->graphs[AFTER], after);
     if (!before || !after)
         return before == after;
     return aligner->partners[AFTER][aligner->facts[AFTER][after].first_line] ==
@@ -125,13 +127,13 @@ static bool share_section(const Aligner *aligner, NodeId before, NodeId after)
 static void pair_all(Aligner *aligner)
 {
     const Diff *diff = aligner->diff;
-    pair_nodes(aligner, block_head(diff->before, diff->before->root),
-               block_head(diff->after, diff->after->root));
+    pair_nodes(aligner, block_head(diff->graphs[BEFORE], diff->graphs[BEFORE]->root),
+               block_head(diff->graphs[AFTER], diff->graphs[AFTER]->root));
     for (int i = 0; i < aligner->lines[AFTER].count; i++) {
-        NodeId node = aligner->lines[AFTER].items[i].node, match = diff->before_of[node];
+        NodeId node = aligner->lines[AFTER].items[i].node, match = diff->matches[AFTER][node];
         if (!match || aligner->facts[AFTER][node].first_line != i)
             continue;
-        if (node_kind(diff->after, node) != PRIM_CONSTANT)
+        if (node_kind(diff->graphs[AFTER], node) != PRIM_CONSTANT)
             pair_groups_around(aligner, match, node);
         if (!aligner->has_sections || share_section(aligner, match, node))
             pair_nodes(aligner, match, node);
@@ -150,8 +152,9 @@ static bool pair_differs(const Aligner *aligner, const ListedLine *before, const
                strcmp(before->text, after->text) != 0;
     if (!first->regrouped && !second->regrouped)
         return false;
-    if (node_subgraph(diff->after, after->node))
-        return node_kind(diff->before, before->node) != node_kind(diff->after, after->node);
+    if (node_subgraph(diff->graphs[AFTER], after->node))
+        return node_kind(diff->graphs[BEFORE], before->node) !=
+               node_kind(diff->graphs[AFTER], after->node);
     return first->regrouped != second->regrouped;
 }
 
@@ -179,7 +182,7 @@ static bool is_heading(const Aligner *aligner, int line)
 {
     const LineList *lines = &aligner->lines[BEFORE];
     return line >= 0 && line + 1 < lines->count && aligner->partners[BEFORE][line] == UNPAIRED &&
-           node_subgraph(aligner->diff->before, lines->items[line].node);
+           node_subgraph(aligner->diff->graphs[BEFORE], lines->items[line].node);
 }
 
 /* The first of the lines that go with a line of the first graph. */

@@ -3,6 +3,7 @@
 
 #include "analysis/diff/comparison.h"
 #include "analysis/explain/fusion/fusion_report.h"
+#include "analysis/report/report.h"
 
 /* For one graph under two pipelines, compiled as far as `stage`: the fewest settings that explain
  * each group's change, found by compiling again with them turned. A report may be NULL. */

@@ -6,20 +6,16 @@ enum { EXPLAINED_LIMIT = 20 };
 typedef struct {
     const Diff *diff;
     int side;
+    const Graph *graph;
     const FusionReport *report;
     const Change **edits; /* by origin */
     Map members;          /* what is, or was, in the groups */
 } Scene;
 
-static const Graph *graph_of(const Scene *scene)
-{
-    return scene->side ? scene->diff->after : scene->diff->before;
-}
-
 static NodeId origin_in(const Scene *scene, NodeId compiled)
 {
     NodeId origin = node_first_origin(scene->report->compilation.graph, compiled);
-    return origin < graph_of(scene)->nodes.count ? origin : 0;
+    return origin < scene->graph->nodes.count ? origin : 0;
 }
 
 static bool is_member(const Scene *scene, NodeId compiled)
@@ -32,12 +28,10 @@ static void add_members(Scene *scene, const GroupChange *change)
 {
     const Diff *diff = scene->diff;
     for (int side = 0; side < 2; side++) {
-        const GroupList *groups = side ? &diff->groups_after : &diff->groups_before;
-        FOR_EACH (place, side ? &change->after : &change->before) {
-            FOR_EACH (node, &groups->items[*place].nodes) {
-                NodeId own =
-                    side == scene->side ? *node : (side ? diff->before_of : diff->after_of)[*node];
-                own = node_first_origin(graph_of(scene), own);
+        FOR_EACH (place, &change->groups[side]) {
+            FOR_EACH (node, &diff->groups[side].items[*place].nodes) {
+                NodeId own = side == scene->side ? *node : diff->matches[side][*node];
+                own = node_first_origin(scene->graph, own);
                 map_insert(&scene->members, &own, sizeof own);
             }
         }
@@ -46,10 +40,9 @@ static void add_members(Scene *scene, const GroupChange *change)
 
 static void print_edit(const Scene *scene, const Change *edit, Buffer *out)
 {
-    buffer_puts(out, "the edit at ");
-    node_print_place(edit->after ? scene->diff->after : scene->diff->before,
-                     edit->after ? edit->after : edit->before, out);
-    buffer_printf(out, ": %s. ", edit->message);
+    DiffSide side = change_side(edit);
+    buffer_printf(out, "the edit at %s: %s. ",
+                  words_node_place(scene->diff->graphs[side], edit->nodes[side]), edit->message);
 }
 
 /* How well an operator that is left out explains the change: best if it was edited itself. */
@@ -75,9 +68,8 @@ static int print_refusal(const Scene *scene, Buffer *out)
         if (best || !edit || !is_member(scene, split->node) || !is_member(scene, split->consumer))
             continue;
         print_edit(scene, edit, out);
-        buffer_printf(out, "The fuser's reason %s that ", tense);
-        verdict_print(graph, split->verdict, out);
-        buffer_printf(out, " [%s].", reason_key(split->verdict.reason));
+        buffer_printf(out, "The fuser's reason %s that %s [%s].", tense,
+                      words_verdict(graph, split->verdict), reason_key(split->verdict.reason));
         return 1;
     }
     if (!best)
@@ -90,9 +82,8 @@ static int print_refusal(const Scene *scene, Buffer *out)
     } else {
         node_print_mention(graph, best->node, out);
     }
-    buffer_printf(out, " %s not fused: ", tense);
-    fusion_print_reason(report, best, out);
-    buffer_printf(out, " [%s].", reason_key(best->verdict.reason));
+    buffer_printf(out, " %s not fused: %s [%s].", tense, fusion_reason(report, best),
+                  reason_key(best->verdict.reason));
     return relevance(scene, best);
 }
 
@@ -100,8 +91,7 @@ static int print_refusal(const Scene *scene, Buffer *out)
 static void print_inner_edit(const Scene *scene, Buffer *out)
 {
     FOR_EACH (change, &scene->diff->changes) {
-        NodeId origin =
-            node_first_origin(graph_of(scene), scene->side ? change->after : change->before);
+        NodeId origin = node_first_origin(scene->graph, change->nodes[scene->side]);
         if (!out->length && origin && scene->edits[origin] &&
             map_find(&scene->members, &origin, sizeof origin)) {
             print_edit(scene, change, out);
@@ -124,10 +114,10 @@ static void explain(Comparison *comparison, Scene scenes[2], const GroupChange *
         map_free(&scenes[side].members);
     }
     if (text->length)
-        vec_push(
-            &comparison->causes,
-            (DiffCause){(int)(change - comparison->diff.group_changes.items),
-                        .message = context_string(comparison->diff.after->context, text->data)});
+        vec_push(&comparison->causes,
+                 (DiffCause){(int)(change - comparison->diff.group_changes.items),
+                             .message = context_string(comparison->diff.graphs[AFTER]->context,
+                                                       text->data)});
     buffer_free(&texts[0]);
     buffer_free(&texts[1]);
 }
@@ -138,11 +128,10 @@ void causes_find_edits(Comparison *comparison, const FusionReport *const reports
     Scene scenes[2];
     for (int side = 0; side < 2; side++) {
         Scene *scene = &scenes[side];
-        *scene = (Scene){diff, side, reports[side]};
-        scene->edits = NEW(const Change *, graph_of(scene)->nodes.count);
+        *scene = (Scene){diff, side, diff->graphs[side], reports[side]};
+        scene->edits = NEW(const Change *, scene->graph->nodes.count);
         FOR_EACH (change, &diff->changes) {
-            NodeId origin =
-                node_first_origin(graph_of(scene), side ? change->after : change->before);
+            NodeId origin = node_first_origin(scene->graph, change->nodes[side]);
             if (origin && !change->with_group && change->kind != CHANGE_MOVED &&
                 !scene->edits[origin])
                 scene->edits[origin] = change;
@@ -178,8 +167,9 @@ void diff_add_compiled_groups(Diff *diff, const FusionReport *const reports[2])
 {
     Diff compiled;
     diff_graphs(&compiled, reports[0]->compilation.graph, reports[1]->compilation.graph, 0);
-    take_groups(&diff->groups_before, &compiled.groups_before, compiled.before, diff->before);
-    take_groups(&diff->groups_after, &compiled.groups_after, compiled.after, diff->after);
+    for (int side = 0; side < SIDES; side++)
+        take_groups(&diff->groups[side], &compiled.groups[side], compiled.graphs[side],
+                    diff->graphs[side]);
     FOR_EACH (change, &compiled.group_changes)
         vec_push(&diff->group_changes, *change);
     compiled.group_changes.count = 0;

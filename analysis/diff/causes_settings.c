@@ -1,6 +1,7 @@
 #include "analysis/compile/stage.h"
 #include "analysis/diff/causes.h"
 #include "analysis/diff/knobs.h"
+#include "ir/hash.h"
 
 /* Sets are tried smallest first until this much is spent. Then one is pared down knob by knob. */
 enum { TRIAL_LIMIT = 200, TRIAL_NODE_BUDGET = 1000000, EXPLAINED_LIMIT = 50 };
@@ -27,15 +28,14 @@ typedef struct {
 } Goal;
 
 /* A hash of the user's operators in a group. Strictly, copies and the fuser count too. */
-static uint64_t signature(const Graph *graph, const FusedGroup *group, bool strict)
+static Hash signature(const Graph *graph, const FusedGroup *group, bool strict)
 {
     Map seen = {0};
-    uint64_t sum = strict ? strcspn(group->name, "_") : 0;
+    Hash sum = strict ? strcspn(group->name, "_") : 0;
     FOR_EACH (node, &group->nodes) {
         NodeId origin = node_first_origin(graph, *node);
-        uint64_t mixed = ((uint64_t)origin * 2 + strict) * 0x9e3779b97f4a7c15U;
         if (!map_insert(&seen, &origin, sizeof origin)->number++ || strict)
-            sum += (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U;
+            sum += hash_mix(origin, strict);
     }
     map_free(&seen);
     return sum;
@@ -55,10 +55,8 @@ static const Trial *run_trial(Search *search, int side, KnobSet turned)
     if (trial.graph)
         groups_collect(trial.graph, &groups);
     FOR_EACH (group, &groups) {
-        uint64_t both[] = {signature(trial.graph, group, false),
-                           signature(trial.graph, group, true)};
-        map_insert(&trial.groups, &both[0], sizeof both[0]);
-        map_insert(&trial.groups, &both[1], sizeof both[1]);
+        for (int strict = 0; strict < 2; strict++)
+            map_insert(&trial.groups, &(Hash){signature(trial.graph, group, strict)}, sizeof(Hash));
     }
     groups_free(&groups);
     vec_push(&search->trials, trial);
@@ -66,32 +64,22 @@ static const Trial *run_trial(Search *search, int side, KnobSet turned)
     return &vec_last(&search->trials);
 }
 
-static bool has_own_changes(const Diff *diff)
-{
-    FOR_EACH (change, &diff->changes) {
-        if (!change->with_group)
-            return true;
-    }
-    return false;
-}
-
 static bool reaches(Search *search, Goal goal, KnobSet turned)
 {
     const Diff *diff = &search->comparison->diff;
-    const Graph *wanted = side_graph(diff, !goal.side);
+    const Graph *wanted = diff->graphs[!goal.side];
     const Trial *trial = run_trial(search, goal.side, turned);
     if (!trial->graph)
         return false;
     if (!goal.change) {
         Diff rest;
         diff_graphs(&rest, wanted, trial->graph, search->jobs[0].input->nodes.count);
-        bool same = !has_own_changes(&rest);
+        bool same = !diff_count_own_changes(&rest);
         diff_free(&rest);
         return same;
     }
-    const GroupList *groups = goal.side ? &diff->groups_before : &diff->groups_after;
-    FOR_EACH (place, goal.side ? &goal.change->before : &goal.change->after) {
-        uint64_t hash = signature(wanted, &groups->items[*place], goal.strict);
+    FOR_EACH (place, &goal.change->groups[!goal.side]) {
+        Hash hash = signature(wanted, &diff->groups[!goal.side].items[*place], goal.strict);
         if (!map_find(&trial->groups, &hash, sizeof hash))
             return false;
     }
@@ -131,11 +119,10 @@ static KnobSet smallest_set(Search *search, Goal goal)
 static void print_reason(const Search *search, Goal goal, const FusionReport *report, Buffer *out)
 {
     const Diff *diff = &search->comparison->diff;
-    const GroupList *groups = goal.side ? &diff->groups_before : &diff->groups_after;
     Map members = {0};
-    FOR_EACH (place, goal.side ? &goal.change->before : &goal.change->after) {
-        FOR_EACH (node, &groups->items[*place].nodes) {
-            NodeId origin = node_first_origin(side_graph(diff, !goal.side), *node);
+    FOR_EACH (place, &goal.change->groups[!goal.side]) {
+        FOR_EACH (node, &diff->groups[!goal.side].items[*place].nodes) {
+            NodeId origin = node_first_origin(diff->graphs[!goal.side], *node);
             map_insert(&members, &origin, sizeof origin);
         }
     }
@@ -153,8 +140,7 @@ static void print_reason(const Search *search, Goal goal, const FusionReport *re
     if (best->verdict.reason != REASON_FUSION_OFF)
         buffer_printf(out,
                       "%s is not fused: ", node_op_name(report->compilation.graph, best->node));
-    fusion_print_reason(report, best, out);
-    buffer_putc(out, '.');
+    buffer_printf(out, "%s.", fusion_reason(report, best));
 }
 
 /* `outcome` ends the sentence of the proof. */
@@ -217,7 +203,7 @@ static void add_cause(Search *search, const GroupChange *change,
     Goal goal = goal_for(search, !change || change->kind != GROUP_APPEARED, change);
     KnobSet set = smallest_set(search, goal);
     if (__builtin_popcountll(set) > 1 &&
-        (!change || (change->before.count && change->after.count))) {
+        (!change || (change->groups[BEFORE].count && change->groups[AFTER].count))) {
         Goal forward = goal_for(search, BEFORE, change);
         KnobSet fewer = smallest_set(search, forward);
         if (fewer && __builtin_popcountll(fewer) < __builtin_popcountll(set)) {
@@ -234,7 +220,7 @@ static void add_cause(Search *search, const GroupChange *change,
 
 static void explain_survey(Search *search, Survey *survey)
 {
-    GroupChange whole = {.before = survey->groups, .after = survey->groups};
+    GroupChange whole = {.groups = {survey->groups, survey->groups}};
     Goal goal = goal_for(search, !survey->side, &whole);
     KnobSet set = smallest_set(search, goal);
     if (set)
@@ -252,7 +238,7 @@ void causes_find_settings(Comparison *comparison, const Job jobs[2], const char 
         if (change->count && search.knobs.count && comparison->causes.count < EXPLAINED_LIMIT)
             add_cause(&search, change, reports);
     }
-    if (search.knobs.count && has_own_changes(&comparison->diff))
+    if (search.knobs.count && diff_count_own_changes(&comparison->diff))
         add_cause(&search, NULL, reports);
     FOR_EACH (trial, &search.trials) {
         graph_free(trial->graph);

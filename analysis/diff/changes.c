@@ -33,8 +33,10 @@ static void PRINTF_LIKE(5)
     va_start(arguments, format);
     buffer_vprintf(&message, format, arguments);
     va_end(arguments);
-    vec_push(&diff->changes, (Change){kind, lister->before, lister->after,
-                                      context_take(lister->differ->context, &message), with_group});
+    vec_push(&diff->changes, (Change){kind,
+                                      {lister->before, lister->after},
+                                      context_take(lister->differ->context, &message),
+                                      with_group});
     Hash key = hash_mix(hash_mix(likeness, kind), with_group);
     MapEntry *first = map_insert(&lister->firsts, &key, sizeof key);
     if (!first->number)
@@ -236,8 +238,8 @@ static void compare_groups(Lister *lister, int old, int new)
     const Differ *differ = lister->differ;
     if (!is_regrouped(lister) || !node_does_work(lister->new, lister->after))
         return;
-    const FusedGroup *from = old ? differ_group(differ, BEFORE, old - 1) : NULL;
-    const FusedGroup *to = new ? differ_group(differ, AFTER, new - 1) : NULL;
+    const FusedGroup *from = old ? &differ->diff->groups[BEFORE].items[old - 1] : NULL;
+    const FusedGroup *to = new ? &differ->diff->groups[AFTER].items[new - 1] : NULL;
     Hash likeness = likeness_of(lister, CHANGE_MOVED, hash_mix(!from, !to));
     if (from && to && differ->partners[BEFORE][from->node] != to->node)
         report(lister, CHANGE_MOVED, likeness, true, "%s moved from %s to %s", subject(lister),
@@ -300,8 +302,8 @@ static void report_additions(Lister *lister, int place)
 void differ_list_changes(Differ *differ)
 {
     const Diff *diff = differ->diff;
-    Lister lister = {differ, diff->before, diff->after,
-                     .retyped = NEW(Hash, diff->before->values.count + 1)};
+    Lister lister = {differ, diff->graphs[BEFORE], diff->graphs[AFTER],
+                     .retyped = NEW(Hash, diff->graphs[BEFORE]->values.count + 1)};
     FOR_EACH (node, &differ->flats[BEFORE].order) {
         NodeId partner = differ->partners[BEFORE][*node];
         if (!partner) {
@@ -313,7 +315,7 @@ void differ_list_changes(Differ *differ)
         compare_operators(&lister);
         compare_inputs(&lister);
         compare_outputs(&lister);
-        if (node_previous(diff->before, *node) && node_next(diff->before, *node))
+        if (node_previous(diff->graphs[BEFORE], *node) && node_next(diff->graphs[BEFORE], *node))
             compare_places(&lister);
         report_additions(&lister, differ_item(differ, AFTER, partner)->place);
     }

@@ -3,7 +3,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "analysis/diff/side.h"
+#include "analysis/diff/diff.h"
 #include "analysis/explain/fusion/kernel_summary.h"
 
 /* A setting, or the passes of a stage ("passes.fusion"), in which two pipelines differ. */
@@ -51,4 +51,6 @@ typedef struct {
 
 /* The summary, and then the graphs around their changes. */
 void comparison_print(const Comparison *comparison, DiffLayout layout, Screen *screen);
+/* The second part alone, unified or side by side. */
+void comparison_print_graphs(const Comparison *comparison, DiffLayout layout, Screen *screen);
 cJSON *comparison_json(const Comparison *comparison);

@@ -1,5 +1,7 @@
 #include "analysis/diff/contrast.h"
 
+#include "ir/text/scanner.h"
+
 enum { QUOTE_LIMIT = 60 }; /* bytes of a literal in a message */
 
 /* Unknown and symbolic ones are negative. */
@@ -27,7 +29,7 @@ static bool tensors_conflict(const TensorType *a, const TensorType *b)
 static const char *skip_mangling(const char *at)
 {
     static const char mark[] = "___torch_mangle_";
-    if (strncmp(at, mark, strlen(mark)) != 0)
+    if (!starts_with(at, mark))
         return at;
     at += strlen(mark);
     at += strspn(at, "0123456789");
@@ -79,15 +81,16 @@ const char *contrast_value(const Graph *graph, ValueId value)
                : "None";
 }
 
+const char *contrast_brief(Context *context, const Type *type)
+{
+    Buffer text = {0};
+    type_print_brief(type, &text);
+    return context_take(context, &text);
+}
+
 const char *contrast_types(Context *context, const Type *old, const Type *new)
 {
-    Buffer was = {0}, is = {0};
-    type_print_brief(old, &was);
-    type_print_brief(new, &is);
-    bool brief = strcmp(buffer_text(&was), buffer_text(&is)) != 0;
-    const char *text = context_printf(context, "%s, not %s", brief ? buffer_text(&is) : new->text,
-                                      brief ? buffer_text(&was) : old->text);
-    buffer_free(&was);
-    buffer_free(&is);
-    return text;
+    const char *was = contrast_brief(context, old), *is = contrast_brief(context, new);
+    return context_printf(context, "%s, not %s", was != is ? is : new->text,
+                          was != is ? was : old->text);
 }

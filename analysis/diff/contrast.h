@@ -7,6 +7,7 @@
 bool types_alike(const Type *a, const Type *b);
 /* Whether one type says what the other denies, rather than only more or less. */
 bool types_conflict(const Type *a, const Type *b);
+const char *contrast_brief(Context *context, const Type *type); /* interned */
 /* "NEW, not OLD", in brief if that shows the difference. */
 const char *contrast_types(Context *context, const Type *old, const Type *new);
 const char *contrast_literal(Context *context, const Literal *literal); /* which may be NULL */

@@ -7,6 +7,8 @@
 
 #include "analysis/explain/fusion/ungroup.h"
 
+typedef enum { BEFORE, AFTER, SIDES } DiffSide;
+
 typedef enum {
     CHANGE_ADDED,
     CHANGE_REMOVED,
@@ -19,9 +21,9 @@ typedef enum {
 
 typedef struct {
     ChangeKind kind;
-    NodeId before, after; /* none on the side that lacks it */
-    const char *message;  /* "aten::add became aten::sub": no place, capital or full stop */
-    bool with_group;      /* it only follows from a GroupChange, which says it better */
+    NodeId nodes[SIDES]; /* none on the side that lacks it */
+    const char *message; /* "aten::add became aten::sub": no place, capital or full stop */
+    bool with_group;     /* it only follows from a GroupChange, which says it better */
     /* The same change in many layers: the first of them has their number, and the rest zero. */
     int count;
 } Change;
@@ -37,16 +39,15 @@ typedef enum {
 /* The groups on both sides that are linked by the operators that they share. */
 typedef struct {
     GroupChangeKind kind;
-    IdList before, after; /* places in the two lists of groups */
+    IdList groups[SIDES]; /* places in the two lists of groups */
     const char *message;  /* "prim::FusionGroup_0 (mul, add) disappeared" */
     int count;            /* as a Change's */
-    int like;             /* the place of the first of its like, which may be its own */
 } GroupChange;
 
 typedef struct {
-    const Graph *before, *after;
-    NodeId *after_of, *before_of; /* by node, heads and tails too: its match, or none */
-    GroupList groups_before, groups_after;
+    const Graph *graphs[SIDES];
+    NodeId *matches[SIDES]; /* by node, heads and tails too: the other side's, or none */
+    GroupList groups[SIDES];
     VEC(Change) changes; /* in the order of the text */
     VEC(GroupChange) group_changes;
     bool ignores_fusers;
@@ -59,8 +60,15 @@ void diff_graphs(Diff *diff, const Graph *before, const Graph *after, int shared
 void diff_graphs_of_any_fuser(Diff *diff, const Graph *before, const Graph *after,
                               int shared_nodes);
 void diff_free(Diff *diff);
+int diff_count_own_changes(const Diff *diff); /* to nodes, that are not `with_group` */
 
 static inline bool diff_is_empty(const Diff *diff)
 {
     return diff->changes.count == 0 && diff->group_changes.count == 0;
+}
+
+/* The side on which a change is shown: the second, if that has the node. */
+static inline DiffSide change_side(const Change *change)
+{
+    return change->nodes[AFTER] ? AFTER : BEFORE;
 }

@@ -4,19 +4,6 @@
 
 enum { NEAR_STEPS = 3 };
 
-static Hash hash_bytes(const char *bytes, size_t length)
-{
-    Hash hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3U;
-    return hash;
-}
-
-Hash hash_text(const char *text)
-{
-    return text ? hash_bytes(text, strlen(text)) : 0;
-}
-
 Hash flat_line_hash(const Graph *graph, NodeId node)
 {
     const char *location = graph_node(graph, node)->location;

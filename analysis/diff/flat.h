@@ -5,8 +5,7 @@
 #pragma once
 
 #include "analysis/explain/fusion/ungroup.h"
-
-typedef uint64_t Hash;
+#include "ir/hash.h"
 
 typedef struct {
     NodeId user;
@@ -50,14 +49,6 @@ BlockId flat_next_block(const Graph *graph, NodeId node, BlockId block);
 Hash flat_leaf_hash(const Graph *graph, ValueId value);
 /* A node's file and line, with no column. */
 Hash flat_line_hash(const Graph *graph, NodeId node);
-Hash hash_text(const char *text); /* which may be NULL */
-
-static inline Hash hash_mix(Hash a, Hash b)
-{
-    Hash mixed = (a ^ a >> 31) * 0x9e3779b97f4a7c15U + b + 1;
-    mixed = (mixed ^ mixed >> 29) * 0xd6e8feb86659fd93U;
-    return mixed ^ mixed >> 32;
-}
 
 static inline ValueId flat_source(const Flat *flat, ValueId value)
 {

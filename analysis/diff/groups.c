@@ -13,7 +13,7 @@ typedef struct {
 /* A group whose subgraph is missing has only itself to be matched by. */
 static IdList members_of(const Differ *differ, int side, int place)
 {
-    const FusedGroup *group = differ_group(differ, side, place);
+    const FusedGroup *group = &differ->diff->groups[side].items[place];
     bool is_item = differ_item(differ, side, group->node)->place;
     return is_item ? (IdList){(NodeId *)&group->node, 1} : group->nodes;
 }
@@ -71,26 +71,17 @@ static int shown_of(int count)
     return count <= LIST_LIMIT + 1 ? count : LIST_LIMIT;
 }
 
-static void print_operators(const Graph *graph, const IdList *nodes, Buffer *out)
-{
-    int shown = shown_of(nodes->count);
-    for (int i = 0; i < shown; i++)
-        buffer_printf(out, "%s%s", i ? ", " : "",
-                      operator_short_name(graph_node(graph, nodes->items[i])->op));
-    if (shown < nodes->count)
-        buffer_printf(out, " and %d more", nodes->count - shown);
-}
-
 static void print_groups(const Differ *differ, const Family *family, int side, Buffer *out)
 {
     int count = family->groups[side].count, shown = shown_of(count);
     for (int i = 0; i < shown; i++) {
-        const FusedGroup *group = differ_group(differ, side, family->groups[side].items[i]);
+        const FusedGroup *group = &differ->diff->groups[side].items[family->groups[side].items[i]];
         buffer_printf(out, "%s%s", i == 0 ? "" : i == count - 1 ? " and " : ", ", group->name);
         if (group->nodes.count == 0)
             continue;
         buffer_puts(out, " (");
-        print_operators(differ->flats[side].graph, &group->nodes, out);
+        nodes_print_operators(differ->flats[side].graph, &group->nodes,
+                              shown_of(group->nodes.count), out);
         buffer_putc(out, ')');
     }
     if (shown < count)
@@ -99,7 +90,7 @@ static void print_groups(const Differ *differ, const Family *family, int side, B
 
 static const FusedGroup *first_group(const Differ *differ, const Family *family, int side)
 {
-    return differ_group(differ, side, family->groups[side].items[0]);
+    return &differ->diff->groups[side].items[family->groups[side].items[0]];
 }
 
 /* Whether it is one group on each side, and the same fuser's where that counts. */
@@ -107,8 +98,8 @@ static bool is_one_group(const Differ *differ, const Family *family)
 {
     return family->groups[BEFORE].count == 1 && family->groups[AFTER].count == 1 &&
            (differ->diff->ignores_fusers ||
-            node_kind(differ->diff->before, first_group(differ, family, BEFORE)->node) ==
-                node_kind(differ->diff->after, first_group(differ, family, AFTER)->node));
+            node_kind(differ->diff->graphs[BEFORE], first_group(differ, family, BEFORE)->node) ==
+                node_kind(differ->diff->graphs[AFTER], first_group(differ, family, AFTER)->node));
 }
 
 static const char *describe(const Differ *differ, const Family *family)
@@ -133,7 +124,8 @@ static const char *describe(const Differ *differ, const Family *family)
         if (family->own[side].count == 0)
             continue;
         buffer_printf(&out, "%s%s ", joint, side == AFTER ? "gained" : "lost");
-        print_operators(differ->flats[side].graph, &family->own[side], &out);
+        nodes_print_operators(differ->flats[side].graph, &family->own[side],
+                              shown_of(family->own[side].count), &out);
         joint = ", and ";
     }
     return context_take(differ->context, &out);
@@ -147,7 +139,7 @@ static Hash likeness_of(const Differ *differ, const Family *family)
         const Graph *graph = differ->flats[side].graph;
         hash = hash_mix(hash, family->own[side].count);
         FOR_EACH (place, &family->groups[side]) {
-            const FusedGroup *group = differ_group(differ, side, *place);
+            const FusedGroup *group = &differ->diff->groups[side].items[*place];
             Hash sum = node_kind(graph, group->node);
             FOR_EACH (node, &group->nodes)
                 sum += hash_mix(differ_item(differ, side, *node)->op, flat_line_hash(graph, *node));
@@ -164,11 +156,10 @@ static void add_change(Differ *differ, const Family *family, Map *firsts)
     MapEntry *first = map_insert(firsts, &key, sizeof key);
     if (!first->number)
         first->number = diff->group_changes.count + 1;
-    int like = (int)first->number - 1;
-    vec_push(&diff->group_changes,
-             (GroupChange){kind_of(family), family->groups[BEFORE], family->groups[AFTER],
-                           describe(differ, family), 0, like});
-    diff->group_changes.items[like].count++;
+    vec_push(&diff->group_changes, (GroupChange){kind_of(family),
+                                                 {family->groups[BEFORE], family->groups[AFTER]},
+                                                 describe(differ, family)});
+    diff->group_changes.items[first->number - 1].count++;
 }
 
 static bool pair_machinery(Differ *differ, NodeId before, NodeId after)
@@ -180,7 +171,7 @@ static bool pair_machinery(Differ *differ, NodeId before, NodeId after)
 /* Two groups that are one another's match, with the machinery around them. */
 static void pair_groups(Differ *differ, NodeId before, NodeId after)
 {
-    const Graph *old = differ->diff->before, *new = differ->diff->after;
+    const Graph *old = differ->diff->graphs[BEFORE], *new = differ->diff->graphs[AFTER];
     if (!pair_machinery(differ, before, after))
         return;
     BlockId a = node_subgraph(old, before), b = node_subgraph(new, after);
@@ -205,10 +196,9 @@ static bool is_unchanged(const Differ *differ, const Family *family)
 void differ_compare_groups(Differ *differ)
 {
     /* `regrouped` first marks the groups that have found their family. */
-    const int counts[] = {differ->diff->groups_before.count, differ->diff->groups_after.count};
     VEC(Family) families = {0};
     for (int side = 0; side < SIDES; side++) {
-        for (int group = 1; group <= counts[side]; group++) {
+        for (int group = 1; group <= differ->diff->groups[side].count; group++) {
             if (!differ->regrouped[side][group])
                 vec_push(&families, gather_family(differ, side, group));
         }

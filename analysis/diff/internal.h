@@ -4,13 +4,11 @@
 #include "analysis/diff/diff.h"
 #include "analysis/diff/flat.h"
 
-enum { BEFORE, AFTER, SIDES };
-
 typedef struct {
     Diff *diff;
     Context *context;
     Flat flats[SIDES];
-    NodeId *partners[SIDES]; /* the diff's after_of and before_of */
+    NodeId *partners[SIDES]; /* the diff's matches */
     bool *regrouped[SIDES];  /* by an item's `group`: whether that has a GroupChange */
     NodeId *overtaken;       /* by node before: one that it had to follow and now precedes */
 } Differ;
@@ -27,10 +25,4 @@ bool differ_pair(Differ *differ, NodeId before, NodeId after);
 static inline const Item *differ_item(const Differ *differ, int side, NodeId node)
 {
     return &differ->flats[side].items[node];
-}
-
-static inline const FusedGroup *differ_group(const Differ *differ, int side, int place)
-{
-    return &(side == BEFORE ? &differ->diff->groups_before : &differ->diff->groups_after)
-                ->items[place];
 }

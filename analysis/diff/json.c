@@ -1,7 +1,6 @@
 #include "ir/text/json.h"
 
 #include "analysis/diff/comparison.h"
-#include "analysis/diff/side.h"
 
 static const char *const change_keys[] = {
     [CHANGE_ADDED] = "added",         [CHANGE_REMOVED] = "removed", [CHANGE_OPERATOR] = "operator",
@@ -30,40 +29,33 @@ static void add_node(cJSON *item, const char *key, const Graph *graph, NodeId no
 
 static void add_change(const Diff *diff, const Change *change, cJSON *item)
 {
-    DiffSide side = change->after ? AFTER : BEFORE;
-    const Node *node = graph_node(side_graph(diff, side), side_changed_node(change, side));
+    DiffSide side = change_side(change);
+    const Node *node = graph_node(diff->graphs[side], change->nodes[side]);
     json_add_text(item, "kind", change_keys[change->kind]);
     json_add_text(item, "op", node->op->name);
     json_add_text(item, "location", node->location);
     json_add_text(item, "message", change->message);
     cJSON_AddNumberToObject(item, "count", change->count);
     cJSON_AddBoolToObject(item, "with_group", change->with_group);
-    add_node(item, "before", diff->before, change->before);
-    add_node(item, "after", diff->after, change->after);
-}
-
-static void add_group(const Diff *diff, DiffSide side, int place, cJSON *item)
-{
-    const FusedGroup *group = &side_groups(diff, side)->items[place];
-    json_add_text(item, "name", group->name);
-    cJSON *ops = cJSON_AddArrayToObject(item, "ops");
-    FOR_EACH (node, &group->nodes)
-        cJSON_AddItemToArray(ops, cJSON_CreateString(node_op_name(side_graph(diff, side), *node)));
+    add_node(item, "before", diff->graphs[BEFORE], change->nodes[BEFORE]);
+    add_node(item, "after", diff->graphs[AFTER], change->nodes[AFTER]);
 }
 
 /* It goes by the name of the one group that was split, or that the others became. */
 static void add_group_change(const Diff *diff, const GroupChange *change, cJSON *item)
 {
-    DiffSide named = change->after.count && change->kind != GROUP_SPLIT ? AFTER : BEFORE;
-    add_group(diff, named, side_changed_groups(change, named)->items[0], item);
+    DiffSide named = change->groups[AFTER].count && change->kind != GROUP_SPLIT ? AFTER : BEFORE;
+    group_add_json(diff->graphs[named], &diff->groups[named].items[change->groups[named].items[0]],
+                   item);
     json_add_text(item, "kind", group_keys[change->kind]);
     json_add_text(item, "message", change->message);
-    if (!change->before.count || !change->after.count)
+    if (!change->groups[BEFORE].count || !change->groups[AFTER].count)
         return;
     for (DiffSide side = BEFORE; side <= AFTER; side++) {
         cJSON *groups = cJSON_AddArrayToObject(item, side == BEFORE ? "before" : "after");
-        FOR_EACH (place, side_changed_groups(change, side))
-            add_group(diff, side, *place, json_append_object(groups));
+        FOR_EACH (place, &change->groups[side])
+            group_add_json(diff->graphs[side], &diff->groups[side].items[*place],
+                           json_append_object(groups));
     }
 }
 

@@ -44,13 +44,8 @@ static bool passes_differ(Context *context, const Pipeline *a, const Pipeline *b
     *change = (SettingChange){context_printf(context, "passes.%s", stage_name(stage)),
                               passes_beyond(context, first, second),
                               passes_beyond(context, second, first)};
-    size_t length = 0, other_length = 0;
-    for (const char *word, *other; (word = next_word(&first, &length)),
-                                   (other = next_word(&second, &other_length)), word || other;) {
-        if (!word || !other || length != other_length || strncmp(word, other, length) != 0)
-            return true;
-    }
-    return false;
+    /* Against no others, a list is only spaced evenly. */
+    return passes_beyond(context, first, "") != passes_beyond(context, second, "");
 }
 
 void knobs_find(Context *context, const Pipeline *a, const Pipeline *b, KnobList *knobs)

@@ -1,5 +1,6 @@
 #include "analysis/diff/listing.h"
 
+#include "analysis/diff/contrast.h"
 #include "analysis/fusion/guarded.h"
 #include "analysis/graph/remark.h"
 #include "ir/text/torchscript.h"
@@ -11,7 +12,7 @@ void listing_verbatim(const Diff *diff, Arena *arena, LineList lines[2])
     for (DiffSide side = BEFORE; side <= AFTER; side++) {
         Buffer text = {0};
         IdList nodes = {0};
-        torchscript_print(side_graph(diff, side), &text, &nodes);
+        torchscript_print(diff->graphs[side], &text, &nodes);
         const char *line = buffer_text(&text);
         FOR_EACH (node, &nodes) {
             size_t length = strcspn(line, "\n");
@@ -56,8 +57,8 @@ static ValueId carried_value(const Graph *graph, ValueId value)
 static ValueId matched_value(const Lister *lister, ValueId id)
 {
     const Value *value = graph_value(lister->graph, id);
-    const Graph *other = side_graph(lister->diff, !lister->side);
-    NodeId match = side_match(lister->diff, lister->side, value->node);
+    const Graph *other = lister->diff->graphs[!lister->side];
+    NodeId match = lister->diff->matches[lister->side][value->node];
     return match && value->index < node_output_count(other, match)
                ? node_output(other, match, value->index)
                : 0;
@@ -114,26 +115,18 @@ static void print_operands(Lister *lister, NodeId node)
     buffer_putc(&lister->text, ')');
 }
 
-static bool differ_only_in_detail(const Type *a, const Type *b)
-{
-    Buffer first = {0}, second = {0};
-    type_print_brief(a, &first);
-    type_print_brief(b, &second);
-    bool alike = strcmp(buffer_text(&first), buffer_text(&second)) == 0;
-    buffer_free(&first);
-    buffer_free(&second);
-    return a != b && alike;
-}
-
 static void print_definition(Lister *lister, ValueId value)
 {
     const Type *type = value_type(lister->graph, value);
-    const Graph *other = side_graph(lister->diff, !lister->side);
+    const Graph *other = lister->diff->graphs[!lister->side];
     bool retyped = lister->changes[value_node(lister->graph, value)] & 1U << CHANGE_TYPE;
     ValueId match = retyped ? matched_value(lister, value) : 0;
     print_name(lister, value);
     buffer_puts(&lister->text, " : ");
-    if (match && differ_only_in_detail(type, value_type(other, match)))
+    bool differs_in_detail = match && type != value_type(other, match) &&
+                             contrast_brief(other->context, type) ==
+                                 contrast_brief(other->context, value_type(other, match));
+    if (differs_in_detail)
         buffer_puts(&lister->text, type->text);
     else
         type_print_brief(type, &lister->text);
@@ -259,13 +252,13 @@ void listing_brief(const Diff *diff, Arena *arena, LineList lines[2])
     Lister lister = {.diff = diff, .arena = arena};
     for (DiffSide side = BEFORE; side <= AFTER; side++) {
         lister.side = side;
-        lister.graph = side_graph(diff, side);
+        lister.graph = diff->graphs[side];
         lister.lines = &lines[side];
         lister.names[side] = NEW(const char *, lister.graph->values.count);
         lister.changes = NEW(unsigned, lister.graph->nodes.count);
         FOR_EACH (change, &diff->changes) {
             if (!change->with_group)
-                lister.changes[side_changed_node(change, side)] |= 1U << change->kind;
+                lister.changes[change->nodes[side]] |= 1U << change->kind;
         }
         list_graph(&lister);
         free(lister.changes);

@@ -1,7 +1,7 @@
 /* The lines in which a diff's two graphs are shown. */
 #pragma once
 
-#include "analysis/diff/side.h"
+#include "analysis/diff/diff.h"
 
 typedef struct {
     NodeId node;

@@ -1,6 +1,7 @@
 /* Dynamo's half of a diff of logs. Each fact is counted on both sides, under a key that leaves out
  * what an edit elsewhere would shift: compile ids and line numbers. */
 #include "analysis/diff/logs.h"
+#include "analysis/explain/recompile/log_report.h"
 
 typedef struct {
     LogChange change; /* its message is what is counted */
@@ -15,15 +16,11 @@ typedef struct {
 } Tallies;
 
 /* A resumed frame has a line in its name: torch_dynamo_resume_in_mix_at_15. */
-static const char *stable_function(Context *context, const char *function)
+static const char *stable_function(Context *context, const char *frame)
 {
-    const char *name = function ? strstr(function, "resume_in_") : NULL;
-    if (!name)
-        return context_string(context, function ? function : "unnamed frames");
-    name += strlen("resume_in_");
-    const char *end = strrchr(name, '_');
-    bool has_line = end && end - name > 3 && strncmp(end - 3, "_at_", 4) == 0;
-    return context_printf(context, "%.*s, resumed", (int)(has_line ? end - 3 - name : 200), name);
+    int line = 0;
+    const char *name = frame_user_function(context, frame ? frame : "unnamed frames", &line);
+    return line ? context_printf(context, "%s, resumed", name) : name;
 }
 
 static void count(Tallies *all, int side, int amount, LogChange change)

@@ -72,8 +72,9 @@ static void add_group_change(GraphPair *pair, int side, int place, char sign, co
     static const char *const nouns[] = {"loop nest", "loop nest",     "library call",
                                         "fallback",  "external node", NULL};
     const InductorGraph *graph = pair->graphs[side];
-    const SchedulerNode *node = group_leader(graph, place);
-    const char *call = kernels_group_call(graph, &graph->groups.items[place]);
+    const SchedulerGroup *group = &graph->groups.items[place];
+    const SchedulerNode *node = group_leader(graph, group);
+    const char *call = kernels_group_call(graph, group);
     bool is_call = !inductor_is_scheduled(graph) && work_is_generated(node->kind);
     if (!nouns[node->kind])
         return;
@@ -157,17 +158,11 @@ static bool are_comparable(const InductorGraph *a, const InductorGraph *b)
            (are_listed[0] || !(differing & SECTION_CODE));
 }
 
-static const char *graph_title(Context *context, const InductorGraph *graph)
-{
-    return context_printf(context, "%s%s", graph->function ? graph->function : "graph",
-                          graph->is_backward ? ", backward" : "");
-}
-
 static bool compare_graph(LogDiff *diff, int side, const InductorGraph *graph,
                           const InductorGraph *partner)
 {
     Context *context = diff->logs[0]->context;
-    GraphPair pair = {diff, context, {partner, graph}, graph_title(context, graph)};
+    GraphPair pair = {diff, context, {partner, graph}, kernels_graph_title(context, graph)};
     if (!partner) {
         Buffer text = {0};
         buffer_printf(&text, "graph %s of ", graph->id ? graph->id : "with no id");
@@ -201,7 +196,7 @@ bool log_diff_kernels(LogDiff *diff)
     bool compared = false;
     for (int side = 0; side < 2; side++) {
         FOR_EACH (graph, &logs[side]->graphs)
-            vec_push(&keys[side], graph_title(context, graph));
+            vec_push(&keys[side], kernels_graph_title(context, graph));
     }
     pair_keys(keys, partners);
     /* One graph a side is the same graph, though its function may have been renamed. */

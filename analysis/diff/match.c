@@ -91,8 +91,10 @@ static bool pair_nodes(Matcher *matcher, NodeId before, NodeId after)
 static void pair_blocks(Matcher *matcher, BlockId before, BlockId after)
 {
     const Diff *diff = matcher->differ->diff;
-    pair_nodes(matcher, block_head(diff->before, before), block_head(diff->after, after));
-    pair_nodes(matcher, block_tail(diff->before, before), block_tail(diff->after, after));
+    pair_nodes(matcher, block_head(diff->graphs[BEFORE], before),
+               block_head(diff->graphs[AFTER], after));
+    pair_nodes(matcher, block_tail(diff->graphs[BEFORE], before),
+               block_tail(diff->graphs[AFTER], after));
 }
 
 static void pair(Matcher *matcher, NodeId before, NodeId after)
@@ -100,8 +102,8 @@ static void pair(Matcher *matcher, NodeId before, NodeId after)
     const Diff *diff = matcher->differ->diff;
     if (!pair_nodes(matcher, before, after))
         return;
-    for (BlockId old = 0, new = 0; (old = flat_next_block(diff->before, before, old)) &&
-                                   (new = flat_next_block(diff->after, after, new));)
+    for (BlockId old = 0, new = 0; (old = flat_next_block(diff->graphs[BEFORE], before, old)) &&
+                                   (new = flat_next_block(diff->graphs[AFTER], after, new));)
         pair_blocks(matcher, old, new);
 }
 
@@ -286,8 +288,8 @@ static void search(Matcher *matcher, unsigned likeness, int rule_count)
 static void pair_by_provenance(Matcher *matcher)
 {
     const Diff *diff = matcher->differ->diff;
-    int count =
-        MIN(matcher->shared_nodes, MIN(diff->before->nodes.count, diff->after->nodes.count));
+    int count = MIN(matcher->shared_nodes,
+                    MIN(diff->graphs[BEFORE]->nodes.count, diff->graphs[AFTER]->nodes.count));
     for (NodeId node = 1; node < count; node++) {
         if (is_free(matcher, BEFORE, node) && is_free(matcher, AFTER, node))
             pair(matcher, node, node);
@@ -307,7 +309,7 @@ void differ_match(Differ *differ, int shared_nodes)
                 matcher.inputs[side][edge->user].waiting++;
         }
     }
-    pair_blocks(&matcher, differ->diff->before->root, differ->diff->after->root);
+    pair_blocks(&matcher, differ->diff->graphs[BEFORE]->root, differ->diff->graphs[AFTER]->root);
     if (shared_nodes)
         pair_by_provenance(&matcher);
     /* An edit can give a node the hash of another by chance, so two signs go before one. */

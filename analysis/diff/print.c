@@ -1,7 +1,6 @@
 /* irdiff's summary. */
-#include "analysis/diff/print_graphs.h"
-#include "analysis/diff/side.h"
-#include "analysis/graph/remark.h"
+#include "analysis/diff/comparison.h"
+#include "analysis/report/report.h"
 
 enum {
     SETTING_COLUMN_LIMIT = 32,
@@ -9,14 +8,6 @@ enum {
     NODE_CHANGE_LINES = 4,  /* that the groups leave for the nodes, if they need them */
     REWRITE_LIMIT = 3,
 };
-
-static int own_change_count(const Diff *diff)
-{
-    int count = 0;
-    FOR_EACH (change, &diff->changes)
-        count += !change->with_group;
-    return count;
-}
 
 static void tally(Buffer *out, int count, const char *noun, const char *verb)
 {
@@ -32,7 +23,7 @@ static void print_headline(const Comparison *comparison, Screen *screen)
     const Diff *diff = &comparison->diff;
     int groups[GROUP_MERGED + 1] = {0};
     FOR_EACH (change, &diff->group_changes)
-        groups[change->kind] += change->kind == GROUP_MERGED ? change->before.count : 1;
+        groups[change->kind] += change->kind == GROUP_MERGED ? change->groups[BEFORE].count : 1;
     Buffer text = {0};
     tally(&text, comparison->settings.count, "setting", " changed");
     tally(&text, groups[GROUP_DISAPPEARED], "group", " disappeared");
@@ -40,7 +31,7 @@ static void print_headline(const Comparison *comparison, Screen *screen)
     tally(&text, groups[GROUP_SPLIT], "group", " split");
     tally(&text, groups[GROUP_MERGED], "group", " merged");
     tally(&text, groups[GROUP_CHANGED], "group", " changed");
-    tally(&text, own_change_count(diff), "change", " to nodes");
+    tally(&text, diff_count_own_changes(diff), "change", " to nodes");
     if (comparison->calls_differ)
         buffer_puts(&text, text.length ? ", other calls compile" : "other calls compile");
     if (comparison_is_same(comparison))
@@ -77,13 +68,13 @@ static void print_settings(const Comparison *comparison, Screen *screen)
 }
 
 /* `was` and `is` say which sides have it. */
-static void print_item(bool was, bool is, const char *message, const Buffer *place, int count,
+static void print_item(bool was, bool is, const char *message, const char *place, int count,
                        Screen *screen)
 {
     Buffer text = {0};
     buffer_printf(&text, "%c %s", was && is ? '~' : was ? '-' : '+', message);
-    if (place->length && !strstr(message, buffer_text(place)))
-        buffer_printf(&text, "  at %s", buffer_text(place));
+    if (!strstr(message, place))
+        buffer_printf(&text, "  at %s", place);
     if (count > 1)
         buffer_printf(&text, "  (%d times)", count);
     screen_hanging(screen, 4,
@@ -97,25 +88,12 @@ static void print_item(bool was, bool is, const char *message, const Buffer *pla
 static void print_group_change(const Diff *diff, const GroupChange *change, bool all,
                                Screen *screen)
 {
-    DiffSide side = change->after.count ? AFTER : BEFORE;
-    const FusedGroup *group =
-        &side_groups(diff, side)->items[side_changed_groups(change, side)->items[0]];
-    Buffer place = {0};
-    if (group->nodes.count)
-        node_print_place(side_graph(diff, side), group->nodes.items[0], &place);
-    print_item(change->before.count, change->after.count, change->message, &place,
+    DiffSide side = change->groups[AFTER].count ? AFTER : BEFORE;
+    const FusedGroup *group = &diff->groups[side].items[change->groups[side].items[0]];
+    const char *place =
+        group->nodes.count ? words_node_place(diff->graphs[side], group->nodes.items[0]) : "";
+    print_item(change->groups[BEFORE].count, change->groups[AFTER].count, change->message, place,
                all ? 1 : change->count, screen);
-    buffer_free(&place);
-}
-
-static void print_node_change(const Diff *diff, const Change *change, bool all, Screen *screen)
-{
-    DiffSide side = change->after ? AFTER : BEFORE;
-    Buffer place = {0};
-    node_print_place(side_graph(diff, side), side_changed_node(change, side), &place);
-    print_item(change->before, change->after, change->message, &place, all ? 1 : change->count,
-               screen);
-    buffer_free(&place);
 }
 
 static void print_cause(const DiffCause *cause, int indent, Screen *screen)
@@ -225,12 +203,15 @@ static int print_group_changes(const Comparison *comparison, bool all, int heigh
 
 static int print_node_changes(const Diff *diff, bool all, int height, Screen *screen)
 {
-    int total = own_change_count(diff), left = total;
+    int total = diff_count_own_changes(diff), left = total;
     FOR_EACH (change, &diff->changes) {
         if (change->with_group || !(all || change->count))
             continue;
         Screen part = {.colored = screen->colored};
-        print_node_change(diff, change, all, &part);
+        DiffSide side = change_side(change);
+        print_item(change->nodes[BEFORE], change->nodes[AFTER], change->message,
+                   words_node_place(diff->graphs[side], change->nodes[side]),
+                   all ? 1 : change->count, &part);
         if (!append_if_fits(screen, &part, height, all || left == total))
             return left;
         left -= all ? 1 : change->count;
@@ -276,14 +257,12 @@ static void print_survey(const Comparison *comparison, Screen *screen)
     screen_paragraph(&end, 0, STYLE_DIM, "--all lists each change, and both graphs.");
 
     print_opening(comparison, screen);
-    Buffer groups = {0};
-    buffer_count(&groups, survey->groups.count, "group");
-    buffer_printf(&groups, " that %s lacks", comparison->names[!survey->side]);
-    if (survey->replaced)
-        buffer_printf(&groups, ", in place of %d", survey->replaced);
-    screen_paragraph(screen, 0, STYLE_BOLD, "%s has %s.", comparison->names[survey->side],
-                     buffer_text(&groups));
-    buffer_free(&groups);
+    screen_paragraph(
+        screen, 0, STYLE_BOLD,
+        survey->replaced ? "%s has %s that %s lacks, in place of %d." : "%s has %s that %s lacks.",
+        comparison->names[survey->side],
+        words_count(comparison->diff.graphs[AFTER]->context, survey->groups.count, "group"),
+        comparison->names[!survey->side], survey->replaced);
     kernel_summary_print(&survey->summary,
                          SCREEN_HEIGHT - 1 - screen_height(screen) - screen_height(&end), screen);
     append_if_fits(screen, &end, 0, true);
@@ -301,7 +280,7 @@ static void print_summary(const Comparison *comparison, bool all, Screen *screen
     print_opening(comparison, screen);
 
     int height = SCREEN_HEIGHT - 1 - screen_height(&remarks);
-    int kept = screen_height(&causes) + MIN(own_change_count(diff), NODE_CHANGE_LINES);
+    int kept = screen_height(&causes) + MIN(diff_count_own_changes(diff), NODE_CHANGE_LINES);
     int groups_left = print_group_changes(comparison, all, height - kept - 1, screen);
     if (diff->group_changes.count && kept)
         screen_newline(screen);

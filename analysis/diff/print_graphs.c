@@ -1,6 +1,6 @@
-#include "analysis/diff/print_graphs.h"
-
+/* The part of irdiff's answer that follows the summary. */
 #include "analysis/diff/align.h"
+#include "analysis/diff/comparison.h"
 #include "analysis/graph/remark.h"
 #include "ir/columns.h"
 
@@ -154,8 +154,8 @@ static void print_hunk_header(const Diff *diff, const AlignedRow *row,
 {
     DiffSide side = row->lines[AFTER] ? AFTER : BEFORE;
     Buffer text = {0};
-    print_surroundings(side_graph(diff, side), row->lines[side]->node, headings[side], &text);
-    const char *scope = graph_node(side_graph(diff, side), row->lines[side]->node)->scope;
+    print_surroundings(diff->graphs[side], row->lines[side]->node, headings[side], &text);
+    const char *scope = graph_node(diff->graphs[side], row->lines[side]->node)->scope;
     if (scope)
         buffer_printf(&text, ", in %s", strrchr(scope, '/') ? strrchr(scope, '/') + 1 : scope);
     screen_printf(screen, STYLE_NOTE, "@@ %s @@", buffer_text(&text));
@@ -177,7 +177,7 @@ static void print_hunks(const Comparison *comparison, const Alignment *alignment
 {
     const ListedLine **headings[2];
     for (DiffSide side = BEFORE; side <= AFTER; side++) {
-        headings[side] = NEW(const ListedLine *, side_graph(&comparison->diff, side)->nodes.count);
+        headings[side] = NEW(const ListedLine *, comparison->diff.graphs[side]->nodes.count);
         FOR_EACH (line, &alignment->lines[side])
             headings[side][line->node] = line;
     }

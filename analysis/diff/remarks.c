@@ -22,10 +22,9 @@ void comparison_remark_if_unfused(Comparison *comparison, const FusionReport *co
             node_print_mention(reports[side]->compilation.graph, entry->node, &text);
             buffer_puts(&text, " is not fused: ");
         }
-        fusion_print_reason(reports[side], entry, &text);
-        buffer_putc(&text, '.');
+        buffer_printf(&text, "%s.", fusion_reason(reports[side], entry));
     }
-    vec_push(&comparison->remarks, context_take(comparison->diff.after->context, &text));
+    vec_push(&comparison->remarks, context_take(comparison->diff.graphs[AFTER]->context, &text));
 }
 
 static void print_compilations(const char *name, const Run *run, Buffer *out)

@@ -18,7 +18,7 @@ static int count_changed_groups(const Diff *diff)
 {
     int count = 0;
     FOR_EACH (change, &diff->group_changes)
-        count += MAX(change->before.count, change->after.count);
+        count += MAX(change->groups[BEFORE].count, change->groups[AFTER].count);
     return count;
 }
 
@@ -27,18 +27,15 @@ static const char *comment_on(const Comparison *comparison, const SummaryRow *ro
                               const FusionReport *other)
 {
     DiffSide side = comparison->survey.side;
-    const Graph *graph = side_graph(&comparison->diff, side);
+    const Graph *graph = comparison->diff.graphs[side];
     const Operator *op = graph_node(graph, row->core)->op;
     FOR_EACH (entry, &other->unfused) {
         if (node_first_origin(other->compilation.graph, entry->node) !=
                 node_first_origin(graph, row->core) ||
             graph_node(other->compilation.graph, entry->node)->op != op)
             continue;
-        Buffer text = {0};
-        buffer_printf(&text, "%s leaves out %s: ", comparison->names[!side],
-                      operator_short_name(op));
-        fusion_print_reason(other, entry, &text);
-        return context_take(graph->context, &text);
+        return context_printf(graph->context, "%s leaves out %s: %s", comparison->names[!side],
+                              operator_short_name(op), fusion_reason(other, entry));
     }
     return NULL;
 }
@@ -52,12 +49,11 @@ void comparison_survey(Comparison *comparison, const FusionReport *const reports
     DiffSide side = count_units(reports[AFTER]) <= count_units(reports[BEFORE]);
     *survey = (Survey){side};
     FOR_EACH (change, &diff->group_changes) {
-        FOR_EACH (place, side_changed_groups(change, side))
+        FOR_EACH (place, &change->groups[side])
             vec_push(&survey->groups, *place);
-        survey->replaced += side_changed_groups(change, !side)->count;
+        survey->replaced += change->groups[!side].count;
     }
-    survey->summary =
-        kernel_summary_take(side_graph(diff, side), side_groups(diff, side), &survey->groups);
+    survey->summary = kernel_summary_take(diff->graphs[side], &diff->groups[side], &survey->groups);
     FOR_EACH (row, &survey->summary) {
         if (row->kind != KERNEL_FROZEN &&
             (row == survey->summary.items || row[-1].kind != row->kind))
@@ -82,7 +78,7 @@ void comparison_list_rewrites(Comparison *comparison, const char *stage,
             extra.count -= rewrites_count(&lists[!side], rewrite);
             if (extra.count > 0)
                 vec_push(&comparison->rewrites[side],
-                         rewrite_text(comparison->diff.after->context, &extra));
+                         rewrite_text(comparison->diff.graphs[AFTER]->context, &extra));
         }
     }
     vec_free(&lists[BEFORE]);

@@ -7,7 +7,6 @@ enum { REFUSED_STEP_BUDGET = 200000 };
 
 typedef struct {
     Run *run;
-    Diagnostic *diagnostic;
     VEC(CacheEntry *) cache; /* the most recently used first */
     int calls_seen;
     InputHistory history;
@@ -15,12 +14,12 @@ typedef struct {
     Buffer text;
 } Dynamo;
 
-static void *begin(Run *run, Diagnostic *diagnostic)
+static void *begin(Run *run)
 {
-    if (!dynamo_check_marks(&run->job, diagnostic))
+    if (!dynamo_check_marks(&run->job, run->diagnostic))
         return NULL;
     Dynamo *dynamo = NEW(Dynamo, 1);
-    *dynamo = (Dynamo){run, diagnostic};
+    dynamo->run = run;
     return dynamo;
 }
 
@@ -80,15 +79,15 @@ static bool compile(Dynamo *dynamo, const Call *call, int parent, CallRecord *re
     vec_push(&dynamo->cache, entry);
     Plan *plan = run_add_plan(run, parent);
     dynamo_list_inputs(entry, call);
-    if (!dynamo_find_used(entry, run, dynamo->diagnostic) ||
-        !dynamo_make_symbols(entry, &dynamo->history, &plan->job, dynamo->diagnostic) ||
-        !dynamo_trace(entry, run, dynamo->diagnostic))
+    if (!dynamo_find_used(entry, run) ||
+        !dynamo_make_symbols(entry, &dynamo->history, &plan->job, run->diagnostic) ||
+        !dynamo_trace(entry, run))
         return false;
     dynamo_make_checks(entry);
     dynamo_describe(entry, plan);
     run_count_compile(run, plan);
     record->plan = entry->plan;
-    return check_marks_held(entry, dynamo->diagnostic);
+    return check_marks_held(entry, run->diagnostic);
 }
 
 static bool run_uncompiled(Dynamo *dynamo, const Call *call, CallRecord *record)
@@ -96,7 +95,7 @@ static bool run_uncompiled(Dynamo *dynamo, const Call *call, CallRecord *record)
     record->events = EVENT_LIMIT;
     if (dynamo->run->is_live || dynamo->refused_steps > REFUSED_STEP_BUDGET)
         return true;
-    Evaluator evaluator = dynamo_evaluator(&dynamo->run->job, dynamo->diagnostic);
+    Evaluator evaluator = run_evaluator(dynamo->run);
     bool fits = eval_graph(&evaluator, call->arguments);
     dynamo->refused_steps += evaluator.steps + 1;
     evaluator_free(&evaluator);

@@ -129,11 +129,10 @@ static inline Size slot_traced(const CacheEntry *entry, Slot slot)
 
 /* dynamo_trace.c: both run the graph on the traced inputs. */
 
-bool dynamo_find_used(CacheEntry *entry, Run *run, Diagnostic *diagnostic);
-bool dynamo_trace(CacheEntry *entry, Run *run, Diagnostic *diagnostic);
+bool dynamo_find_used(CacheEntry *entry, Run *run);
+bool dynamo_trace(CacheEntry *entry, Run *run);
 /* A derived symbol's value, given plain numbers for its operands. */
 Datum dynamo_derive(const TracedSymbol *symbol, const Datum *operands);
-Evaluator dynamo_evaluator(const Job *job, Diagnostic *diagnostic);
 
 /* dynamo_guards.c */
 

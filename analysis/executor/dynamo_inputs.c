@@ -67,12 +67,11 @@ bool dynamo_check_marks(const Job *job, Diagnostic *diagnostic)
     for (int m = 0; m < marks->count; m++) {
         const char *name = marks->items[m].input;
         int argument = marked_argument(job, name);
-        if (argument >= 0) {
-            if (type_holds_tensors(
-                    value_type(graph, block_parameter(graph, graph->root, argument))))
-                continue;
+        if (argument >= 0 &&
+            type_holds_tensors(value_type(graph, block_parameter(graph, graph->root, argument))))
+            continue;
+        if (argument >= 0)
             return diagnose(diagnostic, "mark_dynamic names %s, which is not a tensor", name);
-        }
         StringList valid = {0};
         for (int i = program_has_self(job->program); i < block_parameter_count(graph, graph->root);
              i++)

@@ -2,12 +2,6 @@
  * their symbols. */
 #include "analysis/executor/dynamo.h"
 
-Evaluator dynamo_evaluator(const Job *job, Diagnostic *diagnostic)
-{
-    return (Evaluator){job->input, diagnostic, .tensors = &job->program->tensors,
-                       .device = job->program->device};
-}
-
 static bool run_on_inputs(CacheEntry *entry, Evaluator *evaluator)
 {
     const Graph *graph = entry->graph;
@@ -62,8 +56,7 @@ static HookResult watch_inputs(Evaluator *evaluator, NodeId node)
     const Graph *graph = evaluator->graph;
     OpKind kind = node_kind(graph, node);
     use_arguments(watcher, node);
-    for (BlockId block = graph_node(graph, node)->first_block; block;
-         block = graph_block(graph, block)->next)
+    FOR_EACH_BLOCK (block, graph, node)
         use_arguments(watcher, block_tail(graph, block));
     bool picks = kind == ATEN_GETITEM || kind == PRIM_TUPLE_INDEX || kind == PRIM_LIST_UNPACK ||
                  kind == PRIM_TUPLE_UNPACK;
@@ -112,7 +105,7 @@ static bool is_baked(const Program *program, int argument)
     return map_find(&program->signature.constants, name, strlen(name));
 }
 
-bool dynamo_find_used(CacheEntry *entry, Run *run, Diagnostic *diagnostic)
+bool dynamo_find_used(CacheEntry *entry, Run *run)
 {
     Watcher watcher = {entry, run};
     for (int i = 0; i < entry->inputs.count; i++) {
@@ -126,7 +119,7 @@ bool dynamo_find_used(CacheEntry *entry, Run *run, Diagnostic *diagnostic)
             map_insert(&watcher.by_storage, &storage, sizeof storage)->number = i + 1;
         }
     }
-    Evaluator evaluator = dynamo_evaluator(&run->job, diagnostic);
+    Evaluator evaluator = run_evaluator(run);
     evaluator.hooks = (EvalHooks){&watcher, watch_inputs, note_break};
     evaluator.assumptions = &run->notes;
     bool done = run_on_inputs(entry, &evaluator);
@@ -223,11 +216,11 @@ static bool add_operator_guards(Evaluator *evaluator, NodeId node)
     return true;
 }
 
-bool dynamo_trace(CacheEntry *entry, Run *run, Diagnostic *diagnostic)
+bool dynamo_trace(CacheEntry *entry, Run *run)
 {
     if (entry->symbols.count == 0)
         return true;
-    Evaluator evaluator = dynamo_evaluator(&run->job, diagnostic);
+    Evaluator evaluator = run_evaluator(run);
     evaluator.hooks = (EvalHooks){entry, follow_floats, add_operator_guards};
     evaluator.sizes = &entry->scope;
     return run_on_inputs(entry, &evaluator);

@@ -136,17 +136,11 @@ static bool take_call(void *state, const Call *call, CallRecord *record)
     return true;
 }
 
-static void *begin(Run *run, Diagnostic *diagnostic)
+static void *begin(Run *run)
 {
-    const Program *program = run->job.program;
     Cache *cache = NEW(Cache, 1);
-    *cache = (Cache){run,
-                     run->job.input->context,
-                     {.graph = run->job.input,
-                      .diagnostic = diagnostic,
-                      .tensors = &program->tensors,
-                      .assumptions = &run->notes,
-                      .device = program->device}};
+    *cache = (Cache){run, run->job.input->context, run_evaluator(run)};
+    cache->evaluator.assumptions = &run->notes;
     vec_reserve(&cache->specs, 1);
     return cache;
 }

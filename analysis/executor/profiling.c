@@ -27,7 +27,6 @@ typedef struct {
 
 struct Tree {
     Run *run;
-    Diagnostic *diagnostic;
     VEC(Level *) levels; /* by plan */
     CallRecord *record;
     int last_failure; /* among the run's guards */
@@ -65,7 +64,7 @@ static bool profile(Level *level, const Datum *arguments)
     level->tree->record->events |= EVENT_PROFILE;
     job->call_count = ++level->profiled_count;
     if (level->plan == 0 && !level->tree->run->is_live)
-        return run_check_call(level->tree->run, arguments, level->tree->diagnostic);
+        return run_check_call(level->tree->run, arguments);
     Datum *kept = ARENA_NEW(arena, Datum, count);
     for (int i = 0; i < count; i++)
         kept[i] = datum_detach(arena, arguments[i]);
@@ -83,7 +82,7 @@ static bool compile(Level *level)
     bool done = run_compile_plan(tree->run, plan);
     level->graph = plan->graph;
     level->evaluator = (Evaluator){level->graph,
-                                   tree->diagnostic,
+                                   tree->run->diagnostic,
                                    .hooks = {.state = level, .take_over = watch_node},
                                    .tensors = &plan->job.program->tensors,
                                    .device = plan->job.program->device,
@@ -231,10 +230,10 @@ const Plan *profiling_enter(Run *run, int plan, NodeId caller, const Datum *argu
     return enter(child, arguments) ? plan_of(child) : NULL;
 }
 
-static void *begin(Run *run, Diagnostic *diagnostic)
+static void *begin(Run *run)
 {
     Tree *tree = NEW(Tree, 1);
-    *tree = (Tree){run, diagnostic};
+    tree->run = run;
     return tree;
 }
 

@@ -41,11 +41,16 @@ bool run_compile_plan(Run *run, Plan *plan)
     return done;
 }
 
-bool run_check_call(Run *run, const Datum *arguments, Diagnostic *diagnostic)
+Evaluator run_evaluator(const Run *run)
 {
-    const Program *program = run->job.program;
-    Evaluator evaluator = {run->job.input, diagnostic, .tensors = &program->tensors,
-                           .assumptions = &run->notes, .device = program->device};
+    return (Evaluator){run->job.input, run->diagnostic, .tensors = &run->job.program->tensors,
+                       .device = run->job.program->device};
+}
+
+bool run_check_call(Run *run, const Datum *arguments)
+{
+    Evaluator evaluator = run_evaluator(run);
+    evaluator.assumptions = &run->notes;
     bool fits = eval_graph(&evaluator, arguments);
     evaluator_free(&evaluator);
     return fits;
@@ -60,16 +65,11 @@ const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record)
     return NULL;
 }
 
-const FailedGuard *run_plan_decisive_guard(const Run *run, const Plan *plan)
-{
-    CallRecord logged = {.first_guard = plan->first_guard, .guard_count = plan->guard_count};
-    return run_decisive_guard(run, &logged);
-}
-
 const FailedGuard *run_plan_cause(const Run *run, const Plan *plan)
 {
+    CallRecord logged = {.first_guard = plan->first_guard, .guard_count = plan->guard_count};
     return plan->trigger >= 0 ? &run->guards.items[plan->trigger]
-                              : run_plan_decisive_guard(run, plan);
+                              : run_decisive_guard(run, &logged);
 }
 
 static const ExecutorFunctions *executor_of(const Run *run)
@@ -86,13 +86,13 @@ static const ExecutorFunctions *executor_of(const Run *run)
 static bool begin(Run *run, const Job *job, bool is_live, Diagnostic *diagnostic)
 {
     *run = (Run){.job = *job, .is_live = is_live, .diagnostic = diagnostic};
-    run->executor = executor_of(run)->begin(run, diagnostic);
+    run->executor = executor_of(run)->begin ? executor_of(run)->begin(run) : run;
     return run->executor;
 }
 
 static void end(Run *run)
 {
-    if (run->executor)
+    if (run->executor && executor_of(run)->end)
         executor_of(run)->end(run->executor);
     run->executor = NULL;
 }

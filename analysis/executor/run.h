@@ -107,7 +107,6 @@ void run_blame_call(Diagnostic *diagnostic, int number);
 void run_free(Run *run);
 
 const FailedGuard *run_decisive_guard(const Run *run, const CallRecord *record); /* or NULL */
-const FailedGuard *run_plan_decisive_guard(const Run *run, const Plan *plan);    /* in a log */
 /* The guard whose failure led to the plan, or NULL. */
 const FailedGuard *run_plan_cause(const Run *run, const Plan *plan);
 const char *guard_kind_key(GuardKind kind);

@@ -1,12 +1,6 @@
 /* The simple executor makes one plan, which knows nothing of the calls and serves them all. */
 #include "analysis/executor/executor.h"
 
-static void *begin(Run *run, Diagnostic *diagnostic)
-{
-    (void)diagnostic;
-    return run;
-}
-
 static bool take_call(void *state, const Call *call, CallRecord *record)
 {
     (void)call;
@@ -17,9 +11,4 @@ static bool take_call(void *state, const Call *call, CallRecord *record)
     return true;
 }
 
-static void end(void *state)
-{
-    (void)state;
-}
-
-const ExecutorFunctions simple_executor = {begin, take_call, end};
+const ExecutorFunctions simple_executor = {.call = take_call};

@@ -1,5 +1,7 @@
 #include "analysis/executor/trait.h"
 
+#include "ir/hash.h"
+
 typedef enum { CONTIGUOUS, CHANNELS_LAST, PERMUTED, STRIDED } Layout;
 
 static Layout layout_of(const Tensor *tensor)
@@ -11,20 +13,12 @@ static Layout layout_of(const Tensor *tensor)
     return tensor_is_dense(tensor) ? PERMUTED : STRIDED;
 }
 
-static int64_t hash_of(const char *text)
-{
-    uint64_t hash = 0;
-    for (; *text; text++)
-        hash = hash * 131 + (unsigned char)*text;
-    return (int64_t)(hash >> 1);
-}
-
 int64_t trait_in(Trait trait, const Call *call)
 {
     Datum datum = trait.argument >= 0 ? call->arguments[trait.argument] : (Datum){0};
     if (trait.kind == GUARD_VALUE)
         return datum_is_number(datum)       ? datum.integer.value /* or the real's bits */
-               : datum.kind == DATUM_STRING ? hash_of(datum.text)
+               : datum.kind == DATUM_STRING ? (int64_t)(hash_text(datum.text) >> 1)
                                             : -1;
     if (datum.kind != DATUM_TENSOR)
         return -1;
@@ -41,7 +35,7 @@ int64_t trait_in(Trait trait, const Call *call)
     case GUARD_DTYPE:
         return tensor->dtype;
     case GUARD_DEVICE:
-        return hash_of(tensor->device);
+        return (int64_t)(hash_text(tensor->device) >> 1);
     case GUARD_REQUIRES_GRAD:
         return tensor->requires_grad;
     default:

@@ -6,14 +6,6 @@ enum { WIDTH_SLACK = 8, WHOLE_SLACK = 2, NARROW_WIDTH = 120, PAYLOAD_KEY_REACH =
 #define SAVE_IT "save the log with 2>FILE rather than copying it from a terminal"
 #define AS_WRITTEN "give the file as PyTorch wrote it"
 
-static MessageMark mark_of(const LogLine *line)
-{
-    MessageMark mark = {line->time, line->writer, line->column};
-    for (size_t i = 0; i < line->id.length; i++)
-        mark.id = mark.id * 31 + (unsigned char)line->id.start[i];
-    return mark;
-}
-
 static bool same_mark(MessageMark a, MessageMark b)
 {
     return a.time == b.time && a.writer == b.writer && a.column == b.column && a.id == b.id;
@@ -76,7 +68,8 @@ static bool is_record(const LogLine *line)
 static void take_prefixed(Damage *damage, const LogLine *line)
 {
     Slice text = line->text;
-    MessageMark mark = mark_of(line);
+    MessageMark mark = {line->time, line->writer, line->column,
+                        hash_bytes(line->id.start, line->id.length)};
     /* The short format has no time, and no prefix on a message's later lines. */
     if (damage->reach && (line->time > 0 || line->level == 'J') && same_mark(mark, damage->mark))
         note_broken_message(damage);

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "analysis/logs/lines.h"
+#include "ir/hash.h"
 
 /* What all the lines of one message share. */
 typedef struct {
     double time;
     int writer, column;
-    unsigned id;
+    Hash id;
 } MessageMark;
 
 enum { WIDTHS_COUNTED = 1024 };

@@ -54,8 +54,8 @@ static void close_message(DynamoReader *reader, int place)
     if (lacks_reasons(message))
         context_note(log->context, &log->notes,
                      "%s has a recompile with no reason that can be read", log->name);
-    message_read(&reader->processes, processes_find(&reader->processes, place), message->kind,
-                 contents(&message->id), contents(&message->text));
+    message_read(processes_find(&reader->processes, place), message->kind, contents(&message->id),
+                 contents(&message->text));
     buffer_free(&message->id);
     buffer_free(&message->text);
     buffer_free(&message->margin);
@@ -145,7 +145,7 @@ static void read_id(DynamoReader *reader, const LogLine *line)
     Processes *processes = &reader->processes;
     Slice traced = line->text;
     bool is_start = text_take(&traced, "Step 1: torchdynamo start tracing ");
-    SeenFrame *frame = process_see_id(processes, processes_find(processes, line->writer), line->id);
+    SeenFrame *frame = process_see_id(processes_find(processes, line->writer), line->id);
     processes->log->shows_every_compile |= is_start || slice_is(line->text, "create_env");
     if (frame && is_start && !frame->function) {
         frame->function = text_keep(processes->log->context, text_between(traced, "", " "));

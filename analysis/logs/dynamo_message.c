@@ -40,13 +40,6 @@ static bool take_python_string(Slice *text, Buffer *out)
     return true;
 }
 
-/* `entries` holds one after another, each ended by a zero byte. */
-static void split_entries(const Buffer *entries, Recompile *recompile)
-{
-    for (size_t at = 0; at < entries->length; at += vec_last(&recompile->reasons).length + 1)
-        vec_push(&recompile->reasons, slice_of(entries->data + at));
-}
-
 /* 2.1 prints a tuple: ('Recompiling function mix in net.py:12', "triggered by ...: k == 3") */
 static void gather_tuple(Slice line, Buffer *entries)
 {
@@ -102,16 +95,15 @@ static bool was_just_logged(const Process *process, const Recompile *recompile)
            vec_last(&run->plans).guard_count == recompile->reasons.count;
 }
 
-static void read_recompile(Processes *processes, Process *process, Slice id, Slice text,
-                           bool raised)
+static void read_recompile(Process *process, Slice id, Slice text, bool raised)
 {
-    if (!processes_charge(processes, process, 0)) {
+    if (!process_charge(process, 0)) {
         process->dropped++;
         return;
     }
-    Context *context = processes->log->context;
+    Context *context = process->context;
     Recompile recompile = {text_keep(context, id)};
-    Buffer entries = {0};
+    Buffer entries = {0}; /* one after another, each ended by a zero byte */
     Slice head = text;
     text_take_line(&text, &head);
     read_function(context, text_between(head, "", "', "), &recompile);
@@ -119,10 +111,11 @@ static void read_recompile(Processes *processes, Process *process, Slice id, Sli
         gather_tuple(head, &entries);
     else
         gather_bullets(text, &entries);
-    split_entries(&entries, &recompile);
-    processes->log->shows_every_compile |= !raised;
+    for (size_t at = 0; at < entries.length; at += vec_last(&recompile.reasons).length + 1)
+        vec_push(&recompile.reasons, slice_of(entries.data + at));
+    process->all->log->shows_every_compile |= !raised;
     if (!raised || !was_just_logged(process, &recompile))
-        process_add_recompile(processes, process, &recompile);
+        process_add_recompile(process, &recompile);
     vec_free(&recompile.reasons);
     buffer_free(&entries);
 }
@@ -141,9 +134,9 @@ static Slice last_listed_reason(Slice list, Buffer *reason)
     return (Slice){reason->data, reason->length};
 }
 
-static void read_limit(Processes *processes, Process *process, Slice id, Slice text)
+static void read_limit(Process *process, Slice id, Slice text)
 {
-    Context *context = processes->log->context;
+    Context *context = process->context;
     Recompile refused = {text_keep(context, id)};
     Slice function = text_between(text, "function: '", "\n"), limit = text_between(text, " (", ")");
     Slice location = text_between(function, "' (", "\n");
@@ -157,10 +150,8 @@ static void read_limit(Processes *processes, Process *process, Slice id, Slice t
         reason = last_listed_reason(text_between(text, "reasons: ", "\n"), &listed);
     if (reason.length)
         vec_push(&refused.reasons, reason);
-    const char *setting = text_keep(context, text_between(text, "hit config.", " "));
     int number = text_take_number(&limit);
-    process_add_limit(processes, process, &refused, setting ? setting : "recompile_limit",
-                      MAX(number, 0));
+    process_add_limit(process, &refused, MAX(number, 0));
     vec_free(&refused.reasons);
     buffer_free(&listed);
 }
@@ -194,9 +185,9 @@ static Slice break_reason(Slice text)
     return reason;
 }
 
-static void read_break(Processes *processes, Process *process, Slice id, Slice text, bool warning)
+static void read_break(Process *process, Slice id, Slice text, bool warning)
 {
-    Context *context = processes->log->context;
+    Context *context = process->context;
     if (process->found.breaks.count >= BREAKS_KEPT)
         return;
     const char *traceback = slice_find(text, "User code traceback:");
@@ -217,15 +208,15 @@ static void read_break(Processes *processes, Process *process, Slice id, Slice t
         found.reason = warning ? "Tensor.item()" : "the log gives no reason";
     Slice words = text_between(text, "", "\nUser code traceback:");
     words = text_between(words, "", "\nTraceback (most");
-    process_add_break(processes, process, found, words);
+    process_add_break(process, found, words);
 }
 
-void message_read(Processes *processes, Process *process, MessageKind kind, Slice id, Slice text)
+void message_read(Process *process, MessageKind kind, Slice id, Slice text)
 {
     if (kind == MESSAGE_RECOMPILE || kind == MESSAGE_RECOMPILE_ERROR)
-        read_recompile(processes, process, id, text, kind == MESSAGE_RECOMPILE_ERROR);
+        read_recompile(process, id, text, kind == MESSAGE_RECOMPILE_ERROR);
     else if (kind == MESSAGE_LIMIT)
-        read_limit(processes, process, id, text);
+        read_limit(process, id, text);
     else if (kind != MESSAGE_NONE)
-        read_break(processes, process, id, text, kind == MESSAGE_BREAK_WARNING);
+        read_break(process, id, text, kind == MESSAGE_BREAK_WARNING);
 }

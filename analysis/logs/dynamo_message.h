@@ -15,4 +15,4 @@ typedef enum {
 /* The kind of message that starts in the line, and where. */
 MessageKind message_starting(Slice line, const char **start);
 /* `id` is that of the compilation under way, or empty. */
-void message_read(Processes *processes, Process *process, MessageKind kind, Slice id, Slice text);
+void message_read(Process *process, MessageKind kind, Slice id, Slice text);

@@ -1,5 +1,6 @@
 /* Finds the graphs in any log, and cuts out the text of those that are wanted. */
 #include "analysis/logs/jit.h"
+#include "analysis/logs/trace.h"
 #include "ir/text/json.h"
 
 /* Writers interleave, so each has a graph in hand. */
@@ -61,15 +62,12 @@ static void name_from_envelope(Context *context, const char *text, LoggedGraph *
 {
     cJSON *envelope = cJSON_Parse(text);
     const cJSON *kind = envelope ? envelope->child : NULL;
-    const char *name = cJSON_GetStringValue(cJSON_GetObjectItem(kind, "name"));
-    const cJSON *frame = cJSON_GetObjectItem(envelope, "frame_id");
-    const cJSON *compile = cJSON_GetObjectItem(envelope, "frame_compile_id");
-    const cJSON *rank = cJSON_GetObjectItem(envelope, "rank");
+    const char *name = json_string(kind, "name");
     graph->title = printable(context, slice_of(name ? name : kind ? kind->string : ""));
-    if (cJSON_IsNumber(frame) && cJSON_IsNumber(compile))
-        graph->id = context_printf(context, "%d/%d", frame->valueint, compile->valueint);
-    if (cJSON_IsNumber(rank))
-        graph->rank = rank->valueint;
+    const char *id = trace_record_id(context, envelope);
+    int rank = trace_int(envelope, "rank");
+    graph->id = id ? id : graph->id;
+    graph->rank = rank >= 0 ? rank : graph->rank;
     cJSON_Delete(envelope);
 }
 

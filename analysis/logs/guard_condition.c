@@ -1,5 +1,5 @@
 /* Guards that are conditions on symbols, such as 2 <= x.size()[0] <= 8. */
-#include "analysis/logs/guard_reading.h"
+#include "analysis/logs/guard_reason.h"
 
 /* Dynamo pads a guard's code to this width before its comment, but not a shape guard's. */
 enum { PADDED_WIDTH = 60 };
@@ -91,7 +91,7 @@ static bool read_fixed_number(Reading *reading)
     guard->expected = value;
     if (python_read_comment(reading->context, slice_trim(reading->remarks)).code)
         guard->pattern = PATTERN_SPECIALISED;
-    reading_describe_change(reading, reading_input(reading));
+    reading_describe_change(reading, "", "");
     return true;
 }
 

@@ -1,28 +1,24 @@
 #include "analysis/logs/guard_reason.h"
 
-#include "analysis/logs/guard_reading.h"
-
 static const char *or_else(const char *text, const char *otherwise)
 {
     return text ? text : otherwise;
 }
 
-void reading_describe_change(Reading *reading, const char *subject)
+static void say(Reading *reading, const char *before, const char *after)
 {
-    FailedGuard *guard = &reading->guard;
-    Context *context = reading->context;
-    if (guard->expected && guard->actual)
-        guard->message =
-            context_printf(context, "%s is %s, not %s", subject, guard->actual, guard->expected);
-    else if (guard->expected)
-        guard->message = context_printf(context, "%s is no longer %s", subject, guard->expected);
-    else
-        guard->message = context_printf(context, "%s changed", subject);
+    reading->guard.message = context_printf(reading->context, "%s%s%s", before,
+                                            or_else(reading->guard.input, "an input"), after);
 }
 
-const char *reading_input(const Reading *reading)
+void reading_describe_change(Reading *reading, const char *before, const char *after)
 {
-    return or_else(reading->guard.input, "an input");
+    const char *expected = reading->guard.expected, *actual = reading->guard.actual;
+    Context *context = reading->context;
+    say(reading, before,
+        !expected ? context_printf(context, "%s changed", after)
+        : actual  ? context_printf(context, "%s is %s, not %s", after, actual, expected)
+                  : context_printf(context, "%s is no longer %s", after, expected));
 }
 
 /* Dispatch keys stand for a tensor's device, and for the modes that were on. */
@@ -37,18 +33,16 @@ static void read_dispatch_keys(Reading *reading)
     guard->actual = reading_keep(reading, text_between(new, "", ","));
     if (guard->expected && guard->actual && guard->expected != guard->actual) {
         guard->kind = GUARD_DEVICE;
-        reading_describe_change(
-            reading, context_printf(reading->context, "%s.device", reading_input(reading)));
+        reading_describe_change(reading, "", ".device");
         return;
     }
     guard->expected = guard->actual = NULL;
-    guard->message =
-        context_printf(reading->context, "the dispatch keys of %s changed", reading_input(reading));
+    say(reading, "the dispatch keys of ", " changed");
     for (int i = 0; old.length && new.length &&i < COUNT_OF(modes); i++) {
         if (!slice_find(old, modes[i][0]) != !slice_find(new, modes[i][0])) {
             guard->kind = GUARD_GLOBAL_STATE;
             guard->input = context_string(reading->context, modes[i][1]);
-            reading_describe_change(reading, guard->input);
+            say(reading, "", " changed");
         }
     }
 }
@@ -91,11 +85,10 @@ static bool read_tensor_check(Reading *reading)
         guard->expected = *expected.start == '1' ? "True" : "False";
         guard->actual = *expected.start == '1' ? "False" : "True";
     }
-    const char *subject =
-        context_printf(reading->context, "%s.%s", reading_input(reading), checks[i].member);
-    if (guard->dimension >= 0)
-        subject = context_printf(reading->context, "%s(%d)", subject, guard->dimension);
-    reading_describe_change(reading, subject);
+    reading_describe_change(reading, "",
+                            context_printf(reading->context,
+                                           guard->dimension >= 0 ? ".%s(%d)" : ".%s",
+                                           checks[i].member, guard->dimension));
     return true;
 }
 
@@ -119,8 +112,9 @@ static bool read_global_state(Reading *reading)
         const char *name = states[i][1] ? context_string(reading->context, states[i][1]) : NULL;
         reading->guard.kind = GUARD_GLOBAL_STATE;
         reading->guard.input = i == COUNT_OF(states) - 1 ? reading_keep(reading, text) : name;
-        reading_describe_change(reading,
-                                or_else(reading->guard.input, "a global mode such as grad mode"));
+        reading->guard.message =
+            context_printf(reading->context, "%s changed",
+                           or_else(reading->guard.input, "a global mode such as grad mode"));
         return true;
     }
     return false;
@@ -166,15 +160,13 @@ static bool read_form(Reading *reading)
     guard->kind = form->kind;
     guard->input = reading_keep(reading, end ? slice_between(text.start, end)
                                              : text_between(text, "", form->end));
-    guard->message = context_printf(reading->context, "%s%s%s", form->before,
-                                    reading_input(reading), form->after);
+    say(reading, form->before, form->after);
     if (form->kind == GUARD_TYPE) {
         guard->expected = reading_keep(reading, text_between(text, "type=<class '", "'"));
         guard->actual = reading_keep(reading, text_between(text, "found <class '", "'"));
         if (guard->actual && !guard->expected)
             guard->expected = "the same kind of tensor";
-        reading_describe_change(
-            reading, context_printf(reading->context, "type(%s)", reading_input(reading)));
+        reading_describe_change(reading, "type(", ")");
     }
     return true;
 }
@@ -197,8 +189,7 @@ static bool read_length(Reading *reading)
     }
     guard->kind = GUARD_LENGTH;
     guard->input = reading_keep(reading, text);
-    reading_describe_change(reading,
-                            context_printf(reading->context, "len(%s)", reading_input(reading)));
+    reading_describe_change(reading, "len(", ")");
     return true;
 }
 
@@ -218,9 +209,9 @@ static bool read_comparison(Reading *reading)
     if (is && slice_is(right, "not None")) {
         guard->kind = GUARD_VALUE;
         guard->actual = context_string(reading->context, "None");
-        guard->message = context_printf(reading->context, "%s is now None", reading_input(reading));
+        say(reading, "", " is now None");
     } else {
-        reading_describe_change(reading, reading_input(reading));
+        reading_describe_change(reading, "", "");
     }
     return true;
 }
@@ -239,8 +230,7 @@ static void read_other(Reading *reading)
         Slice dict = text_between(text, ", ", "\n");
         dict.length -= dict.length > 0;
         guard->input = reading_keep(reading, dict);
-        guard->message =
-            context_printf(reading->context, "the keys of %s changed", reading_input(reading));
+        say(reading, "the keys of ", " changed");
     } else {
         guard->message = reading_keep(reading, text_between(text, "", ". "));
     }

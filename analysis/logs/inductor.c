@@ -1,5 +1,6 @@
 /* Finds Inductor's sections in a log, and tells where one graph ends and the next begins. */
 #include "analysis/logs/inductor_reader.h"
+#include "analysis/logs/trace.h"
 
 enum { KEPT_LIMIT = 1000000, GRAPH_COST = 200 };
 
@@ -62,17 +63,10 @@ static void read_trace_record(InductorReader *reader, Writers *writers, const ch
     for (int i = 0; i < COUNT_OF(sections); i++) {
         if (!sections[i].trace_kind || !strstr(text, sections[i].trace_kind))
             continue;
-        const char *rank = past_mark(text, "\"rank\": ");
-        if (rank && is_digit(*rank))
-            reader->writer =
-                writers_with_rank(writers, reader->writer, (int)strtol(rank, NULL, 10));
-        const char *frame = past_mark(text, "\"frame_id\": ");
-        const char *compile = past_mark(text, "\"frame_compile_id\": ");
-        open_section(reader, sections[i].section,
-                     frame && compile
-                         ? context_printf(reader->context, "%s/%s", keep_until(reader, frame, ",}"),
-                                          keep_until(reader, compile, ",}"))
-                         : NULL);
+        cJSON *record = cJSON_Parse(text);
+        reader->writer = writers_with_rank(writers, reader->writer, trace_int(record, "rank"));
+        open_section(reader, sections[i].section, trace_record_id(reader->context, record));
+        cJSON_Delete(record);
     }
 }
 
@@ -146,8 +140,8 @@ void inductor_log_free(InductorLog *log)
 
 typedef struct {
     Log *log;
-    VEC(InductorReader *) readers; /* by writer; NULL for one that has said nothing */
-    const InductorReader *first;   /* to log a graph, which has the first claim on memory */
+    VEC(InductorReader) readers; /* by writer */
+    int first;                   /* to log a graph, which has the first claim on memory; or -1 */
     int64_t kept;
     bool is_full;
 } Readers;
@@ -157,7 +151,7 @@ static void *begin(Log *log)
     if (!(log->wanted & LOG_KERNELS))
         return NULL;
     Readers *readers = NEW(Readers, 1);
-    readers->log = log;
+    *readers = (Readers){log, .first = -1};
     log->inductor = NEW(InductorLog, 1);
     return readers;
 }
@@ -165,20 +159,17 @@ static void *begin(Log *log)
 static void read_line(void *state, const LogLine *line)
 {
     Readers *all = state;
-    vec_extend(&all->readers, line->writer + 1);
-    InductorReader *reader = all->readers.items[line->writer];
-    if (!reader) {
-        reader = all->readers.items[line->writer] = NEW(InductorReader, 1);
-        *reader = (InductorReader){all->log->context, line->writer};
-    }
+    while (all->readers.count <= line->writer)
+        vec_push(&all->readers, (InductorReader){all->log->context, all->readers.count});
+    InductorReader *reader = &all->readers.items[line->writer];
     int64_t before = reader->kept;
-    if ((reader == all->first ? before : all->kept) > KEPT_LIMIT) {
+    if ((line->writer == all->first ? before : all->kept) > KEPT_LIMIT) {
         all->is_full = true;
         return;
     }
     read_own_line(reader, &all->log->writers, line);
     all->kept += reader->kept - before;
-    all->first = !all->first && reader->graph ? reader : all->first;
+    all->first = all->first < 0 && reader->graph ? line->writer : all->first;
 }
 
 /* Whether another process has logged a graph that was scheduled in the same way. */
@@ -228,15 +219,12 @@ static void end(void *state)
     StringList names = {0};
     Map known = {0};
     FOR_EACH (reader, &all->readers) {
-        if (*reader && (*reader)->graph)
-            vec_push(&writers, (*reader)->writer);
+        if (reader->graph)
+            vec_push(&writers, reader->writer);
     }
     writers_name(&log->writers, log->context, &writers, &names);
     int named = 0;
-    FOR_EACH (place, &all->readers) {
-        InductorReader *reader = *place;
-        if (!reader)
-            continue;
+    FOR_EACH (reader, &all->readers) {
         if (ends_early(&reader->found))
             context_note(log->context, &log->gaps, "%s ends before its last graph's code",
                          log->name);
@@ -245,7 +233,6 @@ static void end(void *state)
         log->inductor->cache_hits += reader->found.cache_hits;
         vec_free(&reader->found.graphs);
         vec_free(&reader->comment_ops);
-        free(reader);
     }
     if (all->is_full)
         context_note(log->context, &log->gaps, "%s holds more of Inductor's output than is kept",

@@ -106,9 +106,10 @@ static inline bool inductor_is_scheduled(const InductorGraph *graph)
     return graph->sections & (SECTION_FUSION | SECTION_AFTER);
 }
 
-static inline const SchedulerNode *group_leader(const InductorGraph *graph, int group)
+static inline const SchedulerNode *group_leader(const InductorGraph *graph,
+                                                const SchedulerGroup *group)
 {
-    return &graph->nodes.items[graph->groups.items[group].nodes.items[0]];
+    return &graph->nodes.items[group->nodes.items[0]];
 }
 
 static inline bool work_is_generated(ScheduledKind kind)

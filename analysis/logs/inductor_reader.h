@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/logs/inductor.h"
+#include "analysis/logs/python_text.h"
 
 /* Of one writer's lines. */
 typedef struct {
@@ -34,8 +35,6 @@ SchedulerBuffer *inductor_add_buffer(InductorGraph *graph, const char *name);
 /* aten::mm for torch.ops.aten.mm.default and for extern_kernels.mm. */
 const char *inductor_op_name(Context *context, const char *callee);
 ScheduledKind inductor_call_kind(const char *callee);
-
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* What follows `prefix`, if the text starts with it; else NULL. */
 static inline const char *past_prefix(const char *text, const char *prefix)

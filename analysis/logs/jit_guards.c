@@ -250,15 +250,14 @@ static void explain_children(Log *log, int first, OriginList *origins)
 
 void jit_explain_fallbacks(Log *log)
 {
-    VEC(OriginList) origins = {0};
+    int count = log->run.plans.count;
+    OriginList *origins = NEW(OriginList, count + 1);
     const Plan *plans = log->run.plans.items;
-    while (origins.count < log->run.plans.count)
-        vec_push(&origins, (OriginList){0});
-    for (int i = 0; i < origins.count; i++) {
+    for (int i = 0; i < count; i++) {
         if (plans[i].parent >= 0 && (i == 0 || plans[i - 1].parent != plans[i].parent))
-            explain_children(log, i, origins.items);
+            explain_children(log, i, origins);
     }
-    FOR_EACH (list, &origins)
-        vec_free(list);
-    vec_free(&origins);
+    for (int i = 0; i < count; i++)
+        vec_free(&origins[i]);
+    free(origins);
 }

@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "analysis/logs/jit_internal.h"
+#include "ir/hash.h"
 
 enum { PRINT_WORDS = 8, CANDIDATE_LIMIT = 4096 };
 
@@ -34,20 +35,14 @@ const char *jit_signature(const Graph *graph)
     return context_take(graph->context, &text);
 }
 
-static unsigned mix(unsigned hash, const char *text)
-{
-    for (; text && *text; text++)
-        hash = hash * 31 + (unsigned char)*text;
-    return hash;
-}
-
 static Likeness likeness_of(const Graph *graph)
 {
     Likeness likeness = {jit_signature(graph)};
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         if (starts_with(node_op_name(graph, node), "prim::"))
             continue;
-        unsigned bit = mix(mix(0, node_op_name(graph, node)), graph_node(graph, node)->location);
+        Hash bit = hash_mix(hash_text(node_op_name(graph, node)),
+                            hash_text(graph_node(graph, node)->location));
         likeness.print[bit / 64 % PRINT_WORDS] |= UINT64_C(1) << bit % 64;
     }
     return likeness;

@@ -1,7 +1,5 @@
 #include "analysis/logs/label.h"
 
-#include "analysis/logs/python_text.h"
-
 enum { LABEL_LIMIT = 160 };
 
 #define DIGITS "0123456789"

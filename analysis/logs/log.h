@@ -17,7 +17,7 @@ typedef struct {
 } GraphBreak;
 
 typedef struct {
-    const char *id, *function, *location, *setting, *last_reason;
+    const char *id, *function, *location;
     int limit;
 } LimitHit;
 

@@ -19,10 +19,10 @@ Slice reason_take_id(Slice *reason)
     return id;
 }
 
-static Plan *add_plan(Processes *processes, Process *process, const char *id)
+static Plan *add_plan(Process *process, const char *id)
 {
     Run *run = &process->found.run;
-    processes_charge(processes, process, sizeof(Plan) + 128);
+    process_charge(process, sizeof(Plan) + 128);
     vec_push(&run->plans, (Plan){.parent = -1, .trigger = -1, .compiled_at = -1, .id = id});
     map_insert(&process->plans, id, strlen(id))->number = run->plans.count;
     Slice text = slice_of(id);
@@ -37,10 +37,15 @@ static Plan *plan_in(const Process *process, const Map *map, const char *key)
     return entry ? &process->found.run.plans.items[entry->number - 1] : NULL;
 }
 
-Plan *process_plan(Processes *processes, Process *process, const char *id)
+Plan *process_find_plan(const Process *process, const char *id)
 {
-    Plan *plan = plan_in(process, &process->plans, id);
-    return plan ? plan : add_plan(processes, process, id);
+    return id ? plan_in(process, &process->plans, id) : NULL;
+}
+
+Plan *process_plan(Process *process, const char *id)
+{
+    Plan *plan = process_find_plan(process, id);
+    return plan ? plan : add_plan(process, id);
 }
 
 static int place_of(const Process *process, const Plan *plan)
@@ -64,7 +69,7 @@ static int split_id(Slice id, Slice *frame)
     return text_take_number(&number);
 }
 
-SeenFrame *process_see_id(Processes *processes, Process *process, Slice id)
+SeenFrame *process_see_id(Process *process, Slice id)
 {
     Slice stem;
     int number = split_id(id, &stem);
@@ -74,8 +79,8 @@ SeenFrame *process_see_id(Processes *processes, Process *process, Slice id)
     if (!known && process->seen.count == FRAMES_SEEN)
         return NULL;
     if (!known) {
-        processes_charge(processes, process, sizeof(SeenFrame) + 128);
-        vec_push(&process->seen, (SeenFrame){text_keep(processes->log->context, stem)});
+        process_charge(process, sizeof(SeenFrame) + 128);
+        vec_push(&process->seen, (SeenFrame){text_keep(process->context, stem)});
         map_insert(&process->seen_places, stem.start, stem.length)->number = process->seen.count;
     }
     SeenFrame *frame = &process->seen.items[known ? known->number - 1 : process->seen.count - 1];
@@ -83,21 +88,20 @@ SeenFrame *process_see_id(Processes *processes, Process *process, Slice id)
     return frame;
 }
 
-static void add_unreported(Processes *processes, Process *process, const SeenFrame *frame)
+static void add_unreported(Process *process, const SeenFrame *frame)
 {
-    Context *context = processes->log->context;
-    const Plan *last = plan_in(process, &process->plans,
-                               context_printf(context, "%s%d", frame->stem, frame->highest));
+    Context *context = process->context;
+    const Plan *last =
+        process_find_plan(process, context_printf(context, "%s%d", frame->stem, frame->highest));
     /* A limit's warning says by itself how often the frame had compiled. */
     if (!frame->highest || (last && last->refused))
         return;
     for (int number = 0; number <= frame->highest; number++) {
-        if (!processes_charge(processes, process, 0)) {
+        if (!process_charge(process, 0)) {
             process->dropped += frame->highest + 1 - MAX(number, 1);
             return;
         }
-        Plan *plan =
-            process_plan(processes, process, context_printf(context, "%s%d", frame->stem, number));
+        Plan *plan = process_plan(process, context_printf(context, "%s%d", frame->stem, number));
         if (!plan->function) {
             plan->function = frame->function;
             plan->location = frame->location;
@@ -105,18 +109,18 @@ static void add_unreported(Processes *processes, Process *process, const SeenFra
     }
 }
 
-void process_add_unreported(Processes *processes, Process *process)
+void process_add_unreported(Process *process)
 {
     if (process->dropped)
         return;
     FOR_EACH (frame, &process->seen)
-        add_unreported(processes, process, frame);
+        add_unreported(process, frame);
 }
 
 /* The id after all that the entries name, or else after the function's latest. */
-static const char *count_id(Context *context, Process *process, const Recompile *recompile,
-                            int at_least)
+static const char *count_id(Process *process, const Recompile *recompile, int at_least)
 {
+    Context *context = process->context;
     Slice frame = {0};
     int number = MAX(at_least, recompile->reasons.count);
     FOR_EACH (entry, &recompile->reasons) {
@@ -137,12 +141,11 @@ static const char *count_id(Context *context, Process *process, const Recompile 
 }
 
 /* The place of a compilation that the recompile mentions. Ids start again after a reset. */
-static int mention(Processes *processes, Process *process, const Recompile *recompile,
-                   const char *id)
+static int mention(Process *process, const Recompile *recompile, const char *id)
 {
-    Plan *plan = process_plan(processes, process, id);
+    Plan *plan = process_plan(process, id);
     if (plan->function && recompile->function && plan->function != recompile->function)
-        plan = add_plan(processes, process, id);
+        plan = add_plan(process, id);
     if (!plan->function) {
         plan->function = recompile->function;
         plan->location = recompile->location;
@@ -150,10 +153,9 @@ static int mention(Processes *processes, Process *process, const Recompile *reco
     return place_of(process, plan);
 }
 
-static void add_guards(Processes *processes, Process *process, const Recompile *recompile,
-                       const char *id)
+static void add_guards(Process *process, const Recompile *recompile, const char *id)
 {
-    Context *context = processes->log->context;
+    Context *context = process->context;
     Run *run = &process->found.run;
     int first = run->guards.count;
     vec_extend(&run->guards, first + recompile->reasons.count);
@@ -167,46 +169,43 @@ static void add_guards(Processes *processes, Process *process, const Recompile *
         uint32_t texts = context->strings.count;
         FailedGuard guard = guard_reason_read(context, reason);
         size_t new_text = context->strings.count > texts ? 3 * reason.length + 256 : 0;
-        processes_charge(processes, process, sizeof guard + new_text);
-        guard.plan = entry ? mention(processes, process, recompile, entry) : -1;
+        process_charge(process, sizeof guard + new_text);
+        guard.plan = entry ? mention(process, recompile, entry) : -1;
         run->guards.items[first + i] = guard;
     }
 }
 
-static Plan *record(Processes *processes, Process *process, const Recompile *recompile,
-                    const char *id)
+static Plan *record(Process *process, const Recompile *recompile, const char *id)
 {
     Run *run = &process->found.run;
     int first = run->guards.count;
-    add_guards(processes, process, recompile, id);
-    int place = mention(processes, process, recompile, id);
+    add_guards(process, recompile, id);
+    int place = mention(process, recompile, id);
     Plan *plan = &run->plans.items[place];
     if (plan->guard_count) {
-        place = place_of(process, add_plan(processes, process, id));
-        mention(processes, process, recompile, id);
+        place = place_of(process, add_plan(process, id));
+        mention(process, recompile, id);
         plan = &run->plans.items[place];
     }
     plan->first_guard = first;
     plan->guard_count = run->guards.count - first;
-    const char *key = frame_key(processes->log->context, recompile);
+    const char *key = frame_key(process->context, recompile);
     map_insert(&process->frames, key, strlen(key))->number = place + 1;
     return plan;
 }
 
-void process_add_recompile(Processes *processes, Process *process, const Recompile *recompile)
+void process_add_recompile(Process *process, const Recompile *recompile)
 {
-    const char *id = recompile->id;
-    id = id ? id : count_id(processes->log->context, process, recompile, 0);
-    record(processes, process, recompile, id);
+    record(process, recompile, recompile->id ? recompile->id : count_id(process, recompile, 0));
 }
 
 /* The compilation that a limit warning is about, if the log has reported it as a recompile. */
-static Plan *find_refused(Context *context, Process *process, const Recompile *refused, int limit)
+static Plan *find_refused(Process *process, const Recompile *refused, int limit)
 {
-    Plan *plan = refused->id ? plan_in(process, &process->plans, refused->id) : NULL;
+    Plan *plan = process_find_plan(process, refused->id);
     if (plan && (!plan->function || !refused->function || plan->function == refused->function))
         return plan;
-    plan = plan_in(process, &process->frames, frame_key(context, refused));
+    plan = plan_in(process, &process->frames, frame_key(process->context, refused));
     Slice frame;
     if (!plan || plan != &vec_last(&process->found.run.plans))
         return NULL;
@@ -214,29 +213,20 @@ static Plan *find_refused(Context *context, Process *process, const Recompile *r
     return number >= (refused->id ? split_id(slice_of(refused->id), &frame) : limit) ? plan : NULL;
 }
 
-void process_add_limit(Processes *processes, Process *process, const Recompile *refused,
-                       const char *setting, int limit)
+void process_add_limit(Process *process, const Recompile *refused, int limit)
 {
-    Context *context = processes->log->context;
     Log *found = &process->found;
-    Plan *plan = find_refused(context, process, refused, limit);
+    Plan *plan = find_refused(process, refused, limit);
     if (found->limits.count >= LIMITS_KEPT || (plan && plan->refused))
         return;
     if (!plan)
-        plan = record(processes, process, refused,
-                      refused->id ? refused->id : count_id(context, process, refused, limit));
+        plan =
+            record(process, refused, refused->id ? refused->id : count_id(process, refused, limit));
     plan->refused = true;
-    const char *last = plan->guard_count ? found->run.guards.items[plan->first_guard].raw : NULL;
-    if (refused->reasons.count) {
-        Slice reason = refused->reasons.items[0];
-        reason_take_id(&reason);
-        last = text_keep(context, text_between(reason, "", "\n"));
-    }
-    vec_push(&found->limits,
-             (LimitHit){plan->id, refused->function, refused->location, setting, last, limit});
+    vec_push(&found->limits, (LimitHit){plan->id, refused->function, refused->location, limit});
 }
 
-void process_add_break(Processes *processes, Process *process, GraphBreak found, Slice words)
+void process_add_break(Process *process, GraphBreak found, Slice words)
 {
     Log *log = &process->found;
     const char *key[] = {found.origin, found.reason};
@@ -245,12 +235,12 @@ void process_add_break(Processes *processes, Process *process, GraphBreak found,
         GraphBreak *first = &log->breaks.items[known->number - 1];
         first->count += first->count < INT32_MAX ? found.count : 0;
     } else if (log->breaks.count < BREAKS_KEPT) {
-        found.raw = text_keep(processes->log->context, words);
-        processes_charge(processes, process, strlen(found.raw));
+        found.raw = text_keep(process->context, words);
+        process_charge(process, strlen(found.raw));
         vec_push(&log->breaks, found);
         map_insert(&process->breaks, (const void *)key, sizeof key)->number = log->breaks.count;
     }
     if (log->breaks.count == BREAKS_KEPT)
-        context_note(processes->log->context, &log->notes,
-                     "only the first %d graph breaks are kept", BREAKS_KEPT);
+        context_note(process->context, &log->notes, "only the first %d graph breaks are kept",
+                     BREAKS_KEPT);
 }

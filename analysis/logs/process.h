@@ -15,6 +15,8 @@ typedef struct {
 } SeenFrame;
 
 typedef struct {
+    struct Processes *all; /* that it is one of */
+    Context *context;
     int writer;
     Log found;  /* the run, limits, breaks, inputs and graphs */
     Map plans;  /* by id: the place in the run, plus one */
@@ -28,7 +30,7 @@ typedef struct {
     size_t bytes;
 } Process;
 
-typedef struct {
+typedef struct Processes {
     Log *log;
     VEC(Process *) all;    /* by writer; NULL for one that has said nothing */
     const Process *lowest; /* which has the first claim on memory */
@@ -43,22 +45,23 @@ typedef struct {
 
 Process *processes_find(Processes *processes, int writer);
 /* Counts `bytes` against the bound on memory. False once that is reached. */
-bool processes_charge(Processes *processes, Process *process, size_t bytes);
+bool process_charge(Process *process, size_t bytes);
 /* Fills in the Log, and frees the rest. */
 void processes_finish(Processes *processes);
 
-/* The plan with that id, which is added if it is new. It moves when the next is added. */
-Plan *process_plan(Processes *processes, Process *process, const char *id);
+/* The plan with that id, or NULL; the id may be NULL too. */
+Plan *process_find_plan(const Process *process, const char *id);
+/* The same, but it is added if it is new. It moves when the next is added. */
+Plan *process_plan(Process *process, const char *id);
 /* The frame of an id that a line carries; or NULL. It moves when the next is seen. */
-SeenFrame *process_see_id(Processes *processes, Process *process, Slice id);
+SeenFrame *process_see_id(Process *process, Slice id);
 /* Adds the recompiles that only their ids show. */
-void process_add_unreported(Processes *processes, Process *process);
-void process_add_recompile(Processes *processes, Process *process, const Recompile *recompile);
+void process_add_unreported(Process *process);
+void process_add_recompile(Process *process, const Recompile *recompile);
 /* `refused` holds the last reason, which is used unless the log has that compilation already. */
-void process_add_limit(Processes *processes, Process *process, const Recompile *refused,
-                       const char *setting, int limit);
+void process_add_limit(Process *process, const Recompile *refused, int limit);
 /* A count of 0 is for a passing mention, which stands only if the line is not reported again. */
-void process_add_break(Processes *processes, Process *process, GraphBreak found, Slice words);
+void process_add_break(Process *process, GraphBreak found, Slice words);
 
 /* Takes a leading "3/0:" off a reason. It has no start if there is none. */
 Slice reason_take_id(Slice *reason);

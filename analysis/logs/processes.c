@@ -4,26 +4,23 @@
 
 enum { PROCESS_BYTES = 20 << 20, RANKS_NAMED = 8 };
 
-static bool is_lower(const Processes *processes, const Process *process, const Process *other)
-{
-    return !other || writers_is_lower(&processes->log->writers, process->writer, other->writer);
-}
-
 Process *processes_find(Processes *processes, int writer)
 {
     vec_extend(&processes->all, writer + 1);
     Process *process = processes->all.items[writer];
     if (!process) {
         process = processes->all.items[writer] = NEW(Process, 1);
-        process->writer = writer;
+        *process = (Process){processes, processes->log->context, writer};
     }
-    if (is_lower(processes, process, processes->lowest))
+    if (!processes->lowest ||
+        writers_is_lower(&processes->log->writers, writer, processes->lowest->writer))
         processes->lowest = process;
     return process;
 }
 
-bool processes_charge(Processes *processes, Process *process, size_t bytes)
+bool process_charge(Process *process, size_t bytes)
 {
+    Processes *processes = process->all;
     process->bytes += bytes;
     processes->bytes += bytes;
     size_t shares = process == processes->lowest ? 3 : 2;
@@ -31,7 +28,7 @@ bool processes_charge(Processes *processes, Process *process, size_t bytes)
 }
 
 /* A trace does not name the function of a compilation that it refused, nor does a bare id. */
-static void name_plans(Context *context, Process *process)
+static void name_plans(Process *process)
 {
     Log *found = &process->found;
     Map frames = {0};
@@ -43,19 +40,13 @@ static void name_plans(Context *context, Process *process)
             if (plan->function) {
                 frame->pointer = plan;
             } else if (named || pass == 1) {
-                plan->function =
-                    named ? named->function : context_printf(context, "frame %s", frame->key);
+                plan->function = named ? named->function
+                                       : context_printf(process->context, "frame %s", frame->key);
                 plan->location = named ? named->location : NULL;
             }
         }
     }
     map_free(&frames);
-}
-
-static const Plan *plan_with_id(const Process *process, const char *id)
-{
-    const MapEntry *entry = id ? map_find(&process->plans, id, strlen(id)) : NULL;
-    return entry ? &process->found.run.plans.items[entry->number - 1] : NULL;
 }
 
 static bool is_reported(const Log *found, const GraphBreak *mention)
@@ -67,12 +58,11 @@ static bool is_reported(const Log *found, const GraphBreak *mention)
     return false;
 }
 
-static void complete(Processes *processes, Process *process)
+static void complete(Process *process)
 {
-    Context *context = processes->log->context;
     Log *found = &process->found;
-    process_add_unreported(processes, process);
-    name_plans(context, process);
+    process_add_unreported(process);
+    name_plans(process);
     found->recompiles = process->dropped;
     FOR_EACH (plan, &found->run.plans) {
         plan->is_recompile = strchr(plan->id, '/') && !path_ends_with(plan->id, "/0");
@@ -80,11 +70,12 @@ static void complete(Processes *processes, Process *process)
         found->run.compiles += !plan->refused;
         for (int i = 0; i < plan->guard_count; i++) {
             FailedGuard *guard = &found->run.guards.items[plan->first_guard + i];
-            guard->location = python_restore_path(context, guard->location, plan->location);
+            guard->location =
+                python_restore_path(process->context, guard->location, plan->location);
         }
     }
     FOR_EACH (limit, &found->limits) {
-        const Plan *plan = plan_with_id(process, limit->id);
+        const Plan *plan = process_find_plan(process, limit->id);
         if (plan && !limit->function) {
             limit->function = plan->function;
             limit->location = plan->location;
@@ -92,7 +83,7 @@ static void complete(Processes *processes, Process *process)
     }
     int kept = 0;
     FOR_EACH (each, &found->breaks) {
-        const Plan *plan = plan_with_id(process, each->id);
+        const Plan *plan = process_find_plan(process, each->id);
         each->function = plan ? plan->function : each->function;
         if (each->count || !is_reported(found, each)) {
             each->count = MAX(each->count, 1);
@@ -120,7 +111,7 @@ static bool fail_alike(const Run *run, const Plan *plan, const Run *other_run, c
 static const Plan *first_unlike(const Process *process, const Process *shown)
 {
     FOR_EACH (plan, &process->found.run.plans) {
-        const Plan *twin = plan_with_id(shown, plan->id);
+        const Plan *twin = process_find_plan(shown, plan->id);
         if (plan->guard_count &&
             (twin ? !fail_alike(&process->found.run, plan, &shown->found.run, twin)
                   : !shown->dropped))
@@ -268,7 +259,7 @@ void processes_finish(Processes *processes)
     FOR_EACH (place, &processes->all) {
         Process *process = *place;
         if (process)
-            complete(processes, process);
+            complete(process);
         if (!process || is_empty(process))
             continue;
         vec_push(&writers, process->writer);

@@ -3,6 +3,8 @@
 
 #include "ir/text/scanner.h"
 
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
 typedef struct {
     const char *location, *function, *code; /* any may be NULL */
 } StackFrame;

@@ -1,13 +1,13 @@
 #include "analysis/logs/trace.h"
 
-#include "analysis/logs/python_text.h"
-
 #include "analysis/logs/dynamo_message.h"
 #include "ir/datum.h"
+#include "ir/text/json.h"
 
 enum { PAYLOAD_LIMIT = 4 << 20, GRAPHS_KEPT = 64, FILES_KEPT = 1 << 16, DIMENSIONS_KEPT = 64 };
 
 typedef struct {
+    TraceReader *trace;
     Context *context;
     Process *process;
     const char *id;
@@ -15,36 +15,26 @@ typedef struct {
     Slice payload;
 } Record;
 
-static const cJSON *field(const cJSON *object, const char *key)
+int trace_int(const cJSON *object, const char *key)
 {
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
-/* Or -1. */
-static int int_field(const cJSON *object, const char *key)
-{
-    const cJSON *item = field(object, key);
+    const cJSON *item = json_member(object, key);
     return cJSON_IsNumber(item) ? item->valueint : -1;
 }
 
 static Slice text_field(const cJSON *object, const char *key)
 {
-    const char *text = cJSON_GetStringValue(field(object, key));
+    const char *text = json_string(object, key);
     return slice_of(text ? text : "");
 }
 
-static void read_file_name(TraceReader *trace, const Record *record)
+static void read_file_name(const Record *record)
 {
     const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(record->body, 0));
     const cJSON *number = cJSON_GetArrayItem(record->body, 1);
-    if (name && cJSON_IsNumber(number) && trace->files.count < FILES_KEPT)
-        map_insert(&trace->files, (int[]){trace->writer, number->valueint}, sizeof(int[2]))
+    if (name && cJSON_IsNumber(number) && record->trace->files.count < FILES_KEPT)
+        map_insert(&record->trace->files, (int[]){record->trace->writer, number->valueint},
+                   sizeof(int[2]))
             ->pointer = text_keep(record->context, slice_of(name));
-}
-
-static bool has_room(const TraceReader *trace, const Record *record)
-{
-    return processes_charge(trace->processes, record->process, 0);
 }
 
 static void name_plan(const Record *record, Plan *plan, Slice function, const char *file, int line)
@@ -55,89 +45,87 @@ static void name_plan(const Record *record, Plan *plan, Slice function, const ch
         plan->location = context_printf(record->context, "%s:%d", file, line);
 }
 
-static const char *file_of(const TraceReader *trace, const cJSON *frame)
+static const char *file_of(const Record *record, const cJSON *frame)
 {
-    const MapEntry *file = map_find(
-        &trace->files, (int[]){trace->writer, int_field(frame, "filename")}, sizeof(int[2]));
+    const MapEntry *file =
+        map_find(&record->trace->files,
+                 (int[]){record->trace->writer, trace_int(frame, "filename")}, sizeof(int[2]));
     return file ? file->pointer : NULL;
 }
 
 /* The innermost frame that is no library's, or NULL. */
-static const cJSON *own_frame(const TraceReader *trace, const cJSON *stack)
+static const cJSON *own_frame(const Record *record, const cJSON *stack)
 {
     const cJSON *own = NULL;
-    for (const cJSON *frame = stack ? stack->child : NULL; frame; frame = frame->next) {
-        const char *file = file_of(trace, frame);
+    JSON_FOR_EACH (frame, stack) {
+        const char *file = file_of(record, frame);
         own = file && !python_is_library(slice_of(file)) ? frame : own;
     }
     return own;
 }
 
-static const char *frame_location(const TraceReader *trace, const Record *record,
-                                  const cJSON *frame)
+static const char *frame_location(const Record *record, const cJSON *frame)
 {
-    return context_printf(record->context, "%s:%d", file_of(trace, frame),
-                          int_field(frame, "line"));
+    return context_printf(record->context, "%s:%d", file_of(record, frame),
+                          trace_int(frame, "line"));
 }
 
 /* The stack ends in the frame that is being compiled. */
-static void read_start(TraceReader *trace, const Record *record)
+static void read_start(const Record *record)
 {
-    Log *log = trace->processes->log;
+    Log *log = record->trace->processes->log;
     log->shows_every_compile = true;
     record->process->compiling = record->id;
-    process_see_id(trace->processes, record->process, slice_of(record->id));
-    if (!has_room(trace, record))
+    process_see_id(record->process, slice_of(record->id));
+    if (!process_charge(record->process, 0))
         return;
-    const cJSON *stack = field(record->body, "stack"), *own = own_frame(trace, stack);
+    const cJSON *stack = json_member(record->body, "stack"), *own = own_frame(record, stack);
     const cJSON *last = cJSON_GetArrayItem(stack, cJSON_GetArraySize(stack) - 1);
-    Plan *plan = process_plan(trace->processes, record->process, record->id);
-    name_plan(record, plan, text_field(last, "name"), file_of(trace, last),
-              int_field(last, "line"));
-    if (field(last, "filename") && !file_of(trace, last) && trace->files.count < FILES_KEPT)
+    Plan *plan = process_plan(record->process, record->id);
+    name_plan(record, plan, text_field(last, "name"), file_of(record, last),
+              trace_int(last, "line"));
+    if (json_member(last, "filename") && !file_of(record, last) &&
+        record->trace->files.count < FILES_KEPT)
         context_note(log->context, &log->gaps, "%s lacks the start of a trace", log->name);
     if (own && own != last)
-        plan->caller = frame_location(trace, record, own);
+        plan->caller = frame_location(record, own);
 }
 
-static void read_refusal(TraceReader *trace, const Record *record, Slice failure)
+static void read_refusal(const Record *record, Slice failure)
 {
     Slice limit = text_between(failure, "currently set to ", ")");
     int number = text_take_number(&limit);
-    const char *setting = text_keep(record->context, text_between(failure, "Limit type: ", "\n"));
-    if (!setting)
-        setting = text_keep(record->context, text_between(failure, "", " reached"));
     if (number < 0)
-        number = MAX(int_field(record->body, "cache_size"), 0);
-    process_add_limit(trace->processes, record->process, &(Recompile){record->id}, setting, number);
+        number = MAX(trace_int(record->body, "cache_size"), 0);
+    process_add_limit(record->process, &(Recompile){record->id}, number);
 }
 
-static void read_metrics(TraceReader *trace, const Record *record)
+static void read_metrics(const Record *record)
 {
     const cJSON *metrics = record->body;
     record->process->compiling = NULL;
-    if (has_room(trace, record)) {
-        Plan *plan = process_plan(trace->processes, record->process, record->id);
+    if (process_charge(record->process, 0)) {
+        Plan *plan = process_plan(record->process, record->id);
         name_plan(record, plan, text_field(metrics, "co_name"),
                   text_keep(record->context, text_field(metrics, "co_filename")),
-                  int_field(metrics, "co_firstlineno"));
-        double seconds = cJSON_GetNumberValue(field(metrics, "entire_frame_compile_time_s"));
+                  trace_int(metrics, "co_firstlineno"));
+        double seconds = cJSON_GetNumberValue(json_member(metrics, "entire_frame_compile_time_s"));
         plan->seconds = seconds > 0 && seconds < 1e9 ? seconds : 0;
     }
     Slice failure = text_field(metrics, "fail_reason");
     if (slice_find(failure, "recompile limit exceeded") || slice_find(failure, "_limit reached"))
-        read_refusal(trace, record, failure);
+        read_refusal(record, failure);
 }
 
 /* A JSON list of reasons, or a single one as bare text. */
-static void read_reasons(TraceReader *trace, const Record *record)
+static void read_reasons(const Record *record)
 {
     Process *process = record->process;
     Recompile recompile = {record->id};
     bool is_list = *record->payload.start == '[';
     cJSON *list =
         is_list ? cJSON_ParseWithLength(record->payload.start, record->payload.length) : NULL;
-    for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
+    JSON_FOR_EACH (item, list) {
         if (cJSON_IsString(item))
             vec_push(&recompile.reasons, slice_of(item->valuestring));
     }
@@ -145,8 +133,8 @@ static void read_reasons(TraceReader *trace, const Record *record)
         vec_push(&recompile.reasons, record->payload);
     if (recompile.reasons.count) {
         process->compiling = record->id;
-        if (has_room(trace, record))
-            process_add_recompile(trace->processes, process, &recompile);
+        if (process_charge(record->process, 0))
+            process_add_recompile(process, &recompile);
         else
             process->dropped++;
     }
@@ -154,10 +142,9 @@ static void read_reasons(TraceReader *trace, const Record *record)
     cJSON_Delete(list);
 }
 
-static void read_break(TraceReader *trace, const Record *record)
+static void read_break(const Record *record)
 {
-    message_read(trace->processes, record->process, MESSAGE_BREAK, slice_of(record->id),
-                 record->payload);
+    message_read(record->process, MESSAGE_BREAK, slice_of(record->id), record->payload);
 }
 
 /* False unless it is a list of `count` plain sizes: a symbol is printed as a string. */
@@ -165,22 +152,12 @@ static bool read_sizes(const cJSON *list, int count, Size *sizes)
 {
     if (cJSON_GetArraySize(list) != count || !cJSON_IsArray(list))
         return false;
-    for (const cJSON *item = list->child; item; item = item->next) {
+    JSON_FOR_EACH (item, list) {
         if (!cJSON_IsNumber(item) || item->valuedouble < 0 || item->valuedouble > 1e15)
             return false;
         *sizes++ = size_of((int64_t)item->valuedouble);
     }
     return true;
-}
-
-static Dtype dtype_named(Slice name)
-{
-    text_take(&name, "torch.");
-    for (int dtype = DTYPE_UNKNOWN + 1; dtype < DTYPE_COUNT; dtype++) {
-        if (slice_is(name, dtype_python_name((Dtype)dtype)))
-            return (Dtype)dtype;
-    }
-    return DTYPE_UNKNOWN;
 }
 
 /* device(type='cuda', index=0) */
@@ -192,98 +169,99 @@ static Device device_named(Context *context, Slice text)
     return type && number >= 0 ? context_printf(context, "%s:%d", type, number) : type;
 }
 
-static MapEntry *described_tensor(TraceReader *trace, const Record *record)
+static MapEntry *described_tensor(const Record *record)
 {
-    if (trace->described != record->id || trace->describer != record->process) {
-        trace->describer = record->process;
-        map_free(&trace->tensors);
-        map_free(&trace->sources);
-        trace->described = record->id;
+    if (record->trace->described != record->id || record->trace->describer != record->process) {
+        record->trace->describer = record->process;
+        map_free(&record->trace->tensors);
+        map_free(&record->trace->sources);
+        record->trace->described = record->id;
     }
-    int key[] = {int_field(record->body, "describer_id"), int_field(record->body, "id")};
-    return map_insert(&trace->tensors, key, sizeof key);
+    int key[] = {trace_int(record->body, "describer_id"), trace_int(record->body, "id")};
+    return map_insert(&record->trace->tensors, key, sizeof key);
 }
 
-static void read_tensor(TraceReader *trace, const Record *record)
+static void read_tensor(const Record *record)
 {
     const cJSON *body = record->body;
     Size sizes[DIMENSIONS_KEPT], strides[DIMENSIONS_KEPT];
-    int rank = cJSON_GetArraySize(field(body, "size"));
-    Dtype dtype = dtype_named(text_field(body, "dtype"));
+    int rank = cJSON_GetArraySize(json_member(body, "size"));
+    Slice name = text_field(body, "dtype");
+    text_take(&name, "torch.");
+    Dtype dtype = dtype_from_python_name(name.start, name.length);
     if (rank > DIMENSIONS_KEPT || dtype == DTYPE_UNKNOWN ||
-        !read_sizes(field(body, "size"), rank, sizes) ||
-        !processes_charge(trace->processes, record->process,
-                          2 * (sizeof(Tensor) + (size_t)rank * sizeof(Size))))
+        !read_sizes(json_member(body, "size"), rank, sizes) ||
+        !process_charge(record->process, 2 * (sizeof(Tensor) + (size_t)rank * sizeof(Size))))
         return;
     Tensor *tensor = tensor_new(&record->context->arena, dtype, rank, sizes);
-    if (rank && read_sizes(field(body, "stride"), rank, strides))
+    if (rank && read_sizes(json_member(body, "stride"), rank, strides))
         memcpy(tensor->strides, strides, (size_t)rank * sizeof(Size));
-    tensor->offset = size_of(MAX(int_field(body, "storage_offset"), 0));
+    tensor->offset = size_of(MAX(trace_int(body, "storage_offset"), 0));
     tensor->device = device_named(record->context, text_field(body, "device"));
-    tensor->requires_grad = cJSON_IsTrue(field(body, "requires_grad"));
-    described_tensor(trace, record)->pointer = tensor_is_sane(tensor) ? tensor : NULL;
+    tensor->requires_grad = cJSON_IsTrue(json_member(body, "requires_grad"));
+    described_tensor(record)->pointer = tensor_is_sane(tensor) ? tensor : NULL;
 }
 
 /* A compilation that restarts describes its inputs again. */
-static void read_source(TraceReader *trace, const Record *record)
+static void read_source(const Record *record)
 {
-    if (!has_room(trace, record))
+    if (!process_charge(record->process, 0))
         return;
-    Tensor *tensor = (Tensor *)described_tensor(trace, record)->pointer;
+    Tensor *tensor = (Tensor *)described_tensor(record)->pointer;
     const char *source = python_keep_source(record->context, text_field(record->body, "source"));
-    if (tensor && source && !map_insert(&trace->sources, source, strlen(source))->number++)
+    if (tensor && source && !map_insert(&record->trace->sources, source, strlen(source))->number++)
         vec_push(&record->process->found.inputs,
                  (LoggedInput){record->id, source, datum_tensor(tensor)});
 }
 
-static void add_condition(TraceReader *trace, const Record *record, Slice text, const cJSON *frame)
+static void add_condition(const Record *record, Slice text, const cJSON *frame)
 {
-    if (!processes_charge(trace->processes, record->process,
-                          2 * sizeof(LoggedCondition) + text.length))
+    if (!process_charge(record->process, 2 * sizeof(LoggedCondition) + text.length))
         return;
     LoggedCondition condition = {record->id, python_keep_source(record->context, text)};
     if (frame) {
-        condition.location = frame_location(trace, record, frame);
+        condition.location = frame_location(record, frame);
         condition.code = text_keep(record->context, text_field(frame, "loc"));
     }
     if (condition.text)
         vec_push(&record->process->found.conditions, condition);
 }
 
-static void read_condition(TraceReader *trace, const Record *record)
+static void read_condition(const Record *record)
 {
-    add_condition(trace, record, text_field(record->body, "expr"), NULL);
+    add_condition(record, text_field(record->body, "expr"), NULL);
 }
 
-static void read_specialisation(TraceReader *trace, const Record *record)
+static void read_specialisation(const Record *record)
 {
-    const cJSON *sources = field(record->body, "sources");
-    const cJSON *frame = own_frame(trace, field(record->body, "user_stack"));
-    for (const cJSON *source = sources ? sources->child : NULL; source; source = source->next) {
+    const cJSON *sources = json_member(record->body, "sources");
+    const cJSON *frame = own_frame(record, json_member(record->body, "user_stack"));
+    JSON_FOR_EACH (source, sources) {
         if (cJSON_IsString(source))
-            add_condition(trace, record, slice_of(source->valuestring), frame);
+            add_condition(record, slice_of(source->valuestring), frame);
     }
 }
 
-static void read_graph(TraceReader *trace, const Record *record)
+static void read_graph(const Record *record)
 {
-    Log *log = trace->processes->log, *found = &record->process->found;
+    Log *log = record->trace->processes->log, *found = &record->process->found;
     Slice text = record->payload;
     if ((log->wanted & LOG_GRAPHS) || found->graphs.count >= GRAPHS_KEPT ||
-        record->process != trace->processes->lowest || text.length >= PAYLOAD_LIMIT ||
-        !processes_charge(trace->processes, record->process, text.length / 2))
+        record->process != record->trace->processes->lowest || text.length >= PAYLOAD_LIMIT ||
+        !process_charge(record->process, text.length / 2))
         return;
     Arena *arena = &record->context->arena;
     Source *source = ARENA_NEW(arena, Source, 1);
     *source = (Source){log->name, arena_string(arena, text.start, text.length), text.length};
-    vec_push(&found->graphs, (LoggedGraph){"dynamo_output_graph", record->id, trace->line, source});
+    vec_push(&found->graphs,
+             (LoggedGraph){"dynamo_output_graph", record->id, record->trace->line, source});
 }
 
 /* Records are told by how their JSON starts, so that the many others are never parsed. */
 static const struct RecordKind {
     const char *start;
     LogParts part;
-    void (*read)(TraceReader *trace, const Record *record);
+    void (*read)(const Record *record);
 } kinds[] = {
     {"str\"", LOG_COMPILATIONS, read_file_name},
     {"dynamo_start\"", LOG_COMPILATIONS, read_start},
@@ -298,10 +276,10 @@ static const struct RecordKind {
     {"dynamo_output_graph\"", LOG_INPUTS, read_graph},
 };
 
-static const char *record_id(Context *context, const cJSON *json)
+const char *trace_record_id(Context *context, const cJSON *json)
 {
-    int frame = int_field(json, "frame_id"), number = int_field(json, "frame_compile_id");
-    int autograd = int_field(json, "compiled_autograd_id");
+    int frame = trace_int(json, "frame_id"), number = trace_int(json, "frame_compile_id");
+    int autograd = trace_int(json, "compiled_autograd_id");
     if (frame < 0 || number < 0)
         return NULL;
     return autograd < 0 ? context_printf(context, "%d/%d", frame, number)
@@ -314,17 +292,15 @@ static void close_record(TraceReader *trace)
     const cJSON *json = trace->record;
     if (json) {
         Context *context = processes->log->context;
-        Record record = {context,
-                         NULL,
-                         record_id(context, json),
-                         json->child,
-                         {buffer_text(&trace->payload), trace->payload.length}};
+        Record record = {trace,       context,
+                         NULL,        trace_record_id(context, json),
+                         json->child, {buffer_text(&trace->payload), trace->payload.length}};
         Writers *writers = &processes->log->writers;
         if (record.id)
             record.process = processes_find(
-                processes, writers_with_rank(writers, trace->writer, int_field(json, "rank")));
+                processes, writers_with_rank(writers, trace->writer, trace_int(json, "rank")));
         if (record.process || trace->kind->read == read_file_name)
-            trace->kind->read(trace, &record);
+            trace->kind->read(&record);
     }
     cJSON_Delete(trace->record);
     trace->record = NULL;

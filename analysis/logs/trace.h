@@ -24,3 +24,7 @@ typedef struct {
 /* False if the line is no part of a trace. */
 bool trace_line(TraceReader *trace, const LogLine *line);
 void trace_finish(TraceReader *trace);
+
+/* Of a record's JSON: the id of its compilation, or NULL; and a number in it, or -1. */
+const char *trace_record_id(Context *context, const cJSON *json);
+int trace_int(const cJSON *object, const char *key);

@@ -1,6 +1,5 @@
 #include "analysis/report/report.h"
 
-#include "analysis/graph/remark.h"
 #include "ir/text/json.h"
 
 const Topic fusion_topic = {"fusion", "unfused", "reason"};
@@ -156,4 +155,18 @@ const char *words_place(Context *context, const char *location, const char *afte
     if (location_print(location, &text))
         buffer_puts(&text, after);
     return context_take(context, &text);
+}
+
+const char *words_node_place(const Graph *graph, NodeId node)
+{
+    Buffer text = {0};
+    node_print_place(graph, node, &text);
+    return context_take(graph->context, &text);
+}
+
+const char *words_verdict(const Graph *graph, Verdict verdict)
+{
+    Buffer text = {0};
+    verdict_print(graph, verdict, &text);
+    return context_take(graph->context, &text);
 }

@@ -7,6 +7,7 @@
 #include <cjson/cJSON.h>
 #include <limits.h>
 
+#include "analysis/graph/remark.h"
 #include "analysis/report/fix.h"
 #include "analysis/report/user_source.h"
 
@@ -117,5 +118,8 @@ void fix_add_json(Context *context, const Fix *fix, cJSON *fixes);
 
 const char *words_count(Context *context, int64_t count, const char *noun); /* "2 groups" */
 const char *words_bytes(Context *context, double bytes);                    /* "8.4 MB" */
+/* What node_print_place and verdict_print give. */
+const char *words_node_place(const Graph *graph, NodeId node);
+const char *words_verdict(const Graph *graph, Verdict verdict);
 /* FILE:LINE as location_print has it, and then `after`; or "". */
 const char *words_place(Context *context, const char *location, const char *after);

@@ -167,23 +167,23 @@ static void mark_by_diff(HistoryStep *step, StepState *state, const Graph *befor
     diff_graphs(&diff, before, state->graph, 0);
     state->marks = NEW(uint8_t, state->mark_count = state->graph->nodes.count);
     FOR_EACH (change, &diff.changes) {
-        if (change->after && !state->marks[change->after])
-            set_mark(step, state, change->after,
+        if (change->nodes[AFTER] && !state->marks[change->nodes[AFTER]])
+            set_mark(step, state, change->nodes[AFTER],
                      change->kind == CHANGE_MOVED ? MARK_REGROUPED : MARK_CHANGED);
     }
     FOR_EACH_NODE_DEEP (node, state->graph, state->graph->root, true) {
-        step->changed -= !diff.before_of[node] && state->marks[node] == MARK_CHANGED;
-        if (!diff.before_of[node])
+        step->changed -= !diff.matches[AFTER][node] && state->marks[node] == MARK_CHANGED;
+        if (!diff.matches[AFTER][node])
             set_mark(step, state, node, MARK_ADDED);
     }
     FOR_EACH_NODE_DEEP (node, before, before->root, true) {
-        if (!diff.after_of[node])
+        if (!diff.matches[BEFORE][node])
             vec_push(&state->removed, node);
     }
     step->removed = state->removed.count;
-    state->before_of = diff.before_of;
-    state->after_of = diff.after_of;
-    diff.before_of = diff.after_of = NULL;
+    state->before_of = diff.matches[AFTER];
+    state->after_of = diff.matches[BEFORE];
+    diff.matches[AFTER] = diff.matches[BEFORE] = NULL;
     diff_free(&diff);
 }
 

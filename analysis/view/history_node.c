@@ -59,7 +59,7 @@ static NodeId reported_node(PassHistory *history, int step, NodeId node)
     const Graph *graph = report->compilation.graph;
     if (!history->job.input) {
         node = history_follow(history, step, node, history->steps.count - 1);
-        node = node ? history->state->link.after_of[node] : 0;
+        node = node ? history->state->link.matches[BEFORE][node] : 0;
     }
     int fused =
         history->job.input
@@ -87,11 +87,9 @@ static void print_standing(PassHistory *history, int step, NodeId node, Screen *
         fusion_print_entry(report, fusion_entry(report, reported), screen);
         return;
     }
-    Buffer place = {0};
-    node_print_place(graph, node, &place);
-    screen_paragraph(screen, 0, STYLE_BOLD, "%s%s%s", buffer_text(&place), place.length ? "  " : "",
+    const char *place = words_node_place(graph, node);
+    screen_paragraph(screen, 0, STYLE_BOLD, "%s%s%s", place, *place ? "  " : "",
                      node_op_name(graph, node));
-    buffer_free(&place);
     UserSources *sources = &history->state->sources;
     sources->context = graph->context;
     sources->dump = graph->source;

@@ -21,7 +21,7 @@ static void expect(Context *context, const char *text, const char *expected)
         buffer_putc(&out, '\n');
     }
     FOR_EACH (limit, &log.limits)
-        buffer_printf(&out, "%s %s %d\n", limit->function, limit->setting, limit->limit);
+        buffer_printf(&out, "%s %d\n", limit->function, limit->limit);
     FOR_EACH (each, &log.breaks)
         buffer_printf(&out, "%s %s x%d\n", each->location, each->reason, each->count);
     FOR_EACH (input, &log.inputs) {
@@ -57,7 +57,7 @@ static void a_bare_limit_gives_a_refused_plan(void **state)
     expect(*state,
            "torch._dynamo hit config.cache_size_limit (8)\n   function: 'mix' (net.py:12)\n"
            "   last reason: 3/0: L['k'] == 9\n",
-           "3/0 mix\n3/8 mix refused, k is no longer 9\nmix cache_size_limit 8\n");
+           "3/0 mix\n3/8 mix refused, k is no longer 9\nmix 8\n");
 }
 
 static void breaks_are_counted_at_the_users_line(void **state)

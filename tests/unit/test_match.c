@@ -183,8 +183,8 @@ static void one_edit_is_found_at_its_place(void **state)
         diff_graphs(&diff, before, after, 0);
         bool found = false;
         FOR_EACH (change, &diff.changes)
-            found |= edit == EDIT_ADD ? is_near(after, change->after, STEPS)
-                                      : is_near(before, change->before, place);
+            found |= edit == EDIT_ADD ? is_near(after, change->nodes[AFTER], STEPS)
+                                      : is_near(before, change->nodes[BEFORE], place);
         if (!found || diff.changes.count > FEW)
             fail_msg("seed %d, edit %d of step %d: %d changes", (int)start, edit, place,
                      diff.changes.count);

@@ -3,8 +3,6 @@
 #include "analysis/graph/effects.h"
 #include "analysis/logs/python_text.h"
 
-#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
 const char *write_sign(const Operator *write)
 {
     static const char *const signs[OP_KIND_COUNT] = {
@@ -26,7 +24,7 @@ static const char *code_at(Context *context, const Source *file, int line, size_
 static bool mentions(const char *code, const char *name)
 {
     for (size_t length = 0; *code; code += MAX(length, 1)) {
-        length = strspn(code, WORD);
+        length = strspn(code, NAME_CHARACTERS);
         if (slice_is((Slice){code, length}, name))
             return true;
     }
@@ -46,7 +44,7 @@ static int find_binding(Context *context, const SourceEdit *edit, const char *na
             continue;
         if (own != indent || !starts_with(code, name) || strchr(code, ';') || strstr(code, ":="))
             return 0;
-        const char *rest = code + length, *call = rest + strspn(rest, WORD ".");
+        const char *rest = code + length, *call = rest + strspn(rest, NAME_CHARACTERS ".");
         if (starts_with(rest, " = "))
             return python_find_outside(slice_of(rest + strlen(" = ")), "=") ? 0 : line;
         if (*rest == '.' ? !starts_with(call - 1, "_(")
@@ -82,7 +80,7 @@ static const char *written_out(Context *context, const char *name, const char *s
                                const char *operand)
 {
     const char *enclosed = context_printf(context, "(%s)", operand);
-    bool is_atom = !operand[strspn(operand, WORD ".")];
+    bool is_atom = !operand[strspn(operand, NAME_CHARACTERS ".")];
     return closes_call(enclosed + 1) ? context_printf(context, "%s = %s %s %s", name, name, sign,
                                                       is_atom ? operand : enclosed)
                                      : NULL;
@@ -95,7 +93,7 @@ static const char *out_of_place(Context *context, const Operator *op, const char
     const char *plain = operator_short_name(op->out_of_place), *sign = write_sign(op);
     Slice rest = slice_of(code);
     bool returns = text_take(&rest, "return ");
-    *name = context_intern(context, rest.start, strspn(rest.start, WORD));
+    *name = context_intern(context, rest.start, strspn(rest.start, NAME_CHARACTERS));
     if (!**name || !text_take(&rest, *name))
         return NULL;
     if (sign && text_take(&rest, context_printf(context, " %s= ", sign)))

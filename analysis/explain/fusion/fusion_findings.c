@@ -1,12 +1,12 @@
 #include "analysis/explain/fusion/fusion_findings.h"
 
-#include <ctype.h>
 #include <math.h>
 
 #include "analysis/compile/rewrites.h"
 #include "analysis/explain/fusion/fusion_fixes.h"
 #include "analysis/explain/fusion/kernel_summary.h"
 #include "analysis/graph/weights.h"
+#include "ir/text/scanner.h"
 #include "ir/text/torchscript.h"
 
 enum { NODE_TEXT_LIMIT = 72, REWRITE_LIMIT = 5 };
@@ -68,12 +68,10 @@ static const char *module_of(const Graph *graph, NodeId node, bool any_layer)
     if (!scope)
         return NULL;
     const char *last = strrchr(scope, '/') ? strrchr(scope, '/') + 1 : scope;
-    last =
-        strncmp(last, "__module.", strlen("__module.")) == 0 ? last + strlen("__module.") : scope;
+    last = starts_with(last, "__module.") ? last + strlen("__module.") : scope;
     Buffer text = {0};
     for (const char *at = last; *at; at++) {
-        bool in_number =
-            any_layer && (at == last || strchr(".[", at[-1])) && isdigit((unsigned char)*at);
+        bool in_number = any_layer && (at == last || strchr(".[", at[-1])) && is_digit(*at);
         buffer_putc(&text, in_number ? '*' : *at);
         at += in_number ? strspn(at, "0123456789") - 1 : 0;
     }
@@ -145,17 +143,15 @@ static void describe_entries(FusionReport *report, const IdList *entries, Findin
 {
     const Graph *graph = report->compilation.graph;
     const Unfused *entry = &report->unfused.items[entries->items[0]];
-    Buffer place = {0}, extent = {0}, reason = {0};
-    node_print_place(graph, entry->node, &place);
+    const char *place = words_node_place(graph, entry->node);
+    Buffer extent = {0};
     print_extent(report, entries, finding->cost.bytes, &extent);
-    fusion_print_reason(report, entry, &reason);
-    finding->subject = subject_of(graph, entry->node, place.length + extent.length);
-    finding->line =
-        (UserLine){context_take(graph->context, &place),
-                   user_source_line(&report->sources, graph_node(graph, entry->node)->location)};
+    finding->subject = subject_of(graph, entry->node, strlen(place) + extent.length);
+    finding->line = (UserLine){
+        place, user_source_line(&report->sources, graph_node(graph, entry->node)->location)};
     finding->extent = extent.length ? context_take(graph->context, &extent) : NULL;
     finding->verdict = fusion_is_blind(report) ? "may or may not fuse" : "not fused";
-    finding->message = context_take(graph->context, &reason);
+    finding->message = fusion_reason(report, entry);
     finding->key = reason_key(entry->verdict.reason);
     if (entry->before)
         vec_push(&finding->details, context_printf(graph->context, "It parts %s from %s.",
@@ -243,10 +239,8 @@ static void print_groups(const FusionReport *report, Screen *screen)
         const IdList *nodes = &report->groups.items[i].nodes;
         Buffer text = {0};
         if (nodes->count)
-            node_print_place(graph, nodes->items[0], &text);
-        FOR_EACH (node, nodes)
-            buffer_printf(&text, "%s%s", node == nodes->items ? "  " : ", ",
-                          operator_short_name(graph_node(graph, *node)->op));
+            buffer_printf(&text, "%s  ", words_node_place(graph, nodes->items[0]));
+        nodes_print_operators(graph, nodes, nodes->count, &text);
         if (!report->observed && node_is_frozen(graph, report->groups.items[i].node))
             buffer_puts(&text, "  (run once)");
         screen_paragraph(screen, 0, STYLE_PLAIN, "group %d  %s", i,

@@ -302,9 +302,8 @@ static bool add_helpers(FusionReport *report, const Cause *cause, Graph *graph, 
     for (int i = 0; i < helpers.count; i++) {
         const Cause *helper = &report->causes.items[helpers.items[i]];
         size_t length = advice->text.length;
-        buffer_puts(&advice->text, "; and at ");
-        node_print_place(graph, source_node(report, cause_example(report, helper)), &advice->text);
-        buffer_puts(&advice->text, ", ");
+        buffer_printf(&advice->text, "; and at %s, ",
+                      words_node_place(graph, source_node(report, cause_example(report, helper))));
         Graph *copy = graph_clone(graph);
         if (verdict_allows(edit(report, helper, copy, advice))) {
             Graph edited = *copy;
@@ -321,16 +320,6 @@ static bool add_helpers(FusionReport *report, const Cause *cause, Graph *graph, 
     vec_free(&helpers);
     /* A helper that was tried first has offered their edits together already. */
     return any && !(is_told && cause->fixes.count);
-}
-
-static const char *explain_refusal(const Graph *graph, Verdict refusal)
-{
-    Buffer text = {0};
-    buffer_puts(&text, out_of_place_is_ruled_out(refusal)
-                           ? "It must stay in place: "
-                           : "irscope could not prove the out-of-place form safe: ");
-    verdict_print(graph, refusal, &text);
-    return context_take(graph->context, &text);
 }
 
 static void offer_edit(FusionReport *report, Cause *cause, const Job *job, const Advice *advice)
@@ -355,7 +344,12 @@ static void try_edit(FusionReport *report, Cause *cause)
         if (add_helpers(report, cause, graph, &advice))
             offer_edit(report, cause, &job, &advice);
     } else if (verdict.why != cause_example(report, cause)->verdict.why) {
-        cause->no_fix = explain_refusal(graph, verdict);
+        cause->no_fix =
+            context_printf(graph->context,
+                           out_of_place_is_ruled_out(verdict)
+                               ? "It must stay in place: %s"
+                               : "irscope could not prove the out-of-place form safe: %s",
+                           words_verdict(graph, verdict));
     }
     buffer_free(&advice.text);
     vec_free(&advice.edits);

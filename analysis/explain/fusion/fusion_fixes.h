@@ -9,3 +9,6 @@ void cause_try_fixes(FusionReport *report, Cause *cause);
 /* The advice as a verified fix, with what came of it in `trial`. */
 Fix fix_from_trial(const FusionReport *report, const FusionReport *trial, const char *advice,
                    bool with_traffic);
+/* For a report whose operators have the fuser's reasons. Fills in `gradients`, and blames them for
+ * each operator that would fuse without. */
+void fusion_weigh_gradients(FusionReport *report);

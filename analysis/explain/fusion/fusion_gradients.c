@@ -1,5 +1,4 @@
-#include "analysis/explain/fusion/fusion_gradients.h"
-
+/* What gradients cost: a report, set against that of the same calls under torch.no_grad(). */
 #include "analysis/explain/fusion/fusion_fixes.h"
 #include "analysis/fusion/differentiable.h"
 

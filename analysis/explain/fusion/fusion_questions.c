@@ -1,13 +1,12 @@
 #include "analysis/explain/fusion/fusion_questions.h"
 
-#include <ctype.h>
-
 #include "analysis/compile/rewrites.h"
 #include "analysis/explain/fusion/fusion_findings.h"
 #include "analysis/explain/fusion/neighbours.h"
 #include "analysis/graph/effects.h"
 #include "analysis/graph/reorder.h"
 #include "analysis/graph/weights.h"
+#include "ir/text/scanner.h"
 
 typedef struct {
     const char *name;
@@ -31,7 +30,7 @@ static ValueId find_value(const Graph *graph, const char *name, Diagnostic *diag
         const char *known = value_name(graph, value);
         if (!known)
             continue;
-        if (!isdigit((unsigned char)*known) == !isdigit((unsigned char)*name))
+        if (is_digit(*known) == is_digit(*name))
             vec_push(&names, known);
         exact = strcmp(known, name) == 0 ? value : exact;
         version = is_version_of(known, name) ? value : version;
@@ -196,13 +195,10 @@ static Reason print_between(FusionReport *report, const Subject *a, const Subjec
                       : node_is_before(graph, first, last) ? what_parts(report, first, last)
                                                            : what_parts(report, last, first);
     verdict = neighbour_to_blame(report, a->node, b->node, verdict);
-    Buffer why = {0};
-    verdict_print(graph, verdict, &why);
     screen_paragraph(screen, 0, STYLE_PLAIN, "%%%s is in %s, and %%%s in %s.", a->name,
                      fusion_unit(report, a->node), b->name, fusion_unit(report, b->node));
-    screen_paragraph(screen, 0, STYLE_BOLD, "They stay apart: %s  [%s]", buffer_text(&why),
-                     reason_key(verdict.reason));
-    buffer_free(&why);
+    screen_paragraph(screen, 0, STYLE_BOLD, "They stay apart: %s  [%s]",
+                     words_verdict(graph, verdict), reason_key(verdict.reason));
     if (fusion_entry(report, verdict.obstacle)) {
         screen_newline(screen);
         fusion_print_entry(report, fusion_entry(report, verdict.obstacle), screen);

@@ -1,6 +1,6 @@
 #include "analysis/explain/fusion/fusion_report.h"
 
-#include "analysis/explain/fusion/fusion_gradients.h"
+#include "analysis/explain/fusion/fusion_fixes.h"
 #include "analysis/explain/fusion/neighbours.h"
 #include "analysis/fusion/region.h"
 #include "analysis/graph/effects.h"
@@ -42,6 +42,9 @@ static Verdict without_fuser(const Job *job)
 
 static void list_unfused(FusionReport *report)
 {
+    static const Verdict apart = {
+        REASON_UNKNOWN,
+        "it is in a subgraph, which PyTorch compiles on its own and irscope does not"};
     static const Verdict unexplained = {
         REASON_UNKNOWN, "the dump has it outside every group, yet it would fuse for this call. It "
                         "may not have run when profiled, or have run on other types or settings"};
@@ -51,13 +54,9 @@ static void list_unfused(FusionReport *report)
         if (!node_is_tensor_operator(graph, node) || report->standings[node].group)
             continue;
         NodeId holder = node_enclosing_group(graph, node);
-        Verdict apart = {
-            REASON_UNKNOWN,
-            "it is in a subgraph, which PyTorch compiles on its own and irscope does not"};
-        vec_push(&report->unfused, (Unfused){node, holder && !node_is_fusion_group(graph, holder) &&
-                                                           !node_is_region(graph, holder)
-                                                       ? apart
-                                                       : unexplained});
+        bool is_apart =
+            holder && !node_is_fusion_group(graph, holder) && !node_is_region(graph, holder);
+        vec_push(&report->unfused, (Unfused){node, is_apart ? apart : unexplained});
         report->standings[node].entry = report->unfused.count;
         if (settings_executor(settings) == EXECUTOR_SIMPLE || !settings_tell_kernels(settings))
             vec_last(&report->unfused).verdict = without_fuser(&report->compilation.job);
@@ -260,41 +259,31 @@ int fusion_notable_count(const FusionReport *report)
     return count;
 }
 
-static void print_unit(const FusionReport *report, NodeId node, Buffer *out)
+const char *fusion_unit(const FusionReport *report, NodeId node)
 {
     enum { NAMED_LIMIT = 4 };
     const Graph *graph = report->compilation.graph;
     int group = report->standings[node].group;
-    if (!group) {
-        node_print_mention(graph, node, out);
-        return;
+    Buffer text = {0};
+    if (group) {
+        const IdList *nodes = &report->groups.items[group - 1].nodes;
+        buffer_printf(&text, "group %d (", group - 1);
+        nodes_print_operators(graph, nodes,
+                              nodes->count > NAMED_LIMIT ? NAMED_LIMIT - 1 : nodes->count, &text);
+        buffer_putc(&text, ')');
+    } else {
+        node_print_mention(graph, node, &text);
     }
-    const IdList *nodes = &report->groups.items[group - 1].nodes;
-    int named = nodes->count > NAMED_LIMIT ? NAMED_LIMIT - 1 : nodes->count;
-    buffer_printf(out, "group %d (", group - 1);
-    for (int i = 0; i < named; i++)
-        buffer_printf(out, "%s%s", i ? ", " : "",
-                      operator_short_name(graph_node(graph, nodes->items[i])->op));
-    if (named < nodes->count)
-        buffer_printf(out, " and %d more", nodes->count - named);
-    buffer_putc(out, ')');
+    return context_take(graph->context, &text);
 }
 
-const char *fusion_unit(const FusionReport *report, NodeId node)
+const char *fusion_reason(const FusionReport *report, const Unfused *entry)
 {
     Buffer text = {0};
-    print_unit(report, node, &text);
-    return context_take(report->compilation.graph->context, &text);
-}
-
-void fusion_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out)
-{
-    if (entry->partner) {
-        buffer_puts(out, "it cannot join ");
-        print_unit(report, entry->partner, out);
-        buffer_puts(out, ": ");
-    }
-    verdict_print(report->compilation.graph, entry->verdict, out);
+    if (entry->partner)
+        buffer_printf(&text, "it cannot join %s: ", fusion_unit(report, entry->partner));
+    verdict_print(report->compilation.graph, entry->verdict, &text);
     if (entry->verdict.reason == REASON_TOO_SMALL)
-        neighbours_print(report, entry->node, out);
+        neighbours_print(report, entry->node, &text);
+    return context_take(report->compilation.graph->context, &text);
 }

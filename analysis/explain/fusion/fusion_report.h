@@ -98,6 +98,6 @@ bool fusion_is_routine(const FusionReport *report, const Remark *split);
 /* Operators that are left out and are neither views nor library calls. */
 int fusion_notable_count(const FusionReport *report);
 /* The reason in a sentence, with no capital or full stop. */
-void fusion_print_reason(const FusionReport *report, const Unfused *entry, Buffer *out);
+const char *fusion_reason(const FusionReport *report, const Unfused *entry);
 /* "group 0 (sigmoid, mul)" for a node in a group, else the node and its place. */
 const char *fusion_unit(const FusionReport *report, NodeId node);

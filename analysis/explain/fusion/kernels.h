@@ -34,12 +34,14 @@ void kernels_findings(KernelReport *kernels, Report *report);
 void kernels_explain_pair(Context *context, Boundary *boundary, const BufferAccess *first,
                           const BufferAccess *second);
 
+/* "forward, backward" */
+const char *kernels_graph_title(Context *context, const InductorGraph *graph);
 /* "mean" for aten::mean; the node's own name if its operator is not known. */
 const char *kernels_node_title(const SchedulerNode *node);
 /* A generated kernel's name, without its middle if it is long. */
 void kernels_print_call(const char *call, Buffer *out);
 /* "op1_op2 (mean, sub)" */
-void kernels_print_mention(const InductorGraph *graph, int group, Buffer *out);
+void kernels_print_mention(const InductorGraph *graph, int place, Buffer *out);
 /* "2 generated kernels, 1 library call" */
 void kernels_print_summary(const InductorGraph *graphs, int count, Buffer *out);
 /* The generated kernel or the call that runs it, or NULL. */

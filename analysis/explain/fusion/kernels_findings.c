@@ -26,28 +26,21 @@ static void print_ops(const InductorGraph *graph, const SchedulerGroup *group, B
         }
     }
     for (int i = latest.count - 1; i >= 0; i--)
-        buffer_printf(out, "%s%s", latest.items[i], i ? ", " : "");
+        buffer_printf(out, "%s%s%s", i == latest.count - 1 ? " (" : "", latest.items[i],
+                      i ? ", " : ")");
     vec_free(&latest);
     map_free(&seen);
 }
 
-static void print_group_name(const InductorGraph *graph, const SchedulerGroup *group, Buffer *out)
+void kernels_print_mention(const InductorGraph *graph, int place, Buffer *out)
 {
+    const SchedulerGroup *group = &graph->groups.items[place];
     if (group->nodes.count <= 4)
         buffer_puts(out, group->name);
     else
-        buffer_printf(out, "%s and %d more", graph->nodes.items[group->nodes.items[0]].name,
+        buffer_printf(out, "%s and %d more", group_leader(graph, group)->name,
                       group->nodes.count - 1);
-}
-
-void kernels_print_mention(const InductorGraph *graph, int group, Buffer *out)
-{
-    Buffer ops = {0};
-    print_group_name(graph, &graph->groups.items[group], out);
-    print_ops(graph, &graph->groups.items[group], &ops);
-    if (ops.length)
-        buffer_printf(out, " (%s)", buffer_text(&ops));
-    buffer_free(&ops);
+    print_ops(graph, group, out);
 }
 
 const char *kernels_group_call(const InductorGraph *graph, const SchedulerGroup *group)
@@ -69,11 +62,6 @@ void kernels_print_call(const char *call, Buffer *out)
         buffer_printf(out, "%.*s...%s", SHOWN_LIMIT - 8, call, number);
 }
 
-static const SchedulerNode *leader(const InductorGraph *graph, const SchedulerGroup *group)
-{
-    return group_leader(graph, (int)(group - graph->groups.items));
-}
-
 void kernels_print_summary(const InductorGraph *graphs, int count, Buffer *out)
 {
     static const char *const nouns[] = {[SCHEDULED_LIBRARY] = "library call",
@@ -85,7 +73,7 @@ void kernels_print_summary(const InductorGraph *graphs, int count, Buffer *out)
         has_code &= (graph->sections & SECTION_CODE) != 0;
         is_scheduled &= inductor_is_scheduled(graph);
         FOR_EACH (group, &graph->groups)
-            groups[leader(graph, group)->kind]++;
+            groups[group_leader(graph, group)->kind]++;
         FOR_EACH (call, &graph->calls)
             kernels += !strchr(call->callee, '.');
     }
@@ -103,11 +91,16 @@ void kernels_print_summary(const InductorGraph *graphs, int count, Buffer *out)
     }
 }
 
+const char *kernels_graph_title(Context *context, const InductorGraph *graph)
+{
+    return context_printf(context, "%s%s", graph->function ? graph->function : "graph",
+                          graph->is_backward ? ", backward" : "");
+}
+
 static const char *graph_name(Context *context, const InductorGraph *graph)
 {
     Buffer text = {0};
-    buffer_printf(&text, "%s%s", graph->function ? graph->function : "graph",
-                  graph->is_backward ? ", backward" : "");
+    buffer_puts(&text, kernels_graph_title(context, graph));
     if (graph->id)
         buffer_printf(&text, " [%s]", graph->id);
     if (graph->process)
@@ -145,7 +138,7 @@ static void describe(Finding *finding)
 static void print_group(const InductorGraph *graph, const SchedulerGroup *group, Screen *screen)
 {
     const char *call = kernels_group_call(graph, group);
-    const char *location = leader(graph, group)->line.location;
+    const char *location = group_leader(graph, group)->line.location;
     Buffer text = {0};
     kernels_print_mention(graph, (int)(group - graph->groups.items), &text);
     if (location)
@@ -167,7 +160,7 @@ static void list_groups(const void *analysis, int room, Screen *screen)
     FOR_EACH (graph, &log->inductor->graphs) {
         FOR_EACH (group, &graph->groups) {
             size_t mark = screen->text.length;
-            if (leader(graph, group)->kind == SCHEDULED_NOTHING || (hidden && hidden++))
+            if (group_leader(graph, group)->kind == SCHEDULED_NOTHING || (hidden && hidden++))
                 continue;
             if (group == graph->groups.items && mark)
                 screen_newline(screen);
@@ -203,9 +196,9 @@ static void add_group(const InductorGraph *graph, const SchedulerGroup *group, c
         }
     }
     map_free(&seen);
-    json_add_text(item, "kind", kinds[leader(graph, group)->kind]);
+    json_add_text(item, "kind", kinds[group_leader(graph, group)->kind]);
     json_add_text(item, "kernel", kernels_group_call(graph, group));
-    json_add_text(item, "location", leader(graph, group)->line.location);
+    json_add_text(item, "location", group_leader(graph, group)->line.location);
     json_add_text(item, "id", graph->id);
     json_add_text(item, "process", graph->process);
     cJSON_AddBoolToObject(item, "backward", graph->is_backward);

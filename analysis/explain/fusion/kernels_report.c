@@ -30,7 +30,7 @@ static double passing_cost(const Finder *finder, const SchedulerBuffer *buffer, 
 {
     bool is_needed = buffer->is_output || buffer->readers.count > SCAN_LIMIT;
     for (int i = 0; !is_needed && i < buffer->readers.count; i++) {
-        int reader = node_at(finder, (int)buffer->readers.items[i])->group;
+        int reader = node_at(finder, buffer->readers.items[i])->group;
         is_needed = reader != group && reader != writer_of(finder, buffer)->group;
     }
     return buffer->bytes * (is_needed ? 1 : 2);
@@ -48,7 +48,7 @@ static const BufferAccess *find_access(const Finder *finder, int group, const ch
         }
     }
     for (int i = 0; i < MIN(buffer->readers.count, SCAN_LIMIT); i++) {
-        *node = node_at(finder, (int)buffer->readers.items[i]);
+        *node = node_at(finder, buffer->readers.items[i]);
         for (int k = 0; (*node)->group == group && k < (*node)->reads.count; k++) {
             if ((*node)->reads.items[k].buffer == name)
                 return &(*node)->reads.items[k];
@@ -66,7 +66,7 @@ static void weigh_pair(const Finder *finder, Boundary *boundary, const BufferAcc
     Map seen = {0};
     double best = -1;
     for (int i = 0; i < MIN(members->count, SCAN_LIMIT); i++) {
-        const SchedulerNode *reader = node_at(finder, (int)members->items[i]), *node = NULL;
+        const SchedulerNode *reader = node_at(finder, members->items[i]), *node = NULL;
         FOR_EACH (read, &reader->reads) {
             const BufferAccess *access = find_access(finder, first, read->buffer, &node);
             if (!access || map_insert(&seen, read->buffer, strlen(read->buffer))->number++)
@@ -122,8 +122,8 @@ static void find_pairs(Finder *finder)
     }
     FOR_EACH (buffer, &finder->graph->buffers) {
         for (int i = 0; buffer->writer >= 0 && i < buffer->readers.count; i++)
-            add_pair(finder, writer_of(finder, buffer),
-                     node_at(finder, (int)buffer->readers.items[i]), NULL);
+            add_pair(finder, writer_of(finder, buffer), node_at(finder, buffer->readers.items[i]),
+                     NULL);
     }
 }
 
@@ -136,7 +136,7 @@ static const SchedulerNode *find_consumer(const Finder *finder, const SchedulerN
         const SchedulerBuffer *buffer = inductor_buffer(finder->graph, write->buffer);
         bool is_counted = false;
         FOR_EACH (place, &buffer->readers) {
-            const SchedulerNode *reader = node_at(finder, (int)*place);
+            const SchedulerNode *reader = node_at(finder, *place);
             if (reader->kind == SCHEDULED_NOTHING && may_pick) {
                 reader = find_consumer(finder, reader, false, bytes);
                 found = found ? found : reader;

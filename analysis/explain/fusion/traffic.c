@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/graph/effects.h"
+#include "ir/hash.h"
 
 /* An expanded dimension is read once. No tensor counts for more than `most`. */
 static double bytes_of(Datum datum, double most)
@@ -43,7 +44,7 @@ static uint64_t fingerprint(const Tensor *tensor)
 {
     uint64_t print = tensor->dtype;
     for (int d = 0; d < tensor->rank; d++)
-        print = (print + 1) * 0x9e3779b97f4a7c15U + (uint64_t)tensor->sizes[d].value;
+        print = hash_mix(print, tensor->sizes[d].value);
     return print << 1 | 1;
 }
 

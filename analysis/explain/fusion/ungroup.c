@@ -43,6 +43,23 @@ void groups_free(GroupList *groups)
     vec_free(groups);
 }
 
+void group_add_json(const Graph *graph, const FusedGroup *group, cJSON *object)
+{
+    json_add_text(object, "name", group->name);
+    cJSON *ops = cJSON_AddArrayToObject(object, "ops");
+    FOR_EACH (node, &group->nodes)
+        cJSON_AddItemToArray(ops, cJSON_CreateString(node_op_name(graph, *node)));
+}
+
+void nodes_print_operators(const Graph *graph, const IdList *nodes, int named, Buffer *out)
+{
+    for (int i = 0; i < named; i++)
+        buffer_printf(out, "%s%s", i ? ", " : "",
+                      operator_short_name(graph_node(graph, nodes->items[i])->op));
+    if (named < nodes->count)
+        buffer_printf(out, " and %d more", nodes->count - named);
+}
+
 static void keep_input_types(Graph *graph, NodeId group)
 {
     for (int i = 0; i < node_input_count(graph, group); i++) {

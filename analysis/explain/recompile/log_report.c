@@ -1,7 +1,5 @@
 #include "analysis/explain/recompile/log_report.h"
 
-#include <ctype.h>
-
 enum { CAUSE_LIMIT = 64 };
 
 const char *frame_user_function(Context *context, const char *frame, int *line)
@@ -15,7 +13,7 @@ const char *frame_user_function(Context *context, const char *frame, int *line)
             frame += strlen(prefixes[i]);
             length -= strlen(prefixes[i]) + (*prefixes[i] == '<' && length > strlen(prefixes[i]));
             size_t digits = length;
-            while (digits && isdigit((unsigned char)frame[digits - 1]))
+            while (digits && is_digit(frame[digits - 1]))
                 digits--;
             bool has_line =
                 digits < length && digits > 4 && starts_with(frame + digits - 4, "_at_");
@@ -36,8 +34,7 @@ const char *python_source_tidy(Context *context, const char *source)
             key = starts_with(at, tables[i]) ? at + strlen(tables[i]) : key;
         const char *end = key ? strstr(key, "']") : NULL;
         if (end)
-            buffer_printf(&text, isdigit((unsigned char)*key) ? "[%.*s]" : ".%.*s",
-                          (int)(end - key), key);
+            buffer_printf(&text, is_digit(*key) ? "[%.*s]" : ".%.*s", (int)(end - key), key);
         else
             buffer_putc(&text, *at);
         at = end ? end + 2 : at + 1;
@@ -237,7 +234,7 @@ LogFunctions log_functions(const Log *log)
         LogFunction *function = function_of(log->context, &functions, &known, plan, &is_resumed);
         add_plan(log, function, plan);
         if (plan->guard_count)
-            add_to_cause(function, plan, run_plan_decisive_guard(&log->run, plan), is_resumed);
+            add_to_cause(function, plan, run_plan_cause(&log->run, plan), is_resumed);
         for (int i = 0; i < plan->guard_count; i++) {
             const FailedGuard *guard = &log->run.guards.items[plan->first_guard + i];
             if (!function->optional && guard->raw && guard->input && strstr(guard->raw, " is None"))

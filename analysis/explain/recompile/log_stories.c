@@ -1,5 +1,4 @@
 /* The common ways to recompile, each told in the user's terms, with the Python that ends it. */
-#include <ctype.h>
 
 #include "analysis/explain/recompile/log_teller.h"
 

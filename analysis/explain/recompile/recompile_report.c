@@ -1,6 +1,6 @@
 #include "analysis/explain/recompile/recompile_report.h"
 
-#include "analysis/explain/recompile/recompile_trials.h"
+#include "ir/hash.h"
 
 enum { SHOWN_VALUES = 5, SHOWN_TRAITS = 2, TRAIT_LIMIT = 64 };
 
@@ -11,7 +11,7 @@ static uint64_t history_of(const Run *run, Trait trait, bool *varies)
     int64_t first = trait_in(trait, &run->job.calls[0]);
     FOR_EACH (call, &run->novel) {
         int64_t value = trait_in(trait, &run->job.calls[*call]);
-        history = (history + 1) * 0x9e3779b97f4a7c15U + (uint64_t)value;
+        history = hash_mix(history, value);
         *varies |= value != first;
     }
     return history;

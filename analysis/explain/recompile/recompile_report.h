@@ -32,3 +32,5 @@ typedef struct {
 
 void recompile_report(RecompileReport *report, const Run *run);
 void recompile_report_free(RecompileReport *report);
+/* Its last step: the outlook of the first causes, and the fixes that lessen the compilations. */
+void recompile_try_all(RecompileReport *report);

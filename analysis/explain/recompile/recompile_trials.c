@@ -1,5 +1,4 @@
-#include "analysis/explain/recompile/recompile_trials.h"
-
+/* What a run would do with other settings or other calls, found by replaying it. */
 #include "analysis/explain/recompile/recompile_remedies.h"
 
 /* A trial replays the calls up to this many that differ, and at most this many in all. */
