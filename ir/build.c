@@ -126,14 +126,13 @@ void value_map_free(ValueMap *map)
 
 static void copy_inputs(Graph *to, NodeId copy, const Graph *from, NodeId node, const ValueMap *map)
 {
-    for (int i = 0; i < node_input_count(from, node); i++)
-        node_add_input(to, copy, value_map_get(map, node_input(from, node, i)));
+    FOR_EACH_INPUT (input, from, node)
+        node_add_input(to, copy, value_map_get(map, input));
 }
 
 static void copy_outputs(Graph *to, NodeId copy, const Graph *from, NodeId node, ValueMap *map)
 {
-    for (int i = 0; i < node_output_count(from, node); i++) {
-        ValueId old = node_output(from, node, i);
+    FOR_EACH_OUTPUT (old, from, node) {
         ValueId value = node_add_output(to, copy, value_type(from, old));
         graph_value(to, value)->name = value_name(from, old);
         graph_value(to, value)->needs_name =

@@ -20,8 +20,8 @@ static size_t stem_length(const char *name)
 
 static void name_outputs(Graph *graph, NodeId node)
 {
-    for (int i = 0; i < node_output_count(graph, node); i++) {
-        Value *value = graph_value(graph, node_output(graph, node, i));
+    FOR_EACH_OUTPUT (output, graph, node) {
+        Value *value = graph_value(graph, output);
         if (!value->needs_name)
             continue;
         Buffer *name = &graph->context->scratch;

@@ -47,8 +47,8 @@ NodeId node_first_origin(const Graph *graph, NodeId node)
 
 bool node_has_uses(const Graph *graph, NodeId node)
 {
-    for (int i = 0; i < node_output_count(graph, node); i++) {
-        if (value_use_count(graph, node_output(graph, node, i)))
+    FOR_EACH_OUTPUT (output, graph, node) {
+        if (value_use_count(graph, output))
             return true;
     }
     return false;

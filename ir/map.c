@@ -46,11 +46,8 @@ static void grow(Map *map)
     Map old = *map;
     map->capacity = MAX(old.capacity * 2, 16);
     map->entries = NEW(MapEntry, map->capacity);
-    for (uint32_t i = 0; i < old.capacity; i++) {
-        const MapEntry *entry = &old.entries[i];
-        if (entry->key)
-            *probe(map, entry->key, entry->length, entry->hash) = *entry;
-    }
+    MAP_FOR_EACH (entry, &old)
+        *probe(map, entry->key, entry->length, entry->hash) = *entry;
     free(old.entries);
 }
 

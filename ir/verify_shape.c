@@ -2,6 +2,7 @@
  * outputs and blocks, and read its attributes, without looking first. */
 #include <stdio.h>
 
+#include "ir/build.h"
 #include "ir/verify.h"
 
 enum { ANY = -1, UNBOUNDED = INT32_MAX };
@@ -218,91 +219,68 @@ static bool check_chunks(const Subject *subject)
     return sizes || check_count(subject, subject->outputs, (int)chunks, "output", "");
 }
 
+static const Shape shapes[OP_KIND_COUNT] = {
+    [OP_OTHER] = {0, UNBOUNDED, ANY, ANY},
+    [PRIM_PYTHON_OP] = {0, UNBOUNDED, ANY, ANY},
+    [PRIM_CONSTANT] = {0, 0, 1, 0, check_constant},
+    [PRIM_IF] = {1, 1, ANY, 2, check_branches},
+    [PRIM_GRAD_OF] = {0, UNBOUNDED, ANY, 1, check_branches},
+    [PRIM_LOOP] = {2, UNBOUNDED, ANY, 1, check_loop},
+    [PRIM_IF_THEN_ELSE] = {3, 3, 1},
+    [PRIM_LIST_CONSTRUCT] = {0, UNBOUNDED, 1},
+    [PRIM_TUPLE_CONSTRUCT] = {0, UNBOUNDED, 1},
+    [PRIM_BROADCAST_SIZES] = {0, UNBOUNDED, 1},
+    [PRIM_DICT_CONSTRUCT] = {0, UNBOUNDED, 1, 0, check_pairs},
+    [PRIM_LIST_UNPACK] = {1, 1, ANY},
+    [PRIM_TUPLE_UNPACK] = {1, 1, ANY, 0, check_tuple_unpack},
+    [PRIM_TUPLE_INDEX] = {1, 2, 1, 0, check_tuple_index},
+    [PRIM_GET_ATTR] = {1, 1, 1, 0, check_named},
+    [PRIM_SET_ATTR] = {2, 2, 0, 0, check_named},
+    [PRIM_CALL_METHOD] = {1, UNBOUNDED, ANY, 0, check_named},
+    [PRIM_CALL_FUNCTION] = {1, UNBOUNDED, ANY},
+    [ATEN_CHUNK] = {1, UNBOUNDED, ANY},
+    [ATEN_APPEND] = {1, UNBOUNDED, ANY},
+    [ATEN_INSERT] = {1, UNBOUNDED, ANY},
+    [ATEN_SET_ITEM] = {1, UNBOUNDED, ANY},
+    [PRIM_MM_BATCH_SIDE] = {1, UNBOUNDED, ANY},
+    [PRIM_CREATE_OBJECT] = {0, 0, 1},
+    [PRIM_UNINITIALIZED] = {0, 0, 1},
+    [PRIM_PRINT] = {0, UNBOUNDED, ANY},
+    [PRIM_RAISE_EXCEPTION] = {0, UNBOUNDED, ANY},
+    [PRIM_CONSTANT_CHUNK] = {1, 1, ANY, 0, check_chunks},
+    [PRIM_FUSED_CHUNK] = {1, 1, ANY, 0, check_chunks},
+    [PRIM_CHUNK_SIZES] = {1, 1, 2, 0, check_chunks},
+    [PRIM_FUSED_CONCAT] = {1, UNBOUNDED, 1, 0, check_dim},
+    [PRIM_PROFILE] = {0, 1, ANY, 0, check_profile},
+    [PRIM_TYPE_CHECK] = {0, UNBOUNDED, ANY, 0, check_refining_guard},
+    [PRIM_REQUIRES_GRAD_CHECK] = {0, UNBOUNDED, ANY, 0, check_refining_guard},
+    [PRIM_TENSOR_EXPR_DYNAMIC_GUARD] = {0, UNBOUNDED, 1, 0, check_guard},
+    [PRIM_CUDA_FUSION_GUARD] = {0, UNBOUNDED, 1, 0, check_guard},
+    [PRIM_TENSOR_EXPR_GROUP] = {0, UNBOUNDED, ANY, 0, check_group},
+    [PRIM_FUSION_GROUP] = {0, UNBOUNDED, ANY, 0, check_group},
+    [PRIM_CUDA_FUSION_GROUP] = {0, UNBOUNDED, ANY, 0, check_group},
+    [PRIM_DIFFERENTIABLE_GRAPH] = {0, UNBOUNDED, ANY, 0, check_group},
+    [PRIM_FALLBACK_GRAPH] = {0, UNBOUNDED, ANY, 0, check_group},
+    [ATEN_ADD] = {2, UNBOUNDED, 1},
+    [ATEN_SUB] = {2, UNBOUNDED, 1},
+    [ATEN_MUL] = {2, UNBOUNDED, 1},
+    [ATEN_DIV] = {2, UNBOUNDED, 1},
+    [ATEN_FLOORDIV] = {2, UNBOUNDED, 1},
+    [ATEN_EQ] = {2, UNBOUNDED, 1},
+    [ATEN_NE] = {2, UNBOUNDED, 1},
+    [ATEN_IS] = {2, UNBOUNDED, 1},
+    [ATEN_IS_NOT] = {2, UNBOUNDED, 1},
+    [ATEN_GETITEM] = {2, UNBOUNDED, 1},
+    [ATEN_TYPE_AS] = {2, UNBOUNDED, 1},
+    [ATEN_MM] = {2, UNBOUNDED, 1},
+    [ATEN_MATMUL] = {2, UNBOUNDED, 1},
+};
+
+/* Every other operator that a pass asks for by name takes something, and gives one result. */
 static Shape shape_of(OpKind kind)
 {
-    switch (kind) {
-    case OP_OTHER:
-    case PRIM_PYTHON_OP:
-        return (Shape){0, UNBOUNDED, ANY, ANY};
-    case PRIM_CONSTANT:
-        return (Shape){0, 0, 1, 0, check_constant};
-    case PRIM_IF:
-        return (Shape){1, 1, ANY, 2, check_branches};
-    case PRIM_GRAD_OF:
-        return (Shape){0, UNBOUNDED, ANY, 1, check_branches};
-    case PRIM_LOOP:
-        return (Shape){2, UNBOUNDED, ANY, 1, check_loop};
-    case PRIM_IF_THEN_ELSE:
-        return (Shape){3, 3, 1};
-    case PRIM_LIST_CONSTRUCT:
-    case PRIM_TUPLE_CONSTRUCT:
-    case PRIM_BROADCAST_SIZES:
-        return (Shape){0, UNBOUNDED, 1};
-    case PRIM_DICT_CONSTRUCT:
-        return (Shape){0, UNBOUNDED, 1, 0, check_pairs};
-    case PRIM_LIST_UNPACK:
-        return (Shape){1, 1, ANY};
-    case PRIM_TUPLE_UNPACK:
-        return (Shape){1, 1, ANY, 0, check_tuple_unpack};
-    case PRIM_TUPLE_INDEX:
-        return (Shape){1, 2, 1, 0, check_tuple_index};
-    case PRIM_GET_ATTR:
-        return (Shape){1, 1, 1, 0, check_named};
-    case PRIM_SET_ATTR:
-        return (Shape){2, 2, 0, 0, check_named};
-    case PRIM_CALL_METHOD:
-        return (Shape){1, UNBOUNDED, ANY, 0, check_named};
-    case PRIM_CALL_FUNCTION:
-    case ATEN_CHUNK:
-    case ATEN_APPEND:
-    case ATEN_INSERT:
-    case ATEN_SET_ITEM:
-    case PRIM_MM_BATCH_SIDE:
-        return (Shape){1, UNBOUNDED, ANY};
-    case PRIM_CREATE_OBJECT:
-    case PRIM_UNINITIALIZED:
-        return (Shape){0, 0, 1};
-    case PRIM_PRINT:
-    case PRIM_RAISE_EXCEPTION:
-        return (Shape){0, UNBOUNDED, ANY};
-    case PRIM_CONSTANT_CHUNK:
-    case PRIM_FUSED_CHUNK:
-        return (Shape){1, 1, ANY, 0, check_chunks};
-    case PRIM_CHUNK_SIZES:
-        return (Shape){1, 1, 2, 0, check_chunks};
-    case PRIM_FUSED_CONCAT:
-        return (Shape){1, UNBOUNDED, 1, 0, check_dim};
-    case PRIM_PROFILE:
-        return (Shape){0, 1, ANY, 0, check_profile};
-    case PRIM_TYPE_CHECK:
-    case PRIM_REQUIRES_GRAD_CHECK:
-        return (Shape){0, UNBOUNDED, ANY, 0, check_refining_guard};
-    case PRIM_TENSOR_EXPR_DYNAMIC_GUARD:
-    case PRIM_CUDA_FUSION_GUARD:
-        return (Shape){0, UNBOUNDED, 1, 0, check_guard};
-    case PRIM_TENSOR_EXPR_GROUP:
-    case PRIM_FUSION_GROUP:
-    case PRIM_CUDA_FUSION_GROUP:
-    case PRIM_DIFFERENTIABLE_GRAPH:
-    case PRIM_FALLBACK_GRAPH:
-        return (Shape){0, UNBOUNDED, ANY, 0, check_group};
-    case ATEN_ADD:
-    case ATEN_SUB:
-    case ATEN_MUL:
-    case ATEN_DIV:
-    case ATEN_FLOORDIV:
-    case ATEN_EQ:
-    case ATEN_NE:
-    case ATEN_IS:
-    case ATEN_IS_NOT:
-    case ATEN_GETITEM:
-    case ATEN_TYPE_AS:
-    case ATEN_MM:
-    case ATEN_MATMUL:
-        return (Shape){2, UNBOUNDED, 1};
-    default: /* every other operator that a pass asks for by name */
-        return (Shape){1, UNBOUNDED, 1};
-    }
+    return shapes[kind].most_inputs || shapes[kind].outputs ? shapes[kind]
+                                                            : (Shape){1, UNBOUNDED, 1};
 }
 
 static bool check_inputs(const Subject *subject, const Shape *shape)
@@ -318,15 +296,9 @@ static bool check_inputs(const Subject *subject, const Shape *shape)
 /* Arguments that fit no overload leave the node opaque. Where one fits, so must its results. */
 static bool check_overload(const Subject *subject)
 {
-    const Graph *graph = subject->graph;
-    const Node *node = graph_node(graph, subject->node);
-    if (!node->op->overload_count || subject->inputs > PARAMETER_LIMIT ||
-        strncmp(node->op->name, "aten::", strlen("aten::")) != 0)
-        return true;
-    const Type *types[PARAMETER_LIMIT];
-    for (int i = 0; i < subject->inputs; i++)
-        types[i] = value_type(graph, node_input(graph, subject->node, i));
-    const Overload *overload = operator_resolve(node->op, types, subject->inputs);
+    const Node *node = graph_node(subject->graph, subject->node);
+    bool is_aten = strncmp(node->op->name, "aten::", strlen("aten::")) == 0;
+    const Overload *overload = is_aten ? node_overload(subject->graph, subject->node) : NULL;
     return !overload ||
            (check_count(subject, subject->outputs, overload->result_count, "output", "") &&
             (!node->first_block || reject(subject, "cannot have blocks")));

@@ -4,14 +4,6 @@
 
 #include "ir/text/scanner.h"
 
-static size_t string_length(const char *at)
-{
-    size_t length = 1;
-    while (at[length] && at[length] != '"')
-        length += at[length] == '\\' && at[length + 1] ? 2 : 1;
-    return length + (at[length] == '"');
-}
-
 static size_t word_length(const char *at)
 {
     size_t length = 0;
@@ -31,7 +23,7 @@ static size_t next_token(const char *at, Ink *ink)
     }
     if (*at == '"') {
         *ink = INK_LITERAL;
-        return string_length(at);
+        return quoted_length(at);
     }
     if (*at == '%') {
         *ink = INK_VALUE;
@@ -60,11 +52,7 @@ static size_t usual_length(const char *at)
     static const char *const usual[] = {", requires_grad=0", ", device=cpu"};
     if (starts_with(at, ", strides=[") && strchr(at, ']'))
         return strcspn(at, "]") + 1;
-    for (int i = 0; i < COUNT_OF(usual); i++) {
-        if (starts_with(at, usual[i]))
-            return strlen(usual[i]);
-    }
-    return 0;
+    return prefix_length(at, usual, COUNT_OF(usual));
 }
 
 void highlight_abbreviate(const char *line, Buffer *out)

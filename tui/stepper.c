@@ -203,16 +203,6 @@ static void answer(Stepper *stepper, Request request)
         browse_drop_anchor(stepper);
 }
 
-static bool diagnose_stage(const PassHistory *history, const char *stage, Diagnostic *diagnostic)
-{
-    StringList names = {0};
-    FOR_EACH (step, &history->steps)
-        vec_push(&names, step->name);
-    diagnose_unknown(diagnostic, "stage or pass", stage, &names);
-    vec_free(&names);
-    return false;
-}
-
 static bool open_first_view(Stepper *stepper, StringList *notes, Diagnostic *diagnostic)
 {
     const ViewInput *viewed = stepper->viewed;
@@ -228,9 +218,10 @@ static bool open_first_view(Stepper *stepper, StringList *notes, Diagnostic *dia
     FOR_EACH (note, &history->notes)
         context_note(history->context, notes, "%s", *note);
     const char *stage = stepper->options.stage;
-    int step = history_find(history, stage ? stage : stage_name(STAGE_FUSION));
+    int step = stage ? history_choose(history, stage, diagnostic)
+                     : history_find(history, stage_name(STAGE_FUSION));
     if (step < 0 && stage)
-        return diagnose_stage(history, stage, diagnostic);
+        return false;
     stepper->browsing.step = step < 0 ? last_graph_step(history) : step;
     browse_refill(stepper);
     stepper_open(stepper, VIEW_PASSES);

@@ -1,4 +1,5 @@
 /* From a graph to its picture: which nodes get a box, and where each value is seen to come from. */
+#include "analysis/graph/effects.h"
 #include "analysis/graph/weights.h"
 #include "ir/columns.h"
 #include "viz/picture.h"
@@ -160,17 +161,10 @@ static Supply as_word(const Painter *painter, NodeId node)
     return is_arithmetic ? (Supply){.word = "f(size)", .is_size = true} : (Supply){0};
 }
 
-static bool is_guard(OpKind kind)
-{
-    return kind == PRIM_TYPE_CHECK || kind == PRIM_REQUIRES_GRAD_CHECK ||
-           kind == PRIM_TENSOR_EXPR_DYNAMIC_GUARD || kind == PRIM_CUDA_FUSION_GUARD;
-}
-
 static bool is_guarded_branch(const Graph *graph, NodeId node)
 {
-    return node_kind(graph, node) == PRIM_IF && node_input_count(graph, node) == 1 &&
-           node_child(graph, node, 0) &&
-           is_guard(node_kind(graph, value_node(graph, node_input(graph, node, 0))));
+    return node_input_count(graph, node) == 1 && node_child(graph, node, 0) &&
+           node_guard_of_branch(graph, node);
 }
 
 /* A box that takes the inputs of one node and gives the outputs of another. Either may be none. */
@@ -200,7 +194,7 @@ static int add_operator(Painter *painter, NodeId node, int cluster, NodeId gives
     const char *name = node_string_attribute(graph, node, "name");
     if (name)
         box.title = context_printf(graph->context, "%s %s", box.title, name);
-    if (is_guard(data->op->kind) || is_guarded_branch(graph, node))
+    if (node_is_guard(graph, node) || is_guarded_branch(graph, node))
         box.kind = BOX_GUARD;
     else if (painter->picture->clusters.items[cluster].kind == CLUSTER_GROUP)
         box.kind = BOX_FUSED;
@@ -210,12 +204,9 @@ static int add_operator(Painter *painter, NodeId node, int cluster, NodeId gives
 static void add_subgraph(Painter *painter, NodeId node, int parent)
 {
     const Graph *graph = painter->graph;
-    OpKind kind = node_kind(graph, node);
-    bool is_fused = kind == PRIM_TENSOR_EXPR_GROUP || kind == PRIM_FUSION_GROUP ||
-                    kind == PRIM_CUDA_FUSION_GROUP;
-    int cluster = add_cluster(painter, (Cluster){is_fused ? CLUSTER_GROUP : CLUSTER_BLOCK,
-                                                 operator_short_name(graph_node(graph, node)->op),
-                                                 node, parent});
+    ClusterKind kind = node_is_fusion_group(graph, node) ? CLUSTER_GROUP : CLUSTER_BLOCK;
+    int cluster = add_cluster(
+        painter, (Cluster){kind, operator_short_name(graph_node(graph, node)->op), node, parent});
     painter->picture->cluster_of.items[node] = cluster;
     BlockId body = node_subgraph(graph, node);
     pass_through(painter, node, block_head(graph, body));
@@ -262,7 +253,7 @@ static void add_node(Painter *painter, NodeId node, int cluster)
     if (word.word) {
         word.word = clipped(graph->context, word.word);
         supply(painter, node_output(graph, node, 0), word);
-    } else if (is_quiet && is_guard(node_kind(graph, node)) && node != painter->options.focus) {
+    } else if (is_quiet && node_is_guard(graph, node) && node != painter->options.focus) {
         pass_through(painter, node, node);
     } else if (is_quiet && is_guarded_branch(graph, node)) {
         add_block(painter, node_child(graph, node, 0), cluster);

@@ -1,5 +1,7 @@
 /* A picture in the DOT language. The colours are Okabe and Ito's, and each comes with a shape, a
  * line or a sign of its own. Users' text only ever goes into HTML-like labels. */
+#include <utf8proc.h>
+
 #include "ir/columns.h"
 #include "viz/paths.h"
 #include "viz/picture.h"
@@ -40,24 +42,13 @@ static const Look edge_looks[] = {
     [EDGE_REMOVED] = {.sign = "", .attributes = "style=dashed, color=\"#d55e00\""},
 };
 
-/* The length of the character at `text`, or 0 if it is malformed or XML forbids it. */
-static size_t character_length(const unsigned char *text, size_t left)
+/* The length of the character at `text`, or 0 if it is malformed, a control, or barred from XML. */
+static size_t character_length(const char *text, size_t left)
 {
-    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
-    if (text[0] < 0x80)
-        return text[0] >= ' ' && text[0] != 0x7f;
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    if (text[0] < 0xc2 || text[0] > 0xf4 || length > left)
-        return 0;
-    uint32_t code = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    bool is_character = code <= 0x10ffff && !is_surrogate && (code | 1) != 0xffff;
-    return code >= least[length] && is_character ? length : 0;
+    int32_t code;
+    ssize_t length = utf8proc_iterate((const uint8_t *)text, (ssize_t)left, &code);
+    bool is_shown = length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
+    return is_shown && (code | 1) != 0xffff ? (size_t)length : 0;
 }
 
 /* Graphviz expands \N and its like even in these labels, so backslashes are doubled. Its lexer
@@ -65,7 +56,7 @@ static size_t character_length(const unsigned char *text, size_t left)
 static void print_escaped(const char *text, size_t length, Buffer *out)
 {
     for (size_t i = 0; i < length;) {
-        size_t size = character_length((const unsigned char *)text + i, length - i);
+        size_t size = character_length(text + i, length - i);
         if (!size)
             buffer_printf(out, "\\\\x%02x", (unsigned char)text[i]);
         else if (text[i] == '\\')

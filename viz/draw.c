@@ -2,6 +2,7 @@
 
 #include <gvc.h>
 
+#include "ir/file.h"
 #include "viz/picture.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -129,9 +130,8 @@ bool draw_format_of(const char *path, DrawFormat *format)
 {
     static const char *const endings[] = {
         [DRAW_SVG] = ".svg", [DRAW_PNG] = ".png", [DRAW_DOT] = ".dot"};
-    const char *ending = strrchr(path, '.');
-    for (int i = 0; ending && i < COUNT_OF(endings); i++)
-        if (strcasecmp(ending, endings[i]) == 0) {
+    for (int i = 0; i < COUNT_OF(endings); i++)
+        if (path_ends_with(path, endings[i])) {
             *format = (DrawFormat)i;
             return true;
         }

@@ -139,12 +139,10 @@ void picture_fold(Picture *picture, int budget)
     add_part(&folder, &folder.parts.items[0], 0);
     note_folds(&folder);
     picture_move_edges(picture, folder.places);
-    picture->boxes.count = picture->clusters.count = 0;
-    FOR_EACH (box, &folder.folded.boxes)
-        vec_push(&picture->boxes, *box);
-    FOR_EACH (cluster, &folder.folded.clusters)
-        vec_push(&picture->clusters, *cluster);
-    picture_free(&folder.folded);
+    vec_free(&picture->boxes);
+    vec_free(&picture->clusters);
+    picture->boxes = folder.folded.boxes;
+    picture->clusters = folder.folded.clusters;
     vec_free(&folder.parts);
     free(folder.places);
 }

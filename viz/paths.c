@@ -3,7 +3,8 @@
 #include "viz/paths.h"
 
 #include <ctype.h>
-#include <string.h>
+
+#include "ir/text/scanner.h"
 
 enum { FOLDER_WORDS = 5 };
 
@@ -15,11 +16,6 @@ static bool is_separator(char character)
 static size_t word_length(const char *text)
 {
     return strcspn(text, "/\\ \t\r\n\033\"'`<>[]{}|*?:;,()");
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static bool can_start_path(const char *text, const char *at)

@@ -1,8 +1,7 @@
 #include "analysis/compile/pipeline_file.h"
 
-#include <cjson/cJSON.h>
-
 #include "ir/file.h"
+#include "ir/text/json.h"
 #include "ir/text/paste.h"
 
 enum { FORMAT_VERSION = 2, FILE_SIZE_LIMIT = 1 << 20 };
@@ -101,11 +100,11 @@ static bool read_pipeline(const Reader *reader, const cJSON *root)
     if (!cJSON_IsObject(root))
         return diagnose_at(reader->diagnostic, (Position){reader->source, 1, 1},
                            "a pipeline is a JSON object");
-    const char *base = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(root, "extends"));
+    const char *base = json_string(root, "extends");
     if (!pipeline_copy(base ? base : "jit", reader->pipeline, reader->diagnostic))
         return blame(reader, base);
     /* Version 1 could leave its number out. */
-    if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "version")) != FORMAT_VERSION)
+    if (cJSON_GetNumberValue(json_member(root, "version")) != FORMAT_VERSION)
         pipeline_restore_version_1(reader->pipeline);
     reader->pipeline->in_version_1 = NULL;
     reader->pipeline->base = reader->pipeline->name;

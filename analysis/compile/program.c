@@ -152,15 +152,12 @@ static bool bind_call(Program *program, Call *call, Diagnostic *diagnostic)
     return true;
 }
 
-static bool bind_example(Program *program, Diagnostic *diagnostic)
-{
-    return !program->example.count || bind_call(program, &program->example, diagnostic);
-}
-
 bool program_bind(Program *program, Diagnostic *diagnostic)
 {
-    if (program->calls.count == 0 &&
-        !(bind_example(program, diagnostic) && program_make_call(program, diagnostic)))
+    bool makes_call = program->calls.count == 0;
+    if (makes_call && program->example.count && !bind_call(program, &program->example, diagnostic))
+        return false;
+    if (makes_call && !program_make_call(program, diagnostic))
         return false;
     FOR_EACH (call, &program->calls) {
         if (!bind_call(program, call, diagnostic))

@@ -3,26 +3,15 @@
 #include "analysis/compile/placement.h"
 #include "analysis/eval/eval.h"
 
-static void find_input_names(const Graph *graph, Map *names)
-{
-    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
-        const char *name = value_name(graph, input);
-        map_insert(names, name, strlen(name));
-    }
-}
-
 /* Any other 0-dim tensor is likely a Python number of a trace, and mixes with every device. */
 static Map tensors_on(const Program *program, Device device)
 {
-    const Map *given = &program->tensors;
+    const Graph *graph = program->graph;
     Map moved = {0}, inputs = {0};
-    find_input_names(program->graph, &inputs);
-    for (uint32_t i = 0; i < given->capacity; i++) {
-        const MapEntry *entry = &given->entries[i];
-        if (!entry->key)
-            continue;
-        Tensor *tensor =
-            arena_copy(&program->graph->context->arena, entry->pointer, sizeof *tensor);
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root))
+        map_insert(&inputs, value_name(graph, input), strlen(value_name(graph, input)));
+    MAP_FOR_EACH (entry, &program->tensors) {
+        Tensor *tensor = arena_copy(&graph->context->arena, entry->pointer, sizeof *tensor);
         if (tensor->rank || map_find(&inputs, entry->key, entry->length))
             tensor->device = device;
         map_insert(&moved, entry->key, entry->length)->pointer = tensor;

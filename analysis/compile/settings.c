@@ -174,31 +174,26 @@ static bool parse_value(const Setting *setting, const char *text, void *field)
 
 void setting_print_values(const Setting *setting, Buffer *out)
 {
+    static const char *const forms[] = {[SETTING_BOOL] = "true|false",
+                                        [SETTING_STRATEGY] = "static:N,dynamic:N,...",
+                                        [SETTING_MARKS] = "INPUT:DIMENSION,...",
+                                        [SETTING_ARCHITECTURE] = "sm_NN"};
     if (setting->kind == SETTING_COUNT)
         buffer_printf(out, "%d..%d", setting->least, setting->most);
-    else if (setting->kind == SETTING_STRATEGY)
-        buffer_puts(out, "static:N,dynamic:N,...");
-    else if (setting->kind == SETTING_MARKS)
-        buffer_puts(out, "INPUT:DIMENSION,...");
-    else if (setting->kind == SETTING_ARCHITECTURE)
-        buffer_puts(out, "sm_NN");
     else
-        buffer_puts(out, setting->kind == SETTING_BOOL ? "true|false" : setting->choices);
+        buffer_puts(out, setting->choices ? setting->choices : forms[setting->kind]);
 }
 
 const Setting *setting_find(const char *key, Diagnostic *diagnostic)
 {
-    StringList keys = {0};
-    const Setting *found = NULL;
+    const char *keys[COUNT_OF(setting_table)];
     for (int i = 0; i < setting_count; i++) {
-        vec_push(&keys, setting_table[i].key);
         if (strcmp(setting_table[i].key, key) == 0)
-            found = &setting_table[i];
+            return &setting_table[i];
+        keys[i] = setting_table[i].key;
     }
-    if (!found)
-        diagnose_unknown(diagnostic, "setting", key, &keys);
-    vec_free(&keys);
-    return found;
+    diagnose_unknown(diagnostic, "setting", key, &(StringList){keys, setting_count});
+    return NULL;
 }
 
 bool settings_assign(Settings *settings, const char *assignment, Diagnostic *diagnostic)

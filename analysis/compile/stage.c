@@ -28,17 +28,15 @@ static void note_if_lacking(Compilation *compilation, const char *name)
 {
     const Pipeline *pipeline = &compilation->job.pipeline;
     Context *context = compilation->graph->context;
-    for (GraphStage stage = STAGE_CLEANUP; stage < GRAPH_STAGE_COUNT; stage++) {
-        if (strcmp(stage_name(stage), name) != 0 || pipeline->passes[stage] ||
-            *pipeline_passes(pipeline, stage))
-            continue;
-        if (stage >= STAGE_FUSION && !settings_tell_kernels(&pipeline->settings))
-            context_note(context, &compilation->notes, UNTOLD_KERNELS_NOTE);
-        else
-            context_note(context, &compilation->notes,
-                         "pipeline %s has no %s stage: this is the graph at that point",
-                         pipeline->name, name);
-    }
+    GraphStage stage = stage_find(name, &(Diagnostic){0});
+    if (stage == STAGE_PARSED || pipeline->passes[stage] || *pipeline_passes(pipeline, stage))
+        return;
+    if (stage >= STAGE_FUSION && !settings_tell_kernels(&pipeline->settings))
+        context_note(context, &compilation->notes, UNTOLD_KERNELS_NOTE);
+    else
+        context_note(context, &compilation->notes,
+                     "pipeline %s has no %s stage: this is the graph at that point", pipeline->name,
+                     name);
 }
 
 /* Whoever asks for one pass by name is told what it did. */

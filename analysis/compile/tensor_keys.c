@@ -109,22 +109,12 @@ static bool is_item(const Matcher *matcher, const char *key)
     return false;
 }
 
-static void take_named(Matcher *matcher)
+/* By the graph's own names, or by the keys of a checkpoint that no name has claimed. */
+static void take_exact(Matcher *matcher, bool by_key)
 {
     FOR_EACH (wanted, &matcher->wanted) {
-        const MapEntry *offer = find(matcher->offered, wanted->name);
-        if (offer) {
-            take(matcher, wanted->name, offer);
-            wanted->key = NULL;
-        }
-    }
-}
-
-static void take_keyed(Matcher *matcher)
-{
-    FOR_EACH (wanted, &matcher->wanted) {
-        const MapEntry *offer = find(matcher->offered, wanted->key);
-        if (offer && !find(&matcher->claimed, wanted->key)) {
+        const MapEntry *offer = find(matcher->offered, by_key ? wanted->key : wanted->name);
+        if (offer && !(by_key && find(&matcher->claimed, wanted->key))) {
             take(matcher, wanted->name, offer);
             wanted->key = NULL;
         }
@@ -150,8 +140,8 @@ bool program_take_tensors(Program *program, const Map *offered, KeyKind kind)
     list_inputs(&matcher);
     list_stored(&matcher);
     if (kind == KEYS_OF_ANYTHING)
-        take_named(&matcher);
-    take_keyed(&matcher);
+        take_exact(&matcher, false);
+    take_exact(&matcher, true);
     sort_the_rest(&matcher);
     FOR_EACH (wanted, &matcher.wanted) {
         const MapEntry *alike =

@@ -114,16 +114,9 @@ static const Gradient gradients[] = {
 
 static char letter_of(const Type *type)
 {
-    switch (type->kind) {
-    case TYPE_TENSOR:
-        return 'T';
-    case TYPE_DEVICE:
-        return 'D';
-    case TYPE_LIST:
-        return 'L';
-    default:
-        return 'n';
-    }
+    static const char letters[TYPE_NAMED + 1] = {
+        [TYPE_TENSOR] = 'T', [TYPE_DEVICE] = 'D', [TYPE_LIST] = 'L'};
+    return letters[type->kind] ? letters[type->kind] : 'n';
 }
 
 static bool has_a_form(const Graph *graph, NodeId node, const char *forms)
@@ -142,11 +135,7 @@ static bool has_a_form(const Graph *graph, NodeId node, const char *forms)
 
 const Gradient *node_gradient(const Graph *graph, NodeId node)
 {
-    const char *name = node_op_name(graph, node);
-    const Gradient *gradient = strncmp(name, "aten::", 6) == 0
-                                   ? bsearch(name + 6, gradients, COUNT_OF(gradients),
-                                             sizeof gradients[0], name_list_compare)
-                                   : NULL;
+    const Gradient *gradient = NAME_LIST_FIND(gradients, graph_node(graph, node)->op);
     if (!gradient || !node_overload(graph, node) || !node_output_count(graph, node) ||
         !type_holds_tensors(value_type(graph, node_output(graph, node, 0))) ||
         node_written_input(graph, node) ||

@@ -34,7 +34,8 @@ Verdict fuser_check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
 {
     if (node_block(fuser->graph, consumer) != node_block(fuser->graph, producer))
         return refuse(REASON_DIFFERENT_BLOCK, "a group cannot reach into a branch or loop", 0);
-    return fuser->policy->check_merge(fuser, consumer, producer);
+    return fuser->policy->check_merge ? fuser->policy->check_merge(fuser, consumer, producer)
+                                      : allow();
 }
 
 /* In a kernel, a cat is of no use without its list. */
@@ -210,6 +211,16 @@ void fuser_scan(Fuser *fuser, BlockId block)
         }
     }
     end_scan(fuser);
+}
+
+void fuser_descend(Fuser *fuser, BlockId block, void (*fuse)(Fuser *, BlockId))
+{
+    FOR_EACH_NODE (node, fuser->graph, block) {
+        if (node_guard_of_branch(fuser->graph, node))
+            continue;
+        FOR_EACH_BLOCK (inner, fuser->graph, node)
+            fuse(fuser, inner);
+    }
 }
 
 static void finish_node(Graph *graph, NodeId node, void *state)

@@ -12,7 +12,7 @@ typedef struct {
     Verdict (*check_node)(Fuser *fuser, NodeId node); /* of a plain node or one of our groups */
     /* Whether an accepted node looks for producers to take in. */
     bool (*starts_group)(Fuser *fuser, NodeId node);
-    /* Of two accepted nodes in one block. The move rule is the scan's own business. */
+    /* Of two accepted nodes in one block; or NULL. The move rule is the scan's own business. */
     Verdict (*check_merge)(Fuser *fuser, NodeId consumer, NodeId producer);
     /* May change the graph instead of merging the two, and then says true. It may be NULL. */
     bool (*make_way)(Fuser *fuser, NodeId consumer, NodeId producer);
@@ -53,6 +53,9 @@ NodeId fuser_group_alone(Fuser *fuser, NodeId node);
 /* From the last node to the first, each takes in its producers, the latest first; and so again
  * until nothing changes. Nested blocks are left to the caller. */
 void fuser_scan(Fuser *fuser, BlockId block);
+/* Calls `fuse` on the blocks of each node of `block`. A guard's branch is passed over: it holds a
+ * group that is finished, and its fallback. */
+void fuser_descend(Fuser *fuser, BlockId block, void (*fuse)(Fuser *, BlockId));
 /* Has one group take in all the producers that it can. */
 void fuser_grow(Fuser *fuser, NodeId group);
 /* Records a refusal between the two operators that it really concerns. */

@@ -20,7 +20,8 @@ static int input_index(const Graph *graph, NodeId node, ValueId value)
     return -1;
 }
 
-ValueId group_parameter(Graph *graph, NodeId group, ValueId outer)
+/* The parameter that stands for an outer value, which is added if there is none. */
+static ValueId group_parameter(Graph *graph, NodeId group, ValueId outer)
 {
     BlockId body = node_subgraph(graph, group);
     int index = input_index(graph, group, outer);
@@ -192,14 +193,13 @@ NodeId value_maker(const Graph *graph, ValueId value)
 NodeId value_user_within(const Graph *graph, ValueId value, NodeId user)
 {
     int index = node_subgraph(graph, user) ? input_index(graph, user, value) : -1;
-    NodeId first = 0;
     if (index < 0)
         return user;
-    FOR_EACH_USE (use, graph, block_parameter(graph, node_subgraph(graph, user), index)) {
+    ValueId parameter = block_parameter(graph, node_subgraph(graph, user), index);
+    NodeId first = 0;
+    FOR_EACH_USE (use, graph, parameter) {
         if (!first || node_is_before(graph, use_user(graph, use), first))
             first = use_user(graph, use);
     }
-    return first ? value_user_within(
-                       graph, block_parameter(graph, node_subgraph(graph, user), index), first)
-                 : user;
+    return first ? value_user_within(graph, parameter, first) : user;
 }

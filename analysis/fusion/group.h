@@ -23,8 +23,6 @@ void group_dissolve(Graph *graph, NodeId group);
  * left out, and must have no uses. */
 Graph *group_as_graph(const Graph *graph, NodeId group, int input_count);
 
-/* The parameter that stands for an outer value, which is added if there is none. */
-ValueId group_parameter(Graph *graph, NodeId group, ValueId outer);
 /* The output must have no uses. */
 void group_remove_output(Graph *graph, NodeId group, int index);
 

@@ -120,12 +120,7 @@ static void fuse_block(Fuser *fuser, BlockId block)
     fuser_scan(fuser, block);
     fuse_concatenations(fuser, block);
     chunks_settle(fuser, block);
-    FOR_EACH_NODE (node, fuser->graph, block) {
-        if (node_guard_of_branch(fuser->graph, node))
-            continue;
-        FOR_EACH_BLOCK (inner, fuser->graph, node)
-            fuse_block(fuser, inner);
-    }
+    fuser_descend(fuser, block, fuse_block);
 }
 
 /* Says where the groups are not all that they seem. */

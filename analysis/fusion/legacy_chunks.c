@@ -23,17 +23,6 @@ static ValueId piece_of(const Graph *graph, NodeId chunk, int input, int piece, 
     return node_output(graph, chunk, input * pieces + piece);
 }
 
-bool chunk_serves_only(const Graph *graph, NodeId chunk, NodeId consumer)
-{
-    FOR_EACH_OUTPUT (piece, graph, chunk) {
-        FOR_EACH_USE (use, graph, piece) {
-            if (use_user(graph, use) != consumer)
-                return false;
-        }
-    }
-    return true;
-}
-
 static bool can_pass(Fuser *fuser, NodeId chunk, ValueId whole)
 {
     const Graph *graph = fuser->graph;
@@ -124,7 +113,7 @@ bool chunk_distribute(Fuser *fuser, NodeId consumer, NodeId chunk)
 {
     Graph *graph = fuser->graph;
     if (!node_is_chunk(graph, chunk) || node_block(graph, chunk) != node_block(graph, consumer) ||
-        node_output_count(graph, chunk) > PIECE_LIMIT || !chunk_serves_only(graph, chunk, consumer))
+        node_output_count(graph, chunk) > PIECE_LIMIT || !node_serves_only(graph, chunk, consumer))
         return false;
     for (int i = 0; i < node_input_count(graph, chunk); i++) {
         ValueId whole = node_input(graph, chunk, i);
@@ -173,7 +162,7 @@ static bool take_a_chunk(Graph *graph, NodeId group)
     FOR_EACH_INPUT (input, graph, group) {
         NodeId chunk = value_made_by(graph, input, PRIM_CONSTANT_CHUNK);
         if (chunk && node_block(graph, chunk) == node_block(graph, group) &&
-            node_output_count(graph, chunk) > 1 && chunk_serves_only(graph, chunk, group) &&
+            node_output_count(graph, chunk) > 1 && node_serves_only(graph, chunk, group) &&
             (!latest || node_is_before(graph, latest, chunk)))
             latest = chunk;
     }

@@ -9,8 +9,6 @@
 #include "analysis/fusion/fuser.h"
 
 bool node_is_chunk(const Graph *graph, NodeId node); /* of either kind */
-/* Whether all the uses of its pieces are that node's. */
-bool chunk_serves_only(const Graph *graph, NodeId chunk, NodeId consumer);
 /* Moves a chunk above one of the operators that feed it. False if it is no chunk, or cannot. */
 bool chunk_distribute(Fuser *fuser, NodeId consumer, NodeId chunk);
 /* Once the groups are formed: spells each BroadcastingChunk out, and has each group take in the

@@ -8,7 +8,6 @@
 
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
-#include "analysis/fusion/nnc_rules.h"
 #include "analysis/graph/edit.h"
 #include "analysis/graph/weights.h"
 #include "ir/element.h"
@@ -236,17 +235,6 @@ static bool feeds_rereader(const Fuser *fuser, NodeId consumer, NodeId producer)
     return feeds;
 }
 
-static bool is_used_only_by(const Graph *graph, NodeId producer, NodeId consumer)
-{
-    FOR_EACH_OUTPUT (output, graph, producer) {
-        FOR_EACH_USE (use, graph, output) {
-            if (use_user(graph, use) != consumer)
-                return false;
-        }
-    }
-    return true;
-}
-
 static Verdict check_level(const Settings *settings, Work work)
 {
     if (settings->opt_level == 0)
@@ -291,7 +279,7 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
         return routine(refuse(
             REASON_LOOPS,
             "a product, window or gather in the second reads the first's result from memory", 0));
-    bool is_shared = !is_used_only_by(graph, producer, consumer);
+    bool is_shared = !node_serves_only(graph, producer, consumer);
     bool is_spread = count_elements(graph, node_output(graph, producer, 0)) <
                      count_elements(graph, node_output(graph, consumer, 0));
     if (is_shared &&

@@ -106,13 +106,7 @@ static void join_neighbours(Fuser *fuser, BlockId block)
 static void fuse_block(Fuser *fuser, BlockId block)
 {
     fuser_scan(fuser, block);
-    FOR_EACH_NODE (node, fuser->graph, block) {
-        /* A guard's branch holds a group that is finished, and its fallback. */
-        if (node_guard_of_branch(fuser->graph, node))
-            continue;
-        FOR_EACH_BLOCK (inner, fuser->graph, node)
-            fuse_block(fuser, inner);
-    }
+    fuser_descend(fuser, block, fuse_block);
     join_neighbours(fuser, block);
 }
 

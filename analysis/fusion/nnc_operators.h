@@ -7,8 +7,3 @@
 bool nnc_lists(const Operator *op); /* in some form, and under its default settings */
 /* It looks at the operator and its overload, and not at what profiling saw. */
 Verdict nnc_check_operator(const Graph *graph, NodeId node, const Settings *settings);
-
-static inline bool nnc_supports(const Graph *graph, NodeId node, const Settings *settings)
-{
-    return verdict_allows(nnc_check_operator(graph, node, settings));
-}

@@ -57,14 +57,12 @@ static Verdict check_seen(const NncRules *rules, ValueId value)
 
 static Verdict check_profiled(const NncRules *rules, NodeId node)
 {
+    Verdict verdict = check_tensor_inputs(rules, node, check_seen);
     FOR_EACH_OUTPUT (output, rules->graph, node) {
-        if (value_is_tensor(rules->graph, output) &&
-            !type_is_complete(value_type(rules->graph, output))) {
-            Verdict inputs = check_tensor_inputs(rules, node, check_seen);
-            return verdict_allows(inputs) ? check_seen(rules, output) : inputs;
-        }
+        if (verdict_allows(verdict) && value_is_tensor(rules->graph, output))
+            verdict = check_seen(rules, output);
     }
-    return check_tensor_inputs(rules, node, check_seen);
+    return verdict;
 }
 
 /* It names no setting to try, since PyTorch's switch is of no use without LLVM. */

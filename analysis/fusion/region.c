@@ -63,21 +63,10 @@ static bool starts_group(Fuser *fuser, NodeId node)
     return node_output_count(fuser->graph, node) > 0;
 }
 
-static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
-{
-    (void)fuser, (void)consumer, (void)producer;
-    return allow();
-}
-
 static void scan_block(Fuser *fuser, BlockId block)
 {
     fuser_scan(fuser, block);
-    FOR_EACH_NODE (node, fuser->graph, block) {
-        if (node_guard_of_branch(fuser->graph, node))
-            continue;
-        FOR_EACH_BLOCK (inner, fuser->graph, node)
-            scan_block(fuser, inner);
-    }
+    fuser_descend(fuser, block, scan_block);
 }
 
 static NodeId profile_of_input(const Graph *graph, NodeId region, int index)
@@ -122,8 +111,7 @@ static void keep_output_names(Graph *graph, NodeId region)
 
 void regions_build(Compilation *compilation, int min_size)
 {
-    static const FusionPolicy policy = {PRIM_DIFFERENTIABLE_GRAPH, check_node, starts_group,
-                                        check_merge};
+    static const FusionPolicy policy = {PRIM_DIFFERENTIABLE_GRAPH, check_node, starts_group};
     Graph *graph = compilation->graph;
     int remarks = compilation->remarks.count;
     Fuser fuser;

@@ -3,16 +3,13 @@
 
 static bool is_mutable(const Type *type)
 {
-    if (type->kind == TYPE_OPTIONAL)
-        return is_mutable(type->elements[0]);
-    if (type->kind == TYPE_TUPLE) {
-        for (int i = 0; i < type->element_count; i++) {
-            if (is_mutable(type->elements[i]))
-                return true;
-        }
-        return false;
+    if (type->kind != TYPE_OPTIONAL && type->kind != TYPE_TUPLE)
+        return type->kind == TYPE_TENSOR || type->kind >= TYPE_ANY;
+    for (int i = 0; i < type->element_count; i++) {
+        if (is_mutable(type->elements[i]))
+            return true;
     }
-    return type->kind == TYPE_TENSOR || type->kind >= TYPE_ANY;
+    return false;
 }
 
 static LocationId new_location(Aliases *aliases, ValueId made_by)

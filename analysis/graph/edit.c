@@ -81,6 +81,17 @@ void unpack_forward(Graph *graph, NodeId unpack, NodeId construct)
     node_remove(graph, unpack);
 }
 
+bool node_serves_only(const Graph *graph, NodeId node, NodeId user)
+{
+    FOR_EACH_OUTPUT (output, graph, node) {
+        FOR_EACH_USE (use, graph, output) {
+            if (use_user(graph, use) != user)
+                return false;
+        }
+    }
+    return true;
+}
+
 const Type *profile_type(const Graph *graph, NodeId profile)
 {
     const Literal *literal = node_attribute(graph, profile, "profiled_type");

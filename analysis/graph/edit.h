@@ -21,6 +21,8 @@ static inline NodeId value_made_by(const Graph *graph, ValueId value, OpKind kin
     return node_kind(graph, value_node(graph, value)) == kind ? value_node(graph, value) : 0;
 }
 
+/* Whether all the uses of a node's results are that one user's. */
+bool node_serves_only(const Graph *graph, NodeId node, NodeId user);
 /* What a prim::profile has recorded: a plain Tensor if it never ran. */
 const Type *profile_type(const Graph *graph, NodeId profile);
 

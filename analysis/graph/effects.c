@@ -1,9 +1,6 @@
 #include "analysis/graph/effects.h"
 
-static bool has_namespace(const Operator *op, const char *prefix)
-{
-    return strncmp(op->name, prefix, strlen(prefix)) == 0;
-}
+#include "ir/text/scanner.h"
 
 bool node_is_opaque(const Graph *graph, NodeId node)
 {
@@ -21,11 +18,8 @@ bool node_is_foreign(const Graph *graph, NodeId node)
         return true;
     if (!node_is_opaque(graph, node))
         return false;
-    for (int i = 0; i < COUNT_OF(pytorch_namespaces); i++) {
-        if (has_namespace(op, pytorch_namespaces[i]))
-            return node_output_count(graph, node) == 0;
-    }
-    return true;
+    return !prefix_length(op->name, pytorch_namespaces, COUNT_OF(pytorch_namespaces)) ||
+           node_output_count(graph, node) == 0;
 }
 
 bool node_has_side_effects(const Graph *graph, NodeId node)
@@ -37,8 +31,8 @@ bool node_has_side_effects(const Graph *graph, NodeId node)
         return false;
     return node_is_foreign(graph, node) ||
            (op->kind == OP_OTHER &&
-            (has_namespace(op, "prim::Enter") || has_namespace(op, "prim::Exit") ||
-             has_namespace(op, "prim::BailOut")));
+            (starts_with(op->name, "prim::Enter") || starts_with(op->name, "prim::Exit") ||
+             starts_with(op->name, "prim::BailOut")));
 }
 
 bool node_is_random(const Graph *graph, NodeId node)
@@ -132,7 +126,7 @@ bool node_is_tensor_operator(const Graph *graph, NodeId node)
     const Operator *op = graph_node(graph, node)->op;
     if (node_output_count(graph, node) == 0 || op->kind == ATEN_GETITEM)
         return false;
-    if (has_namespace(op, "prim::") && op->kind != PRIM_CONSTANT_CHUNK &&
+    if (starts_with(op->name, "prim::") && op->kind != PRIM_CONSTANT_CHUNK &&
         op->kind != PRIM_PYTHON_OP && !node_batches_products(graph, node))
         return false;
     const Type *result = value_type(graph, node_output(graph, node, 0));

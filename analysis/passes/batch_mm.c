@@ -99,32 +99,20 @@ static void batch_sum(Graph *graph, NodeId sum, void *state)
     vec_free(&terms);
 }
 
-typedef struct {
-    int64_t order;
-    NodeId node;
-} Placed;
-
-static int compare_places(const void *a, const void *b)
-{
-    int64_t first = ((const Placed *)a)->order, second = ((const Placed *)b)->order;
-    return (first > second) - (first < second);
-}
-
 /* The products beside the value's definition that have it on one side only, in order. */
 static void list_products(const Batcher *batcher, ValueId shared, int side, IdList *products)
 {
     const Graph *graph = batcher->reorder.graph;
-    VEC(Placed) found = {0};
+    NodeQueue found = {0};
     FOR_EACH_USE (use, graph, shared) {
         NodeId user = use_user(graph, use);
         if (is_pure(batcher, user, ATEN_MM, 2) && node_input(graph, user, 1 - side) != shared &&
             node_block(graph, user) == node_block(graph, value_node(graph, shared)))
-            vec_push(&found, (Placed){graph_node(graph, user)->order, user});
+            node_queue_push(&found, graph, user);
     }
-    vec_sort(&found, compare_places);
-    FOR_EACH (placed, &found)
-        vec_push(products, placed->node);
-    vec_free(&found);
+    while (found.nodes.count)
+        vec_push(products, node_queue_pop(&found, graph));
+    vec_free(&found.nodes);
 }
 
 static void batch_side(Batcher *batcher, ValueId shared, int side)
@@ -170,9 +158,8 @@ bool pass_batch_mm(Compilation *compilation)
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false)
         products += node_kind(graph, node) == ATEN_MM;
     /* The back ends run products one by one. */
-    if (products < SUMMED_LEAST || compilation->job.needs_data)
-        return true;
-    if (compilation_needs_gradient(compilation))
+    if (products < SUMMED_LEAST || compilation->job.needs_data ||
+        compilation_needs_gradient(compilation))
         return true;
     Batcher batcher = {.terms = NEW(int, graph->values.count),
                        .considered = NEW(bool, graph->values.count)};

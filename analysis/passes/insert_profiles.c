@@ -8,9 +8,10 @@
 
 static bool may_be_optimised(const Compilation *compilation, NodeId node)
 {
+    const Settings *settings = compilation_settings(compilation);
     /* The releases that profiled for the legacy fuser did not pick and choose. */
-    return compilation_settings(compilation)->fuser == FUSER_LEGACY ||
-           nnc_supports(compilation->graph, node, compilation_settings(compilation)) ||
+    return settings->fuser == FUSER_LEGACY ||
+           verdict_allows(nnc_check_operator(compilation->graph, node, settings)) ||
            node_is_differentiable(compilation->graph, node);
 }
 

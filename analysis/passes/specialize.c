@@ -13,18 +13,12 @@ static void learn(Graph *graph, ValueId value, const Type *seen, bool *profiled)
 }
 
 /* A value that goes into or out of a region has a twin there, and either may have the profile. */
-static void share_with_twins(Graph *graph, NodeId inside, NodeId outside, bool are_inputs,
-                             bool *profiled)
+static void share(Graph *graph, ValueId inner, ValueId outer, bool *profiled)
 {
-    int count = are_inputs ? node_input_count(graph, outside) : node_output_count(graph, outside);
-    for (int i = 0; i < count; i++) {
-        ValueId inner = are_inputs ? node_output(graph, inside, i) : node_input(graph, inside, i);
-        ValueId outer = are_inputs ? node_input(graph, outside, i) : node_output(graph, outside, i);
-        if (profiled[inner])
-            learn(graph, outer, value_type(graph, inner), profiled);
-        else if (profiled[outer])
-            learn(graph, inner, value_type(graph, outer), profiled);
-    }
+    if (profiled[inner])
+        learn(graph, outer, value_type(graph, inner), profiled);
+    else if (profiled[outer])
+        learn(graph, inner, value_type(graph, outer), profiled);
 }
 
 static void visit(Graph *graph, NodeId node, void *state)
@@ -54,8 +48,12 @@ bool pass_specialize(Compilation *compilation)
     for (int round = 0; round < 2; round++) {
         FOR_EACH (region, &regions) {
             BlockId body = node_subgraph(graph, *region);
-            share_with_twins(graph, block_head(graph, body), *region, true, profiled);
-            share_with_twins(graph, block_tail(graph, body), *region, false, profiled);
+            for (int i = 0; i < node_input_count(graph, *region); i++)
+                share(graph, block_parameter(graph, body, i), node_input(graph, *region, i),
+                      profiled);
+            for (int i = 0; i < node_output_count(graph, *region); i++)
+                share(graph, block_result(graph, body, i), node_output(graph, *region, i),
+                      profiled);
         }
     }
     vec_free(&regions);

@@ -132,8 +132,7 @@ static void write_signature(const FxWriter *writer, const cJSON *program)
     }
     buffer_puts(out, "Range constraints: {");
     JSON_FOR_EACH (range, json_member(program, "range_constraints")) {
-        write_line_of(writer,
-                      range->string ? (Slice){range->string, strlen(range->string)} : (Slice){""});
+        write_line_of(writer, slice_of(range->string ? range->string : ""));
         buffer_puts(out, ": VR[");
         write_bound(writer, json_member(range, "min_val"), "-int_oo");
         buffer_puts(out, ", ");
@@ -142,9 +141,8 @@ static void write_signature(const FxWriter *writer, const cJSON *program)
     }
     buffer_puts(out, "}\n");
     JSON_FOR_EACH (guard, json_member(program, "guards_code")) {
-        const char *text = cJSON_IsString(guard) ? guard->valuestring : "";
         buffer_puts(out, "Guard: ");
-        write_line_of(writer, (Slice){text, strlen(text)});
+        write_line_of(writer, slice_of(cJSON_IsString(guard) ? guard->valuestring : ""));
         buffer_putc(out, '\n');
     }
 }

@@ -114,21 +114,13 @@ const ZipEntry *zip_find(const Zip *zip, const char *name)
     return place ? &zip->entries.items[place->number - 1] : NULL;
 }
 
-static size_t string_length(const char *quote)
-{
-    const char *at = quote + 1;
-    while (*at && *at != '"')
-        at += *at == '\\' && at[1] ? 2 : 1;
-    return (size_t)(at - quote) + (*at == '"');
-}
-
 /* cJSON would round a long integer, and refuses the bare Infinity and NaN of older releases. */
 static void quote_inexact(const char *text, Buffer *out)
 {
     static const char word[] = "+-.0123456789EINaefinty";
     while (*text) {
         bool is_number = is_digit(*text) || strchr("-IN", *text);
-        size_t length = *text == '"' ? string_length(text)
+        size_t length = *text == '"' ? quoted_length(text)
                         : is_number  ? strspn(text, word)
                                      : strcspn(text, "\"-0123456789IN");
         size_t sign = *text == '-', digits = strspn(text + sign, "0123456789");

@@ -94,7 +94,6 @@ const char *fx_accept_operator(Scanner *scanner, const char *suffix);
 
 /* fx_term.c */
 FxTerm fx_sequence(FxReader *reader, FxTermKind kind, const FxTerm *items, int count);
-FxTerm fx_string(FxReader *reader, const char *text);
 const Type *fx_type(FxReader *reader, FxTerm term);
 ValueId fx_value(FxReader *reader, FxTerm term);
 NodeId fx_node(FxReader *reader, const char *op, const ValueId *inputs, int count);

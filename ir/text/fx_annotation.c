@@ -1,7 +1,6 @@
 /* The types that print_readable() writes: "f32[s77, 8][8, 1]cpu" and "Sym(s77)". */
 #include "ir/text/fx.h"
 #include "ir/text/size_text.h"
-#include "ir/text/syntax.h"
 
 static const struct {
     const char *brief, *synonym;
@@ -139,15 +138,6 @@ static bool read_tensor(FxReader *reader, Dtype dtype, const Type **type)
     return true;
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (starts_with(text, prefixes[i]))
-            return true;
-    }
-    return false;
-}
-
 /* The kind of a SymPy expression. Whatever is inside a conversion to an int has no say in it, and
  * nor have the conditions of a Piecewise. */
 static TypeKind symbol_kind(Slice text)
@@ -163,8 +153,8 @@ static TypeKind symbol_kind(Slice text)
             at += strlen("ToInt");
             hidden = 1;
         } else {
-            is_truth |= starts_with_any(at, truths, COUNT_OF(truths));
-            is_real |= starts_with_any(at, reals, COUNT_OF(reals));
+            is_truth |= prefix_length(at, truths, COUNT_OF(truths)) > 0;
+            is_real |= prefix_length(at, reals, COUNT_OF(reals)) > 0;
         }
     }
     if (is_truth && !slice_find(text, "Piecewise("))

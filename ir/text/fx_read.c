@@ -184,7 +184,7 @@ static bool read_flattened_inputs(FxReader *reader)
         node_remove_output(graph, head, node_output_count(graph, head) - 1);
     map_free(&reader->taken);
     map_free(&reader->variables);
-    set_variable(reader, (Slice){"self", strlen("self")}, term_value(reader->self));
+    set_variable(reader, slice_of("self"), term_value(reader->self));
     for (Slice name = {0}; !scanner_accept(scanner, '='); scanner_accept(scanner, ',')) {
         const Type *type;
         if (!fx_name(reader, &name) || !read_declared(reader, &type))
@@ -296,7 +296,7 @@ static void enter(FxReader *reader, const FxHeader *header)
     reader->scanner = header->scanner;
     scanner_learn_prefix(&reader->scanner);
     reader->variables = (Map){0};
-    set_variable(reader, (Slice){"self", strlen("self")}, term_value(reader->self));
+    set_variable(reader, slice_of("self"), term_value(reader->self));
 }
 
 bool fx_inline(FxReader *reader, const char *name, FxTerm arguments, FxTerm *result)
@@ -379,7 +379,7 @@ static bool read_graph(FxReader *reader, int number)
     reader->self =
         node_add_output(graph, block_head(graph, graph->root),
                         type_spelled(graph->context, TYPE_NAMED, module, strlen(module), NULL, 0));
-    name_value(reader, reader->self, (Slice){"self", strlen("self")});
+    name_value(reader, reader->self, slice_of("self"));
     if (!find_graph(reader, number))
         return false;
     reader->is_listing = scanner_accept_text(&reader->scanner, "graph():");

@@ -10,7 +10,6 @@
  * PyTorch keeps the guards but does not print them. irscope.save and the .pt2 reader do. */
 #include "ir/text/fx.h"
 #include "ir/text/size_text.h"
-#include "ir/text/syntax.h"
 #include "ir/text/weight_names.h"
 
 static const char *take_quoted(FxReader *reader, Slice line, const char *after)

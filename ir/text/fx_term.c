@@ -19,20 +19,6 @@ FxTerm fx_sequence(FxReader *reader, FxTermKind kind, const FxTerm *items, int c
     return (FxTerm){kind, .items = copy, .count = count};
 }
 
-FxTerm fx_string(FxReader *reader, const char *text)
-{
-    text = context_string(reader->graph->context, text);
-    return term_constant((Datum){DATUM_STRING, .text = text});
-}
-
-static TypeKind constant_kind(Datum datum)
-{
-    static const TypeKind kinds[] = {
-        [DATUM_NONE] = TYPE_NONE,   [DATUM_BOOL] = TYPE_BOOL,     [DATUM_INT] = TYPE_INT,
-        [DATUM_FLOAT] = TYPE_FLOAT, [DATUM_STRING] = TYPE_STRING, [DATUM_DEVICE] = TYPE_DEVICE};
-    return kinds[datum.kind];
-}
-
 /* Tensors with None among them are indices, and ints with floats among them are floats. */
 static const Type *element_type(FxReader *reader, FxTerm list)
 {
@@ -62,7 +48,7 @@ const Type *fx_type(FxReader *reader, FxTerm term)
     if (term.kind == TERM_VALUE)
         return value_type(reader->graph, term.value);
     if (term.kind == TERM_CONSTANT)
-        return type_basic(context, constant_kind(term.datum));
+        return type_basic(context, datum_type_kind(term.datum));
     if (term.kind >= TERM_LIST)
         return type_list(context, element_type(reader, term));
     return type_basic(context, TYPE_STRING);
@@ -130,6 +116,6 @@ ValueId fx_value(FxReader *reader, FxTerm term)
     if (term.kind >= TERM_LIST)
         return add_list(reader, term);
     if (term.kind != TERM_CONSTANT)
-        term = fx_string(reader, term.kind == TERM_PATH ? term.path : "...");
+        term.datum = (Datum){DATUM_STRING, .text = term.kind == TERM_PATH ? term.path : "..."};
     return add_constant(reader, term.datum, NULL);
 }

@@ -50,18 +50,18 @@ cJSON *json_append_object(cJSON *array)
 static void add_definitions(cJSON *object, const char *key, const Graph *graph, NodeId node)
 {
     cJSON *array = cJSON_AddArrayToObject(object, key);
-    for (int i = 0; i < node_output_count(graph, node); i++) {
+    FOR_EACH_OUTPUT (output, graph, node) {
         cJSON *value = json_append_object(array);
-        json_add_text(value, "name", value_name(graph, node_output(graph, node, i)));
-        json_add_text(value, "type", value_type(graph, node_output(graph, node, i))->text);
+        json_add_text(value, "name", value_name(graph, output));
+        json_add_text(value, "type", value_type(graph, output)->text);
     }
 }
 
 static void add_uses(cJSON *object, const char *key, const Graph *graph, NodeId node)
 {
     cJSON *array = cJSON_AddArrayToObject(object, key);
-    for (int i = 0; i < node_input_count(graph, node); i++) {
-        const char *name = value_name(graph, node_input(graph, node, i));
+    FOR_EACH_INPUT (input, graph, node) {
+        const char *name = value_name(graph, input);
         cJSON_AddItemToArray(array, name ? cJSON_CreateString(name) : cJSON_CreateNull());
     }
 }

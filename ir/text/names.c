@@ -90,7 +90,7 @@ static ValueId *find_meaning(Names *names, Slice name)
 void names_define(Names *names, ValueId id)
 {
     Value *value = graph_value(names->graph, id);
-    ValueId *meaning = find_meaning(names, (Slice){value->name, strlen(value->name)});
+    ValueId *meaning = find_meaning(names, slice_of(value->name));
     value->needs_name = *meaning;
     if (*meaning) {
         names->renamed = true;

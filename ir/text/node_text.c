@@ -87,7 +87,7 @@ static bool read_python_op(Scanner *scanner, AttributeList *attributes)
 bool node_text_operator(Scanner *scanner, const Type *type, Slice *name, AttributeList *attributes)
 {
     if (scanner_accept(scanner, '^')) {
-        *name = (Slice){"prim::PythonOp", strlen("prim::PythonOp")};
+        *name = slice_of("prim::PythonOp");
         return read_python_op(scanner, attributes);
     }
     const char *end = scanner->at;

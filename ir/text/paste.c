@@ -181,9 +181,7 @@ bool paste_diagnose_no_graph(const Source *source, Diagnostic *diagnostic)
 
 static const char *skip_digits(const char *at)
 {
-    while (is_digit(*at))
-        at++;
-    return at;
+    return at + strspn(at, "0123456789");
 }
 
 /* Advances both over one number or one character, and the spaces after it, if they agree. */

@@ -216,25 +216,16 @@ static size_t byte_count(const Tensor *tensor)
     return (size_t)tensor_numel(tensor).value * (size_t)dtype_size(tensor->dtype);
 }
 
-/* As raw text, since cJSON would print a large number with an exponent. */
-static void add_count(cJSON *array, int64_t count)
-{
-    Buffer digits = {0};
-    buffer_int(&digits, count);
-    cJSON_AddItemToArray(array, cJSON_CreateRaw(digits.data));
-    buffer_free(&digits);
-}
-
 static void add_entry(cJSON *header, const char *name, const Tensor *tensor, size_t start)
 {
     cJSON *entry = cJSON_AddObjectToObject(header, name);
     cJSON_AddStringToObject(entry, "dtype", spellings[tensor->dtype]);
     cJSON *shape = cJSON_AddArrayToObject(entry, "shape");
     for (int d = 0; d < tensor->rank; d++)
-        add_count(shape, tensor->sizes[d].value);
+        cJSON_AddItemToArray(shape, json_integer(tensor->sizes[d].value));
     cJSON *offsets = cJSON_AddArrayToObject(entry, "data_offsets");
-    add_count(offsets, (int64_t)start);
-    add_count(offsets, (int64_t)(start + byte_count(tensor)));
+    cJSON_AddItemToArray(offsets, json_integer((int64_t)start));
+    cJSON_AddItemToArray(offsets, json_integer((int64_t)(start + byte_count(tensor))));
 }
 
 void safetensors_print(const char *const *names, const Tensor *const *tensors, int count,

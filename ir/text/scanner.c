@@ -12,6 +12,23 @@ const bool word_characters[256] = {
     ['a' ... 'z'] = true,
 };
 
+size_t prefix_length(const char *text, const char *const *prefixes, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (starts_with(text, prefixes[i]))
+            return strlen(prefixes[i]);
+    }
+    return 0;
+}
+
+size_t quoted_length(const char *quote)
+{
+    const char *at = quote + 1;
+    while (*at && *at != '"')
+        at += *at == '\\' && at[1] ? 2 : 1;
+    return (size_t)(at - quote) + (*at == '"');
+}
+
 Slice slice_trim(Slice slice)
 {
     const char *end = slice_end(slice), *start = MIN(skip_spaces(slice.start), end);

@@ -145,6 +145,11 @@ static inline bool slice_is(Slice slice, const char *text)
     return slice.length == strlen(text) && memcmp(slice.start, text, slice.length) == 0;
 }
 
+/* The length of the first of these that the text starts with, or 0. */
+size_t prefix_length(const char *text, const char *const *prefixes, int count);
+/* Of a string in double quotes, both included. One that is not closed takes all the text. */
+size_t quoted_length(const char *quote);
+
 Slice slice_trim(Slice slice);
 const char *slice_find(Slice slice, const char *text); /* or NULL */
 /* For "%.*s" in a message. */

@@ -76,8 +76,8 @@ static void add_outputs(Reader *reader, NodeId node)
 
 static void define_outputs(Reader *reader, NodeId node)
 {
-    for (int i = 0; i < node_output_count(reader->graph, node); i++)
-        names_define(&reader->names, node_output(reader->graph, node, i));
+    FOR_EACH_OUTPUT (output, reader->graph, node)
+        names_define(&reader->names, output);
 }
 
 static void set_position(Reader *reader, NodeId node, Position position)

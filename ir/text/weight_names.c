@@ -42,11 +42,7 @@ static bool is_standard_member(const char *name)
 static size_t link_length(const char *at)
 {
     static const char *const links[] = {"_modules_", "_parameters_", "_buffers_"};
-    for (int i = 0; i < COUNT_OF(links); i++) {
-        if (starts_with(at, links[i]))
-            return strlen(links[i]);
-    }
-    return 0;
+    return prefix_length(at, links, COUNT_OF(links));
 }
 
 const char *weight_name_path(Context *context, const char *name)
