@@ -12,6 +12,8 @@ typedef struct {
     void *vector_maths; /* glibc's libmvec, where there is one for this machine */
 } Host;
 
+enum { ROW_BEGIN, ROW_END, COLUMN_BEGIN, COLUMN_END, EDGE_COUNT }; /* as a Tile has them */
+
 typedef struct {
     const Host *host;
     LLVMContextRef context;
@@ -19,10 +21,12 @@ typedef struct {
     LLVMBuilderRef builder;
     const Kernel *kernel;
     const Nest *nest;
-    unsigned lanes;       /* of the step at hand: 1 if it is the same in all */
-    LLVMValueRef *values; /* of the nest's steps */
+    unsigned vector_lanes; /* of a vector loop */
+    unsigned lanes;        /* of the step at hand: 1 if it is the same in all */
+    LLVMValueRef *values;  /* of the nest's steps */
+    LLVMValueRef *totals;  /* where each reduction and scan keeps its result so far */
 
-    LLVMValueRef *buffers, *parameters, fault;
+    LLVMValueRef function, *buffers, *parameters, tile[EDGE_COUNT], fault;
     LLVMValueRef counters[LOOP_LIMIT]; /* of a vector loop, that of its first lane */
     LLVMValueRef mask;                 /* of the lanes that count, or NULL if all do */
     LLVMValueRef *squares;   /* in a tiled nest, where each transposed load keeps its tile */
@@ -48,6 +52,9 @@ LLVMTypeRef emit_stored_type(const Emitter *emitter, Dtype dtype);
 LLVMValueRef emit_from_stored(Emitter *emitter, LLVMValueRef stored, Dtype dtype);
 LLVMValueRef emit_to_stored(Emitter *emitter, LLVMValueRef value, Dtype dtype);
 LLVMValueRef emit_cast(Emitter *emitter, LLVMValueRef value, Dtype from, Dtype to);
+
+/* Appends an instruction with no name, for the `emitter` in scope. */
+#define BUILD(instruction, ...) LLVMBuild##instruction(emitter->builder, __VA_ARGS__, "")
 
 /* Small helpers. */
 LLVMTypeRef emit_working_type(const Emitter *emitter, Dtype dtype);

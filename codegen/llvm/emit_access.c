@@ -12,8 +12,8 @@ typedef struct {
 static LLVMValueRef add_scaled(Emitter *emitter, LLVMValueRef sum, LLVMValueRef value,
                                LLVMValueRef stride)
 {
-    LLVMValueRef term = LLVMBuildMul(emitter->builder, value, stride, "");
-    return sum ? LLVMBuildAdd(emitter->builder, sum, term, "") : term;
+    LLVMValueRef term = BUILD(Mul, value, stride);
+    return sum ? BUILD(Add, sum, term) : term;
 }
 
 static Lanes lanes_of(Emitter *emitter, const Index *index)
@@ -34,8 +34,8 @@ static Lanes lanes_of(Emitter *emitter, const Index *index)
             lanes.spread = add_scaled(emitter, lanes.spread, emitter->values[term->step],
                                       emit_splat(emitter, stride));
         } else {
-            LLVMValueRef value = LLVMBuildExtractElement(
-                emitter->builder, emitter->values[term->step], emit_long(emitter, 0), "");
+            LLVMValueRef value =
+                BUILD(ExtractElement, emitter->values[term->step], emit_long(emitter, 0));
             lanes.first = add_scaled(emitter, lanes.first, value, stride);
         }
     }
@@ -46,7 +46,7 @@ LLVMValueRef emit_index(Emitter *emitter, const Index *index)
 {
     Lanes lanes = lanes_of(emitter, index);
     LLVMValueRef first = emit_splat(emitter, lanes.first);
-    return lanes.spread ? LLVMBuildAdd(emitter->builder, first, lanes.spread, "") : first;
+    return lanes.spread ? BUILD(Add, first, lanes.spread) : first;
 }
 
 /* `value` is what a store writes, or what a load gives in the lanes that are masked off. */
@@ -55,10 +55,9 @@ static LLVMValueRef masked_access(Emitter *emitter, const Step *step, const Lane
 {
     LLVMTypeRef vector = LLVMTypeOf(value);
     if (!lanes->is_consecutive)
-        address = LLVMBuildGEP2(
-            emitter->builder, LLVMGetElementType(vector), address,
-            VALUES(lanes->spread ? lanes->spread : LLVMConstNull(emit_integers(emitter, 64))), 1,
-            "");
+        address = BUILD(
+            GEP2, LLVMGetElementType(vector), address,
+            VALUES(lanes->spread ? lanes->spread : LLVMConstNull(emit_integers(emitter, 64))), 1);
     bool loads = step->kind == STEP_LOAD;
     const char *name = lanes->is_consecutive
                            ? (loads ? "llvm.masked.load" : "llvm.masked.store")
@@ -78,13 +77,12 @@ static LLVMValueRef access_memory(Emitter *emitter, const Step *step, LLVMValueR
 {
     LLVMTypeRef vector = LLVMTypeOf(value);
     Lanes lanes = lanes_of(emitter, &step->index);
-    LLVMValueRef address = LLVMBuildGEP2(emitter->builder, LLVMGetElementType(vector),
-                                         emitter->buffers[step->slot], &lanes.first, 1, "");
+    LLVMValueRef address =
+        BUILD(GEP2, LLVMGetElementType(vector), emitter->buffers[step->slot], &lanes.first, 1);
     if (emitter->lanes > 1 && (emitter->mask || !lanes.is_consecutive))
         return masked_access(emitter, step, &lanes, address, value);
-    LLVMValueRef plain = step->kind == STEP_LOAD
-                             ? LLVMBuildLoad2(emitter->builder, vector, address, "")
-                             : LLVMBuildStore(emitter->builder, value, address);
+    LLVMValueRef plain = step->kind == STEP_LOAD ? BUILD(Load2, vector, address)
+                                                 : LLVMBuildStore(emitter->builder, value, address);
     LLVMSetAlignment(plain, (unsigned)dtype_size(step->dtype));
     return plain;
 }
@@ -97,8 +95,7 @@ static LLVMValueRef interleave(Emitter *emitter, LLVMValueRef a, LLVMValueRef b,
         order[lane] =
             LLVMConstInt(LLVMInt32TypeInContext(emitter->context),
                          (half * emitter->lanes + lane) / 2 + lane % 2 * emitter->lanes, false);
-    return LLVMBuildShuffleVector(emitter->builder, a, b, LLVMConstVector(order, emitter->lanes),
-                                  "");
+    return BUILD(ShuffleVector, a, b, LLVMConstVector(order, emitter->lanes));
 }
 
 /* A round of interleaving turns the bits of an element's place round by one. */
@@ -115,12 +112,11 @@ static void transpose(Emitter *emitter, LLVMValueRef *lines)
 
 static LLVMValueRef square_line(Emitter *emitter, StepId load, LLVMTypeRef vector, LLVMValueRef row)
 {
-    return LLVMBuildGEP2(emitter->builder, vector, emitter->squares[load], &row, 1, "");
+    return BUILD(GEP2, vector, emitter->squares[load], &row, 1);
 }
 
 void emit_square(Emitter *emitter, StepId load, LLVMValueRef rows, LLVMValueRef columns)
 {
-    LLVMBuilderRef builder = emitter->builder;
     const Step *step = &emitter->nest->steps.items[load];
     LLVMTypeRef element = emit_stored_type(emitter, step->dtype),
                 vector = LLVMVectorType(element, emitter->lanes);
@@ -128,20 +124,19 @@ void emit_square(Emitter *emitter, StepId load, LLVMValueRef rows, LLVMValueRef 
                  lines[LANE_LIMIT];
     LLVMValueRef stride =
         emit_size(emitter, index_stride(&step->index, emitter->nest->loops.count - 1));
-    LLVMValueRef last = LLVMBuildSub(builder, columns, emit_long(emitter, 1), "");
+    LLVMValueRef last = BUILD(Sub, columns, emit_long(emitter, 1));
     emitter->mask = emit_first_lanes(emitter, rows);
     for (unsigned i = 0; i < emitter->lanes; i++) {
         LLVMValueRef at =
             add_scaled(emitter, first, emit_least(emitter, emit_long(emitter, i), last), stride);
-        lines[i] =
-            masked_access(emitter, step, &(Lanes){.is_consecutive = true},
-                          LLVMBuildGEP2(builder, element, emitter->buffers[step->slot], &at, 1, ""),
-                          LLVMConstNull(vector));
+        lines[i] = masked_access(emitter, step, &(Lanes){.is_consecutive = true},
+                                 BUILD(GEP2, element, emitter->buffers[step->slot], &at, 1),
+                                 LLVMConstNull(vector));
     }
     emitter->mask = mask;
     transpose(emitter, lines);
     for (unsigned i = 0; i < emitter->lanes; i++)
-        LLVMBuildStore(builder, lines[i],
+        LLVMBuildStore(emitter->builder, lines[i],
                        square_line(emitter, load, vector, emit_long(emitter, i)));
 }
 
@@ -151,8 +146,7 @@ LLVMValueRef emit_load(Emitter *emitter, const Step *step)
     StepId id = (StepId)(step - emitter->nest->steps.items);
     LLVMValueRef stored =
         emitter->squares[id]
-            ? LLVMBuildLoad2(emitter->builder, vector,
-                             square_line(emitter, id, vector, emitter->square_row), "")
+            ? BUILD(Load2, vector, square_line(emitter, id, vector, emitter->square_row))
             : access_memory(emitter, step, LLVMConstNull(vector));
     return emit_from_stored(emitter, stored, step->dtype);
 }

@@ -47,8 +47,8 @@ static unsigned count_values(const LLVMValueRef *values)
 
 static LLVMValueRef call(Emitter *emitter, LLVMValueRef function, LLVMValueRef *arguments)
 {
-    return LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function), function, arguments,
-                          count_values(arguments), "");
+    return BUILD(Call2, LLVMGlobalGetValueType(function), function, arguments,
+                 count_values(arguments));
 }
 
 LLVMValueRef emit_intrinsic(Emitter *emitter, const char *name, LLVMTypeRef *types,
@@ -121,9 +121,8 @@ static LLVMValueRef call_maths(Emitter *emitter, FormulaOp op, Dtype dtype, LLVM
         LLVMValueRef index = LLVMConstInt(LLVMInt32TypeInContext(emitter->context), lane, false);
         LLVMValueRef scalars[3] = {0};
         for (int i = 0; operands[i]; i++)
-            scalars[i] = LLVMBuildExtractElement(emitter->builder, operands[i], index, "");
-        result = LLVMBuildInsertElement(emitter->builder, result,
-                                        call_library(emitter, name, scalars), index, "");
+            scalars[i] = BUILD(ExtractElement, operands[i], index);
+        result = BUILD(InsertElement, result, call_library(emitter, name, scalars), index);
     }
     return result;
 }
@@ -132,11 +131,10 @@ static LLVMValueRef call_maths(Emitter *emitter, FormulaOp op, Dtype dtype, LLVM
  * NaN would let LLVM merge the two tests, into a chain that a reduction has to wait for. */
 static LLVMValueRef real_extreme(Emitter *emitter, FormulaOp op, LLVMValueRef a, LLVMValueRef b)
 {
-    LLVMBuilderRef builder = emitter->builder;
     LLVMRealPredicate beats = op == FORMULA_MIN ? LLVMRealOLT : LLVMRealOGT;
-    LLVMValueRef best = LLVMBuildSelect(builder, LLVMBuildFCmp(builder, beats, b, a, ""), b, a, "");
-    return LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealUNO, b, b, ""),
-                           emit_constant(emitter, LLVMTypeOf(b), datum_float(NAN)), best, "");
+    LLVMValueRef best = BUILD(Select, BUILD(FCmp, beats, b, a), b, a);
+    return BUILD(Select, BUILD(FCmp, LLVMRealUNO, b, b),
+                 emit_constant(emitter, LLVMTypeOf(b), datum_float(NAN)), best);
 }
 
 static LLVMValueRef apply_to_reals(Emitter *emitter, FormulaOp op, Dtype dtype,
@@ -144,13 +142,13 @@ static LLVMValueRef apply_to_reals(Emitter *emitter, FormulaOp op, Dtype dtype,
 {
     LLVMValueRef a = operands[0], b = operands[1];
     if (forms[op].real)
-        return LLVMBuildBinOp(emitter->builder, forms[op].real, a, b, "");
+        return BUILD(BinOp, forms[op].real, a, b);
     if (forms[op].real_test)
-        return LLVMBuildFCmp(emitter->builder, forms[op].real_test, a, b, "");
+        return BUILD(FCmp, forms[op].real_test, a, b);
     if (forms[op].real_intrinsic)
         return emit_intrinsic(emitter, forms[op].real_intrinsic, TYPES(LLVMTypeOf(a)), operands);
     if (op == FORMULA_NEG)
-        return LLVMBuildFNeg(emitter->builder, a, "");
+        return BUILD(FNeg, a);
     if (op == FORMULA_MIN || op == FORMULA_MAX)
         return real_extreme(emitter, op, a, b);
     return call_maths(emitter, op, dtype, operands);
@@ -159,38 +157,32 @@ static LLVMValueRef apply_to_reals(Emitter *emitter, FormulaOp op, Dtype dtype,
 /* A count that is negative or too large shifts every bit out. */
 static LLVMValueRef shift(Emitter *emitter, FormulaOp op, LLVMValueRef a, LLVMValueRef count)
 {
-    LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef most = emit_constant(emitter, LLVMTypeOf(a), datum_int(63));
-    LLVMValueRef fits = LLVMBuildICmp(builder, LLVMIntULE, count, most, "");
+    LLVMValueRef fits = BUILD(ICmp, LLVMIntULE, count, most);
     if (op == FORMULA_SHR)
-        return LLVMBuildAShr(builder, a, LLVMBuildSelect(builder, fits, count, most, ""), "");
-    return LLVMBuildSelect(builder, fits, LLVMBuildShl(builder, a, count, ""),
-                           LLVMConstNull(LLVMTypeOf(a)), "");
+        return BUILD(AShr, a, BUILD(Select, fits, count, most));
+    return BUILD(Select, fits, BUILD(Shl, a, count), LLVMConstNull(LLVMTypeOf(a)));
 }
 
 /* The instruction traps on 0, and on -1 under the least number. A STEP_REQUIRE reports the first.
  */
 static LLVMValueRef divide(Emitter *emitter, FormulaOp op, LLVMValueRef a, LLVMValueRef b)
 {
-    LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef one = emit_constant(emitter, LLVMTypeOf(b), datum_int(1));
-    LLVMValueRef traps =
-        LLVMBuildICmp(builder, LLVMIntULE, LLVMBuildAdd(builder, b, one, ""), one, "");
-    LLVMValueRef divisor = LLVMBuildSelect(builder, traps, one, b, "");
+    LLVMValueRef traps = BUILD(ICmp, LLVMIntULE, BUILD(Add, b, one), one);
+    LLVMValueRef divisor = BUILD(Select, traps, one, b);
     if (op == FORMULA_FMOD)
-        return LLVMBuildSRem(builder, a, divisor, "");
-    return LLVMBuildSelect(builder, traps, LLVMBuildNeg(builder, a, ""),
-                           LLVMBuildSDiv(builder, a, divisor, ""), "");
+        return BUILD(SRem, a, divisor);
+    return BUILD(Select, traps, BUILD(Neg, a), BUILD(SDiv, a, divisor));
 }
 
 static LLVMValueRef apply_to_integers(Emitter *emitter, FormulaOp op, LLVMValueRef *operands)
 {
-    LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef a = operands[0], b = operands[1];
     if (forms[op].integer)
-        return LLVMBuildBinOp(builder, forms[op].integer, a, b, "");
+        return BUILD(BinOp, forms[op].integer, a, b);
     if (forms[op].integer_test)
-        return LLVMBuildICmp(builder, forms[op].integer_test, a, b, "");
+        return BUILD(ICmp, forms[op].integer_test, a, b);
     if (forms[op].integer_intrinsic)
         return emit_intrinsic(emitter, forms[op].integer_intrinsic, TYPES(LLVMTypeOf(a)), operands);
     if (op == FORMULA_TRUNC_DIV || op == FORMULA_FMOD)
@@ -198,21 +190,18 @@ static LLVMValueRef apply_to_integers(Emitter *emitter, FormulaOp op, LLVMValueR
     if (op == FORMULA_SHL || op == FORMULA_SHR)
         return shift(emitter, op, a, b);
     if (op == FORMULA_ABS)
-        return emit_intrinsic(emitter, "llvm.smax", TYPES(LLVMTypeOf(a)),
-                              VALUES(a, LLVMBuildNeg(builder, a, "")));
-    return op == FORMULA_NEG ? LLVMBuildNeg(builder, a, "") : LLVMBuildNot(builder, a, "");
+        return emit_intrinsic(emitter, "llvm.smax", TYPES(LLVMTypeOf(a)), VALUES(a, BUILD(Neg, a)));
+    return op == FORMULA_NEG ? BUILD(Neg, a) : BUILD(Not, a);
 }
 
 /* Adding 2^23 leaves a whole number in the lowest bits, from where it moves to the exponent. */
 static LLVMValueRef power_of_two(Emitter *emitter, LLVMValueRef exponent)
 {
-    LLVMBuilderRef builder = emitter->builder;
     LLVMTypeRef real = LLVMTypeOf(exponent), word = emit_integers(emitter, 32);
     LLVMValueRef bias = emit_constant(emitter, real, datum_float(0x1p23 + 127));
-    LLVMValueRef bits =
-        LLVMBuildBitCast(builder, LLVMBuildFAdd(builder, exponent, bias, ""), word, "");
-    bits = LLVMBuildShl(builder, bits, emit_constant(emitter, word, datum_int(23)), "");
-    return LLVMBuildBitCast(builder, bits, real, "");
+    LLVMValueRef bits = BUILD(BitCast, BUILD(FAdd, exponent, bias), word);
+    bits = BUILD(Shl, bits, emit_constant(emitter, word, datum_int(23)));
+    return BUILD(BitCast, bits, real);
 }
 
 LLVMValueRef emit_apply(Emitter *emitter, FormulaOp op, Dtype dtype, LLVMValueRef *operands)
@@ -227,7 +216,7 @@ LLVMValueRef emit_operation(Emitter *emitter, const Step *step)
     if (step->kind == STEP_CONSTANT)
         return emit_constant(emitter, type, step->number);
     if (step->kind == STEP_PARAMETER)
-        return LLVMBuildBitCast(emitter->builder, emitter->parameters[step->slot], type, "");
+        return BUILD(BitCast, emitter->parameters[step->slot], type);
     LLVMValueRef operands[4] = {0};
     for (int i = 0; i < step->operand_count; i++)
         operands[i] = emit_operand(emitter, step->operands[i]);
@@ -239,6 +228,6 @@ LLVMValueRef emit_operation(Emitter *emitter, const Step *step)
     if (step->kind == STEP_POWER_OF_TWO)
         return power_of_two(emitter, operands[0]);
     if (step->op == FORMULA_SELECT)
-        return LLVMBuildSelect(emitter->builder, operands[0], operands[1], operands[2], "");
+        return BUILD(Select, operands[0], operands[1], operands[2]);
     return emit_apply(emitter, step->op, from, operands);
 }

@@ -35,9 +35,8 @@ LLVMValueRef emit_splat(Emitter *emitter, LLVMValueRef scalar)
 {
     LLVMValueRef empty = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(scalar), emitter->lanes));
     LLVMValueRef zero = LLVMConstNull(LLVMInt32TypeInContext(emitter->context));
-    LLVMValueRef first = LLVMBuildInsertElement(emitter->builder, empty, scalar, zero, "");
-    return LLVMBuildShuffleVector(emitter->builder, first, empty,
-                                  LLVMConstNull(emit_integers(emitter, 32)), "");
+    LLVMValueRef first = BUILD(InsertElement, empty, scalar, zero);
+    return BUILD(ShuffleVector, first, empty, LLVMConstNull(emit_integers(emitter, 32)));
 }
 
 LLVMValueRef emit_long(const Emitter *emitter, int64_t number)
@@ -72,23 +71,21 @@ LLVMValueRef emit_least(Emitter *emitter, LLVMValueRef a, LLVMValueRef b)
 
 LLVMValueRef emit_first_lanes(Emitter *emitter, LLVMValueRef count)
 {
-    LLVMValueRef word =
-        LLVMBuildTrunc(emitter->builder, count, LLVMInt32TypeInContext(emitter->context), "");
-    return LLVMBuildICmp(emitter->builder, LLVMIntSLT, count_up(emitter, 32, 0, emitter->lanes),
-                         emit_splat(emitter, word), "");
+    LLVMValueRef word = BUILD(Trunc, count, LLVMInt32TypeInContext(emitter->context));
+    return BUILD(ICmp, LLVMIntSLT, count_up(emitter, 32, 0, emitter->lanes),
+                 emit_splat(emitter, word));
 }
 
 LLVMValueRef emit_lanes(Emitter *emitter, LLVMValueRef vector, unsigned first, unsigned count)
 {
-    return LLVMBuildShuffleVector(emitter->builder, vector, LLVMGetPoison(LLVMTypeOf(vector)),
-                                  count_up(emitter, 32, first, count), "");
+    return BUILD(ShuffleVector, vector, LLVMGetPoison(LLVMTypeOf(vector)),
+                 count_up(emitter, 32, first, count));
 }
 
 LLVMValueRef emit_join(Emitter *emitter, LLVMValueRef low, LLVMValueRef high)
 {
-    return LLVMBuildShuffleVector(emitter->builder, low, high,
-                                  count_up(emitter, 32, 0, 2 * LLVMGetVectorSize(LLVMTypeOf(low))),
-                                  "");
+    return BUILD(ShuffleVector, low, high,
+                 count_up(emitter, 32, 0, 2 * LLVMGetVectorSize(LLVMTypeOf(low))));
 }
 
 LLVMValueRef emit_operand(Emitter *emitter, StepId step)
@@ -96,8 +93,7 @@ LLVMValueRef emit_operand(Emitter *emitter, StepId step)
     LLVMValueRef value = emitter->values[step];
     if (LLVMGetVectorSize(LLVMTypeOf(value)) == emitter->lanes)
         return value;
-    return emit_splat(emitter,
-                      LLVMBuildExtractElement(emitter->builder, value, emit_long(emitter, 0), ""));
+    return emit_splat(emitter, BUILD(ExtractElement, value, emit_long(emitter, 0)));
 }
 
 LLVMValueRef emit_constant(Emitter *emitter, LLVMTypeRef vector, Datum number)
@@ -115,32 +111,27 @@ static LLVMValueRef word(Emitter *emitter, int64_t number)
 
 LLVMValueRef emit_from_stored(Emitter *emitter, LLVMValueRef stored, Dtype dtype)
 {
-    LLVMBuilderRef builder = emitter->builder;
     LLVMTypeRef type = emit_working_type(emitter, dtype);
     if (dtype == DTYPE_BOOL)
-        return LLVMBuildIsNotNull(builder, stored, "");
+        return BUILD(IsNotNull, stored);
     if (dtype == DTYPE_BFLOAT16) {
-        LLVMValueRef bits = LLVMBuildZExt(builder, stored, emit_integers(emitter, 32), "");
-        return LLVMBuildBitCast(builder, LLVMBuildShl(builder, bits, word(emitter, 16), ""), type,
-                                "");
+        LLVMValueRef bits = BUILD(ZExt, stored, emit_integers(emitter, 32));
+        return BUILD(BitCast, BUILD(Shl, bits, word(emitter, 16)), type);
     }
-    return dtype_is_floating(dtype)
-               ? LLVMBuildFPCast(builder, stored, type, "")
-               : LLVMBuildIntCast2(builder, stored, type, dtype != DTYPE_BYTE, "");
+    return dtype_is_floating(dtype) ? BUILD(FPCast, stored, type)
+                                    : BUILD(IntCast2, stored, type, dtype != DTYPE_BYTE);
 }
 
 static LLVMValueRef round_to_bfloat16(Emitter *emitter, LLVMValueRef value)
 {
-    LLVMBuilderRef builder = emitter->builder;
-    LLVMValueRef bits = LLVMBuildBitCast(builder, value, emit_integers(emitter, 32), "");
-    LLVMValueRef upper = LLVMBuildLShr(builder, bits, word(emitter, 16), "");
-    LLVMValueRef is_odd = LLVMBuildAnd(builder, upper, word(emitter, 1), "");
-    bits =
-        LLVMBuildAdd(builder, bits, LLVMBuildAdd(builder, is_odd, word(emitter, 0x7fff), ""), "");
-    bits = LLVMBuildLShr(builder, bits, word(emitter, 16), "");
-    LLVMValueRef is_nan = LLVMBuildFCmp(builder, LLVMRealUNO, value, value, "");
-    bits = LLVMBuildSelect(builder, is_nan, word(emitter, 0x7fc0), bits, "");
-    return LLVMBuildTrunc(builder, bits, emit_integers(emitter, 16), "");
+    LLVMValueRef bits = BUILD(BitCast, value, emit_integers(emitter, 32));
+    LLVMValueRef upper = BUILD(LShr, bits, word(emitter, 16));
+    LLVMValueRef is_odd = BUILD(And, upper, word(emitter, 1));
+    bits = BUILD(Add, bits, BUILD(Add, is_odd, word(emitter, 0x7fff)));
+    bits = BUILD(LShr, bits, word(emitter, 16));
+    LLVMValueRef is_nan = BUILD(FCmp, LLVMRealUNO, value, value);
+    bits = BUILD(Select, is_nan, word(emitter, 0x7fc0), bits);
+    return BUILD(Trunc, bits, emit_integers(emitter, 16));
 }
 
 LLVMValueRef emit_to_stored(Emitter *emitter, LLVMValueRef value, Dtype dtype)
@@ -148,8 +139,8 @@ LLVMValueRef emit_to_stored(Emitter *emitter, LLVMValueRef value, Dtype dtype)
     LLVMTypeRef type = stored_vector(emitter, dtype);
     if (dtype == DTYPE_BFLOAT16)
         return round_to_bfloat16(emitter, value);
-    return dtype_is_floating(dtype) ? LLVMBuildFPCast(emitter->builder, value, type, "")
-                                    : LLVMBuildIntCast2(emitter->builder, value, type, false, "");
+    return dtype_is_floating(dtype) ? BUILD(FPCast, value, type)
+                                    : BUILD(IntCast2, value, type, false);
 }
 
 static LLVMValueRef real_to_long(Emitter *emitter, LLVMValueRef value)
@@ -157,28 +148,24 @@ static LLVMValueRef real_to_long(Emitter *emitter, LLVMValueRef value)
     LLVMTypeRef real = LLVMTypeOf(value), integer = emit_integers(emitter, 64);
     LLVMValueRef size = emit_intrinsic(emitter, "llvm.fabs", TYPES(real), VALUES(value));
     LLVMValueRef limit = emit_constant(emitter, real, datum_float(0x1p63));
-    LLVMValueRef fits = LLVMBuildFCmp(emitter->builder, LLVMRealOLT, size, limit, "");
-    LLVMValueRef converted = LLVMBuildFPToSI(emitter->builder, value, integer, "");
-    return LLVMBuildSelect(emitter->builder, fits, converted,
-                           emit_constant(emitter, integer, datum_int(INT64_MIN)), "");
+    LLVMValueRef fits = BUILD(FCmp, LLVMRealOLT, size, limit);
+    LLVMValueRef converted = BUILD(FPToSI, value, integer);
+    return BUILD(Select, fits, converted, emit_constant(emitter, integer, datum_int(INT64_MIN)));
 }
 
 static LLVMValueRef change_working_type(Emitter *emitter, LLVMValueRef value, Dtype from, Dtype to)
 {
-    LLVMBuilderRef builder = emitter->builder;
     LLVMTypeRef type = emit_working_type(emitter, to);
     if (dtype_is_floating(from)) {
         if (to == DTYPE_BOOL)
-            return LLVMBuildFCmp(builder, LLVMRealUNE, value, LLVMConstNull(LLVMTypeOf(value)), "");
-        return dtype_is_floating(to) ? LLVMBuildFPCast(builder, value, type, "")
-                                     : real_to_long(emitter, value);
+            return BUILD(FCmp, LLVMRealUNE, value, LLVMConstNull(LLVMTypeOf(value)));
+        return dtype_is_floating(to) ? BUILD(FPCast, value, type) : real_to_long(emitter, value);
     }
     if (to == DTYPE_BOOL)
-        return LLVMBuildIsNotNull(builder, value, "");
+        return BUILD(IsNotNull, value);
     if (!dtype_is_floating(to))
-        return LLVMBuildIntCast2(builder, value, type, false, "");
-    return from == DTYPE_BOOL ? LLVMBuildUIToFP(builder, value, type, "")
-                              : LLVMBuildSIToFP(builder, value, type, "");
+        return BUILD(IntCast2, value, type, false);
+    return from == DTYPE_BOOL ? BUILD(UIToFP, value, type) : BUILD(SIToFP, value, type);
 }
 
 LLVMValueRef emit_cast(Emitter *emitter, LLVMValueRef value, Dtype from, Dtype to)
