@@ -23,9 +23,8 @@ typedef struct {
     bool skips_future; /* which counts 0 times, and so for nothing only if its values are finite */
 } Desk;
 
-static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare(PreparedRoutine *prepared)
 {
-    (void)diagnostic;
     const Routine *routine = &prepared->routine;
     int64_t length = routine->right.sizes[LENGTH];
     Plan *plan = NEW_PLAN(prepared, Plan);
@@ -143,9 +142,8 @@ static void attend_share(const PreparedRoutine *prepared, const Operands *at)
     }
 }
 
-static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
-    (void)diagnostic;
     const Routine *routine = &prepared->routine;
     session_share(attend_share, prepared, at,
                   operand_count(&routine->left) * routine->right.sizes[LENGTH] >= PARALLEL_TERMS);

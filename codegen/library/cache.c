@@ -47,14 +47,14 @@ static void fill_key(Routine *key, const Routine *routine)
 }
 
 PreparedRoutine *cache_prepare(Map *cache, Preparer *prepare, LibrarySession *session,
-                               const Routine *routine, Diagnostic *diagnostic)
+                               const Routine *routine)
 {
     Routine key;
     fill_key(&key, routine);
     const MapEntry *known = map_find(cache, &key, sizeof key);
     if (known)
         return (PreparedRoutine *)known->pointer;
-    PreparedRoutine *prepared = prepare(session, &key, diagnostic);
+    PreparedRoutine *prepared = prepare(session, &key);
     if (prepared)
         map_insert(cache, &key, sizeof key)->pointer = prepared;
     return prepared;

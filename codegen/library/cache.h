@@ -5,9 +5,8 @@
 #include "ir/map.h"
 
 /* It sees the routine with all that has no meaning cleared, and gives NULL on failure. */
-typedef PreparedRoutine *Preparer(LibrarySession *session, const Routine *routine,
-                                  Diagnostic *diagnostic);
+typedef PreparedRoutine *Preparer(LibrarySession *session, const Routine *routine);
 
 /* What `cache` holds for an equal routine; else what `prepare` makes, which it then holds. */
 PreparedRoutine *cache_prepare(Map *cache, Preparer *prepare, LibrarySession *session,
-                               const Routine *routine, Diagnostic *diagnostic);
+                               const Routine *routine);

@@ -26,19 +26,19 @@ static RoutineOperand arrange_weight(const Routine *shape)
 }
 
 /* For a `shape` whose batch and result are channels-last, and are those of the routine's stages. */
-static bool create(PreparedRoutine *prepared, const Routine *shape, Diagnostic *diagnostic)
+static bool create(PreparedRoutine *prepared, const Routine *shape)
 {
     Plan *plan = NEW_PLAN(prepared, Plan);
     RoutineOperand weight = arrange_weight(shape);
     prepared->bias = stage_rows(prepared, &shape->bias);
     prepared->right =
         layout_is_dense(&weight) ? stage_in_place(&weight) : stage_rows(prepared, &weight);
-    if (!primitive_convolution(prepared, shape, &weight, &plan->convolve, diagnostic))
+    if (!primitive_convolution(prepared, shape, &weight, &plan->convolve))
         return false;
     Format format = plan->convolve.formats[ROLE_WEIGHT];
     prepared->format = format;
     prepared->packed_size = dnnl_memory_desc_get_size(format);
-    return primitive_reorder(prepared, &prepared->right.used, format, &plan->pack, diagnostic);
+    return primitive_reorder(prepared, &prepared->right.used, format, &plan->pack);
 }
 
 /* oneDNN lets a transposed result run on by less than a stride, so more takes zeros in the input.
@@ -52,7 +52,7 @@ static void lengthen_input(Routine *shape)
     }
 }
 
-static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare_convolution(PreparedRoutine *prepared)
 {
     Routine shape = prepared->routine;
     if (shape.is_transposed)
@@ -61,7 +61,7 @@ static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnosti
     shape.result = layout_dense(&shape.result, 1);
     prepared->left = stage_as(prepared, &prepared->routine.left, shape.left);
     prepared->result = stage_as(prepared, &prepared->routine.result, shape.result);
-    return create(prepared, &shape, diagnostic);
+    return create(prepared, &shape);
 }
 
 /* A dense matrix as an image that is one pixel high. */
@@ -74,7 +74,7 @@ static RoutineOperand as_image(const RoutineOperand *matrix)
 
 /* On AVX2 a convolution is the only primitive of oneDNN that takes a packed weight: matmul and
  * inner product pack it again at every call. */
-static bool prepare_product(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare_product(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
     const RoutineOperand *right = &routine->right;
@@ -93,25 +93,24 @@ static bool prepare_product(PreparedRoutine *prepared, Diagnostic *diagnostic)
                      .stride = {1, 1},
                      .dilation = {1, 1},
                      .groups = 1};
-    return create(prepared, &shape, diagnostic);
+    return create(prepared, &shape);
 }
 
-static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
-                 Diagnostic *diagnostic)
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
     const Plan *plan = prepared->plan;
     float *addresses[ROLE_COUNT] = {[ROLE_SOURCE] = weight, [ROLE_RESULT] = packed};
-    return primitive_run(prepared->session, &plan->pack, addresses, diagnostic);
+    return primitive_run(prepared->session, &plan->pack, addresses);
 }
 
-static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
     float *addresses[ROLE_COUNT] = {[ROLE_SOURCE] = at->left,
                                     [ROLE_WEIGHT] = at->right,
                                     [ROLE_BIAS] = (float *)at->bias,
                                     [ROLE_RESULT] = at->result};
-    return primitive_run(prepared->session, &plan->convolve, addresses, diagnostic);
+    return primitive_run(prepared->session, &plan->convolve, addresses);
 }
 
 const Algorithm onednn_convolution = {prepare_convolution, run, pack, .fixes_threads = true};

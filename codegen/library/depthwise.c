@@ -7,9 +7,8 @@ static int64_t padded_channels(const PreparedRoutine *prepared)
     return divide_up(prepared->routine.groups, lanes) * lanes;
 }
 
-static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare(PreparedRoutine *prepared)
 {
-    (void)diagnostic;
     const Routine *routine = &prepared->routine;
     prepared->left = stage_channels_last(prepared, &routine->left);
     prepared->result = stage_channels_last(prepared, &routine->result);
@@ -20,10 +19,8 @@ static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
     return true;
 }
 
-static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
-                 Diagnostic *diagnostic)
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
-    (void)diagnostic;
     const RoutineOperand *given = &prepared->right.given;
     int64_t channels = padded_channels(prepared);
     memset(packed, 0, prepared->packed_size);
@@ -67,9 +64,8 @@ static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
         convolve_row(prepared, at, line);
 }
 
-static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
-    (void)diagnostic;
     session_share(convolve_share, prepared, at,
                   operand_count(&prepared->routine.result) >= PARALLEL_ELEMENTS);
     return true;

@@ -65,9 +65,8 @@ static void make_plan(PreparedRoutine *prepared, const RoutineOperand *rows,
     prepared->bias = stage_rows(prepared, &prepared->routine.bias);
 }
 
-static bool prepare_product(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare_product(PreparedRoutine *prepared)
 {
-    (void)diagnostic;
     const Routine *routine = &prepared->routine;
     const RoutineOperand *right = &routine->right;
     int last = right->rank - 1;
@@ -98,9 +97,8 @@ static StagedOperand stage_padded(PreparedRoutine *prepared)
     return stage;
 }
 
-static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare_convolution(PreparedRoutine *prepared)
 {
-    (void)diagnostic;
     const Routine *routine = &prepared->routine;
     int spatial = routine->left.rank - 2;
     prepared->left = stage_padded(prepared);
@@ -126,10 +124,8 @@ static bool prepare_convolution(PreparedRoutine *prepared, Diagnostic *diagnosti
 }
 
 /* The staged weight has its columns first, and then its terms evenly spaced. */
-static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
-                 Diagnostic *diagnostic)
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
-    (void)diagnostic;
     const Panels *panels = &((const Plan *)prepared->plan)->panels;
     const int64_t *strides = prepared->right.used.strides;
 #pragma omp parallel for if (panels_size(panels) >= PARALLEL_ELEMENTS)
@@ -138,11 +134,10 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
     return true;
 }
 
-static bool pack_convolution(const PreparedRoutine *prepared, float *packed, float *weight,
-                             Diagnostic *diagnostic)
+static bool pack_convolution(const PreparedRoutine *prepared, float *packed, float *weight)
 {
     int64_t size = panels_size(&((const Plan *)prepared->plan)->panels);
-    pack(prepared, packed, weight, diagnostic);
+    pack(prepared, packed, weight);
     packed[size] = prepared->session->micro->sum_squares(packed, size);
     return true;
 }
@@ -212,9 +207,8 @@ static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
     }
 }
 
-static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
-    (void)diagnostic;
     const Plan *plan = prepared->plan;
     session_share(multiply_share, prepared, at,
                   MAX(plan->row_count, 8) * panels_size(&plan->panels) >= PARALLEL_TERMS);

@@ -49,3 +49,15 @@ RoutineOperand layout_dense(const RoutineOperand *operand, int innermost)
         }
     return dense;
 }
+
+RoutineOperand layout_matrices(const RoutineOperand *batch)
+{
+    RoutineOperand dense = *batch;
+    int64_t stride = 1;
+    for (int i = dense.rank - 1; i >= 0; i--)
+        if (i >= dense.rank - 2 || dense.strides[i] != 0) {
+            dense.strides[i] = stride;
+            stride *= dense.sizes[i];
+        }
+    return dense;
+}

@@ -22,6 +22,8 @@ bool layout_is_dense(const RoutineOperand *operand);
 
 /* Dense and row-major, but for the dimension `innermost`. */
 RoutineOperand layout_dense(const RoutineOperand *operand, int innermost);
+/* Dense and row-major, with a matrix that the batch shares held only once. */
+RoutineOperand layout_matrices(const RoutineOperand *batch);
 
 /* With the sizes of `from`. Where `to` has a stride of 0, one element stands for all. */
 void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *from,

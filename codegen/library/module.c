@@ -61,22 +61,23 @@ static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
 {
     (void)gpu;
     LibrarySession *session = NEW(LibrarySession, 1);
+    session->diagnostic = diagnostic;
     session->micro = find_micro();
     session->thread_count = omp_get_max_threads();
     dnnl_status_t status = dnnl_engine_create(&session->engine, dnnl_cpu, 0);
     if (status == dnnl_success)
         status = dnnl_stream_create(&session->stream, session->engine, dnnl_stream_default_flags);
-    if (session_check(status, "start", diagnostic))
+    if (session_check(session, status, "start"))
         return session;
     close_session(session);
     return NULL;
 }
 
-static bool grow_scratch(LibrarySession *session, size_t size, Diagnostic *diagnostic)
+static bool grow_scratch(LibrarySession *session, size_t size)
 {
     if (size <= session->scratch_size)
         return true;
-    char *scratch = session_allocate(size, diagnostic);
+    char *scratch = session_allocate(session, size);
     if (!scratch)
         return false;
     free(session->scratch);
@@ -85,25 +86,23 @@ static bool grow_scratch(LibrarySession *session, size_t size, Diagnostic *diagn
     return true;
 }
 
-static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine,
-                                    Diagnostic *diagnostic)
+static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine)
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
     *prepared = (PreparedRoutine){session, *routine, .algorithm = find_algorithm(routine),
                                   .thread_count = omp_get_max_threads()};
-    if (!prepared->algorithm->prepare(prepared, diagnostic))
+    if (!prepared->algorithm->prepare(prepared))
         return NULL;
     if (!routine->is_packed)
         prepared->packed_offset = session_reserve(prepared, prepared->packed_size);
-    if (!grow_scratch(session, prepared->scratch_size, diagnostic))
-        return NULL;
-    return prepared;
+    return grow_scratch(session, prepared->scratch_size) ? prepared : NULL;
 }
 
 static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
                                 Diagnostic *diagnostic)
 {
-    return cache_prepare(&session->routines, prepare_new, session, routine, diagnostic);
+    session->diagnostic = diagnostic;
+    return cache_prepare(&session->routines, prepare_new, session, routine);
 }
 
 /* Threads share the rows, or the columns where the rows are too few. */
@@ -123,8 +122,7 @@ static void run_epilogue(const PreparedRoutine *prepared, const Operands *at)
 }
 
 /* The same routine by that method, ready for the threads that there are now. NULL on failure. */
-static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method,
-                                     Diagnostic *diagnostic)
+static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method)
 {
     while (prepared && (prepared->routine.tactics.method != method ||
                         (prepared->algorithm->fixes_threads &&
@@ -132,7 +130,7 @@ static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method,
         if (!prepared->stand_in) {
             Routine routine = prepared->routine;
             routine.tactics.method = method;
-            prepared->stand_in = prepare_new(prepared->session, &routine, diagnostic);
+            prepared->stand_in = prepare_new(prepared->session, &routine);
         }
         prepared = prepared->stand_in;
     }
@@ -140,12 +138,12 @@ static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method,
 }
 
 static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
-                          const Epilogue *epilogue, Operands *at, Diagnostic *diagnostic)
+                          const Epilogue *epilogue, Operands *at)
 {
     const Algorithm *algorithm = prepared->algorithm;
     *at = (Operands){stage_address(prepared, &prepared->result, buffers),
                      stage_read(prepared, &prepared->left, buffers),
-                     algorithm->pack ? weight_packed(prepared, buffers, diagnostic)
+                     algorithm->pack ? weight_packed(prepared, buffers)
                                      : stage_read(prepared, &prepared->right, buffers),
                      stage_read(prepared, &prepared->values, buffers),
                      stage_read(prepared, &prepared->bias, buffers),
@@ -156,16 +154,17 @@ static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
                 Diagnostic *diagnostic)
 {
+    prepared->session->diagnostic = diagnostic;
     Operands at;
     for (Method method = prepared->routine.tactics.method;;
          method = prepared->algorithm->fallback) {
-        prepared = find_variant(prepared, method, diagnostic);
-        if (!prepared || !read_operands(prepared, buffers, epilogue, &at, diagnostic))
+        prepared = find_variant(prepared, method);
+        if (!prepared || !read_operands(prepared, buffers, epilogue, &at))
             return false;
         if (!prepared->algorithm->accepts || prepared->algorithm->accepts(prepared, &at))
             break;
     }
-    if (!prepared->algorithm->run(prepared, &at, diagnostic))
+    if (!prepared->algorithm->run(prepared, &at))
         return false;
     stage_write(prepared, &prepared->result, buffers);
     if (epilogue && !at.epilogue)

@@ -123,8 +123,7 @@ static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Pr
 }
 
 bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
-                           const RoutineOperand *weight, Primitive *primitive,
-                           Diagnostic *diagnostic)
+                           const RoutineOperand *weight, Primitive *primitive)
 {
     Request request = begin_request();
     set_format(&request, ROLE_SOURCE, &shape->left);
@@ -140,12 +139,12 @@ bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
         request.after[i] = shape->padding_after[i];
     }
     describe_convolution(&request, prepared->session->engine, shape->is_transposed);
-    return session_check(end_request(&request, prepared, primitive), "prepare a convolution",
-                         diagnostic);
+    return session_check(prepared->session, end_request(&request, prepared, primitive),
+                         "prepare a convolution");
 }
 
 bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *from, Format to,
-                       Primitive *primitive, Diagnostic *diagnostic)
+                       Primitive *primitive)
 {
     dnnl_engine_t engine = prepared->session->engine;
     Request request = begin_request();
@@ -153,12 +152,12 @@ bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *from, Fo
     ATTEMPT(&request,
             dnnl_reorder_primitive_desc_create(&request.descriptor, request.formats[ROLE_SOURCE],
                                                engine, to, engine, request.attributes));
-    return session_check(end_request(&request, prepared, primitive), "lay out a weight",
-                         diagnostic);
+    return session_check(prepared->session, end_request(&request, prepared, primitive),
+                         "lay out a weight");
 }
 
 bool primitive_run(const LibrarySession *session, const Primitive *primitive,
-                   float *const *addresses, Diagnostic *diagnostic)
+                   float *const *addresses)
 {
     dnnl_exec_arg_t arguments[ROLE_COUNT];
     int count = 0;
@@ -176,5 +175,5 @@ bool primitive_run(const LibrarySession *session, const Primitive *primitive,
         status = dnnl_primitive_execute(primitive->handle, session->stream, count, arguments);
     if (status == dnnl_success)
         status = dnnl_stream_wait(session->stream);
-    return session_check(status, "run", diagnostic);
+    return session_check(session, status, "run");
 }

@@ -22,10 +22,9 @@ typedef struct {
 
 /* The weight has oneDNN's order of dimensions, and gets whichever format suits the primitive. */
 bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
-                           const RoutineOperand *weight, Primitive *primitive,
-                           Diagnostic *diagnostic);
+                           const RoutineOperand *weight, Primitive *primitive);
 bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *from, Format to,
-                       Primitive *primitive, Diagnostic *diagnostic);
+                       Primitive *primitive);
 /* `addresses` has one for each role before the scratch. */
 bool primitive_run(const LibrarySession *session, const Primitive *primitive,
-                   float *const *addresses, Diagnostic *diagnostic);
+                   float *const *addresses);

@@ -26,17 +26,9 @@ static bool is_row_major(const RoutineOperand *operand)
 static StagedOperand stage_factor(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     int last = given->rank - 1;
-    if (is_row_major(given) || is_laid_along(given, last, last - 1))
-        return stage_in_place(given);
-    /* A matrix that is shared is copied once. */
-    RoutineOperand used = *given;
-    int64_t stride = 1;
-    for (int i = last; i >= 0; i--)
-        if (i >= last - 1 || given->strides[i] != 0) {
-            used.strides[i] = stride;
-            stride *= given->sizes[i];
-        }
-    return stage_as(prepared, given, used);
+    return is_row_major(given) || is_laid_along(given, last, last - 1)
+               ? stage_in_place(given)
+               : stage_as(prepared, given, layout_matrices(given));
 }
 
 /* Makes all the rows one matrix, if they are evenly spaced. */
@@ -59,9 +51,8 @@ static bool join_rows(RoutineOperand *operand)
     return true;
 }
 
-static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare(PreparedRoutine *prepared)
 {
-    (void)diagnostic;
     const Routine *routine = &prepared->routine;
     RoutineOperand left = routine->left, result = routine->result;
     if (!operand_is_shared(&routine->right) || !join_rows(&left) || !join_rows(&result)) {
@@ -102,7 +93,7 @@ static dnnl_status_t multiply(const PreparedRoutine *prepared, const Operands *a
 }
 
 /* Threads take whole products where there are enough, or else share each one inside sgemm. */
-static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
     const RoutineOperand *result = &prepared->result.used;
     int64_t count = 1;
@@ -121,7 +112,7 @@ static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic 
             if (status == dnnl_success)
                 status = multiply(prepared, at, i);
     }
-    return session_check(status, "multiply", diagnostic);
+    return session_check(prepared->session, status, "multiply");
 }
 
 const Algorithm onednn_product = {prepare, run};

@@ -11,21 +11,21 @@ static size_t align(size_t size)
     return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-void *session_allocate(size_t size, Diagnostic *diagnostic)
+void *session_allocate(const LibrarySession *session, size_t size)
 {
     void *block = memory_allocate_block(size);
     if (!block)
-        diagnose(diagnostic, "out of memory: a library routine needs %zu bytes", size);
+        diagnose(session->diagnostic, "out of memory: a library routine needs %zu bytes", size);
     return block;
 }
 
 /* Many weights share a block, so that small ones get large pages too. */
-void *session_keep(LibrarySession *session, size_t size, Diagnostic *diagnostic)
+void *session_keep(LibrarySession *session, size_t size)
 {
     size = align(size);
     if (size > session->spare_size) {
         size_t block_size = MAX(size, BLOCK_SIZE);
-        char *block = session_allocate(block_size, diagnostic);
+        char *block = session_allocate(session, block_size);
         if (!block)
             return NULL;
         vec_push(&session->blocks, block);
@@ -37,10 +37,10 @@ void *session_keep(LibrarySession *session, size_t size, Diagnostic *diagnostic)
     return session->spare - size;
 }
 
-bool session_check(dnnl_status_t status, const char *action, Diagnostic *diagnostic)
+bool session_check(const LibrarySession *session, dnnl_status_t status, const char *action)
 {
-    return status == dnnl_success ||
-           diagnose(diagnostic, "oneDNN failed to %s: %s", action, dnnl_status2str(status));
+    return status == dnnl_success || diagnose(session->diagnostic, "oneDNN failed to %s: %s",
+                                              action, dnnl_status2str(status));
 }
 
 size_t session_reserve(PreparedRoutine *prepared, size_t size)

@@ -1,4 +1,5 @@
-/* What the routines of the library module share. A session runs one routine at a time. */
+/* What the routines of the library module share. A session runs one routine at a time, and
+ * whatever fails says why in its diagnostic. */
 #pragma once
 
 #include <dnnl.h>
@@ -25,11 +26,10 @@ typedef struct {
 /* One way to do one kind of routine. */
 typedef struct {
     /* Sets up the stages, the plan, and the size of the packed weight. */
-    bool (*prepare)(PreparedRoutine *prepared, Diagnostic *diagnostic);
-    bool (*run)(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic);
+    bool (*prepare)(PreparedRoutine *prepared);
+    bool (*run)(const PreparedRoutine *prepared, const Operands *at);
     /* NULL if it takes `right` as it is. */
-    bool (*pack)(const PreparedRoutine *prepared, float *packed, float *weight,
-                 Diagnostic *diagnostic);
+    bool (*pack)(const PreparedRoutine *prepared, float *packed, float *weight);
     bool runs_epilogue; /* on each part of the result, while that is in the cache */
     bool fixes_threads; /* it runs on as many as it was prepared for, and never on fewer */
     /* NULL if it takes any operands. Those that it refuses are left to `fallback`. */
@@ -41,6 +41,7 @@ extern const Algorithm onednn_product, onednn_packed_product, onednn_convolution
     direct_convolution, depthwise_convolution, winograd_convolution, banded_attention;
 
 struct LibrarySession {
+    Diagnostic *diagnostic; /* of the call at hand */
     dnnl_engine_t engine;
     dnnl_stream_t stream;
     const Micro *micro;
@@ -77,10 +78,10 @@ struct PreparedRoutine {
     ((Type *)((prepared)->plan = ARENA_NEW(&(prepared)->session->arena, Type, 1)))
 
 /* Not zeroed, and aligned for any vector. */
-void *session_allocate(size_t size, Diagnostic *diagnostic);
+void *session_allocate(const LibrarySession *session, size_t size);
 /* The same, and it lasts as long as the session. */
-void *session_keep(LibrarySession *session, size_t size, Diagnostic *diagnostic);
-bool session_check(dnnl_status_t status, const char *action, Diagnostic *diagnostic);
+void *session_keep(LibrarySession *session, size_t size);
+bool session_check(const LibrarySession *session, dnnl_status_t status, const char *action);
 /* Gives the offset of a part of the scratch that is the routine's while it runs. */
 size_t session_reserve(PreparedRoutine *prepared, size_t size);
 float *session_scratch(const PreparedRoutine *prepared, size_t offset);
@@ -108,7 +109,7 @@ void session_share(void (*work)(const PreparedRoutine *, const Operands *),
                    const PreparedRoutine *prepared, const Operands *at, bool threads_pay);
 
 /* weights.c: the routine's weight, as its algorithm packs it. */
-float *weight_packed(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic);
+float *weight_packed(const PreparedRoutine *prepared, void *const *buffers);
 
 /* The `index`th of `count` nearly equal parts of `total` starts here. */
 static inline int64_t part_start(int64_t total, int64_t index, int64_t count)

@@ -18,18 +18,17 @@ static bool pack_alike(const PreparedRoutine *a, const PreparedRoutine *b)
     return a->format ? dnnl_memory_desc_equal(a->format, b->format) : own->width == other->width;
 }
 
-static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *packed,
-                 Diagnostic *diagnostic)
+static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *packed)
 {
     return prepared->algorithm->pack(prepared, packed,
-                                     stage_read(prepared, &prepared->right, buffers), diagnostic);
+                                     stage_read(prepared, &prepared->right, buffers));
 }
 
-float *weight_packed(const PreparedRoutine *prepared, void *const *buffers, Diagnostic *diagnostic)
+float *weight_packed(const PreparedRoutine *prepared, void *const *buffers)
 {
     if (!prepared->routine.is_packed) {
         float *data = session_scratch(prepared, prepared->packed_offset);
-        return pack(prepared, buffers, data, diagnostic) ? data : NULL;
+        return pack(prepared, buffers, data) ? data : NULL;
     }
     LibrarySession *session = prepared->session;
     const void *address = buffers[prepared->right.given.buffer];
@@ -39,8 +38,8 @@ float *weight_packed(const PreparedRoutine *prepared, void *const *buffers, Diag
         if (weight->first_user == prepared || pack_alike(weight->first_user, prepared))
             return weight->data;
     }
-    float *data = session_keep(session, prepared->packed_size, diagnostic);
-    if (!data || !pack(prepared, buffers, data, diagnostic))
+    float *data = session_keep(session, prepared->packed_size);
+    if (!data || !pack(prepared, buffers, data))
         return NULL;
     map_insert(&session->weights, &address, sizeof address)->pointer =
         arena_copy(&session->arena, &(PackedWeight){prepared, data, first}, sizeof(PackedWeight));

@@ -41,9 +41,8 @@ typedef struct {
     int64_t member, members;
 } Block;
 
-static bool prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare(PreparedRoutine *prepared)
 {
-    (void)diagnostic;
     const Routine *routine = &prepared->routine;
     const int64_t *sizes = routine->result.sizes;
     int64_t inputs = routine->left.sizes[1], outputs = sizes[1];
@@ -106,10 +105,8 @@ static double measure_filter(const RoutineOperand *weight, const float *filter)
 }
 
 /* After the points comes the most that the square of a pixel's length may be. */
-static bool pack(const PreparedRoutine *prepared, float *packed, float *weight,
-                 Diagnostic *diagnostic)
+static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
-    (void)diagnostic;
     const Plan *plan = prepared->plan;
     const int64_t *strides = prepared->right.given.strides;
     double longest = 0;
@@ -274,9 +271,8 @@ static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
     }
 }
 
-static bool run(const PreparedRoutine *prepared, const Operands *at, Diagnostic *diagnostic)
+static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
-    (void)diagnostic;
     session_share(convolve_share, prepared, at, true);
     return true;
 }

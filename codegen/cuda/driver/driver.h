@@ -35,10 +35,8 @@ static inline Card *card_of(Gpu *gpu)
 bool driver_load(Driver *driver, Diagnostic *diagnostic);
 bool driver_check(const Driver *driver, CUresult status, const char *call, Diagnostic *diagnostic);
 
-/* nvrtc.c */
-bool nvrtc_translate(const char *source, const char *architecture, Buffer *ptx, Buffer *report,
-                     Diagnostic *diagnostic);
-bool nvrtc_compile(const char *source, const char *architecture, Buffer *cubin,
+/* nvrtc.c: machine code to load, or with a `report`, PTX to read. */
+bool nvrtc_compile(const char *source, const char *architecture, Buffer *out, Buffer *report,
                    Diagnostic *diagnostic);
 
 /* work.c: a Gpu with its functions filled in. */

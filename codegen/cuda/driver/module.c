@@ -66,4 +66,4 @@ static Gpu *open_gpu(Diagnostic *diagnostic)
 }
 
 __attribute__((visibility("default")))
-const CudaModule irscope_cuda = {CUDA_MODULE_VERSION, nvrtc_translate, open_gpu, close_gpu};
+const CudaModule irscope_cuda = {CUDA_MODULE_VERSION, nvrtc_compile, open_gpu, close_gpu};

@@ -45,8 +45,8 @@ static bool refuse(nvrtcProgram program, nvrtcResult status, const char *archite
     return false;
 }
 
-static bool compile(const char *source, const char *architecture, const Product *product,
-                    Buffer *out, Buffer *report, Diagnostic *diagnostic)
+bool nvrtc_compile(const char *source, const char *architecture, Buffer *out, Buffer *report,
+                   Diagnostic *diagnostic)
 {
     nvrtcProgram program;
     if (!check(nvrtcCreateProgram(&program, source, "kernels.cu", 0, NULL, NULL), diagnostic))
@@ -68,21 +68,9 @@ static bool compile(const char *source, const char *architecture, const Product 
     nvrtcResult status =
         nvrtcCompileProgram(program, report ? COUNT_OF(options) : PLAIN_OPTION_COUNT, options);
     bool is_done = (status == NVRTC_SUCCESS || refuse(program, status, architecture, diagnostic)) &&
-                   take(program, product, out, diagnostic) &&
+                   take(program, report ? &PTX : &CUBIN, out, diagnostic) &&
                    (!report || take(program, &LOG, report, diagnostic));
     buffer_free(&target);
     status = nvrtcDestroyProgram(&program);
     return is_done && check(status, diagnostic);
-}
-
-bool nvrtc_translate(const char *source, const char *architecture, Buffer *ptx, Buffer *report,
-                     Diagnostic *diagnostic)
-{
-    return compile(source, architecture, &PTX, ptx, report, diagnostic);
-}
-
-bool nvrtc_compile(const char *source, const char *architecture, Buffer *cubin,
-                   Diagnostic *diagnostic)
-{
-    return compile(source, architecture, &CUBIN, cubin, NULL, diagnostic);
 }

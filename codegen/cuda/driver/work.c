@@ -64,7 +64,7 @@ static GpuProgram *compile(Gpu *gpu, const char *source, Diagnostic *diagnostic)
     Card *card = card_of(gpu);
     Buffer cubin = {0};
     CUmodule module = NULL;
-    bool is_loaded = nvrtc_compile(source, card->architecture, &cubin, diagnostic) &&
+    bool is_loaded = nvrtc_compile(source, card->architecture, &cubin, NULL, diagnostic) &&
                      DRIVE(card, diagnostic, cuModuleLoadData, &module, cubin.data);
     buffer_free(&cubin);
     if (!is_loaded)

@@ -4,24 +4,24 @@
 /* What NVIDIA advises for Hopper. Without one of its own, cuBLAS allocates inside a capture. */
 enum { WORKSPACE_SIZE = 32 << 20 };
 
-static bool check(cublasStatus_t status, Diagnostic *diagnostic)
+static bool check(const LibrarySession *session, cublasStatus_t status)
 {
     return status == CUBLAS_STATUS_SUCCESS ||
-           diagnose(diagnostic, "cuBLAS failed: %s", cublasGetStatusString(status));
+           diagnose(session->diagnostic, "cuBLAS failed: %s", cublasGetStatusString(status));
 }
 
 /* Its default mode multiplies in Float, never TF32. Setting a stream resets the workspace. */
-bool cublas_open(LibrarySession *session, Diagnostic *diagnostic)
+bool cublas_open(LibrarySession *session)
 {
     if (session->cublas)
         return true;
     cublasHandle_t handle;
-    void *workspace = session_allocate(session, WORKSPACE_SIZE, diagnostic);
-    if (!workspace || !check(cublasCreate(&handle), diagnostic))
+    void *workspace = session_allocate(session, WORKSPACE_SIZE);
+    if (!workspace || !check(session, cublasCreate(&handle)))
         return false;
     session->cublas = handle;
-    if (check(cublasSetStream(handle, session->gpu->stream), diagnostic) &&
-        check(cublasSetWorkspace(handle, workspace, WORKSPACE_SIZE), diagnostic))
+    if (check(session, cublasSetStream(handle, session->gpu->stream)) &&
+        check(session, cublasSetWorkspace(handle, workspace, WORKSPACE_SIZE)))
         return true;
     cublas_close(session);
     return false;
@@ -101,11 +101,11 @@ static float *matrix_at(const DeviceView *view, int64_t index)
 }
 
 bool cublas_multiply(LibrarySession *session, DeviceView result, DeviceView left, DeviceView right,
-                     bool adds, Diagnostic *diagnostic)
+                     bool adds)
 {
     if (!pitch(result))
         return cublas_multiply(session, view_transposed(result), view_transposed(right),
-                               view_transposed(left), adds, diagnostic);
+                               view_transposed(left), adds);
     int row = result.layout.rank - 2;
     int along =
         row ? join_batch((RoutineOperand *[]){&result.layout, &left.layout, &right.layout}) : -1;
@@ -115,11 +115,11 @@ bool cublas_multiply(LibrarySession *session, DeviceView result, DeviceView left
            c = take_factor(&result, along);
     const float alpha = 1, beta = adds;
     for (int64_t i = 0; i < operand_count(&result.layout) / (m * n); i++) {
-        if (!check(cublasSgemmStridedBatched_64(session->cublas, a.operation, b.operation, m, n, k,
+        if (!check(session,
+                   cublasSgemmStridedBatched_64(session->cublas, a.operation, b.operation, m, n, k,
                                                 &alpha, matrix_at(&left, i), a.pitch, a.stride,
                                                 matrix_at(&right, i), b.pitch, b.stride, &beta,
-                                                matrix_at(&result, i), c.pitch, c.stride, count),
-                   diagnostic))
+                                                matrix_at(&result, i), c.pitch, c.stride, count)))
             return false;
     }
     return true;

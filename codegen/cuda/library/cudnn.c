@@ -19,21 +19,21 @@ typedef struct Cudnn {
     VEC(Plan *) plans;
 } Cudnn;
 
-static bool check(cudnnStatus_t status, Diagnostic *diagnostic)
+static bool check(const LibrarySession *session, cudnnStatus_t status)
 {
     return status == CUDNN_STATUS_SUCCESS ||
-           diagnose(diagnostic, "cuDNN failed: %s", cudnnGetErrorString(status));
+           diagnose(session->diagnostic, "cuDNN failed: %s", cudnnGetErrorString(status));
 }
 
-static bool open_cudnn(LibrarySession *session, Diagnostic *diagnostic)
+static bool open_cudnn(LibrarySession *session)
 {
     if (session->cudnn)
         return true;
     cudnnHandle_t handle;
-    if (!check(cudnnCreate(&handle), diagnostic))
+    if (!check(session, cudnnCreate(&handle)))
         return false;
     session->cudnn = arena_copy(&session->arena, &(Cudnn){handle}, sizeof(Cudnn));
-    if (check(cudnnSetStream(handle, session->gpu->stream), diagnostic))
+    if (check(session, cudnnSetStream(handle, session->gpu->stream)))
         return true;
     cudnn_close(session);
     return false;
@@ -88,20 +88,20 @@ static Ints narrowed(const int64_t *numbers, int count, int missing)
     return ints;
 }
 
-static bool describe_tensor(cudnnTensorDescriptor_t *descriptor, const RoutineOperand *layout,
-                            Diagnostic *diagnostic)
+static bool describe_tensor(const LibrarySession *session, cudnnTensorDescriptor_t *descriptor,
+                            const RoutineOperand *layout)
 {
     int rank = layout->rank;
     Ints sizes = narrowed(layout->sizes, rank, 1),
          strides = narrowed(layout->strides, rank, (int)layout->strides[rank - 1]);
-    return check(cudnnCreateTensorDescriptor(descriptor), diagnostic) &&
-           check(cudnnSetTensorNdDescriptor(*descriptor, CUDNN_DATA_FLOAT, MAX(rank, LEAST_RANK),
-                                            sizes.at, strides.at),
-                 diagnostic);
+    return check(session, cudnnCreateTensorDescriptor(descriptor)) &&
+           check(session, cudnnSetTensorNdDescriptor(*descriptor, CUDNN_DATA_FLOAT,
+                                                     MAX(rank, LEAST_RANK), sizes.at, strides.at));
 }
 
 /* Without CUDNN_FMA_MATH it would multiply in TF32. */
-static bool describe(Plan *plan, const Routine *routine, int innermost, Diagnostic *diagnostic)
+static bool describe(const LibrarySession *session, Plan *plan, const Routine *routine,
+                     int innermost)
 {
     int rank = MAX(routine->right.rank, LEAST_RANK), spatial = routine->right.rank - 2;
     RoutineOperand left = layout_dense(&routine->left, innermost),
@@ -111,18 +111,17 @@ static bool describe(Plan *plan, const Routine *routine, int innermost, Diagnost
          stride = narrowed(routine->stride, spatial, 1),
          dilation = narrowed(routine->dilation, spatial, 1);
     cudnnTensorFormat_t format = innermost == 1 ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
-    return describe_tensor(&plan->left, &left, diagnostic) &&
-           describe_tensor(&plan->result, &result, diagnostic) &&
-           check(cudnnCreateFilterDescriptor(&plan->weight), diagnostic) &&
-           check(cudnnSetFilterNdDescriptor(plan->weight, CUDNN_DATA_FLOAT, format, rank, sizes.at),
-                 diagnostic) &&
-           check(cudnnCreateConvolutionDescriptor(&plan->window), diagnostic) &&
-           check(cudnnSetConvolutionNdDescriptor(plan->window, rank - 2, padding.at, stride.at,
-                                                 dilation.at, CUDNN_CROSS_CORRELATION,
-                                                 CUDNN_DATA_FLOAT),
-                 diagnostic) &&
-           check(cudnnSetConvolutionGroupCount(plan->window, (int)routine->groups), diagnostic) &&
-           check(cudnnSetConvolutionMathType(plan->window, CUDNN_FMA_MATH), diagnostic);
+    return describe_tensor(session, &plan->left, &left) &&
+           describe_tensor(session, &plan->result, &result) &&
+           check(session, cudnnCreateFilterDescriptor(&plan->weight)) &&
+           check(session, cudnnSetFilterNdDescriptor(plan->weight, CUDNN_DATA_FLOAT, format, rank,
+                                                     sizes.at)) &&
+           check(session, cudnnCreateConvolutionDescriptor(&plan->window)) &&
+           check(session, cudnnSetConvolutionNdDescriptor(
+                              plan->window, rank - 2, padding.at, stride.at, dilation.at,
+                              CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT)) &&
+           check(session, cudnnSetConvolutionGroupCount(plan->window, (int)routine->groups)) &&
+           check(session, cudnnSetConvolutionMathType(plan->window, CUDNN_FMA_MATH));
 }
 
 /* cuDNN 9 tells its reasons apart within a thousand. */
@@ -152,13 +151,14 @@ static cudnnStatus_t choose_algorithm(cudnnHandle_t handle, Plan *plan, bool is_
     return status;
 }
 
-static bool convolve(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
+static bool convolve(const PreparedRoutine *prepared, const Views *at)
 {
     const Plan *plan = prepared->plan;
     cudnnHandle_t handle = prepared->session->cudnn->handle;
     void *workspace = plan->workspace_size ? prepared->scratch + prepared->work_offset : NULL;
     const float alpha = 1, beta = at->bias.data ? 1 : 0;
     return check(
+        prepared->session,
         prepared->routine.is_transposed
             ? cudnnConvolutionBackwardData(handle, &alpha, plan->weight, at->right.data, plan->left,
                                            at->left.data, plan->window, plan->algorithm, workspace,
@@ -166,8 +166,7 @@ static bool convolve(const PreparedRoutine *prepared, const Views *at, Diagnosti
                                            at->result.data)
             : cudnnConvolutionForward(handle, &alpha, plan->left, at->left.data, plan->weight,
                                       at->right.data, plan->window, plan->algorithm, workspace,
-                                      plan->workspace_size, &beta, plan->result, at->result.data),
-        diagnostic);
+                                      plan->workspace_size, &beta, plan->result, at->result.data));
 }
 
 /* All three operands have one format: channels-last if that saves copying an image. */
@@ -189,17 +188,17 @@ static DeviceOperand stage_dense(PreparedRoutine *prepared, const RoutineOperand
     return session_stage(prepared, given, layout_dense(given, innermost));
 }
 
-static bool try_format(PreparedRoutine *prepared, int innermost, Diagnostic *diagnostic)
+static bool try_format(PreparedRoutine *prepared, int innermost)
 {
     LibrarySession *session = prepared->session;
     const Routine *routine = &prepared->routine;
     Plan *plan = ARENA_NEW(&session->arena, Plan, 1);
     vec_push(&session->cudnn->plans, plan);
-    if (!describe(plan, routine, innermost, diagnostic))
+    if (!describe(session, plan, routine, innermost))
         return false;
     cudnnStatus_t status = choose_algorithm(session->cudnn->handle, plan, routine->is_transposed);
     if (status != CUDNN_STATUS_SUCCESS)
-        return is_unsupported(status) || check(status, diagnostic);
+        return is_unsupported(status) || check(session, status);
 
     prepared->result = stage_dense(prepared, &routine->result, innermost);
     prepared->left = stage_dense(prepared, &routine->left, innermost);
@@ -211,12 +210,12 @@ static bool try_format(PreparedRoutine *prepared, int innermost, Diagnostic *dia
 }
 
 /* It supports the most with channels first. */
-bool cudnn_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+bool cudnn_prepare(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
     if (!suits(routine))
         return true;
-    return open_cudnn(prepared->session, diagnostic) &&
-           (!prefers_channels_last(routine) || try_format(prepared, 1, diagnostic)) &&
-           (prepared->run || try_format(prepared, routine->left.rank - 1, diagnostic));
+    return open_cudnn(prepared->session) &&
+           (!prefers_channels_last(routine) || try_format(prepared, 1)) &&
+           (prepared->run || try_format(prepared, routine->left.rank - 1));
 }

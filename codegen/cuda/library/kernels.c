@@ -10,27 +10,27 @@ static const unsigned char source[] = {
 #include "codegen/cuda/library/kernels.cuh.inc"
 };
 
-bool kernel_load(LibrarySession *session, OwnKernel kernel, Diagnostic *diagnostic)
+bool kernel_load(LibrarySession *session, OwnKernel kernel)
 {
     static const char *const names[] = {"copy", "softmax", "convolve"};
     Gpu *gpu = session->gpu;
     if (!session->program)
-        session->program = gpu->compile(gpu, (const char *)source, diagnostic);
+        session->program = gpu->compile(gpu, (const char *)source, session->diagnostic);
     if (session->program && !session->kernels[kernel])
-        session->kernels[kernel] = gpu->find(gpu, session->program, names[kernel], diagnostic);
+        session->kernels[kernel] =
+            gpu->find(gpu, session->program, names[kernel], session->diagnostic);
     return session->kernels[kernel];
 }
 
-static bool launch(LibrarySession *session, OwnKernel kernel, int64_t threads, void **arguments,
-                   Diagnostic *diagnostic)
+static bool launch(LibrarySession *session, OwnKernel kernel, int64_t threads, void **arguments)
 {
     GpuShape shape = {{MIN((threads + BLOCK - 1) / BLOCK, BLOCK_LIMIT), 1, 1}, {BLOCK, 1, 1}};
     return session->gpu->launch(session->gpu, session->kernels[kernel], &shape, arguments,
-                                diagnostic);
+                                session->diagnostic);
 }
 
 /* The dimensions are put in the target's order, so that neighbouring threads write neighbours. */
-bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from, Diagnostic *diagnostic)
+bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from)
 {
     RoutineOperand target = {0}, origin = {0};
     for (int i = 0; i < to.layout.rank; i++) {
@@ -48,11 +48,10 @@ bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from, Diagno
     }
     int64_t count = operand_count(&target);
     return launch(session, KERNEL_COPY, count,
-                  (void *[]){&count, &target, &to.data, &origin, &from.data}, diagnostic);
+                  (void *[]){&count, &target, &to.data, &origin, &from.data});
 }
 
-bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias,
-                    Diagnostic *diagnostic)
+bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias)
 {
     Routine routine = prepared->routine;
     RoutineOperand mask = bias.data ? bias.layout : scores.layout;
@@ -62,11 +61,10 @@ bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceVi
     float scale = (float)routine.scale;
     return launch(prepared->session, KERNEL_SOFTMAX, rows * WARP,
                   (void *[]){&rows, &scores.data, &mask, &added, &shown, &scale, &routine.is_causal,
-                             &routine.is_plain},
-                  diagnostic);
+                             &routine.is_plain});
 }
 
-bool kernel_convolve(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
+bool kernel_convolve(const PreparedRoutine *prepared, const Views *at)
 {
     Routine routine = prepared->routine;
     Views own = *at;
@@ -76,6 +74,5 @@ bool kernel_convolve(const PreparedRoutine *prepared, const Views *at, Diagnosti
                   (void *[]){&count, &routine.result, &own.result.data, &routine.left,
                              &own.left.data, &routine.right, &own.right.data, routine.stride,
                              routine.dilation, routine.padding_before, &routine.groups,
-                             &routine.is_transposed, &adds},
-                  diagnostic);
+                             &routine.is_transposed, &adds});
 }

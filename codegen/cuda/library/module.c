@@ -4,9 +4,9 @@
 
 enum { SCRATCH_ALIGNMENT = 256 };
 
-void *session_allocate(LibrarySession *session, size_t size, Diagnostic *diagnostic)
+void *session_allocate(LibrarySession *session, size_t size)
 {
-    void *block = session->gpu->allocate(session->gpu, size, diagnostic);
+    void *block = session->gpu->allocate(session->gpu, size, session->diagnostic);
     if (block)
         vec_push(&session->blocks, block);
     return block;
@@ -30,8 +30,8 @@ DeviceOperand session_stage(PreparedRoutine *prepared, const RoutineOperand *giv
 
 static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
 {
-    (void)diagnostic;
     LibrarySession *session = NEW(LibrarySession, 1);
+    session->diagnostic = diagnostic;
     session->gpu = gpu;
     return session;
 }
@@ -48,23 +48,23 @@ static void close_session(LibrarySession *session)
     free(session);
 }
 
-static bool convolution_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool convolution_prepare(PreparedRoutine *prepared)
 {
-    if (!cudnn_prepare(prepared, diagnostic))
+    if (!cudnn_prepare(prepared))
         return false;
     if (prepared->run)
         return true;
     prepared->run = kernel_convolve;
-    return kernel_load(prepared->session, KERNEL_CONVOLVE, diagnostic);
+    return kernel_load(prepared->session, KERNEL_CONVOLVE);
 }
 
 /* Routines run one after another, so they share a scratch. One that is outgrown stays in use. */
-static bool find_scratch(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool find_scratch(PreparedRoutine *prepared)
 {
     LibrarySession *session = prepared->session;
     if (prepared->scratch_size > session->scratch_size) {
         size_t size = MAX(prepared->scratch_size, session->scratch_size / 2 * 3);
-        char *scratch = session_allocate(session, size, diagnostic);
+        char *scratch = session_allocate(session, size);
         if (!scratch)
             return false;
         session->scratch = scratch;
@@ -79,18 +79,16 @@ static bool starts_as_bias(const Routine *routine)
     return routine->kind != ROUTINE_ATTENTION && layout_is_given(&routine->bias);
 }
 
-static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine,
-                                    Diagnostic *diagnostic)
+static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine)
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
     *prepared = (PreparedRoutine){session,         *routine,         {routine->result},
                                   {routine->left}, {routine->right}, {routine->values}};
     bool ok = (routine->kind == ROUTINE_PRODUCT     ? product_prepare
                : routine->kind == ROUTINE_ATTENTION ? attention_prepare
-                                                    : convolution_prepare)(prepared, diagnostic);
+                                                    : convolution_prepare)(prepared);
     bool copies = prepared->scratch_size > 0 || starts_as_bias(routine);
-    if (!ok || !find_scratch(prepared, diagnostic) ||
-        (copies && !kernel_load(session, KERNEL_COPY, diagnostic)))
+    if (!ok || !find_scratch(prepared) || (copies && !kernel_load(session, KERNEL_COPY)))
         return NULL;
     return prepared;
 }
@@ -98,7 +96,8 @@ static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *rout
 static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
                                 Diagnostic *diagnostic)
 {
-    return cache_prepare(&session->routines, prepare_new, session, routine, diagnostic);
+    session->diagnostic = diagnostic;
+    return cache_prepare(&session->routines, prepare_new, session, routine);
 }
 
 static DeviceView given_view(const RoutineOperand *operand, void *const *buffers)
@@ -115,39 +114,35 @@ static DeviceView staged_view(const PreparedRoutine *prepared, const DeviceOpera
 }
 
 static bool stage_input(const PreparedRoutine *prepared, const DeviceOperand *stage,
-                        const RoutineOperand *given, void *const *buffers, DeviceView *view,
-                        Diagnostic *diagnostic)
+                        const RoutineOperand *given, void *const *buffers, DeviceView *view)
 {
     *view = staged_view(prepared, stage, buffers);
-    return !stage->is_copied ||
-           kernel_copy(prepared->session, *view, given_view(given, buffers), diagnostic);
+    return !stage->is_copied || kernel_copy(prepared->session, *view, given_view(given, buffers));
 }
 
-static bool spread_bias(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
+static bool spread_bias(const PreparedRoutine *prepared, const Views *at)
 {
     DeviceView spread = {at->result.layout, at->bias.data};
     int along = prepared->routine.kind == ROUTINE_CONVOLUTION ? 1 : spread.layout.rank - 1;
     for (int i = 0; i < spread.layout.rank; i++)
         spread.layout.strides[i] = i == along ? at->bias.layout.strides[0] : 0;
-    return kernel_copy(prepared->session, at->result, spread, diagnostic);
+    return kernel_copy(prepared->session, at->result, spread);
 }
 
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
                 Diagnostic *diagnostic)
 {
+    prepared->session->diagnostic = diagnostic;
     (void)epilogue;
     const Routine *given = &prepared->routine;
     Views at = {staged_view(prepared, &prepared->result, buffers),
                 .bias = given_view(&given->bias, buffers)};
-    return stage_input(prepared, &prepared->left, &given->left, buffers, &at.left, diagnostic) &&
-           stage_input(prepared, &prepared->right, &given->right, buffers, &at.right, diagnostic) &&
-           stage_input(prepared, &prepared->values, &given->values, buffers, &at.values,
-                       diagnostic) &&
-           (!starts_as_bias(given) || spread_bias(prepared, &at, diagnostic)) &&
-           prepared->run(prepared, &at, diagnostic) &&
+    return stage_input(prepared, &prepared->left, &given->left, buffers, &at.left) &&
+           stage_input(prepared, &prepared->right, &given->right, buffers, &at.right) &&
+           stage_input(prepared, &prepared->values, &given->values, buffers, &at.values) &&
+           (!starts_as_bias(given) || spread_bias(prepared, &at)) && prepared->run(prepared, &at) &&
            (!prepared->result.is_copied ||
-            kernel_copy(prepared->session, given_view(&given->result, buffers), at.result,
-                        diagnostic));
+            kernel_copy(prepared->session, given_view(&given->result, buffers), at.result));
 }
 
 __attribute__((visibility("default")))

@@ -1,9 +1,9 @@
 /* In place of cudnn.c, where there is no cuDNN. */
 #include "codegen/cuda/library/session.h"
 
-bool cudnn_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+bool cudnn_prepare(PreparedRoutine *prepared)
 {
-    (void)prepared, (void)diagnostic;
+    (void)prepared;
     return true;
 }
 

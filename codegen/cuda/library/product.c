@@ -3,42 +3,32 @@
 
 enum { BATCH, HEAD, LENGTH, FEATURE };
 
-/* A copy is row-major, and holds a matrix that the batch shares only once. */
 static DeviceOperand stage_matrices(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     if (!layout_is_given(given) || cublas_takes(given))
         return (DeviceOperand){*given};
-    RoutineOperand wanted = *given;
-    int64_t stride = 1;
-    for (int i = given->rank - 1; i >= 0; i--) {
-        if (i >= given->rank - 2 || given->strides[i]) {
-            wanted.strides[i] = stride;
-            stride *= given->sizes[i];
-        }
-    }
-    return session_stage(prepared, given, wanted);
+    return session_stage(prepared, given, layout_matrices(given));
 }
 
-static bool prepare_matrices(PreparedRoutine *prepared, Diagnostic *diagnostic)
+static bool prepare_matrices(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
     prepared->result = stage_matrices(prepared, &routine->result);
     prepared->left = stage_matrices(prepared, &routine->left);
     prepared->right = stage_matrices(prepared, &routine->right);
     prepared->values = stage_matrices(prepared, &routine->values);
-    return cublas_open(prepared->session, diagnostic);
+    return cublas_open(prepared->session);
 }
 
-static bool multiply(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
+static bool multiply(const PreparedRoutine *prepared, const Views *at)
 {
-    return cublas_multiply(prepared->session, at->result, at->left, at->right, at->bias.data,
-                           diagnostic);
+    return cublas_multiply(prepared->session, at->result, at->left, at->right, at->bias.data);
 }
 
-bool product_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+bool product_prepare(PreparedRoutine *prepared)
 {
     prepared->run = multiply;
-    return prepare_matrices(prepared, diagnostic);
+    return prepare_matrices(prepared);
 }
 
 static RoutineOperand scores_layout(const Routine *routine)
@@ -62,24 +52,22 @@ static DeviceView in_runs(const Routine *routine, DeviceView view)
         view.data};
 }
 
-static bool attend(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic)
+static bool attend(const PreparedRoutine *prepared, const Views *at)
 {
     const Routine *routine = &prepared->routine;
     DeviceView scores = {scores_layout(routine),
                          (float *)(prepared->scratch + prepared->work_offset)};
     return cublas_multiply(prepared->session, in_runs(routine, scores), in_runs(routine, at->left),
-                           view_transposed(in_runs(routine, at->right)), false, diagnostic) &&
-           kernel_softmax(prepared, scores, at->bias, diagnostic) &&
+                           view_transposed(in_runs(routine, at->right)), false) &&
+           kernel_softmax(prepared, scores, at->bias) &&
            cublas_multiply(prepared->session, in_runs(routine, at->result),
-                           in_runs(routine, scores), in_runs(routine, at->values), false,
-                           diagnostic);
+                           in_runs(routine, scores), in_runs(routine, at->values), false);
 }
 
-bool attention_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic)
+bool attention_prepare(PreparedRoutine *prepared)
 {
     RoutineOperand scores = scores_layout(&prepared->routine);
     prepared->work_offset = session_reserve(prepared, sizeof(float) * operand_count(&scores));
     prepared->run = attend;
-    return prepare_matrices(prepared, diagnostic) &&
-           kernel_load(prepared->session, KERNEL_SOFTMAX, diagnostic);
+    return prepare_matrices(prepared) && kernel_load(prepared->session, KERNEL_SOFTMAX);
 }

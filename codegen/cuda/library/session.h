@@ -12,6 +12,7 @@ typedef enum { KERNEL_COPY, KERNEL_SOFTMAX, KERNEL_CONVOLVE, KERNEL_COUNT } OwnK
 
 struct LibrarySession {
     Gpu *gpu;
+    Diagnostic *diagnostic; /* of the call at hand, for whatever fails */
     Arena arena;
     Map routines;
     VEC(void *) blocks; /* on the device, where a captured run may still name any of them */
@@ -44,39 +45,38 @@ struct PreparedRoutine {
     Routine routine;
     DeviceOperand result, left, right, values;
     /* A product or a convolution with a bias adds to the result, which starts as that. */
-    bool (*run)(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic);
+    bool (*run)(const PreparedRoutine *prepared, const Views *at);
     const void *plan;
     char *scratch;
     size_t scratch_size, work_offset;
 };
 
 /* module.c */
-void *session_allocate(LibrarySession *session, size_t size, Diagnostic *diagnostic);
+void *session_allocate(LibrarySession *session, size_t size);
 size_t session_reserve(PreparedRoutine *prepared, size_t size); /* gives an offset in the scratch */
 /* `wanted` has the sizes of `given`. */
 DeviceOperand session_stage(PreparedRoutine *prepared, const RoutineOperand *given,
                             RoutineOperand wanted);
 
 /* kernels.c */
-bool kernel_load(LibrarySession *session, OwnKernel kernel, Diagnostic *diagnostic);
+bool kernel_load(LibrarySession *session, OwnKernel kernel);
 /* Where `to` has a stride of 0, one element stands for all. */
-bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from, Diagnostic *diagnostic);
-bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias,
-                    Diagnostic *diagnostic);
-bool kernel_convolve(const PreparedRoutine *prepared, const Views *at, Diagnostic *diagnostic);
+bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from);
+bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias);
+bool kernel_convolve(const PreparedRoutine *prepared, const Views *at);
 
 /* product.c */
-bool product_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);
-bool attention_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);
+bool product_prepare(PreparedRoutine *prepared);
+bool attention_prepare(PreparedRoutine *prepared);
 
 /* cublas.c. The operands are batches of matrices. */
-bool cublas_open(LibrarySession *session, Diagnostic *diagnostic);
+bool cublas_open(LibrarySession *session);
 void cublas_close(LibrarySession *session);
 bool cublas_takes(const RoutineOperand *matrices);
 DeviceView view_transposed(DeviceView matrices);
 bool cublas_multiply(LibrarySession *session, DeviceView result, DeviceView left, DeviceView right,
-                     bool adds, Diagnostic *diagnostic);
+                     bool adds);
 
 /* cudnn.c, or no_cudnn.c. A convolution that cuDNN does not take is left without a `run`. */
-bool cudnn_prepare(PreparedRoutine *prepared, Diagnostic *diagnostic);
+bool cudnn_prepare(PreparedRoutine *prepared);
 void cudnn_close(LibrarySession *session);
