@@ -76,28 +76,29 @@ Index *lower_indices(Lowering *lowering, const Index *at, int count)
     return copy;
 }
 
-StepId lower_result(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_result(Lowering *lowering, const Maker *maker, const Index *at)
 {
+    const Member *member = maker->member;
     StepBuilder *builder = &lowering->builder;
     if (lowering->depth == DEPTH_LIMIT || builder->nest->steps.count > STEP_LIMIT)
         return lower_refuse(lowering, member, "is part of more than one kernel can hold");
     struct {
-        const Member *member;
+        const Maker *maker;
         int fold_count;
         NodeId node;
         bool is_approximate;
-    } caller = {lowering->member, lowering->fold_count, builder->node, builder->is_approximate};
-    lowering->member = member;
+    } caller = {lowering->maker, lowering->fold_count, builder->node, builder->is_approximate};
+    lowering->maker = maker;
     lowering->fold_count = 0;
     builder->node = member->node;
     builder->is_approximate =
         node_int_attribute(lowering->ops->graph, member->node, "approximate", 0);
     lowering->depth++;
     StepId step =
-        step_cast(builder, lowerings[member->overload->row->lowering](lowering, member, result, at),
-                  member->results[result].tensor->dtype);
+        step_cast(builder, lowerings[member->overload->row->lowering](lowering, member, at),
+                  maker_tensor(maker)->dtype);
     lowering->depth--;
-    lowering->member = caller.member;
+    lowering->maker = caller.maker;
     lowering->fold_count = caller.fold_count;
     builder->node = caller.node;
     builder->is_approximate = caller.is_approximate;
@@ -160,8 +161,7 @@ StepId lower_element(Lowering *lowering, const Tensor *tensor, const Index *at)
         return lower_refuse(lowering, maker->member, "has its bytes read as another dtype");
     at = place_in_base(lowering, tensor, at, base);
     int64_t known = element_entry(lowering, maker, at, base->rank)->number;
-    StepId step =
-        known ? (StepId)known - 1 : lower_result(lowering, maker->member, maker->result, at);
+    StepId step = known ? (StepId)known - 1 : lower_result(lowering, maker, at);
     element_entry(lowering, maker, at, base->rank)->number = step + 1;
     return step_cast(&lowering->builder, step, tensor->dtype);
 }
@@ -207,7 +207,7 @@ void lower_require(Lowering *lowering, StepId condition, const char *cause)
     Kernel *kernel = lowering->kernel;
     if (step_is_number(&lowering->builder, condition, 1))
         return;
-    Fault fault = {lowering->member->node, cause};
+    Fault fault = {lowering->maker->member->node, cause};
     int slot = 0;
     while (slot < kernel->faults.count && kernel->faults.items[slot].node != fault.node)
         slot++;

@@ -9,7 +9,7 @@ enum { FLOAT_SUM_LIMIT = 1 << 14 };
 /* A lowering that is asked again about the same row gets the same loops, and so the same steps. */
 static MapEntry *sweep_entry(Lowering *lowering, int rank, uint64_t dims, const Index *at)
 {
-    int64_t head[] = {(intptr_t)lowering->member, lowering->fold_count++};
+    int64_t head[] = {(intptr_t)lowering->maker->member, lowering->fold_count++};
     buffer_truncate(&lowering->key, 0);
     buffer_append(&lowering->key, head, sizeof head);
     for (int d = 0; d < rank; d++) {

@@ -52,12 +52,12 @@ typedef struct {
     Buffer key;
     LoopChange change;
     int depth;
-    const Member *member; /* whose lowering is running */
-    int fold_count;       /* that this lowering has begun */
+    const Maker *maker; /* whose lowering is running */
+    int fold_count;     /* that this lowering has begun */
 } Lowering;
 
-/* The element of a member's result at `at`, in any dtype. */
-typedef StepId OpLowering(Lowering *lowering, const Member *member, int result, const Index *at);
+/* The element at `at`, in any dtype, of the member's result that `lowering->maker` names. */
+typedef StepId OpLowering(Lowering *lowering, const Member *member, const Index *at);
 OpLowering lower_formula;
 #define X(name, work, function) OpLowering function;
 #include "ir/operator_lowerings.def"
@@ -89,7 +89,7 @@ Index lower_address(Lowering *lowering, const Tensor *tensor, const Index *at);
 /* A copy of `count` indices, or that many zeros if `at` is NULL. */
 Index *lower_indices(Lowering *lowering, const Index *at, int count);
 
-StepId lower_result(Lowering *lowering, const Member *member, int result, const Index *at);
+StepId lower_result(Lowering *lowering, const Maker *maker, const Index *at);
 StepId lower_element(Lowering *lowering, const Tensor *tensor, const Index *at);
 /* The same in the tensor's working dtype. */
 StepId lower_working(Lowering *lowering, const Tensor *tensor, const Index *at);

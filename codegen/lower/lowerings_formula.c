@@ -21,11 +21,11 @@ static bool divides_integers(const Step *step)
            step->op <= FORMULA_FMOD;
 }
 
-StepId lower_formula(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_formula(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Recipe recipe =
-        recipe_of_call(member->overload, member->arguments, member->results[result].tensor->dtype);
+        recipe_of_call(member->overload, member->arguments, maker_tensor(lowering->maker)->dtype);
     StepId operands[PARAMETER_LIMIT] = {0};
     for (int i = 0; i < member->overload->parameter_count; i++) {
         if (recipe.dtypes[i] && member->arguments[i].kind != DATUM_TENSOR &&

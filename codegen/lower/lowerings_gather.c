@@ -25,9 +25,8 @@ static Index checked(Lowering *lowering, const Member *member, StepId given, Siz
                          size);
 }
 
-StepId lower_embedding(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_embedding(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     const Tensor *weight = member->arguments[0].tensor, *indices = member->arguments[1].tensor;
     if (!holds_integers(indices))
         return lower_refuse(lowering, member, "needs integer indices");
@@ -49,17 +48,17 @@ static StepId pick_along(Lowering *lowering, const Member *member, const Index *
     return lower_element(lowering, self, own);
 }
 
-StepId lower_index_select(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_index_select(Lowering *lowering, const Member *member, const Index *at)
 {
-    int rank = member->results[result].tensor->rank;
+    int rank = maker_tensor(lowering->maker)->rank;
     if (member_tensor(member, "index")->rank > 1)
         return lower_refuse(lowering, member, "needs a vector of indices");
     return pick_along(lowering, member, at, at + member_dim(member, "dim", rank));
 }
 
-StepId lower_gather(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_gather(Lowering *lowering, const Member *member, const Index *at)
 {
-    const Tensor *self = member->arguments[0].tensor, *shape = member->results[result].tensor;
+    const Tensor *self = member->arguments[0].tensor, *shape = maker_tensor(lowering->maker);
     bool fits = MAX(self->rank, 1) == MAX(shape->rank, 1);
     for (int d = 0; fits && d < MIN(self->rank, shape->rank); d++)
         fits =
@@ -70,7 +69,7 @@ StepId lower_gather(Lowering *lowering, const Member *member, int result, const 
 
 /* The indices are broadcast together. That shape stands where they do if they are neighbours, and
  * otherwise first. */
-StepId lower_index(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_index(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *self = member->arguments[0].tensor;
     const DatumList *indices = member->arguments[1].list;
@@ -82,7 +81,7 @@ StepId lower_index(Lowering *lowering, const Member *member, int result, const I
     }
     int first = dims ? __builtin_ctzll(dims) : 0;
     int place = (dims >> first) & ((dims >> first) + 1) ? 0 : first;
-    int shared = member->results[result].tensor->rank - (self->rank - __builtin_popcountll(dims));
+    int shared = maker_tensor(lowering->maker)->rank - (self->rank - __builtin_popcountll(dims));
     Index *own = lower_indices(lowering, NULL, self->rank);
     for (int d = 0, plain = 0; d < self->rank; d++) {
         if (dims >> d & 1) {
@@ -96,14 +95,14 @@ StepId lower_index(Lowering *lowering, const Member *member, int result, const I
     return lower_element(lowering, self, own);
 }
 
-StepId lower_one_hot(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_one_hot(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor;
     if (self->dtype != DTYPE_LONG || member_int(member, "num_classes", -1) < 0)
         return lower_refuse(lowering, member, "needs Longs, and the number of classes");
     Index hot = checked(lowering, member, lower_element(lowering, self, at),
-                        member->results[result].tensor->sizes[self->rank], false);
+                        maker_tensor(lowering->maker)->sizes[self->rank], false);
     return step_apply(builder, FORMULA_EQ, index_step(builder, hot),
                       index_step(builder, at[self->rank]));
 }

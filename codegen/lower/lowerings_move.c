@@ -6,16 +6,15 @@ static const Tensor *self_of(const Member *member)
     return member->arguments[0].tensor;
 }
 
-StepId lower_reshape(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_reshape(Lowering *lowering, const Member *member, const Index *at)
 {
-    const Tensor *self = self_of(member), *shape = member->results[result].tensor;
+    const Tensor *self = self_of(member), *shape = maker_tensor(lowering->maker);
     Index flat = lower_flatten(lowering, at, shape->sizes, shape->rank);
     return lower_element(lowering, self, lower_unflatten(lowering, flat, self->sizes, self->rank));
 }
 
-StepId lower_arange(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_arange(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     int start = overload_find(member->overload, "start"),
         step = overload_find(member->overload, "step");
@@ -64,17 +63,17 @@ static StepId join(Lowering *lowering, const DatumList *pieces, const Tensor *wh
     return joined < 0 ? lower_size(lowering, size_of(0), whole->dtype) : joined;
 }
 
-StepId lower_cat(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_cat(Lowering *lowering, const Member *member, const Index *at)
 {
-    const Tensor *whole = member->results[result].tensor;
+    const Tensor *whole = maker_tensor(lowering->maker);
     return join(lowering, member->arguments[0].list, whole, member_dim(member, "dim", whole->rank),
                 at);
 }
 
-StepId lower_repeat(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_repeat(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *self = self_of(member);
-    Index *own = lower_indices(lowering, at + member->results[result].tensor->rank - self->rank,
+    Index *own = lower_indices(lowering, at + maker_tensor(lowering->maker)->rank - self->rank,
                                self->rank),
           round;
     for (int d = 0; d < self->rank; d++)
@@ -82,15 +81,14 @@ StepId lower_repeat(Lowering *lowering, const Member *member, int result, const 
     return lower_element(lowering, self, own);
 }
 
-StepId lower_repeat_interleave(Lowering *lowering, const Member *member, int result,
-                               const Index *at)
+StepId lower_repeat_interleave(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *self = self_of(member);
     if (member_tensor(member, "repeats"))
         return lower_refuse(lowering, member, "is given a tensor of counts");
     bool is_flat = member_argument(member, "dim").kind != DATUM_INT || self->rank == 0;
     int dim = is_flat ? 0 : member_dim(member, "dim", self->rank);
-    Index *own = lower_indices(lowering, at, member->results[result].tensor->rank), copy;
+    Index *own = lower_indices(lowering, at, maker_tensor(lowering->maker)->rank), copy;
     lower_divide(lowering, own[dim], member_size(member, "repeats", 0, size_of(1)), &own[dim],
                  &copy);
     return lower_element(
@@ -103,9 +101,8 @@ static Index mirrored(Lowering *lowering, Index index, Size limit)
     return index_add(&lowering->builder, index_fixed(limit), index, size_of(-1));
 }
 
-StepId lower_flip(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_flip(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     const Tensor *self = self_of(member);
     uint64_t dims = dims_named(member_argument(member, "dims"), self->rank);
     Index *own = lower_indices(lowering, at, self->rank);
@@ -138,9 +135,8 @@ static Index rolled(Lowering *lowering, Index index, Size shift, Size size)
     return choose(lowering, index, shift, index_plus(moved, size), moved, size);
 }
 
-StepId lower_roll(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_roll(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     const Tensor *self = self_of(member);
     Datum dims = member_argument(member, "dims"), shifts = member_argument(member, "shifts");
     int count = datum_has_items(dims) ? dims.list->count : dims.kind == DATUM_INT;
@@ -165,9 +161,8 @@ StepId lower_roll(Lowering *lowering, const Member *member, int result, const In
     return lower_element(lowering, self, own);
 }
 
-StepId lower_triangle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_triangle(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = self_of(member);
     if (self->rank < 2)
@@ -180,10 +175,10 @@ StepId lower_triangle(Lowering *lowering, const Member *member, int result, cons
     return step_select(builder, is_kept, element, step_like(builder, element, 0));
 }
 
-StepId lower_diff(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_diff(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
-    const Tensor *whole = member->results[result].tensor;
+    const Tensor *whole = maker_tensor(lowering->maker);
     if (member_int(member, "n", 1) != 1)
         return lower_refuse(lowering, member, "is of an order other than 1");
     Datum items[3];
@@ -213,9 +208,8 @@ static Index fold_inside(Lowering *lowering, Index index, Size size, bool reflec
     return choose(lowering, index, size, index, after, size);
 }
 
-StepId lower_pad(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_pad(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = self_of(member);
     const char *mode = member_argument(member, "mode").text,

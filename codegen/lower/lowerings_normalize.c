@@ -16,10 +16,10 @@ static StepId converted(Lowering *lowering, const Member *member, const Index *a
     return step_cast(&lowering->builder, element, element_working_dtype(dtype));
 }
 
-StepId lower_softmax(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_softmax(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
-    const Tensor *shape = member->results[result].tensor;
+    const Tensor *shape = maker_tensor(lowering->maker);
     if (!dtype_is_floating(shape->dtype))
         return lower_refuse(lowering, member, "needs reals");
     uint64_t dims = UINT64_C(1) << member_dim(member, "dim", shape->rank);
@@ -78,7 +78,7 @@ static StepId normalized(Lowering *lowering, const Member *member, const Index *
     return bias < 0 ? x : step_apply(builder, FORMULA_ADD, x, bias);
 }
 
-StepId lower_layer_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_layer_norm(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *self = member->arguments[0].tensor;
     Datum row = member_argument(member, "normalized_shape");
@@ -90,18 +90,19 @@ StepId lower_layer_norm(Lowering *lowering, const Member *member, int result, co
     StepId mean = !member_int(member, "centres", true)
                       ? lower_size(lowering, size_of(0), real)
                       : fold_centre(lowering, self, dims, at, real);
-    if (result == 1)
+    if (lowering->maker->result == 1)
         return mean;
     StepId scale =
         inverse_deviation(lowering, member, fold_spread(lowering, self, dims, at, mean, 0));
-    return result == 2 ? scale : normalized(lowering, member, at, mean, scale, first, rank);
+    return lowering->maker->result == 2
+               ? scale
+               : normalized(lowering, member, at, mean, scale, first, rank);
 }
 
 /* The statistics are those of a view in which the channels are two dimensions, groups and members.
  */
-StepId lower_group_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_group_norm(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     const Tensor *self = member->arguments[0].tensor;
     Size groups = member_size(member, "num_groups", 0, size_of(1));
     if (!dtype_is_floating(self->dtype) || self->rank < 2 || self->rank == RANK_LIMIT ||
@@ -125,9 +126,9 @@ StepId lower_group_norm(Lowering *lowering, const Member *member, int result, co
     return normalized(lowering, member, at, mean, scale, 1, 1);
 }
 
-StepId lower_batch_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_batch_norm(Lowering *lowering, const Member *member, const Index *at)
 {
-    const Tensor *shape = member->results[result].tensor;
+    const Tensor *shape = maker_tensor(lowering->maker);
     if (member_int(member, "training", 0) || !member_tensor(member, "running_mean") ||
         !member_tensor(member, "running_var") || shape->rank < 2 ||
         !dtype_is_floating(shape->dtype))

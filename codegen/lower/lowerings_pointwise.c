@@ -3,9 +3,8 @@
 
 #include "codegen/lower/lowering.h"
 
-StepId lower_nan_to_num(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_nan_to_num(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor;
     StepId x = lower_working(lowering, self, at), finite = x;
@@ -22,19 +21,18 @@ StepId lower_nan_to_num(Lowering *lowering, const Member *member, int result, co
     return finite;
 }
 
-StepId lower_eye(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_eye(Lowering *lowering, const Member *member, const Index *at)
 {
     (void)member;
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     return step_apply(builder, FORMULA_EQ, index_step(builder, at[0]), index_step(builder, at[1]));
 }
 
 /* Each half counts from its own end, so both ends are exact. */
-StepId lower_linspace(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_linspace(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
-    const Tensor *shape = member->results[result].tensor;
+    const Tensor *shape = maker_tensor(lowering->maker);
     StepId start =
         step_cast(builder, lower_number(lowering, member, 0, shape->dtype), DTYPE_DOUBLE);
     StepId end = step_cast(builder, lower_number(lowering, member, 1, shape->dtype), DTYPE_DOUBLE);

@@ -50,17 +50,15 @@ static Dtype working_dtype(const Member *member)
     return element_working_dtype(member->results[0].tensor->dtype);
 }
 
-StepId lower_fold(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_fold(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     Row row = row_of(lowering, member, at);
     FormulaOp op = member->overload->row->op;
     return row_fold(&row, op, formula_op_is_bitwise(op) ? DTYPE_BOOL : working_dtype(member));
 }
 
-StepId lower_mean(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_mean(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     Row row = row_of(lowering, member, at);
     if (!dtype_is_floating(row.dtype))
         return lower_refuse(lowering, member, "needs reals");
@@ -87,25 +85,26 @@ static StepId place_of(const Row *row, StepId extreme)
                     step_select(builder, holds, index_step(builder, place), elsewhere));
 }
 
-StepId lower_extreme(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_extreme(Lowering *lowering, const Member *member, const Index *at)
 {
     Row row = row_of(lowering, member, at);
     const Overload *overload = member->overload;
     if (is_empty(row.self))
         return lower_refuse(lowering, member, "has no elements to choose from");
     StepId extreme = row_fold(&row, overload->row->op, element_working_dtype(row.dtype));
-    return result == 1 || overload->row->promotion == PROMOTE_INDEX ? place_of(&row, extreme)
-                                                                    : extreme;
+    return lowering->maker->result == 1 || overload->row->promotion == PROMOTE_INDEX
+               ? place_of(&row, extreme)
+               : extreme;
 }
 
-StepId lower_variance(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_variance(Lowering *lowering, const Member *member, const Index *at)
 {
     Row row = row_of(lowering, member, at);
     if (!dtype_is_floating(row.dtype))
         return lower_refuse(lowering, member, "needs reals");
     /* In Double, as PyTorch does on the CPU: a deviation may fit where its square does not. */
     StepId mean = fold_centre(lowering, row.self, row.dims, row.at, DTYPE_DOUBLE);
-    if (result == 1)
+    if (lowering->maker->result == 1)
         return mean;
     double correction = member_real(member, "correction", member_real(member, "unbiased", 1));
     StepId variance = fold_spread(lowering, row.self, row.dims, row.at, mean, correction);
@@ -114,9 +113,8 @@ StepId lower_variance(Lowering *lowering, const Member *member, int result, cons
                : variance;
 }
 
-StepId lower_log_sum_exp(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_log_sum_exp(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     Row row = row_of(lowering, member, at);
     StepId shift = row_fold(&row, FORMULA_MAX, working_dtype(member));
@@ -131,9 +129,8 @@ StepId lower_log_sum_exp(Lowering *lowering, const Member *member, int result, c
     return step_apply(builder, FORMULA_ADD, step_apply(builder, FORMULA_LOG, total, 0), shift);
 }
 
-StepId lower_vector_norm(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_vector_norm(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     Row row = row_of(lowering, member, at);
     double order = member_real(member, "p", member_real(member, "ord", 2));
@@ -154,11 +151,11 @@ StepId lower_vector_norm(Lowering *lowering, const Member *member, int result, c
 }
 
 /* The nest's own loop must run along the whole dimension, in order. */
-StepId lower_scan(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_scan(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *self = member->arguments[0].tensor;
-    Dtype dtype = member->results[result].tensor->dtype;
+    Dtype dtype = maker_tensor(lowering->maker)->dtype;
     int dim = member_dim(member, "dim", self->rank);
     if (self->rank == 0 || size_is(self->sizes[dim], 1))
         return lower_element(lowering, self, at);

@@ -110,17 +110,15 @@ static StepId resample(Lowering *lowering, const Member *member, const Index *at
     return sum;
 }
 
-StepId lower_upsample(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_upsample(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *image = member->arguments[0].tensor;
-    (void)result;
     return !is_empty(image) ? resample(lowering, member, at, image->rank - 1)
                             : lower_refuse(lowering, member, "has an empty input");
 }
 
-StepId lower_pixel_shuffle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_pixel_shuffle(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     const Tensor *self = member->arguments[0].tensor;
     Size factor = member->arguments[1].integer;
     Index *own = lower_indices(lowering, at, self->rank), within;
@@ -132,9 +130,8 @@ StepId lower_pixel_shuffle(Lowering *lowering, const Member *member, int result,
     return lower_element(lowering, self, own);
 }
 
-StepId lower_pixel_unshuffle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_pixel_unshuffle(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     const Tensor *self = member->arguments[0].tensor;
     Size factor = member->arguments[1].integer;
     Index *own = lower_indices(lowering, at, self->rank), within;
@@ -146,9 +143,8 @@ StepId lower_pixel_unshuffle(Lowering *lowering, const Member *member, int resul
     return lower_element(lowering, self, own);
 }
 
-StepId lower_channel_shuffle(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_channel_shuffle(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     const Tensor *self = member->arguments[0].tensor;
     Size groups = member->arguments[1].integer;
     if (self->rank < 3 || !size_exceeds(groups, 0) || !size_divides(groups, self->sizes[1]))

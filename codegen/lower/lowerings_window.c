@@ -103,7 +103,7 @@ static StepId fold_taps(Lowering *lowering, const Tap *tap, FormulaOp op, StepId
     return fold_end(lowering, &tap->fold, op, step_select(builder, tap->counts, element, identity));
 }
 
-StepId lower_max_pool(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_max_pool(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Window window;
@@ -112,7 +112,7 @@ StepId lower_max_pool(Lowering *lowering, const Member *member, int result, cons
     Tap tap = begin_taps(lowering, &window, at);
     StepId largest =
         fold_taps(lowering, &tap, FORMULA_MAX, lower_working(lowering, window.image, tap.at));
-    if (result == 0)
+    if (lowering->maker->result == 0)
         return largest;
     /* PyTorch gives the first of equals but the last NaN, so the places of NaNs are complemented.
      */
@@ -147,7 +147,7 @@ static StepId window_length(Lowering *lowering, const Axis *axis, bool counts_pa
                       counts_padding ? start : step_with(builder, FORMULA_MAX, start, 0));
 }
 
-StepId lower_average_pool(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_average_pool(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Window window;
@@ -163,8 +163,8 @@ StepId lower_average_pool(Lowering *lowering, const Member *member, int result, 
                            window_length(lowering, &window.axes[i],
                                          member_int(member, "count_include_pad", true)));
     return step_apply(builder,
-                      dtype_is_floating(member->results[result].tensor->dtype) ? FORMULA_DIV
-                                                                               : FORMULA_TRUNC_DIV,
+                      dtype_is_floating(maker_tensor(lowering->maker)->dtype) ? FORMULA_DIV
+                                                                              : FORMULA_TRUNC_DIV,
                       sum, step_cast(builder, count, step_at(builder, sum)->dtype));
 }
 
@@ -191,9 +191,8 @@ static Index convolved_place(Lowering *lowering, const Member *member, int axis,
 }
 
 /* im2col: a row for each channel and tap, and a column for each window. */
-StepId lower_patches(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_patches(Lowering *lowering, const Member *member, const Index *at)
 {
-    (void)result;
     StepBuilder *builder = &lowering->builder;
     const Tensor *image = member->arguments[0].tensor;
     int channel = image->rank - 3;
@@ -221,11 +220,11 @@ StepId lower_patches(Lowering *lowering, const Member *member, int result, const
     return step_select(builder, is_inside, element, step_like(builder, element, 0));
 }
 
-StepId lower_convolution(Lowering *lowering, const Member *member, int result, const Index *at)
+StepId lower_convolution(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     const Tensor *image = member->arguments[0].tensor, *weight = member->arguments[1].tensor;
-    const Tensor *bias = member_tensor(member, "bias"), *shape = member->results[result].tensor;
+    const Tensor *bias = member_tensor(member, "bias"), *shape = maker_tensor(lowering->maker);
     if (!convolution_is_proper(member))
         return lower_refuse(lowering, member, "has arguments that do not fit together");
     int rank = shape->rank, count = weight->rank - 2, channel = rank - count - 1;

@@ -31,9 +31,8 @@ static void store_results(Lowering *lowering, const MakerList *makers, const Box
         const Tensor *tensor = maker_tensor(maker);
         int buffer = lower_buffer(lowering, tensor, true);
         builder->node = maker->member->node;
-        StepId element = lower_maker(lowering, tensor)
-                             ? lower_element(lowering, tensor, at)
-                             : lower_result(lowering, maker->member, maker->result, at);
+        StepId element = lower_maker(lowering, tensor) ? lower_element(lowering, tensor, at)
+                                                       : lower_result(lowering, maker, at);
         step_add(builder, (Step){STEP_STORE,
                                  0,
                                  tensor->dtype,
