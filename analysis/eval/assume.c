@@ -151,10 +151,8 @@ void eval_guess_outputs(Evaluator *evaluator, NodeId node)
     const Graph *graph = evaluator->graph;
     const Tensor *model = find_model(evaluator, node);
     evaluator->overload = NULL;
-    for (int i = 0; i < node_output_count(graph, node); i++) {
-        ValueId output = node_output(graph, node, i);
+    FOR_EACH_OUTPUT (output, graph, node)
         eval_set(evaluator, output, eval_guess(evaluator, value_type(graph, output), model));
-    }
 }
 
 static bool note_opaque(Evaluator *evaluator, NodeId node)

@@ -1,4 +1,4 @@
-/* The interpreter's state, and the dispatch of one node. */
+/* The interpreter's state, and the running of one node. */
 #include "analysis/eval/internal.h"
 
 /* Steps that a run may take beyond a few visits to every node. */
@@ -59,14 +59,6 @@ bool eval_give(Evaluator *evaluator, NodeId node, const Datum *results, int coun
     return true;
 }
 
-static bool dispatch(Evaluator *evaluator, NodeId node)
-{
-    if (node_subgraph(evaluator->graph, node))
-        return eval_subgraph(evaluator, node);
-    HookResult result = eval_primitive(evaluator, node);
-    return result == HOOK_DECLINED ? eval_operator(evaluator, node) : result == HOOK_DONE;
-}
-
 static void enter(Evaluator *evaluator, NodeId node)
 {
     evaluator->node = node;
@@ -84,7 +76,7 @@ bool eval_node(Evaluator *evaluator, NodeId node)
         evaluator->repeats = 1;
 
     HookResult taken = hooks->take_over ? hooks->take_over(evaluator, node) : HOOK_DECLINED;
-    if (taken == HOOK_FAILED || (taken == HOOK_DECLINED && !dispatch(evaluator, node)))
+    if (taken == HOOK_FAILED || (taken == HOOK_DECLINED && !eval_dispatch(evaluator, node)))
         return false;
     if (evaluator->node != node)
         enter(evaluator, node);

@@ -22,8 +22,8 @@ bool eval_inner_block(Evaluator *evaluator, NodeId node, BlockId block);
 /* A call to a guard's fallback runs the subgraph of the group in the other branch. */
 bool eval_call(Evaluator *evaluator, NodeId node);
 bool eval_raise(Evaluator *evaluator, NodeId node);
-/* Declines the nodes that are the operator table's business. */
-HookResult eval_primitive(Evaluator *evaluator, NodeId node);
+/* As a group, a primitive, or else a row of the operator table. */
+bool eval_dispatch(Evaluator *evaluator, NodeId node);
 bool eval_operator(Evaluator *evaluator, NodeId node);
 
 /* assume.c */

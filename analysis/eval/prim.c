@@ -226,8 +226,7 @@ static Datum product_of(Evaluator *evaluator, NodeId node, int left_index, int r
     RuleCall call = {evaluator, &evaluator->arena, .device = left.tensor->device,
                      .requires_grad = left.tensor->requires_grad || right.tensor->requires_grad,
                      .guessed = left.tensor->guessed || right.tensor->guessed};
-    Tensor *product = call_tensor(&call, left.tensor->dtype, sizes, 2);
-    return product ? datum_tensor(product) : (Datum){0};
+    return datum_tensor(call_tensor(&call, left.tensor->dtype, sizes, 2));
 }
 
 /* Shapes only: a graph that is compiled to run has no batched products. */
@@ -355,10 +354,10 @@ static bool (*const primitives[OP_KIND_COUNT])(Evaluator *evaluator, NodeId node
     [PRIM_PRINT] = run_identity,
 };
 
-HookResult eval_primitive(Evaluator *evaluator, NodeId node)
+bool eval_dispatch(Evaluator *evaluator, NodeId node)
 {
+    if (node_subgraph(evaluator->graph, node))
+        return eval_subgraph(evaluator, node);
     OpKind kind = node_kind(evaluator->graph, node);
-    if (!primitives[kind])
-        return HOOK_DECLINED;
-    return primitives[kind](evaluator, node) ? HOOK_DONE : HOOK_FAILED;
+    return (primitives[kind] ? primitives[kind] : eval_operator)(evaluator, node);
 }

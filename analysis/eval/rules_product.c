@@ -132,12 +132,6 @@ static Tensor *view_by_labels(RuleCall *call, const Tensor *base, const Labels *
     return view;
 }
 
-/* Otherwise the operands are multiplied as they lie, and the first has the most say. */
-static void lay_out_product(RuleCall *call, Tensor *result, const Labels *known, const int *labels)
-{
-    layout_like_part(result, view_by_labels(call, result, known, labels, result->rank));
-}
-
 bool rule_einsum(RuleCall *call)
 {
     Datum text = call_argument(call, "equation");
@@ -166,7 +160,8 @@ bool rule_einsum(RuleCall *call)
             call, view_by_labels(call, operands->items[0].tensor, &known, labels, shape.rank));
     Tensor *result = call_tensor(call, dtype, shape.sizes, shape.rank);
     if (!contracts(&known, labels, shape.rank)) {
-        lay_out_product(call, result, &known, labels);
+        /* The operands are multiplied as they lie, and the first has the most say. */
+        layout_like_part(result, view_by_labels(call, result, &known, labels, shape.rank));
         return call_return_tensor(call, result);
     }
     lay_out_contraction(result, &known, labels);

@@ -1,7 +1,7 @@
 /* Views of a part of a tensor. */
 #include "analysis/eval/view.h"
 
-Tensor *view_narrow(Arena *arena, const Tensor *base, int dim, Size start, Size length)
+static Tensor *view_narrow(Arena *arena, const Tensor *base, int dim, Size start, Size length)
 {
     Tensor *view = view_copy(arena, base);
     view->offset = size_add(base->offset, size_mul(start, base->strides[dim]));

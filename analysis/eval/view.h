@@ -10,4 +10,3 @@ Tensor *view_without(Arena *arena, const Tensor *base, uint64_t dims);
 Tensor *view_unsqueeze(Arena *arena, const Tensor *base, int dim);
 /* NULL where the strides allow no view of those sizes. */
 Tensor *view_reshape(RuleCall *call, const Tensor *base, const Shape *shape);
-Tensor *view_narrow(Arena *arena, const Tensor *base, int dim, Size start, Size length);
