@@ -135,9 +135,7 @@ void completion_print_bash(Context *context, const Tool *tool, Buffer *out)
     StringList spellings = {0};
     Buffer cases = {0};
     buffer_printf(out, "_%s() {\n%s", tool->name, bash_walk);
-    for (const Option *option = option_table; option < option_table + option_count; option++) {
-        if (!(option->tools & tool->id))
-            continue;
+    FOR_EACH_OPTION (option, tool->id) {
         vec_push(&spellings, option->spelling);
         if (option->kind == KIND_FLAG)
             continue;
@@ -181,9 +179,7 @@ static void put_zsh_argument(Buffer *out, const char *name, Choices choices)
 void completion_print_zsh(Context *context, const Tool *tool, Buffer *out)
 {
     buffer_printf(out, "#compdef %s\n\n_arguments -S \\\n", tool->name);
-    for (const Option *option = option_table; option < option_table + option_count; option++) {
-        if (!(option->tools & tool->id))
-            continue;
+    FOR_EACH_OPTION (option, tool->id) {
         bool takes_equals = option->kind != KIND_FLAG && option->spelling[1] == '-';
         buffer_printf(out, "    '%s%s%s[", option->kind == KIND_LIST ? "*" : "", option->spelling,
                       takes_equals ? "=" : "");

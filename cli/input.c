@@ -79,6 +79,26 @@ bool command_assign_settings(Command *command, const char *assignments, Settings
     return true;
 }
 
+bool command_apply_sets(Command *command, Settings *settings)
+{
+    FOR_EACH (setting, &command->options.sets) {
+        if (!settings_assign(settings, *setting, &command->diagnostic))
+            return false;
+    }
+    return true;
+}
+
+Session command_session(Command *command, Job job, InputData *data, Progress progress)
+{
+    return (Session){job,
+                     "llvm",
+                     data,
+                     &command->notes,
+                     &command->diagnostic,
+                     progress,
+                     .avoids_cuda_graphs = command->options.disable_cudagraphs};
+}
+
 bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,
                       Pipeline *pipeline)
 {
@@ -99,11 +119,7 @@ bool command_pipeline(Command *command, const Trailer *trailer, const char *defa
         if (!settings_assign(&pipeline->settings, setting->text, &command->diagnostic))
             return blame(command, setting);
     }
-    FOR_EACH (setting, &command->options.sets) {
-        if (!settings_assign(&pipeline->settings, *setting, &command->diagnostic))
-            return false;
-    }
-    return true;
+    return command_apply_sets(command, &pipeline->settings);
 }
 
 static bool find_start(Input *input, Command *command, const Pipeline *pipeline, int *start)

@@ -5,7 +5,7 @@
 #include "analysis/executor/run.h"
 #include "analysis/explain/fusion/ungroup.h"
 #include "cli/operand.h"
-#include "codegen/runtime/input_data.h"
+#include "codegen/runtime/session.h"
 #include "ir/file.h"
 #include "ir/pt2/pt2.h"
 
@@ -54,6 +54,9 @@ Graph *input_logged_stage(const Input *input, Command *command, const char *name
 
 /* Makes each assignment of KEY=VALUE+KEY=VALUE..., which may start with a +. */
 bool command_assign_settings(Command *command, const char *assignments, Settings *settings);
+bool command_apply_sets(Command *command, Settings *settings); /* those of --set */
+/* For the CPU, and not yet open. */
+Session command_session(Command *command, Job job, InputData *data, Progress progress);
 /* The pipeline that the flags ask for, over what `trailer` says. */
 bool command_pipeline(Command *command, const Trailer *trailer, const char *default_name,
                       Pipeline *pipeline);

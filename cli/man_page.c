@@ -73,9 +73,7 @@ static void put_entry(Buffer *out, const char *name, const char *joint, const ch
 static void put_options(Buffer *out, ToolSet tool)
 {
     buffer_puts(out, ".SH OPTIONS\n");
-    for (const Option *option = option_table; option < option_table + option_count; option++) {
-        if (!(option->tools & tool))
-            continue;
+    FOR_EACH_OPTION (option, tool) {
         put_entry(out, option->spelling, " ", option->argument, option->help);
         if (option->kind == KIND_LIST)
             buffer_puts(out, "(may be repeated)\n");

@@ -17,9 +17,7 @@ static const Option *find_option(ToolSet tool, const char *word, Diagnostic *dia
     StringList names = {0};
     const Option *found = NULL;
     buffer_append(&name, word, strcspn(word, "="));
-    for (const Option *option = option_table; option < option_table + option_count; option++) {
-        if (!(option->tools & tool))
-            continue;
+    FOR_EACH_OPTION (option, tool) {
         vec_push(&names, option->spelling);
         if (strcmp(option->spelling, strcmp(word, "-h") == 0 ? "--help" : buffer_text(&name)) == 0)
             found = option;
@@ -92,17 +90,15 @@ bool options_parse(Options *options, ToolSet tool, char **words, Diagnostic *dia
 void options_print_help(ToolSet tool, Buffer *out)
 {
     enum { HELP_COLUMN = 24 };
-    for (const Option *option = option_table; option < option_table + option_count; option++) {
-        if (option->tools & tool)
-            buffer_printf(out, "  %s %-*s%s\n", option->spelling,
-                          HELP_COLUMN - 3 - (int)strlen(option->spelling), option->argument,
-                          option->help);
-    }
+    FOR_EACH_OPTION (option, tool)
+        buffer_printf(out, "  %s %-*s%s\n", option->spelling,
+                      HELP_COLUMN - 3 - (int)strlen(option->spelling), option->argument,
+                      option->help);
 }
 
 void options_free(Options *options)
 {
-    for (const Option *option = option_table; option < option_table + option_count; option++) {
+    FOR_EACH_OPTION (option, EVERY_TOOL) {
         if (option->kind == KIND_LIST || option->kind == KIND_PAIR)
             vec_free((StringList *)((char *)options + option->offset));
     }

@@ -44,6 +44,10 @@ typedef struct {
 extern const Option option_table[];
 extern const int option_count;
 
+#define FOR_EACH_OPTION(option, tool)                                                         \
+    for (const Option *option = option_table; option < option_table + option_count; option++) \
+        if (option->tools & (tool))
+
 /* `words` ends with NULL. Options may come before or after the operands, and must be freed even on
  * failure. */
 bool options_parse(Options *options, ToolSet tool, char **words, Diagnostic *diagnostic);

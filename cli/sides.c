@@ -1,7 +1,5 @@
 #include "cli/sides.h"
 
-#include <sys/stat.h>
-
 #include "analysis/compile/pipeline_file.h"
 #include "analysis/compile/stage.h"
 #include "analysis/diff/knobs.h"
@@ -23,14 +21,10 @@ static bool read_pipeline(Command *command, const char *operand, Pipeline *pipel
 {
     Context *context = command->context;
     size_t length = strcspn(operand, "+");
-    if (!pipeline_load(context, context_intern(context, operand, length), pipeline,
-                       &command->diagnostic))
-        return false;
-    FOR_EACH (setting, &command->options.sets) {
-        if (!settings_assign(&pipeline->settings, *setting, &command->diagnostic))
-            return false;
-    }
-    return command_assign_settings(command, operand + length, &pipeline->settings);
+    return pipeline_load(context, context_intern(context, operand, length), pipeline,
+                         &command->diagnostic) &&
+           command_apply_sets(command, &pipeline->settings) &&
+           command_assign_settings(command, operand + length, &pipeline->settings);
 }
 
 bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipelines[2],
@@ -160,10 +154,9 @@ bool sides_compare(Sides *sides, Command *command)
         return false;
     int pipelines = 0, folders = 0;
     for (int side = 0; side < 2; side++) {
-        struct stat status;
         sides->comparison.names[side] = operands->items[side];
         pipelines += names_pipeline(command->context, operands->items[side]);
-        folders += stat(operands->items[side], &status) == 0 && S_ISDIR(status.st_mode);
+        folders += path_is_folder(operands->items[side]);
     }
     if (pipelines < 2 && operands->count == 3 &&
         names_pipeline(command->context, operands->items[2]))

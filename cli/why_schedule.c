@@ -56,16 +56,9 @@ static const char *cause_text(Context *context, const Miss *miss)
     return context_take(context, &text);
 }
 
-static StringList own_lines(Context *context, const char *text, const char *other)
-{
-    StringList lines = {0};
-    likeness_list_own_lines(context, text, other, &lines);
-    return lines;
-}
-
 static void show_own_lines(const Answer *answer, char sign, const char *text, const char *other)
 {
-    StringList lines = own_lines(answer->context, text, other);
+    StringList lines = likeness_own_lines(answer->context, text, other);
     Style style = sign == '+' ? STYLE_GOOD : STYLE_BAD;
     int shown = shown_of(answer, lines.count, SHOWN_LINES);
     for (int i = 0; i < shown; i++) {
@@ -197,8 +190,8 @@ static void add_nearest(Context *context, cJSON *item, const Miss *miss)
     cJSON_AddItemToObject(item, "nearest", nearest);
     if (!record)
         return;
-    StringList removed = own_lines(context, record->text, miss->workload->text);
-    StringList added = own_lines(context, miss->workload->text, record->text);
+    StringList removed = likeness_own_lines(context, record->text, miss->workload->text);
+    StringList added = likeness_own_lines(context, miss->workload->text, record->text);
     json_add_text(nearest, "kernel", record->operators);
     cJSON_AddNumberToObject(nearest, "line", record->line);
     json_add_texts(nearest, "removed", &removed);
@@ -236,12 +229,7 @@ static bool answer_for(Command *command, Input *input, const TuningLog *log)
     if (!input_load_data(input, command, true, &data))
         return false;
     ProgressLine line;
-    Session model = {input->job,
-                     "llvm",
-                     &data,
-                     &command->notes,
-                     &command->diagnostic,
-                     progress_line_open(&line)};
+    Session model = command_session(command, input->job, &data, progress_line_open(&line));
     Workloads workloads = {command->context, log};
     Answer answer = {command->context, &workloads,   {0},
                      options->tuned,   options->all, &command->answer};

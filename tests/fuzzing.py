@@ -46,7 +46,7 @@ def sample_texts() -> Iterator[str]:
         text = graph.read_text(encoding="utf-8") + "".join(f"# irscope: call {x}\n" for x in lines)
         yield text
         yield text + "# irscope: set cpu_fusion=true\n"  # which wakes PyTorch's fusers
-    for graph in sorted(ROOT.glob("cli/bench/suite/*.fx")):
+    for graph in sorted(ROOT.glob("cli/bench/suite/*/*.fx")):
         yield graph.read_text(encoding="utf-8")
     for archive in sorted(ROOT.glob("tests/fixtures/*.pt2")):
         yield zipfile.Path(archive, f"{archive.stem}/models/model.json").read_text(encoding="utf-8")

@@ -4,6 +4,11 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+/* The build makes a row of each suite/SUITE/NAME.fx. */
+static const Case builtin[] = {
+#include "cli/bench/suite.inc"
+};
+
 static const char *file_in(Context *context, const char *folder, const char *name)
 {
     const char *path =
@@ -165,8 +170,8 @@ bool cases_choose(Command *command, CaseList *cases)
     const Options *options = &command->options;
     if (!check_partition(options, &command->diagnostic))
         return false;
-    if (!options->operands.count)
-        cases_add_builtin(cases);
+    for (int i = 0; !options->operands.count && i < COUNT_OF(builtin); i++)
+        vec_push(cases, builtin[i]);
     FOR_EACH (path, &options->operands) {
         if (!add_operand(command, *path, cases))
             return false;

@@ -14,4 +14,3 @@ typedef VEC(Case) CaseList;
 
 /* The operands' cases, sorted by suite and name, and cut down by --only and the partition. */
 bool cases_choose(Command *command, CaseList *cases);
-void cases_add_builtin(CaseList *cases);

@@ -10,33 +10,17 @@ enum { DEFAULT_ROUNDS = 5, DEFAULT_TIMEOUT_S = 300, DEFAULT_TUNING_S = 20, COUNT
 
 #define DEFAULT_BASELINE "native+opt_level=0"
 
-/* A new back end is a row here. The first for a device is its default. */
-static const struct {
-    const char *name, *device, *module;
-} backends[] = {
-    {"llvm", "cpu", "llvm"},
-    {"interp", "cpu", NULL},
-    {"cuda", "cuda", "cuda"},
-};
-
-static bool choose_backend(const Options *options, int *chosen, Diagnostic *diagnostic)
+/* With none named, the device decides. */
+static bool choose_backend(Command *command, const char **backend)
 {
-    const char *device = options->device, *names[COUNT_OF(backends)];
-    bool is_known = !options->backend;
-    for (int i = 0; i < COUNT_OF(backends); i++) {
-        bool is_named = !options->backend || strcmp(options->backend, backends[i].name) == 0;
-        bool is_there = !device || (strcspn(device, ":") == strlen(backends[i].device) &&
-                                    strncmp(device, backends[i].device, strcspn(device, ":")) == 0);
-        names[ *chosen = i] = backends[i].name;
-        is_known |= is_named;
-        if (is_named && is_there)
-            return true;
-    }
-    if (!is_known)
-        return diagnose_unknown(diagnostic, "back end", options->backend,
-                                &(StringList){names, COUNT_OF(names)});
-    return diagnose(diagnostic, "there is no %s%sback end for the device %s",
-                    options->backend ? options->backend : "", options->backend ? " " : "", device);
+    const char *name = command->options.backend, *device = command->options.device;
+    const char *kind =
+        device ? context_intern(command->context, device, strcspn(device, ":")) : NULL;
+    if (!backend_choose(!name && backend_is_gpu(kind) ? kind : name, backend, &command->diagnostic))
+        return false;
+    return !kind || strcmp(kind, backend_is_gpu(*backend) ? "cuda" : "cpu") == 0 ||
+           diagnose(&command->diagnostic, "there is no %s%sback end for the device %s",
+                    name ? name : "", name ? " " : "", device);
 }
 
 static bool check_count(OptionCOUNT count, const char *option, Diagnostic *diagnostic)
@@ -98,35 +82,30 @@ static bool read_candidate(Setup *setup, Command *command)
 {
     const Options *options = &command->options;
     const char *name = options->pipeline ? options->pipeline : "native";
-    int backend = 0;
-    if (!choose_backend(options, &backend, &command->diagnostic) ||
+    if (!choose_backend(command, &setup->candidate.backend) ||
         !load_pipeline(command, name, &setup->candidate.pipeline))
         return false;
-    setup->candidate.backend = backends[backend].module;
-    if (options->max_autotune && !setup->candidate.backend)
+    const char *backend = setup->candidate.backend;
+    if (options->max_autotune && !backend)
         return diagnose(&command->diagnostic,
                         "--max-autotune is for compiled code, and --backend interp has none");
-    if (options->max_autotune && backend_is_gpu(setup->candidate.backend))
+    if (options->max_autotune && backend_is_gpu(backend))
         return diagnose(&command->diagnostic, "--max-autotune tunes only the CPU");
     Buffer config = {0};
     buffer_puts(&config, name);
     FOR_EACH (setting, &options->sets)
         buffer_printf(&config, "+%s", *setting);
-    buffer_printf(&config, " %s%s%s %s%s%s", backends[backend].name, setup->dtype ? " " : "",
+    buffer_printf(&config, " %s%s%s %s%s%s", backend ? backend : "interp", setup->dtype ? " " : "",
                   setup->dtype ? dtype_python_name(setup->dtype) : "",
                   options->dynamic_batch_only ? "dynamic-batch-only"
                   : options->dynamic_shapes   ? "dynamic-shapes"
                                               : "static",
                   options->freezing ? " freezing" : "",
                   options->max_autotune ? " max-autotune" : "");
-    if (options->disable_cudagraphs && backend_is_gpu(setup->candidate.backend))
+    if (options->disable_cudagraphs && backend_is_gpu(backend))
         buffer_puts(&config, " no-cudagraphs");
     setup->config = context_take(command->context, &config);
-    FOR_EACH (setting, &options->sets) {
-        if (!settings_assign(&setup->candidate.pipeline.settings, *setting, &command->diagnostic))
-            return false;
-    }
-    return true;
+    return command_apply_sets(command, &setup->candidate.pipeline.settings);
 }
 
 static bool read_peers(Setup *setup, Command *command)
@@ -158,7 +137,7 @@ static bool read_baseline(Setup *setup, Command *command)
         baseline->backend = NULL;
         return true;
     }
-    baseline->backend = baseline->backend ? baseline->backend : backends[0].module;
+    baseline->backend = baseline->backend ? baseline->backend : "llvm";
     if (text[length] == '=')
         return command_assign_settings(command, text, &baseline->pipeline.settings);
     return load_pipeline(command, context_intern(command->context, text, length),
@@ -216,9 +195,4 @@ bool setup_read(Setup *setup, Command *command)
     return check_options(options, &command->diagnostic) && read_candidate(setup, command) &&
            (options->peers ? read_peers : read_baseline)(setup, command) &&
            (!backend_is_gpu(setup->candidate.backend) || find_gpu(setup, command));
-}
-
-void setup_free(Setup *setup)
-{
-    vec_free(&setup->peers);
 }

@@ -24,6 +24,5 @@ typedef struct {
     const char *config, *baseline_name, *machine; /* as the CSV has them */
 } Setup;
 
-/* It must be freed even on failure. */
+/* Its `peers` must be freed even on failure. */
 bool setup_read(Setup *setup, Command *command);
-void setup_free(Setup *setup);

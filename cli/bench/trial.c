@@ -30,9 +30,8 @@ static bool read_case(const Trial *trial, Input *input)
 static void scale_by_fan_in(const Tensor *weight)
 {
     int64_t count = tensor_numel(weight).value;
-    Cursor reader, writer;
-    cursor_start(&reader, weight, weight);
-    cursor_start(&writer, weight, weight);
+    Cursor reader = cursor_over(weight, weight);
+    Cursor writer = cursor_over(weight, weight);
     double scale = count ? sqrt((double)weight->sizes[0].value / (double)count) : 0;
     for (int64_t i = 0; i < count; i++)
         cursor_write(&writer, datum_float(cursor_read(&reader).real * scale));
@@ -94,10 +93,9 @@ bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
 static void describe_session(const Trial *trial, const Contender *contender, Loaded *loaded)
 {
     Command *command = trial->command;
-    loaded->session =
-        (Session){job_for_program(&loaded->input.program, &contender->pipeline, 0),
-                  contender->backend, &loaded->data, &command->notes, &command->diagnostic};
-    loaded->session.avoids_cuda_graphs = command->options.disable_cudagraphs;
+    Job job = job_for_program(&loaded->input.program, &contender->pipeline, 0);
+    loaded->session = command_session(command, job, &loaded->data, (Progress){0});
+    loaded->session.backend = contender->backend;
     loaded->caller = (Caller){&loaded->session};
     loaded->log = tuning_log_new(command->context);
 }

@@ -74,9 +74,8 @@ static const Tensor *in_dtype(Check *check, const Tensor *tensor, Dtype dtype)
 /* Euclidean. It is not finite if they differ in a NaN or an infinity. */
 static double distance(const Tensor *a, const Tensor *b)
 {
-    Cursor left, right;
-    cursor_start(&left, a, a);
-    cursor_start(&right, b, b);
+    Cursor left = cursor_over(a, a);
+    Cursor right = cursor_over(b, b);
     double sum = 0;
     for (int64_t i = tensor_numel(a).value; i > 0; i--) {
         double x = datum_real(cursor_read(&left)), y = datum_real(cursor_read(&right));

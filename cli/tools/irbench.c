@@ -59,7 +59,7 @@ static Status measure(Command *command, Sheet *sheet)
     else if (done)
         answer_run(&tally, &bench.setup, sheet);
     tally_free(&tally);
-    setup_free(&bench.setup);
+    vec_free(&bench.setup.peers);
     vec_free(&bench.cases);
     vec_free(&bench.results);
     return !done ? STATUS_ERROR : passed ? STATUS_FINE : STATUS_CHECK_FAILED;

@@ -59,11 +59,9 @@ static bool open_sessions(Task *task)
     if (!input_load_data(&task->input, command, options->seed.given, &task->data))
         return false;
     task->reference = task->session =
-        (Session){task->input.job,      NULL,
-                  &task->data,          &command->notes,
-                  &command->diagnostic, progress_line_open(&task->progress)};
+        command_session(command, task->input.job, &task->data, progress_line_open(&task->progress));
+    task->reference.backend = NULL;
     backend_choose(options->backend, &task->session.backend, &command->diagnostic);
-    task->session.avoids_cuda_graphs = options->disable_cudagraphs;
     return (!options->tuned || read_tuning(task)) && session_open(&task->session) &&
            (!options->check || session_open(&task->reference));
 }

@@ -111,12 +111,7 @@ static bool tune(Command *command, Input *input, TuningLog *log)
     if (!input_load_data(input, command, true, &data))
         return false;
     ProgressLine line;
-    Session session = {input->job,
-                       "llvm",
-                       &data,
-                       &command->notes,
-                       &command->diagnostic,
-                       progress_line_open(&line)};
+    Session session = command_session(command, input->job, &data, progress_line_open(&line));
     TuningReport report;
     if (input->program.calls.count && call_uses_cuda(input->program.calls.items))
         context_note(command->context, &command->notes,

@@ -6,8 +6,7 @@ enum { USUAL_DEPTH = 2 };
 
 static bool wants_report(const Options *options)
 {
-    const char *ending = options->output ? strrchr(options->output, '.') : NULL;
-    return ending && strcasecmp(ending, ".html") == 0;
+    return options->output && path_ends_with(options->output, ".html");
 }
 
 static bool read_options(Command *command, DrawOptions *drawing)

@@ -3,14 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-void cursor_start(Cursor *cursor, const Tensor *tensor, const Tensor *shape)
-{
-    cursor->tensor = tensor;
-    cursor->shape = shape;
-    cursor->at = tensor->offset.value;
-    memset(cursor->counters, 0, sizeof(int64_t) * (size_t)shape->rank);
-}
-
 void cursor_advance(Cursor *cursor)
 {
     const Tensor *tensor = cursor->tensor, *shape = cursor->shape;
@@ -63,9 +55,8 @@ void data_copy(const Tensor *to, const Tensor *from)
         memmove(tensor_bytes(to), tensor_bytes(from), (size_t)(count * dtype_size(to->dtype)));
         return;
     }
-    Cursor reader, writer;
-    cursor_start(&reader, from, from);
-    cursor_start(&writer, to, to);
+    Cursor reader = cursor_over(from, from);
+    Cursor writer = cursor_over(to, to);
     for (; count > 0; count--)
         cursor_write(&writer, cursor_read(&reader));
 }
@@ -135,8 +126,7 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
         state ^= (uint64_t)(unsigned char)*name << 24;
         uniform(&state);
     }
-    Cursor writer;
-    cursor_start(&writer, tensor, tensor);
+    Cursor writer = cursor_over(tensor, tensor);
     bool is_real = dtype_is_floating(tensor->dtype);
     double normals[2] = {0};
     for (int64_t i = 0, count = tensor_numel(tensor).value; i < count; i++) {
@@ -175,9 +165,8 @@ bool data_agree_at_scale(const Tensor *got, const Tensor *wanted, double scale, 
         data_print_pair(datum_tensor((Tensor *)got), datum_tensor((Tensor *)wanted), difference);
         return false;
     }
-    Cursor left, right;
-    cursor_start(&left, got, got);
-    cursor_start(&right, wanted, wanted);
+    Cursor left = cursor_over(got, got);
+    Cursor right = cursor_over(wanted, wanted);
     int64_t count = tensor_numel(got).value, misses = 0;
     for (int64_t i = 0; i < count; i++) {
         Datum a = cursor_read(&left), b = cursor_read(&right);
@@ -198,8 +187,7 @@ bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
 
 double data_scale(const Tensor *tensor)
 {
-    Cursor reader;
-    cursor_start(&reader, tensor, tensor);
+    Cursor reader = cursor_over(tensor, tensor);
     int64_t count = tensor_numel(tensor).value;
     double mean = 0;
     for (int64_t i = 0; i < count; i++) {

@@ -12,7 +12,11 @@ typedef struct {
 } Cursor;
 
 /* The tensor is broadcast to the sizes of `shape`, which may be itself. */
-void cursor_start(Cursor *cursor, const Tensor *tensor, const Tensor *shape);
+static inline Cursor cursor_over(const Tensor *tensor, const Tensor *shape)
+{
+    return (Cursor){tensor, shape, tensor->offset.value};
+}
+
 /* These move on to the next element. */
 void cursor_advance(Cursor *cursor);
 Datum cursor_read(Cursor *cursor);

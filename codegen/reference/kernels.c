@@ -33,18 +33,18 @@ static bool reference_by_formula(Evaluator *evaluator, const Tensor *result)
 {
     Recipe recipe = recipe_of_call(evaluator->overload, evaluator->arguments, result->dtype);
     Datum elements[PARAMETER_LIMIT];
-    Cursor readers[PARAMETER_LIMIT], writer;
+    Cursor readers[PARAMETER_LIMIT];
     int places[PARAMETER_LIMIT], reader_count = 0;
     for (int i = 0; i < evaluator->overload->parameter_count; i++) {
         Datum argument = elements[i] = evaluator->arguments[i];
         if (recipe.dtypes[i] && argument.kind == DATUM_TENSOR) {
-            cursor_start(&readers[reader_count], argument.tensor, result);
+            readers[reader_count] = cursor_over(argument.tensor, result);
             places[reader_count++] = i;
         } else if (recipe.dtypes[i] && datum_is_number(argument)) {
             elements[i] = element_convert(argument, recipe.dtypes[i]);
         }
     }
-    cursor_start(&writer, result, result);
+    Cursor writer = cursor_over(result, result);
     for (int64_t left = tensor_numel(result).value; left > 0; left--) {
         for (int i = 0; i < reader_count; i++)
             elements[places[i]] =

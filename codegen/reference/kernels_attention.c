@@ -90,8 +90,7 @@ bool reference_attention(Evaluator *evaluator, const Tensor *result)
         return tensor_numel(result).value == 0 ||
                reference_fail(evaluator, "it has no keys or values");
 
-    Cursor masks;
-    cursor_start(&masks, mask ? mask : result, &pairs);
+    Cursor masks = cursor_over(mask ? mask : result, &pairs);
     Head head = {.scale = reals_option(evaluator, "scale", 0, 1 / sqrt((double)MAX(depth, 1))),
                  .is_causal = reals_option(evaluator, "is_causal", 0, false) != 0,
                  .is_plain = node_int_attribute(evaluator->graph, evaluator->node, "plain", 0),

@@ -7,8 +7,7 @@ bool reference_range(Evaluator *evaluator, const Tensor *result)
     Datum start = eval_argument(evaluator, "start"), step = eval_argument(evaluator, "step");
     start = start.kind ? data_item(start) : datum_int(0);
     step = step.kind ? data_item(step) : datum_int(1);
-    Cursor writer;
-    cursor_start(&writer, result, result);
+    Cursor writer = cursor_over(result, result);
     for (int64_t i = 0; i < result->sizes[0].value; i++)
         cursor_write(&writer, formula_apply(FORMULA_ADD, start,
                                             formula_apply(FORMULA_MUL, datum_int(i), step)));
@@ -22,8 +21,7 @@ bool reference_evenly_spaced(Evaluator *evaluator, const Tensor *result)
     double end = datum_real(element_convert(evaluator->arguments[1], result->dtype));
     int64_t last = result->sizes[0].value - 1;
     double step = (end - start) / (double)MAX(last, 1);
-    Cursor writer;
-    cursor_start(&writer, result, result);
+    Cursor writer = cursor_over(result, result);
     for (int64_t i = 0; i <= last; i++) {
         bool is_early = i == 0 || i < (last + 1) / 2;
         cursor_write(&writer, datum_float(is_early ? start + step * (double)i
@@ -35,8 +33,7 @@ bool reference_evenly_spaced(Evaluator *evaluator, const Tensor *result)
 bool reference_identity(Evaluator *evaluator, const Tensor *result)
 {
     (void)evaluator;
-    Cursor writer;
-    cursor_start(&writer, result, result);
+    Cursor writer = cursor_over(result, result);
     for (int64_t left = tensor_numel(result).value; left > 0; left--)
         cursor_write(&writer, datum_bool(writer.counters[0] == writer.counters[1]));
     return true;
@@ -59,8 +56,7 @@ static bool write_nested(Cursor *writer, Datum data, int depth)
 bool reference_from_data(Evaluator *evaluator, const Tensor *result)
 {
     Datum data = evaluator->arguments[0];
-    Cursor writer;
-    cursor_start(&writer, result, result);
+    Cursor writer = cursor_over(result, result);
     if (data.kind != DATUM_TENSOR)
         return write_nested(&writer, data, 0) ||
                reference_fail(evaluator, "its data is not a block of numbers");

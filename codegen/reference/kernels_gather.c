@@ -38,9 +38,8 @@ static Move start_move(const Evaluator *evaluator, const Tensor *result, int ste
 
 static bool run_move(const Move *move, Locator *locate)
 {
-    Cursor writer;
     int64_t place[RANK_LIMIT] = {0};
-    cursor_start(&writer, move->result, move->result);
+    Cursor writer = cursor_over(move->result, move->result);
     for (int64_t left = tensor_numel(move->result).value; left > 0; left--) {
         place[0] = 0;
         memcpy(place, writer.counters, sizeof(int64_t) * (size_t)move->result->rank);
@@ -244,8 +243,7 @@ bool reference_one_hot(Evaluator *evaluator, const Tensor *result)
     const Tensor *self = evaluator->arguments[0].tensor;
     if (!place_check_indices(evaluator, self, 0, place_extent(result, self->rank)))
         return false;
-    Cursor writer;
-    cursor_start(&writer, result, result);
+    Cursor writer = cursor_over(result, result);
     for (int64_t left = tensor_numel(result).value; left > 0; left--) {
         int64_t hot = place_load(self, writer.counters).integer.value;
         cursor_write(&writer, datum_bool(hot == writer.counters[self->rank]));

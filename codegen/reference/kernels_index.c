@@ -30,8 +30,7 @@ static bool read_subscripts(const Evaluator *evaluator, Subscripts *subscripts)
             return false;
         Subscript *subscript = &subscripts->items[subscripts->count++];
         *subscript = (Subscript){tensor, dim, is_mask ? tensor->rank : 1, is_mask};
-        Cursor reader;
-        cursor_start(&reader, tensor, tensor);
+        Cursor reader = cursor_over(tensor, tensor);
         for (int64_t at = 0; is_mask && at < tensor_numel(tensor).value; at++) {
             if (cursor_read(&reader).integer.value)
                 vec_push(&subscript->picked, at);

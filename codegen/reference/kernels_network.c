@@ -156,8 +156,7 @@ bool reference_renormalized(Evaluator *evaluator, const Tensor *result)
     double limit = reals_option(evaluator, "max_norm", 0, 0);
     double order = reals_option(evaluator, "norm_type", 0, 2), *reals = reals_read(self);
     bool *is_done = NEW(bool, (size_t)rows + 1);
-    Cursor reader;
-    cursor_start(&reader, indices, indices);
+    Cursor reader = cursor_over(indices, indices);
     for (int64_t left = tensor_numel(indices).value; left > 0; left--) {
         int64_t index = place_wrap(cursor_read(&reader).integer.value, rows);
         double *row = reals + index * width, length = 0;
@@ -181,9 +180,8 @@ bool reference_finite(Evaluator *evaluator, const Tensor *result)
     double for_nan = reals_option(evaluator, "nan", 0, 0);
     double above = reals_option(evaluator, "posinf", 0, largest);
     double below = reals_option(evaluator, "neginf", 0, -largest);
-    Cursor reader, writer;
-    cursor_start(&reader, evaluator->arguments[0].tensor, result);
-    cursor_start(&writer, result, result);
+    Cursor reader = cursor_over(evaluator->arguments[0].tensor, result);
+    Cursor writer = cursor_over(result, result);
     for (int64_t left = tensor_numel(result).value; left > 0; left--) {
         Datum number = cursor_read(&reader);
         if (number.kind == DATUM_FLOAT && !isfinite(number.real))

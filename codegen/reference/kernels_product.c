@@ -56,11 +56,11 @@ static void contract_elements(const Contraction *contraction, const Tensor *resu
 {
     const Tensor *space = contraction->space;
     int64_t length = reals_count(space, result->rank, space->rank);
-    Cursor *readers = NEW(Cursor, (size_t)contraction->factor_count), writer, addends;
+    Cursor *readers = NEW(Cursor, (size_t)contraction->factor_count);
     for (int f = 0; f < contraction->factor_count; f++)
-        cursor_start(&readers[f], contraction->factors[f], space);
-    cursor_start(&writer, result, result);
-    cursor_start(&addends, contraction->addend ? contraction->addend : result, result);
+        readers[f] = cursor_over(contraction->factors[f], space);
+    Cursor writer = cursor_over(result, result);
+    Cursor addends = cursor_over(contraction->addend ? contraction->addend : result, result);
     for (int64_t left = tensor_numel(result).value; left > 0; left--) {
         Datum sum = datum_int(0);
         for (int64_t i = 0; i < length; i++) {
@@ -132,9 +132,8 @@ static void contract_matrices(const Contraction *contraction, const Tensor *resu
     static const Role order[] = {BATCH, ROWS, COLUMNS};
     const Tensor *out = arrange(contraction, roles, result, result->rank, order);
     const Tensor *addend = contraction->addend ? contraction->addend : result;
-    Cursor writer, addends;
-    cursor_start(&writer, out, out);
-    cursor_start(&addends, arrange(contraction, roles, addend, result->rank, order), out);
+    Cursor writer = cursor_over(out, out);
+    Cursor addends = cursor_over(arrange(contraction, roles, addend, result->rank, order), out);
     for (int64_t i = 0, count = tensor_numel(result).value; i < count; i++)
         cursor_write(&writer, finish(contraction, datum_float(sums[i]), &addends));
     free(a);

@@ -177,9 +177,8 @@ bool reference_reduced(Evaluator *evaluator, const Tensor *result)
     if (is_matrix_norm(evaluator))
         return reference_fail(evaluator, "irscope cannot compute this norm of a matrix");
 
-    Cursor writer, second_writer;
-    cursor_start(&writer, result, result);
-    cursor_start(&second_writer, second ? second : result, result);
+    Cursor writer = cursor_over(result, result);
+    Cursor second_writer = cursor_over(second ? second : result, result);
     for (int64_t left = reduction.lanes.count; left > 0; left--) {
         Reduced reduced = row->reduce(&reduction);
         cursor_write(&writer, reduced.first);

@@ -17,9 +17,8 @@ typedef struct {
 static void divide_by_counts(const Tensor *result, const int64_t *arrivals, bool includes_self)
 {
     FormulaOp divide = dtype_is_floating(result->dtype) ? FORMULA_DIV : FORMULA_FLOOR_DIV;
-    Cursor reader, writer;
-    cursor_start(&reader, result, result);
-    cursor_start(&writer, result, result);
+    Cursor reader = cursor_over(result, result);
+    Cursor writer = cursor_over(result, result);
     for (int64_t i = 0, total = tensor_numel(result).value; i < total; i++) {
         Datum count = datum_int(MAX(arrivals[i] + includes_self, 1));
         cursor_write(&writer, formula_apply(divide, cursor_read(&reader), count));
@@ -31,8 +30,7 @@ static void run_scatter(const Scatter *scatter, const Tensor *result)
     int64_t *arrivals = NULL; /* at each element, where that matters */
     if (scatter->averages || !scatter->includes_self)
         arrivals = NEW(int64_t, (size_t)tensor_numel(result).value + 1);
-    Cursor indices;
-    cursor_start(&indices, scatter->index, scatter->shape);
+    Cursor indices = cursor_over(scatter->index, scatter->shape);
     for (int64_t left = tensor_numel(scatter->shape).value, place[RANK_LIMIT] = {0}; left > 0;
          left--) {
         place[0] = 0;
@@ -180,10 +178,9 @@ bool reference_under_mask(Evaluator *evaluator, const Tensor *result)
     if (mask->dtype != DTYPE_BOOL || !data_broadcasts(mask, result))
         return reference_fail(evaluator, "its mask must be Bool, and broadcast to the tensor");
     data_copy(result, evaluator->arguments[0].tensor);
-    Cursor masks, reader, writer;
-    cursor_start(&masks, mask, result);
-    cursor_start(&reader, source, source);
-    cursor_start(&writer, result, result);
+    Cursor masks = cursor_over(mask, result);
+    Cursor reader = cursor_over(source, source);
+    Cursor writer = cursor_over(result, result);
     int64_t unused = tensor_numel(source).value;
     for (int64_t left = tensor_numel(result).value; left > 0; left--) {
         if (!cursor_read(&masks).integer.value)

@@ -11,8 +11,7 @@ bool reference_nonzero(Evaluator *evaluator, const Tensor *result)
     if (self->rank == 0 && datum_has_items(output) && tensor_numel(result).value)
         element_store(DTYPE_LONG, result->storage->bytes, 0,
                       datum_int(0)); /* as in a vector of one */
-    Cursor reader;
-    cursor_start(&reader, self, self);
+    Cursor reader = cursor_over(self, self);
     for (int64_t left = tensor_numel(self).value, row = 0; left > 0; left--) {
         bool found = datum_real(place_load(self, reader.counters)) != 0;
         for (int d = 0; found && d < self->rank; d++) {
@@ -32,10 +31,9 @@ bool reference_selected_by_mask(Evaluator *evaluator, const Tensor *result)
     if (mask->dtype != DTYPE_BOOL)
         return reference_fail(evaluator, "its mask must be Bool");
     const Tensor *both = place_broadcast(&evaluator->arena, self, mask);
-    Cursor reader, masks, writer;
-    cursor_start(&reader, self, both);
-    cursor_start(&masks, mask, both);
-    cursor_start(&writer, result, result);
+    Cursor reader = cursor_over(self, both);
+    Cursor masks = cursor_over(mask, both);
+    Cursor writer = cursor_over(result, result);
     for (int64_t left = tensor_numel(both).value; left > 0; left--) {
         Datum number = cursor_read(&reader);
         if (cursor_read(&masks).integer.value)
@@ -70,9 +68,8 @@ bool reference_buckets(Evaluator *evaluator, const Tensor *result)
     if (eval_argument(evaluator, "sorter").kind == DATUM_TENSOR)
         return reference_fail(evaluator, "irscope cannot run it with a sorter");
     int last = boundaries->rank - 1;
-    Cursor reader, writer;
-    cursor_start(&reader, self, self);
-    cursor_start(&writer, result, result);
+    Cursor reader = cursor_over(self, self);
+    Cursor writer = cursor_over(result, result);
     for (int64_t left = tensor_numel(self).value; left > 0; left--) {
         int64_t at[RANK_LIMIT], low = 0, high = boundaries->sizes[last].value;
         memcpy(at, reader.counters, sizeof(int64_t) * (size_t)last);

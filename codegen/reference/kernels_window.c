@@ -265,9 +265,8 @@ bool reference_pool(Evaluator *evaluator, const Tensor *result)
     Axis axes[AXES];
     if (!read_axes(evaluator, self, result, NULL, axes))
         return false;
-    Cursor values, indices;
-    cursor_start(&values, result, result);
-    cursor_start(&indices, places ? places : result, result);
+    Cursor values = cursor_over(result, result);
+    Cursor indices = cursor_over(places ? places : result, result);
     double *in = reals_read(self);
     for (int64_t i = 0, total = tensor_numel(result).value; i < total; i++) {
         Window window = window_at(axes, i, adaptive);

@@ -22,7 +22,7 @@ void lanes_start(Lanes *lanes, const Tensor *tensor, uint64_t dims)
     lanes->view.strides = lanes->strides;
     lanes->count = append_dims(lanes, tensor, ~dims);
     lanes->length = append_dims(lanes, tensor, dims);
-    cursor_start(&lanes->cursor, &lanes->view, &lanes->view);
+    lanes->cursor = cursor_over(&lanes->view, &lanes->view);
 }
 
 void lanes_skip(Lanes *lanes)

@@ -77,8 +77,7 @@ bool place_check_indices(const Evaluator *evaluator, const Tensor *index, int64_
 {
     if (tensor_numel(index).value && index->dtype != DTYPE_LONG && index->dtype != DTYPE_INT)
         return reference_fail(evaluator, "its indices must be Long or Int");
-    Cursor reader;
-    cursor_start(&reader, index, index);
+    Cursor reader = cursor_over(index, index);
     for (int64_t left = tensor_numel(index).value; left > 0; left--) {
         if (!place_check_index(evaluator, cursor_read(&reader).integer.value, lowest, size))
             return false;

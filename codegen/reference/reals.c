@@ -27,8 +27,7 @@ double *reals_read(const Tensor *tensor)
             reals[i] = floats[i];
         return reals;
     }
-    Cursor reader;
-    cursor_start(&reader, tensor, tensor);
+    Cursor reader = cursor_over(tensor, tensor);
     for (int64_t i = 0; i < count; i++)
         reals[i] = datum_real(cursor_read(&reader));
     return reals;
@@ -36,8 +35,7 @@ double *reals_read(const Tensor *tensor)
 
 void reals_write(const Tensor *tensor, const double *reals)
 {
-    Cursor writer;
-    cursor_start(&writer, tensor, tensor);
+    Cursor writer = cursor_over(tensor, tensor);
     for (int64_t i = 0, count = tensor_numel(tensor).value; i < count; i++)
         cursor_write(&writer, datum_float(reals[i]));
 }

@@ -13,8 +13,7 @@ static void reveal_elements(Evaluator *evaluator, Tensor *tensor)
         !element_is_supported(tensor->dtype))
         return;
     Datum *elements = ARENA_NEW(&evaluator->arena, Datum, count);
-    Cursor reader;
-    cursor_start(&reader, tensor, tensor);
+    Cursor reader = cursor_over(tensor, tensor);
     for (int64_t i = 0; i < count; i++)
         elements[i] = cursor_read(&reader);
     tensor->elements = elements;

@@ -19,8 +19,7 @@ static Storage *make_storage(InputData *data, const Tensor *model, const char *n
     if (find_given(data, name)) {
         data_copy(tensor, find_given(data, name));
     } else if (model->elements) {
-        Cursor writer;
-        cursor_start(&writer, tensor, tensor);
+        Cursor writer = cursor_over(tensor, tensor);
         for (int64_t i = 0; i < tensor_numel(tensor).value; i++)
             cursor_write(&writer, model->elements[i]);
     } else {

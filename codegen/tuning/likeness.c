@@ -58,9 +58,9 @@ bool likeness_differs_only_in_numbers(const char *text, const char *other)
     return share_of_words(text, other, DROP_ALL_NUMBERS) == 1;
 }
 
-void likeness_list_own_lines(Context *context, const char *text, const char *other,
-                             StringList *lines)
+StringList likeness_own_lines(Context *context, const char *text, const char *other)
 {
+    StringList lines = {0};
     Map counts = {0};
     Buffer scratch = {0};
     size_t length = 0;
@@ -68,8 +68,9 @@ void likeness_list_own_lines(Context *context, const char *text, const char *oth
         ++*count_of(&counts, line, length, DROP_NAME_NUMBERS, &scratch);
     for (const char *line; (line = next_part(&text, "\n", &length));) {
         if ((*count_of(&counts, line, length, DROP_NAME_NUMBERS, &scratch))-- <= 0)
-            vec_push(lines, context_intern(context, line, length));
+            vec_push(&lines, context_intern(context, line, length));
     }
     map_free(&counts);
     buffer_free(&scratch);
+    return lines;
 }

@@ -166,14 +166,14 @@ typedef struct {
 
 static bool read_text(const Reader *reader, const char *key, const char **text)
 {
-    const char *value = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(reader->line, key));
+    const char *value = json_string(reader->line, key);
     *text = context_string(reader->log->context, value ? value : "");
     return value || diagnose(reader->diagnostic, "\"%s\" must be a string", key);
 }
 
 static bool read_measure(const Reader *reader, const char *key, double *measure)
 {
-    *measure = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(reader->line, key));
+    *measure = cJSON_GetNumberValue(json_member(reader->line, key));
     return (isfinite(*measure) && *measure >= 0) ||
            diagnose(reader->diagnostic, "\"%s\" must be a number, and not negative", key);
 }
@@ -181,13 +181,13 @@ static bool read_measure(const Reader *reader, const char *key, double *measure)
 /* A setting that is newer than the record is taken to have had the value that `native` gives it. */
 static bool read_settings(const Reader *reader, Settings *settings)
 {
-    const cJSON *object = cJSON_GetObjectItemCaseSensitive(reader->line, "settings");
+    const cJSON *object = json_member(reader->line, "settings");
     *settings = pipeline_find("native", reader->diagnostic)->settings;
     bool fits =
         cJSON_IsObject(object) || diagnose(reader->diagnostic, "\"settings\" must be an object");
     for (int i = 0; fits && i < setting_count; i++) {
         const char *key = setting_table[i].key, *value = NULL;
-        if (cJSON_GetObjectItemCaseSensitive(object, key))
+        if (json_member(object, key))
             fits =
                 read_text(&(Reader){reader->log, reader->diagnostic, object}, key, &value) &&
                 settings_assign(settings, context_printf(reader->log->context, "%s=%s", key, value),
@@ -225,8 +225,7 @@ static bool read_line(const Reader *reader)
     TuningLog *log = reader->log;
     const char *kinds[] = {"record", "attempt", "wrong"}, *kind = NULL;
     Record record = {.line = reader->number};
-    if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(reader->line, "version")) !=
-        FORMAT_VERSION)
+    if (cJSON_GetNumberValue(json_member(reader->line, "version")) != FORMAT_VERSION)
         return diagnose(reader->diagnostic, "\"version\" must be 1: is this a newer irtune's log?");
     if (!read_text(reader, "kind", &kind) || !read_text(reader, "key", &record.key) ||
         !read_text(reader, "machine", &record.machine) ||

@@ -27,8 +27,7 @@ static void print_outputs(const TensorList *outputs, Buffer *out)
 {
     FOR_EACH (output, outputs) {
         buffer_printf(out, "%s%s", out->length ? "; " : "", dtype_name((*output)->dtype));
-        Cursor reader;
-        cursor_start(&reader, *output, *output);
+        Cursor reader = cursor_over(*output, *output);
         for (int64_t i = 0; i < tensor_numel(*output).value; i++)
             buffer_printf(out, " %g", datum_real(cursor_read(&reader)));
     }
