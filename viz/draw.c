@@ -6,6 +6,7 @@
 #include "viz/picture.h"
 
 #ifdef __SANITIZE_ADDRESS__
+#pragma GCC visibility push(default)
 #include <sanitizer/lsan_interface.h>
 
 /* Graphviz and the font libraries under it keep memory that nothing can free. */
@@ -20,6 +21,7 @@ const char *__lsan_default_options(void)
 {
     return "print_suppressions=0";
 }
+#pragma GCC visibility pop
 #endif
 
 static int ignore_message(char *message) /* NOLINT(readability-non-const-parameter) */

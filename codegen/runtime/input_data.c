@@ -24,7 +24,7 @@ static Storage *make_storage(InputData *data, const Tensor *model, const char *n
             cursor_write(&writer, model->elements[i]);
     } else {
         data_randomise(tensor, data->seed, name);
-        if (!map_insert(&data->made, name, strlen(name))->number++)
+        if (!map_insert(&data->listed, name, strlen(name))->number++)
             vec_push(&data->made_up, arena_copy(&data->arena, name, strlen(name) + 1));
     }
     tensor->storage->read_only = true;
@@ -100,5 +100,6 @@ void input_data_free(InputData *data)
     heap_free(&data->heap);
     arena_free(&data->arena);
     map_free(&data->made);
+    map_free(&data->listed);
     vec_free(&data->made_up);
 }

@@ -13,6 +13,7 @@ typedef struct {
     Heap heap;
     Map made;           /* so that a warm run makes nothing */
     StringList made_up; /* the names of those that are random */
+    Map listed;         /* those names again */
 } InputData;
 
 /* Points the tensor at a read-only storage that lasts as long as the supply. */

@@ -15,7 +15,9 @@ def main() -> None:
     found = {str(schema) for schema in torch._C._jit_get_all_schemas()}
     # An out= form is derived from its row.
     kept = {
-        each for each in found if each.startswith(("aten::", "prim::")) and not writes_out(each)
+        each
+        for each in found
+        if each.startswith(("aten::", "prim::", "prims::")) and not writes_out(each)
     }
     names = {name_of(each) for each in kept}
     earlier = SCHEMAS.read_text().splitlines() if SCHEMAS.exists() else []

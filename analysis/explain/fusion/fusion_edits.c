@@ -3,6 +3,8 @@
 #include "analysis/graph/effects.h"
 #include "analysis/logs/python_text.h"
 
+enum { REACH = 50 }; /* lines above a write */
+
 const char *write_sign(const Operator *write)
 {
     static const char *const signs[OP_KIND_COUNT] = {
@@ -35,7 +37,6 @@ static bool mentions(const char *code, const char *name)
  * between is to write to it; else 0. */
 static int find_binding(Context *context, const SourceEdit *edit, const char *name)
 {
-    enum { REACH = 50 };
     size_t indent = 0, own = 0, length = strlen(name);
     code_at(context, edit->file, edit->line, &indent);
     for (int line = edit->line - 1; line > MAX(edit->line - REACH, 0); line--) {
@@ -130,6 +131,37 @@ static const char *respelled(Context *context, const Operator *op, const char *c
             return context_printf(context, "%.*s%s%s", (int)(at - code), code, rows[i][2], rest);
     }
     return NULL;
+}
+
+static bool is_name(Slice text)
+{
+    return text.length && strspn(text.start, NAME_CHARACTERS) == text.length;
+}
+
+bool fusion_source_shows_second_name(UserSources *sources, const Graph *graph, NodeId write)
+{
+    SourceEdit edit;
+    if (!user_source_locate(sources, graph_node(graph, write)->location, &edit))
+        return false;
+    const char *statement = code_at(graph->context, edit.file, edit.line, &(size_t){0});
+    for (int line = edit.line - 1; line > MAX(edit.line - REACH, 0); line--) {
+        const char *code = code_at(graph->context, edit.file, line, &(size_t){0});
+        const char *equals = strstr(code, " = ");
+        if (starts_with(code, "def "))
+            break;
+        if (!equals || !is_name(slice_between(code, equals)))
+            continue;
+        const char *left = context_intern(graph->context, code, (size_t)(equals - code));
+        const char *right = equals + strlen(" = ");
+        /* k = h, h = k, or k = h = ... */
+        const char *next = strstr(right, " = ");
+        Slice other = next ? slice_between(right, next) : slice_of(right);
+        if (is_name(other) &&
+            (mentions(statement, left) ||
+             mentions(statement, context_intern(graph->context, other.start, other.length))))
+            return true;
+    }
+    return false;
 }
 
 bool fusion_edit_source(UserSources *sources, const Graph *graph, NodeId node, SourceEdit *edit)

@@ -173,7 +173,7 @@ static bool has_two_names(const Graph *graph, NodeId write)
     return false;
 }
 
-static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
+static void print_out_of_place(UserSources *sources, const Graph *graph, NodeId id, Buffer *out)
 {
     const Node *node = graph_node(graph, id);
     const char *name = value_name(graph, node_input(graph, id, 0));
@@ -193,7 +193,7 @@ static void print_out_of_place(const Graph *graph, NodeId id, Buffer *out)
     else
         buffer_printf(out, "%.*s = %.*s.%s(%s)", length, name, length, name, plain,
                       node_input_count(graph, id) > 1 ? "..." : "");
-    if (has_two_names(graph, id))
+    if (has_two_names(graph, id) || fusion_source_shows_second_name(sources, graph, id))
         buffer_puts(out, ", and use the result wherever the old tensor is used later");
 }
 
@@ -248,7 +248,7 @@ static Verdict edit(FusionReport *report, const Cause *cause, Graph *graph, Advi
         chosen[source_node(report, &report->unfused.items[*index])] = true;
     Verdict verdict = in_place ? rewrite_out_of_place(graph, chosen, NULL) : allow();
     if (in_place)
-        print_out_of_place(input, example, &advice->text);
+        print_out_of_place(&report->sources, input, example, &advice->text);
     for (NodeId node = 1; verdict_allows(verdict) && node < input->nodes.count; node++) {
         const Respelling *respelling = chosen[node] ? respelling_find(graph, node) : NULL;
         if (respelling && node == example)
