@@ -60,10 +60,19 @@ static void write_counters(SourceWriter *writer, int sweep, const char *count)
     }
 }
 
+/* Unrolling puts more loads in flight. A long body, or one with many, needs its registers. */
+static int unrolling(const SourceWriter *writer, Steps steps)
+{
+    enum { SHORT_BODY = 24, FEW_LOADS = 4 };
+    int loads = 0;
+    for (StepId id = steps.first; id < steps.end; id++)
+        loads += writer->nest->steps.items[id].kind == STEP_LOAD;
+    return steps.end - steps.first > SHORT_BODY ? 1 : loads > FEW_LOADS ? 2 : 4;
+}
+
 static void write_sweep_loop(SourceWriter *writer, int sweep, Steps steps)
 {
-    enum { SHORT_BODY = 24 }; /* a longer one has loads enough in flight, and needs its registers */
-    LINE(writer, "#pragma unroll %d", steps.end - steps.first <= SHORT_BODY ? 4 : 1);
+    LINE(writer, "#pragma unroll %d", unrolling(writer, steps));
     write_line_start(writer, "for (Index trip = team.first; trip < ");
     write_all_trips(writer, sweep);
     buffer_puts(writer->out, "; trip += team.step)");

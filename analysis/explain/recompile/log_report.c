@@ -181,9 +181,10 @@ static LogFunction *function_of(Context *context, LogFunctions *functions, Map *
     const char *key = *is_resumed ? in_file : exact;
     int64_t place = map_insert(known, key, strlen(key))->number;
     const MapEntry *by_file = map_find(known, in_file, strlen(in_file));
-    if (!place && by_file && by_file->number && !functions->items[by_file->number - 1].location)
+    if (!place && by_file && by_file->number && functions->items &&
+        !functions->items[by_file->number - 1].location)
         place = by_file->number;
-    if (!place) {
+    if (!place || !functions->items) {
         vec_push(functions, (LogFunction){name});
         place = functions->count;
     }
