@@ -42,7 +42,8 @@ static Monomial with_atom(Monomial term, const SizeExpr *atom)
 
 void polynomial_add(Polynomial *sum, Monomial factor, const SizeExpr *expr)
 {
-    if (sum->is_too_large |= expr->is_atom && factor.degree == DEGREE_LIMIT)
+    sum->is_too_large |= expr->is_atom && factor.degree == DEGREE_LIMIT;
+    if (sum->is_too_large)
         return;
     if (expr->is_atom || expr->op == EXPR_CONSTANT) {
         add_term(sum, expr->is_atom ? with_atom(factor, expr) : scaled(factor, expr->value));
