@@ -7,7 +7,8 @@
 
 bool input_find_tensors(Input *input, Command *command)
 {
-    program_take_tensors(&input->program, &input->archive.weights, KEYS_OF_WEIGHTS);
+    if (input->archive.weights.count)
+        program_take_tensors(&input->program, &input->archive.weights, KEYS_OF_WEIGHTS);
     bool done = true;
     FOR_EACH (path, &command->options.tensors) {
         Map offered = {0};

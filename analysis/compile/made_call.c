@@ -1,6 +1,5 @@
 #include "analysis/compile/made_call.h"
 
-#include "analysis/compile/placement.h"
 #include "analysis/eval/eval.h"
 #include "analysis/eval/layout.h"
 #include "analysis/graph/weights.h"
@@ -114,7 +113,7 @@ static Datum argument_from_graph(Program *program, ValueId parameter)
     return shaped_like(&graph->context->arena, given, declared);
 }
 
-Datum program_own_argument(Program *program, const Call *call, ValueId parameter)
+Datum program_own_argument(Program *program, Placement placement, ValueId parameter)
 {
     if (!graph_value(program->graph, parameter)->is_weight)
         return (Datum){DATUM_OBJECT, .text = ""};
@@ -124,7 +123,6 @@ Datum program_own_argument(Program *program, const Call *call, ValueId parameter
         context_note(
             program->graph->context, &program->notes,
             "the graph does not give its weights' shapes, so they are assumed. Give them with --tensors");
-    Placement placement = calls_placement(call, 1);
     if (weight.kind == DATUM_TENSOR && placement.device && !placement.is_mixed)
         weight.tensor->device = placement.device;
     return weight;

@@ -133,6 +133,7 @@ static bool bind_call(Program *program, Call *call, Diagnostic *diagnostic)
     if (without_weights && call->count != wanted - weights_count(program->graph))
         return refuse_count(program, call, diagnostic);
 
+    Placement placement = without_weights ? calls_placement(call, 1) : (Placement){0};
     Datum *arguments = ARENA_NEW(arena, Datum, count);
     Position *positions = call->positions ? ARENA_NEW(arena, Position, count) : NULL;
     for (int i = 0, next = 0; i < count; i++) {
@@ -140,7 +141,7 @@ static bool bind_call(Program *program, Call *call, Diagnostic *diagnostic)
         if (positions)
             positions[i] = is_given ? call->positions[next] : call->position;
         if (!is_given) {
-            arguments[i] = program_own_argument(program, call, input(program, i));
+            arguments[i] = program_own_argument(program, placement, input(program, i));
             continue;
         }
         Datum given = call->arguments[next++];
