@@ -109,7 +109,7 @@ test: all $(UNITS) ## run every test, or those with ONLY=TEXT in their names
 units: $(UNITS) ## run the unit tests alone
 	@$(PYTHON) tests/run.py --build $(BUILD) tests/unit/
 
-golden: all ## rewrite the expected output in the golden files and the docs
+golden: all $(UNITS) ## rewrite the expected output in the golden files and the docs
 	@$(PYTHON) tests/run.py --build $(BUILD) --update .md
 
 # LeakSanitizer guesses the size of a loaded module's thread-local block, and now and then crashes.

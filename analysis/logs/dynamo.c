@@ -1,7 +1,7 @@
 /* The reader of Dynamo's logs. It gathers each process's lines into messages, since ranks that
  * share a terminal interleave, and passes a trace's records on. */
 #include "analysis/logs/dynamo_message.h"
-#include "analysis/logs/trace.h"
+#include "analysis/logs/dynamo_trace.h"
 
 /* Without prefixes nothing marks a message's end, so enough plain lines in a row do. */
 enum { MESSAGE_LIMIT_BYTES = 1 << 20, STRAY_LINE_LIMIT = 50 };
@@ -18,8 +18,7 @@ typedef struct {
 } Message;
 
 typedef struct {
-    Processes processes;
-    TraceReader trace;
+    DynamoTrace trace;
     VEC(Message) messages; /* for each writer, the one that is open */
 } DynamoReader;
 
@@ -28,8 +27,7 @@ static void *begin(Log *log)
     if (!(log->wanted & (LOG_COMPILATIONS | LOG_INPUTS)))
         return NULL;
     DynamoReader *reader = NEW(DynamoReader, 1);
-    reader->processes.log = log;
-    reader->trace.processes = &reader->processes;
+    reader->trace.processes.log = log;
     return reader;
 }
 
@@ -48,14 +46,14 @@ static bool lacks_reasons(const Message *message)
 static void close_message(DynamoReader *reader, int place)
 {
     Message *message = &reader->messages.items[place];
-    Log *log = reader->processes.log;
+    Log *log = reader->trace.processes.log;
     if (!message->kind)
         return;
     if (lacks_reasons(message))
         context_note(log->context, &log->notes,
                      "%s has a recompile with no reason that can be read", log->name);
-    message_read(processes_find(&reader->processes, place), message->kind, contents(&message->id),
-                 contents(&message->text));
+    message_read(processes_find(&reader->trace.processes, place), message->kind,
+                 contents(&message->id), contents(&message->text));
     buffer_free(&message->id);
     buffer_free(&message->text);
     buffer_free(&message->margin);
@@ -142,7 +140,7 @@ static bool continue_message(Message *message, const LogLine *line, bool is_ours
 /* Every line that is logged while a frame compiles carries its id, whatever its channel. */
 static void read_id(DynamoReader *reader, const LogLine *line)
 {
-    Processes *processes = &reader->processes;
+    Processes *processes = &reader->trace.processes;
     Slice traced = line->text;
     bool is_start = text_take(&traced, "Step 1: torchdynamo start tracing ");
     SeenFrame *frame = process_see_id(processes_find(processes, line->writer), line->id);
@@ -155,14 +153,14 @@ static void read_id(DynamoReader *reader, const LogLine *line)
 
 static void note_gap(DynamoReader *reader, const char *where)
 {
-    Log *log = reader->processes.log;
+    Log *log = reader->trace.processes.log;
     context_note(log->context, &log->gaps, "%s %s in the middle of a message", log->name, where);
 }
 
 static void read_line(void *state, const LogLine *line)
 {
     DynamoReader *reader = state;
-    if (trace_line(&reader->trace, line))
+    if (line->is_trace)
         return;
     if (line->id.length)
         read_id(reader, line);
@@ -199,15 +197,15 @@ static bool has_steady_channel(const Log *log)
 static void end(void *state)
 {
     DynamoReader *reader = state;
-    Log *log = reader->processes.log;
+    Log *log = reader->trace.processes.log;
     for (int i = 0; i < reader->messages.count; i++) {
         if (lacks_reasons(&reader->messages.items[i]))
             note_gap(reader, "ends");
         close_message(reader, i);
     }
-    trace_finish(&reader->trace);
+    dynamo_trace_finish(&reader->trace);
     log->shows_every_compile |= has_steady_channel(log);
-    processes_finish(&reader->processes);
+    processes_finish(&reader->trace.processes);
     vec_free(&reader->messages);
     free(reader);
 }
@@ -229,4 +227,4 @@ static LogMatch recognise(const char *name, Slice start)
                                         : MATCH_NONE;
 }
 
-const LogReader dynamo_reader = {recognise, begin, read_line, end};
+const LogReader dynamo_reader = {recognise, begin, read_line, end, dynamo_trace_handlers};

@@ -21,7 +21,9 @@ typedef struct {
     int64_t number;
     int column;      /* the bytes before its text */
     bool is_unended; /* the file ends with no line break */
-    int writer;      /* among the log's, once log_read has found it */
+    /* log_read finds these. */
+    int writer;    /* among the log's */
+    bool is_trace; /* a record of TORCH_TRACE, or a line of its payload */
 } LogLine;
 
 typedef struct {

@@ -20,6 +20,12 @@ static const LogReader *const readers[] = {
 #undef X
     NULL};
 
+typedef struct {
+    Log *log;
+    void *states[COUNT_OF(readers)];
+    TraceReader trace;
+} Reading;
+
 LogMatch log_recognise(const char *name, Slice start)
 {
     LogMatch best = MATCH_NONE;
@@ -44,7 +50,8 @@ bool log_has_channel(const Log *log, const char *channel)
 
 Log *log_add_other(Log *log)
 {
-    vec_push(&log->others, (Log){log->context, log->wanted, .name = log->name, .file = log->file});
+    vec_push(&log->others, (Log){log->context, log->wanted, .name = log->name, .file = log->file,
+                                 .release = log->release});
     vec_last(&log->others).run.observed = true;
     return &vec_last(&log->others);
 }
@@ -64,21 +71,26 @@ static void note_gaps(Log *log, const Damage *damage, const LogLines *lines)
                      WRITER_LIMIT, log->name);
 }
 
-static bool feed(Log *log, void *const *states, LogLines *lines, Diagnostic *diagnostic)
+static bool feed(Reading *reading, LogLines *lines, Diagnostic *diagnostic)
 {
+    Log *log = reading->log;
     Damage damage = {0};
     for (LogLine line; log_lines_next(lines, &line);) {
         line.writer = writers_of_line(&log->writers, log->context, &line);
         damage_take_line(&damage, &line);
-        if (line.level == 'J')
+        line.is_trace = trace_take_line(&reading->trace, &line);
+        if (line.is_trace && line.level)
+            map_insert(&log->channels, "trace", strlen("trace"));
+        else if (line.level == 'J')
             map_insert(&log->channels, "jit", strlen("jit"));
         else if (line.channel.length && log->channels.count < CHANNEL_LIMIT)
             map_insert(&log->channels, line.channel.start, line.channel.length);
         for (int i = 0; readers[i]; i++) {
-            if (states[i])
-                readers[i]->line(states[i], &line);
+            if (reading->states[i] && readers[i]->line)
+                readers[i]->line(reading->states[i], &line);
         }
     }
+    trace_flush(&reading->trace);
     if (ferror(lines->file))
         return unpack_diagnose(log->file, diagnostic);
     const char *harm = damage_describe(&damage, log->context);
@@ -140,8 +152,9 @@ bool log_is_folder(Context *context, const char *path)
     return found;
 }
 
-static bool feed_folder(Log *log, void *const *states, const char *folder, Diagnostic *diagnostic)
+static bool feed_folder(Reading *reading, const char *folder, Diagnostic *diagnostic)
 {
+    Log *log = reading->log;
     StringList logs = {0};
     bool done = find_logs(log->context, folder, &logs, diagnostic) &&
                 (logs.count ||
@@ -153,27 +166,51 @@ static bool feed_folder(Log *log, void *const *states, const char *folder, Diagn
         FILE *file = unpack_open(log->context, path, diagnostic);
         writers_begin_file(&log->writers, within + (*within == '/'));
         done = file && log_lines_open(&lines, file, path, diagnostic) &&
-               feed(log, states, &lines, diagnostic);
+               feed(reading, &lines, diagnostic);
         log_lines_close(&lines);
     }
     vec_free(&logs);
     return done;
 }
 
+static void read_release(void *state, const TraceRecord *record)
+{
+    Log *log = state;
+    if (!log->release)
+        log->release =
+            text_keep(log->context, text_between(record->payload, "\"pytorch_version\": \"", "\""));
+}
+
+static void subscribe(Reading *reading, const TraceHandler *handlers, void *state)
+{
+    for (const TraceHandler *handler = handlers; handler && handler->kind; handler++) {
+        if (!handler->parts || (handler->parts & reading->log->wanted))
+            vec_push(&reading->trace.subscribers, (TraceSubscriber){handler, state});
+    }
+}
+
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic)
 {
-    void *states[COUNT_OF(readers)] = {0};
+    static const TraceHandler own_records[] = {{"torch_version", read_release}, {0}};
+    Reading reading = {log, .trace = {log->context, &log->writers}};
     log->name = log->name ? log->name : path_shown(path);
     log->file = log->name;
     log->run.observed = true;
-    for (int i = 0; readers[i]; i++)
-        states[i] = readers[i]->begin(log);
-    bool done =
-        lines ? feed(log, states, lines, diagnostic) : feed_folder(log, states, path, diagnostic);
+    subscribe(&reading, own_records, log);
     for (int i = 0; readers[i]; i++) {
-        if (states[i])
-            readers[i]->end(states[i]);
+        reading.states[i] = readers[i]->begin(log);
+        if (reading.states[i])
+            subscribe(&reading, readers[i]->records, reading.states[i]);
     }
+    bool done = lines ? feed(&reading, lines, diagnostic) : feed_folder(&reading, path, diagnostic);
+    for (int i = 0; readers[i]; i++) {
+        if (reading.states[i])
+            readers[i]->end(reading.states[i]);
+    }
+    if (reading.trace.is_mixed)
+        log->damage =
+            "the traces of several processes are mixed in it; give the files that PyTorch wrote";
+    trace_free(&reading.trace);
     return done && (!log->damage || diagnose(diagnostic, "%s: %s", log->name, log->damage));
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/executor/run.h"
-#include "analysis/logs/writers.h"
+#include "analysis/logs/trace.h"
 
 typedef struct {
     const char *id, *function; /* of the compilation that met it first; or NULL */
@@ -74,7 +74,8 @@ typedef struct Log {
     VEC(LoggedGraph) graphs;
     VEC(IdList) steps; /* for each plan of a JIT log, its graphs in order */
     struct InductorLog *inductor;
-    Map channels; /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
+    const char *release; /* of PyTorch, "2.16.0+cu132", if the log names it; else NULL */
+    Map channels;        /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
 
     /* Where several processes compiled, the above is the lowest rank's. */
     Writers writers;
@@ -98,9 +99,10 @@ typedef enum {
 /* A kind of input: a file that defines one of these, and a row of readers.def. */
 typedef struct {
     LogMatch (*recognise)(const char *name, Slice start); /* of the file, a megabyte at most */
-    void *(*begin)(Log *log); /* NULL if nothing that it reads is wanted */
-    void (*line)(void *state, const LogLine *line);
+    void *(*begin)(Log *log);                       /* NULL if nothing that it reads is wanted */
+    void (*line)(void *state, const LogLine *line); /* or NULL */
     void (*end)(void *state);
+    const TraceHandler *records; /* the kinds of a trace's records that it takes whole; or NULL */
 } LogReader;
 
 LogMatch log_recognise(const char *name, Slice start);

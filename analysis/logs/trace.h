@@ -1,30 +1,68 @@
 /* The records of a TORCH_TRACE file: a line of JSON, then a payload on lines that start with a tab.
- */
+ * Each is put together once, and only if a reader has asked for its kind. */
 #pragma once
 
 #include <cjson/cJSON.h>
 
-#include "analysis/logs/process.h"
+#include "analysis/logs/python_text.h"
+#include "analysis/logs/writers.h"
+
+/* What it points to lasts only while it is being handled, but for its id. */
+typedef struct {
+    const struct TraceReader *trace;
+    Context *context;
+    const char *kind;  /* the envelope's first key; for an artifact, its name */
+    const cJSON *body; /* what that key holds */
+    const char *id;    /* of its compilation, "3/1", interned; or NULL */
+    int attempt;
+    int writer; /* among the log's, with its rank */
+    int64_t line;
+    double time;   /* as a LogLine's */
+    Slice payload; /* terminated */
+    bool is_cut;   /* the payload was too long to keep whole */
+} TraceRecord;
+
+/* A reader's table of these ends with an empty row. */
+typedef struct {
+    const char *kind;
+    void (*read)(void *state, const TraceRecord *record);
+    unsigned parts; /* LogParts, of which one must be wanted; 0 for any */
+} TraceHandler;
 
 typedef struct {
-    Processes *processes;
+    const TraceHandler *handler;
+    void *state;
+} TraceSubscriber;
+
+typedef struct TraceReader {
+    Context *context;
+    Writers *writers;
+    VEC(TraceSubscriber) subscribers;
+    bool is_mixed; /* a payload's line came from another process than its record */
+
     bool in_record;
-    const struct RecordKind *kind; /* of the open record; NULL if it does not matter */
-    cJSON *record;
-    int writer;
-    int64_t line;
+    TraceRecord record;
+    cJSON *envelope; /* NULL if nobody asked for it */
+    int writer;      /* as its line's prefix had it */
     Buffer payload;
-    Map files;   /* by writer and number */
-    Map tensors; /* of the compilation under way, by describer and id */
-    Map sources; /* of its inputs so far */
-    const Process *describer;
-    const char *described; /* the process and the id of that compilation */
+    Map files; /* by writer and number */
 } TraceReader;
 
 /* False if the line is no part of a trace. */
-bool trace_line(TraceReader *trace, const LogLine *line);
-void trace_finish(TraceReader *trace);
+bool trace_take_line(TraceReader *trace, const LogLine *line);
+/* Hands over the last record of a file. */
+void trace_flush(TraceReader *trace);
+void trace_free(TraceReader *trace);
 
-/* Of a record's JSON: the id of its compilation, or NULL; and a number in it, or -1. */
+/* The file of one frame of a record's stack, which the trace gives as a number; or NULL. */
+const char *trace_frame_file(const TraceRecord *record, const cJSON *frame);
+/* Whether that file is unknown because the start of the trace is missing. */
+bool trace_lacks_file(const TraceRecord *record, const cJSON *frame);
+const char *trace_frame_location(const TraceRecord *record, const cJSON *frame);
+/* The innermost frame that is no library's, or NULL. */
+const cJSON *trace_own_frame(const TraceRecord *record, const cJSON *stack);
+
+/* Of an envelope: the id of its compilation, or NULL. */
 const char *trace_record_id(Context *context, const cJSON *json);
-int trace_int(const cJSON *object, const char *key);
+int trace_int(const cJSON *object, const char *key);    /* or -1 */
+Slice trace_text(const cJSON *object, const char *key); /* or empty */

@@ -6,8 +6,9 @@ enum { CONTEXT_LINES = 3 };
 
 int cost_compare(Cost a, Cost b)
 {
-    const double excess[] = {a.uncompiled - b.uncompiled, a.seconds - b.seconds,
-                             a.compiles - b.compiles, a.breaks - b.breaks, a.bytes - b.bytes};
+    const double excess[] = {a.failures - b.failures, a.uncompiled - b.uncompiled,
+                             a.seconds - b.seconds,   a.compiles - b.compiles,
+                             a.breaks - b.breaks,     a.bytes - b.bytes};
     for (int i = 0; i < COUNT_OF(excess); i++) {
         if (excess[i] != 0)
             return excess[i] > 0 ? -1 : 1;

@@ -6,6 +6,7 @@
 
 /* In the order in which they weigh. An analysis fills in those that it can measure. */
 typedef struct {
+    int failures;   /* that stopped the program */
     int uncompiled; /* calls, or in a log functions, that run without compiled code */
     double seconds;
     int compiles;

@@ -77,6 +77,7 @@ static void add_finding(Report *report, Finding *finding, cJSON *item)
     json_add_text(item, "raw", finding->raw);
     cJSON_AddNumberToObject(item, "count", finding->count);
     cJSON *cost = cJSON_AddObjectToObject(item, "cost");
+    cJSON_AddNumberToObject(cost, "failures", finding->cost.failures);
     cJSON_AddNumberToObject(cost, "uncompiled", finding->cost.uncompiled);
     cJSON_AddNumberToObject(cost, "seconds", finding->cost.seconds);
     cJSON_AddNumberToObject(cost, "compiles", finding->cost.compiles);
