@@ -42,6 +42,17 @@ typedef struct {
     const char *fixed_at; /* the location of the line that did that, or NULL */
 } PlanSymbol;
 
+/* How a logged compilation ended. A trace says it of each; text, only of those that went wrong. */
+typedef enum {
+    OUTCOME_UNKNOWN,
+    OUTCOME_GRAPH,
+    OUTCOME_NO_GRAPH, /* it had no operator to compile */
+    OUTCOME_SKIPPED,  /* Dynamo gave up on the frame, which runs uncompiled */
+    OUTCOME_FAILED,   /* with an error, raised or suppressed */
+    OUTCOME_REFUSED,  /* by the recompile limit */
+    OUTCOME_UNFINISHED,
+} PlanOutcome;
+
 typedef struct {
     int parent;          /* the plan whose guard failed, or -1 */
     int trigger;         /* among the run's guards: the one whose failure called for it; or -1 */
@@ -61,6 +72,8 @@ typedef struct {
     int first_guard, guard_count; /* among the run's: one for each entry of the cache */
     bool is_recompile;            /* its code had been compiled before */
     bool refused;                 /* by the recompile limit */
+    PlanOutcome outcome;
+    int operators; /* in its graph, where a trace counts them; else 0 */
 } Plan;
 
 /* A call with none of these ran what was compiled already. */

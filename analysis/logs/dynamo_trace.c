@@ -38,6 +38,7 @@ static void read_start(void *state, const TraceRecord *record)
     Plan *plan = process_plan(process, record->id);
     name_plan(record, plan, trace_text(last, "name"), trace_frame_file(record, last),
               trace_int(last, "line"));
+    plan->outcome = OUTCOME_UNFINISHED;
     if (trace_lacks_file(record, last))
         context_note(log->context, &log->gaps, "%s lacks the start of a trace", log->name);
     if (own && own != last)
@@ -51,6 +52,15 @@ static void read_refusal(Process *process, const TraceRecord *record, Slice fail
     if (number < 0)
         number = MAX(trace_int(record->body, "cache_size"), 0);
     process_add_limit(process, &(Recompile){record->id}, number);
+}
+
+static PlanOutcome outcome_of(const Plan *plan, const cJSON *metrics)
+{
+    if (plan->outcome == OUTCOME_SKIPPED || plan->outcome == OUTCOME_REFUSED)
+        return plan->outcome;
+    if (trace_text(metrics, "fail_type").length)
+        return OUTCOME_FAILED;
+    return plan->operators ? OUTCOME_GRAPH : OUTCOME_NO_GRAPH;
 }
 
 static void read_metrics(void *state, const TraceRecord *record)
@@ -67,6 +77,8 @@ static void read_metrics(void *state, const TraceRecord *record)
                   trace_int(metrics, "co_firstlineno"));
         double seconds = cJSON_GetNumberValue(json_member(metrics, "entire_frame_compile_time_s"));
         plan->seconds = seconds > 0 && seconds < 1e9 ? seconds : 0;
+        plan->operators = MAX(trace_int(metrics, "graph_op_count"), 0);
+        plan->outcome = outcome_of(plan, metrics);
     }
     Slice failure = trace_text(metrics, "fail_reason");
     if (slice_find(failure, "recompile limit exceeded") || slice_find(failure, "_limit reached"))
@@ -106,6 +118,9 @@ static void read_break(void *state, const TraceRecord *record)
     if (!process)
         return;
     message_read(process, MESSAGE_BREAK, slice_of(record->id), record->payload);
+    Plan *plan = process_find_plan(process, record->id);
+    if (plan && slice_find(record->payload, "Skipping the function and falling back"))
+        plan->outcome = OUTCOME_SKIPPED;
 }
 
 /* False unless it is a list of `count` plain sizes: a symbol is printed as a string. */

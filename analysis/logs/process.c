@@ -223,6 +223,7 @@ void process_add_limit(Process *process, const Recompile *refused, int limit)
         plan =
             record(process, refused, refused->id ? refused->id : count_id(process, refused, limit));
     plan->refused = true;
+    plan->outcome = OUTCOME_REFUSED;
     vec_push(&found->limits, (LimitHit){plan->id, refused->function, refused->location, limit});
 }
 
