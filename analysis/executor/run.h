@@ -17,6 +17,15 @@ typedef enum {
     PATTERN_ZERO_OR_ONE,     /* sizes 0 and 1 are never symbols */
     PATTERN_CONDITION,       /* a branch or an operator asked something of a symbol */
     PATTERN_SPECIALISED,     /* a line needed a symbol's value, and fixed it */
+    /* Only a log has these. */
+    PATTERN_KEYS,      /* of a dict, or the members of a set */
+    PATTERN_ATTRIBUTE, /* that an object has, or lacks */
+    PATTERN_ALIAS,     /* whether two inputs are one object */
+    PATTERN_FREED,     /* an object that an entry was guarded on */
+    PATTERN_MARKS,     /* those of mark_dynamic and its like */
+    PATTERN_METADATA,  /* of a tensor subclass, such as a DTensor's placements */
+    PATTERN_BACKEND,
+    PATTERN_UNEXPLAINED, /* PyTorch gave no reason */
 } GuardPattern;
 
 typedef struct {
@@ -31,6 +40,8 @@ typedef struct {
     const char *location;          /* of the line that made the guard, or NULL */
     const char *raw, *code; /* from a log: its own words, and the text of that line; or NULL */
     bool decisive;          /* of this call's, the one that best explains it: the nearest plan's */
+    /* From a log's stack, or NULL: its outermost frame that is no wrapper, and its innermost. */
+    const char *entry_function, *entry_location, *origin;
 } FailedGuard;
 
 /* A size or a number that a plan leaves open. */
@@ -74,6 +85,16 @@ typedef struct {
     bool refused;                 /* by the recompile limit */
     PlanOutcome outcome;
     int operators; /* in its graph, where a trace counts them; else 0 */
+
+    /* The frame as its user knows it, with wrappers and resumed frames seen through. */
+    const char *user_function; /* Decoder.forward; every plan of Dynamo's has one */
+    const char *user_location; /* where that starts, or else a line of it; or NULL */
+    bool is_resumed;           /* it is the rest of that function after a graph break */
+    /* What only a trace has, or mostly; else zero. */
+    const char *owner;                 /* the class of its `self` */
+    const char *call_site, *call_code; /* the user's innermost line that led to the frame */
+    int limit;                         /* of recompiles, as it was set then */
+    Tristate dynamic;                  /* torch.compile's argument */
 } Plan;
 
 /* A call with none of these ran what was compiled already. */

@@ -1,6 +1,7 @@
 #include "analysis/logs/dynamo_trace.h"
 
 #include "analysis/logs/dynamo_message.h"
+#include "analysis/logs/frame_names.h"
 #include "ir/datum.h"
 #include "ir/text/json.h"
 
@@ -33,7 +34,7 @@ static void read_start(void *state, const TraceRecord *record)
     process_see_id(process, slice_of(record->id));
     if (!process_charge(process, 0))
         return;
-    const cJSON *stack = json_member(record->body, "stack"), *own = trace_own_frame(record, stack);
+    const cJSON *stack = json_member(record->body, "stack");
     const cJSON *last = cJSON_GetArrayItem(stack, cJSON_GetArraySize(stack) - 1);
     Plan *plan = process_plan(process, record->id);
     name_plan(record, plan, trace_text(last, "name"), trace_frame_file(record, last),
@@ -41,8 +42,6 @@ static void read_start(void *state, const TraceRecord *record)
     plan->outcome = OUTCOME_UNFINISHED;
     if (trace_lacks_file(record, last))
         context_note(log->context, &log->gaps, "%s lacks the start of a trace", log->name);
-    if (own && own != last)
-        plan->caller = trace_frame_location(record, own);
 }
 
 static void read_refusal(Process *process, const TraceRecord *record, Slice failure)
@@ -261,6 +260,10 @@ const TraceHandler dynamo_trace_handlers[] = {
     {"guard_added", read_condition, LOG_INPUTS},
     {"symbolic_shape_specialization", read_specialisation, LOG_INPUTS},
     {"dynamo_output_graph", read_graph, LOG_INPUTS},
+    {"dynamo_start", frame_read_call},
+    {"dynamo_output_graph", frame_read_graph},
+    {"dynamo_cpp_guards_str", frame_read_guards},
+    {"compilation_metrics", frame_read_settings},
     {0}};
 
 void dynamo_trace_finish(DynamoTrace *trace)

@@ -1,5 +1,7 @@
 #include "analysis/logs/guard_reason.h"
 
+#include "analysis/logs/frame_names.h"
+
 static const char *or_else(const char *text, const char *otherwise)
 {
     return text ? text : otherwise;
@@ -253,6 +255,10 @@ static void locate(Reading *reading, Slice stack_text)
 {
     Stack stack = python_read_stack(reading->context, stack_text);
     StackFrame frame = python_read_comment(reading->context, slice_trim(reading->remarks));
+    StackFrame entry = frame_behind_wrappers(reading->context, stack_text);
+    reading->guard.entry_function = entry.function;
+    reading->guard.entry_location = entry.location;
+    reading->guard.origin = stack.innermost.location ? stack.innermost.location : frame.location;
     if (stack.own.location)
         frame = stack.own;
     else if (!frame.location)

@@ -1,4 +1,5 @@
 /* The processes of a log together: the bound on memory, and how they differ. */
+#include "analysis/logs/frame_names.h"
 #include "analysis/logs/process.h"
 #include "ir/file.h"
 
@@ -27,28 +28,6 @@ bool process_charge(Process *process, size_t bytes)
     return process->bytes < PROCESS_BYTES && processes->bytes < shares * PROCESS_BYTES;
 }
 
-/* A trace does not name the function of a compilation that it refused, nor does a bare id. */
-static void name_plans(Process *process)
-{
-    Log *found = &process->found;
-    Map frames = {0};
-    for (int pass = 0; pass < 2; pass++) {
-        FOR_EACH (plan, &found->run.plans) {
-            const char *slash = strrchr(plan->id, '/');
-            MapEntry *frame = map_insert(&frames, plan->id, slash ? (size_t)(slash - plan->id) : 0);
-            const Plan *named = frame->pointer;
-            if (plan->function) {
-                frame->pointer = plan;
-            } else if (named || pass == 1) {
-                plan->function = named ? named->function
-                                       : context_printf(process->context, "frame %s", frame->key);
-                plan->location = named ? named->location : NULL;
-            }
-        }
-    }
-    map_free(&frames);
-}
-
 static bool is_reported(const Log *found, const GraphBreak *mention)
 {
     FOR_EACH (other, &found->breaks) {
@@ -62,7 +41,7 @@ static void complete(Process *process)
 {
     Log *found = &process->found;
     process_add_unreported(process);
-    name_plans(process);
+    frames_name(process->context, &found->run);
     found->recompiles = process->dropped;
     FOR_EACH (plan, &found->run.plans) {
         plan->is_recompile = strchr(plan->id, '/') && !path_ends_with(plan->id, "/0");

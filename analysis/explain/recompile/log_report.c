@@ -2,28 +2,6 @@
 
 enum { CAUSE_LIMIT = 64 };
 
-const char *frame_user_function(Context *context, const char *frame, int *line)
-{
-    static const char *const prefixes[] = {"torch_dynamo_resume_in_", "resume_in_", "<resume in ",
-                                           "<graph break in "};
-    size_t length = strlen(frame);
-    *line = 0;
-    for (int i = 0; i < COUNT_OF(prefixes); i++) {
-        while (starts_with(frame, prefixes[i])) {
-            frame += strlen(prefixes[i]);
-            length -= strlen(prefixes[i]) + (*prefixes[i] == '<' && length > strlen(prefixes[i]));
-            size_t digits = length;
-            while (digits && is_digit(frame[digits - 1]))
-                digits--;
-            bool has_line =
-                digits < length && digits > 4 && starts_with(frame + digits - 4, "_at_");
-            *line = *line ? *line : has_line ? (int)strtol(frame + digits, NULL, 10) : -1;
-            length = has_line ? digits - 4 : length;
-        }
-    }
-    return context_intern(context, frame, length);
-}
-
 const char *python_source_tidy(Context *context, const char *source)
 {
     static const char *const tables[] = {"._modules['", "._parameters['", "._buffers['"};

@@ -3,7 +3,7 @@
  * causes. */
 #pragma once
 
-#include "analysis/logs/log.h"
+#include "analysis/logs/frame_names.h"
 #include "analysis/report/report.h"
 
 typedef enum {
@@ -65,8 +65,6 @@ void log_mark_decisive_guards(Log *log);
 LogFunctions log_functions(const Log *log);
 void log_functions_free(LogFunctions *functions);
 
-/* "head" for torch_dynamo_resume_in_head_at_7, whose line it also gives; else zero for that. */
-const char *frame_user_function(Context *context, const char *frame, int *line);
 /* self.drop.weight for self._modules['drop']._parameters['weight'] */
 const char *python_source_tidy(Context *context, const char *source);
 RecompileKind story_of(const FailedGuard *guard);
