@@ -1,12 +1,25 @@
 /* What irwhy answers, each from an input that has been opened. A NULL question is the overview. */
 #pragma once
 
+#include "analysis/explain/fusion/kernels.h"
 #include "analysis/report/report.h"
 #include "cli/input.h"
 
 Status why_graph(Command *command, const Topic *question, Input *input);
 Status why_log(Command *command, const Topic *question, Operand *operand);
 Status why_schedule(Command *command, Input *input);
+
+/* A log, and its findings. It must stay where it is. */
+typedef struct {
+    Log log;
+    KernelReport kernels;
+    Report report;
+} LogStudy;
+
+/* The study is zeroed, but for any more that is wanted of its log. It must be freed even on
+ * failure. */
+bool why_study_log(LogStudy *study, Command *command, const Topic *question, Operand *operand);
+void log_study_free(LogStudy *study);
 
 /* For those. */
 Report why_begin(Command *command, const Topic *question);

@@ -1,4 +1,3 @@
-#include "analysis/explain/fusion/kernels.h"
 #include "analysis/explain/recompile/log_findings.h"
 #include "cli/why.h"
 
@@ -66,15 +65,40 @@ static Status check_kernels(Command *command, const Log *log, const KernelReport
     return operand_check_log(command, log, "--require-fused", lack);
 }
 
-static Status answer(Command *command, Log *log, KernelReport *kernels, Report *report)
+/* Every analysis of a log adds its findings here, so irdiff compares them too. */
+static bool add_findings(Command *command, Log *log, KernelReport *kernels, Report *report)
 {
-    const Options *options = &command->options;
     if (report_wants(report, &fusion_topic) && kernels_report(kernels, log, &command->diagnostic))
         kernels_findings(kernels, report);
     else if (report->question == &fusion_topic)
-        return STATUS_ERROR;
+        return false;
     if (report->question != &fusion_topic)
         log_findings(log, report);
+    return true;
+}
+
+bool why_study_log(LogStudy *study, Command *command, const Topic *question, Operand *operand)
+{
+    Report *report = &study->report;
+    Log *log = &study->log;
+    *report = why_begin(command, question);
+    log->report = report;
+    log->wanted |= (report_wants(report, &fusion_topic) ? LOG_KERNELS : 0) |
+                   (report_wants(report, &breaks_topic) ? LOG_COMPILATIONS : 0) |
+                   (report_wants(report, &recompile_topic) ? LOG_COMPILATIONS | LOG_INPUTS : 0);
+    return read_log(command, operand, log) && add_findings(command, log, &study->kernels, report);
+}
+
+void log_study_free(LogStudy *study)
+{
+    report_free(&study->report);
+    kernels_report_free(&study->kernels);
+    log_free(&study->log);
+}
+
+static Status answer(Command *command, Log *log, KernelReport *kernels, Report *report)
+{
+    const Options *options = &command->options;
     if (log->limits.count && !log_has_channel(log, "trace") && log->recompiles == 0)
         context_note(command->context, &command->notes,
                      "the warning gives only the last reason: TORCH_LOGS=recompiles logs them all");
@@ -92,17 +116,10 @@ Status why_log(Command *command, const Topic *question, Operand *operand)
                  "--value and --between ask about a graph: for Inductor's log, use --all");
         return STATUS_ERROR;
     }
-    Report report = why_begin(command, question);
-    Log log = {.wanted =
-                   (report_wants(&report, &fusion_topic) ? LOG_KERNELS : 0) |
-                   (report_wants(&report, &breaks_topic) ? LOG_COMPILATIONS : 0) |
-                   (report_wants(&report, &recompile_topic) ? LOG_COMPILATIONS | LOG_INPUTS : 0),
-               .report = &report};
-    KernelReport kernels = {0};
-    Status status =
-        read_log(command, operand, &log) ? answer(command, &log, &kernels, &report) : STATUS_ERROR;
-    report_free(&report);
-    kernels_report_free(&kernels);
-    log_free(&log);
+    LogStudy study = {0};
+    Status status = why_study_log(&study, command, question, operand)
+                        ? answer(command, &study.log, &study.kernels, &study.report)
+                        : STATUS_ERROR;
+    log_study_free(&study);
     return status;
 }
