@@ -1,4 +1,5 @@
 #include "analysis/explain/recompile/log_findings.h"
+#include "analysis/explain/time/run_summary.h"
 #include "cli/why.h"
 
 static bool read_log(Command *command, Operand *operand, Log *log)
@@ -74,6 +75,10 @@ static bool add_findings(Command *command, Log *log, KernelReport *kernels, Repo
         return false;
     if (report->question != &fusion_topic)
         log_findings(log, report);
+    if (!report->question) {
+        run_summarise(log, report);
+        unrolled_findings(log, report);
+    }
     return true;
 }
 
@@ -83,6 +88,7 @@ bool why_study_log(LogStudy *study, Command *command, const Topic *question, Ope
     Log *log = &study->log;
     *report = why_begin(command, question);
     log->report = report;
+    log->wanted |= question ? 0 : LOG_TIMING;
     log->wanted |= (report_wants(report, &fusion_topic) ? LOG_KERNELS : 0) |
                    (report_wants(report, &breaks_topic) ? LOG_COMPILATIONS : 0) |
                    (report_wants(report, &recompile_topic) ? LOG_COMPILATIONS | LOG_INPUTS : 0);

@@ -1,6 +1,8 @@
 #include "analysis/graph/remark.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <unistd.h>
 
 const char *reason_key(Reason reason)
 {
@@ -13,12 +15,22 @@ const char *reason_key(Reason reason)
     return keys[reason];
 }
 
+static const char *from_working_folder(const char *path)
+{
+    char folder[PATH_MAX];
+    size_t length = *path == '/' && getcwd(folder, sizeof folder) ? strlen(folder) : 0;
+    return length && strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1
+                                                                               : path;
+}
+
 bool location_print(const char *location, Buffer *out)
 {
+    if (!location)
+        return false;
     /* Where Python is installed says nothing about the line. */
-    const char *packages = location ? strstr(location, "-packages/") : NULL;
-    location = packages ? packages + strlen("-packages/") : location;
-    const char *column = location ? strrchr(location, ':') : NULL;
+    const char *packages = strstr(location, "-packages/");
+    location = packages ? packages + strlen("-packages/") : from_working_folder(location);
+    const char *column = strrchr(location, ':');
     if (!column || location[0] == ':')
         return false;
     const char *line = column;

@@ -5,6 +5,7 @@
 
 #include "analysis/logs/damage.h"
 #include "analysis/logs/inductor.h"
+#include "analysis/logs/timing.h"
 #include "ir/file.h"
 #include "ir/unpack.h"
 
@@ -30,7 +31,7 @@ LogMatch log_recognise(const char *name, Slice start)
 {
     LogMatch best = MATCH_NONE;
     for (int i = 0; readers[i]; i++) {
-        LogMatch match = readers[i]->recognise(name, start);
+        LogMatch match = readers[i]->recognise ? readers[i]->recognise(name, start) : MATCH_NONE;
         best = MAX(best, match);
     }
     return best;
@@ -217,6 +218,7 @@ bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnosti
 void log_free(Log *log)
 {
     run_free(&log->run);
+    log_timing_free(log->timing);
     vec_free(&log->limits);
     vec_free(&log->breaks);
     vec_free(&log->inputs);

@@ -52,6 +52,7 @@ typedef enum {
     LOG_KERNELS = 1 << 2,      /* Inductor's scheduling */
     LOG_GRAPHS = 1 << 3,
     LOG_STEPS = 1 << 4, /* a JIT log's plans, with the text of every step */
+    LOG_TIMING = 1 << 8,
 } LogParts;
 
 typedef struct Log {
@@ -72,7 +73,8 @@ typedef struct Log {
     VEC(LoggedInput) inputs;
     VEC(LoggedCondition) conditions;
     VEC(LoggedGraph) graphs;
-    VEC(IdList) steps; /* for each plan of a JIT log, its graphs in order */
+    VEC(IdList) steps;        /* for each plan of a JIT log, its graphs in order */
+    struct LogTiming *timing; /* NULL unless a trace has times */
     struct InductorLog *inductor;
     const char *release; /* of PyTorch, "2.16.0+cu132", if the log names it; else NULL */
     Map channels;        /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
@@ -98,7 +100,8 @@ typedef enum {
 
 /* A kind of input: a file that defines one of these, and a row of readers.def. */
 typedef struct {
-    LogMatch (*recognise)(const char *name, Slice start); /* of the file, a megabyte at most */
+    /* Given a megabyte of the file at most. NULL for a reader of others' files. */
+    LogMatch (*recognise)(const char *name, Slice start);
     void *(*begin)(Log *log);                       /* NULL if nothing that it reads is wanted */
     void (*line)(void *state, const LogLine *line); /* or NULL */
     void (*end)(void *state);

@@ -46,6 +46,7 @@ void report_free(Report *report)
     }
     vec_free(&report->findings);
     vec_free(&report->sections);
+    buffer_free(&report->summary.text);
     buffer_free(&report->remarks.text);
     user_sources_free(&report->sources);
     cJSON_Delete(report->facts);
@@ -140,6 +141,13 @@ const char *words_count(Context *context, int64_t count, const char *noun)
     Buffer text = {0};
     buffer_count(&text, count, noun);
     return context_take(context, &text);
+}
+
+const char *words_seconds(Context *context, double seconds)
+{
+    if (seconds >= 600)
+        return context_printf(context, "%.0f min", seconds / 60);
+    return context_printf(context, "%.*f s", seconds < 1 ? 2 : seconds < 10 ? 1 : 0, seconds);
 }
 
 const char *words_bytes(Context *context, double bytes)

@@ -83,6 +83,7 @@ typedef struct Report {
     const Source *input; /* beside which the user's files are looked for; or NULL */
     VEC(Section *) sections;
     VEC(Finding) findings;
+    Screen summary;         /* opens the overview, in place of the sections' headlines */
     Screen remarks;         /* to close a question's findings */
     StringList differences; /* between processes, to stand in for those that do not fit */
     Listing listing;
@@ -117,6 +118,7 @@ void finding_free(Finding *finding);
 void fix_add_json(Context *context, const Fix *fix, cJSON *fixes);
 
 const char *words_count(Context *context, int64_t count, const char *noun); /* "2 groups" */
+const char *words_seconds(Context *context, double seconds);                /* "0.25 s", "41 s" */
 const char *words_bytes(Context *context, double bytes);                    /* "8.4 MB" */
 /* What node_print_place and verdict_print give. */
 const char *words_node_place(const Graph *graph, NodeId node);

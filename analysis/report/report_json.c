@@ -88,6 +88,12 @@ static void add_finding(Report *report, Finding *finding, cJSON *item)
         fix_add_json(report->context, fix, fixes);
 }
 
+static void add_screen(cJSON *list, const Screen *screen)
+{
+    if (screen->text.length)
+        cJSON_AddItemToArray(list, cJSON_CreateString(buffer_text(&screen->text)));
+}
+
 void report_write_json(Report *report, Buffer *out)
 {
     report_rank(report);
@@ -99,8 +105,9 @@ void report_write_json(Report *report, Buffer *out)
         return;
     }
     cJSON *answer = json_new_answer(), *list = cJSON_AddArrayToObject(answer, "summary");
+    add_screen(list, &report->summary);
     FOR_EACH (section, &report->sections)
-        cJSON_AddItemToArray(list, cJSON_CreateString(buffer_text(&(*section)->opening.text)));
+        add_screen(list, &(*section)->opening);
     list = cJSON_AddArrayToObject(answer, "findings");
     FOR_EACH (finding, &report->findings) {
         if (!finding->routine || report->all)

@@ -231,7 +231,10 @@ void report_print(Report *report, Screen *screen)
     printer.spare = screen_height(&printer.block) + 2 + listing.least_room;
     buffer_truncate(&printer.block.text, 0);
 
-    print_openings(report, !report->question, screen);
+    if (report->summary.text.length)
+        append(screen, &report->summary);
+    else
+        print_openings(report, !report->question, screen);
     for (int i = 0; i < report->findings.count;) {
         Finding *first = report->findings.items, *end = first + report->findings.count;
         if (report->question)
