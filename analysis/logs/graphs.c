@@ -1,4 +1,5 @@
 /* Finds the graphs in any log, and cuts out the text of those that are wanted. */
+#include "analysis/logs/artifacts.h"
 #include "analysis/logs/jit.h"
 #include "analysis/logs/trace.h"
 #include "ir/text/json.h"
@@ -8,6 +9,7 @@ typedef struct {
     int graph;  /* that is being read, counting from 1; or 0 */
     char level; /* of its lines' prefix */
     bool kept, has_returned;
+    int artifact; /* that its text is for, or -1 */
     int column;
     int64_t last_line;
     Buffer text;
@@ -36,6 +38,9 @@ static void close_graph(Log *log, Stream *stream)
         graph->text = source_excerpt(log->context, graph->file, &stream->text, graph->line,
                                      stream->column + 1);
     }
+    if (stream->graph)
+        artifacts_close(log, stream->artifact,
+                        (Slice){buffer_text(&stream->text), stream->text.length});
     buffer_truncate(&stream->text, 0);
     stream->graph = 0;
 }
@@ -43,7 +48,7 @@ static void close_graph(Log *log, Stream *stream)
 /* Lines that came in between stay as blank ones, so that the rest keep their numbers. */
 static void keep_line(Stream *stream, const LogLine *line, Slice text)
 {
-    if (!stream->kept)
+    if (!stream->kept && (stream->artifact < 0 || stream->text.length >= ARTIFACT_SIZE_LIMIT))
         return;
     buffer_repeat(&stream->text, '\n', (int)(line->number - stream->last_line - 1));
     buffer_append(&stream->text, text.start, text.length);
@@ -105,6 +110,7 @@ static void open_graph(Log *log, Stream *stream, const LogLine *line, const char
     stream->column = line->column + (*line->text.start == '\t');
     stream->last_line = line->number - 1;
     stream->kept = stream->graph == log->wanted_graph || jit_needs_text(log, &graph);
+    stream->artifact = artifacts_open_graph(log, &graph, stream->graph, line->time);
     /* What stands before it on the line gives way to spaces, which keep the columns true. */
     if (stream->kept)
         buffer_repeat(&stream->text, ' ',

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/logs/artifacts.h"
 #include "analysis/logs/damage.h"
 #include "analysis/logs/inductor.h"
 #include "analysis/logs/timing.h"
@@ -225,6 +226,8 @@ void log_free(Log *log)
     vec_free(&log->conditions);
     vec_free(&log->graphs);
     inductor_log_free(log->inductor);
+    artifacts_free(log->artifacts);
+    vec_free(&log->members);
     FOR_EACH (steps, &log->steps)
         vec_free(steps);
     vec_free(&log->steps);

@@ -53,6 +53,7 @@ typedef enum {
     LOG_GRAPHS = 1 << 3,
     LOG_STEPS = 1 << 4, /* a JIT log's plans, with the text of every step */
     LOG_TIMING = 1 << 8,
+    LOG_ARTIFACTS = 1 << 12, /* with LOG_GRAPHS: each compilation's times and texts, to be shown */
 } LogParts;
 
 typedef struct Log {
@@ -76,12 +77,14 @@ typedef struct Log {
     VEC(IdList) steps;        /* for each plan of a JIT log, its graphs in order */
     struct LogTiming *timing; /* NULL unless a trace has times */
     struct InductorLog *inductor;
+    struct LogArtifacts *artifacts;
     const char *release; /* of PyTorch, "2.16.0+cu132", if the log names it; else NULL */
     Map channels;        /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
 
     /* Where several processes compiled, the above is the lowest rank's. */
     Writers writers;
     const char *process;    /* then its name, with those of any that fared alike; else NULL */
+    IdList members;         /* the writers that it stands for, its own first */
     VEC(struct Log) others; /* one for each way in which others differ */
     StringList ranks;       /* and a sentence on it */
 

@@ -187,6 +187,14 @@ static const char *name_alike(Context *context, StringList *ways, const StringLi
     return context_take(context, &list);
 }
 
+static void list_alike(const StringList *ways, const IdList *writers, const char *way, Log *log)
+{
+    for (int i = 0; i < ways->count; i++) {
+        if (ways->items[i] == way)
+            vec_push(&log->members, writers->items[i]);
+    }
+}
+
 /* The first of the writers is the one that is shown. Each way of differing from it gets a log. */
 static void compare(Processes *processes, const IdList *writers)
 {
@@ -201,6 +209,7 @@ static void compare(Processes *processes, const IdList *writers)
         vec_push(&ways, way && writer != writers->items ? way : no_way);
     }
     int alike = 0;
+    list_alike(&ways, writers, no_way, log);
     log->process = name_alike(context, &ways, &names, no_way, &alike);
     if (alike == ways.count)
         context_note(context, &log->notes, "%s compiled alike, and are shown as one", log->process);
@@ -210,6 +219,7 @@ static void compare(Processes *processes, const IdList *writers)
             continue;
         int count = 0;
         Log *other = log_add_other(log);
+        list_alike(&ways, writers, way, other);
         other->process = name_alike(context, &ways, &names, way, &count);
         hand_over(processes->all.items[writers->items[i]], other, &log->notes);
         vec_push(&log->ranks,
@@ -251,6 +261,8 @@ void processes_finish(Processes *processes)
         compare(processes, &writers);
     else if (writers.count)
         log->process = writers_name_one(&log->writers, log->context, writers.items[0]);
+    if (writers.count == 1)
+        vec_push(&log->members, writers.items[0]);
     if (writers.count)
         hand_over(processes->all.items[writers.items[0]], log, &log->notes);
     FOR_EACH (process, &processes->all) {
