@@ -50,9 +50,10 @@ struct Finding {
     const char *name;    /* a word to count it under if it is not shown: "relu_" */
     const char *routine; /* if only --all shows it, the title of that count */
 
-    const char *key;               /* of its reason or its kind of guard: "mutation" */
-    const char *message, *raw;     /* a clause; and the log's own words */
-    UserLine line;                 /* whose code is looked up in the user's file if it is missing */
+    const char *key;           /* of its reason or its kind of guard: "mutation" */
+    const char *message, *raw; /* a clause; and the log's own words */
+    UserLine line;             /* whose code is looked up in the user's file if it is missing */
+    const char *compilation;   /* in a log, the id of the one that shows it best: viewers open it */
     const char *subject, *verdict; /* a heading, and the words before the message: "not fused" */
     const char *extent;            /* "4 times, 50 MB" */
     StringList details;            /* sentences */
@@ -103,6 +104,11 @@ cJSON *finding_add_record(Finding *finding);
 void report_free(Report *report);
 
 void report_print(Report *report, Screen *screen);
+/* The same in parts, for viewers that scroll. The report is ranked, and the closing counts the
+ * findings that were not printed. */
+void report_print_opening(const Report *report, Screen *screen);
+void report_print_finding(Report *report, Finding *finding, Screen *screen);
+void report_print_closing(Report *report, Screen *screen);
 void report_write_json(Report *report, Buffer *out);
 /* The edits of each finding's best verified fix. Gives the number of fixes that it left out. */
 int report_patch(Report *report, Buffer *out);

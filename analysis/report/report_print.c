@@ -220,6 +220,29 @@ static void print_closing(Printer *printer)
         print_openings(report, false, &printer->block);
 }
 
+void report_print_opening(const Report *report, Screen *screen)
+{
+    if (report->summary.text.length)
+        append(screen, &report->summary);
+    else
+        print_openings(report, !report->question, screen);
+}
+
+void report_print_finding(Report *report, Finding *finding, Screen *screen)
+{
+    report_complete(report, finding);
+    print_finding(report, finding, screen);
+    finding->is_shown = true;
+}
+
+void report_print_closing(Report *report, Screen *screen)
+{
+    Printer printer = {report, screen, {.colored = screen->colored}};
+    print_closing(&printer);
+    append(screen, &printer.block);
+    buffer_free(&printer.block.text);
+}
+
 void report_print(Report *report, Screen *screen)
 {
     Printer printer = {report, screen, {.colored = screen->colored}};
@@ -231,10 +254,7 @@ void report_print(Report *report, Screen *screen)
     printer.spare = screen_height(&printer.block) + 2 + listing.least_room;
     buffer_truncate(&printer.block.text, 0);
 
-    if (report->summary.text.length)
-        append(screen, &report->summary);
-    else
-        print_openings(report, !report->question, screen);
+    report_print_opening(report, screen);
     for (int i = 0; i < report->findings.count;) {
         Finding *first = report->findings.items, *end = first + report->findings.count;
         if (report->question)
