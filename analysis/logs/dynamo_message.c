@@ -144,6 +144,7 @@ static void read_limit(Process *process, Slice id, Slice text)
     location.length -= location.length && location.start[location.length - 1] == ')';
     refused.function = text_keep(context, text_between(function, "", "'"));
     refused.location = text_keep(context, location);
+    refused.setting = text_keep(context, text_between(text, "hit config.", " "));
     Buffer listed = {0};
     Slice reason = text_between(text, "last reason: ", "To log all");
     if (!reason.start)

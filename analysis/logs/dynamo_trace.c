@@ -50,7 +50,8 @@ static void read_refusal(Process *process, const TraceRecord *record, Slice fail
     int number = text_take_number(&limit);
     if (number < 0)
         number = MAX(trace_int(record->body, "cache_size"), 0);
-    process_add_limit(process, &(Recompile){record->id}, number);
+    const char *setting = text_keep(record->context, text_between(failure, "Limit type: ", "\n"));
+    process_add_limit(process, &(Recompile){record->id, .setting = setting}, number);
 }
 
 static PlanOutcome outcome_of(const Plan *plan, const cJSON *metrics)

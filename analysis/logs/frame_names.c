@@ -3,7 +3,7 @@
 #include "analysis/logs/dynamo_trace.h"
 #include "ir/text/json.h"
 
-enum { LINES_SEARCHED = 200 };
+enum { LINES_SEARCHED = 200, LONGEST_FUNCTION = 1000 };
 
 const char *frame_user_function(Context *context, const char *frame, int *line)
 {
@@ -237,39 +237,76 @@ static void name_function(Context *context, Plan *plan, const char *bare)
                                             : bare;
 }
 
-static int line_of(const char *location)
+typedef struct {
+    const char *name, *file;
+    int64_t line;
+} FunctionKey;
+
+static FunctionKey key_of(Context *context, const char *name, const char *location)
 {
     const char *colon = location ? strrchr(location, ':') : NULL;
-    return colon ? (int)strtol(colon + 1, NULL, 10) : 0;
+    if (!colon)
+        return (FunctionKey){name};
+    return (FunctionKey){name, context_intern(context, location, (size_t)(colon - location)),
+                         strtol(colon + 1, NULL, 10)};
 }
 
-void frames_name(Context *context, Run *run)
+/* A resumed frame belongs to the nearest function of its name that starts above it. */
+static const Plan *find_whole(Map *wholes, FunctionKey key)
 {
-    Map latest = {0}; /* by a function's name and file: its last plan that resumes nothing */
+    const MapEntry *known = NULL;
+    for (FunctionKey above = key;
+         !known && above.line >= 0 && key.line - above.line < LONGEST_FUNCTION; above.line--)
+        known = map_find(wholes, &above, sizeof above);
+    const Plan *whole = known ? known->pointer : NULL;
+    map_insert(wholes, &key, sizeof key)->pointer = whole;
+    return whole;
+}
+
+/* What led to a resumed frame is the line at which the graph broke. */
+static void join_breaks(Log *found)
+{
+    Map lines = {0};
+    FOR_EACH (each, &found->breaks) {
+        if (each->location && each->code)
+            map_insert(&lines, each->location, strlen(each->location))->pointer = each;
+    }
+    FOR_EACH (plan, &found->run.plans) {
+        const MapEntry *line = plan->is_resumed && plan->location
+                                   ? map_find(&lines, plan->location, strlen(plan->location))
+                                   : NULL;
+        if (line) {
+            plan->call_site = plan->location;
+            plan->call_code = ((const GraphBreak *)line->pointer)->code;
+        }
+    }
+    map_free(&lines);
+}
+
+void frames_name(Context *context, Log *found)
+{
+    Run *run = &found->run;
+    Map wholes = {0};
     share_within_frames(context, run);
     FOR_EACH (plan, &run->plans) {
         int line = 0;
         const char *bare = frame_user_function(context, plan->function, &line);
-        const char *file = plan->location ? plan->location : "", *colon = strrchr(file, ':');
-        const char *key =
-            context_printf(context, "%s %.*s", bare, colon ? (int)(colon - file) : 0, file);
-        MapEntry *entry = map_insert(&latest, key, strlen(key));
-        const Plan *whole = entry->pointer;
+        FunctionKey key = key_of(context, bare, plan->location);
         plan->is_resumed = line != 0;
-        if (plan->is_resumed && whole && line_of(whole->location) <= line_of(plan->location) &&
-            (!plan->owner || !whole->owner || plan->owner == whole->owner)) {
+        const Plan *whole = plan->is_resumed ? find_whole(&wholes, key) : NULL;
+        if (whole && (!plan->owner || !whole->owner || plan->owner == whole->owner)) {
             plan->user_function = whole->user_function;
             plan->user_location = whole->user_location;
         } else {
             name_function(context, plan, bare);
         }
-        entry->pointer = plan->is_resumed ? whole : plan;
+        if (!plan->is_resumed)
+            map_insert(&wholes, &key, sizeof key)->pointer = plan;
         if (plan->user_location && python_is_library(slice_of(plan->user_location)))
             plan->caller = plan->call_site;
-        else
-            plan->caller = NULL;
     }
-    map_free(&latest);
+    map_free(&wholes);
+    join_breaks(found);
 }
 
 const Plan *log_frame_of(const Log *log, const char *id)

@@ -19,6 +19,6 @@ void frame_read_guards(void *state, const TraceRecord *record);
 void frame_read_settings(void *state, const TraceRecord *record);
 
 /* Gives each plan of a process its function, and its user's function and location. */
-void frames_name(Context *context, Run *run);
+void frames_name(Context *context, Log *found);
 /* The plan with that id, or else any of the same frame; or NULL. The id may be NULL. */
 const Plan *log_frame_of(const Log *log, const char *id);

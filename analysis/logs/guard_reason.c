@@ -2,25 +2,20 @@
 
 #include "analysis/logs/frame_names.h"
 
-static const char *or_else(const char *text, const char *otherwise)
-{
-    return text ? text : otherwise;
-}
-
-static void say(Reading *reading, const char *before, const char *after)
+void reading_say(Reading *reading, const char *before, const char *after)
 {
     reading->guard.message = context_printf(reading->context, "%s%s%s", before,
-                                            or_else(reading->guard.input, "an input"), after);
+                                            text_or(reading->guard.input, "an input"), after);
 }
 
 void reading_describe_change(Reading *reading, const char *before, const char *after)
 {
     const char *expected = reading->guard.expected, *actual = reading->guard.actual;
     Context *context = reading->context;
-    say(reading, before,
-        !expected ? context_printf(context, "%s changed", after)
-        : actual  ? context_printf(context, "%s is %s, not %s", after, actual, expected)
-                  : context_printf(context, "%s is no longer %s", after, expected));
+    reading_say(reading, before,
+                !expected ? context_printf(context, "%s changed", after)
+                : actual  ? context_printf(context, "%s is %s, not %s", after, actual, expected)
+                          : context_printf(context, "%s is no longer %s", after, expected));
 }
 
 /* Dispatch keys stand for a tensor's device, and for the modes that were on. */
@@ -39,12 +34,12 @@ static void read_dispatch_keys(Reading *reading)
         return;
     }
     guard->expected = guard->actual = NULL;
-    say(reading, "the dispatch keys of ", " changed");
+    reading_say(reading, "the dispatch keys of ", " changed");
     for (int i = 0; old.length && new.length &&i < COUNT_OF(modes); i++) {
         if (!slice_find(old, modes[i][0]) != !slice_find(new, modes[i][0])) {
             guard->kind = GUARD_GLOBAL_STATE;
             guard->input = context_string(reading->context, modes[i][1]);
-            say(reading, "", " changed");
+            reading_say(reading, "", " changed");
         }
     }
 }
@@ -94,97 +89,22 @@ static bool read_tensor_check(Reading *reading)
     return true;
 }
 
-static bool read_global_state(Reading *reading)
-{
-    static const char *const states[][2] = {
-        {"___check_global_state(", NULL},
-        {"___is_grad_enabled(", "grad_mode"},
-        {"not ___is_grad_enabled(", "grad_mode"},
-        {"___is_torch_function_enabled(", "torch_function"},
-        {"___check_torch_function_mode_stack(", "torch_function_mode"},
-        {"utils_device.CURRENT_DEVICE", "default_device"},
-        {"torch.autograd.forward_ad._current_level", "forward_ad_level"},
-        {"torch._functorch.pyfunctorch.compare_functorch_state", "functorch_stack"},
-        {"torch._functorch.aot_autograd.utils.top_saved_tensors_hooks", "saved_tensors_hooks"},
-        {"GLOBAL_STATE changed:", NULL}};
-    Slice text = reading->condition;
-    for (int i = 0; i < COUNT_OF(states); i++) {
-        if (!text_take(&text, states[i][0]))
-            continue;
-        const char *name = states[i][1] ? context_string(reading->context, states[i][1]) : NULL;
-        reading->guard.kind = GUARD_GLOBAL_STATE;
-        reading->guard.input = i == COUNT_OF(states) - 1 ? reading_keep(reading, text) : name;
-        reading->guard.message =
-            context_printf(reading->context, "%s changed",
-                           or_else(reading->guard.input, "a global mode such as grad mode"));
-        return true;
-    }
-    return false;
-}
-
-/* Reasons that name their input between fixed words. */
-static const struct Form {
-    const char *start, *end;
-    GuardKind kind;
-    const char *before, *after; /* the input, in the message */
-} forms[] = {
-    {"___check_obj_id(", ", ", GUARD_IDENTITY, "", " is another object"},
-    {"__check_obj_id(", ", ", GUARD_IDENTITY, "", " is another object"},
-    {"___check_type_id(", ", ", GUARD_TYPE, "the type of ", " changed"},
-    {"___check_fake_script_type(", ", ", GUARD_TYPE, "the type of ", " changed"},
-    {"expected type of '", "' to be", GUARD_TYPE, "the type of ", " changed"},
-    {"Cache line invalidated because ", " got deallocated", GUARD_IDENTITY, "", " was freed"},
-    {"CodeGuardAccessor: Not a function on ", ".__code__", GUARD_IDENTITY, "",
-     " is no longer a Python function"},
-    {"Duplicate tensors found: ", "\n", GUARD_IDENTITY, "one tensor is passed twice: ", ""},
-    {"___dict_version(", ") == ", GUARD_OTHER, "the dict ", " was changed"},
-    {"list(dict.keys(", "))", GUARD_OTHER, "the keys of ", " changed"},
-    {"___tuple_iterator_len(", ") == ", GUARD_LENGTH, "the length of ", " changed"},
-    {"(type(", ") is ", GUARD_VALUE, "", " is no longer NaN"},
-    {"__math_isnan(", ")", GUARD_VALUE, "", " is no longer NaN"},
-    {"hasattr(", ", ", GUARD_OTHER, "the attributes of ", " changed"},
-    {"not hasattr(", ", ", GUARD_OTHER, "the attributes of ", " changed"},
-    {"getattr failed on source ", "\n", GUARD_OTHER, "", " no longer exists"},
-    {"KeyError on ", "\n", GUARD_OTHER, "", " no longer exists"},
-    {"IndexError on ", "\n", GUARD_LENGTH, "", " no longer exists"},
-};
-
-static bool read_form(Reading *reading)
-{
-    FailedGuard *guard = &reading->guard;
-    Slice text = reading->condition;
-    const struct Form *form = forms;
-    while (form < forms + COUNT_OF(forms) && !text_take(&text, form->start))
-        form++;
-    if (form == forms + COUNT_OF(forms))
-        return false;
-    const char *end = python_find_outside(text, form->end);
-    guard->kind = form->kind;
-    guard->input = reading_keep(reading, end ? slice_between(text.start, end)
-                                             : text_between(text, "", form->end));
-    say(reading, form->before, form->after);
-    if (form->kind == GUARD_TYPE) {
-        guard->expected = reading_keep(reading, text_between(text, "type=<class '", "'"));
-        guard->actual = reading_keep(reading, text_between(text, "found <class '", "'"));
-        if (guard->actual && !guard->expected)
-            guard->expected = "the same kind of tensor";
-        reading_describe_change(reading, "type(", ")");
-    }
-    return true;
-}
-
 /* len(xs) == 2, and `not xs` for an empty one. A dict's says len(d) != 2. */
 static bool read_length(Reading *reading)
 {
     FailedGuard *guard = &reading->guard;
     Slice text = reading->condition;
-    const char *close = text_take(&text, "len(") ? python_find_outside(text, ") ") : NULL;
+    bool is_keyed = text_take(&text, "dict.__len__(") || text_take(&text, "set.__len__(") ||
+                    text_take(&text, "frozenset.__len__(");
+    const char *close =
+        is_keyed || text_take(&text, "len(") ? python_find_outside(text, ") ") : NULL;
+    if (close && (is_keyed || (starts_with(close, ") != ") && !reading->remarks.length)))
+        guard->pattern = PATTERN_KEYS;
     if (close) {
         guard->expected =
             reading_keep(reading, text_between(slice_between(close, slice_end(text)), "= ", " "));
         text = slice_between(text.start, close);
-    } else if (text_take(&text, "not ") && !python_find_outside(text, " ") &&
-               !slice_find(text, "_contains")) {
+    } else if (text_take(&text, "not ") && !python_find_outside(text, " ")) {
         guard->expected = context_string(reading->context, "0");
     } else {
         return false;
@@ -208,34 +128,23 @@ static bool read_comparison(Reading *reading)
     guard->input = reading_keep(reading, slice_between(text.start, space));
     guard->expected = reading_keep(reading, right);
     guard->kind = is && !slice_is(right, "None") ? GUARD_IDENTITY : GUARD_VALUE;
+    if (guard->kind == GUARD_IDENTITY && !slice_is(right, "True") && !slice_is(right, "False"))
+        guard->pattern = PATTERN_ALIAS;
     if (is && slice_is(right, "not None")) {
+        guard->pattern = PATTERN_NONE;
         guard->kind = GUARD_VALUE;
         guard->actual = context_string(reading->context, "None");
-        say(reading, "", " is now None");
+        reading_say(reading, "", " is now None");
     } else {
         reading_describe_change(reading, "", "");
     }
     return true;
 }
 
+/* A reason with no input that it could be put down to. */
 static void read_other(Reading *reading)
 {
-    FailedGuard *guard = &reading->guard;
-    Slice text = reading->condition;
-    if (!text.length) {
-        guard->message = "the log gives no reason";
-    } else if (text_take(&text, "BACKEND_MATCH") || slice_find(text, "___check_current_backend(")) {
-        guard->kind = GUARD_IDENTITY;
-        guard->input = context_string(reading->context, "backend");
-        guard->message = "the backend is another object";
-    } else if (slice_find(text, "___dict_contains(")) {
-        Slice dict = text_between(text, ", ", "\n");
-        dict.length -= dict.length > 0;
-        guard->input = reading_keep(reading, dict);
-        say(reading, "the keys of ", " changed");
-    } else {
-        guard->message = reading_keep(reading, text_between(text, "", ". "));
-    }
+    reading->guard.message = reading_keep(reading, text_between(reading->condition, "", ". "));
 }
 
 static const char *find_remarks(Slice line)
@@ -276,13 +185,13 @@ FailedGuard guard_reason_read(Context *context, Slice text)
     text_take_line(&text, &line);
     line = slice_trim(line);
     Reading reading = {context, {GUARD_OTHER, .plan = -1, .argument = -1, .dimension = -1}};
-    reading.guard.raw = or_else(text_keep(context, line), "");
+    reading.guard.raw = text_or(text_keep(context, line), "");
     reading.condition = slice_trim(slice_between(line.start, find_remarks(line)));
     reading.remarks = slice_between(slice_end(reading.condition), slice_end(line));
-    if (!read_tensor_check(&reading) && !read_global_state(&reading) && !read_form(&reading) &&
-        !read_length(&reading) && !reading_take_condition(&reading) && !read_comparison(&reading))
+    if (!read_tensor_check(&reading) && !reading_take_form(&reading) && !read_length(&reading) &&
+        !reading_take_condition(&reading) && !read_comparison(&reading))
         read_other(&reading);
-    reading.guard.message = or_else(reading.guard.message, reading.guard.raw);
+    reading.guard.message = text_or(reading.guard.message, reading.guard.raw);
     locate(&reading, text);
     return reading.guard;
 }

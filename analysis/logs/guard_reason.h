@@ -22,7 +22,16 @@ static inline const char *reading_keep(const Reading *reading, Slice text)
     return python_keep_source(reading->context, text);
 }
 
+static inline const char *text_or(const char *text, const char *otherwise)
+{
+    return text ? text : otherwise;
+}
+
+/* The message is the input, between those two texts. */
+void reading_say(Reading *reading, const char *before, const char *after);
 /* Words the message from the parts. What was compared is the input, between those two texts. */
 void reading_describe_change(Reading *reading, const char *before, const char *after);
+/* False if the reason has none of the fixed forms. */
+bool reading_take_form(Reading *reading);
 /* False if the reason is no condition on sizes, or on numbers that became symbols. */
 bool reading_take_condition(Reading *reading);

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     const char *id, *function, *location;
     int limit;
+    const char *setting; /* that holds it: "recompile_limit"; or NULL */
 } LimitHit;
 
 /* An input of a compilation, as a trace describes it. */

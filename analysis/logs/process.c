@@ -224,7 +224,8 @@ void process_add_limit(Process *process, const Recompile *refused, int limit)
             record(process, refused, refused->id ? refused->id : count_id(process, refused, limit));
     plan->refused = true;
     plan->outcome = OUTCOME_REFUSED;
-    vec_push(&found->limits, (LimitHit){plan->id, refused->function, refused->location, limit});
+    vec_push(&found->limits,
+             (LimitHit){plan->id, refused->function, refused->location, limit, refused->setting});
 }
 
 void process_add_break(Process *process, GraphBreak found, Slice words)

@@ -40,7 +40,8 @@ typedef struct Processes {
 /* A compilation after a frame's first. Its texts may be NULL. */
 typedef struct {
     const char *id, *function, *location;
-    VEC(Slice) reasons; /* one for each entry of the cache: its id, its reason and its stack */
+    VEC(Slice) reasons;  /* one for each entry of the cache: its id, its reason and its stack */
+    const char *setting; /* of the limit that refused it */
 } Recompile;
 
 Process *processes_find(Processes *processes, int writer);

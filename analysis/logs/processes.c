@@ -41,7 +41,7 @@ static void complete(Process *process)
 {
     Log *found = &process->found;
     process_add_unreported(process);
-    frames_name(process->context, &found->run);
+    frames_name(process->context, found);
     found->recompiles = process->dropped;
     FOR_EACH (plan, &found->run.plans) {
         plan->is_recompile = strchr(plan->id, '/') && !path_ends_with(plan->id, "/0");
@@ -109,6 +109,27 @@ static const char *first_other_break(const Log *found, const Log *shown)
     return NULL;
 }
 
+/* Only a trace has every compilation, in order. Frames are numbered by each process as it meets
+ * them, so they are compared by their functions. */
+static void print_first_other_graph(const Run *run, const Run *shown, Buffer *how)
+{
+    for (int i = 0; i < MIN(run->plans.count, shown->plans.count); i++) {
+        const Plan *plan = &run->plans.items[i], *twin = &shown->plans.items[i];
+        if (plan->function != twin->function || plan->user_function != twin->user_function)
+            buffer_printf(how, "; compilation %d is of %s%s, not %s%s", i + 1,
+                          plan->is_resumed ? "the rest of " : "", plan->user_function,
+                          twin->is_resumed ? "the rest of " : "", twin->user_function);
+        else if (plan->operators != twin->operators)
+            buffer_printf(how, "; its graph of %s has %d operators, not %d", plan->user_function,
+                          plan->operators, twin->operators);
+        else
+            continue;
+        return;
+    }
+    if (run->plans.count != shown->plans.count)
+        buffer_printf(how, "; %d compilations, not %d", run->plans.count, shown->plans.count);
+}
+
 /* NULL if it does not. */
 static const char *how_it_differs(Context *context, const Process *process, const Process *shown)
 {
@@ -121,7 +142,7 @@ static const char *how_it_differs(Context *context, const Process *process, cons
     }
     const Plan *plan = first_unlike(process, shown);
     if (plan)
-        buffer_printf(&how, "; %s recompiled as %s because %s", plan->function, plan->id,
+        buffer_printf(&how, "; %s recompiled as %s because %s", plan->user_function, plan->id,
                       found->run.guards.items[plan->first_guard].message);
     if (found->limits.count != shown->found.limits.count) {
         buffer_puts(&how, "; ");
@@ -135,6 +156,9 @@ static const char *how_it_differs(Context *context, const Process *process, cons
     } else if (first_other_break(found, &shown->found)) {
         buffer_printf(&how, "; a graph break at %s", first_other_break(found, &shown->found));
     }
+    if (!how.length && !process->dropped && !shown->dropped &&
+        log_has_channel(process->all->log, "trace"))
+        print_first_other_graph(&found->run, &shown->found.run, &how);
     const char *text = how.length ? context_string(context, how.data + 2) : NULL;
     buffer_free(&how);
     return text;

@@ -112,7 +112,25 @@ static void reasons_have_a_kind_and_an_input(void **state)
         {"not cache", "length cache"},
         {"a is b", "identity a"},
         {"___check_type_id(d['a, b'], 7), type=<class 'int'>", "type d['a, b']"},
-        {"GLOBAL_STATE changed: grad_mode ", "global-state grad_mode"}};
+        {"GLOBAL_STATE changed: grad_mode ", "global-state grad_mode"},
+        {"dict.__len__(d) == 2", "length d"},
+        {"frozenset.__len__(s) == 2", "length s"},
+        {"not set.__contains__(s, 3)", "value s"},
+        {"not ___dict_contains('a, b', d['x'])", "value d['x']"},
+        {"not ___dict_contains('now', self.__dict__)", "value self"},
+        {"not hasattr(options, 'gain')", "value options"},
+        {"list(m.keys()) == ['a']", "value m"},
+        {"___ordered_dict_order(d) == (0, 1)", "value d"},
+        {"KeyError on d['k']", "value d['k']"},
+        {"___list_reverseiterator_len(it) == 2", "length it"},
+        {"___normalize_range_iter(it) == (0, 4, 1)", "value it"},
+        {"not math.isnan(p)", "value p"},
+        {"___check_function_code(f, net.f)", "identity f"},
+        {"torch._C._is_fake_tensor(x) == False", "type x"},
+        {"___has_no_tangent(x)", "value x"},
+        {"s == ___get_current_stream(torch.device('cuda'))", "global-state current_stream"},
+        {"name == 'BACKEND_MATCH'", "value name"},
+        {"BACKEND_MATCH failure: other callables", "identity backend"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
         FailedGuard guard = guard_reason_read(*state, slice_of(cases[i][0]));
         assert_string_equal(

@@ -1,92 +1,7 @@
 #include "analysis/explain/recompile/log_findings.h"
 
-#include "ir/text/json.h"
-
-enum { REPLAYED_FUNCTIONS = 4 };
-
-static void print_function(Context *context, const LogFunction *function, Screen *screen)
-{
-    Buffer text = {0};
-    const char *place = words_place(context, function->location, "");
-    buffer_printf(&text, *place ? "%s%s (%s)" : "%s%s",
-                  words_place(context, function->caller, " calls "), function->name, place);
-    buffer_puts(&text, function->caller ? ", which" : "");
-    int compiles =
-        function->limit ? MAX(function->compiles, function->limit->limit) : function->cost.compiles;
-    buffer_printf(&text,
-                  function->limit ? " compiled %d times"
-                  : compiles == 1 ? " recompiled once"
-                                  : " recompiled %d times",
-                  compiles);
-    double seconds = function->cost.seconds;
-    if (seconds > 0)
-        buffer_printf(&text, seconds < 1 ? ", losing %.2f s" : ", losing %.1f s", seconds);
-    if (function->limit)
-        buffer_printf(&text, "%s and hit the limit: new variants now run uncompiled",
-                      seconds > 0 ? "," : "");
-    screen_paragraph(screen, 0, function->limit ? STYLE_BAD : STYLE_BOLD, "%s", text.data);
-    buffer_free(&text);
-    if (function->optional)
-        screen_paragraph(
-            screen, 0, STYLE_PLAIN,
-            "It serves calls where %s is None and calls where it is not, and each kind has its own graphs.",
-            python_source_tidy(context, function->optional->input));
-}
-
-static void describe(const Log *log, const LogFunction *function, const LogCause *cause,
-                     Finding *finding)
-{
-    const FailedGuard *first = cause->guards.items[0];
-    Cost cost = cause->cost;
-    story_tell(log, cause, finding);
-    finding->key = guard_kind_key(first->kind);
-    finding->raw = first->raw;
-    if (function->causes.count > 1 && cost.compiles)
-        finding->extent =
-            context_printf(log->context, cost.seconds > 0 ? "%d of them, %.2f s" : "%d of them",
-                           cost.compiles, cost.seconds);
-    if (cause->resumed && cause->resumed < cause->guards.count)
-        vec_push(
-            &finding->details,
-            context_printf(
-                log->context,
-                "Graph breaks multiply it: %d of its %d are in the frames that resume %s. See irwhy breaks.",
-                cause->resumed, cause->guards.count, function->name));
-    cJSON *record = finding_add_record(finding);
-    json_add_text(record, "input", first->input);
-    json_add_text(record, "function", function->name);
-    cJSON_AddNumberToObject(record, "compiles", cost.compiles);
-}
-
-/* A section like `model` for each function that recompiled. False if none did. */
-static bool add_recompiles(const Log *log, Section model, Report *report)
-{
-    LogFunctions functions = log_functions(log);
-    int count = 0;
-    FOR_EACH (function, &functions) {
-        if (!function->cost.compiles && !function->causes.count)
-            continue;
-        model.function = function->name;
-        model.cost = function->cost;
-        Section *section = report_add_section(report, model);
-        print_function(log->context, function, &section->opening);
-        FOR_EACH (cause, &function->causes)
-            describe(
-                log, function, cause,
-                report_add(report, (Finding){section, .cost = cause->cost, cause->guards.count}));
-        if (!function->causes.count)
-            report_add(
-                report,
-                (Finding){section, .cost = function->cost,
-                          .message =
-                              "The log gives no reason. Run again with TORCH_LOGS=recompiles.",
-                          .records = cJSON_CreateArray()});
-        if (count++ < REPLAYED_FUNCTIONS)
-            log_function_replay(log, function, &section->fixes);
-    }
-    log_functions_free(&functions);
-    return count;
-}
+#include "analysis/explain/recompile/log_ranks.h"
+#include "analysis/explain/recompile/log_recompiles.h"
 
 static bool add_breaks(const Log *log, Section model, Report *report)
 {
@@ -126,7 +41,7 @@ void log_findings(Log *log, Report *report)
         const Topic *topic;
         bool (*add)(const Log *log, Section model, Report *report);
         void (*print_silence)(const Log *log, Screen *screen);
-    } parts[] = {{&recompile_topic, add_recompiles, print_silence},
+    } parts[] = {{&recompile_topic, recompiles_add, print_silence},
                  {&breaks_topic, add_breaks, breaks_print_silence}};
     Buffer blameless[COUNT_OF(parts)] = {0};
     bool any[COUNT_OF(parts)] = {0};
@@ -152,5 +67,6 @@ void log_findings(Log *log, Report *report)
         buffer_free(&blameless[i]);
     }
     report->differences = log->ranks;
+    ranks_add(log, report);
     report->input = source_from_text(log->context, log->name, "", 0);
 }

@@ -39,7 +39,8 @@ static bool add_call(const Log *log, const Plan *plan, Program *program)
     return true;
 }
 
-static bool rebuild(const Log *log, const LogFunction *function, Program *program)
+static bool rebuild(const Log *log, UserSources *sources, const LogFunction *function,
+                    Program *program)
 {
     const Plan *first = &log->run.plans.items[function->plans.items[0]];
     Diagnostic ignored;
@@ -61,7 +62,7 @@ static bool rebuild(const Log *log, const LogFunction *function, Program *progra
         const LoggedInput *logged = find_input(log, first->id, value_name(program->graph, input));
         if (logged)
             graph_value(program->graph, input)->name =
-                python_source_tidy(log->context, logged->source);
+                plan_source_name(sources, first, logged->source);
     }
     return program_bind(program, &ignored);
 }
@@ -79,7 +80,9 @@ static bool try_under(const Log *log, const Program *program, Tristate dynamic,
     if (agrees) {
         RecompileReport report;
         recompile_report(&report, &run);
-        if (report.fixes.count) {
+        /* One that does little would hide the advice on each cause. */
+        if (report.fixes.count &&
+            2 * report.fixes.items[0].after.compiles <= report.fixes.items[0].before.compiles + 1) {
             Fix best = report.fixes.items[0];
             best.effect =
                 context_printf(log->context, "Replayed under pt2, its %d compilations become %d",
@@ -92,7 +95,8 @@ static bool try_under(const Log *log, const Program *program, Tristate dynamic,
     return agrees;
 }
 
-void log_function_replay(const Log *log, const LogFunction *function, FixList *fixes)
+void log_function_replay(const Log *log, UserSources *sources, const LogFunction *function,
+                         FixList *fixes)
 {
     static const Tristate modes[] = {MAYBE, NO, YES};
     Program program = {0};
@@ -101,7 +105,7 @@ void log_function_replay(const Log *log, const LogFunction *function, FixList *f
             return;
     }
     if (function->cost.compiles && function->plans.count <= CALL_LIMIT &&
-        first_graph_stands_for(log, function) && rebuild(log, function, &program)) {
+        first_graph_stands_for(log, function) && rebuild(log, sources, function, &program)) {
         for (int i = 0; i < COUNT_OF(modes) && !try_under(log, &program, modes[i], function, fixes);
              i++) {
         }

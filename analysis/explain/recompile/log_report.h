@@ -3,6 +3,7 @@
  * causes. */
 #pragma once
 
+#include "analysis/explain/recompile/log_names.h"
 #include "analysis/logs/frame_names.h"
 #include "analysis/report/report.h"
 
@@ -10,13 +11,20 @@ typedef enum {
     RECOMPILE_COUNTER,
     RECOMPILE_FLOAT,
     RECOMPILE_FLAG,
+    RECOMPILE_CONSTANT, /* a string, or a tuple of numbers */
+    RECOMPILE_NONE,
     RECOMPILE_TRAINING,
     RECOMPILE_LENGTH,
     RECOMPILE_KEYS,
+    RECOMPILE_ATTRIBUTE,
+    RECOMPILE_HOOKS,
     RECOMPILE_TYPE,
     RECOMPILE_INSTANCE,
     RECOMPILE_OBJECT,
+    RECOMPILE_FREED,
+    RECOMPILE_BACKEND,
     RECOMPILE_ALIAS,
+    RECOMPILE_MARKS,
     RECOMPILE_SIZE,
     RECOMPILE_ZERO_OR_ONE,
     RECOMPILE_EQUAL_BY_CHANCE,
@@ -33,10 +41,18 @@ static inline bool story_is_about_number(RecompileKind story)
 
 typedef enum { MODE_GRADIENTS = 1 << 0, MODE_AUTOCAST = 1 << 1 } GuardModes;
 
+/* A compilation, and the failure that it is put down to. */
+typedef struct {
+    const Plan *plan;
+    const FailedGuard *guard;
+} GuardChange;
+
 typedef struct {
     RecompileKind story;
-    VEC(const FailedGuard *) guards; /* one for each compilation that it caused */
-    int resumed;                     /* of those, in frames that a graph break made */
+    VEC(GuardChange) changes;
+    int resumed;        /* of those, in frames that a graph break made */
+    int repeats;        /* and the most that any one frame had */
+    const Plan *latest; /* of that frame, whatever its cause */
     Cost cost;
 } LogCause;
 
@@ -48,6 +64,7 @@ static inline bool cause_is_about_shapes(const LogCause *cause)
 /* A function of the user's, with the frames that resume it after its graph breaks. */
 typedef struct {
     const char *name, *location, *caller;
+    bool lacks_start; /* so its location is that of a graph break */
     int compiles;
     Cost cost; /* of its recompilations */
     const LimitHit *limit;
@@ -65,12 +82,9 @@ void log_mark_decisive_guards(Log *log);
 LogFunctions log_functions(const Log *log);
 void log_functions_free(LogFunctions *functions);
 
-/* self.drop.weight for self._modules['drop']._parameters['weight'] */
-const char *python_source_tidy(Context *context, const char *source);
 RecompileKind story_of(const FailedGuard *guard);
 /* Those of the well-known global states that a guard found changed. */
 GuardModes guard_modes(const FailedGuard *guard);
-/* Fills in the message, the line and the fix. */
-void story_tell(const Log *log, const LogCause *cause, Finding *finding);
 /* Where a trace holds the inputs and the graph, rebuilds the calls and tries the shape fixes. */
-void log_function_replay(const Log *log, const LogFunction *function, FixList *fixes);
+void log_function_replay(const Log *log, UserSources *sources, const LogFunction *function,
+                         FixList *fixes);

@@ -1,66 +1,75 @@
-/* The common ways to recompile, each told in the user's terms, with the Python that ends it. */
-
+/* Which story a failed guard belongs to, and what every story is told with. */
 #include "analysis/explain/recompile/log_teller.h"
 
-enum { SHOWN_VALUES = 4, SHOWN_INPUTS = 3 };
+enum { SHOWN_VALUES = 4, LONGEST_VALUE = 32, DEFAULT_LIMIT = 8, FIRST_DEFAULT_LIMIT = 64 };
+
+static bool is_word(const char *text, const char *word)
+{
+    return text && strcmp(text, word) == 0;
+}
 
 static RecompileKind story_of_value(const FailedGuard *guard)
 {
     const char *value = guard->expected ? guard->expected : "";
     char *end = NULL;
-    if (has(guard->input, ".training"))
-        return RECOMPILE_TRAINING;
+    if (is_word(value, "None") || is_word(value, "not None"))
+        return RECOMPILE_NONE;
+    if (is_word(value, "True") || is_word(value, "False"))
+        return RECOMPILE_FLAG;
     (void)strtoll(value, &end, 10);
     if (end != value && !*end)
         return RECOMPILE_COUNTER;
     (void)strtod(value, &end);
-    return end != value && !*end ? RECOMPILE_FLOAT : RECOMPILE_FLAG;
+    return end != value && !*end ? RECOMPILE_FLOAT : RECOMPILE_CONSTANT;
 }
 
-/* Only a dict's length is reported by what it is not. */
-static bool is_about_keys(const FailedGuard *guard)
+static RecompileKind story_of_identity(const FailedGuard *guard)
 {
-    const char *raw = guard->raw ? guard->raw : "";
-    if (guard->kind == GUARD_LENGTH)
-        return starts_with(raw, "len(") && has(raw, ") != ") && !has(raw, " # ");
-    return guard->kind == GUARD_OTHER && guard->input &&
-           starts_with(guard->message, "the keys of ");
+    if (guard->expected) /* flag is True */
+        return story_of_value(guard);
+    return is_word(guard->input, "self") || has(guard->raw, "<class 'torch.nn.modules")
+               ? RECOMPILE_INSTANCE
+               : RECOMPILE_OBJECT;
 }
 
 GuardModes guard_modes(const FailedGuard *guard)
 {
-    const char *names = guard->kind == GUARD_GLOBAL_STATE ? guard->input : guard->raw;
-    return (has(names, "grad_mode") ? MODE_GRADIENTS : 0) |
-           (has(names, "utocast") ? MODE_AUTOCAST : 0);
+    const char *names = guard->kind == GUARD_GLOBAL_STATE ? guard->input : NULL;
+    return (has(names, "grad_mode") || has(names, "inference_mode") ? MODE_GRADIENTS : 0) |
+           (has(names, "autocast") ? MODE_AUTOCAST : 0);
 }
 
 RecompileKind story_of(const FailedGuard *guard)
 {
-    if (guard->pattern == PATTERN_ZERO_OR_ONE || guard->pattern == PATTERN_EQUAL_BY_CHANCE)
-        return guard->pattern == PATTERN_ZERO_OR_ONE ? RECOMPILE_ZERO_OR_ONE
-                                                     : RECOMPILE_EQUAL_BY_CHANCE;
-    if (has(guard->raw, "Autocast"))
-        return RECOMPILE_STATE;
-    if (is_about_keys(guard))
-        return RECOMPILE_KEYS;
+    static const RecompileKind by_pattern[] = {[PATTERN_EQUAL_BY_CHANCE] =
+                                                   RECOMPILE_EQUAL_BY_CHANCE,
+                                               [PATTERN_ZERO_OR_ONE] = RECOMPILE_ZERO_OR_ONE,
+                                               [PATTERN_KEYS] = RECOMPILE_KEYS,
+                                               [PATTERN_ATTRIBUTE] = RECOMPILE_ATTRIBUTE,
+                                               [PATTERN_ALIAS] = RECOMPILE_ALIAS,
+                                               [PATTERN_FREED] = RECOMPILE_FREED,
+                                               [PATTERN_MARKS] = RECOMPILE_MARKS,
+                                               [PATTERN_METADATA] = RECOMPILE_OTHER,
+                                               [PATTERN_BACKEND] = RECOMPILE_BACKEND,
+                                               [PATTERN_UNEXPLAINED] = RECOMPILE_OTHER};
+    const char *member = guard->input ? strrchr(guard->input, '.') : NULL;
+    if (has(member, "forward_hooks") || has(member, "backward_hooks") || has(member, "_pre_hooks"))
+        return RECOMPILE_HOOKS;
+    if (by_pattern[guard->pattern])
+        return by_pattern[guard->pattern];
+    if (is_word(member, ".training"))
+        return RECOMPILE_TRAINING;
     switch (guard->kind) {
     case GUARD_VALUE:
         return story_of_value(guard);
     case GUARD_LENGTH:
         return RECOMPILE_LENGTH;
     case GUARD_TYPE:
-        return RECOMPILE_TYPE;
+        return is_word(guard->expected, "NoneType") || is_word(guard->actual, "NoneType")
+                   ? RECOMPILE_NONE
+                   : RECOMPILE_TYPE;
     case GUARD_IDENTITY:
-        if (has(guard->input, ".training"))
-            return RECOMPILE_TRAINING;
-        if (has(guard->raw, "Duplicate tensors") ||
-            (guard->expected && strcmp(guard->expected, "True") != 0 &&
-             strcmp(guard->expected, "False") != 0))
-            return RECOMPILE_ALIAS;
-        return (guard->input && strcmp(guard->input, "self") == 0) ||
-                       has(guard->raw, "torch.nn.modules")
-                   ? RECOMPILE_INSTANCE
-                   : RECOMPILE_OBJECT;
+        return story_of_identity(guard);
     case GUARD_SIZE:
         return RECOMPILE_SIZE;
     case GUARD_SHAPE_RELATION:
@@ -74,301 +83,233 @@ RecompileKind story_of(const FailedGuard *guard)
     }
 }
 
+void tell(Teller *teller, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&teller->text, format, arguments);
+    va_end(arguments);
+}
+
+void expect(Teller *teller, Course course, const char *format, ...)
+{
+    Buffer purpose = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&purpose, format, arguments);
+    va_end(arguments);
+    teller->course = course;
+    teller->purpose = context_take(teller->context, &purpose);
+}
+
 static void add_value(Map *seen, StringList *values, const char *value)
 {
     if (value && !map_insert(seen, value, strlen(value))->number++)
         vec_push(values, value);
 }
 
-void tell_values(Teller *teller, const FailedGuard *model)
+/* In the order in which they came. */
+static StringList list_values(const LogCause *cause, const FailedGuard *model)
 {
     Map seen = {0};
     StringList values = {0};
-    FOR_EACH (each, &teller->cause->guards) {
-        if ((*each)->dimension != model->dimension || (*each)->kind != model->kind)
+    FOR_EACH (change, &cause->changes) {
+        if (change->guard->dimension != model->dimension || change->guard->kind != model->kind)
             continue;
-        add_value(&seen, &values, (*each)->expected);
-        add_value(&seen, &values, (*each)->actual);
+        add_value(&seen, &values, change->guard->expected);
+        add_value(&seen, &values, change->guard->actual);
     }
+    map_free(&seen);
+    return values;
+}
+
+const char *values_of(const Teller *teller, const FailedGuard *model)
+{
+    StringList values = list_values(teller->cause, model);
+    Buffer text = {0};
     int count = values.count;
     for (int i = 0; i < count; i++) {
-        if (i < SHOWN_VALUES - 2 || count <= SHOWN_VALUES || i == count - 1)
-            buffer_printf(&teller->text, "%s%s",
-                          i == 0                          ? (count > 1 ? " (" : " (it was ")
-                          : count > SHOWN_VALUES && i > 1 ? ", ... "
-                                                          : ", ",
-                          values.items[i]);
-    }
-    buffer_puts(&teller->text, count ? ")" : "");
-    map_free(&seen);
-    vec_free(&values);
-}
-
-/* The Python that keeps a number in a tensor, wherever the number lives. */
-static const char *as_tensor(const Teller *teller)
-{
-    const char *name = teller->name, *dot = strrchr(name, '.');
-    if (starts_with(name, "self.") && !strchr(dot, '['))
-        return context_printf(teller->context, "%.*s.register_buffer(\"%s\", torch.tensor(%s))",
-                              (int)(dot - name), name, dot + 1, teller->first->expected);
-    if (starts_with(name, "G['") && strstr(name, "']") && !strstr(name, "']")[2])
-        name = context_intern(teller->context, name + 3, strlen(name) - 5);
-    return context_printf(teller->context, "%s = torch.tensor(%s)", name, name);
-}
-
-static bool tell_if_item(Teller *teller)
-{
-    if (!starts_with(teller->name, "___stack"))
-        return false;
-    buffer_puts(
-        &teller->text,
-        "a number that a graph break left behind, as .item() does, is compiled in as a constant");
-    advise(teller, "keep it as a tensor, without .item()", NULL);
-    return true;
-}
-
-/* A tensor in its place would only break the graph at that line. */
-static bool tell_if_fixed(Teller *teller)
-{
-    FOR_EACH (each, &teller->cause->guards) {
-        if ((*each)->pattern != PATTERN_SPECIALISED)
+        if (i >= SHOWN_VALUES - 2 && count > SHOWN_VALUES && i < count - 1)
             continue;
-        teller->finding->line = (UserLine){(*each)->location, (*each)->code};
-        buffer_printf(&teller->text, "%s is a Python %s that changes", teller->name,
-                      teller->cause->story == RECOMPILE_FLOAT ? "float" : "int");
-        tell_values(teller, teller->first);
-        buffer_puts(&teller->text, ": this line needs its value, so each is compiled in");
-        advise(teller, "keep to a few values, or move the line out of the compiled function", NULL);
-        return true;
+        buffer_puts(&text, i == 0                          ? (count > 1 ? " (" : " (it was ")
+                           : count > SHOWN_VALUES && i > 1 ? ", ... "
+                                                           : ", ");
+        const char *value = values.items[i];
+        size_t length = 0, whole = strlen(value);
+        while (length < MIN(whole, LONGEST_VALUE))
+            length += MAX(utf8_width(value + length, whole - length), 1);
+        buffer_printf(&text, "%.*s%s", (int)length, value, length < whole ? "..." : "");
+    }
+    buffer_puts(&text, count ? ")" : "");
+    vec_free(&values);
+    return context_take(teller->context, &text);
+}
+
+bool code_has(const Teller *teller, const char *before, const char *after)
+{
+    const char *code = teller->first->code, *name = teller->name;
+    code = code ? code : user_source_line(teller->sources, teller->first->location);
+    /* The line may be in a submodule's method, where all that comes before the last dot is self. */
+    const char *member = strrchr(name, '.');
+    const char *spellings[] = {name,
+                               member ? context_printf(teller->context, "self%s", member) : name};
+    for (int i = 0; code && i < COUNT_OF(spellings); i++) {
+        const char *text = context_printf(teller->context, "%s%s%s", before, spellings[i], after);
+        for (const char *at = code; *text && (at = strstr(at, text)); at++) {
+            if ((*before || at == code || !is_word_character(at[-1])) &&
+                (*after || !is_word_character(at[strlen(text)])))
+                return true;
+        }
     }
     return false;
 }
 
-static void tell_counter(Teller *teller)
+bool is_in_reach(const Teller *teller)
 {
-    if (tell_if_item(teller) || tell_if_fixed(teller))
-        return;
-    buffer_printf(&teller->text, "%s is a Python int that %s", teller->name,
-                  teller->cause->guards.count > 2 ? "keeps changing, and each value is compiled in"
-                                                  : "changed, and was compiled in");
-    tell_values(teller, teller->first);
-    advise(teller,
-           starts_with(teller->name, "self.")
-               ? "keep it in a buffer, in place of the attribute"
-               : "make it a tensor, unless it sets a shape or a loop's length",
-           as_tensor(teller));
+    const Plan *plan = teller->plan;
+    const char *variable =
+        context_intern(teller->context, teller->name, strspn(teller->name, NAME_CHARACTERS));
+    return *variable && (!plan->caller || has(plan->call_code, variable));
 }
 
-static void tell_float(Teller *teller)
+/* By how much the values rise each time, with the last that was compiled; or 0. */
+static long long steady_step(const Teller *teller, long long *last)
 {
-    if (tell_if_item(teller) || tell_if_fixed(teller))
-        return;
-    bool is_rate = has(teller->name, "['lr']");
-    buffer_printf(&teller->text, "%s is a Python float that changes%s, and was compiled in",
-                  teller->name, is_rate ? ", as under a scheduler" : "");
-    tell_values(teller, teller->first);
-    if (is_rate)
-        advise(teller, "give the optimizer its rate as a tensor",
-               context_printf(teller->context, "lr=torch.tensor(%s)", teller->first->expected));
-    else
-        advise(teller, "make it a tensor", as_tensor(teller));
-}
-
-static void tell_flag(Teller *teller)
-{
-    Map seen = {0};
-    StringList names = {0};
-    FOR_EACH (each, &teller->cause->guards)
-        add_value(&seen, &names, python_source_tidy(teller->context, (*each)->input));
-    for (int i = 0; i < MIN(names.count, SHOWN_INPUTS); i++)
-        buffer_printf(&teller->text, "%s%s",
-                      i == 0                 ? ""
-                      : i == names.count - 1 ? " and "
-                                             : ", ",
-                      names.items[i]);
-    buffer_puts(
-        &teller->text,
-        names.count > 1
-            ? " are flags or strings, which are constants to Dynamo: each combination compiles"
-        : has(teller->first->raw, " None")
-            ? " is None in some calls and not in others: each case compiles"
-            : " is a flag or a string, which is a constant to Dynamo: each value compiles");
-    advise(
-        teller,
-        "branch outside the compiled function, or pass a bool tensor and choose with torch.where",
-        NULL);
-    map_free(&seen);
-    vec_free(&names);
-}
-
-static const char *tensor_trait(const Teller *teller, const FailedGuard *guard, Buffer *python)
-{
-    Context *context = teller->context;
-    const char *actual = guard->actual ? guard->actual : "another";
-    Dtype dtype =
-        guard->expected ? dtype_from_name(guard->expected, strlen(guard->expected)) : DTYPE_UNKNOWN;
-    switch (guard->kind) {
-    case GUARD_STRIDE:
-        buffer_puts(python, ".contiguous()");
-        return "with other strides, as a view or a transpose has";
-    case GUARD_DTYPE:
-        if (dtype)
-            buffer_printf(python, ".to(torch.%s)", dtype_python_name(dtype));
-        return context_printf(context, "as %s", actual);
-    case GUARD_REQUIRES_GRAD:
-        buffer_puts(python, ".detach()");
-        return "with and without requires_grad";
-    case GUARD_RANK:
-        if (guard->expected && strcmp(guard->expected, "2") == 0)
-            buffer_printf(python, ".reshape(-1, %s.size(-1))", teller->name);
-        return context_printf(context, "with rank %s", actual);
-    default:
-        return "on another device";
+    StringList values = list_values(teller->cause, teller->first);
+    long long step = 0;
+    bool is_steady = values.count >= MANY_REPEATS;
+    for (int i = 0; is_steady && i < values.count; i++) {
+        char *end = NULL;
+        long long value = strtoll(values.items[i], &end, 10);
+        is_steady = !*end && value >= 0 && value < INT32_MAX && (i < 2 || value - *last == step);
+        step = is_steady ? value - *last : 0;
+        *last = is_steady ? value : 0;
     }
+    vec_free(&values);
+    /* Only a tensor's check says what the new value is. */
+    *last += teller->first->actual ? 0 : step;
+    return is_steady ? MAX(step, 0) : 0;
 }
 
-static void tell_tensor(Teller *teller)
+static int limit_of(const Plan *plan, Releases releases)
 {
-    unsigned told = 0;
-    Buffer python = {0};
-    buffer_printf(&teller->text, "%s also arrives", teller->name);
-    FOR_EACH (each, &teller->cause->guards) {
-        if (!(told >> (*each)->kind & 1))
-            buffer_printf(&teller->text, "%s %s", told ? ";" : "",
-                          tensor_trait(teller, *each, &python));
-        told |= 1U << (*each)->kind;
+    return plan->limit ? plan->limit : releases.last < 2 ? FIRST_DEFAULT_LIMIT : DEFAULT_LIMIT;
+}
+
+static long compilations_up_to(const Plan *plan)
+{
+    const char *slash = strrchr(plan->id, '/');
+    return slash ? strtol(slash + 1, NULL, 10) % INT32_MAX + 1 : 0;
+}
+
+bool frame_is_full(const Plan *latest, Releases releases)
+{
+    return compilations_up_to(latest) == limit_of(latest, releases);
+}
+
+const char *story_forecast(const Teller *teller)
+{
+    const Plan *latest = teller->cause->latest;
+    int limit = limit_of(latest, teller->releases);
+    long used = compilations_up_to(latest);
+    if (teller->function->limit || used < 1 || used > limit)
+        return NULL;
+    Buffer text = {0};
+    long left = limit - used;
+    long long last = 0, step = steady_step(teller, &last);
+    buffer_printf(&text, "It has used %ld of its %d compilations%s, so %s will hit the limit", used,
+                  limit, latest->limit ? "" : " (by default)",
+                  left ? context_printf(teller->context, "%ld more values", left + 1)
+                       : "the next new value");
+    if (teller->cause->repeats == used - 1) {
+        buffer_printf(&text, ": at call %d if each call brings one", limit + 1);
+        if (step)
+            buffer_printf(&text, " (%lld, at this pace)", last + step * (left + 1));
     }
-    if (python.length)
-        advise(
-            teller,
-            told >> GUARD_REQUIRES_GRAD & 1 ? "pass it in one form, if it needs no gradient"
-                                            : "pass it in one form",
-            context_printf(teller->context, "%s = %s%s", teller->name, teller->name, python.data));
-    buffer_free(&python);
-}
-
-static void tell_state(Teller *teller)
-{
-    GuardModes modes = guard_modes(teller->first);
-    if (modes == (MODE_GRADIENTS | MODE_AUTOCAST)) {
-        buffer_puts(
-            &teller->text,
-            "both grad mode and autocast change between calls, and each combination compiles");
-        advise(teller, "keep to one combination for training and one for evaluation", NULL);
-    } else if (modes == MODE_GRADIENTS) {
-        buffer_puts(
-            &teller->text,
-            "it is called both with and without no_grad or inference_mode, and each compiles");
-        advise(teller, "always evaluate under no_grad", "with torch.no_grad():");
-    } else if (modes == MODE_AUTOCAST) {
-        buffer_puts(&teller->text,
-                    "it is called both with and without autocast, and each compiles");
-        advise(teller, "enter autocast for every call, or inside the function", NULL);
-    } else {
-        buffer_printf(&teller->text, "the global state %s changed between calls", teller->name);
-        advise(teller, "set it once, before the first call", NULL);
-    }
-}
-
-static void tell_training(Teller *teller)
-{
-    buffer_printf(&teller->text,
-                  "%s flips: training and evaluation each have a graph, as they must",
-                  teller->name);
-}
-
-static void tell_length(Teller *teller)
-{
-    buffer_printf(&teller->text,
-                  "the length of %s changes, and is compiled in even under dynamic=True",
-                  teller->name);
-    tell_values(teller, teller->first);
-    advise(teller, "if it is a list of tensors of one shape, pass one tensor",
-           context_printf(teller->context, "%s = torch.stack(%s)", teller->name, teller->name));
-}
-
-static void tell_keys(Teller *teller)
-{
-    buffer_printf(&teller->text,
-                  "the dict %s arrives with other keys, and each set of keys compiles",
-                  teller->name);
-    advise(teller, "always pass the same keys in the same order, or only the values that are used",
-           NULL);
-}
-
-static void tell_alias(Teller *teller)
-{
-    const FailedGuard *first = teller->first;
-    if (first->expected)
-        buffer_printf(&teller->text, "%s and %s were one object when it compiled, and now are two",
-                      teller->name, python_source_tidy(teller->context, first->expected));
-    else
-        buffer_printf(&teller->text, "it was compiled for distinct tensors, and now %s",
-                      first->message);
-    advise(teller, "never pass one tensor twice: give the second place a clone()", NULL);
-}
-
-static void tell_type(Teller *teller)
-{
-    buffer_printf(&teller->text, "%s changes its type", teller->name);
-    tell_values(teller, teller->first);
-    advise(teller, "always pass the same type", NULL);
-}
-
-static void tell_instance(Teller *teller)
-{
-    buffer_printf(&teller->text, "%s is another module each time, and each instance compiles",
-                  teller->name);
-    advise(teller, "have instances share a graph (the default from 2.5), or compile their parent",
-           "torch._dynamo.config.inline_inbuilt_nn_modules = True");
-}
-
-static void tell_object(Teller *teller)
-{
-    buffer_printf(&teller->text, "%s is another %s each time, and those are guarded by identity",
-                  teller->name, has(teller->first->raw, "function") ? "function" : "object");
-    advise(teller, "use it outside the compiled function, or always pass the same one", NULL);
+    buffer_putc(&text, '.');
+    return context_take(teller->context, &text);
 }
 
 static void tell_other(Teller *teller)
 {
-    buffer_printf(&teller->text, "a guard failed that irscope cannot put in other words: %s",
-                  teller->first->message);
-}
-
-static void tell(Teller *teller)
-{
-    static void (*const tellers[])(Teller *) = {
-        [RECOMPILE_COUNTER] = tell_counter,   [RECOMPILE_FLOAT] = tell_float,
-        [RECOMPILE_FLAG] = tell_flag,         [RECOMPILE_SIZE] = tell_size,
-        [RECOMPILE_TENSOR] = tell_tensor,     [RECOMPILE_STATE] = tell_state,
-        [RECOMPILE_TRAINING] = tell_training, [RECOMPILE_LENGTH] = tell_length,
-        [RECOMPILE_TYPE] = tell_type,         [RECOMPILE_INSTANCE] = tell_instance,
-        [RECOMPILE_OBJECT] = tell_object,     [RECOMPILE_OTHER] = tell_other,
-        [RECOMPILE_KEYS] = tell_keys,         [RECOMPILE_ALIAS] = tell_alias};
-    int story = (int)teller->cause->story;
-    (story < COUNT_OF(tellers) && tellers[story] ? tellers[story] : tell_shape)(teller);
+    const FailedGuard *first = teller->first;
+    bool is_known = first->pattern || first->input;
+    tell(teller, "%s%s", is_known ? "" : "a guard failed that irscope cannot put in other words: ",
+         plan_source_name(teller->sources, teller->plan, first->message));
+    teller->course =
+        is_frequent(teller) && first->pattern == PATTERN_METADATA ? COURSE_GROWS : COURSE_UNKNOWN;
 }
 
 /* TorchScript has no marks, and its own rule for when a size becomes a symbol. */
 static void tell_jit_shape(Teller *teller)
 {
-    buffer_puts(&teller->text, teller->first->message);
+    tell(teller, "%s", teller->first->message);
     if (teller->cause->story == RECOMPILE_SIZE)
-        advise(teller, "fuse for any size from the start",
-               "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 12)])");
+        vec_push(&teller->finding->fixes,
+                 (Fix){"fuse for any size from the start",
+                       "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 12)])"});
 }
 
-void story_tell(const Log *log, const LogCause *cause, Finding *finding)
+/* The user's own line: where the value was made or used, or else the call that leads to it. */
+static void choose_line(Teller *teller)
 {
-    Context *context = log->context;
-    const FailedGuard *first = cause->guards.items[0];
-    Teller teller = {log,     context, cause,
-                     finding, first,   python_source_tidy(context, first->input)};
-    finding->line = (UserLine){first->location, first->code};
-    if (log_has_channel(log, "jit") && cause->story != RECOMPILE_TENSOR)
-        tell_jit_shape(&teller);
-    else
-        tell(&teller);
-    finding->message = context_take(context, &teller.text);
+    const Plan *plan = teller->plan;
+    Finding *finding = teller->finding;
+    const char *inside = teller->first->origin;
+    if (source_is_on_stack(teller->first->input) && plan->location)
+        finding->line = (UserLine){plan->location, plan_resumed_code(teller->sources, plan)};
+    const char *own = finding->line.location;
+    if (own && python_is_library(slice_of(own)))
+        inside = own;
+    if ((!own || own == inside) && plan->call_site && (!own || python_is_library(slice_of(own))))
+        finding->line = (UserLine){plan->call_site, plan->call_code};
+    /* That one of PyTorch's operators asked is no news. */
+    if (inside && inside != finding->line.location && python_is_library(slice_of(inside)) &&
+        (own == inside || has(inside, "-packages/")) && !has(inside, "/torch/nn/"))
+        vec_push(&finding->details,
+                 context_printf(teller->context, "It is read in %s, which this line reaches.",
+                                words_place(teller->context, inside, "")));
+}
+
+void story_tell(Teller *teller)
+{
+    static Story *const stories[] = {[RECOMPILE_COUNTER] = tell_number,
+                                     [RECOMPILE_FLOAT] = tell_number,
+                                     [RECOMPILE_FLAG] = tell_flags,
+                                     [RECOMPILE_CONSTANT] = tell_constant,
+                                     [RECOMPILE_NONE] = tell_none,
+                                     [RECOMPILE_TRAINING] = tell_training,
+                                     [RECOMPILE_LENGTH] = tell_length,
+                                     [RECOMPILE_KEYS] = tell_keys,
+                                     [RECOMPILE_ATTRIBUTE] = tell_attribute,
+                                     [RECOMPILE_HOOKS] = tell_hooks,
+                                     [RECOMPILE_TYPE] = tell_type,
+                                     [RECOMPILE_INSTANCE] = tell_instance,
+                                     [RECOMPILE_OBJECT] = tell_object,
+                                     [RECOMPILE_FREED] = tell_freed,
+                                     [RECOMPILE_BACKEND] = tell_backend,
+                                     [RECOMPILE_ALIAS] = tell_alias,
+                                     [RECOMPILE_MARKS] = tell_marks,
+                                     [RECOMPILE_SIZE] = tell_size,
+                                     [RECOMPILE_ZERO_OR_ONE] = tell_zero_or_one,
+                                     [RECOMPILE_EQUAL_BY_CHANCE] = tell_equal_by_chance,
+                                     [RECOMPILE_CONDITION] = tell_condition,
+                                     [RECOMPILE_TENSOR] = tell_tensor,
+                                     [RECOMPILE_STATE] = tell_state,
+                                     [RECOMPILE_OTHER] = tell_other};
+    RecompileKind story = teller->cause->story;
+    teller->context = teller->log->context;
+    teller->plan = teller->cause->changes.items[0].plan;
+    teller->first = teller->cause->changes.items[0].guard;
+    teller->is_trace = teller->plan->seconds > 0;
+    teller->is_jit = !teller->plan->user_function;
+    teller->name = plan_source_name(teller->sources, teller->plan, teller->first->input);
+    teller->finding->line = (UserLine){teller->first->location, teller->first->code};
+    (teller->is_jit && story != RECOMPILE_TENSOR ? tell_jit_shape : stories[story])(teller);
+    teller->course = teller->is_jit ? COURSE_UNKNOWN : teller->course;
+    choose_line(teller);
+    teller->finding->key = guard_kind_key(teller->first->kind);
+    teller->finding->raw = teller->first->raw;
+    teller->finding->compilation = teller->plan->id;
+    teller->finding->message = context_take(teller->context, &teller->text);
 }
