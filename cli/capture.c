@@ -175,7 +175,9 @@ Status capture_end(Capture *capture, Command *command, Status status)
     else if (capture->path && is_empty(command->context, capture->path))
         (void)remove(capture->path);
     child_release_signals(&capture->child);
-    bool checked = command->options.max_recompiles.given || command->options.require_fused;
+    const Options *options = &command->options;
+    bool checked = options->max_recompiles.given || options->max_breaks.given ||
+                   options->no_eager || options->require_fused;
     return status == STATUS_FINE && checked && child_failure(&capture->child, command->context)
                ? STATUS_CHECK_FAILED
                : status;

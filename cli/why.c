@@ -41,9 +41,14 @@ bool why_answer(Command *command, Report *report)
     return !command->options.patch || write_patch(command, report, command->options.patch);
 }
 
+static bool has_logged_run(const Options *options, const Input *input)
+{
+    return input->log.run.plans.count && !options->calls && !options->call.count;
+}
+
 bool why_add_recompiles(Command *command, Input *input, Report *report)
 {
-    if (input->log.run.plans.count && !command->options.calls && !command->options.call.count) {
+    if (has_logged_run(&command->options, input)) {
         log_findings(&input->log, report);
     } else if (input->program.calls.count > 1) {
         if (!input->run.calls.count && !input_replay(input, command))
@@ -56,12 +61,11 @@ bool why_add_recompiles(Command *command, Input *input, Report *report)
     return true;
 }
 
-static Status why_recompile(Command *command, Input *input, Report *report)
+/* Once the calls have been replayed. */
+static Status check_replay(Command *command, const Input *input)
 {
     OptionCOUNT most = command->options.max_recompiles;
-    if (!input_prepare(input, command, NULL) || !input_replay(input, command))
-        return STATUS_ERROR;
-    bool is_lone_call = input->run.calls.count == 1;
+    bool is_lone_call = input->run.calls.count <= 1, is_limited = false;
     if (is_lone_call)
         context_note(command->context, &command->notes,
                      "one call cannot recompile%s: give a sequence with --calls FILE, or with "
@@ -70,21 +74,42 @@ static Status why_recompile(Command *command, Input *input, Report *report)
     if (input->program.misfit && most.given)
         context_note(command->context, &command->notes,
                      "--max-recompiles cannot pass: the graph does not hold for every call");
+    FOR_EACH (call, &input->run.calls)
+        is_limited |= (call->events & EVENT_LIMIT) != 0;
+    bool fails =
+        is_lone_call || input->program.misfit || input->run.compiles - 1 > most.value || is_limited;
+    return most.given && fails ? STATUS_CHECK_FAILED : STATUS_FINE;
+}
+
+static Status why_recompile(Command *command, Input *input, Report *report)
+{
+    if (!input_prepare(input, command, NULL) || !input_replay(input, command))
+        return STATUS_ERROR;
+    Status verdict = check_replay(command, input);
     RecompileReport found;
     recompile_report(&found, &input->run);
     recompile_findings(&found, report);
-    bool fails = is_lone_call || input->program.misfit || input->run.compiles - 1 > most.value ||
-                 found.limited_calls;
     bool done = why_answer(command, report);
     recompile_report_free(&found);
-    return !done ? STATUS_ERROR : most.given && fails ? STATUS_CHECK_FAILED : STATUS_FINE;
+    return done ? verdict : STATUS_ERROR;
 }
 
 Status why_graph(Command *command, const Topic *question, Input *input)
 {
+    const Options *options = &command->options;
+    if (options->max_breaks.given || options->no_eager) {
+        diagnose(&command->diagnostic,
+                 "%s judges a run of torch.compile, which a graph cannot show; to capture one: "
+                 "irwhy -- python your_script.py",
+                 options->no_eager ? "--no-eager" : "--max-breaks");
+        return STATUS_ERROR;
+    }
     Report report = why_begin(command, question);
     Status status =
         (question == &recompile_topic ? why_recompile : why_fusion)(command, input, &report);
+    if (!question && options->max_recompiles.given && status == STATUS_FINE)
+        status = has_logged_run(options, input) ? why_check_log(command, &input->log)
+                                                : check_replay(command, input);
     report_free(&report);
     return status;
 }

@@ -25,6 +25,8 @@ void log_study_free(LogStudy *study);
 Report why_begin(Command *command, const Topic *question);
 /* Answers as the options ask, unless the answer has been given, and writes --patch. */
 bool why_answer(Command *command, Report *report);
+/* The verdict of --max-recompiles, --max-breaks and --no-eager, with a note on each that fails. */
+Status why_check_log(Command *command, const Log *log);
 Status why_fusion(Command *command, Input *input, Report *report);
 /* Adds the recompiles that a prepared graph's calls make, or that its log shows. */
 bool why_add_recompiles(Command *command, Input *input, Report *report);

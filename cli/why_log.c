@@ -25,34 +25,6 @@ static bool read_log(Command *command, Operand *operand, Log *log)
                     log->name);
 }
 
-/* A limit that was hit fails whatever the count, since it is what stopped the recompiles. */
-static bool exceeds(Command *command, const Log *log)
-{
-    int64_t allowed = command->options.max_recompiles.value;
-    if (log->recompiles <= allowed && !log->limits.count)
-        return false;
-    if (log->process)
-        context_note(command->context, &command->notes,
-                     "--max-recompiles %lld fails in %s, with %s", (long long)allowed, log->process,
-                     log->limits.count
-                         ? "a limit hit"
-                         : words_count(command->context, log->recompiles, "recompile"));
-    return true;
-}
-
-static Status check_recompiles(Command *command, const Log *log)
-{
-    bool fails = exceeds(command, log);
-    FOR_EACH (other, &log->others)
-        fails |= exceeds(command, other);
-    if (fails)
-        return STATUS_CHECK_FAILED;
-    const char *lack =
-        context_printf(command->context, "%s may not show every compilation", log->name);
-    return operand_check_log(command, log, "--max-recompiles",
-                             log->shows_every_compile ? NULL : lack);
-}
-
 static Status check_kernels(Command *command, const Log *log, const KernelReport *report)
 {
     FOR_EACH (boundary, &report->boundaries) {
@@ -110,9 +82,8 @@ static Status answer(Command *command, Log *log, KernelReport *kernels, Report *
                      "the warning gives only the last reason: TORCH_LOGS=recompiles logs them all");
     if (!why_answer(command, report))
         return STATUS_ERROR;
-    return options->require_fused          ? check_kernels(command, log, kernels)
-           : options->max_recompiles.given ? check_recompiles(command, log)
-                                           : STATUS_FINE;
+    return options->require_fused ? check_kernels(command, log, kernels)
+                                  : why_check_log(command, log);
 }
 
 Status why_log(Command *command, const Topic *question, Operand *operand)

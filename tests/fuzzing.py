@@ -27,7 +27,7 @@ PATTERNS = {
     "pipelines": r"\A\s*(graph\(|def forward\(|class )",
     "torchscript": r"graph\((%|\):\n  %)",
     "fx": r"def forward\(|graph\(\):\n    %",
-    "logs": r"(?m)^(\[rank\d+\]:)?[VIW]\d{4} |^\[(DUMP|UPDATE|DEBUG) ",
+    "logs": r"(?m)^(\[rank\d+\]:)?[VIW]\d{4} |^\[(DUMP|UPDATE|DEBUG) |_dynamo|^Graph [bB]reak",
     "calls": r"\A(#.*\n)*[\[(]?(Float|Half|Long|Double)\(",
     "safetensors": r'"data_offsets"',
     "export_json": r'"graph_module"',

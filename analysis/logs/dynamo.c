@@ -2,6 +2,8 @@
  * share a terminal interleave, and passes a trace's records on. */
 #include "analysis/logs/dynamo_message.h"
 #include "analysis/logs/dynamo_trace.h"
+#include "analysis/logs/process_faults.h"
+#include "analysis/logs/tracebacks.h"
 
 /* Without prefixes nothing marks a message's end, so enough plain lines in a row do. */
 enum { MESSAGE_LIMIT_BYTES = 1 << 20, STRAY_LINE_LIMIT = 50 };
@@ -19,7 +21,8 @@ typedef struct {
 
 typedef struct {
     DynamoTrace trace;
-    VEC(Message) messages; /* for each writer, the one that is open */
+    VEC(Message) messages;     /* for each writer, the one that is open */
+    VEC(Traceback) tracebacks; /* likewise */
 } DynamoReader;
 
 static void *begin(Log *log)
@@ -94,19 +97,6 @@ static void open_message(DynamoReader *reader, const LogLine *line, MessageKind 
     append_line(message, slice_between(start, slice_end(line->text)));
 }
 
-/* Margins are alike but for their digits, which may be a time. */
-static Slice without_margin(Slice text, Slice margin)
-{
-    for (size_t i = 0; i < margin.length; i++) {
-        if (i == text.length)
-            return (Slice){slice_end(text), 0};
-        if (text.start[i] != margin.start[i] &&
-            !(is_digit(text.start[i]) && is_digit(margin.start[i])))
-            return text;
-    }
-    return (Slice){text.start + margin.length, text.length - margin.length};
-}
-
 static bool has_its_prefix(const Message *message, const LogLine *line)
 {
     bool has_its_id =
@@ -129,10 +119,10 @@ static bool continue_message(Message *message, const LogLine *line, bool is_ours
         buffer_truncate(&message->text,
                         MIN(strcspn(buffer_text(&message->text), "\n") + 1, message->text.length));
     message->prefixes_repeat = line->level;
-    Slice text = without_margin(line->text, contents(&message->margin));
+    Slice text = text_without_margin(line->text, contents(&message->margin));
     append_line(message, text);
-    bool is_plain = text.length && *text.start != ' ' && *text.start != '-' &&
-                    !starts_with(text.start, "guard ");
+    bool is_plain = text.length && !message->prefixes_repeat && *text.start != ' ' &&
+                    *text.start != '-' && !starts_with(text.start, "guard ");
     message->stray_lines = is_plain ? message->stray_lines + 1 : 0;
     return message->stray_lines < STRAY_LINE_LIMIT;
 }
@@ -143,8 +133,15 @@ static void read_id(DynamoReader *reader, const LogLine *line)
     Processes *processes = &reader->trace.processes;
     Slice traced = line->text;
     bool is_start = text_take(&traced, "Step 1: torchdynamo start tracing ");
-    SeenFrame *frame = process_see_id(processes_find(processes, line->writer), line->id);
+    Process *process = processes_find(processes, line->writer);
+    SeenFrame *frame = process_see_id(process, line->id);
+    process_goes_on(process);
     processes->log->shows_every_compile |= is_start || slice_is(line->text, "create_env");
+    processes->log->shows_every_skip |= is_start;
+    if (starts_with(line->text.start, "Step "))
+        process->compiling = strstr(line->text.start, ": calling compiler function")
+                                 ? text_keep(process->context, line->id)
+                                 : NULL;
     if (frame && is_start && !frame->function) {
         frame->function = text_keep(processes->log->context, text_between(traced, "", " "));
         frame->location = text_keep(processes->log->context, text_between(traced, " ", "\n"));
@@ -157,11 +154,35 @@ static void note_gap(DynamoReader *reader, const char *where)
     context_note(log->context, &log->gaps, "%s %s in the middle of a message", log->name, where);
 }
 
+static void close_traceback(DynamoReader *reader, int writer, bool is_last)
+{
+    if (writer < reader->tracebacks.count && reader->tracebacks.items[writer].is_open)
+        traceback_close(&reader->tracebacks.items[writer], &reader->trace.processes, writer,
+                        is_last);
+}
+
+/* A line that may be the program's own. */
+static void read_output(DynamoReader *reader, const LogLine *line)
+{
+    vec_extend(&reader->tracebacks, line->writer + 1);
+    Traceback *traceback = &reader->tracebacks.items[line->writer];
+    const Message *message = &reader->messages.items[line->writer];
+    bool may_quote = (message->kind == MESSAGE_BREAK || message->kind == MESSAGE_SUPPRESSED) &&
+                     !message->prefixes_repeat;
+    traceback_take_line(traceback, &reader->trace.processes, line, may_quote);
+    /* An error comes after the messages that lead up to it. */
+    if (traceback->has_error && !traceback->is_logged && message->kind != MESSAGE_RECOMPILE_ERROR)
+        close_message(reader, line->writer);
+}
+
 static void read_line(void *state, const LogLine *line)
 {
     DynamoReader *reader = state;
     if (line->is_trace)
         return;
+    bool is_torchs = line->id.length || line->channel.length;
+    if (is_torchs)
+        close_traceback(reader, line->writer, false);
     if (line->id.length)
         read_id(reader, line);
     Slice channel = line->channel;
@@ -173,12 +194,19 @@ static void read_line(void *state, const LogLine *line)
     MessageKind kind = may_start ? message_starting(line->text, &start) : MESSAGE_NONE;
     vec_extend(&reader->messages, line->writer + 1);
     Message *message = &reader->messages.items[line->writer];
-    if (kind != MESSAGE_NONE)
+    if (kind != MESSAGE_NONE && kind != MESSAGE_RECOMPILE_ERROR)
+        close_traceback(reader, line->writer, false);
+    /* There it only leads up to a break that the backend caused. */
+    if (kind == MESSAGE_SUPPRESSED && line->channel.length)
+        close_message(reader, line->writer);
+    else if (kind != MESSAGE_NONE)
         open_message(reader, line, kind, start);
     else if (!message->kind && is_recompile && !may_start)
         note_gap(reader, "starts");
     else if (message->kind && !continue_message(message, line, is_ours))
         close_message(reader, line->writer);
+    if (!line->level || (!is_torchs && !message->kind))
+        read_output(reader, line);
 }
 
 /* These channels log something at each compilation, even on a cache hit. */
@@ -202,11 +230,13 @@ static void end(void *state)
         if (lacks_reasons(&reader->messages.items[i]))
             note_gap(reader, "ends");
         close_message(reader, i);
+        close_traceback(reader, i, true);
     }
     dynamo_trace_finish(&reader->trace);
     log->shows_every_compile |= has_steady_channel(log);
     processes_finish(&reader->trace.processes);
     vec_free(&reader->messages);
+    vec_free(&reader->tracebacks);
     free(reader);
 }
 
@@ -218,13 +248,17 @@ static LogMatch recognise(const char *name, Slice start)
                                         "] [0/0] ",
                                         "\"frame_compile_id\"",
                                         "] {\"str\": [",
+                                        "WON'T CONVERT ",
+                                        "Graph Break Count: ",
+                                        "<FrameSummary file ",
+                                        "\n Break reasons:",
                                         NULL};
-    static const char *const words[] = {"Graph break", "torch._dynamo.",
+    static const char *const words[] = {"Graph break", "torch._dynamo.", "torch._inductor.exc.",
                                         "torch/_dynamo/utils.py:", NULL};
     (void)name;
-    return log_has_mark(start, marks)   ? MATCH_LOG
-           : log_has_mark(start, words) ? MATCH_MENTION
-                                        : MATCH_NONE;
+    return log_has_mark(start, marks) || traceback_is_in(start) ? MATCH_LOG
+           : log_has_mark(start, words)                         ? MATCH_MENTION
+                                                                : MATCH_NONE;
 }
 
 const LogReader dynamo_reader = {recognise, begin, read_line, end, dynamo_trace_handlers};

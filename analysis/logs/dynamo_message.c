@@ -1,5 +1,9 @@
 #include "analysis/logs/dynamo_message.h"
 
+#include "analysis/logs/break_text.h"
+#include "analysis/logs/error_text.h"
+#include "analysis/logs/explain_text.h"
+
 static const char recompiling[] = "Recompiling function ";
 
 /* Whether the words at `start` are quoted, in a line of code or in another message. */
@@ -17,11 +21,19 @@ MessageKind message_starting(Slice line, const char **start)
                    : MESSAGE_RECOMPILE;
     if ((*start = strstr(line.start, "torch._dynamo hit config.")) && !is_quoted(line, *start))
         return MESSAGE_LIMIT;
+    if ((*start = strstr(line.start, "WON'T CONVERT ")) && !is_quoted(line, *start))
+        return MESSAGE_SUPPRESSED;
+    if (starts_with(*start = line.start, "Skipping frame because there is a graph break"))
+        return MESSAGE_LOOP_SKIP;
+    if (starts_with(line.start, "skipping: ") && strstr(line.start, " (reason: "))
+        return MESSAGE_UNTRACED;
+    if ((*start = explain_starting(line)) && !is_quoted(line, *start))
+        return MESSAGE_EXPLAIN;
     if (!(*start = slice_find(line, "Graph break")) || is_quoted(line, *start))
         return MESSAGE_NONE;
     const char *rest = *start + strlen("Graph break");
     bool opens = starts_with(rest, ": ") || starts_with(rest, " in user code at ") ||
-                 starts_with(rest, " (user stack suppressed");
+                 (starts_with(rest, " (") && strstr(rest, " suppressed"));
     return opens ? MESSAGE_BREAK : MESSAGE_NONE;
 }
 
@@ -157,67 +169,20 @@ static void read_limit(Process *process, Slice id, Slice text)
     buffer_free(&listed);
 }
 
-/* From 2.7 the kind of break is the line above its explanation. */
-static Slice line_above_explanation(Slice text)
-{
-    Slice above = {0};
-    for (Slice line; text_take_line(&text, &line); above = line) {
-        Slice words = slice_trim(line);
-        if (text_take(&words, "Explanation:"))
-            return above;
-    }
-    return (Slice){0};
-}
-
-static Slice break_reason(Slice text)
-{
-    Slice reason = line_above_explanation(text);
-    if (!reason.length)
-        reason = text_between(text, "Reason: ", "\n");
-    if (!reason.length)
-        reason = text_between(text, "exc.Unsupported: ", "\n");
-    if (!reason.length)
-        reason = text_between(text_between(text, "Graph break:", "\n"), "", " from user code at");
-    reason = reason.length ? slice_trim(reason) : reason;
-    text_take(&reason, "Graph Break Reason: ");
-    text_take(&reason, "Reason: ");
-    text_take(&reason, "torch._dynamo.exc.");
-    text_take(&reason, "Unsupported: ");
-    return reason;
-}
-
-static void read_break(Process *process, Slice id, Slice text, bool warning)
-{
-    Context *context = process->context;
-    if (process->found.breaks.count >= BREAKS_KEPT)
-        return;
-    const char *traceback = slice_find(text, "User code traceback:");
-    Stack stack =
-        python_read_stack(context, traceback ? slice_between(traceback, slice_end(text)) : text);
-    Slice head = text_between(text, "", "\n");
-    GraphBreak found = {text_keep(context, id), stack.innermost.function, .count = !warning};
-    found.origin = text_keep(context, text_between(head, "in user code at ", "\n"));
-    found.origin = found.origin ? found.origin : stack.innermost.location;
-    if (!found.origin)
-        return;
-    bool is_own = !python_is_library(slice_of(found.origin)) || !stack.own.location;
-    found.location = is_own ? found.origin : stack.own.location;
-    StackFrame frame = found.location == stack.own.location ? stack.own : stack.innermost;
-    found.code = frame.location == found.location ? frame.code : NULL;
-    found.reason = text_keep(context, break_reason(text));
-    if (!found.reason)
-        found.reason = warning ? "Tensor.item()" : "the log gives no reason";
-    Slice words = text_between(text, "", "\nUser code traceback:");
-    words = text_between(words, "", "\nTraceback (most");
-    process_add_break(process, found, words);
-}
-
 void message_read(Process *process, MessageKind kind, Slice id, Slice text)
 {
     if (kind == MESSAGE_RECOMPILE || kind == MESSAGE_RECOMPILE_ERROR)
         read_recompile(process, id, text, kind == MESSAGE_RECOMPILE_ERROR);
     else if (kind == MESSAGE_LIMIT)
         read_limit(process, id, text);
-    else if (kind != MESSAGE_NONE)
-        read_break(process, id, text, kind == MESSAGE_BREAK_WARNING);
+    else if (kind == MESSAGE_BREAK || kind == MESSAGE_BREAK_WARNING)
+        break_read_message(process, text_keep(process->context, id), text, kind != MESSAGE_BREAK);
+    else if (kind == MESSAGE_LOOP_SKIP)
+        break_read_loop_skip(process, text_keep(process->context, id), text);
+    else if (kind == MESSAGE_UNTRACED)
+        break_read_untraced(process, text);
+    else if (kind == MESSAGE_SUPPRESSED)
+        error_read_suppressed(process, text);
+    else if (kind == MESSAGE_EXPLAIN)
+        explain_read(process, text);
 }

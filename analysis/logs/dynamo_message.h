@@ -10,6 +10,10 @@ typedef enum {
     MESSAGE_LIMIT,
     MESSAGE_BREAK,
     MESSAGE_BREAK_WARNING, /* advice that is printed once, beside the break's own report */
+    MESSAGE_LOOP_SKIP,
+    MESSAGE_UNTRACED,
+    MESSAGE_SUPPRESSED, /* an error that was not raised */
+    MESSAGE_EXPLAIN,
 } MessageKind;
 
 /* The kind of message that starts in the line, and where. */

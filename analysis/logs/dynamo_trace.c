@@ -1,7 +1,8 @@
 #include "analysis/logs/dynamo_trace.h"
 
-#include "analysis/logs/dynamo_message.h"
 #include "analysis/logs/frame_names.h"
+#include "analysis/logs/process_faults.h"
+#include "analysis/logs/trace_outcomes.h"
 #include "ir/datum.h"
 #include "ir/text/json.h"
 
@@ -31,6 +32,7 @@ static void read_start(void *state, const TraceRecord *record)
     Log *log = process->all->log;
     log->shows_every_compile = true;
     process->compiling = record->id;
+    process_goes_on(process);
     process_see_id(process, slice_of(record->id));
     if (!process_charge(process, 0))
         return;
@@ -42,25 +44,6 @@ static void read_start(void *state, const TraceRecord *record)
     plan->outcome = OUTCOME_UNFINISHED;
     if (trace_lacks_file(record, last))
         context_note(log->context, &log->gaps, "%s lacks the start of a trace", log->name);
-}
-
-static void read_refusal(Process *process, const TraceRecord *record, Slice failure)
-{
-    Slice limit = text_between(failure, "currently set to ", ")");
-    int number = text_take_number(&limit);
-    if (number < 0)
-        number = MAX(trace_int(record->body, "cache_size"), 0);
-    const char *setting = text_keep(record->context, text_between(failure, "Limit type: ", "\n"));
-    process_add_limit(process, &(Recompile){record->id, .setting = setting}, number);
-}
-
-static PlanOutcome outcome_of(const Plan *plan, const cJSON *metrics)
-{
-    if (plan->outcome == OUTCOME_SKIPPED || plan->outcome == OUTCOME_REFUSED)
-        return plan->outcome;
-    if (trace_text(metrics, "fail_type").length)
-        return OUTCOME_FAILED;
-    return plan->operators ? OUTCOME_GRAPH : OUTCOME_NO_GRAPH;
 }
 
 static void read_metrics(void *state, const TraceRecord *record)
@@ -77,12 +60,7 @@ static void read_metrics(void *state, const TraceRecord *record)
                   trace_int(metrics, "co_firstlineno"));
         double seconds = cJSON_GetNumberValue(json_member(metrics, "entire_frame_compile_time_s"));
         plan->seconds = seconds > 0 && seconds < 1e9 ? seconds : 0;
-        plan->operators = MAX(trace_int(metrics, "graph_op_count"), 0);
-        plan->outcome = outcome_of(plan, metrics);
     }
-    Slice failure = trace_text(metrics, "fail_reason");
-    if (slice_find(failure, "recompile limit exceeded") || slice_find(failure, "_limit reached"))
-        read_refusal(process, record, failure);
 }
 
 /* A JSON list of reasons, or a single one as bare text. */
@@ -110,17 +88,6 @@ static void read_reasons(void *state, const TraceRecord *record)
     }
     vec_free(&recompile.reasons);
     cJSON_Delete(list);
-}
-
-static void read_break(void *state, const TraceRecord *record)
-{
-    Process *process = process_of(state, record);
-    if (!process)
-        return;
-    message_read(process, MESSAGE_BREAK, slice_of(record->id), record->payload);
-    Plan *plan = process_find_plan(process, record->id);
-    if (plan && slice_find(record->payload, "Skipping the function and falling back"))
-        plan->outcome = OUTCOME_SKIPPED;
 }
 
 /* False unless it is a list of `count` plain sizes: a symbol is printed as a string. */
@@ -254,7 +221,10 @@ const TraceHandler dynamo_trace_handlers[] = {
     {"dynamo_start", read_start},
     {"compilation_metrics", read_metrics},
     {"recompile_reasons", read_reasons},
-    {"dynamo_graph_break_reason", read_break},
+    {"dynamo_graph_break_reason", outcome_read_break},
+    {"dynamo_error", outcome_read_error},
+    {"compilation_metrics", outcome_read_metrics},
+    {"bwd_compilation_metrics", outcome_read_backward},
     {"describe_tensor", read_tensor, LOG_INPUTS},
     {"describe_source", read_source, LOG_INPUTS},
     {"guard_added_fast", read_condition, LOG_INPUTS},

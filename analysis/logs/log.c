@@ -50,6 +50,12 @@ bool log_has_channel(const Log *log, const char *channel)
     return map_find(&log->channels, channel, strlen(channel));
 }
 
+int log_minor_release(const Log *log)
+{
+    Slice release = slice_of(log->release ? log->release : "");
+    return text_take(&release, "2.") ? text_take_number(&release) : -1;
+}
+
 Log *log_add_other(Log *log)
 {
     vec_push(&log->others, (Log){log->context, log->wanted, .name = log->name, .file = log->file,
@@ -222,6 +228,8 @@ void log_free(Log *log)
     log_timing_free(log->timing);
     vec_free(&log->limits);
     vec_free(&log->breaks);
+    vec_free(&log->skips);
+    vec_free(&log->failures);
     vec_free(&log->inputs);
     vec_free(&log->conditions);
     vec_free(&log->graphs);

@@ -5,21 +5,14 @@
 #pragma once
 
 #include "analysis/executor/run.h"
+#include "analysis/logs/frame_faults.h"
 #include "analysis/logs/trace.h"
-
-typedef struct {
-    const char *id, *function; /* of the compilation that met it first; or NULL */
-    const char *location;      /* FILE:LINE, in the user's own code where the stack reaches that */
-    const char *code;          /* the text of that line, or NULL */
-    const char *reason, *raw;  /* in a line; and in the log's own words */
-    int count;
-    const char *origin; /* FILE:LINE where tracing stopped, which may be inside a library */
-} GraphBreak;
 
 typedef struct {
     const char *id, *function, *location;
     int limit;
     const char *setting; /* that holds it: "recompile_limit"; or NULL */
+    bool is_error;       /* it was raised, as under fullgraph=True: nothing runs uncompiled */
 } LimitHit;
 
 /* An input of a compilation, as a trace describes it. */
@@ -48,7 +41,7 @@ typedef struct {
 } LoggedGraph;
 
 typedef enum {
-    LOG_COMPILATIONS = 1 << 0, /* the run, the limits and the breaks */
+    LOG_COMPILATIONS = 1 << 0, /* the run, and what went wrong in it */
     LOG_INPUTS = 1 << 1,       /* and the text of Dynamo's own graphs, for the first few frames */
     LOG_KERNELS = 1 << 2,      /* Inductor's scheduling */
     LOG_GRAPHS = 1 << 3,
@@ -72,6 +65,10 @@ typedef struct Log {
     bool shows_every_compile; /* so that where it shows none, there was none */
     VEC(LimitHit) limits;
     VEC(GraphBreak) breaks;
+    VEC(SkippedFrame) skips;
+    VEC(LoggedFailure) failures;
+    bool shows_every_skip; /* its text is of a release or a channel that tells of them all */
+    int explained_breaks;  /* as many as torch._dynamo.explain counted */
     VEC(LoggedInput) inputs;
     VEC(LoggedCondition) conditions;
     VEC(LoggedGraph) graphs;
@@ -121,5 +118,6 @@ bool log_is_folder(Context *context, const char *path); /* with a log in it, how
 bool log_read(Log *log, const char *path, LogLines *lines, Diagnostic *diagnostic);
 void log_free(Log *log);
 bool log_has_channel(const Log *log, const char *channel);
+int log_minor_release(const Log *log); /* 16 for 2.16; or -1 */
 /* Adds the log of another process, with nothing in it yet. It moves when the next is added. */
 Log *log_add_other(Log *log);

@@ -227,22 +227,3 @@ void process_add_limit(Process *process, const Recompile *refused, int limit)
     vec_push(&found->limits,
              (LimitHit){plan->id, refused->function, refused->location, limit, refused->setting});
 }
-
-void process_add_break(Process *process, GraphBreak found, Slice words)
-{
-    Log *log = &process->found;
-    const char *key[] = {found.origin, found.reason};
-    const MapEntry *known = map_find(&process->breaks, (const void *)key, sizeof key);
-    if (known) {
-        GraphBreak *first = &log->breaks.items[known->number - 1];
-        first->count += first->count < INT32_MAX ? found.count : 0;
-    } else if (log->breaks.count < BREAKS_KEPT) {
-        found.raw = text_keep(process->context, words);
-        process_charge(process, strlen(found.raw));
-        vec_push(&log->breaks, found);
-        map_insert(&process->breaks, (const void *)key, sizeof key)->number = log->breaks.count;
-    }
-    if (log->breaks.count == BREAKS_KEPT)
-        context_note(process->context, &log->notes, "only the first %d graph breaks are kept",
-                     BREAKS_KEPT);
-}

@@ -5,8 +5,6 @@
 #include "analysis/logs/log.h"
 #include "analysis/logs/python_text.h"
 
-enum { BREAKS_KEPT = 2000 };
-
 /* What the compile ids of a log's lines show of a frame, whatever their channel. */
 typedef struct {
     const char *stem;                /* "3/" */
@@ -18,10 +16,15 @@ typedef struct {
     struct Processes *all; /* that it is one of */
     Context *context;
     int writer;
-    Log found;  /* the run, limits, breaks, inputs and graphs */
-    Map plans;  /* by id: the place in the run, plus one */
-    Map frames; /* by function and location: the place of its latest plan, plus one */
-    Map breaks; /* by origin and reason: the place, plus one */
+    Log found;            /* the run, limits, breaks, inputs and graphs */
+    Map plans;            /* by id: the place in the run, plus one */
+    Map frames;           /* by function and location: the place of its latest plan, plus one */
+    Map breaks;           /* by origin, reason and site: the place, plus one */
+    Map untraced;         /* the frames that are among its skips for that */
+    const char *break_id; /* of the compilation that last met a break */
+    int latest_break;     /* and that break's place, plus one */
+    bool has_raised;      /* an error, since it last began to compile */
+    Buffer error;         /* a trace's traceback, until the compilation's metrics come */
     VEC(SeenFrame) seen;
     Map seen_places; /* by stem, counting from 1 */
     int frame_count;
@@ -61,8 +64,6 @@ void process_add_unreported(Process *process);
 void process_add_recompile(Process *process, const Recompile *recompile);
 /* `refused` holds the last reason, which is used unless the log has that compilation already. */
 void process_add_limit(Process *process, const Recompile *refused, int limit);
-/* A count of 0 is for a passing mention, which stands only if the line is not reported again. */
-void process_add_break(Process *process, GraphBreak found, Slice words);
 
 /* Takes a leading "3/0:" off a reason. It has no start if there is none. */
 Slice reason_take_id(Slice *reason);

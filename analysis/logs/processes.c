@@ -1,6 +1,6 @@
 /* The processes of a log together: the bound on memory, and how they differ. */
 #include "analysis/logs/frame_names.h"
-#include "analysis/logs/process.h"
+#include "analysis/logs/process_faults.h"
 #include "ir/file.h"
 
 enum { PROCESS_BYTES = 20 << 20, RANKS_NAMED = 8 };
@@ -60,16 +60,7 @@ static void complete(Process *process)
             limit->location = plan->location;
         }
     }
-    int kept = 0;
-    FOR_EACH (each, &found->breaks) {
-        const Plan *plan = process_find_plan(process, each->id);
-        each->function = plan ? plan->function : each->function;
-        if (each->count || !is_reported(found, each)) {
-            each->count = MAX(each->count, 1);
-            found->breaks.items[kept++] = *each;
-        }
-    }
-    found->breaks.count = kept;
+    process_complete_faults(process);
 }
 
 static bool fail_alike(const Run *run, const Plan *plan, const Run *other_run, const Plan *other)
@@ -156,6 +147,19 @@ static const char *how_it_differs(Context *context, const Process *process, cons
     } else if (first_other_break(found, &shown->found)) {
         buffer_printf(&how, "; a graph break at %s", first_other_break(found, &shown->found));
     }
+    if (found->skips.count != shown->found.skips.count) {
+        buffer_puts(&how, "; ");
+        buffer_count(&how, found->skips.count, "skipped frame");
+        buffer_printf(&how, ", not %d", shown->found.skips.count);
+    }
+    if (found->failures.count != shown->found.failures.count) {
+        buffer_puts(&how, "; ");
+        buffer_count(&how, found->failures.count, "failed compilation");
+        buffer_printf(&how, ", not %d", shown->found.failures.count);
+    } else if (found->failures.count &&
+               vec_last(&found->failures).type != vec_last(&shown->found.failures).type) {
+        buffer_puts(&how, "; another error");
+    }
     if (!how.length && !process->dropped && !shown->dropped &&
         log_has_channel(process->all->log, "trace"))
         print_first_other_graph(&found->run, &shown->found.run, &how);
@@ -166,7 +170,8 @@ static const char *how_it_differs(Context *context, const Process *process, cons
 
 static bool is_empty(const Process *process)
 {
-    return !process->found.run.plans.count && !process->found.breaks.count && !process->dropped;
+    return !process->found.run.plans.count && !process->found.breaks.count && !process->dropped &&
+           !process->found.skips.count && !process->found.failures.count;
 }
 
 static void hand_over(Process *process, Log *log, StringList *notes)
@@ -180,6 +185,10 @@ static void hand_over(Process *process, Log *log, StringList *notes)
         vec_push(&log->limits, *limit);
     FOR_EACH (each, &found->breaks)
         vec_push(&log->breaks, *each);
+    FOR_EACH (skip, &found->skips)
+        vec_push(&log->skips, *skip);
+    FOR_EACH (failure, &found->failures)
+        vec_push(&log->failures, *failure);
     FOR_EACH (input, &found->inputs)
         vec_push(&log->inputs, *input);
     FOR_EACH (condition, &found->conditions)
@@ -260,6 +269,8 @@ static void free_process(Process *process)
     map_free(&process->plans);
     map_free(&process->frames);
     map_free(&process->breaks);
+    map_free(&process->untraced);
+    buffer_free(&process->error);
     vec_free(&process->seen);
     map_free(&process->seen_places);
     free(process);

@@ -39,6 +39,18 @@ Slice text_between(Slice text, const char *open, const char *close)
     return end ? slice_between(text.start, end) : text;
 }
 
+Slice text_without_margin(Slice text, Slice margin)
+{
+    for (size_t i = 0; i < margin.length; i++) {
+        if (i == text.length)
+            return (Slice){slice_end(text), 0};
+        if (text.start[i] != margin.start[i] &&
+            !(is_digit(text.start[i]) && is_digit(margin.start[i])))
+            return text;
+    }
+    return (Slice){text.start + margin.length, text.length - margin.length};
+}
+
 const char *text_keep(Context *context, Slice text)
 {
     if (!text.length || !(text = slice_trim(text)).length)
@@ -107,8 +119,9 @@ const char *python_find_outside(Slice text, const char *mark)
 
 bool python_is_library(Slice path)
 {
-    static const char *const anywhere[] = {"site-packages", "dist-packages", "/lib/python3",
-                                           "/torch/_",      "/torch/nn/",    "/torch/optim/"};
+    static const char *const anywhere[] = {"site-packages", "dist-packages",  "/lib/python3",
+                                           "/torch/_",      "/torch/nn/",     "/torch/optim/",
+                                           "\\Lib\\",       "/torchinductor_"};
     /* A guard's comment gives PyTorch's files from inside its folder. */
     static const char *const first[] = {
         "torch/",      "<frozen ",         "<string>",
@@ -142,50 +155,6 @@ const char *python_restore_path(Context *context, const char *path, const char *
     return shared || is_same_file
                ? context_printf(context, "%.*s%s", (int)(folder - shared), whole, path)
                : path;
-}
-
-typedef struct {
-    Slice file, rest, code;
-} FrameText;
-
-static bool read_frame(Slice line, FrameText *frame)
-{
-    line = slice_trim(line);
-    const char *end = text_take(&line, "File \"") ? slice_find(line, "\", line ") : NULL;
-    if (end)
-        *frame = (FrameText){slice_between(line.start, end),
-                             slice_between(end + strlen("\", line "), slice_end(line))};
-    return end;
-}
-
-static StackFrame keep_frame(Context *context, FrameText frame)
-{
-    const char *file = text_keep(context, frame.file);
-    int line = text_take_number(&frame.rest);
-    if (!file || line < 0)
-        return (StackFrame){0};
-    return (StackFrame){context_printf(context, "%s:%d", file, line),
-                        text_take(&frame.rest, ", in ") ? text_keep(context, frame.rest) : NULL,
-                        text_keep(context, frame.code)};
-}
-
-Stack python_read_stack(Context *context, Slice text)
-{
-    FrameText innermost = {0}, own = {0};
-    for (Slice line; text_take_line(&text, &line);) {
-        if (innermost.file.start && slice_find(line, "Traceback (most recent"))
-            break;
-        if (!read_frame(line, &innermost))
-            continue;
-        Slice rest = text, next;
-        FrameText other;
-        if (text_take_line(&rest, &next) && (text_take(&next, " ") || text_take(&next, "\t")) &&
-            !read_frame(next, &other))
-            innermost.code = next;
-        if (!python_is_library(innermost.file))
-            own = innermost;
-    }
-    return (Stack){keep_frame(context, innermost), keep_frame(context, own)};
 }
 
 StackFrame python_read_comment(Context *context, Slice comment)

@@ -91,16 +91,20 @@ static Status ask_of_program(Command *command, const Topic *question)
 static bool suits_options(Command *command, const Topic *question)
 {
     const Options *options = &command->options;
+    bool judges_run = !question || question == &recompile_topic || question == &breaks_topic;
     const struct {
         bool is_given;
         const char *option;
         const Topic *question;
-    } owners[] = {{options->tuned, "--tuned", &schedule_topic},
-                  {options->require_fused, "--require-fused", &fusion_topic},
-                  {options->value && !question, "--value", &fusion_topic},
-                  {options->between.count && !question, "--between", &fusion_topic},
-                  {options->patch && question == &schedule_topic, "--patch", &fusion_topic},
-                  {options->max_recompiles.given, "--max-recompiles", &recompile_topic}};
+    } owners[] = {
+        {options->tuned, "--tuned", &schedule_topic},
+        {options->require_fused, "--require-fused", &fusion_topic},
+        {options->value && !question, "--value", &fusion_topic},
+        {options->between.count && !question, "--between", &fusion_topic},
+        {options->patch && question == &schedule_topic, "--patch", &fusion_topic},
+        {options->max_recompiles.given && !judges_run, "--max-recompiles", &recompile_topic},
+        {options->max_breaks.given && !judges_run, "--max-breaks", &breaks_topic},
+        {options->no_eager && !judges_run, "--no-eager", &breaks_topic}};
     for (int i = 0; i < COUNT_OF(owners); i++) {
         if (owners[i].is_given && owners[i].question != question)
             return diagnose(&command->diagnostic, "%s is for irwhy %s", owners[i].option,

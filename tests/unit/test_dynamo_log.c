@@ -66,7 +66,7 @@ static void breaks_are_counted_at_the_users_line(void **state)
         *state,
         "Graph break: call to id from user code at:\n  File \"a.py\", line 2, in f\n"
         "Graph break: from user code at:\n  File \"a.py\", line 3, in f\n"
-        "Traceback (most recent call last):\n  File \"b.py\", line 9, in g\n"
+        "Traceback (most recent call last):\n  File \"torch/_dynamo/b.py\", line 9, in g\n"
         "torch._dynamo.exc.Unsupported: a jump\n"
         "Graph break in user code at torch/x.py:7\nReason: Unsupported: skipped\n"
         "User code traceback:\n  File \"a.py\", line 4, in f\n  File \"torch/x.py\", line 7, in h\n"

@@ -39,8 +39,7 @@ static void narrow_by_words(Releases *known, const char *text)
 
 Releases log_releases(const Log *log)
 {
-    Slice release = slice_of(log->release ? log->release : "");
-    int minor = text_take(&release, "2.") ? text_take_number(&release) : -1;
+    int minor = log_minor_release(log);
     if (minor >= 0)
         return (Releases){minor, minor};
     Releases known = {0, ANY_LATER};

@@ -1,14 +1,8 @@
 #include "analysis/explain/recompile/log_findings.h"
 
+#include "analysis/explain/frames/frame_findings.h"
 #include "analysis/explain/recompile/log_ranks.h"
 #include "analysis/explain/recompile/log_recompiles.h"
-
-static bool add_breaks(const Log *log, Section model, Report *report)
-{
-    if (log->breaks.count)
-        breaks_add(log, report_add_section(report, model), report);
-    return log->breaks.count;
-}
 
 static const char *why_unsure(const Log *log)
 {
@@ -42,13 +36,19 @@ void log_findings(Log *log, Report *report)
         bool (*add)(const Log *log, Section model, Report *report);
         void (*print_silence)(const Log *log, Screen *screen);
     } parts[] = {{&recompile_topic, recompiles_add, print_silence},
-                 {&breaks_topic, add_breaks, breaks_print_silence}};
+                 {&breaks_topic, breaks_add, breaks_print_silence}};
     Buffer blameless[COUNT_OF(parts)] = {0};
-    bool any[COUNT_OF(parts)] = {0};
+    bool any[COUNT_OF(parts)] = {0}, has_failed = false;
+    report->input = source_from_text(log->context, log->name, "", 0);
     for (int process = 0; process <= log->others.count; process++) {
         Log *own = process ? &log->others.items[process - 1] : log;
         log_mark_decisive_guards(own);
         cJSON *json = report->facts ? log_add_facts(log, own, report->facts) : NULL;
+        has_failed |= failures_add(
+            own, (Section){.process = log->others.count ? own->process : NULL, .json = json},
+            report);
+        if (report->question == &recompile_topic)
+            skips_remark(own, log->others.count ? own->process : NULL, &report->remarks);
         for (int i = 0; i < COUNT_OF(parts); i++) {
             Section model = {parts[i].topic, log->others.count ? own->process : NULL, .json = json};
             if ((json || report_wants(report, model.topic)) && parts[i].add(own, model, report))
@@ -58,7 +58,7 @@ void log_findings(Log *log, Report *report)
         }
     }
     for (int i = 0; i < COUNT_OF(parts); i++) {
-        if (!any[i])
+        if (!any[i] && !has_failed) /* silence would read as an all-clear */
             parts[i].print_silence(log,
                                    &report_add_section(report, (Section){parts[i].topic})->opening);
         else if (blameless[i].length && report->question)
@@ -68,5 +68,4 @@ void log_findings(Log *log, Report *report)
     }
     report->differences = log->ranks;
     ranks_add(log, report);
-    report->input = source_from_text(log->context, log->name, "", 0);
 }

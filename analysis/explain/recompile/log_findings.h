@@ -6,9 +6,6 @@
 /* Those of every process. Both questions have one answer in JSON. */
 void log_findings(Log *log, Report *report);
 
-/* log_breaks.c: for one process's log, and for one that has none. */
-void breaks_add(const Log *log, Section *section, Report *report);
-void breaks_print_silence(const Log *log, Screen *screen);
 /* log_json.c: gives the object for a process's findings. `own` is the log itself, or one of its
  * others. */
 cJSON *log_add_facts(const Log *log, const Log *own, cJSON *answer);

@@ -19,6 +19,12 @@ static int compiles_at_limit(const LogFunction *function)
     return MAX(function->compiles, function->limit->limit);
 }
 
+/* Where the limit is an error, a failure tells of that. */
+static const char *past_limit(const LogFunction *function)
+{
+    return function->limit->is_error ? "" : ": new variants now run uncompiled";
+}
+
 static void print_headline(const Account *account, Screen *screen)
 {
     const LogFunction *function = account->model.function;
@@ -39,8 +45,8 @@ static void print_headline(const Account *account, Screen *screen)
     if (seconds > 0)
         buffer_printf(&text, ", losing %s", words_seconds(context, seconds));
     if (function->limit)
-        buffer_printf(&text, "%s and hit the limit: new variants now run uncompiled",
-                      seconds > 0 ? "," : "");
+        buffer_printf(&text, "%s and hit the limit%s", seconds > 0 ? "," : "",
+                      past_limit(function));
     screen_paragraph(screen, 0, function->limit ? STYLE_BAD : STYLE_BOLD, "%s", text.data);
     buffer_free(&text);
     if (function->optional)
@@ -133,10 +139,10 @@ static void add_limit(const Account *account, Finding *finding)
     const LogFunction *function = account->model.function;
     if (!account->report->question)
         vec_push(&finding->details,
-                 context_printf(
-                     account->report->context,
-                     "It compiled %d times and hit the limit: new variants now run uncompiled.",
-                     compiles_at_limit(function)));
+                 context_printf(account->report->context,
+                                "It compiled %d times and hit the limit%s.",
+                                compiles_at_limit(function), past_limit(function)));
+    finding->cost.uncompiled = !function->limit->is_error;
 }
 
 /* The overview has no headline to say these. */
