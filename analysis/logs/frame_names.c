@@ -40,8 +40,7 @@ bool frame_is_wrapper(const char *function, const char *location)
         passes_on |= strstr(function, names[i]) != NULL;
     for (int i = 0; i < COUNT_OF(files); i++)
         passes_on |= strstr(location, files[i]) != NULL;
-    return passes_on &&
-           (python_is_library(slice_of(location)) || starts_with(location, "transformers/"));
+    return passes_on && python_is_library(slice_of(location));
 }
 
 StackFrame frame_behind_wrappers(Context *context, Slice stack)

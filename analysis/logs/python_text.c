@@ -124,12 +124,11 @@ bool python_is_library(Slice path)
                                            "\\Lib\\",       "/torchinductor_"};
     /* A guard's comment gives PyTorch's files from inside its folder. */
     static const char *const first[] = {
-        "torch/",      "<frozen ",         "<string>",
-        "nn/modules/", "nn/functional.py", "optim/",
-        "_dynamo/",    "_subclasses/",     "_refs/",
-        "_prims",      "_decomp/",         "_functorch/",
-        "_inductor/",  "fx/experimental/", "utils/_",
-        "_tensor.py",  "_ops.py",          "_meta_registrations.py"};
+        "torch/", "<frozen ", "<string>", "nn/modules/", "nn/functional.py", "optim/", "_dynamo/",
+        "_subclasses/", "_refs/", "_prims", "_decomp/", "_functorch/", "_inductor/",
+        "fx/experimental/", "utils/_", "_tensor.py", "_ops.py", "_meta_registrations.py",
+        /* and those of its neighbours from the folder above. */
+        "transformers/", "diffusers/", "timm/", "torchvision/", "accelerate/", "peft/"};
     for (int i = 0; i < COUNT_OF(anywhere); i++) {
         if (slice_find(path, anywhere[i]))
             return true;

@@ -1,5 +1,7 @@
 #include "analysis/explain/recompile/log_advice.h"
 
+#include "ir/file.h"
+
 enum { ANY_LATER = 1000, GUARDS_SEARCHED = 64, RENAMED_LIMITS = 7 };
 
 /* Words of a reason or of a frame's name that only some releases print. */
@@ -57,12 +59,17 @@ Releases log_releases(const Log *log)
     }
     FOR_EACH (plan, &log->run.plans) {
         narrow_by_words(&known, plan->function);
-        /* Entries have ids from 2.5, and were listed at all from 2.2. */
-        if (plan->guard_count > 1)
+        /* Entries have ids from 2.5. That of a frame's first is known without one. */
+        if (plan->guard_count && plan->user_function && !path_ends_with(plan->id, "/1"))
             narrow(&known, log->run.guards.items[plan->first_guard].plan < 0
-                               ? (Releases){2, 4}
+                               ? (Releases){0, 4}
                                : (Releases){5, ANY_LATER});
     }
+    /* Between 2.0 and the renaming, a variable is L['x']. */
+    const FailedGuard *first = log->run.guards.items;
+    if (known.last < RENAMED_LIMITS && log->run.guards.count && first->input && first->raw &&
+        first->kind != GUARD_GLOBAL_STATE && !strstr(first->raw, "['"))
+        narrow(&known, (Releases){0, 0});
     return known;
 }
 

@@ -108,7 +108,8 @@ static void word_as_expected(const Account *account, const Teller *teller, Findi
                           : teller->course == COURSE_BOUNDED
                               ? "Expected"
                               : "Expected, and over as far as the log shows";
-    bool names_own_line = teller->first->location || source_is_on_stack(teller->first->input);
+    bool names_own_line = (teller->first->location && !is_in_library(teller->first->location)) ||
+                          source_is_on_stack(teller->first->input);
     const char *location = names_own_line || function->caller ? finding->line.location : NULL;
     const char *place = words_place(context, location ? location : function->location, "");
     const char *subject =
@@ -178,7 +179,11 @@ static void word_as_fault(const Account *account, const Teller *teller, Finding 
     if (!cost.uncompiled)
         return;
     add_limit(account, finding);
-    if (teller->course != COURSE_GROWS || !finding->fixes.count)
+    if (!function->cost.compiles && teller->course != COURSE_GROWS)
+        vec_push(&finding->details,
+                 "The warning names one failed guard, so other causes may have used up the limit.");
+    bool has_end = cause->story != RECOMPILE_FREED && cause->story != RECOMPILE_OTHER;
+    if (has_end && (teller->course != COURSE_GROWS || !finding->fixes.count))
         advice_raise_limit(context, teller->releases, function->limit, &finding->fixes);
 }
 

@@ -82,7 +82,7 @@ static bool try_under(const Log *log, const Program *program, Tristate dynamic,
         recompile_report(&report, &run);
         /* One that does little would hide the advice on each cause. */
         if (report.fixes.count &&
-            2 * report.fixes.items[0].after.compiles <= report.fixes.items[0].before.compiles + 1) {
+            2 * report.fixes.items[0].after.compiles <= report.fixes.items[0].before.compiles) {
             Fix best = report.fixes.items[0];
             best.effect =
                 context_printf(log->context, "Replayed under pt2, its %d compilations become %d",

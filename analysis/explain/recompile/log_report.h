@@ -10,6 +10,7 @@
 typedef enum {
     RECOMPILE_COUNTER,
     RECOMPILE_FLOAT,
+    RECOMPILE_RATE, /* an optimizer's */
     RECOMPILE_FLAG,
     RECOMPILE_CONSTANT, /* a string, or a tuple of numbers */
     RECOMPILE_NONE,

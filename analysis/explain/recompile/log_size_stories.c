@@ -104,7 +104,7 @@ static void tell_why_constant(Teller *teller, bool stays_constant, const LoggedC
     } else if (teller->plan->dynamic == NO) {
         tell(teller, ": under dynamic=False each size is compiled in");
         advise(teller, ADVICE_NOT_STATIC, any_size_python);
-    } else if (teller->releases.last < 2 && !has(teller->first->raw, "L['")) {
+    } else if (teller->releases.last == 0) {
         tell(teller, ": PyTorch 2.0 compiles every size in, unless it is told not to");
         advise(teller, ADVICE_DYNAMIC, any_size_python);
     } else if (fixing) {
@@ -211,8 +211,12 @@ void tell_condition(Teller *teller)
                        has(condition, ".storage_offset(");
     /* An inequality or a remainder has two sides. An equation has as many as there are values. */
     bool has_two_sides = !equals || has(condition, " % ");
-    tell(teller, "a condition on %s no longer holds: %s", is_on_sizes ? "sizes" : teller->name,
-         condition);
+    if (teller->first->pattern == PATTERN_SPECIALISED)
+        tell(teller, "a line needs the value of a symbol, so each value is compiled in: %s",
+             condition);
+    else
+        tell(teller, "a condition on %s no longer holds: %s", is_on_sizes ? "sizes" : teller->name,
+             condition);
     if (is_on_sizes && starts_with(condition, "2 <= ") && has(condition, ") <= "))
         tell(teller, ". The size passed the upper bound, unless it fell to 0 or 1");
     if (has_two_sides && !is_frequent(teller)) {
@@ -260,6 +264,10 @@ static void tell_stretched(Teller *teller)
         return;
     }
     tell(teller, ", as in a slice of a tensor whose size changes, or another memory format");
+    if (teller->releases.first < STRIDES_AFTER_SIZES && has(teller->first->raw, "L['")) {
+        tell(teller, ". Before PyTorch 2.5, a change in a later size is reported so too");
+        advise(teller, ADVICE_DYNAMIC, any_size_python);
+    }
     teller->is_warm_up = !is_in_reach(teller);
     if (is_in_reach(teller))
         advise(teller, ADVICE_FRESH_COPY,

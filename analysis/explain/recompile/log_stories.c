@@ -57,6 +57,8 @@ RecompileKind story_of(const FailedGuard *guard)
         return RECOMPILE_HOOKS;
     if (by_pattern[guard->pattern])
         return by_pattern[guard->pattern];
+    if (has(guard->input, "['lr']") && guard->expected && has(guard->raw, " == "))
+        return RECOMPILE_RATE;
     if (is_word(member, ".training"))
         return RECOMPILE_TRAINING;
     switch (guard->kind) {
@@ -169,7 +171,8 @@ bool is_in_reach(const Teller *teller)
     const Plan *plan = teller->plan;
     const char *variable =
         context_intern(teller->context, teller->name, strspn(teller->name, NAME_CHARACTERS));
-    return *variable && (!plan->caller || has(plan->call_code, variable));
+    return *variable &&
+           (!is_in_library(teller->function->location) || has(plan->call_code, variable));
 }
 
 /* By how much the values rise each time, with the last that was compiled; or 0. */
@@ -259,13 +262,12 @@ static void choose_line(Teller *teller)
     if (source_is_on_stack(teller->first->input) && plan->location)
         finding->line = (UserLine){plan->location, plan_resumed_code(teller->sources, plan)};
     const char *own = finding->line.location;
-    if (own && python_is_library(slice_of(own)))
-        inside = own;
-    if ((!own || own == inside) && plan->call_site && (!own || python_is_library(slice_of(own))))
+    inside = is_in_library(own) ? own : inside;
+    if ((!own || is_in_library(own)) && plan->call_site)
         finding->line = (UserLine){plan->call_site, plan->call_code};
-    /* That one of PyTorch's operators asked is no news. */
-    if (inside && inside != finding->line.location && python_is_library(slice_of(inside)) &&
-        (own == inside || has(inside, "-packages/")) && !has(inside, "/torch/nn/"))
+    /* That one of PyTorch's layers or operators asked is no news. */
+    if (is_in_library(inside) && inside != finding->line.location && !has(inside, "nn/modules/") &&
+        !has(inside, "nn/functional.py"))
         vec_push(&finding->details,
                  context_printf(teller->context, "It is read in %s, which this line reaches.",
                                 words_place(teller->context, inside, "")));
@@ -275,6 +277,7 @@ void story_tell(Teller *teller)
 {
     static Story *const stories[] = {[RECOMPILE_COUNTER] = tell_number,
                                      [RECOMPILE_FLOAT] = tell_number,
+                                     [RECOMPILE_RATE] = tell_rate,
                                      [RECOMPILE_FLAG] = tell_flags,
                                      [RECOMPILE_CONSTANT] = tell_constant,
                                      [RECOMPILE_NONE] = tell_none,

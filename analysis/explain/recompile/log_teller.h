@@ -56,6 +56,11 @@ static inline bool has(const char *text, const char *part)
     return text && strstr(text, part);
 }
 
+static inline bool is_in_library(const char *location)
+{
+    return location && python_is_library(slice_of(location));
+}
+
 static inline bool is_frequent(const Teller *teller)
 {
     return teller->cause->repeats >= MANY_REPEATS || teller->cause->cost.uncompiled;
@@ -73,7 +78,7 @@ bool is_in_reach(const Teller *teller);
 typedef void Story(Teller *teller);
 
 /* log_value_stories.c */
-Story tell_number, tell_flags, tell_constant, tell_none, tell_training, tell_state;
+Story tell_number, tell_rate, tell_flags, tell_constant, tell_none, tell_training, tell_state;
 /* log_object_stories.c */
 Story tell_length, tell_keys, tell_attribute, tell_hooks, tell_type, tell_instance, tell_object,
     tell_freed, tell_backend, tell_alias;

@@ -41,25 +41,32 @@ static void tell_left_behind(Teller *teller)
         has(code, ".item()") || has(code, ".tolist()") || has(code, "float(") || has(code, " int(");
     tell(teller, "%s is a Python %s from %s, and the rest of the function has it compiled in%s",
          teller->name, kind_of_number(teller),
-         is_read ? "a tensor" : "a call that breaks the graph", values_of(teller, teller->first));
-    if (is_read)
+         is_read ? "a tensor"
+         : code  ? "a call that breaks the graph"
+                 : "a call that breaks the graph, as .item() does",
+         values_of(teller, teller->first));
+    if (is_read || !code)
         advise(teller, ADVICE_WITHOUT_ITEM, NULL);
-    else
+    if (!is_read)
         advise(teller, ADVICE_READ_OUTSIDE, NULL);
 }
 
-static void tell_rate(Teller *teller)
+void tell_rate(Teller *teller)
 {
+    /* As a symbol that was fixed, it is the end of a condition. */
+    const char *value = teller->first->expected, *space = value ? strrchr(value, ' ') : NULL;
     tell(teller, "the learning rate is a Python float that changes, as under a scheduler%s",
-         values_of(teller, teller->first));
+         space ? "" : values_of(teller, teller->first));
+    teller->course = is_frequent(teller) ? COURSE_GROWS : COURSE_UNKNOWN;
     advise(teller, ADVICE_TENSOR_RATE,
-           context_printf(teller->context, "lr=torch.tensor(%s)", teller->first->expected));
+           context_printf(teller->context, "lr=torch.tensor(%s)", space ? space + 1 : value));
 }
 
 /* Where a line needs the value, a symbol would be fixed again, and a tensor break the graph. */
 static bool tell_if_needed(Teller *teller)
 {
-    bool is_index = code_has(teller, "[", "]");
+    bool is_layer = has(teller->name, ".layer_id") || has(teller->name, ".layer_index");
+    bool is_index = is_layer || code_has(teller, "[", "]");
     bool is_count = code_has(teller, "range(", "");
     const FailedGuard *fixed = NULL;
     FOR_EACH (change, &teller->cause->changes)
@@ -70,14 +77,15 @@ static bool tell_if_needed(Teller *teller)
         teller->finding->line = (UserLine){fixed->location, fixed->code};
         is_count |= has(fixed->code, "range(");
     }
-    tell(teller,
-         "%s is a Python %s that differs from call to call%s: this line %s, so each is compiled in",
-         teller->name, kind_of_number(teller), values_of(teller, teller->first),
+    tell(teller, "%s is a Python %s that differs from %s%s: %s %s, so each is compiled in",
+         teller->name, kind_of_number(teller), is_layer ? "layer to layer" : "call to call",
+         values_of(teller, teller->first), teller->finding->line.code ? "this line" : "the code",
          is_count   ? "counts a loop by it"
          : is_index ? "picks an entry by it"
                     : "needs its value");
     teller->course = COURSE_GROWS;
-    if (teller->first->location && python_is_library(slice_of(teller->first->location)) && !fixed)
+    if ((is_index || is_count) &&
+        is_in_library(teller->first->origin ? teller->first->origin : teller->function->location))
         return true; /* the user cannot edit that line */
     advise(teller,
            is_count   ? ADVICE_LOOP_OUTSIDE
@@ -97,8 +105,6 @@ void tell_number(Teller *teller)
         teller->course = COURSE_GROWS;
     if (source_is_on_stack(input)) {
         tell_left_behind(teller);
-    } else if (has(input, "['lr']")) {
-        tell_rate(teller);
     } else if (!tell_if_needed(teller)) {
         tell(teller, "%s is a Python %s that %s%s", teller->name, kind_of_number(teller),
              teller->course == COURSE_GROWS ? "keeps changing, and each value is compiled in"
