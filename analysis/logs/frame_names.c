@@ -40,6 +40,9 @@ bool frame_is_wrapper(const char *function, const char *location)
         passes_on |= strstr(function, names[i]) != NULL;
     for (int i = 0; i < COUNT_OF(files); i++)
         passes_on |= strstr(location, files[i]) != NULL;
+    /* Of the user's own functions, only these names are sure to be a decorator's. */
+    if (strcmp(function, "wrapper") == 0 || strcmp(function, "wrapped") == 0)
+        return true;
     return passes_on && python_is_library(slice_of(location));
 }
 
@@ -222,7 +225,8 @@ static void share_within_frames(Context *context, Run *run)
 
 static void name_function(Context *context, Plan *plan, const char *bare)
 {
-    bool is_wrapper = frame_is_wrapper(bare, plan->location);
+    bool is_wrapper =
+        frame_is_wrapper(bare, plan->location) && python_is_library(slice_of(plan->location));
     const char *method = plan->user_function ? plan->user_function : is_wrapper ? NULL : bare;
     if (!plan->user_function)
         plan->user_location = is_wrapper && plan->call_site ? plan->call_site : plan->location;

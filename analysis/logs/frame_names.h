@@ -7,7 +7,7 @@
 /* "head" for torch_dynamo_resume_in_head_at_7, whose line it also gives: -1 where the name has
  * none, and 0 for a frame that resumes nothing. */
 const char *frame_user_function(Context *context, const char *frame, int *line);
-/* Whether a function at that place is a library's, and only passes a call on. */
+/* Whether a function at that place only passes a call on. */
 bool frame_is_wrapper(const char *function, const char *location);
 /* The outermost frame of a printed stack that is no wrapper. */
 StackFrame frame_behind_wrappers(Context *context, Slice stack);

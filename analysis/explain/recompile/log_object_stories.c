@@ -38,6 +38,14 @@ void tell_length(Teller *teller)
 
 void tell_keys(Teller *teller)
 {
+    const char *code = teller->first->code;
+    if (teller->cause->repeats > 1 && code && starts_with(code, teller->name) &&
+        code[strlen(teller->name)] == '[' && has(code, "] = ")) {
+        tell(teller, "this line adds to %s, and each set of keys compiles", teller->name);
+        teller->course = COURSE_GROWS;
+        advise(teller, ADVICE_APPEND_OUTSIDE, NULL);
+        return;
+    }
     if (starts_with(teller->first->raw, "KeyError"))
         tell(teller, "%s is missing from some calls, and each set of keys compiles", teller->name);
     else if (strcmp(teller->name, "kwargs") == 0)

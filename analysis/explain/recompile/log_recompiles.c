@@ -49,6 +49,10 @@ static void print_headline(const Account *account, Screen *screen)
                       past_limit(function));
     screen_paragraph(screen, 0, function->limit ? STYLE_BAD : STYLE_BOLD, "%s", text.data);
     buffer_free(&text);
+    if (is_in_library(function->location) && frame_is_wrapper(function->name, function->location))
+        screen_paragraph(
+            screen, 0, STYLE_PLAIN,
+            "That is a library's wrapper, and this log does not show what it wraps. A trace does: irwhy -- python your_script.py");
     if (function->optional)
         screen_paragraph(
             screen, 0, STYLE_PLAIN,

@@ -137,6 +137,7 @@ const char *values_of(const Teller *teller, const FailedGuard *model)
                            : count > SHOWN_VALUES && i > 1 ? ", ... "
                                                            : ", ");
         const char *value = values.items[i];
+        value += starts_with(value, "__main__.") ? strlen("__main__.") : 0;
         size_t length = 0, whole = strlen(value);
         while (length < MIN(whole, LONGEST_VALUE))
             length += MAX(utf8_width(value + length, whole - length), 1);
