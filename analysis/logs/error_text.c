@@ -349,6 +349,12 @@ void error_read_suppressed(Process *process, Slice text)
         process_add_failure(process, failure);
         return;
     }
+    Slice heading = first_line(raised.words);
+    if (slice_is(heading, "generator") || slice_find(heading, "trace generator")) {
+        process_add_skip(process, (SkippedFrame){NULL, failure.function, failure.definition,
+                                                 .reason = SKIP_GENERATOR});
+        return;
+    }
     /* A break that could not be resumed from, as TORCH_LOGS=dynamo tells of it. */
     StackFrame start = {failure.definition, failure.function};
     Stack stack =

@@ -13,7 +13,9 @@ const char *explain_starting(Slice line)
         if (start && is_digit(start[strlen(numbered[i])]))
             return start;
     }
-    return strstr(line.start, repr_mark);
+    /* A verbose log has one of these for every graph, and tells of the breaks elsewhere. */
+    const char *start = strstr(line.start, repr_mark);
+    return start && !strstr(line.start, "COMPILING GRAPH due to") ? start : NULL;
 }
 
 static void add(Process *process, Slice words, Slice frames)

@@ -30,7 +30,8 @@ typedef enum {
     SKIP_NO_RESUMING, /* a break at which Dynamo cannot resume, and the log says no more */
     SKIP_LOOP,
     SKIP_CONTEXT_MANAGER,
-    SKIP_REST,     /* what came before the break was compiled */
+    SKIP_REST, /* what came before the break was compiled */
+    SKIP_GENERATOR,
     SKIP_UNTRACED, /* Dynamo never looked at the frame */
 } SkipReason;
 

@@ -189,6 +189,9 @@ static void complete_skip(Process *process, SkippedFrame *skip)
         skip->is_inferred = true;
     }
     skip->is_resumed = name_frame(process, skip->id, &skip->function, &skip->definition);
+    if (cause && !skip->location && cause->site.function &&
+        frame_user_function(process->context, cause->site.function, &(int){0}) == skip->function)
+        skip->location = cause->site.location;
 }
 
 static void complete_failure(Process *process, LoggedFailure *failure)

@@ -321,13 +321,12 @@ def applies(x: Tensor, fixed: bool) -> Tensor:
     return y.cos()
 
 
-def remember(x: Tensor) -> Tensor:
-    SEEN.append(x)
-    return x.tanh()
-
-
 @trial("side-effect")
 def checkpoints(x: Tensor, fixed: bool) -> Tensor:
+    def remember(a: Tensor) -> Tensor:
+        SEEN.append(a)
+        return a.tanh()
+
     y = x.sin()
     if fixed:
         y = checkpoint(torch.tanh, y * WEIGHT, use_reentrant=False)

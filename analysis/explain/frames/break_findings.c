@@ -198,19 +198,22 @@ static int add_skip(const Log *log, const SkippedFrame *skip, Section *section, 
                                      .tier = is_costly ? 0 : 2, .key = "skipped",
                                      .line = {skip->location ? skip->location : skip->definition},
                                      skip->id, .records = cJSON_CreateArray()});
-    if (skip->reason != SKIP_UNTRACED) {
+    if (skip->reason != SKIP_UNTRACED && skip->reason != SKIP_GENERATOR) {
         tell_skipped(report, (Skipped){skip, subject, 1},
                      "TORCH_LOGS=graph_breaks gives the reason", finding);
         return is_costly;
     }
-    finding->message = context_printf(context, "%s runs uncompiled: %s", subject, skip->words);
+    const char *why = skip->reason == SKIP_GENERATOR
+                          ? "a generator is compiled only within a function that consumes it"
+                          : skip->words;
+    finding->message = context_printf(
+        context, is_costly ? "%s runs uncompiled: %s" : "Dynamo passed over %s: %s", subject, why);
     if (!is_costly) {
         finding->routine = "Frames that Dynamo passed over, as expected";
-        finding->name = has_phrase(skip->words, "skipfiles") ? "of libraries"
-                        : has_phrase(skip->words, "no tensor|No ops|no content")
-                            ? "with no tensor work"
-                        : has_phrase(skip->words, "isable") ? "disabled"
-                                                            : "other";
+        finding->name = has_phrase(why, "skipfiles")                     ? "of libraries"
+                        : has_phrase(why, "no tensor|No ops|no content") ? "with no tensor work"
+                        : has_phrase(why, "isable")                      ? "disabled"
+                                                                         : "other";
     }
     return is_costly;
 }

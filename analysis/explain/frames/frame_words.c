@@ -10,6 +10,9 @@ bool skip_is_costly(const Log *log, const SkippedFrame *skip)
     if (skip->reason == SKIP_UNTRACED)
         return has_phrase(skip->words, "dispatch mode") &&
                !(skip->definition && python_is_runtime(slice_of(skip->definition)));
+    if (skip->reason == SKIP_GENERATOR)
+        return skip->definition && !python_is_library(slice_of(skip->definition)) &&
+               !has_phrase(skip->function, "<genexpr>");
     const char *place = skip->definition ? skip->definition : skip->location;
     bool is_standard = place && python_is_runtime(slice_of(place)) && !strstr(place, "torch");
     if (is_standard || frame_is_wrapper(skip->function, place))
