@@ -1,8 +1,13 @@
 #include "cli/operand.h"
 
+#include <unistd.h>
+
 #include "analysis/logs/damage.h"
+#include "analysis/logs/inductor.h"
 #include "ir/file.h"
 #include "ir/foreign.h"
+#include "ir/pt2/pt2.h"
+#include "ir/text/read.h"
 #include "ir/unpack.h"
 
 bool operand_shows_graph(Operand *operand)
@@ -37,6 +42,8 @@ bool operand_open(Operand *operand, Command *command, const char *path)
         return false;
     Slice start = log_lines_peek(&operand->lines);
     LogMatch match = log_recognise(path, start);
+    if (match == MATCH_MENTION && text_is_runnable_graph(start))
+        match = MATCH_NONE;
     const char *harm = match ? damage_to_line_ends(start) : NULL;
     if (harm)
         return diagnose(&command->diagnostic, "%s: %s", path_shown(path), harm);
@@ -47,6 +54,53 @@ bool operand_open(Operand *operand, Command *command, const char *path)
                         memchr(start.start, '\0', start.length)))
         operand->kind = OPERAND_GRAPH;
     return true;
+}
+
+/* An archive that has no wrappers stays as it was. */
+static bool unpack_wrappers(Operand *operand, Command *command)
+{
+    TensorFiles files = {0};
+    TensorFile *file =
+        tensor_file_adopt(operand->archive, operand->path, &files, &command->diagnostic);
+    operand->archive = NULL;
+    bool done =
+        file && pt2_read_wrappers(command->context, file, &operand->unpacked, &command->diagnostic);
+    if (done && !operand->unpacked.length) {
+        operand->archive = fdopen(dup(fileno(file->stream)), "rb");
+        done = operand->archive || unpack_diagnose(operand->path, &command->diagnostic);
+    } else if (done) {
+        FILE *text = fmemopen(operand->unpacked.data, operand->unpacked.length, "r");
+        if (!text)
+            memory_exhausted();
+        operand->kind = OPERAND_LOG;
+        done = log_lines_open(&operand->lines, text, operand->path, &command->diagnostic);
+    }
+    tensor_files_free(&files);
+    return done;
+}
+
+/* Any of these asks about the graph itself, and not what Inductor made of it. */
+static bool asks_of_graph(const Options *options)
+{
+    return options->pipeline || options->sets.count || options->call.count || options->calls ||
+           options->device || options->from || options->value || options->between.count;
+}
+
+bool operand_seek_kernels(Operand *operand, Command *command)
+{
+    if (asks_of_graph(&command->options))
+        return true;
+    if (operand->archive)
+        return unpack_wrappers(operand, command);
+    const char *beside = operand->kind == OPERAND_GRAPH
+                             ? inductor_kernels_beside(command->context, operand->path)
+                             : NULL;
+    if (!beside)
+        return true;
+    context_note(command->context, &command->notes,
+                 "this is what Inductor made of the graph, from the files beside it");
+    operand_close(operand);
+    return operand_open(operand, command, beside);
 }
 
 const Source *operand_source(Operand *operand, Command *command)
@@ -88,4 +142,5 @@ void operand_close(Operand *operand)
     if (operand->archive)
         (void)fclose(operand->archive);
     log_lines_close(&operand->lines);
+    buffer_free(&operand->unpacked);
 }

@@ -15,12 +15,15 @@ typedef struct {
     OperandKind kind;
     FILE *archive;        /* a zip file, which counts as a graph; or NULL */
     LogLines lines;       /* with no file for a folder */
+    Buffer unpacked;      /* from an archive, for `lines` to read */
     const char *name;     /* to call a log by, or NULL for its path */
     LogParts also_wanted; /* of a log that is read for one of its graphs */
 } Operand;
 
-/* It must be closed even on failure. Only one of the next two may follow. */
+/* It must be closed even on failure. Only one of operand_source and operand_read_log may follow. */
 bool operand_open(Operand *operand, Command *command, const char *path);
+/* Turns to what Inductor wrote, for a graph's file in a debug folder or an AOTInductor package. */
+bool operand_seek_kernels(Operand *operand, Command *command);
 const Source *operand_source(Operand *operand, Command *command);
 /* The caller has set what it wants of the log, whose notes become the command's. */
 bool operand_read_log(Operand *operand, Command *command, Log *log);

@@ -61,9 +61,8 @@ bool why_study_log(LogStudy *study, Command *command, const Topic *question, Ope
     *report = why_begin(command, question);
     log->report = report;
     log->wanted |= question ? 0 : LOG_TIMING;
-    log->wanted |= (report_wants(report, &fusion_topic) ? LOG_KERNELS : 0) |
-                   (report_wants(report, &breaks_topic) ? LOG_COMPILATIONS : 0) |
-                   (report_wants(report, &recompile_topic) ? LOG_COMPILATIONS | LOG_INPUTS : 0);
+    log->wanted |= LOG_COMPILATIONS | (report_wants(report, &fusion_topic) ? LOG_KERNELS : 0) |
+                   (report_wants(report, &recompile_topic) ? LOG_INPUTS : 0);
     return read_log(command, operand, log) && add_findings(command, log, &study->kernels, report);
 }
 

@@ -21,6 +21,7 @@ FOLDER = ROOT / "tests/fuzz"
 C_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 C_STRINGS = re.compile(rf"(?:{C_STRING.pattern}\s*)+")
 LOG_PIECE = 6000
+INDUCTOR_FILES = [path for path in ROOT.glob("tests/fixtures/inductor/**/*") if path.is_file()]
 
 # A text of the project's seeds each target whose pattern it has.
 PATTERNS = {
@@ -50,7 +51,7 @@ def sample_texts() -> Iterator[str]:
         yield graph.read_text(encoding="utf-8")
     for archive in sorted(ROOT.glob("tests/fixtures/*.pt2")):
         yield zipfile.Path(archive, f"{archive.stem}/models/model.json").read_text(encoding="utf-8")
-    for log in sorted(ROOT.glob("samples/logs/*.log")):
+    for log in sorted(ROOT.glob("samples/logs/*.log")) + sorted(INDUCTOR_FILES):
         text = log.read_text(encoding="utf-8")
         yield text
         yield from (text[at : at + LOG_PIECE] for at in range(0, len(text), LOG_PIECE))

@@ -18,6 +18,7 @@ import every_input
 import fuzzing
 import operator_table
 import properties
+import refusals
 import report
 import running
 import stepping
@@ -57,6 +58,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from agreeing.jobs(build)
     yield from edges.jobs(build)
     yield from operator_table.jobs(build, update)
+    yield from refusals.jobs(build)
     yield from fuzzing.jobs(build)
     yield from running.jobs(build)
     yield from stepping.jobs(build)

@@ -1,98 +1,125 @@
-/* Finds Inductor's sections in a log, and tells where one graph ends and the next begins. */
+/* Finds Inductor's sections in a log, and tells where one graph ends and the next begins. A trace's
+ * graphs and code are taken by lines, since they can be far larger than a record that is kept
+ * whole.
+ */
 #include "analysis/logs/inductor_reader.h"
-#include "analysis/logs/trace.h"
+#include "analysis/report/report.h"
 
-enum { KEPT_LIMIT = 1000000, GRAPH_COST = 200 };
+enum { KEPT_LIMIT = 600000, GRAPH_COST = 200 };
 
 static const struct {
     InductorSections section;
     const char *channel, *title, *trace_kind;
     void (*read)(InductorReader *reader, const char *text);
 } sections[] = {
-    {SECTION_GRAPH, "post_grad_graphs", "===== AFTER POST GRAD", "\"inductor_post_grad_graph\"",
+    {SECTION_GRAPH, "post_grad_graphs", "===== AFTER POST GRAD", "inductor_post_grad_graph\"",
      inductor_read_graph},
     {SECTION_BEFORE, "ir_pre_fusion", "BEFORE FUSION", NULL, inductor_read_nodes},
     {SECTION_FUSION, "fusion", "===== attempting fusion (1/", NULL, inductor_read_fusion},
     {SECTION_AFTER, "ir_post_fusion", "AFTER FUSION", NULL, inductor_read_nodes},
-    {SECTION_CODE, "output_code", "Output code:", "{\"inductor_output_code\"", inductor_read_code},
+    {SECTION_CODE, "output_code", "Output code:", "inductor_output_code\"", inductor_read_code},
 };
 
-const SchedulerBuffer *inductor_buffer(const InductorGraph *graph, const char *name)
+typedef struct {
+    Log *log;
+    VEC(InductorReader) readers; /* by writer */
+    int first;                   /* to log a graph, which has the first claim on memory; or -1 */
+    int64_t kept;
+    bool is_full;
+    Map folders;       /* debug folders that have been read */
+    bool is_in_folder; /* this file is one of those */
+} Readers;
+
+void inductor_begin_graph(InductorReader *reader, const char *id)
 {
-    const MapEntry *entry = map_find(&graph->buffer_places, name, strlen(name));
-    return entry ? &graph->buffers.items[entry->number - 1] : NULL;
+    vec_push(&reader->found.graphs, (InductorGraph){.id = id});
+    reader->graph = &vec_last(&reader->found.graphs);
+    reader->kept += GRAPH_COST;
 }
 
-SchedulerBuffer *inductor_add_buffer(InductorGraph *graph, const char *name)
+void inductor_begin_section(InductorReader *reader, InductorSections section)
 {
-    MapEntry *entry = map_insert(&graph->buffer_places, name, strlen(name));
-    if (!entry->number) {
-        vec_push(&graph->buffers, (SchedulerBuffer){.writer = -1});
-        entry->number = graph->buffers.count;
+    reader->graph->sections |= section;
+    reader->section = section;
+    reader->line = (UserLine){0};
+    reader->has_returned = false;
+    reader->node = reader->body = -1;
+    reader->buffer = NULL;
+    code_reader_free(&reader->code);
+}
+
+void inductor_read_line(InductorReader *reader, const char *text)
+{
+    for (int i = 0; i < COUNT_OF(sections); i++) {
+        if (sections[i].section == reader->section)
+            sections[i].read(reader, text + strspn(text, " \t"));
     }
-    return &graph->buffers.items[entry->number - 1];
-}
-
-int inductor_node_place(const InductorGraph *graph, Slice name)
-{
-    const MapEntry *entry = map_find(&graph->node_places, name.start, name.length);
-    return entry ? (int)entry->number - 1 : -1;
 }
 
 static void open_section(InductorReader *reader, InductorSections section, const char *id)
 {
-    InductorLog *inductor = &reader->found;
     const InductorGraph *last = reader->graph;
-    if (!last || last->sections >= section || (id && last->id && id != last->id)) {
-        vec_push(&inductor->graphs, (InductorGraph){.id = id});
-        reader->graph = &vec_last(&inductor->graphs);
-        reader->kept += GRAPH_COST;
-    }
-    reader->graph->sections |= section;
-    reader->section = section;
-    reader->line = (UserLine){0};
-    reader->node = -1;
-    reader->buffer = NULL;
-    reader->in_wrapper = false;
+    if (!last || last->sections >= section || (id && last->id && id != last->id))
+        inductor_begin_graph(reader, id);
+    inductor_begin_section(reader, section);
 }
 
-static void read_trace_record(InductorReader *reader, Writers *writers, const char *text)
+static void read_envelope(InductorReader *reader, Log *log, const char *text)
 {
+    const char *kind = past_prefix(text, "{\"artifact\": {\"name\": \"");
+    kind = kind ? kind : text + strlen("{\"");
+    const char *dump = past_prefix(text, "{\"graph_dump\": {\"name\": \"inductor_aot_");
+    /* AOTInductor dumps its wrapper by another name, which it may also have logged. */
+    if (dump && (starts_with(dump, "wrapper_code\"") || starts_with(dump, "code\"")) &&
+        !(reader->graph && reader->graph->sections & SECTION_CODE))
+        kind = "inductor_output_code\"";
     reader->section = SECTION_NONE;
-    reader->found.cache_hits += strstr(text, "\"name\": \"fx_graph_cache_hit\"") != NULL;
+    log->inductor->cache_hits += starts_with(kind, "fx_graph_cache_hit\"");
     for (int i = 0; i < COUNT_OF(sections); i++) {
-        if (!sections[i].trace_kind || !strstr(text, sections[i].trace_kind))
+        if (!sections[i].trace_kind || !starts_with(kind, sections[i].trace_kind))
             continue;
         cJSON *record = cJSON_Parse(text);
-        reader->writer = writers_with_rank(writers, reader->writer, trace_int(record, "rank"));
+        reader->writer =
+            writers_with_rank(&log->writers, reader->writer, trace_int(record, "rank"));
         open_section(reader, sections[i].section, trace_record_id(reader->context, record));
         cJSON_Delete(record);
     }
 }
 
-static void read_own_line(InductorReader *reader, Writers *writers, const LogLine *line)
+/* Generated code or the scheduler's listing, saved or pasted without the log's title. */
+static void seek_bare_section(InductorReader *reader, const Log *log, const char *text)
+{
+    const InductorGraph *last = reader->graph;
+    if (last && !last->file)
+        return;
+    InductorSections section = inductor_bare_section(text);
+    bool follows_whole = last && last->has_whole_wrapper && !starts_with(text, "#include");
+    if (section && (section != reader->section || follows_whole)) {
+        open_section(reader, section, NULL);
+        reader->graph->file = log->file;
+    }
+}
+
+static void read_text_line(InductorReader *reader, const Log *log, const LogLine *line)
 {
     const char *text = line->text.start + strspn(line->text.start, " \t");
     /* Where lines have a prefix, the blank ones that Inductor wrote have it too. */
-    bool is_stray = !line->level && ((reader->follows_prefix && !*text) ||
-                                     (reader->is_timed && *line->text.start != '\t'));
-    if (is_stray)
+    if (!line->level && (reader->is_timed || (reader->follows_prefix && !*text)))
         return;
     reader->follows_prefix = line->level;
-    if (line->level && !line->channel.length && past_prefix(text, "{\"")) {
-        reader->is_timed = true;
-        read_trace_record(reader, writers, text);
-        return;
-    }
+    if (!line->level)
+        seek_bare_section(reader, log, text);
     /* A line with no prefix continues the message before it. */
     for (int i = 0; i < COUNT_OF(sections); i++) {
         if (line->level && !slice_is(line->channel, sections[i].channel))
             continue;
         reader->is_timed = line->level ? line->time > 0 : reader->is_timed;
-        bool is_payload = line->text.start[0] == '\t';
         bool is_untitled = line->level && sections[i].section == SECTION_FUSION &&
                            !(reader->graph && reader->graph->sections & SECTION_FUSION);
-        if (is_untitled || (!is_payload && past_prefix(text, sections[i].title)))
+        /* A paste may start after the title. */
+        is_untitled |=
+            line->level && !reader->graph && inductor_bare_section(text) == sections[i].section;
+        if (is_untitled || starts_with(text, sections[i].title))
             open_section(reader, sections[i].section,
                          line->id.length
                              ? context_intern(reader->context, line->id.start, line->id.length)
@@ -102,49 +129,70 @@ static void read_own_line(InductorReader *reader, Writers *writers, const LogLin
     }
 }
 
-static void free_graph(InductorGraph *graph)
+/* Its files are read together when the first is met. */
+static void seek_debug_folder(Readers *all, InductorReader *reader, int64_t room)
 {
-    FOR_EACH (node, &graph->nodes) {
-        vec_free(&node->origins);
-        vec_free(&node->ops);
-        vec_free(&node->reads);
-        vec_free(&node->writes);
-    }
-    FOR_EACH (buffer, &graph->buffers)
-        vec_free(&buffer->readers);
-    FOR_EACH (group, &graph->groups)
-        vec_free(&group->nodes);
-    FOR_EACH (call, &graph->calls)
-        vec_free(&call->ops);
-    vec_free(&graph->origins);
-    vec_free(&graph->nodes);
-    vec_free(&graph->buffers);
-    vec_free(&graph->groups);
-    vec_free(&graph->refusals);
-    vec_free(&graph->calls);
-    map_free(&graph->origin_places);
-    map_free(&graph->node_places);
-    map_free(&graph->buffer_places);
-    map_free(&graph->outer_loop_groups);
+    const char *folder = inductor_debug_folder(reader->context, all->log->file);
+    all->is_in_folder = folder;
+    if (folder && !map_insert(&all->folders, folder, strlen(folder))->number++)
+        inductor_read_folder(reader, folder, reader->kept + room, all->log);
 }
 
-void inductor_log_free(InductorLog *log)
+static void read_line(void *state, const LogLine *line)
 {
-    if (!log)
+    Readers *all = state;
+    while (all->readers.count <= line->writer)
+        vec_push(&all->readers, (InductorReader){all->log->context, all->readers.count});
+    InductorReader *reader = &all->readers.items[line->writer];
+    if (line->is_trace && !line->level && !reader->section)
         return;
-    FOR_EACH (graph, &log->graphs)
-        free_graph(graph);
-    vec_free(&log->graphs);
-    free(log);
+    int64_t before = reader->kept,
+            room = KEPT_LIMIT - (line->writer == all->first ? before : all->kept);
+    if (room < 0) {
+        all->is_full = true;
+        reader->section = SECTION_NONE;
+        return;
+    }
+    if (line->number == 1 && !line->level)
+        seek_debug_folder(all, reader, room);
+    else if (line->number == 1)
+        all->is_in_folder = false;
+    if (line->is_trace && line->level) {
+        reader->is_timed = true;
+        read_envelope(reader, all->log, line->text.start);
+    } else if (line->is_trace) {
+        inductor_read_line(reader, line->text.start);
+    } else if (!all->is_in_folder) {
+        read_text_line(reader, all->log, line);
+    }
+    all->kept += reader->kept - before;
+    all->first = all->first < 0 && reader->graph ? line->writer : all->first;
 }
 
-typedef struct {
-    Log *log;
-    VEC(InductorReader) readers; /* by writer */
-    int first;                   /* to log a graph, which has the first claim on memory; or -1 */
-    int64_t kept;
-    bool is_full;
-} Readers;
+/* The reader whose last graph a record is about; or NULL. */
+static InductorReader *reader_of_record(Readers *all, const TraceRecord *record)
+{
+    FOR_EACH (reader, &all->readers) {
+        if (!all->is_full && reader->graph && reader->writer == record->writer &&
+            reader->graph->id == record->id)
+            return reader;
+    }
+    return NULL;
+}
+
+static void read_mappings(void *state, const TraceRecord *record)
+{
+    InductorReader *reader = reader_of_record(state, record);
+    if (reader)
+        inductor_read_provenance(reader, record->payload);
+}
+
+static void read_stacks(void *state, const TraceRecord *record)
+{
+    InductorReader *reader = reader_of_record(state, record);
+    if (reader)
+        inductor_read_stacks(reader, record->payload);
+}
 
 static void *begin(Log *log)
 {
@@ -156,104 +204,37 @@ static void *begin(Log *log)
     return readers;
 }
 
-static void read_line(void *state, const LogLine *line)
-{
-    Readers *all = state;
-    while (all->readers.count <= line->writer)
-        vec_push(&all->readers, (InductorReader){all->log->context, all->readers.count});
-    InductorReader *reader = &all->readers.items[line->writer];
-    int64_t before = reader->kept;
-    if ((line->writer == all->first ? before : all->kept) > KEPT_LIMIT) {
-        all->is_full = true;
-        return;
-    }
-    read_own_line(reader, &all->log->writers, line);
-    all->kept += reader->kept - before;
-    all->first = all->first < 0 && reader->graph ? line->writer : all->first;
-}
-
-/* Whether another process has logged a graph that was scheduled in the same way. */
-static bool is_repeat(Map *known, const InductorGraph *graph, int writer)
-{
-    Buffer key = {0};
-    buffer_printf(&key, "%s %s %d", graph->id ? graph->id : "",
-                  graph->function ? graph->function : "", graph->sections);
-    FOR_EACH (node, &graph->nodes) {
-        buffer_printf(&key, "\n%s %d", node->group_name, node->kind);
-        FOR_EACH (op, &node->ops)
-            buffer_printf(&key, " %s", *op);
-    }
-    FOR_EACH (refusal, &graph->refusals)
-        buffer_printf(&key, "\n%s %s", refusal->first, refusal->second);
-    MapEntry *first = map_insert(known, key.data, key.length);
-    first->number = first->number ? first->number : writer + 1;
-    buffer_free(&key);
-    return first->number != writer + 1;
-}
-
-static void hand_over(Log *log, InductorReader *reader, const char *process, Map *known)
-{
-    FOR_EACH (graph, &reader->found.graphs) {
-        inductor_link(log->context, graph);
-        graph->process = process;
-        if (is_repeat(known, graph, reader->writer))
-            free_graph(graph);
-        else
-            vec_push(&log->inductor->graphs, *graph);
-    }
-}
-
-/* The same channels are on for each graph, so one with no code after one with code was cut off. */
-static bool ends_early(const InductorLog *found)
-{
-    int count = found->graphs.count;
-    return count > 1 && found->graphs.items[count - 2].sections & SECTION_CODE &&
-           !(found->graphs.items[count - 1].sections & SECTION_CODE);
-}
-
 static void end(void *state)
 {
     Readers *all = state;
     Log *log = all->log;
-    IdList writers = {0};
-    StringList names = {0};
-    Map known = {0};
-    FOR_EACH (reader, &all->readers) {
-        if (reader->graph)
-            vec_push(&writers, reader->writer);
-    }
-    writers_name(&log->writers, log->context, &writers, &names);
-    int named = 0;
-    FOR_EACH (reader, &all->readers) {
-        if (ends_early(&reader->found))
-            context_note(log->context, &log->gaps, "%s ends before its last graph's code",
-                         log->name);
-        hand_over(log, reader, reader->graph && names.count > 1 ? names.items[named++] : NULL,
-                  &known);
-        log->inductor->cache_hits += reader->found.cache_hits;
-        vec_free(&reader->found.graphs);
-        vec_free(&reader->comment_ops);
-    }
+    /* The overview's checks are of Dynamo's frames, which are all there. */
+    bool is_overview = log->report && !log->report->question;
     if (all->is_full)
-        context_note(log->context, &log->gaps, "%s holds more of Inductor's output than is kept",
-                     log->name);
-    if (writers.count > 1)
-        context_note(log->context, &log->notes,
-                     "%d processes logged kernels; a graph that they scheduled alike is shown once",
-                     writers.count);
-    vec_free(&writers);
-    vec_free(&names);
-    map_free(&known);
+        context_note(
+            log->context, is_overview ? &log->notes : &log->gaps,
+            "%s holds more of Inductor's output than is kept, so its last kernels are left out",
+            log->name);
+    FOR_EACH (reader, &all->readers) {
+        if (all->is_full && reader->graph && !reader->graph->has_whole_wrapper &&
+            reader->found.graphs.count > 1) {
+            inductor_graph_free(&vec_pop(&reader->found.graphs));
+            reader->graph--;
+        }
+    }
+    inductor_join(log, all->readers.items, all->readers.count);
+    FOR_EACH (reader, &all->readers) {
+        vec_free(&reader->found.graphs);
+        code_reader_free(&reader->code);
+    }
     vec_free(&all->readers);
+    map_free(&all->folders);
     free(all);
 }
 
-static LogMatch recognise(const char *name, Slice start)
-{
-    static const char *const marks[] = {"torch._inductor.scheduler", "BEFORE FUSION",
-                                        "attempting fusion", "SchedulerNode(", NULL};
-    (void)name;
-    return log_has_mark(start, marks) ? MATCH_LOG : MATCH_NONE;
-}
+static const TraceHandler records[] = {
+    {"inductor_provenance_tracking_node_mappings", read_mappings},
+    {"inductor_provenance_tracking_kernel_stack_traces", read_stacks},
+    {0}};
 
-const LogReader inductor_reader = {recognise, begin, read_line, end};
+const LogReader inductor_reader = {inductor_recognise, begin, read_line, end, records};

@@ -1,11 +1,65 @@
-/* Joins a graph's sections: nodes to their operators, lines, kernels, buffers and groups. */
+/* Joins a graph's sections: nodes to their calls, buffers and groups. */
 #include "analysis/logs/inductor_reader.h"
+
+static void forget_nodes(InductorGraph *graph)
+{
+    FOR_EACH (node, &graph->nodes) {
+        vec_free(&node->reads);
+        vec_free(&node->writes);
+    }
+    graph->nodes.count = 0;
+    map_free(&graph->node_places);
+}
+
+static void add_node_of_call(Context *context, InductorGraph *graph, const WrapperCall *call)
+{
+    bool is_kernel = call_is_kernel(call->callee);
+    SchedulerNode node = {call->callee, context_printf(context, "%d", graph->nodes.count),
+                          is_kernel ? SCHEDULED_POINTWISE : SCHEDULED_EXTERN, call->callee,
+                          .launch = graph->nodes.count + 1};
+    if (starts_with(call->callee, "triton_red_") || starts_with(call->callee, "triton_per_"))
+        node.kind = SCHEDULED_REDUCTION;
+    for (int i = call->ops.count - 1; i >= 0; i--)
+        vec_push(&node.ops, call->ops.items[i]);
+    FOR_EACH (argument, &call->arguments) {
+        if (argument->use == USE_READ)
+            vec_push(&node.reads, (BufferAccess){argument->buffer});
+        else
+            vec_push(&node.writes, (BufferAccess){argument->buffer});
+    }
+    if (!is_kernel && node.writes.count)
+        node.name = node.writes.items[0].buffer;
+    vec_push(&graph->nodes, node);
+}
+
+/* With no scheduler's nodes, each call stands for one. With no wrapper either, each kernel does. */
+static void make_nodes_of_calls(Context *context, InductorGraph *graph)
+{
+    bool has_calls = graph->calls.count || graph->has_whole_wrapper;
+    forget_nodes(graph);
+    for (int i = 0; !has_calls && i < graph->kernels.count; i++)
+        vec_push(&graph->calls, (WrapperCall){graph->kernels.items[i].name});
+    FOR_EACH (call, &graph->calls)
+        add_node_of_call(context, graph, call);
+    FOR_EACH (part, &graph->buffers) {
+        const SchedulerBuffer *tuple = inductor_buffer(graph, part->whole);
+        if (tuple && tuple->launch && !part->launch)
+            vec_push(&graph->nodes.items[tuple->launch - 1].writes, (BufferAccess){part->name});
+    }
+}
 
 static void link_buffers(InductorGraph *graph)
 {
     for (int place = 0; place < graph->nodes.count; place++) {
-        FOR_EACH (write, &graph->nodes.items[place].writes)
-            inductor_add_buffer(graph, write->buffer)->writer = place;
+        FOR_EACH (write, &graph->nodes.items[place].writes) {
+            SchedulerBuffer *buffer = inductor_add_buffer(graph, write->buffer);
+            buffer->writer = buffer->writer < 0 ? place : buffer->writer;
+            /* Whatever fills a part of a concatenation stands for all who do. */
+            if (buffer->whole && !inductor_is_scheduled(graph)) {
+                buffer = inductor_add_buffer(graph, buffer->whole);
+                buffer->writer = buffer->writer < 0 ? place : buffer->writer;
+            }
+        }
         FOR_EACH (read, &graph->nodes.items[place].reads) {
             SchedulerBuffer *buffer = inductor_add_buffer(graph, read->buffer);
             if (!buffer->readers.count || (int)vec_last(&buffer->readers) != place)
@@ -15,105 +69,61 @@ static void link_buffers(InductorGraph *graph)
 }
 
 /* A buffer that is overwritten within its own kernel is only passed under its next name. */
-static const char *kernel_that_writes(const InductorGraph *graph, const char *name)
+static int launch_that_writes(const InductorGraph *graph, const char *name)
 {
     enum { RENAMING_LIMIT = 64 };
-    for (int i = 0; name && i < RENAMING_LIMIT; i++) {
-        const SchedulerBuffer *buffer = inductor_buffer(graph, name);
-        if (!buffer || buffer->kernel)
-            return buffer ? buffer->kernel : NULL;
-        name = buffer->successor;
-    }
-    return NULL;
+    const SchedulerBuffer *buffer = inductor_buffer(graph, name);
+    for (int i = 0; buffer && !buffer->launch && i < RENAMING_LIMIT; i++)
+        buffer = inductor_buffer(graph, buffer->successor);
+    return buffer ? buffer->launch : 0;
 }
 
 static void link_call(Context *context, const InductorGraph *graph, SchedulerNode *node)
 {
-    if (node->call || node->kind == SCHEDULED_NOTHING)
+    if (node->launch || node->kind == SCHEDULED_NOTHING || node->call_kind == CALL_OWN_KERNEL)
         return;
     const char *number = node->name + strcspn(node->name, "0123456789");
-    const char *call =
-        kernel_that_writes(graph, node->writes.count ? node->writes.items[0].buffer
+    int launch =
+        launch_that_writes(graph, node->writes.count ? node->writes.items[0].buffer
                                                      : context_printf(context, "buf%s", number));
-    if (!call)
+    if (!launch)
         return;
-    bool is_generated = work_is_generated(inductor_call_kind(call));
-    if (node->kind == SCHEDULED_EXTERN)
-        node->kind = is_generated ? SCHEDULED_NOTHING : inductor_call_kind(call);
-    if (work_is_generated(node->kind) == is_generated)
-        node->call = call;
-}
-
-static void link_origins(Context *context, const InductorGraph *graph, SchedulerNode *node)
-{
-    FOR_EACH (name, &node->origins) {
-        const MapEntry *entry = map_find(&graph->origin_places, *name, strlen(*name));
-        if (entry) {
-            const Origin *origin = &graph->origins.items[entry->number - 1];
-            vec_push(&node->ops, origin->op);
-            if (name == node->origins.items && node->kind == SCHEDULED_REDUCTION)
-                node->dimensions = origin->dimensions;
-            if (name == node->origins.items && origin->line.location &&
-                (!node->line.location || !strstr(origin->line.location, "-packages/")))
-                node->line = origin->line;
-            continue;
-        }
-        /* FX names a node after its operator: mul_3. */
-        const char *suffix = strrchr(*name, '_');
-        bool is_numbered = suffix && !suffix[1 + strspn(suffix + 1, "0123456789")];
-        vec_push(&node->ops, context_printf(context, "aten::%.*s",
-                                            is_numbered ? (int)(suffix - *name) : 200, *name));
+    const char *callee = graph->calls.items[launch - 1].callee;
+    if (node->kind == SCHEDULED_EXTERN && !node->call && call_is_kernel(callee))
+        node->kind = SCHEDULED_NOTHING;
+    if (node->kind != SCHEDULED_NOTHING &&
+        work_is_generated(node->kind) == call_is_kernel(callee)) {
+        node->launch = launch;
+        node->call = node->call ? node->call : callee;
     }
 }
 
-/* The log gives a call no origin. Nodes are made in the graph's order, so when there are as many
- * calls of an operator as the graph has uses of it, they pair off. */
-static void link_call_origins(Context *context, InductorGraph *graph)
+static void name_call(Context *context, SchedulerNode *node)
 {
-    typedef struct {
-        IdList origins, nodes;
-    } Uses;
-    VEC(Uses) uses = {0};
-    Map places = {0};
-    for (int place = 0; place < graph->nodes.count; place++) {
-        SchedulerNode *node = &graph->nodes.items[place];
-        if (!node->call || work_is_generated(node->kind))
-            continue;
-        const char *op = inductor_op_name(context, node->call);
-        MapEntry *entry = map_insert(&places, op, strlen(op));
-        entry->number = entry->number ? entry->number : uses.count + 1;
-        vec_extend(&uses, (int)entry->number);
-        vec_push(&uses.items[entry->number - 1].nodes, place);
-        node->ops.count = 0;
-        vec_push(&node->ops, op);
-    }
-    for (int place = 0; uses.count && place < graph->origins.count; place++) {
-        const char *op = graph->origins.items[place].op;
-        const MapEntry *entry = map_find(&places, op, strlen(op));
-        if (entry)
-            vec_push(&uses.items[entry->number - 1].origins, place);
-    }
-    FOR_EACH (use, &uses) {
-        for (int i = 0; use->origins.count == use->nodes.count && i < use->nodes.count; i++)
-            graph->nodes.items[use->nodes.items[i]].line =
-                graph->origins.items[use->origins.items[i]].line;
-        vec_free(&use->origins);
-        vec_free(&use->nodes);
-    }
-    vec_free(&uses);
-    map_free(&places);
+    if (!node->call || work_is_generated(node->kind))
+        return;
+    node->ops.count = 0;
+    vec_push(&node->ops, inductor_op_name(context, node->call));
 }
 
-static void make_nodes_of_calls(Context *context, InductorGraph *graph)
+static void classify_call(const InductorGraph *graph, SchedulerNode *node)
 {
-    FOR_EACH (call, &graph->calls) {
-        ScheduledKind kind = inductor_call_kind(call->callee);
-        const char *name = work_is_generated(kind) || !call->result ? call->callee : call->result;
-        const char *unique = context_printf(context, "%d", graph->nodes.count);
-        vec_push(&graph->nodes,
-                 (SchedulerNode){name, unique, kind, call->callee, .ops = call->ops});
-        call->ops = (StringList){0};
+    if (!node->call || node->kind != SCHEDULED_EXTERN)
+        return;
+    bool has_complex = false, has_float8 = false;
+    for (int i = 0; i < node->reads.count + node->writes.count; i++) {
+        const BufferAccess *access = i < node->reads.count
+                                         ? &node->reads.items[i]
+                                         : &node->writes.items[i - node->reads.count];
+        const SchedulerBuffer *buffer = inductor_buffer(graph, access->buffer);
+        Dtype dtype = buffer->tensor.dtype;
+        has_complex |= buffer->is_complex;
+        has_float8 |= dtype && dtype_is_floating(dtype) && dtype_size(dtype) == 1;
     }
+    node->call_kind = starts_with(node->call, "extern_kernels.")
+                          ? CALL_LIBRARY
+                          : call_kind_of(node->ops.items[0], has_complex, has_float8);
+    node->kind = node->call_kind == CALL_LIBRARY ? SCHEDULED_LIBRARY : SCHEDULED_FALLBACK;
 }
 
 static void make_groups(InductorGraph *graph)
@@ -135,27 +145,77 @@ static void make_groups(InductorGraph *graph)
     map_free(&places);
 }
 
-static void forget_nodes(InductorGraph *graph)
+static bool stays_within(const InductorGraph *graph, const SchedulerBuffer *buffer, int group)
 {
-    FOR_EACH (node, &graph->nodes) {
-        vec_free(&node->reads);
-        vec_free(&node->writes);
+    if (buffer->is_output || buffer->writer < 0 ||
+        graph->nodes.items[buffer->writer].group != group)
+        return false;
+    FOR_EACH (reader, &buffer->readers) {
+        if (graph->nodes.items[*reader].group != group)
+            return false;
     }
-    graph->nodes.count = 0;
-    map_free(&graph->node_places);
+    return buffer->readers.count && graph->groups.items[group].nodes.count > 1;
+}
+
+/* Of a tuple, that of the results that the scheduler picks from it. */
+static double buffer_bytes(const InductorGraph *graph, const SchedulerBuffer *buffer)
+{
+    double bytes = buffer->tensor.bytes;
+    FOR_EACH (place, &buffer->readers) {
+        const SchedulerNode *picker = &graph->nodes.items[*place];
+        if (!buffer->tensor.sizes && picker->kind == SCHEDULED_NOTHING && picker->writes.count)
+            bytes += inductor_buffer(graph, picker->writes.items[0].buffer)->tensor.bytes;
+    }
+    return bytes;
+}
+
+/* A sum that lacked a buffer would mislead, so one of unknown size leaves it unknown. */
+static void weigh_group(const InductorGraph *graph, SchedulerGroup *group)
+{
+    Map seen[2] = {0}; /* read, and written */
+    bool is_known = !node_moves_nothing(group_leader(graph, group));
+    FOR_EACH (place, &group->nodes) {
+        const SchedulerNode *node = &graph->nodes.items[*place];
+        for (int i = 0; i < node->reads.count + node->writes.count; i++) {
+            bool is_write = i >= node->reads.count;
+            const SchedulerBuffer *buffer = inductor_buffer(
+                graph, (is_write ? node->writes.items[i - node->reads.count] : node->reads.items[i])
+                           .buffer);
+            bool is_made_here = !is_write && group->nodes.count > 1 && buffer->writer >= 0 &&
+                                graph->nodes.items[buffer->writer].group == node->group;
+            bool is_tuple = is_write && !buffer->tensor.sizes && node->writes.count > 1 &&
+                            !work_is_generated(node->kind);
+            if (is_made_here || is_tuple ||
+                (is_write && stays_within(graph, buffer, node->group)) ||
+                map_insert(&seen[is_write], buffer->name, strlen(buffer->name))->number++)
+                continue;
+            double bytes = is_write ? buffer_bytes(graph, buffer) : buffer->tensor.bytes;
+            group->bytes += bytes;
+            is_known &= bytes > 0;
+        }
+    }
+    group->bytes = is_known ? group->bytes : 0;
+    map_free(&seen[0]);
+    map_free(&seen[1]);
 }
 
 void inductor_link(Context *context, InductorGraph *graph)
 {
-    if (!inductor_is_scheduled(graph)) {
-        forget_nodes(graph);
+    inductor_trace_buffers(graph);
+    if (!inductor_is_scheduled(graph))
         make_nodes_of_calls(context, graph);
-    }
     link_buffers(graph);
     FOR_EACH (node, &graph->nodes) {
         link_call(context, graph, node);
-        link_origins(context, graph, node);
+        name_call(context, node);
     }
-    link_call_origins(context, graph);
+    inductor_size_buffers(graph);
+    FOR_EACH (node, &graph->nodes)
+        classify_call(graph, node);
+    FOR_EACH (refusal, &graph->refusals)
+        refusal->kind = refusal->words ? refusal_kind_of(refusal->words) : refusal->kind;
     make_groups(graph);
+    FOR_EACH (group, &graph->groups)
+        weigh_group(graph, group);
+    inductor_link_origins(context, graph);
 }

@@ -25,6 +25,9 @@ static SchedulerNode *add_node(InductorReader *reader, const char *name, size_t 
 /* A group's name lists its nodes: op1_op2. Groups only grow, so a node's last is its longest. */
 static void add_group(InductorReader *reader, Slice name)
 {
+    const InductorGraph *graph = reader->graph;
+    if (graph->nodes.count && *graph->nodes.items[0].name != *name.start)
+        return; /* a template goes by its buffer's name */
     const char *kept = context_intern(reader->context, name.start, name.length);
     size_t length = 0;
     reader->kept += (int64_t)name.length / 64;
@@ -34,11 +37,6 @@ static void add_group(InductorReader *reader, Slice name)
         if (strnlen(node->group_name, name.length + 1) <= name.length)
             node->group_name = kept;
     }
-}
-
-static Slice name_at(const char *text)
-{
-    return (Slice){text, strspn(text, NAME_CHARACTERS)};
 }
 
 /* `type` is the scheduler's class for it, and what follows that. */
@@ -54,6 +52,12 @@ static void declare(InductorReader *reader, Slice name, const char *type)
         node->kind = SCHEDULED_NOTHING;
     else if (past_prefix(type, "ExternKernel") && work_is_generated(node->kind))
         node->kind = SCHEDULED_EXTERN;
+    if (strstr(type, "(UserDefinedTritonKernel)")) {
+        node->kind = SCHEDULED_FALLBACK;
+        node->call_kind = CALL_OWN_KERNEL;
+    } else if (strstr(type, "(DeviceCopy)")) {
+        node->call = context_string(reader->context, "prims.device_put");
+    }
 }
 
 /* MemoryDep('buf0', c0 + 128*c1, {c0: 128, c1: 64}) and StarDep(name='buf3', mode=None). A WeakDep
@@ -80,20 +84,17 @@ static void read_accesses(InductorReader *reader, const char *text)
     }
 }
 
-/* FixedLayout('cpu', torch.float32, size=[64, 128], ...). A symbolic size gives 0. */
-static double layout_bytes(const char *text)
+/* FixedLayout('cpu', torch.float32, size=[64, 128], ...) */
+static void read_layout(InductorReader *reader, const char *buffer, const char *text)
 {
-    const char *dtype = past_mark(text, "torch."), *size = past_mark(dtype, "size=[");
-    if (!size)
-        return 0;
-    const char *bits = dtype + strcspn(dtype, "123456789,");
-    double bytes = *bits == ',' ? 1 : (double)strtol(bits, NULL, 10) / 8;
-    for (char *end = NULL; *size != ']'; size = end + strspn(end, ", ")) {
-        bytes *= (double)strtoll(size, &end, 10);
-        if (end == size || bytes < 0 || bytes > 1e18)
-            return 0;
-    }
-    return bytes;
+    wrapper_describe(reader, buffer, past_mark(text, "size=["), text);
+}
+
+/* tanh = ops.tanh(sub), in a loop's body. */
+static void read_step(InductorReader *reader, const char *step)
+{
+    if (!starts_with(step, "store") && !starts_with(step, "load"))
+        reader->graph->nodes.items[reader->body].last_step = keep_until(reader, step, "(");
 }
 
 static void read_node_field(InductorReader *reader, int place, const char *field)
@@ -114,9 +115,9 @@ static void read_node_field(InductorReader *reader, int place, const char *field
                                                                       : SCHEDULED_REDUCTION;
     } else if ((value = past_prefix(field, ".group.device = "))) {
         node->on_cpu = past_prefix(value, "cpu");
-    } else if ((value = past_prefix(field, ".node.kernel = ")) && strcmp(value, "None") != 0) {
+    } else if ((value = past_prefix(field, ".node.kernel = ")) && strchr(value, '.')) {
         node->call = keep_until(reader, value, "");
-        node->kind = inductor_call_kind(value);
+        node->kind = SCHEDULED_EXTERN;
     }
 }
 
@@ -129,16 +130,17 @@ void inductor_read_nodes(InductorReader *reader, const char *text)
         reader->node = -1;
     if (node_name_length(text) && past_prefix(rest, ": ") && strstr(rest, "SchedulerNode(")) {
         declare(reader, name, rest + 2);
+        reader->body = inductor_node_place(reader->graph, name);
+    } else if (reader->body >= 0 && past_prefix(rest, " = ops.")) {
+        read_step(reader, rest + strlen(" = ops."));
     } else if (past_prefix(rest, ".layout = ") || past_prefix(rest, ".users =")) {
         reader->buffer = keep_until(reader, text, ".");
         if (rest[1] == 'l')
-            inductor_add_buffer(reader->graph, reader->buffer)->bytes = layout_bytes(rest);
+            read_layout(reader, reader->buffer, rest);
     } else if (place >= 0) {
         read_node_field(reader, place, rest);
     } else if (name.length > 7 && past_prefix(rest - 7, "_layout = ")) {
-        const char *buffer = context_intern(reader->context, text, name.length - 7);
-        inductor_add_buffer(reader->graph, buffer)->bytes = layout_bytes(rest);
-        reader->kept++;
+        read_layout(reader, keep_slice(reader, (Slice){text, name.length - 7}), rest);
     }
     if (reader->node >= 0)
         read_accesses(reader, text);
@@ -188,6 +190,20 @@ static void read_candidate(InductorReader *reader, const char *text, Slice name)
     read_stack(reader, node, origins);
 }
 
+/* `first` and `second` start with the names, and `words` run to the end of the line. */
+static void add_refusal(InductorReader *reader, const char *first, const char *second,
+                        const char *words)
+{
+    if (!first || !second || !words)
+        return;
+    add_group(reader, name_at(first));
+    add_group(reader, name_at(second));
+    vec_push(&reader->graph->refusals,
+             (Refusal){context_intern(reader->context, first, name_at(first).length),
+                       context_intern(reader->context, second, name_at(second).length),
+                       .words = keep_until(reader, words, "")});
+}
+
 void inductor_read_fusion(InductorReader *reader, const char *text)
 {
     const char *first = NULL, *type_end = slice_end(name_at(text));
@@ -195,15 +211,14 @@ void inductor_read_fusion(InductorReader *reader, const char *text)
         reader->kept -= reader->graph->refusals.count;
         reader->graph->refusals.count = 0;
     } else if ((first = past_prefix(text, "cannot fuse "))) {
-        const char *second = past_mark(first, " with "), *reason = past_mark(second, ": ");
-        if (!reason)
-            return;
-        add_group(reader, name_at(first));
-        add_group(reader, name_at(second));
-        vec_push(&reader->graph->refusals,
-                 (Refusal){context_intern(reader->context, first, name_at(first).length),
-                           context_intern(reader->context, second, name_at(second).length),
-                           keep_until(reader, reason, "")});
+        const char *second = past_mark(first, " with ");
+        if (*first == '(') /* (benchmark): fusing {'buf0'} with {'buf1'} cause 1.2x slowdown */
+            add_refusal(reader, past_mark(first, "'"), past_mark(second, "'"),
+                        past_mark(second, "cause "));
+        else
+            add_refusal(reader, first, second, past_mark(second, ": "));
+    } else if ((first = past_prefix(text, "memory-timeline fusion rejected "))) {
+        add_refusal(reader, first, past_mark(first, " with "), text);
     } else if ((first = past_prefix(text, "fusing ")) && strstr(first, " with ")) {
         Buffer name = {0};
         buffer_append(&name, first, name_at(first).length);

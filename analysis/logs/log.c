@@ -67,7 +67,7 @@ Log *log_add_other(Log *log)
 static void note_gaps(Log *log, const Damage *damage, const LogLines *lines)
 {
     const char *gap = damage_describe_gap(damage, log->context, log->file);
-    if (gap)
+    if (gap && !path_ends_with(log->file, "_node_mappings.json")) /* it has no last line break */
         context_note(log->context, &log->gaps, "%s", gap);
     if (unwrap_has_lost(lines->unwrapper))
         context_note(log->context, &log->gaps, "some of the JSON of %s is cut short or damaged",

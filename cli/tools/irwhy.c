@@ -62,7 +62,9 @@ static Status ask(Command *command, const Topic *question, const char *path, con
     Operand operand;
     Input input = {0};
     Status status = STATUS_ERROR;
-    if (operand_open(&operand, command, path)) {
+    bool tells_kernels = !question || question == &fusion_topic;
+    if (operand_open(&operand, command, path) &&
+        (!tells_kernels || operand_seek_kernels(&operand, command))) {
         operand.name = name;
         operand.also_wanted = question ? 0 : LOG_COMPILATIONS;
         if (!takes_graph(&command->options, question, operand.kind))

@@ -21,6 +21,7 @@ typedef struct {
 /* zip.c. It must be closed even on failure. The file's extents then name entries. */
 bool zip_open(Zip *zip);
 const ZipEntry *zip_find(const Zip *zip, const char *name);
+char *zip_read_text(const Zip *zip, const ZipEntry *entry); /* for the caller to free; or NULL */
 /* For the caller to delete. A number that a double cannot hold is a string in it. */
 cJSON *zip_read_json(const Zip *zip, const ZipEntry *entry);
 void zip_close(Zip *zip);

@@ -17,7 +17,8 @@ static const char *describe_other(const Zip *zip)
         const char *pattern, *description;
     } kinds[] = {
         {"data/aotinductor/*", "an AOTInductor package, which holds compiled code and no graph; "
-                               "give what torch.export.save writes of the same program"},
+                               "irwhy fusion lists its kernels, and the other tools take what "
+                               "torch.export.save writes"},
         {"code/__torch__*", "a saved TorchScript model; with a PyTorch that can load it, write its "
                             "graph to a file with print(torch.jit.load(PATH).inlined_graph)"},
         {"data.pkl", "a pickle of torch.save, which irscope never opens; save a model with "
@@ -123,6 +124,25 @@ bool pt2_read_weights(Context *context, TensorFile *file, Map *weights, Diagnost
     Zip zip = {context, file, diagnostic};
     const ZipEntry *entry = zip_open(&zip) ? find_program(&zip, 1, &(int){0}) : NULL;
     bool done = entry && read_weights(&zip, entry, weights);
+    zip_close(&zip);
+    return done;
+}
+
+bool pt2_read_wrappers(Context *context, TensorFile *file, Buffer *out, Diagnostic *diagnostic)
+{
+    Zip zip = {context, file, diagnostic};
+    bool done = zip_open(&zip);
+    FOR_EACH (entry, &zip.entries) {
+        /* Early packages have no folder around data/, whose own name is then the one left out. */
+        if (!done || fnmatch("*aotinductor/*.cpp", entry->name, 0) != 0 ||
+            fnmatch("*.kernel.cpp", entry->name, 0) == 0)
+            continue;
+        char *text = zip_read_text(&zip, entry);
+        done = text;
+        if (text)
+            buffer_printf(out, "%s\n", text);
+        free(text);
+    }
     zip_close(&zip);
     return done;
 }

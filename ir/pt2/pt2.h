@@ -16,5 +16,7 @@ typedef struct {
 /* Reads program `number`, counting from 1. On failure the dump holds nothing. */
 bool pt2_read(Context *context, TensorFile *file, int number, Dump *dump, ArchiveData *data,
               Diagnostic *diagnostic);
+/* Appends the C++ wrapper of each model, if it is an AOTInductor package that has its sources. */
+bool pt2_read_wrappers(Context *context, TensorFile *file, Buffer *out, Diagnostic *diagnostic);
 /* Only the weights of its first program. */
 bool pt2_read_weights(Context *context, TensorFile *file, Map *weights, Diagnostic *diagnostic);

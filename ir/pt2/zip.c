@@ -6,7 +6,7 @@
 #include "ir/pt2/internal.h"
 #include "ir/text/scanner.h"
 
-enum { JSON_LIMIT = 256 << 20, BLOCK_SIZE = 1 << 16, EXACT_DIGITS = 15 };
+enum { TEXT_LIMIT = 256 << 20, BLOCK_SIZE = 1 << 16, EXACT_DIGITS = 15 };
 
 typedef struct {
     const TensorFile *file;
@@ -132,11 +132,11 @@ static void quote_inexact(const char *text, Buffer *out)
     }
 }
 
-cJSON *zip_read_json(const Zip *zip, const ZipEntry *entry)
+char *zip_read_text(const Zip *zip, const ZipEntry *entry)
 {
-    if (entry->size > JSON_LIMIT) {
+    if (entry->size > TEXT_LIMIT) {
         diagnose(zip->diagnostic, "%s: %s is larger than the limit of %d MiB", zip->file->path,
-                 entry->name, JSON_LIMIT >> 20);
+                 entry->name, TEXT_LIMIT >> 20);
         return NULL;
     }
     char *text = NEW(char, entry->size + 1);
@@ -145,12 +145,23 @@ cJSON *zip_read_json(const Zip *zip, const ZipEntry *entry)
         continue;
     if (pass.is_sound)
         pass_read(&pass, text, (size_t)entry->size);
+    if (pass_end(&pass))
+        return text;
+    free(text);
+    return NULL;
+}
+
+cJSON *zip_read_json(const Zip *zip, const ZipEntry *entry)
+{
+    char *text = zip_read_text(zip, entry);
+    if (!text)
+        return NULL;
     Buffer exact = {0};
     quote_inexact(text, &exact);
     free(text);
-    cJSON *json = pass.is_sound ? cJSON_Parse(buffer_text(&exact)) : NULL;
+    cJSON *json = cJSON_Parse(buffer_text(&exact));
     buffer_free(&exact);
-    if (pass_end(&pass) && !json)
+    if (!json)
         diagnose(zip->diagnostic, "%s is damaged: %s is not valid JSON", zip->file->path,
                  entry->name);
     return json;

@@ -48,10 +48,11 @@ typedef struct {
     Graph *graph;
     Dump *dump;
     Arena terms;
-    Map variables;  /* of the function being read: their Terms */
-    Map declared;   /* the annotations of inputs that are yet to be unpacked */
-    Map taken;      /* the names that values have */
-    Map submodules; /* by name: the first of `headers` that has not been inlined */
+    Map variables;              /* of the function being read: their Terms */
+    Map declared;               /* the annotations of inputs that are yet to be unpacked */
+    VEC(const Type *) examples; /* of a runnable script's inputs, in order; NULL where unknown */
+    Map taken;                  /* the names that values have */
+    Map submodules;             /* by name: the first of `headers` that has not been inlined */
     SizeScope symbols;
     VEC(Size) sizes; /* that SS(-2), SS(-3) and so on stand for */
     Map numbers;     /* of those, by any spelling that has been met */
@@ -81,6 +82,13 @@ void fx_read_signature(FxReader *reader); /* once the graph has been read */
 bool fx_annotation(FxReader *reader, const Type **type);
 Dtype fx_dtype(const char *python_name);
 const char *fx_dtype_brief(Dtype dtype); /* f32; or NULL */
+Dtype fx_dtype_of_brief(Slice word);
+/* From after an opening bracket to after `close`. There is room for RANK_LIMIT. */
+bool fx_sizes(FxReader *reader, char close, int64_t *sizes, int *rank);
+
+/* fx_runnable.c: types the inputs of a script that reproduces a compilation, as the lines after its
+ * graph do. The scanner is at the graph's header, and stays there. */
+bool fx_read_examples(FxReader *reader);
 
 /* fx_expression.c */
 bool fx_expression(FxReader *reader, FxTerm *term);

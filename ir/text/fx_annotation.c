@@ -62,16 +62,23 @@ static bool is_brief_name(Slice word)
            strcspn(word.start, "0123456789") < word.length;
 }
 
-static Dtype read_brief_name(FxReader *reader, Slice word)
+Dtype fx_dtype_of_brief(Slice word)
 {
     for (int i = 0; i < COUNT_OF(spellings); i++) {
         if (slice_is(word, spellings[i].brief))
             return spellings[i].dtype;
     }
-    context_note(reader->graph->context, &reader->dump->notes,
-                 "the dtype %.*s is unknown, so only the sizes of its tensors are kept",
-                 (int)word.length, word.start);
     return DTYPE_UNKNOWN;
+}
+
+static Dtype read_brief_name(FxReader *reader, Slice word)
+{
+    Dtype dtype = fx_dtype_of_brief(word);
+    if (!dtype)
+        context_note(reader->graph->context, &reader->dump->notes,
+                     "the dtype %.*s is unknown, so only the sizes of its tensors are kept",
+                     (int)word.length, word.start);
+    return dtype;
 }
 
 /* Equal expressions get one number, since they print alike. */
@@ -106,15 +113,18 @@ static bool read_size(FxReader *reader, int64_t *size)
     return true;
 }
 
-/* From after the [. */
-static bool read_sizes(FxReader *reader, int64_t *sizes, int *rank)
+bool fx_sizes(FxReader *reader, char close, int64_t *sizes, int *rank)
 {
     Scanner *scanner = &reader->scanner;
-    for (*rank = 0; !scanner_accept(scanner, ']'); ++*rank) {
+    for (*rank = 0; !scanner_accept(scanner, close); ++*rank) {
         if (*rank == RANK_LIMIT)
             return scanner_refuse(scanner, "this has more than the limit of %d dimensions",
                                   RANK_LIMIT);
-        if ((*rank && !scanner_expect(scanner, ',')) || !read_size(reader, &sizes[*rank]))
+        if (*rank && !scanner_expect(scanner, ','))
+            return false;
+        if (*rank && close == ')' && scanner_accept(scanner, close))
+            break;
+        if (!read_size(reader, &sizes[*rank]))
             return false;
     }
     return true;
@@ -126,8 +136,8 @@ static bool read_tensor(FxReader *reader, Dtype dtype, const Type **type)
     int64_t sizes[RANK_LIMIT], strides[RANK_LIMIT];
     TensorType tensor = {dtype, .sizes = sizes};
     int stride_count = RANK_UNKNOWN;
-    if (!read_sizes(reader, sizes, &tensor.rank) ||
-        (scanner_accept(scanner, '[') && !read_sizes(reader, strides, &stride_count)))
+    if (!fx_sizes(reader, ']', sizes, &tensor.rank) ||
+        (scanner_accept(scanner, '[') && !fx_sizes(reader, ']', strides, &stride_count)))
         return false;
     tensor.strides = stride_count == tensor.rank ? strides : NULL;
     for (int d = 0; d < stride_count; d++)

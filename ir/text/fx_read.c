@@ -158,6 +158,8 @@ static bool read_parameters(FxReader *reader, const FxTerm *arguments)
             return false;
         if (!arguments)
             fx_note_parameter(reader, name, after_name);
+        if (!arguments && !type && i < reader->examples.count)
+            type = reader->examples.items[i];
         map_insert(&reader->declared, name.start, name.length)->pointer = type;
         if (!arguments)
             fx_add_input(reader, name, type);
@@ -380,7 +382,7 @@ static bool read_graph(FxReader *reader, int number)
         node_add_output(graph, block_head(graph, graph->root),
                         type_spelled(graph->context, TYPE_NAMED, module, strlen(module), NULL, 0));
     name_value(reader, reader->self, slice_of("self"));
-    if (!find_graph(reader, number))
+    if (!find_graph(reader, number) || !fx_read_examples(reader))
         return false;
     reader->is_listing = scanner_accept_text(&reader->scanner, "graph():");
     FxTerm result = {0};
@@ -407,6 +409,7 @@ bool fx_read(Context *context, const Source *source, int number, Dump *dump, Dia
     map_free(&reader.variables);
     map_free(&reader.declared);
     map_free(&reader.taken);
+    vec_free(&reader.examples);
     size_scope_free(&reader.symbols);
     vec_free(&reader.sizes);
     map_free(&reader.numbers);

@@ -12,6 +12,8 @@ typedef struct {
     const SchedulerNode *other; /* the second, or NULL */
     bool are_siblings;          /* they only read the same buffer */
     Reason reason;
+    const char *cause;   /* the key of its row among the calls or the refusals; or NULL */
+    Concern concern;     /* of a call */
     const char *message; /* a clause */
     const char *detail;  /* sentences, or NULL */
     const char *raw;     /* Inductor's own words, or NULL where it gave none */
@@ -23,17 +25,30 @@ typedef struct {
     const Log *log;
     VEC(Boundary) boundaries;
     StringList missing; /* sentences on what the log lacks */
+    bool has_nodes;
+    bool is_brief; /* for the overview, which only counts what is routine */
 } KernelReport;
 
-/* Fails if the log has nothing of Inductor's, saying how to get it. It must be freed even then. */
+/* Fails if the log has nothing of Inductor's to tell, saying how to get it. It must be freed even
+ * then. Warnings are told only in the overview. */
 bool kernels_report(KernelReport *report, const Log *log, Diagnostic *diagnostic);
 void kernels_report_free(KernelReport *report);
 void kernels_findings(KernelReport *kernels, Report *report);
 
-/* Fills in why two generated groups stayed apart. The accesses are to one buffer, or NULL. */
-void kernels_explain_pair(Context *context, Boundary *boundary, const BufferAccess *first,
-                          const BufferAccess *second);
+void kernels_warnings(const Log *log, Report *report);
 
+Boundary kernels_explain_call(Context *context, const InductorGraph *graph,
+                              const SchedulerNode *node);
+/* Fills in why two generated groups stayed apart. The refusal is NULL where Inductor was silent,
+ * and the accesses are to one buffer, or NULL. */
+void kernels_explain_pair(Context *context, Boundary *boundary, const Refusal *refusal,
+                          const BufferAccess *first, const BufferAccess *second);
+
+/* A Listing of a Log's groups; and the same as JSON. */
+void kernels_list_groups(const void *analysis, int room, Screen *screen);
+void kernels_add_groups(const Log *log, cJSON *groups);
+/* "forward, backward [0/1] of rank 2" */
+const char *kernels_graph_name(Context *context, const InductorGraph *graph);
 /* "forward, backward" */
 const char *kernels_graph_title(Context *context, const InductorGraph *graph);
 /* "mean" for aten::mean; the node's own name if its operator is not known. */

@@ -1,26 +1,6 @@
 /* Puts Inductor's refusals, and its silences, into words. */
 #include "analysis/explain/fusion/kernels.h"
 
-static const struct {
-    const char *token;
-    Reason reason;
-    const char *message;
-} refusals[] = {
-    {"intermediate nodes", REASON_DEPENDENCY, "another node must run between the two"},
-    {"will create cycle", REASON_DEPENDENCY, "another node must run between the two"},
-    {"must go before", REASON_DEPENDENCY, "the first depends on the second"},
-    {"device mismatch", REASON_DEVICE, "they run on different devices"},
-    {"exceeds max fusion", REASON_LIMIT, "together they pass max_fusion_size, 64 nodes by default"},
-    {"peak memory", REASON_LIMIT, "fusing them would stop a buffer from being reused"},
-    {"memory_threshold", REASON_LIMIT, "they share too few bytes to be worth fusing"},
-    {"too far away", REASON_LIMIT, "they are too far apart in the schedule"},
-    {"register spilling", REASON_LIMIT, "the fused kernel was measured to spill registers"},
-    {"numel", REASON_LOOPS, "their loops run over different numbers of elements"},
-    {"tiling", REASON_LOOPS, "Triton would tile their loops differently"},
-    {"emplate", REASON_LIBRARY_CALL, "a template takes only a pointwise epilogue"},
-    {"explicit disabled", REASON_FUSION_OFF, "fusion is turned off for a buffer between them"},
-};
-
 /* Of "c0: 128, c1: 64". A symbolic size gives 0. */
 static double step_count(const char *ranges)
 {
@@ -108,7 +88,6 @@ static const char *describe_mismatch(Context *context, Boundary *boundary,
 static void explain_mismatch(Context *context, Boundary *boundary, const BufferAccess *first,
                              const BufferAccess *second)
 {
-    boundary->reason = REASON_NO_SHARED_DATA;
     if (!first || !first->index || !second->index) {
         boundary->message =
             first
@@ -159,24 +138,25 @@ static void explain_silence(Context *context, Boundary *boundary, const Schedule
             : "The log gives no reason, and irscope cannot tell why the loops were not merged.";
 }
 
-void kernels_explain_pair(Context *context, Boundary *boundary, const BufferAccess *first,
-                          const BufferAccess *second)
+void kernels_explain_pair(Context *context, Boundary *boundary, const Refusal *refusal,
+                          const BufferAccess *first, const BufferAccess *second)
 {
-    const char *raw = boundary->raw;
-    if (!raw) {
+    if (!refusal) {
         explain_silence(context, boundary, inductor_buffer(boundary->graph, first->buffer));
         return;
     }
-    if (strstr(raw, "no shared data") || strstr(raw, "memory deps did not match")) {
+    const RefusalRule *rule = refusal_rule(refusal->kind);
+    boundary->raw = refusal->words;
+    boundary->cause = rule->key;
+    boundary->reason = rule->reason;
+    boundary->message = rule->message;
+    if (refusal->kind == REFUSAL_NO_SHARED_DATA || refusal->kind == REFUSAL_INDEX_MISMATCH)
         explain_mismatch(context, boundary, first, second);
-        return;
-    }
-    boundary->reason = REASON_UNKNOWN;
-    boundary->message = "Inductor gave a reason that irscope does not know";
-    for (int i = COUNT_OF(refusals) - 1; i >= 0; i--) {
-        if (strstr(raw, refusals[i].token)) {
-            boundary->reason = refusals[i].reason;
-            boundary->message = refusals[i].message;
-        }
-    }
+    else if (rule->relaxed)
+        boundary->fix = (Fix){"change the setting that forbids it",
+                              context_printf(context, "torch._inductor.config.%s = %s",
+                                             rule->setting, rule->relaxed)};
+    else if (rule->setting)
+        boundary->detail =
+            context_printf(context, "It depends on torch._inductor.config.%s.", rule->setting);
 }
