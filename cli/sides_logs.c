@@ -1,8 +1,9 @@
-/* irdiff of two torch.compile logs. */
+/* irdiff of two runs of torch.compile. */
 #include <sys/stat.h>
 
 #include "analysis/diff/logs.h"
 #include "cli/sides.h"
+#include "cli/why.h"
 #include "ir/text/json.h"
 
 /* A pipe cannot be looked at and then read again, so it is taken to be of the other side's kind. */
@@ -27,7 +28,7 @@ bool sides_are_logs(Command *command)
            (is_log(command, operands->items[0]) || is_log(command, operands->items[1]));
 }
 
-static bool read_log(Command *command, const char *path, Log *log)
+static bool study_run(Command *command, const char *path, LogStudy *study)
 {
     Operand operand;
     bool done = operand_open(&operand, command, path);
@@ -36,12 +37,8 @@ static bool read_log(Command *command, const char *path, Log *log)
         done = diagnose(
             &command->diagnostic,
             "%s holds a graph and the other file a torch.compile log: compare two of a kind", path);
-    log->wanted = LOG_COMPILATIONS | LOG_KERNELS;
-    done = done && operand_read_log(&operand, command, log);
-    if (done && log->others.count)
-        context_note(command->context, &command->notes,
-                     "the processes of %s differ, and only the compilations of %s are compared",
-                     log->name, log->process);
+    study->log.wanted = LOG_DIFF_PARTS;
+    done = done && why_study_log(study, command, NULL, &operand);
     operand_close(&operand);
     return done;
 }
@@ -49,12 +46,12 @@ static bool read_log(Command *command, const char *path, Log *log)
 Status sides_diff_logs(Command *command)
 {
     const Options *options = &command->options;
-    Log before = {0}, after = {0};
-    LogDiff diff = {0};
+    LogStudy before = {0}, after = {0};
+    LogDiff diff = {command->context, {&before.log, &after.log}, {&before.report, &after.report}};
     Status status = STATUS_ERROR;
-    if (read_log(command, options->operands.items[0], &before) &&
-        read_log(command, options->operands.items[1], &after) &&
-        log_diff(&diff, &before, &after, &command->diagnostic)) {
+    if (study_run(command, options->operands.items[0], &before) &&
+        study_run(command, options->operands.items[1], &after) &&
+        log_diff(&diff, &command->diagnostic)) {
         if (options->json)
             json_finish(log_diff_json(&diff), &command->answer.text);
         else
@@ -62,7 +59,7 @@ Status sides_diff_logs(Command *command)
         status = diff.changes.count ? STATUS_CHECK_FAILED : STATUS_FINE;
     }
     log_diff_free(&diff);
-    log_free(&before);
-    log_free(&after);
+    log_study_free(&before);
+    log_study_free(&after);
     return status;
 }

@@ -7,6 +7,8 @@
 
 Status why_graph(Command *command, const Topic *question, Input *input);
 Status why_log(Command *command, const Topic *question, Operand *operand);
+/* `earlier_path` is that of a run to compare the keys with, or NULL. */
+Status why_cache(Command *command, const char *earlier_path, Operand *operand);
 Status why_schedule(Command *command, Input *input);
 
 /* A log, and its findings. It must stay where it is. */

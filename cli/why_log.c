@@ -1,3 +1,4 @@
+#include "analysis/explain/cache/cache_findings.h"
 #include "analysis/explain/recompile/log_findings.h"
 #include "analysis/explain/time/run_summary.h"
 #include "cli/why.h"
@@ -20,9 +21,10 @@ static bool read_log(Command *command, Operand *operand, Log *log)
             strcmp(operand->path, "-") == 0 ? "FILE" : operand->path);
     return !shows_graph || is_log ||
            diagnose(&command->diagnostic,
-                    "%s is a graph, and breaks are found only in a log; to capture one: irwhy "
-                    "breaks -- python your_script.py",
-                    log->name);
+                    "%s is a graph, and %s only in a log; to capture one: irwhy %s -- python "
+                    "your_script.py",
+                    log->name, question == &cache_topic ? "the caches show" : "breaks are found",
+                    question == &cache_topic ? "cache" : "breaks");
 }
 
 static Status check_kernels(Command *command, const Log *log, const KernelReport *report)
@@ -41,6 +43,8 @@ static Status check_kernels(Command *command, const Log *log, const KernelReport
 /* Every analysis of a log adds its findings here, so irdiff compares them too. */
 static bool add_findings(Command *command, Log *log, KernelReport *kernels, Report *report)
 {
+    if (report->question == &cache_topic) /* which may have a second log to read first */
+        return true;
     if (report_wants(report, &fusion_topic) && kernels_report(kernels, log, &command->diagnostic))
         kernels_findings(kernels, report);
     else if (report->question == &fusion_topic)
@@ -50,6 +54,7 @@ static bool add_findings(Command *command, Log *log, KernelReport *kernels, Repo
     if (!report->question) {
         run_summarise(log, report);
         unrolled_findings(log, report);
+        cache_findings(log, report);
     }
     return true;
 }
@@ -60,6 +65,7 @@ bool why_study_log(LogStudy *study, Command *command, const Topic *question, Ope
     Log *log = &study->log;
     *report = why_begin(command, question);
     log->report = report;
+    log->wanted |= report_wants(report, &cache_topic) ? LOG_CACHE : 0;
     log->wanted |= question ? 0 : LOG_TIMING;
     log->wanted |= LOG_COMPILATIONS | (report_wants(report, &fusion_topic) ? LOG_KERNELS : 0) |
                    (report_wants(report, &recompile_topic) ? LOG_INPUTS : 0);

@@ -1,4 +1,4 @@
-/* Inductor's half of a diff of logs. */
+/* The kernels that came or went between two runs. */
 #include "analysis/diff/logs.h"
 #include "analysis/explain/fusion/kernels.h"
 
@@ -12,59 +12,26 @@ typedef struct {
     const char *function;
 } GraphPair;
 
-/* Pairs equal interned keys in order of appearance. `partners` holds -1 for those still free, and
- * a NULL key takes no part. */
-static void pair_keys(const StringList keys[2], int *const partners[2])
-{
-    Map heads = {0};
-    int *next = NEW(int, keys[0].count + 1);
-    for (int i = keys[0].count - 1; i >= 0; i--) {
-        if (!keys[0].items[i] || partners[0][i] >= 0)
-            continue;
-        MapEntry *head = map_insert(&heads, (const void *)&keys[0].items[i], sizeof(char *));
-        next[i] = (int)head->number;
-        head->number = i + 1;
-    }
-    for (int i = 0; i < keys[1].count; i++) {
-        MapEntry *head = map_find(&heads, (const void *)&keys[1].items[i], sizeof(char *));
-        if (partners[1][i] >= 0 || !head || !head->number)
-            continue;
-        partners[1][i] = (int)head->number - 1;
-        partners[0][head->number - 1] = i;
-        head->number = next[head->number - 1];
-    }
-    free(next);
-    map_free(&heads);
-}
-
-static int *new_partners(int count)
-{
-    int *partners = NEW(int, count + 1);
-    for (int i = 0; i < count; i++)
-        partners[i] = -1;
-    return partners;
-}
-
-static const char *group_key(const GraphPair *pair, int side, const SchedulerGroup *group,
-                             Round round)
+static const char *group_key(Context *context, const InductorGraph *graph,
+                             const SchedulerGroup *group, Round round)
 {
     Buffer key = {0};
     FOR_EACH (place, &group->nodes) {
-        const SchedulerNode *node = &pair->graphs[side]->nodes.items[*place];
+        const SchedulerNode *node = &graph->nodes.items[*place];
         if (node->kind == SCHEDULED_NOTHING)
             continue;
         buffer_printf(&key, ";%d", node->kind);
         FOR_EACH (op, &node->ops)
             buffer_printf(&key, " %s", *op);
         /* A kernel's name lists its operators, and ends with a number that shifts. */
-        if (!inductor_is_scheduled(pair->graphs[side]) && work_is_generated(node->kind))
+        if (!inductor_is_scheduled(graph) && work_is_generated(node->kind))
             buffer_append(&key, node->call, (size_t)(strrchr(node->call, '_') - node->call));
         if (round <= SAME_LOOPS && node->loops)
             buffer_puts(&key, node->loops);
         if (round == SAME_SOURCE && node->line.code)
             buffer_puts(&key, node->line.code);
     }
-    return key.length ? context_take(pair->context, &key) : NULL;
+    return key.length ? context_take(context, &key) : NULL;
 }
 
 static void add_group_change(GraphPair *pair, int side, int place, char sign, const char *suffix)
@@ -86,9 +53,9 @@ static void add_group_change(GraphPair *pair, int side, int place, char sign, co
         kernels_print_call(call, &text);
     }
     buffer_puts(&text, suffix);
-    vec_push(&pair->diff->changes,
-             (LogChange){sign, "kernel", pair->function, context_take(pair->context, &text),
-                         node->line.location, node->line.code});
+    log_diff_add(pair->diff, LAYER_KERNELS,
+                 (LogChange){sign, "kernel", pair->function, context_take(pair->context, &text),
+                             node->line.location, node->line.code});
 }
 
 static void add_loop_change(GraphPair *pair, int before, int after)
@@ -113,38 +80,35 @@ static void add_summary(GraphPair *pair)
         kernels_print_summary(pair->graphs[side], 1, &texts[side]);
     if (strcmp(buffer_text(&texts[0]), buffer_text(&texts[1])) != 0 &&
         (pair->graphs[0]->sections & SECTION_CODE) == (pair->graphs[1]->sections & SECTION_CODE))
-        vec_push(&pair->diff->changes,
-                 (LogChange){'~', "graph", pair->function,
-                             context_printf(pair->context, "%s -> %s", buffer_text(&texts[0]),
-                                            buffer_text(&texts[1]))});
+        log_diff_add(pair->diff, LAYER_KERNELS,
+                     (LogChange){'~', "graph", pair->function,
+                                 context_printf(pair->context, "%s -> %s", buffer_text(&texts[0]),
+                                                buffer_text(&texts[1]))});
     buffer_free(&texts[0]);
     buffer_free(&texts[1]);
 }
 
 static void compare_groups(GraphPair *pair)
 {
-    int *const partners[2] = {new_partners(pair->graphs[0]->groups.count),
-                              new_partners(pair->graphs[1]->groups.count)};
+    Pairing pairing = pairing_new(pair->graphs[0]->groups.count, pair->graphs[1]->groups.count);
     for (Round round = 0; round < ROUND_COUNT; round++) {
-        StringList keys[2] = {0};
         for (int side = 0; side < 2; side++) {
             FOR_EACH (group, &pair->graphs[side]->groups)
-                vec_push(&keys[side], group_key(pair, side, group, round));
+                vec_push(&pairing.keys[side],
+                         group_key(pair->context, pair->graphs[side], group, round));
         }
-        pair_keys(keys, partners);
-        vec_free(&keys[0]);
-        vec_free(&keys[1]);
+        pairing_match(&pairing);
     }
     add_summary(pair);
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < pair->graphs[side]->groups.count; i++) {
-            if (partners[side][i] < 0)
+            if (pairing.partners[side][i] < 0)
                 add_group_change(pair, side, i, side ? '+' : '-', "");
             else if (side)
-                add_loop_change(pair, partners[1][i], i);
+                add_loop_change(pair, pairing.partners[1][i], i);
         }
-        free(partners[side]);
     }
+    pairing_free(&pairing);
 }
 
 /* Whether the two say the same kinds of thing about their nodes. */
@@ -161,14 +125,15 @@ static bool are_comparable(const InductorGraph *a, const InductorGraph *b)
 static bool compare_graph(LogDiff *diff, int side, const InductorGraph *graph,
                           const InductorGraph *partner)
 {
-    Context *context = diff->logs[0]->context;
+    Context *context = diff->context;
     GraphPair pair = {diff, context, {partner, graph}, kernels_graph_title(context, graph)};
     if (!partner) {
         Buffer text = {0};
         buffer_printf(&text, "graph %s of ", graph->id ? graph->id : "with no id");
         kernels_print_summary(graph, 1, &text);
-        vec_push(&diff->changes, (LogChange){side ? '+' : '-', "graph", pair.function,
-                                             context_take(context, &text)});
+        log_diff_add(
+            diff, LAYER_KERNELS,
+            (LogChange){side ? '+' : '-', "graph", pair.function, context_take(context, &text)});
     } else if (are_comparable(partner, graph)) {
         compare_groups(&pair);
     } else {
@@ -180,37 +145,69 @@ static bool compare_graph(LogDiff *diff, int side, const InductorGraph *graph,
     return true;
 }
 
+static const char *graph_key(Context *context, const InductorGraph *graph)
+{
+    Hash hash = hash_text(kernels_graph_title(context, graph));
+    FOR_EACH (group, &graph->groups)
+        hash = hash_mix(hash, hash_text(group_key(context, graph, group, SAME_LOOPS)));
+    return context_printf(context, "%llx", (unsigned long long)hash);
+}
+
+/* Ranks come in any order, so graphs that are alike go together first. */
+static Pairing pair_graphs(Context *context, const InductorLog *const logs[2])
+{
+    Pairing pairing = pairing_new(logs[0]->graphs.count, logs[1]->graphs.count);
+    for (int is_loose = 0; is_loose < 2; is_loose++) {
+        for (int side = 0; side < 2; side++) {
+            FOR_EACH (graph, &logs[side]->graphs)
+                vec_push(&pairing.keys[side],
+                         (is_loose ? kernels_graph_title : graph_key)(context, graph));
+        }
+        pairing_match(&pairing);
+    }
+    /* One graph a side is the same graph, though its function may have been renamed. */
+    if (logs[0]->graphs.count == 1 && logs[1]->graphs.count == 1)
+        pairing.partners[0][0] = pairing.partners[1][0] = 0;
+    return pairing;
+}
+
+/* A trace has the code of a graph that came from the cache. Text lacks the scheduler's part. */
+static bool hides_kernels(const Log *log)
+{
+    bool has_hit = false;
+    FOR_EACH (compile, &log->cache->compiles) {
+        FOR_EACH (lookup, &compile->lookups)
+            has_hit |= lookup->result == LOOKUP_HIT && !compile->is_traced;
+    }
+    return has_hit || !log->inductor->graphs.count;
+}
+
+bool log_diff_has_kernels(const LogDiff *diff)
+{
+    return !hides_kernels(diff->logs[0]) && !hides_kernels(diff->logs[1]);
+}
+
 bool log_diff_kernels(LogDiff *diff)
 {
-    Context *context = diff->logs[0]->context;
-    const InductorLog *logs[2] = {diff->logs[0]->inductor, diff->logs[1]->inductor};
-    if (!logs[0]->graphs.count || !logs[1]->graphs.count) {
+    const InductorLog *const logs[2] = {diff->logs[0]->inductor, diff->logs[1]->inductor};
+    if (!log_diff_has_kernels(diff)) {
+        const Log *blind = diff->logs[!hides_kernels(diff->logs[0])];
         if (logs[0]->graphs.count || logs[1]->graphs.count)
-            context_note(context, &diff->remarks, "Kernels are not compared: %s shows none.",
-                         diff->logs[logs[0]->graphs.count > 0]->name);
+            context_note(diff->context, &diff->remarks, "Kernels are not compared: %s %s.",
+                         blind->name,
+                         blind->inductor->graphs.count ? "has some from the cache" : "shows none");
         return false;
     }
-    int *const partners[2] = {new_partners(logs[0]->graphs.count),
-                              new_partners(logs[1]->graphs.count)};
-    StringList keys[2] = {0};
+    Pairing pairing = pair_graphs(diff->context, logs);
     bool compared = false;
     for (int side = 0; side < 2; side++) {
-        FOR_EACH (graph, &logs[side]->graphs)
-            vec_push(&keys[side], kernels_graph_title(context, graph));
-    }
-    pair_keys(keys, partners);
-    /* One graph a side is the same graph, though its function may have been renamed. */
-    if (keys[0].count == 1 && keys[1].count == 1)
-        partners[0][0] = partners[1][0] = 0;
-    for (int side = 0; side < 2; side++) {
-        for (int i = 0; i < keys[side].count; i++) {
-            int partner = partners[side][i];
+        for (int i = 0; i < logs[side]->graphs.count; i++) {
+            int partner = pairing.partners[side][i];
             if (side || partner < 0)
                 compared |= compare_graph(diff, side, &logs[side]->graphs.items[i],
                                           partner < 0 ? NULL : &logs[0]->graphs.items[partner]);
         }
-        vec_free(&keys[side]);
-        free(partners[side]);
     }
+    pairing_free(&pairing);
     return compared;
 }

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "analysis/logs/artifacts.h"
+#include "analysis/logs/cache.h"
 #include "analysis/logs/damage.h"
 #include "analysis/logs/inductor.h"
+#include "analysis/logs/setup.h"
 #include "analysis/logs/timing.h"
 #include "ir/file.h"
 #include "ir/unpack.h"
@@ -235,6 +237,8 @@ void log_free(Log *log)
     vec_free(&log->graphs);
     inductor_log_free(log->inductor);
     artifacts_free(log->artifacts);
+    cache_log_free(log->cache);
+    setup_free(log->setup);
     vec_free(&log->members);
     FOR_EACH (steps, &log->steps)
         vec_free(steps);

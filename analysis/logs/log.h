@@ -48,6 +48,10 @@ typedef enum {
     LOG_STEPS = 1 << 4, /* a JIT log's plans, with the text of every step */
     LOG_TIMING = 1 << 8,
     LOG_ARTIFACTS = 1 << 12, /* with LOG_GRAPHS: each compilation's times and texts, to be shown */
+    LOG_FIRST_GRAPHS = 1 << 16, /* and of those texts, only the graphs nearest to the source */
+    LOG_CACHE = 1 << 17,
+    LOG_CACHE_KEYS = 1 << 18, /* and the parts of each key */
+    LOG_SETUP = 1 << 19,
 } LogParts;
 
 typedef struct Log {
@@ -76,6 +80,8 @@ typedef struct Log {
     struct LogTiming *timing; /* NULL unless a trace has times */
     struct InductorLog *inductor;
     struct LogArtifacts *artifacts;
+    struct CacheLog *cache;
+    struct RunSetup *setup;
     const char *release; /* of PyTorch, "2.16.0+cu132", if the log names it; else NULL */
     Map channels;        /* that were seen; "trace" for TORCH_TRACE, "jit" for the JIT's log */
 

@@ -1,11 +1,12 @@
 /* irwhy: explain what the compiler decided. */
+#include "analysis/explain/cache/cache_findings.h"
 #include "cli/capture.h"
 #include "cli/why.h"
 #include "ir/file.h"
 
 static const Topic schedule_topic = {"schedule"};
 static const Topic *const questions[] = {&fusion_topic, &recompile_topic, &breaks_topic,
-                                         &schedule_topic};
+                                         &cache_topic, &schedule_topic};
 
 static void list_questions(StringList *names)
 {
@@ -41,7 +42,8 @@ static bool check_operands(Command *command, const Topic *question, int place)
         vec_free(&names);
         return false;
     }
-    return command_expect_operands(command, place + 1, "FILE") &&
+    bool has_earlier = question == &cache_topic && operands->count > place + 1;
+    return command_expect_operands(command, place + 1 + has_earlier, "FILE") &&
            (!command->options.keep_log ||
             diagnose(diagnostic, "--keep-log needs a program to run: -- COMMAND"));
 }
@@ -56,8 +58,10 @@ static bool takes_graph(const Options *options, const Topic *question, OperandKi
     return kind == OPERAND_GRAPH;
 }
 
-/* `name` is what to call a log in place of its path, or NULL. */
-static Status ask(Command *command, const Topic *question, const char *path, const char *name)
+/* `name` is what to call a log in place of its path, and `earlier` the path of a run to compare it
+ * with. Either may be NULL. */
+static Status ask(Command *command, const Topic *question, const char *path, const char *name,
+                  const char *earlier)
 {
     Operand operand;
     Input input = {0};
@@ -67,7 +71,9 @@ static Status ask(Command *command, const Topic *question, const char *path, con
         (!tells_kernels || operand_seek_kernels(&operand, command))) {
         operand.name = name;
         operand.also_wanted = question ? 0 : LOG_COMPILATIONS;
-        if (!takes_graph(&command->options, question, operand.kind))
+        if (question == &cache_topic)
+            status = why_cache(command, earlier, &operand);
+        else if (!takes_graph(&command->options, question, operand.kind))
             status = why_log(command, question, &operand);
         else if (input_read_operand(&input, command, &operand))
             status = question == &schedule_topic ? why_schedule(command, &input)
@@ -84,7 +90,7 @@ static Status ask_of_program(Command *command, const Topic *question)
     const char *name = command->options.keep_log ? NULL : "this run"; /* its path is about to go */
     Status status =
         capture_run(&capture, command, question == &fusion_topic ? CAPTURE_INDUCTOR : CAPTURE_TRACE)
-            ? ask(command, question, capture.path, name)
+            ? ask(command, question, capture.path, name, NULL)
             : STATUS_ERROR;
     return capture_end(&capture, command, status);
 }
@@ -124,8 +130,10 @@ static Status run(Command *command)
     if ((!captures && !check_operands(command, question, place)) ||
         !suits_options(command, question))
         return STATUS_ERROR;
-    return captures ? ask_of_program(command, question)
-                    : ask(command, question, operands->items[place], NULL);
+    if (captures)
+        return ask_of_program(command, question);
+    const char *earlier = operands->count > place + 1 ? operands->items[place] : NULL;
+    return ask(command, question, vec_last(operands), NULL, earlier);
 }
 
 int main(int count, char **arguments)
@@ -139,9 +147,11 @@ int main(int count, char **arguments)
         "  fusion     what fused, what did not and why, with fixes that it has tried\n"
         "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n"
         "  breaks     where torch.compile broke the graph, and what that costs\n"
+        "  cache      what hit, missed or bypassed its caches; given two runs, how the keys differ\n"
         "  schedule   how each kernel is scheduled, and why a tuning log has no record for it\n"
-        "With no question, it lists the findings of the first three, the costliest first.\n",
+        "With no question, it lists the findings of the first four, the costliest first.\n",
         "  irwhy -- python train.py\n"
+        "  irwhy cache monday-trace tuesday-trace\n"
         "  irwhy fusion model.ir --call 'Float(8, 16), Float(16)'\n"
         "  irwhy fusion model.ir --between h.1 out\n"
         "  irwhy recompile --pipeline pt2 --calls serving.calls model.ir\n"

@@ -43,6 +43,16 @@ static Status why_fusion_of_log(Command *command, Operand *operand)
     return status;
 }
 
+static Status why_cache_against_itself(Command *command, Operand *operand)
+{
+    return why_cache(command, operand->path, operand);
+}
+
+static Status why_cache_alone(Command *command, Operand *operand)
+{
+    return why_cache(command, NULL, operand);
+}
+
 static Status why_overview(Command *command, Operand *operand)
 {
     return why_log(command, NULL, operand);
@@ -66,6 +76,8 @@ bool fuzz_logs(Probe *probe)
         done &= ask(probe, why_recompile_log);
         done &= ask(probe, why_fusion_of_log);
         done &= ask(probe, why_overview);
+        done &= ask(probe, why_cache_alone);
+        done &= ask(probe, why_cache_against_itself);
     }
     probe->command.options.json = false;
     return ask(probe, why_breaks) && done;
