@@ -2,8 +2,17 @@
 #pragma once
 
 #include "analysis/view/view_input.h"
-#include "cli/input.h"
+#include "cli/why.h"
 
-/* The input must be freed even on failure, and outlive the subject. A log with no graph in it gives
- * a subject whose job has no input. */
-bool input_read_for_view(Input *input, Command *command, const char *path, ViewInput *viewed);
+/* What is shown, and all that it points to. It must stay where it is. */
+typedef struct {
+    ViewInput viewed;
+    Input input;    /* of a graph, or of a JIT log */
+    LogStudy study; /* of a run of torch.compile */
+    Timeline timeline;
+} ViewedFile;
+
+/* The file is zeroed, and must be freed even on failure. A JIT log with no graph in it gives a job
+ * with no input. */
+bool input_read_for_view(ViewedFile *file, Command *command, const char *path);
+void viewed_file_free(ViewedFile *file);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from browser import Page, new_page
 from harness import ROOT, Build, Job, Outcome, Status
+from runs import SCORER, chain, write_run
 
 SAMPLES = ROOT / "samples"
 CELL = [SAMPLES / "cell.ir", "--calls", SAMPLES / "cell.calls"]
@@ -96,6 +97,92 @@ def names_stay_text(page: Page, show: Show, scratch: Path) -> None:
     assert page.count("script") == 2 and page.count("img, b") == 0
 
 
+def trail(page: Page) -> dict[str, str]:
+    """What the followed node is at each step."""
+    columns = page.ask("""[...document.querySelectorAll("#trail > div")].map(
+        (column) => [...column.children].map((part) => part.textContent).join(" ")).join("\\n")""")
+    return dict(column.split(" ", 1) for column in columns.splitlines())
+
+
+def a_finding_leads_to_its_compilation(page: Page, show: Show, scratch: Path) -> None:
+    show(SCORER)
+    assert page.count(".plan") == 4 and page.count(".track button") == 5
+    assert "resumed after a graph break" in page.text(".plan.resumed")
+    page.click("#findings button", "1/1")
+    assert page.text("#step-name") == "guards" and "1/1" in page.text(".plan.current")
+    assert "scores.size(0) is 5, not 3" in page.text(".line.failed")
+    assert "scores: float32[any]" in page.text("#text") and "L['" not in page.text("#text")
+    page.press("[")
+    assert "2/0" in page.text("#compilation") and page.text("#step-name") == "guards"
+    page.press("Escape")
+    page.click(".track .backward")
+    assert page.text("#step-name") == "bwd-aot"
+    page.click("#filter")
+    page.call("Input.insertText", text="failed guard")
+    assert page.count(".plan:not([hidden])") == 1
+
+
+def follows_a_line_to_its_kernel_and_back(page: Page, show: Show, scratch: Path) -> None:
+    show(SCORER, "--plan", "0", "--stage", "source")
+    page.click(".line", "h.sigmoid() * 2")
+    assert trail(page)["dynamo"] == "sigmoid h_1"
+    page.click("#trail button", "h_1")
+    page.click("#zoom-fit")
+    page.click("#drawing [data-node]", "•, 2")
+    found = trail(page)
+    assert found["dynamo"] == "h_1" and found["joint"] == found["post-grad"] == "mul"
+    assert found["kernels"] == "cpp_fused_mul_sigmoid_sum_0"
+    assert found["bwd-post-grad"].endswith("by line only")
+    page.click("#trail button", "cpp_fused_mul_sigmoid_sum_0")
+    assert "async_compile" in page.text("#text .selected")
+    page.click("#kernels button", "extern_kernels.mm")
+    assert trail(page)["source"] == "scorer.py:10  h = x @ self.weight"
+    page.press("ArrowLeft")
+    assert "aten.mm" in page.text("#text .selected") and "mm" in page.text("#drawing .selected")
+
+
+def each_rank_has_a_lane(page: Page, show: Show, scratch: Path) -> None:
+    show(ROOT / "tests/fixtures/tagger_ranks")
+    assert page.count(".track") == page.count("#lane option") == 2
+    page.click("#findings button", "rank 1")
+    assert "rank 1" in page.text("#compilation") and page.count(".plan.again:not([hidden])")
+
+
+def an_unreadable_graph_is_text(page: Page, show: Show, scratch: Path) -> None:
+    show(write_run(scratch / "odd.log", [chain(2, "lambda: {} <> ?")]))
+    assert not page.count("#drawing svg") and "only as text" in page.text("#step-notes")
+    page.click(".line", "lambda")
+    assert trail(page)["source"] == "net.py:2  step(1)"
+
+
+def a_large_run_says_what_is_left_out(page: Page, show: Show, scratch: Path) -> None:
+    show(write_run(scratch / "large.log", [chain(3000), *[chain(600)] * 179]), "--budget", "8")
+    assert page.count(".plan") == 180 > page.count(".plan:enabled") > 50
+    assert "of 180 compilations open" in page.text("#notes")
+    assert "at 0:29:50" in page.text(".plan:last-child"), "the run goes past midnight"
+    assert page.count(".line") <= 2000 and "v1500:" not in page.text("#text")
+    page.click("#text button", "later lines")
+    page.click(".line", "v1500:")
+    assert page.count("#drawing .selected") == 1, "its folded box"
+
+
+def a_runs_names_stay_text(page: Page, show: Show, scratch: Path) -> None:
+    markup = "<img src=x onerror=console.error(1)></script><b>"
+    text = SCORER.read_text().replace("h = h.sigmoid() * 2", markup)
+    text = text.replace("report", markup).replace("scorer.py", "<i>.py").replace("scores", "<u>")
+    (scratch / "hostile.log").write_text(text)
+    show(scratch / "hostile.log")
+    assert markup in page.text("#plans")
+    for plan in range(1, page.count(".plan") + 1):
+        page.click(f".plan:nth-child({plan})")
+        for _ in range(page.count(".step")):
+            assert page.count("script") == 2 and page.count("img, b, i, u") == 0
+            page.press("ArrowRight")
+    page.click(".plan")
+    page.click(".line", "sigmoid:")
+    assert markup in trail(page)["source"] and page.count("img, b, i, u") == 0
+
+
 CHECKS = [
     steps_through_the_passes,
     a_click_gives_the_reason,
@@ -103,6 +190,12 @@ CHECKS = [
     the_timeline_opens_a_plan,
     shows_logs,
     names_stay_text,
+    a_finding_leads_to_its_compilation,
+    follows_a_line_to_its_kernel_and_back,
+    each_rank_has_a_lane,
+    an_unreadable_graph_is_text,
+    a_large_run_says_what_is_left_out,
+    a_runs_names_stay_text,
 ]
 
 

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from harness import Build, Job, Outcome, Status
+from harness import ROOT, Build, Job, Outcome, Status
 from terminal import running
 
 CELL = "irstep samples/cell.ir"
+SCORER = "irstep samples/logs/scorer.trace.log"
 
 
 def cursor_keeps_its_node(build: Build) -> None:
@@ -71,6 +72,39 @@ def log_blames_the_nearest_guard(build: Build) -> None:
         terminal.expect("failed guard: x.size(0) is 5, not 4")
 
 
+def finding_opens_its_guards(build: Build) -> None:
+    with running(build, SCORER) as terminal:
+        terminal.expect("4 compilations took", "Scorer.forward", "first call; compiled")
+        terminal.enter("/scores.size(0)")
+        terminal.press("Enter")
+        terminal.expect("1/1 report", "! 1/0: scores.size(0) is 5, not 3", "scores: float32[any]")
+        terminal.press("c", "j", "j", "Enter")
+        terminal.expect("2/0 report, from line 18", "best + 1")
+        terminal.press("q", "q")
+        terminal.expect("exit 0")
+
+
+def node_is_followed_to_its_kernel(build: Build) -> None:
+    with running(build, f"{SCORER} --plan 0") as terminal:
+        terminal.expect("dynamo", "h = x @ self.weight")
+        terminal.enter("/h_1:")
+        terminal.press("l")
+        terminal.expect("following h_1: * marks it", "*  mul: f32[6, 4] = aten.mul.Tensor")
+        terminal.press("l", "l", "l")
+        terminal.expect("*cpp_fused_mul_sigmoid_sum_0 = ")
+        terminal.press("l")
+        terminal.expect("by source line only", "?  mul_1:")
+        terminal.press("u", "y")
+        terminal.expect("trail", "scorer.py:11  h = h.sigmoid() * 2", "by line only: sigmoid, h_1")
+
+
+def ranks_take_turns(build: Build) -> None:
+    with running(build, f"irstep {ROOT}/tests/fixtures/tagger_ranks") as terminal:
+        terminal.expect("in rank 0 (1 of 2")
+        terminal.press("Tab", "l")
+        terminal.expect("in rank 1 (2 of 2", "failed guard: tokens.size(1) is 7, not 5")
+
+
 def drawing_asks_before_replacing(build: Build) -> None:
     with running(build, f"echo mine >cell.nnc.svg; {CELL} --stage nnc") as terminal:
         terminal.expect("q quit")
@@ -125,6 +159,9 @@ def jobs(build: Build) -> Iterator[Job]:
         native_pass_says_what_it_did,
         compilation_opens,
         log_blames_the_nearest_guard,
+        finding_opens_its_guards,
+        node_is_followed_to_its_kernel,
+        ranks_take_turns,
         drawing_asks_before_replacing,
         piped_graph_without_colour,
         help_scrolls_and_resizes,

@@ -1,6 +1,8 @@
 /* Moving about in a history: from step to step, along edges, and past folded blocks. */
 #include "tui/view.h"
 
+enum { LINES_BEFORE_BODY = 12 };
+
 static Page *page_of(Stepper *stepper)
 {
     return &stepper->pages[VIEW_PASSES];
@@ -33,6 +35,8 @@ static int row_of(const Page *page, Place place)
 /* Its own row, or that of the nearest node around it that has one; or -1. */
 static int row_showing(Stepper *stepper, Place place)
 {
+    if (stepper->history->logged)
+        return row_of(page_of(stepper), place);
     int row = -1;
     while (place.node && (row = row_of(page_of(stepper), place)) < 0)
         place.node = holder_of(history_graph(stepper->history, place.step), place.node);
@@ -62,12 +66,64 @@ static void seek_anchor(Stepper *stepper)
     page->top = page->cursor - line_on_screen;
 }
 
+/* Marks all that stand for the cursor's node here, and says how sure that is. */
+static void mark_links(Stepper *stepper)
+{
+    Page *page = page_of(stepper);
+    Place anchor = stepper->browsing.anchor;
+    int step = stepper->browsing.step;
+    if (!anchor.node || anchor.step == step)
+        return;
+    IdList linked = {0};
+    bool is_exact = history_links(stepper->history, anchor.step, anchor.node, step, &linked);
+    bool *is_linked = NEW(bool, history_nodes(stepper->history, step)->count + 1);
+    FOR_EACH (node, &linked)
+        is_linked[*node] = true;
+    for (int i = 0; i < page->rows.count; i++) {
+        Row *row = &page->rows.items[i];
+        if (is_linked[row->node] && (i == 0 || row[-1].node != row->node))
+            row->sign = is_exact ? '*' : '?';
+    }
+    if (linked.count)
+        stepper_say(stepper,
+                    is_exact ? "following %s: * marks it here"
+                             : "following %s by source line only: ? marks what shares its line",
+                    history_nodes(stepper->history, anchor.step)->items[anchor.node].name);
+    free(is_linked);
+    vec_free(&linked);
+}
+
+/* A logged step opens past its inputs, which may fill many screens. */
+static void seek_body(Stepper *stepper)
+{
+    Page *page = page_of(stepper);
+    const LoggedNodes *nodes = history_nodes(stepper->history, stepper->browsing.step);
+    int row = 0;
+    while (row < page->rows.count &&
+           !(page->rows.items[row].node && nodes->items[page->rows.items[row].node].lines.count))
+        row++;
+    page_move_to(page, row < page->rows.count ? row : 0);
+    page->top = page->cursor < LINES_BEFORE_BODY ? 0 : page->cursor - 2;
+}
+
 void browse_refill(Stepper *stepper)
 {
     stepper->browsing.targets.count = 0;
     page_clear(page_of(stepper));
     rows_of_step(stepper, page_of(stepper));
+    if (stepper->history->logged && !stepper->browsing.anchor.node) {
+        seek_body(stepper);
+        return;
+    }
     seek_anchor(stepper);
+    if (stepper->history->logged)
+        mark_links(stepper);
+}
+
+void browse_open_at(Stepper *stepper, int step)
+{
+    stepper->browsing.step = step;
+    browse_refill(stepper);
 }
 
 static bool holds_nodes(const Graph *graph, NodeId node)
@@ -78,6 +134,8 @@ static bool holds_nodes(const Graph *graph, NodeId node)
 void browse_go_to_step(Stepper *stepper, int step)
 {
     Browsing *browsing = &stepper->browsing;
+    if (stepper->history->logged && !browsing->anchor.node)
+        browse_drop_anchor(stepper);
     int kept = 0;
     FOR_EACH (node, &browsing->folded) {
         NodeId heir = history_follow(stepper->history, browsing->step, *node, step);
@@ -194,6 +252,16 @@ static void collect_uses(Stepper *stepper, Place place)
     vec_sort(&stepper->browsing.targets, compare_rows);
 }
 
+static void collect_neighbours(Stepper *stepper, Place place, bool to_uses)
+{
+    IdList nodes = {0};
+    history_neighbours(stepper->history, place.step, place.node, to_uses, &nodes);
+    FOR_EACH (node, &nodes)
+        add_target(&stepper->browsing.targets,
+                   row_of(page_of(stepper), (Place){place.step, *node}));
+    vec_free(&nodes);
+}
+
 static void visit_target(Stepper *stepper, int target)
 {
     Browsing *browsing = &stepper->browsing;
@@ -210,7 +278,9 @@ static void follow_edges(Stepper *stepper, Place place, bool to_uses)
     Browsing *browsing = &stepper->browsing;
     browsing->targets.count = 0;
     browsing->target_noun = to_uses ? "use" : "definition";
-    if (place.node)
+    if (place.node && stepper->history->logged)
+        collect_neighbours(stepper, place, to_uses);
+    else if (place.node)
         (to_uses ? collect_uses : collect_definitions)(stepper, place);
     if (browsing->targets.count == 0) {
         stepper_say(stepper, "there is no %s to go to", browsing->target_noun);
@@ -243,7 +313,9 @@ bool browse_answer(Stepper *stepper, Request request)
         return true;
     case REQUEST_FOLD:
     case REQUEST_FOLD_ALL:
-        if (stepper->side_by_side || stepper->history->steps.items[browsing->step].is_code)
+        if (stepper->history->logged)
+            stepper_say(stepper, "a logged graph has no blocks to fold");
+        else if (stepper->side_by_side || stepper->history->steps.items[browsing->step].is_code)
             stepper_say(stepper, "only a graph that is shown alone can be folded");
         else if (request == REQUEST_FOLD)
             toggle_fold(stepper, place);

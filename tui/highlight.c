@@ -49,7 +49,7 @@ void highlight_paint(Pen *pen, const char *line)
 /* Of a property that goes without saying, with its comma; or zero. */
 static size_t usual_length(const char *at)
 {
-    static const char *const usual[] = {", requires_grad=0", ", device=cpu"};
+    static const char *const usual[] = {", requires_grad=0", ", device=cpu", "torch.ops."};
     if (starts_with(at, ", strides=[") && strchr(at, ']'))
         return strcspn(at, "]") + 1;
     return prefix_length(at, usual, COUNT_OF(usual));
@@ -60,7 +60,12 @@ void highlight_abbreviate(const char *line, Buffer *out)
     while (*line) {
         Ink ink = INK_PLAIN;
         size_t skipped = usual_length(line), length = skipped ? 0 : next_token(line, &ink);
-        buffer_append(out, line, length);
+        /* FX writes "f32[6, 4][4, 1]cpu". */
+        const char *strides = *line == '"' ? slice_find((Slice){line, length}, "][") : NULL;
+        if (strides && out->length >= 2 && starts_with(out->data + out->length - 2, ": "))
+            buffer_append(out, line + 1, (size_t)(strides - line));
+        else
+            buffer_append(out, line, length);
         line += skipped + length;
     }
 }

@@ -29,6 +29,8 @@ Request keys_request(Key key)
 void keys_fill_help(Page *page)
 {
     page_printf(page, INK_PLAIN, "Marks: + added   - removed   * regrouped   ~ changed");
+    page_printf(page, INK_PLAIN,
+                "In a log: * the node followed   ? only from its line   ! not compiled");
     for (int i = 0; i < COUNT_OF(bindings); i++) {
         if (bindings[i].request)
             page_printf(page, INK_PLAIN, "  %-14s%s", bindings[i].label, bindings[i].help);

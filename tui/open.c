@@ -55,7 +55,9 @@ PassHistory *stepper_adopt(Stepper *stepper, PassHistory *history, int plan)
 {
     PassHistory *old = stepper->history;
     int step = old ? history_find(history, old->steps.items[stepper->browsing.step].name) : -1;
-    if (step < 0)
+    if (history->logged)
+        step = history_choose(history, NULL, &(Diagnostic){0});
+    else if (step < 0)
         step = history_find(history, stage_name(STAGE_FUSION));
     browse_reset(&stepper->browsing);
     stepper->history = history;

@@ -1,5 +1,7 @@
 #include "tui/page.h"
 
+#include <ctype.h>
+
 #include "ir/columns.h"
 #include "tui/highlight.h"
 
@@ -60,10 +62,43 @@ static void add_wrapped(Page *page, const char *text, const char *inks, int widt
     } while (*text);
 }
 
+/* Whether the line that ends at `end` was broken only because a Screen was full. */
+static bool runs_on(const char *line, const char *end, const char *inks)
+{
+    size_t indent = strspn(line, " "), length = (size_t)(end - line);
+    if (!*end || length > SCREEN_WIDTH || line[indent] == '|' || strspn(end + 1, " ") != indent)
+        return false;
+    const char *next = end + 1 + indent;
+    return *next && *next != '|' && !isupper((unsigned char)*next) && length > indent &&
+           inks[length - 1] == inks[next - line] &&
+           length + 1 + strcspn(next, " \n") > SCREEN_WIDTH;
+}
+
+/* Makes one line of each paragraph again. */
+static void unwrap(Buffer *text, Buffer *inks)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < text->length;) {
+        const char *line = text->data + at;
+        size_t length = strcspn(line, "\n"), indent = strspn(line, " ");
+        bool joins = runs_on(line, line + length, inks->data + at);
+        size_t skipped = kept && text->data[kept - 1] != '\n' ? indent : 0;
+        size_t taken = MIN(length + 1, text->length - at) - skipped;
+        memmove(text->data + kept, line + skipped, taken);
+        memmove(inks->data + kept, inks->data + at + skipped, taken);
+        kept += taken;
+        at += length + 1;
+        if (joins)
+            text->data[kept - 1] = ' ';
+    }
+    buffer_truncate(text, kept);
+}
+
 void page_add_screen(Page *page, const Screen *screen, int width)
 {
     Buffer text = {0}, inks = {0};
     separate_inks(buffer_text(&screen->text), &text, &inks);
+    unwrap(&text, &inks);
     for (size_t at = 0, length = 0; at < text.length; at += length + 1) {
         length = strcspn(text.data + at, "\n");
         text.data[at + length] = '\0';
@@ -142,10 +177,10 @@ bool page_find(Page *page, const char *text, int direction)
 
 static Ink sign_ink(char sign)
 {
-    return sign == '+'   ? INK_ADDED
-           : sign == '-' ? INK_REMOVED
-           : sign == '*' ? INK_REGROUPED
-                         : INK_CHANGED;
+    return sign == '+'                  ? INK_ADDED
+           : sign == '-' || sign == '!' ? INK_REMOVED
+           : sign == '*'                ? INK_REGROUPED
+                                        : INK_CHANGED;
 }
 
 static void paint_text(Pen *pen, const Row *row, const char *text)

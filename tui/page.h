@@ -17,7 +17,7 @@ typedef struct {
     const uint8_t *inks; /* one for each byte of prose; or NULL, for `ink` throughout */
     Ink ink;
     TextKind kind;
-    char sign; /* + - * ~, or none */
+    char sign; /* + - * ~ ? !, or none */
     NodeId node;
     int item;   /* the step whose node that is, or the plan or setting that it shows; else -1 */
     int folded; /* lines that it stands for */

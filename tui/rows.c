@@ -1,6 +1,5 @@
 /* A step of a history, or a difference, as the rows of a page. */
 #include "analysis/diff/align.h"
-#include "ir/text/torchscript.h"
 #include "tui/view.h"
 
 typedef struct {
@@ -91,6 +90,8 @@ static Row *add_line(const Stepper *stepper, Page *page, const Line *line, int s
     row->node = line->node;
     row->item = step;
     row->sign = sign;
+    if (stepper->history->logged && starts_with(row->text, "! ")) /* a guard that failed */
+        *row = (Row){row->text, .ink = INK_CHANGED, .item = step};
     return row;
 }
 
@@ -139,7 +140,7 @@ static void add_code(Stepper *stepper, Page *page, const Lines *lines)
             continue;
         buffer_truncate(&brief, 0);
         if (line->node && (line == lines->items || line[-1].node != line->node))
-            torchscript_print_brief(history_graph(stepper->history, step), line->node, &brief);
+            history_print_brief(stepper->history, step, line->node, &brief);
         row->left = arena_string(&page->texts, buffer_text(&brief), brief.length);
     }
     buffer_free(&brief);
@@ -190,6 +191,6 @@ void rows_of_step(Stepper *stepper, Page *page)
     }
     Lines lines = {0};
     split_lines(view, &lines);
-    (is_code ? add_code : add_graph)(stepper, page, &lines);
+    (is_code || stepper->history->logged ? add_code : add_graph)(stepper, page, &lines);
     vec_free(&lines);
 }

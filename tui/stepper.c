@@ -17,11 +17,11 @@ static void title_help(Stepper *stepper, Pen *pen)
 
 static const View help_view = {"Space more  q back", fill_help, title_help};
 
-static const View *const views[VIEW_COUNT] = {[VIEW_PASSES] = &passes_view,
-                                              [VIEW_CALLS] = &calls_view,
-                                              [VIEW_SETTINGS] = &settings_view,
-                                              [VIEW_DIFFERENCE] = &difference_view,
-                                              [VIEW_HELP] = &help_view};
+static const View *const views[VIEW_COUNT] = {
+    [VIEW_PASSES] = &passes_view,     [VIEW_CALLS] = &calls_view,
+    [VIEW_FINDINGS] = &findings_view, [VIEW_TIMELINE] = &timeline_view,
+    [VIEW_SETTINGS] = &settings_view, [VIEW_DIFFERENCE] = &difference_view,
+    [VIEW_HELP] = &help_view};
 
 static Page *visible_page(Stepper *stepper)
 {
@@ -79,7 +79,9 @@ static void paint(Stepper *stepper)
     if (stepper->message.length)
         pen_printf(&pen, INK_BOLD, " %s", stepper->message.data);
     else
-        pen_printf(&pen, INK_DIM, " %s", view->hints);
+        pen_printf(&pen, INK_DIM, " %s",
+                   stepper->viewed->timeline && view->logged_hints ? view->logged_hints
+                                                                   : view->hints);
     pen_finish(&pen);
 }
 
@@ -161,7 +163,9 @@ static void answer_common(Stepper *stepper, Request request)
         find(stepper, request == REQUEST_NEXT_MATCH ? 1 : -1);
         break;
     case REQUEST_CALLS:
-        if (stepper_need_run(stepper))
+        if (stepper->viewed->timeline)
+            stepper_open(stepper, stepper->views.items[0] = VIEW_TIMELINE);
+        else if (stepper_need_run(stepper))
             stepper_open(stepper, VIEW_CALLS);
         break;
     case REQUEST_SETTINGS:
@@ -203,9 +207,29 @@ static void answer(Stepper *stepper, Request request)
         browse_drop_anchor(stepper);
 }
 
+static bool open_run(Stepper *stepper, const StringList *notes, Diagnostic *diagnostic)
+{
+    const ViewInput *viewed = stepper->viewed;
+    stepper->passages = timeline_passages(viewed->timeline);
+    stepper_open(stepper, VIEW_FINDINGS);
+    if (notes->count)
+        stepper_say(stepper, "note: %s", notes->items[0]);
+    if (viewed->entry < 0)
+        return true;
+    stepper_adopt(stepper, stepper_compile(stepper, NULL, viewed->entry), viewed->entry);
+    int step = history_choose(stepper->history, stepper->options.stage, diagnostic);
+    if (step >= 0) {
+        browse_open_at(stepper, step);
+        stepper_open(stepper, VIEW_PASSES);
+    }
+    return step >= 0;
+}
+
 static bool open_first_view(Stepper *stepper, StringList *notes, Diagnostic *diagnostic)
 {
     const ViewInput *viewed = stepper->viewed;
+    if (viewed->timeline)
+        return open_run(stepper, notes, diagnostic);
     if (!viewed->job.input && viewed->plan < 0) {
         if (!stepper_load_run(stepper, diagnostic))
             return false;
@@ -240,6 +264,7 @@ static void stepper_free(Stepper *stepper)
     page_free(&stepper->pane);
     browse_reset(&stepper->browsing);
     vec_free(&stepper->views);
+    vec_free(&stepper->passages);
     buffer_free(&stepper->message);
     buffer_free(&stepper->search);
 }

@@ -12,18 +12,22 @@ typedef struct {
     void (*title)(Stepper *stepper, Pen *pen);
     void (*paint)(Stepper *stepper, Area area);        /* NULL for its page alone */
     bool (*answer)(Stepper *stepper, Request request); /* false leaves it to the common ones */
+    const char *logged_hints; /* if they differ in a run of torch.compile */
 } View;
 
 typedef enum {
     VIEW_PASSES,
     VIEW_CALLS,
+    VIEW_FINDINGS,
+    VIEW_TIMELINE,
     VIEW_SETTINGS,
     VIEW_DIFFERENCE,
     VIEW_HELP,
     VIEW_COUNT
 } ViewId;
 
-extern const View passes_view, calls_view, settings_view, difference_view;
+extern const View passes_view, calls_view, findings_view, timeline_view, settings_view,
+    difference_view;
 
 typedef struct {
     int step;
@@ -51,6 +55,10 @@ struct Stepper {
     int plan;             /* that the history is of, or -1 for what the options ask for */
     Run own_run;
     const Run *run; /* NULL until it is needed */
+
+    Passages passages; /* of a run of torch.compile, as the next two are */
+    int lane;
+    int run_width; /* that its pages were made for, or 0 */
 
     VEC(ViewId) views; /* the open ones, the visible last */
     Page pages[VIEW_COUNT];
@@ -95,5 +103,6 @@ NodeId holder_of(const Graph *graph, NodeId node);
 void browse_reset(Browsing *browsing);
 void browse_refill(Stepper *stepper);
 void browse_go_to_step(Stepper *stepper, int step);
+void browse_open_at(Stepper *stepper, int step); /* following no node there */
 void browse_drop_anchor(Stepper *stepper);
 bool browse_answer(Stepper *stepper, Request request);

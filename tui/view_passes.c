@@ -1,5 +1,4 @@
 /* The passes on the left, the graph or the code on the right, and an answer below. */
-#include "ir/text/torchscript.h"
 #include "tui/view.h"
 
 enum { LIST_WIDTH = 28, WIDTH_FOR_THREE_COLUMNS = 140, WIDTH_FOR_TWO_COLUMNS = 60 };
@@ -28,7 +27,10 @@ static int paint_counts(Pen *pen, const HistoryStep *step)
 static void title(Stepper *stepper, Pen *pen)
 {
     const HistoryStep *step = current_step(stepper);
-    if (stepper->plan >= 0)
+    const TimelineEntry *logged = stepper->history->logged;
+    if (logged)
+        pen_printf(pen, INK_PLAIN, "plan %d  %s %s  ", stepper->plan, logged->id, logged->function);
+    else if (stepper->plan >= 0)
         pen_printf(pen, INK_PLAIN, "plan %d  ", stepper->plan);
     pen_printf(pen, INK_PLAIN, "%d/%d ", stepper->browsing.step + 1, stepper->history->steps.count);
     pen_printf(pen, INK_BOLD, "%s", step->name);
@@ -56,6 +58,11 @@ static void paint_list(const Stepper *stepper, Area area)
     }
 }
 
+static const StringList *view_notes(Stepper *stepper)
+{
+    return &history_view(stepper->history, stepper->browsing.step, &(Diagnostic){0})->notes;
+}
+
 static void fill_pane(Stepper *stepper, const Row *row, int width)
 {
     Screen screen = {.colored = true};
@@ -65,6 +72,8 @@ static void fill_pane(Stepper *stepper, const Row *row, int width)
         history_print_reason(stepper->history, row->item, row->node, &screen);
     else
         history_print_changes(stepper->history, row->item, row->node, &screen);
+    for (int i = 0; stepper->history->logged && i < view_notes(stepper)->count; i++)
+        screen_paragraph(&screen, 0, STYLE_DIM, "note: %s", view_notes(stepper)->items[i]);
     page_clear(&stepper->pane);
     page_add_screen(&stepper->pane, &screen, width);
     buffer_free(&screen.text);
@@ -79,12 +88,15 @@ static void paint_pane(Stepper *stepper, Area *area)
     int height = MIN(MAX(wanted, area->height / 4), area->height / 2);
     area->height -= height + 1;
     Pen pen = pen_at(*area, area->height, true);
-    pen_printf(&pen, INK_BOLD, " %s", stepper->pane_kind == PANE_WHY ? "why" : "history");
+    pen_printf(&pen, INK_BOLD, " %s",
+               stepper->history->logged         ? "trail"
+               : stepper->pane_kind == PANE_WHY ? "why"
+                                                : "history");
     if (wanted > height)
         pen_printf(&pen, INK_PLAIN, " (J and K scroll)");
     if (row && row->node) {
         Buffer brief = {0};
-        torchscript_print_brief(history_graph(stepper->history, row->item), row->node, &brief);
+        history_print_brief(stepper->history, row->item, row->node, &brief);
         pen_printf(&pen, INK_PLAIN, "  %s", buffer_text(&brief));
         buffer_free(&brief);
     }
@@ -92,12 +104,21 @@ static void paint_pane(Stepper *stepper, Area *area)
     page_paint(&stepper->pane, (Area){pen.area.top + 1, area->left, height, area->width}, false);
 }
 
+static int names_width(const PassHistory *history)
+{
+    size_t longest = 0;
+    FOR_EACH (step, &history->steps)
+        longest = MAX(longest, strlen(step->name));
+    return (int)MIN(longest + 1, LIST_WIDTH);
+}
+
 static void paint(Stepper *stepper, Area area)
 {
     if (stepper->pane_kind)
         paint_pane(stepper, &area);
     if (area.width >= (stepper->side_by_side ? WIDTH_FOR_THREE_COLUMNS : WIDTH_FOR_TWO_COLUMNS)) {
-        int width = MIN(LIST_WIDTH, area.width * 3 / 10);
+        int width = stepper->history->logged ? names_width(stepper->history) : LIST_WIDTH;
+        width = MIN(width, area.width * 3 / 10);
         paint_list(stepper, (Area){area.top, 0, area.height, width});
         area = area_after_rule((Area){area.top, width, area.height, area.width - width});
     }
@@ -164,6 +185,8 @@ static bool answer(Stepper *stepper, Request request)
         step_by(stepper, -1, request == REQUEST_PREVIOUS_BUSY_STEP);
         return true;
     case REQUEST_SIDE_BY_SIDE:
+        if (stepper->history->logged)
+            return false;
         stepper->side_by_side = !stepper->side_by_side;
         browse_refill(stepper);
         return true;
@@ -180,5 +203,9 @@ static bool answer(Stepper *stepper, Request request)
 }
 
 const View passes_view = {
-    "h/l pass  w why  y history  s side by side  c calls  o settings  ? help  q quit", NULL, title,
-    paint, answer};
+    "h/l pass  w why  y history  s side by side  c calls  o settings  ? help  q quit",
+    NULL,
+    title,
+    paint,
+    answer,
+    "h/l follow the node  y its trail  d/u inputs, uses  c timeline  ? help  q back"};

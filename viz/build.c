@@ -4,7 +4,7 @@
 #include "ir/columns.h"
 #include "viz/picture.h"
 
-enum { WORD_COLUMNS = 28, ARGUMENT_LIMIT = 8, LONG_NUMBER = 12 };
+enum { WORD_COLUMNS = 28, ARGUMENT_LIMIT = 8, PORT_LIMIT = 8, LONG_NUMBER = 12 };
 
 /* A value comes out of a box, or is written as a word in the boxes that use it. */
 typedef struct {
@@ -286,13 +286,15 @@ static const char *last_part(const char *name)
 static void add_inputs(Painter *painter)
 {
     const Graph *graph = painter->graph;
+    bool has_too_many =
+        painter->options.spares_ports && block_parameter_count(graph, graph->root) > PORT_LIMIT;
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
         const char *name = value_name(graph, input);
         bool is_weight = input_is_weight(graph, input);
         name =
             is_weight ? last_part(name) : context_printf(graph->context, "%%%s", name ? name : "");
         name = clipped(graph->context, name);
-        bool is_word = is_weight || value_type(graph, input)->kind == TYPE_NAMED;
+        bool is_word = is_weight || has_too_many || value_type(graph, input)->kind == TYPE_NAMED;
         supply(painter, input,
                is_word ? (Supply){.word = name}
                        : (Supply){add_box(painter, (Box){BOX_PORT, name})});

@@ -1,5 +1,7 @@
 /* A picture in the DOT language. The colours are Okabe and Ito's, and each comes with a shape, a
  * line or a sign of its own. Users' text only ever goes into HTML-like labels. */
+#include "viz/dot.h"
+
 #include <utf8proc.h>
 
 #include "ir/columns.h"
@@ -17,6 +19,8 @@ static const Look box_looks[BOX_KIND_COUNT] = {
     [BOX_PORT] = {NULL, "", "#555555", "#eeeeee", ", shape=ellipse, margin=0"},
     [BOX_FUSED] = {"fused, in a group's frame", "", "#0072b2", "#cfe8f8",
                    ", style=\"filled,rounded\""},
+    [BOX_KERNEL] = {"in a generated kernel", "", "#0072b2", "#cfe8f8",
+                    ", style=\"filled,rounded\""},
     [BOX_REFUSED] = {"refused by the fuser", "× ", "#d55e00", "#fbe6d5", ", penwidth=2"},
     [BOX_GUARD] = {"guard", "? ", "#cc79a7", "#f7e6ef", ", shape=octagon"},
     [BOX_FOLDED] = {"folded", "» ", "#555555", "#fbf8d0", ", shape=box3d, margin=\"0.14,0.08\""},
@@ -69,8 +73,7 @@ static void print_escaped(const char *text, size_t length, Buffer *out)
     }
 }
 
-/* Broken at spaces where there are any, and cut short after a few lines. */
-static void print_wrapped(const char *whole, int columns, Buffer *out)
+void dot_print_text(const char *whole, int columns, Buffer *out)
 {
     Buffer shortened = {0};
     paths_shorten(whole, &shortened);
@@ -95,7 +98,7 @@ static void print_row(const char *sign, const char *text, int points, int column
     if (!text)
         return;
     buffer_printf(out, "<tr><td><font point-size=\"%d\">%s", points, sign);
-    print_wrapped(text, columns, out);
+    dot_print_text(text, columns, out);
     buffer_puts(out, "</font></td></tr>");
 }
 
@@ -109,7 +112,9 @@ static void print_box(const Box *box, int place, Buffer *out)
     print_row("", box->detail, 10, BOX_COLUMNS, out);
     print_row("", box->remark, 10, BOX_COLUMNS, out);
     buffer_puts(out, "</table>>");
-    if (box->node)
+    if (box->last_node > box->node)
+        buffer_printf(out, ", id=n%d_%d", box->node, box->last_node);
+    else if (box->node)
         buffer_printf(out, ", id=n%d", box->node);
     if (box->kind != BOX_OPERATOR)
         buffer_printf(out, ", color=\"%s\", fillcolor=\"%s\"", look->line, look->fill);
@@ -136,7 +141,7 @@ static void change_cluster(const Picture *picture, int from, int to, Buffer *out
     const Cluster *cluster = &picture->clusters.items[to];
     change_cluster(picture, from, cluster->parent, out);
     buffer_printf(out, "  subgraph cluster_%d {\n  label=<", to);
-    print_wrapped(cluster->title, 2 * BOX_COLUMNS, out);
+    dot_print_text(cluster->title, 2 * BOX_COLUMNS, out);
     buffer_printf(out, ">; id=%c%d; %s\n", cluster->node ? 'n' : 'c',
                   cluster->node ? cluster->node : to, cluster_looks[cluster->kind]);
 }
@@ -148,10 +153,10 @@ static void print_edge(const Edge *edge, Buffer *out)
     if (edge->shape || edge->remark) {
         buffer_puts(out, "label=< ");
         if (edge->shape)
-            print_wrapped(edge->shape, BOX_COLUMNS, out);
+            dot_print_text(edge->shape, BOX_COLUMNS, out);
         if (edge->remark) {
             buffer_printf(out, "%s%s", edge->shape ? "<br/> " : "", look->sign);
-            print_wrapped(edge->remark, BOX_COLUMNS, out);
+            dot_print_text(edge->remark, BOX_COLUMNS, out);
         }
         buffer_puts(out, *look->attributes ? ">, " : ">");
     }

@@ -3,6 +3,7 @@
 #include <gvc.h>
 
 #include "ir/file.h"
+#include "viz/dot.h"
 #include "viz/picture.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -87,14 +88,18 @@ static bool render(const Buffer *dot, DrawFormat format, Buffer *out, Diagnostic
                     name);
 }
 
+static int budget_of(DrawOptions options)
+{
+    return options.budget > 0 ? MIN(options.budget, DRAW_BUDGET_LIMIT) : DRAW_USUAL_BUDGET;
+}
+
 /* Cuts the picture down to size, writes it, and frees it. */
 static bool finish(Picture *picture, DrawOptions options, Buffer *out, StringList *notes,
                    Diagnostic *diagnostic)
 {
     if (options.focus)
         picture_focus(picture, options.depth);
-    picture_fold(picture,
-                 options.budget > 0 ? MIN(options.budget, DRAW_BUDGET_LIMIT) : DRAW_USUAL_BUDGET);
+    picture_fold(picture, budget_of(options));
     picture_bound_edges(picture);
     FOR_EACH (note, &picture->notes)
         context_note(picture->context, notes, "%s", *note);
@@ -113,8 +118,9 @@ bool draw_step(PassHistory *history, int step, DrawOptions options, Buffer *out,
     if (!graph)
         return diagnose(diagnostic, "%s has no graph to draw", history->steps.items[step].name);
     Picture picture;
+    options.spares_ports = history->logged && !options.focus;
     picture_build(&picture, graph, options);
-    picture_add_reasons(&picture, history, step);
+    (history->logged ? picture_add_statements : picture_add_reasons)(&picture, history, step);
     return finish(&picture, options, out, notes, diagnostic);
 }
 
@@ -126,6 +132,21 @@ bool draw_diff(const Diff *diff, DrawOptions options, Buffer *out, StringList *n
     Picture picture;
     picture_build_diff(&picture, diff, options);
     return finish(&picture, options, out, notes, diagnostic);
+}
+
+bool draw_timeline(const Timeline *timeline, DrawOptions options, Buffer *out, StringList *notes,
+                   Diagnostic *diagnostic)
+{
+    if (!timeline->entries.count)
+        return diagnose(diagnostic,
+                        "%s shows no compilation to draw; -o FILE.html has its findings",
+                        timeline->log->name);
+    Buffer dot = {0};
+    dot_print_timeline(timeline, options.title, budget_of(options),
+                       options.format == DRAW_DOT ? out : &dot, notes);
+    bool is_drawn = options.format == DRAW_DOT || render(&dot, options.format, out, diagnostic);
+    buffer_free(&dot);
+    return is_drawn;
 }
 
 bool draw_format_of(const char *path, DrawFormat *format)

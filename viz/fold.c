@@ -70,6 +70,11 @@ static Box folded_box(Folder *folder, const Part *part)
     const Picture *picture = folder->picture;
     Box box = {BOX_FOLDED, .detail = commonest_operators(picture, part),
                .remark = tally(picture, part)};
+    for (int i = part->first; i < part->end; i++) {
+        NodeId last = picture->boxes.items[i].last_node;
+        box.node = last && (!box.node || last < box.node) ? last : box.node;
+        box.last_node = MAX(box.last_node, last);
+    }
     if (part->repeats) {
         box.title = context_printf(picture->context, "the same operators, %d more time%s",
                                    part->repeats, part->repeats == 1 ? "" : "s");
@@ -115,7 +120,8 @@ static void note_folds(const Folder *folder)
 {
     Picture *picture = folder->picture;
     const int counts[] = {folder->modules, folder->repeats, folder->runs};
-    const char *const nouns[] = {"module", "repeated block", "other run"};
+    const char *const nouns[] = {picture->folds_by_line ? "source range" : "module",
+                                 "repeated block", "other run"};
     Buffer text = {0};
     for (int i = 0; i < COUNT_OF(counts); i++)
         if (counts[i]) {

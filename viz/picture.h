@@ -11,6 +11,7 @@ typedef enum {
     BOX_OPERATOR,
     BOX_PORT, /* an input or a result */
     BOX_FUSED,
+    BOX_KERNEL, /* Inductor put it in a generated one */
     BOX_REFUSED,
     BOX_GUARD,
     BOX_FOLDED,
@@ -29,6 +30,7 @@ typedef struct {
     int cluster;
     bool is_control; /* it begins or ends a branch or a loop */
     bool is_focus;
+    NodeId last_node; /* in a logged graph, where a box stands for a range of statements */
 } Box;
 
 typedef enum { CLUSTER_BLOCK, CLUSTER_GROUP, CLUSTER_SCOPE, CLUSTER_KIND_COUNT } ClusterKind;
@@ -55,11 +57,14 @@ typedef struct {
     VEC(Edge) edges;
     IdList box_of, cluster_of; /* by node, until boxes are merged or dropped */
     StringList notes;          /* what was folded or left out */
+    bool folds_by_line;        /* its scopes are files and lines, and not modules */
 } Picture;
 
 void picture_build(Picture *picture, const Graph *graph, DrawOptions options);
 /* Marks what the fuser refused in a picture of the step's graph. */
 void picture_add_reasons(Picture *picture, PassHistory *history, int step);
+/* For a logged step, in place of that. The boxes then have the history's nodes, not the graph's. */
+void picture_add_statements(Picture *picture, PassHistory *history, int step);
 void picture_build_diff(Picture *picture, const Diff *diff, DrawOptions options);
 void picture_free(Picture *picture);
 

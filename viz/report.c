@@ -6,7 +6,7 @@
 #include "analysis/explain/recompile/recompile_findings.h"
 #include "ir/text/json.h"
 #include "viz/paths.h"
-#include "viz/report_steps.h"
+#include "viz/report_run.h"
 
 enum {
     TIMELINE_LIMIT = 500, /* of plans, and of stretches of calls */
@@ -20,6 +20,9 @@ static const unsigned char frame[] = {
 };
 static const unsigned char style[] = {
 #include "viz/report.css.inc"
+};
+static const unsigned char run_script[] = {
+#include "viz/report_run.js.inc"
 };
 static const unsigned char script[] = {
 #include "viz/report.js.inc"
@@ -249,6 +252,7 @@ static void put_page(const cJSON *data, Buffer *out)
     rest = put_until(rest, "@DATA@", out);
     put_data(data, out);
     rest = put_until(rest, "@SCRIPT@", out);
+    buffer_puts(out, (const char *)run_script);
     buffer_puts(out, (const char *)script);
     buffer_puts(out, rest);
 }
@@ -267,9 +271,11 @@ bool report_write(const ViewInput *viewed, const char *stage, DrawOptions option
     page.steps = (ReportSteps){options, notes, cJSON_AddArrayToObject(data, "texts")};
 
     bool has_graph = viewed->job.input || viewed->plan >= 0;
-    bool ok = !has_graph || add_first_history(&page, diagnostic);
-    if (ok) {
+    bool ok = viewed->timeline ? report_add_run(viewed, stage, &page.steps, data, diagnostic)
+                               : !has_graph || add_first_history(&page, diagnostic);
+    if (ok && !viewed->timeline)
         add_run(&page);
+    if (ok) {
         json_add_texts(data, "notes", notes);
         shorten_paths(data);
         put_page(data, out);

@@ -51,7 +51,8 @@ function copyShape(source) {
   const copy = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const { name, value } of source.attributes)
     if (GEOMETRY.test(name)) copy.setAttribute(name, value);
-  if (/^n\d+$/.test(source.id)) copy.dataset.node = source.id.slice(1);
+  const [, node, last] = /^n(\d+)(?:_(\d+))?$/.exec(source.id) ?? [];
+  if (node) Object.assign(copy.dataset, { node, last: last ?? node });
   if (tag === "text" || tag === "title") copy.textContent = source.textContent;
   else for (const child of source.children) if (SHAPES.has(child.localName)) copy.append(copyShape(child));
   return copy;
@@ -61,23 +62,26 @@ const picture = () => byId("drawing").firstElementChild;
 
 function showDrawing(view) {
   byId("drawing").replaceChildren();
-  byId("figure").hidden = view.drawing === undefined;
-  byId("text").classList.toggle("wide", view.drawing === undefined);
-  if (view.drawing === undefined) return;
+  const isDrawn = view.drawing !== undefined, listsKernels = showKernels(view);
+  byId("drawing").hidden = byId("zoom").hidden = !isDrawn;
+  byId("figure").hidden = !isDrawn && !listsKernels;
+  byId("text").classList.toggle("wide", byId("figure").hidden);
+  if (!isDrawn) return;
   const parsed = new DOMParser().parseFromString(report.texts[view.drawing], "image/svg+xml");
   byId("drawing").append(copyShape(parsed.documentElement));
   const { x, y, width, height } = picture().viewBox.baseVal;
   state.whole = { x, y, width, height };
-  frame(0.75);
+  frame(0.75, report.run ? 0.65 : 0);
 }
 
-// Shows it all; or if it is tall and that would take a scale under `least`, its top.
-function frame(least = 0) {
+// Shows it all; or if it is tall and that would take a scale under `least`, its top; and if
+// it is wide and that would take one under `legible`, its middle.
+function frame(least = 0, legible = 0) {
   if (!picture()) return;
   const { whole } = state;
   const { clientWidth, clientHeight } = byId("drawing");
   const fitting = Math.min(clientWidth / whole.width, clientHeight / whole.height);
-  const scale = Math.min(Math.max(fitting, least), clientWidth / whole.width, 1.3);
+  const scale = Math.min(Math.max(fitting, least), Math.max(clientWidth / whole.width, legible), 1.3);
   const width = clientWidth / scale, height = clientHeight / scale;
   const x = whole.x + (whole.width - width) / 2;
   const y = whole.y + Math.min((whole.height - height) / 2, 0);
@@ -140,6 +144,7 @@ const HELP = "Click a node, in the drawing or the text, for why it did or did no
   "Drag to pan. Zoom with + and -, or with the wheel after a click in the drawing.";
 
 function select(node) {
+  if (report.run) return follow(node ? { step: state.step, node } : null);
   state.node = node;
   for (const old of document.querySelectorAll(".selected")) old.classList.remove("selected");
   const shown = `[data-node="${node}"]`;
@@ -161,19 +166,20 @@ function showStep(index) {
   const { view } = steps.findLast((earlier, place) => place <= index && earlier.view);
   if (view !== state.view && !state.history.keeps_ids) state.node = 0;
   Object.assign(state, { step: index, view });
-  byId("step-name").textContent = printable([...new Set([step.stage, step.name])].filter(Boolean).join(" / "));
+  byId("step-name").textContent = printable([...new Set([report.run ? "" : step.stage, step.name])].filter(Boolean).join(" / "));
   byId("step-summary").textContent = printable(step.view ? step.summary ?? "" : "changed nothing");
   byId("steps").querySelectorAll(".step").forEach((button, place) => {
     button.classList.toggle("current", place === index);
   });
   reveal(byId("steps"), byId("steps").querySelector(".current"));
   showDrawing(view);
-  showText(view, step.stage === "code");
+  showList(byId("step-notes"), report.run ? [...view.notes, ...state.history.notes] : view.notes);
+  if (report.run) return showLoggedStep();
+  showText(view, step.is_code);
   for (const element of document.querySelectorAll("[data-node]")) {
     const mark = MARKS[step.view?.marks?.[element.dataset.node]];
     if (mark) element.classList.add(mark);
   }
-  showList(byId("step-notes"), view.notes);
   select(state.node);
 }
 
@@ -203,7 +209,7 @@ function showHistory(index) {
   report.plans.forEach((plan, place) => {
     byId("plans").children[place].classList.toggle("current", plan.history === index);
   });
-  showList(byId("notes"), [...report.notes, ...state.history.notes]);
+  showList(byId("notes"), [...report.notes, ...(report.run ? [] : state.history.notes)]);
   byId("remarks").hidden = !byId("notes").children.length;
   listSteps(state.history.steps);
   showStep(state.history.start);
@@ -213,7 +219,7 @@ function listenToPointer() {
   const drawing = byId("drawing");
   let last = null, travel = 0;
   const pick = (event) => select(Number(event.target.closest("[data-node]")?.dataset.node ?? 0));
-  byId("text").onclick = pick;
+  byId("text").onclick = byId("kernels").onclick = pick;
   drawing.onclick = (event) => travel < 4 && pick(event);
   drawing.onpointerdown = (event) => ([last, travel] = [event, 0]);
   window.onpointerup = window.onpointercancel = () => (last = null);
@@ -239,10 +245,12 @@ function listenToKeys() {
     ["zoom-out", ["-"], () => zoom(1 / 1.3)],
     ["zoom-fit", ["0"], () => frame()],
   ];
+  if (report.run) actions.push(...RUN_ACTIONS);
   for (const [button, , act] of actions) byId(button).onclick = act;
   document.onkeydown = (event) => {
     const action = actions.find(([, keys]) => keys.includes(event.key));
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.matches("input, select")) return;
     event.preventDefault();
     byId("stepper").scrollIntoView({ block: "nearest" });
     action[2](event);
@@ -254,8 +262,9 @@ function listenToKeys() {
 function showFindings() {
   for (const finding of report.findings) {
     const section = add(byId("findings"), "section");
-    add(section, "h2", "", finding.title);
+    if (finding.title) add(section, "h2", "", finding.title);
     showScreen(add(section, "pre"), finding.text);
+    if (finding.entry !== undefined) linkFinding(section, finding);
   }
 }
 
@@ -280,9 +289,11 @@ function showTimeline() {
 
 document.title = byId("name").textContent = printable(report.name);
 showFindings();
-showTimeline();
+if (report.run) showRun();
+else showTimeline();
 if (report.histories.length) {
-  showHistory(0);
+  if (report.run) openEntry(report.run.entries.find((entry) => entry.history === 0), report.run.opens_at_one);
+  else showHistory(0);
   listenToPointer();
   listenToKeys();
 } else {

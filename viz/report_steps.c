@@ -13,6 +13,9 @@ enum {
     LEAST_COST = 50, /* of a step, however small its graph */
 };
 
+/* A logged step needs no compiling, and its drawing is folded, so they cost only room. */
+enum { LOGGED_BYTE_BUDGET = 12 << 20, LOGGED_DRAWING_COST = 10 };
+
 /* One step that is being written. */
 typedef struct {
     ReportSteps *shared;
@@ -82,9 +85,68 @@ static void add_nodes(Sheet *sheet, const Graph *graph)
     }
 }
 
-static void fill_view(Sheet *sheet, const Graph *graph)
+static cJSON *ids_json(const IdList *ids)
+{
+    return ids->count ? cJSON_CreateIntArray(ids->items, ids->count) : cJSON_CreateArray();
+}
+
+static void add_text(Sheet *sheet, const StageView *view)
+{
+    add_shared_text(sheet->shared, sheet->view, "text", buffer_text(&view->text));
+    cJSON_AddItemToObject(sheet->view, "line_nodes", ids_json(&view->line_nodes));
+    FOR_EACH (note, &view->notes)
+        vec_push(&sheet->notes, *note);
+}
+
+/* Each is [name, identities, lines, detail], as there may be very many. */
+static void add_logged_nodes(Sheet *sheet, const LoggedNodes *nodes)
+{
+    cJSON *list = cJSON_AddArrayToObject(sheet->view, "nodes");
+    FOR_EACH (node, nodes) {
+        cJSON *item = cJSON_CreateArray();
+        cJSON_AddItemToArray(list, item);
+        cJSON_AddItemToArray(item, cJSON_CreateString(node->name ? node->name : ""));
+        cJSON_AddItemToArray(item, ids_json(&node->identities));
+        cJSON_AddItemToArray(item, ids_json(&node->lines));
+        if (node->detail)
+            cJSON_AddItemToArray(item, cJSON_CreateString(node->detail));
+    }
+}
+
+static void fill_logged_view(Sheet *sheet)
 {
     ReportSteps *shared = sheet->shared;
+    PassHistory *history = sheet->history;
+    const LoggedNodes *nodes = history_nodes(history, sheet->step);
+    int cost =
+        LOGGED_DRAWING_COST + MIN(nodes->count, MAX(shared->options.budget, DRAW_USUAL_BUDGET));
+    bool is_graph = !history->steps.items[sheet->step].is_code;
+    if (is_graph && !shared->holds_all && shared->spent.drawings + cost > DRAWING_BUDGET) {
+        context_note(history->context, &sheet->notes,
+                     "not drawn, to keep the report small: --plan N draws this compilation");
+        context_note(history->context, shared->notes,
+                     "to keep the report small, some graphs are shown only as text");
+    } else if (history_graph(history, sheet->step)) {
+        shared->spent.drawings += cost;
+        add_drawing(sheet);
+    }
+    const StageView *view = history_view(history, sheet->step, &(Diagnostic){0});
+    shared->logged += view->text.length + LEAST_COST * (size_t)(nodes->count + LEAST_COST);
+    add_text(sheet, view);
+    add_logged_nodes(sheet, nodes);
+}
+
+bool report_steps_are_full(const ReportSteps *shared)
+{
+    return shared->logged > LOGGED_BYTE_BUDGET;
+}
+
+static void fill_view(Sheet *sheet)
+{
+    ReportSteps *shared = sheet->shared;
+    const Graph *graph = history_graph(sheet->history, sheet->step);
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, true)
+        sheet->cost++;
     bool is_code = sheet->history->steps.items[sheet->step].is_code;
     if (is_code ? !can_afford(sheet, &shared->spent.code, CODE_BUDGET, "code")
                 : !can_afford(sheet, &shared->spent.text, TEXT_BUDGET, "text"))
@@ -95,11 +157,7 @@ static void fill_view(Sheet *sheet, const Graph *graph)
         context_note(sheet->history->context, &sheet->notes, "%s", failure.message);
         return;
     }
-    add_shared_text(shared, sheet->view, "text", buffer_text(&view->text));
-    cJSON_AddItemToObject(sheet->view, "line_nodes",
-                          cJSON_CreateIntArray(view->line_nodes.items, view->line_nodes.count));
-    FOR_EACH (note, &view->notes)
-        vec_push(&sheet->notes, *note);
+    add_text(sheet, view);
     if (!is_code && can_afford(sheet, &shared->spent.drawings, DRAWING_BUDGET, "drawing"))
         add_drawing(sheet);
     add_nodes(sheet, graph);
@@ -110,10 +168,7 @@ static void add_view(ReportSteps *shared, PassHistory *history, int step, bool i
 {
     Sheet sheet = {shared, history, step, LEAST_COST, is_start};
     sheet.view = cJSON_AddObjectToObject(cJSON_GetArrayItem(steps, step), "view");
-    const Graph *graph = history_graph(history, step);
-    FOR_EACH_NODE_DEEP (node, graph, graph->root, true)
-        sheet.cost++;
-    fill_view(&sheet, graph);
+    (history->logged ? fill_logged_view : fill_view)(&sheet);
     json_add_texts(sheet.view, "notes", &sheet.notes);
     vec_free(&sheet.notes);
 }
@@ -125,7 +180,8 @@ cJSON *report_steps_json(ReportSteps *shared, PassHistory *history, int start)
         cJSON *item = json_append_object(steps);
         json_add_text(item, "name", step->name);
         json_add_text(item, "summary", step->summary);
-        json_add_text(item, "stage", step->is_code ? "code" : step->stage);
+        json_add_text(item, "stage", step->is_code && !history->logged ? "code" : step->stage);
+        cJSON_AddBoolToObject(item, "is_code", step->is_code);
         cJSON_AddNumberToObject(item, "added", step->added);
         cJSON_AddNumberToObject(item, "removed", step->removed);
         cJSON_AddNumberToObject(item, "regrouped", step->regrouped);

@@ -5,7 +5,7 @@
 
 #include "viz/draw.h"
 
-/* What the histories of one report share. All but `places` and `spent` are set by the caller. */
+/* What the histories of one report share. The caller sets the first three. */
 typedef struct {
     DrawOptions options;
     StringList *notes;
@@ -13,8 +13,12 @@ typedef struct {
     Map places;   /* one more than each text's place there */
     struct {
         int64_t text, drawings, code, reasons;
-    } spent; /* in nodes */
+    } spent;        /* in nodes */
+    size_t logged;  /* the bytes of logged steps so far */
+    bool holds_all; /* no step of the next logged history loses its drawing */
 } ReportSteps;
 
 /* The step `start` is held in full. The others lose parts once the report's budgets are spent. */
 cJSON *report_steps_json(ReportSteps *shared, PassHistory *history, int start);
+/* Whether another logged history would make the report too large. */
+bool report_steps_are_full(const ReportSteps *shared);

@@ -4,7 +4,7 @@ LIBRARY_SOURCES += $(wildcard viz/*.c)
 LIBRARIES += libgvc libcgraph
 
 # The report's page is compiled in: each file becomes a list of its bytes, with a zero at the end.
-PAGE := $(patsubst %,$(BUILD)/embedded/viz/report.%.inc,html css js)
+PAGE := $(patsubst %,$(BUILD)/embedded/viz/%.inc,report.html report.css report.js report_run.js)
 STANDARD += -I$(BUILD)/embedded
 
 $(BUILD)/embedded/%.inc: %

@@ -1,11 +1,13 @@
 #include "analysis/logs/artifacts.h"
 
+#include <sys/stat.h>
+
 #include "ir/file.h"
 #include "ir/text/json.h"
 
-enum { COMPILATION_LIMIT = 20000, BYTE_LIMIT = 64 << 20, DAY = 24 * 60 * 60 };
+enum { COMPILATION_LIMIT = 20000, STEP_LIMIT = 1000, BYTE_LIMIT = 64 << 20, DAY = 24 * 60 * 60 };
 
-/* By how a graph's title starts, or for a file how its name does. */
+/* By how a graph's title starts. */
 static const struct {
     const char *title;
     ArtifactKind kind;
@@ -22,27 +24,31 @@ static const struct {
     {"aot_backward_graph", ARTIFACT_AOT},
     {"Forward graph", ARTIFACT_AOT},
     {"Backward graph", ARTIFACT_AOT},
-    {"fx_graph_readable.py", ARTIFACT_AOT},
     {"inductor_post_grad_graph", ARTIFACT_POST_GRAD},
     {"after_post_grad_graph", ARTIFACT_POST_GRAD},
     {"AFTER POST GRAD", ARTIFACT_POST_GRAD},
-    {"fx_graph_transformed.py", ARTIFACT_POST_GRAD},
 };
 
 /* These all but repeat the graph before or after them. */
-static const char *const repeated_graphs[] = {"before_", "after_joint_graph", "fx_graph_runnable"};
+static const char *const repeated_graphs[] = {"before_", "after_joint_graph"};
 
-/* The other texts, as TORCH_LOGS prints them and as a debug folder names them. */
+/* The other texts, as TORCH_LOGS prints them. */
 typedef struct {
     ArtifactKind kind;
-    const char *channel, *first_line, *line_after, *file;
+    const char *channel, *first_line, *line_after;
 } TextForm;
 
-static const TextForm text_forms[] = {
-    {ARTIFACT_GUARDS, "guards", "GUARDS:", "Guard eval latency"},
-    {ARTIFACT_CODE, "output_code", "Output code:", "Output code written", "output_code.py"},
-    {ARTIFACT_MAPPING, .file = "inductor_provenance_tracking_node_mappings.json"},
-};
+static const TextForm guards_form = {ARTIFACT_GUARDS, "guards", "GUARDS:", "Guard eval latency"};
+static const TextForm code_form = {ARTIFACT_CODE, "output_code",
+                                   "Output code:", "Output code written"};
+
+/* What a debug folder has beside output_code.py, which is the one that counts as a log. */
+static const struct {
+    const char *name;
+    ArtifactKind kind;
+} debug_files[] = {{"fx_graph_readable.py", ARTIFACT_AOT},
+                   {"fx_graph_transformed.py", ARTIFACT_POST_GRAD},
+                   {"inductor_provenance_tracking_node_mappings.json", ARTIFACT_MAPPING}};
 
 /* The text that a writer is in the middle of. */
 typedef struct {
@@ -56,11 +62,6 @@ typedef struct {
     Log *log;
     VEC(OpenText) texts; /* by writer */
 } ArtifactReader;
-
-static const char *file_name(const char *path)
-{
-    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
 
 int artifacts_process_of(const Log *log, int writer)
 {
@@ -108,9 +109,12 @@ static LoggedCompilation *add_compilation(Log *log, int writer, Slice id, double
     LogArtifacts *kept = log->artifacts;
     if (kept->compilations.count == COMPILATION_LIMIT)
         return NULL;
-    if (kept->compilations.count) {
-        const LoggedCompilation *last = &vec_last(&kept->compilations);
-        time = time_near(time, (last->writer == writer ? last : kept->compilations.items)->start);
+    /* A process that has a file of its own starts when the run did. */
+    time = time_near(time, writer == kept->latest_writer ? kept->latest_time : kept->first_time);
+    if (time > 0) {
+        kept->first_time = kept->first_time > 0 ? kept->first_time : time;
+        kept->latest_time = time;
+        kept->latest_writer = writer;
     }
     vec_push(&kept->compilations, (LoggedCompilation){writer, text_keep(log->context, id), time});
     latest_entry(log, writer, id)->number = kept->compilations.count;
@@ -161,6 +165,11 @@ static int open_artifact(Log *log, int writer, const char *id, double time, Arti
         return -1;
     if (artifact.kind == ARTIFACT_DYNAMO) /* what came before was an attempt that was given up */
         compilation->artifacts.count = 0;
+    if (compilation->artifacts.count == STEP_LIMIT) {
+        context_note(log->context, &log->notes,
+                     "only the first %d graphs and texts of a compilation are kept", STEP_LIMIT);
+        return -1;
+    }
     vec_push(&compilation->artifacts, kept->all.count);
     vec_push(&kept->all, artifact);
     kept->has_left_out |= kept->bytes >= BYTE_LIMIT;
@@ -169,14 +178,14 @@ static int open_artifact(Log *log, int writer, const char *id, double time, Arti
 
 int artifacts_open_graph(Log *log, const LoggedGraph *graph, int number, double time)
 {
-    const char *title = *graph->title ? graph->title : file_name(graph->file);
+    const char *title = *graph->title ? graph->title : "graph";
     if (!log->artifacts || graph->is_jit ||
         prefix_length(title, repeated_graphs, COUNT_OF(repeated_graphs)))
         return -1;
-    Artifact artifact = {ARTIFACT_OTHER_GRAPH, *graph->title ? title : "graph", .graph = number};
+    Artifact artifact = {ARTIFACT_OTHER_GRAPH, title, .graph = number};
     for (int i = 0; i < COUNT_OF(graph_kinds); i++) {
         if (starts_with(title, graph_kinds[i].title))
-            artifact = (Artifact){graph_kinds[i].kind, title, .graph = number};
+            artifact.kind = graph_kinds[i].kind;
     }
     int writer = writers_with_rank(&log->writers, graph->writer, graph->rank);
     return open_artifact(log, writer, graph->id, time, artifact);
@@ -202,22 +211,39 @@ static void close_text(Log *log, OpenText *open)
     *open = (OpenText){0};
 }
 
-static const TextForm *form_starting(const Log *log, const LogLine *line, bool *is_file)
+static bool starts_form(const LogLine *line, const TextForm *form)
 {
-    for (const TextForm *form = text_forms; form < text_forms + COUNT_OF(text_forms); form++) {
-        *is_file = line->number == 1 && form->file && path_ends_with(log->file, form->file);
-        if (*is_file || (form->first_line && starts_with(line->text.start, form->first_line) &&
-                         (!line->channel.length || slice_is(line->channel, form->channel))))
-            return form;
+    return starts_with(line->text.start, form->first_line) &&
+           (!line->channel.length || slice_is(line->channel, form->channel));
+}
+
+static bool starts_code_file(const Log *log, const LogLine *line)
+{
+    return line->number == 1 && (path_ends_with(log->file, "output_code.py") ||
+                                 starts_with(line->text.start, "# AOT ID:"));
+}
+
+static void read_debug_files(Log *log, int writer)
+{
+    Context *own = context_new(); /* so that the texts are kept once */
+    int folder = (int)(strlen(log->file) - strlen("output_code.py"));
+    for (int i = 0; i < COUNT_OF(debug_files); i++) {
+        const char *path = context_printf(own, "%.*s%s", folder, log->file, debug_files[i].name);
+        struct stat status;
+        const Source *file = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                                 ? source_read(own, path, &(Diagnostic){0})
+                                 : NULL;
+        Artifact artifact = {debug_files[i].kind, debug_files[i].name};
+        if (file)
+            artifacts_close(log, open_artifact(log, writer, NULL, 0, artifact),
+                            (Slice){file->text, MIN(file->length, ARTIFACT_SIZE_LIMIT)});
     }
-    return NULL;
+    context_free(own);
 }
 
 static bool ends_text(const OpenText *open, const LogLine *line)
 {
     const char *text = line->text.start;
-    if (!open->form->channel)
-        return false;
     if (starts_with(text, open->form->line_after))
         return true;
     if (line->level)
@@ -241,8 +267,12 @@ static void take_line(void *state, const LogLine *line)
         compilation->has_break = true;
     vec_extend(&reader->texts, line->writer + 1);
     OpenText *open = &reader->texts.items[line->writer];
-    bool is_file = false;
-    const TextForm *form = form_starting(log, line, &is_file);
+    bool is_file = starts_code_file(log, line);
+    const TextForm *form = is_file || starts_form(line, &code_form) ? &code_form
+                           : starts_form(line, &guards_form)        ? &guards_form
+                                                                    : NULL;
+    if (is_file && path_ends_with(log->file, "output_code.py"))
+        read_debug_files(log, line->writer);
     if (form || (open->form && ends_text(open, line)))
         close_text(log, open);
     if (form)
@@ -380,12 +410,6 @@ void artifacts_free(LogArtifacts *artifacts)
     free(artifacts);
 }
 
-static LogMatch recognise(const char *name, Slice start)
-{
-    (void)name;
-    return starts_with(start.start, "{\"preToPost\"") ? MATCH_LOG : MATCH_NONE;
-}
-
 static const TraceHandler records[] = {{"dynamo_start", read_start},
                                        {"compilation_metrics", read_end},
                                        {"bwd_compilation_metrics", read_backward_end},
@@ -396,4 +420,4 @@ static const TraceHandler records[] = {{"dynamo_start", read_start},
                                        {"inductor_provenance_tracking_node_mappings", read_mapping},
                                        {0}};
 
-const LogReader artifacts_reader = {recognise, begin, take_line, end, records};
+const LogReader artifacts_reader = {NULL, begin, take_line, end, records};

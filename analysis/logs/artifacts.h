@@ -40,6 +40,8 @@ typedef struct LogArtifacts {
     VEC(LoggedCompilation) compilations;
     Map latest;         /* by writer and id: the place of that compilation, counting from 1 */
     Map folder_writers; /* by a debug folder's path: the first writer in it, plus one */
+    double first_time, latest_time; /* of those that have a start */
+    int latest_writer;
     size_t bytes;
     bool has_left_out;
 } LogArtifacts;

@@ -222,6 +222,7 @@ void history_free(PassHistory *history)
         free(step->before_of);
         free(step->after_of);
         vec_free(&step->removed);
+        logged_free_step(step);
     }
     fusion_report_free(&state->report);
     rewrite_index_free(&state->rewrites);
@@ -238,7 +239,7 @@ void history_free(PassHistory *history)
 bool history_is_idle(const PassHistory *history, int place)
 {
     const HistoryStep *step = &history->steps.items[place];
-    return place > 0 && !step->is_code &&
+    return place > 0 && !step->is_code && !history->logged &&
            !(step->added || step->removed || step->regrouped || step->changed);
 }
 
@@ -249,6 +250,8 @@ int history_find(const PassHistory *history, const char *name)
         if (strcmp(step->name, name) == 0 || strcmp(step->stage, name) == 0)
             found = (int)(step - history->steps.items);
     }
+    if (history->logged)
+        return found;
     for (GraphStage stage = STAGE_CLEANUP; found < 0 && stage < GRAPH_STAGE_COUNT; stage++) {
         if (strcmp(stage_name(stage), name) == 0) /* it has no passes here */
             return history->job.input ? history_find(history, stage_name(stage - 1))
@@ -260,6 +263,8 @@ int history_find(const PassHistory *history, const char *name)
 /* A log's steps belong to no stage, so by default its last one is chosen. */
 int history_choose(const PassHistory *history, const char *stage, Diagnostic *diagnostic)
 {
+    if (history->logged && !stage)
+        return logged_default_step(history);
     int step = history_find(history, stage ? stage : "fusion");
     if (step >= 0 || !stage)
         return step >= 0 ? step : history->steps.count - 1;
@@ -276,6 +281,8 @@ int history_choose(const PassHistory *history, const char *stage, Diagnostic *di
 
 const Graph *history_graph(PassHistory *history, int step)
 {
+    if (history->logged)
+        return logged_graph(history, step);
     StepState *state = state_of(history, state_of(history, step)->holder);
     if (!state->graph) {
         Compilation replay;

@@ -18,6 +18,13 @@ static NodeId *list_descendants(const Graph *graph)
 
 NodeId history_follow(PassHistory *history, int from, NodeId node, int to)
 {
+    if (history->logged) {
+        IdList linked = {0};
+        history_links(history, from, node, to, &linked);
+        node = linked.count ? linked.items[0] : 0;
+        vec_free(&linked);
+        return node;
+    }
     if (!history->job.input) {
         for (; node && from < to; from++)
             node = state_of(history, from + 1)->after_of[node];
@@ -112,6 +119,10 @@ static void print_standing(PassHistory *history, int step, NodeId node, Screen *
 
 void history_print_reason(PassHistory *history, int step, NodeId node, Screen *screen)
 {
+    if (history->logged) {
+        logged_print_trail(history, step, node, screen);
+        return;
+    }
     print_standing(history, step, node, screen);
     const FusionReport *report = history_fusion(history);
     NodeId origin = node_first_origin(history_graph(history, step), node);
@@ -123,6 +134,10 @@ void history_print_changes(PassHistory *history, int step, NodeId node, Screen *
 {
     static const char *const verbs[] = {
         [MARK_ADDED] = "made", [MARK_REGROUPED] = "regrouped", [MARK_CHANGED] = "changed"};
+    if (history->logged) {
+        logged_print_trail(history, step, node, screen);
+        return;
+    }
     NodeId last = 0;
     for (int at = 0; at < history->steps.count && !history->steps.items[at].is_code; at++) {
         NodeId own = history_follow(history, step, node, at);
@@ -141,4 +156,12 @@ void history_print_changes(PassHistory *history, int step, NodeId node, Screen *
         screen_newline(screen);
         buffer_free(&text);
     }
+}
+
+void history_print_brief(PassHistory *history, int step, NodeId node, Buffer *out)
+{
+    if (history->logged)
+        buffer_puts(out, history_nodes(history, step)->items[node].name);
+    else
+        torchscript_print_brief(history_graph(history, step), node, out);
 }

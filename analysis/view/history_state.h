@@ -17,6 +17,11 @@ typedef struct {
         *after_of; /* in a log, where ids mean nothing: matches with the step before */
     StageView view;
     bool has_view;
+
+    /* In a logged history. */
+    LoggedNodes nodes;
+    const char *unparsed; /* the text of its graph, until that is asked for */
+    IdList statements;    /* by line of that text */
 } StepState;
 
 typedef struct HistoryState {
@@ -29,9 +34,16 @@ typedef struct HistoryState {
     RewriteIndex rewrites;
     NodeId *descendants; /* in the graph of `report` */
     UserSources sources;
+    int source_step; /* in a logged history, or -1 */
 } HistoryState;
 
 static inline StepState *state_of(const PassHistory *history, int step)
 {
     return &history->state->steps.items[step];
 }
+
+/* What differs in a logged history. */
+const Graph *logged_graph(PassHistory *history, int step);
+int logged_default_step(const PassHistory *history);
+void logged_print_trail(const PassHistory *history, int step, NodeId node, Screen *screen);
+void logged_free_step(StepState *state);

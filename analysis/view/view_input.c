@@ -28,6 +28,10 @@ bool view_input_history(const ViewInput *viewed, const Settings *settings, const
 {
     Job job = job_under(viewed, settings);
     *history = (PassHistory){0};
+    if (viewed->timeline) {
+        history_of_logged(history, viewed->timeline, plan);
+        return true;
+    }
     if (viewed->plan >= 0) {
         plan = run ? plan : viewed->plan;
         return history_observe(history, viewed->log, plan, plan == viewed->plan ? &job : NULL,
@@ -38,7 +42,7 @@ bool view_input_history(const ViewInput *viewed, const Settings *settings, const
                         viewed->name);
     if (run && run->observed)
         return diagnose(diagnostic,
-                        "a log's graphs are opened with --graph N: see irdump --list-graphs");
+                        "this is one graph of the log: without --graph, each compilation opens");
     return history_simulate(history, run ? &run->plans.items[plan].job : &job, viewed->providers,
                             diagnostic);
 }

@@ -9,6 +9,9 @@ typedef struct {
     Log *log;         /* or NULL */
     int plan;         /* of a JIT log, that the options ask for; else -1 */
     StageProviders providers;
+    /* If it is a whole run of torch.compile; else NULL. Its entries then stand for the plans. */
+    const Timeline *timeline;
+    int entry; /* that the options ask for, or -1 */
 } ViewInput;
 
 /* Replays the calls under `settings`, or gives the log's own run, which has plans but no calls.

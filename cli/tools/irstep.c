@@ -20,15 +20,14 @@ static Status run(Command *command)
         return STATUS_ERROR;
     }
     Terminal terminal = {0};
-    Input input = {0};
-    ViewInput viewed;
+    ViewedFile file = {0};
     StepperOptions stepper = {options->stage, command->answer.colored, draw_svg};
     bool ok = command_expect_operands(command, 1, "FILE") &&
               terminal_find(&terminal, &command->diagnostic) &&
-              input_read_for_view(&input, command, options->operands.items[0], &viewed) &&
-              stepper_run(&viewed, &terminal, stepper, &command->notes, &command->diagnostic);
+              input_read_for_view(&file, command, options->operands.items[0]) &&
+              stepper_run(&file.viewed, &terminal, stepper, &command->notes, &command->diagnostic);
     terminal_close(&terminal);
-    input_free(&input);
+    viewed_file_free(&file);
     return ok ? STATUS_FINE : STATUS_ERROR;
 }
 
@@ -40,10 +39,12 @@ int main(int count, char **arguments)
         "step through a tensor graph's passes in the terminal",
         "[OPTION...] FILE",
         "Steps through the passes in the terminal. FILE is a graph or a log, or - for standard input.\n"
-        "Left and Right change the pass, w says why a node did or did not fuse, and ? lists the keys.\n",
+        "Left and Right change the pass, w says why a node did or did not fuse, and ? lists the keys.\n"
+        "A trace, a log or a debug folder of torch.compile opens on its findings and its timeline.\n",
         "  irstep model.ir\n"
         "  irstep --pipeline v1.6 --stage parsed model.ir\n"
-        "  irstep jit.log\n",
+        "  irstep jit.log\n"
+        "  irstep trace_folder\n",
         run};
     (void)count;
     return command_main(&tool, arguments);

@@ -73,18 +73,25 @@ static bool find_focus(Command *command, const Graph *graph, DrawOptions *drawin
 static bool draw(Command *command, const ViewInput *viewed, DrawOptions drawing)
 {
     PassHistory history = {0};
-    bool is_open = view_input_history(viewed, &viewed->job.pipeline.settings, NULL, viewed->plan,
-                                      &history, &command->diagnostic);
+    bool is_open = view_input_history(viewed, &viewed->job.pipeline.settings, NULL,
+                                      viewed->timeline ? viewed->entry : viewed->plan, &history,
+                                      &command->diagnostic);
     int step =
         is_open ? history_choose(&history, command->options.stage, &command->diagnostic) : -1;
+    /* A logged compilation may open at its guards, which are not for drawing. */
+    while (step >= 0 && history.logged && !command->options.stage &&
+           step + 1 < history.steps.count && history.steps.items[step].is_code)
+        step++;
     bool drawn = step >= 0 && find_focus(command, history_graph(&history, step), &drawing);
     if (drawn) {
         const char *stage = command->options.stage;
         const HistoryStep *shown = &history.steps.items[step];
-        drawing.title = context_printf(command->context, "%s, at %s", viewed->name,
-                                       stage           ? stage
-                                       : *shown->stage ? shown->stage
-                                                       : shown->name);
+        stage = stage ? stage : *shown->stage && !history.logged ? shown->stage : shown->name;
+        const char *name = history.logged
+                               ? context_printf(command->context, "%s %s", history.logged->id,
+                                                history.logged->function)
+                               : viewed->name;
+        drawing.title = context_printf(command->context, "%s, at %s", name, stage);
         command_add_notes(command, &history.notes);
         drawn = draw_step(&history, step, drawing, &command->answer.text, &command->notes,
                           &command->diagnostic);
@@ -98,15 +105,19 @@ static Status run(Command *command)
     DrawOptions drawing;
     if (!command_expect_operands(command, 1, "FILE") || !read_options(command, &drawing))
         return STATUS_ERROR;
-    Input input = {0};
-    ViewInput viewed;
-    bool done = input_read_for_view(&input, command, command->options.operands.items[0], &viewed);
+    ViewedFile file = {0};
+    const ViewInput *viewed = &file.viewed;
+    bool done = input_read_for_view(&file, command, command->options.operands.items[0]);
+    drawing.title = viewed->name;
     if (done && wants_report(&command->options))
-        done = report_write(&viewed, command->options.stage, drawing, &command->answer.text,
+        done = report_write(viewed, command->options.stage, drawing, &command->answer.text,
                             &command->notes, &command->diagnostic);
+    else if (done && viewed->timeline && viewed->entry < 0)
+        done = draw_timeline(viewed->timeline, drawing, &command->answer.text, &command->notes,
+                             &command->diagnostic);
     else if (done)
-        done = draw(command, &viewed, drawing);
-    input_free(&input);
+        done = draw(command, viewed, drawing);
+    viewed_file_free(&file);
     return done ? STATUS_FINE : STATUS_ERROR;
 }
 
@@ -119,10 +130,12 @@ int main(int count, char **arguments)
         "[OPTION...] FILE",
         "Draws a graph at any stage, with its fusion groups and the reasons for what is left out.\n"
         "The ending of -o chooses .svg, .png, .dot, or .html for a report of the whole run.\n"
-        "With no -o it prints DOT.\n",
+        "With no -o it prints DOT. Of a trace or a log of torch.compile, it draws the timeline,\n"
+        "and --plan N or --graph N draws one graph.\n",
         "  irviz model.ir -o model.svg\n"
         "  irviz model.ir --focus %gate --depth 3 -o gate.png\n"
-        "  irviz model.ir -o report.html\n",
+        "  irviz model.ir -o report.html\n"
+        "  irviz trace_folder -o run.html\n",
         run};
     (void)count;
     return command_main(&tool, arguments);
