@@ -29,6 +29,12 @@ static bool read_log(Command *command, Operand *operand, Log *log)
 
 static Status check_kernels(Command *command, const Log *log, const KernelReport *report)
 {
+    bool has_failed = log->failures.count > 0;
+    FOR_EACH (other, &log->others)
+        has_failed |= other->failures.count > 0;
+    if (has_failed)
+        return operand_check_log(command, log, "--require-fused",
+                                 "a compilation failed: see irwhy breaks");
     FOR_EACH (boundary, &report->boundaries) {
         if (boundary->reason != REASON_LIBRARY_CALL && boundary->reason != REASON_DEPENDENCY)
             return STATUS_CHECK_FAILED;
@@ -65,6 +71,7 @@ bool why_study_log(LogStudy *study, Command *command, const Topic *question, Ope
     Log *log = &study->log;
     *report = why_begin(command, question);
     log->report = report;
+    log->wanted |= command->options.require_fused ? LOG_COMPILATIONS : 0;
     log->wanted |= report_wants(report, &cache_topic) ? LOG_CACHE : 0;
     log->wanted |= question ? 0 : LOG_TIMING;
     log->wanted |= LOG_COMPILATIONS | (report_wants(report, &fusion_topic) ? LOG_KERNELS : 0) |
