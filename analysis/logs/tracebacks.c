@@ -109,7 +109,9 @@ void traceback_take_line(Traceback *traceback, Processes *processes, const LogLi
         traceback->awaits_frame = true;
     }
     FrameText frame;
-    bool is_frame = is_due && python_frame_at(text, (Slice){0}, &frame);
+    /* Most of a log is the program's own output, so that is passed over quickly. */
+    bool may_be_frame = traceback->is_open || strstr(text.start, ".py");
+    bool is_frame = is_due && may_be_frame && python_frame_at(text, (Slice){0}, &frame);
     Slice name = is_due ? error_name_in(text) : (Slice){0};
     if (!traceback->is_open && !start && !is_frame &&
         !(name.length && error_is_the_compilers(name, text)))
