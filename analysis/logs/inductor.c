@@ -5,7 +5,7 @@
 #include "analysis/logs/inductor_reader.h"
 #include "analysis/report/report.h"
 
-enum { KEPT_LIMIT = 600000, GRAPH_COST = 200 };
+enum { KEPT_LIMIT = 1200000, GRAPH_COST = 200 };
 
 static const struct {
     InductorSections section;

@@ -164,8 +164,8 @@ void inductor_log_free(InductorLog *log);
 const SchedulerBuffer *inductor_buffer(const InductorGraph *graph, const char *name); /* or NULL */
 int inductor_node_place(const InductorGraph *graph, Slice name);                      /* or -1 */
 const Origin *inductor_origin(const InductorGraph *graph, const char *name);          /* or NULL */
-/* Appends the distinct lines that a group's nodes come from, in order. The user's own leave out a
- * library's. */
+/* Appends the distinct lines that a group's nodes come from, in order. Where they are all a
+ * library's, the user's line that calls it comes first, if it is known. */
 void inductor_group_lines(const InductorGraph *graph, const SchedulerGroup *group,
                           StringList *locations);
 /* For a graph's file in a debug folder, a file beside it that has its kernels; else NULL. */

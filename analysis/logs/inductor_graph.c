@@ -76,16 +76,19 @@ void inductor_group_lines(const InductorGraph *graph, const SchedulerGroup *grou
     Map seen = {0};
     FOR_EACH (place, &group->nodes) {
         const SchedulerNode *node = &graph->nodes.items[*place];
-        add_location(&seen, lists, node->line.location);
         FOR_EACH (name, &node->origins) {
             const Origin *origin = inductor_origin(graph, *name);
             add_location(&seen, lists, origin ? origin->line.location : NULL);
         }
     }
-    StringList *chosen = &lists[lists[0].count == 0];
-    vec_sort(chosen, compare_locations);
-    FOR_EACH (location, chosen)
-        vec_push(locations, *location);
+    bool is_all_library = lists[0].count == 0;
+    FOR_EACH (place, &group->nodes)
+        add_location(&seen, lists, graph->nodes.items[*place].line.location);
+    for (int i = 0; i <= is_all_library; i++) {
+        vec_sort(&lists[i], compare_locations);
+        FOR_EACH (location, &lists[i])
+            vec_push(locations, *location);
+    }
     vec_free(&lists[0]);
     vec_free(&lists[1]);
     map_free(&seen);

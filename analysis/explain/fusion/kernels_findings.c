@@ -42,6 +42,18 @@ static int print_fallbacks(const KernelReport *report, const Boundary *first, Bu
     return count;
 }
 
+/* A finding stands at the user's line, which may only call the library that has the operator. */
+static void add_inner_line(Context *context, const Boundary *boundary, Finding *finding)
+{
+    const SchedulerNode *node = boundary->node;
+    const Origin *origin =
+        node->origins.count ? inductor_origin(boundary->graph, node->origins.items[0]) : NULL;
+    if (origin && origin->line.location && origin->line.location != node->line.location)
+        vec_push(&finding->details,
+                 context_printf(context, "It is called at %s",
+                                words_place(context, origin->line.location, ".")));
+}
+
 static void describe(Finding *finding)
 {
     const KernelReport *report = finding->section->analysis;
@@ -65,6 +77,8 @@ static void describe(Finding *finding)
     finding->extent = finding->cost.bytes > 0 ? words_bytes(context, finding->cost.bytes) : NULL;
     finding->verdict = "not fused";
     finding->message = boundary->message;
+    if (is_fallback(boundary))
+        add_inner_line(context, boundary, finding);
     if (boundary->detail && !(report->is_brief && is_fallback(boundary)))
         vec_push(&finding->details, boundary->detail);
     if (boundary->raw)
@@ -120,6 +134,7 @@ static const Boundary *find_mendable(const KernelReport *kernels)
 static Finding *add_to_tally(Tally *tally, const KernelReport *kernels, const Boundary *boundary,
                              Report *report)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every finding has its tally */
     Finding *finding = &report->findings.items[tally->finding];
     if (tally->graph != boundary->graph)
         *tally =
@@ -159,7 +174,6 @@ static void add_boundaries(const KernelReport *kernels, Section *section, Report
                                  .tier = tier(boundary), .key = reason_key(boundary->reason),
                                  .line = boundary->node->line, .compilation = boundary->graph->id});
         }
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new entry's number is 0 */
         Finding *finding =
             add_to_tally(&tallies.items[place->number - 1], kernels, boundary, report);
         if (report->facts)
