@@ -43,14 +43,15 @@ static Slice first_comment(const char *text)
     return text_between(slice_of(text), "# File: ", "\n");
 }
 
-/* A forward graph comes before its backward one. */
+/* Its forward graph. Only a backward one takes tangents. */
 static const Artifact *graph_of(const Log *log, const LoggedCompilation *compilation,
                                 ArtifactKind kind)
 {
     FOR_EACH (place, &compilation->artifacts) {
         const Artifact *artifact = &log->artifacts->all.items[*place];
-        if (artifact->kind == kind)
-            return artifact->text && !artifact->is_cut ? artifact : NULL;
+        if (artifact->kind == kind && artifact->text && !artifact->is_cut &&
+            !strstr(artifact->text, " tangents_1"))
+            return artifact;
     }
     return NULL;
 }

@@ -151,7 +151,14 @@ static bool starts_another(const Log *log, const LoggedCompilation *compilation,
             (kind == ARTIFACT_GUARDS || !has_artifact(log, compilation, ARTIFACT_DYNAMO)));
 }
 
-/* Gives its place, or -1 if there is no room for its text. */
+/* A trace always has Dynamo's graphs. Text and debug folders may have only later ones. */
+static bool is_wanted(const Log *log, ArtifactKind kind)
+{
+    return !(log->wanted & LOG_FIRST_GRAPHS) || kind == ARTIFACT_DYNAMO ||
+           (kind >= ARTIFACT_AOT && !log_has_channel(log, "trace"));
+}
+
+/* Gives its place, or -1 if its text is not to be kept. */
 static int open_artifact(Log *log, int writer, const char *id, double time, Artifact artifact)
 {
     LogArtifacts *kept = log->artifacts;
@@ -172,6 +179,8 @@ static int open_artifact(Log *log, int writer, const char *id, double time, Arti
     }
     vec_push(&compilation->artifacts, kept->all.count);
     vec_push(&kept->all, artifact);
+    if (!is_wanted(log, artifact.kind))
+        return -1;
     kept->has_left_out |= kept->bytes >= BYTE_LIMIT;
     return kept->bytes < BYTE_LIMIT ? kept->all.count - 1 : -1;
 }

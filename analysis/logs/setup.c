@@ -1,7 +1,11 @@
 #include "analysis/logs/setup.h"
 
+#include <sys/stat.h>
+
+#include "ir/file.h"
 #include "ir/hash.h"
 #include "ir/text/json.h"
+#include "ir/unpack.h"
 
 enum { FACTS_KEPT = 8192, VALUES_KEPT = 8, CONFIGS_READ = 256, SCRIPT_TOP = 16 << 10 };
 
@@ -159,12 +163,34 @@ static void drop_script(void *state, const TraceRecord *record)
     buffer_free(script_of(state, record));
 }
 
-/* A debug folder has its settings only in such scripts. */
+static void read_script_file(Log *log, const char *path)
+{
+    Context *own = context_new(); /* so that the file is not taken for an input */
+    Diagnostic ignored;
+    LogLines lines = {0};
+    FILE *file = unpack_open(own, path, &ignored);
+    if (file && log_lines_open(&lines, file, path, &ignored)) {
+        Slice text = log_lines_peek(&lines);
+        text.length = MIN(text.length, SCRIPT_TOP);
+        for (Slice line; text_take_line(&text, &line);)
+            read_script_line(log->setup, log->context, slice_trim(line), true);
+    }
+    log_lines_close(&lines);
+    context_free(own);
+}
+
+/* A debug folder has its settings only in such a script, beside each graph's code. */
 static void read_line(void *state, const LogLine *line)
 {
+    static const char code[] = "output_code.py";
     Log *log = ((SetupReader *)state)->log;
-    if (!line->is_trace && !line->level && strstr(log->file, "fx_graph_runnable"))
-        read_script_line(log->setup, log->context, line->text, true);
+    if (line->number != 1 || !path_ends_with(log->file, code))
+        return;
+    const char *path = context_printf(log->context, "%.*sfx_graph_runnable.py",
+                                      (int)(strlen(log->file) - strlen(code)), log->file);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        read_script_file(log, path);
 }
 
 static void *begin(Log *log)
