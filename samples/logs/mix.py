@@ -7,7 +7,7 @@ torch._dynamo.config.recompile_limit = 3 if EDITED else 8
 
 
 @torch.compile(backend="eager")
-def gate(x, bias):
+def gate(x: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
     h = x.cos() + bias
     if EDITED:
         return torch.sigmoid(h).mean(0)
@@ -15,14 +15,14 @@ def gate(x, bias):
 
 
 @torch.compile(backend="eager")
-def shift(x, tag):
+def shift(x: torch.Tensor, tag: str) -> torch.Tensor:
     if EDITED:
         return x + len(tag)
     return x + 1
 
 
 @torch.compile(backend="eager")
-def report(x):
+def report(x: torch.Tensor) -> torch.Tensor:
     if not EDITED:
         print("reporting")
     return x * 2

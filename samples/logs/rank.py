@@ -8,12 +8,12 @@ if os.environ.get("COUNT_NODES"):
 
 
 @torch.compile
-def embed(x, w):
+def embed(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
     return x @ w
 
 
 @torch.compile
-def score(h, items):
+def score(h: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
     return h @ items.t()
 
 

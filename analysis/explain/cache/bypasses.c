@@ -33,10 +33,10 @@ static const struct {
      SUBCLASS("CustomGraphPass"), 6},
     {"_pre_fusion_custom_pass", "custom-pass",
      "torch._inductor.config._pre_fusion_custom_pass has no uuid() to stand for it in the key",
-     SUBCLASS("CustomSchedulerPass"), 16},
+     SUBCLASS("CustomSchedulerPass"), 13},
     {"_post_fusion_custom_pass", "custom-pass",
      "torch._inductor.config._post_fusion_custom_pass has no uuid() to stand for it in the key",
-     SUBCLASS("CustomSchedulerPass"), 16},
+     SUBCLASS("CustomSchedulerPass"), 13},
     {"_fuse_ddp_communication_pass", "custom-pass",
      "one of torch._inductor.config._fuse_ddp_communication_passes has no uuid() to stand for it "
      "in the key",
