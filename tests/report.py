@@ -8,7 +8,7 @@ from pathlib import Path
 
 from browser import Page, new_page
 from harness import ROOT, Build, Job, Outcome, Status
-from runs import SCORER, chain, write_run
+from runs import SCORER, chain, record, write_run
 
 SAMPLES = ROOT / "samples"
 CELL = [SAMPLES / "cell.ir", "--calls", SAMPLES / "cell.calls"]
@@ -141,6 +141,33 @@ def follows_a_line_to_its_kernel_and_back(page: Page, show: Show, scratch: Path)
     assert "aten.mm" in page.text("#text .selected") and "mm" in page.text("#drawing .selected")
 
 
+def follows_a_node_into_triton(page: Page, show: Show, scratch: Path) -> None:
+    captured = [
+        *chain(0)[:2],
+        "        # File: net.py:15 in rotate, code: pairs = ...",
+        "        unflatten = v0.unflatten(-1, (-1, 2))",
+        "        pairs = torch.view_as_complex(unflatten)",
+        "        return (pairs,)",
+    ]
+    lowered = (ROOT / "tests/fixtures/inductor/gpu.trace.log").read_text()
+    (scratch / "gpu.log").write_text(
+        record(0, "dynamo_output_graph", {}, 0, captured).replace(
+            " 7 ", f" {lowered.split()[2]} ", 1
+        )
+        + lowered
+    )
+    show(scratch / "gpu.log", "--plan", "0")
+    page.click(".line", "pairs = torch")
+    assert trail(page)["kernels"] == "torch.ops.aten.view_as_complex.default"
+    page.click(".line", "v0.unflatten")
+    assert trail(page)["post-grad"] == "view"
+    page.click("#trail button", "triton_poi_fused_relu_view_view_as_complex_0")
+    marked = page.ask(
+        "[...document.querySelectorAll('#text .selected')].map((line) => line.textContent)"
+    )
+    assert marked.count("tl.store(") == 1 and ".run(" in marked
+
+
 def each_rank_has_a_lane(page: Page, show: Show, scratch: Path) -> None:
     show(ROOT / "tests/fixtures/tagger_ranks")
     assert page.count(".track") == page.count("#lane option") == 2
@@ -192,6 +219,7 @@ CHECKS = [
     names_stay_text,
     a_finding_leads_to_its_compilation,
     follows_a_line_to_its_kernel_and_back,
+    follows_a_node_into_triton,
     each_rank_has_a_lane,
     an_unreadable_graph_is_text,
     a_large_run_says_what_is_left_out,

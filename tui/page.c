@@ -102,7 +102,7 @@ void page_add_screen(Page *page, const Screen *screen, int width)
     for (size_t at = 0, length = 0; at < text.length; at += length + 1) {
         length = strcspn(text.data + at, "\n");
         text.data[at + length] = '\0';
-        add_wrapped(page, text.data + at, inks.data + at, width);
+        add_wrapped(page, text.data + at, buffer_text(&inks) + at, width);
     }
     buffer_free(&text);
     buffer_free(&inks);

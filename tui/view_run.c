@@ -145,6 +145,16 @@ static void move_by_item(Page *page, int direction)
     page_move_to(page, row);
 }
 
+static Place place_of_line(const PassHistory *history, const char *line)
+{
+    int source = history_find(history, "source");
+    for (NodeId node = 1; source >= 0 && node < history_nodes(history, source)->count; node++) {
+        if (strcmp(history_nodes(history, source)->items[node].name, line) == 0)
+            return (Place){source, node};
+    }
+    return (Place){0};
+}
+
 static void open_row(Stepper *stepper, ViewId view)
 {
     const Row *row = page_current(&stepper->pages[view]);
@@ -159,8 +169,10 @@ static void open_row(Stepper *stepper, ViewId view)
     stepper_discard(stepper_adopt(stepper, history, entry));
     stepper->lane = history->logged->lane;
     int step = passage && passage->step ? history_find(history, passage->step) : -1;
-    if (step >= 0)
-        browse_open_at(stepper, step);
+    step = step < 0 ? stepper->browsing.step : step;
+    if (passage && passage->line && history_nodes(history, step)->count)
+        stepper->browsing.anchor = place_of_line(history, passage->line);
+    browse_open_at(stepper, step);
     stepper_open(stepper, VIEW_PASSES);
 }
 

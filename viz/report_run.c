@@ -19,6 +19,7 @@ static void add_findings(const Timeline *timeline, const int *rows, cJSON *findi
         if (passage->entry >= 0 && rows[passage->entry])
             cJSON_AddNumberToObject(item, "entry", rows[passage->entry] - 1);
         json_add_text(item, "step", passage->step);
+        json_add_text(item, "line", passage->line);
     }
     vec_free(&passages);
 }

@@ -15,10 +15,15 @@ function addTags(parent, entry) {
   if (entry.cache) add(parent, "span", "tag", entry.cache);
 }
 
-function makeOpener(button, entry, step) {
+function makeOpener(button, entry, step, line) {
   button.disabled = entry.history === undefined;
   if (button.disabled) button.title += `\nLeft out: irviz --plan ${entry.number} adds it`;
-  button.onclick = () => openEntry(entry, true, step);
+  button.onclick = () => {
+    openEntry(entry, true, step);
+    const source = state.history.steps.findIndex(({ name }) => name === "source");
+    const node = state.history.steps[source]?.view.nodes.findIndex(([name]) => name === line);
+    if (node > 0) follow({ step: source, node });
+  };
 }
 
 function addBar(track, entry, kind, start, seconds) {
@@ -97,7 +102,7 @@ function showRun() {
 function linkFinding(section, finding) {
   const entry = report.run.entries[finding.entry];
   const where = laneName(entry) ? ` in ${laneName(entry)}` : "";
-  makeOpener(add(section, "button", "", `Open ${entryName(entry)}${where}`), entry, finding.step);
+  makeOpener(add(section, "button", "", `Open ${entryName(entry)}${where}`), entry, finding.step, finding.line);
 }
 
 function showHeading(entry) {

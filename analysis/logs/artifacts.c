@@ -5,7 +5,7 @@
 #include "ir/file.h"
 #include "ir/text/json.h"
 
-enum { COMPILATION_LIMIT = 20000, STEP_LIMIT = 1000, BYTE_LIMIT = 64 << 20, DAY = 24 * 60 * 60 };
+enum { COMPILATION_LIMIT = 20000, STEP_LIMIT = 1000, BYTE_LIMIT = 64 << 20 };
 
 /* By how a graph's title starts. */
 static const struct {
@@ -88,8 +88,8 @@ static const char *folder_id(Context *context, const char *path)
 /* A log has only the time of day, so a step back of many hours is a step past midnight. */
 static double time_near(double time, double known)
 {
-    while (time > 0 && known - time > DAY / 2.0)
-        time += DAY;
+    while (time > 0 && known - time > DAY_SECONDS / 2.0)
+        time += DAY_SECONDS;
     return time;
 }
 
@@ -326,7 +326,7 @@ static void read_backward_end(void *state, const TraceRecord *record)
     double seconds = cJSON_GetNumberValue(json_member(record->body, "duration_us")) / 1e6;
     if (!(seconds > 0))
         seconds = cJSON_GetNumberValue(json_member(record->body, "inductor_compile_time_s"));
-    if (!compilation || !(seconds > 0 && seconds < DAY) ||
+    if (!compilation || !(seconds > 0 && seconds < DAY_SECONDS) ||
         cJSON_IsTrue(json_member(record->body, "is_runtime")))
         return;
     compilation->backward_end = time_near(record->time, compilation->start);

@@ -46,7 +46,7 @@ typedef struct LogArtifacts {
     bool has_left_out;
 } LogArtifacts;
 
-enum { ARTIFACT_SIZE_LIMIT = 8 << 20 };
+enum { ARTIFACT_SIZE_LIMIT = 8 << 20, DAY_SECONDS = 24 * 60 * 60 };
 
 /* For the reader that finds graphs. Gives the place to close, or -1 if the text is not wanted. */
 int artifacts_open_graph(Log *log, const LoggedGraph *graph, int number, double time);

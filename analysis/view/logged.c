@@ -138,6 +138,7 @@ static void add_artifact(Maker *maker, int place, bool backward)
     int step = history->steps.count - 1;
     if (artifact->text && kind == ARTIFACT_CODE)
         logged_fill_kernels(&maker->shared, artifact->text, backward,
+                            step_or_none(maker, maker->early[0]),
                             step_or_none(maker, maker->post_grad), state);
     else if (artifact->text)
         logged_fill_graph(&maker->shared, artifact, place, backward, state);
@@ -160,7 +161,9 @@ static void apply_mapping(Maker *maker, const char *json)
 static Slice body_of(const char *text)
 {
     Slice body = text_between(slice_of(text ? text : ""), "def forward(", "# graph id:");
-    return body.length ? slice_trim(body) : body;
+    while (body.length && strchr(" \n", slice_end(body)[-1]))
+        body.length--;
+    return body;
 }
 
 static bool is_same(const char *first, const char *second)

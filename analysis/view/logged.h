@@ -31,8 +31,6 @@ void logged_add_id(IdList *list, int32_t id);
 void logged_add_ids(IdList *list, const IdList *more);
 /* Its node in the source step, which is added if it is new. */
 NodeId logged_source_line(LoggedSteps *steps, QuotedLine line);
-/* net.py:12 for /home/me/net.py:12 */
-const char *logged_short_place(const char *location);
 /* Has a map from each name among the step's nodes to the last node of that name. */
 Map logged_index(const StepState *state);
 
@@ -46,6 +44,6 @@ void logged_fill_source(LoggedSteps *steps, StepState *state);
 /* logged_guards.c. The text may be NULL. */
 void logged_fill_guards(LoggedSteps *steps, const char *text, StepState *state);
 
-/* logged_kernels.c. The graph may be NULL. */
+/* logged_kernels.c. Either graph may be NULL. */
 void logged_fill_kernels(LoggedSteps *steps, const char *text, bool is_backward,
-                         const StepState *post_grad, StepState *state);
+                         const StepState *dynamo, const StepState *post_grad, StepState *state);

@@ -12,14 +12,6 @@ typedef struct {
     int margin;  /* the indent of its outermost def, or -1 */
 } Skimmer;
 
-const char *logged_short_place(const char *location)
-{
-    const char *name = location;
-    for (const char *at = location; *at; at++)
-        name = *at == '/' || *at == '\\' ? at + 1 : name;
-    return name;
-}
-
 NodeId logged_source_line(LoggedSteps *steps, QuotedLine line)
 {
     const char *location = line.place.location;
@@ -103,7 +95,7 @@ static void take_comment(Skimmer *skimmer, int indent, Slice text)
     skimmer->line = logged_source_line(skimmer->steps, line);
     Slice remark = text_between(head, "", "File: ");
     logged_printf(skimmer->state, 0, "%*s%.*s%s  %s", indent, "", (int)remark.length, remark.start,
-                  logged_short_place(line.place.location), line.place.code ? line.place.code : "");
+                  words_short_place(line.place.location), line.place.code ? line.place.code : "");
 }
 
 /* `;  x = y = None` */
@@ -212,7 +204,7 @@ void logged_fill_source(LoggedSteps *steps, StepState *state)
     FOR_EACH (line, &steps->lines) {
         const char *location = line->place.location, *colon = strrchr(location, ':');
         NodeId node =
-            logged_add_node(state, (LoggedNode){logged_short_place(location), line->place.code});
+            logged_add_node(state, (LoggedNode){words_short_place(location), line->place.code});
         logged_add_id(&state->nodes.items[node].lines, node);
         vec_push(&listed, (SortedLine){colon ? slice_between(location, colon) : slice_of(location),
                                        colon ? strtol(colon + 1, NULL, 10) : 0, node});

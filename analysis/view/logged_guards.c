@@ -148,7 +148,7 @@ static Slice condition_of(Slice line)
 static const char *place_comment(Context *context, const char *location)
 {
     return location && !python_is_library(slice_of(location))
-               ? context_printf(context, "  # %s", logged_short_place(location))
+               ? context_printf(context, "  # %s", words_short_place(location))
                : "";
 }
 

@@ -16,31 +16,60 @@ typedef struct {
     Map post_grad;  /* by name: a LoggedNode */
 } CodeReader;
 
-/* The lines of comment just above a line go with it. */
+/* The comment above a call goes with it, and so does a Triton launch's choice of stream. */
 static void claim(CodeReader *reader, int line, NodeId node)
 {
     do {
         reader->owners[line--] = node;
-    } while (line >= 0 && *slice_trim(reader->lines.items[line]).start == '#');
+    } while (line >= 0 && (*slice_trim(reader->lines.items[line]).start == '#' ||
+                           slice_find(reader->lines.items[line], " = get_raw_stream(")));
 }
 
-/* NAME = async_compile.triton('NAME', ''' ... ''') */
+/* The kernel that a line defines: NAME = async_compile.cpp(, async_compile.triton('NAME', or under
+ * Triton's decorator def NAME(. Or empty. */
+static Slice defined_name(const CodeReader *reader, int line)
+{
+    Slice text = reader->lines.items[line];
+    bool is_jitted = line && starts_with(reader->lines.items[line - 1].start, "@triton.jit");
+    bool is_named = text_take(&text, "async_compile.triton('") ||
+                    (is_jitted && text_take(&text, "def ") && *text.start != '_');
+    Slice name = {text.start, strspn(text.start, NAME_CHARACTERS)};
+    return is_named || starts_with(slice_end(name), " = async_compile.") ? name : (Slice){0};
+}
+
+/* Past the string or the function that starts at that line. */
+static int definition_end(const CodeReader *reader, int line)
+{
+    const Slice *lines = reader->lines.items;
+    int end = line + 1, count = reader->lines.count;
+    if (starts_with(lines[line].start, "def ")) {
+        for (int at = end; at < count && (!lines[at].length || *lines[at].start == ' '); at++)
+            end = lines[at].length ? at + 1 : end;
+        return end;
+    }
+    while (slice_find(lines[line], "'''") && end < count && !slice_find(lines[end++], "'''")) {
+    }
+    return end;
+}
+
+/* One may start well above its name, at Inductor's comment on it. */
 static void find_definitions(CodeReader *reader)
 {
-    NodeId open = 0;
-    for (int line = 0; line < reader->lines.count; line++) {
-        Slice text = reader->lines.items[line];
-        Slice name = {text.start, strspn(text.start, NAME_CHARACTERS)};
-        if (open) {
-            reader->owners[line] = open;
-            open = slice_find(text, "'''") ? 0 : open;
-        } else if (name.length && starts_with(slice_end(name), " = async_compile.")) {
-            NodeId node = logged_add_node(reader->state,
-                                          (LoggedNode){text_keep(reader->steps->context, name)});
-            map_insert(&reader->kernels, name.start, name.length)->number = node;
-            claim(reader, line, node);
-            open = slice_find(text, "'''") ? node : 0;
+    for (int line = 0, start = -1; line < reader->lines.count;) {
+        Slice name = defined_name(reader, line);
+        start = starts_with(reader->lines.items[line].start, "# kernel path:") ? line : start;
+        if (!name.length) {
+            line++;
+            continue;
         }
+        MapEntry *kernel = map_insert(&reader->kernels, name.start, name.length);
+        if (!kernel->number)
+            kernel->number = logged_add_node(reader->state,
+                                             (LoggedNode){text_keep(reader->steps->context, name)});
+        int end = definition_end(reader, line);
+        for (line = start < 0 ? line : start; line < end; line++)
+            reader->owners[line] = (NodeId)kernel->number;
+        start = -1;
     }
 }
 
@@ -151,7 +180,77 @@ static void link_calls(CodeReader *reader, const InductorGraph *graph, const IdL
     free(launched);
 }
 
-/* The imports before the first kernel and the benchmark after the last call are the same in all. */
+/* The node of that name, if it has a line that `lines` has too: a name alone may be another's. */
+static LoggedNode *node_among(const Map *index, Slice name, const IdList *lines)
+{
+    const MapEntry *entry = name.length ? map_find(index, name.start, name.length) : NULL;
+    LoggedNode *node = entry ? (LoggedNode *)entry->pointer : NULL;
+    FOR_EACH (line, lines) {
+        if (node && node->lines.count && node->lines.items[0] == *line)
+            return node;
+    }
+    return NULL;
+}
+
+static Slice take_name(Slice *names)
+{
+    Slice name = {names->start, MIN(strspn(names->start, NAME_CHARACTERS), names->length)};
+    *names = slice_between(slice_end(name), slice_end(*names));
+    names->length = text_take(names, ", ") ? names->length : 0;
+    return name;
+}
+
+/* #   h => mul, add */
+static void read_node_mapping(const CodeReader *reader, const Map *captured, Slice text)
+{
+    Slice origin = text_between(text, "#   ", " => ");
+    for (Slice names = text_between(text, " => ", "\n"); names.length;) {
+        Slice name = take_name(&names);
+        const MapEntry *entry = map_find(&reader->post_grad, name.start, name.length);
+        const LoggedNode *made = entry ? entry->pointer : NULL;
+        LoggedNode *node = made ? node_among(captured, origin, &made->lines) : NULL;
+        if (node)
+            logged_add_ids(&node->identities, &made->identities);
+    }
+}
+
+/* A library call's list has what feeds it too, so it only tells anything where it has one name. */
+static void read_source_nodes(const CodeReader *reader, const Map *captured, Slice names,
+                              LoggedNode *kernel)
+{
+    bool is_generated = map_find(&reader->kernels, kernel->name, strlen(kernel->name));
+    if (!is_generated && slice_find(names, ","))
+        return;
+    while (names.length) {
+        LoggedNode *node = node_among(captured, take_name(&names), &kernel->lines);
+        if (!node || node->identities.count != 1) /* it has a better link already */
+            continue;
+        if (is_generated)
+            logged_add_id(&kernel->identities, node->identities.items[0]);
+        else
+            logged_add_ids(&node->identities, &kernel->identities);
+    }
+}
+
+/* Inductor's comments say which of Dynamo's nodes the work came from: for Triton node by node, and
+ * otherwise only for a whole call. */
+static void link_captured(const CodeReader *reader, const StepState *dynamo)
+{
+    Map captured = logged_index(dynamo);
+    FOR_EACH (line, &reader->lines) {
+        if (starts_with(line->start, "#   ") && slice_find(*line, " => "))
+            read_node_mapping(reader, &captured, *line);
+    }
+    for (int line = 0; line < reader->lines.count; line++) {
+        Slice names = text_between(reader->lines.items[line], " Source Nodes: [", "]");
+        if (names.length && reader->owners[line])
+            read_source_nodes(reader, &captured, names,
+                              &reader->state->nodes.items[reader->owners[line]]);
+    }
+    map_free(&captured);
+}
+
+/* The imports, and the benchmark after the last call, are the same in all. */
 static void print_code(const CodeReader *reader)
 {
     int first = 0;
@@ -165,6 +264,8 @@ static void print_code(const CodeReader *reader)
         if (!node && (starts_with(text.start, "def get_args(") ||
                       starts_with(text.start, "def benchmark_compiled_module(")))
             break;
+        if (starts_with(text.start, "import ") || starts_with(text.start, "from "))
+            continue;
         if (text.length || !follows_blank)
             logged_printf(reader->state, node, "%.*s", (int)text.length, text.start);
         follows_blank = !text.length;
@@ -172,7 +273,7 @@ static void print_code(const CodeReader *reader)
 }
 
 void logged_fill_kernels(LoggedSteps *steps, const char *text, bool is_backward,
-                         const StepState *post_grad, StepState *state)
+                         const StepState *dynamo, const StepState *post_grad, StepState *state)
 {
     CodeReader reader = {steps, state, .post_grad = logged_index(post_grad)};
     for (Slice rest = slice_of(text), line; text_take_line(&rest, &line);)
@@ -183,6 +284,8 @@ void logged_fill_kernels(LoggedSteps *steps, const char *text, bool is_backward,
     const InductorGraph *graph = find_graph(&reader, is_backward, &lines);
     if (graph)
         link_calls(&reader, graph, &lines);
+    if (!is_backward)
+        link_captured(&reader, dynamo);
     print_code(&reader);
     vec_free(&lines);
     vec_free(&reader.lines);

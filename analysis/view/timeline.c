@@ -14,6 +14,14 @@ static const char *const endings[] = {
     [OUTCOME_UNFINISHED] = "unfinished",
 };
 
+const char *words_short_place(const char *location)
+{
+    const char *name = location;
+    for (const char *at = location; *at; at++)
+        name = *at == '/' || *at == '\\' ? at + 1 : name;
+    return name;
+}
+
 const char *words_duration(Context *context, double seconds)
 {
     int whole = (int)MIN(seconds, 1e9);
@@ -271,6 +279,7 @@ void timeline_make(Timeline *timeline, const Log *log, Report *report)
     vec_free(&processes);
     vec_free(&writers);
     vec_free(&names);
+    timeline_add_caches(timeline);
     report_rank(report);
 }
 
@@ -328,11 +337,13 @@ Passages timeline_passages(const Timeline *timeline)
             continue;
         const Topic *topic = finding->section->topic;
         report_print_finding(report, finding, &screen);
-        add_passage(context, &passages, &screen,
-                    (Passage){.entry = timeline_entry_of(timeline, finding),
-                              topic == &fusion_topic   ? "kernels"
-                              : topic == &breaks_topic ? "guards"
-                                                       : NULL});
+        add_passage(
+            context, &passages, &screen,
+            (Passage){.entry = timeline_entry_of(timeline, finding),
+                      topic == &fusion_topic   ? "kernels"
+                      : topic == &breaks_topic ? "guards"
+                                               : NULL,
+                      finding->line.location ? words_short_place(finding->line.location) : NULL});
     }
     report_print_closing(report, &screen);
     add_passage(context, &passages, &screen, (Passage){.entry = -1});

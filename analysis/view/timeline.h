@@ -39,12 +39,14 @@ typedef struct {
 /* The log was read with LOG_ARTIFACTS, and the report is its overview. */
 void timeline_make(Timeline *timeline, const Log *log, Report *report);
 void timeline_free(Timeline *timeline);
+void timeline_add_caches(Timeline *timeline); /* a part of making it */
 
 /* A part of the overview: its opening, one finding, or its closing. */
 typedef struct {
     const char *text; /* a Screen's, in colour */
     int entry;        /* that shows it best, or -1 */
     const char *step; /* of that entry's history, or NULL */
+    const char *line; /* to follow there, as its source step names it: net.py:12; or NULL */
 } Passage;
 
 typedef VEC(Passage) Passages;
@@ -57,5 +59,7 @@ const char *timeline_duration(const Timeline *timeline, const TimelineEntry *ent
 /* All the entries, those most worth the room first: `first` unless it is -1, those that findings
  * lead to, and then the slowest of what is no repeat. */
 IdList timeline_by_interest(const Timeline *timeline, int first);
+/* net.py:12 for /home/me/net.py:12 */
+const char *words_short_place(const char *location);
 /* "3.2 s", "1:05:00" */
 const char *words_duration(Context *context, double seconds);

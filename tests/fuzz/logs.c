@@ -1,7 +1,7 @@
 /* The readers of logs, and each answer that is made from what they read. */
 #include "analysis/logs/jit.h"
 #include "cli/dump_log.h"
-#include "cli/why.h"
+#include "cli/input_view.h"
 #include "tests/fuzz/fuzz.h"
 
 static Status list_graphs(Command *command, Operand *operand)
@@ -67,6 +67,31 @@ static bool ask(Probe *probe, Status (*question)(Command *, Operand *))
     return done;
 }
 
+/* Each step of the first compilations, with its last node followed through the others. */
+static void view_run(Probe *probe)
+{
+    enum { OPENED = 4 };
+    ViewedFile file = {0};
+    if (input_read_for_view(&file, &probe->command, probe_path(probe)) && file.viewed.timeline) {
+        Passages passages = timeline_passages(&file.timeline);
+        vec_free(&passages);
+    }
+    for (int entry = 0; entry < MIN(file.timeline.entries.count, OPENED); entry++) {
+        PassHistory history;
+        Screen screen = {0};
+        history_of_logged(&history, &file.timeline, entry);
+        for (int step = 0; step < history.steps.count; step++) {
+            history_graph(&history, step);
+            if (history_nodes(&history, step)->count)
+                history_print_reason(&history, step, history_nodes(&history, step)->count - 1,
+                                     &screen);
+        }
+        buffer_free(&screen.text);
+        history_free(&history);
+    }
+    viewed_file_free(&file);
+}
+
 bool fuzz_logs(Probe *probe)
 {
     bool done = ask(probe, read_steps);
@@ -80,5 +105,6 @@ bool fuzz_logs(Probe *probe)
         done &= ask(probe, why_cache_against_itself);
     }
     probe->command.options.json = false;
+    view_run(probe);
     return ask(probe, why_breaks) && done;
 }
