@@ -55,10 +55,11 @@ static bool add_findings(Command *command, Log *log, KernelReport *kernels, Repo
         kernels_findings(kernels, report);
     else if (report->question == &fusion_topic)
         return false;
+    if (!report->question)
+        run_summarise(log, report);
     if (report->question != &fusion_topic)
         log_findings(log, report);
     if (!report->question) {
-        run_summarise(log, report);
         unrolled_findings(log, report);
         cache_findings(log, report);
     }
@@ -71,7 +72,6 @@ bool why_study_log(LogStudy *study, Command *command, const Topic *question, Ope
     Log *log = &study->log;
     *report = why_begin(command, question);
     log->report = report;
-    log->wanted |= command->options.require_fused ? LOG_COMPILATIONS : 0;
     log->wanted |= report_wants(report, &cache_topic) ? LOG_CACHE : 0;
     log->wanted |= question ? 0 : LOG_TIMING;
     log->wanted |= LOG_COMPILATIONS | (report_wants(report, &fusion_topic) ? LOG_KERNELS : 0) |

@@ -63,13 +63,13 @@ static const char *printable(Context *context, Slice text)
     return context_take(context, &out);
 }
 
-static void name_from_envelope(Context *context, const char *text, LoggedGraph *graph)
+static void name_from_envelope(Context *context, const char *text, int resets, LoggedGraph *graph)
 {
     cJSON *envelope = cJSON_Parse(text);
     const cJSON *kind = envelope ? envelope->child : NULL;
     const char *name = json_string(kind, "name");
     graph->title = printable(context, slice_of(name ? name : kind ? kind->string : ""));
-    const char *id = trace_record_id(context, envelope);
+    const char *id = trace_record_id(context, envelope, resets);
     int rank = trace_int(envelope, "rank");
     graph->id = id ? id : graph->id;
     graph->rank = rank >= 0 ? rank : graph->rank;
@@ -99,7 +99,7 @@ static void open_graph(Log *log, Stream *stream, const LogLine *line, const char
     if (line->id.length)
         graph.id = printable(context, line->id);
     if (starts_with(heading, "{\""))
-        name_from_envelope(context, heading, &graph);
+        name_from_envelope(context, heading, line->resets, &graph);
     else
         graph.title = plain_title(context, heading);
     vec_push(&log->graphs, graph);

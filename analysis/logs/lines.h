@@ -23,6 +23,7 @@ typedef struct {
     bool is_unended; /* the file ends with no line break */
     /* log_read finds these. */
     int writer;    /* among the log's */
+    int resets;    /* of Dynamo in that process so far, as a trace shows them */
     bool is_trace; /* a record of TORCH_TRACE, or a line of its payload */
 } LogLine;
 

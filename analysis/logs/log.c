@@ -88,7 +88,7 @@ static bool feed(Reading *reading, LogLines *lines, Diagnostic *diagnostic)
     for (LogLine line; log_lines_next(lines, &line);) {
         line.writer = writers_of_line(&log->writers, log->context, &line);
         damage_take_line(&damage, &line);
-        line.is_trace = trace_take_line(&reading->trace, &line);
+        trace_take_line(&reading->trace, &line);
         if (line.is_trace && line.level)
             map_insert(&log->channels, "trace", strlen("trace"));
         else if (line.level == 'J')

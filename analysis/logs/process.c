@@ -166,6 +166,9 @@ static void add_guards(Process *process, const Recompile *recompile, const char 
         const char *entry = text_keep(context, reason_take_id(&reason));
         if (!entry && recompile->reasons.count == 1 && split_id(slice_of(id), &frame) == 1)
             entry = context_printf(context, "%.*s0", SLICE_ARGUMENTS(frame));
+        const char *epoch = strchr(id, ':'); /* which PyTorch's own ids lack */
+        if (entry && epoch && !strchr(entry, ':'))
+            entry = context_printf(context, "%.*s:%s", (int)(epoch - id), id, entry);
         uint32_t texts = context->strings.count;
         FailedGuard guard = guard_reason_read(context, reason);
         size_t new_text = context->strings.count > texts ? 3 * reason.length + 256 : 0;

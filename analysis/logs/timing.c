@@ -60,7 +60,8 @@ static void read_forward(void *state, const TraceRecord *record)
     LogTiming *timing = timing_of(state, record);
     double whole = seconds_in(record, "entire_frame_compile_time_s");
     double backend = MIN(seconds_in(record, "backend_compile_time_s"), whole);
-    if (whole == 0)
+    /* One that the recompile limit refuses is timed too, but has no name. */
+    if (whole == 0 || !json_string(record->body, "co_name"))
         return;
     timing->compilations++;
     timing->recompilations += record->id && !path_ends_with(record->id, "/0");

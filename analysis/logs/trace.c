@@ -16,14 +16,15 @@ Slice trace_text(const cJSON *object, const char *key)
     return slice_of(text ? text : "");
 }
 
-const char *trace_record_id(Context *context, const cJSON *json)
+const char *trace_record_id(Context *context, const cJSON *json, int resets)
 {
     int frame = trace_int(json, "frame_id"), number = trace_int(json, "frame_compile_id");
     int autograd = trace_int(json, "compiled_autograd_id");
     if (frame < 0 || number < 0)
         return NULL;
-    return autograd < 0 ? context_printf(context, "%d/%d", frame, number)
-                        : context_printf(context, "!%d/%d/%d", autograd, frame, number);
+    const char *id = autograd < 0 ? context_printf(context, "%d/%d", frame, number)
+                                  : context_printf(context, "!%d/%d/%d", autograd, frame, number);
+    return resets ? context_printf(context, "%d:%s", resets + 1, id) : id;
 }
 
 const char *trace_frame_file(const TraceRecord *record, const cJSON *frame)
@@ -75,7 +76,7 @@ void trace_flush(TraceReader *trace)
     if (!envelope)
         return;
     record->body = envelope->child;
-    record->id = trace_record_id(trace->context, envelope);
+    record->id = trace_record_id(trace->context, envelope, trace->resets);
     record->attempt = MAX(trace_int(envelope, "attempt"), 0);
     record->writer = writers_with_rank(trace->writers, trace->writer, trace_int(envelope, "rank"));
     record->payload = (Slice){buffer_text(&trace->payload), trace->payload.length};
@@ -101,6 +102,12 @@ static void open_record(TraceReader *trace, const LogLine *line)
     Slice kind = kind_of(line->text);
     trace->in_record = true;
     trace->writer = line->writer;
+    vec_extend(&trace->first_frames, line->writer + 1);
+    int *starts = &trace->first_frames.items[line->writer];
+    *starts += slice_is(kind, "dynamo_start") &&
+               slice_find(line->text, "\"frame_id\": 0, \"frame_compile_id\": 0,") &&
+               !slice_find(line->text, "\"compiled_autograd_id\"");
+    trace->resets = MAX(*starts - 1, 0);
     if (slice_is(kind, "str"))
         learn_file(trace, line->text);
     FOR_EACH (subscriber, &trace->subscribers) {
@@ -123,7 +130,7 @@ static void take_payload(TraceReader *trace, const LogLine *line)
     }
 }
 
-bool trace_take_line(TraceReader *trace, const LogLine *line)
+static bool take_line(TraceReader *trace, const LogLine *line)
 {
     const char *text = line->text.start;
     if (!line->level) {
@@ -139,10 +146,17 @@ bool trace_take_line(TraceReader *trace, const LogLine *line)
     return true;
 }
 
+void trace_take_line(TraceReader *trace, LogLine *line)
+{
+    line->is_trace = take_line(trace, line);
+    line->resets = line->is_trace ? trace->resets : 0;
+}
+
 void trace_free(TraceReader *trace)
 {
     cJSON_Delete(trace->envelope);
     vec_free(&trace->subscribers);
+    vec_free(&trace->first_frames);
     buffer_free(&trace->payload);
     map_free(&trace->files);
 }

@@ -44,12 +44,14 @@ typedef struct TraceReader {
     TraceRecord record;
     cJSON *envelope; /* NULL if nobody asked for it */
     int writer;      /* as its line's prefix had it */
+    int resets;
+    IdList first_frames; /* by writer: how often it has begun compilation 0/0 */
     Buffer payload;
     Map files; /* by writer and number */
 } TraceReader;
 
-/* False if the line is no part of a trace. */
-bool trace_take_line(TraceReader *trace, const LogLine *line);
+/* Fills in the line's `is_trace` and `resets`. */
+void trace_take_line(TraceReader *trace, LogLine *line);
 /* Hands over the last record of a file. */
 void trace_flush(TraceReader *trace);
 void trace_free(TraceReader *trace);
@@ -62,7 +64,8 @@ const char *trace_frame_location(const TraceRecord *record, const cJSON *frame);
 /* The innermost frame that is no library's, or NULL. */
 const cJSON *trace_own_frame(const TraceRecord *record, const cJSON *stack);
 
-/* Of an envelope: the id of its compilation, or NULL. */
-const char *trace_record_id(Context *context, const cJSON *json);
+/* Of an envelope: the id of its compilation, or NULL. Ids start again at torch._dynamo.reset(),
+ * so after the first of those 3/1 becomes 2:3/1. */
+const char *trace_record_id(Context *context, const cJSON *json, int resets);
 int trace_int(const cJSON *object, const char *key);    /* or -1 */
 Slice trace_text(const cJSON *object, const char *key); /* or empty */

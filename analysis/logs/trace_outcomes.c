@@ -107,7 +107,8 @@ void outcome_read_metrics(void *state, const TraceRecord *record)
     if (!process)
         return;
     Plan *plan = process_find_plan(process, record->id);
-    if (plan && plan->outcome != OUTCOME_SKIPPED && !plan->refused) {
+    if (plan && plan->outcome != OUTCOME_SKIPPED && !plan->refused &&
+        json_member(record->body, "graph_op_count")) {
         plan->operators = MAX(trace_int(record->body, "graph_op_count"), 0);
         plan->outcome = plan->operators ? OUTCOME_GRAPH : OUTCOME_NO_GRAPH;
     }

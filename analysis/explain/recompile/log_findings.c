@@ -39,6 +39,7 @@ void log_findings(Log *log, Report *report)
                  {&breaks_topic, breaks_add, breaks_print_silence}};
     Buffer blameless[COUNT_OF(parts)] = {0};
     bool any[COUNT_OF(parts)] = {0}, has_failed = false;
+    bool is_summed_up = report->summary.text.length && !log->gaps.count;
     report->input = source_from_text(log->context, log->name, "", 0);
     for (int process = 0; process <= log->others.count; process++) {
         Log *own = process ? &log->others.items[process - 1] : log;
@@ -58,7 +59,7 @@ void log_findings(Log *log, Report *report)
         }
     }
     for (int i = 0; i < COUNT_OF(parts); i++) {
-        if (!any[i] && !has_failed) /* silence would read as an all-clear */
+        if (!any[i] && !has_failed && !is_summed_up) /* it would read as an all-clear */
             parts[i].print_silence(log,
                                    &report_add_section(report, (Section){parts[i].topic})->opening);
         else if (blameless[i].length && report->question)

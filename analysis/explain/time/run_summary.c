@@ -16,7 +16,7 @@ static const char *const phase_names[PHASE_COUNT] = {[PHASE_TRACING] = "tracing 
                                                      [PHASE_CUDA_GRAPHS] = "recording CUDA graphs",
                                                      [PHASE_UNKNOWN] = "not logged"};
 
-static void print_time(Context *context, const LogTiming *timing, Screen *screen)
+static void print_time(Context *context, const LogTiming *timing, bool is_clear, Screen *screen)
 {
     Buffer text = {0};
     buffer_printf(&text, "%s took %s", words_count(context, timing->compilations, "compilation"),
@@ -26,6 +26,8 @@ static void print_time(Context *context, const LogTiming *timing, Screen *screen
     if (timing->recompilations)
         buffer_printf(&text, "; %s of that went on %s", words_seconds(context, timing->again),
                       words_count(context, timing->recompilations, "recompilation"));
+    else if (is_clear)
+        buffer_puts(&text, ", and nothing was compiled twice");
     screen_paragraph(screen, 0, STYLE_BOLD, "%s.", text.data);
     buffer_free(&text);
 }
@@ -117,6 +119,8 @@ static void print_coverage(const Log *log, Screen *screen)
                                         : "no graph break");
     else
         buffer_puts(&text, "nothing.");
+    if (log->gaps.count)
+        buffer_puts(&text, " That is as far as the trace goes.");
     print_names(&text, " Not compiled: ", &coverage.uncompiled);
     print_names(&text, " Past the recompile limit: ", &coverage.limited);
     print_names(&text, " Unfinished: ", &coverage.unfinished);
@@ -139,7 +143,10 @@ void run_summarise(const Log *log, Report *report)
     if (!log->timing)
         return;
     report->summary.colored = report->colored;
-    print_time(log->context, log->timing, &report->summary);
+    bool recompiled = log->recompiles || log->limits.count;
+    FOR_EACH (other, &log->others)
+        recompiled |= other->recompiles > 0;
+    print_time(log->context, log->timing, !recompiled && !log->gaps.count && !log->failures.count, &report->summary);
     if (log->timing->phases[PHASE_UNKNOWN] < log->timing->seconds)
         print_phases(log->context, log->timing, &report->summary);
     if (knows_outcomes(log))
