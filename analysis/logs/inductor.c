@@ -64,7 +64,7 @@ static void open_section(InductorReader *reader, InductorSections section, const
     inductor_begin_section(reader, section);
 }
 
-static void read_envelope(InductorReader *reader, Log *log, const char *text)
+static void read_envelope(InductorReader *reader, Log *log, const char *text, int resets)
 {
     const char *kind = past_prefix(text, "{\"artifact\": {\"name\": \"");
     kind = kind ? kind : text + strlen("{\"");
@@ -81,7 +81,7 @@ static void read_envelope(InductorReader *reader, Log *log, const char *text)
         cJSON *record = cJSON_Parse(text);
         reader->writer =
             writers_with_rank(&log->writers, reader->writer, trace_int(record, "rank"));
-        open_section(reader, sections[i].section, trace_record_id(reader->context, record));
+        open_section(reader, sections[i].section, trace_record_id(reader->context, record, resets));
         cJSON_Delete(record);
     }
 }
@@ -159,7 +159,7 @@ static void read_line(void *state, const LogLine *line)
         all->is_in_folder = false;
     if (line->is_trace && line->level) {
         reader->is_timed = true;
-        read_envelope(reader, all->log, line->text.start);
+        read_envelope(reader, all->log, line->text.start, line->resets);
     } else if (line->is_trace) {
         inductor_read_line(reader, line->text.start);
     } else if (!all->is_in_folder) {

@@ -107,10 +107,12 @@ void outcome_read_metrics(void *state, const TraceRecord *record)
     if (!process)
         return;
     Plan *plan = process_find_plan(process, record->id);
-    if (plan && plan->outcome != OUTCOME_SKIPPED && !plan->refused &&
-        json_member(record->body, "graph_op_count")) {
+    if (plan && plan->outcome != OUTCOME_SKIPPED && !plan->refused) {
+        bool is_counted = json_member(record->body, "graph_op_count");
         plan->operators = MAX(trace_int(record->body, "graph_op_count"), 0);
-        plan->outcome = plan->operators ? OUTCOME_GRAPH : OUTCOME_NO_GRAPH;
+        plan->outcome = plan->operators ? OUTCOME_GRAPH
+                        : is_counted    ? OUTCOME_NO_GRAPH
+                                        : OUTCOME_UNKNOWN;
     }
     read_ending(process, record, plan);
     process->break_id = NULL;

@@ -147,7 +147,7 @@ const char *words_seconds(Context *context, double seconds)
 {
     if (seconds >= 600)
         return context_printf(context, "%.0f min", seconds / 60);
-    return context_printf(context, "%.*f s", seconds < 1 ? 2 : seconds < 10 ? 1 : 0, seconds);
+    return context_printf(context, "%.*f s", seconds < 0.995 ? 2 : seconds < 9.95 ? 1 : 0, seconds);
 }
 
 const char *words_bytes(Context *context, double bytes)

@@ -196,16 +196,15 @@ def read_large_logs(bench: Bench) -> Iterator[Figure]:
 
 def read_trace_log(bench: Bench) -> Iterator[Figure]:
     tlparse = shutil.which("tlparse")
-    if not tlparse:
-        raise SkippedError("tlparse is not on PATH")
-    with (
-        written(bench.build / "bench/trace.log", traced_compilation, 20) as path,
-        tempfile.TemporaryDirectory() as out,
-    ):
-        ours = bench.tool(3, "irwhy", "recompile", path)
-        theirs = bench.measure(3, "run", tlparse, path, "--no-browser", "--overwrite", "-o", out)
-    ratio = theirs.seconds / ours.seconds
-    yield Figure("a 20 MB trace, speed over tlparse's", ratio, 3, "times", more_is_better=True)
+    with written(bench.build / "bench/trace.log", traced_compilation, 1000) as path:
+        ours = bench.tool(1, "irwhy", path)
+        yield Figure("the overview of a 1 GB trace, peak memory", ours.megabytes, 200, "MB")
+        if not tlparse:
+            raise SkippedError("tlparse is not on PATH")
+        with tempfile.TemporaryDirectory() as out:
+            command = (tlparse, path, "--no-browser", "--overwrite", "-o", out)
+            ratio = bench.measure(1, "run", *command).seconds / ours.seconds
+    yield Figure("  its speed over tlparse's", ratio, 15, "times", more_is_better=True)
 
 
 def draw_mask_rcnn(bench: Bench) -> Iterator[Figure]:

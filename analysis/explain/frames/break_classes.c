@@ -103,7 +103,7 @@ const BreakClass break_classes[] = {
      "constants and strings for arguments",
      "drop its keywords, such as flush=True"},
     {"print",
-     "operator `print`|BuiltinVariable(print)|builtin: print",
+     "operator `print`|BuiltinVariable(print)|builtin: print|builtin print [",
      NULL,
      "print cannot run inside a graph",
      "remove the print",

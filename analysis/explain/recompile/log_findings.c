@@ -29,6 +29,14 @@ static void print_silence(const Log *log, Screen *screen)
         screen_paragraph(screen, 0, STYLE_BOLD, "Nothing in %s was compiled twice.", log->name);
 }
 
+/* Such as generated code, or a warning alone. */
+static bool lacks_dynamo(const Log *log)
+{
+    return !log->run.plans.count && !log->breaks.count && !log->limits.count &&
+           !log->others.count && !log->shows_every_compile && !log_has_channel(log, "trace") &&
+           !log_has_channel(log, "jit") && !log_has_channel(log, "explain");
+}
+
 void log_findings(Log *log, Report *report)
 {
     static const struct {
@@ -58,8 +66,16 @@ void log_findings(Log *log, Report *report)
                 buffer_printf(&blameless[i], "%s%s", blameless[i].length ? ", " : "", own->process);
         }
     }
+    bool is_mute = !report->question && lacks_dynamo(log);
+    if (is_mute && !has_failed)
+        screen_paragraph(
+            &report_add_section(report, (Section){&recompile_topic})->opening, 0, STYLE_PLAIN,
+            "%s cannot show whether anything recompiled or broke. For that: irwhy -- python your_script.py",
+            log->name);
+    /* After a failure, silence would read as an all-clear. */
+    bool tells_silence = !has_failed && !is_mute && !is_summed_up;
     for (int i = 0; i < COUNT_OF(parts); i++) {
-        if (!any[i] && !has_failed && !is_summed_up) /* it would read as an all-clear */
+        if (!any[i] && tells_silence)
             parts[i].print_silence(log,
                                    &report_add_section(report, (Section){parts[i].topic})->opening);
         else if (blameless[i].length && report->question)

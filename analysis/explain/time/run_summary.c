@@ -119,11 +119,11 @@ static void print_coverage(const Log *log, Screen *screen)
                                         : "no graph break");
     else
         buffer_puts(&text, "nothing.");
-    if (log->gaps.count)
-        buffer_puts(&text, " That is as far as the trace goes.");
     print_names(&text, " Not compiled: ", &coverage.uncompiled);
     print_names(&text, " Past the recompile limit: ", &coverage.limited);
     print_names(&text, " Unfinished: ", &coverage.unfinished);
+    if (log->gaps.count)
+        buffer_puts(&text, " That is as far as the trace goes.");
     screen_paragraph(screen, 0, seen.count ? STYLE_BAD : STYLE_PLAIN, "%s", text.data);
     buffer_free(&text);
     map_free(&seen);
@@ -146,7 +146,8 @@ void run_summarise(const Log *log, Report *report)
     bool recompiled = log->recompiles || log->limits.count;
     FOR_EACH (other, &log->others)
         recompiled |= other->recompiles > 0;
-    print_time(log->context, log->timing, !recompiled && !log->gaps.count && !log->failures.count, &report->summary);
+    print_time(log->context, log->timing, !recompiled && !log->gaps.count && !log->failures.count,
+               &report->summary);
     if (log->timing->phases[PHASE_UNKNOWN] < log->timing->seconds)
         print_phases(log->context, log->timing, &report->summary);
     if (knows_outcomes(log))
