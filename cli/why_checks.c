@@ -54,6 +54,16 @@ static const char *find_breaks(const Log *log, int64_t allowed, StringList *plac
     return words_count(log->context, count, "graph break");
 }
 
+/* Breaks may leave Dynamo nothing to compile, though it skips no frame. */
+static bool breaks_left_no_graph(const Log *log)
+{
+    FOR_EACH (plan, &log->run.plans) {
+        if (plan->outcome != OUTCOME_NO_GRAPH)
+            return false;
+    }
+    return log->run.plans.count && log->breaks.count;
+}
+
 static const char *find_eager(const Log *log, int64_t allowed, StringList *places)
 {
     (void)allowed;
@@ -63,7 +73,10 @@ static const char *find_eager(const Log *log, int64_t allowed, StringList *place
             vec_push(places, at(log->context, skip_subject(log->context, skip),
                                 skip->location ? skip->location : skip->definition));
     }
-    return places->count || log->limits.count ? "code that runs uncompiled" : NULL;
+    if (places->count || log->limits.count)
+        return "code that runs uncompiled";
+    return breaks_left_no_graph(log) && find_breaks(log, 0, places) ? "breaks that leave no graph"
+                                                                    : NULL;
 }
 
 static const char *find_failures(const Log *log, StringList *places)

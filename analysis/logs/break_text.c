@@ -247,3 +247,56 @@ void break_read_untraced(Process *process, Slice text)
                                     .reason = SKIP_UNTRACED,
                                     text_keep(context, text_between(words, "", "\n"))});
 }
+
+Slice break_warning_in(Slice text)
+{
+    static const char *const openings[] = {
+        "Graph break due to unsupported ", "Graph break for an optree ",
+        "Dynamo does not know how to trace the builtin ", "Dynamo cannot trace optree "};
+    static const char mark[] = "UserWarning: ";
+    for (const char *at; (at = slice_find(text, mark));) {
+        text = slice_between(at + strlen(mark), slice_end(text));
+        for (int i = 0; i < COUNT_OF(openings); i++) {
+            if (text_take(&(Slice){text.start, text.length}, openings[i]))
+                return text_between(text, "", "\n");
+        }
+    }
+    return (Slice){0};
+}
+
+void break_keep_warning(Process *process, Slice words)
+{
+    const char *kept = text_keep(process->context, words);
+    FOR_EACH (known, &process->warned) {
+        if (*known == kept)
+            return;
+    }
+    if (process->warned.count < BREAKS_KEPT)
+        vec_push(&process->warned, kept);
+}
+
+/* The break's own report, or its error, repeats the warning's words. */
+static bool is_reported(const Process *process, const char *warning)
+{
+    const char *opening =
+        text_keep(process->context, text_between(slice_of(warning), "", " This "));
+    FOR_EACH (each, &process->found.breaks) {
+        if (each->raw && strstr(each->raw, opening))
+            return true;
+    }
+    return false;
+}
+
+void break_add_warned(Process *process)
+{
+    /* A warning has no rank, so its report may be among another process's. */
+    const Log *log = process->all->log;
+    if (log_has_channel(log, "graph_breaks") || log_has_channel(log, "trace"))
+        return;
+    FOR_EACH (warning, &process->warned) {
+        if (is_reported(process, *warning))
+            continue;
+        GraphBreak found = {.reason = *warning, .raw = *warning, .count = 1};
+        process_add_break(process, found, &(bool){0});
+    }
+}

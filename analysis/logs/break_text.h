@@ -14,3 +14,10 @@ void break_read_message(Process *process, const char *id, Slice text, bool is_me
 void break_read_loop_skip(Process *process, const char *id, Slice text);
 void break_read_untraced(Process *process, Slice text);
 SkipReason break_skip_reason(Slice words);
+
+/* With no channel on, a call into C is told of by a Python warning, which names no line. This gives
+ * the words of the first in the text, or none. */
+Slice break_warning_in(Slice text);
+void break_keep_warning(Process *process, Slice words);
+/* At the end of the log: adds the breaks that only such a warning told of. */
+void break_add_warned(Process *process);

@@ -1,5 +1,6 @@
 /* The reader of Dynamo's logs. It gathers each process's lines into messages, since ranks that
  * share a terminal interleave, and passes a trace's records on. */
+#include "analysis/logs/break_text.h"
 #include "analysis/logs/dynamo_message.h"
 #include "analysis/logs/dynamo_trace.h"
 #include "analysis/logs/process_faults.h"
@@ -169,6 +170,9 @@ static void read_output(DynamoReader *reader, const LogLine *line)
     const Message *message = &reader->messages.items[line->writer];
     bool may_quote = (message->kind == MESSAGE_BREAK || message->kind == MESSAGE_SUPPRESSED) &&
                      !message->prefixes_repeat;
+    Slice warning = break_warning_in(line->text);
+    if (warning.length)
+        break_keep_warning(processes_find(&reader->trace.processes, line->writer), warning);
     traceback_take_line(traceback, &reader->trace.processes, line, may_quote);
     /* An error comes after the messages that lead up to it. */
     if (traceback->has_error && !traceback->is_logged && message->kind != MESSAGE_RECOMPILE_ERROR)
@@ -256,9 +260,9 @@ static LogMatch recognise(const char *name, Slice start)
     static const char *const words[] = {"Graph break", "torch._dynamo.", "torch._inductor.exc.",
                                         "torch/_dynamo/utils.py:", NULL};
     (void)name;
-    return log_has_mark(start, marks) || traceback_is_in(start) ? MATCH_LOG
-           : log_has_mark(start, words)                         ? MATCH_MENTION
-                                                                : MATCH_NONE;
+    if (log_has_mark(start, marks) || traceback_is_in(start) || break_warning_in(start).length)
+        return MATCH_LOG;
+    return log_has_mark(start, words) ? MATCH_MENTION : MATCH_NONE;
 }
 
 const LogReader dynamo_reader = {recognise, begin, read_line, end, dynamo_trace_handlers};

@@ -119,10 +119,12 @@ static void read_recompile(Process *process, Slice id, Slice text, bool raised)
     Slice head = text;
     text_take_line(&text, &head);
     read_function(context, text_between(head, "", "', "), &recompile);
-    if (slice_find(head, "', "))
+    if (slice_find(head, "', ")) {
         gather_tuple(head, &entries);
-    else
+        map_insert(&process->all->log->channels, "tuples", strlen("tuples"));
+    } else {
         gather_bullets(text, &entries);
+    }
     for (size_t at = 0; at < entries.length; at += vec_last(&recompile.reasons).length + 1)
         vec_push(&recompile.reasons, slice_of(entries.data + at));
     process->all->log->shows_every_compile |= !raised;

@@ -21,6 +21,7 @@ typedef struct {
     Map frames;           /* by function and location: the place of its latest plan, plus one */
     Map breaks;           /* by origin, reason and site: the place, plus one */
     Map untraced;         /* the frames that are among its skips for that */
+    StringList warned;    /* Python warnings that tell of a break */
     const char *break_id; /* of the compilation that last met a break */
     int latest_break;     /* and that break's place, plus one */
     bool has_raised;      /* an error, since it last began to compile */

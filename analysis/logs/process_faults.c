@@ -111,6 +111,18 @@ static bool is_repeat(const LoggedFailure *a, const LoggedFailure *b)
            a->stack.own.location == b->stack.own.location && a->call.location == b->call.location;
 }
 
+static bool is_placeless(const LoggedFailure *failure)
+{
+    return !failure->id && !failure->function && !failure->call.location &&
+           !failure->stack.innermost.location;
+}
+
+/* A program may print an error's message before or after its traceback. */
+static bool is_echo(const LoggedFailure *echo, const LoggedFailure *failure)
+{
+    return is_placeless(echo) && echo->type == failure->type && echo->message == failure->message;
+}
+
 void process_add_failure(Process *process, LoggedFailure failure)
 {
     Log *log = &process->found;
@@ -130,6 +142,13 @@ void process_add_failure(Process *process, LoggedFailure failure)
     FOR_EACH (known, &log->failures) {
         if (is_repeat(known, &failure)) {
             known->count += known->count < INT32_MAX;
+            return;
+        }
+        if (is_echo(&failure, known))
+            return;
+        if (is_echo(known, &failure)) {
+            failure.count = known->count;
+            *known = failure;
             return;
         }
     }

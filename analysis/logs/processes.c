@@ -1,4 +1,5 @@
 /* The processes of a log together: the bound on memory, and how they differ. */
+#include "analysis/logs/break_text.h"
 #include "analysis/logs/frame_names.h"
 #include "analysis/logs/process_faults.h"
 #include "ir/file.h"
@@ -270,6 +271,7 @@ static void free_process(Process *process)
     map_free(&process->frames);
     map_free(&process->breaks);
     map_free(&process->untraced);
+    vec_free(&process->warned);
     buffer_free(&process->error);
     vec_free(&process->seen);
     map_free(&process->seen_places);
@@ -282,8 +284,10 @@ void processes_finish(Processes *processes)
     IdList writers = {0}; /* that compiled, the lowest first */
     FOR_EACH (place, &processes->all) {
         Process *process = *place;
-        if (process)
+        if (process) {
+            break_add_warned(process);
             complete(process);
+        }
         if (!process || is_empty(process))
             continue;
         vec_push(&writers, process->writer);

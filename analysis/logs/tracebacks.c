@@ -86,8 +86,8 @@ static bool is_pytests(Slice text)
     return text_take(&text, "____") || text_take(&text, "====") || text_take(&text, "FAILED ");
 }
 
-void traceback_take_line(Traceback *traceback, Processes *processes, const LogLine *line,
-                         bool in_message)
+static void take_line(Traceback *traceback, Processes *processes, const LogLine *line,
+                      bool in_message)
 {
     Log *log = processes->log;
     Slice text = unmargined(traceback, line->text);
@@ -133,6 +133,46 @@ void traceback_take_line(Traceback *traceback, Processes *processes, const LogLi
         traceback_close(traceback, processes, line->writer, false);
 }
 
+/* A program that catches the error often prints its message alone: backend='inductor' raised: */
+static const char *find_nameless(Slice line)
+{
+    const char *start = slice_find(line, "backend='");
+    Slice rest = start ? slice_between(start + strlen("backend='"), slice_end(line)) : (Slice){0};
+    const char *close = slice_find(rest, "'");
+    return close && starts_with(close, "' raised:") && !slice_find(line, "BackendCompilerFailed")
+               ? start
+               : NULL;
+}
+
+void traceback_take_line(Traceback *traceback, Processes *processes, const LogLine *line,
+                         bool in_message)
+{
+    const char *message = in_message ? NULL : find_nameless(line->text);
+    if (!message) {
+        take_line(traceback, processes, line, in_message);
+        return;
+    }
+    Buffer text = {0};
+    buffer_append(&text, line->text.start, (size_t)(message - line->text.start));
+    buffer_puts(&text, "torch._dynamo.exc.BackendCompilerFailed: ");
+    buffer_append(&text, message, (size_t)(slice_end(line->text) - message));
+    LogLine named = *line;
+    named.text = (Slice){buffer_text(&text), text.length};
+    take_line(traceback, processes, &named, false);
+    buffer_free(&text);
+}
+
+static bool has_error_line(Slice text)
+{
+    for (Slice line; text_take_line(&text, &line);) {
+        Slice name = error_name_in(line);
+        if ((name.length && name.length < line.length && error_is_the_compilers(name, line)) ||
+            find_nameless(line))
+            return true;
+    }
+    return false;
+}
+
 bool traceback_is_in(Slice start)
 {
     static const char *const compiler[] = {"_dynamo", "_inductor", "torch.compile", NULL};
@@ -143,6 +183,6 @@ bool traceback_is_in(Slice start)
                                          "GuardOnDataDependentSymNode: ",
                                          "\nfrom user code:",
                                          NULL};
-    return log_has_mark(start, errors) ||
+    return log_has_mark(start, errors) || has_error_line(start) ||
            (slice_find(start, header) && log_has_mark(start, compiler));
 }

@@ -7,13 +7,25 @@
 
 enum { LINES_SEARCHED = 500 };
 
-/* Those of the frames that resume after it. */
+/* Those of the frame that resumes after it. A line with several breaks has a frame for each, in
+ * their order, and any more are the last one's. */
 static int count_recompiles(const Log *log, const GraphBreak *graph_break)
 {
-    int count = 0;
-    FOR_EACH (plan, &log->run.plans)
-        count += plan->is_resumed && plan->guard_count && !plan->refused && plan->location &&
-                 plan->location == graph_break->location;
+    int count = 0, earlier = 0, later = 0;
+    FOR_EACH (other, &log->breaks) {
+        earlier += other->location == graph_break->location && other < graph_break;
+        later += other->location == graph_break->location && other > graph_break;
+    }
+    Map frames = {0}; /* by the first part of their ids: the order, from 1 */
+    FOR_EACH (plan, &log->run.plans) {
+        if (!plan->is_resumed || !plan->location || plan->location != graph_break->location)
+            continue;
+        MapEntry *frame = map_insert(&frames, plan->id, strcspn(plan->id, "/"));
+        frame->number = frame->number ? frame->number : (int)frames.count;
+        bool is_its = frame->number == earlier + 1 || (frame->number > earlier && !later);
+        count += is_its && plan->guard_count && !plan->refused;
+    }
+    map_free(&frames);
     return count;
 }
 
@@ -23,7 +35,7 @@ static const char *function_of(const Log *log, const GraphBreak *graph_break)
     const char *name = graph_break->inside;
     name = name && strcmp(name, "<module>") != 0 ? name : graph_break->site.function;
     name = name ? name : graph_break->function;
-    if (!name)
+    if (!name || strcmp(name, "<module>") == 0) /* which only calls the compiled code */
         return NULL;
     name = frame_user_function(log->context, name, &(int){0});
     const Plan *plan = log_frame_of(log, graph_break->last_id);
@@ -147,6 +159,9 @@ static void add_details(Context *context, const GraphBreak *graph_break, BreakSt
     const char *library = words_library_place(context, graph_break->location, site);
     if (library)
         vec_push(&finding->details, library);
+    if (!graph_break->location && !graph_break->is_raised)
+        vec_push(&finding->details,
+                 "The log does not say where: irwhy -- python your_script.py does.");
     if (finding->cost.compiles)
         vec_push(&finding->details,
                  context_printf(context, "The frame that resumes after it adds %s.",

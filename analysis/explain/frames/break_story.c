@@ -62,6 +62,10 @@ static const char *find_subject(Context *context, Slice words)
                                               {"BuiltinVariable(", ")"},
                                               {"builtin: ", " "},
                                               {"call_method ", " ["},
+                                              {"C/C++ function ", " "},
+                                              {"<built-in function ", ">"},
+                                              {"<built-in method ", " of "},
+                                              {"; target: ", "\n"},
                                               {"call_function ", " in skip_files"}};
     for (int i = 0; i < COUNT_OF(brackets); i++) {
         Slice name = text_between(words, brackets[i][0], brackets[i][1]);

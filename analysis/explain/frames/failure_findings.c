@@ -27,13 +27,30 @@ static const FailureClass classes[] = {
      "install the release of Triton that this PyTorch was built for"},
     {"old-gpu", "GPUTooOldForTriton|too old to be supported", NULL,
      "run uncompiled on this GPU, or use a backend that needs no Triton"},
-    {"no-compiler", "InvalidCxxCompiler|Failed to find C compiler|Compiler: cl is not found",
+    {"no-compiler", "Compiler: cl is not found", "Inductor builds C++ code while the program runs.",
+     "install Visual Studio's C++ build tools, and start Python from their x64 command prompt"},
+    {"no-compiler", "InvalidCxxCompiler|Failed to find C compiler",
      "Inductor and Triton build code while the program runs.",
      "install a C and C++ compiler, or name yours in the variables CC and CXX"},
     {"no-headers", "Python.h", NULL, "install Python's headers, such as the package python3-dev"},
-    {"kernel-build", "CppCompileError|CUDACompileError|CalledProcessError|CompilationError|ptxas",
+    {"triton-setup", "cuda_utils.|hip_utils.|__triton_launcher|libcuda.so|cannot find -lcuda",
+     "Triton could not build the C module through which it calls the GPU's driver. The C compiler's "
+     "own words, if any, are further up in the program's output.",
+     "check that Python's headers are installed (python3-dev), and that the linker finds the "
+     "driver's library"},
+    {"kernel-resources", "out of resource|No valid triton configs",
+     "A kernel needs more shared memory or threads than this GPU has.",
+     "for flex_attention or a Triton kernel of your own, choose smaller blocks or fewer stages; "
+     "otherwise compile without max-autotune"},
+    {"kernel-build", "CalledProcessError|ptxas",
+     "A tool that builds the kernels failed. Its own words, if any, are in the program's output."},
+    {"kernel-build", "CppCompileError|CUDACompileError|CompilationError",
      "The code that Inductor wrote did not build. --all has the compiler's own words."},
-    {"unsupported-setup", "is not supported on|not yet supported for|InvalidBackend"},
+    {"unsupported-setup", "InvalidBackend", NULL,
+     "name one of torch.compiler.list_backends(), or import the package that registers yours"},
+    {"unsupported-setup", "supported on Python|+ not yet supported for", NULL,
+     "use a newer PyTorch, or an older Python"},
+    {"unsupported-setup", "is not supported on|not yet supported for"},
     {"nothing-compiled", "found no compiled frames"},
     {"data-guard", "data-dependent expression",
      "A number or a size comes from a tensor's data, and compiling needs its value.",
@@ -198,6 +215,10 @@ static void add_finding(const Log *log, const LoggedFailure *failure, Section *s
         tell_break(log, failure, finding);
     } else {
         tell_error(context, failure, names, finding);
+        if (failure->is_limit && !log->limits.count)
+            vec_push(
+                &finding->details,
+                "This text does not say what kept changing: irwhy -- python your_script.py does.");
         if (class.meaning)
             vec_push(&finding->details, class.meaning);
         if (class.advice)

@@ -44,7 +44,8 @@ Releases log_releases(const Log *log)
     int minor = log_minor_release(log);
     if (minor >= 0)
         return (Releases){minor, minor};
-    Releases known = {0, ANY_LATER};
+    /* Up to 2.1 a recompile is logged as a tuple. */
+    Releases known = {0, log_has_channel(log, "tuples") ? 1 : ANY_LATER};
     FOR_EACH (hit, &log->limits) {
         if (hit->setting)
             narrow(&known, strstr(hit->setting, "cache_size")

@@ -23,6 +23,7 @@ static const struct Spelling {
     {"fn.__self__", "", "self", ""},
     {"___as_tensor(", ").item()", "", ""},
     {"___as_tensor(", ")", "", ""},
+    {"__as_tensor(", ")", "", ""},
     {"___from_numpy(", ")", "", ""},
     {"list(dict.keys(", "))", "list(", ")"},
 };
