@@ -13,7 +13,7 @@ void traceback_close(Traceback *traceback, Processes *processes, int writer, boo
         map_insert(&log->channels, "traceback", strlen("traceback"));
         error_read(processes_find(processes, writer),
                    (Slice){buffer_text(&traceback->text), traceback->text.length},
-                   (LoggedFailure){.fate = FATE_STOPPED});
+                   (LoggedFailure){.fate = traceback->is_nameless ? FATE_RAISED : FATE_STOPPED});
     } else if (is_last && traceback->other && !traceback->is_logged) {
         context_note(log->context, &log->gaps, "%s ends in an error that is not the compiler's: %s",
                      log->name, traceback->other);
@@ -159,6 +159,7 @@ void traceback_take_line(Traceback *traceback, Processes *processes, const LogLi
     LogLine named = *line;
     named.text = (Slice){buffer_text(&text), text.length};
     take_line(traceback, processes, &named, false);
+    traceback->is_nameless = traceback->is_open;
     buffer_free(&text);
 }
 

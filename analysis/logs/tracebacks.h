@@ -13,6 +13,7 @@ typedef struct {
     bool passes_compiler; /* one of its frames is the compiler's */
     bool has_error;       /* of the compiler's */
     bool is_logged;       /* it belongs to a message of Dynamo's, and was never raised */
+    bool is_nameless;     /* the program printed its message, and so may have caught it */
     bool awaits_frame;    /* the first, which shows whether it is */
     int lines;            /* since its latest exception */
     const char *other;    /* the name of that, if it is none of the compiler's */
