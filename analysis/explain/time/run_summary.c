@@ -82,6 +82,18 @@ static void count_graphs(const Log *log, Coverage *coverage)
     map_free(&functions);
 }
 
+static void name_uncompiled(const Log *log, Coverage *coverage, Map *seen)
+{
+    FOR_EACH (plan, &log->run.plans) {
+        if (plan->outcome == OUTCOME_SKIPPED || plan->outcome == OUTCOME_FAILED)
+            add_name(&coverage->uncompiled, seen, plan);
+        else if (plan->outcome == OUTCOME_REFUSED)
+            add_name(&coverage->limited, seen, plan);
+        else if (plan->outcome == OUTCOME_UNFINISHED)
+            add_name(&coverage->unfinished, seen, plan);
+    }
+}
+
 static void print_names(Buffer *text, const char *title, StringList *names)
 {
     for (int i = 0; i < MIN(names->count, NAMES_SHOWN); i++)
@@ -99,16 +111,9 @@ static void print_coverage(const Log *log, Screen *screen)
     Map seen = {0};
     Buffer text = {0};
     count_graphs(log, &coverage);
-    for (int process = 0; process <= log->others.count; process++) {
-        FOR_EACH (plan, &(process ? &log->others.items[process - 1] : log)->run.plans) {
-            if (plan->outcome == OUTCOME_SKIPPED || plan->outcome == OUTCOME_FAILED)
-                add_name(&coverage.uncompiled, &seen, plan);
-            else if (plan->outcome == OUTCOME_REFUSED)
-                add_name(&coverage.limited, &seen, plan);
-            else if (plan->outcome == OUTCOME_UNFINISHED)
-                add_name(&coverage.unfinished, &seen, plan);
-        }
-    }
+    name_uncompiled(log, &coverage, &seen);
+    FOR_EACH (other, &log->others)
+        name_uncompiled(other, &coverage, &seen);
     buffer_printf(&text, log->others.count ? "Compiled in %s: " : "Compiled: ", log->process);
     if (coverage.graphs)
         buffer_printf(&text, "%s, as %s of %s, with %s.",
