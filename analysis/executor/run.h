@@ -94,6 +94,7 @@ typedef struct {
     const char *owner;                 /* the class of its `self` */
     const char *call_site, *call_code; /* the user's innermost line that led to the frame */
     int limit;                         /* of recompiles, as it was set then */
+    bool has_open_floats;              /* those that had changed were all made tensors */
     Tristate dynamic;                  /* torch.compile's argument */
 } Plan;
 

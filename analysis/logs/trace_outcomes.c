@@ -108,6 +108,9 @@ void outcome_read_metrics(void *state, const TraceRecord *record)
         return;
     Plan *plan = process_find_plan(process, record->id);
     if (plan && plan->outcome != OUTCOME_SKIPPED && !plan->refused) {
+        plan->has_open_floats =
+            cJSON_IsTrue(json_member(record->body, "tensorify_float_success")) &&
+            !cJSON_IsArray(json_member(record->body, "tensorify_float_failure"));
         bool is_counted = json_member(record->body, "graph_op_count");
         plan->operators = MAX(trace_int(record->body, "graph_op_count"), 0);
         plan->outcome = plan->operators ? OUTCOME_GRAPH

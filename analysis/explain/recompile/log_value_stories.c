@@ -51,6 +51,11 @@ static void tell_left_behind(Teller *teller)
         advise(teller, ADVICE_READ_OUTSIDE, NULL);
 }
 
+static bool has_settled(const Teller *teller)
+{
+    return teller->plan->has_open_floats && teller->cause->repeats == 1 && !is_frequent(teller);
+}
+
 void tell_rate(Teller *teller)
 {
     /* As a symbol that was fixed, it is the end of a condition. */
@@ -58,6 +63,8 @@ void tell_rate(Teller *teller)
     tell(teller, "the learning rate is a Python float that changes, as under a scheduler%s",
          space ? "" : values_of(teller, teller->first));
     teller->course = is_frequent(teller) ? COURSE_GROWS : COURSE_UNKNOWN;
+    if (has_settled(teller))
+        vec_push(&teller->finding->details, "It became a symbol then, so this happens only once.");
     advise(teller, ADVICE_TENSOR_RATE,
            context_printf(teller->context, "lr=torch.tensor(%s)", space ? space + 1 : value));
 }
@@ -114,9 +121,12 @@ void tell_number(Teller *teller)
             !advise(teller, ADVICE_MODULE_INTS,
                     "torch._dynamo.config.allow_unspec_int_on_nn_module = True"))
             advise_tensor(teller);
-        if (is_int && !never_symbol && teller->cause->repeats == 1 && teller->releases.last > 1)
-            expect(teller, COURSE_SEEMS_OVER, "when the int %s first changed%s", teller->name,
-                   values);
+        bool is_symbol =
+            is_int ? !never_symbol && teller->cause->repeats == 1 && teller->releases.last > 1
+                   : has_settled(teller);
+        if (is_symbol)
+            expect(teller, COURSE_SEEMS_OVER, "when the %s %s first changed%s",
+                   kind_of_number(teller), teller->name, values);
     }
 }
 
