@@ -126,6 +126,11 @@ static bool find_start(Input *input, Command *command, const Pipeline *pipeline,
 {
     Directive stage =
         command->options.from ? (Directive){command->options.from} : input->trailer.stage;
+    /* Dumps now name the release. Under plain pt2, none had been through Inductor's passes. */
+    const char *dumped = input->trailer.pipeline.text;
+    if (!command->options.from && dumped && strcmp(dumped, "pt2") == 0 &&
+        pipeline->settings.fuser == FUSER_INDUCTOR)
+        stage.text = NULL;
     Schedule schedule;
     if (!pipeline_schedule(command->context, pipeline, &schedule, &command->diagnostic))
         return false;
@@ -280,6 +285,16 @@ static bool place_and_bind(Program *program, Command *command, bool may_assume_g
     return true;
 }
 
+/* That of the release which wrote the graph, where it says so and nothing else chooses. */
+static const char *release_pipeline(const Input *input, Command *command)
+{
+    const char *release = input->logged ? input->log.release : input->archive.release;
+    bool is_chosen = command->options.pipeline || input->trailer.pipeline.text;
+    return input->trailer.front_end == FRONT_END_FX && !is_chosen
+               ? pipeline_for_release(command->context, release, &command->notes)
+               : NULL;
+}
+
 bool input_prepare(Input *input, Command *command, const char *default_pipeline)
 {
     Diagnostic *diagnostic = &command->diagnostic;
@@ -288,13 +303,16 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
     int start = 0;
     bool is_run = default_pipeline && strcmp(default_pipeline, "native") == 0;
     if (!trailer_read(&input->dump, &input->trailer, diagnostic) ||
-        !command_pipeline(command, &input->trailer, default_pipeline, &pipeline) ||
+        !command_pipeline(command, &input->trailer,
+                          default_pipeline ? default_pipeline : release_pipeline(input, command),
+                          &pipeline) ||
         !find_start(input, command, &pipeline, &start))
         return false;
     /* Code cannot be made without kernels, so irscope's own stand in for Inductor's. */
     bool stands_in = !settings_tell_kernels(&pipeline.settings) &&
                      (is_run || providers_have(command->options.stage));
     pipeline.settings.fuser = stands_in ? FUSER_NATIVE : pipeline.settings.fuser;
+    start = stands_in ? 0 : start; /* it was a place among other passes */
     if (!find_device(input, command, is_run || stands_in) ||
         !graph_verify_shape(input->dump.graph, diagnostic))
         return false;

@@ -21,8 +21,8 @@ static void pipelines_as_json(Command *command)
         json_add_text(item, "alias", pipeline->alias);
         json_add_text(item, "summary", pipeline->summary);
         cJSON *settings = cJSON_AddObjectToObject(item, "settings");
-        for (const Setting *setting = setting_table; setting < setting_table + setting_count;
-             setting++)
+        for (const Setting *setting = setting_table;
+             setting < setting_table + settings_in_force(&pipeline->settings); setting++)
             json_add_text(settings, setting->key,
                           value_text(command->context, setting, &pipeline->settings));
     }
@@ -47,8 +47,9 @@ Status list_pipelines(Command *command)
         buffer_putc(out, '\n');
     }
     buffer_printf(out, "\nSettings of %s, which --set changes:\n", chosen.name);
-    for (const Setting *setting = setting_table; setting < setting_table + setting_count; setting++)
-        buffer_printf(out, "  %s=%-*s %s\n", setting->key, 35 - (int)strlen(setting->key),
+    for (const Setting *setting = setting_table;
+         setting < setting_table + settings_in_force(&chosen.settings); setting++)
+        buffer_printf(out, "  %s=%-*s %s\n", setting->key, MAX(35 - (int)strlen(setting->key), 0),
                       value_text(command->context, setting, &chosen.settings), setting->summary);
     return STATUS_FINE;
 }
@@ -76,6 +77,8 @@ Status list_stages(Command *command)
         return STATUS_ERROR;
     cJSON *answer = json_new_answer(), *stages = cJSON_AddArrayToObject(answer, "stages");
     for (GraphStage stage = STAGE_PARSED; stage < GRAPH_STAGE_COUNT; stage++) {
+        if (!pipeline_lists_stage(&pipeline, stage))
+            continue;
         cJSON *passes = list_entry(command, stages, 0, stage_name(stage), stage_summary(stage));
         for (const PassStep *step = schedule.steps; step < schedule.steps + schedule.count;
              step++) {

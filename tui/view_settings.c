@@ -3,7 +3,7 @@
 
 static void fill_settings(Stepper *stepper, Page *page)
 {
-    for (int i = 0; i < setting_count; i++) {
+    for (int i = 0; i < settings_in_force(&stepper->settings); i++) {
         const Setting *setting = &setting_table[i];
         Buffer value = {0};
         setting_print(setting, &stepper->settings, &value);
@@ -24,7 +24,7 @@ static void title_settings(Stepper *stepper, Pen *pen)
 /* A flag is turned over, and anything else is asked for. */
 static bool choose_value(Stepper *stepper, const Setting *setting, const char *old, Buffer *value)
 {
-    if (setting->kind == SETTING_BOOL) {
+    if (setting->kind == SETTING_BOOL || setting->kind == SETTING_INDUCTOR_FLAG) {
         buffer_puts(value, strcmp(old, "true") == 0 ? "false" : "true");
         return true;
     }

@@ -6,6 +6,7 @@ static const struct {
     {"parsed", "the graph as it was read"},
     {"cleanup", "simplified, before anything is known of the calls"},
     {"profile", "with the types that the calls give its tensors"},
+    {"post-grad", "decomposed and rewritten: the graph that Inductor lowers"},
     {"fusion", "with its fusion groups"},
     {"symbolic", "with each group generalised over its sizes"},
     {"guards", "as it runs: each group behind a check, with a fallback"},
@@ -52,6 +53,12 @@ const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic)
     diagnose_unknown(diagnostic, "pipeline", name, &names);
     vec_free(&names);
     return NULL;
+}
+
+bool pipeline_lists_stage(const Pipeline *pipeline, GraphStage stage)
+{
+    return stage != STAGE_POST_GRAD || pipeline->settings.fuser == FUSER_INDUCTOR ||
+           *pipeline_passes(pipeline, stage);
 }
 
 void pipeline_restore_version_1(Pipeline *pipeline)

@@ -8,6 +8,7 @@ typedef enum {
     STAGE_PARSED,
     STAGE_CLEANUP,
     STAGE_PROFILE,
+    STAGE_POST_GRAD,
     STAGE_FUSION,
     STAGE_SYMBOLIC,
     STAGE_GUARDS,
@@ -35,6 +36,11 @@ extern const int pipeline_count;
 void pipeline_names(StringList *names);
 /* A built-in pipeline, by its name or alias. */
 const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic);
+/* The pipeline of the nearest release that is modelled, for a version such as "2.13.0+cpu" or NULL.
+ * A note says so where that is not the release itself. */
+const char *pipeline_for_release(Context *context, const char *version, StringList *notes);
+/* False for a stage that only pipelines of another kind have. */
+bool pipeline_lists_stage(const Pipeline *pipeline, GraphStage stage);
 const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage);
 /* Makes a built-in pipeline what its name meant in files of version 1. */
 void pipeline_restore_version_1(Pipeline *pipeline);

@@ -53,10 +53,17 @@ static const PassLists native_passes = {
                      "fast-math native-fuser",
 };
 
-/* The start of native's, which can thus go on from any place in it to make kernels. */
+/* What AOTAutograd does as it traces. */
+#define FUNCTIONAL "dce "
+
+/* Inductor's passes over the joint graph, and then over each half. */
+#define REWRITES ""
+
+/* Nothing is folded or merged early: Inductor would not have, and its kernels would differ. */
 static const PassLists inductor_passes = {
-    [STAGE_CLEANUP] = NATIVE_CLEANUP,
+    [STAGE_CLEANUP] = "lower-tuples dce",
     [STAGE_PROFILE] = "infer-types",
+    [STAGE_POST_GRAD] = FUNCTIONAL REWRITES,
 };
 
 /* By executor, then by fuser. */
@@ -74,6 +81,7 @@ static const PassLists *const pass_lists[][FUSER_COUNT] = {
 #define OLD \
     COMMON, .fuser = FUSER_LEGACY, .top_level_only = true, .fusion_strategy = {1, {{false, 1}}}
 #define RECENT COMMON, .fusion_strategy = {2, {{false, 2}, {true, 10}}}
+#define COMPILE RECENT, .executor = EXECUTOR_DYNAMO, .fuser = FUSER_INDUCTOR, .cpu_fusion = true
 
 const Pipeline pipeline_table[] = {
     {"v1.4", "PyTorch 1.4: the legacy executor and fuser",
@@ -84,13 +92,26 @@ const Pipeline pipeline_table[] = {
      .settings = {OLD, .executor = EXECUTOR_LEGACY}},
     {"v2.13", "PyTorch 2.13: the profiling executor and the NNC fuser", .alias = "jit",
      .settings = {RECENT, .executor = EXECUTOR_PROFILING}, .in_version_1 = "cpu_fusion=true"},
-    {"pt2", "torch.compile's guards and cache; it cannot tell Inductor's kernels",
-     .settings = {RECENT, .executor = EXECUTOR_DYNAMO, .fuser = FUSER_INDUCTOR, .cpu_fusion = true},
-     .in_version_1 = "fuser=native"},
+    {"pt2.13", "torch.compile in PyTorch 2.13: Dynamo's guards and Inductor's kernels",
+     .settings = {COMPILE, .release = RELEASE_2_13}},
+    {"pt2.16", "torch.compile in PyTorch 2.16", .alias = "pt2",
+     .settings = {COMPILE, .release = RELEASE_2_16}, .in_version_1 = "fuser=native"},
     {"native", "irscope's own: views, reductions and epilogues fuse too, for any sizes",
      .settings = {RECENT, .executor = EXECUTOR_LEGACY, .fuser = FUSER_NATIVE, .cpu_fusion = true}},
 };
 const int pipeline_count = COUNT_OF(pipeline_table);
+
+const char *pipeline_for_release(Context *context, const char *version, StringList *notes)
+{
+    if (!version || strncmp(version, "2.", 2) != 0)
+        return "pt2";
+    long minor = strtol(version + 2, NULL, 10);
+    const char *name = minor <= 14 ? "pt2.13" : "pt2.16";
+    if (notes && minor != 13 && minor != 16)
+        context_note(context, notes, "PyTorch 2.%ld is not modelled, so the nearest stands in: %s",
+                     minor, name);
+    return name;
+}
 
 const char *pipeline_passes(const Pipeline *pipeline, GraphStage stage)
 {

@@ -2,7 +2,17 @@
 
 #include <inttypes.h>
 
+#include "analysis/compile/inductor_config.h"
+
 #define FIELD(name) #name, .offset = offsetof(Settings, name), .size = sizeof((Settings){0}.name)
+
+#define INDUCTOR_FLAG(key) .kind = SETTING_INDUCTOR_FLAG, INDUCTOR_PYTHON(key)
+#define INDUCTOR_COUNT(key) .kind = SETTING_INDUCTOR_COUNT, INDUCTOR_PYTHON(key)
+#define INDUCTOR_RULE(key) .kind = SETTING_INDUCTOR_FLAG
+#define INDUCTOR_PYTHON(key) .python = "torch._inductor.config." key " = %s"
+
+enum { INDUCTOR_ROWS = sizeof(InductorConfig) / sizeof(int) };
+_Static_assert((int)INDUCTOR_ROWS <= (int)INDUCTOR_SETTING_LIMIT, "Settings needs more room");
 
 const Setting setting_table[] = {
     {FIELD(executor), .kind = SETTING_CHOICE, .choices = "simple|legacy|profiling|dynamo",
@@ -54,6 +64,15 @@ const Setting setting_table[] = {
      .summary = "native: approximate exp, tanh and erf, to a relative error of 1e-4"},
     {FIELD(cuda_arch), .kind = SETTING_ARCHITECTURE,
      .summary = "the GPU that the ptx stage compiles for; a run compiles for the one at hand"},
+#define X(field, key, kind, in_2_16, in_2_13, text)                            \
+    {key,                                                                      \
+     INDUCTOR_##kind(key),                                                     \
+     .defaults = {in_2_16, in_2_13},                                           \
+     .summary = "Inductor: " text,                                             \
+     .offset = offsetof(Settings, inductor) + offsetof(InductorConfig, field), \
+     .size = sizeof(int)},
+#include "analysis/compile/inductor_config.def"
+#undef X
 };
 const int setting_count = COUNT_OF(setting_table);
 
@@ -62,6 +81,32 @@ enum { STRATEGY_DEPTH_LIMIT = 1000 };
 static void *field_of(const Setting *setting, const Settings *settings)
 {
     return (char *)settings + setting->offset;
+}
+
+static bool is_inductors(const Setting *setting)
+{
+    return setting->offset >= offsetof(Settings, inductor);
+}
+
+static int inductor_value(const Setting *setting, const Settings *settings)
+{
+    int stored = *(const int *)field_of(setting, settings);
+    return stored ? stored - 1 : setting->defaults[settings->release];
+}
+
+InductorConfig inductor_config(const Settings *settings)
+{
+    const Setting *row = setting_table + setting_count - INDUCTOR_ROWS;
+    InductorConfig config;
+#define X(field, key, kind, in_2_16, in_2_13, text) config.field = inductor_value(row++, settings);
+#include "analysis/compile/inductor_config.def"
+#undef X
+    return config;
+}
+
+int settings_in_force(const Settings *settings)
+{
+    return setting_count - (settings->fuser == FUSER_INDUCTOR ? 0 : INDUCTOR_ROWS);
 }
 
 static bool parse_count(const char **text, int least, int most, int *count)
@@ -168,16 +213,27 @@ static bool parse_value(const Setting *setting, const char *text, void *field)
         return parse_marks(text, field);
     case SETTING_ARCHITECTURE:
         return parse_architecture(text, field);
+    case SETTING_INDUCTOR_FLAG:
+        if (!parse_choice("false|true|0|1", text, &number))
+            return false;
+        *(int *)field = number % 2 + 1;
+        return true;
+    case SETTING_INDUCTOR_COUNT:
+        number = NO_LIMIT;
+        if (!(take_word(&text, "none") || parse_count(&text, 0, NO_LIMIT, &number)) || *text)
+            return false;
+        *(int *)field = number + 1;
+        return true;
     }
     return false;
 }
 
 void setting_print_values(const Setting *setting, Buffer *out)
 {
-    static const char *const forms[] = {[SETTING_BOOL] = "true|false",
-                                        [SETTING_STRATEGY] = "static:N,dynamic:N,...",
-                                        [SETTING_MARKS] = "INPUT:DIMENSION,...",
-                                        [SETTING_ARCHITECTURE] = "sm_NN"};
+    static const char *const forms[] = {
+        [SETTING_BOOL] = "true|false",           [SETTING_STRATEGY] = "static:N,dynamic:N,...",
+        [SETTING_MARKS] = "INPUT:DIMENSION,...", [SETTING_ARCHITECTURE] = "sm_NN",
+        [SETTING_INDUCTOR_FLAG] = "true|false",  [SETTING_INDUCTOR_COUNT] = "N|none"};
     if (setting->kind == SETTING_COUNT)
         buffer_printf(out, "%d..%d", setting->least, setting->most);
     else
@@ -265,6 +321,16 @@ static void print_value(const Setting *setting, const Settings *settings, bool p
     case SETTING_ARCHITECTURE:
         buffer_puts(out, settings_cuda_arch(settings));
         break;
+    case SETTING_INDUCTOR_FLAG:
+        buffer_puts(out, truths[python][inductor_value(setting, settings)]);
+        break;
+    case SETTING_INDUCTOR_COUNT:
+        /* Few of PyTorch's thresholds take None, but all take a number that is never reached. */
+        if (inductor_value(setting, settings) == NO_LIMIT && !python)
+            buffer_puts(out, "none");
+        else
+            buffer_int(out, inductor_value(setting, settings));
+        break;
     }
 }
 
@@ -275,11 +341,16 @@ void setting_print(const Setting *setting, const Settings *settings, Buffer *out
 
 void setting_copy(const Setting *setting, const Settings *from, Settings *to)
 {
-    memcpy(field_of(setting, to), field_of(setting, from), setting->size);
+    if (is_inductors(setting))
+        *(int *)field_of(setting, to) = inductor_value(setting, from) + 1;
+    else
+        memcpy(field_of(setting, to), field_of(setting, from), setting->size);
 }
 
 bool setting_equal(const Setting *setting, const Settings *a, const Settings *b)
 {
+    if (is_inductors(setting))
+        return inductor_value(setting, a) == inductor_value(setting, b);
     Buffer first = {0}, second = {0};
     setting_print(setting, a, &first);
     setting_print(setting, b, &second);

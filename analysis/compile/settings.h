@@ -28,6 +28,12 @@ typedef struct {
     } items[MARK_LIMIT];
 } DimensionMarks;
 
+/* The columns of defaults in inductor_config.def. */
+typedef enum { RELEASE_2_16, RELEASE_2_13, RELEASE_COUNT } InductorRelease;
+typedef struct InductorConfig InductorConfig;
+
+enum { INDUCTOR_SETTING_LIMIT = 160 };
+
 typedef struct {
     Executor executor; /* ask settings_executor, which knows about `profiling` */
     Tristate profiling;
@@ -46,6 +52,9 @@ typedef struct {
     int opt_level;
     bool batch_only, freezing, winograd, fast_math;
     char cuda_arch[ARCHITECTURE_LIMIT]; /* ask settings_cuda_arch, which knows the default */
+    /* Ask inductor_config. For each of its rows, one more than the value, or 0 for the default. */
+    InductorRelease release;
+    int inductor[INDUCTOR_SETTING_LIMIT];
 } Settings;
 
 typedef enum {
@@ -54,7 +63,9 @@ typedef enum {
     SETTING_CHOICE,
     SETTING_STRATEGY,
     SETTING_MARKS,
-    SETTING_ARCHITECTURE
+    SETTING_ARCHITECTURE,
+    SETTING_INDUCTOR_FLAG,
+    SETTING_INDUCTOR_COUNT,
 } SettingKind;
 
 typedef struct {
@@ -65,10 +76,13 @@ typedef struct {
     const char *python;  /* what sets it in PyTorch, with %s for the value; or NULL */
     const char *choices; /* "a|b|c": the field is an enum in that order */
     int least, most;
+    int defaults[RELEASE_COUNT]; /* of one of Inductor's */
 } Setting;
 
 extern const Setting setting_table[];
 extern const int setting_count;
+/* How many of the table's rows apply. Inductor's come last, and only its model reads them. */
+int settings_in_force(const Settings *settings);
 
 /* Takes KEY=VALUE. */
 bool settings_assign(Settings *settings, const char *assignment, Diagnostic *diagnostic);
@@ -85,7 +99,7 @@ bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic
 /* The simple executor is the profiling one with its profiling turned off. */
 Executor settings_executor(const Settings *settings);
 
-/* irscope has no model of Inductor: under that fuser it makes no groups, and claims nothing. */
+/* Inductor's kernels are no groups of the graph: analysis/inductor/predict.h gives them. */
 static inline bool settings_tell_kernels(const Settings *settings)
 {
     return settings->fuser != FUSER_INDUCTOR;

@@ -50,8 +50,8 @@ static bool passes_differ(Context *context, const Pipeline *a, const Pipeline *b
 
 void knobs_find(Context *context, const Pipeline *a, const Pipeline *b, KnobList *knobs)
 {
-    for (const Setting *setting = setting_table; setting < setting_table + setting_count;
-         setting++) {
+    int count = MIN(settings_in_force(&a->settings), settings_in_force(&b->settings));
+    for (const Setting *setting = setting_table; setting < setting_table + count; setting++) {
         if (!setting_equal(setting, &a->settings, &b->settings))
             vec_push(knobs,
                      (Knob){setting, .change = {setting->key, value_text(context, setting, a),

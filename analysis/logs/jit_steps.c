@@ -146,7 +146,7 @@ static const LoggedGraph *step_for_stage(const Log *log, int plan, GraphStage st
 const LoggedGraph *jit_find_step(const Log *log, int plan, const char *name, Diagnostic *diagnostic)
 {
     for (GraphStage stage = STAGE_PARSED; stage < GRAPH_STAGE_COUNT; stage++) {
-        if (strcmp(name, stage_name(stage)) == 0)
+        if (stage != STAGE_POST_GRAD && strcmp(name, stage_name(stage)) == 0)
             return step_for_stage(log, plan, stage, diagnostic);
     }
     const LoggedGraph *found = step_named(log, plan, name);

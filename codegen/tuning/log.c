@@ -146,7 +146,7 @@ bool tuning_log_add_record(TuningLog *log, Record record, Diagnostic *diagnostic
     json_add_text(line, "kernel", record.text);
     json_add_text(line, "pipeline", record.pipeline);
     cJSON *settings = cJSON_AddObjectToObject(line, "settings");
-    for (int i = 0; i < setting_count; i++) {
+    for (int i = 0; i < settings_in_force(&record.settings); i++) {
         Buffer value = {0};
         setting_print(&setting_table[i], &record.settings, &value);
         json_add_text(settings, setting_table[i].key, buffer_text(&value));

@@ -77,6 +77,8 @@ static bool read_graph(const Zip *zip, const cJSON *program, Dump *dump, Archive
                         "%s has version %g of the export schema, and irscope knows up to %d; give "
                         "the text of print(torch.export.load(PATH))",
                         path, major, SCHEMA_MAJOR);
+    const char *release = json_string(program, "torch_version");
+    data->release = release ? context_string(zip->context, release) : NULL;
     Buffer text = {0};
     bool is_whole = pt2_print_program(zip->context, program, &text);
     const Source *graph = take_text(zip, "graph", &text);

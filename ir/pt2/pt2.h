@@ -11,6 +11,7 @@ typedef struct {
     Map weights;           /* Tensors, by their keys in state_dict() */
     const Source *example; /* the call that it was exported with, less the weights */
     const char *lack;      /* says why some weights were not read, or NULL */
+    const char *release;   /* of the PyTorch that saved it, or NULL */
 } ArchiveData;
 
 /* Reads program `number`, counting from 1. On failure the dump holds nothing. */
