@@ -128,7 +128,7 @@ typedef enum {
     ALIAS_WILDCARD, /* (*): a result that comes out of a container */
 } AliasEffect;
 
-enum { PARAMETER_LIMIT = 21, RESULT_LIMIT = 5 };
+enum { PARAMETER_LIMIT = 21, RESULT_LIMIT = 9 };
 
 typedef struct {
     const char *name;

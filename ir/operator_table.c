@@ -19,6 +19,7 @@ const OpRow operator_table[] = {
 #include "ir/operators/gathers.def"
 #include "ir/operators/reductions.def"
 #include "ir/operators/networks.def"
+#include "ir/operators/compiled.def"
 #include "ir/operators/scalars.def"
 };
 /* clang-format on */

@@ -169,6 +169,7 @@ def spell(name: str, data: Data) -> str:
 
 def record(case: Case) -> str:
     torch = importlib.import_module("torch")
+    importlib.import_module("torch._inductor.inductor_prims")
     dtypes = {dtype: getattr(torch, name) for dtype, name in TORCH_NAMES.items()}
     scope: dict[str, Any] = {"torch": torch, "math": math, "inf": math.inf, "nan": math.nan}
     exec(case.function(), scope)

@@ -13,9 +13,11 @@ static Tensor *make(RuleCall *call, Dtype natural, const Shape *shape)
 
 bool rule_factory(RuleCall *call)
 {
-    Shape shape = call_sizes(call, call_takes(call, "size") ? "size"
-                                   : call_takes(call, "n")  ? "n"
-                                                            : "steps");
+    static const char *const names[] = {"size", "n", "steps", "length", "count"};
+    int name = 0;
+    while (name + 1 < COUNT_OF(names) && !call_takes(call, names[name]))
+        name++;
+    Shape shape = call_sizes(call, names[name]);
     if (call->overload->row->rank == 2)
         shape_push(&shape, call_size(call, "m", shape.sizes[0]));
     Dtype natural = call->overload->row->promotion == PROMOTE_FLOAT

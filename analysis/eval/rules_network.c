@@ -84,6 +84,8 @@ bool rule_convolution(RuleCall *call)
 static int spatial_rank(RuleCall *call)
 {
     int rank = call->self->rank, count = overload_spatial_rank(call->overload, rank);
+    if (!call->overload->row->rank && call_takes(call, "kernel_size"))
+        count = call_sizes(call, "kernel_size").rank;
     if (count >= 1 && rank > count && rank <= count + 2)
         return count;
     call_refuse(call, "the input has the wrong number of dimensions");

@@ -12,6 +12,7 @@ SCHEMAS = Path(__file__).with_name("schemas.txt")
 
 def main() -> None:
     torch = importlib.import_module("torch")
+    importlib.import_module("torch._inductor.inductor_prims")
     found = {str(schema) for schema in torch._C._jit_get_all_schemas()}
     # An out= form is derived from its row.
     kept = {
