@@ -21,6 +21,8 @@ typedef struct {
     int level;       /* of the fusion strategy: how many fallbacks down it is */
     bool needs_data; /* it is going to run, so no constant may lose its elements */
     bool verifies;   /* the graph is checked after each pass */
+    /* By input: its type if Dynamo left a size of it open, else NULL. NULL if there is none. */
+    const Type *const *input_types;
 } Job;
 
 /* The compilation of a program's own graph, for its first calls. */

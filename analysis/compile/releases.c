@@ -61,8 +61,8 @@ static const PassLists native_passes = {
 
 /* Nothing is folded or merged early: Inductor would not have, and its kernels would differ. */
 static const PassLists inductor_passes = {
-    [STAGE_CLEANUP] = "lower-tuples dce",
-    [STAGE_PROFILE] = "infer-types",
+    [STAGE_CLEANUP] = "unroll lower-tuples dce",
+    [STAGE_PROFILE] = "take-branches list-appends trace-sizes",
     [STAGE_POST_GRAD] = FUNCTIONAL REWRITES,
 };
 

@@ -85,6 +85,7 @@ static bool compile(Dynamo *dynamo, const Call *call, int parent, CallRecord *re
         return false;
     dynamo_make_checks(entry);
     dynamo_describe(entry, plan);
+    plan->job.input_types = dynamo_input_types(entry);
     run_count_compile(run, plan);
     record->plan = entry->plan;
     return check_marks_held(entry, run->diagnostic);

@@ -100,6 +100,8 @@ bool dynamo_check_marks(const Job *job, Diagnostic *diagnostic);
 /* Adds the used inputs to the history, and gives symbols to what is not to be constant. */
 bool dynamo_make_symbols(CacheEntry *entry, InputHistory *history, const Job *job,
                          Diagnostic *diagnostic);
+/* For a Job, once the checks are made. They live as long as the context. */
+const Type *const *dynamo_input_types(const CacheEntry *entry);
 Size dynamo_new_symbol(CacheEntry *entry, TracedSymbol symbol, Datum value);
 
 /* A float's bits and symbol lie where an integer's value and expression do. */

@@ -288,3 +288,41 @@ bool dynamo_make_symbols(CacheEntry *entry, InputHistory *history, const Job *jo
     map_free(&chooser.ducks);
     return fits;
 }
+
+/* NULL if it has no size that is still a symbol. Strides that hang on one are left unknown. */
+static const Type *open_type(const CacheEntry *entry, const Tensor *tensor)
+{
+    Context *context = entry->graph->context;
+    int64_t sizes[RANK_LIMIT], strides[RANK_LIMIT];
+    bool is_open = false;
+    for (int d = 0; d < tensor->rank; d++) {
+        const SizeExpr *symbol = tensor->sizes[d].expr;
+        bool stays = symbol && !entry->symbols.items[symbol->index].fixed_by;
+        sizes[d] = stays ? SIZE_UNKNOWN - 1 - symbol->index : tensor->sizes[d].value;
+        strides[d] = tensor->strides[d].expr ? SIZE_UNKNOWN : tensor->strides[d].value;
+        is_open |= stays;
+    }
+    if (!is_open)
+        return NULL;
+    TensorType type = tensor_type(context, tensor)->tensor;
+    type.sizes = sizes;
+    type.strides = strides;
+    return type_tensor(context, &type);
+}
+
+const Type *const *dynamo_input_types(const CacheEntry *entry)
+{
+    const Graph *graph = entry->graph;
+    const Type **types = NULL;
+    FOR_EACH (input, &entry->inputs) {
+        const Type *type = input->parent < 0 && input->traced.kind == DATUM_TENSOR
+                               ? open_type(entry, input->traced.tensor)
+                               : NULL;
+        if (type && !types)
+            types = ARENA_NEW(&graph->context->arena, const Type *,
+                              block_parameter_count(graph, graph->root));
+        if (type)
+            types[input->argument] = type;
+    }
+    return types;
+}

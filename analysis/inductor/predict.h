@@ -5,19 +5,35 @@
  * A "what if" is a second prediction, of the same job with a setting or its input changed. */
 #pragma once
 
+#include <cjson/cJSON.h>
+
 #include "analysis/compile/compilation.h"
+#include "analysis/inductor/lower/lowered.h"
+#include "analysis/inductor/schedule/schedule.h"
 #include "analysis/logs/inductor.h"
 
 typedef struct {
     /* Its graph is the post-grad graph, and its remarks say what the passes did. Its notes say
      * what the whole prediction assumed. */
     Compilation compilation;
-    struct LoweredGraph *lowered;
-    struct KernelSchedule *schedule;
+    ValueTable values;
+    LoweredGraph *lowered;
+    KernelSchedule *schedule;
     InductorGraph kernels; /* as a log would give them */
+    bool is_refused;       /* the graph is sound, but not one that Inductor would be given */
 } Prediction;
 
 /* It must stay where it is, and be freed even on failure. It fails where a call does not fit the
- * graph, and on a graph that torch.compile would not compile as one. */
+ * graph, and where it is refused. */
 bool inductor_predict(Prediction *prediction, const Job *job, Diagnostic *diagnostic);
 void prediction_free(Prediction *prediction);
+
+/* Appends an object for each launch, in order: its "kind", what it "stores" as names in the
+ * post-grad graph, what is "stored" as dtypes and counts, and the "nodes" that it computes. */
+void prediction_add_kernels(const Prediction *prediction, cJSON *array);
+const char *scheduled_kind_key(ScheduledKind kind);
+
+/* The attribute that names the kernel which a group stands for, in a stage after post-grad. */
+#define KERNEL_ATTRIBUTE "kernel"
+/* False, with a diagnostic, for the dump of such a stage, which is only for reading. */
+bool inductor_check_ungrouped(const Graph *graph, Diagnostic *diagnostic);

@@ -159,6 +159,7 @@ typedef struct InductorLog {
     int cache_hits;
 } InductorLog;
 
+void inductor_graph_free(InductorGraph *graph);
 void inductor_log_free(InductorLog *log);
 
 const SchedulerBuffer *inductor_buffer(const InductorGraph *graph, const char *name); /* or NULL */

@@ -52,7 +52,6 @@ void inductor_read_line(InductorReader *reader, const char *text); /* of that se
 
 /* inductor_graph.c. A buffer is added if it is new, and is valid until the next is added. */
 SchedulerBuffer *inductor_add_buffer(InductorGraph *graph, const char *name);
-void inductor_graph_free(InductorGraph *graph);
 /* aten::mm for torch.ops.aten.mm.default and for extern_kernels.mm. */
 const char *inductor_op_name(Context *context, const char *callee);
 /* aten::mul for mul_3, since FX names a node after its operator. */
