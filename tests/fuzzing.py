@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
+import predicted
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, Status
 from transcript import FENCE
 
@@ -49,6 +50,11 @@ def sample_texts() -> Iterator[str]:
         yield text + "# irscope: set cpu_fusion=true\n"  # which wakes PyTorch's fusers
     for graph in sorted(ROOT.glob("cli/bench/suite/*/*.fx")):
         yield graph.read_text(encoding="utf-8")
+    for path in predicted.FILES:
+        for case in predicted.read_cases(path):
+            yield from (
+                case.graph(name) for name in ("model", "post-grad") if name in case.sections
+            )
     for archive in sorted(ROOT.glob("tests/fixtures/*.pt2")):
         yield zipfile.Path(archive, f"{archive.stem}/models/model.json").read_text(encoding="utf-8")
     for log in sorted(ROOT.glob("samples/logs/*.log")) + sorted(INDUCTOR_FILES):

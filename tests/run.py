@@ -17,6 +17,7 @@ import edges
 import every_input
 import fuzzing
 import operator_table
+import predicted
 import properties
 import refusals
 import report
@@ -57,6 +58,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from differential.jobs(build)
     yield from agreeing.jobs(build)
     yield from edges.jobs(build)
+    yield from predicted.jobs(build)
     yield from operator_table.jobs(build, update)
     yield from refusals.jobs(build)
     yield from fuzzing.jobs(build)
