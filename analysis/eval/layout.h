@@ -24,3 +24,6 @@ bool layout_suggests_channels_last(const Tensor *tensor);
 void layout_suggest(Tensor *result, const Tensor *model);
 /* What a row of the table asks for. */
 void layout_as_listed(Tensor *result, const Tensor *self, ResultStrides strides);
+/* For `view`, whose sizes hold as many elements as the base's. False if they allow no view. The
+ * base must have dimensions and elements. */
+bool layout_as_view(const Tensor *base, Tensor *view);

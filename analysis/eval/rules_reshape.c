@@ -1,4 +1,5 @@
 /* The same elements in the same order under other sizes: a view where the strides allow it. */
+#include "analysis/eval/layout.h"
 #include "analysis/eval/view.h"
 
 /* Works out a size of -1 from the number of elements. */
@@ -23,9 +24,8 @@ static bool infer_sizes(RuleCall *call, Shape *shape, Size numel)
     return true;
 }
 
-/* Each run of dimensions that is contiguous in itself may be cut up anew. False if the new sizes
- * straddle two runs. */
-static bool find_strides(const Tensor *base, Tensor *view)
+/* Each run of dimensions that is contiguous in itself may be cut up anew. */
+bool layout_as_view(const Tensor *base, Tensor *view)
 {
     int next = view->rank - 1;
     Size run = size_of(1), covered = size_of(1), unit = base->strides[base->rank - 1];
@@ -54,8 +54,8 @@ Tensor *view_reshape(RuleCall *call, const Tensor *base, const Shape *shape)
     view->rank = plain->rank;
     view->sizes = plain->sizes;
     view->strides = plain->strides;
-    return base->rank == 0 || tensor_numel(base).value == 0 || find_strides(base, view) ? view
-                                                                                        : NULL;
+    return base->rank == 0 || tensor_numel(base).value == 0 || layout_as_view(base, view) ? view
+                                                                                          : NULL;
 }
 
 static bool return_reshaped_copy(RuleCall *call, const Shape *shape)

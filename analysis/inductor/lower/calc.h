@@ -25,6 +25,7 @@ typedef struct Calc {
     const char *name;
     Dtype dtype; /* of a constant, an index or a cast */
     double number;
+    bool is_whole; /* a real constant that was written as an integer, which Inductor tells apart */
     int buffer;
     Size index, variable;
     SizeList at;

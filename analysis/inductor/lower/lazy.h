@@ -19,11 +19,11 @@
 
 enum { LAZY_RANK_LIMIT = 32 }; /* an operator on more dimensions than this is a guess */
 
-/* The nodes that went into a value since anything was stored. */
+/* The nodes that went into a value since anything was stored: its own, and those of two others. */
 typedef struct Lineage {
     NodeId node;
-    int parent_count, visit;
-    struct Lineage **parents;
+    int visit;
+    struct Lineage *first, *second;
 } Lineage;
 
 /* Loops that give a tensor. Their variables are those of `ranges`, then of `reduction_ranges`. */
@@ -69,7 +69,7 @@ typedef struct {
     const Tensor *strided; /* a view of a stored buffer by strides and offset: ReinterpretView */
     /* Any other view: where its element d0, d1, ... is in `strided`, or else in the backing. */
     const SizeList *coordinates;
-    Lineage *lineage;
+    Lineage *lineage; /* of a view: the nodes that made it one */
 } Lazy;
 
 /* What a value of the graph was lowered to. */
@@ -82,15 +82,16 @@ typedef struct LazyValue {
 
 /* What lowering keeps of a buffer, besides what the scheduler sees. */
 typedef struct {
-    LazyLoops *loops;    /* that compute it; or NULL */
-    const Lazy *target;  /* for LAYOUT_MUTATION, what it overwrites */
-    VEC(Lazy *) readers; /* the graph's values that read it, and were lazy when they did */
-    IdList alias_group;  /* the buffers that alias it, or that it aliases */
+    LazyLoops *loops;       /* that compute it; or NULL */
+    const Lazy *target;     /* for LAYOUT_MUTATION, what it overwrites */
+    VEC(Backing *) readers; /* the graph's values that read it, and were lazy when they did */
+    IdList alias_group;     /* the buffers that alias it, or that it aliases */
     int visit;
 } BufferState;
 
 typedef struct {
     bool dislikes_padding;
+    int visit;
     bool prefers_channels_last; /* set by layouts_plan */
 } NodeTraits;
 
@@ -111,7 +112,8 @@ typedef struct Lowerer {
     /* What is being lowered. */
     NodeId node;
     const char *node_name;
-    Lineage *lineage;
+    bool may_pad;     /* strides that are decided now */
+    Lineage *lineage; /* of what has been read since loops were last made */
 } Lowerer;
 
 #define SIZES(l, ...) \

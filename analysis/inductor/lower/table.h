@@ -57,7 +57,7 @@ static inline Datum call_datum(const LoweringCall *call, int place)
 }
 
 int64_t call_integer(const LoweringCall *call, int place, int64_t otherwise); /* a bool too */
-SizeList call_sizes(Lowerer *l, const LoweringCall *call, int place); /* a lone integer too */
+SizeList call_integers(Lowerer *l, const LoweringCall *call, int place); /* a lone integer too */
 /* From 0 to rank - 1, or -1 if it is out of range. A rank of 0 counts as 1. */
 int call_dimension(const LoweringCall *call, int place, int rank, int otherwise);
 
