@@ -166,6 +166,16 @@ const Calc *calc_masked(Lowerer *l, const Calc *mask, const Calc *value, double 
         l, (Calc){CALC_MASKED, .name = "masked", .number = otherwise, .operands = operands, 2});
 }
 
+const Calc *calc_compare(Lowerer *l, const char *relation, Size a, Size b)
+{
+    return CALC(l, relation, calc_index(l, a, DTYPE_LONG), calc_index(l, b, DTYPE_LONG));
+}
+
+const Calc *calc_both(Lowerer *l, const Calc *first, const Calc *second)
+{
+    return first ? CALC(l, "and_", first, second) : second;
+}
+
 static const Calc *intern_indirect(Lowerer *l, const Calc *value, Size bound)
 {
     return intern(l, (Calc){CALC_INDIRECT, .name = "indirect_indexing", .index = bound,

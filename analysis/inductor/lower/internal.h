@@ -53,7 +53,6 @@ Size layout_locate(const Tensor *layout, SizeList at);
 /* views.c and view_operators.c */
 
 Lazy *lazy_expand_as_written(Lowerer *l, Lazy *x, SizeList sizes, SizeList written);
-bool lazy_expands_to(const Lazy *x, SizeList sizes);
 
 /* reduce.c */
 

@@ -50,6 +50,42 @@ Lineage *lineage_new(Lowerer *l, NodeId node, Lineage *first, Lineage *second)
     return arena_copy(l->arena, &lineage, sizeof lineage);
 }
 
+typedef struct {
+    int64_t order;
+    NodeId node;
+} PlacedNode;
+
+static int compare_places(const void *a, const void *b)
+{
+    int64_t first = ((const PlacedNode *)a)->order, second = ((const PlacedNode *)b)->order;
+    return (first > second) - (first < second);
+}
+
+void lineage_list(Lowerer *l, Lineage *lineage, IdList *nodes)
+{
+    VEC(Lineage *) pending = {0};
+    VEC(PlacedNode) found = {0};
+    vec_push(&pending, lineage);
+    l->visit++;
+    while (pending.count) {
+        lineage = vec_pop(&pending);
+        if (!lineage || lineage->visit == l->visit)
+            continue;
+        lineage->visit = l->visit;
+        vec_push(&pending, lineage->first);
+        vec_push(&pending, lineage->second);
+        if (!lineage->node || l->traits[lineage->node].visit == l->visit)
+            continue;
+        l->traits[lineage->node].visit = l->visit;
+        vec_push(&found, (PlacedNode){graph_node(l->graph, lineage->node)->order, lineage->node});
+    }
+    vec_free(&pending);
+    vec_sort(&found, compare_places);
+    FOR_EACH (placed, &found)
+        vec_push(nodes, placed->node);
+    vec_free(&found);
+}
+
 static Lazy *lazy_whole(Lowerer *l, Lazy model, Backing backing)
 {
     model.backing = arena_copy(l->arena, &backing, sizeof backing);
@@ -183,6 +219,15 @@ const int *lazy_read_buffers(Lowerer *l, const Lazy *x, int *count)
     return cost->buffers;
 }
 
+bool lazy_reads_buffer(Lowerer *l, const Lazy *x, int buffer)
+{
+    int count;
+    const int *reads = lazy_read_buffers(l, x, &count);
+    while (count && reads[count - 1] != buffer)
+        count--;
+    return count;
+}
+
 int lowerer_add_operation(Lowerer *l, OperationKind kind, Device device)
 {
     LoweredOperation operation = {kind, device, l->node, l->node_name};
@@ -190,6 +235,16 @@ int lowerer_add_operation(Lowerer *l, OperationKind kind, Device device)
         vec_push(&operation.nodes, l->node);
     vec_push(&l->lowered->operations, operation);
     return l->lowered->operations.count - 1;
+}
+
+void lowerer_adopt_buffer(Lowerer *l, int operation, int place)
+{
+    LoweredBuffer *buffer = lowerer_buffer(l, place);
+    buffer->name = context_printf(l->graph->context, "buf%d", l->stored_count++);
+    buffer->kind = BUFFER_EXTERN;
+    buffer->operation = operation;
+    buffer->reason = STORED_CALL_RESULT;
+    vec_push(&lowerer_operation(l, operation)->outputs, place);
 }
 
 int lowerer_add_buffer(Lowerer *l, int operation, BufferLayoutKind kind, const Tensor *layout)
@@ -204,14 +259,10 @@ int lowerer_add_buffer(Lowerer *l, int operation, BufferLayoutKind kind, const T
         .reason = STORED_GIVEN,
         .stored_at = l->node,
     };
-    if (operation >= 0) {
-        buffer.name = context_printf(l->graph->context, "buf%d", l->stored_count++);
-        buffer.kind = BUFFER_EXTERN;
-        buffer.reason = STORED_CALL_RESULT;
-        vec_push(&lowerer_operation(l, operation)->outputs, place);
-    }
     vec_push(&l->lowered->buffers, buffer);
     vec_push(&l->states, (BufferState){0});
+    if (operation >= 0)
+        lowerer_adopt_buffer(l, operation, place);
     return place;
 }
 

@@ -108,6 +108,8 @@ typedef struct Lowerer {
     struct CalcTable *calcs;
     Map rows; /* of the table of lowerings, by operator */
     int visit, stored_count;
+    int last_effect;         /* one more than the buffer of the last ordered effect; or 0 */
+    const bool *overwritten; /* by ValueId, once a cat has asked */
 
     /* What is being lowered. */
     NodeId node;
@@ -155,6 +157,10 @@ const Calc *calc_cast(Lowerer *l, const Calc *value, Dtype dtype);
 const Calc *calc_load(Lowerer *l, int buffer, Size index); /* a seed too */
 const Calc *calc_search(Lowerer *l, int buffer, const Calc *value);
 const Calc *calc_masked(Lowerer *l, const Calc *mask, const Calc *value, double otherwise);
+/* For masks: "ge" or "lt" of two indices; and two masks together, of which the first may be NULL.
+ */
+const Calc *calc_compare(Lowerer *l, const char *relation, Size a, Size b);
+const Calc *calc_both(Lowerer *l, const Calc *first, const Calc *second);
 /* A value for use in an index: ops.indirect_indexing. */
 Size calc_indirect(Lowerer *l, const Calc *value, Size bound);
 /* For a reduction of several values; or for steps that are counted though nothing uses them, which
@@ -177,6 +183,9 @@ const Calc *lazy_body(Lowerer *l, const Lazy *x); /* the same at its own loop_va
 Size lazy_locate(Lowerer *l, const Lazy *x, SizeList at);
 /* The buffers that its backing reads, or is: get_read_names. They may repeat. */
 const int *lazy_read_buffers(Lowerer *l, const Lazy *x, int *count);
+bool lazy_reads_buffer(Lowerer *l, const Lazy *x, int buffer);
+/* Appends its distinct nodes, and sorts the list into the graph's order. */
+void lineage_list(Lowerer *l, Lineage *lineage, IdList *nodes);
 
 static inline bool lazy_is_view(const Lazy *x)
 {
@@ -210,6 +219,7 @@ int lowerer_add_operation(Lowerer *l, OperationKind kind, Device device);
 /* An output of the operation, or an input or constant for -1. It takes a copy of the layout, which
  * may be NULL. Its reason is STORED_CALL_RESULT or STORED_GIVEN. */
 int lowerer_add_buffer(Lowerer *l, int operation, BufferLayoutKind kind, const Tensor *layout);
+void lowerer_adopt_buffer(Lowerer *l, int operation, int place); /* one that was added for -1 */
 void lowerer_add_alias(Lowerer *l, int buffer, int aliased);
 void lowerer_note(Lowerer *l, const char *format, ...) PRINTF_LIKE(2);
 
@@ -260,6 +270,8 @@ Lazy *lazy_reindex(Lowerer *l, const Lazy *x, SizeList sizes, SizeList coordinat
 Lazy *lazy_reshape(Lowerer *l, Lazy *x, SizeList sizes);
 Lazy *lazy_permute(Lowerer *l, Lazy *x, const int *dimensions);
 Lazy *lazy_expand(Lowerer *l, Lazy *x, SizeList sizes); /* which marks the reuse */
+Lazy *lazy_spread(Lowerer *l, Lazy *x, SizeList sizes); /* the same, but each repeat is as a user */
+bool lazy_expands_to(const Lazy *x, SizeList sizes);
 Lazy *lazy_slice(Lowerer *l, Lazy *x, int dimension, Size start, Size end,
                  Size step); /* unclamped */
 Lazy *lazy_select(Lowerer *l, Lazy *x, int dimension, Size index);

@@ -177,48 +177,12 @@ static void add_outputs(Lowerer *l, LazyValue value)
         vec_push(&l->lowered->outputs, buffer);
 }
 
-typedef struct {
-    int64_t order;
-    NodeId node;
-} PlacedNode;
-
-static int compare_places(const void *a, const void *b)
-{
-    int64_t first = ((const PlacedNode *)a)->order, second = ((const PlacedNode *)b)->order;
-    return (first > second) - (first < second);
-}
-
-static void list_nodes(Lowerer *l, Lineage *lineage, IdList *nodes)
-{
-    VEC(Lineage *) pending = {0};
-    VEC(PlacedNode) found = {0};
-    vec_push(&pending, lineage);
-    l->visit++;
-    while (pending.count) {
-        lineage = vec_pop(&pending);
-        if (!lineage || lineage->visit == l->visit)
-            continue;
-        lineage->visit = l->visit;
-        vec_push(&pending, lineage->first);
-        vec_push(&pending, lineage->second);
-        if (!lineage->node || l->traits[lineage->node].visit == l->visit)
-            continue;
-        l->traits[lineage->node].visit = l->visit;
-        vec_push(&found, (PlacedNode){graph_node(l->graph, lineage->node)->order, lineage->node});
-    }
-    vec_free(&pending);
-    vec_sort(&found, compare_places);
-    FOR_EACH (placed, &found)
-        vec_push(nodes, placed->node);
-    vec_free(&found);
-}
-
 static void trace_buffer(Lowerer *l, int buffer, const LazyLoops *loops)
 {
     LoweredOperation *operation = lowerer_operation(l, lowerer_buffer(l, buffer)->operation);
     operation->maker = loops->maker;
     operation->maker_name = loops->maker_name;
-    list_nodes(l, loops->lineage, &operation->nodes);
+    lineage_list(l, loops->lineage, &operation->nodes);
     if (loops_are_empty(loops)) {
         operation->kind = OPERATION_NOTHING;
         return;

@@ -134,6 +134,14 @@ Lazy *lazy_expand(Lowerer *l, Lazy *x, SizeList sizes)
     return lazy_expand_as_written(l, x, sizes, sizes);
 }
 
+Lazy *lazy_spread(Lowerer *l, Lazy *x, SizeList sizes)
+{
+    int64_t numel = size_hint(size_list_product(x->sizes));
+    if (numel > 0)
+        lazy_mark_reuse(l, x, size_hint(size_list_product(sizes)) / numel, false);
+    return lazy_expand(l, x, sizes);
+}
+
 Lazy *lazy_slice(Lowerer *l, Lazy *x, int dimension, Size start, Size end, Size step)
 {
     if (size_same(start, size_of(0)) && size_is_one(step) &&
