@@ -62,6 +62,7 @@ bool inductor_predict(Prediction *prediction, const Job *job, Diagnostic *diagno
     kernel_schedule_describe(prediction->schedule, &prediction->kernels);
     keep_notes(compilation, &prediction->values.notes);
     keep_notes(compilation, &prediction->lowered->notes);
+    keep_notes(compilation, &prediction->schedule->notes);
     return true;
 }
 
@@ -77,15 +78,6 @@ void prediction_free(Prediction *prediction)
     value_table_free(&prediction->values);
     compilation_free(&prediction->compilation);
     *prediction = (Prediction){0};
-}
-
-const char *scheduled_kind_key(ScheduledKind kind)
-{
-    static const char *const keys[] = {
-        [SCHEDULED_POINTWISE] = "pointwise", [SCHEDULED_REDUCTION] = "reduction",
-        [SCHEDULED_LIBRARY] = "library",     [SCHEDULED_FALLBACK] = "fallback",
-        [SCHEDULED_EXTERN] = "extern",       [SCHEDULED_NOTHING] = "nothing"};
-    return keys[kind];
 }
 
 static void add_once(cJSON *array, Map *seen, const char *name)

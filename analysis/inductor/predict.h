@@ -31,7 +31,6 @@ void prediction_free(Prediction *prediction);
 /* Appends an object for each launch, in order: its "kind", what it "stores" as names in the
  * post-grad graph, what is "stored" as dtypes and counts, and the "nodes" that it computes. */
 void prediction_add_kernels(const Prediction *prediction, cJSON *array);
-const char *scheduled_kind_key(ScheduledKind kind);
 
 /* The attribute that names the kernel which a group stands for, in a stage after post-grad. */
 #define KERNEL_ATTRIBUTE "kernel"

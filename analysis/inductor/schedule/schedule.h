@@ -21,8 +21,8 @@ typedef struct {
     ScheduledKind kind; /* never SCHEDULED_EXTERN; SCHEDULED_NOTHING is no launch */
     KernelForm form;
     IdList operations;
-    IdList loads;  /* buffers from outside it */
-    IdList stores; /* buffers that reach memory: fusion has removed the others */
+    IdList loads;                     /* buffers from outside it */
+    IdList stores;                    /* buffers that reach memory: fusion has removed the others */
     double bytes_read, bytes_written; /* with each symbol at its hint */
 } ScheduledKernel;
 
@@ -60,6 +60,7 @@ typedef struct {
     VEC(ScheduledOperation) operations; /* one for each of the lowered graph's */
     VEC(ScheduleRound) rounds;          /* the first is the state before any fusion */
     VEC(ScheduleRefusal) refusals;
+    StringList notes;            /* what was assumed, as sentences */
     struct Scheduler *scheduler; /* owns what `alone` points to */
 } KernelSchedule;
 
@@ -68,6 +69,8 @@ typedef struct {
 void kernel_schedule_build(KernelSchedule *schedule, struct LoweredGraph *lowered,
                            const Settings *settings);
 void kernel_schedule_free(KernelSchedule *schedule);
+
+const char *scheduled_kind_key(ScheduledKind kind);
 
 /* The state after a round; or, for -1, the kernels with their loops, accesses and refusals. Adds to
  * `line_nodes` the post-grad node of each line, or none. */
