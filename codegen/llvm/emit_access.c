@@ -123,7 +123,7 @@ void emit_square(Emitter *emitter, StepId load, LLVMValueRef rows, LLVMValueRef 
     LLVMValueRef first = lanes_of(emitter, &step->index).first, mask = emitter->mask,
                  lines[LANE_LIMIT];
     LLVMValueRef stride =
-        emit_size(emitter, index_step(&step->index, emitter->nest->loops.count - 1));
+        emit_size(emitter, index_loop_stride(&step->index, emitter->nest->loops.count - 1));
     LLVMValueRef last = BUILD(Sub, columns, emit_long(emitter, 1));
     emitter->mask = emit_first_lanes(emitter, rows);
     for (unsigned i = 0; i < emitter->lanes; i++) {

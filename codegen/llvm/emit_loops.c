@@ -255,7 +255,7 @@ static unsigned count_lanes(const Host *host, const Nest *nest)
     FOR_EACH (step, &nest->steps) {
         /* Scans of rows side by side would gather and scatter every element. */
         if (vec_last(&nest->loops).is_serial && step->kind == STEP_STORE &&
-            index_step(&step->index, vector_loop).value > 1)
+            index_loop_stride(&step->index, vector_loop).value > 1)
             return 1;
         if (step->dtype == DTYPE_DOUBLE && step->varies && step->kind == STEP_APPLY)
             bits = 64;

@@ -196,7 +196,7 @@ static inline bool step_is_function(const Step *step)
     return step->kind == STEP_APPLY && step->op >= FORMULA_MOD && step->op != FORMULA_SELECT;
 }
 
-static inline Size index_step(const Index *index, int loop)
+static inline Size index_loop_stride(const Index *index, int loop)
 {
     for (int i = 0; i < index->count; i++) {
         if (index->terms[i].loop == loop)
@@ -212,8 +212,8 @@ static inline bool step_is_transposed(const Nest *nest, const Step *step, int ac
         if (step->index.terms[i].loop == NO_LOOP)
             return false;
     }
-    return step->kind == STEP_LOAD && index_step(&step->index, across).value == 1 &&
-           index_step(&step->index, nest->loops.count - 1).value > 1;
+    return step->kind == STEP_LOAD && index_loop_stride(&step->index, across).value == 1 &&
+           index_loop_stride(&step->index, nest->loops.count - 1).value > 1;
 }
 
 /* The loops of a sweep of a scheduled nest start here, and end where those of the next start. */

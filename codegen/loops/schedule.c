@@ -89,7 +89,7 @@ static Size leading_stride(const Nest *nest, int loop)
 {
     Size stride = size_of(0);
     FOR_EACH (step, &nest->steps) {
-        Size own = step_has_access(step) ? index_step(&step->index, loop) : size_of(0);
+        Size own = step_has_access(step) ? index_loop_stride(&step->index, loop) : size_of(0);
         if (!size_is(own, 0) && (size_is(stride, 0) || step->kind == STEP_STORE))
             stride = own;
     }
@@ -126,9 +126,9 @@ static bool continues_inner_loop(const Nest *nest, int outer)
     const Loop *loops = nest->loops.items + outer;
     bool continues = loops[0].sweep == loops[1].sweep;
     FOR_EACH (step, &nest->steps)
-        continues =
-            continues && size_eq(index_step(&step->index, outer),
-                                 size_mul(index_step(&step->index, outer + 1), loops[1].extent));
+        continues = continues &&
+                    size_eq(index_loop_stride(&step->index, outer),
+                            size_mul(index_loop_stride(&step->index, outer + 1), loops[1].extent));
     return continues;
 }
 

@@ -16,8 +16,8 @@ Size epilogue_columns(const Kernel *kernel, int nest)
 static bool follows_tile(const Nest *nest, const Step *step)
 {
     return step->index.count == 2 && size_is(step->index.offset, 0) &&
-           size_eq(index_step(&step->index, 0), nest->loops.items[1].extent) &&
-           size_is(index_step(&step->index, 1), 1);
+           size_eq(index_loop_stride(&step->index, 0), nest->loops.items[1].extent) &&
+           size_is(index_loop_stride(&step->index, 1), 1);
 }
 
 static bool is_epilogue(const Kernel *kernel, const Nest *nest, const Tensor *product)

@@ -164,7 +164,7 @@ StepId lower_scan(Lowering *lowering, const Member *member, const Index *at)
         !size_eq(term->count, self->sizes[dim]) || builder->nest->loops.items[term->loop].sweep)
         return lower_tangle(lowering);
     for (int d = 0; d < self->rank; d++) {
-        if (d != dim && (!size_is(index_step(&at[d], term->loop), 0) ||
+        if (d != dim && (!size_is(index_loop_stride(&at[d], term->loop), 0) ||
                          (at[d].count && at[d].terms[at[d].count - 1].loop == NO_LOOP)))
             return lower_tangle(lowering);
     }
