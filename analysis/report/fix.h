@@ -12,6 +12,7 @@ typedef struct {
     int compiles;
     int breaks;
     double bytes; /* of memory traffic in one call */
+    int launches;
 } Cost;
 
 /* Negative if `a` is the costlier, so that a sort puts it first. */
@@ -29,7 +30,8 @@ typedef struct {
     const char *path; /* from the working folder; absolute if the file is outside that */
     const Source *file;
     int line;
-    const char *before, *after;
+    const char *before;
+    const char *after; /* one line or several; NULL removes it */
 } SourceEdit;
 
 typedef VEC(SourceEdit) Patch;
@@ -43,6 +45,7 @@ typedef struct {
     int calls;               /* that it was tried on */
     const SourceEdit *edits; /* all that it takes, or none unless each of them is sure */
     int edit_count;
+    const char *kernels; /* those that it leaves, as JSON; or NULL */
 } Fix;
 
 typedef VEC(Fix) FixList;

@@ -15,6 +15,11 @@ void fix_add_json(Context *context, const Fix *fix, cJSON *fixes)
     cJSON_AddBoolToObject(item, "verified", fix_is_verified(fix));
     if (fix->edit_count)
         json_add_text(item, "diff", fix_diff(context, fix));
+    if (fix->kernels) {
+        cJSON_AddNumberToObject(item, "bytes_saved", fix->before.bytes - fix->after.bytes);
+        cJSON_AddNumberToObject(item, "launches_saved", fix->before.launches - fix->after.launches);
+        cJSON_AddItemToObject(item, "kernels", cJSON_Parse(fix->kernels));
+    }
     if (fix->calls) {
         cJSON_AddNumberToObject(item, "compiles", fix->after.compiles);
         cJSON_AddNumberToObject(item, "compiles_before", fix->before.compiles);

@@ -1,5 +1,5 @@
-/* The Python expressions that FX prints. It gives each operator a statement of its own, so there
- * is no precedence to follow. */
+/* The Python expressions that FX prints. It gives each operator a statement of its own, so the only
+ * precedence to follow is what advice needs: products before sums. */
 #include <math.h>
 
 #include "ir/text/fx.h"
@@ -51,6 +51,22 @@ static const char *accept_keyword(Scanner *scanner, char close)
     return scanner_intern(scanner, word);
 }
 
+/* A subscript's item may be start:stop. */
+static bool read_item(FxReader *reader, char close, FxTerm *item)
+{
+    Scanner *scanner = &reader->scanner;
+    FxTerm stop = term_none();
+    *item = term_none();
+    if ((close != ']' || scanner_peek(scanner) != ':') && !fx_expression(reader, item))
+        return false;
+    if (close != ']' || !scanner_accept(scanner, ':'))
+        return true;
+    if (!strchr(",]", scanner_peek(scanner)) && !fx_expression(reader, &stop))
+        return false;
+    *item = fx_sequence(reader, TERM_SLICE, (FxTerm[]){*item, stop, term_none()}, 3);
+    return true;
+}
+
 bool fx_items(FxReader *reader, char close, TermList *items)
 {
     Scanner *scanner = &reader->scanner;
@@ -58,7 +74,7 @@ bool fx_items(FxReader *reader, char close, TermList *items)
          scanner_skip_blank(scanner)) {
         const char *keyword = accept_keyword(scanner, close);
         FxTerm item = {0};
-        if (!fx_expression(reader, &item))
+        if (!read_item(reader, close, &item))
             return false;
         item.keyword = keyword;
         vec_push(items, item);
@@ -259,13 +275,27 @@ bool fx_primary(FxReader *reader, FxTerm *term)
     return ok;
 }
 
-bool fx_expression(FxReader *reader, FxTerm *term)
+static bool read_product(FxReader *reader, FxTerm *term)
 {
     if (!fx_primary(reader, term))
         return false;
+    for (char next; (next = scanner_peek(&reader->scanner)) && strchr("*/%@", next);) {
+        const char *name = fx_accept_operator(&reader->scanner, "");
+        FxTerm right = {0};
+        if (!fx_primary(reader, &right))
+            return false;
+        *term = fx_arithmetic(reader, name, *term, right);
+    }
+    return true;
+}
+
+bool fx_expression(FxReader *reader, FxTerm *term)
+{
+    if (!read_product(reader, term))
+        return false;
     const char *name = fx_accept_operator(&reader->scanner, "");
     FxTerm right = {0};
-    if (name && !fx_primary(reader, &right))
+    if (name && !read_product(reader, &right))
         return false;
     if (name)
         *term = fx_arithmetic(reader, name, *term, right);
