@@ -6,6 +6,8 @@
 #include "analysis/report/report.h"
 
 enum { KEPT_LIMIT = 1200000, GRAPH_COST = 200 };
+/* Bytes of post-grad graphs to keep, and so to model. The overview must stay quick. */
+enum { TEXT_LIMIT = 8 << 20, OVERVIEW_TEXT_LIMIT = 1 << 20 };
 
 static const struct {
     InductorSections section;
@@ -24,7 +26,7 @@ typedef struct {
     Log *log;
     VEC(InductorReader) readers; /* by writer */
     int first;                   /* to log a graph, which has the first claim on memory; or -1 */
-    int64_t kept;
+    int64_t kept, text_room;
     bool is_full;
     Map folders;       /* debug folders that have been read */
     bool is_in_folder; /* this file is one of those */
@@ -42,7 +44,7 @@ void inductor_begin_section(InductorReader *reader, InductorSections section)
     reader->graph->sections |= section;
     reader->section = section;
     reader->line = (UserLine){0};
-    reader->has_returned = false;
+    reader->has_returned = reader->drops_text = false;
     reader->node = reader->body = -1;
     reader->buffer = NULL;
     code_reader_free(&reader->code);
@@ -142,7 +144,8 @@ static void read_line(void *state, const LogLine *line)
 {
     Readers *all = state;
     while (all->readers.count <= line->writer)
-        vec_push(&all->readers, (InductorReader){all->log->context, all->readers.count});
+        vec_push(&all->readers, (InductorReader){all->log->context, all->readers.count,
+                                                 .text_room = &all->text_room});
     InductorReader *reader = &all->readers.items[line->writer];
     if (line->is_trace && !line->level && !reader->section)
         return;
@@ -199,7 +202,9 @@ static void *begin(Log *log)
     if (!(log->wanted & LOG_KERNELS))
         return NULL;
     Readers *readers = NEW(Readers, 1);
-    *readers = (Readers){log, .first = -1};
+    bool is_asked = log->report && log->report->question;
+    *readers =
+        (Readers){log, .first = -1, .text_room = is_asked ? TEXT_LIMIT : OVERVIEW_TEXT_LIMIT};
     log->inductor = NEW(InductorLog, 1);
     return readers;
 }

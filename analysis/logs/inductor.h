@@ -125,10 +125,12 @@ typedef struct {
     const char *aot_id;  /* "0_backward", or NULL */
     int writer;          /* among the log's */
     bool is_backward;
+    bool is_predicted; /* by irscope's model, and not read from a log */
     InductorSections sections;
     bool has_whole_wrapper;
     bool has_inferred_origins; /* some kernel's were told from the buffers that it writes */
     int partition_count;       /* of CUDA graphs */
+    Buffer text;               /* of the post-grad graph, if there was room for it */
     VEC(Origin) origins;
     VEC(GraphOperand) operands, outputs;
     VEC(SchedulerNode) nodes; /* from the output code alone, one for each call */
@@ -169,6 +171,11 @@ const Origin *inductor_origin(const InductorGraph *graph, const char *name);    
  * library's, the user's line that calls it comes first, if it is known. */
 void inductor_group_lines(const InductorGraph *graph, const SchedulerGroup *group,
                           StringList *locations);
+/* That of its reduction, if it has one. */
+ScheduledKind inductor_group_kind(const InductorGraph *graph, const SchedulerGroup *group);
+bool inductor_is_on_cpu(const InductorGraph *graph); /* all its scheduler's nodes are */
+/* What a size with symbols was in the call that compiled. False if the log does not tell. */
+bool inductor_hinted_size(const InductorGraph *graph, Slice text, Size *size);
 /* For a graph's file in a debug folder, a file beside it that has its kernels; else NULL. */
 const char *inductor_kernels_beside(Context *context, const char *path);
 

@@ -96,6 +96,11 @@ static bool find_hint(void *graph, Slice name, Size *size)
     return !name.length;
 }
 
+bool inductor_hinted_size(const InductorGraph *graph, Slice text, Size *size)
+{
+    return size_parse_with(find_hint, (void *)graph, text, size);
+}
+
 static void measure(InductorGraph *graph, LoggedTensor *tensor)
 {
     const char *sizes = tensor->dtype ? tensor->sizes : NULL;
@@ -106,7 +111,7 @@ static void measure(InductorGraph *graph, LoggedTensor *tensor)
         char *end = NULL;
         Size size = size_of(strtoll(item.start, &end, 10));
         bool is_number = end > item.start && end + strspn(end, "L") == slice_end(item);
-        if (!is_number && !size_parse_with(find_hint, graph, item, &size))
+        if (!is_number && !inductor_hinted_size(graph, item, &size))
             return;
         bytes *= (double)size.value;
     }

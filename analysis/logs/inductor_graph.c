@@ -94,8 +94,27 @@ void inductor_group_lines(const InductorGraph *graph, const SchedulerGroup *grou
     map_free(&seen);
 }
 
+ScheduledKind inductor_group_kind(const InductorGraph *graph, const SchedulerGroup *group)
+{
+    FOR_EACH (place, &group->nodes) {
+        if (graph->nodes.items[*place].kind == SCHEDULED_REDUCTION)
+            return SCHEDULED_REDUCTION;
+    }
+    return group_leader(graph, group)->kind;
+}
+
+bool inductor_is_on_cpu(const InductorGraph *graph)
+{
+    FOR_EACH (node, &graph->nodes) {
+        if (node->kind != SCHEDULED_NOTHING && !node->on_cpu)
+            return false;
+    }
+    return true;
+}
+
 void inductor_graph_free(InductorGraph *graph)
 {
+    buffer_free(&graph->text);
     FOR_EACH (node, &graph->nodes) {
         vec_free(&node->origins);
         vec_free(&node->ops);

@@ -97,11 +97,27 @@ static void read_assignment(InductorReader *reader, const char *text, const char
     }
 }
 
+/* For the model, which is given only whole graphs. */
+static void keep_text(InductorReader *reader, const char *text)
+{
+    Buffer *kept = &reader->graph->text;
+    if (reader->drops_text || (!kept->length && !starts_with(text, "def forward(")))
+        return;
+    buffer_printf(kept, "%s\n", text);
+    *reader->text_room -= (int64_t)strlen(text) + 1;
+    reader->drops_text = *reader->text_room < 0;
+    if (reader->drops_text) {
+        *reader->text_room += (int64_t)kept->length;
+        buffer_free(kept);
+    }
+}
+
 void inductor_read_graph(InductorReader *reader, const char *text)
 {
     const char *rest = NULL;
     if (reader->has_returned)
         return;
+    keep_text(reader, text);
     if (*text == '#') {
         /* Other words may come first, such as "Backward of forward node:". */
         if ((rest = past_mark(text, " File: ")))

@@ -33,9 +33,11 @@ typedef struct {
     InductorGraph *graph;     /* the last */
     InductorSections section; /* that is being read */
     int64_t kept;             /* what has been stored, in units of about 64 bytes */
+    int64_t *text_room;       /* bytes of graphs' texts that may still be kept, by all readers */
 
     UserLine line;      /* from the last "# File:" */
     bool has_returned;  /* the post-grad graph, whose subgraphs follow */
+    bool drops_text;    /* of that graph */
     int node;           /* whose dependencies may continue on the next line, or -1 */
     int body;           /* the node whose loop body is being listed, or -1 */
     bool in_writes;     /* rather than reads */

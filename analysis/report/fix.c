@@ -8,7 +8,8 @@ int cost_compare(Cost a, Cost b)
 {
     const double excess[] = {a.failures - b.failures, a.uncompiled - b.uncompiled,
                              a.seconds - b.seconds,   a.compiles - b.compiles,
-                             a.breaks - b.breaks,     a.bytes - b.bytes, a.launches - b.launches};
+                             a.breaks - b.breaks,     a.bytes - b.bytes,
+                             a.launches - b.launches};
     for (int i = 0; i < COUNT_OF(excess); i++) {
         if (excess[i] != 0)
             return excess[i] > 0 ? -1 : 1;

@@ -9,7 +9,7 @@ typedef struct {
     Datum constant;
 } SnippetVariable;
 
-/* Each line but the last is `a = ...`, `a, b = ...` or `a[i] = ...`, over FX's expressions. The last
- * is an expression. Gives the number of its values, or 0 if the text cannot be read. */
+/* Each line but the last is `a = ...`, `a, b = ...` or `a[i] = ...`, over FX's expressions. The
+ * last is an expression. Gives the number of its values, or 0 if the text cannot be read. */
 int fx_snippet_build(Builder builder, const char *python, const SnippetVariable *variables,
                      int count, ValueId results[RESULT_LIMIT]);

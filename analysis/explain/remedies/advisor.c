@@ -40,17 +40,24 @@ static const Job *job_of(const Advisor *advisor)
 
 static bool evaluate(Evaluator *evaluator, const Job *job)
 {
-    *evaluator = (Evaluator){job->input, .tensors = &job->program->tensors, .device = job->program->device};
+    *evaluator =
+        (Evaluator){job->input, .tensors = &job->program->tensors, .device = job->program->device};
     return job->call_count && eval_graph(evaluator, job->calls->arguments);
 }
 
-void advisor_begin(Advisor *advisor, const Prediction *prediction, const Source *dump, int64_t *budget)
+void advisor_begin(Advisor *advisor, const Prediction *prediction, const Source *dump,
+                   int64_t *budget)
 {
     const Job *job = &prediction->compilation.job;
     const Graph *graph = job->input;
-    bool is_post_grad = job->start >= schedule_end_of(&prediction->compilation.schedule, STAGE_POST_GRAD);
-    *advisor = (Advisor){prediction, {graph, is_post_grad}, {graph, {graph->context, dump}},
-                         prediction_cost(prediction), job->start ? MAYBE : YES, .budget = budget};
+    bool is_post_grad =
+        job->start >= schedule_end_of(&prediction->compilation.schedule, STAGE_POST_GRAD);
+    *advisor = (Advisor){prediction,
+                         {graph, is_post_grad},
+                         {graph, {graph->context, dump}},
+                         prediction_cost(prediction),
+                         job->start ? MAYBE : YES,
+                         .budget = budget};
     if (evaluate(&advisor->matcher.shapes, job))
         matcher_search(&advisor->matcher);
 }
@@ -79,7 +86,8 @@ static const char *describe_saving(Context *context, Cost before, Cost after)
               : "as many launches";
     double saved = before.bytes - after.bytes;
     return saved > 0 ? context_printf(context, "A call then moves %s less, of %s, in %s",
-                                      words_bytes(context, saved), words_bytes(context, before.bytes), launches)
+                                      words_bytes(context, saved),
+                                      words_bytes(context, before.bytes), launches)
                      : context_printf(context, "A call then makes %s", launches);
 }
 
@@ -134,11 +142,13 @@ const Fix *advisor_try_setting(Advisor *advisor, const char *key)
         if (strcmp(relaxations[i].key, key) != 0 || !begin_trial(advisor, key, strlen(key), &fix))
             continue;
         const char *assignment = context_printf(context, "%s=%s", key, relaxations[i].value);
-        if (!settings_assign(&job.pipeline.settings, assignment, &ignored) || !saves(advisor, &job, fix))
+        if (!settings_assign(&job.pipeline.settings, assignment, &ignored) ||
+            !saves(advisor, &job, fix))
             break;
         Buffer python = {0};
         setting_print_python(setting_find(key, &ignored), &job.pipeline.settings, &python);
-        fix->message = context_printf(context, "change a setting before compiling (--set %s)", assignment);
+        fix->message =
+            context_printf(context, "change a setting before compiling (--set %s)", assignment);
         fix->python = context_take(context, &python);
         fix->evidence = EVIDENCE_SIMULATED;
     }
@@ -171,10 +181,11 @@ static bool apply_match(Copy *copy, const Match *match)
     }
     int count = fx_snippet_build(
         builder_before(graph, match->root),
-        context_printf(graph->context, "%s%s", match->setup ? match->setup : "", match->python), variables,
-        match->operand_count, results);
+        context_printf(graph->context, "%s%s", match->setup ? match->setup : "", match->python),
+        variables, match->operand_count, results);
     if (count && match->keyword) {
-        node_set_input(graph, match->root, overload_find(node_overload(graph, match->root), match->keyword),
+        node_set_input(graph, match->root,
+                       overload_find(node_overload(graph, match->root), match->keyword),
                        results[0]);
         return true;
     }
@@ -207,8 +218,8 @@ static bool are_alike(const Tensor *a, const Tensor *b)
     return tensor_same_sizes(a, b) && a->dtype == b->dtype && a->device == b->device;
 }
 
-/* False unless the copy runs, and gives results of the same types. Forgets the types that the change
- * has made stale. */
+/* False unless the copy runs, and gives results of the same types. Forgets the types that the
+ * change has made stale. */
 static bool check_results(const Advisor *advisor, const Job *job, Graph *graph, bool *moves_strides)
 {
     const Graph *input = job_of(advisor)->input;
@@ -221,7 +232,8 @@ static bool check_results(const Advisor *advisor, const Job *job, Graph *graph, 
         *moves_strides |= fits && old && !lie_alike(old, new);
     }
     for (ValueId value = 1; fits && value < input->values.count; value++) {
-        const Tensor *old = matcher_tensor(&advisor->matcher, value), *new = matcher_tensor(&changed, value);
+        const Tensor *old = matcher_tensor(&advisor->matcher, value),
+                     *new = matcher_tensor(&changed, value);
         if (old && new && !(are_alike(old, new) && lie_alike(old, new)))
             graph_value(graph, value)->type = type_basic(graph->context, TYPE_TENSOR);
     }
@@ -231,7 +243,8 @@ static bool check_results(const Advisor *advisor, const Job *job, Graph *graph, 
 
 static bool are_twins(Advisor *advisor, NodeId a, NodeId b)
 {
-    const Node *first = graph_node(advisor->matcher.graph, a), *second = graph_node(advisor->matcher.graph, b);
+    const Node *first = graph_node(advisor->matcher.graph, a),
+               *second = graph_node(advisor->matcher.graph, b);
     return first->location == second->location && first->op == second->op &&
            quoter_phrase(&advisor->quoter, a) == quoter_phrase(&advisor->quoter, b);
 }
@@ -249,7 +262,8 @@ static void add_wording(Advisor *advisor, const Match *match, int tried, Fix *fi
     fix->python = wording.python;
     fix->edit_count = edits.count;
     if (edits.count)
-        fix->edits = arena_copy(&graph->context->arena, edits.items, sizeof(SourceEdit) * (size_t)edits.count);
+        fix->edits = arena_copy(&graph->context->arena, edits.items,
+                                sizeof(SourceEdit) * (size_t)edits.count);
     vec_free(&edits);
 }
 
@@ -260,7 +274,8 @@ static bool can_start_over(Advisor *advisor)
     Fix again = {0};
     job.start = 0;
     if (advisor->replays == MAYBE)
-        advisor->replays = tristate(measure(advisor, &job, &again) && !cost_compare(again.before, again.after));
+        advisor->replays =
+            tristate(measure(advisor, &job, &again) && !cost_compare(again.before, again.after));
     return advisor->replays == YES;
 }
 
@@ -289,11 +304,14 @@ static void try_match(Advisor *advisor, const Match *match, Fix *fix)
     job.calls = &call;
     job.call_count = 1;
     job.start = 0;
-    if (is_made && check_results(advisor, &job, copy.graph, &moves_strides) && saves(advisor, &job, fix)) {
-        const char *caveat = match->caveat   ? match->caveat
-                             : moves_strides ? "a result then has other strides, which the caller may see"
-                                             : NULL;
-        fix->message = caveat ? context_printf(job.input->context, "%s (%s)", match->advice, caveat) : match->advice;
+    if (is_made && check_results(advisor, &job, copy.graph, &moves_strides) &&
+        saves(advisor, &job, fix)) {
+        const char *caveat = match->caveat ? match->caveat
+                             : moves_strides
+                                 ? "a result then has other strides, which the caller may see"
+                                 : NULL;
+        fix->message = caveat ? context_printf(job.input->context, "%s (%s)", match->advice, caveat)
+                              : match->advice;
         fix->evidence = caveat ? EVIDENCE_INEXACT : EVIDENCE_SIMULATED;
         add_wording(advisor, match, tried, fix);
     }
@@ -303,7 +321,8 @@ static void try_match(Advisor *advisor, const Match *match, Fix *fix)
 
 const Fix *advisor_try_match(Advisor *advisor, const Match *match)
 {
-    const void *key[] = {match->remedy, match->python, graph_node(advisor->matcher.graph, match->spoken)->location,
+    const void *key[] = {match->remedy, match->python,
+                         graph_node(advisor->matcher.graph, match->spoken)->location,
                          quoter_phrase(&advisor->quoter, match->spoken)};
     Fix *fix = NULL;
     if (begin_trial(advisor, (const void *)key, sizeof key, &fix) && can_start_over(advisor))

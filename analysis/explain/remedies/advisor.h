@@ -1,5 +1,5 @@
-/* Tries remedies and settings on a prediction, by predicting again for a changed copy. Each trial is
- * made once, when it is first asked for, and there is a cap on them. */
+/* Tries remedies and settings on a prediction, by predicting again for a changed copy. Each trial
+ * is made once, when it is first asked for, and there is a cap on them. */
 #pragma once
 
 #include "analysis/explain/remedies/wording.h"
@@ -18,7 +18,8 @@ typedef struct {
 enum { TRIAL_BUDGET = 60000 };
 
 /* The user's files are looked for beside `dump`, which may be NULL. It must not move. */
-void advisor_begin(Advisor *advisor, const Prediction *prediction, const Source *dump, int64_t *budget);
+void advisor_begin(Advisor *advisor, const Prediction *prediction, const Source *dump,
+                   int64_t *budget);
 void advisor_free(Advisor *advisor);
 
 /* Both give NULL unless the change saves bytes or launches. A match is tried together with all

@@ -137,9 +137,9 @@ static NodeId find_softmax(Search *search, NodeId node)
             search->scores = result_of(search, node);
             if (!search->scores || search->scores->rank < 3 || search->scores->rank > 4)
                 return 0;
-            return is(search, node, "div")                              ? pass_spelled_softmax(search, node)
+            return is(search, node, "div") ? pass_spelled_softmax(search, node)
                    : is_last_dimension(search, input_of(search, node, 1)) ? node
-                                                                        : 0;
+                                                                          : 0;
         }
         if (is(search, node, "dropout") ? !pass_dropout(search, node)
                                         : !is(search, node, CASTS) && !keeps_matrices(search, node))
@@ -158,8 +158,9 @@ static bool is_triangle(Search *search, NodeId node, bool hides, int depth)
         tensor_extent(mask, -1) != tensor_extent(search->scores, -1) ||
         tensor_extent(mask, -2) != tensor_extent(search->scores, -2))
         return false;
-    bool negates = is(search, node, "bitwise_not|logical_not") ||
-                   (is(search, node, "eq") && value_is_number(search->graph, input_of(search, node, 1), 0));
+    bool negates =
+        is(search, node, "bitwise_not|logical_not") ||
+        (is(search, node, "eq") && value_is_number(search->graph, input_of(search, node, 1), 0));
     bool holds = negates || is(search, node, CASTS "|unsqueeze")
                      ? is_triangle(search, inner, hides != negates, depth + 1)
                      : is(search, node, hides ? "triu" : "tril") && is(search, inner, "ones") &&
@@ -174,14 +175,16 @@ static bool is_triangle(Search *search, NodeId node, bool hides, int depth)
 static bool pass_fill(Search *search, NodeId node, int mask, int filler, bool hides)
 {
     double number = 0;
-    if (!matcher_number(search->matcher, input_of(search, node, filler), &number) || number > HIDING)
+    if (!matcher_number(search->matcher, input_of(search, node, filler), &number) ||
+        number > HIDING)
         return false;
     search->is_causal = is_triangle(search, maker_of(search, node, mask), hides, 0);
     if (search->is_causal)
         return true;
     NodeId maker = maker_of(search, node, mask);
     bool is_negated = hides && is(search, maker, "bitwise_not|logical_not");
-    match_bind(search->matcher, search->match, "mask", is_negated ? maker : node, is_negated ? 0 : mask);
+    match_bind(search->matcher, search->match, "mask", is_negated ? maker : node,
+               is_negated ? 0 : mask);
     if (is_negated)
         take(search, maker);
     search->mask = hides && !is_negated ? "~mask" : "mask";
@@ -198,7 +201,8 @@ static bool pass_scale(Search *search, NodeId node)
         return false;
     MatchOperand *scale = match_bind(search->matcher, search->match, "scale", node, 1);
     scale->is_inverse = is(search, node, "div");
-    scale->variable = (SnippetVariable){"scale", 0, datum_float(scale->is_inverse ? 1 / number : number)};
+    scale->variable =
+        (SnippetVariable){"scale", 0, datum_float(scale->is_inverse ? 1 / number : number)};
     return search->is_scaled = true;
 }
 
@@ -221,7 +225,9 @@ static int pass_step(Search *search, NodeId node)
     if (is(search, node, "masked_fill"))
         return pass_fill(search, node, 1, 2, true) ? 0 : -1;
     if (is(search, node, "where"))
-        return pass_fill(search, node, 0, 1, true) ? 2 : pass_fill(search, node, 0, 2, false) ? 1 : -1;
+        return pass_fill(search, node, 0, 1, true)    ? 2
+               : pass_fill(search, node, 0, 2, false) ? 1
+                                                      : -1;
     /* A bias that is added before scaling is scaled too. */
     if (!is(search, node, "add") || search->is_scaled ||
         !value_is_number(search->graph, input_of(search, node, 2), 1))
@@ -239,9 +245,11 @@ static MatchOperand *bind_factor(Search *search, const char *name, NodeId produc
     MatchOperand *operand = match_bind(search->matcher, search->match, name, factors, index);
     operand->user = product;
     operand->index += product != factors;
-    for (NodeId node; keeps_matrices(search, node = value_node(search->graph, operand->variable.value));) {
-        bool is_implied = search->matcher->is_post_grad && graph_node(search->graph, node)->location ==
-                                                               graph_node(search->graph, product)->location;
+    for (NodeId node;
+         keeps_matrices(search, node = value_node(search->graph, operand->variable.value));) {
+        bool is_implied =
+            search->matcher->is_post_grad && graph_node(search->graph, node)->location ==
+                                                 graph_node(search->graph, product)->location;
         if (!is_implied && result_of(search, node)->rank == search->scores->rank)
             break;
         vec_push(&search->match->nodes, node);
@@ -259,12 +267,14 @@ static bool swaps_last_two(const Search *search, NodeId node)
     Datum first = value_constant(search->graph, input_of(search, node, 1));
     Datum second = value_constant(search->graph, input_of(search, node, 2));
     for (int i = 0; first.kind == DATUM_LIST && i < first.list->count; i++) {
-        if ((first.list->items[i].integer.value + rank) % rank != (i < rank - 2 ? i : 2 * rank - 3 - i))
+        if ((first.list->items[i].integer.value + rank) % rank !=
+            (i < rank - 2 ? i : 2 * rank - 3 - i))
             return false;
     }
     return first.kind != DATUM_INT ||
            (second.kind == DATUM_INT &&
-            (first.integer.value + rank) % rank + (second.integer.value + rank) % rank == 2 * rank - 3);
+            (first.integer.value + rank) % rank + (second.integer.value + rank) % rank ==
+                2 * rank - 3);
 }
 
 /* Gives the Python for the keys. */
@@ -295,7 +305,8 @@ static bool write_call(Search *search, const char *keys)
     Match *match = search->match;
     const Tensor *queries = match_tensor(search->matcher, match, "q");
     const Tensor *mask = match_tensor(search->matcher, match, "mask");
-    if (!is_batched_alike(search, queries) || !is_batched_alike(search, result_of(search, match->root)) ||
+    if (!is_batched_alike(search, queries) ||
+        !is_batched_alike(search, result_of(search, match->root)) ||
         !is_batched_alike(search, match_tensor(search->matcher, match, "k")) ||
         !is_batched_alike(search, match_tensor(search->matcher, match, "v")) ||
         (search->mask && (!mask || mask->rank < 2)))
@@ -305,7 +316,8 @@ static bool write_call(Search *search, const char *keys)
     buffer_printf(&text, SDPA "(q%s, %s%s, v%s", lift, keys, lift, lift);
     if (search->mask)
         buffer_printf(&text, ", attn_mask=%s%s%s", search->mask, mask->rank == 3 ? "[None]" : "",
-                      mask->dtype == DTYPE_BOOL || mask->dtype == queries->dtype ? "" : ".to(q.dtype)");
+                      mask->dtype == DTYPE_BOOL || mask->dtype == queries->dtype ? ""
+                                                                                 : ".to(q.dtype)");
     buffer_printf(&text, "%s%s, scale=%s)%s", search->drops ? ", dropout_p=p" : "",
                   search->is_causal ? ", is_causal=True" : "", search->is_scaled ? "scale" : "1.0",
                   *lift ? "[0]" : "");
@@ -352,7 +364,8 @@ static bool bind_shared_heads(const Matcher *matcher, Match *match, const char *
                                              patterns[i], name, hole + 2);
         if (value_use_count(graph, repeated) != 1 || !match_pattern(matcher, match, maker, pattern))
             continue;
-        const Tensor *few = match_tensor(matcher, match, name), *many = matcher_tensor(matcher, repeated);
+        const Tensor *few = match_tensor(matcher, match, name),
+                     *many = matcher_tensor(matcher, repeated);
         /* In 32 bits a GPU has only the unfused kernel for it. */
         return many && many->rank == 4 && tensor_extent(few, 0) == tensor_extent(many, 0) &&
                tensor_extent(few, 2) == tensor_extent(many, 2) &&

@@ -39,9 +39,10 @@ static bool is_matched(const Editor *editor, const Phrase *phrase)
 static bool loses_no_call(const Editor *editor, const Outline *outline, Slice lost)
 {
     FOR_EACH (phrase, &outline->phrases) {
-        if (phrase->kind == PHRASE_CALL && slice_holds(lost, phrase->text) && !is_kept(editor, phrase) &&
-            !is_matched(editor, phrase) &&
-            !fx_is_among(context_intern(editor->context, phrase->name.start, phrase->name.length), traceless))
+        if (phrase->kind == PHRASE_CALL && slice_holds(lost, phrase->text) &&
+            !is_kept(editor, phrase) && !is_matched(editor, phrase) &&
+            !fx_is_among(context_intern(editor->context, phrase->name.start, phrase->name.length),
+                         traceless))
             return false;
     }
     return true;
@@ -62,7 +63,8 @@ static bool find_spent_lines(Editor *editor)
     FOR_EACH (node, &editor->wording->match->nodes) {
         const QuotedLine *line = quoter_line(quoter, *node);
         if (line != editor->root &&
-            (editor->spent[editor->root->place.line - line->place.line] != line || !line->outline.is_plain ||
+            (editor->spent[editor->root->place.line - line->place.line] != line ||
+             !line->outline.is_plain ||
              !loses_no_call(editor, &line->outline, line->outline.value)))
             return false;
     }
@@ -86,7 +88,8 @@ static bool feeds_operand(const Editor *editor, Slice target, int height, bool i
     for (Slice name; python_take_variable(&target, &name);) {
         for (int i = 0; i < editor->wording->match->operand_count; i++) {
             Slice text = editor->wording->texts[i];
-            if (text.length && (height_of(editor, text) >= height) == is_above && python_mentions(text, name))
+            if (text.length && (height_of(editor, text) >= height) == is_above &&
+                python_mentions(text, name))
                 return true;
         }
     }
@@ -96,7 +99,8 @@ static bool feeds_operand(const Editor *editor, Slice target, int height, bool i
 static bool mentions_spent(const Editor *editor, const char *code, int height)
 {
     for (height++; height <= editor->height; height++) {
-        if (editor->spent[height] && python_mentions(slice_of(code), editor->spent[height]->outline.target))
+        if (editor->spent[height] &&
+            python_mentions(slice_of(code), editor->spent[height]->outline.target))
             return true;
     }
     return false;
@@ -109,13 +113,15 @@ static bool is_straight(const Editor *editor)
     size_t own = 0, indent = 0;
     source_code_at(editor->context, place->file, place->line, &own);
     for (int height = 1; height <= editor->height; height++) {
-        const char *code = source_code_at(editor->context, place->file, place->line - height, &indent);
+        const char *code =
+            source_code_at(editor->context, place->file, place->line - height, &indent);
         Outline outline = outline_read(code);
         vec_free(&outline.phrases);
-        if (*code && (indent != own || !outline.is_plain || !outline.target.length ||
-                      (editor->spent[height] ? feeds_operand(editor, outline.target, height, false)
-                                             : feeds_operand(editor, outline.target, height, true) ||
-                                                   mentions_spent(editor, code, height))))
+        if (*code &&
+            (indent != own || !outline.is_plain || !outline.target.length ||
+             (editor->spent[height] ? feeds_operand(editor, outline.target, height, false)
+                                    : feeds_operand(editor, outline.target, height, true) ||
+                                          mentions_spent(editor, code, height))))
             return false;
     }
     const char *above = "";
@@ -134,7 +140,8 @@ static bool wants_spent_lines(const Editor *editor, const Phrase *replaced)
             (python_mentions(slice_between(root->value.start, replaced->text.start), name) ||
              python_mentions(slice_of(slice_end(replaced->text)), name) ||
              (!python_mentions(root->target, name) &&
-              function_mentions(editor->context, &editor->root->place, editor->root->place.line, name))))
+              function_mentions(editor->context, &editor->root->place, editor->root->place.line,
+                                name))))
             return true;
     }
     return false;
@@ -143,13 +150,15 @@ static bool wants_spent_lines(const Editor *editor, const Phrase *replaced)
 void wording_edit(const Wording *wording, Patch *edits)
 {
     const Match *match = wording->match;
-    Editor editor = {wording, wording->quoter->graph->context, quoter_line(wording->quoter, match->spoken)};
+    Editor editor = {wording, wording->quoter->graph->context,
+                     quoter_line(wording->quoter, match->spoken)};
     const Phrase *replaced = quoter_phrase(wording->quoter, match->spoken);
     const Outline *outline = &editor.root->outline;
     SourceEdit edit = editor.root->place;
     if (!wording->is_complete || match->needs_judgement || !edit.file || !outline->is_plain ||
         outline->value.start == outline->code || !strstr(edit.file->text, "import torch") ||
-        (!match->keyword && (!find_spent_lines(&editor) || !loses_no_call(&editor, outline, replaced->text))) ||
+        (!match->keyword &&
+         (!find_spent_lines(&editor) || !loses_no_call(&editor, outline, replaced->text))) ||
         !is_straight(&editor))
         return;
     bool keeps_lines = wants_spent_lines(&editor, replaced);
@@ -158,7 +167,8 @@ void wording_edit(const Wording *wording, Patch *edits)
             return;
     }
     for (int height = 1; keeps_lines && height <= editor.height; height++) {
-        if (editor.spent[height] && feeds_operand(&editor, editor.spent[height]->outline.target, height, true))
+        if (editor.spent[height] &&
+            feeds_operand(&editor, editor.spent[height]->outline.target, height, true))
             return;
     }
     for (int height = 1; !keeps_lines && height <= editor.height; height++) {

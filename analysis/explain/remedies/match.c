@@ -72,7 +72,8 @@ MatchOperand *match_bind(const Matcher *matcher, Match *match, const char *name,
     const Graph *graph = matcher->graph;
     MatchOperand *operand = match_operand(match, name);
     operand = operand ? operand : &match->operands[match->operand_count++];
-    ValueId value = user && index < node_input_count(graph, user) ? node_input(graph, user, index) : 0;
+    ValueId value =
+        user && index < node_input_count(graph, user) ? node_input(graph, user, index) : 0;
     Datum constant = value ? value_constant(graph, value) : (Datum){0};
     bool is_literal = datum_is_number(constant) || constant.kind == DATUM_NONE;
     *operand = (MatchOperand){{name, is_literal ? 0 : value, constant}, user, index};
@@ -81,7 +82,8 @@ MatchOperand *match_bind(const Matcher *matcher, Match *match, const char *name,
 
 static bool fits_call(const Matcher *matcher, Match *match, NodeId node, const char **at);
 
-static bool fits_input(const Matcher *matcher, Match *match, NodeId node, int index, const char **at)
+static bool fits_input(const Matcher *matcher, Match *match, NodeId node, int index,
+                       const char **at)
 {
     const Graph *graph = matcher->graph;
     ValueId value = index < node_input_count(graph, node) ? node_input(graph, node, index) : 0;
@@ -94,11 +96,13 @@ static bool fits_input(const Matcher *matcher, Match *match, NodeId node, int in
     if (literal.kind == DATUM_NONE)
         return !value || value_constant(graph, value).kind == DATUM_NONE;
     if (literal.kind)
-        return value ? value_is_number(graph, value, datum_real(literal)) : datum_real(literal) == 0;
+        return value ? value_is_number(graph, value, datum_real(literal))
+                     : datum_real(literal) == 0;
     *at = slice_end(word);
     if (slice_is(word, "_") || !value)
         return slice_is(word, "_");
-    match_bind(matcher, match, context_intern(graph->context, word.start, word.length), node, index);
+    match_bind(matcher, match, context_intern(graph->context, word.start, word.length), node,
+               index);
     if (**at != ':')
         return true;
     const Tensor *tensor = matcher_tensor(matcher, value);
@@ -141,8 +145,9 @@ static bool is_undisturbed(const Matcher *matcher, const Match *match)
     FOR_EACH (node, &match->nodes) {
         ValueId written = node_written_input(graph, *node);
         NodeId maker = written ? value_node(graph, written) : 0;
-        if (written && (value_use_count(graph, written) > 1 || maker == block_head(graph, graph->root) ||
-                        graph_node(graph, maker)->op->flags & OP_VIEW))
+        if (written &&
+            (value_use_count(graph, written) > 1 || maker == block_head(graph, graph->root) ||
+             graph_node(graph, maker)->op->flags & OP_VIEW))
             return false;
         least = MIN(least, before[*node]);
         own += written && *node != match->root;

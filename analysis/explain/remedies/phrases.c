@@ -8,7 +8,8 @@
 enum { CODE_LIMIT = 400, RUN_LIMIT = 200 };
 
 /* The loosest first. */
-static const char *const precedences[] = {"== != <= >= < >", "|", "^", "&", "+ -", "// * / % @", "**"};
+static const char *const precedences[] = {"== != <= >= < >", "|", "^", "&", "+ -",
+                                          "// * / % @",      "**"};
 
 /* Operators, and the ways to write them. `places` has, for each input, its place in the call. */
 static const struct {
@@ -42,7 +43,8 @@ static const char *skip_enclosed(const char *at, const char *end)
             return inside + 1;
         inside += *inside == '\\';
     }
-    const char *found = *close == *at ? NULL : python_find_outside(slice_between(at + 1, end), close);
+    const char *found =
+        *close == *at ? NULL : python_find_outside(slice_between(at + 1, end), close);
     return found ? found + 1 : NULL;
 }
 
@@ -241,7 +243,8 @@ static const char *plain_name(const Graph *graph, NodeId node)
     return operator_short_name(op->out_of_place ? op->out_of_place : op);
 }
 
-/* The row by which the phrase writes that operator: COUNT_OF(families) for its own name, else -1. */
+/* The row by which the phrase writes that operator: COUNT_OF(families) for its own name, else -1.
+ */
 static int family_of(const Phrase *phrase, const Graph *graph, NodeId node)
 {
     const char *op = plain_name(graph, node);
@@ -299,14 +302,16 @@ static Slice without_brackets(Slice text)
 Slice phrase_argument(const Phrase *phrase, const Graph *graph, NodeId node, int index)
 {
     int family = family_of(phrase, graph, node);
-    const char *places = family >= 0 && family < COUNT_OF(families) ? families[family].places : NULL;
+    const char *places =
+        family >= 0 && family < COUNT_OF(families) ? families[family].places : NULL;
     const Overload *overload = node_overload(graph, node);
     const char *keyword =
         overload && index < overload->parameter_count ? overload->parameters[index].name : NULL;
     int place = places && index < (int)strlen(places) ? places[index] - '0' : index;
     for (int i = 0; i < phrase->operand_count; i++) {
         Slice item = phrase->operands[i], value = without_keyword(item), rest = item;
-        if (value.start == item.start ? i == place : keyword && slice_is(take_token(&rest), keyword))
+        if (value.start == item.start ? i == place
+                                      : keyword && slice_is(take_token(&rest), keyword))
             return without_brackets(value);
     }
     /* Python has other keywords than the schema for some tensors. */

@@ -27,9 +27,9 @@ static void read_comments(Quoter *quoter)
         at += strlen(" File: ");
         Slice line = {at, strcspn(at, "\r\n")};
         const char *code = slice_find(line, ", code: "), *function = slice_find(line, " in ");
-        MapEntry *entry =
-            code ? map_insert(&quoter->comments, at, (size_t)((function ? MIN(function, code) : code) - at))
-                 : NULL;
+        MapEntry *entry = code ? map_insert(&quoter->comments, at,
+                                            (size_t)((function ? MIN(function, code) : code) - at))
+                               : NULL;
         if (entry && !entry->pointer)
             entry->pointer = text_keep(quoter->graph->context,
                                        slice_between(code + strlen(", code: "), slice_end(line)));
@@ -41,10 +41,12 @@ const char *quoter_code(Quoter *quoter, const char *location)
     Buffer place = {0};
     if (!quoter->has_read_comments)
         read_comments(quoter);
-    const MapEntry *comment =
-        location_print(location, &place) ? map_find(&quoter->comments, place.data, place.length) : NULL;
+    const MapEntry *comment = location_print(location, &place)
+                                  ? map_find(&quoter->comments, place.data, place.length)
+                                  : NULL;
     buffer_free(&place);
-    return comment && comment->pointer ? comment->pointer : user_source_line(&quoter->sources, location);
+    return comment && comment->pointer ? comment->pointer
+                                       : user_source_line(&quoter->sources, location);
 }
 
 const QuotedLine *quoter_line(Quoter *quoter, NodeId node)
@@ -75,12 +77,14 @@ Slice quoter_variable(Quoter *quoter, NodeId node)
 {
     const Graph *graph = quoter->graph;
     const Outline *outline = &quoter_line(quoter, node)->outline;
-    bool is_last = graph_node(graph, node_next(graph, node))->location != graph_node(graph, node)->location;
+    bool is_last =
+        graph_node(graph, node_next(graph, node))->location != graph_node(graph, node)->location;
     bool is_name = outline->target.length &&
                    strspn(outline->target.start, NAME_CHARACTERS) == outline->target.length;
     const Phrase *phrase = quoter_phrase(quoter, node);
-    return is_name && (phrase ? phrase->text.length == outline->value.length : is_last) ? outline->target
-                                                                                       : (Slice){0};
+    return is_name && (phrase ? phrase->text.length == outline->value.length : is_last)
+               ? outline->target
+               : (Slice){0};
 }
 
 void quoter_free(Quoter *quoter)

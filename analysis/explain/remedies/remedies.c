@@ -1,4 +1,5 @@
-/* The remedies. Each has a program in tests/advice/fusions.txt, on which PyTorch itself tries it. */
+/* The remedies. Each has a program in tests/advice/fusions.txt, on which PyTorch itself tries it.
+ */
 #include "analysis/explain/remedies/remedy.h"
 #include "analysis/graph/effects.h"
 
@@ -29,17 +30,18 @@ static bool is_plain_complex(const Matcher *matcher, ValueId value)
         if (graph_node(graph, maker)->op->flags & OP_VIEW && node_input_count(graph, maker))
             value = node_input(graph, maker, 0);
     }
-    return tensor && dtype_is_complex(tensor->dtype);
+    return tensor && dtype_class(tensor->dtype) == CLASS_COMPLEX;
 }
 
 /* Adds the line that names the two parts of a factor. */
-static bool split_factor(const Matcher *matcher, Match *match, NodeId product, int side, Buffer *out)
+static bool split_factor(const Matcher *matcher, Match *match, NodeId product, int side,
+                         Buffer *out)
 {
     static const char *const forms[2][5] = {
-        {"view_as_complex(x)", "a, b = x.unbind(-1)", "polar(r, t)", "a, b = r * t.cos(), r * t.sin()",
-         "a, b = torch.view_as_real(x).unbind(-1)"},
-        {"view_as_complex(y)", "c, d = y.unbind(-1)", "polar(s, u)", "c, d = s * u.cos(), s * u.sin()",
-         "c, d = torch.view_as_real(y).unbind(-1)"}};
+        {"view_as_complex(x)", "a, b = x.unbind(-1)", "polar(r, t)",
+         "a, b = r * t.cos(), r * t.sin()", "a, b = torch.view_as_real(x).unbind(-1)"},
+        {"view_as_complex(y)", "c, d = y.unbind(-1)", "polar(s, u)",
+         "c, d = s * u.cos(), s * u.sin()", "c, d = torch.view_as_real(y).unbind(-1)"}};
     const Graph *graph = matcher->graph;
     ValueId factor = node_input(graph, product, side);
     if (!is_plain_complex(matcher, factor))
@@ -82,7 +84,8 @@ static int64_t count_taken(const Matcher *matcher, NodeId user, int dim, int ran
     const Graph *graph = matcher->graph;
     int64_t along = 0, first = 0, end = 0;
     if (!node_is_named(graph, user, "slice|select") ||
-        !value_constant_int(graph, node_input(graph, user, 1), &along) || (along + rank) % rank != dim)
+        !value_constant_int(graph, node_input(graph, user, 1), &along) ||
+        (along + rank) % rank != dim)
         return 0;
     bool has_first = value_constant_int(graph, node_input(graph, user, 2), &first);
     if (node_is_named(graph, user, "select"))
@@ -101,7 +104,8 @@ static bool refine_sort(const Matcher *matcher, Match *match)
     const Tensor *sorted = result_of(matcher, sort);
     int place = node_input_count(graph, sort) - 2;
     int64_t dim = 0, descends = 0, count = 0;
-    if (place < 1 || !sorted->rank || !value_constant_int(graph, node_input(graph, sort, place), &dim) ||
+    if (place < 1 || !sorted->rank ||
+        !value_constant_int(graph, node_input(graph, sort, place), &dim) ||
         !value_constant_int(graph, node_input(graph, sort, place + 1), &descends))
         return false;
     FOR_EACH_OUTPUT (result, graph, sort) {
@@ -116,7 +120,8 @@ static bool refine_sort(const Matcher *matcher, Match *match)
         }
     }
     match_bind(matcher, match, "dim", sort, place);
-    match_bind(matcher, match, "k", widest, 3)->variable = (SnippetVariable){"k", 0, datum_int(count)};
+    match_bind(matcher, match, "k", widest, 3)->variable =
+        (SnippetVariable){"k", 0, datum_int(count)};
     match_bind(matcher, match, "descending", sort, place + 1);
     bool is_one = count == 1 && node_is_named(graph, widest, "select");
     if (is_one)
@@ -139,7 +144,8 @@ static bool refine_sort(const Matcher *matcher, Match *match)
 static bool refine_masked_write(const Matcher *matcher, Match *match)
 {
     const Graph *graph = matcher->graph;
-    const Tensor *target = result_of(matcher, match->root), *mask = match_tensor(matcher, match, "mask");
+    const Tensor *target = result_of(matcher, match->root),
+                 *mask = match_tensor(matcher, match, "mask");
     const Tensor *values = match_tensor(matcher, match, "new");
     if (!mask || !values || mask->dtype != DTYPE_BOOL || values->rank > target->rank - mask->rank ||
         node_input_count(graph, value_node(graph, node_input(graph, match->root, 1))) != 1)
@@ -190,7 +196,8 @@ static bool moves_only_weights(const Matcher *matcher, Match *match, ValueId val
         return graph_value(graph, value)->is_weight || value_is_constant(graph, value);
     if (depth > CHAIN_LIMIT / 4 ||
         !node_is_named(graph, maker,
-                       CASTS "|" RESHAPES "|cat|stack|ListConstruct|contiguous|clone|transpose|permute|t"))
+                       CASTS "|" RESHAPES
+                             "|cat|stack|ListConstruct|contiguous|clone|transpose|permute|t"))
         return false;
     FOR_EACH_INPUT (input, graph, maker) {
         if (!moves_only_weights(matcher, match, input, depth + 1))
@@ -211,7 +218,8 @@ static bool refine_weights(const Matcher *matcher, Match *match)
 static bool refine_cache(const Matcher *matcher, Match *match)
 {
     const Graph *graph = matcher->graph;
-    const Tensor *past = match_tensor(matcher, match, "past"), *whole = result_of(matcher, match->root);
+    const Tensor *past = match_tensor(matcher, match, "past"),
+                 *whole = result_of(matcher, match->root);
     const Value *given = graph_value(graph, match_operand(match, "past")->variable.value);
     int64_t dim = 0;
     if (!past || past->rank != whole->rank || given->node != block_head(graph, graph->root) ||
@@ -232,9 +240,9 @@ static bool refine_cache(const Matcher *matcher, Match *match)
     for (int i = 0; i < dim; i++)
         buffer_puts(&leading, ":, ");
     match->setup = context_printf(graph->context, "start = past.size(%d)\n", (int)dim);
-    match->python = context_printf(graph->context,
-                                   "end = start + new.size(%d)\ncache[%sstart:end] = new\ncache[%s:end]",
-                                   (int)dim, buffer_text(&leading), buffer_text(&leading));
+    match->python = context_printf(
+        graph->context, "end = start + new.size(%d)\ncache[%sstart:end] = new\ncache[%s:end]",
+        (int)dim, buffer_text(&leading), buffer_text(&leading));
     buffer_free(&leading);
     return true;
 }
@@ -244,8 +252,9 @@ static bool refine_cache(const Matcher *matcher, Match *match)
 static bool widens_both(const Matcher *matcher, Match *match)
 {
     const Tensor *a = match_tensor(matcher, match, "a"), *b = match_tensor(matcher, match, "b");
-    return a && b && a->dtype == b->dtype && dtype_is_floating(a->dtype) && dtype_size(a->dtype) == 2 &&
-           device_is_cuda(a->device) && result_of(matcher, match->root)->dtype == DTYPE_FLOAT;
+    return a && b && a->dtype == b->dtype && dtype_is_floating(a->dtype) &&
+           dtype_size(a->dtype) == 2 && device_is_cuda(a->device) &&
+           result_of(matcher, match->root)->dtype == DTYPE_FLOAT;
 }
 
 static bool leaves_gpu(const Matcher *matcher, Match *match)
@@ -265,7 +274,8 @@ static bool refine_made_on_cpu(const Matcher *matcher, Match *match)
     if (!from || device_is_cuda(from->device) || !device_is_cuda(device))
         return false;
     while (node_input_count(graph, node) && value_is_tensor(graph, node_input(graph, node, 0))) {
-        if (match->nodes.count > CHAIN_LIMIT || value_use_count(graph, node_input(graph, node, 0)) > 1)
+        if (match->nodes.count > CHAIN_LIMIT ||
+            value_use_count(graph, node_input(graph, node, 0)) > 1)
             return false;
         vec_push(&match->nodes, node = value_node(graph, node_input(graph, node, 0)));
     }
@@ -279,7 +289,8 @@ static bool refine_made_on_cpu(const Matcher *matcher, Match *match)
 }
 
 #define EMBEDDING "torch.nn.functional.embedding(ids, table)"
-#define BAGS(mode) "embedding_bag(table, reshape(ids:2), arange(), False, " mode ", False, None, False, None)"
+#define BAGS(mode) \
+    "embedding_bag(table, reshape(ids:2), arange(), False, " mode ", False, None, False, None)"
 #define TAKE_ONE "find the one element with a reduction, which fuses"
 #define SPELL_BAGS "look the rows up and reduce them, which fuses"
 #define SCALE "scale by the vector, with no matrix"
@@ -305,8 +316,8 @@ const Remedy remedy_table[] = {
     {"sampling", "multinomial(p, 1)", "(p / -torch.rand_like(p).log()).argmax(-1, keepdim=True)",
      "draw the sample with operators that fuse",
      "the distribution is the same, but a seed gives other samples"},
-    {"distances", "cdist|_cdist_forward(x, y, 1)", "(x.unsqueeze(-2) - y.unsqueeze(-3)).abs().sum(-1)",
-     "spell the distances out, which fuses"},
+    {"distances", "cdist|_cdist_forward(x, y, 1)",
+     "(x.unsqueeze(-2) - y.unsqueeze(-3)).abs().sum(-1)", "spell the distances out, which fuses"},
     {"masked-write", "index_put(x, ListConstruct(mask), new, False)", NULL,
      "choose between the old and the new, in place of the write", NULL, refine_masked_write},
     {"bag-sums", BAGS("0"), EMBEDDING ".sum(1)", SPELL_BAGS, NULL, has_even_bags},
@@ -316,7 +327,8 @@ const Remedy remedy_table[] = {
      .complaint = "a one-hot matrix is stored and multiplied, only to pick rows"},
     {"scaled-rows", "matmul|mm(diag|diag_embed(d:1, 0), x:2)", "d.unsqueeze(-1) * x", SCALE,
      .complaint = DIAGONAL},
-    {"scaled-columns", "matmul|mm(x, diag|diag_embed(d:1, 0))", "x * d", SCALE, .complaint = DIAGONAL},
+    {"scaled-columns", "matmul|mm(x, diag|diag_embed(d:1, 0))", "x * d", SCALE,
+     .complaint = DIAGONAL},
     {"diagonal", "diagonal|diag(matmul|mm(a:2, t|mT|numpy_T(b:2)), 0)", "(a * b).sum(-1)",
      "multiply only the rows that meet", NULL, are_alike,
      "a whole product is stored, of which only the diagonal is used"},
@@ -333,6 +345,7 @@ const Remedy remedy_table[] = {
      "the caller must keep the cache and its length", refine_cache},
     {"copy", "contiguous|clone(x)", "x", "leave the copy out", NULL, is_dispensable_copy},
     {"round-trip", CASTS "|cpu(x)", "x", "stay on the GPU", NULL, leaves_gpu},
-    {"made-on-cpu", CASTS "|cuda()", "device", "make the tensor on the GPU", NULL, refine_made_on_cpu},
+    {"made-on-cpu", CASTS "|cuda()", "device", "make the tensor on the GPU", NULL,
+     refine_made_on_cpu},
 };
 const int remedy_count = COUNT_OF(remedy_table);

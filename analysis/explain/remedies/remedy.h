@@ -28,19 +28,20 @@ typedef struct {
     const char *python;
     const char *advice; /* what to do */
     const char *caveat; /* a clause on what may change, or NULL */
-    bool (*refine)(const Matcher *matcher, Match *match); /* may refuse it, or fill it in; or NULL */
+    bool (*refine)(const Matcher *matcher,
+                   Match *match); /* may refuse it, or fill it in; or NULL */
     /* Where the cost is in library calls, which are otherwise routine: what is wrong. Else NULL. */
     const char *complaint;
 } Remedy;
 
 struct Match {
     const Remedy *remedy;
-    NodeId root;    /* whose results are replaced */
-    NodeId spoken;  /* the node that stands for it in the source, which is mostly the same */
-    IdList nodes;   /* all that it does away with, those two included */
+    NodeId root;   /* whose results are replaced */
+    NodeId spoken; /* the node that stands for it in the source, which is mostly the same */
+    IdList nodes;  /* all that it does away with, those two included */
     const char *python, *advice, *caveat; /* the remedy's, unless refined */
-    const char *setup;   /* lines that only the trial needs before it; or NULL */
-    const char *keyword; /* if set, the root stays, and only gets `python` for this argument */
+    const char *setup;                    /* lines that only the trial needs before it; or NULL */
+    const char *keyword;  /* if set, the root stays, and only gets `python` for this argument */
     bool needs_judgement; /* no edit of the source is sure */
     MatchOperand operands[MATCH_OPERAND_LIMIT];
     int operand_count;
@@ -66,8 +67,8 @@ const Match *matcher_holder(const Matcher *matcher, NodeId node); /* or NULL */
 /* For remedies. */
 
 /* In `matmul|mm(diag(d:1), w)`, a call is an operator whose result has no other use, and a name
- * takes any value, or one of that rank. A literal must be equal, and `_` and arguments that are left
- * out may be anything. If it fits, the nodes and the names are added to the match. */
+ * takes any value, or one of that rank. A literal must be equal, and `_` and arguments that are
+ * left out may be anything. If it fits, the nodes and the names are added to the match. */
 bool match_pattern(const Matcher *matcher, Match *match, NodeId node, const char *pattern);
 MatchOperand *match_bind(const Matcher *matcher, Match *match, const char *name, NodeId user,
                          int index);

@@ -35,7 +35,8 @@ static Slice find_number(Quoter *quoter, const Phrase *phrase, NodeId node)
     Slice sides[] = {phrase_argument(phrase, quoter->graph, node, 0),
                      phrase_argument(phrase, quoter->graph, node, 1)};
     for (int i = 0; i < 2; i++) {
-        if (!has_variables(sides[!i]) || denotes(quoter, sides[i], node_input(quoter->graph, node, 0)))
+        if (!has_variables(sides[!i]) ||
+            denotes(quoter, sides[i], node_input(quoter->graph, node, 0)))
             return sides[!i];
     }
     return (Slice){0};
@@ -93,8 +94,9 @@ static const char *guess_name(const Writer *writer, const MatchOperand *operand)
     Slice name = maker == block_head(graph, graph->root)
                      ? slice_of(value_name(graph, operand->variable.value))
                      : quoter_variable(quoter, maker);
-    const char *code = quoter_line(quoter, operand->user ? operand->user : writer->wording->match->spoken)
-                           ->outline.code;
+    const char *code =
+        quoter_line(quoter, operand->user ? operand->user : writer->wording->match->spoken)
+            ->outline.code;
     return name.length && python_mentions(slice_of(code), name)
                ? context_intern(writer->context, name.start, name.length)
                : operand->variable.name;
@@ -114,9 +116,10 @@ static void find_operands(Writer *writer)
                                                                         : "1 / (%.*s)",
                                               (int)text.length, text.start);
         else
-            writer->texts[i] = operand->fed              ? operand->variable.name
-                               : operand->variable.value ? guess_name(writer, operand)
-                                                         : literal_of(writer->context, operand->variable.constant);
+            writer->texts[i] = operand->fed ? operand->variable.name
+                               : operand->variable.value
+                                   ? guess_name(writer, operand)
+                                   : literal_of(writer->context, operand->variable.constant);
     }
 }
 
@@ -156,8 +159,9 @@ static void fill_hole(Slice whole, Slice hole, const char *text, Buffer *out)
 {
     Slice before = slice_trim(slice_between(whole.start, hole.start));
     Slice after = slice_trim(slice_between(slice_end(hole), slice_end(whole)));
-    bool is_bare = (!before.length || strchr("(,=", slice_end(before)[-1]) || slice_is(before, "return")) &&
-                   (!after.length || strchr(",)", *after.start));
+    bool is_bare =
+        (!before.length || strchr("(,=", slice_end(before)[-1]) || slice_is(before, "return")) &&
+        (!after.length || strchr(",)", *after.start));
     buffer_printf(out, is_bare || python_is_primary(slice_of(text)) ? "%s" : "(%s)", text);
 }
 
@@ -192,7 +196,8 @@ static void write_line(Writer *writer, Slice line, Buffer *out)
             done = slice_end(name);
             continue;
         }
-        if (equals && name.start < equals && place < 0 && !slice_find(slice_between(line.start, equals), "[")) {
+        if (equals && name.start < equals && place < 0 &&
+            !slice_find(slice_between(line.start, equals), "[")) {
             const char *fresh = name_temporary(writer, name);
             map_insert(&writer->temporaries, name.start, name.length)->pointer = fresh;
         }
@@ -227,8 +232,10 @@ static const char *abbreviated(const Writer *writer, const char *python)
     static const char module[] = "torch.nn.functional.";
     const Source *file = writer->line->place.file;
     const char *at = strstr(python, module);
-    return at && (!file || strstr(file->text, "functional as F\n") || strstr(file->text, "functional as F\r"))
-               ? context_printf(writer->context, "%.*sF.%s", (int)(at - python), python, at + strlen(module))
+    return at && (!file || strstr(file->text, "functional as F\n") ||
+                  strstr(file->text, "functional as F\r"))
+               ? context_printf(writer->context, "%.*sF.%s", (int)(at - python), python,
+                                at + strlen(module))
                : python;
 }
 
@@ -242,9 +249,10 @@ static const char *add_keyword(Writer *writer, const Phrase *phrase)
     if (is_call)
         return context_printf(writer->context, "%.*s, %s=%s)", (int)phrase->text.length - 1,
                               phrase->text.start, match->keyword, writer->texts[0]);
-    return context_printf(writer->context, "torch.%s(..., %s=%s)",
-                          operator_short_name(graph_node(writer->wording->quoter->graph, match->root)->op),
-                          match->keyword, writer->texts[0]);
+    return context_printf(
+        writer->context, "torch.%s(..., %s=%s)",
+        operator_short_name(graph_node(writer->wording->quoter->graph, match->root)->op),
+        match->keyword, writer->texts[0]);
 }
 
 Wording match_word(Quoter *quoter, const Match *match)

@@ -34,8 +34,9 @@ const char *source_code_at(Context *context, const Source *file, int line, size_
 typedef struct {
     Quoter *quoter;
     const Match *match;
-    Slice texts[MATCH_OPERAND_LIMIT]; /* within their lines' code; empty for a default or a literal */
-    bool is_complete;                 /* no operand is a guess, or holds only for this call */
+    Slice
+        texts[MATCH_OPERAND_LIMIT]; /* within their lines' code; empty for a default or a literal */
+    bool is_complete;               /* no operand is a guess, or holds only for this call */
     const char *python;
 } Wording;
 
