@@ -25,6 +25,9 @@ typedef struct {
 void polynomial_add(Polynomial *sum, Monomial factor, const SizeExpr *expr);
 /* Takes out of `rest` the multiples of the divisor that show in its terms, and says how many. */
 Polynomial polynomial_divide(Polynomial *rest, const SizeExpr *divisor);
+Size polynomial_intern(SizeScope *scope, const Polynomial *sum);
+/* The operation as it stands, which the normal form will not open. */
+Size size_atom(SizeOp op, const SizeExpr *a, const SizeExpr *b);
 
 static inline Polynomial polynomial_of(const SizeExpr *expr)
 {

@@ -20,7 +20,7 @@ static double corner(SizeOp op, double a, double b)
     return op == EXPR_MUL ? a * b : floor(a / b);
 }
 
-static SizeRange range_of(SizeOp op, SizeRange a, SizeRange b)
+SizeRange size_range_of(SizeOp op, SizeRange a, SizeRange b)
 {
     if (op == EXPR_ADD || op == EXPR_SUB)
         return op == EXPR_ADD ? range_between(a.low + b.low, a.high + b.high)
@@ -70,15 +70,24 @@ static const SizeExpr *intern(SizeOp op, bool is_atom, const SizeExpr *a, const 
     MapEntry *entry = map_insert(&a->scope->interned, key, sizeof key);
     if (!entry->pointer)
         entry->pointer = add_expr(
-            a->scope, (SizeExpr){op, is_atom, .value = size_compute(op, a->value, b->value),
-                                 range_of(op, a->range, b->range), a, b});
+            a->scope,
+            (SizeExpr){op, is_atom, .value = size_compute(op, a->value, b->value),
+                       size_range_of(op, a->range, b->range), a, b, .marks = a->marks | b->marks});
     return entry->pointer;
+}
+
+Size size_new_named(SizeScope *scope, const char *name, int64_t value, SizeRange range,
+                    uint64_t marks)
+{
+    SizeExpr symbol = {EXPR_SYMBOL, true,  .index = scope->symbol_count++,
+                       value,       range, .marks = marks};
+    symbol.name = name ? arena_string(&scope->arena, name, strlen(name)) : NULL;
+    return size_of_expr(add_expr(scope, symbol));
 }
 
 Size size_new_symbol(SizeScope *scope, int64_t value, SizeRange range)
 {
-    SizeExpr symbol = {EXPR_SYMBOL, true, .index = scope->symbol_count++, value, range};
-    return size_of_expr(add_expr(scope, symbol));
+    return size_new_named(scope, NULL, value, range, 0);
 }
 
 Size size_new_derived(SizeScope *scope, int64_t value, Size left, Size right)
@@ -109,7 +118,7 @@ static const SizeExpr *intern_term(SizeScope *scope, const Monomial *term, int64
     return product;
 }
 
-static Size intern_sum(SizeScope *scope, const Polynomial *sum)
+Size polynomial_intern(SizeScope *scope, const Polynomial *sum)
 {
     const SizeExpr *total = NULL;
     for (const Monomial *term = sum->terms; term < sum->terms + sum->count; term++) {
@@ -120,7 +129,7 @@ static Size intern_sum(SizeScope *scope, const Polynomial *sum)
     return total ? size_of_expr(total) : size_of(0);
 }
 
-static Size atom(SizeOp op, const SizeExpr *a, const SizeExpr *b)
+Size size_atom(SizeOp op, const SizeExpr *a, const SizeExpr *b)
 {
     return size_of_expr(intern(op, true, a, b));
 }
@@ -128,19 +137,19 @@ static Size atom(SizeOp op, const SizeExpr *a, const SizeExpr *b)
 static Size divide(SizeOp op, const SizeExpr *a, const SizeExpr *b)
 {
     if (b->value == 0)
-        return b->op == EXPR_CONSTANT ? size_of(0) : atom(op, a, b);
+        return b->op == EXPR_CONSTANT ? size_of(0) : size_atom(op, a, b);
     Polynomial terms = polynomial_of(a), multiples = polynomial_divide(&terms, b);
-    Size rest = intern_sum(a->scope, &terms), divisor = size_of_expr(b), last;
+    Size rest = polynomial_intern(a->scope, &terms), divisor = size_of_expr(b), last;
     if (!rest.expr && (!divisor.expr || !rest.value))
         last = size_of(size_compute(op, rest.value, divisor.value));
     else if (size_bounds(rest).low >= 0 && size_bounds(size_sub(rest, divisor)).high < 0)
         last = op == EXPR_MOD ? rest : size_of(0);
     else
-        last = atom(op, size_intern(a->scope, rest), b);
+        last = size_atom(op, size_intern(a->scope, rest), b);
     if (op == EXPR_MOD || !multiples.count)
         return last;
     size_is(divisor, 0); /* a*b // b is a only while b is not */
-    return size_add(intern_sum(a->scope, &multiples), last);
+    return size_add(polynomial_intern(a->scope, &multiples), last);
 }
 
 static Size choose(SizeOp op, const SizeExpr *a, const SizeExpr *b)
@@ -149,15 +158,18 @@ static Size choose(SizeOp op, const SizeExpr *a, const SizeExpr *b)
     if (gap.high <= 0 || gap.low >= 0)
         return size_of_expr((gap.high <= 0) == (op == EXPR_MIN) ? a : b);
     bool swaps = a->op == EXPR_CONSTANT || (b->op != EXPR_CONSTANT && b->id < a->id);
-    return swaps ? atom(op, b, a) : atom(op, a, b);
+    return swaps ? size_atom(op, b, a) : size_atom(op, a, b);
 }
 
 static Size normalize(SizeOp op, const SizeExpr *a, const SizeExpr *b)
 {
+    if (op >= EXPR_MIN)
+        return choose(op, a, b);
     if (op >= EXPR_FLOOR_DIV)
-        return op >= EXPR_MIN ? choose(op, a, b) : divide(op, a, b);
+        return a->scope->divide ? a->scope->divide(op, size_of_expr(a), size_of_expr(b))
+                                : divide(op, a, b);
     Polynomial sum = polynomial_of(&(SizeExpr){op, .left = a, b});
-    return sum.is_too_large ? atom(op, a, b) : intern_sum(a->scope, &sum);
+    return sum.is_too_large ? size_atom(op, a, b) : polynomial_intern(a->scope, &sum);
 }
 
 Size size_combine(SizeOp op, Size a, Size b)
@@ -173,7 +185,8 @@ Size size_combine(SizeOp op, Size a, Size b)
         return size_of_expr(known->pointer);
     Size result = normalize(op, left, right);
     if (result.value != size_compute(op, a.value, b.value))
-        result = atom(op, left, right); /* the rules for division and order take it none wraps */
+        result =
+            size_atom(op, left, right); /* the rules for division and order take it none wraps */
     map_insert(&scope->combined, key, sizeof key)->pointer = size_intern(scope, result);
     return result;
 }

@@ -54,6 +54,7 @@ typedef struct SizeExpr {
     const struct SizeExpr *left, *right; /* for a symbol, what its owner derives it from, or NULL */
     const char *name;                    /* of a symbol that was read from text */
     struct SizeScope *scope;
+    uint64_t marks; /* bits that a symbol's owner gave it; of any other, those of its operands */
 } SizeExpr;
 
 typedef struct {
@@ -77,6 +78,8 @@ typedef struct SizeScope {
     VEC(SizeGuard) guards;
     int symbol_count;
     int32_t site; /* set by the owner: the node now being evaluated */
+    /* Set by an owner whose quotients and remainders must be spelled as another program's are. */
+    Size (*divide)(SizeOp op, Size a, Size b);
 } SizeScope;
 
 static inline Size size_of(int64_t value)
@@ -91,6 +94,9 @@ static inline Size size_of_expr(const SizeExpr *expr)
 
 /* What its range settles needs no guard. */
 Size size_new_symbol(SizeScope *scope, int64_t value, SizeRange range);
+/* The same, with a name that is copied, and marks. */
+Size size_new_named(SizeScope *scope, const char *name, int64_t value, SizeRange range,
+                    uint64_t marks);
 /* For a function of two sizes that the algebra lacks, and that the scope's owner computes. */
 Size size_new_derived(SizeScope *scope, int64_t value, Size left, Size right);
 const SizeExpr *size_intern(SizeScope *scope, Size size); /* a plain number too */
@@ -190,6 +196,7 @@ static inline bool size_same(Size a, Size b)
 }
 
 SizeRange size_bounds(Size size);
+SizeRange size_range_of(SizeOp op, SizeRange a, SizeRange b);
 /* The symbol of stride * symbol + offset, where those two are plain numbers; else NULL. */
 const SizeExpr *size_as_linear(Size size, int64_t *stride);
 

@@ -1,9 +1,9 @@
 /* Indices, as Inductor writes and simplifies them.
  *
  * An index is a Size whose symbols may also be loop variables, or values loaded from memory. So
- * size_add, size_sub and size_mul build one, and size_same compares two. Divide with the functions
- * here: two accesses fuse only if they are spelled alike, so an index must be simplified just as
- * far as Inductor takes it, and no further.
+ * size_add, size_sub and size_mul build one, and size_same compares two. Two accesses fuse only if
+ * they are spelled alike, so an index must be simplified just as far as Inductor takes it, and no
+ * further. For that, size_floor_div and size_mod follow Inductor's rules within an IndexScope.
  *
  * Variables are positional. Every loop nest calls its outermost variable d0, so a list of sizes is
  * all that it takes to say what they range over. A Size's `value` is its hint with every variable
@@ -19,10 +19,19 @@ typedef struct {
     int count;
 } SizeList;
 
+/* What a walk over an index found at an atom, which views of views share many times over. */
+typedef struct {
+    int64_t rewritten_in, bounded_in; /* the walks that the two hold for */
+    Size rewritten;
+    SizeRange bounds;
+} IndexVisit;
+
 /* Zeroed, it is ready. It may not move once it is used, and owns all that is made with it. */
 typedef struct {
     SizeScope sizes;
     VEC(Size) variables, indirects;
+    VEC(IndexVisit) visits; /* by an expression's id */
+    int64_t walk_count;
 } IndexScope;
 
 void index_scope_free(IndexScope *scope);
@@ -39,6 +48,8 @@ static inline SizeList size_list_slice(SizeList list, int start, int end)
 
 /* Symbols. */
 
+/* A size that is not known when compiling, such as s77. Each call makes a new one. */
+Size index_size_symbol(IndexScope *scope, const char *name, int64_t hint, SizeRange range);
 Size index_variable(IndexScope *scope, int position);
 SizeList index_variables(IndexScope *scope, int first, int count);
 /* A variable for each size, counted on from `*next`, but 0 for a size of 1. */

@@ -48,7 +48,6 @@ LoopBody body_reindex(IndexScope *scope, const LoopBody *body, SizeList iteratio
                       SizeList reduction, SizeList old_variables);
 
 typedef struct {
-    bool follows_stores;  /* only stores have a say in the order: PREFER_STORE_LOOP_ORDER */
     bool keeps_order;     /* pick_loop_orders is off */
     bool merges;          /* on the CPU, or without loop_ordering_after_fusion */
     const LoopBody *peer; /* or NULL: a body over the same loops, whose indices must merge too */
