@@ -1,5 +1,5 @@
 /* The user's lines, by the nodes that came from them. */
-#include "analysis/explain/remedies/wording.h"
+#include "analysis/explain/idioms/wording.h"
 #include "analysis/logs/python_text.h"
 
 static const char *without_comment(Context *context, Slice text)

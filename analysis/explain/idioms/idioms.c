@@ -1,6 +1,6 @@
-/* The remedies. Each has a program in tests/advice/fusions.txt, on which PyTorch itself tries it.
+/* The idioms. Each has a program in tests/advice/fusions.txt, on which PyTorch itself tries it.
  */
-#include "analysis/explain/remedies/remedy.h"
+#include "analysis/explain/idioms/idiom.h"
 #include "analysis/graph/effects.h"
 
 enum { CHAIN_LIMIT = 16 }; /* of nodes that a search passes through */
@@ -298,7 +298,7 @@ static bool refine_made_on_cpu(const Matcher *matcher, Match *match)
 #define NARROW "multiply in 16 bits, which a GPU sums in 32 anyway"
 #define ROUNDED "the product is rounded to 16 bits"
 
-const Remedy remedy_table[] = {
+const Idiom idiom_table[] = {
     {"attention", "matmul|bmm|einsum()", NULL, "call the fused attention", NULL, refine_attention,
      "attention written by hand stores all its scores, twice"},
     {"shared-heads", "scaled_dot_product_attention(q)", NULL,
@@ -348,4 +348,4 @@ const Remedy remedy_table[] = {
     {"made-on-cpu", CASTS "|cuda()", "device", "make the tensor on the GPU", NULL,
      refine_made_on_cpu},
 };
-const int remedy_count = COUNT_OF(remedy_table);
+const int idiom_count = COUNT_OF(idiom_table);

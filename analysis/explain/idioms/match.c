@@ -1,5 +1,5 @@
-/* Finds where each remedy applies. */
-#include "analysis/explain/remedies/remedy.h"
+/* Finds where each idiom applies. */
+#include "analysis/explain/idioms/idiom.h"
 #include "analysis/graph/effects.h"
 #include "analysis/logs/python_text.h"
 #include "ir/schema.h"
@@ -155,13 +155,13 @@ static bool is_undisturbed(const Matcher *matcher, const Match *match)
     return before[match->root] - least == own;
 }
 
-static bool try_remedy(Matcher *matcher, const Remedy *remedy, NodeId node)
+static bool try_idiom(Matcher *matcher, const Idiom *idiom, NodeId node)
 {
-    if (!is_named(matcher->graph, node, (Slice){remedy->pattern, strcspn(remedy->pattern, "(")}))
+    if (!is_named(matcher->graph, node, (Slice){idiom->pattern, strcspn(idiom->pattern, "(")}))
         return false;
-    Match match = {remedy, node, node, .python = remedy->python, remedy->advice, remedy->caveat};
-    if (!match_pattern(matcher, &match, node, remedy->pattern) ||
-        (remedy->refine && !remedy->refine(matcher, &match)) || !is_undisturbed(matcher, &match)) {
+    Match match = {idiom, node, node, .python = idiom->python, idiom->advice, idiom->caveat};
+    if (!match_pattern(matcher, &match, node, idiom->pattern) ||
+        (idiom->refine && !idiom->refine(matcher, &match)) || !is_undisturbed(matcher, &match)) {
         vec_free(&match.nodes);
         return false;
     }
@@ -188,8 +188,8 @@ void matcher_search(Matcher *matcher)
     FOR_EACH_NODE (node, graph, graph->root) {
         bool gives_tensor = node_output_count(graph, node) && node_has_uses(graph, node) &&
                             matcher_tensor(matcher, node_output(graph, node, 0));
-        for (int i = 0; gives_tensor && i < remedy_count; i++) {
-            if (try_remedy(matcher, &remedy_table[i], node))
+        for (int i = 0; gives_tensor && i < idiom_count; i++) {
+            if (try_idiom(matcher, &idiom_table[i], node))
                 break;
         }
     }

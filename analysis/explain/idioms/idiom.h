@@ -1,7 +1,7 @@
-/* Other ways to write a piece of a program, of which Inductor may make fewer kernels.
+/* Ways of writing a piece of a program that cost Inductor kernels, and what to write for them.
  *
- * A remedy finds its places in the user's graph, and says in Python what should stand there. That
- * very text is read into a copy of the graph for the trial, and is what the user is shown. */
+ * An idiom is found in the user's graph, and says in Python what should stand there. That very text
+ * is read into a copy of the graph for the trial, and is what the user is shown. */
 #pragma once
 
 #include "analysis/eval/eval.h"
@@ -10,7 +10,7 @@
 
 enum { MATCH_OPERAND_LIMIT = 8 };
 
-/* A name in a remedy's Python, and what it stands for. */
+/* A name in an idiom's Python, and what it stands for. */
 typedef struct {
     SnippetVariable variable;
     NodeId user; /* in whose call the user wrote it, as input `index`; or none */
@@ -32,14 +32,14 @@ typedef struct {
                    Match *match); /* may refuse it, or fill it in; or NULL */
     /* Where the cost is in library calls, which are otherwise routine: what is wrong. Else NULL. */
     const char *complaint;
-} Remedy;
+} Idiom;
 
 struct Match {
-    const Remedy *remedy;
+    const Idiom *idiom;
     NodeId root;   /* whose results are replaced */
     NodeId spoken; /* the node that stands for it in the source, which is mostly the same */
     IdList nodes;  /* all that it does away with, those two included */
-    const char *python, *advice, *caveat; /* the remedy's, unless refined */
+    const char *python, *advice, *caveat; /* the idiom's, unless refined */
     const char *setup;                    /* lines that only the trial needs before it; or NULL */
     const char *keyword;  /* if set, the root stays, and only gets `python` for this argument */
     bool needs_judgement; /* no edit of the source is sure */
@@ -56,15 +56,15 @@ struct Matcher {
     VEC(Match) matches;   /* in the graph's order */
 };
 
-extern const Remedy remedy_table[];
-extern const int remedy_count;
+extern const Idiom idiom_table[];
+extern const int idiom_count;
 
 /* Finds every match. `shapes` must have run the graph. */
 void matcher_search(Matcher *matcher);
 void matcher_free(Matcher *matcher);
 const Match *matcher_holder(const Matcher *matcher, NodeId node); /* or NULL */
 
-/* For remedies. */
+/* For idioms. */
 
 /* In `matmul|mm(diag(d:1), w)`, a call is an operator whose result has no other use, and a name
  * takes any value, or one of that rank. A literal must be equal, and `_` and arguments that are

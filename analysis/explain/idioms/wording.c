@@ -1,4 +1,4 @@
-#include "analysis/explain/remedies/wording.h"
+#include "analysis/explain/idioms/wording.h"
 
 #include "analysis/logs/python_text.h"
 
@@ -7,7 +7,7 @@ typedef struct {
     Context *context;
     const QuotedLine *line; /* the root's */
     const char *texts[MATCH_OPERAND_LIMIT];
-    Map temporaries; /* their names in the remedy, to those that they are given */
+    Map temporaries; /* their names in the idiom, to those that they are given */
 } Writer;
 
 static bool slices_equal(Slice a, Slice b)

@@ -2,7 +2,7 @@
  * search runs backwards, from the second product through the softmax to the first. */
 #include <math.h>
 
-#include "analysis/explain/remedies/remedy.h"
+#include "analysis/explain/idioms/idiom.h"
 
 #define SDPA "torch.nn.functional.scaled_dot_product_attention"
 

@@ -1,6 +1,6 @@
 /* This only finds where operands begin and end. Whatever it does not expect makes the line not
  * plain, so that no edit rests on it. */
-#include "analysis/explain/remedies/phrases.h"
+#include "analysis/explain/idioms/phrases.h"
 
 #include "analysis/logs/python_text.h"
 #include "ir/text/fx.h"

@@ -1,8 +1,8 @@
-/* Tries remedies and settings on a prediction, by predicting again for a changed copy. Each trial
+/* Tries idioms and settings on a prediction, by predicting again for a changed copy. Each trial
  * is made once, when it is first asked for, and there is a cap on them. */
 #pragma once
 
-#include "analysis/explain/remedies/wording.h"
+#include "analysis/explain/idioms/wording.h"
 #include "analysis/inductor/predict.h"
 
 typedef struct {

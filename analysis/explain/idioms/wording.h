@@ -1,8 +1,8 @@
-/* A remedy's Python in the user's own names, and as an edit of their file where that is sure. */
+/* An idiom's Python in the user's own names, and as an edit of their file where that is sure. */
 #pragma once
 
-#include "analysis/explain/remedies/phrases.h"
-#include "analysis/explain/remedies/remedy.h"
+#include "analysis/explain/idioms/phrases.h"
+#include "analysis/explain/idioms/idiom.h"
 #include "analysis/report/user_source.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "analysis/explain/remedies/advisor.h"
+#include "analysis/explain/idioms/advisor.h"
 
 #include "analysis/report/report.h"
 
@@ -291,7 +291,7 @@ static void try_match(Advisor *advisor, const Match *match, Fix *fix)
     /* From the last, since its operands may be what an earlier one replaces. */
     for (int i = advisor->matcher.matches.count - 1; is_made && i >= 0; i--) {
         const Match *other = &advisor->matcher.matches.items[i];
-        if (other->remedy == match->remedy && other->python == match->python &&
+        if (other->idiom == match->idiom && other->python == match->python &&
             are_twins(advisor, match->spoken, other->spoken)) {
             is_made = apply_match(&copy, other);
             tried++;
@@ -321,7 +321,7 @@ static void try_match(Advisor *advisor, const Match *match, Fix *fix)
 
 const Fix *advisor_try_match(Advisor *advisor, const Match *match)
 {
-    const void *key[] = {match->remedy, match->python,
+    const void *key[] = {match->idiom, match->python,
                          graph_node(advisor->matcher.graph, match->spoken)->location,
                          quoter_phrase(&advisor->quoter, match->spoken)};
     Fix *fix = NULL;

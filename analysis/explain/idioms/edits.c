@@ -1,6 +1,6 @@
 /* When a match's wording is an edit. The graph shows one path through the user's function, so the
  * text must show that nothing else hangs on what is changed. */
-#include "analysis/explain/remedies/wording.h"
+#include "analysis/explain/idioms/wording.h"
 #include "ir/text/fx.h"
 
 enum { REACH = 30 }; /* lines above the root's */
