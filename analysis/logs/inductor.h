@@ -35,6 +35,7 @@ typedef struct {
     UserLine line;
     LoggedTensor result;              /* the first of several */
     int first_operand, operand_count; /* among the graph's */
+    NodeId node;                      /* in a prediction's post-grad graph; else none */
 } Origin;
 
 /* A tensor that the post-grad graph passes on. */
@@ -62,7 +63,7 @@ typedef struct {
     StringList ops;     /* the operator of each */
     UserLine line;
     VEC(BufferAccess) reads, writes;
-    int group;
+    int group; /* -1 for a prediction's node that is dead, and so has no accesses */
 } SchedulerNode;
 
 typedef struct {
@@ -70,8 +71,9 @@ typedef struct {
     LoggedTensor tensor;
     bool is_complex; /* which may be known where the dtype is not */
     bool is_output;
-    int writer;     /* a node, the first if several write; or -1 */
-    IdList readers; /* nodes */
+    int writer;             /* a node, the first if several write; or -1 */
+    IdList readers;         /* nodes */
+    const char *why_stored; /* a clause, if it is predicted */
 
     /* From the wrapper. */
     int launch;                     /* the call that fills it, counting from 1; or 0 */
@@ -89,7 +91,8 @@ typedef struct {
 typedef struct {
     const char *first, *second; /* groups, or buffers that they write */
     RefusalKind kind;
-    const char *words; /* Inductor's own, or NULL */
+    const char *words;  /* Inductor's own, or NULL */
+    const char *buffer; /* that the check stumbled on, if it is predicted */
 } Refusal;
 
 typedef enum { USE_UNKNOWN = '?', USE_READ = 'r', USE_WRITE = 'w', USE_BOTH = 'b' } BufferUse;

@@ -26,7 +26,8 @@ static const char *take_text(Describer *describer)
 static void read_quoted_code(Describer *describer)
 {
     const Source *source = describer->post_grad->source;
-    InductorReader reader = {describer->context, .graph = describer->graph};
+    InductorGraph comments = {0};
+    InductorReader reader = {describer->context, .graph = &comments};
     for (const char *at = source ? source->text : ""; (at = strstr(at, "# File: "));) {
         size_t length = strcspn(at, "\r\n");
         buffer_append(&describer->text, at, length);
@@ -36,6 +37,8 @@ static void read_quoted_code(Describer *describer)
             reader.line.code;
         at += length;
     }
+    describer->graph->function = comments.function;
+    inductor_graph_free(&comments);
 }
 
 static UserLine line_of(Describer *describer, NodeId node)
@@ -100,7 +103,7 @@ static void add_origin(Describer *describer, NodeId node, const Tensor *result)
     InductorGraph *graph = describer->graph;
     Origin origin = {context_string(describer->context, fx_node_name(post_grad, node)),
                      context_string(describer->context, node_op_name(post_grad, node)),
-                     .first_operand = graph->operands.count};
+                     .first_operand = graph->operands.count, .node = node};
     origin.dimensions = first_list_of_numbers(describer, node);
     origin.line = line_of(describer, node);
     origin.result = tensor_of(describer, result);
@@ -163,7 +166,8 @@ static void describe_buffer(Describer *describer, const LoweredBuffer *lowered)
     InductorGraph *graph = describer->graph;
     SchedulerBuffer buffer = {context_string(describer->context, lowered->name),
                               tensor_of(describer, lowered->layout),
-                              .is_output = lowered->is_output, .writer = lowered->operation};
+                              .is_output = lowered->is_output, .writer = lowered->operation,
+                              .why_stored = stored_rule(lowered->reason)->words};
     buffer.is_complex = lowered->layout && dtype_class(lowered->layout->dtype) == CLASS_COMPLEX;
     vec_push(&graph->buffers, buffer);
     map_insert(&graph->buffer_places, buffer.name, strlen(buffer.name))->number =
@@ -292,6 +296,7 @@ void kernel_schedule_describe(const KernelSchedule *schedule, InductorGraph *gra
     Describer describer = {schedule, lowered, post_grad, post_grad->context, graph};
     describer.operands = NEW(GraphOperand, post_grad->values.count + 1);
     describer.origins = NEW(int, post_grad->nodes.count + 1);
+    graph->is_predicted = true;
     graph->is_backward = lowered->is_backward;
     graph->sections = SECTION_GRAPH | SECTION_BEFORE | SECTION_FUSION | SECTION_AFTER;
     read_quoted_code(&describer);
@@ -307,7 +312,8 @@ void kernel_schedule_describe(const KernelSchedule *schedule, InductorGraph *gra
     FOR_EACH (refusal, &schedule->refusals)
         vec_push(&graph->refusals,
                  (Refusal){graph->groups.items[refusal->first].name,
-                           graph->groups.items[refusal->second].name, refusal->kind});
+                           graph->groups.items[refusal->second].name, refusal->kind,
+                           .buffer = graph->buffers.items[refusal->buffer].name});
     free(describer.operands);
     free(describer.origins);
     map_free(&describer.code);
