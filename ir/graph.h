@@ -34,6 +34,7 @@ typedef struct {
     const Attribute *attributes; /* shared between copies, so replaced rather than changed */
     const char *scope;           /* the module path, or NULL */
     const char *location;        /* in the user's source, FILE:LINE:COLUMN, or NULL */
+    const char *fx_name;         /* if it gave a tuple in FX, whose getitems are its outputs here */
     int64_t order;               /* grows along the block */
     BlockId block;               /* none once it is removed */
     NodeId previous, next;
@@ -48,6 +49,9 @@ typedef struct {
 typedef struct {
     const Type *type;
     const char *name; /* without the %; unique in its graph or subgraph */
+    /* Where FX text declared it with symbols, which a Type only numbers: its sizes and perhaps
+     * strides, [s77, 8][8, 1]; or for an int, [2*s77]. Else NULL. */
+    const char *symbolic;
     NodeId node;
     int index;
     UseId first_use;

@@ -58,6 +58,19 @@ static void print_signature(const Graph *graph, const Signature *signature, Buff
         buffer_printf(out, "# irscope: guard %s\n", *condition);
 }
 
+static void print_fx_facts(const Graph *graph, NodeId node, Buffer *out)
+{
+    const char *name = graph_node(graph, node)->fx_name;
+    if (name && node_output_count(graph, node))
+        buffer_printf(out, "# irscope: fx-node %s %s\n",
+                      value_name(graph, node_output(graph, node, 0)), name);
+    FOR_EACH_OUTPUT (output, graph, node) {
+        const Value *value = graph_value(graph, output);
+        if (value->symbolic)
+            buffer_printf(out, "# irscope: symbolic %s %s\n", value->name, value->symbolic);
+    }
+}
+
 void trailer_print_origin(const Graph *graph, FrontEnd front_end, const Signature *signature,
                           Buffer *out)
 {
@@ -66,6 +79,9 @@ void trailer_print_origin(const Graph *graph, FrontEnd front_end, const Signatur
     if (weight_names_differ(graph))
         buffer_printf(out, "# irscope: weights %d\n", weights_count(graph));
     print_signature(graph, signature, out);
+    print_fx_facts(graph, block_head(graph, graph->root), out);
+    FOR_EACH_NODE (node, graph, graph->root)
+        print_fx_facts(graph, node, out);
 }
 
 void trailer_print(const Job *job, const Graph *graph, const char *place, Buffer *out)
@@ -140,6 +156,35 @@ static bool read_baked(Dump *dump, Directive line, Diagnostic *diagnostic)
     return done;
 }
 
+/* The value that the line names first, or none if it has been edited away. `values` is the graph's
+ * by name, once one is asked for. The line is left at what follows the name. */
+static ValueId take_value(const Graph *graph, Map *values, Directive *line)
+{
+    for (ValueId id = values->count ? graph->values.count : 1; id < graph->values.count; id++) {
+        const char *name = value_name(graph, id);
+        if (name && node_block(graph, value_node(graph, id)) == graph->root)
+            map_insert(values, name, strlen(name))->number = id;
+    }
+    size_t length = strcspn(line->text, " ");
+    const MapEntry *entry = map_find(values, line->text, length);
+    line->text = context_string(graph->context, line->text + length + (line->text[length] != '\0'));
+    return entry ? (ValueId)entry->number : 0;
+}
+
+static bool read_fx_fact(Graph *graph, Map *values, const Directive *directive)
+{
+    Directive rest;
+    bool is_name = take_key(directive, "fx-node", &rest);
+    if (!is_name && !take_key(directive, "symbolic", &rest))
+        return false;
+    ValueId value = take_value(graph, values, &rest);
+    if (value && is_name)
+        graph_node(graph, value_node(graph, value))->fx_name = rest.text;
+    else if (value)
+        graph_value(graph, value)->symbolic = rest.text;
+    return true;
+}
+
 static bool read_directive(Dump *dump, const Directive *directive, Trailer *trailer,
                            Diagnostic *diagnostic)
 {
@@ -191,10 +236,14 @@ static bool read_directive(Dump *dump, const Directive *directive, Trailer *trai
 bool trailer_read(Dump *dump, Trailer *trailer, Diagnostic *diagnostic)
 {
     *trailer = (Trailer){.front_end = dump->front_end};
-    FOR_EACH (directive, &dump->directives) {
-        if (!read_directive(dump, directive, trailer, diagnostic))
-            return false;
-    }
+    Map values = {0};
+    bool is_read = true;
+    FOR_EACH (directive, &dump->directives)
+        is_read = is_read && (read_fx_fact(dump->graph, &values, directive) ||
+                              read_directive(dump, directive, trailer, diagnostic));
+    map_free(&values);
+    if (!is_read)
+        return false;
     /* Version 1 took them all for weights, and may have frozen work on them. */
     if (trailer->is_version_1 && weight_prefixed_inputs(dump->graph))
         weights_state(dump->graph, weight_prefixed_inputs(dump->graph));

@@ -59,6 +59,8 @@ typedef struct {
     Map integers;    /* by an input's name: its Sym(...) */
     Map places;      /* by an expression's id: the input that first shows it, as L['x'].size()[0] */
     FxHeaderList headers;
+    const char *symbolic; /* of the last annotation, as a Value has it */
+    Map symbolic_by_name; /* the same, for each name that was declared */
     ValueId self;
     const char *location, *scope; /* from the last `# File:` comment */
     const char *end;              /* where the next graph starts, or NULL */

@@ -136,12 +136,16 @@ static bool read_tensor(FxReader *reader, Dtype dtype, const Type **type)
     int64_t sizes[RANK_LIMIT], strides[RANK_LIMIT];
     TensorType tensor = {dtype, .sizes = sizes};
     int stride_count = RANK_UNKNOWN;
+    const char *start = scanner->at - 1;
     if (!fx_sizes(reader, ']', sizes, &tensor.rank) ||
         (scanner_accept(scanner, '[') && !fx_sizes(reader, ']', strides, &stride_count)))
         return false;
     tensor.strides = stride_count == tensor.rank ? strides : NULL;
     for (int d = 0; d < stride_count; d++)
         tensor.strides = strides[d] < 0 ? NULL : tensor.strides;
+    Slice shape = slice_between(start, scanner->at);
+    if (strspn(start, "0123456789[], ") < shape.length)
+        reader->symbolic = scanner_intern(scanner, shape);
 
     tensor.device = syntax_device(scanner);
     *type = type_tensor(scanner->context, &tensor);
@@ -181,6 +185,11 @@ bool fx_annotation(FxReader *reader, const Type **type)
     Slice text = {scanner->at, strcspn(scanner->at, "\"\n")}, word = scanner_word(scanner);
     if (slice_is(word, "Sym"))
         *type = type_basic(scanner->context, symbol_kind(text));
+    reader->symbolic = NULL;
+    if (*type && (*type)->kind == TYPE_INT && text.length > strlen("Sym()"))
+        reader->symbolic =
+            context_printf(scanner->context, "[%.*s]", (int)(text.length - strlen("Sym()")),
+                           text.start + strlen("Sym("));
     if (is_brief_name(word) && scanner_accept(scanner, '['))
         return read_tensor(reader, read_brief_name(reader, word), type) &&
                scanner_expect(scanner, '"');

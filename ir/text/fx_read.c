@@ -67,6 +67,21 @@ static void name_value(FxReader *reader, ValueId id, Slice name)
     map_insert(&reader->taken, name.start, name.length);
     value->name = scanner_intern(&reader->scanner, name);
     value->needs_name = false;
+    const MapEntry *symbolic = map_find(&reader->symbolic_by_name, name.start, name.length);
+    value->symbolic = symbolic ? symbolic->pointer : NULL;
+}
+
+/* The node that gave them has no one value to take its name. */
+static void name_results(FxReader *reader, FxTerm results, Slice name)
+{
+    Graph *graph = reader->graph;
+    NodeId node = value_node(graph, results.items[0].value);
+    if (node_kind(graph, node) == PRIM_LIST_UNPACK)
+        node = value_node(graph, node_input(graph, node, 0));
+    else if (node_output_count(graph, node) < 2)
+        return;
+    if (!graph_node(graph, node)->fx_name)
+        graph_node(graph, node)->fx_name = scanner_intern(&reader->scanner, name);
 }
 
 /* An operator's several results are kept apart. Any other sequence is built here, once. */
@@ -93,6 +108,8 @@ void fx_assign(FxReader *reader, Slice name, const Type *declared, FxTerm term)
         if (declared && !value->name)
             value->type = declared;
         name_value(reader, term.value, name);
+    } else if (term_is_sequence(term) && term.count) {
+        name_results(reader, term, name);
     }
     set_variable(reader, name, term);
 }
@@ -105,7 +122,7 @@ void fx_add_input(FxReader *reader, Slice name, const Type *type)
 }
 
 /* What follows a name: `: "f32[2]"`, a Python type, or nothing. */
-static bool read_declared(FxReader *reader, const Type **type)
+static bool read_declared(FxReader *reader, Slice name, const Type **type)
 {
     static const struct {
         const char *names;
@@ -117,8 +134,13 @@ static bool read_declared(FxReader *reader, const Type **type)
     *type = NULL;
     if (!scanner_accept(scanner, ':'))
         return true;
-    if (scanner_peek(scanner) == '"')
-        return fx_annotation(reader, type);
+    if (scanner_peek(scanner) == '"') {
+        bool is_read = fx_annotation(reader, type);
+        if (reader->symbolic || reader->symbolic_by_name.count)
+            map_insert(&reader->symbolic_by_name, name.start, name.length)->pointer =
+                reader->symbolic;
+        return is_read;
+    }
     Slice word = {scanner->at, strcspn(scanner->at, " ,=[);\n")};
     scanner->at = slice_end(word);
     for (int i = 0; i < COUNT_OF(numbers); i++) {
@@ -153,7 +175,7 @@ static bool read_parameters(FxReader *reader, const FxTerm *arguments)
         if (!fx_name(reader, &name))
             return false;
         Scanner after_name = *scanner;
-        if (!read_declared(reader, &type) ||
+        if (!read_declared(reader, name, &type) ||
             (scanner_accept(scanner, '=') && !scanner_balanced(scanner, &initial)))
             return false;
         if (!arguments)
@@ -189,7 +211,7 @@ static bool read_flattened_inputs(FxReader *reader)
     set_variable(reader, slice_of("self"), term_value(reader->self));
     for (Slice name = {0}; !scanner_accept(scanner, '='); scanner_accept(scanner, ',')) {
         const Type *type;
-        if (!fx_name(reader, &name) || !read_declared(reader, &type))
+        if (!fx_name(reader, &name) || !read_declared(reader, name, &type))
             return false;
         const MapEntry *declared = map_find(&reader->declared, name.start, name.length);
         fx_add_input(reader, name, declared && !type ? declared->pointer : type);
@@ -251,7 +273,7 @@ static bool read_statement(FxReader *reader)
         return true;
     if (!is_word_character(scanner_peek(scanner)))
         return scanner_expected(scanner, "a statement or 'return'");
-    if (!fx_name(reader, &name) || !read_declared(reader, &type))
+    if (!fx_name(reader, &name) || !read_declared(reader, name, &type))
         return false;
     if (scanner_peek(scanner) == ';' || (type && scanner_at_line_end(scanner))) {
         map_insert(&reader->declared, name.start, name.length)->pointer = type;
@@ -408,6 +430,7 @@ bool fx_read(Context *context, const Source *source, int number, Dump *dump, Dia
     arena_free(&reader.terms);
     map_free(&reader.variables);
     map_free(&reader.declared);
+    map_free(&reader.symbolic_by_name);
     map_free(&reader.taken);
     vec_free(&reader.examples);
     size_scope_free(&reader.symbols);

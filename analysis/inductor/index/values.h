@@ -10,7 +10,7 @@ typedef struct {
     IndexScope scope; /* of every Size in it, and of all that is lowered from it */
     Arena arena;
     VEC(Datum) data;  /* by ValueId */
-    StringList notes; /* what had to be assumed, as sentences in the arena */
+    StringList notes; /* what had to be assumed, as sentences */
 } ValueTable;
 
 /* `arguments` has a datum for each input of the graph, from which symbols take their hints; or is
@@ -32,8 +32,6 @@ static inline Datum value_table_get(const ValueTable *table, ValueId value)
 
 /* Its name in the FX graph: var_mean, where its outputs are getitem and getitem_1. */
 const char *fx_node_name(const Graph *graph, NodeId node);
-/* What followed the operator's name, such as Tensor or dim_IntList; NULL if that is not known. */
-const char *fx_overload_name(const Graph *graph, NodeId node);
 /* Whether FX has a getitem node for the value. */
 bool fx_is_getitem(const Graph *graph, ValueId value);
 /* Appends the distinct nodes that take the value, in the graph's order, looking through lists of
