@@ -74,7 +74,8 @@ const RefusalRule *refusal_rule(RefusalKind kind)
 RefusalKind refusal_kind_of(const char *words)
 {
     int kind = 0;
-    while (kind < REFUSAL_UNKNOWN && !matches_any(refusals[kind].marks, words, is_part_of))
+    while (kind < REFUSAL_UNKNOWN &&
+           (!*refusals[kind].marks || !matches_any(refusals[kind].marks, words, is_part_of)))
         kind++;
     return (RefusalKind)kind;
 }
