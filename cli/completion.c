@@ -1,5 +1,6 @@
 #include "cli/completion.h"
 
+#include "analysis/stages/inductor_stages.h"
 #include "cli/providers.h"
 
 /* What may stand at some place on the command line. */
@@ -32,6 +33,11 @@ static void list_stages(StringList *words)
     StageProviders providers = providers_all();
     for (int i = 0; i < providers.count; i++)
         vec_push(words, providers.items[i].name);
+    for (int i = 0; i < inductor_stage_count; i++) {
+        if (inductor_stage_table[i].content == SHOWS_ROUND ||
+            inductor_stage_table[i].content == SHOWS_KERNELS)
+            vec_push(words, inductor_stage_table[i].name);
+    }
 }
 
 /* KEY=VALUE for each value of a setting that has few, and KEY= for the others. */
@@ -40,7 +46,8 @@ static const char *assignments(Context *context)
     StringList words = {0};
     for (const Setting *row = setting_table; row < setting_table + setting_count; row++) {
         Buffer text = {0};
-        if (row->kind == SETTING_BOOL || row->kind == SETTING_CHOICE)
+        if (row->kind == SETTING_BOOL || row->kind == SETTING_INDUCTOR_FLAG ||
+            row->kind == SETTING_CHOICE)
             setting_print_values(row, &text);
         const char *values = context_take(context, &text);
         do {

@@ -7,6 +7,7 @@
 #include "analysis/compile/pipeline_file.h"
 #include "analysis/compile/placement.h"
 #include "analysis/compile/program_device.h"
+#include "analysis/stages/inductor_stages.h"
 #include "cli/providers.h"
 #include "ir/text/read.h"
 #include "ir/text/weight_names.h"
@@ -310,7 +311,9 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
         return false;
     /* Code cannot be made without kernels, so irscope's own stand in for Inductor's. */
     bool stands_in = !settings_tell_kernels(&pipeline.settings) &&
-                     (is_run || providers_have(command->options.stage));
+                     (is_run || (providers_have(command->options.stage) &&
+                                 !inductor_stage_find(&pipeline.settings, command->options.stage,
+                                                      &(InductorStage){0})));
     pipeline.settings.fuser = stands_in ? FUSER_NATIVE : pipeline.settings.fuser;
     start = stands_in ? 0 : start; /* it was a place among other passes */
     if (!find_device(input, command, is_run || stands_in) ||

@@ -1,6 +1,7 @@
 /* Choosing the compilation that a question is about. */
 #include "cli/input.h"
 
+#include "analysis/inductor/grouped.h"
 #include "ir/text/scanner.h"
 #include "ir/verify.h"
 
@@ -92,7 +93,8 @@ static void believe_cpu_groups(Job *job, const Options *options)
  * bar the unrolling, which would go on from where it had stopped. */
 bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observed)
 {
-    if (!graph_verify_shape(input->dump.graph, &command->diagnostic))
+    if (!graph_verify_shape(input->dump.graph, &command->diagnostic) ||
+        !inductor_check_ungrouped(input->dump.graph, &command->diagnostic))
         return false;
     groups_collect(input->dump.graph, observed);
     bool was_optimised = graph_ungroup(input->dump.graph) || observed->count;

@@ -1,5 +1,6 @@
 #include "cli/listings.h"
 
+#include "analysis/stages/inductor_stages.h"
 #include "cli/input.h"
 #include "cli/providers.h"
 #include "ir/text/json.h"
@@ -87,7 +88,10 @@ Status list_stages(Command *command)
         }
     }
     StageProviders providers = providers_all();
-    for (int i = 0; i < providers.count; i++)
+    for (int i = 0; pipeline.settings.fuser == FUSER_INDUCTOR && i < inductor_stage_count; i++)
+        list_entry(command, stages, 0, inductor_stage_table[i].name,
+                   inductor_stage_table[i].summary);
+    for (int i = 0; pipeline.settings.fuser != FUSER_INDUCTOR && i < providers.count; i++)
         list_entry(command, stages, 0, providers.items[i].name, providers.items[i].summary);
     if (command->options.json)
         json_finish(answer, &command->answer.text);

@@ -1,8 +1,10 @@
 #include "cli/sides.h"
 
 #include "analysis/compile/pipeline_file.h"
-#include "analysis/compile/stage.h"
+#include "analysis/compile/program_device.h"
 #include "analysis/diff/knobs.h"
+#include "analysis/stages/inductor_stages.h"
+#include "analysis/stages/stages.h"
 
 static const char *stage_wanted(const Command *command)
 {
@@ -17,14 +19,44 @@ static bool names_pipeline(Context *context, const char *operand)
     return pipeline_is_file(name) || pipeline_find(name, &ignored);
 }
 
-static bool read_pipeline(Command *command, const char *operand, Pipeline *pipeline)
+/* Takes +device=NAME out of a side's assignments: it is the program's, and no setting. */
+static bool take_device(Command *command, const char **assignments, Device *device)
+{
+    static const char key[] = "+device=";
+    for (const char *at; (at = strstr(*assignments, key));) {
+        size_t length = strcspn(at + 1, "+") + 1;
+        const char *name = context_intern(command->context, at + strlen(key), length - strlen(key));
+        if (!device_is_named_well(name) || strcmp(name, "gpu") == 0)
+            return diagnose(&command->diagnostic,
+                            "device= takes a name such as cpu, cuda or cuda:1, not '%s'", name);
+        *device = device_resolve(name);
+        *assignments = context_printf(command->context, "%.*s%s", (int)(at - *assignments),
+                                      *assignments, at + length);
+    }
+    return true;
+}
+
+static bool read_pipeline(Command *command, const char *operand, Pipeline *pipeline, Device *device)
 {
     Context *context = command->context;
     size_t length = strcspn(operand, "+");
+    const char *assignments = operand + length;
     return pipeline_load(context, context_intern(context, operand, length), pipeline,
                          &command->diagnostic) &&
            command_apply_sets(command, &pipeline->settings) &&
-           command_assign_settings(command, operand + length, &pipeline->settings);
+           take_device(command, &assignments, device) &&
+           command_assign_settings(command, assignments, &pipeline->settings);
+}
+
+void sides_remark_on_kernels(Sides *sides, const Job jobs[2])
+{
+    Comparison *comparison = &sides->comparison;
+    for (int side = 0; side < 2 && comparison->diff.group_changes.count; side++) {
+        const char *summary = inductor_summary(&jobs[side]);
+        if (summary)
+            vec_push(&comparison->remarks, context_printf(jobs[side].input->context, "%s has %s.",
+                                                          comparison->names[side], summary));
+    }
 }
 
 bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipelines[2],
@@ -35,13 +67,15 @@ bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipe
     Job jobs[2];
     for (int side = 0; side < 2; side++) {
         Diagnostic ignored;
-        jobs[side] = job_for_program(&sides->inputs[0].program, &pipelines[side], 0);
-        sides->graphs[side] = stage_graph(&jobs[side], stage, NULL, &command->diagnostic);
+        bool is_inductor = pipelines[side].settings.fuser == FUSER_INDUCTOR;
+        Job given = sides->inputs[0].job;
+        given.program = sides->moved[side].graph ? &sides->moved[side] : given.program;
+        jobs[side] = job_under_pipeline(&given, &pipelines[side]);
+        sides->graphs[side] = stage_graph(&jobs[side], stage, is_inductor ? &command->notes : NULL,
+                                          &command->diagnostic);
         if (!sides->graphs[side])
             return false;
-        if (!settings_tell_kernels(&pipelines[side].settings))
-            context_note(command->context, &command->notes, UNTOLD_KERNELS_NOTE);
-        else if (fusion_report(&sides->reports[side], &jobs[side], NULL, &ignored))
+        if (!is_inductor && fusion_report(&sides->reports[side], &jobs[side], NULL, &ignored))
             reports[side] = &sides->reports[side];
         command_add_notes(command, &sides->reports[side].compilation.notes);
     }
@@ -55,6 +89,7 @@ bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipe
     comparison_list_rewrites(comparison, stage, reports);
     causes_find_settings(comparison, jobs, stage, reports);
     comparison_remark_if_unfused(comparison, reports);
+    sides_remark_on_kernels(sides, jobs);
     return comparison_remark_on_calls(comparison, jobs, &command->diagnostic);
 }
 
@@ -76,35 +111,22 @@ static bool read_example(Input *input, Command *command)
                             &input->dump, &command->diagnostic);
 }
 
-/* Groups that one side cannot tell would seem to have disappeared there. */
-static bool check_comparable(Command *command, const Pipeline pipelines[2])
-{
-    bool tells_first = settings_tell_kernels(&pipelines[0].settings);
-    const char *blind = command->options.operands.items[tells_first];
-    const char *stage = stage_wanted(command);
-    for (GraphStage early = STAGE_PARSED; early < STAGE_FUSION; early++) {
-        if (strcmp(stage, stage_name(early)) == 0)
-            return true;
-    }
-    return tells_first == settings_tell_kernels(&pipelines[1].settings) ||
-           diagnose(&command->diagnostic,
-                    "%s cannot tell Inductor's kernels, so it has no groups to compare. For "
-                    "irscope's own behind the same guards, write %s+fuser=native",
-                    blind, blind);
-}
-
 static bool compare_under_pipelines(Sides *sides, Command *command)
 {
     const StringList *operands = &command->options.operands;
     Input *input = &sides->inputs[0];
     Pipeline pipelines[2];
-    if (!read_pipeline(command, operands->items[0], &pipelines[0]) ||
-        !read_pipeline(command, operands->items[1], &pipelines[1]) ||
-        !check_comparable(command, pipelines) ||
+    Device devices[2] = {0};
+    if (!read_pipeline(command, operands->items[0], &pipelines[0], &devices[0]) ||
+        !read_pipeline(command, operands->items[1], &pipelines[1], &devices[1]) ||
         !(operands->count == 3 ? input_read(input, command, operands->items[2])
                                : read_example(input, command)) ||
         !input_prepare(input, command, NULL))
         return false;
+    for (int side = 0; side < 2; side++) {
+        if (devices[side])
+            sides->moved[side] = program_moved(&input->program, devices[side]);
+    }
     if (operands->count == 2) {
         pipelines_list_changes(command->context, &pipelines[0], &pipelines[1], &sides->comparison);
         vec_push(&sides->comparison.preamble,
@@ -176,6 +198,7 @@ void sides_free(Sides *sides)
         fusion_report_free(&sides->reports[side]);
         groups_free(&sides->observed[side]);
         graph_free(sides->graphs[side]);
+        program_free(&sides->moved[side]);
         input_free(&sides->inputs[side]);
     }
     *sides = (Sides){0};

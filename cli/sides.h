@@ -8,6 +8,7 @@ typedef struct {
     Input inputs[2];
     Graph *graphs[2]; /* that are compared */
     FusionReport reports[2];
+    Program moved[2]; /* the first input, for a side that names its own device */
     GroupList observed[2];
     Comparison comparison;
 } Sides;
@@ -21,6 +22,8 @@ void sides_free(Sides *sides);
 bool sides_are_logs(Command *command);
 Status sides_diff_logs(Command *command);
 
+/* Says what each side launches, if Inductor compiles any of the two jobs. */
+void sides_remark_on_kernels(Sides *sides, const Job jobs[2]);
 bool sides_compare_dumps(Sides *sides, Command *command, const char *const paths[2]);
 bool sides_compare_folders(Sides *sides, Command *command, const char *const paths[2]);
 /* Of the first input, which has been prepared. */

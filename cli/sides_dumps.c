@@ -1,11 +1,12 @@
 /* Two dumps are compared as they are. They are compiled only to say what that does to fusion. */
-#include "analysis/compile/stage.h"
+#include "analysis/stages/stages.h"
 #include "cli/sides.h"
 
 /* Compiling takes ten times as long as comparing, so on larger graphs it has to be asked for. */
 enum { UNASKED_NODE_LIMIT = 20000 };
 
-static bool compile_sides(Sides *sides, Command *command)
+/* Under Inductor a side has no report, and `kernels` gets its graph. */
+static bool compile_sides(Sides *sides, Command *command, Graph *kernels[2])
 {
     for (int side = 0; side < 2; side++) {
         Input *input = &sides->inputs[side];
@@ -13,6 +14,13 @@ static bool compile_sides(Sides *sides, Command *command)
         if (!input->program.graph &&
             !input_prepare_for_reasons(input, command, &sides->observed[side]))
             return false;
+        if (input->job.pipeline.settings.fuser == FUSER_INDUCTOR) {
+            kernels[side] = stage_graph(&input->job, stage_name(STAGE_FUSION), &command->notes,
+                                        &command->diagnostic);
+            if (!kernels[side])
+                return false;
+            continue;
+        }
         if (!fusion_report(&sides->reports[side], &input->job, observed->count ? observed : NULL,
                            &command->diagnostic))
             return false;
@@ -26,11 +34,10 @@ static bool is_midway(const Input *input)
     return input->dump.directives.count > 0;
 }
 
-static bool explain(Sides *sides, Command *command)
+static bool explain(Sides *sides, Command *command, Graph *kernels[2])
 {
     Comparison *comparison = &sides->comparison;
     const Options *options = &command->options;
-    const FusionReport *reports[] = {&sides->reports[0], &sides->reports[1]};
     bool as_written = !options->stage && !comparison->diff.groups[BEFORE].count &&
                       !comparison->diff.groups[AFTER].count && !is_midway(&sides->inputs[0]) &&
                       !is_midway(&sides->inputs[1]);
@@ -41,7 +48,7 @@ static bool explain(Sides *sides, Command *command)
             "graphs this large are not compiled unasked: --stage fusion compares their groups");
         return true;
     }
-    if (!compile_sides(sides, command)) {
+    if (!compile_sides(sides, command, kernels)) {
         /* A bad flag is an error still, but a graph that does not compile can be compared. */
         if (!command->diagnostic.position.source || options->call.count || options->calls)
             return false;
@@ -49,8 +56,14 @@ static bool explain(Sides *sides, Command *command)
                      command->diagnostic.message);
         return true;
     }
+    const FusionReport *reports[2];
+    const Graph *compiled[2];
+    for (int side = 0; side < 2; side++) {
+        reports[side] = kernels[side] ? NULL : &sides->reports[side];
+        compiled[side] = kernels[side] ? kernels[side] : sides->reports[side].compilation.graph;
+    }
     for (int side = 0; side < 2 && !as_written && !options->stage; side++) {
-        if (sides->observed[side].count || !reports[side]->groups.count)
+        if (sides->observed[side].count || (reports[side] && !reports[side]->groups.count))
             continue;
         vec_push(
             &comparison->remarks,
@@ -59,13 +72,11 @@ static bool explain(Sides *sides, Command *command)
                            comparison->names[side]));
         return true;
     }
-    if (fusion_is_blind(reports[0]) || fusion_is_blind(reports[1]))
-        context_note(command->context, &command->notes,
-                     "the effect on fusion is not known: irscope cannot tell Inductor's kernels");
-    else if (as_written)
-        diff_add_compiled_groups(&comparison->diff, reports);
+    if (as_written)
+        diff_add_compiled_groups(&comparison->diff, compiled);
     causes_find_edits(comparison, reports);
     Job jobs[] = {sides->inputs[0].job, sides->inputs[1].job};
+    sides_remark_on_kernels(sides, jobs);
     return !as_written || comparison_remark_on_calls(comparison, jobs, &command->diagnostic);
 }
 
@@ -87,6 +98,10 @@ bool sides_compare_dumps(Sides *sides, Command *command, const char *const paths
             return false;
     }
     diff_graphs(&sides->comparison.diff, sides->graphs[0], sides->graphs[1], 0);
-    return diff_is_empty(&sides->comparison.diff) || (stage && !compiles) ||
-           explain(sides, command);
+    Graph *kernels[2] = {0};
+    bool done = diff_is_empty(&sides->comparison.diff) || (stage && !compiles) ||
+                explain(sides, command, kernels);
+    graph_free(kernels[0]);
+    graph_free(kernels[1]);
+    return done;
 }

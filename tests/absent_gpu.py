@@ -35,10 +35,8 @@ def answer(name: str, value: Any) -> None:
 
 
 def attend(*arguments: Any, scale: float | None = None, **_: Any) -> Any:
-    query, key, value, mask, dropout, is_causal = (
-        *arguments,
-        *(None, 0.0, False)[len(arguments) - 3 :],
-    )
+    defaults: list[Any] = [None, 0.0, False]
+    query, key, value, mask, dropout, is_causal = [*arguments, *defaults[len(arguments) - 3 :]]
     if query.dim() != 4 or (mask is not None and mask.dtype == torch.bool):
         raise NotImplementedError("give attention four dimensions, and a mask to add")
     name = "cudnn" if query.element_size() == 2 else "efficient"
@@ -78,7 +76,8 @@ def backpropagate(roots: Any, seeds: Any, *rest: Any, **_: Any) -> tuple[Any, ..
         with torch.no_grad():
             given = node(*(sums.get((node, at)) for at in range(len(node._input_metadata))))
             for at, gradient in enumerate(given if isinstance(given, tuple) else (given,)):
-                accumulate(*node.next_functions[at], gradient)
+                target, slot = node.next_functions[at]
+                accumulate(target, slot, gradient)
         marks._reset_autograd_backward()
         marks.reset_grad_fn_seq_nr()
     return tuple(sums.get((place_of(leaf).node, 0)) for leaf in rest[2])

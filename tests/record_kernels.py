@@ -59,7 +59,7 @@ def spell_argument(value: Any) -> str:
 
 
 def graph_sections(name: str, module: Any) -> dict[str, str]:
-    """Its text, less the class, the comments and the releases of values; and any symbols' values."""
+    """Its text, less the class, the comments and what frees values; and any symbols' values."""
     text = module.print_readable(print_output=False, include_stride=True, include_device=True)
     lines = [re.sub(r";  .* = None$", "", line[4:]) for line in text.splitlines()[1:]]
     sections = {name: "".join(f"{line}\n" for line in lines if line.lstrip()[:1] not in "#")}

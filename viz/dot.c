@@ -21,6 +21,8 @@ static const Look box_looks[BOX_KIND_COUNT] = {
                    ", style=\"filled,rounded\""},
     [BOX_KERNEL] = {"in a generated kernel", "", "#0072b2", "#cfe8f8",
                     ", style=\"filled,rounded\""},
+    [BOX_REPEATED] = {"computed again", "↻ ", "#0072b2", "#ffffff",
+                      ", style=\"filled,rounded,dashed\""},
     [BOX_REFUSED] = {"refused by the fuser", "× ", "#d55e00", "#fbe6d5", ", penwidth=2"},
     [BOX_GUARD] = {"guard", "? ", "#cc79a7", "#f7e6ef", ", shape=octagon"},
     [BOX_FOLDED] = {"folded", "» ", "#555555", "#fbf8d0", ", shape=box3d, margin=\"0.14,0.08\""},

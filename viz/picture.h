@@ -11,7 +11,8 @@ typedef enum {
     BOX_OPERATOR,
     BOX_PORT, /* an input or a result */
     BOX_FUSED,
-    BOX_KERNEL, /* Inductor put it in a generated one */
+    BOX_KERNEL,   /* Inductor put it in a generated one */
+    BOX_REPEATED, /* an earlier kernel computes it too */
     BOX_REFUSED,
     BOX_GUARD,
     BOX_FOLDED,

@@ -85,11 +85,40 @@ static void mark_splits(Picture *picture, const FusionReport *report)
     map_free(&splits);
 }
 
+/* Only the finished schedule has refusals. Each is written on the first edge that it cuts. */
+static void mark_kernels(Picture *picture, const KernelGraph *kernels, bool is_finished)
+{
+    FOR_EACH (box, &picture->boxes) {
+        const char *fallback = kernel_graph_fallback(kernels, box->node);
+        if (fallback) {
+            box->kind = BOX_REFUSED;
+            box->remark = context_printf(picture->context, "falls back: %s", fallback);
+        } else if (kernel_graph_repeats(kernels, box->node)) {
+            box->kind = BOX_REPEATED;
+        }
+    }
+    Map told = {0};
+    FOR_EACH (edge, &picture->edges) {
+        NodeId ends[] = {picture->clusters.items[picture->boxes.items[edge->from].cluster].node,
+                         picture->clusters.items[picture->boxes.items[edge->to].cluster].node};
+        const char *refusal = is_finished && ends[0] && ends[1] && ends[0] != ends[1]
+                                  ? kernel_graph_refusal(kernels, ends[0], ends[1])
+                                  : NULL;
+        edge->kind = refusal ? EDGE_REFUSED : edge->kind;
+        if (refusal && !map_insert(&told, ends, sizeof ends)->number++)
+            edge->remark = refusal;
+    }
+    map_free(&told);
+}
+
 void picture_add_reasons(Picture *picture, PassHistory *history, int step)
 {
+    if (history_kernels(history, step))
+        mark_kernels(picture, history_kernels(history, step),
+                     step >= history_find(history, "fusion"));
     const FusionReport *report =
         has_fuser_run(picture, history, step) ? history_fusion(history) : NULL;
-    if (!report || fusion_is_blind(report))
+    if (!report)
         return;
     mark_unfused(picture, history, step, report);
     /* A log's steps are read one by one, so their ids are not the report's. */

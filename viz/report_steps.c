@@ -147,7 +147,8 @@ static void fill_view(Sheet *sheet)
     const Graph *graph = history_graph(sheet->history, sheet->step);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true)
         sheet->cost++;
-    bool is_code = sheet->history->steps.items[sheet->step].is_code;
+    const HistoryStep *step = &sheet->history->steps.items[sheet->step];
+    bool is_code = step->is_code && !step->is_predicted;
     if (is_code ? !can_afford(sheet, &shared->spent.code, CODE_BUDGET, "code")
                 : !can_afford(sheet, &shared->spent.text, TEXT_BUDGET, "text"))
         return;
@@ -180,7 +181,9 @@ cJSON *report_steps_json(ReportSteps *shared, PassHistory *history, int start)
         cJSON *item = json_append_object(steps);
         json_add_text(item, "name", step->name);
         json_add_text(item, "summary", step->summary);
-        json_add_text(item, "stage", step->is_code && !history->logged ? "code" : step->stage);
+        json_add_text(item, "stage",
+                      step->is_code && !step->is_predicted && !history->logged ? "code"
+                                                                               : step->stage);
         cJSON_AddBoolToObject(item, "is_code", step->is_code);
         cJSON_AddNumberToObject(item, "added", step->added);
         cJSON_AddNumberToObject(item, "removed", step->removed);

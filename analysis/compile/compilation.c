@@ -12,6 +12,22 @@ Job job_for_program(const Program *program, const Pipeline *pipeline, int start)
                  .call_count = MIN(program->calls.count, pipeline->settings.profiled_runs)};
 }
 
+static int end_of_post_grad(Context *context, const Pipeline *pipeline)
+{
+    Schedule schedule;
+    bool has_one = pipeline->settings.fuser == FUSER_INDUCTOR &&
+                   pipeline_schedule(context, pipeline, &schedule, &(Diagnostic){0});
+    return has_one ? schedule_end_of(&schedule, STAGE_POST_GRAD) : 0;
+}
+
+Job job_under_pipeline(const Job *job, const Pipeline *pipeline)
+{
+    Context *context = job->input->context;
+    bool is_past = job->start && job->start == end_of_post_grad(context, &job->pipeline);
+    return job_for_program(job->program, pipeline,
+                           is_past ? end_of_post_grad(context, pipeline) : 0);
+}
+
 bool job_is_dynamic(const Job *job)
 {
     bool dynamic = false;

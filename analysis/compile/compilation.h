@@ -28,6 +28,10 @@ typedef struct {
 /* The compilation of a program's own graph, for its first calls. */
 Job job_for_program(const Program *program, const Pipeline *pipeline, int start);
 
+/* The same job under another pipeline. It starts afresh, unless its input is Inductor's post-grad
+ * graph for both. */
+Job job_under_pipeline(const Job *job, const Pipeline *pipeline);
+
 /* Whether its groups are to serve any sizes. */
 bool job_is_dynamic(const Job *job);
 

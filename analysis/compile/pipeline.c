@@ -57,8 +57,9 @@ const Pipeline *pipeline_find(const char *name, Diagnostic *diagnostic)
 
 bool pipeline_lists_stage(const Pipeline *pipeline, GraphStage stage)
 {
-    return stage != STAGE_POST_GRAD || pipeline->settings.fuser == FUSER_INDUCTOR ||
-           *pipeline_passes(pipeline, stage);
+    if (pipeline->settings.fuser == FUSER_INDUCTOR)
+        return stage <= STAGE_POST_GRAD;
+    return stage != STAGE_POST_GRAD || *pipeline_passes(pipeline, stage);
 }
 
 void pipeline_restore_version_1(Pipeline *pipeline)

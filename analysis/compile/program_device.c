@@ -37,21 +37,36 @@ void program_place(Program *program, Device device)
     program->tensors = moved;
 }
 
-Program program_on_gpu(const Program *program, const Graph *graph, const Call *calls, int count)
+static Program copy_moved(const Program *program, const Graph *graph, const Call *calls, int count,
+                          Device from, Device to)
 {
     Program copy = *program;
     copy.graph = graph_clone(graph);
-    copy.device = DEVICE_CUDA;
-    copy.tensors = tensors_on(program, DEVICE_CUDA);
+    copy.device = to;
+    copy.tensors = tensors_on(program, to);
     copy.calls = (CallList){0};
     copy.notes = (StringList){0};
-    graph_move(copy.graph, copy.front_end, DEVICE_CPU, DEVICE_CUDA);
+    graph_move(copy.graph, copy.front_end, from, to);
     for (int i = 0; i < count; i++)
-        vec_push(&copy.calls,
-                 call_moved(&graph->context->arena, calls[i], DEVICE_CPU, DEVICE_CUDA));
+        vec_push(&copy.calls, call_moved(&graph->context->arena, calls[i], from, to));
     FOR_EACH (note, &program->notes)
         vec_push(&copy.notes, *note);
     return copy;
+}
+
+Program program_on_gpu(const Program *program, const Graph *graph, const Call *calls, int count)
+{
+    return copy_moved(program, graph, calls, count, DEVICE_CPU, DEVICE_CUDA);
+}
+
+Program program_moved(const Program *program, Device device)
+{
+    const CallList *calls = &program->calls;
+    Placement placement = calls_placement(calls->items, calls->count);
+    Device from = placement.device && !placement.is_mixed ? placement.device
+                  : device_is_cpu(device)                 ? DEVICE_CUDA
+                                                          : DEVICE_CPU;
+    return copy_moved(program, program->graph, calls->items, calls->count, from, device);
 }
 
 /* How badly the first call fits. On assumed tensors, a clash of devices only costs a guess. */

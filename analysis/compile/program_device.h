@@ -12,5 +12,8 @@ void program_place(Program *program, Device device);
  * in place of its own. */
 Program program_on_gpu(const Program *program, const Graph *graph, const Call *calls, int count);
 
+/* A copy of a bound program, with what is on its calls' device moved to another. */
+Program program_moved(const Program *program, Device device);
+
 /* Moves a bound program to a GPU, unless its graph names a device or works only on the CPU. */
 void program_assume_gpu(Program *program);

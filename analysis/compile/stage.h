@@ -29,10 +29,4 @@ typedef struct {
 
 /* NULL if the name is not that of a provided stage. */
 const StageProvider *stage_find_provider(StageProviders providers, const char *name);
-
-/* The graph after a graph stage or a step, for the caller to free; or NULL. `notes` may be NULL. */
-Graph *stage_graph(const Job *job, const char *name, StringList *notes, Diagnostic *diagnostic);
-/* Compiles as far as a stage or a step. The view must be freed even on failure. */
-bool stage_view(const Job *job, const char *name, StageProviders providers, StageView *view,
-                Diagnostic *diagnostic);
 void stage_view_free(StageView *view);

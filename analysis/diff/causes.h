@@ -9,11 +9,12 @@
  * each group's change, found by compiling again with them turned. A report may be NULL. */
 void causes_find_settings(Comparison *comparison, const Job jobs[2], const char *stage,
                           const FusionReport *const reports[2]);
-/* For two versions of a model: the edit behind each group's change, with the fuser's reason. */
+/* For two versions of a model: the edit behind each group's change, with the fuser's reason if
+ * it has a report. */
 void causes_find_edits(Comparison *comparison, const FusionReport *const reports[2]);
 
 /* Gives a diff of two unoptimised graphs the changes of the groups that they compile to. */
-void diff_add_compiled_groups(Diff *diff, const FusionReport *const reports[2]);
+void diff_add_compiled_groups(Diff *diff, const Graph *const graphs[2]);
 /* Makes a survey if there are many changes to groups. causes_find_settings then finds its cause. */
 void comparison_survey(Comparison *comparison, const FusionReport *const reports[2]);
 void comparison_list_rewrites(Comparison *comparison, const char *stage,

@@ -87,13 +87,24 @@ static int print_refusal(const Scene *scene, Buffer *out)
     return relevance(scene, best);
 }
 
-/* With nothing refused, an operator came or went inside the group. */
+static bool takes_member(const Scene *scene, NodeId node)
+{
+    FOR_EACH_INPUT (input, scene->graph, node) {
+        NodeId maker = node_first_origin(scene->graph, value_node(scene->graph, input));
+        if (map_find(&scene->members, &maker, sizeof maker))
+            return true;
+    }
+    return false;
+}
+
+/* With nothing refused, an operator came or went inside the group; or, for Inductor, after it. */
 static void print_inner_edit(const Scene *scene, Buffer *out)
 {
     FOR_EACH (change, &scene->diff->changes) {
         NodeId origin = node_first_origin(scene->graph, change->nodes[scene->side]);
         if (!out->length && origin && scene->edits[origin] &&
-            map_find(&scene->members, &origin, sizeof origin)) {
+            (map_find(&scene->members, &origin, sizeof origin) ||
+             (!scene->report && takes_member(scene, change->nodes[scene->side])))) {
             print_edit(scene, change, out);
             buffer_truncate(out, out->length - 1);
         }
@@ -106,7 +117,7 @@ static void explain(Comparison *comparison, Scene scenes[2], const GroupChange *
     int scores[2];
     for (int side = 0; side < 2; side++) {
         add_members(&scenes[side], change);
-        scores[side] = print_refusal(&scenes[side], &texts[side]);
+        scores[side] = !scenes[side].report ? 0 : print_refusal(&scenes[side], &texts[side]);
     }
     Buffer *text = &texts[scores[1] >= scores[0]];
     for (int side = 1; side >= 0; side--) {
@@ -163,10 +174,10 @@ static void take_groups(GroupList *own, GroupList *compiled, const Graph *graph,
     }
 }
 
-void diff_add_compiled_groups(Diff *diff, const FusionReport *const reports[2])
+void diff_add_compiled_groups(Diff *diff, const Graph *const graphs[2])
 {
     Diff compiled;
-    diff_graphs(&compiled, reports[0]->compilation.graph, reports[1]->compilation.graph, 0);
+    diff_graphs(&compiled, graphs[0], graphs[1], 0);
     for (int side = 0; side < SIDES; side++)
         take_groups(&diff->groups[side], &compiled.groups[side], compiled.graphs[side],
                     diff->graphs[side]);

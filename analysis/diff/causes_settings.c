@@ -1,10 +1,12 @@
-#include "analysis/compile/stage.h"
+#include "analysis/compile/placement.h"
 #include "analysis/diff/causes.h"
 #include "analysis/diff/knobs.h"
+#include "analysis/stages/stages.h"
 #include "ir/hash.h"
 
 /* Sets are tried smallest first until this much is spent. Then one is pared down knob by knob. */
 enum { TRIAL_LIMIT = 200, TRIAL_NODE_BUDGET = 1000000, EXPLAINED_LIMIT = 50 };
+enum { KNOB_LIMIT = 60 }; /* as a KnobSet has a bit for each, and a trial's key one more */
 
 typedef struct {
     Graph *graph; /* NULL if the calls do not fit */
@@ -16,7 +18,8 @@ typedef struct {
     const Job *jobs;
     const char *stage;
     KnobList knobs;
-    Map places; /* of trials, by side and set */
+    KnobSet device; /* the knob that takes the other side's program, if they have two */
+    Map places;     /* of trials, by side and set */
     VEC(Trial) trials;
 } Search;
 
@@ -31,11 +34,11 @@ typedef struct {
 static Hash signature(const Graph *graph, const FusedGroup *group, bool strict)
 {
     Map seen = {0};
-    Hash sum = strict ? strcspn(group->name, "_") : 0;
+    Hash sum = strict ? node_kind(graph, group->node) + group->is_inductors : 0;
     FOR_EACH (node, &group->nodes) {
         NodeId origin = node_first_origin(graph, *node);
         if (!map_insert(&seen, &origin, sizeof origin)->number++ || strict)
-            sum += hash_mix(origin, strict);
+            sum += hash_mix(origin, strict ? hash_text(node_op_name(graph, *node)) : 0);
     }
     map_free(&seen);
     return sum;
@@ -47,8 +50,10 @@ static const Trial *run_trial(Search *search, int side, KnobSet turned)
     MapEntry *place = map_insert(&search->places, &key, sizeof key);
     if (place->number)
         return &search->trials.items[place->number - 1];
-    Job job = search->jobs[side];
-    job.pipeline = knobs_turn(&search->knobs, turned, &job.pipeline, &search->jobs[!side].pipeline);
+    const Job *jobs = search->jobs;
+    Pipeline pipeline =
+        knobs_turn(&search->knobs, turned, &jobs[side].pipeline, &jobs[!side].pipeline);
+    Job job = job_under_pipeline(&jobs[turned & search->device ? !side : side], &pipeline);
     Diagnostic ignored;
     Trial trial = {stage_graph(&job, search->stage, NULL, &ignored)};
     GroupList groups = {0};
@@ -165,12 +170,17 @@ static DiffCause describe(const Search *search, Goal goal, KnobSet set, const Fu
                       comparison->names[0], change.to, comparison->names[1]);
         if (knob->setting)
             buffer_printf(&proof, " --set %s=%s", change.key, goal.side ? change.from : change.to);
+        else if (knob->stage == STAGE_PARSED)
+            buffer_printf(&proof, " --device %s", goal.side ? change.from : change.to);
         else
             buffer_printf(&proof, " the %s passes of %s", stage_name(knob->stage),
                           comparison->names[!goal.side]);
         vec_push(&cause.settings, change);
     }
     buffer_putc(&message, '.');
+    const Setting *lone = count == 1 ? search->knobs.items[__builtin_ctzll(set)].setting : NULL;
+    if (lone && lone->kind >= SETTING_INDUCTOR_FLAG)
+        buffer_printf(&message, " In %s.", lone->summary);
     if (goal.change && report)
         print_reason(search, goal, report, &message);
     buffer_printf(&proof, " %s.", outcome);
@@ -232,6 +242,13 @@ void causes_find_settings(Comparison *comparison, const Job jobs[2], const char 
 {
     Search search = {comparison, jobs, stage};
     knobs_find(jobs[0].input->context, &jobs[0].pipeline, &jobs[1].pipeline, &search.knobs);
+    search.knobs.count = MIN(search.knobs.count, KNOB_LIMIT);
+    Device devices[] = {device_resolve(calls_placement(jobs[0].calls, 1).device),
+                        device_resolve(calls_placement(jobs[1].calls, 1).device)};
+    if (!device_equal(devices[0], devices[1])) {
+        search.device = (KnobSet)1 << search.knobs.count;
+        vec_push(&search.knobs, (Knob){.change = {"device", devices[0], devices[1]}});
+    }
     if (search.knobs.count && comparison->survey.groups.count)
         explain_survey(&search, &comparison->survey);
     FOR_EACH (change, &comparison->diff.group_changes) {

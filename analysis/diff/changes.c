@@ -24,10 +24,19 @@ static Hash likeness_of(const Lister *lister, ChangeKind kind, Hash detail)
     return hash;
 }
 
+static bool is_regrouped(const Lister *lister)
+{
+    const Differ *differ = lister->differ;
+    return differ->regrouped[BEFORE][differ_item(differ, BEFORE, lister->before)->group] ||
+           differ->regrouped[AFTER][differ_item(differ, AFTER, lister->after)->group];
+}
+
 static void PRINTF_LIKE(5)
     report(Lister *lister, ChangeKind kind, Hash likeness, bool with_group, const char *format, ...)
 {
     Diff *diff = lister->differ->diff;
+    /* Inductor's kernels hold copies and parts of nodes, which come and go with them. */
+    with_group |= diff_has_kernels(diff) && is_regrouped(lister);
     Buffer message = {0};
     va_list arguments;
     va_start(arguments, format);
@@ -56,13 +65,6 @@ static const char *name_of(const Graph *graph, NodeId node)
 static const char *subject(const Lister *lister)
 {
     return name_of(lister->new, lister->after);
-}
-
-static bool is_regrouped(const Lister *lister)
-{
-    const Differ *differ = lister->differ;
-    return differ->regrouped[BEFORE][differ_item(differ, BEFORE, lister->before)->group] ||
-           differ->regrouped[AFTER][differ_item(differ, AFTER, lister->after)->group];
 }
 
 static void compare_attribute(Lister *lister, const char *name)

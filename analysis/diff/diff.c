@@ -11,7 +11,7 @@ bool differ_pair(Differ *differ, NodeId before, NodeId after)
 
 static void compare(Diff *diff, int shared_nodes)
 {
-    Differ differ = {diff, diff->graphs[BEFORE]->context,
+    Differ differ = {diff, diff->graphs[BEFORE]->context, shared_nodes,
                      .overtaken = NEW(NodeId, diff->graphs[BEFORE]->nodes.count)};
     for (int side = 0; side < SIDES; side++) {
         differ.partners[side] = diff->matches[side] = NEW(NodeId, diff->graphs[side]->nodes.count);
@@ -19,7 +19,7 @@ static void compare(Diff *diff, int shared_nodes)
         differ.regrouped[side] = NEW(bool, diff->groups[side].count + 1);
         flat_build(&differ.flats[side], diff->graphs[side], &diff->groups[side]);
     }
-    differ_match(&differ, shared_nodes);
+    differ_match(&differ);
     differ_compare_groups(&differ);
     differ_compare_order(&differ);
     differ_list_changes(&differ);

@@ -62,6 +62,8 @@ void diff_graphs_of_any_fuser(Diff *diff, const Graph *before, const Graph *afte
 void diff_free(Diff *diff);
 int diff_count_own_changes(const Diff *diff); /* to nodes, that are not `with_group` */
 
+bool diff_has_kernels(const Diff *diff); /* whether a side's groups are Inductor's */
+
 static inline bool diff_is_empty(const Diff *diff)
 {
     return diff->changes.count == 0 && diff->group_changes.count == 0;

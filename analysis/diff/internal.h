@@ -7,6 +7,7 @@
 typedef struct {
     Diff *diff;
     Context *context;
+    int shared_nodes; /* as diff_graphs was told */
     Flat flats[SIDES];
     NodeId *partners[SIDES]; /* the diff's matches */
     bool *regrouped[SIDES];  /* by an item's `group`: whether that has a GroupChange */
@@ -14,11 +15,13 @@ typedef struct {
 } Differ;
 
 /* In this order, each needing those before it. */
-void differ_match(Differ *differ, int shared_nodes);
+void differ_match(Differ *differ);
 void differ_compare_groups(Differ *differ);
 void differ_compare_order(Differ *differ);
 void differ_list_changes(Differ *differ);
 
+/* Appends the nodes of Inductor's kernels that are the same on both sides, each beside its like. */
+void differ_find_same_kernels(const Differ *differ, IdList pairs[SIDES]);
 /* Matches two nodes, unless either has a match already. */
 bool differ_pair(Differ *differ, NodeId before, NodeId after);
 

@@ -73,7 +73,7 @@ Pipeline knobs_turn(const KnobList *knobs, KnobSet turned, const Pipeline *base,
             continue;
         if (knob->setting)
             setting_copy(knob->setting, &other->settings, &pipeline.settings);
-        else
+        else if (knob->stage != STAGE_PARSED)
             pipeline.passes[knob->stage] = other->passes[knob->stage];
     }
     return pipeline;

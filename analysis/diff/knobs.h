@@ -5,8 +5,8 @@
 #include "analysis/diff/comparison.h"
 
 typedef struct {
-    const Setting *setting; /* or NULL for the passes of a stage */
-    GraphStage stage;
+    const Setting *setting; /* or NULL for the passes of a stage, or for the device */
+    GraphStage stage; /* STAGE_PARSED for the device, which is the program's and no pipeline's */
     SettingChange change;
 } Knob;
 

@@ -7,6 +7,7 @@
 
 #include "analysis/diff/pairing.h"
 #include "analysis/explain/cache/misses.h"
+#include "analysis/logs/inductor.h"
 #include "analysis/report/report.h"
 
 /* In the order in which they are told. */
@@ -40,6 +41,9 @@ typedef struct {
 
 /* The first three members are set. It must be freed even on failure. */
 bool log_diff(LogDiff *diff, Diagnostic *diagnostic);
+/* In its place, for one graph of a log and the prediction of it, in either order. The logs are only
+ * for their names. */
+void log_diff_prediction(LogDiff *diff, const InductorGraph *const graphs[2]);
 void log_diff_free(LogDiff *diff);
 void log_diff_print(const LogDiff *diff, bool all, Screen *screen);
 cJSON *log_diff_json(const LogDiff *diff);

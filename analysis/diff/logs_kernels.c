@@ -12,6 +12,25 @@ typedef struct {
     const char *function;
 } GraphPair;
 
+/* A prediction lists operators and loops in its own way, so it is known by what each node stores.
+ */
+static const char *stored_key(Context *context, const InductorGraph *graph,
+                              const SchedulerGroup *group, Round round)
+{
+    Hash hash = 0;
+    FOR_EACH (place, &group->nodes) {
+        const SchedulerNode *node = &graph->nodes.items[*place];
+        const SchedulerBuffer *buffer = work_is_generated(node->kind) && node->writes.count
+                                            ? inductor_buffer(graph, node->writes.items->buffer)
+                                            : NULL;
+        Hash own = buffer ? hash_mix(buffer->tensor.dtype, (Hash)buffer->tensor.bytes) : 0;
+        if (round == SAME_SOURCE && node->line.code)
+            own = hash_mix(own, hash_text(node->line.code));
+        hash += node->kind == SCHEDULED_NOTHING ? 0 : hash_mix(own, node->kind + 1);
+    }
+    return hash ? context_printf(context, "%llx", (unsigned long long)hash) : NULL;
+}
+
 static const char *group_key(Context *context, const InductorGraph *graph,
                              const SchedulerGroup *group, Round round)
 {
@@ -90,21 +109,23 @@ static void add_summary(GraphPair *pair)
 
 static void compare_groups(GraphPair *pair)
 {
+    bool is_predicted = pair->graphs[0]->is_predicted || pair->graphs[1]->is_predicted;
     Pairing pairing = pairing_new(pair->graphs[0]->groups.count, pair->graphs[1]->groups.count);
     for (Round round = 0; round < ROUND_COUNT; round++) {
         for (int side = 0; side < 2; side++) {
             FOR_EACH (group, &pair->graphs[side]->groups)
-                vec_push(&pairing.keys[side],
-                         group_key(pair->context, pair->graphs[side], group, round));
+                vec_push(&pairing.keys[side], (is_predicted ? stored_key : group_key)(
+                                                  pair->context, pair->graphs[side], group, round));
         }
         pairing_match(&pairing);
     }
-    add_summary(pair);
+    if (!is_predicted)
+        add_summary(pair);
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < pair->graphs[side]->groups.count; i++) {
             if (pairing.partners[side][i] < 0)
                 add_group_change(pair, side, i, side ? '+' : '-', "");
-            else if (side)
+            else if (side && !is_predicted)
                 add_loop_change(pair, pairing.partners[1][i], i);
         }
     }
@@ -185,6 +206,13 @@ static bool hides_kernels(const Log *log)
 bool log_diff_has_kernels(const LogDiff *diff)
 {
     return !hides_kernels(diff->logs[0]) && !hides_kernels(diff->logs[1]);
+}
+
+void log_diff_prediction(LogDiff *diff, const InductorGraph *const graphs[2])
+{
+    const InductorGraph *logged = graphs[graphs[0]->is_predicted];
+    compare_groups(&(GraphPair){
+        diff, diff->context, {graphs[0], graphs[1]}, kernels_graph_title(diff->context, logged)});
 }
 
 bool log_diff_kernels(LogDiff *diff)

@@ -65,7 +65,6 @@ typedef struct {
 
 typedef struct {
     Differ *differ;
-    int shared_nodes;
     Inputs *inputs[SIDES]; /* by node */
     IdList pairs;          /* their nodes before, as they were found */
     VEC(bool) settled; /* by pair: its neighbours have their matches, so no rule need look again */
@@ -125,7 +124,7 @@ static bool key_of(const Matcher *matcher, int side, NodeId node, unsigned liken
     if (!is_free(matcher, side, node) || (likeness & ONLY_READY && inputs->waiting))
         return false;
     NodeId origin = likeness & BY_ORIGIN ? node_first_origin(graph, node) : 0;
-    if (origin && origin >= matcher->shared_nodes)
+    if (origin && origin >= matcher->differ->shared_nodes)
         return false;
     const Hash parts[] = {
         likeness & BY_OP ? item->op : 0,
@@ -288,7 +287,7 @@ static void search(Matcher *matcher, unsigned likeness, int rule_count)
 static void pair_by_provenance(Matcher *matcher)
 {
     const Diff *diff = matcher->differ->diff;
-    int count = MIN(matcher->shared_nodes,
+    int count = MIN(matcher->differ->shared_nodes,
                     MIN(diff->graphs[BEFORE]->nodes.count, diff->graphs[AFTER]->nodes.count));
     for (NodeId node = 1; node < count; node++) {
         if (is_free(matcher, BEFORE, node) && is_free(matcher, AFTER, node))
@@ -298,9 +297,19 @@ static void pair_by_provenance(Matcher *matcher)
     search(matcher, BY_ORIGIN | BY_OP, 0);
 }
 
-void differ_match(Differ *differ, int shared_nodes)
+static void pair_same_kernels(Matcher *matcher)
 {
-    Matcher matcher = {differ, shared_nodes};
+    IdList pairs[SIDES] = {0};
+    differ_find_same_kernels(matcher->differ, pairs);
+    for (int i = 0; i < pairs[BEFORE].count; i++)
+        pair(matcher, pairs[BEFORE].items[i], pairs[AFTER].items[i]);
+    vec_free(&pairs[BEFORE]);
+    vec_free(&pairs[AFTER]);
+}
+
+void differ_match(Differ *differ)
+{
+    Matcher matcher = {differ};
     for (int side = 0; side < SIDES; side++) {
         const Flat *flat = &differ->flats[side];
         matcher.inputs[side] = NEW(Inputs, flat->graph->nodes.count);
@@ -310,7 +319,8 @@ void differ_match(Differ *differ, int shared_nodes)
         }
     }
     pair_blocks(&matcher, differ->diff->graphs[BEFORE]->root, differ->diff->graphs[AFTER]->root);
-    if (shared_nodes)
+    pair_same_kernels(&matcher);
+    if (differ->shared_nodes)
         pair_by_provenance(&matcher);
     /* An edit can give a node the hash of another by chance, so two signs go before one. */
     search(&matcher, BY_WHOLE, 0);

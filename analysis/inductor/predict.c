@@ -1,5 +1,6 @@
 #include "analysis/inductor/predict.h"
 
+#include "analysis/inductor/grouped.h"
 #include "analysis/inductor/schedule/predicted.h"
 #include "ir/text/json.h"
 

@@ -12,7 +12,7 @@
 #include "analysis/inductor/schedule/schedule.h"
 #include "analysis/logs/inductor.h"
 
-typedef struct {
+typedef struct Prediction {
     /* Its graph is the post-grad graph, and its remarks say what the passes did. Its notes say
      * what the whole prediction assumed. */
     Compilation compilation;
@@ -31,8 +31,3 @@ void prediction_free(Prediction *prediction);
 /* Appends an object for each launch, in order: its "kind", what it "stores" as names in the
  * post-grad graph, what is "stored" as dtypes and counts, and the "nodes" that it computes. */
 void prediction_add_kernels(const Prediction *prediction, cJSON *array);
-
-/* The attribute that names the kernel which a group stands for, in a stage after post-grad. */
-#define KERNEL_ATTRIBUTE "kernel"
-/* False, with a diagnostic, for the dump of such a stage, which is only for reading. */
-bool inductor_check_ungrouped(const Graph *graph, Diagnostic *diagnostic);

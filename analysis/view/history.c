@@ -134,10 +134,10 @@ static bool add_pass(PassHistory *history, Compilation *compilation, int index, 
 bool history_simulate(PassHistory *history, const Job *job, StageProviders providers,
                       Diagnostic *diagnostic)
 {
-    bool tells_kernels = settings_tell_kernels(&job->pipeline.settings);
-    providers.count = tells_kernels ? providers.count : 0;
+    bool is_inductor = job->pipeline.settings.fuser == FUSER_INDUCTOR;
+    providers.count = is_inductor ? 0 : providers.count;
     *history = (PassHistory){job->input->context, *job, providers, .state = NEW(HistoryState, 1)};
-    history->state->reasons = *job;
+    history->state->reasons = is_inductor ? (Job){0} : *job;
     Compilation compilation;
     bool done = compilation_begin(&compilation, job, diagnostic);
     Latest latest = {graph_clone(job->input)};
@@ -155,10 +155,8 @@ bool history_simulate(PassHistory *history, const Job *job, StageProviders provi
                  (StepState){compilation.done, latest.holder});
     FOR_EACH (note, &compilation.notes)
         vec_push(&history->notes, *note);
-    if (!tells_kernels)
-        vec_push(&history->notes, UNTOLD_KERNELS_NOTE);
     compilation_free(&compilation);
-    return done;
+    return done && (!is_inductor || history_add_kernels(history, diagnostic));
 }
 
 static void mark_by_diff(HistoryStep *step, StepState *state, const Graph *before)
@@ -218,6 +216,7 @@ void history_free(PassHistory *history)
         step->view.graph = NULL;
         stage_view_free(&step->view);
         graph_free(step->graph);
+        kernel_graph_free(&step->kernels);
         free(step->marks);
         free(step->before_of);
         free(step->after_of);
@@ -225,6 +224,7 @@ void history_free(PassHistory *history)
         logged_free_step(step);
     }
     fusion_report_free(&state->report);
+    history_free_kernels(state);
     rewrite_index_free(&state->rewrites);
     free(state->descendants);
     user_sources_free(&state->sources);
@@ -239,7 +239,7 @@ void history_free(PassHistory *history)
 bool history_is_idle(const PassHistory *history, int place)
 {
     const HistoryStep *step = &history->steps.items[place];
-    return place > 0 && !step->is_code && !history->logged &&
+    return place > 0 && !step->is_code && !step->is_predicted && !history->logged &&
            !(step->added || step->removed || step->regrouped || step->changed);
 }
 
@@ -283,6 +283,8 @@ const Graph *history_graph(PassHistory *history, int step)
 {
     if (history->logged)
         return logged_graph(history, step);
+    if (history->steps.items[step].is_predicted)
+        return history_kernels(history, step)->graph;
     StepState *state = state_of(history, state_of(history, step)->holder);
     if (!state->graph) {
         Compilation replay;
@@ -307,7 +309,10 @@ const StageView *history_view(PassHistory *history, int step, Diagnostic *diagno
     view->graph = NULL;
     stage_view_free(view);
     *view = (StageView){(Graph *)history_graph(history, step), !is_code};
-    if (is_code) {
+    if (history->steps.items[step].is_predicted) {
+        inductor_stage_print(state->stage, &state->kernels, view);
+        state->has_view = true;
+    } else if (is_code) {
         const StageProvider *provider =
             &history->providers.items[step - (history->steps.count - history->providers.count)];
         state->has_view = provider->produce(history->job.program, &history->job.pipeline.settings,

@@ -5,6 +5,7 @@
 
 #include "analysis/compile/stage.h"
 #include "analysis/explain/fusion/fusion_report.h"
+#include "analysis/stages/kernel_graph.h"
 #include "analysis/view/timeline.h"
 #include "ir/style.h"
 
@@ -15,7 +16,8 @@ typedef struct {
     const char *stage; /* that it belongs to, or "" in a JIT log */
     bool is_code;      /* or any other text that is no graph */
     int added, removed, regrouped,
-        changed; /* nodes, since the step before; all zero if it was idle */
+        changed;       /* nodes, since the step before; all zero if it was idle */
+    bool is_predicted; /* it is one of Inductor's after post-grad, and has a graph of its own */
 } HistoryStep;
 
 typedef struct {
@@ -56,7 +58,13 @@ const IdList *history_removed(PassHistory *history, int step);
 /* What stands for a node at another step: itself, what it was made from or into, or none. */
 NodeId history_follow(PassHistory *history, int from, NodeId node, int to);
 
-/* What fused and why, on the graph of the `fusion` stage; or NULL if that cannot be had. */
+/* Under Inductor: all that was predicted, and the kernels of a step that is_predicted. Else NULL.
+ */
+const Prediction *history_prediction(const PassHistory *history);
+const KernelGraph *history_kernels(PassHistory *history, int step);
+
+/* What fused and why, on the graph of the `fusion` stage; or NULL if that cannot be had, as under
+ * Inductor. */
 FusionReport *history_fusion(PassHistory *history);
 /* The report's entry for a node of any step, or NULL unless it is a tensor operator left out. */
 const Unfused *history_unfused(PassHistory *history, int step, NodeId node);

@@ -33,7 +33,10 @@ NodeId history_follow(PassHistory *history, int from, NodeId node, int to)
         return node;
     }
     const Graph *source = history_graph(history, from), *target = history_graph(history, to);
-    while (node >= target->nodes.count)
+    int shared = from != to && history->steps.items[from].is_predicted
+                     ? MIN(history_shared_nodes(history), target->nodes.count)
+                     : target->nodes.count;
+    while (node >= shared)
         node = graph_node(source, node)->origin;
     if (!node || node_block(target, node))
         return node;
@@ -102,7 +105,9 @@ static void print_standing(PassHistory *history, int step, NodeId node, Screen *
     sources->dump = graph->source;
     user_source_print(sources, graph_node(graph, node)->location, screen);
     NodeId group = node_enclosing_group(graph, node);
-    if (reported && report->standings[reported].group)
+    if (history_prediction(history))
+        history_print_kernel(history, step, node, screen);
+    else if (reported && report->standings[reported].group)
         screen_paragraph(screen, 2, STYLE_GOOD, "fused, in %s", fusion_unit(report, reported));
     else if (node_is_fusion_group(graph, node) || (group && node_is_fusion_group(graph, group)))
         screen_paragraph(screen, 2, STYLE_GOOD,
@@ -126,7 +131,8 @@ void history_print_reason(PassHistory *history, int step, NodeId node, Screen *s
     print_standing(history, step, node, screen);
     const FusionReport *report = history_fusion(history);
     NodeId origin = node_first_origin(history_graph(history, step), node);
-    if (report && history->job.input && origin < history->job.input->nodes.count)
+    if ((report || history_prediction(history)) && history->job.input &&
+        origin < history->job.input->nodes.count)
         rewrites_print_for(&history->state->rewrites, origin, screen);
 }
 

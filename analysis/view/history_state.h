@@ -4,6 +4,7 @@
 #include "analysis/compile/rewrites.h"
 #include "analysis/diff/diff.h"
 #include "analysis/report/user_source.h"
+#include "analysis/stages/inductor_stages.h"
 #include "analysis/view/history.h"
 
 typedef struct {
@@ -18,6 +19,10 @@ typedef struct {
     StageView view;
     bool has_view;
 
+    /* In a predicted step. The graph is built when it is first asked for. */
+    InductorStage stage;
+    KernelGraph kernels;
+
     /* In a logged history. */
     LoggedNodes nodes;
     const char *unparsed; /* the text of its graph, until that is asked for */
@@ -28,7 +33,8 @@ typedef struct HistoryState {
     VEC(StepState) steps;
     Job reasons; /* that is compiled for them; its input is NULL if there is none */
     FusionReport report;
-    Diff link; /* in a log: from the last step to the input of `reasons` */
+    Prediction *prediction; /* in its place, under Inductor */
+    Diff link;              /* in a log: from the last step to the input of `reasons` */
     Tristate has_report;
     /* A report asks about every node, so what would take a search each time is kept. */
     RewriteIndex rewrites;
@@ -41,6 +47,13 @@ static inline StepState *state_of(const PassHistory *history, int step)
 {
     return &history->state->steps.items[step];
 }
+
+/* history_kernels.c */
+bool history_add_kernels(PassHistory *history, Diagnostic *diagnostic);
+void history_free_kernels(HistoryState *state);
+/* Predicted steps each number their own nodes from here on. */
+int history_shared_nodes(const PassHistory *history);
+void history_print_kernel(PassHistory *history, int step, NodeId node, Screen *screen);
 
 /* What differs in a logged history. */
 const Graph *logged_graph(PassHistory *history, int step);

@@ -52,11 +52,14 @@ int main(int count, char **arguments)
         "Compares graphs by their structure, and says what caused each difference. A and B are\n"
         "  two dumps, or two folders from irdump --dump-dir\n"
         "  two torch.compile logs, or two TORCH_TRACE folders\n"
+        "  an FX graph, whose kernels are predicted, and a log of Inductor's\n"
         "  two pipelines, each NAME or NAME+KEY=VALUE, to compile FILE under; with no FILE, to compare\n"
         "It exits 0 if they are the same, 1 if they differ, and 2 on trouble.\n",
         "  irdiff old.ir new.ir\n"
         "  irdiff v1.6 v2.13 model.ir\n"
         "  irdiff jit jit+fuse_reductions=true model.ir\n"
+        "  irdiff pt2.13 pt2.16 model.fx\n"
+        "  irdiff pt2+device=cpu pt2+device=cuda model.fx\n"
         "  irdiff --stages parsed,cleanup model.ir\n"
         "  irdiff old.ir new.ir -o diff.svg\n",
         run,

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "analysis/stages/stages.h"
 #include "cli/dump_log.h"
 #include "cli/listings.h"
 #include "cli/providers.h"

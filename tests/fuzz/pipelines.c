@@ -1,5 +1,6 @@
 /* Compiling: any graph under the built-in pipelines, and one graph under any pipeline. */
 #include "analysis/compile/pipeline_file.h"
+#include "analysis/stages/stages.h"
 #include "cli/providers.h"
 #include "cli/why.h"
 #include "ir/text/read.h"

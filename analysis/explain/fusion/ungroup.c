@@ -5,6 +5,7 @@
 #include "analysis/fusion/guarded.h"
 #include "analysis/fusion/region.h"
 #include "analysis/graph/edit.h"
+#include "analysis/inductor/grouped.h"
 
 /* A dump numbers all the subgraphs of one graph together, whatever their kind. */
 static void collect_in(const Graph *graph, BlockId top, GroupList *groups)
@@ -17,6 +18,9 @@ static void collect_in(const Graph *graph, BlockId top, GroupList *groups)
         FusedGroup group = {
             context_printf(graph->context, "%s_%d", node_op_name(graph, node), number++),
             .node = node};
+        const char *kernel = node_string_attribute(graph, node, KERNEL_ATTRIBUTE);
+        group.is_inductors = kernel != NULL;
+        group.name = kernel ? context_printf(graph->context, "kernel %s", kernel) : group.name;
         if (!node_is_fusion_group(graph, node)) {
             if (body && node_kind(graph, node) != PRIM_FALLBACK_GRAPH)
                 collect_in(graph, body, groups);

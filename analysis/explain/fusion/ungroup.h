@@ -5,9 +5,10 @@
 #include "ir/text/json.h"
 
 typedef struct {
-    const char *name; /* as a dump prints it: prim::TensorExprGroup_0 */
-    IdList nodes;     /* its operators, in order */
-    NodeId node;      /* the group itself */
+    const char *name;  /* as a dump prints it: prim::TensorExprGroup_0 */
+    IdList nodes;      /* its operators, in order */
+    NodeId node;       /* the group itself */
+    bool is_inductors; /* then it is named for its scheduler nodes: kernel op1_op2 */
 } FusedGroup;
 
 typedef VEC(FusedGroup) GroupList;

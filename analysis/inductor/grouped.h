@@ -1,0 +1,10 @@
+/* How a graph shows that its groups are Inductor's kernels, as in the stages after post-grad. */
+#pragma once
+
+#include "ir/graph.h"
+
+/* The attribute of such a group, which names its scheduler nodes. */
+#define KERNEL_ATTRIBUTE "kernel"
+
+/* False, with a diagnostic, for the dump of such a stage, which is only for reading. */
+bool inductor_check_ungrouped(const Graph *graph, Diagnostic *diagnostic);

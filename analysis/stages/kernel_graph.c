@@ -1,0 +1,470 @@
+/* The kernels are laid down in the order in which they run, before the tail of a clone. Whatever
+ * else they need, such as a view for a library call, is laid down when it is first asked for. */
+#include "analysis/stages/kernel_graph.h"
+
+#include "analysis/inductor/predict.h"
+#include "ir/build.h"
+
+enum { NAMED_OPERATIONS = 4 };
+
+typedef struct {
+    KernelGraph *result;
+    Graph *graph;
+    const Graph *source;
+    const LoweredGraph *lowered;
+    int unit; /* the group of operations in hand, counting from 1 */
+
+    /* By node of the source. */
+    int *home; /* the unit that finishes it, or 0 for what is only computed where it is used */
+    int *seen; /* the last walk that met it */
+    bool *is_placed; /* so any further one is a copy */
+    NodeId *holder;  /* the group that was its home */
+    int walk;
+
+    ValueId *outside; /* by value of the source: what stands for it between the kernels */
+    ValueId *held;    /* the same, inside its holder, which gives it out once it is asked for */
+    Map parts;        /* by node and input: the value that a part of the node made of that input */
+
+    NodeId group; /* being filled, or none */
+    ValueMap inside;
+    Map parameters; /* by value outside */
+} Layer;
+
+static void set_entry(IdList *list, NodeId node, int entry)
+{
+    vec_extend(list, node + 1);
+    list->items[node] = entry;
+}
+
+static NodeId inner_tail(const Layer *layer, NodeId group)
+{
+    return block_tail(layer->graph,
+                      group ? node_subgraph(layer->graph, group) : layer->graph->root);
+}
+
+static ValueId add_like(Graph *graph, NodeId node, const Graph *from, ValueId model)
+{
+    ValueId value = node_add_output(graph, node, value_type(from, model));
+    graph_value(graph, value)->name = value_name(from, model);
+    graph_value(graph, value)->needs_name = graph_value(from, model)->needs_name;
+    return value;
+}
+
+static ValueId give_out(Layer *layer, NodeId group, ValueId inner)
+{
+    node_add_input(layer->graph, inner_tail(layer, group), inner);
+    return add_like(layer->graph, group, layer->graph, inner);
+}
+
+static ValueId take_in(Layer *layer, ValueId outer)
+{
+    Graph *graph = layer->graph;
+    if (!layer->group || node_block(graph, value_node(graph, outer)) != graph->root)
+        return outer;
+    MapEntry *known = map_insert(&layer->parameters, &outer, sizeof outer);
+    if (!known->number) {
+        node_add_input(graph, layer->group, outer);
+        known->number =
+            add_like(graph, block_head(graph, node_subgraph(graph, layer->group)), graph, outer);
+    }
+    return (ValueId)known->number;
+}
+
+static bool is_available(const Layer *layer, ValueId value)
+{
+    return layer->outside[value] || layer->held[value];
+}
+
+static ValueId resolve(Layer *layer, NodeId user, ValueId value)
+{
+    const MapEntry *part = map_find(&layer->parts, (int[]){user, value}, 2 * sizeof(int));
+    if (part)
+        return take_in(layer, (ValueId)part->number);
+    if (map_find(&layer->inside.copies, &value, sizeof value))
+        return value_map_get(&layer->inside, value);
+    if (!layer->outside[value])
+        layer->outside[value] =
+            give_out(layer, layer->holder[value_node(layer->source, value)], layer->held[value]);
+    return take_in(layer, layer->outside[value]);
+}
+
+/* In the group in hand, or between the groups. Its inputs are available. */
+static NodeId place_node(Layer *layer, NodeId node)
+{
+    Graph *graph = layer->graph;
+    const Graph *source = layer->source;
+    NodeId placed = node, tail = inner_tail(layer, layer->group);
+    if (layer->is_placed[node]) {
+        placed = node_new(graph, graph_node(source, node)->op, tail, node);
+        graph_node(graph, placed)->attributes = graph_node(source, node)->attributes;
+        graph_node(graph, placed)->attribute_count = graph_node(source, node)->attribute_count;
+        FOR_EACH_INPUT (input, source, node)
+            node_add_input(graph, placed, input);
+        FOR_EACH_OUTPUT (output, source, node)
+            add_like(graph, placed, source, output);
+        set_entry(&layer->result->next_copy, placed, layer->result->next_copy.items[node]);
+        set_entry(&layer->result->next_copy, node, placed);
+    }
+    node_move_before(graph, placed, tail);
+    layer->is_placed[node] = true;
+    for (int i = 0; i < node_input_count(source, node); i++)
+        node_set_input(graph, placed, i, resolve(layer, node, node_input(source, node, i)));
+    for (int i = 0; i < node_output_count(source, node); i++) {
+        ValueId old = node_output(source, node, i), value = node_output(graph, placed, i);
+        if (!layer->group)
+            layer->outside[old] = value;
+        else
+            value_map_set(&layer->inside, old, value);
+        if (layer->group && layer->home[node] == layer->unit) {
+            layer->held[old] = value;
+            layer->holder[node] = layer->group;
+        }
+    }
+    return placed;
+}
+
+typedef struct {
+    int64_t order;
+    NodeId node;
+} Ranked;
+
+typedef VEC(Ranked) RankedList;
+
+static int compare_ranked(const void *a, const void *b)
+{
+    int64_t left = ((const Ranked *)a)->order, right = ((const Ranked *)b)->order;
+    return (left > right) - (left < right);
+}
+
+static void want_node(Layer *layer, RankedList *wanted, NodeId node)
+{
+    if (layer->seen[node] != layer->walk)
+        vec_push(wanted, (Ranked){graph_node(layer->source, node)->order, node});
+    layer->seen[node] = layer->walk;
+}
+
+/* A kernel has its own constants and views, so that its inputs are what it reads from memory. */
+static void want_value(Layer *layer, RankedList *wanted, NodeId user, ValueId value, bool inside)
+{
+    NodeId maker = value_node(layer->source, value);
+    bool is_free = !layer->home[maker] && node_previous(layer->source, maker) &&
+                   node_kind(layer->source, maker) != PRIM_GET_ATTR;
+    if (!map_find(&layer->parts, (int[]){user, value}, 2 * sizeof(int)) &&
+        (!is_available(layer, value) || (inside && is_free)))
+        want_node(layer, wanted, maker);
+}
+
+/* Places the nodes, and all that they need and cannot be given. It frees the list. */
+static void place_wanted(Layer *layer, RankedList *wanted)
+{
+    for (int i = 0; i < wanted->count; i++) {
+        NodeId node = wanted->items[i].node;
+        FOR_EACH_INPUT (input, layer->source, node) {
+            if (!map_find(&layer->inside.copies, &input, sizeof input))
+                want_value(layer, wanted, node, input, layer->group != 0);
+        }
+    }
+    vec_sort(wanted, compare_ranked);
+    FOR_EACH (each, wanted)
+        place_node(layer, each->node);
+    vec_free(wanted);
+    layer->walk++;
+}
+
+static NodeId maker_of_buffer(const Layer *layer, int buffer)
+{
+    int operation = layer->lowered->buffers.items[buffer].operation;
+    return operation < 0 ? 0 : layer->lowered->operations.items[operation].maker;
+}
+
+/* Whether it loads the result of a node, or else that input of the graph. */
+static bool loads(const Layer *layer, const LoweredOperation *operation, NodeId node, ValueId value)
+{
+    const LoopBody *body = &operation->loops.body;
+    for (const BodyAccess *each = body->accesses; each < body->accesses + body->access_count;
+         each++) {
+        if ((each->kind == ACCESS_LOAD || each->kind == ACCESS_SEARCH) &&
+            (maker_of_buffer(layer, each->buffer) == node ||
+             (value && layer->lowered->buffers.items[each->buffer].value == value)))
+            return true;
+    }
+    return false;
+}
+
+static bool computes(const LoweredOperation *operation, NodeId node)
+{
+    FOR_EACH (each, &operation->nodes) {
+        if (*each == node)
+            return true;
+    }
+    return false;
+}
+
+/* Through any views of what it loads. */
+static bool works_on(const Layer *layer, const LoweredOperation *operation, ValueId value)
+{
+    const Graph *source = layer->source;
+    for (;; value = node_input(source, value_node(source, value), 0)) {
+        NodeId node = value_node(source, value);
+        if (computes(operation, node) || loads(layer, operation, node, value))
+            return true;
+        if (layer->home[node] || !node_input_count(source, node))
+            return false;
+    }
+}
+
+/* An input that an operation works on, for a node that a later unit finishes. */
+typedef struct {
+    const LoweredOperation *operation;
+    NodeId user; /* that node, or the list that it takes */
+    ValueId input;
+} Part;
+
+typedef VEC(Part) PartList;
+
+static bool has_part(const Layer *layer, const PartList *found, NodeId user, ValueId input)
+{
+    FOR_EACH (part, found) {
+        if (part->user == user && part->input == input)
+            return true;
+    }
+    return map_find(&layer->parts, (int[]){user, input}, 2 * sizeof(int));
+}
+
+/* The first that it works on and no other part has taken; else the first that it works on. */
+static Part find_part(const Layer *layer, const LoweredOperation *operation, const PartList *found)
+{
+    const Graph *source = layer->source;
+    Part best = {operation};
+    bool is_resumed = loads(layer, operation, operation->maker, 0);
+    FOR_EACH_INPUT (argument, source, operation->maker) {
+        NodeId list = value_node(source, argument);
+        bool is_list = node_kind(source, list) == PRIM_LIST_CONSTRUCT;
+        for (int i = 0; i < (is_list ? node_input_count(source, list) : 1); i++) {
+            Part part = {operation, is_list ? list : operation->maker,
+                         is_list ? node_input(source, list, i) : argument};
+            bool is_taken = has_part(layer, found, part.user, part.input);
+            if (!value_is_tensor(source, part.input) ||
+                !(works_on(layer, operation, part.input) || (is_resumed && is_taken)))
+                continue;
+            if (!is_taken)
+                return part;
+            best = best.input ? best : part;
+        }
+    }
+    return best;
+}
+
+/* The several results of one reduction are one part. */
+static void place_part(Layer *layer, const PartList *parts, const Part *part)
+{
+    Graph *graph = layer->graph;
+    const LoweredOperation *operation = part->operation;
+    for (const Part *earlier = parts->items; part->input && earlier < part; earlier++) {
+        if (earlier->user == part->user && earlier->input == part->input)
+            return;
+    }
+    const char *name = operation->reduction ? "inductor::partial"
+                       : part->input        ? "inductor::copy"
+                                            : "inductor::fill";
+    ValueId input = part->input ? resolve(layer, part->user, part->input) : 0;
+    const Tensor *layout = layer->lowered->buffers.items[operation->outputs.items[0]].layout;
+    ValueId value = BUILD(
+        ((Builder){graph, inner_tail(layer, layer->group), operation->maker}), name,
+        layout ? tensor_type(graph->context, layout) : type_basic(graph->context, TYPE_TENSOR),
+        input);
+    graph_value(graph, value)->name = context_printf(
+        graph->context, "buf%d", (int)(operation - layer->lowered->operations.items));
+    graph_value(graph, value)->needs_name = false;
+    ValueId given = give_out(layer, layer->group, value);
+    if (part->input)
+        map_insert(&layer->parts, (int[]){part->user, part->input}, 2 * sizeof(int))->number =
+            given;
+}
+
+static void open_group(Layer *layer, IdList operations)
+{
+    Graph *graph = layer->graph;
+    const LoweredOperation *all = layer->lowered->operations.items;
+    Buffer name = {0};
+    bool reduces = false;
+    for (int i = 0; i < operations.count; i++) {
+        reduces |= all[operations.items[i]].reduction != REDUCE_NONE;
+        if (operations.count <= NAMED_OPERATIONS || i == 0)
+            buffer_printf(&name, "%sop%d", i ? "_" : "", operations.items[i]);
+        else if (i == operations.count - 1)
+            buffer_printf(&name, "..op%d", operations.items[i]);
+    }
+    NodeId origin = all[vec_last(&operations)].maker;
+    layer->group = build_node((Builder){graph, inner_tail(layer, 0), origin}, PRIM_FUSION_GROUP);
+    node_add_subgraph(graph, layer->group);
+    node_set_attribute(graph, layer->group, KERNEL_ATTRIBUTE,
+                       literal_string(graph->context, context_take(graph->context, &name)));
+    node_set_attribute(graph, layer->group, "kind",
+                       literal_string(graph->context, reduces ? "reduction" : "pointwise"));
+    set_entry(&layer->result->operation_of, layer->group, operations.items[0] + 1);
+}
+
+static bool is_statement(const Graph *graph, NodeId node)
+{
+    return node && node_previous(graph, node) && node_next(graph, node);
+}
+
+static void place_kernel(Layer *layer, IdList operations)
+{
+    RankedList wanted = {0};
+    PartList parts = {0};
+    open_group(layer, operations);
+    FOR_EACH (place, &operations) {
+        const LoweredOperation *operation = &layer->lowered->operations.items[*place];
+        const LoweredBuffer *buffer = &layer->lowered->buffers.items[operation->outputs.items[0]];
+        FOR_EACH (node, &operation->nodes) {
+            if (*node != operation->maker && is_statement(layer->source, *node) &&
+                layer->home[*node] <= layer->unit && !loads(layer, operation, *node, 0))
+                want_node(layer, &wanted, *node);
+        }
+        if (buffer->mutates.count && layer->home[buffer->stored_at] == layer->unit)
+            want_node(layer, &wanted, buffer->stored_at);
+        if (layer->home[operation->maker] == layer->unit) {
+            want_node(layer, &wanted, operation->maker);
+        } else if (operation->maker) {
+            Part part = find_part(layer, operation, &parts);
+            vec_push(&parts, part);
+            if (part.input)
+                want_value(layer, &wanted, part.user, part.input, true);
+        }
+    }
+    place_wanted(layer, &wanted);
+    FOR_EACH (part, &parts)
+        place_part(layer, &parts, part);
+    vec_free(&parts);
+    value_map_free(&layer->inside);
+    map_free(&layer->parameters);
+    layer->inside = (ValueMap){0};
+    layer->parameters = (Map){0};
+    layer->group = 0;
+}
+
+static void place_outside(Layer *layer, NodeId node)
+{
+    RankedList wanted = {0};
+    want_node(layer, &wanted, node);
+    place_wanted(layer, &wanted);
+}
+
+static void place_unit(Layer *layer, IdList operations)
+{
+    const LoweredOperation *first = &layer->lowered->operations.items[operations.items[0]];
+    if (operation_is_loops(first)) {
+        place_kernel(layer, operations);
+    } else if (layer->home[first->maker] == layer->unit && !layer->is_placed[first->maker]) {
+        place_outside(layer, first->maker);
+        set_entry(&layer->result->operation_of, first->maker, operations.items[0] + 1);
+    }
+}
+
+static int count_units(const KernelSchedule *schedule, int round)
+{
+    return round == LAST_ROUND ? schedule->kernels.count
+                               : schedule->rounds.items[round].group_starts.count;
+}
+
+static IdList unit_operations(const KernelSchedule *schedule, int round, int unit)
+{
+    if (round == LAST_ROUND)
+        return schedule->kernels.items[unit - 1].operations;
+    const ScheduleRound *state = &schedule->rounds.items[round];
+    int start = state->group_starts.items[unit - 1];
+    int end = unit < state->group_starts.count ? state->group_starts.items[unit]
+                                               : state->operations.count;
+    return (IdList){state->operations.items + start, end - start};
+}
+
+static void find_homes(Layer *layer, const KernelSchedule *schedule, int round)
+{
+    for (int unit = 1; unit <= count_units(schedule, round); unit++) {
+        IdList operations = unit_operations(schedule, round, unit);
+        FOR_EACH (place, &operations) {
+            const LoweredOperation *operation = &layer->lowered->operations.items[*place];
+            if (operation->kind == OPERATION_PICK || !is_statement(layer->source, operation->maker))
+                continue;
+            layer->home[operation->maker] = unit;
+            if (!operation->outputs.count)
+                continue;
+            const LoweredBuffer *buffer =
+                &layer->lowered->buffers.items[operation->outputs.items[0]];
+            layer->result->buffer_of.items[operation->maker] = operation->outputs.items[0] + 1;
+            /* A copy_ may be done by the loops that compute what it copies. */
+            if (operation_is_loops(operation) && buffer->mutates.count &&
+                is_statement(layer->source, buffer->stored_at) && !layer->home[buffer->stored_at])
+                layer->home[buffer->stored_at] = unit;
+        }
+    }
+}
+
+/* The results, and what is there only for its effects. Then what nothing asked for goes. */
+static void finish(Layer *layer)
+{
+    const Graph *source = layer->source;
+    NodeId tail = block_tail(source, source->root);
+    RankedList wanted = {0};
+    FOR_EACH_NODE (node, source, source->root) {
+        if (!layer->is_placed[node] && !node_has_uses(source, node) &&
+            node_kind(source, node) != PRIM_CONSTANT)
+            want_node(layer, &wanted, node);
+    }
+    FOR_EACH_INPUT (result, source, tail)
+        want_value(layer, &wanted, tail, result, false);
+    place_wanted(layer, &wanted);
+    for (int i = 0; i < node_input_count(source, tail); i++)
+        node_set_input(layer->graph, tail, i, resolve(layer, tail, node_input(source, tail, i)));
+    FOR_EACH_NODE_REVERSED (node, source, source->root) {
+        if (!layer->is_placed[node])
+            node_remove(layer->graph, node);
+    }
+    graph_name_values(layer->graph);
+    set_entry(&layer->result->operation_of, layer->graph->nodes.count, 0);
+    set_entry(&layer->result->next_copy, layer->graph->nodes.count, 0);
+}
+
+void kernel_graph_build(KernelGraph *kernels, const Prediction *prediction, int round)
+{
+    const Graph *source = prediction->compilation.graph;
+    int nodes = source->nodes.count, values = source->values.count;
+    *kernels = (KernelGraph){prediction, graph_clone(source)};
+    vec_extend(&kernels->buffer_of, nodes);
+    vec_extend(&kernels->next_copy, nodes);
+    Layer layer = {kernels,
+                   kernels->graph,
+                   source,
+                   prediction->lowered,
+                   .home = NEW(int, nodes),
+                   .seen = NEW(int, nodes),
+                   .is_placed = NEW(bool, nodes),
+                   .holder = NEW(NodeId, nodes),
+                   .walk = 1,
+                   .outside = NEW(ValueId, values),
+                   .held = NEW(ValueId, values)};
+    FOR_EACH_OUTPUT (input, source, block_head(source, source->root))
+        layer.outside[input] = input;
+    find_homes(&layer, prediction->schedule, round);
+    for (layer.unit = 1; layer.unit <= count_units(prediction->schedule, round); layer.unit++)
+        place_unit(&layer, unit_operations(prediction->schedule, round, layer.unit));
+    finish(&layer);
+    free(layer.home);
+    free(layer.seen);
+    free(layer.is_placed);
+    free(layer.holder);
+    free(layer.outside);
+    free(layer.held);
+    map_free(&layer.parts);
+}
+
+void kernel_graph_free(KernelGraph *kernels)
+{
+    graph_free(kernels->graph);
+    vec_free(&kernels->operation_of);
+    vec_free(&kernels->buffer_of);
+    vec_free(&kernels->next_copy);
+    *kernels = (KernelGraph){0};
+}
