@@ -30,5 +30,15 @@ bool why_answer(Command *command, Report *report);
 /* The verdict of --max-recompiles, --max-breaks and --no-eager, with a note on each that fails. */
 Status why_check_log(Command *command, const Log *log);
 Status why_fusion(Command *command, Input *input, Report *report);
+Status why_kernels(Command *command, Input *input, Report *report); /* of a prepared input */
+/* For those two. A narrow question is that of --value or --between. Its answer goes into `json`, or
+ * if that is NULL onto the screen. */
+typedef bool NarrowAsker(Command *command, void *analysis, Screen *screen, Reason *reason);
+bool why_is_narrow(const Options *options);
+bool why_ask_narrowly(Command *command, NarrowAsker *ask, void *analysis, cJSON *json,
+                      Reason *reason);
+/* Why an answer that finds no fault does not show that the user's program fuses; or NULL. */
+const char *why_doubt_input(const Command *command, const Input *input, bool is_observed);
+Status why_require_fused(Command *command, bool all_fused, const char *doubt);
 /* Adds the recompiles that a prepared graph's calls make, or that its log shows. */
 bool why_add_recompiles(Command *command, Input *input, Report *report);

@@ -6,16 +6,30 @@
 #include "cli/why.h"
 #include "ir/text/json.h"
 
-static bool is_narrow(const Options *options)
+bool why_is_narrow(const Options *options)
 {
     return options->value || options->between.count;
 }
 
-static bool ask_narrowly(Command *command, FusionReport *report, Screen *screen, Reason *reason)
+bool why_ask_narrowly(Command *command, NarrowAsker *ask, void *analysis, cJSON *json,
+                      Reason *reason)
+{
+    if (command->options.value && command->options.between.count)
+        return diagnose(&command->diagnostic, "ask --value or --between, not both");
+    Screen words = {0};
+    bool done = ask(command, analysis, json ? &words : &command->answer, reason);
+    if (json && done) {
+        cJSON *narrow = cJSON_AddObjectToObject(json, "answer");
+        json_add_text(narrow, "reason", *reason ? reason_key(*reason) : NULL);
+        json_add_text(narrow, "message", buffer_text(&words.text));
+    }
+    buffer_free(&words.text);
+    return done;
+}
+
+static bool ask_narrowly(Command *command, void *report, Screen *screen, Reason *reason)
 {
     const Options *options = &command->options;
-    if (options->value && options->between.count)
-        return diagnose(&command->diagnostic, "ask --value or --between, not both");
     return options->value
                ? fusion_ask_value(report, options->value, screen, reason, &command->diagnostic)
                : fusion_ask_between(report, options->between.items[0], options->between.items[1],
@@ -26,17 +40,9 @@ static bool ask_narrowly(Command *command, FusionReport *report, Screen *screen,
 static bool add_json(Command *command, FusionReport *fusion, cJSON *json, Report *report,
                      Reason *reason)
 {
-    Screen words = {0};
     fusion_findings(fusion, json, report);
-    bool is_asked = is_narrow(&command->options),
-         done = !is_asked || ask_narrowly(command, fusion, &words, reason);
-    if (is_asked && done) {
-        cJSON *narrow = cJSON_AddObjectToObject(json, "answer");
-        json_add_text(narrow, "reason", *reason ? reason_key(*reason) : NULL);
-        json_add_text(narrow, "message", buffer_text(&words.text));
-    }
-    buffer_free(&words.text);
-    return done;
+    return !why_is_narrow(&command->options) ||
+           why_ask_narrowly(command, ask_narrowly, fusion, json, reason);
 }
 
 static bool add_in_json(Command *command, FusionReport *fusion, GpuTrial *gpu, Report *report,
@@ -59,7 +65,8 @@ static bool add_in_words(Command *command, FusionReport *fusion, GpuTrial *gpu, 
         gpu_trial_findings(gpu, fusion, report);
     else
         fusion_findings(fusion, NULL, report);
-    if (is_narrow(&command->options) && !ask_narrowly(command, fusion, screen, reason))
+    if (why_is_narrow(&command->options) &&
+        !why_ask_narrowly(command, ask_narrowly, fusion, NULL, reason))
         return false;
     if (*reason == REASON_FUSION_OFF && gpu_trial_report(gpu)) {
         screen_newline(screen);
@@ -102,25 +109,36 @@ static bool is_one_of_many(const Options *options, const Input *input)
     return count > 1 && !options->graph.given && !options->plan.given;
 }
 
-/* Why a report that finds no fault still does not show that the user's program fuses; or NULL. */
-static const char *find_doubt(const Command *command, const Input *input,
-                              const FusionReport *report, PlanSign sign)
+const char *why_doubt_input(const Command *command, const Input *input, bool is_observed)
 {
-    if (fusion_is_blind(report))
-        return "irscope cannot tell Inductor's kernels";
-    if (!report->groups.count && !report->unfused.count)
-        return "the graph has no tensor operators";
     if (is_one_of_many(&command->options, input))
         return "only one of the file's graphs was checked";
     if (input->log.gaps.count)
         return "the log is incomplete";
-    if (report->observed)
+    if (is_observed)
         return NULL;
-    if (sign == PLAN_LIKELY && !fusion_is_native(report))
-        return "this may be a plan in which nothing fused";
     if (input->program.calls_assumed)
         return "the call is only assumed";
     return input->program.device_assumed ? "the device is only assumed" : NULL;
+}
+
+static const char *find_doubt(const Command *command, const Input *input,
+                              const FusionReport *report, PlanSign sign)
+{
+    if (!report->groups.count && !report->unfused.count)
+        return "the graph has no tensor operators";
+    if (!report->observed && sign == PLAN_LIKELY && !fusion_is_native(report))
+        return "this may be a plan in which nothing fused";
+    return why_doubt_input(command, input, report->observed);
+}
+
+Status why_require_fused(Command *command, bool all_fused, const char *doubt)
+{
+    if (!command->options.require_fused)
+        return STATUS_FINE;
+    if (doubt && all_fused)
+        context_note(command->context, &command->notes, "--require-fused cannot pass: %s", doubt);
+    return all_fused && !doubt ? STATUS_FINE : STATUS_CHECK_FAILED;
 }
 
 static Status answer(Command *command, FusionReport *fusion, const char *doubt, Report *report)
@@ -135,12 +153,9 @@ static Status answer(Command *command, FusionReport *fusion, const char *doubt, 
     gpu_trial_free(&gpu);
     if (!done)
         return STATUS_ERROR;
-    bool all_fused = is_narrow(options) ? reason == REASON_NONE : fusion_notable_count(fusion) == 0;
-    if (!options->require_fused)
-        return STATUS_FINE;
-    if (doubt && (all_fused || fusion_is_blind(fusion)))
-        context_note(command->context, &command->notes, "--require-fused cannot pass: %s", doubt);
-    return all_fused && !doubt ? STATUS_FINE : STATUS_CHECK_FAILED;
+    return why_require_fused(
+        command, why_is_narrow(options) ? reason == REASON_NONE : fusion_notable_count(fusion) == 0,
+        doubt);
 }
 
 Status why_fusion(Command *command, Input *input, Report *report)
@@ -150,7 +165,10 @@ Status why_fusion(Command *command, Input *input, Report *report)
     /* irscope's own dumps say how they were made. */
     PlanSign sign =
         input->dump.directives.count ? PLAN_UNLIKELY : graph_plan_sign(input->dump.graph);
-    bool done = input_prepare_for_reasons(input, command, &observed) &&
+    bool is_prepared = input_prepare_for_reasons(input, command, &observed);
+    if (is_prepared && !observed.count && !settings_tell_kernels(&input->job.pipeline.settings))
+        return why_kernels(command, input, report);
+    bool done = is_prepared &&
                 fusion_report(&fusion, &input->job,
                               observed.count || sign == PLAN_CERTAIN ? &observed : NULL,
                               &command->diagnostic) &&

@@ -36,7 +36,7 @@ static Status check_kernels(Command *command, const Log *log, const KernelReport
         return operand_check_log(command, log, "--require-fused",
                                  "a compilation failed: see irwhy breaks");
     FOR_EACH (boundary, &report->boundaries) {
-        if (boundary->reason != REASON_LIBRARY_CALL && boundary->reason != REASON_DEPENDENCY)
+        if (boundary_is_fault(boundary))
             return STATUS_CHECK_FAILED;
     }
     const char *lack = report->missing.count ? "the log lacks some of Inductor's decisions"

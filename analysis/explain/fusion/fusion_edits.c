@@ -1,5 +1,6 @@
 #include "analysis/explain/fusion/fusion_edits.h"
 
+#include "analysis/explain/idioms/wording.h"
 #include "analysis/graph/effects.h"
 #include "analysis/logs/python_text.h"
 
@@ -10,17 +11,6 @@ const char *write_sign(const Operator *write)
     static const char *const signs[OP_KIND_COUNT] = {
         [ATEN_ADD] = "+", [ATEN_SUB] = "-", [ATEN_MUL] = "*", [ATEN_DIV] = "/"};
     return signs[write->out_of_place->kind];
-}
-
-/* A line without its indent and its comment. */
-static const char *code_at(Context *context, const Source *file, int line, size_t *indent)
-{
-    Slice text = {0};
-    text.start = source_line(file, line, &text.length);
-    *indent = strspn(text.start, " \t");
-    const char *comment = python_find_outside(text, "#");
-    text = slice_trim(comment ? slice_between(text.start, comment) : text);
-    return context_intern(context, text.start, text.length);
 }
 
 static bool mentions(const char *code, const char *name)
@@ -38,9 +28,9 @@ static bool mentions(const char *code, const char *name)
 static int find_binding(Context *context, const SourceEdit *edit, const char *name)
 {
     size_t indent = 0, own = 0, length = strlen(name);
-    code_at(context, edit->file, edit->line, &indent);
+    source_code_at(context, edit->file, edit->line, &indent);
     for (int line = edit->line - 1; line > MAX(edit->line - REACH, 0); line--) {
-        const char *code = code_at(context, edit->file, line, &own);
+        const char *code = source_code_at(context, edit->file, line, &own);
         if (!*code || (own >= indent && !mentions(code, name)))
             continue;
         if (own != indent || !starts_with(code, name) || strchr(code, ';') || strstr(code, ":="))
@@ -143,9 +133,9 @@ bool fusion_source_shows_second_name(UserSources *sources, const Graph *graph, N
     SourceEdit edit;
     if (!user_source_locate(sources, graph_node(graph, write)->location, &edit))
         return false;
-    const char *statement = code_at(graph->context, edit.file, edit.line, &(size_t){0});
+    const char *statement = source_code_at(graph->context, edit.file, edit.line, &(size_t){0});
     for (int line = edit.line - 1; line > MAX(edit.line - REACH, 0); line--) {
-        const char *code = code_at(graph->context, edit.file, line, &(size_t){0});
+        const char *code = source_code_at(graph->context, edit.file, line, &(size_t){0});
         const char *equals = strstr(code, " = ");
         if (starts_with(code, "def "))
             break;
@@ -171,7 +161,7 @@ bool fusion_edit_source(UserSources *sources, const Graph *graph, NodeId node, S
         python_is_library(slice_of(edit->path)))
         return false;
     const char *name = NULL;
-    edit->before = code_at(graph->context, edit->file, edit->line, &(size_t){0});
+    edit->before = source_code_at(graph->context, edit->file, edit->line, &(size_t){0});
     edit->after = op->out_of_place ? out_of_place(graph->context, op, edit->before, &name)
                                    : respelled(graph->context, op, edit->before);
     return edit->after && (!name || has_one_name(sources, graph, node, edit, name));

@@ -11,9 +11,16 @@ typedef struct {
     double bytes;
 } Tally;
 
+/* The graph that the user knows, where the boundary is the model's and stands beside a log. */
+static const InductorGraph *graph_of(const Boundary *boundary)
+{
+    return boundary->model && boundary->model->observed ? boundary->model->observed
+                                                        : boundary->graph;
+}
+
 static bool is_fallback(const Boundary *boundary)
 {
-    return !boundary->other && boundary->concern != CONCERN_ROUTINE;
+    return boundary->kind == BOUNDARY_CALL && boundary->concern != CONCERN_ROUTINE;
 }
 
 /* Fallbacks of one cause on one line are one finding, whatever their operators. */
@@ -54,48 +61,83 @@ static void add_inner_line(Context *context, const Boundary *boundary, Finding *
                                 words_place(context, origin->line.location, ".")));
 }
 
-static void describe(Finding *finding)
+/* Gives how many operators it names. */
+static int print_subject(const KernelReport *report, const Boundary *boundary, Buffer *out)
 {
-    const KernelReport *report = finding->section->analysis;
-    const Boundary *boundary = &report->boundaries.items[finding->item];
-    Context *context = report->log->context;
-    Buffer text = {0};
-    int named = 1;
     if (is_fallback(boundary))
-        named = print_fallbacks(report, boundary, &text);
+        return print_fallbacks(report, boundary, out);
+    if (boundary->kind == BOUNDARY_PATTERN)
+        buffer_puts(out, boundary->match->idiom->key);
     else
-        kernels_print_mention(boundary->graph, boundary->node->group, &text);
+        kernels_print_mention(boundary->graph, boundary->node->group, out);
     if (boundary->other) {
-        buffer_puts(&text, " and ");
-        kernels_print_mention(boundary->graph, boundary->other->group, &text);
+        buffer_puts(out, " and ");
+        kernels_print_mention(boundary->graph, boundary->other->group, out);
     }
-    if (report->log->inductor->graphs.count > 1)
-        buffer_printf(&text, " in %s", kernels_graph_name(context, boundary->graph));
+    return 1;
+}
+
+static void word_finding(const KernelReport *report, const Boundary *boundary, Finding *finding)
+{
+    Context *context = report->context;
+    Buffer text = {0};
+    int named = print_subject(report, boundary, &text);
+    if (report->graph_count > 1)
+        buffer_printf(&text, " in %s", kernels_graph_name(context, graph_of(boundary)));
     if (finding->count > named)
         buffer_printf(&text, named > 1 ? ", %d calls" : ", %d times", finding->count);
     finding->subject = context_take(context, &text);
     finding->extent = finding->cost.bytes > 0 ? words_bytes(context, finding->cost.bytes) : NULL;
-    finding->verdict = "not fused";
+    finding->verdict = boundary->kind == BOUNDARY_COPY ? "only copies" : "not fused";
     finding->message = boundary->message;
+    if (boundary->model && !finding->line.code)
+        finding->line.code = quoter_code(&boundary->model->advisor.quoter, finding->line.location);
     if (is_fallback(boundary))
         add_inner_line(context, boundary, finding);
     if (boundary->detail && !(report->is_brief && is_fallback(boundary)))
         vec_push(&finding->details, boundary->detail);
     if (boundary->raw)
         vec_push(&finding->details, context_printf(context, "Inductor: %s", boundary->raw));
-    if (boundary->fix.message)
+    if (boundary->model && !boundary->routine)
+        model_add_fixes(boundary, &finding->fixes);
+    if (boundary->fix.message && !finding->fixes.count)
         vec_push(&finding->fixes, boundary->fix);
+}
+
+static void describe(Finding *finding)
+{
+    const KernelReport *report = finding->section->analysis;
+    word_finding(report, &report->boundaries.items[finding->item], finding);
+}
+
+void boundary_print(KernelReport *report, const Boundary *boundary, Screen *screen)
+{
+    Finding finding = {.cost.bytes = boundary->bytes,
+                       .key = reason_key(boundary->reason),
+                       .line = boundary->node->line};
+    word_finding(report, boundary, &finding);
+    finding_print(&finding, screen);
+    finding_free(&finding);
 }
 
 static void add_record(const Boundary *boundary, cJSON *item)
 {
     const SchedulerNode *node = boundary->node;
-    json_add_text(item, "value", node->name);
+    NodeId user = boundary->graph->is_predicted && node->origins.count
+                      ? model_user_node(boundary->model, node->origins.items[0])
+                      : 0;
+    const Graph *input = user ? boundary->model->prediction.compilation.job.input : NULL;
+    json_add_text(item, "value",
+                  user && node_output_count(input, user)
+                      ? value_name(input, node_output(input, user, 0))
+                      : node->name);
     json_add_text(item, "op", node->ops.count ? node->ops.items[0] : NULL);
     json_add_text(item, "other", boundary->other ? boundary->other->name : NULL);
-    json_add_text(item, "id", boundary->graph->id);
-    json_add_text(item, "process", boundary->graph->process);
+    json_add_text(item, "id", graph_of(boundary)->id);
+    json_add_text(item, "process", graph_of(boundary)->process);
     json_add_text(item, "cause", boundary->cause);
+    json_add_text(item, "setting", boundary->settings[!boundary->settings[0]]);
+    cJSON_AddBoolToObject(item, "predicted", boundary->graph->is_predicted);
     json_add_text(item, "detail", boundary->detail);
     json_add_text(item, "raw", boundary->raw);
     cJSON_AddNumberToObject(item, "bytes", boundary->bytes);
@@ -103,19 +145,32 @@ static void add_record(const Boundary *boundary, cJSON *item)
 
 static void add_facts(const KernelReport *report, cJSON *answer)
 {
-    cJSON_AddBoolToObject(answer, "observed", true);
-    kernels_add_groups(report->log, cJSON_AddArrayToObject(answer, "groups"));
+    const Prediction *prediction = report->log ? NULL : &report->models.items[0]->prediction;
+    if (prediction)
+        json_add_text(answer, "pipeline", prediction->compilation.job.pipeline.name);
+    cJSON_AddBoolToObject(answer, "observed", !prediction);
+    kernels_add_groups(report, cJSON_AddArrayToObject(answer, "groups"));
+    if (prediction) {
+        prediction_add_kernels(prediction, cJSON_AddArrayToObject(answer, "kernels"));
+        json_add_texts(answer, "assumed", &prediction->compilation.notes);
+    }
     cJSON_AddArrayToObject(answer, fusion_topic.list);
     json_add_texts(answer, "missing", &report->missing);
 }
 
-/* Fallbacks come first. Library calls are to be expected, siblings lose only a load that is likely
- * cached, and a dependency follows from some other boundary. */
-static int tier(const Boundary *boundary)
+/* Fallbacks come first, unless the model has weighed everything alike. Library calls are to be
+ * expected, siblings lose only a load that is likely cached, and a dependency follows from some
+ * other boundary. */
+static int tier(const KernelReport *kernels, const Boundary *boundary)
 {
-    if (!boundary->other)
+    if (boundary->kind == BOUNDARY_COPY && kernels->log)
+        return 2;
+    if (boundary->kind != BOUNDARY_PAIR)
         return boundary->concern == CONCERN_ROUTINE ? 3 : (int)boundary->concern;
-    return boundary->reason == REASON_DEPENDENCY ? 5 : boundary->are_siblings ? 4 : 2;
+    return boundary->reason == REASON_DEPENDENCY ? 5
+           : boundary->are_siblings              ? 4
+           : kernels->log                        ? 2
+                                                 : 0;
 }
 
 /* Of the boundaries between generated kernels, the overview has the costliest that can be mended.
@@ -136,9 +191,9 @@ static Finding *add_to_tally(Tally *tally, const KernelReport *kernels, const Bo
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every finding has its tally */
     Finding *finding = &report->findings.items[tally->finding];
-    if (tally->graph != boundary->graph)
-        *tally =
-            (Tally){tally->finding, boundary->graph, (int)(boundary - kernels->boundaries.items)};
+    if (tally->graph != graph_of(boundary))
+        *tally = (Tally){tally->finding, graph_of(boundary),
+                         (int)(boundary - kernels->boundaries.items)};
     tally->count++;
     tally->bytes += boundary->bytes;
     if (tally->bytes > finding->cost.bytes ||
@@ -157,7 +212,7 @@ static void add_boundaries(const KernelReport *kernels, Section *section, Report
     VEC(Tally) tallies = {0};
     Map places = {0};
     FOR_EACH (boundary, &kernels->boundaries) {
-        if (kernels->is_brief && !is_fallback(boundary) && boundary != mendable)
+        if (kernels->is_brief && !is_fallback(boundary) && !boundary->match && boundary != mendable)
             continue;
         const char *location = boundary->node->line.location;
         const char *key[] = {boundary->message, location,
@@ -169,10 +224,13 @@ static void add_boundaries(const KernelReport *kernels, Section *section, Report
         if (!place->number) {
             vec_push(&tallies, (Tally){report->findings.count});
             place->number = tallies.count;
-            report_add(report,
-                       (Finding){section, (int)(boundary - kernels->boundaries.items),
-                                 .tier = tier(boundary), .key = reason_key(boundary->reason),
-                                 .line = boundary->node->line, .compilation = boundary->graph->id});
+            report_add(
+                report,
+                (Finding){section, (int)(boundary - kernels->boundaries.items),
+                          .tier = tier(kernels, boundary), .key = reason_key(boundary->reason),
+                          .name = boundary->routine ? kernels_node_title(boundary->node) : NULL,
+                          .routine = boundary->routine, .line = boundary->node->line,
+                          .compilation = graph_of(boundary)->id});
         }
         Finding *finding =
             add_to_tally(&tallies.items[place->number - 1], kernels, boundary, report);
@@ -183,10 +241,23 @@ static void add_boundaries(const KernelReport *kernels, Section *section, Report
     vec_free(&tallies);
 }
 
+static void print_forecast(const KernelReport *kernels, Screen *screen)
+{
+    const GraphModel *model = kernels->models.items[0];
+    Buffer summary = {0};
+    kernels_print_summary(kernels->graphs, 1, &summary);
+    screen_paragraph(screen, 0, STYLE_BOLD, "%s: a call moves %s (predicted for %s on %s)",
+                     buffer_text(&summary),
+                     words_bytes(kernels->context, model->advisor.cost.bytes),
+                     model->prediction.compilation.job.pipeline.name,
+                     inductor_is_on_cpu(kernels->graphs) ? "the CPU" : "a GPU");
+    buffer_free(&summary);
+}
+
 static void print_opening(const KernelReport *kernels, Report *report, Screen *screen)
 {
-    const InductorGraph *graphs = kernels->log->inductor->graphs.items;
-    int count = kernels->log->inductor->graphs.count;
+    const InductorGraph *graphs = kernels->graphs;
+    int count = kernels->graph_count;
     Buffer summary = {0};
     kernels_print_summary(graphs, count, &summary);
     screen_paragraph(screen, 0, STYLE_BOLD, "%s: %s (observed)",
@@ -196,8 +267,7 @@ static void print_opening(const KernelReport *kernels, Report *report, Screen *s
     buffer_free(&summary);
     if (!report->question)
         return;
-    FOR_EACH (sentence, &kernels->missing)
-        screen_paragraph(screen, 0, STYLE_NOTE, "%s", *sentence);
+    kernels_print_agreement(kernels, screen);
     bool is_inferred = false;
     for (int i = 0; i < count; i++)
         is_inferred |= graphs[i].has_inferred_origins;
@@ -209,16 +279,20 @@ static void print_opening(const KernelReport *kernels, Report *report, Screen *s
 
 void kernels_findings(KernelReport *kernels, Report *report)
 {
-    if (!report->question)
+    if (!report->question && kernels->log)
         kernels_warnings(kernels->log, report);
     if (!kernels->has_nodes)
         return;
     Section *section =
         report_add_section(report, (Section){&fusion_topic, .describe = describe, kernels});
-    kernels->is_brief = !report->question && !report->all;
-    print_opening(kernels, report, &section->opening);
+    kernels->is_brief = !report->question && !report->all && kernels->log;
+    if (kernels->log)
+        print_opening(kernels, report, &section->opening);
+    else
+        print_forecast(kernels, &section->opening);
     if (report->facts)
         add_facts(kernels, report->facts);
     add_boundaries(kernels, section, report);
-    report->listing = (Listing){kernels_list_groups, kernels->log, 2};
+    report->listing = kernels->log ? (Listing){kernels_list_groups, kernels, 2}
+                                   : (Listing){kernels_list_costliest, kernels, 4};
 }

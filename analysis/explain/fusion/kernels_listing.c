@@ -37,7 +37,7 @@ void kernels_print_mention(const InductorGraph *graph, int place, Buffer *out)
     const SchedulerGroup *group = &graph->groups.items[place];
     if (!inductor_is_scheduled(graph))
         kernels_print_call(group->name, out);
-    else if (group->nodes.count <= 4)
+    else if (group->nodes.count <= 4 || graph->is_predicted)
         buffer_puts(out, group->name);
     else
         buffer_printf(out, "%s and %d more", group_leader(graph, group)->name,
@@ -88,8 +88,10 @@ void kernels_print_summary(const InductorGraph *graphs, int count, Buffer *out)
             kernels += !strchr(call->callee, '.');
     }
     int loops = groups[SCHEDULED_POINTWISE] + groups[SCHEDULED_REDUCTION];
+    has_code &= !graphs->is_predicted;
+    bool are_kernels = graphs->is_predicted && !inductor_is_on_cpu(graphs);
     if (is_scheduled || !has_code)
-        buffer_count(out, loops, "loop nest");
+        buffer_count(out, loops, are_kernels ? "generated kernel" : "loop nest");
     buffer_puts(out, is_scheduled && has_code ? " in " : "");
     if (has_code)
         buffer_count(out, kernels, "generated kernel");
@@ -170,7 +172,7 @@ static void print_group(const InductorGraph *graph, const SchedulerGroup *group,
 
 void kernels_list_groups(const void *analysis, int room, Screen *screen)
 {
-    const Log *log = analysis;
+    const Log *log = ((const KernelReport *)analysis)->log;
     int hidden = 0;
     FOR_EACH (graph, &log->inductor->graphs) {
         FOR_EACH (group, &graph->groups) {
@@ -191,6 +193,70 @@ void kernels_list_groups(const void *analysis, int room, Screen *screen)
     if (hidden)
         screen_paragraph(screen, 0, STYLE_DIM, "--all shows %s.",
                          words_count(log->context, hidden, "more group"));
+}
+
+/* The kernels that have the same operators from the same lines. */
+typedef struct {
+    const SchedulerGroup *first;
+    const char *text;
+    int count;
+    double bytes;
+} KernelTally;
+
+static int compare_tallies(const void *left, const void *right)
+{
+    const KernelTally *a = left, *b = right;
+    return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : (int)(a->first - b->first);
+}
+
+static void print_tally(Context *context, const KernelTally *tally, Screen *screen)
+{
+    const char *name = tally->count == 1 ? tally->first->name
+                                         : context_printf(context, "%d kernels", tally->count);
+    screen_printf(screen, STYLE_NOTE, "%7s  ", words_bytes(context, tally->bytes));
+    screen_clipped(screen, STYLE_PLAIN, context_printf(context, "%-11s %s", name, tally->text),
+                   SCREEN_WIDTH - strlen("1234567  "));
+    screen_newline(screen);
+}
+
+void kernels_list_costliest(const void *analysis, int room, Screen *screen)
+{
+    static const char *const kinds[] = {"pointwise", "reduction", "library", "fallback",
+                                        "external"};
+    const KernelReport *report = analysis;
+    const InductorGraph *graph = report->graphs;
+    VEC(KernelTally) tallies = {0};
+    Map places = {0};
+    FOR_EACH (group, &graph->groups) {
+        const SchedulerNode *leader = group_leader(graph, group);
+        if (node_moves_nothing(leader))
+            continue;
+        Buffer text = {0};
+        buffer_puts(&text, kinds[inductor_group_kind(graph, group)]);
+        print_ops(graph, group, &text);
+        print_lines(graph, group, &text);
+        MapEntry *place = map_insert(&places, text.data, text.length);
+        if (!place->number) {
+            vec_push(&tallies, (KernelTally){group, context_string(report->context, text.data)});
+            place->number = tallies.count;
+        }
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new entry's number is 0 */
+        tallies.items[place->number - 1].count++;
+        tallies.items[place->number - 1].bytes += group->bytes;
+        buffer_free(&text);
+    }
+    vec_sort(&tallies, compare_tallies);
+    int shown = tallies.count <= room ? tallies.count : MAX(room - 1, 0), hidden = 0;
+    for (int i = 0; i < tallies.count; i++) {
+        if (i < shown)
+            print_tally(report->context, &tallies.items[i], screen);
+        hidden += i < shown ? 0 : tallies.items[i].count;
+    }
+    if (hidden)
+        screen_paragraph(screen, 0, STYLE_DIM, "--all shows %s.",
+                         words_count(report->context, hidden, "more kernel"));
+    map_free(&places);
+    vec_free(&tallies);
 }
 
 static void add_group(const InductorGraph *graph, const SchedulerGroup *group, cJSON *item)
@@ -226,10 +292,13 @@ static void add_group(const InductorGraph *graph, const SchedulerGroup *group, c
     cJSON_AddBoolToObject(item, "backward", graph->is_backward);
 }
 
-void kernels_add_groups(const Log *log, cJSON *groups)
+void kernels_add_groups(const KernelReport *report, cJSON *groups)
 {
-    FOR_EACH (graph, &log->inductor->graphs) {
-        FOR_EACH (group, &graph->groups)
-            add_group(graph, group, json_append_object(groups));
+    for (int i = 0; i < report->graph_count; i++) {
+        const InductorGraph *graph = &report->graphs[i];
+        FOR_EACH (group, &graph->groups) {
+            if (report->log || group_leader(graph, group)->kind != SCHEDULED_NOTHING)
+                add_group(graph, group, json_append_object(groups));
+        }
     }
 }

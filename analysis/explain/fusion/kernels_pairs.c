@@ -150,6 +150,7 @@ void kernels_explain_pair(Context *context, Boundary *boundary, const Refusal *r
     boundary->cause = rule->key;
     boundary->reason = rule->reason;
     boundary->message = rule->message;
+    boundary->settings[0] = rule->setting;
     if (refusal->kind == REFUSAL_NO_SHARED_DATA || refusal->kind == REFUSAL_INDEX_MISMATCH)
         explain_mismatch(context, boundary, first, second);
     else if (rule->relaxed)

@@ -95,7 +95,7 @@ static void add_pair(Finder *finder, const SchedulerNode *node, const SchedulerN
     if (key[0] == key[1] || !work_is_generated(node->kind) || !work_is_generated(other->kind) ||
         map_insert(&finder->pairs, key, sizeof key)->number++)
         return;
-    Boundary boundary = {finder->graph, node, other};
+    Boundary boundary = {finder->graph, node, other, .kind = BOUNDARY_PAIR};
     const BufferAccess *accesses[2] = {0};
     weigh_pair(finder, &boundary, accesses);
     if (!refusal && !accesses[0])
@@ -155,18 +155,42 @@ static void note_missing(KernelReport *report, const InductorGraph *graph)
     }
 }
 
+void kernels_find_boundaries(KernelReport *report, const InductorGraph *graph)
+{
+    Finder finder = {report, report->context, graph};
+    FOR_EACH (node, &graph->nodes) {
+        if (!work_is_generated(node->kind) && node->kind != SCHEDULED_NOTHING && node->group >= 0)
+            vec_push(&report->boundaries, kernels_explain_call(report->context, graph, node));
+    }
+    if (inductor_is_scheduled(graph))
+        find_pairs(&finder);
+    map_free(&finder.pairs);
+}
+
+bool kernels_predict(KernelReport *report, const Job *job, Diagnostic *diagnostic)
+{
+    *report = (KernelReport){job->input->context, .trial_budget = TRIAL_BUDGET, .has_nodes = true};
+    GraphModel *model = model_new(report);
+    if (!model_predict(report, model, job, diagnostic))
+        return false;
+    report->graphs = &model->prediction.kernels;
+    report->graph_count = 1;
+    model_add_boundaries(report, model);
+    return true;
+}
+
+bool boundary_is_fault(const Boundary *boundary)
+{
+    return boundary->reason != REASON_LIBRARY_CALL && boundary->reason != REASON_DEPENDENCY &&
+           boundary->kind != BOUNDARY_COPY && !boundary->routine;
+}
+
 bool kernels_report(KernelReport *report, const Log *log, Diagnostic *diagnostic)
 {
-    *report = (KernelReport){log};
+    *report = (KernelReport){log->context, log, log->inductor->graphs.items,
+                             log->inductor->graphs.count, .trial_budget = TRIAL_BUDGET};
     FOR_EACH (graph, &log->inductor->graphs) {
-        Finder finder = {report, log->context, graph};
-        FOR_EACH (node, &graph->nodes) {
-            if (!work_is_generated(node->kind) && node->kind != SCHEDULED_NOTHING)
-                vec_push(&report->boundaries, kernels_explain_call(log->context, graph, node));
-        }
-        if (inductor_is_scheduled(graph))
-            find_pairs(&finder);
-        map_free(&finder.pairs);
+        kernels_explain_logged(report, graph);
         note_missing(report, graph);
         report->has_nodes |= graph->nodes.count || inductor_is_scheduled(graph);
     }
@@ -181,6 +205,9 @@ bool kernels_report(KernelReport *report, const Log *log, Diagnostic *diagnostic
 
 void kernels_report_free(KernelReport *report)
 {
+    FOR_EACH (model, &report->models)
+        model_free(*model);
+    vec_free(&report->models);
     vec_free(&report->boundaries);
     vec_free(&report->missing);
 }
