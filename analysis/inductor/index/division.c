@@ -182,5 +182,8 @@ Size index_modular(Size base, Size divisor, Size modulus)
     if (index_as_quotient(own.base, &inner))
         return index_modular(inner.base, size_mul(inner.divisor, own.divisor), modulus);
     SizeScope *scope = scope_of_either(own.base.expr ? own.base : own.divisor, modulus);
-    return bare(EXPR_MOD, scope, bare(EXPR_FLOOR_DIV, scope, own.base, own.divisor), modulus);
+    Size digit = bare(EXPR_MOD, scope, bare(EXPR_FLOOR_DIV, scope, own.base, own.divisor), modulus);
+    if (size_bounds(own.base).low < 0) /* generated code takes remainders as C does */
+        ((SizeExpr *)digit.expr)->range.low = -digit.expr->range.high;
+    return digit;
 }

@@ -10,13 +10,13 @@ static int split_list(const char **at, Slice *items)
         return -1;
     int count = 0, depth = 0;
     for (const char *start = ++*at; **at; ++*at) {
-        depth += (**at == '(') - (**at == ')');
-        if (depth || (**at != ',' && **at != ']'))
+        depth += (**at == '(' || **at == '[') - (**at == ')' || **at == ']');
+        if (depth > 0 || (!depth && **at != ','))
             continue;
         if (*at > start && count < RANK_LIMIT)
             items[count++] = slice_trim(slice_between(start, *at));
         start = *at + 1;
-        if (**at == ']') {
+        if (depth < 0) {
             *at = start;
             return count;
         }
