@@ -171,6 +171,17 @@ SizeList index_unflatten(IndexScope *scope, Size flat, SizeList sizes)
     return (SizeList){items, sizes.count};
 }
 
+/* It is kept as Max(x, x), which nothing else leaves standing. */
+Size index_identity(Size index)
+{
+    return index_marks(index) ? size_atom(EXPR_MAX, index.expr, index.expr) : index;
+}
+
+static bool is_identity(const SizeExpr *expr)
+{
+    return expr->op == EXPR_MAX && expr->left == expr->right;
+}
+
 static Size rewrite(Size index, const Rewriter *rewriter);
 
 static Size rewrite_operands(Size index, const Rewriter *rewriter)
@@ -182,6 +193,8 @@ static Size rewrite_operands(Size index, const Rewriter *rewriter)
     if (size_same(left, parts.base) && size_same(right, parts.divisor) &&
         size_same(modulus, parts.modulus))
         return index;
+    if (is_identity(index.expr))
+        return index_identity(left);
     return is_modular ? index_modular(left, right, modulus)
                       : size_apply(index.expr->op, left, right);
 }
@@ -212,6 +225,17 @@ Size index_rewrite(Size index, Rewriter rewriter)
         return index;
     rewriter.walk = ++index_scope_of(index.expr)->walk_count;
     return rewrite(index, &rewriter);
+}
+
+static Size open_identity(const Rewriter *rewriter, Size atom)
+{
+    (void)rewriter;
+    return is_identity(atom.expr) ? size_of_expr(atom.expr->left) : atom;
+}
+
+Size index_without_identities(Size index)
+{
+    return index_rewrite(index, (Rewriter){UINT64_MAX, open_identity});
 }
 
 static Size put_value(const Rewriter *rewriter, Size atom)
@@ -283,6 +307,10 @@ static void print_index(Size index, bool is_operand, size_t end, Buffer *out)
         buffer_int(out, index.value);
     } else if (expr->op == EXPR_SYMBOL || out->length > end) {
         buffer_puts(out, expr->name ? expr->name : "...");
+    } else if (is_identity(expr)) {
+        buffer_putc(out, '(');
+        print_index(size_of_expr(expr->left), false, end, out);
+        buffer_putc(out, ')');
     } else if (index_as_modular(index, &parts)) {
         const Size arguments[] = {parts.base, parts.divisor, parts.modulus};
         for (int i = 0; i < COUNT_OF(arguments); i++) {

@@ -67,6 +67,9 @@ int index_symbol_count(Size index); /* distinct ones of every kind: sympy's free
 
 Size index_floor_div(Size base, Size divisor);             /* FloorDiv */
 Size index_modular(Size base, Size divisor, Size modulus); /* base // divisor % modulus */
+/* The same number, but never multiplied out nor taken for the plain one: Identity. */
+Size index_identity(Size index);
+Size index_without_identities(Size index);
 Size index_dot(SizeList indices, SizeList strides);
 /* The place of an element in row-major order, and back. */
 Size index_flatten(SizeList indices, SizeList sizes);

@@ -20,7 +20,7 @@ static Lazy *cat_by_choosing(Lowerer *l, const Cat *cat)
                             i ? calc_index(l, start, DTYPE_LONG) : calc_constant(l, 0, DTYPE_LONG)),
                    *before = CALC(l, "lt", position, calc_index(l, end, DTYPE_LONG));
         masks[i] = i == 0 ? before : i == cat->count - 1 ? after : CALC(l, "and_", after, before);
-        Size within = size_sub(place, start);
+        Size within = index_identity(size_sub(place, start));
         loads[i] =
             calc_masked(l, masks[i], lazy_read(l, x, sizes_with(l, at, cat->dimension, within)), 0);
         vec_push(&steps, after);

@@ -244,6 +244,19 @@ static bool lower_effect(Lowerer *l, const LoweringCall *call)
     return lower_token(l, &(LoweringCall){.results = call->results[0].items, .result_count = 1});
 }
 
+/* The check is generated code, and its own result is never read. */
+static bool lower_assertion(Lowerer *l, const LoweringCall *call)
+{
+    Lazy *condition = call_tensor(call, 0);
+    lazy_store(l, condition, STORED_ASSERTION);
+    const Calc *holds = lazy_body(l, lazy_cast(l, condition, DTYPE_BOOL));
+    Lazy *check = lazy_pointwise(l, condition->device, DTYPE_BOOL, condition->sizes,
+                                 CALC(l, "device_assert_async", holds));
+    int buffer = lazy_store(l, check, STORED_ASSERTION);
+    lowerer_operation(l, lowerer_buffer(l, buffer)->operation)->has_side_effects = true;
+    return lower_token(l, call);
+}
+
 enum { COLLECTIVE_NEW, COLLECTIVE_IN_PLACE, COLLECTIVE_ON_COPY };
 
 static bool lower_collective(Lowerer *l, const LoweringCall *call)
@@ -275,6 +288,7 @@ const LoweringRow fallback_lowerings[] = {
      .detail = "it selects by rank, which Inductor leaves to ATen unless triton.decompose_sort_ops "
                "is on"},
     {"prims::_make_token prims::_sink_tokens", lower_token, ""},
+    {"_assert_async _functional_assert_async", lower_assertion, "T"},
     {"higher_order::with_effects", lower_effect, ".."},
     {C10D("all_reduce") "_c10d_functional::broadcast", lower_collective, "T",
      .variant = COLLECTIVE_ON_COPY},

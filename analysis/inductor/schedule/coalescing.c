@@ -308,7 +308,8 @@ static bool credit_all(Coalescing *state, AccessKind kind)
             const BodyAccess *access = &body->accesses[i];
             if (access->kind != kind || !reaches_memory(state, access) || !(holds = is_placed))
                 continue;
-            Size index = index_substitute(access->index, (SizeList){values, body->sizes.count});
+            Size index = index_substitute(index_without_identities(access->index),
+                                          (SizeList){values, body->sizes.count});
             index = index_simplify(index, axes_list(&state->axes));
             int64_t key[] = {access->buffer, index.value, index.expr ? index.expr->id : -1};
             if (!map_insert(&seen, key, sizeof key)->number++)

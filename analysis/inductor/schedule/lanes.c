@@ -47,9 +47,10 @@ bool lanes_have_work(const StagePlan *plan, const Group *single)
 static bool index_in_rows(Scheduler *scheduler, Dep dep, Size rows, Size width, Size *index)
 {
     *index = dep->index;
-    return dep->sizes.count ? index_along_axes(scheduler->scope, dep->index, dep->sizes,
-                                               (SizeList){(Size[]){rows, width}, 2}, index)
-                            : !dependency_is_indirect(dep);
+    return dep->sizes.count
+               ? index_along_axes(scheduler->scope, index_without_identities(dep->index),
+                                  dep->sizes, (SizeList){(Size[]){rows, width}, 2}, index)
+               : !dependency_is_indirect(dep);
 }
 
 /* Whether the read takes one fixed lane of what the source goes through. */

@@ -78,7 +78,8 @@ static bool index_in_frame(const Nesting *nesting, int place, Dep dep, Size *ind
             loops[count++] = *size;
     }
     return dep->kind == DEPENDENCY_MEMORY && nesting->roles[place] != ROLE_LANES &&
-           index_along_axes(nesting->scheduler->scope, dep->index, (SizeList){loops, count},
+           index_along_axes(nesting->scheduler->scope, index_without_identities(dep->index),
+                            (SizeList){loops, count},
                             (SizeList){nesting->frame, nesting->roles[place] == ROLE_RUNS ? 2 : 3},
                             index);
 }
