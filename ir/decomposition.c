@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "ir/schema.h"
+#include "ir/speller.h"
 
 static const char prelude[] =
     "reals(x) = require(is_floating_point(x), 'it needs a floating-point dtype');"
@@ -16,31 +17,11 @@ static const struct {
     const char *spelling, *op, *mirror;
     int precedence;
 } infixes[] = {
-    {"==", "eq", "eq", 3},  {"!=", "ne", "ne", 3},          {"<=", "le", "ge", 3},
-    {">=", "ge", "le", 3},  {"<", "lt", "gt", 3},           {">", "gt", "lt", 3},
-    {"+", "add", "add", 4}, {"-", "sub", "rsub", 4},        {"*", "mul", "mul", 5},
-    {"/", "div", NULL, 5},  {"&", "__and__", "__and__", 2}, {"|", "__or__", "__or__", 1}};
-
-/* It has neither part where nothing is being built, and it is not settled. */
-typedef struct {
-    Datum settled;
-    ValueId value;
-} Piece;
-
-typedef struct {
-    const char *name; /* interned */
-    Piece piece;
-    const char *helper; /* or its text, from the first parameter on */
-} Binding;
-
-typedef struct {
-    Builder builder; /* with no place if nothing is to be built */
-    Context *context;
-    bool trusts_types;
-    bool is_skipping; /* a branch that is not taken */
-    const char *at;
-    VEC(Binding) bindings;
-} Speller;
+    {"==", "eq", "eq", 3},          {"!=", "ne", "ne", 3},       {"<=", "le", "ge", 3},
+    {"//", "floordiv", NULL, 5},    {">=", "ge", "le", 3},       {"<", "lt", "gt", 3},
+    {">", "gt", "lt", 3},           {"+", "add", "add", 4},      {"-", "sub", "rsub", 4},
+    {"*", "mul", "mul", 5},         {"/", "div", NULL, 5},       {"%", "remainder", NULL, 5},
+    {"&", "__and__", "__and__", 2}, {"|", "__or__", "__or__", 1}};
 
 static Piece read_choice(Speller *e);
 
@@ -69,80 +50,23 @@ static const Binding *look_up(const Speller *e, const char *name, bool is_helper
     return NULL;
 }
 
-static bool is_building(const Speller *e)
-{
-    return e->builder.place && !e->is_skipping;
-}
-
-static const Type *type_of(const Speller *e, Piece piece)
-{
-    if (piece.value)
-        return value_type(e->builder.graph, piece.value);
-    return piece.settled.kind == DATUM_LIST
-               ? type_list(e->context, type_basic(e->context, TYPE_INT))
-               : type_basic(e->context, datum_type_kind(piece.settled));
-}
-
-/* Inside a branch that has tested it, an optional is what it holds. */
-static const Type *held_type(const Speller *e, Piece piece)
-{
-    const Type *type = type_of(e, piece);
-    return type->kind == TYPE_OPTIONAL ? type->elements[0] : type;
-}
-
-static ValueId value_of(const Speller *e, Piece piece)
-{
-    return piece.value ? piece.value : build_constant(e->builder, piece.settled, type_of(e, piece));
-}
-
-static Piece emit(Speller *e, const char *op, const Type *type, const Piece *operands, int count)
-{
-    ValueId inputs[PARAMETER_LIMIT + 1] = {0};
-    for (int i = 0; is_building(e) && i < count; i++)
-        inputs[i] = value_of(e, operands[i]);
-    return (Piece){.value = is_building(e) ? build_op(e->builder, op, type, inputs) : 0};
-}
-
-static Datum settle_property(Property property, const TensorType *type)
-{
-    if (property == PROPERTY_RANK && type->rank >= 0)
-        return datum_int(type->rank);
-    if (property == PROPERTY_DTYPE && type->dtype)
-        return datum_int(dtype_code(type->dtype));
-    if (property == PROPERTY_IS_FLOATING && type->dtype)
-        return datum_bool(dtype_is_floating(type->dtype));
-    return property == PROPERTY_IS_CUDA && type->device ? datum_bool(device_is_cuda(type->device))
-                                                        : (Datum){0};
-}
-
-static Datum settle(const Speller *e, const Overload *overload, const Piece *operands)
-{
-    const Graph *graph = e->builder.graph;
-    Datum a = operands[0].settled, b = operands[1].settled;
-    Rule rule = overload->row->rule;
-    if (rule == RULE_PROPERTY && e->trusts_types)
-        return settle_property(overload->row->property, &held_type(e, operands[0])->tensor);
-    if (rule == RULE_SCALAR)
-        return formula_evaluate(overload->formula, (Datum[]){a, b, operands[2].settled});
-    if (rule == RULE_LENGTH && a.kind == DATUM_LIST)
-        return datum_int(a.list->count);
-    NodeId maker = value_node(graph, operands[0].value);
-    if (rule == RULE_LENGTH && node_kind(graph, maker) == PRIM_LIST_CONSTRUCT)
-        return datum_int(node_input_count(graph, maker));
-    if (rule != RULE_LIST_JOIN || a.kind != DATUM_LIST || b.kind != DATUM_LIST)
-        return (Datum){0};
-    Datum joined = datum_copy(&e->context->arena, a);
-    for (int i = 0; i < b.list->count; i++)
-        datum_append(&e->context->arena, joined.list, b.list->items[i]);
-    return joined;
-}
-
 static int run(Speller *e, const char *text, Piece *results);
 static void bind_arguments(Speller *e, const Overload *overload, const Piece *operands, int count);
+
+static Piece call_tracer(const Speller *e, const char *name, const Piece *operands, int count)
+{
+    Datum arguments[PARAMETER_LIMIT];
+    for (int i = 0; i < count; i++)
+        arguments[i] = operands[i].settled;
+    return (Piece){e->is_skipping ? (Datum){0}
+                                  : e->tracer->call(e->tracer, name, arguments, count)};
+}
 
 /* `operands` is zeroed beyond `count`. */
 static Piece call_operator(Speller *e, const char *name, const Piece *operands, int count)
 {
+    if (e->tracer)
+        return call_tracer(e, name, operands, count);
     const Operator *op = operator_named(e->context, context_printf(e->context, "aten::%s", name));
     if (op->overload_count == 0)
         op = operator_named(e->context, context_printf(e->context, "prim::%s", name));
@@ -150,12 +74,12 @@ static Piece call_operator(Speller *e, const char *name, const Piece *operands, 
     for (int i = 0; i < count; i++) {
         if (!operands[i].value && !operands[i].settled.kind)
             return (Piece){0};
-        types[i] = held_type(e, operands[i]);
+        types[i] = speller_held_type(e, operands[i]);
     }
     const Overload *overload = operator_resolve(op, types, count);
     if (!overload) /* running it will say so */
-        return emit(e, op->name, type_basic(e->context, TYPE_TENSOR), operands, count);
-    Piece results[RESULT_LIMIT] = {{settle(e, overload, operands)}};
+        return speller_emit(e, op->name, type_basic(e->context, TYPE_TENSOR), operands, count);
+    Piece results[RESULT_LIMIT] = {{speller_settle(e, overload, operands)}};
     if (overload->row->decomposition) {
         int bound = e->bindings.count;
         bind_arguments(e, overload, operands, count);
@@ -164,32 +88,8 @@ static Piece call_operator(Speller *e, const char *name, const Piece *operands, 
     }
     if (results[0].settled.kind || results[0].value)
         return results[0];
-    return emit(e, op->name, overload_result_type(e->context, overload, 0, types, count), operands,
-                count);
-}
-
-/* Starts a branch on the condition. The builder is then in its first block. */
-static NodeId open_branch(Speller *e, Piece condition)
-{
-    Graph *graph = e->builder.graph;
-    ValueId tested = value_of(e, condition);
-    NodeId branch = build_node(e->builder, PRIM_IF);
-    node_add_input(graph, branch, tested);
-    e->builder.place = block_tail(graph, node_add_block(graph, branch));
-    node_add_block(graph, branch);
-    return branch;
-}
-
-static void require(Speller *e, Piece condition, Piece message)
-{
-    if (!is_building(e) || (condition.settled.kind && datum_real(condition.settled) != 0))
-        return;
-    Builder outside = e->builder;
-    NodeId branch = open_branch(e, condition);
-    e->builder.place = block_tail(outside.graph, node_child(outside.graph, branch, 1));
-    ValueId text = value_of(e, message);
-    node_add_input(outside.graph, build_node(e->builder, PRIM_RAISE_EXCEPTION), text);
-    e->builder = outside;
+    return speller_emit(e, op->name, overload_result_type(e->context, overload, 0, types, count),
+                        operands, count);
 }
 
 static Piece call_helper(Speller *e, const char *text, const Piece *operands, int count)
@@ -214,8 +114,33 @@ static int read_items(Speller *e, const char *close, Piece *items)
     return count;
 }
 
+/* The text of the last argument is read again for each item. */
+static Piece read_each(Speller *e)
+{
+    const char *name = read_word(e);
+    accept(e, ",");
+    Datum items = read_choice(e).settled, results = {0};
+    accept(e, ",");
+    const char *body = e->at;
+    if (items.kind == DATUM_LIST && !e->is_skipping)
+        results = datum_new_list(&e->context->arena, DATUM_LIST, items.list->count);
+    for (int i = 0; results.kind && i < items.list->count; i++, e->at = body) {
+        vec_push(&e->bindings, (Binding){name, {items.list->items[i]}});
+        results.list->items[i] = read_choice(e).settled;
+        e->bindings.count--;
+    }
+    bool was_skipping = e->is_skipping;
+    e->is_skipping = true;
+    read_choice(e);
+    e->is_skipping = was_skipping;
+    accept(e, ")");
+    return (Piece){results};
+}
+
 static Piece read_call(Speller *e, const char *name)
 {
+    if (strcmp(name, "each") == 0)
+        return read_each(e);
     Piece operands[PARAMETER_LIMIT] = {0};
     int count = read_items(e, ")", operands);
     const Binding *helper = look_up(e, name, true);
@@ -227,7 +152,7 @@ static Piece read_call(Speller *e, const char *name)
         return (Piece){datum_bool(operands[0].settled.kind)};
     if (strcmp(name, "require") != 0)
         return call_operator(e, name, operands, count);
-    require(e, operands[0], operands[1]);
+    speller_require(e, operands[0], operands[1]);
     return (Piece){0};
 }
 
@@ -235,10 +160,11 @@ static Piece read_list(Speller *e)
 {
     Piece items[PARAMETER_LIMIT];
     int count = read_items(e, "]", items);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && !e->tracer; i++) {
         if (items[i].settled.kind != DATUM_INT)
-            return emit(e, "prim::ListConstruct", type_list(e->context, held_type(e, items[0])),
-                        items, count);
+            return speller_emit(e, "prim::ListConstruct",
+                                type_list(e->context, speller_held_type(e, items[0])), items,
+                                count);
     }
     Datum list = datum_new_list(&e->context->arena, DATUM_LIST, count);
     for (int i = 0; i < count; i++)
@@ -246,10 +172,8 @@ static Piece read_list(Speller *e)
     return (Piece){list};
 }
 
-static Piece read_operand(Speller *e)
+static Piece read_atom(Speller *e)
 {
-    if (accept(e, "-"))
-        return call_operator(e, "neg", (Piece[3]){read_operand(e)}, 1);
     if (accept(e, "["))
         return read_list(e);
     if (accept(e, "(")) {
@@ -268,9 +192,35 @@ static Piece read_operand(Speller *e)
     return dtype ? (Piece){datum_int(dtype_code(dtype))} : binding ? binding->piece : (Piece){0};
 }
 
+static Piece read_subscript(Speller *e, Piece list)
+{
+    Piece operands[] = {list, {datum_none()}, {datum_none()}};
+    if (!accept(e, ":")) {
+        operands[1] = read_choice(e);
+        if (accept(e, "]"))
+            return call_operator(e, "__getitem__", operands, 2);
+        accept(e, ":");
+    }
+    if (!accept(e, "]")) {
+        operands[2] = read_choice(e);
+        accept(e, "]");
+    }
+    return call_operator(e, "slice", operands, 3);
+}
+
+static Piece read_operand(Speller *e)
+{
+    if (accept(e, "-"))
+        return call_operator(e, "neg", (Piece[3]){read_operand(e)}, 1);
+    Piece operand = read_atom(e);
+    while (accept(e, "["))
+        operand = read_subscript(e, operand);
+    return operand;
+}
+
 static Piece compare_with_none(Speller *e, bool is_equal, Piece other)
 {
-    TypeKind kind = type_of(e, other)->kind;
+    TypeKind kind = speller_type(e, other)->kind;
     if (other.settled.kind || (kind != TYPE_OPTIONAL && kind != TYPE_ANY))
         return (Piece){
             datum_bool((kind == TYPE_NONE || other.settled.kind == DATUM_NONE) == is_equal)};
@@ -281,7 +231,7 @@ static Piece compare_with_none(Speller *e, bool is_equal, Piece other)
 static Piece apply_infix(Speller *e, int infix, Piece a, Piece b)
 {
     const char *op = infixes[infix].op;
-    TypeKind left = held_type(e, a)->kind, right = held_type(e, b)->kind;
+    TypeKind left = speller_held_type(e, a)->kind, right = speller_held_type(e, b)->kind;
     if (left == TYPE_NONE || right == TYPE_NONE)
         return compare_with_none(e, *op == 'e', left == TYPE_NONE ? b : a);
     bool mirrors = left != TYPE_TENSOR && right == TYPE_TENSOR;
@@ -311,16 +261,16 @@ static Piece read_branch(Speller *e, Piece condition)
 {
     Builder outside = e->builder;
     Graph *graph = outside.graph;
-    NodeId branch = open_branch(e, condition);
+    NodeId branch = speller_open_branch(e, condition);
     ValueId result = 0;
     FOR_EACH_BLOCK (block, graph, branch) {
         accept(e, ":");
         e->builder.place = block_tail(graph, block);
-        result = value_of(e, read_choice(e));
+        result = speller_value(e, read_choice(e));
         node_add_input(graph, block_tail(graph, block), result);
     }
     e->builder = outside;
-    const Type *type = type_erase(e->context, held_type(e, (Piece){.value = result}));
+    const Type *type = type_erase(e->context, speller_held_type(e, (Piece){.value = result}));
     return (Piece){.value = node_add_output(graph, branch, type)};
 }
 
@@ -329,7 +279,7 @@ static Piece read_choice(Speller *e)
     Piece condition = read_infix(e, 0), chosen = {0};
     if (!accept(e, "?"))
         return condition;
-    if (!condition.settled.kind && is_building(e))
+    if (!condition.settled.kind && speller_is_building(e))
         return read_branch(e, condition);
     bool was_skipping = e->is_skipping;
     for (int side = true; side >= 0; side--) {
@@ -405,7 +355,7 @@ int decomposition_build(Builder builder, Decomposed call, const char *text,
     Piece pieces[RESULT_LIMIT];
     int count = expand(&e, call.overload, text, pieces);
     for (int i = 0; i < count; i++)
-        results[i] = value_of(&e, pieces[i]);
+        results[i] = speller_value(&e, pieces[i]);
     return count;
 }
 
@@ -424,4 +374,21 @@ bool decomposition_holds(const Graph *graph, NodeId node, const char *condition)
     Piece truth[RESULT_LIMIT];
     expand(&e, overload, condition, truth);
     return datum_is_number(truth[0].settled) && datum_real(truth[0].settled) != 0;
+}
+
+Datum decomposition_trace(Tracer *tracer, const char *text, const NamedDatum *arguments, int count)
+{
+    Speller e = {.context = tracer->context, .tracer = tracer};
+    Piece pieces[RESULT_LIMIT] = {0};
+    run(&e, prelude, pieces);
+    for (int i = 0; i < count; i++)
+        vec_push(&e.bindings, (Binding){arguments[i].name, {arguments[i].datum}});
+    count = run(&e, text, pieces);
+    vec_free(&e.bindings);
+    if (count <= 1)
+        return pieces[0].settled;
+    Datum results = datum_new_list(&e.context->arena, DATUM_LIST, count);
+    for (int i = 0; i < count; i++)
+        results.list->items[i] = pieces[i].settled;
+    return results;
 }

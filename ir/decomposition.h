@@ -4,12 +4,14 @@
  *
  * Any steps come first, each ended by `;`. One names a value, defines a helper, or is a check. Then
  * come the results, with commas between. The operators are a formula's `+ - * / & |`, comparisons
- * and `?:`, on tensors and numbers alike. A call is of a helper, or else of an operator of the
+ * and `?:`, on tensors and numbers alike, with Python's `//` and `%` and its subscripts of lists.
+ * A call is of a helper, or else of an operator of the
  * table, whose defaults may be left out. The other words are None, True, False, INFINITY, the
  * dtypes as graphs name them, and:
  *
  *     require(condition, 'why not')   refuses the call; reals(x) does so unless x is floating
  *     known(x)                        whether x is settled
+ *     each(x, list, x + 1)            the list of those, for a list that is settled
  *     wide(x), narrowed(y, x)         x as a Float if it is a 16-bit real; and y back in that dtype
  *
  * What the node's constants settle is worked out at once, and so are dim, dtype, is_cuda and
@@ -32,3 +34,20 @@ typedef int Expansion(Builder builder, const Overload *overload, ValueId results
 Expansion decomposition_of_row; /* which trusts no types */
 /* Whether a condition in that language is settled for the node, and true. NULL always is. */
 bool decomposition_holds(const Graph *graph, NodeId node, const char *condition);
+
+/* A decomposition can also be traced for one call. Everything is then settled, tensors and their
+ * sizes too, so no choice becomes a branch. The tracer makes each call, and records what it will.
+ */
+typedef struct Tracer {
+    Context *context;
+    /* Several results are a list. Unknown if the call cannot be made. */
+    Datum (*call)(struct Tracer *tracer, const char *name, const Datum *arguments, int count);
+} Tracer;
+
+typedef struct {
+    const char *name; /* interned */
+    Datum datum;
+} NamedDatum;
+
+/* Gives its result or the list of them, any of which may be unknown. */
+Datum decomposition_trace(Tracer *tracer, const char *text, const NamedDatum *arguments, int count);

@@ -54,7 +54,7 @@ static const PassLists native_passes = {
 };
 
 /* What AOTAutograd does as it traces. */
-#define FUNCTIONAL "dce "
+#define FUNCTIONAL "functionalise decompose-for-inductor dce "
 
 /* Inductor's passes over the joint graph, and then over each half. */
 #define REWRITES ""

@@ -1,5 +1,6 @@
 /* Runs a row of the operator table: binds its arguments, calls its rule, and deals with what all
  * rules share, which is writing in place, refusing, and going on after a refusal. */
+#include "analysis/eval/decomposed.h"
 #include "analysis/eval/rule_call.h"
 
 /* A rule may walk the lists that it is given, so long ones count against the step budget. */
@@ -270,4 +271,13 @@ bool eval_as(Evaluator *evaluator, NodeId node, OpKind kind, const Datum *argume
     if (!bind_any(evaluator, operator_of(evaluator->graph->context, kind), count))
         return eval_opaque(evaluator, node);
     return apply(evaluator, node, true);
+}
+
+Datum eval_without_node(Evaluator *evaluator, const Overload *overload, const Datum *arguments)
+{
+    evaluator->node = block_head(evaluator->graph, evaluator->graph->root);
+    evaluator->overload = overload;
+    memcpy(evaluator->arguments, arguments, sizeof(Datum) * (size_t)overload->parameter_count);
+    RuleCall call = {evaluator, &evaluator->arena, overload, evaluator->arguments};
+    return run_rule(&call) ? call.results[0] : (Datum){0};
 }

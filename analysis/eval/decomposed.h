@@ -15,3 +15,7 @@ typedef struct {
  * sees them all. The run must be freed whether or not it succeeds. */
 bool decomposed_run(DecomposedRun *run, const Evaluator *outer, Expansion *expand, EvalHooks hooks);
 void decomposed_free(DecomposedRun *run);
+
+/* The first result of an overload's rule on all its arguments, where there is no node to run.
+ * Unknown if the rule refuses. It is not for the rules that ask their node for its types. */
+Datum eval_without_node(Evaluator *evaluator, const Overload *overload, const Datum *arguments);

@@ -1,0 +1,93 @@
+/* The nodes that a decomposition builds as it is read, and what it settles without any. */
+#include "ir/speller.h"
+
+bool speller_is_building(const Speller *e)
+{
+    return e->builder.place && !e->is_skipping;
+}
+
+const Type *speller_type(const Speller *e, Piece piece)
+{
+    if (piece.value)
+        return value_type(e->builder.graph, piece.value);
+    return piece.settled.kind == DATUM_LIST
+               ? type_list(e->context, type_basic(e->context, TYPE_INT))
+               : type_basic(e->context, datum_type_kind(piece.settled));
+}
+
+const Type *speller_held_type(const Speller *e, Piece piece)
+{
+    const Type *type = speller_type(e, piece);
+    return type->kind == TYPE_OPTIONAL ? type->elements[0] : type;
+}
+
+ValueId speller_value(const Speller *e, Piece piece)
+{
+    return piece.value ? piece.value
+                       : build_constant(e->builder, piece.settled, speller_type(e, piece));
+}
+
+Piece speller_emit(Speller *e, const char *op, const Type *type, const Piece *operands, int count)
+{
+    ValueId inputs[PARAMETER_LIMIT + 1] = {0};
+    for (int i = 0; speller_is_building(e) && i < count; i++)
+        inputs[i] = speller_value(e, operands[i]);
+    return (Piece){.value = speller_is_building(e) ? build_op(e->builder, op, type, inputs) : 0};
+}
+
+static Datum settle_property(Property property, const TensorType *type)
+{
+    if (property == PROPERTY_RANK && type->rank >= 0)
+        return datum_int(type->rank);
+    if (property == PROPERTY_DTYPE && type->dtype)
+        return datum_int(dtype_code(type->dtype));
+    if (property == PROPERTY_IS_FLOATING && type->dtype)
+        return datum_bool(dtype_is_floating(type->dtype));
+    return property == PROPERTY_IS_CUDA && type->device ? datum_bool(device_is_cuda(type->device))
+                                                        : (Datum){0};
+}
+
+Datum speller_settle(const Speller *e, const Overload *overload, const Piece *operands)
+{
+    const Graph *graph = e->builder.graph;
+    Datum a = operands[0].settled, b = operands[1].settled;
+    Rule rule = overload->row->rule;
+    if (rule == RULE_PROPERTY && e->trusts_types)
+        return settle_property(overload->row->property, &speller_held_type(e, operands[0])->tensor);
+    if (rule == RULE_SCALAR)
+        return formula_evaluate(overload->formula, (Datum[]){a, b, operands[2].settled});
+    if (rule == RULE_LENGTH && a.kind == DATUM_LIST)
+        return datum_int(a.list->count);
+    NodeId maker = value_node(graph, operands[0].value);
+    if (rule == RULE_LENGTH && node_kind(graph, maker) == PRIM_LIST_CONSTRUCT)
+        return datum_int(node_input_count(graph, maker));
+    if (rule != RULE_LIST_JOIN || a.kind != DATUM_LIST || b.kind != DATUM_LIST)
+        return (Datum){0};
+    Datum joined = datum_copy(&e->context->arena, a);
+    for (int i = 0; i < b.list->count; i++)
+        datum_append(&e->context->arena, joined.list, b.list->items[i]);
+    return joined;
+}
+
+NodeId speller_open_branch(Speller *e, Piece condition)
+{
+    Graph *graph = e->builder.graph;
+    ValueId tested = speller_value(e, condition);
+    NodeId branch = build_node(e->builder, PRIM_IF);
+    node_add_input(graph, branch, tested);
+    e->builder.place = block_tail(graph, node_add_block(graph, branch));
+    node_add_block(graph, branch);
+    return branch;
+}
+
+void speller_require(Speller *e, Piece condition, Piece message)
+{
+    if (!speller_is_building(e) || (condition.settled.kind && datum_real(condition.settled) != 0))
+        return;
+    Builder outside = e->builder;
+    NodeId branch = speller_open_branch(e, condition);
+    e->builder.place = block_tail(outside.graph, node_child(outside.graph, branch, 1));
+    ValueId text = speller_value(e, message);
+    node_add_input(outside.graph, build_node(e->builder, PRIM_RAISE_EXCEPTION), text);
+    e->builder = outside;
+}

@@ -1,0 +1,38 @@
+/* The state of a decomposition that is being read. */
+#pragma once
+
+#include "ir/decomposition.h"
+
+/* It has neither part where nothing is being built, and it is not settled. */
+typedef struct {
+    Datum settled;
+    ValueId value;
+} Piece;
+
+typedef struct {
+    const char *name; /* interned */
+    Piece piece;
+    const char *helper; /* or its text, from the first parameter on */
+} Binding;
+
+typedef struct {
+    Builder builder; /* with no place if nothing is to be built */
+    Context *context;
+    bool trusts_types;
+    bool is_skipping; /* a branch that is not taken */
+    Tracer *tracer;   /* which then makes all the calls, or NULL */
+    const char *at;
+    VEC(Binding) bindings;
+} Speller;
+
+bool speller_is_building(const Speller *e);
+const Type *speller_type(const Speller *e, Piece piece);
+/* Inside a branch that has tested it, an optional is what it holds. */
+const Type *speller_held_type(const Speller *e, Piece piece);
+ValueId speller_value(const Speller *e, Piece piece);
+Piece speller_emit(Speller *e, const char *op, const Type *type, const Piece *operands, int count);
+/* The call's result, if it takes no node to know it. */
+Datum speller_settle(const Speller *e, const Overload *overload, const Piece *operands);
+/* Starts a branch on the condition. The builder is then in its first block. */
+NodeId speller_open_branch(Speller *e, Piece condition);
+void speller_require(Speller *e, Piece condition, Piece message);
