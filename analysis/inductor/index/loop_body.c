@@ -51,6 +51,7 @@ typedef struct {
     const int64_t *strides;
     int row_count;
     SizeList sizes;
+    const int32_t *repeats; /* of each row; or NULL */
 } Ballot;
 
 static uint64_t magnitude(int64_t number)
@@ -64,21 +65,21 @@ static bool goes_inside(const Ballot *ballot, int a, int b)
     bool b_is_one = size_same(ballot->sizes.items[b], size_of(1));
     if (a_is_one || b_is_one)
         return !a_is_one;
-    int lead = 0;
+    int64_t lead = 0;
     for (int row = 0; row < ballot->row_count; row++) {
         const int64_t *strides = ballot->strides + (ptrdiff_t)row * ballot->sizes.count;
         uint64_t of_a = magnitude(strides[a]), of_b = magnitude(strides[b]);
-        lead += (!of_b || of_a < of_b) - (!of_a || of_b < of_a);
+        int64_t votes = 1 + (ballot->repeats ? ballot->repeats[row] : 0);
+        lead += votes * ((!of_b || of_a < of_b) - (!of_a || of_b < of_a));
     }
     return lead ? lead > 0 : b < a;
 }
 
 /* Votes can go round in a circle, and then the outcome hangs on which pairs are compared. So this
  * sorts as Python does a short list: it takes the first run, and inserts the rest by bisection. */
-void pick_loop_order(const int64_t *strides, int row_count, SizeList sizes, int *order)
+static void sort_by_vote(Ballot ballot, int *order)
 {
-    Ballot ballot = {strides, row_count, sizes};
-    int count = sizes.count, run = 2;
+    int count = ballot.sizes.count, run = 2;
     for (int i = 0; i < count; i++)
         order[i] = count - 1 - i;
     if (count < 2)
@@ -100,6 +101,11 @@ void pick_loop_order(const int64_t *strides, int row_count, SizeList sizes, int 
         memmove(order + low + 1, order + low, sizeof *order * (size_t)(run - low));
         order[low] = next;
     }
+}
+
+void pick_loop_order(const int64_t *strides, int row_count, SizeList sizes, int *order)
+{
+    sort_by_vote((Ballot){strides, row_count, sizes}, order);
 }
 
 static Size with_two(IndexScope *scope, Size index, int a, Size for_a, int b, Size for_b)
@@ -191,14 +197,17 @@ static void vote_on_order(IndexScope *scope, const LoopBody *body, int start, in
     int count = end - start, row_count = 0, *inside_out = SCRATCH(scope, int, count);
     int64_t *strides = SCRATCH(scope, int64_t, body->access_count * count);
     int64_t *all = SCRATCH(scope, int64_t, end);
+    int32_t *repeats = SCRATCH(scope, int32_t, body->access_count);
     for (int i = 0; count > 1 && i < body->access_count; i++) {
         const BodyAccess *access = &body->accesses[i];
         if (access->kind != ACCESS_LOAD && access->kind != ACCESS_STORE)
             continue;
         index_stride_hints(access->index, end, all);
+        repeats[row_count] = access->repeats;
         memcpy(strides + (ptrdiff_t)row_count++ * count, all + start, sizeof *all * (size_t)count);
     }
-    pick_loop_order(strides, row_count, size_list_slice(body->sizes, start, end), inside_out);
+    sort_by_vote((Ballot){strides, row_count, size_list_slice(body->sizes, start, end), repeats},
+                 inside_out);
     for (int i = 0; i < count; i++)
         order[i] = start + inside_out[count - 1 - i];
 }

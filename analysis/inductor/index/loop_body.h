@@ -17,6 +17,7 @@ typedef struct {
     int32_t buffer; /* the caller's number for it */
     Size index;
     StoreMode mode;
+    int32_t repeats; /* more times that the body spells it, each with a vote on the loops' order */
 } BodyAccess;
 
 /* Not changed once it is made: each function below gives a new one, in the scope's arena. */

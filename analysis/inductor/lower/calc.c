@@ -192,6 +192,11 @@ const Calc *calc_tuple(Lowerer *l, const Calc *const *items, int count)
     return intern(l, (Calc){CALC_TUPLE, .name = "tuple", .operands = items, count});
 }
 
+const Calc *calc_again(Lowerer *l, const Calc *value)
+{
+    return calc_tuple(l, &value, 1);
+}
+
 const Calc *calc_after_indirects(Lowerer *l, SizeList at, const Calc *value)
 {
     CalcList items = indirects_of(l, at);

@@ -166,6 +166,8 @@ Size calc_indirect(Lowerer *l, const Calc *value, Size bound);
 /* For a reduction of several values; or for steps that are counted though nothing uses them, which
  * go before the value. It is no operation itself. */
 const Calc *calc_tuple(Lowerer *l, const Calc *const *items, int count);
+/* A second use of an operand within one operator, which does not load it again. */
+const Calc *calc_again(Lowerer *l, const Calc *value);
 /* With at.items[i] for each variable i. */
 const Calc *calc_at(Lowerer *l, const Calc *calc, SizeList at);
 /* Counted once, and remembered: inner_fn_opcount. */

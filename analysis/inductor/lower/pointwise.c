@@ -267,8 +267,8 @@ static const Calc *raise_by_squaring(Lowerer *l, const Calc *base, int64_t expon
         return exponent ? base
                         : calc_tuple(l, (const Calc *[]){base, calc_constant(l, 1, dtype)}, 2);
     const Calc *half = raise_by_squaring(l, base, exponent / 2, dtype);
-    const Calc *square = CALC(l, "mul", half, half);
-    return exponent % 2 ? CALC(l, "mul", square, base) : square;
+    const Calc *square = CALC(l, "mul", half, calc_again(l, half));
+    return exponent % 2 ? CALC(l, "mul", square, calc_again(l, base)) : square;
 }
 
 static bool is_plain_number(const Elementwise *operands, int i)

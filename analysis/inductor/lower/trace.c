@@ -9,6 +9,7 @@ typedef struct {
     Size index;
     Dtype dtype;
     const Calc *step;
+    int load; /* its place among the accesses, counting from 1; or 0 */
 } Traced;
 
 typedef struct {
@@ -165,7 +166,35 @@ static Traced trace_step(Tracer *tracer, const Calc *calc)
     } else if (calc->kind == CALC_SEARCH) {
         vec_push(&tracer->accesses, (BodyAccess){ACCESS_SEARCH, calc->buffer});
     }
-    return (Traced){.step = compute(tracer, step)};
+    int load = calc->kind == CALC_LOAD ? tracer->accesses.count : 0;
+    return (Traced){.step = compute(tracer, step), .load = load};
+}
+
+/* Inductor's body has no common subexpressions: an operand is loaded anew for each use of it. Only
+ * indirect indices, and what a tuple has worked out beforehand, are shared. */
+static void count_repeats(Tracer *tracer, const CalcList *calcs)
+{
+    enum { REPEAT_LIMIT = 1 << 24 };
+    typedef struct {
+        int32_t own, shared;
+    } Uses;
+    Uses *uses = NEW(Uses, calcs->count);
+    for (int place = calcs->count - 1; place >= 0; place--) {
+        const Calc *calc = calcs->items[place];
+        int32_t times = MAX(MAX(uses[place].own, uses[place].shared), 1);
+        int load = tracer->traced.items[place].load;
+        if (load)
+            tracer->accesses.items[load - 1].repeats = times - 1;
+        for (int i = 0; i < calc->operand_count; i++) {
+            Uses *operand = &uses[traced_of(tracer, calc->operands[i]) - tracer->traced.items];
+            if (calc->operands[i]->kind == CALC_INDIRECT ||
+                (calc->kind == CALC_TUPLE && (!i || i < calc->operand_count - 1)))
+                operand->shared = MAX(operand->shared, times);
+            else
+                operand->own = MIN(operand->own + times, REPEAT_LIMIT);
+        }
+    }
+    free(uses);
 }
 
 LoweredLoops loops_trace(Lowerer *l, const LazyLoops *loops, int buffer, Size index)
@@ -189,6 +218,7 @@ LoweredLoops loops_trace(Lowerer *l, const LazyLoops *loops, int buffer, Size in
         map_insert(&tracer.places, &calc->id, sizeof calc->id)->number = tracer.traced.count;
         vec_push(&tracer.traced, traced);
     }
+    count_repeats(&tracer, &calcs);
     const Calc *value = value_of(&tracer, body);
     if (value != vec_last(&tracer.steps))
         compute(&tracer, (Calc){CALC_TUPLE, .name = "tuple", .operands = &body, 1});
