@@ -310,7 +310,7 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
         !find_start(input, command, &pipeline, &start))
         return false;
     /* Code cannot be made without kernels, so irscope's own stand in for Inductor's. */
-    bool stands_in = !settings_tell_kernels(&pipeline.settings) &&
+    bool stands_in = settings_use_inductor(&pipeline.settings) &&
                      (is_run || (providers_have(command->options.stage) &&
                                  !inductor_stage_find(&pipeline.settings, command->options.stage,
                                                       &(InductorStage){0})));

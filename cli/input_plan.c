@@ -103,7 +103,7 @@ bool input_prepare_for_reasons(Input *input, Command *command, GroupList *observ
     if (!input_prepare(input, command, is_legacy ? "v1.6" : NULL) ||
         !pipeline_schedule(command->context, &input->job.pipeline, &schedule, &command->diagnostic))
         return false;
-    if (!settings_tell_kernels(&input->job.pipeline.settings)) { /* it has no groups to undo */
+    if (settings_use_inductor(&input->job.pipeline.settings)) { /* it has no groups to undo */
         input->job.start = was_optimised ? 0 : input->job.start;
         return input_choose_plan(input, command);
     }

@@ -2,6 +2,7 @@
 #include "viz/report.h"
 
 #include "analysis/explain/fusion/fusion_findings.h"
+#include "analysis/explain/fusion/kernels.h"
 #include "analysis/explain/recompile/log_findings.h"
 #include "analysis/explain/recompile/recompile_findings.h"
 #include "ir/text/json.h"
@@ -65,6 +66,17 @@ static void add_run_answer(Page *page)
     recompile_report_free(&found);
 }
 
+static void add_kernels_answer(Page *page, const Job *job)
+{
+    Report report = {page->context, &fusion_topic, .colored = true, .input = job->input->source};
+    KernelReport kernels;
+    if (kernels_predict(&kernels, job, &(Diagnostic){0})) {
+        kernels_findings(&kernels, &report);
+        add_answer(page, "Fusion", &report);
+    }
+    kernels_report_free(&kernels);
+}
+
 /* A plan of a log may lack the stage, and then opens at its last step. */
 static void add_steps(Page *page, PassHistory *history)
 {
@@ -86,6 +98,8 @@ static bool add_first_history(Page *page, Diagnostic *diagnostic)
             fusion_findings(history_fusion(&history), NULL, &report);
             add_answer(page, "Fusion", &report);
         }
+        if (history_prediction(&history))
+            add_kernels_answer(page, &history.job);
         add_steps(page, &history);
     }
     history_free(&history);

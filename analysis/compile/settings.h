@@ -100,14 +100,10 @@ bool strategy_has_level(const FusionStrategy *strategy, int level, bool *dynamic
 Executor settings_executor(const Settings *settings);
 
 /* Inductor's kernels are no groups of the graph: analysis/inductor/predict.h gives them. */
-static inline bool settings_tell_kernels(const Settings *settings)
+static inline bool settings_use_inductor(const Settings *settings)
 {
-    return settings->fuser != FUSER_INDUCTOR;
+    return settings->fuser == FUSER_INDUCTOR;
 }
-
-#define UNTOLD_KERNELS_NOTE                                                                    \
-    "irscope cannot tell Inductor's kernels, so no groups are shown. --pipeline native shows " \
-    "irscope's own"
 
 static inline const char *settings_cuda_arch(const Settings *settings)
 {

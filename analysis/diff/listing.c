@@ -3,6 +3,7 @@
 #include "analysis/diff/contrast.h"
 #include "analysis/fusion/guarded.h"
 #include "analysis/graph/remark.h"
+#include "analysis/inductor/grouped.h"
 #include "ir/text/torchscript.h"
 
 enum { INLINE_CONSTANT_LIMIT = 32 }; /* in bytes */
@@ -170,7 +171,11 @@ static void list_subgraph(Lister *lister, NodeId node, int indent, int number)
 {
     int subgraph_count = 0;
     buffer_repeat(&lister->text, ' ', indent);
-    buffer_printf(&lister->text, "%s_%d:", node_op_name(lister->graph, node), number);
+    const char *kernel = node_string_attribute(lister->graph, node, KERNEL_ATTRIBUTE);
+    if (kernel)
+        buffer_printf(&lister->text, "kernel %s:", kernel);
+    else
+        buffer_printf(&lister->text, "%s_%d:", node_op_name(lister->graph, node), number);
     end_line(lister, node);
     list_nodes(lister, node_subgraph(lister->graph, node), indent + 2, &subgraph_count);
 }

@@ -325,7 +325,10 @@ static void place_kernel(Layer *layer, IdList operations)
         }
         if (buffer->mutates.count && layer->home[buffer->stored_at] == layer->unit)
             want_node(layer, &wanted, buffer->stored_at);
-        if (layer->home[operation->maker] == layer->unit) {
+        /* Until they fuse, each result of a var_mean or a sort is a kernel that does it all. */
+        bool is_one_result = operation->reduction && buffer->reason != STORED_PARTIAL &&
+                             node_output_count(layer->source, operation->maker) > 1;
+        if (layer->home[operation->maker] == layer->unit || is_one_result) {
             want_node(layer, &wanted, operation->maker);
         } else if (operation->maker) {
             Part part = find_part(layer, operation, &parts);

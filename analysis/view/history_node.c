@@ -162,6 +162,8 @@ void history_print_changes(PassHistory *history, int step, NodeId node, Screen *
         screen_newline(screen);
         buffer_free(&text);
     }
+    if (last && history_prediction(history))
+        history_print_kernel(history, step, node, screen);
 }
 
 void history_print_brief(PassHistory *history, int step, NodeId node, Buffer *out)

@@ -120,7 +120,7 @@ static bool choose_pipeline(Compiler *compiler, Pipeline *pipeline)
     for (const char *const *setting = options->settings; ok && setting && *setting; setting++)
         ok = settings_assign(&pipeline->settings, context_string(compiler->context, *setting),
                              &compiler->diagnostic);
-    if (ok && !settings_tell_kernels(&pipeline->settings))
+    if (ok && settings_use_inductor(&pipeline->settings))
         pipeline->settings.fuser = FUSER_NATIVE;
     return ok;
 }

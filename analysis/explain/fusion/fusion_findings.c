@@ -150,7 +150,7 @@ static void describe_entries(FusionReport *report, const IdList *entries, Findin
     finding->line = (UserLine){
         place, user_source_line(&report->sources, graph_node(graph, entry->node)->location)};
     finding->extent = extent.length ? context_take(graph->context, &extent) : NULL;
-    finding->verdict = fusion_is_blind(report) ? "may or may not fuse" : "not fused";
+    finding->verdict = "not fused";
     finding->message = fusion_reason(report, entry);
     finding->key = reason_key(entry->verdict.reason);
     if (entry->before)
@@ -267,19 +267,6 @@ static void list_groups(const void *analysis, int room, Screen *screen)
     vec_free(&summary);
 }
 
-static void print_blind(const FusionReport *report, Screen *screen)
-{
-    screen_printf(screen, STYLE_BOLD, "irscope cannot tell which kernels Inductor makes of %s",
-                  words_count(context_of(report), report->unfused.count, "tensor operator"));
-    screen_printf(screen, STYLE_PLAIN, " (pipeline %s)", report->compilation.job.pipeline.name);
-    screen_newline(screen);
-    screen_paragraph(screen, 2, STYLE_PLAIN,
-                     "Inductor's log tells, and this captures one: irwhy fusion -- python "
-                     "your_script.py");
-    screen_paragraph(screen, 2, STYLE_PLAIN,
-                     "For the kernels that irscope itself would make, add --pipeline native.");
-}
-
 Section *fusion_findings(FusionReport *fusion, cJSON *json, Report *report)
 {
     Section *section = report_add_section(
@@ -287,10 +274,6 @@ Section *fusion_findings(FusionReport *fusion, cJSON *json, Report *report)
     if (json) {
         fusion_add_facts(fusion, json);
         add_causes(fusion, section, report);
-        return section;
-    }
-    if (fusion_is_blind(fusion) && fusion->unfused.count) {
-        print_blind(fusion, &section->opening);
         return section;
     }
     fusion_print_headline(fusion, &section->opening);

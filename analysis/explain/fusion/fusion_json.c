@@ -1,6 +1,5 @@
 #include "analysis/compile/rewrites.h"
 #include "analysis/explain/fusion/fusion_findings.h"
-#include "analysis/inductor/predict.h"
 
 static void add_gradients(Context *context, const GradientCost *cost, cJSON *item)
 {
@@ -58,11 +57,6 @@ void fusion_add_facts(const FusionReport *report, cJSON *answer)
     FOR_EACH (split, &report->splits)
         add_split(report, split, json_append_object(splits));
     add_rewrites(&report->compilation, cJSON_AddArrayToObject(answer, "rewrites"));
-    Prediction prediction = {0};
-    if (fusion_is_blind(report) &&
-        inductor_predict(&prediction, &report->compilation.job, &(Diagnostic){0}))
-        prediction_add_kernels(&prediction, cJSON_AddArrayToObject(answer, "kernels"));
-    prediction_free(&prediction);
     if (report->gradients.applies)
         add_gradients(report->sources.context, &report->gradients,
                       cJSON_AddObjectToObject(answer, "gradients"));

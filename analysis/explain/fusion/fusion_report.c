@@ -33,8 +33,10 @@ static Verdict without_fuser(const Job *job)
         [FUSER_LEGACY] = {"executor=legacy", "executor=legacy cpu_fusion=true"},
     };
     const Settings *settings = &job->pipeline.settings;
-    if (!settings_tell_kernels(settings))
-        return refuse(REASON_UNKNOWN, "irscope has no model of Inductor, which decides that", 0);
+    if (settings_use_inductor(settings))
+        return refuse(REASON_UNKNOWN,
+                      "the dump's groups are not Inductor's: ask with the pipeline that made them",
+                      0);
     bool needs_cpu = !settings->cpu_fusion && !call_uses_cuda(job->calls);
     return (Verdict){REASON_FUSION_OFF, "the simple executor runs no fuser",
                      .setting = remedies[settings->fuser][needs_cpu]};
@@ -58,7 +60,7 @@ static void list_unfused(FusionReport *report)
             holder && !node_is_fusion_group(graph, holder) && !node_is_region(graph, holder);
         vec_push(&report->unfused, (Unfused){node, is_apart ? apart : unexplained});
         report->standings[node].entry = report->unfused.count;
-        if (settings_executor(settings) == EXECUTOR_SIMPLE || !settings_tell_kernels(settings))
+        if (settings_executor(settings) == EXECUTOR_SIMPLE || settings_use_inductor(settings))
             vec_last(&report->unfused).verdict = without_fuser(&report->compilation.job);
     }
     FOR_EACH (remark, &report->compilation.remarks) {
@@ -219,7 +221,7 @@ bool fusion_report(FusionReport *report, const Job *job, const GroupList *observ
     place_groups(report, observed);
     list_unfused(report);
     read_refused_merges(report);
-    if (compilation_needs_gradient(compilation) && !fusion_is_blind(report))
+    if (compilation_needs_gradient(compilation))
         fusion_weigh_gradients(report);
     find_causes(report);
     return true;

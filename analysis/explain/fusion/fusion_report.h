@@ -76,12 +76,6 @@ static inline bool fusion_is_native(const FusionReport *report)
     return compilation_settings(&report->compilation)->fuser == FUSER_NATIVE;
 }
 
-/* Whether it cannot tell what fuses. `unfused` then has every operator, for an unknown reason. */
-static inline bool fusion_is_blind(const FusionReport *report)
-{
-    return !report->observed && !settings_tell_kernels(compilation_settings(&report->compilation));
-}
-
 static inline const Unfused *fusion_entry(const FusionReport *report, NodeId node)
 {
     int entry = report->standings[node].entry;
