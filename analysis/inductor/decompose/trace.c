@@ -52,6 +52,9 @@ static void open_sizes(Retrace *trace, Map *known, ValueId input, Tensor *tensor
 {
     const TensorType *type = &value_type(trace->builder.graph, input)->tensor;
     bool was_dense = tensor_is_dense(tensor);
+    size_t length = sizeof(Size) * (size_t)tensor->rank; /* those that it has are the call's */
+    tensor->sizes = arena_copy(&trace->evaluator.arena, tensor->sizes, length);
+    tensor->strides = arena_copy(&trace->evaluator.arena, tensor->strides, length);
     for (int d = 0; type->rank == tensor->rank && d < tensor->rank; d++) {
         int64_t key[] = {type->sizes[d], tensor->sizes[d].value};
         if (key[0] >= SIZE_UNKNOWN)
