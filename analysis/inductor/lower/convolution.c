@@ -76,7 +76,7 @@ static bool is_argument_only(const Graph *graph, NodeId node)
     return kind == PRIM_CONSTANT || kind == PRIM_LIST_CONSTRUCT;
 }
 
-static Survey survey_graph(const Lowerer *l)
+static Survey survey_graph(const Lowerer *l, bool counts_gradients)
 {
     const Graph *graph = l->graph;
     Survey survey = {.fx_node_count = block_parameter_count(graph, graph->root) + 1};
@@ -87,8 +87,7 @@ static Survey survey_graph(const Lowerer *l)
                 node_output_count(graph, node) > 1 && value_use_count(graph, value);
         if (is_operator(graph, node, "aten::convolution"))
             survey_convolution(l, node, 0, &survey);
-        else if (is_operator(graph, node, "aten::convolution_backward") &&
-                 l->config.layout_optimization_in_backward)
+        else if (is_operator(graph, node, "aten::convolution_backward") && counts_gradients)
             survey_convolution(l, node, 1, &survey);
     }
     return survey;
@@ -104,12 +103,12 @@ static bool is_inference(const Lowerer *l)
     return !trains;
 }
 
-static bool channels_last_pays(const Lowerer *l)
+static bool channels_last_pays(const Lowerer *l, bool counts_gradients)
 {
     enum { NODES_PER_CONVOLUTION = 300 };
     if (!l->config.layout_optimization || l->config.force_layout_optimization)
         return l->config.layout_optimization;
-    Survey survey = survey_graph(l);
+    Survey survey = survey_graph(l, counts_gradients);
     if (!survey.any_on_gpu)
         return survey.count > 0;
     if (survey.fx_node_count / NODES_PER_CONVOLUTION >= survey.count || survey.any_dynamic)
@@ -170,9 +169,55 @@ static void spread_preference(Lowerer *l)
     vec_free(&inputs);
 }
 
+static bool is_reordered_image(const Tensor *tensor)
+{
+    return tensor->rank == 4 && tensor_is_channels_last(tensor) && !tensor_is_contiguous(tensor);
+}
+
+/* A tangent keeps the strides that it was traced with. */
+static bool was_traced_in_channels_last(const Lowerer *l)
+{
+    bool was = false;
+    FOR_EACH_OUTPUT (input, l->graph, block_head(l->graph, l->graph->root)) {
+        const char *name = value_name(l->graph, input);
+        Datum datum = datum_of(l, input);
+        was |= name && starts_with(name, "tangents_") && datum.kind == DATUM_TENSOR &&
+               is_reordered_image(datum.tensor);
+    }
+    return was;
+}
+
+/* Whether a convolution's input was a permute, and so in channels last by the user's own doing. */
+static bool had_permuted_input(const Lowerer *l, NodeId gradients)
+{
+    const Graph *graph = l->graph;
+    if (!is_operator(graph, gradients, "aten::convolution_backward") ||
+        node_input_count(graph, gradients) < 2)
+        return false;
+    NodeId user = value_only_user(graph, node_output(graph, gradients, INPUT));
+    return (user && is_operator(graph, user, "aten::permute")) ||
+           is_operator(graph, value_node(graph, node_input(graph, gradients, 1 + INPUT)),
+                       "aten::permute");
+}
+
+/* A backward graph is annotated again once the forward graph has chosen the layouts of what it
+ * saves. Its results must still lie as they first did, which the text no longer shows. */
+const Tensor *layout_promised(Lowerer *l, ValueId output, const Tensor *declared)
+{
+    if (!l->has_reordered_inputs || !is_reordered_image(declared) ||
+        had_permuted_input(l, value_node(l->graph, output)))
+        return declared;
+    lowerer_note(
+        l,
+        "the network is assumed not to be in channels_last already, so its gradients are copied back to contiguous");
+    return layout_new(l, declared->device, declared->dtype, tensor_size_list(declared));
+}
+
 void layouts_plan(Lowerer *l)
 {
-    l->optimises_layout = channels_last_pays(l);
+    l->has_reordered_inputs =
+        l->lowered->is_backward && channels_last_pays(l, true) && !was_traced_in_channels_last(l);
+    l->optimises_layout = channels_last_pays(l, l->config.layout_optimization_in_backward);
     if (l->optimises_layout)
         spread_preference(l);
 }

@@ -101,10 +101,11 @@ typedef struct Lowerer {
     IndexScope *scope;
     Arena *arena;
     InductorConfig config;
-    bool optimises_layout;   /* set by layouts_plan */
-    NodeTraits *traits;      /* by NodeId */
-    LazyValue *values;       /* by ValueId */
-    VEC(BufferState) states; /* by buffer */
+    bool optimises_layout;     /* set by layouts_plan */
+    bool has_reordered_inputs; /* likewise: its forward graph saved images in channels last */
+    NodeTraits *traits;        /* by NodeId */
+    LazyValue *values;         /* by ValueId */
+    VEC(BufferState) states;   /* by buffer */
     struct CalcTable *calcs;
     Map rows; /* of the table of lowerings, by operator */
     int visit, stored_count;

@@ -13,6 +13,40 @@ static LazyValue value_awaiting(Lowerer *l, Datum datum)
     return value;
 }
 
+/* The place that a getitem picks, or -1. */
+static int place_picked(const Lowerer *l, NodeId node)
+{
+    if (node_kind(l->graph, node) != ATEN_GETITEM || node_input_count(l->graph, node) != 2 ||
+        node_output_count(l->graph, node) != 1)
+        return -1;
+    Datum place = value_table_get(l->lowered->values, node_input(l->graph, node, 1));
+    bool is_sane =
+        place.kind == DATUM_INT && (uint64_t)place.integer.value < (uint64_t)l->graph->values.count;
+    return is_sane ? (int)place.integer.value : -1;
+}
+
+/* FX annotates the items that are picked from a list, and not the list. */
+static LazyValue result_awaiting(Lowerer *l, ValueId value)
+{
+    LazyValue known = value_awaiting(l, value_table_get(l->lowered->values, value)), result = known;
+    if (known.datum.kind == DATUM_TENSOR)
+        return known;
+    FOR_EACH_USE (use, l->graph, value) {
+        if (use_index(l->graph, use) == 0)
+            result.count = MAX(result.count, place_picked(l, use_user(l->graph, use)) + 1);
+    }
+    result.items = ARENA_NEW(l->arena, LazyValue, result.count);
+    for (int i = 0; i < known.count; i++)
+        result.items[i] = known.items[i];
+    FOR_EACH_USE (use, l->graph, value) {
+        NodeId user = use_user(l->graph, use);
+        if (use_index(l->graph, use) == 0 && place_picked(l, user) >= 0)
+            result.items[place_picked(l, user)] = value_awaiting(
+                l, value_table_get(l->lowered->values, node_output(l->graph, user, 0)));
+    }
+    return result;
+}
+
 static bool holds_tensor(LazyValue value)
 {
     for (int i = 0; i < value.count; i++) {
@@ -94,6 +128,11 @@ static bool pass_through(Lowerer *l, const LoweringCall *call)
                 return false;
         }
         return true;
+    case ATEN_GETITEM:
+        if (place_picked(l, l->node) < 0 || place_picked(l, l->node) >= call->arguments->count)
+            return false;
+        results->tensor = call->arguments->items[place_picked(l, l->node)].tensor;
+        return is_as_declared(*results);
     case PRIM_CONSTANT:
     case PRIM_GET_ATTR:
         if (call_expected(call, 0))
@@ -127,10 +166,8 @@ static void lower_node(Lowerer *l, NodeId node)
     LazyValue *results = arguments + count;
     bool has_tensors = false;
     for (int i = 0; i < count + result_count; i++) {
-        arguments[i] =
-            i < count ? l->values[node_input(graph, node, i)]
-                      : value_awaiting(l, value_table_get(l->lowered->values,
-                                                          node_output(graph, node, i - count)));
+        arguments[i] = i < count ? l->values[node_input(graph, node, i)]
+                                 : result_awaiting(l, node_output(graph, node, i - count));
         has_tensors |= holds_tensor(arguments[i]);
     }
     if (has_tensors) {

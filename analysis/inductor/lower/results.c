@@ -102,6 +102,8 @@ static void note_reads(Lowerer *l, const Lazy *x)
 Lazy *result_settle(Lowerer *l, ValueId value, Lazy *result)
 {
     ResultUses uses = find_uses(l, value);
+    if (uses.is_output)
+        uses.eager = layout_promised(l, value, uses.eager);
     if (uses.is_output || uses.has_strided_user)
         result = keep_eager_strides(l, result, &uses);
     if (uses.users.count > 1) {

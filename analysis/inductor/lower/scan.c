@@ -59,6 +59,12 @@ static bool lower_scan(Lowerer *l, const LoweringCall *call)
     int dimension = call_dimension(call, 1, x->sizes.count, 0), has_indices = call->row->variant;
     if (!expected || dimension < 0 || call->result_count != 1 + has_indices)
         return false;
+    /* Inductor promotes the tensor with the number of the dimension, even for a fallback. */
+    LazyValue *arguments;
+    LoweringCall promoted = call_copy(l, call, &arguments);
+    if (x->dtype == DTYPE_BOOL && !has_indices)
+        arguments[0].tensor = x = lazy_cast(l, x, DTYPE_LONG);
+    call = &promoted;
     x = lazy_cast(l, x, expected->dtype);
     if (is_trivial(x, dimension))
         return give_copy(l, call, x);

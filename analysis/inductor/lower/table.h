@@ -80,6 +80,8 @@ static inline bool call_gives(const LoweringCall *call, Lazy *x)
 
 /* Before any node is lowered: sets `optimises_layout`, and each node's prefers_channels_last. */
 void layouts_plan(Lowerer *l);
+/* The strides that the caller is promised for one of the graph's results. */
+const Tensor *layout_promised(Lowerer *l, ValueId output, const Tensor *declared);
 /* Whether its dtypes keep a node from the lowering that its operator has. */
 bool fallback_is_forced(Lowerer *l, const LoweringCall *call);
 /* A call to the operator as it is. It cannot fail, and marks as a guess what it does not know.
