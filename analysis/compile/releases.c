@@ -57,13 +57,16 @@ static const PassLists native_passes = {
 #define FUNCTIONAL "functionalise decompose-for-inductor dce "
 
 /* Inductor's passes over the joint graph, and then over each half. */
-#define REWRITES ""
+#define REWRITES                                                                              \
+    "view-to-reshape joint-no-ops uniform-constants view-pairs sfdp-patterns joint-patterns " \
+    "scaled-softmax replace-random reorder-for-locality late-no-ops online-softmax addmm "    \
+    "late-patterns split-cat reuse-casts move-constructors chunked-fill reinplace"
 
 /* Nothing is folded or merged early: Inductor would not have, and its kernels would differ. */
 static const PassLists inductor_passes = {
     [STAGE_CLEANUP] = "unroll lower-tuples dce",
     [STAGE_PROFILE] = "take-branches list-appends trace-sizes",
-    [STAGE_POST_GRAD] = FUNCTIONAL REWRITES,
+    [STAGE_POST_GRAD] = "sink-cats " FUNCTIONAL REWRITES,
 };
 
 /* By executor, then by fuser. */

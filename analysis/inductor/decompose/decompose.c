@@ -74,7 +74,8 @@ static bool settle_property(Retrace *trace, NodeId node)
         trace, node, retrace_call(trace, name, call.arguments, call.overload->parameter_count));
 }
 
-bool pass_decompose_for_inductor(Compilation *compilation)
+/* Only the operator `only`, unless that is NULL. */
+static bool decompose(Compilation *compilation, const Operator *only)
 {
     Graph *graph = compilation->graph;
     if (!compilation->job.call_count)
@@ -85,12 +86,24 @@ bool pass_decompose_for_inductor(Compilation *compilation)
     bool fits = true;
     FOR_EACH_NODE (node, graph, graph->root) {
         trace.builder = builder_before(graph, node);
-        if (forward_items(&trace, node) || settle_property(&trace, node) ||
-            decompose_node(&trace, node))
+        if (only ? graph_node(graph, node)->op == only && decompose_node(&trace, node)
+                 : forward_items(&trace, node) || settle_property(&trace, node) ||
+                       decompose_node(&trace, node))
             continue;
         if (!(fits = retrace_keep(&trace, node)))
             break;
     }
     retrace_free(&trace);
     return fits;
+}
+
+bool pass_decompose_for_inductor(Compilation *compilation)
+{
+    return decompose(compilation, NULL);
+}
+
+bool decompose_attention(Compilation *compilation)
+{
+    return decompose(compilation, operator_named(compilation->graph->context,
+                                                 "aten::scaled_dot_product_attention"));
 }

@@ -44,6 +44,9 @@ typedef struct {
     int depth;
 } Retrace;
 
+/* decompose.c: picks a kernel for each scaled_dot_product_attention that a later pass has made. */
+bool decompose_attention(Compilation *compilation);
+
 /* trace.c */
 
 void retrace_begin(Retrace *trace, Compilation *compilation, const TraceRule *rules, int count);
