@@ -156,10 +156,10 @@ static bool is_free_to_compute(Lowerer *l, const Backing *backing)
     return !cost->reads && cost->operations < BODY_LIMIT;
 }
 
-static const Calc *read_backing(Lowerer *l, const Backing *backing, SizeList at)
+static const Calc *read_backing(Lowerer *l, Backing *backing, SizeList at)
 {
     if (backing->buffer < 0 && backing->loops->kind != OPERATION_POINTWISE)
-        backing_store(l, (Backing *)backing, STORED_REDUCTION);
+        backing_store(l, backing, STORED_REDUCTION);
     if (backing->buffer < 0 || is_free_to_compute(l, backing))
         return inline_loops(l, backing->loops, at);
     const LoweredBuffer *buffer = lowerer_buffer(l, backing->buffer);
@@ -172,7 +172,7 @@ static const Calc *read_backing(Lowerer *l, const Backing *backing, SizeList at)
 
 const Calc *lazy_read(Lowerer *l, const Lazy *x, SizeList at)
 {
-    const Backing *backing = x->backing;
+    Backing *backing = x->backing;
     if (x->lineage)
         l->lineage = lineage_new(l, 0, l->lineage, x->lineage);
     SizeList inner = x->coordinates ? sizes_substitute(l, *x->coordinates, at) : at;

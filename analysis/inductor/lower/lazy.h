@@ -105,7 +105,8 @@ typedef struct Lowerer {
     bool has_reordered_inputs; /* likewise: its forward graph saved images in channels last */
     NodeTraits *traits;        /* by NodeId */
     LazyValue *values;         /* by ValueId */
-    VEC(BufferState) states;   /* by buffer */
+    bool *is_returned; /* by ValueId: to the user, and not just saved for the backward graph */
+    VEC(BufferState) states; /* by buffer */
     struct CalcTable *calcs;
     Map rows; /* of the table of lowerings, by operator */
     int visit, stored_count;

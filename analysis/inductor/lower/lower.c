@@ -201,6 +201,22 @@ static void add_inputs(Lowerer *l)
     l->config.comprehensive_padding &= uses_gpu;
 }
 
+/* A training step returns the user's results, and then what it saves. The text does not say where
+ * those end, but inputs are saved first, and a user's own inputs are not passed through. */
+static void find_returned(Lowerer *l)
+{
+    const Graph *graph = l->graph;
+    FOR_EACH_INPUT (value, graph, block_tail(graph, graph->root)) {
+        const char *name = value_name(graph, value);
+        if (!l->lowered->is_backward && name && strncmp(name, "primals_", 8) == 0) {
+            lowerer_note(l, "the results from %s on are assumed to be saved for the backward graph",
+                         name);
+            return;
+        }
+        l->is_returned[value] = true;
+    }
+}
+
 static void add_outputs(Lowerer *l, LazyValue value)
 {
     for (int i = 0; i < value.count; i++)
@@ -239,6 +255,16 @@ static void trace_buffer(Lowerer *l, int buffer, const LazyLoops *loops)
     }
 }
 
+static void mark_if_guessed(Lowerer *l, LoweredOperation *operation)
+{
+    FOR_EACH (node, &operation->nodes) {
+        FOR_EACH_OUTPUT (value, l->graph, *node) {
+            Datum datum = l->values[value].datum;
+            operation->is_guess |= datum.kind == DATUM_TENSOR && datum.tensor->guessed;
+        }
+    }
+}
+
 static void finish(Lowerer *l)
 {
     NodeId tail = block_tail(l->graph, l->graph->root);
@@ -256,6 +282,8 @@ static void finish(Lowerer *l)
         if (state->loops)
             trace_buffer(l, buffer, state->loops);
     }
+    FOR_EACH (operation, &l->lowered->operations)
+        mark_if_guessed(l, operation);
 }
 
 void lowered_graph_build(LoweredGraph *lowered, const Graph *graph, ValueTable *values,
@@ -269,8 +297,10 @@ void lowered_graph_build(LoweredGraph *lowered, const Graph *graph, ValueTable *
                  inductor_config(settings),
                  .traits = NEW(NodeTraits, graph->nodes.count),
                  .values = NEW(LazyValue, graph->values.count),
+                 .is_returned = NEW(bool, graph->values.count),
                  .calcs = calc_table_new()};
     add_inputs(&l);
+    find_returned(&l);
     padding_plan(&l);
     layouts_plan(&l);
     FOR_EACH_NODE (node, graph, graph->root)
@@ -286,6 +316,7 @@ void lowered_graph_build(LoweredGraph *lowered, const Graph *graph, ValueTable *
     map_free(&l.rows);
     free(l.traits);
     free(l.values);
+    free(l.is_returned);
 }
 
 void lowered_graph_free(LoweredGraph *lowered)

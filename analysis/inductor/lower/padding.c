@@ -39,7 +39,7 @@ void padding_plan(Lowerer *l)
     const Graph *graph = l->graph;
     bool *is_seen = NEW(bool, graph->values.count);
     FOR_EACH_INPUT (value, graph, block_tail(graph, graph->root))
-        is_seen[value] = true;
+        is_seen[value] = l->is_returned[value];
     FOR_EACH_NODE_REVERSED (node, graph, graph->root) {
         const char *op = node_op_name(graph, node);
         NodeTraits *traits = &l->traits[node];

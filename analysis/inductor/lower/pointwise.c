@@ -93,7 +93,7 @@ static bool broadcast(Lowerer *l, Elementwise *operands)
 {
     if (!operands->device || !lazy_broadcast(l, operands->tensors, operands->count))
         return false;
-    for (int i = 0; i < operands->count; i++) {
+    for (int i = operands->count - 1; i >= 0; i--) {
         if (operands->tensors[i])
             operands->sizes = operands->tensors[i]->sizes;
     }
@@ -203,17 +203,13 @@ static bool lower_sum(Lowerer *l, const LoweringCall *call)
     return give(l, call, &operands, CALC(l, adds ? "add" : "sub", left, right));
 }
 
-static const Calc *constant_operand(const Elementwise *operands, int i, const Calc *value)
-{
-    const Lazy *x = operands->tensors[i];
-    return value->kind == CALC_CONSTANT && (!x || !lazy_is_stored(x)) ? value : NULL;
-}
-
 /* A GPU multiplies by the reciprocal of a constant. */
 static const Calc *divide(Lowerer *l, const Elementwise *operands)
 {
     const Calc *dividend = read_operand(l, operands, 0), *divisor = read_operand(l, operands, 1);
-    if (!device_is_cpu(operands->device) && constant_operand(operands, 1, divisor))
+    const Lazy *tensor = operands->tensors[1];
+    bool is_constant = divisor->kind == CALC_CONSTANT && !(tensor && lazy_is_stored(tensor));
+    if (is_constant && !device_is_cpu(operands->device))
         return CALC(l, "mul", dividend, calc_constant(l, 1 / divisor->number, operands->dtype));
     return CALC(l, "truediv", dividend, divisor);
 }

@@ -11,11 +11,10 @@ static bool take_dimensions(Lowerer *l, const LoweringCall *call, int keeps_at, 
 {
     Lazy *x = call_tensor(call, 0);
     int rank = x->sizes.count;
-    /* Without dimensions, what follows the tensor is a dtype. */
-    SizeList dimensions =
-        call->row->detail && call->count <= 2 && !datum_has_items(call_datum(call, 1))
-            ? (SizeList){0}
-            : call_integers(l, call, 1);
+    /* An overload without dimensions has at most a dtype after the tensor. */
+    bool has_dimensions = call->count > 2 || datum_has_items(call_datum(call, 1)) ||
+                          (call->result_count == 2 && call_datum(call, 1).kind == DATUM_INT);
+    SizeList dimensions = has_dimensions ? call_integers(l, call, 1) : (SizeList){0};
     *how = (Reducing){x, dimensions.count ? 0 : UINT32_MAX, call_integer(call, keeps_at, false)};
     for (int i = 0; i < dimensions.count; i++) {
         int dimension = dimension_wrap(dimensions.items[i].value, rank);
@@ -57,6 +56,9 @@ static bool lower_fold(Lowerer *l, const LoweringCall *call)
     if (!take_dimensions(l, call, 2, &how))
         return false;
     ReductionType type = call->row->variant;
+    /* Inductor promotes the tensor with the number of a lone dimension. */
+    if (how.x->dtype == DTYPE_BOOL && call_datum(call, 1).kind == DATUM_INT)
+        how.x = lazy_cast(l, how.x, DTYPE_LONG);
     if (type == REDUCE_ANY)
         how.x = lazy_cast(l, how.x, DTYPE_BOOL);
     else if (!reduction_has_index(type))
@@ -220,11 +222,9 @@ static bool lower_softmax_terms(Lowerer *l, const LoweringCall *call)
     return call_gives(call, results[0]);
 }
 
-#define TAKES_DTYPE .detail = "dtype"
-
 const LoweringRow reduction_lowerings[] = {
-    {"sum prims::sum", lower_fold, "T", .variant = REDUCE_SUM, TAKES_DTYPE},
-    {"prod", lower_fold, "T", .variant = REDUCE_PROD, TAKES_DTYPE},
+    {"sum prims::sum", lower_fold, "T", .variant = REDUCE_SUM},
+    {"prod", lower_fold, "T", .variant = REDUCE_PROD},
     {"prims::xor_sum", lower_fold, "T", .variant = REDUCE_XOR_SUM},
     {"any", lower_fold, "T", .variant = REDUCE_ANY},
     {"amax", lower_fold, "T", .variant = REDUCE_MAX},
@@ -233,7 +233,7 @@ const LoweringRow reduction_lowerings[] = {
     {"argmin", lower_fold, "T", .variant = REDUCE_ARGMIN},
     {"max", lower_extreme, "T", .variant = REDUCE_MAX},
     {"min", lower_extreme, "T", .variant = REDUCE_MIN},
-    {"mean", lower_mean, "T", TAKES_DTYPE},
+    {"mean", lower_mean, "T"},
     {"var prims::var var_mean", lower_variance, "T"},
     {"prims::prepare_softmax_online", lower_softmax_terms, "Ti"},
     {0},

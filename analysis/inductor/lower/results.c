@@ -2,7 +2,6 @@
 #include "analysis/inductor/lower/internal.h"
 
 typedef struct {
-    ValueId value;
     const Tensor *eager;
     IdList users;
     bool is_output, is_user_visible;
@@ -79,7 +78,7 @@ static Lazy *serve_user(Lowerer *l, Lazy *x, const ResultUses *uses, NodeId user
 
 static ResultUses find_uses(const Lowerer *l, ValueId value)
 {
-    ResultUses uses = {value, value_table_get(l->lowered->values, value).tensor};
+    ResultUses uses = {value_table_get(l->lowered->values, value).tensor};
     fx_value_users(l->graph, value, &uses.users);
     FOR_EACH (user, &uses.users) {
         const char *op = node_op_name(l->graph, *user);
@@ -87,7 +86,7 @@ static ResultUses find_uses(const Lowerer *l, ValueId value)
         uses.has_strided_user |=
             strncmp(op, "aten::as_strided", 16) == 0 || strncmp(op, "aten::resize", 12) == 0;
     }
-    uses.is_user_visible = uses.is_output;
+    uses.is_user_visible = l->is_returned[value];
     return uses;
 }
 
