@@ -283,8 +283,13 @@ static bool read_statement(FxReader *reader)
         return read_update(reader, name);
     scanner_peek(scanner);
     reader->position = scanner_position(scanner);
+    NodeId first = reader->graph->nodes.count;
     if (!fx_expression(reader, &term))
         return false;
+    /* An operator that gives nothing is still a node with a name. */
+    NodeId last = reader->graph->nodes.count - 1;
+    if (last >= first && !node_output_count(reader->graph, last))
+        graph_node(reader->graph, last)->fx_name = scanner_intern(scanner, name);
     fx_assign(reader, name, type, term);
     return true;
 }
