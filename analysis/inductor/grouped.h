@@ -3,7 +3,8 @@
 
 #include "ir/graph.h"
 
-/* The attribute of such a group, which names its scheduler nodes. */
+/* The attribute of such a group, which names it: by its number among the launches, or before the
+ * last round by its scheduler nodes. */
 #define KERNEL_ATTRIBUTE "kernel"
 
 /* False, with a diagnostic, for the dump of such a stage, which is only for reading. */

@@ -18,12 +18,12 @@ typedef struct {
     int *home; /* the unit that finishes it, or 0 for what is only computed where it is used */
     int *seen; /* the last walk that met it */
     bool *is_placed; /* so any further one is a copy */
-    NodeId *holder;  /* the group that was its home */
     int walk;
 
     ValueId *outside; /* by value of the source: what stands for it between the kernels */
-    ValueId *held;    /* the same, inside its holder, which gives it out once it is asked for */
-    Map parts;        /* by node and input: the value that a part of the node made of that input */
+    ValueId *held; /* the same, inside the group that stores it, which gives it out once it is asked
+                      for */
+    Map parts;     /* by node and input: the value that a part of the node made of that input */
 
     NodeId group; /* being filled, or none */
     ValueMap inside;
@@ -50,8 +50,9 @@ static ValueId add_like(Graph *graph, NodeId node, const Graph *from, ValueId mo
     return value;
 }
 
-static ValueId give_out(Layer *layer, NodeId group, ValueId inner)
+static ValueId give_out(Layer *layer, ValueId inner)
 {
+    NodeId group = node_enclosing_group(layer->graph, value_node(layer->graph, inner));
     node_add_input(layer->graph, inner_tail(layer, group), inner);
     return add_like(layer->graph, group, layer->graph, inner);
 }
@@ -83,8 +84,7 @@ static ValueId resolve(Layer *layer, NodeId user, ValueId value)
     if (map_find(&layer->inside.copies, &value, sizeof value))
         return value_map_get(&layer->inside, value);
     if (!layer->outside[value])
-        layer->outside[value] =
-            give_out(layer, layer->holder[value_node(layer->source, value)], layer->held[value]);
+        layer->outside[value] = give_out(layer, layer->held[value]);
     return take_in(layer, layer->outside[value]);
 }
 
@@ -115,10 +115,8 @@ static NodeId place_node(Layer *layer, NodeId node)
             layer->outside[old] = value;
         else
             value_map_set(&layer->inside, old, value);
-        if (layer->group && layer->home[node] == layer->unit) {
+        if (layer->group && layer->home[node] == layer->unit && !layer->held[old])
             layer->held[old] = value;
-            layer->holder[node] = layer->group;
-        }
     }
     return placed;
 }
@@ -276,7 +274,7 @@ static void place_part(Layer *layer, const PartList *parts, const Part *part)
     graph_value(graph, value)->name = context_printf(
         graph->context, "buf%d", (int)(operation - layer->lowered->operations.items));
     graph_value(graph, value)->needs_name = false;
-    ValueId given = give_out(layer, layer->group, value);
+    ValueId given = give_out(layer, value);
     if (part->input)
         map_insert(&layer->parts, (int[]){part->user, part->input}, 2 * sizeof(int))->number =
             given;
@@ -285,6 +283,7 @@ static void place_part(Layer *layer, const PartList *parts, const Part *part)
 static void open_group(Layer *layer, IdList operations)
 {
     Graph *graph = layer->graph;
+    Context *context = graph->context;
     const LoweredOperation *all = layer->lowered->operations.items;
     Buffer name = {0};
     bool reduces = false;
@@ -298,16 +297,38 @@ static void open_group(Layer *layer, IdList operations)
     NodeId origin = all[vec_last(&operations)].maker;
     layer->group = build_node((Builder){graph, inner_tail(layer, 0), origin}, PRIM_FUSION_GROUP);
     node_add_subgraph(graph, layer->group);
-    node_set_attribute(graph, layer->group, KERNEL_ATTRIBUTE,
-                       literal_string(graph->context, context_take(graph->context, &name)));
+    const Literal *nodes = literal_string(context, context_take(context, &name));
+    const IdList *launches = &layer->result->launches;
+    node_set_attribute(
+        graph, layer->group, KERNEL_ATTRIBUTE,
+        launches->count ? literal_string(context, context_printf(context, "%d",
+                                                                 launches->items[layer->unit - 1]))
+                        : nodes);
+    if (launches->count)
+        node_set_attribute(graph, layer->group, "nodes", nodes);
     node_set_attribute(graph, layer->group, "kind",
-                       literal_string(graph->context, reduces ? "reduction" : "pointwise"));
+                       literal_string(context, reduces ? "reduction" : "pointwise"));
     set_entry(&layer->result->operation_of, layer->group, operations.items[0] + 1);
 }
 
 static bool is_statement(const Graph *graph, NodeId node)
 {
     return node && node_previous(graph, node) && node_next(graph, node);
+}
+
+/* Until they fuse, each result of a var_mean or a sort has a kernel that does the whole node. */
+static bool gives_one_result(const Layer *layer, const LoweredOperation *operation)
+{
+    return operation->reduction && node_output_count(layer->source, operation->maker) > 1 &&
+           layer->lowered->buffers.items[operation->outputs.items[0]].reason != STORED_PARTIAL;
+}
+
+static void hold_result(Layer *layer, const LoweredOperation *operation)
+{
+    ValueId value = layer->lowered->buffers.items[operation->outputs.items[0]].value;
+    if (value && gives_one_result(layer, operation) && !is_available(layer, value) &&
+        value_node(layer->source, value) == operation->maker)
+        layer->held[value] = value_map_get(&layer->inside, value);
 }
 
 static void place_kernel(Layer *layer, IdList operations)
@@ -325,10 +346,7 @@ static void place_kernel(Layer *layer, IdList operations)
         }
         if (buffer->mutates.count && layer->home[buffer->stored_at] == layer->unit)
             want_node(layer, &wanted, buffer->stored_at);
-        /* Until they fuse, each result of a var_mean or a sort is a kernel that does it all. */
-        bool is_one_result = operation->reduction && buffer->reason != STORED_PARTIAL &&
-                             node_output_count(layer->source, operation->maker) > 1;
-        if (layer->home[operation->maker] == layer->unit || is_one_result) {
+        if (layer->home[operation->maker] == layer->unit || gives_one_result(layer, operation)) {
             want_node(layer, &wanted, operation->maker);
         } else if (operation->maker) {
             Part part = find_part(layer, operation, &parts);
@@ -338,6 +356,8 @@ static void place_kernel(Layer *layer, IdList operations)
         }
     }
     place_wanted(layer, &wanted);
+    FOR_EACH (place, &operations)
+        hold_result(layer, &layer->lowered->operations.items[*place]);
     FOR_EACH (part, &parts)
         place_part(layer, &parts, part);
     vec_free(&parts);
@@ -444,12 +464,17 @@ void kernel_graph_build(KernelGraph *kernels, const Prediction *prediction, int 
                    .home = NEW(int, nodes),
                    .seen = NEW(int, nodes),
                    .is_placed = NEW(bool, nodes),
-                   .holder = NEW(NodeId, nodes),
+
                    .walk = 1,
                    .outside = NEW(ValueId, values),
                    .held = NEW(ValueId, values)};
     FOR_EACH_OUTPUT (input, source, block_head(source, source->root))
         layer.outside[input] = input;
+    const InductorGraph *described = &prediction->kernels;
+    for (int i = 0, count = 0; round == LAST_ROUND && i < described->groups.count; i++) {
+        count += !node_moves_nothing(group_leader(described, &described->groups.items[i]));
+        vec_push(&kernels->launches, count);
+    }
     find_homes(&layer, prediction->schedule, round);
     for (layer.unit = 1; layer.unit <= count_units(prediction->schedule, round); layer.unit++)
         place_unit(&layer, unit_operations(prediction->schedule, round, layer.unit));
@@ -457,7 +482,6 @@ void kernel_graph_build(KernelGraph *kernels, const Prediction *prediction, int 
     free(layer.home);
     free(layer.seen);
     free(layer.is_placed);
-    free(layer.holder);
     free(layer.outside);
     free(layer.held);
     map_free(&layer.parts);
@@ -469,5 +493,6 @@ void kernel_graph_free(KernelGraph *kernels)
     vec_free(&kernels->operation_of);
     vec_free(&kernels->buffer_of);
     vec_free(&kernels->next_copy);
+    vec_free(&kernels->launches);
     *kernels = (KernelGraph){0};
 }

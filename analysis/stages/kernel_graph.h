@@ -19,6 +19,8 @@ typedef struct {
     IdList operation_of; /* of a group or a call: one more than its first operation */
     IdList buffer_of;    /* of a post-grad node: one more than the buffer that holds its result */
     IdList next_copy;    /* chains the copies of a post-grad node */
+    /* By kernel of the finished schedule: its number among the launches. Empty for a round. */
+    IdList launches;
 } KernelGraph;
 
 /* With the groups as they stand after a round of the scheduler. In round 0 each is one operation.
@@ -26,7 +28,8 @@ typedef struct {
 void kernel_graph_build(KernelGraph *kernels, const Prediction *prediction, int round);
 void kernel_graph_free(KernelGraph *kernels);
 
-/* kernel_reasons.c. Each takes nodes of the kernels' own graph. */
+/* kernel_reasons.c. Each takes nodes of the kernels' own graph, and refusals need the last round.
+ */
 
 /* Which kernels compute a node, why it is stored, and what keeps its kernel from its neighbours. */
 void kernel_graph_print_reason(const KernelGraph *kernels, NodeId node, Screen *screen);

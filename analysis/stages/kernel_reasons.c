@@ -71,12 +71,12 @@ static void print_kernels(const KernelGraph *kernels, NodeId node, Screen *scree
          copy = kernels->next_copy.items[copy]) {
         NodeId group = node_enclosing_group(graph, copy);
         if (group && group != own && count++ < LISTED_KERNELS)
-            buffer_printf(&others, "%s%s", count > 1 ? ", " : ", and also in ",
+            buffer_printf(&others, "%s%s", count > 1 ? ", " : ", and also in kernel ",
                           node_string_attribute(graph, group, KERNEL_ATTRIBUTE));
     }
     if (count > LISTED_KERNELS)
         buffer_printf(&others, " and %d more", count - LISTED_KERNELS);
-    screen_paragraph(screen, 2, STYLE_GOOD, "computed in the %s kernel %s%s",
+    screen_paragraph(screen, 2, STYLE_GOOD, "computed in %s kernel %s%s",
                      node_string_attribute(graph, own, "kind"),
                      node_string_attribute(graph, own, KERNEL_ATTRIBUTE), buffer_text(&others));
     buffer_free(&others);
@@ -123,8 +123,9 @@ static void print_refusals(const KernelGraph *kernels, NodeId group, Screen *scr
         if ((refusal->first == own || refusal->second == own) && work_is_generated(other->kind) &&
             count++ < LISTED_KERNELS)
             screen_paragraph(screen, 2, STYLE_BAD,
-                             "Its kernel stays apart from that of op%d: %s  [%s]",
-                             other->operations.items[0], rule->message, rule->key);
+                             "Its kernel stays apart from kernel %d: %s  [%s]",
+                             kernels->launches.items[other - prediction->schedule->kernels.items],
+                             rule->message, rule->key);
     }
     if (count > LISTED_KERNELS)
         screen_paragraph(screen, 2, STYLE_DIM, "and from %d more", count - LISTED_KERNELS);
@@ -153,7 +154,7 @@ void kernel_graph_print_reason(const KernelGraph *kernels, NodeId node, Screen *
         return;
     }
     if (group == node) {
-        screen_paragraph(screen, 2, STYLE_GOOD, "the %s kernel %s",
+        screen_paragraph(screen, 2, STYLE_GOOD, "%s kernel %s",
                          node_string_attribute(graph, node, "kind"),
                          node_string_attribute(graph, node, KERNEL_ATTRIBUTE));
     } else {

@@ -8,7 +8,7 @@ typedef struct {
     const char *name;  /* as a dump prints it: prim::TensorExprGroup_0 */
     IdList nodes;      /* its operators, in order */
     NodeId node;       /* the group itself */
-    bool is_inductors; /* then it is named for its scheduler nodes: kernel op1_op2 */
+    bool is_inductors; /* then it is named as irwhy names it: kernel 3 */
 } FusedGroup;
 
 typedef VEC(FusedGroup) GroupList;

@@ -86,7 +86,8 @@ static Lazy *cat_in_place(Lowerer *l, const Cat *cat)
                  write_part(l, x, lazy_slice(l, result, cat->dimension, start, end, size_of(1)),
                             may_move));
         if (lazy_is_stored(x) && lowerer_buffer(l, x->backing->buffer)->kind == BUFFER_INPUT &&
-            device_is_cuda(x->device))
+            device_is_cuda(x->device) &&
+            (l->config.cat_joins_dynamic_copies || !size_list_product(cat->sizes).expr))
             vec_push(&copies_of_inputs, lowerer_buffer(l, vec_last(&buffers))->operation);
         start = end;
     }

@@ -14,7 +14,7 @@ void buffer_mark_mutated(Lowerer *l, int buffer)
             backing_store(l, l->states.items[current].readers.items[i], STORED_BEFORE_WRITE);
         l->states.items[current].readers.count = 0;
         FOR_EACH (alias, &l->states.items[current].alias_group) {
-            if (l->states.items[*alias].visit != l->visit) {
+            if (l->config.writes_see_aliases && l->states.items[*alias].visit != l->visit) {
                 l->states.items[*alias].visit = l->visit;
                 vec_push(&pending, *alias);
             }
@@ -70,7 +70,8 @@ static void write_into(Lowerer *l, const Lazy *target, Lazy *value, bool is_dire
 {
     buffer_mark_mutated(l, lazy_store(l, target, STORED_WRITE_TARGET));
     lazy_store_if_it_gathers(l, value, STORED_WRITE_SOURCE);
-    if (is_direct && !reads_only_where_it_writes(l, value, target)) {
+    if (is_direct && l->config.writes_check_overlap &&
+        !reads_only_where_it_writes(l, value, target)) {
         lazy_store(l, value, STORED_WRITE_SOURCE);
         is_direct = false;
     }

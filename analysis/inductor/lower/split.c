@@ -98,12 +98,12 @@ static ReadSpan read_span(const Calc *step, const LazyLoops *loops, SizeList ran
 }
 
 /* 1 if the reduction steps through neighbouring elements, -1 if it strides, 0 if it stays. */
-static int vote_of(Size index, const LazyLoops *loops, SizeList ranges)
+static int vote_of(const Lowerer *l, Size index, const LazyLoops *loops, SizeList ranges)
 {
     int64_t strides[2 * RANK_LIMIT];
     index = index_simplify(index, ranges);
     index_stride_hints(index, ranges.count, strides);
-    bool moves = false;
+    bool moves = !l->config.split_ignores_broadcasts;
     for (int d = loops->ranges.count; d < ranges.count; d++) {
         if (strides[d] && strides[d] <= 1)
             return 1;
@@ -137,7 +137,7 @@ static ReductionHint direction_of(Lowerer *l, const LazyLoops *loops)
         ReadSpan span = read_span(*step, loops, ranges);
         widest = MAX(widest, span);
         if (span)
-            votes[span] += vote_of((*step)->index, loops, ranges);
+            votes[span] += vote_of(l, (*step)->index, loops, ranges);
     }
     vec_free(&steps);
     return !widest ? HINT_DEFAULT : votes[widest] > 0 ? HINT_INNER : HINT_OUTER;

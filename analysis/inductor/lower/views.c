@@ -137,7 +137,7 @@ Lazy *lazy_expand(Lowerer *l, Lazy *x, SizeList sizes)
 Lazy *lazy_spread(Lowerer *l, Lazy *x, SizeList sizes)
 {
     int64_t numel = size_hint(size_list_product(x->sizes));
-    if (numel > 0)
+    if (numel > 0 && l->config.scatters_store_their_sources)
         lazy_mark_reuse(l, x, size_hint(size_list_product(sizes)) / numel, false);
     return lazy_expand(l, x, sizes);
 }
