@@ -1,34 +1,8 @@
 /* The kernels are laid down in the order in which they run, before the tail of a clone. Whatever
  * else they need, such as a view for a library call, is laid down when it is first asked for. */
-#include "analysis/stages/kernel_graph.h"
-
-#include "analysis/inductor/predict.h"
-#include "ir/build.h"
+#include "analysis/stages/layer.h"
 
 enum { NAMED_OPERATIONS = 4 };
-
-typedef struct {
-    KernelGraph *result;
-    Graph *graph;
-    const Graph *source;
-    const LoweredGraph *lowered;
-    int unit; /* the group of operations in hand, counting from 1 */
-
-    /* By node of the source. */
-    int *home; /* the unit that finishes it, or 0 for what is only computed where it is used */
-    int *seen; /* the last walk that met it */
-    bool *is_placed; /* so any further one is a copy */
-    int walk;
-
-    ValueId *outside; /* by value of the source: what stands for it between the kernels */
-    ValueId *held; /* the same, inside the group that stores it, which gives it out once it is asked
-                      for */
-    Map parts;     /* by node and input: the value that a part of the node made of that input */
-
-    NodeId group; /* being filled, or none */
-    ValueMap inside;
-    Map parameters; /* by value outside */
-} Layer;
 
 static void set_entry(IdList *list, NodeId node, int entry)
 {
@@ -169,90 +143,6 @@ static void place_wanted(Layer *layer, RankedList *wanted)
     layer->walk++;
 }
 
-static NodeId maker_of_buffer(const Layer *layer, int buffer)
-{
-    int operation = layer->lowered->buffers.items[buffer].operation;
-    return operation < 0 ? 0 : layer->lowered->operations.items[operation].maker;
-}
-
-/* Whether it loads the result of a node, or else that input of the graph. */
-static bool loads(const Layer *layer, const LoweredOperation *operation, NodeId node, ValueId value)
-{
-    const LoopBody *body = &operation->loops.body;
-    for (const BodyAccess *each = body->accesses; each < body->accesses + body->access_count;
-         each++) {
-        if ((each->kind == ACCESS_LOAD || each->kind == ACCESS_SEARCH) &&
-            (maker_of_buffer(layer, each->buffer) == node ||
-             (value && layer->lowered->buffers.items[each->buffer].value == value)))
-            return true;
-    }
-    return false;
-}
-
-static bool computes(const LoweredOperation *operation, NodeId node)
-{
-    FOR_EACH (each, &operation->nodes) {
-        if (*each == node)
-            return true;
-    }
-    return false;
-}
-
-/* Through any views of what it loads. */
-static bool works_on(const Layer *layer, const LoweredOperation *operation, ValueId value)
-{
-    const Graph *source = layer->source;
-    for (;; value = node_input(source, value_node(source, value), 0)) {
-        NodeId node = value_node(source, value);
-        if (computes(operation, node) || loads(layer, operation, node, value))
-            return true;
-        if (layer->home[node] || !node_input_count(source, node))
-            return false;
-    }
-}
-
-/* An input that an operation works on, for a node that a later unit finishes. */
-typedef struct {
-    const LoweredOperation *operation;
-    NodeId user; /* that node, or the list that it takes */
-    ValueId input;
-} Part;
-
-typedef VEC(Part) PartList;
-
-static bool has_part(const Layer *layer, const PartList *found, NodeId user, ValueId input)
-{
-    FOR_EACH (part, found) {
-        if (part->user == user && part->input == input)
-            return true;
-    }
-    return map_find(&layer->parts, (int[]){user, input}, 2 * sizeof(int));
-}
-
-/* The first that it works on and no other part has taken; else the first that it works on. */
-static Part find_part(const Layer *layer, const LoweredOperation *operation, const PartList *found)
-{
-    const Graph *source = layer->source;
-    Part best = {operation};
-    bool is_resumed = loads(layer, operation, operation->maker, 0);
-    FOR_EACH_INPUT (argument, source, operation->maker) {
-        NodeId list = value_node(source, argument);
-        bool is_list = node_kind(source, list) == PRIM_LIST_CONSTRUCT;
-        for (int i = 0; i < (is_list ? node_input_count(source, list) : 1); i++) {
-            Part part = {operation, is_list ? list : operation->maker,
-                         is_list ? node_input(source, list, i) : argument};
-            bool is_taken = has_part(layer, found, part.user, part.input);
-            if (!value_is_tensor(source, part.input) ||
-                !(works_on(layer, operation, part.input) || (is_resumed && is_taken)))
-                continue;
-            if (!is_taken)
-                return part;
-            best = best.input ? best : part;
-        }
-    }
-    return best;
-}
-
 /* The several results of one reduction are one part. */
 static void place_part(Layer *layer, const PartList *parts, const Part *part)
 {
@@ -341,7 +231,7 @@ static void place_kernel(Layer *layer, IdList operations)
         const LoweredBuffer *buffer = &layer->lowered->buffers.items[operation->outputs.items[0]];
         FOR_EACH (node, &operation->nodes) {
             if (*node != operation->maker && is_statement(layer->source, *node) &&
-                layer->home[*node] <= layer->unit && !loads(layer, operation, *node, 0))
+                layer->home[*node] <= layer->unit && !layer_loads(layer, operation, *node, 0))
                 want_node(layer, &wanted, *node);
         }
         if (buffer->mutates.count && layer->home[buffer->stored_at] == layer->unit)
@@ -349,7 +239,7 @@ static void place_kernel(Layer *layer, IdList operations)
         if (layer->home[operation->maker] == layer->unit || gives_one_result(layer, operation)) {
             want_node(layer, &wanted, operation->maker);
         } else if (operation->maker) {
-            Part part = find_part(layer, operation, &parts);
+            Part part = layer_find_part(layer, operation, &parts);
             vec_push(&parts, part);
             if (part.input)
                 want_value(layer, &wanted, part.user, part.input, true);

@@ -7,6 +7,12 @@ const char *fx_node_name(const Graph *graph, NodeId node)
         return graph_node(graph, node)->fx_name;
     const char *name =
         node_output_count(graph, node) ? value_name(graph, node_output(graph, node, 0)) : NULL;
+    /* A write to a list has no result, so the reader gives its name to that list. */
+    const char *list = !name && node_input_count(graph, node)
+                           ? value_name(graph, node_input(graph, node, 0))
+                           : NULL;
+    if (list && strncmp(list, "_foreach", strlen("_foreach")) == 0)
+        return list;
     return name ? name : operator_short_name(graph_node(graph, node)->op);
 }
 
