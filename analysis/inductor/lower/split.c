@@ -115,6 +115,32 @@ static int vote_of(const Lowerer *l, Size index, const LazyLoops *loops, SizeLis
     return -moves;
 }
 
+typedef struct {
+    const char *name;
+    int buffer;
+} NamedBuffer;
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const NamedBuffer *)a)->name, ((const NamedBuffer *)b)->name);
+}
+
+/* One may follow another's strides, so the order shows. Inductor goes by name: buf10, then buf9. */
+static void decide_read_layouts(Lowerer *l, const CalcList *steps, const LazyLoops *loops,
+                                SizeList ranges)
+{
+    VEC(NamedBuffer) read = {0};
+    FOR_EACH (step, steps) {
+        if (read_span(*step, loops, ranges))
+            vec_push(&read,
+                     (NamedBuffer){lowerer_buffer(l, (*step)->buffer)->name, (*step)->buffer});
+    }
+    vec_sort(&read, compare_names);
+    FOR_EACH (item, &read)
+        buffer_decide_layout(l, item->buffer);
+    vec_free(&read);
+}
+
 /* By the vote of its widest reads, whose layouts this settles. */
 static ReductionHint direction_of(Lowerer *l, const LazyLoops *loops)
 {
@@ -125,10 +151,7 @@ static ReductionHint direction_of(Lowerer *l, const LazyLoops *loops)
         body = body->operands[0];
     CalcList steps = {0};
     calc_list_steps(l, calc_resolve(l, body), &steps);
-    FOR_EACH (step, &steps) {
-        if (read_span(*step, loops, ranges))
-            buffer_decide_layout(l, (*step)->buffer);
-    }
+    decide_read_layouts(l, &steps, loops, ranges);
     steps.count = 0;
     calc_list_steps(l, calc_resolve(l, body), &steps);
     int votes[SPANS_ALL + 1] = {0};
