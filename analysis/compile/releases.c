@@ -53,6 +53,9 @@ static const PassLists native_passes = {
                      "fast-math native-fuser",
 };
 
+/* What comes before AOTAutograd, on the user's own operators. */
+#define PRE_GRAD "exported-masks sink-cats "
+
 /* What AOTAutograd does as it traces. */
 #define FUNCTIONAL "functionalise decompose-for-inductor dce "
 
@@ -66,7 +69,7 @@ static const PassLists native_passes = {
 static const PassLists inductor_passes = {
     [STAGE_CLEANUP] = "unroll lower-tuples dce",
     [STAGE_PROFILE] = "take-branches list-appends trace-sizes",
-    [STAGE_POST_GRAD] = "sink-cats " FUNCTIONAL REWRITES,
+    [STAGE_POST_GRAD] = PRE_GRAD FUNCTIONAL REWRITES,
 };
 
 /* By executor, then by fuser. */

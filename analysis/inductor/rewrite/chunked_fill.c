@@ -24,7 +24,10 @@ static bool is_chunk(Rewriter *r, NodeId scatter, int dim, int64_t *end)
         return false;
     /* Nothing else may see the tensor half filled, but for the slice that the copy is shaped by. */
     *end = first;
-    return fx_value_user_count(graph, whole) == 1 + (source != chunk_of(r, scatter));
+    int users = 0;
+    FOR_EACH_USE (use, graph, whole)
+        users += !node_is_view(graph, use_user(graph, use)) || node_has_uses(graph, use_user(graph, use));
+    return users == 1 + (source != chunk_of(r, scatter));
 }
 
 /* Pure scatters of pointwise results fuse into one kernel, and are better left. */

@@ -129,13 +129,13 @@ ValueId emit_scalar_tensor(Rewriter *r, ValueId number, Dtype dtype, Device devi
                 emit_constant(r, (Datum){DATUM_DEVICE, .text = device}));
 }
 
-ValueId emit_places(Rewriter *r, ValueId sizes, int dim, int64_t start, Device device)
+ValueId emit_places(Rewriter *r, ValueId sizes, int dim, Device device)
 {
     const DatumList *all = rewriter_datum(r, sizes).list;
     NodeId built = value_made_by(r->graph, sizes, PRIM_LIST_CONSTRUCT);
     ValueId length =
         built ? node_input(r->graph, built, dim) : emit_int(r, all->items[dim].integer.value);
-    ValueId first = emit_int(r, start), step = emit_int(r, 1);
+    ValueId first = emit_int(r, 0), step = emit_int(r, 1);
     ValueId dtype = emit_int(r, dtype_code(DTYPE_LONG));
     ValueId place = emit_constant(r, (Datum){DATUM_DEVICE, .text = device});
     ValueId range = EMIT(r, "prims::iota", length, first, step, dtype, place,

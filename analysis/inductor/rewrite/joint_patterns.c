@@ -57,7 +57,7 @@ static bool compare_instead_of_scatter(Rewriter *r, NodeId node)
         if (chosen->sizes[d].value != (d == along ? 1 : whole->sizes[d].value))
             return true;
     }
-    ValueId places = emit_places(r, sizes, along, 0, chosen->device);
+    ValueId places = emit_places(r, sizes, along, chosen->device);
     ValueId is_chosen = EMIT(r, "eq", EMIT(r, "expand", index, sizes), places);
     ValueId otherwise = emit_scalar_tensor(r, background, whole->dtype, chosen->device);
     ValueId set = emit_scalar_tensor(r, number, whole->dtype, chosen->device);

@@ -14,7 +14,9 @@ static bool count_instead_of_cumsum(Rewriter *r, NodeId node)
     if (along < 0 || !step.kind || rewriter_datum(r, sizes).kind != DATUM_LIST)
         return true;
     Dtype wide = dtype_is_floating(sums->dtype) ? DTYPE_DOUBLE : DTYPE_LONG;
-    ValueId counts = emit_cast(r, emit_places(r, sizes, along, 1, sums->device), wide);
+    ValueId places = emit_places(r, sizes, along, sums->device);
+    places = EMIT(r, "mul", places, emit_int(r, 1)); /* as a range from 1 is decomposed */
+    ValueId counts = emit_cast(r, EMIT(r, "add", places, emit_int(r, 1)), wide);
     ValueId row = EMIT(r, "mul", counts, emit_constant(r, datum_convert(step, wide)));
     rewriter_replace(r, result, emit_cast(r, EMIT(r, "expand", row, sizes), sums->dtype),
                      "it sums a constant, so it becomes a range");

@@ -136,7 +136,7 @@ static void visit(Rewriter *r, NodeId node)
             return;
         pass->is_returned[base] |= pass->is_returned[result];
     }
-    rewriter_replace(r, result, source, "it changes nothing, and is removed");
+    rewriter_bypass(r, result, source, "it changes nothing, and is removed");
 }
 
 static bool remove_no_ops(Compilation *compilation, bool is_joint_pass)

@@ -99,7 +99,7 @@ int rewriter_dim(Rewriter *r, ValueId dim, ValueId tensor)
     Datum datum = rewriter_datum(r, dim);
     if (datum.kind == DATUM_LIST && datum.list->count == 1)
         datum = datum.list->items[0];
-    int rank = rewriter_tensor(r, tensor)->rank;
+    int rank = MAX(rewriter_tensor(r, tensor)->rank, 1);
     if (datum.kind != DATUM_INT || datum.integer.value < -rank || datum.integer.value >= rank)
         return -1;
     return (int)(datum.integer.value + rank) % rank;
@@ -386,15 +386,31 @@ void rewriter_discard(Rewriter *r, NodeId node)
         rewriter_remove(r, node);
 }
 
-void rewriter_replace(Rewriter *r, ValueId old, ValueId replacement, const char *what)
+static void send_uses(Rewriter *r, ValueId old, ValueId replacement, const char *what)
 {
-    NodeId node = value_node(r->graph, old);
     if (what)
-        compilation_report(r->compilation, node, what);
+        compilation_report(r->compilation, value_node(r->graph, old), what);
     if (value_is_tensor(r->graph, old) && !rewriter_same_layout(r, old, replacement))
         mark_users_stale(r, old);
     value_replace_uses(r->graph, old, replacement);
-    rewriter_discard(r, node);
+}
+
+void rewriter_replace(Rewriter *r, ValueId old, ValueId replacement, const char *what)
+{
+    send_uses(r, old, replacement, what);
+    rewriter_discard(r, value_node(r->graph, old));
+}
+
+void rewriter_bypass(Rewriter *r, ValueId old, ValueId replacement, const char *what)
+{
+    Graph *graph = r->graph;
+    NodeId node = value_node(graph, old);
+    send_uses(r, old, replacement, what);
+    for (int i = node_input_count(graph, node) - 1; i >= 0; i--) {
+        if (value_is_tensor(graph, node_input(graph, node, i)))
+            node_remove_input(graph, node, i);
+    }
+    rewriter_remove(r, node);
 }
 
 void rewriter_set_input(Rewriter *r, NodeId node, int index, ValueId value)

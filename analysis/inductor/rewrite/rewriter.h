@@ -1,8 +1,8 @@
 /* What the passes of this folder share: asking about values, matching, and building.
  *
  * They work on a functional graph of ATen's core operators, in which every argument is written out,
- * and any write to an input is a copy_ at the end. Nothing dead is left behind, since Inductor's
- * rules count users. */
+ * and any write to an input is a copy_ at the end. Inductor's rules count users, so what is dead is
+ * removed just where Inductor removes it. */
 #pragma once
 
 #include "analysis/compile/compilation.h"
@@ -94,15 +94,17 @@ ValueId emit_sizes(Rewriter *r, const Size *sizes, int count);
 ValueId emit_cast(Rewriter *r, ValueId tensor,
                   Dtype dtype); /* or the tensor, if it has that dtype */
 ValueId emit_scalar_tensor(Rewriter *r, ValueId number, Dtype dtype, Device device);
-/* start, start + 1, ... along one dimension of a list of sizes, ready to broadcast over the rest.
+/* 0, 1, 2... along one dimension of a list of sizes, ready to broadcast over the rest.
  */
-ValueId emit_places(Rewriter *r, ValueId sizes, int dim, int64_t start, Device device);
+ValueId emit_places(Rewriter *r, ValueId sizes, int dim, Device device);
 /* The same operator, on another first argument. */
 ValueId emit_again(Rewriter *r, NodeId node, ValueId first);
 void rewriter_type_new(Rewriter *r, NodeId node);
 
 /* Sends the uses of `old` to `replacement`, and removes what is then dead. `what` is the remark. */
 void rewriter_replace(Rewriter *r, ValueId old, ValueId replacement, const char *what);
+/* The same, but its tensors stay though they be dead. They still hold their own inputs in place. */
+void rewriter_bypass(Rewriter *r, ValueId old, ValueId replacement, const char *what);
 void rewriter_set_input(Rewriter *r, NodeId node, int index, ValueId value);
 /* Removes a node if nothing uses it and it changes nothing, and so on with its inputs. */
 void rewriter_discard(Rewriter *r, NodeId node);

@@ -1,4 +1,5 @@
-/* Two views in a row that undo each other are removed, if nothing else uses the first. */
+/* Two views in a row that undo each other are removed, if nothing else uses the first. So is
+ * one that changes only the strides of dimensions of size 1, which is no no-op to Inductor. */
 #include "analysis/inductor/rewrite/rewriter.h"
 
 static bool are_inverses(Datum first, Datum second)
@@ -20,6 +21,11 @@ static void visit(Rewriter *r, NodeId node)
     const Graph *graph = r->graph;
     ValueId result = node_output(graph, node, 0), x = 0, first = 0, second = 0;
     bool undoes = false;
+    if (node_matches(graph, node, "reshape(%)", &x) && rewriter_same_sizes(r, x, result)) {
+        rewriter_replace(r, result, x, "it changes no size, and is removed");
+        return;
+    }
+    x = 0;
     if (node_matches(graph, node, "reshape(reshape(%))", &x))
         undoes = rewriter_same_sizes(r, x, result);
     else if (node_matches(graph, node, "view(view*(%))", &x)) /* as another dtype, and back */
