@@ -122,7 +122,9 @@ static bool lower_cat(Lowerer *l, const LoweringCall *call)
 {
     LazyValue list = call_argument(call, 0);
     NodeId builder = value_node(l->graph, node_input(l->graph, l->node, 0));
-    bool is_spelled_out = node_kind(l->graph, builder) == PRIM_LIST_CONSTRUCT, are_cpu_bytes = true;
+    bool is_spelled_out = node_kind(l->graph, builder) == PRIM_LIST_CONSTRUCT &&
+                          node_input_count(l->graph, builder) == list.count;
+    bool are_cpu_bytes = true;
     Cat cat = {ARENA_NEW(l->arena, CatPart, list.count)};
     Dtype dtype = DTYPE_UNKNOWN;
     for (int i = 0; i < list.count; i++) {
@@ -230,7 +232,46 @@ static bool lower_pad(Lowerer *l, const LoweringCall *call)
     return call_gives(call, concatenate(l, &(Cat){parts, 2, dimension}));
 }
 
+/* What Inductor's own patterns leave in a graph for a split and a cat that undo each other. */
+static bool lower_cancelled(Lowerer *l, const LoweringCall *call)
+{
+    (void)l;
+    LazyValue input = call_argument(call, 0);
+    if (input.tensor)
+        return call_gives(call, input.tensor);
+    if (call->result_count != 1)
+        return false;
+    call->results[0] = input;
+    return true;
+}
+
+/* And for cat(c, c[:, :end]), where c is a cat of the list. */
+static bool lower_cat_with_own_slice(Lowerer *l, const LoweringCall *call)
+{
+    LazyValue list = call_argument(call, 0), one = number_value(datum_int(1));
+    const Lazy *first = list.items[0].tensor;
+    int64_t end = call_integer(call, 1, -1);
+    if (first->sizes.count < 2)
+        return false;
+    if (end < 0 || (double)end > size_bounds(first->sizes.items[1]).low) {
+        LazyValue whole = lazy_value(LAZY_APPLY(l, "aten::cat", list, one));
+        list.items = arena_copy(l->arena, &whole, sizeof whole);
+        list.count = 1;
+    }
+    LazyValue *parts = ARENA_NEW(l->arena, LazyValue, list.count + 1);
+    memcpy(parts, list.items, sizeof *parts * (size_t)list.count);
+    parts[list.count++] = lazy_value(LAZY_APPLY(
+        l, "aten::slice", parts[0], one, number_value(datum_int(0)), call_argument(call, 1), one));
+    list.items = parts;
+    return call_gives(call, LAZY_APPLY(l, "aten::cat", list, one));
+}
+
+#define PATTERN(name) "python::torch__inductor_fx_passes_post_grad_" name
+
 const LoweringRow cat_lowerings[] = {
+    {PATTERN("splitwithsizes_cat_replace"), lower_cancelled, "T"},
+    {PATTERN("cat_splitwithsizes_replace"), lower_cancelled, "L"},
+    {PATTERN("cat_slice_cat"), lower_cat_with_own_slice, "Li"},
     {"cat", lower_cat, "L"},
     {"constant_pad_nd", lower_pad, "TI"},
     {0},

@@ -26,7 +26,8 @@ static bool is_chunk(Rewriter *r, NodeId scatter, int dim, int64_t *end)
     *end = first;
     int users = 0;
     FOR_EACH_USE (use, graph, whole)
-        users += !node_is_view(graph, use_user(graph, use)) || node_has_uses(graph, use_user(graph, use));
+        users += !node_is_view(graph, use_user(graph, use)) ||
+                 node_has_uses(graph, use_user(graph, use));
     return users == 1 + (source != chunk_of(r, scatter));
 }
 

@@ -26,7 +26,8 @@ static bool is_attention_mask(const Graph *graph, NodeId user, ValueId mask)
     return node_matches(graph, user, "scaled_dot_product_attention(_, _, _, %, _, 0, _, _)", &mask);
 }
 
-/* With no mask to suit, it also leaves shared keys and values to the call, and does not repeat them. */
+/* With no mask to suit, it also leaves shared keys and values to the call, and does not repeat
+ * them. */
 static void drop_mask(Rewriter *r, NodeId attention, bool is_causal)
 {
     enum { KEY = 1, VALUE, MASK, IS_CAUSAL = 5, ENABLE_GQA = 7 };
