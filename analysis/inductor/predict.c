@@ -91,11 +91,11 @@ static void add_once(cJSON *array, Map *seen, const char *name)
 static void add_stored(const LoweredGraph *lowered, const LoweredOperation *operation, cJSON *item)
 {
     const Tensor *layout = lowered->buffers.items[operation->outputs.items[0]].layout;
-    int64_t elements = 1;
-    for (int d = 0; d < operation->loops.ranges.count; d++)
-        elements *= operation->loops.ranges.items[d].value;
+    Size elements = size_list_product(operation->loops.ranges);
+    if (operation->kind == OPERATION_SCAN || operation->kind == OPERATION_SORT)
+        elements = size_mul(elements, size_list_product(operation->loops.reduction_ranges));
     json_add_text(item, "dtype", dtype_python_name(layout->dtype));
-    cJSON_AddItemToObject(item, "elements", json_integer(elements));
+    cJSON_AddItemToObject(item, "elements", json_integer(size_hint(elements)));
 }
 
 static void add_kernel(const LoweredGraph *lowered, const ScheduledKernel *kernel, cJSON *item)

@@ -170,6 +170,24 @@ static Traced trace_step(Tracer *tracer, const Calc *calc)
     return (Traced){.step = compute(tracer, step), .load = load};
 }
 
+/* Each time that a gather is spelled, its indices get new variables, and so it is a new access. */
+static void respell_gather(Tracer *tracer, int load, int times)
+{
+    enum { RESPELLING_LIMIT = 16 };
+    BodyAccess access = tracer->accesses.items[load];
+    int count = tracer->indirect_count;
+    Size *fresh = ARENA_NEW(tracer->l->arena, Size, count);
+    Size index = access.index;
+    times = MIN(times, RESPELLING_LIMIT);
+    access.repeats = tracer->accesses.items[load].repeats = (access.repeats + 1) / times - 1;
+    for (int time = 1; time < times; time++) {
+        for (int i = 0; i < count; i++)
+            fresh[i] = index_indirect(tracer->l->scope, time * count + i);
+        access.index = index_substitute_indirect(index, (SizeList){fresh, count});
+        vec_push(&tracer->accesses, access);
+    }
+}
+
 /* Inductor's body has no common subexpressions: an operand is loaded anew for each use of it. Only
  * indirect indices, and what a tuple has worked out beforehand, are shared. */
 static void count_repeats(Tracer *tracer, const CalcList *calcs)
@@ -177,22 +195,29 @@ static void count_repeats(Tracer *tracer, const CalcList *calcs)
     enum { REPEAT_LIMIT = 1 << 24 };
     typedef struct {
         int32_t own, shared;
+        int32_t gathers; /* of an indirect index: how often it is worked out */
     } Uses;
     Uses *uses = NEW(Uses, calcs->count);
     for (int place = calcs->count - 1; place >= 0; place--) {
         const Calc *calc = calcs->items[place];
         int32_t times = MAX(MAX(uses[place].own, uses[place].shared), 1);
-        int load = tracer->traced.items[place].load;
+        int load = tracer->traced.items[place].load, gathers = 1;
         if (load)
             tracer->accesses.items[load - 1].repeats = times - 1;
         for (int i = 0; i < calc->operand_count; i++) {
             Uses *operand = &uses[traced_of(tracer, calc->operands[i]) - tracer->traced.items];
+            if (calc->operands[i]->kind == CALC_INDIRECT && calc->kind == CALC_TUPLE)
+                operand->gathers = MAX(operand->gathers, times);
+            else if (calc->operands[i]->kind == CALC_INDIRECT && load)
+                gathers = MAX(gathers, MIN(operand->gathers, times));
             if (calc->operands[i]->kind == CALC_INDIRECT ||
                 (calc->kind == CALC_TUPLE && (!i || i < calc->operand_count - 1)))
                 operand->shared = MAX(operand->shared, times);
             else
                 operand->own = MIN(operand->own + times, REPEAT_LIMIT);
         }
+        if (gathers > 1 && index_is_indirect(tracer->accesses.items[load - 1].index))
+            respell_gather(tracer, load - 1, gathers);
     }
     free(uses);
 }

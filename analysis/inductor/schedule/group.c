@@ -49,7 +49,8 @@ bool group_precedes(const Group *earlier, const Group *later)
 bool buffer_stays_within(const Scheduler *scheduler, int buffer, GroupSpan members)
 {
     const BufferFacts *state = buffer_facts(scheduler, buffer);
-    if (!state->writer || state->is_output || state->renamed >= 0 || state->original >= 0)
+    if (!group_span_has(members, state->writer) || state->is_output || state->renamed >= 0 ||
+        state->original >= 0)
         return false;
     FOR_EACH (user, &state->users) {
         if (!group_span_has(members, scheduler->singles.items[*user]))
