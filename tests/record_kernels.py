@@ -21,6 +21,7 @@ import absent_gpu
 import torch
 from predicted import FILES, TENSOR, Case, read_cases, spell_kernel
 
+H100_GBPS = 3350
 # As FX abbreviates it, as PyTorch names it, and as a call does.
 DTYPES = [
     ("f16", "float16", "Half"),
@@ -168,6 +169,9 @@ class Recorder:
         for tensor, dimensions in zip(tensors, open_sizes, strict=True):
             torch._dynamo.mark_dynamic(tensor, list(dimensions))
         changes = dict(setting.split("=") for setting in case.settings)
+        # Inductor weighs a launch only if it knows the bandwidth, and no setting says so.
+        bandwidth = H100_GBPS if changes.pop("reindexing_weighs_launch", "") == "true" else 0
+        vars(inductor("scheduler"))["get_gpu_dram_gbps"] = lambda: bandwidth
         patch = inductor("config").patch({key: json.loads(text) for key, text in changes.items()})
         try:
             with patch, torch.set_grad_enabled(self.wants_backward):

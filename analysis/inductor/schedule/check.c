@@ -117,7 +117,9 @@ static Ruling check_sharing(Scheduler *scheduler, Group *first, Group *second, C
     if (!is_vertical)
         return check_horizontal(scheduler, first, second, worth);
     ruling = check_vertical(scheduler, first, second, served);
-    if (ruling.is_refused && !served && reshape_for_reduction(scheduler, first, second))
+    /* Other loops would not move a group that stands between them. */
+    if (ruling.is_refused && ruling.kind != REFUSAL_BETWEEN && !served &&
+        reshape_for_reduction(scheduler, first, second))
         ruling = check_vertical(scheduler, first, second, NULL);
     return ruling;
 }

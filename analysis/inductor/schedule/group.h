@@ -29,6 +29,7 @@ typedef struct {
     DepList reads, writes;
     DepList unmet;      /* the reads that wait for another group */
     SizeList tiling;    /* that Triton would choose for it alone, once that is known */
+    LoopBody reshaped;  /* its body under the rows of the reduction that it was last tried with */
     bool is_rearranged; /* since the group was made */
 } GroupLoops;
 

@@ -146,9 +146,12 @@ static bool have_access_alike(Scheduler *scheduler, const Group *first, const Gr
 
 static void reshape(Scheduler *scheduler, Group *group, SizeList shape, bool normalizes)
 {
-    FOR_EACH (member, &group->members)
-        group_set_body(scheduler, *member,
-                       body_reshape(scheduler->scope, &(*member)->now.body, shape), normalizes);
+    FOR_EACH (member, &group->members) {
+        GroupLoops *now = &(*member)->now;
+        if (!size_list_same(now->reshaped.sizes, shape))
+            now->reshaped = body_reshape(scheduler->scope, &now->body, shape);
+        group_set_body(scheduler, *member, now->reshaped, normalizes);
+    }
     group_refresh(scheduler, group);
 }
 
@@ -172,6 +175,8 @@ static bool reshaping_scatters(Scheduler *scheduler, Group *first, Group *second
         coalescing_choose(scheduler, group_span_join(scheduler, first->members, second->members))
             .cost;
     loops_undo(scheduler, mark);
+    if (config->reindexing_weighs_launch)
+        return fused > apart + LAUNCH_BYTES;
     scheduler->guessed_launch_cost |= fused > apart && fused <= apart + LAUNCH_BYTES;
     return fused > apart;
 }

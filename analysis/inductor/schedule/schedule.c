@@ -139,7 +139,8 @@ void kernel_schedule_build(KernelSchedule *schedule, LoweredGraph *lowered,
     if (scheduler->guessed_launch_cost)
         vec_push(&schedule->notes,
                  "assumed that pointwise work stays out of a reduction where joining it would "
-                 "scatter its accesses: on a real GPU, Inductor weighs that against a launch");
+                 "scatter its accesses: on a real GPU, Inductor may accept that to save a launch, "
+                 "as --set reindexing_weighs_launch=true does");
 }
 
 void kernel_schedule_free(KernelSchedule *schedule)
