@@ -24,6 +24,8 @@ from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Statu
 
 CASES = ROOT / "tests/edges.txt"
 TENSOR = re.compile(r"(?m)^(\w+) : (\w+)\((.*)\) =(.*)$")
+ONLY_SHAPES = re.compile(r"_low_memory_max_pool|flash_attention_for_cpu")  # they do not run
+INDUCTOR_OVERFLOWS = "a deviation may fit where its square does not"
 TOLERANCES = {"Double": 1e-7, "Float": 1e-4, "Half": 2e-3, "BFloat16": 2e-2}
 TORCH_NAMES = dict(
     zip(
@@ -106,7 +108,7 @@ def agrees(got: Data, wanted: Data) -> bool:
     )
 
 
-def find_fault(build: Build, case: Case, backend: str, *options: str) -> str:
+def find_fault(build: Build, case: Case, backend: str, *options: str, graph: str = "") -> str:
     is_emulated = backend == "emulator"
     command = [build.folder / "emulator/emulate"] if is_emulated else []
     command.append(build.folder / "bin/irrun")
@@ -115,7 +117,7 @@ def find_fault(build: Build, case: Case, backend: str, *options: str) -> str:
         Path(scratch, "in").write_bytes(safetensors(case.tensors(outputs=False)))
         done = subprocess.run(
             [*command, *options, "-"],
-            input=case.function(),
+            input=graph or case.function(),
             cwd=scratch,
             capture_output=True,
             encoding="utf-8",
@@ -153,7 +155,24 @@ def check(build: Build, backend: str) -> list[Outcome]:
     ]
 
 
+def check_decomposed(build: Build) -> list[Outcome]:
+    """What the pt2 pipeline hands to Inductor means the same as the user's graph."""
+    outcomes = []
+    for case in read_cases():
+        inputs = case.tensors(outputs=False).values()
+        call = ", ".join(f"{each.dtype}({', '.join(map(str, each.sizes))})" for each in inputs)
+        options = ["--pipeline=pt2", "--stage=decompose-for-inductor", "--device=cpu"]
+        dump = build.output("irdump", *options, f"--call={call}", "-", stdin=case.function())
+        if ONLY_SHAPES.search(dump) or case.title == INDUCTOR_OVERFLOWS:
+            continue
+        fault = find_fault(build, case, "interp", graph=dump.partition("# irscope:")[0])
+        status = Status.FAILED if fault else Status.PASSED
+        outcomes.append(Outcome(f"tests/edges.py: decomposed: {case.title}", status, fault))
+    return outcomes
+
+
 def jobs(build: Build) -> Iterator[Job]:
+    yield Job("tests/edges.py: decomposed", partial(check_decomposed, build))
     for backend in ("interp", "llvm", "emulator"):
         yield Job(f"tests/edges.py: {backend}", partial(check, build, backend))
 

@@ -57,10 +57,11 @@ static inline const Settings *compilation_settings(const Compilation *compilatio
     return &compilation->job.pipeline.settings;
 }
 
-/* A simulation of PyTorch's fusers is as blind as they are, unless its result is going to run. */
+/* A simulation of TorchScript's fusers is as blind as they are, unless its result is going to run.
+ */
 static inline AliasView compilation_alias_view(const Compilation *compilation)
 {
-    return compilation->job.needs_data || compilation_settings(compilation)->fuser == FUSER_NATIVE
+    return compilation->job.needs_data || compilation_settings(compilation)->fuser >= FUSER_NATIVE
                ? ALIASES_ACTUAL
                : ALIASES_DECLARED;
 }

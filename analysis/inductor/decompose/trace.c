@@ -236,6 +236,22 @@ static bool run(Retrace *trace, NodeId node)
     return eval_node(&trace->evaluator, node);
 }
 
+/* A copy of a view with some of it replaced has the view's very strides, gaps and all. */
+static void keep_strides(const Evaluator *evaluator, NodeId node)
+{
+    const Overload *overload = evaluator->overload;
+    if (!overload || overload->written >= 0 ||
+        !(overload->row->flags & OP_TRANSFERS || overload->row->reference == REF_SCATTER_PART))
+        return;
+    Datum self = eval_input(evaluator, node, 0), result = eval_output(evaluator, node, 0);
+    bool keeps = self.kind == DATUM_TENSOR && result.kind == DATUM_TENSOR &&
+                 tensor_same_sizes(self.tensor, result.tensor);
+    for (int d = 0; keeps && d < self.tensor->rank; d++)
+        keeps = self.tensor->strides[d].value != 0;
+    if (keeps)
+        result.tensor->strides = self.tensor->strides;
+}
+
 bool retrace_keep(Retrace *trace, NodeId node)
 {
     Graph *graph = trace->builder.graph;
@@ -243,6 +259,8 @@ bool retrace_keep(Retrace *trace, NodeId node)
         return true; /* it unpacks the node before */
     if (!run(trace, node))
         return false;
+    if (node_output_count(graph, node) == 1)
+        keep_strides(&trace->evaluator, node);
     FOR_EACH_OUTPUT (output, graph, node) {
         adopt(trace, output, eval_get(&trace->evaluator, output));
         unpack(trace, output);

@@ -61,6 +61,7 @@ Datum retrace_run(Retrace *trace, const char *text, const TracedCall *call, cons
                   int extra_count)
 {
     const Overload *overload = call->overload;
+    text = *text ? text : overload->row->decomposition;
     NamedDatum named[PARAMETER_LIMIT + EXTRA_LIMIT];
     int count = 0;
     for (int i = 0; i < overload->parameter_count; i++)
