@@ -163,11 +163,12 @@ static Size choose(SizeOp op, const SizeExpr *a, const SizeExpr *b)
 
 static Size normalize(SizeOp op, const SizeExpr *a, const SizeExpr *b)
 {
-    if (op >= EXPR_MIN)
-        return choose(op, a, b);
+    Size spelled;
+    if (op >= EXPR_FLOOR_DIV && a->scope->spell &&
+        a->scope->spell(op, size_of_expr(a), size_of_expr(b), &spelled))
+        return spelled;
     if (op >= EXPR_FLOOR_DIV)
-        return a->scope->divide ? a->scope->divide(op, size_of_expr(a), size_of_expr(b))
-                                : divide(op, a, b);
+        return op >= EXPR_MIN ? choose(op, a, b) : divide(op, a, b);
     Polynomial sum = polynomial_of(&(SizeExpr){op, .left = a, b});
     return sum.is_too_large ? size_atom(op, a, b) : polynomial_intern(a->scope, &sum);
 }

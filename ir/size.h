@@ -78,8 +78,9 @@ typedef struct SizeScope {
     VEC(SizeGuard) guards;
     int symbol_count;
     int32_t site; /* set by the owner: the node now being evaluated */
-    /* Set by an owner whose quotients and remainders must be spelled as another program's are. */
-    Size (*divide)(SizeOp op, Size a, Size b);
+    /* Set by an owner whose atoms must be spelled as another program's are. False leaves one to
+     * the rules here. */
+    bool (*spell)(SizeOp op, Size a, Size b, Size *result);
 } SizeScope;
 
 static inline Size size_of(int64_t value)

@@ -153,13 +153,36 @@ static Size quotient_of(Size base, Size divisor)
                : size_floor_div(reduced.base, reduced.divisor);
 }
 
-Size index_divide_as_inductor(SizeOp op, Size a, Size b)
+/* By what sympy itself knows of a size's symbols, which is only that they are positive. */
+static SizeRange sympy_bounds(const SizeExpr *expr, int depth)
 {
-    if (is_number(b, 0))
-        return b;
-    if (op == EXPR_FLOOR_DIV)
-        return quotient_of(a, b);
-    return size_known_multiple(a, b) ? size_of(0) : bare(op, scope_of_either(a, b), a, b);
+    enum { DEPTH_LIMIT = 12 };
+    if (expr->op == EXPR_SYMBOL)
+        return AT_LEAST(fmin(expr->range.low, 1));
+    if (expr->op == EXPR_CONSTANT || depth == DEPTH_LIMIT)
+        return expr->range;
+    return size_range_of(expr->op, sympy_bounds(expr->left, depth + 1),
+                         sympy_bounds(expr->right, depth + 1));
+}
+
+/* The Max(1, s0//2) of a stride stands though s0 is at least 2, and keeps loops from merging. */
+static bool keeps_maximum(Size size, Size one)
+{
+    return is_number(one, 1) && !index_marks(size) && sympy_bounds(size.expr, 0).low < 1;
+}
+
+bool index_spell_atom(SizeOp op, Size a, Size b, Size *result)
+{
+    SizeScope *scope = scope_of_either(a, b);
+    if (op == EXPR_MAX && (keeps_maximum(a, b) || keeps_maximum(b, a)))
+        *result = bare(op, scope, a.expr ? a : b, size_of(1));
+    else if (op >= EXPR_MIN || is_number(b, 0))
+        return false;
+    else if (op == EXPR_FLOOR_DIV)
+        *result = quotient_of(a, b);
+    else
+        *result = size_known_multiple(a, b) ? size_of(0) : bare(op, scope, a, b);
+    return true;
 }
 
 Size index_floor_div(Size base, Size divisor)

@@ -48,7 +48,7 @@ Size size_list_product(SizeList sizes)
 
 Size index_size_symbol(IndexScope *scope, const char *name, int64_t hint, SizeRange range)
 {
-    scope->sizes.divide = index_divide_as_inductor;
+    scope->sizes.spell = index_spell_atom;
     return size_new_named(&scope->sizes, name, hint, range, 0);
 }
 
@@ -56,7 +56,7 @@ static Size new_counter(IndexScope *scope, const char *prefix, int number, uint6
 {
     char name[16];
     snprintf(name, sizeof name, "%s%d", prefix, number);
-    scope->sizes.divide = index_divide_as_inductor;
+    scope->sizes.spell = index_spell_atom;
     return size_new_named(&scope->sizes, name, 0, AT_LEAST(0), mark);
 }
 

@@ -40,7 +40,7 @@ typedef struct {
 
 bool index_as_quotient(Size index, Division *division);
 bool index_as_modular(Size index, Division *division);
-Size index_divide_as_inductor(SizeOp op, Size a, Size b);
+bool index_spell_atom(SizeOp op, Size a, Size b, Size *result); /* for SizeScope.spell */
 /* A common divisor: the greatest, unless the two share only part of a sum. */
 Size index_gcd(Size a, Size b);
 void division_reduce(Division *division); /* cancels what its base and divisor share */

@@ -89,14 +89,22 @@ static void convert(Lowerer *l, Elementwise *operands, int first)
     }
 }
 
+/* Equal sizes may be spelled apart. The loops take the first tensor's, if it has them all. */
 static bool broadcast(Lowerer *l, Elementwise *operands)
 {
-    if (!operands->device || !lazy_broadcast(l, operands->tensors, operands->count))
+    int first = 0;
+    while (first < operands->count && !operands->tensors[first])
+        first++;
+    if (first == operands->count || !operands->device)
         return false;
-    for (int i = operands->count - 1; i >= 0; i--) {
-        if (operands->tensors[i])
-            operands->sizes = operands->tensors[i]->sizes;
-    }
+    SizeList own = operands->tensors[first]->sizes;
+    if (!lazy_broadcast(l, operands->tensors, operands->count))
+        return false;
+    SizeList all = operands->tensors[first]->sizes;
+    bool has_all = own.count == all.count;
+    for (int d = 0; has_all && d < own.count; d++)
+        has_all = own.items[d].value == all.items[d].value;
+    operands->sizes = has_all ? own : all;
     return true;
 }
 

@@ -13,7 +13,23 @@ static bool lower_nothing(Lowerer *l, const LoweringCall *call)
     return !call_expected(call, 0);
 }
 
-/* Eager mode has worked out the sizes, whichever way the operator spells them. */
+/* Eager mode has worked out the sizes, whichever way the operator spells them. But where a view was
+ * given a 2, it may have come to s0//(s0//2), and Inductor goes by what was given. */
+static SizeList sizes_asked_for(Lowerer *l, const LoweringCall *call, const Tensor *expected)
+{
+    SizeList sizes = tensor_size_list(expected);
+    Datum given = call_datum(call, 1);
+    if (!call->row->variant || given.kind != DATUM_LIST || given.list->count != sizes.count)
+        return sizes;
+    Size *asked = ARENA_NEW(l->arena, Size, sizes.count);
+    for (int d = 0; d < sizes.count; d++) {
+        Datum size = given.list->items[d];
+        bool is_stated = size.kind == DATUM_INT && size.integer.value == sizes.items[d].value;
+        asked[d] = is_stated ? size.integer : sizes.items[d];
+    }
+    return (SizeList){asked, sizes.count};
+}
+
 static bool lower_reshape(Lowerer *l, const LoweringCall *call)
 {
     Lazy *x = call_tensor(call, 0);
@@ -22,7 +38,7 @@ static bool lower_reshape(Lowerer *l, const LoweringCall *call)
         return false;
     if (expected->dtype == x->dtype)
         return tensor_numel(expected).value == size_list_product(x->sizes).value &&
-               call_gives(call, lazy_reshape(l, x, tensor_size_list(expected)));
+               call_gives(call, lazy_reshape(l, x, sizes_asked_for(l, call, expected)));
     if (dtype_size(expected->dtype) != dtype_size(x->dtype) ||
         dtype_class(expected->dtype) == CLASS_COMPLEX || dtype_class(x->dtype) == CLASS_COMPLEX)
         return false;
@@ -209,7 +225,8 @@ const LoweringRow view_lowerings[] = {
     {"alias detach detach_ lift lift_fresh prims::view_of", lower_same, "T"},
     {"size stride numel dim storage_offset sym_size is_contiguous _assert_tensor_metadata",
      lower_nothing, "T"},
-    {"view reshape _unsafe_view squeeze unsqueeze", lower_reshape, "T"},
+    {"view reshape _unsafe_view", lower_reshape, "T", .variant = true},
+    {"squeeze unsqueeze", lower_reshape, "T"},
     {"permute", lower_permute, "TI"},
     {"transpose t", lower_transpose, "T"},
     {"expand expand_as", lower_expand, "T"},
