@@ -319,6 +319,11 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
     if (!find_device(input, command, is_run || stands_in) ||
         !graph_verify_shape(input->dump.graph, diagnostic))
         return false;
+    /* Inductor's kernels mean nothing to another pipeline, which takes the operators in them. */
+    if (!settings_use_inductor(&pipeline.settings) &&
+        !inductor_check_ungrouped(input->dump.graph, &(Diagnostic){0}) &&
+        graph_ungroup(input->dump.graph))
+        start = 0;
     program->graph = input->dump.graph;
     program->front_end = input->trailer.front_end;
     program->signature = input->dump.signature;

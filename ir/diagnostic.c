@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-enum { EXCERPT_BEFORE = 70, EXCERPT_AFTER = 40, NAME_LIMIT = 64, LISTED_LIMIT = 8 };
+enum { EXCERPT_BEFORE = 70, EXCERPT_AFTER = 40, NAME_LIMIT = 64, LISTED_LIMIT = 10 };
 
 bool diagnose(Diagnostic *diagnostic, const char *format, ...)
 {

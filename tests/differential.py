@@ -59,7 +59,7 @@ def pipeline_options(chance: random.Random, pipelines: list[str]) -> list[str]:
     if name == "native":
         level, freezing = chance.choice([0, 1, 2, 2, 3, 3]), chance.choice(["true", "false"])
         settings = [f"opt_level={level}", f"freezing={freezing}"]
-    elif name == "pt2":
+    elif name.startswith("pt2"):
         settings = [f"dynamic={chance.choice(['auto', 'true'])}"]
     else:
         variants = [[], ["fusion_strategy=dynamic:2"], ["profiling=true"]]

@@ -46,6 +46,14 @@ def a_click_gives_the_reason(page: Page, show: Show, scratch: Path) -> None:
     assert "tanh" in page.text("#drawing .selected")
 
 
+def inductors_stages_are_drawn(page: Page, show: Show, scratch: Path) -> None:
+    show(SAMPLES / "export/causal.fx")
+    page.click(".line", "aten::exp")
+    assert "computed in reduction kernel 2" in page.text("#reason")
+    page.click(".step", "loops")
+    assert "op0" in page.text("#text") and "computed again" in page.text("#drawing")
+
+
 def pans_and_zooms(page: Page, show: Show, scratch: Path) -> None:
     def view() -> list[float]:
         box = page.ask("document.querySelector('#drawing svg').getAttribute('viewBox')")
@@ -213,6 +221,7 @@ def a_runs_names_stay_text(page: Page, show: Show, scratch: Path) -> None:
 CHECKS = [
     steps_through_the_passes,
     a_click_gives_the_reason,
+    inductors_stages_are_drawn,
     pans_and_zooms,
     the_timeline_opens_a_plan,
     shows_logs,

@@ -48,6 +48,21 @@ def native_pass_says_what_it_did(build: Build) -> None:
         terminal.expect("folded into the convolution before it")
 
 
+def inductors_stages_follow_a_node(build: Build) -> None:
+    with running(build, "irstep samples/export/causal.fx") as terminal:
+        terminal.expect("a group for each of Inductor's kernels")
+        terminal.enter("/aten::exp")
+        terminal.press("w")
+        terminal.expect("computed in reduction kernel 2")
+        terminal.press("h")
+        terminal.expect("the scheduler makes")
+        terminal.press("o")
+        terminal.enter("/max_fusion_size")
+        terminal.press("Enter", "C-u")
+        terminal.enter("1")
+        terminal.expect("max_fusion_size=1 (was 64)", "split into kernel 2")
+
+
 def compilation_opens(build: Build) -> None:
     with running(build, "irstep samples/logs/gate.jit.log") as terminal:
         terminal.expect("graph(")
@@ -157,6 +172,7 @@ def jobs(build: Build) -> Iterator[Job]:
         cursor_keeps_its_node,
         setting_shows_its_difference,
         native_pass_says_what_it_did,
+        inductors_stages_follow_a_node,
         compilation_opens,
         log_blames_the_nearest_guard,
         finding_opens_its_guards,

@@ -348,9 +348,8 @@ static void note_limits(Compilation *compilation)
     const Graph *graph = compilation->graph;
     Context *context = graph->context;
     if (settings_executor(compilation_settings(compilation)) == EXECUTOR_DYNAMO)
-        context_note(
-            context, &compilation->notes,
-            "the groups are irscope's own, not Inductor's: for those, give irwhy fusion a log");
+        context_note(context, &compilation->notes,
+                     "the groups are irscope's own, not Inductor's: for those, ask irwhy fusion");
     FOR_EACH_INPUT (result, graph, block_tail(graph, graph->root)) {
         if (value_is_tensor(graph, result) &&
             value_type(graph, result)->tensor.requires_grad == YES)

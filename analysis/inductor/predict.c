@@ -15,15 +15,17 @@ bool inductor_check_ungrouped(const Graph *graph, Diagnostic *diagnostic)
     return true;
 }
 
-/* Inductor is given straight lines, and what still holds a block after tracing is not one. */
+/* Inductor is given straight lines, with neither blocks nor Python in them. */
 static bool check_straight(const Graph *graph, Diagnostic *diagnostic)
 {
     FOR_EACH_NODE (node, graph, graph->root) {
         OpKind kind = node_kind(graph, node);
-        if (!graph_node(graph, node)->first_block && !node_subgraph(graph, node))
+        bool is_python = kind == PRIM_PRINT || kind == PRIM_PYTHON_OP;
+        if (!is_python && !graph_node(graph, node)->first_block && !node_subgraph(graph, node))
             continue;
-        const char *why = kind == PRIM_IF ? "torch.compile would break the graph at this branch, "
-                                            "which the call does not settle"
+        const char *why = is_python ? "torch.compile may break the graph here, to run Python"
+                          : kind == PRIM_IF ? "torch.compile would break the graph at this branch, "
+                                              "which the call does not settle"
                           : kind == PRIM_LOOP
                               ? "torch.compile would unroll this loop, and irscope unrolls only "
                                 "short ones of a constant length"

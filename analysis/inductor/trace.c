@@ -103,6 +103,20 @@ static void open_sizes(Graph *graph, const Type *const *declared)
     }
 }
 
+static void note_gradients(Compilation *compilation)
+{
+    const Graph *graph = compilation->graph;
+    FOR_EACH_INPUT (result, graph, block_tail(graph, graph->root)) {
+        if (value_is_tensor(graph, result) &&
+            value_type(graph, result)->tensor.requires_grad == YES)
+            context_note(
+                graph->context, &compilation->notes,
+                "these are the kernels under torch.no_grad(). In training the forward pass "
+                "also stores what the backward pass needs: for both, give the graphs that "
+                "TORCH_LOGS=post_grad_graphs prints");
+    }
+}
+
 bool pass_trace_sizes(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
@@ -118,6 +132,8 @@ bool pass_trace_sizes(Compilation *compilation)
     bool fits = pass_infer_types(compilation);
     if (fits && (is_declared || traced))
         open_sizes(graph, declared);
+    if (fits)
+        note_gradients(compilation);
     free(declared);
     return fits;
 }

@@ -152,9 +152,9 @@ static void place_part(Layer *layer, const PartList *parts, const Part *part)
         if (earlier->user == part->user && earlier->input == part->input)
             return;
     }
-    const char *name = operation->reduction ? "inductor::partial"
-                       : part->input        ? "inductor::copy"
-                                            : "inductor::fill";
+    const char *name = operation->reduction ? STEP_NAMESPACE "partial"
+                       : part->input        ? STEP_NAMESPACE "copy"
+                                            : STEP_NAMESPACE "fill";
     ValueId input = part->input ? resolve(layer, part->user, part->input) : 0;
     const Tensor *layout = layer->lowered->buffers.items[operation->outputs.items[0]].layout;
     ValueId value = BUILD(

@@ -2,7 +2,7 @@
  *
  * Each generated kernel is a fusion group. A node that several kernels compute stands in each: the
  * first keeps its id, and the others name it as their origin. Work that the post-grad graph has no
- * node for is an inductor::partial (the first half of a split reduction) or an inductor::copy. */
+ * node for is a kernel::partial (the first half of a split reduction) or a kernel::copy. */
 #pragma once
 
 #include "analysis/inductor/grouped.h"

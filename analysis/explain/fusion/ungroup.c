@@ -124,6 +124,18 @@ static void rename_clashes(Graph *graph)
     graph_name_values(graph);
 }
 
+/* A copy or a first half that Inductor adds stands for its input, as the node after it is whole. */
+static void drop_inductor_step(Graph *graph, NodeId node, void *state)
+{
+    (void)state;
+    if (strncmp(node_op_name(graph, node), STEP_NAMESPACE, strlen(STEP_NAMESPACE)) != 0)
+        return;
+    if (node_input_count(graph, node) == 1 && node_output_count(graph, node) == 1)
+        node_replace(graph, node, node_input(graph, node, 0));
+    else if (!node_has_uses(graph, node))
+        node_remove(graph, node);
+}
+
 bool graph_ungroup(Graph *graph)
 {
     IdList groups = {0};
@@ -147,7 +159,9 @@ bool graph_ungroup(Graph *graph)
     }
     bool any = groups.count > 0;
     vec_free(&groups);
-    if (any)
+    if (any) {
+        rewrite_each(graph, graph->root, drop_inductor_step, NULL);
         rename_clashes(graph);
+    }
     return any;
 }
