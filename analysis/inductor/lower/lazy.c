@@ -46,7 +46,8 @@ SizeList sizes_substitute(Lowerer *l, SizeList indices, SizeList values)
 
 Lineage *lineage_new(Lowerer *l, NodeId node, Lineage *first, Lineage *second)
 {
-    Lineage lineage = {node, 0, first, second};
+    bool is_operator = node && node_previous(l->graph, node) && node_next(l->graph, node);
+    Lineage lineage = {is_operator ? node : 0, 0, first, second};
     return arena_copy(l->arena, &lineage, sizeof lineage);
 }
 

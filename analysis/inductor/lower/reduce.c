@@ -131,7 +131,7 @@ static const Calc *unroll(Lowerer *l, const LazyLoops *loops, int64_t length)
 static bool is_unrolled(const Lowerer *l, const LazyLoops *loops, Size length)
 {
     if (length.expr || length.value <= 1)
-        return !length.expr;
+        return !length.expr && length.value >= 0;
     return rules[loops->reduction].combine &&
            length.value < MIN(l->config.unroll_reductions_threshold, BODY_LIMIT) &&
            !(device_is_cpu(loops->device) && size_is_one(size_list_product(loops->ranges)));

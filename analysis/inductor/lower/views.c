@@ -230,7 +230,10 @@ bool lazy_broadcast(Lowerer *l, Lazy **tensors, int count)
         }
     }
     for (int i = 0; i < count; i++) {
-        if (tensors[i])
+        bool grows = tensors[i] && tensors[i]->sizes.count < rank;
+        for (int d = 0; tensors[i] && !grows && d < rank; d++)
+            grows = size_is_one(tensors[i]->sizes.items[d]) && !size_is_one(sizes[d]);
+        if (grows)
             tensors[i] = lazy_expand(l, tensors[i], (SizeList){sizes, rank});
     }
     return true;
