@@ -104,6 +104,8 @@ void kernels_print_agreement(const KernelReport *report, Screen *screen);
 
 Boundary kernels_explain_call(Context *context, const InductorGraph *graph,
                               const SchedulerNode *node);
+/* Whether a notable fallback gives or takes what a generated node does, and so has its bytes. */
+bool kernels_borders_fallback(const InductorGraph *graph, const SchedulerNode *node);
 /* Fills in why two generated groups stayed apart. The refusal is NULL where Inductor was silent,
  * and the accesses are to one buffer, or NULL. */
 void kernels_explain_pair(Context *context, Boundary *boundary, const Refusal *refusal,

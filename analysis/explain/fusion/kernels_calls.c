@@ -41,6 +41,33 @@ static const SchedulerNode *find_consumer(const InductorGraph *graph, const Sche
     return found;
 }
 
+static bool is_notable(const SchedulerNode *node)
+{
+    return node && node->kind == SCHEDULED_FALLBACK && call_rule(node->call_kind)->concern == CONCERN_NOTABLE;
+}
+
+static bool feeds_fallback(const InductorGraph *graph, const SchedulerNode *node, int *budget)
+{
+    FOR_EACH (write, &node->writes) {
+        FOR_EACH (place, &inductor_buffer(graph, write->buffer)->readers) {
+            const SchedulerNode *reader = &graph->nodes.items[*place];
+            if (is_notable(reader) ||
+                (node_moves_nothing(reader) && (*budget)-- > 0 && feeds_fallback(graph, reader, budget)))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool kernels_borders_fallback(const InductorGraph *graph, const SchedulerNode *node)
+{
+    FOR_EACH (read, &node->reads) {
+        if (is_notable(find_producer(graph, inductor_buffer(graph, read->buffer))))
+            return true;
+    }
+    return feeds_fallback(graph, node, &(int){VIEW_LIMIT});
+}
+
 static void print_neighbour(const InductorGraph *graph, const SchedulerNode *node, Buffer *out)
 {
     kernels_print_mention(graph, node->group, out);

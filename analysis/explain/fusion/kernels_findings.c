@@ -246,11 +246,11 @@ static void print_forecast(const KernelReport *kernels, Screen *screen)
     const GraphModel *model = kernels->models.items[0];
     Buffer summary = {0};
     kernels_print_summary(kernels->graphs, 1, &summary);
-    screen_paragraph(screen, 0, STYLE_BOLD, "%s: a call moves %s (predicted for %s on %s)",
+    screen_paragraph(screen, 0, STYLE_BOLD, "%s: %s a call (predicted: %s, %s)",
                      buffer_text(&summary),
                      words_bytes(kernels->context, model->advisor.cost.bytes),
                      model->prediction.compilation.job.pipeline.name,
-                     inductor_is_on_cpu(kernels->graphs) ? "the CPU" : "a GPU");
+                     inductor_is_on_cpu(kernels->graphs) ? "CPU" : "GPU");
     buffer_free(&summary);
 }
 

@@ -138,10 +138,11 @@ static void print_lines(const InductorGraph *graph, const SchedulerGroup *group,
             i && colon &&
             strncmp(location, locations.items[i - 1], (size_t)(colon + 1 - location)) == 0;
         buffer_puts(out, i ? ", " : "  ");
+        const char *slash = graph->is_predicted ? strrchr(location, '/') : NULL;
         if (repeats_file)
             buffer_puts(out, colon + 1);
         else
-            location_print(location, out);
+            location_print(slash ? slash + 1 : location, out);
     }
     buffer_puts(out, locations.count > SHOWN_LIMIT ? ", ..." : "");
     vec_free(&locations);

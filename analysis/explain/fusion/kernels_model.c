@@ -91,7 +91,9 @@ bool model_predict(KernelReport *report, GraphModel *model, const Job *job, Diag
     free((void *)pieces);
     int launches = 0;
     FOR_EACH (group, &kernels->groups) {
-        if (!node_moves_nothing(group_leader(kernels, group)))
+        /* A log that has the scheduler's names has the same ones. */
+        if (!node_moves_nothing(group_leader(kernels, group)) &&
+            !(model->observed && inductor_is_scheduled(model->observed)))
             group->name = model->observed
                               ? "a kernel"
                               : context_printf(report->context, "kernel %d", ++launches);
@@ -210,13 +212,13 @@ static void add_copies(KernelReport *report, const GraphModel *model)
     const InductorGraph *graph = &model->prediction.kernels;
     FOR_EACH (group, &graph->groups) {
         const SchedulerNode *node = group_leader(graph, group);
-        if (!only_copies(model, group))
+        if (!only_copies(model, group) || kernels_borders_fallback(graph, node))
             continue;
         const StoredRule *rule = stored_rule(stored_by(model, node)->reason);
         vec_push(&report->boundaries,
                  (Boundary){graph, node, .reason = REASON_COPY, rule->key, .bytes = group->bytes,
                             .message =
-                                context_printf(report->context, "it has no kernel to join, and %s",
+                                context_printf(report->context, "nothing fuses with it, and %s",
                                                model_stored_words(model, node)),
                             .kind = BOUNDARY_COPY, .settings = {NULL, rule->setting}});
     }
