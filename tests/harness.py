@@ -54,6 +54,8 @@ class Build:
             return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
         if need == "torchscript":
             return self.provides("torch") and hasattr(__import__("torch").jit, "script")
+        if need == "torch-python":
+            return bool(os.environ.get("TORCH_PYTHON"))
         if need == "plain":
             return not self.is_sanitized()
         if need == "emulator":
