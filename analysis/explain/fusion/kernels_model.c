@@ -241,7 +241,7 @@ static void find_refused_attention(const GraphModel *model, Map *refusals)
     const Compilation *compilation = &model->prediction.compilation;
     FOR_EACH (remark, &compilation->remarks) {
         NodeId user =
-            remark->verdict.reason == REASON_MISSED_PATTERN ? user_node_of(model, remark->node) : 0;
+            remark_refuses_attention(compilation, remark) ? user_node_of(model, remark->node) : 0;
         if (user)
             map_insert(refusals, &user, sizeof user)->pointer = remark;
     }
