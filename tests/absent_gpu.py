@@ -34,11 +34,18 @@ def answer(name: str, value: Any) -> None:
     mock.patch(name, lambda *_, **__: value, create=True).start()
 
 
-def attend(*arguments: Any, scale: float | None = None, **_: Any) -> Any:
+def attend(*arguments: Any, scale: float | None = None, **options: Any) -> Any:
     defaults: list[Any] = [None, 0.0, False]
     query, key, value, mask, dropout, is_causal = [*arguments, *defaults[len(arguments) - 3 :]]
-    if query.dim() != 4 or (mask is not None and mask.dtype == torch.bool):
-        raise NotImplementedError("give attention four dimensions, and a mask to add")
+    if not query.is_cuda:
+        own = torch.ops.aten.scaled_dot_product_attention.default._op_dk
+        return own(torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, scale=scale, **options)
+    if query.dim() != 4:
+        raise NotImplementedError("give attention four dimensions")
+    if mask is not None and mask.dtype == torch.bool:
+        like = {"dtype": query.dtype, "device": query.device}
+        seen, hidden = torch.scalar_tensor(0.0, **like), torch.scalar_tensor(-torch.inf, **like)
+        mask = torch.where(mask, seen, hidden)
     name = "cudnn" if query.element_size() == 2 else "efficient"
     if mask is not None and name == "efficient":
         mask = mask.expand(*query.shape[:-1], key.shape[-2])

@@ -88,7 +88,7 @@ static void word_finding(const KernelReport *report, const Boundary *boundary, F
         buffer_printf(&text, named > 1 ? ", %d calls" : ", %d times", finding->count);
     finding->subject = context_take(context, &text);
     finding->extent = finding->cost.bytes > 0 ? words_bytes(context, finding->cost.bytes) : NULL;
-    finding->verdict = boundary->kind == BOUNDARY_COPY ? "only copies" : "not fused";
+    finding->verdict = boundary->reason == REASON_COPY ? "only copies" : "not fused";
     finding->message = boundary->message;
     if (boundary->model && !finding->line.code)
         finding->line.code = quoter_code(&boundary->model->advisor.quoter, finding->line.location);

@@ -197,10 +197,10 @@ static bool only_copies(const GraphModel *model, const SchedulerGroup *group)
         if (operation->kind != OPERATION_POINTWISE || !buffer || buffer->mutates.count)
             return false;
         FOR_EACH (node, &operation->nodes) {
-            if (!(graph_node(graph, *node)->op->flags & OP_VIEW) &&
+            /* A library call is among them if the copy was made for it. */
+            if (!(graph_node(graph, *node)->op->flags & (OP_VIEW | OP_LIBRARY)) &&
                 !node_is_named(graph, *node, CASTS "|clone|cat|repeat") &&
-                (*node != operation->maker ||
-                 (buffer->reason != STORED_CALL_STRIDES && buffer->reason != STORED_CHANNELS_LAST)))
+                (*node != operation->maker || buffer->reason != STORED_CALL_STRIDES))
                 return false;
         }
     }
@@ -247,8 +247,25 @@ static void find_refused_attention(const GraphModel *model, Map *refusals)
     }
 }
 
-/* A pattern costs what passes between its own kernels. Where Inductor has made one call of it,
- * nothing does. */
+    /* A pattern costs what it stores on the way to its result. One that is a single copy costs that. */
+static void weigh_part(const GraphModel *model, const Match *match, const SchedulerNode *node, Boundary *boundary)
+{
+    const InductorGraph *graph = &model->prediction.kernels;
+    NodeId user = model_user_node(model, node->origins.items[0]);
+    bool is_last = user == match->root || user == match->spoken;
+    if (node_is_named(input_of(model), match->root, "cat") && work_is_generated(node->kind)) {
+        boundary->reason = REASON_COPY;
+        boundary->bytes = MAX(boundary->bytes, graph->groups.items[node->group].bytes);
+    }
+    if (node->kind == SCHEDULED_LIBRARY || boundary->reason == REASON_COPY)
+        boundary->node = node;
+    const ScheduledKernel *kernel = &model->prediction.schedule->kernels.items[node->group];
+    for (int i = 0; !is_last && i < MIN(kernel->stores.count, SCAN_LIMIT); i++) {
+        const SchedulerBuffer *buffer = &graph->buffers.items[kernel->stores.items[i]];
+        boundary->bytes += buffer->writer == node - graph->nodes.items ? 2 * buffer->tensor.bytes : 0;
+    }
+}
+
 static void add_patterns(KernelReport *report, const GraphModel *model, bool *is_costly)
 {
     const InductorGraph *graph = &model->prediction.kernels;
@@ -258,33 +275,22 @@ static void add_patterns(KernelReport *report, const GraphModel *model, bool *is
     find_refused_attention(model, &refusals);
     FOR_EACH (node, &graph->nodes) {
         const Match *match = node->group < 0 ? NULL : model_pattern_of(model, node);
-        Boundary *boundary = match ? &found[match - matcher->matches.items] : NULL;
-        if (match && node->kind == SCHEDULED_LIBRARY)
-            boundary->node = node;
-        for (int i = 0; match && i < node->reads.count; i++) {
-            const SchedulerBuffer *buffer = inductor_buffer(graph, node->reads.items[i].buffer);
-            const SchedulerNode *writer =
-                buffer->writer < 0 ? NULL : &graph->nodes.items[buffer->writer];
-            if (writer && writer->group != node->group &&
-                model_pattern_of(model, writer) == match &&
-                (int)buffer->readers.items[0] == node - graph->nodes.items)
-                boundary->bytes += 2 * buffer->tensor.bytes;
-        }
+        if (match)
+            weigh_part(model, match, node, &found[match - matcher->matches.items]);
     }
     for (int i = 0; i < matcher->matches.count; i++) {
         const Match *match = &matcher->matches.items[i];
         const MapEntry *refusal = map_find(&refusals, &match->spoken, sizeof match->spoken);
-        bool is_fused =
-            found[i].node && strstr(operation_of(model, found[i].node)->callee, "attention");
+        bool is_fused = found[i].node && found[i].node->call && strstr(found[i].node->call, "attention");
         if (!(is_costly[i] = found[i].node && found[i].bytes > 0 && !is_fused))
             continue;
         vec_push(&report->boundaries,
-                 (Boundary){graph, found[i].node, .reason = REASON_MISSED_PATTERN,
+                 (Boundary){graph, found[i].node, .reason = found[i].reason ? found[i].reason : REASON_MISSED_PATTERN,
                             match->idiom->key, .message = match->idiom->complaint,
                             .bytes = found[i].bytes, BOUNDARY_PATTERN, .match = match});
         if (refusal)
             vec_last(&report->boundaries).detail =
-                context_printf(report->context, "Inductor would have fused it, but %s.",
+                context_printf(report->context, "None of Inductor's patterns takes it: %s.",
                                words_verdict(model->prediction.compilation.graph,
                                              ((const Remark *)refusal->pointer)->verdict));
     }

@@ -77,18 +77,20 @@ static int count_guesses(const Prediction *prediction)
     return count;
 }
 
+/* "It saves 34 MB of 50 MB, and 2 of 3 launches" */
 static const char *describe_saving(Context *context, Cost before, Cost after)
 {
     int fewer = before.launches - after.launches;
-    const char *launches =
-        fewer ? context_printf(context, "%d launch%s in place of %d", after.launches,
-                               after.launches == 1 ? "" : "es", before.launches)
-              : "as many launches";
-    double saved = before.bytes - after.bytes;
-    return saved > 0 ? context_printf(context, "A call then moves %s less, of %s, in %s",
-                                      words_bytes(context, saved),
-                                      words_bytes(context, before.bytes), launches)
-                     : context_printf(context, "A call then makes %s", launches);
+    Buffer text = {0};
+    buffer_puts(&text, "It saves ");
+    if (after.bytes < before.bytes)
+        buffer_printf(&text, "%s of %s%s", words_bytes(context, before.bytes - after.bytes),
+                      words_bytes(context, before.bytes), fewer > 0 ? ", and " : "");
+    if (fewer > 0)
+        buffer_printf(&text, "%d of %d launches", fewer, before.launches);
+    else if (fewer < 0)
+        buffer_printf(&text, ", for %d more launch%s", -fewer, fewer == -1 ? "" : "es");
+    return context_take(context, &text);
 }
 
 /* Fills in what the job costs. False if it fails, or rests on a guess that the first did not. */
@@ -97,8 +99,9 @@ static bool measure(Advisor *advisor, const Job *job, Fix *fix)
     Prediction trial;
     Diagnostic ignored;
     *advisor->budget -= MAX(job->input->nodes.count, LEAST_TRIAL_COST);
-    bool is_sound = inductor_predict(&trial, job, &ignored) &&
+    bool is_sound = inductor_predict(&trial, job, &ignored) && /*DBG*/
                     count_guesses(&trial) <= count_guesses(advisor->prediction);
+    if (getenv("DBG")) fprintf(stderr,"sound %d %s %g\n", is_sound, is_sound||trial.lowered?"":ignored.message, trial.lowered?prediction_cost(&trial).bytes:0); /*DBGL*/
     if (is_sound) {
         cJSON *kernels = cJSON_CreateArray();
         prediction_add_kernels(&trial, kernels);

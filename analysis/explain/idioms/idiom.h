@@ -30,7 +30,7 @@ typedef struct {
     const char *caveat; /* a clause on what may change, or NULL */
     bool (*refine)(const Matcher *matcher,
                    Match *match); /* may refuse it, or fill it in; or NULL */
-    /* Where the cost is in library calls, which are otherwise routine: what is wrong. Else NULL. */
+    /* What is wrong, where no single boundary would show it; else NULL. */
     const char *complaint;
 } Idiom;
 

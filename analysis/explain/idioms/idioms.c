@@ -159,15 +159,6 @@ static bool refine_masked_write(const Matcher *matcher, Match *match)
     return true;
 }
 
-static bool has_even_bags(const Matcher *matcher, Match *match)
-{
-    const Tensor *ids = match_tensor(matcher, match, "ids");
-    MatchOperand *operand = match_operand(match, "ids");
-    operand->user = match->root;
-    operand->index = 1;
-    return tensor_extent(result_of(matcher, match->root), 0) == tensor_extent(ids, 0);
-}
-
 static bool are_alike(const Matcher *matcher, Match *match)
 {
     return tensor_same_sizes(match_tensor(matcher, match, "a"), match_tensor(matcher, match, "b"));
@@ -288,11 +279,7 @@ static bool refine_made_on_cpu(const Matcher *matcher, Match *match)
     return node_argument(graph, node, "device");
 }
 
-#define EMBEDDING "torch.nn.functional.embedding(ids, table)"
-#define BAGS(mode) \
-    "embedding_bag(table, reshape(ids:2), arange(), False, " mode ", False, None, False, None)"
 #define TAKE_ONE "find the one element with a reduction, which fuses"
-#define SPELL_BAGS "look the rows up and reduce them, which fuses"
 #define SCALE "scale by the vector, with no matrix"
 #define DIAGONAL "a diagonal matrix is stored and multiplied whole"
 #define NARROW "multiply in 16 bits, which a GPU sums in 32 anyway"
@@ -320,10 +307,8 @@ const Idiom idiom_table[] = {
      "(x.unsqueeze(-2) - y.unsqueeze(-3)).abs().sum(-1)", "spell the distances out, which fuses"},
     {"masked-write", "index_put(x, ListConstruct(mask), new, False)", NULL,
      "choose between the old and the new, in place of the write", NULL, refine_masked_write},
-    {"bag-sums", BAGS("0"), EMBEDDING ".sum(1)", SPELL_BAGS, NULL, has_even_bags},
-    {"bag-means", BAGS("1"), EMBEDDING ".mean(1)", SPELL_BAGS, NULL, has_even_bags},
 
-    {"one-hot", "matmul|mm(" CASTS "(one_hot(ids)), table:2)", EMBEDDING, "look the rows up",
+    {"one-hot", "matmul|mm(" CASTS "(one_hot(ids)), table:2)", "torch.nn.functional.embedding(ids, table)", "look the rows up",
      .complaint = "a one-hot matrix is stored and multiplied, only to pick rows"},
     {"scaled-rows", "matmul|mm(diag|diag_embed(d:1, 0), x:2)", "d.unsqueeze(-1) * x", SCALE,
      .complaint = DIAGONAL},
@@ -342,7 +327,8 @@ const Idiom idiom_table[] = {
      "it must be worked out again whenever the weights change", refine_weights},
     {"cache", "cat(ListConstruct(past, new))", NULL,
      "allocate the cache once, at its full length, and write into it from `start` on",
-     "the caller must keep the cache and its length", refine_cache},
+     "the caller must keep the cache and its length", refine_cache,
+ "the whole cache is copied at each step, to add a little to it"},
     {"copy", "contiguous|clone(x)", "x", "leave the copy out", NULL, is_dispensable_copy},
     {"round-trip", CASTS "|cpu(x)", "x", "stay on the GPU", NULL, leaves_gpu},
     {"made-on-cpu", CASTS "|cuda()", "device", "make the tensor on the GPU", NULL,

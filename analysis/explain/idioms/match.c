@@ -37,7 +37,7 @@ bool value_is_returned(const Graph *graph, ValueId value)
 const Tensor *matcher_tensor(const Matcher *matcher, ValueId value)
 {
     Datum datum = eval_get(&matcher->shapes, value);
-    return datum.kind == DATUM_TENSOR && !datum.tensor->guessed ? datum.tensor : NULL;
+    return datum.kind == DATUM_TENSOR ? datum.tensor : NULL;
 }
 
 bool matcher_number(const Matcher *matcher, ValueId value, double *number)
