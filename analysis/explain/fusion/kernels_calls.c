@@ -43,7 +43,8 @@ static const SchedulerNode *find_consumer(const InductorGraph *graph, const Sche
 
 static bool is_notable(const SchedulerNode *node)
 {
-    return node && node->kind == SCHEDULED_FALLBACK && call_rule(node->call_kind)->concern == CONCERN_NOTABLE;
+    return node && node->kind == SCHEDULED_FALLBACK &&
+           call_rule(node->call_kind)->concern == CONCERN_NOTABLE;
 }
 
 static bool feeds_fallback(const InductorGraph *graph, const SchedulerNode *node, int *budget)
@@ -51,8 +52,8 @@ static bool feeds_fallback(const InductorGraph *graph, const SchedulerNode *node
     FOR_EACH (write, &node->writes) {
         FOR_EACH (place, &inductor_buffer(graph, write->buffer)->readers) {
             const SchedulerNode *reader = &graph->nodes.items[*place];
-            if (is_notable(reader) ||
-                (node_moves_nothing(reader) && (*budget)-- > 0 && feeds_fallback(graph, reader, budget)))
+            if (is_notable(reader) || (node_moves_nothing(reader) && (*budget)-- > 0 &&
+                                       feeds_fallback(graph, reader, budget)))
                 return true;
         }
     }

@@ -51,7 +51,8 @@ static bool is_view(const Graph *graph, NodeId node)
 }
 
 /* `pieces` has, for each of the user's nodes, the one piece that stands for all of its own. */
-static void add_operator(GraphModel *model, SchedulerNode *node, NodeId piece, const char **pieces, Map *seen)
+static void add_operator(GraphModel *model, SchedulerNode *node, NodeId piece, const char **pieces,
+                         Map *seen)
 {
     const Graph *graph = model->prediction.compilation.graph, *input = input_of(model);
     NodeId user = user_node_of(model, piece);
@@ -215,12 +216,12 @@ static void add_copies(KernelReport *report, const GraphModel *model)
         if (!only_copies(model, group) || kernels_borders_fallback(graph, node))
             continue;
         const StoredRule *rule = stored_rule(stored_by(model, node)->reason);
-        vec_push(&report->boundaries,
-                 (Boundary){graph, node, .reason = REASON_COPY, rule->key, .bytes = group->bytes,
-                            .message =
-                                context_printf(report->context, "nothing fuses with it, and %s",
-                                               model_stored_words(model, node)),
-                            .kind = BOUNDARY_COPY, .settings = {NULL, rule->setting}});
+        vec_push(
+            &report->boundaries,
+            (Boundary){graph, node, .reason = REASON_COPY, rule->key, .bytes = group->bytes,
+                       .message = context_printf(report->context, "nothing fuses with it, and %s",
+                                                 model_stored_words(model, node)),
+                       .kind = BOUNDARY_COPY, .settings = {NULL, rule->setting}});
     }
 }
 
@@ -247,8 +248,9 @@ static void find_refused_attention(const GraphModel *model, Map *refusals)
     }
 }
 
-    /* A pattern costs what it stores on the way to its result. One that is a single copy costs that. */
-static void weigh_part(const GraphModel *model, const Match *match, const SchedulerNode *node, Boundary *boundary)
+/* A pattern costs what it stores on the way to its result. One that is a single copy costs that. */
+static void weigh_part(const GraphModel *model, const Match *match, const SchedulerNode *node,
+                       Boundary *boundary)
 {
     const InductorGraph *graph = &model->prediction.kernels;
     NodeId user = model_user_node(model, node->origins.items[0]);
@@ -262,7 +264,8 @@ static void weigh_part(const GraphModel *model, const Match *match, const Schedu
     const ScheduledKernel *kernel = &model->prediction.schedule->kernels.items[node->group];
     for (int i = 0; !is_last && i < MIN(kernel->stores.count, SCAN_LIMIT); i++) {
         const SchedulerBuffer *buffer = &graph->buffers.items[kernel->stores.items[i]];
-        boundary->bytes += buffer->writer == node - graph->nodes.items ? 2 * buffer->tensor.bytes : 0;
+        boundary->bytes +=
+            buffer->writer == node - graph->nodes.items ? 2 * buffer->tensor.bytes : 0;
     }
 }
 
@@ -281,11 +284,13 @@ static void add_patterns(KernelReport *report, const GraphModel *model, bool *is
     for (int i = 0; i < matcher->matches.count; i++) {
         const Match *match = &matcher->matches.items[i];
         const MapEntry *refusal = map_find(&refusals, &match->spoken, sizeof match->spoken);
-        bool is_fused = found[i].node && found[i].node->call && strstr(found[i].node->call, "attention");
+        bool is_fused =
+            found[i].node && found[i].node->call && strstr(found[i].node->call, "attention");
         if (!(is_costly[i] = found[i].node && found[i].bytes > 0 && !is_fused))
             continue;
         vec_push(&report->boundaries,
-                 (Boundary){graph, found[i].node, .reason = found[i].reason ? found[i].reason : REASON_MISSED_PATTERN,
+                 (Boundary){graph, found[i].node,
+                            .reason = found[i].reason ? found[i].reason : REASON_MISSED_PATTERN,
                             match->idiom->key, .message = match->idiom->complaint,
                             .bytes = found[i].bytes, BOUNDARY_PATTERN, .match = match});
         if (refusal)

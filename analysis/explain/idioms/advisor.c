@@ -99,9 +99,8 @@ static bool measure(Advisor *advisor, const Job *job, Fix *fix)
     Prediction trial;
     Diagnostic ignored;
     *advisor->budget -= MAX(job->input->nodes.count, LEAST_TRIAL_COST);
-    bool is_sound = inductor_predict(&trial, job, &ignored) && /*DBG*/
+    bool is_sound = inductor_predict(&trial, job, &ignored) &&
                     count_guesses(&trial) <= count_guesses(advisor->prediction);
-    if (getenv("DBG")) fprintf(stderr,"sound %d %s %g\n", is_sound, is_sound||trial.lowered?"":ignored.message, trial.lowered?prediction_cost(&trial).bytes:0); /*DBGL*/
     if (is_sound) {
         cJSON *kernels = cJSON_CreateArray();
         prediction_add_kernels(&trial, kernels);

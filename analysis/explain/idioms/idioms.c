@@ -308,7 +308,8 @@ const Idiom idiom_table[] = {
     {"masked-write", "index_put(x, ListConstruct(mask), new, False)", NULL,
      "choose between the old and the new, in place of the write", NULL, refine_masked_write},
 
-    {"one-hot", "matmul|mm(" CASTS "(one_hot(ids)), table:2)", "torch.nn.functional.embedding(ids, table)", "look the rows up",
+    {"one-hot", "matmul|mm(" CASTS "(one_hot(ids)), table:2)",
+     "torch.nn.functional.embedding(ids, table)", "look the rows up",
      .complaint = "a one-hot matrix is stored and multiplied, only to pick rows"},
     {"scaled-rows", "matmul|mm(diag|diag_embed(d:1, 0), x:2)", "d.unsqueeze(-1) * x", SCALE,
      .complaint = DIAGONAL},
@@ -328,7 +329,7 @@ const Idiom idiom_table[] = {
     {"cache", "cat(ListConstruct(past, new))", NULL,
      "allocate the cache once, at its full length, and write into it from `start` on",
      "the caller must keep the cache and its length", refine_cache,
- "the whole cache is copied at each step, to add a little to it"},
+     "the whole cache is copied at each step, to add a little to it"},
     {"copy", "contiguous|clone(x)", "x", "leave the copy out", NULL, is_dispensable_copy},
     {"round-trip", CASTS "|cpu(x)", "x", "stay on the GPU", NULL, leaves_gpu},
     {"made-on-cpu", CASTS "|cuda()", "device", "make the tensor on the GPU", NULL,

@@ -31,7 +31,7 @@ static const struct {
     {"slice select", "["},
     {"where", "where"},
     {"where", "masked_fill masked_fill_", "120"},
-    
+
 };
 
 /* Past the bracket or the quote that closes the one at `at`; NULL if none does. */
@@ -153,7 +153,8 @@ static void read_primary(Outline *outline, Slice text)
         read_items(outline, inside_of(token), &phrase);
         phrase.text = slice_between(text.start, rest.start);
         /* The [0] after a sort picks one of its results, and indexes no tensor. */
-        if (phrase.kind == PHRASE_SUBSCRIPT && outline->phrases.count && token.length == strlen("[0]") &&
+        if (phrase.kind == PHRASE_SUBSCRIPT && outline->phrases.count &&
+            token.length == strlen("[0]") &&
             slice_end(vec_last(&outline->phrases).text) == token.start &&
             is_among(vec_last(&outline->phrases).name, "sort topk max min"))
             phrase = (Phrase){PHRASE_ATTRIBUTE, slice_of("values"), phrase.text};

@@ -259,8 +259,8 @@ static const char *add_keyword(Writer *writer, const Phrase *phrase)
 static Slice with_own_brackets(Slice code, Slice part)
 {
     size_t at = (size_t)(part.start - code.start);
-    bool is_enclosed = at > 1 && part.start[-1] == '(' && *slice_end(part) == ')' &&
-                       strchr(" (=", part.start[-2]);
+    bool is_enclosed =
+        at > 1 && part.start[-1] == '(' && *slice_end(part) == ')' && strchr(" (=", part.start[-2]);
     return is_enclosed ? (Slice){part.start - 1, part.length + 2} : part;
 }
 
@@ -279,7 +279,8 @@ Wording match_word(Quoter *quoter, const Match *match)
     }
     const char *result = match->keyword ? add_keyword(&writer, phrase) : buffer_text(&last);
     if (phrase) {
-        Slice code = slice_of(writer.line->outline.code), hole = with_own_brackets(code, phrase->text);
+        Slice code = slice_of(writer.line->outline.code),
+              hole = with_own_brackets(code, phrase->text);
         buffer_append(&text, code.start, (size_t)(hole.start - code.start));
         fill_hole(code, hole, result, &text);
         buffer_puts(&text, slice_end(hole));
