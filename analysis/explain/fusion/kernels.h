@@ -39,10 +39,12 @@ typedef struct {
     Fix fix;
     double bytes; /* that a call moves because of it, or 0 if the log cannot tell */
     BoundaryKind kind;
-    const char *routine;     /* if it is only counted, the title of that count */
-    const char *settings[2]; /* responsible for the refusal and for the store; or NULL */
-    GraphModel *model;       /* or NULL */
-    const Match *match;      /* of a pattern */
+    const char *routine;       /* if it is only counted, the title of that count */
+    bool has_predicted_reason; /* though the boundary itself was observed */
+    bool is_negligible;        /* only --between tells of it */
+    const char *settings[2];   /* responsible for the refusal and for the store; or NULL */
+    GraphModel *model;         /* or NULL */
+    const Match *match;        /* of a pattern */
 } Boundary;
 
 /* It must stay where it is. */

@@ -98,6 +98,9 @@ static void word_finding(const KernelReport *report, const Boundary *boundary, F
         vec_push(&finding->details, boundary->detail);
     if (boundary->raw)
         vec_push(&finding->details, context_printf(context, "Inductor: %s", boundary->raw));
+    else if (boundary->has_predicted_reason && !report->missing.count)
+        vec_push(&finding->details,
+                 "Inductor logs no reason here, so this one is from irscope's model.");
     if (boundary->model && !boundary->routine)
         model_add_fixes(boundary, &finding->fixes);
     if (boundary->fix.message && !finding->fixes.count)
@@ -137,7 +140,8 @@ static void add_record(const Boundary *boundary, cJSON *item)
     json_add_text(item, "process", graph_of(boundary)->process);
     json_add_text(item, "cause", boundary->cause);
     json_add_text(item, "setting", boundary->settings[!boundary->settings[0]]);
-    cJSON_AddBoolToObject(item, "predicted", boundary->graph->is_predicted);
+    cJSON_AddBoolToObject(item, "predicted",
+                          boundary->graph->is_predicted || boundary->has_predicted_reason);
     json_add_text(item, "detail", boundary->detail);
     json_add_text(item, "raw", boundary->raw);
     cJSON_AddNumberToObject(item, "bytes", boundary->bytes);
@@ -212,7 +216,8 @@ static void add_boundaries(const KernelReport *kernels, Section *section, Report
     VEC(Tally) tallies = {0};
     Map places = {0};
     FOR_EACH (boundary, &kernels->boundaries) {
-        if (kernels->is_brief && !is_fallback(boundary) && !boundary->match && boundary != mendable)
+        if (boundary->is_negligible || (kernels->is_brief && !is_fallback(boundary) &&
+                                        !boundary->match && boundary != mendable))
             continue;
         const char *location = boundary->node->line.location;
         const char *key[] = {boundary->message, location,

@@ -117,13 +117,14 @@ static MapEntry *find_pair(Map *pairs, const Boundary *boundary)
 static void enrich_pair(Boundary *seen, const Boundary *told)
 {
     seen->settings[1] = told->settings[1];
-    if (seen->raw && !told->routine)
+    if (seen->raw)
         return;
-    seen->detail = seen->raw ? seen->detail : told->detail;
-    seen->message = seen->raw ? seen->message : told->message;
-    seen->reason = seen->raw ? seen->reason : told->reason;
-    seen->cause = seen->raw ? seen->cause : told->cause;
-    seen->settings[0] = seen->raw ? seen->settings[0] : told->settings[0];
+    seen->reason = told->reason;
+    seen->cause = told->cause;
+    seen->message = told->message;
+    seen->detail = told->detail;
+    seen->settings[0] = told->settings[0];
+    seen->has_predicted_reason = true;
 }
 
 /* The observed boundaries are from `first` on, and the model's from `middle` on. */

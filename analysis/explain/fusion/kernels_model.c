@@ -5,6 +5,7 @@
 
 enum { MATCHES_TRIED = 3, SCAN_LIMIT = 64 }; /* for one finding */
 static const double LEAST_SAVING = 0.02;     /* of a boundary's bytes, for a fix to be offered */
+static const double LEAST_REREAD = 0.05; /* of all the bytes, for a second load to be a finding */
 
 GraphModel *model_new(KernelReport *report)
 {
@@ -44,10 +45,11 @@ static const LoweredOperation *operation_of(const GraphModel *model, const Sched
                 .items[node - model->prediction.kernels.nodes.items];
 }
 
-static bool is_view(const Graph *graph, NodeId node)
+/* A library call is among a loop's nodes if the loop only lays its argument out. */
+static bool does_loop_work(const Graph *graph, NodeId node)
 {
-    return graph_node(graph, node)->op->flags & OP_VIEW &&
-           !node_is_named(graph, node, CASTS "|contiguous|clone");
+    return !(graph_node(graph, node)->op->flags & (OP_VIEW | OP_LIBRARY)) ||
+           node_is_named(graph, node, CASTS "|contiguous|clone");
 }
 
 /* `pieces` has, for each of the user's nodes, the one piece that stands for all of its own. */
@@ -73,7 +75,7 @@ static void name_operators(GraphModel *model, SchedulerNode *node, const char **
     Map seen = {0};
     node->origins.count = node->ops.count = 0;
     for (int i = operation->nodes.count - 1; operation_is_loops(operation) && i >= 0; i--) {
-        if (!is_view(graph, operation->nodes.items[i]))
+        if (does_loop_work(graph, operation->nodes.items[i]))
             add_operator(model, node, operation->nodes.items[i], pieces, &seen);
     }
     if (!node->origins.count && operation->maker)
@@ -164,8 +166,10 @@ static void explain_pair(const GraphModel *model, Boundary *boundary)
                            : NULL;
     if (boundary->reason == REASON_DEPENDENCY)
         boundary->routine = "Kept apart by what must run in between";
-    else if (boundary->are_siblings)
-        boundary->routine = boundary->settings[0] ? NULL : "Kernels that only read the same tensor";
+    boundary->is_negligible =
+        boundary->are_siblings &&
+        (boundary->routine ||
+         (!boundary->settings[0] && boundary->bytes < LEAST_REREAD * model->advisor.cost.bytes));
     if (boundary->are_siblings || !buffer)
         return;
     boundary->settings[1] = stored_rule(buffer->reason)->setting;
@@ -295,7 +299,7 @@ static void add_patterns(KernelReport *report, const GraphModel *model, bool *is
                             .bytes = found[i].bytes, BOUNDARY_PATTERN, .match = match});
         if (refusal)
             vec_last(&report->boundaries).detail =
-                context_printf(report->context, "None of Inductor's patterns takes it: %s.",
+                context_printf(report->context, "Inductor does not recognise it: %s.",
                                words_verdict(model->prediction.compilation.graph,
                                              ((const Remark *)refusal->pointer)->verdict));
     }

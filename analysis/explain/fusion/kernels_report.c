@@ -182,7 +182,7 @@ bool kernels_predict(KernelReport *report, const Job *job, Diagnostic *diagnosti
 bool boundary_is_fault(const Boundary *boundary)
 {
     return boundary->reason != REASON_LIBRARY_CALL && boundary->reason != REASON_DEPENDENCY &&
-           boundary->reason != REASON_COPY && !boundary->routine;
+           boundary->reason != REASON_COPY && !boundary->routine && !boundary->is_negligible;
 }
 
 bool kernels_report(KernelReport *report, const Log *log, Diagnostic *diagnostic)
