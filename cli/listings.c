@@ -60,7 +60,8 @@ static cJSON *list_entry(Command *command, cJSON *list, int indent, const char *
                          const char *summary)
 {
     if (!command->options.json) {
-        buffer_printf(&command->answer.text, "%*s%-*s%s\n", indent, "", 22 - indent, name, summary);
+        buffer_printf(&command->answer.text, "%*s%-*s %s\n", indent, "", 21 - indent, name,
+                      summary);
         return NULL;
     }
     cJSON *item = json_append_object(list);

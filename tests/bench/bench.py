@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphs import oversized_graphs, write_edited, write_served_block, write_transformer
+from llama import write_llama
 from logs import recompile, recompile_among_others, traced_compilation, written
 from shapes import SHAPES, dense_graph, write_shape
 
@@ -93,6 +94,16 @@ def explain_bert(bench: Bench) -> Iterator[Figure]:
         raise SkippedError(f"there is no {model}")
     cost = bench.tool(31, "irwhy", "fusion", ROOT / model)
     yield Figure("irwhy fusion on BERT, whole process", cost.seconds * 1e3, 15, "ms")
+
+
+def predict_llama(bench: Bench) -> Iterator[Figure]:
+    small, large = (
+        bench.command("irwhy", "fusion", write_llama(bench.build / "bench", layers))
+        for layers in (32, 320)
+    )
+    cost = bench.measure(9, *small)
+    yield Figure("irwhy fusion on a Llama of 32 layers, under pt2", cost.seconds, 0.3, "s")
+    yield Figure("  the time of 320 layers over that", bench.growth(3, small, large), 15, "times")
 
 
 def read_large_graph(bench: Bench) -> Iterator[Figure]:
@@ -224,6 +235,7 @@ def step_through_large_graph(bench: Bench) -> Iterator[Figure]:
 
 BENCHMARKS: list[Callable[[Bench], Iterator[Figure]]] = [
     explain_bert,
+    predict_llama,
     read_large_graph,
     fuse_large_graph,
     diff_large_graphs,
