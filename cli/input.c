@@ -187,17 +187,16 @@ static const char *calls_beside(Context *context, const char *path)
     return beside && access(beside, F_OK) == 0 ? beside : NULL;
 }
 
-/* Flags override a trailer, so calls that it has on one device go to the one that is asked for. */
-static void take_dumped_calls(Input *input)
+/* Flags override a file, so calls that it has on one device go to the one that is asked for. */
+static void move_stored_calls(Input *input)
 {
     Program *program = &input->program;
-    const CallList *calls = &input->trailer.calls;
-    Placement placement = calls_placement(calls->items, calls->count);
-    bool moves = program->device != input->trailer.device && !placement.is_mixed;
-    FOR_EACH (call, calls)
-        vec_push(&program->calls, moves ? call_moved(&program->graph->context->arena, *call,
-                                                     placement.device, program->device)
-                                        : *call);
+    Placement placement = calls_placement(program->calls.items, program->calls.count);
+    if (program->device == input->trailer.device || placement.is_mixed)
+        return;
+    FOR_EACH (call, &program->calls)
+        *call =
+            call_moved(&program->graph->context->arena, *call, placement.device, program->device);
 }
 
 /* Those in the dump's trailer, else those in a file beside it, else an archive's example. */
@@ -209,8 +208,10 @@ static bool find_stored_calls(Input *input, Command *command)
     if (program->calls_assumed)
         context_note(command->context, &command->notes,
                      "this dump was made for an assumed call. Give a real one with --call");
-    if (!(overridden && input->trailer.calls_assumed)) /* an assumed call is no example */
-        take_dumped_calls(input);
+    if (!(overridden && input->trailer.calls_assumed)) { /* an assumed call is no example */
+        FOR_EACH (call, &input->trailer.calls)
+            vec_push(&program->calls, *call);
+    }
     const char *beside = program->calls.count ? NULL : calls_beside(command->context, input->path);
     if (beside && !read_calls_file(input, command, beside))
         return false;
@@ -221,6 +222,8 @@ static bool find_stored_calls(Input *input, Command *command)
         !calls_read(command->context, input->archive.example, NULL, &program->calls,
                     &command->diagnostic))
         return false;
+    if (!beside)
+        move_stored_calls(input);
     if (overridden && program->calls.count) {
         if (beside && program->calls.count > 1)
             context_note(command->context, &command->notes,

@@ -2,6 +2,7 @@
  * what provenance tracking says of them. A log may cut the graph off anywhere, so no reader of FX
  * text would do. */
 #include "analysis/logs/inductor_reader.h"
+#include "analysis/logs/python_text.h"
 #include "ir/text/fx.h"
 #include "ir/text/json.h"
 
@@ -13,7 +14,9 @@ static void read_source_comment(InductorReader *reader, const char *text)
     const char *function = slice_find(place, " in ");
     reader->line.location = keep_slice(reader, function ? slice_between(text, function) : place);
     reader->line.code = code ? keep_until(reader, code + strlen(", code: "), "") : NULL;
-    if (function && !reader->graph->function)
+    /* A graph may start inside one of PyTorch's own functions, such as rms_norm. */
+    if (function && !reader->graph->function &&
+        (!python_is_runtime(place) || starts_with(function, " in forward")))
         reader->graph->function = keep_until(reader, function + strlen(" in "), ",");
 }
 

@@ -64,7 +64,12 @@ static void add_operator(GraphModel *model, SchedulerNode *node, NodeId piece, c
         return;
     pieces[user] = user && pieces[user] ? pieces[user] : context_string(graph->context, name);
     vec_push(&node->origins, pieces[user]);
-    vec_push(&node->ops, user ? node_op_name(input, user) : node_op_name(graph, piece));
+    /* Attention that Inductor has recognised is no longer the product that it ends with. */
+    bool is_attention = node->call && strstr(node->call, "scaled_dot_product") &&
+                        node_is_named(input, user, PRODUCTS "|einsum");
+    vec_push(&node->ops, is_attention ? "aten::scaled_dot_product_attention"
+                         : user       ? node_op_name(input, user)
+                                      : node_op_name(graph, piece));
 }
 
 /* Gives a node the user's operators in place of their pieces, and leaves mere views out. */
@@ -158,6 +163,10 @@ static void explain_pair(const GraphModel *model, Boundary *boundary)
     Context *context = input_of(model)->context;
     const char *words = model_stored_words(model, boundary->node);
     const char *title = kernels_node_title(boundary->node);
+    const SchedulerGroup *groups = model->prediction.kernels.groups.items;
+    double one = groups[boundary->node->group].bytes, two = groups[boundary->other->group].bytes;
+    /* A buffer was counted whole, though a slice or a gather reads only a part. */
+    boundary->bytes = MIN(boundary->bytes, boundary->are_siblings ? MIN(one, two) : one + two);
     boundary->raw = NULL;
     boundary->fix = (Fix){0}; /* whatever can be tried is */
     boundary->detail = boundary->settings[0]
@@ -220,12 +229,14 @@ static void add_copies(KernelReport *report, const GraphModel *model)
         if (!only_copies(model, group) || kernels_borders_fallback(graph, node))
             continue;
         const StoredRule *rule = stored_rule(stored_by(model, node)->reason);
-        vec_push(
-            &report->boundaries,
-            (Boundary){graph, node, .reason = REASON_COPY, rule->key, .bytes = group->bytes,
-                       .message = context_printf(report->context, "nothing fuses with it, and %s",
-                                                 model_stored_words(model, node)),
-                       .kind = BOUNDARY_COPY, .settings = {NULL, rule->setting}});
+        const char *words = model_stored_words(model, node);
+        vec_push(&report->boundaries,
+                 (Boundary){graph, node, .reason = REASON_COPY, rule->key, .bytes = group->bytes,
+                            .message = starts_with(words, "it is copied")
+                                           ? words
+                                           : context_printf(report->context,
+                                                            "nothing fuses with it, and %s", words),
+                            .kind = BOUNDARY_COPY, .settings = {NULL, rule->setting}});
     }
 }
 

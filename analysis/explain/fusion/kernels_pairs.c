@@ -49,8 +49,8 @@ static const char *describe_mismatch(Context *context, Boundary *boundary,
     const char *one = kernels_node_title(node), *two = kernels_node_title(other);
     double steps[2] = {step_count(first->ranges), step_count(second->ranges)};
     if (strcmp(one, two) == 0) {
-        one = node->name;
-        two = other->name;
+        one = boundary->graph->is_predicted ? "the first" : node->name;
+        two = boundary->graph->is_predicted ? "the second" : other->name;
     }
     if (is_indirect(first) || is_indirect(second))
         return context_printf(context, "%s uses positions that come from data (indirect index)",

@@ -252,16 +252,26 @@ static bool are_twins(Advisor *advisor, NodeId a, NodeId b)
 }
 
 /* An edit changes all that its code makes, which must be just what was tried. */
-static void add_wording(Advisor *advisor, const Match *match, int tried, Fix *fix)
+static void add_wording(Advisor *advisor, const Match *match, int tried, bool moves_strides,
+                        Fix *fix)
 {
     const Graph *graph = advisor->matcher.graph;
     Wording wording = match_word(&advisor->quoter, match);
+    const char *caveat = match->caveat ? match->caveat
+                         : moves_strides
+                             ? "a result then has other strides, which the caller may see"
+                         : wording_hides_sizes(&wording)
+                             ? "later lines may read the result's size, which is then smaller"
+                             : NULL;
+    fix->message =
+        caveat ? context_printf(graph->context, "%s (%s)", match->advice, caveat) : match->advice;
+    fix->evidence = caveat ? EVIDENCE_INEXACT : EVIDENCE_SIMULATED;
     Patch edits = {0};
     FOR_EACH_NODE (node, graph, graph->root)
         tried -= are_twins(advisor, match->spoken, node);
     if (!tried)
         wording_edit(&wording, &edits);
-    fix->python = wording.python;
+    fix->python = edits.count ? wording.python : wording_with_warnings(&wording);
     fix->edit_count = edits.count;
     if (edits.count)
         fix->edits = arena_copy(&graph->context->arena, edits.items,
@@ -307,16 +317,8 @@ static void try_match(Advisor *advisor, const Match *match, Fix *fix)
     job.call_count = 1;
     job.start = 0;
     if (is_made && check_results(advisor, &job, copy.graph, &moves_strides) &&
-        saves(advisor, &job, fix)) {
-        const char *caveat = match->caveat ? match->caveat
-                             : moves_strides
-                                 ? "a result then has other strides, which the caller may see"
-                                 : NULL;
-        fix->message = caveat ? context_printf(job.input->context, "%s (%s)", match->advice, caveat)
-                              : match->advice;
-        fix->evidence = caveat ? EVIDENCE_INEXACT : EVIDENCE_SIMULATED;
-        add_wording(advisor, match, tried, fix);
-    }
+        saves(advisor, &job, fix))
+        add_wording(advisor, match, tried, moves_strides, fix);
     vec_free(&copy.arguments);
     graph_free(copy.graph);
 }

@@ -4,10 +4,9 @@
 
 #include "analysis/explain/idioms/idiom.h"
 
-#define SDPA "torch.nn.functional.scaled_dot_product_attention"
-
 enum { STEP_LIMIT = 16 };
-static const double HIDING = -1e4; /* a score that leaves a key no weight */
+/* A score that leaves a key no weight: as it is written, and once it has been scaled. */
+static const double HIDING = -1e4, SCALED_HIDING = -100;
 
 typedef struct {
     const Matcher *matcher;
@@ -55,6 +54,20 @@ static bool keeps_matrices(const Search *search, NodeId node)
            tensor_extent(from, -2) == tensor_extent(to, -2);
 }
 
+/* A cast that does no more than round. */
+static bool keeps_numbers(const Search *search, NodeId node)
+{
+    const Tensor *to = is(search, node, CASTS) ? result_of(search, node) : NULL;
+    return to && dtype_is_floating(to->dtype) && dtype_size(to->dtype) > 1;
+}
+
+static bool has_one_for_each_row(const Search *search, ValueId value)
+{
+    const Tensor *tensor = matcher_tensor(search->matcher, value), *scores = search->scores;
+    return tensor && tensor->rank == scores->rank && tensor_extent(tensor, -1) == 1 &&
+           tensor_numel(tensor).value * tensor_extent(scores, -1) == tensor_numel(scores).value;
+}
+
 static bool is_last_dimension(const Search *search, ValueId dimension)
 {
     return value_is_number(search->graph, dimension, -1) ||
@@ -87,6 +100,12 @@ static NodeId factors_of(const Search *search, NodeId node, bool is_transposed)
                : 0;
 }
 
+static bool rounds(const Search *search, NodeId division)
+{
+    ValueId mode = node_argument(search->graph, division, "rounding_mode");
+    return mode && value_constant(search->graph, mode).kind != DATUM_NONE;
+}
+
 /* Takes the node into the match, if the scores pass nowhere else. */
 static bool take(Search *search, NodeId node)
 {
@@ -103,6 +122,10 @@ static bool pass_dropout(Search *search, NodeId node)
     search->drops = chance > 0 && value_is_number(search->graph, input_of(search, node, 2), 1);
     if (search->drops)
         match_bind(search->matcher, search->match, "p", node, 1);
+    else if (chance > 0)
+        search->match->advice =
+            context_printf(search->graph->context,
+                           "call the fused attention, with dropout_p=%g in training", chance);
     search->match->needs_judgement = true;
     return true;
 }
@@ -115,12 +138,14 @@ static NodeId pass_spelled_softmax(Search *search, NodeId division)
     if (!is(search, power, "exp"))
         return 0;
     NodeId shift = maker_of(search, power, 0);
-    shift = is(search, shift, "where") ? maker_of(search, shift, 2) : shift;
-    const Tensor *sums = matcher_tensor(search->matcher, input_of(search, division, 1));
+    /* Inductor guards its own form against infinities. */
+    if (search->matcher->is_post_grad && is(search, shift, "where"))
+        shift = maker_of(search, shift, 2);
     bool sums_rows = (is(search, total, "sum") && maker_of(search, total, 0) == power) ||
                      is(search, total, "prepare_softmax_online");
-    if (!sums_rows || !sums || sums->rank != search->scores->rank || tensor_extent(sums, -1) != 1 ||
-        tensor_extent(sums, -2) != tensor_extent(search->scores, -2) || !is(search, shift, "sub") ||
+    if (!sums_rows || !has_one_for_each_row(search, input_of(search, division, 1)) ||
+        !is(search, shift, "sub") || !has_one_for_each_row(search, input_of(search, shift, 1)) ||
+        rounds(search, division) ||
         !is(search, maker_of(search, shift, 1), "amax|prepare_softmax_online"))
         return 0;
     NodeId parts[] = {power, total, shift, maker_of(search, shift, 1)};
@@ -141,8 +166,9 @@ static NodeId find_softmax(Search *search, NodeId node)
                    : is_last_dimension(search, input_of(search, node, 1)) ? node
                                                                           : 0;
         }
-        if (is(search, node, "dropout") ? !pass_dropout(search, node)
-                                        : !is(search, node, CASTS) && !keeps_matrices(search, node))
+        if (is(search, node, "dropout")
+                ? !pass_dropout(search, node)
+                : !keeps_numbers(search, node) && !keeps_matrices(search, node))
             return 0;
         node = maker_of(search, node, 0);
     }
@@ -174,9 +200,10 @@ static bool is_triangle(Search *search, NodeId node, bool hides, int depth)
 
 static bool pass_fill(Search *search, NodeId node, int mask, int filler, bool hides)
 {
+    const MatchOperand *scale = match_operand(search->match, "scale"); /* that comes after it */
     double number = 0;
     if (!matcher_number(search->matcher, input_of(search, node, filler), &number) ||
-        number > HIDING)
+        number > HIDING || (scale && number * scale->variable.constant.real > SCALED_HIDING))
         return false;
     search->is_causal = is_triangle(search, maker_of(search, node, mask), hides, 0);
     if (search->is_causal)
@@ -197,7 +224,7 @@ static bool pass_scale(Search *search, NodeId node)
 {
     double number = 0;
     if (search->is_scaled || !matcher_number(search->matcher, input_of(search, node, 1), &number) ||
-        number <= 0)
+        number <= 0 || rounds(search, node))
         return false;
     MatchOperand *scale = match_bind(search->matcher, search->match, "scale", node, 1);
     scale->is_inverse = is(search, node, "div");
@@ -216,7 +243,7 @@ static bool has_product_behind(const Search *search, NodeId node)
 /* Which input of a step between the first product and the softmax has the scores; or -1. */
 static int pass_step(Search *search, NodeId node)
 {
-    if (is(search, node, CASTS) || keeps_matrices(search, node))
+    if (keeps_numbers(search, node) || keeps_matrices(search, node))
         return 0;
     if (is(search, node, "mul|div"))
         return pass_scale(search, node) ? 0 : -1;
@@ -235,7 +262,9 @@ static int pass_step(Search *search, NodeId node)
     int side = !has_product_behind(search, maker_of(search, node, 0));
     match_bind(search->matcher, search->match, "mask", node, !side);
     search->mask = "mask";
-    return side;
+    /* The fused attention would take booleans for a mask, and not for ones to add. */
+    const Tensor *bias = match_tensor(search->matcher, search->match, "mask");
+    return bias && bias->dtype != DTYPE_BOOL ? side : -1;
 }
 
 /* Binds a factor as it was before its batch dimensions were merged for bmm. */
@@ -321,6 +350,11 @@ static bool write_call(Search *search, const char *keys)
     buffer_printf(&text, "%s%s, scale=%s)%s", search->drops ? ", dropout_p=p" : "",
                   search->is_causal ? ", is_causal=True" : "", search->is_scaled ? "scale" : "1.0",
                   *lift ? "[0]" : "");
+    /* Its result may lie as the queries do, and a graph's text need not show how that is. */
+    if (!search->matcher->is_post_grad &&
+        value_is_viewed_by(search->graph, node_output(search->graph, match->root, 0), "view",
+                           "contiguous|reshape|flatten"))
+        buffer_puts(&text, ".contiguous()");
     match->python = context_take(search->graph->context, &text);
     match->caveat = search->drops ? "the dropout draws other random numbers" : match->caveat;
     return true;
@@ -348,45 +382,4 @@ bool refine_attention(const Matcher *matcher, Match *match)
     if (result_of(&search, second)->rank != search.scores->rank && keeps_matrices(&search, next))
         vec_push(&match->nodes, match->root = next);
     return write_call(&search, bind_keys(&search, node, keys));
-}
-
-static bool bind_shared_heads(const Matcher *matcher, Match *match, const char *name, int index)
-{
-    const Graph *graph = matcher->graph;
-    ValueId repeated = node_input(graph, match->root, index);
-    NodeId maker = value_node(graph, repeated);
-    static const char *const patterns[] = {"repeat_interleave(%s:4, _, 1)",
-                                           "repeat_interleave(%s:4, _, -3)",
-                                           RESHAPES "(expand(unsqueeze(%s:4, 2)))"};
-    for (int i = 0; i < COUNT_OF(patterns); i++) {
-        const char *hole = strstr(patterns[i], "%s");
-        const char *pattern = context_printf(graph->context, "%.*s%s%s", (int)(hole - patterns[i]),
-                                             patterns[i], name, hole + 2);
-        if (value_use_count(graph, repeated) != 1 || !match_pattern(matcher, match, maker, pattern))
-            continue;
-        const Tensor *few = match_tensor(matcher, match, name),
-                     *many = matcher_tensor(matcher, repeated);
-        /* In 32 bits a GPU has only the unfused kernel for it. */
-        return many && many->rank == 4 && tensor_extent(few, 0) == tensor_extent(many, 0) &&
-               tensor_extent(few, 2) == tensor_extent(many, 2) &&
-               tensor_extent(few, 3) == tensor_extent(many, 3) &&
-               (dtype_size(few->dtype) == 2 || !device_is_cuda(few->device));
-    }
-    return false;
-}
-
-bool refine_shared_heads(const Matcher *matcher, Match *match)
-{
-    static const char *const options[] = {"attn_mask", "dropout_p", "is_causal", "scale"};
-    if (!bind_shared_heads(matcher, match, "k", 1) || !bind_shared_heads(matcher, match, "v", 2))
-        return false;
-    Buffer text = {0};
-    buffer_puts(&text, SDPA "(q, k, v");
-    for (int i = 0; i < COUNT_OF(options); i++) {
-        match_bind(matcher, match, options[i], match->root, 3 + i);
-        buffer_printf(&text, ", %s=%s", options[i], options[i]);
-    }
-    buffer_puts(&text, ", enable_gqa=True)");
-    match->python = context_take(matcher->graph->context, &text);
-    return true;
 }

@@ -156,7 +156,9 @@ void wording_edit(const Wording *wording, Patch *edits)
     const Outline *outline = &editor.root->outline;
     SourceEdit edit = editor.root->place;
     if (!wording->is_complete || match->needs_judgement || !edit.file || !outline->is_plain ||
-        outline->value.start == outline->code || !strstr(edit.file->text, "import torch") ||
+        outline->value.start == outline->code ||
+        (python_mentions(slice_of(wording->python), slice_of("torch")) &&
+         !module_spelling(editor.context, &edit, "torch")) ||
         (!match->keyword &&
          (!find_spent_lines(&editor) || !loses_no_call(&editor, outline, replaced->text))) ||
         !is_straight(&editor))

@@ -42,6 +42,8 @@ struct Match {
     const char *python, *advice, *caveat; /* the idiom's, unless refined */
     const char *setup;                    /* lines that only the trial needs before it; or NULL */
     const char *keyword;  /* if set, the root stays, and only gets `python` for this argument */
+    bool keeps_write;     /* the Python writes in place, as the root does */
+    bool shrinks;         /* the new results are only the part of the old that the graph uses */
     bool needs_judgement; /* no edit of the source is sure */
     MatchOperand operands[MATCH_OPERAND_LIMIT];
     int operand_count;
@@ -81,7 +83,13 @@ bool matcher_number(const Matcher *matcher, ValueId value, double *number);
 /* `names` are parted by |, and have no namespace. An in-place form counts as its operator. */
 bool node_is_named(const Graph *graph, NodeId node, const char *names);
 bool value_is_returned(const Graph *graph, ValueId value);
+/* Whether a node with one of `names` (prim::Return is one) takes the value, or a view of it that
+ * has passed none of `stops`. */
+bool value_is_viewed_by(const Graph *graph, ValueId value, const char *names, const char *stops);
+/* Whether only its one user can see its memory, which is no input's. */
+bool value_is_private(const Graph *graph, ValueId value);
 
+#define SDPA "torch.nn.functional.scaled_dot_product_attention"
 #define CASTS "to|_to_copy|type_as|convert_element_type|device_put"
 #define PRODUCTS "matmul|mm|bmm"
 #define RESHAPES "reshape|view|_unsafe_view"

@@ -104,7 +104,8 @@ static bool refine_sort(const Matcher *matcher, Match *match)
     const Tensor *sorted = result_of(matcher, sort);
     int place = node_input_count(graph, sort) - 2;
     int64_t dim = 0, descends = 0, count = 0;
-    if (place < 1 || !sorted->rank ||
+    Dtype dtype = match_tensor(matcher, match, "x")->dtype;
+    if (place < 1 || !sorted->rank || dtype == DTYPE_BOOL ||
         !value_constant_int(graph, node_input(graph, sort, place), &dim) ||
         !value_constant_int(graph, node_input(graph, sort, place + 1), &descends))
         return false;
@@ -131,10 +132,15 @@ static bool refine_sort(const Matcher *matcher, Match *match)
                                    : descends ? "max(dim, keepdim=True)"
                                               : "min(dim, keepdim=True)",
                                    node_is_named(graph, sort, "argsort") ? ".indices" : "");
-    if (is_one && !descends && dtype_is_floating(match_tensor(matcher, match, "x")->dtype))
+    /* Only a stable sort promises an order, but among integers some order is sure to matter. */
+    bool has_ties = !dtype_is_floating(dtype) ||
+                    (place == 2 && value_is_number(graph, node_input(graph, sort, 1), 1));
+    ValueId places = node_output(graph, sort, node_output_count(graph, sort) - 1);
+    if (is_one && !descends && dtype_is_floating(dtype))
         match->caveat = "min gives a NaN if there is one, whereas a sort puts it last";
-    else if (place == 2 && value_is_number(graph, node_input(graph, sort, 1), 1))
+    else if (has_ties && value_use_count(graph, places))
         match->caveat = "equal elements may come in another order";
+    match->shrinks = true;
     return true;
 }
 
@@ -150,18 +156,24 @@ static bool refine_masked_write(const Matcher *matcher, Match *match)
     if (!mask || !values || mask->dtype != DTYPE_BOOL || values->rank > target->rank - mask->rank ||
         node_input_count(graph, value_node(graph, node_input(graph, match->root, 1))) != 1)
         return false;
+    /* A write stays one, since other names may stand for the tensor. */
+    bool was_write = match->needs_judgement = matcher->is_post_grad;
+    match->setup = was_write ? "x = x.clone()\n" : NULL;
+    match->keeps_write = was_write || node_written_input(graph, match->root);
     Buffer text = {0};
-    buffer_puts(&text, "x = torch.where(mask");
+    buffer_puts(&text, match->keeps_write ? "x.copy_(torch.where(mask" : "torch.where(mask");
     for (int i = mask->rank; i < target->rank; i++)
         buffer_puts(&text, ".unsqueeze(-1)");
-    buffer_puts(&text, ", new, x)\nx");
+    buffer_puts(&text, match->keeps_write ? ", new, x))" : ", new, x)");
     match->python = context_take(graph->context, &text);
     return true;
 }
 
+/* A sum widens integers, and a product does not. */
 static bool are_alike(const Matcher *matcher, Match *match)
 {
-    return tensor_same_sizes(match_tensor(matcher, match, "a"), match_tensor(matcher, match, "b"));
+    const Tensor *a = match_tensor(matcher, match, "a");
+    return tensor_same_sizes(a, match_tensor(matcher, match, "b")) && dtype_is_floating(a->dtype);
 }
 
 /* Copies */
@@ -173,6 +185,9 @@ static bool is_dispensable_copy(const Matcher *matcher, Match *match)
     if (value_is_returned(graph, node_output(graph, match->root, 0)) &&
         !node_is_named(graph, value_node(graph, source), "transpose|permute|t|mT|numpy_T"))
         return false;
+    if (value_is_viewed_by(graph, node_output(graph, match->root, 0), "Return", "") &&
+        !value_is_private(graph, source))
+        match->caveat = "a result may then share its memory with another tensor";
     /* In a post-grad graph most copies are a reshape's or a product's, which nobody wrote. */
     NodeId next = value_only_user(graph, node_output(graph, match->root, 0));
     return !writes_later(matcher, match->root) &&

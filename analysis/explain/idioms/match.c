@@ -4,6 +4,8 @@
 #include "analysis/logs/python_text.h"
 #include "ir/schema.h"
 
+enum { VIEW_LIMIT = 8 }; /* of views on views that a search follows */
+
 static bool is_named(const Graph *graph, NodeId node, Slice names)
 {
     const Operator *op = graph_node(graph, node)->op;
@@ -30,6 +32,47 @@ bool value_is_returned(const Graph *graph, ValueId value)
     FOR_EACH_USE (use, graph, value) {
         if (use_user(graph, use) == block_tail(graph, graph->root))
             return true;
+    }
+    return false;
+}
+
+static bool may_give_its_input(const Graph *graph, NodeId node)
+{
+    return node_input_count(graph, node) &&
+           (graph_node(graph, node)->op->flags & OP_VIEW || node_written_input(graph, node) ||
+            node_is_named(graph, node, CASTS "|contiguous|dropout|detach|alias"));
+}
+
+static bool is_viewed_by(const Graph *graph, ValueId value, const char *names, const char *stops,
+                         int depth)
+{
+    FOR_EACH_USE (use, graph, value) {
+        NodeId user = use_user(graph, use);
+        if (node_is_named(graph, user, names) || depth == VIEW_LIMIT)
+            return true;
+        if (!may_give_its_input(graph, user) || node_input(graph, user, 0) != value ||
+            node_is_named(graph, user, stops))
+            continue;
+        FOR_EACH_OUTPUT (view, graph, user) {
+            if (is_viewed_by(graph, view, names, stops, depth + 1))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool value_is_viewed_by(const Graph *graph, ValueId value, const char *names, const char *stops)
+{
+    return is_viewed_by(graph, value, names, stops, 0);
+}
+
+bool value_is_private(const Graph *graph, ValueId value)
+{
+    for (int depth = 0; depth < VIEW_LIMIT && value_use_count(graph, value) == 1; depth++) {
+        NodeId maker = value_node(graph, value);
+        if (!may_give_its_input(graph, maker))
+            return maker != block_head(graph, graph->root) && !value_is_constant(graph, value);
+        value = node_input(graph, maker, 0);
     }
     return false;
 }
@@ -144,15 +187,18 @@ static bool is_undisturbed(const Matcher *matcher, const Match *match)
     int least = before[match->root], own = 0;
     FOR_EACH (node, &match->nodes) {
         ValueId written = node_written_input(graph, *node);
-        NodeId maker = written ? value_node(graph, written) : 0;
-        if (written &&
-            (value_use_count(graph, written) > 1 || maker == block_head(graph, graph->root) ||
-             graph_node(graph, maker)->op->flags & OP_VIEW))
+        if (written && !match->keeps_write && !value_is_private(graph, written))
             return false;
         least = MIN(least, before[*node]);
         own += written && *node != match->root;
     }
     return before[match->root] - least == own;
+}
+
+/* No idiom promises how its result lies in memory. */
+static bool hangs_on_layout(const Graph *graph, NodeId root)
+{
+    return value_is_viewed_by(graph, node_output(graph, root, 0), "as_strided", "");
 }
 
 static bool try_idiom(Matcher *matcher, const Idiom *idiom, NodeId node)
@@ -161,7 +207,8 @@ static bool try_idiom(Matcher *matcher, const Idiom *idiom, NodeId node)
         return false;
     Match match = {idiom, node, node, .python = idiom->python, idiom->advice, idiom->caveat};
     if (!match_pattern(matcher, &match, node, idiom->pattern) ||
-        (idiom->refine && !idiom->refine(matcher, &match)) || !is_undisturbed(matcher, &match)) {
+        (idiom->refine && !idiom->refine(matcher, &match)) || !is_undisturbed(matcher, &match) ||
+        hangs_on_layout(matcher->graph, match.root)) {
         vec_free(&match.nodes);
         return false;
     }

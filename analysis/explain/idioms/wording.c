@@ -97,9 +97,10 @@ static const char *guess_name(const Writer *writer, const MatchOperand *operand)
     const char *code =
         quoter_line(quoter, operand->user ? operand->user : writer->wording->match->spoken)
             ->outline.code;
-    return name.length && python_mentions(slice_of(code), name)
-               ? context_intern(writer->context, name.start, name.length)
-               : operand->variable.name;
+    if (name.length && python_mentions(slice_of(code), name))
+        return context_intern(writer->context, name.start, name.length);
+    writer->wording->is_placeholder[operand - writer->wording->match->operands] = true;
+    return operand->variable.name;
 }
 
 static void find_operands(Writer *writer)
@@ -121,22 +122,6 @@ static void find_operands(Writer *writer)
                                    ? guess_name(writer, operand)
                                    : literal_of(writer->context, operand->variable.constant);
     }
-}
-
-bool function_mentions(Context *context, const SourceEdit *place, int after, Slice name)
-{
-    size_t own = 0, indent = 0;
-    const char *code = source_code_at(context, place->file, place->line, &own);
-    int line = place->line;
-    for (; line > 1 && !(starts_with(code, "def ") && line < place->line && indent < own);)
-        code = source_code_at(context, place->file, --line, &indent);
-    for (int first = line; (code = source_code_at(context, place->file, line, &own)); line++) {
-        if (line > place->line && first > 1 && *code && own <= indent)
-            break;
-        if (line > after && python_mentions(slice_of(code), name))
-            return true;
-    }
-    return false;
 }
 
 /* One that would hide none of the user's. */
@@ -229,14 +214,13 @@ static void name_repeats(Writer *writer, const char *python, Buffer *out)
 
 static const char *abbreviated(const Writer *writer, const char *python)
 {
-    static const char module[] = "torch.nn.functional.";
-    const Source *file = writer->line->place.file;
+    static const char module[] = "torch.nn.functional";
+    const SourceEdit *place = &writer->line->place;
     const char *at = strstr(python, module);
-    return at && (!file || strstr(file->text, "functional as F\n") ||
-                  strstr(file->text, "functional as F\r"))
-               ? context_printf(writer->context, "%.*sF.%s", (int)(at - python), python,
-                                at + strlen(module))
-               : python;
+    const char *name = at && place->file ? module_spelling(writer->context, place, module) : "F";
+    return at && name ? context_printf(writer->context, "%.*s%s%s", (int)(at - python), python,
+                                       name, at + strlen(module))
+                      : python;
 }
 
 /* The call that makes a tensor stays, with one more argument. */

@@ -1,8 +1,8 @@
 /* An idiom's Python in the user's own names, and as an edit of their file where that is sure. */
 #pragma once
 
-#include "analysis/explain/idioms/phrases.h"
 #include "analysis/explain/idioms/idiom.h"
+#include "analysis/explain/idioms/phrases.h"
 #include "analysis/report/user_source.h"
 
 typedef struct {
@@ -36,11 +36,19 @@ typedef struct {
     const Match *match;
     Slice
         texts[MATCH_OPERAND_LIMIT]; /* within their lines' code; empty for a default or a literal */
-    bool is_complete;               /* no operand is a guess, or holds only for this call */
+    bool is_placeholder[MATCH_OPERAND_LIMIT];
+    bool is_complete; /* no operand is a guess, or holds only for this call */
     const char *python;
 } Wording;
 
 Wording match_word(Quoter *quoter, const Match *match);
+/* Its Python, below comments on the names that do not mean what they do at the root's line. */
+const char *wording_with_warnings(const Wording *wording);
+/* Whether the source may use more of a result that shrinks than the graph shows, as x.shape does.
+ */
+bool wording_hides_sizes(const Wording *wording);
+/* How the code at `place` can name that module ("torch", "torch.nn.functional"); or NULL. */
+const char *module_spelling(Context *context, const SourceEdit *place, const char *module);
 /* Whether a line of the function round `place`, after the line `after`, names the variable. */
 bool function_mentions(Context *context, const SourceEdit *place, int after, Slice name);
 /* Appends the edits that make the source mean just what was tried; or none. */
