@@ -38,8 +38,12 @@ static void find_parts(const GraphModel *model, NodeId user, IdList *parts)
     FOR_EACH (node, &graph->nodes) {
         for (int i = 0; node->group >= 0 && !node_moves_nothing(node) && i < node->origins.count;
              i++) {
-            if (model_user_node(model, node->origins.items[i]) == user)
-                vec_push(parts, (int)(node - graph->nodes.items));
+            if (model_user_node(model, node->origins.items[i]) != user)
+                continue;
+            /* What comes before a call only lays its arguments out. */
+            if (!work_is_generated(node->kind))
+                parts->count = 0;
+            vec_push(parts, (int)(node - graph->nodes.items));
         }
     }
 }

@@ -104,8 +104,8 @@ static bool refine_sort(const Matcher *matcher, Match *match)
     const Tensor *sorted = result_of(matcher, sort);
     int place = node_input_count(graph, sort) - 2;
     int64_t dim = 0, descends = 0, count = 0;
-    Dtype dtype = match_tensor(matcher, match, "x")->dtype;
-    if (place < 1 || !sorted->rank || dtype == DTYPE_BOOL ||
+    const Tensor *keys = match_tensor(matcher, match, "x");
+    if (place < 1 || !keys || !sorted->rank || keys->dtype == DTYPE_BOOL ||
         !value_constant_int(graph, node_input(graph, sort, place), &dim) ||
         !value_constant_int(graph, node_input(graph, sort, place + 1), &descends))
         return false;
@@ -133,10 +133,10 @@ static bool refine_sort(const Matcher *matcher, Match *match)
                                               : "min(dim, keepdim=True)",
                                    node_is_named(graph, sort, "argsort") ? ".indices" : "");
     /* Only a stable sort promises an order, but among integers some order is sure to matter. */
-    bool has_ties = !dtype_is_floating(dtype) ||
+    bool has_ties = !dtype_is_floating(keys->dtype) ||
                     (place == 2 && value_is_number(graph, node_input(graph, sort, 1), 1));
     ValueId places = node_output(graph, sort, node_output_count(graph, sort) - 1);
-    if (is_one && !descends && dtype_is_floating(dtype))
+    if (is_one && !descends && dtype_is_floating(keys->dtype))
         match->caveat = "min gives a NaN if there is one, whereas a sort puts it last";
     else if (has_ties && value_use_count(graph, places))
         match->caveat = "equal elements may come in another order";
