@@ -59,8 +59,26 @@ void sides_remark_on_kernels(Sides *sides, const Job jobs[2])
     }
 }
 
-bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipelines[2],
-                             const char *stage)
+/* A graph that has its sizes written in is static on both sides, whatever its model would be. */
+static bool check_sizes_open(const LaunchDiff *diff, const Job jobs[2], Command *command)
+{
+    for (int side = 0; side < 2; side++) {
+        const LaunchList *list = &diff->lists[side];
+        if (list->is_inductors && !list->has_symbols && !diff->changes.count &&
+            jobs[side].pipeline.settings.dynamic == YES &&
+            jobs[!side].pipeline.settings.dynamic != YES)
+            return diagnose(
+                &command->diagnostic,
+                "dynamic=true leaves no size of this graph open, so it cannot show what "
+                "dynamic shapes change. Where the sizes were written in by the export, "
+                "export again with dynamic_shapes, or give the graph of a dynamic run");
+    }
+    return true;
+}
+
+/* `by_launches` lets Inductor's kernels be compared in the user's terms, and not node by node. */
+static bool compare_pipelines(Sides *sides, Command *command, const Pipeline pipelines[2],
+                              const char *stage, bool by_launches)
 {
     Comparison *comparison = &sides->comparison;
     const FusionReport *reports[2] = {0};
@@ -84,6 +102,14 @@ bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipe
         pipelines[0].settings.fuser == FUSER_NATIVE || pipelines[1].settings.fuser == FUSER_NATIVE;
     (has_native ? diff_graphs_of_any_fuser : diff_graphs)(
         &comparison->diff, sides->graphs[0], sides->graphs[1], jobs[0].input->nodes.count);
+    if (by_launches && (settings_use_inductor(&pipelines[0].settings) ||
+                        settings_use_inductor(&pipelines[1].settings)))
+        comparison->launches = launch_diff_new(jobs);
+    if (comparison->launches) {
+        causes_find_for_launches(comparison, jobs);
+        return check_sizes_open(comparison->launches, jobs, command) &&
+               comparison_remark_on_calls(comparison, jobs, &command->diagnostic);
+    }
     if (has_native)
         comparison_survey(comparison, reports);
     comparison_list_rewrites(comparison, stage, reports);
@@ -91,6 +117,12 @@ bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipe
     comparison_remark_if_unfused(comparison, reports);
     sides_remark_on_kernels(sides, jobs);
     return comparison_remark_on_calls(comparison, jobs, &command->diagnostic);
+}
+
+bool sides_compare_pipelines(Sides *sides, Command *command, const Pipeline pipelines[2],
+                             const char *stage)
+{
+    return compare_pipelines(sides, command, pipelines, stage, false);
 }
 
 static bool read_example(Input *input, Command *command)
@@ -134,7 +166,9 @@ static bool compare_under_pipelines(Sides *sides, Command *command)
                                 "With no file given, the graph is x + y * 3 on %s tensors.",
                                 input->program.device));
     }
-    return sides_compare_pipelines(sides, command, pipelines, stage_wanted(command));
+    const Options *options = &command->options;
+    return compare_pipelines(sides, command, pipelines, stage_wanted(command),
+                             operands->count == 3 && !options->stage && !options->side_by_side);
 }
 
 static bool compare_stages(Sides *sides, Command *command)

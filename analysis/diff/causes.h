@@ -9,6 +9,8 @@
  * each group's change, found by compiling again with them turned. A report may be NULL. */
 void causes_find_settings(Comparison *comparison, const Job jobs[2], const char *stage,
                           const FusionReport *const reports[2]);
+/* The same for each change to the launches. */
+void causes_find_for_launches(Comparison *comparison, const Job jobs[2]);
 /* For two versions of a model: the edit behind each group's change, with the fuser's reason if
  * it has a report. */
 void causes_find_edits(Comparison *comparison, const FusionReport *const reports[2]);

@@ -1,12 +1,10 @@
-#include "analysis/compile/placement.h"
 #include "analysis/diff/causes.h"
 #include "analysis/diff/knobs.h"
 #include "analysis/stages/stages.h"
 #include "ir/hash.h"
 
-/* Sets are tried smallest first until this much is spent. Then one is pared down knob by knob. */
+/* Sets are tried smallest first until this much is spent. Then one is pared down. */
 enum { TRIAL_LIMIT = 200, TRIAL_NODE_BUDGET = 1000000, EXPLAINED_LIMIT = 50 };
-enum { KNOB_LIMIT = 60 }; /* as a KnobSet has a bit for each, and a trial's key one more */
 
 typedef struct {
     Graph *graph; /* NULL if the calls do not fit */
@@ -18,8 +16,7 @@ typedef struct {
     const Job *jobs;
     const char *stage;
     KnobList knobs;
-    KnobSet device; /* the knob that takes the other side's program, if they have two */
-    Map places;     /* of trials, by side and set */
+    Map places; /* of trials, by side and set */
     VEC(Trial) trials;
 } Search;
 
@@ -50,10 +47,7 @@ static const Trial *run_trial(Search *search, int side, KnobSet turned)
     MapEntry *place = map_insert(&search->places, &key, sizeof key);
     if (place->number)
         return &search->trials.items[place->number - 1];
-    const Job *jobs = search->jobs;
-    Pipeline pipeline =
-        knobs_turn(&search->knobs, turned, &jobs[side].pipeline, &jobs[!side].pipeline);
-    Job job = job_under_pipeline(&jobs[turned & search->device ? !side : side], &pipeline);
+    Job job = knobs_turn_job(&search->knobs, turned, search->jobs, side);
     Diagnostic ignored;
     Trial trial = {stage_graph(&job, search->stage, NULL, &ignored)};
     GroupList groups = {0};
@@ -104,9 +98,20 @@ static KnobSet next_of_size(KnobSet set)
     return carried | (set ^ carried) / lowest >> 2;
 }
 
+typedef struct {
+    Search *search;
+    Goal goal;
+} Attempt;
+
+static bool attempt_reaches(void *state, KnobSet turned)
+{
+    const Attempt *attempt = state;
+    return reaches(attempt->search, attempt->goal, turned);
+}
+
 static KnobSet smallest_set(Search *search, Goal goal)
 {
-    KnobSet all = ((KnobSet)1 << search->knobs.count) - 1;
+    KnobSet all = knobs_all(&search->knobs);
     for (int size = 1; size < search->knobs.count && has_budget(search); size++) {
         for (KnobSet set = ((KnobSet)1 << size) - 1; set <= all && has_budget(search);
              set = next_of_size(set)) {
@@ -114,9 +119,7 @@ static KnobSet smallest_set(Search *search, Goal goal)
                 return set;
         }
     }
-    KnobSet set = all;
-    for (KnobSet knob = 1; knob <= all; knob <<= 1)
-        set = set != knob && reaches(search, goal, set & ~knob) ? set & ~knob : set;
+    KnobSet set = knobs_pare(all, attempt_reaches, &(Attempt){search, goal});
     return reaches(search, goal, set) ? set : 0;
 }
 
@@ -155,32 +158,9 @@ static DiffCause describe(const Search *search, Goal goal, KnobSet set, const Fu
     const Comparison *comparison = search->comparison;
     DiffCause cause = {-1};
     Buffer message = {0}, proof = {0};
-    int count = __builtin_popcountll(set);
     if (!goal.change && comparison->causes.count)
         buffer_puts(&message, "of the changes above, ");
-    if (count > 1)
-        buffer_printf(&message, "it takes %d together: ", count);
-    buffer_printf(&proof, "%s with", comparison->names[goal.side]);
-    FOR_EACH (knob, &search->knobs) {
-        if (!(set >> (knob - search->knobs.items) & 1))
-            continue;
-        SettingChange change = knob->change;
-        buffer_printf(&message, "%s%s is \"%s\" in %s and \"%s\" in %s",
-                      cause.settings.count ? "; " : "", change.key, change.from,
-                      comparison->names[0], change.to, comparison->names[1]);
-        if (knob->setting)
-            buffer_printf(&proof, " --set %s=%s", change.key, goal.side ? change.from : change.to);
-        else if (knob->stage == STAGE_PARSED)
-            buffer_printf(&proof, " --device %s", goal.side ? change.from : change.to);
-        else
-            buffer_printf(&proof, " the %s passes of %s", stage_name(knob->stage),
-                          comparison->names[!goal.side]);
-        vec_push(&cause.settings, change);
-    }
-    buffer_putc(&message, '.');
-    const Setting *lone = count == 1 ? search->knobs.items[__builtin_ctzll(set)].setting : NULL;
-    if (lone && lone->kind >= SETTING_INDUCTOR_FLAG)
-        buffer_printf(&message, " In %s.", lone->summary);
+    knobs_describe(&search->knobs, set, comparison->names, goal.side, &cause, &message, &proof);
     if (goal.change && report)
         print_reason(search, goal, report, &message);
     buffer_printf(&proof, " %s.", outcome);
@@ -240,15 +220,7 @@ static void explain_survey(Search *search, Survey *survey)
 void causes_find_settings(Comparison *comparison, const Job jobs[2], const char *stage,
                           const FusionReport *const reports[2])
 {
-    Search search = {comparison, jobs, stage};
-    knobs_find(jobs[0].input->context, &jobs[0].pipeline, &jobs[1].pipeline, &search.knobs);
-    search.knobs.count = MIN(search.knobs.count, KNOB_LIMIT);
-    Device devices[] = {device_resolve(calls_placement(jobs[0].calls, 1).device),
-                        device_resolve(calls_placement(jobs[1].calls, 1).device)};
-    if (!device_equal(devices[0], devices[1])) {
-        search.device = (KnobSet)1 << search.knobs.count;
-        vec_push(&search.knobs, (Knob){.change = {"device", devices[0], devices[1]}});
-    }
+    Search search = {comparison, jobs, stage, knobs_between(jobs)};
     if (search.knobs.count && comparison->survey.groups.count)
         explain_survey(&search, &comparison->survey);
     FOR_EACH (change, &comparison->diff.group_changes) {

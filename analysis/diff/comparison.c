@@ -13,11 +13,13 @@ void comparison_free(Comparison *comparison)
     vec_free(&comparison->preamble);
     vec_free(&comparison->settings);
     vec_free(&comparison->remarks);
+    launch_diff_free(comparison->launches);
     diff_free(&comparison->diff);
 }
 
 bool comparison_is_same(const Comparison *comparison)
 {
     return diff_is_empty(&comparison->diff) && comparison->settings.count == 0 &&
+           !(comparison->launches && comparison->launches->changes.count) &&
            !comparison->calls_differ;
 }

@@ -3,7 +3,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "analysis/diff/diff.h"
+#include "analysis/diff/launch_diff.h"
 #include "analysis/explain/fusion/kernel_summary.h"
 
 /* A setting, or the passes of a stage ("passes.fusion"), in which two pipelines differ. */
@@ -32,6 +32,7 @@ typedef struct {
     StringList preamble;         /* sentences that come first: where two folders part */
     VEC(SettingChange) settings; /* in which the pipelines differ, if they are to be listed */
     Diff diff;
+    LaunchDiff *launches; /* or NULL. They are told in place of the groups and nodes */
     VEC(DiffCause) causes;
     Survey survey;
     StringList rewrites[2]; /* what the passes say on one side alone */
@@ -54,3 +55,8 @@ void comparison_print(const Comparison *comparison, DiffLayout layout, Screen *s
 /* The second part alone, unified or side by side. */
 void comparison_print_graphs(const Comparison *comparison, DiffLayout layout, Screen *screen);
 cJSON *comparison_json(const Comparison *comparison);
+
+/* For those. */
+void diff_cause_print(const DiffCause *cause, int indent, Screen *screen);
+void comparison_print_launches(const Comparison *comparison, bool all, Screen *screen);
+void comparison_add_launches(const Comparison *comparison, cJSON *groups, cJSON *answer);

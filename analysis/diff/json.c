@@ -59,11 +59,17 @@ static void add_group_change(const Diff *diff, const GroupChange *change, cJSON 
     }
 }
 
-static void add_group_changes(const Diff *diff, cJSON *groups)
+static void add_groups(const Comparison *comparison, cJSON *answer)
 {
+    const Diff *diff = &comparison->diff;
+    cJSON *groups = cJSON_AddObjectToObject(answer, "groups");
     cJSON *appeared = cJSON_AddArrayToObject(groups, "appeared");
     cJSON *disappeared = cJSON_AddArrayToObject(groups, "disappeared");
     cJSON *changed = cJSON_AddArrayToObject(groups, "changed");
+    if (comparison->launches) {
+        comparison_add_launches(comparison, groups, answer);
+        return;
+    }
     FOR_EACH (change, &diff->group_changes) {
         cJSON *list = change->kind == GROUP_APPEARED      ? appeared
                       : change->kind == GROUP_DISAPPEARED ? disappeared
@@ -110,7 +116,7 @@ cJSON *comparison_json(const Comparison *comparison)
         if (change->count)
             add_change(&comparison->diff, change, json_append_object(changes));
     }
-    add_group_changes(&comparison->diff, cJSON_AddObjectToObject(answer, "groups"));
+    add_groups(comparison, answer);
     add_causes(comparison, cJSON_AddArrayToObject(answer, "causes"));
     cJSON *settings = cJSON_AddArrayToObject(answer, "settings");
     FOR_EACH (setting, &comparison->settings)

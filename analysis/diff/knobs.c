@@ -1,5 +1,9 @@
 #include "analysis/diff/knobs.h"
 
+#include "analysis/compile/placement.h"
+
+enum { KNOB_LIMIT = 60 }; /* as a KnobSet has a bit for each, and a trial's key one more */
+
 static const char *value_text(Context *context, const Setting *setting, const Pipeline *pipeline)
 {
     Buffer text = {0};
@@ -64,6 +68,18 @@ void knobs_find(Context *context, const Pipeline *a, const Pipeline *b, KnobList
     }
 }
 
+KnobList knobs_between(const Job jobs[2])
+{
+    KnobList knobs = {0};
+    knobs_find(jobs[0].input->context, &jobs[0].pipeline, &jobs[1].pipeline, &knobs);
+    knobs.count = MIN(knobs.count, KNOB_LIMIT);
+    Device devices[] = {device_resolve(calls_placement(jobs[0].calls, 1).device),
+                        device_resolve(calls_placement(jobs[1].calls, 1).device)};
+    if (!device_equal(devices[0], devices[1]))
+        vec_push(&knobs, (Knob){.change = {"device", devices[0], devices[1]}});
+    return knobs;
+}
+
 Pipeline knobs_turn(const KnobList *knobs, KnobSet turned, const Pipeline *base,
                     const Pipeline *other)
 {
@@ -77,6 +93,61 @@ Pipeline knobs_turn(const KnobList *knobs, KnobSet turned, const Pipeline *base,
             pipeline.passes[knob->stage] = other->passes[knob->stage];
     }
     return pipeline;
+}
+
+Job knobs_turn_job(const KnobList *knobs, KnobSet turned, const Job jobs[2], int side)
+{
+    Pipeline pipeline = knobs_turn(knobs, turned, &jobs[side].pipeline, &jobs[!side].pipeline);
+    bool moves = turned >> MAX(knobs->count - 1, 0) && !vec_last(knobs).setting &&
+                 vec_last(knobs).stage == STAGE_PARSED;
+    return job_under_pipeline(&jobs[moves ? !side : side], &pipeline);
+}
+
+KnobSet knobs_pare(KnobSet set, bool (*passes)(void *state, KnobSet turned), void *state)
+{
+    enum { BITS = 64 };
+    for (int width = BITS / 2; width; width /= 2) {
+        for (int start = 0; start < BITS; start += width) {
+            KnobSet rest = set & ~((((KnobSet)1 << width) - 1) << start);
+            set = rest && rest != set && passes(state, rest) ? rest : set;
+        }
+    }
+    return set;
+}
+
+const Setting *knobs_lone_rule(const KnobList *knobs, KnobSet set)
+{
+    const Setting *lone =
+        __builtin_popcountll(set) == 1 ? knobs->items[__builtin_ctzll(set)].setting : NULL;
+    return lone && lone->kind >= SETTING_INDUCTOR_FLAG ? lone : NULL;
+}
+
+void knobs_describe(const KnobList *knobs, KnobSet set, const char *const names[2], int side,
+                    DiffCause *cause, Buffer *message, Buffer *proof)
+{
+    int count = __builtin_popcountll(set);
+    if (count > 1)
+        buffer_printf(message, "it takes %d together: ", count);
+    buffer_printf(proof, "%s with", names[side]);
+    FOR_EACH (knob, knobs) {
+        if (!(set >> (knob - knobs->items) & 1))
+            continue;
+        SettingChange change = knob->change;
+        buffer_printf(message, "%s%s is \"%s\" in %s and \"%s\" in %s",
+                      cause->settings.count ? "; " : "", change.key, change.from, names[0],
+                      change.to, names[1]);
+        if (knob->setting)
+            buffer_printf(proof, " --set %s=%s", change.key, side ? change.from : change.to);
+        else if (knob->stage == STAGE_PARSED)
+            buffer_printf(proof, " --device %s", side ? change.from : change.to);
+        else
+            buffer_printf(proof, " the %s passes of %s", stage_name(knob->stage), names[!side]);
+        vec_push(&cause->settings, change);
+    }
+    buffer_putc(message, '.');
+    const Setting *lone = knobs_lone_rule(knobs, set);
+    if (lone)
+        buffer_printf(message, " In %s.", lone->summary);
 }
 
 void pipelines_list_changes(Context *context, const Pipeline *a, const Pipeline *b,

@@ -96,7 +96,7 @@ static void print_group_change(const Diff *diff, const GroupChange *change, bool
                all ? 1 : change->count, screen);
 }
 
-static void print_cause(const DiffCause *cause, int indent, Screen *screen)
+void diff_cause_print(const DiffCause *cause, int indent, Screen *screen)
 {
     screen_paragraph(screen, indent, STYLE_PLAIN, "Cause: %s", cause->message);
     if (cause->proof)
@@ -128,7 +128,7 @@ static SharedCauseList collect_shared_causes(const Comparison *comparison, bool 
     FOR_EACH (cause, &comparison->causes) {
         if (cause->group_change >= 0) {
             causes[cause->group_change].colored = colored;
-            print_cause(cause, 2, &causes[cause->group_change]);
+            diff_cause_print(cause, 2, &causes[cause->group_change]);
         }
     }
     SharedCauseList list = {0};
@@ -252,7 +252,7 @@ static void print_survey(const Comparison *comparison, Screen *screen)
     const Survey *survey = &comparison->survey;
     Screen end = {.colored = screen->colored};
     if (survey->cause.message)
-        print_cause(&survey->cause, 0, &end);
+        diff_cause_print(&survey->cause, 0, &end);
     print_closing(comparison, false, &end);
     screen_paragraph(&end, 0, STYLE_DIM, "--all lists each change, and both graphs.");
 
@@ -274,7 +274,7 @@ static void print_summary(const Comparison *comparison, bool all, Screen *screen
     Screen causes = {.colored = screen->colored}, remarks = {.colored = screen->colored};
     FOR_EACH (cause, &comparison->causes) {
         if (cause->group_change < 0)
-            print_cause(cause, 0, &causes);
+            diff_cause_print(cause, 0, &causes);
     }
     print_closing(comparison, all, &remarks);
     print_opening(comparison, screen);
@@ -297,6 +297,10 @@ static void print_summary(const Comparison *comparison, bool all, Screen *screen
 
 void comparison_print(const Comparison *comparison, DiffLayout layout, Screen *screen)
 {
+    if (comparison->launches) {
+        comparison_print_launches(comparison, layout.all, screen);
+        return;
+    }
     if (comparison->survey.groups.count && !layout.all && !layout.side_by_side) {
         print_survey(comparison, screen);
         return;

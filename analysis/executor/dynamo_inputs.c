@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "analysis/executor/dynamo.h"
+#include "analysis/graph/weights.h"
+#include "ir/text/weight_names.h"
 
 static const char *item_name(Context *context, const TracedInput *container, int place)
 {
@@ -268,17 +270,27 @@ static void choose_for_number(Chooser *chooser, int index)
         entry->inputs.items[input->parent].traced.list->items[input->place] = input->traced;
 }
 
+/* A module's parameters and buffers keep their sizes, even under dynamic=True. In an export that
+ * has weights, a name such as b_positions is taken for one more. */
+static bool is_module_member(const Graph *graph, int argument, int prefixed)
+{
+    return argument < prefixed ||
+           input_is_weight(graph, block_parameter(graph, graph->root, argument));
+}
+
 bool dynamo_make_symbols(CacheEntry *entry, InputHistory *history, const Job *job,
                          Diagnostic *diagnostic)
 {
     Chooser chooser = {entry, &job->pipeline.settings, history};
+    int prefixed = weights_count(entry->graph) ? weight_prefixed_inputs(entry->graph) : 0;
     bool fits = true;
     for (int i = 0; fits && i < entry->inputs.count; i++) {
         const TracedInput *input = &entry->inputs.items[i];
         DatumKind kind = input->traced.kind;
         uint64_t marked = 0;
         fits = kind != DATUM_TENSOR || find_marks(job, input, &marked, diagnostic);
-        if (!fits || !input->used || input->is_key)
+        if (!fits || !input->used || input->is_key ||
+            (!marked && is_module_member(entry->graph, input->argument, prefixed)))
             continue;
         if (kind == DATUM_TENSOR)
             choose_for_tensor(&chooser, i, marked);

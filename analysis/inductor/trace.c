@@ -83,6 +83,16 @@ static bool ask_dynamo(Compilation *compilation, const Type *const **types)
     return done;
 }
 
+/* NULL if one hangs on a symbol. They then follow from the call's. */
+static const int64_t *whole_strides(const TensorType *type)
+{
+    for (int d = 0; type->strides && d < type->rank; d++) {
+        if (type->strides[d] < 0)
+            return NULL;
+    }
+    return type->strides;
+}
+
 /* Leaves sizes to be worked out from the inputs' symbols, apart from those that `declared` gives.
  */
 static void open_sizes(Graph *graph, const Type *const *declared)
@@ -95,7 +105,7 @@ static void open_sizes(Graph *graph, const Type *const *declared)
         if (declared[value] && declared[value]->tensor.rank == (*type)->tensor.rank) {
             TensorType known = (*type)->tensor;
             known.sizes = declared[value]->tensor.sizes;
-            known.strides = declared[value]->tensor.strides;
+            known.strides = whole_strides(&declared[value]->tensor);
             *type = type_tensor(graph->context, &known);
         } else if (node_input_count(graph, maker) && node_kind(graph, maker) != PRIM_GET_ATTR) {
             *type = type_coarse(graph->context, &(*type)->tensor);

@@ -26,6 +26,24 @@ static bool only_looks_up(const Overload *overload)
            rule == RULE_GATHER;
 }
 
+/* The most that a group reads of its input: of a table that it only looks up in, what it finds. */
+static double most_read_by_group(const Evaluator *evaluator, NodeId group, int place)
+{
+    const Graph *graph = evaluator->graph;
+    BlockId body = node_subgraph(graph, group);
+    if (!body || place >= block_parameter_count(graph, body))
+        return INFINITY;
+    ValueId table = block_parameter(graph, body, place);
+    double found = 0;
+    FOR_EACH_USE (use, graph, table) {
+        NodeId user = use_user(graph, use);
+        if (!only_looks_up(node_overload(graph, user)) || node_input(graph, user, 0) != table)
+            return INFINITY;
+        found += bytes_of(eval_output(evaluator, user, 0), INFINITY);
+    }
+    return found > 0 ? found : INFINITY;
+}
+
 static bool moves_nothing(const Evaluator *evaluator, NodeId node)
 {
     const Graph *graph = evaluator->graph;
@@ -70,8 +88,9 @@ static bool count_node(Evaluator *evaluator, NodeId node)
     FOR_EACH_OUTPUT (output, graph, node)
         written += bytes_of(eval_get(evaluator, output), INFINITY);
     double most = only_looks_up(node_overload(graph, node)) ? written : INFINITY;
-    FOR_EACH_INPUT (input, graph, node)
-        read += bytes_of(eval_get(evaluator, input), most);
+    for (int i = 0; i < node_input_count(graph, node); i++)
+        read += bytes_of(eval_input(evaluator, node, i),
+                         is_operator ? most : most_read_by_group(evaluator, node, i));
     double moved = moves_nothing(evaluator, node) ? 0 : (read + written) * evaluator->repeats;
     NodeTraffic *own = &traffic->nodes[node];
     *own = (NodeTraffic){own->moved + moved, own->result + written * evaluator->repeats, true};
