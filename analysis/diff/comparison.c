@@ -19,7 +19,7 @@ void comparison_free(Comparison *comparison)
 
 bool comparison_is_same(const Comparison *comparison)
 {
-    return diff_is_empty(&comparison->diff) && comparison->settings.count == 0 &&
-           !(comparison->launches && comparison->launches->changes.count) &&
-           !comparison->calls_differ;
+    bool is_alike = comparison->launches ? !comparison->launches->changes.count
+                                         : diff_is_empty(&comparison->diff);
+    return is_alike && comparison->settings.count == 0 && !comparison->calls_differ;
 }

@@ -113,7 +113,7 @@ cJSON *comparison_json(const Comparison *comparison)
     cJSON_AddBoolToObject(answer, "same", comparison_is_same(comparison));
     cJSON *changes = cJSON_AddArrayToObject(answer, "changes");
     FOR_EACH (change, &comparison->diff.changes) {
-        if (change->count)
+        if (change->count && !comparison->launches)
             add_change(&comparison->diff, change, json_append_object(changes));
     }
     add_groups(comparison, answer);

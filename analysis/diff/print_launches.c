@@ -246,10 +246,11 @@ static void print_totals(const Comparison *comparison, Screen *screen)
     const char *was = words_bytes(context, totals[BEFORE].bytes);
     const char *is = words_bytes(context, totals[AFTER].bytes);
     if (!diff->changes.count) {
-        screen_paragraph(screen, 0, STYLE_BOLD, "%s and %s %s: %s, %s a call%s%s", names[BEFORE],
-                         names[AFTER],
-                         comparison_is_same(comparison) ? "are the same" : "have the same kernels",
-                         count, is, was == is ? "" : " against ", was == is ? "" : was);
+        screen_paragraph(
+            screen, 0, STYLE_BOLD, "%s and %s %s: %s, %s a call%s%s", names[BEFORE], names[AFTER],
+            diff_is_empty(&comparison->diff) && !comparison->calls_differ ? "are the same"
+                                                                          : "have the same kernels",
+            count, is, was == is ? "" : " against ", was == is ? "" : was);
         return;
     }
     screen_paragraph(screen, 0, STYLE_BOLD, "%s -> %s: %s, %s a call", names[BEFORE], names[AFTER],
@@ -269,7 +270,7 @@ static void print_closing(const Comparison *comparison, Screen *screen)
 {
     if (!comparison->launches->changes.count && !diff_is_empty(&comparison->diff))
         screen_paragraph(screen, 0, STYLE_PLAIN,
-                         "The nodes in them differ: --stage fusion compares those.");
+                         "Their nodes or types differ: --stage fusion compares those.");
     FOR_EACH (remark, &comparison->remarks)
         screen_paragraph(screen, 0, STYLE_PLAIN, "%s", *remark);
 }
