@@ -148,10 +148,10 @@ void causes_find_for_launches(Comparison *comparison, const Job jobs[2])
         LaunchChange *change = &diff->changes.items[diff->ranked.items[i]];
         search.change = change;
         KnobSet set = find_set(&search);
-        change->has_rule = knobs_lone_rule(&search.knobs, set) != NULL;
-        bool is_broad = diff->by_kind && __builtin_popcountll(set) == 1 && !change->has_rule;
+        bool is_rule = knobs_lone_rule(&search.knobs, set);
+        bool is_broad = diff->by_kind && __builtin_popcountll(set) == 1 && !is_rule;
         Turn narrower = is_broad ? find_switch(&search) : (Turn){0};
-        change->has_rule |= narrower.off != NULL;
+        change->depth = is_rule ? DEPTH_RULE : narrower.off ? DEPTH_SWITCH : DEPTH_SIDE;
         change->cause = set ? add_cause(&search, set, narrower) : -1;
     }
     FOR_EACH (trial, &search.trials)

@@ -252,11 +252,11 @@ const char *launch_change_reason(const LaunchDiff *diff, const LaunchChange *cha
     int more = change->tallies[AFTER].bytes > change->tallies[BEFORE].bytes;
     const char *boundary = boundary_within(&diff->lists[more], &change->launches[more]);
     /* One that the other side has too explains nothing. */
-    if (boundary && !change->has_rule &&
-        change->launches[more].count > change->launches[!more].count &&
+    if (boundary && change->depth == DEPTH_SIDE &&
+        change->launches[more].count >= change->launches[!more].count &&
         boundary != boundary_within(&diff->lists[!more], &change->launches[!more]))
         return context_printf(input->context, "Under %s, %s.", names[more], boundary);
-    for (int side = AFTER; side >= BEFORE; side--) {
+    for (int side = AFTER; change->depth != DEPTH_RULE && side >= BEFORE; side--) {
         /* Beside another fuser, all that Inductor's passes do is on one side alone. */
         bool is_telling = diff->by_kind || (side == more && !diff->lists[side].is_inductors);
         const LaunchRewrite *rewrite = is_telling ? lone_rewrite(diff, change, side) : NULL;

@@ -4,6 +4,13 @@
 #include "analysis/diff/diff.h"
 #include "analysis/diff/launches.h"
 
+/* How near a change's cause comes to one of Inductor's rules. */
+typedef enum {
+    DEPTH_SIDE,   /* it is the device, the fuser, or several settings */
+    DEPTH_SWITCH, /* such a one, which acts through a switch */
+    DEPTH_RULE,   /* it is a single rule or threshold */
+} CauseDepth;
+
 /* The launches that differ, on both sides, and are linked by the results that they give. */
 typedef struct {
     IdList launches[SIDES]; /* places in the two lists */
@@ -12,8 +19,8 @@ typedef struct {
     /* The first has the number of such changes, and their sums. The rest have zero. */
     int count;
     LaunchTally tallies[SIDES];
-    int cause;     /* a place among the comparison's; or -1 */
-    bool has_rule; /* that cause names one of Inductor's */
+    int cause; /* a place among the comparison's; or -1 */
+    CauseDepth depth;
 } LaunchChange;
 
 typedef struct {
@@ -28,6 +35,6 @@ typedef struct {
 LaunchDiff *launch_diff_new(const Job jobs[SIDES]);
 void launch_diff_free(LaunchDiff *diff);
 
-/* What Inductor's own checks or passes say of a change, as a sentence; or NULL. */
+/* What the checks or passes say of a change beyond its cause, as a sentence; or NULL. */
 const char *launch_change_reason(const LaunchDiff *diff, const LaunchChange *change,
                                  const char *const names[SIDES]);

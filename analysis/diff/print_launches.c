@@ -176,9 +176,9 @@ static void print_change(const Comparison *comparison, const LaunchChange *chang
 }
 
 /* That a GPU has the CPU's kernels once it is the CPU goes without saying. */
-static void print_cause(DiffCause cause, bool has_rule, Screen *screen)
+static void print_cause(DiffCause cause, CauseDepth depth, Screen *screen)
 {
-    cause.proof = has_rule || cause.settings.count > 1 ? cause.proof : NULL;
+    cause.proof = depth != DEPTH_SIDE || cause.settings.count > 1 ? cause.proof : NULL;
     diff_cause_print(&cause, 0, screen);
 }
 
@@ -202,7 +202,7 @@ static void print_changes(const Comparison *comparison, const IdList *order, int
             print_change(comparison, change, all, &told, screen);
         }
         if (listed && is_known)
-            print_cause(comparison->causes.items[cause], listed->has_rule, screen);
+            print_cause(comparison->causes.items[cause], listed->depth, screen);
         else if (listed)
             screen_paragraph(screen, 0, STYLE_PLAIN,
                              "The cause was not looked for, in so large a graph.");
