@@ -50,7 +50,7 @@ static void begin(RuleCall *call)
         const Parameter *parameter = &overload->parameters[i];
         Datum argument = call->arguments[i];
         inherit(call, argument);
-        call->blind |= !argument.kind && parameter->accepts == 1U << TYPE_TENSOR;
+        call->blind |= argument.kind != DATUM_TENSOR && parameter->accepts == 1U << TYPE_TENSOR;
         bool holds_tensors = argument.kind == DATUM_LIST && parameter->element_accepts != ~0U &&
                              parameter->element_accepts >> TYPE_TENSOR & 1;
         for (int j = 0; holds_tensors && j < argument.list->count; j++)

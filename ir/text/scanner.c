@@ -47,7 +47,8 @@ const char *slice_find(Slice slice, const char *text)
 {
     size_t length = strlen(text);
     const char *end = slice_end(slice);
-    for (const char *at = slice.start; (at = memchr(at, text[0], (size_t)(end - at))); at++) {
+    for (const char *at = slice.start; at != end && (at = memchr(at, text[0], (size_t)(end - at)));
+         at++) {
         if ((size_t)(end - at) >= length && memcmp(at, text, length) == 0)
             return at;
     }
