@@ -116,9 +116,13 @@ static Datum read_argument(Functionaliser *f, Datum eager, Datum old)
 static void refresh_inputs(Functionaliser *f, NodeId node)
 {
     Graph *graph = f->trace.builder.graph;
+    OpKind kind = node_kind(graph, node);
     f->operands.count = 0;
     for (int i = 0; i < node_input_count(graph, node); i++) {
         vec_push(&f->operands, node_input(graph, node, i));
+        /* Picking a view out of a list is no use of it, nor of the others. */
+        if (kind == PRIM_LIST_UNPACK || kind == ATEN_GETITEM)
+            continue;
         Datum old = eval_input(&f->trace.evaluator, node, i);
         Datum now = read_argument(f, eager_input(f, i), old);
         bool differs = now.kind == DATUM_LIST
@@ -278,7 +282,8 @@ static bool visit(Functionaliser *f, NodeId node)
     return true;
 }
 
-static void write_inputs(Functionaliser *f)
+/* A view that is returned is taken again only after these writes. */
+static void write_inputs_and_return(Functionaliser *f)
 {
     Graph *graph = f->trace.builder.graph;
     NodeId tail = block_tail(graph, graph->root);
@@ -293,6 +298,8 @@ static void write_inputs(Functionaliser *f)
         if (copy)
             value_map_set(&copies, retrace_value(&f->trace, object->current), copy);
     }
+    f->trace.builder = (Builder){graph, tail, node_previous(graph, tail)};
+    refresh_inputs(f, tail);
     for (int i = 0; i < node_input_count(graph, tail); i++)
         node_set_input(graph, tail, i, value_map_get(&copies, node_input(graph, tail, i)));
     value_map_free(&copies);
@@ -313,9 +320,7 @@ static bool functionalise(Functionaliser *f)
         if (!visit(f, node))
             return false;
     }
-    f->trace.builder = (Builder){graph, tail, node_previous(graph, tail)};
-    refresh_inputs(f, tail);
-    write_inputs(f);
+    write_inputs_and_return(f);
     for (int i = 0; i < node_input_count(graph, tail); i++) {
         const Object *object = find_object(f, eager_input(f, i));
         if (returned[i] && object && !object->parent)

@@ -73,7 +73,20 @@ static Datum ask_range(Retrace *trace, const Datum *arguments)
     return list;
 }
 
-/* For each operand the labels of its dimensions, and then those of the result. */
+/* Those under the ellipsis, and then the letters in the order of the alphabet. */
+static Datum labels_in_order(Arena *arena, const Equation *equation)
+{
+    Datum labels = datum_new_list(arena, DATUM_LIST, 0);
+    for (int i = equation->ellipsis_rank; i > 0; i--)
+        datum_append(arena, labels.list, datum_int(ELLIPSIS + i - 1));
+    for (int letter = 0; letter < ELLIPSIS; letter++) {
+        if (equation->uses[letter])
+            datum_append(arena, labels.list, datum_int(letter));
+    }
+    return labels;
+}
+
+/* For each operand the labels of its dimensions, then those of the result, and then all. */
 static Datum ask_labels(Retrace *trace, const Datum *arguments)
 {
     Arena *arena = &trace->evaluator.arena;
@@ -95,6 +108,7 @@ static Datum ask_labels(Retrace *trace, const Datum *arguments)
         for (int d = 0; d < rank; d++)
             all.list->items[i].list->items[d] = datum_int(labels[d]);
     }
+    datum_append(arena, all.list, labels_in_order(arena, &equation));
     return all;
 }
 

@@ -227,6 +227,17 @@ static bool looks_channels_last(const Lowerer *l, const Lazy *x)
     return lazy_has_layout(x) && layout_suggests_channels_last(lazy_layout(l, x));
 }
 
+/* Without cuDNN, as for BFloat16 on an old GPU, gradients are contiguous whatever the inputs are.
+ * The graph shows that where it has such a gradient of an input in channels last. */
+static bool ignores_channels_last(const LoweringCall *call)
+{
+    Datum input = call_datum(call, 1 + INPUT);
+    if (input.kind != DATUM_TENSOR || !is_reordered_image(input.tensor))
+        return false;
+    const Tensor *gradient = call_expected(call, call_expected(call, INPUT) ? INPUT : WEIGHT);
+    return gradient && !tensor_is_channels_last(gradient);
+}
+
 /* The library answers in channels last if the input or the weight comes so. */
 static Tensor *result_layout(Lowerer *l, const Lazy *input, const Lazy *weight, SizeList sizes)
 {
@@ -320,9 +331,9 @@ static bool lower_gradients(Lowerer *l, const LoweringCall *call)
         arguments[i].tensor = lazy_as_input(l, arguments[i].tensor, STORED_CALL_INPUT);
     for (int i = 0; i < 3; i++)
         lazy_decide_layout(l, arguments[i].tensor);
-    extern_call(l, &given,
-                (const Tensor *[]){result_layout(l, *input, *weight, (*input)->sizes),
-                                   result_layout(l, *input, *weight, (*weight)->sizes), NULL});
+    const Tensor *layouts[] = {result_layout(l, *input, *weight, (*input)->sizes),
+                               result_layout(l, *input, *weight, (*weight)->sizes), NULL};
+    extern_call(l, &given, l->optimises_layout && ignores_channels_last(call) ? NULL : layouts);
     return true;
 }
 

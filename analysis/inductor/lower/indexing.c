@@ -1,5 +1,6 @@
 /* Reading and writing at places that other tensors give. */
 #include "analysis/inductor/lower/extern.h"
+#include "analysis/inductor/lower/internal.h"
 
 /* What self[indices] selects: its sizes, and where each of its elements is in self. */
 typedef struct {
@@ -152,6 +153,8 @@ static Lazy *write_target(Lowerer *l, const LoweringCall *call)
 
 static void scatter(Lowerer *l, Lazy *self, Selection selection, const Calc *value, bool adds)
 {
+    /* An index is loaded even for a dimension of size 1, where the place does not hang on it. */
+    value = calc_after_indirects(l, selection.at, value);
     LazyLoops loops = {OPERATION_SCATTER,
                        self->device,
                        self->dtype,
