@@ -127,7 +127,8 @@ static void read_items(Outline *outline, Slice text, Phrase *phrase)
 
 static Slice inside_of(Slice brackets)
 {
-    return (Slice){brackets.start + 1, brackets.length - MIN(brackets.length, 2)};
+    return brackets.length < 2 ? (Slice){brackets.start}
+                               : (Slice){brackets.start + 1, brackets.length - 2};
 }
 
 static void read_primary(Outline *outline, Slice text)
