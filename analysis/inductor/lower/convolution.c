@@ -204,7 +204,7 @@ static bool had_permuted_input(const Lowerer *l, NodeId gradients)
  * saves. Its results must still lie as they first did, which the text no longer shows. */
 const Tensor *layout_promised(Lowerer *l, ValueId output, const Tensor *declared)
 {
-    if (!l->config.gradients_keep_eager_strides || !l->has_reordered_inputs ||
+    if (!l->config.results_keep_eager_strides || !l->has_reordered_inputs ||
         !is_reordered_image(declared) || had_permuted_input(l, value_node(l->graph, output)))
         return declared;
     lowerer_note(

@@ -1,5 +1,6 @@
 /* What becomes of a node's result once it is lowered. Its users decide. */
 #include "analysis/inductor/lower/internal.h"
+#include "ir/text/scanner.h"
 
 typedef struct {
     const Tensor *eager;
@@ -98,10 +99,23 @@ static void note_reads(Lowerer *l, const Lazy *x)
         vec_push(&l->states.items[reads[i]].readers, x->backing);
 }
 
+/* Attention that a pattern has made is named after its overload. The product that it replaced was
+ * contiguous, so it must be returned so, which the text no longer shows. */
+static bool replaces_a_product(const Lowerer *l, ValueId value)
+{
+    const char *name = fx_node_name(l->graph, l->node);
+    return l->config.results_keep_eager_strides && !l->lowered->is_backward &&
+           starts_with(name, "_scaled_dot_product") && strstr(name, "_default") &&
+           value == node_output(l->graph, l->node, 0);
+}
+
 Lazy *result_settle(Lowerer *l, ValueId value, Lazy *result)
 {
     ResultUses uses = find_uses(l, value);
-    if (uses.is_output)
+    if (uses.is_user_visible && uses.is_output && replaces_a_product(l, value))
+        uses.eager =
+            layout_new(l, uses.eager->device, uses.eager->dtype, tensor_size_list(uses.eager));
+    else if (uses.is_output)
         uses.eager = layout_promised(l, value, uses.eager);
     if (uses.is_output || uses.has_strided_user)
         result = keep_eager_strides(l, result, &uses);
