@@ -48,7 +48,7 @@ def a_click_gives_the_reason(page: Page, show: Show, scratch: Path) -> None:
 
 def inductors_stages_are_drawn(page: Page, show: Show, scratch: Path) -> None:
     show(SAMPLES / "export/causal.fx")
-    page.click(".line", "aten::exp")
+    page.click(".line", "aten::exp(")
     assert "computed in reduction kernel 2" in page.text("#reason")
     page.click(".step", "loops")
     assert "op0" in page.text("#text") and "computed again" in page.text("#drawing")
