@@ -18,7 +18,7 @@ static ValueId emit_operator(Rewriter *r, const Operator *op, const ValueId *giv
 {
     Graph *graph = r->graph;
     ValueId inputs[PARAMETER_LIMIT];
-    const Type *types[PARAMETER_LIMIT];
+    const Type *types[PARAMETER_LIMIT] = {0};
     int count = 0;
     for (; given[count]; count++) {
         inputs[count] = given[count];
