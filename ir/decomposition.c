@@ -25,17 +25,26 @@ static const struct {
 
 static Piece read_choice(Speller *e);
 
-static bool accept(Speller *e, const char *token)
+static void skip_spaces(Speller *e)
 {
-    e->at += strspn(e->at, " ");
-    bool found = strncmp(e->at, token, strlen(token)) == 0;
-    e->at += found ? strlen(token) : 0;
-    return found;
+    while (*e->at == ' ')
+        e->at++;
+}
+
+/* Most tokens are ruled out by their first character, and this is asked millions of times. */
+static inline bool accept(Speller *e, const char *token)
+{
+    skip_spaces(e);
+    if (*e->at != *token || strncmp(e->at, token, strlen(token)) != 0)
+        return false;
+    e->at += strlen(token);
+    return true;
 }
 
 static const char *read_word(Speller *e)
 {
-    const char *start = e->at += strspn(e->at, " ");
+    skip_spaces(e);
+    const char *start = e->at;
     while (isalnum((unsigned char)*e->at) || *e->at == '_')
         e->at++;
     return context_intern(e->context, start, (size_t)(e->at - start));
@@ -248,7 +257,7 @@ static Piece apply_infix(Speller *e, int infix, Piece a, Piece b)
 static Piece read_infix(Speller *e, int above)
 {
     Piece left = read_operand(e);
-    for (int i = 0; i < COUNT_OF(infixes); i++) {
+    for (int i = 0; i < COUNT_OF(infixes) && *e->at != ',' && *e->at != ')'; i++) {
         if (infixes[i].precedence > above && accept(e, infixes[i].spelling)) {
             left = apply_infix(e, i, left, read_infix(e, infixes[i].precedence));
             i = -1;

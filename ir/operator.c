@@ -85,7 +85,9 @@ static bool is_updated(const Parameter *parameter)
 static const Operator *make_operator(Context *context, const char *name)
 {
     Operator *op = ARENA_NEW(&context->arena, Operator, 1);
+    const char *colons = strstr(name, "::");
     op->name = name;
+    op->short_name = colons ? colons + 2 : name;
     for (OpKind kind = OP_OTHER + 1; kind < OP_KIND_COUNT && !op->kind; kind++)
         op->kind = strcmp(kind_names[kind], name) == 0 ? kind : OP_OTHER;
 
@@ -133,12 +135,6 @@ const Operator *operator_named(Context *context, const char *name)
 const Operator *operator_of(Context *context, OpKind kind)
 {
     return operator_named(context, kind_names[kind]);
-}
-
-const char *operator_short_name(const Operator *op)
-{
-    const char *colons = strstr(op->name, "::");
-    return colons ? colons + 2 : op->name;
 }
 
 static bool kind_fits(uint32_t accepts, const Type *type)

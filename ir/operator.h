@@ -154,6 +154,7 @@ typedef struct {
 
 typedef struct Operator {
     const char *name;                    /* qualified: aten::add_ */
+    const char *short_name;              /* without its namespace: add_ */
     OpKind kind;                         /* OP_OTHER unless some pass asks for it by name */
     OpFlags flags;                       /* of all its overloads together */
     const struct Operator *out_of_place; /* of an in-place form, else NULL */
@@ -167,8 +168,11 @@ typedef struct Operator {
 const Operator *operator_intern(Context *context, const char *name, size_t length);
 const Operator *operator_named(Context *context, const char *name);
 const Operator *operator_of(Context *context, OpKind kind);
-/* Without its namespace: add_. */
-const char *operator_short_name(const Operator *op);
+
+static inline const char *operator_short_name(const Operator *op)
+{
+    return op->short_name;
+}
 
 bool parameter_accepts(const Parameter *parameter, const Type *type);
 /* Dumps leave out overload names, so the argument types decide. Arguments with defaults may be

@@ -89,6 +89,8 @@ static bool parse_type(const char **at, Parameter *parameter)
 Datum schema_read_literal(Context *context, const char **at)
 {
     const char *start = *at;
+    if (islower((unsigned char)*start)) /* a name, as most atoms of a decomposition are */
+        return (Datum){0};
     if (accept(at, "None"))
         return datum_none();
     if (accept(at, "True") || accept(at, "False"))

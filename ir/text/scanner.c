@@ -47,9 +47,10 @@ const char *slice_find(Slice slice, const char *text)
 {
     size_t length = strlen(text);
     const char *end = slice_end(slice);
-    for (const char *at = slice.start; at != end && (at = memchr(at, text[0], (size_t)(end - at)));
-         at++) {
-        if ((size_t)(end - at) >= length && memcmp(at, text, length) == 0)
+    for (const char *at = slice.start;
+         length && at != end && (at = memchr(at, text[0], (size_t)(end - at))); at++) {
+        if ((size_t)(end - at) >= length && at[length - 1] == text[length - 1] &&
+            memcmp(at, text, length) == 0)
             return at;
     }
     return NULL;

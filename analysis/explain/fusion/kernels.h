@@ -96,8 +96,9 @@ NodeId model_user_node(const GraphModel *model, const char *name);
 const Match *model_pattern_of(const GraphModel *model, const SchedulerNode *node);
 /* "it is a reduction, whose result is always stored" */
 const char *model_stored_words(const GraphModel *model, const SchedulerNode *node);
-/* Appends those that were tried, and save something. */
-void model_add_fixes(const Boundary *boundary, FixList *fixes);
+/* Appends those that were tried, and save something. True if another way to write it was tried,
+ * whether or not that helped. */
+bool model_add_fixes(const Boundary *boundary, FixList *fixes);
 void model_free(GraphModel *model);
 
 /* kernels_logged.c. Adds a logged graph's boundaries, with what a model of it can add. */

@@ -101,9 +101,9 @@ static void word_finding(const KernelReport *report, const Boundary *boundary, F
     else if (boundary->has_predicted_reason && !report->missing.count)
         vec_push(&finding->details,
                  "Inductor logs no reason here, so this one is from irscope's model.");
-    if (boundary->model && !boundary->routine)
-        model_add_fixes(boundary, &finding->fixes);
-    if (boundary->fix.message && !finding->fixes.count)
+    bool is_rewritten =
+        boundary->model && !boundary->routine && model_add_fixes(boundary, &finding->fixes);
+    if (boundary->fix.message && !finding->fixes.count && !is_rewritten)
         vec_push(&finding->fixes, boundary->fix);
 }
 

@@ -366,7 +366,7 @@ static void add_matches(const GraphModel *model, const SchedulerNode *node, cons
     }
 }
 
-void model_add_fixes(const Boundary *boundary, FixList *fixes)
+bool model_add_fixes(const Boundary *boundary, FixList *fixes)
 {
     GraphModel *model = boundary->model;
     const InductorGraph *graph = boundary->graph;
@@ -385,4 +385,5 @@ void model_add_fixes(const Boundary *boundary, FixList *fixes)
         if (boundary->settings[i])
             offer(boundary, advisor_try_setting(&model->advisor, boundary->settings[i]), fixes);
     }
+    return count > 0;
 }

@@ -13,11 +13,12 @@ static bool is_named(const Graph *graph, NodeId node, Slice names)
         !starts_with(op->name, "prim::"))
         return false;
     const char *name = operator_short_name(op->out_of_place ? op->out_of_place : op);
-    for (const char *at = names.start; at < slice_end(names); at++) {
-        Slice one = {at, strspn(at, NAME_CHARACTERS)};
-        if (*at == *name && slice_is(one, name))
+    size_t length = strlen(name);
+    for (const char *at = names.start; at + length <= slice_end(names); at++) {
+        if (*at == *name && strncmp(at, name, length) == 0 &&
+            (at == names.start || !strchr(NAME_CHARACTERS, at[-1])) &&
+            strspn(at, NAME_CHARACTERS) == length)
             return true;
-        at = slice_end(one);
     }
     return false;
 }
