@@ -13,8 +13,8 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 
 GOALS := $(filter-out setup,$(MAKECMDGOALS))
 # Whoever only builds or installs is spared the tests' browser.
-PURPOSES := $(if $(filter-out all demo install deb dist,$(or $(GOALS),test)),test) \
-            $(if $(filter lint format,$(GOALS)),lint) $(filter deb fuzz,$(GOALS))
+PURPOSES := $(if $(filter-out all demo install deb dist wheel,$(or $(GOALS),test)),test) \
+            $(if $(filter lint format,$(GOALS)),lint) $(filter deb wheel fuzz,$(GOALS))
 .PHONY: setup $(GOALS)
 
 setup: ## install the missing Debian packages, then make any other goals
@@ -72,7 +72,7 @@ include tests/operators/operators.mk
 include tests/gpu/gpu.mk
 include packaging/packaging.mk
 
-needs-build needs-test needs-lint needs-deb needs-fuzz:
+needs-build needs-test needs-lint needs-deb needs-wheel needs-fuzz:
 	@$(CHECK_PACKAGES) build $(@:needs-%=%)
 
 $(BUILD)/obj/%.o: %.c Makefile | needs-build

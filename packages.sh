@@ -3,11 +3,13 @@
 #
 #   packages.sh check PURPOSE...     name what is missing, and fail
 #   packages.sh install PURPOSE...   install what is missing, with apt-get
+#   packages.sh list PURPOSE...      print the names of what is missing
 set -eu
 
 # Purpose, Debian 12 package, and a command that succeeds where it or its equal is there.
 table() {
     cat <<'END'
+build  make             command -v make
 build  gcc              command -v ${CC:-cc}
 build  libc6-dev        echo '#include <stdio.h>' | ${CC:-cc} -E -
 build  pkg-config       command -v pkg-config
@@ -34,6 +36,8 @@ lint   clang-format-14  command -v ${CLANG_FORMAT:-clang-format-14}
 lint   clang-tidy-14    command -v ${CLANG_TIDY:-clang-tidy-14}
 lint   libomp-14-dev    echo '#include <omp.h>' | clang-14 -E -
 lint   python3-venv     ${PYTHON:-python3} -c 'import ensurepip'
+wheel  python3-venv     ${PYTHON:-python3} -c 'import ensurepip'
+wheel  fonts-dejavu-core  test -f /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
 deb    dpkg-dev         command -v dpkg-shlibdeps
 fuzz   clang-14         command -v ${CLANG:-clang-14}
 fuzz   libclang-rt-14-dev  ls "$(${CLANG:-clang-14} -print-runtime-dir)"/libclang_rt.fuzzer*
@@ -78,5 +82,6 @@ missing=$(missing_for "$@")
 case $action in
 check) check ;;
 install) install ;;
-*) echo "packages.sh: the action is check or install, not $action" >&2 && exit 2 ;;
+list) echo $missing ;;
+*) echo "packages.sh: the action is check, install or list, not $action" >&2 && exit 2 ;;
 esac

@@ -1,10 +1,10 @@
-# Installing, and the tarball and Debian package.
+# Installing, and the tarball, Debian package and wheel.
 
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/.*define IRSCOPE_VERSION "\(.*\)"/\1/p' cli/command.h)
 MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE)
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist deb wheel
 
 # Through the environment, a folder's name needs no quoting. Not every shell expands PREFIX=~/x.
 install uninstall: export INSTALL_ROOT = $(patsubst ~/%,$(HOME)/%,$(DESTDIR)$(PREFIX))
@@ -23,3 +23,13 @@ dist: ## pack the last commit's sources into build/irscope-VERSION.tar.gz
 
 deb: all | needs-deb ## make a Debian package in build
 	$(QUIET)packaging/deb.sh $(BUILD) $(VERSION) $(TOOLS) $(MODULES) $(SHARED) $(RUNTIME)
+
+# The compiler's modules would bring LLVM, oneDNN and the CUDA Toolkit with them.
+WHEEL_MODULES = $(filter-out $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE),$(MODULES))
+
+wheel: all | needs-wheel ## make a wheel for pip in build, with the libraries that the tools need
+	$(QUIET)rm -rf $(BUILD)/wheel $(BUILD)/irscope-*.whl
+	$(QUIET)packaging/install.sh install $(BUILD)/wheel/tree $(TOOLS) $(WHEEL_MODULES) $(SHARED)
+	$(QUIET)$(PYTHON) -m venv $(BUILD)/wheel/venv
+	$(QUIET)IRSCOPE_TREE=$(BUILD)/wheel/tree $(BUILD)/wheel/venv/bin/pip wheel --quiet --no-deps -w $(BUILD) .
+	@ls $(BUILD)/irscope-*.whl

@@ -1,8 +1,10 @@
 #include "viz/draw.h"
 
 #include <gvc.h>
+#include <unistd.h>
 
 #include "ir/file.h"
+#include "ir/installation.h"
 #include "viz/dot.h"
 #include "viz/picture.h"
 
@@ -31,13 +33,24 @@ static int ignore_message(char *message) /* NOLINT(readability-non-const-paramet
     return 0;
 }
 
+/* A wheel brings a font, since without one a PNG has boxes for letters. */
+static void use_bundled_fonts(void)
+{
+    char *settings = installation_path("lib/irscope/bundled/fonts/fonts.conf");
+    if (settings && access(settings, R_OK) == 0)
+        setenv("FONTCONFIG_FILE", settings, 0);
+    free(settings);
+}
+
 /* Graphviz's Pango plugin keeps a pointer to a font name that the context owns, and reads it in the
  * next layout. So a process has one context, which is never freed. */
 static GVC_t *lasting_context(void)
 {
     static GVC_t *context;
-    if (!context)
+    if (!context) {
+        use_bundled_fonts();
         context = gvContext();
+    }
     return context;
 }
 

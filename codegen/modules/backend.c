@@ -1,14 +1,15 @@
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): dladdr1 \
-                     */
 #include "codegen/modules/backend.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
-#define FOR_PACKAGES "Run `make setup all`, or install what the Debian package recommends"
-#define FOR_LLVM FOR_PACKAGES ". `irrun --backend interp` needs no module"
-#define FOR_TOOLKIT "It needs the CUDA Toolkit: install that, and run `make CUDA_HOME=ITS_FOLDER`"
+#include "ir/installation.h"
+
+#define NEEDS(library) "It needs " library ", and an irscope that make or pip built with it"
+#define FOR_LLVM \
+    NEEDS("LLVM 16 or later (Debian: llvm-19-dev)") ". `irrun --backend interp` needs no module"
+#define FOR_DNNL NEEDS("oneDNN (Debian: libdnnl-dev)")
+#define FOR_TOOLKIT NEEDS("the CUDA Toolkit (in /usr/local/cuda, or $CUDA_HOME)")
 
 typedef struct {
     const char *name, *symbol;
@@ -48,27 +49,16 @@ static const void *open_module(Module wanted, const char *path, Diagnostic *diag
     return NULL;
 }
 
-/* Of the file that this code is in. The loader has no path for the program itself. */
-static char *find_own_path(void)
-{
-    static const char landmark = 0;
-    struct link_map *file = NULL;
-    dladdr1(&landmark, &(Dl_info){0}, (void **)&file, RTLD_DL_LINKMAP);
-    return realpath(file && *file->l_name ? file->l_name : "/proc/self/exe", NULL);
-}
-
 static const void *load(Module wanted, const char *folder, Diagnostic *diagnostic)
 {
-    char *own = folder ? NULL : find_own_path();
+    char *own = folder ? NULL : installation_path("lib/irscope");
     if (!folder && !own) {
         diagnose(diagnostic, "cannot find the %s module, since irscope cannot find its own file",
                  wanted.name);
         return NULL;
     }
-    for (int level = 0; own && level < 2 && strrchr(own, '/'); level++)
-        *strrchr(own, '/') = '\0';
     Buffer path = {0};
-    buffer_printf(&path, "%s%s/%s.so", own ? own : folder, own ? "/lib/irscope" : "", wanted.name);
+    buffer_printf(&path, "%s/%s.so", own ? own : folder, wanted.name);
     const void *exported = open_module(wanted, path.data, diagnostic);
     buffer_free(&path);
     free(own);
@@ -82,8 +72,7 @@ const Backend *backend_load(const char *folder, Diagnostic *diagnostic)
 
 const Library *library_load(const char *folder, Diagnostic *diagnostic)
 {
-    return load((Module){"dnnl", "irscope_library", LIBRARY_VERSION, FOR_PACKAGES}, folder,
-                diagnostic);
+    return load((Module){"dnnl", "irscope_library", LIBRARY_VERSION, FOR_DNNL}, folder, diagnostic);
 }
 
 const CudaModule *cuda_module_load(const char *folder, Diagnostic *diagnostic)
