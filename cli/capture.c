@@ -36,22 +36,21 @@ static bool create_log(const char *path, CaptureKind kind)
     return file >= 0 && close(file) == 0;
 }
 
-static bool choose_path(Capture *capture, Command *command, CaptureKind kind)
+bool capture_begin(Capture *capture, Command *command, CaptureKind kind)
 {
-    const char *path = command->options.keep_log;
-    if (!path) {
-        const char *root = getenv("TMPDIR");
-        root = root && *root ? root : "/tmp";
-        Buffer pattern = {0};
-        buffer_printf(&pattern, "%s/irwhy-XXXXXX", root);
-        int error = mkdtemp(pattern.data) ? 0 : errno;
-        const char *folder = context_take(command->context, &pattern);
-        if (error)
-            return diagnose(&command->diagnostic, "cannot make a folder in %s: %s", root,
-                            strerror(error));
-        capture->temporary = folder;
-        path = context_printf(command->context, "%s/log", folder);
-    }
+    *capture = (Capture){.child = {command->options.after_dashes, command->options.json}};
+    child_hold_signals(&capture->child);
+    const char *root = getenv("TMPDIR"), *path = command->options.keep_log;
+    root = root && *root ? root : "/tmp";
+    Buffer pattern = {0};
+    buffer_printf(&pattern, "%s/irwhy-XXXXXX", root);
+    int error = mkdtemp(pattern.data) ? 0 : errno;
+    const char *folder = context_take(command->context, &pattern);
+    if (error)
+        return diagnose(&command->diagnostic, "cannot make a folder in %s: %s", root,
+                        strerror(error));
+    capture->temporary = folder;
+    path = path ? path : context_printf(command->context, "%s/log", folder);
     if (!create_log(path, kind))
         return diagnose(&command->diagnostic, "cannot create %s: %s", path, strerror(errno));
     capture->path = path;
@@ -138,9 +137,7 @@ static bool is_empty(Context *context, const char *path)
 
 bool capture_run(Capture *capture, Command *command, CaptureKind kind)
 {
-    *capture = (Capture){.child = {command->options.after_dashes, command->options.json}};
-    child_hold_signals(&capture->child);
-    if (!choose_path(capture, command, kind) ||
+    if (!capture_begin(capture, command, kind) ||
         !(kind == CAPTURE_TRACE ? run_traced : run_inductor)(capture, command))
         return false;
     const char *program = capture->child.words[0];
@@ -170,10 +167,10 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 Status capture_end(Capture *capture, Command *command, Status status)
 {
     enum { OPEN_FOLDERS = 8 };
+    if (capture->path && is_empty(command->context, capture->path))
+        (void)remove(capture->path);
     if (capture->temporary)
         nftw(capture->temporary, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    else if (capture->path && is_empty(command->context, capture->path))
-        (void)remove(capture->path);
     child_release_signals(&capture->child);
     const Options *options = &command->options;
     bool checked = options->max_recompiles.given || options->max_breaks.given ||

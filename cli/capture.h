@@ -11,7 +11,7 @@ typedef enum {
 
 typedef struct {
     const char *path;      /* of the log */
-    const char *temporary; /* a folder to remove, or NULL */
+    const char *temporary; /* a folder, which is removed at the end */
     Child child;
 } Capture;
 
@@ -20,6 +20,8 @@ typedef struct {
 bool capture_is_wanted(const Options *options, int place);
 /* Fails if there is no log to read. It must be ended even then. */
 bool capture_run(Capture *capture, Command *command, CaptureKind kind);
+/* For one who runs the program some other way: this only makes the folder and the empty log. */
+bool capture_begin(Capture *capture, Command *command, CaptureKind kind);
 /* Removes what is not to be kept. A program that failed passes no check, so it may alter `status`.
  */
 Status capture_end(Capture *capture, Command *command, Status status);

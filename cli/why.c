@@ -12,7 +12,17 @@ Report why_begin(Command *command, const Topic *question)
                     options->json && question ? json_new_answer() : NULL};
 }
 
-static bool write_patch(Command *command, Report *report, const char *path)
+bool why_write_patch(Command *command, const char *text)
+{
+    const char *path = command->options.patch;
+    if (strcmp(path, "-") != 0)
+        return file_write(command->context, path, text, strlen(text), &command->diagnostic);
+    buffer_truncate(&command->answer.text, 0);
+    buffer_puts(&command->answer.text, text);
+    return true;
+}
+
+static bool write_patch(Command *command, Report *report)
 {
     Buffer diff = {0};
     int left_out = report_patch(report, &diff);
@@ -24,21 +34,21 @@ static bool write_patch(Command *command, Report *report, const char *path)
     else if (!diff.length)
         context_note(command->context, &command->notes,
                      "the patch is empty: no verified fix has a sure edit in a file at hand");
-    const char *text = context_take(command->context, &diff);
-    if (strcmp(path, "-") != 0)
-        return file_write(command->context, path, text, strlen(text), &command->diagnostic);
-    buffer_truncate(&command->answer.text, 0);
-    buffer_puts(&command->answer.text, text);
-    return true;
+    return why_write_patch(command, context_take(command->context, &diff));
 }
 
-bool why_answer(Command *command, Report *report)
+void why_print(Command *command, Report *report)
 {
     if (command->options.json)
         report_write_json(report, &command->answer.text);
     else if (!command->answer.text.length)
         report_print(report, &command->answer);
-    return !command->options.patch || write_patch(command, report, command->options.patch);
+}
+
+bool why_answer(Command *command, Report *report)
+{
+    why_print(command, report);
+    return !command->options.patch || write_patch(command, report);
 }
 
 static bool has_logged_run(const Options *options, const Input *input)

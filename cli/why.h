@@ -10,6 +10,7 @@ Status why_log(Command *command, const Topic *question, Operand *operand);
 /* `earlier_path` is that of a run to compare the keys with, or NULL. */
 Status why_cache(Command *command, const char *earlier_path, Operand *operand);
 Status why_schedule(Command *command, Input *input);
+Status why_try(Command *command, const Topic *question); /* of -- COMMAND */
 
 /* A log, and its findings. It must stay where it is. */
 typedef struct {
@@ -27,6 +28,8 @@ void log_study_free(LogStudy *study);
 Report why_begin(Command *command, const Topic *question);
 /* Answers as the options ask, unless the answer has been given, and writes --patch. */
 bool why_answer(Command *command, Report *report);
+void why_print(Command *command, Report *report);
+bool why_write_patch(Command *command, const char *text);
 /* The verdict of --max-recompiles, --max-breaks and --no-eager, with a note on each that fails. */
 Status why_check_log(Command *command, const Log *log);
 Status why_fusion(Command *command, Input *input, Report *report);

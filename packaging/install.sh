@@ -33,7 +33,9 @@ install_all() {
         esac
     done
     install -D -m 644 -t "$root/include" codegen/irscope.h
-    install -D -m 644 -t "$root/share/irscope/python/irscope" cli/python/irscope/*.py
+    (cd cli/python && find irscope -name '*.py') | while read -r path; do
+        install -D -m 644 "cli/python/$path" "$root/share/irscope/python/$path"
+    done
     # Laid out as in the sources, so that the manual's links and examples work.
     tar -c --exclude=__pycache__ --mode=a+rX,go-w README.md docs samples |
         tar -x --no-same-owner -C "$root/share/irscope"

@@ -48,6 +48,8 @@ void report_free(Report *report)
     vec_free(&report->sections);
     buffer_free(&report->summary.text);
     buffer_free(&report->remarks.text);
+    buffer_free(&report->verdict.text);
+    cJSON_Delete(report->trials);
     user_sources_free(&report->sources);
     cJSON_Delete(report->facts);
 }

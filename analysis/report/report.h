@@ -85,6 +85,8 @@ typedef struct Report {
     VEC(Section *) sections;
     VEC(Finding) findings;
     Screen summary;         /* opens the overview, in place of the sections' headlines */
+    Screen verdict;         /* of --try, to close any answer */
+    cJSON *trials;          /* the same in JSON, or NULL */
     Screen remarks;         /* to close a question's findings */
     StringList differences; /* between processes, to stand in for those that do not fit */
     Listing listing;

@@ -88,6 +88,9 @@ static void add_finding(Report *report, Finding *finding, cJSON *item)
     cJSON_AddNumberToObject(cost, "compiles", finding->cost.compiles);
     cJSON_AddNumberToObject(cost, "breaks", finding->cost.breaks);
     cJSON_AddNumberToObject(cost, "bytes", finding->cost.bytes);
+    cJSON_AddItemToObject(item, "records",
+                          finding->records ? cJSON_Duplicate(finding->records, true)
+                                           : cJSON_CreateArray());
     cJSON *fixes = cJSON_AddArrayToObject(item, "fixes");
     FOR_EACH (fix, &finding->fixes)
         fix_add_json(report->context, fix, fixes);
@@ -99,13 +102,21 @@ static void add_screen(cJSON *list, const Screen *screen)
         cJSON_AddItemToArray(list, cJSON_CreateString(buffer_text(&screen->text)));
 }
 
+static void finish(Report *report, cJSON *answer, Buffer *out)
+{
+    if (report->trials)
+        cJSON_AddItemToObject(answer, "trials", report->trials);
+    report->trials = NULL;
+    json_finish(answer, out);
+}
+
 void report_write_json(Report *report, Buffer *out)
 {
     report_rank(report);
     if (report->facts) {
         FOR_EACH (finding, &report->findings)
             add_records(report, finding);
-        json_finish(report->facts, out);
+        finish(report, report->facts, out);
         report->facts = NULL;
         return;
     }
@@ -118,5 +129,5 @@ void report_write_json(Report *report, Buffer *out)
         if (!finding->routine || report->all)
             add_finding(report, finding, json_append_object(list));
     }
-    json_finish(answer, out);
+    finish(report, answer, out);
 }

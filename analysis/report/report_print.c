@@ -218,6 +218,7 @@ static void print_closing(Printer *printer)
     print_unshown(report, &printer->block);
     if (!report->question)
         print_openings(report, false, &printer->block);
+    append(&printer->block, &report->verdict);
 }
 
 void report_print_opening(const Report *report, Screen *screen)

@@ -121,6 +121,22 @@ static bool suits_options(Command *command, const Topic *question)
     return true;
 }
 
+static bool suits_trials(Command *command, const Topic *question, bool has_program)
+{
+    const Options *options = &command->options;
+    Diagnostic *diagnostic = &command->diagnostic;
+    if (!options->tries)
+        return diagnose(diagnostic, "--budget is for --try");
+    if (question == &cache_topic || question == &schedule_topic)
+        return diagnose(diagnostic, "--try has edits for recompile, breaks and fusion, not for %s",
+                        question->name);
+    if (!has_program)
+        return diagnose(diagnostic, "--try needs a program to run: irwhy --try -- python train.py");
+    bool asks_more = options->max_recompiles.given || options->max_breaks.given ||
+                     options->no_eager || options->require_fused || why_is_narrow(options);
+    return !asks_more || diagnose(diagnostic, "--try goes with no check, --value or --between");
+}
+
 static Status run(Command *command)
 {
     const StringList *operands = &command->options.operands;
@@ -130,6 +146,9 @@ static Status run(Command *command)
     if ((!captures && !check_operands(command, question, place)) ||
         !suits_options(command, question))
         return STATUS_ERROR;
+    if (command->options.tries || command->options.trial_seconds.given)
+        return suits_trials(command, question, captures) ? why_try(command, question)
+                                                         : STATUS_ERROR;
     if (captures)
         return ask_of_program(command, question);
     const char *earlier = operands->count > place + 1 ? operands->items[place] : NULL;
@@ -151,6 +170,7 @@ int main(int count, char **arguments)
         "  schedule   how each kernel is scheduled, and why a tuning log has no record for it\n"
         "With no question, it lists the findings of the first four, the costliest first.\n",
         "  irwhy -- python train.py\n"
+        "  irwhy --try --patch fix.diff -- python train.py\n"
         "  irwhy cache monday-trace tuesday-trace\n"
         "  irwhy fusion model.ir --call 'Float(8, 16), Float(16)'\n"
         "  irwhy fusion model.ir --between h.1 out\n"

@@ -1,0 +1,114 @@
+"""What came of the trials, as the JSON from which irwhy words its answer (cli/why_try.c)."""
+
+import textwrap
+
+from irscope.trying.draft import OBSERVED
+from irscope.trying.run import Ending, Finding, Json, Tally
+from irscope.trying.search import Attempt, Search, Step, identify
+from irscope.trying.words import count, duration, listed
+
+LINES_SHOWN = 6
+
+
+def _new_lines(attempt: Attempt) -> str:
+    """The lines that the edit writes, as they stand if it is made alone."""
+    draft = attempt.draft.edited(attempt.edit.splices)
+    lines: dict[object, str] = {}
+    for splice in draft.splices:
+        source = draft.source(splice.path)
+        if source and splice.text.strip():
+            lines |= {(source, number): source.line(number) for number in draft.lines_of(splice)}
+    shown = [line.rstrip() for line in lines.values() if line.strip() not in ("", OBSERVED)]
+    return textwrap.dedent("\n".join(shown[:LINES_SHOWN])) + "\n..." * (len(shown) > LINES_SHOWN)
+
+
+def _changes(before: Tally, after: Tally) -> str:
+    def change(old: int, new: int, noun: str) -> list[str]:
+        return [f"{count(old, noun)} become{'s' * (old == 1)} {new:,}"] * (old != new)
+
+    return listed(
+        change(before.failures, after.failures, "failure")
+        + change(before.uncompiled, after.uncompiled, "uncompiled frame")
+        + change(before.graphs, after.graphs, "graph")
+        + change(before.breaks, after.breaks, "graph break")
+        + ["its kernels move fewer bytes"] * (after.bytes < before.bytes)
+    )
+
+
+def _verdict(search: Search) -> list[str]:
+    start, best, noise = search.start.run, search.best, search.comparer.noise
+    runs = count(search.runner.count, "run")
+    if best is search.start:
+        sentences = [f"No edit worked, in {runs}." if search.dropped else "No edit was tried."]
+        if not any(finding.topic in search.topics for finding in start.findings):
+            sentences = ["There is nothing to fix."]
+    else:
+        sentences = [f"With the patch, {_changes(start.tally, best.run.tally)} ({runs})."]
+        same = "the same" if best.comparison.is_exact else "the same up to rounding"
+        if compared := best.comparison.summary():
+            sentences.append(f"What was compared is {same}: {compared}.")
+        else:
+            sentences.append("No values could be compared, so check its results yourself.")
+    if noise:
+        sentences.append(f"Two unedited runs already differ, which was left out: {noise[0].text}.")
+    if start.horizons:
+        why = "it had stopped compiling" if start.ending == Ending.SHOWN_ENOUGH else "time was up"
+        why = "it was interrupted" if start.ending == Ending.INTERRUPTED else why
+        sentences.append(
+            f"The program was stopped after {duration(start.seconds)}, as {why}: its first"
+            f" {count(max(start.horizons.values()), 'call')} of compiled code were judged."
+        )
+    if search.cut_short:
+        sentences.append(f"Not all was tried, since {search.cut_short}.")
+    return sentences
+
+
+def _fix(attempt: Attempt, finding: Finding, best: Step) -> Json:
+    is_left = any(best.cost_of([identify(finding, attempt.draft)]))
+    return {
+        "message": attempt.edit.message,
+        "python": _new_lines(attempt) or None,
+        "effect": "That lessens it" if is_left else None,
+        "is_compared": bool(best.comparison.summary()),
+    }
+
+
+def _entries(search: Search) -> list[Json]:
+    """The first run's findings, and then those that edits uncovered."""
+    entries: dict[object, Json] = {}
+    fixes = [
+        (identify(finding, attempt.draft), _fix(attempt, finding, search.best))
+        for step in search.best.path()
+        for attempt in step.attempts
+        for finding in attempt.findings
+    ]
+    for step in search.best.path():
+        seen = {entry["identity"] for entry in entries.values()}
+        for finding in step.run.findings:
+            identity = identify(finding, step.draft)
+            own = [fix for mended, fix in fixes if mended == identity]
+            if identity in seen or (
+                step is not search.start and not own and step is not search.best
+            ):
+                continue
+            place = finding.place and step.draft.original_place(finding.place)
+            location = f"{place.path}:{place.line}" if place and step.previous else None
+            entries[finding] = finding.json | {
+                "identity": identity,
+                "location": location or finding.json["location"],
+                "is_uncovered": step is not search.start,
+                "is_gone": not any(search.best.cost_of([identity])) and any(finding.cost),
+                "fixes": own,
+                "remarks": search.remarks.get(identity, []),
+            }
+    return [entry | {"identity": None} for entry in entries.values()]
+
+
+def describe(search: Search) -> Json:
+    return {
+        "verdict": " ".join(_verdict(search)),
+        "runs": search.runner.count,
+        "before": search.start.run.tally._asdict(),
+        "after": search.best.run.tally._asdict(),
+        "findings": _entries(search),
+    }

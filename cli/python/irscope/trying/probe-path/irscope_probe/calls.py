@@ -1,0 +1,103 @@
+"""Follows the outermost calls of compiled functions."""
+
+import contextlib
+import inspect
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._dynamo.utils import counters
+
+from irscope_probe import journal, places, values
+
+# The first calls are all reported, and then one in so many. So is each that compiles.
+FIRST_CALLS, STRIDE = 300, 50
+WEIGHTS_SAMPLED = 4
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.calls = self.graphs = self.operators_run = 0
+        self.has_run_backward = False
+        self.optimisers: list[weakref.ref[torch.optim.Optimizer]] = []
+
+    def facts(self) -> dict[str, Any]:
+        frames = counters["frames"]
+        return {
+            "calls": self.calls,
+            "graphs": self.graphs,
+            "operators_run": self.operators_run,
+            "uncompiled": frames["total"] - frames["ok"],
+            "has_run_backward": self.has_run_backward,
+        }
+
+
+class Nesting(threading.local):
+    is_inside = False
+
+
+tally, nesting = Tally(), Nesting()
+
+
+def _named_arguments(function: Any, args: Any, kwargs: Any) -> dict[str, object]:
+    try:
+        return dict(inspect.signature(function).bind_partial(*args, **kwargs).arguments)
+    except (TypeError, ValueError):
+        return {**{str(place): value for place, value in enumerate(args)}, **kwargs}
+
+
+def _trained_weights() -> Iterator[tuple[str, object]]:
+    """A compiled step may return nothing, and gradients show only in what they change."""
+    for number, reference in enumerate(tally.optimisers):
+        groups = getattr(reference(), "param_groups", [])
+        weights = [weight for group in groups for weight in group["params"]]
+        for place in range(0, len(weights), len(weights) // WEIGHTS_SAMPLED + 1):
+            yield f"weight {place} of optimiser {number}", weights[place]
+
+
+def _printed_bytes() -> int:
+    with contextlib.suppress(OSError):
+        return os.fstat(1).st_size
+    return 0
+
+
+def run_outermost(compiled: Callable[..., Any], function: Any, args: Any, kwargs: Any) -> Any:
+    tally.calls += 1
+    is_sampled = tally.calls <= FIRST_CALLS or tally.calls % STRIDE == 0
+    before = tally.graphs, counters["frames"]["total"]
+    named = _named_arguments(function, args, kwargs)
+    arguments = {name: values.describe(value) for name, value in named.items() if is_sampled}
+    versions = [
+        (path, leaf, leaf._version)
+        for name, value in named.items()
+        for path, leaf in values.leaves(value, name)
+        if is_sampled and isinstance(leaf, torch.Tensor) and not leaf.is_inference()
+    ]
+    result = None
+    nesting.is_inside = True
+    try:
+        result = compiled(*args, **kwargs)
+        return result
+    except Exception as error:
+        result = f"raises {type(error).__name__}"
+        raise
+    finally:
+        nesting.is_inside = False
+        has_compiled = before != (tally.graphs, counters["frames"]["total"])
+        if is_sampled or has_compiled:
+            written = ((path, leaf) for path, leaf, old in versions if leaf._version != old)
+            seen = itertools.chain(values.leaves(result, "result"), written, _trained_weights())
+            journal.write(
+                "call",
+                **places.definition(function),
+                stack=places.stack(),
+                arguments=arguments,
+                results=values.digest_all(seen) if is_sampled else None,
+                has_compiled=has_compiled,
+                printed=_printed_bytes(),
+                tally=tally.facts(),
+            )
