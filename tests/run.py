@@ -17,6 +17,7 @@ import edges
 import every_input
 import fuzzing
 import operator_table
+import planning
 import predicted
 import properties
 import refusals
@@ -24,6 +25,7 @@ import report
 import running
 import stepping
 import transcript
+import trials
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
 
 CMOCKA_RESULT = re.compile(r"^\[ +(OK|FAILED|SKIPPED) +\] (\w+)$", re.MULTILINE)
@@ -61,6 +63,8 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from predicted.jobs(build)
     yield from operator_table.jobs(build, update)
     yield from refusals.jobs(build)
+    yield from planning.jobs()
+    yield from trials.jobs(build, update)
     yield from fuzzing.jobs(build)
     yield from running.jobs(build)
     yield from stepping.jobs(build)

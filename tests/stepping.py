@@ -51,7 +51,7 @@ def native_pass_says_what_it_did(build: Build) -> None:
 def inductors_stages_follow_a_node(build: Build) -> None:
     with running(build, "irstep samples/export/causal.fx") as terminal:
         terminal.expect("a group for each of Inductor's kernels")
-        terminal.enter("/aten::exp")
+        terminal.enter("/aten::exp(")
         terminal.press("w")
         terminal.expect("computed in reduction kernel 2")
         terminal.press("h")

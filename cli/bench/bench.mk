@@ -12,4 +12,3 @@ $(BUILD)/embedded/cli/bench/suite.inc: $(SUITE) $(wildcard cli/bench/suite/*)
 
 $(BUILD)/obj/cli/bench/cases.o $(BUILD)/tidy/cli/bench/cases.ok: \
     $(BUILD)/embedded/cli/bench/suite.inc
-include cli/python/python.mk
