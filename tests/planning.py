@@ -68,7 +68,13 @@ def plan(
         source = draft.source(path)
         assert source
         location = next((f"{path}:{place.line}" for place in marked(source, "here")), None)
-        blank = {"function": None, "raw": None, "records": [], "fixes": [], "location": location}
+        blank: dict[str, Any] = {
+            "function": None,
+            "raw": None,
+            "records": [],
+            "fixes": [],
+            "location": location,
+        }
         case = Case(Finding(blank | finding), make_run(source, calls or [{}], **facts), draft)
         return [
             each

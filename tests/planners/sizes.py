@@ -1,5 +1,6 @@
-from irscope.trying.edits.sizes import plan_dynamic
 from planning import expect, plan
+
+from irscope.trying.edits.sizes import plan_dynamic
 
 
 def test_static_sizes_are_made_dynamic():
