@@ -62,6 +62,7 @@ include codegen/codegen.mk
 include codegen/library/library.mk
 include codegen/cuda/cuda.mk
 include cli/bench/bench.mk
+include cli/shield/shield.mk
 include cli/python/python.mk
 include viz/viz.mk
 include tui/tui.mk
