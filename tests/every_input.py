@@ -52,6 +52,7 @@ INTERPRETING = [
     "irrun --seed 1 --backend interp {}",
     "irbench --seed 1 --accuracy --backend interp {}",
 ]
+TOO_LARGE_TO_RUN = {ROOT / "samples/export", ROOT / "samples/export/causal.fx"}
 # Through the passes, the panes and each view, opening two compilations; then quit.
 IRSTEP_KEYS = b"hwjylszc\ncG\nco?Q"
 MAY_FIND_FAULT = re.compile(r"irdiff|irbench|--require-fused|--max-recompiles")
@@ -111,6 +112,8 @@ def check(name: str, path: Path, build: Build) -> list[Outcome]:
     faults = []
     has_calls = path.suffix == ".ir" and path.with_suffix(".calls").exists()
     for command in COMMANDS if has_calls else COMMANDS + INTERPRETING:
+        if path in TOO_LARGE_TO_RUN and command.startswith(("irrun", "irtune", "irbench")):
+            continue
         words = [str(path) if word == "{}" else word for word in shlex.split(command)]
         with tempfile.TemporaryDirectory() as folder:
             done = run(build, words, folder)

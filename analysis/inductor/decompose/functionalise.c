@@ -167,6 +167,31 @@ static bool write_object(Functionaliser *f, Datum eager, Datum tensor)
     return true;
 }
 
+/* einsum and meshgrid give views of tensors that they take in a list. */
+static Object *find_listed_parent(Functionaliser *f, Datum view)
+{
+    for (int i = 0; i < f->operands.count; i++) {
+        Datum list = eager_input(f, i);
+        for (int k = 0; list.kind == DATUM_LIST && k < list.list->count; k++) {
+            Datum item = list.list->items[k];
+            if (item.kind == DATUM_TENSOR && item.tensor->storage == view.tensor->storage)
+                return find_object(f, item);
+        }
+    }
+    return NULL;
+}
+
+static void take_by_strides(Functionaliser *f, Object *view)
+{
+    static const char *const properties[] = {"size", "stride", "storage_offset"};
+    view->op = operator_named(f->trace.language.context, "aten::as_strided");
+    view->item = -1;
+    view->call = ARENA_NEW(&f->eager.arena, TracedCall, 1);
+    view->call->overload = view->op->overloads;
+    for (int i = 0; i < COUNT_OF(properties); i++)
+        view->call->arguments[i + 1] = retrace_call(&f->trace, properties[i], &view->current, 1);
+}
+
 /* Notes the objects that a node makes. `result` is what it gives in the trace. */
 static void note_result(Functionaliser *f, NodeId node, Datum eager, Datum result)
 {
@@ -185,6 +210,8 @@ static void note_result(Functionaliser *f, NodeId node, Datum eager, Datum resul
             model.op = graph_node(graph, node)->op;
             model.call = kept = kept ? kept : arena_copy(&f->eager.arena, &call, sizeof call);
             model.item = is_list ? i : -1;
+        } else if ((model.parent = find_listed_parent(f, own))) {
+            take_by_strides(f, &model);
         } else if (!node_input_count(graph, node) || node_kind(graph, node) == PRIM_GET_ATTR) {
             model.input = retrace_value(&f->trace, model.current);
         }
