@@ -165,7 +165,7 @@ int renameat2(int old_at, const char *old_path, int new_at, const char *new_path
     /* The copy is whole, so hiding the real one changes nothing yet. A folder that moves must not
      * merge with the one that it replaces, while a file simply covers one. */
     if (!place_hide_lower(&old) ||
-        syscall(SYS_renameat2, AT_FDCWD, place_target(&old), AT_FDCWD, place_target(&new), flags))
+        !kernel_rename(place_target(&old), place_target(&new), flags))
         return -1;
     return !is_folder || place_hide_lower(&new) ? 0 : -1;
 }

@@ -86,6 +86,9 @@ bool place_hide_lower(const Place *place);
 /* open.c. Readies the place for opening with these flags, and gives the path to open. */
 const char *place_prepare_open(Place *place, int at, const char *path, int flags);
 
+/* bypass.c */
+bool kernel_rename(const char *old, const char *new, unsigned flags);
+
 /* listing.c. The caller frees the records. */
 bool place_list(const Place *folder, Listing *listing);
 

@@ -3,9 +3,6 @@
 
 enum { MOST_LINKS = 40 };
 
-/* By this a program can tell that the library was loaded. */
-const bool irscope_shield = true;
-
 static struct {
     const char *module;
     char folder[PATH_MAX];

@@ -66,6 +66,8 @@ static int launch_path(const char *path, const Launch *launch)
 {
     Place place;
     const char *real = loadable(&place, path);
+    if (!real && launch->actions && *path != '/')
+        real = path; /* the actions may change the folder first */
     return real ? launch_file(real, launch) : -1;
 }
 
@@ -184,6 +186,13 @@ int posix_spawn_file_actions_addopen(posix_spawn_file_actions_t *actions, int de
     const char *real = place_prepare_open(&place, AT_FDCWD, path, flags & ~O_TRUNC);
     return real ? NEXT(posix_spawn_file_actions_addopen)(actions, descriptor, real, flags, mode)
                 : errno;
+}
+
+int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t *actions, const char *path)
+{
+    Place place;
+    const char *real = loadable(&place, path);
+    return NEXT(posix_spawn_file_actions_addchdir_np)(actions, real ? real : path);
 }
 
 /* libc starts the shell itself, with an environment from which the program may have taken us. */

@@ -3,6 +3,7 @@
 This is a script, run with the layer preloaded. Its standard input is a socket, which brings the
 request and takes the answer. The socket's end, however it comes, is the order to kill. Orphans
 become this process's children, so not even a daemon gets away. It ends as the program did.
+Meanwhile it makes the renames that cli/shield/bypass.c holds up.
 """
 
 import contextlib
@@ -28,15 +29,19 @@ def call(function: str, *arguments: int) -> None:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 
 
-def begin(words: list[str], environment: dict[str, str], rules: int | None) -> int:
+def confine(rules: int | None) -> int:
+    """Binds this process and all that it starts. Gives the descriptor of held renames, or -1."""
     # The loader only warns of a library that it cannot preload.
-    if not hasattr(LIBC, "irscope_shield"):
+    if not hasattr(LIBC, "irscope_hold_renames"):
         raise OSError(f"cannot preload {Path(os.environ['LD_PRELOAD']).resolve()}")
     call("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if rules is not None:
-        call("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         call("syscall", LANDLOCK_RESTRICT_SELF, rules, 0)
+    return int(LIBC.irscope_hold_renames())
 
+
+def begin(words: list[str], environment: dict[str, str]) -> int:
     def prepare() -> None:
         os.setpgid(0, 0)
         call("prctl", SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
@@ -46,10 +51,13 @@ def begin(words: list[str], environment: dict[str, str], rules: int | None) -> i
     return program.pid
 
 
-def watch(program: int, line: socket.socket, signals: int) -> int:
+def watch(program: int, line: socket.socket, signals: int, renames: int) -> int:
     """Waits for the program's end or the line's, and gives the exit code."""
-    while line not in select.select([line, signals], [], [])[0]:
-        for number in os.read(signals, 256):
+    sources = [source for source in (line.fileno(), signals, renames) if source >= 0]
+    while line.fileno() not in (ready := select.select(sources, [], [])[0]):
+        if renames in ready:
+            LIBC.irscope_serve_rename(renames)
+        for number in os.read(signals, 256) if signals in ready else b"":
             if number in FORWARDED:
                 os.kill(program, number)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -93,7 +101,9 @@ def main() -> None:
     for number in (*FORWARDED, signal.SIGCHLD):
         signal.signal(number, lambda *_: None)
     try:
-        program = begin(*pickle.load(line.makefile("rb")))
+        words, environment, rules = pickle.load(line.makefile("rb"))
+        renames = confine(rules)
+        program = begin(words, environment)
     except (OSError, ValueError, EOFError) as error:
         with contextlib.suppress(OSError):
             line.sendall(pickle.dumps(error))
@@ -101,7 +111,7 @@ def main() -> None:
     try:
         with contextlib.suppress(OSError):
             line.sendall(pickle.dumps(None))
-        code = watch(program, line, signals)
+        code = watch(program, line, signals, renames)
     finally:
         kill_descendants()
     end_with(code)

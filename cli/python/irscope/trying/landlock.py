@@ -37,7 +37,7 @@ def rights() -> int:
 
 
 def ruleset(folders: Iterable[Path], open_files: Iterable[int]) -> int:
-    """A descriptor for the keeper to enforce. The open files may be opened again, as /dev/stdout is."""
+    """A descriptor for the keeper. The open files may be opened again, as /dev/stdout is."""
     handled = rights()
     rules = _call(CREATE_RULESET, struct.pack("=Q", handled), 8, 0)
 

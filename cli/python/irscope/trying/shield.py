@@ -56,7 +56,8 @@ class Shield:
 
         for path in self._shared:
             path.mkdir(parents=True, exist_ok=True)
-        self._folder.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.chmod(stat.S_IRWXU)
         for part in ("upper", "marks", "work"):
             (self._folder / part).mkdir()
         self._preload.symlink_to(module)
@@ -68,8 +69,7 @@ class Shield:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        for _path in self._walk("upper"):
-            pass
+        list(self._walk("upper"))  # for its unlocking
         shutil.rmtree(self._folder)
 
     def start(
