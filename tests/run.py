@@ -23,6 +23,7 @@ import properties
 import refusals
 import report
 import running
+import shield
 import stepping
 import transcript
 import trials
@@ -68,6 +69,7 @@ def all_jobs(build: Build, update: bool) -> Iterator[Job]:
     yield from fuzzing.jobs(build)
     yield from running.jobs(build)
     yield from stepping.jobs(build)
+    yield from shield.jobs(build)
     yield from every_input.jobs(build)
 
 

@@ -1,4 +1,4 @@
-"""A shielded program sees what it would on a real copy of a tree, and the real tree stays as it was.
+"""A shielded program sees what it would on a real copy of a tree, and the real tree does not change.
 
 The programs are in tests/shielded. Most run twice: under the preloaded layer alone, and with
 Landlock beneath it.

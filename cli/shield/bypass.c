@@ -30,7 +30,8 @@
 /* In the unused sixth argument, this tells the layer's own renames from the program's. */
 enum { OWN_CALL = 0x69727363 };
 
-/* For the keeper. The first gives a descriptor, which is readable when a rename awaits the second. */
+/* For the keeper. The first gives a descriptor, which is readable when a rename awaits the second.
+ */
 int irscope_hold_renames(void);
 void irscope_serve_rename(int listener);
 
@@ -97,7 +98,8 @@ void irscope_serve_rename(int listener)
                                      fetch_path(new, call.pid, given[2], given[3])
                                : fetch_path(old, call.pid, AT_FDCWD, given[0]) &&
                                      fetch_path(new, call.pid, AT_FDCWD, given[1]);
-    bool is_done = is_read && renameat2(AT_FDCWD, old, AT_FDCWD, new, has_flags ? given[4] : 0) == 0;
+    bool is_done =
+        is_read && renameat2(AT_FDCWD, old, AT_FDCWD, new, has_flags ? given[4] : 0) == 0;
     struct seccomp_notif_resp answer = {.id = call.id, .error = is_done ? 0 : -errno};
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }

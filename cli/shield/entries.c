@@ -132,7 +132,6 @@ static bool is_same_file(const Place *one, const Place *other)
            kernel_lstat(place_source(other), &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-/* In the kernel's order, so that the error is the same. */
 static bool check_movable(const Place *old, const Place *new, unsigned flags)
 {
     if (flags & ~RENAME_NOREPLACE)
@@ -164,8 +163,7 @@ int renameat2(int old_at, const char *old_path, int new_at, const char *new_path
         return -1;
     /* The copy is whole, so hiding the real one changes nothing yet. A folder that moves must not
      * merge with the one that it replaces, while a file simply covers one. */
-    if (!place_hide_lower(&old) ||
-        !kernel_rename(place_target(&old), place_target(&new), flags))
+    if (!place_hide_lower(&old) || !kernel_rename(place_target(&old), place_target(&new), flags))
         return -1;
     return !is_folder || place_hide_lower(&new) ? 0 : -1;
 }

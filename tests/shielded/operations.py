@@ -1,5 +1,7 @@
 """Does seeded random things to the tree that it is run in, and prints what came of each."""
 
+# ruff: noqa: PTH (pathlib would drop a final slash)
+
 import ctypes
 import errno
 import os
@@ -17,9 +19,9 @@ TOP = Path.cwd()
 
 
 def describe(path: str, follows: bool = False) -> str:
-    status = os.stat(path, follow_symlinks=follows)  # noqa: PTH116 (Path drops a final slash)
+    status = os.stat(path, follow_symlinks=follows)
     if stat.S_ISLNK(status.st_mode):
-        return f"-> {os.readlink(path)}".replace(str(TOP), "TOP")  # noqa: PTH115
+        return f"-> {os.readlink(path)}".replace(str(TOP), "TOP")
     if stat.S_ISREG(status.st_mode):
         age = status.st_mtime if status.st_mtime < 1e6 else "new"
         return f"{status.st_mode:o} {age} {Path(path).read_bytes()!r}"
@@ -74,15 +76,15 @@ OPERATIONS: dict[str, Callable[[str, str], object]] = {
     "fopen a": lambda p, _: stream(p, b"a"),
     "fopen r+": lambda p, _: stream(p, b"r+"),
     "truncate": lambda p, _: os.truncate(p, 2),
-    "mkdir": lambda p, _: os.mkdir(p),  # noqa: PTH102
+    "mkdir": lambda p, _: os.mkdir(p),
     "makedirs": lambda p, _: Path(p).mkdir(parents=True, exist_ok=True),
-    "rmdir": lambda p, _: os.rmdir(p),  # noqa: PTH106
-    "unlink": lambda p, _: os.unlink(p),  # noqa: PTH108
+    "rmdir": lambda p, _: os.rmdir(p),
+    "unlink": lambda p, _: os.unlink(p),
     "rmtree": lambda p, _: shutil.rmtree(Path(p)) if ".." not in p else None,
     "rename": os.rename,
-    "replace": os.replace,
+    "move": lambda p, q: Path(p).replace(q),
     "link": lambda p, q: os.link(p, q, follow_symlinks=False),
-    "symlink": lambda p, q: os.symlink(q, p) if ".." not in q else None,  # noqa: PTH211
+    "symlink": lambda p, q: os.symlink(q, p) if ".." not in q else None,
     "absolute symlink": lambda p, q: Path(p).symlink_to(TOP / q),
     "copy": shutil.copy2,
     "chmod": lambda p, _: Path(p).chmod(0o750),
@@ -91,7 +93,7 @@ OPERATIONS: dict[str, Callable[[str, str], object]] = {
     "futimens": lambda p, _: opened(p, lambda file: os.utime(file, (8, 9))),
     "mkdirat": lambda p, q: opened(p, lambda folder: os.mkdir(q[0], dir_fd=folder)),
     "unlinkat": lambda p, q: opened(p, lambda folder: os.unlink(q[0], dir_fd=folder)),
-    "list": lambda p, _: opened(p, lambda folder: sorted(os.listdir(folder))),  # noqa: PTH208
+    "list": lambda p, _: opened(p, lambda folder: sorted(os.listdir(folder))),
     "stat": lambda p, _: describe(p, follows=True),
     "lstat": lambda p, _: describe(p),
     "access": lambda p, _: os.access(p, os.X_OK),
@@ -100,9 +102,9 @@ OPERATIONS: dict[str, Callable[[str, str], object]] = {
 
 
 def choose_path(chance: random.Random) -> str:
-    """It stays in the tree: whatever NAME leads to, the ".." in NAME/NAME/.. has a folder to be."""
+    """It stays in the tree: every path and link ends in a name, so none leads to the top."""
     parts = chance.choices(NAMES, k=chance.choice((1, 1, 2, 2, 2, 3)))
-    if chance.random() < 0.1 and Path(*parts).is_dir() and not Path(*parts).samefile(TOP):
+    if chance.random() < 0.1:
         parts += ["..", chance.choice(NAMES)]
     return "/".join(parts) + ("/" if chance.random() < 0.05 else "")
 
@@ -116,6 +118,9 @@ def main(seed: int, count: int) -> None:
             result = OPERATIONS[name](*paths)
         except OSError as error:
             result = errno.errorcode.get(error.errno or 0, type(error).__name__)
+            # Kernels differ in which of a rename's faults they find first.
+            if name == "rename" and any(path.endswith("/") for path in paths):
+                result = "refused"
         print(name, *paths, result)
     print(*survey(TOP), sep="\n")
 
