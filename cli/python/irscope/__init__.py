@@ -1,5 +1,6 @@
-"""Saves a live PyTorch model in the files that irscope's tools read, or runs it.
+"""Explains a live PyTorch model, saves it in the files that irscope's tools read, or runs it.
 
+    print(irscope.explain(model, x))
     with irscope.record(model) as calls:
         serve(model)
     irscope.save("net", model, calls)  # net.ir, net.calls and net.safetensors
@@ -12,19 +13,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from irscope.answers import Explanation
     from irscope.calls import Calls, record
     from irscope.compiler import backend
+    from irscope.explaining import explain, watch
     from irscope.library import IrscopeError
     from irscope.saving import save
 
-__all__ = ["Calls", "IrscopeError", "backend", "record", "save"]
+__all__ = ["Calls", "Explanation", "IrscopeError", "backend", "explain", "record", "save", "watch"]
 
 _HOMES = {
     "Calls": "calls",
+    "Explanation": "answers",
     "IrscopeError": "library",
     "backend": "compiler",
+    "explain": "explaining",
     "record": "calls",
     "save": "saving",
+    "watch": "explaining",
 }
 
 

@@ -3,16 +3,17 @@
 import ctypes
 import functools
 import os
-import shutil
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, Structure, byref, c_char_p, c_int, c_int64, c_uint8, c_void_p
-from pathlib import Path
 from typing import Any
 
 import torch
 
+from irscope import installation
+
+_LIBRARY = "libirscope.so.0"
 _KINDS = {type(None): 1, bool: 2, int: 3, float: 4}  # of IrscopeKind
 _TENSOR, _DL_CPU = 7, 1
 _CODES = {  # of DLDataTypeCode
@@ -59,12 +60,14 @@ _Error = _struct(line=c_int, column=c_int, message=ctypes.c_char * 1024)
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    name, tool = "libirscope.so.0", shutil.which("irrun")
-    beside_tool = str(Path(tool).resolve().parent.parent / "lib" / name) if tool else name
+    try:
+        beside_tool = str(installation.root() / "lib" / _LIBRARY)
+    except FileNotFoundError:
+        beside_tool = _LIBRARY
     try:
         library = ctypes.CDLL(os.environ.get("IRSCOPE_LIBRARY") or beside_tool)
     except OSError as error:
-        raise IrscopeError(f"{error}. Put irrun on the PATH, or set IRSCOPE_LIBRARY") from None
+        raise IrscopeError(f"{error}. Put the tools on the PATH, or set IRSCOPE_LIBRARY") from None
     library.irscope_compile.restype = c_void_p
     library.irscope_run.restype = ctypes.c_bool
     return library

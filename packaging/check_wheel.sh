@@ -1,0 +1,60 @@
+#!/bin/sh
+# Installs a wheel in a new environment outside the sources, and uses it as a user would.
+#
+#   check_wheel.sh WHEEL
+set -eu
+
+wheel=$(realpath "$1")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+unset PYTHONPATH LD_LIBRARY_PATH
+
+fail() {
+    echo "check_wheel: $*" >&2
+    exit 1
+}
+
+# This machine has the Debian packages too, so ask the loader what each run has really used.
+alone() {
+    LD_DEBUG=libs LD_DEBUG_OUTPUT=$work/loaded "$@" >answer || fail "$* failed"
+    sed -n 's/.*calling init: //p' "$work"/loaded.* >libraries
+    grep -q "^$work/" libraries || fail "$1 loaded nothing from the wheel"
+    ! grep -v -e "^$work/" -e '/lib[cm]\.so\.6$' -e '/ld-linux' libraries ||
+        fail "$1 loaded those from the system"
+    rm "$work"/loaded.*
+}
+
+"${PYTHON:-python3}" -m venv env
+env/bin/pip install --quiet --no-deps --no-compile "$wheel"
+samples=env/share/irscope/samples
+
+for tool in env/bin/ir*; do
+    alone "$tool" --version
+done
+gzip <$samples/logs/serve.log >serve.log.gz
+for log in $samples/logs/serve.log serve.log.gz; do
+    alone env/bin/irwhy recompile $log
+    grep -q 'compiled 8 times and hit the limit' answer || fail "irwhy misread $log"
+done
+for kind in svg html png; do
+    alone env/bin/irviz $samples/cell.ir -o cell.$kind
+    grep -q -e '<svg' -e IHDR cell.$kind || fail "cell.$kind has no drawing"
+done
+test -s env/share/irscope/licences/libcjson1 || fail "the licences are missing"
+diff -r env/share/irscope/python/irscope env/lib/python*/site-packages/irscope
+
+env/bin/python - <<'END'
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from irscope import installation
+
+assert installation.root() == Path(sys.prefix).resolve()
+assert entry_points(group="pytest11").names == {"irscope"}
+END
+
+env/bin/pip uninstall --quiet --yes irscope
+! find env -type f | grep -e irscope -e irwhy || fail "uninstalling left those"
+echo "${wheel##*/} installs, runs on its own libraries, and uninstalls"
