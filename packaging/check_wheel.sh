@@ -39,8 +39,9 @@ for log in $samples/logs/serve.log serve.log.gz; do
 done
 for kind in svg html png; do
     alone env/bin/irviz $samples/cell.ir -o cell.$kind
-    grep -q -e '<svg' -e IHDR cell.$kind || fail "cell.$kind has no drawing"
+    grep -q -e 'svg width=' -e IHDR cell.$kind || fail "cell.$kind has no drawing"
 done
+test -s env/lib/irscope/shield.so || fail "the shield is missing"
 test -s env/share/irscope/licences/libcjson1 || fail "the licences are missing"
 diff -r env/share/irscope/python/irscope env/lib/python*/site-packages/irscope
 

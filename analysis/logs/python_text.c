@@ -119,9 +119,9 @@ const char *python_find_outside(Slice text, const char *mark)
 
 bool python_is_library(Slice path)
 {
-    static const char *const anywhere[] = {"site-packages", "dist-packages",   "/lib/python3",
-                                           "/torch/_",      "/torch/nn/",      "/torch/optim/",
-                                           "\\Lib\\",       "/torchinductor_", "/irscope_probe/"};
+    static const char *const anywhere[] = {
+        "site-packages", "dist-packages", "/lib/python3",    "/torch/_",        "/torch/nn/",
+        "/torch/optim/", "\\Lib\\",       "/torchinductor_", "/irscope_probe/", "/python/irscope/"};
     /* A guard's comment gives PyTorch's files from inside its folder. */
     static const char *const first[] = {
         "torch/", "<frozen ", "<string>", "nn/modules/", "nn/functional.py", "optim/", "_dynamo/",

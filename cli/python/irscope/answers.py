@@ -16,7 +16,6 @@ _CSS = {  # which suit a light page and a dark one
     "2": "opacity:0.7",
     "31": "color:#d9534f",
     "32": "color:#2e9147",
-    "33": "color:#b97a09",
     "36": "color:#1b8fa6",
 }
 
