@@ -1,4 +1,4 @@
-"""A shielded program sees what it would on a real copy of a tree, and the real tree does not change.
+"""A shielded program sees what it would on a real copy of a tree, and the real one is unchanged.
 
 The programs are in tests/shielded. Most run twice: under the preloaded layer alone, and with
 Landlock beneath it.
@@ -76,7 +76,7 @@ def plant(tree: Path) -> Path:
         (tree / name).write_text(f"real {name}\n")
         os.utime(tree / name, (1, 2))
     (tree / "d/d").mkdir()
-    for name, target in {"c": "a/b", "a/d": tree / "d", "d/c": "missing", "d/e": "b"}.items():
+    for name, target in {"c": "a/b", "a/d": f"{tree}/d", "d/c": "missing", "d/e": "b"}.items():
         (tree / name).symlink_to(target)
     return tree
 
@@ -189,8 +189,13 @@ def stopping(bench: Bench) -> None:
     reader, writer = os.pipe()
     with bench.shield() as shield:
         with os.fdopen(writer, "wb") as output:
-            shield.start(["sh", "-c", FAMILY], os.environ, output, output)
-        assert os.read(reader, 9) == b"ready\n"
+            programs = []
+            for _ in range(2):
+                programs.append(shield.start(["sh", "-c", FAMILY], os.environ, output, output))
+                assert os.read(reader, 9) == b"ready\n"
+        programs[0].kill()
+        assert programs[0].wait(HANG_SECONDS) == -signal.SIGKILL
+        assert programs[1].poll() is None
         shield.stop()
         expect_no_writer(reader, 0)
     os.close(reader)

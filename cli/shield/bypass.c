@@ -27,17 +27,15 @@
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
-/* In the unused sixth argument, this tells the layer's own renames from the program's. */
-enum { OWN_CALL = 0x69727363 };
-
 /* For the keeper. The first gives a descriptor, which is readable when a rename awaits the second.
  */
 int irscope_hold_renames(void);
 void irscope_serve_rename(int listener);
 
+/* The filter knows the layer's own calls by their sixth argument, which repeats the second. */
 bool kernel_rename(const char *old, const char *new, unsigned flags)
 {
-    return syscall(SYS_renameat2, AT_FDCWD, old, AT_FDCWD, new, flags, (long)OWN_CALL) == 0;
+    return syscall(SYS_renameat2, AT_FDCWD, old, AT_FDCWD, new, flags, old) == 0;
 }
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -47,13 +45,15 @@ int irscope_hold_renames(void)
 {
     struct sock_filter steps[] = {
         LOAD(arch),
-        SKIP(ARCHITECTURE, 0, 7),
+        SKIP(ARCHITECTURE, 0, 9),
         LOAD(nr),
-        SKIP(SYS_rename, 4, 0),
-        SKIP(SYS_renameat, 3, 0),
-        SKIP(SYS_renameat2, 0, 3),
+        SKIP(SYS_rename, 6, 0),
+        SKIP(SYS_renameat, 5, 0),
+        SKIP(SYS_renameat2, 0, 5),
+        LOAD(args[1]),
+        BPF_STMT(BPF_MISC | BPF_TAX, 0),
         LOAD(args[5]),
-        SKIP(OWN_CALL, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_X, 0, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };

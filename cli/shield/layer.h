@@ -47,7 +47,7 @@ typedef struct {
 } Place;
 
 /* What to do with a symbolic link at the end of a path. */
-typedef enum { LINK_FOLLOW, LINK_KEEP_UNLESS_SLASH, LINK_KEEP } LinkRule;
+typedef enum { LINK_FOLLOW, LINK_FOLLOW_UNLESS_SLASH, LINK_KEEP_UNLESS_SLASH, LINK_KEEP } LinkRule;
 
 typedef struct {
     char text[32];

@@ -17,7 +17,7 @@ const char *place_prepare_open(Place *place, int at, const char *path, int flags
     if (!creates) {
         if (!place_find_existing(place, at, path, keeps_link ? AT_SYMLINK_NOFOLLOW : 0))
             return NULL;
-    } else if (!place_find(place, at, path, keeps_link ? LINK_KEEP : LINK_FOLLOW)) {
+    } else if (!place_find(place, at, path, keeps_link ? LINK_KEEP : LINK_FOLLOW_UNLESS_SLASH)) {
         return NULL;
     } else if (place->ends_in_slash && !place->ends_in_dots) {
         return refuse(EISDIR), NULL;

@@ -180,7 +180,8 @@ static Walk walk(Place *place, char path[PATH_MAX], LinkRule rule, int *links)
         place->ends_in_slash = *rest == '/';
 
         bool is_last = !rest[strspn(rest, "/")];
-        bool keeps = rule == LINK_KEEP || (rule == LINK_KEEP_UNLESS_SLASH && !*rest);
+        bool keeps = rule == LINK_KEEP ||
+                     rule == (*rest ? LINK_FOLLOW_UNLESS_SLASH : LINK_KEEP_UNLESS_SLASH);
         if (!S_ISLNK(place->mode) || (is_last && keeps))
             continue;
         if (++*links > MOST_LINKS)

@@ -1,6 +1,7 @@
 """Does seeded random things to the tree that it is run in, and prints what came of each."""
 
-# ruff: noqa: PTH (pathlib would drop a final slash)
+# pathlib would drop a final slash.
+# ruff: noqa: PTH102, PTH106, PTH108, PTH115, PTH116, PTH208, PTH211
 
 import ctypes
 import errno

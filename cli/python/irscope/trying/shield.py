@@ -9,6 +9,7 @@ import glob
 import os
 import pickle
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -28,7 +29,10 @@ class _Keeper(subprocess.Popen[bytes]):
 
     line: socket.socket
 
-    def kill(self) -> None:
+    def send_signal(self, sig: int) -> None:
+        if sig != signal.SIGKILL:
+            super().send_signal(sig)
+            return
         # Unlike closing, this works though a fork of ours holds the socket too.
         with contextlib.suppress(OSError):
             self.line.shutdown(socket.SHUT_RDWR)
