@@ -277,7 +277,9 @@ class Scope:
             or any(keyword.arg in ("out", "inplace") for keyword in call.keywords)
             or (is_module and bool(re.search(r"inplace|ReLU6?\(True", self.source.text)))
         )
-        if is_module or re.search(r"^torch\..*(rand|dropout|normal|noulli|nomial)", self.name(call.func)):
+        if is_module or re.search(
+            r"^torch\..*(rand|dropout|normal|noulli|nomial)", self.name(call.func)
+        ):
             found.uses.add("torch's generator")
             found.changes.add("torch's generator")
         if is_module:  # such as a norm's statistics

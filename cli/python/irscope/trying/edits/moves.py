@@ -74,14 +74,21 @@ def scope_of(case: Case, use: Compile, source: Source, function: Function) -> Sc
 def compiled_function(case: Case) -> tuple[Compile, Source, Function] | None:
     """The one in which the finding lies, or which calls the helper in which it does."""
     found = case.statement()
-    inner = found and (found[1] if isinstance(found[1], Function) else found[0].function_of(found[1]))
+    inner = found and (
+        found[1] if isinstance(found[1], Function) else found[0].function_of(found[1])
+    )
     for use in case.compiles():
         defined = use.definition and case.statement(use.definition)
         if not defined or not isinstance(defined[1], ast.FunctionDef):
             continue
         source, function = defined[0], defined[1]
         is_named = (case.finding.json["function"] or "").split(".")[-1] == function.name
-        if not found or function is inner or is_named or (inner and inner.name in mentions(function)):
+        if (
+            not found
+            or function is inner
+            or is_named
+            or (inner and inner.name in mentions(function))
+        ):
             return use, source, function
     return None
 
@@ -107,7 +114,9 @@ class Division:
         _check_splittable(function)
         decorators = {holder(each) for each in function.decorator_list}
         self.is_method = isinstance(source.parents[function], ast.ClassDef)
-        if self.is_method and (decorators & {"staticmethod", "classmethod"} or not function.args.args):
+        if self.is_method and (
+            decorators & {"staticmethod", "classmethod"} or not function.args.args
+        ):
             raise UnsafeError("the method has no self through which to call another")
         self.receiver = function.args.args[0].arg if self.is_method else None
         self.torch, self.imports = module_name(source)
@@ -169,7 +178,9 @@ def _unwrapped(case: Case, use: Compile, division: Division) -> tuple[str, Splic
     """For `torch.compile(f, ...)`: a decorator with its options, and the change to plain `f`."""
     frame = case.own_frame(use.stack)
     call = frame and frame[0].call_at(frame[1])
-    sites = {tuple(each.stack[:1]) for each in case.run.compiles if each.definition == use.definition}
+    sites = {
+        tuple(each.stack[:1]) for each in case.run.compiles if each.definition == use.definition
+    }
     if not frame or not call or len(sites) > 1 or flow.reads(*call.keywords):
         return None
     source = frame[0]
@@ -196,7 +207,10 @@ def _placements(case: Case, use: Compile, division: Division) -> Iterator[list[S
     """The ways to have the kernels compiled, and the outer function not."""
     source, function = division.source, division.function
     if decorator := _compile_decorator(source, function):
-        start, end = source.line_starts[decorator.lineno - 1], source.line_starts[decorator.end_lineno or 0]
+        start, end = (
+            source.line_starts[decorator.lineno - 1],
+            source.line_starts[decorator.end_lineno or 0],
+        )
         line = textwrap.dedent(source.text[start:end].replace(source.newline, "\n"))
         yield [*division.splices(line, f"{OBSERVED}\n"), Splice(source.path, start, end, "")]
         return
@@ -205,9 +219,13 @@ def _placements(case: Case, use: Compile, division: Division) -> Iterator[list[S
     yield division.splices("", f"@{division.torch}.compiler.disable(recursive=False)\n")
 
 
-def _divide(case: Case, use: Compile, source: Source, function: Function, as_tensors: bool) -> Division:
+def _divide(
+    case: Case, use: Compile, source: Source, function: Function, as_tensors: bool
+) -> Division:
     """Of the values that cause recompiles, those that the tensor work needs are left to it."""
-    changing = {name for each in [case.finding, *case.run.findings] if (name := changing_name(each))}
+    changing = {
+        name for each in [case.finding, *case.run.findings] if (name := changing_name(each))
+    }
     while True:
         scope = scope_of(case, use, source, function)
         scope.changing = changing - scope.tensors
@@ -222,11 +240,15 @@ def _is_moved(case: Case, division: Division) -> bool:
     scope, sorter = division.splitter.scope, division.splitter.sorter
     compiled = division.compiled_nodes()
     if name := changing_name(case.finding):
-        reached = scope.footprint(*(s for each in division.kernels for s in Step(each.body).source.tree.body))
+        reached = scope.footprint(
+            *(s for each in division.kernels for s in Step(each.body).source.tree.body)
+        )
         return name in scope.footprint(*division.body).uses - reached.uses
     found = case.statement()
     if not found:
-        return any(map(sorter.has_effect, division.body)) and not any(map(sorter.has_effect, compiled))
+        return any(map(sorter.has_effect, division.body)) and not any(
+            map(sorter.has_effect, compiled)
+        )
     helper = found[0].function_of(found[1])
     if helper is not division.function:
         return helper is not None and helper.name not in mentions(*compiled)

@@ -57,10 +57,19 @@ class Splitter:
         ours, theirs = self.scope.footprint(outside.node), self.scope.footprint(*nodes(others))
         written, rebound = set(flow.writes(outside.node)), set(flow.writes(*nodes(others)))
         values = _value_reads(outside.node) & self.scope.tensors - self.sorter.fresh
-        reads_tensors = values or any(
-            self.scope.is_readback(node) and not mentions(node) & self.sorter.fresh
-            for node in ast.walk(outside.node)
-        ) or any(isinstance(n, ast.Attribute) and self.scope.is_tensor(n) and not mentions(n) & self.sorter.fresh for n in ast.walk(outside.node))
+        reads_tensors = (
+            values
+            or any(
+                self.scope.is_readback(node) and not mentions(node) & self.sorter.fresh
+                for node in ast.walk(outside.node)
+            )
+            or any(
+                isinstance(n, ast.Attribute)
+                and self.scope.is_tensor(n)
+                and not mentions(n) & self.sorter.fresh
+                for n in ast.walk(outside.node)
+            )
+        )
         return not (
             flow.jumps(outside.node, *nodes(others))
             or any(isinstance(node, ast.Raise) for node in ast.walk(outside.node))
@@ -169,7 +178,9 @@ class Splitter:
             needed = ", ".join(n for n in flow.inputs(*nodes(stretch.after)) if n in bound)
             name = self.sorter.new_name("records")
             lists.append(Step(f"{name} = []\n"))
-            body = textwrap.indent(_text(stretch.after), indent_unit(step.source.indent(node.body[0])))  # type: ignore[attr-defined]
+            body = textwrap.indent(
+                _text(stretch.after), indent_unit(step.source.indent(node.body[0]))
+            )  # type: ignore[attr-defined]
             replays.append(Step(f"for {needed or '_'} in {name}:\n{body}", True))
             record = f"({needed})" if "," in needed else needed or "None"
             rest = [*stretch.work, Step(f"{name}.append({record})\n"), *steps[places[-1] + 1 :]]
@@ -270,9 +281,13 @@ class Splitter:
         parameters = [name for name in dict.fromkeys(order) if name in needed]
         body, returned = _text(steps), ", ".join(results)
         if isinstance(block[-1], ast.Assign) and ast.unparse(block[-1].targets) == returned:
-            last_code = steps[-1].source.spliced(
-                [steps[-1].source.replace(block[-1], f"return {_value_code(steps[-1])}")]
-            ).text
+            last_code = (
+                steps[-1]
+                .source.spliced(
+                    [steps[-1].source.replace(block[-1], f"return {_value_code(steps[-1])}")]
+                )
+                .text
+            )
             body = _text([*steps[:-1], Step(last_code)])
         elif results:
             body += f"return {returned}\n"

@@ -111,7 +111,14 @@ class Sorter:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.taken = used_names(scope.function) | set(scope.imports) | set(scope.functions)
-        self.taken |= set(flow.writes(scope.source.tree)) | {"max", "min", "sum", "abs", "any", "all"}
+        self.taken |= set(flow.writes(scope.source.tree)) | {
+            "max",
+            "min",
+            "sum",
+            "abs",
+            "any",
+            "all",
+        }
         self.python: set[str] = set()  # the names that outside steps bind
         self.fresh: set[str] = set()  # tensors that nothing writes into
 
@@ -142,7 +149,11 @@ class Sorter:
     def _feeds_work(self, names: list[str]) -> bool:
         return any(
             (self.is_operation(node) and mentions(node) & set(names))
-            or (isinstance(node, ast.stmt) and mentions(*header_of(node)) & set(names) and self._steers(node))
+            or (
+                isinstance(node, ast.stmt)
+                and mentions(*header_of(node)) & set(names)
+                and self._steers(node)
+            )
             for node in flow.walk_scope(*self.scope.function.body)
         )
 
@@ -232,7 +243,9 @@ class Sorter:
         steps: list[Step] = []
         for part, name in names.items():
             code = step.source.code(part)
-            new = Step(f"{name} = {f'({code})' if chr(10) in code else code}\n", not step.is_outside)
+            new = Step(
+                f"{name} = {f'({code})' if chr(10) in code else code}\n", not step.is_outside
+            )
             if step.is_outside:
                 self.scope.tensors.add(name)
                 is_fresh = not isinstance(part, ast.Call) or FRESH.fullmatch(holder(part))
@@ -246,7 +259,9 @@ class Sorter:
     def _would_overtake(self, step: Step, parts: list[ast.expr]) -> bool:
         """Whether the rest of the statement may change what the parts read or draw."""
         rest = step.replaced(dict.fromkeys(parts, "None")).node
-        others = self.scope.footprint(*map(ast.Expr, header_of(rest)) if blocks_of(rest) else [rest])
+        others = self.scope.footprint(
+            *map(ast.Expr, header_of(rest)) if blocks_of(rest) else [rest]
+        )
         ours = self.scope.footprint(*map(ast.Expr, parts))
         ours.effects.discard(Effect.UNKNOWN if not others.writes_tensors else Effect.QUERY)
         return ours.conflicts(others)
