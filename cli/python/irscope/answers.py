@@ -47,12 +47,15 @@ class Recording:
 
     def ask(self, log: Path, *arguments: str) -> Reply:
         command = [str(installation.root() / "bin/irwhy"), *arguments, str(log)]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        folder = self.folder if self._cells else None  # whose files the logs name without a path
+        done = subprocess.run(
+            command, capture_output=True, cwd=folder, encoding="utf-8", errors="replace"
+        )
         return Reply(done.returncode, self._tidy(done.stdout, log), self._tidy(done.stderr, log))
 
     def _tidy(self, text: str, log: Path) -> str:
-        """The folder is about to go, so nothing in it is called by its path."""
-        text = text.replace(str(log), "this run").replace(f"{self.folder}/", "")
+        """The folder is about to go, so nothing in it is called by its file's name."""
+        text = text.replace(str(log), "this run")
         for cell in self._cells:
             text = text.replace(f"{cell}.py", cell)
         return text.rstrip("\n")
@@ -66,7 +69,7 @@ def _as_html(styled: str) -> str:
         parts.append(
             f'<span style="{css}">{html.escape(text)}</span>' if css else html.escape(text)
         )
-    return f'<pre style="white-space:pre-wrap">{"".join(parts)}</pre>'
+    return f'<pre style="font-family:monospace;white-space:pre-wrap">{"".join(parts)}</pre>'
 
 
 class Explanation:

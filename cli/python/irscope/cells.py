@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 # PyTorch cuts the start off some paths, so a cell is known by its last part.
-_CELL = re.compile(
-    r"<ipython-input-[-\w]+>|(?<![-\w./])[-\w./]*?((?:ipykernel_\d+/|ipython-input-)\d+\.py)"
-)
+_FOLDERS = r"(?:(?<![-\w./\\])|(?<=\\n))[-\w./]*?"  # which in JSON may follow a \n
+_CELL = re.compile(rf"<ipython-input-[-\w]+>|{_FOLDERS}((?:ipykernel_\d+/|ipython-input-)\d+\.py)")
 
 
 def _key(found: re.Match[str]) -> str:
@@ -36,7 +35,7 @@ def save_beside(logs: Sequence[Path], folder: Path) -> list[str]:
             labels[filename] = _label(filename, len(labels) + 1)
             source = "".join(linecache.getlines(filename))
             (folder / f"{labels[filename]}.py").write_text(source, encoding="utf-8")
-        return f"{folder}/{labels[filename]}.py"
+        return f"{labels[filename]}.py"
 
     for log in logs if cells else ():
         log.write_text(_CELL.sub(save, log.read_text(encoding="utf-8")), encoding="utf-8")
