@@ -9,6 +9,8 @@ from irscope.trying.names import assign_setting
 from irscope.trying.run import Compile, Finding, Place, Run
 from irscope.trying.source import Source, Splice
 
+UNSEEN = "the edited lines still did not compile whole, so they could not be checked"
+
 
 @dataclass(frozen=True)
 class Edit:
@@ -19,6 +21,8 @@ class Edit:
     # Judges the trial, given the draft that ran. It gives a clause if the edit is unsafe after all.
     audit: Callable[[Run, Draft], str | None] | None = None
     changes_dtypes: bool = False  # of results, whose values must still agree
+    # As `audit`, for every later trial too. It gives UNSEEN while another fault hides its lines.
+    watch: Callable[[Run, Draft], str | None] | None = None
 
 
 @dataclass(frozen=True)

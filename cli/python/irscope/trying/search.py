@@ -5,6 +5,7 @@ the edit to blame is dropped, or else fewer are tried at once. An edit may only 
 fault, so a step that gains nothing is followed for as long as it leads on, and then taken back.
 """
 
+import functools
 import re
 import time
 from collections.abc import Hashable, Iterator
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from irscope.trying.draft import Draft
-from irscope.trying.edit import Case, Edit
+from irscope.trying.edit import UNSEEN, Case, Edit
 from irscope.trying.edits import PLANNERS
 from irscope.trying.results import Comparer, Comparison
 from irscope.trying.run import Ending, Finding, Run
@@ -54,7 +55,7 @@ class Attempt:
         return any(a != b and a.overlaps(b) for a in ours for b in theirs)
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     draft: Draft
     run: Run
@@ -64,6 +65,16 @@ class Step:
 
     def path(self) -> list["Step"]:
         return [*self.previous.path(), self] if self.previous else [self]
+
+    @functools.cached_property
+    def doubts(self) -> list[tuple["Step", Attempt, str]]:
+        """What its run holds against the edits that led here, with the step that made each."""
+        return [
+            (step, attempt, why)
+            for step in self.path()
+            for attempt in step.attempts
+            if attempt.edit.watch and (why := attempt.edit.watch(self.run, self.draft))
+        ]
 
     def cost_of(self, identities: list[Identity]) -> tuple[float, ...]:
         found = (each for each in self.run.findings if identify(each, self.draft) in identities)
@@ -96,7 +107,9 @@ class Search:
                 dropped = len(self.dropped)
                 if reached := self._try(step, attempts):
                     step = reached
-                    if step.run.tally.rank < self.best.run.tally.rank:
+                    if any(why != UNSEEN for _, _, why in step.doubts):
+                        step = self._take_back(step)
+                    elif not step.doubts and step.run.tally.rank < self.best.run.tally.rank:
                         self.best = step
                 is_unexplained = not reached and len(self.dropped) == dropped
                 width = max(len(attempts) // 2, 1) if is_unexplained else None
@@ -154,6 +167,12 @@ class Search:
         self.runner.progress.say(f"  dropped: {attempt.edit.message}. Then {why}")
 
     def _take_back(self, step: Step) -> Step:
+        unproved = step.path()[len(self.best.path()) :]
+        doubts = [each for each in step.doubts if each[0] in unproved]
+        if doubts := [each for each in doubts if each[2] != UNSEEN] or doubts:
+            for _, attempt, why in doubts:
+                self._drop(attempt, why)
+            return doubts[0][0].previous or self.best
         assert step.previous
         for attempt in step.attempts:
             self._drop(attempt, "another fault took its place")
@@ -194,6 +213,8 @@ class Search:
                 self._drop(attempt, verdict)
         if any(verdict for _, verdict in verdicts):
             return None
+        if any(why != UNSEEN for _, _, why in trial.doubts):
+            return trial  # to be taken back, with the blame where it belongs
         if fault := _loss(step, trial, self.start) or self._compare(trial):
             return self._blame(attempts, fault)
         return None if self._may_hide_an_idler(step, trial) else trial

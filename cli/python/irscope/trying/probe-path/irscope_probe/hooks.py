@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 from torch._C._dynamo.eval_frame import set_eval_frame
-from torch._dynamo import eval_frame, output_graph, utils
+from torch._dynamo import eval_frame, output_graph, side_effects, utils, variables
 from torch._dynamo.callback import callback_handler
 
-from irscope_probe import calls, journal, places
+from irscope_probe import calls, graphs, journal, places
 from irscope_probe.calls import nesting, tally
 
 Function = Callable[..., Any]
@@ -85,7 +85,9 @@ def _watch_graphs() -> None:
     call_backend = output_graph.OutputGraph.call_user_compiler
 
     def call_and_count(builder: Any, module: torch.fx.GraphModule, *rest: Any) -> Any:
-        operators = utils.count_calls(module.graph)
+        parts = (each for each in module.modules() if isinstance(each, torch.fx.GraphModule))
+        operators = sum(utils.count_calls(part.graph) for part in parts)  # torch.cond's sides too
+        graphs.note_graph(builder, module)
         compiled = call_backend(builder, module, *rest)
         tally.graphs += 1
 
@@ -97,6 +99,9 @@ def _watch_graphs() -> None:
         return run
 
     output_graph.OutputGraph.call_user_compiler = call_and_count
+    after(side_effects.SideEffects, "check_allowed_side_effect", graphs.note_mutation)
+    after(variables.misc.DebuggingVariable, "call_function", graphs.note_effect)
+    after(torch.optim.Optimizer, "__init__", graphs.note_optimiser)
 
 
 def _note_message(logger: logging.Logger, record: logging.LogRecord) -> None:

@@ -1,0 +1,209 @@
+"""Edits for a branch on a tensor's value: torch.where if both sides may run, or else torch.cond."""
+
+import ast
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+
+from irscope.trying.edit import Case, Edit
+from irscope.trying.edits import checks, flow, loops, purity
+from irscope.trying.edits.choices import cond_edit, offer, where_edit
+from irscope.trying.edits.conditions import Conditions, is_either, is_tensor, split
+from irscope.trying.edits.numbers import Spread
+from irscope.trying.edits.sides import RETURN, Sides, assignments, is_literal
+from irscope.trying.edits.spelling import UnsafeError, parsed, restate, rewritten, step_of
+from irscope.trying.source import Source
+
+KEYS = {"branch", "assert", "while", "item", "comparison", "data-guard", "data-value"}
+# For each update in place, the operand that leaves the target as it is.
+NEUTRAL = {"add_": 0, "sub_": 0, "mul_": 1, "div_": 1}
+METHODS = {ast.Add: "add_", ast.Sub: "sub_", ast.Mult: "mul_", ast.Div: "div_"}
+
+
+def plan_branch(case: Case) -> Iterator[Edit | str]:
+    found = case.finding.topic == "breaks" and case.finding.key in KEYS and case.statement()
+    if found and found[0].function_of(found[1]):
+        source, statement = found
+        if outer := _governor(source, statement):
+            yield from (each for each in edits_for(case, source, outer) if isinstance(each, Edit))
+        yield from edits_for(case, source, statement)
+
+
+def _governor(source: Source, statement: ast.stmt) -> ast.If | None:
+    """The outermost branch on data that decides whether it runs. One edit ends both."""
+    block, parent = flow.block_of(source, statement), source.parents[statement]
+    exits = [each for each in block[: block.index(statement)] if _rest(source, each)]
+    for each in [parent, *exits]:
+        if isinstance(each, ast.If) and is_tensor(source, each.test):
+            return _governor(source, each) or each
+    return None
+
+
+def edits_for(case: Case, source: Source, statement: ast.stmt) -> Iterator[Edit | str]:
+    if checks.is_check(statement):
+        yield from offer(partial(checks.check_edit, case, source, statement))
+    elif isinstance(statement, ast.While):
+        yield from offer(partial(loops.while_edit, case, source, statement))
+    elif isinstance(statement, ast.If):
+        if loops.is_exit(source, statement):
+            yield from offer(partial(loops.exit_edit, case, source, statement))
+        elif _are_updates(source, statement):
+            yield from offer(partial(_mask_updates, case, source, statement))
+        else:
+            plan = partial(_choose_block, case, source, statement)
+            yield from offer(partial(plan, False), partial(plan, True))
+    elif not hasattr(statement, "body"):
+        plan = partial(_choose_expressions, case, source, statement)
+        yield from offer(partial(plan, False), partial(plan, True))
+
+
+def _rest(source: Source, statement: ast.stmt) -> list[ast.stmt]:
+    """What follows a branch that may jump: it belongs to the side that does not."""
+    if not isinstance(statement, ast.If) or not flow.jumps(statement):
+        return []
+    block = flow.block_of(source, statement)
+    return block[block.index(statement) + 1 :]
+
+
+def _refuse_jumps(source: Source, statements: list[ast.stmt]) -> None:
+    jumps = {type(each) for each in flow.jumps(*statements)}
+    is_whole = flow.always_leaves(statements) and jumps == {ast.Return}
+    is_trip = isinstance(source.parents[statements[0]], flow.Loop) and jumps == {ast.Continue}
+    if jumps and not is_whole and not is_trip:
+        raise UnsafeError("only one side of the branch leaves its block")
+    function = source.function_of(statements[0])
+    for name in flow.writes(*statements):
+        if function and name not in flow.local_names(function):
+            raise UnsafeError(f"a side of the branch assigns to {name}, which outlives the call")
+
+
+def _refuse_escapes(source: Source, statement: ast.stmt, values: dict[str, str]) -> None:
+    """A choice between two numbers is a tensor."""
+    function = source.function_of(statement)
+    for name, code in values.items():
+        sides = getattr(parsed(code), "args", [])[1:]
+        if function and sides and all(is_literal(ast.unparse(side)) for side in sides):
+            if name.startswith(RETURN) or any(Spread(source, function, names=[name]).escapes()):
+                raise UnsafeError("the branch chooses a Python number, which must stay one")
+
+
+def _choose_block(case: Case, source: Source, statement: ast.If, is_lazy: bool) -> Edit | None:
+    rest = _rest(source, statement)
+    statements = [statement, *rest]
+    _refuse_jumps(source, statements)
+    refuse = purity.refuse_effects if is_lazy else purity.refuse_speculation
+    refuse(source, *statement.body, *statement.orelse, *rest)
+    guards = case.run.has_run_backward and not is_lazy
+    sides = Sides(source, statement, flow.live_after(source, statements[-1]), is_lazy, guards)
+    static, dynamic = split(source, statement.test)
+    if not dynamic:
+        return None
+    is_simple = all(isinstance(each, ast.Assign | ast.Return) for each in rest)
+    if rest[1:] and not is_lazy and not static and not (guards and is_simple):
+        if edit := _defer_return(case, sides, statement, rest):
+            return edit
+    head, test = [], statement.test
+    if static and not (statement.orelse or rest or is_either(test)):
+        head = [f"if {Conditions(source).python(static, False)}:"]
+        test = dynamic[0] if len(dynamic) == 1 else ast.BoolOp(ast.And(), dynamic)
+    values = sides.branch(statement, {}, rest, test)
+    if not (lines := assignments(values)):
+        raise UnsafeError("the branch computes nothing that is used")
+    _refuse_escapes(source, statement, values)
+    margin = step_of(source, statement) * len(head)
+    splice = restate(source, statements, head + [margin + line for line in sides.lines + lines])
+    return (cond_edit if is_lazy else where_edit)(case, source, statements, [splice])
+
+
+def _defer_return(case: Case, sides: Sides, statement: ast.If, rest: list[ast.stmt]) -> Edit | None:
+    """Keeps an early result until the last return, so that the lines between stay as they are."""
+    source, last = sides.source, rest[-1]
+    has_calls = any(isinstance(each, ast.Expr) for each in flow.walk_scope(*rest))
+    if statement.orelse or flow.jumps(*rest) != [last] or not isinstance(last, ast.Return):
+        return None
+    if has_calls or not flow.always_leaves(statement.body):
+        return None
+    sides = dataclasses.replace(sides, guards_gradients=False)
+    test = sides.hoist(sides.fresh("is_early"), Conditions(source).tensor(statement.test))
+    early, late = sides.run(statement.body, {}), sides.run([last], {})
+    for name, code in early.items():
+        if not (code.isidentifier() and code not in flow.writes(*rest)) and not is_literal(code):
+            early[name] = sides.hoist(sides.fresh("early"), code)
+    values = sides.join(early, late, lambda a, b: f"{sides.torch}.where({test}, {a}, {b})")
+    splices = [
+        restate(source, [statement], sides.lines),
+        restate(source, [last], assignments(values)),
+    ]
+    return where_edit(case, source, [statement, *rest], splices)
+
+
+def _as_update(statement: ast.stmt) -> tuple[ast.expr, str, ast.expr] | None:
+    """The target, the method and the operand of `x += y` or `x.add_(y)`."""
+    if isinstance(statement, ast.AugAssign) and type(statement.op) in METHODS:
+        return statement.target, METHODS[type(statement.op)], statement.value
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+        if call.func.attr in {*NEUTRAL, "copy_"} and len(call.args) == 1 and not call.keywords:
+            return call.func.value, call.func.attr, call.args[0]
+    return None
+
+
+def _are_updates(source: Source, statement: ast.If) -> bool:
+    is_plain = not split(source, statement.test)[0]
+    return is_plain and all(map(_as_update, [*statement.body, *statement.orelse]))
+
+
+def _mask_updates(case: Case, source: Source, statement: ast.If) -> Edit:
+    """A write in place stays one, which others may see. Where it is not due, it changes nothing."""
+    sides = Sides(source, statement, [])
+    test, updates = Conditions(source).tensor(statement.test), statement.body + statement.orelse
+    test = sides.hoist(sides.fresh("condition"), test) if updates[1:] else test
+    for each in updates:
+        target, method, value = _as_update(each) or (statement.test, "", statement.test)
+        purity.refuse_speculation(source, value, *ast.iter_child_nodes(target))
+        name = source.code(target)
+        pair = [source.code(value), str(NEUTRAL.get(method, name))]
+        choice = f"{sides.torch}.where({test}, {', '.join(pair[:: 1 if each in statement.body else -1])})"
+        if isinstance(each, ast.AugAssign) and isinstance(target, ast.Name):
+            sign = ast.unparse(each).split()[1]
+            _refuse_jumps(source, [each])
+            sides.lines.append(f"{name} {sign} {choice}")
+        else:
+            sides.lines.append(f"{name}.{method}({choice})")
+    return where_edit(case, source, [statement], [restate(source, [statement], sides.lines)])
+
+
+def _choose_expressions(
+    case: Case, source: Source, statement: ast.stmt, is_lazy: bool
+) -> Edit | None:
+    sides = Sides(source, statement, ["value"], is_lazy, can_hoist=False)
+    refuse = purity.refuse_effects if is_lazy else purity.refuse_speculation
+    found = [node for node in flow.walk_scope(statement) if isinstance(node, ast.IfExp)]
+    chosen = [node for node in found if is_tensor(source, node.test)] or [
+        node for node in found if is_tensor(source, node.test) is None
+    ]
+
+    def respell(node: ast.expr) -> str | None:
+        if not isinstance(node, ast.IfExp) or node not in chosen:
+            return None
+        refuse(source, node.body, node.orelse)
+
+        def side(part: ast.expr) -> dict[str, str]:
+            return {"value": rewritten(source, part, respell)}
+
+        pair = partial(side, node.body), partial(side, node.orelse)
+        return sides.choose(node.test, {}, pair, [])["value"]
+
+    value = getattr(statement, "value", None)
+    if not chosen or not value:
+        return None
+    code = rewritten(source, value, respell)
+    for name in (
+        flow.writes(statement) if value in chosen and isinstance(statement, ast.Assign) else ()
+    ):
+        _refuse_escapes(source, statement, {name: code})
+    (start, end), (left, right) = source.span(statement), source.span(value)
+    line = source.text[start:left] + code + source.text[right:end]
+    is_plain = statement.lineno == statement.end_lineno and source.stands_alone(statement)
+    splice = restate(source, [statement], [line]) if is_plain else source.replace(value, code)
+    return (cond_edit if is_lazy else where_edit)(case, source, [statement], [splice])

@@ -1,0 +1,127 @@
+"""Edits that keep an assert, or an `if bad: raise`, as a check inside the graph."""
+
+import ast
+import builtins
+import json
+import textwrap
+from collections.abc import Iterator
+
+from irscope.trying.edit import Case, Edit
+from irscope.trying.edits import flow, purity
+from irscope.trying.edits.choices import watching
+from irscope.trying.edits.conditions import Conditions, callee, is_either, split
+from irscope.trying.edits.spelling import UnsafeError, restate, step_of
+from irscope.trying.graphs import Graph, Node, Region, Sight
+from irscope.trying.names import module_name
+from irscope.trying.run import Place
+from irscope.trying.source import Source
+
+EXPECTERS = {"raises", "assertRaises", "assertRaisesRegex", "suppress"}
+
+
+def _raise_of(statement: ast.stmt) -> ast.Raise | None:
+    sides = [statement.body, statement.orelse] if isinstance(statement, ast.If) else []
+    return next((side[0] for side in sides if side and isinstance(side[0], ast.Raise)), None)
+
+
+def is_check(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assert) or bool(_raise_of(statement))
+
+
+def _catchers(source: Source) -> Iterator[tuple[ast.stmt, list[str]]]:
+    for node in ast.walk(source.tree):
+        kinds: list[ast.AST] = []
+        if isinstance(node, ast.Try):
+            kinds = [each.type or ast.Name("BaseException") for each in node.handlers]
+        elif isinstance(node, ast.With):
+            kinds = [each for each in node.items if callee(each.context_expr) in EXPECTERS]
+        parts = (part for kind in kinds for part in ast.walk(kind))
+        if kinds and isinstance(node, ast.stmt):
+            yield node, [getattr(part, "attr", None) or getattr(part, "id", "") for part in parts]
+
+
+def _refuse_if_caught(case: Case, source: Source, statement: ast.stmt, error: str) -> None:
+    """The graph raises RuntimeError, and on a GPU one from which there is no going on."""
+    places = {place for call in case.run.calls for place in call.stack}
+    places |= {call.definition for call in case.run.calls if call.definition}
+    places.add(Place(source.path, statement.lineno))
+    bases = [kind.__name__ for kind in getattr(getattr(builtins, error, Exception), "__mro__", ())]
+    for each in filter(None, map(case.draft.source, {place.path for place in places})):
+        for node, names in _catchers(each):
+            lines = range(node.lineno, (node.end_lineno or 0) + 1)
+            is_around = any(place.path == each.path and place.line in lines for place in places)
+            is_around |= bool(each.function_of(node)) and each is source
+            is_wide = bool({*bases, "RuntimeError"} & set(names))
+            if error in names or (is_around and is_wide) or (error not in bases and is_around):
+                raise UnsafeError(f"the program may catch this {error}, at line {node.lineno}")
+
+
+def _constant_text(source: Source, message: ast.expr | None, default: str) -> str:
+    """The graph can hold no message that is made of values."""
+    if isinstance(message, ast.Constant) and isinstance(message.value, str):
+        if message.lineno == message.end_lineno:
+            return source.code(message)
+    parts = message.values if isinstance(message, ast.JoinedStr) else []
+    texts = [str(part.value) if isinstance(part, ast.Constant) else "..." for part in parts]
+    nodes = flow.walk_scope(message) if message else ()
+    strings = (node.value for node in nodes if isinstance(node, ast.Constant))
+    text = "".join(texts) or next((each for each in strings if isinstance(each, str)), default)
+    is_single = message and source.code(message).lstrip("fr(").startswith("'")
+    return repr(text) if is_single else json.dumps(text, ensure_ascii=False)
+
+
+def _judge_operands(sight: Sight, graph: Graph, inside: list[Node]) -> Iterator[str]:
+    """`and` and `or` no longer skip their second operands."""
+    computed = [node for node in inside if node.dtype]
+    yield from purity.speculation_faults(sight, graph, computed, set())
+
+
+def check_edit(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
+    assert isinstance(statement, ast.If | ast.Assert)
+    test, thrown, (torch, imports) = statement.test, _raise_of(statement), module_name(source)
+    static, dynamic = split(source, test)
+    is_symbolic = case.finding.key == "data-guard"
+    if not dynamic and not is_symbolic:
+        return None
+    conditions, lines = Conditions(source), []
+    if isinstance(statement, ast.Assert):
+        error, message, is_negated = "AssertionError", statement.msg, False
+    else:
+        assert thrown
+        error = callee(thrown.exc) if isinstance(thrown.exc, ast.Call) else ast.unparse(thrown)[6:]
+        message = next(iter(getattr(thrown.exc, "args", [])), None)
+        is_negated = thrown is statement.body[0]
+    _refuse_if_caught(case, source, statement, error)
+    text = _constant_text(source, message, error)
+    if is_symbolic:
+        code = f"{torch}.sym_not({source.code(test)})" if is_negated else source.code(test)
+        lines = [f"{torch}._check({code}, lambda: {text})"]
+    elif isinstance(statement, ast.Assert):
+        lines = [f"assert {conditions.tensor(test)}{f', {text}' * bool(message)}"]
+    elif static and is_negated and not is_either(test):
+        check = f"{torch}._assert_async({conditions.joined(dynamic, False, True)}, {text})"
+        lines = [f"if {conditions.python(static, False)}:", step_of(source, statement) + check]
+    else:
+        lines = [f"{torch}._assert_async({conditions.tensor(test, is_negated)}, {text})"]
+    if isinstance(statement, ast.If):
+        lines += _dedented(source, statement.orelse if is_negated else statement.body)
+    if lines == [source.code(statement)]:
+        return None
+    watch = None
+    if dynamic[1:]:
+        purity.refuse_speculation(source, *dynamic[1:])
+        watch = watching(Region.of(case.draft, source, statement), _judge_operands, False)
+    splices = [*imports, restate(source, [statement], lines)]
+    return Edit("let the graph make the check, and raise RuntimeError", splices, watch=watch)
+
+
+def _dedented(source: Source, block: list[ast.stmt]) -> list[str]:
+    """The side that does not raise, to follow the check."""
+    if not block:
+        return []
+    start, end = source.span(block[0])[0], source.span(block[-1])[1]
+    text = source.indent(block[0]) + source.text[start:end].replace(source.newline, "\n")
+    if '"""' in text or "'''" in text or "#" in text or not source.stands_alone(block[0]):
+        raise UnsafeError("the other side of the check cannot be moved as it stands")
+    text = textwrap.dedent(text)
+    return [text[2:] if text.startswith("elif") else text]
