@@ -46,6 +46,7 @@ typedef struct {
     const SourceEdit *edits; /* all that it takes, or none unless each of them is sure */
     int edit_count;
     const char *kernels; /* those that it leaves, as JSON; or NULL */
+    const char *advice;  /* its name in a table of advice, by which --try plans; or NULL */
 } Fix;
 
 typedef VEC(Fix) FixList;

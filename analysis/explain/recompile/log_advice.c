@@ -79,9 +79,9 @@ bool advice_add(Context *context, Releases releases, Advice advice, const char *
 {
     static const struct {
         int since;
-        const char *message;
+        const char *name, *message;
     } rows[] = {
-#define X(name, since, message) {since, message},
+#define X(name, since, message) {since, #name, message},
 #include "analysis/explain/recompile/advice.def"
 #undef X
     };
@@ -92,7 +92,7 @@ bool advice_add(Context *context, Releases releases, Advice advice, const char *
     /* Logs of the first releases have a wording of their own, so they are known. */
     if (releases.first < since && since > 2)
         message = context_printf(context, "%s (from PyTorch 2.%d)", message, since);
-    vec_push(fixes, (Fix){message, python});
+    vec_push(fixes, (Fix){message, python, .advice = rows[advice].name});
     return true;
 }
 

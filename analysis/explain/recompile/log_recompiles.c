@@ -206,6 +206,13 @@ static void add_record(const Account *account, const Teller *teller, Finding *fi
     json_add_text(record, "outlook", outlooks[teller->course]);
     cJSON_AddBoolToObject(record, "expected", is_expected(teller));
     cJSON_AddNumberToObject(record, "compiles", teller->cause->cost.compiles);
+    if (teller->cause->cost.uncompiled)
+        cJSON_AddNumberToObject(record, "limit", teller->function->limit->limit);
+    cJSON *advice = cJSON_AddArrayToObject(record, "advice");
+    FOR_EACH (fix, &teller->finding->fixes) {
+        if (fix->advice)
+            cJSON_AddItemToArray(advice, cJSON_CreateString(fix->advice));
+    }
 }
 
 static void add_cause(Account *account, const Teller *teller)

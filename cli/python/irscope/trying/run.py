@@ -41,6 +41,11 @@ class Finding:
         return self.json["key"] or ""
 
     @property
+    def function(self) -> str:
+        """One that is expected names it only in its record."""
+        return self.json["function"] or self.record.get("function") or ""
+
+    @property
     def place(self) -> Place | None:
         return read_place(self.json["location"])
 
