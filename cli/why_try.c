@@ -147,6 +147,12 @@ static void add_trials(Report *report, Finding *finding, const cJSON *entry)
         finding->fixes.count = 0;
         finding->details.count = report->all ? finding->details.count : 0;
     }
+    /* The first piece of advice is what gets tried. */
+    if (cJSON_IsTrue(json_member(entry, "has_failed")) && finding->fixes.count) {
+        finding->fixes.count--;
+        memmove(finding->fixes.items, finding->fixes.items + 1,
+                sizeof(Fix) * (size_t)finding->fixes.count);
+    }
     if (is_gone && !cJSON_GetArraySize(fixes))
         vec_push(&finding->details, "The patch ends this too.");
     if (report->all || !is_gone) {

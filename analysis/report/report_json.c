@@ -11,6 +11,7 @@ void fix_add_json(Context *context, const Fix *fix, cJSON *fixes)
         buffer_printf(&text, fix->effect ? ". %s." : ".", fix->effect);
     json_add_text(item, "message", text.data);
     buffer_free(&text);
+    json_add_text(item, "action", fix->message);
     json_add_text(item, "python", fix->python);
     cJSON_AddBoolToObject(item, "verified", fix_is_verified(fix));
     if (fix->edit_count)

@@ -30,14 +30,17 @@ def test_line_endings_and_marks_stay():
     assert patched(b"\xef\xbb\xbfimport torch\r\nx = 1", set_limit) == (
         b"\xef\xbb\xbfimport torch\r\n\r\ntorch._dynamo.config.limit = 9\r\nx = 1"
     )
-    assert patched(b"import torch", set_limit) == b"import torch\n\ntorch._dynamo.config.limit = 9\n"
+    assert (
+        patched(b"import torch", set_limit) == b"import torch\n\ntorch._dynamo.config.limit = 9\n"
+    )
 
 
 def test_columns_count_characters_in_any_encoding():
     for head, encoding in (("", "utf-8"), ("# coding: latin-1\n", "latin-1")):
         text = f"{head}f('é',\f 1)  # é\n"
         changed = patched(
-            text.encode(encoding), lambda source: [source.replace(source.tree.body[0].value.args[1], "2")]
+            text.encode(encoding),
+            lambda source: [source.replace(source.tree.body[0].value.args[1], "2")],
         )
         assert changed == text.replace(" 1)", " 2)").encode(encoding)
 

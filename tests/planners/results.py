@@ -3,9 +3,10 @@
 import math
 from pathlib import Path
 
+from planning import TALLY
+
 from irscope.trying.results import Comparer
 from irscope.trying.run import Call, Process, Run
-from planning import TALLY
 
 
 def run_of(*results, printed="", dtype="float32", logged=()):

@@ -5,11 +5,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+from planning import TALLY, changed_lines
+
 from irscope.trying import outcome, search
 from irscope.trying.draft import Draft
 from irscope.trying.edit import Edit
 from irscope.trying.run import Call, Ending, Finding, Process, Run
-from planning import TALLY, changed_lines
 
 # A line `fault = "a b"` is a break, whose edits write a, or else b. These have effects:
 CRASH, WRONG, LAZY, NOISY, STOP = "crash", "wrong", "lazy", "noisy", "stop"
@@ -38,7 +39,14 @@ class FakeRunner:
         done = {word for word in (CRASH, WRONG, LAZY, NOISY, STOP) if f"done = '{word}'" in lines}
         cost = {"failures": 0, "uncompiled": 0, "compiles": 0, "breaks": 1, "bytes": 0}
         findings = [
-            Finding({"topic": "breaks", "key": line.split()[0], "location": f"{self.path}:{number}", "cost": cost})
+            Finding(
+                {
+                    "topic": "breaks",
+                    "key": line.split()[0],
+                    "location": f"{self.path}:{number}",
+                    "cost": cost,
+                }
+            )
             for number, line in enumerate(lines, 1)
             if line.startswith("fault")
         ]

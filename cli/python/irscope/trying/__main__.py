@@ -42,7 +42,7 @@ def why_unusable(run: Run, program: str) -> str | None:
 
 def notes_on(job: Job, run: Run, root: Path) -> list[str]:
     notes = [f"{job.words[0]} exited with status {run.status}"] * bool(run.status)
-    if written := sorted(job.written):
+    if written := sorted(job.written, key=lambda path: (not path.is_relative_to(root), path)):
         first = written[0].relative_to(root) if written[0].is_relative_to(root) else written[0]
         others = f" and {count(len(written) - 1, 'other file')}" * (len(written) > 1)
         notes.append(f"what the program wrote was thrown away: {first}{others}")

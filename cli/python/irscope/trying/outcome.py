@@ -22,7 +22,16 @@ def _new_lines(attempt: Attempt) -> str:
     return textwrap.dedent("\n".join(shown[:LINES_SHOWN])) + "\n..." * (len(shown) > LINES_SHOWN)
 
 
-def _changes(before: Tally, after: Tally) -> str:
+def _saving(before: Tally, after: Tally) -> str:
+    share = 1 - after.bytes / before.bytes
+    return f"{share:.0%}" if share >= 0.01 else "slightly"
+
+
+def _changes(best: Step) -> str:
+    before, after = best.path()[0].run.tally, best.run.tally
+    unfused = [step.previous for step in best.path()[1:] if step.attempts[0].is_for_kernels]
+    saving = _saving(unfused[0].run.tally, after) if unfused and unfused[0] else None
+
     def change(old: int, new: int, noun: str) -> list[str]:
         return [f"{count(old, noun)} become{'s' * (old == 1)} {new:,}"] * (old != new)
 
@@ -31,7 +40,7 @@ def _changes(before: Tally, after: Tally) -> str:
         + change(before.uncompiled, after.uncompiled, "uncompiled frame")
         + change(before.graphs, after.graphs, "graph")
         + change(before.breaks, after.breaks, "graph break")
-        + ["its kernels move fewer bytes"] * (after.bytes < before.bytes)
+        + [f"its kernels move {saving} fewer bytes"] * bool(saving)
     )
 
 
@@ -43,7 +52,7 @@ def _verdict(search: Search) -> list[str]:
         if not any(finding.topic in search.topics for finding in start.findings):
             sentences = ["There is nothing to fix."]
     else:
-        sentences = [f"With the patch, {_changes(start.tally, best.run.tally)} ({runs})."]
+        sentences = [f"With the patch, {_changes(best)} ({runs})."]
         same = "the same" if best.comparison.is_exact else "the same up to rounding"
         if compared := best.comparison.summary():
             sentences.append(f"What was compared is {same}: {compared}.")
@@ -99,6 +108,7 @@ def _entries(search: Search) -> list[Json]:
                 "is_uncovered": step is not search.start,
                 "is_gone": not any(search.best.cost_of([identity])) and any(finding.cost),
                 "fixes": own,
+                "has_failed": identity in search.failed,
                 "remarks": search.remarks.get(identity, []),
             }
     return [entry | {"identity": None} for entry in entries.values()]

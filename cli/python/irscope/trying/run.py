@@ -152,13 +152,13 @@ class Tally(NamedTuple):
     uncompiled: int
     graphs: int
     breaks: int
-    bytes: float  # that move between kernels, where a finding names them
+    bytes: float  # that Inductor's kernels move, in one call of each graph
     operators_run: int
 
     @property
-    def rank(self) -> tuple[float, ...]:
+    def rank(self) -> tuple[int, int, int]:
         """The lower the better. Compiling what ran uncompiled is worth more graphs."""
-        return self.failures, self.uncompiled, self.graphs + self.breaks, self.bytes
+        return self.failures, self.uncompiled, self.graphs + self.breaks
 
 
 @dataclass
@@ -170,6 +170,7 @@ class Run:
     output: bytes = b""
     errors: str = ""
     findings: list[Finding] = field(default_factory=list)
+    kernel_bytes: float = 0
     # If it is judged only so far, the number of a call in each process.
     horizons: dict[str, int] | None = None
 
@@ -220,6 +221,6 @@ class Run:
             counted("uncompiled"),
             counted("graphs"),
             found("breaks", "breaks"),
-            found("fusion", "bytes"),
+            self.kernel_bytes,
             counted("operators_run"),
         )

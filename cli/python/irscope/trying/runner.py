@@ -1,9 +1,12 @@
 """Runs a draft of the program behind the shield, until it ends or has shown enough."""
 
+import getpass
 import json
 import os
+import re
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +14,7 @@ from pathlib import Path
 
 from irscope.trying.draft import Draft
 from irscope.trying.progress import Progress
-from irscope.trying.run import Ending, Finding, Process, Run
+from irscope.trying.run import Ending, Finding, Json, Process, Run
 from irscope.trying.shield import Shield
 
 POLL_SECONDS = 0.1
@@ -69,6 +72,26 @@ def has_reached(run: Run, horizons: dict[str, int]) -> bool:
     return all(reached.get(name, 0) >= horizon for name, horizon in horizons.items())
 
 
+def share_caches(temporary: Path) -> list[Path]:
+    """Runs use and fill the caches of compiled kernels as any run would, or each would be cold."""
+    user = re.sub(r'[\\/:*?"<>|]', "_", _user_name())
+    default = Path(tempfile.gettempdir(), f"torchinductor_{user}")
+    (temporary / default.name).symlink_to(default)
+    named = (os.environ.get(name) for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"))
+    caches = [Path(path).resolve() for path in (default, *named) if path]
+    caches = [cache for cache in caches if not Path.cwd().resolve().is_relative_to(cache)]
+    for cache in caches:
+        cache.mkdir(parents=True, exist_ok=True)
+    return caches
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container, under a number that has no name
+        return f"uid_{os.getuid()}"
+
+
 class Runner:
     def __init__(self, job: Job, progress: Progress) -> None:
         self.job, self.progress, self.count = job, progress, 0
@@ -96,7 +119,6 @@ class Runner:
 
     def _environment(self, folder: Path, trace: Path) -> dict[str, str]:
         paths = [str(Path(__file__).with_name("probe-path")), os.environ.get("PYTHONPATH")]
-        cache = self.job.folder / "shared/cache"  # so that an unchanged kernel is built only once
         return {
             "PYTHONHASHSEED": "0",
             **{name: value for name, value in os.environ.items() if name != "TORCH_LOGS_OUT"},
@@ -105,8 +127,6 @@ class Runner:
             "IRSCOPE_JOURNALS": str(folder / "journals"),
             "TMPDIR": str(folder / "tmp"),
             "TORCH_TRACE": str(trace),
-            "TORCHINDUCTOR_CACHE_DIR": str(cache),
-            "TRITON_CACHE_DIR": str(cache / "triton"),
             "WANDB_MODE": "disabled",
         }
 
@@ -120,12 +140,14 @@ class Runner:
     ) -> Run:
         self.count += 1
         job, run = self.job, Run()
-        folder = job.folder / "shared" / str(self.count)
+        folder = job.folder / "run"
         trace = trace or folder / "trace"
         for path in (folder / "journals", folder / "tmp"):
             path.mkdir(parents=True)
+        caches = share_caches(folder / "tmp")
         environment = self._environment(folder, trace) | variables
-        shared = [folder.parent, trace.parent if trace.is_relative_to(folder) else trace]
+        trace.mkdir(exist_ok=True)
+        shared = [folder, trace, *caches]
         with Shield(job.shield, job.folder / "upper", draft.changed_files(), shared) as shield:
             with (folder / "out").open("wb") as output, (folder / "err").open("wb") as errors:
                 program = shield.start(job.words, environment, output, errors)
@@ -134,10 +156,13 @@ class Runner:
             self._catch_up(run, folder / "journals")
             job.written.update(shield.written())
             job.is_enforced = shield.is_enforced
-            run.findings = self._ask_irwhy(shield, trace, folder / "findings")
+            overview = self._ask_irwhy(shield, folder / "answer", trace)
+            kernels = self._ask_irwhy(shield, folder / "answer", "fusion", trace)
+        run.findings = [Finding(each) for each in overview.get("findings", [])]
+        run.kernel_bytes = sum(group.get("bytes") or 0 for group in kernels.get("groups", []))
         run.output = (folder / "out").read_bytes()
         run.errors = (folder / "err").read_bytes()[-ERROR_BYTES:].decode(errors="replace")
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(folder)
         return run
 
     def _catch_up(self, run: Run, journals: Path) -> None:
@@ -168,10 +193,9 @@ class Runner:
                 return
         run.status = status
 
-    def _ask_irwhy(self, shield: Shield, trace: Path, answer: Path) -> list[Finding]:
-        """Behind the shield, where it sees the lines that ran. An empty trace has no findings."""
-        words = [str(self.job.irwhy), "--json", str(trace)]
+    def _ask_irwhy(self, shield: Shield, answer: Path, *words: str | Path) -> Json:
+        """Behind the shield, where it sees the lines that ran. Empty if the trace has no answer."""
+        command = [str(self.job.irwhy), "--json", *map(str, words)]
         with answer.open("wb") as output, Path(os.devnull).open("wb") as errors:
-            if shield.start(words, os.environ, output, errors).wait():
-                return []
-        return [Finding(each) for each in json.loads(answer.read_bytes())["findings"]]
+            status = shield.start(command, os.environ, output, errors).wait()
+        return {} if status else dict(json.loads(answer.read_text("utf-8", "replace")))

@@ -50,6 +50,10 @@ class Attempt:
     def identities(self) -> list[Identity]:
         return [identify(finding, self.draft) for finding in self.findings]
 
+    @property
+    def is_for_kernels(self) -> bool:
+        return self.findings[0].topic == "fusion"
+
     def clashes(self, other: "Attempt") -> bool:
         ours, theirs = self.edit.splices, other.edit.splices
         return any(a != b and a.overlaps(b) for a in ours for b in theirs)
@@ -91,30 +95,42 @@ class Search:
         self.best = start
         self.comparer = Comparer(start.run)
         self.dropped: set[Hashable] = set()
+        self.failed: set[Identity] = set()  # the findings that those edits were for
         self.remarks: dict[Identity, list[str]] = {}  # on what was not kept, or never tried
         self.cut_short: str | None = None
+        self.runs: dict[bytes, Run] = {}  # by the diff that they ran
 
     def run(self) -> None:
-        step, width = self.start, None
+        proved = self.start
         try:
-            if first := self._choose(step):
+            if first := self._choose(self.start):
                 self._announce(len(first))
                 self._find_expected_results()
-            while (attempts := self._choose(step)[:width]) or step is not self.best:
-                if not attempts:
-                    step = self._take_back(step)
-                    continue
-                dropped = len(self.dropped)
-                if reached := self._try(step, attempts):
-                    step = reached
-                    if any(why != UNSEEN for _, _, why in step.doubts):
-                        step = self._take_back(step)
-                    elif not step.doubts and step.run.tally.rank < self.best.run.tally.rank:
-                        self.best = step
-                is_unexplained = not reached and len(self.dropped) == dropped
-                width = max(len(attempts) // 2, 1) if is_unexplained else None
+            self._descend()
+            # A fault that was uncovered may since have turned out to have no cure.
+            if any(self._may_hide_an_idler(step) for step in self.best.path()):
+                proved, self.best = self.best, self.start
+                self._descend()
         except OutOfRunsError as reason:
             self.cut_short = str(reason)
+        if proved.run.tally.rank < self.best.run.tally.rank:
+            self.best = proved
+
+    def _descend(self) -> None:
+        step, width = self.start, None
+        while (attempts := self._choose(step)[:width]) or step is not self.best:
+            if not attempts:
+                step = self._take_back(step)
+                continue
+            dropped = len(self.dropped)
+            if reached := self._try(step, attempts):
+                step = reached
+                if any(why != UNSEEN for _, _, why in step.doubts):
+                    step = self._take_back(step)
+                elif not step.doubts and _is_better(step, self.best):
+                    self.best = step
+            is_unexplained = not reached and len(self.dropped) == dropped
+            width = max(len(attempts) // 2, 1) if is_unexplained else None
 
     def _announce(self, edits: int) -> None:
         seconds = duration(self.start.run.seconds)
@@ -148,7 +164,9 @@ class Search:
     def _choose(self, step: Step) -> list[Attempt]:
         """The best edit for each finding, the costliest first, so far as they fit together."""
         chosen: list[Attempt] = []
-        for finding in step.run.findings:
+        for finding in sorted(step.run.findings, key=lambda each: each.topic == "fusion"):
+            if chosen and chosen[0].is_for_kernels != (finding.topic == "fusion"):
+                break  # kernels wait until the graphs are settled
             if not (attempt := next(self._plan(step, finding), None)):
                 continue
             twin = next(
@@ -163,6 +181,7 @@ class Search:
     def _drop(self, attempt: Attempt, why: str) -> None:
         for finding in attempt.findings:
             self.dropped.add(Attempt(attempt.edit, [finding], attempt.draft).key)
+        self.failed.update(attempt.identities)
         self._remark(attempt.identities, f"Tried, and dropped: {attempt.edit.message}. Then {why}.")
         self.runner.progress.say(f"  dropped: {attempt.edit.message}. Then {why}")
 
@@ -203,7 +222,9 @@ class Search:
         except (SyntaxError, ValueError):
             return self._blame(attempts, "the file was not valid Python")
         what = "; ".join(dict.fromkeys(each.edit.message for each in attempts))
-        trial = Step(draft, self._run(draft, clipped(what)), step, attempts)
+        if (diff := draft.diff()) not in self.runs:
+            self.runs[diff] = self._run(draft, clipped(what))
+        trial = Step(draft, self.runs[diff], step, attempts)
         if fault := self._failure(trial.run):
             named = [each for each in attempts if _is_in_traceback(each, trial)]
             return self._blame(named if len(named) == 1 else attempts, fault)
@@ -217,7 +238,7 @@ class Search:
             return trial  # to be taken back, with the blame where it belongs
         if fault := _loss(step, trial, self.start) or self._compare(trial):
             return self._blame(attempts, fault)
-        return None if self._may_hide_an_idler(step, trial) else trial
+        return None if self._may_hide_an_idler(trial) else trial
 
     def _blame(self, suspects: list[Attempt], fault: str) -> Step | None:
         if len(suspects) == 1:
@@ -252,8 +273,10 @@ class Search:
             trial.comparison = self.comparer.compare(trial.run, any_dtype)
         return next((each.text for each in trial.comparison.differences), None)
 
-    def _may_hide_an_idler(self, step: Step, trial: Step) -> bool:
+    def _may_hide_an_idler(self, trial: Step) -> bool:
         """Whether one of several edits may have brought as many new faults as it ended."""
+        if not (step := trial.previous):
+            return False
         known = {identify(finding, step.draft) for finding in step.run.findings}
         lasting = [
             identify(finding, trial.draft)
@@ -265,6 +288,12 @@ class Search:
         return len(gains) > 1 and bool(lasting) and min(gains) <= trial.cost_of(lasting)
 
 
+def _is_better(step: Step, best: Step) -> bool:
+    """Bytes count only for an edit that was made for them, since any edit may save a few."""
+    is_for_kernels = step.attempts[0].is_for_kernels and step.previous is best
+    return is_for_kernels or step.run.tally.rank < best.run.tally.rank
+
+
 def _judge_alone(attempt: Attempt, step: Step, trial: Step) -> str | None:
     if trial.cost_of(attempt.identities) >= step.cost_of(attempt.identities):
         return "nothing was gained"
@@ -273,10 +302,12 @@ def _judge_alone(attempt: Attempt, step: Step, trial: Step) -> str | None:
 
 def _loss(step: Step, trial: Step, start: Step) -> str | None:
     before, after = step.run.tally, trial.run.tally
-    if after.rank[:3] > before.rank[:3]:
+    if after.rank > before.rank:
         return (
             "more was left uncompiled" if after.rank[:2] > before.rank[:2] else "it compiled more"
         )
+    if trial.attempts[0].is_for_kernels:  # one operator may stand for many
+        return None if after.bytes < before.bytes else "its kernels moved no fewer bytes"
     if after.operators_run < LEAST_WORK_KEPT * start.run.tally.operators_run:
         return "less of its work was compiled"
     return None

@@ -6,6 +6,7 @@ from irscope.trying.edits import (
     forms,
     hoisting,
     items,
+    kernels,
     limits,
     moves,
     prints,
@@ -36,4 +37,5 @@ PLANNERS: list[Planner] = [
     moves.plan_split,
     prints.plan_putting_off,
     limits.plan_limit,
+    kernels.plan_kernels,
 ]

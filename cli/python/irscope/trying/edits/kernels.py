@@ -12,8 +12,9 @@ SETTING = re.compile(r"(torch\._inductor\.config\.[\w.]+) = (\w+)")
 
 
 def _splices(diff: str, draft: Draft) -> list[Splice]:
-    """None if it is not of the user's files as the draft has them."""
-    splices, source, number = [], None, 0
+    """Empty if it is not of the user's files as the draft has them."""
+    splices: list[Splice] = []
+    source, number = None, 0
     for line in diff.replace("\ufeff", "").split("\n"):
         if line.startswith("+++ b/"):
             source = draft.source((draft.root / Path(line[6:].rstrip("\t"))).resolve())
@@ -46,6 +47,6 @@ def plan_kernels(case: Case) -> Iterator[Edit | str]:
         if not fix["verified"]:
             continue
         if setting := SETTING.fullmatch(fix["python"] or ""):
-            yield from case.setting(fix["advice"], setting[1], setting[2])
+            yield from case.setting(fix["action"], setting[1], setting[2])
         elif splices := _splices(fix.get("diff", ""), case.draft):
-            yield Edit(fix["advice"], _joined(splices))
+            yield Edit(fix["action"], _joined(splices))
