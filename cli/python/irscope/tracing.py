@@ -53,6 +53,14 @@ def _listen(stack: ExitStack, logger: logging.Logger, handler: logging.Handler) 
     stack.callback(logger.removeHandler, handler)
 
 
+def _spare_pytest(stack: ExitStack, logger: logging.Logger) -> None:
+    """It listens to every logger that does not propagate, and would bury a failure in records."""
+    for handler in list(logger.handlers):
+        if type(handler).__module__ == "_pytest.logging":
+            logger.removeHandler(handler)
+            stack.callback(logger.addHandler, handler)
+
+
 def _record_trace(stack: ExitStack, path: Path) -> None:
     handler = _open_log(stack, path, is_trace=True)
     handler.addFilter(_is_worth_keeping)
@@ -62,6 +70,7 @@ def _record_trace(stack: ExitStack, path: Path) -> None:
             log_version()
         for entry in list(structured.INTERN_TABLE.items()):
             torch_logging.trace_structured("str", partial(tuple, entry), suppress_context=True)
+    _spare_pytest(stack, torch_logging.trace_log)
     _listen(stack, torch_logging.trace_log, handler)
 
 
@@ -74,6 +83,7 @@ def _record_decisions(stack: ExitStack, path: Path) -> None:
                 stack.enter_context(patch.object(logger, "propagate", False))
                 stack.callback(logger.setLevel, logger.level)
                 logger.setLevel(logging.DEBUG)
+                _spare_pytest(stack, logger)
             _listen(stack, logger, handler)
     _listen(stack, logging.getLogger("torch._dynamo"), handler)  # it warns of suppressed failures
 
