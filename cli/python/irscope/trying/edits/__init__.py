@@ -3,13 +3,13 @@
 from irscope.trying.edit import Planner
 from irscope.trying.edits import (
     branches,
+    deferral,
     forms,
     hoisting,
     items,
     kernels,
     limits,
     moves,
-    prints,
     rates,
     scalars,
     sizes,
@@ -17,6 +17,8 @@ from irscope.trying.edits import (
 )
 
 PLANNERS: list[Planner] = [
+    moves.plan_split,
+    deferral.plan_deferral,
     sizes.plan_sizes,
     sizes.plan_duck_sizing,
     sizes.plan_module_sizes,
@@ -33,9 +35,6 @@ PLANNERS: list[Planner] = [
     items.plan_tensor,
     branches.plan_branch,
     switches.plan_switch,
-    prints.plan_setting_alone,
-    moves.plan_split,
-    prints.plan_putting_off,
     limits.plan_limit,
     kernels.plan_kernels,
 ]

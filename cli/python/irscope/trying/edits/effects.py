@@ -184,7 +184,7 @@ class Scope:
         """That of a call which belongs outside. A helper that returns tensor work has none."""
         if known := self._known_effect(call):
             return known
-        reached = list(self._reached(call, through_modules=False))
+        reached = list(self.reached(call, through_modules=False))
         effects = {self._known_effect(each) for each in calls_in(*reached)}
         returns = [
             node.value
@@ -212,7 +212,7 @@ class Scope:
                 return method in GROWING_METHODS and holder(owner) not in made_here
         return False
 
-    def _reached(self, node: ast.AST, through_modules: bool = True) -> Iterator[Function]:
+    def reached(self, node: ast.AST, through_modules: bool = True) -> Iterator[Function]:
         seen: list[Function] = []
         waiting = [node]
         while waiting:
@@ -237,10 +237,10 @@ class Scope:
 
     # Footprints.
 
-    def footprint(self, *block: ast.stmt) -> Footprint:
+    def footprint(self, *block: ast.stmt, is_deep: bool = True) -> Footprint:
         found = Footprint()
         for statement in block:
-            for node in (statement, *self._reached(statement)):
+            for node in (statement, *(self.reached(statement) if is_deep else ())):
                 self._add(found, node)
         for node in flow.walk_scope(*self.function.body):  # another name for the same object
             if isinstance(node, ast.Assign) and isinstance(node.value, ast.Attribute | ast.Name):
@@ -255,7 +255,7 @@ class Scope:
         if isinstance(node, Function):
             found.changes |= set(flow.writes(*node.body)) - set(flow.local_names(node))
         else:
-            found.changes |= set(flow.writes(node)) - self.locals - self.tensors
+            found.changes |= set(flow.writes(node)) - self.locals
         for each in ast.walk(node):
             if isinstance(each, ast.AugAssign) and not self.is_bookkeeping(each):
                 found.writes_tensors |= isinstance(node, Function) or self.is_tensor(each.target)

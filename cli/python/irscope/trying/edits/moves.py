@@ -34,6 +34,10 @@ def changing_name(finding: Finding) -> str | None:
     return names[-1] if names else None
 
 
+def changing_names(case: Case) -> set[str]:
+    return {name for each in [case.finding, *case.run.findings] if (name := changing_name(each))}
+
+
 def _untraced_callees(scope: Scope, statement: ast.stmt) -> set[str]:
     """What a break at this statement may be due to."""
     parts: list[ast.AST] = [*header_of(statement)] if blocks_of(statement) else [statement]
@@ -166,7 +170,7 @@ class Division:
         ]
 
 
-def _compile_decorator(source: Source, function: Function) -> ast.expr | None:
+def compile_decorator(source: Source, function: Function) -> ast.expr | None:
     for each in function.decorator_list:
         parts = [each, *([each.func, *each.args[:1]] if isinstance(each, ast.Call) else [])]
         if any(full_name(source, part) == "torch.compile" for part in parts):
@@ -197,16 +201,20 @@ def _unwrapped(case: Case, use: Compile, division: Division) -> tuple[str, Splic
     if use.is_module and re.search(r"_orig_mod|state_dict|named_|\.save\(", "".join(texts)):
         return None
     target = source.code(call.args[0])
-    if isinstance(statement, ast.Assign) and ast.unparse(statement.targets) == target:
-        if len(flow.block_of(source, statement)) > 1 and source.stands_alone(statement):
-            return decorator, source.remove(statement)
+    if (
+        isinstance(statement, ast.Assign)
+        and source.code(statement.targets[0]) == target
+        and len(flow.block_of(source, statement)) > 1
+        and source.stands_alone(statement)
+    ):
+        return decorator, source.remove(statement)
     return decorator, source.replace(call, target)
 
 
 def _placements(case: Case, use: Compile, division: Division) -> Iterator[list[Splice]]:
     """The ways to have the kernels compiled, and the outer function not."""
     source, function = division.source, division.function
-    if decorator := _compile_decorator(source, function):
+    if decorator := compile_decorator(source, function):
         start, end = (
             source.line_starts[decorator.lineno - 1],
             source.line_starts[decorator.end_lineno or 0],
@@ -223,9 +231,7 @@ def _divide(
     case: Case, use: Compile, source: Source, function: Function, as_tensors: bool
 ) -> Division:
     """Of the values that cause recompiles, those that the tensor work needs are left to it."""
-    changing = {
-        name for each in [case.finding, *case.run.findings] if (name := changing_name(each))
-    }
+    changing = changing_names(case)
     while True:
         scope = scope_of(case, use, source, function)
         scope.changing = changing - scope.tensors

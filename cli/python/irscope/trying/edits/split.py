@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass, field
 
 from irscope.trying.edits import flow
-from irscope.trying.edits.effects import METADATA, Effect, Scope, calls_in, mentions
+from irscope.trying.edits.effects import Effect, Scope, calls_in, mentions
 from irscope.trying.edits.steps import Sorter, Step, UnsafeError, blocks_of, header_of, nodes
 from irscope.trying.names import fresh_name
 
@@ -30,14 +30,6 @@ class Stretch:
         return self.before + self.work + self.after
 
 
-def _value_reads(node: ast.AST) -> set[str]:
-    """The names of which it reads more than the shape."""
-    if isinstance(node, ast.Attribute) and node.attr in METADATA:
-        return set()
-    own = {node.id} if isinstance(node, ast.Name) else set()
-    return own.union(*map(_value_reads, ast.iter_child_nodes(node)))
-
-
 class Splitter:
     def __init__(self, scope: Scope, receiver: str | None, torch: str | None) -> None:
         """`receiver` is a method's self. Given `torch`, drawn numbers go in as tensors."""
@@ -56,20 +48,6 @@ class Splitter:
             return True
         ours, theirs = self.scope.footprint(outside.node), self.scope.footprint(*nodes(others))
         written, rebound = set(flow.writes(outside.node)), set(flow.writes(*nodes(others)))
-        values = _value_reads(outside.node) & self.scope.tensors - self.sorter.fresh
-        reads_tensors = (
-            values
-            or any(
-                self.scope.is_readback(node) and not mentions(node) & self.sorter.fresh
-                for node in ast.walk(outside.node)
-            )
-            or any(
-                isinstance(n, ast.Attribute)
-                and self.scope.is_tensor(n)
-                and not mentions(n) & self.sorter.fresh
-                for n in ast.walk(outside.node)
-            )
-        )
         return not (
             flow.jumps(outside.node, *nodes(others))
             or any(isinstance(node, ast.Raise) for node in ast.walk(outside.node))
@@ -77,7 +55,7 @@ class Splitter:
             or rebound & set(flow.reads(outside.node))
             or ours.conflicts(theirs)
             or ours.writes_tensors
-            or (theirs.writes_tensors and reads_tensors)
+            or (theirs.writes_tensors and self.sorter.sees_writes(outside.node))
             or (Effect.CLOCK in ours.effects and not self.has_one_timer)
         )
 
@@ -178,9 +156,7 @@ class Splitter:
             needed = ", ".join(n for n in flow.inputs(*nodes(stretch.after)) if n in bound)
             name = self.sorter.new_name("records")
             lists.append(Step(f"{name} = []\n"))
-            body = textwrap.indent(
-                _text(stretch.after), indent_unit(step.source.indent(node.body[0]))
-            )  # type: ignore[attr-defined]
+            body = textwrap.indent(_text(stretch.after), step.source.indent(blocks_of(node)[0][0]))
             replays.append(Step(f"for {needed or '_'} in {name}:\n{body}", True))
             record = f"({needed})" if "," in needed else needed or "None"
             rest = [*stretch.work, Step(f"{name}.append({record})\n"), *steps[places[-1] + 1 :]]
@@ -190,15 +166,14 @@ class Splitter:
             gathering = Step(step.with_blocks(gather))
         except UnsafeError:
             return None
-        if not replays or not all(self._may_replay(each, gathering, step) for each in replays):
+        if not replays or not all(self._may_replay(each, gathering) for each in replays):
             return None
         return [*lists, gathering, *(self._with_own_names(each, step) for each in replays)]
 
-    def _may_replay(self, replay: Step, gathering: Step, original: Step) -> bool:
+    def _may_replay(self, replay: Step, gathering: Step) -> bool:
         assert isinstance(replay.node, ast.For)
         body = replay.node.body
         ours, theirs = self.scope.footprint(*body), self.scope.footprint(gathering.node)
-        values = set().union(*map(_value_reads, body)) & self.scope.tensors - self.sorter.fresh
         return not (
             flow.jumps(*body, gathering.node)
             or any(isinstance(node, ast.Raise) for node in ast.walk(replay.node))
@@ -206,7 +181,7 @@ class Splitter:
             or set(flow.writes(*body)) & set(flow.writes(gathering.node))
             or ours.conflicts(theirs)
             or ours.writes_tensors
-            or (theirs.writes_tensors and values)
+            or (theirs.writes_tensors and any(map(self.sorter.sees_writes, body)))
         )
 
     def _with_own_names(self, replay: Step, original: Step) -> Step:
@@ -330,10 +305,6 @@ class Splitter:
 
 class Nest(Step):
     """A compound statement that stays outside, with kernels of its own in its blocks."""
-
-
-def indent_unit(indent: str) -> str:
-    return indent or "    "
 
 
 def _text(steps: list[Step]) -> str:

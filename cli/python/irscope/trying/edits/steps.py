@@ -11,7 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from irscope.trying.edits import flow
-from irscope.trying.edits.effects import Effect, Scope, calls_in, holder, mentions, stores_in
+from irscope.trying.edits.effects import (
+    GROWING_METHODS, METADATA, OUTPUT_METHODS,
+    Effect,
+    Scope,
+    calls_in,
+    holder,
+    mentions,
+    stores_in,
+)
 from irscope.trying.names import used_names
 from irscope.trying.source import Source
 
@@ -186,6 +194,24 @@ class Sorter:
         if self.has_readback(node) and not self.has_effect(node):
             return not self._feeds_work(flow.writes(node))
         return self.is_python(node)
+
+    def sees_writes(self, node: ast.AST) -> bool:
+        """Whether a write into some tensor could change what it reads."""
+        if isinstance(node, ast.Attribute) and node.attr in METADATA:
+            return False
+        if isinstance(node, ast.Name | ast.Attribute) and self.scope.is_tensor(node):
+            return not self.fresh.issuperset(flow.reads(node))
+        if isinstance(node, ast.Attribute) and self.scope.name(node).startswith("self."):
+            return holder(node) not in self.scope.changing and self._may_be_tensor(node)
+        if self.scope.is_readback(node) and not mentions(node) & self.scope.tensors:
+            return True
+        return any(map(self.sees_writes, ast.iter_child_nodes(node)))
+
+    def _may_be_tensor(self, node: ast.Attribute) -> bool:
+        """An attribute that is only assigned to, or whose method is called, is not read."""
+        methods = GROWING_METHODS | OUTPUT_METHODS
+        is_method = node.attr in methods or node.attr in self.scope.functions
+        return isinstance(node.ctx, ast.Load) and not is_method
 
     def has_work(self, node: ast.AST) -> bool:
         return any(map(self.is_operation, ast.walk(node)))
