@@ -135,7 +135,9 @@ class Deferral:
             for scope, body in self.kept:
                 scope.functions[self.names["defer"]] = [scope.function]  # it may be given self
                 theirs = scope.footprint(*body, is_deep=False)
-                if ours.conflicts(theirs) or (theirs.writes_tensors and any(map(sorter.sees_writes, block))):
+                if ours.conflicts(theirs) or (
+                    theirs.writes_tensors and any(map(sorter.sees_writes, block))
+                ):
                     raise UnsafeError("what it reads or changes is used by the work that follows")
 
     def is_used(self, names: set[str]) -> set[str]:

@@ -22,20 +22,35 @@ CALLS |= {"python-result", "deepcopy"}
 # Breaks at a statement that may be no part of the tensor work.
 STATEMENTS = {"print", "print-options", "logger", "warning", "text", "clock", "seed", "item"}
 STATEMENTS |= {"float-list", "branch", "random-branch"}
-NOT_OF_PYTHON = {"size", "stride", "dtype", "device", "rank", "requires-grad", "grad-mode"}
+OF_PYTHON = {"value", "length", "identity", "type", "other"}
 
 
 def changing_name(finding: Finding) -> str | None:
     """`stats` for a recompile over G['stats']['calls'], and `calls` for one over self.calls."""
     text = finding.record.get("input") or ""
-    if finding.topic != "recompile" or finding.key in NOT_OF_PYTHON or "___stack" in text:
+    if finding.topic != "recompile" or finding.key not in OF_PYTHON or "___stack" in text:
         return None
     names = re.findall(r"\w+", re.sub(r"\[.*?\]", "", re.sub(r"^[GL]\['(\w+)'\]", r"\1", text)))
     return names[-1] if names else None
 
 
+def _causes(finding: Finding) -> list[Finding]:
+    """Recompiles that look intended come as one finding, with a record for each."""
+    if finding.topic != "recompile" or finding.place:
+        return [finding]
+    return [
+        Finding(
+            finding.json
+            | {key: record.get(key) for key in ("function", "location")}
+            | {"key": record.get("kind", finding.key), "records": [record]}
+        )
+        for record in finding.json["records"]
+    ]
+
+
 def changing_names(case: Case) -> set[str]:
-    return {name for each in [case.finding, *case.run.findings] if (name := changing_name(each))}
+    causes = (cause for each in [case.finding, *case.run.findings] for cause in _causes(each))
+    return {name for cause in causes if (name := changing_name(cause))}
 
 
 def _untraced_callees(scope: Scope, statement: ast.stmt) -> set[str]:
@@ -267,7 +282,7 @@ def _is_moved(case: Case, division: Division) -> bool:
     return is_known and not any(ast.dump(call) in left for call in causes)
 
 
-def plan_split(case: Case) -> Iterator[Edit | str]:
+def _split(case: Case) -> Iterator[Edit | str]:
     finding = case.finding
     is_break = finding.topic in ("breaks", "failures") and finding.key in CALLS | STATEMENTS
     found = compiled_function(case) if is_break or changing_name(finding) else None
@@ -289,3 +304,8 @@ def plan_split(case: Case) -> Iterator[Edit | str]:
             if splices not in offered:
                 offered.append(splices)
                 yield Edit(message, splices)
+
+
+def plan_split(case: Case) -> Iterator[Edit | str]:
+    for cause in _causes(case.finding):
+        yield from _split(Case(cause, case.run, case.draft))

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from irscope.trying.edits import flow
 from irscope.trying.edits.effects import (
-    GROWING_METHODS, METADATA, OUTPUT_METHODS,
+    GROWING_METHODS,
+    METADATA,
+    OUTPUT_METHODS,
     Effect,
     Scope,
     calls_in,
