@@ -38,6 +38,11 @@ class Cause:
         """As the guard names it: x, G['STEP'] or self._buffers['past']."""
         return self.case.finding.record.get("input") or ""
 
+    @property
+    def is_int(self) -> bool:
+        """Whether the guard is on the value of one."""
+        return self.key == "value" and self.guard.rpartition(" ")[2].lstrip("-").isdigit()
+
     def advises(self, *names: str) -> bool:
         """They are rows of analysis/explain/recompile/advice.def."""
         records = self.case.finding.json["records"]

@@ -5,147 +5,22 @@ Only what computes nothing is moved: definitions, and calls that make code or a 
 
 import ast
 import builtins
-import textwrap
+import itertools
 from collections.abc import Iterator
 
 from irscope.trying.edit import Edit
-from irscope.trying.edits import flow, usage
+from irscope.trying.edits import flow, makers, usage
 from irscope.trying.edits.cause import Cause, of_recompiles
 from irscope.trying.names import fresh_name, full_name, module_name
 from irscope.trying.source import Function, Source, Splice
 
-EVALUATORS = {"eval", "exec", "compile"}
-CLASS_MAKERS = {
-    "type",
-    "collections.namedtuple",
-    "typing.NamedTuple",
-    "dataclasses.make_dataclass",
-    "enum.Enum",
-}
-MAKERS = {
-    *EVALUATORS,
-    *CLASS_MAKERS,
-    *("torch.compile", "functools.partial", "dataclasses.dataclass", "textwrap.dedent", "dict"),
-    *("staticmethod", "classmethod", "property", "globals"),
-}
 Scope = ast.For | ast.While | ast.FunctionDef
-
-
-def _run_at_once(node: ast.AST) -> Iterator[ast.AST]:
-    """The nodes that run when it does, which leaves out the bodies of functions."""
-    yield node
-    for field, value in ast.iter_fields(node):
-        if not (isinstance(node, Function | ast.Lambda) and field == "body"):
-            for child in value if isinstance(value, list) else [value]:
-                if isinstance(child, ast.AST):
-                    yield from _run_at_once(child)
-
-
-def _needs(*nodes: ast.AST) -> set[str]:
-    names = (each for node in nodes for each in _run_at_once(node) if isinstance(each, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
-
-
-def _calls(source: Source, node: ast.AST, names: set[str]) -> list[ast.Call]:
-    calls = (each for each in _run_at_once(node) if isinstance(each, ast.Call))
-    return [call for call in calls if full_name(source, call.func) in names]
-
-
-def _definition(source: Source, name: str) -> ast.stmt | None:
-    found = [statement for statement in source.tree.body if name in flow.writes(statement)]
-    return found[0] if len(found) == 1 else None
-
-
-def _text_is_closed(source: Source, call: ast.Call) -> bool:
-    """Whether the text that it evaluates only defines functions, and reads no variable to do so."""
-    texts: list[object] = []
-    names: set[str] = set()
-    nodes = call.args[:1]
-    for node in nodes:  # which grows by what its names are given
-        texts += [each.value for each in ast.walk(node) if isinstance(each, ast.Constant)]
-        for name in _needs(node) - names:
-            names.add(name)
-            nodes += _origins(source, name)
-    trees = []
-    for text in texts:
-        try:
-            trees += ast.parse(textwrap.dedent(text).strip()).body if isinstance(text, str) else []
-        except SyntaxError:
-            continue
-    bodies = [getattr(tree, "value", tree) for tree in trees]
-    functions = [body for body in bodies if isinstance(body, Function | ast.Lambda)]
-    is_acting = any(isinstance(body, ast.Call) for body in bodies)
-    return bool(functions) and not is_acting and not _needs(*functions) - {"torch"}
-
-
-def _origins(source: Source, name: str) -> list[ast.expr]:
-    """What a name is anywhere assigned from, looped over, or passed."""
-    found: list[ast.expr] = []
-    for node in ast.walk(source.tree):
-        if isinstance(node, ast.Assign) and name in flow.writes(*node.targets):
-            found.append(node.value)
-        elif isinstance(node, ast.For) and name in flow.writes(node.target):
-            found.append(node.iter)
-        elif isinstance(node, ast.FunctionDef) and name in flow.parameters(node):
-            calls = (each for each in ast.walk(source.tree) if isinstance(each, ast.Call))
-            found += [
-                each for call in calls if usage.callee(call) == node.name for each in call.args
-            ]
-    return found
-
-
-def _only_makes(source: Source, node: ast.AST, depth: int = 3) -> bool:
-    """Whether it makes code or a class, and no tensor, module or other state."""
-    for each in _run_at_once(node):
-        decorators = [d for d in getattr(each, "decorator_list", []) if not isinstance(d, ast.Call)]
-        if not all(_is_maker(source, decorator, depth) for decorator in decorators):
-            return False
-        if isinstance(each, ast.Call):
-            if not _is_maker(source, each.func, depth):
-                return False
-            if full_name(source, each.func) in ("eval", "exec") and not _text_is_closed(
-                source, each
-            ):
-                return False
-        elif isinstance(each, ast.List | ast.Set | ast.NamedExpr | ast.AugAssign | ast.Global):
-            is_fields = isinstance(source.parents[each], ast.Call) and isinstance(each, ast.List)
-            if not is_fields:
-                return False
-        elif isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store):
-            return False
-    return True
-
-
-def _is_maker(source: Source, callee: ast.expr, depth: int) -> bool:
-    if isinstance(callee, ast.Call) or full_name(source, callee) in MAKERS:
-        return True
-    own = _definition(source, callee.id) if isinstance(callee, ast.Name) and depth else None
-    if isinstance(own, ast.Assign):  # such as a partial of torch.compile
-        return "torch.compile" in ast.unparse(own.value) and "partial" in ast.unparse(own.value)
-    return (
-        isinstance(own, ast.FunctionDef)
-        and all(_only_makes(source, statement, depth - 1) for statement in own.body)
-        and not set(flow.reads(own)) & _changing(source, source.tree)
-    )
-
-
-def _changing(source: Source, scope: ast.AST) -> set[str]:
-    """The names that may mean another thing from one step to the next."""
-    loops = (
-        [scope]
-        if isinstance(scope, flow.Loop)
-        else [node for node in flow.walk_scope(source.tree) if isinstance(node, flow.Loop)]
-    )
-    names = set(flow.writes(*loops))
-    for node in ast.walk(source.tree):
-        if isinstance(node, ast.Global | ast.Nonlocal):
-            names.update(node.names)
-    return names
+Movable = ast.Assign | ast.Expr | ast.FunctionDef | ast.ClassDef
 
 
 def _is_changed(source: Source, name: str, moved: list[ast.stmt]) -> bool:
     """Whether code that stays may change the object, by an attribute, an item or a method."""
-    own = {node for statement in moved for node in _run_at_once(statement)}
+    own = {node for statement in moved for node in makers.run_at_once(statement)}
     for node in ast.walk(source.tree):
         if node in own or not isinstance(node, ast.Attribute | ast.Subscript):
             continue
@@ -165,49 +40,52 @@ def _with_needs(block: list[ast.stmt], place: int, needed: set[str]) -> list[ast
         is_exec = isinstance(value, ast.Call) and usage.callee(value) == "exec"
         if is_exec or needed & set(flow.writes(statement)):
             moved.insert(0, statement)
-            needed = needed | _needs(statement)
+            needed = needed | makers.needs(statement)
     return moved
 
 
-def _is_invariant(source: Source, scope: Scope, moved: list[ast.stmt], rest: list[ast.AST]) -> bool:
+def _top(source: Source, node: ast.AST) -> ast.stmt:
+    around = (node, *source.ancestors(node))
+    return next(statement for statement in source.tree.body if statement in around)
+
+
+def _bound_besides(scope: Scope, moved: list[ast.stmt]) -> set[str]:
+    own = {node for statement in moved for node in ast.walk(statement)}
+    parts = [scope.target] if isinstance(scope, ast.For) else []
+    nodes = [node for node in flow.walk_scope(*parts, *scope.body) if node not in own]
+    binders = ast.Name | ast.alias | flow.Closure
+    return set(flow.writes(*(node for node in nodes if isinstance(node, binders))))
+
+
+def _is_invariant(source: Source, scope: Scope, moved: list[ast.stmt], rest: list[ast.expr]) -> bool:
     """`rest` is moved too, but is only part of a statement."""
-    kinds = ast.Assign | ast.Expr | ast.FunctionDef | ast.ClassDef
-    if not all(isinstance(each, kinds) and source.stands_alone(each) for each in moved):
-        return False
-    if not all(_only_makes(source, node) for node in (*moved, *rest)):
-        return False
-    bound = set(flow.writes(*moved))
-    staying = [statement for statement in scope.body if statement not in moved]
+    bound, needed = set(flow.writes(*moved)), makers.needs(*moved, *rest)
+    others = _bound_besides(scope, moved) | makers.declared_outer(source)
     if isinstance(scope, ast.FunctionDef):
-        others = set(flow.writes(*staying) + flow.parameters(scope))
-        needed = set(flow.reads(*moved, *rest))
-        top = next(each for each in (scope, *source.ancestors(scope)) if each in source.tree.body)
-        earlier = source.tree.body[: source.tree.body.index(top)]
-        known = {*flow.writes(*earlier), *dir(builtins), *bound}
-        if _needs(*moved, *rest) - known or bound & {
-            *flow.writes(source.tree),
-            *flow.reads(source.tree),
-        }:
+        earlier = source.tree.body[: source.tree.body.index(_top(source, scope))]
+        known = {*flow.writes(*earlier), *dir(builtins)} - makers.changing_globals(source)
+        taken = {*flow.writes(source.tree), *flow.reads(source.tree)}
+        if source.function_of(scope) or needed - known - bound or bound & taken:
             return False
-        others |= _changing(source, scope) & _needs(*moved, *rest) - bound
-    else:
-        others = set(flow.writes(*staying, *[scope.target] if isinstance(scope, ast.For) else []))
-        others |= _changing(source, scope) - bound
-        needed = _needs(*moved, *rest)
-        if bound & set(flow.inputs(*scope.body)):
-            return False
-    if others & (needed | bound):
+        # Its locals are out of reach at the top level, for the bodies of functions too.
+        others, needed = others | set(flow.parameters(scope)), set(flow.reads(*moved, *rest))
+    elif bound & set(flow.inputs(*scope.body)):
         return False
-    return not any(_is_changed(source, name, moved) for name in _needs(*moved, *rest) | bound)
+    is_changed = any(_is_changed(source, name, moved) for name in makers.needs(*moved, *rest) | bound)
+    return not is_changed and not others & (needed | bound)
+
+
+def _scopes(source: Source, statement: ast.stmt) -> list[Scope]:
+    """The loops, and the function, at each step of which it always runs. The outermost is first."""
+    around = itertools.takewhile(lambda node: isinstance(node, Scope | ast.With), source.ancestors(statement))
+    scopes = [node for node in around if isinstance(node, Scope)]
+    return [scope for scope in reversed(scopes) if scope is source.function_of(statement) or source.function_of(scope) is source.function_of(statement)]
 
 
 def _move(source: Source, scope: Scope, moved: list[ast.stmt], extra: str) -> list[Splice]:
     """To just above a loop, or to the top level for a function."""
-    anchor: ast.stmt = scope
-    if isinstance(scope, ast.FunctionDef):
-        around = (scope, *source.ancestors(scope))
-        anchor = next(each for each in source.tree.body if each in around)
-    old, new = source.indent(scope.body[0]), source.indent(anchor)
+    anchor = _top(source, scope) if isinstance(scope, ast.FunctionDef) else scope
+    new = source.indent(anchor)
     quoted = {
         line
         for node in ast.walk(scope)
@@ -216,10 +94,11 @@ def _move(source: Source, scope: Scope, moved: list[ast.stmt], extra: str) -> li
     }
     text, removals = "", []
     for statement in moved:
+        old = source.indent(statement)
         first, last = source.first_line(statement), statement.end_lineno or 0
         while source.line(first - 1).startswith(f"{old}#"):
             first -= 1
-        while isinstance(statement, flow.Closure) and not source.line(last + 1).strip():
+        while isinstance(statement, flow.Closure) and source.line(last + 1).isspace():
             last += 1
         for number in range(first, last + 1):
             line = source.line(number).replace(source.newline, "\n")
@@ -235,44 +114,48 @@ def _move(source: Source, scope: Scope, moved: list[ast.stmt], extra: str) -> li
 
 def _hoist(source: Source, seed: ast.stmt | ast.expr) -> list[Splice]:
     statement = seed if isinstance(seed, ast.stmt) else source.enclosing(seed, ast.stmt)
-    scope = statement and source.parents[statement]
-    if not statement or not isinstance(scope, Scope) or statement not in scope.body:
+    if not statement or source.enclosing(seed, ast.Lambda, ast.comprehension, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp):
         return []
-    if isinstance(scope, ast.FunctionDef) and source.function_of(scope):
-        return []
-    if isinstance(statement, ast.Assign) and statement.value is seed:
-        seed = statement
-    moved = _with_needs(scope.body, scope.body.index(statement), _needs(seed))
-    if isinstance(scope, ast.FunctionDef):
-        moved = _with_needs(scope.body, scope.body.index(statement), set(flow.reads(seed)))
-    if isinstance(seed, ast.stmt):
-        moved.append(seed)
-        is_free = len(moved) < len(scope.body) and _is_invariant(source, scope, moved, [])
-        return _move(source, scope, moved, "") if is_free else []
-    around = list(source.ancestors(seed))
-    if any(isinstance(each, flow.Comprehension | ast.Lambda) for each in around):
-        return []
-    if not _is_invariant(source, scope, moved, [seed]):
-        return []
-    name = fresh_name(source, "compiled" if "compile" in source.code(seed) else "function")
-    return [
-        *_move(source, scope, moved, f"{name} = {source.code(seed)}"),
-        source.replace(seed, name),
-    ]
+    is_whole = isinstance(statement, ast.Assign) and statement.value is seed
+    rest = [seed] if isinstance(seed, ast.expr) and not is_whole else []
+    block = flow.block_of(source, statement)
+    for scope in _scopes(source, statement):
+        needed = set(flow.reads(seed)) if isinstance(scope, ast.FunctionDef) else makers.needs(seed)
+        moved = _with_needs(block, block.index(statement), needed) + [statement] * (not rest)
+        is_movable = len(moved) < len(block) and all(
+            isinstance(each, Movable) and source.stands_alone(each) for each in moved
+        )
+        is_movable = is_movable and all(makers.only_makes(source, node) for node in (*moved, *rest))
+        if not is_movable or not _is_invariant(source, scope, moved, rest):
+            continue
+        if not rest:
+            return _move(source, scope, moved, "")
+        name = fresh_name(source, "compiled" if "compile" in source.code(seed) else "function")
+        named = f"{name} = {source.code(seed)}"
+        return [*_move(source, scope, moved, named), source.replace(seed, name)]
+    return []
+
+
+def _is_always_text(source: Source, name: str) -> bool:
+    """Whether all that it is ever given are strings, which a cache can tell apart."""
+    nodes = [each for origin in makers.all_origins(source, ast.Name(name, ast.Load())) for each in ast.walk(origin)]
+    constants = [node.value for node in nodes if isinstance(node, ast.Constant)]
+    return any(isinstance(value, str) for value in constants) and not any(isinstance(value, float) for value in constants)
 
 
 def _cache_maker(source: Source, function: Function | None) -> list[Splice]:
     """For a function that only makes code or a class, from arguments that are text or keys."""
     if not isinstance(function, ast.FunctionDef) or function.decorator_list:
         return []
-    if function not in source.tree.body or not _is_maker(source, ast.Name(function.name), 3):
+    if function not in source.tree.body or not makers.is_maker(source, ast.Name(function.name)):
         return []
     for name in flow.parameters(function):
         for mention in usage.mentions(function, name):
             parent = source.parents[mention]
             is_key = isinstance(parent, ast.Subscript) and parent.slice is mention
-            is_text = isinstance(parent, ast.Call) and usage.callee(parent) in EVALUATORS
-            if not is_key and not (is_text and getattr(parent, "args", [])[0] is mention):
+            is_evaluated = isinstance(parent, ast.Call) and parent.args[:1] == [mention] and usage.callee(parent) in makers.EVALUATORS
+            is_spelt = isinstance(parent, ast.FormattedValue | ast.BinOp) and _is_always_text(source, name)
+            if not (is_key or is_evaluated or is_spelt):
                 return []
     functools, imports = module_name(source, "functools")
     at = source.line_starts[function.lineno - 1]
@@ -281,24 +164,23 @@ def _cache_maker(source: Source, function: Function | None) -> list[Splice]:
 
 def _cache_by_text(source: Source, call: ast.Call) -> list[Splice]:
     """For torch.compile(eval(TEXT)), where TEXT is one of several."""
-    evaluations = _calls(source, call, {"eval"})
-    if len(evaluations) != 1 or len(evaluations[0].args) != 1 or not _only_makes(source, call):
+    evaluations = makers.calls_of(source, call, {"eval"})
+    if len(evaluations) != 1 or len(evaluations[0].args) != 1 or not makers.only_makes(source, call):
         return []
     text = evaluations[0].args[0]
-    top = next(each for each in source.tree.body if each in source.ancestors(call))
     start, end = source.span(call)
     before, after = source.span(text)
     code = f"{source.text[start:before]}text{source.text[after:end]}"
     function = source.function_of(call)
-    varying = _changing(source, source.tree) | set(flow.local_names(function) if function else ())
-    if (_needs(ast.parse(f"({code})")) - {"text"}) & varying:
+    varying = makers.changing_globals(source) | set(flow.local_names(function) if function else ())
+    if (makers.needs(ast.parse(f"({code})")) - {"text"}) & varying:
         return []
     name = fresh_name(source, "compile_text")
     functools, imports = module_name(source, "functools")
     helper = f"@{functools}.cache\ndef {name}(text):\n    return {code}\n\n"
     return [
         *imports,
-        source.insert_before(top, helper),
+        source.insert_before(_top(source, call), helper),
         source.replace(call, f"{name}({source.code(text)})"),
     ]
 
@@ -328,7 +210,7 @@ def _class_seeds(cause: Cause) -> Iterator[tuple[Source, ast.stmt | ast.expr]]:
             if (isinstance(node, ast.ClassDef) and node.name == name) or (
                 is_named
                 and isinstance(node, ast.Call)
-                and full_name(source, node.func) in CLASS_MAKERS
+                and full_name(source, node.func) in makers.CLASS_MAKERS
             ):
                 yield source, node
 
@@ -373,9 +255,10 @@ def _drop_resets(cause: Cause) -> Iterator[Edit]:
         for source in cause.sources()
         for node in ast.walk(source.tree)
         if isinstance(node, ast.Expr)
-        and _calls(source, node, {"torch._dynamo.reset", "torch.compiler.reset"})
+        and makers.calls_of(source, node, {"torch._dynamo.reset", "torch.compiler.reset"})
         and source.enclosing(node, ast.For, ast.While, ast.FunctionDef)
         and source.stands_alone(node)
+        and not {"time", "timeit"} & set(flow.reads(source.tree))  # it may be timing compilation
         and len(flow.block_of(source, node)) > 1
     ]
     if splices:

@@ -1,7 +1,9 @@
 """Edits for Python numbers that change from call to call, or change their type."""
 
 import ast
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from irscope.trying.edit import Edit
 from irscope.trying.edits import symbols, usage
@@ -35,34 +37,54 @@ TAKES_EITHER = frozenset(
         "fill_",
     ]
 )
+MODULE_INTS = "allow_unspec_int_on_nn_module"
 NUMBERS = {"int", "float", "float64"}
 
 
-def _meets_only_tensors(cause: Cause, name: str, seen: tuple[str, ...] = ()) -> bool:
-    """Whether all that is done with a number is arithmetic, which ends in a tensor."""
-    if not cause.function:
-        return False
-    source, function = cause.function
-    numbers = {name, *seen} | {
-        parameter for parameter, values in cause.values.items() if "shape" not in values[0]
-    }
-    for mention in usage.mentions(function, name):
-        if isinstance(mention.ctx, ast.Store):
-            continue
-        node: ast.expr = mention
+def _ends_in_tensors(source: Source, reads: Iterable[ast.expr], numbers: set[str]) -> bool:
+    """Whether all that is done with a number there is arithmetic, which ends in a tensor."""
+    for node in reads:
         while _is_arithmetic(parent := source.parents[node]) and isinstance(parent, ast.expr):
             node = parent
+        if any(_is_test(source, each) for each in (node, *source.ancestors(node))):
+            return False
         if not _is_number(node, numbers):
-            if any(_is_test(source, each) for each in (node, *source.ancestors(node))):
+            if isinstance(parent, ast.FormattedValue):
                 return False
-        elif isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
-            if target.id not in seen and not _meets_only_tensors(
-                cause, target.id, (*seen, name, target.id)
-            ):
+        elif isinstance(parent, ast.Assign):
+            if not _stays_arithmetic(source, parent.targets[0], numbers):
                 return False
         elif not _takes_either(source, node):
             return False
     return True
+
+
+def _stays_arithmetic(source: Source, target: ast.expr, numbers: set[str]) -> bool:
+    """For a variable that a number is assigned to."""
+    function = source.function_of(target)
+    if _label(target) in numbers:
+        return True
+    if not function or not isinstance(target, ast.Name):
+        return False
+    return _ends_in_tensors(source, _reads(function, target.id), numbers | {target.id})
+
+
+def _label(node: ast.AST) -> str:
+    """gain for a variable, and .gain for that attribute of any object."""
+    return f".{node.attr}" if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def _reads(tree: ast.AST, label: str) -> list[ast.expr]:
+    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.Name | ast.Attribute))
+    return [node for node in nodes if _label(node) == label and isinstance(node.ctx, ast.Load)]
+
+
+def _meets_only_tensors(cause: Cause, parameter: str) -> bool:
+    if not cause.function:
+        return False
+    source, function = cause.function
+    numbers = {name for name, values in cause.values.items() if "shape" not in values[0]}
+    return _ends_in_tensors(source, _reads(function, parameter), numbers | {parameter})
 
 
 def _is_arithmetic(node: ast.AST) -> bool:
@@ -75,7 +97,7 @@ def _is_number(node: ast.expr, numbers: set[str]) -> bool:
         return _is_number(node.left, numbers) and _is_number(node.right, numbers)
     if isinstance(node, ast.UnaryOp):
         return _is_number(node.operand, numbers)
-    return isinstance(node, ast.Constant | ast.List) or getattr(node, "id", None) in numbers
+    return isinstance(node, ast.Constant | ast.List) or _label(node) in numbers
 
 
 def _is_test(source: Source, node: ast.AST) -> bool:
@@ -123,6 +145,30 @@ def _pass_as_tensor(cause: Cause) -> Iterator[Edit | str]:
     yield Edit(f"pass {cause.input} as a tensor", splices)
 
 
+def _keep_as_tensor(cause: Cause) -> Iterator[Edit | str]:
+    """For a float in an attribute or a global, all of whose assignments are plain to see."""
+    found = re.fullmatch(r".*(\.\w+)|G\['(\w+)'\]", cause.input)
+    if not found or cause.is_int:
+        return
+    label = found[1] or found[2]
+    splices: list[Splice] = []
+    for source in cause.sources():
+        nodes = (node for node in ast.walk(source.tree) if isinstance(node, ast.Name | ast.Attribute))
+        stores = [source.parents[node] for node in nodes if _label(node) == label and not isinstance(node.ctx, ast.Load)]
+        is_plain = all(isinstance(each, ast.AugAssign) or (isinstance(each, ast.Assign) and len(each.targets) == 1) for each in stores)
+        if not is_plain or not _ends_in_tensors(source, _reads(source.tree, label), {label}):
+            yield f"{label.lstrip('.')} is used for more than arithmetic on tensors, so it stays a number"
+            return
+        torch, imports = module_name(source)
+        for each in stores:
+            if isinstance(each, ast.Assign) and not _reads(each.value, label):
+                is_float = isinstance(getattr(each.value, "value", None), float)
+                rest = "" if is_float else f", dtype={torch}.float32"
+                splices += [*imports, usage.wrap(source, each.value, f"{torch}.tensor", rest)]
+    if splices and all(dtype != "torch.float64" for dtype in _tensor_dtypes(cause)):
+        yield Edit(f"keep {label.lstrip('.')} in a tensor", splices)
+
+
 def _stop_specialising(cause: Cause) -> list[Splice]:
     return [
         source.replace(value, "False")
@@ -137,36 +183,34 @@ def _types_of(cause: Cause) -> set[str]:
     return {value["type"] for value in cause.values.get(cause.input, [])}
 
 
+def _free_module_ints(cause: Cause) -> Iterator[Edit]:
+    message = "let the ints of modules become symbols"
+    setting = symbols.assign_settings(cause, {f"{symbols.CONFIG}.{MODULE_INTS}": True})
+    if setting and (dynamic := symbols.dynamic_true(cause, cause.uses[0])):
+        yield Edit(f"{message}, from the first call", [*setting, *dynamic])
+    if setting:
+        yield Edit(message, setting)
+
+
 @of_recompiles
 def plan_numbers(cause: Cause) -> Iterator[Edit | str]:
-    if not cause.advises("AS_TENSOR", "BUFFER", "FEW_VALUES") or len(_types_of(cause)) > 1:
+    if not cause.advises(*symbols.NUMBER_ADVICE) or len(_types_of(cause)) > 1:
         return
     if splices := _stop_specialising(cause):
         yield Edit("let numbers become symbols", splices)
     if symbols.needs_listing(cause):
         yield from symbols.list_as_dynamic(cause)
         return
+    if cause.is_int and (cause.advises("MODULE_INTS") or MODULE_INTS in cause.case.finding.json["raw"]):
+        yield from _free_module_ints(cause)
+        return
     # A number that went on recompiling where it was free to become a symbol cannot be one.
     has_had_its_chance = cause.case.finding.json["cost"]["compiles"] > 1 and all(
         use.dynamic is not False for use in cause.uses[:1]
     )
-    ways = [symbols.compile_dynamic(cause), _pass_as_tensor(cause)]
+    ways = [symbols.compile_dynamic(cause), chain(_pass_as_tensor(cause), _keep_as_tensor(cause))]
     for way in reversed(ways) if has_had_its_chance else ways:
         yield from way
-
-
-@of_recompiles
-def plan_module_ints(cause: Cause) -> Iterator[Edit | str]:
-    if not cause.advises("MODULE_INTS") or not cause.uses:
-        return
-    message = "let the ints of modules become symbols"
-    setting = symbols.assign_settings(
-        cause, {f"{symbols.CONFIG}.allow_unspec_int_on_nn_module": True}
-    )
-    if setting and (dynamic := symbols.dynamic_true(cause, cause.uses[0])):
-        yield Edit(f"{message}, from the first call", [*setting, *dynamic])
-    if setting:
-        yield Edit(message, setting)
 
 
 @of_recompiles

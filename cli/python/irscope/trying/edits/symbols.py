@@ -13,6 +13,8 @@ from irscope.trying.source import Source, Splice
 
 COLUMNS = 100
 COMPILERS = ("torch.compile", "torch._dynamo.optimize")
+# An index into a tensor may be a symbol, though one into a list may not.
+NUMBER_ADVICE = ("AS_TENSOR", "BUFFER", "FEW_VALUES", "INDEX_OUTSIDE", "MODULE_INTS")
 CONFIG = "torch._dynamo.config"
 DYNAMIC_SOURCES = "torch.compiler.config.dynamic_sources"
 
@@ -139,8 +141,7 @@ def _source_name(guarded: str) -> str:
 
 def needs_listing(cause: Cause) -> bool:
     """Whether it is what even dynamic=True leaves a constant: a global int, or a module's size."""
-    is_int = cause.guard.rpartition(" ")[2].lstrip("-").isdigit()
-    is_global_int = is_int and cause.input.startswith("G[") and cause.advises("AS_TENSOR")
+    is_global_int = cause.is_int and cause.input.startswith("G[") and cause.advises(*NUMBER_ADVICE)
     return is_global_int or cause.advises("MODULE_SIZES")
 
 

@@ -2,7 +2,7 @@
 
 import ast
 
-from irscope.trying.edits.cause import Argument
+from irscope.trying.edits.cause import Argument, Cause
 from irscope.trying.source import Function, Source, Splice
 
 Body = Function | ast.Lambda
@@ -99,7 +99,7 @@ def _widest_view(source: Source, node: ast.expr) -> ast.expr:
     return _widest_view(source, parent) if is_view and isinstance(parent, ast.expr) else node
 
 
-def why_no_copy(source: Source, function: Body, name: str, seen: tuple[str, ...] = ()) -> str:
+def _what_tells(source: Source, function: Body, name: str, seen: tuple[str, ...] = ()) -> str:
     """What would tell a copy of a tensor from the tensor itself; or ""."""
     for mention in first_uses(source, function, name) if not seen else mentions(function, name):
         if (
@@ -134,10 +134,16 @@ def why_no_copy(source: Source, function: Body, name: str, seen: tuple[str, ...]
                 if not isinstance(part, ast.Name):
                     return "keeps a view of it"
                 if part.id not in seen and (
-                    why := why_no_copy(source, function, part.id, (*seen, part.id))
+                    why := _what_tells(source, function, part.id, (*seen, part.id))
                 ):
                     return why
     return ""
+
+
+def why_not_copied(cause: Cause, name: str) -> str:
+    why = "writes to it" if cause.is_written(name) else ""
+    why = why or (_what_tells(*cause.function, name) if cause.function else "")
+    return why and f"a copy of {name} would not do, as the function {why}"
 
 
 def append(argument: Argument, suffix: str) -> list[Splice]:
