@@ -32,9 +32,13 @@ PROMOTING = {"sin", "cos", "exp", "log", "log1p", "sqrt", "rsqrt", "tanh", "sigm
 def _promotes(source: Source, mention: ast.Name) -> bool:
     """Whether an integer tensor becomes a float there, as in x / 255 or x.sqrt()."""
     parent = source.parents[mention]
-    if isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Add | ast.Sub | ast.Mult | ast.Div):
+    if isinstance(parent, ast.BinOp) and isinstance(
+        parent.op, ast.Add | ast.Sub | ast.Mult | ast.Div
+    ):
         other = getattr(parent.right if parent.left is mention else parent.left, "value", None)
-        return isinstance(other, float) or (isinstance(other, int) and isinstance(parent.op, ast.Div))
+        return isinstance(other, float) or (
+            isinstance(other, int) and isinstance(parent.op, ast.Div)
+        )
     if isinstance(parent, ast.Call):
         return full_name(source, parent.func).removeprefix("torch.") in PROMOTING
     return getattr(parent, "attr", "") in PROMOTING
@@ -79,10 +83,18 @@ def _cast_at(cause: Cause, argument: Argument, dtype: str) -> str | None:
     assert cause.function
     source, function = cause.function
     root, _, rest = dtype.partition(".")
-    if root == "self" and cause.uses[0].is_module and full_name(argument.source, argument.call.func):
+    if (
+        root == "self"
+        and cause.uses[0].is_module
+        and full_name(argument.source, argument.call.func)
+    ):
         return f".to({argument.source.code(argument.call.func)}.{rest})"
     scopes = [function, argument.source.function_of(argument.call)]
-    is_hidden = any(root in flow.parameters(each) + flow.writes(*ast.iter_child_nodes(each)) for each in scopes if each)
+    is_hidden = any(
+        root in flow.parameters(each) + flow.writes(*ast.iter_child_nodes(each))
+        for each in scopes
+        if each
+    )
     return None if is_hidden or argument.source is not source else f".to({dtype})"
 
 
@@ -113,10 +125,10 @@ def plan_dtypes(cause: Cause) -> Iterator[Edit | str]:
                 if {value["dtype"] for value in each.values} != {dtype}
             ]
             casts = [(each, _cast_at(cause, each, dtype)) for each in odd]
-            splices += [splice for each, cast in casts if cast for splice in usage.append(each, cast)]
+            splices += [
+                splice for each, cast in casts if cast for splice in usage.append(each, cast)
+            ]
             is_widened |= not anyway
     if splices:
         how = "the widest of its dtypes" if is_widened else "the dtype that it is converted to"
         yield Edit(f"pass it in {how}", splices, changes_dtypes=is_widened)
-
-

@@ -56,7 +56,9 @@ def _is_forgetful_evaluation(source: Source, call: ast.Call, statement: ast.stmt
     is_number = around[-1:] in (["item"], ["float"]) and "grad" not in around
     is_simple = isinstance(statement, ast.Assign | ast.AugAssign) and source.stands_alone(statement)
     calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
-    is_alone = len(calls) == len(around) + sum(isinstance(each, ast.Call) for each in ast.walk(call))
+    is_alone = len(calls) == len(around) + sum(
+        isinstance(each, ast.Call) for each in ast.walk(call)
+    )
     return modes[-1:] == ["eval"] and is_number and is_simple and is_alone
 
 
@@ -72,7 +74,9 @@ def plan_no_grad(cause: Cause) -> Iterator[Edit | str]:
         if not found or not (call := found[0].call_at(place)):
             continue
         source, statement = found
-        if _is_forgetful_evaluation(source, call, statement) and not _is_under_no_grad(source, call):
+        if _is_forgetful_evaluation(source, call, statement) and not _is_under_no_grad(
+            source, call
+        ):
             torch, imports = module_name(source)
             inner = f"\n{source.code(statement)}".replace("\n", "\n    ")
             inner = inner.replace("\n", f"\n{source.indent(statement)}", 1)

@@ -57,7 +57,9 @@ def _bound_besides(scope: Scope, moved: list[ast.stmt]) -> set[str]:
     return set(flow.writes(*(node for node in nodes if isinstance(node, binders))))
 
 
-def _is_invariant(source: Source, scope: Scope, moved: list[ast.stmt], rest: list[ast.expr]) -> bool:
+def _is_invariant(
+    source: Source, scope: Scope, moved: list[ast.stmt], rest: list[ast.expr]
+) -> bool:
     """`rest` is moved too, but is only part of a statement."""
     bound, needed = set(flow.writes(*moved)), makers.needs(*moved, *rest)
     others = _bound_besides(scope, moved) | makers.declared_outer(source)
@@ -71,15 +73,24 @@ def _is_invariant(source: Source, scope: Scope, moved: list[ast.stmt], rest: lis
         others, needed = others | set(flow.parameters(scope)), set(flow.reads(*moved, *rest))
     elif bound & set(flow.inputs(*scope.body)):
         return False
-    is_changed = any(_is_changed(source, name, moved) for name in makers.needs(*moved, *rest) | bound)
+    is_changed = any(
+        _is_changed(source, name, moved) for name in makers.needs(*moved, *rest) | bound
+    )
     return not is_changed and not others & (needed | bound)
 
 
 def _scopes(source: Source, statement: ast.stmt) -> list[Scope]:
     """The loops, and the function, at each step of which it always runs. The outermost is first."""
-    around = itertools.takewhile(lambda node: isinstance(node, Scope | ast.With), source.ancestors(statement))
+    around = itertools.takewhile(
+        lambda node: isinstance(node, Scope | ast.With), source.ancestors(statement)
+    )
     scopes = [node for node in around if isinstance(node, Scope)]
-    return [scope for scope in reversed(scopes) if scope is source.function_of(statement) or source.function_of(scope) is source.function_of(statement)]
+    return [
+        scope
+        for scope in reversed(scopes)
+        if scope is source.function_of(statement)
+        or source.function_of(scope) is source.function_of(statement)
+    ]
 
 
 def _move(source: Source, scope: Scope, moved: list[ast.stmt], extra: str) -> list[Splice]:
@@ -114,7 +125,15 @@ def _move(source: Source, scope: Scope, moved: list[ast.stmt], extra: str) -> li
 
 def _hoist(source: Source, seed: ast.stmt | ast.expr) -> list[Splice]:
     statement = seed if isinstance(seed, ast.stmt) else source.enclosing(seed, ast.stmt)
-    if not statement or source.enclosing(seed, ast.Lambda, ast.comprehension, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp):
+    if not statement or source.enclosing(
+        seed,
+        ast.Lambda,
+        ast.comprehension,
+        ast.ListComp,
+        ast.DictComp,
+        ast.SetComp,
+        ast.GeneratorExp,
+    ):
         return []
     is_whole = isinstance(statement, ast.Assign) and statement.value is seed
     rest = [seed] if isinstance(seed, ast.expr) and not is_whole else []
@@ -138,9 +157,15 @@ def _hoist(source: Source, seed: ast.stmt | ast.expr) -> list[Splice]:
 
 def _is_always_text(source: Source, name: str) -> bool:
     """Whether all that it is ever given are strings, which a cache can tell apart."""
-    nodes = [each for origin in makers.all_origins(source, ast.Name(name, ast.Load())) for each in ast.walk(origin)]
+    nodes = [
+        each
+        for origin in makers.all_origins(source, ast.Name(name, ast.Load()))
+        for each in ast.walk(origin)
+    ]
     constants = [node.value for node in nodes if isinstance(node, ast.Constant)]
-    return any(isinstance(value, str) for value in constants) and not any(isinstance(value, float) for value in constants)
+    return any(isinstance(value, str) for value in constants) and not any(
+        isinstance(value, float) for value in constants
+    )
 
 
 def _cache_maker(source: Source, function: Function | None) -> list[Splice]:
@@ -153,8 +178,14 @@ def _cache_maker(source: Source, function: Function | None) -> list[Splice]:
         for mention in usage.mentions(function, name):
             parent = source.parents[mention]
             is_key = isinstance(parent, ast.Subscript) and parent.slice is mention
-            is_evaluated = isinstance(parent, ast.Call) and parent.args[:1] == [mention] and usage.callee(parent) in makers.EVALUATORS
-            is_spelt = isinstance(parent, ast.FormattedValue | ast.BinOp) and _is_always_text(source, name)
+            is_evaluated = (
+                isinstance(parent, ast.Call)
+                and parent.args[:1] == [mention]
+                and usage.callee(parent) in makers.EVALUATORS
+            )
+            is_spelt = isinstance(parent, ast.FormattedValue | ast.BinOp) and _is_always_text(
+                source, name
+            )
             if not (is_key or is_evaluated or is_spelt):
                 return []
     functools, imports = module_name(source, "functools")
@@ -165,7 +196,11 @@ def _cache_maker(source: Source, function: Function | None) -> list[Splice]:
 def _cache_by_text(source: Source, call: ast.Call) -> list[Splice]:
     """For torch.compile(eval(TEXT)), where TEXT is one of several."""
     evaluations = makers.calls_of(source, call, {"eval"})
-    if len(evaluations) != 1 or len(evaluations[0].args) != 1 or not makers.only_makes(source, call):
+    if (
+        len(evaluations) != 1
+        or len(evaluations[0].args) != 1
+        or not makers.only_makes(source, call)
+    ):
         return []
     text = evaluations[0].args[0]
     start, end = source.span(call)
@@ -190,7 +225,7 @@ def _compile_seeds(cause: Cause) -> Iterator[tuple[Source, ast.stmt | ast.expr]]
     name = cause.case.finding.function.split(".")[-1]
     uses = [use for use in cause.case.run.compiles if use.name.split(".")[-1] == name]
     stacks = [tuple(use.stack) for use in uses or cause.case.run.compiles]
-    for place in dict.fromkeys(place for stack in stacks for place in stack[:2] if len(stacks) > 1):
+    for place in dict.fromkeys(place for stack in stacks for place in stack[:2]):
         if found := cause.case.statement(place):
             source, statement = found
             is_decorated = isinstance(statement, Function) and place.line <= statement.lineno

@@ -57,7 +57,11 @@ def _spell(node: ast.AST) -> str:
     """A string, with a name in each place that is filled in later."""
     if isinstance(node, ast.JoinedStr):
         return "".join(_spell(part) or "_" for part in node.values)
-    return HOLE.sub("_", node.value) if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+    return (
+        HOLE.sub("_", node.value)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        else ""
+    )
 
 
 def _parse_text(text: str) -> list[ast.stmt]:

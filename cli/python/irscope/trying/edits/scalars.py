@@ -38,6 +38,7 @@ TAKES_EITHER = frozenset(
     ]
 )
 MODULE_INTS = "allow_unspec_int_on_nn_module"
+STAYS = "is used for more than arithmetic on tensors, so it stays a number"
 NUMBERS = {"int", "float", "float64"}
 
 
@@ -129,7 +130,7 @@ def _pass_as_tensor(cause: Cause) -> Iterator[Edit | str]:
     if not arguments:
         return
     if not _meets_only_tensors(cause, cause.input):
-        yield f"{cause.input} is used for more than arithmetic on tensors, so it stays a number"
+        yield f"{cause.input} {STAYS}"
         return
     is_float = any(value["type"] != "int" for value in cause.values[cause.input])
     splices: list[Splice] = []
@@ -153,11 +154,21 @@ def _keep_as_tensor(cause: Cause) -> Iterator[Edit | str]:
     label = found[1] or found[2]
     splices: list[Splice] = []
     for source in cause.sources():
-        nodes = (node for node in ast.walk(source.tree) if isinstance(node, ast.Name | ast.Attribute))
-        stores = [source.parents[node] for node in nodes if _label(node) == label and not isinstance(node.ctx, ast.Load)]
-        is_plain = all(isinstance(each, ast.AugAssign) or (isinstance(each, ast.Assign) and len(each.targets) == 1) for each in stores)
+        nodes = (
+            node for node in ast.walk(source.tree) if isinstance(node, ast.Name | ast.Attribute)
+        )
+        stores = [
+            source.parents[node]
+            for node in nodes
+            if _label(node) == label and not isinstance(node.ctx, ast.Load)
+        ]
+        is_plain = all(
+            isinstance(each, ast.AugAssign)
+            or (isinstance(each, ast.Assign) and len(each.targets) == 1)
+            for each in stores
+        )
         if not is_plain or not _ends_in_tensors(source, _reads(source.tree, label), {label}):
-            yield f"{label.lstrip('.')} is used for more than arithmetic on tensors, so it stays a number"
+            yield f"{label.lstrip('.')} {STAYS}"
             return
         torch, imports = module_name(source)
         for each in stores:
@@ -201,7 +212,9 @@ def plan_numbers(cause: Cause) -> Iterator[Edit | str]:
     if symbols.needs_listing(cause):
         yield from symbols.list_as_dynamic(cause)
         return
-    if cause.is_int and (cause.advises("MODULE_INTS") or MODULE_INTS in cause.case.finding.json["raw"]):
+    if cause.is_int and (
+        cause.advises("MODULE_INTS") or MODULE_INTS in cause.case.finding.json["raw"]
+    ):
         yield from _free_module_ints(cause)
         return
     # A number that went on recompiling where it was free to become a symbol cannot be one.

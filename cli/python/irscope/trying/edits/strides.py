@@ -51,5 +51,3 @@ def plan_strides(cause: Cause) -> Iterator[Edit | str]:
             splices += own
     if splices:
         yield Edit("pass it contiguous", splices)
-
-
