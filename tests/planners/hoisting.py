@@ -57,6 +57,7 @@ def test_several_texts_are_cached() -> None:
         +def compile_text(text):
         +    return torch.compile(eval(text))
         +
+        +
         -    f = torch.compile(eval(f"lambda x: x.{name}()"))
         +    f = compile_text(f"lambda x: x.{name}()")
         """,

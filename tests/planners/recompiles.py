@@ -232,3 +232,32 @@ def test_the_limit_is_raised_only_for_cases_that_come_round() -> None:
     assert "accumulated_recompile_limit = 512" in edits([*range(300)] * 2)[0]
     expect(edits([step // 3 for step in range(36)]), limits.ENDLESS)
     expect(edits([step * (step % 2) for step in range(36)]), limits.ENDLESS)
+
+
+def test_a_call_that_grows_too_long_is_folded() -> None:
+    calls, name = [{"x": tensor(4, 4)}, {"x": tensor(4, 4, strides=[1, 4])}], "x" * 85
+    expect(
+        plan(strides.plan_strides, program("return -x", f"f({name})"), recompile("stride"), calls),
+        f"-f({name})  # call\n+f(\n+    {name}.contiguous()\n+)  # call",
+    )
+
+
+def test_an_evaluation_gets_no_grad_if_its_result_is_only_a_number() -> None:
+    def edits(lines: str) -> list[str]:
+        finding = recompile("global-state", "NO_GRAD")
+        return plan(gradients.plan_no_grad, program("return net(x)", lines), finding, GROWING)
+
+    expect(
+        edits("net.eval()\nloss = float(\n    f(x)  # call\n).real"),
+        """
+        -loss = float(
+        -    f(x)  # call
+        -).real  # call
+        +with torch.no_grad():
+        +    loss = float(
+        +        f(x)  # call
+        +    ).real  # call
+        """,
+    )
+    expect(edits("net.eval()\nloss = f(x)"))
+    expect(edits("net.train()\nloss = float(\n    f(x)  # call\n).real"))

@@ -36,7 +36,8 @@ class Draft:
     def edited(self, splices: Iterable[Splice]) -> "Draft":
         """Equal splices count once. Raises SyntaxError if the result is not Python."""
         draft = Draft(self.root, self)
-        draft.splices = sorted(dict.fromkeys(splices), key=lambda splice: splice[:3])
+        imports_first = sorted(splices, key=lambda splice: not splice.text.startswith("import "))
+        draft.splices = sorted(dict.fromkeys(imports_first), key=lambda splice: splice[:3])
         for path, own in itertools.groupby(draft.splices, lambda splice: splice.path):
             source = self.source(path)
             assert source

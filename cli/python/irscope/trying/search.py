@@ -29,7 +29,7 @@ Identity = tuple[Hashable, ...]
 def identify(finding: Finding, draft: Draft) -> Identity:
     """The same for one fault in the runs of any drafts."""
     if finding.topic == "recompile":
-        return finding.topic, finding.key, finding.json["function"], finding.record.get("input")
+        return finding.topic, finding.key, finding.function, finding.record.get("input")
     return finding.topic, finding.key, finding.place and draft.original_place(finding.place)
 
 

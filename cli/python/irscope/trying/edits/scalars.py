@@ -63,8 +63,8 @@ def _ends_in_tensors(source: Source, reads: Iterable[ast.expr], numbers: set[str
 def _stays_arithmetic(source: Source, target: ast.expr, numbers: set[str]) -> bool:
     """For a variable that a number is assigned to."""
     function = source.function_of(target)
-    if _label(target) in numbers:
-        return True
+    if _label(target) in numbers:  # one that is assigned as it is would share its tensor
+        return _label(getattr(source.parents[target], "value", target)) != _label(target)
     if not function or not isinstance(target, ast.Name):
         return False
     return _ends_in_tensors(source, _reads(function, target.id), numbers | {target.id})
@@ -134,15 +134,15 @@ def _pass_as_tensor(cause: Cause) -> Iterator[Edit | str]:
         return
     is_float = any(value["type"] != "int" for value in cause.values[cause.input])
     splices: list[Splice] = []
-    for source, _, node, values in arguments:
-        torch, imports = module_name(source)
-        types = {value["type"] for value in values}
+    for argument in arguments:
+        torch, imports = module_name(argument.source)
+        types = {value["type"] for value in argument.values}
         is_double = is_float and "torch.float64" in _tensor_dtypes(cause)
         dtype = "float64" if is_double else "float32" if is_float and types != {"float"} else ""
         if types != {"Tensor"}:
             maker = f"{torch}.as_tensor" if "Tensor" in types else f"{torch}.tensor"
             rest = dtype and f", dtype={torch}.{dtype}"
-            splices += [*imports, usage.wrap(source, node, maker, rest)]
+            splices += [*imports, *usage.surround(argument, f"{maker}(", f"{rest})")]
     yield Edit(f"pass {cause.input} as a tensor", splices)
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from irscope.trying.edit import Edit
 from irscope.trying.edits.cause import Cause
+from irscope.trying.edits.spelling import WIDTH
 from irscope.trying.names import assign_setting, full_name
 from irscope.trying.run import Compile
 from irscope.trying.source import Source, Splice
 
-COLUMNS = 100
 COMPILERS = ("torch.compile", "torch._dynamo.optimize")
 # An index into a tensor may be a symbol, though one into a list may not.
 NUMBER_ADVICE = ("AS_TENSOR", "BUFFER", "FEW_VALUES", "INDEX_OUTSIDE", "MODULE_INTS")
@@ -53,7 +53,7 @@ def add_keyword(source: Source, call: ast.Call, code: str) -> list[Splice]:
     if ")" in re.sub(r"#.*", "", source.text[end:closing]):
         end = source.text.rindex(")", end, closing) + 1
     lead = source.text[source.line_starts[last.lineno - 1] : start]
-    is_long = len(source.line(source.line_of(end)).rstrip()) + len(code) + 2 > COLUMNS
+    is_long = len(source.line(source.line_of(end)).rstrip()) + len(code) + 2 > WIDTH
     column = arguments[0].col_offset
     gap = f"\n{lead}" if not lead.strip() else f"\n{' ' * column}" if is_long else " "
     return [Splice(source.path, end, end, f",{gap}{code}")]

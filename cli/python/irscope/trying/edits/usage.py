@@ -3,6 +3,7 @@
 import ast
 
 from irscope.trying.edits.cause import Argument, Cause
+from irscope.trying.edits.spelling import WIDTH
 from irscope.trying.source import Function, Source, Splice
 
 Body = Function | ast.Lambda
@@ -146,13 +147,25 @@ def why_not_copied(cause: Cause, name: str) -> str:
     return why and f"a copy of {name} would not do, as the function {why}"
 
 
+def surround(argument: Argument, before: str, after: str) -> list[Splice]:
+    """The call's arguments go on a line of their own if its line would grow too long."""
+    source, call = argument.source, argument.call
+    start, end = source.span(argument.node)
+    texts = [(start, before), (end, after)]
+    line = source.line(call.lineno).rstrip()
+    opening, closing = source.span(call.func)[1] + 1, source.span(call)[1] - 1
+    is_one_line = call.lineno == call.end_lineno and source.text[opening - 1] == "("
+    if is_one_line and len(line) <= WIDTH < len(line) + len(before) + len(after):
+        indent = line.removesuffix(line.lstrip())
+        texts = [(opening, f"\n{indent}    "), *texts, (closing, f"\n{indent}")]
+    return [Splice(source.path, at, at, text) for at, text in texts if text]
+
+
 def append(argument: Argument, suffix: str) -> list[Splice]:
     """Calls a method of it, as in `.contiguous()`."""
-    source, node = argument.source, argument.node
-    start, end = source.span(node)
-    if isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
-        return [Splice(source.path, end, end, suffix)]
-    return [Splice(source.path, start, start, "("), Splice(source.path, end, end, f"){suffix}")]
+    if isinstance(argument.node, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
+        return surround(argument, "", suffix)
+    return surround(argument, "(", f"){suffix}")
 
 
 def wrap(source: Source, node: ast.expr, function: str, rest: str = "") -> Splice:
