@@ -208,10 +208,10 @@ static bool order_like_reads(Lowerer *l, const LazyLoops *loops, int *innermost_
 void buffer_decide_layout(Lowerer *l, int buffer)
 {
     const LazyLoops *loops = l->states.items[buffer].loops;
-    if (!loops || lowerer_buffer(l, buffer)->layout_kind != LAYOUT_FLEXIBLE)
+    if (lowerer_buffer(l, buffer)->layout_kind != LAYOUT_FLEXIBLE)
         return;
     int innermost_first[RANK_LIMIT];
-    if (loops->sizes.count > 1 && order_like_reads(l, loops, innermost_first))
+    if (loops && loops->sizes.count > 1 && order_like_reads(l, loops, innermost_first))
         fill_strides(lowerer_buffer(l, buffer)->layout, innermost_first);
     buffer_freeze_layout(l, buffer);
 }

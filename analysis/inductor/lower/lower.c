@@ -271,10 +271,8 @@ static void finish(Lowerer *l)
     begin(l, tail, "output", true);
     FOR_EACH_INPUT (value, l->graph, tail)
         add_outputs(l, l->values[value]);
-    for (int buffer = 0; buffer < l->states.count; buffer++) {
+    for (int buffer = 0; buffer < l->states.count; buffer++)
         buffer_decide_layout(l, buffer);
-        buffer_fix_layout(l, buffer, false);
-    }
     for (int buffer = 0; buffer < l->states.count; buffer++) {
         const BufferState *state = &l->states.items[buffer];
         if (state->target && lazy_has_layout(state->target))
