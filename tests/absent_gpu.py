@@ -39,7 +39,9 @@ def attend(*arguments: Any, scale: float | None = None, **options: Any) -> Any:
     query, key, value, mask, dropout, is_causal = [*arguments, *defaults[len(arguments) - 3 :]]
     if not query.is_cuda:
         own = torch.ops.aten.scaled_dot_product_attention.default._op_dk
-        return own(torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, scale=scale, **options)
+        return own(
+            torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, scale=scale, **options
+        )
     if query.dim() != 4:
         raise NotImplementedError("give attention four dimensions")
     if mask is not None and mask.dtype == torch.bool:

@@ -25,12 +25,14 @@ void differ_find_same_kernels(const Differ *differ, IdList pairs[SIDES])
                      group->is_inductors ? kernel_key(differ, side, group) : NULL);
     }
     pairing_match(&pairing);
-    for (int i = 0; i < groups[BEFORE].count; i++) {
-        int places[] = {i, pairing.partners[BEFORE][i]};
-        for (int side = 0; places[AFTER] >= 0 && side < SIDES; side++) {
-            FOR_EACH (node, &groups[side].items[places[side]].nodes)
-                vec_push(&pairs[side], *node);
-        }
+    FOR_EACH (group, &groups[BEFORE]) {
+        int partner = pairing.partners[BEFORE][group - groups[BEFORE].items];
+        if (partner < 0)
+            continue;
+        FOR_EACH (node, &group->nodes)
+            vec_push(&pairs[BEFORE], *node);
+        FOR_EACH (node, &groups[AFTER].items[partner].nodes)
+            vec_push(&pairs[AFTER], *node);
     }
     pairing_free(&pairing);
 }

@@ -297,8 +297,9 @@ static void find_homes(Layer *layer, const KernelSchedule *schedule, int round)
 {
     for (int unit = 1; unit <= count_units(schedule, round); unit++) {
         IdList operations = unit_operations(schedule, round, unit);
-        FOR_EACH (place, &operations) {
-            const LoweredOperation *operation = &layer->lowered->operations.items[*place];
+        for (int i = 0; i < operations.count; i++) {
+            const LoweredOperation *operation =
+                &layer->lowered->operations.items[operations.items[i]];
             if (operation->kind == OPERATION_PICK || !is_statement(layer->source, operation->maker))
                 continue;
             layer->home[operation->maker] = unit;
@@ -354,7 +355,6 @@ void kernel_graph_build(KernelGraph *kernels, const Prediction *prediction, int 
                    .home = NEW(int, nodes),
                    .seen = NEW(int, nodes),
                    .is_placed = NEW(bool, nodes),
-
                    .walk = 1,
                    .outside = NEW(ValueId, values),
                    .held = NEW(ValueId, values)};

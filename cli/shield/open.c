@@ -112,7 +112,7 @@ ALIAS(freopen64, freopen);
 static void copy_choice(char *pattern, const char *twin, int suffix_length)
 {
     size_t tail = strlen("XXXXXX") + suffix_length;
-    memcpy(pattern + strlen(pattern) - tail, twin + strlen(twin) - tail, tail);
+    memcpy(pattern + strlen(pattern) - tail, twin + strlen(twin) - tail, tail + 1);
 }
 
 int mkostemps(char *pattern, int suffix_length, int flags)

@@ -114,7 +114,7 @@ static bool descend(Place *place, const char *entry)
     place->is_shared = place->is_shared || is_shared_folder(place->name);
     /* A folder that the upper layer lacks has no changes beneath it, and no marks. */
     bool may_differ = place->in_upper && !place->is_shared;
-    struct stat upper, lower;
+    struct stat upper = {0}, lower = {0};
     place->in_upper = may_differ && kernel_lstat(place->upper, &upper);
     if (may_differ && !place->in_upper && errno != ENOENT)
         return false;

@@ -166,7 +166,8 @@ LISTED(execle, execve, va_arg(rest, char **))
 int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
                 const posix_spawnattr_t *attributes, char *const words[], char *const environment[])
 {
-    Launch launch = {words, environment, true, child, actions, attributes};
+    Launch launch = {words, environment, true, .actions = actions, attributes};
+    launch.child = child;
     return launch_path(path, &launch) == 0 ? 0 : errno;
 }
 
@@ -174,7 +175,8 @@ int posix_spawnp(pid_t *child, const char *name, const posix_spawn_file_actions_
                  const posix_spawnattr_t *attributes, char *const words[],
                  char *const environment[])
 {
-    Launch launch = {words, environment, true, child, actions, attributes};
+    Launch launch = {words, environment, true, .actions = actions, attributes};
+    launch.child = child;
     return launch_command(name, &launch) == 0 ? 0 : errno;
 }
 

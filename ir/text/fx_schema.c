@@ -208,7 +208,7 @@ static FxTerm add_bound(const Binding *binding)
         results[i] = fx_output(
             reader, node, overload_result_type(reader->graph->context, overload, i, types, count));
     /* Where Inductor has put a foreach operator back in place, its getitems still follow it. */
-    if (!overload->result_count && count && types[0]->kind == TYPE_LIST &&
+    if (!overload->result_count && count > 0 && types[0]->kind == TYPE_LIST &&
         overload->parameters[0].alias == ALIAS_WRITTEN)
         return term_value(inputs[0]);
     if (overload->result_count > 1)

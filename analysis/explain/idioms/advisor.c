@@ -56,8 +56,8 @@ void advisor_begin(Advisor *advisor, const Prediction *prediction, const Source 
                          {graph, is_post_grad},
                          {graph, {graph->context, dump}},
                          prediction_cost(prediction),
-                         job->start ? MAYBE : YES,
-                         .budget = budget};
+                         job->start ? MAYBE : YES};
+    advisor->budget = budget;
     if (evaluate(&advisor->matcher.shapes, job))
         matcher_search(&advisor->matcher);
 }

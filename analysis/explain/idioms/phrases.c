@@ -53,16 +53,18 @@ static Slice take_token(Slice *text)
 {
     *text = slice_trim(*text);
     const char *at = text->start, *end = slice_end(*text), *past = at + (at < end);
-    if (at < end && strchr("([{'\"", *at))
-        past = skip_enclosed(at, end);
-    else if (past < end && strchr("*/=!<>", *at) && (*past == *at || *past == '='))
+    if (at < end && strchr("([{'\"", *at)) {
+        const char *closed = skip_enclosed(at, end);
+        past = closed ? closed : end;
+    } else if (past < end && strchr("*/=!<>", *at) && (*past == *at || *past == '=')) {
         past++;
-    while (past && past < end && is_word_character(*at) &&
+    }
+    while (past < end && is_word_character(*at) &&
            (is_word_character(*past) ||
             (is_digit(*at) && (*past == '.' || (past[-1] == 'e' && strchr("+-", *past))))))
         past++;
-    *text = slice_between(past ? past : end, end);
-    return slice_between(at, past ? past : end);
+    *text = slice_between(past, end);
+    return slice_between(at, past);
 }
 
 static bool is_among(Slice word, const char *words)

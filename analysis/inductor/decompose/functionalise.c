@@ -262,14 +262,14 @@ static bool take_out_write(Functionaliser *f, NodeId node, TracedCall *call)
     Graph *graph = f->trace.builder.graph;
     const Operator *op = graph_node(graph, node)->op;
     int written = MAX(call->overload->written, 0);
-    Datum target = eager_input(f, written), result = {0};
+    Datum target = eager_input(f, written);
     op = op->out_of_place ? op->out_of_place : op;
     if (call->overload->row->flags & OP_VIEW) {
         if (!change_view(f, op, call))
             return false;
     } else {
-        result = retrace_call(&f->trace, operator_short_name(op), call->arguments,
-                              call->overload->parameter_count - (written > 0));
+        Datum result = retrace_call(&f->trace, operator_short_name(op), call->arguments,
+                                    call->overload->parameter_count - (written > 0));
         for (int i = 0; result.kind == DATUM_LIST && i < result.list->count; i++)
             write_object(f, target.list->items[i], result.list->items[i]);
         if (result.kind != DATUM_LIST && !write_object(f, target, result))

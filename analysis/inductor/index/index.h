@@ -43,7 +43,7 @@ Size size_list_product(SizeList sizes);
 
 static inline SizeList size_list_slice(SizeList list, int start, int end)
 {
-    return (SizeList){end > start ? list.items + start : NULL, end - start};
+    return end > start ? (SizeList){list.items + start, end - start} : (SizeList){0};
 }
 
 /* Symbols. */

@@ -8,7 +8,7 @@
 enum { LAST_MARKED_POSITION = 62 };
 #define INDIRECT_MARK (UINT64_C(1) << 63)
 
-static inline uint64_t position_mark(int position)
+static inline uint64_t position_mark(unsigned position)
 {
     return UINT64_C(1) << MIN(position, LAST_MARKED_POSITION);
 }

@@ -249,9 +249,9 @@ static bool lower_cancelled(Lowerer *l, const LoweringCall *call)
 static bool lower_cat_with_own_slice(Lowerer *l, const LoweringCall *call)
 {
     LazyValue list = call_argument(call, 0), one = number_value(datum_int(1));
-    const Lazy *first = list.items[0].tensor;
+    const Lazy *first = list.count ? list.items[0].tensor : NULL;
     int64_t end = call_integer(call, 1, -1);
-    if (first->sizes.count < 2)
+    if (!first || first->sizes.count < 2)
         return false;
     if (end < 0 || (double)end > size_bounds(first->sizes.items[1]).low) {
         LazyValue whole = lazy_value(LAZY_APPLY(l, "aten::cat", list, one));

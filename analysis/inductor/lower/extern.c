@@ -46,9 +46,10 @@ static int add_write(Lowerer *l, int operation, int target)
 
 int extern_overwrite(Lowerer *l, const char *callee, Lazy **inputs, int count, const char *why)
 {
-    for (int i = 0; i < count; i++) {
+    inputs[0] = lazy_as_input(l, inputs[0], STORED_WRITE_TARGET);
+    for (int i = 1; i < count; i++) {
         if (inputs[i])
-            inputs[i] = lazy_as_input(l, inputs[i], i ? STORED_CALL_INPUT : STORED_WRITE_TARGET);
+            inputs[i] = lazy_as_input(l, inputs[i], STORED_CALL_INPUT);
     }
     int target = inputs[0]->backing->buffer;
     buffer_mark_mutated(l, target);

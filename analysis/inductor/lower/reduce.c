@@ -247,7 +247,7 @@ static void reduce_in_steps(Lowerer *l, LazyLoops loops, LazyLoops first, int64_
                             Lazy **results)
 {
     int count = rules[loops.reduction].result_count;
-    Lazy *partial[3];
+    Lazy *partial[3] = {0};
     if (loops.reduction == REDUCE_ONLINE_SOFTMAX)
         make_results(l, first, false, partial);
     else

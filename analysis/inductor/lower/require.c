@@ -122,7 +122,7 @@ static Lazy *meet_in_place(Lowerer *l, Lazy *x, Requirement wanted)
         impose(l, x, wanted);
         return x;
     }
-    if (wanted.order)
+    if (!wanted.strides)
         return NULL;
     Tensor *exact = layout_clone(l, layout);
     set_strides(exact, *wanted.strides);

@@ -226,6 +226,8 @@ static void retype(Rewriter *r, NodeId node)
 
 static void retype_stale(Rewriter *r)
 {
+    if (!r->is_stale.count)
+        return;
     FOR_EACH_NODE (node, r->graph, r->graph->root) {
         if (node < r->is_stale.count && r->is_stale.items[node])
             retype(r, node);

@@ -10,6 +10,8 @@ static bool invert(IndexScope *scope, Size read, Size count, Size *inverse)
     Size counter = index_variable(scope, 0);
     IndexDigit digits[DIGIT_LIMIT];
     int digit_count = index_digits(index_simplify(read, range), counter, digits);
+    if (digit_count < 1)
+        return false;
     for (int i = 0; i < digit_count; i++) {
         if (!digits[i].has_modulus && !size_known_multiple(count, digits[i].divisor))
             return false;
@@ -39,7 +41,7 @@ static bool invert(IndexScope *scope, Size read, Size count, Size *inverse)
         rest = index_modular(rest, size_of(1), place);
     }
     *inverse = index_simplify(*inverse, range);
-    return digit_count && size_same(from, count);
+    return size_same(from, count);
 }
 
 /* Whether the body has just two indices, one of which all its loads use. */

@@ -118,7 +118,8 @@ static bool take_galloping(Sorter *sorter, RunMerge *merge)
         longest = 0;
         for (int side = 0; side < 2; side++) {
             SortedRun run = merge->sides[side];
-            int count = gallop(sorter, run, next_place(merge, side), next_item(merge, !side), !side);
+            int count =
+                gallop(sorter, run, next_place(merge, side), next_item(merge, !side), !side);
             count = merge->held ? run.count - count : count;
             longest = MAX(longest, count);
             if (!take(merge, side, count) || !take(merge, !side, 1))
@@ -212,8 +213,8 @@ void timsort_descending(const void **items, int count, IsLess is_less)
     }
     while (sorter.run_count > 1) {
         int place = sorter.run_count - 2;
-        merge_runs(&sorter, place - (place && sorter.runs[place - 1].count <
-                                                  sorter.runs[place + 1].count));
+        merge_runs(&sorter,
+                   place - (place && sorter.runs[place - 1].count < sorter.runs[place + 1].count));
     }
     reverse(items, count);
     free((void *)sorter.spare);
