@@ -19,11 +19,12 @@ void browse_reset(Browsing *browsing)
 void browse_drop_anchor(Stepper *stepper)
 {
     const Row *row = page_current(page_of(stepper));
-    stepper->browsing.anchor = row && row->node ? (Place){row->item, row->node} : (Place){0};
+    stepper->browsing.anchor =
+        row && row->node ? (StepPlace){row->item, row->node} : (StepPlace){0};
     stepper->pane.top = 0;
 }
 
-static int row_of(const Page *page, Place place)
+static int row_of(const Page *page, StepPlace place)
 {
     for (int i = 0; i < page->rows.count && place.node; i++) {
         if (page->rows.items[i].node == place.node && page->rows.items[i].item == place.step)
@@ -33,7 +34,7 @@ static int row_of(const Page *page, Place place)
 }
 
 /* Its own row, or that of the nearest node around it that has one; or -1. */
-static int row_showing(Stepper *stepper, Place place)
+static int row_showing(Stepper *stepper, StepPlace place)
 {
     if (stepper->history->logged)
         return row_of(page_of(stepper), place);
@@ -43,11 +44,11 @@ static int row_showing(Stepper *stepper, Place place)
     return row;
 }
 
-static Place follow(PassHistory *history, Place place, int step)
+static StepPlace follow(PassHistory *history, StepPlace place, int step)
 {
     if (place.node && place.step != step)
         place.node = history_follow(history, place.step, place.node, step);
-    return (Place){step, place.node};
+    return (StepPlace){step, place.node};
 }
 
 /* The cursor goes to its node, or to the node's last line if this step removed it. */
@@ -55,7 +56,7 @@ static void seek_anchor(Stepper *stepper)
 {
     Page *page = page_of(stepper);
     Browsing *browsing = &stepper->browsing;
-    Place here = follow(stepper->history, browsing->anchor, browsing->step);
+    StepPlace here = follow(stepper->history, browsing->anchor, browsing->step);
     int row = row_showing(stepper, here);
     if (row < 0 && browsing->step > 0)
         row = row_of(page, follow(stepper->history, browsing->anchor, browsing->step - 1));
@@ -70,7 +71,7 @@ static void seek_anchor(Stepper *stepper)
 static void mark_links(Stepper *stepper)
 {
     Page *page = page_of(stepper);
-    Place anchor = stepper->browsing.anchor;
+    StepPlace anchor = stepper->browsing.anchor;
     int step = stepper->browsing.step;
     if (!anchor.node || anchor.step == step)
         return;
@@ -147,7 +148,7 @@ void browse_go_to_step(Stepper *stepper, int step)
     browse_refill(stepper);
 }
 
-static void toggle_fold(Stepper *stepper, Place place)
+static void toggle_fold(Stepper *stepper, StepPlace place)
 {
     IdList *folded = &stepper->browsing.folded;
     const Graph *graph = history_graph(stepper->history, stepper->browsing.step);
@@ -208,8 +209,8 @@ static void add_definition(Stepper *stepper, int step, ValueId value)
     const Page *page = page_of(stepper);
     const Graph *graph = history_graph(stepper->history, step);
     NodeId node = value_node(graph, value);
-    int row =
-        row_showing(stepper, follow(stepper->history, (Place){step, node}, stepper->browsing.step));
+    int row = row_showing(
+        stepper, follow(stepper->history, (StepPlace){step, node}, stepper->browsing.step));
     for (int i = row; i >= 0 && i < page->rows.count && page->rows.items[i].node == node; i++) {
         if (row_defines(&page->rows.items[i], value_name(graph, value)))
             row = i;
@@ -217,14 +218,14 @@ static void add_definition(Stepper *stepper, int step, ValueId value)
     add_target(&stepper->browsing.targets, row);
 }
 
-static void collect_definitions(Stepper *stepper, Place place)
+static void collect_definitions(Stepper *stepper, StepPlace place)
 {
     const Graph *graph = history_graph(stepper->history, place.step);
     FOR_EACH_INPUT (value, graph, place.node)
         add_definition(stepper, place.step, value);
     if (place.node == block_head(graph, node_block(graph, place.node)))
         add_target(&stepper->browsing.targets,
-                   row_showing(stepper, (Place){place.step, holder_of(graph, place.node)}));
+                   row_showing(stepper, (StepPlace){place.step, holder_of(graph, place.node)}));
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -232,7 +233,7 @@ static int compare_rows(const void *left, const void *right)
     return *(const int32_t *)left - *(const int32_t *)right;
 }
 
-static void collect_uses(Stepper *stepper, Place place)
+static void collect_uses(Stepper *stepper, StepPlace place)
 {
     const Graph *graph = history_graph(stepper->history, place.step);
     const Row *row = page_current(page_of(stepper));
@@ -243,7 +244,7 @@ static void collect_uses(Stepper *stepper, Place place)
         if (names_some && !row_defines(row, value_name(graph, value)))
             continue;
         FOR_EACH_USE (use, graph, value) {
-            Place user = {place.step, use_user(graph, use)};
+            StepPlace user = {place.step, use_user(graph, use)};
             add_target(
                 &stepper->browsing.targets,
                 row_showing(stepper, follow(stepper->history, user, stepper->browsing.step)));
@@ -252,13 +253,13 @@ static void collect_uses(Stepper *stepper, Place place)
     vec_sort(&stepper->browsing.targets, compare_rows);
 }
 
-static void collect_neighbours(Stepper *stepper, Place place, bool to_uses)
+static void collect_neighbours(Stepper *stepper, StepPlace place, bool to_uses)
 {
     IdList nodes = {0};
     history_neighbours(stepper->history, place.step, place.node, to_uses, &nodes);
     FOR_EACH (node, &nodes)
         add_target(&stepper->browsing.targets,
-                   row_of(page_of(stepper), (Place){place.step, *node}));
+                   row_of(page_of(stepper), (StepPlace){place.step, *node}));
     vec_free(&nodes);
 }
 
@@ -273,7 +274,7 @@ static void visit_target(Stepper *stepper, int target)
                 count, count > 1 ? " n is the next," : "");
 }
 
-static void follow_edges(Stepper *stepper, Place place, bool to_uses)
+static void follow_edges(Stepper *stepper, StepPlace place, bool to_uses)
 {
     Browsing *browsing = &stepper->browsing;
     browsing->targets.count = 0;
@@ -294,7 +295,7 @@ bool browse_answer(Stepper *stepper, Request request)
 {
     Browsing *browsing = &stepper->browsing;
     const Row *row = page_current(page_of(stepper));
-    Place place = row ? (Place){row->item, row->node} : (Place){0};
+    StepPlace place = row ? (StepPlace){row->item, row->node} : (StepPlace){0};
     switch (request) {
     case REQUEST_DEFINITION:
     case REQUEST_USES:

@@ -32,17 +32,17 @@ extern const View passes_view, calls_view, findings_view, timeline_view, setting
 typedef struct {
     int step;
     NodeId node;
-} Place;
+} StepPlace;
 
 typedef enum { PANE_NONE, PANE_WHY, PANE_HISTORY } PaneKind;
 
 /* What the view of the passes keeps about the open history. */
 typedef struct {
     int step;
-    Place anchor; /* where the user last put the cursor, which later steps follow */
+    StepPlace anchor; /* where the user last put the cursor, which later steps follow */
     IdList folded;
-    VEC(Place) trail; /* where `b` goes back to */
-    IdList targets;   /* rows that `n` goes round, in place of a search */
+    VEC(StepPlace) trail; /* where `b` goes back to */
+    IdList targets;       /* rows that `n` goes round, in place of a search */
     int target;
     const char *target_noun;
 } Browsing;

@@ -145,14 +145,14 @@ static void move_by_item(Page *page, int direction)
     page_move_to(page, row);
 }
 
-static Place place_of_line(const PassHistory *history, const char *line)
+static StepPlace place_of_line(const PassHistory *history, const char *line)
 {
     int source = history_find(history, "source");
     for (NodeId node = 1; source >= 0 && node < history_nodes(history, source)->count; node++) {
         if (strcmp(history_nodes(history, source)->items[node].name, line) == 0)
-            return (Place){source, node};
+            return (StepPlace){source, node};
     }
-    return (Place){0};
+    return (StepPlace){0};
 }
 
 static void open_row(Stepper *stepper, ViewId view)

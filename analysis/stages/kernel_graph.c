@@ -144,11 +144,11 @@ static void place_wanted(Layer *layer, RankedList *wanted)
 }
 
 /* The several results of one reduction are one part. */
-static void place_part(Layer *layer, const PartList *parts, const Part *part)
+static void place_part(Layer *layer, const NodePartList *parts, const NodePart *part)
 {
     Graph *graph = layer->graph;
     const LoweredOperation *operation = part->operation;
-    for (const Part *earlier = parts->items; part->input && earlier < part; earlier++) {
+    for (const NodePart *earlier = parts->items; part->input && earlier < part; earlier++) {
         if (earlier->user == part->user && earlier->input == part->input)
             return;
     }
@@ -224,7 +224,7 @@ static void hold_result(Layer *layer, const LoweredOperation *operation)
 static void place_kernel(Layer *layer, IdList operations)
 {
     RankedList wanted = {0};
-    PartList parts = {0};
+    NodePartList parts = {0};
     open_group(layer, operations);
     FOR_EACH (place, &operations) {
         const LoweredOperation *operation = &layer->lowered->operations.items[*place];
@@ -239,7 +239,7 @@ static void place_kernel(Layer *layer, IdList operations)
         if (layer->home[operation->maker] == layer->unit || gives_one_result(layer, operation)) {
             want_node(layer, &wanted, operation->maker);
         } else if (operation->maker) {
-            Part part = layer_find_part(layer, operation, &parts);
+            NodePart part = layer_find_part(layer, operation, &parts);
             vec_push(&parts, part);
             if (part.input)
                 want_value(layer, &wanted, part.user, part.input, true);

@@ -33,12 +33,13 @@ typedef struct {
     const LoweredOperation *operation;
     NodeId user; /* that node, or the list that it takes */
     ValueId input;
-} Part;
+} NodePart;
 
-typedef VEC(Part) PartList;
+typedef VEC(NodePart) NodePartList;
 
 /* Whether it loads the result of a node, or else a buffer that holds that value. */
 bool layer_loads(const Layer *layer, const LoweredOperation *operation, NodeId node, ValueId value);
 /* The first input that it works on and no other part has taken; else the first that it works on.
  * `found` has the parts of the kernel in hand. */
-Part layer_find_part(const Layer *layer, const LoweredOperation *operation, const PartList *found);
+NodePart layer_find_part(const Layer *layer, const LoweredOperation *operation,
+                         const NodePartList *found);

@@ -43,7 +43,7 @@ static bool works_on(const Layer *layer, const LoweredOperation *operation, Valu
     }
 }
 
-static bool has_part(const Layer *layer, const PartList *found, NodeId user, ValueId input)
+static bool has_part(const Layer *layer, const NodePartList *found, NodeId user, ValueId input)
 {
     FOR_EACH (part, found) {
         if (part->user == user && part->input == input)
@@ -52,17 +52,18 @@ static bool has_part(const Layer *layer, const PartList *found, NodeId user, Val
     return map_find(&layer->parts, (int[]){user, input}, 2 * sizeof(int));
 }
 
-Part layer_find_part(const Layer *layer, const LoweredOperation *operation, const PartList *found)
+NodePart layer_find_part(const Layer *layer, const LoweredOperation *operation,
+                         const NodePartList *found)
 {
     const Graph *source = layer->source;
-    Part best = {operation};
+    NodePart best = {operation};
     bool is_resumed = layer_loads(layer, operation, operation->maker, 0);
     FOR_EACH_INPUT (argument, source, operation->maker) {
         NodeId list = value_node(source, argument);
         bool is_list = node_kind(source, list) == PRIM_LIST_CONSTRUCT;
         for (int i = 0; i < (is_list ? node_input_count(source, list) : 1); i++) {
-            Part part = {operation, is_list ? list : operation->maker,
-                         is_list ? node_input(source, list, i) : argument};
+            NodePart part = {operation, is_list ? list : operation->maker,
+                             is_list ? node_input(source, list, i) : argument};
             bool is_taken = has_part(layer, found, part.user, part.input);
             if (!value_is_tensor(source, part.input) ||
                 !(works_on(layer, operation, part.input) || (is_resumed && is_taken)))

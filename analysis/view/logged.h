@@ -10,13 +10,13 @@
 typedef struct {
     UserLine place;
     const char *function; /* or NULL */
-} QuotedLine;
+} LoggedLine;
 
 typedef struct {
     Context *context;
     const Timeline *timeline;
     const TimelineEntry *entry;
-    VEC(QuotedLine) lines; /* each is the node of the source step one past its place */
+    VEC(LoggedLine) lines; /* each is the node of the source step one past its place */
     Map line_nodes;        /* by location */
     Map identities;        /* by namespace, line and name, counting from 1 */
     Map saved;             /* by name: the line of a value that the backward graph may be given */
@@ -30,7 +30,7 @@ NodeId logged_add_node(StepState *state, LoggedNode node);
 void logged_add_id(IdList *list, int32_t id);
 void logged_add_ids(IdList *list, const IdList *more);
 /* Its node in the source step, which is added if it is new. */
-NodeId logged_source_line(LoggedSteps *steps, QuotedLine line);
+NodeId logged_source_line(LoggedSteps *steps, LoggedLine line);
 /* Has a map from each name among the step's nodes to the last node of that name. */
 Map logged_index(const StepState *state);
 

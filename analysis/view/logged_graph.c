@@ -12,7 +12,7 @@ typedef struct {
     int margin;  /* the indent of its outermost def, or -1 */
 } Skimmer;
 
-NodeId logged_source_line(LoggedSteps *steps, QuotedLine line)
+NodeId logged_source_line(LoggedSteps *steps, LoggedLine line)
 {
     const char *location = line.place.location;
     if (!location)
@@ -84,7 +84,7 @@ static void take_comment(Skimmer *skimmer, int indent, Slice text)
     Slice head = text_between(text, "", ", code: "), place = text_between(head, "File: ", " in ");
     if (place.length || slice_find(head, "No stacktrace"))
         skimmer->line = 0;
-    QuotedLine line = {
+    LoggedLine line = {
         {text_keep(context, place), text_keep(context, text_between(text, ", code: ", "\n"))}};
     if (!line.place.location) {
         logged_printf(skimmer->state, 0, "%*s%.*s", indent, "", (int)text.length, text.start);
@@ -212,7 +212,7 @@ void logged_fill_source(LoggedSteps *steps, StepState *state)
     vec_sort(&listed, compare_lines);
     const char *heading = NULL;
     FOR_EACH (each, &listed) {
-        const QuotedLine *line = &steps->lines.items[each->node - 1];
+        const LoggedLine *line = &steps->lines.items[each->node - 1];
         const char *own = context_printf(steps->context, line->function ? "%.*s, in %s" : "%.*s",
                                          (int)each->file.length, each->file.start, line->function);
         if (own != heading)

@@ -134,7 +134,7 @@ static void add_work(CodeReader *reader, const SchedulerNode *work, LoggedNode *
         }
     }
     if (!kernel->lines.count)
-        logged_add_id(&kernel->lines, logged_source_line(reader->steps, (QuotedLine){work->line}));
+        logged_add_id(&kernel->lines, logged_source_line(reader->steps, (LoggedLine){work->line}));
     FOR_EACH (op, &work->ops) {
         if (operators->count <= OPERATORS_NAMED)
             context_note(reader->steps->context, operators, "%s",

@@ -115,7 +115,7 @@ bool place_copy_tree_up(Place *place)
         return false;
     if (!place_is_merged(place))
         return true;
-    Listing listing = {0};
+    FolderEntries listing = {0};
     Place *child = malloc(sizeof *child);
     bool is_done = child && place_list(place, &listing);
     for (size_t offset = 0; is_done && offset < listing.size;) {

@@ -69,7 +69,7 @@ int link(const char *old_path, const char *new_path)
 
 static bool check_empty(const Place *folder)
 {
-    Listing listing = {0};
+    FolderEntries listing = {0};
     bool is_empty = place_list(folder, &listing);
     for (size_t offset = 0; is_empty && offset < listing.size;) {
         const struct dirent *entry = (const void *)(listing.records + offset);

@@ -56,7 +56,7 @@ typedef struct {
 typedef struct {
     char *records; /* of struct dirent, each d_reclen long */
     size_t size;
-} Listing;
+} FolderEntries;
 
 /* place.c */
 const char *layer_module(void);
@@ -90,7 +90,7 @@ const char *place_prepare_open(Place *place, int at, const char *path, int flags
 bool kernel_rename(const char *old, const char *new, unsigned flags);
 
 /* listing.c. The caller frees the records. */
-bool place_list(const Place *folder, Listing *listing);
+bool place_list(const Place *folder, FolderEntries *listing);
 
 static inline bool refuse(int error)
 {

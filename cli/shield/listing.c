@@ -11,10 +11,10 @@ struct __dirstream {
     int descriptor;
     bool is_read;
     size_t offset;
-    Listing listing;
+    FolderEntries listing;
 };
 
-static bool read_entries(int descriptor, Listing *listing)
+static bool read_entries(int descriptor, FolderEntries *listing)
 {
     for (;;) {
         /* Callers may copy a whole struct dirent out of the last record, so slack stays. */
@@ -29,7 +29,7 @@ static bool read_entries(int descriptor, Listing *listing)
     }
 }
 
-static bool read_folder(const char *path, Listing *listing)
+static bool read_folder(const char *path, FolderEntries *listing)
 {
     int descriptor = kernel_open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC, 0);
     if (descriptor < 0)
@@ -40,7 +40,7 @@ static bool read_folder(const char *path, Listing *listing)
 }
 
 /* The real entries come first, and keep their order: a program's results may hang on it. */
-bool place_list(const Place *folder, Listing *listing)
+bool place_list(const Place *folder, FolderEntries *listing)
 {
     if (!read_folder(place_source(folder), listing))
         return false;

@@ -3,9 +3,9 @@
     python fusions.py [WORDS]
 
 It needs a CUDA build of PyTorch 2.16 with Triton, but no GPU, and irwhy on the path. Each program
-whose title has WORDS is exported, and irwhy must offer the fix that its case names. That fix is made
-in the source, and torch.compile must then give the very kernels that were promised. Where the fix
-is called verified, the two programs must also agree in eager mode.
+whose title has WORDS is exported, and irwhy must offer the fix that its case names. That fix is
+made in the source, and torch.compile must then give the very kernels that were promised. Where the
+fix is called verified, the two programs must also agree in eager mode.
 """
 
 import json
@@ -77,7 +77,7 @@ def follow(case: Case, fix: dict[str, Any], folder: Path) -> tuple[Case, str]:
     return Case(case.title, options, textwrap.indent(textwrap.dedent(patched), "    "), {}), "patch"
 
 
-def run_eagerly(case: Case) -> Any:
+def run_eagerly(case: Case) -> object:
     torch.manual_seed(0)
     specs = specs_of(case.options)
     tensors = [make_tensor(spec, "cpu", False) for spec in specs]

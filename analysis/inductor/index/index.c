@@ -182,9 +182,9 @@ static bool is_identity(const SizeExpr *expr)
     return expr->op == EXPR_MAX && expr->left == expr->right;
 }
 
-static Size rewrite(Size index, const Rewriter *rewriter);
+static Size rewrite(Size index, const IndexRewriter *rewriter);
 
-static Size rewrite_operands(Size index, const Rewriter *rewriter)
+static Size rewrite_operands(Size index, const IndexRewriter *rewriter)
 {
     Division parts = {size_of_expr(index.expr->left), size_of_expr(index.expr->right)};
     bool is_modular = index_as_modular(index, &parts);
@@ -199,7 +199,7 @@ static Size rewrite_operands(Size index, const Rewriter *rewriter)
                       : size_apply(index.expr->op, left, right);
 }
 
-static Size rewrite(Size index, const Rewriter *rewriter)
+static Size rewrite(Size index, const IndexRewriter *rewriter)
 {
     const SizeExpr *expr = index.expr;
     if (!(index_marks(index) & rewriter->marks))
@@ -219,7 +219,7 @@ static Size rewrite(Size index, const Rewriter *rewriter)
     return index_visit(expr)->rewritten;
 }
 
-Size index_rewrite(Size index, Rewriter rewriter)
+Size index_rewrite(Size index, IndexRewriter rewriter)
 {
     if (!(index_marks(index) & rewriter.marks))
         return index;
@@ -227,7 +227,7 @@ Size index_rewrite(Size index, Rewriter rewriter)
     return rewrite(index, &rewriter);
 }
 
-static Size open_identity(const Rewriter *rewriter, Size atom)
+static Size open_identity(const IndexRewriter *rewriter, Size atom)
 {
     (void)rewriter;
     return is_identity(atom.expr) ? size_of_expr(atom.expr->left) : atom;
@@ -235,10 +235,10 @@ static Size open_identity(const Rewriter *rewriter, Size atom)
 
 Size index_without_identities(Size index)
 {
-    return index_rewrite(index, (Rewriter){UINT64_MAX, open_identity});
+    return index_rewrite(index, (IndexRewriter){UINT64_MAX, open_identity});
 }
 
-static Size put_value(const Rewriter *rewriter, Size atom)
+static Size put_value(const IndexRewriter *rewriter, Size atom)
 {
     const SizeList *values = rewriter->state;
     int number = atom.expr->op == EXPR_SYMBOL ? counter_number(atom.expr) : values->count;
@@ -252,16 +252,16 @@ Size index_substitute(Size index, SizeList values)
         if (index_uses(index, i) && index_as_variable(values.items[i]) != i)
             changed |= position_mark(i);
     }
-    return index_rewrite(index, (Rewriter){changed, put_value, &values});
+    return index_rewrite(index, (IndexRewriter){changed, put_value, &values});
 }
 
 Size index_substitute_indirect(Size index, SizeList values)
 {
-    return index_rewrite(index, (Rewriter){INDIRECT_MARK, put_value, &values});
+    return index_rewrite(index, (IndexRewriter){INDIRECT_MARK, put_value, &values});
 }
 
 /* 1 for the variable at the position in `state`, and 0 for any other. */
-static Size put_unit(const Rewriter *rewriter, Size atom)
+static Size put_unit(const IndexRewriter *rewriter, Size atom)
 {
     return atom.expr->op == EXPR_SYMBOL
                ? size_of(counter_number(atom.expr) == *(const int *)rewriter->state)
@@ -270,7 +270,7 @@ static Size put_unit(const Rewriter *rewriter, Size atom)
 
 static Size at_unit(Size index, int position)
 {
-    return index_rewrite(index, (Rewriter){~INDIRECT_MARK, put_unit, &position});
+    return index_rewrite(index, (IndexRewriter){~INDIRECT_MARK, put_unit, &position});
 }
 
 Size index_offset(Size index)

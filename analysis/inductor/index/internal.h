@@ -46,12 +46,12 @@ Size index_gcd(Size a, Size b);
 void division_reduce(Division *division); /* cancels what its base and divisor share */
 
 /* Builds an index again from the bottom up, where it has one of `marks`. */
-typedef struct Rewriter {
+typedef struct IndexRewriter {
     uint64_t marks;
-    Size (*visit)(const struct Rewriter *rewriter, Size atom); /* whose operands are done */
+    Size (*visit)(const struct IndexRewriter *rewriter, Size atom); /* whose operands are done */
     const void *state;
     int64_t walk;
-} Rewriter;
+} IndexRewriter;
 
-Size index_rewrite(Size index, Rewriter rewriter);
+Size index_rewrite(Size index, IndexRewriter rewriter);
 IndexVisit *index_visit(const SizeExpr *expr); /* valid until the next call */

@@ -83,7 +83,7 @@ static bool is_count(Size size)
     return !size.expr && size.value > 0;
 }
 
-static Size simplify_modular(const Rewriter *rewriter, Size atom)
+static Size simplify_modular(const IndexRewriter *rewriter, Size atom)
 {
     const Nest *nest = rewriter->state;
     Division outer, inner;
@@ -99,7 +99,7 @@ static Size simplify_modular(const Rewriter *rewriter, Size atom)
                : index_modular(base, outer.divisor, outer.modulus);
 }
 
-static Size simplify_quotient(const Rewriter *rewriter, Size atom)
+static Size simplify_quotient(const IndexRewriter *rewriter, Size atom)
 {
     const Nest *nest = rewriter->state;
     Division outer, inner;
@@ -185,8 +185,8 @@ Size index_simplify(Size index, SizeList ranges)
         while (join_once(&index))
             continue;
         Size joined = index;
-        index = index_rewrite(index, (Rewriter){UINT64_MAX, simplify_modular, &nest});
-        index = index_rewrite(index, (Rewriter){UINT64_MAX, simplify_quotient, &nest});
+        index = index_rewrite(index, (IndexRewriter){UINT64_MAX, simplify_modular, &nest});
+        index = index_rewrite(index, (IndexRewriter){UINT64_MAX, simplify_quotient, &nest});
         if (size_same(index, joined))
             break;
     }
