@@ -11,6 +11,7 @@
 #include "ir/text/json.h"
 
 enum { DEFAULT_BUDGET = 3600 };
+enum { ENDED_TIER = 10 }; /* after all that has an edit of its own, or is left */
 
 /* -I keeps the user's own modules from hiding those of the standard library. */
 #define START_TRIALS \
@@ -153,8 +154,10 @@ static void add_trials(Report *report, Finding *finding, const cJSON *entry)
         memmove(finding->fixes.items, finding->fixes.items + 1,
                 sizeof(Fix) * (size_t)finding->fixes.count);
     }
-    if (is_gone && !cJSON_GetArraySize(fixes))
+    if (is_gone && !cJSON_GetArraySize(fixes)) {
         vec_push(&finding->details, "The patch ends this too.");
+        finding->tier += ENDED_TIER;
+    }
     if (report->all || !is_gone) {
         cJSON_ArrayForEach(item, json_member(entry, "remarks"))
             vec_push(&finding->details, context_string(context, item->valuestring));

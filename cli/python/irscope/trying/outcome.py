@@ -89,7 +89,7 @@ def _entries(search: Search) -> list[Json]:
         (identify(finding, attempt.draft), _fix(attempt, finding, search.best))
         for step in search.best.path()
         for attempt in step.attempts
-        for finding in attempt.findings
+        for finding in attempt.findings[:1]
     ]
     for step in search.best.path():
         seen = {entry["identity"] for entry in entries.values()}

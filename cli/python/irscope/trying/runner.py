@@ -95,6 +95,7 @@ def _user_name() -> str:
 class Runner:
     def __init__(self, job: Job, progress: Progress) -> None:
         self.job, self.progress, self.count = job, progress, 0
+        self.variables: dict[str, str] = {}  # of the environment, for the probe
 
     def run_first(self, draft: Draft, seconds: float) -> Run:
         run = self._run(draft, Settling(), seconds, self.job.trace, {})
@@ -145,7 +146,7 @@ class Runner:
         for path in (folder / "journals", folder / "tmp"):
             path.mkdir(parents=True)
         caches = share_caches(folder / "tmp")
-        environment = self._environment(folder, trace) | variables
+        environment = self._environment(folder, trace) | self.variables | variables
         trace.mkdir(exist_ok=True)
         shared = [folder, trace, *caches]
         with Shield(job.shield, job.folder / "upper", draft.changed_files(), shared) as shield:

@@ -101,7 +101,7 @@ class Search:
         self.runs: dict[bytes, Run] = {}  # by the diff that they ran
 
     def run(self) -> None:
-        proved = self.start
+        proved = None
         try:
             if first := self._choose(self.start):
                 self._announce(len(first))
@@ -113,7 +113,7 @@ class Search:
                 self._descend()
         except OutOfRunsError as reason:
             self.cut_short = str(reason)
-        if proved.run.tally.rank < self.best.run.tally.rank:
+        if proved and proved.run.tally.rank < self.best.run.tally.rank:
             self.best = proved
 
     def _descend(self) -> None:
@@ -134,17 +134,31 @@ class Search:
 
     def _announce(self, edits: int) -> None:
         seconds = duration(self.start.run.seconds)
+        runs = count(1 + self._has_inductors_draws() + self._fails_to_compile(), "more run")
         self.runner.progress.say(
-            f"{count(edits, 'edit')} to try: 1 more run of about {seconds} if all goes well,"
+            f"{count(edits, 'edit')} to try: {runs} of about {seconds} if all goes well,"
             f" and at most {RUN_LIMIT - 1}. Ctrl-C keeps what is proved."
         )
 
     def _find_expected_results(self) -> None:
-        """A program that torch.compile stops has results only without it."""
-        if self.start.run.status and self.start.run.tally.failures:
+        # Inductor's own random numbers hang on where its graphs begin and end.
+        if self._has_inductors_draws():
+            self.runner.variables["IRSCOPE_EAGER_RANDOM"] = "1"
+            again = self._run(self.start.draft, "unedited, with eager mode's random numbers")
+            again.ending = self.start.run.ending
+            self.start = self.best = Step(self.start.draft, again)
+            self.comparer = Comparer(again)
+        # A program that torch.compile stops has results only without it.
+        if self._fails_to_compile():
             self.comparer = Comparer(
                 self._run(self.start.draft, "without compiling", is_eager=True)
             )
+
+    def _has_inductors_draws(self) -> bool:
+        return any(self.start.run.events("inductor_draws"))
+
+    def _fails_to_compile(self) -> bool:
+        return bool(self.start.run.status and self.start.run.tally.failures)
 
     # Planning.
 
@@ -275,8 +289,10 @@ class Search:
 
     def _may_hide_an_idler(self, trial: Step) -> bool:
         """Whether one of several edits may have brought as many new faults as it ended."""
-        if not (step := trial.previous):
+        if not (step := trial.previous) or len(trial.attempts) == 1:
             return False
+        if not all(_is_lessened(attempt, step, trial) for attempt in trial.attempts):
+            return True  # an edit for kernels may save bytes elsewhere
         known = {identify(finding, step.draft) for finding in step.run.findings}
         lasting = [
             identify(finding, trial.draft)
@@ -285,7 +301,7 @@ class Search:
             and not next(self._plan(trial, finding), None)
         ]
         gains = [step.cost_of(attempt.identities) for attempt in trial.attempts]
-        return len(gains) > 1 and bool(lasting) and min(gains) <= trial.cost_of(lasting)
+        return bool(lasting) and min(gains) <= trial.cost_of(lasting)
 
 
 def _is_better(step: Step, best: Step) -> bool:
@@ -294,8 +310,12 @@ def _is_better(step: Step, best: Step) -> bool:
     return is_for_kernels or step.run.tally.rank < best.run.tally.rank
 
 
+def _is_lessened(attempt: Attempt, step: Step, trial: Step) -> bool:
+    return trial.cost_of(attempt.identities) < step.cost_of(attempt.identities)
+
+
 def _judge_alone(attempt: Attempt, step: Step, trial: Step) -> str | None:
-    if trial.cost_of(attempt.identities) >= step.cost_of(attempt.identities):
+    if not attempt.is_for_kernels and not _is_lessened(attempt, step, trial):
         return "nothing was gained"
     return attempt.edit.audit(trial.run, trial.draft) if attempt.edit.audit else None
 

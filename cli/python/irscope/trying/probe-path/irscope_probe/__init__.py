@@ -48,6 +48,10 @@ def install() -> None:
             "torch._dynamo": lambda _: importlib.import_module("irscope_probe.hooks").install(),
         }
     )
+    if os.environ.get("IRSCOPE_EAGER_RANDOM"):
+        watcher.actions["torch._inductor.config"] = lambda config: setattr(
+            config, "fallback_random", True
+        )
     sys.meta_path.insert(0, watcher)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import itertools
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -65,6 +66,12 @@ def _printed_bytes() -> int:
     return 0
 
 
+def _generators() -> list[bytes]:
+    states = [torch.get_rng_state()]
+    states += [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
+    return [bytes(state.tolist()) for state in states]
+
+
 def run_outermost(compiled: Callable[..., Any], function: Any, args: Any, kwargs: Any) -> Any:
     tally.calls += 1
     is_sampled = tally.calls <= FIRST_CALLS or tally.calls % STRIDE == 0
@@ -77,7 +84,7 @@ def run_outermost(compiled: Callable[..., Any], function: Any, args: Any, kwargs
         for path, leaf in values.leaves(value, name)
         if is_sampled and isinstance(leaf, torch.Tensor) and not leaf.is_inference()
     ]
-    result = None
+    result, generators = None, tally.calls <= FIRST_CALLS and _generators()
     nesting.is_inside = True
     try:
         result = compiled(*args, **kwargs)
@@ -88,6 +95,12 @@ def run_outermost(compiled: Callable[..., Any], function: Any, args: Any, kwargs
     finally:
         nesting.is_inside = False
         has_compiled = before != (tally.graphs, counters["frames"]["total"])
+        if (
+            generators
+            and "torch._inductor.compile_fx" in sys.modules
+            and generators != _generators()
+        ):
+            journal.write("inductor_draws")
         if is_sampled or has_compiled:
             written = ((path, leaf) for path, leaf, old in versions if leaf._version != old)
             seen = itertools.chain(values.leaves(result, "result"), written, _trained_weights())
