@@ -71,6 +71,17 @@ def test_a_size_is_marked_where_dynamic_is_an_option_of_the_program() -> None:
     expect(first_for_sizes(text, dynamic=False), "+torch._dynamo.maybe_mark_dynamic(x, 0)")
 
 
+def test_sizes_that_start_equal_get_symbols_of_their_own() -> None:
+    text, finding = program("return x @ w"), recompile("size", "MARK")
+    calls = [{"x": tensor(4, 4)}, {"x": tensor(5, 4)}]
+    setting = "+\n+torch.fx.experimental._config.use_duck_shape = False"
+    expect(plan(sizes.plan_duck_sizing, text, finding, calls, dynamic=True), setting)
+    expect(plan(sizes.plan_duck_sizing, text, finding, GROWING, dynamic=True))
+    both = plan(sizes.plan_sizes, text, finding, calls)[0]
+    assert setting in both
+    assert "@torch.compile(dynamic=True)" in both
+
+
 def test_a_batch_of_one_is_unbacked_unless_it_may_be_told_apart() -> None:
     finding = recompile("shape-relation", raw="2 <= x.size()[0]")
     calls = [*GROWING, {"x": tensor(1, 4)}]
@@ -244,7 +255,7 @@ def test_a_call_that_grows_too_long_is_folded() -> None:
 
 def test_an_evaluation_gets_no_grad_if_its_result_is_only_a_number() -> None:
     def edits(lines: str) -> list[str]:
-        finding = recompile("global-state", "NO_GRAD")
+        finding = recompile("value", "NO_GRAD", input="self.training")
         return plan(gradients.plan_no_grad, program("return net(x)", lines), finding, GROWING)
 
     expect(

@@ -3,7 +3,7 @@
 import ast
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from irscope.trying.edit import Case, Edit, Planner
@@ -56,6 +56,11 @@ class Cause:
         if named:
             return [use for use in uses if use.definition == named[0].definition]
         return sorted(uses, key=lambda use: -sum(call.has_compiled for call in self._calls(use)))
+
+    def others(self) -> list["Cause"]:
+        """All the run's recompiles, this one among them."""
+        findings = (each for each in self.case.run.findings if each.topic == "recompile")
+        return [Cause(replace(self.case, finding=each)) for each in findings]
 
     def _calls(self, use: Compile) -> list[Call]:
         return [call for call in self.case.run.calls if call.definition == use.definition]

@@ -64,7 +64,11 @@ def _is_forgetful_evaluation(source: Source, call: ast.Call, statement: ast.stmt
 
 @of_recompiles
 def plan_no_grad(cause: Cause) -> Iterator[Edit | str]:
-    if not cause.advises("NO_GRAD") or not cause.function:
+    # The graph that goes is put down to eval mode, since the first such call had gradients.
+    function = cause.case.finding.function
+    own = [each for each in cause.others() if each.case.finding.function == function]
+    is_advised = any(each.advises("NO_GRAD") for each in (cause, *own))
+    if not is_advised or not cause.input.endswith(".training") or not cause.function:
         return
     if any(word in cause.function[0].code(cause.function[1]) for word in ("grad", "backward")):
         return

@@ -1,6 +1,7 @@
 """Edits for sizes that change from call to call."""
 
 import ast
+import itertools
 from collections.abc import Iterator
 
 from irscope.trying.edit import Edit
@@ -22,6 +23,18 @@ def _changing_dimensions(values: list[Json]) -> dict[int, set[int]]:
         return {}
     columns = enumerate(map(set, zip(*shapes, strict=True)))
     return {dimension: sizes for dimension, sizes in columns if len(sizes) > 1}
+
+
+def _start_equal(cause: Cause) -> bool:
+    """Whether two sizes or ints are equal in the first call only by chance."""
+    columns: list[tuple[int, ...]] = []
+    for values in cause.values.values():
+        rows = [
+            [each["value"]] if each["type"] == "int" else each.get("shape", []) for each in values
+        ]
+        columns += zip(*rows, strict=False) if len(rows) == len(cause.calls) else ()
+    pairs = itertools.combinations(set(columns), 2)
+    return any(one[0] == other[0] > 1 for one, other in pairs)
 
 
 def _can_go_first(argument: Argument, statement: ast.stmt) -> bool:
@@ -93,6 +106,7 @@ def plan_sizes(cause: Cause) -> Iterator[Edit | str]:
     has_fallen = cause.key == "shape-relation" and cause.guard.startswith("2 <= ")
     if not (cause.key == "size" or has_fallen or cause.advises("DYNAMIC")):
         return
+    is_dynamic = any(use.dynamic for use in cause.uses[:1])
     if cause.advises("MODULE_SIZES", "WITHOUT_LOOP"):
         return
     changing = {name: _changing_dimensions(values) for name, values in cause.values.items()}
@@ -115,8 +129,10 @@ def plan_sizes(cause: Cause) -> Iterator[Edit | str]:
         has_one and not has_fallen and cause.case.finding.json["cost"]["compiles"] > 1
     ):
         yield from _unmark_static(cause)
-        yield from symbols.compile_dynamic(cause)
-        if not cause.uses or not cause.uses[0].dynamic:
+        no_duck = symbols.assign_settings(cause, {DUCK: False}) if _start_equal(cause) else []
+        for edit in symbols.compile_dynamic(cause):
+            yield Edit(edit.message, [*edit.splices, *no_duck])
+        if not is_dynamic:
             yield from _mark_all(cause, "mark the sizes that change", marks("maybe_mark_dynamic"))
 
 
@@ -134,7 +150,10 @@ def _minds_one(cause: Cause) -> bool:
 
 @of_recompiles
 def plan_duck_sizing(cause: Cause) -> Iterator[Edit | str]:
-    if cause.advises("NO_DUCK") and (splices := symbols.assign_settings(cause, {DUCK: False})):
+    # A size that shares its symbol with one that a weight fixes is fixed with it.
+    is_fixed = cause.key == "size" and any(use.dynamic for use in cause.uses[:1])
+    is_duck = cause.advises("NO_DUCK") or (is_fixed and _start_equal(cause))
+    if is_duck and (splices := symbols.assign_settings(cause, {DUCK: False})):
         yield Edit("give sizes that are equal by chance symbols of their own", splices)
 
 

@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from irscope.trying.edit import Edit
 from irscope.trying.edits.cause import Cause
@@ -154,7 +153,7 @@ def list_as_dynamic(cause: Cause) -> Iterator[Edit]:
     names = [name for node in old for name in ast.literal_eval(node).split(",") if name]
     if _source_name(cause.input) in names:
         return
-    others = [Cause(replace(cause.case, finding=each)) for each in cause.case.run.findings]
+    others = cause.others()
     names += sorted(_source_name(each.input) for each in (cause, *others) if needs_listing(each))
     splices = assign_setting(source, DYNAMIC_SOURCES, f'"{",".join(dict.fromkeys(names))}"')
     yield Edit("list it among the inputs that are always symbols", splices)
