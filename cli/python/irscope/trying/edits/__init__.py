@@ -20,6 +20,7 @@ from irscope.trying.edits import (
 )
 
 PLANNERS: list[Planner] = [
+    moves.plan_decorator_order,
     moves.plan_split,
     deferral.plan_deferral,
     sizes.plan_sizes,
@@ -40,4 +41,5 @@ PLANNERS: list[Planner] = [
     switches.plan_switch,
     limits.plan_limit,
     kernels.plan_kernels,
+    moves.plan_loop_body,
 ]

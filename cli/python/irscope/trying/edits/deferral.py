@@ -11,8 +11,9 @@ from collections.abc import Iterator
 
 from irscope.trying.edit import Case, Edit
 from irscope.trying.edits import flow
+from irscope.trying.edits.division import compile_decorator
 from irscope.trying.edits.effects import Effect, Scope, mentions
-from irscope.trying.edits.moves import STATEMENTS, changing_name, changing_names, compile_decorator
+from irscope.trying.edits.moves import STATEMENTS, changing_name, changing_names
 from irscope.trying.edits.steps import Sorter, Step, UnsafeError, codes_of, nodes, top_line
 from irscope.trying.names import fresh_name, full_name, module_name
 from irscope.trying.run import Compile
@@ -118,8 +119,11 @@ class Deferral:
         work = [step for step in steps if not step.is_outside]
         visible = scope.locals | set(flow.local_names(closed_over) if closed_over else ())
         needed = [name for name in flow.inputs(*nodes(outside)) if name in visible]
-        number = f"_{len(self.definitions) + 1}" * bool(self.definitions)
-        name = fresh_name(self.source, f"_report{number}")
+        owner = self.source.enclosing(scope.function, ast.ClassDef)
+        words = [owner.name.lower(), scope.function.name] if owner else [scope.function.name]
+        earlier = sum(each is sorter for each, _ in self.moved)
+        words += [str(earlier + 1)] * bool(earlier)
+        name = fresh_name(self.source, "_".join(["_report", *(w.strip("_") for w in words)]))
         shared = ", ".join(each for each in written if each not in scope.locals)
         body = f"global {shared}\n" * bool(shared) + "".join(s.code for s in outside).lstrip("\n")
         self.definitions.append(
@@ -226,10 +230,12 @@ def plan_deferral(case: Case) -> Iterator[Edit | str]:
         return
     torch, imports = module_name(source)
     is_wrapped = any(deferral.names["wrap"] in each.text for each in drains)
-    text = (QUEUE + WRAPPER * is_wrapped).format(torch=torch, **deferral.names)
-    first = min(each.start for each in deferral.splices + drains)
-    top = next(each for each in source.tree.body if source.span(each)[1] > first)
+    # One place for all, so that edits which are tried together share the queue.
+    top = next(
+        each for each in source.tree.body if any(isinstance(n, Function) for n in ast.walk(each))
+    )
     at = source.insert_before(top, "").start
-    definitions = Splice(source.path, at, at, text + "".join(deferral.definitions))
+    shared = [each.format(torch=torch, **deferral.names) for each in (QUEUE, WRAPPER * is_wrapped)]
+    definitions = [Splice(source.path, at, at, text) for text in shared + deferral.definitions]
     message = "run its prints and bookkeeping after the compiled call"
-    yield Edit(message, [*imports, definitions, *deferral.splices, *drains])
+    yield Edit(message, [*imports, *definitions, *deferral.splices, *drains])

@@ -4,8 +4,8 @@ A wrong guess at which is which costs only a trial: statements move by their foo
 """
 
 import ast
+import builtins
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -38,6 +38,9 @@ GROWING_METHODS = {"append", "appendleft", "extend", "add", "update", "insert", 
 READING_METHODS = {"get", "keys", "values", "items", "format", "join", "startswith", "endswith"}
 TO_PYTHON = {"item", "tolist", "numpy", "float", "int", "bool", "str", "repr"}
 METADATA = {"shape", "size", "dim", "ndim", "numel", "dtype", "device", "requires_grad"}
+# State that has no name in the file.
+GENERATOR, OTHER_FILES = "<generator>", "<other files>"
+DRAWS = re.compile(r"torch\..*(rand|dropout|normal|bernoulli|multinomial)")
 TRACED_MODULES = {"torch", "math", "einops", "functools", "itertools", "operator"}
 
 
@@ -52,6 +55,11 @@ def holder(node: ast.expr) -> str:
     while isinstance(node, ast.Subscript | ast.Call):
         node = node.value if isinstance(node, ast.Subscript) else node.func
     return str(getattr(node, "id", getattr(node, "attr", "")))
+
+
+def asks_if_compiling(node: ast.AST) -> bool:
+    """Then it would act otherwise outside."""
+    return bool(mentions(node) & {"is_compiling", "is_dynamo_compiling"})
 
 
 def calls_in(*nodes: ast.AST) -> list[ast.Call]:
@@ -91,6 +99,7 @@ class Scope:
         self.tensors = set(tensors)
         self.changing: set[str] = set()  # Python values that compiled code had better not see
         self.untraced: set[str] = set()  # the callees at which graphs broke, as text
+        self.pinned: set[str] = set()  # statements that no graph can hold, as text
         self.functions: dict[str, list[Function]] = {}
         for node in ast.walk(source.tree):
             if isinstance(node, Function) and node is not function:
@@ -115,7 +124,7 @@ class Scope:
         return [] if is_foreign else self.functions.get(holder(call.func), [])
 
     def is_imported(self, node: ast.expr) -> bool:
-        return ast.unparse(node).split(".")[0] in self.imports
+        return re.split(r"\W", ast.unparse(node))[0] in self.imports
 
     # Values.
 
@@ -226,13 +235,13 @@ class Scope:
                 yield from new
 
     def _may_be_module(self, call: ast.Call) -> bool:
-        methods = GROWING_METHODS | READING_METHODS | TO_PYTHON | METADATA
-        return not (
+        methods = GROWING_METHODS | READING_METHODS | TO_PYTHON | METADATA | set(dir(str))
+        return bool(mentions(*call.args, *call.keywords)) and not (
             self.is_imported(call.func)
             or self.is_tensor_method(call)
             or self._known_effect(call)
             or holder(call.func) in methods
-            or self.name(call.func) in vars(sys.modules["builtins"])
+            or self.name(call.func) in vars(builtins)
         )
 
     # Footprints.
@@ -256,14 +265,13 @@ class Scope:
             found.changes |= set(flow.writes(*node.body)) - set(flow.local_names(node))
         else:
             found.changes |= set(flow.writes(node)) - self.locals
-        for each in ast.walk(node):
-            if isinstance(each, ast.AugAssign) and not self.is_bookkeeping(each):
-                found.writes_tensors |= isinstance(node, Function) or self.is_tensor(each.target)
+        counted = [each.target for each in ast.walk(node) if isinstance(each, ast.AugAssign)]
+        indexed = [each for each in stores_in(node) if isinstance(each, ast.Subscript)]
+        given = flow.local_names(node) if isinstance(node, Function) else []
         found.writes_tensors |= any(
-            isinstance(node, Function) or self.is_tensor(each.value)
-            for each in stores_in(node)
-            if isinstance(each, ast.Subscript)
+            holder(each) in given or self.is_tensor(each) for each in [*counted, *indexed]
         )
+        found.changes |= {OTHER_FILES for each in stores_in(node) if self.is_imported(each)}
         for call in calls_in(node):
             self._add_call(found, call)
 
@@ -277,16 +285,17 @@ class Scope:
             or any(keyword.arg in ("out", "inplace") for keyword in call.keywords)
             or (is_module and bool(re.search(r"inplace|ReLU6?\(True", self.source.text)))
         )
-        if is_module or re.search(
-            r"^torch\..*(rand|dropout|normal|noulli|nomial)", self.name(call.func)
-        ):
-            found.uses.add("torch's generator")
-            found.changes.add("torch's generator")
+        if is_module or DRAWS.match(self.name(call.func)):
+            found.uses.add(GENERATOR)
+            found.changes.add(GENERATOR)
         if is_module:  # such as a norm's statistics
             found.changes.add(last)
-        is_owned = isinstance(call.func, ast.Attribute) and not self.is_imported(call.func)
-        if is_owned and last not in READING_METHODS | TO_PYTHON | METADATA:
-            owner = call.func.value  # type: ignore[attr-defined]
-            found.changes |= set() if self.is_tensor(owner) else {holder(owner)}
+        if self.is_imported(call.func):
+            is_known = effect or self.name(call.func).split(".")[0] in TRACED_MODULES
+            found.uses |= set() if is_known else {OTHER_FILES}
+            found.changes |= {OTHER_FILES} if last in GROWING_METHODS and not is_known else set()
+        elif isinstance(call.func, ast.Attribute) and not self.is_tensor_method(call):
+            is_read = last in READING_METHODS | TO_PYTHON | METADATA
+            found.changes |= set() if is_read else {holder(call.func.value)}
         if not self.helpers(call) and any(self.name(each) == "self" for each in call.args):
             found.effects.add(Effect.UNKNOWN)

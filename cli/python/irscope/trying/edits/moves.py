@@ -1,17 +1,15 @@
 """Edits that take prints, timers, bookkeeping and untraceable calls out of compiled code."""
 
 import ast
+import copy
 import re
-import textwrap
 from collections.abc import Iterator
 
-from irscope.trying.draft import OBSERVED
 from irscope.trying.edit import Case, Edit
-from irscope.trying.edits import flow
+from irscope.trying.edits import branches
+from irscope.trying.edits.division import Division, compile_decorator, placements
 from irscope.trying.edits.effects import TRACED_MODULES, Scope, calls_in, holder, mentions
-from irscope.trying.edits.split import Kernel, Splitter
-from irscope.trying.edits.steps import Step, UnsafeError, blocks_of, codes_of, header_of, top_line
-from irscope.trying.names import full_name, module_name
+from irscope.trying.edits.steps import UnsafeError, blocks_of, header_of
 from irscope.trying.run import Compile, Finding
 from irscope.trying.source import Function, Source, Splice
 
@@ -72,7 +70,15 @@ def _untraced_callees(scope: Scope, statement: ast.stmt) -> set[str]:
     return {ast.unparse(call.func) for call in imported or plain or calls}
 
 
-def scope_of(case: Case, use: Compile, source: Source, function: Function) -> Scope:
+def _is_in_context_manager(case: Case) -> bool:
+    found = case.statement()
+    function = found and found[0].function_of(found[1])
+    return function is not None and getattr(function, "name", "") in ("__enter__", "__exit__")
+
+
+def _scope_of(
+    case: Case, use: Compile, source: Source, function: Function, is_pinned: bool
+) -> Scope:
     calls = [call for call in case.run.calls if call.definition == use.definition]
     tensors = {
         name
@@ -85,173 +91,50 @@ def scope_of(case: Case, use: Compile, source: Source, function: Function) -> Sc
         found = finding.place and case.statement(finding.place)
         if finding.key in CALLS and found and found[0] is source:
             scope.untraced |= _untraced_callees(scope, found[1])
+    if _is_in_context_manager(case):
+        withs = (node for node in ast.walk(function) if isinstance(node, ast.With))
+        managers = map(ast.unparse, (each for node in withs for each in header_of(node)))
+        scope.untraced |= {each for each in managers if not each.startswith("torch.")}
+    if (found := case.statement()) and is_pinned:
+        if blocks_of(found[1]) or any(map(scope.is_readback, ast.walk(found[1]))):
+            scope.pinned.add(ast.unparse(found[1]))
+        else:
+            scope.untraced |= _untraced_callees(scope, found[1])
     scope.tensors = tensors
     scope.learn(*function.body)
     return scope
 
 
-def compiled_function(case: Case) -> tuple[Compile, Source, Function] | None:
-    """The one in which the finding lies, or which calls the helper in which it does."""
+def _compiled_functions(case: Case) -> Iterator[tuple[Compile, Source, Function]]:
+    """The one in which the finding lies, or those that may reach the helper in which it does."""
     found = case.statement()
     inner = found and (
         found[1] if isinstance(found[1], Function) else found[0].function_of(found[1])
     )
-    for use in case.compiles():
-        defined = use.definition and case.statement(use.definition)
-        if not defined or not isinstance(defined[1], ast.FunctionDef):
-            continue
-        source, function = defined[0], defined[1]
-        is_named = (case.finding.json["function"] or "").split(".")[-1] == function.name
-        if (
-            not found
-            or function is inner
-            or is_named
-            or (inner and inner.name in mentions(function))
-        ):
-            return use, source, function
-    return None
+    manager = found and found[0].enclosing(found[1], ast.ClassDef)
+    functions = [
+        (use, *defined)
+        for use in case.compiles()
+        if use.definition and (defined := case.statement(use.definition))
+    ]
+    if manager and _is_in_context_manager(case):
+        functions = [each for each in functions if manager.name in mentions(each[2])] or functions
+    for use, source, function in functions:
+        if isinstance(function, ast.FunctionDef):
+            reached = [function, *_scope_of(case, use, source, function, False).reached(function)]
+            if not found or inner in reached or _is_in_context_manager(case):
+                yield use, source, function
 
 
-def _check_splittable(function: Function) -> None:
-    scope = list(flow.walk_scope(*function.body))
-    if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in scope):
-        raise UnsafeError("the function is a generator")
-    if {"locals", "vars", "eval", "exec"} & set(flow.reads(function)):
-        raise UnsafeError("the function may look its locals up by name")
-    bindings = [node.id for node in scope if isinstance(node, ast.Name) and flow.writes(node)]
-    bindings += flow.parameters(function)
-    for name in flow.reads(*(node for node in scope if isinstance(node, flow.Closure))):
-        if bindings.count(name) > 1:
-            raise UnsafeError(f"an inner function shares `{name}`, which is rebound")
-
-
-class Division:
-    """A compiled function, split. Raises UnsafeError if it cannot be."""
-
-    def __init__(self, scope: Scope, as_tensors: bool) -> None:
-        self.source, self.function = source, function = scope.source, scope.function
-        _check_splittable(function)
-        decorators = {holder(each) for each in function.decorator_list}
-        self.is_method = isinstance(source.parents[function], ast.ClassDef)
-        if self.is_method and (
-            decorators & {"staticmethod", "classmethod"} or not function.args.args
-        ):
-            raise UnsafeError("the method has no self through which to call another")
-        self.receiver = function.args.args[0].arg if self.is_method else None
-        self.torch, self.imports = module_name(source)
-        self.body = function.body[ast.get_docstring(function) is not None :]
-        self.declared = [s for s in self.body if isinstance(s, ast.Global | ast.Nonlocal)]
-        everywhere = flow.walk_scope(*self.body)
-        if sum(isinstance(n, ast.Global | ast.Nonlocal) for n in everywhere) > len(self.declared):
-            raise UnsafeError("a name is declared global inside a block")
-        self.splitter = Splitter(scope, self.receiver, self.torch if as_tensors else None)
-        codes = codes_of(source, [each for each in self.body if each not in self.declared])
-        self.outer = "".join(self.splitter.block(codes, set(flow.parameters(function)), set()))
-        self.kernels = self.splitter.kernels
-
-    def compiled_nodes(self) -> list[ast.AST]:
-        return [ast.parse(kernel.body) for kernel in self.kernels]
-
-    def _declaring(self, body: str) -> str:
-        written = set(flow.writes(ast.parse(body)))
-        kept = [each for each in self.declared if written & set(each.names)]
-        return "".join(codes_of(self.source, kept)) + body
-
-    def _definition(self, kernel: Kernel, decorator: str) -> str:
-        outer, inner = map(self.source.indent, (self.function, self.body[0]))
-        parameters = ", ".join([self.receiver or ""] * self.is_method + kernel.parameters)
-        head = textwrap.indent(f"{decorator}def {kernel.name}({parameters}):\n", outer)
-        above = top_line(self.source, self.function)
-        gap = sum(not self.source.line(above + each).strip() for each in (0, 1))
-        gap = 1 if outer else max(gap, 1)
-        return head + textwrap.indent(self._declaring(kernel.body), inner) + "\n" * gap
-
-    def splices(self, inner: str, outer: str) -> list[Splice]:
-        """Given the decorator lines that the kernels and the outer function gain."""
-        source, function = self.source, self.function
-        above = source.insert_before(function, "").start
-        first = source.line_starts[source.first_line(function) - 1]
-        start = source.line_starts[top_line(source, self.body[0]) - 1]
-        end = source.line_starts[function.end_lineno or 0]
-        kernels = "".join(self._definition(kernel, inner) for kernel in self.kernels)
-        lead = source.text[above:first].replace(source.newline, "\n")
-        body = textwrap.indent(self._declaring(self.outer), source.indent(self.body[0]))
-        head = kernels + lead + textwrap.indent(outer, source.indent(function))
-        needs_torch = f"{self.torch}." in body + outer
-        return [
-            *self.imports * needs_torch,
-            Splice(source.path, above, first, head),
-            Splice(source.path, start, end, body),
-        ]
-
-
-def compile_decorator(source: Source, function: Function) -> ast.expr | None:
-    for each in function.decorator_list:
-        parts = [each, *([each.func, *each.args[:1]] if isinstance(each, ast.Call) else [])]
-        if any(full_name(source, part) == "torch.compile" for part in parts):
-            return each
-    return None
-
-
-def _unwrapped(case: Case, use: Compile, division: Division) -> tuple[str, Splice] | None:
-    """For `torch.compile(f, ...)`: a decorator with its options, and the change to plain `f`."""
-    frame = case.own_frame(use.stack)
-    call = frame and frame[0].call_at(frame[1])
-    sites = {
-        tuple(each.stack[:1]) for each in case.run.compiles if each.definition == use.definition
-    }
-    if not frame or not call or len(sites) > 1 or flow.reads(*call.keywords):
-        return None
-    source = frame[0]
-    options = ", ".join(map(source.code, call.keywords))
-    decorator = f"@{division.torch}.compile{f'({options})' * bool(options)}\n"
-    statement = source.parents[call]
-    if use.is_module and holder(call) == "compile" and not call.args:
-        is_alone = isinstance(statement, ast.Expr) and len(flow.block_of(source, statement)) > 1
-        return (decorator, source.remove(statement)) if is_alone else None  # type: ignore[arg-type]
-    if full_name(source, call.func) != "torch.compile" or len(call.args) != 1:
-        return None
-    # The wrapper puts its name into a checkpoint's keys, in whichever file that is saved.
-    texts = [each[0].text for place in use.stack if (each := case.own_frame([place]))]
-    if use.is_module and re.search(r"_orig_mod|state_dict|named_|\.save\(", "".join(texts)):
-        return None
-    target = source.code(call.args[0])
-    if (
-        isinstance(statement, ast.Assign)
-        and source.code(statement.targets[0]) == target
-        and len(flow.block_of(source, statement)) > 1
-        and source.stands_alone(statement)
-    ):
-        return decorator, source.remove(statement)
-    return decorator, source.replace(call, target)
-
-
-def _placements(case: Case, use: Compile, division: Division) -> Iterator[list[Splice]]:
-    """The ways to have the kernels compiled, and the outer function not."""
-    source, function = division.source, division.function
-    if decorator := compile_decorator(source, function):
-        start, end = (
-            source.line_starts[decorator.lineno - 1],
-            source.line_starts[decorator.end_lineno or 0],
-        )
-        line = textwrap.dedent(source.text[start:end].replace(source.newline, "\n"))
-        yield [*division.splices(line, f"{OBSERVED}\n"), Splice(source.path, start, end, "")]
-        return
-    if unwrapped := _unwrapped(case, use, division):
-        yield [*division.imports, *division.splices(unwrapped[0], f"{OBSERVED}\n"), unwrapped[1]]
-    yield division.splices("", f"@{division.torch}.compiler.disable(recursive=False)\n")
-
-
-def _divide(
-    case: Case, use: Compile, source: Source, function: Function, as_tensors: bool
-) -> Division:
+def _divide(case: Case, start: Scope, as_tensors: bool) -> Division:
     """Of the values that cause recompiles, those that the tensor work needs are left to it."""
     changing = changing_names(case)
     while True:
-        scope = scope_of(case, use, source, function)
+        scope = copy.copy(start)
+        scope.tensors, scope.locals = set(start.tensors), set(start.locals)
         scope.changing = changing - scope.tensors
         division = Division(scope, as_tensors)
-        if not (needed := changing & mentions(*division.compiled_nodes())):
+        if not (needed := changing & mentions(*division.compiled_statements())):
             return division
         changing -= needed
 
@@ -259,53 +142,99 @@ def _divide(
 def _is_moved(case: Case, division: Division) -> bool:
     """Whether the finding's cause has left the compiled code."""
     scope, sorter = division.splitter.scope, division.splitter.sorter
-    compiled = division.compiled_nodes()
+    compiled = division.compiled_statements()
     if name := changing_name(case.finding):
-        reached = scope.footprint(
-            *(s for each in division.kernels for s in Step(each.body).source.tree.body)
-        )
-        return name in scope.footprint(*division.body).uses - reached.uses
+        return name in scope.footprint(*division.body).uses - scope.footprint(*compiled).uses
     found = case.statement()
-    if not found:
-        return any(map(sorter.has_effect, division.body)) and not any(
-            map(sorter.has_effect, compiled)
+    if not found:  # it lies in a library
+        had_effect = any(map(sorter.has_effect, division.body))
+        return had_effect and not any(map(sorter.has_effect, compiled))
+    statement, helper = found[1], found[0].function_of(found[1])
+    if _is_in_context_manager(case):
+        return any(
+            isinstance(node, ast.With) and sorter.is_mixed(node)
+            for node in ast.walk(division.function)
         )
-    helper = found[0].function_of(found[1])
     if helper is not division.function:
-        return helper is not None and helper.name not in mentions(*compiled)
-    parts: list[ast.AST] = [*header_of(found[1])] if blocks_of(found[1]) else [found[1]]
-    if case.finding.key == "branch" and not sorter.belongs_outside(found[1]):
+        return helper not in [each for node in compiled for each in scope.reached(node)]
+    parts: list[ast.AST] = [*header_of(statement)] if blocks_of(statement) else [statement]
+    if case.finding.key == "branch" and not sorter.belongs_outside(statement):
         return any(map(sorter.has_effect, parts))
-    causes = [c for c in calls_in(*parts) if scope.effect(c) or scope.is_readback(c)]
+    causes = [call for call in calls_in(*parts) if scope.effect(call) or scope.is_readback(call)]
     left = {ast.dump(call) for call in calls_in(*compiled)}
-    is_known = bool(causes) or sorter.belongs_outside(found[1]) or sorter.is_mixed(found[1])
+    is_known = bool(causes) or sorter.belongs_outside(statement) or sorter.is_mixed(statement)
     return is_known and not any(ast.dump(call) in left for call in causes)
 
 
-def _split(case: Case) -> Iterator[Edit | str]:
-    finding = case.finding
-    is_break = finding.topic in ("breaks", "failures") and finding.key in CALLS | STATEMENTS
-    found = compiled_function(case) if is_break or changing_name(finding) else None
-    if not found:
-        return
+def _branches_can_go(case: Case, division: Division, splices: list[Splice]) -> bool:
+    """A drawn condition is worth a tensor only if a later edit can then choose with it."""
+    draft = case.draft.edited(splices)
+    source = draft.source(division.source.path)
+    for node in ast.walk(source.tree) if source else ():
+        if (
+            isinstance(node, ast.If | ast.IfExp)
+            and ast.unparse(node.test) in division.splitter.flags
+        ):
+            facts = {"key": "branch", "location": f"{division.source.path}:{node.lineno}"}
+            finding = Finding(case.finding.json | facts | {"topic": "breaks"})
+            plans = branches.plan_branch(Case(finding, case.run, draft))
+            if not any(isinstance(each, Edit) for each in plans):
+                return False
+    return True
+
+
+def _edits(case: Case, use: Compile, scope: Scope) -> Iterator[Edit]:
     offered: list[list[Splice]] = []
     for as_tensors in (True, False):
-        try:
-            division = _divide(case, *found, as_tensors)
-        except UnsafeError as reason:
-            if is_break and finding.key not in ("item", "branch"):
-                yield str(reason)
-            return
+        division = _divide(case, scope, as_tensors)
         if not division.kernels or not _is_moved(case, division):
             return
-        message = f"compile only the tensor work of {found[2].name}"
+        message = f"compile only the tensor work of {scope.function.name}"
         message += ", all of which its timer then covers" * division.splitter.widens_timer
-        for splices in _placements(case, found[0], division):
-            if splices not in offered:
+        for splices in placements(case, use, division):
+            if splices not in offered and _branches_can_go(case, division, splices):
                 offered.append(splices)
                 yield Edit(message, splices)
 
 
+def _split(case: Case, is_pinned: bool = False) -> Iterator[Edit | str]:
+    for use, source, function in _compiled_functions(case):
+        try:
+            yield from _edits(case, use, _scope_of(case, use, source, function, is_pinned))
+        except UnsafeError as reason:
+            # Other planners say better why these stay.
+            if case.finding.topic != "recompile" and case.finding.key not in ("item", "branch"):
+                yield str(reason)
+
+
 def plan_split(case: Case) -> Iterator[Edit | str]:
     for cause in _causes(case.finding):
-        yield from _split(Case(cause, case.run, case.draft))
+        is_break = cause.topic != "recompile" and cause.key in CALLS | STATEMENTS
+        if is_break or changing_name(cause):
+            yield from _split(Case(cause, case.run, case.draft))
+
+
+def plan_loop_body(case: Case) -> Iterator[Edit | str]:
+    """The last resort: the loop runs as Python, and calls its compiled body."""
+    found = case.statement()
+    is_in_loop = found and found[0].enclosing(found[1], ast.For, ast.While)
+    if is_in_loop and case.finding.topic == "breaks" and case.finding.record.get("uncompiled"):
+        yield from _split(case, is_pinned=True)
+
+
+def plan_decorator_order(case: Case) -> Iterator[Edit | str]:
+    """For a decorator that times or logs, and that torch.compile stands above."""
+    found = case.statement() if case.finding.key in CALLS | STATEMENTS - {"branch"} else None
+    if not found:
+        return
+    source = found[0]
+    wrapping = [each.name for each in source.ancestors(found[1]) if isinstance(each, Function)][1:]
+    splices: list[Splice] = []
+    for function in (node for node in ast.walk(source.tree) if isinstance(node, Function)):
+        decorators, compiler = function.decorator_list, compile_decorator(source, function)
+        below = decorators[decorators.index(compiler) :] if compiler else []
+        if last := max((p for p, each in enumerate(below) if holder(each) in wrapping), default=0):
+            turned = [*below[1 : last + 1], below[0]]
+            splices += map(source.replace, below, map(source.code, turned))
+    if splices:
+        yield Edit(f"apply {wrapping[-1]} outside torch.compile", splices)

@@ -37,6 +37,7 @@ class Splitter:
         self.receiver, self.torch = receiver, torch
         self.kernels: list[Kernel] = []
         self.drawn: set[str] = set()
+        self.flags: list[str] = []  # drawn conditions that go in as tensors
         self.widens_timer = False
         calls = calls_in(scope.function)
         self.has_one_timer = [scope.effect(call) for call in calls].count(Effect.CLOCK) <= 2
@@ -255,7 +256,8 @@ class Splitter:
         order = [*flow.parameters(self.scope.function), *flow.reads(*block), *unsure]
         parameters = [name for name in dict.fromkeys(order) if name in needed]
         body, returned = _text(steps), ", ".join(results)
-        if isinstance(block[-1], ast.Assign) and ast.unparse(block[-1].targets) == returned:
+        targets = map(ast.unparse, getattr(block[-1], "targets", []))
+        if [each.strip("()") for each in targets] == [returned]:
             last_code = (
                 steps[-1]
                 .source.spliced(
@@ -300,6 +302,10 @@ class Splitter:
         uses = [node for node in parents if getattr(node, "id", None) == name]
         if self.torch and name in self.drawn - self.scope.tensors and all(map(meets_tensor, uses)):
             return f"{self.torch}.tensor({name}, dtype={self.torch}.float64)"
+        tests = [getattr(parents[each], "test", None) is each for each in uses]
+        if self.torch and name in self.drawn and name.startswith("is_") and tests == [True]:
+            self.flags.append(name)
+            return f"{self.torch}.tensor({name})"
         return name
 
 

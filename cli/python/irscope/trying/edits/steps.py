@@ -6,7 +6,7 @@ import itertools
 import keyword
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from irscope.trying.edits.effects import (
     OUTPUT_METHODS,
     Effect,
     Scope,
+    asks_if_compiling,
     calls_in,
     holder,
     mentions,
@@ -26,6 +27,7 @@ from irscope.trying.names import used_names
 from irscope.trying.source import Source
 
 Compound = ast.If | ast.For | ast.While | ast.With | ast.Try
+Arithmetic = ast.BinOp | ast.UnaryOp | ast.Compare
 # Their results share no memory with what they are given.
 FRESH = re.compile(r"mean|sum|std|var|norm|a?(rg)?(max|min)|abs|any|all|clone|\w+_loss|\w+entropy")
 
@@ -75,7 +77,7 @@ def blocks_of(node: ast.stmt) -> list[list[ast.stmt]]:
     return [block for block in blocks if block] if isinstance(node, Compound) else []
 
 
-def header_of(node: ast.stmt) -> list[ast.expr]:
+def header_of(node: ast.AST) -> list[ast.expr]:
     if isinstance(node, ast.With):
         return [item.context_expr for item in node.items]
     return [each for key in ("test", "iter") if (each := getattr(node, key, None))]
@@ -88,7 +90,7 @@ def top_line(source: Source, statement: ast.stmt) -> int:
     return line
 
 
-def codes_of(source: Source, block: list[ast.stmt]) -> list[str]:
+def codes_of(source: Source, block: Sequence[ast.stmt]) -> list[str]:
     codes = []
     for statement in block:
         if not source.stands_alone(statement):
@@ -110,7 +112,7 @@ def outermost(node: ast.AST, is_wanted: Callable[[ast.expr], bool]) -> Iterator[
     if isinstance(node, ast.Lambda | flow.Comprehension | ast.While | ast.Assert | flow.Closure):
         children = []
     elif isinstance(node, ast.IfExp | Compound):
-        children = [*header_of(node)]  # type: ignore[arg-type]
+        children = [*header_of(node)]
     elif isinstance(node, ast.BoolOp):
         children = [node.values[0]]
     for child in children:
@@ -153,7 +155,8 @@ class Sorter:
         return self.has_effect(node) or bool(mentions(node) & (self.scope.changing | self.python))
 
     def is_operation(self, node: ast.AST) -> bool:
-        is_operator = isinstance(node, ast.Call | ast.BinOp | ast.Compare)
+        is_index = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load)
+        is_operator = is_index or isinstance(node, ast.Call | ast.IfExp | Arithmetic)
         return is_operator and self.scope.is_tensor(node)
 
     def _feeds_work(self, names: list[str]) -> bool:
@@ -172,6 +175,10 @@ class Sorter:
         return not leaves or not all(map(self.has_effect, leaves))
 
     def belongs_outside(self, node: ast.stmt) -> bool:
+        if asks_if_compiling(node):
+            return False
+        if ast.unparse(node) in self.scope.pinned:
+            return True
         if isinstance(node, Compound):
             leaves = [each for block in blocks_of(node) for each in block]
             filled = {holder(each) for each in stores_in(node)} & mentions(*header_of(node))
@@ -221,15 +228,14 @@ class Sorter:
     def is_mixed(self, node: ast.stmt) -> bool:
         """Whether it is a compound statement with something in it that belongs outside."""
         leaves = [each for block in blocks_of(node) for each in block]
-        return bool(leaves) and (
-            self.must_be_entered_outside(node)
-            or any(
-                self.belongs_outside(each) or self.has_effect(each) or self.is_mixed(each)
-                for each in leaves
-            )
+        if not leaves or any(map(asks_if_compiling, header_of(node))):
+            return False
+        return self.must_be_entered_outside(node) or any(
+            self.belongs_outside(each) or self.has_effect(each) or self.is_mixed(each)
+            for each in leaves
         )
 
-    def must_be_entered_outside(self, node: ast.stmt) -> bool:
+    def must_be_entered_outside(self, node: ast.AST) -> bool:
         header = header_of(node)
         is_untraced = any(ast.unparse(each) in self.scope.untraced for each in header)
         return is_untraced or any(map(self.has_effect, header))
@@ -276,7 +282,9 @@ class Sorter:
             )
             if step.is_outside:
                 self.scope.tensors.add(name)
-                is_fresh = not isinstance(part, ast.Call) or FRESH.fullmatch(holder(part))
+                is_fresh = isinstance(part, ast.BinOp | ast.Compare) or (
+                    isinstance(part, ast.Call) and FRESH.fullmatch(holder(part.func))
+                )
                 self.fresh |= {name} if is_fresh else set()
                 steps.append(new)
             else:
@@ -298,8 +306,8 @@ class Sorter:
         effects = {self.scope.effect(call) for call in calls_in(part)}
         if Effect.RANDOM in effects:
             return "is_drawn" if isinstance(part, ast.Compare) else "drawn"
-        if isinstance(part, ast.Subscript):
-            return "entry"
+        if isinstance(part, ast.Subscript | ast.Compare):
+            return "entry" if isinstance(part, ast.Subscript) else "condition"
         owner = next((name for name in flow.reads(part) if name in self.scope.tensors), "")
         last = holder(part) or "value"
-        return f"{owner}_{last}" if owner else f"{last}_value"
+        return f"{owner or 'the'}_{last}"

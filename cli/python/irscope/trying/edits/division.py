@@ -1,0 +1,149 @@
+"""Writes a split function back into its file, and moves torch.compile to its kernels."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator
+
+from irscope.trying.draft import OBSERVED
+from irscope.trying.edit import Case
+from irscope.trying.edits import flow
+from irscope.trying.edits.effects import Scope, asks_if_compiling, holder
+from irscope.trying.edits.split import Kernel, Splitter
+from irscope.trying.edits.steps import UnsafeError, codes_of, top_line
+from irscope.trying.names import full_name, module_name
+from irscope.trying.run import Compile
+from irscope.trying.source import Function, Source, Splice
+
+
+def _check_splittable(function: Function) -> None:
+    scope = list(flow.walk_scope(*function.body))
+    if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in scope):
+        raise UnsafeError("the function is a generator")
+    if {"locals", "vars", "eval", "exec"} & set(flow.reads(function)):
+        raise UnsafeError("the function may look its locals up by name")
+    bindings = [node.id for node in scope if isinstance(node, ast.Name) and flow.writes(node)]
+    bindings += flow.parameters(function)
+    for name in flow.reads(*(node for node in scope if isinstance(node, flow.Closure))):
+        if bindings.count(name) > 1:
+            raise UnsafeError(f"an inner function shares `{name}`, which is rebound")
+
+
+class Division:
+    """A compiled function, split. Raises UnsafeError if it cannot be."""
+
+    def __init__(self, scope: Scope, as_tensors: bool) -> None:
+        self.source, self.function = source, function = scope.source, scope.function
+        _check_splittable(function)
+        decorators = {holder(each) for each in function.decorator_list}
+        self.is_method = isinstance(source.parents[function], ast.ClassDef)
+        if self.is_method and (
+            decorators & {"staticmethod", "classmethod"} or not function.args.args
+        ):
+            raise UnsafeError("the method has no self through which to call another")
+        self.receiver = function.args.args[0].arg if self.is_method else None
+        self.torch, self.imports = module_name(source)
+        self.body = function.body[ast.get_docstring(function) is not None :]
+        self.declared = [s for s in self.body if isinstance(s, ast.Global | ast.Nonlocal)]
+        everywhere = flow.walk_scope(*self.body)
+        if sum(isinstance(n, ast.Global | ast.Nonlocal) for n in everywhere) > len(self.declared):
+            raise UnsafeError("a name is declared global inside a block")
+        self.splitter = Splitter(scope, self.receiver, self.torch if as_tensors else None)
+        codes = codes_of(source, [each for each in self.body if each not in self.declared])
+        self.outer = "".join(self.splitter.block(codes, set(flow.parameters(function)), set()))
+        self.kernels = self.splitter.kernels
+        if asks_if_compiling(ast.parse(self.outer)):
+            raise UnsafeError("it asks whether it is being compiled")
+
+    def compiled_statements(self) -> list[ast.stmt]:
+        return [each for kernel in self.kernels for each in ast.parse(kernel.body).body]
+
+    def _declaring(self, body: str) -> str:
+        written = set(flow.writes(ast.parse(body)))
+        kept = [each for each in self.declared if written & set(each.names)]
+        return "".join(codes_of(self.source, kept)) + body
+
+    def _definition(self, kernel: Kernel, decorator: str) -> str:
+        outer, inner = map(self.source.indent, (self.function, self.body[0]))
+        parameters = ", ".join([self.receiver or ""] * self.is_method + kernel.parameters)
+        head = textwrap.indent(f"{decorator}def {kernel.name}({parameters}):\n", outer)
+        above = top_line(self.source, self.function)
+        gap = sum(not self.source.line(above + each).strip() for each in (0, 1))
+        gap = 1 if outer else max(gap, 1)
+        return head + textwrap.indent(self._declaring(kernel.body), inner) + "\n" * gap
+
+    def splices(self, inner: str, outer: str) -> list[Splice]:
+        """Given the decorator lines that the kernels and the outer function gain."""
+        source, function = self.source, self.function
+        above = source.insert_before(function, "").start
+        first = source.line_starts[source.first_line(function) - 1]
+        start = source.line_starts[top_line(source, self.body[0]) - 1]
+        end = source.line_starts[function.end_lineno or 0]
+        kernels = "".join(self._definition(kernel, inner) for kernel in self.kernels)
+        lead = source.text[above:first].replace(source.newline, "\n")
+        body = textwrap.indent(self._declaring(self.outer), source.indent(self.body[0]))
+        head = kernels + lead + textwrap.indent(outer, source.indent(function))
+        needs_torch = f"{self.torch}." in body + outer
+        return [
+            *self.imports * needs_torch,
+            Splice(source.path, above, first, head),
+            Splice(source.path, start, end, body),
+        ]
+
+
+def compile_decorator(source: Source, function: Function) -> ast.expr | None:
+    for each in function.decorator_list:
+        parts = [each, *([each.func, *each.args[:1]] if isinstance(each, ast.Call) else [])]
+        if any(full_name(source, part) == "torch.compile" for part in parts):
+            return each
+    return None
+
+
+def _unwrapped(case: Case, use: Compile, division: Division) -> tuple[str, Splice] | None:
+    """For `torch.compile(f, ...)`: a decorator with its options, and the change to plain `f`."""
+    frame = case.own_frame(use.stack)
+    call = frame and frame[0].call_at(frame[1])
+    sites = {
+        tuple(each.stack[:1]) for each in case.run.compiles if each.definition == use.definition
+    }
+    if not frame or not call or len(sites) > 1 or flow.reads(*call.keywords):
+        return None
+    source = frame[0]
+    options = ", ".join(map(source.code, call.keywords))
+    decorator = f"@{division.torch}.compile{f'({options})' * bool(options)}\n"
+    statement = source.parents[call]
+    if use.is_module and holder(call) == "compile" and not call.args:
+        if isinstance(statement, ast.Expr) and len(flow.block_of(source, statement)) > 1:
+            return decorator, source.remove(statement)
+        return None
+    if full_name(source, call.func) != "torch.compile" or len(call.args) != 1:
+        return None
+    # The wrapper puts its name into a checkpoint's keys, in whichever file that is saved.
+    texts = [each[0].text for place in use.stack if (each := case.own_frame([place]))]
+    if use.is_module and re.search(r"_orig_mod|state_dict|named_|\.save\(", "".join(texts)):
+        return None
+    target = source.code(call.args[0])
+    if (
+        isinstance(statement, ast.Assign)
+        and source.code(statement.targets[0]) == target
+        and len(flow.block_of(source, statement)) > 1
+        and source.stands_alone(statement)
+    ):
+        return decorator, source.remove(statement)
+    return decorator, source.replace(call, target)
+
+
+def placements(case: Case, use: Compile, division: Division) -> Iterator[list[Splice]]:
+    """The ways to have the kernels compiled, and the outer function not."""
+    source, function = division.source, division.function
+    if decorator := compile_decorator(source, function):
+        start, end = (
+            source.line_starts[decorator.lineno - 1],
+            source.line_starts[decorator.end_lineno or 0],
+        )
+        line = textwrap.dedent(source.text[start:end].replace(source.newline, "\n"))
+        yield [*division.splices(line, f"{OBSERVED}\n"), Splice(source.path, start, end, "")]
+        return
+    if unwrapped := _unwrapped(case, use, division):
+        yield [*division.imports, *division.splices(unwrapped[0], f"{OBSERVED}\n"), unwrapped[1]]
+    yield division.splices("", f"@{division.torch}.compiler.disable(recursive=False)\n")
