@@ -41,6 +41,7 @@ METADATA = {"shape", "size", "dim", "ndim", "numel", "dtype", "device", "require
 # State that has no name in the file.
 GENERATOR, OTHER_FILES = "<generator>", "<other files>"
 DRAWS = re.compile(r"torch\..*(rand|dropout|normal|bernoulli|multinomial)")
+LAYER = re.compile(r"torch\.nn\.(?!Sequential|Module|.*Parallel|Transformer|utils)")
 TRACED_MODULES = {"torch", "math", "einops", "functools", "itertools", "operator"}
 
 
@@ -104,7 +105,20 @@ class Scope:
         for node in ast.walk(source.tree):
             if isinstance(node, Function) and node is not function:
                 self.functions.setdefault(node.name, []).append(node)
+        self.layers = self._find_layers()
         self.learn(*function.body)
+
+    def _find_layers(self) -> set[str]:
+        """What only ever holds one of PyTorch's own layers, and so runs no code of this file."""
+        layers, others = set[str](), set[str]()
+        for node in ast.walk(self.source.tree):
+            for target in node.targets if isinstance(node, ast.Assign) else ():
+                value = getattr(node, "value", target)
+                names, values = getattr(target, "elts", [target]), getattr(value, "elts", [value])
+                for name, each in zip(names, values, strict=False):
+                    is_layer = isinstance(each, ast.Call) and LAYER.match(self.name(each.func))
+                    (layers if is_layer else others).add(holder(name))
+        return layers - others
 
     def learn(self, *block: ast.stmt) -> None:
         for node in flow.walk_scope(*block):
@@ -227,7 +241,8 @@ class Scope:
         while waiting:
             for call in calls_in(waiting.pop()):
                 callees = self.helpers(call)
-                if through_modules and not callees and self._may_be_module(call):
+                is_layer = holder(call.func) in self.layers
+                if through_modules and not callees and not is_layer and self._may_be_module(call):
                     callees = self.functions.get("forward", []) + self.functions.get("__call__", [])
                 new = [each for each in callees if each not in seen]
                 seen += new
