@@ -158,6 +158,9 @@ static void add_trials(Report *report, Finding *finding, const cJSON *entry)
         vec_push(&finding->details, "The patch ends this too.");
         finding->tier += ENDED_TIER;
     }
+    /* To see more with --all would take all the runs again. */
+    finding->is_pinned = cJSON_GetArraySize(fixes) ||
+                         (!is_gone && cJSON_GetArraySize(json_member(entry, "remarks")));
     if (report->all || !is_gone) {
         cJSON_ArrayForEach(item, json_member(entry, "remarks"))
             vec_push(&finding->details, context_string(context, item->valuestring));

@@ -91,7 +91,7 @@ static void show(Printer *printer, Finding *finding)
 {
     Report *report = printer->report;
     const Finding *last = printer->last;
-    if (printer->is_full || (finding->routine && !report->all))
+    if ((printer->is_full && !finding->is_pinned) || (finding->routine && !report->all))
         return;
     report_complete(report, finding);
     if (printer->block.text.length) /* it has the section's opening */
@@ -99,8 +99,8 @@ static void show(Printer *printer, Finding *finding)
     print_finding(report, finding, &printer->block);
     bool runs_on = report->question && last && last->section == finding->section &&
                    last->section->is_compact && !last->subject && !finding->subject;
-    finding->is_shown = place_block(printer, !runs_on, !last);
-    printer->is_full = !finding->is_shown;
+    finding->is_shown = place_block(printer, !runs_on, !last || finding->is_pinned);
+    printer->is_full |= !finding->is_shown;
     printer->last = finding->is_shown ? finding : last;
 }
 

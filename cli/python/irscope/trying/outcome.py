@@ -13,13 +13,14 @@ LINES_SHOWN = 6
 def _new_lines(attempt: Attempt) -> str:
     """The lines that the edit writes, as they stand if it is made alone."""
     draft = attempt.draft.edited(attempt.edit.splices)
-    lines: dict[object, str] = {}
+    shown: list[str] = []
     for splice in draft.splices:
         source = draft.source(splice.path)
         if source and splice.text.strip():
-            lines |= {(source, number): source.line(number) for number in draft.lines_of(splice)}
-    shown = [line.rstrip() for line in lines.values() if line.strip() not in ("", OBSERVED)]
-    return textwrap.dedent("\n".join(shown[:LINES_SHOWN])) + "\n..." * (len(shown) > LINES_SHOWN)
+            block = textwrap.dedent("".join(map(source.line, draft.lines_of(splice))))
+            lines = [line for line in block.splitlines() if line.strip() not in ("", OBSERVED)]
+            shown += [line for line in lines if line not in shown]
+    return "\n".join(shown[:LINES_SHOWN]) + "\n..." * (len(shown) > LINES_SHOWN)
 
 
 def _saving(before: Tally, after: Tally) -> str:
@@ -104,6 +105,7 @@ def _entries(search: Search) -> list[Json]:
             location = f"{place.path}:{place.line}" if place and step.previous else None
             entries[finding] = finding.json | {
                 "identity": identity,
+                "topic": finding.topic,
                 "location": location or finding.json["location"],
                 "is_uncovered": step is not search.start,
                 "is_gone": not any(search.best.cost_of([identity])) and any(finding.cost),

@@ -34,7 +34,8 @@ class Finding:
 
     @property
     def topic(self) -> str:
-        return str(self.json["topic"])
+        """Under fullgraph=True a break is a failure, and has the same cures."""
+        return "breaks" if self.json["topic"] == "failures" else str(self.json["topic"])
 
     @property
     def key(self) -> str:
