@@ -22,11 +22,17 @@ class Node:
     shape: list[str] | None = None
     requires_grad: bool = False
     is_view: bool = False
+    is_weight: bool = False
     users: list["Node"] = field(default_factory=list)
 
     @property
     def is_floating(self) -> bool:
         return "float" in (self.dtype or "")
+
+    @property
+    def is_unsized(self) -> bool:
+        """Whether a size depends on data. PyTorch calls those u0, u1 and so on."""
+        return any("u" in size for size in self.shape or ())
 
 
 @dataclass
@@ -102,8 +108,8 @@ class Sight:
 
     @property
     def has_effect(self) -> bool:
-        """Whether it changes a Python object, prints, or draws from Python's generator."""
-        return any(self.has(event["lines"]) for event in self.run.events("effect"))
+        """Whether a function that it calls prints, or changes a Python object."""
+        return any(self.has(event["lines"][:-1]) for event in self.run.events("effect"))
 
     @property
     def has_break(self) -> bool:

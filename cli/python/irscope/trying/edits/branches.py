@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from irscope.trying.edit import Case, Edit
-from irscope.trying.edits import checks, flow, loops, purity
-from irscope.trying.edits.choices import cond_edit, offer, where_edit
-from irscope.trying.edits.conditions import Conditions, is_either, is_tensor, split
+from irscope.trying.edits import checks, flow, loops, purity, updates
+from irscope.trying.edits.choices import cond_edit, offer, refuse_outer_names, where_edit
+from irscope.trying.edits.conditions import Conditions, is_boolean, is_either, is_tensor, split
 from irscope.trying.edits.numbers import Spread
-from irscope.trying.edits.sides import RETURN, Sides, assignments, is_literal
+from irscope.trying.edits.sides import RETURN, Sides, is_literal
 from irscope.trying.edits.spelling import UnsafeError, parsed, restate, rewritten, step_of
 from irscope.trying.source import Source
 
-KEYS = {"branch", "assert", "while", "item", "comparison", "data-guard", "data-value"}
-# For each update in place, the operand that leaves the target as it is.
-NEUTRAL = {"add_": 0, "sub_": 0, "mul_": 1, "div_": 1}
-METHODS = {ast.Add: "add_", ast.Sub: "sub_", ast.Mult: "mul_", ast.Div: "div_"}
+KEYS = {
+    *("branch", "random-branch", "assert", "while", "trip-count"),
+    *("item", "comparison", "data-guard", "data-value"),
+}
 
 
 def plan_branch(case: Case) -> Iterator[Edit | str]:
@@ -42,16 +42,16 @@ def _governor(source: Source, statement: ast.stmt) -> ast.If | None:
 def edits_for(case: Case, source: Source, statement: ast.stmt) -> Iterator[Edit | str]:
     if checks.is_check(statement):
         yield from offer(partial(checks.check_edit, case, source, statement))
-    elif isinstance(statement, ast.While):
-        yield from offer(partial(loops.while_edit, case, source, statement))
+    elif loop := loops.loop_ended_by(source, statement):
+        yield from loops.edits_for(case, source, loop)
     elif isinstance(statement, ast.If):
-        if loops.is_exit(source, statement):
-            yield from offer(partial(loops.exit_edit, case, source, statement))
-        elif _are_updates(source, statement):
-            yield from offer(partial(_mask_updates, case, source, statement))
-        else:
-            plan = partial(_choose_block, case, source, statement)
-            yield from offer(partial(plan, False), partial(plan, True))
+        plan = partial(_choose_block, case, source, statement)
+        yield from offer(
+            partial(updates.unguard_edit, case, source, statement),
+            partial(updates.write_edit, case, source, statement),
+            partial(plan, False),
+            partial(plan, True),
+        )
     elif not hasattr(statement, "body"):
         plan = partial(_choose_expressions, case, source, statement)
         yield from offer(partial(plan, False), partial(plan, True))
@@ -71,10 +71,7 @@ def _refuse_jumps(source: Source, statements: list[ast.stmt]) -> None:
     is_trip = isinstance(source.parents[statements[0]], flow.Loop) and jumps == {ast.Continue}
     if jumps and not is_whole and not is_trip:
         raise UnsafeError("only one side of the branch leaves its block")
-    function = source.function_of(statements[0])
-    for name in flow.writes(*statements):
-        if function and name not in flow.local_names(function):
-            raise UnsafeError(f"a side of the branch assigns to {name}, which outlives the call")
+    refuse_outer_names(source, *statements)
 
 
 def _refuse_escapes(source: Source, statement: ast.stmt, values: dict[str, str]) -> None:
@@ -82,9 +79,10 @@ def _refuse_escapes(source: Source, statement: ast.stmt, values: dict[str, str])
     function = source.function_of(statement)
     for name, code in values.items():
         sides = getattr(parsed(code), "args", [])[1:]
-        if function and sides and all(is_literal(ast.unparse(side)) for side in sides):
-            if name.startswith(RETURN) or any(Spread(source, function, names=[name]).escapes()):
-                raise UnsafeError("the branch chooses a Python number, which must stay one")
+        if not function or not sides or not all(is_literal(ast.unparse(side)) for side in sides):
+            continue
+        if name.startswith(RETURN) or any(Spread(source, function, names=[name]).escapes()):
+            raise UnsafeError("the branch chooses a Python number, which must stay one")
 
 
 def _choose_block(case: Case, source: Source, statement: ast.If, is_lazy: bool) -> Edit | None:
@@ -99,19 +97,17 @@ def _choose_block(case: Case, source: Source, statement: ast.If, is_lazy: bool) 
     if not dynamic:
         return None
     is_simple = all(isinstance(each, ast.Assign | ast.Return) for each in rest)
-    if rest[1:] and not is_lazy and not static and not (guards and is_simple):
-        if edit := _defer_return(case, sides, statement, rest):
-            return edit
+    may_defer = rest[1:] and not is_lazy and not static and not (guards and is_simple)
+    if may_defer and (edit := _defer_return(case, sides, statement, rest)):
+        return edit
     head, test = [], statement.test
     if static and not (statement.orelse or rest or is_either(test)):
         head = [f"if {Conditions(source).python(static, False)}:"]
         test = dynamic[0] if len(dynamic) == 1 else ast.BoolOp(ast.And(), dynamic)
     values = sides.branch(statement, {}, rest, test)
-    if not (lines := assignments(values)):
-        raise UnsafeError("the branch computes nothing that is used")
     _refuse_escapes(source, statement, values)
     margin = step_of(source, statement) * len(head)
-    splice = restate(source, statements, head + [margin + line for line in sides.lines + lines])
+    splice = restate(source, statements, head + [margin + line for line in sides.finished(values)])
     return (cond_edit if is_lazy else where_edit)(case, source, statements, [splice])
 
 
@@ -130,47 +126,9 @@ def _defer_return(case: Case, sides: Sides, statement: ast.If, rest: list[ast.st
         if not (code.isidentifier() and code not in flow.writes(*rest)) and not is_literal(code):
             early[name] = sides.hoist(sides.fresh("early"), code)
     values = sides.join(early, late, lambda a, b: f"{sides.torch}.where({test}, {a}, {b})")
-    splices = [
-        restate(source, [statement], sides.lines),
-        restate(source, [last], assignments(values)),
-    ]
+    ending = dataclasses.replace(sides, lines=[]).finished(values)
+    splices = [restate(source, [statement], sides.lines), restate(source, [last], ending)]
     return where_edit(case, source, [statement, *rest], splices)
-
-
-def _as_update(statement: ast.stmt) -> tuple[ast.expr, str, ast.expr] | None:
-    """The target, the method and the operand of `x += y` or `x.add_(y)`."""
-    if isinstance(statement, ast.AugAssign) and type(statement.op) in METHODS:
-        return statement.target, METHODS[type(statement.op)], statement.value
-    call = statement.value if isinstance(statement, ast.Expr) else None
-    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
-        if call.func.attr in {*NEUTRAL, "copy_"} and len(call.args) == 1 and not call.keywords:
-            return call.func.value, call.func.attr, call.args[0]
-    return None
-
-
-def _are_updates(source: Source, statement: ast.If) -> bool:
-    is_plain = not split(source, statement.test)[0]
-    return is_plain and all(map(_as_update, [*statement.body, *statement.orelse]))
-
-
-def _mask_updates(case: Case, source: Source, statement: ast.If) -> Edit:
-    """A write in place stays one, which others may see. Where it is not due, it changes nothing."""
-    sides = Sides(source, statement, [])
-    test, updates = Conditions(source).tensor(statement.test), statement.body + statement.orelse
-    test = sides.hoist(sides.fresh("condition"), test) if updates[1:] else test
-    for each in updates:
-        target, method, value = _as_update(each) or (statement.test, "", statement.test)
-        purity.refuse_speculation(source, value, *ast.iter_child_nodes(target))
-        name = source.code(target)
-        pair = [source.code(value), str(NEUTRAL.get(method, name))]
-        choice = f"{sides.torch}.where({test}, {', '.join(pair[:: 1 if each in statement.body else -1])})"
-        if isinstance(each, ast.AugAssign) and isinstance(target, ast.Name):
-            sign = ast.unparse(each).split()[1]
-            _refuse_jumps(source, [each])
-            sides.lines.append(f"{name} {sign} {choice}")
-        else:
-            sides.lines.append(f"{name}.{method}({choice})")
-    return where_edit(case, source, [statement], [restate(source, [statement], sides.lines)])
 
 
 def _choose_expressions(
@@ -184,6 +142,8 @@ def _choose_expressions(
     ]
 
     def respell(node: ast.expr) -> str | None:
+        if node in logical:
+            return Conditions(source).tensor(node)
         if not isinstance(node, ast.IfExp) or node not in chosen:
             return None
         refuse(source, node.body, node.orelse)
@@ -195,7 +155,10 @@ def _choose_expressions(
         return sides.choose(node.test, {}, pair, [])["value"]
 
     value = getattr(statement, "value", None)
-    if not chosen or not value:
+    logical = [value] if isinstance(value, ast.BoolOp) and not is_lazy else []
+    if not all(is_boolean(source, p) and is_tensor(source, p) for e in logical for p in e.values):
+        logical = []
+    if not (chosen or logical) or not value:
         return None
     code = rewritten(source, value, respell)
     for name in (

@@ -3,14 +3,13 @@
 import ast
 import builtins
 import json
-import textwrap
 from collections.abc import Iterator
 
 from irscope.trying.edit import Case, Edit
 from irscope.trying.edits import flow, purity
 from irscope.trying.edits.choices import watching
-from irscope.trying.edits.conditions import Conditions, callee, is_either, split
-from irscope.trying.edits.spelling import UnsafeError, restate, step_of
+from irscope.trying.edits.conditions import Conditions, callee, is_either, is_symbolic, split
+from irscope.trying.edits.spelling import UnsafeError, dedented, restate, step_of
 from irscope.trying.graphs import Graph, Node, Region, Sight
 from irscope.trying.names import module_name
 from irscope.trying.run import Place
@@ -58,9 +57,9 @@ def _refuse_if_caught(case: Case, source: Source, statement: ast.stmt, error: st
 
 def _constant_text(source: Source, message: ast.expr | None, default: str) -> str:
     """The graph can hold no message that is made of values."""
-    if isinstance(message, ast.Constant) and isinstance(message.value, str):
-        if message.lineno == message.end_lineno:
-            return source.code(message)
+    if message and isinstance(getattr(message, "value", None), str):
+        code = source.code(message)
+        return f"({code})" if "\n" in code else code
     parts = message.values if isinstance(message, ast.JoinedStr) else []
     texts = [str(part.value) if isinstance(part, ast.Constant) else "..." for part in parts]
     nodes = flow.walk_scope(message) if message else ()
@@ -80,8 +79,7 @@ def check_edit(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
     assert isinstance(statement, ast.If | ast.Assert)
     test, thrown, (torch, imports) = statement.test, _raise_of(statement), module_name(source)
     static, dynamic = split(source, test)
-    is_symbolic = case.finding.key == "data-guard"
-    if not dynamic and not is_symbolic:
+    if not dynamic:
         return None
     conditions, lines = Conditions(source), []
     if isinstance(statement, ast.Assert):
@@ -93,7 +91,7 @@ def check_edit(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
         is_negated = thrown is statement.body[0]
     _refuse_if_caught(case, source, statement, error)
     text = _constant_text(source, message, error)
-    if is_symbolic:
+    if not static and all(is_symbolic(source, part) for part in dynamic) and not dynamic[1:]:
         code = f"{torch}.sym_not({source.code(test)})" if is_negated else source.code(test)
         lines = [f"{torch}._check({code}, lambda: {text})"]
     elif isinstance(statement, ast.Assert):
@@ -104,7 +102,7 @@ def check_edit(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
     else:
         lines = [f"{torch}._assert_async({conditions.tensor(test, is_negated)}, {text})"]
     if isinstance(statement, ast.If):
-        lines += _dedented(source, statement.orelse if is_negated else statement.body)
+        lines += dedented(source, statement.orelse if is_negated else statement.body)
     if lines == [source.code(statement)]:
         return None
     watch = None
@@ -113,15 +111,3 @@ def check_edit(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
         watch = watching(Region.of(case.draft, source, statement), _judge_operands, False)
     splices = [*imports, restate(source, [statement], lines)]
     return Edit("let the graph make the check, and raise RuntimeError", splices, watch=watch)
-
-
-def _dedented(source: Source, block: list[ast.stmt]) -> list[str]:
-    """The side that does not raise, to follow the check."""
-    if not block:
-        return []
-    start, end = source.span(block[0])[0], source.span(block[-1])[1]
-    text = source.indent(block[0]) + source.text[start:end].replace(source.newline, "\n")
-    if '"""' in text or "'''" in text or "#" in text or not source.stands_alone(block[0]):
-        raise UnsafeError("the other side of the check cannot be moved as it stands")
-    text = textwrap.dedent(text)
-    return [text[2:] if text.startswith("elif") else text]

@@ -47,6 +47,13 @@ def offer(*plans: Callable[[], Edit | None]) -> Iterator[Edit | str]:
                 yield str(why)
 
 
+def refuse_outer_names(source: Source, *statements: ast.stmt) -> None:
+    function = source.function_of(statements[0])
+    for name in flow.writes(*statements):
+        if function and name not in flow.local_names(function):
+            raise UnsafeError(f"it assigns to {name}, which outlives the call")
+
+
 def _choice_faults(choice: Node) -> Iterator[str]:
     test, *sides = choice.operands
     tensors = [side for side in sides if isinstance(side, Node) and side.dtype]
@@ -73,7 +80,8 @@ def judge_speculation(has_one_test: bool) -> Judge:
 
     def judge(sight: Sight, graph: Graph, inside: list[Node]) -> Iterator[str]:
         choices = [node for node in inside if node.name == "where" and len(node.operands) == 3]
-        always_run = ancestry(each.operands[0] for each in choices[-1:] if has_one_test)
+        tests = [each.operands[0] for each in choices if has_one_test]
+        always_run = ancestry(tests, lambda node: node not in choices)
         yield from purity.speculation_faults(sight, graph, inside, always_run)
         seeds: list[Node] = []
         for choice in choices:

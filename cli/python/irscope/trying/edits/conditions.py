@@ -4,7 +4,7 @@ A wrong guess gives a trial that fails or gains nothing, and never a wrong resul
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from irscope.trying.edits import flow
 from irscope.trying.edits.spelling import Respelling, operand, rewritten
@@ -37,15 +37,24 @@ def read_tensor(source: Source, node: ast.AST) -> ast.expr | None:
     return node.args[0] if is_cast and is_tensor(source, node.args[0]) is not False else None
 
 
+def assigned_value(source: Source, target: ast.Name) -> ast.expr | None:
+    parent = source.parents[target]
+    if isinstance(parent, ast.Tuple):
+        value = getattr(source.parents[parent], "value", None)
+        is_paired = isinstance(value, ast.Tuple) and len(value.elts) == len(parent.elts)
+        return getattr(value, "elts", [])[parent.elts.index(target)] if is_paired else None
+    return parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
+
+
 def definitions(source: Source, name: ast.Name) -> Iterator[ast.expr]:
     """What its function assigns to it on earlier lines."""
     for node in flow.walk_scope(*(source.function_of(name) or source.tree).body):
-        is_assignment = isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
-        if is_assignment and (getattr(node, "end_lineno", 0) or 0) < name.lineno:
-            targets = getattr(node, "targets", None) or [getattr(node, "target", node)]
-            value = getattr(node, "value", None)
-            if value and name.id in flow.writes(*targets):
-                yield value
+        if not isinstance(node, ast.Name) or node.id != name.id or isinstance(node.ctx, ast.Load):
+            continue
+        statement = source.enclosing(node, ast.stmt)
+        value = assigned_value(source, node) or getattr(statement, "value", None)
+        if statement and value and (statement.end_lineno or 0) < name.lineno:
+            yield value
 
 
 def is_tensor(source: Source, node: ast.expr) -> bool | None:
@@ -67,8 +76,7 @@ def is_tensor(source: Source, node: ast.expr) -> bool | None:
     elif isinstance(node, ast.Name):
         parts = list(definitions(source, node))
     elif isinstance(node, ast.Subscript | ast.Attribute):
-        owner = is_tensor(source, node.value)
-        return owner if owner is not None or isinstance(node, ast.Attribute) else None
+        return is_tensor(source, node.value)
     else:
         parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
     kinds = {is_tensor(source, part) for part in parts}
@@ -86,11 +94,23 @@ def is_boolean(source: Source, node: ast.expr) -> bool:
     return isinstance(node, ast.Compare) or callee(node) in PREDICATES
 
 
+def is_symbolic(source: Source, test: ast.expr) -> bool:
+    """Whether it is a Python bool that a graph may not know: of a size, or of a random number."""
+    return not is_tensor(source, test) and any(
+        callee(node) in ("numel", "nelement", "size", "len")
+        or getattr(node, "attr", "") == "shape"
+        or (isinstance(node, ast.Call) and full_name(source, node.func).startswith("random."))
+        for node in ast.walk(test)
+    )
+
+
 def split(source: Source, test: ast.expr) -> tuple[list[ast.expr], list[ast.expr]]:
     """The operands of its `and` or `or` that Python can decide, and those that need data."""
     parts = test.values if isinstance(test, ast.BoolOp) else [test]
     kinds = [is_tensor(source, part) for part in parts]
     static = (False, None) if True in kinds else (False,)
+    if set(kinds) == {False} and is_symbolic(source, parts[-1]):
+        return parts[:-1], parts[-1:]
     return (
         [part for part, kind in zip(parts, kinds, strict=True) if kind in static],
         [part for part, kind in zip(parts, kinds, strict=True) if kind not in static],
@@ -102,10 +122,13 @@ def is_either(test: ast.expr) -> bool:
 
 
 class Conditions:
-    """Spells tests as boolean tensors. `rename` has the last word on names."""
+    """Spells tests as boolean tensors. `rename` has the last word on names, and `tensors` names
+    variables that have become tensors."""
 
-    def __init__(self, source: Source, rename: Respelling = lambda _: None) -> None:
-        self.source, self.rename = source, rename
+    def __init__(
+        self, source: Source, rename: Respelling = lambda _: None, tensors: Collection[str] = ()
+    ) -> None:
+        self.source, self.rename, self.tensors = source, rename, tensors
         self.torch = module_name(source)[0]
 
     def joined(self, parts: list[ast.expr], is_or: bool, is_negated: bool = False) -> str:
@@ -135,6 +158,9 @@ class Conditions:
         return f"~{operand(code)}" if is_negated else code
 
     def _positive(self, test: ast.expr) -> str:
+        if is_symbolic(self.source, test) and not set(flow.reads(test)) & set(self.tensors):
+            ending = "" if isinstance(test, ast.Compare) else " != 0"
+            return f"{self.torch}.tensor({rewritten(self.source, test, self.rename)}{ending})"
         if isinstance(test, ast.Compare) and len(test.ops) > 1:
             sides = [operand(self.value(each), "a < b") for each in [test.left, *test.comparators]]
             signs = [_sign(each) for each in test.ops]
@@ -157,6 +183,11 @@ class Conditions:
         name = full_name(self.source, node.func)
         if name in ("math.isnan", "math.isinf", "math.isfinite"):
             return f"{self.torch}.{callee(node)}({self.value(node.args[0])})"
+        if name in ("any", "all") and isinstance(each := node.args[0], ast.GeneratorExp):
+            trips = each.generators
+            if isinstance(trips[0].iter, ast.Tuple | ast.List) and not trips[1:] + trips[0].ifs:
+                loop = f"for {self.source.code(trips[0].target)} in {self.value(trips[0].iter)}"
+                return f"{self.torch}.stack([{self.tensor(each.elt)} {loop}]).{name}()"
         return comparison(self.source, node, self.value)
 
 

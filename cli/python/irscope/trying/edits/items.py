@@ -12,11 +12,11 @@ from irscope.trying.edits.conditions import callee, comparison, is_boolean, is_t
 from irscope.trying.edits.numbers import Kind, Spread, number_faults
 from irscope.trying.edits.sides import updated
 from irscope.trying.edits.spelling import UnsafeError, operand, rewritten
+from irscope.trying.edits.switches import capturing_numbers
 from irscope.trying.graphs import Graph, Node, Region, Sight
-from irscope.trying.names import assign_setting, full_name, module_name
+from irscope.trying.names import full_name, module_name
 from irscope.trying.source import Source, Splice
 
-CAPTURE = "torch._dynamo.config.capture_scalar_outputs"
 COUNTERS = {"argmax", "argmin", "count_nonzero", "any", "all"}
 CONVERSIONS = {"int": "long", "fabs": "abs"}
 
@@ -125,16 +125,17 @@ class Keeper:
                 value = updated(statement, name, self.spell(statement.value))
                 yield self.source.replace(statement, f"{name} = {value}")
                 continue
-            for part in ast.iter_child_nodes(statement):
-                if isinstance(part, ast.expr) and not isinstance(statement, ast.Raise):
-                    if (code := self.spell(part)) != self.source.code(part):
-                        yield self.source.replace(part, code)
+            parts = () if isinstance(statement, ast.Raise) else ast.iter_child_nodes(statement)
+            for part in (each for each in parts if isinstance(each, ast.expr)):
+                if (code := self.spell(part)) != self.source.code(part):
+                    yield self.source.replace(part, code)
         if self.escapes:
             raise UnsafeError("the number is also used by an inner function")
 
 
 def _method(code: str, function: str) -> str:
-    return f"{code}.{CONVERSIONS.get(function, function)}(){'.long()' * (function in ('floor', 'ceil'))}"
+    is_whole = function in ("floor", "ceil")
+    return f"{code}.{CONVERSIONS.get(function, function)}(){'.long()' * is_whole}"
 
 
 def _keep(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
@@ -146,7 +147,7 @@ def _keep(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
     if keeper.escapes:
         if not any(map(spread.decided_by, spread.uses())):
             raise UnsafeError(f"line {keeper.escapes[0].lineno} needs the value as a Python number")
-        splices = assign_setting(source, CAPTURE, "True")
+        splices = capturing_numbers(source)
     splices += keeper.splices()
 
     def judge(_: Sight, graph: Graph, inside: list[Node]) -> Iterator[str]:
@@ -195,10 +196,16 @@ def _with_branches(case: Case, source: Source, statement: ast.stmt, edit: Edit) 
     if edits[1:]:
         outer = [each for other in edits[1:] for each in other.splices]
         inner = [each for each in edit.splices if not any(map(each.overlaps, outer))]
+        # No graph shows a read in torch.while_loop, which itself holds its shape and dtype fixed.
+        is_held = any(
+            "while_loop" in each.text and each.start < source.span(statement)[0] < each.end
+            for each in outer
+        )
+        watches = [each.watch for each in edits[is_held:] if each.watch]
         yield Edit(
             "; ".join(dict.fromkeys(each.message for each in edits)),
             inner + outer,
-            watch=lambda run, draft: worst(each.watch(run, draft) for each in edits if each.watch),
+            watch=lambda run, draft: worst(watch(run, draft) for watch in watches),
         )
 
 

@@ -4,6 +4,7 @@ The text is read first, which saves a run. The captured graph decides, as it see
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from irscope.trying.edits import flow
@@ -32,13 +33,15 @@ LINEAR = _names("""
 """)
 # Their derivatives are finite where their input is.
 SMOOTH = _names("""
-    mul multiply matmul mm bmm mv dot outer addmm baddbmm einsum linear bilinear conv1d conv2d conv3d
-    conv_transpose1d conv_transpose2d abs square sin cos tanh atan sigmoid erf gelu silu mish elu
-    selu leaky_relu relu6 hardtanh hardswish hardsigmoid softplus logsigmoid log_sigmoid glu lerp
-    softmax log_softmax logsumexp layer_norm group_norm rms_norm normalize norm linalg_norm
-    linalg_vector_norm var max min amax amin maximum minimum sort topk median avg_pool1d avg_pool2d
-    max_pool1d max_pool2d adaptive_avg_pool1d adaptive_avg_pool2d interpolate mse_loss l1_loss
-    smooth_l1_loss huber_loss cosine_similarity binary_cross_entropy_with_logits
+    mul multiply matmul mm bmm mv dot outer addmm baddbmm addcmul einsum linear bilinear conv1d
+    conv2d conv3d conv_transpose1d conv_transpose2d abs square sin cos tanh atan sigmoid erf gelu
+    silu mish elu selu celu prelu leaky_relu relu6 hardtanh hardswish hardsigmoid softplus softsign
+    logsigmoid log_sigmoid glu lerp softmax log_softmax logsumexp layer_norm group_norm rms_norm
+    normalize norm linalg_norm linalg_vector_norm var max min amax amin maximum minimum fmax fmin
+    sort topk median quantile avg_pool1d avg_pool2d max_pool1d max_pool2d adaptive_avg_pool1d
+    adaptive_avg_pool2d interpolate pixel_shuffle mse_loss l1_loss smooth_l1_loss huber_loss
+    cosine_similarity binary_cross_entropy_with_logits scaled_dot_product_attention gru_cell
+    lstm_cell multi_head_attention_forward trace diff nanmean nansum
 """)
 # They never fail, but their derivatives may be infinite.
 STEEP = _names("""
@@ -70,14 +73,17 @@ def refuse_effects(source: Source, *nodes: ast.AST) -> None:
             raise UnsafeError(f"a side of the branch writes to {source.code(node)}")
         if isinstance(node, ast.Call):
             is_python_random = "random" in full_name(source, node.func).split(".")[:-1]
-            if name in CHANGERS or name.endswith("_") or is_python_random:
+            is_for_effect = isinstance(source.parents[node], ast.Expr)
+            if name in CHANGERS or is_for_effect or name.endswith("_") or is_python_random:
                 raise UnsafeError(f"a side of the branch calls {name}(), which has an effect")
 
 
 def refuse_speculation(source: Source, *nodes: ast.AST) -> None:
     refuse_effects(source, *nodes)
-    for name in map(callee, flow.walk_scope(*nodes)):
-        if name in RANDOM:
+    for node in flow.walk_scope(*nodes):
+        name = callee(node)
+        is_switched = name.startswith("dropout") and "self." in ast.unparse(node)
+        if name in RANDOM and not is_switched:
             raise UnsafeError(f"{name}() would draw random numbers on the side that is not taken")
         if name in MAY_FAIL:
             raise UnsafeError(f"{name}() could fail on the side that is not taken")
@@ -94,21 +100,31 @@ def is_overwritten(node: Node) -> bool:
     return any(is_in_place(user) or (user.is_view and is_overwritten(user)) for user in users)
 
 
-def _hazard(node: Node, inside: set[Node]) -> str | None:
+def _is_idle_dropout(node: Node) -> bool:
+    return "False" in (node.options.get("training"), *node.operands[2:3]) or "0.0" in node.operands
+
+
+def hazard(node: Node, inside: set[Node]) -> str | None:
     """Why it must not run on the side that is not taken."""
     name = node.name
     if is_in_place(node) and name.strip("_") in LINEAR | SMOOTH | IN_PLACE:
         target = node.inputs[0]
         is_own = target in inside and not target.is_view and target.name not in LINEAR - {"add"}
         return None if is_own else f"{name} would write in place"
+    if name.startswith("sym_") or (
+        name.startswith("_assert_scalar") and node.inputs[0].name in ("ge", "le")
+    ):
+        return None  # PyTorch's own record of a size that depends on data
+    if name.startswith("dropout") and _is_idle_dropout(node):
+        return None  # if it is turned on, its mask is still a fair draw
     if name in RANDOM or any(each.name.startswith("random_value") for each in node.inputs):
         return f"{name} would draw random numbers"
     if name not in LINEAR | SMOOTH | STEEP or "out" in node.options:
         return f"{name} is not known to be harmless"
     if name == "getitem" and any(each.dtype not in (None, "bool") for each in node.inputs[1:]):
         return "an index could be out of range"
-    is_unsized = any("u" in size for each in node.inputs for size in each.shape or ())
-    if is_unsized and (name in NEED_ELEMENTS or name == "getitem"):
+    takes_one = name == "getitem" and re.match(r"\(?-?\d", str(node.operands[-1]))
+    if any(each.is_unsized for each in node.inputs) and (name in NEED_ELEMENTS or takes_one):
         return f"{name} could find no elements"
     if name in WHOLE_DIVISIONS and not node.is_floating and isinstance(node.operands[-1], Node):
         return "an integer could be divided by zero"
@@ -141,10 +157,13 @@ def _gradient_faults(sight: Sight, graph: Graph, inside: set[Node]) -> Iterator[
 def lost_none(sight: Sight, graph: Graph, inside: set[Node]) -> Iterator[str]:
     """A weight that only one side uses has no gradient when the other runs. It would get zeros."""
     optimiser = next(sight.run.events("steps-on-zeros"), None)
-    for node in graph.nodes if optimiser and sight.run.has_run_backward else ():
-        is_weight = node.kind == "placeholder" and node.requires_grad and "param" in node.name
-        if optimiser and is_weight and node.users and inside.issuperset(node.users):
-            yield f"{optimiser['name']} would also step the weights of the side that is not taken"
+    if not optimiser or not sight.run.has_run_backward:
+        return
+    weights = {node for node in graph.nodes if node.is_weight and node.users}
+    for choice in (node for node in inside if node.name == "where" and len(node.operands) == 3):
+        weights -= ancestry(choice.operands[1:2]) & ancestry(choice.operands[2:])
+    if any(inside.issuperset(weight.users) for weight in weights):
+        yield f"{optimiser['name']} would also step the weights of the side that is not taken"
 
 
 def speculation_faults(
@@ -155,7 +174,7 @@ def speculation_faults(
     members = set(inside)
     for node in inside:
         is_masked = is_in_place(node) and node.inputs[-1].name == "where" and node.inputs[1:]
-        if node not in always_run and not is_masked and (hazard := _hazard(node, members)):
-            yield f"{hazard} on the side that is not taken"
+        if node not in always_run and not is_masked and (why := hazard(node, members)):
+            yield f"{why} on the side that is not taken"
     if sight.run.has_run_backward:
         yield from _gradient_faults(sight, graph, members)

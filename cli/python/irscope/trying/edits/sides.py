@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from irscope.trying.edits import flow
 from irscope.trying.edits.conditions import Conditions, callee, is_either, is_tensor, split
+from irscope.trying.edits.sharing import is_unshared
 from irscope.trying.edits.spelling import UnsafeError, operand, parsed, rewritten, step_of
 from irscope.trying.names import full_name, module_name, used_names
 from irscope.trying.source import Source
@@ -20,48 +21,6 @@ RETURN = "return"
 GUARDED = {"log", "log2", "log10", "sqrt", "rsqrt", "reciprocal"}
 MODULES = {"torch", "math", "numpy"}
 SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
-
-
-def is_unshared(source: Source, statement: ast.stmt, name: str) -> bool:
-    """Whether no other name can see what the variable holds, so that `x += y` is `x = x + y`."""
-    function = source.function_of(statement)
-    if not function or name not in flow.local_names(function):
-        return False
-    earlier = function.body[: function.body.index(_outermost(source, statement, function))]
-    if name in flow.parameters(function) and name not in flow.writes(
-        *(each for each in earlier if isinstance(each, ast.Assign))
-    ):
-        return False
-    for node in flow.walk_scope(*function.body):
-        if not isinstance(node, ast.Name) or node.id != name:
-            continue
-        parent = source.parents[node]
-        if isinstance(node.ctx, ast.Store):
-            value = parent.value if isinstance(parent, ast.Assign) else None
-            is_new = isinstance(value, ast.BinOp | ast.Constant)
-            if not is_new and not isinstance(parent, ast.AugAssign):
-                return False
-        elif not _only_computes(source, node):
-            return False
-    return True
-
-
-def _outermost(source: Source, node: ast.stmt, function: ast.AST) -> ast.stmt:
-    return next(
-        each
-        for each in [node, *source.ancestors(node)]
-        if isinstance(each, ast.stmt) and source.parents[each] is function
-    )
-
-
-def _only_computes(source: Source, node: ast.expr) -> bool:
-    """Whether arithmetic or a test consumes it before anything can keep it."""
-    for each in source.ancestors(node):
-        if isinstance(each, ast.stmt):
-            return isinstance(each, ast.Return | ast.If | ast.AugAssign)
-        if isinstance(each, ast.BinOp | ast.Compare):
-            return True
-    return False
 
 
 def updated(statement: ast.AugAssign, old: str, value: str) -> str:
@@ -88,6 +47,10 @@ class Sides:
     def torch(self) -> str:
         return module_name(self.source)[0]
 
+    @property
+    def _bound(self) -> set[str]:
+        return set(flow.bound_before(self.source, self.statement))
+
     def fresh(self, wanted: str) -> str:
         used = used_names(self.source.function_of(self.statement) or self.source.tree) | self.taken
         names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
@@ -100,6 +63,16 @@ class Sides:
             raise UnsafeError("a test that Python decides is mixed with tests of data")
         self.lines.append(f"{name} = {code}")
         return name
+
+    def finished(self, values: Values) -> list[str]:
+        """All the statements. Results that were named only to be handed on are given directly."""
+        is_return = all(name.split()[0] == RETURN for name in values)
+        names, _, call = "".join(self.lines[-1:]).partition(" = ")
+        if len(values) > 1 and names == ", ".join(values.values()):
+            return [*self.lines[:-1], f"{RETURN if is_return else ', '.join(values) + ' ='} {call}"]
+        if not (lines := _assignments(values)):
+            raise UnsafeError("the branch computes nothing that is used")
+        return self.lines + lines
 
     # Expressions.
 
@@ -259,9 +232,8 @@ class Sides:
                     raise UnsafeError("the sides of the branch do not return alike")
             elif name not in self.live:
                 continue
-            elif (name in first) != (name in second):
-                if name not in flow.bound_before(self.source, self.statement):
-                    raise UnsafeError(f"only one side of the branch gives {name} a value")
+            elif name not in first.keys() & second.keys() | self._bound:
+                raise UnsafeError(f"only one side of the branch gives {name} a value")
             a, b = first.get(name, name), second.get(name, name)
             if a != b and not (_may_be_chosen(a) and _may_be_chosen(b)):
                 raise UnsafeError("a side of the branch gives what is neither tensor nor number")
@@ -286,7 +258,9 @@ class Sides:
             self.path.append((test, is_true))
             results.append(side())
             self.path.pop()
-        return self.join(*results, choice=lambda a, b: f"{self.torch}.where({test}, {a}, {b})")
+        return self.join(
+            results[0], results[1], lambda a, b: f"{self.torch}.where({test}, {a}, {b})"
+        )
 
     def _cond(self, test: str, sides: Sequence[Callable[[], Values]]) -> Values:
         outer, could_hoist, bodies, results = self.lines, self.can_hoist, [], []
@@ -346,12 +320,12 @@ def _either(test: str, first: str, second: str) -> str:
     return f"{f'({first})' if is_loose else first} if {test} else {second}"
 
 
-def assignments(values: Values) -> list[str]:
+def _assignments(values: Values) -> list[str]:
     """Statements that give all the variables their new values, or return them."""
     values = {name: code for name, code in values.items() if name != code}
     if any(name.split()[0] == RETURN for name in values):
         return [f"return {', '.join(values.values())}{',' * (list(values) == [f'{RETURN} 0'])}"]
-    lines = []
+    lines: list[str] = []
     while values:
         needed = {
             name: flow.reads(*(parsed(c) for n, c in values.items() if n != name))

@@ -70,10 +70,6 @@ def _parts(node: ast.AST) -> Iterator[ast.expr]:
         yield from [child] if isinstance(child, ast.expr) else _parts(child)
 
 
-def one_line(code: str) -> str:
-    return ast.unparse(parsed(code)) if "\n" in code else code
-
-
 def step_of(source: Source, statement: ast.stmt) -> str:
     """One level of the file's indentation."""
     outer = source.enclosing(statement, ast.stmt)
@@ -90,13 +86,10 @@ def folded(line: str, room: int, step: str) -> str:
         return line
     if not isinstance(value, ast.expr):
         return line
-    head, parts = line[: value.col_offset], [line[value.col_offset :]]
+    head, items = line[: value.col_offset], getattr(value, "elts", [value])
     if isinstance(value, ast.Call) and value.args:
-        head = line[: value.func.end_col_offset]
-        items = [*value.args, *value.keywords]
-        parts = [line[each.col_offset : each.end_col_offset] for each in items]
-    elif isinstance(value, ast.Tuple):
-        parts = [line[each.col_offset : each.end_col_offset] for each in value.elts]
+        head, items = line[: value.func.end_col_offset], [*value.args, *value.keywords]
+    parts = [line[each.col_offset : each.end_col_offset] for each in items]
     if len(step) + len(", ".join(parts)) <= room or len(parts) == 1:
         return f"{head}(\n{step}{', '.join(parts)}\n)"
     body = "".join(f"{folded(part, room - len(step) - 1, step)},\n" for part in parts)
@@ -110,6 +103,18 @@ def comments(source: Source, first: ast.stmt, last: ast.stmt) -> list[str]:
     return [t.string for t in tokens if t.type == tokenize.COMMENT and start < t.start < end]
 
 
+def dedented(source: Source, block: Sequence[ast.stmt]) -> list[str]:
+    """A side of a branch, to stand where the branch does."""
+    if not block:
+        return []
+    start, end = source.span(block[0])[0], source.span(block[-1])[1]
+    text = source.indent(block[0]) + source.text[start:end].replace(source.newline, "\n")
+    if '"""' in text or "'''" in text or not source.stands_alone(block[0]):
+        raise UnsafeError("a side of the branch cannot be moved as it stands")
+    text = textwrap.dedent(text)
+    return [text[2:] if text.startswith("elif") else text]
+
+
 def restate(source: Source, statements: Sequence[ast.stmt], lines: Sequence[str]) -> Splice:
     """Puts lines in place of statements, below the comments that were among those."""
     first, last = statements[0], statements[-1]
@@ -118,10 +123,11 @@ def restate(source: Source, statements: Sequence[ast.stmt], lines: Sequence[str]
     indent, step = source.indent(first), step_of(source, first)
     if source.code(first).startswith("elif"):
         lines = ["else:", *(step + line for line in lines)]
-    laid_out = comments(source, first, last)
+    kept = "\n".join(lines)
+    laid_out = [comment for comment in comments(source, first, last) if comment not in kept]
     for line in lines:
         code = line.lstrip()
-        margin = line.removesuffix(code)
+        margin = line[: len(line) - len(code)]
         laid_out.append(textwrap.indent(folded(code, WIDTH - len(indent + margin), step), margin))
     text = textwrap.indent("\n".join(laid_out), indent).removeprefix(indent)
     return Splice(source.path, source.span(first)[0], source.span(last)[1], text)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from irscope.trying.edit import Case, Edit
+from irscope.trying.names import assign_setting, module_name
+from irscope.trying.source import Source, Splice
 
 NUMBERS = "let the graph hold numbers that are read from tensors", "capture_scalar_outputs"
 SIZES = "let the graph hold sizes that depend on data", "capture_dynamic_output_shape_ops"
@@ -17,6 +19,12 @@ SWITCHES = {
     "autograd-grad": AUTOGRAD,
     "backward": AUTOGRAD,
 }
+
+
+def capturing_numbers(source: Source) -> list[Splice]:
+    """For an edit that calls item(), and names torch."""
+    setting = assign_setting(source, f"torch._dynamo.config.{NUMBERS[1]}", "True")
+    return [*module_name(source)[1], *setting]
 
 
 def plan_switch(case: Case) -> Iterator[Edit | str]:

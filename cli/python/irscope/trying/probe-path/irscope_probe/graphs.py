@@ -35,6 +35,7 @@ def _describe(node: torch.fx.Node, numbers: dict[torch.fx.Node, int]) -> dict[st
         facts["shape"] = [str(size) for size in value.shape]
         facts["requires_grad"] = value.requires_grad
         facts["is_view"] = value._is_view()
+        facts["is_weight"] = isinstance(value, torch.nn.Parameter) and value.requires_grad
     return facts
 
 
@@ -48,10 +49,9 @@ def note_graph(builder: Any, module: torch.fx.GraphModule) -> None:
 
 
 def note_effect(*_: object) -> None:
-    frames = TracingContext.extract_stack()
-    lines = [(each.filename, each.lineno) for each in frames if _is_own(each.filename)]
-    if lines:
-        journal.write("effect", lines=lines)
+    stack = TracingContext.extract_stack()
+    frames = [each for each in stack if not each.filename.startswith(torch.__path__[0])]
+    journal.write("effect", lines=[(each.filename, each.lineno) for each in frames])
 
 
 def note_mutation(effects: Any, changed: Any) -> None:
