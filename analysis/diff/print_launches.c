@@ -64,11 +64,13 @@ static const char *launches_text(const LaunchList *list, const IdList *places, b
         if (!all && i && (i >= LAUNCH_LIMIT || out.length + strlen(texts.items[i]) > LIST_WIDTH))
             break;
         buffer_puts(&out, i ? ", " : "");
-        buffer_printf(&out, count > 1 ? "%d x " : "", count);
+        if (count > 1)
+            buffer_printf(&out, "%d x ", count);
         buffer_puts(&out, texts.items[i]);
         left -= count;
     }
-    buffer_printf(&out, left ? " and %d more" : "", left);
+    if (left)
+        buffer_printf(&out, " and %d more", left);
     vec_free(&texts);
     map_free(&counts);
     return context_take(list->input->context, &out);
