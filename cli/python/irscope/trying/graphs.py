@@ -1,6 +1,7 @@
 """The graphs that Dynamo captured in a run, and the part of them that some lines made."""
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from irscope.trying.draft import Draft
 from irscope.trying.run import Json, Place, Run
 from irscope.trying.source import Source
+
+STANDARD_LIBRARY = re.compile(r"<|.*/lib(64)?/python3[^/]*/(?!.*-packages)")
 
 
 @dataclass(eq=False)
@@ -109,7 +112,11 @@ class Sight:
     @property
     def has_effect(self) -> bool:
         """Whether a function that it calls prints, or changes a Python object."""
-        return any(self.has(event["lines"][:-1]) for event in self.run.events("effect"))
+        for event in self.run.events("effect"):
+            frames = [each for each in event["lines"] if not STANDARD_LIBRARY.match(each[0])]
+            if self.has(frames[:-1]):
+                return True
+        return False
 
     @property
     def has_break(self) -> bool:

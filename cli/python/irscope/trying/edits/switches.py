@@ -27,6 +27,10 @@ def capturing_numbers(source: Source) -> list[Splice]:
     return [*module_name(source)[1], *setting]
 
 
+def capturing_sizes(source: Source) -> list[Splice]:
+    return assign_setting(source, f"torch._dynamo.config.{SIZES[1]}", "True")
+
+
 def plan_switch(case: Case) -> Iterator[Edit | str]:
     if case.finding.topic == "breaks" and case.finding.key in SWITCHES:
         message, setting = SWITCHES[case.finding.key]

@@ -11,6 +11,7 @@ from irscope.trying.edits.choices import refuse_outer_names, watching, where_edi
 from irscope.trying.edits.conditions import Conditions, callee, split
 from irscope.trying.edits.sides import Sides
 from irscope.trying.edits.spelling import dedented, restate
+from irscope.trying.edits.switches import capturing_sizes
 from irscope.trying.graphs import Graph, Node, Region, Sight
 from irscope.trying.source import Source
 
@@ -132,12 +133,12 @@ def unguard_edit(case: Case, source: Source, statement: ast.If) -> Edit | None:
         is_call = isinstance(each, ast.Expr)
         purity.refuse_speculation(source, *ast.iter_child_nodes(value) if is_call else [value])
     refuse_outer_names(source, *body)
+    unguarded = (
+        source.remove(statement) if skips else restate(source, [statement], dedented(source, body))
+    )
+    is_filling = all(isinstance(getattr(each, "value", None), ast.Constant) for each in body)
     return Edit(
         "drop the test, as a write to no elements changes nothing",
-        [
-            source.remove(statement)
-            if skips
-            else restate(source, [statement], dedented(source, body))
-        ],
+        [unguarded, *([] if is_filling else capturing_sizes(source))],
         watch=watching(Region.of(case.draft, source, statement, *body), _judge_unguarded),
     )

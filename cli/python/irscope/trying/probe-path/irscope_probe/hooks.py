@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import inspect
 import logging
 import os
 import weakref
@@ -101,7 +102,27 @@ def _watch_graphs() -> None:
     output_graph.OutputGraph.call_user_compiler = call_and_count
     after(side_effects.SideEffects, "check_allowed_side_effect", graphs.note_mutation)
     after(variables.misc.DebuggingVariable, "call_function", graphs.note_effect)
-    after(torch.optim.Optimizer, "__init__", graphs.note_optimiser)
+
+
+def _watch_optimisers() -> None:
+    """Each is described at the next backward pass, by when it has its groups of weights."""
+    unseen: list[weakref.ref[torch.optim.Optimizer]] = []
+
+    def note(new: torch.optim.Optimizer, *_: Any) -> None:
+        tally.optimisers.append(weakref.ref(new))
+        unseen.append(tally.optimisers[-1])
+
+    def describe(*_: Any) -> None:
+        while unseen:
+            if optimiser := unseen.pop()():
+                graphs.note_optimiser(optimiser)
+
+    # To make the first one is often what imports Dynamo, and so brings us here.
+    for caller in inspect.stack(context=0):
+        if caller.frame.f_code is torch.optim.Optimizer.__init__.__code__:
+            note(caller.frame.f_locals["self"])
+    after(torch.optim.Optimizer, "__init__", note)
+    after(torch.autograd, "_engine_run_backward", describe)
 
 
 def _note_message(logger: logging.Logger, record: logging.LogRecord) -> None:
@@ -127,9 +148,7 @@ def install() -> None:
     _watch_graphs()
     after(logging.Logger, "callHandlers", _note_message)
     after(torch.autograd, "_engine_run_backward", _note_backward)
-    after(
-        torch.optim.Optimizer, "__init__", lambda new, *_: tally.optimisers.append(weakref.ref(new))
-    )
+    _watch_optimisers()
     after(callback_handler, "run_start_callbacks", _note_compiling)
     atexit.register(_note_end)
     if os.environ.get("IRSCOPE_EAGER"):
