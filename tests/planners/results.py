@@ -69,3 +69,9 @@ def test_only_what_differs_by_itself_is_excused():
     assert not differences(old, run_of([1.0], [6.0], [7.0]), again)
     assert differences(old, run_of([9.0], [2.0], [3.0]), again)
     assert differences(old, run_of([1.0], [2.0, 2.0], [3.0]), again)
+
+
+def test_what_only_looks_like_a_number_or_a_time():
+    assert differences(run_of(printed="run 3e512"), run_of(printed="run 7e940"))
+    assert differences(run_of(printed="top1:45.3"), run_of(printed="top1:52.8"))
+    assert not differences(run_of(printed="[00:03<00:09]"), run_of(printed="[00:01<00:04]"))

@@ -2,12 +2,14 @@
 
 import argparse
 import json
+import os
+import shutil
 import signal
 import sys
 import time
 from pathlib import Path
 
-from irscope.trying import outcome
+from irscope.trying import keeper, outcome
 from irscope.trying.draft import Draft
 from irscope.trying.progress import Progress
 from irscope.trying.run import Ending, Json, Run
@@ -31,7 +33,8 @@ def parse_options() -> argparse.Namespace:
 
 def why_unusable(run: Run, program: str) -> str | None:
     if run.processes:
-        return None
+        is_plain = run.is_understood or not run.tally.graphs
+        return None if is_plain else f"the trace that {program} wrote could not be read"
     if run.ending == Ending.OUT_OF_TIME:
         return f"no call of compiled code had returned in a third of --budget: give {program} more"
     if run.ending == Ending.INTERRUPTED or run.status:
@@ -46,6 +49,8 @@ def notes_on(job: Job, run: Run, root: Path) -> list[str]:
         first = written[0].relative_to(root) if written[0].is_relative_to(root) else written[0]
         others = f" and {count(len(written) - 1, 'other file')}" * (len(written) > 1)
         notes.append(f"what the program wrote was thrown away: {first}{others}")
+    if not job.is_enforced:
+        notes.append("this kernel has no Landlock, so any write that went round libc was real")
     paths = {place.path for use in run.compiles for place in use.stack}
     if not any(Draft(root).source(path) for path in paths):
         notes.append("only files below the working folder are edited, and none calls torch.compile")
@@ -58,7 +63,9 @@ def try_program(job: Job, budget: float, topics: list[str], progress: Progress) 
     try:
         run = runner.run_first(draft, budget * FIRST_RUNS_SHARE)
     except OSError as error:
-        return {"error": f"cannot run {job.words[0]}: {error.strerror}"}
+        return {"error": f"cannot run {job.words[0]}: {error.strerror or error}"}
+    except ValueError as error:
+        return {"error": f"{error}: set TMPDIR to another folder"}
     for line in run.errors.splitlines()[-ERROR_LINES:] if run.status else ():
         print(f"  | {printable(line)}", file=sys.stderr)
     if reason := why_unusable(run, job.words[0]):
@@ -78,9 +85,15 @@ def main() -> None:
     job = Job(options.words, options.irwhy, options.shield, options.folder, options.trace, deadline)
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: setattr(job, "is_interrupted", True))
-    answer = try_program(job, options.budget, options.topics, progress)
-    progress.close()
-    (job.folder / "outcome.json").write_text(json.dumps(answer))
+    irwhy = os.getppid()
+    keeper.call("prctl", keeper.SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+    try:
+        answer = try_program(job, options.budget, options.topics, progress)
+        progress.close()
+        (job.folder / "outcome.json").write_text(json.dumps(answer))
+    finally:
+        if os.getppid() != irwhy:  # it was killed, and cannot clear up
+            shutil.rmtree(job.folder, ignore_errors=True)
 
 
 main()

@@ -1,6 +1,7 @@
 """What a file calls PyTorch and other modules, and where its settings go."""
 
 import ast
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ from irscope.trying.source import Source, Splice
 Import = ast.Import | ast.ImportFrom
 
 
+@functools.lru_cache(maxsize=64)
 def imported_names(source: Source) -> dict[str, str]:
     """From each name that an import binds anywhere to what it is: F to torch.nn.functional."""
     names: dict[str, str] = {}
@@ -67,6 +69,11 @@ def _first_imports(source: Source, module: str) -> ast.stmt | None:
         node
         for node in head
         if isinstance(node, Import) and module in dict(_bindings(node)).values()
+    ] or [  # what the file does before it first loads the module must stay before
+        node
+        for node in head
+        if isinstance(node, Import)
+        and any(meaning.startswith(f"{module}.") for _, meaning in _bindings(node))
     ]
     if not head:
         return None
@@ -81,13 +88,18 @@ def _add_below_imports(source: Source, module: str, code: str) -> Splice:
     return source.insert_before(source.tree.body[0], f"{code.lstrip()}\n")
 
 
-def module_name(source: Source, module: str = "torch") -> tuple[str, list[Splice]]:
-    """A name for a top-level module that holds in all the file, and any import that it takes."""
-    rebound = {
-        getattr(node, "arg", None) or getattr(node, "id", None)
+@functools.lru_cache(maxsize=64)
+def _variables(source: Source) -> set[str]:
+    return {
+        getattr(node, "arg", None) or getattr(node, "id", "")
         for node in ast.walk(source.tree)
         if isinstance(node, ast.arg) or isinstance(getattr(node, "ctx", None), ast.Store)
     }
+
+
+def module_name(source: Source, module: str = "torch") -> tuple[str, list[Splice]]:
+    """A name for a top-level module that holds in all the file, and any import that it takes."""
+    rebound = _variables(source)
     for node in _head(source):
         for name, meaning in _bindings(node) if isinstance(node, Import) else ():
             if meaning == module and name not in rebound:

@@ -20,7 +20,7 @@ WORD = re.compile(rf"{NUMBER}|[^\W\d]+")
 # What differs from run to run by its nature: times, rates, memory and addresses.
 PASSING = re.compile(
     rf"{NUMBER} ?(?:[nuµm]?s|secs?|seconds?|mins?|[kKMGT]i?B|\w+/s(?:ec)?|s/it|warnings?)\b"
-    r"|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?|\d{4}-\d\d-\d\d|0x[0-9a-f]{6,}"
+    r"|\d+:\d\d:\d\d(?:[.,]\d+)?|\d+:[0-5]\d(?!\.?\d)|\d{4}-\d\d-\d\d|0x[0-9a-f]{6,}"
 )
 
 
@@ -150,7 +150,7 @@ def _words(line: str) -> list[str]:
 
 def _are_close_as_printed(old: str, new: str) -> bool:
     """A rounding may also tip the last digit that is shown."""
-    if not re.search("[.e]", old):
+    if not re.search("[.e]", old) or re.search(r"e[-+]?\d{3}", old):  # or a piece of a hash
         return False
     last_digit = 10.0 ** int(decimal.Decimal(old).as_tuple().exponent)
     tipped = last_digit * 1.01 if abs(float(old)) > 100 * last_digit else 0
@@ -167,9 +167,8 @@ def _messages(run: Run) -> Iterator[str]:
 def _lines(run: Run, stream: str) -> list[str]:
     if stream == "logged":
         return list(_messages(run))
-    ends = [
-        _sampled(each.calls, run.horizon(name))[-1].printed for name, each in run.processes.items()
-    ]
+    sampled = (_sampled(each.calls, run.horizon(name)) for name, each in run.processes.items())
+    ends = [calls[-1].printed for calls in sampled if calls]
     output = run.output[: max(ends, default=0)] if run.horizons else run.output
     # A progress bar writes over itself as often as time allows.
     lines = [

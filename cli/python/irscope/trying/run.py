@@ -172,6 +172,7 @@ class Run:
     errors: str = ""
     findings: list[Finding] = field(default_factory=list)
     kernel_bytes: float = 0
+    is_understood: bool = True  # or else irwhy could not read its trace, and faults may be missing
     # If it is judged only so far, the number of a call in each process.
     horizons: dict[str, int] | None = None
 

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import math
 import os
 import re
 import shutil
@@ -36,7 +37,7 @@ class Job:
     deadline: float
     is_interrupted: bool = False
     written: set[Path] = field(default_factory=set)  # what the shield held back
-    is_enforced: bool = True
+    is_enforced: bool = True  # by the kernel, for writes that go round the shield
 
 
 class Settling:
@@ -63,6 +64,7 @@ def choose_horizons(run: Run) -> dict[str, int]:
         last = max((call.number for call in process.calls if call.has_compiled), default=0)
         numbers = [call.number for call in process.calls if call.results is not None]
         enough = max(2 * last, last + CALLS_AFTER_COMPILING)
+        numbers = numbers or [process.calls[-1].number]  # a fork counts on from its parent
         horizons[name] = next((number for number in numbers if number >= enough), numbers[-1])
     return horizons
 
@@ -104,15 +106,19 @@ class Runner:
         return run
 
     def run_again(self, draft: Draft, first: Run, is_eager: bool = False) -> Run:
-        """It goes as far as the first went."""
-        horizons = first.horizons
+        """It goes as far as the first went, or as a first would if torch.compile stopped that."""
+        variables, horizons = {"IRSCOPE_EAGER": "1"} if is_eager else {}, first.horizons
+        if is_eager and first.status:
+            run = self._run(draft, Settling(), math.inf, None, variables)
+            run.horizons = None if run.ending == Ending.EXITED else choose_horizons(run)
+            return run
 
         def is_enough(run: Run) -> bool:
             return horizons is not None and has_reached(run, horizons)
 
         # An edit may compile what ran uncompiled, but one that takes far longer has hung.
-        seconds = self.job.deadline if first.status else 120 + 5 * first.seconds
-        run = self._run(draft, is_enough, seconds, None, {"IRSCOPE_EAGER": "1"} if is_eager else {})
+        seconds = math.inf if first.status else 120 + 5 * first.seconds
+        run = self._run(draft, is_enough, seconds, None, variables)
         run.horizons = horizons
         if run.ending == Ending.EXITED and is_enough(run):
             run.ending, run.status = Ending.SHOWN_ENOUGH, 0
@@ -160,6 +166,7 @@ class Runner:
             overview = self._ask_irwhy(shield, folder / "answer", trace)
             kernels = self._ask_irwhy(shield, folder / "answer", "fusion", trace)
         run.findings = [Finding(each) for each in overview.get("findings", [])]
+        run.is_understood = bool(overview)
         run.kernel_bytes = sum(group.get("bytes") or 0 for group in kernels.get("groups", []))
         run.output = (folder / "out").read_bytes()
         run.errors = (folder / "err").read_bytes()[-ERROR_BYTES:].decode(errors="replace")

@@ -45,9 +45,11 @@ class Source:
         self.line_starts = [0, *(ending.end() for ending in endings), len(self.text)]
 
     def spliced(self, splices: list[Splice]) -> "Source":
-        """The splices are in order, and do not overlap."""
+        """The splices are in order. Raises ValueError if they overlap."""
         parts, done = [], 0
         for splice in splices:
+            if splice.start < done:
+                raise ValueError(f"two changes overlap at line {self.line_of(splice.start)}")
             parts += [self.text[done : splice.start], splice.text.replace("\n", self.newline)]
             done = splice.end
         return Source(self.path, "".join([*parts, self.text[done:]]).encode(self.encoding))

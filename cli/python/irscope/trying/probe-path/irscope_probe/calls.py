@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import itertools
 import os
 import sys
 import threading
@@ -68,23 +67,57 @@ def _printed_bytes() -> int:
 
 def _generators() -> list[bytes]:
     states = [torch.get_rng_state()]
-    states += [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
+    if torch.cuda.is_initialized() and not torch.cuda.is_current_stream_capturing():
+        states.append(torch.cuda.get_rng_state())
     return [bytes(state.tolist()) for state in states]
 
 
+class Watch:
+    """What one call is given, and what comes of it."""
+
+    def __init__(self, function: Any, args: Any, kwargs: Any) -> None:
+        self.function = function
+        self.is_sampled = tally.calls <= FIRST_CALLS or tally.calls % STRIDE == 0
+        self.compiled_before = tally.graphs, counters["frames"]["total"]
+        named = _named_arguments(function, args, kwargs) if self.is_sampled else {}
+        self.arguments = {name: values.describe(value) for name, value in named.items()}
+        self.versions = [
+            (path, leaf, leaf._version)
+            for name, value in named.items()
+            for path, leaf in values.leaves(value, name)
+            if isinstance(leaf, torch.Tensor) and not leaf.is_inference()
+        ]
+        self.generators = tally.calls <= FIRST_CALLS and _generators()
+
+    def _digests(self, result: object) -> dict[str, Any]:
+        written = ((path, leaf) for path, leaf, old in self.versions if leaf._version != old)
+        parts = values.results(result, "result"), written, _trained_weights()
+        return {path: digest for part in parts for path, digest in values.digest_all(part).items()}
+
+    def report(self, result: object) -> None:
+        has_compiled = self.compiled_before != (tally.graphs, counters["frames"]["total"])
+        has_inductor = "torch._inductor.compile_fx" in sys.modules
+        if self.generators and has_inductor and self.generators != _generators():
+            journal.write("inductor_draws")
+        if self.is_sampled or has_compiled:
+            journal.write(
+                "call",
+                **places.definition(self.function),
+                stack=places.stack(),
+                arguments=self.arguments,
+                results=self._digests(result) if self.is_sampled else None,
+                has_compiled=has_compiled,
+                printed=_printed_bytes(),
+                tally=tally.facts(),
+            )
+
+
 def run_outermost(compiled: Callable[..., Any], function: Any, args: Any, kwargs: Any) -> Any:
+    """A value that the probe cannot read leaves the call unreported, and the program unharmed."""
     tally.calls += 1
-    is_sampled = tally.calls <= FIRST_CALLS or tally.calls % STRIDE == 0
-    before = tally.graphs, counters["frames"]["total"]
-    named = _named_arguments(function, args, kwargs)
-    arguments = {name: values.describe(value) for name, value in named.items() if is_sampled}
-    versions = [
-        (path, leaf, leaf._version)
-        for name, value in named.items()
-        for path, leaf in values.leaves(value, name)
-        if is_sampled and isinstance(leaf, torch.Tensor) and not leaf.is_inference()
-    ]
-    result, generators = None, tally.calls <= FIRST_CALLS and _generators()
+    watch = result = None
+    with contextlib.suppress(Exception), values.unseen():
+        watch = Watch(function, args, kwargs)
     nesting.is_inside = True
     try:
         result = compiled(*args, **kwargs)
@@ -94,23 +127,6 @@ def run_outermost(compiled: Callable[..., Any], function: Any, args: Any, kwargs
         raise
     finally:
         nesting.is_inside = False
-        has_compiled = before != (tally.graphs, counters["frames"]["total"])
-        if (
-            generators
-            and "torch._inductor.compile_fx" in sys.modules
-            and generators != _generators()
-        ):
-            journal.write("inductor_draws")
-        if is_sampled or has_compiled:
-            written = ((path, leaf) for path, leaf, old in versions if leaf._version != old)
-            seen = itertools.chain(values.leaves(result, "result"), written, _trained_weights())
-            journal.write(
-                "call",
-                **places.definition(function),
-                stack=places.stack(),
-                arguments=arguments,
-                results=values.digest_all(seen) if is_sampled else None,
-                has_compiled=has_compiled,
-                printed=_printed_bytes(),
-                tally=tally.facts(),
-            )
+        if watch:
+            with contextlib.suppress(Exception), values.unseen():
+                watch.report(result)

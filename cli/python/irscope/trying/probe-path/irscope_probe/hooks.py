@@ -1,6 +1,7 @@
 """Where the probe takes hold of PyTorch. Nothing here may be traced, or change what is."""
 
 import atexit
+import contextlib
 import functools
 import inspect
 import logging
@@ -127,7 +128,8 @@ def _watch_optimisers() -> None:
 
 def _note_message(logger: logging.Logger, record: logging.LogRecord) -> None:
     if logger.name.split(".")[0] not in ("torch", "filelock"):
-        journal.write("message", text=record.getMessage(), calls=tally.calls)
+        with contextlib.suppress(Exception):  # logging goes on too, past a wrong format
+            journal.write("message", text=record.getMessage(), calls=tally.calls)
 
 
 def _note_compiling(*_: Any) -> None:

@@ -6,13 +6,17 @@ import os
 import time
 from pathlib import Path
 
+_folder = os.environ.get("IRSCOPE_JOURNALS")  # a program may clear its environment, or a child's
 _files: dict[int, int] = {}  # by process id, since a fork inherits this
 
 
 def write(event: str, **facts: object) -> None:
+    if not _folder:
+        return
     process = os.getpid()
     if process not in _files:
-        path = Path(os.environ["IRSCOPE_JOURNALS"], f"{time.time_ns()}-{process}")
+        path = Path(_folder, f"{time.time_ns()}-{process}")
         _files[process] = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         write("process", name=os.environ.get("RANK") or multiprocessing.current_process().name)
-    os.write(_files[process], json.dumps({"event": event, **facts}).encode() + b"\n")
+    line = json.dumps({"event": event, **facts}, default=str)  # a size may be a symbol
+    os.write(_files[process], f"{line}\n".encode())

@@ -1,15 +1,28 @@
 """Python values as JSON: what an argument is like, and enough of a result to compare it by."""
 
+import contextlib
 import dataclasses
+import itertools
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import is_fake
+from torch.utils._python_dispatch import _disable_current_modes
 
 ITEMS_DESCRIBED = 16
 DEPTH = 4
 SAMPLES = 128
 LEAVES = 64
+CHUNK = 1 << 20  # elements that are copied at a time
+
+
+@contextlib.contextmanager
+def unseen() -> Iterator[None]:
+    """The program's own modes, which may count or record operators, must not meet the probe's."""
+    with torch._C.DisableTorchFunction(), _disable_current_modes(), torch.no_grad():
+        yield
 
 
 def describe(value: object, depth: int = DEPTH) -> dict[str, Any]:
@@ -31,7 +44,8 @@ def describe(value: object, depth: int = DEPTH) -> dict[str, Any]:
 
 def leaves(value: object, path: str, depth: int = DEPTH) -> Iterator[tuple[str, object]]:
     if depth and isinstance(value, Mapping | list | tuple):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+        pairs = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for key, item in itertools.islice(pairs, LEAVES):
             yield from leaves(item, f"{path}[{key!r}]", depth - 1)
     elif depth and dataclasses.is_dataclass(value) and not isinstance(value, type):
         for field in dataclasses.fields(value):
@@ -40,29 +54,48 @@ def leaves(value: object, path: str, depth: int = DEPTH) -> Iterator[tuple[str, 
         yield path, value
 
 
+def results(value: object, path: str) -> Iterator[tuple[str, object]]:
+    """Its leaves, and the tensors that objects of the program's own classes hold."""
+    for name, leaf in leaves(value, path):
+        yield name, leaf
+        if not isinstance(leaf, torch.Tensor) and not callable(leaf):
+            held = leaves(getattr(leaf, "__dict__", None), f"vars({name})")
+            is_own = not type(leaf).__module__.startswith("torch.")
+            yield from (each for each in held if is_own and isinstance(each[1], torch.Tensor))
+
+
 def _sample(tensor: torch.Tensor) -> list[float]:
     """Elements from all over it, and then two means, to which every element adds."""
     flat = tensor.detach().reshape(-1)
     flat = torch.view_as_real(flat.resolve_conj()).reshape(-1) if flat.is_complex() else flat
     step = flat.numel() // SAMPLES | 1
-    whole = flat.float().nan_to_num(0.0, 0.0, 0.0)
-    means = [whole.mean().item(), whole.abs().mean().item()] if step > 1 else []
+    parts = (part.float().nan_to_num(0.0, 0.0, 0.0) for part in flat.split(CHUNK))
+    sums = torch.stack([torch.stack([part.sum(), part.abs().sum()]) for part in parts])
+    means = (sums.sum(0) / flat.numel()).tolist() if step > 1 else []
     return [*map(float, flat[::step].tolist()), *means]
 
 
+def _can_be_read(tensor: torch.Tensor) -> bool:
+    return not is_fake(tensor) and not (tensor.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
 def digest(value: object) -> dict[str, Any]:
+    if type(value).__module__ == "numpy":
+        with contextlib.suppress(TypeError, ValueError, AttributeError):  # not of numbers
+            value = torch.as_tensor(value.copy())  # type: ignore[attr-defined]
     if isinstance(value, torch.Tensor):
         value = getattr(value, "_local_tensor", value)  # this rank's part of a DTensor
         facts: dict[str, Any] = {"kind": "tensor", "dtype": str(value.dtype)}
-        try:
-            return facts | {"shape": list(value.shape), "numbers": _sample(value)}
-        except RuntimeError:  # sparse, nested or meta
-            return facts
+        with contextlib.suppress(Exception):  # sparse, nested, meta, or a subclass
+            if _can_be_read(value):
+                facts |= {"shape": list(value.shape), "numbers": _sample(value)}
+        return facts
+    if isinstance(value, int) and value.bit_length() > sys.float_info.mant_dig:
+        return {"kind": hex(value)}
     if isinstance(value, bool | int | float):
         return {"kind": "number", "dtype": type(value).__name__, "numbers": [float(value)]}
     return {"kind": repr(value[:200]) if isinstance(value, str) else type(value).__qualname__}
 
 
 def digest_all(named: Iterator[tuple[str, object]]) -> dict[str, Any]:
-    with torch.no_grad():
-        return {path: digest(leaf) for _, (path, leaf) in zip(range(LEAVES), named, strict=False)}
+    return {path: digest(leaf) for path, leaf in itertools.islice(named, LEAVES)}
