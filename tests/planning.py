@@ -65,6 +65,8 @@ def plan(
         draft = Draft(Path(folder).resolve())
         path = draft.root / "program.py"
         path.write_text(textwrap.dedent(program).lstrip("\n"), encoding="utf-8")
+        for name, text in facts.get("files", {}).items():
+            path.with_stem(name).write_text(text, encoding="utf-8")
         source = draft.source(path)
         assert source
         location = next((f"{path}:{place.line}" for place in marked(source, "here")), None)

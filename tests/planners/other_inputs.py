@@ -1,11 +1,19 @@
 """Programs where the obvious edit would pass its trial, and be wrong for what the run never saw."""
 
 import textwrap
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import TestCase
 
 from planning import expect, plan
 
 from irscope.trying.edits import branches, deferral, hoisting, items, lists, rates, strides
 from irscope.trying.edits.gradients import plan_gradients
+from irscope.trying.edits.updates import judge_unguarded
+from irscope.trying.graphs import Graph, Node
+from irscope.trying.names import module_name
+from irscope.trying.run import Run
+from irscope.trying.source import Source
 
 
 def compiled(body, rest="", parameters="x, m"):
@@ -36,7 +44,7 @@ def for_branch(body, rest=""):
 
 
 def test_an_exception_that_steers_the_program_is_no_check():
-    for error in ("StopIteration", "SystemExit(0)", "optuna.TrialPruned()", "IndexError"):
+    for error in ("StopIteration", "SystemExit(0)", "optuna.TrialPruned()", "KeyboardInterrupt"):
         assert not added(for_branch(f"if x.sum() > 0:  # here\n    raise {error}\nreturn x"))
 
 
@@ -145,3 +153,27 @@ def test_nothing_is_queued_that_some_compiled_caller_would_never_run():
         program = compiled("return g(x) + 1", helper + rest, "x")
         edits = plan(deferral.plan_deferral, program, broke("print"), [tensor()])
         assert bool(added(edits)) == is_edited
+
+
+def test_indices_that_are_all_zero_are_no_empty_mask():
+    sight = SimpleNamespace(has_effect=False, run=Run())
+    for dtype, is_wrong in {"bool": False, "int64": True}.items():
+        x = Node("placeholder", "x", [], [], [], {}, "float32", ["4"])
+        picker = Node("placeholder", "m", [], [], [], {}, dtype, ["u0"])
+        write = Node("call_function", "setitem", [], [x, picker], [x, picker, "0"], {})
+        assert (
+            any(judge_unguarded(True, sight, Graph([x, picker, write], False), [write])) == is_wrong
+        )
+
+
+def test_torch_is_not_loaded_before_the_environment_is_set():
+    program = 'import os\nos.environ["OMP_NUM_THREADS"] = "1"\nfrom torch import compile\n'
+    source = Source(Path("program.py"), program.encode())
+    assert source.spliced(module_name(source)[1]).text == f"{program}import torch\n"
+
+
+def test_changes_that_overlap_are_refused():
+    source = Source(Path("program.py"), b"y = f(f(x))\n")
+    outer = source.tree.body[0].value.args[0]
+    with TestCase().assertRaisesRegex(ValueError, "overlap"):
+        source.spliced([source.replace(outer, "a"), source.replace(outer.args[0], "b")])

@@ -1,7 +1,10 @@
 """The user's files with some edits made. It lives in memory: the files are only read."""
 
+import contextlib
 import difflib
 import itertools
+import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -33,8 +36,20 @@ class Draft:
         except (OSError, SyntaxError, ValueError):
             return None
 
+    def importers(self, source: Source) -> Iterator[Source]:
+        """The user's other files that may import it, whether or not a run came by them."""
+        name = source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+        pattern = re.compile(rf"^[ \t]*(from|import) .*\b{re.escape(name)}\b".encode(), re.M)
+        for folder, inner, names in os.walk(self.root):
+            inner[:] = [each for each in inner if each[0] != "." and each not in INSTALLED]
+            for path in (Path(folder, each) for each in names if each.endswith(".py")):
+                with contextlib.suppress(OSError):
+                    is_importer = path != source.path and pattern.search(path.read_bytes())
+                    if is_importer and (other := self.source(path)):
+                        yield other
+
     def edited(self, splices: Iterable[Splice]) -> "Draft":
-        """Equal splices count once. Raises SyntaxError if the result is not Python."""
+        """Equal splices count once. Raises SyntaxError or ValueError if they make no Python."""
         draft = Draft(self.root, self)
         imports_first = sorted(splices, key=lambda splice: not splice.text.startswith("import "))
         draft.splices = sorted(dict.fromkeys(imports_first), key=lambda splice: splice[:3])

@@ -10,6 +10,7 @@ from irscope.trying.edits import checks, flow, loops, purity, updates
 from irscope.trying.edits.choices import cond_edit, offer, refuse_outer_names, where_edit
 from irscope.trying.edits.conditions import Conditions, is_boolean, is_either, is_tensor, split
 from irscope.trying.edits.numbers import Spread
+from irscope.trying.edits.sharing import is_unshared
 from irscope.trying.edits.sides import RETURN, Sides, is_literal
 from irscope.trying.edits.spelling import UnsafeError, parsed, restate, rewritten, step_of
 from irscope.trying.source import Source
@@ -74,6 +75,15 @@ def _refuse_jumps(source: Source, statements: list[ast.stmt]) -> None:
     refuse_outer_names(source, *statements)
 
 
+def _refuse_closures(source: Source, statement: ast.If) -> None:
+    """A side's variables get their values at its end, too late for a function that it calls."""
+    scope = flow.walk_scope(*(source.function_of(statement) or source.tree).body)
+    shared = flow.reads(*(node for node in scope if isinstance(node, flow.Closure)))
+    for name in flow.writes(*statement.body[:-1], *statement.orelse[:-1]):
+        if name in shared:
+            raise UnsafeError(f"an inner function reads {name}, which the branch assigns to")
+
+
 def _refuse_escapes(source: Source, statement: ast.stmt, values: dict[str, str]) -> None:
     """A choice between two numbers is a tensor."""
     function = source.function_of(statement)
@@ -89,9 +99,10 @@ def _choose_block(case: Case, source: Source, statement: ast.If, is_lazy: bool) 
     rest = _rest(source, statement)
     statements = [statement, *rest]
     _refuse_jumps(source, statements)
+    _refuse_closures(source, statement)
     refuse = purity.refuse_effects if is_lazy else purity.refuse_speculation
     refuse(source, *statement.body, *statement.orelse, *rest)
-    guards = case.run.has_run_backward and not is_lazy
+    guards = (case.run.has_run_backward or ".backward(" in source.text) and not is_lazy
     sides = Sides(source, statement, flow.live_after(source, statements[-1]), is_lazy, guards)
     static, dynamic = split(source, statement.test)
     if not dynamic:
@@ -117,7 +128,9 @@ def _defer_return(case: Case, sides: Sides, statement: ast.If, rest: list[ast.st
     has_calls = any(isinstance(each, ast.Expr) for each in flow.walk_scope(*rest))
     if statement.orelse or flow.jumps(*rest) != [last] or not isinstance(last, ast.Return):
         return None
-    if has_calls or not flow.always_leaves(statement.body):
+    in_place = (each for each in flow.walk_scope(*rest) if isinstance(each, ast.AugAssign))
+    is_own = all(is_unshared(source, each, ast.unparse(each.target)) for each in in_place)
+    if has_calls or not is_own or not flow.always_leaves(statement.body):
         return None
     sides = dataclasses.replace(sides, guards_gradients=False)
     test = sides.hoist(sides.fresh("is_early"), Conditions(source).tensor(statement.test))

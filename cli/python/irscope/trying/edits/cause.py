@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from irscope.trying.edit import Case, Edit, Planner
+from irscope.trying.edits import flow
+from irscope.trying.edits.conditions import definitions
 from irscope.trying.run import Call, Compile, Json
 from irscope.trying.source import Function, Source
 
@@ -108,7 +110,7 @@ class Cause:
         ]
 
     def arguments(self, parameter: str) -> list[Argument]:
-        """Empty unless every call that passed it is plain to see in the user's own files."""
+        """Empty unless every call that passed it is plain to see, and never passes None."""
         found: dict[ast.expr, Argument] = {}
         by_place: dict[object, list[Call]] = {}
         for call in self.calls:
@@ -119,7 +121,7 @@ class Cause:
             source = self.case.draft.source(stack[0].path) if stack else None
             text = source and source.call_at(stack[0])
             node = text and _argument(text, calls[0], parameter)
-            if not source or not text or not node:
+            if not source or not text or not node or _may_be_none(source, node):
                 return []
             values = [call.arguments[parameter] for call in calls]
             found[node] = Argument(source, text, node, values)
@@ -142,6 +144,31 @@ def _argument(text: ast.Call, call: Call, parameter: str) -> ast.expr | None:
         del names[0]
     is_plain = len(names) == len(text.args) and parameter in names and "args" not in names
     return text.args[names.index(parameter)] if is_plain else None
+
+
+def _may_be_none(source: Source, node: ast.expr | None) -> bool:
+    """By what the text says of it. An option that the run did not have may make it so."""
+    if isinstance(node, ast.IfExp):
+        return _may_be_none(source, node.body) or _may_be_none(source, node.orelse)
+    if not isinstance(node, ast.Name):
+        return isinstance(node, ast.Constant) and node.value is None
+    function = source.function_of(node)
+    tests = (each for each in ast.walk(function or source.tree) if isinstance(each, ast.If))
+    for each in tests:
+        test = ast.unparse(each.test)
+        if test == f"{node.id} is None" and node.id in flow.always_writes(*each.body):
+            return False
+        if test == f"{node.id} is not None" and node in flow.walk_scope(*each.body):
+            return False
+    values: list[ast.expr | None] = list(definitions(source, node))
+    if function:
+        given = function.args
+        positional = zip(reversed(given.args), reversed(given.defaults), strict=False)
+        defaults = [*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)]
+        values = [value for each, value in defaults if each.arg == node.id] + values
+    latest = values and values[-1] and source.enclosing(values[-1], ast.Assign)
+    is_certain = latest and source.parents[latest] in source.ancestors(node)
+    return any(_may_be_none(source, value) for value in (values[-1:] if is_certain else values))
 
 
 def of_recompiles(plan: Callable[[Cause], Iterator[Edit | str]]) -> Planner:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import json
+import re
 from collections.abc import Iterator
 
 from irscope.trying.edit import Case, Edit
@@ -16,6 +17,9 @@ from irscope.trying.run import Place
 from irscope.trying.source import Source
 
 EXPECTERS = {"raises", "assertRaises", "assertRaisesRegex", "suppress"}
+# Python itself catches these, from such methods as __getitem__.
+SIGNALS = {"IndexError", "KeyError", "AttributeError"}
+FAULT = re.compile(r"\w*(Error|Exception)")
 
 
 def _raise_of(statement: ast.stmt) -> ast.Raise | None:
@@ -41,6 +45,11 @@ def _catchers(source: Source) -> Iterator[tuple[ast.stmt, list[str]]]:
 
 def _refuse_if_caught(case: Case, source: Source, statement: ast.stmt, error: str) -> None:
     """The graph raises RuntimeError, and on a GPU one from which there is no going on."""
+    function = source.function_of(statement)
+    is_own = any(getattr(node, "name", "") == error for node in source.tree.body)
+    is_signal = error in SIGNALS and function and function.name.startswith("__")
+    if is_signal or not (is_own or FAULT.fullmatch(error)):
+        raise UnsafeError(f"its {error or 'exception'} may be meant for a caller to catch")
     places = {place for call in case.run.calls for place in call.stack}
     places |= {call.definition for call in case.run.calls if call.definition}
     places.add(Place(source.path, statement.lineno))
@@ -87,6 +96,7 @@ def check_edit(case: Case, source: Source, statement: ast.stmt) -> Edit | None:
     else:
         assert thrown
         error = callee(thrown.exc) if isinstance(thrown.exc, ast.Call) else ast.unparse(thrown)[6:]
+        error = error.rpartition(".")[2]
         message = next(iter(getattr(thrown.exc, "args", [])), None)
         is_negated = thrown is statement.body[0]
     _refuse_if_caught(case, source, statement, error)

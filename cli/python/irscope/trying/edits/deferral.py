@@ -186,6 +186,21 @@ def _draining(case: Case, use: Compile, deferral: Deferral) -> Splice:
     raise UnsafeError("there is no place after the compiled call in which to run it")
 
 
+def _refuse_unseen_compiles(case: Case, source: Source) -> None:
+    """Code that they compile could fill the queue, and nothing would empty it."""
+    frames = (place for use in case.run.compiles for place in use.stack)
+    seen = {found[1] for place in frames if (found := case.statement(place))}
+    for each in (source, *case.draft.importers(source)):
+        for node in ast.walk(each.tree):
+            is_use = isinstance(node, ast.Call) and full_name(each, node.func) == "torch.compile"
+            if (
+                is_use
+                and getattr(node, "args", None)
+                and each.enclosing(node, ast.stmt) not in seen
+            ):
+                raise UnsafeError(f"{each.path.name} may also compile it, where this run did not")
+
+
 def _defer(source: Source, functions: list[Function], changing: set[str]) -> Deferral:
     while True:
         deferral = Deferral(source, changing)
@@ -223,6 +238,7 @@ def plan_deferral(case: Case) -> Iterator[Edit | str]:
         return
     try:
         deferral.check()
+        _refuse_unseen_compiles(case, source)
         edited = {sorter.scope.function for sorter, _ in deferral.moved}
         drains = [_draining(case, use, deferral) for use, each in under if edited & set(each)]
     except UnsafeError as reason:

@@ -23,6 +23,12 @@ def _is_under_no_grad(source: Source, call: ast.Call) -> bool:
     return names[:1] == ["torch.no_grad"]
 
 
+def _minds_gradients(cause: Cause) -> bool:
+    """Whether the function may take some, or turn them on, whatever its caller does."""
+    code = cause.function[0].code(cause.function[1]) if cause.function else ""
+    return "grad" in code or "backward" in code
+
+
 @of_recompiles
 def plan_gradients(cause: Cause) -> Iterator[Edit | str]:
     if cause.key != "requires-grad" and not cause.advises("ONE_FORM"):
@@ -38,7 +44,8 @@ def plan_gradients(cause: Cause) -> Iterator[Edit | str]:
         odd = [
             each for each in cause.arguments(name) if any(v["requires_grad"] for v in each.values)
         ]
-        if is_trained and not all(_is_under_no_grad(each.source, each.call) for each in odd):
+        is_off = all(_is_under_no_grad(each.source, each.call) for each in odd)
+        if is_trained and (not is_off or _minds_gradients(cause)):
             yield f"gradients may have to flow through {name}"
         else:
             splices += [splice for each in odd for splice in usage.append(each, ".detach()")]
@@ -70,7 +77,7 @@ def plan_no_grad(cause: Cause) -> Iterator[Edit | str]:
     is_advised = any(each.advises("NO_GRAD") for each in (cause, *own))
     if not is_advised or not cause.input.endswith(".training") or not cause.function:
         return
-    if any(word in cause.function[0].code(cause.function[1]) for word in ("grad", "backward")):
+    if _minds_gradients(cause):
         return
     splices: list[Splice] = []
     for place in dict.fromkeys(call.stack[0] for call in cause.calls if call.stack):

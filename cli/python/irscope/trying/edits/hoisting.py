@@ -64,8 +64,10 @@ def _is_invariant(
     bound, needed = set(flow.writes(*moved)), makers.needs(*moved, *rest)
     others = _bound_besides(scope, moved) | makers.declared_outer(source)
     if isinstance(scope, ast.FunctionDef):
-        earlier = source.tree.body[: source.tree.body.index(_top(source, scope))]
-        known = {*flow.writes(*earlier), *dir(builtins)} - makers.changing_globals(source)
+        place = source.tree.body.index(_top(source, scope))
+        earlier, later = source.tree.body[:place], source.tree.body[place:]
+        known = {*flow.always_writes(*earlier), *dir(builtins)} - set(flow.writes(*later))
+        known -= makers.changing_globals(source)
         taken = {*flow.writes(source.tree), *flow.reads(source.tree)}
         if source.function_of(scope) or needed - known - bound or bound & taken:
             return False
@@ -125,15 +127,8 @@ def _move(source: Source, scope: Scope, moved: list[ast.stmt], extra: str) -> li
 
 def _hoist(source: Source, seed: ast.stmt | ast.expr) -> list[Splice]:
     statement = seed if isinstance(seed, ast.stmt) else source.enclosing(seed, ast.stmt)
-    if not statement or source.enclosing(
-        seed,
-        ast.Lambda,
-        ast.comprehension,
-        ast.ListComp,
-        ast.DictComp,
-        ast.SetComp,
-        ast.GeneratorExp,
-    ):
+    is_inner = any(isinstance(n, ast.Lambda | flow.Comprehension) for n in source.ancestors(seed))
+    if not statement or is_inner:
         return []
     is_whole = isinstance(statement, ast.Assign) and statement.value is seed
     rest = [seed] if isinstance(seed, ast.expr) and not is_whole else []
@@ -173,6 +168,8 @@ def _cache_maker(source: Source, function: Function | None) -> list[Splice]:
     if not isinstance(function, ast.FunctionDef) or function.decorator_list:
         return []
     if function not in source.tree.body or not makers.is_maker(source, ast.Name(function.name)):
+        return []
+    if any(_is_changed(source, name, []) for name in flow.reads(function)):
         return []
     for name in flow.parameters(function):
         for mention in usage.mentions(function, name):

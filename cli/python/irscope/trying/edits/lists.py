@@ -1,6 +1,7 @@
 """Edits for a list of tensors that changes its length, or is at times a tuple."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from irscope.trying.edit import Edit
@@ -46,12 +47,19 @@ def _has_other_callers(cause: Cause, arguments: list[Argument]) -> bool:
         cause.uses[0].name.rpartition(".")[2],
         *(usage.callee(each.call) for each in arguments),
     }
-    seen = {argument.call for argument in arguments}
-    return any(
-        isinstance(node, ast.Call) and usage.callee(node) in names and node not in seen
-        for source in cause.sources()
-        for node in ast.walk(source.tree)
-    )
+    assert cause.function
+    home, seen = cause.function[0], {argument.call for argument in arguments}
+    for source in dict.fromkeys([*cause.sources(), *cause.case.draft.importers(home)]):
+        owners = {*names, *cause.uses[0].name.split(".")}
+        if source not in cause.sources() and owners & set(re.findall(r"\w+", source.text)):
+            return True
+        for node in ast.walk(source.tree):
+            if not isinstance(node, ast.Call) or node in seen:
+                continue
+            is_given = any(getattr(each, "id", "") == cause.uses[0].name for each in node.args)
+            if usage.callee(node) in names or (is_given and "compile" not in source.code(node)):
+                return True
+    return False
 
 
 @of_recompiles

@@ -32,6 +32,16 @@ class Kind(IntEnum):
     NUMBER = 2
 
 
+def _is_arithmetic(node: ast.AST) -> bool:
+    """And not "%d" % n, [0] * n or n in sizes."""
+    parts = list(ast.iter_child_nodes(node))
+    return isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare) and not any(
+        isinstance(part, ast.List | ast.Tuple | ast.JoinedStr | ast.In | ast.NotIn)
+        or isinstance(getattr(part, "value", None), str | bytes)
+        for part in parts
+    )
+
+
 class Spread:
     """The expressions of a function that are numbers made from some calls or variables."""
 
@@ -78,7 +88,7 @@ class Spread:
             return kind if callee(node) == "abs" or not kind else Kind.NUMBER
         if isinstance(node, ast.IfExp):
             return max(self.kind(node.body), self.kind(node.orelse))
-        if not isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare):
+        if not _is_arithmetic(node):
             return Kind.OTHER
         parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
         kinds = [self.kind(part) for part in parts]
@@ -134,7 +144,9 @@ class Spread:
                 is_tolerant = callee(call).rstrip("_") in TOLERANT and not is_first
                 is_fine = self.is_function(call) or is_tolerant
             else:
-                is_fine = isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Compare | ast.IfExp)
+                is_fine = _is_arithmetic(parent) or isinstance(parent, ast.IfExp)
+            handled = self.source.enclosing(node, ast.Try)  # a tensor's 1 / 0 raises nothing
+            is_fine &= not (handled and handled.handlers)
             is_dropped = self.source.enclosing(node, ast.Raise, ast.Assert)
             if self.kind(node) == Kind.NUMBER and not (
                 is_fine or is_dropped or self.decided_by(node)

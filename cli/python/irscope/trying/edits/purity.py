@@ -66,7 +66,8 @@ def refuse_effects(source: Source, *nodes: ast.AST) -> None:
     """What neither torch.where nor torch.cond can hold."""
     for node in (each for root in nodes for each in ast.walk(root)):
         name = callee(node)
-        if isinstance(node, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await | ast.Raise):
+        is_pause = isinstance(node, ast.Yield | ast.YieldFrom | ast.Await)
+        if is_pause or isinstance(node, ast.NamedExpr | ast.Raise | ast.Assert):
             raise UnsafeError("a side of the branch does more than compute values")
         is_stored = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
         if is_stored and isinstance(node, ast.Attribute | ast.Subscript):

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from irscope.trying.edit import Case, Edit
@@ -101,7 +102,11 @@ def _writes_only_at(statement: ast.stmt, picker: str, is_mask: bool) -> bool:
     return all(picker in map(ast.unparse, getattr(i, "elts", [i] if i else [])) for i in indices)
 
 
-def _judge_unguarded(sight: Sight, graph: Graph, inside: list[Node]) -> Iterator[str]:
+def judge_unguarded(is_mask: bool, sight: Sight, graph: Graph, inside: list[Node]) -> Iterator[str]:
+    tested = (node for node in inside if node.name == "setitem" and node.inputs[1:])
+    if is_mask and any(all(each.dtype != "bool" for each in node.inputs[1:]) for node in tested):
+        yield "its mask held indices, which pick an element even if they are all 0"
+
     def picks(node: Node) -> bool:
         return any(each.dtype == "bool" or each.is_unsized for each in node.inputs[1:])
 
@@ -136,9 +141,10 @@ def unguard_edit(case: Case, source: Source, statement: ast.If) -> Edit | None:
     unguarded = (
         source.remove(statement) if skips else restate(source, [statement], dedented(source, body))
     )
+    region = Region.of(case.draft, source, statement, *body)
     is_filling = all(isinstance(getattr(each, "value", None), ast.Constant) for each in body)
     return Edit(
         "drop the test, as a write to no elements changes nothing",
         [unguarded, *([] if is_filling else capturing_sizes(source))],
-        watch=watching(Region.of(case.draft, source, statement, *body), _judge_unguarded),
+        watch=watching(region, partial(judge_unguarded, bool(mask))),
     )

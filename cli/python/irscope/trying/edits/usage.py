@@ -8,63 +8,17 @@ from irscope.trying.source import Function, Source, Splice
 
 Body = Function | ast.Lambda
 # Methods and functions whose result may share memory with what they are given.
-VIEWS = frozenset(
-    [
-        "T",
-        "mT",
-        "data",
-        "real",
-        "detach",
-        "view",
-        "view_as",
-        "reshape",
-        "reshape_as",
-        "flatten",
-        "unflatten",
-        "squeeze",
-        "unsqueeze",
-        "t",
-        "transpose",
-        "swapaxes",
-        "permute",
-        "movedim",
-        "expand",
-        "expand_as",
-        "narrow",
-        "select",
-        "split",
-        "chunk",
-        "unbind",
-        "unfold",
-        "diagonal",
-        "contiguous",
-        "to",
-        "type",
-        "type_as",
-        "float",
-        "double",
-        "half",
-        "bfloat16",
-        "long",
-        "cpu",
-        "cuda",
-        "numpy",
-        "ravel",
-        "as_tensor",
-        "dropout",
-    ]
-)
-LAYOUT = frozenset(
-    [
-        "stride",
-        "as_strided",
-        "is_contiguous",
-        "storage_offset",
-        "data_ptr",
-        "untyped_storage",
-        "storage",
-    ]
-)
+VIEWS = {
+    *("T", "mT", "data", "real", "detach", "view", "view_as", "reshape", "reshape_as"),
+    *("flatten", "unflatten", "squeeze", "unsqueeze", "t", "transpose", "swapaxes", "permute"),
+    *("movedim", "expand", "expand_as", "narrow", "select", "split", "chunk", "unbind"),
+    *("unfold", "diagonal", "contiguous", "to", "type", "type_as", "float", "double", "half"),
+    *("bfloat16", "long", "cpu", "cuda", "numpy", "ravel", "as_tensor", "dropout"),
+}
+LAYOUT = {
+    *("stride", "as_strided", "is_contiguous", "storage_offset", "data_ptr"),
+    *("storage", "untyped_storage"),
+}
 
 
 def mentions(function: Body, name: str) -> list[ast.Name]:
