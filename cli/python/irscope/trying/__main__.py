@@ -49,8 +49,6 @@ def notes_on(job: Job, run: Run, root: Path) -> list[str]:
         first = written[0].relative_to(root) if written[0].is_relative_to(root) else written[0]
         others = f" and {count(len(written) - 1, 'other file')}" * (len(written) > 1)
         notes.append(f"what the program wrote was thrown away: {first}{others}")
-    if not job.is_enforced:
-        notes.append("this kernel has no Landlock, so any write that went round libc was real")
     paths = {place.path for use in run.compiles for place in use.stack}
     if not any(Draft(root).source(path) for path in paths):
         notes.append("only files below the working folder are edited, and none calls torch.compile")

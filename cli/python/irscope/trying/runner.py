@@ -37,7 +37,6 @@ class Job:
     deadline: float
     is_interrupted: bool = False
     written: set[Path] = field(default_factory=set)  # what the shield held back
-    is_enforced: bool = True  # by the kernel, for writes that go round the shield
 
 
 class Settling:
@@ -162,7 +161,6 @@ class Runner:
             shield.stop()
             self._catch_up(run, folder / "journals")
             job.written.update(shield.written())
-            job.is_enforced = shield.is_enforced
             overview = self._ask_irwhy(shield, folder / "answer", trace)
             kernels = self._ask_irwhy(shield, folder / "answer", "fusion", trace)
         run.findings = [Finding(each) for each in overview.get("findings", [])]
