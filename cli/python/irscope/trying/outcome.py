@@ -3,7 +3,7 @@
 import textwrap
 
 from irscope.trying.draft import OBSERVED
-from irscope.trying.run import Ending, Finding, Json, Tally
+from irscope.trying.run import Ending, Finding, Json, Run, Tally
 from irscope.trying.search import Attempt, Search, Step, identify
 from irscope.trying.words import count, duration, listed
 
@@ -116,11 +116,22 @@ def _entries(search: Search) -> list[Json]:
     return [entry | {"identity": None} for entry in entries.values()]
 
 
+def _figures(run: Run) -> Json:
+    """A recompile is a graph beyond the first of its frame."""
+    frames = [
+        (path, event["frame"])
+        for path, process in run.journals.items()
+        for event in process.events
+        if event["event"] == "graph"
+    ]
+    return run.tally._asdict() | {"recompiles": len(frames) - len(set(frames))}
+
+
 def describe(search: Search) -> Json:
     return {
         "verdict": " ".join(_verdict(search)),
         "runs": search.runner.count,
-        "before": search.start.run.tally._asdict(),
-        "after": search.best.run.tally._asdict(),
+        "before": _figures(search.start.run),
+        "after": _figures(search.best.run),
         "findings": _entries(search),
     }

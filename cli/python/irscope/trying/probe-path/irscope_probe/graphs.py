@@ -43,6 +43,7 @@ def note_graph(builder: Any, module: torch.fx.GraphModule) -> None:
     numbers = {node: number for number, node in enumerate(module.graph.nodes)}
     journal.write(
         "graph",
+        frame=builder.dynamo_compile_id.frame_id,
         nodes=[_describe(node, numbers) for node in numbers],
         is_cut=getattr(builder.compile_subgraph_reason, "graph_break", False),
     )

@@ -1,0 +1,24 @@
+"""Longformer: classifying padded batches."""
+
+import torch
+from transformers import LongformerConfig, LongformerForSequenceClassification
+
+torch.manual_seed(0)
+config = LongformerConfig(
+    vocab_size=100,
+    hidden_size=32,
+    intermediate_size=64,
+    num_hidden_layers=1,
+    num_attention_heads=2,
+    attention_window=8,
+)
+model = LongformerForSequenceClassification(config).eval()
+compiled = torch.compile(model, backend="eager")
+
+for batch, length in [(4, 30), (4, 44), (3, 27)]:
+    ids = torch.randint(3, 100, (batch, length))
+    mask = torch.ones_like(ids)
+    mask[0, -3:] = 0
+    with torch.no_grad():
+        output = compiled(input_ids=ids, attention_mask=mask)
+    print(f"{output.logits.abs().mean():.4f}")
