@@ -7,8 +7,10 @@ from unittest import TestCase
 
 from planning import expect, plan
 
-from irscope.trying.edits import branches, deferral, hoisting, items, lists, rates, strides
+from irscope.trying.edits import branches, deferral, hoisting, items, lists, moves, rates, strides
 from irscope.trying.edits.gradients import plan_gradients
+from irscope.trying.edits.numbers import number_faults
+from irscope.trying.edits.respellings import plan_one_hot
 from irscope.trying.edits.updates import judge_unguarded
 from irscope.trying.graphs import Graph, Node
 from irscope.trying.names import module_name
@@ -177,3 +179,34 @@ def test_changes_that_overlap_are_refused():
     outer = source.tree.body[0].value.args[0]
     with TestCase().assertRaisesRegex(ValueError, "overlap"):
         source.spliced([source.replace(outer, "a"), source.replace(outer.args[0], "b")])
+
+
+def for_print(body, rest="", key="print"):
+    return plan(moves.plan_split, compiled(body, rest), broke(key), [tensor()])[:1]
+
+
+def test_a_print_stays_ahead_of_what_may_write_to_its_tensor():
+    for write in ("other.scale(y)", "y = torch.nn.functional.relu(y, True)"):
+        body = f"y = x * 2\nprint(y)  # here\nif m:\n    {write}\nreturn y + 1"
+        assert "_f_compiled_2" in for_print(body, "import other")[0]
+
+
+def test_a_list_of_tensors_is_filled_outside():
+    edit = for_print("y = x * 2\nprint(y.sum())  # here\nseen.append(y)\nreturn y + 1")[0]
+    assert "y_append" not in edit
+
+
+def test_no_side_runs_needlessly_under_a_handler():
+    body = "try:\n    if x.sum() > 0:  # here\n        x = x * m['k']\nexcept KeyError:\n    x = -x"
+    assert "torch.where" not in added(for_branch(f"{body}\nreturn x"))
+
+
+def test_an_integer_is_no_exponent():
+    count = Node("call_method", "sum", [], [], [], {}, "int64", [])
+    power = Node("call_function", "pow", [], [count], ["2", count], {}, "int64", [])
+    assert any(number_faults(Graph([count, power], False), [count]))
+
+
+def test_classes_are_not_counted_ahead_of_a_generator():
+    program = compiled("return sum(F.one_hot(x) for x in m)  # here")
+    expect(plan(plan_one_hot, program, broke("one-hot")))

@@ -75,3 +75,9 @@ def test_what_only_looks_like_a_number_or_a_time():
     assert differences(run_of(printed="run 3e512"), run_of(printed="run 7e940"))
     assert differences(run_of(printed="top1:45.3"), run_of(printed="top1:52.8"))
     assert not differences(run_of(printed="[00:03<00:09]"), run_of(printed="[00:01<00:04]"))
+
+
+def test_a_dtype_that_may_change_is_still_noted():
+    comparer = Comparer(run_of([1.0], dtype="float16"))
+    assert comparer.compare(run_of([1.0]), any_dtype=True).has_other_dtypes
+    assert not comparer.compare(run_of([1.0], dtype="float16"), any_dtype=True).has_other_dtypes

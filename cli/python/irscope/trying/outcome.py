@@ -47,6 +47,7 @@ def _changes(best: Step) -> str:
 
 def _verdict(search: Search) -> list[str]:
     start, best, noise = search.start.run, search.best, search.comparer.noise
+    judged = search.comparer.expected  # that is the run without compiling, if the first failed
     runs = count(search.runner.count, "run")
     if best is search.start:
         sentences = [f"No edit worked, in {runs}." if search.dropped else "No edit was tried."]
@@ -59,14 +60,16 @@ def _verdict(search: Search) -> list[str]:
             sentences.append(f"What was compared is {same}: {compared}.")
         else:
             sentences.append("No values could be compared, so check its results yourself.")
+        if best.comparison.has_other_dtypes:
+            sentences.append("Some results now have another dtype.")
     if noise:
         sentences.append(f"Two unedited runs already differ, which was left out: {noise[0].text}.")
-    if start.horizons:
-        why = "it had stopped compiling" if start.ending == Ending.SHOWN_ENOUGH else "time was up"
-        why = "it was interrupted" if start.ending == Ending.INTERRUPTED else why
+    if judged.horizons:
+        why = "it had stopped compiling" if judged.ending == Ending.SHOWN_ENOUGH else "time was up"
+        why = "it was interrupted" if judged.ending == Ending.INTERRUPTED else why
         sentences.append(
-            f"The program was stopped after {duration(start.seconds)}, as {why}: its first"
-            f" {count(max(start.horizons.values()), 'call')} of compiled code were judged."
+            f"The program was stopped after {duration(judged.seconds)}, as {why}: its first"
+            f" {count(max(judged.horizons.values()), 'call')} of compiled code were judged."
         )
     if search.cut_short:
         sentences.append(f"Not all was tried, since {search.cut_short}.")

@@ -36,6 +36,7 @@ class Comparison:
     calls: int = 0  # whose values were compared
     lines: int = 0
     is_exact: bool = True
+    has_other_dtypes: bool = False
 
     def summary(self) -> str:
         parts = [f"the results of {count(self.calls, 'call')}"] * bool(self.calls)
@@ -93,6 +94,8 @@ class Comparer:
         result.calls += has_numbers and not self._is_noisy_call(process, old.number)
         for path in {**ours, **theirs}:
             result.is_exact &= repr(ours.get(path)) == repr(theirs.get(path))
+            dtypes = {each.get(path, {}).get("dtype") for each in (ours, theirs)}
+            result.has_other_dtypes |= len(dtypes - {None}) > 1
             if fault := _compare_digests(ours.get(path), theirs.get(path), any_dtype):
                 text = f"at call {old.number}, {path} of {old.name} {fault[0]}"
                 result.differences.append(Difference((process, old.number), text, fault[1]))

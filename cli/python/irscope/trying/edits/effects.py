@@ -183,7 +183,7 @@ class Scope:
             return False
         if self.is_tensor_method(call):
             return True
-        if self.effect(call):
+        if self.effect(call) or last in ("append", "appendleft", "extend", "insert"):
             return False
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         return self.name(call.func).startswith("torch.") or any(map(self.is_tensor, arguments))
@@ -287,8 +287,18 @@ class Scope:
             holder(each) in given or self.is_tensor(each) for each in [*counted, *indexed]
         )
         found.changes |= {OTHER_FILES for each in stores_in(node) if self.is_imported(each)}
+        found.writes_tensors |= any(map(self._may_write_argument, ast.walk(node)))
         for call in calls_in(node):
             self._add_call(found, call)
+
+    def _may_write_argument(self, node: ast.AST) -> bool:
+        """Another file's function that is given a tensor, and whose result is not wanted."""
+        call = node.value if isinstance(node, ast.Expr) else None
+        if not isinstance(call, ast.Call) or not self.is_imported(call.func):
+            return False
+        is_known = self._known_effect(call) or self.name(call.func).startswith("torch.")
+        is_known = is_known or holder(call.func) in GROWING_METHODS | OUTPUT_METHODS
+        return not is_known and any(map(self.is_tensor, call.args))
 
     def _add_call(self, found: Footprint, call: ast.Call) -> None:
         last, is_module = holder(call.func), self._may_be_module(call) and not self.helpers(call)
@@ -297,6 +307,7 @@ class Scope:
         found.writes_tensors |= (
             (last.endswith("_") and not last.endswith("__"))
             or last in ("backward", "step", "zero_grad")
+            or (last.endswith("elu") and any(ast.unparse(each) == "True" for each in call.args))
             or any(keyword.arg in ("out", "inplace") for keyword in call.keywords)
             or (is_module and bool(re.search(r"inplace|ReLU6?\(True", self.source.text)))
         )

@@ -10,6 +10,8 @@ from irscope.trying.source import Function, Source
 
 Loop = ast.For | ast.AsyncFor | ast.While
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+# What is in these may run any number of times, or not at all.
+Conditional = ast.IfExp | ast.BoolOp | ast.Lambda | Comprehension
 Closure = Function | ast.Lambda | ast.ClassDef
 
 

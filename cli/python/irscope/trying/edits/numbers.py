@@ -168,6 +168,8 @@ def number_faults(graph: Graph, seeds: Collection[Node]) -> Iterator[str]:
         elif not tensors:
             numbers.add(node)
             is_narrow = node.dtype not in WIDE and node.name not in ("where", "tensor")
+            if node.name == "pow" and not node.is_floating and node.operands[-1] in numbers:
+                yield "an integer was raised to a power that may be negative or large"
             if is_narrow and (node.dtype != "bool" or node.name in ("add", "sub")):
                 yield f"Python's arithmetic was done in {node.dtype}"
         elif node.name.strip("_") not in TOLERANT | OPERATORS:

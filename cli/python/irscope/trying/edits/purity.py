@@ -81,6 +81,8 @@ def refuse_effects(source: Source, *nodes: ast.AST) -> None:
 
 def refuse_speculation(source: Source, *nodes: ast.AST) -> None:
     refuse_effects(source, *nodes)
+    if any((tried := source.enclosing(node, ast.Try)) and tried.handlers for node in nodes):
+        raise UnsafeError("an error on the side that is not taken would reach the handler")
     for node in flow.walk_scope(*nodes):
         name = callee(node)
         is_switched = name.startswith("dropout") and "self." in ast.unparse(node)

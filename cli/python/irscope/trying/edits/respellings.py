@@ -33,7 +33,9 @@ def plan_list(case: Case) -> Iterator[Edit | str]:
     for source, statement, call in _calls(case, "float-list", "tolist"):
         if isinstance(call.func, ast.Attribute):
             each = fresh_name(source, "each")
-            code = f"[{each}.item() for {each} in {source.code(call.func.value)}]"
+            code = (
+                f"[{each}.item() for {each} in {operand(source.code(call.func.value), 'a or b')}]"
+            )
             yield Edit(
                 "read the numbers one by one, and let the graph hold them",
                 [*capturing_numbers(source), source.replace(call, code)],
@@ -45,9 +47,7 @@ def plan_one_hot(case: Case) -> Iterator[Edit | str]:
     """The run does not show how many classes there can be, so they are still counted."""
     for source, statement, call in _calls(case, "one-hot", "one_hot"):
         is_plain = statement.lineno == statement.end_lineno and source.stands_alone(statement)
-        is_certain = not source.enclosing(
-            call, ast.IfExp, ast.BoolOp, ast.comprehension, ast.ListComp
-        )
+        is_certain = not any(isinstance(each, flow.Conditional) for each in source.ancestors(call))
         if len(call.args) != 1 or call.keywords or not is_plain or not is_certain:
             continue
         sides, labels = Sides(source, statement, []), source.code(call.args[0])

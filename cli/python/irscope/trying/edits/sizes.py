@@ -13,7 +13,6 @@ from irscope.trying.source import Splice
 
 DUCK = "torch.fx.experimental._config.use_duck_shape"
 MODULE_SIZES = ("force_parameter_static_shapes", "force_nn_module_property_static_shapes")
-Conditional = ast.IfExp | ast.BoolOp | ast.Lambda | flow.Comprehension
 
 
 def _changing_dimensions(values: list[Json]) -> dict[int, set[int]]:
@@ -44,7 +43,7 @@ def _can_go_first(argument: Argument, statement: ast.stmt) -> bool:
     is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return)
     if not is_simple or not source.stands_alone(statement):
         return False
-    if any(isinstance(each, Conditional) for each in around[: around.index(statement)]):
+    if any(isinstance(each, flow.Conditional) for each in around[: around.index(statement)]):
         return False
     calls = [each for each in ast.walk(statement) if isinstance(each, ast.Call | ast.NamedExpr)]
     return isinstance(node, ast.Name) or all(
