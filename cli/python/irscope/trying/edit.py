@@ -47,7 +47,7 @@ class Case:
 
     def compiles(self) -> list[Compile]:
         """The uses of torch.compile that the finding may lie under, the likeliest first."""
-        name = (self.finding.json["function"] or "").split(".")[-1]
+        name = self.finding.function.split(".")[-1]
         found = self.statement()
         inner = found and (found[1], found[0].function_of(found[1]))
         lines = {found[0].first_line(node) for node in inner or () if node and found}

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from irscope.trying.draft import Draft
-from irscope.trying.edit import UNSEEN, Case, Edit
+from irscope.trying.edit import UNSEEN, Case, Edit, Planner
 from irscope.trying.edits import PLANNERS
 from irscope.trying.results import Comparer, Comparison
 from irscope.trying.run import Ending, Finding, Run
@@ -169,7 +169,7 @@ class Search:
 
     def _plan(self, step: Step, finding: Finding) -> Iterator[Attempt]:
         for planner in PLANNERS if finding.topic in self.topics else ():
-            for plan in planner(Case(finding, step.run, step.draft)):
+            for plan in _plans(planner, Case(finding, step.run, step.draft)):
                 if isinstance(plan, str):
                     self._remark([identify(finding, step.draft)], f"Not edited: {plan}.")
                 elif (attempt := Attempt(plan, [finding], step.draft)).key not in self.dropped:
@@ -302,6 +302,14 @@ class Search:
         ]
         gains = [step.cost_of(attempt.identities) for attempt in trial.attempts]
         return bool(lasting) and min(gains) <= trial.cost_of(lasting)
+
+
+def _plans(planner: Planner, case: Case) -> Iterator[Edit | str]:
+    """Code that one planner cannot read must not cost the edits that others have proved."""
+    try:
+        yield from planner(case)
+    except Exception as error:
+        yield f"irwhy could not read this code ({planner.__name__} raised {error!r})"
 
 
 def _is_better(step: Step, best: Step) -> bool:

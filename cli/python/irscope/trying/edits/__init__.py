@@ -12,6 +12,7 @@ from irscope.trying.edits import (
     limits,
     lists,
     moves,
+    operators,
     rates,
     respellings,
     scalars,
@@ -22,6 +23,7 @@ from irscope.trying.edits import (
 
 PLANNERS: list[Planner] = [
     moves.plan_decorator_order,
+    operators.plan_operator,
     moves.plan_split,
     deferral.plan_deferral,
     sizes.plan_sizes,
@@ -45,5 +47,7 @@ PLANNERS: list[Planner] = [
     respellings.plan_clone,
     limits.plan_limit,
     kernels.plan_kernels,
+    moves.plan_helper_split,
     moves.plan_loop_body,
+    moves.plan_walks,
 ]

@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from irscope.trying.draft import OBSERVED
 from irscope.trying.edit import Case
@@ -29,6 +29,19 @@ def _check_splittable(function: Function) -> None:
             raise UnsafeError(f"an inner function shares `{name}`, which is rebound")
 
 
+def _receiver(source: Source, function: Function, binding: str) -> str | None:
+    """The name through which a method calls another: its self, its cls, or its class."""
+    owner = source.parents[function]
+    if not isinstance(owner, ast.ClassDef):
+        return None
+    given = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    is_nested = isinstance(source.parents[owner], ast.ClassDef)
+    is_hidden = is_nested or owner.name in flow.local_names(function)
+    if names := [owner.name] * (not is_hidden) if binding == "staticmethod" else given:
+        return names[0]
+    raise UnsafeError("the method has no name through which to call another")
+
+
 class Division:
     """A compiled function, split. Raises UnsafeError if it cannot be."""
 
@@ -36,12 +49,8 @@ class Division:
         self.source, self.function = source, function = scope.source, scope.function
         _check_splittable(function)
         decorators = {holder(each) for each in function.decorator_list}
-        self.is_method = isinstance(source.parents[function], ast.ClassDef)
-        if self.is_method and (
-            decorators & {"staticmethod", "classmethod"} or not function.args.args
-        ):
-            raise UnsafeError("the method has no self through which to call another")
-        self.receiver = function.args.args[0].arg if self.is_method else None
+        self.binding = min(decorators & {"staticmethod", "classmethod"}, default="")
+        self.receiver = _receiver(source, function, self.binding)
         self.torch, self.imports = module_name(source)
         self.body = function.body[ast.get_docstring(function) is not None :]
         self.declared = [s for s in self.body if isinstance(s, ast.Global | ast.Nonlocal)]
@@ -65,7 +74,9 @@ class Division:
 
     def _definition(self, kernel: Kernel, decorator: str) -> str:
         outer, inner = map(self.source.indent, (self.function, self.body[0]))
-        parameters = ", ".join([self.receiver or ""] * self.is_method + kernel.parameters)
+        bound = [self.receiver] if self.receiver and self.binding != "staticmethod" else []
+        parameters = ", ".join(bound + kernel.parameters)
+        decorator = f"@{self.binding}\n" * bool(self.binding) + decorator
         head = textwrap.indent(f"{decorator}def {kernel.name}({parameters}):\n", outer)
         above = top_line(self.source, self.function)
         gap = sum(not self.source.line(above + each).strip() for each in (0, 1))
@@ -82,11 +93,13 @@ class Division:
         kernels = "".join(self._definition(kernel, inner) for kernel in self.kernels)
         lead = source.text[above:first].replace(source.newline, "\n")
         body = textwrap.indent(self._declaring(self.outer), source.indent(self.body[0]))
-        head = kernels + lead + textwrap.indent(outer, source.indent(function))
+        # What staticmethod gives is no function, so the decorator goes below it.
+        at = source.line_starts[function.lineno - 1] if self.binding else first
         needs_torch = f"{self.torch}." in body + outer
         return [
             *self.imports * needs_torch,
-            Splice(source.path, above, first, head),
+            Splice(source.path, above, first, kernels + lead),
+            Splice(source.path, at, at, textwrap.indent(outer, source.indent(function))),
             Splice(source.path, start, end, body),
         ]
 
@@ -133,17 +146,25 @@ def _unwrapped(case: Case, use: Compile, division: Division) -> tuple[str, Splic
     return decorator, source.replace(call, target)
 
 
-def placements(case: Case, use: Compile, division: Division) -> Iterator[list[Splice]]:
-    """The ways to have the kernels compiled, and the outer function not."""
+def placements(
+    case: Case, use: Compile, division: Division, helpers: Sequence[Division] = ()
+) -> Iterator[list[Splice]]:
+    """The ways to have the kernels compiled, and the outer function and its helpers not."""
     source, function = division.source, division.function
+
+    def compiled_by(decorator: str) -> list[Splice]:
+        inner = (splice for each in helpers for splice in each.splices(decorator, ""))
+        return [*division.splices(decorator, f"{OBSERVED}\n"), *inner]
+
     if decorator := compile_decorator(source, function):
         start, end = (
             source.line_starts[decorator.lineno - 1],
             source.line_starts[decorator.end_lineno or 0],
         )
         line = textwrap.dedent(source.text[start:end].replace(source.newline, "\n"))
-        yield [*division.splices(line, f"{OBSERVED}\n"), Splice(source.path, start, end, "")]
+        yield [*compiled_by(line), Splice(source.path, start, end, "")]
         return
     if unwrapped := _unwrapped(case, use, division):
-        yield [*division.imports, *division.splices(unwrapped[0], f"{OBSERVED}\n"), unwrapped[1]]
-    yield division.splices("", f"@{division.torch}.compiler.disable(recursive=False)\n")
+        yield [*division.imports, *compiled_by(unwrapped[0]), unwrapped[1]]
+    if not helpers:
+        yield division.splices("", f"@{division.torch}.compiler.disable(recursive=False)\n")

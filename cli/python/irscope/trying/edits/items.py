@@ -8,8 +8,16 @@ from functools import partial
 from irscope.trying.edit import Case, Edit
 from irscope.trying.edits import branches, flow, purity
 from irscope.trying.edits.choices import offer, watching, worst
-from irscope.trying.edits.conditions import callee, comparison, is_boolean, is_tensor, read_tensor
+from irscope.trying.edits.conditions import (
+    callee,
+    comparison,
+    definitions,
+    is_boolean,
+    is_tensor,
+    read_tensor,
+)
 from irscope.trying.edits.numbers import Kind, Spread, number_faults
+from irscope.trying.edits.operators import NUMERIC_PACKAGES
 from irscope.trying.edits.sides import updated
 from irscope.trying.edits.spelling import UnsafeError, operand, rewritten
 from irscope.trying.edits.switches import capturing_numbers
@@ -53,6 +61,17 @@ def _is_count(source: Source, node: ast.expr) -> bool:
     return callee(node) in COUNTERS or (callee(node) == "sum" and is_boolean(source, owner))
 
 
+def _has_left_torch(source: Source, node: ast.expr) -> bool:
+    """Whether it is an array or a list, or was computed from one."""
+    if isinstance(node, ast.Name):
+        return any(_has_left_torch(source, each) for each in definitions(source, node))
+    package = full_name(source, node.func).split(".")[0] if isinstance(node, ast.Call) else ""
+    if package in NUMERIC_PACKAGES or callee(node) in ("tolist", "numpy"):
+        return True
+    parts = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
+    return package != "torch" and any(_has_left_torch(source, each) for each in parts)
+
+
 class Keeper:
     def __init__(self, spread: Spread) -> None:
         self.spread, self.source = spread, spread.source
@@ -87,6 +106,8 @@ class Keeper:
         if not tensor and not self.spread.is_function(call):
             raise UnsafeError(f"{name}() has no like for tensors")
         inner = tensor or call.args[0]
+        if _has_left_torch(self.source, inner):
+            raise UnsafeError("the number is worked out by NumPy or Python, and not by PyTorch")
         is_count = _is_count(self.source, inner)
         method = {"int": "long", "bool": "bool", "float": "float" if is_count else "detach"}.get(
             name, "detach"

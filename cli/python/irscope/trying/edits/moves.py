@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from irscope.trying.edit import Case, Edit
-from irscope.trying.edits import branches
+from irscope.trying.edits import branches, flow
 from irscope.trying.edits.division import Division, compile_decorator, placements
 from irscope.trying.edits.effects import TRACED_MODULES, Scope, calls_in, holder, mentions
 from irscope.trying.edits.steps import UnsafeError, blocks_of, header_of
@@ -16,11 +16,13 @@ from irscope.trying.source import Function, Source, Splice
 # Breaks at a call that no graph can hold.
 CALLS = {"file", "progress-bar", "lock", "context-variable", "python-random", "numpy", "method"}
 CALLS |= {"native-function", "skipped-function", "builtin", "context-manager", "scheduler"}
-CALLS |= {"python-result", "deepcopy"}
+CALLS |= {"python-result", "deepcopy", "other"}
 # Breaks at a statement that may be no part of the tensor work.
 STATEMENTS = {"print", "print-options", "logger", "warning", "text", "clock", "seed", "item"}
 STATEMENTS |= {"float-list", "branch", "random-branch"}
 OF_PYTHON = {"value", "length", "identity", "type", "other"}
+WALKS = {"len", "sum", "torch.stack", "torch.cat", "torch.concat"}
+FEW_RECOMPILES = 2  # are not worth a loop that runs as Python
 
 
 def changing_name(finding: Finding) -> str | None:
@@ -76,6 +78,28 @@ def _is_in_context_manager(case: Case) -> bool:
     return function is not None and getattr(function, "name", "") in ("__enter__", "__exit__")
 
 
+def _pin_walks(scope: Scope, name: str) -> None:
+    """Keeps outside what would be unrolled for each count or length: loops, joins and len()."""
+    for node in flow.walk_scope(*scope.function.body):
+        if isinstance(node, ast.For) and name in mentions(node.iter):
+            scope.untraced.add(ast.unparse(node.iter))
+    for call in calls_in(*scope.function.body):
+        if scope.name(call.func) in WALKS and name in mentions(*call.args[:1]):
+            scope.pinned.add(ast.unparse(call))
+
+
+def _note_breaks(case: Case, scope: Scope) -> None:
+    for finding in case.run.findings or [case.finding]:
+        found = finding.place and case.statement(finding.place)
+        if (
+            finding.topic == "breaks"
+            and finding.key in CALLS
+            and found
+            and found[0] is scope.source
+        ):
+            scope.untraced |= _untraced_callees(scope, found[1])
+
+
 def _scope_of(
     case: Case, use: Compile, source: Source, function: Function, is_pinned: bool
 ) -> Scope:
@@ -87,15 +111,14 @@ def _scope_of(
         if any("dtype" in each for each in [facts, *facts.get("items", {}).values()])
     }
     scope = Scope(source, function, tensors)
-    for finding in case.run.findings or [case.finding]:
-        found = finding.place and case.statement(finding.place)
-        if finding.key in CALLS and found and found[0] is source:
-            scope.untraced |= _untraced_callees(scope, found[1])
+    _note_breaks(case, scope)
     if _is_in_context_manager(case):
         withs = (node for node in ast.walk(function) if isinstance(node, ast.With))
         managers = map(ast.unparse, (each for node in withs for each in header_of(node)))
         scope.untraced |= {each for each in managers if not each.startswith("torch.")}
-    if (found := case.statement()) and is_pinned:
+    if is_pinned and (name := changing_name(case.finding)):
+        _pin_walks(scope, name)
+    elif is_pinned and (found := case.statement()):
         if blocks_of(found[1]) or any(map(scope.is_readback, ast.walk(found[1]))):
             scope.pinned.add(ast.unparse(found[1]))
         else:
@@ -144,6 +167,9 @@ def _is_moved(case: Case, division: Division) -> bool:
     scope, sorter = division.splitter.scope, division.splitter.sorter
     compiled = division.compiled_statements()
     if name := changing_name(case.finding):
+        loops = (node for node in ast.walk(division.function) if isinstance(node, ast.For))
+        if any(ast.unparse(each.iter) in scope.untraced for each in loops):
+            return True  # the work may still use the count, as a symbol
         return name in scope.footprint(*division.body).uses - scope.footprint(*compiled).uses
     found = case.statement()
     if not found:  # it lies in a library
@@ -220,6 +246,50 @@ def plan_loop_body(case: Case) -> Iterator[Edit | str]:
     is_in_loop = found and found[0].enclosing(found[1], ast.For, ast.While)
     if is_in_loop and case.finding.topic == "breaks" and case.finding.record.get("uncompiled"):
         yield from _split(case, is_pinned=True)
+
+
+def plan_walks(case: Case) -> Iterator[Edit | str]:
+    """The last resort for a count or a list that keeps changing: Python goes through it."""
+    if changing_name(case.finding) and case.finding.json["cost"]["compiles"] > FEW_RECOMPILES:
+        yield from _split(case, is_pinned=True)
+
+
+def _divide_down_to(case: Case, outer: Scope, helper: Function) -> list[Division]:
+    """The compiled function, the helper and all between them, with the calls that link them out."""
+    scopes = [outer]
+    for function in outer.reached(outer.function):
+        if function is helper or helper in outer.reached(function):
+            given = set(flow.parameters(function)) - {"self", "cls"}
+            scopes.append(Scope(outer.source, function, given))
+            _note_breaks(case, scopes[-1])
+    for scope in scopes:
+        for call in calls_in(*scope.function.body):
+            bare = ast.Call(call.func, [ast.Name("argument")], [])
+            if not scope.is_tensor_method(call) and helper in scope.reached(bare):
+                scope.pinned.add(ast.unparse(call))
+    return [_divide(case, scope, as_tensors=True) for scope in scopes]
+
+
+def plan_helper_split(case: Case) -> Iterator[Edit | str]:
+    """For a timer or an untraceable call amid a helper's own tensor work."""
+    is_call = case.finding.topic == "breaks" and case.finding.key in CALLS | {"clock"}
+    found = case.statement() if is_call else None
+    helper = found and found[0].function_of(found[1])
+    for use, source, function in _compiled_functions(case) if helper else ():
+        if not helper or helper is function or function in source.ancestors(helper):
+            continue
+        try:
+            outer, *inner = _divide_down_to(
+                case, _scope_of(case, use, source, function, False), helper
+            )
+        except UnsafeError as reason:
+            yield str(reason)
+            continue
+        own = next((each for each in inner if each.function is helper), None)
+        if own and own.kernels and _is_moved(case, own):
+            message = f"compile only the tensor work of {function.name} and of {helper.name}"
+            message += ", all of which its timer then covers" * own.splitter.widens_timer
+            yield from (Edit(message, each) for each in placements(case, use, outer, inner))
 
 
 def plan_decorator_order(case: Case) -> Iterator[Edit | str]:

@@ -174,10 +174,13 @@ class Sorter:
         leaves = [each for block in blocks_of(node) for each in block]
         return not leaves or not all(map(self.has_effect, leaves))
 
+    def _is_pinned(self, node: ast.AST) -> bool:
+        return ast.unparse(node) in self.scope.pinned
+
     def belongs_outside(self, node: ast.stmt) -> bool:
         if asks_if_compiling(node):
             return False
-        if ast.unparse(node) in self.scope.pinned:
+        if self._is_pinned(node) or (isinstance(node, ast.Assign) and self._is_pinned(node.value)):
             return True
         if isinstance(node, Compound):
             leaves = [each for block in blocks_of(node) for each in block]
@@ -255,11 +258,13 @@ class Sorter:
         return self._extract(step, self._is_python_part)
 
     def _is_tensor_part(self, node: ast.expr) -> bool:
-        is_pure = not self.is_python(node) and not self.has_readback(node)
+        is_pure = not (self.is_python(node) or self.has_readback(node) or self._is_pinned(node))
         is_detach = holder(node) in ("detach", "cpu") and isinstance(node, ast.Call)
         return self.is_operation(node) and is_pure and not is_detach and not flow.writes(node)
 
     def _is_python_part(self, node: ast.expr) -> bool:
+        if self._is_pinned(node):
+            return True
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             is_lookup = not self.scope.is_tensor(node.value)
             return is_lookup and bool(mentions(node) & self.scope.changing)
@@ -289,7 +294,8 @@ class Sorter:
                 steps.append(new)
             else:
                 steps += self._extract(new, self._is_tensor_part)
-                self.python.add(name)
+                is_joined = self._is_pinned(part) and self.scope.is_tensor(part)
+                (self.scope.tensors if is_joined else self.python).add(name)
         return [*steps, step.replaced(names)]
 
     def _would_overtake(self, step: Step, parts: list[ast.expr]) -> bool:
