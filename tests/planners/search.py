@@ -114,3 +114,7 @@ def test_an_interruption_keeps_what_is_proved():
     assert "interrupted" in verdict and f"done = '{STOP}'" not in added
     added, _, verdict = try_lines("fault = 'a'", f"fault = 'fault_below:{STOP}'")
     assert "done = 'a'" in added and "interrupted" in verdict
+
+
+def test_a_planner_that_fails_costs_only_its_own_edit():
+    assert try_lines("fault = 1", "fault = 'b'")[0] == ["done = 'b'"]

@@ -11,7 +11,7 @@ HEAD = "@torch.compile  # compile compiled\ndef f(x, n):\n"
 
 
 def edits(program, finding, planner):
-    return plan(planner, f"import json, time, torch\n{program}\n", finding, CALLS)[:1]
+    return plan(planner, f"import json, math, time, torch\n{program}\n", finding, CALLS)[:1]
 
 
 def walked(body, name="n", compiles=7):
@@ -37,7 +37,7 @@ def test_a_counted_loop_calls_its_body():
 
 def test_a_list_is_gone_through_and_counted_outside():
     (edit,) = walked("for v in n:  # here\n    x = x + v\nreturn x / len(n)")
-    assert "x = _f_compiled(x, v)" in edit and "return _f_compiled_2(x, the_len)" in edit
+    assert "x = _f_compiled(x, v)" in edit and "+    the_len = len(n)" in edit
 
 
 def test_a_growing_list_is_joined_after_it_has_grown():
@@ -78,3 +78,22 @@ def test_a_break_of_no_known_class_may_be_an_untraceable_call():
     program = f"{HEAD}    gain = json.loads(n)  # here\n    return x * gain"
     (edit,) = edits(program, {"topic": "breaks", "key": "other"}, plan_split)
     assert edit.endswith("return _f_compiled(x, gain)")
+
+
+def test_a_function_of_a_changing_number_goes_in_as_a_tensor():
+    (edit,) = walked("return x * math.exp(-n / 10)  # here")
+    assert edit.endswith("return _f_compiled(x, torch.tensor(the_exp, dtype=torch.float64))")
+
+
+def test_a_generator_draws_outside():
+    for draw in ("torch.randn(4, generator=n)", "torch.tensor(n.normal(size=4))"):
+        program = f"{HEAD}    noise = {draw}  # here\n    return x + noise"
+        (edit,) = edits(program, {"topic": "breaks", "key": "generator-argument"}, plan_split)
+        assert "return _f_compiled(x, " in edit and "float64" not in edit, edit
+
+
+def test_work_on_a_helpers_result_stays_compiled():
+    helper = "def g(x):\n    return x / x.max().item()\n"
+    program = f"{helper}{HEAD}    print(n)  # here\n    return g(x).tanh()"
+    (edit,) = edits(program, {"topic": "breaks", "key": "print"}, plan_split)
+    assert "+    return g(x).tanh()" in edit

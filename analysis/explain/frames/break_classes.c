@@ -127,7 +127,7 @@ const BreakClass break_classes[] = {
     {"seed", CALL "|Generator method", "manual_seed", "a graph cannot seed a generator",
      "seed it " OUTSIDE},
     {"generator-argument", "Variable(Generator)|torch.Generator method", NULL,
-     "a graph cannot hold a torch.Generator",
+     "a graph cannot hold a random generator, be it PyTorch's or NumPy's",
      "drop generator=, or draw the numbers " OUTSIDE " and pass them in"},
     {"python-random", "module: random,|/random.py", NULL,
      "Dynamo does not trace this function of Python's random module",

@@ -72,6 +72,10 @@ def stores_in(node: ast.AST) -> list[ast.Attribute | ast.Subscript]:
     return [each for each in found if not isinstance(each.ctx, ast.Load)]
 
 
+def _has_own_generator(call: ast.Call) -> bool:
+    return any(keyword.arg == "generator" for keyword in call.keywords)
+
+
 @dataclass
 class Footprint:
     """What statements touch besides local names, in the functions that they call too."""
@@ -181,7 +185,7 @@ class Scope:
         last = holder(call.func)
         if self.is_readback(call) or last in METADATA | READING_METHODS | {"len", "dict", "round"}:
             return False
-        if self.is_tensor_method(call):
+        if self.is_tensor_method(call) or _has_own_generator(call):
             return True
         if self.effect(call) or last in ("append", "appendleft", "extend", "insert"):
             return False
@@ -195,6 +199,8 @@ class Scope:
         for effect, pattern in KNOWN_CALLS.items():
             if re.fullmatch(pattern, name):
                 return effect
+        if _has_own_generator(call):
+            return Effect.RANDOM
         if isinstance(call.func, ast.Attribute) and call.func.attr in OUTPUT_METHODS:
             return None if self.is_imported(call.func) else Effect.OUTPUT
         if ast.unparse(call.func) not in self.untraced:
@@ -207,6 +213,8 @@ class Scope:
         """That of a call which belongs outside. A helper that returns tensor work has none."""
         if known := self._known_effect(call):
             return known
+        if not self.helpers(call):
+            return None  # the calls in its arguments answer for themselves
         reached = list(self.reached(call, through_modules=False))
         effects = {self._known_effect(each) for each in calls_in(*reached)}
         returns = [

@@ -16,12 +16,13 @@ from irscope.trying.source import Function, Source, Splice
 # Breaks at a call that no graph can hold.
 CALLS = {"file", "progress-bar", "lock", "context-variable", "python-random", "numpy", "method"}
 CALLS |= {"native-function", "skipped-function", "builtin", "context-manager", "scheduler"}
-CALLS |= {"python-result", "deepcopy", "other"}
+CALLS |= {"python-result", "deepcopy", "generator-argument", "other"}
 # Breaks at a statement that may be no part of the tensor work.
 STATEMENTS = {"print", "print-options", "logger", "warning", "text", "clock", "seed", "item"}
 STATEMENTS |= {"float-list", "branch", "random-branch"}
 OF_PYTHON = {"value", "length", "identity", "type", "other"}
-WALKS = {"len", "sum", "torch.stack", "torch.cat", "torch.concat"}
+# They compile in the length of a list, or the value of a number.
+WALKS = re.compile(r"len|sum|round|math\.\w+|torch\.(stack|cat|concat)")
 FEW_RECOMPILES = 2  # are not worth a loop that runs as Python
 
 
@@ -79,12 +80,12 @@ def _is_in_context_manager(case: Case) -> bool:
 
 
 def _pin_walks(scope: Scope, name: str) -> None:
-    """Keeps outside what would be unrolled for each count or length: loops, joins and len()."""
+    """Keeps outside the loops and calls that would be traced anew for each value."""
     for node in flow.walk_scope(*scope.function.body):
         if isinstance(node, ast.For) and name in mentions(node.iter):
             scope.untraced.add(ast.unparse(node.iter))
     for call in calls_in(*scope.function.body):
-        if scope.name(call.func) in WALKS and name in mentions(*call.args[:1]):
+        if WALKS.fullmatch(scope.name(call.func)) and name in mentions(*call.args[:1]):
             scope.pinned.add(ast.unparse(call))
 
 

@@ -285,7 +285,10 @@ class Splitter:
         for node in nodes(steps):
             if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
                 effects = self.scope.footprint(node).effects
-                if effects & {Effect.RANDOM, Effect.CLOCK} or mentions(node.value) & self.drawn:
+                is_new = effects & {Effect.RANDOM, Effect.CLOCK} or self.sorter.is_pinned(
+                    node.value
+                )
+                if is_new or mentions(node.value) & self.drawn:
                     self.drawn.add(node.targets[0].id)
 
     def _argument(self, name: str, block: list[ast.stmt]) -> str:

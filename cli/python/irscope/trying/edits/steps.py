@@ -174,13 +174,13 @@ class Sorter:
         leaves = [each for block in blocks_of(node) for each in block]
         return not leaves or not all(map(self.has_effect, leaves))
 
-    def _is_pinned(self, node: ast.AST) -> bool:
+    def is_pinned(self, node: ast.AST) -> bool:
         return ast.unparse(node) in self.scope.pinned
 
     def belongs_outside(self, node: ast.stmt) -> bool:
         if asks_if_compiling(node):
             return False
-        if self._is_pinned(node) or (isinstance(node, ast.Assign) and self._is_pinned(node.value)):
+        if self.is_pinned(node) or (isinstance(node, ast.Assign) and self.is_pinned(node.value)):
             return True
         if isinstance(node, Compound):
             leaves = [each for block in blocks_of(node) for each in block]
@@ -202,7 +202,7 @@ class Sorter:
             is_work = any(self.scope.is_tensor(each.value) for each in stores)
             return not is_work and (self.is_python(node) or self.has_readback(node))
         if self.is_operation(value):
-            return False
+            return isinstance(value, ast.Call) and self.scope.effect(value) == Effect.RANDOM
         if self.has_readback(node) and not self.has_effect(node):
             return not self._feeds_work(flow.writes(node))
         return self.is_python(node)
@@ -258,12 +258,12 @@ class Sorter:
         return self._extract(step, self._is_python_part)
 
     def _is_tensor_part(self, node: ast.expr) -> bool:
-        is_pure = not (self.is_python(node) or self.has_readback(node) or self._is_pinned(node))
+        is_pure = not (self.is_python(node) or self.has_readback(node) or self.is_pinned(node))
         is_detach = holder(node) in ("detach", "cpu") and isinstance(node, ast.Call)
         return self.is_operation(node) and is_pure and not is_detach and not flow.writes(node)
 
     def _is_python_part(self, node: ast.expr) -> bool:
-        if self._is_pinned(node):
+        if self.is_pinned(node):
             return True
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             is_lookup = not self.scope.is_tensor(node.value)
@@ -294,8 +294,7 @@ class Sorter:
                 steps.append(new)
             else:
                 steps += self._extract(new, self._is_tensor_part)
-                is_joined = self._is_pinned(part) and self.scope.is_tensor(part)
-                (self.scope.tensors if is_joined else self.python).add(name)
+                (self.scope.tensors if self.scope.is_tensor(part) else self.python).add(name)
         return [*steps, step.replaced(names)]
 
     def _would_overtake(self, step: Step, parts: list[ast.expr]) -> bool:
