@@ -7,7 +7,17 @@ from unittest import TestCase
 
 from planning import expect, plan
 
-from irscope.trying.edits import branches, deferral, hoisting, items, lists, moves, rates, strides
+from irscope.trying.edits import (
+    branches,
+    deferral,
+    hoisting,
+    items,
+    lists,
+    moves,
+    rates,
+    scalars,
+    strides,
+)
 from irscope.trying.edits.gradients import plan_gradients
 from irscope.trying.edits.numbers import number_faults
 from irscope.trying.edits.respellings import plan_one_hot
@@ -210,3 +220,37 @@ def test_an_integer_is_no_exponent():
 def test_classes_are_not_counted_ahead_of_a_generator():
     program = compiled("return sum(F.one_hot(x) for x in m)  # here")
     expect(plan(plan_one_hot, program, broke("one-hot")))
+
+
+def test_what_may_run_uncompiled_still_does():
+    function = "import torch\ndef f(x):  # compiled\n    print(x.sum())  # here\n    return x + 1\n"
+    for use, is_moved in {
+        "g = torch.compile(f)  # compile": True,
+        "g = torch.compile(f) if args.compile else None  # compile": False,
+        "if args.compile:\n    f = torch.compile(f)  # compile": False,
+        "g = torch.compile(f)  # compile\nreference = f(x)": False,
+    }.items():
+        edit = plan(moves.plan_split, f"{function}{use}\n", broke("print"), [tensor()])[0]
+        assert ("+@torch.compile\n" in edit) == is_moved, use
+
+
+def test_nothing_is_recorded_ahead_of_a_check():
+    body = "y = x * 2\nif m is None:\n    raise ValueError\nout.write('ok')  # here\nreturn y + 1"
+    assert "= _f_compiled(x, m)\n" in for_print(body, key="file")[0]  # and not returned
+
+
+def test_a_field_that_prints_its_own_name_keeps_it():
+    edit = for_print("y = x * 2\nprint(f'{y.sum()=} {y.max() = :.2f}')  # here\nreturn y + 1")[0]
+    assert "f'y.sum()={y_sum!r} y.max() = {y_max:.2f}'" in edit
+
+
+def test_a_comment_may_speak_of_return():
+    edit = for_print("y = x * 2\nprint(y.sum())  # here\n# return it\nreturn y + 1")[0]
+    assert "_f_compiled_2" not in edit
+
+
+def test_a_number_that_python_needs_is_not_passed_as_a_tensor():
+    program = compiled("if m:\n    print(round(x * STEPS))\nreturn m * x", "f(0.5, v)  # call")
+    finding = recompile("value", "AS_TENSOR") | {"cost": {"compiles": 1}}
+    calls = [{"x": {"type": "float", "value": 0.5}, "m": tensor()["x"]}]
+    assert "torch.tensor" not in added(plan(scalars.plan_numbers, program, finding, calls))

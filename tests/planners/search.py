@@ -8,6 +8,7 @@ from unittest import mock
 from planning import TALLY, changed_lines
 
 from irscope.trying import outcome, search
+from irscope.trying.attempts import Step
 from irscope.trying.draft import Draft
 from irscope.trying.edit import Edit
 from irscope.trying.run import Call, Ending, Finding, Process, Run
@@ -24,7 +25,7 @@ def plan(case):
         splices = [source.replace(statement, code)]
         if word.startswith("fault_below"):
             splices = [source.replace(statement, f"pass\n{code.replace('fault', 'fault2', 1)}")]
-        yield Edit(f"write {word}", splices)
+        yield Edit(f"write {word}", splices, watch=(lambda *_: 1 / 0) if word == "buggy" else None)
 
 
 class FakeRunner:
@@ -37,6 +38,8 @@ class FakeRunner:
         self.count += 1
         lines = draft.source(self.path).text.splitlines()
         done = {word for word in (CRASH, WRONG, LAZY, NOISY, STOP) if f"done = '{word}'" in lines}
+        if "done = 'full'" in lines:
+            raise OSError("No space left on device")
         cost = {"failures": 0, "uncompiled": 0, "compiles": 0, "breaks": 1, "bytes": 0}
         findings = [
             Finding(
@@ -56,7 +59,13 @@ class FakeRunner:
         call = Call("f", None, [], {}, results, True, 0, tally)
         ending = Ending.INTERRUPTED if STOP in done else Ending.EXITED
         journals = {self.path: Process(self.path, "main", calls=[call])}
-        return Run(journals, ending, status=int(CRASH in done), findings=findings)
+        return Run(
+            journals,
+            ending,
+            status=int(CRASH in done),
+            findings=findings,
+            is_understood="done = 'garbled'" not in lines,
+        )
 
 
 def try_lines(*lines):
@@ -66,7 +75,7 @@ def try_lines(*lines):
         path = draft.root / "program.py"
         path.write_text("".join(f"{line}\n" for line in lines))
         runner = FakeRunner(path)
-        trials = search.Search(runner, search.Step(draft, runner.run_again(draft)), ["breaks"])
+        trials = search.Search(runner, Step(draft, runner.run_again(draft)), ["breaks"])
         trials.run()
         changed = changed_lines(trials.best.draft.diff().decode()).splitlines()
         added = [line[1:] for line in changed if line.startswith("+")]
@@ -118,3 +127,13 @@ def test_an_interruption_keeps_what_is_proved():
 
 def test_a_planner_that_fails_costs_only_its_own_edit():
     assert try_lines("fault = 1", "fault = 'b'")[0] == ["done = 'b'"]
+
+
+def test_an_edit_that_cannot_be_checked_is_not_kept():
+    for harm in ("buggy", "garbled"):
+        assert try_lines(f"fault = '{harm} b'")[0] == ["done = 'b'"]
+
+
+def test_a_failure_of_the_search_keeps_what_is_proved():
+    added, _, verdict = try_lines("fault = 'a'", "fault = 'fault_below:full'")
+    assert "done = 'a'" in added and "No space left" in verdict

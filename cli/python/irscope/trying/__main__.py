@@ -10,11 +10,12 @@ import time
 from pathlib import Path
 
 from irscope.trying import keeper, outcome
+from irscope.trying.attempts import Step
 from irscope.trying.draft import Draft
 from irscope.trying.progress import Progress
 from irscope.trying.run import Ending, Json, Run
 from irscope.trying.runner import Job, Runner
-from irscope.trying.search import Search, Step
+from irscope.trying.search import Search
 from irscope.trying.words import count, printable
 
 FIRST_RUNS_SHARE = 1 / 3  # of the budget

@@ -2,9 +2,10 @@
 
 import textwrap
 
+from irscope.trying.attempts import Attempt, Step, identify
 from irscope.trying.draft import OBSERVED
 from irscope.trying.run import Ending, Finding, Json, Run, Tally
-from irscope.trying.search import Attempt, Search, Step, identify
+from irscope.trying.search import Search
 from irscope.trying.words import count, duration, listed
 
 LINES_SHOWN = 6

@@ -5,84 +5,20 @@ the edit to blame is dropped, or else fewer are tried at once. An edit may only 
 fault, so a step that gains nothing is followed for as long as it leads on, and then taken back.
 """
 
-import functools
-import re
 import time
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
 
+from irscope.trying import verdicts
+from irscope.trying.attempts import Attempt, Identity, Step, identify
 from irscope.trying.draft import Draft
 from irscope.trying.edit import UNSEEN, Case, Edit, Planner
 from irscope.trying.edits import PLANNERS
-from irscope.trying.results import Comparer, Comparison
+from irscope.trying.results import Comparer
 from irscope.trying.run import Ending, Finding, Run
 from irscope.trying.runner import Runner
 from irscope.trying.words import clipped, count, duration
 
 RUN_LIMIT = 16
-LEAST_WORK_KEPT = 0.8  # an edit also removes operators, such as those that fed a branch
-
-Identity = tuple[Hashable, ...]
-
-
-def identify(finding: Finding, draft: Draft) -> Identity:
-    """The same for one fault in the runs of any drafts."""
-    if finding.topic == "recompile":
-        return finding.topic, finding.key, finding.function, finding.record.get("input")
-    return finding.topic, finding.key, finding.place and draft.original_place(finding.place)
-
-
-@dataclass
-class Attempt:
-    """An edit, and the findings of one step that it is meant to end."""
-
-    edit: Edit
-    findings: list[Finding]
-    draft: Draft  # that it changes
-
-    @property
-    def key(self) -> Hashable:
-        """The same wherever other edits have moved its lines."""
-        return self.edit.message, *(splice.text for splice in self.edit.splices), *self.identities
-
-    @property
-    def identities(self) -> list[Identity]:
-        return [identify(finding, self.draft) for finding in self.findings]
-
-    @property
-    def is_for_kernels(self) -> bool:
-        return self.findings[0].topic == "fusion"
-
-    def clashes(self, other: "Attempt") -> bool:
-        ours, theirs = self.edit.splices, other.edit.splices
-        return any(a != b and a.overlaps(b) for a in ours for b in theirs)
-
-
-@dataclass(eq=False)
-class Step:
-    draft: Draft
-    run: Run
-    previous: "Step | None" = None
-    attempts: list[Attempt] = field(default_factory=list)  # that led here
-    comparison: Comparison = field(default_factory=Comparison)
-
-    def path(self) -> list["Step"]:
-        return [*self.previous.path(), self] if self.previous else [self]
-
-    @functools.cached_property
-    def doubts(self) -> list[tuple["Step", Attempt, str]]:
-        """What its run holds against the edits that led here, with the step that made each."""
-        return [
-            (step, attempt, why)
-            for step in self.path()
-            for attempt in step.attempts
-            if attempt.edit.watch and (why := attempt.edit.watch(self.run, self.draft))
-        ]
-
-    def cost_of(self, identities: list[Identity]) -> tuple[float, ...]:
-        found = (each for each in self.run.findings if identify(each, self.draft) in identities)
-        return tuple(map(sum, zip((0, 0, 0, 0), *(each.cost for each in found), strict=True)))
 
 
 class OutOfRunsError(Exception):
@@ -113,6 +49,8 @@ class Search:
                 self._descend()
         except OutOfRunsError as reason:
             self.cut_short = str(reason)
+        except Exception as error:  # such as a full disk, which must not cost what is proved
+            self.cut_short = f"irwhy failed with {clipped(repr(error))}"
         if proved and proved.run.tally.rank < self.best.run.tally.rank:
             self.best = proved
 
@@ -127,7 +65,7 @@ class Search:
                 step = reached
                 if any(why != UNSEEN for _, _, why in step.doubts):
                     step = self._take_back(step)
-                elif not step.doubts and _is_better(step, self.best):
+                elif not step.doubts and verdicts.is_better(step, self.best):
                     self.best = step
             is_unexplained = not reached and len(self.dropped) == dropped
             width = max(len(attempts) // 2, 1) if is_unexplained else None
@@ -236,21 +174,23 @@ class Search:
         except (SyntaxError, ValueError):
             return self._blame(attempts, "the file was not valid Python")
         what = "; ".join(dict.fromkeys(each.edit.message for each in attempts))
-        if (diff := draft.diff()) not in self.runs:
+        if (diff := draft.diff()) in (each.draft.diff() for each in step.path()):
+            return self._blame(attempts, "the program was as it had been before")
+        if diff not in self.runs:
             self.runs[diff] = self._run(draft, clipped(what))
         trial = Step(draft, self.runs[diff], step, attempts)
-        if fault := self._failure(trial.run):
-            named = [each for each in attempts if _is_in_traceback(each, trial)]
+        if fault := verdicts.failure(trial.run, self.comparer.expected):
+            named = [each for each in attempts if verdicts.is_in_traceback(each, trial)]
             return self._blame(named if len(named) == 1 else attempts, fault)
-        verdicts = [(each, _judge_alone(each, step, trial)) for each in attempts]
-        for attempt, verdict in verdicts:
+        alone = [(each, verdicts.judge_alone(each, step, trial)) for each in attempts]
+        for attempt, verdict in alone:
             if verdict:
                 self._drop(attempt, verdict)
-        if any(verdict for _, verdict in verdicts):
+        if any(verdict for _, verdict in alone):
             return None
         if any(why != UNSEEN for _, _, why in trial.doubts):
             return trial  # to be taken back, with the blame where it belongs
-        if fault := _loss(step, trial, self.start) or self._compare(trial):
+        if fault := verdicts.loss(step, trial, self.start) or self._compare(trial):
             return self._blame(attempts, fault)
         return None if self._may_hide_an_idler(trial) else trial
 
@@ -260,22 +200,6 @@ class Search:
         else:
             self.runner.progress.say(f"  {fault}, so fewer are tried at once")
         return None
-
-    def _failure(self, run: Run) -> str | None:
-        expected = self.comparer.expected
-        if run.ending == Ending.OUT_OF_TIME:
-            return f"the program had not got as far after {duration(run.seconds)}"
-        is_short = expected.horizons is not None and run.ending == Ending.EXITED
-        if run.status == expected.status and not is_short:
-            return None
-        errors = re.findall(
-            r"^(?:\[rank\d+\]: |E +)?([\w.]*(?:Error|Exception|Unsupported)\b.*)", run.errors, re.M
-        )
-        return (
-            f"it failed with {clipped(errors[-1])}"
-            if errors
-            else f"it ended with status {run.status}"
-        )
 
     def _compare(self, trial: Step) -> str | None:
         any_dtype = any(each.edit.changes_dtypes for step in trial.path() for each in step.attempts)
@@ -291,7 +215,7 @@ class Search:
         """Whether one of several edits may have brought as many new faults as it ended."""
         if not (step := trial.previous) or len(trial.attempts) == 1:
             return False
-        if not all(_is_lessened(attempt, step, trial) for attempt in trial.attempts):
+        if not all(verdicts.is_lessened(attempt, step, trial) for attempt in trial.attempts):
             return True  # an edit for kernels may save bytes elsewhere
         known = {identify(finding, step.draft) for finding in step.run.findings}
         lasting = [
@@ -310,41 +234,3 @@ def _plans(planner: Planner, case: Case) -> Iterator[Edit | str]:
         yield from planner(case)
     except Exception as error:
         yield f"irwhy could not read this code ({planner.__name__} raised {error!r})"
-
-
-def _is_better(step: Step, best: Step) -> bool:
-    """Bytes count only for an edit that was made for them, since any edit may save a few."""
-    is_for_kernels = step.attempts[0].is_for_kernels and step.previous is best
-    return is_for_kernels or step.run.tally.rank < best.run.tally.rank
-
-
-def _is_lessened(attempt: Attempt, step: Step, trial: Step) -> bool:
-    return trial.cost_of(attempt.identities) < step.cost_of(attempt.identities)
-
-
-def _judge_alone(attempt: Attempt, step: Step, trial: Step) -> str | None:
-    if not attempt.is_for_kernels and not _is_lessened(attempt, step, trial):
-        return "nothing was gained"
-    return attempt.edit.audit(trial.run, trial.draft) if attempt.edit.audit else None
-
-
-def _loss(step: Step, trial: Step, start: Step) -> str | None:
-    before, after = step.run.tally, trial.run.tally
-    if after.rank > before.rank:
-        return (
-            "more was left uncompiled" if after.rank[:2] > before.rank[:2] else "it compiled more"
-        )
-    if trial.attempts[0].is_for_kernels:  # one operator may stand for many
-        return None if after.bytes < before.bytes else "its kernels moved no fewer bytes"
-    if after.operators_run < LEAST_WORK_KEPT * start.run.tally.operators_run:
-        return "less of its work was compiled"
-    return None
-
-
-def _is_in_traceback(attempt: Attempt, trial: Step) -> bool:
-    frames = re.findall(r'File "(.+)", line (\d+)', trial.run.errors)
-    return any(
-        Path(path).resolve() == splice.path and int(line) in trial.draft.lines_of(splice)
-        for splice in attempt.edit.splices
-        for path, line in frames
-    )

@@ -14,7 +14,8 @@ from irscope.trying.edits import flow
 from irscope.trying.edits.division import compile_decorator
 from irscope.trying.edits.effects import Effect, Scope, mentions
 from irscope.trying.edits.moves import STATEMENTS, changing_name, changing_names
-from irscope.trying.edits.steps import Sorter, Step, UnsafeError, codes_of, nodes, top_line
+from irscope.trying.edits.spelling import UnsafeError
+from irscope.trying.edits.steps import Sorter, Step, codes_of, nodes, top_line
 from irscope.trying.names import fresh_name, full_name, module_name
 from irscope.trying.run import Compile
 from irscope.trying.source import Function, Source, Splice

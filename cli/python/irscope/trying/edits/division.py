@@ -9,8 +9,9 @@ from irscope.trying.draft import OBSERVED
 from irscope.trying.edit import Case
 from irscope.trying.edits import flow
 from irscope.trying.edits.effects import Scope, asks_if_compiling, holder
+from irscope.trying.edits.spelling import UnsafeError
 from irscope.trying.edits.split import Kernel, Splitter
-from irscope.trying.edits.steps import UnsafeError, codes_of, top_line
+from irscope.trying.edits.steps import codes_of, top_line
 from irscope.trying.names import full_name, module_name
 from irscope.trying.run import Compile
 from irscope.trying.source import Function, Source, Splice
@@ -112,6 +113,20 @@ def compile_decorator(source: Source, function: Function) -> ast.expr | None:
     return None
 
 
+def _is_optional(source: Source, call: ast.Call) -> bool:
+    """Whether some runs compile nothing there, as those with --no-compile do not."""
+    tests = (getattr(each, "test", None) for each in source.ancestors(call))
+    return any(test and "__main__" not in source.code(test) for test in tests)
+
+
+def _is_also_used_as_it_is(source: Source, call: ast.Call, function: Function) -> bool:
+    """As the eager side of a comparison is, or by torch.jit."""
+    if function.name in flow.writes(source.parents[call]):
+        return False
+    uses = (node for node in ast.walk(source.tree) if getattr(node, "id", "") == function.name)
+    return any(node not in call.args for node in uses)
+
+
 def _unwrapped(case: Case, use: Compile, division: Division) -> tuple[str, Splice] | None:
     """For `torch.compile(f, ...)`: a decorator with its options, and the change to plain `f`."""
     frame = case.own_frame(use.stack)
@@ -122,6 +137,8 @@ def _unwrapped(case: Case, use: Compile, division: Division) -> tuple[str, Splic
     if not frame or not call or len(sites) > 1 or flow.reads(*call.keywords):
         return None
     source = frame[0]
+    if _is_optional(source, call) or _is_also_used_as_it_is(source, call, division.function):
+        return None
     options = ", ".join(map(source.code, call.keywords))
     decorator = f"@{division.torch}.compile{f'({options})' * bool(options)}\n"
     statement = source.parents[call]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from irscope.trying.edit import Edit
 from irscope.trying.edits import flow, usage
 from irscope.trying.edits.cause import Cause, of_recompiles
+from irscope.trying.edits.conditions import callee
 from irscope.trying.names import full_name, module_name
 from irscope.trying.source import Source, Splice
 
@@ -57,9 +58,9 @@ def _is_forgetful_evaluation(source: Source, call: ast.Call, statement: ast.stmt
     """Whether it follows eval(), and its result goes straight into a Python number."""
     block = flow.block_of(source, statement)
     earlier = (node for each in block[: block.index(statement)] for node in ast.walk(each))
-    called = [usage.callee(node) for node in earlier if isinstance(node, ast.Call)]
+    called = [callee(node) for node in earlier if isinstance(node, ast.Call)]
     modes = [name for name in called if name in ("train", "eval")]
-    around = [usage.callee(node) for node in source.ancestors(call) if isinstance(node, ast.Call)]
+    around = [callee(node) for node in source.ancestors(call) if isinstance(node, ast.Call)]
     is_number = around[-1:] in (["item"], ["float"]) and "grad" not in around
     is_simple = isinstance(statement, ast.Assign | ast.AugAssign) and source.stands_alone(statement)
     calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from irscope.trying.edit import Edit
 from irscope.trying.edits import flow, makers, usage
 from irscope.trying.edits.cause import Cause, of_recompiles
+from irscope.trying.edits.conditions import callee
 from irscope.trying.names import fresh_name, full_name, module_name
 from irscope.trying.source import Function, Source, Splice
 
@@ -37,7 +38,7 @@ def _with_needs(block: list[ast.stmt], place: int, needed: set[str]) -> list[ast
     moved: list[ast.stmt] = []
     for statement in reversed(block[:place]):
         value = getattr(statement, "value", None)
-        is_exec = isinstance(value, ast.Call) and usage.callee(value) == "exec"
+        is_exec = isinstance(value, ast.Call) and callee(value) == "exec"
         if is_exec or needed & set(flow.writes(statement)):
             moved.insert(0, statement)
             needed = needed | makers.needs(statement)
@@ -178,7 +179,7 @@ def _cache_maker(source: Source, function: Function | None) -> list[Splice]:
             is_evaluated = (
                 isinstance(parent, ast.Call)
                 and parent.args[:1] == [mention]
-                and usage.callee(parent) in makers.EVALUATORS
+                and callee(parent) in makers.EVALUATORS
             )
             is_spelt = isinstance(parent, ast.FormattedValue | ast.BinOp) and _is_always_text(
                 source, name

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from irscope.trying.edit import Edit
 from irscope.trying.edits import usage
 from irscope.trying.edits.cause import Argument, Cause, of_recompiles
+from irscope.trying.edits.conditions import callee
 from irscope.trying.names import full_name
 from irscope.trying.source import Source
 
@@ -45,7 +46,7 @@ def _has_other_callers(cause: Cause, arguments: list[Argument]) -> bool:
     """Whether the text may call it where the run did not."""
     names = {
         cause.uses[0].name.rpartition(".")[2],
-        *(usage.callee(each.call) for each in arguments),
+        *(callee(each.call) for each in arguments),
     }
     assert cause.function
     home, seen = cause.function[0], {argument.call for argument in arguments}
@@ -57,7 +58,7 @@ def _has_other_callers(cause: Cause, arguments: list[Argument]) -> bool:
             if not isinstance(node, ast.Call) or node in seen:
                 continue
             is_given = any(getattr(each, "id", "") == cause.uses[0].name for each in node.args)
-            if usage.callee(node) in names or (is_given and "compile" not in source.code(node)):
+            if callee(node) in names or (is_given and "compile" not in source.code(node)):
                 return True
     return False
 
@@ -107,7 +108,7 @@ def plan_sequences(cause: Cause) -> Iterator[Edit | str]:
             or (isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Tuple))
             or (
                 isinstance(parent, ast.Call)
-                and usage.callee(parent) in ("len", "sum", "zip", "enumerate", "stack", "cat")
+                and callee(parent) in ("len", "sum", "zip", "enumerate", "stack", "cat")
             )
         )
         if not is_read:

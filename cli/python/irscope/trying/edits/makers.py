@@ -6,7 +6,8 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from irscope.trying.edits import flow, usage
+from irscope.trying.edits import flow
+from irscope.trying.edits.conditions import callee
 from irscope.trying.names import full_name
 from irscope.trying.source import Function, Source
 
@@ -103,9 +104,7 @@ def _origins(source: Source, name: str) -> list[ast.expr]:
             found.append(node.iter)
         elif isinstance(node, ast.FunctionDef) and name in flow.parameters(node):
             calls = (each for each in ast.walk(source.tree) if isinstance(each, ast.Call))
-            found += [
-                each for call in calls if usage.callee(call) == node.name for each in call.args
-            ]
+            found += [each for call in calls if callee(call) == node.name for each in call.args]
     return found
 
 

@@ -9,7 +9,8 @@ from irscope.trying.edit import Case, Edit
 from irscope.trying.edits import branches, flow
 from irscope.trying.edits.division import Division, compile_decorator, placements
 from irscope.trying.edits.effects import TRACED_MODULES, Scope, calls_in, holder, mentions
-from irscope.trying.edits.steps import UnsafeError, blocks_of, header_of
+from irscope.trying.edits.spelling import UnsafeError
+from irscope.trying.edits.steps import blocks_of, header_of
 from irscope.trying.run import Compile, Finding
 from irscope.trying.source import Function, Source, Splice
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from irscope.trying.edit import Edit
 from irscope.trying.edits import makers, symbols, usage
 from irscope.trying.edits.cause import Cause, of_recompiles
+from irscope.trying.edits.conditions import callee
 from irscope.trying.edits.spelling import UnsafeError
 from irscope.trying.names import full_name, module_name
 from irscope.trying.source import Source, Splice
@@ -51,9 +52,7 @@ def _groups(source: Source) -> list[dict[object, ast.expr]]:
 def _may_share(source: Source, call: ast.Call) -> bool:
     """Whether it may have more groups than are spelt out, which would all take its own rate."""
     made = makers.all_origins(source, call.args[0])[:2] if call.args else []
-    is_made_elsewhere = any(
-        isinstance(each, ast.Call) and "group" in usage.callee(each) for each in made
-    )
+    is_made_elsewhere = any(isinstance(each, ast.Call) and "group" in callee(each) for each in made)
     is_repeated = any(
         source.enclosing(group["params"], ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
         for group in _groups(source)
@@ -93,7 +92,7 @@ def _make_tensors(source: Source, dtype: str) -> list[Splice]:
     return splices + [
         usage.wrap(source, rate, f"{torch}.tensor", rest)
         for rate in rates
-        if not (isinstance(rate, ast.Call) and usage.callee(rate) == "tensor")
+        if not (isinstance(rate, ast.Call) and callee(rate) == "tensor")
     ]
 
 
@@ -119,7 +118,7 @@ def _keep_uses(source: Source) -> tuple[list[Splice], bool]:
     writes, reads = [], []
     for node in ast.walk(source.tree):
         parent = source.parents.get(node)
-        if isinstance(node, ast.Call) and usage.callee(node) == "get_last_lr":
+        if isinstance(node, ast.Call) and callee(node) == "get_last_lr":
             if isinstance(parent, ast.Subscript):
                 reads.append(usage.wrap(source, parent, "float"))
             else:

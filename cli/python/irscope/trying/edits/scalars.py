@@ -8,35 +8,16 @@ from itertools import chain
 from irscope.trying.edit import Edit
 from irscope.trying.edits import symbols, usage
 from irscope.trying.edits.cause import Cause, of_recompiles
+from irscope.trying.edits.conditions import callee
+from irscope.trying.edits.numbers import COMPARISONS, TOLERANT
 from irscope.trying.names import module_name
 from irscope.trying.source import Source, Splice
 
 ARITHMETIC = ast.Add | ast.Sub | ast.Mult | ast.Div | ast.Pow
 # These take a tensor of no dimensions in place of a number.
-TAKES_EITHER = frozenset(
-    [
-        "add",
-        "sub",
-        "mul",
-        "div",
-        "pow",
-        "clamp",
-        "clip",
-        "clamp_min",
-        "clamp_max",
-        "lerp",
-        "masked_fill",
-        "where",
-        "add_",
-        "sub_",
-        "mul_",
-        "div_",
-        "clamp_",
-        "lerp_",
-        "masked_fill_",
-        "fill_",
-    ]
-)
+TAKES_EITHER = TOLERANT - COMPARISONS | {"fill"}
+# Whatever a number has met, it is still one if it is given to these.
+NEED_NUMBERS = {"range", "round", "int", "str", "print"}
 MODULE_INTS = "allow_unspec_int_on_nn_module"
 STAYS = "is used for more than arithmetic on tensors, so it stays a number"
 NUMBERS = {"int", "float", "float64"}
@@ -48,6 +29,9 @@ def _ends_in_tensors(source: Source, reads: Iterable[ast.expr], numbers: set[str
         while _is_arithmetic(parent := source.parents[node]) and isinstance(parent, ast.expr):
             node = parent
         if any(_is_test(source, each) for each in (node, *source.ancestors(node))):
+            return False
+        is_for_python = callee(parent) in NEED_NUMBERS
+        if is_for_python and not isinstance(getattr(parent, "func", None), ast.Attribute):
             return False
         if not _is_number(node, numbers):
             if isinstance(parent, ast.FormattedValue):
@@ -115,7 +99,7 @@ def _takes_either(source: Source, node: ast.expr) -> bool:
     return (
         is_method
         and isinstance(parent, ast.Call)
-        and usage.callee(parent) in TAKES_EITHER
+        and callee(parent).removesuffix("_") in TAKES_EITHER
         and (getattr(getattr(parent.func, "value", None), "id", "") not in ("math", "np", "numpy"))
     )
 

@@ -1,12 +1,22 @@
 """Splits a function in two: an outer one that runs as plain Python, and kernels that compile."""
 
 import ast
+import re
 import textwrap
 from dataclasses import dataclass, field
 
 from irscope.trying.edits import flow
-from irscope.trying.edits.effects import Effect, Scope, calls_in, mentions
-from irscope.trying.edits.steps import Sorter, Step, UnsafeError, blocks_of, header_of, nodes
+from irscope.trying.edits.effects import (
+    LOG_METHODS,
+    OUTPUT_METHODS,
+    Effect,
+    Footprint,
+    Scope,
+    calls_in,
+    mentions,
+)
+from irscope.trying.edits.spelling import UnsafeError
+from irscope.trying.edits.steps import Sorter, Step, blocks_of, header_of, nodes
 from irscope.trying.names import fresh_name
 
 
@@ -52,6 +62,7 @@ class Splitter:
         return not (
             flow.jumps(outside.node, *nodes(others))
             or any(isinstance(node, ast.Raise) for node in ast.walk(outside.node))
+            or (_may_raise(nodes(others)) and not _only_tells(ours))
             or written & {*flow.reads(*nodes(others)), *rebound}
             or rebound & set(flow.reads(outside.node))
             or ours.conflicts(theirs)
@@ -102,7 +113,7 @@ class Splitter:
                 stretch.after.append(step)
             elif stretch.after and value:
                 name = self.sorter.new_name("result")
-                named = Step(step.code.replace("return ", f"{name} = ", 1))
+                named = Step(re.sub(r"(?m)^return\b ?", f"{name} = ", step.code, count=1))
                 if flow.writes(named.node) == [name] and self._take_work(stretch, named):
                     stretch.after.append(Step(f"return {name}\n", True))
                 else:
@@ -314,6 +325,18 @@ class Splitter:
 
 class Nest(Step):
     """A compound statement that stays outside, with kernels of its own in its blocks."""
+
+
+def _may_raise(block: list[ast.stmt]) -> bool:
+    return any(isinstance(node, ast.Raise | ast.Assert) for node in flow.walk_scope(*block))
+
+
+def _only_tells(footprint: Footprint) -> bool:
+    """A print, a log call or a timer. It leaves nothing behind for a caller that goes on."""
+    is_known = bool(footprint.effects & {Effect.OUTPUT, Effect.CLOCK})
+    return is_known and not footprint.uses & (
+        OUTPUT_METHODS - LOG_METHODS | {"open", "save", "dump"}
+    )
 
 
 def _text(steps: list[Step]) -> str:

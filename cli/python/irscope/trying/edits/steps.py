@@ -23,17 +23,14 @@ from irscope.trying.edits.effects import (
     mentions,
     stores_in,
 )
+from irscope.trying.edits.spelling import UnsafeError
 from irscope.trying.names import used_names
-from irscope.trying.source import Source
+from irscope.trying.source import Source, Splice
 
 Compound = ast.If | ast.For | ast.While | ast.With | ast.Try
 Arithmetic = ast.BinOp | ast.UnaryOp | ast.Compare
 # Their results share no memory with what they are given.
 FRESH = re.compile(r"mean|sum|std|var|norm|a?(rg)?(max|min)|abs|any|all|clone|\w+_loss|\w+entropy")
-
-
-class UnsafeError(Exception):
-    """Its text is a clause that says why the function is left as it is."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,10 @@ class Step:
         return self.source.tree.body[0]
 
     def replaced(self, codes: dict[ast.expr, str]) -> "Step":
-        splices = sorted(self.source.replace(node, code) for node, code in codes.items())
-        return Step(self.source.spliced(splices).text, self.is_outside)
+        splices = [self.source.replace(node, code) for node, code in codes.items()]
+        for field in {self.source.enclosing(node, ast.FormattedValue) for node in codes}:
+            splices += _labelled(self.source, field) if field else []
+        return Step(self.source.spliced(sorted(splices)).text, self.is_outside)
 
     def with_blocks(self, rewrite: Callable[[list[str]], list[str]]) -> str:
         """The code of a compound statement, with other statements in each block."""
@@ -61,6 +60,18 @@ class Step:
             span = slice(top_line(self.source, block[0]) - 1, block[-1].end_lineno)
             lines[span] = [textwrap.indent("".join(codes), self.source.indent(block[0]))]
         return "".join(lines)
+
+
+def _labelled(source: Source, field: ast.FormattedValue) -> list[Splice]:
+    """Spells {x=} as x={x!r}, so that its label stays when x is replaced."""
+    start, end = source.span(field.value)
+    if not (sign := re.match(r" *= *(?=[}!:])", source.text[end:])):
+        return []
+    opening, after = source.text.rindex("{", 0, start), end + sign.end()
+    return [
+        Splice(source.path, opening, opening, source.text[opening + 1 : after]),
+        Splice(source.path, end, after, "!r" * (source.text[after] == "}")),
+    ]
 
 
 def nodes(steps: list[Step]) -> list[ast.stmt]:
@@ -123,14 +134,7 @@ class Sorter:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.taken = used_names(scope.function) | set(scope.imports) | set(scope.functions)
-        self.taken |= set(flow.writes(scope.source.tree)) | {
-            "max",
-            "min",
-            "sum",
-            "abs",
-            "any",
-            "all",
-        }
+        self.taken |= {*flow.writes(scope.source.tree), "max", "min", "sum", "abs", "any", "all"}
         self.python: set[str] = set()  # the names that outside steps bind
         self.fresh: set[str] = set()  # tensors that nothing writes into
 

@@ -3,6 +3,7 @@
 import ast
 
 from irscope.trying.edits.cause import Argument, Cause
+from irscope.trying.edits.conditions import callee
 from irscope.trying.edits.spelling import WIDTH
 from irscope.trying.source import Function, Source, Splice
 
@@ -24,11 +25,6 @@ LAYOUT = {
 def mentions(function: Body, name: str) -> list[ast.Name]:
     nodes = (node for node in ast.walk(function) if isinstance(node, ast.Name) and node.id == name)
     return sorted(nodes, key=lambda node: (node.lineno, node.col_offset))
-
-
-def callee(call: ast.Call) -> str:
-    """The last part of its name."""
-    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 def first_uses(source: Source, function: Body, name: str) -> list[ast.Name]:
