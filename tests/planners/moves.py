@@ -414,6 +414,8 @@ def test_a_helper_prints_after_the_call():
     expect(
         best(program, broke("print"), plan_deferral),
         '''
+        +import functools
+        +
         +_deferred = []
         +
         +
@@ -432,6 +434,7 @@ def test_a_helper_prints_after_the_call():
         +
         +
         +def _with_deferred(compiled):
+        +    @functools.wraps(compiled, updated=())
         +    def call(*args, **kwargs):
         +        try:
         +            return compiled(*args, **kwargs)
@@ -443,7 +446,6 @@ def test_a_helper_prints_after_the_call():
         +
         +def _report_act(x_mean):
         +    print(x_mean.item())  # here
-        +
         +
         -    print(x.mean().item())  # here
         +    x_mean = x.mean()

@@ -254,3 +254,15 @@ def test_a_number_that_python_needs_is_not_passed_as_a_tensor():
     finding = recompile("value", "AS_TENSOR") | {"cost": {"compiles": 1}}
     calls = [{"x": {"type": "float", "value": 0.5}, "m": tensor()["x"]}]
     assert "torch.tensor" not in added(plan(scalars.plan_numbers, program, finding, calls))
+
+
+def test_a_call_whose_result_is_unused_is_not_dropped():
+    assert not added(for_branch("if x.sum() > 0:  # here\n    _ = check(x)\n    x = -x\nreturn x"))
+
+
+def test_a_function_that_empties_the_queue_keeps_its_name():
+    program = compiled(
+        "return g(x) + 1", "def g(x):\n    print(x.sum())  # here\n    return -x", "x"
+    )
+    edit = plan(deferral.plan_deferral, program, broke("print"), [tensor()])[0]
+    assert "+import functools" in edit and "@functools.wraps(compiled, updated=())" in edit

@@ -13,6 +13,7 @@ from irscope.trying.edits.numbers import Spread
 from irscope.trying.edits.sharing import is_unshared
 from irscope.trying.edits.sides import RETURN, Sides, is_literal
 from irscope.trying.edits.spelling import UnsafeError, parsed, restate, rewritten, step_of
+from irscope.trying.names import full_name
 from irscope.trying.source import Source
 
 KEYS = {
@@ -84,6 +85,16 @@ def _refuse_closures(source: Source, statement: ast.If) -> None:
             raise UnsafeError(f"an inner function reads {name}, which the branch assigns to")
 
 
+def _refuse_idle_calls(source: Source, statements: list[ast.stmt]) -> None:
+    """A call whose result nothing reads is made for its effect, and would be dropped."""
+    used = flow.reads(*(source.function_of(statements[0]) or source.tree).body)
+    for node in flow.walk_scope(*statements):
+        if isinstance(node, ast.Assign) and not set(flow.writes(node)) & set(used):
+            name = full_name(source, node.value.func) if isinstance(node.value, ast.Call) else ""
+            if name and flow.writes(node) and not name.startswith("torch."):
+                raise UnsafeError(f"a side of the branch calls {name}() only for its effect")
+
+
 def _refuse_escapes(source: Source, statement: ast.stmt, values: dict[str, str]) -> None:
     """A choice between two numbers is a tensor."""
     function = source.function_of(statement)
@@ -100,6 +111,7 @@ def _choose_block(case: Case, source: Source, statement: ast.If, is_lazy: bool) 
     statements = [statement, *rest]
     _refuse_jumps(source, statements)
     _refuse_closures(source, statement)
+    _refuse_idle_calls(source, statements)
     refuse = purity.refuse_effects if is_lazy else purity.refuse_speculation
     refuse(source, *statement.body, *statement.orelse, *rest)
     guards = (case.run.has_run_backward or ".backward(" in source.text) and not is_lazy

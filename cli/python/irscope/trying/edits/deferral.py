@@ -41,6 +41,7 @@ def {run}(*_):
 '''
 WRAPPER = """\
 def {wrap}(compiled):
+    @{functools}.wraps(compiled, updated=())
     def call(*args, **kwargs):
         try:
             return compiled(*args, **kwargs)
@@ -247,12 +248,15 @@ def plan_deferral(case: Case) -> Iterator[Edit | str]:
         return
     torch, imports = module_name(source)
     is_wrapped = any(deferral.names["wrap"] in each.text for each in drains)
+    functools, more = module_name(source, "functools")
+    imports += more * is_wrapped
     # One place for all, so that edits which are tried together share the queue.
     top = next(
         each for each in source.tree.body if any(isinstance(n, Function) for n in ast.walk(each))
     )
     at = source.insert_before(top, "").start
-    shared = [each.format(torch=torch, **deferral.names) for each in (QUEUE, WRAPPER * is_wrapped)]
+    names = deferral.names | {"torch": torch, "functools": functools}
+    shared = [each.format(**names) for each in (QUEUE, WRAPPER * is_wrapped)]
     definitions = [Splice(source.path, at, at, text) for text in shared + deferral.definitions]
     message = "run its prints and bookkeeping after the compiled call"
     yield Edit(message, [*imports, *definitions, *deferral.splices, *drains])

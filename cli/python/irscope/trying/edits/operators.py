@@ -179,10 +179,7 @@ def _excursions(source: Source, first: ast.stmt) -> Iterator[tuple[ast.stmt, Exc
         for node in ast.walk(statement):
             if not isinstance(node, ast.Call) or len(node.args) != 1:
                 continue
-            is_once = not any(
-                isinstance(each, flow.Comprehension | ast.Lambda | ast.IfExp | ast.BoolOp)
-                for each in source.ancestors(node)
-            )
+            is_once = not any(isinstance(each, flow.Conditional) for each in source.ancestors(node))
             if is_once and full_name(source, node.func) in MAKERS | {"float"}:
                 excursion = Excursion(source, statement, node)
                 if first in (statement, *excursion.feeders) and excursion.is_closed():
