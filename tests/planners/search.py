@@ -25,7 +25,8 @@ def plan(case):
         splices = [source.replace(statement, code)]
         if word.startswith("fault_below"):
             splices = [source.replace(statement, f"pass\n{code.replace('fault', 'fault2', 1)}")]
-        yield Edit(f"write {word}", splices, watch=(lambda *_: 1 / 0) if word == "buggy" else None)
+        watch = (lambda *_: 1 / 0) if word == "buggy" else None
+        yield Edit(f"write {word}", splices, watch=watch, is_last_resort=word == "last")
 
 
 class FakeRunner:
@@ -109,6 +110,7 @@ def test_a_fault_that_an_edit_uncovers_is_mended_too():
 def test_an_edit_that_only_moves_a_fault_is_taken_back():
     assert try_lines("fault = 'fault_below: b'")[0] == ["done = 'b'"]
     assert try_lines("fault = 'a'", "fault = 'fault_below:'")[0] == ["done = 'a'"]
+    assert try_lines("fault = 'fault_below:'", "fault = 'a'")[0] == ["done = 'a'"]
     assert try_lines("fault = 'a'", f"fault = 'fault_below:{CRASH}'")[0] == ["done = 'a'"]
 
 
@@ -137,3 +139,8 @@ def test_an_edit_that_cannot_be_checked_is_not_kept():
 def test_a_failure_of_the_search_keeps_what_is_proved():
     added, _, verdict = try_lines("fault = 'a'", "fault = 'fault_below:full'")
     assert "done = 'a'" in added and "No space left" in verdict
+
+
+def test_a_last_resort_is_tried_alone_after_the_others():
+    added, runs, _ = try_lines("fault = 'last'", "fault = 'a'", "fault = 'b'")
+    assert (added, runs) == (["done = 'last'", "done = 'a'", "done = 'b'"], 3)

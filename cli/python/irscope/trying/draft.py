@@ -13,6 +13,7 @@ from irscope.trying.source import Source, Splice
 
 # Goes above a function that an edit takes torch.compile off. Runs have it, and patches do not.
 OBSERVED = '@__import__("irscope_probe").observed'
+IMPORTS = ("import ", "from ")
 INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -51,7 +52,7 @@ class Draft:
     def edited(self, splices: Iterable[Splice]) -> "Draft":
         """Equal splices count once. Raises SyntaxError or ValueError if they make no Python."""
         draft = Draft(self.root, self)
-        imports_first = sorted(splices, key=lambda splice: not splice.text.startswith("import "))
+        imports_first = sorted(splices, key=lambda each: not each.text.startswith(IMPORTS))
         draft.splices = sorted(dict.fromkeys(imports_first), key=lambda splice: splice[:3])
         for path, own in itertools.groupby(draft.splices, lambda splice: splice.path):
             source = self.source(path)

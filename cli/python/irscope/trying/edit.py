@@ -23,6 +23,8 @@ class Edit:
     changes_dtypes: bool = False  # of results, whose values must still agree
     # As `audit`, for every later trial too. It gives UNSEEN while another fault hides its lines.
     watch: Callable[[Run, Draft], str | None] | None = None
+    # It is tried alone, when no other edit is left, and judged by the whole run.
+    is_last_resort: bool = False
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ class Search:
     def _choose(self, step: Step) -> list[Attempt]:
         """The best edit for each finding, the costliest first, so far as they fit together."""
         chosen: list[Attempt] = []
-        for finding in sorted(step.run.findings, key=lambda each: each.topic == "fusion"):
+        for finding in sorted(self._open_findings(step), key=lambda each: each.topic == "fusion"):
             if chosen and chosen[0].is_for_kernels != (finding.topic == "fusion"):
                 break  # kernels wait until the graphs are settled
             if not (attempt := next(self._plan(step, finding), None)):
@@ -128,7 +128,14 @@ class Search:
                 twin.findings.append(finding)
             elif not any(attempt.clashes(other) for other in chosen):
                 chosen.append(attempt)
-        return chosen
+        return [each for each in chosen if not each.edit.is_last_resort] or chosen[:1]
+
+    def _open_findings(self, step: Step) -> list[Finding]:
+        """A step that gained nothing must not be kept for the cure of an older fault."""
+        if step is self.best or step.doubts:
+            return step.run.findings
+        found = ((each, [identify(each, step.draft)]) for each in step.run.findings)
+        return [each for each, own in found if step.cost_of(own) > self.best.cost_of(own)]
 
     def _drop(self, attempt: Attempt, why: str) -> None:
         for finding in attempt.findings:

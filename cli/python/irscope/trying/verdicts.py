@@ -31,6 +31,8 @@ def is_better(step: Step, best: Step) -> bool:
 
 
 def is_lessened(attempt: Attempt, step: Step, trial: Step) -> bool:
+    if attempt.edit.is_last_resort:
+        return trial.run.tally.rank < step.run.tally.rank
     return trial.cost_of(attempt.identities) < step.cost_of(attempt.identities)
 
 

@@ -9,6 +9,7 @@ from irscope.trying.edits import (
     hoisting,
     items,
     kernels,
+    libraries,
     limits,
     lists,
     moves,
@@ -42,6 +43,7 @@ PLANNERS: list[Planner] = [
     items.plan_tensor,
     branches.plan_branch,
     switches.plan_switch,
+    libraries.plan_logger,
     respellings.plan_list,
     respellings.plan_one_hot,
     respellings.plan_clone,
@@ -49,5 +51,6 @@ PLANNERS: list[Planner] = [
     kernels.plan_kernels,
     moves.plan_helper_split,
     moves.plan_loop_body,
+    libraries.plan_nested_breaks,
     moves.plan_walks,
 ]

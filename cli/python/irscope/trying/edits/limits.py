@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 
 from irscope.trying.draft import Draft
 from irscope.trying.edit import Edit
-from irscope.trying.edits import symbols
+from irscope.trying.edits import libraries, symbols
 from irscope.trying.edits.cause import Cause, of_recompiles
 from irscope.trying.run import Json, Run
 from irscope.trying.source import Splice
@@ -88,7 +88,10 @@ def plan_limit(cause: Cause) -> Iterator[Edit | str]:
         return None if is_finite else "it still compiled to the end, so its cases may be endless"
 
     least = max(count if is_in_arguments else 4 * hit, hit + 1, 8)
+    # A break makes a library's shared wrappers compile once for each module, until it is mended.
+    is_last_resort = libraries.has_breaks(cause.case)
     first = 1 << (least - 1).bit_length()
     for limit in (first, 4 * first):
         if splices := _raise_to(cause, hit, limit):
-            yield Edit(f"raise the limit to {limit}, as its cases come round again", splices, audit)
+            message = f"raise the limit to {limit}, as its cases come round again"
+            yield Edit(message, splices, audit, is_last_resort=is_last_resort)
