@@ -5,6 +5,7 @@ import textwrap
 from planning import expect, plan
 
 from irscope.trying.edits.moves import plan_helper_split, plan_split, plan_walks
+from irscope.trying.edits.scalars import plan_numbers
 
 CALLS = [{"x": {"dtype": "torch.float32"}}]
 HEAD = "@torch.compile  # compile compiled\ndef f(x, n):\n"
@@ -14,9 +15,9 @@ def edits(program, finding, planner):
     return plan(planner, f"import json, math, time, torch\n{program}\n", finding, CALLS)[:1]
 
 
-def walked(body, name="n", compiles=7):
+def walked(body, name="n", compiles=7, **facts):
     finding = {"topic": "recompile", "key": "value", "records": [{"input": name}]}
-    finding["cost"] = {"compiles": compiles}
+    finding |= {"cost": {"compiles": compiles}, **facts}
     return edits(HEAD + textwrap.indent(body, "    "), finding, plan_walks)
 
 
@@ -81,7 +82,9 @@ def test_a_break_of_no_known_class_may_be_an_untraceable_call():
 
 
 def test_a_function_of_a_changing_number_goes_in_as_a_tensor():
-    (edit,) = walked("return x * math.exp(-n / 10)  # here")
+    body = "return x * math.exp(-n / 10)  # here"
+    expect(walked(body, key="shape-relation", raw="n.size()[0] == 2"))
+    (edit,) = walked(body, key="shape-relation", raw="(-n / 10) == -0.1")
     assert edit.endswith("return _f_compiled(x, torch.tensor(the_exp, dtype=torch.float64))")
 
 
@@ -97,3 +100,10 @@ def test_work_on_a_helpers_result_stays_compiled():
     program = f"{helper}{HEAD}    print(n)  # here\n    return g(x).tanh()"
     (edit,) = edits(program, {"topic": "breaks", "key": "print"}, plan_split)
     assert "+    return g(x).tanh()" in edit
+
+
+def test_a_changing_alpha_becomes_a_factor():
+    finding = {"topic": "recompile", "key": "value", "raw": "n == 0.5"}
+    finding |= {"records": [{"input": "n", "advice": ["AS_TENSOR"]}], "cost": {"compiles": 7}}
+    program = f"{HEAD}    return x.sub(x + 1, alpha=n / 2)  # here"
+    assert edits(program, finding, plan_numbers)[0].endswith("x.sub((x + 1) * (n / 2))  # here")

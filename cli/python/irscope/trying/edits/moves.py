@@ -30,7 +30,10 @@ FEW_RECOMPILES = 2  # are not worth a loop that runs as Python
 def changing_name(finding: Finding) -> str | None:
     """`stats` for a recompile over G['stats']['calls'], and `calls` for one over self.calls."""
     text = finding.record.get("input") or ""
-    if finding.topic != "recompile" or finding.key not in OF_PYTHON or "___stack" in text:
+    guard = finding.json.get("raw") or ""
+    is_of_int = finding.key == "shape-relation" and not re.search(r"\.(size|stride)\(", guard)
+    is_of_python = is_of_int or finding.key in OF_PYTHON
+    if finding.topic != "recompile" or not is_of_python or "___stack" in text:
         return None
     names = re.findall(r"\w+", re.sub(r"\[.*?\]", "", re.sub(r"^[GL]\['(\w+)'\]", r"\1", text)))
     return names[-1] if names else None

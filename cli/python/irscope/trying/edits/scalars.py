@@ -9,7 +9,9 @@ from irscope.trying.edit import Edit
 from irscope.trying.edits import symbols, usage
 from irscope.trying.edits.cause import Cause, of_recompiles
 from irscope.trying.edits.conditions import callee
+from irscope.trying.edits.effects import calls_in, mentions
 from irscope.trying.edits.numbers import COMPARISONS, TOLERANT
+from irscope.trying.edits.spelling import operand
 from irscope.trying.names import module_name
 from irscope.trying.source import Source, Splice
 
@@ -164,6 +166,27 @@ def _keep_as_tensor(cause: Cause) -> Iterator[Edit | str]:
         yield Edit(f"keep {label.lstrip('.')} in a tensor", splices)
 
 
+def _multiply(cause: Cause) -> Iterator[Edit]:
+    """The alpha of add and sub is always compiled in, and a factor need not be."""
+    if not (found := cause.case.statement()):
+        return
+    (source, statement), name = found, re.findall(r"\w+", cause.input)[-1:]
+    splices: list[Splice] = []
+    for call in calls_in(statement):
+        if usage.callee(call).rstrip("_") not in ("add", "sub"):
+            continue
+        match call:
+            case ast.Call(args=[*_, term], keywords=[ast.keyword(arg="alpha", value=factor)]):
+                start, end = source.span(term)[0], source.span(call.keywords[0])[1]
+                gap = source.text[source.span(term)[1] : source.span(call.keywords[0])[0]]
+                is_plain = gap.strip() == "," and not isinstance(term, ast.Starred)
+                if is_plain and mentions(factor) & set(name):
+                    sides = (operand(source.code(each), "a * b") for each in (term, factor))
+                    splices.append(Splice(source.path, start, end, " * ".join(sides)))
+    if splices:
+        yield Edit("multiply by it, in place of alpha=", splices)
+
+
 def _stop_specialising(cause: Cause) -> list[Splice]:
     return [
         source.replace(value, "False")
@@ -193,6 +216,7 @@ def plan_numbers(cause: Cause) -> Iterator[Edit | str]:
         return
     if splices := _stop_specialising(cause):
         yield Edit("let numbers become symbols", splices)
+    yield from _multiply(cause)
     if symbols.needs_listing(cause):
         yield from symbols.list_as_dynamic(cause)
         return
