@@ -7,7 +7,7 @@ from unittest import mock
 
 from planning import TALLY, changed_lines
 
-from irscope.trying import outcome, search
+from irscope.trying import outcome, search, verdicts
 from irscope.trying.attempts import Step
 from irscope.trying.draft import Draft
 from irscope.trying.edit import Edit
@@ -144,3 +144,9 @@ def test_a_failure_of_the_search_keeps_what_is_proved():
 def test_a_last_resort_is_tried_alone_after_the_others():
     added, runs, _ = try_lines("fault = 'last'", "fault = 'a'", "fault = 'b'")
     assert (added, runs) == (["done = 'last'", "done = 'a'", "done = 'b'"], 3)
+
+
+def test_an_exception_of_pytorchs_is_named_whatever_it_is_called():
+    error = "torch.fx.shapes.GuardOnData: could not guard"
+    crashed = Run(status=1, errors=f"Traceback:\n{error}\ntorch._check(u0)\n")
+    assert verdicts.failure(crashed, Run()) == f"it failed with {error}"

@@ -8,6 +8,11 @@ from irscope.trying.run import Ending, Run
 from irscope.trying.words import clipped, duration
 
 LEAST_WORK_KEPT = 0.8  # an edit also removes operators, such as those that fed a branch
+ERROR = re.compile(
+    r"^(?:\[rank\d+\]: |E +)?"
+    r"((?:[\w.]*(?:Error|Exception|Unsupported)\b|torch[\w.]+\.[A-Z]\w+: ).*)",
+    re.M,
+)
 
 
 def failure(run: Run, expected: Run) -> str | None:
@@ -16,9 +21,7 @@ def failure(run: Run, expected: Run) -> str | None:
     is_short = expected.horizons is not None and run.ending == Ending.EXITED
     if run.status == expected.status and not is_short:
         return None if run.is_understood else "its trace could not be read"
-    errors = re.findall(
-        r"^(?:\[rank\d+\]: |E +)?([\w.]*(?:Error|Exception|Unsupported)\b.*)", run.errors, re.M
-    )
+    errors = ERROR.findall(run.errors)
     return (
         f"it failed with {clipped(errors[-1])}" if errors else f"it ended with status {run.status}"
     )
