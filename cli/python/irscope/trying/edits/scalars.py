@@ -173,7 +173,7 @@ def _multiply(cause: Cause) -> Iterator[Edit]:
     (source, statement), name = found, re.findall(r"\w+", cause.input)[-1:]
     splices: list[Splice] = []
     for call in calls_in(statement):
-        if usage.callee(call).rstrip("_") not in ("add", "sub"):
+        if callee(call).rstrip("_") not in ("add", "sub"):
             continue
         match call:
             case ast.Call(args=[*_, term], keywords=[ast.keyword(arg="alpha", value=factor)]):
