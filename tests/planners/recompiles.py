@@ -190,6 +190,9 @@ def test_a_cast_loses_nothing() -> None:
     expect(edits("return x.to(w.dtype) @ w", "float32", "float64"), "f(x.to(w.dtype))")
     expect(edits("return x.sin()", "float32", "float64"), "f(x.double())")
     expect(edits("return x / 255", "float32", "uint8"), "f(x.float())")
+    expect(edits("return x.sin()", "float32", "float16"), "f(x.float())")
+    narrows = "float() would narrow x if it ever came as a double"
+    expect(edits("return x.sin() + torch.load(path)", "float32", "float16"), narrows)
     refusal = "no one dtype for x is sure to give the results that each gives now"
     expect(edits("return x * 2", "float32", "uint8"), refusal)
     expect(edits("return x + torch.finfo(x.dtype).eps", "float32", "float64"), refusal)

@@ -1,6 +1,7 @@
 """Casts a tensor at the call, where that loses nothing or the function would cast it anyway."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from irscope.trying.edit import Edit
@@ -24,6 +25,7 @@ HOLDS = {
     "torch.float64": {"torch.float16", "torch.bfloat16", "torch.float32"},
     "torch.int64": {"torch.int32"},
 }
+BRINGS_DOUBLES = re.compile(r"float64|double|numpy|load")
 ASKS_DTYPE = {"dtype", "element_size", "is_floating_point", "finfo", "iinfo"}
 # These turn integers into floats of the default dtype, before they compute.
 PROMOTING = {"sin", "cos", "exp", "log", "log1p", "sqrt", "rsqrt", "tanh", "sigmoid", "erf"}
@@ -106,6 +108,10 @@ def _widest(cause: Cause, name: str) -> str | None:
     return next((wide for wide in dtypes if dtypes - {wide} <= HOLDS.get(wide, set())), None)
 
 
+def _may_be_double(argument: Argument) -> bool:
+    return bool(BRINGS_DOUBLES.search(argument.source.text))
+
+
 @of_recompiles
 def plan_dtypes(cause: Cause) -> Iterator[Edit | str]:
     if cause.key != "dtype" and not cause.advises("ONE_FORM"):
@@ -124,6 +130,9 @@ def plan_dtypes(cause: Cause) -> Iterator[Edit | str]:
                 for each in cause.arguments(name)
                 if {value["dtype"] for value in each.values} != {dtype}
             ]
+            if not anyway and dtype == "torch.float32" and any(map(_may_be_double, odd)):
+                yield f"float() would narrow {name} if it ever came as a double"
+                continue
             casts = [(each, _cast_at(cause, each, dtype)) for each in odd]
             splices += [
                 splice for each, cast in casts if cast for splice in usage.append(each, cast)
