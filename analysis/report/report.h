@@ -48,7 +48,6 @@ struct Finding {
     int count;
     int tier;            /* above 0 if it is to be expected: it then follows all lower ones */
     const char *name;    /* a word to count it under if it is not shown: "relu_" */
-    bool is_pinned;      /* it is shown even if the screen is full */
     const char *routine; /* if only --all shows it, the title of that count */
 
     const char *key;           /* of its reason or its kind of guard: "mutation" */
@@ -60,6 +59,7 @@ struct Finding {
     StringList details;            /* sentences */
     FixList fixes;
     cJSON *records; /* its entries in the question's JSON, with their own keys; one if NULL */
+    bool is_pinned; /* it is shown even if the screen is full */
 
     /* The report's own. */
     int order;
