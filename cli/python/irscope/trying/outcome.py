@@ -63,6 +63,10 @@ def _verdict(search: Search) -> list[str]:
             sentences.append("No values could be compared, so check its results yourself.")
         if best.comparison.has_other_dtypes:
             sentences.append("Some results now have another dtype.")
+    if best is not search.start and any(start.events("inductor_draws")):
+        sentences.append(
+            "That was under fallback_random: without it, a seed may draw other numbers."
+        )
     if noise:
         sentences.append(f"Two unedited runs already differ, which was left out: {noise[0].text}.")
     if judged.horizons:
