@@ -142,7 +142,7 @@ static Finding *add_uncovered(Report *report, const cJSON *entry)
 static void add_trials(Report *report, Finding *finding, const cJSON *entry)
 {
     Context *context = report->context;
-    const cJSON *item, *fixes = json_member(entry, "fixes");
+    const cJSON *fixes = json_member(entry, "fixes");
     bool is_gone = cJSON_IsTrue(json_member(entry, "is_gone"));
     if (cJSON_GetArraySize(fixes) || is_gone) {
         finding->fixes.count = 0;
@@ -162,11 +162,10 @@ static void add_trials(Report *report, Finding *finding, const cJSON *entry)
     finding->is_pinned = cJSON_GetArraySize(fixes) ||
                          (!is_gone && cJSON_GetArraySize(json_member(entry, "remarks")));
     if (report->all || !is_gone) {
-        cJSON_ArrayForEach(item, json_member(entry, "remarks"))
+        JSON_FOR_EACH (item, json_member(entry, "remarks"))
             vec_push(&finding->details, context_string(context, item->valuestring));
     }
-    cJSON_ArrayForEach(item, fixes)
-    {
+    JSON_FOR_EACH (item, fixes) {
         bool is_compared = cJSON_IsTrue(json_member(item, "is_compared"));
         vec_push(&finding->fixes,
                  (Fix){text_of(context, item, "message"), text_of(context, item, "python"),
@@ -177,15 +176,13 @@ static void add_trials(Report *report, Finding *finding, const cJSON *entry)
 
 static void add_outcome(Command *command, Report *report, cJSON *outcome, const char *patch)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, json_member(outcome, "findings"))
-    {
+    JSON_FOR_EACH (item, json_member(outcome, "findings")) {
         bool is_uncovered = cJSON_IsTrue(json_member(item, "is_uncovered"));
         Finding *finding = (is_uncovered ? add_uncovered : find_first_runs)(report, item);
         if (finding)
             add_trials(report, finding, item);
     }
-    cJSON_ArrayForEach(item, json_member(outcome, "notes"))
+    JSON_FOR_EACH (item, json_member(outcome, "notes"))
         context_note(command->context, &command->notes, "%s", item->valuestring);
     const char *path = command->options.patch;
     const char *whereabouts =
