@@ -17,8 +17,13 @@ const OpRow operator_table[] = {
 #include "ir/operators/creation.def"
 #include "ir/operators/views.def"
 #include "ir/operators/gathers.def"
+#include "ir/operators/scatters.def"
 #include "ir/operators/reductions.def"
 #include "ir/operators/networks.def"
+#include "ir/operators/attention.def"
+#include "ir/operators/gradients.def"
+#include "ir/operators/random.def"
+#include "ir/operators/foreach.def"
 #include "ir/operators/compiled.def"
 #include "ir/operators/scalars.def"
 };

@@ -1,8 +1,10 @@
-"""Runs the programs of edges.txt on every back end, against the results that PyTorch gave.
+"""Runs the programs of recorded/ on every back end, against the results that PyTorch gave.
 
 The interpreter and the kernels share their formulas, their decompositions and their idea of what is
-a view, so a fault in those shows only here. Run this file under a Python with PyTorch to record the
-results again.
+a view, so a fault in those shows only here. To record the results of some files again, under a
+Python with PyTorch:
+
+    python tests/edges.py tests/recorded/basics.txt
 """
 
 import importlib
@@ -12,6 +14,7 @@ import math
 import re
 import struct
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,7 +25,7 @@ from typing import Any
 from generator.program import ENCODINGS, Data, safetensors
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
 
-CASES = ROOT / "tests/edges.txt"
+FILES = sorted((ROOT / "tests/recorded").glob("*.txt"))
 TENSOR = re.compile(r"(?m)^(\w+) : (\w+)\((.*)\) =(.*)$")
 # These do not run.
 ONLY_SHAPES = re.compile(r"_low_memory_max_pool|flash_attention_for_cpu|as_strided_scatter")
@@ -80,8 +83,8 @@ def read_elements(dtype: str, text: str) -> list[float]:
     return elements
 
 
-def read_cases() -> list[Case]:
-    return [Case(text + "\n") for text in CASES.read_text().strip().split("\n\n")]
+def read_cases(path: Path) -> list[Case]:
+    return [Case(text + "\n") for text in path.read_text().strip().split("\n\n")]
 
 
 def read_outputs(path: Path) -> dict[str, Data]:
@@ -136,11 +139,11 @@ def find_fault(build: Build, case: Case, backend: str, *options: str, graph: str
     )
 
 
-def check(build: Build, backend: str) -> list[Outcome]:
+def check(build: Build, path: Path, backend: str) -> list[Outcome]:
     if backend != "interp" and not build.provides(backend):
         raise SkippedError(f"needs {backend}")
     faults = {}
-    for case in read_cases():
+    for case in read_cases(path):
         if backend == "interp" or not case.title.startswith("decomposition"):
             faults[case.title] = find_fault(build, case, backend)
             continue
@@ -150,16 +153,18 @@ def check(build: Build, backend: str) -> list[Outcome]:
             faults[f"{case.title}, under jit"] = find_fault(build, case, backend, "--pipeline=jit")
     return [
         Outcome(
-            f"tests/edges.py: {backend}: {title}", Status.FAILED if fault else Status.PASSED, fault
+            f"recorded/{path.stem}: {backend}: {title}",
+            Status.FAILED if fault else Status.PASSED,
+            fault,
         )
         for title, fault in faults.items()
     ]
 
 
-def check_decomposed(build: Build) -> list[Outcome]:
+def check_decomposed(build: Build, path: Path) -> list[Outcome]:
     """What the pt2 pipeline hands to Inductor means the same as the user's graph."""
     outcomes = []
-    for case in read_cases():
+    for case in read_cases(path):
         inputs = case.tensors(outputs=False).values()
         call = ", ".join(f"{each.dtype}({', '.join(map(str, each.sizes))})" for each in inputs)
         options = ["--pipeline=pt2", "--stage=decompose-for-inductor", "--device=cpu"]
@@ -168,14 +173,15 @@ def check_decomposed(build: Build) -> list[Outcome]:
             continue
         fault = find_fault(build, case, "interp", graph=dump.partition("# irscope:")[0])
         status = Status.FAILED if fault else Status.PASSED
-        outcomes.append(Outcome(f"tests/edges.py: decomposed: {case.title}", status, fault))
+        outcomes.append(Outcome(f"recorded/{path.stem}: decomposed: {case.title}", status, fault))
     return outcomes
 
 
 def jobs(build: Build) -> Iterator[Job]:
-    yield Job("tests/edges.py: decomposed", partial(check_decomposed, build))
-    for backend in ("interp", "llvm", "emulator"):
-        yield Job(f"tests/edges.py: {backend}", partial(check, build, backend))
+    for path in FILES:
+        yield Job(f"recorded/{path.stem}: decomposed", partial(check_decomposed, build, path))
+        for backend in ("interp", "llvm", "emulator"):
+            yield Job(f"recorded/{path.stem}: {backend}", partial(check, build, path, backend))
 
 
 def spell(name: str, data: Data) -> str:
@@ -224,4 +230,5 @@ def record(case: Case) -> str:
 
 
 if __name__ == "__main__":
-    CASES.write_text("\n".join(map(record, read_cases())))
+    for file in map(Path, sys.argv[1:]):
+        file.write_text("\n".join(map(record, read_cases(file))))

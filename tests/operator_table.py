@@ -1,5 +1,6 @@
 """Holds the operator table to PyTorch's schemas and results, and makes docs/operators.md of it."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -159,10 +160,10 @@ def rewritten() -> set[str]:
 def check_recordings(name: str, build: Build) -> list[Outcome]:
     """The interpreter shares a decomposition with the kernels, so only PyTorch can fault it."""
     missing = {row["name"] for row in read_rows(build) if row["decomposition"]} | rewritten()
-    for case in edges.read_cases():
+    for case in itertools.chain(*map(edges.read_cases, edges.FILES)):
         graph = build.output("irdump", "--stage", "parsed", "-", stdin=case.function())
         missing -= set(re.findall(r"\w+::\w+", graph))
-    return outcome(name, "\n".join(f"tests/edges.txt has no {each}" for each in sorted(missing)))
+    return outcome(name, "\n".join(f"tests/recorded/ has no {each}" for each in sorted(missing)))
 
 
 def describe(row: Row, is_rewritten: bool) -> list[str]:
