@@ -1,5 +1,6 @@
 /* Convolutions, and whether a graph's images are laid out with their channels innermost. */
 #include "analysis/eval/layout.h"
+#include "analysis/graph/training.h"
 #include "analysis/inductor/lower/extern.h"
 #include "ir/text/scanner.h"
 
@@ -93,14 +94,9 @@ static Survey survey_graph(const Lowerer *l, bool counts_gradients)
     return survey;
 }
 
-/* AOTAutograd calls the inputs of a training step's forward graph primals. */
 static bool is_inference(const Lowerer *l)
 {
-    bool trains = l->lowered->is_backward;
-    FOR_EACH_OUTPUT (input, l->graph, block_head(l->graph, l->graph->root))
-        trains |=
-            value_name(l->graph, input) && starts_with(value_name(l->graph, input), "primals_");
-    return !trains;
+    return !l->lowered->is_backward && !graph_takes_primals(l->graph);
 }
 
 static bool channels_last_pays(const Lowerer *l, bool counts_gradients)
@@ -179,9 +175,8 @@ static bool was_traced_in_channels_last(const Lowerer *l)
 {
     bool was = false;
     FOR_EACH_OUTPUT (input, l->graph, block_head(l->graph, l->graph->root)) {
-        const char *name = value_name(l->graph, input);
         Datum datum = datum_of(l, input);
-        was |= name && starts_with(name, "tangents_") && datum.kind == DATUM_TENSOR &&
+        was |= value_is_tangent(l->graph, input) && datum.kind == DATUM_TENSOR &&
                is_reordered_image(datum.tensor);
     }
     return was;

@@ -1,4 +1,5 @@
 /* Lowers a graph a node at a time, then settles the layouts that are left and traces the loops. */
+#include "analysis/graph/training.h"
 #include "analysis/inductor/lower/internal.h"
 
 static LazyValue value_awaiting(Lowerer *l, Datum datum)
@@ -184,11 +185,11 @@ static void add_inputs(Lowerer *l)
 {
     const Graph *graph = l->graph;
     bool uses_gpu = false;
+    l->lowered->is_backward = graph_takes_tangents(graph);
     FOR_EACH_OUTPUT (value, graph, block_head(graph, graph->root)) {
         Datum datum = value_table_get(l->lowered->values, value);
         const char *name = value_name(graph, value) ? value_name(graph, value) : "input";
         l->values[value] = value_awaiting(l, datum);
-        l->lowered->is_backward |= strncmp(name, "tangents_", 9) == 0;
         if (datum.kind != DATUM_TENSOR)
             continue;
         begin(l, block_head(graph, graph->root), name, false);
@@ -207,10 +208,9 @@ static void find_returned(Lowerer *l)
 {
     const Graph *graph = l->graph;
     FOR_EACH_INPUT (value, graph, block_tail(graph, graph->root)) {
-        const char *name = value_name(graph, value);
-        if (!l->lowered->is_backward && name && strncmp(name, "primals_", 8) == 0) {
+        if (!l->lowered->is_backward && value_is_primal(graph, value)) {
             lowerer_note(l, "the results from %s on are assumed to be saved for the backward graph",
-                         name);
+                         value_name(graph, value));
             return;
         }
         l->is_returned[value] = true;

@@ -1,6 +1,7 @@
 #include "analysis/inductor/rewrite/rewriter.h"
 
 #include "analysis/graph/effects.h"
+#include "analysis/graph/training.h"
 #include "ir/text/scanner.h"
 
 void rewriter_begin(Rewriter *r, Compilation *compilation)
@@ -336,7 +337,8 @@ static bool has_input_called(const Compilation *compilation, const char *start)
 
 bool compilation_is_training(const Compilation *compilation)
 {
-    return has_input_called(compilation, "primals_") || has_input_called(compilation, "tangents_");
+    return graph_takes_primals(compilation->job.input) ||
+           graph_takes_tangents(compilation->job.input);
 }
 
 bool compilation_is_traced_by_aot(const Compilation *compilation)
