@@ -1,6 +1,6 @@
 # Code generation. What needs LLVM or OpenMP goes into a module, which the tools open on demand.
 
-OPENMP_SOURCES := codegen/launch/load.c codegen/launch/threads.c
+OPENMP_SOURCES := codegen/launch/load.c codegen/launch/pool.c codegen/launch/threads.c
 CODEGEN_FOLDERS := launch loops lower modules public reference runtime stages tuning
 LIBRARY_SOURCES += $(filter-out $(OPENMP_SOURCES),$(wildcard $(CODEGEN_FOLDERS:%=codegen/%/*.c)))
 LIBRARY_SOURCES += $(addprefix codegen/cuda/,expression.c grid.c listing.c ptx.c source.c statement.c)
@@ -38,7 +38,8 @@ LLVM_FLAGS := -isystem $(LLVM_INCLUDE) -fopenmp
 # Where the library really is: the links in --libdir belong to the package of its headers.
 LLVM_RUN_PATH = $(dir $(realpath $(firstword $(shell $(LLVM_CONFIG) --libfiles))))
 # It has its own copy of the few helpers that it uses, and the linker drops the rest of their files.
-LLVM_SOURCES := $(wildcard codegen/llvm/*.c) codegen/launch/threads.c \
+LLVM_SOURCES := $(wildcard codegen/llvm/*.c) codegen/launch/pool.c codegen/launch/threads.c \
+                codegen/modules/cache_folder.c ir/map.c \
                 ir/buffer.c ir/diagnostic.c ir/dtype.c ir/element.c ir/formula.c ir/memory.c
 
 RUNTIME := $(BUILD)/lib/libirscope-runtime.so
@@ -52,7 +53,7 @@ $(BUILD)/obj/module/%.o: %.c Makefile | needs-build
 
 $(LLVM_MODULE): $(patsubst %.c,$(BUILD)/obj/module/%.o,$(LLVM_SOURCES))
 	$(call announce,link   )
-	$(LINK) -shared -fopenmp -Wl,--gc-sections $^ $(shell $(LLVM_CONFIG) --ldflags --libs) \
+	$(LINK) -shared -fopenmp -Wl,--gc-sections,--build-id $^ $(shell $(LLVM_CONFIG) --ldflags --libs) \
 	    -Wl,-rpath,$(LLVM_RUN_PATH) -o $@
 
 # It needs no LLVM, but without that there is no export for it to run.

@@ -34,6 +34,7 @@ typedef struct {
     int constant_count;
     const char *cpu;     /* x86-64-v2, x86-64-v3 or x86-64-v4, in place of this machine's own */
     const char *modules; /* their folder; lib/irscope, where the library is in lib */
+    const char *cache;   /* a folder that keeps machine code for other processes; none */
 } IrscopeOptions;
 
 typedef enum {
@@ -81,6 +82,7 @@ typedef struct {
 typedef struct {
     int64_t lowerings; /* of a group or an operator to loops, which a planned call never needs */
     int kernels;       /* that were compiled to machine code */
+    int cached;        /* those of them that another model or process had compiled */
     double compile_ms; /* all that was done only once */
     double copy_ms;    /* spent on a GPU's calls beyond its kernels, mostly in copies */
     bool was_planned;  /* the last call only had to launch a plan */

@@ -6,7 +6,7 @@
 #include "codegen/modules/gpu.h"
 
 /* Raise it with any change to this file or to the loop IR. */
-enum { BACKEND_VERSION = 7 };
+enum { BACKEND_VERSION = 8 };
 
 enum { LANE_LIMIT = 64, IMAGE_ALIGNMENT = 64 };
 
@@ -35,12 +35,18 @@ typedef struct {
     int version;
     BackendSession *(*open)(const char *cpu, Diagnostic *diagnostic); /* NULL is this one */
     void (*close)(BackendSession *session);
+    /* Shares code with the other sessions that do this: in this process, and through the folder
+     * unless that is NULL. `found` counts the kernels that it then need not compile. */
+    void (*use_cache)(BackendSession *session, const char *folder, int *found);
     bool (*list)(BackendSession *session, const Kernel *kernel, ListingKind kind, Buffer *out,
                  Diagnostic *diagnostic);
     /* The code of each nest lasts as long as the session, and serves any kernel that reads alike.
      */
     bool (*compile)(BackendSession *session, const Kernel *kernel, NestCode *codes,
                     Diagnostic *diagnostic);
+    /* The same in two steps, so that threads can share the work. `codes` must last until then. */
+    void (*submit)(BackendSession *session, const Kernel *kernel, NestCode *codes);
+    bool (*finish)(BackendSession *session, int thread_count, Diagnostic *diagnostic);
     /* An object file with all that was compiled. It defines only `name`: an array of the address
      * of the image, and then those of the functions. */
     bool (*write_object)(BackendSession *session, const char *name, const Buffer *image,

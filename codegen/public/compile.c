@@ -125,6 +125,18 @@ static bool choose_pipeline(Compiler *compiler, Pipeline *pipeline)
     return ok;
 }
 
+static bool use_cache(Compiler *compiler)
+{
+    Machine *machine = &compiler->session.model.machine;
+    if (!machine->backend)
+        return true;
+    if (!machine_open_backend(machine, &compiler->diagnostic))
+        return false;
+    machine->backend->use_cache(machine->session, compiler->options->cache,
+                                &machine->statistics.cached);
+    return true;
+}
+
 static bool open_compiler(void *state)
 {
     Compiler *compiler = state;
@@ -145,7 +157,7 @@ static bool open_compiler(void *state)
     session->cpu = options->cpu ? context_string(context, options->cpu) : NULL;
     session->modules = options->modules;
     session_set_constants(session, constants);
-    return session_open(session);
+    return session_open(session) && use_cache(compiler);
 }
 
 IrscopeModel *irscope_compile(const char *graph, const IrscopeOptions *options, IrscopeError *error)

@@ -52,6 +52,7 @@ _Options = _struct(
     constant_count=c_int,
     cpu=c_char_p,
     modules=c_char_p,
+    cache=c_char_p,
 )
 _Allocate = ctypes.CFUNCTYPE(c_void_p, c_void_p, ctypes.c_size_t)
 _Outputs = _struct(allocate=_Allocate, state=c_void_p, tensors=POINTER(_Tensor), count=c_int)
