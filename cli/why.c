@@ -2,6 +2,7 @@
 
 #include "analysis/explain/recompile/log_findings.h"
 #include "analysis/explain/recompile/recompile_findings.h"
+#include "analysis/explain/saved/saved.h"
 #include "ir/text/json.h"
 
 Report why_begin(Command *command, const Topic *question)
@@ -115,8 +116,9 @@ Status why_graph(Command *command, const Topic *question, Input *input)
         return STATUS_ERROR;
     }
     Report report = why_begin(command, question);
-    Status status =
-        (question == &recompile_topic ? why_recompile : why_fusion)(command, input, &report);
+    Status status = question == &recompile_topic ? why_recompile(command, input, &report)
+                    : question == &saved_topic   ? why_saved(command, input, &report)
+                                                 : why_fusion(command, input, &report);
     if (!question && options->max_recompiles.given && status == STATUS_FINE)
         status = has_logged_run(options, input) ? why_check_log(command, &input->log)
                                                 : check_replay(command, input);

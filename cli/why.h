@@ -10,6 +10,7 @@ Status why_log(Command *command, const Topic *question, Operand *operand);
 /* `earlier_path` is that of a run to compare the keys with, or NULL. */
 Status why_cache(Command *command, const char *earlier_path, Operand *operand);
 Status why_schedule(Command *command, Input *input);
+Status why_saved_in_log(Command *command, Operand *operand);
 Status why_try(Command *command, const Topic *question); /* of -- COMMAND */
 
 /* A log, and its findings. It must stay where it is. */
@@ -33,6 +34,9 @@ bool why_write_patch(Command *command, const char *text);
 /* The verdict of --max-recompiles, --max-breaks and --no-eager, with a note on each that fails. */
 Status why_check_log(Command *command, const Log *log);
 Status why_fusion(Command *command, Input *input, Report *report);
+Status why_saved(Command *command, Input *input, Report *report);
+/* Adds a line to the answer, if the prepared graph is part of a training step. */
+void why_remark_on_saved(Command *command, const Input *input, Report *report);
 Status why_kernels(Command *command, Input *input, Report *report); /* of a prepared input */
 /* For those two. A narrow question is that of --value or --between. Its answer goes into `json`, or
  * if that is NULL onto the screen. */

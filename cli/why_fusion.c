@@ -166,6 +166,8 @@ Status why_fusion(Command *command, Input *input, Report *report)
     PlanSign sign =
         input->dump.directives.count ? PLAN_UNLIKELY : graph_plan_sign(input->dump.graph);
     bool is_prepared = input_prepare_for_reasons(input, command, &observed);
+    if (is_prepared && !command->options.json)
+        why_remark_on_saved(command, input, report);
     if (is_prepared && !observed.count && settings_use_inductor(&input->job.pipeline.settings))
         return why_kernels(command, input, report);
     bool done = is_prepared &&

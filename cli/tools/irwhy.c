@@ -1,12 +1,13 @@
 /* irwhy: explain what the compiler decided. */
 #include "analysis/explain/cache/cache_findings.h"
+#include "analysis/explain/saved/saved.h"
 #include "cli/capture.h"
 #include "cli/why.h"
 #include "ir/file.h"
 
 static const Topic schedule_topic = {"schedule"};
 static const Topic *const questions[] = {&fusion_topic, &recompile_topic, &breaks_topic,
-                                         &cache_topic, &schedule_topic};
+                                         &cache_topic,  &saved_topic,     &schedule_topic};
 
 static void list_questions(StringList *names)
 {
@@ -53,6 +54,8 @@ static bool takes_graph(const Options *options, const Topic *question, OperandKi
 {
     if (question == &schedule_topic || question == &breaks_topic)
         return question == &schedule_topic;
+    if (question == &saved_topic)
+        return kind == OPERAND_GRAPH || options->graph.given;
     if (kind == OPERAND_JIT_LOG)
         return question != &recompile_topic || options->calls || options->call.count;
     return kind == OPERAND_GRAPH;
@@ -74,7 +77,8 @@ static Status ask(Command *command, const Topic *question, const char *path, con
         if (question == &cache_topic)
             status = why_cache(command, earlier, &operand);
         else if (!takes_graph(&command->options, question, operand.kind))
-            status = why_log(command, question, &operand);
+            status = question == &saved_topic ? why_saved_in_log(command, &operand)
+                                              : why_log(command, question, &operand);
         else if (input_read_operand(&input, command, &operand))
             status = question == &schedule_topic ? why_schedule(command, &input)
                                                  : why_graph(command, question, &input);
@@ -109,7 +113,8 @@ static bool suits_options(Command *command, const Topic *question)
         {options->require_fused, "--require-fused", &fusion_topic},
         {options->value && !question, "--value", &fusion_topic},
         {options->between.count && !question, "--between", &fusion_topic},
-        {options->patch && question == &schedule_topic, "--patch", &fusion_topic},
+        {options->patch && (question == &schedule_topic || question == &saved_topic), "--patch",
+         &fusion_topic},
         {options->max_recompiles.given && !judges_run, "--max-recompiles", &recompile_topic},
         {options->max_breaks.given && !judges_run, "--max-breaks", &breaks_topic},
         {options->no_eager && !judges_run, "--no-eager", &breaks_topic}};
@@ -127,7 +132,7 @@ static bool suits_trials(Command *command, const Topic *question, bool has_progr
     Diagnostic *diagnostic = &command->diagnostic;
     if (!options->tries)
         return diagnose(diagnostic, "--budget is for --try");
-    if (question == &cache_topic || question == &schedule_topic)
+    if (question == &cache_topic || question == &saved_topic || question == &schedule_topic)
         return diagnose(diagnostic, "--try has edits for recompile, breaks and fusion, not for %s",
                         question->name);
     if (!has_program)
@@ -167,6 +172,7 @@ int main(int count, char **arguments)
         "  recompile  at which calls it compiles again and why, with fixes that it has replayed\n"
         "  breaks     where torch.compile broke the graph, and what that costs\n"
         "  cache      what hit, missed or bypassed its caches; given two runs, how the keys differ\n"
+        "  saved      what a training step keeps for its backward pass, and how large that is\n"
         "  schedule   how each kernel is scheduled, and why a tuning log has no record for it\n"
         "With no question, it lists the findings of the first four, the costliest first.\n",
         "  irwhy -- python train.py\n"

@@ -30,6 +30,10 @@ static void read_comment(FxReader *reader)
     if (!label || (code && code < label))
         return;
     const char *file = skip_spaces(label + strlen("File:"));
+    if (starts_with(file, "<eval_with_key>")) { /* the code of an earlier graph, and no user's */
+        reader->location = reader->scope = NULL;
+        return;
+    }
     for (const char *at = file; at < slice_end(line); at++) {
         size_t digits = *at == ':' ? strspn(at + 1, "0123456789") : 0;
         if (digits && space_width(at + 1 + digits)) {

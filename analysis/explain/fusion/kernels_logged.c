@@ -2,39 +2,10 @@
  * predicts the same, it adds the reasons that the log lacks, and tries fixes. */
 #include "analysis/compile/program_device.h"
 #include "analysis/explain/fusion/kernels.h"
+#include "analysis/logs/hints.h"
 #include "ir/text/read.h"
-#include "ir/text/size_text.h"
 
 enum { DISAGREEMENTS_TOLD = 2 };
-
-/* Gives symbols the values of the call that compiled. False if the log lacks one. */
-static bool apply_hints(Program *program, const InductorGraph *graph)
-{
-    Arena *arena = &program->graph->context->arena;
-    Datum *arguments = (Datum *)program->calls.items->arguments;
-    bool is_known = true;
-    FOR_EACH (shown, &program->signature.sizes) {
-        Buffer text = {0};
-        Size size = shown->size;
-        Datum *argument = &arguments[shown->input];
-        size_print(shown->size, &text);
-        is_known &= !size.expr || inductor_hinted_size(graph, slice_of(buffer_text(&text)), &size);
-        buffer_free(&text);
-        if (!shown->size.expr || !is_known)
-            continue;
-        if (shown->dimension < 0) {
-            *argument = datum_size(size);
-        } else if (argument->kind == DATUM_TENSOR && shown->dimension < argument->tensor->rank) {
-            Tensor *tensor = argument->tensor;
-            tensor->sizes[shown->dimension] = size;
-            is_known = tensor_is_sane(tensor);
-            if (is_known)
-                tensor->strides =
-                    tensor_new(arena, tensor->dtype, tensor->rank, tensor->sizes)->strides;
-        }
-    }
-    return is_known;
-}
 
 static bool launches_triton(const InductorGraph *graph)
 {
@@ -64,7 +35,7 @@ static bool predict(KernelReport *report, GraphModel *model)
     model->dump.graph = NULL;
     bool names_device = strstr(text->text, "]cpu\"") || strstr(text->text, "]cuda");
     program_place(program, !names_device && launches_triton(graph) ? device_resolve("cuda") : NULL);
-    if (!program_bind(program, &ignored) || !apply_hints(program, graph))
+    if (!program_bind(program, &ignored) || !program_apply_hints(program, graph))
         return false;
     Job job = job_for_program(program, pipeline, schedule_end_of(&schedule, STAGE_POST_GRAD));
     return model_predict(report, model, &job, &ignored);
