@@ -6,9 +6,12 @@
 #include "ir/schema.h"
 #include "ir/speller.h"
 
+enum { DEPTH_LIMIT = 4 * RANK_LIMIT };
+
 static const char prelude[] =
     "reals(x) = require(is_floating_point(x), 'it needs a floating-point dtype');"
     "is_narrow(x) = dtype(x) == Half | dtype(x) == BFloat16;"
+    "from_front(d, x) = d < 0 ? d + dim(x) : d;"
     "wide(x) = is_narrow(x) ? to(x, Float) : x;"
     "narrowed(y, x) = is_narrow(x) ? to(y, dtype(x)) : y;";
 
@@ -71,6 +74,18 @@ static Piece call_tracer(const Speller *e, const char *name, const Piece *operan
                                   : e->tracer->call(e->tracer, name, arguments, count)};
 }
 
+/* An operator of values that have just been built is spelled out later, once they have types. */
+static bool awaits_types(const Speller *e, const Overload *overload, const Type *const *types,
+                         int count)
+{
+    bool lacks_one = false;
+    for (int i = 0; i < count; i++)
+        lacks_one |= types[i]->kind == TYPE_LIST
+                         ? type_holds_tensors(types[i])
+                         : types[i]->kind == TYPE_TENSOR && !types[i]->tensor.dtype;
+    return lacks_one && e->trusts_types && overload->result_count == 1;
+}
+
 /* `operands` is zeroed beyond `count`. */
 static Piece call_operator(Speller *e, const char *name, const Piece *operands, int count)
 {
@@ -88,8 +103,8 @@ static Piece call_operator(Speller *e, const char *name, const Piece *operands, 
     const Overload *overload = operator_resolve(op, types, count);
     if (!overload) /* running it will say so */
         return speller_emit(e, op->name, type_basic(e->context, TYPE_TENSOR), operands, count);
-    Piece results[RESULT_LIMIT] = {{speller_settle(e, overload, operands)}};
-    if (overload->row->decomposition) {
+    Piece results[RESULT_LIMIT] = {speller_settle(e, overload, operands)};
+    if (overload->row->decomposition && !awaits_types(e, overload, types, count)) {
         int bound = e->bindings.count;
         bind_arguments(e, overload, operands, count);
         run(e, overload->row->decomposition, results);
@@ -103,13 +118,17 @@ static Piece call_operator(Speller *e, const char *name, const Piece *operands, 
 
 static Piece call_helper(Speller *e, const char *text, const Piece *operands, int count)
 {
+    if ((e->is_stuck |= e->depth == DEPTH_LIMIT))
+        return (Piece){0};
     const char *resume = e->at;
     int bound = e->bindings.count;
     e->at = text;
+    e->depth++;
     for (int i = 0; i < count; i++, accept(e, ","))
         vec_push(&e->bindings, (Binding){read_word(e), operands[i]});
     accept(e, ") =");
     Piece result = read_choice(e);
+    e->depth--;
     e->bindings.count = bound;
     e->at = resume;
     return result;
@@ -128,22 +147,23 @@ static Piece read_each(Speller *e)
 {
     const char *name = read_word(e);
     accept(e, ",");
-    Datum items = read_choice(e).settled, results = {0};
+    PieceList items = {0};
+    bool is_seen = speller_items(e, read_choice(e), &items) && !e->is_skipping;
     accept(e, ",");
     const char *body = e->at;
-    if (items.kind == DATUM_LIST && !e->is_skipping)
-        results = datum_new_list(&e->context->arena, DATUM_LIST, items.list->count);
-    for (int i = 0; results.kind && i < items.list->count; i++, e->at = body) {
-        vec_push(&e->bindings, (Binding){name, {items.list->items[i]}});
-        results.list->items[i] = read_choice(e).settled;
+    for (int i = 0; is_seen && i < items.count; i++, e->at = body) {
+        vec_push(&e->bindings, (Binding){name, items.items[i]});
+        items.items[i] = read_choice(e);
         e->bindings.count--;
     }
+    Piece results = is_seen ? speller_list(e, items.items, items.count) : (Piece){0};
+    vec_free(&items);
     bool was_skipping = e->is_skipping;
     e->is_skipping = true;
     read_choice(e);
     e->is_skipping = was_skipping;
     accept(e, ")");
-    return (Piece){results};
+    return results;
 }
 
 static Piece read_call(Speller *e, const char *name)
@@ -159,6 +179,10 @@ static Piece read_call(Speller *e, const char *name)
         return call_helper(e, helper->helper, operands, count);
     if (strcmp(name, "known") == 0)
         return (Piece){datum_bool(operands[0].settled.kind)};
+    if (!e->tracer && strcmp(name, "is_tensor") == 0)
+        return (Piece){datum_bool(speller_held_type(e, operands[0])->kind == TYPE_TENSOR)};
+    if (!e->tracer && strcmp(name, "range") == 0)
+        return speller_range(e, operands[0].settled, operands[1].settled);
     if (strcmp(name, "require") != 0)
         return call_operator(e, name, operands, count);
     speller_require(e, operands[0], operands[1]);
@@ -169,16 +193,7 @@ static Piece read_list(Speller *e)
 {
     Piece items[PARAMETER_LIMIT];
     int count = read_items(e, "]", items);
-    for (int i = 0; i < count && !e->tracer; i++) {
-        if (items[i].settled.kind != DATUM_INT)
-            return speller_emit(e, "prim::ListConstruct",
-                                type_list(e->context, speller_held_type(e, items[0])), items,
-                                count);
-    }
-    Datum list = datum_new_list(&e->context->arena, DATUM_LIST, count);
-    for (int i = 0; i < count; i++)
-        list.list->items[i] = items[i].settled;
-    return (Piece){list};
+    return speller_list(e, items, count);
 }
 
 static Piece read_atom(Speller *e)
@@ -362,15 +377,18 @@ int decomposition_build(Builder builder, Decomposed call, const char *text,
 {
     Speller e = {builder, builder.graph->context, call.trusts_types};
     Piece pieces[RESULT_LIMIT];
+    NodeId before = node_previous(builder.graph, builder.place);
     int count = expand(&e, call.overload, text, pieces);
     for (int i = 0; i < count; i++)
         results[i] = speller_value(&e, pieces[i]);
-    return count;
+    while (e.is_stuck && node_previous(builder.graph, builder.place) != before)
+        node_remove(builder.graph, node_previous(builder.graph, builder.place));
+    return e.is_stuck ? 0 : count;
 }
 
 int decomposition_of_row(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
 {
-    return decomposition_build(builder, (Decomposed){overload}, overload->row->decomposition,
+    return decomposition_build(builder, (Decomposed){overload, true}, overload->row->decomposition,
                                results);
 }
 

@@ -11,12 +11,16 @@
  *
  *     require(condition, 'why not')   refuses the call; reals(x) does so unless x is floating
  *     known(x)                        whether x is settled
- *     each(x, list, x + 1)            the list of those, for a list that is settled
+ *     is_tensor(x)                    whether it is that, and not a number
+ *     each(x, list, x + 1)            the list of those, for a list whose items can be seen
+ *     range(0, dim(x))                Python's, for bounds that are settled
+ *     from_front(d, x)                a dimension of x, as one that is not negative
  *     wide(x), narrowed(y, x)         x as a Float if it is a 16-bit real; and y back in that dtype
  *
- * What the node's constants settle is worked out at once, and so are dim, dtype, is_cuda and
- * is_floating_point of its arguments. Any other choice becomes a branch. So a decomposition serves
- * all sizes, and is best written without asking for one: that keeps the tensor in memory. */
+ * What the node's constants settle is worked out at once, and so are dim, dtype, is_cuda,
+ * is_floating_point and is_complex of its arguments. Any other choice becomes a branch. So a
+ * decomposition serves all sizes, and is best written without asking for one: that keeps the tensor
+ * in memory. A list or a recursion that does not settle leaves the operator whole. */
 #pragma once
 
 #include "ir/build.h"
@@ -26,12 +30,15 @@ typedef struct {
     bool trusts_types;        /* its tensors will have the dtypes, ranks and devices declared */
 } Decomposed;
 
-/* Builds the values that are to stand for the origin's results, and gives their number. */
+/* Builds the values that are to stand for the origin's results, and gives their number. It
+ * may give none, and has then built nothing. */
 int decomposition_build(Builder builder, Decomposed call, const char *text,
                         ValueId results[RESULT_LIMIT]);
-/* The same for any way of building them. It may give none, and has then built nothing. */
+/* The same for any way of building them. */
 typedef int Expansion(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT]);
-Expansion decomposition_of_row; /* which trusts no types */
+Expansion decomposition_of_row; /* which trusts the types */
+/* The answer to a question about a tensor's dtype, rank or device, if its type has it. */
+Datum type_property(Property property, const TensorType *type);
 /* Whether a condition in that language is settled for the node, and true. NULL always is. */
 bool decomposition_holds(const Graph *graph, NodeId node, const char *condition);
 

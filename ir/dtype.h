@@ -71,6 +71,11 @@ static inline bool dtype_is_floating(Dtype dtype)
     return dtype_class(dtype) == CLASS_FLOATING;
 }
 
+static inline bool dtype_is_complex(Dtype dtype)
+{
+    return dtype_class(dtype) == CLASS_COMPLEX;
+}
+
 /* A device is its name as PyTorch prints it, and NULL where it is not known. */
 typedef const char *Device;
 

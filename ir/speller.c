@@ -3,7 +3,7 @@
 
 bool speller_is_building(const Speller *e)
 {
-    return e->builder.place && !e->is_skipping;
+    return e->builder.place && !e->is_skipping && !e->is_stuck;
 }
 
 const Type *speller_type(const Speller *e, Piece piece)
@@ -21,21 +21,30 @@ const Type *speller_held_type(const Speller *e, Piece piece)
     return type->kind == TYPE_OPTIONAL ? type->elements[0] : type;
 }
 
-ValueId speller_value(const Speller *e, Piece piece)
+ValueId speller_value(Speller *e, Piece piece)
 {
+    if (!piece.value && !piece.settled.kind) {
+        e->is_stuck = true;
+        piece.settled = datum_none();
+    }
     return piece.value ? piece.value
                        : build_constant(e->builder, piece.settled, speller_type(e, piece));
 }
 
 Piece speller_emit(Speller *e, const char *op, const Type *type, const Piece *operands, int count)
 {
-    ValueId inputs[PARAMETER_LIMIT + 1] = {0};
-    for (int i = 0; speller_is_building(e) && i < count; i++)
-        inputs[i] = speller_value(e, operands[i]);
-    return (Piece){.value = speller_is_building(e) ? build_op(e->builder, op, type, inputs) : 0};
+    if (!speller_is_building(e))
+        return (Piece){0};
+    IdList inputs = {0};
+    for (int i = 0; i < count; i++)
+        vec_push(&inputs, speller_value(e, operands[i]));
+    vec_push(&inputs, 0);
+    ValueId result = build_op(e->builder, op, type, inputs.items);
+    vec_free(&inputs);
+    return (Piece){.value = result};
 }
 
-static Datum settle_property(Property property, const TensorType *type)
+Datum type_property(Property property, const TensorType *type)
 {
     if (property == PROPERTY_RANK && type->rank >= 0)
         return datum_int(type->rank);
@@ -43,30 +52,22 @@ static Datum settle_property(Property property, const TensorType *type)
         return datum_int(dtype_code(type->dtype));
     if (property == PROPERTY_IS_FLOATING && type->dtype)
         return datum_bool(dtype_is_floating(type->dtype));
+    if (property == PROPERTY_IS_COMPLEX && type->dtype)
+        return datum_bool(dtype_is_complex(type->dtype));
     return property == PROPERTY_IS_CUDA && type->device ? datum_bool(device_is_cuda(type->device))
                                                         : (Datum){0};
 }
 
-Datum speller_settle(const Speller *e, const Overload *overload, const Piece *operands)
+Piece speller_settle(Speller *e, const Overload *overload, const Piece *operands)
 {
-    const Graph *graph = e->builder.graph;
-    Datum a = operands[0].settled, b = operands[1].settled;
-    Rule rule = overload->row->rule;
-    if (rule == RULE_PROPERTY && e->trusts_types)
-        return settle_property(overload->row->property, &speller_held_type(e, operands[0])->tensor);
-    if (rule == RULE_SCALAR)
-        return formula_evaluate(overload->formula, (Datum[]){a, b, operands[2].settled});
-    if (rule == RULE_LENGTH && a.kind == DATUM_LIST)
-        return datum_int(a.list->count);
-    NodeId maker = value_node(graph, operands[0].value);
-    if (rule == RULE_LENGTH && node_kind(graph, maker) == PRIM_LIST_CONSTRUCT)
-        return datum_int(node_input_count(graph, maker));
-    if (rule != RULE_LIST_JOIN || a.kind != DATUM_LIST || b.kind != DATUM_LIST)
-        return (Datum){0};
-    Datum joined = datum_copy(&e->context->arena, a);
-    for (int i = 0; i < b.list->count; i++)
-        datum_append(&e->context->arena, joined.list, b.list->items[i]);
-    return joined;
+    const OpRow *row = overload->row;
+    if (row->rule == RULE_PROPERTY && e->trusts_types)
+        return (Piece){type_property(row->property, &speller_held_type(e, operands[0])->tensor)};
+    if (row->rule == RULE_SCALAR)
+        return (Piece){
+            formula_evaluate(overload->formula, (Datum[]){operands[0].settled, operands[1].settled,
+                                                          operands[2].settled})};
+    return speller_settle_list(e, overload, operands);
 }
 
 NodeId speller_open_branch(Speller *e, Piece condition)

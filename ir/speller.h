@@ -9,6 +9,8 @@ typedef struct {
     ValueId value;
 } Piece;
 
+typedef VEC(Piece) PieceList;
+
 typedef struct {
     const char *name; /* interned */
     Piece piece;
@@ -20,6 +22,8 @@ typedef struct {
     Context *context;
     bool trusts_types;
     bool is_skipping; /* a branch that is not taken */
+    bool is_stuck;    /* it needs something settled that is not, and so gives nothing */
+    int depth;        /* of calls to helpers */
     Tracer *tracer;   /* which then makes all the calls, or NULL */
     const char *at;
     VEC(Binding) bindings;
@@ -29,10 +33,18 @@ bool speller_is_building(const Speller *e);
 const Type *speller_type(const Speller *e, Piece piece);
 /* Inside a branch that has tested it, an optional is what it holds. */
 const Type *speller_held_type(const Speller *e, Piece piece);
-ValueId speller_value(const Speller *e, Piece piece);
+ValueId speller_value(Speller *e, Piece piece);
 Piece speller_emit(Speller *e, const char *op, const Type *type, const Piece *operands, int count);
 /* The call's result, if it takes no node to know it. */
-Datum speller_settle(const Speller *e, const Overload *overload, const Piece *operands);
+Piece speller_settle(Speller *e, const Overload *overload, const Piece *operands);
 /* Starts a branch on the condition. The builder is then in its first block. */
 NodeId speller_open_branch(Speller *e, Piece condition);
 void speller_require(Speller *e, Piece condition, Piece message);
+
+/* speller_lists.c */
+
+/* Appends the list's items, if they can be seen. */
+bool speller_items(const Speller *e, Piece list, PieceList *items);
+Piece speller_list(Speller *e, const Piece *items, int count);
+Piece speller_range(Speller *e, Datum first, Datum end);
+Piece speller_settle_list(Speller *e, const Overload *overload, const Piece *operands);

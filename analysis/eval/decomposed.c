@@ -2,6 +2,13 @@
 
 #include "analysis/eval/rule_call.h"
 
+static const Type *coarse_type(Context *context, const Tensor *tensor)
+{
+    return type_coarse(
+        context,
+        &(TensorType){.dtype = tensor->dtype, .rank = tensor->rank, .device = tensor->device});
+}
+
 /* What stands for an argument in the graph. One that cannot be a constant, as a tensor or a symbol
  * cannot, is an input. */
 static ValueId stand_in(Evaluator *evaluator, Builder builder, Datum argument, const Type *declared)
@@ -14,8 +21,9 @@ static ValueId stand_in(Evaluator *evaluator, Builder builder, Datum argument, c
             vec_push(&items, stand_in(evaluator, builder, *item,
                                       declared->element_count ? declared->elements[0] : declared));
         vec_push(&items, 0);
-        const Type *type = items.items[0] ? value_type(graph, items.items[0])
-                                          : type_basic(graph->context, TYPE_INT);
+        const Type *type = items.items[0]
+                               ? type_erase(graph->context, value_type(graph, items.items[0]))
+                               : type_basic(graph->context, TYPE_INT);
         ValueId list =
             build_op(builder, "prim::ListConstruct", type_list(graph->context, type), items.items);
         vec_free(&items);
@@ -24,8 +32,10 @@ static ValueId stand_in(Evaluator *evaluator, Builder builder, Datum argument, c
     if (datum_fits_constant(argument, declared) &&
         !(datum_is_number(argument) && argument.integer.expr))
         return build_constant(builder, argument, NULL);
-    ValueId input = node_add_output(graph, block_head(graph, graph->root),
-                                    argument.kind ? type_basic(graph->context, kind) : declared);
+    const Type *type = kind == TYPE_TENSOR ? coarse_type(graph->context, argument.tensor)
+                       : argument.kind     ? type_basic(graph->context, kind)
+                                           : declared;
+    ValueId input = node_add_output(graph, block_head(graph, graph->root), type);
     eval_set(evaluator, input, datum_copy(&evaluator->arena, argument));
     return input;
 }
@@ -54,6 +64,10 @@ bool decomposed_run(DecomposedRun *run, const Evaluator *outer, Expansion *expan
                        stand_in(&run->evaluator, builder,
                                 outer->arguments[node_input_count(graph, node)],
                                 value_type(outer->graph, input)));
+    Datum wanted = node_output_count(outer->graph, outer->node) ? eval_output(outer, outer->node, 0)
+                                                                : (Datum){0};
+    if (hooks.after && wanted.kind == DATUM_TENSOR)
+        node_add_output(graph, node, coarse_type(graph->context, wanted.tensor));
     ValueId results[RESULT_LIMIT];
     int count = expand(builder, outer->overload, results);
     node_remove(graph, node);

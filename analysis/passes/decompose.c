@@ -19,6 +19,7 @@ typedef struct {
     Compilation *compilation;
     enum Purpose purpose;
     bool keeps_layouts;
+    NodeId first;                        /* the nodes before it are left alone */
     const Operator *ops[COUNT_OF(rows)]; /* of the rows that it applies */
 } Decomposer;
 
@@ -80,19 +81,29 @@ static ValueId widen_product(Builder builder)
     return build_cast(builder, wide, value_type(graph, node_output(graph, node, 0))->tensor.dtype);
 }
 
+/* An operator in place is its plain form and a copy. */
+static int write_back(Builder builder, int count, ValueId *results)
+{
+    if (count)
+        results[0] = BUILD_TENSOR(builder, "aten::copy_",
+                                  node_input(builder.graph, builder.origin, 0), results[0]);
+    return count;
+}
+
 /* Gives how many results it has built. */
 static int expand_for_kernels(const Decomposer *decomposer, Builder builder, ValueId *results,
                               const char **remark)
 {
-    const Overload *overload = plain_overload(builder.graph, builder.origin);
-    if (!overload)
+    const Overload *overload = node_overload(builder.graph, builder.origin);
+    *remark = "it is spelled out with the operators of its decomposition";
+    if (overload && overload->written == 0 && overload->row->decomposition &&
+        node_output_count(builder.graph, builder.origin) == 1)
+        return write_back(builder, decomposition_of_row(builder, overload, results), results);
+    if (!plain_overload(builder.graph, builder.origin))
         return 0;
     const OpRow *row = overload->row;
-    if (row->decomposition) {
-        *remark = "it is spelled out with the operators of its decomposition";
-        return decomposition_build(builder, (Decomposed){overload, true}, row->decomposition,
-                                   results);
-    }
+    if (row->decomposition)
+        return decomposition_of_row(builder, overload, results);
     if (row->expander && !decomposer->keeps_layouts) {
         *remark = row->expander == EXPAND_EINSUM
                       ? "it is spelled out as products of views"
@@ -110,6 +121,8 @@ static int expand_for_kernels(const Decomposer *decomposer, Builder builder, Val
 static void visit(Graph *graph, NodeId node, void *state)
 {
     const Decomposer *decomposer = state;
+    if (node < decomposer->first)
+        return;
     Builder builder = builder_before(graph, node);
     NodeId first = graph->nodes.count;
     ValueId results[RESULT_LIMIT] = {0};
@@ -133,10 +146,11 @@ static void visit(Graph *graph, NodeId node, void *state)
     node_hand_over(graph, node, results, count);
 }
 
-static bool decompose(Compilation *compilation, enum Purpose purpose, bool keeps_layouts)
+static bool decompose(Compilation *compilation, enum Purpose purpose, bool keeps_layouts,
+                      NodeId first)
 {
     Graph *graph = compilation->graph;
-    Decomposer decomposer = {compilation, purpose, keeps_layouts};
+    Decomposer decomposer = {compilation, purpose, keeps_layouts, first};
     for (int i = 0; i < COUNT_OF(rows); i++) {
         if (rows[i].purpose == purpose && !(keeps_layouts && rows[i].changes_layout))
             decomposer.ops[i] = operator_named(graph->context, rows[i].op);
@@ -147,12 +161,41 @@ static bool decompose(Compilation *compilation, enum Purpose purpose, bool keeps
 
 bool pass_decompose(Compilation *compilation)
 {
-    return decompose(compilation, TORCHSCRIPT, false);
+    return decompose(compilation, TORCHSCRIPT, false, 0);
 }
 
 bool pass_decompose_norms(Compilation *compilation)
 {
-    return decompose(compilation, LEGACY_NORMS, false);
+    return decompose(compilation, LEGACY_NORMS, false, 0);
+}
+
+static bool is_type_question(const Overload *overload)
+{
+    TensorType any = {.dtype = DTYPE_FLOAT, .device = DEVICE_CPU};
+    return overload->row->rule == RULE_PROPERTY &&
+           type_property(overload->row->property, &any).kind;
+}
+
+/* What a decomposition builds has no types yet, and some of it cannot go on without them. */
+static bool needs_types(const Graph *graph, NodeId first)
+{
+    for (NodeId node = first; node < graph->nodes.count; node++) {
+        const Overload *overload = node_block(graph, node) ? node_overload(graph, node) : NULL;
+        if (overload && (is_type_question(overload) || split_function(overload->row)))
+            return true;
+    }
+    return false;
+}
+
+static void answer_type_question(Graph *graph, NodeId node, void *state)
+{
+    const Overload *overload = node >= *(NodeId *)state ? node_overload(graph, node) : NULL;
+    if (!overload || !is_type_question(overload))
+        return;
+    Datum answer = type_property(overload->row->property,
+                                 &value_type(graph, node_input(graph, node, 0))->tensor);
+    if (answer.kind)
+        node_replace(graph, node, build_constant(builder_before(graph, node), answer, NULL));
 }
 
 bool pass_split_composites(Compilation *compilation)
@@ -161,7 +204,16 @@ bool pass_split_composites(Compilation *compilation)
     aliases_analyse(&aliases, compilation->graph, ALIASES_ACTUAL);
     bool keeps_layouts = alias_writes_hang_on_layout(&aliases);
     aliases_free(&aliases);
-    return decompose(compilation, NATIVE, keeps_layouts);
+    Graph *graph = compilation->graph;
+    for (NodeId first = 0, next;; first = next) {
+        next = graph->nodes.count;
+        decompose(compilation, NATIVE, keeps_layouts, first);
+        if (!needs_types(graph, next))
+            return true;
+        if (!pass_infer_types(compilation))
+            return false;
+        rewrite_each(graph, graph->root, answer_type_question, &next);
+    }
 }
 
 static void expand_unlowered(Graph *graph, NodeId node, void *state)
@@ -169,10 +221,14 @@ static void expand_unlowered(Graph *graph, NodeId node, void *state)
     (void)state;
     const Overload *overload = plain_overload(graph, node);
     ValueId results[RESULT_LIMIT];
-    Expansion *expand = overload ? split_function(overload->row) : NULL;
-    int count = expand && overload->row->reference != REF_EINSUM /* which may change a layout */
-                    ? expand(builder_before(graph, node), overload, results)
-                    : 0;
+    if (!overload || overload->row->reference == REF_EINSUM) /* which may change a layout */
+        return;
+    const OpRow *row = overload->row;
+    Builder builder = builder_before(graph, node);
+    int count = row->decomposition ? decomposition_build(builder, (Decomposed){overload},
+                                                         row->decomposition, results)
+                : row->expander    ? split_function(row)(builder, overload, results)
+                                   : 0;
     if (count)
         node_hand_over(graph, node, results, count);
 }
