@@ -12,51 +12,62 @@ typedef struct {
     Diagnostic diagnostic;
 } Task;
 
-static void name_nest(const char *prefix, int number, int nest, Buffer *out)
+static LLVMValueRef find_definition(LLVMModuleRef module)
 {
-    Buffer own = {0};
-    kernel_name_nest(&(Kernel){.number = number}, nest, &own);
-    buffer_truncate(out, 0);
-    buffer_printf(out, "%s%s", prefix, own.data);
-    buffer_free(&own);
+    LLVMValueRef function = LLVMGetFirstFunction(module);
+    while (LLVMIsDeclaration(function) || LLVMGetLinkage(function) != LLVMExternalLinkage)
+        function = LLVMGetNextFunction(function);
+    return function;
 }
 
-LLVMModuleRef unit_read(const Unit *unit, LLVMContextRef context, const char *prefix, int number)
+LLVMModuleRef unit_read(const Unit *unit, LLVMContextRef context, const char *name)
 {
     LLVMModuleRef module = NULL;
-    Buffer name = {0};
     (void)LLVMParseBitcodeInContext2(context, unit->bitcode, &module);
-    for (int i = 0; i < unit->nest_count; i++) {
-        name_nest("", 0, i, &name);
-        LLVMValueRef function = LLVMGetNamedFunction(module, name.data);
-        name_nest(prefix, number, i, &name);
-        if (function)
-            LLVMSetValueName2(function, name.data, name.length);
-    }
-    buffer_free(&name);
+    LLVMSetValueName2(find_definition(module), name, strlen(name));
     return module;
+}
+
+/* A function starts by loading all of its kernel's buffers and parameters. */
+static void drop_unused_loads(LLVMValueRef function)
+{
+    LLVMValueRef each = LLVMGetLastInstruction(LLVMGetEntryBasicBlock(function));
+    for (LLVMValueRef before; each; each = before) {
+        before = LLVMGetPreviousInstruction(each);
+        if ((LLVMIsALoadInst(each) || LLVMIsAGetElementPtrInst(each)) && !LLVMGetFirstUse(each))
+            LLVMInstructionEraseFromParent(each);
+    }
+}
+
+static LLVMMemoryBufferRef emit_alone(const Host *host, Kernel kernel, int nest)
+{
+    kernel.number = 0;
+    kernel.nests.items += nest;
+    kernel.nests.count = 1;
+    LLVMContextRef context = LLVMContextCreate();
+    LLVMContextSetDiscardValueNames(context, true);
+    LLVMModuleRef module = emit_kernel(context, host, &kernel);
+    drop_unused_loads(find_definition(module));
+    LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
+    LLVMContextDispose(context);
+    return bitcode;
 }
 
 void jit_submit(Jit *jit, const Kernel *kernel, NestCode *codes)
 {
-    Kernel first = *kernel;
-    first.number = 0;
-    LLVMContextRef context = LLVMContextCreate();
-    LLVMContextSetDiscardValueNames(context, true);
-    Unit unit = {LLVMWriteBitcodeToMemoryBuffer(emit_kernel(context, &jit->target.host, &first)),
-                 .number = kernel->number, kernel->nests.count, NEW(bool, kernel->nests.count),
-                 codes};
-    LLVMContextDispose(context);
-    unit.key = cache_key(&jit->cache, unit.bitcode);
-    for (int i = 0; i < unit.nest_count; i++)
-        unit.has_code[i] = !kernel->nests.items[i].routine;
-    vec_push(&jit->units, unit);
+    for (int i = 0; i < kernel->nests.count; i++) {
+        if (kernel->nests.items[i].routine)
+            continue;
+        LLVMMemoryBufferRef bitcode = emit_alone(&jit->target.host, *kernel, i);
+        vec_push(&jit->units,
+                 (Unit){bitcode, cache_key(&jit->cache, bitcode), kernel->number, i, &codes[i]});
+    }
 }
 
 static void compile(LLVMTargetMachineRef machine, Task *task)
 {
     LLVMContextRef context = LLVMContextCreate();
-    LLVMModuleRef module = unit_read(task->unit, context, task->unit->key.digits, 0);
+    LLVMModuleRef module = unit_read(task->unit, context, task->unit->key.digits);
     if (target_optimise(machine, module, &task->diagnostic))
         task->object = target_generate(machine, module, LLVMObjectFile, &task->diagnostic);
     LLVMContextDispose(context);
@@ -133,7 +144,7 @@ static bool add_objects(Jit *jit, int thread_count, Diagnostic *diagnostic)
         missing += !object;
     }
     if (jit->found)
-        *jit->found += jit->units.count - jit->finished - missing;
+        *jit->found += tasks.count - missing;
     vec_sort(&tasks, compare_sizes);
     compile_all(jit, tasks.items, missing, thread_count);
     bool ok = true;
@@ -143,19 +154,12 @@ static bool add_objects(Jit *jit, int thread_count, Diagnostic *diagnostic)
     return ok;
 }
 
-static bool find_functions(Jit *jit, const Unit *unit, Diagnostic *diagnostic)
+static bool find_function(Jit *jit, const Unit *unit, Diagnostic *diagnostic)
 {
-    Buffer name = {0};
-    bool ok = true;
-    for (int i = 0; ok && i < unit->nest_count; i++) {
-        LLVMOrcExecutorAddress address = 0;
-        name_nest(unit->key.digits, 0, i, &name);
-        ok = !unit->has_code[i] ||
-             llvm_check(LLVMOrcLLJITLookup(jit->linker, &address, name.data), diagnostic);
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): ORC gives addresses as integers */
-        unit->codes[i].cpu = (NestFunction *)(uintptr_t)address;
-    }
-    buffer_free(&name);
+    LLVMOrcExecutorAddress address = 0;
+    bool ok = llvm_check(LLVMOrcLLJITLookup(jit->linker, &address, unit->key.digits), diagnostic);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): ORC gives addresses as integers */
+    unit->code->cpu = (NestFunction *)(uintptr_t)address;
     return ok;
 }
 
@@ -168,7 +172,7 @@ bool jit_finish(Jit *jit, int thread_count, Diagnostic *diagnostic)
     bool is_added = add_objects(jit, thread_count, diagnostic), ok = is_added;
     Diagnostic *later = is_added ? diagnostic : &(Diagnostic){0};
     while (jit->finished < jit->units.count)
-        ok &= find_functions(jit, &jit->units.items[jit->finished++], later);
+        ok &= find_function(jit, &jit->units.items[jit->finished++], later);
     return ok;
 }
 
@@ -176,10 +180,8 @@ void jit_free(Jit *jit)
 {
     if (jit->linker)
         LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->linker));
-    FOR_EACH (unit, &jit->units) {
+    FOR_EACH (unit, &jit->units)
         LLVMDisposeMemoryBuffer(unit->bitcode);
-        free(unit->has_code);
-    }
     vec_free(&jit->units);
     map_free(&jit->added);
     cache_free(&jit->cache);

@@ -114,11 +114,14 @@ static bool write_object(BackendSession *session, const char *name, const Buffer
     LLVMTargetMachineRef machine = session->jit.target.machine;
     LLVMContextRef context = LLVMContextCreate();
     LLVMModuleRef whole = LLVMModuleCreateWithNameInContext(name, context);
+    Buffer function = {0};
     bool ok = true;
     FOR_EACH (unit, &session->jit.units) {
-        if (ok && LLVMLinkModules2(whole, unit_read(unit, context, "", unit->number)))
+        kernel_name_nest(&(Kernel){.number = unit->kernel}, unit->nest, &function);
+        if (ok && LLVMLinkModules2(whole, unit_read(unit, context, function.data)))
             ok = diagnose(diagnostic, "LLVM failed to join the kernels");
     }
+    buffer_free(&function);
     ok = ok && target_optimise(machine, whole, diagnostic);
     if (ok)
         add_table(whole, name, image, functions);
