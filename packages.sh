@@ -22,6 +22,7 @@ build  libncurses-dev   pkg-config --exists ncursesw
 llvm   llvm-19-dev      test -f "$(${LLVM_CONFIG:-llvm-config-19} --includedir)/llvm-c/LLJIT.h"
 llvm   libdnnl-dev      echo '#include <dnnl.h>' | ${CC:-cc} -E -
 llvm   libomp-dev       ! ${CC:-cc} --version | grep clang || echo '#include <omp.h>' | ${CC:-cc} -E -
+llvm   libpython3-dev   ls ${PYTHON_INCLUDE:-/usr/include/python3.1?}/Python.h
 test   libcmocka-dev    pkg-config --exists cmocka
 test   python3          command -v ${PYTHON:-python3}
 test   git              command -v git

@@ -102,6 +102,11 @@ bool irscope_prepare(IrscopeModel *model, const IrscopeValue *inputs, int count,
 IrscopeStatistics irscope_statistics(const IrscopeModel *model);
 void irscope_free(IrscopeModel *model); /* or NULL */
 
+/* Tells of each line of FX text that irscope would not compile for the types stated there: it lacks
+ * the operator, the dtype or a kernel, or the result's size depends on data. */
+typedef void IrscopeRefuse(void *state, int line, const char *reason);
+bool irscope_survey(const char *graph, IrscopeRefuse *refuse, void *state, IrscopeError *error);
+
 /* Writes an object file with the plans so far, their kernels and the constants. It defines
  * `extern const IrscopeExport NAME`. */
 bool irscope_export(IrscopeModel *model, const char *name, const char *path, IrscopeError *error);

@@ -2,7 +2,8 @@
 
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/.*define IRSCOPE_VERSION "\(.*\)"/\1/p' cli/command.h)
-MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE) $(SHIELD_MODULE)
+MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE) $(SHIELD_MODULE) \
+           $(PYTHON_MODULE)
 
 .PHONY: install uninstall dist deb wheel
 

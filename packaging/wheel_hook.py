@@ -14,6 +14,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,10 @@ def build_tree(tree: Path, overlay: Overlay) -> None:
     # A newer compiler's warnings must not stop an installation.
     flags = f"CFLAGS={os.environ.get('CFLAGS', '-O2')} -Wno-error"
     jobs = f"-j{len(os.sched_getaffinity(0))}"
-    overlay.run("make", jobs, "install", f"BUILD={WORK}", flags, "DESTDIR=", f"PREFIX={tree}")
+    places = [f"BUILD={WORK}", "DESTDIR=", f"PREFIX={tree}"]
+    if (headers := Path(sysconfig.get_path("include"))).joinpath("Python.h").exists():
+        places.append(f"PYTHON_INCLUDE={headers}")
+    overlay.run("make", jobs, "install", flags, *places)
 
 
 def drop_links(tree: Path) -> None:

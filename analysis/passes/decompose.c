@@ -42,6 +42,16 @@ static bool applies(const Row *row, const Graph *graph, NodeId node)
     return plain_overload(graph, node) && decomposition_holds(graph, node, row->condition);
 }
 
+bool split_replaces(const Graph *graph, NodeId node)
+{
+    for (const Row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (row->purpose == NATIVE && strcmp(row->op, node_op_name(graph, node)) == 0 &&
+            applies(row, graph, node))
+            return true;
+    }
+    return false;
+}
+
 /* The legacy fuser asks for devices and ranks, and no pass that would find them comes after. */
 static void give_coarse_types(Graph *graph, NodeId norm, NodeId first)
 {

@@ -16,6 +16,9 @@ static inline Expansion *split_function(const OpRow *row)
     return row->decomposition ? decomposition_of_row : functions[row->expander];
 }
 
+/* Whether split-composites has a row of decompositions.def for the node. */
+bool split_replaces(const Graph *graph, NodeId node);
+
 static inline ValueId split_argument(Builder builder, const char *name)
 {
     return node_argument(builder.graph, builder.origin, name);

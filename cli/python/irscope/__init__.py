@@ -4,7 +4,7 @@
     with irscope.record(model) as calls:
         serve(model)
     irscope.save("net", model, calls)  # net.ir, net.calls and net.safetensors
-    torch.compile(model, backend=irscope.backend)
+    torch.compile(model, backend="irscope")
 
 It needs PyTorch 2, and the safetensors package unless `tensors=False`.
 """
@@ -15,19 +15,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from irscope.answers import Explanation
     from irscope.calls import Calls, record
-    from irscope.compiler import backend
+    from irscope.compiling.backend import backend
+    from irscope.compiling.fallback import fallbacks
     from irscope.explaining import explain, watch
     from irscope.library import IrscopeError
     from irscope.saving import save
 
-__all__ = ["Calls", "Explanation", "IrscopeError", "backend", "explain", "record", "save", "watch"]
+__all__ = [
+    "Calls",
+    "Explanation",
+    "IrscopeError",
+    "backend",
+    "explain",
+    "fallbacks",
+    "record",
+    "save",
+    "watch",
+]
 
 _HOMES = {
     "Calls": "calls",
     "Explanation": "answers",
     "IrscopeError": "library",
-    "backend": "compiler",
+    "backend": "compiling.backend",
     "explain": "explaining",
+    "fallbacks": "compiling.fallback",
     "record": "calls",
     "save": "saving",
     "watch": "explaining",

@@ -1,0 +1,195 @@
+/* irscope.h as an extension on CPython's stable ABI, so that one build serves 3.10 and later.
+ * irscope/library.py loads it, and says what its functions take. */
+#include "cli/python/binding/exchange.h"
+
+#include <pthread.h>
+
+#define MODEL_CAPSULE "irscope.model"
+
+typedef struct {
+    Exchange exchange;
+    PyObject *failure; /* the class of the library's errors: (message, line) */
+} Binding;
+
+typedef struct {
+    IrscopeModel *model;
+    pthread_mutex_t turn; /* is never waited for with the GIL */
+    bool keeps_offsets;
+} SharedModel;
+
+static PyObject *raise_failure(const Binding *binding, const IrscopeError *error)
+{
+    PyObject *text =
+        PyUnicode_DecodeUTF8(error->message, (Py_ssize_t)strlen(error->message), "replace");
+    PyObject *arguments = Py_BuildValue("Ni", text, error->line);
+    if (arguments)
+        PyErr_SetObject(binding->failure, arguments);
+    Py_XDECREF(arguments);
+    return NULL;
+}
+
+static void add_refusal(void *list, int line, const char *reason)
+{
+    PyObject *pair = PyErr_Occurred() ? NULL : Py_BuildValue("iy", line, reason);
+    if (pair)
+        (void)PyList_Append(list, pair);
+    Py_XDECREF(pair);
+}
+
+static PyObject *survey(PyObject *module, PyObject *graph)
+{
+    const char *text = PyUnicode_AsUTF8AndSize(graph, NULL);
+    PyObject *refusals = text ? PyList_New(0) : NULL;
+    IrscopeError error;
+    if (refusals && !irscope_survey(text, add_refusal, refusals, &error))
+        raise_failure(PyModule_GetState(module), &error);
+    if (PyErr_Occurred())
+        Py_CLEAR(refusals);
+    return refusals;
+}
+
+/* In the child of a fork, a model that another thread was using is left as it is. */
+static void free_model(PyObject *capsule)
+{
+    SharedModel *shared = PyCapsule_GetPointer(capsule, MODEL_CAPSULE);
+    if (pthread_mutex_trylock(&shared->turn))
+        return;
+    pthread_mutex_unlock(&shared->turn);
+    irscope_free(shared->model);
+    free(shared);
+}
+
+static PyObject *open_model(const Binding *binding, const char *text, const IrscopeOptions *options,
+                            bool keeps_offsets)
+{
+    SharedModel *shared = malloc(sizeof *shared);
+    if (!shared)
+        return PyErr_NoMemory();
+    IrscopeError error;
+    PyThreadState *thread = PyEval_SaveThread();
+    *shared = (SharedModel){irscope_compile(text, options, &error), PTHREAD_MUTEX_INITIALIZER,
+                            keeps_offsets};
+    PyEval_RestoreThread(thread);
+    PyObject *capsule = shared->model ? PyCapsule_New(shared, MODEL_CAPSULE, free_model)
+                                      : raise_failure(binding, &error);
+    if (!capsule) {
+        irscope_free(shared->model);
+        free(shared);
+    }
+    return capsule;
+}
+
+static bool read_constant(const Binding *binding, PyObject *pair, bool keeps_offset,
+                          IrscopeConstant *constant)
+{
+    PyObject *tensor;
+    IrscopeValue value;
+    if (!PyArg_ParseTuple(pair, "sO!", &constant->name, binding->exchange.type, &tensor) ||
+        !exchange_describe(&binding->exchange, tensor, keeps_offset, &value))
+        return false;
+    constant->tensor = value.tensor;
+    return true;
+}
+
+static PyObject *compile(PyObject *module, PyObject *arguments)
+{
+    const Binding *binding = PyModule_GetState(module);
+    const char *text, *cache;
+    PyObject *words, *pairs;
+    int keeps_offsets;
+    if (!PyArg_ParseTuple(arguments, "sO!O!pz", &text, &PyTuple_Type, &words, &PyTuple_Type, &pairs,
+                          &keeps_offsets, &cache))
+        return NULL;
+    int count = (int)PyTuple_Size(pairs);
+    const char **settings = calloc((size_t)PyTuple_Size(words) + 1, sizeof *settings);
+    IrscopeConstant *constants = calloc((size_t)count + 1, sizeof *constants);
+    bool ok = (settings && constants) || PyErr_NoMemory();
+    for (int i = 0; ok && i < PyTuple_Size(words); i++)
+        ok = (settings[i] = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(words, i), NULL));
+    for (int i = 0; ok && i < count; i++)
+        ok = read_constant(binding, PyTuple_GetItem(pairs, i), keeps_offsets, &constants[i]);
+    IrscopeOptions options = {.settings = settings, .constants = constants, count, .cache = cache};
+    PyObject *model = ok ? open_model(binding, text, &options, keeps_offsets) : NULL;
+    free(settings);
+    free(constants);
+    return model;
+}
+
+static PyObject *take_turn(const Binding *binding, SharedModel *shared, const IrscopeValue *inputs,
+                           int count)
+{
+    Harvest harvest = {0};
+    IrscopeOutputs outputs = {harvest_allocate, &harvest};
+    IrscopeError error;
+    PyThreadState *thread = PyEval_SaveThread();
+    pthread_mutex_lock(&shared->turn);
+    bool ran = irscope_run(shared->model, inputs, count, &outputs, &error);
+    bool gathered = ran && harvest_gather(&harvest, &outputs);
+    pthread_mutex_unlock(&shared->turn);
+    PyEval_RestoreThread(thread);
+    PyObject *results = gathered ? harvest_deliver(&harvest, &binding->exchange)
+                        : ran    ? PyErr_NoMemory()
+                                 : raise_failure(binding, &error);
+    harvest_free(&harvest);
+    return results;
+}
+
+static PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t argument_count)
+{
+    const Binding *binding = PyModule_GetState(module);
+    SharedModel *shared = PyCapsule_GetPointer(argument_count ? *arguments : NULL, MODEL_CAPSULE);
+    if (!shared)
+        return NULL;
+    int count = (int)argument_count - 1;
+    IrscopeValue *inputs = malloc(sizeof *inputs * (size_t)argument_count);
+    bool ok = inputs || PyErr_NoMemory();
+    for (int i = 0; ok && i < count; i++)
+        ok = exchange_describe(&binding->exchange, arguments[i + 1], shared->keeps_offsets,
+                               &inputs[i]);
+    PyObject *results = ok ? take_turn(binding, shared, inputs, count) : NULL;
+    free(inputs);
+    return results;
+}
+
+static PyObject *is_busy(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    SharedModel *shared = PyCapsule_GetPointer(capsule, MODEL_CAPSULE);
+    if (!shared)
+        return NULL;
+    return PyBool_FromLong(pthread_mutex_trylock(&shared->turn) ||
+                           pthread_mutex_unlock(&shared->turn));
+}
+
+static PyObject *overlap(PyObject *module, PyObject *arguments)
+{
+    const Binding *binding = PyModule_GetState(module);
+    PyObject *items, *written;
+    int found = PyArg_UnpackTuple(arguments, "overlap", 2, 2, &items, &written)
+                    ? exchange_find_overlap(&binding->exchange, items, written)
+                    : -1;
+    return found < 0 ? NULL : PyBool_FromLong(found);
+}
+
+static PyMethodDef functions[] = {{"survey", survey, METH_O},
+                                  {"compile", compile, METH_VARARGS},
+                                  {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
+                                  {"is_busy", is_busy, METH_O},
+                                  {"overlap", overlap, METH_VARARGS},
+                                  {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "irscope.binding", NULL, sizeof(Binding),
+                                 functions};
+
+PyMODINIT_FUNC PyInit_binding(void);
+PyMODINIT_FUNC PyInit_binding(void)
+{
+    PyObject *module = PyModule_Create(&definition);
+    if (!module)
+        return NULL;
+    Binding *binding = PyModule_GetState(module);
+    binding->failure = PyErr_NewException("irscope.binding.Failure", NULL, NULL);
+    if (PyModule_AddObjectRef(module, "Failure", binding->failure) ||
+        !exchange_open(&binding->exchange))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,179 @@
+"""Cutting a graph where irscope lacks an operator. Nothing is reordered, so effects keep theirs."""
+
+import itertools
+import operator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch._ops import HigherOrderOperator, OpOverload
+from torch.fx import GraphModule, Node
+
+from irscope.compiling import layout, text
+from irscope.compiling.fallback import Fallback
+from irscope.compiling.options import Options
+from irscope.compiling.part import Recipe
+from irscope.compiling.program import Program, Subgraph
+from irscope.compiling.refusals import find_refusals, producer
+
+# These only call their subgraphs. Others trace or transform theirs.
+_CALLERS = ("cond", "while_loop", "invoke_subgraph")
+
+
+def _name(node: Node) -> str:
+    target = node.target
+    if isinstance(target, HigherOrderOperator):  # which may only wrap a custom operator
+        target = next((x for x in node.args if isinstance(x, OpOverload)), target)
+    return str(target._schema.name if isinstance(target, OpOverload) else target.__name__)
+
+
+def _is_operator(node: Node) -> bool:
+    return isinstance(node.target, OpOverload | HigherOrderOperator)
+
+
+def _is_view(node: Node) -> bool:
+    target = producer(node).target
+    is_declared = isinstance(target, OpOverload) and target.is_view
+    return is_declared or target is torch.ops.aten._unsafe_view.default
+
+
+def written_by(node: Node) -> Iterator[Node]:
+    if isinstance(node.target, OpOverload) and node.target._schema.is_mutable:
+        for parameter, given in zip(node.target._schema.arguments, node.args, strict=False):
+            if parameter.is_write:
+                yield from (x for x in torch.utils._pytree.tree_leaves(given) if x is not None)
+
+
+def _does_work(node: Node) -> bool:
+    gives_number = isinstance(text.value_of(node), (*text.SYMBOLIC, int, float))
+    return _is_operator(node) and not _is_view(node) and not gives_number
+
+
+def _in_order(module: GraphModule) -> list[Node]:
+    """Items follow their operator at once, and an in-place operator's result is its argument."""
+    nodes = []
+
+    def add(node: Node) -> None:
+        nodes.append(node)
+        for item in filter(text.is_item, node.users):
+            add(item)
+
+    for node in module.graph.nodes:
+        if node.op == "get_attr" and "val" not in node.meta:
+            node.meta["val"] = operator.attrgetter(node.target)(module)
+        if not text.is_item(node):
+            add(node)
+        if node.target is torch.ops.aten.copy_.default:
+            node.replace_all_uses_with(node.args[0])
+    return nodes
+
+
+def _leaving(members: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    """A part's results, and the views that PyTorch is to take afterwards, so that what shares a
+    storage in eager mode does so here, at the same offsets."""
+    inside = set(members)
+
+    def chain(node: Node) -> list[Node]:
+        nodes = [node]
+        while nodes[-1] in inside and _is_view(nodes[-1]):
+            nodes.append(nodes[-1].args[0])
+        return nodes
+
+    wanted = [x for x in members if not inside.issuperset(x.users)]
+    chains = [chain(x) for x in wanted]
+    sharers = Counter(nodes[-1] for nodes in chains)
+    later: set[Node] = set()
+    for *views, base in chains:
+        is_alone = base in inside and sharers[base] == 1
+        if views and not (is_alone and layout.is_dense(text.value_of(views[0]))):
+            later.update(views)
+    later.update(x for x in wanted if text.is_item(x) and text.value_of(x) is None)
+    needed = {*wanted, *(x for view in later if _is_view(view) for x in view.all_input_nodes)}
+    results = [x for x in members if x in needed and x not in later]
+    return results, [x for x in members if x in later]
+
+
+class _Splitter:
+    """Writes the program's function, as steps that each have their lines, inputs and results."""
+
+    def __init__(self, module: GraphModule, weights: Collection[Node]) -> None:
+        self.printer, self.nodes, self.weights = text.Printer(), _in_order(module), weights
+        self.calls = {x: self.printer.call(x) for x in self.nodes if x.op == "call_function"}
+        self.recipes: list[Recipe] = []
+        self.steps: list[tuple[list[str], Sequence[Node]]] = []
+
+    def add_call(self, node: Node) -> None:
+        lines = text.located(node, f"{node.name} = {self.calls[node]}")
+        self.steps.append((lines, [node, *node.all_input_nodes]))
+
+    def add_part(self, members: Sequence[Node]) -> None:
+        results, later = _leaving(members)
+        inside = set(members)
+        read = (x for node in members for x in node.all_input_nodes)
+        inputs = [x for x in dict.fromkeys(read) if x not in inside]
+        body, writes = [], []
+        for node in members:
+            body += text.located(node, f"{self.printer.declaration(node)} = {self.calls[node]}")
+            if any(written_by(node)):
+                writes.append(text.BODY_LINE + len(body) - 1)
+        body.append(f"return {text.names(results)}")
+        call = f"self.parts[{len(self.recipes)}](*{text.names(inputs)})"
+        self.recipes.append(
+            Recipe(
+                text.function(map(self.printer.declaration, inputs), body),
+                tuple(_name(x) for x in members if _is_operator(x)),
+                tuple(layout.restorer(text.value_of(x)) for x in results),
+                {i: x.name for i, x in enumerate(inputs) if x in self.weights},
+                tuple(writes),
+            )
+        )
+        self.steps.append(([f"{text.names(results)} = {call}"], [*inputs, *results]))
+        for node in later:
+            if _is_view(node):
+                self.add_call(node)
+            else:  # a gradient that was not asked for
+                self.steps.append(([f"{node.name} = None"], [node]))
+
+    def function(self) -> str:
+        """Each value is dropped after its last use, or a backward pass would hold them all."""
+        output = self.nodes[-1]
+        lines, seen = [f"return {self.printer.argument(output.args[0])}"], {*output.all_input_nodes}
+        for step, touched in reversed(self.steps):
+            last = [x for x in dict.fromkeys(touched) if x not in seen]
+            seen.update(last)
+            lines += reversed([*step, f"del {text.names(last)}"])
+        inputs = text.names(x for x in self.nodes if x.op == "placeholder")
+        return text.function(["inputs"], [f"{inputs} = inputs", "inputs.clear()", *lines[::-1]])
+
+
+def _attribute(module: GraphModule, node: Node, options: Options, role: str) -> Any:
+    value = operator.attrgetter(node.target)(module)
+    if isinstance(value, GraphModule) and all(_name(x) in _CALLERS for x in node.users):
+        return Subgraph(split(value, options, f"{role}-{node.name}", ()))
+    return value
+
+
+def split(module: GraphModule, options: Options, role: str, weights: Collection[Node]) -> Program:
+    splitter = _Splitter(module, weights)
+    refusals = find_refusals(splitter.nodes[:-1], splitter.calls)
+    for node in module.graph.find_nodes(op="get_attr"):
+        held = splitter.printer.hold(_attribute(module, node, options, role))
+        splitter.steps.append(([f"{node.name} = {held}"], [node]))
+    for is_refused, run in itertools.groupby(splitter.calls, lambda x: producer(x) in refusals):
+        members = list(run)
+        if not is_refused and any(map(_does_work, members)):
+            splitter.add_part(members)
+        else:
+            for node in members:
+                splitter.add_call(node)
+    fallbacks = [
+        Fallback(_name(node), refusals[node], text.origin(node).partition(" in ")[0])
+        for node in splitter.calls
+        if node in refusals and _is_operator(node)
+    ]
+    operators = sum(map(_is_operator, splitter.calls))
+    function = splitter.function()
+    return Program(
+        options, role, function, splitter.recipes, splitter.printer.held, operators, fallbacks
+    )
