@@ -75,15 +75,27 @@ static Piece call_tracer(const Speller *e, const char *name, const Piece *operan
 }
 
 /* An operator of values that have just been built is spelled out later, once they have types. */
-static bool awaits_types(const Speller *e, const Overload *overload, const Type *const *types,
-                         int count)
+static bool awaits_types(const Speller *e, const Type *const *types, int count)
 {
     bool lacks_one = false;
     for (int i = 0; i < count; i++)
         lacks_one |= types[i]->kind == TYPE_LIST
                          ? type_holds_tensors(types[i])
                          : types[i]->kind == TYPE_TENSOR && !types[i]->tensor.dtype;
-    return lacks_one && e->trusts_types && overload->result_count == 1;
+    return lacks_one && e->trusts_types;
+}
+
+/* In the first namespace where it fits those types. If it fits in none, `op` is aten's. */
+static const Overload *resolve(const Speller *e, const char *name, const Type *const *types,
+                               int count, const Operator **op)
+{
+    static const char *const namespaces[] = {"aten", "prim", "irscope", "aten"};
+    const Overload *overload = NULL;
+    for (int i = 0; !overload && i < COUNT_OF(namespaces); i++) {
+        *op = operator_named(e->context, context_printf(e->context, "%s::%s", namespaces[i], name));
+        overload = operator_resolve(*op, types, count);
+    }
+    return overload;
 }
 
 /* `operands` is zeroed beyond `count`. */
@@ -91,29 +103,28 @@ static Piece call_operator(Speller *e, const char *name, const Piece *operands, 
 {
     if (e->tracer)
         return call_tracer(e, name, operands, count);
-    const Operator *op = operator_named(e->context, context_printf(e->context, "aten::%s", name));
-    if (op->overload_count == 0)
-        op = operator_named(e->context, context_printf(e->context, "prim::%s", name));
     const Type *types[PARAMETER_LIMIT];
     for (int i = 0; i < count; i++) {
         if (!operands[i].value && !operands[i].settled.kind)
             return (Piece){0};
         types[i] = speller_held_type(e, operands[i]);
     }
-    const Overload *overload = operator_resolve(op, types, count);
+    const Operator *op;
+    const Overload *overload = resolve(e, name, types, count, &op);
     if (!overload) /* running it will say so */
         return speller_emit(e, op->name, type_basic(e->context, TYPE_TENSOR), operands, count);
     Piece results[RESULT_LIMIT] = {speller_settle(e, overload, operands)};
-    if (overload->row->decomposition && !awaits_types(e, overload, types, count)) {
+    if (overload->row->decomposition && !awaits_types(e, types, count)) {
         int bound = e->bindings.count;
         bind_arguments(e, overload, operands, count);
         run(e, overload->row->decomposition, results);
         e->bindings.count = bound;
     }
-    if (results[0].settled.kind || results[0].value)
-        return results[0];
-    return speller_emit(e, op->name, overload_result_type(e->context, overload, 0, types, count),
-                        operands, count);
+    if (!results[0].settled.kind && !results[0].value)
+        speller_emit_call(e, op, overload, operands, count, results);
+    if (overload->result_count > 1)
+        results[0].results = arena_copy(&e->context->arena, results, sizeof results);
+    return results[0];
 }
 
 static Piece call_helper(Speller *e, const char *text, const Piece *operands, int count)
@@ -166,10 +177,34 @@ static Piece read_each(Speller *e)
     return results;
 }
 
+static Piece read_scan(Speller *e)
+{
+    const char *trip = read_word(e);
+    accept(e, ",");
+    Piece count = read_choice(e);
+    accept(e, ",");
+    const char *state = read_word(e);
+    accept(e, ",");
+    Piece first = read_choice(e);
+    accept(e, ",");
+    bool builds = speller_is_building(e), was_skipping = e->is_skipping;
+    Scan scan = builds ? speller_open_scan(e, count, first) : (Scan){0};
+    vec_push(&e->bindings, (Binding){trip, scan.trip});
+    vec_push(&e->bindings, (Binding){state, scan.state});
+    e->is_skipping = !builds;
+    Piece next = read_choice(e);
+    e->is_skipping = was_skipping;
+    e->bindings.count -= 2;
+    accept(e, ")");
+    return builds ? speller_close_scan(e, &scan, next) : (Piece){0};
+}
+
 static Piece read_call(Speller *e, const char *name)
 {
     if (strcmp(name, "each") == 0)
         return read_each(e);
+    if (strcmp(name, "scan") == 0)
+        return read_scan(e);
     Piece operands[PARAMETER_LIMIT] = {0};
     int count = read_items(e, ")", operands);
     const Binding *helper = look_up(e, name, true);
@@ -222,7 +257,8 @@ static Piece read_subscript(Speller *e, Piece list)
     if (!accept(e, ":")) {
         operands[1] = read_choice(e);
         if (accept(e, "]"))
-            return call_operator(e, "__getitem__", operands, 2);
+            return list.results ? list.results[operands[1].settled.integer.value]
+                                : call_operator(e, "__getitem__", operands, 2);
         accept(e, ":");
     }
     if (!accept(e, "]")) {

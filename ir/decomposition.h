@@ -14,6 +14,8 @@
  *     is_tensor(x)                    whether it is that, and not a number
  *     each(x, list, x + 1)            the list of those, for a list whose items can be seen
  *     range(0, dim(x))                Python's, for bounds that are settled
+ *     var_mean(x)[1]                  a later result of a call; without the subscript, the first
+ *     scan(i, n, s, first, s * x)     the stack of n tensors, each made of i and the one before
  *     from_front(d, x)                a dimension of x, as one that is not negative
  *     wide(x), narrowed(y, x)         x as a Float if it is a 16-bit real; and y back in that dtype
  *

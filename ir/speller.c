@@ -44,6 +44,21 @@ Piece speller_emit(Speller *e, const char *op, const Type *type, const Piece *op
     return (Piece){.value = result};
 }
 
+void speller_emit_call(Speller *e, const Operator *op, const Overload *overload,
+                       const Piece *operands, int count, Piece *results)
+{
+    const Type *types[PARAMETER_LIMIT];
+    for (int i = 0; i < count; i++)
+        types[i] = speller_held_type(e, operands[i]);
+    results[0] = speller_emit(
+        e, op->name, overload_result_type(e->context, overload, 0, types, count), operands, count);
+    Graph *graph = e->builder.graph;
+    for (int i = 1; results[0].value && i < overload->result_count; i++)
+        results[i].value =
+            node_add_output(graph, value_node(graph, results[0].value),
+                            overload_result_type(e->context, overload, i, types, count));
+}
+
 Datum type_property(Property property, const TensorType *type)
 {
     if (property == PROPERTY_RANK && type->rank >= 0)
@@ -79,6 +94,39 @@ NodeId speller_open_branch(Speller *e, Piece condition)
     e->builder.place = block_tail(graph, node_add_block(graph, branch));
     node_add_block(graph, branch);
     return branch;
+}
+
+Scan speller_open_scan(Speller *e, Piece count, Piece first)
+{
+    Graph *graph = e->builder.graph;
+    const Type *tensor = type_basic(e->context, TYPE_TENSOR);
+    Scan scan = {
+        e->builder,
+        .kept =
+            speller_emit(e, "prim::ListConstruct", type_list(e->context, tensor), NULL, 0).value};
+    ValueId inputs[] = {speller_value(e, count), speller_value(e, (Piece){datum_bool(true)}),
+                        speller_value(e, first)};
+    NodeId loop = build_node(e->builder, PRIM_LOOP);
+    for (int i = 0; i < COUNT_OF(inputs); i++)
+        node_add_input(graph, loop, inputs[i]);
+    node_add_output(graph, loop, tensor);
+    BlockId body = node_add_block(graph, loop);
+    scan.trip.value =
+        node_add_output(graph, block_head(graph, body), type_basic(e->context, TYPE_INT));
+    scan.state.value = node_add_output(graph, block_head(graph, body), tensor);
+    e->builder.place = block_tail(graph, body);
+    node_add_input(graph, e->builder.place, inputs[1]);
+    return scan;
+}
+
+Piece speller_close_scan(Speller *e, const Scan *scan, Piece next)
+{
+    Graph *graph = e->builder.graph;
+    Piece operands[] = {{.value = scan->kept}, next};
+    speller_emit(e, "aten::append", value_type(graph, scan->kept), operands, 2);
+    node_add_input(graph, e->builder.place, speller_value(e, next));
+    e->builder = scan->outside;
+    return speller_emit(e, "aten::stack", type_basic(e->context, TYPE_TENSOR), operands, 1);
 }
 
 void speller_require(Speller *e, Piece condition, Piece message)

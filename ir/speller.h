@@ -4,9 +4,10 @@
 #include "ir/decomposition.h"
 
 /* It has neither part where nothing is being built, and it is not settled. */
-typedef struct {
+typedef struct Piece {
     Datum settled;
     ValueId value;
+    const struct Piece *results; /* all of a call that has several, of which it is the first */
 } Piece;
 
 typedef VEC(Piece) PieceList;
@@ -35,10 +36,24 @@ const Type *speller_type(const Speller *e, Piece piece);
 const Type *speller_held_type(const Speller *e, Piece piece);
 ValueId speller_value(Speller *e, Piece piece);
 Piece speller_emit(Speller *e, const char *op, const Type *type, const Piece *operands, int count);
+/* A call of the operator, with all of its results. */
+void speller_emit_call(Speller *e, const Operator *op, const Overload *overload,
+                       const Piece *operands, int count, Piece *results);
 /* The call's result, if it takes no node to know it. */
 Piece speller_settle(Speller *e, const Overload *overload, const Piece *operands);
 /* Starts a branch on the condition. The builder is then in its first block. */
 NodeId speller_open_branch(Speller *e, Piece condition);
+/* A loop of `count` trips that carries a tensor, and keeps what that is after each. */
+typedef struct {
+    Builder outside;
+    Piece trip, state; /* in its body */
+    ValueId kept;
+} Scan;
+
+/* The builder is then in its body. */
+Scan speller_open_scan(Speller *e, Piece count, Piece first);
+/* Gives the stack of the states. */
+Piece speller_close_scan(Speller *e, const Scan *scan, Piece next);
 void speller_require(Speller *e, Piece condition, Piece message);
 
 /* speller_lists.c */
