@@ -46,3 +46,25 @@ bool overload_writes_elements(const Overload *overload)
     return overload->written >= 0 && overload->row->rule < RULE_SCALAR &&
            !(overload->row->flags & OP_VIEW) && overload->row->rule != RULE_DROPOUT;
 }
+
+bool overload_works_in_place(const Overload *overload)
+{
+    Work work = overload_work(overload);
+    return work == WORK_POINTWISE ||
+           (work == WORK_SCATTER && overload->written == 0 && overload->row->rule == RULE_LIKE);
+}
+
+FormulaOp reduction_named(const char *name)
+{
+    static const struct {
+        const char *name;
+        FormulaOp op;
+    } reductions[] = {{"add", FORMULA_ADD},      {"sum", FORMULA_ADD},  {"mean", FORMULA_ADD},
+                      {"multiply", FORMULA_MUL}, {"prod", FORMULA_MUL}, {"amax", FORMULA_MAX},
+                      {"amin", FORMULA_MIN}};
+    for (int i = 0; i < COUNT_OF(reductions); i++) {
+        if (strcmp(name, reductions[i].name) == 0)
+            return reductions[i].op;
+    }
+    return 0;
+}

@@ -11,6 +11,7 @@ typedef enum {
     WORK_GATHER,    /* or from a place that data decides */
     WORK_REDUCTION, /* it sums, or the like, over whole dimensions */
     WORK_SCAN,
+    WORK_SCATTER, /* it puts elements in places that data decides, as a sort does too */
     WORK_WINDOW,
     WORK_PRODUCT,
 } Work;
@@ -27,3 +28,7 @@ int overload_spatial_rank(const Overload *overload, int rank);
 int overload_first_factor(const Overload *overload);
 /* Whether it changes the elements of an argument, and not just its sizes as squeeze_ does. */
 bool overload_writes_elements(const Overload *overload);
+/* Whether its lowering can put the result straight into an argument. */
+bool overload_works_in_place(const Overload *overload);
+/* What a scatter with that `reduce` combines elements by, or 0 if there is no such one. */
+FormulaOp reduction_named(const char *name);

@@ -2,7 +2,8 @@
  * rules are only about what pays. A group is pointwise work, views and joins around at most one of
  *
  *   - reductions over the same rows, which take in both their producers and their consumers;
- *   - a product, a window or a scan, which takes in only what follows it.
+ *   - a product, a window or a scan, which takes in only what follows it;
+ *   - a scatter or a sort, which takes in only what feeds it.
  */
 #include "analysis/fusion/native.h"
 
@@ -248,6 +249,10 @@ static Verdict check_level(const Settings *settings, Work work)
 
 static Verdict check_cores(const Graph *graph, const Summary *consumer, const Summary *producer)
 {
+    if (producer->work == WORK_SCATTER)
+        return routine((Verdict){REASON_LOOPS,
+                                 "no element of {node} is ready until all of them are",
+                                 .obstacle = producer->core});
     if (consumer->work < WORK_REDUCTION || producer->work < WORK_REDUCTION)
         return allow();
     if (consumer->work == WORK_REDUCTION && producer->work == WORK_REDUCTION)

@@ -21,8 +21,8 @@ static Verdict check_dtypes(const Graph *graph, NodeId node, bool trusts_types)
     const Overload *overload = node_overload(graph, node);
     ValueId self = node_input(graph, node, 0);
     bool keeps = overload->row->promotion != PROMOTE_BOOL;
-    for (int i = 1; overload->row->promotion != PROMOTE_FIRST && i < node_input_count(graph, node);
-         i++) {
+    bool promotes = overload->row->promotion != PROMOTE_FIRST && overload->row->rule != RULE_LIKE;
+    for (int i = 1; promotes && i < node_input_count(graph, node); i++) {
         const TensorType *other = &value_type(graph, node_input(graph, node, i))->tensor;
         if (value_is_tensor(graph, node_input(graph, node, i)))
             keeps &= trusts_types && other->dtype &&
@@ -41,7 +41,7 @@ static bool is_candidate(const Graph *graph, NodeId node)
     const Overload *overload =
         graph_node(graph, node)->op->out_of_place ? node_overload(graph, node) : NULL;
     return overload && node_output_count(graph, node) == 1 &&
-           (overload_work(overload) == WORK_POINTWISE || overload->row->rule == RULE_DETACH ||
+           (overload_works_in_place(overload) || overload->row->rule == RULE_DETACH ||
             overload->row->rule == RULE_DROPOUT);
 }
 

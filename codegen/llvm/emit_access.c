@@ -29,7 +29,7 @@ static Lanes lanes_of(Emitter *emitter, const Index *index)
             lanes.is_consecutive = !lanes.spread && term->stride.value == 1;
             lanes.spread =
                 add_scaled(emitter, lanes.spread, emit_ramp(emitter), emit_splat(emitter, stride));
-        } else if (emitter->nest->steps.items[term->step].varies) {
+        } else if (emitter->nest->steps.items[term->step].varies && emitter->lanes > 1) {
             lanes.is_consecutive = false;
             lanes.spread = add_scaled(emitter, lanes.spread, emitter->values[term->step],
                                       emit_splat(emitter, stride));

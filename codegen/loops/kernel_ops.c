@@ -86,8 +86,12 @@ static Member keep_member(Evaluator *evaluator, NodeId node)
         if (type && type_is_number(type))
             arguments[i] = type->kind == TYPE_FLOAT ? datum_float(1) : datum_int(1);
     }
-    return (Member){node, overload, arguments, node_output_count(graph, node),
-                    keep_outputs(evaluator, node)};
+    return (Member){node,
+                    overload,
+                    arguments,
+                    node_output_count(graph, node),
+                    keep_outputs(evaluator, node),
+                    &evaluator->arena};
 }
 
 bool collector_leave(Collector *collector, Evaluator *evaluator, NodeId node, KernelOps *ops)

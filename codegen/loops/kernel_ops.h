@@ -13,6 +13,7 @@ typedef struct {
     const Datum *arguments; /* with the defaults filled in */
     int result_count;
     const Datum *results;
+    Arena *arena; /* that holds its tensors */
 } Member;
 
 typedef struct {

@@ -5,6 +5,10 @@
  * those it may have sweeps, one after another: inner loops that reduce a row, or that store one.
  * A softmax is two sweeps that reduce and one that stores.
  *
+ * The loops of a sweep may be serial, and then one thread takes their iterations in order. That is
+ * how a scatter gives the same result at every run: those along which two stores could meet are
+ * serial, and the others are outer loops as usual.
+ *
  * A nest's steps form a graph with no branches, in which each names earlier ones. Where a step
  * runs follows from the loops that it depends on, and nest_place works that out.
  *
@@ -63,6 +67,7 @@ typedef struct {
     Datum number;
     Index index;
     bool is_approximate; /* fast_math lets this function be less exact */
+    bool is_ordered;     /* an access that is made in every iteration of the serial loops */
     NodeId node;         /* that it comes from */
 
     /* From nest_place. */
@@ -79,7 +84,7 @@ typedef struct {
 typedef struct {
     Size extent;
     int sweep;      /* 0 for an outer loop */
-    bool is_serial; /* a scan runs along it */
+    bool is_serial; /* a scan or a scatter runs along it, in order */
     bool is_vector; /* either the last outer loop is, or the last loop of each sweep */
 } Loop;
 

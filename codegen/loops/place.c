@@ -26,6 +26,8 @@ static bool *find_needed(const Nest *nest)
 static bool locate(const Nest *nest, Step *step)
 {
     uint64_t loops = step->kind == STEP_SCAN ? UINT64_C(1) << step->slot : 0;
+    for (int loop = 0; step->is_ordered && loop < nest->loops.count; loop++)
+        loops |= (uint64_t)nest->loops.items[loop].is_serial << loop;
     for (int i = 0; i < step_source_count(step); i++) {
         StepId source = step_source(step, i);
         loops |= source >= 0 ? nest->steps.items[source].loops : 0;

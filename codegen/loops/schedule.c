@@ -15,13 +15,14 @@ static int sweep_count(const Nest *nest)
 }
 
 /* A loop that no reduction depends on goes inside the reductions, to a last sweep that stores. So
- * does one that a scan runs along. */
+ * does one that is serial. */
 static bool find_storing_sweep(Nest *nest, bool is_strict)
 {
     uint64_t rows = 0, shared = UINT64_MAX;
-    bool reduces = false, scans = false;
+    bool reduces = false, scans = false, is_ordered = false;
     FOR_EACH (step, &nest->steps) {
         scans |= step->kind == STEP_SCAN;
+        is_ordered |= step->kind == STEP_SCAN || step->is_ordered;
         if (step->kind != STEP_REDUCE)
             continue;
         reduces = true;
@@ -32,10 +33,11 @@ static bool find_storing_sweep(Nest *nest, bool is_strict)
     for (int i = 0; i < nest->loops.count; i++) {
         Loop *loop = &nest->loops.items[i];
         serial_count += loop->is_serial;
-        if (!loop->sweep && (scans ? loop->is_serial : reduces && !(rows >> i & 1)))
+        if (!loop->sweep && (is_ordered ? loop->is_serial : reduces && !(rows >> i & 1)))
             loop->sweep = sweep;
     }
-    return !(scans && (reduces || serial_count > 1)) && !(is_strict && reduces && rows != shared);
+    return !(is_ordered && reduces) && !(scans && serial_count > 1) &&
+           !(is_strict && reduces && rows != shared);
 }
 
 static int compare_terms(const void *left, const void *right)
@@ -112,7 +114,8 @@ static void order_loops(Nest *nest)
         int place = count++;
         for (; place > 0; place--) {
             int before = order[place - 1], gap = loops[before].sweep - loops[loop].sweep;
-            if (gap < 0 || (gap == 0 && size_le(strides[loop], strides[before])))
+            bool stays = loops[loop].is_serial && loops[loop].sweep;
+            if (gap < 0 || (gap == 0 && (stays || size_le(strides[loop], strides[before]))))
                 break;
             order[place] = before;
         }

@@ -34,15 +34,11 @@ void index_spell(const Index *index, Buffer *key)
 StepId step_add(StepBuilder *builder, Step step)
 {
     Nest *nest = builder->nest;
-    int64_t words[] = {step.kind,
-                       step.op,
-                       step.dtype,
-                       step.slot,
-                       step.is_approximate,
-                       step.operands[0],
-                       step.operands[1],
-                       step.operands[2],
-                       step.number.integer.value /* a real's bits too */};
+    int64_t words[] = {step.kind,           step.op,
+                       step.dtype,          step.slot,
+                       step.is_approximate, step.is_ordered,
+                       step.operands[0],    step.operands[1],
+                       step.operands[2],    step.number.integer.value /* a real's bits too */};
     buffer_truncate(&builder->key, 0);
     buffer_append(&builder->key, words, sizeof words);
     index_spell(&step.index, &builder->key);

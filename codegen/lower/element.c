@@ -8,6 +8,7 @@ enum { DEPTH_LIMIT = 1000, STEP_LIMIT = 10000 };
 static OpLowering *const lowerings[LOWER_COUNT] = {
     [LOWER_NONE] = lower_formula,
 #define X(name, work, function) [LOWER_##name] = (function),
+#define WHOLE(name, work, function)
 #include "ir/operator_lowerings.def"
 #undef X
 };
@@ -209,7 +210,8 @@ void lower_require(Lowering *lowering, StepId condition, const char *cause)
         return;
     Fault fault = {lowering->maker->member->node, cause};
     int slot = 0;
-    while (slot < kernel->faults.count && kernel->faults.items[slot].node != fault.node)
+    while (slot < kernel->faults.count && (kernel->faults.items[slot].node != fault.node ||
+                                           kernel->faults.items[slot].cause != cause))
         slot++;
     if (slot == kernel->faults.count)
         vec_push(&kernel->faults, fault);

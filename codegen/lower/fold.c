@@ -43,6 +43,13 @@ Fold fold_begin(Lowering *lowering, const Size *sizes, int rank, uint64_t dims, 
     return fold;
 }
 
+FormulaOp fold_op(FormulaOp op, Dtype dtype)
+{
+    if (dtype != DTYPE_BOOL)
+        return op;
+    return op == FORMULA_MIN || op == FORMULA_MUL || op == FORMULA_AND ? FORMULA_AND : FORMULA_OR;
+}
+
 Datum fold_identity(FormulaOp op, Dtype dtype)
 {
     if (op != FORMULA_MIN && op != FORMULA_MAX)
@@ -56,8 +63,7 @@ StepId fold_end(Lowering *lowering, const Fold *fold, FormulaOp op, StepId eleme
 {
     StepBuilder *builder = &lowering->builder;
     Dtype dtype = element_working_dtype(step_at(builder, element)->dtype);
-    if (dtype == DTYPE_BOOL)
-        op = op == FORMULA_MIN || op == FORMULA_MUL || op == FORMULA_AND ? FORMULA_AND : FORMULA_OR;
+    op = fold_op(op, dtype);
     if (size_is(fold->count, 0))
         return step_constant(builder, fold_identity(op, dtype), dtype);
     if (!fold->sweep)

@@ -6,28 +6,51 @@
 #include "codegen/cuda/grid.h"
 #include "codegen/lower/lowering.h"
 
+static WholeLowering *find_whole(const Overload *overload)
+{
+    static WholeLowering *const lowerings[LOWER_COUNT] = {
+#define X(name, work, function)
+#define WHOLE(name, work, function) [LOWER_##name] = (function),
+#include "ir/operator_lowerings.def"
+#undef X
+    };
+    return lowerings[overload->row->lowering];
+}
+
 static bool is_routine(Lowering *lowering, const Maker *maker)
 {
     return lower_routine(lowering, maker->member, NULL);
 }
 
-static void store_maker(Lowering *lowering, Maker *first, bool keeps_apart)
+/* What comes after it reads its results from memory. */
+static bool stores_itself(Lowering *lowering, const Maker *maker)
+{
+    return find_whole(maker->member->overload) || is_routine(lowering, maker);
+}
+
+static void store_maker(Lowering *lowering, Maker *first)
 {
     Kernel *kernel = lowering->kernel;
     MakerList makers = {0};
+    const Maker *end = lowering->makers + lowering->maker_count;
+    WholeLowering *whole = find_whole(first->member->overload);
     vec_push(&makers, first);
-    if (is_routine(lowering, first)) {
+    lowering->maker = first;
+    if (whole) {
+        for (Maker *other = first + 1; other < end && other->member == first->member; other++)
+            vec_push(&makers, other);
+        whole(lowering, first->member);
+    } else if (is_routine(lowering, first)) {
         vec_push(&kernel->nests, (Nest){0});
         lower_routine(lowering, first->member, &vec_last(&kernel->nests));
     } else {
-        const Maker *end = lowering->makers + lowering->maker_count;
-        for (Maker *other = first + 1; other < end && !is_routine(lowering, other); other++) {
+        for (Maker *other = first + 1; other < end && !stores_itself(lowering, other); other++) {
             if (other->is_wanted && !other->is_stored &&
-                (!keeps_apart || other->member == first->member) &&
+                (!lowering->keeps_apart || other->member == first->member) &&
                 tensor_same_sizes(maker_tensor(first), maker_tensor(other)))
                 vec_push(&makers, other);
         }
-        lower_nests(lowering, &makers, !keeps_apart);
+        lower_nests(lowering, &makers);
     }
     FOR_EACH (maker, &makers) {
         (*maker)->is_stored = true;
@@ -48,7 +71,7 @@ static void want(Lowering *lowering, Datum datum, bool is_result)
     }
 }
 
-static void choose_stored(Lowering *lowering, bool keeps_apart)
+static void choose_stored(Lowering *lowering)
 {
     for (int i = 0; i < lowering->ops->result_count; i++)
         want(lowering, lowering->ops->results[i], true);
@@ -56,8 +79,8 @@ static void choose_stored(Lowering *lowering, bool keeps_apart)
          maker++) {
         const Overload *overload = maker->member->overload;
         bool calls = is_routine(lowering, maker);
-        maker->is_wanted |= calls || overload->written >= 0 ||
-                            (keeps_apart && overload_work(overload) >= WORK_REDUCTION);
+        maker->is_wanted |= calls || find_whole(overload) || overload->written >= 0 ||
+                            (lowering->keeps_apart && overload_work(overload) >= WORK_REDUCTION);
         for (int i = 0; calls && i < overload->parameter_count; i++)
             want(lowering, maker->member->arguments[i], false);
     }
@@ -79,7 +102,7 @@ static void add_makers(Lowering *lowering, const Member *member)
     if (overload_work(overload) == WORK_NONE)
         lower_refuse(lowering, member, "has no loop form");
     if (overload->written >= 0 &&
-        (lowering->ops->member_count > 1 || overload_work(overload) != WORK_POINTWISE))
+        (lowering->ops->member_count > 1 || !overload_works_in_place(overload)))
         lower_refuse(lowering, member, "writes to an argument");
     for (int i = 0; i < overload->parameter_count; i++) {
         if (!is_computable(member->arguments[i]))
@@ -100,7 +123,7 @@ static void add_makers(Lowering *lowering, const Member *member)
     }
 }
 
-static void lower_ops(Lowering *lowering, bool keeps_apart)
+static void lower_ops(Lowering *lowering)
 {
     const KernelOps *ops = lowering->ops;
     size_t result_count = 0;
@@ -111,10 +134,10 @@ static void lower_ops(Lowering *lowering, bool keeps_apart)
     for (int i = 0; i < ops->member_count; i++)
         add_makers(lowering, &ops->members[i]);
     if (!lowering->is_refused)
-        choose_stored(lowering, keeps_apart);
+        choose_stored(lowering);
     for (int i = 0; i < lowering->maker_count && !lower_is_abandoned(lowering); i++) {
         if (lowering->makers[i].is_wanted && !lowering->makers[i].is_stored)
-            store_maker(lowering, &lowering->makers[i], keeps_apart);
+            store_maker(lowering, &lowering->makers[i]);
     }
     if (lower_is_abandoned(lowering))
         kernel_free(lowering->kernel);
@@ -128,10 +151,11 @@ static void lower_ops(Lowering *lowering, bool keeps_apart)
 bool kernel_lower(const KernelOps *ops, LowerOptions options, Kernel *kernel, Diagnostic *reason)
 {
     Lowering start = {ops, options, kernel, reason}, lowering = start;
-    lower_ops(&lowering, false);
+    lower_ops(&lowering);
     if (lowering.is_tangled && !lowering.is_refused) {
         lowering = start;
-        lower_ops(&lowering, true);
+        lowering.keeps_apart = true;
+        lower_ops(&lowering);
     }
     if (lowering.is_tangled)
         lower_refuse(&lowering, ops->members, "needs more loops than one nest can have");

@@ -41,8 +41,9 @@ typedef struct {
     Kernel *kernel;
     Diagnostic *reason;
     bool is_refused;
-    bool is_tangled; /* its reductions or scans cannot share a nest */
-    Maker *makers;   /* in the order of the members */
+    bool is_tangled;  /* its reductions or scans cannot share a nest */
+    bool keeps_apart; /* the result of each is then stored, by a nest of its own */
+    Maker *makers;    /* in the order of the members */
     int maker_count;
     Map makers_by_storage, buffers;
 
@@ -58,16 +59,35 @@ typedef struct {
 
 /* The element at `at`, in any dtype, of the member's result that `lowering->maker` names. */
 typedef StepId OpLowering(Lowering *lowering, const Member *member, const Index *at);
+/* Adds the nests that store all the member's results. */
+typedef void WholeLowering(Lowering *lowering, const Member *member);
 OpLowering lower_formula;
 #define X(name, work, function) OpLowering function;
+#define WHOLE(name, work, function) WholeLowering function;
 #include "ir/operator_lowerings.def"
 #undef X
 
 /* nests.c */
 
-/* Adds the nests that store the makers' tensors, which have one shape. `is_strict` is as for
- * nest_schedule. */
-void lower_nests(Lowering *lowering, const MakerList *makers, bool is_strict);
+/* The places of a shape, and what is done at each. */
+typedef struct {
+    const Tensor *shape;
+    void (*visit)(Lowering *lowering, const void *state, const Index *at);
+    const void *state;
+    uint64_t serial_dims; /* along which the places are visited in row-major order */
+} Walk;
+
+void lower_walk(Lowering *lowering, Walk walk);
+/* Adds the nests that store the makers' tensors, which have one shape. */
+void lower_nests(Lowering *lowering, const MakerList *makers);
+/* These two are for a walk that may come back to a place. The element is in its working dtype. */
+StepId lower_reload(Lowering *lowering, const Tensor *tensor, const Index *at);
+void lower_overwrite(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element);
+void lower_store(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element);
+/* Nests that fill `to` with a number, or with a tensor that broadcasts to it. */
+void lower_fill(Lowering *lowering, const Tensor *to, Datum from);
+/* A contiguous tensor that lives as long as the kernel runs. */
+Tensor *lower_temporary(Lowering *lowering, Dtype dtype, const Size *sizes, int rank);
 
 /* epilogue.c */
 
@@ -108,6 +128,21 @@ StepId lower_is_within(Lowering *lowering, Index index, Size size); /* at least 
 Index lower_flatten(Lowering *lowering, const Index *at, const Size *sizes, int rank);
 Index *lower_unflatten(Lowering *lowering, Index flat, const Size *sizes, int rank);
 
+/* lowerings_gather.c */
+
+static inline bool holds_indices(const Tensor *tensor)
+{
+    return tensor->dtype == DTYPE_LONG || tensor->dtype == DTYPE_INT;
+}
+
+/* A place that data gives. One that is out of range is a fault, and 0 stands in for it. */
+typedef struct {
+    Index place;
+    StepId fits;
+} Checked;
+
+Checked lower_checked(Lowering *lowering, StepId given, Size size, bool counts_from_end);
+
 /* fold.c */
 
 /* A reduction under way. */
@@ -121,6 +156,8 @@ typedef struct {
 Fold fold_begin(Lowering *lowering, const Size *sizes, int rank, uint64_t dims, const Index *at);
 /* Gives the reduction of `element`, in its working dtype. */
 StepId fold_end(Lowering *lowering, const Fold *fold, FormulaOp op, StepId element);
+/* The op that does its work in that dtype: a sum of Bools is an `or`. */
+FormulaOp fold_op(FormulaOp op, Dtype dtype);
 /* What `op` gives of no elements. */
 Datum fold_identity(FormulaOp op, Dtype dtype);
 

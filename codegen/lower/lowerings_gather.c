@@ -1,18 +1,11 @@
 /* Operators that take each element from a place that a tensor of indices gives. */
 #include "codegen/lower/lowering.h"
 
-static bool holds_integers(const Tensor *indices)
-{
-    return indices->dtype == DTYPE_LONG || indices->dtype == DTYPE_INT;
-}
-
-/* One that is out of range is a fault, and is replaced so that the load is still safe. */
-static Index checked(Lowering *lowering, const Member *member, StepId given, Size size,
-                     bool counts_from_end)
+Checked lower_checked(Lowering *lowering, StepId given, Size size, bool counts_from_end)
 {
     StepBuilder *builder = &lowering->builder;
     if (size_is(size, 0))
-        lower_refuse(lowering, member, "picks from an empty dimension");
+        lower_refuse(lowering, lowering->maker->member, "has an index into an empty dimension");
     StepId place = step_cast(builder, given, DTYPE_LONG),
            limit = lower_size(lowering, size, DTYPE_LONG);
     if (counts_from_end)
@@ -21,17 +14,18 @@ static Index checked(Lowering *lowering, const Member *member, StepId given, Siz
     StepId fits = step_apply(builder, FORMULA_AND, step_with(builder, FORMULA_GE, place, 0),
                              step_apply(builder, FORMULA_LT, place, limit));
     lower_require(lowering, fits, "an index is out of range");
-    return index_of_step(builder, step_select(builder, fits, place, step_like(builder, place, 0)),
-                         size);
+    place = step_select(builder, fits, place, step_like(builder, place, 0));
+    return (Checked){index_of_step(builder, place, size), fits};
 }
 
 StepId lower_embedding(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *weight = member->arguments[0].tensor, *indices = member->arguments[1].tensor;
-    if (!holds_integers(indices))
+    if (!holds_indices(indices))
         return lower_refuse(lowering, member, "needs integer indices");
     Index row =
-        checked(lowering, member, lower_element(lowering, indices, at), weight->sizes[0], false);
+        lower_checked(lowering, lower_element(lowering, indices, at), weight->sizes[0], false)
+            .place;
     return lower_element(lowering, weight, (Index[]){row, at[indices->rank]});
 }
 
@@ -40,11 +34,12 @@ static StepId pick_along(Lowering *lowering, const Member *member, const Index *
 {
     const Tensor *self = member->arguments[0].tensor, *indices = member_tensor(member, "index");
     int dim = member_dim(member, "dim", self->rank);
-    if (!holds_integers(indices))
+    if (!holds_indices(indices))
         return lower_refuse(lowering, member, "needs integer indices");
     Index *own = lower_indices(lowering, at, MIN(self->rank, member->results[0].tensor->rank));
-    own[dim] = checked(lowering, member, lower_element(lowering, indices, index_at),
-                       self->rank ? self->sizes[dim] : size_of(1), false);
+    own[dim] = lower_checked(lowering, lower_element(lowering, indices, index_at),
+                             self->rank ? self->sizes[dim] : size_of(1), false)
+                   .place;
     return lower_element(lowering, self, own);
 }
 
@@ -75,7 +70,7 @@ StepId lower_index(Lowering *lowering, const Member *member, const Index *at)
     const DatumList *indices = member->arguments[1].list;
     uint64_t dims = 0;
     for (int d = 0; d < indices->count; d++) {
-        if (indices->items[d].kind == DATUM_TENSOR && !holds_integers(indices->items[d].tensor))
+        if (indices->items[d].kind == DATUM_TENSOR && !holds_indices(indices->items[d].tensor))
             return lower_refuse(lowering, member, "is given a mask, so its size hangs on data");
         dims |= (uint64_t)(indices->items[d].kind == DATUM_TENSOR) << d;
     }
@@ -86,7 +81,7 @@ StepId lower_index(Lowering *lowering, const Member *member, const Index *at)
     for (int d = 0, plain = 0; d < self->rank; d++) {
         if (dims >> d & 1) {
             StepId given = lower_broadcast(lowering, indices->items[d].tensor, at + place, shared);
-            own[d] = checked(lowering, member, given, self->sizes[d], true);
+            own[d] = lower_checked(lowering, given, self->sizes[d], true).place;
         } else {
             own[d] = at[plain < place ? plain : plain + shared];
             plain++;
@@ -101,8 +96,9 @@ StepId lower_one_hot(Lowering *lowering, const Member *member, const Index *at)
     const Tensor *self = member->arguments[0].tensor;
     if (self->dtype != DTYPE_LONG || member_int(member, "num_classes", -1) < 0)
         return lower_refuse(lowering, member, "needs Longs, and the number of classes");
-    Index hot = checked(lowering, member, lower_element(lowering, self, at),
-                        maker_tensor(lowering->maker)->sizes[self->rank], false);
+    Index hot = lower_checked(lowering, lower_element(lowering, self, at),
+                              maker_tensor(lowering->maker)->sizes[self->rank], false)
+                    .place;
     return step_apply(builder, FORMULA_EQ, index_step(builder, hot),
                       index_step(builder, at[self->rank]));
 }

@@ -1,10 +1,10 @@
-/* The nests that store results of one shape. There is one, unless a lowering asks for its loops to
- * be cut, as a cat does at each seam. */
+/* The nests that visit the places of one shape. There is one, unless a lowering asks for its loops
+ * to be cut, as a cat does at each seam. */
 #include "codegen/lower/lowering.h"
 
 enum { NEST_LIMIT = 512 };
 
-/* The part of its results that a nest fills. A loop moves `scale` elements along `dimension`. */
+/* The part of the shape that a nest visits. A loop moves `scale` elements along `dimension`. */
 typedef struct {
     int count;
     struct {
@@ -14,48 +14,37 @@ typedef struct {
     Size starts[RANK_LIMIT];
 } Box;
 
-static void store_results(Lowering *lowering, const MakerList *makers, const Box *box)
+static void visit_box(Lowering *lowering, const Walk *walk, const Box *box)
 {
     StepBuilder *builder = &lowering->builder;
-    int rank = maker_tensor(makers->items[0])->rank;
-    Index *at = lower_indices(lowering, NULL, rank);
-    for (int d = 0; d < rank; d++)
+    Index *at = lower_indices(lowering, NULL, walk->shape->rank);
+    for (int d = 0; d < walk->shape->rank; d++)
         at[d].offset = box->starts[d];
     for (int i = 0; i < box->count; i++) {
-        vec_push(&builder->nest->loops, (Loop){box->loops[i].extent});
-        Index *along = &at[box->loops[i].dimension];
-        *along = index_add(builder, *along, index_of_loop(builder, i), box->loops[i].scale);
+        int dimension = box->loops[i].dimension;
+        vec_push(&builder->nest->loops,
+                 (Loop){box->loops[i].extent, .is_serial = walk->serial_dims >> dimension & 1});
+        at[dimension] =
+            index_add(builder, at[dimension], index_of_loop(builder, i), box->loops[i].scale);
     }
-    FOR_EACH (each, makers) {
-        const Maker *maker = *each;
-        const Tensor *tensor = maker_tensor(maker);
-        int buffer = lower_buffer(lowering, tensor, true);
-        builder->node = maker->member->node;
-        StepId element = lower_maker(lowering, tensor) ? lower_element(lowering, tensor, at)
-                                                       : lower_result(lowering, maker, at);
-        step_add(builder, (Step){STEP_STORE,
-                                 0,
-                                 tensor->dtype,
-                                 1,
-                                 {element},
-                                 buffer,
-                                 .index = lower_address(lowering, tensor, at)});
-    }
+    walk->visit(lowering, walk->state, at);
 }
 
-static void lower_box(Lowering *lowering, const MakerList *makers, const Box *box, bool is_strict)
+static void lower_box(Lowering *lowering, const Walk *walk, const Box *box)
 {
     Kernel *kernel = lowering->kernel;
     Nest nest = {0};
-    lowering->builder = (StepBuilder){&nest, &kernel->arena};
+    lowering->builder = (StepBuilder){&nest, &kernel->arena, lowering->maker->member->node};
     lowering->change = (LoopChange){0};
-    store_results(lowering, makers, box);
+    lowering->fold_count = 0;
+    visit_box(lowering, walk, box);
     step_builder_free(&lowering->builder);
     lowering->builder.nest = NULL;
     map_free(&lowering->elements);
     map_free(&lowering->sweeps);
     if (!lower_is_abandoned(lowering) &&
-        !nest_schedule(&nest, kernel, epilogue_columns(kernel, kernel->nests.count), is_strict))
+        !nest_schedule(&nest, kernel, epilogue_columns(kernel, kernel->nests.count),
+                       !lowering->keeps_apart))
         lowering->is_tangled = true;
     if (lower_is_abandoned(lowering))
         nest_free(&nest);
@@ -104,15 +93,15 @@ static Box change_box(Box *box, LoopChange change)
     return rest;
 }
 
-void lower_nests(Lowering *lowering, const MakerList *makers, bool is_strict)
+void lower_walk(Lowering *lowering, Walk walk)
 {
     VEC(Box) boxes = {0};
-    if (!is_empty(maker_tensor(makers->items[0])))
-        vec_push(&boxes, whole_box(maker_tensor(makers->items[0])));
+    if (!is_empty(walk.shape))
+        vec_push(&boxes, whole_box(walk.shape));
     while (boxes.count && !lowering->is_refused && !lowering->is_tangled) {
         Box box = vec_pop(&boxes);
         drop_idle_loops(&box);
-        lower_box(lowering, makers, &box, is_strict);
+        lower_box(lowering, &walk, &box);
         if (lowering->change.kind) {
             Box rest = change_box(&box, lowering->change);
             if (lowering->change.kind == CHANGE_CUT)
@@ -120,9 +109,84 @@ void lower_nests(Lowering *lowering, const MakerList *makers, bool is_strict)
             vec_push(&boxes, box);
         }
         if (lowering->kernel->nests.count > NEST_LIMIT)
-            lower_refuse(lowering, makers->items[0]->member,
+            lower_refuse(lowering, lowering->maker->member,
                          "joins more pieces than one kernel can hold");
     }
     lowering->change = (LoopChange){0};
     vec_free(&boxes);
+}
+
+static Step store_step(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element)
+{
+    return (Step){STEP_STORE,
+                  .dtype = tensor->dtype,
+                  1,
+                  {step_cast(&lowering->builder, element, tensor->dtype)},
+                  lower_buffer(lowering, tensor, true),
+                  .index = lower_address(lowering, tensor, at)};
+}
+
+void lower_store(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element)
+{
+    step_add(&lowering->builder, store_step(lowering, tensor, at, element));
+}
+
+void lower_overwrite(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element)
+{
+    Step store = store_step(lowering, tensor, at, element);
+    store.is_ordered = true;
+    step_add(&lowering->builder, store);
+}
+
+StepId lower_reload(Lowering *lowering, const Tensor *tensor, const Index *at)
+{
+    Step load = {STEP_LOAD, .dtype = tensor->dtype, .slot = lower_buffer(lowering, tensor, false),
+                 .index = lower_address(lowering, tensor, at), .is_ordered = true};
+    return step_cast(&lowering->builder, step_add(&lowering->builder, load),
+                     element_working_dtype(tensor->dtype));
+}
+
+static void store_results(Lowering *lowering, const void *makers, const Index *at)
+{
+    FOR_EACH (each, (const MakerList *)makers) {
+        const Maker *maker = *each;
+        const Tensor *tensor = maker_tensor(maker);
+        lower_buffer(lowering, tensor, true); /* a result's comes before those of its operands */
+        lowering->builder.node = maker->member->node;
+        lower_store(lowering, tensor, at,
+                    lower_maker(lowering, tensor) ? lower_element(lowering, tensor, at)
+                                                  : lower_result(lowering, maker, at));
+    }
+}
+
+void lower_nests(Lowering *lowering, const MakerList *makers)
+{
+    lower_walk(lowering, (Walk){maker_tensor(makers->items[0]), store_results, makers});
+}
+
+typedef struct {
+    const Tensor *to;
+    Datum from;
+} Fill;
+
+static void fill_place(Lowering *lowering, const void *state, const Index *at)
+{
+    const Fill *fill = state;
+    lower_store(lowering, fill->to, at,
+                fill->from.kind == DATUM_TENSOR
+                    ? lower_broadcast(lowering, fill->from.tensor, at, fill->to->rank)
+                    : step_constant(&lowering->builder, fill->from, fill->to->dtype));
+}
+
+void lower_fill(Lowering *lowering, const Tensor *to, Datum from)
+{
+    lower_walk(lowering, (Walk){to, fill_place, &(Fill){to, from}});
+}
+
+Tensor *lower_temporary(Lowering *lowering, Dtype dtype, const Size *sizes, int rank)
+{
+    Tensor *tensor = tensor_new(lowering->maker->member->arena, dtype, rank, sizes);
+    tensor->storage->size = tensor_span(tensor);
+    vec_push(&lowering->kernel->made, tensor);
+    return tensor;
 }

@@ -64,24 +64,12 @@ static bool start(const Evaluator *evaluator, const Tensor *result, int *dim)
 
 static bool read_reduction(const Evaluator *evaluator, Scatter *scatter)
 {
-    static const struct {
-        const char *name;
-        FormulaOp op;
-    } reductions[] = {{"add", FORMULA_ADD},      {"sum", FORMULA_ADD},  {"mean", FORMULA_ADD},
-                      {"multiply", FORMULA_MUL}, {"prod", FORMULA_MUL}, {"amax", FORMULA_MAX},
-                      {"amin", FORMULA_MIN}};
     Datum reduce = eval_argument(evaluator, "reduce");
-    scatter->combine = evaluator->overload->row->op;
+    scatter->combine = reduce.kind ? reduction_named(reduce.text) : evaluator->overload->row->op;
     scatter->includes_self = reals_option(evaluator, "include_self", 0, true) != 0;
-    if (!reduce.kind)
-        return true;
-    scatter->averages = strcmp(reduce.text, "mean") == 0;
-    for (int i = 0; i < COUNT_OF(reductions); i++) {
-        scatter->combine = reductions[i].op;
-        if (strcmp(reduce.text, reductions[i].name) == 0)
-            return true;
-    }
-    return reference_fail(evaluator, "it has no such reduction");
+    scatter->averages = reduce.kind && strcmp(reduce.text, "mean") == 0;
+    return !reduce.kind || scatter->combine ||
+           reference_fail(evaluator, "it has no such reduction");
 }
 
 bool reference_scattered(Evaluator *evaluator, const Tensor *result)
@@ -103,15 +91,14 @@ bool reference_scattered(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
-/* index_add, index_copy and index_fill, whose index is a vector that picks whole slices. */
+/* index_add and its kin, whose index is a vector that picks whole slices. */
 bool reference_slices(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *index = reals_argument(evaluator, "index"),
                  *source = reals_argument(evaluator, "source");
     Datum value = eval_argument(evaluator, "value"), alpha = eval_argument(evaluator, "alpha");
-    Scatter scatter = {
-        .combine = evaluator->overload->row->op, .alpha = alpha, .includes_self = true};
-    if (!start(evaluator, result, &scatter.dim))
+    Scatter scatter = {.alpha = alpha};
+    if (!start(evaluator, result, &scatter.dim) || !read_reduction(evaluator, &scatter))
         return false;
     if (index->rank > 1 || (value.kind == DATUM_TENSOR && value.tensor->rank))
         return reference_fail(evaluator, "its index must be a vector, and a value a single number");

@@ -7,7 +7,7 @@ static const char *const titles[KERNEL_KIND_COUNT] = {
     [KERNEL_REDUCTION] = "Reductions, each one kernel with the work around it",
     [KERNEL_PRODUCT] = "Products and convolutions, with their epilogues",
     [KERNEL_WINDOW] = "Windows and scans, with what follows them",
-    [KERNEL_GATHER] = "Gathers",
+    [KERNEL_GATHER] = "Gathers, scatters and sorts",
     [KERNEL_MOVE] = "Work through views, copies and joins",
     [KERNEL_POINTWISE] = "Pointwise work",
     [KERNEL_FROZEN] = "Work on weights alone, which runs once",
@@ -19,7 +19,8 @@ static KernelKind kind_of_operator(const Graph *graph, NodeId node)
         [WORK_NONE] = KERNEL_MOVE,           [WORK_POINTWISE] = KERNEL_POINTWISE,
         [WORK_MOVE] = KERNEL_MOVE,           [WORK_GATHER] = KERNEL_GATHER,
         [WORK_REDUCTION] = KERNEL_REDUCTION, [WORK_SCAN] = KERNEL_WINDOW,
-        [WORK_WINDOW] = KERNEL_WINDOW,       [WORK_PRODUCT] = KERNEL_PRODUCT};
+        [WORK_WINDOW] = KERNEL_WINDOW,       [WORK_PRODUCT] = KERNEL_PRODUCT,
+        [WORK_SCATTER] = KERNEL_GATHER};
     return kinds[native_work(graph, node)];
 }
 
