@@ -2,6 +2,7 @@
 
 auditwheel would put a Python launcher before each tool, and rename libraries that are opened by
 name: libarchive, and Graphviz's plugins, which it looks for beside a file that is called libgvc.
+libgomp must keep its name too, so that a process with PyTorch's copy loads no second one.
 """
 
 import os
@@ -15,14 +16,17 @@ from overlay import Overlay
 
 BUNDLED = "lib/irscope/bundled"
 LICENCES = "share/irscope/licences"
+MODULES = ["llvm.so", "dnnl.so"]
 PLUGINS = ["core", "dot_layout", "pango"]  # which write SVG, lay out, and write PNG
 FONT = "usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"
+LLVM_ARCHIVE = "usr/lib/llvm-*/lib/libLLVMCore.a"
 GLIBC = re.compile(r"lib(c|m|mvec|dl|rt|pthread|resolv|util)\.so\.\d+")
 
 
-def programs(tree: Path) -> list[Path]:
-    """The tools and irscope's own libraries. The modules' libraries are never bundled."""
-    return [*tree.glob("bin/*"), *tree.glob("lib/*.so.*")]
+def programs(tree: Path, is_portable: bool) -> list[Path]:
+    """What gets bundled libraries. A module that was built for this machine has the machine's."""
+    modules = [tree / "lib/irscope" / name for name in MODULES if is_portable]
+    return [*tree.glob("bin/*"), *tree.glob("lib/*.so.*"), *filter(Path.exists, modules)]
 
 
 def glibc_needed(tree: Path) -> int:
@@ -44,13 +48,13 @@ def loaded_by(files: Iterable[Path], overlay: Overlay) -> dict[str, Path]:
     return {name: Path(path) for name, path in found.items() if not GLIBC.fullmatch(name)}
 
 
-def needed_files(tree: Path, overlay: Overlay) -> dict[str, Path]:
+def needed_files(users: list[Path], overlay: Overlay) -> dict[str, Path]:
     """By their names in the bundle."""
     files = {path.name: path for path in overlay.find("usr/lib/*-linux-gnu/libarchive.so.13")}
     for plugin in PLUGINS:
         for path in overlay.find(f"usr/lib/*-linux-gnu/graphviz/libgvplugin_{plugin}.so.?"):
             files[f"graphviz/{path.name}"] = path
-    return files | loaded_by([*programs(tree), *files.values()], overlay)
+    return files | loaded_by([*users, *files.values()], overlay)
 
 
 def copy(source: Path, destination: Path) -> None:
@@ -80,16 +84,16 @@ def add_libraries(tree: Path, overlay: Overlay, is_portable: bool) -> None:
     """Unless it is to be portable, the tree gets only what the system lacks."""
     if not is_portable and not overlay.root.exists():
         return
-    folder = tree / BUNDLED
+    folder, users = tree / BUNDLED, programs(tree, is_portable)
     files = {
         name: path
-        for name, path in needed_files(tree, overlay).items()
+        for name, path in needed_files(users, overlay).items()
         if is_portable or path.resolve().is_relative_to(overlay.root)
     }
     for name, path in files.items():
         copy(path, folder / name)
     # An rpath, unlike a run path, comes before LD_LIBRARY_PATH and whatever that may hold.
-    for file in [*programs(tree), *(folder / name for name in files)]:
+    for file in [*users, *(folder / name for name in files)]:
         way = os.path.relpath(folder, file.parent)
         overlay.run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{way}", file)
     if (folder / "graphviz").exists():
@@ -98,4 +102,5 @@ def add_libraries(tree: Path, overlay: Overlay, is_portable: bool) -> None:
     for font in fonts:
         copy(font, folder / "fonts" / font.name)
         copy(Path(__file__).with_name("fonts.conf"), folder / "fonts/fonts.conf")
-    add_licences([*files.values(), *fonts], tree / LICENCES, overlay)
+    linked = overlay.find(LLVM_ARCHIVE)[-1:] if tree / "lib/irscope/llvm.so" in users else []
+    add_licences([*files.values(), *fonts, *linked], tree / LICENCES, overlay)

@@ -2,9 +2,12 @@
 # Installs a wheel in a new environment outside the sources, and uses it as a user would.
 #
 #   check_wheel.sh WHEEL
+#
+# With TORCH_PYTHON, a second environment borrows that Python's PyTorch and tries the backend.
 set -eu
 
 wheel=$(realpath "$1")
+here=$(dirname "$(realpath "$0")")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -20,7 +23,7 @@ alone() {
     LD_DEBUG=libs LD_DEBUG_OUTPUT=$work/loaded "$@" >answer || fail "$* failed"
     sed -n 's/.*calling init: //p' "$work"/loaded.* >libraries
     grep -q "^$work/" libraries || fail "$1 loaded nothing from the wheel"
-    ! grep -v -e "^$work/" -e '/lib[cm]\.so\.6$' -e '/ld-linux' libraries ||
+    ! grep -v -e "^$work/" -e '/lib[cm]\.so\.6$' -e '/libmvec\.so' -e '/ld-linux' libraries ||
         fail "$1 loaded those from the system"
     rm "$work"/loaded.*
 }
@@ -41,8 +44,12 @@ for kind in svg html png; do
     alone env/bin/irviz $samples/cell.ir -o cell.$kind
     grep -q -e 'svg width=' -e IHDR cell.$kind || fail "cell.$kind has no drawing"
 done
+alone env/bin/irrun --check --no-fallback --seed 1 --json $samples/conv_block.ir
+grep -q '/dnnl.so$' libraries && grep -q '/llvm.so$' libraries || fail "irrun lacked a module"
 test -s env/lib/irscope/shield.so || fail "the shield is missing"
-test -s env/share/irscope/licences/libcjson1 || fail "the licences are missing"
+test -s env/lib/irscope/python.so || fail "the backend's extension is missing"
+[ "$(wc -c <"$wheel")" -lt 100000000 ] || fail "PyPI takes no wheel of 100 MB"
+ls env/share/irscope/licences/libcjson1 env/share/irscope/licences/llvm-* >/dev/null || fail "the licences are missing"
 diff -r env/share/irscope/python/irscope env/lib/python*/site-packages/irscope
 
 env/bin/python - <<'END'
@@ -54,7 +61,16 @@ from irscope import installation
 
 assert installation.root() == Path(sys.prefix).resolve()
 assert entry_points(group="pytest11").names == {"irscope"}
+assert entry_points(group="torch_dynamo_backends").names == {"irscope"}
 END
+
+if [ -n "${TORCH_PYTHON:-}" ]; then
+    "$TORCH_PYTHON" -m venv torch
+    torch/bin/pip install --quiet --no-deps --no-compile "$wheel"
+    "$TORCH_PYTHON" -c 'import site; print(*site.getsitepackages(), sep="\n")' \
+        >"$(echo torch/lib/python*/site-packages)/borrowed.pth"
+    IRSCOPE_CACHE=$work/cache torch/bin/python "$here/check_backend.py" || fail "the backend failed"
+fi
 
 env/bin/pip uninstall --quiet --yes irscope
 ! find env -type f | grep -e irscope -e irwhy || fail "uninstalling left those"

@@ -25,10 +25,21 @@ dist: ## pack the last commit's sources into build/irscope-VERSION.tar.gz
 deb: all | needs-deb ## make a Debian package in build
 	$(QUIET)packaging/deb.sh $(BUILD) $(VERSION) $(TOOLS) $(MODULES) $(SHARED) $(RUNTIME)
 
-# The compiler's modules would bring LLVM, oneDNN and the CUDA Toolkit with them.
-WHEEL_MODULES = $(filter-out $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE),$(MODULES))
+# The shared LLVM has every target and needs Z3. This has what the linker finds the module to use.
+WHOLE_LLVM_MODULE := $(if $(LLVM_MODULE),$(BUILD)/static/llvm.so)
+# LLVM's packages bring libzstd, but not the link by which -lzstd finds it.
+LLVM_ARCHIVES = $(patsubst -lzstd,-l:libzstd.so.1,\
+                  $(shell $(LLVM_CONFIG) --link-static --ldflags --libs --system-libs native orcjit passes))
 
-wheel: all | needs-wheel ## make a wheel for pip in build, with the libraries that the tools need
+$(WHOLE_LLVM_MODULE): $(LLVM_SOURCES:%.c=$(BUILD)/obj/module/%.o)
+	$(call announce,link   )
+	$(LINK) -shared -fopenmp -s -Wl,--gc-sections,--build-id,--exclude-libs,ALL,--as-needed,-z,defs $^ \
+	    $(LLVM_ARCHIVES) -lstdc++ -o $@
+
+# The GPU's modules would bring the CUDA Toolkit with them.
+WHEEL_MODULES = $(filter-out $(LLVM_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE),$(MODULES)) $(WHOLE_LLVM_MODULE)
+
+wheel: all $(WHOLE_LLVM_MODULE) | needs-wheel ## make a wheel for pip in build, with the libraries that it needs
 	$(QUIET)rm -rf $(BUILD)/wheel $(BUILD)/irscope-*.whl
 	$(QUIET)packaging/install.sh install $(BUILD)/wheel/tree $(TOOLS) $(WHEEL_MODULES) $(SHARED)
 	$(QUIET)$(PYTHON) -m venv $(BUILD)/wheel/venv

@@ -63,7 +63,7 @@ class ToolsHook(BuildHookInterface):
                 overlay.provide(missing_packages())
                 build_tree(tree, overlay)
             drop_links(tree)
-            overlay.run("strip", "--strip-unneeded", *bundle.programs(tree))
+            overlay.run("strip", "--strip-unneeded", *bundle.programs(tree, bool(given)))
             bundle.add_libraries(tree, overlay, is_portable=bool(given))
         except subprocess.CalledProcessError as error:
             sys.exit(f"irscope was not built: {error}")
