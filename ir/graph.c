@@ -3,6 +3,22 @@
 
 #include <assert.h>
 
+static int compare_ids(const void *left, const void *right)
+{
+    return *(const int32_t *)left - *(const int32_t *)right;
+}
+
+void id_list_sort_distinct(IdList *ids)
+{
+    int kept = 0;
+    vec_sort(ids, compare_ids);
+    FOR_EACH (id, ids) {
+        if (!kept || ids->items[kept - 1] != *id)
+            ids->items[kept++] = *id;
+    }
+    ids->count = kept;
+}
+
 #define ORDER_END (INT64_C(1) << 62)
 #define ORDER_STEP (INT64_C(1) << 24)
 

@@ -18,6 +18,8 @@
 typedef int32_t NodeId, ValueId, BlockId, UseId;
 typedef VEC(int32_t) IdList;
 
+void id_list_sort_distinct(IdList *ids);
+
 enum { NESTING_LIMIT = 200 }; /* of blocks, subgraphs, types and literals */
 
 typedef struct {

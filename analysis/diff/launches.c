@@ -8,20 +8,11 @@
 
 static const double BYTES_TOLERANCE = 0.02; /* a stored mean or a padded row is not worth telling */
 
-static int compare_nodes(const void *a, const void *b)
+static void sort_nodes(IdList *nodes)
 {
-    return *(const NodeId *)a - *(const NodeId *)b;
-}
-
-static void sort_distinct(IdList *nodes)
-{
-    int kept = 0;
-    vec_sort(nodes, compare_nodes);
-    FOR_EACH (node, nodes) {
-        if (*node && (!kept || nodes->items[kept - 1] != *node))
-            nodes->items[kept++] = *node;
-    }
-    nodes->count = kept;
+    id_list_sort_distinct(nodes);
+    if (nodes->count && !nodes->items[0])
+        memmove(nodes->items, nodes->items + 1, (size_t)--nodes->count * sizeof(NodeId));
 }
 
 static NodeId user_node(const LaunchList *list, const Graph *graph, NodeId node)
@@ -40,13 +31,13 @@ static void settle_results(LaunchList *list)
             is_placed[*node] = true;
     }
     FOR_EACH (launch, &list->launches) {
-        sort_distinct(&launch->operators);
+        sort_nodes(&launch->operators);
         FOR_EACH (node, &launch->operators) {
             if (!is_placed[*node])
                 vec_push(&launch->results, *node);
             is_placed[*node] = true;
         }
-        sort_distinct(&launch->results);
+        sort_nodes(&launch->results);
     }
     free(is_placed);
 }

@@ -232,22 +232,6 @@ static int held_origin(const Linker *linker, const char *name)
            1;
 }
 
-static int compare_places(const void *left, const void *right)
-{
-    return *(const int32_t *)left - *(const int32_t *)right;
-}
-
-static void sort_distinct(IdList *places)
-{
-    int kept = 0;
-    vec_sort(places, compare_places);
-    FOR_EACH (place, places) {
-        if (!kept || places->items[kept - 1] != *place)
-            places->items[kept++] = *place;
-    }
-    places->count = kept;
-}
-
 static void find_kernel_origins(Linker *linker, WrapperCall *call)
 {
     InductorGraph *graph = linker->graph;
@@ -267,7 +251,7 @@ static void find_kernel_origins(Linker *linker, WrapperCall *call)
     }
     graph->has_inferred_origins |=
         !is_stated && call->origins.count && !(graph->sections & SECTION_FUSION);
-    sort_distinct(&call->origins);
+    id_list_sort_distinct(&call->origins);
 }
 
 static void name_origins(const InductorGraph *graph, SchedulerNode *node, const IdList *origins)
@@ -316,7 +300,7 @@ static void share_origins(Linker *linker, const SchedulerGroup *group)
                           ? result
                           : match_result(linker, node, &graph->calls.items[launch - 1].origins),
                       &origins);
-        sort_distinct(&origins);
+        id_list_sort_distinct(&origins);
         name_origins(graph, node, &origins);
         vec_free(&origins);
     }
