@@ -24,6 +24,7 @@ const OpRow operator_table[] = {
 #include "ir/operators/gradients.def"
 #include "ir/operators/random.def"
 #include "ir/operators/foreach.def"
+#include "ir/operators/regions.def"
 #include "ir/operators/compiled.def"
 #include "ir/operators/scalars.def"
 };

@@ -67,7 +67,7 @@ static const PassLists native_passes = {
 
 /* Nothing is folded or merged early: Inductor would not have, and its kernels would differ. */
 static const PassLists inductor_passes = {
-    [STAGE_CLEANUP] = "unroll lower-tuples dce",
+    [STAGE_CLEANUP] = "seal-regions unroll lower-tuples dce",
     [STAGE_PROFILE] = "take-branches list-appends trace-sizes",
     [STAGE_POST_GRAD] = PRE_GRAD FUNCTIONAL REWRITES,
 };

@@ -130,9 +130,10 @@ static void write_submodule(const FxWriter *outer, const cJSON *subgraph)
     const cJSON *graph = json_member(subgraph, "graph");
     FxWriter writer = writer_for_graph(outer, graph);
     Buffer *out = writer.out;
-    buffer_puts(out, "    class ");
+    int indent = 4 * (writer.depth = outer->depth + 1);
+    buffer_printf(out, "%*sclass ", indent, "");
     write_name(&writer, json_string(subgraph, "name"), false);
-    buffer_puts(out, "(torch.nn.Module):\n        def forward(self");
+    buffer_printf(out, "(torch.nn.Module):\n%*s    def forward(self", indent, "");
     JSON_FOR_EACH (input, json_member(graph, "inputs")) {
         buffer_puts(out, ",\n");
         write_declaration(&writer, argument_name(input) ? argument_name(input) : "_");

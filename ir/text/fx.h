@@ -24,6 +24,7 @@ typedef enum {
 typedef struct FxTerm {
     FxTermKind kind;
     bool is_enum; /* a dtype, layout or memory format, which only the IR takes for an int */
+    bool is_results; /* a sequence whose items stay apart, as no list of the graph */
     Datum datum;
     ValueId value;
     const char *path;
@@ -38,21 +39,32 @@ typedef VEC(FxTerm) TermList;
 typedef struct {
     Scanner scanner;
     Slice class_name; /* of a submodule, which is part of the graph before it; else empty */
-    int namesake;     /* the next submodule with the same name, or 0 */
+    int indent;
 } FxHeader;
 
 typedef VEC(FxHeader) FxHeaderList;
 
+typedef struct FxAutocast {
+    const struct FxAutocast *outer;
+    const char *device;
+    Dtype dtype;
+    bool is_enabled;
+} FxAutocast;
+
 typedef struct {
     Scanner scanner;
     Graph *graph;
+    BlockId block;              /* that nodes are added to */
+    const FxAutocast *autocast; /* the innermost region, or NULL */
     Dump *dump;
     Arena terms;
     Map variables;              /* of the function being read: their Terms */
     Map declared;               /* the annotations of inputs that are yet to be unpacked */
     VEC(const Type *) examples; /* of a runnable script's inputs, in order; NULL where unknown */
     Map taken;                  /* the names that values have */
-    Map submodules;             /* by name: the first of `headers` that has not been inlined */
+    Map submodules;             /* their places in `headers`, by their owner's place and their name */
+    int module;  /* the place of the one being read */
+    int64_t inlined; /* bytes of submodules so far */
     SizeScope symbols;
     VEC(Size) sizes; /* that SS(-2), SS(-3) and so on stand for */
     Map numbers;     /* of those, by any spelling that has been met */
@@ -73,8 +85,21 @@ typedef struct {
 /* fx_find.c */
 void fx_find_headers(Scanner scanner, FxHeaderList *headers);
 
-/* fx_read.c: reads a submodule's body in place of a call to it. */
-bool fx_inline(FxReader *reader, const char *name, FxTerm arguments, FxTerm *result);
+/* fx_read.c */
+/* The place in `headers` of the submodule that a term stands for, or 0. */
+int fx_submodule(const FxReader *reader, FxTerm term);
+/* Reads a submodule's body in place of a call to it. */
+bool fx_inline(FxReader *reader, FxTerm submodule, FxTerm arguments, FxTerm *result);
+
+/* fx_regions.c */
+typedef enum { HIGHER_ORDER_UNKNOWN, HIGHER_ORDER_READ, HIGHER_ORDER_FAILED } HigherOrder;
+HigherOrder fx_higher_order(FxReader *reader, const char *name, FxTerm arguments, FxTerm *result);
+
+/* fx_autocast.c */
+/* The arguments are those of torch.autocast. Gives the region that the reader was in. */
+const FxAutocast *fx_enter_autocast(FxReader *reader, FxTerm arguments);
+/* Casts the arguments of a call, one for each parameter, as the regions around it would. */
+void fx_autocast(FxReader *reader, const Operator *op, const Overload *overload, FxTerm *arguments);
 
 /* fx_signature.c. `scanner` is just past the name. */
 void fx_note_parameter(FxReader *reader, Slice name, Scanner scanner);

@@ -70,7 +70,7 @@ void fx_find_headers(Scanner scanner, FxHeaderList *headers)
         if (at) {
             FxHeader header = {scanner};
             header.scanner.at = at;
-            int indent = indent_before(line, at);
+            int indent = header.indent = indent_before(line, at);
             if (headers->count && indent >= outer_indent + INDENT && indent >= 2 * INDENT)
                 header.class_name = class_name(previous);
             if (!header.class_name.length)

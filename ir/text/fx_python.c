@@ -216,6 +216,10 @@ static bool call_builtin(FxReader *reader, const char *name, FxTerm arguments, F
         *result = fx_get_item(reader, items[0], items[1]);
     else if (strcmp(name, "setitem") == 0 && count == 3)
         fx_set_item(reader, items[0], items[1], items[2]);
+    else if (strcmp(name, "_enter_autocast") == 0)
+        fx_enter_autocast(reader, arguments);
+    else if (strcmp(name, "_exit_autocast") == 0)
+        reader->autocast = reader->autocast ? reader->autocast->outer : NULL;
     else
         return false;
     return true;
@@ -247,42 +251,22 @@ static FxTerm call_module(FxReader *reader, FxTerm module, FxTerm arguments)
     return result;
 }
 
-/* The submodule that a wrapper runs just once and unchanged, or NULL. Its arguments follow it. */
-static const char *wrapped_body(const FxReader *reader, const char *name, FxTerm arguments,
-                                int *place)
-{
-    if (strcmp(name, "wrap_with_set_grad_enabled") == 0)
-        *place = 1;
-    else if (strcmp(name, "wrap_with_autocast") == 0 && arguments.count > 2 &&
-             term_is_false(arguments.items[2]))
-        *place = 4;
-    else
-        return NULL;
-    if (*place >= arguments.count || arguments.items[*place].kind != TERM_VALUE)
-        return NULL;
-    NodeId getter = value_node(reader->graph, arguments.items[*place].value);
-    const char *body = node_string_attribute(reader->graph, getter, "name");
-    const MapEntry *entry = body ? map_find(&reader->submodules, body, strlen(body)) : NULL;
-    return entry && entry->number ? body : NULL;
-}
-
 /* `path` is what follows torch.ops: aten.add.Tensor. */
 static bool call_registered(FxReader *reader, const char *path, FxTerm arguments, FxTerm *result)
 {
     Context *context = reader->graph->context;
-    int space = (int)strcspn(path, "."), place;
+    int space = (int)strcspn(path, ".");
     const char *rest = path + space + (path[space] == '.');
     const char *name = context_intern(context, rest, strcspn(rest, "."));
     if (starts_with(path, "higher_order.")) {
-        const char *body = wrapped_body(reader, name, arguments, &place);
-        if (body)
-            return fx_inline(reader, body, term_after(arguments, place + 1), result);
+        HigherOrder outcome = fx_higher_order(reader, name, arguments, result);
+        if (outcome != HIGHER_ORDER_UNKNOWN)
+            return outcome == HIGHER_ORDER_READ;
         context_note(context, &reader->dump->notes,
-                     "the subgraphs of higher-order operators are not read, so what they do is "
-                     "unknown");
+                     "the higher-order operator %s is not read, so what it does is unknown", name);
     }
-    /* This one only repeats the annotations. */
-    if (strcmp(name, "_assert_tensor_metadata") == 0)
+    /* The first only repeats the annotations, and the others only name a span of a profile. */
+    if (fx_is_among(name, "_assert_tensor_metadata _record_function_enter_new _record_function_exit"))
         return true;
     *result =
         starts_with(path, "aten.") && *name

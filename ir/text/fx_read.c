@@ -103,7 +103,7 @@ static bool is_results(const FxReader *reader, FxTerm term)
 
 void fx_assign(FxReader *reader, Slice name, const Type *declared, FxTerm term)
 {
-    if (term.kind >= TERM_LIST && !is_results(reader, term))
+    if (term.kind >= TERM_LIST && !term.is_results && !is_results(reader, term))
         term = term_value(fx_value(reader, term));
     if (term.kind == TERM_VALUE) {
         Value *value = graph_value(reader->graph, term.value);
@@ -112,7 +112,7 @@ void fx_assign(FxReader *reader, Slice name, const Type *declared, FxTerm term)
         if (declared && !value->name)
             value->type = declared;
         name_value(reader, term.value, name);
-    } else if (term_is_sequence(term) && term.count) {
+    } else if (term_is_sequence(term) && term.count && term.items->kind == TERM_VALUE) {
         name_results(reader, term, name);
     }
     set_variable(reader, name, term);
@@ -327,40 +327,61 @@ static bool read_body(FxReader *reader, FxTerm *result)
 static void enter(FxReader *reader, const FxHeader *header)
 {
     reader->scanner = header->scanner;
+    reader->module = (int)(header - reader->headers.items);
     scanner_learn_prefix(&reader->scanner);
     reader->variables = (Map){0};
     set_variable(reader, slice_of("self"), term_value(reader->self));
 }
 
-bool fx_inline(FxReader *reader, const char *name, FxTerm arguments, FxTerm *result)
+static const char *submodule_key(const FxReader *reader, int owner, Slice name)
 {
-    MapEntry *entry = map_find(&reader->submodules, name, strlen(name));
-    const FxHeader *header = &reader->headers.items[entry->number];
-    entry->number = header->namesake;
+    return context_printf(reader->graph->context, "%d %.*s", owner, (int)name.length, name.start);
+}
+
+int fx_submodule(const FxReader *reader, FxTerm term)
+{
+    NodeId getter = term.kind == TERM_VALUE ? value_node(reader->graph, term.value) : 0;
+    const char *name = getter ? node_string_attribute(reader->graph, getter, "name") : NULL;
+    const char *key = name ? submodule_key(reader, reader->module, slice_of(name)) : "";
+    const MapEntry *entry = map_find(&reader->submodules, key, strlen(key));
+    return entry ? (int)entry->number : 0;
+}
+
+bool fx_inline(FxReader *reader, FxTerm submodule, FxTerm arguments, FxTerm *result)
+{
+    enum { INLINED_LIMIT = 256 << 20 }; /* each level of calls may double the text */
+    if (reader->inlined > INLINED_LIMIT)
+        return scanner_refuse(&reader->scanner, "its submodules come to over the limit of %d MB",
+                              INLINED_LIMIT >> 20);
     FxReader caller = *reader;
-    enter(reader, header);
+    enter(reader, &reader->headers.items[fx_submodule(reader, submodule)]);
+    const char *start = reader->scanner.at;
     bool ok = read_parameters(reader, &arguments) && read_body(reader, result);
+    reader->inlined += reader->scanner.at - start;
     map_free(&reader->variables);
     reader->variables = caller.variables;
     reader->scanner = caller.scanner;
+    reader->module = caller.module;
     reader->position = caller.position;
     reader->location = caller.location;
     reader->scope = caller.scope;
     return ok;
 }
 
-static void index_submodules(FxReader *reader, int owner)
+/* A class is printed inside that of its owner. */
+static void index_submodules(FxReader *reader, int root)
 {
-    FxHeader *headers = reader->headers.items;
-    int last = owner;
-    while (last + 1 < reader->headers.count && headers[last + 1].class_name.length)
-        last++;
-    for (int i = last; i > owner; i--) {
-        Slice name = headers[i].class_name;
-        MapEntry *entry = map_insert(&reader->submodules, name.start, name.length);
-        headers[i].namesake = (int)entry->number;
-        entry->number = i;
+    const FxHeader *headers = reader->headers.items;
+    IdList owners = {0};
+    vec_push(&owners, root);
+    for (int i = root + 1; i < reader->headers.count && headers[i].class_name.length; i++) {
+        while (owners.count > 1 && headers[vec_last(&owners)].indent >= headers[i].indent)
+            owners.count--;
+        const char *key = submodule_key(reader, vec_last(&owners), headers[i].class_name);
+        map_insert(&reader->submodules, key, strlen(key))->number = i;
+        vec_push(&owners, i);
     }
+    vec_free(&owners);
 }
 
 static bool find_graph(FxReader *reader, int number)
@@ -395,14 +416,14 @@ static void add_results(FxReader *reader, FxTerm result)
 }
 
 /* Inlining leaves submodules unused, and most graphs have no need of `self` at all. */
-static void drop_unused_members(Graph *graph, ValueId self)
+static void drop_unused_members(Graph *graph, BlockId block)
 {
-    FOR_EACH_NODE_REVERSED (node, graph, graph->root) {
+    FOR_EACH_NODE_REVERSED (node, graph, block) {
+        FOR_EACH_BLOCK (inner, graph, node)
+            drop_unused_members(graph, inner);
         if (node_kind(graph, node) == PRIM_GET_ATTR && !node_has_uses(graph, node))
             node_remove(graph, node);
     }
-    if (!value_use_count(graph, self))
-        node_remove_output(graph, block_head(graph, graph->root), 0);
 }
 
 static bool read_graph(FxReader *reader, int number)
@@ -421,7 +442,9 @@ static bool read_graph(FxReader *reader, int number)
         return false;
     reader->location = reader->scope = NULL;
     add_results(reader, result);
-    drop_unused_members(graph, reader->self);
+    drop_unused_members(graph, graph->root);
+    if (!value_use_count(graph, reader->self))
+        node_remove_output(graph, block_head(graph, graph->root), 0);
     graph_name_values(graph);
     fx_read_signature(reader);
     return true;
@@ -431,7 +454,7 @@ bool fx_read(Context *context, const Source *source, int number, Dump *dump, Dia
 {
     *dump = (Dump){.graph = graph_new(context), .front_end = FRONT_END_FX};
     dump->graph->source = source;
-    FxReader reader = {.graph = dump->graph, .dump = dump};
+    FxReader reader = {.graph = dump->graph, dump->graph->root, .dump = dump};
     bool ok =
         scanner_open(&reader.scanner, context, source, diagnostic) && read_graph(&reader, number);
     if (!ok)

@@ -191,7 +191,7 @@ static FxTerm unpack(FxReader *reader, FxTerm list, int count)
     return fx_sequence(reader, TERM_LIST, pieces, count);
 }
 
-static FxTerm add_bound(const Binding *binding)
+static FxTerm add_bound(Binding *binding)
 {
     FxReader *reader = binding->reader;
     const Overload *overload = binding->overload;
@@ -199,6 +199,7 @@ static FxTerm add_bound(const Binding *binding)
     FxTerm results[PARAMETER_LIMIT] = {term_none()};
     const Type *types[PARAMETER_LIMIT];
     int count = overload->parameter_count;
+    fx_autocast(reader, binding->op, overload, binding->slots);
     for (int i = 0; i < count; i++) {
         inputs[i] = fx_value(reader, binding->slots[i]);
         types[i] = value_type(reader->graph, inputs[i]);

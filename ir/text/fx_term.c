@@ -67,7 +67,7 @@ NodeId fx_node(FxReader *reader, const char *op, const ValueId *inputs, int coun
 {
     Graph *graph = reader->graph;
     NodeId node =
-        node_new(graph, operator_named(graph->context, op), block_tail(graph, graph->root), 0);
+        node_new(graph, operator_named(graph->context, op), block_tail(graph, reader->block), 0);
     place(reader, node);
     for (int i = 0; i < count; i++)
         node_add_input(graph, node, inputs[i]);
@@ -90,7 +90,7 @@ FxTerm fx_plain_call(FxReader *reader, const char *op, FxTerm arguments, const T
 static ValueId add_constant(FxReader *reader, Datum datum, const Type *type)
 {
     Graph *graph = reader->graph;
-    ValueId value = build_constant((Builder){graph, block_tail(graph, graph->root)}, datum, type);
+    ValueId value = build_constant((Builder){graph, block_tail(graph, reader->block)}, datum, type);
     place(reader, value_node(graph, value));
     return value;
 }
