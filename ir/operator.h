@@ -111,6 +111,7 @@ typedef struct {
     ResultStrides strides;
     const char *undeclared_if; /* a formula: when the effects with a ~ apply. NULL is always */
     const char *decomposition; /* see ir/decomposition.h */
+    const char *each;          /* the same for each item of its lists: see ir/items.h */
     Expander expander;
 
     /* What sets it apart from the other rows that name the same functions. */

@@ -1,5 +1,6 @@
 #include "analysis/compile/compilation.h"
 
+#include "analysis/passes/split_lists.h"
 #include "ir/verify.h"
 
 Job job_for_program(const Program *program, const Pipeline *pipeline, int start)
@@ -82,8 +83,10 @@ bool compilation_run(Compilation *compilation, const Job *job, GraphStage last,
 {
     bool done = compilation_begin(compilation, job, diagnostic) &&
                 compilation_advance(compilation, schedule_end_of(&compilation->schedule, last));
-    if (done && job->needs_data)
-        decompose_unlowered(compilation->graph);
+    if (done && job->needs_data) {
+ split_lists(compilation->graph);
+ decompose_unlowered(compilation->graph);
+}
     return done;
 }
 

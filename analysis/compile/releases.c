@@ -42,7 +42,7 @@ static const PassLists profiling_legacy_passes = {
     [STAGE_GUARDS] = "type-guards erase-types cse dce",
 };
 
-#define NATIVE_CLEANUP "canonicalize dce fold dce cse pool lower-tuples dce"
+#define NATIVE_CLEANUP "split-lists canonicalize dce fold dce cse pool lower-tuples dce"
 
 /* Its kernels serve any sizes and strides, so under no executor do they need guards. */
 static const PassLists native_passes = {

@@ -6,6 +6,7 @@
 #include "codegen/reference/data.h"
 #include "codegen/reference/kernels.h"
 #include "ir/element.h"
+#include "ir/items.h"
 #include "ir/work.h"
 
 static bool gives_new_tensors(const Graph *graph, NodeId node, const Overload *overload)
@@ -26,7 +27,7 @@ static bool can_run(const Graph *graph, NodeId node)
     const Operator *op = graph_node(graph, node)->op;
     const Overload *overload = node_overload(graph, node);
     if (overload)
-        return reference_find(overload) || !gives_new_tensors(graph, node, overload);
+        return reference_find(overload) || overload->row->each || !gives_new_tensors(graph, node, overload);
     if (op->kind == PRIM_CALL_FUNCTION)
         return eval_fallback_group(graph, node);
     if (graph_node(graph, node)->subgraph_missing)
@@ -117,10 +118,47 @@ static bool provide_updated(const Evaluator *evaluator, Heap *heap)
     return true;
 }
 
+static bool fill_step(Evaluator *evaluator, NodeId node)
+{
+    return interpreter_fill(evaluator, evaluator->hooks.state, node);
+}
+
+static void copy_items(Datum to, Datum from)
+{
+    if (to.kind == DATUM_TENSOR && to.tensor->storage != from.tensor->storage)
+        data_copy(to.tensor, from.tensor);
+    for (int i = 0; datum_has_items(to) && i < to.list->count; i++)
+        copy_items(to.list->items[i], from.list->items[i]);
+}
+
+/* What it writes to gets its bytes from the outer heap, so that the writes last. */
+static bool fill_each(Evaluator *evaluator, Heap *heap, NodeId node)
+{
+    const Overload *overload = evaluator->overload;
+    bool ok = provide_outputs(evaluator, heap, node);
+    for (int i = 0; ok && i < overload->parameter_count; i++)
+        ok = overload->parameters[i].alias != ALIAS_WRITTEN ||
+             provide(evaluator, heap, evaluator->arguments[i]);
+    if (!ok)
+        return false;
+    Heap own = {0};
+    DecomposedRun run;
+    ok = decomposed_run(&run, evaluator, decomposition_of_items,
+                        (EvalHooks){&own, .after = fill_step}) ||
+         reference_fail(evaluator, run.diagnostic.message);
+    for (int i = 0; ok && i < MIN(node_output_count(evaluator->graph, node), overload->result_count); i++)
+        copy_items(eval_output(evaluator, node, i), run.results[i]);
+    heap_free(&own);
+    decomposed_free(&run);
+    return ok;
+}
+
 bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
 {
     const Graph *graph = evaluator->graph;
     const Overload *overload = evaluator->overload;
+    if (overload && overload->row->each)
+        return fill_each(evaluator, heap, node);
     Datum result = node_output_count(graph, node) ? eval_output(evaluator, node, 0) : (Datum){0};
     if (overload && overload->row->rule == RULE_DATA_DEPENDENT && datum_has_items(result))
         result = result.list->items[0]; /* the first of where's columns stands for them all */
@@ -133,11 +171,6 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
             return false;
     }
     return interpreter_check_bounds(evaluator, node) && (!fill || fill(evaluator, result.tensor));
-}
-
-static bool fill_step(Evaluator *evaluator, NodeId node)
-{
-    return interpreter_fill(evaluator, evaluator->hooks.state, node);
 }
 
 bool reference_decomposed(Evaluator *evaluator, const Tensor *result)

@@ -3,8 +3,8 @@
 #include "ir/text/fx.h"
 
 typedef enum {
-    POLICY_NONE,
     POLICY_LOWER,             /* its tensors become the region's dtype */
+    POLICY_LOWER_IF_PRODUCT, /* so they do, if it comes to a matrix product */
     POLICY_FLOAT,             /* they become Floats */
     POLICY_FLOAT_UNLESS_TOLD, /* so they do, unless the call names a dtype */
     POLICY_WIDEST,            /* so they do, if any is a Float already */
@@ -115,6 +115,28 @@ static bool is_listed(Context *context, const char *names, const Operator *op,
     return is_found;
 }
 
+/* Whether two operands share a label that the result lacks. */
+static bool equation_contracts(const char *equation)
+{
+    const char *arrow = equation + strcspn(equation, "-");
+    for (const char *label = equation; label < arrow; label++) {
+        const char *later = strchr(label, ',');
+        if (is_word_character(*label) && later && strchr(later, *label) && !strchr(arrow, *label))
+            return true;
+    }
+    return false;
+}
+
+/* A contraction that leaves no dimension is a dot product. */
+static bool is_matrix_product(FxReader *reader, const FxTerm *arguments, int count)
+{
+    if (term_is(arguments[0], DATUM_STRING))
+        return equation_contracts(arguments[0].datum.text);
+    int summed = count > 2 ? arguments[2].count : 1, left = fx_type(reader, arguments[0])->tensor.rank,
+        right = fx_type(reader, arguments[1])->tensor.rank;
+    return left && right && (left != summed || right != summed);
+}
+
 void fx_autocast(FxReader *reader, const Operator *op, const Overload *overload, FxTerm *arguments)
 {
     if (!reader->autocast || overload->written >= 0)
@@ -124,10 +146,11 @@ void fx_autocast(FxReader *reader, const Operator *op, const Overload *overload,
     for (int i = 0; i < COUNT_OF(policies); i++) {
         const FxAutocast *region = region_for(reader, policies[i].device);
         Policy policy = policies[i].policy;
-        if (region && !(policy == POLICY_FLOAT_UNLESS_TOLD && is_told) &&
-            is_listed(reader->graph->context, policies[i].names, op, arguments, count))
-            apply_policy((Cast){reader, region->device,
-                                policy == POLICY_LOWER ? region->dtype : DTYPE_FLOAT, term_none()},
-                         policy, arguments, count);
+        if (!region || (policy == POLICY_FLOAT_UNLESS_TOLD && is_told) ||
+            !is_listed(reader->graph->context, policies[i].names, op, arguments, count) ||
+            (policy == POLICY_LOWER_IF_PRODUCT && !is_matrix_product(reader, arguments, count)))
+            continue;
+        Dtype target = policy < POLICY_FLOAT ? region->dtype : DTYPE_FLOAT;
+        apply_policy((Cast){reader, region->device, target, term_none()}, policy, arguments, count);
     }
 }

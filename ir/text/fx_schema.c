@@ -94,12 +94,23 @@ static bool means_the_same(const Binding *binding, const Parameter *parameter, F
     return !term.is_enum && (!is_flag || binding->fit >= FIT_FLAGS);
 }
 
+/* An empty list has the type that it is wanted as. */
+static bool is_no_tensors(const Parameter *parameter, FxTerm term)
+{
+    return term_is_sequence(term) && !term.count && parameter->element_accepts == 1U << TYPE_TENSOR;
+}
+
+static const Type *tensor_list(const FxReader *reader)
+{
+    return type_list(reader->graph->context, type_basic(reader->graph->context, TYPE_TENSOR));
+}
+
 static bool bind_one(Binding *binding, int index, FxTerm term)
 {
     if (index < 0 || index >= binding->overload->parameter_count || binding->filled[index])
         return false;
     const Parameter *parameter = &binding->overload->parameters[index];
-    const Type *type = fx_type(binding->reader, term);
+    const Type *type = is_no_tensors(parameter, term) ? tensor_list(binding->reader) : fx_type(binding->reader, term);
     if (type->kind == TYPE_NONE && !takes(parameter->accepts, TYPE_NONE))
         return binding->fit >= FIT_LISTS && parameter->has_default;
     if (type_is_number(type) && parameter->element_accepts && binding->fit >= FIT_LISTS) {
@@ -201,7 +212,10 @@ static FxTerm add_bound(Binding *binding)
     int count = overload->parameter_count;
     fx_autocast(reader, binding->op, overload, binding->slots);
     for (int i = 0; i < count; i++) {
-        inputs[i] = fx_value(reader, binding->slots[i]);
+        FxTerm slot = binding->slots[i];
+        if (is_no_tensors(&overload->parameters[i], slot))
+            slot = fx_plain_call(reader, "prim::ListConstruct", slot, tensor_list(reader));
+        inputs[i] = fx_value(reader, slot);
         types[i] = value_type(reader->graph, inputs[i]);
     }
     NodeId node = fx_node(reader, binding->op->name, inputs, count);

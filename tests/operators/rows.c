@@ -20,12 +20,12 @@ static void describe(Context *context, const Overload *overload, cJSON *item)
         bool truth;
     } facts[] = {
         {"on_tensors", row->rule < RULE_SCALAR},
-        {"rule", row->rule != RULE_DECOMPOSED},
+        {"rule", row->rule != RULE_DECOMPOSED && !row->each},
         {"formula", row->formula},
         {"reference", row->reference != REF_NONE && row->reference != REF_DECOMPOSED},
         {"lowering", overload_work(overload) != WORK_NONE},
         {"product", overload_work(overload) == WORK_PRODUCT},
-        {"decomposition", row->decomposition || row->expander},
+        {"decomposition", row->decomposition || row->each || row->expander},
         {"view", row->flags & OP_VIEW},
         {"nnc", nnc_lists(operator_named(context, name)) && !is_namesake},
         {"legacy", legacy_lists(operator_named(context, name)) && !is_namesake},
