@@ -9,10 +9,10 @@ NodeId value_fixed_list(const Graph *graph, ValueId list)
     FOR_EACH_USE (use, graph, list) {
         NodeId user = use_user(graph, use);
         const Overload *overload = node_overload(graph, user);
-        bool only_reads = overload ? overload->row->each ||
-                                         !overload->parameters[use_index(graph, use)].alias
-                                   : node_kind(graph, user) == PRIM_LIST_UNPACK ||
-                                         user == block_tail(graph, graph->root);
+        bool only_reads =
+            overload ? overload->row->each || !overload->parameters[use_index(graph, use)].alias
+                     : node_kind(graph, user) == PRIM_LIST_UNPACK ||
+                           user == block_tail(graph, graph->root);
         if (!only_reads)
             return 0;
     }
@@ -25,7 +25,9 @@ static int length_of(const Graph *graph, ValueId value)
         return NOT_A_LIST;
     Datum constant = value_constant(graph, value);
     NodeId maker = value_fixed_list(graph, value);
-    return constant.kind ? constant.list->count : maker ? node_input_count(graph, maker) : UNSETTLED;
+    return constant.kind ? constant.list->count
+           : maker       ? node_input_count(graph, maker)
+                         : UNSETTLED;
 }
 
 typedef struct {

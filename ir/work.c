@@ -43,6 +43,8 @@ int overload_first_factor(const Overload *overload)
 
 bool overload_writes_elements(const Overload *overload)
 {
+    if (overload->row->each)
+        return overload->parameters[0].alias == ALIAS_WRITTEN;
     return overload->written >= 0 && overload->row->rule < RULE_SCALAR &&
            !(overload->row->flags & OP_VIEW) && overload->row->rule != RULE_DROPOUT;
 }

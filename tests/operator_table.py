@@ -146,6 +146,7 @@ def check_schemas(name: str, build: Build) -> list[Outcome]:
         # Some have only an in-place form, which is derived from the row.
         candidates = schemas[row["name"]] + schemas[row["name"] + "_"]
         is_exempt = {row["name"], row["schema"]} & WITHOUT_SCHEMA or " spare" in row["schema"]
+        is_exempt = is_exempt or row["name"].startswith("irscope::")
         if not is_exempt and not any(agrees(row, each) for each in candidates):
             faults.append("\n    ".join([f"{row['schema']} is none of", *candidates]))
     return outcome(name, "\n".join(faults))

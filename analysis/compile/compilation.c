@@ -84,9 +84,9 @@ bool compilation_run(Compilation *compilation, const Job *job, GraphStage last,
     bool done = compilation_begin(compilation, job, diagnostic) &&
                 compilation_advance(compilation, schedule_end_of(&compilation->schedule, last));
     if (done && job->needs_data) {
- split_lists(compilation->graph);
- decompose_unlowered(compilation->graph);
-}
+        split_lists(compilation->graph);
+        decompose_unlowered(compilation->graph);
+    }
     return done;
 }
 

@@ -23,7 +23,8 @@ static ValueId stand_in(Evaluator *evaluator, Builder builder, Datum argument, c
         vec_push(&items, 0);
         const Type *type = items.items[0]
                                ? type_erase(graph->context, value_type(graph, items.items[0]))
-                               : type_basic(graph->context, TYPE_INT);
+                           : declared->kind == TYPE_LIST ? declared->elements[0]
+                                                         : type_basic(graph->context, TYPE_INT);
         ValueId list =
             build_op(builder, "prim::ListConstruct", type_list(graph->context, type), items.items);
         vec_free(&items);

@@ -171,8 +171,8 @@ static Dtype region_dtype(RuleCall *call)
     const Tensor *self = call->self, *beside = call_tensor_argument(call, "beside");
     Dtype dtype = call_dtype(call, self->dtype);
     Datum region = call_argument(call, "region");
-    bool is_eligible = dtype_is_floating(self->dtype) && self->dtype != DTYPE_DOUBLE && region.kind &&
-                       device_is_cuda(self->device) == device_is_cuda(region.text);
+    bool is_eligible = dtype_is_floating(self->dtype) && self->dtype != DTYPE_DOUBLE &&
+                       region.kind && device_is_cuda(self->device) == device_is_cuda(region.text);
     return is_eligible && (!beside || beside->dtype == dtype) ? dtype : self->dtype;
 }
 
@@ -182,7 +182,7 @@ bool rule_cast(RuleCall *call)
     const Tensor *other = call_tensor_argument(call, "other");
     Dtype dtype = other                              ? other->dtype
                   : call_takes(call, "cuda_enabled") ? autocast_dtype(call)
- : call_takes(call, "region") ? region_dtype(call)
+                  : call_takes(call, "region")       ? region_dtype(call)
                                                      : call_dtype(call, self->dtype);
     Device device = other ? other->device : call_device(call, self->device);
     int64_t format = call_int(call, "memory_format", FORMAT_PRESERVE);

@@ -40,7 +40,8 @@ static void visit(Graph *graph, NodeId node, void *state)
     if (!decomposition_of_items(builder_before(graph, node), overload, results))
         return;
     if (splitter->compilation)
-        compilation_report(splitter->compilation, node, "it is spelled out for each of its tensors");
+        compilation_report(splitter->compilation, node,
+                           "it is spelled out for each of its tensors");
     node_hand_over(graph, node, results, overload->result_count);
     splitter->has_split = true;
 }

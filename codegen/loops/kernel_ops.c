@@ -121,8 +121,9 @@ bool collector_leave(Collector *collector, Evaluator *evaluator, NodeId node, Ke
 /* A trace computes its sizes in tensors of one element, which the abstract interpreter follows. */
 static bool is_known_number(const Member *member)
 {
-    const Tensor *result =
-        member->results[0].kind == DATUM_TENSOR ? member->results[0].tensor : NULL;
+    const Tensor *result = member->result_count && member->results[0].kind == DATUM_TENSOR
+                               ? member->results[0].tensor
+                               : NULL;
     return result && member->result_count == 1 && member->overload->written < 0 &&
            result->rank == 0 && result->dtype == DTYPE_LONG && result->elements &&
            datum_is_number(result->elements[0]);

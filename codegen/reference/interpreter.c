@@ -27,7 +27,8 @@ static bool can_run(const Graph *graph, NodeId node)
     const Operator *op = graph_node(graph, node)->op;
     const Overload *overload = node_overload(graph, node);
     if (overload)
-        return reference_find(overload) || overload->row->each || !gives_new_tensors(graph, node, overload);
+        return reference_find(overload) || overload->row->each ||
+               !gives_new_tensors(graph, node, overload);
     if (op->kind == PRIM_CALL_FUNCTION)
         return eval_fallback_group(graph, node);
     if (graph_node(graph, node)->subgraph_missing)
@@ -146,7 +147,8 @@ static bool fill_each(Evaluator *evaluator, Heap *heap, NodeId node)
     ok = decomposed_run(&run, evaluator, decomposition_of_items,
                         (EvalHooks){&own, .after = fill_step}) ||
          reference_fail(evaluator, run.diagnostic.message);
-    for (int i = 0; ok && i < MIN(node_output_count(evaluator->graph, node), overload->result_count); i++)
+    for (int i = 0;
+         ok && i < MIN(node_output_count(evaluator->graph, node), overload->result_count); i++)
         copy_items(eval_output(evaluator, node, i), run.results[i]);
     heap_free(&own);
     decomposed_free(&run);

@@ -13,7 +13,7 @@ typedef struct {
     Buffer *out;
     const char **fault;     /* the first thing that could not be spelled, or NULL */
     Map types[VALUE_KINDS]; /* by a value's name: its TensorMeta, SymInt, SymBool or SymFloat */
-    int depth; /* of submodules around it */
+    int depth;              /* of submodules around it */
 } FxWriter;
 
 /* arguments.c */

@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct FxTerm {
     FxTermKind kind;
-    bool is_enum; /* a dtype, layout or memory format, which only the IR takes for an int */
+    bool is_enum;    /* a dtype, layout or memory format, which only the IR takes for an int */
     bool is_results; /* a sequence whose items stay apart, as no list of the graph */
     Datum datum;
     ValueId value;
@@ -62,8 +62,8 @@ typedef struct {
     Map declared;               /* the annotations of inputs that are yet to be unpacked */
     VEC(const Type *) examples; /* of a runnable script's inputs, in order; NULL where unknown */
     Map taken;                  /* the names that values have */
-    Map submodules;             /* their places in `headers`, by their owner's place and their name */
-    int module;  /* the place of the one being read */
+    Map submodules;  /* their places in `headers`, by their owner's place and their name */
+    int module;      /* the place of the one being read */
     int64_t inlined; /* bytes of submodules so far */
     SizeScope symbols;
     VEC(Size) sizes; /* that SS(-2), SS(-3) and so on stand for */

@@ -4,7 +4,7 @@
 
 typedef enum {
     POLICY_LOWER,             /* its tensors become the region's dtype */
-    POLICY_LOWER_IF_PRODUCT, /* so they do, if it comes to a matrix product */
+    POLICY_LOWER_IF_PRODUCT,  /* so they do, if it comes to a matrix product */
     POLICY_FLOAT,             /* they become Floats */
     POLICY_FLOAT_UNLESS_TOLD, /* so they do, unless the call names a dtype */
     POLICY_WIDEST,            /* so they do, if any is a Float already */
@@ -32,7 +32,8 @@ const FxAutocast *fx_enter_autocast(FxReader *reader, FxTerm arguments)
     const FxAutocast *outer = reader->autocast;
     const FxTerm *items = arguments.items;
     FxAutocast *region = ARENA_NEW(&reader->terms, FxAutocast, 1);
-    *region = (FxAutocast){outer, "", .is_enabled = arguments.count < 3 || !term_is_false(items[2])};
+    *region =
+        (FxAutocast){outer, "", .is_enabled = arguments.count < 3 || !term_is_false(items[2])};
     if (arguments.count && term_is(items[0], DATUM_STRING))
         region->device = items[0].datum.text;
     region->dtype = device_is_cpu(region->device) ? DTYPE_BFLOAT16 : DTYPE_HALF;
@@ -97,8 +98,8 @@ static void apply_policy(Cast cast, Policy policy, FxTerm *arguments, int count)
     for (int widest = 0; policy == POLICY_WIDEST && widest < count; widest++) {
         cast.beside = arguments[widest];
         for (int i = 0; may_be_float(cast.reader, cast.beside) && i < count; i++)
-            arguments[i] = term_is_sequence(arguments[i]) ? arguments[i]
-                                                          : apply_cast(&cast, arguments[i]);
+            arguments[i] =
+                term_is_sequence(arguments[i]) ? arguments[i] : apply_cast(&cast, arguments[i]);
     }
 }
 
@@ -132,7 +133,8 @@ static bool is_matrix_product(FxReader *reader, const FxTerm *arguments, int cou
 {
     if (term_is(arguments[0], DATUM_STRING))
         return equation_contracts(arguments[0].datum.text);
-    int summed = count > 2 ? arguments[2].count : 1, left = fx_type(reader, arguments[0])->tensor.rank,
+    int summed = count > 2 ? arguments[2].count : 1,
+        left = fx_type(reader, arguments[0])->tensor.rank,
         right = fx_type(reader, arguments[1])->tensor.rank;
     return left && right && (left != summed || right != summed);
 }

@@ -266,7 +266,8 @@ static bool call_registered(FxReader *reader, const char *path, FxTerm arguments
                      "the higher-order operator %s is not read, so what it does is unknown", name);
     }
     /* The first only repeats the annotations, and the others only name a span of a profile. */
-    if (fx_is_among(name, "_assert_tensor_metadata _record_function_enter_new _record_function_exit"))
+    if (fx_is_among(name,
+                    "_assert_tensor_metadata _record_function_enter_new _record_function_exit"))
         return true;
     *result =
         starts_with(path, "aten.") && *name

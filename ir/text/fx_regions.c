@@ -138,8 +138,8 @@ typedef struct {
 static OpenLoop open_loop(const Region *region, FxTerm trips, FxTerm goes_on, FxTerm carried)
 {
     FxReader *reader = region->reader;
-    OpenLoop loop = {
-        add_control(region, "prim::Loop", joined(reader, FX_TUPLE(reader, trips, goes_on), carried))};
+    OpenLoop loop = {add_control(region, "prim::Loop",
+                                 joined(reader, FX_TUPLE(reader, trips, goes_on), carried))};
     reader->block = node_add_block(reader->graph, loop.node);
     NodeId head = block_head(reader->graph, reader->block);
     loop.trip = fx_output(reader, head, type_basic(reader->graph->context, TYPE_INT));
@@ -156,7 +156,8 @@ static FxTerm close_loop(FxReader *reader, OpenLoop loop, FxTerm goes_on, FxTerm
 static bool read_test(const Region *region, FxTerm carried, FxTerm *goes_on)
 {
     FxReader *reader = region->reader;
-    if (!fx_inline(reader, item_at(region, 0), joined(reader, carried, item_at(region, 3)), goes_on))
+    if (!fx_inline(reader, item_at(region, 0), joined(reader, carried, item_at(region, 3)),
+                   goes_on))
         return false;
     if (term_is_sequence(*goes_on) && goes_on->count != 1)
         return refuse_region(region, "its test does not give one value");

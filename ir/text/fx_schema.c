@@ -110,7 +110,8 @@ static bool bind_one(Binding *binding, int index, FxTerm term)
     if (index < 0 || index >= binding->overload->parameter_count || binding->filled[index])
         return false;
     const Parameter *parameter = &binding->overload->parameters[index];
-    const Type *type = is_no_tensors(parameter, term) ? tensor_list(binding->reader) : fx_type(binding->reader, term);
+    const Type *type = is_no_tensors(parameter, term) ? tensor_list(binding->reader)
+                                                      : fx_type(binding->reader, term);
     if (type->kind == TYPE_NONE && !takes(parameter->accepts, TYPE_NONE))
         return binding->fit >= FIT_LISTS && parameter->has_default;
     if (type_is_number(type) && parameter->element_accepts && binding->fit >= FIT_LISTS) {
