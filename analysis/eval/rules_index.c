@@ -20,6 +20,14 @@ static bool is_stored(const RuleCall *call, const Tensor *tensor)
     return call->evaluator->exact && tensor->storage->bytes && element_is_supported(tensor->dtype);
 }
 
+static void assume(RuleCall *call, const char *assumption)
+{
+    call->guessed = true;
+    if (!eval_note(call->evaluator, assumption, "the size that %s gives depends on data",
+                   node_op_name(call->evaluator->graph, call->evaluator->node)))
+        call_refuse(call, "the size of its result depends on data");
+}
+
 /* How many elements a mask picks. Without its data, all of them are assumed. */
 static Size count_picked(RuleCall *call, const Tensor *mask)
 {
@@ -33,11 +41,7 @@ static Size count_picked(RuleCall *call, const Tensor *mask)
     }
     if (count >= 0)
         return size_of(picked);
-    call->guessed = true;
-    if (!eval_note(call->evaluator, "every element is taken to be picked",
-                   "the size that %s gives depends on data",
-                   node_op_name(call->evaluator->graph, call->evaluator->node)))
-        call_refuse(call, "the size of its result depends on data");
+    assume(call, "every element is taken to be picked");
     return tensor_numel(mask);
 }
 
@@ -137,6 +141,8 @@ bool rule_repeat_interleave(RuleCall *call)
         Size sum = size_of(sum_stored(counts, DTYPE_LONG, 0, counts->offset.value));
         shape.sizes[dim] =
             size_is(tensor_numel(counts), 1) ? size_scale(shape.sizes[dim], sum) : sum;
+    } else if (counts) {
+        assume(call, "each slice is taken to come once");
     } else {
         shape.sizes[dim] = size_scale(shape.sizes[dim], call_size(call, "repeats", size_of(1)));
     }
@@ -156,15 +162,52 @@ static bool select_by_mask(RuleCall *call, const Tensor *mask)
     return call_return_tensor(call, call_tensor(call, call->self->dtype, &count, 1));
 }
 
+/* These two are spelled out before they run, so their rules never see data. */
+static bool guess_unique(RuleCall *call)
+{
+    const Tensor *self = call->self;
+    bool is_flat = !call_has(call, "dim");
+    int dim = is_flat ? 0 : call_dim(call, "dim", self->rank);
+    if (dim < 0)
+        return false;
+    assume(call, "no two elements are taken to be equal");
+    Shape shape = is_flat ? (Shape){1, {tensor_numel(self)}} : shape_of(self), none = {1};
+    Shape counts = {1, {shape.sizes[dim]}}, inverse = counts;
+    if (is_flat) {
+        inverse = call_int(call, "return_inverse", false) ? shape_of(self) : none;
+        counts = call_int(call, "return_counts", false) ? counts : none;
+    }
+    call->results[1] = datum_tensor(call_tensor(call, DTYPE_LONG, inverse.sizes, inverse.rank));
+    call->results[2] = datum_tensor(call_tensor(call, DTYPE_LONG, counts.sizes, 1));
+    return call_return_tensor(call, call_tensor(call, self->dtype, shape.sizes, shape.rank));
+}
+
+static bool guess_bins(RuleCall *call)
+{
+    const Tensor *weights = call_tensor_argument(call, "weights");
+    Dtype dtype = !weights                        ? DTYPE_LONG
+                  : weights->dtype == DTYPE_FLOAT ? DTYPE_FLOAT
+                                                  : DTYPE_DOUBLE;
+    Size count = size_max(call_size(call, "minlength", size_of(0)), size_of(1));
+    assume(call, "it is taken to need no more bins than it is asked for");
+    return call_return_tensor(call, call_tensor(call, dtype, &count, 1));
+}
+
 bool rule_data_dependent(RuleCall *call)
 {
     const Tensor *self = call->self, *mask = call_tensor_argument(call, "mask");
     if (mask)
         return select_by_mask(call, mask);
-    Shape shape = {1, {count_picked(call, self)}};
+    if (call_takes(call, "return_inverse"))
+        return guess_unique(call);
+    if (call_takes(call, "minlength"))
+        return guess_bins(call);
+    bool is_static = call_takes(call, "size");
+    Shape shape = {1, {is_static ? call_size(call, "size", size_of(0)) : count_picked(call, self)}};
     shape_push(&shape, size_of(self->rank));
     Tensor *places = call_tensor(call, DTYPE_LONG, shape.sizes, 2);
-    tensor_set_layout(places, (const int[]){0, 1});
+    if (!is_static)
+        tensor_set_layout(places, (const int[]){0, 1});
     if (!call->overload->results[0].element_accepts)
         return call_return_tensor(call, places);
     Datum columns = datum_new_list(call->arena, DATUM_LIST, MAX(self->rank, 1));

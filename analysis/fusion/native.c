@@ -142,11 +142,13 @@ typedef struct {
     VEC(Summary) summaries; /* by group */
 } NativeFuser;
 
-/* Whether it reads the elements of an input many times, or at scattered places. */
+/* Whether it reads the elements of an input many times, at scattered places, or for its size. */
 static bool rereads(const Graph *graph, NodeId node)
 {
     Work work = node_work(graph, node);
-    return work == WORK_GATHER || work >= WORK_WINDOW;
+    Rule rule = work == WORK_SCATTER ? node_overload(graph, node)->row->rule : RULE_LIKE;
+    return work == WORK_GATHER || work >= WORK_WINDOW || rule == RULE_DATA_DEPENDENT ||
+           rule == RULE_REPEAT_INTERLEAVE;
 }
 
 static void add_member(const Graph *graph, NodeId node, Summary *summary)
@@ -216,7 +218,7 @@ static bool feeds_rereader(const Fuser *fuser, NodeId consumer, NodeId producer)
 {
     const Graph *graph = fuser->graph;
     if (!fuser_owns(fuser, consumer))
-        return node_work(graph, consumer) == WORK_GATHER;
+        return node_work(graph, consumer) < WORK_WINDOW;
     BlockId body = node_subgraph(graph, consumer);
     Map reached = {0};
     for (int i = 0; i < node_input_count(graph, consumer); i++) {

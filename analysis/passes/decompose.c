@@ -91,24 +91,12 @@ static ValueId widen_product(Builder builder)
     return build_cast(builder, wide, value_type(graph, node_output(graph, node, 0))->tensor.dtype);
 }
 
-/* An operator in place is its plain form and a copy. */
-static int write_back(Builder builder, int count, ValueId *results)
-{
-    if (count)
-        results[0] = BUILD_TENSOR(builder, "aten::copy_",
-                                  node_input(builder.graph, builder.origin, 0), results[0]);
-    return count;
-}
-
 /* Gives how many results it has built. */
 static int expand_for_kernels(const Decomposer *decomposer, Builder builder, ValueId *results,
                               const char **remark)
 {
     const Overload *overload = node_overload(builder.graph, builder.origin);
     *remark = "it is spelled out with the operators of its decomposition";
-    if (overload && overload->written == 0 && overload->row->decomposition &&
-        node_output_count(builder.graph, builder.origin) == 1)
-        return write_back(builder, decomposition_of_row(builder, overload, results), results);
     if (!plain_overload(builder.graph, builder.origin))
         return 0;
     const OpRow *row = overload->row;
@@ -128,11 +116,49 @@ static int expand_for_kernels(const Decomposer *decomposer, Builder builder, Val
     return 1;
 }
 
+static bool has_mask(const Graph *graph, NodeId node)
+{
+    ValueId list = node_argument(graph, node, "indices");
+    NodeId items = list ? value_made_by(graph, list, PRIM_LIST_CONSTRUCT) : 0;
+    for (int i = 0; items && i < node_input_count(graph, items); i++) {
+        Dtype dtype = value_type(graph, node_input(graph, items, i))->tensor.dtype;
+        if (dtype == DTYPE_BOOL || dtype == DTYPE_BYTE)
+            return true;
+    }
+    return false;
+}
+
+/* An in-place or out= form that no kernel can write directly becomes its plain form and a copy.
+ * Gives the node that now does the work. */
+static NodeId part_from_write(Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    if (!overload || !overload_writes_elements(overload) || node_output_count(graph, node) != 1 ||
+        !(overload_work(overload) || split_function(overload->row)) ||
+        (overload_works_in_place(overload) && !has_mask(graph, node)))
+        return node;
+    Builder builder = builder_before(graph, node);
+    const Operator *op = graph_node(graph, node)->op;
+    ValueId inputs[PARAMETER_LIMIT + 1] = {0}, target = node_input(graph, node, overload->written);
+    for (int i = 0; i < node_input_count(graph, node) - (overload->written > 0); i++)
+        inputs[i] = node_input(graph, node, i);
+    ValueId plain = build_op(builder, (overload->written ? op : op->out_of_place)->name,
+                             value_type(graph, node_output(graph, node, 0)), inputs);
+    ValueId written = overload->written /* an out= form may resize its target */
+                          ? BUILD_TENSOR(builder, "aten::clone", plain,
+                                         build_constant(builder, datum_none(), NULL), target)
+                          : BUILD_TENSOR(builder, "aten::copy_", target, plain);
+    node_hand_over(graph, node, &written, 1);
+    return value_node(graph, plain);
+}
+
 static void visit(Graph *graph, NodeId node, void *state)
 {
     const Decomposer *decomposer = state;
     if (node < decomposer->first)
         return;
+    if (decomposer->purpose == NATIVE)
+        node = part_from_write(graph, node);
     Builder builder = builder_before(graph, node);
     NodeId first = graph->nodes.count;
     ValueId results[RESULT_LIMIT] = {0};
@@ -229,6 +255,7 @@ bool pass_split_composites(Compilation *compilation)
 static void expand_unlowered(Graph *graph, NodeId node, void *state)
 {
     (void)state;
+    node = part_from_write(graph, node);
     const Overload *overload = plain_overload(graph, node);
     ValueId results[RESULT_LIMIT];
     if (!overload || overload->row->reference == REF_EINSUM) /* which may change a layout */

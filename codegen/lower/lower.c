@@ -6,7 +6,8 @@
 #include "codegen/cuda/grid.h"
 #include "codegen/lower/lowering.h"
 
-static WholeLowering *find_whole(const Overload *overload)
+/* A part of a tensor in memory is written into a copy, since a plan may then spare the copying. */
+static WholeLowering *find_whole(const Lowering *lowering, const Maker *maker)
 {
     static WholeLowering *const lowerings[LOWER_COUNT] = {
 #define X(name, work, function)
@@ -14,7 +15,11 @@ static WholeLowering *find_whole(const Overload *overload)
 #include "ir/operator_lowerings.def"
 #undef X
     };
-    return lowerings[overload->row->lowering];
+    LoweringKind kind = maker->member->overload->row->lowering;
+    return kind == LOWER_SCATTER_PART && maker->is_result &&
+                   !lower_maker(lowering, maker->member->arguments[0].tensor)
+               ? lower_part_of_copy
+               : lowerings[kind];
 }
 
 static bool is_routine(Lowering *lowering, const Maker *maker)
@@ -25,7 +30,7 @@ static bool is_routine(Lowering *lowering, const Maker *maker)
 /* What comes after it reads its results from memory. */
 static bool stores_itself(Lowering *lowering, const Maker *maker)
 {
-    return find_whole(maker->member->overload) || is_routine(lowering, maker);
+    return find_whole(lowering, maker) || is_routine(lowering, maker);
 }
 
 static void store_maker(Lowering *lowering, Maker *first)
@@ -33,7 +38,7 @@ static void store_maker(Lowering *lowering, Maker *first)
     Kernel *kernel = lowering->kernel;
     MakerList makers = {0};
     const Maker *end = lowering->makers + lowering->maker_count;
-    WholeLowering *whole = find_whole(first->member->overload);
+    WholeLowering *whole = find_whole(lowering, first);
     vec_push(&makers, first);
     lowering->maker = first;
     if (whole) {
@@ -79,7 +84,7 @@ static void choose_stored(Lowering *lowering)
          maker++) {
         const Overload *overload = maker->member->overload;
         bool calls = is_routine(lowering, maker);
-        maker->is_wanted |= calls || find_whole(overload) || overload->written >= 0 ||
+        maker->is_wanted |= calls || find_whole(lowering, maker) || overload->written >= 0 ||
                             (lowering->keeps_apart && overload_work(overload) >= WORK_REDUCTION);
         for (int i = 0; calls && i < overload->parameter_count; i++)
             want(lowering, maker->member->arguments[i], false);

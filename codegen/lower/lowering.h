@@ -143,6 +143,16 @@ typedef struct {
 
 Checked lower_checked(Lowering *lowering, StepId given, Size size, bool counts_from_end);
 
+/* lowerings_search.c */
+
+/* Which of the runs that end at `ends`, a sorted vector, holds the place; their number if none. */
+StepId lower_find_run(Lowering *lowering, const Tensor *ends, Index place);
+
+/* lowerings_part.c */
+
+/* The same result as lower_part's, as a copy of self that the part is then written into. */
+WholeLowering lower_part_of_copy;
+
 /* fold.c */
 
 /* A reduction under way. */

@@ -84,8 +84,6 @@ StepId lower_repeat(Lowering *lowering, const Member *member, const Index *at)
 StepId lower_repeat_interleave(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *self = self_of(member);
-    if (member_tensor(member, "repeats"))
-        return lower_refuse(lowering, member, "is given a tensor of counts");
     bool is_flat = member_argument(member, "dim").kind != DATUM_INT || self->rank == 0;
     int dim = is_flat ? 0 : member_dim(member, "dim", self->rank);
     Index *own = lower_indices(lowering, at, maker_tensor(lowering->maker)->rank), copy;

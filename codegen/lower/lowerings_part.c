@@ -67,3 +67,22 @@ StepId lower_part(Lowering *lowering, const Member *member, const Index *at)
                ? replaced
                : step_select(builder, is_inside, replaced, lower_element(lowering, self, at));
 }
+
+void lower_part_of_copy(Lowering *lowering, const Member *member)
+{
+    const Tensor *result = member->results[0].tensor, *source = member->arguments[1].tensor;
+    Run run;
+    if (!read_run(member, &run)) {
+        lower_refuse(lowering, member, "has a source that does not fit the part");
+        return;
+    }
+    Tensor *part = tensor_new_view(member->arena, result, source->rank);
+    part->offset = size_add(part->offset, size_mul(run.first, result->strides[run.dim]));
+    for (int d = 0; d < part->rank; d++) {
+        Size stride = result->strides[d + (run.drops_dim && d >= run.dim)];
+        part->sizes[d] = source->sizes[d];
+        part->strides[d] = d == run.dim ? size_mul(stride, run.step) : stride;
+    }
+    lower_fill(lowering, result, member->arguments[0]);
+    lower_fill(lowering, part, member->arguments[1]);
+}

@@ -1,4 +1,4 @@
-/* Reductions and scans. */
+/* Reductions. */
 #include <math.h>
 
 #include "codegen/lower/lowering.h"
@@ -148,32 +148,4 @@ StepId lower_vector_norm(Lowering *lowering, const Member *member, const Index *
         fold_end(lowering, &fold, FORMULA_ADD, step_with(builder, FORMULA_POW, size, order));
     return order == 2 ? step_apply(builder, FORMULA_SQRT, total, 0)
                       : step_with(builder, FORMULA_POW, total, 1 / order);
-}
-
-/* The nest's own loop must run along the whole dimension, in order. */
-StepId lower_scan(Lowering *lowering, const Member *member, const Index *at)
-{
-    StepBuilder *builder = &lowering->builder;
-    const Tensor *self = member->arguments[0].tensor;
-    Dtype dtype = maker_tensor(lowering->maker)->dtype;
-    int dim = member_dim(member, "dim", self->rank);
-    if (self->rank == 0 || size_is(self->sizes[dim], 1))
-        return lower_element(lowering, self, at);
-    const Term *term = at[dim].count == 1 && size_is(at[dim].offset, 0) ? at[dim].terms : NULL;
-    if (!term || term->loop == NO_LOOP || !size_is(term->stride, 1) ||
-        !size_eq(term->count, self->sizes[dim]) || builder->nest->loops.items[term->loop].sweep)
-        return lower_tangle(lowering);
-    for (int d = 0; d < self->rank; d++) {
-        if (d != dim && (!size_is(index_loop_stride(&at[d], term->loop), 0) ||
-                         (at[d].count && at[d].terms[at[d].count - 1].loop == NO_LOOP)))
-            return lower_tangle(lowering);
-    }
-    builder->nest->loops.items[term->loop].is_serial = true;
-    FormulaOp op = member->overload->row->op;
-    Dtype held =
-        dtype_is_floating(dtype) ? DTYPE_DOUBLE : DTYPE_LONG; /* as PyTorch does on the CPU */
-    StepId element =
-        step_cast(builder, step_cast(builder, lower_element(lowering, self, at), dtype), held);
-    return step_add(builder,
-                    (Step){STEP_SCAN, op, held, 1, {element}, term->loop, fold_identity(op, held)});
 }

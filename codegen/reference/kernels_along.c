@@ -125,14 +125,16 @@ static void kth_smallest(const Lane *lane)
     lane->entries[0] = lane->entries[eval_argument(lane->evaluator, "k").integer.value - 1];
 }
 
-/* The first NaN if there is one, and else the lower of the middle two. */
+/* The first NaN if there is one that it does not skip, and else the lower of the middle two. */
 static void median(const Lane *lane)
 {
     sort(lane);
     int64_t numbers = lane->length;
     while (numbers > 0 && isnan(real_at(lane, numbers - 1)))
         numbers--;
-    lane->entries[0] = lane->entries[numbers < lane->length ? numbers : (numbers - 1) / 2];
+    bool skips = eval_argument(lane->evaluator, "skips_nans").integer.value;
+    lane->entries[0] =
+        lane->entries[numbers < lane->length && !skips ? numbers : (numbers - 1) / 2];
     if (lane->length == 0)
         lane->entries[0].number = datum_float(NAN);
 }

@@ -158,18 +158,21 @@ bool reference_interleaved(Evaluator *evaluator, const Tensor *result)
 {
     if (tensor_numel(result).value == 0)
         return true;
-    Move move = start_move(evaluator, result, 1);
+    Move move = start_move(evaluator, result, overload_find(evaluator->overload, "repeats"));
     bool is_flat = eval_argument(evaluator, "dim").kind != DATUM_INT;
     int64_t length = place_extent(result, move.dim), *list = NEW(int64_t, (size_t)length);
     int64_t count = is_flat ? tensor_numel(move.self).value : place_extent(move.self, move.dim);
     Tensor *sources = tensor_new(&evaluator->arena, DTYPE_LONG, 1, (Size[]){size_of(length)});
     sources->storage->bytes = (char *)list;
     move.index = sources;
-    bool ok = list_sources(move.amounts, count, list, length)
-                  ? run_move(&move, locate_interleaved)
-                  : reference_fail(
-                        evaluator,
-                        "it needs a count of 0 or more for each slice, and their sum as its size");
+    bool names_sources = !eval_argument(evaluator, "self").kind;
+    bool ok =
+        list_sources(move.amounts, count, list, length) ||
+        reference_fail(evaluator,
+                       "it needs a count of 0 or more for each slice, and their sum as its size");
+    if (ok && names_sources)
+        data_copy(result, sources);
+    ok = ok && (names_sources || run_move(&move, locate_interleaved));
     free(list);
     return ok;
 }

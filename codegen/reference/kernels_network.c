@@ -144,35 +144,6 @@ bool reference_normalized(Evaluator *evaluator, const Tensor *result)
     return ok;
 }
 
-/* Shortens the rows that the indices name, each once, to a length of max_norm. */
-bool reference_renormalized(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *self = evaluator->arguments[0].tensor, *indices = evaluator->arguments[1].tensor;
-    if (self->rank != 2)
-        return reference_fail(evaluator, "it needs a matrix");
-    int64_t rows = self->sizes[0].value, width = self->sizes[1].value;
-    if (!place_check_indices(evaluator, indices, -rows, rows))
-        return false;
-    double limit = reals_option(evaluator, "max_norm", 0, 0);
-    double order = reals_option(evaluator, "norm_type", 0, 2), *reals = reals_read(self);
-    bool *is_done = NEW(bool, (size_t)rows + 1);
-    Cursor reader = cursor_over(indices, indices);
-    for (int64_t left = tensor_numel(indices).value; left > 0; left--) {
-        int64_t index = place_wrap(cursor_read(&reader).integer.value, rows);
-        double *row = reals + index * width, length = 0;
-        for (int64_t i = 0; !is_done[index] && i < width; i++)
-            length = isinf(order) ? fmax(length, fabs(row[i])) : length + pow(fabs(row[i]), order);
-        length = isinf(order) ? length : pow(length, 1 / order);
-        for (int64_t i = 0; !is_done[index] && length > limit && i < width; i++)
-            row[i] *= limit / (length + 1e-7);
-        is_done[index] = true;
-    }
-    reals_write(result, reals);
-    free(reals);
-    free(is_done);
-    return true;
-}
-
 /* Its defaults depend on the dtype, which a formula cannot ask about. */
 bool reference_finite(Evaluator *evaluator, const Tensor *result)
 {

@@ -142,7 +142,6 @@ typedef struct {
 
 static const ReducerRow reducers[] = {
     [REF_FOLD] = {folded},
-    [REF_COUNT_NONZERO] = {count_nonzero},
     [REF_LOG_SUM_EXP] = {log_sum_exp},
     [REF_EXTREME] = {chosen_extreme, NEEDS_ELEMENTS},
     [REF_MEAN] = {mean, NEEDS_REALS},

@@ -157,25 +157,3 @@ bool reference_part(Evaluator *evaluator, const Tensor *result)
     data_copy(part, source);
     return true;
 }
-
-bool reference_under_mask(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *mask = reals_argument(evaluator, "mask"),
-                 *source = reals_argument(evaluator, "source");
-    if (mask->dtype != DTYPE_BOOL || !data_broadcasts(mask, result))
-        return reference_fail(evaluator, "its mask must be Bool, and broadcast to the tensor");
-    data_copy(result, evaluator->arguments[0].tensor);
-    Cursor masks = cursor_over(mask, result);
-    Cursor reader = cursor_over(source, source);
-    Cursor writer = cursor_over(result, result);
-    int64_t unused = tensor_numel(source).value;
-    for (int64_t left = tensor_numel(result).value; left > 0; left--) {
-        if (!cursor_read(&masks).integer.value)
-            cursor_advance(&writer);
-        else if (unused-- > 0)
-            cursor_write(&writer, cursor_read(&reader));
-        else
-            return reference_fail(evaluator, "its source has fewer elements than its mask picks");
-    }
-    return true;
-}

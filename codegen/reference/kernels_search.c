@@ -1,44 +1,23 @@
 /* Operators that look for elements. */
 #include "codegen/reference/data.h"
-#include "codegen/reference/kernels.h"
 #include "codegen/reference/places.h"
+#include "codegen/reference/reals.h"
 
-/* nonzero gives one matrix of places, and where a list of its columns. */
+/* nonzero_static may have room for fewer places, or for more. */
 bool reference_nonzero(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
-    Datum output = eval_output(evaluator, evaluator->node, 0);
-    if (self->rank == 0 && datum_has_items(output) && tensor_numel(result).value)
-        element_store(DTYPE_LONG, result->storage->bytes, 0,
-                      datum_int(0)); /* as in a vector of one */
     Cursor reader = cursor_over(self, self);
-    for (int64_t left = tensor_numel(self).value, row = 0; left > 0; left--) {
+    Cursor writer = cursor_over(result, result);
+    int64_t room = tensor_numel(result).value;
+    for (int64_t left = tensor_numel(self).value; left > 0 && room > 0; left--) {
         bool found = datum_real(place_load(self, reader.counters)) != 0;
-        for (int d = 0; found && d < self->rank; d++) {
-            const Tensor *places = datum_has_items(output) ? output.list->items[d].tensor : result;
-            element_store(DTYPE_LONG, places->storage->bytes,
-                          place_offset(places, (int64_t[]){row, d}), datum_int(reader.counters[d]));
-        }
-        row += found;
+        for (int d = 0; found && d < self->rank; d++, room--)
+            cursor_write(&writer, datum_int(reader.counters[d]));
         cursor_advance(&reader);
     }
-    return true;
-}
-
-bool reference_selected_by_mask(Evaluator *evaluator, const Tensor *result)
-{
-    const Tensor *self = evaluator->arguments[0].tensor, *mask = evaluator->arguments[1].tensor;
-    if (mask->dtype != DTYPE_BOOL)
-        return reference_fail(evaluator, "its mask must be Bool");
-    const Tensor *both = place_broadcast(&evaluator->arena, self, mask);
-    Cursor reader = cursor_over(self, both);
-    Cursor masks = cursor_over(mask, both);
-    Cursor writer = cursor_over(result, result);
-    for (int64_t left = tensor_numel(both).value; left > 0; left--) {
-        Datum number = cursor_read(&reader);
-        if (cursor_read(&masks).integer.value)
-            cursor_write(&writer, number);
-    }
+    for (; room > 0; room--)
+        cursor_write(&writer, eval_argument(evaluator, "fill_value"));
     return true;
 }
 
@@ -65,9 +44,12 @@ bool reference_buckets(Evaluator *evaluator, const Tensor *result)
         return reference_fail(evaluator, "its boundaries must be a vector");
     if (!boundaries_fit(boundaries, self))
         return reference_fail(evaluator, "it needs one sorted row, or one for each row of values");
-    if (eval_argument(evaluator, "sorter").kind == DATUM_TENSOR)
-        return reference_fail(evaluator, "irscope cannot run it with a sorter");
+    const Tensor *sorter = reals_argument(evaluator, "sorter");
     int last = boundaries->rank - 1;
+    if (sorter && !tensor_same_sizes(sorter, boundaries))
+        return reference_fail(evaluator, "its sorter must have the shape of its boundaries");
+    if (sorter && !place_check_indices(evaluator, sorter, 0, boundaries->sizes[last].value))
+        return false;
     Cursor reader = cursor_over(self, self);
     Cursor writer = cursor_over(result, result);
     for (int64_t left = tensor_numel(self).value; left > 0; left--) {
@@ -76,6 +58,7 @@ bool reference_buckets(Evaluator *evaluator, const Tensor *result)
         Datum number = cursor_read(&reader);
         while (low < high) {
             int64_t middle = at[last] = low + (high - low) / 2;
+            at[last] = sorter ? place_load(sorter, at).integer.value : middle;
             if (formula_apply(bounds, place_load(boundaries, at), number).integer.value)
                 high = middle;
             else
