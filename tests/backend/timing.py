@@ -1,78 +1,103 @@
 """Times the backend for torch.compile beside Inductor: a first call, and a warm one.
 
-    python tests/backend/timing.py [function|resnet18|distilbert]...
+    OMP_NUM_THREADS=1 python tests/backend/timing.py [function|resnet18|distilbert]...
 
-Each backend has a process of its own with empty caches, and then another that finds them filled.
-A first call is given in CPU seconds, those of compilers that it starts included, less what it takes
-under backend="eager": Dynamo's time and one run.
+Each backend gets a process with empty caches, and then another that finds them filled. A first call
+is in CPU seconds, with those of the compilers that it starts, less what it takes under
+backend="eager": Dynamo's time and one run. A warm call is the fastest of several.
 """
 
+import importlib
+import multiprocessing
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 import timeit
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 MODELS = ("function", "resnet18", "distilbert")
+spent: Counter[str] = Counter()
 
 
-def cpu_seconds() -> float:
-    spent = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(x.ru_utime + x.ru_stime for x in spent)
+def timed(label: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def milliseconds() -> int:
+        usage = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        return round(1000 * sum(x.ru_utime + x.ru_stime for x in usage))
+
+    def call(*arguments: Any) -> Any:
+        start, result = milliseconds(), function(*arguments)
+        spent[label] += milliseconds() - start
+        return result
+
+    return call
+
+
+def apart(function: Callable[..., None], *arguments: object) -> None:
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(process.exitcode)
 
 
 def build(name: str) -> tuple[Any, Any]:
-    import torch
-
+    torch = importlib.import_module("torch")
     if name == "function":
         return lambda x: (x * 2 + 1).relu(), torch.randn(8, 8)
     if name == "resnet18":
-        import torchvision
-
-        return torchvision.models.resnet18().eval(), torch.randn(1, 3, 224, 224)
-    import transformers
-
+        net = importlib.import_module("torchvision").models.resnet18()
+        return net.eval(), torch.randn(1, 3, 224, 224)
+    transformers = importlib.import_module("transformers")
     net = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(name))
     return net.eval(), torch.randint(1000, (1, 64))
 
 
-def measure(name: str, backend: str) -> None:
-    import torch
+def first_call(backend: Any, net: Any, x: Any) -> Any:
+    torch = importlib.import_module("torch")
+    torch._dynamo.reset()
+    if backend == "irscope":
+        module: Any = importlib.import_module("irscope.compiling.backend")
+        module._through_autograd = timed("traced", module._through_autograd)
+        module._compile = timed("split", module._compile)
+        backend = module.backend
+    compiled = torch.compile(net, backend=backend)
+    compiled(x)
+    return compiled
 
-    import irscope
 
-    def first_call(chosen: Any) -> tuple[Any, float]:
-        torch._dynamo.reset()
-        start = cpu_seconds()
-        compiled = torch.compile(net, backend=chosen())
-        compiled(x)
-        return compiled, cpu_seconds() - start
+def measure(backend: str, net: Any, x: Any) -> None:
+    compiled = timed("all", first_call)(backend, net, x)
+    number, repeat = (200, 200) if x.numel() == 64 and x.is_floating_point() else (1, 5)
+    warm = min(timeit.repeat(lambda: compiled(x), number=number, repeat=repeat)) / number
+    first = spent["all"] - spent["dynamo"]
+    print(f"warm {warm * 1e6:9.1f} us, first {first:6} ms", end="")
+    shares = spent["traced"] - spent["split"], spent["split"], first - spent["traced"]
+    print(": AOTAutograd {}, splitting {}, the rest {}".format(*shares) if spent["traced"] else "")
 
-    torch.set_grad_enabled(False)
+
+def compare(name: str) -> None:
+    importlib.import_module("torch").set_grad_enabled(False)
     net, x = build(name)
-    dynamo = [first_call(lambda: "eager")[1] for _ in range(2)][-1]  # the first has its imports
-    compiled, first = first_call(lambda: irscope.backend if backend == "irscope" else backend)
-    number = 200 if name == "function" else 1
-    warm = min(timeit.repeat(lambda: compiled(x), number=number, repeat=number + 9)) / number
-    print(f"first call {first - dynamo:6.2f} s (and Dynamo {dynamo:.2f}), warm {warm * 1e6:.1f} us")
+    first_call("eager", net, x)  # which has Dynamo's imports
+    timed("dynamo", first_call)("eager", net, x)
+    print(f"{name}: Dynamo and one run take {spent['dynamo']} ms")
+    for backend in "irscope", "inductor":
+        for state in "empty", "filled":
+            print(f"  {backend:8} caches {state:6}", end=" ", flush=True)
+            apart(measure, backend, net, x)
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["--measure"]:
-        return measure(*sys.argv[2:])
     for name in sys.argv[1:] or MODELS:
-        for backend in "irscope", "inductor":
-            with tempfile.TemporaryDirectory() as folder:
-                # Inductor keeps its precompiled headers under TMPDIR.
-                caches = dict.fromkeys(
-                    ("TORCHINDUCTOR_CACHE_DIR", "IRSCOPE_CACHE", "TMPDIR"), folder
-                )
-                for state in "empty", "filled":
-                    print(f"{name:10} {backend:8} caches {state:6}", end=" ", flush=True)
-                    command = [sys.executable, __file__, "--measure", name, backend]
-                    subprocess.run(command, env=os.environ | caches, check=True)
+        with tempfile.TemporaryDirectory() as folder:
+            # Inductor keeps its precompiled headers in the default temporary folder.
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["IRSCOPE_CACHE"] = folder
+            default, tempfile.tempdir = tempfile.tempdir, folder
+            apart(compare, name)
+            tempfile.tempdir = default
 
 
 if __name__ == "__main__":

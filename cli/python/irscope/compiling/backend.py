@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,8 +12,8 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
-from irscope import library
 from irscope.compiling import fallback
+from irscope.compiling.caching import programs_cached
 from irscope.compiling.options import Options, read_options
 from irscope.compiling.program import OverlapError, Program
 from irscope.compiling.splitting import split, written_by
@@ -52,25 +51,11 @@ def _compile(options: Options, role: str, module: GraphModule, _examples: object
     return torch.compiler.disable(program) if role == "backward" else program
 
 
-@functools.cache
-def _version() -> str:
-    """Changes with any code that has a say in what AOTAutograd's cache keeps."""
-    extension = library.extension_path()
-    files = [*sorted(Path(__file__).parent.glob("*.py")), extension.parents[1] / "libirscope.so.0"]
-    return " ".join(f"{x.st_size}@{x.st_mtime_ns}" for x in map(Path.stat, files))
-
-
 def _through_autograd(module: GraphModule, examples: Sequence[object], options: Options) -> Any:
     def compiler(role: str) -> Any:
         return SerializableAOTDispatchCompiler(Program, functools.partial(_compile, options, role))
 
-    tag = f"{torch.compiler.config.cache_key_tag} irscope {_version()} {options}"
-    with (
-        torch.compiler.config.patch(cache_key_tag=tag),
-        torch._functorch.config.patch(
-            bundled_autograd_cache=True, force_non_lazy_backward_lowering=True
-        ),
-    ):
+    with programs_cached(options):
         return aot_module_simplified(
             module,
             examples,
