@@ -13,6 +13,7 @@ import os
 import resource
 import sys
 import tempfile
+import time
 import timeit
 from collections import Counter
 from collections.abc import Callable
@@ -71,7 +72,10 @@ def first_call(backend: Any, net: Any, x: Any) -> Any:
 def measure(backend: str, net: Any, x: Any) -> None:
     compiled = timed("all", first_call)(backend, net, x)
     number, repeat = (200, 200) if x.numel() == 64 and x.is_floating_point() else (1, 5)
-    warm = min(timeit.repeat(lambda: compiled(x), number=number, repeat=repeat)) / number
+    times = timeit.repeat(
+        lambda: compiled(x), timer=time.process_time, number=number, repeat=repeat
+    )
+    warm = min(times) / number
     first = spent["all"] - spent["dynamo"]
     print(f"warm {warm * 1e6:9.1f} us, first {first:6} ms", end="")
     shares = spent["traced"] - spent["split"], spent["split"], first - spent["traced"]

@@ -172,23 +172,45 @@ bool harvest_gather(Harvest *harvest, const IrscopeOutputs *outputs)
     return harvest->tensors;
 }
 
-/* One with no block of its own lies in an input or in an earlier output, and so is copied. */
-static PyObject *deliver(ManagedTensor *managed, const Exchange *exchange)
+static bool has_layout(const DLTensor *tensor, PyObject *layout)
 {
-    bool is_borrowed = !managed->context;
-    PyObject *tensor = NULL;
-    if (exchange->table->adopt(managed, &tensor) || !is_borrowed)
-        return tensor;
-    PyObject *copy = PyObject_CallMethod(tensor, "clone", NULL);
-    Py_DECREF(tensor);
-    return copy;
+    bool has = PyTuple_Check(layout) && PyTuple_Size(layout) == tensor->ndim;
+    for (int d = 0; has && d < tensor->ndim; d++) {
+        int64_t step = PyLong_AsLongLong(PyTuple_GetItem(layout, d)), inner = ~step;
+        has = step >= 0 ? tensor->strides[d] == step
+                        : inner < tensor->ndim && tensor->shape[inner] &&
+                              tensor->strides[d] == tensor->strides[inner] * tensor->shape[inner];
+    }
+    return has;
 }
 
-PyObject *harvest_deliver(Harvest *harvest, const Exchange *exchange)
+static PyObject *replace(PyObject *old, PyObject *new)
 {
+    Py_DECREF(old);
+    return new;
+}
+
+/* One with no block of its own lies in an input or in an earlier output, and so is copied. */
+static PyObject *deliver(ManagedTensor *managed, const Exchange *exchange, PyObject *layout)
+{
+    bool is_borrowed = !managed->context, is_ready = has_layout(&managed->tensor, layout);
+    PyObject *tensor = NULL;
+    if (exchange->table->adopt(managed, &tensor))
+        return NULL;
+    if (is_borrowed)
+        tensor = replace(tensor, PyObject_CallMethod(tensor, "clone", NULL));
+    if (tensor && (is_borrowed || !is_ready))
+        tensor = replace(tensor, PyObject_CallFunctionObjArgs(layout, tensor, NULL));
+    return tensor;
+}
+
+PyObject *harvest_deliver(Harvest *harvest, const Exchange *exchange, PyObject *layouts)
+{
+    if (PyTuple_Size(layouts) != harvest->count)
+        return PyErr_Format(PyExc_ValueError, "the graph needs %d layouts", harvest->count);
     PyObject *list = PyList_New(harvest->count);
     for (int i = 0; list && i < harvest->count; i++) {
-        PyObject *tensor = deliver(harvest->tensors[i], exchange);
+        PyObject *tensor = deliver(harvest->tensors[i], exchange, PyTuple_GetItem(layouts, i));
         harvest->tensors[i] = NULL;
         if (!tensor || PyList_SetItem(list, i, tensor))
             Py_CLEAR(list);

@@ -48,6 +48,7 @@ typedef struct {
 /* These two need no GIL. The first is an allocator for IrscopeOutputs. */
 void *harvest_allocate(void *harvest, size_t size);
 bool harvest_gather(Harvest *harvest, const IrscopeOutputs *outputs);
-/* A list of tensors, each with a storage of its own. */
-PyObject *harvest_deliver(Harvest *harvest, const Exchange *exchange);
+/* A list of tensors, each with a storage of its own. `layouts` has a callable for each, which is
+ * given the tensor unless it is a Layout (irscope/compiling/layout.py) that the tensor has. */
+PyObject *harvest_deliver(Harvest *harvest, const Exchange *exchange, PyObject *layouts);
 void harvest_free(Harvest *harvest);

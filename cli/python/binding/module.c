@@ -8,7 +8,7 @@
 
 typedef struct {
     Exchange exchange;
-    PyObject *failure; /* the class of the library's errors: (message, line) */
+    PyObject *failure; /* IrscopeError */
 } Binding;
 
 typedef struct {
@@ -115,8 +115,8 @@ static PyObject *compile(PyObject *module, PyObject *arguments)
     return model;
 }
 
-static PyObject *take_turn(const Binding *binding, SharedModel *shared, const IrscopeValue *inputs,
-                           int count)
+static PyObject *take_turn(const Binding *binding, SharedModel *shared, PyObject *layouts,
+                           const IrscopeValue *inputs, int count)
 {
     Harvest harvest = {0};
     IrscopeOutputs outputs = {harvest_allocate, &harvest};
@@ -127,7 +127,7 @@ static PyObject *take_turn(const Binding *binding, SharedModel *shared, const Ir
     bool gathered = ran && harvest_gather(&harvest, &outputs);
     pthread_mutex_unlock(&shared->turn);
     PyEval_RestoreThread(thread);
-    PyObject *results = gathered ? harvest_deliver(&harvest, &binding->exchange)
+    PyObject *results = gathered ? harvest_deliver(&harvest, &binding->exchange, layouts)
                         : ran    ? PyErr_NoMemory()
                                  : raise_failure(binding, &error);
     harvest_free(&harvest);
@@ -137,16 +137,17 @@ static PyObject *take_turn(const Binding *binding, SharedModel *shared, const Ir
 static PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t argument_count)
 {
     const Binding *binding = PyModule_GetState(module);
-    SharedModel *shared = PyCapsule_GetPointer(argument_count ? *arguments : NULL, MODEL_CAPSULE);
+    SharedModel *shared =
+        PyCapsule_GetPointer(argument_count >= 2 ? *arguments : NULL, MODEL_CAPSULE);
     if (!shared)
         return NULL;
-    int count = (int)argument_count - 1;
+    int count = (int)argument_count - 2;
     IrscopeValue *inputs = malloc(sizeof *inputs * (size_t)argument_count);
     bool ok = inputs || PyErr_NoMemory();
     for (int i = 0; ok && i < count; i++)
-        ok = exchange_describe(&binding->exchange, arguments[i + 1], shared->keeps_offsets,
+        ok = exchange_describe(&binding->exchange, arguments[i + 2], shared->keeps_offsets,
                                &inputs[i]);
-    PyObject *results = ok ? take_turn(binding, shared, inputs, count) : NULL;
+    PyObject *results = ok ? take_turn(binding, shared, arguments[1], inputs, count) : NULL;
     free(inputs);
     return results;
 }
@@ -187,9 +188,10 @@ PyMODINIT_FUNC PyInit_binding(void)
     if (!module)
         return NULL;
     Binding *binding = PyModule_GetState(module);
-    binding->failure = PyErr_NewException("irscope.binding.Failure", NULL, NULL);
-    if (PyModule_AddObjectRef(module, "Failure", binding->failure) ||
-        !exchange_open(&binding->exchange))
+    PyObject *library = PyImport_ImportModule("irscope.library");
+    binding->failure = library ? PyObject_GetAttrString(library, "IrscopeError") : NULL;
+    Py_XDECREF(library);
+    if (!binding->failure || !exchange_open(&binding->exchange))
         Py_CLEAR(module);
     return module;
 }

@@ -5,7 +5,7 @@ import importlib.machinery
 import importlib.util
 import os
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,15 @@ import torch
 
 from irscope import installation
 
+Runner = Callable[..., list[Any]]
+
 
 class IrscopeError(RuntimeError):
     """What the library, or the backend, refuses."""
 
-    line = 0  # of the graph's text
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line  # of the graph's text
 
 
 def extension_path() -> Path:
@@ -38,18 +42,9 @@ def _binding() -> Any:
     )
 
 
-def _error(failure: Exception) -> IrscopeError:
-    error = IrscopeError(failure.args[0])
-    error.line = failure.args[1]
-    return error
-
-
 def survey(text: str) -> list[tuple[int, str]]:
     """The lines of an FX graph that irscope would not compile, and why."""
-    try:
-        return [(line, why.decode(errors="replace")) for line, why in _binding().survey(text)]
-    except _binding().Failure as failure:
-        raise _error(failure) from None
+    return [(line, why.decode(errors="replace")) for line, why in _binding().survey(text)]
 
 
 def overlap(values: list[Any], written: bytes) -> bool:
@@ -57,47 +52,32 @@ def overlap(values: list[Any], written: bytes) -> bool:
     return bool(_binding().overlap(values, written))
 
 
-class CompiledGraph:
-    """A model of the library. Each result has a storage of its own, and a number is a tensor."""
-
-    def __init__(
-        self,
-        text: str,
-        constants: Mapping[str, torch.Tensor],
-        settings: Sequence[str] = (),
-        cache: str | None = None,
-    ) -> None:
-        # An offset is part of a plan's guard, so it is told only to a graph that may ask for it.
-        keeps_offsets = "as_strided" in text or "storage_offset" in text
-        self._recipe = (text, tuple(settings), tuple(constants.items()), keeps_offsets, cache)
-        self._binding = _binding()
-        self._compile()
-        _graphs.add(self)
-
-    def _compile(self) -> None:
-        try:
-            self._model = self._binding.compile(*self._recipe)
-        except self._binding.Failure as failure:
-            raise _error(failure) from None
-
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        try:
-            return self._binding.run(self._model, *inputs)  # type: ignore[no-any-return]
-        except self._binding.Failure as failure:
-            raise _error(failure) from None
-
-    def _outlive_fork(self) -> None:
-        """The thread that was in the middle of a call is gone, and will never finish it."""
-        if self._binding.is_busy(self._model):
-            self._compile()
+# What each was compiled from, which also keeps its constants alive.
+_sources: weakref.WeakKeyDictionary[Any, tuple[object, ...]] = weakref.WeakKeyDictionary()
 
 
-_graphs: weakref.WeakSet[CompiledGraph] = weakref.WeakSet()
+def compile_graph(
+    text: str,
+    layouts: Sequence[Callable[[torch.Tensor], object]],
+    constants: Mapping[str, torch.Tensor],
+    settings: Sequence[str] = (),
+    cache: str | None = None,
+) -> Runner:
+    """A call of it runs no Python, unless a result is not yet as its layout would make it."""
+    # An offset is part of a plan's guard, so it is told only to a graph that may ask for it.
+    keeps_offsets = "as_strided" in text or "storage_offset" in text
+    source = (text, tuple(settings), tuple(constants.items()), keeps_offsets, cache)
+    graph = functools.partial(_binding().run, _binding().compile(*source), tuple(layouts))
+    _sources[graph] = source
+    return graph
 
 
 def _after_fork() -> None:
-    for graph in list(_graphs):
-        graph._outlive_fork()
+    """A thread that was in the middle of a call is gone, so its model is made again."""
+    for graph, source in list(_sources.items()):
+        model, layouts = graph.args
+        if _binding().is_busy(model):
+            graph.__setstate__((graph.func, (_binding().compile(*source), layouts), None, None))
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -1,7 +1,7 @@
 """Giving the library's results the form that eager mode would, which later code may rely on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -11,29 +11,18 @@ from irscope.compiling.text import example
 Restorer = Callable[[torch.Tensor], object]
 
 
-@dataclass(frozen=True)
-class _Strides:
-    strides: tuple[int, ...]
+class Layout(tuple[int, ...]):
+    """A stride for each dimension. Where sizes vary, ~D is the step over all of dimension D."""
+
+    def _stride(self, dimension: int, sizes: Sequence[int]) -> int:
+        step = self[dimension]
+        return step if step >= 0 else self._stride(~step, sizes) * max(sizes[~step], 1)
 
     def __call__(self, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor if tensor.stride() == self.strides else _restride(tensor, self.strides)
+        return _restride(tensor, [self._stride(d, tensor.shape) for d in range(len(self))])
 
 
-@dataclass(frozen=True)
-class _Order:
-    """For sizes that vary: dense, with the dimensions in this order from the innermost."""
-
-    dimensions: tuple[int, ...]
-
-    def __call__(self, tensor: torch.Tensor) -> torch.Tensor:
-        sizes, strides, step = tensor.shape, list(self.dimensions), 1
-        for dimension in self.dimensions:
-            strides[dimension] = step
-            step *= sizes[dimension] or 1
-        return tensor if tensor.stride() == tuple(strides) else _restride(tensor, tuple(strides))
-
-
-def _restride(tensor: torch.Tensor, strides: tuple[int, ...]) -> torch.Tensor:
+def _restride(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
     sizes = tensor.shape
     steps = zip(sizes, tensor.stride(), strides, strict=True)
     if all(size == 1 or has == wanted for size, has, wanted in steps):
@@ -68,5 +57,6 @@ def restorer(value: Any) -> Restorer:
     if not isinstance(value, torch.Tensor):
         return _number
     if all(isinstance(x, int) for x in (*value.shape, *value.stride())):
-        return _Strides(value.stride())
-    return _Order(tuple(_order(value)))
+        return Layout(value.stride())
+    steps = {outer: ~inner for inner, outer in pairwise(_order(value))}
+    return Layout(steps.get(dimension, 1) for dimension in range(value.ndim))

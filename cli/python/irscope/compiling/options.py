@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from irscope.library import CompiledGraph, IrscopeError
+from irscope.library import IrscopeError, compile_graph
 
 # Inductor's. They choose CUDA graphs and tuning, and a plan's launches are native already.
 _MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
@@ -20,9 +19,6 @@ class Options:
     keep: Path | None = None
     settings: tuple[str, ...] = ()
     cache: str | None = None
-
-    def compile(self, text: str, constants: Mapping[str, Any]) -> CompiledGraph:
-        return CompiledGraph(text, constants, self.settings, self.cache)
 
 
 def _default_cache() -> str:
@@ -52,5 +48,5 @@ def read_options(mode: str | None, options: Mapping[str, object] | None) -> Opti
         raise IrscopeError("the options freezing and fallback are True or False")
     settings = tuple(_spell(key, value) for key, value in rest.items())
     if settings:
-        CompiledGraph(_EMPTY_GRAPH, {}, settings)  # which refuses a wrong one now, not in a call
+        compile_graph(_EMPTY_GRAPH, (), {}, settings)  # which refuses a wrong one at once
     return Options(freezing, fallback, keep, settings, str(cache) if cache else None)

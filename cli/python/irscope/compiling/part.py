@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,8 @@ import torch
 from irscope.compiling import fallback, text
 from irscope.compiling.layout import Restorer
 from irscope.compiling.options import Options
-from irscope.library import IrscopeError
+from irscope.library import IrscopeError, Runner, compile_graph
 from irscope.values import map_tensors, spell, type_of
-
-Runner = Callable[[Sequence[Any]], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,9 @@ class Recipe:
     restorers: tuple[Restorer, ...]
     weights: dict[int, str]  # the inputs that may be frozen, and their names
     writes: tuple[int, ...]  # the lines that write to an input
+
+    def compile(self, options: Options, constants: Mapping[str, torch.Tensor]) -> Runner:
+        return compile_graph(self.text, self.restorers, constants, options.settings, options.cache)
 
 
 def _stamp(weight: torch.Tensor) -> tuple[int, int]:
@@ -41,7 +42,7 @@ class _Frozen:
 
     def _freeze(self, inputs: Sequence[Any], stamps: dict[int, tuple[int, int]]) -> None:
         constants = {self._recipe.weights[i]: inputs[i].detach() for i in stamps}
-        self._graph = self._options.compile(self._recipe.text, constants)
+        self._graph = self._recipe.compile(self._options, constants)
         self._watches = [weakref.ref(inputs[i], self._forget) for i in self._recipe.weights]
         self._stamps = stamps
 
@@ -53,14 +54,14 @@ class _Frozen:
             if stamps != self._stamps:
                 self._freeze(inputs, stamps)
             graph = self._graph
-        return graph([x for i, x in enumerate(inputs) if i not in stamps])
+        return graph(*(x for i, x in enumerate(inputs) if i not in stamps))
 
 
 def _freezing(recipe: Recipe, options: Options) -> Runner:
     """Dynamo gives one graph to all the modules of a kind."""
     modules: dict[tuple[int, ...], _Frozen] = {}
 
-    def run(inputs: Sequence[Any]) -> list[Any]:
+    def run(*inputs: Any) -> list[Any]:
         key = tuple(id(inputs[i]) for i in recipe.weights)
         if key not in modules:
             modules[key] = _Frozen(recipe, options, lambda _: modules.pop(key, None))
@@ -76,13 +77,13 @@ def _keeping(run: Runner, graph: str, path: Path) -> Runner:
     path.with_suffix(".calls").unlink(missing_ok=True)
     seen: set[str] = set()
 
-    def keep(inputs: Sequence[Any]) -> list[Any]:
+    def keep(*inputs: Any) -> list[Any]:
         types = map_tensors(lambda x: type_of(x.detach()), inputs)
         if (call := ", ".join(map(spell, types)) or "-") not in seen:
             seen.add(call)
             with path.with_suffix(".calls").open("a") as calls:
                 print(call, file=calls)
-        return run(inputs)
+        return run(*inputs)
 
     return keep
 
@@ -91,27 +92,22 @@ class Part:
     def __init__(self, recipe: Recipe, options: Options, name: str) -> None:
         self._recipe, self._options = recipe, options
         self._in_pytorch: Any = None
-        self._is_given_up = False
         self._run: Runner = (
             _freezing(recipe, options)
             if options.freezing and recipe.weights
-            else options.compile(recipe.text, {})
+            else recipe.compile(options, {})
         )
         if options.keep:
             self._run = _keeping(self._run, recipe.text, options.keep / f"{name}.fx")
 
-    def __call__(self, *inputs: Any) -> list[Any]:
-        if self._is_given_up:
-            return self._interpret(inputs)
+    def run(self, *inputs: Any) -> list[Any]:
         try:
-            results = self._run(inputs)
+            return self._run(*inputs)
         except IrscopeError as error:
             failure = error
-        else:
-            return [f(x) for f, x in zip(self._recipe.restorers, results, strict=True)]
         return self._recover(failure, inputs)
 
-    def _interpret(self, inputs: Sequence[Any]) -> list[Any]:
+    def _interpret(self, *inputs: Any) -> list[Any]:
         """Runs it in PyTorch, without its writes."""
         if not self._in_pytorch:
             lines = enumerate(self._recipe.text.splitlines(), 1)
@@ -125,12 +121,12 @@ class Part:
 
     def _recover(self, failure: IrscopeError, inputs: Sequence[Any]) -> list[Any]:
         """If the call is at fault, PyTorch raises eager mode's exception. If not, it takes over."""
-        results = self._interpret(inputs)
+        results = self._interpret(*inputs)
         place = text.place_of(self._recipe.text, failure.line)
         if self._recipe.writes:  # some may have been made
             raise IrscopeError(f"{failure}\n  at {place}" if place else str(failure))
         what = f"a run of {len(self._recipe.operators)} operators"
         fallback.announce(fallback.Fallback(what, str(failure), place), self._options.fallback)
         fallback.count(0, self._recipe.operators)
-        self._is_given_up = True
+        self._run = self._interpret
         return results

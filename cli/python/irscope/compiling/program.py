@@ -43,7 +43,7 @@ class Program(OutputCode):
         for each in self.held:
             if isinstance(each, Subgraph):
                 each.program.start()
-        self._self = SimpleNamespace(parts=parts, held=self.held)
+        self._self = SimpleNamespace(parts=[x.run for x in parts], held=self.held)
         self._function = text.define(self.text)
 
     def __call__(self, inputs: list[Any]) -> Any:

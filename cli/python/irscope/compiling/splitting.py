@@ -118,7 +118,7 @@ class _Splitter:
             if any(written_by(node)):
                 writes.append(text.BODY_LINE + len(body) - 1)
         body.append(f"return {text.names(results)}")
-        call = f"self.parts[{len(self.recipes)}](*{text.names(inputs)})"
+        call = f"self.parts[{len(self.recipes)}]({text.names(inputs)[1:-1]})"
         self.recipes.append(
             Recipe(
                 text.function(map(self.printer.declaration, inputs), body),
