@@ -7,6 +7,7 @@ A case that passes prints only what a user would be told.
 
 import copy
 import logging
+import multiprocessing
 import os
 import pickle
 import signal
@@ -226,6 +227,12 @@ def sharing() -> None:
         agree(twin(batches[0]), net(batches[0]))
     with ThreadPoolExecutor(4) as pool:
         agree(list(pool.map(torch.no_grad()(fast), batches)), list(map(net, batches)))
+    with ThreadPoolExecutor(1) as pool:  # whose thread is likely to be in a call at the fork
+        pool.submit(torch.no_grad()(lambda: [fast(x) for x in batches * 5]))
+        child = multiprocessing.get_context("fork").Process(target=fast, args=[batches[0]])
+        child.start()
+        child.join()
+        assert child.exitcode == 0
     try:
         threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
         while True:

@@ -46,8 +46,8 @@ def written_by(node: Node) -> Iterator[Node]:
 
 
 def _does_work(node: Node) -> bool:
-    gives_number = isinstance(text.value_of(node), (*text.SYMBOLIC, int, float))
-    return _is_operator(node) and not _is_view(node) and not gives_number
+    gives_tensors = isinstance(text.value_of(node), torch.Tensor | list | tuple)
+    return (_is_operator(node) and gives_tensors and not _is_view(node)) or any(written_by(node))
 
 
 def _in_order(module: GraphModule) -> list[Node]:
