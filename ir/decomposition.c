@@ -177,7 +177,7 @@ static Piece read_each(Speller *e)
     return results;
 }
 
-static Piece read_scan(Speller *e)
+static Piece read_scan(Speller *e, bool keeps_all)
 {
     const char *trip = read_word(e);
     accept(e, ",");
@@ -188,7 +188,7 @@ static Piece read_scan(Speller *e)
     Piece first = read_choice(e);
     accept(e, ",");
     bool builds = speller_is_building(e), was_skipping = e->is_skipping;
-    Scan scan = builds ? speller_open_scan(e, count, first) : (Scan){0};
+    Scan scan = builds ? speller_open_scan(e, count, first, keeps_all) : (Scan){0};
     vec_push(&e->bindings, (Binding){trip, scan.trip});
     vec_push(&e->bindings, (Binding){state, scan.state});
     e->is_skipping = !builds;
@@ -203,8 +203,8 @@ static Piece read_call(Speller *e, const char *name)
 {
     if (strcmp(name, "each") == 0)
         return read_each(e);
-    if (strcmp(name, "scan") == 0)
-        return read_scan(e);
+    if (strcmp(name, "scan") == 0 || strcmp(name, "iterate") == 0)
+        return read_scan(e, *name == 's');
     Piece operands[PARAMETER_LIMIT] = {0};
     int count = read_items(e, ")", operands);
     const Binding *helper = look_up(e, name, true);

@@ -16,6 +16,7 @@
  *     range(0, dim(x))                Python's, for bounds that are settled
  *     var_mean(x)[1]                  a later result of a call; without the subscript, the first
  *     scan(i, n, s, first, s * x)     the stack of n tensors, each made of i and the one before
+ *     iterate(i, n, s, first, s * x)  the last of those alone
  *     from_front(d, x)                a dimension of x, as one that is not negative
  *     wide(x), narrowed(y, x)         x as a Float if it is a 16-bit real; and y back in that dtype
  *

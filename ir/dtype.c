@@ -103,6 +103,18 @@ int64_t dtype_code(Dtype dtype)
     return (int64_t)dtype - 1;
 }
 
+Dtype dtype_part(Dtype dtype)
+{
+    bool is_pair = dtype >= DTYPE_COMPLEX_HALF && dtype <= DTYPE_COMPLEX_DOUBLE;
+    return is_pair ? dtype - DTYPE_COMPLEX_HALF + DTYPE_HALF : DTYPE_UNKNOWN;
+}
+
+Dtype dtype_paired(Dtype dtype)
+{
+    bool has_pairs = dtype >= DTYPE_HALF && dtype <= DTYPE_DOUBLE;
+    return has_pairs ? dtype - DTYPE_HALF + DTYPE_COMPLEX_HALF : DTYPE_UNKNOWN;
+}
+
 Dtype dtype_promote(Dtype a, Dtype b)
 {
     if (a == b || a == DTYPE_UNKNOWN || b == DTYPE_UNKNOWN)

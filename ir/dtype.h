@@ -63,6 +63,10 @@ Dtype dtype_from_name(const char *name, size_t length);
 Dtype dtype_from_python_name(const char *name, size_t length);
 Dtype dtype_from_code(int64_t code);
 int64_t dtype_code(Dtype dtype);
+/* A complex dtype's parts, and the complex dtype of a real's pairs. DTYPE_UNKNOWN for the others.
+ */
+Dtype dtype_part(Dtype dtype);
+Dtype dtype_paired(Dtype dtype);
 /* torch.promote_types. DTYPE_UNKNOWN gives way to the other. */
 Dtype dtype_promote(Dtype a, Dtype b);
 

@@ -9,6 +9,26 @@ bool element_is_supported(Dtype dtype)
            dtype == DTYPE_BFLOAT16;
 }
 
+bool element_is_storable(Dtype dtype)
+{
+    return element_is_supported(dtype) || dtype_part(dtype);
+}
+
+Tensor *tensor_as_reals(Arena *arena, const Tensor *tensor)
+{
+    if (!dtype_part(tensor->dtype))
+        return (Tensor *)tensor;
+    Tensor *view = tensor_new_view(arena, tensor, tensor->rank + 1);
+    for (int d = 0; d < view->rank; d++) {
+        view->sizes[d] = d < tensor->rank ? tensor->sizes[d] : size_of(2);
+        view->strides[d] = d < tensor->rank ? size_mul(tensor->strides[d], size_of(2)) : size_of(1);
+    }
+    view->offset = size_mul(tensor->offset, size_of(2));
+    view->dtype = dtype_part(tensor->dtype);
+    view->wrapped = false;
+    return view;
+}
+
 double element_largest(Dtype dtype)
 {
     return dtype == DTYPE_HALF       ? 65504

@@ -5,6 +5,10 @@
 
 /* Bool, the signed integers, Byte, Half, BFloat16, Float and Double. */
 bool element_is_supported(Dtype dtype);
+/* Those, and the complex numbers whose parts they are. */
+bool element_is_storable(Dtype dtype);
+/* A complex tensor with a last dimension for its two parts. Any other as it is. */
+Tensor *tensor_as_reals(Arena *arena, const Tensor *tensor);
 /* What arithmetic on `dtype` is done in: Bool, Long, Float or Double. */
 Dtype element_working_dtype(Dtype dtype);
 /* The largest finite number of a real dtype. */

@@ -77,6 +77,7 @@ typedef enum {
         1 << 5, /* its numbers are bounds, and do not wrap to fit the integers beside them */
     OP_REVERSED = 1 << 6,  /* its second operand has the most say in the result's layout */
     OP_TRANSFERS = 1 << 7, /* its operands may be on different devices */
+    OP_MEASURES = 1 << 8,  /* its first result is real, even for complex numbers */
 } OpFlags;
 
 /* The strides of a result that is shaped like `self`. */

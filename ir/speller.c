@@ -82,6 +82,9 @@ Piece speller_settle(Speller *e, const Overload *overload, const Piece *operands
         return (Piece){
             formula_evaluate(overload->formula, (Datum[]){operands[0].settled, operands[1].settled,
                                                           operands[2].settled})};
+    Datum a = operands[0].settled, b = operands[1].settled;
+    if (row->rule == RULE_EQUALITY && a.kind == DATUM_STRING && b.kind == DATUM_STRING)
+        return (Piece){datum_bool((strcmp(a.text, b.text) == 0) == (row->op != FORMULA_NE))};
     return speller_settle_list(e, overload, operands);
 }
 
@@ -96,14 +99,14 @@ NodeId speller_open_branch(Speller *e, Piece condition)
     return branch;
 }
 
-Scan speller_open_scan(Speller *e, Piece count, Piece first)
+Scan speller_open_scan(Speller *e, Piece count, Piece first, bool keeps_all)
 {
     Graph *graph = e->builder.graph;
     const Type *tensor = type_basic(e->context, TYPE_TENSOR);
-    Scan scan = {
-        e->builder,
-        .kept =
-            speller_emit(e, "prim::ListConstruct", type_list(e->context, tensor), NULL, 0).value};
+    Scan scan = {e->builder};
+    if (keeps_all)
+        scan.kept =
+            speller_emit(e, "prim::ListConstruct", type_list(e->context, tensor), NULL, 0).value;
     ValueId inputs[] = {speller_value(e, count), speller_value(e, (Piece){datum_bool(true)}),
                         speller_value(e, first)};
     NodeId loop = build_node(e->builder, PRIM_LOOP);
@@ -123,9 +126,13 @@ Piece speller_close_scan(Speller *e, const Scan *scan, Piece next)
 {
     Graph *graph = e->builder.graph;
     Piece operands[] = {{.value = scan->kept}, next};
-    speller_emit(e, "aten::append", value_type(graph, scan->kept), operands, 2);
+    NodeId loop = block_owner(graph, node_block(graph, e->builder.place));
+    if (scan->kept)
+        speller_emit(e, "aten::append", value_type(graph, scan->kept), operands, 2);
     node_add_input(graph, e->builder.place, speller_value(e, next));
     e->builder = scan->outside;
+    if (!scan->kept)
+        return (Piece){.value = node_output(graph, loop, 0)};
     return speller_emit(e, "aten::stack", type_basic(e->context, TYPE_TENSOR), operands, 1);
 }
 

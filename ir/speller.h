@@ -43,7 +43,7 @@ void speller_emit_call(Speller *e, const Operator *op, const Overload *overload,
 Piece speller_settle(Speller *e, const Overload *overload, const Piece *operands);
 /* Starts a branch on the condition. The builder is then in its first block. */
 NodeId speller_open_branch(Speller *e, Piece condition);
-/* A loop of `count` trips that carries a tensor, and keeps what that is after each. */
+/* A loop of `count` trips that carries a tensor, and may keep what that is after each. */
 typedef struct {
     Builder outside;
     Piece trip, state; /* in its body */
@@ -51,8 +51,8 @@ typedef struct {
 } Scan;
 
 /* The builder is then in its body. */
-Scan speller_open_scan(Speller *e, Piece count, Piece first);
-/* Gives the stack of the states. */
+Scan speller_open_scan(Speller *e, Piece count, Piece first, bool keeps_all);
+/* Gives the stack of the states if it keeps them, else the last. */
 Piece speller_close_scan(Speller *e, const Scan *scan, Piece next);
 void speller_require(Speller *e, Piece condition, Piece message);
 

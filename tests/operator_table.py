@@ -16,6 +16,7 @@ from harness import ROOT, Build, Job, Outcome, Status, difference
 Row = dict[str, Any]
 
 SCHEMAS = ROOT / "tests/operators/schemas.txt"
+CORE = ROOT / "tests/operators/core.txt"
 PAGE = ROOT / "docs/operators.md"
 HEADING = "| Operator | Shapes | Reference | CPU | GPU | Fusers |\n"
 PARAMETER = re.compile(r"(?P<type>.*?)(?: (?P<name>\w+)(?:=(?P<default>.*))?)?")
@@ -35,10 +36,19 @@ WITHOUT_SCHEMA = {
     "log2(Scalar a) -> float",
     "trunc(Scalar a) -> int",
     "python::normalize",
+    "python::complex",
     # Half of an overload: with None for its mode, a division is promoted otherwise.
     "div(Tensor self, Operand other, str rounding_mode) -> Tensor",
     # It takes any number of arguments.
     "aten::format",
+}
+
+# Core operators that the FX reader takes for others.
+RENAMED = {
+    "aten::sym_is_contiguous": "aten::is_contiguous",
+    "aten::sym_numel": "aten::numel",
+    "aten::sym_storage_offset": "aten::storage_offset",
+    "aten::sym_stride": "aten::stride",
 }
 
 # The table's word for each of PyTorch's types, and for each word those that take in more.
@@ -152,6 +162,30 @@ def check_schemas(name: str, build: Build) -> list[Outcome]:
     return outcome(name, "\n".join(faults))
 
 
+def covers(row: Row, schema: str) -> bool:
+    """It agrees, but for last arguments of its own that have defaults."""
+    head, _, results = row["schema"].rpartition(") -> ")
+    name, _, arguments = head.partition("(")
+    count, own = len(read_schema(schema)[0]), split(arguments)
+    shortened = {**row, "schema": f"{name}({', '.join(own[:count])}) -> {results}"}
+    return all("=" in each for each in own[count:]) and agrees(shortened, schema)
+
+
+def check_core(name: str, build: Build) -> list[Outcome]:
+    """Each overload of core ATen has a row that fits it, and that row is compiled."""
+    schemas = {each.partition("(")[0]: each for each in SCHEMAS.read_text().splitlines()}
+    names, faults = rewritten(), []
+    for overload in CORE.read_text().split():
+        operator = overload.partition(".")[0]
+        wanted = {operator, operator.removesuffix("_")}
+        rows = [x for x in read_rows(build) if x["name"] in wanted and covers(x, schemas[overload])]
+        rows += [x for x in read_rows(build) if x["name"] == RENAMED.get(operator)]
+        codes = {describe(x, x["name"] in names)[2] if x["on_tensors"] else "number" for x in rows}
+        if not codes - {"", "interpreted"}:
+            faults.append(f"{overload} is {'interpreted' if any(codes) else 'missing'}")
+    return outcome(name, "\n".join(faults))
+
+
 def rewritten() -> set[str]:
     """The operators that some pipeline decomposes."""
     text = (ROOT / "analysis/passes/decompositions.def").read_text()
@@ -217,6 +251,7 @@ def jobs(build: Build, update: bool) -> Iterator[Job]:
     checks: dict[str, Callable[[str, Build], list[Outcome]]] = {
         "tests/operator_table.py: schemas": check_schemas,
         "tests/operator_table.py: recordings": check_recordings,
+        "tests/operator_table.py: core ATen": check_core,
         "docs/operators.md: the table": partial(check_page, update=update),
     }
     for name, check in checks.items():

@@ -121,7 +121,8 @@ def cases(op: Any, dtype: torch.dtype, options: argparse.Namespace) -> Iterator[
             case = record(op, sample, options)
         except Exception:  # what PyTorch cannot trace or run says nothing of irscope
             continue
-        if case.expected:
+        dtypes = {x.dtype for x in (*case.inputs.values(), *case.expected)}
+        if case.expected and not dtypes & {torch.complex32, torch.complex128}:  # no file holds them
             yield case
 
 

@@ -109,6 +109,8 @@ static bool run_rule(RuleCall *call)
     begin(call);
     if (call->blind || !rules[overload->row->rule](call) || call->blind || call->refusal)
         return false;
+    if (overload->row->flags & OP_MEASURES && dtype_part(call->results[0].tensor->dtype))
+        call->results[0].tensor->dtype = dtype_part(call->results[0].tensor->dtype);
     for (int i = 0; i < overload->result_count; i++) {
         if (!finish_tensor(call, call->results[i]))
             return false;

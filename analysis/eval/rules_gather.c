@@ -197,7 +197,7 @@ bool rule_diff(RuleCall *call)
                             call_tensor_argument(call, "append")};
     Dtype dtype = self->dtype;
     for (int i = 0; i < COUNT_OF(ends); i++) {
-        if (!ends[i])
+        if (!ends[i] || call_int(call, "n", 1) == 0)
             continue;
         if (!call_match(call, size_of(self->rank), size_of(ends[i]->rank), "ranks"))
             return false;

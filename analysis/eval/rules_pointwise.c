@@ -43,8 +43,9 @@ Dtype eval_compute_dtype(const Overload *overload, const Datum *arguments)
         if (tensor && eval_is_selector(&overload->parameters[i]))
             continue;
         if (tensor && tensor->wrapped)
-            numbers =
-                dtype_promote(numbers, tensor->dtype == DTYPE_LONG ? DTYPE_LONG : DTYPE_FLOAT);
+            numbers = dtype_promote(numbers, dtype_is_complex(tensor->dtype) ? DTYPE_COMPLEX_FLOAT
+                                             : tensor->dtype == DTYPE_LONG   ? DTYPE_LONG
+                                                                             : DTYPE_FLOAT);
         else if (tensor && tensor->rank)
             with_rank = dtype_promote(with_rank, tensor->dtype);
         else if (tensor)

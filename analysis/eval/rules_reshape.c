@@ -150,29 +150,3 @@ bool rule_view_dtype(RuleCall *call)
     }
     return call_return_tensor(call, view);
 }
-
-/* A complex number is a last dimension of two reals. */
-bool rule_complex_view(RuleCall *call)
-{
-    static const Dtype pairs[][2] = {{DTYPE_HALF, DTYPE_COMPLEX_HALF},
-                                     {DTYPE_FLOAT, DTYPE_COMPLEX_FLOAT},
-                                     {DTYPE_DOUBLE, DTYPE_COMPLEX_DOUBLE}};
-    const Tensor *self = call->self;
-    bool to_real = call_int(call, "to_real", false);
-    if (!to_real && (self->rank == 0 || !size_is(self->sizes[self->rank - 1], 2)))
-        return call_refuse(call, "its last size must be 2");
-    Tensor *view = tensor_new_view(call->arena, self, self->rank + (to_real ? 1 : -1));
-    Size (*rescale)(Size, Size) = to_real ? size_mul : size_floor_div;
-    for (int d = 0; d < view->rank; d++) {
-        view->sizes[d] = d < self->rank ? self->sizes[d] : size_of(2);
-        view->strides[d] = d < self->rank ? rescale(self->strides[d], size_of(2)) : size_of(1);
-    }
-    view->offset = rescale(self->offset, size_of(2));
-    for (int i = 0; i < COUNT_OF(pairs); i++) {
-        if (pairs[i][to_real] == self->dtype) {
-            view->dtype = pairs[i][!to_real];
-            return call_return_tensor(call, view);
-        }
-    }
-    return call_refuse(call, "its dtype has no such view");
-}

@@ -125,6 +125,21 @@ bool rule_expand(RuleCall *call)
     return view && call_return_tensor(call, view);
 }
 
+bool rule_broadcast_in_dim(RuleCall *call)
+{
+    Shape shape = call_sizes(call, "shape");
+    uint64_t kept;
+    if (!call_dim_set(call, "broadcast_dimensions", shape.rank, &kept))
+        return false;
+    if (__builtin_popcountll(kept) != call->self->rank)
+        return call_refuse(call, "it needs a place for each of its dimensions");
+    const Tensor *spread = call->self;
+    for (int d = 0; d < shape.rank; d++)
+        spread = kept >> d & 1 ? spread : view_unsqueeze(call->arena, spread, d);
+    Tensor *view = expand(call, spread, &shape);
+    return view && call_return_tensor(call, view);
+}
+
 static bool return_expanded(RuleCall *call, const DatumList *tensors, const Shape *shape)
 {
     Datum list = datum_new_list(call->arena, DATUM_LIST, tensors->count);

@@ -144,14 +144,14 @@ static Factor multiply(Builder builder, Factor a, Factor b, Labels needed)
 }
 
 /* Gives the number of factors, or 0 for an einsum that is left whole: one that takes a diagonal,
- * or is not over reals of one dtype. */
+ * or is not over real or complex numbers of one dtype. */
 static int read_factors(Builder builder, Dtype dtype, Factor *factors, Labels *result)
 {
     const Graph *graph = builder.graph;
     NodeId list = value_made_by(graph, split_argument(builder, "tensors"), PRIM_LIST_CONSTRUCT);
     Datum text = value_constant(graph, split_argument(builder, "equation"));
     int count = list ? node_input_count(graph, list) : 0;
-    if (text.kind != DATUM_STRING || count > FACTOR_LIMIT || !dtype_is_floating(dtype))
+    if (text.kind != DATUM_STRING || count > FACTOR_LIMIT || dtype_class(dtype) < CLASS_FLOATING)
         return 0;
     Equation equation = {text.text};
     Labels all = {0};
@@ -179,7 +179,7 @@ int split_einsum(Builder builder, const Overload *overload, ValueId results[RESU
     if (count == 0)
         return 0;
     bool is_view = count == 1 && result.count == factors[0].labels.count;
-    Dtype working = is_view ? dtype : element_working_dtype(dtype);
+    Dtype working = is_view || dtype_is_complex(dtype) ? dtype : element_working_dtype(dtype);
     for (int i = 0; working != dtype && i < count; i++)
         factors[i].value = build_cast(builder, factors[i].value, working);
     Factor product = factors[0];

@@ -55,10 +55,14 @@ void data_copy(const Tensor *to, const Tensor *from)
         memmove(tensor_bytes(to), tensor_bytes(from), (size_t)(count * dtype_size(to->dtype)));
         return;
     }
+    Arena arena = {0};
+    to = tensor_as_reals(&arena, to);
+    from = tensor_as_reals(&arena, from);
     Cursor reader = cursor_over(from, from);
     Cursor writer = cursor_over(to, to);
-    for (; count > 0; count--)
+    for (count = tensor_numel(from).value; count > 0; count--)
         cursor_write(&writer, cursor_read(&reader));
+    arena_free(&arena);
 }
 
 const Tensor *snapshot_take(Snapshots *snapshots, const Tensor *tensor)
@@ -126,6 +130,8 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
         state ^= (uint64_t)(unsigned char)*name << 24;
         uniform(&state);
     }
+    Arena arena = {0};
+    tensor = tensor_as_reals(&arena, tensor);
     Cursor writer = cursor_over(tensor, tensor);
     bool is_real = dtype_is_floating(tensor->dtype);
     double normals[2] = {0};
@@ -135,6 +141,7 @@ void data_randomise(const Tensor *tensor, uint64_t seed, const char *name)
         double real = is_variance ? fabs(normals[i % 2]) : normals[i % 2];
         cursor_write(&writer, is_real ? datum_float(real) : draw_whole(tensor->dtype, &state));
     }
+    arena_free(&arena);
 }
 
 static bool is_close(Datum got, Datum wanted, Dtype dtype, double scale)
@@ -165,6 +172,9 @@ bool data_agree_at_scale(const Tensor *got, const Tensor *wanted, double scale, 
         data_print_pair(datum_tensor((Tensor *)got), datum_tensor((Tensor *)wanted), difference);
         return false;
     }
+    Arena arena = {0};
+    got = tensor_as_reals(&arena, got);
+    wanted = tensor_as_reals(&arena, wanted);
     Cursor left = cursor_over(got, got);
     Cursor right = cursor_over(wanted, wanted);
     int64_t count = tensor_numel(got).value, misses = 0;
@@ -177,6 +187,7 @@ bool data_agree_at_scale(const Tensor *got, const Tensor *wanted, double scale, 
     }
     if (misses)
         buffer_printf(difference, " (%" PRId64 " of %" PRId64 " differ)", misses, count);
+    arena_free(&arena);
     return misses == 0;
 }
 
@@ -187,6 +198,8 @@ bool data_agree(const Tensor *got, const Tensor *wanted, Buffer *difference)
 
 double data_scale(const Tensor *tensor)
 {
+    Arena arena = {0};
+    tensor = tensor_as_reals(&arena, tensor);
     Cursor reader = cursor_over(tensor, tensor);
     int64_t count = tensor_numel(tensor).value;
     double mean = 0;
@@ -195,5 +208,6 @@ double data_scale(const Tensor *tensor)
         if (element.kind == DATUM_FLOAT && isfinite(element.real))
             mean += fabs(element.real) / (double)count;
     }
+    arena_free(&arena);
     return mean;
 }

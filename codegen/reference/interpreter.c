@@ -73,7 +73,7 @@ bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node)
         Datum result = eval_get(evaluator, output);
         if (result.kind != DATUM_TENSOR)
             continue;
-        if (!element_is_supported(result.tensor->dtype))
+        if (!element_is_storable(result.tensor->dtype))
             return reference_fail(evaluator, "irscope cannot compute with its dtype");
         if (result.tensor->offset.value < 0 ||
             tensor_span(result.tensor) > result.tensor->storage->size)
@@ -155,6 +155,24 @@ static bool fill_each(Evaluator *evaluator, Heap *heap, NodeId node)
     return ok;
 }
 
+static ReferenceKernel reference_complex;
+
+static bool holds_complex(Datum datum)
+{
+    bool holds = datum.kind == DATUM_TENSOR && dtype_is_complex(datum.tensor->dtype);
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        holds |= holds_complex(datum.list->items[i]);
+    return holds;
+}
+
+static bool meets_complex(const Evaluator *evaluator, Datum result)
+{
+    bool meets = holds_complex(result);
+    for (int i = 0; i < evaluator->overload->parameter_count; i++)
+        meets |= holds_complex(evaluator->arguments[i]);
+    return meets;
+}
+
 bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
 {
     const Graph *graph = evaluator->graph;
@@ -167,7 +185,8 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
     ReferenceKernel *fill = NULL;
     if (overload && result.kind == DATUM_TENSOR &&
         (!result.tensor->storage->bytes || overload_writes_elements(overload))) {
-        if (!(fill = reference_find(overload)))
+        if (!(fill =
+                  meets_complex(evaluator, result) ? reference_complex : reference_find(overload)))
             return reference_fail(evaluator, "irscope cannot run it with these arguments");
         if (!provide_outputs(evaluator, heap, node) || !provide_updated(evaluator, heap))
             return false;
@@ -175,13 +194,11 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
     return interpreter_check_bounds(evaluator, node) && (!fill || fill(evaluator, result.tensor));
 }
 
-bool reference_decomposed(Evaluator *evaluator, const Tensor *result)
+static bool run_expansion(Evaluator *evaluator, Expansion *expand)
 {
-    (void)result;
     Heap heap = {0};
     DecomposedRun run;
-    bool ok = decomposed_run(&run, evaluator, split_function(evaluator->overload->row),
-                             (EvalHooks){&heap, .after = fill_step}) ||
+    bool ok = decomposed_run(&run, evaluator, expand, (EvalHooks){&heap, .after = fill_step}) ||
               reference_fail(evaluator, run.diagnostic.message);
     for (int i = 0; ok && reference_output(evaluator, i); i++) {
         ok = tensor_same_sizes(reference_output(evaluator, i), run.results[i].tensor) ||
@@ -192,4 +209,16 @@ bool reference_decomposed(Evaluator *evaluator, const Tensor *result)
     heap_free(&heap);
     decomposed_free(&run);
     return ok;
+}
+
+bool reference_decomposed(Evaluator *evaluator, const Tensor *result)
+{
+    (void)result;
+    return run_expansion(evaluator, split_function(evaluator->overload->row));
+}
+
+static bool reference_complex(Evaluator *evaluator, const Tensor *result)
+{
+    (void)result;
+    return run_expansion(evaluator, split_complex);
 }

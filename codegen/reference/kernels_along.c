@@ -169,8 +169,9 @@ static bool start_joined(const Evaluator *evaluator, Joined *joined, uint64_t di
     const Tensor *self = evaluator->arguments[0].tensor;
     Datum parts[] = {eval_argument(evaluator, "prepend"), evaluator->arguments[0],
                      eval_argument(evaluator, "append")};
+    Datum order = eval_argument(evaluator, "n");
     for (int i = 0; i < COUNT_OF(parts); i++) {
-        if (parts[i].kind != DATUM_TENSOR)
+        if (parts[i].kind != DATUM_TENSOR || (i != 1 && order.integer.value == 0))
             continue;
         for (int d = 0; d < self->rank; d++) {
             if (!(dims >> d & 1) && parts[i].tensor->sizes[d].value != self->sizes[d].value)

@@ -33,7 +33,7 @@ static Storage *make_storage(InputData *data, const Tensor *model, const char *n
 
 static bool check_dtype(const Tensor *tensor, const char *name, Diagnostic *diagnostic)
 {
-    return element_is_supported(tensor->dtype) ||
+    return element_is_storable(tensor->dtype) ||
            diagnose(diagnostic, "'%s' is %s, a dtype that irscope cannot compute with", name,
                     dtype_name(tensor->dtype));
 }

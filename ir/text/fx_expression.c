@@ -191,6 +191,25 @@ static bool read_named(FxReader *reader, FxTerm *term)
                        (int)strcspn(term->path, "."), term->path);
 }
 
+/* Python prints a complex number as 2j or (1-2j), and neither may lose digits as a sum would. */
+static bool read_number(FxReader *reader, FxTerm *term)
+{
+    Scanner *scanner = &reader->scanner;
+    if (!syntax_number(scanner, &term->datum))
+        return false;
+    double real = datum_real(term->datum), imaginary = real;
+    char *end = (char *)scanner->at;
+    if (*end == '+' || *end == '-')
+        imaginary = strtod(scanner->at, &end);
+    if (*end != 'j')
+        return true;
+    FxTerm parts = FX_TUPLE(reader, term_constant(datum_float(end == scanner->at ? 0 : real)),
+                            term_constant(datum_float(imaginary)));
+    scanner->at = end + 1;
+    *term = fx_operator(reader, "python::complex", parts);
+    return true;
+}
+
 static bool read_atom(FxReader *reader, FxTerm *term)
 {
     Scanner *scanner = &reader->scanner;
@@ -207,7 +226,7 @@ static bool read_atom(FxReader *reader, FxTerm *term)
     if (next == '\'' || next == '"')
         return syntax_datum(scanner, NULL, &term->datum);
     if (is_digit(next) || next == '-')
-        return syntax_number(scanner, &term->datum);
+        return read_number(reader, term);
     if (is_word_character(next) || next == '%')
         return read_named(reader, term);
     return scanner_expected(scanner, "a value");
@@ -293,11 +312,14 @@ bool fx_expression(FxReader *reader, FxTerm *term)
 {
     if (!read_product(reader, term))
         return false;
-    const char *name = fx_accept_operator(&reader->scanner, "");
-    FxTerm right = {0};
-    if (name && !read_product(reader, &right))
-        return false;
-    if (name)
+    for (const char *name; (name = fx_accept_operator(&reader->scanner, ""));) {
+        FxTerm right = {0};
+        if (!read_product(reader, &right))
+            return false;
         *term = fx_arithmetic(reader, name, *term, right);
+        char next = scanner_peek(&reader->scanner);
+        if (!fx_is_among(name, "add sub") || (next != '+' && next != '-'))
+            break;
+    }
     return true;
 }

@@ -14,6 +14,21 @@ static const char *renamed(const char *name, const Rename *table, int count)
     return NULL;
 }
 
+/* split_copy and its kin: the views, and a copy of each. */
+static FxTerm copy_views(FxReader *reader, const char *name, FxTerm arguments)
+{
+    Context *context = reader->graph->context;
+    int length = (int)(strlen(name) - strlen("_copy"));
+    FxTerm views =
+        fx_operator(reader, context_printf(context, "aten::%.*s", length, name), arguments);
+    if (!term_is_sequence(views))
+        return fx_operator(reader, context_printf(context, "aten::%s", name), arguments);
+    FxTerm *copies = ARENA_NEW(&reader->terms, FxTerm, views.count);
+    for (int i = 0; i < views.count; i++)
+        copies[i] = FX_ATEN(reader, "clone", views.items[i], term_enum(0));
+    return (FxTerm){TERM_LIST, .items = copies, .count = views.count};
+}
+
 static FxTerm call_aten(FxReader *reader, const char *name, FxTerm arguments)
 {
     static const Rename functions[] = {
@@ -43,6 +58,8 @@ static FxTerm call_aten(FxReader *reader, const char *name, FxTerm arguments)
     if (strcmp(name, "sub") == 0 && arguments.count == 2 &&
         !term_is_tensor(reader, arguments.items[0]) && term_is_tensor(reader, arguments.items[1]))
         return FX_ATEN(reader, "rsub", arguments.items[1], arguments.items[0]);
+    if (fx_is_among(name, "split_copy split_with_sizes_copy unbind_copy"))
+        return copy_views(reader, name, arguments);
     const char *known = renamed(name, functions, COUNT_OF(functions));
     return fx_operator(reader,
                        known ? known : context_printf(reader->graph->context, "aten::%s", name),

@@ -24,6 +24,7 @@ static const char *const spellings[DTYPE_COUNT] = {
     [DTYPE_FLOAT] = "F32",
     [DTYPE_DOUBLE] = "F64",
     [DTYPE_COMPLEX_FLOAT] = "C64",
+    [DTYPE_COMPLEX_DOUBLE] = "C128", /* which the format itself lacks */
     [DTYPE_FLOAT8_E5M2] = "F8_E5M2",
     [DTYPE_FLOAT8_E4M3FN] = "F8_E4M3",
 };
