@@ -1,6 +1,6 @@
 # Code generation. What needs LLVM or OpenMP goes into a module, which the tools open on demand.
 
-OPENMP_SOURCES := codegen/launch/load.c codegen/launch/pool.c codegen/launch/threads.c
+OPENMP_SOURCES := $(addprefix codegen/launch/,pool.c threads.c)
 CODEGEN_FOLDERS := launch loops lower modules public reference runtime stages tuning
 LIBRARY_SOURCES += $(filter-out $(OPENMP_SOURCES),$(wildcard $(CODEGEN_FOLDERS:%=codegen/%/*.c)))
 LIBRARY_SOURCES += $(addprefix codegen/cuda/,expression.c grid.c listing.c ptx.c source.c statement.c)
@@ -8,13 +8,8 @@ LIBRARY_SOURCES += $(addprefix codegen/cuda/,expression.c grid.c listing.c ptx.c
 $(BUILD)/obj/codegen/cuda/source.o $(BUILD)/tidy/codegen/cuda/source.ok: \
     $(BUILD)/embedded/codegen/cuda/prelude.cuh.inc
 
-# The shared libraries export what codegen/irscope.h declares, from the objects that are named.
+# It exports what codegen/irscope.h declares, from the objects that are named.
 SHARED := $(BUILD)/lib/libirscope.so
-define link_shared
-	$(call announce,link   )
-	$(LINK) -shared -Wl,-soname,$(@F).0,--gc-sections,--exclude-libs,ALL $^ $(1) $(LIBS) -o $@.0
-	$(QUIET)ln -sf $(@F).0 $@
-endef
 
 all: $(SHARED) $(BUILD)/include/irscope.h
 
@@ -22,7 +17,9 @@ $(BUILD)/include/irscope.h: codegen/irscope.h
 	$(QUIET)mkdir -p $(@D) && cp $< $@
 
 $(SHARED): $(call objects,codegen/launch/model.c $(wildcard codegen/public/*.c)) $(LIBRARY)
-	$(call link_shared)
+	$(call announce,link   )
+	$(LINK) -shared -Wl,-soname,$(@F).0,--gc-sections,--exclude-libs,ALL $^ $(LIBS) -o $@.0
+	$(QUIET)ln -sf $(@F).0 $@
 
 # `make LLVM_CONFIG=` builds without the module.
 ifeq ($(origin LLVM_CONFIG),undefined)
@@ -38,13 +35,11 @@ LLVM_FLAGS := -isystem $(LLVM_INCLUDE) -fopenmp
 # Where the library really is: the links in --libdir belong to the package of its headers.
 LLVM_RUN_PATH = $(dir $(realpath $(firstword $(shell $(LLVM_CONFIG) --libfiles))))
 # It has its own copy of the few helpers that it uses, and the linker drops the rest of their files.
-LLVM_SOURCES := $(wildcard codegen/llvm/*.c) codegen/launch/pool.c codegen/launch/threads.c \
+LLVM_SOURCES := $(wildcard codegen/llvm/*.c) $(OPENMP_SOURCES) \
                 codegen/modules/cache_folder.c ir/map.c \
                 ir/buffer.c ir/diagnostic.c ir/dtype.c ir/element.c ir/formula.c ir/memory.c
 
-RUNTIME := $(BUILD)/lib/libirscope-runtime.so
-
-all: $(LLVM_MODULE) $(RUNTIME)
+all: $(LLVM_MODULE)
 $(UNITS): | $(LLVM_MODULE)
 
 $(BUILD)/obj/module/%.o: %.c Makefile | needs-build
@@ -55,10 +50,6 @@ $(LLVM_MODULE): $(patsubst %.c,$(BUILD)/obj/module/%.o,$(LLVM_SOURCES))
 	$(call announce,link   )
 	$(LINK) -shared -fopenmp -Wl,--gc-sections,--build-id $^ $(shell $(LLVM_CONFIG) --ldflags --libs) \
 	    -Wl,-rpath,$(LLVM_RUN_PATH) -o $@
-
-# It needs no LLVM, but without that there is no export for it to run.
-$(RUNTIME): $(OPENMP_SOURCES:%.c=$(BUILD)/obj/module/%.o) $(call objects,codegen/launch/model.c) $(LIBRARY)
-	$(call link_shared,-fopenmp)
 else
 all:
 	@echo "The LLVM module is skipped: it needs LLVM 16 or later (llvm-19-dev), which \`make setup\` installs."

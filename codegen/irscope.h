@@ -107,14 +107,6 @@ void irscope_free(IrscopeModel *model); /* or NULL */
 typedef void IrscopeRefuse(void *state, int line, const char *reason);
 bool irscope_survey(const char *graph, IrscopeRefuse *refuse, void *state, IrscopeError *error);
 
-/* Writes an object file with the plans so far, their kernels and the constants. It defines
- * `extern const IrscopeExport NAME`. */
-bool irscope_export(IrscopeModel *model, const char *name, const char *path, IrscopeError *error);
-
-/* libirscope-runtime has this in place of irscope_compile and irscope_export. */
-typedef struct IrscopeExport IrscopeExport;
-IrscopeModel *irscope_load(const IrscopeExport *exported, const char *modules, IrscopeError *error);
-
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

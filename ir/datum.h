@@ -131,6 +131,7 @@ const Type *tensor_type(Context *context, const Tensor *tensor);
 Size tensor_numel(const Tensor *tensor);
 /* The bytes from the start of its storage to the end of its last element; SIZE_MAX if too many. */
 size_t tensor_span(const Tensor *tensor);
+Size tensor_open_span(const Tensor *tensor); /* the same, of a sane one, with its symbols */
 bool tensor_same_sizes(const Tensor *a, const Tensor *b);
 /* Whether its sizes are not negative, and its bytes can be counted in 62 bits. */
 bool tensor_is_sane(const Tensor *tensor);

@@ -197,35 +197,22 @@ Size size_ceil_div(Size a, Size b)
     return size_floor_div(size_add(a, size_sub(b, size_of(1))), b);
 }
 
-static bool wraps(SizeOp op, int64_t a, int64_t b)
-{
-    return op == EXPR_ADD   ? __builtin_add_overflow(a, b, &a)
-           : op == EXPR_SUB ? __builtin_sub_overflow(a, b, &a)
-                            : op == EXPR_MUL && __builtin_mul_overflow(a, b, &a);
-}
-
 Size size_grow(Size size, Size amount)
 {
-    return wraps(EXPR_ADD, size.value, amount.value) ? size_of(INT64_MAX) : size_add(size, amount);
+    return size_wraps(EXPR_ADD, size.value, amount.value) ? size_of(INT64_MAX)
+                                                          : size_add(size, amount);
 }
 
 Size size_scale(Size size, Size factor)
 {
-    return wraps(EXPR_MUL, size.value, factor.value) ? size_of(INT64_MAX) : size_mul(size, factor);
-}
-
-static bool holds(int64_t a, Relation relation, int64_t b)
-{
-    return relation == RELATION_EQ   ? a == b
-           : relation == RELATION_NE ? a != b
-           : relation == RELATION_LT ? a < b
-                                     : a <= b;
+    return size_wraps(EXPR_MUL, size.value, factor.value) ? size_of(INT64_MAX)
+                                                          : size_mul(size, factor);
 }
 
 static bool is_certain(Size a, Relation relation, Size b)
 {
     SizeRange gap = size_bounds(size_sub(a, b));
-    return relation != RELATION_EQ && !wraps(EXPR_SUB, a.value, b.value) &&
+    return relation != RELATION_EQ && !size_wraps(EXPR_SUB, a.value, b.value) &&
            (gap.high < (relation == RELATION_LE) || (relation == RELATION_NE && gap.low > 0));
 }
 
@@ -239,7 +226,7 @@ static void record(SizeScope *scope, Size a, Relation relation, Size b)
 
 bool size_decide(Size a, Relation relation, Size b)
 {
-    bool truth = holds(a.value, relation, b.value);
+    bool truth = relation_holds(a.value, relation, b.value);
     if (a.expr == b.expr)
         return truth;
     SizeScope *scope = (a.expr ? a.expr : b.expr)->scope;
@@ -298,8 +285,8 @@ void size_substitute(const SizeScope *scope, int count, Size *sizes)
 
 bool size_guard_holds(const SizeGuard *guard, const int64_t *values)
 {
-    return holds(size_at(size_of_expr(guard->left), values), guard->relation,
-                 size_at(size_of_expr(guard->right), values));
+    return relation_holds(size_at(size_of_expr(guard->left), values), guard->relation,
+                          size_at(size_of_expr(guard->right), values));
 }
 
 bool size_scope_admits(const SizeScope *scope, int64_t *values)
@@ -314,7 +301,8 @@ bool size_scope_admits(const SizeScope *scope, int64_t *values)
         } else {
             int64_t a = values[expr->left->id], b = values[expr->right->id];
             values[expr->id] = size_compute(expr->op, a, b);
-            admits &= !wraps(expr->op, a, b) || (a == expr->left->value && b == expr->right->value);
+            admits &=
+                !size_wraps(expr->op, a, b) || (a == expr->left->value && b == expr->right->value);
         }
     }
     FOR_EACH (guard, &scope->guards)

@@ -13,10 +13,9 @@
  *     size_scope_admits(scope, values)         fills in the rest, and checks the guards
  *     size_at(traced, values) == now           for each again: not all of them are symbols
  *
- * If all that is true, size_at gives any other size of that scope as it is in the new call, and
- * kernel_resize (codegen/loops/loops.h) makes each kernel that was lowered in it serve that call.
- * The table has scope->expressions.count numbers, counted once the last kernel is lowered. Code
- * that reads `value` where it could ask, to allocate say, must be run again for each call. */
+ * If all that is true, size_at gives any other size of that scope as it is in the new call. A
+ * launch plan does the same (codegen/launch/sizing.h). So code that reads `value` where it could
+ * ask makes a plan wrong for other sizes. */
 #pragma once
 
 #include <math.h>
@@ -121,6 +120,21 @@ static inline int64_t size_compute(SizeOp op, int64_t a, int64_t b)
     default:
         return op == EXPR_MIN ? MIN(a, b) : MAX(a, b);
     }
+}
+
+static inline bool size_wraps(SizeOp op, int64_t a, int64_t b)
+{
+    return op == EXPR_ADD   ? __builtin_add_overflow(a, b, &a)
+           : op == EXPR_SUB ? __builtin_sub_overflow(a, b, &a)
+                            : op == EXPR_MUL && __builtin_mul_overflow(a, b, &a);
+}
+
+static inline bool relation_holds(int64_t a, Relation relation, int64_t b)
+{
+    return relation == RELATION_EQ   ? a == b
+           : relation == RELATION_NE ? a != b
+           : relation == RELATION_LT ? a < b
+                                     : a <= b;
 }
 
 Size size_combine(SizeOp op, Size a, Size b); /* of which one at least is no plain number */

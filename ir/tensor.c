@@ -105,6 +105,17 @@ size_t tensor_span(const Tensor *tensor)
     return __builtin_mul_overflow(span, dtype_size(tensor->dtype), &span) ? SIZE_MAX : (size_t)span;
 }
 
+Size tensor_open_span(const Tensor *tensor)
+{
+    Size span = size_add(tensor->offset, size_of(1));
+    for (int d = 0; d < tensor->rank; d++) {
+        if (size_is(tensor->sizes[d], 0))
+            return size_of(0);
+        span = size_add(span, size_mul(size_sub(tensor->sizes[d], size_of(1)), tensor->strides[d]));
+    }
+    return size_mul(span, size_of(dtype_size(tensor->dtype)));
+}
+
 bool tensor_same_sizes(const Tensor *a, const Tensor *b)
 {
     bool same = a->rank == b->rank;

@@ -11,7 +11,7 @@ MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE) $(SHIEL
 install uninstall: export INSTALL_ROOT = $(patsubst ~/%,$(HOME)/%,$(DESTDIR)$(PREFIX))
 
 install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
-	$(QUIET)packaging/install.sh install "$$INSTALL_ROOT" $(TOOLS) $(MODULES) $(SHARED) $(RUNTIME)
+	$(QUIET)packaging/install.sh install "$$INSTALL_ROOT" $(TOOLS) $(MODULES) $(SHARED)
 
 uninstall: ## remove what install put there
 	$(QUIET)packaging/install.sh uninstall "$$INSTALL_ROOT" $(TOOLS)
@@ -23,7 +23,7 @@ dist: ## pack the last commit's sources into build/irscope-VERSION.tar.gz
 	git archive --prefix=irscope-$(VERSION)/ -o $(BUILD)/irscope-$(VERSION).tar.gz HEAD
 
 deb: all | needs-deb ## make a Debian package in build
-	$(QUIET)packaging/deb.sh $(BUILD) $(VERSION) $(TOOLS) $(MODULES) $(SHARED) $(RUNTIME)
+	$(QUIET)packaging/deb.sh $(BUILD) $(VERSION) $(TOOLS) $(MODULES) $(SHARED)
 
 # The shared LLVM has every target and needs Z3. This has what the linker finds the module to use.
 WHOLE_LLVM_MODULE := $(if $(LLVM_MODULE),$(BUILD)/static/llvm.so)

@@ -118,7 +118,7 @@ static const char *check_input(const Check *check, ValueId input, Datum argument
         return describe(check, context_printf(graph->context, "%s.dim() == %d", name, type->rank),
                         datum_int(argument.tensor->rank));
     for (int d = 0; d < type->rank; d++) {
-        if (type->sizes[d] >= 0 && type->sizes[d] != argument.tensor->sizes[d].value)
+        if (type->sizes[d] >= 0 && !size_is(argument.tensor->sizes[d], type->sizes[d]))
             return describe(check,
                             context_printf(graph->context, "%s.size(%d) == %lld", name, d,
                                            (long long)type->sizes[d]),
@@ -168,6 +168,16 @@ static const char *find_misfit(const Program *program, const StringList *conditi
 void program_check_fit(Program *program)
 {
     program->misfit = find_misfit(program, &program->signature.conditions, &program->notes);
+}
+
+const char *program_misfit(const Program *program, const Call *call)
+{
+    Program with_call = *program;
+    StringList notes = {0};
+    with_call.calls = (CallList){(Call *)call, 1};
+    const char *misfit = find_misfit(&with_call, &program->signature.conditions, &notes);
+    vec_free(&notes);
+    return misfit;
 }
 
 bool program_may_run(const Program *program, StringList *notes, Diagnostic *diagnostic)

@@ -85,6 +85,33 @@ static const char *keep_text(Arguments *arguments, const char *text)
     return arena_string(&arguments->arena, text, strlen(text));
 }
 
+static void describe_tensor(Arguments *arguments, const Tensor *tensor)
+{
+    char traits[] = {(char)tensor->dtype, (char)tensor->rank, (char)tensor->requires_grad};
+    buffer_append(&arguments->kind, traits, sizeof traits);
+    buffer_append(&arguments->kind, tensor->device, strlen(tensor->device) + 1);
+    for (int d = 0; d < tensor->rank; d++)
+        vec_push(&arguments->numbers, tensor->sizes[d].value);
+    for (int d = 0; d < tensor->rank; d++)
+        vec_push(&arguments->numbers, tensor->strides[d].value);
+}
+
+static void describe(Arguments *arguments, Datum datum)
+{
+    buffer_putc(&arguments->kind, (char)datum.kind);
+    if (datum.kind == DATUM_TENSOR) {
+        describe_tensor(arguments, datum.tensor);
+    } else if (datum.kind == DATUM_INT) {
+        vec_push(&arguments->numbers, datum.integer.value);
+    } else if (datum_has_items(datum)) {
+        buffer_append(&arguments->kind, &datum.list->count, sizeof datum.list->count);
+        for (int i = 0; i < datum.list->count; i++)
+            describe(arguments, datum.list->items[i]);
+    } else {
+        datum_spell_key(datum, &arguments->kind);
+    }
+}
+
 static bool read_value(Arguments *arguments, const IrscopeValue *value, Datum *datum,
                        Diagnostic *diagnostic)
 {
@@ -149,7 +176,7 @@ static bool join_storages(Arguments *arguments, Diagnostic *diagnostic)
         }
         places[each->number] = (SlotOffset){own->bytes ? lowest->number : -1, tensor->offset.value};
     }
-    buffer_append(&arguments->signature, places, sizeof *places * (size_t)count);
+    buffer_append(&arguments->kind, places, sizeof *places * (size_t)count);
     return true;
 }
 
@@ -158,20 +185,21 @@ bool arguments_read(Arguments *arguments, const IrscopeValue *inputs, int count,
 {
     Datum call;
     arena_reset(&arguments->arena);
-    buffer_truncate(&arguments->signature, 0);
-    arguments->tensors.count = 0;
+    buffer_truncate(&arguments->kind, 0);
+    arguments->tensors.count = arguments->numbers.count = 0;
     if (!read_value(arguments, &(IrscopeValue){IRSCOPE_TUPLE, .items = inputs, .count = count},
                     &call, diagnostic))
         return false;
     arguments->inputs = *call.list;
-    datum_spell_key(call, &arguments->signature);
+    describe(arguments, call);
     return join_storages(arguments, diagnostic);
 }
 
 void arguments_free(Arguments *arguments)
 {
     arena_free(&arguments->arena);
-    buffer_free(&arguments->signature);
+    buffer_free(&arguments->kind);
+    vec_free(&arguments->numbers);
     vec_free(&arguments->tensors);
     vec_free(&arguments->by_address);
 }

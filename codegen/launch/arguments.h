@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/irscope.h"
+#include "codegen/launch/sizing.h"
 #include "ir/datum.h"
 #include "ir/diagnostic.h"
 
@@ -15,8 +16,9 @@ typedef struct {
     Arena arena;
     DatumList inputs;
     VEC(Tensor *) tensors; /* those that overlap have one storage */
-    /* All that a plan is guarded on: everything but the tensors' addresses and elements. */
-    Buffer signature;
+    /* A plan is guarded on these two, which leave out only the tensors' addresses and elements. */
+    NumberList numbers; /* each int, and each tensor's sizes and then its strides */
+    Buffer kind;        /* all else */
     VEC(NumberedTensor) by_address;
 } Arguments;
 

@@ -1,13 +1,18 @@
 /* A launch plan: the launches of one kind of call, in order, with each buffer as a slot and an
- * offset. Running it looks at no graph. It only fills in the slots' addresses, and launches. */
+ * offset. Running it looks at no graph. It only fills in the slots' addresses, and launches.
+ *
+ * It holds plain numbers, those of the last call that it was fitted to. Its sizing says which other
+ * calls it serves, and its patches which of the numbers then change. */
 #pragma once
 
 #include "codegen/irscope.h"
+#include "codegen/launch/sizing.h"
 #include "codegen/modules/backend.h"
 
 typedef enum {
     SLOT_INPUT,
     SLOT_CONSTANT, /* its bytes never change, so they may be packed or uploaded once */
+    SLOT_SIZES,    /* Longs that the plan holds, and patches */
     SLOT_OUTPUT,   /* the caller allocates it */
     SLOT_WORKSPACE,
     SLOT_LENT, /* by a run that has no plan of its own, and makes one for each launch */
@@ -20,6 +25,7 @@ typedef struct {
     size_t start; /* in the workspace; of an input, its place among the call's tensors */
     bool is_read; /* for what it holds before the run */
     bool is_written, is_result;
+    int first_launch, last_launch; /* that need it */
 
     char *bytes; /* a constant's always, and the others' during a run */
     char *given; /* what the caller gets, if it is a result */
@@ -32,8 +38,8 @@ typedef struct {
 typedef struct {
     Routine *routine; /* or NULL */
     Tile whole;
-    bool is_parallel, is_epilogue;
-    bool has_vector_rows;
+    int64_t work; /* threads share it if that is PARALLEL_WORK or more */
+    bool is_epilogue, has_vector_rows;
 
     /* On a GPU. */
     GpuShape shape;
@@ -41,7 +47,7 @@ typedef struct {
     size_t scratch_size;
 
     NestCode code;
-    PreparedRoutine *prepared;
+    PreparedRoutine *prepared; /* NULL while the routine has new sizes */
 } LaunchNest;
 
 typedef struct {
@@ -67,6 +73,19 @@ typedef struct {
     DLTensor tensor; /* with no data */
 } PlanOutput;
 
+/* One of a plan's numbers that could hang on the call's. */
+typedef struct {
+    int64_t *number;
+    LaunchNest *nest; /* whose routine has it, or NULL */
+} PlanField;
+
+typedef VEC(PlanField) PlanFields;
+
+typedef struct {
+    PlanField field;
+    int32_t place; /* in the sizing's table */
+} PlanPatch;
+
 /* Zeroed, it is empty and ready. */
 typedef struct {
     Arena arena;
@@ -75,13 +94,20 @@ typedef struct {
     VEC(PlanOutput) outputs;
     size_t workspace_size;
     int64_t gpu_serial; /* by which a GPU knows it; 0 until it has been there */
+
+    Sizing sizing;
+    VEC(PlanPatch) patches;
+    NumberList fitted; /* the numbers of the call */
+    bool has_new_routines;
 } LaunchPlan;
 
-static inline void launch_plan_free(LaunchPlan *plan)
-{
-    vec_free(&plan->slots);
-    vec_free(&plan->launches);
-    vec_free(&plan->outputs);
-    arena_free(&plan->arena);
-    *plan = (LaunchPlan){0};
-}
+typedef enum { FIT_DONE, FIT_REFUSED, FIT_TOO_LARGE } PlanFit;
+
+/* To a call of its kind that has these numbers. A refusal leaves it as it was. */
+PlanFit launch_plan_fit(LaunchPlan *plan, const NumberList *given);
+/* Gives the slots in the workspace their places, each of which is used again once its last launch
+ * is over. False if the plan needs more memory than the machine has. */
+bool launch_plan_place(LaunchPlan *plan);
+/* Appends them, always in one order. */
+void launch_plan_list_fields(LaunchPlan *plan, PlanFields *fields);
+void launch_plan_free(LaunchPlan *plan);

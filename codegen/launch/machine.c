@@ -68,8 +68,25 @@ void machine_free(Machine *machine)
     buffer_free(&machine->code);
 }
 
+static bool prepare_new_routines(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    FOR_EACH (launch, &plan->launches) {
+        for (LaunchNest *nest = launch->nests; nest < launch->nests + launch->nest_count; nest++) {
+            if (!nest->routine || nest->prepared)
+                continue;
+            routine_schedule(nest->routine);
+            if (!(nest->prepared = machine_prepare_routine(machine, nest->routine, diagnostic)))
+                return false;
+        }
+    }
+    plan->has_new_routines = false;
+    return true;
+}
+
 bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
+    if (plan->has_new_routines && !prepare_new_routines(machine, plan, diagnostic))
+        return false;
     if (machine->offload)
         return offload_load(machine->offload, plan, diagnostic);
     if (plan->workspace_size <= machine->workspace_size)
@@ -126,7 +143,7 @@ static bool run_on_cpu(const Machine *machine, Launch *launch, Diagnostic *diagn
                                        has_epilogue ? &epilogue : NULL, diagnostic))
                 return false;
             i += has_epilogue;
-        } else if (nest->is_parallel && machine->team.size > 1) {
+        } else if (nest->work >= PARALLEL_WORK && machine->team.size > 1) {
             machine->backend->share(nest->code.cpu, arguments, &nest->whole, nest->has_vector_rows);
         } else {
             run_tile(&(TileCall){nest, arguments}, &nest->whole);

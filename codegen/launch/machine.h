@@ -42,7 +42,7 @@ PreparedRoutine *machine_prepare_routine(Machine *machine, const Routine *routin
 void machine_drop_routines(Machine *machine);
 void machine_free(Machine *machine);
 
-/* Finds the memory that a plan needs of the machine, which a run would else do. */
+/* Finds the routines and the memory that a plan needs of the machine, which a run would else do. */
 bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic);
 /* Runs a plan whose slots have their bytes, but for those in the workspace, and waits for it. */
 bool machine_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic);

@@ -24,6 +24,40 @@ void *model_allocate(size_t size, IrscopeError *error)
     return block;
 }
 
+LaunchPlan *model_find_plan(IrscopeModel *model)
+{
+    const Buffer *kind = &model->arguments.kind;
+    FOR_EACH (each, &model->plans) {
+        OfferedPlan offered = *each;
+        if (offered.kind_length != kind->length || memcmp(offered.kind, kind->data, kind->length) ||
+            launch_plan_fit(offered.plan, &model->arguments.numbers) != FIT_DONE)
+            continue;
+        *each = model->plans.items[0];
+        model->plans.items[0] = offered;
+        return offered.plan;
+    }
+    return NULL;
+}
+
+void model_offer_plan(IrscopeModel *model, LaunchPlan *plan)
+{
+    const Buffer *kind = &model->arguments.kind;
+    FOR_EACH (each, &model->plans) {
+        if (each->plan == plan)
+            return;
+    }
+    vec_push(&model->plans,
+             (OfferedPlan){plan, arena_copy(&plan->arena, kind->data, kind->length), kind->length});
+}
+
+void model_withdraw_plan(IrscopeModel *model, const LaunchPlan *plan)
+{
+    for (int i = 0; i < model->plans.count; i++) {
+        if (model->plans.items[i].plan == plan)
+            model->plans.items[i] = vec_pop(&model->plans);
+    }
+}
+
 /* A result that no kernel makes, a constant say, is copied to its block. */
 static bool allocate_result(IrscopeModel *model, PlanSlot *slot, const IrscopeOutputs *outputs)
 {
@@ -75,13 +109,12 @@ static bool serve(void *state)
     IrscopeModel *model = request->model;
     if (!arguments_read(&model->arguments, request->inputs, request->count, model->diagnostic))
         return false;
-    const Buffer *signature = &model->arguments.signature;
-    const MapEntry *known = map_find(&model->plans, signature->data, signature->length);
-    if (!known || !known->pointer || model->defers_next)
+    LaunchPlan *plan = model->defers_next ? NULL : model_find_plan(model);
+    if (!plan)
         return model->owner->take_call(model, request->outputs);
     model->machine.statistics.was_planned = true;
-    return !request->outputs ||
-           model_run_plan(model, (LaunchPlan *)known->pointer, request->outputs);
+    return request->outputs ? model_run_plan(model, plan, request->outputs)
+                            : machine_reserve(&model->machine, plan, model->diagnostic);
 }
 
 bool irscope_run(IrscopeModel *model, const IrscopeValue *inputs, int count,
@@ -104,7 +137,7 @@ IrscopeStatistics irscope_statistics(const IrscopeModel *model)
 void model_close(IrscopeModel *model)
 {
     machine_free(&model->machine);
-    map_free(&model->plans);
+    vec_free(&model->plans);
     arguments_free(&model->arguments);
     arena_free(&model->outputs);
 }

@@ -11,12 +11,18 @@ typedef struct {
     void (*free)(IrscopeModel *model);
 } ModelOwner;
 
+typedef struct {
+    LaunchPlan *plan; /* it is the owner's */
+    const char *kind; /* of the calls that it is for, as Arguments has it */
+    size_t kind_length;
+} OfferedPlan;
+
 struct IrscopeModel {
     const ModelOwner *owner;
     Diagnostic *diagnostic;
     Machine machine;
-    Map plans;        /* by signature; one that is NULL does not count. They are the owner's */
-    bool defers_next; /* the next call goes to the owner, even if it has a plan */
+    VEC(OfferedPlan) plans; /* the last that was used comes first */
+    bool defers_next;       /* the next call goes to the owner, even if it has a plan */
 
     Arguments arguments;
     Arena outputs;
@@ -29,6 +35,10 @@ bool model_attempt(IrscopeModel *model, bool (*work)(void *state), void *state,
                    IrscopeError *error);
 /* Zeroed memory for a struct that holds a model, or NULL with an error. */
 void *model_allocate(size_t size, IrscopeError *error);
-/* On the call that is in the model's arguments. */
+/* These go by the call that is in the model's arguments. A plan that is found is fitted to it. */
+LaunchPlan *model_find_plan(IrscopeModel *model);
+void model_offer_plan(IrscopeModel *model, LaunchPlan *plan);
 bool model_run_plan(IrscopeModel *model, LaunchPlan *plan, IrscopeOutputs *outputs);
+/* Whether or not it was offered. */
+void model_withdraw_plan(IrscopeModel *model, const LaunchPlan *plan);
 void model_close(IrscopeModel *model);

@@ -95,42 +95,17 @@ void kernel_fix_sizes(Kernel *kernel)
     visit_nests(kernel, fix_size, NULL);
 }
 
-static void resize(void *values, Size *size)
-{
-    size->value = size_at(*size, values);
-}
-
-bool kernel_resize(Kernel *kernel, const int64_t *values)
-{
-    bool has_changed = false;
-    visit_nests(kernel, resize, (void *)values);
-    FOR_EACH (buffer, &kernel->buffers)
-        resize((void *)values, &buffer->byte_offset);
-    FOR_EACH (parameter, &kernel->parameters) {
-        if (parameter->value.kind == DATUM_INT)
-            resize((void *)values, &parameter->value.integer);
-    }
-    FOR_EACH (nest, &kernel->nests)
-        has_changed |= nest->routine && nest_settle_routine(nest);
-    return has_changed;
-}
-
 bool nest_settle_routine(Nest *nest)
 {
-    Routine *routine = nest->routine;
-    RoutineOperand *closed[OPERAND_COUNT] = {&routine->result, &routine->left, &routine->right,
-                                             &routine->bias, &routine->values};
-    bool has_changed = false;
-    for (int i = 0; i < OPERAND_COUNT; i++) {
-        const OpenOperand *open = &nest->operands[i];
-        RoutineOperand was = *closed[i];
-        *closed[i] = (RoutineOperand){open->dtype, open->buffer, open->rank};
+    for (int role = 0; role < OPERAND_COUNT; role++) {
+        const OpenOperand *open = &nest->operands[role];
+        RoutineOperand *closed = routine_operand(nest->routine, role);
+        *closed = (RoutineOperand){open->dtype, open->buffer, open->rank};
         for (int d = 0; d < open->rank; d++) {
-            has_changed |= (closed[i]->sizes[d] = open->sizes[d].value) != was.sizes[d];
-            has_changed |= (closed[i]->strides[d] = open->strides[d].value) != was.strides[d];
+            closed->sizes[d] = open->sizes[d].value;
+            closed->strides[d] = open->strides[d].value;
         }
     }
-    if (has_changed)
-        routine_schedule(routine);
-    return has_changed;
+    routine_schedule(nest->routine);
+    return true;
 }

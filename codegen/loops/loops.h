@@ -107,7 +107,8 @@ typedef struct {
     Size sizes[ROUTINE_RANK_LIMIT], strides[ROUTINE_RANK_LIMIT];
 } OpenOperand;
 
-enum { OPERAND_RESULT, OPERAND_LEFT, OPERAND_RIGHT, OPERAND_BIAS, OPERAND_VALUES, OPERAND_COUNT };
+/* In steps, of which a core does some tens a nanosecond. Waking threads takes microseconds. */
+enum { PARALLEL_WORK = 1 << 18 };
 
 typedef struct {
     /* Once it is scheduled: the outer loops, of which there is at least one, then those of each
@@ -115,6 +116,7 @@ typedef struct {
     VEC(Loop) loops;
     VEC(Step) steps;
     Tactics tactics;
+    Size work; /* that threads could share. Whether they do is no guard, but decided in each call */
     /* Its two loops are the rows and columns of the result of the routine just before it, which
      * calls it on each tile. */
     bool is_epilogue;
@@ -168,12 +170,9 @@ bool nest_place(Nest *nest, Arena *arena);
 void nest_stash(Nest *nest, Arena *arena);
 /* Lists the parameters. With `all_sizes`, the sizes that never change become parameters too. */
 void kernel_bind(Kernel *kernel, bool all_sizes);
-/* Gives its sizes the values of a call that their scope admits. True if a routine has changed, and
- * must be prepared again; the machine code stays. No question may be asked of them after that. */
-bool kernel_resize(Kernel *kernel, const int64_t *values);
 /* Records guards that admit no other sizes than it has. */
 void kernel_fix_sizes(Kernel *kernel);
-/* Puts the operands' present values in the routine, and schedules it if they are new. */
+/* Puts the operands' present values in the routine, and schedules it. */
 bool nest_settle_routine(Nest *nest);
 /* Rewrites the steps that machines lack, or that are worth inlining, as simpler ones. A GPU has
  * its own exp, tanh and erf. */

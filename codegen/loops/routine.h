@@ -81,6 +81,14 @@ typedef struct {
     RoutineTactics tactics;
 } Routine;
 
+enum { OPERAND_RESULT, OPERAND_LEFT, OPERAND_RIGHT, OPERAND_BIAS, OPERAND_VALUES, OPERAND_COUNT };
+
+static inline RoutineOperand *routine_operand(Routine *routine, int role)
+{
+    return (RoutineOperand *[]){&routine->result, &routine->left, &routine->right, &routine->bias,
+                                &routine->values}[role];
+}
+
 /* Of the result, as an epilogue sees it: the channels of an image. */
 static inline int64_t routine_columns(const Routine *routine)
 {

@@ -3,8 +3,8 @@
  * large, so that its value does not change the code. */
 #include "codegen/loops/loops.h"
 
-/* In steps, of which a core does some tens a nanosecond. Waking threads takes microseconds. */
-enum { PARALLEL_WORK = 1 << 18, FUNCTION_COST = 16, SCATTERED_COST = 8, TYPICAL_LANES = 8 };
+/* The costs are in steps. */
+enum { FUNCTION_COST = 16, SCATTERED_COST = 8, TYPICAL_LANES = 8 };
 
 static int sweep_count(const Nest *nest)
 {
@@ -271,8 +271,8 @@ bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict)
     bool is_tiled = !kernel->is_for_gpu && choose_tiles(nest);
     if (!is_tiled)
         choose_vector_loops(nest);
-    bool is_parallel = size_exceeds(nest->loops.items[0].extent, 1) &&
-                       size_le(size_of(PARALLEL_WORK), estimate_work(nest));
+    nest->work = size_exceeds(nest->loops.items[0].extent, 1) ? estimate_work(nest) : size_of(0);
+    bool is_parallel = nest->work.value >= PARALLEL_WORK;
     nest->tactics = (Tactics){choose_width(nest), is_parallel, is_tiled};
     return nest_place(nest, arena);
 }

@@ -5,7 +5,6 @@
 #include "codegen/lower/lower.h"
 #include "codegen/reference/interpreter.h"
 #include "codegen/runtime/prepare.h"
-#include "ir/element.h"
 
 enum {
     LAUNCH_LIMIT = 4096,
@@ -92,6 +91,13 @@ static bool launch_now(Runner *runner, const KernelOps *ops, Dispatch *dispatch)
     return ok;
 }
 
+bool runner_give_up(Runner *runner, NodeId node, const char *cause)
+{
+    const Graph *graph = runner->evaluator.graph;
+    return diagnose_at(runner->evaluator.diagnostic, node_position(graph, node), "%s %s",
+                       node_op_name(graph, node), cause);
+}
+
 /* Only constants have bytes by now, and a write to one needs a copy in each run. */
 static bool record(Runner *runner, const KernelOps *ops, const Dispatch *dispatch)
 {
@@ -99,9 +105,13 @@ static bool record(Runner *runner, const KernelOps *ops, const Dispatch *dispatc
     kept->launch.origin = kept;
     vec_push(&runner->recorded, kept);
     planner_add_launch(&runner->planner, &kept->kernel, kept->launch);
-    return runner->recorded.count < LAUNCH_LIMIT &&
-           (!kept->written ||
-            (ops->members->overload->written == 0 && !kept->written->storage->bytes));
+    if (runner->recorded.count >= LAUNCH_LIMIT)
+        return runner_give_up(runner, ops->members->node,
+                              "comes after more launches than a plan holds");
+    return !kept->written ||
+           (ops->members->overload->written == 0 && !kept->written->storage->bytes) ||
+           runner_give_up(runner, ops->members->node,
+                          "writes to a constant or to an out= argument");
 }
 
 static bool is_deferred(const Runner *runner, const KernelOps *ops)
@@ -122,14 +132,18 @@ bool runner_interpret(Runner *runner, const Member *member)
     return ok;
 }
 
+/* Longs may be sizes, which the interpreter would fix. */
 static bool fill_on_host(Runner *runner, const Member *member)
 {
     const Tensor *result = member->results[0].tensor;
-    bool is_known = member->overload->row->rule != RULE_FROM_DATA;
-    if (!(is_known ? provide(runner, result, member->node) : runner_interpret(runner, member)))
+    bool is_known = result->dtype == DTYPE_LONG && result->elements;
+    for (int64_t i = 0; is_known && i < tensor_numel(result).value; i++)
+        is_known = datum_is_number(result->elements[i]);
+    if (!is_known)
+        return runner_interpret(runner, member);
+    if (!provide(runner, result, member->node))
         return false;
-    if (is_known)
-        element_store(result->dtype, result->storage->bytes, 0, result->elements[0]);
+    runner_store_numbers(runner, result);
     return true;
 }
 
@@ -139,7 +153,10 @@ static bool run_apart(Runner *runner, const KernelOps *ops, const char *reason)
     if (ops->node == ops->members->node) {
         context_note(ops->graph->context, &runner->interpreted, "%s", reason);
         double start = machine_clock_ms(runner->machine);
-        ok = !is_deferred(runner, ops) && runner_interpret(runner, ops->members);
+        ok = is_deferred(runner, ops)
+                 ? diagnose_at(runner->evaluator.diagnostic, node_position(ops->graph, ops->node),
+                               "%s", reason)
+                 : runner_interpret(runner, ops->members);
         if (ok && runner->is_profiled)
             charge(runner, ops->graph, ops->node, start)->is_interpreted = true;
         return ok;

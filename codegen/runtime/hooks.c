@@ -124,6 +124,15 @@ static bool has_unknown_output(const Evaluator *evaluator, NodeId node)
     return false;
 }
 
+static void guard_bounds(const Tensor *view, const Tensor *owner)
+{
+    size_exceeds(view->offset, -1);
+    for (int d = 0; d < view->rank; d++)
+        size_exceeds(view->strides[d], -1);
+    if (!size_le(tensor_open_span(view), tensor_open_span(owner)))
+        size_fix(tensor_open_span(view)); /* it reaches into what another input shares */
+}
+
 /* A new storage has its size before it has bytes, so that views of it can be checked. */
 static bool check_outputs(const Runner *runner, NodeId node)
 {
@@ -136,6 +145,10 @@ static bool check_outputs(const Runner *runner, NodeId node)
         if (owner && evaluator->overload && !result.tensor->storage->bytes)
             result.tensor->storage->size =
                 MAX(result.tensor->storage->size, tensor_span(owner->tensor));
+        /* Any other view lies within its storage whatever the sizes are. */
+        if (owner && evaluator->overload && evaluator->overload->row->rule == RULE_AS_STRIDED &&
+            tensor_is_sane(result.tensor))
+            guard_bounds(result.tensor, owner->tensor);
     }
     return interpreter_check_bounds(evaluator, node);
 }
@@ -163,7 +176,7 @@ static bool compile_node(Runner *runner, NodeId node)
     Evaluator *evaluator = &runner->evaluator;
     KernelOps ops;
     if (runner->is_recording && has_unknown_output(evaluator, node))
-        return false;
+        return runner_give_up(runner, node, "gives what hangs on the data");
     if (node_kind(evaluator->graph, node) == PRIM_GET_ATTR &&
         node_output_count(evaluator->graph, node))
         runner_hide_elements(eval_output(evaluator, node, 0));

@@ -49,7 +49,7 @@ static LaunchNest describe_nest(const Nest *nest, bool is_for_gpu)
     if (!is_for_gpu)
         return (LaunchNest){
             .whole = {0, nest->loops.items[0].extent.value, 0, vec_last(&nest->loops).extent.value},
-            nest->tactics.is_parallel,
+            nest->tactics.is_parallel ? PARALLEL_WORK : 0,
             nest->is_epilogue,
             nest->loops.items[0].is_vector};
     Grid grid = cuda_grid(nest);

@@ -1,5 +1,7 @@
 #include "codegen/runtime/runner.h"
 
+#include "analysis/compile/baked_sizes.h"
+#include "analysis/graph/weights.h"
 #include "codegen/loops/symbols.h"
 #include "ir/element.h"
 
@@ -31,11 +33,29 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
     if (runner->leaves_sizes_open)
         arguments = call_with_symbols(arena, &runner->sizes, runner->graph, arguments,
                                       runner->opens_batch_only);
+    runner->traced = arguments;
     int count = block_parameter_count(runner->graph, runner->graph->root);
+    /* The plan keeps the graph's conditions as guards, unless the user's own calls break them. */
+    const char *misfit = runner->is_recording && !runner->program->misfit
+                             ? program_misfit(runner->program, &(Call){count, arguments})
+                             : NULL;
+    if (misfit)
+        return diagnose(diagnostic, "%s", misfit);
     Datum call =
         datum_copy(arena, (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)arguments, count}});
     runner_hide_elements(call);
     return eval_graph(evaluator, call.list->items);
+}
+
+void runner_store_numbers(Runner *runner, const Tensor *tensor)
+{
+    for (int64_t i = 0; i < tensor_numel(tensor).value; i++) {
+        Datum number = tensor->elements[i];
+        element_store(tensor->dtype, tensor->storage->bytes, i,
+                      number.kind == DATUM_INT ? datum_int(number.integer.value) : number);
+    }
+    if (runner->is_recording)
+        planner_add_numbers(&runner->planner, tensor);
 }
 
 static bool flatten(Runner *runner, Datum result, TensorList *outputs, Diagnostic *diagnostic)
@@ -54,7 +74,8 @@ static bool flatten(Runner *runner, Datum result, TensorList *outputs, Diagnosti
         Tensor *tensor = tensor_new(&runner->evaluator.arena, dtype, 0, NULL);
         if (!heap_provide(&runner->heap, tensor, diagnostic))
             return false;
-        element_store(dtype, tensor->storage->bytes, 0, result);
+        tensor->elements = arena_copy(&runner->evaluator.arena, &result, sizeof result);
+        runner_store_numbers(runner, tensor);
         result = datum_tensor(tensor);
     }
     if (result.kind == DATUM_TENSOR)
@@ -75,6 +96,39 @@ bool runner_outputs(Runner *runner, TensorList *outputs, Diagnostic *diagnostic)
     return ok;
 }
 
+/* In the order of Arguments.numbers. An int that the graph takes as a float or a bool is fixed. */
+static void list_numbers(Datum given, Datum traced, SizeArray *numbers)
+{
+    if (given.kind == DATUM_INT)
+        vec_push(numbers, traced.kind == DATUM_INT ? traced.integer : given.integer);
+    for (int d = 0; given.kind == DATUM_TENSOR && d < given.tensor->rank; d++)
+        vec_push(numbers, traced.tensor->sizes[d]);
+    for (int d = 0; given.kind == DATUM_TENSOR && d < given.tensor->rank; d++)
+        vec_push(numbers, traced.tensor->strides[d]);
+    for (int i = 0; datum_has_items(given) && i < given.list->count; i++)
+        list_numbers(given.list->items[i], traced.list->items[i], numbers);
+}
+
+static void list_traced(const Runner *runner, const Arguments *given, SizeArray *numbers)
+{
+    const Graph *graph = runner->program->graph;
+    int count = block_parameter_count(graph, graph->root), taken = 0;
+    for (int i = program_has_self(runner->program); i < count; i++) {
+        if (!input_is_weight(graph, block_parameter(graph, graph->root, i)))
+            list_numbers(given->inputs.items[taken++], runner->traced[i], numbers);
+    }
+}
+
+void runner_explain_failure(Runner *runner, const Arguments *given, Sizing *sizing)
+{
+    SizingBuilder builder = {sizing};
+    SizeArray numbers = {0};
+    list_traced(runner, given, &numbers);
+    sizing_begin(&builder, &numbers, &runner->sizes);
+    sizing_end(&builder);
+    vec_free(&numbers);
+}
+
 bool runner_plan(Runner *runner, const Datum *arguments, const Arguments *given, LaunchPlan *plan,
                  Diagnostic *diagnostic)
 {
@@ -86,7 +140,16 @@ bool runner_plan(Runner *runner, const Datum *arguments, const Arguments *given,
     FOR_EACH (output, &outputs)
         planner_add_output(&runner->planner, *output);
     vec_free(&outputs);
-    return planner_finish(&runner->planner) && ok;
+    SizeArray numbers = {0};
+    if (ok && runner->is_recording) {
+        list_traced(runner, given, &numbers);
+        planner_guard(&runner->planner, &numbers,
+                      runner->plans_other_sizes ? &runner->sizes : NULL);
+    }
+    vec_free(&numbers);
+    runner->lacks_memory = !planner_finish(&runner->planner) && ok;
+    return runner->lacks_memory ? diagnose(diagnostic, "it needs more memory than the machine has")
+                                : ok;
 }
 
 bool runner_record(Runner *runner, const Datum *arguments, const Arguments *given, LaunchPlan *plan,
@@ -110,7 +173,8 @@ bool runner_record(Runner *runner, const Datum *arguments, const Arguments *give
             slot->bytes = (char *)map_insert(&runner->literals, slot->bytes, slot->size)->key;
         }
     }
-    return ok && machine_reserve(runner->machine, plan, diagnostic);
+    runner->lacks_memory |= ok && !machine_reserve(runner->machine, plan, diagnostic);
+    return ok && !runner->lacks_memory;
 }
 
 void runner_free(Runner *runner)

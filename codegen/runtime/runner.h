@@ -76,6 +76,8 @@ typedef struct {
     Run *run;           /* if the graph is that of a plan of a live profiling executor; or NULL */
     int plan;
     bool leaves_sizes_open, opens_batch_only;
+    bool plans_other_sizes;
+    const Program *program; /* whose conditions on sizes such a plan must keep */
     bool no_grad;
     bool is_profiled;
     Progress progress;
@@ -89,12 +91,14 @@ typedef struct {
     Map site_numbers; /* one more than a site's place, by its graph and node */
     Evaluator evaluator;
     SizeScope sizes;
+    const Datum *traced; /* the arguments, with their symbols */
     Collector collector;
     Heap heap;
     bool sets_attributes;
 
     bool is_recording;
     bool met_unsettled; /* a recording was given up at a fallback that is still being profiled */
+    bool lacks_memory;  /* or for that */
     Planner planner;
     VEC(Dispatch *) recorded; /* the origins of the last plan's launches, until the next run */
     Map literals;             /* the small tensors that recordings made, by their bytes */
@@ -114,6 +118,10 @@ bool runner_plan(Runner *runner, const Datum *arguments, const Arguments *given,
 /* The same, but the plan gains the launches too, and only frozen work is done. */
 bool runner_record(Runner *runner, const Datum *arguments, const Arguments *given, LaunchPlan *plan,
                    Diagnostic *diagnostic);
+/* After that has failed: the calls that go the same way, as far as it went. */
+void runner_explain_failure(Runner *runner, const Arguments *given, Sizing *sizing);
+/* Puts the known elements of a new tensor in its bytes. */
+void runner_store_numbers(Runner *runner, const Tensor *tensor);
 void runner_free(Runner *runner);
 
 /* hooks.c */
@@ -123,6 +131,8 @@ void runner_hide_elements(Datum datum);
 
 /* dispatch.c: runs a kernel's operators, or puts them in the plan. */
 bool runner_dispatch(Runner *runner, const KernelOps *ops);
+/* Fails a recording, at a node that no plan can hold. */
+bool runner_give_up(Runner *runner, NodeId node, const char *cause);
 /* Gives bytes to what a launch makes, for one that is in no plan. */
 bool runner_bind(Runner *runner, const KernelOps *ops, const Dispatch *dispatch);
 bool runner_launch(Runner *runner, Dispatch *dispatch);

@@ -11,6 +11,7 @@ static bool supply_calls(Session *session)
         for (int i = 0; i < call->count; i++) {
             ValueId input = block_parameter(graph, graph->root, i);
             if (value_use_count(graph, input) &&
+                !(session->only_prepares && session_takes_input(session, i)) &&
                 !input_data_argument(session->data, call->arguments[i], value_name(graph, input),
                                      session->diagnostic))
                 return false;

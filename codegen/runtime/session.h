@@ -18,6 +18,7 @@ typedef struct {
     Progress progress;
     TuningHooks tuning;
     bool avoids_cuda_graphs;
+    bool only_prepares;        /* so only the weights need data */
     const char *cpu, *modules; /* as in IrscopeOptions */
 
     /* The caller may read these. */

@@ -1,4 +1,5 @@
-/* What a session does with a call: each signature has its own variant, and at most one plan. */
+/* What a session does with a call: each signature has its own variant, and at most one plan of
+ * its own. Where the executor does not look at sizes, that also serves the calls that it admits. */
 #include "codegen/runtime/session.h"
 
 #include "analysis/graph/weights.h"
@@ -23,7 +24,7 @@ void session_forget_plans(Session *session)
             launch_plan_free(&((Variant *)entry->pointer)->plan);
     }
     map_free(&session->variants);
-    map_free(&session->model.plans);
+    session->model.plans.count = 0;
 }
 
 static bool is_same_tensor(Datum a, Datum b)
@@ -98,6 +99,7 @@ static bool ask_executor(Session *session, Variant *variant)
     const Plan *plan = session_plan(session);
     const Graph *graph = plan ? plan->graph : session->job.input;
     if (graph != variant->graph) {
+        model_withdraw_plan(&session->model, &variant->plan);
         launch_plan_free(&variant->plan);
         *variant = (Variant){graph};
     }
@@ -117,6 +119,11 @@ static void aim_runner(Session *session, const Variant *variant)
     runner->plan = variant->choice;
     runner->opens_batch_only = settings->batch_only;
     runner->leaves_sizes_open = !plan || settings_leave_sizes_open(settings, plan->job.level);
+    runner->program = session->job.program;
+    /* A grid and a tuned schedule are chosen for exact sizes. */
+    runner->plans_other_sizes = (settings_executor(settings) == EXECUTOR_LEGACY ||
+                                 settings_executor(settings) == EXECUTOR_SIMPLE) &&
+                                !runner->machine->offload && !runner->tuning.schedule;
 }
 
 /* Any failure here only means that the call runs without a plan, and reports its errors then. */
@@ -134,8 +141,24 @@ static void record(Session *session, Variant *variant)
     variant->state = runner->met_unsettled ? PLAN_UNTRIED : PLAN_IMPOSSIBLE;
 }
 
+/* NULL if the call can have none. */
+static LaunchPlan *find_plan(Session *session, Variant *variant)
+{
+    IrscopeModel *model = &session->model;
+    LaunchPlan *other = variant->state == PLAN_UNTRIED ? model_find_plan(model) : NULL;
+    if (other)
+        return machine_reserve(&model->machine, other, session->diagnostic) ? other : NULL;
+    if (variant->state == PLAN_UNTRIED)
+        record(session, variant);
+    return variant->state == PLAN_READY &&
+                   launch_plan_fit(&variant->plan, &model->arguments.numbers) == FIT_DONE
+               ? &variant->plan
+               : NULL;
+}
+
 /* The outermost plan is profiled on the call's types alone, so preparing can go past that. */
-static bool compile_variant(Session *session, Variant *variant, bool is_only_prepared)
+static bool compile_variant(Session *session, Variant *variant, bool is_only_prepared,
+                            LaunchPlan **plan)
 {
     Machine *machine = &session->model.machine;
     double start = machine_clock_ms(machine) - machine->statistics.compile_ms;
@@ -145,8 +168,7 @@ static bool compile_variant(Session *session, Variant *variant, bool is_only_pre
             return false;
     }
     aim_runner(session, variant);
-    if (variant->state == PLAN_UNTRIED)
-        record(session, variant);
+    *plan = find_plan(session, variant);
     machine->statistics.compile_ms = machine_clock_ms(machine) - start;
     return true;
 }
@@ -174,11 +196,16 @@ static void restart_executor(Session *session)
 
 static Variant *find_variant(Session *session)
 {
-    const Buffer *signature = &session->model.arguments.signature;
+    const Arguments *given = &session->model.arguments;
+    Buffer signature = {0};
+    buffer_append(&signature, given->kind.data, given->kind.length);
+    FOR_EACH (number, &given->numbers)
+        buffer_append(&signature, number, sizeof *number);
     if (session->variants.count >= VARIANT_COUNT_LIMIT &&
-        !map_find(&session->variants, signature->data, signature->length))
+        !map_find(&session->variants, signature.data, signature.length))
         session_forget_plans(session);
-    MapEntry *entry = map_insert(&session->variants, signature->data, signature->length);
+    MapEntry *entry = map_insert(&session->variants, signature.data, signature.length);
+    buffer_free(&signature);
     if (!entry->pointer)
         entry->pointer = ARENA_NEW(&session->variants.keys, Variant, 1);
     return (Variant *)entry->pointer;
@@ -194,20 +221,20 @@ bool session_take_call(Session *session, IrscopeOutputs *outputs)
     Variant *variant = find_variant(session);
     int known = run->plans.count + run->compiles;
     statistics->was_planned = false;
-    if (!compile_variant(session, variant, !outputs)) {
+    LaunchPlan *plan;
+    if (!compile_variant(session, variant, !outputs, &plan)) {
         restart_executor(session);
         return false;
     }
-    statistics->was_planned = variant->state == PLAN_READY;
-    bool ok = !outputs || (statistics->was_planned ? model_run_plan(model, &variant->plan, outputs)
-                                                   : run_unplanned(session, outputs));
+    statistics->was_planned = plan;
+    bool ok =
+        !outputs || (plan ? model_run_plan(model, plan, outputs) : run_unplanned(session, outputs));
     statistics->is_profiling = has_profiled(session);
     variant->is_settled = variant->graph && !statistics->is_profiling;
-    const Buffer *key = &model->arguments.signature;
-    MapEntry *entry = ok ? map_insert(&model->plans, key->data, key->length)
-                         : map_find(&model->plans, key->data, key->length);
-    if (entry)
-        entry->pointer = variant->is_settled && statistics->was_planned ? &variant->plan : NULL;
+    if (variant->is_settled && variant->state == PLAN_READY)
+        model_offer_plan(model, &variant->plan);
+    else
+        model_withdraw_plan(model, &variant->plan);
     /* Each of the program's own calls is to have its record. */
     model->defers_next =
         statistics->is_profiling || run->calls.count < session->job.program->calls.count;

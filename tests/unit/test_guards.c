@@ -94,7 +94,7 @@ static const char *describe_work(Context *context, const Followed *followed)
             /* The width on a CPU goes by whether an extent is a parameter, which its value hides.
              */
             buffer_printf(&text, " %d %d %d %d %d %d", kernel->is_for_gpu ? tactics.width : 0,
-                          tactics.is_parallel, tactics.is_tiled, tactics.is_split,
+                          nest->work.value >= PARALLEL_WORK, tactics.is_tiled, tactics.is_split,
                           tactics.has_long_indices,
                           nest->routine ? (int)nest->routine->tactics.method : -1);
         }
@@ -134,6 +134,43 @@ static bool admits(const Followed *followed, const Datum *given, int64_t *values
     return fits;
 }
 
+static void resize(Size *size, const int64_t *values)
+{
+    size->value = size_at(*size, values);
+}
+
+static void resize_nest(Nest *nest, const int64_t *values)
+{
+    FOR_EACH (loop, &nest->loops)
+        resize(&loop->extent, values);
+    FOR_EACH (step, &nest->steps) {
+        resize(&step->index.offset, values);
+        for (int i = 0; i < step->index.count; i++)
+            resize(&step->index.terms[i].stride, values);
+    }
+    resize(&nest->work, values);
+    for (int role = 0; nest->routine && role < OPERAND_COUNT; role++) {
+        for (int d = 0; d < nest->operands[role].rank; d++) {
+            resize(&nest->operands[role].sizes[d], values);
+            resize(&nest->operands[role].strides[d], values);
+        }
+    }
+    if (nest->routine)
+        nest_settle_routine(nest);
+}
+
+static void resize_kernel(Kernel *kernel, const int64_t *values)
+{
+    FOR_EACH (nest, &kernel->nests)
+        resize_nest(nest, values);
+    FOR_EACH (buffer, &kernel->buffers)
+        resize(&buffer->byte_offset, values);
+    FOR_EACH (parameter, &kernel->parameters) {
+        if (parameter->value.kind == DATUM_INT)
+            resize(&parameter->value.integer, values);
+    }
+}
+
 static const char *call_text(Context *context, const char *pattern, int a, int b)
 {
     Buffer text = {0};
@@ -168,7 +205,7 @@ static int check_pairs(Context *context, const Case *tried, Followed *calls)
                 continue;
             }
             FOR_EACH (kernel, &first->kernels)
-                kernel_resize(kernel, values);
+                resize_kernel(kernel, values);
             const char *work = describe_work(context, first);
             if (strcmp(work, later->work) != 0)
                 fail_msg("%s: %s admits %s, but gives\n%s\nin place of\n%s", tried->body,

@@ -102,7 +102,7 @@ static const char doubler[] = "graph(%x : Tensor):\n"
                               "  %y : Tensor = aten::mul(%x, %two)\n"
                               "  return (%y)\n";
 
-static void fresh_tensors_of_two_sizes_are_lowered_once_each(void **state)
+static void fresh_tensors_of_growing_sizes_are_lowered_once(void **state)
 {
     Client *client = *state;
     float weight[WIDTH] = {1, 2, 3, 4};
@@ -110,18 +110,47 @@ static void fresh_tensors_of_two_sizes_are_lowered_once_each(void **state)
         client, dense,
         (IrscopeOptions){
             .constants = &(IrscopeConstant){"p_fc_weight", FLOATS(weight, WIDTH, 1).tensor}, 1});
-    int64_t after_both = 0;
+    int64_t at_first = 0;
     for (int call = 0; call < 100; call++) {
-        int batch = call % 2 ? 7 : 3;
+        int batch = call % 2 ? 7 + call * 2000 : 5 + call;
         float *x = calloc((size_t)batch * WIDTH, sizeof *x);
         x[batch * WIDTH - 1] = (float)call;
         const float *y = RUN(client, FLOATS(x, batch, WIDTH));
         free(x);
         assert_true(y[0] == 0 && y[batch - 1] == (float)(4 * call));
         assert_ptr_equal(y, client->blocks[0]);
-        assert_true(call < 2 ? lowerings(client) > after_both : lowerings(client) == after_both);
-        after_both = lowerings(client);
+        assert_true(call ? lowerings(client) == at_first : lowerings(client) > 0);
+        at_first = lowerings(client);
     }
+}
+
+/* Its outputs are a view at an offset that varies, a tensor made of a size, and a size. */
+static void a_plan_fits_its_numbers_and_keeps_the_graphs_limits(void **state)
+{
+    Client *client = *state;
+    open_model(client,
+               "def forward(self, x: \"f32[s0]\", n: \"Sym(s1)\"):\n"
+               "    k = torch.ops.aten.sym_size.int(x, 0)\n"
+               "    y = torch.ops.aten.neg.default(x)\n"
+               "    v = torch.ops.aten.as_strided.default(y, [2], [1], n)\n"
+               "    t = torch.tensor([n, k])\n"
+               "    u = torch.ops.aten.neg.default(t)\n"
+               "    return (v, u, k)\n\n"
+               "Graph signature:\n    x: USER_INPUT\n    n: USER_INPUT\n"
+               "Range constraints: {s0: VR[2, 12], s1: VR[2, 12]}\n",
+               (IrscopeOptions){0});
+    float x[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+    int64_t at_first = 0;
+    for (int n = 3; n < 10; n++) {
+        assert_true(*RUN(client, FLOATS(x, n + 3), {IRSCOPE_INT, .integer = n}) == (float)-n);
+        const int64_t *negated = client->outputs.tensors[1].data;
+        assert_true(negated[0] == -n && negated[1] == -n - 3);
+        assert_int_equal(*(int64_t *)client->outputs.tensors[2].data, n + 3);
+        at_first = at_first ? at_first : lowerings(client);
+    }
+    assert_int_equal(lowerings(client), at_first);
+    assert_refused(client, TRY(client, FLOATS(x, 13), {IRSCOPE_INT, .integer = 3}), "<= 12");
+    assert_refused(client, TRY(client, FLOATS(x, 6), {IRSCOPE_INT, .integer = 5}), "outside");
 }
 
 static void a_changed_weight_changes_the_result(void **state)
@@ -171,8 +200,7 @@ static void no_plan_holds_what_the_data_decided(void **state)
                (IrscopeOptions){0});
     assert_true(*RUN(client, FLOATS((float[]){3}, 1)) == -3);
     assert_true(*RUN(client, FLOATS((float[]){0}, 1)) == 1);
-    assert_refused(client, irscope_export(client->model, "model", "unwritten.o", &client->error),
-                   "has no launch plan");
+    assert_false(irscope_statistics(client->model).was_planned);
 }
 
 static void numbers_are_guarded_and_plans_are_bounded(void **state)
@@ -285,7 +313,8 @@ static void no_memory_is_an_error(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CLIENT_TEST(fresh_tensors_of_two_sizes_are_lowered_once_each),
+        CLIENT_TEST(fresh_tensors_of_growing_sizes_are_lowered_once),
+        CLIENT_TEST(a_plan_fits_its_numbers_and_keeps_the_graphs_limits),
         CLIENT_TEST(a_changed_weight_changes_the_result),
         CLIENT_TEST(writes_are_made_and_overlaps_are_seen),
         CLIENT_TEST(no_plan_holds_what_the_data_decided),
