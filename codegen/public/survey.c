@@ -51,7 +51,7 @@ static bool check_kernels(Evaluator *evaluator, NodeId node)
     if (!overload || overload_work(overload) ||
         !needs_kernel(evaluator->graph, node, overload->row))
         return true;
-    if (split_replaces(evaluator->graph, node))
+    if (overload->row->each || split_replaces(evaluator->graph, node))
         return true;
     if (!split_function(overload->row))
         return diagnose(evaluator->diagnostic, "irscope has no kernel for it");

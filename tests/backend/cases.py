@@ -23,6 +23,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn, randn
 from torch._dynamo.utils import counters
+from torch.utils.checkpoint import checkpoint
 
 import irscope
 
@@ -145,6 +146,21 @@ def weights() -> None:
             agree(fast(x), net(x))
             net[1].running_var.data.mul_(3)
             assert torch.allclose(fast(x), net(x), atol=1e-4) != is_frozen
+
+
+@case
+def seeds() -> None:
+    def noisy(x: Tensor) -> Any:
+        return checkpoint(lambda y: torch.dropout(y, 0.5, True) * y, x, use_reentrant=False)
+
+    draw, x = compiled(lambda x: x + torch.rand_like(x)), torch.ones(99, requires_grad=True)
+    runs = []
+    for seed in 1, 1, 2:
+        torch.manual_seed(seed)
+        runs.append(torch.stack([draw(x), draw(x)]))
+    assert runs[0].equal(runs[1]) and not runs[0].equal(runs[2]) and not torch.equal(*runs[0])
+    y = compiled(noisy)(x)  # whose backward pass must draw the same mask again
+    agree(torch.autograd.grad(y.sum(), x)[0], 2 * y.detach())
 
 
 @torch.library.custom_op("cases::bump", mutates_args=["counter"])

@@ -1,6 +1,5 @@
 """A run of operators that irscope compiles."""
 
-import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from irscope.compiling.layout import Restorer
 from irscope.compiling.options import Options
 from irscope.library import IrscopeError, Runner, compile_graph
 from irscope.values import map_tensors, spell, type_of
+
+Stamps = dict[int, tuple[int, int]]  # for an input, its address and version
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,21 @@ class _Frozen:
 
     def __init__(self, recipe: Recipe, options: Options, forget: Callable[[Any], object]) -> None:
         self._recipe, self._options, self._forget = recipe, options, forget
-        self._lock = threading.Lock()
-        self._stamps: dict[int, tuple[int, int]] | None = None
+        self._frozen: tuple[Stamps, Runner] | None = None
 
-    def _freeze(self, inputs: Sequence[Any], stamps: dict[int, tuple[int, int]]) -> None:
+    def _freeze(self, inputs: Sequence[Any], stamps: Stamps) -> tuple[Stamps, Runner]:
         constants = {self._recipe.weights[i]: inputs[i].detach() for i in stamps}
-        self._graph = self._recipe.compile(self._options, constants)
         self._watches = [weakref.ref(inputs[i], self._forget) for i in self._recipe.weights]
-        self._stamps = stamps
+        frozen = self._frozen = stamps, self._recipe.compile(self._options, constants)
+        return frozen
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        with self._lock:
-            if self._stamps is None:
-                self._freeze(inputs, {i: _stamp(inputs[i]) for i in self._recipe.weights})
-            stamps = {i: x for i, x in (self._stamps or {}).items() if _stamp(inputs[i]) == x}
-            if stamps != self._stamps:
-                self._freeze(inputs, stamps)
-            graph = self._graph
+        stamps, graph = self._frozen or self._freeze(
+            inputs, {i: _stamp(inputs[i]) for i in self._recipe.weights}
+        )
+        unchanged = {i: x for i, x in stamps.items() if _stamp(inputs[i]) == x}
+        if len(unchanged) < len(stamps):
+            stamps, graph = self._freeze(inputs, unchanged)
         return graph(*(x for i, x in enumerate(inputs) if i not in stamps))
 
 

@@ -26,6 +26,8 @@ def _flaw(value: Any) -> str:
         return ""
     if isinstance(value, list | tuple):
         return next(filter(None, map(_flaw, tree_leaves(value))), "")
+    if isinstance(value, Node):
+        return f"the type of {value.name} is not known"
     if not isinstance(value, torch.Tensor):
         return f"irscope has no values of type {type(value).__name__}"
     if not value.is_cpu:
@@ -55,7 +57,7 @@ def _survey(nodes: Sequence[Node], calls: Mapping[Node, str], known: Mapping[Nod
         elif isinstance(value, torch.Tensor) and not _flaw(value):
             inputs.append(text.example_declaration(node))
         elif not isinstance(value, _NUMBERS):
-            statements.append(f"{node.name} = None")
+            statements.append(f"{node.name} = (None)")  # a bare None only frees a name
         if isinstance(value, _NUMBERS):
             statements.append(f"{node.name} = {text.example(value)}")
         body += statements

@@ -124,7 +124,11 @@ class _Splitter:
                 text.function(map(self.printer.declaration, inputs), body),
                 tuple(_name(x) for x in members if _is_operator(x)),
                 tuple(layout.restorer(text.value_of(x)) for x in results),
-                {i: x.name for i, x in enumerate(inputs) if x in self.weights},
+                {
+                    i: x.name
+                    for i, x in enumerate(inputs)
+                    if x in self.weights and torch.is_tensor(text.value_of(x))
+                },
                 tuple(writes),
             )
         )

@@ -30,7 +30,12 @@ def example(value: Any) -> Any:
 
 
 def value_of(node: Node) -> Any:
-    return node.meta.get("val")
+    """Passes leave some nodes with no example. Such a node stands for itself, if it is used."""
+    if "val" in node.meta:
+        return node.meta["val"]
+    if is_item(node) and isinstance(whole := value_of(node.args[0]), list | tuple):
+        return whole[node.args[1]]
+    return node if node.users else None
 
 
 def is_item(node: Node) -> bool:
