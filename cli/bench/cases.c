@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#define TRAINING_SUITE "steps"
+
 /* The build makes a row of each suite/SUITE/NAME.fx. */
 static const Case builtin[] = {
 #include "cli/bench/suite.inc"
@@ -170,8 +172,10 @@ bool cases_choose(Command *command, CaseList *cases)
     const Options *options = &command->options;
     if (!check_partition(options, &command->diagnostic))
         return false;
-    for (int i = 0; !options->operands.count && i < COUNT_OF(builtin); i++)
-        vec_push(cases, builtin[i]);
+    for (int i = 0; !options->operands.count && i < COUNT_OF(builtin); i++) {
+        if ((strcmp(builtin[i].suite, TRAINING_SUITE) == 0) == options->training)
+            vec_push(cases, builtin[i]);
+    }
     FOR_EACH (path, &options->operands) {
         if (!add_operand(command, *path, cases))
             return false;

@@ -6,6 +6,7 @@
 #include "cli/bench/isolate.h"
 
 #define BUSY_NOISE 0.2
+#define PASSED_OVER "passed over" /* a status that no row keeps */
 
 typedef struct {
     Bench *bench;
@@ -44,6 +45,7 @@ static bool run_errand(Errand *errand, TrialOutcome *outcome, Result *result)
     Ending ending = isolate(&isolation, context, &cause);
     const char *status = ending == ENDING_CRASHED     ? "crash"
                          : ending == ENDING_TIMED_OUT ? "timeout"
+                         : outcome->is_other_kind     ? PASSED_OVER
                          : outcome->failed            ? "fail_to_run"
                          : outcome->is_wrong          ? "fail_accuracy"
                                                       : RESULT_PASS;
@@ -198,11 +200,16 @@ void measure_case(Bench *bench, const Case *subject)
     result.config = setup->config;
     result.machine = setup->machine;
     result.status = RESULT_PASS;
+    int first = bench->results.count;
     FILE *log = bench->command->options.max_autotune ? tune(&errand, &result) : NULL;
     if (setup->checks_accuracy)
         vec_push(&bench->results, check_accuracy(errand, result));
     if (setup->takes_times)
         vec_push(&bench->results, take_times(errand, result));
+    if (strcmp(bench->results.items[first].status, PASSED_OVER) == 0) {
+        bench->results.count = first;
+        vec_push(&bench->passed_over, subject->name);
+    }
     if (log)
         fclose(log);
     bench->cases_done++;

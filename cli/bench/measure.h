@@ -12,9 +12,12 @@ typedef struct {
     int cases_done;
     Progress progress;
     ResultList results;
+    StringList
+        passed_over; /* the cases that are not of the kind asked for: inference or training */
 } Bench;
 
-/* Adds a result for each mode. Whatever goes wrong is the result's status. */
+/* Adds a result for each mode, unless the case is passed over. Whatever goes wrong is the result's
+ * status. */
 void measure_case(Bench *bench, const Case *subject);
 
 typedef struct {

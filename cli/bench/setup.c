@@ -31,11 +31,14 @@ static bool check_count(OptionCOUNT count, const char *option, Diagnostic *diagn
 
 static bool check_options(const Options *options, Diagnostic *diagnostic)
 {
-    if (options->training)
-        return diagnose(diagnostic, "--training is not supported: irscope compiles the forward "
-                                    "pass alone. Use --inference");
-    if (options->float32 + options->bfloat16 + options->float16 > 1)
-        return diagnose(diagnostic, "give one of --float32, --bfloat16 and --float16");
+    if (options->training && options->inference)
+        return diagnose(diagnostic, "give --training or --inference, not both");
+    if (options->training && options->freezing)
+        return diagnose(diagnostic, "--freezing is for inference: training changes the weights");
+    if (options->float32 + options->bfloat16 + options->float16 + options->amp > 1)
+        return diagnose(diagnostic, "give one of --float32, --bfloat16, --float16 and --amp");
+    if (options->amp_dtype && !options->amp)
+        return diagnose(diagnostic, "--amp-dtype is the lower precision of --amp");
     if (options->baseline && options->peers)
         return diagnose(diagnostic, "give --baseline or --peers, not both");
     if (options->peer && !options->peers)
@@ -45,6 +48,7 @@ static bool check_options(const Options *options, Diagnostic *diagnostic)
     if (options->csv && strcmp(options->csv, "-") == 0)
         return diagnose(diagnostic, "--output needs a file; --json prints the same rows");
     return check_count(options->rounds, "--rounds", diagnostic) &&
+           check_count(options->threads, "--threads", diagnostic) &&
            check_count(options->repeat, "--repeat", diagnostic) &&
            check_count(options->tuning_seconds, "--budget", diagnostic) &&
            check_count(options->timeout, "--timeout", diagnostic);
@@ -78,12 +82,23 @@ static bool load_pipeline(Command *command, const char *name, Pipeline *pipeline
     return true;
 }
 
+static bool choose_mixed_dtype(Setup *setup, Command *command)
+{
+    const char *names[] = {"bfloat16", "float16"}, *name = command->options.amp_dtype;
+    name = name ? name : names[backend_is_gpu(setup->candidate.backend)];
+    setup->dtype = strcmp(name, names[0]) == 0 ? DTYPE_BFLOAT16 : DTYPE_HALF;
+    return setup->dtype == DTYPE_BFLOAT16 || strcmp(name, names[1]) == 0 ||
+           diagnose_unknown(&command->diagnostic, "dtype", name,
+                            &(StringList){names, COUNT_OF(names)});
+}
+
 static bool read_candidate(Setup *setup, Command *command)
 {
     const Options *options = &command->options;
     const char *name = options->pipeline ? options->pipeline : "native";
     if (!choose_backend(command, &setup->candidate.backend) ||
-        !load_pipeline(command, name, &setup->candidate.pipeline))
+        !load_pipeline(command, name, &setup->candidate.pipeline) ||
+        (setup->autocasts && !choose_mixed_dtype(setup, command)))
         return false;
     const char *backend = setup->candidate.backend;
     if (options->max_autotune && !backend)
@@ -95,13 +110,20 @@ static bool read_candidate(Setup *setup, Command *command)
     buffer_puts(&config, name);
     FOR_EACH (setting, &options->sets)
         buffer_printf(&config, "+%s", *setting);
-    buffer_printf(&config, " %s%s%s %s%s%s", backend ? backend : "interp", setup->dtype ? " " : "",
+    buffer_printf(&config, " %s%s%s %s%s%s", backend ? backend : "interp",
+                  setup->autocasts ? " amp-"
+                  : setup->dtype   ? " "
+                                   : "",
                   setup->dtype ? dtype_python_name(setup->dtype) : "",
                   options->dynamic_batch_only ? "dynamic-batch-only"
                   : options->dynamic_shapes   ? "dynamic-shapes"
                                               : "static",
                   options->freezing ? " freezing" : "",
                   options->max_autotune ? " max-autotune" : "");
+    if (options->training)
+        buffer_puts(&config, " training");
+    if (options->threads.given)
+        buffer_printf(&config, " threads=%d", (int)options->threads.value);
     if (options->disable_cudagraphs && backend_is_gpu(backend))
         buffer_puts(&config, " no-cudagraphs");
     setup->config = context_take(command->context, &config);
@@ -115,7 +137,7 @@ static bool read_peers(Setup *setup, Command *command)
     setup->baseline_kind = BASELINE_PEERS;
     setup->peer = options->peer ? options->peer : PEER_FASTEST;
     setup->baseline_name = context_printf(command->context, "peer:%s", setup->peer);
-    if (!setup->candidate.pipeline.settings.freezing)
+    if (!setup->candidate.pipeline.settings.freezing && !options->training)
         context_note(command->context, &command->notes,
                      "no weights were frozen; if the peers' were, add --freezing");
     return source && peers_read(command->context, source, &setup->peers, &command->diagnostic) &&
@@ -177,11 +199,15 @@ static bool find_gpu(Setup *setup, Command *command)
 bool setup_read(Setup *setup, Command *command)
 {
     const Options *options = &command->options;
+    if (options->threads.given) /* before any trial loads OpenMP */
+        setenv("OMP_NUM_THREADS",
+               context_printf(command->context, "%d", (int)options->threads.value), true);
     *setup = (Setup){
         .dtype = options->float32    ? DTYPE_FLOAT
                  : options->bfloat16 ? DTYPE_BFLOAT16
                  : options->float16  ? DTYPE_HALF
                                      : DTYPE_UNKNOWN,
+        .autocasts = options->amp,
         .checks_accuracy =
             options->accuracy || !(options->performance || options->cold_start_latency),
         .takes_times = options->performance || options->cold_start_latency || !options->accuracy,

@@ -16,7 +16,8 @@ typedef struct {
     enum { BASELINE_NONE, BASELINE_RUN, BASELINE_PEERS } baseline_kind;
     PeerTimings peers;
     const char *peer;
-    Dtype dtype; /* unknown, to leave each case its own */
+    Dtype dtype;    /* unknown, to leave each case its own */
+    bool autocasts; /* only some operators take that dtype */
     bool checks_accuracy, takes_times;
     int rounds;
     double limit_ms;                              /* of each process */

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "analysis/graph/weights.h"
+#include "cli/bench/autocast.h"
 #include "cli/bench/convert.h"
 #include "codegen/reference/data.h"
 #include "ir/text/read.h"
@@ -64,13 +65,23 @@ static void forget_originals(const Input *input)
     }
 }
 
+static bool check_kind(const Trial *trial, Loaded *loaded)
+{
+    loaded->training = training_find(loaded->input.dump.graph);
+    TrainingPart part = loaded->training.part;
+    loaded->is_other_kind =
+        (part == TRAINING_JOINT || part == TRAINING_BACKWARD) != trial->command->options.training;
+    return !loaded->is_other_kind;
+}
+
 bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
 {
     Command *command = trial->command;
     Program *program = &loaded->input.program;
     double start = clock_ms();
     /* Expected outputs mean nothing with other inputs. */
-    if (!read_case(trial, &loaded->input) || !input_prepare(&loaded->input, command, "native") ||
+    if (!read_case(trial, &loaded->input) || !check_kind(trial, loaded) ||
+        !input_prepare(&loaded->input, command, "native") ||
         !input_load_data(&loaded->input, command, !trial->subject->expected, &loaded->data))
         return false;
     loaded->read_ms = clock_ms() - start;
@@ -85,6 +96,10 @@ bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
     }
     if (!dtype)
         return true;
+    if (trial->setup->autocasts) {
+        program_autocast(program, dtype, backend_is_gpu(trial->setup->candidate.backend));
+        return true;
+    }
     bool done = program_convert(program, dtype, &loaded->heap, &command->diagnostic);
     forget_originals(&loaded->input);
     return done;
@@ -125,6 +140,7 @@ void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOu
     const StringList *interpreted = &loaded->session.runner.interpreted;
     Buffer text = {0};
     outcome->failed = !done;
+    outcome->is_other_kind = loaded->is_other_kind;
     outcome->kernels = irscope_statistics(&loaded->session.model).kernels;
     if (!done)
         diagnostic_render(&trial->command->diagnostic, trial->subject->name, &text);
@@ -132,6 +148,8 @@ void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOu
         return;
     else if (loaded->input.program.calls_assumed)
         buffer_puts(&text, "its call is assumed: give it a .calls file");
+    else if (loaded->training.part == TRAINING_BACKWARD)
+        buffer_puts(&text, "it is a backward pass alone, and not a whole step");
     else if (workloads_count_misses(&loaded->workloads))
         buffer_puts(&text, "some kernels were not tuned: give a larger --budget");
     else if (interpreted->count)

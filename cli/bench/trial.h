@@ -1,6 +1,7 @@
 /* What one process does with a case. The process then ends, so nothing here is freed. */
 #pragma once
 
+#include "analysis/graph/training.h"
 #include "cli/bench/cases.h"
 #include "cli/bench/setup.h"
 #include "cli/input.h"
@@ -8,7 +9,8 @@
 
 /* What goes back to the parent. */
 typedef struct {
-    bool failed; /* to run at all */
+    bool failed;        /* to run at all */
+    bool is_other_kind; /* it failed as a training step under --inference, or the reverse */
     bool is_wrong;
     bool used_expected, used_interpreter; /* as references */
     double ms, compile_ms, cold_start_ms, peak_mb;
@@ -27,6 +29,8 @@ typedef struct {
 /* A case that is ready to run. */
 typedef struct {
     Input input;
+    Training training;
+    bool is_other_kind;
     InputData data;
     Heap heap;
     Session session;
@@ -37,7 +41,8 @@ typedef struct {
     double read_ms;
 } Loaded;
 
-/* Reads the case, makes up the data that it lacks, and converts it unless `dtype` is unknown. */
+/* Reads the case, makes up the data that it lacks, and converts it as the setup says unless `dtype`
+ * is unknown. */
 bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded);
 bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded);
 /* Makes one of its calls. The last is repeated until it runs as it will from then on. */

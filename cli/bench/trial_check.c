@@ -7,6 +7,7 @@
 
 /* A converted case may be this many times as far from the truth as the interpreter then is. */
 enum { ERROR_FACTOR = 3 };
+enum { HALF_DIGITS = 11, BFLOAT16_DIGITS = 8 }; /* binary */
 
 typedef struct {
     const Trial *trial;
@@ -84,6 +85,20 @@ static double distance(const Tensor *a, const Tensor *b)
     return sqrt(sum);
 }
 
+/* Under autocast an output may be a Float or two, a loss say, that the interpreter gets right by
+ * luck. It is taken to be no nearer than one rounding leaves it. */
+static double least_error(const Check *check, const Tensor *truth)
+{
+    const Setup *setup = check->trial->setup;
+    Cursor reader = cursor_over(truth, truth);
+    double sum = 0;
+    for (int64_t i = setup->autocasts ? tensor_numel(truth).value : 0; i > 0; i--) {
+        double x = datum_real(cursor_read(&reader));
+        sum += isfinite(x) ? x * x : 0;
+    }
+    return ldexp(sqrt(sum), setup->dtype == DTYPE_HALF ? -HALF_DIGITS : -BFLOAT16_DIGITS) / 2;
+}
+
 static bool agree(const Tensor *got, const Tensor *wanted)
 {
     return data_agree(got, wanted, &(Buffer){0});
@@ -105,7 +120,7 @@ static bool is_rounding(const Check *check, const TensorList *wanted, int index)
         return true;
     if (!was_converted(check, got, truth) || !was_converted(check, peer, truth))
         return false;
-    double allowed = ERROR_FACTOR * distance(peer, truth);
+    double allowed = ERROR_FACTOR * fmax(distance(peer, truth), least_error(check, truth));
     return got->dtype == peer->dtype && isfinite(allowed) && distance(got, truth) <= allowed;
 }
 

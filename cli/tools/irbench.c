@@ -1,5 +1,6 @@
 /* irbench: measure suites of cases, and compare two such runs. */
 #include "cli/bench/answer.h"
+#include "cli/bench/harness.h"
 #include "cli/bench/measure.h"
 
 static bool choose_format(Command *command, SheetFormat *format)
@@ -43,12 +44,27 @@ static bool measure_cases(Bench *bench)
     return done;
 }
 
+/* A partition may be left with nothing, but a whole run that measures nothing is a mistake. */
+static bool report_passed_over(Bench *bench)
+{
+    Command *command = bench->command;
+    const StringList *names = &bench->passed_over;
+    const char *trait = command->options.training ? "no backward pass" : "a backward pass";
+    if (names->count && !bench->results.count && !command->options.total_partitions.given)
+        return diagnose(&command->diagnostic, "every case has %s: give %s", trait,
+                        command->options.training ? "--inference" : "--training");
+    FOR_EACH (name, names)
+        context_note(command->context, &command->notes, "%s is left out: it has %s", *name, trait);
+    return true;
+}
+
 static Status measure(Command *command, Sheet *sheet)
 {
     Bench bench = {command};
     Tally tally = {0};
-    bool done = setup_read(&bench.setup, command) && cases_choose(command, &bench.cases) &&
-                measure_cases(&bench) &&
+    bool done = harness_translate(command) && setup_read(&bench.setup, command) &&
+                cases_choose(command, &bench.cases) && measure_cases(&bench) &&
+                report_passed_over(&bench) &&
                 tally_make(&tally, command->context, (ResultList[]){bench.results, bench.results},
                            -1, &command->diagnostic);
     bool passed = true;
@@ -61,6 +77,7 @@ static Status measure(Command *command, Sheet *sheet)
     tally_free(&tally);
     vec_free(&bench.setup.peers);
     vec_free(&bench.cases);
+    vec_free(&bench.passed_over);
     vec_free(&bench.results);
     return !done ? STATUS_ERROR : passed ? STATUS_FINE : STATUS_CHECK_FAILED;
 }
@@ -155,6 +172,7 @@ int main(int count, char **arguments)
         "beyond the noise. A side is a file or a folder; for several, write BASE... -- NEW...\n",
         "  irbench --freezing --output base.csv\n"
         "  irbench --accuracy --bfloat16 --total-partitions 4 --partition-id 0 --output 0.csv cases\n"
+        "  irbench --performance --training --amp --backend inductor --output amp.csv\n"
         "  irbench compare base.csv new.csv -o report.html\n",
         run,
         {list_keywords, 1, true}};

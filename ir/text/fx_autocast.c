@@ -1,24 +1,27 @@
 /* Autocast regions. A graph keeps the operators that the user wrote, and leaves out the casts that
  * autocast put before them. They are put back as it is read, so that nothing later has a mode. */
-#include "ir/text/fx.h"
+#include "ir/text/fx_autocast.h"
 
-typedef enum {
-    POLICY_LOWER,             /* its tensors become the region's dtype */
-    POLICY_LOWER_IF_PRODUCT,  /* so they do, if it comes to a matrix product */
-    POLICY_FLOAT,             /* they become Floats */
-    POLICY_FLOAT_UNLESS_TOLD, /* so they do, unless the call names a dtype */
-    POLICY_WIDEST,            /* so they do, if any is a Float already */
-} Policy;
+#include "ir/text/fx.h"
 
 /* clang-format off */
 static const struct {
     const char *device;
-    Policy policy;
+    AutocastPolicy policy;
     const char *names;
 } policies[] = {
 #include "ir/text/fx_autocast.def"
 };
 /* clang-format on */
+
+AutocastPolicy autocast_policy(const char *device, const char *name)
+{
+    for (int i = 0; i < COUNT_OF(policies); i++) {
+        if (strcmp(policies[i].device, device) == 0 && fx_is_among(name, policies[i].names))
+            return policies[i].policy;
+    }
+    return POLICY_NONE;
+}
 
 typedef struct {
     FxReader *reader;
@@ -91,7 +94,7 @@ static bool may_be_float(FxReader *reader, FxTerm term)
     return term_is_tensor(reader, term) && (!dtype || dtype == DTYPE_FLOAT);
 }
 
-static void apply_policy(Cast cast, Policy policy, FxTerm *arguments, int count)
+static void apply_policy(Cast cast, AutocastPolicy policy, FxTerm *arguments, int count)
 {
     for (int i = 0; policy != POLICY_WIDEST && i < count; i++)
         arguments[i] = apply_cast(&cast, arguments[i]);
@@ -147,7 +150,7 @@ void fx_autocast(FxReader *reader, const Operator *op, const Overload *overload,
     bool is_told = dtype >= 0 && !term_is(arguments[dtype], DATUM_NONE);
     for (int i = 0; i < COUNT_OF(policies); i++) {
         const FxAutocast *region = region_for(reader, policies[i].device);
-        Policy policy = policies[i].policy;
+        AutocastPolicy policy = policies[i].policy;
         if (!region || (policy == POLICY_FLOAT_UNLESS_TOLD && is_told) ||
             !is_listed(reader->graph->context, policies[i].names, op, arguments, count) ||
             (policy == POLICY_LOWER_IF_PRODUCT && !is_matrix_product(reader, arguments, count)))

@@ -2,6 +2,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "analysis/eval/eval.h"
+#include "cli/bench/autocast.h"
 #include "cli/bench/convert.h"
 #include "cli/bench/isolate.h"
 #include "cli/bench/measure.h"
@@ -124,6 +126,32 @@ static void test_conversion_leaves_integers_and_python_numbers(void **state)
     program_free(&program);
 }
 
+static void test_autocast_lowers_products_and_gives_back_floats(void **state)
+{
+    Program program = {support_read(*state,
+                                    "graph(%primals_1 : Tensor, %tangents_1 : Tensor):\n"
+                                    "  %mean : int = prim::Constant[value=1]()\n"
+                                    "  %h : Float(4, 4) = aten::mm(%primals_1, %primals_1)\n"
+                                    "  %y : Float(4, 4) = aten::tanh(%h)\n"
+                                    "  %loss : Float() = aten::mse_loss(%y, %h, %mean)\n"
+                                    "  %d : Float(4, 4) = aten::mm(%tangents_1, %y)\n"
+                                    "  return (%loss, %d)\n")};
+    vec_push(&program.calls, support_call(*state, "Float(4, 4), Float(4, 4)"));
+    program_autocast(&program, DTYPE_BFLOAT16, false);
+    const Graph *graph = program.graph;
+    support_verify(graph);
+    Diagnostic diagnostic = {0};
+    Evaluator evaluator = {.graph = graph, .diagnostic = &diagnostic};
+    assert_true(eval_graph(&evaluator, program.calls.items[0].arguments));
+    assert_int_equal(eval_get(&evaluator, support_value(graph, "y")).tensor->dtype, DTYPE_BFLOAT16);
+    assert_int_equal(eval_get(&evaluator, support_value(graph, "d")).tensor->dtype, DTYPE_BFLOAT16);
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(eval_get(&evaluator, block_result(graph, graph->root, i)).tensor->dtype,
+                         DTYPE_FLOAT);
+    evaluator_free(&evaluator);
+    program_free(&program);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +160,7 @@ int main(void)
         CONTEXT_TEST(test_noise_follows_the_spread),
         CONTEXT_TEST(test_a_crash_or_a_hang_stays_in_its_process),
         CONTEXT_TEST(test_conversion_leaves_integers_and_python_numbers),
+        CONTEXT_TEST(test_autocast_lowers_products_and_gives_back_floats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
