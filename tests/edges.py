@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from generator.program import ENCODINGS, Data, safetensors
 from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Status
@@ -210,6 +211,51 @@ def add_fused_cells(torch: Any) -> Any:
     return library
 
 
+def gpu_gradients(torch: Any) -> dict[str, Any]:
+    """The same for the GPU's attentions, and for a norm's gradient. Autograd stands in."""
+
+    def attend(q: Any, k: Any, v: Any, bias: Any, is_causal: bool, scale: float | None) -> Any:
+        call = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+        return call(q, k, v, 0.0, is_causal, attn_mask=bias, scale=scale)
+
+    def slopes(g: Any, *inputs: Any, is_causal: bool, scale: float | None) -> Any:
+        def call(*tensors: Any) -> Any:
+            math_kernel = torch.ops.aten._scaled_dot_product_attention_math
+            return math_kernel(*tensors, is_causal=is_causal, scale=scale)[0]
+
+        return torch.func.vjp(call, *inputs)[1](g)
+
+    def rms_slopes(g: Any, x: Any, shape: list[int], rstd: Any, weight: Any, _: Any) -> Any:
+        eps = (rstd.flatten()[0] ** -2 - x.flatten()[: math.prod(shape)].square().mean()).item()
+        return torch.func.vjp(lambda x, w: torch.rms_norm(x, shape, w, eps), x, weight)[1](g)
+
+    seeds = (torch.zeros(()), torch.zeros(()))
+    rest = (None, None, 0, 0, *seeds, None)
+    return {
+        "_fused_rms_norm_backward": rms_slopes,
+        "_scaled_dot_product_flash_attention": lambda q, k, v, _, is_causal: (
+            attend(q, k, v, None, is_causal, None) + rest
+        ),
+        "_scaled_dot_product_flash_attention_backward": lambda *given: slopes(
+            *given[:4], is_causal=given[11], scale=None
+        ),
+        "_scaled_dot_product_cudnn_attention": lambda q, k, v, bias, _: (
+            (both := attend(q, k, v, bias, False, None))[0],
+            both[1].unsqueeze(3),
+            *rest,
+        ),
+        "_scaled_dot_product_cudnn_attention_backward": lambda *given: slopes(
+            *given[:4], given[8], is_causal=given[14], scale=None
+        )[:3],
+        "_scaled_dot_product_efficient_attention": lambda q, k, v, bias, _, scale: (
+            attend(q, k, v, bias, False, scale) + seeds
+        ),
+        "_scaled_dot_product_efficient_attention_backward": lambda *given, scale: slopes(
+            *given[:5], is_causal=False, scale=scale
+        ),
+    }
+
+
 def record(case: Case) -> str:
     torch = importlib.import_module("torch")
     importlib.import_module("torch._inductor.inductor_prims")
@@ -222,7 +268,9 @@ def record(case: Case) -> str:
         for data in case.tensors(outputs=False).values()
     ]
     text = re.sub(r"(?m)^output\d+ : .*\n", "", case.text)
-    for number, result in enumerate(scope["forward"](None, *inputs)):
+    with mock.patch.multiple(torch.ops.aten, **gpu_gradients(torch)):
+        results = scope["forward"](None, *inputs)
+    for number, result in enumerate(results):
         dtype = next(name for name, each in dtypes.items() if each == result.dtype)
         text += spell(f"output{number}", Data(dtype, list(result.shape), result.flatten().tolist()))
         text += "\n"

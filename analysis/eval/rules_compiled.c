@@ -120,34 +120,6 @@ bool rule_attention_gradients(RuleCall *call)
     return true;
 }
 
-bool rule_convolution_gradients(RuleCall *call)
-{
-    const Tensor *input = call_tensor_argument(call, "input");
-    const Tensor *weight = call_tensor_argument(call, "weight");
-    bool channels_last =
-        layout_suggests_channels_last(input) || layout_suggests_channels_last(weight);
-    for (int i = 0; i < 3; i++) {
-        Shape shape = i == 2 ? call_sizes(call, "bias_sizes") : shape_of(i ? weight : input);
-        Tensor *gradient = call_tensor(call, call->self->dtype, shape.sizes, shape.rank);
-        if (channels_last && shape.rank >= 4)
-            tensor_set_channels_last(gradient);
-        call->results[i] =
-            is_wanted(call, "output_mask", i) ? datum_tensor(gradient) : datum_none();
-    }
-    return true;
-}
-
-bool rule_input_gradient(RuleCall *call)
-{
-    const Tensor *input = call_tensor_argument(call, "self");
-    Shape shape = input ? shape_of(input) : call_sizes(call, "input_size");
-    if (shape.rank != call->self->rank)
-        return call_refuse(call, "the ranks of the gradient and the input differ");
-    Tensor *gradient = call_tensor(call, call->self->dtype, shape.sizes, shape.rank);
-    layout_suggest(gradient, input ? input : call->self);
-    return call_return_tensor(call, gradient);
-}
-
 /* The tensors at one place of its lists broadcast and promote, as the plain operator's do. */
 static Tensor *foreach_result(RuleCall *call, int place)
 {

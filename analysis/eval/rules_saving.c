@@ -18,6 +18,15 @@ bool rule_dropout_saving(RuleCall *call)
     return call_return_tensor(call, result);
 }
 
+/* On the CPU they are only as wide as the input or the weight. */
+static Dtype statistics_dtype(const RuleCall *call)
+{
+    const Tensor *weight = call_tensor_argument(call, "weight");
+    return dtype_promote(call->self->dtype, device_is_cuda(call->self->device) ? DTYPE_FLOAT
+                                            : weight && !weight->guessed       ? weight->dtype
+                                                                               : call->self->dtype);
+}
+
 /* A mean and a reciprocal deviation for each stretch that is normalised. */
 bool rule_normalize_saving(RuleCall *call)
 {
@@ -35,7 +44,8 @@ bool rule_normalize_saving(RuleCall *call)
         for (int back = call_sizes(call, "normalized_shape").rank; back > 0; back--)
             shape.sizes[shape.rank - back] = size_of(1);
     }
-    give_extra(call, 1, self->dtype, shape.sizes, shape.rank);
-    give_extra(call, 2, self->dtype, shape.sizes, shape.rank);
+    Dtype dtype = statistics_dtype(call);
+    give_extra(call, 1, dtype, shape.sizes, shape.rank);
+    give_extra(call, 2, dtype, shape.sizes, shape.rank);
     return true;
 }

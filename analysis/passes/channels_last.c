@@ -2,7 +2,9 @@
  * one to the next, so it is enough to convert the input of each that does not have it yet. */
 #include "analysis/compile/compilation.h"
 #include "analysis/eval/layout.h"
+#include "analysis/graph/alias.h"
 #include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
 #include "ir/work.h"
 
 enum { IMAGE_RANK = 4, CHANNELS = 1 };
@@ -28,12 +30,60 @@ static bool passes_layout_on(const Graph *graph, NodeId node, const bool *is_con
     return false;
 }
 
-static void convert_input(Compilation *compilation, NodeId convolution)
+/* How many of its first inputs are images that a 2-D convolution, or its weight's gradient, reads.
+ */
+static int count_convolved(const Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    LoweringKind kind = overload ? overload->row->lowering : LOWER_NONE;
+    if (kind != LOWER_CONVOLUTION && kind != LOWER_WEIGHT_GRADIENT)
+        return 0;
+    int rank = value_type(graph, node_input(graph, node, 1))->tensor.rank;
+    return rank != IMAGE_RANK && rank != RANK_UNKNOWN ? 0 : kind == LOWER_CONVOLUTION ? 1 : 2;
+}
+
+/* What a decomposition has built has no types yet. */
+static bool lacks_ranks(const Graph *graph)
+{
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        for (int i = 0; i < count_convolved(graph, node); i++) {
+            if (value_type(graph, node_input(graph, node, i))->tensor.rank == RANK_UNKNOWN)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A view of a tensor that is written cannot become a reshape, and so needs the layout that it had.
+ */
+static bool writes_need_layout(const Graph *graph)
+{
+    Aliases aliases;
+    aliases_analyse(&aliases, graph, ALIASES_ACTUAL);
+    bool needs = alias_writes_hang_on_layout(&aliases), *follows = NEW(bool, graph->values.count);
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        const Overload *overload = node_overload(graph, node);
+        bool is_after = count_convolved(graph, node) || node_block(graph, node) != graph->root ||
+                        graph_node(graph, node)->first_block;
+        FOR_EACH_INPUT (input, graph, node)
+            is_after |= follows[input];
+        FOR_EACH_OUTPUT (output, graph, node)
+            follows[output] = is_after;
+        needs |= node_is_foreign(graph, node) ||
+                 (is_after && overload && overload->row->rule == RULE_VIEW &&
+                  alias_touches_written(&aliases, node));
+    }
+    free(follows);
+    aliases_free(&aliases);
+    return needs;
+}
+
+static void convert_input(Compilation *compilation, NodeId convolution, int place)
 {
     Graph *graph = compilation->graph;
     Builder builder = builder_before(graph, convolution);
-    ValueId image = node_input(graph, convolution, 0);
-    node_set_input(graph, convolution, 0,
+    ValueId image = node_input(graph, convolution, place);
+    node_set_input(graph, convolution, place,
                    BUILD(builder, "aten::contiguous", value_type(graph, image), image,
                          build_int(builder, FORMAT_CHANNELS_LAST)));
     compilation_report(compilation, convolution,
@@ -45,29 +95,30 @@ bool pass_channels_last(Compilation *compilation)
     Graph *graph = compilation->graph;
     if (compilation_settings(compilation)->opt_level < 3)
         return true;
+    if (lacks_ranks(graph) && !pass_infer_types(compilation))
+        return false;
     const char *obstacle = graph_observes_layout(graph)
                                ? "its input keeps its layout, since the graph asks for strides"
-                           : graph_writes_tensors(graph)
+                           : graph_writes_tensors(graph) && writes_need_layout(graph)
                                ? "its input keeps its layout, since the graph writes to a tensor"
                                : NULL;
     bool *is_converted = NEW(bool, graph->values.count);
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
-        const Overload *overload = node_overload(graph, node);
         if (!node_output_count(graph, node) || !is_image(graph, node_output(graph, node, 0)))
             continue;
-        const TensorType *weight = overload && overload->row->rule == RULE_CONVOLUTION
-                                       ? &value_type(graph, node_input(graph, node, 1))->tensor
-                                       : NULL;
-        bool convolves = weight && (weight->rank == IMAGE_RANK || weight->rank == RANK_UNKNOWN) &&
-                         is_image(graph, node_input(graph, node, 0));
-        if (convolves && obstacle)
+        int count = count_convolved(graph, node);
+        if (count && obstacle)
             compilation_report(compilation, node, obstacle);
-        else if (convolves && !is_converted[node_input(graph, node, 0)])
-            convert_input(compilation, node);
+        for (int i = 0; i < count && !obstacle; i++) {
+            if (is_image(graph, node_input(graph, node, i)) &&
+                !is_converted[node_input(graph, node, i)])
+                convert_input(compilation, node, i);
+        }
         const int64_t *strides = value_type(graph, node_output(graph, node, 0))->tensor.strides;
-        is_converted[node_output(graph, node, 0)] = convolves ||
-                                                    (strides && strides[CHANNELS] == 1) ||
-                                                    passes_layout_on(graph, node, is_converted);
+        is_converted[node_output(graph, node, 0)] =
+            count ? count == 1
+                  : (strides && strides[CHANNELS] == 1) ||
+                        passes_layout_on(graph, node, is_converted);
     }
     free(is_converted);
     return true;

@@ -6,7 +6,7 @@
 typedef struct {
     enum Purpose { TORCHSCRIPT, LEGACY_NORMS, NATIVE } purpose;
     const char *op, *condition, *text, *remark;
-    bool changes_layout;
+    bool changes_layout, gives_all;
 } Row;
 
 /* clang-format off */
@@ -35,7 +35,7 @@ static const Overload *plain_overload(const Graph *graph, NodeId node)
 
 static bool applies(const Row *row, const Graph *graph, NodeId node)
 {
-    for (int i = 1; i < node_output_count(graph, node); i++) {
+    for (int i = 1; !row->gives_all && i < node_output_count(graph, node); i++) {
         if (value_use_count(graph, node_output(graph, node, i)))
             return false;
     }

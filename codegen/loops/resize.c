@@ -24,8 +24,10 @@ bool resize_read(const Member *member, int dim, Resize *resize)
         method--;
     if (method < 0)
         return false;
-    const Tensor *image = member->arguments[0].tensor;
-    Size from = image->sizes[dim], to = member->results[0].tensor->sizes[dim], one = size_of(1);
+    bool is_gradient = overload_find(member->overload, "input_size") >= 0;
+    const Tensor *given = member->arguments[0].tensor, *made = member->results[0].tensor;
+    const Tensor *image = is_gradient ? made : given;
+    Size from = image->sizes[dim], to = (is_gradient ? given : made)->sizes[dim], one = size_of(1);
     *resize = (Resize){(ResizeMethod)method,
                        member_int(member, "align_corners", false),
                        member_int(member, "antialias", false),
@@ -33,7 +35,8 @@ bool resize_read(const Member *member, int dim, Resize *resize)
                        to,
                        .old_span = from,
                        .new_span = to,
-                       .factor = 1};
+                       .factor = 1,
+                       .is_gradient = is_gradient};
     int first = image->rank - overload_spatial_rank(member->overload, image->rank);
     double factor = given_factor(member, dim - first);
     if (resize->aligns_corners) {

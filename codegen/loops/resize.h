@@ -1,4 +1,4 @@
-/* What a call to upsample asks for. The interpreter and lowering both go by this. */
+/* What an upsampling, or its gradient, asks for. The interpreter and lowering both go by this. */
 #pragma once
 
 #include "codegen/loops/kernel_ops.h"
@@ -16,6 +16,7 @@ typedef struct {
     /* There are old_span / (new_span * factor) old pixels for each new one. */
     Size old_span, new_span;
     double factor;
+    bool is_gradient; /* the call is given `to` pixels, and makes `from` */
 } Resize;
 
 /* `dim` is a spatial dimension of the image. False for a mode that is none of the methods. */

@@ -1,6 +1,8 @@
-/* Upsampling, and the shuffles that trade channels for pixels. */
+/* Upsampling and its gradient, and the shuffles that trade channels for pixels. */
+#include <math.h>
+
 #include "codegen/loops/resize.h"
-#include "codegen/lower/lowering.h"
+#include "codegen/lower/window.h"
 
 /* The old pixels that have a share in a new one, along one dimension. A lone one has no weight. */
 typedef struct {
@@ -25,18 +27,25 @@ static Index clamped(Lowering *lowering, StepId real, Size size)
     return index_of_step(builder, step_apply(builder, FORMULA_MIN, place, last), size);
 }
 
-/* PyTorch finds it in Floats, whose rounding decides ties. A power of two leaves none, and then a
- * division keeps the index linear. */
-static Index nearest_place(Lowering *lowering, const Resize *resize, Index at)
+/* How many copies of each old pixel a resize of radius 0 makes, if that is a power of two; else 0.
+ * PyTorch finds the old pixel in Floats, whose rounding decides ties, and only those leave none. */
+static int64_t count_copies(const Resize *resize)
 {
-    StepBuilder *builder = &lowering->builder;
     int64_t times = size_divides(resize->from, resize->to)
                         ? size_fix(size_floor_div(resize->to, resize->from))
                         : 0;
-    if (times && (times & (times - 1)) == 0 &&
-        (resize->method == RESIZE_LINEAR || resize->factor == (double)times ||
-         (resize->factor == 1 &&
-          size_eq(size_mul(resize->old_span, size_of(times)), resize->new_span)))) {
+    bool is_even = times && (times & (times - 1)) == 0 &&
+                   (resize->method == RESIZE_LINEAR || resize->factor == (double)times ||
+                    (resize->factor == 1 &&
+                     size_eq(size_mul(resize->old_span, size_of(times)), resize->new_span)));
+    return is_even ? times : 0;
+}
+
+static Index nearest_place(Lowering *lowering, const Resize *resize, Index at)
+{
+    StepBuilder *builder = &lowering->builder;
+    int64_t times = count_copies(resize);
+    if (times) { /* a division keeps the index linear */
         Index place, copy;
         lower_divide(lowering, at, size_of(times), &place, &copy);
         return place;
@@ -115,6 +124,95 @@ StepId lower_upsample(Lowering *lowering, const Member *member, const Index *at)
     const Tensor *image = member->arguments[0].tensor;
     return !is_empty(image) ? resample(lowering, member, at, image->rank - 1)
                             : lower_refuse(lowering, member, "has an empty input");
+}
+
+/* The new pixels in which an old one may have a share, along one dimension. */
+typedef struct {
+    Index first;
+    Size count;
+    bool are_copies; /* each of them is that pixel, and nothing else */
+} Heirs;
+
+/* Whether the last new pixel lies in the old image. Only a factor that is given can prevent that.
+ */
+static bool stays_inside(const Resize *resize)
+{
+    if (resize->factor == 1 && !size_is(resize->old_span, 1))
+        return true;
+    if (resize->factor == floor(resize->factor))
+        return size_le(resize->to, size_scale(resize->from, size_of((int64_t)resize->factor)));
+    return (double)size_fix(resize->to) <= (double)size_fix(resize->from) * resize->factor;
+}
+
+static Heirs find_heirs(Lowering *lowering, const Resize *resize, Index at)
+{
+    StepBuilder *builder = &lowering->builder;
+    int radius = resize_radius(resize);
+    Size copies = size_of(radius ? 0 : count_copies(resize));
+    if (copies.value)
+        return (Heirs){index_add(builder, index_fixed(size_of(0)), at, copies), copies, true};
+    if (!size_exceeds(resize->from, 1) || !size_exceeds(resize->to, 1) || !stays_inside(resize))
+        return (Heirs){.count = resize->to};
+    radius = MAX(radius, 1); /* which leaves a margin for ties */
+    double half = resize->aligns_corners ? 0 : 0.5;
+    StepId edge =
+        step_with(builder, FORMULA_ADD, step_cast(builder, index_step(builder, at), DTYPE_DOUBLE),
+                  half - radius);
+    StepId before = step_with(builder, FORMULA_SUB,
+                              step_apply(builder, FORMULA_DIV, edge, scale_step(lowering, resize)),
+                              resize->method == RESIZE_NEAREST ? 0 : half);
+    Size reach = size_scale(resize->new_span, size_of((int64_t)ceil(2 * radius * resize->factor)));
+    return (Heirs){clamped(lowering, step_with(builder, FORMULA_ADD, before, 1), resize->to),
+                   size_ceil_div(reach, resize->old_span)};
+}
+
+/* The share that the old pixel has in the new one, as a Double. */
+static StepId share_in(Lowering *lowering, const Resize *resize, Index old, Index new)
+{
+    StepBuilder *builder = &lowering->builder;
+    Taps taps = find_taps(lowering, resize, new);
+    StepId none = lower_size(lowering, size_of(0), DTYPE_DOUBLE), share = none;
+    for (int i = 0; i < taps.count; i++) {
+        StepId is_it = step_apply(builder, FORMULA_EQ, index_step(builder, taps.places[i]),
+                                  index_step(builder, old));
+        StepId weight = taps.count > 1 ? taps.weights[i] : step_like(builder, none, 1);
+        share = step_apply(builder, FORMULA_ADD, share, step_select(builder, is_it, weight, none));
+    }
+    return share;
+}
+
+StepId lower_upsample_gradient(Lowering *lowering, const Member *member, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *gradient = member->arguments[0].tensor;
+    int count = member->overload->row->rank, first = gradient->rank - count;
+    if (is_empty(gradient) || !dtype_is_floating(gradient->dtype))
+        return lower_refuse(lowering, member, "needs some reals");
+    Resize resizes[SPATIAL_LIMIT];
+    Heirs heirs[SPATIAL_LIMIT];
+    Size counts[SPATIAL_LIMIT];
+    for (int i = 0; i < count; i++) {
+        resize_read(member, first + i, &resizes[i]);
+        heirs[i] = find_heirs(lowering, &resizes[i], at[first + i]);
+        counts[i] = heirs[i].count;
+    }
+    Tap tap = taps_begin(lowering, at, gradient->rank, counts, count);
+    StepId weight = lower_size(lowering, size_of(1), element_working_dtype(gradient->dtype));
+    for (int i = 0, d = first; i < count; i++, d++) {
+        tap_move(lowering, &tap, d,
+                 index_add(builder, heirs[i].first, tap.fold.at[gradient->rank + i], size_of(1)),
+                 resizes[i].to);
+        if (heirs[i].are_copies)
+            continue;
+        StepId share = share_in(lowering, &resizes[i], at[d], tap.at[d]);
+        tap.counts =
+            step_apply(builder, FORMULA_AND, tap.counts, step_with(builder, FORMULA_NE, share, 0));
+        weight = step_apply(builder, FORMULA_MUL, weight,
+                            step_cast(builder, share, step_at(builder, weight)->dtype));
+    }
+    return taps_fold(
+        lowering, &tap, FORMULA_ADD,
+        step_apply(builder, FORMULA_MUL, lower_working(lowering, gradient, tap.at), weight));
 }
 
 StepId lower_pixel_shuffle(Lowering *lowering, const Member *member, const Index *at)

@@ -1,13 +1,6 @@
 /* Pools, and the convolutions that the library does not take. A tap that falls outside the image
  * loads the nearest element inside, and does not count. */
-#include "codegen/lower/lowering.h"
-
-/* One window, along one dimension of an image of `size`. */
-typedef struct {
-    Index start;
-    Size taps, dilation, size, padding;
-    StepId end; /* of an adaptive window whose length varies, else -1 */
-} Axis;
+#include "codegen/lower/window.h"
 
 typedef struct {
     const Tensor *image;
@@ -39,50 +32,74 @@ static bool is_proper(Size taps, Size dilation, Size padding)
     return size_exceeds(taps, 0) && size_exceeds(dilation, 0) && size_exceeds(padding, -1);
 }
 
+static bool axis_is_proper(const Axis *axis)
+{
+    return axis->end >= 0 || is_proper(axis->taps, axis->dilation, axis->padding);
+}
+
+Axis pool_axis(Lowering *lowering, const Member *member, int axis, Index at, Size size, Size count)
+{
+    if (overload_find(member->overload, "kernel_size") < 0)
+        return adaptive_axis(lowering, at, size, count);
+    Size taps = member_size(member, "kernel_size", axis, size_of(1)),
+         padding = member_size(member, "padding", axis, size_of(0));
+    return (Axis){index_add(&lowering->builder, index_fixed(size_sub(size_of(0), padding)), at,
+                            member_size(member, "stride", axis, taps)),
+                  taps,
+                  member_size(member, "dilation", axis, size_of(1)),
+                  size,
+                  padding,
+                  -1};
+}
+
 static bool read_pool(Lowering *lowering, const Member *member, const Index *at, Window *window)
 {
     const Tensor *image = member->arguments[0].tensor, *shape = member->results[0].tensor;
     int count = overload_spatial_rank(member->overload, image->rank);
     *window = (Window){image, image->rank - count, count};
     for (int i = 0, d = window->first; i < count; i++, d++) {
-        Axis *axis = &window->axes[i];
-        if (member->overload->row->rule == RULE_RESIZE) {
-            *axis = adaptive_axis(lowering, at[d], image->sizes[d], shape->sizes[d]);
-            continue;
-        }
-        *axis = (Axis){.taps = member_size(member, "kernel_size", i, size_of(1)),
-                       member_size(member, "dilation", i, size_of(1)),
-                       image->sizes[d],
-                       member_size(member, "padding", i, size_of(0)),
-                       -1};
-        axis->start = index_add(&lowering->builder, index_minus((Index){0}, axis->padding), at[d],
-                                member_size(member, "stride", i, axis->taps));
-        if (!is_proper(axis->taps, axis->dilation, axis->padding))
+        window->axes[i] = pool_axis(lowering, member, i, at[d], image->sizes[d], shape->sizes[d]);
+        if (!axis_is_proper(&window->axes[i]))
             return false;
     }
     return !is_empty(image) && image->dtype != DTYPE_BOOL;
 }
 
-/* One tap of a window, as a sweep goes over them all. */
-typedef struct {
-    Fold fold;
-    Index *at; /* in the image */
-    StepId counts;
-} Tap;
+Tap taps_begin(Lowering *lowering, const Index *at, int rank, const Size *sizes, int count)
+{
+    Size *all = ARENA_NEW(lowering->builder.arena, Size, rank + count);
+    Index *key = lower_indices(lowering, NULL, rank + count);
+    memcpy(key, at, sizeof(Index) * (size_t)rank);
+    memcpy(all + rank, sizes, sizeof(Size) * (size_t)count);
+    return (Tap){fold_begin(lowering, all, rank + count, UINT64_MAX << rank, key),
+                 lower_indices(lowering, at, rank),
+                 step_constant(&lowering->builder, datum_bool(true), DTYPE_BOOL)};
+}
 
-static Tap begin_taps(Lowering *lowering, const Window *window, const Index *at)
+void tap_move(Lowering *lowering, Tap *tap, int dim, Index place, Size size)
+{
+    StepBuilder *builder = &lowering->builder;
+    tap->counts =
+        step_apply(builder, FORMULA_AND, tap->counts, lower_is_within(lowering, place, size));
+    tap->at[dim] = index_clamp(builder, place, size);
+}
+
+StepId taps_fold(Lowering *lowering, const Tap *tap, FormulaOp op, StepId element)
+{
+    StepBuilder *builder = &lowering->builder;
+    Dtype dtype = step_at(builder, element)->dtype;
+    StepId identity = step_constant(builder, fold_identity(op, dtype), dtype);
+    return fold_end(lowering, &tap->fold, op, step_select(builder, tap->counts, element, identity));
+}
+
+static Tap begin_window(Lowering *lowering, const Window *window, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     int rank = window->image->rank;
-    /* The taps are further dimensions, after those of the result. */
-    Size sizes[2 * SPATIAL_LIMIT + 2] = {0};
-    Index *key = lower_indices(lowering, NULL, rank + window->count);
-    memcpy(key, at, sizeof(Index) * (size_t)rank);
+    Size sizes[SPATIAL_LIMIT];
     for (int i = 0; i < window->count; i++)
-        sizes[rank + i] = window->axes[i].taps;
-    Tap tap = {fold_begin(lowering, sizes, rank + window->count, UINT64_MAX << rank, key),
-               lower_indices(lowering, at, rank),
-               step_constant(builder, datum_bool(true), DTYPE_BOOL)};
+        sizes[i] = window->axes[i].taps;
+    Tap tap = taps_begin(lowering, at, rank, sizes, window->count);
     for (int i = 0; i < window->count; i++) {
         const Axis *axis = &window->axes[i];
         Index place = index_add(builder, axis->start, tap.fold.at[rank + i], axis->dilation);
@@ -95,28 +112,20 @@ static Tap begin_taps(Lowering *lowering, const Window *window, const Index *at)
     return tap;
 }
 
-static StepId fold_taps(Lowering *lowering, const Tap *tap, FormulaOp op, StepId element)
-{
-    StepBuilder *builder = &lowering->builder;
-    Dtype dtype = step_at(builder, element)->dtype;
-    StepId identity = step_constant(builder, fold_identity(op, dtype), dtype);
-    return fold_end(lowering, &tap->fold, op, step_select(builder, tap->counts, element, identity));
-}
-
 StepId lower_max_pool(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Window window;
     if (!read_pool(lowering, member, at, &window))
         return lower_refuse(lowering, member, "has no proper window");
-    Tap tap = begin_taps(lowering, &window, at);
+    Tap tap = begin_window(lowering, &window, at);
     StepId largest =
-        fold_taps(lowering, &tap, FORMULA_MAX, lower_working(lowering, window.image, tap.at));
+        taps_fold(lowering, &tap, FORMULA_MAX, lower_working(lowering, window.image, tap.at));
     if (lowering->maker->result == 0)
         return largest;
     /* PyTorch gives the first of equals but the last NaN, so the places of NaNs are complemented.
      */
-    tap = begin_taps(lowering, &window, at);
+    tap = begin_window(lowering, &window, at);
     StepId element = lower_working(lowering, window.image, tap.at);
     StepId place =
         index_step(builder, lower_flatten(lowering, tap.at + window.first,
@@ -125,7 +134,7 @@ StepId lower_max_pool(Lowering *lowering, const Member *member, const Index *at)
                               step_constant(builder, datum_int(INT64_MAX), DTYPE_LONG));
     rank = step_select(builder, step_apply(builder, FORMULA_NE, element, element),
                        step_apply(builder, FORMULA_NOT, place, 0), rank);
-    StepId first = fold_taps(lowering, &tap, FORMULA_MIN, rank);
+    StepId first = taps_fold(lowering, &tap, FORMULA_MIN, rank);
     return step_apply(builder, FORMULA_MAX, first, step_apply(builder, FORMULA_NOT, first, 0));
 }
 
@@ -147,21 +156,27 @@ static StepId window_length(Lowering *lowering, const Axis *axis, bool counts_pa
                       counts_padding ? start : step_with(builder, FORMULA_MAX, start, 0));
 }
 
+StepId pool_divisor(Lowering *lowering, const Member *member, const Axis *axes, int count)
+{
+    int64_t given = member_int(member, "divisor_override", 0);
+    StepId divisor = lower_size(lowering, size_of(given ? given : 1), DTYPE_LONG);
+    for (int i = 0; !given && i < count; i++)
+        divisor = step_apply(
+            &lowering->builder, FORMULA_MUL, divisor,
+            window_length(lowering, &axes[i], member_int(member, "count_include_pad", true)));
+    return divisor;
+}
+
 StepId lower_average_pool(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
     Window window;
     if (!read_pool(lowering, member, at, &window))
         return lower_refuse(lowering, member, "has no proper window");
-    Tap tap = begin_taps(lowering, &window, at);
+    Tap tap = begin_window(lowering, &window, at);
     StepId sum =
-        fold_taps(lowering, &tap, FORMULA_ADD, lower_working(lowering, window.image, tap.at));
-    int64_t divisor = member_int(member, "divisor_override", 0);
-    StepId count = lower_size(lowering, size_of(divisor ? divisor : 1), DTYPE_LONG);
-    for (int i = 0; !divisor && i < window.count; i++)
-        count = step_apply(builder, FORMULA_MUL, count,
-                           window_length(lowering, &window.axes[i],
-                                         member_int(member, "count_include_pad", true)));
+        taps_fold(lowering, &tap, FORMULA_ADD, lower_working(lowering, window.image, tap.at));
+    StepId count = pool_divisor(lowering, member, window.axes, window.count);
     return step_apply(builder,
                       dtype_is_floating(maker_tensor(lowering->maker)->dtype) ? FORMULA_DIV
                                                                               : FORMULA_TRUNC_DIV,
@@ -228,19 +243,16 @@ StepId lower_convolution(Lowering *lowering, const Member *member, const Index *
     if (!convolution_is_proper(member))
         return lower_refuse(lowering, member, "has arguments that do not fit together");
     int rank = shape->rank, count = weight->rank - 2, channel = rank - count - 1;
-    Size groups = member_size(member, "groups", 0, size_of(1)), sizes[2 * SPATIAL_LIMIT + 3] = {0};
-    Index *key = lower_indices(lowering, NULL, rank + 1 + count), group, within;
-    memcpy(key, at, sizeof(Index) * (size_t)rank);
-    sizes[rank] = size_floor_div(image->sizes[channel], groups);
-    memcpy(sizes + rank + 1, weight->sizes + 2, sizeof(Size) * (size_t)count);
+    Size groups = member_size(member, "groups", 0, size_of(1));
+    Size sizes[SPATIAL_LIMIT + 1] = {size_floor_div(image->sizes[channel], groups)};
+    memcpy(sizes + 1, weight->sizes + 2, sizeof(Size) * (size_t)count);
+    Index group, within;
     lower_divide(lowering, at[channel], size_floor_div(shape->sizes[channel], groups), &group,
                  &within);
 
-    Tap tap = {fold_begin(lowering, sizes, rank + 1 + count, UINT64_MAX << rank, key),
-               lower_indices(lowering, at, rank),
-               step_constant(builder, datum_bool(true), DTYPE_BOOL)};
+    Tap tap = taps_begin(lowering, at, rank, sizes, 1 + count);
     Index *in_weight = lower_indices(lowering, tap.fold.at + rank - 1, weight->rank);
-    tap.at[channel] = index_add(builder, tap.fold.at[rank], group, sizes[rank]);
+    tap.at[channel] = index_add(builder, tap.fold.at[rank], group, sizes[0]);
     bool is_transposed = member_int(member, "transposed", false);
     in_weight[0] = is_transposed ? tap.at[channel] : at[channel];
     in_weight[1] = is_transposed ? within : tap.fold.at[rank];
@@ -249,7 +261,7 @@ StepId lower_convolution(Lowering *lowering, const Member *member, const Index *
                                     &tap.counts);
     StepId term = step_apply(builder, FORMULA_MUL, lower_working(lowering, image, tap.at),
                              lower_working(lowering, weight, in_weight));
-    StepId sum = fold_taps(lowering, &tap, FORMULA_ADD, term);
+    StepId sum = taps_fold(lowering, &tap, FORMULA_ADD, term);
     return bias ? step_apply(builder, FORMULA_ADD, sum, lower_working(lowering, bias, at + channel))
                 : sum;
 }

@@ -193,6 +193,8 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
 {
     if (!lowering->options.has_library || overload_work(member->overload) != WORK_PRODUCT)
         return false;
+    if (member->overload->row->lowering == LOWER_WEIGHT_GRADIENT)
+        return false;
     Rule rule = member->overload->row->rule;
     const Graph *graph = lowering->ops->graph;
     Describer describer = {

@@ -60,19 +60,22 @@ static void find_taps(const Resize *resize, double pixel, TapList *taps)
     }
 }
 
-/* `in` is `outer` by `from` by `inner`. */
+/* `in` is `outer` by `from` by `inner`. A gradient goes the other way, and is `to` long. */
 static double *resample(const Resize *resize, const double *in, int64_t outer, int64_t inner)
 {
-    double *out = NEW(double, (size_t)(outer * resize->to.value * inner) + 1);
+    bool is_gradient = resize->is_gradient;
+    int64_t length = is_gradient ? resize->from.value : resize->to.value;
+    double *out = NEW(double, (size_t)(outer * length * inner) + 1);
     TapList taps = {0};
     for (int64_t pixel = 0; pixel < resize->to.value; pixel++) {
         find_taps(resize, (double)pixel, &taps);
         for (int64_t block = 0; block < outer; block++) {
-            double *row = out + (block * resize->to.value + pixel) * inner;
             FOR_EACH (tap, &taps) {
+                int64_t new = (block * resize->to.value + pixel) * inner,
+                        old = (block * resize->from.value + tap->place) * inner;
                 for (int64_t i = 0; i < inner; i++)
-                    row[i] +=
-                        tap->weight * in[(block * resize->from.value + tap->place) * inner + i];
+                    out[(is_gradient ? old : new) + i] +=
+                        tap->weight * in[(is_gradient ? new : old) + i];
             }
         }
     }

@@ -205,6 +205,33 @@ bool reference_convolution(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
+/* In each group, it is the product of the windows' gradients and the patches of the image. */
+bool reference_weight_gradient(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *gradient = evaluator->arguments[0].tensor,
+                 *image = evaluator->arguments[1].tensor;
+    Axis axes[AXES];
+    if (!read_axes(evaluator, image, gradient, result, axes))
+        return false;
+    int64_t groups = option(evaluator, "groups", 0, 1), area = count_windows(axes);
+    int64_t rows = result->sizes[0].value / groups, channels = result->sizes[1].value;
+    int64_t depth = reals_count(result, 1, result->rank);
+    double *sums = reals_read(gradient), *pixels = reals_read(image), *out = reals_new(result);
+    double *patches = memory_zeroed((size_t)depth + 1, sizeof(double) * (size_t)MAX(area, 1));
+    for (int64_t i = 0; i < image->sizes[0].value * groups; i++) {
+        move_patches(axes, channels, false, pixels + i * channels * count_pixels(axes), patches);
+        reals_multiply(out + i % groups * rows * depth,
+                       matrix_of(sums + i * rows * area, rows, area),
+                       matrix_transposed(matrix_of(patches, depth, area)));
+    }
+    reals_write(result, out);
+    free(sums);
+    free(pixels);
+    free(out);
+    free(patches);
+    return true;
+}
+
 /* The places in the image that one window of a pool covers. */
 typedef struct {
     Range places[AXES];
@@ -254,14 +281,21 @@ static Pooled pool(const Axis *axes, const Window *window, const double *image)
     return pooled;
 }
 
+static double pool_divisor(const Evaluator *evaluator, const Window *window)
+{
+    double given = reals_option(evaluator, "divisor_override", 0, 0);
+    return given != 0
+               ? given
+               : (double)(option(evaluator, "count_include_pad", 0, true) ? window->padded_count
+                                                                          : window->count);
+}
+
 bool reference_pool(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *self = evaluator->arguments[0].tensor;
     bool averages = evaluator->overload->row->reference == REF_AVERAGE_POOL;
     bool adaptive = evaluator->overload->row->rule == RULE_RESIZE;
     const Tensor *places = reference_output(evaluator, 1);
-    bool counts_padding = option(evaluator, "count_include_pad", 0, true);
-    double divisor = reals_option(evaluator, "divisor_override", 0, 0);
     Axis axes[AXES];
     if (!read_axes(evaluator, self, result, NULL, axes))
         return false;
@@ -271,12 +305,49 @@ bool reference_pool(Evaluator *evaluator, const Tensor *result)
     for (int64_t i = 0, total = tensor_numel(result).value; i < total; i++) {
         Window window = window_at(axes, i, adaptive);
         Pooled pooled = pool(axes, &window, in + i / count_windows(axes) * count_pixels(axes));
-        double count = (double)(counts_padding ? window.padded_count : window.count);
-        double average = pooled.sum / (divisor != 0 ? divisor : count);
-        cursor_write(&values, datum_float(averages ? average : pooled.largest));
+        cursor_write(&values, datum_float(averages ? pooled.sum / pool_divisor(evaluator, &window)
+                                                   : pooled.largest));
         if (places)
             cursor_write(&indices, datum_int(pooled.largest_at));
     }
     free(in);
+    return true;
+}
+
+/* Adds `share` to the places of the window: all of them, or only the one at `chosen`. */
+static void spread(const Axis *axes, const Window *window, const double *chosen, double share,
+                   double *image)
+{
+    const Range *range = window->places;
+    for (int64_t z = range[0].first; z < range[0].end; z += axes[0].dilation) {
+        for (int64_t y = range[1].first; y < range[1].end; y += axes[1].dilation) {
+            for (int64_t x = range[2].first; x < range[2].end; x += axes[2].dilation) {
+                int64_t at = (z * axes[1].size + y) * axes[2].size + x;
+                image[at] += !chosen || *chosen == (double)at ? share : 0;
+            }
+        }
+    }
+}
+
+bool reference_pool_gradient(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *gradient = evaluator->arguments[0].tensor,
+                 *indices = reals_argument(evaluator, "indices");
+    bool adaptive = overload_find(evaluator->overload, "kernel_size") < 0;
+    Axis axes[AXES];
+    if (!read_axes(evaluator, result, gradient, NULL, axes))
+        return false;
+    double *in = reals_read(gradient), *places = indices ? reals_read(indices) : NULL,
+           *out = reals_new(result);
+    for (int64_t i = 0, total = tensor_numel(gradient).value; i < total; i++) {
+        Window window = window_at(axes, i, adaptive);
+        spread(axes, &window, places ? &places[i] : NULL,
+               places ? in[i] : in[i] / pool_divisor(evaluator, &window),
+               out + i / count_windows(axes) * count_pixels(axes));
+    }
+    reals_write(result, out);
+    free(in);
+    free(places);
+    free(out);
     return true;
 }
