@@ -163,6 +163,13 @@ static void write_rows(SourceWriter *writer)
 
 static void write_elements(SourceWriter *writer)
 {
+    if (nest_is_copy(writer->nest)) {
+        write_line_start(writer, "if (");
+        write_buffer(writer, writer->nest->steps.items[0].slot);
+        buffer_puts(writer->out, " == ");
+        write_buffer(writer, writer->nest->steps.items[1].slot);
+        write_line_end(writer, ") return;");
+    }
     LINE(writer, "const Index place = Index(blockIdx.x) * BLOCK + Index(threadIdx.x);");
     write_line_start(writer, "if (place >= ");
     write_all_trips(writer, 0);

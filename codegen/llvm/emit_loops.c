@@ -303,6 +303,20 @@ static void emit_entry(Emitter *emitter)
     }
 }
 
+static void emit_work(Emitter *emitter)
+{
+    const Step *steps = emitter->nest->steps.items;
+    LLVMBasicBlockRef done = NULL;
+    if (nest_is_copy(emitter->nest))
+        done = begin_if(emitter,
+                        BUILD(ICmp, LLVMIntNE, emitter->buffers[steps[0].slot],
+                              emitter->buffers[steps[1].slot]),
+                        "copy");
+    emit_loops(emitter, 0, (Steps){0, emitter->nest->steps.count});
+    if (done)
+        jump(emitter, done, done);
+}
+
 static void emit_nest(Emitter emitter, const char *name)
 {
     LLVMTypeRef pointer = LLVMPointerTypeInContext(emitter.context, 0);
@@ -319,7 +333,7 @@ static void emit_nest(Emitter emitter, const char *name)
     emitter.function = LLVMAddFunction(emitter.module, name, type);
     emit_attribute(&emitter, emitter.function, "nounwind");
     emit_entry(&emitter);
-    emit_loops(&emitter, 0, (Steps){0, step_count});
+    emit_work(&emitter);
     LLVMBuildRetVoid(emitter.builder);
     arena_free(&arena);
 }

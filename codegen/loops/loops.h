@@ -220,6 +220,19 @@ static inline bool step_is_transposed(const Nest *nest, const Step *step, int ac
            index_loop_stride(&step->index, nest->loops.count - 1).value > 1;
 }
 
+/* Whether a scheduled nest only copies the start of one buffer to another: it loads in its first
+ * step and stores in its second. Its code does nothing if the two are at one address. */
+static inline bool nest_is_copy(const Nest *nest)
+{
+    const Step *steps = nest->steps.items;
+    bool copies = nest->steps.count == 2 && nest->loops.count == 1 && steps[0].kind == STEP_LOAD &&
+                  steps[1].kind == STEP_STORE && steps[0].dtype == steps[1].dtype;
+    for (int i = 0; copies && i < 2; i++)
+        copies = steps[i].index.count == 1 && size_same(steps[i].index.offset, size_of(0)) &&
+                 size_same(steps[i].index.terms[0].stride, size_of(1));
+    return copies;
+}
+
 /* The loops of a sweep of a scheduled nest start here, and end where those of the next start. */
 static inline int nest_first_loop(const Nest *nest, int sweep)
 {

@@ -2,7 +2,17 @@
 
 import random
 
-from generator import aliases, composites, effects, extremes, layers, pointwise, reductions, scatters, views
+from generator import (
+    aliases,
+    composites,
+    effects,
+    extremes,
+    layers,
+    pointwise,
+    reductions,
+    scatters,
+    views,
+)
 from generator.builder import Builder, UnfitError
 from generator.program import Program
 

@@ -75,7 +75,11 @@ def put(b: Builder) -> list[Value]:
 def replace_part(b: Builder) -> list[Value]:
     x = b.pick()
     dim = b.pick_dim(x)
-    start, end, step = b.chance.randint(-3, 3), b.chance.choice([None, -1, 4]), b.chance.randint(1, 3)
+    start, end, step = (
+        b.chance.randint(-3, 3),
+        b.chance.choice([None, -1, 4]),
+        b.chance.randint(1, 3),
+    )
     lengths = tuple(len(range(size)[start:end:step]) for size in x.shape[dim])
     part = source(b, x, replaced(x.shape, dim, lengths))
     arguments: list[Argument] = [x, part, dim, start, end, step]
