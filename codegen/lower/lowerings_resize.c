@@ -60,7 +60,7 @@ static Index nearest_place(Lowering *lowering, const Resize *resize, Index at)
 /* Of a pixel at a distance of at most 1, or else, if `is_far`, of 1 to 2. */
 static StepId filter(StepBuilder *builder, const Resize *resize, StepId distance, bool is_far)
 {
-    const double a = RESIZE_CUBIC_SLOPE;
+    const double a = resize->antialiases ? -0.5 : RESIZE_CUBIC_SLOPE;
     const double cubics[][4] = {{a + 2, -(a + 3), 0, 1}, {a, -5 * a, 8 * a, -4 * a}};
     if (resize->method == RESIZE_LINEAR)
         return step_apply(builder, FORMULA_SUB, step_like(builder, distance, 1), distance);
@@ -102,7 +102,7 @@ static StepId resample(Lowering *lowering, const Member *member, const Index *at
     if (dim < image->rank - overload_spatial_rank(member->overload, image->rank))
         return lower_working(lowering, image, at);
     Resize resize;
-    if (!resize_read(member, dim, &resize) || resize.antialiases ||
+    if (!resize_read(member, dim, &resize) ||
         (resize.method >= RESIZE_LINEAR && !dtype_is_floating(image->dtype)))
         return lower_refuse(lowering, member, "has no loop form in this mode");
     Taps taps = find_taps(lowering, &resize, at[dim]);
@@ -119,9 +119,75 @@ static StepId resample(Lowering *lowering, const Member *member, const Index *at
     return sum;
 }
 
+/* The filter widens as the image shrinks. It is cut off at the edges, so the weights that are left
+ * are summed beside the pixels. */
+static StepId antialias(Lowering *lowering, const Member *member, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *image = member->arguments[0].tensor;
+    int first = image->rank - 2;
+    Resize resizes[2];
+    Size counts[2];
+    for (int i = 0; i < 2; i++) {
+        Resize *resize = &resizes[i];
+        if (image->rank != 4 || !dtype_is_floating(image->dtype) ||
+            !resize_read(member, first + i, resize) || resize->method < RESIZE_LINEAR)
+            return lower_refuse(lowering, member, "has no loop form in this mode");
+        int64_t reach = (int64_t)ceil(2 * resize_radius(resize) / resize->factor);
+        counts[i] =
+            size_max(size_ceil_div(size_scale(resize->old_span, size_of(reach)), resize->new_span),
+                     size_of(MAX(2 * resize_radius(resize), 1)));
+    }
+    Tap tap = taps_begin(lowering, at, image->rank, counts, 2);
+    StepId weight = lower_size(lowering, size_of(1), element_working_dtype(image->dtype));
+    for (int i = 0, d = first; i < 2; i++, d++) {
+        const Resize *resize = &resizes[i];
+        int radius = resize_radius(resize);
+        if (!radius) {
+            tap.counts =
+                step_apply(builder, FORMULA_AND, tap.counts,
+                           lower_is_below(lowering, tap.fold.at[image->rank + i], size_of(1)));
+            continue;
+        }
+        StepId scale = scale_step(lowering, resize),
+               width = step_with(builder, FORMULA_MAX, scale, 1);
+        StepId pixel = step_cast(builder, index_step(builder, at[d]), DTYPE_DOUBLE);
+        StepId centre = step_with(
+            builder, FORMULA_SUB,
+            step_apply(builder, FORMULA_MUL, scale, step_with(builder, FORMULA_ADD, pixel, 0.5)),
+            0.5);
+        StepId edge = step_apply(builder, FORMULA_SUB, centre,
+                                 step_with(builder, FORMULA_MUL, width, radius));
+        Index start = clamped(lowering, step_with(builder, FORMULA_ADD, edge, 1), resize->from);
+        tap_move(lowering, &tap, d,
+                 index_add(builder, start, tap.fold.at[image->rank + i], size_of(1)), resize->from);
+        StepId offset =
+            step_apply(builder, FORMULA_SUB,
+                       step_cast(builder, index_step(builder, tap.at[d]), DTYPE_DOUBLE), centre);
+        StepId distance = step_cast(
+            builder,
+            step_apply(builder, FORMULA_DIV, step_apply(builder, FORMULA_ABS, offset, 0), width),
+            step_at(builder, weight)->dtype);
+        tap.counts = step_apply(builder, FORMULA_AND, tap.counts,
+                                step_with(builder, FORMULA_LT, distance, radius));
+        weight = step_apply(builder, FORMULA_MUL, weight,
+                            step_select(builder, step_with(builder, FORMULA_GT, distance, 1),
+                                        filter(builder, resize, distance, true),
+                                        filter(builder, resize, distance, false)));
+    }
+    StepId sum =
+        taps_fold(lowering, &tap, FORMULA_ADD,
+                  step_apply(builder, FORMULA_MUL, lower_working(lowering, image, tap.at), weight));
+    StepId total = taps_fold(lowering, &tap, FORMULA_ADD, weight);
+    return step_select(builder, step_with(builder, FORMULA_EQ, total, 0), total,
+                       step_apply(builder, FORMULA_DIV, sum, total));
+}
+
 StepId lower_upsample(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *image = member->arguments[0].tensor;
+    if (!is_empty(image) && member_int(member, "antialias", false))
+        return antialias(lowering, member, at);
     return !is_empty(image) ? resample(lowering, member, at, image->rank - 1)
                             : lower_refuse(lowering, member, "has an empty input");
 }

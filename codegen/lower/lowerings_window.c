@@ -206,6 +206,54 @@ static Index convolved_place(Lowering *lowering, const Member *member, int axis,
 }
 
 /* im2col: a row for each channel and tap, and a column for each window. */
+static Size count_windows(const Member *member, int axis, Size size)
+{
+    Size padding = member_size(member, "padding", axis, size_of(0));
+    Size span =
+        size_mul(member_size(member, "dilation", axis, size_of(1)),
+                 size_sub(member_size(member, "kernel_size", axis, size_of(1)), size_of(1)));
+    return size_ceil_div(size_sub(size_add(size, size_add(padding, padding)), span),
+                         member_size(member, "stride", axis, size_of(1)));
+}
+
+/* col2im. A pixel is the sum over the taps, each of which at most one window puts on it. */
+StepId lower_folded_patches(Lowering *lowering, const Member *member, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *patches = member->arguments[0].tensor, *image = member->results[0].tensor;
+    int channel = image->rank - 3;
+    Size rows[3] = {image->sizes[channel]}, windows[2];
+    for (int i = 0; i < 2; i++) {
+        rows[1 + i] = member_size(member, "kernel_size", i, size_of(1));
+        if (!is_proper(rows[1 + i], member_size(member, "dilation", i, size_of(1)),
+                       member_size(member, "padding", i, size_of(0))) ||
+            !size_exceeds(member_size(member, "stride", i, size_of(1)), 0))
+            return lower_refuse(lowering, member, "has no proper window");
+        windows[i] = count_windows(member, i, image->sizes[channel + 1 + i]);
+    }
+    if (!size_exceeds(windows[0], 0) || !size_exceeds(windows[1], 0) ||
+        !size_eq(patches->sizes[channel + 1], size_mul(windows[0], windows[1])) ||
+        !size_eq(patches->sizes[channel], size_mul(rows[0], size_mul(rows[1], rows[2]))))
+        return lower_refuse(lowering, member, "has columns that are not the windows of its image");
+    Tap tap = taps_begin(lowering, at, image->rank, rows + 1, 2);
+    Index row[3] = {at[channel]}, between;
+    for (int i = 0, d = channel + 1; i < 2; i++, d++) {
+        Size stride = member_size(member, "stride", i, size_of(1));
+        Size back = size_sub(size_of(0), member_size(member, "dilation", i, size_of(1)));
+        row[1 + i] = tap.fold.at[image->rank + i];
+        Index start = index_plus(index_add(builder, at[d], row[1 + i], back),
+                                 member_size(member, "padding", i, size_of(0)));
+        tap_move(lowering, &tap, d, start, size_mul(windows[i], stride));
+        lower_divide(lowering, tap.at[d], stride, &tap.at[d], &between);
+        tap.counts = step_apply(builder, FORMULA_AND, tap.counts,
+                                step_with(builder, FORMULA_EQ, index_step(builder, between), 0));
+    }
+    Index place[] = {at[0], lower_flatten(lowering, row, rows, 3),
+                     lower_flatten(lowering, tap.at + channel + 1, windows, 2)};
+    return taps_fold(lowering, &tap, FORMULA_ADD,
+                     lower_working(lowering, patches, place + !channel));
+}
+
 StepId lower_patches(Lowering *lowering, const Member *member, const Index *at)
 {
     StepBuilder *builder = &lowering->builder;
@@ -218,9 +266,7 @@ StepId lower_patches(Lowering *lowering, const Member *member, const Index *at)
         rows[1 + i] = member_size(member, "kernel_size", i, size_of(1));
         if (!is_proper(rows[1 + i], dilation, padding) || is_empty(image))
             return lower_refuse(lowering, member, "has no proper window");
-        Size room = size_sub(size_add(image->sizes[channel + 1 + i], size_add(padding, padding)),
-                             size_mul(dilation, size_sub(rows[1 + i], size_of(1))));
-        windows[i] = size_ceil_div(room, member_size(member, "stride", i, size_of(1)));
+        windows[i] = count_windows(member, i, image->sizes[channel + 1 + i]);
     }
     Index *row = lower_unflatten(lowering, at[channel], rows, 3);
     Index *window = lower_unflatten(lowering, at[channel + 1], windows, 2);
