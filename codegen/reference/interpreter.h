@@ -13,3 +13,5 @@ bool interpreter_check(const Graph *graph, Diagnostic *diagnostic);
 bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node);
 /* Whether its results lie within their storages. */
 bool interpreter_check_bounds(const Evaluator *evaluator, NodeId node);
+/* Takes over a node whose decomposition decides the sizes of its results. */
+HookResult interpreter_run_unsized(Evaluator *evaluator, Heap *heap, NodeId node);

@@ -91,7 +91,8 @@ static HookResult before_node(Evaluator *evaluator, NodeId node)
     }
     if (reads_on_host(runner, node))
         reveal_inputs(evaluator, node);
-    return runner_delegate(runner, node);
+    return runner->machine ? runner_delegate(runner, node)
+                           : interpreter_run_unsized(evaluator, &runner->heap, node);
 }
 
 /* Gives data to a weight or a tensor constant that has none yet. */
