@@ -1,5 +1,6 @@
 /* The nests that visit the places of one shape. There is one, unless a lowering asks for its loops
  * to be cut, as a cat does at each seam. */
+#include "codegen/loops/sweeps.h"
 #include "codegen/lower/lowering.h"
 
 enum { NEST_LIMIT = 512 };
@@ -42,6 +43,8 @@ static void lower_box(Lowering *lowering, const Walk *walk, const Box *box)
     lowering->builder.nest = NULL;
     map_free(&lowering->elements);
     map_free(&lowering->sweeps);
+    if (!lower_is_abandoned(lowering) && !kernel->is_for_gpu)
+        nest_join_sweeps(&nest, &kernel->arena);
     if (!lower_is_abandoned(lowering) &&
         !nest_schedule(&nest, kernel, epilogue_columns(kernel, kernel->nests.count),
                        !lowering->keeps_apart))
