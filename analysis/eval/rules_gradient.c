@@ -83,7 +83,7 @@ bool rule_input_gradient(RuleCall *call)
     if (call_takes(call, "kernel_size") && !has_window(call))
         return false;
     Tensor *gradient = call_tensor(call, given->dtype, shape.sizes, shape.rank);
-    if (batch_rank == 2)
+    if (batch_rank == 2 && call->overload->row->strides != STRIDES_CONTIGUOUS)
         layout_suggest(gradient, input ? input : given);
     return call_return_tensor(call, gradient);
 }
