@@ -104,8 +104,8 @@ static void put_settings(Buffer *out)
 
 static void put_references(Buffer *out, const Tool *tool)
 {
-    static const char *const tools[] = {"irbench", "irdiff", "irdump", "irrun",
-                                        "irstep",  "irtune", "irviz",  "irwhy"};
+    static const char *const tools[] = {"irbench", "irbuild", "irdiff", "irdump", "irrun",
+                                        "irstep",  "irtune",  "irviz",  "irwhy"};
     buffer_puts(out, ".SH SEE ALSO\n");
     for (size_t i = 0; i < COUNT_OF(tools); i++) {
         if (strcmp(tools[i], tool->name) != 0)

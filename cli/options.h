@@ -10,9 +10,10 @@ typedef enum {
     IRDIFF = 1 << 3,
     IRSTEP = 1 << 4,
     IRVIZ = 1 << 5,
+    IRBUILD = 1 << 6,
     IRTUNE = 1 << 7,
     IRBENCH = 1 << 8,
-    COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF | IRSTEP | IRVIZ | IRTUNE,
+    COMPILERS = IRDUMP | IRWHY | IRRUN | IRDIFF | IRSTEP | IRVIZ | IRBUILD | IRTUNE,
     EVERY_TOOL = COMPILERS | IRBENCH,
 } ToolSet;
 

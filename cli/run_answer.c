@@ -3,7 +3,9 @@
 #include "analysis/explain/recompile/recompile_findings.h"
 #include "analysis/report/user_source.h"
 #include "ir/element.h"
+#include "ir/file.h"
 #include "ir/text/json.h"
+#include "ir/text/safetensors.h"
 
 enum {
     SHOWN_OUTPUTS = 12,
@@ -55,7 +57,7 @@ static void show_output(Screen *screen, int number, const Tensor *tensor)
     buffer_free(&line);
 }
 
-static void show_outputs(const TensorList *outputs, const Options *options, Screen *screen)
+void run_answer_show_outputs(const TensorList *outputs, const Options *options, Screen *screen)
 {
     int limit = options->all       ? outputs->count
                 : options->profile ? SHOWN_OUTPUTS_WITH_PROFILE
@@ -183,7 +185,7 @@ static void show_costs(const RunAnswer *answer, bool shows_all, Screen *screen)
 
 void run_answer_text(const RunAnswer *answer, const Options *options, Screen *screen)
 {
-    show_outputs(answer->outputs, options, screen);
+    run_answer_show_outputs(answer->outputs, options, screen);
     if (given_calls(answer->session) > 1)
         show_compilations(answer->session, options->all, screen);
     show_times(answer, screen);
@@ -240,4 +242,18 @@ void run_answer_json(const RunAnswer *answer, const Options *options, Buffer *ou
     if (options->profile)
         add_costs(answer, cJSON_AddArrayToObject(json, "profile"));
     json_finish(json, out);
+}
+
+bool run_answer_write_outputs(Command *command, const TensorList *outputs)
+{
+    StringList names = {0};
+    for (int i = 0; i < outputs->count; i++)
+        vec_push(&names, context_printf(command->context, "output%d", i));
+    Buffer file = {0};
+    safetensors_print(names.items, outputs->items, names.count, &file);
+    bool written = file_write(command->context, command->options.out, file.data, file.length,
+                              &command->diagnostic);
+    buffer_free(&file);
+    vec_free(&names);
+    return written;
 }

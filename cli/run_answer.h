@@ -20,3 +20,5 @@ typedef struct {
 
 void run_answer_text(const RunAnswer *answer, const Options *options, Screen *screen);
 void run_answer_json(const RunAnswer *answer, const Options *options, Buffer *out);
+void run_answer_show_outputs(const TensorList *outputs, const Options *options, Screen *screen);
+bool run_answer_write_outputs(Command *command, const TensorList *outputs); /* to --out */

@@ -1,8 +1,9 @@
 # Code generation. What needs LLVM or OpenMP goes into a module, which the tools open on demand.
 
-OPENMP_SOURCES := $(addprefix codegen/launch/,pool.c threads.c)
-CODEGEN_FOLDERS := launch loops lower modules public reference runtime stages tuning
+OPENMP_SOURCES := $(addprefix codegen/launch/,pool.c share.c threads_openmp.c)
+CODEGEN_FOLDERS := export launch loops lower modules public reference runtime stages tuning
 LIBRARY_SOURCES += $(filter-out $(OPENMP_SOURCES),$(wildcard $(CODEGEN_FOLDERS:%=codegen/%/*.c)))
+LIBRARY_SOURCES += $(addprefix codegen/standalone/,cpu.c image.c interface.c)
 LIBRARY_SOURCES += $(addprefix codegen/cuda/,expression.c grid.c listing.c ptx.c source.c statement.c)
 
 $(BUILD)/obj/codegen/cuda/source.o $(BUILD)/tidy/codegen/cuda/source.ok: \

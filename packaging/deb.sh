@@ -16,7 +16,7 @@ root=$work/debian/irscope
 relations() (
     cd "$work"
     echo 'Source: irscope' >debian/control
-    modules=$(find debian/irscope -name llvm.so -o -name dnnl.so -o -name '*-runtime.so.0')
+    modules=$(find debian/irscope -name llvm.so -o -name dnnl.so)
     dpkg-shlibdeps -O -dDepends debian/irscope/usr/bin/* -dRecommends $modules >substvars
     # The tools open libarchive when they need it, so no binary names it.
     sed -e 's/^shlibs:\([A-Za-z]*\)=/\1: /' -e '/^Depends/s/$/, libarchive13/' substvars
@@ -37,7 +37,7 @@ control() {
     echo "Installed-Size: $(du -sk "$root/usr" | cut -f1)"
     relations
     cat <<'END'
-Suggests: libdlpack-dev
+Suggests: gcc, libc6-dev, libdlpack-dev
 Section: devel
 Priority: optional
 Description: tensor graph compiler that shows its work

@@ -24,11 +24,11 @@ install_tool() {
 install_all() {
     for file; do
         case $file in
-        */libirscope*.so)
+        */libirscope.so)
             install -D -m 644 -t "$root/lib" "$file.0"
             ln -s "${file##*/}.0" "$root/lib/${file##*/}"
             ;;
-        *.so) install -D -m 644 -t "$root/lib/irscope" "$file" ;; # the tools look in ../lib/irscope
+        *.so | *.o) install -D -m 644 -t "$root/lib/irscope" "$file" ;; # the tools look in ../lib/irscope
         *) install_tool "$file" ;;
         esac
     done
@@ -46,9 +46,9 @@ install_all() {
 # Folders that other software may share are left.
 remove_all() {
     rm -rf "$root/lib/irscope" "$root/share/irscope" "$root/share/doc/irscope"
-    rm -f "$root/include/irscope.h" "$root"/lib/libirscope.so* "$root"/lib/libirscope-runtime.so*
+    rm -f "$root/include/irscope.h" "$root"/lib/libirscope.so*
     for file; do
-        case $file in *.so) continue ;; esac
+        case $file in *.so | *.o) continue ;; esac
         rm -f "$root/bin/${file##*/}"
         generated "${file##*/}" | while read -r _ path; do rm -f "$root/share/$path"; done
     done

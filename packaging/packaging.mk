@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/.*define IRSCOPE_VERSION "\(.*\)"/\1/p' cli/command.h)
 MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE) $(SHIELD_MODULE) \
-           $(PYTHON_MODULE)
+           $(PYTHON_MODULE) $(STANDALONE)
 
 .PHONY: install uninstall dist deb wheel
 

@@ -1,9 +1,10 @@
 /* irrun: compile a graph and run it. */
 #include "cli/input.h"
+#include "cli/library_file.h"
 #include "cli/progress.h"
 #include "cli/run_answer.h"
+#include "cli/run_library.h"
 #include "codegen/tuning/workloads.h"
-#include "ir/text/safetensors.h"
 
 enum { REPEAT_LIMIT = 1000000, REPEATS_FOR_PROFILE = 5 };
 
@@ -140,20 +141,6 @@ static void name_the_interpreted(Task *task)
     buffer_free(&list);
 }
 
-static bool write_outputs(Task *task, const char *path)
-{
-    StringList names = {0};
-    for (int i = 0; i < task->caller.outputs.count; i++)
-        vec_push(&names, context_printf(task->command->context, "output%d", i));
-    Buffer file = {0};
-    safetensors_print(names.items, task->caller.outputs.items, names.count, &file);
-    bool written = file_write(task->command->context, path, file.data, file.length,
-                              &task->command->diagnostic);
-    buffer_free(&file);
-    vec_free(&names);
-    return written;
-}
-
 static bool execute(Task *task)
 {
     Command *command = task->command;
@@ -166,7 +153,8 @@ static bool execute(Task *task)
     name_the_interpreted(task);
     input_note_made_up(input, command, &task->data);
     workloads_note_misses(&task->workloads, &command->notes);
-    if (options->out && !task->answer.failures.count && !write_outputs(task, options->out))
+    if (options->out && !task->answer.failures.count &&
+        !run_answer_write_outputs(command, &task->caller.outputs))
         return false;
     if (options->json)
         run_answer_json(&task->answer, options, &command->answer.text);
@@ -180,6 +168,9 @@ static Status run(Command *command)
     if (!command_expect_operands(command, 1, "FILE") ||
         !check_options(&command->options, &command->diagnostic))
         return STATUS_ERROR;
+    if (library_file_is_at(command->options.operands.items[0]))
+        return run_library(command, command->options.operands.items[0]) ? STATUS_FINE
+                                                                        : STATUS_ERROR;
     Task task = {command,
                  .caller = {&task.session},
                  {&task.reference},
@@ -208,7 +199,8 @@ int main(int count, char **arguments)
         "compile a tensor graph and run it",
         "[OPTION...] FILE",
         "Compiles a graph and runs it on the CPU or a GPU. Several calls run in turn, and fall back\n"
-        "or compile again as the pipeline's executor would. The last gives the outputs.\n",
+        "or compile again as the pipeline's executor would. The last gives the outputs.\n"
+        "FILE may also be a library that irbuild wrote.\n",
         "  irrun --tensors inputs.safetensors --out outputs.safetensors model.ir\n"
         "  irrun --call 'Float(2048, 1024), Float(1024)' --seed 1 --repeat 100 --check model.ir\n",
         run};

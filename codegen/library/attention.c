@@ -1,7 +1,6 @@
 /* Attention. A thread packs the keys and values of one head, and takes a band of its queries
  * through both products and the softmax between them, so the scores never leave its cache. */
 #include <math.h>
-#include <omp.h>
 
 #include "codegen/library/panels.h"
 
@@ -128,13 +127,13 @@ static void attend_share(const PreparedRoutine *prepared, const Operands *at)
     const int64_t *sizes = prepared->routine.left.sizes;
     int64_t run = sizes[HEAD] / prepared->routine.right.sizes[HEAD];
     Desk desk = {session_scratch(prepared, plan->threads_offset) +
-                     omp_get_thread_num() * plan->thread_size,
+                     threads_rank() * plan->thread_size,
                  .head = -1};
     desk.values = desk.keys + panels_size(&plan->keys);
     desk.scores = desk.values + panels_size(&plan->values);
     desk.bias = desk.scores + BAND_LIMIT * plan->pitch;
-#pragma omp for nowait
-    for (int64_t task = 0; task < sizes[BATCH] * sizes[HEAD] * plan->band_count; task++) {
+    ThreadShare tasks = threads_part(sizes[BATCH] * sizes[HEAD] * plan->band_count);
+    for (int64_t task = tasks.begin; task < tasks.end; task++) {
         int64_t head = task / plan->band_count;
         if (desk.head != head / run)
             pack_head(prepared, at, &desk, head / run);

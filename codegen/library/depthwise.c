@@ -59,8 +59,8 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
 static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const RoutineOperand *result = &prepared->routine.result;
-#pragma omp for nowait
-    for (int64_t line = 0; line < result->sizes[0] * result->sizes[2]; line++)
+    ThreadShare lines = threads_part(result->sizes[0] * result->sizes[2]);
+    for (int64_t line = lines.begin; line < lines.end; line++)
         convolve_row(prepared, at, line);
 }
 

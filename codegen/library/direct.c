@@ -1,7 +1,8 @@
 /* Products and convolutions over panels. A convolution is a product whose left rows overlap: each
- * is the window of one pixel, read where it lies in a padded, channels-last image. */
+ * is the window of one pixel, read where it lies in a padded, channels-last image.
+ * Each of its groups has panels of its own. A transposed one reads its windows backwards, in an
+ * image whose pixels are a stride apart. */
 #include <math.h>
-#include <omp.h>
 
 #include "codegen/library/panels.h"
 
@@ -20,7 +21,8 @@ typedef struct {
 } Pass;
 
 typedef struct {
-    Panels panels;
+    Panels panels; /* of one group */
+    int64_t groups, group_channels;
     int64_t row_count, block_rows;
     int64_t *row_offsets; /* in the left operand */
     TermRun *runs;
@@ -46,22 +48,24 @@ static void plan_passes(PreparedRoutine *prepared, Plan *plan, const RoutineOper
     }
 }
 
-/* `rows` says where each row starts, in the left operand as it is staged. */
+/* `rows` says where each row starts, from `origin` in the left operand as it is staged. */
 static void make_plan(PreparedRoutine *prepared, const RoutineOperand *rows,
-                      const RoutineOperand *terms, int64_t columns)
+                      const RoutineOperand *terms, int64_t columns, int64_t groups, int64_t origin)
 {
     Plan *plan = NEW_PLAN(prepared, Plan);
     int64_t depth = operand_count(terms);
-    plan->panels = panels_plan(prepared, depth, columns);
+    plan->panels = panels_plan(prepared, depth, columns / groups);
+    plan->groups = groups;
+    plan->group_channels = prepared->left.used.sizes[1] / groups;
     plan->row_count = operand_count(rows);
     plan->row_offsets = ARENA_NEW(&prepared->session->arena, int64_t, plan->row_count);
     for (int64_t i = 0; i < plan->row_count; i++)
-        plan->row_offsets[i] = layout_offset(rows, rows->rank, i);
+        plan->row_offsets[i] = origin + layout_offset(rows, rows->rank, i);
     plan_passes(prepared, plan, terms);
     plan->block_rows = panels_size(&plan->panels) <= CACHED_WEIGHT
                            ? FEW_ROWS
                            : MAX(CACHED_LEFT / divide_up(depth, plan->pass_count), FEW_ROWS);
-    prepared->packed_size = sizeof(float) * panels_size(&plan->panels);
+    prepared->packed_size = sizeof(float) * groups * panels_size(&plan->panels);
     prepared->bias = stage_rows(prepared, &prepared->routine.bias);
 }
 
@@ -75,68 +79,98 @@ static bool prepare_product(PreparedRoutine *prepared)
     prepared->right =
         stage_in_place(&(RoutineOperand){DTYPE_FLOAT,
                                          right->buffer,
-                                         2,
-                                         {right->sizes[last], right->sizes[last - 1]},
-                                         {right->strides[last], right->strides[last - 1]}});
+                                         3,
+                                         {1, right->sizes[last], right->sizes[last - 1]},
+                                         {0, right->strides[last], right->strides[last - 1]}});
     RoutineOperand rows = prepared->left.used;
     rows.rank--;
     make_plan(prepared, &rows, &(RoutineOperand){.rank = 1, .sizes = {rows.sizes[last]}},
-              right->sizes[last]);
+              right->sizes[last], 1, 0);
     return true;
 }
 
-static StagedOperand stage_padded(PreparedRoutine *prepared)
+/* As groups, outputs, the kernel and inputs. */
+static StagedOperand stage_weight(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
-    RoutineOperand padded = routine->left;
-    for (int i = 2; i < padded.rank; i++)
-        padded.sizes[i] += routine->padding_before[i - 2] + routine->padding_after[i - 2];
-    StagedOperand stage = stage_as(prepared, &routine->left, layout_dense(&padded, 1));
-    for (int i = 2; i < padded.rank; i++)
-        stage.start += routine->padding_before[i - 2] * stage.used.strides[i];
-    return stage;
+    RoutineOperand given = routine->right, weight = {DTYPE_FLOAT, given.buffer, given.rank + 1};
+    given.sizes[0] /= routine->groups;
+    weight.sizes[0] = routine->groups;
+    weight.strides[0] = given.sizes[0] * given.strides[0];
+    for (int i = 0; i < given.rank; i++) {
+        int to = i >= 2 ? i : i == routine->is_transposed ? 1 : given.rank;
+        weight.sizes[to] = given.sizes[i];
+        weight.strides[to] = given.strides[i];
+    }
+    return stage_rows(prepared, &weight);
 }
 
 static bool prepare_convolution(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
     int spatial = routine->left.rank - 2;
+    bool is_transposed = routine->is_transposed;
     prepared->left = stage_padded(prepared);
     prepared->result = stage_channels_last(prepared, &routine->result);
-    prepared->right = stage_channels_last(prepared, &routine->right);
+    prepared->right = stage_weight(prepared);
     const RoutineOperand *image = &prepared->left.used;
     RoutineOperand rows = {
         .rank = 1 + spatial, .sizes = {image->sizes[0]}, .strides = {image->strides[0]}};
     RoutineOperand terms = {.rank = 1 + spatial};
+    int64_t origin = is_transposed ? prepared->left.start : 0;
     for (int i = 0; i < spatial; i++) {
         rows.sizes[1 + i] = routine->result.sizes[2 + i];
-        rows.strides[1 + i] = image->strides[2 + i] * routine->stride[i];
+        rows.strides[1 + i] = image->strides[2 + i] * (is_transposed ? 1 : routine->stride[i]);
         terms.sizes[i] = routine->right.sizes[2 + i];
-        terms.strides[i] = image->strides[2 + i] * routine->dilation[i];
+        terms.strides[i] = image->strides[2 + i] * routine->dilation[i] * (is_transposed ? -1 : 1);
+        origin += is_transposed ? image->strides[2 + i] * routine->padding_before[i] : 0;
     }
-    terms.sizes[spatial] = image->sizes[1];
+    terms.sizes[spatial] = image->sizes[1] / routine->groups;
     /* Neighbouring pixels are one run. */
-    if (routine->dilation[spatial - 1] == 1)
+    if (routine->dilation[spatial - 1] == 1 && routine->groups == 1 && !is_transposed)
         terms.sizes[--terms.rank - 1] *= image->sizes[1];
-    make_plan(prepared, &rows, &terms, routine->result.sizes[1]);
+    make_plan(prepared, &rows, &terms, routine->result.sizes[1], routine->groups, origin);
     prepared->packed_size += sizeof(float); /* for the sum of its squares */
     return true;
 }
 
-/* The staged weight has its columns first, and then its terms evenly spaced. */
+/* Counted through the groups, with its columns among all of the result's. */
+static Panel find_panel(const Plan *plan, int64_t index)
+{
+    int64_t group = index / plan->panels.count;
+    Panel panel = panels_at(&plan->panels, index % plan->panels.count);
+    panel.first += group * plan->panels.columns;
+    panel.end += group * plan->panels.columns;
+    panel.offset += group * panels_size(&plan->panels);
+    return panel;
+}
+
+static int64_t count_elements(const Plan *plan)
+{
+    return plan->groups * panels_size(&plan->panels);
+}
+
+/* Into `result`. The staged weight has its columns evenly spaced, and its terms. */
+static void pack_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    const RoutineOperand *weight = &prepared->right.used;
+    ThreadShare share = threads_part(plan->groups * plan->panels.count);
+    for (int64_t i = share.begin; i < share.end; i++)
+        panel_pack(&plan->panels, find_panel(plan, i), at->result, at->right,
+                   weight->strides[weight->rank - 1], weight->strides[1]);
+}
+
 static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
-    const Panels *panels = &((const Plan *)prepared->plan)->panels;
-    const int64_t *strides = prepared->right.used.strides;
-#pragma omp parallel for if (panels_size(panels) >= PARALLEL_ELEMENTS)
-    for (int64_t i = 0; i < panels->count; i++)
-        panel_pack(panels, panels_at(panels, i), packed, weight, strides[1], strides[0]);
+    session_share(pack_share, prepared, &(Operands){packed, .right = weight},
+                  count_elements(prepared->plan) >= PARALLEL_ELEMENTS);
     return true;
 }
 
 static bool pack_convolution(const PreparedRoutine *prepared, float *packed, float *weight)
 {
-    int64_t size = panels_size(&((const Plan *)prepared->plan)->panels);
+    int64_t size = count_elements(prepared->plan);
     pack(prepared, packed, weight);
     packed[size] = prepared->session->micro->sum_squares(packed, size);
     return true;
@@ -145,17 +179,17 @@ static bool pack_convolution(const PreparedRoutine *prepared, float *packed, flo
 /* Padding is multiplied like any pixel, and a zero adds nothing only if its weight is finite. */
 static bool has_finite_weight(const PreparedRoutine *prepared, const Operands *at)
 {
-    return isfinite(at->right[panels_size(&((const Plan *)prepared->plan)->panels)]);
+    return isfinite(at->right[count_elements(prepared->plan)]);
 }
 
 /* The columns of `block` count panels. */
 static void multiply_block(const PreparedRoutine *prepared, const Operands *at, Tile block)
 {
     const Plan *plan = prepared->plan;
-    const Panels *panels = &plan->panels;
+    int64_t columns = plan->groups * plan->panels.columns;
     Strip rows = {.row_count = block.row_end - block.row_begin,
-                  .result = at->result + block.row_begin * panels->columns,
-                  .result_pitch = panels->columns,
+                  .result = at->result + block.row_begin * columns,
+                  .result_pitch = columns,
                   .left = at->left,
                   .left_offsets = plan->row_offsets + block.row_begin,
                   .bias = at->bias};
@@ -165,9 +199,10 @@ static void multiply_block(const PreparedRoutine *prepared, const Operands *at, 
         rows.run_count = pass->run_count;
         for (int64_t i = block.column_begin; i < block.column_end; i++) {
             bool wraps = i + 1 == block.column_end;
-            Panel panel = panels_at(panels, i),
-                  next = panels_at(panels, wraps ? block.column_begin : i + 1);
+            Panel panel = find_panel(plan, i),
+                  next = find_panel(plan, wraps ? block.column_begin : i + 1);
             Strip strip = panel_strip(rows, panel, at->right, pass->first_term);
+            strip.left += i / plan->panels.count * plan->group_channels;
             if (!wraps || pass < last)
                 strip.ahead = panel_strip(rows, next, at->right, pass[wraps].first_term).panel;
             prepared->session->micro->multiply(&strip);
@@ -182,17 +217,17 @@ static void multiply_block(const PreparedRoutine *prepared, const Operands *at, 
 static Tile share_of_thread(const PreparedRoutine *prepared)
 {
     const Plan *plan = prepared->plan;
-    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    int64_t thread = threads_rank(), threads = threads_present();
     bool shares_columns = prepared->routine.tactics.shares_columns;
-    int64_t along =
-        MIN(threads, shares_columns ? plan->panels.count : divide_up(plan->row_count, 8));
+    int64_t panels = plan->groups * plan->panels.count;
+    int64_t along = MIN(threads, shares_columns ? panels : divide_up(plan->row_count, 8));
     while (threads % along)
         along--;
     int64_t across = shares_columns ? along : threads / along, down = threads / across;
     return (Tile){part_start(plan->row_count, thread / across, down),
                   part_start(plan->row_count, thread / across + 1, down),
-                  part_start(plan->panels.count, thread % across, across),
-                  part_start(plan->panels.count, thread % across + 1, across)};
+                  part_start(panels, thread % across, across),
+                  part_start(panels, thread % across + 1, across)};
 }
 
 static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
@@ -211,7 +246,7 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
     session_share(multiply_share, prepared, at,
-                  MAX(plan->row_count, 8) * panels_size(&plan->panels) >= PARALLEL_TERMS);
+                  MAX(plan->row_count, 8) * count_elements(plan) >= PARALLEL_TERMS);
     return true;
 }
 
@@ -219,3 +254,4 @@ const Algorithm direct_product = {prepare_product, run, pack, true};
 const Algorithm direct_convolution = {
     prepare_convolution,      run, pack_convolution, true, .accepts = has_finite_weight,
     .fallback = METHOD_ONEDNN};
+const Algorithm unchecked_convolution = {prepare_convolution, run, pack, true};

@@ -1,5 +1,9 @@
 # Products, convolutions and attention, in a module that the tools open on demand.
 
+MICRO_WIDTHS := 128 $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),256 512)
+MICRO_FLAGS_256 := -march=x86-64-v3
+MICRO_FLAGS_512 := -march=x86-64-v4
+
 # `make DNNL_VERSION=` builds without the module.
 ifeq ($(origin DNNL_VERSION),undefined)
 DNNL_VERSION := $(shell echo DNNL_VERSION_MAJOR | \
@@ -8,12 +12,9 @@ endif
 
 ifneq ($(filter 2 3,$(DNNL_VERSION)),)
 DNNL_MODULE := $(BUILD)/lib/irscope/dnnl.so
-DNNL_SOURCES := $(filter-out %/micro.c,$(wildcard codegen/library/*.c)) \
+DNNL_SOURCES := $(filter-out %/micro.c,$(wildcard codegen/library/*.c)) codegen/launch/threads_openmp.c \
                 ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c
-MICRO_WIDTHS := 128 $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),256 512)
 MICRO_OBJECTS := $(MICRO_WIDTHS:%=$(BUILD)/obj/dnnl/micro_%.o)
-MICRO_FLAGS_256 := -march=x86-64-v3
-MICRO_FLAGS_512 := -march=x86-64-v4
 DNNL_FLAGS := -fopenmp
 
 all: $(DNNL_MODULE)
@@ -36,3 +37,5 @@ all: skip-dnnl
 skip-dnnl:
 	@echo "The oneDNN module is skipped: it needs oneDNN 2 or 3 (libdnnl-dev), which \`make setup\` installs."
 endif
+
+include codegen/export/export.mk

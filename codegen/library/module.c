@@ -1,57 +1,25 @@
 /* The library module: keeps one PreparedRoutine for each Routine, and runs epilogues. */
-#include <omp.h>
 
 #include "codegen/library/cache.h"
-#include "codegen/library/session.h"
+#include "codegen/library/vendor.h"
 
 static const Algorithm *find_algorithm(const Routine *routine)
 {
     Method method = routine->tactics.method;
     if (routine->kind == ROUTINE_ATTENTION)
         return &banded_attention;
-    if (routine->kind == ROUTINE_PRODUCT)
-        return method == METHOD_PANELS                                    ? &direct_product
-               : routine->is_packed && operand_is_shared(&routine->right) ? &onednn_packed_product
-                                                                          : &onednn_product;
-    return method == METHOD_ONEDNN      ? &onednn_convolution
-           : method == METHOD_PANELS    ? &direct_convolution
-           : method == METHOD_DEPTHWISE ? &depthwise_convolution
-                                        : &winograd_convolution;
-}
-
-/* oneDNN's own limit on instructions, ONEDNN_MAX_CPU_ISA, holds for these too. */
-static const Micro *find_micro(void)
-{
-#ifdef __x86_64__
-    unsigned isa = dnnl_get_effective_cpu_isa();
-    if ((isa & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core)
-        return &micro_512;
-    if ((isa & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2)
-        return &micro_256;
-#endif
-    return &micro_128;
+    if (method == METHOD_ONEDNN)
+        return vendor_algorithm(routine);
+    return routine->kind == ROUTINE_PRODUCT ? &direct_product
+           : method == METHOD_PANELS        ? &direct_convolution
+           : method == METHOD_DEPTHWISE     ? &depthwise_convolution
+                                            : &winograd_convolution;
 }
 
 static void close_session(LibrarySession *session)
 {
-    FOR_EACH (memory, &session->memories)
-        dnnl_memory_destroy(*memory);
-    FOR_EACH (primitive, &session->primitives)
-        dnnl_primitive_destroy(*primitive);
-    FOR_EACH (descriptor, &session->descriptors)
-        dnnl_primitive_desc_destroy(*descriptor);
-    FOR_EACH (block, &session->blocks)
-        free(*block);
-    if (session->stream)
-        dnnl_stream_destroy(session->stream);
-    if (session->engine)
-        dnnl_engine_destroy(session->engine);
-    vec_free(&session->memories);
-    vec_free(&session->primitives);
-    vec_free(&session->descriptors);
-    vec_free(&session->blocks);
+    vendor_close(session);
     map_free(&session->routines);
-    map_free(&session->weights);
     arena_free(&session->arena);
     free(session->scratch);
     free(session);
@@ -62,12 +30,8 @@ static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
     (void)gpu;
     LibrarySession *session = NEW(LibrarySession, 1);
     session->diagnostic = diagnostic;
-    session->micro = find_micro();
-    session->thread_count = omp_get_max_threads();
-    dnnl_status_t status = dnnl_engine_create(&session->engine, dnnl_cpu, 0);
-    if (status == dnnl_success)
-        status = dnnl_stream_create(&session->stream, session->engine, dnnl_stream_default_flags);
-    if (session_check(session, status, "start"))
+    session->thread_count = threads_offered();
+    if (vendor_open(session))
         return session;
     close_session(session);
     return NULL;
@@ -90,7 +54,7 @@ static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *rout
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
     *prepared = (PreparedRoutine){session, *routine, .algorithm = find_algorithm(routine),
-                                  .thread_count = omp_get_max_threads()};
+                                  .thread_count = threads_offered()};
     if (!prepared->algorithm->prepare(prepared))
         return NULL;
     if (!routine->is_packed)
@@ -112,7 +76,7 @@ static void run_epilogue(const PreparedRoutine *prepared, const Operands *at)
     int64_t columns = routine_columns(&prepared->routine),
             grains = divide_up(columns, COLUMN_GRAIN);
     int64_t rows = operand_count(&prepared->routine.result) / columns;
-    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    int64_t thread = threads_rank(), threads = threads_present();
     Tile tile = {part_start(rows, thread, threads), part_start(rows, thread + 1, threads), 0,
                  columns};
     if (rows < threads)
@@ -124,9 +88,9 @@ static void run_epilogue(const PreparedRoutine *prepared, const Operands *at)
 /* The same routine by that method, ready for the threads that there are now. NULL on failure. */
 static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method)
 {
-    while (prepared && (prepared->routine.tactics.method != method ||
-                        (prepared->algorithm->fixes_threads &&
-                         prepared->thread_count != omp_get_max_threads()))) {
+    while (prepared &&
+           (prepared->routine.tactics.method != method ||
+            (prepared->algorithm->fixes_threads && prepared->thread_count != threads_offered()))) {
         if (!prepared->stand_in) {
             Routine routine = prepared->routine;
             routine.tactics.method = method;

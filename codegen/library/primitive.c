@@ -99,9 +99,10 @@ static void add_memory(Request *request, PreparedRoutine *prepared, Primitive *p
     primitive->formats[role] = format;
     if (role == ROLE_SCRATCH)
         primitive->scratch_offset = session_reserve(prepared, size);
-    ATTEMPT(request, dnnl_memory_create(&primitive->memories[role], format, session->engine, NULL));
+    ATTEMPT(request,
+            dnnl_memory_create(&primitive->memories[role], format, session->vendor->engine, NULL));
     if (primitive->memories[role])
-        vec_push(&session->memories, primitive->memories[role]);
+        vec_push(&session->vendor->memories, primitive->memories[role]);
 }
 
 static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Primitive *primitive)
@@ -109,13 +110,13 @@ static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Pr
     LibrarySession *session = prepared->session;
     *primitive = (Primitive){0};
     if (request->status == dnnl_success) {
-        vec_push(&session->descriptors, request->descriptor);
+        vec_push(&session->vendor->descriptors, request->descriptor);
         for (Role role = 0; role < ROLE_COUNT; role++)
             add_memory(request, prepared, primitive, role);
     }
     ATTEMPT(request, dnnl_primitive_create(&primitive->handle, request->descriptor));
     if (primitive->handle)
-        vec_push(&session->primitives, primitive->handle);
+        vec_push(&session->vendor->primitives, primitive->handle);
     for (Role role = 0; role < ROLE_COUNT; role++)
         FORMAT_FREE(request->storage[role]);
     dnnl_primitive_attr_destroy(request->attributes);
@@ -138,22 +139,22 @@ bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
         request.before[i] = shape->padding_before[i];
         request.after[i] = shape->padding_after[i];
     }
-    describe_convolution(&request, prepared->session->engine, shape->is_transposed);
-    return session_check(prepared->session, end_request(&request, prepared, primitive),
-                         "prepare a convolution");
+    describe_convolution(&request, prepared->session->vendor->engine, shape->is_transposed);
+    return onednn_check(prepared->session, end_request(&request, prepared, primitive),
+                        "prepare a convolution");
 }
 
 bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *from, Format to,
                        Primitive *primitive)
 {
-    dnnl_engine_t engine = prepared->session->engine;
+    dnnl_engine_t engine = prepared->session->vendor->engine;
     Request request = begin_request();
     set_format(&request, ROLE_SOURCE, from);
     ATTEMPT(&request,
             dnnl_reorder_primitive_desc_create(&request.descriptor, request.formats[ROLE_SOURCE],
                                                engine, to, engine, request.attributes));
-    return session_check(prepared->session, end_request(&request, prepared, primitive),
-                         "lay out a weight");
+    return onednn_check(prepared->session, end_request(&request, prepared, primitive),
+                        "lay out a weight");
 }
 
 bool primitive_run(const LibrarySession *session, const Primitive *primitive,
@@ -172,8 +173,9 @@ bool primitive_run(const LibrarySession *session, const Primitive *primitive,
                                          : addresses[role]);
     }
     if (status == dnnl_success)
-        status = dnnl_primitive_execute(primitive->handle, session->stream, count, arguments);
+        status =
+            dnnl_primitive_execute(primitive->handle, session->vendor->stream, count, arguments);
     if (status == dnnl_success)
-        status = dnnl_stream_wait(session->stream);
-    return session_check(session, status, "run");
+        status = dnnl_stream_wait(session->vendor->stream);
+    return onednn_check(session, status, "run");
 }

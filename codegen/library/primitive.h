@@ -1,7 +1,7 @@
 /* oneDNN's primitives, and all that differs between its versions 2 and 3. */
 #pragma once
 
-#include "codegen/library/session.h"
+#include "codegen/library/onednn.h"
 
 /* oneDNN's description of memory. It lasts as long as the descriptor that it came from. */
 #if DNNL_VERSION_MAJOR < 3

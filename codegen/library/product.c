@@ -1,7 +1,7 @@
 /* Products through oneDNN's sgemm, which takes either order and any pitch in place. */
 #include <string.h>
 
-#include "codegen/library/session.h"
+#include "codegen/library/onednn.h"
 
 /* The last two dimensions of an operand. */
 typedef struct {
@@ -112,7 +112,7 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
             if (status == dnnl_success)
                 status = multiply(prepared, at, i);
     }
-    return session_check(prepared->session, status, "multiply");
+    return onednn_check(prepared->session, status, "multiply");
 }
 
 const Algorithm onednn_product = {prepare, run};

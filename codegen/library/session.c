@@ -1,10 +1,8 @@
 #include "codegen/library/session.h"
 
-#include <dnnl_debug.h>
-#include <omp.h>
 #include <string.h>
 
-enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20 };
+enum { ALIGNMENT = 64 };
 
 static size_t align(size_t size)
 {
@@ -17,30 +15,6 @@ void *session_allocate(const LibrarySession *session, size_t size)
     if (!block)
         diagnose(session->diagnostic, "out of memory: a library routine needs %zu bytes", size);
     return block;
-}
-
-/* Many weights share a block, so that small ones get large pages too. */
-void *session_keep(LibrarySession *session, size_t size)
-{
-    size = align(size);
-    if (size > session->spare_size) {
-        size_t block_size = MAX(size, BLOCK_SIZE);
-        char *block = session_allocate(session, block_size);
-        if (!block)
-            return NULL;
-        vec_push(&session->blocks, block);
-        session->spare = block;
-        session->spare_size = block_size;
-    }
-    session->spare += size;
-    session->spare_size -= size;
-    return session->spare - size;
-}
-
-bool session_check(const LibrarySession *session, dnnl_status_t status, const char *action)
-{
-    return status == dnnl_success || diagnose(session->diagnostic, "oneDNN failed to %s: %s",
-                                              action, dnnl_status2str(status));
 }
 
 size_t session_reserve(PreparedRoutine *prepared, size_t size)
@@ -57,19 +31,26 @@ float *session_scratch(const PreparedRoutine *prepared, size_t offset)
 
 int session_count_threads(const LibrarySession *session)
 {
-    return MIN(session->thread_count, omp_get_max_threads());
+    return MIN(session->thread_count, threads_offered());
+}
+
+typedef struct {
+    void (*work)(const PreparedRoutine *, const Operands *);
+    const PreparedRoutine *prepared;
+    const Operands *at;
+} SharedWork;
+
+static void do_part(const void *state)
+{
+    const SharedWork *shared = state;
+    shared->work(shared->prepared, shared->at);
 }
 
 void session_share(void (*work)(const PreparedRoutine *, const Operands *),
                    const PreparedRoutine *prepared, const Operands *at, bool threads_pay)
 {
-    int threads = session_count_threads(prepared->session);
-    if (threads_pay && threads > 1) {
-#pragma omp parallel num_threads(threads)
-        work(prepared, at);
-    } else {
-        work(prepared, at);
-    }
+    threads_run(threads_pay ? session_count_threads(prepared->session) : 1, do_part,
+                &(SharedWork){work, prepared, at});
 }
 
 StagedOperand stage_in_place(const RoutineOperand *given)
@@ -105,6 +86,33 @@ StagedOperand stage_channels_last(PreparedRoutine *prepared, const RoutineOperan
     return stage_as(prepared, given, layout_dense(given, 1));
 }
 
+/* How many zeros come before the image. */
+static int64_t count_zeros(const Routine *routine, int axis)
+{
+    int64_t span = (routine->right.sizes[2 + axis] - 1) * routine->dilation[axis];
+    int64_t padding = routine->padding_before[axis];
+    return routine->is_transposed ? MAX(span - padding, 0) : padding;
+}
+
+StagedOperand stage_padded(PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
+    RoutineOperand padded = routine->left;
+    for (int i = 0; i < padded.rank - 2; i++) {
+        int64_t size = padded.sizes[2 + i];
+        padded.sizes[2 + i] =
+            count_zeros(routine, i) +
+            (routine->is_transposed ? MAX((size - 1) * routine->stride[i] + 1,
+                                          routine->padding_before[i] + routine->result.sizes[2 + i])
+                                    : size + routine->padding_after[i]);
+    }
+    StagedOperand stage = stage_as(prepared, &routine->left, layout_dense(&padded, 1));
+    for (int i = 2; i < padded.rank; i++)
+        stage.start += count_zeros(routine, i - 2) * stage.used.strides[i];
+    stage.gaps = routine->is_transposed ? routine->stride : NULL;
+    return stage;
+}
+
 float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage,
                      void *const *buffers)
 {
@@ -120,7 +128,10 @@ float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage, v
         return address;
     if (operand_count(&stage->used) > operand_count(&stage->given))
         memset(address, 0, sizeof(float) * layout_span(&stage->used));
-    layout_copy(&stage->used, address + stage->start, &stage->given, buffers[stage->given.buffer]);
+    RoutineOperand spread = stage->used;
+    for (int i = 2; stage->gaps && i < spread.rank; i++)
+        spread.strides[i] *= stage->gaps[i - 2];
+    layout_copy(&spread, address + stage->start, &stage->given, buffers[stage->given.buffer]);
     return address;
 }
 

@@ -2,18 +2,18 @@
  * whatever fails says why in its diagnostic. */
 #pragma once
 
-#include <dnnl.h>
-
+#include "codegen/launch/threads.h"
 #include "codegen/library/layout.h"
 #include "codegen/library/micro.h"
-#include "ir/map.h"
+#include "codegen/library/weights.h"
 
 /* An operand as it is given, and as it is computed with: in place, or as a copy in the scratch. */
 typedef struct {
     RoutineOperand given, used;
     bool is_copied;
     size_t offset;
-    int64_t start; /* the element of `used` at which `given` begins */
+    int64_t start;       /* the element of `used` at which `given` begins */
+    const int64_t *gaps; /* how far apart its pixels lie there, along each axis; or NULL */
 } StagedOperand;
 
 /* Of the stages, in one run. `right` is packed, if the algorithm packs it. */
@@ -21,6 +21,7 @@ typedef struct {
     float *result, *left, *right, *values;
     const void *bias;
     const Epilogue *epilogue; /* or NULL */
+    void *notes;              /* for what threads find out */
 } Operands;
 
 /* One way to do one kind of routine. */
@@ -37,28 +38,19 @@ typedef struct {
     Method fallback;
 } Algorithm;
 
-extern const Algorithm onednn_product, onednn_packed_product, onednn_convolution, direct_product,
-    direct_convolution, depthwise_convolution, winograd_convolution, banded_attention;
+extern const Algorithm direct_product, batched_product, direct_convolution, unchecked_convolution,
+    depthwise_convolution, winograd_convolution, banded_attention, tapped_weight_gradient;
 
 struct LibrarySession {
     Diagnostic *diagnostic; /* of the call at hand */
-    dnnl_engine_t engine;
-    dnnl_stream_t stream;
+    struct Vendor *vendor;
+    WeightStore *weights;
     const Micro *micro;
-    int thread_count; /* at most: a run takes no more than OpenMP then offers */
+    int thread_count; /* at most: a run takes no more than are then offered */
     char *scratch;    /* as large as any one routine needs */
     size_t scratch_size;
     Map routines; /* from a normalised Routine to its PreparedRoutine */
-    Map weights;  /* from an address to its list of PackedWeights */
     Arena arena;
-    char *spare; /* of the newest of the blocks */
-    size_t spare_size;
-
-    /* To be freed with the session. */
-    VEC(void *) blocks;
-    VEC(dnnl_primitive_desc_t) descriptors;
-    VEC(dnnl_primitive_t) primitives;
-    VEC(dnnl_memory_t) memories;
 };
 
 struct PreparedRoutine {
@@ -79,9 +71,6 @@ struct PreparedRoutine {
 
 /* Not zeroed, and aligned for any vector. */
 void *session_allocate(const LibrarySession *session, size_t size);
-/* The same, and it lasts as long as the session. */
-void *session_keep(LibrarySession *session, size_t size);
-bool session_check(const LibrarySession *session, dnnl_status_t status, const char *action);
 /* Gives the offset of a part of the scratch that is the routine's while it runs. */
 size_t session_reserve(PreparedRoutine *prepared, size_t size);
 float *session_scratch(const PreparedRoutine *prepared, size_t offset);
@@ -94,6 +83,9 @@ StagedOperand stage_rows(PreparedRoutine *prepared, const RoutineOperand *given)
 /* With the last dimension dense, and the others as they are if it is so already. */
 StagedOperand stage_lines(PreparedRoutine *prepared, const RoutineOperand *given);
 StagedOperand stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given);
+/* A convolution's image, channels-last and with its padding. Where it is transposed, its pixels lie
+ * a stride apart. */
+StagedOperand stage_padded(PreparedRoutine *prepared);
 /* Where the operand is computed with, or NULL if it is left out. */
 float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage,
                      void *const *buffers);
@@ -104,12 +96,9 @@ void stage_write(const PreparedRoutine *prepared, const StagedOperand *stage, vo
 
 /* For a run that starts now. */
 int session_count_threads(const LibrarySession *session);
-/* Has every thread do `work`, or only this one: a team of one would be allocated each time. */
+/* Has every thread do `work`, or only this one. */
 void session_share(void (*work)(const PreparedRoutine *, const Operands *),
                    const PreparedRoutine *prepared, const Operands *at, bool threads_pay);
-
-/* weights.c: the routine's weight, as its algorithm packs it. */
-float *weight_packed(const PreparedRoutine *prepared, void *const *buffers);
 
 /* The `index`th of `count` nearly equal parts of `total` starts here. */
 static inline int64_t part_start(int64_t total, int64_t index, int64_t count)

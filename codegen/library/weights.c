@@ -1,21 +1,60 @@
-/* Packed weights. One that never changes is packed at its first use, once for each form needed. */
-#include "codegen/library/session.h"
+#include "codegen/library/weights.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "codegen/library/vendor.h"
+
+enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20 };
 
 typedef struct PackedWeight {
-    const PreparedRoutine *first_user;
+    RoutineOperand given;
+    const Algorithm *algorithm;
+    int width, thread_count; /* which decide its panels */
+    const void *format;
     float *data;
     const struct PackedWeight *next;
 } PackedWeight;
 
-static bool pack_alike(const PreparedRoutine *a, const PreparedRoutine *b)
+static bool suits(const PackedWeight *weight, const PreparedRoutine *prepared)
 {
-    const RoutineOperand *left = &a->right.given, *right = &b->right.given;
-    const RoutineTactics *own = &a->routine.tactics, *other = &b->routine.tactics;
-    if (own->method != other->method || left->rank != right->rank ||
-        memcmp(left->sizes, right->sizes, sizeof left->sizes) != 0 ||
-        !layout_strides_match(left, right))
+    const RoutineOperand *given = &prepared->right.given;
+    if (weight->algorithm != prepared->algorithm || weight->given.rank != given->rank ||
+        memcmp(weight->given.sizes, given->sizes, sizeof given->sizes) != 0 ||
+        !layout_strides_match(&weight->given, given))
         return false;
-    return a->format ? dnnl_memory_desc_equal(a->format, b->format) : own->width == other->width;
+    if (weight->format)
+        return weight->format == prepared->format ||
+               vendor_formats_match(weight->format, prepared->format);
+    return weight->width == prepared->routine.tactics.width &&
+           weight->thread_count == prepared->session->thread_count;
+}
+
+/* Many weights share a block, so that small ones get large pages too. */
+static void *keep(const LibrarySession *session, size_t size)
+{
+    WeightStore *store = session->weights;
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size > store->spare_size) {
+        size_t block_size = MAX(size, BLOCK_SIZE);
+        char *block = session_allocate(session, block_size);
+        if (!block)
+            return NULL;
+        vec_push(&store->blocks, block);
+        store->spare = block;
+        store->spare_size = block_size;
+    }
+    store->spare += size;
+    store->spare_size -= size;
+    return store->spare - size;
+}
+
+/* Whoever reads them after all finds them in the file again. */
+static void let_pages_go(char *start, size_t size)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)start % page;
+    if (size >= skipped + page)
+        (void)madvise(start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 
 static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *packed)
@@ -24,24 +63,47 @@ static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *p
                                      stage_read(prepared, &prepared->right, buffers));
 }
 
+static float *find_or_pack(const PreparedRoutine *prepared, void *const *buffers)
+{
+    WeightStore *store = prepared->session->weights;
+    void *address = buffers[prepared->right.given.buffer];
+    MapEntry *entry = map_insert(&store->forms, &address, sizeof address);
+    for (const PackedWeight *weight = entry->pointer; weight; weight = weight->next) {
+        if (suits(weight, prepared))
+            return weight->data;
+    }
+    PackedWeight weight = {prepared->right.given,
+                           prepared->algorithm,
+                           prepared->routine.tactics.width,
+                           prepared->session->thread_count,
+                           prepared->format,
+                           keep(prepared->session, prepared->packed_size),
+                           entry->pointer};
+    if (!weight.data || !pack(prepared, buffers, weight.data))
+        return NULL;
+    entry->pointer = arena_copy(&store->forms.keys, &weight, sizeof weight);
+    if (store->are_mapped)
+        let_pages_go(address, sizeof(float) * (size_t)layout_span(&weight.given));
+    return weight.data;
+}
+
 float *weight_packed(const PreparedRoutine *prepared, void *const *buffers)
 {
     if (!prepared->routine.is_packed) {
         float *data = session_scratch(prepared, prepared->packed_offset);
         return pack(prepared, buffers, data) ? data : NULL;
     }
-    LibrarySession *session = prepared->session;
-    const void *address = buffers[prepared->right.given.buffer];
-    const MapEntry *entry = map_find(&session->weights, &address, sizeof address);
-    const PackedWeight *first = entry ? entry->pointer : NULL;
-    for (const PackedWeight *weight = first; weight; weight = weight->next) {
-        if (weight->first_user == prepared || pack_alike(weight->first_user, prepared))
-            return weight->data;
-    }
-    float *data = session_keep(session, prepared->packed_size);
-    if (!data || !pack(prepared, buffers, data))
-        return NULL;
-    map_insert(&session->weights, &address, sizeof address)->pointer =
-        arena_copy(&session->arena, &(PackedWeight){prepared, data, first}, sizeof(PackedWeight));
+    pthread_mutex_lock(&prepared->session->weights->lock);
+    float *data = find_or_pack(prepared, buffers);
+    pthread_mutex_unlock(&prepared->session->weights->lock);
     return data;
+}
+
+void weights_clear(WeightStore *store)
+{
+    FOR_EACH (block, &store->blocks)
+        free(*block);
+    vec_free(&store->blocks);
+    map_free(&store->forms);
+    store->spare_size = 0;
 }

@@ -9,7 +9,7 @@
  * a window there is still some cancelling, which `accepts` bounds. */
 #include <float.h>
 #include <math.h>
-#include <omp.h>
+#include <stdatomic.h>
 
 #include "codegen/library/panels.h"
 
@@ -104,24 +104,35 @@ static double measure_filter(const RoutineOperand *weight, const float *filter)
     return isnan(sum) || (has_mask && sum > 0) ? INFINITY : sum;
 }
 
+/* Into `result`. It leaves the square of its longest filter's length in the notes, by its rank. */
+static void pack_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    const int64_t *strides = prepared->right.given.strides;
+    double *longest = (double *)at->notes + threads_rank();
+    ThreadShare share = threads_part(plan->panels.count);
+    for (int64_t i = share.begin; i < share.end; i++) {
+        Panel panel = panels_at(&plan->panels, i);
+        float *next = at->result + panel.offset;
+        for (int64_t input = 0; input < plan->panels.depth; input++) {
+            for (int64_t output = panel.first; output < panel.end; output++)
+                pack_kernel(prepared, next++, at->right + output * strides[0] + input * strides[1]);
+        }
+        for (int64_t output = panel.first; output < panel.end; output++)
+            *longest = fmax(
+                *longest, measure_filter(&prepared->right.given, at->right + output * strides[0]));
+    }
+}
+
 /* After the points comes the most that the square of a pixel's length may be. */
 static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
     const Plan *plan = prepared->plan;
-    const int64_t *strides = prepared->right.given.strides;
-    double longest = 0;
-#pragma omp parallel for reduction(max : longest)
-    for (int64_t i = 0; i < plan->panels.count; i++) {
-        Panel panel = panels_at(&plan->panels, i);
-        float *next = packed + panel.offset;
-        for (int64_t input = 0; input < plan->panels.depth; input++) {
-            for (int64_t output = panel.first; output < panel.end; output++)
-                pack_kernel(prepared, next++, weight + output * strides[0] + input * strides[1]);
-        }
-        for (int64_t output = panel.first; output < panel.end; output++)
-            longest =
-                fmax(longest, measure_filter(&prepared->right.given, weight + output * strides[0]));
-    }
+    double longest = 0, *found = NEW(double, prepared->session->thread_count);
+    session_share(pack_share, prepared, &(Operands){packed, .right = weight, .notes = found}, true);
+    for (int i = 0; i < prepared->session->thread_count; i++)
+        longest = fmax(longest, found[i]);
+    free(found);
     packed[POINTS * panels_size(&plan->panels)] =
         (float)fmin(REACH_LIMIT * REACH_LIMIT / longest, FLT_MAX);
     return true;
@@ -132,16 +143,25 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
  * partial sum there passes 4 times the reach, and under the limit no rounding of one passes 2^-15.
  * A NaN, an infinity or a square that overflows fails the test; FLT_MIN covers those that vanish.
  */
-static bool accepts(const PreparedRoutine *prepared, const Operands *at)
+static void check_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
     const Micro *micro = prepared->session->micro;
     int64_t channels = plan->panels.depth, count = operand_count(&prepared->left.used);
     float limit = at->right[POINTS * panels_size(&plan->panels)] - FLT_MIN;
+    ThreadShare pixels = threads_part(count / channels);
     bool fits = true;
-#pragma omp parallel for reduction(&& : fits)
-    for (int64_t i = 0; i < count; i += channels)
-        fits = fits && micro->sum_squares(at->left + i, channels) < limit;
+    for (int64_t i = pixels.begin; fits && i < pixels.end; i++)
+        fits = micro->sum_squares(at->left + i * channels, channels) < limit;
+    if (!fits)
+        *(atomic_bool *)at->notes = false;
+}
+
+static bool accepts(const PreparedRoutine *prepared, const Operands *at)
+{
+    atomic_bool fits = true;
+    session_share(check_share, prepared, &(Operands){.left = at->left, at->right, .notes = &fits},
+                  true);
     return fits;
 }
 
@@ -244,15 +264,14 @@ static void transform_outputs(const PreparedRoutine *prepared, const Operands *a
 
 static void wait_for_members(const Block *block)
 {
-    if (block->members > 1) {
-#pragma omp barrier
-    }
+    if (block->members > 1)
+        threads_meet();
 }
 
 static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
-    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    int64_t thread = threads_rank(), threads = threads_present();
     int64_t team = plan->is_shared ? 0 : thread, teams = plan->is_shared ? 1 : threads;
     Block block = {.member = thread - team, .members = threads / teams};
     block.inputs = session_scratch(prepared, plan->blocks_offset) + team * plan->block_size;

@@ -3,7 +3,7 @@
 #include <omp.h>
 
 #include "codegen/launch/pool.h"
-#include "codegen/launch/threads.h"
+#include "codegen/launch/share.h"
 #include "codegen/llvm/jit.h"
 
 struct BackendSession {

@@ -1,0 +1,264 @@
+#include "codegen/export/export.h"
+
+#include "analysis/compile/baked_sizes.h"
+#include "analysis/graph/effects.h"
+#include "analysis/graph/weights.h"
+#include "codegen/export/gaps.h"
+#include "ir/text/size_text.h"
+
+static void mark_written(Map *storages, Datum datum)
+{
+    if (datum.kind == DATUM_TENSOR)
+        map_insert(storages, &datum.tensor->storage, sizeof(Storage *));
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        mark_written(storages, datum.list->items[i]);
+}
+
+static bool note_writes(Evaluator *evaluator, NodeId node)
+{
+    const Graph *graph = evaluator->graph;
+    for (int i = 0; i < MIN(node_input_count(graph, node), 32); i++) {
+        if (node_input(graph, node, i) == node_written_input(graph, node) ||
+            node_updated_inputs(graph, node) >> i & 1)
+            mark_written(evaluator->hooks.state, eval_input(evaluator, node, i));
+    }
+    return true;
+}
+
+/* A weight that the graph writes to is an input of the plans, which the library gives them. The
+ * call is followed to find those, since alias analysis takes all inputs for one. */
+static bool find_states(Export *export, Program *program, bool *is_state)
+{
+    Graph *graph = program->graph;
+    const Call *call = program->calls.items;
+    Map written = {0};
+    Evaluator evaluator = {graph, .tensors = &program->tensors,
+                           .hooks = {&written, .after = note_writes}};
+    Datum arguments = {DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}};
+    (void)eval_graph(&evaluator, datum_copy(&graph->context->arena, arguments).list->items);
+    bool ok = true;
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
+        Value *value = graph_value(graph, input);
+        Datum given = call->arguments[value->index];
+        if (!ok || !input_is_weight(graph, input) || given.kind != DATUM_TENSOR ||
+            !map_find(&written, &given.tensor->storage, sizeof(Storage *)))
+            continue;
+        is_state[value->index] = true;
+        value->is_weight = false;
+        ok = input_data_argument(export->session->data, given, value->name,
+                                 export->session->diagnostic);
+    }
+    evaluator_free(&evaluator);
+    map_free(&written);
+    return ok;
+}
+
+static void find_written_ports(Export *export)
+{
+    size_t tensor = 0;
+    FOR_EACH (port, &export->domain.interface.ports) {
+        if (port->kind != PORT_TENSOR && port->kind != PORT_STATE)
+            continue;
+        FOR_EACH (offered, &export->session->model.plans) {
+            FOR_EACH (slot, &offered->plan->slots)
+                port->is_written |=
+                    slot->kind == SLOT_INPUT && slot->start == tensor && slot->is_written;
+        }
+        tensor++;
+    }
+}
+
+/* Nothing holds a call that was assumed to the graph's conditions, but a library must keep them. */
+static bool check_assumed_call(Program *program, Diagnostic *diagnostic)
+{
+    if (!program->calls_assumed)
+        return true;
+    program->calls_assumed = false;
+    program_check_fit(program);
+    return !program->misfit ||
+           diagnose(diagnostic, "%s. That call was assumed: give one with --call", program->misfit);
+}
+
+static bool keep_states(Export *export, const Call *call, const bool *is_state)
+{
+    int input = 0;
+    FOR_EACH (port, &export->domain.interface.ports) {
+        if (port->kind != PORT_STATE)
+            continue;
+        while (!is_state[input])
+            input++;
+        const Tensor *dense = snapshot_take(&export->states, call->arguments[input++].tensor);
+        if (!dense)
+            return diagnose(export->session->diagnostic, "there is not enough memory for %s",
+                            port->name);
+        port->initial = dense->storage->bytes;
+    }
+    return true;
+}
+
+/* In the domain's symbols, as the plan for the largest sizes has it. */
+static Size find_output_size(const LaunchPlan *plan, const Size *table, const int64_t *number)
+{
+    FOR_EACH (patch, &plan->patches) {
+        if (patch->field.number == number)
+            return table[patch->place];
+    }
+    return size_of(*number);
+}
+
+/* Whether every plan gives that size at the call that it was last fitted to. */
+static bool is_true_of_plans(const Export *export, const LaunchPlan *model, int output, int dim)
+{
+    bool is_true = true;
+    SizeArray numbers = {0}, table = {0};
+    FOR_EACH (offered, &export->session->model.plans) {
+        const DLTensor *own = &offered->plan->outputs.items[output].tensor;
+        numbers.count = 0;
+        FOR_EACH (number, &offered->plan->fitted)
+            vec_push(&numbers, size_of(*number));
+        gaps_replay(&model->sizing, &numbers, model->sizing.table.count, &table);
+        is_true &=
+            dim < own->ndim &&
+            own->shape[dim] == find_output_size(model, table.items,
+                                                &model->outputs.items[output].tensor.shape[dim])
+                                   .value;
+    }
+    vec_free(&numbers);
+    vec_free(&table);
+    return is_true;
+}
+
+/* A size is in the symbols if one plan's formula is true of all, and else a question mark. */
+static void print_output_size(Export *export, int output, int dim, Buffer *out)
+{
+    const IrscopeModel *model = &export->session->model;
+    const LaunchPlan *plan = NULL;
+    for (int i = 0; !plan && i < model->plans.count; i++) {
+        plan = model->plans.items[i].plan;
+        plan = is_true_of_plans(export, plan, output, dim) ? plan : NULL;
+    }
+    if (!plan) {
+        buffer_putc(out, '?');
+        return;
+    }
+    SizeArray numbers = {0}, table = {0};
+    domain_numbers(&export->domain, &export->domain.sizes, &numbers);
+    gaps_replay(&plan->sizing, &numbers, plan->sizing.table.count, &table);
+    size_print(find_output_size(plan, table.items, &plan->outputs.items[output].tensor.shape[dim]),
+               out);
+    vec_free(&numbers);
+    vec_free(&table);
+}
+
+static bool describe_outputs(Export *export)
+{
+    Session *session = export->session;
+    const LaunchPlan *first = session->model.plans.items->plan;
+    FOR_EACH (offered, &session->model.plans) {
+        if (offered->plan->outputs.count != first->outputs.count)
+            return diagnose(session->diagnostic, "the number of outputs hangs on the sizes");
+        for (int i = 0; i < first->outputs.count; i++) {
+            if (offered->plan->outputs.items[i].tensor.ndim > IRSCOPE_MOST_DIMENSIONS)
+                return diagnose(session->diagnostic, "output %d has more than %d dimensions", i,
+                                IRSCOPE_MOST_DIMENSIONS);
+        }
+    }
+    for (int i = 0; i < first->outputs.count; i++) {
+        const DLTensor *tensor = &first->outputs.items[i].tensor;
+        bool has_one_rank = true;
+        FOR_EACH (offered, &session->model.plans)
+            has_one_rank &= offered->plan->outputs.items[i].tensor.ndim == tensor->ndim;
+        Buffer text = {0};
+        buffer_printf(&text, "%s[%s", array_dtype_name(array_dtype(tensor->dtype)),
+                      has_one_rank ? "" : "...");
+        for (int d = 0; has_one_rank && d < tensor->ndim; d++) {
+            buffer_puts(&text, d ? ", " : "");
+            print_output_size(export, i, d, &text);
+        }
+        buffer_putc(&text, ']');
+        vec_push(&export->outputs, context_take(session->job.input->context, &text));
+    }
+    export->domain.interface.output_count = first->outputs.count;
+    return true;
+}
+
+static const char *describe_served(const Export *export)
+{
+    const Coverage *coverage = &export->coverage;
+    Buffer text = {0};
+    domain_describe(&export->domain, &text);
+    if (!text.length)
+        buffer_puts(&text, "one call's sizes alone");
+    else if (coverage->doubt && coverage->sure_up_to)
+        buffer_printf(&text, ", but only some calls with a symbol over %lld, since %s",
+                      (long long)coverage->sure_up_to, coverage->doubt);
+    else if (coverage->doubt)
+        buffer_printf(&text, ", but only some of those calls, since %s", coverage->doubt);
+    return context_take(export->session->job.input->context, &text);
+}
+
+static bool write_object(Export *export)
+{
+    Session *session = export->session;
+    Machine *machine = &session->model.machine;
+    Interface *interface = &export->domain.interface;
+    StringList functions = {0};
+    Map kernels = {0};
+    FOR_EACH (offered, &session->model.plans) {
+        FOR_EACH (launch, &offered->plan->launches) {
+            for (int i = 0; i < launch->nest_count; i++) {
+                Buffer name = {0};
+                if (launch->nests[i].routine)
+                    continue;
+                map_insert(&kernels, &launch->kernel, sizeof launch->kernel);
+                kernel_name_nest(&(Kernel){.number = launch->kernel}, i, &name);
+                vec_push(&functions, context_take(session->job.input->context, &name));
+            }
+        }
+    }
+    interface->kernel_count = (int)kernels.count;
+    interface->served = describe_served(export);
+    export->plan_count = session->model.plans.count;
+    image_pass(&export->image, &export->cpu_level, sizeof export->cpu_level);
+    image_pass_interface(&export->image, interface);
+    image_pass(&export->image, &export->plan_count, sizeof export->plan_count);
+    FOR_EACH (offered, &session->model.plans)
+        image_pass_plan(&export->image, offered->plan);
+    bool ok = machine_open_backend(machine, session->diagnostic) &&
+              machine->backend->write_object(machine->session, "irscope_standalone_code",
+                                             &export->image.bytes, &functions, &export->object,
+                                             session->diagnostic);
+    vec_free(&functions);
+    map_free(&kernels);
+    return ok;
+}
+
+bool export_make(Export *export, Program *program)
+{
+    Session *session = export->session;
+    const Call *call = program->calls.items;
+    bool *is_state = ARENA_NEW(&program->graph->context->arena, bool, call->count);
+    session->only_prepares = true;
+    if (!check_assumed_call(program, session->diagnostic) ||
+        !find_states(export, program, is_state) || !session_open(session) ||
+        !domain_open(&export->domain, session, is_state) || !keep_states(export, call, is_state))
+        return false;
+    session_set_constants(session, call->arguments);
+    if (!cover_domain(session, &export->domain, &export->coverage)) {
+        Diagnostic cause = *session->diagnostic;
+        return diagnose_at(session->diagnostic, cause.position,
+                           "the call cannot be planned ahead of time: %s", cause.message);
+    }
+    domain_settle(&export->domain);
+    find_written_ports(export);
+    return describe_outputs(export) && write_object(export);
+}
+
+void export_free(Export *export)
+{
+    domain_free(&export->domain);
+    vec_free(&export->outputs);
+    image_free(&export->image);
+    buffer_free(&export->object);
+    snapshots_free(&export->states);
+}

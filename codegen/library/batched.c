@@ -1,0 +1,69 @@
+/* Products whose right factor differs through the batch, without oneDNN. A thread packs one panel
+ * at a time, and takes the rows through it. */
+#include "codegen/library/panels.h"
+
+typedef struct {
+    Panels panels;
+    int64_t matrices, bands; /* the rows are cut into bands where the panels are too few */
+    int64_t desk_size;
+    size_t desks_offset;
+} Plan;
+
+static bool prepare(PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
+    int last = routine->result.rank - 1, threads = prepared->session->thread_count;
+    int64_t rows = routine->result.sizes[last - 1], columns = routine->result.sizes[last];
+    Plan *plan = NEW_PLAN(prepared, Plan);
+    plan->panels = panels_plan(prepared, routine->left.sizes[last], columns);
+    plan->matrices = operand_count(&routine->result) / (rows * columns);
+    plan->bands = MIN(divide_up(threads, plan->matrices * plan->panels.count), rows);
+    plan->desk_size = plan->panels.depth * plan->panels.lanes * prepared->session->micro->widest;
+    plan->desks_offset = session_reserve(prepared, sizeof(float) * plan->desk_size * threads);
+    prepared->left = stage_lines(prepared, &routine->left);
+    prepared->right = stage_in_place(&routine->right);
+    prepared->bias = stage_rows(prepared, &routine->bias);
+    prepared->result = stage_lines(prepared, &routine->result);
+    return true;
+}
+
+static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    const RoutineOperand *left = &prepared->left.used, *right = &prepared->right.used,
+                         *result = &prepared->result.used;
+    int row = result->rank - 2;
+    float *desk = session_scratch(prepared, plan->desks_offset) + threads_rank() * plan->desk_size;
+    ThreadShare tasks = threads_part(plan->matrices * plan->panels.count * plan->bands);
+    for (int64_t task = tasks.begin; task < tasks.end; task++) {
+        int64_t band = task % plan->bands, matrix = task / plan->bands / plan->panels.count;
+        int64_t first = part_start(result->sizes[row], band, plan->bands);
+        Panel panel = panels_at(&plan->panels, task / plan->bands % plan->panels.count);
+        panel.offset = 0;
+        if (task == tasks.begin || !band)
+            panel_pack(&plan->panels, panel, desk, at->right + layout_offset(right, row, matrix),
+                       right->strides[row], right->strides[row + 1]);
+        Strip rows = {.row_count = part_start(result->sizes[row], band + 1, plan->bands) - first,
+                      .result = at->result + layout_offset(result, row, matrix) +
+                                first * result->strides[row],
+                      .result_pitch = result->strides[row],
+                      .left =
+                          at->left + layout_offset(left, row, matrix) + first * left->strides[row],
+                      .left_pitch = left->strides[row],
+                      .runs = &(TermRun){0, plan->panels.depth},
+                      .run_count = 1,
+                      .bias = at->bias};
+        Strip strip = panel_strip(rows, panel, desk, 0);
+        prepared->session->micro->multiply(&strip);
+    }
+}
+
+static bool run(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    session_share(multiply_share, prepared, at,
+                  operand_count(&prepared->routine.result) * plan->panels.depth >= PARALLEL_TERMS);
+    return true;
+}
+
+const Algorithm batched_product = {prepare, run};

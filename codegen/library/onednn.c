@@ -1,0 +1,66 @@
+#include "codegen/library/onednn.h"
+
+#include <dnnl_debug.h>
+
+bool onednn_check(const LibrarySession *session, dnnl_status_t status, const char *action)
+{
+    return status == dnnl_success || diagnose(session->diagnostic, "oneDNN failed to %s: %s",
+                                              action, dnnl_status2str(status));
+}
+
+/* oneDNN's own limit on instructions, ONEDNN_MAX_CPU_ISA, holds for these too. */
+static const Micro *find_micro(void)
+{
+#ifdef __x86_64__
+    unsigned isa = dnnl_get_effective_cpu_isa();
+    if ((isa & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core)
+        return &micro_512;
+    if ((isa & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2)
+        return &micro_256;
+#endif
+    return &micro_128;
+}
+
+bool vendor_open(LibrarySession *session)
+{
+    Vendor *vendor = session->vendor = NEW(Vendor, 1);
+    vendor->weights = (WeightStore){PTHREAD_MUTEX_INITIALIZER};
+    session->weights = &vendor->weights;
+    session->micro = find_micro();
+    dnnl_status_t status = dnnl_engine_create(&vendor->engine, dnnl_cpu, 0);
+    if (status == dnnl_success)
+        status = dnnl_stream_create(&vendor->stream, vendor->engine, dnnl_stream_default_flags);
+    return onednn_check(session, status, "start");
+}
+
+void vendor_close(LibrarySession *session)
+{
+    Vendor *vendor = session->vendor;
+    FOR_EACH (memory, &vendor->memories)
+        dnnl_memory_destroy(*memory);
+    FOR_EACH (primitive, &vendor->primitives)
+        dnnl_primitive_destroy(*primitive);
+    FOR_EACH (descriptor, &vendor->descriptors)
+        dnnl_primitive_desc_destroy(*descriptor);
+    if (vendor->stream)
+        dnnl_stream_destroy(vendor->stream);
+    if (vendor->engine)
+        dnnl_engine_destroy(vendor->engine);
+    vec_free(&vendor->memories);
+    vec_free(&vendor->primitives);
+    vec_free(&vendor->descriptors);
+    weights_clear(&vendor->weights);
+    free(vendor);
+}
+
+const Algorithm *vendor_algorithm(const Routine *routine)
+{
+    return routine->kind == ROUTINE_CONVOLUTION                       ? &onednn_convolution
+           : routine->is_packed && operand_is_shared(&routine->right) ? &onednn_packed_product
+                                                                      : &onednn_product;
+}
+
+bool vendor_formats_match(const void *a, const void *b)
+{
+    return dnnl_memory_desc_equal(a, b);
+}

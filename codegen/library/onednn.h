@@ -1,0 +1,21 @@
+/* What the routines that go to oneDNN share. */
+#pragma once
+
+#include <dnnl.h>
+
+#include "codegen/library/vendor.h"
+
+typedef struct Vendor {
+    dnnl_engine_t engine;
+    dnnl_stream_t stream;
+    WeightStore weights;
+
+    /* To be freed with the session. */
+    VEC(dnnl_primitive_desc_t) descriptors;
+    VEC(dnnl_primitive_t) primitives;
+    VEC(dnnl_memory_t) memories;
+} Vendor;
+
+extern const Algorithm onednn_product, onednn_packed_product, onednn_convolution;
+
+bool onednn_check(const LibrarySession *session, dnnl_status_t status, const char *action);

@@ -1,0 +1,50 @@
+#include "codegen/standalone/own_routines.h"
+
+#include "codegen/library/vendor.h"
+#include "codegen/standalone/cpu.h"
+
+static WeightStore store = {PTHREAD_MUTEX_INITIALIZER, .are_mapped = true};
+static int holds;
+
+void packed_weights_hold(void)
+{
+    pthread_mutex_lock(&store.lock);
+    holds++;
+    pthread_mutex_unlock(&store.lock);
+}
+
+void packed_weights_release(void)
+{
+    pthread_mutex_lock(&store.lock);
+    if (--holds == 0)
+        weights_clear(&store);
+    pthread_mutex_unlock(&store.lock);
+}
+
+bool vendor_open(LibrarySession *session)
+{
+    session->weights = &store;
+    session->micro = &micro_128;
+#ifdef __x86_64__
+    if (cpu_level() >= 3)
+        session->micro = cpu_level() == 3 ? &micro_256 : &micro_512;
+#endif
+    return true;
+}
+
+void vendor_close(LibrarySession *session)
+{
+    (void)session;
+}
+
+const Algorithm *vendor_algorithm(const Routine *routine)
+{
+    if (routine->kind == ROUTINE_PRODUCT)
+        return operand_is_shared(&routine->right) ? &direct_product : &batched_product;
+    return routine->kind == ROUTINE_CONVOLUTION ? &unchecked_convolution : &tapped_weight_gradient;
+}
+
+bool vendor_formats_match(const void *a, const void *b)
+{
+    return a == b;
+}
