@@ -116,7 +116,7 @@ typedef struct {
     VEC(Loop) loops;
     VEC(Step) steps;
     Tactics tactics;
-    Size work; /* that threads could share. Whether they do is no guard, but decided in each call */
+    Size work; /* that threads could share */
     /* Its two loops are the rows and columns of the result of the routine just before it, which
      * calls it on each tile. */
     bool is_epilogue;
@@ -183,6 +183,12 @@ static inline void kernel_name_nest(const Kernel *kernel, int nest, Buffer *out)
 {
     buffer_truncate(out, 0);
     buffer_printf(out, "kernel_%d_nest_%d", kernel->number, nest);
+}
+
+/* In the call at hand. It needs no guard, since a launch asks again. */
+static inline bool nest_pays_for_threads(const Nest *nest)
+{
+    return nest->work.value >= PARALLEL_WORK;
 }
 
 static inline bool step_has_access(const Step *step)

@@ -272,7 +272,6 @@ bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict)
     if (!is_tiled)
         choose_vector_loops(nest);
     nest->work = size_exceeds(nest->loops.items[0].extent, 1) ? estimate_work(nest) : size_of(0);
-    bool is_parallel = nest->work.value >= PARALLEL_WORK;
-    nest->tactics = (Tactics){choose_width(nest), is_parallel, is_tiled};
+    nest->tactics = (Tactics){choose_width(nest), nest_pays_for_threads(nest), is_tiled};
     return nest_place(nest, arena);
 }

@@ -52,7 +52,6 @@ extern const StandaloneFunctions irscope_exported;
 #define FAIL(status, ...) (diagnose(&last_error, __VA_ARGS__), status)
 #define NO_MEMORY FAIL(IRSCOPE_NO_MEMORY, "there is not enough memory")
 
-#define seed_after(x) ((x) + 1) /* TEMP */
 static void forget_routines(Standalone *model)
 {
     machine_drop_routines(&model->machine);
@@ -161,7 +160,7 @@ static IrscopeStatus run_plan(Standalone *model, LaunchPlan *plan, IrscopeArray 
         !machine_reserve(&model->machine, plan, &last_error))
         return NO_MEMORY;
     bool ran = machine_run(&model->machine, plan, &last_error);
-    model->seed = seed_after(model->seed);
+    model->seed += UINT64_C(0x9E3779B97F4A7C15); /* as irscope_run does */
     if (!ran)
         return has_faulted(plan) ? IRSCOPE_BAD_DATA : IRSCOPE_NO_MEMORY;
     return outputs_collect(&model->blocks, plan, outputs) ? IRSCOPE_OK : NO_MEMORY;
