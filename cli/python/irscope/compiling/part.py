@@ -124,8 +124,7 @@ class Part:
         place = text.place_of(self._recipe.text, failure.line)
         if self._recipe.writes:  # some may have been made
             raise IrscopeError(f"{failure}\n  at {place}" if place else str(failure))
-        what = f"a run of {len(self._recipe.operators)} operators"
-        fallback.announce(fallback.Fallback(what, str(failure), place), self._options.fallback)
+        fallback.announce(fallback.Fallback("a part", str(failure), place), self._options.fallback)
         fallback.count(0, self._recipe.operators)
         self._run = self._interpret
         return results
