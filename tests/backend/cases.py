@@ -7,7 +7,6 @@ A case that passes prints only what a user would be told.
 
 import copy
 import logging
-import multiprocessing
 import os
 import pickle
 import signal
@@ -26,6 +25,8 @@ from torch._dynamo.utils import counters
 from torch.utils.checkpoint import checkpoint
 
 import irscope
+from irscope.compiling.layout import Layout
+from irscope.library import compile_graph
 
 CASES: dict[str, Callable[[], None]] = {}
 
@@ -243,18 +244,31 @@ def sharing() -> None:
         agree(twin(batches[0]), net(batches[0]))
     with ThreadPoolExecutor(4) as pool:
         agree(list(pool.map(torch.no_grad()(fast), batches)), list(map(net, batches)))
-    with ThreadPoolExecutor(1) as pool:  # whose thread is likely to be in a call at the fork
-        pool.submit(torch.no_grad()(lambda: [fast(x) for x in batches * 5]))
-        child = multiprocessing.get_context("fork").Process(target=fast, args=[batches[0]])
-        child.start()
-        child.join()
-        assert child.exitcode == 0
     try:
         threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
         while True:
             fast(batches[0])
     except KeyboardInterrupt:
         agree(fast(batches[1]), net(batches[1]))
+
+
+@case
+def forking() -> None:
+    """Dynamo is left out, since a fork can catch another thread holding the lock of its guards."""
+    text = "graph(%x : Tensor):\n  %y : Tensor = aten::exp(%x)\n  return (%y)\n"
+    graph, x, done = compile_graph(text, [Layout([1])], {}), torch.zeros(9999), threading.Event()
+
+    def call_until_done() -> None:
+        while not done.is_set():
+            graph(x)
+
+    threading.Thread(target=call_until_done, daemon=True).start()
+    for _ in range(10):
+        if not (child := os.fork()):
+            signal.alarm(60)
+            os._exit(int(graph(x)[0][-1]) + 6)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+    done.set()
 
 
 def main() -> None:
