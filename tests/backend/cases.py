@@ -82,6 +82,9 @@ def layouts() -> None:
         assert got[0].data_ptr() == got[1].data_ptr() == got[2].data_ptr() - 12
         assert got[7].data_ptr() == x[1].data_ptr() and got[8].data_ptr() != x.data_ptr()
         check(images, randn(2, 3, 9, 9), randn(8, 3, 3, 3), dynamic=dynamic)
+    odd = torch.frombuffer(bytearray(4 * 64 * 64 + 1), dtype=torch.float32, offset=1).view(64, 64)
+    with torch.no_grad():  # as weights lie in an old safetensors file
+        agree(compiled(lambda x: (x @ x).tanh() + x)(odd.normal_()), (odd @ odd).tanh() + odd)
     strided = compiled(lambda x: x.as_strided((2,), (2,), 3) + 1)
     for x in torch.arange(9.0)[1:], torch.arange(9.0)[:8]:
         agree(strided(x), torch.tensor([4.0, 6.0]))
