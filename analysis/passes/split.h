@@ -10,9 +10,8 @@ Expansion split_einsum, split_recurrent;
 
 /* For a node whose tensors have types. It gives the result out of place. */
 Expansion split_complex;
-bool split_meets_complex(const Graph *graph, NodeId node);
-/* Looks through each view_as_real of a view_as_complex. */
-void split_cancel_views(Graph *graph);
+/* The first complex dtype among its results and arguments, or DTYPE_UNKNOWN. */
+Dtype split_complex_dtype(const Graph *graph, NodeId node);
 
 /* What builds the row's decomposition, or NULL if it has none. */
 static inline Expansion *split_function(const OpRow *row)

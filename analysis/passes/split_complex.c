@@ -86,7 +86,7 @@ static ValueId side_of_argument(const Split *split, int index, Side side)
     if (strcmp(name, "tensors") != 0)
         return side_of_operand(
             split, value, side,
-            is_among(name, "a self other end s src source value values fill_value prepend append"));
+            is_among(name, "a self other s src source value values fill_value prepend append"));
     IdList items = {0};
     FOR_EACH_INPUT (item, graph, value_node(graph, value))
         vec_push(&items, side_of_operand(split, item, side, true));
@@ -169,7 +169,7 @@ static ValueId split_by_method(const Split *split, const Row *row)
                : real;
 }
 
-static Dtype first_complex(const Graph *graph, NodeId node)
+Dtype split_complex_dtype(const Graph *graph, NodeId node)
 {
     FOR_EACH_OUTPUT (output, graph, node) {
         if (dtype_is_complex(dtype_of(graph, output)))
@@ -182,11 +182,6 @@ static Dtype first_complex(const Graph *graph, NodeId node)
     return DTYPE_UNKNOWN;
 }
 
-bool split_meets_complex(const Graph *graph, NodeId node)
-{
-    return first_complex(graph, node);
-}
-
 int split_complex(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
 {
     Graph *graph = builder.graph;
@@ -196,7 +191,7 @@ int split_complex(Builder builder, const Overload *overload, ValueId results[RES
     if (!result || !dtype_of(graph, result))
         return 0;
     Split split = {builder, overload, op->out_of_place ? op->out_of_place : op,
-                   dtype_of(graph, result), dtype_part(first_complex(graph, builder.origin))};
+                   dtype_of(graph, result), dtype_part(split_complex_dtype(graph, builder.origin))};
     const char *name =
         strncmp(split.op->name, "aten::", 6) == 0 ? split.op->short_name : split.op->name;
     const Row *row = rows;
@@ -211,30 +206,4 @@ int split_complex(Builder builder, const Overload *overload, ValueId results[RES
     const char *text = context_printf(graph->context, "part = %s; %s%s", dtype_name(split.part),
                                       helpers, row->text);
     return decomposition_build(builder, (Decomposed){overload, true}, text, results);
-}
-
-static bool has_rule(const Graph *graph, NodeId node, Rule rule)
-{
-    const Overload *overload = node_overload(graph, node);
-    return overload && overload->row->rule == rule && !overload->implied_count;
-}
-
-void split_cancel_views(Graph *graph)
-{
-    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
-        NodeId maker = has_rule(graph, node, RULE_VIEW_AS_REAL)
-                           ? value_node(graph, node_input(graph, node, 0))
-                           : 0;
-        if (maker && has_rule(graph, maker, RULE_VIEW_AS_COMPLEX))
-            value_replace_uses(graph, node_output(graph, node, 0), node_input(graph, maker, 0));
-    }
-    /* Without writes, later passes may change layouts, and part the pairs of those that are left.
-     */
-    bool keeps_layouts = graph_writes_tensors(graph);
-    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
-        if (!keeps_layouts && has_rule(graph, node, RULE_VIEW_AS_COMPLEX))
-            node_set_input(graph, node, 0,
-                           BUILD_TENSOR(builder_before(graph, node), "aten::contiguous",
-                                        node_input(graph, node, 0)));
-    }
 }

@@ -10,11 +10,18 @@ enum { DL_BOOL = 6 }; /* DLPack has a name for it since 0.8 */
 static const struct {
     Dtype dtype;
     uint8_t code, bits;
-} dtypes[] = {{DTYPE_FLOAT, kDLFloat, 32}, {DTYPE_LONG, kDLInt, 64},
-              {DTYPE_BOOL, DL_BOOL, 8},    {DTYPE_BFLOAT16, kDLBfloat, 16},
-              {DTYPE_HALF, kDLFloat, 16},  {DTYPE_DOUBLE, kDLFloat, 64},
-              {DTYPE_INT, kDLInt, 32},     {DTYPE_SHORT, kDLInt, 16},
-              {DTYPE_CHAR, kDLInt, 8},     {DTYPE_BYTE, kDLUInt, 8}};
+} dtypes[] = {{DTYPE_FLOAT, kDLFloat, 32},
+              {DTYPE_LONG, kDLInt, 64},
+              {DTYPE_BOOL, DL_BOOL, 8},
+              {DTYPE_BFLOAT16, kDLBfloat, 16},
+              {DTYPE_HALF, kDLFloat, 16},
+              {DTYPE_DOUBLE, kDLFloat, 64},
+              {DTYPE_INT, kDLInt, 32},
+              {DTYPE_SHORT, kDLInt, 16},
+              {DTYPE_COMPLEX_FLOAT, kDLComplex, 64},
+              {DTYPE_COMPLEX_DOUBLE, kDLComplex, 128},
+              {DTYPE_CHAR, kDLInt, 8},
+              {DTYPE_BYTE, kDLUInt, 8}};
 
 /* Any other dtype becomes Byte, which will do for an input that nothing reads. */
 DLTensor tensor_to_dlpack(Arena *arena, const Tensor *tensor)

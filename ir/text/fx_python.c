@@ -268,6 +268,17 @@ static FxTerm call_module(FxReader *reader, FxTerm module, FxTerm arguments)
     return result;
 }
 
+/* The Tensor overloads of arithmetic also take a number first, and then still give a tensor. */
+static FxTerm call_on_number(FxReader *reader, const char *name, FxTerm arguments)
+{
+    const FxTerm *given = arguments.items;
+    if (arguments.count == 2 && term_is_tensor(reader, given[1]))
+        return fx_arithmetic(reader, *name == 'd' ? "truediv" : name, given[0], given[1]);
+    FxTerm *items = arena_copy(&reader->terms, given, sizeof(FxTerm) * (size_t)arguments.count);
+    items[0] = FX_ATEN(reader, "tensor", given[0]);
+    return call_aten(reader, name, (FxTerm){TERM_TUPLE, .items = items, .count = arguments.count});
+}
+
 /* `path` is what follows torch.ops: aten.add.Tensor. */
 static bool call_registered(FxReader *reader, const char *path, FxTerm arguments, FxTerm *result)
 {
@@ -286,6 +297,13 @@ static bool call_registered(FxReader *reader, const char *path, FxTerm arguments
     if (fx_is_among(name,
                     "_assert_tensor_metadata _record_function_enter_new _record_function_exit"))
         return true;
+    if (fx_is_among(
+            path,
+            "aten.add.Tensor aten.sub.Tensor aten.mul.Tensor aten.div.Tensor aten.div.Tensor_mode") &&
+        arguments.count && type_is_number(fx_type(reader, arguments.items[0]))) {
+        *result = call_on_number(reader, name, arguments);
+        return true;
+    }
     *result =
         starts_with(path, "aten.") && *name
             ? call_aten(reader, name, arguments)
