@@ -92,7 +92,7 @@ void options_print_help(ToolSet tool, Buffer *out)
     enum { HELP_COLUMN = 24 };
     FOR_EACH_OPTION (option, tool)
         buffer_printf(out, "  %s %-*s%s\n", option->spelling,
-                      HELP_COLUMN - 3 - (int)strlen(option->spelling), option->argument,
+                      MAX(HELP_COLUMN - 3 - (int)strlen(option->spelling), 0), option->argument,
                       option->help);
 }
 

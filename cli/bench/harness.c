@@ -39,7 +39,7 @@ bool harness_translate(Command *command)
     bool is_eager = names(options->backend, "eager") || names(options->backend, "aot_eager");
     if (is_inductor || is_eager)
         options->backend = NULL;
-    is_inductor |= options->inductor;
+    is_inductor |= options->inductor || options->export_aot_inductor;
     is_eager |= options->export;
     if (is_inductor && is_eager)
         return diagnose(&command->diagnostic, "give Inductor or eager mode to measure, not both");

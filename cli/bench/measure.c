@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "cli/bench/ahead.h"
 #include "cli/bench/isolate.h"
 
 #define BUSY_NOISE 0.2
@@ -105,7 +106,8 @@ static void summarise(const Bench *bench, const Round *rounds, Result *result)
     result->memory_ratio = memory.median;
     result->memory_noise = memory.noise;
     result->compile_ms = compile.median;
-    result->compile_noise = compile.noise;
+    result->compile_noise =
+        bench->command->options.export_aot_inductor ? 0 : compile.noise; /* one build */
     result->ms = over_rounds(rounds, count, AT(candidate.ms), NO_DIVISOR).median;
     result->baseline_ms = over_rounds(rounds, count, AT(baseline.ms), NO_DIVISOR).median;
     result->peak_mb = over_rounds(rounds, count, AT(candidate.peak_mb), NO_DIVISOR).median;
@@ -190,6 +192,21 @@ static FILE *tune(Errand *errand, Result *result)
     return log;
 }
 
+static void build(Errand *errand, Result *result)
+{
+    Context *context = errand->bench->command->context;
+    TrialOutcome outcome = {0};
+    if (!(errand->trial.library = ahead_make_place(context))) {
+        result->status = "fail_to_run";
+        result->detail =
+            context_printf(context, "cannot make a folder for its library: %s", strerror(errno));
+        return;
+    }
+    errand->run = trial_build;
+    run_errand(errand, &outcome, result);
+    errand->trial.build_ms = outcome.compile_ms;
+}
+
 void measure_case(Bench *bench, const Case *subject)
 {
     const Setup *setup = &bench->setup;
@@ -202,6 +219,8 @@ void measure_case(Bench *bench, const Case *subject)
     result.status = RESULT_PASS;
     int first = bench->results.count;
     FILE *log = bench->command->options.max_autotune ? tune(&errand, &result) : NULL;
+    if (bench->command->options.export_aot_inductor && result_passed(&result))
+        build(&errand, &result);
     if (setup->checks_accuracy)
         vec_push(&bench->results, check_accuracy(errand, result));
     if (setup->takes_times)
@@ -210,6 +229,8 @@ void measure_case(Bench *bench, const Case *subject)
         bench->results.count = first;
         vec_push(&bench->passed_over, subject->name);
     }
+    if (errand.trial.library)
+        ahead_clear_place(bench->command->context, errand.trial.library);
     if (log)
         fclose(log);
     bench->cases_done++;

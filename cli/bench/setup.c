@@ -35,6 +35,8 @@ static bool check_options(const Options *options, Diagnostic *diagnostic)
         return diagnose(diagnostic, "give --training or --inference, not both");
     if (options->training && options->freezing)
         return diagnose(diagnostic, "--freezing is for inference: training changes the weights");
+    if (options->training && options->export_aot_inductor)
+        return diagnose(diagnostic, "--export-aot-inductor is for inference");
     if (options->float32 + options->bfloat16 + options->float16 + options->amp > 1)
         return diagnose(diagnostic, "give one of --float32, --bfloat16, --float16 and --amp");
     if (options->amp_dtype && !options->amp)
@@ -106,6 +108,9 @@ static bool read_candidate(Setup *setup, Command *command)
                         "--max-autotune is for compiled code, and --backend interp has none");
     if (options->max_autotune && backend_is_gpu(backend))
         return diagnose(&command->diagnostic, "--max-autotune tunes only the CPU");
+    if (options->export_aot_inductor && (!backend || backend_is_gpu(backend)))
+        return diagnose(&command->diagnostic,
+                        "--export-aot-inductor needs the llvm back end, on the CPU");
     Buffer config = {0};
     buffer_puts(&config, name);
     FOR_EACH (setting, &options->sets)
@@ -122,6 +127,8 @@ static bool read_candidate(Setup *setup, Command *command)
                   options->max_autotune ? " max-autotune" : "");
     if (options->training)
         buffer_puts(&config, " training");
+    if (options->export_aot_inductor)
+        buffer_puts(&config, " ahead-of-time");
     if (options->threads.given)
         buffer_printf(&config, " threads=%d", (int)options->threads.value);
     if (options->disable_cudagraphs && backend_is_gpu(backend))

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "analysis/graph/weights.h"
+#include "cli/bench/ahead.h"
 #include "cli/bench/autocast.h"
 #include "cli/bench/convert.h"
 #include "codegen/reference/data.h"
@@ -54,13 +55,12 @@ static bool supply_input(Loaded *loaded, Datum argument, ValueId input, Diagnost
     return true;
 }
 
-/* What was converted is of no more use, and must not count as the case's memory. */
-static void forget_originals(const Input *input)
+/* Of the resident size, so that what has been freed does not count as the case's memory. */
+static void restart_peak(void)
 {
-    tensor_files_trim(&input->files, &input->program.tensors);
     FILE *file = fopen("/proc/self/clear_refs", "w");
     if (file) {
-        fputs("5", file); /* starts the peak resident size again */
+        fputs("5", file);
         fclose(file);
     }
 }
@@ -101,7 +101,8 @@ bool trial_load(const Trial *trial, Dtype dtype, Loaded *loaded)
         return true;
     }
     bool done = program_convert(program, dtype, &loaded->heap, &command->diagnostic);
-    forget_originals(&loaded->input);
+    tensor_files_trim(&loaded->input.files, &program->tensors);
+    restart_peak();
     return done;
 }
 
@@ -115,24 +116,40 @@ static void describe_session(const Trial *trial, const Contender *contender, Loa
     loaded->log = tuning_log_new(command->context);
 }
 
-bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded)
+static bool take_tuning(const Trial *trial, Loaded *loaded)
 {
     Command *command = trial->command;
-    describe_session(trial, contender, loaded);
-    if (trial->tuning_log && contender == &trial->setup->candidate) {
-        loaded->workloads = (Workloads){command->context, &loaded->log};
-        loaded->session.tuning = workloads_hooks(&loaded->workloads);
-        if (!tuning_log_read(&loaded->log, trial->tuning_log, &command->notes,
-                             &command->diagnostic))
-            return false;
+    if (!trial->tuning_log)
+        return true;
+    loaded->workloads = (Workloads){command->context, &loaded->log};
+    loaded->session.tuning = workloads_hooks(&loaded->workloads);
+    return tuning_log_read(&loaded->log, trial->tuning_log, &command->notes, &command->diagnostic);
+}
+
+bool trial_open(const Trial *trial, const Contender *contender, Loaded *loaded)
+{
+    bool is_candidate = contender == &trial->setup->candidate;
+    if (is_candidate && trial->library) {
+        loaded->library = (LibraryCaller){&trial->command->diagnostic, loaded->data.seed};
+        return library_caller_open(&loaded->library, trial->command->context, trial->library);
     }
-    return session_open(&loaded->session);
+    describe_session(trial, contender, loaded);
+    return (!is_candidate || take_tuning(trial, loaded)) && session_open(&loaded->session);
 }
 
 bool trial_call(Loaded *loaded, const Call *call)
 {
     bool is_last = call == &vec_last(&loaded->input.program.calls);
-    return (is_last ? caller_warm : caller_run)(&loaded->caller, call);
+    return loaded->library.model ? ahead_call(loaded, call, false)
+                                 : (is_last ? caller_warm : caller_run)(&loaded->caller, call);
+}
+
+const TensorList *trial_outputs(Loaded *loaded, const Call *call)
+{
+    if (loaded->library.model)
+        return ahead_call(loaded, call, true) ? &loaded->library.outputs : NULL;
+    return trial_call(loaded, call) && caller_collect(&loaded->caller) ? &loaded->caller.outputs
+                                                                       : NULL;
 }
 
 void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOutcome *outcome)
@@ -141,7 +158,8 @@ void trial_conclude(const Trial *trial, const Loaded *loaded, bool done, TrialOu
     Buffer text = {0};
     outcome->failed = !done;
     outcome->is_other_kind = loaded->is_other_kind;
-    outcome->kernels = irscope_statistics(&loaded->session.model).kernels;
+    outcome->kernels = loaded->library.model ? loaded->library.interface->kernel_count
+                                             : irscope_statistics(&loaded->session.model).kernels;
     if (!done)
         diagnostic_render(&trial->command->diagnostic, trial->subject->name, &text);
     else if (*outcome->detail)
@@ -164,17 +182,23 @@ static int64_t runs_within(double ms, double run_ms)
     return (int64_t)fmin(ms / run_ms, MOST_RUNS);
 }
 
+static bool time_runs(Loaded *loaded, const Call *call, int64_t count, double *ms)
+{
+    return loaded->library.model ? library_caller_time(&loaded->library, count, ms)
+                                 : caller_time(&loaded->caller, call, count, ms);
+}
+
 /* The first run is no guide to the next, so one more says how many there is time for. */
-static bool time_warm_runs(const Trial *trial, Caller *caller, const Call *call, double *ms)
+static bool time_warm_runs(const Trial *trial, Loaded *loaded, const Call *call, double *ms)
 {
     OptionCOUNT repeat = trial->command->options.repeat;
-    if (!caller_time(caller, call, 1, ms))
+    if (!time_runs(loaded, call, 1, ms))
         return false;
     int64_t warm_ups = repeat.given ? 0 : runs_within(WARM_UP_MS, *ms);
-    if (warm_ups && !caller_time(caller, call, warm_ups, ms))
+    if (warm_ups && !time_runs(loaded, call, warm_ups, ms))
         return false;
     int64_t runs = repeat.given ? repeat.value : MAX(runs_within(TIMING_MS, *ms), LEAST_RUNS);
-    return caller_time(caller, call, runs, ms);
+    return time_runs(loaded, call, runs, ms);
 }
 
 static bool time_case(const Trial *trial, Loaded *loaded, TrialOutcome *outcome)
@@ -185,18 +209,25 @@ static bool time_case(const Trial *trial, Loaded *loaded, TrialOutcome *outcome)
     if (!trial_open(trial, trial->contender, loaded))
         return false;
     const CallList *calls = &loaded->input.program.calls;
+    double build_ms = loaded->library.model ? trial->build_ms : 0;
     FOR_EACH (call, calls) {
         if (!trial_call(loaded, call))
             return false;
         if (call == calls->items)
-            outcome->cold_start_ms = loaded->read_ms + clock_ms() - start;
+            outcome->cold_start_ms = loaded->read_ms + build_ms + clock_ms() - start;
     }
-    if (!time_warm_runs(trial, &loaded->caller, &vec_last(calls), &outcome->ms))
+    if (loaded->library.model) { /* it has its own copy of the weights */
+        input_data_free(&loaded->data);
+        heap_free(&loaded->heap);
+        tensor_files_free(&loaded->input.files);
+        restart_peak();
+    }
+    if (!time_warm_runs(trial, loaded, &vec_last(calls), &outcome->ms))
         return false;
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     outcome->peak_mb = (double)usage.ru_maxrss * 1024 / 1e6;
-    outcome->compile_ms = irscope_statistics(&loaded->session.model).compile_ms;
+    outcome->compile_ms = build_ms + irscope_statistics(&loaded->session.model).compile_ms;
     return true;
 }
 
@@ -204,6 +235,23 @@ void trial_time(const Trial *trial, TrialOutcome *outcome)
 {
     Loaded loaded = {0};
     trial_conclude(trial, &loaded, time_case(trial, &loaded, outcome), outcome);
+}
+
+static bool build_case(const Trial *trial, Loaded *loaded, TrialOutcome *outcome)
+{
+    if (!trial_load(trial, trial->setup->dtype, loaded))
+        return false;
+    double start = clock_ms();
+    describe_session(trial, trial->contender, loaded);
+    bool is_built = take_tuning(trial, loaded) && ahead_build(trial, loaded);
+    outcome->compile_ms = clock_ms() - start;
+    return is_built;
+}
+
+void trial_build(const Trial *trial, TrialOutcome *outcome)
+{
+    Loaded loaded = {0};
+    trial_conclude(trial, &loaded, build_case(trial, &loaded, outcome), outcome);
 }
 
 static bool tune_case(const Trial *trial, Loaded *loaded)

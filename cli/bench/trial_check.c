@@ -13,6 +13,7 @@ typedef struct {
     const Trial *trial;
     TrialOutcome *outcome;
     Loaded candidate;
+    const TensorList *got; /* its outputs */
     Loaded exact, rounded; /* the interpreter on the case as it is, and as converted */
     TensorList expected;
     TensorFiles files;
@@ -112,7 +113,7 @@ static bool is_rounding(const Check *check, const TensorList *wanted, int index)
     const TensorList *rounded = &check->rounded.caller.outputs;
     if (index >= MIN(exact->count, rounded->count))
         return false;
-    const Tensor *got = check->candidate.caller.outputs.items[index];
+    const Tensor *got = check->got->items[index];
     const Tensor *truth = wanted->items[index], *peer = rounded->items[index];
     if (!agree(exact->items[index], truth))
         return false;
@@ -126,7 +127,7 @@ static bool is_rounding(const Check *check, const TensorList *wanted, int index)
 
 static bool check_outputs(Check *check, const TensorList *wanted, int call, Buffer *miss)
 {
-    const TensorList *got = &check->candidate.caller.outputs;
+    const TensorList *got = check->got;
     Dtype dtype = check->trial->setup->dtype;
     if (got->count != wanted->count)
         buffer_printf(miss, "there are %d outputs instead of %d", got->count, wanted->count);
@@ -157,7 +158,7 @@ static bool check_case(Check *check)
     const CallList *calls = &candidate->input.program.calls;
     Buffer miss = {0};
     for (int i = 0; !miss.length && i < calls->count; i++) {
-        if (!trial_call(candidate, &calls->items[i]) || !caller_collect(&candidate->caller))
+        if (!(check->got = trial_outputs(candidate, &calls->items[i])))
             return false;
         if (trial->subject->expected && i < calls->count - 1)
             continue;

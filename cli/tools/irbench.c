@@ -51,7 +51,8 @@ static bool report_passed_over(Bench *bench)
     const StringList *names = &bench->passed_over;
     const char *trait = command->options.training ? "no backward pass" : "a backward pass";
     if (names->count && !bench->results.count && !command->options.total_partitions.given)
-        return diagnose(&command->diagnostic, "every case has %s: give %s", trait,
+        return diagnose(&command->diagnostic, "%s has a backward pass: give %s",
+                        command->options.training ? "no case" : "every case",
                         command->options.training ? "--inference" : "--training");
     FOR_EACH (name, names)
         context_note(command->context, &command->notes, "%s is left out: it has %s", *name, trait);
