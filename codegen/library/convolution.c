@@ -4,7 +4,8 @@
 #include "codegen/library/primitive.h"
 
 typedef struct {
-    Primitive convolve, pack;
+    Primitive convolve, pack; /* for a gradient the second unpacks */
+    size_t gradient_offset;
 } Plan;
 
 /* oneDNN's order is [groups,] outputs, inputs, kernel..., also where it is transposed. */
@@ -38,7 +39,7 @@ static bool create(PreparedRoutine *prepared, const Routine *shape)
     Format format = plan->convolve.formats[ROLE_WEIGHT];
     prepared->format = format;
     prepared->packed_size = dnnl_memory_desc_get_size(format);
-    return primitive_reorder(prepared, &prepared->right.used, format, &plan->pack);
+    return primitive_reorder(prepared, &prepared->right.used, format, true, &plan->pack);
 }
 
 /* oneDNN lets a transposed result run on by less than a stride, so more takes zeros in the input.
@@ -113,5 +114,39 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
     return primitive_run(prepared->session, &plan->convolve, addresses);
 }
 
+/* It is described as the convolution that it is the gradient of. */
+static bool prepare_weight_gradient(PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
+    Plan *plan = NEW_PLAN(prepared, Plan);
+    Routine shape = *routine;
+    shape.left = layout_dense(&routine->left, 1);
+    shape.result = layout_dense(&routine->right, 1);
+    shape.right = routine->result;
+    RoutineOperand weight = arrange_weight(&shape);
+    prepared->left = stage_as(prepared, &routine->left, shape.left);
+    prepared->right = stage_as(prepared, &routine->right, shape.result);
+    prepared->result =
+        layout_is_dense(&weight) ? stage_in_place(&weight) : stage_rows(prepared, &weight);
+    if (!primitive_weight_gradient(prepared, &shape, &weight, &plan->convolve))
+        return false;
+    Format format = plan->convolve.formats[ROLE_WEIGHT_GRADIENT];
+    plan->gradient_offset = session_reserve(prepared, dnnl_memory_desc_get_size(format));
+    return primitive_reorder(prepared, &prepared->result.used, format, false, &plan->pack);
+}
+
+static bool run_weight_gradient(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Plan *plan = prepared->plan;
+    float *packed = session_scratch(prepared, plan->gradient_offset);
+    float *addresses[ROLE_COUNT] = {[ROLE_SOURCE] = at->left,
+                                    [ROLE_WEIGHT_GRADIENT] = packed,
+                                    [ROLE_RESULT_GRADIENT] = at->right};
+    return primitive_run(prepared->session, &plan->convolve, addresses) &&
+           pack(prepared, at->result, packed);
+}
+
+const Algorithm onednn_weight_gradient = {prepare_weight_gradient, run_weight_gradient,
+                                          .fixes_threads = true};
 const Algorithm onednn_convolution = {prepare_convolution, run, pack, .fixes_threads = true};
 const Algorithm onednn_packed_product = {prepare_product, run, pack, .fixes_threads = true};

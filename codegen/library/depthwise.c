@@ -23,9 +23,18 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
     const RoutineOperand *given = &prepared->right.given;
     int64_t channels = padded_channels(prepared);
+    int64_t taps = given->sizes[2] * given->sizes[3];
+    RoutineOperand kernel = {
+        .rank = 2, {given->sizes[2], given->sizes[3]}, {given->strides[2], given->strides[3]}};
     memset(packed, 0, prepared->packed_size);
-    layout_copy(&(RoutineOperand){.strides = {1, 0, channels * given->sizes[3], channels}}, packed,
-                given, weight);
+    for (int64_t tap = 0; tap < taps; tap++) {
+        /* A transposed one has a stride of 1, and is the plain one of its kernel turned round. */
+        const float *first =
+            weight +
+            layout_offset(&kernel, 2, prepared->routine.is_transposed ? taps - 1 - tap : tap);
+        for (int64_t channel = 0; channel < given->sizes[0]; channel++)
+            packed[tap * channels + channel] = first[channel * given->strides[0]];
+    }
     return true;
 }
 
@@ -34,7 +43,7 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
     const Routine *routine = &prepared->routine;
     const RoutineOperand *image = &prepared->left.used, *result = &prepared->result.used;
     int64_t width = result->sizes[3], kernel_width = routine->right.sizes[3];
-    int64_t top = line % result->sizes[2] * routine->stride[0] - routine->padding_before[0];
+    int64_t top = line % result->sizes[2] * routine->stride[0] - routine_margin(routine, 0, false);
     int64_t gap = routine->dilation[0], first = divide_up(MAX(-top, 0), gap);
     int64_t end = MIN(routine->right.sizes[2], divide_up(MAX(image->sizes[2] - top, 0), gap));
     DepthwiseRow row = {at->result + line * width * routine->groups,
@@ -44,7 +53,7 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
                         .kernel_width = kernel_width,
                         .line_pitch = gap * image->strides[2],
                         .stride = routine->stride[1],
-                        .padding = routine->padding_before[1],
+                        .padding = routine_margin(routine, 1, false),
                         .bias = at->bias};
     if (first < end) {
         row.image = at->left + line / result->sizes[2] * image->strides[0] +

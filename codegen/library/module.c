@@ -10,6 +10,8 @@ static const Algorithm *find_algorithm(const Routine *routine)
         return &banded_attention;
     if (method == METHOD_ONEDNN)
         return vendor_algorithm(routine);
+    if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
+        return &tapped_weight_gradient;
     return routine->kind == ROUTINE_PRODUCT ? &direct_product
            : method == METHOD_PANELS        ? &direct_convolution
            : method == METHOD_DEPTHWISE     ? &depthwise_convolution

@@ -55,6 +55,8 @@ void vendor_close(LibrarySession *session)
 
 const Algorithm *vendor_algorithm(const Routine *routine)
 {
+    if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
+        return &onednn_weight_gradient;
     return routine->kind == ROUTINE_CONVOLUTION                       ? &onednn_convolution
            : routine->is_packed && operand_is_shared(&routine->right) ? &onednn_packed_product
                                                                       : &onednn_product;

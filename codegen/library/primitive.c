@@ -8,6 +8,8 @@ static const struct {
     [ROLE_WEIGHT] = {DNNL_ARG_WEIGHTS, dnnl_query_weights_md},
     [ROLE_BIAS] = {DNNL_ARG_BIAS, dnnl_query_weights_md}, /* the second of them */
     [ROLE_RESULT] = {DNNL_ARG_DST, dnnl_query_dst_md},
+    [ROLE_WEIGHT_GRADIENT] = {DNNL_ARG_DIFF_WEIGHTS, dnnl_query_diff_weights_md},
+    [ROLE_RESULT_GRADIENT] = {DNNL_ARG_DIFF_DST, dnnl_query_diff_dst_md},
     [ROLE_SCRATCH] = {DNNL_ARG_SCRATCHPAD, dnnl_query_scratchpad_md},
 };
 
@@ -18,6 +20,7 @@ typedef struct {
     dnnl_memory_desc_t storage[ROLE_COUNT];
     Format formats[ROLE_COUNT];
     dnnl_dims_t stride, gaps, before, after;
+    dnnl_prop_kind_t direction;
     dnnl_primitive_desc_t descriptor;
 } Request;
 
@@ -36,13 +39,26 @@ static void describe_convolution(Request *request, dnnl_engine_t engine, bool is
     dnnl_convolution_desc_t operation;
     ATTEMPT(request, (is_transposed ? dnnl_dilated_deconvolution_forward_desc_init
                                     : dnnl_dilated_convolution_forward_desc_init)(
-                         &operation, dnnl_forward_inference,
+                         &operation, request->direction,
                          is_transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct,
                          formats[ROLE_SOURCE], formats[ROLE_WEIGHT], formats[ROLE_BIAS],
                          formats[ROLE_RESULT], request->stride, request->gaps, request->before,
                          request->after));
     ATTEMPT(request, dnnl_primitive_desc_create(&request->descriptor, &operation,
                                                 request->attributes, engine, NULL));
+}
+
+static void describe_weight_gradient(Request *request, dnnl_engine_t engine,
+                                     const_dnnl_primitive_desc_t forward)
+{
+    const Format *formats = request->formats;
+    dnnl_convolution_desc_t operation;
+    ATTEMPT(request, dnnl_dilated_convolution_backward_weights_desc_init(
+                         &operation, dnnl_convolution_direct, formats[ROLE_SOURCE],
+                         formats[ROLE_WEIGHT], NULL, formats[ROLE_RESULT], request->stride,
+                         request->gaps, request->before, request->after));
+    ATTEMPT(request, dnnl_primitive_desc_create(&request->descriptor, &operation,
+                                                request->attributes, engine, forward));
 }
 #else
 #define FORMAT_WITH_STRIDES dnnl_memory_desc_create_with_strides
@@ -55,17 +71,28 @@ static void describe_convolution(Request *request, dnnl_engine_t engine, bool is
     const Format *formats = request->formats;
     ATTEMPT(request, (is_transposed ? dnnl_deconvolution_forward_primitive_desc_create
                                     : dnnl_convolution_forward_primitive_desc_create)(
-                         &request->descriptor, engine, dnnl_forward_inference,
+                         &request->descriptor, engine, request->direction,
                          is_transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct,
                          formats[ROLE_SOURCE], formats[ROLE_WEIGHT], formats[ROLE_BIAS],
                          formats[ROLE_RESULT], request->stride, request->gaps, request->before,
                          request->after, request->attributes));
 }
+
+static void describe_weight_gradient(Request *request, dnnl_engine_t engine,
+                                     const_dnnl_primitive_desc_t forward)
+{
+    const Format *formats = request->formats;
+    ATTEMPT(request,
+            dnnl_convolution_backward_weights_primitive_desc_create(
+                &request->descriptor, engine, dnnl_convolution_direct, formats[ROLE_SOURCE],
+                formats[ROLE_WEIGHT], NULL, formats[ROLE_RESULT], request->stride, request->gaps,
+                request->before, request->after, forward, request->attributes));
+}
 #endif
 
 static Request begin_request(void)
 {
-    Request request = {dnnl_success};
+    Request request = {dnnl_success, .direction = dnnl_forward_inference};
     ATTEMPT(&request, dnnl_primitive_attr_create(&request.attributes));
     ATTEMPT(&request,
             dnnl_primitive_attr_set_scratchpad_mode(request.attributes, dnnl_scratchpad_mode_user));
@@ -123,36 +150,56 @@ static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Pr
     return request->status;
 }
 
+static void set_convolution(Request *request, const Routine *shape, const RoutineOperand *weight)
+{
+    set_format(request, ROLE_SOURCE, &shape->left);
+    set_format(request, ROLE_WEIGHT, weight);
+    set_format(request, ROLE_RESULT, &shape->result);
+    if (layout_is_given(&shape->bias))
+        set_format(request, ROLE_BIAS,
+                   &(RoutineOperand){.rank = 1, .sizes = {shape->result.sizes[1]}, .strides = {1}});
+    for (int i = 0; i < shape->left.rank - 2; i++) {
+        request->stride[i] = shape->stride[i];
+        request->gaps[i] = shape->dilation[i] - 1;
+        request->before[i] = shape->padding_before[i];
+        request->after[i] = shape->padding_after[i];
+    }
+}
+
 bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
                            const RoutineOperand *weight, Primitive *primitive)
 {
     Request request = begin_request();
-    set_format(&request, ROLE_SOURCE, &shape->left);
-    set_format(&request, ROLE_WEIGHT, weight);
-    set_format(&request, ROLE_RESULT, &shape->result);
-    if (layout_is_given(&shape->bias))
-        set_format(&request, ROLE_BIAS,
-                   &(RoutineOperand){.rank = 1, .sizes = {shape->result.sizes[1]}, .strides = {1}});
-    for (int i = 0; i < shape->left.rank - 2; i++) {
-        request.stride[i] = shape->stride[i];
-        request.gaps[i] = shape->dilation[i] - 1;
-        request.before[i] = shape->padding_before[i];
-        request.after[i] = shape->padding_after[i];
-    }
+    set_convolution(&request, shape, weight);
     describe_convolution(&request, prepared->session->vendor->engine, shape->is_transposed);
     return onednn_check(prepared->session, end_request(&request, prepared, primitive),
                         "prepare a convolution");
 }
 
-bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *from, Format to,
-                       Primitive *primitive)
+bool primitive_weight_gradient(PreparedRoutine *prepared, const Routine *shape,
+                               const RoutineOperand *weight, Primitive *primitive)
+{
+    Request request = begin_request();
+    request.direction = dnnl_forward_training;
+    set_convolution(&request, shape, weight);
+    describe_convolution(&request, prepared->session->vendor->engine, false);
+    dnnl_primitive_desc_t forward = request.descriptor; /* which oneDNN wants as a hint */
+    describe_weight_gradient(&request, prepared->session->vendor->engine, forward);
+    dnnl_primitive_desc_destroy(forward);
+    return onednn_check(prepared->session, end_request(&request, prepared, primitive),
+                        "prepare the gradient of a convolution");
+}
+
+bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *plain, Format packed,
+                       bool packs, Primitive *primitive)
 {
     dnnl_engine_t engine = prepared->session->vendor->engine;
     Request request = begin_request();
-    set_format(&request, ROLE_SOURCE, from);
+    set_format(&request, ROLE_SOURCE, plain);
+    Format own = request.formats[ROLE_SOURCE];
     ATTEMPT(&request,
-            dnnl_reorder_primitive_desc_create(&request.descriptor, request.formats[ROLE_SOURCE],
-                                               engine, to, engine, request.attributes));
+            dnnl_reorder_primitive_desc_create(&request.descriptor, packs ? own : packed, engine,
+                                               packs ? packed : own, engine, request.attributes));
     return onednn_check(prepared->session, end_request(&request, prepared, primitive),
                         "lay out a weight");
 }

@@ -10,7 +10,16 @@ typedef const dnnl_memory_desc_t *Format;
 typedef const_dnnl_memory_desc_t Format;
 #endif
 
-typedef enum { ROLE_SOURCE, ROLE_WEIGHT, ROLE_BIAS, ROLE_RESULT, ROLE_SCRATCH, ROLE_COUNT } Role;
+typedef enum {
+    ROLE_SOURCE,
+    ROLE_WEIGHT,
+    ROLE_BIAS,
+    ROLE_RESULT,
+    ROLE_WEIGHT_GRADIENT,
+    ROLE_RESULT_GRADIENT,
+    ROLE_SCRATCH,
+    ROLE_COUNT
+} Role;
 
 /* What it refers to belongs to the session. */
 typedef struct {
@@ -23,8 +32,12 @@ typedef struct {
 /* The weight has oneDNN's order of dimensions, and gets whichever format suits the primitive. */
 bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
                            const RoutineOperand *weight, Primitive *primitive);
-bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *from, Format to,
-                       Primitive *primitive);
+/* The same for the gradient of that weight. */
+bool primitive_weight_gradient(PreparedRoutine *prepared, const Routine *shape,
+                               const RoutineOperand *weight, Primitive *primitive);
+/* Between a plain layout and one of oneDNN's: to that if it `packs`, or else from it. */
+bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *plain, Format packed,
+                       bool packs, Primitive *primitive);
 /* `addresses` has one for each role before the scratch. */
 bool primitive_run(const LibrarySession *session, const Primitive *primitive,
                    float *const *addresses);

@@ -89,9 +89,7 @@ StagedOperand stage_channels_last(PreparedRoutine *prepared, const RoutineOperan
 /* How many zeros come before the image. */
 static int64_t count_zeros(const Routine *routine, int axis)
 {
-    int64_t span = (routine->right.sizes[2 + axis] - 1) * routine->dilation[axis];
-    int64_t padding = routine->padding_before[axis];
-    return routine->is_transposed ? MAX(span - padding, 0) : padding;
+    return MAX(routine_margin(routine, axis, false), 0);
 }
 
 StagedOperand stage_padded(PreparedRoutine *prepared)

@@ -6,6 +6,8 @@
 
 enum {
     PANEL_DEPTH = 768,
+    GRADIENT_CHANNELS = 32, /* with fewer, a weight's gradient packs more than it multiplies */
+    REUSE_LIMIT = 128,      /* the uses of an element that repay laying it out anew in every run */
     WINOGRAD_CHANNELS = 16, /* its transforms take whole vectors */
     /* Rough costs, in the multiply-adds that a core could do meanwhile. */
     WEIGHT_COST = 24,   /* of reading one from memory */
@@ -22,7 +24,8 @@ const char *method_name(Method method)
 static bool suits_winograd(const Routine *routine)
 {
     const int64_t *weight = routine->right.sizes;
-    bool suits = routine->allows_winograd && routine->right.rank == 4 && routine->groups == 1;
+    bool suits = routine->allows_winograd && !routine->is_transposed && routine->right.rank == 4 &&
+                 routine->groups == 1;
     for (int i = 0; suits && i < 2; i++)
         suits = weight[i] % WINOGRAD_CHANNELS == 0 && weight[2 + i] == 3 &&
                 routine->stride[i] == 1 && routine->dilation[i] == 1;
@@ -37,6 +40,16 @@ static bool suits_depthwise(const Routine *routine)
            routine->stride[1] <= 2 && routine->dilation[1] == 1;
 }
 
+static bool has_windows(const Routine *routine)
+{
+    for (int i = 0; routine->is_transposed && i < routine->right.rank - 2; i++) {
+        if (routine->stride[i] != 1 || routine_margin(routine, i, false) < 0 ||
+            routine_margin(routine, i, true) < 0)
+            return false;
+    }
+    return true;
+}
+
 bool routine_allows(const Routine *routine, Method method)
 {
     if (routine->kind == ROUTINE_ATTENTION)
@@ -45,7 +58,9 @@ bool routine_allows(const Routine *routine, Method method)
         return true;
     if (routine->kind == ROUTINE_PRODUCT)
         return method == METHOD_PANELS && operand_is_shared(&routine->right);
-    if (routine->is_transposed)
+    if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
+        return method == METHOD_PANELS;
+    if (!has_windows(routine))
         return false;
     if (method == METHOD_DEPTHWISE)
         return suits_depthwise(routine);
@@ -63,13 +78,23 @@ static double convolution_cost(const Routine *routine, int side)
            (inputs * outputs * (double)(squares + WEIGHT_COST) + transforms);
 }
 
+/* oneDNN packs a product's factor as it goes, which is the cheaper way for a single use. */
+static bool repays_packing(const Routine *routine)
+{
+    if (routine->is_packed || routine->kind == ROUTINE_ATTENTION)
+        return true;
+    const int64_t *sizes = routine->result.sizes;
+    if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
+        return MIN(sizes[0] / routine->groups, sizes[1]) >= GRADIENT_CHANNELS;
+    return routine->kind == ROUTINE_CONVOLUTION &&
+           operand_count(&routine->result) / sizes[1] >= REUSE_LIMIT;
+}
+
 static Method choose_method(const Routine *routine)
 {
     if (routine_allows(routine, METHOD_DEPTHWISE))
         return METHOD_DEPTHWISE;
-    /* oneDNN packs a factor as it goes, which is the cheaper way for a single use. */
-    if (!routine_allows(routine, METHOD_PANELS) ||
-        (!routine->is_packed && routine->kind != ROUTINE_ATTENTION))
+    if (!routine_allows(routine, METHOD_PANELS) || !repays_packing(routine))
         return METHOD_ONEDNN;
     return routine_allows(routine, METHOD_WINOGRAD) &&
                    convolution_cost(routine, 2) < convolution_cost(routine, 1)

@@ -261,7 +261,7 @@ static void print_list(Printer *printer, const char *name, const int64_t *number
 static void print_routine_details(Printer *printer, const Routine *routine)
 {
     Buffer *out = printer->out;
-    if (routine->kind == ROUTINE_CONVOLUTION) {
+    if (routine->kind == ROUTINE_CONVOLUTION || routine->kind == ROUTINE_WEIGHT_GRADIENT) {
         int rank = routine->right.rank - 2;
         print_list(printer, "\n    stride ", routine->stride, rank);
         print_list(printer, " dilation ", routine->dilation, rank);
@@ -290,7 +290,8 @@ static void print_routine_operand(Printer *printer, const char *prefix,
 
 static void print_routine(Printer *printer, const Nest *nest)
 {
-    static const char *const names[] = {" = product(", " = convolution(", " = attention("};
+    static const char *const names[] = {" = product(", " = convolution(", " = attention(",
+                                        " = weight_gradient("};
     const Routine *routine = nest->routine;
     size_t start = printer->out->length;
     print_routine_operand(printer, "  ", &routine->result);

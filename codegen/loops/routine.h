@@ -17,6 +17,9 @@ typedef enum {
      * has all four sizes of the scores, and may be Bool, where false hides a score. A row with
      * every score hidden gives zeros. */
     ROUTINE_ATTENTION,
+    /* The gradient of the weight of a convolution that is not transposed, from its batch `left` and
+     * the gradient `right` of its result. */
+    ROUTINE_WEIGHT_GRADIENT,
 } RoutineKind;
 
 /* It is never empty, and its strides may be any that are not negative. */
@@ -96,6 +99,16 @@ static inline int64_t routine_columns(const Routine *routine)
         .sizes[routine->kind == ROUTINE_CONVOLUTION ? 1 : routine->result.rank - 1];
 }
 
+/* The zeros before or after the image, for the windows of a convolution. Only where its stride is 1
+ * does a transposed one have such windows. */
+static inline int64_t routine_margin(const Routine *routine, int axis, bool is_after)
+{
+    int64_t padding = (is_after ? routine->padding_after : routine->padding_before)[axis];
+    return routine->is_transposed
+               ? (routine->right.sizes[2 + axis] - 1) * routine->dilation[axis] - padding
+               : padding;
+}
+
 /* method.c, which is not part of the module */
 const char *method_name(Method method);
 bool routine_allows(const Routine *routine, Method method);
@@ -115,7 +128,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 4 };
+enum { LIBRARY_VERSION = 6 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;

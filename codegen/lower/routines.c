@@ -168,6 +168,30 @@ static bool describe_convolution(Describer *describer, const Member *member)
     return true;
 }
 
+static bool describe_weight_gradient(Describer *describer, const Member *member)
+{
+    Routine *routine = &describer->routine;
+    const Tensor *gradient = member->arguments[0].tensor, *image = member->arguments[1].tensor;
+    const Tensor *weight = member->results[0].tensor;
+    routine->kind = ROUTINE_WEIGHT_GRADIENT;
+    describe(describer, OPERAND_RESULT, weight, weight->rank);
+    describe(describer, OPERAND_LEFT, image, weight->rank);
+    describe(describer, OPERAND_RIGHT, gradient, weight->rank);
+    routine->groups = member_int(member, "groups", 1);
+    for (int i = 0, d = 2; describer->fits && d < weight->rank; i++, d++) {
+        int64_t stride = routine->stride[i] =
+            size_fix(member_size(member, "stride", i, size_of(1)));
+        routine->dilation[i] = size_fix(member_size(member, "dilation", i, size_of(1)));
+        int64_t padding = size_fix(convolution_padding(member, i));
+        routine->padding_before[i] = routine->padding_after[i] = padding;
+        /* A transposed convolution may have run on by more than a stride. */
+        int64_t span = (size_fix(weight->sizes[d]) - 1) * routine->dilation[i] + 1;
+        describer->fits = size_lt(size_add(image->sizes[d], size_of(2 * padding - span)),
+                                  size_mul(gradient->sizes[d], size_of(stride)));
+    }
+    return describer->fits && !describer->lowering->options.is_for_gpu;
+}
+
 static bool describe_attention(Describer *describer, const Member *member)
 {
     enum { RANK = 4 };
@@ -193,8 +217,6 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
 {
     if (!lowering->options.has_library || overload_work(member->overload) != WORK_PRODUCT)
         return false;
-    if (member->overload->row->lowering == LOWER_WEIGHT_GRADIENT)
-        return false;
     Rule rule = member->overload->row->rule;
     const Graph *graph = lowering->ops->graph;
     Describer describer = {
@@ -204,9 +226,10 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
         {.is_packed = node_int_attribute(graph, member->node, "packed", 0),
          .is_plain = node_int_attribute(graph, member->node, "plain", 0),
          .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)}};
-    bool fits = (rule == RULE_CONVOLUTION ? describe_convolution
-                 : rule == RULE_ATTENTION ? describe_attention
-                                          : describe_product)(&describer, member);
+    bool fits = (rule == RULE_CONVOLUTION             ? describe_convolution
+                 : rule == RULE_CONVOLUTION_GRADIENTS ? describe_weight_gradient
+                 : rule == RULE_ATTENTION             ? describe_attention
+                                                      : describe_product)(&describer, member);
     for (int i = 0; i < OPERAND_COUNT; i++) {
         Dtype dtype = describer.operands[i].dtype;
         fits &= !dtype || dtype == DTYPE_FLOAT ||
