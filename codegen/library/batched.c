@@ -1,5 +1,6 @@
 /* Products whose right factor differs through the batch, without oneDNN. A thread packs one panel
  * at a time, and takes the rows through it. */
+#include "codegen/library/groups.h"
 #include "codegen/library/panels.h"
 
 typedef struct {
@@ -8,6 +9,13 @@ typedef struct {
     int64_t desk_size;
     size_t desks_offset;
 } Plan;
+
+static void reserve_desks(PreparedRoutine *prepared, Plan *plan)
+{
+    plan->desk_size = plan->panels.depth * plan->panels.lanes * prepared->session->micro->widest;
+    plan->desks_offset = session_reserve(prepared, sizeof(float) * plan->desk_size *
+                                                       prepared->session->thread_count);
+}
 
 static bool prepare(PreparedRoutine *prepared)
 {
@@ -18,8 +26,7 @@ static bool prepare(PreparedRoutine *prepared)
     plan->panels = panels_plan(prepared, routine->left.sizes[last], columns);
     plan->matrices = operand_count(&routine->result) / (rows * columns);
     plan->bands = MIN(divide_up(threads, plan->matrices * plan->panels.count), rows);
-    plan->desk_size = plan->panels.depth * plan->panels.lanes * prepared->session->micro->widest;
-    plan->desks_offset = session_reserve(prepared, sizeof(float) * plan->desk_size * threads);
+    reserve_desks(prepared, plan);
     prepared->left = stage_lines(prepared, &routine->left);
     prepared->right = stage_in_place(&routine->right);
     prepared->bias = stage_rows(prepared, &routine->bias);
@@ -67,3 +74,58 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
 }
 
 const Algorithm batched_product = {prepare, run};
+
+static bool prepare_groups(PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
+    Plan *plan = NEW_PLAN(prepared, Plan);
+    plan->panels = panels_plan(prepared, routine->left.sizes[1],
+                               routine->right.sizes[routine->right.rank - 1]);
+    reserve_desks(prepared, plan);
+    prepared->left = stage_lines(prepared, &routine->left);
+    prepared->right = stage_in_place(&routine->right);
+    prepared->values = stage_in_place(&routine->values);
+    prepared->result = stage_rows(prepared, &routine->result);
+    return true;
+}
+
+/* The operands are the first member of a Group. */
+static void multiply_group_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const Group *group = (const Group *)at;
+    const Plan *plan = prepared->plan;
+    const int64_t *strides = prepared->right.used.strides + prepared->right.used.rank - 2;
+    float *desk = session_scratch(prepared, plan->desks_offset) + threads_rank() * plan->desk_size;
+    Panels panels = plan->panels;
+    panels.depth = group->terms;
+    ThreadShare share = threads_part(panels.count);
+    for (int64_t i = share.begin; i < share.end; i++) {
+        Panel panel = panels_at(&panels, i);
+        panel.offset = 0;
+        panel_pack(&panels, panel, desk, at->right, strides[0], strides[1]);
+        Strip rows = {.row_count = group->rows,
+                      .result = at->result,
+                      .result_pitch = panels.columns,
+                      .left = at->left,
+                      .left_pitch = prepared->left.used.strides[0],
+                      .runs = &(TermRun){0, group->terms},
+                      .run_count = 1};
+        Strip strip = panel_strip(rows, panel, desk, 0);
+        prepared->session->micro->multiply(&strip);
+    }
+}
+
+static bool multiply_group(const PreparedRoutine *prepared, const Group *group)
+{
+    const Plan *plan = prepared->plan;
+    session_share(multiply_group_share, prepared, &group->at,
+                  group->rows * group->terms * plan->panels.columns >= PARALLEL_TERMS);
+    return true;
+}
+
+static bool run_groups(const PreparedRoutine *prepared, const Operands *at)
+{
+    return groups_run(prepared, at, multiply_group);
+}
+
+const Algorithm grouped_product = {prepare_groups, run_groups};

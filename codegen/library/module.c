@@ -8,6 +8,8 @@ static const Algorithm *find_algorithm(const Routine *routine)
     Method method = routine->tactics.method;
     if (routine->kind == ROUTINE_ATTENTION)
         return &banded_attention;
+    if (routine_sorts(routine))
+        return &row_order;
     if (method == METHOD_ONEDNN)
         return vendor_algorithm(routine);
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT)

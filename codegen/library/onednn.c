@@ -55,6 +55,8 @@ void vendor_close(LibrarySession *session)
 
 const Algorithm *vendor_algorithm(const Routine *routine)
 {
+    if (routine->kind == ROUTINE_GROUPED_PRODUCT)
+        return &onednn_grouped_product;
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
         return &onednn_weight_gradient;
     return routine->kind == ROUTINE_CONVOLUTION                       ? &onednn_convolution

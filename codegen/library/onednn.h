@@ -16,7 +16,7 @@ typedef struct Vendor {
     VEC(dnnl_memory_t) memories;
 } Vendor;
 
-extern const Algorithm onednn_product, onednn_packed_product, onednn_convolution,
-    onednn_weight_gradient;
+extern const Algorithm onednn_product, onednn_packed_product, onednn_grouped_product,
+    onednn_convolution, onednn_weight_gradient;
 
 bool onednn_check(const LibrarySession *session, dnnl_status_t status, const char *action);

@@ -1,6 +1,7 @@
 /* Products through oneDNN's sgemm, which takes either order and any pitch in place. */
 #include <string.h>
 
+#include "codegen/library/groups.h"
 #include "codegen/library/onednn.h"
 
 /* The last two dimensions of an operand. */
@@ -80,6 +81,13 @@ static Matrix matrix_at(const StagedOperand *stage, float *data, int64_t index)
 }
 
 /* Inside a parallel region it keeps to the calling thread. */
+static dnnl_status_t multiply_matrices(Matrix result, Matrix left, Matrix right, bool adds)
+{
+    return dnnl_sgemm(left.is_column_major ? 'T' : 'N', right.is_column_major ? 'T' : 'N',
+                      result.rows, result.columns, left.columns, 1, left.data, left.pitch,
+                      right.data, right.pitch, adds, result.data, result.pitch);
+}
+
 static dnnl_status_t multiply(const PreparedRoutine *prepared, const Operands *at, int64_t index)
 {
     Matrix result = matrix_at(&prepared->result, at->result, index);
@@ -87,9 +95,7 @@ static dnnl_status_t multiply(const PreparedRoutine *prepared, const Operands *a
     Matrix right = matrix_at(&prepared->right, at->right, index);
     for (int64_t i = 0; at->bias && i < result.rows; i++)
         memcpy(result.data + i * result.pitch, at->bias, sizeof(float) * result.columns);
-    return dnnl_sgemm(left.is_column_major ? 'T' : 'N', right.is_column_major ? 'T' : 'N',
-                      result.rows, result.columns, left.columns, 1, left.data, left.pitch,
-                      right.data, right.pitch, at->bias != NULL, result.data, result.pitch);
+    return multiply_matrices(result, left, right, at->bias);
 }
 
 /* Threads take whole products where there are enough, or else share each one inside sgemm. */
@@ -116,3 +122,33 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
 }
 
 const Algorithm onednn_product = {prepare, run};
+
+static bool prepare_groups(PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
+    prepared->left = stage_factor(prepared, &routine->left);
+    prepared->right = stage_factor(prepared, &routine->right);
+    prepared->values = stage_in_place(&routine->values);
+    prepared->result = stage_rows(prepared, &routine->result);
+    return true;
+}
+
+/* The threads share it inside sgemm. */
+static bool multiply_group(const PreparedRoutine *prepared, const Group *group)
+{
+    Matrix result = matrix_at(&prepared->result, group->at.result, 0);
+    Matrix left = matrix_at(&prepared->left, group->at.left, 0);
+    result.rows = group->rows;
+    left.columns = group->terms;
+    return onednn_check(
+        prepared->session,
+        multiply_matrices(result, left, matrix_at(&prepared->right, group->at.right, 0), false),
+        "multiply");
+}
+
+static bool run_groups(const PreparedRoutine *prepared, const Operands *at)
+{
+    return groups_run(prepared, at, multiply_group);
+}
+
+const Algorithm onednn_grouped_product = {prepare_groups, run_groups};

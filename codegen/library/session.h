@@ -38,8 +38,9 @@ typedef struct {
     Method fallback;
 } Algorithm;
 
-extern const Algorithm direct_product, batched_product, direct_convolution, unchecked_convolution,
-    depthwise_convolution, winograd_convolution, banded_attention, tapped_weight_gradient;
+extern const Algorithm direct_product, batched_product, grouped_product, row_order,
+    direct_convolution, unchecked_convolution, depthwise_convolution, winograd_convolution,
+    banded_attention, tapped_weight_gradient;
 
 struct LibrarySession {
     Diagnostic *diagnostic; /* of the call at hand */

@@ -54,6 +54,8 @@ bool routine_allows(const Routine *routine, Method method)
 {
     if (routine->kind == ROUTINE_ATTENTION)
         return method == METHOD_PANELS;
+    if (routine_sorts(routine) || routine->kind == ROUTINE_GROUPED_PRODUCT)
+        return method == METHOD_ONEDNN;
     if (method == METHOD_ONEDNN)
         return true;
     if (routine->kind == ROUTINE_PRODUCT)

@@ -290,8 +290,9 @@ static void print_routine_operand(Printer *printer, const char *prefix,
 
 static void print_routine(Printer *printer, const Nest *nest)
 {
-    static const char *const names[] = {" = product(", " = convolution(", " = attention(",
-                                        " = weight_gradient("};
+    static const char *const names[] = {
+        " = product(",         " = convolution(", " = attention(", " = weight_gradient(",
+        " = grouped_product(", " = ascending(",   " = descending("};
     const Routine *routine = nest->routine;
     size_t start = printer->out->length;
     print_routine_operand(printer, "  ", &routine->result);
@@ -305,7 +306,9 @@ static void print_routine(Printer *printer, const Nest *nest)
         print_routine_details(printer, routine);
     else
         print_text(printer, " by ",
-                   printer->kernel->is_for_gpu ? "library" : method_name(routine->tactics.method));
+                   printer->kernel->is_for_gpu || routine_sorts(routine)
+                       ? "library"
+                       : method_name(routine->tactics.method));
     print_origin(printer, nest->node, start);
     print_line_end(printer, nest->node);
 }

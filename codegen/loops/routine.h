@@ -20,11 +20,19 @@ typedef enum {
     /* The gradient of the weight of a convolution that is not transposed, from its batch `left` and
      * the gradient `right` of its result. */
     ROUTINE_WEIGHT_GRADIENT,
+    /* A product in groups, which end where the Ints or Longs of `values` say. If `right` is a
+     * batch, they are runs of the rows of `left`, and the rest give zeros. If `result` is, runs of
+     * terms. */
+    ROUTINE_GROUPED_PRODUCT,
+    /* The first places of each row of `left` in a stable sort, where a NaN is the largest. Both are
+     * dense matrices: `left` of Floats, Doubles or Longs, and `result` of Longs. */
+    ROUTINE_ASCENDING,
+    ROUTINE_DESCENDING,
 } RoutineKind;
 
 /* It is never empty, and its strides may be any that are not negative. */
 typedef struct {
-    Dtype dtype; /* Float, but for a mask; DTYPE_UNKNOWN if the operand is left out */
+    Dtype dtype; /* Float, unless its kind says not; DTYPE_UNKNOWN if the operand is left out */
     int buffer;  /* of the kernel, which starts at the operand's first element */
     int rank;
     int64_t sizes[ROUTINE_RANK_LIMIT], strides[ROUTINE_RANK_LIMIT];
@@ -92,6 +100,11 @@ static inline RoutineOperand *routine_operand(Routine *routine, int role)
                                 &routine->values}[role];
 }
 
+static inline bool routine_sorts(const Routine *routine)
+{
+    return routine->kind == ROUTINE_ASCENDING || routine->kind == ROUTINE_DESCENDING;
+}
+
 /* Of the result, as an epilogue sees it: the channels of an image. */
 static inline int64_t routine_columns(const Routine *routine)
 {
@@ -128,7 +141,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 6 };
+enum { LIBRARY_VERSION = 7 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;

@@ -5,7 +5,7 @@
 Size epilogue_columns(const Kernel *kernel, int nest)
 {
     const Routine *routine = nest > 0 ? kernel->nests.items[nest - 1].routine : NULL;
-    if (!routine || routine->kind == ROUTINE_ATTENTION || routine->kind == ROUTINE_WEIGHT_GRADIENT)
+    if (!routine || (routine->kind != ROUTINE_PRODUCT && routine->kind != ROUTINE_CONVOLUTION))
         return size_of(0);
     const OpenOperand *result = &kernel->nests.items[nest - 1].operands[OPERAND_RESULT];
     int dimension = routine->kind == ROUTINE_PRODUCT ? result->rank - 1 : 1;

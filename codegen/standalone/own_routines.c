@@ -39,6 +39,8 @@ void vendor_close(LibrarySession *session)
 
 const Algorithm *vendor_algorithm(const Routine *routine)
 {
+    if (routine->kind == ROUTINE_GROUPED_PRODUCT)
+        return &grouped_product;
     if (routine->kind == ROUTINE_PRODUCT)
         return operand_is_shared(&routine->right) ? &direct_product : &batched_product;
     return routine->kind == ROUTINE_CONVOLUTION ? &unchecked_convolution : &tapped_weight_gradient;

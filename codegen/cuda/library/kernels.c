@@ -12,7 +12,7 @@ static const unsigned char source[] = {
 
 bool kernel_load(LibrarySession *session, OwnKernel kernel)
 {
-    static const char *const names[] = {"copy", "softmax", "convolve"};
+    static const char *const names[] = {"copy", "softmax", "convolve", "merge_runs"};
     Gpu *gpu = session->gpu;
     if (!session->program)
         session->program = gpu->compile(gpu, (const char *)source, session->diagnostic);
@@ -75,4 +75,33 @@ bool kernel_convolve(const PreparedRoutine *prepared, const Views *at)
                              &own.left.data, &routine.right, &own.right.data, routine.stride,
                              routine.dilation, routine.padding_before, &routine.groups,
                              &routine.is_transposed, &adds});
+}
+
+/* A launch for each doubling of the runs, between two lists of places in the scratch. */
+static bool kernel_order(const PreparedRoutine *prepared, const Views *at)
+{
+    Routine routine = prepared->routine;
+    int64_t count = operand_count(&routine.left), length = routine.left.sizes[1];
+    int64_t *lists = (int64_t *)(prepared->scratch + prepared->work_offset), *from = NULL;
+    void *keys = at->left.data;
+    int key_kind = routine.left.dtype == DTYPE_LONG ? 0 : routine.left.dtype == DTYPE_FLOAT ? 1 : 2;
+    bool ok = true, is_last = false, descends = routine.kind == ROUTINE_DESCENDING;
+    for (int64_t run = 1; ok && !is_last; run *= 2) {
+        is_last = 2 * run >= length;
+        int64_t *to = is_last ? (int64_t *)at->result.data : from == lists ? lists + count : lists;
+        int64_t kept = is_last ? routine.result.sizes[1] : length;
+        ok = launch(
+            prepared->session, KERNEL_MERGE, count,
+            (void *[]){&count, &length, &run, &keys, &key_kind, &descends, &from, &to, &kept});
+        from = to;
+    }
+    return ok;
+}
+
+bool order_prepare(PreparedRoutine *prepared)
+{
+    prepared->run = kernel_order;
+    prepared->work_offset =
+        session_reserve(prepared, 2 * sizeof(int64_t) * operand_count(&prepared->routine.left));
+    return kernel_load(prepared->session, KERNEL_MERGE);
 }

@@ -110,3 +110,34 @@ extern "C" __global__ void __launch_bounds__(BLOCK) convolve(
         target[written] = sum;
     }
 }
+
+// A NaN is the largest, and equals keep their order.
+template <typename Key> DEVICE bool precedes(const Key *keys, Long a, Long b, bool descends)
+{
+    Key x = keys[descends ? b : a], y = keys[descends ? a : b];
+    return x == y || (x != x && y != y) ? a < b : x < y || y != y;
+}
+
+// Merges neighbouring runs of each row's places: a thread finds where one falls in the other run.
+// With no `from`, each place is a run of its own. `to` takes the first `kept` of each row.
+enum KeyKind { LONGS, FLOATS, DOUBLES };
+extern "C" __global__ void __launch_bounds__(BLOCK) merge_runs(
+    Long count, Long length, Long run, const void *keys, int kind, bool descends, const Long *from,
+    Long *to, Long kept)
+{
+    for (Long element = thread_number(); element < count; element += thread_count()) {
+        Long at = element % length, row = element - at, own = from ? from[element] : at;
+        Long other = (at / run ^ 1) * run, low = other, high = other + run < length ? other + run : length;
+        while (low < high) {
+            Long middle = (low + high) / 2, rival = from ? from[row + middle] : middle;
+            bool is_before = kind == LONGS    ? precedes((const Long *)keys + row, rival, own, descends)
+                             : kind == FLOATS ? precedes((const float *)keys + row, rival, own, descends)
+                                              : precedes((const double *)keys + row, rival, own, descends);
+            low = is_before ? middle + 1 : low;
+            high = is_before ? high : middle;
+        }
+        Long merged = at / (2 * run) * 2 * run + at % run + low - other;
+        if (merged < kept)
+            to[element / length * kept + merged] = own;
+    }
+}

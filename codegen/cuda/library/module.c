@@ -85,6 +85,7 @@ static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *rout
     *prepared = (PreparedRoutine){session,         *routine,         {routine->result},
                                   {routine->left}, {routine->right}, {routine->values}};
     bool ok = (routine->kind == ROUTINE_PRODUCT     ? product_prepare
+               : routine_sorts(routine)             ? order_prepare
                : routine->kind == ROUTINE_ATTENTION ? attention_prepare
                                                     : convolution_prepare)(prepared);
     bool copies = prepared->scratch_size > 0 || starts_as_bias(routine);

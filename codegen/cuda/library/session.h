@@ -8,7 +8,7 @@
 #include "codegen/modules/gpu.h"
 #include "ir/map.h"
 
-typedef enum { KERNEL_COPY, KERNEL_SOFTMAX, KERNEL_CONVOLVE, KERNEL_COUNT } OwnKernel;
+typedef enum { KERNEL_COPY, KERNEL_SOFTMAX, KERNEL_CONVOLVE, KERNEL_MERGE, KERNEL_COUNT } OwnKernel;
 
 struct LibrarySession {
     Gpu *gpu;
@@ -64,6 +64,7 @@ bool kernel_load(LibrarySession *session, OwnKernel kernel);
 bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from);
 bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias);
 bool kernel_convolve(const PreparedRoutine *prepared, const Views *at);
+bool order_prepare(PreparedRoutine *prepared);
 
 /* product.c */
 bool product_prepare(PreparedRoutine *prepared);
