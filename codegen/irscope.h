@@ -96,6 +96,8 @@ IrscopeModel *irscope_compile(const char *graph, const IrscopeOptions *options,
  * them is written. A call with the types and numbers of an earlier one compiles nothing. */
 bool irscope_run(IrscopeModel *model, const IrscopeValue *inputs, int count,
                  IrscopeOutputs *outputs, IrscopeError *error);
+/* Sets the seed of the next call's random numbers, which is 0 at first. Each call moves it on. */
+void irscope_seed(IrscopeModel *model, uint64_t seed);
 /* Compiles for such a call, without making it. */
 bool irscope_prepare(IrscopeModel *model, const IrscopeValue *inputs, int count,
                      IrscopeError *error);

@@ -77,7 +77,8 @@ typedef struct Graph {
     Context *context;
     const Source *source; /* what it was read from, or NULL */
     BlockId root;
-    int64_t next_number; /* above every number that is a name, or ends one */
+    int64_t next_number;   /* above every number that is a name, or ends one */
+    bool inputs_are_apart; /* it only runs on calls in which no two tensors overlap */
     VEC(Node) nodes;
     VEC(Value) values;
     VEC(Use) uses;

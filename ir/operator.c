@@ -101,7 +101,8 @@ static const Operator *make_operator(Context *context, const char *name)
     op->out_of_place = find_out_of_place(context, name);
     for (int i = 0; op->out_of_place && i < op->out_of_place->overload_count; i++) {
         Overload plain = op->out_of_place->overloads[i];
-        if (makes_a_tensor(&plain) && plain.written < 0 && plain.parameter_count > 0)
+        if (makes_a_tensor(&plain) && plain.written < 0 && !(plain.row->flags & OP_NO_IN_PLACE) &&
+            plain.parameter_count > 0)
             vec_push(&overloads, writing_form(context, plain, 0));
     }
 

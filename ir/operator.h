@@ -78,6 +78,9 @@ typedef enum {
     OP_REVERSED = 1 << 6,  /* its second operand has the most say in the result's layout */
     OP_TRANSFERS = 1 << 7, /* its operands may be on different devices */
     OP_MEASURES = 1 << 8,  /* its first result is real, even for complex numbers */
+    OP_CHECKS = 1 << 9,    /* an assertion: never removed, but irscope moves other work past it */
+    OP_NO_IN_PLACE =
+        1 << 10, /* the operator with an underscore after its name means something else */
 } OpFlags;
 
 /* The strides of a result that is shaped like `self`. */

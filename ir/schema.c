@@ -30,7 +30,7 @@ static const struct {
     {"str", BIT(TYPE_STRING)},
     {"Device", BIT(TYPE_DEVICE) | BIT(TYPE_STRING)},
     {"Dict", BIT(TYPE_DICT)},
-    {"Generator", ~0U},
+    {"Generator", BIT(TYPE_NAMED)},
     {"Any", ~0U},
 };
 

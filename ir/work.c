@@ -41,12 +41,14 @@ int overload_first_factor(const Overload *overload)
     return overload_find(overload, "beta") >= 0; /* which scales what comes before */
 }
 
-bool overload_writes_elements(const Overload *overload)
+bool overload_writes_elements(const Overload *overload, const Datum *arguments)
 {
     if (overload->row->each)
         return overload->parameters[0].alias == ALIAS_WRITTEN;
     return overload->written >= 0 && overload->row->rule < RULE_SCALAR &&
-           !(overload->row->flags & OP_VIEW) && overload->row->rule != RULE_DROPOUT;
+           !(overload->row->flags & OP_VIEW) &&
+           (overload->row->rule != RULE_DROPOUT || !arguments ||
+            !overload_may_hide_effects(overload, arguments));
 }
 
 bool overload_works_in_place(const Overload *overload)

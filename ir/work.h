@@ -27,7 +27,7 @@ int overload_spatial_rank(const Overload *overload, int rank);
 /* The place of the first factor of a matrix product or a linear layer. The second is next. */
 int overload_first_factor(const Overload *overload);
 /* Whether it changes the elements of an argument, and not just its sizes as squeeze_ does. */
-bool overload_writes_elements(const Overload *overload);
+bool overload_writes_elements(const Overload *overload, const Datum *arguments /* or NULL */);
 /* Whether its lowering can put the result straight into an argument. */
 bool overload_works_in_place(const Overload *overload);
 /* What a scatter with that `reduce` combines elements by, or 0 if there is no such one. */

@@ -39,6 +39,11 @@ WITHOUT_SCHEMA = {
     "python::complex",
     # Half of an overload: with None for its mode, a division is promoted otherwise.
     "div(Tensor self, Operand other, str rounding_mode) -> Tensor",
+    # What irscope says random operators and assertions with.
+    "prim::check",
+    "prim::reseed",
+    "prim::seed",
+    "prim::stream",
     # It takes any number of arguments.
     "aten::format",
 }

@@ -36,12 +36,36 @@ bool job_is_dynamic(const Job *job)
     return dynamic;
 }
 
+static bool shares_storage(Datum datum, Map *storages)
+{
+    bool shares = datum.kind == DATUM_TENSOR &&
+                  map_insert(storages, &datum.tensor->storage, sizeof(Storage *))->number++;
+    for (int i = 0; !shares && datum_has_items(datum) && i < datum.list->count; i++)
+        shares = shares_storage(datum.list->items[i], storages);
+    return shares;
+}
+
+bool job_relies_on_no_overlap(const Job *job, const Call *call)
+{
+    const Settings *settings = &job->pipeline.settings;
+    if (settings->fuser != FUSER_NATIVE || settings_executor(settings) != EXECUTOR_LEGACY)
+        return false;
+    Map storages = {0};
+    bool overlaps = shares_storage(
+        (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}},
+        &storages);
+    map_free(&storages);
+    return !overlaps;
+}
+
 bool compilation_begin(Compilation *compilation, const Job *job, Diagnostic *diagnostic)
 {
     *compilation = (Compilation){.job = *job,
                                  .done = job->start,
                                  .graph = graph_clone(job->input),
                                  .diagnostic = diagnostic};
+    compilation->graph->inputs_are_apart =
+        job->call_count == 1 && job_relies_on_no_overlap(job, job->calls);
     return pipeline_schedule(job->input->context, &job->pipeline, &compilation->schedule,
                              diagnostic);
 }

@@ -48,9 +48,10 @@ static const PassLists profiling_legacy_passes = {
 static const PassLists native_passes = {
     [STAGE_CLEANUP] = NATIVE_CLEANUP,
     [STAGE_PROFILE] = "infer-types",
-    [STAGE_FUSION] = "remove-mutation split-composites fuse-attention fold-batch-norm "
-                     "channels-last relax-views fold pool cse dce infer-types freeze winograd "
-                     "fast-math native-fuser",
+    [STAGE_FUSION] =
+        "remove-mutation split-composites fuse-attention fold-batch-norm "
+        "channels-last forward-writes relax-views fold pool cse dce infer-types freeze winograd "
+        "fast-math native-fuser",
 };
 
 /* What comes before AOTAutograd, on the user's own operators. */

@@ -57,6 +57,10 @@ bool decomposed_run(DecomposedRun *run, const Evaluator *outer, Expansion *expan
     *run = (DecomposedRun){
         graph,
         {graph, &run->diagnostic, hooks, .exact = true, .grad_disabled = outer->grad_disabled}};
+    if (hooks.after) { /* else it only finds shapes, and another run will draw */
+        run->evaluator.draws = outer->draws;
+        run->evaluator.drawing_node = eval_drawing_node(outer);
+    }
     NodeId node = node_new(graph, graph_node(outer->graph, outer->node)->op,
                            block_tail(graph, graph->root), 0);
     Builder builder = builder_before(graph, node);

@@ -22,6 +22,14 @@ typedef struct {
     bool (*after)(Evaluator *evaluator, NodeId node);
 } EvalHooks;
 
+/* What the random operators of one run share. */
+typedef struct {
+    const Tensor *seed;   /* the call's: one Long */
+    const Tensor *chosen; /* that the graph has set in its place, or NULL */
+    int64_t since_chosen; /* draws */
+    Map counts;           /* of the other draws so far, by the user's node */
+} Draws;
+
 struct Evaluator {
     /* The caller zeroes it all, and sets these. */
     const Graph *graph;
@@ -31,6 +39,8 @@ struct Evaluator {
     StringList *assumptions; /* or NULL */
     Device device;           /* of the tensors that it has to assume; NULL is the CPU */
     SizeScope *sizes;        /* where the arguments have symbols: its `site` is kept current */
+    Draws *draws;            /* NULL where no numbers are drawn */
+    NodeId drawing_node;     /* of another graph, if this one is its decomposition */
     bool exact;              /* data is at hand: fail rather than assume, and run every trip */
     bool no_grad;            /* the call is made with gradients off */
 
@@ -84,6 +94,13 @@ static inline Datum eval_input(const Evaluator *evaluator, NodeId node, int inde
 static inline Datum eval_output(const Evaluator *evaluator, NodeId node, int index)
 {
     return eval_get(evaluator, node_output(evaluator->graph, node, index));
+}
+
+/* The node of the user's graph that the current one draws random numbers for. */
+static inline NodeId eval_drawing_node(const Evaluator *evaluator)
+{
+    return evaluator->drawing_node ? evaluator->drawing_node
+                                   : node_first_origin(evaluator->graph, evaluator->node);
 }
 
 /* Of a prim::GetAttr or prim::SetAttr, as in a state_dict. NULL where the object is not known. */

@@ -30,11 +30,11 @@ bool rule_each(RuleCall *call)
     const Overload *overload = call->overload;
     DecomposedRun run;
     bool ran = decomposed_run(&run, call->evaluator, decomposition_of_items, (EvalHooks){0});
+    call->results[0] = call->arguments[0];
     for (int i = 0; i < overload->parameter_count; i++) {
         call->blind |= !ran && !call->arguments[i].kind;
         if (overload->parameters[i].alias == ALIAS_WRITTEN) {
             forget_elements(call, call->arguments[i]);
-            call->results[0] = call->arguments[0];
         } else if (ran && i < overload->result_count) {
             call->results[i] = new_like(call, run.results[i]);
         }

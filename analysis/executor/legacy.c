@@ -2,6 +2,7 @@
  * need of a gradient, and whether each optional is None. Sizes, strides, numbers and the contents
  * of lists are no part of it. A new spec compiles on that same call, and the cache has no limit. */
 #include "analysis/executor/executor.h"
+#include "analysis/graph/alias.h"
 
 /* A miss is explained against the nearest of this many plans, the latest ones. */
 enum { COMPARED_PLAN_LIMIT = 64 };
@@ -21,6 +22,7 @@ typedef struct {
     VEC(Fact) facts;         /* of the current call; each call has the same number */
     VEC(const char *) specs; /* the values of each plan's facts, one plan after another */
     Map plans;               /* one more than a plan's number, by those values */
+    bool may_write; /* the native fuser then moves writes, as far as the inputs are apart */
 } Cache;
 
 static void add_tensor(Cache *cache, Fact fact, const Tensor *tensor)
@@ -88,7 +90,7 @@ static void explain_miss(Cache *cache)
     static const char *const verbs[] = {
         [GUARD_DTYPE] = "is ",     [GUARD_RANK] = "has rank ",
         [GUARD_DEVICE] = "is on ", [GUARD_REQUIRES_GRAD] = "has requires_grad=",
-        [GUARD_VALUE] = "is ",
+        [GUARD_VALUE] = "is ",     [GUARD_IDENTITY] = "is ",
     };
     int plan = nearest_plan(cache);
     for (int i = 0; i < cache->facts.count; i++) {
@@ -118,6 +120,11 @@ static bool take_call(void *state, const Call *call, CallRecord *record)
     for (int i = 0; i < call->count; i++)
         add_facts(cache, (Fact){.argument = i, .input = input_python_name(graph, i)},
                   value_type(graph, block_parameter(graph, graph->root, i)), call->arguments[i]);
+    if (cache->may_write) {
+        const char *overlap = job_relies_on_no_overlap(&run->job, call) ? "apart" : "overlapping";
+        vec_push(&cache->facts, (Fact){GUARD_IDENTITY, 0, "the memory of the inputs",
+                                       context_string(cache->context, overlap)});
+    }
     FOR_EACH (fact, &cache->facts)
         vec_push(&cache->specs, fact->value);
     MapEntry *entry = map_insert(&cache->plans, spec_of(cache, run->plans.count),
@@ -141,6 +148,10 @@ static void *begin(Run *run)
     Cache *cache = NEW(Cache, 1);
     *cache = (Cache){run, run->job.input->context, run_evaluator(run)};
     cache->evaluator.assumptions = &run->notes;
+    Aliases aliases;
+    aliases_analyse(&aliases, run->job.input, ALIASES_ACTUAL);
+    cache->may_write = aliases.any_writes && run->job.pipeline.settings.fuser == FUSER_NATIVE;
+    aliases_free(&aliases);
     vec_reserve(&cache->specs, 1);
     return cache;
 }

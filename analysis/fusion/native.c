@@ -9,6 +9,7 @@
 
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
+#include "analysis/fusion/native_writes.h"
 #include "analysis/graph/edit.h"
 #include "analysis/graph/weights.h"
 #include "ir/element.h"
@@ -103,8 +104,12 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     if (node_updated_inputs(graph, node))
         return refuse(REASON_MUTATION, "it updates {value}, and so runs by itself",
                       node_input(graph, node, __builtin_ctz(node_updated_inputs(graph, node))));
+    if (node_overload(graph, node) && node_overload(graph, node)->row->rule == RULE_SEED)
+        return routine(
+            refuse(REASON_UNSUPPORTED_OP, "it is the call's seed, which kernels read", 0));
     if (node_is_random(graph, node))
-        return refuse(REASON_UNSUPPORTED_OP, "it draws random numbers, which kernels do not", 0);
+        return refuse(REASON_UNSUPPORTED_OP, "it may draw random numbers, and is not spelled out",
+                      0);
     if (node_overload(graph, node) && node_overload(graph, node)->row->rule == RULE_VIEW_DTYPE)
         return routine(refuse(REASON_UNSUPPORTED_OP,
                               "it reads the bytes of its input, so those have to be in memory", 0));
@@ -376,6 +381,7 @@ bool pass_native_fuser(Compilation *compilation)
     fuser_begin(fuser, compilation, &policy);
     adopt_refusals(fuser);
     fuse_block(fuser, fuser->graph->root);
+    native_take_writes(fuser);
     fuser_end(fuser);
     vec_free(&native.summaries);
     rewrite_each(compilation->graph, compilation->graph->root, remove_if_unused, NULL);

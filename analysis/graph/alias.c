@@ -24,6 +24,7 @@ static LocationId wildcard_of(Aliases *aliases, const Type *type)
     MapEntry *entry = map_insert(&aliases->wildcards, &key, sizeof(const Type *));
     if (!entry->number) {
         entry->number = new_location(aliases, 0);
+        aliases->locations.items[entry->number].is_wildcard = true;
         vec_push(&aliases->all_wildcards, (LocationId)entry->number);
     }
     return (LocationId)entry->number;
@@ -53,7 +54,7 @@ static void escape(Aliases *aliases, ValueId value, NodeId at)
     for (int i = 0; i < set->count; i++) {
         LocationId wildcard = wildcard_of(aliases, value_type(aliases->graph, value));
         Location *location = &aliases->locations.items[set->items[i]];
-        if (location->made_by && !location->escapes_at) {
+        if (!location->is_wildcard && !location->escapes_at) {
             location->escapes_at = at;
             location->merged = wildcard;
         }
@@ -334,8 +335,12 @@ void aliases_complete(Aliases *aliases)
     aliases->sets.count = aliases->sets.capacity = graph->values.count;
     new_location(aliases, 0);
     wildcard_of(aliases, type_basic(graph->context, TYPE_TENSOR));
-    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root))
-        be_wildcard(aliases, input);
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
+        if (graph->inputs_are_apart && value_is_tensor(graph, input))
+            be(aliases, input, new_location(aliases, 0));
+        else
+            be_wildcard(aliases, input);
+    }
     analyse_block(aliases, graph->root);
 
     IdList *found = &aliases->scratch;

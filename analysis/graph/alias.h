@@ -20,11 +20,12 @@ typedef enum { ALIASES_ACTUAL, ALIASES_DECLARED } AliasView;
 typedef int32_t LocationId;
 
 typedef struct {
-    ValueId made_by;   /* none for a wildcard */
+    ValueId made_by;   /* none for a wildcard, and for an input that is apart from all others */
     NodeId escapes_at; /* the first node that lets it out of sight */
     LocationId merged; /* itself, or the wildcard once it has escaped */
     bool written;      /* these two are kept on the merged location */
     bool returned;
+    bool is_wildcard;
 } Location;
 
 enum { LOCATION_SET_LIMIT = 7 }; /* a value that could be more is taken for the wildcard */

@@ -25,7 +25,8 @@ bool node_is_foreign(const Graph *graph, NodeId node)
 bool node_has_side_effects(const Graph *graph, NodeId node)
 {
     const Operator *op = graph_node(graph, node)->op;
-    if (op->kind == PRIM_PRINT || op->kind == PRIM_RAISE_EXCEPTION || op->flags & OP_SIDE_EFFECT)
+    if (op->kind == PRIM_PRINT || op->kind == PRIM_RAISE_EXCEPTION ||
+        op->flags & (OP_SIDE_EFFECT | OP_CHECKS))
         return true;
     if (op->overload_count)
         return false;

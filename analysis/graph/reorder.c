@@ -7,7 +7,9 @@ static void collect_side_effects(Reorder *reorder)
         if (!node_block(graph, block_head(graph, block)))
             continue;
         FOR_EACH_NODE (node, graph, block) {
-            if (node_has_side_effects(graph, node))
+            bool is_passable = reorder->aliases.view == ALIASES_ACTUAL &&
+                               graph_node(graph, node)->op->flags & OP_CHECKS;
+            if (node_has_side_effects(graph, node) && !is_passable)
                 vec_push(&reorder->side_effects, node);
         }
     }

@@ -133,7 +133,8 @@ static bool has_mask(const Graph *graph, NodeId node)
 static NodeId part_from_write(Graph *graph, NodeId node)
 {
     const Overload *overload = node_overload(graph, node);
-    if (!overload || !overload_writes_elements(overload) || node_output_count(graph, node) != 1 ||
+    if (!overload || !overload_writes_elements(overload, NULL) ||
+        node_output_count(graph, node) != 1 ||
         !(overload_work(overload) || split_function(overload->row)) ||
         (overload_works_in_place(overload) && !has_mask(graph, node)))
         return node;

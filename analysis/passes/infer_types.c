@@ -2,6 +2,7 @@
  * rank and device, for which a plan is kept. Sizes and strides guide their choices, but any others
  * will run correctly too. */
 #include "analysis/compile/compilation.h"
+#include "analysis/graph/effects.h"
 
 static void observe(Evaluator *evaluator, ValueId value)
 {
@@ -29,12 +30,48 @@ static bool observe_node(Evaluator *evaluator, NodeId node)
     return true;
 }
 
+static bool has_effects(const Graph *graph, BlockId block)
+{
+    FOR_EACH_NODE_DEEP (node, graph, block, false) {
+        if (node_has_side_effects(graph, node) || node_written_input(graph, node))
+            return true;
+    }
+    return false;
+}
+
+/* Where data or a cond chooses, a later call may take the other side with these very types. So that
+ * side is followed first, for its types alone. */
+static HookResult explore_other_side(Evaluator *evaluator, NodeId node)
+{
+    const Graph *graph = evaluator->graph;
+    if (node_kind(graph, node) != PRIM_IF)
+        return HOOK_DECLINED;
+    Datum condition = eval_input(evaluator, node, 0);
+    BlockId other = node_child(graph, node, !datum_is_number(condition) || datum_real(condition));
+    if (!node_attribute(graph, node, "region") &&
+        (datum_is_number(condition) || has_effects(graph, other)))
+        return HOOK_DECLINED;
+    Evaluator before = *evaluator;
+    evaluator->diagnostic = NULL;
+    evaluator->assumptions = NULL;
+    FOR_EACH_NODE (inner, graph, other) {
+        if (!eval_node(evaluator, inner))
+            break;
+    }
+    evaluator->diagnostic = before.diagnostic;
+    evaluator->assumptions = before.assumptions;
+    evaluator->unsure = before.unsure;
+    evaluator->assumed = before.assumed;
+    evaluator->node = node;
+    return HOOK_DECLINED;
+}
+
 bool pass_infer_types(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
     const Type **seen = NEW(const Type *, graph->values.count);
     Evaluator evaluator = compilation_evaluator(compilation);
-    evaluator.hooks = (EvalHooks){.state = seen, .after = observe_node};
+    evaluator.hooks = (EvalHooks){seen, explore_other_side, observe_node};
     if (compilation->schedule.steps[compilation->done].stage != STAGE_PROFILE)
         evaluator.assumptions = NULL; /* they have been noted once, in terms of the user's graph */
     bool fits = true;

@@ -35,7 +35,8 @@ static void visit(Graph *graph, NodeId node, void *compilation)
     const Overload *overload = node_overload(graph, node);
     if (!overload || !split_complex_dtype(graph, node) ||
         node_output_count(graph, node) != overload->result_count ||
-        (overload->written >= 0 && (overload->written > 0 || !overload_writes_elements(overload))))
+        (overload->written >= 0 &&
+         (overload->written > 0 || !overload_writes_elements(overload, NULL))))
         return;
     Builder builder = builder_before(graph, node);
     ValueId results[RESULT_LIMIT];

@@ -42,7 +42,7 @@ static bool is_candidate(const Graph *graph, NodeId node)
         graph_node(graph, node)->op->out_of_place ? node_overload(graph, node) : NULL;
     return overload && node_output_count(graph, node) == 1 &&
            (overload_works_in_place(overload) || overload->row->rule == RULE_DETACH ||
-            overload->row->rule == RULE_DROPOUT);
+            (overload->row->flags & OP_RANDOM && overload->written == 0));
 }
 
 static Verdict check_graph(const Compilation *compilation)

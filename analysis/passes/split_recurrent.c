@@ -158,7 +158,7 @@ static bool read_constant(Builder builder, const char *name, int64_t *number)
     return value_constant_int(builder.graph, split_argument(builder, name), number);
 }
 
-/* False for one that is left whole, such as one that drops some of what its layers pass on. */
+/* False for one that is left whole. */
 static bool read_network(Builder builder, const Overload *overload, Network *network)
 {
     const Graph *graph = builder.graph;
@@ -180,9 +180,7 @@ static bool read_network(Builder builder, const Overload *overload, Network *net
         return false;
     int cells = (int)network->layers * (network->is_bidirectional ? 2 : 1);
     network->each = count / cells;
-    return count % cells == 0 && network->each / 2 == (network->has_biases ? 2 : 1) &&
-           (network->layers == 1 || decomposition_holds(graph, builder.origin, "train == False") ||
-            decomposition_holds(graph, builder.origin, "dropout == 0"));
+    return count % cells == 0 && network->each / 2 == (network->has_biases ? 2 : 1);
 }
 
 int split_recurrent(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
@@ -194,8 +192,15 @@ int split_recurrent(Builder builder, const Overload *overload, ValueId results[R
     if (network.is_batch_first)
         sequence = build_transpose(builder, sequence, 0, 1);
     IdList lasts[STATE_LIMIT] = {0};
-    for (int layer = 0; layer < network.layers; layer++)
+    bool drops = !decomposition_holds(builder.graph, builder.origin, "train == False") &&
+                 !decomposition_holds(builder.graph, builder.origin, "dropout == 0");
+    for (int layer = 0; layer < network.layers; layer++) {
+        if (layer && drops)
+            sequence =
+                BUILD_TENSOR(builder, "aten::dropout", sequence, split_argument(builder, "dropout"),
+                             split_argument(builder, "train"));
         sequence = run_layer(builder, &network, layer, sequence, lasts);
+    }
     for (int i = 0; i < network.state_count; i++) {
         vec_push(&lasts[i], 0);
         results[1 + i] =

@@ -200,7 +200,12 @@ bool arguments_read(Arguments *arguments, const IrscopeValue *inputs, int count,
         return false;
     arguments->inputs = *call.list;
     describe(arguments, call);
-    return join_storages(arguments, diagnostic);
+    if (!join_storages(arguments, diagnostic))
+        return false;
+    Tensor *seed = tensor_new(&arguments->arena, DTYPE_LONG, 0, NULL);
+    *seed->storage = (Storage){(char *)&arguments->seed, sizeof arguments->seed};
+    vec_push(&arguments->tensors, seed);
+    return true;
 }
 
 void arguments_free(Arguments *arguments)

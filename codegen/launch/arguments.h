@@ -20,6 +20,7 @@ typedef struct {
     NumberList numbers; /* each int, and each tensor's sizes and then its strides */
     Buffer kind;        /* all else */
     VEC(NumberedTensor) by_address;
+    uint64_t seed; /* the bytes of one more tensor, which comes last */
 } Arguments;
 
 /* It forgets the last call's. */

@@ -111,3 +111,9 @@ bool launch_plan_place(LaunchPlan *plan);
 /* Appends them, always in one order. */
 void launch_plan_list_fields(LaunchPlan *plan, PlanFields *fields);
 void launch_plan_free(LaunchPlan *plan);
+
+/* A long stride, so that the calls after one small seed never come to another. */
+static inline uint64_t seed_after(uint64_t seed)
+{
+    return seed + UINT64_C(0x9E3779B97F4A7C15);
+}

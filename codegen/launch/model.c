@@ -109,6 +109,8 @@ static bool serve(void *state)
     IrscopeModel *model = request->model;
     if (!arguments_read(&model->arguments, request->inputs, request->count, model->diagnostic))
         return false;
+    model->arguments.seed = model->next_seed;
+    model->next_seed = request->outputs ? seed_after(model->next_seed) : model->next_seed;
     LaunchPlan *plan = model->defers_next ? NULL : model_find_plan(model);
     if (!plan)
         return model->owner->take_call(model, request->outputs);
@@ -121,6 +123,11 @@ bool irscope_run(IrscopeModel *model, const IrscopeValue *inputs, int count,
                  IrscopeOutputs *outputs, IrscopeError *error)
 {
     return model_attempt(model, serve, &(Request){model, inputs, count, outputs}, error);
+}
+
+void irscope_seed(IrscopeModel *model, uint64_t seed)
+{
+    model->next_seed = seed;
 }
 
 bool irscope_prepare(IrscopeModel *model, const IrscopeValue *inputs, int count,

@@ -24,6 +24,7 @@ struct IrscopeModel {
     VEC(OfferedPlan) plans; /* the last that was used comes first */
     bool defers_next;       /* the next call goes to the owner, even if it has a plan */
 
+    uint64_t next_seed;
     Arguments arguments;
     Arena outputs;
     bool is_spoilt; /* memory ran out in the middle of something */

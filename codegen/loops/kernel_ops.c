@@ -98,12 +98,13 @@ bool collector_leave(Collector *collector, Evaluator *evaluator, NodeId node, Ke
 {
     const Graph *graph = evaluator->graph;
     const Overload *overload = evaluator->overload;
-    bool writes = overload && overload_writes_elements(overload);
+    bool writes = overload && overload_writes_elements(overload, evaluator->arguments);
     bool may_make_lists =
         (overload && overload->row->rule < RULE_SCALAR) || node_kind(graph, node) == PRIM_GET_ATTR;
     FOR_EACH_OUTPUT (output, graph, node)
         writes |= claim(collector, &evaluator->arena, output, eval_get(evaluator, output),
                         may_make_lists);
+    writes &= !overload || overload->row->rule != RULE_SEED; /* the run has its bytes */
     if (writes && overload)
         vec_push(&collector->members, keep_member(evaluator, node));
     if (collector->group != node && (collector->group || !writes || !overload))

@@ -30,9 +30,9 @@ static inline KernelOps kernel_ops_of_member(const Graph *graph, const Member *m
 }
 
 /* The tensor that it changes in place, or NULL. */
-static inline const Tensor *kernel_ops_written_tensor(const KernelOps *ops)
+static inline const Tensor *member_written_tensor(const Member *member)
 {
-    return ops->members->overload->written >= 0 ? ops->members->results[0].tensor : NULL;
+    return member->overload->written >= 0 ? member->results[0].tensor : NULL;
 }
 
 /* Whether it only makes a tensor of numbers that the run knows already, and so needs no kernel. */

@@ -86,7 +86,8 @@ static void choose_stored(Lowering *lowering)
         bool calls = is_routine(lowering, maker);
         maker->is_wanted |= calls || find_whole(lowering, maker) || overload->written >= 0 ||
                             (lowering->keeps_apart && overload_work(overload) >= WORK_REDUCTION);
-        for (int i = 0; calls && i < overload->parameter_count; i++)
+        bool reads_memory = calls || (lowering->keeps_apart && overload->written >= 0);
+        for (int i = 0; reads_memory && i < overload->parameter_count; i++)
             want(lowering, maker->member->arguments[i], false);
     }
 }
@@ -101,13 +102,24 @@ static bool is_computable(Datum datum)
                                       : datum.kind != DATUM_UNKNOWN;
 }
 
+/* In a group, only a pointwise write that nothing but other such writes follows. */
+static bool is_last_write(const KernelOps *ops, const Member *member)
+{
+    const Member *end = ops->members + ops->member_count;
+    while (member < end && member->overload->written == 0 &&
+           overload_work(member->overload) == WORK_POINTWISE)
+        member++;
+    return member == end;
+}
+
 static void add_makers(Lowering *lowering, const Member *member)
 {
     const Overload *overload = member->overload;
     if (overload_work(overload) == WORK_NONE)
         lower_refuse(lowering, member, "has no loop form");
     if (overload->written >= 0 &&
-        (lowering->ops->member_count > 1 || !overload_works_in_place(overload)))
+        (!overload_works_in_place(overload) ||
+         (lowering->ops->member_count > 1 && !is_last_write(lowering->ops, member))))
         lower_refuse(lowering, member, "writes to an argument");
     for (int i = 0; i < overload->parameter_count; i++) {
         if (!is_computable(member->arguments[i]))
@@ -144,10 +156,12 @@ static void lower_ops(Lowering *lowering)
         if (lowering->makers[i].is_wanted && !lowering->makers[i].is_stored)
             store_maker(lowering, &lowering->makers[i]);
     }
+    if (!lower_is_abandoned(lowering) && !lowering->options.is_for_gpu)
+        epilogue_attach(lowering);
+    if (!lower_is_abandoned(lowering) && !lowering->keeps_apart)
+        lowering->is_tangled = !lower_overwrites_safely(lowering);
     if (lower_is_abandoned(lowering))
         kernel_free(lowering->kernel);
-    else if (!lowering->options.is_for_gpu)
-        epilogue_attach(lowering);
     map_free(&lowering->makers_by_storage);
     map_free(&lowering->buffers);
     buffer_free(&lowering->key);

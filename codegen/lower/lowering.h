@@ -89,6 +89,9 @@ void lower_fill(Lowering *lowering, const Tensor *to, Datum from);
 /* A contiguous tensor that lives as long as the kernel runs. */
 Tensor *lower_temporary(Lowering *lowering, Dtype dtype, const Size *sizes, int rank);
 
+/* overwrites.c: whether the nests may store to the tensors that the kernel changes in place. */
+bool lower_overwrites_safely(const Lowering *lowering);
+
 /* epilogue.c */
 
 /* How many columns the nest at that place must have to be an epilogue; 0 if it cannot be one. */

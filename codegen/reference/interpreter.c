@@ -14,8 +14,6 @@ static bool gives_new_tensors(const Graph *graph, NodeId node, const Overload *o
     /* The table lists the rules of numbers, lists and dicts last. */
     if (overload->row->rule >= RULE_SCALAR && overload->row->rule != RULE_WAIT)
         return false;
-    if (overload->row->rule == RULE_DROPOUT) /* where it is not constant, the run will tell */
-        return !node_may_hide_effects(graph, node, overload);
     bool gives = false;
     for (int i = 0; i < node_output_count(graph, node); i++)
         gives |= type_holds_tensors(value_type(graph, node_output(graph, node, i)));
@@ -184,7 +182,8 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
         result = result.list->items[0]; /* the first of where's columns stands for them all */
     ReferenceKernel *fill = NULL;
     if (overload && result.kind == DATUM_TENSOR &&
-        (!result.tensor->storage->bytes || overload_writes_elements(overload))) {
+        (!result.tensor->storage->bytes ||
+         overload_writes_elements(overload, evaluator->arguments))) {
         if (!(fill =
                   meets_complex(evaluator, result) ? reference_complex : reference_find(overload)))
             return reference_fail(evaluator, "irscope cannot run it with these arguments");
@@ -211,14 +210,19 @@ static bool run_expansion(Evaluator *evaluator, Expansion *expand)
     return ok;
 }
 
-bool reference_decomposed(Evaluator *evaluator, const Tensor *result)
+bool reference_expanded(Evaluator *evaluator, Expansion *expand)
 {
-    (void)result;
-    return run_expansion(evaluator, split_function(evaluator->overload->row));
+    return run_expansion(evaluator, expand);
 }
 
 static bool reference_complex(Evaluator *evaluator, const Tensor *result)
 {
     (void)result;
     return run_expansion(evaluator, split_complex);
+}
+
+bool reference_decomposed(Evaluator *evaluator, const Tensor *result)
+{
+    (void)result;
+    return reference_expanded(evaluator, split_function(evaluator->overload->row));
 }

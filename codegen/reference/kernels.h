@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/eval/eval.h"
+#include "ir/decomposition.h"
 #include "ir/work.h"
 
 /* Writes the elements of `result`, for the node that the evaluator has just run. Any further
@@ -18,3 +19,6 @@ const Tensor *reference_output(const Evaluator *evaluator, int index);
 #define X(name, function) ReferenceKernel function;
 #include "ir/operator_references.def"
 #undef X
+
+/* Fills in the results by running the operators that `expand` builds. */
+bool reference_expanded(Evaluator *evaluator, Expansion *expand);

@@ -70,6 +70,14 @@ static void attend(const Head *head, double *out)
     reals_multiply(out, matrix_of(head->weights, rows, length), head->values);
 }
 
+static int spell_dropout(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
+{
+    return decomposition_build(
+        builder, (Decomposed){overload, true},
+        "dropped_attention(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)",
+        results);
+}
+
 bool reference_attention(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *query = evaluator->arguments[0].tensor, *key = evaluator->arguments[1].tensor;
@@ -83,7 +91,7 @@ bool reference_attention(Evaluator *evaluator, const Tensor *result)
     memcpy(sizes, result->sizes, sizeof(Size) * (size_t)last);
     sizes[last] = size_of(length);
     if (reals_option(evaluator, "dropout_p", 0, 0) != 0)
-        return reference_fail(evaluator, "irscope cannot run it with dropout");
+        return reference_expanded(evaluator, spell_dropout);
     if (mask && !data_broadcasts(mask, &pairs))
         return reference_fail(evaluator, "its mask does not fit the queries and keys");
     if (length && !(reals_count(key, 0, key->rank - 2) && reals_count(value, 0, value->rank - 2)))

@@ -18,10 +18,13 @@ static bool interpret_first(Inspection *inspection, const KernelOps *ops, Dispat
                             const Tensor **wanted)
 {
     Runner *runner = inspection->runner;
-    const Tensor *written = kernel_ops_written_tensor(ops);
-    const Tensor *unwritten = written ? snapshot_take(&inspection->snapshots, written) : NULL;
-    if (written && !unwritten)
-        return runner_bind(runner, ops, dispatch);
+    const Tensor **unwritten =
+        ARENA_NEW(&runner->evaluator.arena, const Tensor *, ops->member_count);
+    for (int i = 0; i < ops->member_count; i++) {
+        const Tensor *written = member_written_tensor(&ops->members[i]);
+        if (written && !(unwritten[i] = snapshot_take(&inspection->snapshots, written)))
+            return runner_bind(runner, ops, dispatch);
+    }
     for (int i = 0; i < ops->member_count; i++) {
         if (!runner_interpret(runner, &ops->members[i]))
             return false;
@@ -30,8 +33,10 @@ static bool interpret_first(Inspection *inspection, const KernelOps *ops, Dispat
         if (ops->results[i].kind == DATUM_TENSOR)
             wanted[i] = snapshot_take(&inspection->snapshots, ops->results[i].tensor);
     }
-    if (written)
-        data_copy(written, unwritten);
+    for (int i = 0; i < ops->member_count; i++) {
+        if (unwritten[i])
+            data_copy(member_written_tensor(&ops->members[i]), unwritten[i]);
+    }
     if (!runner_bind(runner, ops, dispatch))
         return false;
     FOR_EACH (made, &dispatch->kernel.made)

@@ -49,6 +49,7 @@ static const char *try_place(Search *search, int place, const CheckHooks *check)
     Runner runner = {compilation.graph,
                      session->runner.tensors,
                      .data = session->data,
+                     .seed = session->runner.seed,
                      .no_grad = session->runner.no_grad,
                      .progress = session->progress,
                      .check = check};

@@ -80,6 +80,7 @@ static bool make_call(Caller *caller, const Call *call, bool prepares)
             inputs[count++] = value_of(&caller->arena, call->arguments[i]);
     }
     IrscopeError error;
+    irscope_seed(&session->model, caller->seed);
     if (prepares && !irscope_prepare(&session->model, inputs, count, &error))
         return false;
     caller->given = (IrscopeOutputs){allocate, caller};

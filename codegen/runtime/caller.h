@@ -7,6 +7,7 @@
 /* The caller zeroes it, and sets the first. */
 typedef struct {
     Session *session; /* an open one */
+    uint64_t seed;    /* of every call, until it is changed */
 
     double run_ms;      /* of the last irscope_run, without what it had to compile */
     TensorList outputs; /* contiguous, after caller_collect */

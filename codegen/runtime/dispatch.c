@@ -75,7 +75,11 @@ static bool provide(Runner *runner, const Tensor *tensor, NodeId node)
 bool runner_bind(Runner *runner, const KernelOps *ops, const Dispatch *dispatch)
 {
     NodeId last = ops->members[ops->member_count - 1].node; /* a group has no line */
-    bool ok = !dispatch->written || provide(runner, dispatch->written, last);
+    bool ok = true;
+    for (int i = 0; ok && i < ops->member_count; i++) {
+        const Tensor *written = member_written_tensor(&ops->members[i]);
+        ok = !written || provide(runner, written, last);
+    }
     FOR_EACH (made, &dispatch->kernel.made)
         ok = ok && provide(runner, *made, last);
     return ok;
@@ -108,10 +112,13 @@ static bool record(Runner *runner, const KernelOps *ops, const Dispatch *dispatc
     if (runner->recorded.count >= LAUNCH_LIMIT)
         return runner_give_up(runner, ops->members->node,
                               "comes after more launches than a plan holds");
-    return !kept->written ||
-           (ops->members->overload->written == 0 && !kept->written->storage->bytes) ||
-           runner_give_up(runner, ops->members->node,
-                          "writes to a constant or to an out= argument");
+    for (const Member *member = ops->members; member < ops->members + ops->member_count; member++) {
+        const Tensor *written = member_written_tensor(member);
+        if (written && (member->overload->written > 0 || written->storage->bytes))
+            return runner_give_up(runner, member->node,
+                                  "writes to a constant or to an out= argument");
+    }
+    return true;
 }
 
 static bool is_deferred(const Runner *runner, const KernelOps *ops)
@@ -177,7 +184,7 @@ bool runner_dispatch(Runner *runner, const KernelOps *ops)
     LowerOptions options = {machine->library,
                             node_is_frozen(ops->graph, ops->node) || *variants > VARIANT_LIMIT,
                             .is_for_gpu = machine->offload};
-    Dispatch dispatch = {.graph = ops->graph, kernel_ops_written_tensor(ops), -1};
+    Dispatch dispatch = {.graph = ops->graph, member_written_tensor(ops->members), -1};
     Kernel *kernel = &dispatch.kernel;
     Diagnostic reason = {0};
     IrscopeStatistics *statistics = &machine->statistics;
@@ -188,7 +195,10 @@ bool runner_dispatch(Runner *runner, const KernelOps *ops)
     int known = statistics->kernels;
     double start = clock_ms();
     const TuningHooks *tuning = &runner->tuning;
-    if (tuning->schedule && !node_is_frozen(ops->graph, ops->node))
+    /* The tuner watches no more than one tensor that is changed in place. */
+    bool writes_last =
+        !dispatch.written && member_written_tensor(&ops->members[ops->member_count - 1]);
+    if (tuning->schedule && !node_is_frozen(ops->graph, ops->node) && !writes_last)
         dispatch.workload = tuning->schedule(tuning->state, ops, kernel);
     Arena *arena = is_deferred(runner, ops) ? &runner->planner.plan->arena : &kernel->arena;
     if (!launch_prepare(machine, ops->graph, kernel, arena, &dispatch.launch,

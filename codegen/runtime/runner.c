@@ -12,6 +12,7 @@ static void forget_run(Runner *runner)
     runner->recorded.count = 0;
     heap_reset(&runner->heap);
     size_scope_free(&runner->sizes);
+    map_free(&runner->draws.counts);
 }
 
 bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
@@ -24,6 +25,8 @@ bool runner_run(Runner *runner, const Datum *arguments, Diagnostic *diagnostic)
     evaluator->tensors = runner->tensors;
     evaluator->exact = true;
     forget_run(runner);
+    runner->draws = (Draws){runner->seed};
+    evaluator->draws = &runner->draws;
     collector_start(&runner->collector);
     if (!runner->machine)
         return eval_graph(evaluator, arguments);
@@ -134,6 +137,7 @@ bool runner_plan(Runner *runner, const Datum *arguments, const Arguments *given,
 {
     TensorList outputs = {0};
     runner->planner = (Planner){plan};
+    runner->seed = vec_last(&given->tensors);
     planner_add_inputs(&runner->planner, given);
     bool ok =
         runner_run(runner, arguments, diagnostic) && runner_outputs(runner, &outputs, diagnostic);

@@ -78,6 +78,7 @@ typedef struct {
     bool leaves_sizes_open, opens_batch_only;
     bool plans_other_sizes;
     const Program *program; /* whose conditions on sizes such a plan must keep */
+    const Tensor *seed;     /* of the call; runner_plan sets it */
     bool no_grad;
     bool is_profiled;
     Progress progress;
@@ -90,6 +91,7 @@ typedef struct {
 
     Map site_numbers; /* one more than a site's place, by its graph and node */
     Evaluator evaluator;
+    Draws draws;
     SizeScope sizes;
     const Datum *traced; /* the arguments, with their symbols */
     Collector collector;

@@ -72,8 +72,9 @@ static bool may_write_unseen(const Graph *graph, NodeId node)
 static bool is_dead(const Graph *graph, NodeId node)
 {
     return !node_has_uses(graph, node) && !graph_node(graph, node)->first_block &&
-           !node_has_side_effects(graph, node) && !node_written_input(graph, node) &&
-           !node_updated_inputs(graph, node) && !may_write_unseen(graph, node);
+           !node_subgraph(graph, node) && !node_has_side_effects(graph, node) &&
+           !node_written_input(graph, node) && !node_updated_inputs(graph, node) &&
+           !may_write_unseen(graph, node);
 }
 
 /* The dce pass will not do: like PyTorch's, it keeps the operators that it does not know. */

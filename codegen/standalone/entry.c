@@ -160,7 +160,7 @@ static IrscopeStatus run_plan(Standalone *model, LaunchPlan *plan, IrscopeArray 
         !machine_reserve(&model->machine, plan, &last_error))
         return NO_MEMORY;
     bool ran = machine_run(&model->machine, plan, &last_error);
-    model->seed += UINT64_C(0x9E3779B97F4A7C15); /* as irscope_run does */
+    model->seed = seed_after(model->seed);
     if (!ran)
         return has_faulted(plan) ? IRSCOPE_BAD_DATA : IRSCOPE_NO_MEMORY;
     return outputs_collect(&model->blocks, plan, outputs) ? IRSCOPE_OK : NO_MEMORY;

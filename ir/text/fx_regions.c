@@ -2,11 +2,10 @@
  * branches and loops that TorchScript has. */
 #include "ir/text/fx.h"
 
-/* The arguments of a call, with those that are passed by keyword left off. */
 typedef struct {
     FxReader *reader;
     const char *name;
-    FxTerm arguments;
+    FxTerm all, arguments; /* the second lacks those that are passed by keyword */
     FxTerm *result;
 } Region;
 
@@ -287,12 +286,78 @@ static bool read_autocast(const Region *region)
     return ok;
 }
 
-/* Whether the arguments start as a pattern says: M a submodule, S a sequence, . anything. */
+/* Of the operator at that place, on all that follows it. */
+static bool call_inner(const Region *region, int place, FxTerm *result)
+{
+    return fx_call(region->reader, item_at(region, place), term_after(region->all, place + 1),
+                   result);
+}
+
+/* Its token only keeps effects in order, as a block does by itself. */
+static bool read_effect(const Region *region)
+{
+    FxTerm result;
+    if (!call_inner(region, 1, &result))
+        return false;
+    *region->result = joined(region->reader, first_items(region->arguments, 1),
+                             as_sequence(region->reader, result));
+    return true;
+}
+
+/* A generator's state is opaque bytes, so ours start with a seed. */
+static bool draw_from(const Region *region, FxTerm state, int place, FxTerm *result)
+{
+    FxReader *reader = region->reader;
+    FxTerm bytes = FX_ATEN(reader, "narrow", state, term_int(0), term_int(0), term_int(8));
+    FxTerm longs = FX_ATEN(reader, "view", bytes, term_enum(dtype_code(DTYPE_LONG)));
+    FxTerm seed = FX_ATEN(reader, "select", longs, term_int(0), term_int(0));
+    fx_operator(reader, "prim::reseed", FX_TUPLE(reader, seed));
+    bool ok = call_inner(region, place, result);
+    fx_operator(reader, "prim::reseed", FX_TUPLE(reader, term_none()));
+    result->is_results = true;
+    return ok;
+}
+
+static bool read_redraw(const Region *region)
+{
+    return draw_from(region, item_at(region, 0), 1, region->result);
+}
+
+static bool read_saved_draw(const Region *region)
+{
+    enum { STATE_SIZE = 16 };
+    FxReader *reader = region->reader;
+    FxTerm result,
+        state = FX_ATEN(reader, "randint", term_int(UINT8_MAX + 1),
+                        FX_TUPLE(reader, term_int(STATE_SIZE)), term_enum(dtype_code(DTYPE_BYTE)));
+    if (!draw_from(region, state, 0, &result))
+        return false;
+    *region->result = FX_TUPLE(reader, state, result);
+    return true;
+}
+
+/* Whether it is torch.ops.SPACE.NAME.OVERLOAD, and the table has it. */
+static bool is_known_operator(FxReader *reader, FxTerm term)
+{
+    static const char prefix[] = "torch.ops.";
+    if (term.kind != TERM_PATH || !starts_with(term.path, prefix))
+        return false;
+    Context *context = reader->graph->context;
+    const char *space = term.path + strlen(prefix), *name = strchr(space, '.');
+    return name &&
+           operator_named(context, context_printf(context, "%.*s::%.*s", (int)(name - space), space,
+                                                  (int)strcspn(name + 1, "."), name + 1))
+               ->overload_count;
+}
+
+/* Whether the arguments start as a pattern says: M a submodule, O an operator, S a sequence,
+ * and . anything. */
 static bool fits(const Region *region, const char *pattern)
 {
     for (int i = 0; pattern[i]; i++) {
         if (i == region->arguments.count ||
             (pattern[i] == 'M' && !fx_submodule(region->reader, item_at(region, i))) ||
+            (pattern[i] == 'O' && !is_known_operator(region->reader, item_at(region, i))) ||
             (pattern[i] == 'S' && !term_is_sequence(item_at(region, i))))
             return false;
     }
@@ -311,13 +376,16 @@ HigherOrder fx_higher_order(FxReader *reader, const char *name, FxTerm arguments
         {"scan", "MSSS", read_scan},
         {"associative_scan", "MSS", read_associative_scan},
         {"invoke_subgraph", "M.", read_invocation},
+        {"with_effects", ".O", read_effect},
+        {"run_and_save_rng_state", "O", read_saved_draw},
+        {"run_with_rng_state", ".O", read_redraw},
         {"wrap_with_autocast", "....M", read_autocast},
         {"wrap_with_set_grad_enabled dynamo_bypassing_wrapper", ".M", read_wrapped},
         {"wrap hints_wrapper tag_activation_checkpoint wrap_activation_checkpoint strict_mode "
          "run_const_graph invoke_quant",
          "M", read_wrapped},
     };
-    Region region = {reader, name, arguments, result};
+    Region region = {reader, name, arguments, arguments, result};
     while (region.arguments.count && item_at(&region, region.arguments.count - 1).keyword)
         region.arguments.count--;
     for (int i = 0; i < COUNT_OF(readers); i++) {

@@ -79,6 +79,7 @@ int fx_snippet_build(Builder builder, const char *python, const SnippetVariable 
     Dump dump = {0};
     Diagnostic ignored;
     FxReader reader = {.graph = graph,
+                       .block = graph->root,
                        .dump = &dump,
                        .location = origin.location,
                        .scope = origin.scope,

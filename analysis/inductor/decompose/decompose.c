@@ -16,6 +16,7 @@ static const TraceRule rules[] = {
 #include "analysis/inductor/decompose/products.def"
 #include "analysis/inductor/decompose/images.def"
 #include "analysis/inductor/decompose/composites.def"
+#include "analysis/inductor/decompose/random.def"
 };
 /* clang-format on */
 

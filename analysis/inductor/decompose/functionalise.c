@@ -282,11 +282,18 @@ static bool take_out_write(Functionaliser *f, NodeId node, TracedCall *call)
     return true;
 }
 
+/* The others that go item by item write to several arguments, and are left as they are. */
+static bool is_foreach(const Overload *overload)
+{
+    return strncmp(overload->row->schema, "_foreach_", strlen("_foreach_")) == 0;
+}
+
 static bool writes_tensors(const Graph *graph, NodeId node)
 {
     ValueId written = node_written_input(graph, node);
     const Overload *overload = written ? node_overload(graph, node) : NULL;
-    return overload && overload->row->rule < RULE_SCALAR;
+    return overload && overload->row->rule < RULE_SCALAR &&
+           (!overload->row->each || is_foreach(overload));
 }
 
 static bool visit(Functionaliser *f, NodeId node)

@@ -152,6 +152,24 @@ static PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t ar
     return results;
 }
 
+static PyObject *seed(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *capsule;
+    unsigned long long number;
+    SharedModel *shared = PyArg_ParseTuple(arguments, "OK", &capsule, &number)
+                              ? PyCapsule_GetPointer(capsule, MODEL_CAPSULE)
+                              : NULL;
+    if (!shared)
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    pthread_mutex_lock(&shared->turn);
+    irscope_seed(shared->model, number);
+    pthread_mutex_unlock(&shared->turn);
+    PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
 static PyObject *is_busy(PyObject *module, PyObject *capsule)
 {
     (void)module;
@@ -175,6 +193,7 @@ static PyObject *overlap(PyObject *module, PyObject *arguments)
 static PyMethodDef functions[] = {{"survey", survey, METH_O},
                                   {"compile", compile, METH_VARARGS},
                                   {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
+                                  {"seed", seed, METH_VARARGS},
                                   {"is_busy", is_busy, METH_O},
                                   {"overlap", overlap, METH_VARARGS},
                                   {0}};

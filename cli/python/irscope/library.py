@@ -62,6 +62,8 @@ def compile_graph(
     constants: Mapping[str, torch.Tensor],
     settings: Sequence[str] = (),
     cache: str | None = None,
+    *,
+    draws: bool = False,
 ) -> Runner:
     """A call of it runs no Python, unless a result is not yet as its layout would make it."""
     # An offset is part of a plan's guard, so it is told only to a graph that may ask for it.
@@ -69,7 +71,13 @@ def compile_graph(
     source = (text, tuple(settings), tuple(constants.items()), keeps_offsets, cache)
     graph = functools.partial(_binding().run, _binding().compile(*source), tuple(layouts))
     _sources[graph] = source
-    return graph
+
+    def seeded(*inputs: Any) -> list[Any]:
+        seed = torch.empty((), dtype=torch.int64, device="cpu").random_().item()
+        _binding().seed(graph.args[0], seed)
+        return list(graph(*inputs))
+
+    return seeded if draws else graph
 
 
 def _after_fork() -> None:

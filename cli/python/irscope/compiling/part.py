@@ -24,9 +24,12 @@ class Recipe:
     restorers: tuple[Restorer, ...]
     weights: dict[int, str]  # the inputs that may be frozen, and their names
     writes: tuple[int, ...]  # the lines that write to an input
+    draws: bool  # random numbers, for which each call takes a seed from PyTorch
 
     def compile(self, options: Options, constants: Mapping[str, torch.Tensor]) -> Runner:
-        return compile_graph(self.text, self.restorers, constants, options.settings, options.cache)
+        return compile_graph(
+            self.text, self.restorers, constants, options.settings, options.cache, draws=self.draws
+        )
 
 
 def _stamp(weight: torch.Tensor) -> tuple[int, int]:

@@ -28,6 +28,15 @@ def _name(node: Node) -> str:
     return str(target._schema.name if isinstance(target, OpOverload) else target.__name__)
 
 
+def _draws(node: Node) -> bool:
+    """Attention is tagged as random even where it drops nothing."""
+    if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
+        return False
+    names = [x.name for x in node.target._schema.arguments]
+    given = dict(zip(names, node.args, strict=False), **node.kwargs)
+    return "dropout_p" not in names or bool(given.get("dropout_p"))
+
+
 def _is_operator(node: Node) -> bool:
     return isinstance(node.target, OpOverload | HigherOrderOperator)
 
@@ -130,6 +139,7 @@ class _Splitter:
                     if x in self.weights and torch.is_tensor(text.value_of(x))
                 },
                 tuple(writes),
+                any(map(_draws, members)),
             )
         )
         self.steps.append(([f"{text.names(results)} = {call}"], [*inputs, *results]))
