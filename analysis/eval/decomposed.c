@@ -98,6 +98,10 @@ bool rule_decomposed(RuleCall *call)
     DecomposedRun run;
     bool ran = decomposed_run(&run, call->evaluator, decomposition_of_row, (EvalHooks){0});
     for (int i = 0; ran && i < call->overload->result_count; i++) {
+        if (run.results[i].kind != DATUM_TENSOR) { /* a gradient that is not wanted */
+            call->results[i] = datum_none();
+            continue;
+        }
         Tensor *result = tensor_new_like(call->arena, run.results[i].tensor);
         result->requires_grad = run.results[i].tensor->requires_grad;
         result->guessed = call->guessed;

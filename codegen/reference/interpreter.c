@@ -88,7 +88,7 @@ static bool provide(const Evaluator *evaluator, Heap *heap, Datum output)
         if (!provide(evaluator, heap, output.list->items[i]))
             return false;
     }
-    if (datum_is_number(output) || datum_has_items(output))
+    if (datum_is_number(output) || datum_has_items(output) || output.kind == DATUM_NONE)
         return true;
     if (output.kind != DATUM_TENSOR)
         return reference_fail(evaluator, "irscope cannot run it with these arguments");
@@ -178,6 +178,8 @@ bool interpreter_fill(Evaluator *evaluator, Heap *heap, NodeId node)
     if (overload && overload->row->each)
         return fill_each(evaluator, heap, node);
     Datum result = node_output_count(graph, node) ? eval_output(evaluator, node, 0) : (Datum){0};
+    for (int i = 1; result.kind == DATUM_NONE && i < node_output_count(graph, node); i++)
+        result = eval_output(evaluator, node, i);
     if (overload && overload->row->rule == RULE_DATA_DEPENDENT && datum_has_items(result))
         result = result.list->items[0]; /* the first of where's columns stands for them all */
     ReferenceKernel *fill = NULL;
@@ -199,7 +201,9 @@ static bool run_expansion(Evaluator *evaluator, Expansion *expand)
     DecomposedRun run;
     bool ok = decomposed_run(&run, evaluator, expand, (EvalHooks){&heap, .after = fill_step}) ||
               reference_fail(evaluator, run.diagnostic.message);
-    for (int i = 0; ok && reference_output(evaluator, i); i++) {
+    for (int i = 0; ok && i < evaluator->overload->result_count; i++) {
+        if (!reference_output(evaluator, i))
+            continue;
         ok = tensor_same_sizes(reference_output(evaluator, i), run.results[i].tensor) ||
              reference_fail(evaluator, "the sizes of its arguments do not fit together");
         if (ok)

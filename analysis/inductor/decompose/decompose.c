@@ -15,6 +15,7 @@ static const TraceRule rules[] = {
 #include "analysis/inductor/decompose/reductions.def"
 #include "analysis/inductor/decompose/products.def"
 #include "analysis/inductor/decompose/images.def"
+#include "analysis/inductor/decompose/gradients.def"
 #include "analysis/inductor/decompose/composites.def"
 #include "analysis/inductor/decompose/random.def"
 };
