@@ -1,7 +1,7 @@
 /* irscope as a library: compile a graph once, and run it many times. docs/library.md is the manual.
  *
  * A function that can fail returns false or NULL, and fills in the error. None prints or exits.
- * A model takes one call at a time, from any thread. */
+ * A model takes one call at a time, from any thread. A fork waits for the calls under way. */
 #pragma once
 
 #include <dlpack/dlpack.h>
@@ -82,7 +82,7 @@ typedef struct {
 typedef struct {
     int64_t lowerings; /* of a group or an operator to loops, which a planned call never needs */
     int kernels;       /* that were compiled to machine code */
-    int cached;        /* those of them that another model or process had compiled */
+    int cached;        /* the loop nests of those that another model or process had compiled */
     double compile_ms; /* all that was done only once */
     double copy_ms;    /* spent on a GPU's calls beyond its kernels, mostly in copies */
     bool was_planned;  /* the last call only had to launch a plan */

@@ -26,6 +26,18 @@ static int borrow_threads(Machine *machine)
     return offered;
 }
 
+int machine_count_threads(Machine *machine)
+{
+    borrow_threads(machine);
+    return machine->team.limit;
+}
+
+bool machine_has_outgrown_routines(Machine *machine)
+{
+    return machine->library_session && !machine->offload &&
+           machine_count_threads(machine) > machine->routine_threads;
+}
+
 static PreparedRoutine *ask_library(Machine *machine, const Routine *routine,
                                     Diagnostic *diagnostic)
 {
@@ -43,6 +55,8 @@ PreparedRoutine *machine_prepare_routine(Machine *machine, const Routine *routin
     if (machine->offload)
         return ask_library(machine, routine, diagnostic);
     int offered = borrow_threads(machine);
+    if (!machine->library_session)
+        machine->routine_threads = machine->team.limit;
     machine->backend->set_threads(machine->team.limit);
     PreparedRoutine *prepared = ask_library(machine, routine, diagnostic);
     machine->backend->set_threads(offered);
@@ -65,6 +79,7 @@ void machine_free(Machine *machine)
         offload_close(machine->offload);
     free(machine->workspace);
     map_free(&machine->compiled);
+    vec_free(&machine->codes);
     buffer_free(&machine->code);
 }
 

@@ -27,7 +27,9 @@ typedef struct {
     size_t workspace_size;
     BackendSession *session;
     LibrarySession *library_session;
-    Map compiled; /* by code */
+    int routine_threads;         /* that its routines are planned for */
+    Map compiled;                /* by code */
+    VEC(const NestCode *) codes; /* of each kernel, by its number */
     Buffer code;
 } Machine;
 
@@ -36,6 +38,10 @@ bool machine_open(Machine *machine, const char *backend, const char *modules, bo
                   Diagnostic *diagnostic);
 /* Starts the CPU's back end, if that has not been done. */
 bool machine_open_backend(Machine *machine, Diagnostic *diagnostic);
+/* That the calling thread may now use on the CPU. */
+int machine_count_threads(Machine *machine);
+/* Whether those are more than its routines can use, which should then be dropped. */
+bool machine_has_outgrown_routines(Machine *machine);
 PreparedRoutine *machine_prepare_routine(Machine *machine, const Routine *routine,
                                          Diagnostic *diagnostic);
 /* Frees the routines and their packed weights. No launch that has been prepared may run again. */

@@ -1,14 +1,20 @@
 #include "codegen/launch/model.h"
 
+#include "codegen/launch/gate.h"
+
 #define NO_MEMORY "out of memory"
 
 bool model_attempt(IrscopeModel *model, bool (*work)(void *state), void *state, IrscopeError *error)
 {
     Diagnostic *diagnostic = model->diagnostic;
-    if (model->is_spoilt)
-        diagnose(diagnostic, "the model ran out of memory before, and can only be freed");
-    else if (memory_attempt(work, state, &model->is_spoilt))
+    bool was_spoilt = model->is_spoilt;
+    gate_enter();
+    bool is_done = !was_spoilt && memory_attempt(work, state, &model->is_spoilt);
+    gate_leave();
+    if (is_done)
         return true;
+    if (was_spoilt)
+        diagnose(diagnostic, "the model ran out of memory before, and can only be freed");
     else if (model->is_spoilt)
         diagnose(diagnostic, NO_MEMORY);
     *error = (IrscopeError){diagnostic->position.line, diagnostic->position.column};
@@ -61,7 +67,10 @@ void model_withdraw_plan(IrscopeModel *model, const LaunchPlan *plan)
 /* A result that no kernel makes, a constant say, is copied to its block. */
 static bool allocate_result(IrscopeModel *model, PlanSlot *slot, const IrscopeOutputs *outputs)
 {
-    if (!(slot->given = outputs->allocate(outputs->state, MAX(slot->size, 1))))
+    gate_leave();
+    slot->given = outputs->allocate(outputs->state, MAX(slot->size, 1));
+    gate_enter();
+    if (!slot->given)
         return diagnose(model->diagnostic, "there is not enough memory for an output of %zu bytes",
                         slot->size);
     if (slot->kind == SLOT_OUTPUT)
@@ -111,7 +120,8 @@ static bool serve(void *state)
         return false;
     model->arguments.seed = model->next_seed;
     model->next_seed = request->outputs ? seed_after(model->next_seed) : model->next_seed;
-    LaunchPlan *plan = model->defers_next ? NULL : model_find_plan(model);
+    bool defers = model->defers_next || machine_has_outgrown_routines(&model->machine);
+    LaunchPlan *plan = defers ? NULL : model_find_plan(model);
     if (!plan)
         return model->owner->take_call(model, request->outputs);
     model->machine.statistics.was_planned = true;
@@ -151,6 +161,8 @@ void model_close(IrscopeModel *model)
 
 void irscope_free(IrscopeModel *model)
 {
+    gate_enter();
     if (model)
         model->owner->free(model);
+    gate_leave();
 }

@@ -72,13 +72,6 @@ static bool finish(BackendSession *session, int thread_count, Diagnostic *diagno
     return jit_finish(&session->jit, thread_count, diagnostic);
 }
 
-static bool compile(BackendSession *session, const Kernel *kernel, NestCode *codes,
-                    Diagnostic *diagnostic)
-{
-    submit(session, kernel, codes);
-    return finish(session, 1, diagnostic);
-}
-
 static LLVMValueRef add_constant(LLVMModuleRef module, const char *name, LLVMValueRef value)
 {
     LLVMValueRef global = LLVMAddGlobal(module, LLVMTypeOf(value), name);
@@ -135,7 +128,7 @@ __attribute__((visibility("default"))) const Backend irscope_backend = {BACKEND_
                                                                         close_session,
                                                                         use_cache,
                                                                         list,
-                                                                        compile,
+
                                                                         submit,
                                                                         finish,
                                                                         write_object,

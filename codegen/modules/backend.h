@@ -36,15 +36,12 @@ typedef struct {
     BackendSession *(*open)(const char *cpu, Diagnostic *diagnostic); /* NULL is this one */
     void (*close)(BackendSession *session);
     /* Shares code with the other sessions that do this: in this process, and through the folder
-     * unless that is NULL. `found` counts the kernels that it then need not compile. */
+     * unless that is NULL. `found` counts the nests that it then need not compile. */
     void (*use_cache)(BackendSession *session, const char *folder, int *found);
     bool (*list)(BackendSession *session, const Kernel *kernel, ListingKind kind, Buffer *out,
                  Diagnostic *diagnostic);
-    /* The code of each nest lasts as long as the session, and serves any kernel that reads alike.
-     */
-    bool (*compile)(BackendSession *session, const Kernel *kernel, NestCode *codes,
-                    Diagnostic *diagnostic);
-    /* The same in two steps, so that threads can share the work. `codes` must last until then. */
+    /* Kernels wait, so that threads can share the work. Finishing fills in the code of each nest,
+     * which lasts as long as the session and serves any kernel that reads alike. */
     void (*submit)(BackendSession *session, const Kernel *kernel, NestCode *codes);
     bool (*finish)(BackendSession *session, int thread_count, Diagnostic *diagnostic);
     /* An object file with all that was compiled. It defines only `name`: an array of the address

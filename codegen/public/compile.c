@@ -175,6 +175,6 @@ IrscopeModel *irscope_compile(const char *graph, const IrscopeOptions *options, 
                            options ? options : &defaults};
     if (model_attempt(&compiler->session.model, open_compiler, compiler, error))
         return &compiler->session.model;
-    free_compiler(&compiler->session.model);
+    irscope_free(&compiler->session.model);
     return NULL;
 }

@@ -202,7 +202,9 @@ bool runner_dispatch(Runner *runner, const KernelOps *ops)
         dispatch.workload = tuning->schedule(tuning->state, ops, kernel);
     Arena *arena = is_deferred(runner, ops) ? &runner->planner.plan->arena : &kernel->arena;
     if (!launch_prepare(machine, ops->graph, kernel, arena, &dispatch.launch,
-                        runner->evaluator.diagnostic)) {
+                        runner->evaluator.diagnostic) ||
+        (!is_deferred(runner, ops) &&
+         !launch_link(machine, &dispatch.launch, runner->evaluator.diagnostic))) {
         kernel_free(kernel);
         return false;
     }

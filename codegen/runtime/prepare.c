@@ -36,11 +36,12 @@ static const Compiled *compile(Machine *machine, Kernel *kernel, Diagnostic *dia
         &machine->compiled.keys, sizeof *compiled + sizeof(NestCode) * (size_t)kernel->nests.count);
     kernel->number = compiled->number = machine->statistics.kernels++;
     kernel_expand(kernel);
-    bool ok =
-        machine->offload
-            ? compile_for_gpu(offload_gpu(machine->offload), kernel, compiled->codes, diagnostic)
-            : machine_open_backend(machine, diagnostic) &&
-                  machine->backend->compile(machine->session, kernel, compiled->codes, diagnostic);
+    vec_push(&machine->codes, compiled->codes);
+    bool ok = machine->offload ? compile_for_gpu(offload_gpu(machine->offload), kernel,
+                                                 compiled->codes, diagnostic)
+                               : machine_open_backend(machine, diagnostic);
+    if (ok && !machine->offload)
+        machine->backend->submit(machine->session, kernel, compiled->codes);
     return entry->pointer = ok ? compiled : NULL;
 }
 
@@ -96,8 +97,23 @@ bool launch_prepare(Machine *machine, const Graph *graph, Kernel *kernel, Arena 
                 return false;
         } else if (compiled) {
             *nest = describe_nest(&kernel->nests.items[i], machine->offload);
-            nest->code = compiled->codes[i];
         }
+    }
+    return true;
+}
+
+bool launch_link(Machine *machine, Launch *launch, Diagnostic *diagnostic)
+{
+    if (launch->kernel < 0)
+        return true;
+    if (!machine->offload &&
+        !machine->backend->finish(machine->session, machine_count_threads(machine), diagnostic))
+        return false;
+    for (int i = 0; i < launch->nest_count; i++) {
+        LaunchNest *nest = &launch->nests[i];
+        nest->code = machine->codes.items[launch->kernel][i];
+        if (!nest->routine && !nest->code.cpu)
+            return diagnose(diagnostic, "LLVM failed to compile kernel %d", launch->kernel);
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #include "analysis/compile/baked_sizes.h"
 #include "analysis/graph/weights.h"
 #include "codegen/loops/symbols.h"
+#include "codegen/runtime/prepare.h"
 #include "ir/element.h"
 
 static void forget_run(Runner *runner)
@@ -177,6 +178,8 @@ bool runner_record(Runner *runner, const Datum *arguments, const Arguments *give
             slot->bytes = (char *)map_insert(&runner->literals, slot->bytes, slot->size)->key;
         }
     }
+    FOR_EACH (launch, &plan->launches)
+        ok = ok && launch_link(runner->machine, launch, diagnostic);
     runner->lacks_memory |= ok && !machine_reserve(runner->machine, plan, diagnostic);
     return ok && !runner->lacks_memory;
 }

@@ -218,6 +218,10 @@ bool session_take_call(Session *session, IrscopeOutputs *outputs)
     const Run *run = &session->run;
     if (!session->backend)
         return !outputs || run_unplanned(session, outputs);
+    if (machine_has_outgrown_routines(&model->machine)) {
+        session_forget_plans(session);
+        machine_drop_routines(&model->machine);
+    }
     Variant *variant = find_variant(session);
     int known = run->plans.count + run->compiles;
     statistics->was_planned = false;
