@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): RTLD_ */
 #include "codegen/modules/backend.h"
 
 #include <dlfcn.h>
@@ -15,6 +16,7 @@ typedef struct {
     const char *name, *symbol;
     int version;        /* which is what its export starts with */
     const char *remedy; /* if it is not built, or a library that it needs is missing */
+    const char *rival;  /* a symbol that another copy of its library would have; or NULL */
 } Module;
 
 bool backend_choose(const char *given, const char **name, Diagnostic *diagnostic)
@@ -28,6 +30,16 @@ bool backend_choose(const char *given, const char **name, Diagnostic *diagnostic
     return diagnose_unknown(diagnostic, "back end", given, &(StringList){names, COUNT_OF(names)});
 }
 
+/* A copy of LLVM or oneDNN that the program has made global, as it may Triton's, would take the
+ * calls that are meant for ours. Binding deeply would also pass over a program's own malloc, so it
+ * is kept for that case. Binding at once is for a copy that comes later. */
+static int choose_binding(Module wanted)
+{
+    return !wanted.rival                       ? RTLD_LAZY
+           : dlsym(RTLD_DEFAULT, wanted.rival) ? RTLD_NOW | RTLD_DEEPBIND
+                                               : RTLD_NOW;
+}
+
 static const void *open_module(Module wanted, const char *path, Diagnostic *diagnostic)
 {
     const char *name = wanted.name;
@@ -37,7 +49,7 @@ static const void *open_module(Module wanted, const char *path, Diagnostic *diag
         return NULL;
     }
     /* It is never closed: its worker threads live as long as the process. */
-    void *module = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    void *module = dlopen(path, choose_binding(wanted) | RTLD_LOCAL);
     const int *exported = module ? dlsym(module, wanted.symbol) : NULL;
     __typeof__(memory_adopt) *adopt = exported ? dlsym(module, "memory_adopt") : NULL;
     if (adopt && *exported == wanted.version) {
@@ -67,12 +79,15 @@ static const void *load(Module wanted, const char *folder, Diagnostic *diagnosti
 
 const Backend *backend_load(const char *folder, Diagnostic *diagnostic)
 {
-    return load((Module){"llvm", "irscope_backend", BACKEND_VERSION, FOR_LLVM}, folder, diagnostic);
+    return load((Module){"llvm", "irscope_backend", BACKEND_VERSION, FOR_LLVM,
+                         "_ZN4llvm2cl6Option11addArgumentEv"},
+                folder, diagnostic);
 }
 
 const Library *library_load(const char *folder, Diagnostic *diagnostic)
 {
-    return load((Module){"dnnl", "irscope_library", LIBRARY_VERSION, FOR_DNNL}, folder, diagnostic);
+    return load((Module){"dnnl", "irscope_library", LIBRARY_VERSION, FOR_DNNL, "dnnl_version"},
+                folder, diagnostic);
 }
 
 const CudaModule *cuda_module_load(const char *folder, Diagnostic *diagnostic)

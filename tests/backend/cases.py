@@ -247,6 +247,15 @@ def sharing() -> None:
         agree(twin(batches[0]), net(batches[0]))
     with ThreadPoolExecutor(4) as pool:
         agree(list(pool.map(torch.no_grad()(fast), batches)), list(map(net, batches)))
+    threads, large, square = torch.get_num_threads(), randn(512, 512), compiled(lambda x: x * x)
+    square(large)
+    torch.set_num_threads(1)
+    with ThreadPoolExecutor(1) as pool:  # whose thread must start no others
+        pool.submit(int).result()
+        before = set(Path("/proc/self/task").iterdir())
+        pool.submit(torch.no_grad()(square), large).result()
+        assert set(Path("/proc/self/task").iterdir()) <= before
+    torch.set_num_threads(threads)
     try:
         threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
         while True:

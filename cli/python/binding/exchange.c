@@ -18,6 +18,19 @@ bool exchange_open(Exchange *exchange)
     return false;
 }
 
+bool exchange_greet_thread(void)
+{
+    static _Thread_local bool is_greeted;
+    if (is_greeted)
+        return true;
+    PyObject *torch = PyImport_ImportModule("torch");
+    PyObject *count = torch ? PyObject_CallMethod(torch, "get_num_threads", NULL) : NULL;
+    is_greeted = count;
+    Py_XDECREF(count);
+    Py_XDECREF(torch);
+    return is_greeted;
+}
+
 static bool is_tensor(const Exchange *exchange, PyObject *object)
 {
     return PyObject_TypeCheck(object, (PyTypeObject *)exchange->type);

@@ -30,6 +30,8 @@ typedef struct {
 
 /* These need the GIL, and set an exception if they fail. */
 bool exchange_open(Exchange *exchange);
+/* PyTorch tells OpenMP of torch.set_num_threads in a new thread only once that uses its threads. */
+bool exchange_greet_thread(void);
 /* The description borrows from the object. Without `keeps_offset` its storage starts where it does.
  */
 bool exchange_describe(const Exchange *exchange, PyObject *object, bool keeps_offset,

@@ -139,7 +139,7 @@ static PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t ar
     const Binding *binding = PyModule_GetState(module);
     SharedModel *shared =
         PyCapsule_GetPointer(argument_count >= 2 ? *arguments : NULL, MODEL_CAPSULE);
-    if (!shared)
+    if (!shared || !exchange_greet_thread())
         return NULL;
     int count = (int)argument_count - 2;
     IrscopeValue *inputs = malloc(sizeof *inputs * (size_t)argument_count);
