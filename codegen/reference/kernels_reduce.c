@@ -150,18 +150,6 @@ static const ReducerRow reducers[] = {
     [REF_NORM] = {norm, NEEDS_REALS},
 };
 
-/* Given an order and two dimensions, linalg_norm means a norm of matrices. Only Frobenius's is
- * also a norm of their elements. */
-static bool is_matrix_norm(const Evaluator *evaluator)
-{
-    Datum order = eval_argument(evaluator, "ord");
-    if (order.kind == DATUM_STRING)
-        return strcmp(order.text, "fro") != 0;
-    return eval_argument(evaluator, "takes_matrices").integer.value && datum_is_number(order) &&
-           evaluator->arguments[0].tensor->rank > 1 &&
-           __builtin_popcountll(lanes_reduced(evaluator)) > 1;
-}
-
 bool reference_reduced(Evaluator *evaluator, const Tensor *result)
 {
     const ReducerRow *row = &reducers[evaluator->overload->row->reference];
@@ -173,8 +161,6 @@ bool reference_reduced(Evaluator *evaluator, const Tensor *result)
         return reference_fail(evaluator, "there are no elements to choose from");
     if (row->needs == NEEDS_REALS && !dtype_is_floating(reduction.dtype))
         return reference_fail(evaluator, "it needs a floating-point dtype");
-    if (is_matrix_norm(evaluator))
-        return reference_fail(evaluator, "irscope cannot compute this norm of a matrix");
 
     Cursor writer = cursor_over(result, result);
     Cursor second_writer = cursor_over(second ? second : result, result);
