@@ -1,6 +1,7 @@
 /* Says operators with others. The three passes here differ in which rows of decompositions.def they
  * apply. native's also applies those of the operator table, whose operators have no lowering. */
 #include "analysis/compile/compilation.h"
+#include "analysis/passes/pair_complex.h"
 #include "analysis/passes/split.h"
 
 typedef struct {
@@ -246,7 +247,7 @@ bool pass_split_composites(Compilation *compilation)
         next = graph->nodes.count;
         decompose(compilation, NATIVE, keeps_layouts, first);
         if (!needs_types(graph, next))
-            return true;
+            return pair_complex(compilation);
         if (!pass_infer_types(compilation))
             return false;
         rewrite_each(graph, graph->root, answer_type_question, &next);
