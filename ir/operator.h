@@ -80,7 +80,8 @@ typedef enum {
     OP_MEASURES = 1 << 8,  /* its first result is real, even for complex numbers */
     OP_CHECKS = 1 << 9,    /* an assertion: never removed, but irscope moves other work past it */
     OP_NO_IN_PLACE =
-        1 << 10, /* the operator with an underscore after its name means something else */
+        1 << 10,        /* the operator with an underscore after its name means something else */
+    OP_SORTS = 1 << 11, /* it needs the library's routine for that */
 } OpFlags;
 
 /* The strides of a result that is shaped like `self`. */

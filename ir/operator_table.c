@@ -21,6 +21,8 @@ const OpRow operator_table[] = {
 #include "ir/operators/searches.def"
 #include "ir/operators/samples.def"
 #include "ir/operators/bags.def"
+#include "ir/operators/groups.def"
+#include "ir/operators/detections.def"
 #include "ir/operators/reductions.def"
 #include "ir/operators/networks.def"
 #include "ir/operators/composites.def"

@@ -259,6 +259,9 @@ def gpu_gradients(torch: Any) -> dict[str, Any]:
 def record(case: Case) -> str:
     torch = importlib.import_module("torch")
     importlib.import_module("torch._inductor.inductor_prims")
+    for library, module in (("torchvision", ""), ("transformers", ".integrations.moe")):
+        if f"torch.ops.{library}" in case.text:
+            importlib.import_module(library + module)
     add_fused_cells(torch)
     dtypes = {dtype: getattr(torch, name) for dtype, name in TORCH_NAMES.items()}
     scope: dict[str, Any] = {"torch": torch, "math": math, "inf": math.inf, "nan": math.nan}

@@ -162,7 +162,7 @@ static bool select_by_mask(RuleCall *call, const Tensor *mask)
     return call_return_tensor(call, call_tensor(call, call->self->dtype, &count, 1));
 }
 
-/* These two are spelled out before they run, so their rules never see data. */
+/* These three are spelled out before they run, so their rules never see data. */
 static bool guess_unique(RuleCall *call)
 {
     const Tensor *self = call->self;
@@ -193,6 +193,13 @@ static bool guess_bins(RuleCall *call)
     return call_return_tensor(call, call_tensor(call, dtype, &count, 1));
 }
 
+static bool guess_boxes(RuleCall *call)
+{
+    Size count = tensor_numel(call_tensor_argument(call, "scores"));
+    assume(call, "every box is taken to be kept");
+    return call_return_tensor(call, call_tensor(call, DTYPE_LONG, &count, 1));
+}
+
 bool rule_data_dependent(RuleCall *call)
 {
     const Tensor *self = call->self, *mask = call_tensor_argument(call, "mask");
@@ -202,6 +209,8 @@ bool rule_data_dependent(RuleCall *call)
         return guess_unique(call);
     if (call_takes(call, "minlength"))
         return guess_bins(call);
+    if (call_takes(call, "scores"))
+        return guess_boxes(call);
     bool is_static = call_takes(call, "size");
     Shape shape = {1, {is_static ? call_size(call, "size", size_of(0)) : count_picked(call, self)}};
     shape_push(&shape, size_of(self->rank));
@@ -214,4 +223,17 @@ bool rule_data_dependent(RuleCall *call)
     for (int d = 0; d < columns.list->count; d++)
         columns.list->items[d] = datum_tensor(call_tensor(call, DTYPE_LONG, shape.sizes, 1));
     return call_return(call, columns);
+}
+
+/* roi_align and its gradient. Data may decide how many samples they take, but not their sizes. */
+bool rule_boxes(RuleCall *call)
+{
+    const Tensor *self = call->self, *boxes = call_tensor_argument(call, "rois");
+    if (self->rank != 4 || boxes->rank != 2)
+        return call_refuse(call, "it needs a batch of images, and a matrix of boxes");
+    bool is_gradient = call_takes(call, "batch_size");
+    Size sizes[] = {call_size(call, "batch_size", boxes->sizes[0]), self->sizes[1],
+                    call_size(call, is_gradient ? "height" : "pooled_height", size_of(0)),
+                    call_size(call, is_gradient ? "width" : "pooled_width", size_of(0))};
+    return call_return_tensor(call, call_tensor(call, self->dtype, sizes, 4));
 }

@@ -228,3 +228,21 @@ bool rule_multi_head(RuleCall *call)
             : datum_none();
     return call_return_tensor(call, call_tensor(call, query->dtype, query->sizes, 3));
 }
+
+bool rule_grouped_product(RuleCall *call)
+{
+    const Tensor *left = call->self, *right = call->arguments[1].tensor,
+                 *ends = call->arguments[2].tensor;
+    if (left->rank != 2 || right->rank < 2 || right->rank > 3 || ends->rank != 1 ||
+        dtype_class(ends->dtype) != CLASS_INTEGER || !dtype_is_floating(left->dtype))
+        return call_refuse(call,
+                           "it needs matrices of reals, and a vector of where the groups end");
+    bool has_batch = right->rank == 3;
+    if (!call_match(call, left->sizes[1], right->sizes[has_batch], "inner sizes") ||
+        (has_batch && !call_match(call, ends->sizes[0], right->sizes[0], "numbers of groups")) ||
+        !match_dtypes(call, left, right))
+        return false;
+    Size sizes[] = {ends->sizes[0], left->sizes[0], right->sizes[right->rank - 1]};
+    return call_return_tensor(call,
+                              call_tensor(call, left->dtype, sizes + has_batch, 3 - has_batch));
+}

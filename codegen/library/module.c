@@ -116,7 +116,7 @@ static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
                      stage_read(prepared, &prepared->values, buffers),
                      stage_read(prepared, &prepared->bias, buffers),
                      algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL};
-    return at->right;
+    return at->right || !algorithm->pack;
 }
 
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,

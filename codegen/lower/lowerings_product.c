@@ -57,6 +57,35 @@ StepId lower_matmul(Lowering *lowering, const Member *member, const Index *at)
     return step_apply(builder, FORMULA_ADD, sum, scaled(lowering, member, addend, "beta"));
 }
 
+/* A run of rows reads only its own factor. A run of terms is all of them, under a mask. */
+StepId lower_grouped_product(Lowering *lowering, const Member *member, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *left = member->arguments[0].tensor, *right = member->arguments[1].tensor,
+                 *ends = member->arguments[2].tensor;
+    int rank = member->results[0].tensor->rank;
+    Size sizes[4], groups = ends->sizes[0];
+    sizes[rank] = left->sizes[1];
+    Fold fold = fold_begin(lowering, sizes, rank + 1, UINT64_C(1) << rank,
+                           lower_indices(lowering, at, rank));
+    bool splits_rows = right->rank == 3;
+    Index row = at[rank - 2], summed = fold.at[rank];
+    StepId group = lower_find_run(lowering, ends, splits_rows ? row : summed);
+    StepId counts =
+        splits_rows
+            ? step_apply(builder, FORMULA_LT, group, lower_size(lowering, groups, DTYPE_LONG))
+            : step_apply(builder, FORMULA_EQ, group, index_step(builder, at[0]));
+    Index place[] = {
+        index_of_step(builder, step_select(builder, counts, group, step_like(builder, group, 0)),
+                      groups),
+        summed, at[rank - 1]};
+    StepId a = lower_working(lowering, left, (Index[]){row, summed});
+    StepId term =
+        step_apply(builder, FORMULA_MUL, a, lower_working(lowering, right, place + !splits_rows));
+    return fold_end(lowering, &fold, FORMULA_ADD,
+                    step_select(builder, counts, term, step_like(builder, term, 0)));
+}
+
 StepId lower_attention(Lowering *lowering, const Member *member, const Index *at)
 {
     (void)at;

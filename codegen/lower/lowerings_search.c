@@ -174,3 +174,32 @@ void lower_repeat_by_counts(Lowering *lowering, const Member *member)
     walk_tally(lowering, counts, repeats.ends, add_count);
     lower_walk(lowering, (Walk){repeats.result, repeat_slice, &repeats});
 }
+
+static void drop_if_beaten(Lowering *lowering, const void *member, const Index *at)
+{
+    StepBuilder *builder = &lowering->builder;
+    const Tensor *rivals = ((const Member *)member)->arguments[1].tensor,
+                 *kept = ((const Member *)member)->results[0].tensor;
+    StepId is_later =
+        step_apply(builder, FORMULA_LT, index_step(builder, at[0]), index_step(builder, at[1]));
+    StepId is_beaten =
+        step_apply(builder, FORMULA_AND,
+                   step_apply(builder, FORMULA_AND, is_later, lower_reload(lowering, kept, at)),
+                   lower_element(lowering, rivals, at));
+    lower_overwrite(lowering, kept, at + 1,
+                    step_apply(builder, FORMULA_AND, lower_reload(lowering, kept, at + 1),
+                               step_with(builder, FORMULA_XOR, is_beaten, 1)));
+}
+
+void lower_suppress(Lowering *lowering, const Member *member)
+{
+    const Tensor *self = member->arguments[0].tensor, *rivals = member->arguments[1].tensor;
+    if (self->rank != 1 || rivals->rank != 2 || self->dtype != DTYPE_BOOL ||
+        rivals->dtype != DTYPE_BOOL || !size_eq(rivals->sizes[0], self->sizes[0]) ||
+        !size_eq(rivals->sizes[1], self->sizes[0])) {
+        lower_refuse(lowering, member, "needs a Bool for each pair of places");
+        return;
+    }
+    lower_fill(lowering, member->results[0].tensor, member->arguments[0]);
+    lower_walk(lowering, (Walk){rivals, drop_if_beaten, member, UINT64_MAX});
+}

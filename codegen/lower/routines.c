@@ -109,6 +109,19 @@ static bool describe_product(Describer *describer, const Member *member)
     return true;
 }
 
+/* On a GPU the host could not cut the groups without waiting for their ends. */
+static bool describe_grouped_product(Describer *describer, const Member *member)
+{
+    static const int roles[] = {OPERAND_LEFT, OPERAND_RIGHT, OPERAND_VALUES};
+    describer->routine.kind = ROUTINE_GROUPED_PRODUCT;
+    describe(describer, OPERAND_RESULT, member->results[0].tensor, member->results[0].tensor->rank);
+    for (int i = 0; i < COUNT_OF(roles); i++)
+        describe(describer, roles[i], member->arguments[i].tensor,
+                 member->arguments[i].tensor->rank);
+    return describer->fits && holds_indices(member->arguments[2].tensor) &&
+           !describer->lowering->options.is_for_gpu;
+}
+
 Size convolution_padding(const Member *member, int axis)
 {
     Datum mode = member_argument(member, "padding");
@@ -228,11 +241,13 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
          .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)}};
     bool fits = (rule == RULE_CONVOLUTION             ? describe_convolution
                  : rule == RULE_CONVOLUTION_GRADIENTS ? describe_weight_gradient
+                 : rule == RULE_GROUPED_PRODUCT       ? describe_grouped_product
                  : rule == RULE_ATTENTION             ? describe_attention
                                                       : describe_product)(&describer, member);
     for (int i = 0; i < OPERAND_COUNT; i++) {
         Dtype dtype = describer.operands[i].dtype;
         fits &= !dtype || dtype == DTYPE_FLOAT ||
+                (rule == RULE_GROUPED_PRODUCT && i == OPERAND_VALUES) ||
                 (dtype == DTYPE_BOOL && rule == RULE_ATTENTION && i == OPERAND_BIAS);
     }
     if (!fits || !nest)

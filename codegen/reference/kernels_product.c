@@ -228,3 +228,32 @@ bool reference_einsum(Evaluator *evaluator, const Tensor *result)
     }
     return contract(&contraction, result);
 }
+
+bool reference_grouped_product(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *left = evaluator->arguments[0].tensor, *right = evaluator->arguments[1].tensor,
+                 *offsets = evaluator->arguments[2].tensor;
+    int64_t rows = left->sizes[0].value, terms = left->sizes[1].value;
+    int64_t columns = right->sizes[right->rank - 1].value, total = right->rank == 3 ? rows : terms;
+    double *a = reals_read(left), *b = reals_read(right), *ends = reals_read(offsets),
+           *out = reals_new(result);
+    bool is_in_order = true;
+    for (int64_t group = 0, first = 0; is_in_order && group < offsets->sizes[0].value; group++) {
+        is_in_order = ends[group] >= (double)first && ends[group] <= (double)total;
+        int64_t count = is_in_order ? (int64_t)ends[group] - first : 0;
+        if (right->rank == 3)
+            reals_multiply(out + first * columns, matrix_of(a + first * terms, count, terms),
+                           matrix_of(b + group * terms * columns, terms, columns));
+        else
+            reals_multiply(out + group * rows * columns, (Matrix){a + first, rows, count, terms, 1},
+                           matrix_of(b + first * columns, count, columns));
+        first += count;
+    }
+    reals_write(result, out);
+    free(a);
+    free(b);
+    free(ends);
+    free(out);
+    return is_in_order ||
+           reference_fail(evaluator, "its groups must end in order, inside the matrix");
+}

@@ -68,3 +68,20 @@ bool reference_buckets(Evaluator *evaluator, const Tensor *result)
     }
     return true;
 }
+
+bool reference_suppressed(Evaluator *evaluator, const Tensor *result)
+{
+    const Tensor *self = evaluator->arguments[0].tensor, *rivals = evaluator->arguments[1].tensor;
+    int64_t count = tensor_numel(self).value;
+    if (self->rank != 1 || rivals->rank != 2 || rivals->sizes[0].value != count ||
+        rivals->sizes[1].value != count)
+        return reference_fail(evaluator, "it needs a Bool for each pair of places");
+    double *kept = reals_read(self);
+    for (int64_t i = 0; i < count; i++) {
+        for (int64_t j = i + 1; kept[i] != 0 && j < count; j++)
+            kept[j] = datum_real(place_load(rivals, (int64_t[]){i, j})) != 0 ? 0 : kept[j];
+    }
+    reals_write(result, kept);
+    free(kept);
+    return true;
+}

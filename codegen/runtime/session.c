@@ -33,11 +33,11 @@ static void note_devices(const Session *session)
 }
 
 /* Loading the library takes milliseconds, which a graph of plain kernels need not spend. */
-static bool has_products(const Graph *graph)
+static bool has_routines(const Graph *graph)
 {
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         const Overload *overload = node_overload(graph, node);
-        if (overload && overload->row->flags & OP_LIBRARY)
+        if (overload && overload->row->flags & (OP_LIBRARY | OP_SORTS))
             return true;
     }
     return false;
@@ -52,7 +52,7 @@ static bool load_modules(Session *session)
                       session->diagnostic) ||
         (machine->cpu && machine->backend && !machine_open_backend(machine, session->diagnostic)))
         return false;
-    if (has_products(session->job.input) &&
+    if (has_routines(session->job.input) &&
         !(machine->library =
               (machine->offload ? cuda_library_load : library_load)(session->modules, &missing)))
         context_note(session->job.input->context, session->notes,
