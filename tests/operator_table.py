@@ -22,6 +22,8 @@ HEADING = "| Operator | Shapes | Reference | CPU | GPU | Fusers |\n"
 PARAMETER = re.compile(r"(?P<type>.*?)(?: (?P<name>\w+)(?:=(?P<default>.*))?)?")
 ALIAS = re.compile(r"\((~?)([a-z*][^(),]*)\)")
 
+# schemas.txt has only what PyTorch itself registers.
+OTHER_NAMESPACES = ("irscope::", "torchvision::", "transformers::")
 WITHOUT_SCHEMA = {
     # Releases before 1.2 printed these.
     "prim::Bool",
@@ -161,7 +163,7 @@ def check_schemas(name: str, build: Build) -> list[Outcome]:
         # Some have only an in-place form, which is derived from the row.
         candidates = schemas[row["name"]] + schemas[row["name"] + "_"]
         is_exempt = {row["name"], row["schema"]} & WITHOUT_SCHEMA or " spare" in row["schema"]
-        is_exempt = is_exempt or row["name"].startswith("irscope::")
+        is_exempt = is_exempt or row["name"].startswith(OTHER_NAMESPACES)
         if not is_exempt and not any(agrees(row, each) for each in candidates):
             faults.append("\n    ".join([f"{row['schema']} is none of", *candidates]))
     return outcome(name, "\n".join(faults))
@@ -211,8 +213,8 @@ def describe(row: Row, is_rewritten: bool) -> list[str]:
     reference = "kernel" if row["reference"] and not row["view"] else reference
     if row["view"] or row["lowering"]:
         code = "view" if row["view"] else "library" if row["product"] else "loops"
-    elif row["decomposition"]:
-        code = "decomposition"
+    elif row["decomposition"] or row["literal"]:
+        code = "decomposition" if row["decomposition"] else "literal"
     else:
         code = "rewritten" if is_rewritten else "interpreted" if reference else ""
     is_native = code in {"view", "loops", "library", "decomposition"} or (

@@ -272,6 +272,13 @@ static Verdict check_cores(const Graph *graph, const Summary *consumer, const Su
                              .obstacle = consumer->core});
 }
 
+/* Alone in memory it is a copy and a store, and a launch plan may spare the copy. */
+static bool replaces_part(const Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    return overload && overload->row->lowering == LOWER_SCATTER_PART;
+}
+
 static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
 {
     const Graph *graph = fuser->graph;
@@ -294,8 +301,8 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
     bool is_shared = !node_serves_only(graph, producer, consumer);
     bool is_spread = count_elements(graph, node_output(graph, producer, 0)) <
                      count_elements(graph, node_output(graph, consumer, 0));
-    if (is_shared &&
-        (!from.work || (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
+    if (is_shared && (!from.work || replaces_part(graph, producer) ||
+                      (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
         return routine(refuse(REASON_SEVERAL_USERS,
                               "others read {value} too, so it is better made once by itself", 0));
     if (is_spread && from.work >= WORK_SCAN)

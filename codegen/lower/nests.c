@@ -31,6 +31,22 @@ static void visit_box(Lowering *lowering, const Walk *walk, const Box *box)
     walk->visit(lowering, walk->state, at);
 }
 
+/* Whether it only puts elements back where they were, as one does around a part that is replaced.
+ */
+static bool is_idle(const Nest *nest)
+{
+    const Step *load = nest->steps.items, *store = nest->steps.count == 2 ? load + 1 : NULL;
+    if (!store || load->kind != STEP_LOAD || store->kind != STEP_STORE ||
+        load->slot != store->slot || !size_same(load->index.offset, store->index.offset))
+        return false;
+    for (int loop = 0; loop < nest->loops.count; loop++) {
+        if (!size_same(index_loop_stride(&load->index, loop),
+                       index_loop_stride(&store->index, loop)))
+            return false;
+    }
+    return true;
+}
+
 static void lower_box(Lowering *lowering, const Walk *walk, const Box *box)
 {
     Kernel *kernel = lowering->kernel;
@@ -49,7 +65,7 @@ static void lower_box(Lowering *lowering, const Walk *walk, const Box *box)
         !nest_schedule(&nest, kernel, epilogue_columns(kernel, kernel->nests.count),
                        !lowering->keeps_apart))
         lowering->is_tangled = true;
-    if (lower_is_abandoned(lowering))
+    if (lower_is_abandoned(lowering) || is_idle(&nest))
         nest_free(&nest);
     else
         vec_push(&kernel->nests, nest);

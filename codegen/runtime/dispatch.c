@@ -109,6 +109,8 @@ static bool record(Runner *runner, const KernelOps *ops, const Dispatch *dispatc
     kept->launch.origin = kept;
     vec_push(&runner->recorded, kept);
     planner_add_launch(&runner->planner, &kept->kernel, kept->launch);
+    if (!runner->tuning.launch) /* a trial launches a kernel again, on the same inputs */
+        vec_push(&runner->planner.kernels, &kept->kernel);
     if (runner->recorded.count >= LAUNCH_LIMIT)
         return runner_give_up(runner, ops->members->node,
                               "comes after more launches than a plan holds");

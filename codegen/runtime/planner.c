@@ -158,6 +158,7 @@ static bool build_sizing(Planner *planner, const SizeArray *given, const SizeSco
 
 void planner_guard(Planner *planner, const SizeArray *given, const SizeScope *scope)
 {
+    planner_spare_copies(planner);
     if (!scope || !open_slots_and_outputs(planner) || !build_sizing(planner, given, scope))
         build_sizing(planner, given, NULL);
     FOR_EACH (size, given)
@@ -168,6 +169,7 @@ bool planner_finish(Planner *planner)
 {
     map_free(&planner->numbers);
     map_free(&planner->open);
+    vec_free(&planner->kernels);
     vec_free(&planner->spans);
     vec_free(&planner->byte_offsets);
     return launch_plan_place(planner->plan);

@@ -13,6 +13,8 @@ typedef struct {
     Map numbers; /* one more than that of a storage's slot */
     Map open;    /* the expressions of the plan's numbers that have any, by their addresses */
     SizeArray spans, byte_offsets; /* of each slot and each output, which may yet move */
+    /* Of each launch, if the caller lists them. It then allows their copies to be spared. */
+    VEC(const Kernel *) kernels;
 } Planner;
 
 /* These come first. */
@@ -29,3 +31,6 @@ void planner_add_output(Planner *planner, const Tensor *tensor);
 void planner_guard(Planner *planner, const SizeArray *given, const SizeScope *scope);
 /* Frees the planner. False if the plan needs more memory than the machine has. */
 bool planner_finish(Planner *planner);
+
+/* copies.c */
+void planner_spare_copies(Planner *planner);

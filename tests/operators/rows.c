@@ -26,6 +26,7 @@ static void describe(Context *context, const Overload *overload, cJSON *item)
         {"lowering", overload_work(overload) != WORK_NONE},
         {"product", overload_work(overload) == WORK_PRODUCT},
         {"decomposition", row->decomposition || row->each || row->expander},
+        {"literal", row->rule == RULE_FROM_DATA},
         {"view", row->flags & OP_VIEW},
         {"nnc", nnc_lists(operator_named(context, name)) && !is_namesake},
         {"legacy", legacy_lists(operator_named(context, name)) && !is_namesake},

@@ -99,12 +99,74 @@ static void test_live_tensors_never_overlap(void **state)
     }
 }
 
+/* Each word is a launch: "c01" copies tensor 0 to tensor 1, and "w01" works one out of the other.
+ * Tensor 0 is an input. Gives a bit for each launch whose two tensors end up in one place. */
+static int spare_copies(const char *words)
+{
+    enum { LAUNCH_LIMIT = 8, WORD = 4, BYTES = 64 };
+    Plan plan = {0};
+    Kernel kernels[LAUNCH_LIMIT] = {0};
+    Planner *planner = &plan.planner;
+    Term along = {0, .stride = size_of(1)};
+    Arguments given = {0};
+    int count = (int)(strlen(words) + 1) / WORD, shared = 0;
+    planner->plan = &plan.made;
+    plan.tensors[0] = tensor_new(&plan.arena, DTYPE_BYTE, 1, (Size[]){size_of(BYTES)});
+    vec_push(&given.tensors, plan.tensors[0]);
+    planner_add_inputs(planner, &given);
+    for (int i = 0; i < count; i++) {
+        const char *word = &words[(size_t)i * WORD];
+        Kernel *kernel = &kernels[i];
+        Tensor **to = &plan.tensors[word[2] - '0'];
+        if (!*to) {
+            *to = tensor_new_like(&plan.arena, plan.tensors[0]);
+            (*to)->storage->size = BYTES;
+            vec_push(&kernel->made, *to);
+        }
+        vec_push(&kernel->buffers, (KernelBuffer){plan.tensors[word[1] - '0']->storage});
+        vec_push(&kernel->buffers, (KernelBuffer){(*to)->storage, .is_written = true});
+        Nest nest = {0};
+        Index index = {.count = *word == 'c', &along};
+        vec_push(&nest.loops, (Loop){size_of(BYTES)});
+        vec_push(&nest.steps, (Step){STEP_LOAD, .dtype = DTYPE_BYTE, .index = index});
+        vec_push(&nest.steps, (Step){STEP_STORE, .dtype = DTYPE_BYTE, .slot = 1, .index = index});
+        vec_push(&kernel->nests, nest);
+        vec_push(&planner->kernels, kernel);
+        planner_add_launch(
+            planner, kernel,
+            (Launch){.buffer_count = 2, .buffers = ARENA_NEW(&plan.arena, SlotOffset, 2)});
+    }
+    planner_spare_copies(planner);
+    assert_true(planner_finish(planner));
+    for (int i = 0; i < count; i++) {
+        const SlotOffset *buffers = plan.made.launches.items[i].buffers;
+        shared |= (buffers[0].slot == buffers[1].slot) << i;
+        kernel_free(&kernels[i]);
+    }
+    vec_free(&given.tensors);
+    plan_free(&plan);
+    return shared;
+}
+
+static void test_a_copy_is_spared_where_nothing_can_tell(void **state)
+{
+    (void)state;
+    assert_int_equal(spare_copies("w01 c12 c23 w34"), 2 | 4);
+    assert_int_equal(spare_copies("w01 c12 w13"), 0);
+    assert_int_equal(spare_copies("c01 w12"), 0);
+    assert_int_equal(spare_copies("w02 c01 w21 c10 w13"), 2 | 8);
+    assert_int_equal(spare_copies("w02 c01 w21 w03 c10"), 0);
+    assert_int_equal(spare_copies("w02 c01 c10 w20 w13"), 0);
+    assert_int_equal(spare_copies("w02 c01 c10 w21"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_chain_takes_two_places),
         cmocka_unit_test(test_a_result_takes_no_place),
         cmocka_unit_test(test_live_tensors_never_overlap),
+        cmocka_unit_test(test_a_copy_is_spared_where_nothing_can_tell),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
