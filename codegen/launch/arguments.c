@@ -59,7 +59,7 @@ static const char *find_flaw(const DLTensor *given)
         return "is not in the host's memory";
     if (!find_dtype(given->dtype))
         return "has a dtype that irscope cannot compute with";
-    /* The data may start anywhere, as weights in a mapped file do. No load counts on alignment. */
+    /* The data may start anywhere, as weights in a mapped file do: CPUs load it all the same. */
     if (given->byte_offset % (given->dtype.bits / 8))
         return "is not aligned for its dtype";
     return given->ndim < 0 || given->ndim > RANK_LIMIT ? "has an impossible rank" : NULL;
