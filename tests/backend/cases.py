@@ -85,6 +85,7 @@ def layouts() -> None:
     odd = torch.frombuffer(bytearray(4 * 64 * 64 + 1), dtype=torch.float32, offset=1).view(64, 64)
     with torch.no_grad():  # as weights lie in an old safetensors file
         agree(compiled(lambda x: (x @ x).tanh() + x)(odd.normal_()), (odd @ odd).tanh() + odd)
+    check(lambda unused, x, y: (x * y, 3, y.sum()), randn(1), randn(2), randn(2))
     strided = compiled(lambda x: x.as_strided((2,), (2,), 3) + 1)
     for x in torch.arange(9.0)[1:], torch.arange(9.0)[:8]:
         agree(strided(x), torch.tensor([4.0, 6.0]))

@@ -15,7 +15,7 @@ from torch.fx import GraphModule, Node
 from irscope.compiling import fallback
 from irscope.compiling.caching import programs_cached
 from irscope.compiling.options import Options, read_options
-from irscope.compiling.program import OverlapError, Program
+from irscope.compiling.program import OverlapError, Program, started
 from irscope.compiling.splitting import split, written_by
 
 _MERGED = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
@@ -38,6 +38,22 @@ def _weights(module: GraphModule) -> set[Node]:
     return {*(inputs[i] for i in static), *module.graph.find_nodes(op="get_attr")}
 
 
+def _needs_no_wrappers(module: GraphModule) -> bool:
+    """Whether it takes and gives just what Dynamo's graph does, and has no effect beside."""
+    context = TracingContext.try_get()
+    facts = context.fw_metadata if context else None
+    inputs = [x.meta.get("desc") for x in module.graph.find_nodes(op="placeholder")]
+    outputs = list(module.graph.output_node().meta.get("desc") or [None])
+    return (
+        facts is not None
+        and inputs == list(map(descriptors.PlainAOTInput, range(len(facts.input_info))))
+        and outputs == list(map(descriptors.PlainAOTOutput, range(len(facts.output_info))))
+        and not (facts.num_outputs_aliased or facts.dynamic_outputs)
+        and not getattr(facts, "act_input_paths", None)
+        and facts.grad_enabled_mutation is None
+    )
+
+
 def _compile(options: Options, role: str, module: GraphModule, _examples: object) -> Any:
     inputs = module.graph.find_nodes(op="placeholder")
     written = set() if role == "backward" else _written_inputs(module)
@@ -46,6 +62,8 @@ def _compile(options: Options, role: str, module: GraphModule, _examples: object
     program.written = bytes(x in written for x in inputs) if written else b""
     # AOTAutograd has built in where they lay in the first call, and Dynamo does not guard that.
     program.has_merged_inputs = any(isinstance(x.meta.get("desc"), _MERGED) for x in written)
+    is_pure = role == "inference" and not written and not program.fallbacks
+    program.stands_alone = is_pure and _needs_no_wrappers(module)
     program.start()
     # Autograd may call it from within a function that Dynamo is watching.
     return torch.compiler.disable(program) if role == "backward" else program
@@ -80,7 +98,14 @@ def backend(
         again = functools.partial(backend, mode=mode, options=options)
         return flatten_graph_inputs(module, examples, again)  # type: ignore[no-any-return]
     chosen = read_options(mode, options)
-    compiled = _through_autograd(module, examples, chosen)
+    programs: list[Program] = []
+    token = started.set(programs)
+    try:
+        compiled = _through_autograd(module, examples, chosen)
+    finally:
+        started.reset(token)
+    if len(programs) == 1 and programs[0].stands_alone:  # which saves a fifth of a small call
+        return programs[0].unwrapped()
 
     def run(*inputs: Any) -> Any:
         try:

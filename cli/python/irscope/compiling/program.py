@@ -1,6 +1,8 @@
 """One of AOTAutograd's graphs, ready to run, and fit for its cache."""
 
 import dataclasses
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +14,9 @@ from irscope import library
 from irscope.compiling import fallback, text
 from irscope.compiling.options import Options
 from irscope.compiling.part import Part, Recipe
+
+# For the backend, which gets only wrappers back from AOTAutograd and its cache.
+started: ContextVar[list["Program"]] = ContextVar("started")
 
 
 class OverlapError(Exception):
@@ -29,6 +34,7 @@ class Program(OutputCode):
     fallbacks: list[fallback.Fallback]
     written: bytes = b""  # for each input, if any is
     has_merged_inputs: bool = False
+    stands_alone: bool = False  # AOTAutograd's wrappers would do nothing around it
     _boxed_call: bool = True
 
     def start(self) -> None:
@@ -45,6 +51,11 @@ class Program(OutputCode):
                 each.program.start()
         self._self = SimpleNamespace(parts=[x.run for x in parts], held=self.held)
         self._function = text.define(self.text)
+        started.get([]).append(self)
+
+    def unwrapped(self) -> Callable[..., Any]:
+        function, state = self._function, self._self
+        return lambda *inputs: function(state, [*inputs])
 
     def __call__(self, inputs: list[Any]) -> Any:
         if self.has_merged_inputs or (self.written and library.overlap(inputs, self.written)):
