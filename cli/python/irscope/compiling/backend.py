@@ -104,7 +104,11 @@ def backend(
         compiled = _through_autograd(module, examples, chosen)
     finally:
         started.reset(token)
-    if len(programs) == 1 and programs[0].stands_alone:  # which saves a fifth of a small call
+    # The wrappers cost a fifth of a small call. They also turn these two modes off for PyTorch.
+    has_modes = torch._C._is_any_autocast_enabled() or (
+        torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in examples)
+    )
+    if len(programs) == 1 and programs[0].stands_alone and not has_modes:
         return programs[0].unwrapped()
 
     def run(*inputs: Any) -> Any:
