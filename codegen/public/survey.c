@@ -63,6 +63,13 @@ static bool check_kernels(Evaluator *evaluator, NodeId node)
     return ok;
 }
 
+/* A norm's statistics of 16-bit reals are Floats on the CPU, whatever PyTorch's tracing states. */
+static bool is_stated_dtype(const Value *value, Dtype found, Dtype stated)
+{
+    return found == stated || (value->index > 0 && found == DTYPE_FLOAT &&
+                               (stated == DTYPE_HALF || stated == DTYPE_BFLOAT16));
+}
+
 static bool check_results(Evaluator *evaluator, NodeId node)
 {
     FOR_EACH_OUTPUT (output, evaluator->graph, node) {
@@ -73,7 +80,9 @@ static bool check_results(Evaluator *evaluator, NodeId node)
         if (!type_has_shape(type))
             continue;
         const Tensor *stated = eval_assume(&evaluator->arena, type, NULL).tensor;
-        if (found.kind != DATUM_TENSOR || found.tensor->dtype != stated->dtype ||
+        if (found.kind != DATUM_TENSOR ||
+            !is_stated_dtype(graph_value(evaluator->graph, output), found.tensor->dtype,
+                             stated->dtype) ||
             !tensor_same_sizes(found.tensor, stated))
             return diagnose(evaluator->diagnostic, "irscope's result would have another type");
     }
