@@ -38,8 +38,8 @@ static bool check_dtypes(Evaluator *evaluator, NodeId node)
 
 static bool needs_kernel(const Graph *graph, NodeId node, const OpRow *row)
 {
-    return row->rule < RULE_SCALAR && row->rule != RULE_FROM_DATA && !(row->flags & OP_VIEW) &&
-           node_output_count(graph, node);
+    return row->rule < RULE_SCALAR && row->rule != RULE_FROM_DATA && row->rule != RULE_SEED &&
+           !(row->flags & OP_VIEW) && node_output_count(graph, node);
 }
 
 /* Whether the node that has just been evaluated is all in kernels, or needs none. */

@@ -164,6 +164,7 @@ def seeds() -> None:
         torch.manual_seed(seed)
         runs.append(torch.stack([draw(x), draw(x)]))
     assert runs[0].equal(runs[1]) and not runs[0].equal(runs[2]) and not torch.equal(*runs[0])
+    assert not irscope.fallbacks().counts
     y = compiled(noisy)(x)  # whose backward pass must draw the same mask again
     agree(torch.autograd.grad(y.sum(), x)[0], 2 * y.detach())
 
@@ -257,11 +258,14 @@ def sharing() -> None:
         pool.submit(torch.no_grad()(square), large).result()
         assert set(Path("/proc/self/task").iterdir()) <= before
     torch.set_num_threads(threads)
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 5)  # again, should Dynamo's guards swallow it
         while True:
             fast(batches[0])
     except KeyboardInterrupt:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, usual)
         agree(fast(batches[1]), net(batches[1]))
 
 
@@ -286,7 +290,6 @@ def forking() -> None:
 
 def main() -> None:
     logging.basicConfig(stream=sys.stdout, format="%(message)s")
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["IRSCOPE_CACHE"] = folder
