@@ -275,7 +275,8 @@ static Verdict check_cores(const Graph *graph, const Summary *consumer, const Su
 /* Alone in memory it is a copy and a store, and a launch plan may spare the copy. */
 static bool replaces_part(const Graph *graph, NodeId node)
 {
-    const Overload *overload = node_overload(graph, node);
+    const Overload *overload =
+        node_overload(graph, value_maker(graph, node_output(graph, node, 0)));
     return overload && overload->row->lowering == LOWER_SCATTER_PART;
 }
 

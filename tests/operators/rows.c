@@ -43,8 +43,10 @@ int main(void)
     cJSON *answer = json_new_answer(), *rows = cJSON_AddArrayToObject(answer, "rows");
     for (int i = 0; i < operator_table_count; i++) {
         Overload overload;
-        if (!schema_parse(context, &operator_table[i], &overload))
+        if (!schema_parse(context, &operator_table[i], &overload)) {
+            fprintf(stderr, "this row cannot be read: %s\n", operator_table[i].schema);
             return 1;
+        }
         describe(context, &overload, json_append_object(rows));
     }
     Buffer text = {0};
