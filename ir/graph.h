@@ -78,7 +78,7 @@ typedef struct Graph {
     const Source *source; /* what it was read from, or NULL */
     BlockId root;
     int64_t next_number;   /* above every number that is a name, or ends one */
-    bool inputs_are_apart; /* it only runs on calls in which no two tensors overlap */
+    bool inputs_are_apart; /* it only runs on calls whose tensors, weights aside, do not overlap */
     VEC(Node) nodes;
     VEC(Value) values;
     VEC(Use) uses;

@@ -51,9 +51,11 @@ bool job_relies_on_no_overlap(const Job *job, const Call *call)
     if (settings->fuser != FUSER_NATIVE || settings_executor(settings) != EXECUTOR_LEGACY)
         return false;
     Map storages = {0};
-    bool overlaps = shares_storage(
-        (Datum){DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}},
-        &storages);
+    const Graph *graph = job->input;
+    bool overlaps = false;
+    for (int i = 0; i < MIN(call->count, block_parameter_count(graph, graph->root)); i++)
+        overlaps |= !graph_value(graph, block_parameter(graph, graph->root, i))->is_weight &&
+                    shares_storage(call->arguments[i], &storages);
     map_free(&storages);
     return !overlaps;
 }

@@ -336,7 +336,8 @@ void aliases_complete(Aliases *aliases)
     new_location(aliases, 0);
     wildcard_of(aliases, type_basic(graph->context, TYPE_TENSOR));
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
-        if (graph->inputs_are_apart && value_is_tensor(graph, input))
+        if (graph->inputs_are_apart && value_is_tensor(graph, input) &&
+            !graph_value(graph, input)->is_weight)
             be(aliases, input, new_location(aliases, 0));
         else
             be_wildcard(aliases, input);

@@ -308,6 +308,35 @@ static void no_memory_is_an_error(void **state)
     assert_refused(client, TRY(client, FLOATS((float[]){1}, 1)), "can only be freed");
 }
 
+static void each_call_draws_anew_and_a_seed_repeats_it(void **state)
+{
+    Client *client = *state;
+    const char *backends[] = {"interp", "llvm"};
+    float x[1000] = {0}, first[1000];
+    for (int i = 0; i < COUNT_OF(backends); i++) {
+        open_model(client,
+                   "graph(%x : Tensor):\n"
+                   "  %y : Tensor = aten::rand_like(%x)\n"
+                   "  return (%y)\n",
+                   (IrscopeOptions){.backend = backends[i]});
+        irscope_seed(client->model, 7);
+        const float *y = RUN(client, FLOATS(x, 1000));
+        if (i == 0)
+            memcpy(first, y, sizeof first);
+        assert_memory_equal(first, y, sizeof first);
+        y = RUN(client, FLOATS(x, 1000));
+        float covariance = 0;
+        for (int j = 0; j < 1000; j++)
+            covariance += (first[j] - 0.5F) * (y[j] - 0.5F) / 1000;
+        assert_true(covariance > -0.009F && covariance < 0.009F); /* 3.4 standard errors */
+        int64_t lowerings = irscope_statistics(client->model).lowerings;
+        irscope_seed(client->model, 7);
+        assert_memory_equal(first, RUN(client, FLOATS(x, 1000)), sizeof first);
+        assert_int_equal(irscope_statistics(client->model).lowerings, lowerings);
+    }
+    assert_true(irscope_statistics(client->model).was_planned);
+}
+
 #define CLIENT_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -317,6 +346,7 @@ int main(void)
         CLIENT_TEST(a_plan_fits_its_numbers_and_keeps_the_graphs_limits),
         CLIENT_TEST(a_changed_weight_changes_the_result),
         CLIENT_TEST(writes_are_made_and_overlaps_are_seen),
+        CLIENT_TEST(each_call_draws_anew_and_a_seed_repeats_it),
         CLIENT_TEST(no_plan_holds_what_the_data_decided),
         CLIENT_TEST(numbers_are_guarded_and_plans_are_bounded),
         CLIENT_TEST(every_executor_settles_on_plans),

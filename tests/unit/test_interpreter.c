@@ -337,8 +337,8 @@ static void what_cannot_run_is_named_first(void **state)
     assert_string_equal(run_body(*state, "Long(3), Long(3)",
                                  "  %a : Tensor = aten::floor_divide(%x, %y)\n"
                                  "  %b : Tensor = mine::custom(%a)\n"
-                                 "  %r : Tensor = aten::rand_like(%b)"),
-                        "irscope cannot run mine::custom, aten::rand_like");
+                                 "  %r : Tensor = mine::other(%b)"),
+                        "irscope cannot run mine::custom, mine::other");
 }
 
 static void a_view_may_not_leave_its_storage(void **state)
