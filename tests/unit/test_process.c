@@ -346,6 +346,9 @@ static int count_threads(void)
 static void a_child_runs_old_models_and_compiles_new_ones(void **state)
 {
     (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* its malloc does not survive a fork among threads */
+#endif
     need_llvm();
     Worker workers[2];
     IrscopeModel *model = open_model(1, NULL, NULL);
