@@ -156,13 +156,14 @@ static void do_nothing(void *const *buffers, const int64_t *parameters, const Ti
 }
 
 /* Skips the nests that have a width of 2, whose results then hold what the last run left there. */
-static bool compile_most(BackendSession *session, const Kernel *kernel, NestCode *codes,
-                         Diagnostic *diagnostic)
+static void compile_most(BackendSession *session, const Kernel *kernel, NestCode *codes)
 {
-    bool ok = backend_load(NULL, diagnostic)->compile(session, kernel, codes, diagnostic);
+    Diagnostic diagnostic = {0};
+    const Backend *real = backend_load(NULL, &diagnostic);
+    real->submit(session, kernel, codes);
+    assert_true(real->finish(session, 1, &diagnostic));
     for (int i = 0; i < kernel->nests.count; i++)
         codes[i].cpu = kernel->nests.items[i].tactics.width == 2 ? do_nothing : codes[i].cpu;
-    return ok;
 }
 
 static void judge(Contest *contest, const char *first, const char *second, bool is_first_wrong)
@@ -193,7 +194,7 @@ static void test_a_wrong_challenger_is_caught_and_fails_alone(void **state)
                        &diagnostic};
     assert_true(session_open(&session));
     Backend faulty = *real;
-    faulty.compile = compile_most;
+    faulty.submit = compile_most;
     session.model.machine.backend = &faulty;
 
     TuningLog log = tuning_log_new(*state);
