@@ -76,6 +76,20 @@ static void want(Lowering *lowering, Datum datum, bool is_result)
     }
 }
 
+/* Whether a result has as many elements in another shape, as a squeezed statistic does. That gets
+ * a nest of its own, which would reduce again. */
+static bool has_reshaped_result(const Lowering *lowering, const Tensor *reduced)
+{
+    for (const Maker *maker = lowering->makers; maker < lowering->makers + lowering->maker_count;
+         maker++) {
+        const Tensor *result = maker_tensor(maker);
+        if (maker->is_result && result->rank != reduced->rank &&
+            size_same(tensor_numel(result), tensor_numel(reduced)))
+            return true;
+    }
+    return false;
+}
+
 static void choose_stored(Lowering *lowering)
 {
     for (int i = 0; i < lowering->ops->result_count; i++)
@@ -86,6 +100,8 @@ static void choose_stored(Lowering *lowering)
         bool calls = is_routine(lowering, maker);
         maker->is_wanted |= calls || find_whole(lowering, maker) || overload->written >= 0 ||
                             (lowering->keeps_apart && overload_work(overload) >= WORK_REDUCTION);
+        maker->is_wanted |= overload->row->rule == RULE_REDUCE &&
+                            has_reshaped_result(lowering, maker_tensor(maker));
         bool reads_memory = calls || (lowering->keeps_apart && overload->written >= 0);
         for (int i = 0; reads_memory && i < overload->parameter_count; i++)
             want(lowering, maker->member->arguments[i], false);
