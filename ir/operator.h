@@ -134,7 +134,7 @@ typedef enum {
     ALIAS_WILDCARD, /* (*): a result that comes out of a container */
 } AliasEffect;
 
-enum { PARAMETER_LIMIT = 21, RESULT_LIMIT = 9 };
+enum { PARAMETER_LIMIT = 24, RESULT_LIMIT = 9 };
 
 typedef struct {
     const char *name;
