@@ -16,6 +16,8 @@ static WholeLowering *find_whole(const Lowering *lowering, const Maker *maker)
 #undef X
     };
     LoweringKind kind = maker->member->overload->row->lowering;
+    if (kind == LOWER_UPSAMPLE && member_int(maker->member, "antialias", false))
+        return lower_antialiased;
     return kind == LOWER_SCATTER_PART && maker->is_result &&
                    !lower_maker(lowering, maker->member->arguments[0].tensor)
                ? lower_part_of_copy

@@ -156,6 +156,11 @@ StepId lower_find_run(Lowering *lowering, const Tensor *ends, Index place);
 /* The same result as lower_part's, as a copy of self that the part is then written into. */
 WholeLowering lower_part_of_copy;
 
+/* lowerings_resize.c */
+
+/* A pass along each dimension, with its weights worked out once. */
+WholeLowering lower_antialiased;
+
 /* fold.c */
 
 /* A reduction under way. */

@@ -119,75 +119,107 @@ static StepId resample(Lowering *lowering, const Member *member, const Index *at
     return sum;
 }
 
-/* The filter widens as the image shrinks. It is cut off at the edges, so the weights that are left
- * are summed beside the pixels. */
-static StepId antialias(Lowering *lowering, const Member *member, const Index *at)
+/* One dimension of a resize that antialiases. */
+typedef struct {
+    Resize resize;
+    const Tensor *places, *weights; /* by new pixel and tap */
+    const Tensor *image, *result;
+    int dim;
+} Filtering;
+
+/* The filter widens as the image shrinks, and is cut off at the edges. */
+static StepId weigh_tap(Lowering *lowering, const Resize *resize, const Index *at, Index *place)
 {
     StepBuilder *builder = &lowering->builder;
-    const Tensor *image = member->arguments[0].tensor;
-    int first = image->rank - 2;
-    Resize resizes[2];
-    Size counts[2];
-    for (int i = 0; i < 2; i++) {
-        Resize *resize = &resizes[i];
-        if (image->rank != 4 || !dtype_is_floating(image->dtype) ||
-            !resize_read(member, first + i, resize) || resize->method < RESIZE_LINEAR)
-            return lower_refuse(lowering, member, "has no loop form in this mode");
-        int64_t reach = (int64_t)ceil(2 * resize_radius(resize) / resize->factor);
-        counts[i] =
-            size_max(size_ceil_div(size_scale(resize->old_span, size_of(reach)), resize->new_span),
-                     size_of(MAX(2 * resize_radius(resize), 1)));
-    }
-    Tap tap = taps_begin(lowering, at, image->rank, counts, 2);
-    StepId weight = lower_size(lowering, size_of(1), element_working_dtype(image->dtype));
-    for (int i = 0, d = first; i < 2; i++, d++) {
-        const Resize *resize = &resizes[i];
-        int radius = resize_radius(resize);
-        if (!radius) {
-            tap.counts =
-                step_apply(builder, FORMULA_AND, tap.counts,
-                           lower_is_below(lowering, tap.fold.at[image->rank + i], size_of(1)));
-            continue;
+    int radius = resize_radius(resize);
+    StepId scale = scale_step(lowering, resize), width = step_with(builder, FORMULA_MAX, scale, 1);
+    StepId pixel = step_cast(builder, index_step(builder, at[0]), DTYPE_DOUBLE);
+    StepId centre = step_with(
+        builder, FORMULA_SUB,
+        step_apply(builder, FORMULA_MUL, scale, step_with(builder, FORMULA_ADD, pixel, 0.5)), 0.5);
+    StepId edge =
+        step_apply(builder, FORMULA_SUB, centre, step_with(builder, FORMULA_MUL, width, radius));
+    Index own = index_add(builder,
+                          clamped(lowering, step_with(builder, FORMULA_ADD, edge, 1), resize->from),
+                          at[1], size_of(1));
+    StepId tap = step_cast(builder, index_step(builder, own), DTYPE_DOUBLE);
+    StepId distance = step_apply(
+        builder, FORMULA_DIV,
+        step_apply(builder, FORMULA_ABS, step_apply(builder, FORMULA_SUB, tap, centre), 0), width);
+    StepId counts = step_apply(
+        builder, FORMULA_AND, step_with(builder, FORMULA_LT, distance, radius),
+        step_apply(builder, FORMULA_LT, tap, lower_size(lowering, resize->from, DTYPE_DOUBLE)));
+    StepId weight = step_select(builder, step_with(builder, FORMULA_GT, distance, 1),
+                                filter(builder, resize, distance, true),
+                                filter(builder, resize, distance, false));
+    *place = index_clamp(builder, own, resize->from);
+    return step_select(builder, counts, weight, step_like(builder, weight, 0));
+}
+
+static void tabulate_tap(Lowering *lowering, const void *state, const Index *at)
+{
+    const Filtering *filtering = state;
+    StepBuilder *builder = &lowering->builder;
+    Index place;
+    Fold fold = fold_begin(lowering, filtering->weights->sizes, 2, 2, at);
+    StepId total = fold_end(lowering, &fold, FORMULA_ADD,
+                            weigh_tap(lowering, &filtering->resize, fold.at, &place));
+    StepId share = step_apply(builder, FORMULA_DIV,
+                              weigh_tap(lowering, &filtering->resize, at, &place), total);
+    lower_store(lowering, filtering->weights, at,
+                step_select(builder, step_with(builder, FORMULA_EQ, total, 0), total, share));
+    lower_store(lowering, filtering->places, at, index_step(builder, place));
+}
+
+static void filter_pixel(Lowering *lowering, const void *state, const Index *at)
+{
+    const Filtering *filtering = state;
+    StepBuilder *builder = &lowering->builder;
+    Tap tap = taps_begin(lowering, at, filtering->image->rank, filtering->weights->sizes + 1, 1);
+    Index entry[] = {at[filtering->dim], tap.fold.at[filtering->image->rank]};
+    StepId weight = lower_element(lowering, filtering->weights, entry);
+    tap.at[filtering->dim] = index_of_step(
+        builder, lower_element(lowering, filtering->places, entry), filtering->resize.from);
+    tap.counts = step_with(builder, FORMULA_NE, weight, 0);
+    StepId term =
+        step_apply(builder, FORMULA_MUL, lower_working(lowering, filtering->image, tap.at), weight);
+    lower_store(lowering, filtering->result, at, taps_fold(lowering, &tap, FORMULA_ADD, term));
+}
+
+void lower_antialiased(Lowering *lowering, const Member *member)
+{
+    const Tensor *image = member->arguments[0].tensor, *result = member->results[0].tensor;
+    Dtype working = element_working_dtype(image->dtype);
+    for (int dim = 2; dim < 4; dim++) {
+        Filtering filtering = {.image = image, result, dim};
+        Resize *resize = &filtering.resize;
+        if (image->rank != 4 || is_empty(image) || !dtype_is_floating(working) ||
+            !resize_read(member, dim, resize) || resize->method < RESIZE_LINEAR) {
+            lower_refuse(lowering, member, "has no loop form in this mode");
+            return;
         }
-        StepId scale = scale_step(lowering, resize),
-               width = step_with(builder, FORMULA_MAX, scale, 1);
-        StepId pixel = step_cast(builder, index_step(builder, at[d]), DTYPE_DOUBLE);
-        StepId centre = step_with(
-            builder, FORMULA_SUB,
-            step_apply(builder, FORMULA_MUL, scale, step_with(builder, FORMULA_ADD, pixel, 0.5)),
-            0.5);
-        StepId edge = step_apply(builder, FORMULA_SUB, centre,
-                                 step_with(builder, FORMULA_MUL, width, radius));
-        Index start = clamped(lowering, step_with(builder, FORMULA_ADD, edge, 1), resize->from);
-        tap_move(lowering, &tap, d,
-                 index_add(builder, start, tap.fold.at[image->rank + i], size_of(1)), resize->from);
-        StepId offset =
-            step_apply(builder, FORMULA_SUB,
-                       step_cast(builder, index_step(builder, tap.at[d]), DTYPE_DOUBLE), centre);
-        StepId distance = step_cast(
-            builder,
-            step_apply(builder, FORMULA_DIV, step_apply(builder, FORMULA_ABS, offset, 0), width),
-            step_at(builder, weight)->dtype);
-        tap.counts = step_apply(builder, FORMULA_AND, tap.counts,
-                                step_with(builder, FORMULA_LT, distance, radius));
-        weight = step_apply(builder, FORMULA_MUL, weight,
-                            step_select(builder, step_with(builder, FORMULA_GT, distance, 1),
-                                        filter(builder, resize, distance, true),
-                                        filter(builder, resize, distance, false)));
+        int64_t span = 2 * resize_radius(resize);
+        if (!span)
+            continue;
+        Size reach =
+            size_scale(resize->old_span, size_of((int64_t)ceil((double)span / resize->factor)));
+        Size table[] = {resize->to,
+                        size_max(size_ceil_div(reach, resize->new_span), size_of(span))};
+        Size between[] = {image->sizes[0], image->sizes[1], result->sizes[2], image->sizes[3]};
+        filtering.places = lower_temporary(lowering, DTYPE_LONG, table, 2);
+        filtering.weights = lower_temporary(lowering, working, table, 2);
+        image = filtering.result =
+            dim == 2 ? lower_temporary(lowering, working, between, 4) : result;
+        lower_walk(lowering, (Walk){filtering.weights, tabulate_tap, &filtering});
+        lower_walk(lowering, (Walk){filtering.result, filter_pixel, &filtering});
     }
-    StepId sum =
-        taps_fold(lowering, &tap, FORMULA_ADD,
-                  step_apply(builder, FORMULA_MUL, lower_working(lowering, image, tap.at), weight));
-    StepId total = taps_fold(lowering, &tap, FORMULA_ADD, weight);
-    return step_select(builder, step_with(builder, FORMULA_EQ, total, 0), total,
-                       step_apply(builder, FORMULA_DIV, sum, total));
+    if (image != result)
+        lower_fill(lowering, result, datum_tensor((Tensor *)image));
 }
 
 StepId lower_upsample(Lowering *lowering, const Member *member, const Index *at)
 {
     const Tensor *image = member->arguments[0].tensor;
-    if (!is_empty(image) && member_int(member, "antialias", false))
-        return antialias(lowering, member, at);
     return !is_empty(image) ? resample(lowering, member, at, image->rank - 1)
                             : lower_refuse(lowering, member, "has an empty input");
 }
