@@ -76,7 +76,7 @@ class Parameter:
     name: str
     default: object
     length: str
-    effect: str  # that PyTorch declares
+    effect: str  # after a ~ if it is only for irscope's own analysis
 
 
 def split(text: str) -> list[str]:
@@ -95,7 +95,7 @@ def read_default(text: str | None) -> object:
 
 def read_parameter(text: str) -> Parameter:
     mark = ALIAS.search(text)
-    effect = "" if not mark or mark[1] else "!" if "!" in mark[2] else "shared"
+    effect = "" if not mark else mark[1] + ("!" if "!" in mark[2] else "shared")
     parts = PARAMETER.fullmatch(re.sub(r"Dict\([^)]*\)", "Dict", ALIAS.sub("", text)))
     assert parts
     length = re.search(r"\[(\d+)\]", parts["type"])
@@ -122,6 +122,11 @@ def takes_in(ours: str, theirs: str) -> bool:
     return ours == "Any" or (fits and own[-1] in {other[-1], other[-1] + "?"})
 
 
+def admits(ours: str, theirs: str) -> bool:
+    """PyTorch declares the writes to running statistics in only some of its batch norms."""
+    return theirs in ({"", "!"} if ours == "~!" else {""} if ours.startswith("~") else {ours})
+
+
 def agrees(row: Row, schema: str) -> bool:
     """A row may take more than one overload does, and so stand for several, or for older ones.
 
@@ -138,7 +143,7 @@ def agrees(row: Row, schema: str) -> bool:
         return True
     is_in_place = schema.partition("(")[0].partition(".")[0] != row["name"]
     return all((a.name, a.length) == (b.name, b.length) for a, b in pairs) and all(
-        (is_in_place or a.effect == b.effect) and takes_in(a.type, b.type)
+        (is_in_place or admits(a.effect, b.effect)) and takes_in(a.type, b.type)
         for a, b in pairs + list(zip(results, given, strict=True))
     )
 
