@@ -33,7 +33,7 @@ TIMM = (
     *("pvt_v2_b0", "xcit_nano_12_p16_224"),
 )
 VISION = ("alexnet", "mnasnet0_5", "s3d", "squeezenet1_1", "swin_t", "vgg11")
-TRAINED = ("albert", "distilbert", "mnasnet0_5", "pvt_v2_b0", "squeezenet1_1")
+TRAINED = ("distilbert", "mnasnet0_5", "pvt_v2_b0", "squeezenet1_1", "xcit_nano_12_p16_224")
 PRETRAINED = ("distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct")
 BASE: dict[str, dict[str, object]] = {  # where a configuration's default is a larger variant
     "albert": {"hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072},
