@@ -1,6 +1,5 @@
 #include "analysis/compile/compilation.h"
 
-#include "analysis/passes/split_lists.h"
 #include "ir/verify.h"
 
 Job job_for_program(const Program *program, const Pipeline *pipeline, int start)

@@ -69,7 +69,8 @@ static inline AliasView compilation_alias_view(const Compilation *compilation)
 }
 
 /* What ends the trip of a graph that is going to run, whatever its pipeline: spells out the
- * operators that have kernels only through their decompositions. */
+ * operators on lists, and then those that have kernels only through their decompositions. */
+void split_lists(Graph *graph);
 void decompose_unlowered(Graph *graph);
 
 void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, Verdict verdict);

@@ -1,6 +1,4 @@
 /* An operator on lists becomes one on each item, and the lists themselves go. */
-#include "analysis/passes/split_lists.h"
-
 #include "analysis/compile/compilation.h"
 #include "analysis/graph/edit.h"
 #include "ir/items.h"

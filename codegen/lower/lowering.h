@@ -75,9 +75,9 @@ typedef struct {
     void (*visit)(Lowering *lowering, const void *state, const Index *at);
     const void *state;
     uint64_t serial_dims; /* along which the places are visited in row-major order */
-} Walk;
+} ElementWalk;
 
-void lower_walk(Lowering *lowering, Walk walk);
+void lower_walk(Lowering *lowering, ElementWalk walk);
 /* Adds the nests that store the makers' tensors, which have one shape. */
 void lower_nests(Lowering *lowering, const MakerList *makers);
 /* These two are for a walk that may come back to a place. The element is in its working dtype. */

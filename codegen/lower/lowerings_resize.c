@@ -210,8 +210,8 @@ void lower_antialiased(Lowering *lowering, const Member *member)
         filtering.weights = lower_temporary(lowering, working, table, 2);
         image = filtering.result =
             dim == 2 ? lower_temporary(lowering, working, between, 4) : result;
-        lower_walk(lowering, (Walk){filtering.weights, tabulate_tap, &filtering});
-        lower_walk(lowering, (Walk){filtering.result, filter_pixel, &filtering});
+        lower_walk(lowering, (ElementWalk){filtering.weights, tabulate_tap, &filtering});
+        lower_walk(lowering, (ElementWalk){filtering.result, filter_pixel, &filtering});
     }
     if (image != result)
         lower_fill(lowering, result, datum_tensor((Tensor *)image));
@@ -247,7 +247,7 @@ static Heirs find_heirs(Lowering *lowering, const Resize *resize, Index at)
     StepBuilder *builder = &lowering->builder;
     int radius = resize_radius(resize);
     Size copies = size_of(radius ? 0 : count_copies(resize));
-    if (copies.value)
+    if (!size_is(copies, 0))
         return (Heirs){index_add(builder, index_fixed(size_of(0)), at, copies), copies, true};
     if (!size_exceeds(resize->from, 1) || !size_exceeds(resize->to, 1) || !stays_inside(resize))
         return (Heirs){.count = resize->to};

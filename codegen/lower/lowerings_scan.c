@@ -107,5 +107,5 @@ void lower_running_log_sum_exp(Lowering *lowering, const Member *member)
         sizes[d] = d == sum.dim ? size_of(1) : self->sizes[d];
     sum.totals = lower_temporary(lowering, DTYPE_DOUBLE, sizes, self->rank);
     lower_fill(lowering, sum.totals, datum_float(-INFINITY));
-    lower_walk(lowering, (Walk){self, add_logarithm, &sum, UINT64_C(1) << sum.dim});
+    lower_walk(lowering, (ElementWalk){self, add_logarithm, &sum, UINT64_C(1) << sum.dim});
 }

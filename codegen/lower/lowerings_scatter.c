@@ -84,7 +84,7 @@ static void send_all(Lowering *lowering, Scatter scatter, const Tensor *target, 
     scatter.target = target;
     scatter.source = source;
     scatter.combine = combine;
-    lower_walk(lowering, (Walk){scatter.shape, send, &scatter, scatter.serial_dims});
+    lower_walk(lowering, (ElementWalk){scatter.shape, send, &scatter, scatter.serial_dims});
 }
 
 static void divide_by_count(Lowering *lowering, const void *state, const Index *at)
@@ -130,7 +130,8 @@ static void run_scatter(Lowering *lowering, const Scatter *scatter, FormulaOp co
     const Tensor *counts = lower_temporary(lowering, DTYPE_INT, result->sizes, result->rank);
     lower_fill(lowering, counts, datum_int(includes_self));
     send_all(lowering, *scatter, counts, datum_int(1), FORMULA_ADD);
-    lower_walk(lowering, (Walk){result, divide_by_count, (const Tensor *[]){result, counts}});
+    lower_walk(lowering,
+               (ElementWalk){result, divide_by_count, (const Tensor *[]){result, counts}});
 }
 
 static Size extent(const Tensor *tensor, int dim)

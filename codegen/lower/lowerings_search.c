@@ -79,7 +79,7 @@ static void walk_tally(Lowering *lowering, const Tensor *given, const Tensor *re
 {
     Tally tally = {given, result, lower_temporary(lowering, DTYPE_LONG, NULL, 0)};
     lower_fill(lowering, tally.total, datum_int(0));
-    lower_walk(lowering, (Walk){given, visit, &tally, UINT64_MAX});
+    lower_walk(lowering, (ElementWalk){given, visit, &tally, UINT64_MAX});
 }
 
 /* A place that is zero writes back what the next row holds, so that nothing has to branch. */
@@ -172,7 +172,7 @@ void lower_repeat_by_counts(Lowering *lowering, const Member *member)
     counts->strides[0] = is_shared ? size_of(0) : given->strides[0];
     repeats.ends = lower_temporary(lowering, DTYPE_LONG, counts->sizes, 1);
     walk_tally(lowering, counts, repeats.ends, add_count);
-    lower_walk(lowering, (Walk){repeats.result, repeat_slice, &repeats});
+    lower_walk(lowering, (ElementWalk){repeats.result, repeat_slice, &repeats});
 }
 
 static void drop_if_beaten(Lowering *lowering, const void *member, const Index *at)
@@ -201,5 +201,5 @@ void lower_suppress(Lowering *lowering, const Member *member)
         return;
     }
     lower_fill(lowering, member->results[0].tensor, member->arguments[0]);
-    lower_walk(lowering, (Walk){rivals, drop_if_beaten, member, UINT64_MAX});
+    lower_walk(lowering, (ElementWalk){rivals, drop_if_beaten, member, UINT64_MAX});
 }

@@ -97,7 +97,7 @@ void lower_sort(Lowering *lowering, const Member *member)
     if (is_empty(result) || !has_library(lowering, member))
         return;
     Sort sort = find_order(lowering, member, member_size(member, "k", 0, size_of(0)));
-    lower_walk(lowering, (Walk){result, store_sorted, &sort});
+    lower_walk(lowering, (ElementWalk){result, store_sorted, &sort});
 }
 
 /* NaNs come last. Where there are any, the median is the first of them, unless it skips them. */
@@ -151,5 +151,5 @@ void lower_choice(Lowering *lowering, const Member *member)
         return;
     }
     Sort sort = find_order(lowering, member, k.kind ? k.integer : size_of(0));
-    lower_walk(lowering, (Walk){result, store_chosen, &sort});
+    lower_walk(lowering, (ElementWalk){result, store_chosen, &sort});
 }

@@ -15,7 +15,7 @@ typedef struct {
     Size starts[RANK_LIMIT];
 } Box;
 
-static void visit_box(Lowering *lowering, const Walk *walk, const Box *box)
+static void visit_box(Lowering *lowering, const ElementWalk *walk, const Box *box)
 {
     StepBuilder *builder = &lowering->builder;
     Index *at = lower_indices(lowering, NULL, walk->shape->rank);
@@ -47,7 +47,7 @@ static bool is_idle(const Nest *nest)
     return true;
 }
 
-static void lower_box(Lowering *lowering, const Walk *walk, const Box *box)
+static void lower_box(Lowering *lowering, const ElementWalk *walk, const Box *box)
 {
     Kernel *kernel = lowering->kernel;
     Nest nest = {0};
@@ -112,7 +112,7 @@ static Box change_box(Box *box, LoopChange change)
     return rest;
 }
 
-void lower_walk(Lowering *lowering, Walk walk)
+void lower_walk(Lowering *lowering, ElementWalk walk)
 {
     VEC(Box) boxes = {0};
     if (!is_empty(walk.shape))
@@ -180,7 +180,7 @@ static void store_results(Lowering *lowering, const void *makers, const Index *a
 
 void lower_nests(Lowering *lowering, const MakerList *makers)
 {
-    lower_walk(lowering, (Walk){maker_tensor(makers->items[0]), store_results, makers});
+    lower_walk(lowering, (ElementWalk){maker_tensor(makers->items[0]), store_results, makers});
 }
 
 typedef struct {
@@ -199,7 +199,7 @@ static void fill_place(Lowering *lowering, const void *state, const Index *at)
 
 void lower_fill(Lowering *lowering, const Tensor *to, Datum from)
 {
-    lower_walk(lowering, (Walk){to, fill_place, &(Fill){to, from}});
+    lower_walk(lowering, (ElementWalk){to, fill_place, &(Fill){to, from}});
 }
 
 Tensor *lower_temporary(Lowering *lowering, Dtype dtype, const Size *sizes, int rank)
