@@ -88,7 +88,7 @@ static void outputs_of_two_shapes_get_two_nests(void **state)
 static void a_group_with_no_kernel_is_named(void **state)
 {
     static const char *const cases[][3] = {
-        {"Float(2), Float(2)", "bucketize", "aten::bucketize has no loop form"},
+        {"Float(2), Float(2)", "outer", "aten::outer has no loop form"},
         {"ComplexFloat(2), Float(2)", "mul", "a dtype that kernels lack"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
