@@ -32,12 +32,31 @@ static void note_devices(const Session *session)
     }
 }
 
+/* Its decomposition counts too, as far as the names that it calls tell. */
+static bool may_use_library(Context *context, const OpRow *row, int depth)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
+    bool may = row->flags & (OP_LIBRARY | OP_SORTS);
+    for (const char *at = row->decomposition; depth && !may && at && *at; at++) {
+        int length = (int)strspn(at, letters);
+        const Operator *op =
+            length && at[length] == '('
+                ? operator_named(context, context_printf(context, "aten::%.*s", length, at))
+                : NULL;
+        for (int i = 0; op && !may && i < op->overload_count; i++)
+            may = op->overloads[i].written < 0 &&
+                  may_use_library(context, op->overloads[i].row, depth - 1);
+        at += MAX(length - 1, 0);
+    }
+    return may;
+}
+
 /* Loading the library takes milliseconds, which a graph of plain kernels need not spend. */
 static bool has_routines(const Graph *graph)
 {
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
         const Overload *overload = node_overload(graph, node);
-        if (overload && overload->row->flags & (OP_LIBRARY | OP_SORTS))
+        if (overload && may_use_library(graph->context, overload->row, 3))
             return true;
     }
     return false;
