@@ -33,7 +33,8 @@ static Size count_windows(RuleCall *call, Size size, Size span, Size padding, Si
     Size room = size_sub(size_add(size, size_add(padding, padding)), size_add(span, size_of(1)));
     bool rounds_up = call_int(call, "ceil_mode", false);
     Size last = (rounds_up ? size_ceil_div : size_floor_div)(room, stride);
-    if (stride.value <= 0 || last.value < 0)
+    /* Only a failure leaves a guard, which tells an export what to leave out. */
+    if (stride.value <= 0 || (last.value < 0 && size_lt(last, size_of(0))))
         call_refuse(call, "the window does not fit in the input");
     /* The last window may not start in the padding. */
     if (rounds_up && size_le(size_add(size, padding), size_mul(last, stride)))

@@ -165,8 +165,9 @@ static GapOutcome fill_gap(void *state, const Size *gap)
     int count = coverer->domain->symbols.count;
     if (is_too_large(coverer, gap))
         return GAP_NONE;
-    if (coverer->attempts + count + 1 >= ATTEMPT_LIMIT ||
-        session->model.plans.count >= PLAN_LIMIT) {
+    int parts = coverer->search.is_usual ? 2 : 1;
+    if (coverer->attempts + count + 1 >= ATTEMPT_LIMIT / parts ||
+        session->model.plans.count >= PLAN_LIMIT / parts) {
         coverer->coverage->doubt = "the graph needs too many different plans";
         return GAP_UNSURE;
     }
@@ -191,37 +192,43 @@ static GapOutcome fill_gap(void *state, const Size *gap)
 }
 
 /* Small sizes come first, so that a search which gives up has still shown something. */
-static void search_outwards(Coverer *coverer)
+static int64_t search_outwards(Coverer *coverer, bool is_usual)
 {
     Coverage *coverage = coverer->coverage;
-    for (int64_t cap = 1; coverage->sure_up_to < UNBOUNDED;) {
+    coverer->search.is_usual = is_usual;
+    coverer->search.budget = BOX_LIMIT;
+    coverage->doubt = NULL;
+    for (int64_t cap = 1, proved = 0;;) {
         GapOutcome outcome = gaps_search(&coverer->search, cap);
         if (outcome == GAP_UNSURE && !coverage->doubt)
             coverage->doubt = "the plans' guards are too tangled to tell";
         if (outcome == GAP_UNSURE)
-            return;
+            return proved;
         if (outcome == GAP_CHANGED)
             continue;
         int64_t highest = 0;
         FOR_EACH (symbol, &coverer->domain->symbols)
             highest = MAX(highest, symbol->high);
-        coverage->sure_up_to = cap >= highest ? UNBOUNDED : cap;
+        if (cap >= highest)
+            return UNBOUNDED;
+        proved = cap;
         cap *= cap < 1 << 13 ? 2 : 8;
     }
 }
 
 bool cover_domain(Session *session, Domain *domain, Coverage *coverage)
 {
-    Coverer coverer = {
-        session, domain, coverage, {domain, .budget = BOX_LIMIT, fill_gap, &coverer}};
+    Coverer coverer = {session, domain, coverage, {domain, .fill = fill_gap, &coverer}};
     bool ok = domain->calls.count <= PLAN_LIMIT ||
               diagnose(session->diagnostic, "a library is built from %d calls at most", PLAN_LIMIT);
     for (int i = 0; ok && i < domain->calls.count; i++) {
         if (!(ok = prepare(&coverer, &domain->calls.items[i])) && domain->calls.count > 1)
             run_blame_call(session->diagnostic, i + 1);
     }
-    if (ok)
-        search_outwards(&coverer);
+    if (ok) {
+        coverage->usual_up_to = search_outwards(&coverer, true);
+        coverage->sure_up_to = search_outwards(&coverer, false);
+    }
     FOR_EACH (excuse, &coverer.excuses) {
         sizing_free(*excuse);
         free(*excuse);

@@ -6,8 +6,9 @@
 #include "codegen/export/domain.h"
 
 typedef struct {
-    int64_t sure_up_to;  /* no call is left out in which no symbol is larger */
-    const char *doubt;   /* why that is not UNBOUNDED, or NULL */
+    /* No call is left out in which no symbol is larger; the same from the symbols' usual lows. */
+    int64_t sure_up_to, usual_up_to;
+    const char *doubt;   /* why the first is not UNBOUNDED, or NULL */
     const char *failure; /* the first way in which the graph failed, or NULL */
 } Coverage;
 

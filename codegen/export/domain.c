@@ -144,11 +144,34 @@ static bool narrow(Domain *domain, Size gap, Relation relation)
     return true;
 }
 
+/* Where the gap is in one symbol, and only its lowest values go, as when a window must fit. */
+static bool raise_low(Domain *domain, Size gap, Relation relation)
+{
+    DomainSymbol *only = NULL;
+    FOR_EACH (symbol, &domain->symbols) {
+        if (mentions(gap.expr, symbol->expr) && only)
+            return false;
+        only = mentions(gap.expr, symbol->expr) ? symbol : only;
+    }
+    Size *point = NEW(Size, domain->symbols.count);
+    for (; only && only->low < only->expr->value; only->low++) {
+        point[only->expr->index] = size_of(only->low);
+        if (!relation_holds(domain_substitute(gap, point).value, relation, 0))
+            break;
+    }
+    free(point);
+    SizeRange rest = find_bounds(domain, gap);
+    return relation == RELATION_EQ
+               ? rest.low > 0 || rest.high < 0
+               : relation != RELATION_NE && rest.low >= (relation == RELATION_LE);
+}
+
 bool domain_exclude(Domain *domain, Size gap, Relation relation)
 {
     static const char *const opposites[] = {
         [RELATION_EQ] = "!=", [RELATION_NE] = "==", [RELATION_LT] = ">=", [RELATION_LE] = ">"};
-    if (narrow(domain, gap, relation) || (relation == RELATION_NE && solve(domain, gap)))
+    if (narrow(domain, gap, relation) || (relation == RELATION_NE && solve(domain, gap)) ||
+        raise_low(domain, gap, relation))
         return true;
     Buffer text = {0};
     size_print(gap, &text);
@@ -173,7 +196,7 @@ void domain_settle(Domain *domain)
     }
 }
 
-void domain_describe(const Domain *domain, Buffer *out)
+void domain_describe(const Domain *domain, bool is_usual, int64_t cap, Buffer *out)
 {
     size_t start = out->length;
     FOR_EACH (symbol, &domain->symbols) {
@@ -182,9 +205,11 @@ void domain_describe(const Domain *domain, Buffer *out)
             is_used |= mentions(size->expr, symbol->expr);
         if (!is_used)
             continue;
+        int64_t low = is_usual ? symbol_usual_low(symbol) : symbol->low;
+        int64_t high = MAX(MIN(symbol->high, cap), low);
         buffer_printf(out, "%s%s from %lld ", out->length > start ? ", " : "", symbol->expr->name,
-                      (long long)symbol->low);
-        buffer_printf(out, symbol->high < UNBOUNDED ? "to %lld" : "up", (long long)symbol->high);
+                      (long long)low);
+        buffer_printf(out, high < UNBOUNDED ? "to %lld" : "up", (long long)high);
     }
     for (int i = 0; i < domain->conditions.count; i++)
         buffer_printf(out, "%s%s", i ? " and " : ", where ", domain->conditions.items[i]);

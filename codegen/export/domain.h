@@ -9,6 +9,7 @@
 typedef struct {
     const SizeExpr *expr; /* whose value is that of the first call */
     int64_t low, high;
+    int64_t least_called; /* in the program's calls */
 } DomainSymbol;
 
 typedef struct {
@@ -39,8 +40,17 @@ IrscopeValue domain_call(const Domain *domain, const SizeArray *sizes, Arena *ar
 bool domain_exclude(Domain *domain, Size gap, Relation relation);
 /* Gives the ports their ranges. */
 void domain_settle(Domain *domain);
-/* "s0 from 1 to 512, s1 from 1 up"; empty if no size varies. */
-void domain_describe(const Domain *domain, Buffer *out);
+/* "s0 from 1 to 512, s1 from 1 up", with none over the cap; empty if no size varies. */
+void domain_describe(const Domain *domain, bool is_usual, int64_t cap, Buffer *out);
+
+/* Where a symbol's values are like those of the calls from. Small ones have the most classes, and
+ * matter least to whoever calls with large ones. */
+static inline int64_t symbol_usual_low(const DomainSymbol *symbol)
+{
+    enum { FEW = 8 };
+    return symbol->least_called <= FEW ? symbol->low
+                                       : MIN(MAX(symbol->low, symbol->least_called), symbol->high);
+}
 
 static inline int port_size_count(const Port *port)
 {

@@ -99,14 +99,15 @@ static bool read_calls(Opener *opener, const Session *session)
 /* It is `stride` times a new symbol, plus `offset`. Sizes start at 1, unless a call has less. */
 static Size add_symbol(Domain *domain, const char *name, int place, int64_t stride, int64_t offset)
 {
-    int64_t low = MAX(-size_compute(EXPR_FLOOR_DIV, offset - 1, stride), 1), high = UNBOUNDED;
+    int64_t least = INT64_MAX, high = UNBOUNDED;
     FOR_EACH (call, &domain->calls) {
-        low = MIN(low, (call->items[place].value - offset) / stride);
+        least = MIN(least, (call->items[place].value - offset) / stride);
         high = MAX(high, (call->items[place].value - offset) / stride);
     }
+    int64_t low = MIN(MAX(-size_compute(EXPR_FLOOR_DIV, offset - 1, stride), 1), least);
     int64_t value = (domain->calls.items->items[place].value - offset) / stride;
     Size symbol = size_new_named(&domain->scope, name, value, AT_LEAST((double)low), 0);
-    vec_push(&domain->symbols, (DomainSymbol){symbol.expr, low, high});
+    vec_push(&domain->symbols, (DomainSymbol){symbol.expr, low, high, least});
     return symbol;
 }
 

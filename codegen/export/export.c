@@ -186,14 +186,17 @@ static const char *describe_served(const Export *export)
 {
     const Coverage *coverage = &export->coverage;
     Buffer text = {0};
-    domain_describe(&export->domain, &text);
+    bool shows_usual = coverage->usual_up_to > coverage->sure_up_to;
+    if (shows_usual)
+        domain_describe(&export->domain, true, coverage->usual_up_to, &text);
+    if (coverage->sure_up_to) {
+        buffer_puts(&text, shows_usual ? "; also " : "");
+        domain_describe(&export->domain, false, coverage->sure_up_to, &text);
+    }
     if (!text.length)
-        buffer_puts(&text, "one call's sizes alone");
-    else if (coverage->doubt && coverage->sure_up_to)
-        buffer_printf(&text, ", but only some calls with a symbol over %lld, since %s",
-                      (long long)coverage->sure_up_to, coverage->doubt);
-    else if (coverage->doubt)
-        buffer_printf(&text, ", but only some of those calls, since %s", coverage->doubt);
+        buffer_puts(&text, "the sizes that it was built with");
+    if (coverage->doubt)
+        buffer_printf(&text, "; and only some other sizes, since %s", coverage->doubt);
     return context_take(export->session->job.input->context, &text);
 }
 

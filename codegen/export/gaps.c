@@ -82,11 +82,22 @@ static BoxCut cut_by_divisor(const SizeExpr *expr)
     return (BoxCut){__builtin_ctzll(expr->marks), .modulus = expr->right->value};
 }
 
-/* Mostly the widest span is halved, on a scale of logarithms. That never settles a remainder. */
+/* A remainder counts twice, as in n - n // 2 * 2. */
+static int count_uses(const SizeExpr *expr, int symbol)
+{
+    if (!expr->left)
+        return (int)(expr->marks >> symbol & 1);
+    return (count_uses(expr->left, symbol) + count_uses(expr->right, symbol)) *
+           (expr->op == EXPR_MOD ? 2 : 1);
+}
+
+/* Bounds cannot weigh a symbol against its own quotient. Any other gap has its widest span halved,
+ * on a scale of logarithms. */
 static BoxCut choose_cut(const SymbolSpan *box, Size gap, Relation relation)
 {
-    enum { LONG_SPAN = 16 };
-    BoxCut cut = {0}, by_divisor = cut_by_divisor(gap.expr);
+    BoxCut cut = cut_by_divisor(gap.expr);
+    if (cut.symbol >= 0 && count_uses(gap.expr, cut.symbol) > 1)
+        return cut;
     double widest = 0;
     for (uint64_t marks = gap.expr->marks; marks; marks &= marks - 1) {
         const SymbolSpan *span = &box[__builtin_ctzll(marks)];
@@ -97,9 +108,6 @@ static BoxCut choose_cut(const SymbolSpan *box, Size gap, Relation relation)
             cut = (BoxCut){(int)(span - box), (int64_t)(first * (sqrt(ratio) - 1)) / span->step};
         }
     }
-    if (by_divisor.symbol >= 0 &&
-        (relation == RELATION_EQ || (widest <= 2 && box[by_divisor.symbol].last >= LONG_SPAN)))
-        return by_divisor;
     int64_t stride;
     if (size_as_linear(gap, &stride)) /* then just before the guard turns */
         cut.at = (llabs(gap.value) - (relation != RELATION_LE && gap.value)) / llabs(stride);
@@ -188,9 +196,10 @@ GapOutcome gaps_search(GapSearch *search, int64_t cap)
     if (count > GAP_SYMBOL_LIMIT)
         return GAP_UNSURE;
     BoxStack stack = {0};
-    FOR_EACH (symbol, &search->domain->symbols)
-        vec_push(&stack,
-                 (SymbolSpan){symbol->low, 1, MAX(MIN(symbol->high, cap) - symbol->low, 0)});
+    FOR_EACH (symbol, &search->domain->symbols) {
+        int64_t low = search->is_usual ? symbol_usual_low(symbol) : symbol->low;
+        vec_push(&stack, (SymbolSpan){low, 1, MAX(MIN(symbol->high, cap) - low, 0)});
+    }
     GapOutcome outcome = GAP_NONE;
     while (stack.count && outcome == GAP_NONE) {
         SymbolSpan box[GAP_SYMBOL_LIMIT];

@@ -19,7 +19,8 @@ typedef enum {
 typedef struct {
     const Domain *domain;
     VEC(Sizing *) sizings;
-    int budget; /* the boxes that it may yet look at */
+    bool is_usual; /* each symbol starts at symbol_usual_low */
+    int budget;    /* the boxes that it may yet look at */
 
     /* Is given the symbols' values in a gap. GAP_NONE says that no call from there up matters. */
     GapOutcome (*fill)(void *state, const Size *point);
