@@ -129,6 +129,8 @@ void elements_of_formula(Evaluator *evaluator, Tensor *result, Dtype dtype)
     if (count < 0 || !overload->formula || reads_unknown_tensor(overload->formula, arguments))
         return;
     bool is_wide = overload->row->flags & OP_BOUNDS && dtype_class(dtype) == CLASS_INTEGER;
+    bool spares = evaluator->spares_symbols && (dtype_class(dtype) != CLASS_INTEGER ||
+                                                dtype_class(result->dtype) != CLASS_INTEGER);
     Datum *elements = elements_new(&evaluator->arena, result);
     for (int i = 0; i < count; i++) {
         Datum numbers[PARAMETER_LIMIT];
@@ -136,6 +138,10 @@ void elements_of_formula(Evaluator *evaluator, Tensor *result, Dtype dtype)
             numbers[a] = arguments[a].kind == DATUM_TENSOR
                              ? broadcast_element(arguments[a].tensor, result, i)
                              : arguments[a];
+            if (spares && numbers[a].kind == DATUM_INT && numbers[a].integer.expr) {
+                numbers[a] = (Datum){0};
+                evaluator->has_spared = true;
+            }
             if (datum_is_number(numbers[a]))
                 numbers[a] = elements_convert(numbers[a], is_wide ? DTYPE_LONG : dtype);
         }

@@ -42,7 +42,8 @@ struct Evaluator {
     Draws *draws;            /* NULL where no numbers are drawn */
     NodeId drawing_node;     /* of another graph, if this one is its decomposition */
     bool exact;              /* data is at hand: fail rather than assume, and run every trip */
-    bool no_grad;            /* the call is made with gradients off */
+    bool spares_symbols; /* an element is left unknown where working it out would fix a symbol */
+    bool no_grad;        /* the call is made with gradients off */
 
     /* Hooks may read these. */
     Arena arena; /* holds every datum that is made */
@@ -51,6 +52,7 @@ struct Evaluator {
     const Overload *overload;         /* of the last node, or NULL if no row of the table ran it */
     Datum arguments[PARAMETER_LIMIT]; /* its arguments, with the defaults filled in */
     double repeats;  /* how many runs of the node this one stands for: long loops are cut short */
+    bool has_spared; /* that has happened, since the caller cleared this */
     int64_t assumed; /* how often this run has assumed something */
 
     Map attributes; /* of objects, by path, once they have been read or set */

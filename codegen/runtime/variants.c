@@ -126,13 +126,29 @@ static void aim_runner(Session *session, const Variant *variant)
                                 !runner->machine->offload && !runner->tuning.schedule;
 }
 
+/* A float that a small tensor makes of a size, a position say, is best left to a kernel. Only if
+ * the graph wants it back as a number is it worked out, which fixes that size. */
+static bool record_sparingly(Session *session, LaunchPlan *plan)
+{
+    Evaluator *evaluator = &session->runner.evaluator;
+    for (bool spares = true;; spares = false) {
+        evaluator->spares_symbols = spares;
+        evaluator->has_spared = false;
+        bool ok = runner_record(&session->runner, session->call.arguments,
+                                &session->model.arguments, plan, session->diagnostic);
+        evaluator->spares_symbols = false;
+        if (ok || !evaluator->has_spared)
+            return ok;
+        launch_plan_free(plan);
+    }
+}
+
 /* Any failure here only means that the call runs without a plan, and reports its errors then. */
 static void record(Session *session, Variant *variant)
 {
     Runner *runner = &session->runner;
     runner->met_unsettled = false;
-    if (runner_record(runner, session->call.arguments, &session->model.arguments, &variant->plan,
-                      session->diagnostic)) {
+    if (record_sparingly(session, &variant->plan)) {
         variant->state = PLAN_READY;
         variant->events = vec_last(&session->run.calls).events & (EVENT_FALLBACK | EVENT_LIMIT);
         return;

@@ -124,7 +124,7 @@ static void fresh_tensors_of_growing_sizes_are_lowered_once(void **state)
     }
 }
 
-/* Its outputs are a view at an offset that varies, a tensor made of a size, and a size. */
+/* Its outputs are a view at an offset that varies, a size, and tensors that are made of sizes. */
 static void a_plan_fits_its_numbers_and_keeps_the_graphs_limits(void **state)
 {
     Client *client = *state;
@@ -135,7 +135,8 @@ static void a_plan_fits_its_numbers_and_keeps_the_graphs_limits(void **state)
                "    v = torch.ops.aten.as_strided.default(y, [2], [1], n)\n"
                "    t = torch.tensor([n, k])\n"
                "    u = torch.ops.aten.neg.default(t)\n"
-               "    return (v, u, k)\n\n"
+               "    f = torch.ops.aten.mul.Tensor(t, 0.5)\n"
+               "    return (v, u, k, f)\n\n"
                "Graph signature:\n    x: USER_INPUT\n    n: USER_INPUT\n"
                "Range constraints: {s0: VR[2, 12], s1: VR[2, 12]}\n",
                (IrscopeOptions){0});
@@ -146,11 +147,29 @@ static void a_plan_fits_its_numbers_and_keeps_the_graphs_limits(void **state)
         const int64_t *negated = client->outputs.tensors[1].data;
         assert_true(negated[0] == -n && negated[1] == -n - 3);
         assert_int_equal(*(int64_t *)client->outputs.tensors[2].data, n + 3);
+        assert_true(*(float *)client->outputs.tensors[3].data == (float)n / 2);
         at_first = at_first ? at_first : lowerings(client);
     }
     assert_int_equal(lowerings(client), at_first);
     assert_refused(client, TRY(client, FLOATS(x, 13), {IRSCOPE_INT, .integer = 3}), "<= 12");
     assert_refused(client, TRY(client, FLOATS(x, 6), {IRSCOPE_INT, .integer = 5}), "outside");
+}
+
+static void a_size_that_goes_through_a_float_and_back_is_still_planned(void **state)
+{
+    Client *client = *state;
+    open_model(client,
+               "graph(%x : Tensor, %n : int):\n"
+               "  %half : float = prim::Constant[value=0.5]()\n"
+               "  %t : Tensor = prim::NumToTensor(%n)\n"
+               "  %f : Tensor = aten::mul(%t, %half)\n"
+               "  %k : int = aten::Int(%f)\n"
+               "  %y : Tensor = aten::mul(%x, %k)\n  return (%y)\n",
+               (IrscopeOptions){0});
+    for (int n = 4; n < 8; n += 2) {
+        assert_true(*RUN(client, FLOATS((float[]){2}, 1), {IRSCOPE_INT, .integer = n}) == (float)n);
+        assert_true(irscope_statistics(client->model).was_planned);
+    }
 }
 
 static void a_changed_weight_changes_the_result(void **state)
@@ -344,6 +363,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLIENT_TEST(fresh_tensors_of_growing_sizes_are_lowered_once),
         CLIENT_TEST(a_plan_fits_its_numbers_and_keeps_the_graphs_limits),
+        CLIENT_TEST(a_size_that_goes_through_a_float_and_back_is_still_planned),
         CLIENT_TEST(a_changed_weight_changes_the_result),
         CLIENT_TEST(writes_are_made_and_overlaps_are_seen),
         CLIENT_TEST(each_call_draws_anew_and_a_seed_repeats_it),
