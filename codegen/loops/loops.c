@@ -95,7 +95,7 @@ void kernel_fix_sizes(Kernel *kernel)
     visit_nests(kernel, fix_size, NULL);
 }
 
-bool nest_settle_routine(Nest *nest)
+void nest_settle_routine(Nest *nest)
 {
     for (int role = 0; role < OPERAND_COUNT; role++) {
         const OpenOperand *open = &nest->operands[role];
@@ -107,5 +107,4 @@ bool nest_settle_routine(Nest *nest)
         }
     }
     routine_schedule(nest->routine);
-    return true;
 }

@@ -173,7 +173,7 @@ void kernel_bind(Kernel *kernel, bool all_sizes);
 /* Records guards that admit no other sizes than it has. */
 void kernel_fix_sizes(Kernel *kernel);
 /* Puts the operands' present values in the routine, and schedules it. */
-bool nest_settle_routine(Nest *nest);
+void nest_settle_routine(Nest *nest);
 /* Rewrites the steps that machines lack, or that are worth inlining, as simpler ones. A GPU has
  * its own exp, tanh and erf. */
 void kernel_expand(Kernel *kernel);

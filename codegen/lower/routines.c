@@ -256,5 +256,6 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
     *nest = (Nest){.routine = arena_copy(arena, &describer.routine, sizeof describer.routine),
                    arena_copy(arena, describer.operands, sizeof describer.operands),
                    member->node};
-    return nest_settle_routine(nest);
+    nest_settle_routine(nest);
+    return true;
 }
