@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -10,26 +11,48 @@
 
 extern char **environ;
 
+static const int held_numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE, SIGCHLD};
+static pthread_t holder;
+
 static sigset_t held_signals(void)
 {
-    static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE, SIGCHLD};
     sigset_t set;
     sigemptyset(&set);
-    for (const int *number = numbers; number < numbers + COUNT_OF(numbers); number++)
-        sigaddset(&set, *number);
+    for (int i = 0; i < COUNT_OF(held_numbers); i++)
+        sigaddset(&set, held_numbers[i]);
     return set;
+}
+
+/* A mask is one thread's. Those that a compilation has left idle would take the signals, and even
+ * the end of the program would be missed. */
+static void pass_to_holder(int number)
+{
+    pthread_kill(holder, number);
+}
+
+/* A signal that is ignored stays so. */
+static void swap_handlers(void (*old)(int), void (*new)(int))
+{
+    for (int i = 0; i < COUNT_OF(held_numbers); i++) {
+        struct sigaction action;
+        if (sigaction(held_numbers[i], NULL, &action) == 0 && action.sa_handler == old)
+            sigaction(held_numbers[i], &(struct sigaction){.sa_handler = new}, NULL);
+    }
 }
 
 void child_hold_signals(Child *child)
 {
     sigset_t held = held_signals();
     (void)signal(SIGCHLD, SIG_DFL); /* were it ignored, there would be no status to wait for */
-    sigprocmask(SIG_BLOCK, &held, &child->mask);
+    pthread_sigmask(SIG_BLOCK, &held, &child->mask);
+    holder = pthread_self();
+    swap_handlers(SIG_DFL, pass_to_holder);
 }
 
 void child_release_signals(const Child *child)
 {
-    sigprocmask(SIG_SETMASK, &child->mask, NULL);
+    swap_handlers(pass_to_holder, SIG_DFL);
+    pthread_sigmask(SIG_SETMASK, &child->mask, NULL);
 }
 
 /* Gives an errno, or zero. `errors` is a descriptor for its standard error, or -1 for ours. */
