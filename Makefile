@@ -117,7 +117,8 @@ golden: all $(UNITS) ## rewrite the expected output in the golden files and the 
 # LeakSanitizer guesses the size of a loaded module's thread-local block, and now and then crashes.
 sanitize: export ASAN_OPTIONS = intercept_tls_get_addr=0
 sanitize: ## run every test under AddressSanitizer and UBSan, built in build/asan
-	@$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-Og -g' SANITIZE='$(SANITIZERS)'
+	@$(MAKE) test BUILD=$(BUILD)/asan CFLAGS='-Og -g' SANITIZE='$(SANITIZERS)' \
+	    EMULATOR_CACHE=$(EMULATOR_CACHE)
 
 bench: all $(BUILD)/bench/measure | needs-test ## measure speed and memory against their targets
 	@$(PYTHON) tests/bench/bench.py --build $(BUILD) $(ONLY)

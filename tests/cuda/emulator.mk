@@ -4,6 +4,8 @@ ASAN_RUNTIME := $(if $(CUDA_FLAGS),$(wildcard $(shell g++ -print-file-name=libas
 
 ifneq ($(ASAN_RUNTIME),)
 EMULATOR := $(BUILD)/emulator
+# The kernels are the same however the tools were built, so the sanitized build shares them.
+EMULATOR_CACHE ?= $(EMULATOR)/cache
 soname = $(EMULATOR)/$(notdir $(firstword $(sort $(wildcard $(CUDA_HOME)/lib64/lib$(1).so.*))))
 stand_in = $(patsubst %.c,$(BUILD)/obj/emulator/%.o,$(addprefix tests/cuda/,$(1)) ir/memory.c)
 EMULATED_DRIVER := $(EMULATOR)/libcuda.so.1
@@ -19,7 +21,7 @@ EMULATOR_COMPILE := g++ -std=c++20 -g1 -w -pipe -shared -fPIC -nostdlib -fno-wea
     -fno-sanitize-address-use-after-scope -include $(CURDIR)/tests/cuda/language.cuh \
     -Wl,--no-as-needed $(abspath $(EMULATED_DRIVER))
 EMULATOR_FLAGS := -DEMULATOR_COMPILE='"$(EMULATOR_COMPILE)"' \
-                  -DEMULATOR_CACHE='"$(abspath $(EMULATOR))/cache"'
+                  -DEMULATOR_CACHE='"$(abspath $(EMULATOR_CACHE))"'
 
 .PHONY: emulator
 emulator: all $(EMULATOR)/emulate $(EMULATOR)/mistakes $(BUILD)/gpu/routines
@@ -44,8 +46,10 @@ $(EMULATOR)/mistakes: $(call stand_in,mistakes.c) $(STAND_INS)
 	$(call announce,link   )
 	$(LINK) -Wl,--as-needed $^ -o $@
 
-$(EMULATOR)/emulate: tests/cuda/emulate tests/cuda/language.cuh $(STAND_INS)
+$(EMULATOR_CACHE)/emptied: tests/cuda/emulator.mk $(wildcard tests/cuda/*.h tests/cuda/*.cuh)
+	$(QUIET)rm -rf $(@D) && mkdir -p $(@D) && touch $@
+
+$(EMULATOR)/emulate: tests/cuda/emulate $(STAND_INS) $(EMULATOR_CACHE)/emptied
 	$(call announce,write  )
-	$(QUIET)rm -rf $(@D)/cache && mkdir $(@D)/cache
 	$(QUIET)sed 's|@ASAN_RUNTIME@|$(ASAN_RUNTIME)|' $< >$@ && chmod +x $@
 endif
