@@ -207,6 +207,8 @@ def rewritten() -> set[str]:
 def check_recordings(name: str, build: Build) -> list[Outcome]:
     """The interpreter shares a decomposition with the kernels, so only PyTorch can fault it."""
     missing = {row["name"] for row in read_rows(build) if row["decomposition"]} | rewritten()
+    # PyTorch cannot call irscope's own, which are recorded through the operators that use them.
+    missing = {each for each in missing if not each.startswith("irscope::")}
     for case in itertools.chain(*map(edges.read_cases, edges.FILES)):
         graph = build.output("irdump", "--stage", "parsed", "-", stdin=case.function())
         missing -= set(re.findall(r"\w+::\w+", graph))
