@@ -28,10 +28,16 @@ static Graph *compile(void **state, const char *inputs, const char *call, const 
     return fixture_compile_under(fixture, "native", text, call, setting, stage);
 }
 
-static Graph *on_matrices(void **state, const char *body, const char *setting)
+static Graph *on_matrices_until(void **state, const char *body, const char *setting,
+                                const char *stage)
 {
     return compile(state, "%x : Tensor, %y : Tensor, %d : Tensor, %i : Tensor",
-                   "Float(8, 8), Float(8, 8), Double(8, 8), Long(4)", body, setting, "fusion");
+                   "Float(8, 8), Float(8, 8), Double(8, 8), Long(4)", body, setting, stage);
+}
+
+static Graph *on_matrices(void **state, const char *body, const char *setting)
+{
+    return on_matrices_until(state, body, setting, "fusion");
 }
 
 static Graph *on_image(void **state, const char *body, const char *setting, const char *stage)
@@ -75,7 +81,8 @@ static void test_a_write_that_could_be_seen_stays(void **state)
          "asks for strides"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        assert_int_equal(support_count(on_matrices(state, cases[i][0], NULL), "aten::add_"), 1);
+        Graph *graph = on_matrices_until(state, cases[i][0], NULL, "remove-mutation");
+        assert_int_equal(support_count(graph, "aten::add_"), 1);
         assert_remarked(state, cases[i][1]);
     }
 }
@@ -83,9 +90,8 @@ static void test_a_write_that_could_be_seen_stays(void **state)
 static void test_dropout_goes_unless_it_is_training(void **state)
 {
     assert_outline(on_matrices(state, "  %r : Tensor = aten::dropout(%x, %eps, %no)\n", NULL), "");
-    assert_outline(on_matrices(state, "  %r : Tensor = aten::dropout(%x, %eps, %yes)\n", NULL),
-                   "dropout");
-    assert_remarked(state, "random numbers");
+    Graph *graph = on_matrices(state, "  %r : Tensor = aten::dropout(%x, %eps, %yes)\n", NULL);
+    assert_true(node_enclosing_group(graph, support_node(graph, "irscope::random_bits")));
 }
 
 static void test_a_batch_norm_folds_into_its_convolution(void **state)
@@ -112,12 +118,12 @@ static void test_a_convolution_that_others_read_keeps_its_weights(void **state)
     assert_remarked(state, "a scale and a shift");
 }
 
-static void test_a_batch_norm_in_training_stays(void **state)
+static void test_a_batch_norm_in_training_takes_statistics(void **state)
 {
     Graph *graph =
         on_image(state, NORM("%x", "%yes") "  %r : Tensor = aten::relu(%n)\n", NULL, "fusion");
-    assert_int_equal(support_count(graph, "aten::batch_norm"), 1);
-    assert_remarked(state, "the statistics of the batch");
+    assert_int_equal(support_count(graph, "aten::var_mean"), 1);
+    assert_int_equal(support_count(graph, "aten::copy_"), 2);
 }
 
 static void test_channels_go_last_once(void **state)
@@ -127,9 +133,10 @@ static void test_channels_go_last_once(void **state)
                     "  %r : Tensor = aten::conv2d(%a, %p_w, %none, %ones, %ones, %ones, %1)\n";
     assert_outline(on_image(state, body, NULL, "channels-last"), "contiguous conv2d relu conv2d");
     assert_outline(on_image(state, body, "opt_level=2", "channels-last"), "conv2d relu conv2d");
-    assert_outline(on_image(state, CONVOLUTION "  %r : Tensor = aten::add_(%x, %c, %1)\n", NULL,
-                            "channels-last"),
-                   "conv2d add_");
+    static const char writes_view[] = CONVOLUTION "  %v : Tensor = aten::view(%c, %flat)\n"
+                                                  "  %w : Tensor = aten::relu_(%v)\n"
+                                                  "  %r : Tensor = aten::neg(%c)\n";
+    assert_outline(on_image(state, writes_view, NULL, "channels-last"), "conv2d view relu_ neg");
     assert_remarked(state, "keeps its layout");
 }
 
@@ -219,7 +226,7 @@ int main(void)
         FIXTURE_TEST(test_dropout_goes_unless_it_is_training),
         FIXTURE_TEST(test_a_batch_norm_folds_into_its_convolution),
         FIXTURE_TEST(test_a_convolution_that_others_read_keeps_its_weights),
-        FIXTURE_TEST(test_a_batch_norm_in_training_stays),
+        FIXTURE_TEST(test_a_batch_norm_in_training_takes_statistics),
         FIXTURE_TEST(test_channels_go_last_once),
         FIXTURE_TEST(test_a_users_input_is_no_weight_for_its_name),
         FIXTURE_TEST(test_fast_math_spares_doubles),
