@@ -120,7 +120,7 @@ int decomposition_of_items(Builder builder, const Overload *overload, ValueId re
 {
     Graph *graph = builder.graph;
     NodeId node = builder.origin;
-    Argument arguments[PARAMETER_LIMIT];
+    Argument arguments[PARAMETER_LIMIT] = {0};
     ValueId given[PARAMETER_LIMIT];
     int input_count = node_input_count(graph, node), count = 0;
     for (int i = 0; i < input_count; i++) {

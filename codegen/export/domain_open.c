@@ -144,6 +144,7 @@ static void import_symbols(Opener *opener, Size *imported, IdList *origins)
 {
     Domain *domain = opener->domain;
     for (int place = 0; place < domain->sizes.count; place++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has an item for each size */
         const SizeExpr *declared = opener->declared.items[place];
         int64_t stride = 0;
         const SizeExpr *symbol = declared ? size_as_linear(size_of_expr(declared), &stride) : NULL;

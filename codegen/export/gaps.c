@@ -17,7 +17,7 @@ void gaps_replay(const Sizing *sizing, const SizeArray *numbers, int count, Size
     for (int i = 0; i < count; i++)
         vec_push(table, i < numbers->count ? numbers->items[i] : size_of(sizing->table.items[i]));
     FOR_EACH (step, &sizing->steps) {
-        if (step->result < count)
+        if (table->items && step->result < count)
             table->items[step->result] =
                 size_apply(step->op, table->items[step->left], table->items[step->right]);
     }

@@ -4,8 +4,8 @@ enum { ALIGNMENT = 64 };
 
 static void list_numbers(PlanFields *fields, int64_t *numbers, int count, LaunchNest *nest)
 {
-    for (int i = 0; i < count; i++)
-        vec_push(fields, (PlanField){&numbers[i], nest});
+    for (int64_t *number = numbers; number < numbers + count; number++)
+        vec_push(fields, (PlanField){number, nest});
 }
 
 static void list_nest(PlanFields *fields, LaunchNest *nest)

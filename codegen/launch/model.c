@@ -35,7 +35,8 @@ LaunchPlan *model_find_plan(IrscopeModel *model)
     const Buffer *kind = &model->arguments.kind;
     FOR_EACH (each, &model->plans) {
         OfferedPlan offered = *each;
-        if (offered.kind_length != kind->length || memcmp(offered.kind, kind->data, kind->length) ||
+        if (offered.kind_length != kind->length ||
+            memcmp(offered.kind, kind->data, kind->length) != 0 ||
             launch_plan_fit(offered.plan, &model->arguments.numbers) != FIT_DONE)
             continue;
         *each = model->plans.items[0];

@@ -76,7 +76,8 @@ static void copy_bands(const void *state)
 void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *from,
                  const float *source)
 {
-    Copy copy = {.target = target, source};
+    Copy copy = {.source = source};
+    copy.target = target;
     find_loops(to, from, copy.loops);
     threads_run(operand_count(from) >= PARALLEL_ELEMENTS ? threads_offered() : 1, copy_bands,
                 &copy);

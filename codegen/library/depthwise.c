@@ -19,6 +19,7 @@ static bool prepare(PreparedRoutine *prepared)
     return true;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the methods share one signature */
 static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
     const RoutineOperand *given = &prepared->right.given;

@@ -25,7 +25,8 @@ static const Kept *_Atomic *bucket_of(const CacheKey *key)
 
 static void remember(const CacheKey *key, const char *object, size_t size)
 {
-    Kept *entry = (kept_size += size) <= MEMORY_LIMIT ? malloc(sizeof *entry + size) : NULL;
+    size_t total = atomic_fetch_add(&kept_size, size) + size;
+    Kept *entry = total <= MEMORY_LIMIT ? malloc(sizeof *entry + size) : NULL;
     if (!entry)
         return;
     *entry = (Kept){NULL, *key, size};

@@ -122,7 +122,9 @@ static bool run_survey(void *state)
         return false;
     const Graph *graph = survey->dump.graph;
     Evaluator *evaluator = &survey->evaluator;
-    *evaluator = (Evaluator){graph, &survey->diagnostic, .exact = true};
+    evaluator->graph = graph;
+    evaluator->diagnostic = &survey->diagnostic;
+    evaluator->exact = true;
     take_stated_types(evaluator, block_head(graph, graph->root), true);
     FOR_EACH_NODE (node, graph, graph->root) {
         bool is_refused = !check_node(evaluator, node);

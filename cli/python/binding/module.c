@@ -103,7 +103,9 @@ static PyObject *compile(PyObject *module, PyObject *arguments)
     int count = (int)PyTuple_Size(pairs);
     const char **settings = calloc((size_t)PyTuple_Size(words) + 1, sizeof *settings);
     IrscopeConstant *constants = calloc((size_t)count + 1, sizeof *constants);
-    bool ok = (settings && constants) || PyErr_NoMemory();
+    bool ok = settings && constants;
+    if (!ok)
+        PyErr_NoMemory();
     for (int i = 0; ok && i < PyTuple_Size(words); i++)
         ok = (settings[i] = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(words, i), NULL));
     for (int i = 0; ok && i < count; i++)
