@@ -6,6 +6,7 @@ A case that passes prints only what a user would be told.
 """
 
 import copy
+import functools
 import logging
 import os
 import pickle
@@ -166,7 +167,12 @@ def seeds() -> None:
     assert runs[0].equal(runs[1]) and not runs[0].equal(runs[2]) and not torch.equal(*runs[0])
     assert not irscope.fallbacks().counts
     y = compiled(noisy)(x)  # whose backward pass must draw the same mask again
-    agree(torch.autograd.grad(y.sum(), x)[0], 2 * y.detach())
+    for keeps in True, False:
+        agree(torch.autograd.grad(y.sum(), x, retain_graph=keeps)[0], 2 * y.detach())
+    with torch._functorch.config.patch(activation_memory_budget=0):  # which saves only inputs
+        y = compiled(lambda x: torch.dropout(x, 0.5, True) * torch.rand(99))(x)
+    agree(torch.autograd.grad(y.sum(), x)[0], y.detach())
+    assert set(irscope.fallbacks().counts) == {"aten::native_dropout", "aten::rand"}
 
 
 @torch.library.custom_op("cases::bump", mutates_args=["counter"])
@@ -213,6 +219,11 @@ def errors() -> None:
     pick = compiled(lambda x, i: x.index_select(0, i) + 1)
     complaint(lambda: pick(randn(3), torch.tensor([7])))
     agree(pick(torch.arange(3.0), torch.tensor([2])), torch.tensor([3.0]))
+    checked = compiled(lambda x: (torch._assert_async(x), x + 1)[1])
+    agree(checked(torch.ones(1)), torch.tensor([2.0]))
+    complaint(lambda: checked(torch.zeros(1)))
+    for chances in torch.bernoulli, lambda p: nn.functional.binary_cross_entropy(p, p / 4):
+        complaint(functools.partial(compiled(chances), torch.tensor([0.5, 2.0])))
     assert not irscope.fallbacks().counts
     complaint(lambda: compiled(lambda x: x + 1, opt_levle=1)(randn(2)))
     complaint(lambda: torch.compile(torch.sin, backend=irscope.backend, mode="fast")(randn(2)))

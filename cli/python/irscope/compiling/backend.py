@@ -8,11 +8,10 @@ import torch
 from torch._dynamo.utils import flatten_graph_inputs
 from torch._functorch._aot_autograd import descriptors
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler, aot_module_simplified
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
-from irscope.compiling import fallback
+from irscope.compiling import fallback, mending
 from irscope.compiling.caching import programs_cached
 from irscope.compiling.options import Options, read_options
 from irscope.compiling.program import OverlapError, Program, started
@@ -73,14 +72,15 @@ def _through_autograd(module: GraphModule, examples: Sequence[object], options: 
     def compiler(role: str) -> Any:
         return SerializableAOTDispatchCompiler(Program, functools.partial(_compile, options, role))
 
-    with programs_cached(options):
+    mending.keep_assertions(module)
+    with programs_cached(options), mending.nothing_donated():
         return aot_module_simplified(
             module,
             examples,
             fw_compiler=compiler("forward"),
             bw_compiler=compiler("backward"),
             inference_compiler=compiler("inference"),
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=mending.partition,
             keep_inference_input_mutations=True,
         )
 

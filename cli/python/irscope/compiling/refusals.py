@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch._ops import HigherOrderOperator
+from torch._prims.rng_prims import run_and_save_rng_state, run_with_rng_state
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
@@ -38,6 +39,8 @@ def _flaw(value: Any) -> str:
 
 
 def _obstacle(node: Node, call: str, flaws: Mapping[Node, str]) -> str:
+    if node.target in (run_and_save_rng_state, run_with_rng_state):
+        return "the backward pass draws its numbers again"
     if isinstance(node.target, HigherOrderOperator):
         return "it takes a graph or an operator"
     if "self.held[" in call:

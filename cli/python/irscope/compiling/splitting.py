@@ -12,6 +12,7 @@ from torch.fx import GraphModule, Node
 
 from irscope.compiling import layout, text
 from irscope.compiling.fallback import Fallback
+from irscope.compiling.mending import draws
 from irscope.compiling.options import Options
 from irscope.compiling.part import Recipe
 from irscope.compiling.program import Program, Subgraph
@@ -26,15 +27,6 @@ def _name(node: Node) -> str:
     if isinstance(target, HigherOrderOperator):  # which may only wrap a custom operator
         target = next((x for x in node.args if isinstance(x, OpOverload)), target)
     return str(target._schema.name if isinstance(target, OpOverload) else target.__name__)
-
-
-def _draws(node: Node) -> bool:
-    """Attention is tagged as random even where it drops nothing."""
-    if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
-        return False
-    names = [x.name for x in node.target._schema.arguments]
-    given = dict(zip(names, node.args, strict=False), **node.kwargs)
-    return "dropout_p" not in names or bool(given.get("dropout_p"))
 
 
 def _is_operator(node: Node) -> bool:
@@ -139,7 +131,7 @@ class _Splitter:
                     if x in self.weights and torch.is_tensor(text.value_of(x))
                 },
                 tuple(writes),
-                any(map(_draws, members)),
+                any(map(draws, members)),
             )
         )
         self.steps.append(([f"{text.names(results)} = {call}"], [*inputs, *results]))
