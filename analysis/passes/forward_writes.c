@@ -75,6 +75,27 @@ static bool may_promote(const Graph *graph, NodeId node, ValueId tensor)
     return promotes;
 }
 
+static bool is_used_after(const Graph *graph, ValueId value, NodeId node)
+{
+    FOR_EACH_USE (use, graph, value) {
+        if (node_is_before(graph, node, use_user(graph, use)))
+            return true;
+    }
+    return false;
+}
+
+/* Such a copy_ ends a functional graph, or one that has been through this pass. */
+static bool is_last_copy(const Forwarder *forwarder, NodeId node, LocationId location)
+{
+    const Graph *graph = forwarder->graph;
+    const Write *last = &forwarder->writes[location];
+    ValueId tensor = node_input(graph, node, 0);
+    return strcmp(node_op_name(graph, node), "aten::copy_") == 0 &&
+           value_type(graph, tensor) == value_type(graph, node_input(graph, node, 1)) &&
+           !(last->epoch == forwarder->epoch && last->unseen) && !node_has_uses(graph, node) &&
+           !is_used_after(graph, tensor, node);
+}
+
 static void split_write(Forwarder *forwarder, NodeId node, LocationId location)
 {
     Graph *graph = forwarder->graph;
@@ -112,7 +133,7 @@ static void forward_block(Forwarder *forwarder, BlockId block)
 {
     FOR_EACH_NODE (node, forwarder->graph, block) {
         LocationId location = target_of(forwarder, node);
-        if (location)
+        if (location && !is_last_copy(forwarder, node, location))
             split_write(forwarder, node, location);
         else
             pass_over(forwarder, node);

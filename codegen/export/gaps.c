@@ -31,8 +31,11 @@ void gaps_of_guards(const Sizing *sizing, const SizeArray *numbers, SizeArray *g
     SizeArray table = {0};
     gaps_replay(sizing, numbers, needed, &table);
     gaps->count = 0;
-    FOR_EACH (guard, &sizing->guards)
-        vec_push(gaps, size_sub(table.items[guard->left], table.items[guard->right]));
+    FOR_EACH (guard, &sizing->guards) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): any guard has made `needed` count */
+        Size left = table.items[guard->left];
+        vec_push(gaps, size_sub(left, table.items[guard->right]));
+    }
     vec_free(&table);
 }
 
