@@ -33,7 +33,8 @@ static bool nest_uses(const Kernel *kernel, const Nest *nest, const Storage *sto
     return false;
 }
 
-/* Those between the starts of two storages, whose source the kernel has no other use for. */
+/* Those between the starts of two storages, where the kernel has no other use for the source, and
+ * no earlier one for the target. */
 static void find_copies(const Kernel *kernel, int launch, CopyList *copies)
 {
     FOR_EACH (nest, &kernel->nests) {
@@ -44,8 +45,10 @@ static void find_copies(const Kernel *kernel, int launch, CopyList *copies)
                            *to = &kernel->buffers.items[store->slot];
         bool suits = from->storage != to->storage && size_same(from->byte_offset, size_of(0)) &&
                      size_same(to->byte_offset, size_of(0));
-        FOR_EACH (other, &kernel->nests)
-            suits = suits && (other == nest || !nest_uses(kernel, other, from->storage));
+        FOR_EACH (other, &kernel->nests) {
+            suits = suits && (other == nest || !nest_uses(kernel, other, from->storage)) &&
+                    (other >= nest || !nest_uses(kernel, other, to->storage));
+        }
         if (suits)
             vec_push(copies, (Copy){launch, load->slot, store->slot,
                                     size_mul(nest->loops.items[0].extent,
