@@ -1,12 +1,27 @@
 /* irwhy saved, of a graph or of a log. */
+#include <unistd.h>
+
 #include "analysis/explain/saved/saved.h"
 #include "cli/why.h"
+
+/* NAME-backward.fx goes with NAME-forward.fx, as the backend for torch.compile keeps them. */
+static bool read_other_half(Command *command, const char *path, Input *backward)
+{
+    static const char ending[] = "forward.fx";
+    if (!path_ends_with(path, ending))
+        return true;
+    const char *other = context_printf(command->context, "%.*sbackward.fx",
+                                       (int)(strlen(path) - strlen(ending)), path);
+    return access(other, F_OK) != 0 || input_read(backward, command, other);
+}
 
 Status why_saved(Command *command, Input *input, Report *report)
 {
     Saved saved = {0};
+    Input backward = {0};
     bool done = input_prepare(input, command, "native") &&
-                saved_find(&saved, &input->program, NULL, &command->diagnostic) &&
+                read_other_half(command, input->path, &backward) &&
+                saved_find(&saved, &input->program, backward.dump.graph, &command->diagnostic) &&
                 (saved.part != TRAINING_NONE ||
                  diagnose(&command->diagnostic,
                           "this graph shows no backward pass. To ask of a program that trains: "
@@ -18,6 +33,7 @@ Status why_saved(Command *command, Input *input, Report *report)
         done = why_answer(command, report);
     }
     saved_free(&saved);
+    input_free(&backward);
     return done ? STATUS_FINE : STATUS_ERROR;
 }
 

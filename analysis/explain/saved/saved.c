@@ -105,26 +105,32 @@ static void keep_what_is_read(Finder *finder, NodeId seam)
     }
 }
 
+/* `taken` has the names of the backward graph's inputs. Gives 1 if this is a new one of them. */
+static int keep_if_taken(Finder *finder, Map *taken, ValueId value)
+{
+    const char *name = value_name(finder->graph, value);
+    MapEntry *entry = name ? map_find(taken, name, strlen(name)) : NULL;
+    if (!entry || !value_is_tensor(finder->graph, value))
+        return 0;
+    keep(finder, eval_get(&finder->evaluator, value));
+    return entry->number++ == 0;
+}
+
 static void keep_what_is_passed(Finder *finder, const Graph *backward)
 {
     const Graph *graph = finder->graph;
     Map taken = {0};
+    int missing = 0;
     FOR_EACH_OUTPUT (input, backward, block_head(backward, backward->root)) {
         const char *name = value_name(backward, input);
         map_insert(&taken, name, strlen(name));
+        missing += value_is_tensor(backward, input) && !value_is_tangent(backward, input);
     }
-    int found = 0, wanted = 0;
-    FOR_EACH_INPUT (result, graph, block_tail(graph, graph->root)) {
-        const char *name = value_name(graph, result);
-        MapEntry *entry = name ? map_find(&taken, name, strlen(name)) : NULL;
-        if (!entry || !value_is_tensor(graph, result))
-            continue;
-        keep(finder, eval_get(&finder->evaluator, result));
-        found += entry->number++ == 0;
-    }
-    FOR_EACH_OUTPUT (input, backward, block_head(backward, backward->root))
-        wanted += value_is_tensor(backward, input) && !value_is_tangent(backward, input);
-    if (found < wanted)
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root))
+        missing -= keep_if_taken(finder, &taken, input);
+    FOR_EACH_INPUT (result, graph, block_tail(graph, graph->root))
+        missing -= keep_if_taken(finder, &taken, result);
+    if (missing > 0)
         doubt(finder, "the backward graph takes tensors that the forward one does not name, and "
                       "those are not counted");
     map_free(&taken);
