@@ -47,7 +47,8 @@ $(BUILD)/obj/module/%.o: %.c Makefile | needs-build
 	$(call announce,compile)
 	$(COMPILE) $(LLVM_FLAGS) -c $< -o $@
 
-$(LLVM_MODULE): $(patsubst %.c,$(BUILD)/obj/module/%.o,$(LLVM_SOURCES))
+# Under the sanitizers it drops less, and what that calls comes from the archive.
+$(LLVM_MODULE): $(patsubst %.c,$(BUILD)/obj/module/%.o,$(LLVM_SOURCES)) $(if $(SANITIZE),$(LIBRARY))
 	$(call announce,link   )
 	$(LINK) -shared -fopenmp -Wl,--gc-sections,--build-id $^ $(shell $(LLVM_CONFIG) --ldflags --libs) \
 	    -Wl,-rpath,$(LLVM_RUN_PATH) -o $@
