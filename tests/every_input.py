@@ -52,7 +52,9 @@ INTERPRETING = [
     "irrun --seed 1 --backend interp {}",
     "irbench --seed 1 --accuracy --backend interp {}",
 ]
-TOO_LARGE_TO_RUN = {ROOT / "samples/export", ROOT / "samples/export/causal.fx"}
+TOO_LARGE_TO_RUN = {
+    ROOT / "samples" / name for name in ("export", "export/causal.fx", "logs/tagger.log")
+}
 # Through the passes, the panes and each view, opening two compilations; then quit.
 IRSTEP_KEYS = b"hwjylszc\ncG\nco?Q"
 MAY_FIND_FAULT = re.compile(r"irdiff|irbench|--require-fused|--max-recompiles")
