@@ -28,8 +28,6 @@ from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Statu
 
 FILES = sorted((ROOT / "tests/recorded").glob("*.txt"))
 TENSOR = re.compile(r"(?m)^(\w+) : (\w+)\((.*)\) =(.*)$")
-# These do not run.
-ONLY_SHAPES = re.compile(r"_low_memory_max_pool|flash_attention_for_cpu|as_strided_scatter")
 INDUCTOR_OVERFLOWS = "a deviation may fit where its square does not"
 TOLERANCES = {"Double": 1e-7, "Float": 1e-4, "Half": 2e-3, "BFloat16": 2e-2}
 TORCH_NAMES = dict(
@@ -170,7 +168,7 @@ def check_decomposed(build: Build, path: Path) -> list[Outcome]:
         call = ", ".join(f"{each.dtype}({', '.join(map(str, each.sizes))})" for each in inputs)
         options = ["--pipeline=pt2", "--stage=decompose-for-inductor", "--device=cpu"]
         dump = build.output("irdump", *options, f"--call={call}", "-", stdin=case.function())
-        if ONLY_SHAPES.search(dump) or case.title == INDUCTOR_OVERFLOWS:
+        if case.title == INDUCTOR_OVERFLOWS:
             continue
         fault = find_fault(build, case, "interp", graph=dump.partition("# irscope:")[0])
         status = Status.FAILED if fault else Status.PASSED
