@@ -69,29 +69,6 @@ static void give_coarse_types(Graph *graph, NodeId norm, NodeId first)
     }
 }
 
-static bool is_narrow_real(const Graph *graph, ValueId value)
-{
-    Dtype dtype = value_type(graph, value)->tensor.dtype;
-    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
-}
-
-/* The libraries take only Floats. Freezing then converts the weights once. */
-static ValueId widen_product(Builder builder)
-{
-    Graph *graph = builder.graph;
-    NodeId node = builder.origin;
-    ValueId inputs[PARAMETER_LIMIT + 1] = {0};
-    for (int i = 0; i < node_input_count(graph, node); i++) {
-        inputs[i] = node_input(graph, node, i);
-        if (value_is_tensor(graph, inputs[i]) &&
-            value_type(graph, inputs[i])->tensor.dtype != DTYPE_BOOL)
-            inputs[i] = build_cast(builder, inputs[i], DTYPE_FLOAT);
-    }
-    ValueId wide = build_op(builder, node_op_name(graph, node),
-                            type_basic(graph->context, TYPE_TENSOR), inputs);
-    return build_cast(builder, wide, value_type(graph, node_output(graph, node, 0))->tensor.dtype);
-}
-
 /* Gives how many results it has built. */
 static int expand_for_kernels(const Decomposer *decomposer, Builder builder, ValueId *results,
                               const char **remark)
@@ -109,12 +86,7 @@ static int expand_for_kernels(const Decomposer *decomposer, Builder builder, Val
                       : "it becomes a loop over the steps of the sequence";
         return split_function(row)(builder, overload, results);
     }
-    if (overload_work(overload) != WORK_PRODUCT ||
-        !is_narrow_real(builder.graph, node_output(builder.graph, builder.origin, 0)))
-        return 0;
-    *remark = "it is done in Float, which is what the library takes";
-    results[0] = widen_product(builder);
-    return 1;
+    return 0;
 }
 
 static bool has_mask(const Graph *graph, NodeId node)

@@ -4,11 +4,11 @@ ifneq ($(LLVM_MODULE),)
 STANDALONE := $(BUILD)/lib/irscope/standalone.o
 ONEDNN_SOURCES := $(addprefix codegen/library/,convolution.c onednn.c primitive.c product.c)
 STANDALONE_SOURCES := $(wildcard codegen/standalone/*.c) \
-    $(filter-out $(ONEDNN_SOURCES) %/micro.c,$(wildcard codegen/library/*.c)) \
+    $(filter-out $(ONEDNN_SOURCES),$(wildcard codegen/library/*.c)) \
     $(addprefix codegen/launch/,cores.c launch_plan.c machine.c mirror.c offload.c share.c sizing.c \
                                 team.c timing.c) \
     codegen/loops/method.c $(addprefix ir/,buffer.c diagnostic.c file.c map.c memory.c)
-STANDALONE_MICRO := $(MICRO_WIDTHS:%=$(BUILD)/obj/standalone/micro_%.o)
+STANDALONE_MICRO := $(MICRO_PARTS:%=$(BUILD)/obj/standalone/%)
 
 all: $(STANDALONE)
 
@@ -20,9 +20,7 @@ $(BUILD)/obj/standalone/%.o: %.c Makefile | needs-build
 	$(call announce,compile)
 	$(COMPILE) $(STANDALONE_FLAGS) -c $< -o $@
 
-$(STANDALONE_MICRO): $(BUILD)/obj/standalone/micro_%.o: codegen/library/micro.c | needs-build
-	$(call announce,compile)
-	$(COMPILE) $(STANDALONE_FLAGS) $(MICRO_FLAGS_$*) -DVECTOR_BITS=$* -ffp-contract=fast -c $< -o $@
+$(foreach bits,$(MICRO_WIDTHS),$(eval $(call micro_rule,standalone,$(bits),$(STANDALONE_FLAGS))))
 
 # Its own names are made local, so that a library may be called anything.
 $(STANDALONE): $(STANDALONE_SOURCES:%.c=$(BUILD)/obj/standalone/%.o) $(STANDALONE_MICRO)

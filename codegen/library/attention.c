@@ -2,6 +2,7 @@
  * through both products and the softmax between them, so the scores never leave its cache. */
 #include <math.h>
 
+#include "codegen/library/micro/attention.h"
 #include "codegen/library/panels.h"
 
 enum { BATCH, HEAD, LENGTH, FEATURE };
@@ -36,9 +37,9 @@ static bool prepare(PreparedRoutine *prepared)
     plan->threads_offset = session_reserve(prepared, sizeof(float) * plan->thread_size *
                                                          prepared->session->thread_count);
     prepared->left = stage_lines(prepared, &routine->left);
-    prepared->right = stage_in_place(&routine->right);
-    prepared->values = stage_in_place(&routine->values);
-    prepared->bias = stage_in_place(&routine->bias);
+    prepared->right = stage_floats(prepared, &routine->right);
+    prepared->values = stage_floats(prepared, &routine->values);
+    prepared->bias = stage_floats(prepared, &routine->bias);
     prepared->result = stage_lines(prepared, &routine->result);
     return true;
 }
@@ -57,8 +58,8 @@ static void pack_head(const PreparedRoutine *prepared, const Operands *at, Desk 
                    values->strides[FEATURE]);
     desk->head = head;
     desk->skips_future =
-        prepared->routine.is_causal &&
-        isfinite(prepared->session->micro->sum_squares(desk->values, panels_size(&plan->values)));
+        prepared->routine.is_causal && isfinite(prepared->session->micro->product->sum_squares(
+                                           desk->values, panels_size(&plan->values)));
 }
 
 /* A row as dense Floats. A mask is added too, as PyTorch does, so it does not hide a NaN. */
@@ -83,7 +84,7 @@ static void multiply(const Micro *micro, Strip rows, const Panels *panels, const
     rows.run_count = 1;
     for (int64_t i = 0; i < panels->count && panels_at(panels, i).first < columns; i++) {
         Strip strip = panel_strip(rows, panels_at(panels, i), packed, 0);
-        micro->multiply(&strip);
+        micro->product->multiply(&strip);
     }
 }
 
@@ -99,21 +100,21 @@ static void attend(const PreparedRoutine *prepared, const Operands *at, const De
         desk->skips_future ? MIN(plan->keys.columns, begin + count) : plan->keys.columns;
     int64_t row = head * queries->sizes[LENGTH] + begin, pitch = results->strides[LENGTH];
     float *result = at->result + layout_offset(results, 3, row);
-    int64_t bias_offset = at->bias ? layout_offset(&routine->bias, 3, row) : 0;
+    int64_t bias_offset = at->bias ? layout_offset(&prepared->bias.used, 3, row) : 0;
 
     multiply(micro,
              (Strip){count, 0, desk->scores, plan->pitch, at->left + layout_offset(queries, 3, row),
                      queries->strides[LENGTH]},
              &plan->keys, desk->keys, plan->keys.depth, length);
-    for (int64_t i = 0; i < count; i++, bias_offset += routine->bias.strides[LENGTH]) {
+    for (int64_t i = 0; i < count; i++, bias_offset += prepared->bias.used.strides[LENGTH]) {
         float *scores = desk->scores + i * plan->pitch;
         int64_t seen = routine->is_causal ? MIN(begin + i + 1, length) : length;
-        const float *bias = read_bias(&routine->bias, at->bias, bias_offset, desk->bias);
+        const float *bias = read_bias(&prepared->bias.used, at->bias, bias_offset, desk->bias);
         for (int64_t j = 0; routine->is_plain && routine->bias.dtype == DTYPE_BOOL && j < seen; j++)
             scores[j] = desk->bias[j] < 0 ? 0 : scores[j];
-        float sum = micro->exponentiate(scores, seen, (float)routine->scale, bias);
+        float sum = micro->attention->exponentiate(scores, seen, (float)routine->scale, bias);
         /* Dividing afterwards would let large values overflow on their way to a mean. */
-        micro->scale(scores, seen, sum == 0 && !routine->is_plain ? 0 : 1 / sum);
+        micro->attention->scale(scores, seen, sum == 0 && !routine->is_plain ? 0 : 1 / sum);
         if (seen < length)
             memset(scores + seen, 0, sizeof(float) * (length - seen));
     }

@@ -28,7 +28,7 @@ static bool prepare(PreparedRoutine *prepared)
     plan->bands = MIN(divide_up(threads, plan->matrices * plan->panels.count), rows);
     reserve_desks(prepared, plan);
     prepared->left = stage_lines(prepared, &routine->left);
-    prepared->right = stage_in_place(&routine->right);
+    prepared->right = stage_floats(prepared, &routine->right);
     prepared->bias = stage_rows(prepared, &routine->bias);
     prepared->result = stage_lines(prepared, &routine->result);
     return true;
@@ -61,7 +61,7 @@ static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
                       .run_count = 1,
                       .bias = at->bias};
         Strip strip = panel_strip(rows, panel, desk, 0);
-        prepared->session->micro->multiply(&strip);
+        prepared->session->micro->product->multiply(&strip);
     }
 }
 
@@ -83,7 +83,7 @@ static bool prepare_groups(PreparedRoutine *prepared)
                                routine->right.sizes[routine->right.rank - 1]);
     reserve_desks(prepared, plan);
     prepared->left = stage_lines(prepared, &routine->left);
-    prepared->right = stage_in_place(&routine->right);
+    prepared->right = stage_floats(prepared, &routine->right);
     prepared->values = stage_in_place(&routine->values);
     prepared->result = stage_rows(prepared, &routine->result);
     return true;
@@ -111,7 +111,7 @@ static void multiply_group_share(const PreparedRoutine *prepared, const Operands
                       .runs = &(TermRun){0, group->terms},
                       .run_count = 1};
         Strip strip = panel_strip(rows, panel, desk, 0);
-        prepared->session->micro->multiply(&strip);
+        prepared->session->micro->product->multiply(&strip);
     }
 }
 

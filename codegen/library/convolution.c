@@ -12,7 +12,7 @@ typedef struct {
 static RoutineOperand arrange_weight(const Routine *shape)
 {
     const RoutineOperand *given = &shape->right;
-    RoutineOperand weight = {DTYPE_FLOAT, given->buffer};
+    RoutineOperand weight = {given->dtype, given->buffer};
     int64_t run = given->sizes[0] / shape->groups;
     if (shape->groups > 1) {
         weight.sizes[0] = shape->groups;
@@ -33,7 +33,7 @@ static bool create(PreparedRoutine *prepared, const Routine *shape)
     RoutineOperand weight = arrange_weight(shape);
     prepared->bias = stage_rows(prepared, &shape->bias);
     prepared->right =
-        layout_is_dense(&weight) ? stage_in_place(&weight) : stage_rows(prepared, &weight);
+        layout_is_dense(&weight) ? stage_floats(prepared, &weight) : stage_rows(prepared, &weight);
     if (!primitive_convolution(prepared, shape, &weight, &plan->convolve))
         return false;
     Format format = plan->convolve.formats[ROLE_WEIGHT];
@@ -85,7 +85,7 @@ static bool prepare_product(PreparedRoutine *prepared)
     Routine shape = {ROUTINE_CONVOLUTION,
                      .result = as_image(&routine->result),
                      .left = as_image(&routine->left),
-                     .right = {DTYPE_FLOAT,
+                     .right = {right->dtype,
                                right->buffer,
                                4,
                                {right->sizes[last], right->sizes[last - 1], 1, 1},
@@ -127,7 +127,7 @@ static bool prepare_weight_gradient(PreparedRoutine *prepared)
     prepared->left = stage_as(prepared, &routine->left, shape.left);
     prepared->right = stage_as(prepared, &routine->right, shape.result);
     prepared->result =
-        layout_is_dense(&weight) ? stage_in_place(&weight) : stage_rows(prepared, &weight);
+        layout_is_dense(&weight) ? stage_floats(prepared, &weight) : stage_rows(prepared, &weight);
     if (!primitive_weight_gradient(prepared, &shape, &weight, &plan->convolve))
         return false;
     Format format = plan->convolve.formats[ROLE_WEIGHT_GRADIENT];

@@ -1,4 +1,5 @@
 /* Convolutions in which each channel has a kernel of its own. Threads take rows of the result. */
+#include "codegen/library/micro/convolution.h"
 #include "codegen/library/session.h"
 
 static int64_t padded_channels(const PreparedRoutine *prepared)
@@ -12,7 +13,7 @@ static bool prepare(PreparedRoutine *prepared)
     const Routine *routine = &prepared->routine;
     prepared->left = stage_channels_last(prepared, &routine->left);
     prepared->result = stage_channels_last(prepared, &routine->result);
-    prepared->right = stage_in_place(&routine->right);
+    prepared->right = stage_floats(prepared, &routine->right);
     prepared->bias = stage_rows(prepared, &routine->bias);
     prepared->packed_size = sizeof(float) * padded_channels(prepared) * routine->right.sizes[2] *
                             routine->right.sizes[3];
@@ -22,7 +23,7 @@ static bool prepare(PreparedRoutine *prepared)
 /* NOLINTNEXTLINE(readability-non-const-parameter): the methods share one signature */
 static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
-    const RoutineOperand *given = &prepared->right.given;
+    const RoutineOperand *given = &prepared->right.used;
     int64_t channels = padded_channels(prepared);
     int64_t taps = given->sizes[2] * given->sizes[3];
     RoutineOperand kernel = {
@@ -62,7 +63,7 @@ static void convolve_row(const PreparedRoutine *prepared, const Operands *at, in
         row.weight = at->right + first * kernel_width * padded_channels(prepared);
         row.kernel_height = end - first;
     }
-    prepared->session->micro->convolve_depthwise(&row);
+    prepared->session->micro->convolution->convolve_depthwise(&row);
     epilogue_run(at->epilogue, (Tile){line * width, (line + 1) * width, 0, routine->groups});
 }
 

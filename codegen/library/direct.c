@@ -76,12 +76,12 @@ static bool prepare_product(PreparedRoutine *prepared)
     int last = right->rank - 1;
     prepared->left = stage_lines(prepared, &routine->left);
     prepared->result = stage_rows(prepared, &routine->result);
-    prepared->right =
-        stage_in_place(&(RoutineOperand){DTYPE_FLOAT,
-                                         right->buffer,
-                                         3,
-                                         {1, right->sizes[last], right->sizes[last - 1]},
-                                         {0, right->strides[last], right->strides[last - 1]}});
+    prepared->right = stage_floats(
+        prepared, &(RoutineOperand){right->dtype,
+                                    right->buffer,
+                                    3,
+                                    {1, right->sizes[last], right->sizes[last - 1]},
+                                    {0, right->strides[last], right->strides[last - 1]}});
     RoutineOperand rows = prepared->left.used;
     rows.rank--;
     make_plan(prepared, &rows, &(RoutineOperand){.rank = 1, .sizes = {rows.sizes[last]}},
@@ -93,7 +93,7 @@ static bool prepare_product(PreparedRoutine *prepared)
 static StagedOperand stage_weight(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
-    RoutineOperand given = routine->right, weight = {DTYPE_FLOAT, given.buffer, given.rank + 1};
+    RoutineOperand given = routine->right, weight = {given.dtype, given.buffer, given.rank + 1};
     given.sizes[0] /= routine->groups;
     weight.sizes[0] = routine->groups;
     weight.strides[0] = given.sizes[0] * given.strides[0];
@@ -172,7 +172,7 @@ static bool pack_convolution(const PreparedRoutine *prepared, float *packed, flo
 {
     int64_t size = count_elements(prepared->plan);
     pack(prepared, packed, weight);
-    packed[size] = prepared->session->micro->sum_squares(packed, size);
+    packed[size] = prepared->session->micro->product->sum_squares(packed, size);
     return true;
 }
 
@@ -205,7 +205,7 @@ static void multiply_block(const PreparedRoutine *prepared, const Operands *at, 
             strip.left += i / plan->panels.count * plan->group_channels;
             if (!wraps || pass < last)
                 strip.ahead = panel_strip(rows, next, at->right, pass[wraps].first_term).panel;
-            prepared->session->micro->multiply(&strip);
+            prepared->session->micro->product->multiply(&strip);
             if (pass == last)
                 epilogue_run(at->epilogue,
                              (Tile){block.row_begin, block.row_end, panel.first, panel.end});

@@ -50,14 +50,24 @@ RoutineOperand layout_dense(const RoutineOperand *operand, int innermost)
     return dense;
 }
 
-RoutineOperand layout_matrices(const RoutineOperand *batch)
+static RoutineOperand drop_repeats(const RoutineOperand *operand, int dense_rank)
 {
-    RoutineOperand dense = *batch;
+    RoutineOperand dense = *operand;
     int64_t stride = 1;
     for (int i = dense.rank - 1; i >= 0; i--)
-        if (i >= dense.rank - 2 || dense.strides[i] != 0) {
+        if (i >= dense.rank - dense_rank || dense.strides[i] != 0) {
             dense.strides[i] = stride;
             stride *= dense.sizes[i];
         }
     return dense;
+}
+
+RoutineOperand layout_unrepeated(const RoutineOperand *operand)
+{
+    return drop_repeats(operand, 1);
+}
+
+RoutineOperand layout_matrices(const RoutineOperand *batch)
+{
+    return drop_repeats(batch, 2);
 }

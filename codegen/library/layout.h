@@ -1,4 +1,4 @@
-/* Questions about an operand's strides, and copies between them. */
+/* Questions about an operand's strides. */
 #pragma once
 
 #include "codegen/loops/routine.h"
@@ -22,9 +22,7 @@ bool layout_is_dense(const RoutineOperand *operand);
 
 /* Dense and row-major, but for the dimension `innermost`. */
 RoutineOperand layout_dense(const RoutineOperand *operand, int innermost);
+/* Dense and row-major, but that a stride of 0 stays, and the last dimension is dense. */
+RoutineOperand layout_unrepeated(const RoutineOperand *operand);
 /* Dense and row-major, with a matrix that the batch shares held only once. */
 RoutineOperand layout_matrices(const RoutineOperand *batch);
-
-/* With the sizes of `from`. Where `to` has a stride of 0, one element stands for all. */
-void layout_copy(const RoutineOperand *to, float *target, const RoutineOperand *from,
-                 const float *source);

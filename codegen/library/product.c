@@ -28,7 +28,7 @@ static StagedOperand stage_factor(PreparedRoutine *prepared, const RoutineOperan
 {
     int last = given->rank - 1;
     return is_row_major(given) || is_laid_along(given, last, last - 1)
-               ? stage_in_place(given)
+               ? stage_floats(prepared, given)
                : stage_as(prepared, given, layout_matrices(given));
 }
 
@@ -64,7 +64,7 @@ static bool prepare(PreparedRoutine *prepared)
     prepared->right = stage_factor(prepared, &routine->right);
     prepared->bias = stage_rows(prepared, &routine->bias);
     prepared->result =
-        is_row_major(&result) ? stage_in_place(&result) : stage_rows(prepared, &result);
+        is_row_major(&result) ? stage_floats(prepared, &result) : stage_rows(prepared, &result);
     return true;
 }
 

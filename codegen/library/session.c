@@ -60,12 +60,20 @@ StagedOperand stage_in_place(const RoutineOperand *given)
 
 StagedOperand stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used)
 {
+    used.dtype = DTYPE_FLOAT;
     StagedOperand stage = {*given, used};
-    stage.is_copied =
-        operand_count(given) != operand_count(&used) || !layout_strides_match(given, &used);
+    stage.is_copied = given->dtype != used.dtype || operand_count(given) != operand_count(&used) ||
+                      !layout_strides_match(given, &used);
     if (stage.is_copied)
         stage.offset = session_reserve(prepared, sizeof(float) * layout_span(&used));
     return stage;
+}
+
+StagedOperand stage_floats(PreparedRoutine *prepared, const RoutineOperand *given)
+{
+    return !dtype_is_narrow(given->dtype) ? stage_in_place(given)
+           : layout_is_dense(given)       ? stage_as(prepared, given, *given)
+                                          : stage_as(prepared, given, layout_unrepeated(given));
 }
 
 StagedOperand stage_rows(PreparedRoutine *prepared, const RoutineOperand *given)
@@ -77,7 +85,7 @@ StagedOperand stage_rows(PreparedRoutine *prepared, const RoutineOperand *given)
 StagedOperand stage_lines(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     int last = given->rank - 1;
-    return given->sizes[last] == 1 || given->strides[last] == 1 ? stage_in_place(given)
+    return given->sizes[last] == 1 || given->strides[last] == 1 ? stage_floats(prepared, given)
                                                                 : stage_rows(prepared, given);
 }
 
@@ -129,13 +137,17 @@ float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage, v
     RoutineOperand spread = stage->used;
     for (int i = 2; stage->gaps && i < spread.rank; i++)
         spread.strides[i] *= stage->gaps[i - 2];
-    layout_copy(&spread, address + stage->start, &stage->given, buffers[stage->given.buffer]);
+    Copy copy = copy_plan(&spread, &stage->given);
+    copy_shared(prepared->session->micro, &copy, address + stage->start,
+                buffers[stage->given.buffer]);
     return address;
 }
 
 void stage_write(const PreparedRoutine *prepared, const StagedOperand *stage, void *const *buffers)
 {
-    if (stage->is_copied)
-        layout_copy(&stage->given, buffers[stage->given.buffer], &stage->used,
-                    stage_address(prepared, stage, buffers));
+    if (!stage->is_copied)
+        return;
+    Copy copy = copy_plan(&stage->given, &stage->used);
+    copy_shared(prepared->session->micro, &copy, buffers[stage->given.buffer],
+                stage_address(prepared, stage, buffers));
 }

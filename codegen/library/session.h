@@ -3,8 +3,8 @@
 #pragma once
 
 #include "codegen/launch/threads.h"
-#include "codegen/library/layout.h"
-#include "codegen/library/micro.h"
+#include "codegen/library/copy.h"
+#include "codegen/library/micro/product.h"
 #include "codegen/library/weights.h"
 
 /* An operand as it is given, and as it is computed with: in place, or as a copy in the scratch. */
@@ -16,7 +16,8 @@ typedef struct {
     const int64_t *gaps; /* how far apart its pixels lie there, along each axis; or NULL */
 } StagedOperand;
 
-/* Of the stages, in one run. `right` is packed, if the algorithm packs it. */
+/* Of the stages, in one run. One that is not of Floats is reached through element_at.
+ * `right` is packed, if the algorithm packs it. */
 typedef struct {
     float *result, *left, *right, *values;
     const void *bias;
@@ -76,7 +77,10 @@ void *session_allocate(const LibrarySession *session, size_t size);
 size_t session_reserve(PreparedRoutine *prepared, size_t size);
 float *session_scratch(const PreparedRoutine *prepared, size_t offset);
 
+/* In its own dtype. All the other stages are of Floats. */
 StagedOperand stage_in_place(const RoutineOperand *given);
+/* With any strides. */
+StagedOperand stage_floats(PreparedRoutine *prepared, const RoutineOperand *given);
 /* In place if it can be. Where `used` is the larger, the rest of it is zero. */
 StagedOperand stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used);
 /* Dense and row-major. One that is left out stays so. */

@@ -77,7 +77,7 @@ static void sum_panel(const PreparedRoutine *prepared, const Operands *at, int64
                       .run_count = 1,
                       .adds = first > 0};
         Strip strip = panel_strip(rows, panel, desk, 0);
-        prepared->session->micro->multiply(&strip);
+        prepared->session->micro->product->multiply(&strip);
     }
 }
 

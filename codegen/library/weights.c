@@ -83,7 +83,8 @@ static float *find_or_pack(const PreparedRoutine *prepared, void *const *buffers
         return NULL;
     entry->pointer = arena_copy(&store->forms.keys, &weight, sizeof weight);
     if (store->are_mapped)
-        let_pages_go(address, sizeof(float) * (size_t)layout_span(&weight.given));
+        let_pages_go(address,
+                     (size_t)(element_bytes(weight.given.dtype) * layout_span(&weight.given)));
     return weight.data;
 }
 

@@ -11,6 +11,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
+#include "codegen/library/micro/convolution.h"
 #include "codegen/library/panels.h"
 
 enum {
@@ -62,7 +63,7 @@ static bool prepare(PreparedRoutine *prepared)
     prepared->packed_size = sizeof(float) * (POINTS * panels_size(&plan->panels) + 1);
     prepared->left = stage_channels_last(prepared, &routine->left);
     prepared->result = stage_channels_last(prepared, &routine->result);
-    prepared->right = stage_in_place(&routine->right);
+    prepared->right = stage_floats(prepared, &routine->right);
     prepared->bias = stage_rows(prepared, &routine->bias);
     return true;
 }
@@ -74,7 +75,7 @@ static const double weight_matrix[SQUARE_SPAN][3] = {
 static void pack_kernel(const PreparedRoutine *prepared, float *packed, const float *kernel)
 {
     const Plan *plan = prepared->plan;
-    const int64_t *strides = prepared->right.given.strides;
+    const int64_t *strides = prepared->right.used.strides;
     for (int y = 0; y < SQUARE_SPAN; y++) {
         double row[3] = {0};
         for (int tap = 0; tap < 9; tap++)
@@ -108,7 +109,7 @@ static double measure_filter(const RoutineOperand *weight, const float *filter)
 static void pack_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
-    const int64_t *strides = prepared->right.given.strides;
+    const int64_t *strides = prepared->right.used.strides;
     double *longest = (double *)at->notes + threads_rank();
     ThreadShare share = threads_part(plan->panels.count);
     for (int64_t i = share.begin; i < share.end; i++) {
@@ -119,8 +120,8 @@ static void pack_share(const PreparedRoutine *prepared, const Operands *at)
                 pack_kernel(prepared, next++, at->right + output * strides[0] + input * strides[1]);
         }
         for (int64_t output = panel.first; output < panel.end; output++)
-            *longest = fmax(
-                *longest, measure_filter(&prepared->right.given, at->right + output * strides[0]));
+            *longest = fmax(*longest,
+                            measure_filter(&prepared->right.used, at->right + output * strides[0]));
     }
 }
 
@@ -152,7 +153,7 @@ static void check_share(const PreparedRoutine *prepared, const Operands *at)
     ThreadShare pixels = threads_part(count / channels);
     bool fits = true;
     for (int64_t i = pixels.begin; fits && i < pixels.end; i++)
-        fits = micro->sum_squares(at->left + i * channels, channels) < limit;
+        fits = micro->product->sum_squares(at->left + i * channels, channels) < limit;
     if (!fits)
         *(atomic_bool *)at->notes = false;
 }
@@ -204,8 +205,8 @@ static void transform_inputs(const PreparedRoutine *prepared, const Operands *at
         find_pixels(&prepared->left.used, at->left, corner, SQUARE_SPAN, plan->zeros, pixels);
         for (int64_t point = 0; point < POINTS; point++)
             points[point] = block->inputs + point * plan->input_pitch + i * plan->panels.depth;
-        prepared->session->micro->winograd_inputs(points, (const float *const *)pixels,
-                                                  plan->panels.depth, NULL);
+        prepared->session->micro->convolution->winograd_inputs(points, (const float *const *)pixels,
+                                                               plan->panels.depth, NULL);
     }
 }
 
@@ -227,7 +228,7 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
         Panel panel = panels_at(panels, task % panels->count);
         Strip strip = panel_strip(rows, panel, at->right + point * panels_size(panels), 0);
         strip.ahead = task + 1 < end ? strip.panel + panel.pitch * panels->depth : NULL;
-        prepared->session->micro->multiply(&strip);
+        prepared->session->micro->product->multiply(&strip);
     }
 }
 
@@ -256,7 +257,8 @@ static void transform_outputs(const PreparedRoutine *prepared, const Operands *a
         find_pixels(&prepared->result.used, at->result, corner, SQUARE_SIDE, block->waste, pixels);
         for (int64_t point = 0; point < POINTS; point++)
             points[point] = block->outputs + point * plan->output_pitch + i * plan->panels.columns;
-        prepared->session->micro->winograd_outputs(pixels, points, plan->panels.columns, at->bias);
+        prepared->session->micro->convolution->winograd_outputs(pixels, points,
+                                                                plan->panels.columns, at->bias);
         if (i + 1 == end || corner.x / SQUARE_SIDE + 1 == plan->across)
             run_epilogue(prepared, at, MAX(corner.x - (i - begin) * SQUARE_SIDE, 0), corner);
     }

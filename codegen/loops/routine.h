@@ -30,9 +30,15 @@ typedef enum {
     ROUTINE_DESCENDING,
 } RoutineKind;
 
-/* It is never empty, and its strides may be any that are not negative. */
+static inline bool dtype_is_narrow(Dtype dtype)
+{
+    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
+}
+
+/* It is never empty, and its strides may be any that are not negative. Unless its kind says not, it
+ * is Float or narrow. Sums are always of Floats, and a narrow result is rounded once. */
 typedef struct {
-    Dtype dtype; /* Float, unless its kind says not; DTYPE_UNKNOWN if the operand is left out */
+    Dtype dtype; /* DTYPE_UNKNOWN if the operand is left out */
     int buffer;  /* of the kernel, which starts at the operand's first element */
     int rank;
     int64_t sizes[ROUTINE_RANK_LIMIT], strides[ROUTINE_RANK_LIMIT];
@@ -141,7 +147,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 7 };
+enum { LIBRARY_VERSION = 8 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;

@@ -49,7 +49,7 @@ void epilogue_attach(Lowering *lowering)
     nest->is_epilogue = is_epilogue(kernel, nest, maker_tensor(maker));
     const Step *store = &vec_last(&nest->steps);
     if (!nest->is_epilogue || maker->is_result || store->kind != STEP_STORE ||
-        store->dtype != DTYPE_FLOAT || !follows_tile(nest, store))
+        store->dtype != nest[-1].routine->result.dtype || !follows_tile(nest, store))
         return;
     /* Nothing else sees the routine's result, so it goes where the nest will store its own. */
     FOR_EACH (made, &kernel->made) {

@@ -246,7 +246,7 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
                                                       : describe_product)(&describer, member);
     for (int i = 0; i < OPERAND_COUNT; i++) {
         Dtype dtype = describer.operands[i].dtype;
-        fits &= !dtype || dtype == DTYPE_FLOAT ||
+        fits &= !dtype || dtype == DTYPE_FLOAT || dtype_is_narrow(dtype) ||
                 (rule == RULE_GROUPED_PRODUCT && i == OPERAND_VALUES) ||
                 (dtype == DTYPE_BOOL && rule == RULE_ATTENTION && i == OPERAND_BIAS);
     }

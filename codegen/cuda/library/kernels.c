@@ -6,6 +6,11 @@ enum { BLOCK = 256, WARP = 32, BLOCK_LIMIT = 1 << 20 };
 _Static_assert(offsetof(RoutineOperand, rank) == 8 && sizeof(RoutineOperand) == 112,
                "kernels.cuh has the same struct");
 
+_Static_assert(DTYPE_HALF == 6 && DTYPE_BFLOAT16 == 16, "and the same numbers");
+
+static const unsigned char prelude[] = {
+#include "codegen/cuda/prelude.cuh.inc"
+};
 static const unsigned char source[] = {
 #include "codegen/cuda/library/kernels.cuh.inc"
 };
@@ -14,8 +19,12 @@ bool kernel_load(LibrarySession *session, OwnKernel kernel)
 {
     static const char *const names[] = {"copy", "softmax", "convolve", "merge_runs"};
     Gpu *gpu = session->gpu;
-    if (!session->program)
-        session->program = gpu->compile(gpu, (const char *)source, session->diagnostic);
+    if (!session->program) {
+        Buffer text = {0};
+        buffer_printf(&text, "%s%s", prelude, source);
+        session->program = gpu->compile(gpu, text.data, session->diagnostic);
+        buffer_free(&text);
+    }
     if (session->program && !session->kernels[kernel])
         session->kernels[kernel] =
             gpu->find(gpu, session->program, names[kernel], session->diagnostic);
@@ -32,7 +41,7 @@ static bool launch(LibrarySession *session, OwnKernel kernel, int64_t threads, v
 /* The dimensions are put in the target's order, so that neighbouring threads write neighbours. */
 bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from)
 {
-    RoutineOperand target = {0}, origin = {0};
+    RoutineOperand target = {to.layout.dtype}, origin = {from.layout.dtype};
     for (int i = 0; i < to.layout.rank; i++) {
         if (to.layout.sizes[i] == 1 || to.layout.strides[i] == 0)
             continue;

@@ -1,9 +1,8 @@
-// The kernels that the routines need beside cuBLAS and cuDNN. It includes nothing.
-#define DEVICE __device__ __forceinline__
+// The kernels that the routines need beside cuBLAS and cuDNN. It is compiled after prelude.cuh.
 #define MINUS_INFINITY __uint_as_float(0xff800000)
 
-typedef long long Long;
-enum { BLOCK = 256, WARP = 32, RANK_LIMIT = 6, SPATIAL_LIMIT = 3 };
+enum { RANK_LIMIT = 6, SPATIAL_LIMIT = 3 };
+enum { HALF = 6, BFLOAT16 = 16 }; // as Dtypes
 
 struct Operand { // a RoutineOperand
     int dtype, buffer, rank;
@@ -14,9 +13,26 @@ struct Spatial { Long at[SPATIAL_LIMIT]; };
 DEVICE Long thread_number() { return Long(blockIdx.x) * BLOCK + threadIdx.x; }
 DEVICE Long thread_count() { return Long(gridDim.x) * BLOCK; }
 
+DEVICE float load_real(int dtype, const void *data, Long at)
+{
+    return dtype == HALF       ? widen(((const Half *)data)[at])
+           : dtype == BFLOAT16 ? widen(((const BFloat16 *)data)[at])
+                               : ((const float *)data)[at];
+}
+
+DEVICE void store_real(int dtype, void *data, Long at, float number)
+{
+    if (dtype == HALF)
+        ((Half *)data)[at] = to_Half(number);
+    else if (dtype == BFLOAT16)
+        ((BFloat16 *)data)[at] = to_BFloat16(number);
+    else
+        ((float *)data)[at] = number;
+}
+
 // Loops over dimensions have fixed bounds, so that they unroll and the operands stay constants.
 extern "C" __global__ void __launch_bounds__(BLOCK) copy(
-    Long count, Operand to, float *target, Operand from, const float *source)
+    Long count, Operand to, void *target, Operand from, const void *source)
 {
     for (Long place = thread_number(); place < count; place += thread_count()) {
         Long written = 0, read = 0, rest = place;
@@ -28,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) copy(
                 read += index * from.strides[d];
             }
         }
-        target[written] = source[read];
+        store_real(to.dtype, target, written, load_real(from.dtype, source, read));
     }
 }
 

@@ -13,7 +13,7 @@ CUBLAS_SOURCES := $(filter-out $(if $(CUDNN_HEADER),%/no_cudnn.c,%/cudnn.c),\
 all: $(CUBLAS_MODULE)
 
 $(call cuda_objects,codegen/cuda/library/kernels.c) $(BUILD)/tidy/codegen/cuda/library/kernels.ok: \
-    $(BUILD)/embedded/codegen/cuda/library/kernels.cuh.inc
+    $(BUILD)/embedded/codegen/cuda/library/kernels.cuh.inc $(BUILD)/embedded/codegen/cuda/prelude.cuh.inc
 
 $(CUBLAS_MODULE): $(call cuda_objects,$(CUBLAS_SOURCES))
 	$(call announce,link   )

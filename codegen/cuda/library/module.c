@@ -79,15 +79,32 @@ static bool starts_as_bias(const Routine *routine)
     return routine->kind != ROUTINE_ATTENTION && layout_is_given(&routine->bias);
 }
 
+static void widen_stages(PreparedRoutine *prepared)
+{
+    DeviceOperand *stages[] = {&prepared->result, &prepared->left, &prepared->right,
+                               &prepared->values, &prepared->bias};
+    for (int i = 0; i < COUNT_OF(stages); i++) {
+        DeviceOperand *stage = stages[i];
+        if (!dtype_is_narrow(stage->layout.dtype))
+            continue;
+        if (!stage->is_copied)
+            stage->offset = session_reserve(prepared, sizeof(float) * layout_span(&stage->layout));
+        stage->is_copied = true;
+        stage->layout.dtype = DTYPE_FLOAT;
+    }
+}
+
 static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine)
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared = (PreparedRoutine){session,         *routine,         {routine->result},
-                                  {routine->left}, {routine->right}, {routine->values}};
+    *prepared =
+        (PreparedRoutine){session,          *routine,          {routine->result}, {routine->left},
+                          {routine->right}, {routine->values}, {routine->bias}};
     bool ok = (routine->kind == ROUTINE_PRODUCT     ? product_prepare
                : routine_sorts(routine)             ? order_prepare
                : routine->kind == ROUTINE_ATTENTION ? attention_prepare
                                                     : convolution_prepare)(prepared);
+    widen_stages(prepared);
     bool copies = prepared->scratch_size > 0 || starts_as_bias(routine);
     if (!ok || !find_scratch(prepared) || (copies && !kernel_load(session, KERNEL_COPY)))
         return NULL;
@@ -136,11 +153,11 @@ static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue 
     prepared->session->diagnostic = diagnostic;
     (void)epilogue;
     const Routine *given = &prepared->routine;
-    Views at = {staged_view(prepared, &prepared->result, buffers),
-                .bias = given_view(&given->bias, buffers)};
+    Views at = {staged_view(prepared, &prepared->result, buffers)};
     return stage_input(prepared, &prepared->left, &given->left, buffers, &at.left) &&
            stage_input(prepared, &prepared->right, &given->right, buffers, &at.right) &&
            stage_input(prepared, &prepared->values, &given->values, buffers, &at.values) &&
+           stage_input(prepared, &prepared->bias, &given->bias, buffers, &at.bias) &&
            (!starts_as_bias(given) || spread_bias(prepared, &at)) && prepared->run(prepared, &at) &&
            (!prepared->result.is_copied ||
             kernel_copy(prepared->session, given_view(&given->result, buffers), at.result));

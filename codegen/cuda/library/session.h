@@ -24,7 +24,7 @@ struct LibrarySession {
     GpuFunction *kernels[KERNEL_COUNT];
 };
 
-/* How NVIDIA's libraries see an operand: as it is, or as a copy in the scratch. */
+/* How NVIDIA's libraries see an operand: as it is, or as a copy of Floats in the scratch. */
 typedef struct {
     RoutineOperand layout;
     bool is_copied;
@@ -43,7 +43,7 @@ typedef struct {
 struct PreparedRoutine {
     LibrarySession *session;
     Routine routine;
-    DeviceOperand result, left, right, values;
+    DeviceOperand result, left, right, values, bias;
     /* A product or a convolution with a bias adds to the result, which starts as that. */
     bool (*run)(const PreparedRoutine *prepared, const Views *at);
     const void *plan;

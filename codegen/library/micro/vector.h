@@ -1,13 +1,21 @@
-/* Vectors of VECTOR_BITS, for micro.c alone. */
+/* Vectors of VECTOR_BITS, for this folder alone. */
 #pragma once
 
 #include <stdint.h>
 #include <string.h>
 
+#include "ir/memory.h"
+
 #ifndef VECTOR_BITS
 #define VECTOR_BITS 128
 #endif
-#if VECTOR_BITS > 128
+/* Without a width's own instructions the compiler makes its vectors of narrower ones, for tests. */
+#if VECTOR_BITS == 512 && defined(__AVX512F__)
+#define USES_AVX512
+#elif VECTOR_BITS == 256 && defined(__AVX2__)
+#define USES_AVX2
+#endif
+#if defined(USES_AVX512) || defined(USES_AVX2)
 #include <immintrin.h>
 #endif
 
@@ -15,7 +23,34 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 24")
 
-enum { LANES = VECTOR_BITS / 32, REGISTER_COUNT = VECTOR_BITS == 512 ? 32 : 16 };
+/* A switch whose every case calls `action` with its number as a constant. */
+#define CASE(number, limit, action) \
+    case number:                    \
+        if ((number) <= (limit))    \
+            action(number);         \
+        break
+#define WITH_CONSTANT(count, limit, action) \
+    switch (count) {                        \
+        CASE(1, limit, action);             \
+        CASE(2, limit, action);             \
+        CASE(3, limit, action);             \
+        CASE(4, limit, action);             \
+        CASE(5, limit, action);             \
+        CASE(6, limit, action);             \
+        CASE(7, limit, action);             \
+        CASE(8, limit, action);             \
+    }
+
+#define JOIN(name, bits) name##_##bits
+#define WITH_BITS(name, bits) JOIN(name, bits)
+#define FOR_WIDTH(name) WITH_BITS(name, VECTOR_BITS)
+
+#if VECTOR_BITS == 512 || defined(__aarch64__)
+enum { REGISTER_COUNT = 32 };
+#else
+enum { REGISTER_COUNT = 16 };
+#endif
+enum { LANES = VECTOR_BITS / 32, WIDEST = REGISTER_COUNT / 8 };
 
 typedef float Vector __attribute__((vector_size(VECTOR_BITS / 8)));
 typedef int32_t Words __attribute__((vector_size(VECTOR_BITS / 8)));
@@ -34,7 +69,7 @@ INLINE Vector vector_select(Words condition, Vector then, Vector otherwise)
 /* `b` where either is a NaN. */
 INLINE Vector vector_larger(Vector a, Vector b)
 {
-#if VECTOR_BITS == 512
+#ifdef USES_AVX512
     return _mm512_max_ps(a, b);
 #else
     return vector_select(a > b, a, b);
@@ -71,10 +106,10 @@ INLINE Words vector_first_lanes(int64_t count)
 INLINE Vector vector_load(const float *from, int64_t count)
 {
     Vector vector = {0};
-#if VECTOR_BITS == 512
+#ifdef USES_AVX512
     if (!__builtin_constant_p(count))
         return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
-#elif VECTOR_BITS == 256
+#elif defined(USES_AVX2)
     if (count < LANES)
         return _mm256_maskload_ps(from, (__m256i)vector_first_lanes(count));
     count = LANES;
@@ -85,12 +120,12 @@ INLINE Vector vector_load(const float *from, int64_t count)
 
 INLINE void vector_store(float *to, Vector vector, int64_t count)
 {
-#if VECTOR_BITS == 512
+#ifdef USES_AVX512
     if (!__builtin_constant_p(count)) {
         _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), vector);
         return;
     }
-#elif VECTOR_BITS == 256
+#elif defined(USES_AVX2)
     if (count < LANES) {
         _mm256_maskstore_ps(to, (__m256i)vector_first_lanes(count), vector);
         return;
