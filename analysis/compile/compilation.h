@@ -18,9 +18,10 @@ typedef struct {
     int start;         /* steps that the input has been through already */
     const Call *calls; /* those that it is specialised for */
     int call_count;
-    int level;       /* of the fusion strategy: how many fallbacks down it is */
-    bool needs_data; /* it is going to run, so no constant may lose its elements */
-    bool verifies;   /* the graph is checked after each pass */
+    int level;              /* of the fusion strategy: how many fallbacks down it is */
+    bool needs_data;        /* it is going to run, so no constant may lose its elements */
+    bool verifies;          /* the graph is checked after each pass */
+    bool lacks_cpu_library; /* it is going to run on a GPU, or as plain loops */
     /* By input: its type if Dynamo left a size of it open, else NULL. NULL if there is none. */
     const Type *const *input_types;
 } Job;

@@ -185,6 +185,27 @@ static bool has_fused_attention(RuleCall *call, const Tensor *const *inputs)
     return !device_is_cpu(query->device) || !datum_is_number(dropout) || datum_real(dropout) == 0;
 }
 
+/* As cat would have it, along their length. */
+static bool goes_on(RuleCall *call, const Tensor *first, const char *name)
+{
+    const Tensor *later = call_tensor_argument(call, name);
+    if (later && later->rank != first->rank)
+        return call_refuse(call, "the pieces of its keys or values differ in rank");
+    for (int d = 0; later && d < first->rank; d++) {
+        if (d != first->rank - 2 &&
+            !call_match(call, first->sizes[d], later->sizes[d], "the pieces' sizes"))
+            return false;
+    }
+    return true;
+}
+
+static Size joined_length(const RuleCall *call, const Tensor *first, const char *name)
+{
+    const Tensor *later = call_tensor_argument(call, name);
+    return size_add(first->sizes[first->rank - 2],
+                    later ? later->sizes[first->rank - 2] : size_of(0));
+}
+
 bool rule_attention(RuleCall *call)
 {
     const Tensor *query = call->self, *key = call_tensor_argument(call, "key");
@@ -192,14 +213,18 @@ bool rule_attention(RuleCall *call)
     if (query->rank < 2 || key->rank < 2 || value->rank < 2)
         return call_refuse(call, "each needs at least 2 dimensions");
     if (!call_match(call, query->sizes[query->rank - 1], key->sizes[key->rank - 1], "head sizes") ||
-        !call_match(call, key->sizes[key->rank - 2], value->sizes[value->rank - 2], "lengths"))
+        !goes_on(call, key, "later_key") || !goes_on(call, value, "later_value") ||
+        !call_match(call, joined_length(call, key, "later_key"),
+                    joined_length(call, value, "later_value"), "lengths"))
         return false;
+    /* Grouped heads are not broadcast. */
+    int own = MIN(call_int(call, "enable_gqa", false) ? 3 : 2, query->rank);
     Shape shape = shape_of(query);
-    shape.rank -= 2;
-    if (!call_int(call, "enable_gqa", false) &&
-        !shape_broadcast(call, &shape, key->sizes, key->rank - 2))
+    shape.rank -= own;
+    if (!shape_broadcast(call, &shape, key->sizes, MAX(key->rank - own, 0)))
         return false;
-    shape_push(&shape, query->sizes[query->rank - 2]);
+    for (int d = query->rank - own; d < query->rank - 1; d++)
+        shape_push(&shape, query->sizes[d]);
     shape_push(&shape, value->sizes[value->rank - 1]);
     Tensor *result = call_tensor(call, query->dtype, shape.sizes, shape.rank);
     if (has_fused_attention(call, (const Tensor *[]){query, key, value}))

@@ -140,12 +140,17 @@ ValueId build_cast(Builder builder, ValueId tensor, Dtype dtype)
                  build_constant(builder, datum_none(), NULL));
 }
 
+bool node_writes_tensors(const Graph *graph, NodeId node)
+{
+    ValueId written = node_written_input(graph, node);
+    return (written && value_is_tensor(graph, written)) || node_updated_inputs(graph, node) ||
+           node_is_foreign(graph, node);
+}
+
 bool graph_writes_tensors(const Graph *graph)
 {
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {
-        ValueId written = node_written_input(graph, node);
-        if ((written && value_is_tensor(graph, written)) || node_updated_inputs(graph, node) ||
-            node_is_foreign(graph, node))
+        if (node_writes_tensors(graph, node))
             return true;
     }
     return false;

@@ -44,6 +44,7 @@ void types_erase(Graph *graph, BlockId block);
  * node takes over the name that the user knows. */
 void node_hand_over(Graph *graph, NodeId node, const ValueId *replacements, int count);
 ValueId build_cast(Builder builder, ValueId tensor, Dtype dtype);
+bool node_writes_tensors(const Graph *graph, NodeId node); /* itself, and not by its blocks */
 /* Whether any node writes to a tensor, and whether any can tell how one lies in memory. */
 bool graph_writes_tensors(const Graph *graph);
 bool graph_observes_layout(const Graph *graph);

@@ -7,7 +7,7 @@
 typedef struct {
     enum Purpose { TORCHSCRIPT, LEGACY_NORMS, NATIVE } purpose;
     const char *op, *condition, *text, *remark;
-    bool changes_layout, gives_all;
+    bool changes_layout, gives_all, needs_cpu_library;
 } Row;
 
 /* clang-format off */
@@ -162,7 +162,8 @@ static bool decompose(Compilation *compilation, enum Purpose purpose, bool keeps
     Graph *graph = compilation->graph;
     Decomposer decomposer = {compilation, purpose, keeps_layouts, first};
     for (int i = 0; i < COUNT_OF(rows); i++) {
-        if (rows[i].purpose == purpose && !(keeps_layouts && rows[i].changes_layout))
+        if (rows[i].purpose == purpose && !(keeps_layouts && rows[i].changes_layout) &&
+            !(compilation->job.lacks_cpu_library && rows[i].needs_cpu_library))
             decomposer.ops[i] = operator_named(graph->context, rows[i].op);
     }
     rewrite_each(graph, graph->root, visit, &decomposer);

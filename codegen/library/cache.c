@@ -23,11 +23,8 @@ static void fill_key(Routine *key, const Routine *routine)
 {
     memset(key, 0, sizeof *key);
     key->kind = routine->kind;
-    fill_operand(&key->result, &routine->result);
-    fill_operand(&key->left, &routine->left);
-    fill_operand(&key->right, &routine->right);
-    fill_operand(&key->bias, &routine->bias);
-    fill_operand(&key->values, &routine->values);
+    for (int role = 0; role < OPERAND_COUNT; role++)
+        fill_operand(routine_operand(key, role), routine_operand(routine, role));
     key->is_packed = routine->is_packed;
     for (int i = 0; i < SPATIAL_LIMIT; i++) {
         key->stride[i] = routine->stride[i];

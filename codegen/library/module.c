@@ -6,8 +6,8 @@
 static const Algorithm *find_algorithm(const Routine *routine)
 {
     Method method = routine->tactics.method;
-    if (routine->kind == ROUTINE_ATTENTION)
-        return &banded_attention;
+    if (routine_attends(routine))
+        return routine->kind == ROUTINE_ATTENTION ? &banded_attention : &attention_gradient;
     if (routine_sorts(routine))
         return &row_order;
     if (method == METHOD_ONEDNN)
@@ -115,7 +115,8 @@ static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
                                      : stage_read(prepared, &prepared->right, buffers),
                      stage_read(prepared, &prepared->values, buffers),
                      stage_read(prepared, &prepared->bias, buffers),
-                     algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL};
+                     algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL,
+                     .buffers = buffers};
     return at->right || !algorithm->pack;
 }
 

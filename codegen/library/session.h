@@ -23,6 +23,7 @@ typedef struct {
     const void *bias;
     const Epilogue *epilogue; /* or NULL */
     void *notes;              /* for what threads find out */
+    void *const *buffers;     /* the kernel's, for operands that have no stage */
 } Operands;
 
 /* One way to do one kind of routine. */
@@ -41,7 +42,7 @@ typedef struct {
 
 extern const Algorithm direct_product, batched_product, grouped_product, row_order,
     direct_convolution, unchecked_convolution, depthwise_convolution, winograd_convolution,
-    banded_attention, tapped_weight_gradient;
+    banded_attention, attention_gradient, tapped_weight_gradient;
 
 struct LibrarySession {
     Diagnostic *diagnostic; /* of the call at hand */

@@ -52,7 +52,7 @@ static bool has_windows(const Routine *routine)
 
 bool routine_allows(const Routine *routine, Method method)
 {
-    if (routine->kind == ROUTINE_ATTENTION)
+    if (routine_attends(routine))
         return method == METHOD_PANELS;
     if (routine_sorts(routine) || routine->kind == ROUTINE_GROUPED_PRODUCT)
         return method == METHOD_ONEDNN;
@@ -83,7 +83,7 @@ static double convolution_cost(const Routine *routine, int side)
 /* oneDNN packs a product's factor as it goes, which is the cheaper way for a single use. */
 static bool repays_packing(const Routine *routine)
 {
-    if (routine->is_packed || routine->kind == ROUTINE_ATTENTION)
+    if (routine->is_packed || routine_attends(routine))
         return true;
     const int64_t *sizes = routine->result.sizes;
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT)

@@ -291,16 +291,27 @@ static void print_routine_operand(Printer *printer, const char *prefix,
 static void print_routine(Printer *printer, const Nest *nest)
 {
     static const char *const names[] = {
-        " = product(",         " = convolution(", " = attention(", " = weight_gradient(",
-        " = grouped_product(", " = ascending(",   " = descending("};
+        " = product(",         " = convolution(",     " = attention(", " = attention_gradient(",
+        " = weight_gradient(", " = grouped_product(", " = ascending(", " = descending("};
     const Routine *routine = nest->routine;
     size_t start = printer->out->length;
     print_routine_operand(printer, "  ", &routine->result);
+    for (int role = OPERAND_RESULT + 1; role < OPERAND_COUNT; role++) {
+        if (routine_writes(routine, role))
+            print_routine_operand(printer, ", ", routine_operand(routine, role));
+    }
     print_routine_operand(printer, names[routine->kind], &routine->left);
     print_routine_operand(printer, routine->is_packed ? ", packed " : ", ", &routine->right);
+    print_routine_operand(printer, " then ", &routine->later_keys);
     print_routine_operand(printer, ", ", &routine->values);
-    print_routine_operand(printer, routine->kind == ROUTINE_ATTENTION ? ", mask " : ", bias ",
+    print_routine_operand(printer, " then ", &routine->later_values);
+    print_routine_operand(printer, routine_attends(routine) ? ", mask " : ", bias ",
                           &routine->bias);
+    if (routine->kind == ROUTINE_ATTENTION_GRADIENT) {
+        print_routine_operand(printer, ", result ", &routine->attended);
+        print_routine_operand(printer, ", log sums ", &routine->log_sums);
+        print_routine_operand(printer, ", gradient ", &routine->of_result);
+    }
     buffer_putc(printer->out, ')');
     if (printer->is_workload)
         print_routine_details(printer, routine);

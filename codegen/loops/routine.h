@@ -15,8 +15,13 @@ typedef enum {
     /* softmax(scale * left * right' + bias) * values, over [batch, heads, length, features]. The
      * heads of `right` and `values` may be fewer, and then each serves a run of the others. `bias`
      * has all four sizes of the scores, and may be Bool, where false hides a score. A row with
-     * every score hidden gives zeros. */
+     * every score hidden gives zeros. `later_keys` and `later_values` may go on where the others
+     * end. `log_sums` may be a second result, of one feature: the logarithm of each softmax's
+     * denominator, or 0 where that is 0. */
     ROUTINE_ATTENTION,
+    /* From that attention's operands, its results `attended` and `log_sums`, and the gradient
+     * `of_result`: the gradients of the queries, as `result`, and `of_keys` and `of_values`. */
+    ROUTINE_ATTENTION_GRADIENT,
     /* The gradient of the weight of a convolution that is not transposed, from its batch `left` and
      * the gradient `right` of its result. */
     ROUTINE_WEIGHT_GRADIENT,
@@ -82,6 +87,7 @@ typedef struct {
 typedef struct {
     RoutineKind kind;
     RoutineOperand result, left, right, bias, values;
+    RoutineOperand later_keys, later_values, log_sums, attended, of_result, of_keys, of_values;
     bool is_packed; /* the elements at `right` never change, so they may be laid out anew, once */
 
     int64_t stride[SPATIAL_LIMIT], dilation[SPATIAL_LIMIT];
@@ -98,12 +104,40 @@ typedef struct {
     RoutineTactics tactics;
 } Routine;
 
-enum { OPERAND_RESULT, OPERAND_LEFT, OPERAND_RIGHT, OPERAND_BIAS, OPERAND_VALUES, OPERAND_COUNT };
+enum {
+    OPERAND_RESULT,
+    OPERAND_LEFT,
+    OPERAND_RIGHT,
+    OPERAND_BIAS,
+    OPERAND_VALUES,
+    OPERAND_LATER_KEYS,
+    OPERAND_LATER_VALUES,
+    OPERAND_LOG_SUMS,
+    OPERAND_ATTENDED,
+    OPERAND_OF_RESULT,
+    OPERAND_OF_KEYS,
+    OPERAND_OF_VALUES,
+    OPERAND_COUNT
+};
 
-static inline RoutineOperand *routine_operand(Routine *routine, int role)
+static inline RoutineOperand *routine_operand(const Routine *routine, int role)
 {
-    return (RoutineOperand *[]){&routine->result, &routine->left, &routine->right, &routine->bias,
-                                &routine->values}[role];
+    const RoutineOperand *operands[OPERAND_COUNT] = {
+        &routine->result,   &routine->left,       &routine->right,        &routine->bias,
+        &routine->values,   &routine->later_keys, &routine->later_values, &routine->log_sums,
+        &routine->attended, &routine->of_result,  &routine->of_keys,      &routine->of_values};
+    return (RoutineOperand *)operands[role];
+}
+
+static inline bool routine_writes(const Routine *routine, int role)
+{
+    return role == OPERAND_RESULT || role == OPERAND_OF_KEYS || role == OPERAND_OF_VALUES ||
+           (role == OPERAND_LOG_SUMS && routine->kind == ROUTINE_ATTENTION);
+}
+
+static inline bool routine_attends(const Routine *routine)
+{
+    return routine->kind == ROUTINE_ATTENTION || routine->kind == ROUTINE_ATTENTION_GRADIENT;
 }
 
 static inline bool routine_sorts(const Routine *routine)
@@ -147,7 +181,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 8 };
+enum { LIBRARY_VERSION = 9 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;

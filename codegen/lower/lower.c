@@ -43,11 +43,13 @@ static void store_maker(Lowering *lowering, Maker *first)
     WholeLowering *whole = find_whole(lowering, first);
     vec_push(&makers, first);
     lowering->maker = first;
+    bool calls = !whole && is_routine(lowering, first);
+    for (Maker *other = first + 1;
+         (whole || calls) && other < end && other->member == first->member; other++)
+        vec_push(&makers, other);
     if (whole) {
-        for (Maker *other = first + 1; other < end && other->member == first->member; other++)
-            vec_push(&makers, other);
         whole(lowering, first->member);
-    } else if (is_routine(lowering, first)) {
+    } else if (calls) {
         vec_push(&kernel->nests, (Nest){0});
         lower_routine(lowering, first->member, &vec_last(&kernel->nests));
     } else {

@@ -90,5 +90,5 @@ StepId lower_attention(Lowering *lowering, const Member *member, const Index *at
 {
     (void)at;
     return lower_refuse(lowering, member,
-                        "runs only in the library, on Floats and with no dropout");
+                        "runs only in the library, on Floats or 16-bit reals and with no dropout");
 }

@@ -23,7 +23,8 @@ static OpenOperand *describe(Describer *describer, int role, const Tensor *tenso
         operand->strides[d] = own < 0 ? size_of(0) : tensor->strides[own];
     }
     if (describer->binds)
-        operand->buffer = lower_buffer(describer->lowering, tensor, role == OPERAND_RESULT);
+        operand->buffer =
+            lower_buffer(describer->lowering, tensor, routine_writes(&describer->routine, role));
     return operand;
 }
 
@@ -205,25 +206,107 @@ static bool describe_weight_gradient(Describer *describer, const Member *member)
     return describer->fits && !describer->lowering->options.is_for_gpu;
 }
 
-static bool describe_attention(Describer *describer, const Member *member)
+enum { BATCH, HEAD, LENGTH, FEATURE, ATTENTION_RANK };
+
+static OpenOperand *describe_heads(Describer *describer, int role, const Tensor *tensor)
 {
-    enum { RANK = 4 };
+    return describe(describer, role, tensor, ATTENTION_RANK);
+}
+
+/* A piece with no places is left out, and the later one may then be the first. */
+static void describe_pieces(Describer *describer, const Member *member)
+{
+    const Tensor *keys[] = {member_tensor(member, "key"), member_tensor(member, "later_key")};
+    const Tensor *values[] = {member_tensor(member, "value"), member_tensor(member, "later_value")};
+    int first = keys[1] && is_empty(keys[0]) && is_empty(values[0]);
+    describe_heads(describer, OPERAND_RIGHT, keys[first]);
+    describe_heads(describer, OPERAND_VALUES, values[first]);
+    if (first || !keys[1] || (is_empty(keys[1]) && is_empty(values[1])))
+        return;
+    describe_heads(describer, OPERAND_LATER_KEYS, keys[1]);
+    describe_heads(describer, OPERAND_LATER_VALUES, values[1]);
+}
+
+static void describe_log_sums(Describer *describer, const Tensor *sums)
+{
+    OpenOperand *operand = describe(describer, OPERAND_LOG_SUMS, sums, FEATURE);
+    operand->sizes[FEATURE] = operand->strides[FEATURE] = size_of(1);
+    operand->rank = ATTENTION_RANK;
+}
+
+/* What an attention and its gradient share. `sizes` are those of the attention's result. */
+static bool describe_scores(Describer *describer, const Member *member, const Size *sizes)
+{
     Routine *routine = &describer->routine;
-    routine->kind = ROUTINE_ATTENTION;
-    const Size *sizes = describe(describer, OPERAND_RESULT, member->results[0].tensor, RANK)->sizes;
-    OpenOperand *query = describe(describer, OPERAND_LEFT, member_tensor(member, "query"), RANK);
-    OpenOperand *key = describe(describer, OPERAND_RIGHT, member_tensor(member, "key"), RANK);
-    OpenOperand *values = describe(describer, OPERAND_VALUES, member_tensor(member, "value"), RANK);
-    OpenOperand *mask = describe(describer, OPERAND_BIAS, member_tensor(member, "attn_mask"), RANK);
+    OpenOperand *operands = describer->operands;
+    OpenOperand *query = describe_heads(describer, OPERAND_LEFT, member_tensor(member, "query"));
+    describe_pieces(describer, member);
+    OpenOperand *mask = describe_heads(describer, OPERAND_BIAS, member_tensor(member, "attn_mask"));
     routine->is_causal = member_int(member, "is_causal", false);
     if (!describer->fits || member_real(member, "dropout_p", 0) != 0)
         return false;
-    routine->scale = member_real(member, "scale", 1 / sqrt((double)size_fix(query->sizes[3])));
-    Size scores[] = {sizes[0], sizes[1], sizes[2], key->sizes[2]};
-    Size shared[] = {sizes[0], size_max(key->sizes[1], values->sizes[1]), scores[3]};
-    return size_divides(shared[1], sizes[1]) && broadcast(query, sizes, 2) &&
-           broadcast(key, shared, 2) && broadcast(values, shared, 3) &&
-           (!mask->dtype || broadcast(mask, scores, RANK));
+    routine->scale =
+        member_real(member, "scale", 1 / sqrt((double)size_fix(query->sizes[FEATURE])));
+    Size heads =
+        size_max(operands[OPERAND_RIGHT].sizes[HEAD], operands[OPERAND_VALUES].sizes[HEAD]);
+    Size scores[] = {sizes[BATCH], sizes[HEAD], sizes[LENGTH], size_of(0)};
+    static const int pieces[][2] = {{OPERAND_RIGHT, OPERAND_VALUES},
+                                    {OPERAND_LATER_KEYS, OPERAND_LATER_VALUES}};
+    for (int i = 0; i < COUNT_OF(pieces) && operands[pieces[i][0]].dtype; i++) {
+        OpenOperand *keys = &operands[pieces[i][0]], *values = &operands[pieces[i][1]];
+        Size shared[] = {sizes[BATCH], heads};
+        if (!size_eq(keys->sizes[LENGTH], values->sizes[LENGTH]) ||
+            !size_eq(keys->sizes[FEATURE], query->sizes[FEATURE]) ||
+            !broadcast(keys, shared, LENGTH) || !broadcast(values, shared, LENGTH))
+            return false;
+        scores[FEATURE] = size_add(scores[FEATURE], keys->sizes[LENGTH]);
+    }
+    return size_divides(heads, sizes[HEAD]) && broadcast(query, sizes, LENGTH) &&
+           (!mask->dtype || broadcast(mask, scores, ATTENTION_RANK));
+}
+
+static bool describe_attention(Describer *describer, const Member *member)
+{
+    describer->routine.kind = ROUTINE_ATTENTION;
+    const Size *sizes = describe_heads(describer, OPERAND_RESULT, member->results[0].tensor)->sizes;
+    if (member->result_count > 1)
+        describe_log_sums(describer, member->results[1].tensor);
+    return describe_scores(describer, member, sizes) &&
+           !(describer->lowering->options.is_for_gpu &&
+             (member->result_count > 1 || member_tensor(member, "later_key")));
+}
+
+static bool sizes_agree(const OpenOperand *a, const OpenOperand *b, int count)
+{
+    for (int d = 0; d < count; d++) {
+        if (!size_eq(a->sizes[d], b->sizes[d]))
+            return false;
+    }
+    return true;
+}
+
+/* Nothing with a gradient may have been broadcast. */
+static bool describe_attention_gradient(Describer *describer, const Member *member)
+{
+    static const int results[][2] = {{OPERAND_RESULT, OPERAND_LEFT},
+                                     {OPERAND_OF_KEYS, OPERAND_RIGHT},
+                                     {OPERAND_OF_VALUES, OPERAND_VALUES}};
+    const OpenOperand *operands = describer->operands;
+    describer->routine.kind = ROUTINE_ATTENTION_GRADIENT;
+    for (int i = 0; i < COUNT_OF(results); i++)
+        describe_heads(describer, results[i][0], member->results[i].tensor);
+    const OpenOperand *attended =
+        describe_heads(describer, OPERAND_ATTENDED, member_tensor(member, "out"));
+    describe_heads(describer, OPERAND_OF_RESULT, member_tensor(member, "grad_out"));
+    describe_log_sums(describer, member_tensor(member, "logsumexp"));
+    bool fits = describe_scores(describer, member, attended->sizes) &&
+                sizes_agree(attended, &operands[OPERAND_LEFT], FEATURE) &&
+                sizes_agree(attended, &operands[OPERAND_LOG_SUMS], FEATURE) &&
+                sizes_agree(attended, &operands[OPERAND_OF_RESULT], ATTENTION_RANK) &&
+                size_eq(attended->sizes[FEATURE], operands[OPERAND_VALUES].sizes[FEATURE]);
+    for (int i = 0; fits && i < COUNT_OF(results); i++)
+        fits = sizes_agree(&operands[results[i][0]], &operands[results[i][1]], ATTENTION_RANK);
+    return fits && !describer->lowering->options.is_for_gpu;
 }
 
 bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
@@ -242,13 +325,15 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
     bool fits = (rule == RULE_CONVOLUTION             ? describe_convolution
                  : rule == RULE_CONVOLUTION_GRADIENTS ? describe_weight_gradient
                  : rule == RULE_GROUPED_PRODUCT       ? describe_grouped_product
-                 : rule == RULE_ATTENTION             ? describe_attention
-                                                      : describe_product)(&describer, member);
+                 : rule == RULE_ATTENTION_GRADIENTS   ? describe_attention_gradient
+                 : rule == RULE_ATTENTION || rule == RULE_ATTENTION_KERNEL
+                     ? describe_attention
+                     : describe_product)(&describer, member);
     for (int i = 0; i < OPERAND_COUNT; i++) {
         Dtype dtype = describer.operands[i].dtype;
         fits &= !dtype || dtype == DTYPE_FLOAT || dtype_is_narrow(dtype) ||
                 (rule == RULE_GROUPED_PRODUCT && i == OPERAND_VALUES) ||
-                (dtype == DTYPE_BOOL && rule == RULE_ATTENTION && i == OPERAND_BIAS);
+                (dtype == DTYPE_BOOL && routine_attends(&describer.routine) && i == OPERAND_BIAS);
     }
     if (!fits || !nest)
         return fits;

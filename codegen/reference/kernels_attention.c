@@ -1,4 +1,4 @@
-/* scaled_dot_product_attention. */
+/* scaled_dot_product_attention, and the forms of it that native makes. */
 #include <math.h>
 
 #include "codegen/reference/data.h"
@@ -6,8 +6,8 @@
 
 /* Which matrix of an operand serves that one of the result. Where the operand has fewer along a
  * dimension, by broadcasting or by grouped queries, neighbours share one. */
-static Matrix shared_matrix(const Tensor *operand, const double *reals, const Tensor *result,
-                            int64_t matrix)
+static Matrix shared_matrix(const Tensor *operand, const double *reals, int64_t rows,
+                            const Tensor *result, int64_t matrix)
 {
     int64_t index = 0, pitch = 1;
     for (int back = 3; back <= MIN(operand->rank, result->rank); back++) {
@@ -17,7 +17,6 @@ static Matrix shared_matrix(const Tensor *operand, const double *reals, const Te
         pitch *= own;
         matrix /= all;
     }
-    int64_t rows = operand->sizes[operand->rank - 2].value;
     int64_t columns = operand->sizes[operand->rank - 1].value;
     return matrix_of(reals + index * rows * columns, rows, columns);
 }
@@ -78,14 +77,54 @@ static int spell_dropout(Builder builder, const Overload *overload, ValueId resu
         results);
 }
 
+static int spell_kernel(Builder builder, const Overload *overload, ValueId results[RESULT_LIMIT])
+{
+    return decomposition_build(
+        builder, (Decomposed){overload, true},
+        overload->row->rule == RULE_ATTENTION_KERNEL
+            ? "all = _scaled_dot_product_flash_attention_for_cpu(query, key, value, 0., is_causal,"
+              "  attn_mask, scale); all[0], all[1]"
+            : "all = _scaled_dot_product_flash_attention_for_cpu_backward(grad_out, query, key, value,"
+              "  out, logsumexp, 0., is_causal, attn_mask, scale); all[0], all[1], all[2]",
+        results);
+}
+
+static int64_t count_places(const Tensor *piece)
+{
+    return piece ? piece->sizes[piece->rank - 2].value : 0;
+}
+
+/* Each matrix of `first`, and after it that of `later` if there is one. */
+static double *read_joined(const Tensor *first, const Tensor *later)
+{
+    double *reals = reals_read(first);
+    if (!later)
+        return reals;
+    int64_t own = reals_count(first, first->rank - 2, first->rank);
+    int64_t added = reals_count(later, later->rank - 2, later->rank);
+    int64_t count = reals_count(first, 0, first->rank - 2);
+    double *more = reals_read(later), *joined = NEW(double, (size_t)(count * (own + added)) + 1);
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(joined + i * (own + added), reals + i * own, sizeof(double) * (size_t)own);
+        memcpy(joined + i * (own + added) + own, more + i * added, sizeof(double) * (size_t)added);
+    }
+    free(reals);
+    free(more);
+    return joined;
+}
+
 bool reference_attention(Evaluator *evaluator, const Tensor *result)
 {
+    if (evaluator->overload->row->rule != RULE_ATTENTION)
+        return reference_expanded(evaluator, spell_kernel);
     const Tensor *query = evaluator->arguments[0].tensor, *key = evaluator->arguments[1].tensor;
     const Tensor *value = evaluator->arguments[2].tensor;
+    const Tensor *later_key = reals_argument(evaluator, "later_key");
     const Tensor *mask = reals_argument(evaluator, "attn_mask");
     int last = result->rank - 1;
     int64_t rows = result->sizes[last - 1].value, width = result->sizes[last].value;
-    int64_t length = key->sizes[key->rank - 2].value, depth = key->sizes[key->rank - 1].value;
+    int64_t length = count_places(key) + count_places(later_key),
+            depth = key->sizes[key->rank - 1].value;
     Size sizes[RANK_LIMIT];
     Tensor pairs = {.rank = result->rank, .sizes = sizes}; /* of a query and a key */
     memcpy(sizes, result->sizes, sizeof(Size) * (size_t)last);
@@ -104,12 +143,13 @@ bool reference_attention(Evaluator *evaluator, const Tensor *result)
                  .is_plain = node_int_attribute(evaluator->graph, evaluator->node, "plain", 0),
                  .mask = mask ? &masks : NULL,
                  .weights = NEW(double, (size_t)(rows * length) + 1)};
-    double *queries = reals_read(query), *keys = reals_read(key), *values = reals_read(value);
+    double *queries = reals_read(query), *keys = read_joined(key, later_key);
+    double *values = read_joined(value, reals_argument(evaluator, "later_value"));
     double *out = reals_new(result);
     for (int64_t i = 0, count = reals_count(result, 0, last - 1); i < count; i++) {
-        head.queries = shared_matrix(query, queries, result, i);
-        head.keys = shared_matrix(key, keys, result, i);
-        head.values = shared_matrix(value, values, result, i);
+        head.queries = shared_matrix(query, queries, rows, result, i);
+        head.keys = shared_matrix(key, keys, length, result, i);
+        head.values = shared_matrix(value, values, length, result, i);
         attend(&head, out + i * rows * width);
     }
     reals_write(result, out);

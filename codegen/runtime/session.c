@@ -144,7 +144,9 @@ bool session_open(Session *session)
     double start = clock_ms();
     job->needs_data = true;
     session->runner.machine = &session->model.machine;
-    bool is_open = load_modules(session) && run_begin_live(&session->run, job, session->diagnostic);
+    bool is_open = load_modules(session);
+    job->lacks_cpu_library = session->model.machine.offload || !session->model.machine.library;
+    is_open = is_open && run_begin_live(&session->run, job, session->diagnostic);
     session->model.machine.statistics.compile_ms += clock_ms() - start;
     return is_open;
 }

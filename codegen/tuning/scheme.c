@@ -33,8 +33,7 @@ static bool suits_panel_width(const Draft *draft, int width)
 static bool suits_direct_panels(const Draft *draft, int value)
 {
     (void)value;
-    return draft->routine.tactics.method == METHOD_PANELS &&
-           draft->routine.kind != ROUTINE_ATTENTION;
+    return draft->routine.tactics.method == METHOD_PANELS && !routine_attends(&draft->routine);
 }
 
 /* All depths that take a whole sum in one pass are the same. */

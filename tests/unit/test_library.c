@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 #include "codegen/modules/backend.h"
-#include "tests/unit/trial.h"
+#include "tests/unit/trial_heads.h"
 
 extern char **environ;
 
@@ -355,6 +355,41 @@ static void a_routine_runs_on_any_smaller_team(void **state)
     backend->set_threads(offered);
 }
 
+static void check_heads(RoutineTrial *trial, const Backend *backend, int number)
+{
+    run(trial, NULL);
+    const char *fault = trial_check_heads(trial);
+    if (fault)
+        fail_msg("routine %d: %s", number, fault);
+    uint64_t hash = trial_hash_results(trial);
+    backend->set_threads(1);
+    run(trial, NULL);
+    backend->set_threads(3);
+    assert_int_equal(trial_hash_results(trial), hash);
+}
+
+static void heads_and_gradients_agree_with_loops_on_any_team(void **state)
+{
+    (void)state;
+    const Backend *backend = backend_load(NULL, &(Diagnostic){0});
+    if (!backend) {
+        skip();
+        return;
+    }
+    const char *wanted = getenv("IRSCOPE_PROGRAMS");
+    int offered = backend->count_threads();
+    backend->set_threads(3);
+    RoutineTrial trial = begin_trial();
+    for (int i = 0; i < (wanted ? strtol(wanted, NULL, 10) : 60); i++) {
+        trial_begin_heads(&trial);
+        check_heads(&trial, backend, i);
+        if (trial_begin_head_gradients(&trial))
+            check_heads(&trial, backend, i);
+    }
+    end_trial(&trial);
+    backend->set_threads(offered);
+}
+
 /* The limit is read once, so each takes a process of its own, whose report is not wanted. */
 static void narrower_vectors_pass_the_same_tests(void **state)
 {
@@ -390,6 +425,7 @@ int main(void)
         cmocka_unit_test(a_result_hangs_on_its_own_window_alone),
         cmocka_unit_test(attention_takes_extreme_values),
         cmocka_unit_test(a_routine_runs_on_any_smaller_team),
+        cmocka_unit_test(heads_and_gradients_agree_with_loops_on_any_team),
         cmocka_unit_test(narrower_vectors_pass_the_same_tests),
     };
     return cmocka_run_group_tests_name("library", tests, NULL, NULL);

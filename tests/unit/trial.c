@@ -2,19 +2,19 @@
 
 #include <math.h>
 
-static int between(RoutineTrial *trial, int least, int most)
+int trial_between(RoutineTrial *trial, int least, int most)
 {
     return least + (int)(nrand48(trial->random) % (most - least + 1));
 }
 
 static bool one_in(RoutineTrial *trial, int count)
 {
-    return between(trial, 1, count) == 1;
+    return trial_between(trial, 1, count) == 1;
 }
 
 static int random_size(RoutineTrial *trial, int most)
 {
-    return one_in(trial, 6) ? 1 : between(trial, 1, most);
+    return one_in(trial, 6) ? 1 : trial_between(trial, 1, most);
 }
 
 Coordinates trial_index(const RoutineOperand *operand, int64_t place)
@@ -42,19 +42,19 @@ double trial_element(const RoutineTrial *trial, const RoutineOperand *operand, C
 }
 
 /* Row-major, channels-last or shuffled; now and then with gaps, or with repeats in an input. */
-static RoutineOperand random_operand(RoutineTrial *trial, int buffer, int rank, Coordinates sizes)
+RoutineOperand trial_random_operand(RoutineTrial *trial, int buffer, int rank, Coordinates sizes)
 {
     RoutineOperand operand = {DTYPE_FLOAT, buffer, rank};
-    int order[ROUTINE_RANK_LIMIT] = {0}, style = between(trial, 0, 2);
+    int order[ROUTINE_RANK_LIMIT] = {0}, style = trial_between(trial, 0, 2);
     for (int i = 0; i < rank; i++) {
-        int other = style == 2 ? between(trial, 0, i) : style == 1 && i > 1 ? i - 1 : i;
+        int other = style == 2 ? trial_between(trial, 0, i) : style == 1 && i > 1 ? i - 1 : i;
         order[i] = order[other];
         order[other] = i;
     }
     bool is_odd = one_in(trial, 3);
     int64_t stride = 1;
     for (int i = rank - 1; i >= 0; i--) {
-        stride += is_odd ? between(trial, 0, 1) : 0;
+        stride += is_odd ? trial_between(trial, 0, 1) : 0;
         operand.sizes[order[i]] = sizes.at[order[i]];
         if (is_odd && buffer != RESULT && one_in(trial, 5))
             continue;
@@ -77,22 +77,23 @@ static void fill(RoutineTrial *trial, const RoutineOperand *operand)
             numbers[i] = operand->buffer == RESULT ? NAN : (float)erand48(trial->random) * 2 - 1;
     /* Only here, where no zero of padding or of a hidden score can be multiplied by it. */
     if (operand->buffer == LEFT && one_in(trial, 4))
-        numbers[between(trial, 0, (int)span - 1)] = one_in(trial, 2) ? NAN : INFINITY;
+        numbers[trial_between(trial, 0, (int)span - 1)] = one_in(trial, 2) ? NAN : INFINITY;
 }
 
 Routine trial_random_product(RoutineTrial *trial)
 {
-    int rank = between(trial, 2, 4), row = rank - 2, column = rank - 1;
+    int rank = trial_between(trial, 2, 4), row = rank - 2, column = rank - 1;
     Coordinates result = {{random_size(trial, 3), random_size(trial, 3)}};
     result.at[row] = random_size(trial, 40);
     result.at[column] = random_size(trial, 70);
     Coordinates left = result, right = result;
     left.at[column] = right.at[row] = random_size(trial, 40);
-    Routine routine = {ROUTINE_PRODUCT, random_operand(trial, RESULT, rank, result),
-                       random_operand(trial, LEFT, rank, left),
-                       random_operand(trial, RIGHT, rank, right), .is_packed = one_in(trial, 2)};
+    Routine routine = {ROUTINE_PRODUCT, trial_random_operand(trial, RESULT, rank, result),
+                       trial_random_operand(trial, LEFT, rank, left),
+                       trial_random_operand(trial, RIGHT, rank, right),
+                       .is_packed = one_in(trial, 2)};
     if (one_in(trial, 2))
-        routine.bias = random_operand(trial, BIAS, 1, (Coordinates){{result.at[column]}});
+        routine.bias = trial_random_operand(trial, BIAS, 1, (Coordinates){{result.at[column]}});
     for (int i = one_in(trial, 2) ? 0 : row; i < row; i++)
         routine.right.strides[i] = 0;
     return routine;
@@ -116,12 +117,12 @@ double trial_product_at(const RoutineTrial *trial, Coordinates index)
 static int64_t random_window(RoutineTrial *trial, Routine *routine, int i, int64_t size,
                              int64_t kernel)
 {
-    int64_t stride = routine->stride[i] = one_in(trial, 2) ? 1 : between(trial, 1, 3);
-    routine->dilation[i] = one_in(trial, 3) ? between(trial, 2, 3) : 1;
-    routine->padding_before[i] = one_in(trial, 2) ? kernel / 2 : between(trial, 0, 3);
+    int64_t stride = routine->stride[i] = one_in(trial, 2) ? 1 : trial_between(trial, 1, 3);
+    routine->dilation[i] = one_in(trial, 3) ? trial_between(trial, 2, 3) : 1;
+    routine->padding_before[i] = one_in(trial, 2) ? kernel / 2 : trial_between(trial, 0, 3);
     routine->padding_after[i] = one_in(trial, 2)
                                     ? routine->padding_before[i]
-                                    : between(trial, routine->is_transposed ? -2 : 0, 2);
+                                    : trial_between(trial, routine->is_transposed ? -2 : 0, 2);
     int64_t excess = (kernel - 1) * routine->dilation[i] + 1 - routine->padding_before[i] -
                      routine->padding_after[i];
     if (routine->is_transposed)
@@ -133,26 +134,28 @@ Routine trial_random_convolution(RoutineTrial *trial)
 {
     Routine routine = {ROUTINE_CONVOLUTION, .is_packed = one_in(trial, 2),
                        .is_transposed = one_in(trial, 3)};
-    int rank = between(trial, 3, 5), most = rank == 5 ? 3 : rank == 4 ? 11 : 30;
+    int rank = trial_between(trial, 3, 5), most = rank == 5 ? 3 : rank == 4 ? 11 : 30;
     bool is_depthwise = one_in(trial, 4), is_pointwise = one_in(trial, 5);
-    int64_t groups = routine.groups = is_depthwise ? between(trial, 2, 20) : 1 + one_in(trial, 3);
+    int64_t groups = routine.groups =
+        is_depthwise ? trial_between(trial, 2, 20) : 1 + one_in(trial, 3);
     int64_t inputs = is_depthwise ? 1 : random_size(trial, 18);
     int64_t outputs = is_depthwise ? 1 + one_in(trial, 4) : random_size(trial, 18);
-    Coordinates left = {{between(trial, 1, 2), groups * inputs}},
+    Coordinates left = {{trial_between(trial, 1, 2), groups * inputs}},
                 result = {{left.at[0], groups * outputs}};
     Coordinates right = routine.is_transposed ? (Coordinates){{left.at[1], outputs}}
                                               : (Coordinates){{result.at[1], inputs}};
     for (int i = 2; i < rank; i++)
         while (result.at[i] <= 0) {
             left.at[i] = random_size(trial, most);
-            right.at[i] = is_pointwise ? 1 : between(trial, 1, MIN(most - 1, is_depthwise ? 7 : 4));
+            right.at[i] =
+                is_pointwise ? 1 : trial_between(trial, 1, MIN(most - 1, is_depthwise ? 7 : 4));
             result.at[i] = random_window(trial, &routine, i - 2, left.at[i], right.at[i]);
         }
-    routine.result = random_operand(trial, RESULT, rank, result);
-    routine.left = random_operand(trial, LEFT, rank, left);
-    routine.right = random_operand(trial, RIGHT, rank, right);
+    routine.result = trial_random_operand(trial, RESULT, rank, result);
+    routine.left = trial_random_operand(trial, LEFT, rank, left);
+    routine.right = trial_random_operand(trial, RIGHT, rank, right);
     if (one_in(trial, 2))
-        routine.bias = random_operand(trial, BIAS, 1, (Coordinates){{result.at[1]}});
+        routine.bias = trial_random_operand(trial, BIAS, 1, (Coordinates){{result.at[1]}});
     return routine;
 }
 
@@ -199,24 +202,24 @@ double trial_convolution_at(const RoutineTrial *trial, Coordinates index)
 Routine trial_random_square_convolution(RoutineTrial *trial)
 {
     bool is_wide = one_in(trial, 8);
-    int64_t inputs = 16L * between(trial, 1, 2) + 96L * is_wide,
-            outputs = 16L * between(trial, 1, 5) + 96L * is_wide;
+    int64_t inputs = 16L * trial_between(trial, 1, 2) + 96L * is_wide,
+            outputs = 16L * trial_between(trial, 1, 5) + 96L * is_wide;
     Routine routine = {ROUTINE_CONVOLUTION, .is_packed = one_in(trial, 2),
                        .stride = {1, 1},    .dilation = {1, 1},
                        .groups = 1,         .allows_winograd = true};
-    Coordinates left = {{between(trial, 1, 2), inputs}}, result = {{left.at[0], outputs}};
+    Coordinates left = {{trial_between(trial, 1, 2), inputs}}, result = {{left.at[0], outputs}};
     for (int i = 0; i < 2; i++) {
-        routine.padding_before[i] = between(trial, 0, 2);
-        routine.padding_after[i] = between(trial, 0, 1);
-        left.at[2 + i] = between(trial, 3, is_wide ? 5 : 11);
+        routine.padding_before[i] = trial_between(trial, 0, 2);
+        routine.padding_after[i] = trial_between(trial, 0, 1);
+        left.at[2 + i] = trial_between(trial, 3, is_wide ? 5 : 11);
         result.at[2 + i] =
             left.at[2 + i] + routine.padding_before[i] + routine.padding_after[i] - 2;
     }
-    routine.result = random_operand(trial, RESULT, 4, result);
-    routine.left = random_operand(trial, LEFT, 4, left);
-    routine.right = random_operand(trial, RIGHT, 4, (Coordinates){{outputs, inputs, 3, 3}});
+    routine.result = trial_random_operand(trial, RESULT, 4, result);
+    routine.left = trial_random_operand(trial, LEFT, 4, left);
+    routine.right = trial_random_operand(trial, RIGHT, 4, (Coordinates){{outputs, inputs, 3, 3}});
     if (one_in(trial, 2))
-        routine.bias = random_operand(trial, BIAS, 1, (Coordinates){{outputs}});
+        routine.bias = trial_random_operand(trial, BIAS, 1, (Coordinates){{outputs}});
     return routine;
 }
 
@@ -231,33 +234,34 @@ Routine trial_random_depthwise_convolution(RoutineTrial *trial)
 
 RoutineTactics trial_random_tactics(RoutineTrial *trial)
 {
-    RoutineTactics tactics = {.width = between(trial, 0, 4),
-                              .depth = between(trial, 1, 60),
+    RoutineTactics tactics = {.width = trial_between(trial, 0, 4),
+                              .depth = trial_between(trial, 1, 60),
                               .shares_columns = one_in(trial, 2)};
     do
-        tactics.method = (Method)between(trial, 0, METHOD_COUNT - 1);
+        tactics.method = (Method)trial_between(trial, 0, METHOD_COUNT - 1);
     while (!routine_allows(&trial->routine, tactics.method));
     return tactics;
 }
 
 Routine trial_random_attention(RoutineTrial *trial)
 {
-    int64_t batch = between(trial, 1, 2), shared = between(trial, 1, 2);
-    int64_t heads = shared * between(trial, 1, 2), length = random_size(trial, 40);
-    int64_t queries = one_in(trial, 12) ? between(trial, 129, 270) : random_size(trial, 12);
+    int64_t batch = trial_between(trial, 1, 2), shared = trial_between(trial, 1, 2);
+    int64_t heads = shared * trial_between(trial, 1, 2), length = random_size(trial, 40);
+    int64_t queries = one_in(trial, 12) ? trial_between(trial, 129, 270) : random_size(trial, 12);
     int64_t depth = random_size(trial, 9), width = random_size(trial, 5);
     Routine routine = {
         ROUTINE_ATTENTION,
-        random_operand(trial, RESULT, 4, (Coordinates){{batch, heads, queries, width}}),
-        random_operand(trial, LEFT, 4, (Coordinates){{batch, heads, queries, depth}}),
-        random_operand(trial, RIGHT, 4, (Coordinates){{batch, shared, length, depth}}),
-        .values = random_operand(trial, VALUES, 4, (Coordinates){{batch, shared, length, width}}),
+        trial_random_operand(trial, RESULT, 4, (Coordinates){{batch, heads, queries, width}}),
+        trial_random_operand(trial, LEFT, 4, (Coordinates){{batch, heads, queries, depth}}),
+        trial_random_operand(trial, RIGHT, 4, (Coordinates){{batch, shared, length, depth}}),
+        .values =
+            trial_random_operand(trial, VALUES, 4, (Coordinates){{batch, shared, length, width}}),
         .scale = erand48(trial->random) * 3,
         .is_causal = one_in(trial, 3),
         .is_plain = one_in(trial, 3)};
     if (one_in(trial, 2)) {
         routine.bias =
-            random_operand(trial, BIAS, 4, (Coordinates){{batch, heads, queries, length}});
+            trial_random_operand(trial, BIAS, 4, (Coordinates){{batch, heads, queries, length}});
         routine.bias.dtype = one_in(trial, 2) ? DTYPE_BOOL : DTYPE_FLOAT;
     }
     return routine;

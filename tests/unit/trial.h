@@ -11,13 +11,15 @@ typedef struct {
     unsigned short random[3];
     Arena arena; /* outlives the session, since a packed weight's address must not be used again */
     Routine routine;
-    void *buffers[BUFFER_COUNT];
+    void *buffers[OPERAND_COUNT];
 } RoutineTrial;
 
 typedef struct {
     int64_t at[ROUTINE_RANK_LIMIT];
 } Coordinates;
 
+int trial_between(RoutineTrial *trial, int least, int most);
+RoutineOperand trial_random_operand(RoutineTrial *trial, int buffer, int rank, Coordinates sizes);
 Coordinates trial_index(const RoutineOperand *operand, int64_t place);
 double trial_element(const RoutineTrial *trial, const RoutineOperand *operand, Coordinates index);
 /* Gives each operand of the routine a new buffer of random data. */

@@ -71,6 +71,8 @@ INLINE Vector vector_larger(Vector a, Vector b)
 {
 #ifdef USES_AVX512
     return _mm512_max_ps(a, b);
+#elif defined(USES_AVX2)
+    return _mm256_max_ps(a, b);
 #else
     return vector_select(a > b, a, b);
 #endif
