@@ -71,11 +71,25 @@ int weight_prefixed_inputs(const Graph *graph)
     return count;
 }
 
+/* Whether its path starts with the same two words as that of one of the first inputs. */
+static bool shares_module(const Graph *graph, const char *name, int count)
+{
+    const char *path = name + strlen("p_"), *end = strchr(path, '_');
+    end = end ? strchr(end + 1, '_') : NULL;
+    for (int i = 0; end && i < count; i++) {
+        if (strncmp(input_name(graph, i) + strlen("p_"), path, (size_t)(end + 1 - path)) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Export puts its weights before the user's inputs, so all up to one that is sure are sure too. */
 static int sure_prefixed_inputs(const Graph *graph)
 {
-    int count = weight_prefixed_inputs(graph);
-    while (count && !is_standard_member(input_name(graph, count - 1)))
+    int count = weight_prefixed_inputs(graph), standard = count;
+    while (standard && !is_standard_member(input_name(graph, standard - 1)))
+        standard--;
+    while (count > standard && !shares_module(graph, input_name(graph, count - 1), standard))
         count--;
     return count;
 }
