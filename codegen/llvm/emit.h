@@ -28,7 +28,7 @@ typedef struct {
 
     LLVMValueRef function, *buffers, *parameters, tile[EDGE_COUNT], fault;
     LLVMValueRef counters[LOOP_LIMIT]; /* of a vector loop, that of its first lane */
-    LLVMValueRef mask;                 /* of the lanes that count, or NULL if all do */
+    LLVMValueRef reach, mask;          /* how many lanes count, and which; NULL if all do */
     LLVMValueRef *squares;   /* in a tiled nest, where each transposed load keeps its tile */
     LLVMValueRef square_row; /* that the steps are at */
 } Emitter;
@@ -42,8 +42,9 @@ LLVMValueRef emit_operand(Emitter *emitter, StepId step); /* one that has been e
 LLVMValueRef emit_operation(Emitter *emitter, const Step *step);
 LLVMValueRef emit_apply(Emitter *emitter, FormulaOp op, Dtype dtype, LLVMValueRef *operands);
 LLVMValueRef emit_index(Emitter *emitter, const Index *index);
-/* Fills a load's square, from where the counters stand. Past `rows` and `columns` it is junk. */
-void emit_square(Emitter *emitter, StepId load, LLVMValueRef rows, LLVMValueRef columns);
+/* Fills a load's square, from where the counters stand. The mask tells its rows. Past those and
+ * `columns` it is junk. */
+void emit_square(Emitter *emitter, StepId load, LLVMValueRef columns);
 LLVMValueRef emit_load(Emitter *emitter, const Step *step);
 void emit_store(Emitter *emitter, const Step *step);
 
@@ -62,8 +63,9 @@ LLVMTypeRef emit_integers(const Emitter *emitter, unsigned bits); /* a vector ty
 LLVMValueRef emit_long(const Emitter *emitter, int64_t number);
 LLVMValueRef emit_size(const Emitter *emitter, Size size);
 LLVMValueRef emit_least(Emitter *emitter, LLVMValueRef a, LLVMValueRef b); /* of two Longs */
-LLVMValueRef emit_first_lanes(Emitter *emitter, LLVMValueRef count);       /* a mask */
-LLVMValueRef emit_ramp(const Emitter *emitter);                            /* 0, 1, 2, ... */
+/* From now on only that many lanes count, or all if it is NULL. */
+void emit_mask(Emitter *emitter, LLVMValueRef count);
+LLVMValueRef emit_ramp(const Emitter *emitter); /* 0, 1, 2, ... */
 /* `count` lanes of a vector, from `first` on. */
 LLVMValueRef emit_lanes(Emitter *emitter, LLVMValueRef vector, unsigned first, unsigned count);
 LLVMValueRef emit_join(Emitter *emitter, LLVMValueRef low, LLVMValueRef high);

@@ -73,18 +73,45 @@ static LLVMValueRef masked_access(Emitter *emitter, const Step *step, const Lane
     return emit_intrinsic(emitter, name, TYPES(vector, LLVMTypeOf(address)), arguments);
 }
 
+/* `value` with more lanes, which are zero. */
+static LLVMValueRef widen(Emitter *emitter, LLVMValueRef value)
+{
+    LLVMValueRef order[LANE_LIMIT];
+    unsigned count = LLVMGetVectorSize(LLVMTypeOf(value));
+    for (unsigned lane = 0; lane < emitter->lanes; lane++)
+        order[lane] =
+            LLVMConstInt(LLVMInt32TypeInContext(emitter->context), MIN(lane, count), false);
+    return BUILD(ShuffleVector, value, LLVMConstNull(LLVMTypeOf(value)),
+                 LLVMConstVector(order, emitter->lanes));
+}
+
+/* A known number of lanes move as a shorter vector. Masks are slow for a store, and few machines
+ * have any for narrow elements. */
+static LLVMValueRef access_lanes(Emitter *emitter, const Step *step, const Lanes *lanes,
+                                 LLVMValueRef value)
+{
+    LLVMTypeRef element = LLVMGetElementType(LLVMTypeOf(value));
+    LLVMValueRef address =
+        BUILD(GEP2, element, emitter->buffers[step->slot], VALUES(lanes->first), 1);
+    bool loads = step->kind == STEP_LOAD, is_partial = emitter->lanes > 1 && emitter->mask;
+    if ((emitter->lanes > 1 && !lanes->is_consecutive) ||
+        (is_partial &&
+         (!LLVMIsAConstantInt(emitter->reach) || (loads && dtype_size(step->dtype) >= 4))))
+        return masked_access(emitter, step, lanes, address, value);
+    unsigned count =
+        is_partial ? (unsigned)LLVMConstIntGetZExtValue(emitter->reach) : emitter->lanes;
+    LLVMValueRef plain =
+        loads ? BUILD(Load2, LLVMVectorType(element, count), address)
+              : LLVMBuildStore(emitter->builder,
+                               is_partial ? emit_lanes(emitter, value, 0, count) : value, address);
+    LLVMSetAlignment(plain, (unsigned)dtype_size(step->dtype));
+    return loads && is_partial ? widen(emitter, plain) : plain;
+}
+
 static LLVMValueRef access_memory(Emitter *emitter, const Step *step, LLVMValueRef value)
 {
-    LLVMTypeRef vector = LLVMTypeOf(value);
     Lanes lanes = lanes_of(emitter, &step->index);
-    LLVMValueRef address =
-        BUILD(GEP2, LLVMGetElementType(vector), emitter->buffers[step->slot], &lanes.first, 1);
-    if (emitter->lanes > 1 && (emitter->mask || !lanes.is_consecutive))
-        return masked_access(emitter, step, &lanes, address, value);
-    LLVMValueRef plain = step->kind == STEP_LOAD ? BUILD(Load2, vector, address)
-                                                 : LLVMBuildStore(emitter->builder, value, address);
-    LLVMSetAlignment(plain, (unsigned)dtype_size(step->dtype));
-    return plain;
+    return access_lanes(emitter, step, &lanes, value);
 }
 
 /* The lanes of the low or the high halves of two vectors, by turns. */
@@ -115,25 +142,20 @@ static LLVMValueRef square_line(Emitter *emitter, StepId load, LLVMTypeRef vecto
     return BUILD(GEP2, vector, emitter->squares[load], &row, 1);
 }
 
-void emit_square(Emitter *emitter, StepId load, LLVMValueRef rows, LLVMValueRef columns)
+void emit_square(Emitter *emitter, StepId load, LLVMValueRef columns)
 {
     const Step *step = &emitter->nest->steps.items[load];
-    LLVMTypeRef element = emit_stored_type(emitter, step->dtype),
-                vector = LLVMVectorType(element, emitter->lanes);
-    LLVMValueRef first = lanes_of(emitter, &step->index).first, mask = emitter->mask,
-                 lines[LANE_LIMIT];
+    LLVMTypeRef vector = LLVMVectorType(emit_stored_type(emitter, step->dtype), emitter->lanes);
+    LLVMValueRef first = lanes_of(emitter, &step->index).first, lines[LANE_LIMIT];
     LLVMValueRef stride =
         emit_size(emitter, index_loop_stride(&step->index, emitter->nest->loops.count - 1));
     LLVMValueRef last = BUILD(Sub, columns, emit_long(emitter, 1));
-    emitter->mask = emit_first_lanes(emitter, rows);
     for (unsigned i = 0; i < emitter->lanes; i++) {
         LLVMValueRef at =
             add_scaled(emitter, first, emit_least(emitter, emit_long(emitter, i), last), stride);
-        lines[i] = masked_access(emitter, step, &(Lanes){.is_consecutive = true},
-                                 BUILD(GEP2, element, emitter->buffers[step->slot], &at, 1),
-                                 LLVMConstNull(vector));
+        lines[i] = access_lanes(emitter, step, &(Lanes){at, .is_consecutive = true},
+                                LLVMConstNull(vector));
     }
-    emitter->mask = mask;
     transpose(emitter, lines);
     for (unsigned i = 0; i < emitter->lanes; i++)
         LLVMBuildStore(emitter->builder, lines[i],

@@ -177,28 +177,48 @@ static LLVMValueRef emit_reach(Emitter *emitter, Trips trips, LLVMValueRef end)
                       emit_long(emitter, emitter->vector_lanes));
 }
 
-/* The last two loops, of which `loop` is the first. Every square is done under a mask. */
+/* The square that starts where the counters stand, of which `rows` and `columns` count. */
+static void emit_one_square(Emitter *emitter, int loop, Steps steps, LLVMValueRef rows,
+                            LLVMValueRef columns)
+{
+    LLVMValueRef top = emitter->counters[loop];
+    emit_mask(emitter, rows);
+    for (StepId id = steps.first; id < steps.end; id++) {
+        if (emitter->squares[id])
+            emit_square(emitter, id, columns);
+    }
+    emit_mask(emitter, columns);
+    Trips row = begin_trips(emitter, loop, emit_long(emitter, 0), rows);
+    emitter->square_row = row.counter;
+    emitter->counters[loop] = BUILD(NSWAdd, top, row.counter);
+    emit_body(emitter, loop + 1, steps);
+    end_trips(emitter, row, 1);
+    emitter->counters[loop] = top;
+    emit_mask(emitter, NULL);
+}
+
+/* The last two loops, of which `loop` is the first. Only the squares at the edges take a mask,
+ * which makes a store ten times as slow on some machines. */
 static void emit_squares(Emitter *emitter, int loop, Steps steps, LLVMValueRef begin,
                          LLVMValueRef end)
 {
-    LLVMValueRef zero = emit_long(emitter, 0),
+    LLVMValueRef side = emit_long(emitter, emitter->vector_lanes),
                  width = emit_size(emitter, vec_last(&emitter->nest->loops).extent);
     Trips down = begin_trips(emitter, loop, begin, end),
-          across = begin_trips(emitter, loop + 1, zero, width);
+          across = begin_trips(emitter, loop + 1, emit_long(emitter, 0), width);
     LLVMValueRef rows = emit_reach(emitter, down, end),
                  columns = emit_reach(emitter, across, width);
-    emitter->lanes = emitter->vector_lanes;
-    emitter->mask = emit_first_lanes(emitter, columns);
-    for (StepId id = steps.first; id < steps.end; id++) {
-        if (emitter->squares[id])
-            emit_square(emitter, id, rows, columns);
-    }
-    Trips row = begin_trips(emitter, loop, zero, rows);
-    emitter->square_row = row.counter;
-    emitter->counters[loop] = BUILD(NSWAdd, down.counter, row.counter);
-    emit_body(emitter, loop + 1, steps);
-    emitter->mask = NULL;
-    end_trips(emitter, row, 1);
+    bool is_narrow =
+        LLVMIsAConstantInt(width) && LLVMConstIntGetSExtValue(width) < emitter->vector_lanes;
+    columns = is_narrow ? width : columns;
+    LLVMValueRef is_whole =
+        BUILD(ICmp, LLVMIntEQ, is_narrow ? rows : emit_least(emitter, rows, columns), side);
+    LLVMBasicBlockRef edge = begin_if(emitter, is_whole, "whole"),
+                      done = new_block(emitter, "done");
+    emit_one_square(emitter, loop, steps, side, is_narrow ? width : side);
+    jump(emitter, done, edge);
+    emit_one_square(emitter, loop, steps, rows, columns);
+    jump(emitter, done, done);
     end_trips(emitter, across, emitter->vector_lanes);
     end_trips(emitter, down, emitter->vector_lanes);
 }
@@ -217,11 +237,10 @@ static void emit_vector_loop(Emitter *emitter, int loop, Steps steps, LLVMValueR
     LLVMBasicBlockRef done = begin_if(emitter, BUILD(ICmp, LLVMIntSLT, begin, end), "tail");
     LLVMValueRef left =
         is_known ? emit_long(emitter, extent.value % lanes) : BUILD(NSWSub, end, begin);
-    emitter->lanes = emitter->vector_lanes;
-    emitter->mask = emit_first_lanes(emitter, left);
+    emit_mask(emitter, left);
     emitter->counters[loop] = begin;
     emit_body(emitter, loop, steps);
-    emitter->mask = NULL;
+    emit_mask(emitter, NULL);
     jump(emitter, done, done);
 }
 

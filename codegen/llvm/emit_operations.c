@@ -194,12 +194,11 @@ static LLVMValueRef apply_to_integers(Emitter *emitter, FormulaOp op, LLVMValueR
     return op == FORMULA_NEG ? BUILD(Neg, a) : BUILD(Not, a);
 }
 
-/* Adding 2^23 leaves a whole number in the lowest bits, from where it moves to the exponent. */
+/* The exponent is in the lowest bits. */
 static LLVMValueRef power_of_two(Emitter *emitter, LLVMValueRef exponent)
 {
     LLVMTypeRef real = LLVMTypeOf(exponent), word = emit_integers(emitter, 32);
-    LLVMValueRef bias = emit_constant(emitter, real, datum_float(0x1p23 + 127));
-    LLVMValueRef bits = BUILD(BitCast, BUILD(FAdd, exponent, bias), word);
+    LLVMValueRef bits = BUILD(BitCast, exponent, word);
     bits = BUILD(Shl, bits, emit_constant(emitter, word, datum_int(23)));
     return BUILD(BitCast, bits, real);
 }

@@ -69,11 +69,17 @@ LLVMValueRef emit_least(Emitter *emitter, LLVMValueRef a, LLVMValueRef b)
     return emit_intrinsic(emitter, "llvm.smin", TYPES(LLVMTypeOf(a)), VALUES(a, b));
 }
 
-LLVMValueRef emit_first_lanes(Emitter *emitter, LLVMValueRef count)
+void emit_mask(Emitter *emitter, LLVMValueRef count)
 {
+    emitter->lanes = emitter->vector_lanes;
+    bool is_all = !count || count == emit_long(emitter, emitter->lanes);
+    emitter->reach = emitter->mask = NULL;
+    if (is_all)
+        return;
     LLVMValueRef word = BUILD(Trunc, count, LLVMInt32TypeInContext(emitter->context));
-    return BUILD(ICmp, LLVMIntSLT, count_up(emitter, 32, 0, emitter->lanes),
-                 emit_splat(emitter, word));
+    emitter->reach = count;
+    emitter->mask = BUILD(ICmp, LLVMIntSLT, count_up(emitter, 32, 0, emitter->lanes),
+                          emit_splat(emitter, word));
 }
 
 LLVMValueRef emit_lanes(Emitter *emitter, LLVMValueRef vector, unsigned first, unsigned count)
@@ -128,17 +134,19 @@ static LLVMValueRef round_to_bfloat16(Emitter *emitter, LLVMValueRef value)
     LLVMValueRef upper = BUILD(LShr, bits, word(emitter, 16));
     LLVMValueRef is_odd = BUILD(And, upper, word(emitter, 1));
     bits = BUILD(Add, bits, BUILD(Add, is_odd, word(emitter, 0x7fff)));
-    bits = BUILD(LShr, bits, word(emitter, 16));
+    bits = BUILD(And, bits, word(emitter, 0xffff0000));
     LLVMValueRef is_nan = BUILD(FCmp, LLVMRealUNO, value, value);
-    bits = BUILD(Select, is_nan, word(emitter, 0x7fc0), bits);
-    return BUILD(Trunc, bits, emit_integers(emitter, 16));
+    bits = BUILD(Select, is_nan, word(emitter, 0x7fc00000), bits);
+    return BUILD(BitCast, bits, LLVMTypeOf(value));
 }
 
 LLVMValueRef emit_to_stored(Emitter *emitter, LLVMValueRef value, Dtype dtype)
 {
     LLVMTypeRef type = stored_vector(emitter, dtype);
-    if (dtype == DTYPE_BFLOAT16)
-        return round_to_bfloat16(emitter, value);
+    if (dtype == DTYPE_BFLOAT16) { /* the cast that made it has rounded it */
+        LLVMValueRef bits = BUILD(BitCast, value, emit_integers(emitter, 32));
+        return BUILD(Trunc, BUILD(LShr, bits, word(emitter, 16)), type);
+    }
     return dtype_is_floating(dtype) ? BUILD(FPCast, value, type)
                                     : BUILD(IntCast2, value, type, false);
 }
@@ -171,6 +179,8 @@ static LLVMValueRef change_working_type(Emitter *emitter, LLVMValueRef value, Dt
 LLVMValueRef emit_cast(Emitter *emitter, LLVMValueRef value, Dtype from, Dtype to)
 {
     value = change_working_type(emitter, value, from, to);
+    if (to == DTYPE_BFLOAT16)
+        return round_to_bfloat16(emitter, value);
     return to == element_working_dtype(to)
                ? value
                : emit_from_stored(emitter, emit_to_stored(emitter, value, to), to);

@@ -69,27 +69,56 @@ static StepId expand_sigmoid(StepBuilder *builder, const Sigmoid *fit, StepId x)
     return step_apply(builder, FORMULA_COPYSIGN, result, x);
 }
 
-static StepId scale(StepBuilder *builder, StepId x, StepId exponent)
+/* Adding this to a small Float rounds it to a whole number, which is then in its lowest bits. */
+static const double rounder = 0x1p23;
+enum { EXPONENT_BIAS = 127 };
+
+static StepId power_of_two(StepBuilder *builder, StepId rounded)
 {
-    StepId power = step_add(builder, (Step){STEP_POWER_OF_TWO, 0, DTYPE_FLOAT, 1, {exponent}});
-    return step_apply(builder, FORMULA_MUL, x, power);
+    return step_add(builder, (Step){STEP_POWER_OF_TWO, 0, DTYPE_FLOAT, 1, {rounded}});
 }
 
-/* exp(x) = exp(rest) * 2^n, where x = rest + n * log(2). */
+/* x = rest + n * log(2), so that exp(x) = exp(rest) * 2^n. */
+typedef struct {
+    StepId rest, n, rounded; /* the last is n + rounder + bias */
+} Reduced;
+
+static Reduced reduce(StepBuilder *builder, StepId x, int bias)
+{
+    x = step_with(builder, FORMULA_MIN, x, 89); /* which gives infinity */
+    StepId rounded = multiply_add(builder, x, step_like(builder, x, 1.44269504),
+                                  step_like(builder, x, rounder + bias));
+    StepId n = step_with(builder, FORMULA_SUB, rounded, rounder + bias);
+    /* log(2) in two parts, the first so short that its product is exact. */
+    StepId rest = multiply_add(builder, n, step_like(builder, x, -0x1.62ep-1), x);
+    return (Reduced){multiply_add(builder, n, step_like(builder, x, -3.19461849e-05), rest), n,
+                     rounded};
+}
+
 static StepId expand_exp(StepBuilder *builder, const Polynomial *fit, StepId x)
 {
     /* A masked score is far below this, and arithmetic that underflows is slow on many machines. */
     StepId zero = step_like(builder, x, 0), is_zero = step_with(builder, FORMULA_LT, x, -104);
-    x = step_with(builder, FORMULA_MIN, step_select(builder, is_zero, zero, x), 89); /* infinity */
-    StepId n = step_apply(builder, FORMULA_RINT, step_with(builder, FORMULA_MUL, x, 1.44269504), 0);
-    /* log(2) in two parts, the first so short that its product is exact. */
-    StepId rest = multiply_add(builder, n, step_like(builder, x, -0x1.62ep-1), x);
-    rest = multiply_add(builder, n, step_like(builder, x, -3.19461849e-05), rest);
-    /* 2^n in two parts as well, since it need not be a normal Float itself. */
-    StepId half = step_apply(builder, FORMULA_FLOOR, step_with(builder, FORMULA_MUL, n, 0.5), 0);
-    StepId result = scale(builder, polynomial(builder, fit, rest), half);
-    result = scale(builder, result, step_apply(builder, FORMULA_SUB, n, half));
+    Reduced parts = reduce(builder, step_select(builder, is_zero, zero, x), 2 * EXPONENT_BIAS);
+    /* 2^n in two halves, since it need not be a normal Float itself. */
+    StepId half = multiply_add(builder, parts.n, step_like(builder, x, 0.5),
+                               step_like(builder, x, rounder + EXPONENT_BIAS));
+    StepId other = step_with(builder, FORMULA_ADD,
+                             step_apply(builder, FORMULA_SUB, parts.rounded, half), rounder);
+    StepId result = step_apply(builder, FORMULA_MUL, polynomial(builder, fit, parts.rest),
+                               power_of_two(builder, half));
+    result = step_apply(builder, FORMULA_MUL, result, power_of_two(builder, other));
     return step_select(builder, is_zero, zero, result);
+}
+
+/* 1 + exp(x), as in a sigmoid. Tiny powers are lost in the sum, so 2^(n - 1) can be kept normal. */
+static StepId expand_one_plus_exp(StepBuilder *builder, Polynomial fit, StepId x)
+{
+    Reduced parts = reduce(builder, step_with(builder, FORMULA_MAX, x, -32), EXPONENT_BIAS - 1);
+    for (int i = 0; i < fit.count; i++)
+        fit.coefficients[i] *= 2;
+    return multiply_add(builder, polynomial(builder, &fit, parts.rest),
+                        power_of_two(builder, parts.rounded), step_like(builder, x, 1));
 }
 
 /* Whether C's remainder is on the other side of zero from Python's. */
@@ -175,6 +204,11 @@ static bool can_inline(const Step *step)
            (step->op == FORMULA_EXP || step->op == FORMULA_TANH || step->op == FORMULA_ERF);
 }
 
+static const Polynomial *fit_of_exp(const Step *step)
+{
+    return step->is_approximate ? &fast_exp_fit : &exp_fit;
+}
+
 static StepId expand_step(StepBuilder *builder, Step step, bool inlines)
 {
     StepId a = step.operands[0], b = step.operands[1];
@@ -183,7 +217,7 @@ static StepId expand_step(StepBuilder *builder, Step step, bool inlines)
     if (step.kind != STEP_APPLY)
         return step_add(builder, step);
     if (inlines && can_inline(&step) && op == FORMULA_EXP)
-        return expand_exp(builder, step.is_approximate ? &fast_exp_fit : &exp_fit, a);
+        return expand_exp(builder, fit_of_exp(&step), a);
     if (inlines && can_inline(&step) && op == FORMULA_TANH)
         return expand_sigmoid(builder, step.is_approximate ? &fast_tanh_fit : &tanh_fit, a);
     if (inlines && can_inline(&step))
@@ -199,6 +233,19 @@ static StepId expand_step(StepBuilder *builder, Step step, bool inlines)
     return op == FORMULA_POW ? expand_pow(builder, step) : step_add(builder, step);
 }
 
+/* The exp to which the step adds 1, or NULL. */
+static const Step *find_exp_plus_one(const Nest *nest, const Step *step)
+{
+    for (int i = 0; step->kind == STEP_APPLY && step->op == FORMULA_ADD && i < 2; i++) {
+        const Step *term = &nest->steps.items[step->operands[i]],
+                   *other = &nest->steps.items[step->operands[!i]];
+        if (can_inline(term) && term->op == FORMULA_EXP && other->kind == STEP_CONSTANT &&
+            other->number.real == 1)
+            return term;
+    }
+    return NULL;
+}
+
 void kernel_expand(Kernel *kernel)
 {
     int function_count = 0;
@@ -206,6 +253,7 @@ void kernel_expand(Kernel *kernel)
         FOR_EACH (step, &nest->steps)
             function_count += can_inline(step);
     }
+    bool inlines = !kernel->is_for_gpu && function_count <= INLINE_LIMIT;
     FOR_EACH (nest, &kernel->nests) {
         if (nest->routine)
             continue;
@@ -216,8 +264,10 @@ void kernel_expand(Kernel *kernel)
         for (int i = 0; i < nest->steps.count; i++) {
             Step step = step_renamed(&kernel->arena, nest->steps.items[i], renamed);
             builder.node = step.node;
-            renamed[i] =
-                expand_step(&builder, step, !kernel->is_for_gpu && function_count <= INLINE_LIMIT);
+            const Step *power = inlines ? find_exp_plus_one(nest, &nest->steps.items[i]) : NULL;
+            renamed[i] = power ? expand_one_plus_exp(&builder, *fit_of_exp(power),
+                                                     renamed[power->operands[0]])
+                               : expand_step(&builder, step, inlines);
         }
         free(renamed);
         step_builder_free(&builder);
