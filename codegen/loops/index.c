@@ -105,8 +105,31 @@ bool index_divide(StepBuilder *builder, Index index, Size divisor, Index *quotie
     return size_lt(index_bounds(*remainder).high, divisor);
 }
 
+/* The largest plain stride of the index such that the terms below it never add up to it, as the
+ * channels of a pixel do not. Those take no part in a division by a multiple of it. */
+static Size find_unit(StepBuilder *builder, Index index, Size divisor)
+{
+    Size unit = size_of(1);
+    for (int i = 0; i < index.count; i++) {
+        Size stride = index.terms[i].stride;
+        Index units, rest;
+        if (!stride.expr && stride.value > unit.value && size_divides(stride, divisor) &&
+            index_divide(builder, index, stride, &units, &rest))
+            unit = stride;
+    }
+    return unit;
+}
+
 void index_carry(StepBuilder *builder, Size divisor, Index *quotient, Index *remainder)
 {
+    Size unit = find_unit(builder, *remainder, divisor);
+    if (unit.value > 1) {
+        Index units, within;
+        index_divide(builder, *remainder, unit, &units, &within);
+        index_carry(builder, size_floor_div(divisor, unit), quotient, &units);
+        *remainder = index_add(builder, within, units, unit);
+        return;
+    }
     StepId rest = index_step(builder, *remainder), by = index_step(builder, index_fixed(divisor));
     Size most = size_floor_div(index_bounds(*remainder).high, divisor);
     Index carried = index_of_step(builder, step_apply(builder, FORMULA_TRUNC_DIV, rest, by),

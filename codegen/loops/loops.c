@@ -19,6 +19,21 @@ void kernel_free(Kernel *kernel)
     arena_free(&kernel->arena);
 }
 
+NestUse nest_use(const Kernel *kernel, const Nest *nest, const Storage *storage)
+{
+    NestUse use = USE_NONE;
+    for (int i = 0; nest->routine && i < OPERAND_COUNT; i++) {
+        const KernelBuffer *buffer = &kernel->buffers.items[nest->operands[i].buffer];
+        if (nest->operands[i].dtype && buffer->storage == storage)
+            use = MAX(use, buffer->is_written ? USE_WRITES : USE_READS);
+    }
+    FOR_EACH (step, &nest->steps) {
+        if (step_has_access(step) && kernel->buffers.items[step->slot].storage == storage)
+            use = MAX(use, step->kind == STEP_STORE ? USE_WRITES : USE_READS);
+    }
+    return use;
+}
+
 typedef void SizeVisitor(void *state, Size *size);
 
 static void visit_step(Step *step, SizeVisitor *visit, void *state)

@@ -24,7 +24,7 @@
 
 typedef int32_t StepId; /* its place in its nest */
 
-enum { NO_LOOP = -1, LOOP_LIMIT = 64 };
+enum { NO_LOOP = -1, LOOP_LIMIT = 64, BAND_ROWS = 64 };
 
 /* A loop's counter, or else the value of a Long step, times a stride. */
 typedef struct {
@@ -54,7 +54,7 @@ typedef enum {
     STEP_REQUIRE, /* reports a fault unless its operand is true; the nest goes on either way */
     /* Only expand.c makes these. */
     STEP_MULTIPLY_ADD, /* a * b + c, rounded once or twice */
-    STEP_POWER_OF_TWO, /* of a Float that is a whole number from -126 to 127 */
+    STEP_POWER_OF_TWO, /* 2^n, of the Float 2^23 + 127 + n, for an n from -126 to 127 */
 } StepKind;
 
 typedef struct {
@@ -85,6 +85,7 @@ typedef struct {
     Size extent;
     int sweep;      /* 0 for an outer loop */
     bool is_serial; /* a scan or a scatter runs along it, in order */
+    bool is_banded; /* one thread takes each run of BAND_ROWS iterations, in order */
     bool is_vector; /* either the last outer loop is, or the last loop of each sweep */
 } Loop;
 
@@ -120,6 +121,7 @@ typedef struct {
     /* Its two loops are the rows and columns of the result of the routine just before it, which
      * calls it on each tile. */
     bool is_epilogue;
+    int walk; /* a number that it shares with the other parts of its shape, or 0 */
 
     Routine *routine;      /* that stands in for all of the above, or NULL */
     OpenOperand *operands; /* of which the routine has the values */
@@ -163,6 +165,10 @@ void nest_free(Nest *nest);
  * unless that is 0. False if a reduction would have to run inside another, or more often than it
  * has results where `is_strict`. */
 bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict);
+/* Keeps the loops in `order`, and drops the terms of the others. */
+void nest_arrange_loops(Nest *nest, const int *order, int count);
+/* Places the steps of a nest whose loops are settled, and sets its work and its tactics. */
+bool nest_choose_tactics(Nest *nest, Arena *arena);
 /* Drops the steps that nothing needs, and fills in and sorts by where the others run. False if
  * one would have to run in two sweeps at once. */
 bool nest_place(Nest *nest, Arena *arena);
@@ -178,6 +184,11 @@ void nest_settle_routine(Nest *nest);
  * its own exp, tanh and erf. */
 void kernel_expand(Kernel *kernel);
 
+typedef enum { USE_NONE, USE_READS, USE_WRITES } NestUse;
+
+/* A routine is taken to write each of its operands that the kernel does. */
+NestUse nest_use(const Kernel *kernel, const Nest *nest, const Storage *storage);
+
 /* Of the function that a back end makes of it. */
 static inline void kernel_name_nest(const Kernel *kernel, int nest, Buffer *out)
 {
@@ -189,6 +200,11 @@ static inline void kernel_name_nest(const Kernel *kernel, int nest, Buffer *out)
 static inline bool nest_pays_for_threads(const Nest *nest)
 {
     return nest->work.value >= PARALLEL_WORK;
+}
+
+static inline bool nest_is_banded(const Nest *nest)
+{
+    return nest->loops.count > 1 && nest->loops.items[nest->loops.count - 2].is_banded;
 }
 
 static inline bool step_has_access(const Step *step)
@@ -214,6 +230,9 @@ static inline Size index_loop_stride(const Index *index, int loop)
     }
     return size_of(0);
 }
+
+/* Whether the lanes of an access in a scheduled nest lie apart. */
+bool step_is_scattered(const Nest *nest, const Step *step);
 
 /* Whether it loads elements that lie side by side along `across`, and not along the last loop. */
 static inline bool step_is_transposed(const Nest *nest, const Step *step, int across)

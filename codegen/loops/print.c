@@ -215,6 +215,8 @@ static void print_loop(Printer *printer, int index)
         buffer_puts(printer->out, "64-bit ");
     if (tactics.is_tiled && index >= nest->loops.count - 2)
         buffer_puts(printer->out, "tiled ");
+    if (loop->is_banded)
+        buffer_puts(printer->out, "banded ");
     if (loop->is_serial && loop->sweep)
         buffer_puts(printer->out, "serial ");
     if (loop->is_vector)

@@ -46,8 +46,7 @@ static int compare_terms(const void *left, const void *right)
     return a->loop != b->loop ? a->loop - b->loop : a->step - b->step;
 }
 
-/* Keeps the loops in `order`, and drops the terms of the others. */
-static void arrange_loops(Nest *nest, const int *order, int count)
+void nest_arrange_loops(Nest *nest, const int *order, int count)
 {
     Loop old[LOOP_LIMIT];
     int places[LOOP_LIMIT];
@@ -83,7 +82,7 @@ static void move_loop(Nest *nest, int loop, int place)
         if (i == place)
             order[count++] = loop;
     }
-    arrange_loops(nest, order, count);
+    nest_arrange_loops(nest, order, count);
 }
 
 /* The stride of the last access along the loop: scattering costs more than gathering. */
@@ -121,7 +120,7 @@ static void order_loops(Nest *nest)
         }
         order[place] = loop;
     }
-    arrange_loops(nest, order, count);
+    nest_arrange_loops(nest, order, count);
 }
 
 static bool continues_inner_loop(const Nest *nest, int outer)
@@ -153,6 +152,15 @@ static bool is_scattered(const Nest *nest, const Step *step, int loop)
         const Term *term = &step->index.terms[i];
         if (term->loop == NO_LOOP ? nest->steps.items[term->step].loops >> loop & 1
                                   : term->loop == loop && !size_is(term->stride, 1))
+            return true;
+    }
+    return false;
+}
+
+bool step_is_scattered(const Nest *nest, const Step *step)
+{
+    for (int loop = 0; loop < nest->loops.count; loop++) {
+        if (nest->loops.items[loop].is_vector && is_scattered(nest, step, loop))
             return true;
     }
     return false;
@@ -235,15 +243,22 @@ static Size estimate_work(const Nest *nest)
 static int choose_width(const Nest *nest)
 {
     enum { WIDE = 4, STEP_LIMIT = 64 };
-    FOR_EACH (step, &nest->steps) {
-        if (step_has_access(step) && dtype_size(step->dtype) < 4)
-            return 1; /* few machines can mask those, and each lane then takes a branch */
-    }
+    bool is_open = false, has_doubles = false;
     FOR_EACH (loop, &nest->loops) {
+        is_open |= loop->is_vector && loop->extent.expr;
         if (loop->is_vector && !loop->extent.expr &&
             size_fix(loop->extent) < (int64_t)WIDE * TYPICAL_LANES)
             return 1;
     }
+    FOR_EACH (step, &nest->steps) {
+        /* Few machines can mask or gather those, and each lane then takes a branch. */
+        if (step_has_access(step) && dtype_size(step->dtype) < 4 &&
+            (is_open || step_is_scattered(nest, step)))
+            return 1;
+        has_doubles |= step->dtype == DTYPE_DOUBLE;
+    }
+    if (nest_is_banded(nest) && has_doubles)
+        return 2; /* Floats that are summed in Doubles then still fill their registers */
     return sweep_count(nest) && nest->steps.count <= STEP_LIMIT ? WIDE : 1;
 }
 
@@ -254,6 +269,15 @@ static void ensure_outer_loop(Nest *nest)
             return;
     }
     vec_push(&nest->loops, (Loop){size_of(1)});
+}
+
+bool nest_choose_tactics(Nest *nest, Arena *arena)
+{
+    bool fits = nest_place(nest, arena);
+    nest->work = size_exceeds(nest->loops.items[0].extent, 1) ? estimate_work(nest) : size_of(0);
+    nest->tactics.width = choose_width(nest);
+    nest->tactics.is_parallel = nest_pays_for_threads(nest);
+    return fits;
 }
 
 bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict)
@@ -268,10 +292,8 @@ bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict)
     nest_place(nest, arena);
     if (!kernel->is_for_gpu)
         nest_stash(nest, arena);
-    bool is_tiled = !kernel->is_for_gpu && choose_tiles(nest);
-    if (!is_tiled)
+    nest->tactics.is_tiled = !kernel->is_for_gpu && choose_tiles(nest);
+    if (!nest->tactics.is_tiled)
         choose_vector_loops(nest);
-    nest->work = size_exceeds(nest->loops.items[0].extent, 1) ? estimate_work(nest) : size_of(0);
-    nest->tactics = (Tactics){choose_width(nest), nest_pays_for_threads(nest), is_tiled};
-    return nest_place(nest, arena);
+    return nest_choose_tactics(nest, arena);
 }

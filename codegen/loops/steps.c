@@ -8,12 +8,12 @@ void step_builder_free(StepBuilder *builder)
 
 Step step_renamed(Arena *arena, Step step, const StepId *renamed)
 {
-    for (int i = 0; i < step.operand_count; i++)
+    for (int i = 0; renamed && i < step.operand_count; i++)
         step.operands[i] = renamed[step.operands[i]];
     Index *index = &step.index;
     if (index->count)
         index->terms = arena_copy(arena, index->terms, sizeof(Term) * (size_t)index->count);
-    for (int i = 0; i < index->count; i++) {
+    for (int i = 0; renamed && i < index->count; i++) {
         if (index->terms[i].loop == NO_LOOP)
             index->terms[i].step = renamed[index->terms[i].step];
     }
@@ -29,6 +29,18 @@ void index_spell(const Index *index, Buffer *key)
         int64_t words[] = {term->loop, term->step, term->stride.value, (intptr_t)term->stride.expr};
         buffer_append(key, words, sizeof words);
     }
+}
+
+bool steps_meet(const Step *a, const Step *b)
+{
+    Buffer left = {0}, right = {0};
+    index_spell(&a->index, &left);
+    index_spell(&b->index, &right);
+    bool is_same = a->slot == b->slot && left.length == right.length &&
+                   memcmp(left.data, right.data, left.length) == 0;
+    buffer_free(&left);
+    buffer_free(&right);
+    return is_same;
 }
 
 StepId step_add(StepBuilder *builder, Step step)
@@ -49,6 +61,12 @@ StepId step_add(StepBuilder *builder, Step step)
         entry->number = nest->steps.count;
     }
     return (StepId)entry->number - 1;
+}
+
+StepId step_copy(StepBuilder *builder, const Step *step, const StepId *renamed)
+{
+    builder->node = step->node;
+    return step_add(builder, step_renamed(builder->arena, *step, renamed));
 }
 
 StepId step_constant(StepBuilder *builder, Datum number, Dtype dtype)

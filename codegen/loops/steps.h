@@ -35,12 +35,23 @@ static inline StepId step_source(const Step *step, int i)
     return term->loop == NO_LOOP ? term->step : -1;
 }
 
-/* A copy, with terms of its own, that reads `renamed[id]` wherever the step reads `id`. */
+/* A copy, with terms of its own, that reads `renamed[id]` wherever the step reads `id`, unless
+ * that is NULL. */
 Step step_renamed(Arena *arena, Step step, const StepId *renamed);
 /* Appends bytes that are equal for equal indices. */
 void index_spell(const Index *index, Buffer *key);
+/* Whether two accesses are to one place in each iteration. */
+bool steps_meet(const Step *a, const Step *b);
+
+/* The store of a value to the place that a load reads. */
+static inline Step step_storing(Step load, StepId value)
+{
+    return (Step){STEP_STORE, .dtype = load.dtype, 1, {value}, load.slot, .index = load.index};
+}
 
 StepId step_add(StepBuilder *builder, Step step);
+/* Appends a step of another nest, whose earlier steps have the names in `renamed`. */
+StepId step_copy(StepBuilder *builder, const Step *step, const StepId *renamed);
 StepId step_constant(StepBuilder *builder, Datum number, Dtype dtype);
 StepId step_cast(StepBuilder *builder, StepId operand, Dtype dtype);
 /* The operands are of one working dtype. An op that takes one ignores `b`. */

@@ -4,7 +4,7 @@
  * a nest. If reductions get in each other's way there, lowering starts again and stores the result
  * of each, so that any run of operators with lowerings has a kernel. */
 #include "codegen/cuda/grid.h"
-#include "codegen/lower/lowering.h"
+#include "codegen/lower/passes.h"
 
 /* A part of a tensor in memory is written into a copy, since a plan may then spare the copying. */
 static WholeLowering *find_whole(const Lowering *lowering, const Maker *maker)
@@ -35,6 +35,11 @@ static bool stores_itself(Lowering *lowering, const Maker *maker)
     return find_whole(lowering, maker) || is_routine(lowering, maker);
 }
 
+static bool reduces(const Maker *maker)
+{
+    return overload_work(maker->member->overload) == WORK_REDUCTION;
+}
+
 static void store_maker(Lowering *lowering, Maker *first)
 {
     Kernel *kernel = lowering->kernel;
@@ -54,6 +59,8 @@ static void store_maker(Lowering *lowering, Maker *first)
         lower_routine(lowering, first->member, &vec_last(&kernel->nests));
     } else {
         for (Maker *other = first + 1; other < end && !stores_itself(lowering, other); other++) {
+            if (lowering->stores_rows && reduces(other) && other->member != first->member)
+                break;
             if (other->is_wanted && !other->is_stored &&
                 (!lowering->keeps_apart || other->member == first->member) &&
                 tensor_same_sizes(maker_tensor(first), maker_tensor(other)))
@@ -94,10 +101,22 @@ static bool has_reshaped_result(const Lowering *lowering, const Tensor *reduced)
     return false;
 }
 
+/* The maker of what the first reduction takes, or NULL. */
+static Maker *find_rows(const Lowering *lowering)
+{
+    for (int i = 0; i < lowering->maker_count; i++) {
+        if (reduces(&lowering->makers[i]))
+            return lower_maker(lowering, lowering->makers[i].member->arguments[0].tensor);
+    }
+    return NULL;
+}
+
 static void choose_stored(Lowering *lowering)
 {
     for (int i = 0; i < lowering->ops->result_count; i++)
         want(lowering, lowering->ops->results[i], true);
+    if (lowering->stores_rows)
+        find_rows(lowering)->is_wanted = true;
     for (Maker *maker = lowering->makers; maker < lowering->makers + lowering->maker_count;
          maker++) {
         const Overload *overload = maker->member->overload;
@@ -160,7 +179,25 @@ static void add_makers(Lowering *lowering, const Member *member)
     }
 }
 
-static void lower_ops(Lowering *lowering)
+/* Whether several sweeps of a nest each collect their elements one by one. A nest that only stores
+ * those could tile, cut or split its loops, and would at worst collect them once. */
+static bool gathers_rows_again(const Kernel *kernel)
+{
+    FOR_EACH (nest, &kernel->nests) {
+        int first = 0;
+        FOR_EACH (step, &nest->steps) {
+            if (step->kind != STEP_LOAD || !step->sweep || !step_is_scattered(nest, step))
+                continue;
+            if (first && first != step->sweep)
+                return true;
+            first = step->sweep;
+        }
+    }
+    return false;
+}
+
+/* True if it would be better done again, with `stores_rows`. */
+static bool lower_ops(Lowering *lowering)
 {
     const KernelOps *ops = lowering->ops;
     size_t result_count = 0;
@@ -176,21 +213,35 @@ static void lower_ops(Lowering *lowering)
         if (lowering->makers[i].is_wanted && !lowering->makers[i].is_stored)
             store_maker(lowering, &lowering->makers[i]);
     }
-    if (!lower_is_abandoned(lowering) && !lowering->options.is_for_gpu)
+    bool is_for_cpu = !lower_is_abandoned(lowering) && !lowering->options.is_for_gpu;
+    bool tries_again = is_for_cpu && !lowering->keeps_apart && !lowering->stores_rows &&
+                       gathers_rows_again(lowering->kernel) && find_rows(lowering);
+    if (is_for_cpu) {
+        pass_band(lowering);
+        pass_hoist(lowering);
+        pass_clear_way(lowering->kernel);
         epilogue_attach(lowering);
+    }
     if (!lower_is_abandoned(lowering) && !lowering->keeps_apart)
         lowering->is_tangled = !lower_overwrites_safely(lowering);
-    if (lower_is_abandoned(lowering))
+    if (lower_is_abandoned(lowering) || tries_again)
         kernel_free(lowering->kernel);
+    else if (is_for_cpu)
+        pass_join_pieces(lowering->kernel);
     map_free(&lowering->makers_by_storage);
     map_free(&lowering->buffers);
     buffer_free(&lowering->key);
+    return tries_again;
 }
 
 bool kernel_lower(const KernelOps *ops, LowerOptions options, Kernel *kernel, Diagnostic *reason)
 {
     Lowering start = {ops, options, kernel, reason}, lowering = start;
-    lower_ops(&lowering);
+    if (lower_ops(&lowering)) {
+        lowering = start;
+        lowering.stores_rows = true;
+        lower_ops(&lowering);
+    }
     if (lowering.is_tangled && !lowering.is_refused) {
         lowering = start;
         lowering.keeps_apart = true;

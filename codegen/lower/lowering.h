@@ -43,7 +43,9 @@ typedef struct {
     bool is_refused;
     bool is_tangled;  /* its reductions or scans cannot share a nest */
     bool keeps_apart; /* the result of each is then stored, by a nest of its own */
-    Maker *makers;    /* in the order of the members */
+    bool stores_rows; /* what the first reduction takes is stored first */
+    int walk_count;
+    Maker *makers; /* in the order of the members */
     int maker_count;
     Map makers_by_storage, buffers;
 

@@ -50,7 +50,7 @@ static bool is_idle(const Nest *nest)
 static void lower_box(Lowering *lowering, const ElementWalk *walk, const Box *box)
 {
     Kernel *kernel = lowering->kernel;
-    Nest nest = {0};
+    Nest nest = {.walk = lowering->walk_count};
     lowering->builder = (StepBuilder){&nest, &kernel->arena, lowering->maker->member->node};
     lowering->change = (LoopChange){0};
     lowering->fold_count = 0;
@@ -115,6 +115,7 @@ static Box change_box(Box *box, LoopChange change)
 void lower_walk(Lowering *lowering, ElementWalk walk)
 {
     VEC(Box) boxes = {0};
+    lowering->walk_count++;
     if (!is_empty(walk.shape))
         vec_push(&boxes, whole_box(walk.shape));
     while (boxes.count && !lowering->is_refused && !lowering->is_tangled) {

@@ -2,18 +2,6 @@
  * is needed, so that is only safe if none can then read a new element for an old one. */
 #include "codegen/lower/lowering.h"
 
-static bool is_same_place(const Step *a, const Step *b)
-{
-    Buffer left = {0}, right = {0};
-    index_spell(&a->index, &left);
-    index_spell(&b->index, &right);
-    bool is_same = a->slot == b->slot && left.length == right.length &&
-                   memcmp(left.data, right.data, left.length) == 0;
-    buffer_free(&left);
-    buffer_free(&right);
-    return is_same;
-}
-
 static bool accesses(const Kernel *kernel, const Step *step, const Storage *storage)
 {
     return step_has_access(step) && kernel->buffers.items[step->slot].storage == storage;
@@ -28,16 +16,6 @@ static const Step *find_store(const Kernel *kernel, const Nest *nest, const Stor
     return NULL;
 }
 
-static bool routine_takes(const Kernel *kernel, const Nest *nest, const Storage *storage)
-{
-    for (int i = 0; nest->routine && i < OPERAND_COUNT; i++) {
-        const OpenOperand *operand = &nest->operands[i];
-        if (operand->dtype && kernel->buffers.items[operand->buffer].storage == storage)
-            return true;
-    }
-    return false;
-}
-
 /* From the first nest that stores to it on, each may only load the place that it is about to store.
  * A sweep that stores may also have kept something else there. */
 static bool is_safe(const Kernel *kernel, const Storage *storage)
@@ -48,12 +26,13 @@ static bool is_safe(const Kernel *kernel, const Storage *storage)
         first = first ? first : store;
         if (!first)
             continue;
-        if (routine_takes(kernel, nest->is_epilogue ? nest - 1 : nest, storage) ||
+        const Nest *leader = nest->is_epilogue ? nest - 1 : nest;
+        if ((leader->routine && nest_use(kernel, leader, storage)) ||
             (store && (store->sweep || store->node != first->node)))
             return false;
         FOR_EACH (step, &nest->steps) {
             if (step != store && accesses(kernel, step, storage) &&
-                (!store || step > store || !is_same_place(step, store)))
+                (!store || step > store || !steps_meet(step, store)))
                 return false;
         }
     }

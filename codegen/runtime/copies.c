@@ -19,20 +19,6 @@ static int slot_of(const LaunchPlan *plan, int launch, int buffer)
     return (int)plan->launches.items[launch].buffers[buffer].slot;
 }
 
-static bool nest_uses(const Kernel *kernel, const Nest *nest, const Storage *storage)
-{
-    for (int i = 0; nest->routine && i < OPERAND_COUNT; i++) {
-        if (nest->operands[i].dtype &&
-            kernel->buffers.items[nest->operands[i].buffer].storage == storage)
-            return true;
-    }
-    FOR_EACH (step, &nest->steps) {
-        if (step_has_access(step) && kernel->buffers.items[step->slot].storage == storage)
-            return true;
-    }
-    return false;
-}
-
 /* Those between the starts of two storages, where the kernel has no other use for the source, and
  * no earlier one for the target. */
 static void find_copies(const Kernel *kernel, int launch, CopyList *copies)
@@ -46,8 +32,8 @@ static void find_copies(const Kernel *kernel, int launch, CopyList *copies)
         bool suits = from->storage != to->storage && size_same(from->byte_offset, size_of(0)) &&
                      size_same(to->byte_offset, size_of(0));
         FOR_EACH (other, &kernel->nests) {
-            suits = suits && (other == nest || !nest_uses(kernel, other, from->storage)) &&
-                    (other >= nest || !nest_uses(kernel, other, to->storage));
+            suits = suits && (other == nest || !nest_use(kernel, other, from->storage)) &&
+                    (other >= nest || !nest_use(kernel, other, to->storage));
         }
         if (suits)
             vec_push(copies, (Copy){launch, load->slot, store->slot,

@@ -45,6 +45,8 @@ static const Compiled *compile(Machine *machine, Kernel *kernel, Diagnostic *dia
     return entry->pointer = ok ? compiled : NULL;
 }
 
+_Static_assert(LANE_LIMIT % BAND_ROWS == 0, "threads that take whole vectors take whole bands");
+
 static LaunchNest describe_nest(const Nest *nest, bool is_for_gpu)
 {
     if (!is_for_gpu)
@@ -52,7 +54,7 @@ static LaunchNest describe_nest(const Nest *nest, bool is_for_gpu)
             .whole = {0, nest->loops.items[0].extent.value, 0, vec_last(&nest->loops).extent.value},
             nest->tactics.is_parallel ? PARALLEL_WORK : 0,
             nest->is_epilogue,
-            nest->loops.items[0].is_vector};
+            nest->loops.items[0].is_vector || nest->loops.items[0].is_banded};
     Grid grid = cuda_grid(nest);
     return (LaunchNest){
         .shape = {{grid.blocks[0], grid.blocks[1], 1}, {grid.threads[0], grid.threads[1], 1}},

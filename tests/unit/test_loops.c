@@ -70,8 +70,8 @@ static void a_cat_cuts_the_nest_at_its_seam(void **state)
                             "  %joined : Tensor = aten::cat(%both, %one)\n"
                             "  %r : Tensor = aten::neg(%joined)\n  return (%r)\n");
     support_assert_contains(text, "vector for i1 < 3:\n      t0 : Float = %x[3 * i0 + i1]\n");
-    support_assert_contains(text, "vector for i1 < 5:\n      t0 : Float = %y[5 * i0 + i1]\n");
-    support_assert_contains(text, "%r[8 * i0 + i1 + 3] = t1\n");
+    support_assert_contains(text, "vector for i2 < 5:\n      t2 : Float = %y[5 * i0 + i2]\n");
+    support_assert_contains(text, "%r[8 * i0 + i2 + 3] = t3\n");
 }
 
 static void outputs_of_two_shapes_get_two_nests(void **state)
