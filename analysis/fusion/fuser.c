@@ -193,7 +193,7 @@ void fuser_grow(Fuser *fuser, NodeId group)
     end_scan(fuser);
 }
 
-void fuser_scan(Fuser *fuser, BlockId block)
+void fuser_scan_quietly(Fuser *fuser, BlockId block)
 {
     const Graph *graph = fuser->graph;
     for (bool changed = true; changed;) {
@@ -210,6 +210,12 @@ void fuser_scan(Fuser *fuser, BlockId block)
                 changed = true;
         }
     }
+    map_free(&fuser->obstacles);
+}
+
+void fuser_scan(Fuser *fuser, BlockId block)
+{
+    fuser_scan_quietly(fuser, block);
     end_scan(fuser);
 }
 

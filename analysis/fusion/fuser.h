@@ -53,6 +53,8 @@ NodeId fuser_group_alone(Fuser *fuser, NodeId node);
 /* From the last node to the first, each takes in its producers, the latest first; and so again
  * until nothing changes. Nested blocks are left to the caller. */
 void fuser_scan(Fuser *fuser, BlockId block);
+/* The same with no remarks, for a scan that another will follow. */
+void fuser_scan_quietly(Fuser *fuser, BlockId block);
 /* Calls `fuse` on the blocks of each node of `block`. A guard's branch is passed over: it holds a
  * group that is finished, and its fallback. */
 void fuser_descend(Fuser *fuser, BlockId block, void (*fuse)(Fuser *, BlockId));

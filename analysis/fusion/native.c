@@ -44,8 +44,7 @@ static bool reshapes_by_copying(const Graph *graph, NodeId node, const Overload 
            type_is_complete(value_type(graph, result)) && !has_gaps_or_other_order(graph, result);
 }
 
-/* Whether, in the call that was seen, its results are its input's own elements. */
-static bool is_view(const Graph *graph, NodeId node)
+bool native_is_view(const Graph *graph, NodeId node)
 {
     const Overload *overload = node_overload(graph, node);
     if (!overload)
@@ -59,7 +58,7 @@ static bool is_view(const Graph *graph, NodeId node)
 
 Work native_work(const Graph *graph, NodeId node)
 {
-    return is_view(graph, node) ? WORK_NONE : node_work(graph, node);
+    return native_is_view(graph, node) ? WORK_NONE : node_work(graph, node);
 }
 
 static Verdict check_types(const Graph *graph, NodeId node)
@@ -68,7 +67,7 @@ static Verdict check_types(const Graph *graph, NodeId node)
     FOR_EACH_OUTPUT (output, graph, node) {
         const Type *type = value_type(graph, output);
         if (type->kind != TYPE_TENSOR)
-            return is_view(graph, node)
+            return native_is_view(graph, node)
                        ? routine(refuse(
                              REASON_UNSUPPORTED_OP,
                              "it gives a list of views, which kernels read where they lie", 0))
@@ -113,7 +112,8 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     if (node_overload(graph, node) && node_overload(graph, node)->row->rule == RULE_VIEW_DTYPE)
         return routine(refuse(REASON_UNSUPPORTED_OP,
                               "it reads the bytes of its input, so those have to be in memory", 0));
-    if (!node_is_tensor_operator(graph, node) || (!node_work(graph, node) && !is_view(graph, node)))
+    if (!node_is_tensor_operator(graph, node) ||
+        (!node_work(graph, node) && !native_is_view(graph, node)))
         return refuse(REASON_UNSUPPORTED_OP,
                       "it has no loop form, so it is left to the interpreter", 0);
     Verdict verdict = check_types(graph, node);
@@ -130,7 +130,7 @@ static Verdict check_node(Fuser *fuser, NodeId node)
  */
 static bool starts_group(Fuser *fuser, NodeId node)
 {
-    return !is_view(fuser->graph, node) && node_work(fuser->graph, node) < WORK_WINDOW;
+    return !native_is_view(fuser->graph, node) && node_work(fuser->graph, node) < WORK_WINDOW;
 }
 
 /* What the rules need to know of a group, or of a lone operator. */
@@ -145,6 +145,9 @@ typedef struct {
 typedef struct {
     Fuser base;
     VEC(Summary) summaries; /* by group */
+    /* What a consumer may take in for now: pointwise work and reductions that only it reads; then
+     * products too; then what others read as well. */
+    enum { TAKES_LOOPS, TAKES_PRODUCTS, TAKES_SHARED } appetite;
 } NativeFuser;
 
 /* Whether it reads the elements of an input many times, at scattered places, or for its size. */
@@ -209,7 +212,7 @@ static bool reduce_same_rows(const Graph *graph, NodeId a, NodeId b)
            reduced_dims(graph, a, left->rank) == reduced_dims(graph, b, right->rank);
 }
 
-static double count_elements(const Graph *graph, ValueId value)
+double native_count(const Graph *graph, ValueId value)
 {
     const TensorType *type = &value_type(graph, value)->tensor;
     double count = 1;
@@ -218,12 +221,25 @@ static double count_elements(const Graph *graph, ValueId value)
     return count;
 }
 
-/* Whether, inside the consumer, a result of the producer leads to a member that rereads. */
-static bool feeds_rereader(const Fuser *fuser, NodeId consumer, NodeId producer)
+typedef bool UseTest(const Graph *graph, NodeId member, ValueId input);
+
+static bool is_reread(const Graph *graph, NodeId member, ValueId input)
 {
-    const Graph *graph = fuser->graph;
-    if (!fuser_owns(fuser, consumer))
-        return node_work(graph, consumer) < WORK_WINDOW;
+    (void)input;
+    return rereads(graph, member);
+}
+
+/* A list is no tensor, so a cat takes each element of its pieces once. */
+static bool is_broadcast(const Graph *graph, NodeId member, ValueId input)
+{
+    ValueId result = node_output(graph, member, 0);
+    return value_is_tensor(graph, input) && value_is_tensor(graph, result) &&
+           native_count(graph, input) < native_count(graph, result);
+}
+
+/* Whether, inside the consumer, which is a group, a result of the producer leads to such a use. */
+static bool leads_to(const Graph *graph, NodeId consumer, NodeId producer, UseTest *test)
+{
     BlockId body = node_subgraph(graph, consumer);
     Map reached = {0};
     for (int i = 0; i < node_input_count(graph, consumer); i++) {
@@ -233,9 +249,12 @@ static bool feeds_rereader(const Fuser *fuser, NodeId consumer, NodeId producer)
     bool feeds = false;
     FOR_EACH_NODE (member, graph, body) {
         bool is_reached = false;
-        FOR_EACH_INPUT (input, graph, member)
-            is_reached |= map_find(&reached, &input, sizeof input) != NULL;
-        feeds |= is_reached && rereads(graph, member);
+        FOR_EACH_INPUT (input, graph, member) {
+            if (map_find(&reached, &input, sizeof input)) {
+                is_reached = true;
+                feeds |= test(graph, member, input);
+            }
+        }
         for (int i = 0; is_reached && i < node_output_count(graph, member); i++)
             map_insert(&reached, &(ValueId){node_output(graph, member, i)}, sizeof(ValueId));
     }
@@ -295,18 +314,25 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
     if (from.work && into.is_frozen != from.is_frozen)
         return routine(
             refuse(REASON_DEPENDENCY, "the first hangs only on weights, and runs once", 0));
-    if (from.work && into.rereads && feeds_rereader(fuser, consumer, producer))
+    bool is_group = fuser_owns(fuser, consumer);
+    if (from.work && into.rereads &&
+        (is_group ? leads_to(graph, consumer, producer, is_reread) : into.work < WORK_WINDOW))
         return routine(refuse(
             REASON_LOOPS,
             "a product, window or gather in the second reads the first's result from memory", 0));
     bool is_shared = !node_serves_only(graph, producer, consumer);
-    bool is_spread = count_elements(graph, node_output(graph, producer, 0)) <
-                     count_elements(graph, node_output(graph, consumer, 0));
+    if (((NativeFuser *)fuser)->appetite < (is_shared                ? TAKES_SHARED
+                                            : from.work >= WORK_SCAN ? TAKES_PRODUCTS
+                                                                     : TAKES_LOOPS))
+        return refuse(REASON_SEVERAL_USERS, "others may have a better claim", 0);
+    bool is_spread = native_count(graph, node_output(graph, producer, 0)) <
+                     native_count(graph, node_output(graph, consumer, 0));
     if (is_shared && (!from.work || replaces_part(graph, producer) ||
                       (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
         return routine(refuse(REASON_SEVERAL_USERS,
                               "others read {value} too, so it is better made once by itself", 0));
-    if (is_spread && from.work >= WORK_SCAN)
+    if (is_spread && from.work >= WORK_SCAN &&
+        (!is_group || leads_to(graph, consumer, producer, is_broadcast)))
         return refuse(from.work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
                       "{value} is broadcast, so it would be computed many times over", 0);
     return allow();
@@ -327,9 +353,88 @@ static Verdict why_alone(const Fuser *fuser, Work work)
                   0);
 }
 
+static bool reads_value(const Graph *graph, NodeId node, ValueId value)
+{
+    FOR_EACH_INPUT (input, graph, node) {
+        if (input == value)
+            return true;
+    }
+    return false;
+}
+
+/* Whether it could share the sum's pass over the tensors of that size, and add none to them. */
+static bool reads_along(Fuser *fuser, NodeId other, NodeId sum, double size)
+{
+    const Graph *graph = fuser->graph;
+    if (other == sum || !node_output_count(graph, other) ||
+        !verdict_allows(fuser_check_node(fuser, other)))
+        return false;
+    Work work = summarise(fuser, other).work;
+    bool suits = work == WORK_POINTWISE || work == WORK_REDUCTION;
+    FOR_EACH_INPUT (input, graph, other) {
+        suits &= !value_is_tensor(graph, input) || native_count(graph, input) < size ||
+                 reads_value(graph, sum, input);
+    }
+    return suits;
+}
+
+static bool take_a_fellow_reader(Fuser *fuser, NodeId sum, double size)
+{
+    const Graph *graph = fuser->graph;
+    FOR_EACH_INPUT (input, graph, sum) {
+        if (!value_is_tensor(graph, input) || native_count(graph, input) != size)
+            continue;
+        FOR_EACH_USE (use, graph, input) {
+            NodeId other = use_user(graph, use);
+            if (node_block(graph, other) != node_block(graph, sum) ||
+                !reads_along(fuser, other, sum, size))
+                continue;
+            bool is_later = node_is_before(graph, sum, other);
+            if (verdict_allows(
+                    fuser_merge(fuser, is_later ? &other : &sum, is_later ? sum : other)))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The sums over a batch that give the gradients of a norm's parameters read the same tensors as
+ * each other, and as the gradient of its input, though none needs another's result. */
+static void join_fellow_readers(Fuser *fuser, BlockId block)
+{
+    const Graph *graph = fuser->graph;
+    IdList sums = {0};
+    FOR_EACH_NODE (node, graph, block) {
+        Summary summary =
+            verdict_allows(fuser_check_node(fuser, node)) ? summarise(fuser, node) : (Summary){0};
+        int rank = summary.work == WORK_REDUCTION
+                       ? value_type(graph, node_input(graph, summary.core, 0))->tensor.rank
+                       : 0;
+        uint64_t dims = rank > 1 ? reduced_dims(graph, summary.core, rank) : 0;
+        if (dims & 1 && __builtin_popcountll(dims) < rank)
+            vec_push(&sums, summary.core);
+    }
+    FOR_EACH (core, &sums) {
+        double size = native_count(graph, node_input(graph, *core, 0));
+        while (take_a_fellow_reader(fuser, node_ancestor_in(graph, *core, block), size))
+            continue;
+    }
+    vec_free(&sums);
+}
+
+/* What has one reader joins it first. Else an operator that a move has carried past the scan could
+ * end up with a product long before it, and be kept in memory all the while. */
 static void fuse_block(Fuser *fuser, BlockId block)
 {
     Graph *graph = fuser->graph;
+    NativeFuser *native = (NativeFuser *)fuser;
+    native->appetite = TAKES_LOOPS;
+    fuser_scan_quietly(fuser, block);
+    native->appetite = TAKES_SHARED;
+    join_fellow_readers(fuser, block);
+    native->appetite = TAKES_PRODUCTS;
+    fuser_scan_quietly(fuser, block);
+    native->appetite = TAKES_SHARED;
     fuser_scan(fuser, block);
     FOR_EACH_NODE (node, graph, block) {
         FOR_EACH_BLOCK (inner, graph, node)
