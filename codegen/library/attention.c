@@ -38,12 +38,27 @@ typedef struct {
     Softmaxes softmaxes;
 } Band;
 
+/* Some bands of a head, and a part of its keys. */
 typedef struct {
     const Plan *plan;
     Head head;
     float *desk, *parts;
     int64_t part;
+    Span bands; /* none, after the last task */
+    bool skips_future;
 } Task;
+
+/* Keys that lie in one piece. */
+typedef struct {
+    Span all, own; /* among all the head's, and among that piece's */
+    const RoutineOperand *keys, *values;
+} Block;
+
+/* A block as it is read, and what is fetched meanwhile. */
+typedef struct {
+    Lines keys, values;
+    Fetches fetches;
+} Reading;
 
 static void plan_bands(Plan *plan, int64_t lanes)
 {
@@ -90,24 +105,35 @@ static bool prepare(PreparedRoutine *prepared)
     return true;
 }
 
+static int64_t band_start(const Task *task, int64_t index)
+{
+    const Plan *plan = task->plan;
+    int64_t lanes = task->head.micro->lanes;
+    if (index < plan->wide_count)
+        return part_start(divide_up(plan->wide_rows, lanes), index, plan->wide_count) * lanes;
+    return MIN(plan->wide_rows + (index - plan->wide_count) * FEW_QUERIES, plan->heads.rows);
+}
+
+static Span find_rows(const Task *task, Span bands)
+{
+    int64_t first = band_start(task, bands.first);
+    return (Span){first, band_start(task, bands.first + bands.count) - first};
+}
+
 static void begin_band(const Task *task, Band *band, int64_t index, float *room)
 {
     const Plan *plan = task->plan;
     const Head *head = &task->head;
-    int64_t lanes = head->micro->lanes, vectors = divide_up(plan->wide_rows, lanes);
+    band->rows = find_rows(task, (Span){index, 1});
     band->is_few = index >= plan->wide_count;
     band->queries = room;
     band->sums = room + plan->sums;
     band->has_begun = false;
     if (band->is_few) {
-        int64_t first = plan->wide_rows + (index - plan->wide_count) * FEW_QUERIES;
-        band->rows = (Span){first, MIN(plan->heads.rows - first, FEW_QUERIES)};
         band->width = band->rows.count + (band->rows.count == 3);
         head_read_rows(head, &head->routine->left, band->rows, room, plan->heads.key_pitch);
     } else {
-        int64_t first = part_start(vectors, index, plan->wide_count) * lanes;
-        band->width = part_start(vectors, index + 1, plan->wide_count) * lanes - first;
-        band->rows = (Span){first, MIN(band->width, plan->wide_rows - first)};
+        band->width = round_up(band->rows.count, head->micro->lanes);
         head_turn_rows(head, &head->routine->left, band->rows, (Span){0, plan->heads.depth}, room,
                        band->width, task->desk + plan->spare);
     }
@@ -117,7 +143,42 @@ static void begin_band(const Task *task, Band *band, int64_t index, float *room)
     }
 }
 
-static void attend(const Task *task, Band *band, Span block, Lines keys, Lines values)
+/* Does the rows' last product, which makes means of their sums, and writes the results out. */
+static void finish_rows(const Task *task, Span rows, const Softmaxes *softmaxes, BlockProduct last)
+{
+    const Head *head = &task->head;
+    const Routine *routine = head->routine;
+    const float *totals = softmaxes->totals;
+    float numbers[BAND_LIMIT];
+    for (int64_t i = 0; i < rows.count; i++)
+        numbers[i] = totals[i] == 0 && !routine->is_plain ? 0 : 1 / totals[i];
+    Lines direct = head_find_rows(head, &routine->result, rows.first);
+    last.factors = numbers;
+    last.target = direct.at ? (float *)direct.at : last.result;
+    last.target_pitch = direct.at ? direct.pitch : last.result_pitch;
+    head->micro->attention->multiply(&last);
+    if (!direct.at)
+        head_write_rows(head, &routine->result, rows, last.result, last.result_pitch);
+    if (!layout_is_given(&routine->log_sums))
+        return;
+    float gain = ldexpf(1, task->plan->headroom);
+    for (int64_t i = 0; i < rows.count; i++)
+        numbers[i] = totals[i] == 0 ? 0 : softmaxes->peaks[i] + logf(totals[i] * gain);
+    head_write_rows(head, &routine->log_sums, rows, numbers, 1);
+}
+
+static intptr_t distance(const void *from, const void *to)
+{
+    return (intptr_t)((uintptr_t)to - (uintptr_t)from);
+}
+
+/* Those of the keys that the rows go through. */
+static Span find_seen(const Task *task, Span rows, Span keys)
+{
+    return task->skips_future ? head_seen_keys(&task->head, rows, keys) : keys;
+}
+
+static void attend(const Task *task, Band *band, Span keys, Reading *reading)
 {
     const Plan *plan = task->plan;
     const Heads *heads = &plan->heads;
@@ -126,19 +187,55 @@ static void attend(const Task *task, Band *band, Span block, Lines keys, Lines v
     ScoreBlock scored = {
         {task->desk + plan->scores}, task->desk + plan->mask, task->desk + plan->spare, last_keys};
     const Scores *scores = &scored.scores;
-    head_prepare_scores(&task->head, &scored, band->rows, band->width, block);
+    head_prepare_scores(&task->head, &scored, band->rows, band->width, keys);
     if (band->is_few)
-        loops->dot(scores, (Lines){band->queries, heads->key_pitch}, band->rows.count, keys,
-                   heads->depth, values, band->rows.first ? 0 : heads->width);
+        loops->dot(scores, (Lines){band->queries, heads->key_pitch}, band->rows.count,
+                   reading->keys, heads->depth, distance(reading->keys.at, reading->values.at));
     else
-        loops->multiply(&(BlockProduct){block.count, heads->depth, band->width, scores->at,
-                                        band->width, keys.at, keys.pitch, 1,
-                                        (Lines){band->queries, band->width, DTYPE_FLOAT}});
+        loops->multiply(&(BlockProduct){keys.count, heads->depth, band->width, scores->at,
+                                        band->width, reading->keys.at, reading->keys.pitch, 1,
+                                        (Lines){band->queries, band->width, DTYPE_FLOAT},
+                                        .fetches = &reading->fetches});
     loops->weigh(scores, &band->softmaxes, plan->headroom);
-    loops->multiply(&(BlockProduct){band->rows.count, block.count, heads->width, band->sums,
-                                    heads->value_pitch, scores->at, 1, band->width, values,
-                                    band->has_begun ? band->softmaxes.kept : NULL});
+    BlockProduct weighted = {band->rows.count,   keys.count,
+                             heads->width,       band->sums,
+                             heads->value_pitch, scores->at,
+                             .left_pitch = 1,    .left_step = band->width,
+                             reading->values,    band->has_begun ? band->softmaxes.kept : NULL,
+                             &reading->fetches};
     band->has_begun = true;
+    if (plan->part_count == 1 &&
+        keys.first + keys.count == find_seen(task, band->rows, (Span){0, heads->length}).count)
+        finish_rows(task, band->rows, &band->softmaxes, weighted);
+    else
+        loops->multiply(&weighted);
+}
+
+/* The one that starts at that key. After the task's last, it has none. */
+static Block find_block(const Task *task, int64_t first)
+{
+    const Routine *routine = task->head.routine;
+    int64_t seam = routine->right.sizes[LENGTH];
+    int64_t end = part_start(task->plan->heads.length, task->part + 1, task->plan->part_count);
+    int64_t rest = (first < seam ? MIN(seam, end) : end) - first;
+    int64_t count =
+        rest > BLOCK_KEYS ? round_up(divide_up(rest, divide_up(rest, BLOCK_KEYS)), 4) : rest;
+    count = find_seen(task, find_rows(task, task->bands), (Span){first, count}).count;
+    if (first < seam)
+        return (Block){{first, count}, {first, count}, &routine->right, &routine->values};
+    return (Block){
+        {first, count}, {first - seam, count}, &routine->later_keys, &routine->later_values};
+}
+
+static Block first_block(const Task *task)
+{
+    return find_block(task,
+                      part_start(task->plan->heads.length, task->part, task->plan->part_count));
+}
+
+static Block next_block(const Task *task, Block block)
+{
+    return find_block(task, block.all.first + block.all.count);
 }
 
 /* A band reads each key straight through, but each value in strips, which would meet in few of the
@@ -154,48 +251,54 @@ static Lines read_block(const Task *task, const RoutineOperand *operand, Span ke
                           are_values ? plan->heads.value_pitch : plan->heads.key_pitch);
 }
 
-/* The block lies in one piece of the keys. */
-static void attend_block(const Task *task, Band *bands, int64_t band_count, Span block)
+/* What comes after a block is the task's next, or else its results and the next task. */
+static void look_ahead(const Task *task, const Task *next, Block block, Fetches *fetches)
 {
-    const Plan *plan = task->plan;
+    const Routine *routine = task->head.routine;
+    Block coming = next_block(task, block);
+    bool is_last = !coming.all.count;
+    const Head *head = is_last ? &next->head : &task->head;
+    if (is_last && next->bands.count)
+        coming = first_block(next);
+    if (coming.all.count) {
+        head_expect_keys(head, coming.values, coming.own, fetches);
+        head_expect_keys(head, coming.keys, coming.own, fetches);
+        if (is_last)
+            head_expect_rows(head, &routine->left, find_rows(next, next->bands), fetches);
+    }
+    if (is_last)
+        head_expect_rows(&task->head, &routine->result, find_rows(task, task->bands), fetches);
+}
+
+static void attend_block(const Task *task, const Task *next, Band *bands, Block block)
+{
     const Head *head = &task->head;
-    const Routine *routine = head->routine;
-    bool is_later = block.first >= routine->right.sizes[LENGTH];
-    Span own = {block.first - (is_later ? routine->right.sizes[LENGTH] : 0), block.count};
-    Lines values =
-        read_block(task, is_later ? &routine->later_values : &routine->values, own, true);
-    bool skips_future = routine->is_causal &&
-                        head_seen_keys(head, bands->rows, block).count < block.count &&
-                        lines_are_tame(head, values, block.count, plan->heads.width);
-    if (skips_future &&
-        !(own.count = head_seen_keys(head, bands[band_count - 1].rows, block).count))
-        return;
-    Lines keys = read_block(task, is_later ? &routine->later_keys : &routine->right, own, false);
-    for (Band *band = bands; band < bands + band_count; band++) {
-        Span seen = skips_future ? head_seen_keys(head, band->rows, block) : block;
+    Reading reading;
+    reading.fetches.count = 0;
+    reading.fetches.pace = head->all->pace;
+    if (task->plan->wide_rows)
+        look_ahead(task, next, block, &reading.fetches);
+    reading.values = read_block(task, block.values, block.own, true);
+    reading.keys = read_block(task, block.keys, block.own, false);
+    for (Band *band = bands; band < bands + task->bands.count; band++) {
+        Span seen = find_seen(task, band->rows, block.all);
         if (seen.count)
-            attend(task, band, seen, keys, values);
+            attend(task, band, seen, &reading);
     }
 }
 
-/* Makes means of the sums, and writes them out. */
-static void finish_rows(const Task *task, Span rows, float *sums, Softmaxes *softmaxes)
+static bool has_tame_values(Task task)
 {
-    const Head *head = &task->head;
-    const Routine *routine = head->routine;
-    const float *totals = softmaxes->totals;
-    float *numbers = softmaxes->kept;
-    for (int64_t i = 0; i < rows.count; i++)
-        numbers[i] = totals[i] == 0 && !routine->is_plain ? 0 : 1 / totals[i];
-    head->micro->attention->scale_rows(sums, head->all->value_pitch, rows.count, head->all->width,
-                                       numbers);
-    head_write_rows(head, &routine->result, rows, sums, head->all->value_pitch);
-    if (!layout_is_given(&routine->log_sums))
-        return;
-    float gain = ldexpf(1, task->plan->headroom);
-    for (int64_t i = 0; i < rows.count; i++)
-        numbers[i] = totals[i] == 0 ? 0 : softmaxes->peaks[i] + logf(totals[i] * gain);
-    head_write_rows(head, &routine->log_sums, rows, numbers, 1);
+    task.skips_future = false;
+    for (Block block = first_block(&task); block.all.count; block = next_block(&task, block)) {
+        Lines values = head_find_keys(&task.head, block.values, block.own.first);
+        if (!values.at || values.dtype != DTYPE_FLOAT)
+            values = head_read_keys(&task.head, block.values, block.own,
+                                    task.desk + task.plan->values, task.plan->heads.value_pitch);
+        if (!lines_are_tame(&task.head, values, block.own.count, task.plan->heads.width))
+            return false;
+    }
+    return true;
 }
 
 static float *part_row(const Task *task, int64_t row, int64_t part)
@@ -234,33 +337,22 @@ static void join_parts(const Task *task, int64_t row)
     softmax.totals[0] = 0;
     for (int64_t i = 0; i < plan->part_count; i++)
         softmax.totals[0] += weights[i] * part_row(task, row, i)[heads->value_pitch + 1];
-    loops->multiply(
-        &(BlockProduct){1, plan->part_count, heads->width, sums, 0, weights, 0, 1,
-                        (Lines){part_row(task, row, 0), part_pitch(heads), DTYPE_FLOAT}});
-    finish_rows(task, (Span){row, 1}, sums, &softmax);
+    finish_rows(task, (Span){row, 1}, &softmax,
+                (BlockProduct){1, plan->part_count, heads->width, sums, 0, weights, 0, 1,
+                               (Lines){part_row(task, row, 0), part_pitch(heads), DTYPE_FLOAT}});
 }
 
-static void attend_bands(const Task *task, Span chosen)
+static void do_task(const Task *task, const Task *next)
 {
     const Plan *plan = task->plan;
     Band bands[BANDS_AT_ONCE];
-    for (int64_t i = 0; i < chosen.count; i++)
-        begin_band(task, &bands[i], chosen.first + i,
+    for (int64_t i = 0; i < task->bands.count; i++)
+        begin_band(task, &bands[i], task->bands.first + i,
                    task->desk + plan->bands + i * plan->band_size);
-    int64_t seam = task->head.routine->right.sizes[LENGTH];
-    int64_t end = part_start(plan->heads.length, task->part + 1, plan->part_count);
-    Span block = {part_start(plan->heads.length, task->part, plan->part_count)};
-    for (; block.first < end; block.first += block.count) {
-        int64_t rest = (block.first < seam ? MIN(seam, end) : end) - block.first;
-        block.count = MIN(round_up(divide_up(rest, divide_up(rest, BLOCK_KEYS)), 4), rest);
-        attend_block(task, bands, chosen.count, block);
-    }
-    for (Band *band = bands; band < bands + chosen.count; band++) {
-        if (plan->part_count > 1)
-            leave_part(task, band);
-        else
-            finish_rows(task, band->rows, band->sums, &band->softmaxes);
-    }
+    for (Block block = first_block(task); block.all.count; block = next_block(task, block))
+        attend_block(task, next, bands, block);
+    for (int64_t i = 0; plan->part_count > 1 && i < task->bands.count; i++)
+        leave_part(task, &bands[i]);
 }
 
 /* Where a thread's share starts, in bands. Those of a causal head get dearer as they go. */
@@ -273,26 +365,35 @@ static int64_t share_start(const PreparedRoutine *prepared, int64_t rank)
            lround((prepared->routine.is_causal ? sqrt(rest) : rest) * (double)plan->band_count);
 }
 
-static Task find_task(const PreparedRoutine *prepared, const Operands *at, int64_t head,
-                      int64_t part)
+/* The first that the bands from `start` up to `end` make, counted through all heads and parts. */
+static Task find_task(const PreparedRoutine *prepared, const Operands *at, int64_t start,
+                      int64_t end)
 {
     const Plan *plan = prepared->plan;
-    return (Task){plan, heads_at(&plan->heads, prepared, at, head),
+    int64_t part = start / plan->band_count, first = start % plan->band_count;
+    int64_t rest = MIN(plan->band_count - first, end - start);
+    return (Task){plan,
+                  heads_at(&plan->heads, prepared, at, part / plan->part_count),
                   session_scratch(prepared, plan->desks_offset) + threads_rank() * plan->desk_size,
-                  session_scratch(prepared, plan->parts_offset), part};
+                  session_scratch(prepared, plan->parts_offset),
+                  part % plan->part_count,
+                  {first, rest ? divide_up(rest, divide_up(rest, BANDS_AT_ONCE)) : 0}};
 }
 
 static void attend_share(const PreparedRoutine *prepared, const Operands *at)
 {
-    const Plan *plan = prepared->plan;
-    int64_t next = share_start(prepared, threads_rank());
-    for (int64_t end = share_start(prepared, threads_rank() + 1), count; next < end;
-         next += count) {
-        int64_t part = next / plan->band_count, first = next % plan->band_count;
-        int64_t rest = MIN(plan->band_count - first, end - next);
-        Task task = find_task(prepared, at, part / plan->part_count, part % plan->part_count);
-        count = divide_up(rest, divide_up(rest, BANDS_AT_ONCE));
-        attend_bands(&task, (Span){first, count});
+    int64_t start = share_start(prepared, threads_rank());
+    int64_t end = share_start(prepared, threads_rank() + 1);
+    Task task = find_task(prepared, at, start, end);
+    for (bool is_new_head = true; task.bands.count;) {
+        if (is_new_head)
+            task.skips_future = prepared->routine.is_causal && has_tame_values(task);
+        start += task.bands.count;
+        Task next = find_task(prepared, at, start, end);
+        is_new_head = next.bands.first == 0;
+        next.skips_future = task.skips_future;
+        do_task(&task, &next);
+        task = next;
     }
 }
 
@@ -304,7 +405,8 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
     session_share(attend_share, prepared, at,
                   elements >= PARALLEL_ELEMENTS || elements * heads->rows >= PARALLEL_TERMS);
     for (int64_t head = 0; plan->part_count > 1 && head < heads->count; head++) {
-        Task task = find_task(prepared, at, head, 0);
+        int64_t start = head * plan->part_count * plan->band_count;
+        Task task = find_task(prepared, at, start, start);
         for (int64_t row = 0; row < heads->rows; row++)
             join_parts(&task, row);
     }

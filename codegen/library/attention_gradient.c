@@ -9,6 +9,7 @@
 #include "codegen/library/heads.h"
 
 enum { BAND_ROWS = BAND_LIMIT, BLOCK_KEYS = 64 };
+enum { EXPECTED_KEYS = 256 }; /* more would not stay in the cache, and are worth the wait */
 
 typedef struct {
     Heads heads;
@@ -30,6 +31,7 @@ typedef struct {
     bool makes_queries, makes_keys;
     bool may_skip_future;
     float ones[BLOCK_KEYS];
+    Fetches fetches;
 } Task;
 
 typedef struct {
@@ -80,6 +82,12 @@ static Span find_keys(const Plan *plan, Span blocks)
     return find_span(plan->heads.length, 4, blocks, plan->block_count);
 }
 
+static Span find_rows(const Task *task, int64_t band)
+{
+    const Plan *plan = task->plan;
+    return find_span(plan->heads.rows, task->head.micro->lanes, (Span){band, 1}, plan->band_count);
+}
+
 static Lines desk_lines(const Task *task, int64_t room, int64_t row, int64_t pitch)
 {
     return (Lines){task->desk + room + row * pitch, pitch, DTYPE_FLOAT};
@@ -92,7 +100,7 @@ static void begin_band(const Task *task, Band *band, int64_t index)
     const Heads *heads = &plan->heads;
     const Routine *routine = head->routine;
     float *desk = task->desk;
-    Span rows = find_span(heads->rows, head->micro->lanes, (Span){index, 1}, plan->band_count);
+    Span rows = find_rows(task, index);
     *band = (Band){rows, round_up(rows.count, head->micro->lanes)};
     head_read_rows(head, &routine->left, rows, desk + plan->queries, heads->key_pitch);
     head_turn_rows(head, &routine->left, rows, (Span){0, heads->depth}, desk + plan->turned_queries,
@@ -116,40 +124,75 @@ static void begin_band(const Task *task, Band *band, int64_t index)
         band->skips_future = isfinite(band->log_sums[i]) && isfinite(band->means[i]);
 }
 
-static void differentiate(const Task *task, const Band *band, Span block)
+static void multiply(Task *task, BlockProduct product)
+{
+    product.fetches = &task->fetches;
+    task->head.micro->attention->multiply(&product);
+}
+
+static void differentiate(Task *task, const Band *band, Span block)
 {
     const Plan *plan = task->plan;
     const Heads *heads = &plan->heads;
-    const AttentionLoops *loops = task->head.micro->attention;
     int64_t width = band->width, key_pitch = heads->key_pitch, value_pitch = heads->value_pitch;
     int64_t key = block.first * key_pitch, value = block.first * value_pitch;
     float *desk = task->desk, *weights = desk + plan->scores, *of_scores = desk + plan->of_scores;
     int32_t last_keys[BAND_ROWS];
     ScoreBlock scored = {{weights}, desk + plan->mask, desk + plan->spare, last_keys};
     head_prepare_scores(&task->head, &scored, band->rows, width, block);
-    loops->multiply(&(BlockProduct){block.count, heads->depth, width, weights, width,
-                                    desk + plan->keys + key, key_pitch, 1,
-                                    desk_lines(task, plan->turned_queries, 0, width)});
-    loops->multiply(&(BlockProduct){block.count, heads->width, width, of_scores, width,
-                                    desk + plan->values + value, value_pitch, 1,
-                                    desk_lines(task, plan->turned_of_results, 0, width)});
-    loops->differentiate(&scored.scores, of_scores, band->log_sums, band->means);
+    multiply(task, (BlockProduct){block.count, heads->depth, width, weights, width,
+                                  desk + plan->keys + key, key_pitch, 1,
+                                  desk_lines(task, plan->turned_queries, 0, width)});
+    multiply(task, (BlockProduct){block.count, heads->width, width, of_scores, width,
+                                  desk + plan->values + value, value_pitch, 1,
+                                  desk_lines(task, plan->turned_of_results, 0, width)});
+    task->head.micro->attention->differentiate(&scored.scores, of_scores, band->log_sums,
+                                               band->means);
     if (task->makes_keys) {
-        loops->multiply(&(BlockProduct){block.count, band->rows.count, heads->width,
-                                        desk + plan->of_values + value, value_pitch, weights, width,
-                                        1, desk_lines(task, plan->of_results, 0, value_pitch),
-                                        task->ones});
-        loops->multiply(&(BlockProduct){block.count, band->rows.count, heads->depth,
-                                        desk + plan->of_keys + key, key_pitch, of_scores, width, 1,
-                                        desk_lines(task, plan->queries, 0, key_pitch), task->ones});
+        multiply(task,
+                 (BlockProduct){block.count, band->rows.count, heads->width,
+                                desk + plan->of_values + value, value_pitch, weights, width, 1,
+                                desk_lines(task, plan->of_results, 0, value_pitch), task->ones});
+        multiply(task, (BlockProduct){block.count, band->rows.count, heads->depth,
+                                      desk + plan->of_keys + key, key_pitch, of_scores, width, 1,
+                                      desk_lines(task, plan->queries, 0, key_pitch), task->ones});
     }
     if (task->makes_queries)
-        loops->multiply(&(BlockProduct){
-            band->rows.count, block.count, heads->depth, desk + plan->of_queries, key_pitch,
-            of_scores, 1, width, desk_lines(task, plan->keys, block.first, key_pitch), task->ones});
+        multiply(task,
+                 (BlockProduct){band->rows.count, block.count, heads->depth,
+                                desk + plan->of_queries, key_pitch, of_scores, 1, width,
+                                desk_lines(task, plan->keys, block.first, key_pitch), task->ones});
 }
 
-static void do_task(Task *task)
+/* During a band: its result and the next band's operands. During the last, that band is the first
+ * of the `next` head, if there is one, and the keys and values that end and begin are due too. */
+static void look_ahead(Task *task, int64_t band, const Head *next)
+{
+    const Routine *routine = task->head.routine;
+    Fetches *fetches = &task->fetches;
+    bool is_last = band + 1 == task->bands.first + task->bands.count;
+    Span keys = find_keys(task->plan, task->blocks);
+    const Head *head = is_last ? next : &task->head;
+    fetches->count = 0;
+    fetches->pace = task->plan->heads.pace;
+    if (head) {
+        Span rows = find_rows(task, is_last ? task->bands.first : band + 1);
+        head_expect_rows(head, &routine->left, rows, fetches);
+        head_expect_rows(head, &routine->of_result, rows, fetches);
+        head_expect_rows(head, &routine->attended, rows, fetches);
+    }
+    if (is_last && keys.count <= EXPECTED_KEYS) {
+        if (head) {
+            head_expect_keys(head, &routine->right, keys, fetches);
+            head_expect_keys(head, &routine->values, keys, fetches);
+        }
+        head_expect_keys(&task->head, &routine->of_keys, keys, fetches);
+        head_expect_keys(&task->head, &routine->of_values, keys, fetches);
+    }
+    head_expect_rows(&task->head, &routine->result, find_rows(task, band), fetches);
+}
+
+static void do_task(Task *task, const Head *next)
 {
     const Plan *plan = task->plan;
     const Head *head = &task->head;
@@ -173,6 +216,7 @@ static void do_task(Task *task)
     for (int64_t i = 0; i < task->bands.count; i++) {
         Band band;
         begin_band(task, &band, task->bands.first + i);
+        look_ahead(task, task->bands.first + i, next);
         for (int64_t j = 0; j < task->blocks.count; j++) {
             Span block = find_keys(plan, (Span){task->blocks.first + j, 1});
             if (band.skips_future)
@@ -208,7 +252,8 @@ static void differentiate_share(const PreparedRoutine *prepared, const Operands 
     ThreadShare share = threads_part(whole);
     for (int64_t i = share.begin; i < share.end; i++) {
         task.head = heads_at(&plan->heads, prepared, at, i);
-        do_task(&task);
+        Head next = heads_at(&plan->heads, prepared, at, i + 1);
+        do_task(&task, i + 1 < share.end ? &next : NULL);
     }
     if (sharers <= 1 || rank >= rest * sharers)
         return;
@@ -218,9 +263,9 @@ static void differentiate_share(const PreparedRoutine *prepared, const Operands 
     keys.blocks = find_span(plan->block_count, 1, (Span){rank % sharers, 1}, sharers);
     rows.makes_keys = keys.makes_queries = false;
     if (rows.bands.count)
-        do_task(&rows);
+        do_task(&rows, NULL);
     if (keys.blocks.count)
-        do_task(&keys);
+        do_task(&keys, NULL);
 }
 
 static bool run(const PreparedRoutine *prepared, const Operands *at)

@@ -9,6 +9,14 @@ static int64_t pitch_for(int64_t columns)
     return (divide_up(columns, 16) | 1) * 16;
 }
 
+/* Fetching costs a little, and from a cache saves hardly more. */
+static int64_t pace_for(const Routine *routine)
+{
+    enum { CACHED_ELEMENTS = 1 << 20 };
+    return operand_count(&routine->left) + operand_count(&routine->right) > CACHED_ELEMENTS ? 768
+                                                                                            : 256;
+}
+
 Heads heads_plan(const Routine *routine)
 {
     const int64_t *queries = routine->left.sizes, *keys = routine->right.sizes;
@@ -20,7 +28,8 @@ Heads heads_plan(const Routine *routine)
                    keys[FEATURE],
                    pitch_for(keys[FEATURE]),
                    width,
-                   pitch_for(width)};
+                   pitch_for(width),
+                   pace_for(routine)};
 }
 
 Head heads_at(const Heads *all, const PreparedRoutine *prepared, const Operands *at, int64_t index)
@@ -136,6 +145,35 @@ Lines head_find_keys(const Head *head, const RoutineOperand *operand, int64_t fi
     Matrix keys = matrix_at(head, operand, head->number, first, 0);
     bool fits = keys.step == 1 && operand->sizes[FEATURE] % head->micro->lanes == 0;
     return (Lines){fits ? keys.at : NULL, keys.pitch, keys.dtype};
+}
+
+Lines head_find_rows(const Head *head, const RoutineOperand *operand, int64_t first)
+{
+    return head->all->run == 1 && operand->dtype == DTYPE_FLOAT
+               ? head_find_keys(head, operand, first)
+               : (Lines){0};
+}
+
+static void expect(Matrix matrix, int64_t rows, int64_t columns, Fetches *fetches)
+{
+    int64_t bytes = element_bytes(matrix.dtype);
+    if (matrix.step == 1 && fetches->count < FETCH_LIMIT)
+        fetches->items[fetches->count++] =
+            (Fetch){matrix.at, matrix.pitch * bytes, columns * bytes, rows};
+}
+
+void head_expect_rows(const Head *head, const RoutineOperand *operand, Span rows, Fetches *fetches)
+{
+    int64_t run = head->all->run;
+    for (int64_t i = 0, row = rows.first; i < MIN(run, rows.count); i++, row++)
+        expect(matrix_at(head, operand, head->number * run + row % run, row / run, 0),
+               divide_up(rows.count - i, run), operand->sizes[FEATURE], fetches);
+}
+
+void head_expect_keys(const Head *head, const RoutineOperand *operand, Span keys, Fetches *fetches)
+{
+    expect(matrix_at(head, operand, head->number, keys.first, 0), keys.count,
+           operand->sizes[FEATURE], fetches);
 }
 
 static MaskKind mask_kind(const Routine *routine)

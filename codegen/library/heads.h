@@ -19,6 +19,7 @@ typedef struct {
     int64_t rows, length;
     int64_t depth, key_pitch;   /* features of a key or a query, and the pitch of copies of those */
     int64_t width, value_pitch; /* the same of a value */
+    int64_t pace;               /* of fetching ahead */
 } Heads;
 
 typedef struct {
@@ -47,8 +48,14 @@ Lines head_read_keys(const Head *head, const RoutineOperand *operand, Span keys,
                      int64_t pitch);
 void head_write_keys(const Head *head, const RoutineOperand *operand, Span keys, float *from,
                      int64_t pitch);
-/* Where they lie; at NULL unless their features are side by side and fill whole vectors. */
+/* Where a product may store the rows itself; at NULL if it may not. */
+Lines head_find_rows(const Head *head, const RoutineOperand *operand, int64_t first);
+/* Where keys lie; at NULL unless their features are side by side and fill whole vectors. */
 Lines head_find_keys(const Head *head, const RoutineOperand *operand, int64_t first);
+
+/* These add fetches, as far as there is room. */
+void head_expect_rows(const Head *head, const RoutineOperand *operand, Span rows, Fetches *fetches);
+void head_expect_keys(const Head *head, const RoutineOperand *operand, Span keys, Fetches *fetches);
 
 /* The rows' scores for some keys. Its buffers are the caller's, and it sets the rest. */
 typedef struct {

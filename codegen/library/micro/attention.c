@@ -12,6 +12,30 @@ enum { ROW_LIMIT = 8, VECTOR_LIMIT = 4, STRIP_VECTORS = REGISTER_COUNT == 32 ? 4
 /* Beside the sums, one of the two factors is held whole, and the other a register at a time. */
 #define ROWS_BESIDE(vectors) MIN((REGISTER_COUNT - 4) / (vectors), ROW_LIMIT)
 
+enum { CACHE_LINE = 64 };
+
+INLINE void fetch(const void *near, intptr_t distance)
+{
+    /* It need not be part of anything. NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    __builtin_prefetch((const void *)((uintptr_t)near + (uintptr_t)distance), 0, 2);
+}
+
+INLINE void fetch_some(Fetches *fetches)
+{
+    if (!fetches || !fetches->count)
+        return;
+    Fetch *last = &fetches->items[fetches->count - 1];
+    for (int64_t done = 0; done < fetches->pace; done += MAX(last->size, CACHE_LINE)) {
+        for (int64_t i = 0; i < last->size; i += CACHE_LINE)
+            fetch(last->at, i);
+        if (--last->rows == 0) {
+            fetches->count--;
+            return;
+        }
+        last->at += last->pitch;
+    }
+}
+
 INLINE void add_term(Vector sums[ROW_LIMIT][VECTOR_LIMIT], int rows, int vectors, const float *left,
                      int64_t left_pitch, const void *right, Dtype dtype)
 {
@@ -34,6 +58,7 @@ INLINE void multiply_tile(const BlockProduct *product, int64_t row, int64_t colu
     int64_t right_step = product->right.pitch * element_bytes(dtype);
     const float *left = product->left + row * left_pitch;
     const char *right = element_at(dtype, product->right.at, column);
+#pragma GCC unroll 2
     for (int64_t k = product->depth; k > 0; k--, left += left_step, right += right_step)
         add_term(sums, rows, vectors, left, left_pitch, right, dtype);
 
@@ -47,6 +72,13 @@ INLINE void multiply_tile(const BlockProduct *product, int64_t row, int64_t colu
                 sums[i][j] +=
                     product->kept[row + i] * vector_load(result + i * pitch + j * LANES, LANES);
         }
+    }
+    if (product->factors) {
+        pitch = product->target_pitch;
+        result = product->target + row * pitch + column;
+        UNROLLED
+        for (int n = 0; n < rows * vectors; n++)
+            sums[n / vectors][n % vectors] *= product->factors[row + n / vectors];
     }
     UNROLLED
     for (int64_t i = 0; i < rows; i++, result += pitch) {
@@ -64,6 +96,7 @@ INLINE void multiply_strip(const BlockProduct *product, int64_t column, int vect
     int64_t tiles = (product->rows + most - 1) / most;
     int64_t least = product->rows / tiles, taller = product->rows % tiles;
     for (int64_t tile = 0, row = 0; tile < tiles; row += least + (tile++ < taller)) {
+        fetch_some(product->fetches);
 #define TILE(rows) multiply_tile(product, row, column, rows, vectors, dtype)
         WITH_CONSTANT(least + (tile < taller), most, TILE)
     }
@@ -108,64 +141,67 @@ INLINE Words lane_numbers(void)
     return numbers;
 }
 
-/* Each lane of the result is the sum of one of the vectors. */
-INLINE Vector sum_each(Vector *vectors)
+/* Each lane of the result is the sum of one of the vectors. They are paired off as in a tree. */
+INLINE Vector sum_each(const Vector *vectors)
 {
+    Vector tree[2 * LANES];
     UNROLLED
-    for (int half = LANES / 2; half; half /= 2) {
+    for (int i = 0; i < LANES; i++)
+        tree[LANES + i] = vectors[i];
+    UNROLLED
+    for (int i = LANES - 1; i > 0; i--) {
+        int half = i >= 8 ? 8 : i >= 4 ? 4 : i >= 2 ? 2 : 1;
+        Vector lower = tree[i + half], upper = tree[i + 2 * half];
         Words is_upper = (lane_numbers() & half) != 0;
-        UNROLLED
-        for (int i = 0; i < half; i++) {
-            Vector lower = vectors[i], upper = vectors[i + half];
-            vectors[i] = vector_select(is_upper, upper, lower) +
-                         vector_swap(vector_select(is_upper, lower, upper), half);
-        }
+        tree[i] = vector_select(is_upper, upper, lower) +
+                  vector_swap(vector_select(is_upper, lower, upper), half);
     }
-    return vectors[0];
-}
-
-INLINE void fetch_line(Lines lines, int64_t row, int64_t depth)
-{
-    const char *at = element_at(lines.dtype, lines.at, row * lines.pitch);
-    for (int64_t byte = 0; byte < depth * element_bytes(lines.dtype); byte += 64)
-        __builtin_prefetch(at + byte, 0, 2);
+    return tree[1];
 }
 
 /* The last key stands in for those that are missing from the last vector. */
-INLINE void dot_few(const Scores *scores, Lines queries, int count, Lines keys, int64_t depth,
-                    Lines ahead, int64_t ahead_depth)
+INLINE void dot_few(Scores scores, Lines queries, int count, Lines keys, int64_t depth,
+                    intptr_t ahead)
 {
     const int width = count == 3 ? 4 : count, together = LANES / width;
-    for (int64_t first = 0; first < scores->key_count; first += together) {
+    for (int64_t first = 0; first < scores.key_count; first += together) {
         Vector sums[LANES];
-        int64_t starts[LANES];
+        const void *rows[LANES];
         UNROLLED
         for (int i = 0; i < LANES; i++)
             sums[i] = vector_of(0);
         UNROLLED
         for (int j = 0; j < together; j++)
-            starts[j] = MIN(first + j, scores->key_count - 1) * keys.pitch;
-        for (int64_t j = first; j < MIN(first + together, scores->key_count); j++)
-            fetch_line(ahead, j, ahead_depth);
-        for (int64_t k = 0; k < depth; k += LANES) {
+            rows[j] =
+                element_at(keys.dtype, keys.at, MIN(first + j, scores.key_count - 1) * keys.pitch);
+        int64_t k = 0;
+        do {
+            Vector factors[FEW_QUERIES];
+            UNROLLED
+            for (int i = 0; i < count; i++)
+                factors[i] = vector_load_as(DTYPE_FLOAT, queries.at, i * queries.pitch + k, LANES);
             UNROLLED
             for (int j = 0; j < together; j++) {
-                Vector key = vector_load_as(keys.dtype, keys.at, starts[j] + k, LANES);
+                fetch(element_at(keys.dtype, rows[j], k), ahead);
+                Vector key = vector_load_as(keys.dtype, rows[j], k, LANES);
                 UNROLLED
                 for (int i = 0; i < count; i++)
-                    sums[j * width + i] +=
-                        key * vector_load_as(DTYPE_FLOAT, queries.at, i * queries.pitch + k, LANES);
+                    sums[j * width + i] += key * factors[i];
             }
-        }
-        vector_store(scores->at + first * width, sum_each(sums), LANES);
+        } while ((k += LANES) < depth);
+        /* The spare lanes cost least as copies. */
+        UNROLLED
+        for (int j = 0; j < together * (width - count); j++)
+            sums[j * width + count] = sums[j * width + 1];
+        vector_store(scores.at + first * width, sum_each(sums), LANES);
     }
 }
 
 static void dot(const Scores *scores, Lines queries, int64_t query_count, Lines keys, int64_t depth,
-                Lines ahead, int64_t ahead_depth)
+                intptr_t ahead)
 {
 #define DOT_AS(dtype) \
-    dot_few(scores, queries, count, (Lines){keys.at, keys.pitch, dtype}, depth, ahead, ahead_depth)
+    dot_few(*scores, queries, count, (Lines){keys.at, keys.pitch, dtype}, depth, ahead)
 #define DOT(number)                          \
     do {                                     \
         const int count = (number);          \
@@ -176,41 +212,59 @@ static void dot(const Scores *scores, Lines queries, int64_t query_count, Lines 
 
 /* Softmaxes */
 
-/* exp(x) / 2 ** headroom, for x up to 88.7. It passes a NaN on, and gives 0 in place of nearly any
- * subnormal number. */
-INLINE Vector exponential(Vector x, int headroom)
+/* So many exponentials go step by step together, since each is one long chain. */
+enum { ABREAST = 2 };
+
+/* Sets each x to exp(x) / 2 ** headroom, for x up to 88.7. It passes a NaN on, and gives 0 in place
+ * of nearly any subnormal number. */
+INLINE void exponentiate(Vector *x, int count, int headroom)
 {
+    static const float terms[] = {0.00132647273F, 0.00967151299F, 0.0555074469F,
+                                  0.240222424F,   0.693147004F,   1};
     const float log2_e = 1.44269504F, bias = (float)(127 - headroom);
     /* Adding this rounds to a whole number, and leaves an exponent field in the lowest bits. */
     const float shifter = 0x1.8p23F + bias;
-    x = vector_larger(vector_of(-bias / log2_e), x);
-    Vector shifted = x * log2_e + shifter, rest = x * log2_e - (shifted - shifter);
-    Vector tail = 0.0555074469F + rest * (0.00967151299F + rest * 0.00132647273F);
-    Vector near = 1 + rest * (0.693147004F + rest * (0.240222424F + rest * tail));
-    return near * (Vector)((Bits)shifted << 23);
+    Vector shifted[ABREAST], near[ABREAST];
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        x[i] = vector_larger(vector_of(-bias / log2_e), x[i]);
+        shifted[i] = x[i] * log2_e + shifter;
+        near[i] = vector_of(terms[0]);
+    }
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        x[i] = x[i] * log2_e - (shifted[i] - shifter);
+    UNROLLED
+    for (int n = 0; n < count * (COUNT_OF(terms) - 1); n++)
+        near[n % count] = near[n % count] * x[n % count] + terms[1 + n / count];
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        x[i] = near[i] * (Vector)((Bits)shifted[i] << 23);
 }
 
 /* Some lanes of the scores, from the first key to the last. */
 typedef struct {
     int64_t start, pitch, count; /* of its vectors */
     bool is_cut;
-    Words spans; /* how many of those count, in each lane */
+    Words lasts; /* the last of those that counts, in each lane */
 } Column;
 
 static Column find_column(const Scores *scores, int64_t start)
 {
-    int64_t width = scores->width, together = MAX(LANES / width, 1);
-    Column column = {start, MAX(width, LANES), (scores->key_count + together - 1) / together,
-                     scores->last_keys || scores->key_count % together};
-    if (column.is_cut && together == 1) {
-        memcpy(&column.spans, scores->last_keys + start, sizeof column.spans);
-        column.spans += 1;
+    int width = (int)scores->width, count = (int)scores->key_count;
+    if (width >= LANES) {
+        Column column = {start, width, count, scores->last_keys};
+        if (column.is_cut)
+            memcpy(&column.lasts, scores->last_keys + start, sizeof column.lasts);
+        return column;
     }
-    for (int i = 0; column.is_cut && together > 1 && i < LANES; i++) {
-        int64_t last = scores->last_keys ? scores->last_keys[i % width] : scores->key_count - 1;
-        column.spans[i] = (int32_t)((last + together - i / width) / together);
-    }
-    return column;
+    int width_bits = __builtin_ctz((unsigned)width), key_bits = __builtin_ctz(LANES) - width_bits;
+    Words last_keys = (Words){0} + (count - 1);
+    for (int i = 0; scores->last_keys && i < LANES; i++)
+        last_keys[i] = scores->last_keys[i & (width - 1)];
+    return (Column){0, LANES, (count * width + LANES - 1) / LANES,
+                    scores->last_keys || count * width % LANES,
+                    (last_keys - (lane_numbers() >> width_bits)) >> key_bits};
 }
 
 INLINE Vector score_at(const Scores *scores, const Column *column, int64_t index)
@@ -225,7 +279,7 @@ INLINE Vector score_at(const Scores *scores, const Column *column, int64_t index
                     : vector_select(mask != 0, score,
                                     scores->mask_kind == MASK_HIDES ? hidden : score + hidden);
     }
-    return column->is_cut ? vector_select(column->spans > (int32_t)index, score, hidden) : score;
+    return column->is_cut ? vector_select(column->lasts < (int32_t)index, hidden, score) : score;
 }
 
 /* Leaves the scores in place of the products. */
@@ -240,29 +294,56 @@ INLINE Vector find_peak(Scores scores, Column column, Vector peak)
     return peak;
 }
 
+/* The two commonest kinds have loops without choices. */
+INLINE Vector find_any_peak(const Scores *scores, Column column, Vector peak)
+{
+    Scores plain = {scores->at, .scale = scores->scale, .mask = scores->mask};
+    if (column.is_cut || scores->mask_kind > MASK_ADDS)
+        return find_peak(*scores, column, peak);
+    column.is_cut = false;
+    if (!scores->mask_kind)
+        return find_peak(plain, column, peak);
+    plain.mask_kind = MASK_ADDS;
+    return find_peak(plain, column, peak);
+}
+
+/* Gives their sum. */
+INLINE Vector weigh_some(float *at, int64_t pitch, int count, Vector shift, int headroom)
+{
+    Vector weights[ABREAST], total = vector_of(-0.0F);
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        weights[i] = vector_load(at + i * pitch, LANES) - shift;
+    exponentiate(weights, count, headroom);
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        vector_store(at + i * pitch, weights[i], LANES);
+        total += weights[i];
+    }
+    return total;
+}
+
 static void weigh_column(const Scores *scores, Column column, Softmaxes *softmaxes, int headroom)
 {
     Vector old = vector_load(softmaxes->peaks + column.start, LANES);
-    Vector peak = scores->mask_kind || column.is_cut
-                      ? find_peak(*scores, column, old)
-                      : find_peak((Scores){scores->at, .scale = scores->scale},
-                                  (Column){column.start, column.pitch, column.count}, old);
+    Vector peak = find_any_peak(scores, column, old);
     UNROLLED
     for (int half = LANES / 2; half; half /= 2)
         peak = half < scores->width ? peak : vector_larger(peak, vector_swap(peak, half));
 
     Vector shift = vector_select(peak == -INFINITY, vector_of(0), peak), total = vector_of(0);
     float *at = scores->at + column.start;
-    for (int64_t i = 0; i < column.count; i++, at += column.pitch) {
-        Vector weight = exponential(vector_load(at, LANES) - shift, headroom);
-        vector_store(at, weight, LANES);
-        total += weight;
-    }
+    int64_t rest = column.count;
+    for (; rest >= ABREAST; rest -= ABREAST, at += ABREAST * column.pitch)
+        total += weigh_some(at, column.pitch, ABREAST, shift, headroom);
+    for (; rest; rest--, at += column.pitch)
+        total += weigh_some(at, column.pitch, 1, shift, headroom);
     UNROLLED
     for (int half = LANES / 2; half; half /= 2)
         total = half < scores->width ? total : total + vector_swap(total, half);
 
-    Vector kept = exponential(old - shift, 0);
+    Vector kept = old - shift;
+    exponentiate(&kept, 1, 0);
     total += kept * vector_load(softmaxes->totals + column.start, LANES);
     vector_store(softmaxes->peaks + column.start, peak, LANES);
     vector_store(softmaxes->totals + column.start, total, LANES);
@@ -275,35 +356,39 @@ static void weigh(const Scores *scores, Softmaxes *softmaxes, int headroom)
         weigh_column(scores, find_column(scores, start), softmaxes, headroom);
 }
 
-INLINE void differentiate_column(Scores scores, Column column, float *gradients, Vector log_sum,
-                                 Vector mean)
+INLINE void differentiate_some(const Scores *scores, const Column *column, int64_t first, int count,
+                               float *gradients, Vector log_sum, Vector mean)
 {
-    for (int64_t i = 0, at = column.start; i < column.count; i++, at += column.pitch) {
-        /* Only a wrong sum is less than a score. */
-        Vector excess = -vector_larger(vector_of(-88.7F), log_sum - score_at(&scores, &column, i));
-        Vector weight = exponential(excess, 0);
-        vector_store(scores.at + at, weight, LANES);
+    Vector weights[ABREAST];
+    /* Only a wrong sum is much less than a score. */
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        weights[i] =
+            -vector_larger(vector_of(-88.7F), log_sum - score_at(scores, column, first + i));
+    exponentiate(weights, count, 0);
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        int64_t at = column->start + (first + i) * column->pitch;
+        vector_store(scores->at + at, weights[i], LANES);
         vector_store(gradients + at,
-                     weight * (vector_load(gradients + at, LANES) - mean) * scores.scale, LANES);
+                     weights[i] * (vector_load(gradients + at, LANES) - mean) * scores->scale,
+                     LANES);
     }
 }
 
-static void differentiate(const Scores *scores, float *gradients, const float *log_sums,
+static void differentiate(const Scores *given, float *gradients, const float *log_sums,
                           const float *means)
 {
-    for (int64_t start = 0; start < scores->width; start += LANES)
-        differentiate_column(*scores, find_column(scores, start), gradients,
-                             vector_load(log_sums + start, LANES),
-                             vector_load(means + start, LANES));
-}
-
-static void scale_rows(float *rows, int64_t pitch, int64_t count, int64_t columns,
-                       const float *factors)
-{
-    for (int64_t i = 0; i < count; i++, rows += pitch) {
-        Vector factor = vector_of(factors[i]);
-        for (int64_t j = 0; j < columns; j += LANES)
-            vector_store(rows + j, vector_load(rows + j, LANES) * factor, LANES);
+    const Scores scores = *given; /* which no store can then change */
+    for (int64_t start = 0; start < scores.width; start += LANES) {
+        Column column = find_column(given, start);
+        Vector log_sum = vector_load(log_sums + start, LANES),
+               mean = vector_load(means + start, LANES);
+        int64_t i = 0;
+        for (; i + ABREAST <= column.count; i += ABREAST)
+            differentiate_some(&scores, &column, i, ABREAST, gradients, log_sum, mean);
+        for (; i < column.count; i++)
+            differentiate_some(&scores, &column, i, 1, gradients, log_sum, mean);
     }
 }
 
@@ -318,5 +403,4 @@ static void dot_rows(float *sums, const float *a, const float *b, int64_t pitch,
     }
 }
 
-const AttentionLoops FOR_WIDTH(attention_loops) = {multiply,      dot,        weigh,
-                                                   differentiate, scale_rows, dot_rows};
+const AttentionLoops FOR_WIDTH(attention_loops) = {multiply, dot, weigh, differentiate, dot_rows};

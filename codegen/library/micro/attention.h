@@ -17,6 +17,22 @@ typedef struct {
     Dtype dtype;
 } Lines;
 
+enum { FETCH_LIMIT = 16 };
+
+/* Rows of memory that will soon be needed. */
+typedef struct {
+    const char *at;
+    int64_t pitch, size; /* of a row, in bytes */
+    int64_t rows;
+} Fetch;
+
+/* A product fetches a little of the last one before each of its tiles. */
+typedef struct {
+    Fetch items[FETCH_LIMIT];
+    int count;
+    int64_t pace; /* in bytes */
+} Fetches;
+
 /* Only with FEW_QUERIES rows or fewer may `right` be narrow. */
 typedef struct {
     int64_t rows, depth, columns; /* the last is rounded up to whole vectors */
@@ -26,6 +42,11 @@ typedef struct {
     int64_t left_pitch, left_step; /* from row to row, and from term to term */
     Lines right;
     const float *kept; /* for each row, what part of the old result is added; or NULL */
+    Fetches *fetches;  /* or NULL */
+    /* Or NULL. Each row is then multiplied by its own, and goes to `target` and not to `result`. */
+    const float *factors;
+    float *target;
+    int64_t target_pitch;
 } BlockProduct;
 
 typedef enum {
@@ -55,10 +76,10 @@ typedef struct {
 
 typedef struct AttentionLoops {
     void (*multiply)(const BlockProduct *product);
-    /* Sets the products for a few queries, whose rows are Floats. As many rows of `ahead` as there
-     * are keys are fetched meanwhile, each of `ahead_depth` elements. */
+    /* Sets the products for a few queries, whose rows are Floats. What lies `ahead` bytes on from
+     * each key is fetched meanwhile. */
     void (*dot)(const Scores *scores, Lines queries, int64_t query_count, Lines keys, int64_t depth,
-                Lines ahead, int64_t ahead_depth);
+                intptr_t ahead);
     /* Takes these keys into the softmaxes, and leaves their weights, which are
      * exp(score - peak) / 2 ** headroom. */
     void (*weigh)(const Scores *scores, Softmaxes *softmaxes, int headroom);
@@ -66,9 +87,7 @@ typedef struct AttentionLoops {
      * gradients of the products. `means` are those of the former, under the weights. */
     void (*differentiate)(const Scores *scores, float *gradients, const float *log_sums,
                           const float *means);
-    /* These two take rows of `columns` Floats, rounded up to whole vectors. */
-    void (*scale_rows)(float *rows, int64_t pitch, int64_t count, int64_t columns,
-                       const float *factors);
+    /* Of rows of `columns` Floats, rounded up to whole vectors. */
     void (*dot_rows)(float *sums, const float *a, const float *b, int64_t pitch, int64_t count,
                      int64_t columns);
 } AttentionLoops;
