@@ -1,55 +1,22 @@
 #include "codegen/export/export.h"
 
 #include "analysis/compile/baked_sizes.h"
-#include "analysis/graph/effects.h"
-#include "analysis/graph/weights.h"
 #include "codegen/export/gaps.h"
+#include "codegen/runtime/states.h"
 #include "ir/text/size_text.h"
 
-static void mark_written(Map *storages, Datum datum)
+/* The library gives its plans the states, so those need their data. */
+static bool find_states(Export *export, const Program *program, bool *is_state)
 {
-    if (datum.kind == DATUM_TENSOR)
-        map_insert(storages, &datum.tensor->storage, sizeof(Storage *));
-    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
-        mark_written(storages, datum.list->items[i]);
-}
-
-static bool note_writes(Evaluator *evaluator, NodeId node)
-{
-    const Graph *graph = evaluator->graph;
-    for (int i = 0; i < MIN(node_input_count(graph, node), 32); i++) {
-        if (node_input(graph, node, i) == node_written_input(graph, node) ||
-            node_updated_inputs(graph, node) >> i & 1)
-            mark_written(evaluator->hooks.state, eval_input(evaluator, node, i));
-    }
-    return true;
-}
-
-/* A weight that the graph writes to is an input of the plans, which the library gives them. The
- * call is followed to find those, since alias analysis takes all inputs for one. */
-static bool find_states(Export *export, Program *program, bool *is_state)
-{
-    Graph *graph = program->graph;
+    const Graph *graph = program->graph;
     const Call *call = program->calls.items;
-    Map written = {0};
-    Evaluator evaluator = {graph, .tensors = &program->tensors,
-                           .hooks = {&written, .after = note_writes}};
-    Datum arguments = {DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}};
-    (void)eval_graph(&evaluator, datum_copy(&graph->context->arena, arguments).list->items);
+    states_become_inputs(program, is_state);
     bool ok = true;
-    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
-        Value *value = graph_value(graph, input);
-        Datum given = call->arguments[value->index];
-        if (!ok || !input_is_weight(graph, input) || given.kind != DATUM_TENSOR ||
-            !map_find(&written, &given.tensor->storage, sizeof(Storage *)))
-            continue;
-        is_state[value->index] = true;
-        value->is_weight = false;
-        ok = input_data_argument(export->session->data, given, value->name,
+    for (int i = 0; ok && i < call->count; i++)
+        ok = !is_state[i] ||
+             input_data_argument(export->session->data, call->arguments[i],
+                                 value_name(graph, block_parameter(graph, graph->root, i)),
                                  export->session->diagnostic);
-    }
-    evaluator_free(&evaluator);
-    map_free(&written);
     return ok;
 }
 

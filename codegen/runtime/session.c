@@ -2,6 +2,7 @@
 
 #include "analysis/graph/effects.h"
 #include "codegen/reference/interpreter.h"
+#include "codegen/runtime/states.h"
 
 static bool supply_calls(Session *session)
 {
@@ -125,8 +126,10 @@ bool session_open(Session *session)
 {
     static const ModelOwner tool = {take_call};
     Job *job = &session->job;
-    if (!session->model.owner)
+    if (!session->model.owner) {
         session->model = (IrscopeModel){&tool, session->diagnostic};
+        states_become_inputs(job->program, NULL);
+    }
     if (!check_operators(session) || !supply_calls(session))
         return false;
     session->runner = (Runner){job->input,

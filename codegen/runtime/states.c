@@ -1,0 +1,52 @@
+#include "codegen/runtime/states.h"
+
+#include "analysis/eval/eval.h"
+#include "analysis/graph/edit.h"
+#include "analysis/graph/effects.h"
+#include "analysis/graph/weights.h"
+#include "ir/text/weight_names.h"
+
+static void mark_written(Map *storages, Datum datum)
+{
+    if (datum.kind == DATUM_TENSOR)
+        map_insert(storages, &datum.tensor->storage, sizeof(Storage *));
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        mark_written(storages, datum.list->items[i]);
+}
+
+static bool note_writes(Evaluator *evaluator, NodeId node)
+{
+    const Graph *graph = evaluator->graph;
+    for (int i = 0; i < MIN(node_input_count(graph, node), 32); i++) {
+        if (node_input(graph, node, i) == node_written_input(graph, node) ||
+            node_updated_inputs(graph, node) >> i & 1)
+            mark_written(evaluator->hooks.state, eval_input(evaluator, node, i));
+    }
+    return true;
+}
+
+/* The first call is followed to find them, since alias analysis takes all weights for one. */
+void states_become_inputs(const Program *program, bool *is_state)
+{
+    Graph *graph = program->graph;
+    const Call *call = program->calls.items;
+    if (!program->calls.count || !weights_count(graph) || !graph_writes_tensors(graph))
+        return;
+    Map written = {0};
+    Evaluator evaluator = {graph, .tensors = &program->tensors,
+                           .hooks = {&written, .after = note_writes}};
+    Datum arguments = {DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}};
+    (void)eval_graph(&evaluator, datum_copy(&graph->context->arena, arguments).list->items);
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
+        Value *value = graph_value(graph, input);
+        Datum given = call->arguments[value->index];
+        if (!input_is_weight(graph, input) || given.kind != DATUM_TENSOR ||
+            !map_find(&written, &given.tensor->storage, sizeof(Storage *)))
+            continue;
+        value->is_weight = false;
+        if (is_state)
+            is_state[value->index] = true;
+    }
+    evaluator_free(&evaluator);
+    map_free(&written);
+}
