@@ -2,6 +2,7 @@
  */
 #include "analysis/compile/compilation.h"
 #include "ir/build.h"
+#include "ir/work.h"
 
 static bool has_small_square_kernel(const Graph *graph, NodeId convolution)
 {
@@ -17,8 +18,8 @@ bool pass_winograd(Compilation *compilation)
     if (!settings->winograd || settings->opt_level < 3)
         return true;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
-        if (node_int_attribute(graph, node, "packed", 0) &&
-            node_overload(graph, node)->row->rule == RULE_CONVOLUTION &&
+        const Overload *overload = node_overload(graph, node);
+        if (overload && overload->row->lowering == LOWER_CONVOLUTION &&
             has_small_square_kernel(graph, node)) {
             node_set_attribute(graph, node, "winograd", literal_int(graph->context, 1));
             compilation_report(compilation, node,

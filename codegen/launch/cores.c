@@ -1,8 +1,11 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): cpu_set_t \
+                     */
 #include "codegen/launch/cores.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -76,6 +79,26 @@ int cores_count_allowed(const char *root)
     if (file)
         (void)fclose(file);
     return (int)ceil(least);
+}
+
+/* It is bound only for a moment, and is then as free to move as it was. */
+void cores_claim(CoreClaims *claims)
+{
+    int own = sched_getcpu(), count = MIN(COUNT_OF(claims->is_taken), CPU_SETSIZE);
+    cpu_set_t allowed, chosen = {0};
+    if (own < 0 || own >= count || !atomic_exchange(&claims->is_taken[own], true) ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    for (int core = (own + 1) % count; core != own; core = (core + 1) % count) {
+        if (!CPU_ISSET(core, &allowed) || atomic_exchange(&claims->is_taken[core], true))
+            continue;
+        CPU_SET(core, &chosen);
+        if (sched_setaffinity(0, sizeof chosen, &chosen) == 0) {
+            (void)sched_setaffinity(0, sizeof allowed, &allowed);
+            claims->has_moved = true;
+        }
+        return;
+    }
 }
 
 long cores_count_preemptions(void)

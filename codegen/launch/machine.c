@@ -177,7 +177,7 @@ bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *d
         double start = clock_ms();
         machine->backend->set_threads(machine->team.size);
         ok = run_on_cpu(machine, &launches[i], diagnostic);
-        team_observe(&machine->team, clock_ms() - start);
+        team_observe(&machine->team, machine->backend, clock_ms() - start);
     }
     machine->backend->set_threads(offered);
     return ok;

@@ -58,7 +58,24 @@ void team_adapt(Team *team, double run_ms, double waited_ms)
     }
 }
 
-void team_observe(Team *team, double launch_ms)
+/* NOLINTNEXTLINE(readability-non-const-parameter): it stands for a nest */
+static void claim_core(void *const *claims, const int64_t *parameters, const Tile *tile,
+                       int32_t *fault)
+{
+    (void)parameters, (void)tile, (void)fault;
+    cores_claim(*claims);
+}
+
+/* Whether two of its threads were on one core, and now are not. */
+static bool spread(const Team *team, const Backend *backend)
+{
+    CoreClaims claims = {0};
+    backend->share(claim_core, &(KernelArguments){(void *[]){&claims}},
+                   &(Tile){.row_end = team->size}, false);
+    return claims.has_moved;
+}
+
+void team_observe(Team *team, const Backend *backend, double launch_ms)
 {
     team->unseen_ms += launch_ms;
     if (team->is_fixed || team->limit == 1 || team->unseen_ms < LOOK_MS)
@@ -66,7 +83,15 @@ void team_observe(Team *team, double launch_ms)
     /* Counting preemptions is cheap, where adding up the waits reads a file for each thread. */
     long preemptions = cores_count_preemptions();
     double waited_ms = preemptions == team->preemptions ? team->waited_ms : cores_waited_ms();
-    team_adapt(team, team->unseen_ms, fmax(waited_ms - team->waited_ms, 0));
+    double strain_ms = fmax(waited_ms - team->waited_ms, 0);
+    team->was_spread = !team->was_spread && team->size > 1 &&
+                       strain_ms > BORNE_SHARE * team->unseen_ms && spread(team, backend);
+    if (team->was_spread) {
+        preemptions = cores_count_preemptions();
+        waited_ms = cores_waited_ms();
+    } else {
+        team_adapt(team, team->unseen_ms, strain_ms);
+    }
     team->unseen_ms = 0;
     team->preemptions = preemptions;
     team->waited_ms = waited_ms;

@@ -4,10 +4,13 @@
  * for a whole slice of the scheduler's. Neither sleeping nor stealing its work cures that, and
  * oneDNN's regions are not ours to change. So the team shrinks while its threads wait for cores,
  * and tries a larger size ever more rarely. With cores to spare it stays whole, and costs nothing.
+ *
+ * But Linux also wakes a thread on its waker's core while others are idle, in virtual machines
+ * above all. So threads that have waited are first spread out, and that wait does not count.
  */
 #pragma once
 
-#include <stdbool.h>
+#include "codegen/modules/backend.h"
 
 /* A zeroed Team is ready. All its times count only the time spent in launches. */
 typedef struct {
@@ -19,6 +22,7 @@ typedef struct {
     double calm_ms;     /* since the size changed, or there was strain */
     double patience_ms; /* how much calm it takes to grow */
     bool is_on_trial;   /* it has grown, and has not yet been calm for as long again */
+    bool was_spread;    /* at the last look, so it is not forgiven again */
 
     double unseen_ms; /* since the last look at the system, which then said: */
     long preemptions;
@@ -28,6 +32,6 @@ typedef struct {
 /* `offered` is OpenMP's number of threads. Only a user's OMP_NUM_THREADS may exceed a quota. */
 void team_set_limit(Team *team, int offered);
 /* After a launch. Every few milliseconds it asks the system, and adapts. */
-void team_observe(Team *team, double launch_ms);
+void team_observe(Team *team, const Backend *backend, double launch_ms);
 /* To launches that took `run_ms`, during which the threads waited for `waited_ms` in all. */
 void team_adapt(Team *team, double run_ms, double waited_ms);

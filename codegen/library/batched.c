@@ -12,9 +12,8 @@ typedef struct {
 
 static void reserve_desks(PreparedRoutine *prepared, Plan *plan)
 {
-    plan->desk_size = plan->panels.depth * plan->panels.lanes * prepared->session->micro->widest;
-    plan->desks_offset = session_reserve(prepared, sizeof(float) * plan->desk_size *
-                                                       prepared->session->thread_count);
+    plan->desk_size = plan->panels.depth * panels_widest(&plan->panels);
+    plan->desks_offset = session_reserve_desks(prepared, &plan->desk_size);
 }
 
 static bool prepare(PreparedRoutine *prepared)
@@ -28,7 +27,8 @@ static bool prepare(PreparedRoutine *prepared)
     plan->bands = MIN(divide_up(threads, plan->matrices * plan->panels.count), rows);
     reserve_desks(prepared, plan);
     prepared->left = stage_lines(prepared, &routine->left);
-    prepared->right = stage_floats(prepared, &routine->right);
+    prepared->right = stage_in_place(&routine->right);
+    plan->panels.dtype = routine->right.dtype;
     prepared->bias = stage_rows(prepared, &routine->bias);
     prepared->result = stage_lines(prepared, &routine->result);
     return true;
@@ -40,7 +40,7 @@ static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
     const RoutineOperand *left = &prepared->left.used, *right = &prepared->right.used,
                          *result = &prepared->result.used;
     int row = result->rank - 2;
-    float *desk = session_scratch(prepared, plan->desks_offset) + threads_rank() * plan->desk_size;
+    float *desk = session_desk(prepared, plan->desks_offset, plan->desk_size);
     ThreadShare tasks = threads_part(plan->matrices * plan->panels.count * plan->bands);
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
         int64_t band = task % plan->bands, matrix = task / plan->bands / plan->panels.count;
@@ -48,7 +48,8 @@ static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
         Panel panel = panels_at(&plan->panels, task / plan->bands % plan->panels.count);
         panel.offset = 0;
         if (task == tasks.begin || !band)
-            panel_pack(&plan->panels, panel, desk, at->right + layout_offset(right, row, matrix),
+            panel_pack(&plan->panels, panel, desk,
+                       element_at(right->dtype, at->right, layout_offset(right, row, matrix)),
                        right->strides[row], right->strides[row + 1]);
         Strip rows = {.row_count = part_start(result->sizes[row], band + 1, plan->bands) - first,
                       .result = at->result + layout_offset(result, row, matrix) +
@@ -95,7 +96,7 @@ static void multiply_group_share(const PreparedRoutine *prepared, const Operands
     const Group *group = (const Group *)at;
     const Plan *plan = prepared->plan;
     const int64_t *strides = prepared->right.used.strides + prepared->right.used.rank - 2;
-    float *desk = session_scratch(prepared, plan->desks_offset) + threads_rank() * plan->desk_size;
+    float *desk = session_desk(prepared, plan->desks_offset, plan->desk_size);
     Panels panels = plan->panels;
     panels.depth = group->terms;
     ThreadShare share = threads_part(panels.count);

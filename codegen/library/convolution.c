@@ -114,15 +114,13 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
     return primitive_run(prepared->session, &plan->convolve, addresses);
 }
 
-/* It is described as the convolution that it is the gradient of. */
 static bool prepare_weight_gradient(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
     Plan *plan = NEW_PLAN(prepared, Plan);
-    Routine shape = *routine;
-    shape.left = layout_dense(&routine->left, 1);
-    shape.result = layout_dense(&routine->right, 1);
-    shape.right = routine->result;
+    Routine shape = routine_differentiated(routine);
+    shape.left = layout_dense(&shape.left, 1);
+    shape.result = layout_dense(&shape.result, 1);
     RoutineOperand weight = arrange_weight(&shape);
     prepared->left = stage_as(prepared, &routine->left, shape.left);
     prepared->right = stage_as(prepared, &routine->right, shape.result);

@@ -1,222 +1,259 @@
-/* Products and convolutions over panels. A convolution is a product whose left rows overlap: each
- * is the window of one pixel, read where it lies in a padded, channels-last image.
- * Each of its groups has panels of its own. A transposed one reads its windows backwards, in an
- * image whose pixels are a stride apart. */
-#include <math.h>
-
-#include "codegen/library/panels.h"
+#include "codegen/library/direct.h"
 
 enum {
-    /* In elements. A weight this small stays in a core's cache while the rows go by, a few at a
-     * time. A larger one goes by once for each block of left rows that stays there. */
-    CACHED_WEIGHT = 1 << 16,
-    CACHED_LEFT = 1 << 17,
-    FEW_ROWS = 48,
+    EPILOGUE_COLUMNS = 64, /* at least, where a block has them */
+    EPILOGUE_ELEMENTS = 1 << 13,
+    CACHE_LINE = 64,
 };
 
-/* The runs that are summed before the result goes back to memory. */
+/* A panel, counted through the groups, for the terms of one pass. */
 typedef struct {
-    int first_run, run_count;
-    int64_t first_term;
-} Pass;
+    int64_t index;
+    const Pass *pass;
+} Piece;
 
-typedef struct {
-    Panels panels; /* of one group */
-    int64_t groups, group_channels;
-    int64_t row_count, block_rows;
-    int64_t *row_offsets; /* in the left operand */
-    TermRun *runs;
-    Pass *passes;
-    int pass_count;
-} Plan;
-
-/* `terms` says where the terms of a row lie. Its last dimension is dense. */
-static void plan_passes(PreparedRoutine *prepared, Plan *plan, const RoutineOperand *terms)
+/* With its columns among all of the result's. */
+static Panel find_panel(const DirectPlan *plan, Piece piece)
 {
-    int64_t depth = MAX(prepared->routine.tactics.depth, 1), length = terms->sizes[terms->rank - 1];
-    int64_t pieces = divide_up(length, depth), count = operand_count(terms) / length * pieces;
-    plan->runs = ARENA_NEW(&prepared->session->arena, TermRun, count);
-    plan->passes = ARENA_NEW(&prepared->session->arena, Pass, count);
-    for (int64_t i = 0, term = 0; i < count; term += plan->runs[i++].length) {
-        int64_t begin = part_start(length, i % pieces, pieces);
-        plan->runs[i] = (TermRun){layout_offset(terms, terms->rank - 1, i / pieces) + begin,
-                                  part_start(length, i % pieces + 1, pieces) - begin};
-        if (!i ||
-            term + plan->runs[i].length > plan->passes[plan->pass_count - 1].first_term + depth)
-            plan->passes[plan->pass_count++] = (Pass){(int)i, 0, term};
-        plan->passes[plan->pass_count - 1].run_count++;
-    }
-}
-
-/* `rows` says where each row starts, from `origin` in the left operand as it is staged. */
-static void make_plan(PreparedRoutine *prepared, const RoutineOperand *rows,
-                      const RoutineOperand *terms, int64_t columns, int64_t groups, int64_t origin)
-{
-    Plan *plan = NEW_PLAN(prepared, Plan);
-    int64_t depth = operand_count(terms);
-    plan->panels = panels_plan(prepared, depth, columns / groups);
-    plan->groups = groups;
-    plan->group_channels = prepared->left.used.sizes[1] / groups;
-    plan->row_count = operand_count(rows);
-    plan->row_offsets = ARENA_NEW(&prepared->session->arena, int64_t, plan->row_count);
-    for (int64_t i = 0; i < plan->row_count; i++)
-        plan->row_offsets[i] = origin + layout_offset(rows, rows->rank, i);
-    plan_passes(prepared, plan, terms);
-    plan->block_rows = panels_size(&plan->panels) <= CACHED_WEIGHT
-                           ? FEW_ROWS
-                           : MAX(CACHED_LEFT / divide_up(depth, plan->pass_count), FEW_ROWS);
-    prepared->packed_size = sizeof(float) * groups * panels_size(&plan->panels);
-    prepared->bias = stage_rows(prepared, &prepared->routine.bias);
-}
-
-static bool prepare_product(PreparedRoutine *prepared)
-{
-    const Routine *routine = &prepared->routine;
-    const RoutineOperand *right = &routine->right;
-    int last = right->rank - 1;
-    prepared->left = stage_lines(prepared, &routine->left);
-    prepared->result = stage_rows(prepared, &routine->result);
-    prepared->right = stage_floats(
-        prepared, &(RoutineOperand){right->dtype,
-                                    right->buffer,
-                                    3,
-                                    {1, right->sizes[last], right->sizes[last - 1]},
-                                    {0, right->strides[last], right->strides[last - 1]}});
-    RoutineOperand rows = prepared->left.used;
-    rows.rank--;
-    make_plan(prepared, &rows, &(RoutineOperand){.rank = 1, .sizes = {rows.sizes[last]}},
-              right->sizes[last], 1, 0);
-    return true;
-}
-
-/* As groups, outputs, the kernel and inputs. */
-static StagedOperand stage_weight(PreparedRoutine *prepared)
-{
-    const Routine *routine = &prepared->routine;
-    RoutineOperand given = routine->right, weight = {given.dtype, given.buffer, given.rank + 1};
-    given.sizes[0] /= routine->groups;
-    weight.sizes[0] = routine->groups;
-    weight.strides[0] = given.sizes[0] * given.strides[0];
-    for (int i = 0; i < given.rank; i++) {
-        int to = i >= 2 ? i : i == routine->is_transposed ? 1 : given.rank;
-        weight.sizes[to] = given.sizes[i];
-        weight.strides[to] = given.strides[i];
-    }
-    return stage_rows(prepared, &weight);
-}
-
-static bool prepare_convolution(PreparedRoutine *prepared)
-{
-    const Routine *routine = &prepared->routine;
-    int spatial = routine->left.rank - 2;
-    bool is_transposed = routine->is_transposed;
-    prepared->left = stage_padded(prepared);
-    prepared->result = stage_channels_last(prepared, &routine->result);
-    prepared->right = stage_weight(prepared);
-    const RoutineOperand *image = &prepared->left.used;
-    RoutineOperand rows = {
-        .rank = 1 + spatial, .sizes = {image->sizes[0]}, .strides = {image->strides[0]}};
-    RoutineOperand terms = {.rank = 1 + spatial};
-    int64_t origin = is_transposed ? prepared->left.start : 0;
-    for (int i = 0; i < spatial; i++) {
-        rows.sizes[1 + i] = routine->result.sizes[2 + i];
-        rows.strides[1 + i] = image->strides[2 + i] * (is_transposed ? 1 : routine->stride[i]);
-        terms.sizes[i] = routine->right.sizes[2 + i];
-        terms.strides[i] = image->strides[2 + i] * routine->dilation[i] * (is_transposed ? -1 : 1);
-        origin += is_transposed ? image->strides[2 + i] * routine->padding_before[i] : 0;
-    }
-    terms.sizes[spatial] = image->sizes[1] / routine->groups;
-    /* Neighbouring pixels are one run. */
-    if (routine->dilation[spatial - 1] == 1 && routine->groups == 1 && !is_transposed)
-        terms.sizes[--terms.rank - 1] *= image->sizes[1];
-    make_plan(prepared, &rows, &terms, routine->result.sizes[1], routine->groups, origin);
-    prepared->packed_size += sizeof(float); /* for the sum of its squares */
-    return true;
-}
-
-/* Counted through the groups, with its columns among all of the result's. */
-static Panel find_panel(const Plan *plan, int64_t index)
-{
-    int64_t group = index / plan->panels.count;
-    Panel panel = panels_at(&plan->panels, index % plan->panels.count);
+    int64_t group = plan->groups > 1 ? piece.index / plan->panels.count : 0;
+    Panel panel = panels_at(&plan->panels, piece.index - group * plan->panels.count);
     panel.first += group * plan->panels.columns;
     panel.end += group * plan->panels.columns;
-    panel.offset += group * panels_size(&plan->panels);
+    panel.offset +=
+        group * panels_size(&plan->panels) + piece.pass->first_channel * plan->taps * panel.pitch;
     return panel;
 }
 
-static int64_t count_elements(const Plan *plan)
+/* The part of the weight that a piece is packed from, and where that starts. */
+static RoutineOperand find_source(const DirectPlan *plan, Piece piece, Panel panel,
+                                  const float *weight, const void **start)
 {
-    return plan->groups * panels_size(&plan->panels);
+    RoutineOperand source = plan->weight;
+    int64_t group = panel.first / plan->panels.columns, last = source.rank - 1;
+    *start = element_at(source.dtype, weight,
+                        group * plan->group_stride +
+                            (panel.first - group * plan->panels.columns) * source.strides[0] +
+                            piece.pass->first_channel * source.strides[last]);
+    source.sizes[0] = panel.end - panel.first;
+    source.sizes[last] = piece.pass->channel_count;
+    return source;
 }
 
-/* Into `result`. The staged weight has its columns evenly spaced, and its terms. */
+/* Pairs that lie side by side already are moved as if each were a Float. */
+static bool join_pairs(RoutineOperand *source)
+{
+    int last = source->rank - 1;
+    bool are_joined = source->strides[last] == 1;
+    for (int i = 0; i < last; i++)
+        are_joined &= source->strides[i] % 2 == 0;
+    for (int i = 0; are_joined && i <= last; i++)
+        *(i < last ? &source->strides[i] : &source->sizes[i]) /= 2;
+    source->dtype = are_joined ? DTYPE_FLOAT : source->dtype;
+    return are_joined;
+}
+
+static void pack_piece(const DirectPlan *plan, Piece piece, Panel panel, float *packed,
+                       const float *weight)
+{
+    const void *start;
+    RoutineOperand source = find_source(plan, piece, panel, weight, &start);
+    bool lacks_pairs = plan->unit > 1 && !join_pairs(&source);
+    panel_fill(plan->panels.micro, packed, panel.pitch, &source, start);
+    if (lacks_pairs)
+        plan->panels.micro->product->pair_rows(packed, plan->taps * piece.pass->channel_count,
+                                               panel.pitch);
+}
+
+/* Into `result`. */
 static void pack_share(const PreparedRoutine *prepared, const Operands *at)
 {
-    const Plan *plan = prepared->plan;
-    const RoutineOperand *weight = &prepared->right.used;
+    const DirectPlan *plan = prepared->plan;
     ThreadShare share = threads_part(plan->groups * plan->panels.count);
-    for (int64_t i = share.begin; i < share.end; i++)
-        panel_pack(&plan->panels, find_panel(plan, i), at->result, at->right,
-                   weight->strides[weight->rank - 1], weight->strides[1]);
+    for (int64_t i = share.begin; i < share.end; i++) {
+        for (Piece piece = {i, plan->passes}; piece.pass < plan->passes + plan->pass_count;
+             piece.pass++) {
+            Panel panel = find_panel(plan, piece);
+            pack_piece(plan, piece, panel, at->result + panel.offset, at->right);
+        }
+    }
 }
 
 static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
     session_share(pack_share, prepared, &(Operands){packed, .right = weight},
-                  count_elements(prepared->plan) >= PARALLEL_ELEMENTS);
+                  prepared->packed_size >= sizeof(float) * PARALLEL_ELEMENTS);
     return true;
 }
 
-static bool pack_convolution(const PreparedRoutine *prepared, float *packed, float *weight)
+/* Of what the piece will read, spread over `steps`. The elements of a weight that is not packed are
+ * taken for lines along its longest stride. */
+static Fetch plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece, int64_t steps)
 {
-    int64_t size = count_elements(prepared->plan);
-    pack(prepared, packed, weight);
-    packed[size] = prepared->session->micro->product->sum_squares(packed, size);
-    return true;
+    Panel panel = find_panel(plan, piece);
+    const void *start = at->right + (at->is_packed ? panel.offset : 0);
+    int64_t size =
+        (int64_t)sizeof(float) * plan->taps * piece.pass->channel_count * panel.pitch / plan->unit;
+    int64_t lines = 1, pitch = size;
+    if (!at->is_packed) {
+        RoutineOperand source = find_source(plan, piece, panel, at->right, &start);
+        int along = source.strides[0] > source.strides[source.rank - 1] ? 0 : source.rank - 1;
+        size = operand_count(&source) * element_bytes(source.dtype);
+        lines = source.sizes[along];
+        pitch = source.strides[along] * element_bytes(source.dtype);
+    }
+    return (Fetch){(uintptr_t)start, (uintptr_t)start + size / lines,
+                   MIN(size / steps + 1, CACHE_LINE), size / lines, pitch};
 }
 
-/* Padding is multiplied like any pixel, and a zero adds nothing only if its weight is finite. */
-static bool has_finite_weight(const PreparedRoutine *prepared, const Operands *at)
+/* A thread's work at hand. */
+typedef struct {
+    const PreparedRoutine *prepared;
+    const Operands *at;
+    float *desk;
+    Tile tile;   /* whose columns count panels */
+    Strip strip; /* for all of the tile's rows, from its first column */
+    int64_t first_column, finished_column;
+} Block;
+
+static void find_rows(Block *block, const Pass *pass)
 {
-    return isfinite(at->right[count_elements(prepared->plan)]);
+    const DirectPlan *plan = block->prepared->plan;
+    const RoutineOperand *rows = &plan->rows;
+    int64_t start = block->tile.row_begin * rows->strides[0];
+    block->strip.left = block->at->left + start / plan->unit;
+    block->strip.left_pitch = rows->strides[0] / plan->unit;
+    if (!plan->copies_rows)
+        return;
+    CopyAxis terms = {pass->channel_count, 1, rows->strides[1]};
+    CopyShape shape = {DTYPE_FLOAT,
+                       rows->dtype,
+                       terms,
+                       {block->strip.row_count, terms.size, rows->strides[0]},
+                       {1}};
+    plan->panels.micro->copy->copy(
+        &shape, block->desk + plan->rows_start,
+        element_at(rows->dtype, block->at->left, start + pass->first_channel * terms.from));
+    block->strip.left = block->desk + plan->rows_start;
+    block->strip.left_pitch = terms.size;
 }
 
-/* The columns of `block` count panels. */
-static void multiply_block(const PreparedRoutine *prepared, const Operands *at, Tile block)
+static void multiply_patches(const Block *block, Strip strip, const Pass *pass)
 {
-    const Plan *plan = prepared->plan;
+    const DirectPlan *plan = block->prepared->plan;
+    const ProductLoops *loops = plan->panels.micro->product;
+    for (int64_t i = 0; i < plan->patches.count; i++) {
+        const Patch *patch = &plan->patches.items[i];
+        if (patch->places) {
+            int64_t first = patch_rank(patch, block->tile.row_begin);
+            strip.places = patch->places + first;
+            strip.row_count = patch_rank(patch, block->tile.row_end) - first;
+        }
+        strip.runs = pass->runs[i].items;
+        strip.run_count = pass->runs[i].count;
+        if (strip.row_count)
+            (plan->unit > 1 ? loops->multiply_pairs : loops->multiply)(&strip);
+    }
+}
+
+/* The sums are complete up to that column. */
+static void finish_columns(Block *block, int64_t end, bool is_last)
+{
+    Tile done = {block->tile.row_begin, block->tile.row_end, block->finished_column, end};
+    int64_t count = end - done.column_begin;
+    if (!is_last &&
+        (count < EPILOGUE_COLUMNS || count * block->strip.row_count < EPILOGUE_ELEMENTS))
+        return;
+    session_finish(block->prepared, block->at, done,
+                   block->strip.result + (done.column_begin - block->first_column),
+                   block->strip.result_pitch);
+    block->finished_column = end;
+}
+
+/* `next` has no pass if nothing comes next. */
+static void multiply_piece(Block *block, Piece piece, Piece next)
+{
+    const DirectPlan *plan = block->prepared->plan;
+    const Operands *at = block->at;
+    Panel panel = find_panel(plan, piece);
+    Strip strip = block->strip;
+    strip.column_count = panel.end - panel.first;
+    strip.result += panel.first - block->first_column;
+    strip.bias = at->bias ? (const float *)at->bias + panel.first : NULL;
+    strip.adds = piece.pass > plan->passes;
+    strip.panel = at->is_packed ? at->right + panel.offset : block->desk;
+    if (plan->groups > 1)
+        strip.left +=
+            piece.index / plan->panels.count * (plan->panels.depth / plan->taps / plan->unit);
+    if (!at->is_packed)
+        pack_piece(plan, piece, panel, block->desk, at->right);
+    Fetch fetch;
+    if (next.pass) {
+        int64_t tiles = divide_up(strip.row_count * panel.pitch,
+                                  plan->panels.micro->tile_vectors * plan->panels.lanes);
+        fetch =
+            plan_fetch(plan, at, next, tiles * plan->taps * piece.pass->channel_count / plan->unit);
+        strip.fetch = &fetch;
+    }
+    multiply_patches(block, strip, piece.pass);
+    if (piece.pass == plan->passes + plan->pass_count - 1)
+        finish_columns(block, panel.end, piece.index + 1 == block->tile.column_end);
+}
+
+/* A weight that stays in the cache is only fetched for the first block that needs it. */
+static void multiply_block(const PreparedRoutine *prepared, const Operands *at, Tile tile,
+                           bool fetches)
+{
+    const DirectPlan *plan = prepared->plan;
     int64_t columns = plan->groups * plan->panels.columns;
-    Strip rows = {.row_count = block.row_end - block.row_begin,
-                  .result = at->result + block.row_begin * columns,
-                  .result_pitch = columns,
-                  .left = at->left,
-                  .left_offsets = plan->row_offsets + block.row_begin,
-                  .bias = at->bias};
-    const Pass *last = plan->passes + plan->pass_count - 1;
-    for (const Pass *pass = plan->passes; pass <= last; pass++, rows.adds = true) {
-        rows.runs = plan->runs + pass->first_run;
-        rows.run_count = pass->run_count;
-        for (int64_t i = block.column_begin; i < block.column_end; i++) {
-            bool wraps = i + 1 == block.column_end;
-            Panel panel = find_panel(plan, i),
-                  next = find_panel(plan, wraps ? block.column_begin : i + 1);
-            Strip strip = panel_strip(rows, panel, at->right, pass->first_term);
-            strip.left += i / plan->panels.count * plan->group_channels;
-            if (!wraps || pass < last)
-                strip.ahead = panel_strip(rows, next, at->right, pass[wraps].first_term).panel;
-            prepared->session->micro->product->multiply(&strip);
-            if (pass == last)
-                epilogue_run(at->epilogue,
-                             (Tile){block.row_begin, block.row_end, panel.first, panel.end});
+    int64_t first = find_panel(plan, (Piece){tile.column_begin, plan->passes}).first;
+    Block block = {prepared,
+                   at,
+                   session_desk(prepared, plan->desks_offset, plan->desk_size),
+                   tile,
+                   {tile.row_end - tile.row_begin, .first_row = tile.row_begin},
+                   first,
+                   first};
+    bool narrows = prepared->result.used.dtype != DTYPE_FLOAT;
+    block.strip.result =
+        narrows ? block.desk + plan->sums_start : at->result + tile.row_begin * columns + first;
+    block.strip.result_pitch =
+        narrows ? find_panel(plan, (Piece){tile.column_end - 1, plan->passes}).end - first
+                : columns;
+    const Pass *end = plan->passes + plan->pass_count;
+    for (const Pass *pass = plan->passes; pass < end; pass++) {
+        find_rows(&block, pass);
+        for (int64_t i = tile.column_begin; i < tile.column_end; i++) {
+            Piece next = i + 1 < tile.column_end ? (Piece){i + 1, pass}
+                         : pass + 1 < end        ? (Piece){tile.column_begin, pass + 1}
+                         : i + 1 < plan->groups * plan->panels.count ? (Piece){i + 1, plan->passes}
+                                                                     : (Piece){0};
+            multiply_piece(&block, (Piece){i, pass}, fetches ? next : (Piece){0});
         }
     }
 }
 
-/* Threads stand in a grid, which is as long as it can be the way that the tactics prefer. */
-static Tile share_of_thread(const PreparedRoutine *prepared)
+/* The columns of `part` count panels. */
+static void multiply_part(const PreparedRoutine *prepared, const Operands *at, Tile part)
 {
-    const Plan *plan = prepared->plan;
+    const DirectPlan *plan = prepared->plan;
+    int64_t rows = part.row_end - part.row_begin, down = divide_up(rows, plan->block_rows);
+    int64_t panels = part.column_end - part.column_begin,
+            across = divide_up(panels, plan->block_panels);
+    for (int64_t i = 0; i < down; i++) {
+        for (int64_t j = 0; j < across; j++)
+            multiply_block(prepared, at,
+                           (Tile){part.row_begin + part_start(rows, i, down),
+                                  part.row_begin + part_start(rows, i + 1, down),
+                                  part.column_begin + part_start(panels, j, across),
+                                  part.column_begin + part_start(panels, j + 1, across)},
+                           !i || !plan->is_cached);
+    }
+}
+
+/* Threads stand in a grid, which is as long as it can be the way that the tactics prefer. */
+static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
+{
+    const DirectPlan *plan = prepared->plan;
     int64_t thread = threads_rank(), threads = threads_present();
     bool shares_columns = prepared->routine.tactics.shares_columns;
     int64_t panels = plan->groups * plan->panels.count;
@@ -224,34 +261,21 @@ static Tile share_of_thread(const PreparedRoutine *prepared)
     while (threads % along)
         along--;
     int64_t across = shares_columns ? along : threads / along, down = threads / across;
-    return (Tile){part_start(plan->row_count, thread / across, down),
-                  part_start(plan->row_count, thread / across + 1, down),
-                  part_start(panels, thread % across, across),
-                  part_start(panels, thread % across + 1, across)};
-}
-
-static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
-{
-    const Plan *plan = prepared->plan;
-    Tile share = share_of_thread(prepared), block = share;
-    int64_t rows = share.row_end - share.row_begin, blocks = divide_up(rows, plan->block_rows);
-    for (int64_t i = 0; i < blocks; i++) {
-        block.row_begin = share.row_begin + part_start(rows, i, blocks);
-        block.row_end = share.row_begin + part_start(rows, i + 1, blocks);
-        multiply_block(prepared, at, block);
-    }
+    multiply_part(prepared, at,
+                  (Tile){part_start(plan->row_count, thread / across, down),
+                         part_start(plan->row_count, thread / across + 1, down),
+                         part_start(panels, thread % across, across),
+                         part_start(panels, thread % across + 1, across)});
 }
 
 static bool run(const PreparedRoutine *prepared, const Operands *at)
 {
-    const Plan *plan = prepared->plan;
+    const DirectPlan *plan = prepared->plan;
     session_share(multiply_share, prepared, at,
-                  MAX(plan->row_count, 8) * count_elements(plan) >= PARALLEL_TERMS);
+                  MAX(plan->row_count, 8) * plan->groups * panels_size(&plan->panels) >=
+                      PARALLEL_TERMS);
     return true;
 }
 
-const Algorithm direct_product = {prepare_product, run, pack, true};
-const Algorithm direct_convolution = {
-    prepare_convolution,      run, pack_convolution, true, .accepts = has_finite_weight,
-    .fallback = METHOD_ONEDNN};
-const Algorithm unchecked_convolution = {prepare_convolution, run, pack, true};
+const Algorithm direct_product = {direct_prepare_product, run, pack, true};
+const Algorithm direct_convolution = {direct_prepare_convolution, run, pack, true};

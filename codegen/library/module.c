@@ -13,11 +13,14 @@ static const Algorithm *find_algorithm(const Routine *routine)
     if (method == METHOD_ONEDNN)
         return vendor_algorithm(routine);
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
-        return &tapped_weight_gradient;
-    return routine->kind == ROUTINE_PRODUCT ? &direct_product
-           : method == METHOD_PANELS        ? &direct_convolution
-           : method == METHOD_DEPTHWISE     ? &depthwise_convolution
-                                            : &winograd_convolution;
+        return method == METHOD_DEPTHWISE ? &depthwise_weight_gradient : &tapped_weight_gradient;
+    if (routine->kind == ROUTINE_PRODUCT)
+        return method == METHOD_STREAM              ? &streamed_product
+               : operand_is_shared(&routine->right) ? &direct_product
+                                                    : &batched_product;
+    return method == METHOD_PANELS      ? &direct_convolution
+           : method == METHOD_DEPTHWISE ? &depthwise_convolution
+                                        : &winograd_convolution;
 }
 
 static void close_session(LibrarySession *session)
@@ -61,7 +64,7 @@ static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *rout
                                   .thread_count = threads_offered()};
     if (!prepared->algorithm->prepare(prepared))
         return NULL;
-    if (!routine->is_packed)
+    if (!prepared->packs_as_it_goes)
         prepared->packed_offset = session_reserve(prepared, prepared->packed_size);
     return grow_scratch(session, prepared->scratch_size) ? prepared : NULL;
 }
@@ -109,15 +112,17 @@ static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
                           const Epilogue *epilogue, Operands *at)
 {
     const Algorithm *algorithm = prepared->algorithm;
+    float *packed = NULL;
+    if (algorithm->pack && !weight_find_packed(prepared, buffers, &packed))
+        return false;
     *at = (Operands){stage_address(prepared, &prepared->result, buffers),
                      stage_read(prepared, &prepared->left, buffers),
-                     algorithm->pack ? weight_packed(prepared, buffers)
-                                     : stage_read(prepared, &prepared->right, buffers),
+                     packed ? packed : stage_read(prepared, &prepared->right, buffers),
                      stage_read(prepared, &prepared->values, buffers),
                      stage_read(prepared, &prepared->bias, buffers),
                      algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL,
-                     .buffers = buffers};
-    return at->right || !algorithm->pack;
+                     .buffers = buffers, .is_packed = packed};
+    return true;
 }
 
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,

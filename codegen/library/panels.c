@@ -8,10 +8,10 @@ Panels panels_plan(const PreparedRoutine *prepared, int64_t depth, int64_t colum
     const Micro *micro = prepared->session->micro;
     int width = prepared->routine.tactics.width, threads = prepared->session->thread_count;
     int64_t vectors = divide_up(columns, micro->lanes);
-    int64_t count = divide_up(vectors, width ? MIN(width, micro->widest) : micro->widest);
+    int64_t count = divide_up(vectors, width ? MIN(width, PANEL_LIMIT) : micro->widest);
     if (depth * columns > SHARED_ELEMENTS && count > threads)
         count = MIN(divide_up(count, threads) * threads, vectors);
-    return (Panels){depth, columns, micro->lanes, vectors, count};
+    return (Panels){depth, columns, micro->lanes, vectors, count, micro, DTYPE_FLOAT};
 }
 
 Panel panels_at(const Panels *panels, int64_t index)
@@ -21,20 +21,30 @@ Panel panels_at(const Panels *panels, int64_t index)
     return (Panel){first, MIN(end, panels->columns), end - first, first * panels->depth};
 }
 
-void panel_pack(const Panels *panels, Panel panel, float *packed, const float *matrix,
+void panel_fill(const Micro *micro, float *panel, int64_t pitch, const RoutineOperand *source,
+                const void *start)
+{
+    RoutineOperand target = *source;
+    target.dtype = DTYPE_FLOAT;
+    target.strides[0] = 1;
+    int64_t size = pitch;
+    for (int i = target.rank - 1; i > 0; size *= target.sizes[i--])
+        target.strides[i] = size;
+    if (source->sizes[0] < pitch)
+        memset(panel, 0, sizeof(float) * size);
+    Copy copy = copy_plan(&target, source);
+    copy_alone(micro, &copy, panel, start);
+}
+
+void panel_pack(const Panels *panels, Panel panel, float *packed, const void *matrix,
                 int64_t row_stride, int64_t column_stride)
 {
-    int64_t width = panel.end - panel.first;
-    for (int64_t k = 0; k < panels->depth; k++) {
-        float *row = packed + panel.offset + k * panel.pitch;
-        const float *from = matrix + k * row_stride + panel.first * column_stride;
-        if (column_stride == 1)
-            memcpy(row, from, sizeof(float) * width);
-        for (int64_t j = 0; column_stride != 1 && j < width; j++)
-            row[j] = from[j * column_stride];
-        if (width < panel.pitch)
-            memset(row + width, 0, sizeof(float) * (panel.pitch - width));
-    }
+    RoutineOperand source = {panels->dtype,
+                             .rank = 2,
+                             {panel.end - panel.first, panels->depth},
+                             {column_stride, row_stride}};
+    panel_fill(panels->micro, packed + panel.offset, panel.pitch, &source,
+               element_at(panels->dtype, matrix, panel.first * column_stride));
 }
 
 Strip panel_strip(Strip strip, Panel panel, const float *packed, int64_t first_term)

@@ -29,6 +29,33 @@ float *session_scratch(const PreparedRoutine *prepared, size_t offset)
     return (float *)(prepared->session->scratch + offset);
 }
 
+size_t session_reserve_desks(PreparedRoutine *prepared, int64_t *size)
+{
+    *size = (int64_t)(align(sizeof(float) * *size) / sizeof(float));
+    return session_reserve(prepared, sizeof(float) * *size * prepared->session->thread_count);
+}
+
+float *session_desk(const PreparedRoutine *prepared, size_t offset, int64_t size)
+{
+    return session_scratch(prepared, offset) + threads_rank() * size;
+}
+
+void session_finish(const PreparedRoutine *prepared, const Operands *at, Tile tile,
+                    const float *sums, int64_t pitch)
+{
+    Dtype dtype = prepared->result.used.dtype;
+    int64_t columns = routine_columns(&prepared->routine);
+    if (dtype != DTYPE_FLOAT)
+        prepared->session->micro->copy->copy(
+            &(CopyShape){dtype,
+                         DTYPE_FLOAT,
+                         {tile.column_end - tile.column_begin, 1, 1},
+                         {tile.row_end - tile.row_begin, columns, pitch},
+                         {1}},
+            element_at(dtype, at->result, tile.row_begin * columns + tile.column_begin), sums);
+    epilogue_run(at->epilogue, tile);
+}
+
 int session_count_threads(const LibrarySession *session)
 {
     return MIN(session->thread_count, threads_offered());
@@ -69,6 +96,13 @@ StagedOperand stage_as(PreparedRoutine *prepared, const RoutineOperand *given, R
     return stage;
 }
 
+StagedOperand stage_own_dtype(PreparedRoutine *prepared, const RoutineOperand *given, int innermost)
+{
+    RoutineOperand dense = layout_dense(given, innermost);
+    return layout_strides_match(given, &dense) ? (StagedOperand){*given, dense}
+                                               : stage_as(prepared, given, dense);
+}
+
 StagedOperand stage_floats(PreparedRoutine *prepared, const RoutineOperand *given)
 {
     return !dtype_is_narrow(given->dtype) ? stage_in_place(given)
@@ -94,31 +128,6 @@ StagedOperand stage_channels_last(PreparedRoutine *prepared, const RoutineOperan
     return stage_as(prepared, given, layout_dense(given, 1));
 }
 
-/* How many zeros come before the image. */
-static int64_t count_zeros(const Routine *routine, int axis)
-{
-    return MAX(routine_margin(routine, axis, false), 0);
-}
-
-StagedOperand stage_padded(PreparedRoutine *prepared)
-{
-    const Routine *routine = &prepared->routine;
-    RoutineOperand padded = routine->left;
-    for (int i = 0; i < padded.rank - 2; i++) {
-        int64_t size = padded.sizes[2 + i];
-        padded.sizes[2 + i] =
-            count_zeros(routine, i) +
-            (routine->is_transposed ? MAX((size - 1) * routine->stride[i] + 1,
-                                          routine->padding_before[i] + routine->result.sizes[2 + i])
-                                    : size + routine->padding_after[i]);
-    }
-    StagedOperand stage = stage_as(prepared, &routine->left, layout_dense(&padded, 1));
-    for (int i = 2; i < padded.rank; i++)
-        stage.start += count_zeros(routine, i - 2) * stage.used.strides[i];
-    stage.gaps = routine->is_transposed ? routine->stride : NULL;
-    return stage;
-}
-
 float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage,
                      void *const *buffers)
 {
@@ -134,12 +143,8 @@ float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage, v
         return address;
     if (operand_count(&stage->used) > operand_count(&stage->given))
         memset(address, 0, sizeof(float) * layout_span(&stage->used));
-    RoutineOperand spread = stage->used;
-    for (int i = 2; stage->gaps && i < spread.rank; i++)
-        spread.strides[i] *= stage->gaps[i - 2];
-    Copy copy = copy_plan(&spread, &stage->given);
-    copy_shared(prepared->session->micro, &copy, address + stage->start,
-                buffers[stage->given.buffer]);
+    Copy copy = copy_plan(&stage->used, &stage->given);
+    copy_shared(prepared->session->micro, &copy, address, buffers[stage->given.buffer]);
     return address;
 }
 

@@ -12,18 +12,16 @@ typedef struct {
     RoutineOperand given, used;
     bool is_copied;
     size_t offset;
-    int64_t start;       /* the element of `used` at which `given` begins */
-    const int64_t *gaps; /* how far apart its pixels lie there, along each axis; or NULL */
 } StagedOperand;
 
-/* Of the stages, in one run. One that is not of Floats is reached through element_at.
- * `right` is packed, if the algorithm packs it. */
+/* Of the stages, in one run. One that is not of Floats is reached through element_at. */
 typedef struct {
     float *result, *left, *right, *values;
     const void *bias;
     const Epilogue *epilogue; /* or NULL */
     void *notes;              /* for what threads find out */
     void *const *buffers;     /* the kernel's, for operands that have no stage */
+    bool is_packed;           /* of `right` */
 } Operands;
 
 /* One way to do one kind of routine. */
@@ -41,16 +39,17 @@ typedef struct {
 } Algorithm;
 
 extern const Algorithm direct_product, batched_product, grouped_product, row_order,
-    direct_convolution, unchecked_convolution, depthwise_convolution, winograd_convolution,
-    banded_attention, attention_gradient, tapped_weight_gradient;
+    direct_convolution, streamed_product, depthwise_convolution, depthwise_weight_gradient,
+    winograd_convolution, banded_attention, attention_gradient, tapped_weight_gradient;
 
 struct LibrarySession {
     Diagnostic *diagnostic; /* of the call at hand */
     struct Vendor *vendor;
     WeightStore *weights;
     const Micro *micro;
-    int thread_count; /* at most: a run takes no more than are then offered */
-    char *scratch;    /* as large as any one routine needs */
+    bool multiplies_pairs; /* the processor has AVX512-BF16 */
+    int thread_count;      /* at most: a run takes no more than are then offered */
+    char *scratch;         /* as large as any one routine needs */
     size_t scratch_size;
     Map routines; /* from a normalised Routine to its PreparedRoutine */
     Arena arena;
@@ -65,8 +64,9 @@ struct PreparedRoutine {
     int thread_count;
     PreparedRoutine *stand_in; /* the next of those that run in its place, each made at need */
     size_t scratch_size, packed_size;
-    size_t packed_offset; /* in the scratch, of a weight that must be packed for every run */
-    const void *format;   /* oneDNN's, of the packed weight */
+    bool packs_as_it_goes; /* unless its weight is kept, it takes that as it is */
+    size_t packed_offset;  /* in the scratch, of a weight that must be packed for every run */
+    const void *format;    /* oneDNN's, of the packed weight */
 };
 
 #define NEW_PLAN(prepared, Type) \
@@ -77,9 +77,14 @@ void *session_allocate(const LibrarySession *session, size_t size);
 /* Gives the offset of a part of the scratch that is the routine's while it runs. */
 size_t session_reserve(PreparedRoutine *prepared, size_t size);
 float *session_scratch(const PreparedRoutine *prepared, size_t offset);
+/* The same for `size` Floats for each thread. It rounds that up. */
+size_t session_reserve_desks(PreparedRoutine *prepared, int64_t *size);
+float *session_desk(const PreparedRoutine *prepared, size_t offset, int64_t size); /* this one's */
 
-/* In its own dtype. All the other stages are of Floats. */
+/* These two keep its dtype if they leave it in place. All other stages are of Floats. */
 StagedOperand stage_in_place(const RoutineOperand *given);
+StagedOperand stage_own_dtype(PreparedRoutine *prepared, const RoutineOperand *given,
+                              int innermost);
 /* With any strides. */
 StagedOperand stage_floats(PreparedRoutine *prepared, const RoutineOperand *given);
 /* In place if it can be. Where `used` is the larger, the rest of it is zero. */
@@ -89,9 +94,6 @@ StagedOperand stage_rows(PreparedRoutine *prepared, const RoutineOperand *given)
 /* With the last dimension dense, and the others as they are if it is so already. */
 StagedOperand stage_lines(PreparedRoutine *prepared, const RoutineOperand *given);
 StagedOperand stage_channels_last(PreparedRoutine *prepared, const RoutineOperand *given);
-/* A convolution's image, channels-last and with its padding. Where it is transposed, its pixels lie
- * a stride apart. */
-StagedOperand stage_padded(PreparedRoutine *prepared);
 /* Where the operand is computed with, or NULL if it is left out. */
 float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage,
                      void *const *buffers);
@@ -99,6 +101,11 @@ float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage
 float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage,
                   void *const *buffers);
 void stage_write(const PreparedRoutine *prepared, const StagedOperand *stage, void *const *buffers);
+
+/* The sums of a tile of the result are complete. A narrow result is rounded from those at `sums`,
+ * and then the epilogue runs. */
+void session_finish(const PreparedRoutine *prepared, const Operands *at, Tile tile,
+                    const float *sums, int64_t pitch);
 
 /* For a run that starts now. */
 int session_count_threads(const LibrarySession *session);

@@ -5,12 +5,14 @@
 
 #include "codegen/library/vendor.h"
 
-enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20 };
+enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20, KEPT_LIMIT = 20 << 20 };
 
 typedef struct PackedWeight {
     RoutineOperand given;
+    int64_t groups;
+    bool is_transposed, slides;
     const Algorithm *algorithm;
-    int width, thread_count; /* which decide its panels */
+    int width, depth, thread_count; /* which decide its panels */
     const void *format;
     float *data;
     const struct PackedWeight *next;
@@ -20,6 +22,9 @@ static bool suits(const PackedWeight *weight, const PreparedRoutine *prepared)
 {
     const RoutineOperand *given = &prepared->right.given;
     if (weight->algorithm != prepared->algorithm || weight->given.rank != given->rank ||
+        weight->groups != prepared->routine.groups ||
+        weight->is_transposed != prepared->routine.is_transposed ||
+        weight->slides != routine_slides(&prepared->routine) ||
         memcmp(weight->given.sizes, given->sizes, sizeof given->sizes) != 0 ||
         !layout_strides_match(&weight->given, given))
         return false;
@@ -27,6 +32,7 @@ static bool suits(const PackedWeight *weight, const PreparedRoutine *prepared)
         return weight->format == prepared->format ||
                vendor_formats_match(weight->format, prepared->format);
     return weight->width == prepared->routine.tactics.width &&
+           weight->depth == prepared->routine.tactics.depth &&
            weight->thread_count == prepared->session->thread_count;
 }
 
@@ -44,6 +50,7 @@ static void *keep(const LibrarySession *session, size_t size)
         store->spare = block;
         store->spare_size = block_size;
     }
+    store->kept_size += size;
     store->spare += size;
     store->spare_size -= size;
     return store->spare - size;
@@ -63,41 +70,59 @@ static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *p
                                      stage_read(prepared, &prepared->right, buffers));
 }
 
-static float *find_or_pack(const PreparedRoutine *prepared, void *const *buffers)
+/* A narrow weight would be twice as large, since all but oneDNN's forms are of Floats. */
+static bool is_worth_keeping(const PreparedRoutine *prepared)
+{
+    const WeightStore *store = prepared->session->weights;
+    if (prepared->routine.right.dtype != DTYPE_FLOAT && !prepared->format &&
+        prepared->algorithm != &depthwise_convolution)
+        return false;
+    return store->are_mapped || store->kept_size + prepared->packed_size <= KEPT_LIMIT;
+}
+
+static bool find_kept(const PreparedRoutine *prepared, void *const *buffers, float **packed)
 {
     WeightStore *store = prepared->session->weights;
     void *address = buffers[prepared->right.given.buffer];
     MapEntry *entry = map_insert(&store->forms, &address, sizeof address);
-    for (const PackedWeight *weight = entry->pointer; weight; weight = weight->next) {
-        if (suits(weight, prepared))
-            return weight->data;
-    }
+    for (const PackedWeight *weight = entry->pointer; weight && !*packed; weight = weight->next)
+        *packed = suits(weight, prepared) ? weight->data : NULL;
+    if (*packed || !is_worth_keeping(prepared))
+        return true;
     PackedWeight weight = {prepared->right.given,
+                           prepared->routine.groups,
+                           prepared->routine.is_transposed,
+                           routine_slides(&prepared->routine),
                            prepared->algorithm,
                            prepared->routine.tactics.width,
+                           prepared->routine.tactics.depth,
                            prepared->session->thread_count,
                            prepared->format,
                            keep(prepared->session, prepared->packed_size),
                            entry->pointer};
     if (!weight.data || !pack(prepared, buffers, weight.data))
-        return NULL;
+        return false;
     entry->pointer = arena_copy(&store->forms.keys, &weight, sizeof weight);
     if (store->are_mapped)
         let_pages_go(address,
                      (size_t)(element_bytes(weight.given.dtype) * layout_span(&weight.given)));
-    return weight.data;
+    *packed = weight.data;
+    return true;
 }
 
-float *weight_packed(const PreparedRoutine *prepared, void *const *buffers)
+bool weight_find_packed(const PreparedRoutine *prepared, void *const *buffers, float **packed)
 {
-    if (!prepared->routine.is_packed) {
-        float *data = session_scratch(prepared, prepared->packed_offset);
-        return pack(prepared, buffers, data) ? data : NULL;
+    bool ok = true;
+    *packed = NULL;
+    if (prepared->routine.is_packed) {
+        pthread_mutex_lock(&prepared->session->weights->lock);
+        ok = find_kept(prepared, buffers, packed);
+        pthread_mutex_unlock(&prepared->session->weights->lock);
     }
-    pthread_mutex_lock(&prepared->session->weights->lock);
-    float *data = find_or_pack(prepared, buffers);
-    pthread_mutex_unlock(&prepared->session->weights->lock);
-    return data;
+    if (!ok || *packed || prepared->packs_as_it_goes)
+        return ok;
+    *packed = session_scratch(prepared, prepared->packed_offset);
+    return pack(prepared, buffers, *packed);
 }
 
 void weights_clear(WeightStore *store)
@@ -106,5 +131,5 @@ void weights_clear(WeightStore *store)
         free(*block);
     vec_free(&store->blocks);
     map_free(&store->forms);
-    store->spare_size = 0;
+    store->spare_size = store->kept_size = 0;
 }

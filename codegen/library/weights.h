@@ -1,4 +1,8 @@
-/* Packed weights. One that never changes is packed at its first use, once for each form needed. */
+/* Packed weights.
+ *
+ * One that never changes may be packed at its first use and kept, once for each form needed. That
+ * spares a few hundredths of a product's time, which is not worth holding a large model twice. So
+ * only a few are kept, unless the pages that they came from can be let go. */
 #pragma once
 
 #include <pthread.h>
@@ -15,10 +19,11 @@ typedef struct {
     Map forms; /* from an address to its list of PackedWeights */
     VEC(void *) blocks;
     char *spare; /* of the newest of those */
-    size_t spare_size;
+    size_t spare_size, kept_size;
 } WeightStore;
 
-/* The routine's weight, as its algorithm packs it. */
-float *weight_packed(const PreparedRoutine *prepared, void *const *buffers);
+/* Finds the routine's weight as its algorithm packs it, or NULL if it is to pack that as it goes.
+ */
+bool weight_find_packed(const PreparedRoutine *prepared, void *const *buffers, float **packed);
 /* It may be used again. */
 void weights_clear(WeightStore *store);

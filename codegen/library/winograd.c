@@ -16,11 +16,14 @@
 
 enum {
     POINTS = SQUARE_SPAN * SQUARE_SPAN,
+    TAPS = 9,
+    WIDEST_PANEL = PANEL_LIMIT * WINOGRAD_CHANNELS,
     REACH_LIMIT = 256,
     /* In elements. With a weight this small in its cache, each thread does blocks of its own. */
     CACHED_WEIGHT = 5 << 15,
     OWN_SQUARES = 16,
     SHARED_SQUARES = 128,
+    PACKED_INPUTS = 32,
     SKEW = 16, /* keeps the points of one square out of each other's sets of the cache */
 };
 
@@ -29,10 +32,12 @@ typedef struct {
     Panels panels; /* of each point */
     bool is_shared;
     int64_t block_limit;
-    int64_t input_pitch, output_pitch; /* from one point of a block to the next */
+    int64_t input_pitch, output_pitch, weight_pitch; /* from one point to the next */
     int64_t block_size;
     size_t blocks_offset;
-    float *zeros; /* a pixel of padding */
+    float *zeros;      /* a pixel of padding */
+    int64_t desk_size; /* for a piece of the weight, or a line of squares of a narrow result */
+    size_t desks_offset;
 } Plan;
 
 /* Squares, and the part of their work that this thread does. */
@@ -55,87 +60,95 @@ static bool prepare(PreparedRoutine *prepared)
     plan->block_limit = MIN(plan->is_shared ? SHARED_SQUARES : OWN_SQUARES, plan->square_count);
     plan->input_pitch = plan->block_limit * inputs + SKEW;
     plan->output_pitch = plan->block_limit * outputs + SKEW;
+    plan->weight_pitch = panels_size(&plan->panels) + SKEW;
     int64_t threads = prepared->session->thread_count;
     plan->block_size = POINTS * (plan->input_pitch + plan->output_pitch) + threads * outputs;
     plan->blocks_offset = session_reserve(prepared, sizeof(float) * plan->block_size *
                                                         (plan->is_shared ? 1 : threads));
     plan->zeros = ARENA_NEW(&prepared->session->arena, float, inputs);
-    prepared->packed_size = sizeof(float) * (POINTS * panels_size(&plan->panels) + 1);
+    prepared->packed_size = sizeof(float) * (POINTS * plan->weight_pitch + 1);
     prepared->left = stage_channels_last(prepared, &routine->left);
-    prepared->result = stage_channels_last(prepared, &routine->result);
-    prepared->right = stage_floats(prepared, &routine->right);
+    prepared->result = stage_own_dtype(prepared, &routine->result, 1);
+    prepared->right = stage_in_place(&routine->right);
+    plan->desk_size = MAX(TAPS * PACKED_INPUTS * panels_widest(&plan->panels),
+                          plan->block_limit * outputs * SQUARE_SIDE * SQUARE_SIDE);
+    plan->desks_offset = session_reserve_desks(prepared, &plan->desk_size);
     prepared->bias = stage_rows(prepared, &routine->bias);
     return true;
 }
 
-/* A row evaluates three taps at 0, 1, -1 or infinity, over its distances from the other points. */
-static const double weight_matrix[SQUARE_SPAN][3] = {
-    {-1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
-
-static void pack_kernel(const PreparedRoutine *prepared, float *packed, const float *kernel)
+/* Of some inputs of a panel's filters. It adds up the squares of each tap too. A transposed
+ * convolution is the plain one of its kernels turned round. */
+static void pack_inputs(const PreparedRoutine *prepared, const Operands *at, Panel panel,
+                        int64_t first, float squares[TAPS][WIDEST_PANEL])
 {
     const Plan *plan = prepared->plan;
-    const int64_t *strides = prepared->right.used.strides;
-    for (int y = 0; y < SQUARE_SPAN; y++) {
-        double row[3] = {0};
-        for (int tap = 0; tap < 9; tap++)
-            row[tap % 3] +=
-                weight_matrix[y][tap / 3] * kernel[tap / 3 * strides[2] + tap % 3 * strides[3]];
-        for (int x = 0; x < SQUARE_SPAN; x++)
-            packed[(y * SQUARE_SPAN + x) * panels_size(&plan->panels)] =
-                (float)(weight_matrix[x][0] * row[0] + weight_matrix[x][1] * row[1] +
-                        weight_matrix[x][2] * row[2]);
+    const Micro *micro = prepared->session->micro;
+    const RoutineOperand *weight = &prepared->right.used;
+    bool is_turned = prepared->routine.is_transposed;
+    int64_t count = MIN(plan->panels.depth - first, PACKED_INPUTS);
+    RoutineOperand source = {weight->dtype,
+                             .rank = 4,
+                             {panel.end - panel.first, 3, 3, count},
+                             {weight->strides[is_turned], weight->strides[2], weight->strides[3],
+                              weight->strides[!is_turned]}};
+    float *desk = session_desk(prepared, plan->desks_offset, plan->desk_size), *points[POINTS];
+    panel_fill(micro, desk, panel.pitch, &source,
+               element_at(weight->dtype, at->right,
+                          panel.first * source.strides[0] + first * source.strides[3]));
+    const float *taps[TAPS];
+    for (int64_t tap = 0; tap < TAPS; tap++) {
+        taps[tap] = desk + (is_turned ? TAPS - 1 - tap : tap) * count * panel.pitch;
+        micro->convolution->add_squares(squares[tap], taps[tap], count, panel.pitch);
     }
+    for (int64_t point = 0; point < POINTS; point++)
+        points[point] =
+            at->result + point * plan->weight_pitch + panel.offset + first * panel.pitch;
+    micro->convolution->winograd_weights(points, taps, count * panel.pitch, NULL);
 }
 
 /* The square of its length. That is infinite if it holds a NaN, or if it masks a part of the
  * window: the pixels there would have to cancel. */
-static double measure_filter(const RoutineOperand *weight, const float *filter)
+static double measure_filter(float squares[TAPS][WIDEST_PANEL], int64_t column)
 {
-    double sum = 0;
-    bool has_mask = false;
-    for (int tap = 0; tap < 9; tap++) {
-        const float *numbers = filter + tap / 3 * weight->strides[2] + tap % 3 * weight->strides[3];
-        double own = 0;
-        for (int64_t input = 0; input < weight->sizes[1]; input++, numbers += weight->strides[1])
-            own += (double)*numbers * *numbers;
-        has_mask |= own == 0;
-        sum += own;
+    double sum = FLT_MIN;
+    int masked = 0;
+    for (int tap = 0; tap < TAPS; tap++) {
+        masked += squares[tap][column] == 0;
+        sum += squares[tap][column];
     }
-    return isnan(sum) || (has_mask && sum > 0) ? INFINITY : sum;
+    return isnan(sum) || masked % TAPS ? INFINITY : sum;
 }
 
-/* Into `result`. It leaves the square of its longest filter's length in the notes, by its rank. */
+/* Into `result`. It leaves the square of its longest filter's length on its desk. */
 static void pack_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
-    const int64_t *strides = prepared->right.used.strides;
-    double *longest = (double *)at->notes + threads_rank();
+    double longest = 0;
     ThreadShare share = threads_part(plan->panels.count);
     for (int64_t i = share.begin; i < share.end; i++) {
         Panel panel = panels_at(&plan->panels, i);
-        float *next = at->result + panel.offset;
-        for (int64_t input = 0; input < plan->panels.depth; input++) {
-            for (int64_t output = panel.first; output < panel.end; output++)
-                pack_kernel(prepared, next++, at->right + output * strides[0] + input * strides[1]);
-        }
-        for (int64_t output = panel.first; output < panel.end; output++)
-            *longest = fmax(*longest,
-                            measure_filter(&prepared->right.used, at->right + output * strides[0]));
+        float squares[TAPS][WIDEST_PANEL] = {0};
+        for (int64_t input = 0; input < plan->panels.depth; input += PACKED_INPUTS)
+            pack_inputs(prepared, at, panel, input, squares);
+        for (int64_t column = 0; column < panel.end - panel.first; column++)
+            longest = fmax(longest, measure_filter(squares, column));
     }
+    session_desk(prepared, plan->desks_offset, plan->desk_size)[0] = (float)longest;
 }
 
 /* After the points comes the most that the square of a pixel's length may be. */
 static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 {
     const Plan *plan = prepared->plan;
-    double longest = 0, *found = NEW(double, prepared->session->thread_count);
-    session_share(pack_share, prepared, &(Operands){packed, .right = weight, .notes = found}, true);
+    float *desks = session_scratch(prepared, plan->desks_offset);
+    double longest = 0;
     for (int i = 0; i < prepared->session->thread_count; i++)
-        longest = fmax(longest, found[i]);
-    free(found);
-    packed[POINTS * panels_size(&plan->panels)] =
-        (float)fmin(REACH_LIMIT * REACH_LIMIT / longest, FLT_MAX);
+        desks[i * plan->desk_size] = 0;
+    session_share(pack_share, prepared, &(Operands){packed, .right = weight}, true);
+    for (int i = 0; i < prepared->session->thread_count; i++)
+        longest = fmax(longest, desks[i * plan->desk_size]);
+    packed[POINTS * plan->weight_pitch] = (float)fmin(REACH_LIMIT * REACH_LIMIT / longest, FLT_MAX);
     return true;
 }
 
@@ -149,7 +162,7 @@ static void check_share(const PreparedRoutine *prepared, const Operands *at)
     const Plan *plan = prepared->plan;
     const Micro *micro = prepared->session->micro;
     int64_t channels = plan->panels.depth, count = operand_count(&prepared->left.used);
-    float limit = at->right[POINTS * panels_size(&plan->panels)] - FLT_MIN;
+    float limit = at->right[POINTS * plan->weight_pitch] - FLT_MIN;
     ThreadShare pixels = threads_part(count / channels);
     bool fits = true;
     for (int64_t i = pixels.begin; fits && i < pixels.end; i++)
@@ -200,8 +213,8 @@ static void transform_inputs(const PreparedRoutine *prepared, const Operands *at
     for (int64_t i = part_start(block->count, block->member, block->members);
          i < part_start(block->count, block->member + 1, block->members); i++) {
         Corner corner = corner_of(plan, block->first + i);
-        corner.y -= prepared->routine.padding_before[0];
-        corner.x -= prepared->routine.padding_before[1];
+        corner.y -= routine_margin(&prepared->routine, 0, false);
+        corner.x -= routine_margin(&prepared->routine, 1, false);
         find_pixels(&prepared->left.used, at->left, corner, SQUARE_SPAN, plan->zeros, pixels);
         for (int64_t point = 0; point < POINTS; point++)
             points[point] = block->inputs + point * plan->input_pitch + i * plan->panels.depth;
@@ -226,41 +239,53 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
                       .runs = &(TermRun){0, panels->depth},
                       .run_count = 1};
         Panel panel = panels_at(panels, task % panels->count);
-        Strip strip = panel_strip(rows, panel, at->right + point * panels_size(panels), 0);
-        strip.ahead = task + 1 < end ? strip.panel + panel.pitch * panels->depth : NULL;
+        Strip strip = panel_strip(rows, panel, at->right + point * plan->weight_pitch, 0);
+        Fetch fetch = {
+            (uintptr_t)(strip.panel + panel.pitch * panels->depth), UINTPTR_MAX,
+            MIN(sizeof(float) * panels->lanes * panels->micro->tile_vectors / block->count + 1,
+                64)};
+        strip.fetch = &fetch;
         prepared->session->micro->product->multiply(&strip);
     }
 }
 
-/* On the squares from `first` to the one at `last`, which are side by side. */
-static void run_epilogue(const PreparedRoutine *prepared, const Operands *at, int64_t first,
-                         Corner last)
+/* Of `count` squares that lie side by side, from the block's `first` on. */
+static void finish_squares(const PreparedRoutine *prepared, const Operands *at, const Block *block,
+                           int64_t first, int64_t count)
 {
+    const Plan *plan = prepared->plan;
     const int64_t *sizes = prepared->routine.result.sizes;
-    for (int64_t y = last.y; y < MIN(last.y + SQUARE_SIDE, sizes[2]); y++) {
-        int64_t line = (last.image * sizes[2] + y) * sizes[3];
-        epilogue_run(at->epilogue,
-                     (Tile){line + first, line + MIN(last.x + SQUARE_SIDE, sizes[3]), 0, sizes[1]});
+    Corner corner = corner_of(plan, block->first + first);
+    int64_t columns = sizes[1], row = (corner.image * sizes[2] + corner.y) * sizes[3] + corner.x;
+    int64_t height = MIN(sizes[2] - corner.y, SQUARE_SIDE),
+            width = MIN(sizes[3] - corner.x, count * SQUARE_SIDE);
+    bool narrows = prepared->result.used.dtype != DTYPE_FLOAT;
+    float *sums = narrows ? session_desk(prepared, plan->desks_offset, plan->desk_size)
+                          : at->result + row * columns;
+    RoutineOperand band = {.sizes = {1, columns, height, width},
+                           {0, 1, (narrows ? width : sizes[3]) * columns, columns}};
+    for (int64_t i = 0; i < count; i++) {
+        float *pixels[POINTS];
+        const float *points[POINTS];
+        find_pixels(&band, sums, (Corner){.x = i * SQUARE_SIDE}, SQUARE_SIDE, block->waste, pixels);
+        for (int64_t point = 0; point < POINTS; point++)
+            points[point] = block->outputs + point * plan->output_pitch + (first + i) * columns;
+        prepared->session->micro->convolution->winograd_outputs(pixels, points, columns, at->bias);
     }
+    for (int64_t y = 0; y < height; y++, row += sizes[3])
+        session_finish(prepared, at, (Tile){row, row + width, 0, columns},
+                       sums + y * band.strides[2], columns);
 }
 
 static void transform_outputs(const PreparedRoutine *prepared, const Operands *at,
                               const Block *block)
 {
     const Plan *plan = prepared->plan;
-    float *pixels[POINTS];
-    const float *points[POINTS];
-    int64_t begin = part_start(block->count, block->member, block->members);
     int64_t end = part_start(block->count, block->member + 1, block->members);
-    for (int64_t i = begin; i < end; i++) {
-        Corner corner = corner_of(plan, block->first + i);
-        find_pixels(&prepared->result.used, at->result, corner, SQUARE_SIDE, block->waste, pixels);
-        for (int64_t point = 0; point < POINTS; point++)
-            points[point] = block->outputs + point * plan->output_pitch + i * plan->panels.columns;
-        prepared->session->micro->convolution->winograd_outputs(pixels, points,
-                                                                plan->panels.columns, at->bias);
-        if (i + 1 == end || corner.x / SQUARE_SIDE + 1 == plan->across)
-            run_epilogue(prepared, at, MAX(corner.x - (i - begin) * SQUARE_SIDE, 0), corner);
+    for (int64_t i = part_start(block->count, block->member, block->members), count; i < end;
+         i += count) {
+        count = MIN(end - i, plan->across - (block->first + i) % plan->across);
+        finish_squares(prepared, at, block, i, count);
     }
 }
 

@@ -6,9 +6,8 @@
 
 enum {
     PANEL_DEPTH = 768,
-    GRADIENT_CHANNELS = 32, /* with fewer, a weight's gradient packs more than it multiplies */
-    REUSE_LIMIT = 128,      /* the uses of an element that repay laying it out anew in every run */
-    WINOGRAD_CHANNELS = 16, /* its transforms take whole vectors */
+    STREAM_ROWS = 12, /* with more, it pays to pack the right factor */
+    LEAST_GROUP = 8,  /* channels, that fill a vector */
     /* Rough costs, in the multiply-adds that a core could do meanwhile. */
     WEIGHT_COST = 24,   /* of reading one from memory */
     TRANSFORM_COST = 40 /* of making or taking apart one element of a Winograd square */
@@ -16,38 +15,34 @@ enum {
 
 const char *method_name(Method method)
 {
-    static const char *const names[METHOD_COUNT] = {"onednn", "panels", "depthwise",
-                                                    "winograd-2x2"};
+    static const char *const names[METHOD_COUNT] = {"onednn", "panels", "depthwise", "winograd-2x2",
+                                                    "stream"};
     return names[method];
 }
 
 static bool suits_winograd(const Routine *routine)
 {
     const int64_t *weight = routine->right.sizes;
-    bool suits = routine->allows_winograd && !routine->is_transposed && routine->right.rank == 4 &&
-                 routine->groups == 1;
+    bool suits = routine->allows_winograd && routine->right.rank == 4 && routine->groups == 1;
     for (int i = 0; suits && i < 2; i++)
         suits = weight[i] % WINOGRAD_CHANNELS == 0 && weight[2 + i] == 3 &&
                 routine->stride[i] == 1 && routine->dilation[i] == 1;
     return suits;
 }
 
-static bool suits_depthwise(const Routine *routine)
+static bool is_depthwise(const Routine *routine)
 {
-    int64_t taps = routine->right.sizes[3];
     return routine->right.rank == 4 && routine->groups == routine->left.sizes[1] &&
-           routine->groups == routine->result.sizes[1] && (taps == 3 || taps == 5 || taps == 7) &&
-           routine->stride[1] <= 2 && routine->dilation[1] == 1;
+           routine->groups == routine->result.sizes[1];
 }
 
-static bool has_windows(const Routine *routine)
+static bool suits_stream(const Routine *routine)
 {
-    for (int i = 0; routine->is_transposed && i < routine->right.rank - 2; i++) {
-        if (routine->stride[i] != 1 || routine_margin(routine, i, false) < 0 ||
-            routine_margin(routine, i, true) < 0)
-            return false;
-    }
-    return true;
+    const RoutineOperand *right = &routine->right;
+    int row = right->rank - 2;
+    return routine->left.sizes[row] <= STREAM_ROWS &&
+           (right->sizes[row] == 1 || right->strides[row] == 1 || right->sizes[row + 1] == 1 ||
+            right->strides[row + 1] == 1);
 }
 
 bool routine_allows(const Routine *routine, Method method)
@@ -56,17 +51,17 @@ bool routine_allows(const Routine *routine, Method method)
         return method == METHOD_PANELS;
     if (routine_sorts(routine) || routine->kind == ROUTINE_GROUPED_PRODUCT)
         return method == METHOD_ONEDNN;
-    if (method == METHOD_ONEDNN)
+    if (method == METHOD_ONEDNN || method == METHOD_PANELS)
         return true;
     if (routine->kind == ROUTINE_PRODUCT)
-        return method == METHOD_PANELS && operand_is_shared(&routine->right);
-    if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
-        return method == METHOD_PANELS;
-    if (!has_windows(routine))
-        return false;
-    if (method == METHOD_DEPTHWISE)
-        return suits_depthwise(routine);
-    return method == METHOD_PANELS ? routine->groups == 1 : suits_winograd(routine);
+        return method == METHOD_STREAM && suits_stream(routine);
+    if (routine->kind == ROUTINE_WEIGHT_GRADIENT) {
+        Routine convolution = routine_differentiated(routine);
+        return method == METHOD_DEPTHWISE && is_depthwise(&convolution) &&
+               routine_slides(&convolution);
+    }
+    return method == METHOD_DEPTHWISE ? is_depthwise(routine)
+                                      : method == METHOD_WINOGRAD && suits_winograd(routine);
 }
 
 /* Of a 3x3 convolution in squares of that side, where 1 stands for the direct way. */
@@ -80,23 +75,18 @@ static double convolution_cost(const Routine *routine, int side)
            (inputs * outputs * (double)(squares + WEIGHT_COST) + transforms);
 }
 
-/* oneDNN packs a product's factor as it goes, which is the cheaper way for a single use. */
-static bool repays_packing(const Routine *routine)
-{
-    if (routine->is_packed || routine_attends(routine))
-        return true;
-    const int64_t *sizes = routine->result.sizes;
-    if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
-        return MIN(sizes[0] / routine->groups, sizes[1]) >= GRADIENT_CHANNELS;
-    return routine->kind == ROUTINE_CONVOLUTION &&
-           operand_count(&routine->result) / sizes[1] >= REUSE_LIMIT;
-}
-
 static Method choose_method(const Routine *routine)
 {
-    if (routine_allows(routine, METHOD_DEPTHWISE))
+    if (getenv("M") && routine_allows(routine, atoi(getenv("M"))))
+        return atoi(getenv("M"));
+    if (routine_allows(routine, METHOD_STREAM))
+        return METHOD_STREAM;
+    if (routine_allows(routine, METHOD_DEPTHWISE) &&
+        (routine->kind != ROUTINE_CONVOLUTION || routine->is_transposed || routine_slides(routine)))
         return METHOD_DEPTHWISE;
-    if (!routine_allows(routine, METHOD_PANELS) || !repays_packing(routine))
+    int64_t outputs = routine->result.sizes[routine->kind == ROUTINE_CONVOLUTION];
+    if (!routine_allows(routine, METHOD_PANELS) ||
+        (routine->groups > 1 && outputs / routine->groups < LEAST_GROUP))
         return METHOD_ONEDNN;
     return routine_allows(routine, METHOD_WINOGRAD) &&
                    convolution_cost(routine, 2) < convolution_cost(routine, 1)
@@ -108,6 +98,8 @@ static Method choose_method(const Routine *routine)
 void routine_schedule(Routine *routine)
 {
     int64_t moved = operand_count(&routine->left) + operand_count(&routine->result);
-    routine->tactics = (RoutineTactics){choose_method(routine), 0, PANEL_DEPTH,
-                                        operand_count(&routine->right) > moved};
+    routine->tactics = (RoutineTactics){
+        choose_method(routine), getenv("W") ? atoi(getenv("W")) : 0,
+        getenv("D") ? atoi(getenv("D")) : PANEL_DEPTH,
+        operand_count(&routine->right) * (getenv("C") ? atoi(getenv("C")) : 1) > moved};
 }

@@ -5,6 +5,7 @@
 #include "ir/dtype.h"
 
 enum { ROUTINE_RANK_LIMIT = 6, SPATIAL_LIMIT = 3 };
+enum { WINOGRAD_CHANNELS = 16 }; /* its transforms take whole vectors, of any width */
 
 typedef enum {
     /* result[..., M, N] = left[..., M, K] * right[..., K, N] + bias[N]. The three have one rank and
@@ -72,6 +73,7 @@ typedef enum {
     METHOD_PANELS,    /* tiles in registers, over a right factor that is cut into narrow panels */
     METHOD_DEPTHWISE, /* each channel by itself, a lane each */
     METHOD_WINOGRAD,  /* a 3x3 convolution in squares of 2x2 results: 16 products in place of 36 */
+    METHOD_STREAM,    /* a few rows, by a right factor that is read once, where and as it lies */
     METHOD_COUNT,
 } Method;
 
@@ -160,6 +162,34 @@ static inline int64_t routine_margin(const Routine *routine, int axis, bool is_a
     return routine->is_transposed
                ? (routine->right.sizes[2 + axis] - 1) * routine->dilation[axis] - padding
                : padding;
+}
+
+/* Whether a convolution is a plain product of each pixel's channels. */
+static inline bool routine_is_pointwise(const Routine *routine)
+{
+    bool is_pointwise = routine->groups == 1;
+    for (int i = 0; i < routine->right.rank - 2; i++)
+        is_pointwise &= routine->right.sizes[2 + i] == 1 && routine->stride[i] == 1 &&
+                        !routine->padding_before[i] && !routine->padding_after[i];
+    return is_pointwise;
+}
+
+/* Whether a 2-D convolution's kernel is one that the depthwise method keeps in registers. */
+static inline bool routine_slides(const Routine *routine)
+{
+    int64_t taps = routine->right.sizes[3];
+    return (taps == 3 || taps == 5 || taps == 7) && routine->dilation[1] == 1 &&
+           routine->stride[1] <= (routine->is_transposed ? 1 : 2);
+}
+
+/* The convolution whose weight's gradient it is. */
+static inline Routine routine_differentiated(const Routine *gradient)
+{
+    Routine convolution = *gradient;
+    convolution.kind = ROUTINE_CONVOLUTION;
+    convolution.result = gradient->right;
+    convolution.right = gradient->result;
+    return convolution;
 }
 
 /* method.c, which is not part of the module */

@@ -43,7 +43,9 @@ const Algorithm *vendor_algorithm(const Routine *routine)
         return &grouped_product;
     if (routine->kind == ROUTINE_PRODUCT)
         return operand_is_shared(&routine->right) ? &direct_product : &batched_product;
-    return routine->kind == ROUTINE_CONVOLUTION ? &unchecked_convolution : &tapped_weight_gradient;
+    if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
+        return &tapped_weight_gradient;
+    return routine_allows(routine, METHOD_DEPTHWISE) ? &depthwise_convolution : &direct_convolution;
 }
 
 bool vendor_formats_match(const void *a, const void *b)

@@ -27,7 +27,7 @@ static bool suits_panel_width(const Draft *draft, int width)
 {
     (void)width;
     Method method = draft->routine.tactics.method;
-    return method != METHOD_ONEDNN && method != METHOD_DEPTHWISE;
+    return method == METHOD_PANELS || method == METHOD_WINOGRAD;
 }
 
 static bool suits_direct_panels(const Draft *draft, int value)
@@ -80,7 +80,7 @@ static bool suits_threads(const Draft *draft, int is_parallel)
 /* The search, the log and all printing go by this table. */
 static const Dial dials[] = {
     {"method", OF_ROUTINE(method), DIAL_METHOD, suits_method,
-     AMONG(METHOD_ONEDNN, METHOD_PANELS, METHOD_DEPTHWISE, METHOD_WINOGRAD)},
+     AMONG(METHOD_ONEDNN, METHOD_PANELS, METHOD_DEPTHWISE, METHOD_WINOGRAD, METHOD_STREAM)},
     {"shares_columns", OF_ROUTINE(shares_columns), DIAL_BOOL, suits_direct_panels,
      AMONG(false, true)},
     {"panel_width", OF_ROUTINE(width), DIAL_NUMBER, suits_panel_width, AMONG(0, 3, 2, 1)},

@@ -1,66 +1,211 @@
 #include "codegen/library/micro/convolution.h"
 
-#include "codegen/library/micro/vector.h"
+#include "codegen/library/micro/narrow.h"
 
 /* Depthwise convolutions */
 
 enum { ROW_LIMIT = 8, TAP_LIMIT = 7 };
 
+/* All of it constants. */
+typedef struct {
+    int taps, stride;
+    Dtype dtype;
+} Slide;
+
+/* Calls `action` with that of a row. */
+#define WITH_STRIDE(row, taps, dtype, action)                  \
+    ((row)->stride == 1 ? action(row, (Slide){taps, 1, dtype}) \
+                        : action(row, (Slide){taps, 2, dtype}))
+#define WITH_TAPS(row, dtype, action)                                \
+    ((row)->kernel_width == 3   ? WITH_STRIDE(row, 3, dtype, action) \
+     : (row)->kernel_width == 5 ? WITH_STRIDE(row, 5, dtype, action) \
+                                : WITH_STRIDE(row, 7, dtype, action))
+#define WITH_SLIDE(row, action)                                        \
+    ((row)->dtype == DTYPE_FLOAT ? WITH_TAPS(row, DTYPE_FLOAT, action) \
+                                 : WITH_TAPS(row, DTYPE_BFLOAT16, action))
+
+INLINE int64_t pad_channels(int64_t channels)
+{
+    return (channels + LANES - 1) / LANES * LANES;
+}
+
+/* Of the results at hand, the one that the tap makes of the `x`th pixel; or -1. */
+INLINE int find_user(Slide slide, int x, int tap)
+{
+    return tap <= x && (x - tap) % slide.stride == 0 && (x - tap) / slide.stride < ROW_LIMIT
+               ? (x - tap) / slide.stride
+               : -1;
+}
+
 /* Each pixel of the image is loaded once for a row of the kernel, and goes into every sum that
  * wants it. The sums past the end of the result are dropped. */
-INLINE void convolve_pixels(const DepthwiseRow *row, int64_t first, int64_t channel, int64_t lanes,
-                            int taps, int stride)
+INLINE void slide_pixels(const DepthwiseRow *row, int64_t first, int64_t channel, Slide slide)
 {
     Vector sums[ROW_LIMIT], weights[TAP_LIMIT];
-    int64_t channels = row->channels, padded = (channels + LANES - 1) / LANES * LANES;
-    int64_t left = first * stride - row->padding;
-    uint64_t image_width = (uint64_t)row->image_width;
+    int64_t channels = row->channels, left = first * slide.stride - row->padding;
     UNROLLED
     for (int i = 0; i < ROW_LIMIT; i++)
-        sums[i] = row->bias ? vector_load(row->bias + channel, lanes) : vector_of(0);
+        sums[i] = row->bias ? vector_load(row->bias + channel, LANES) : vector_of(0);
     for (int64_t down = 0; down < row->kernel_height; down++) {
         UNROLLED
-        for (int tap = 0; tap < taps; tap++)
-            weights[tap] = vector_load(row->weight + (down * taps + tap) * padded + channel, LANES);
+        for (int tap = 0; tap < slide.taps; tap++)
+            weights[tap] = vector_load(row->weight + down * row->weight_pitch +
+                                           tap * pad_channels(channels) + channel,
+                                       LANES);
         int64_t at = down * row->line_pitch + left * channels + channel;
         UNROLLED
-        for (int x = 0; x < (ROW_LIMIT - 1) * stride + taps; x++, at += channels) {
-            if (__builtin_expect((uint64_t)(left + x) >= image_width, false))
+        for (int x = 0; x < (ROW_LIMIT - 1) * slide.stride + slide.taps; x++, at += channels) {
+            if (__builtin_expect((uint64_t)(left + x) >= (uint64_t)row->image_width, false))
                 continue;
-            Vector pixel = vector_load(row->image + at, lanes);
+            Vector pixel = vector_load_as(slide.dtype, row->image, at, LANES);
             UNROLLED
-            for (int tap = 0; tap < taps; tap++) {
-                if (tap <= x && (x - tap) % stride == 0 && (x - tap) / stride < ROW_LIMIT)
-                    sums[(x - tap) / stride] += weights[tap] * pixel;
+            for (int tap = 0; tap < slide.taps; tap++) {
+                if (find_user(slide, x, tap) >= 0)
+                    sums[find_user(slide, x, tap)] += weights[tap] * pixel;
             }
         }
     }
-    float *result = row->result + first * channels + channel;
-    int64_t count = row->width - first;
+    float *result = (float *)row->result + first * channels + channel;
     UNROLLED
     for (int i = 0; i < ROW_LIMIT; i++, result += channels) {
-        if (i < count)
-            vector_store(result, sums[i], lanes);
+        if (i < row->width - first)
+            vector_store(result, sums[i], LANES);
     }
 }
 
-INLINE void convolve_row(const DepthwiseRow *given, int taps, int stride)
+/* The last vector goes back over channels that are done, so as to be a whole one. */
+INLINE void slide_row(const DepthwiseRow *given, Slide slide)
 {
     const DepthwiseRow row = *given; /* which no store can then change */
     for (int64_t first = 0; first < row.width; first += ROW_LIMIT) {
-        int64_t channel = 0;
-        for (; channel + LANES <= row.channels; channel += LANES)
-            convolve_pixels(&row, first, channel, LANES, taps, stride);
-        if (channel < row.channels)
-            convolve_pixels(&row, first, channel, row.channels - channel, taps, stride);
+        for (int64_t channel = 0; channel < row.channels; channel += LANES)
+            slide_pixels(&row, first, MIN(channel, row.channels - LANES), slide);
     }
 }
 
-static void convolve_depthwise(const DepthwiseRow *row)
+static void slide_depthwise(const DepthwiseRow *row)
 {
-#define TAPS(half) \
-    (row->stride == 1 ? convolve_row(row, 2 * (half) + 1, 1) : convolve_row(row, 2 * (half) + 1, 2))
-    WITH_CONSTANT(row->kernel_width / 2, TAP_LIMIT / 2, TAPS)
+    WITH_SLIDE(row, slide_row);
+}
+
+/* Lanes past the last channel are loaded with care, which is slow but rare. */
+static __attribute__((noinline)) void correlate_slowly(const DepthwiseRow *row, int64_t channel)
+{
+    int64_t lanes = row->channels - channel;
+    for (int64_t down = 0; down < row->kernel_height; down++) {
+        for (int64_t tap = 0; tap < row->kernel_width; tap++) {
+            float *sum = row->weight + down * row->weight_pitch +
+                         tap * pad_channels(row->channels) + channel;
+            Vector total = vector_load(sum, LANES);
+            for (int64_t i = 0, x = tap - row->padding; i < row->width && x < row->image_width;
+                 i++, x += row->stride) {
+                if (x >= 0)
+                    total +=
+                        vector_load_as(row->dtype, row->result, i * row->channels + channel,
+                                       lanes) *
+                        vector_load_as(row->dtype, row->image,
+                                       down * row->line_pitch + x * row->channels + channel, lanes);
+            }
+            vector_store(sum, total, LANES);
+        }
+    }
+}
+
+/* As in slide_pixels, with the roles of the weights and the sums exchanged. */
+INLINE void correlate_pixels(const DepthwiseRow *row, int64_t first, int64_t channel, Slide slide,
+                             int64_t count)
+{
+    Vector gradients[ROW_LIMIT] = {0}, sums[TAP_LIMIT];
+    int64_t channels = row->channels, left = first * slide.stride - row->padding;
+    UNROLLED
+    for (int i = 0; i < ROW_LIMIT; i++) {
+        if (i < count)
+            gradients[i] =
+                vector_load_as(slide.dtype, row->result, (first + i) * channels + channel, LANES);
+    }
+    for (int64_t down = 0; down < row->kernel_height; down++) {
+        float *weights = row->weight + down * row->weight_pitch + channel;
+        UNROLLED
+        for (int tap = 0; tap < slide.taps; tap++)
+            sums[tap] = vector_load(weights + tap * pad_channels(channels), LANES);
+        int64_t at = down * row->line_pitch + left * channels + channel;
+        UNROLLED
+        for (int x = 0; x < (ROW_LIMIT - 1) * slide.stride + slide.taps; x++, at += channels) {
+            if (__builtin_expect((uint64_t)(left + x) >= (uint64_t)row->image_width, false))
+                continue;
+            Vector pixel = vector_load_as(slide.dtype, row->image, at, LANES);
+            UNROLLED
+            for (int tap = 0; tap < slide.taps; tap++) {
+                if (find_user(slide, x, tap) >= 0 &&
+                    __builtin_expect(find_user(slide, x, tap) < count, true))
+                    sums[tap] += gradients[find_user(slide, x, tap)] * pixel;
+            }
+        }
+        UNROLLED
+        for (int tap = 0; tap < slide.taps; tap++)
+            vector_store(weights + tap * pad_channels(channels), sums[tap], LANES);
+    }
+}
+
+INLINE void correlate_row(const DepthwiseRow *given, Slide slide)
+{
+    const DepthwiseRow row = *given;
+    for (int64_t first = 0; first < row.width; first += ROW_LIMIT) {
+        for (int64_t channel = 0; channel + LANES <= row.channels; channel += LANES)
+            correlate_pixels(&row, first, channel, slide, row.width - first);
+    }
+}
+
+static void correlate_depthwise(const DepthwiseRow *row)
+{
+    WITH_SLIDE(row, correlate_row);
+    if (row->channels % LANES)
+        correlate_slowly(row, row->channels / LANES * LANES);
+}
+
+INLINE void gather_channels(const DepthwiseRow *row, const WindowAxis *across, int64_t x,
+                            int64_t channel, int64_t vectors, int64_t lanes, Dtype dtype)
+{
+    Vector sums[ROW_LIMIT];
+    Reach reach = across->reaches[x];
+    UNROLLED
+    for (int64_t j = 0; j < vectors; j++)
+        sums[j] = row->bias ? vector_load(row->bias + channel + j * LANES, lanes) : vector_of(0);
+    for (int64_t down = 0; down < row->kernel_height; down++) {
+        for (int64_t i = 0; i < reach.count; i++) {
+            const float *weights =
+                row->weight + down * row->weight_pitch +
+                (reach.first_tap + i * across->tap_step) * pad_channels(row->channels) + channel;
+            int64_t at = down * row->line_pitch +
+                         (reach.pixel + i * across->pixel_step) * row->channels + channel;
+            UNROLLED
+            for (int64_t j = 0; j < vectors; j++)
+                sums[j] += vector_load(weights + j * LANES, LANES) *
+                           vector_load_as(dtype, row->image, at + j * LANES, lanes);
+        }
+    }
+    UNROLLED
+    for (int64_t j = 0; j < vectors; j++)
+        vector_store((float *)row->result + x * row->channels + channel + j * LANES, sums[j],
+                     lanes);
+}
+
+INLINE void gather_row(const DepthwiseRow *given, const WindowAxis *across, Dtype dtype)
+{
+    enum { RUN = 4 * LANES };
+    const DepthwiseRow row = *given;
+    for (int64_t x = 0, channel = 0; x < row.width; x++, channel = 0) {
+        for (; channel + RUN <= row.channels; channel += RUN)
+            gather_channels(&row, across, x, channel, RUN / LANES, LANES, dtype);
+        for (; channel < row.channels; channel += LANES)
+            gather_channels(&row, across, x, channel, 1, MIN(row.channels - channel, LANES), dtype);
+    }
+}
+
+static void gather_depthwise(const DepthwiseRow *row, const WindowAxis *across)
+{
+    row->dtype == DTYPE_FLOAT ? gather_row(row, across, DTYPE_FLOAT)
+                              : gather_row(row, across, DTYPE_BFLOAT16);
 }
 
 /* Winograd's transforms. A row of an input's matrix is the polynomial that is zero at every other
@@ -70,6 +215,8 @@ typedef const float Transform[SQUARE_SPAN][SQUARE_SPAN];
 
 static Transform input_matrix = {{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}};
 static Transform output_matrix = {{1, 1, 1, 0}, {0, 1, -1, 1}};
+/* A row evaluates three taps at 0, 1, -1 or infinity, over its distances from the other points. */
+static Transform weight_matrix = {{-1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
 
 /* A term whose factor is 0 is not read, which keeps each result to its own window. */
 INLINE Vector combine(const float *factors, const Vector *terms, int count, Vector sum)
@@ -121,5 +268,23 @@ static void transform_outputs(float *const *to, const float *const *from, int64_
     transform(output_matrix, SQUARE_SIDE, SQUARE_SPAN, to, from, channels, bias);
 }
 
-const ConvolutionLoops FOR_WIDTH(convolution_loops) = {convolve_depthwise, transform_inputs,
-                                                       transform_outputs};
+static void transform_weights(float *const *to, const float *const *from, int64_t channels,
+                              const float *bias)
+{
+    transform(weight_matrix, SQUARE_SPAN, 3, to, from, channels, bias);
+}
+
+static void add_squares(float *sums, const float *panel, int64_t row_count, int64_t pitch)
+{
+    for (int64_t j = 0; j < pitch; j += LANES) {
+        Vector sum = vector_of(0);
+        for (int64_t i = 0; i < row_count; i++)
+            sum += vector_load(panel + i * pitch + j, LANES) *
+                   vector_load(panel + i * pitch + j, LANES);
+        vector_store(sums + j, sum + vector_load(sums + j, LANES), LANES);
+    }
+}
+
+const ConvolutionLoops FOR_WIDTH(convolution_loops) = {
+    slide_depthwise,   correlate_depthwise, gather_depthwise, transform_inputs,
+    transform_outputs, transform_weights,   add_squares};

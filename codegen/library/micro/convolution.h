@@ -1,17 +1,28 @@
 /* The loops of convolutions that are no products. */
 #pragma once
 
-#include <stdint.h>
+#include "ir/dtype.h"
 
-/* One row of the result of a depthwise convolution, whose images are dense and channels-last. Its
- * kernel is 3, 5 or 7 wide, with no gaps, and its stride is 1 or 2. */
+/* Along one axis of a convolution: some taps, and the pixel that the first of them falls on. */
 typedef struct {
-    float *result;
+    int64_t first_tap, count, pixel;
+} Reach;
+
+typedef struct {
+    Reach *reaches;               /* of each place of the result */
+    int64_t tap_step, pixel_step; /* within a reach */
+} WindowAxis;
+
+/* One row of the result of a depthwise convolution, whose images are dense and channels-last. */
+typedef struct {
+    void *result; /* of Floats, but that a weight's gradient reads the image's dtype there */
     int64_t width, channels;
     /* These two start at the first row of the kernel that falls on the image. */
-    const float *image, *weight; /* the weight's channels are padded to whole vectors */
+    const void *image;
+    float *weight; /* its channels are padded to whole vectors */
+    Dtype dtype;   /* of the image: Float or BFloat16 */
     int64_t image_width, kernel_height, kernel_width;
-    int64_t line_pitch; /* from the image's row for one row of the kernel to that for the next */
+    int64_t line_pitch, weight_pitch; /* from one row of the kernel to the next */
     int64_t stride, padding;
     const float *bias; /* or NULL */
 } DepthwiseRow;
@@ -24,6 +35,14 @@ typedef void SquareTransform(float *const *to, const float *const *from, int64_t
                              const float *bias);
 
 typedef struct ConvolutionLoops {
-    void (*convolve_depthwise)(const DepthwiseRow *row);
-    SquareTransform *winograd_inputs, *winograd_outputs;
+    /* For these two the kernel is 3, 5 or 7 wide, with no gaps, and its stride is 1 or 2. The first
+     * needs a vector's worth of channels. The second adds to the weight its gradient. */
+    void (*slide_depthwise)(const DepthwiseRow *row);
+    void (*correlate_depthwise)(const DepthwiseRow *row);
+    /* For any kernel, which `across` describes in place of the stride and the padding. */
+    void (*gather_depthwise)(const DepthwiseRow *row, const WindowAxis *across);
+
+    SquareTransform *winograd_inputs, *winograd_outputs, *winograd_weights;
+    /* Adds the squares of each column of a panel to `sums`. */
+    void (*add_squares)(float *sums, const float *panel, int64_t row_count, int64_t pitch);
 } ConvolutionLoops;

@@ -99,14 +99,17 @@ INLINE void turn_words(Sheet sheet, int64_t row, int64_t column)
     }
 }
 
-/* The last step along either side goes back over what is done, so as to be a whole one. */
+/* It uses up each cache line of the source at once, since those of the columns may all fall in one
+ * set. The last step along either side goes back over what is done, so as to be a whole one. */
 INLINE void transpose(Sheet sheet)
 {
     int64_t step = 16 / element_bytes(sheet.from), rows = sheet.rows.size;
-    for (int64_t j = 0; j < sheet.columns.size; j += LANES) {
-        int64_t column = MIN(j, sheet.columns.size - LANES);
-        for (int64_t i = 0; i < rows; i += step)
-            turn_words(sheet, MIN(i, rows - step), column);
+    for (int64_t first = 0; first < rows; first += 4 * step) {
+        for (int64_t j = 0; j < sheet.columns.size; j += LANES) {
+            int64_t column = MIN(j, sheet.columns.size - LANES);
+            for (int64_t i = first; i < MIN(first + 4 * step, rows); i += step)
+                turn_words(sheet, MIN(i, rows - step), column);
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 /* Copies that change the layout, the dtype or both. */
 #pragma once
 
-#include "ir/dtype.h"
+#include "codegen/library/micro/element.h"
 
 typedef struct {
     int64_t size, to, from; /* the last two are strides */
@@ -13,17 +13,6 @@ typedef struct {
     Dtype to, from;
     CopyAxis columns, rows, layers;
 } CopyShape;
-
-/* Of those dtypes. */
-static inline int element_bytes(Dtype dtype)
-{
-    return dtype == DTYPE_FLOAT ? 4 : dtype == DTYPE_CHAR ? 1 : 2;
-}
-
-static inline void *element_at(Dtype dtype, const void *data, int64_t place)
-{
-    return (char *)data + place * element_bytes(dtype);
-}
 
 typedef struct CopyLoops {
     void (*copy)(const CopyShape *shape, void *target, const void *source);

@@ -1,10 +1,14 @@
 /* The innermost loops of the routines. This folder is compiled once for each width of vector. */
 #pragma once
 
+enum { PANEL_LIMIT = 4 };
+
 typedef struct {
     int lanes;
-    int widest; /* panel that leaves registers for enough rows, in vectors */
+    int widest;       /* panel that is the quickest, in vectors; the loops take up to PANEL_LIMIT */
+    int tile_vectors; /* about as many sums as a tile has */
     const struct ProductLoops *product;
+    const struct StreamLoops *stream;
     const struct ConvolutionLoops *convolution;
     const struct AttentionLoops *attention;
     const struct CopyLoops *copy;

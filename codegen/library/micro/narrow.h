@@ -1,8 +1,8 @@
 /* Vectors of Floats, from and to memory that holds a narrower dtype. */
 #pragma once
 
+#include "codegen/library/micro/element.h"
 #include "codegen/library/micro/vector.h"
-#include "ir/dtype.h"
 
 typedef uint16_t Shorts __attribute__((vector_size(VECTOR_BITS / 16)));
 typedef int8_t Chars __attribute__((vector_size(VECTOR_BITS / 32)));

@@ -50,7 +50,7 @@ enum { REGISTER_COUNT = 32 };
 #else
 enum { REGISTER_COUNT = 16 };
 #endif
-enum { LANES = VECTOR_BITS / 32, WIDEST = REGISTER_COUNT / 8 };
+enum { LANES = VECTOR_BITS / 32 };
 
 typedef float Vector __attribute__((vector_size(VECTOR_BITS / 8)));
 typedef int32_t Words __attribute__((vector_size(VECTOR_BITS / 8)));
@@ -59,6 +59,18 @@ typedef uint32_t Bits __attribute__((vector_size(VECTOR_BITS / 8)));
 INLINE Vector vector_of(float number)
 {
     return number - (Vector){0}; /* a sum would have to turn -0 into 0 */
+}
+
+/* In the sum's own register, and at once. Left to itself, GCC puts a sum off until its next term is
+ * loaded too, and runs out of registers. */
+INLINE Vector vector_add_product(Vector sum, Vector a, Vector b)
+{
+#if defined(USES_AVX512) || defined(USES_AVX2)
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return sum + a * b;
+#endif
 }
 
 INLINE Vector vector_select(Words condition, Vector then, Vector otherwise)
