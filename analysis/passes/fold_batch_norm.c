@@ -1,9 +1,12 @@
 /* A batch norm that goes by its running statistics is x * scale + shift, both of which come from
- * weights. After a convolution, the two go into that convolution's own weight and bias. */
+ * weights. After a small convolution, the two go into that convolution's own weight and bias. A
+ * large weight is not worth a second copy, and a narrow one would be rounded again. */
 #include "analysis/compile/compilation.h"
 #include "analysis/graph/edit.h"
 #include "analysis/graph/weights.h"
 #include "ir/work.h"
+
+enum { FOLDED_LIMIT = 1 << 16 }; /* in elements */
 
 typedef struct {
     Compilation *compilation;
@@ -20,13 +23,29 @@ static ValueId given(const Graph *graph, NodeId node, const char *name)
     return value && value_is_tensor(graph, value) ? value : 0;
 }
 
+static bool is_narrow(Dtype dtype)
+{
+    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
+}
+
+/* The same, as a Float if it is narrow. */
+static ValueId widened(const Folder *folder, NodeId node, const char *name)
+{
+    const Graph *graph = folder->builder.graph;
+    ValueId value = given(graph, node, name);
+    return value && is_narrow(value_type(graph, node_output(graph, node, 0))->tensor.dtype)
+               ? build_cast(folder->builder, value, DTYPE_FLOAT)
+               : value;
+}
+
 static bool takes_only_weights(const Folder *folder, NodeId node, Dtype dtype)
 {
     const Graph *graph = folder->compilation->graph;
     for (int i = 1; i < node_input_count(graph, node); i++) {
         const Type *type = value_type(graph, node_input(graph, node, i));
         if (!folder->is_weight[node_input(graph, node, i)] || type->kind == TYPE_OPTIONAL ||
-            (type->tensor.dtype && type->tensor.dtype != dtype))
+            (type->tensor.dtype && type->tensor.dtype != dtype &&
+             !(is_narrow(dtype) && type->tensor.dtype == DTYPE_FLOAT)))
             return false;
     }
     return true;
@@ -48,11 +67,11 @@ static ValueId build_scale(const Folder *folder, const Graph *graph, NodeId norm
 {
     Builder builder = folder->builder;
     ValueId variance =
-        BUILD(builder, "aten::add", folder->tensor, given(graph, norm, "running_var"),
+        BUILD(builder, "aten::add", folder->tensor, widened(folder, norm, "running_var"),
               node_argument(graph, norm, "eps"), build_int(builder, 1));
     ValueId scale = BUILD(builder, "aten::rsqrt", folder->tensor, variance);
     return given(graph, norm, "weight")
-               ? BUILD(builder, "aten::mul", folder->tensor, scale, given(graph, norm, "weight"))
+               ? BUILD(builder, "aten::mul", folder->tensor, scale, widened(folder, norm, "weight"))
                : scale;
 }
 
@@ -61,13 +80,13 @@ static ValueId build_shift(const Folder *folder, const Graph *graph, NodeId norm
                            ValueId bias)
 {
     Builder builder = folder->builder;
-    ValueId mean = given(graph, norm, "running_mean");
+    ValueId mean = widened(folder, norm, "running_mean");
     ValueId centred =
         bias ? BUILD(builder, "aten::sub", folder->tensor, bias, mean, build_int(builder, 1))
              : BUILD(builder, "aten::neg", folder->tensor, mean);
     ValueId shift = BUILD(builder, "aten::mul", folder->tensor, centred, scale);
     return given(graph, norm, "bias") ? BUILD(builder, "aten::add", folder->tensor, shift,
-                                              given(graph, norm, "bias"), build_int(builder, 1))
+                                              widened(folder, norm, "bias"), build_int(builder, 1))
                                       : shift;
 }
 
@@ -85,9 +104,13 @@ static NodeId convolution_before(const Folder *folder, const Graph *graph, NodeI
         return 0;
     const TensorType *type = &value_type(graph, input)->tensor;
     ValueId transposed = node_argument(graph, node, "transposed");
-    int weight_rank = value_type(graph, node_input(graph, node, 1))->tensor.rank;
-    bool is_batched = weight_rank == type->rank || weight_rank == RANK_UNKNOWN;
-    return is_batched && takes_only_weights(folder, node, type->dtype) &&
+    const TensorType *weight = &value_type(graph, node_input(graph, node, 1))->tensor;
+    bool is_batched = weight->rank == type->rank || weight->rank == RANK_UNKNOWN;
+    double count = 1;
+    for (int d = 0; weight->sizes && d < weight->rank; d++)
+        count *= (double)weight->sizes[d];
+    return is_batched && count <= FOLDED_LIMIT && !is_narrow(type->dtype) &&
+                   takes_only_weights(folder, node, type->dtype) &&
                    (!transposed || value_is_number(graph, transposed, 0))
                ? node
                : 0;
@@ -99,8 +122,9 @@ static const char *why_it_stays(const Folder *folder, const Graph *graph, NodeId
     if (!value_is_number(graph, node_argument(graph, norm, "training"), 0) ||
         !given(graph, norm, "running_mean") || !given(graph, norm, "running_var"))
         return "it stays, since it may go by the statistics of the batch";
-    if ((type->dtype != DTYPE_FLOAT && type->dtype != DTYPE_DOUBLE) || type->rank < 2)
-        return "it stays, since its result is not known to be Float or Double";
+    if ((type->dtype != DTYPE_FLOAT && type->dtype != DTYPE_DOUBLE && !is_narrow(type->dtype)) ||
+        type->rank < 2)
+        return "it stays, since its result is not known to be of reals";
     if (!takes_only_weights(folder, norm, type->dtype))
         return "it stays, since its parameters are not all fixed weights of its own dtype";
     return NULL;
@@ -132,10 +156,12 @@ static void visit(Graph *graph, NodeId norm, void *state)
         node_set_input(graph, convolution, 2, shift);
         node_move_before(graph, convolution, norm);
     } else {
-        result = BUILD(builder, "aten::mul", value_type(graph, result), result,
+        result = BUILD(builder, "aten::mul",
+                       is_narrow(type.dtype) ? folder->tensor : value_type(graph, result), result,
                        stand_up(folder, scale, type.rank - 2));
         result = BUILD(builder, "aten::add", folder->tensor, result,
                        stand_up(folder, shift, type.rank - 2), build_int(builder, 1));
+        result = is_narrow(type.dtype) ? build_cast(builder, result, type.dtype) : result;
     }
     compilation_report(folder->compilation, norm,
                        convolution ? "it is folded into the convolution before it"

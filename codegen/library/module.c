@@ -121,7 +121,8 @@ static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
                      stage_read(prepared, &prepared->values, buffers),
                      stage_read(prepared, &prepared->bias, buffers),
                      algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL,
-                     .buffers = buffers, .is_packed = packed};
+                     .buffers = buffers,
+                     .is_packed = packed};
     return true;
 }
 

@@ -9,16 +9,17 @@ bool onednn_check(const LibrarySession *session, dnnl_status_t status, const cha
 }
 
 /* oneDNN's own limit on instructions, ONEDNN_MAX_CPU_ISA, holds for these too. */
-static const Micro *find_micro(void)
+static void choose_loops(LibrarySession *session)
 {
+    session->micro = &micro_128;
 #ifdef __x86_64__
     unsigned isa = dnnl_get_effective_cpu_isa();
-    if ((isa & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core)
-        return &micro_512;
-    if ((isa & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2)
-        return &micro_256;
+#define HAS(name) ((isa & dnnl_cpu_isa_##name) == dnnl_cpu_isa_##name)
+    if (HAS(avx2))
+        session->micro = HAS(avx512_core) || micro_512.is_emulated ? &micro_512 : &micro_256;
+    session->multiplies_pairs = HAS(avx512_core_bf16) || session->micro->is_emulated;
+    session->has_tiles = HAS(avx512_core_amx);
 #endif
-    return &micro_128;
 }
 
 bool vendor_open(LibrarySession *session)
@@ -26,7 +27,7 @@ bool vendor_open(LibrarySession *session)
     Vendor *vendor = session->vendor = NEW(Vendor, 1);
     vendor->weights = (WeightStore){PTHREAD_MUTEX_INITIALIZER};
     session->weights = &vendor->weights;
-    session->micro = find_micro();
+    choose_loops(session);
     dnnl_status_t status = dnnl_engine_create(&vendor->engine, dnnl_cpu, 0);
     if (status == dnnl_success)
         status = dnnl_stream_create(&vendor->stream, vendor->engine, dnnl_stream_default_flags);

@@ -48,6 +48,7 @@ struct LibrarySession {
     WeightStore *weights;
     const Micro *micro;
     bool multiplies_pairs; /* the processor has AVX512-BF16 */
+    bool has_tiles;        /* and AMX, which only oneDNN uses */
     int thread_count;      /* at most: a run takes no more than are then offered */
     char *scratch;         /* as large as any one routine needs */
     size_t scratch_size;

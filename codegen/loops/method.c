@@ -77,8 +77,6 @@ static double convolution_cost(const Routine *routine, int side)
 
 static Method choose_method(const Routine *routine)
 {
-    if (getenv("M") && routine_allows(routine, atoi(getenv("M"))))
-        return atoi(getenv("M"));
     if (routine_allows(routine, METHOD_STREAM))
         return METHOD_STREAM;
     if (routine_allows(routine, METHOD_DEPTHWISE) &&
@@ -98,8 +96,6 @@ static Method choose_method(const Routine *routine)
 void routine_schedule(Routine *routine)
 {
     int64_t moved = operand_count(&routine->left) + operand_count(&routine->result);
-    routine->tactics = (RoutineTactics){
-        choose_method(routine), getenv("W") ? atoi(getenv("W")) : 0,
-        getenv("D") ? atoi(getenv("D")) : PANEL_DEPTH,
-        operand_count(&routine->right) * (getenv("C") ? atoi(getenv("C")) : 1) > moved};
+    routine->tactics = (RoutineTactics){choose_method(routine), 0, PANEL_DEPTH,
+                                        operand_count(&routine->right) > moved};
 }

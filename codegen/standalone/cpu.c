@@ -15,6 +15,11 @@ int cpu_level(void)
         return 2;
     return HAS(AVX512F) && HAS(AVX512BW) && HAS(AVX512CD) && HAS(AVX512DQ) && HAS(AVX512VL) ? 4 : 3;
 }
+
+bool cpu_multiplies_pairs(void)
+{
+    return cpu_level() == 4 && HAS(AVX512_BF16);
+}
 #else
 int cpu_level(void)
 {

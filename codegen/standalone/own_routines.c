@@ -28,6 +28,7 @@ bool vendor_open(LibrarySession *session)
 #ifdef __x86_64__
     if (cpu_level() >= 3)
         session->micro = cpu_level() == 3 ? &micro_256 : &micro_512;
+    session->multiplies_pairs = cpu_multiplies_pairs();
 #endif
     return true;
 }

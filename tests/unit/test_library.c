@@ -65,6 +65,8 @@ static void try_routines(Routine (*generate)(RoutineTrial *), Reference *referen
     RoutineTrial trial = begin_trial();
     for (int i = 0; i < (wanted ? strtol(wanted, NULL, 10) : count); i++) {
         trial.routine = generate(&trial);
+        if (i % 2)
+            trial_narrow(&trial);
         trial.routine.tactics = trial_random_tactics(&trial);
         PreparedRoutine *prepared[2];
         for (int j = 0; j < COUNT_OF(prepared); j++) {
@@ -81,6 +83,7 @@ static void products_agree_with_loops(void **state)
 {
     (void)state;
     try_routines(trial_random_product, trial_product_at, 1e-4, 150);
+    try_routines(trial_random_large_product, trial_product_at, 1e-4, 30);
 }
 
 static void convolutions_agree_with_loops(void **state)
@@ -89,6 +92,12 @@ static void convolutions_agree_with_loops(void **state)
     try_routines(trial_random_convolution, trial_convolution_at, 5e-4, 120);
     try_routines(trial_random_depthwise_convolution, trial_convolution_at, 1e-5, 60);
     try_routines(trial_random_square_convolution, trial_convolution_at, 5e-4, 12);
+}
+
+static void weight_gradients_agree_with_loops(void **state)
+{
+    (void)state;
+    try_routines(trial_random_weight_gradient, trial_weight_gradient_at, 5e-4, 60);
 }
 
 static void attention_agrees_with_loops(void **state)
@@ -419,6 +428,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_agree_with_loops),
         cmocka_unit_test(convolutions_agree_with_loops),
+        cmocka_unit_test(weight_gradients_agree_with_loops),
         cmocka_unit_test(attention_agrees_with_loops),
         cmocka_unit_test(a_weight_is_packed_once_for_its_strides),
         cmocka_unit_test(an_epilogue_sees_each_element_once),

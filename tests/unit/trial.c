@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ir/element.h"
+
 int trial_between(RoutineTrial *trial, int least, int most)
 {
     return least + (int)(nrand48(trial->random) % (most - least + 1));
@@ -38,7 +40,9 @@ double trial_element(const RoutineTrial *trial, const RoutineOperand *operand, C
     const void *data = trial->buffers[operand->buffer];
     if (operand->dtype == DTYPE_BOOL)
         return ((const uint8_t *)data)[offset_of(operand, index)] ? 0 : -INFINITY;
-    return operand->dtype ? ((const float *)data)[offset_of(operand, index)] : 0;
+    return operand->dtype
+               ? datum_real(element_load(operand->dtype, data, offset_of(operand, index)))
+               : 0;
 }
 
 /* Row-major, channels-last or shuffled; now and then with gaps, or with repeats in an input. */
@@ -69,15 +73,18 @@ static void fill(RoutineTrial *trial, const RoutineOperand *operand)
     if (!operand->dtype)
         return;
     int64_t span = offset_of(operand, trial_index(operand, operand_count(operand) - 1)) + 1;
-    float *numbers = trial->buffers[operand->buffer] = ARENA_NEW(&trial->arena, float, span);
-    for (int64_t i = 0; i < span; i++)
-        if (operand->dtype == DTYPE_BOOL)
-            ((uint8_t *)numbers)[i] = !one_in(trial, 3);
-        else
-            numbers[i] = operand->buffer == RESULT ? NAN : (float)erand48(trial->random) * 2 - 1;
-    /* Only here, where no zero of padding or of a hidden score can be multiplied by it. */
+    char *bytes = trial->buffers[operand->buffer] =
+        ARENA_NEW(&trial->arena, char, span *dtype_size(operand->dtype));
+    for (int64_t i = 0; i < span; i++) {
+        double number = operand->dtype == DTYPE_BOOL ? !one_in(trial, 3)
+                        : operand->buffer == RESULT  ? NAN
+                                                     : (float)erand48(trial->random) * 2 - 1;
+        element_store(operand->dtype, bytes, i, datum_float(number));
+    }
+    /* Only here, where no zero of a hidden score can be multiplied by it. */
     if (operand->buffer == LEFT && one_in(trial, 4))
-        numbers[trial_between(trial, 0, (int)span - 1)] = one_in(trial, 2) ? NAN : INFINITY;
+        element_store(operand->dtype, bytes, trial_between(trial, 0, (int)span - 1),
+                      datum_float(one_in(trial, 2) ? NAN : INFINITY));
 }
 
 Routine trial_random_product(RoutineTrial *trial)
@@ -111,6 +118,30 @@ double trial_product_at(const RoutineTrial *trial, Coordinates index)
                trial_element(trial, &routine->right, right);
     }
     return sum;
+}
+
+/* One that takes several blocks of rows or of columns, or long runs of terms. */
+Routine trial_random_large_product(RoutineTrial *trial)
+{
+    int64_t sizes[3] = {random_size(trial, 14), 2L * trial_between(trial, 1, 20),
+                        random_size(trial, 40)};
+    int longest = trial_between(trial, 0, 2);
+    sizes[longest] *= longest == 1 ? 10 : 30;
+    return (Routine){ROUTINE_PRODUCT,
+                     trial_random_operand(trial, RESULT, 2, (Coordinates){{sizes[0], sizes[2]}}),
+                     trial_random_operand(trial, LEFT, 2, (Coordinates){{sizes[0], sizes[1]}}),
+                     trial_random_operand(trial, RIGHT, 2, (Coordinates){{sizes[1], sizes[2]}}),
+                     .is_packed = one_in(trial, 2)};
+}
+
+void trial_narrow(RoutineTrial *trial)
+{
+    Dtype dtype = one_in(trial, 3) ? DTYPE_HALF : DTYPE_BFLOAT16;
+    for (int role = 0; role < OPERAND_COUNT; role++) {
+        RoutineOperand *operand = routine_operand(&trial->routine, role);
+        if (operand->dtype == DTYPE_FLOAT && !one_in(trial, 8))
+            operand->dtype = dtype;
+    }
 }
 
 /* Gives the result's size along one dimension, which may be too small to use. */
@@ -198,26 +229,83 @@ double trial_convolution_at(const RoutineTrial *trial, Coordinates index)
     return sum;
 }
 
+Routine trial_random_weight_gradient(RoutineTrial *trial)
+{
+    Routine convolution;
+    bool wants_depthwise = one_in(trial, 3);
+    do
+        convolution = wants_depthwise ? trial_random_depthwise_convolution(trial)
+                                      : trial_random_convolution(trial);
+    while (convolution.is_transposed);
+    Routine routine = {ROUTINE_WEIGHT_GRADIENT, .groups = convolution.groups};
+    Coordinates sizes[3];
+    const RoutineOperand *models[] = {&convolution.right, &convolution.left, &convolution.result};
+    for (int i = 0; i < COUNT_OF(models); i++)
+        memcpy(sizes[i].at, models[i]->sizes, sizeof sizes[i].at);
+    /* Some take several slabs, and some several blocks of channels. */
+    int64_t weights = operand_count(&convolution.right),
+            pixels = operand_count(&convolution.result) / sizes[2].at[1];
+    if (weights < 200 && one_in(trial, 2))
+        sizes[1].at[0] = sizes[2].at[0] *= 1 + (wants_depthwise ? 100 : 1600) / pixels;
+    else if (routine.groups == 1 && weights * pixels < 20000)
+        sizes[0].at[1] = sizes[1].at[1] += 50;
+    for (int i = 0; i < COUNT_OF(models); i++)
+        *routine_operand(&routine, i) = trial_random_operand(trial, i, models[i]->rank, sizes[i]);
+    for (int i = 0; i < SPATIAL_LIMIT; i++) {
+        routine.stride[i] = convolution.stride[i];
+        routine.dilation[i] = convolution.dilation[i];
+        routine.padding_before[i] = convolution.padding_before[i];
+        routine.padding_after[i] = convolution.padding_after[i];
+    }
+    return routine;
+}
+
+double trial_weight_gradient_at(const RoutineTrial *trial, Coordinates index)
+{
+    const Routine *routine = &trial->routine;
+    RoutineOperand pixels = routine->right;
+    pixels.sizes[1] = 1;
+    double sum = 0;
+    for (int64_t place = 0; place < operand_count(&pixels); place++) {
+        Coordinates pixel = trial_index(&pixels, place), source = pixel;
+        pixel.at[1] = index.at[0];
+        source.at[1] =
+            index.at[0] / (routine->result.sizes[0] / routine->groups) * routine->result.sizes[1] +
+            index.at[1];
+        if (find_source(routine, pixel, index, &source))
+            sum += trial_element(trial, &routine->left, source) *
+                   trial_element(trial, &routine->right, pixel);
+    }
+    return sum;
+}
+
 /* One that Winograd's method takes. The widest ones do not fit a core's cache. */
 Routine trial_random_square_convolution(RoutineTrial *trial)
 {
     bool is_wide = one_in(trial, 8);
     int64_t inputs = 16L * trial_between(trial, 1, 2) + 96L * is_wide,
             outputs = 16L * trial_between(trial, 1, 5) + 96L * is_wide;
-    Routine routine = {ROUTINE_CONVOLUTION, .is_packed = one_in(trial, 2),
-                       .stride = {1, 1},    .dilation = {1, 1},
-                       .groups = 1,         .allows_winograd = true};
+    Routine routine = {ROUTINE_CONVOLUTION,
+                       .is_packed = one_in(trial, 2),
+                       .stride = {1, 1},
+                       .dilation = {1, 1},
+                       .groups = 1,
+                       .allows_winograd = true,
+                       .is_transposed = one_in(trial, 3)};
     Coordinates left = {{trial_between(trial, 1, 2), inputs}}, result = {{left.at[0], outputs}};
+    routine.right =
+        trial_random_operand(trial, RIGHT, 4,
+                             routine.is_transposed ? (Coordinates){{inputs, outputs, 3, 3}}
+                                                   : (Coordinates){{outputs, inputs, 3, 3}});
     for (int i = 0; i < 2; i++) {
         routine.padding_before[i] = trial_between(trial, 0, 2);
         routine.padding_after[i] = trial_between(trial, 0, 1);
         left.at[2 + i] = trial_between(trial, 3, is_wide ? 5 : 11);
-        result.at[2 + i] =
-            left.at[2 + i] + routine.padding_before[i] + routine.padding_after[i] - 2;
+        result.at[2 + i] = left.at[2 + i] + routine_margin(&routine, i, false) +
+                           routine_margin(&routine, i, true) - 2;
     }
     routine.result = trial_random_operand(trial, RESULT, 4, result);
     routine.left = trial_random_operand(trial, LEFT, 4, left);
-    routine.right = trial_random_operand(trial, RIGHT, 4, (Coordinates){{outputs, inputs, 3, 3}});
     if (one_in(trial, 2))
         routine.bias = trial_random_operand(trial, BIAS, 1, (Coordinates){{outputs}});
     return routine;
@@ -304,10 +392,15 @@ void trial_fill(RoutineTrial *trial)
 int64_t trial_find_mismatch(const RoutineTrial *trial, Reference *reference, double tolerance)
 {
     const RoutineOperand *result = &trial->routine.result;
+    double rounding = result->dtype == DTYPE_BFLOAT16 ? 0x1p-8
+                      : result->dtype == DTYPE_HALF   ? 0x1p-11
+                                                      : tolerance / 50;
     for (int64_t place = 0; place < operand_count(result); place++) {
         Coordinates index = trial_index(result, place);
         double got = trial_element(trial, result, index), wanted = reference(trial, index);
-        if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))
+        if (isnan(wanted)
+                ? !isnan(got)
+                : got != wanted && !(fabs(got - wanted) <= tolerance + rounding * fabs(wanted)))
             return place;
     }
     return -1;

@@ -26,10 +26,14 @@ double trial_element(const RoutineTrial *trial, const RoutineOperand *operand, C
 void trial_fill(RoutineTrial *trial);
 
 Routine trial_random_product(RoutineTrial *trial);
+Routine trial_random_large_product(RoutineTrial *trial);
+Routine trial_random_weight_gradient(RoutineTrial *trial);
 Routine trial_random_convolution(RoutineTrial *trial);
 Routine trial_random_square_convolution(RoutineTrial *trial);
 Routine trial_random_depthwise_convolution(RoutineTrial *trial);
 Routine trial_random_attention(RoutineTrial *trial);
+/* Makes most operands of the trial's routine Half, or most BFloat16. */
+void trial_narrow(RoutineTrial *trial);
 /* Any that the trial's routine allows. */
 RoutineTactics trial_random_tactics(RoutineTrial *trial);
 
@@ -37,6 +41,7 @@ RoutineTactics trial_random_tactics(RoutineTrial *trial);
 typedef double Reference(const RoutineTrial *trial, Coordinates index);
 double trial_product_at(const RoutineTrial *trial, Coordinates index);
 double trial_convolution_at(const RoutineTrial *trial, Coordinates index);
+double trial_weight_gradient_at(const RoutineTrial *trial, Coordinates index);
 double trial_attention_at(const RoutineTrial *trial, Coordinates index);
-/* The first place of the result that is wrong, or -1. */
+/* The first place of the result that is wrong, or -1. A large or narrow one has more leeway. */
 int64_t trial_find_mismatch(const RoutineTrial *trial, Reference *reference, double tolerance);

@@ -16,9 +16,16 @@ enum {
     TILE_VECTORS = REGISTER_COUNT * 3 / 4
 };
 
+#ifdef USES_AVX512
+enum { IS_EMULATED = false };
+#else
+enum { IS_EMULATED = VECTOR_BITS == 512 };
+#endif
+
 const Micro FOR_WIDTH(micro) = {LANES,
                                 WIDEST,
                                 TILE_VECTORS,
+                                IS_EMULATED,
                                 &FOR_WIDTH(product_loops),
                                 &FOR_WIDTH(stream_loops),
                                 &FOR_WIDTH(convolution_loops),
