@@ -87,7 +87,7 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 
 /* Of what the piece will read, spread over `steps`. The elements of a weight that is not packed are
  * taken for lines along its longest stride. */
-static Fetch plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece, int64_t steps)
+static Lookahead plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece, int64_t steps)
 {
     Panel panel = find_panel(plan, piece);
     const void *start = at->right + (at->is_packed ? panel.offset : 0);
@@ -101,8 +101,8 @@ static Fetch plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece,
         lines = source.sizes[along];
         pitch = source.strides[along] * element_bytes(source.dtype);
     }
-    return (Fetch){(uintptr_t)start, (uintptr_t)start + size / lines,
-                   MIN(size / steps + 1, CACHE_LINE), size / lines, pitch};
+    return (Lookahead){(uintptr_t)start, (uintptr_t)start + size / lines,
+                       MIN(size / steps + 1, CACHE_LINE), size / lines, pitch};
 }
 
 /* A thread's work at hand. */
@@ -186,7 +186,7 @@ static void multiply_piece(Block *block, Piece piece, Piece next)
             piece.index / plan->panels.count * (plan->panels.depth / plan->taps / plan->unit);
     if (!at->is_packed)
         pack_piece(plan, piece, panel, block->desk, at->right);
-    Fetch fetch;
+    Lookahead fetch;
     if (next.pass) {
         int64_t tiles = divide_up(strip.row_count * panel.pitch,
                                   plan->panels.micro->tile_vectors * plan->panels.lanes);

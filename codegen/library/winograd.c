@@ -240,7 +240,7 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
                       .run_count = 1};
         Panel panel = panels_at(panels, task % panels->count);
         Strip strip = panel_strip(rows, panel, at->right + point * plan->weight_pitch, 0);
-        Fetch fetch = {
+        Lookahead fetch = {
             (uintptr_t)(strip.panel + panel.pitch * panels->depth), UINTPTR_MAX,
             MIN(sizeof(float) * panels->lanes * panels->micro->tile_vectors / block->count + 1,
                 64)};

@@ -49,7 +49,7 @@ INLINE void add_term(Sums sums, TileShape shape, const float *const *lefts, int6
 }
 
 INLINE void add_runs(Sums sums, TileShape shape, const float *const *lefts, const Strip *strip,
-                     Fetch *fetch)
+                     Lookahead *fetch)
 {
     int64_t step = MAX(strip->term_step, 1), vectors = shape.vectors;
     for (const TermRun *run = strip->runs; run < strip->runs + strip->run_count; run++) {
@@ -80,7 +80,7 @@ INLINE void load_row(Vector *row, const float *from, int64_t vectors, int64_t la
 }
 
 INLINE void multiply_tile(const Strip *strip, int64_t first, TileShape shape, const Vector *bias,
-                          Fetch *fetch)
+                          Lookahead *fetch)
 {
     Sums sums;
     const float *lefts[ROW_LIMIT];
@@ -115,7 +115,7 @@ INLINE void multiply_strip(const Strip *given, int vectors, bool has_pairs)
     const Strip strip = *given; /* which no store can then change */
     uint32_t tiles = (strip.row_count + ROWS_BESIDE(vectors) - 1) / ROWS_BESIDE(vectors);
     uint32_t least = (uint32_t)strip.row_count / tiles, taller = (uint32_t)strip.row_count % tiles;
-    Fetch fetch = strip.fetch ? *strip.fetch : (Fetch){(uintptr_t)strip.panel, UINTPTR_MAX};
+    Lookahead fetch = strip.fetch ? *strip.fetch : (Lookahead){(uintptr_t)strip.panel, UINTPTR_MAX};
     Vector bias[PANEL_LIMIT] = {0};
     if (strip.bias)
         load_row(bias, strip.bias, vectors, strip.column_count - (int64_t)(vectors - 1) * LANES);

@@ -19,7 +19,7 @@ typedef struct {
  * That is lines of `length` bytes, `pitch` apart, of which the one at hand stops at `end`. */
 typedef struct {
     uintptr_t at, end, step, length, pitch;
-} Fetch;
+} Lookahead;
 
 /* Some rows of a product, in the columns of one panel. */
 typedef struct {
@@ -34,7 +34,7 @@ typedef struct {
     const float *panel; /* a row for each term, padded to whole vectors */
     const float *bias;  /* or NULL */
     bool adds;          /* to what the result holds, and then the bias is not read */
-    Fetch *fetch;       /* or NULL */
+    Lookahead *fetch;   /* or NULL */
     int64_t first_row;  /* of the places, that `result` points at */
     int64_t term_step;  /* between the left factors of a run, if they are not side by side */
 } Strip;
