@@ -3,7 +3,6 @@
 enum {
     EPILOGUE_COLUMNS = 64, /* at least, where a block has them */
     EPILOGUE_ELEMENTS = 1 << 13,
-    CACHE_LINE = 64,
 };
 
 /* A panel, counted through the groups, for the terms of one pass. */
@@ -85,9 +84,9 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
     return true;
 }
 
-/* Of what the piece will read, spread over `steps`. The elements of a weight that is not packed are
- * taken for lines along its longest stride. */
-static Lookahead plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece, int64_t steps)
+/* Of what the piece will read, spread over that `work`. The elements of a weight that is not packed
+ * are taken for lines along its longest stride. */
+static Lookahead plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece, int64_t work)
 {
     Panel panel = find_panel(plan, piece);
     const void *start = at->right + (at->is_packed ? panel.offset : 0);
@@ -101,8 +100,26 @@ static Lookahead plan_fetch(const DirectPlan *plan, const Operands *at, Piece pi
         lines = source.sizes[along];
         pitch = source.strides[along] * element_bytes(source.dtype);
     }
-    return (Lookahead){(uintptr_t)start, (uintptr_t)start + size / lines,
-                       MIN(size / steps + 1, CACHE_LINE), size / lines, pitch};
+    return panels_look_ahead(&plan->panels, start, lines, size / lines, pitch, work);
+}
+
+/* Of the rows that come after a tile: their left factors or their results, whichever are more. */
+static Lookahead plan_row_fetch(const PreparedRoutine *prepared, const Operands *at, Tile tile,
+                                int64_t first_column, int64_t columns)
+{
+    const DirectPlan *plan = prepared->plan;
+    const RoutineOperand *rows = &plan->rows;
+    int64_t count = MIN(tile.row_end - tile.row_begin, plan->row_count - tile.row_end);
+    int64_t work = (tile.row_end - tile.row_begin) * columns * plan->panels.depth / plan->unit;
+    bool is_left = rows->strides[1] == 1 && rows->sizes[1] >= columns;
+    Dtype dtype = is_left ? rows->dtype : prepared->result.used.dtype;
+    int64_t pitch = is_left ? rows->strides[0] : plan->groups * plan->panels.columns,
+            size = element_bytes(dtype);
+    return panels_look_ahead(&plan->panels,
+                             element_at(dtype, is_left ? at->left : at->result,
+                                        tile.row_end * pitch + (is_left ? 0 : first_column)),
+                             count, (is_left ? rows->sizes[1] : columns) * size, pitch * size,
+                             work);
 }
 
 /* A thread's work at hand. */
@@ -188,10 +205,9 @@ static void multiply_piece(Block *block, Piece piece, Piece next)
         pack_piece(plan, piece, panel, block->desk, at->right);
     Lookahead fetch;
     if (next.pass) {
-        int64_t tiles = divide_up(strip.row_count * panel.pitch,
-                                  plan->panels.micro->tile_vectors * plan->panels.lanes);
-        fetch =
-            plan_fetch(plan, at, next, tiles * plan->taps * piece.pass->channel_count / plan->unit);
+        fetch = plan_fetch(plan, at, next,
+                           strip.row_count * panel.pitch * plan->taps * piece.pass->channel_count /
+                               plan->unit);
         strip.fetch = &fetch;
     }
     multiply_patches(block, strip, piece.pass);
@@ -199,7 +215,8 @@ static void multiply_piece(Block *block, Piece piece, Piece next)
         finish_columns(block, panel.end, piece.index + 1 == block->tile.column_end);
 }
 
-/* A weight that stays in the cache is only fetched for the first block that needs it. */
+/* A weight that stays in the cache is only fetched for the first block that needs it. The others
+ * fetch the rows that come next. */
 static void multiply_block(const PreparedRoutine *prepared, const Operands *at, Tile tile,
                            bool fetches)
 {
@@ -216,9 +233,13 @@ static void multiply_block(const PreparedRoutine *prepared, const Operands *at, 
     bool narrows = prepared->result.used.dtype != DTYPE_FLOAT;
     block.strip.result =
         narrows ? block.desk + plan->sums_start : at->result + tile.row_begin * columns + first;
-    block.strip.result_pitch =
-        narrows ? find_panel(plan, (Piece){tile.column_end - 1, plan->passes}).end - first
-                : columns;
+    int64_t width = find_panel(plan, (Piece){tile.column_end - 1, plan->passes}).end - first;
+    block.strip.result_pitch = narrows ? width : columns;
+    Lookahead fetch;
+    if (!fetches) {
+        fetch = plan_row_fetch(prepared, at, tile, first, width);
+        block.strip.fetch = &fetch;
+    }
     const Pass *end = plan->passes + plan->pass_count;
     for (const Pass *pass = plan->passes; pass < end; pass++) {
         find_rows(&block, pass);

@@ -7,7 +7,7 @@ enum {
     CACHED_LEFT = 1 << 17,
     CACHED_RESULT = 1 << 16,
     SHARED_WEIGHT = 1 << 22, /* the largest that is ever packed whole for a single run */
-    FEW_ROWS = 48,
+    FEW_ROWS = 96,
     LEAST_CHANNELS = 16, /* in a pass, since short runs are slow */
     EDGE_LINES = 6,      /* in a block, so that the patches at its sides fill their tiles */
     BLOCK_COLUMNS = 512,

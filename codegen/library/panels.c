@@ -21,6 +21,17 @@ Panel panels_at(const Panels *panels, int64_t index)
     return (Panel){first, MIN(end, panels->columns), end - first, first * panels->depth};
 }
 
+Lookahead panels_look_ahead(const Panels *panels, const void *start, int64_t count, int64_t length,
+                            int64_t pitch, int64_t work)
+{
+    enum { CACHE_LINE = 64 };
+    int64_t steps = divide_up(work, panels->micro->tile_vectors * panels->lanes);
+    int64_t step = MIN(count * length / steps + 1, CACHE_LINE);
+    uintptr_t at = (uintptr_t)start;
+    return length == pitch ? (Lookahead){at, UINTPTR_MAX, step}
+                           : (Lookahead){at, at + length, step, length, pitch};
+}
+
 void panel_fill(const Micro *micro, float *panel, int64_t pitch, const RoutineOperand *source,
                 const void *start)
 {

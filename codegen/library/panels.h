@@ -32,6 +32,9 @@ static inline int64_t panels_widest(const Panels *panels)
     return divide_up(panels->vectors, panels->count) * panels->lanes;
 }
 
+/* For `count` lines of memory, spread over products with that many multiply-adds in all. */
+Lookahead panels_look_ahead(const Panels *panels, const void *start, int64_t count, int64_t length,
+                            int64_t pitch, int64_t work);
 /* The first dimension of `source` is the panel's columns, and the others count its rows. */
 void panel_fill(const Micro *micro, float *panel, int64_t pitch, const RoutineOperand *source,
                 const void *start);

@@ -1,12 +1,12 @@
 /* The gradient of a convolution's weight. For each tap of the kernel it is a product that sums over
  * pixels: of the image as that tap sees it, and the gradient of the result.
  *
- * A thread takes a chunk of pixels at a time. It packs their gradient into panels, and copies a few
- * channels of the image under them side by side, so that neither strides through the cache. */
+ * A thread takes a chunk of pixels at a time. It packs their gradient into panels, and turns the
+ * image under them, a few channels at a time, into a row for each channel. */
 #include "codegen/library/panels.h"
 #include "codegen/library/slabs.h"
 
-enum { CHUNK_PIXELS = 256, BLOCK_CHANNELS = 48, BLOCK_COLUMNS = 128 };
+enum { CHUNK_PIXELS = 256, BLOCK_CHANNELS = 48, BLOCK_COLUMNS = 256 };
 
 /* Pixels of the result, and the first and last of the image that they read. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     Slabs slabs;
     int64_t column_blocks, channel_blocks; /* of one group */
     /* Each thread's desk has the panels, then the image. */
-    int64_t desk_size, image_start;
+    int64_t desk_size, image_start, image_pitch;
     size_t desks_offset;
 } Plan;
 
@@ -120,8 +120,9 @@ static bool prepare(PreparedRoutine *prepared)
         plan->panels.count,
         MAX(BLOCK_COLUMNS / plan->panels.lanes * plan->panels.count / plan->panels.vectors, 1));
     plan->image_start = CHUNK_PIXELS * width * divide_up(plan->panels.count, plan->column_blocks);
-    plan->desk_size = plan->image_start + plan_chunks(prepared, plan, pixels, chunks) *
-                                              MIN(plan->channels, BLOCK_CHANNELS);
+    /* An odd number of cache lines keeps the rows out of each other's sets. */
+    plan->image_pitch = (divide_up(plan_chunks(prepared, plan, pixels, chunks), 16) | 1) * 16;
+    plan->desk_size = plan->image_start + plan->image_pitch * MIN(plan->channels, BLOCK_CHANNELS);
     plan->desks_offset = session_reserve_desks(prepared, &plan->desk_size);
     return true;
 }
@@ -141,6 +142,34 @@ static Panel find_panel(const Plan *plan, const Task *task, int64_t index)
     return panel;
 }
 
+/* Of what is read after the chunk's `block`th channels: the image's next channels or the next
+ * chunk's gradient, whichever the task has more of. */
+static Lookahead plan_fetch(const PreparedRoutine *prepared, const Operands *at, const Task *task,
+                            const Chunk *chunk, int64_t block)
+{
+    const Plan *plan = prepared->plan;
+    int64_t blocks = task->tile.row_end - task->tile.row_begin, pixels = chunk->end - chunk->begin;
+    int64_t first = panels_at(&plan->panels, task->tile.column_begin).first;
+    int64_t columns = panels_at(&plan->panels, task->tile.column_end - 1).end - first;
+    int64_t channels = MIN(plan->channels, BLOCK_CHANNELS),
+            work = pixels * plan->taps * channels * columns;
+    bool is_image = blocks * channels > columns;
+    const RoutineOperand *next = is_image ? &prepared->left.used : &prepared->right.used;
+    int64_t pitch = next->sizes[1], size = element_bytes(next->dtype), place;
+    if (is_image) {
+        bool wraps = block + 1 == task->tile.row_end;
+        place = (wraps ? chunk->most : chunk->least) * pitch + task->group * plan->channels +
+                (wraps ? task->tile.row_begin : block + 1) * BLOCK_CHANNELS;
+    } else {
+        place = (chunk->end + (block - task->tile.row_begin) * pixels / blocks) * pitch +
+                task->group * plan->panels.columns + first;
+    }
+    return panels_look_ahead(&plan->panels,
+                             element_at(next->dtype, is_image ? at->left : at->right, place),
+                             is_image ? chunk->most - chunk->least + 1 : divide_up(pixels, blocks),
+                             (is_image ? channels : columns) * size, pitch * size, work);
+}
+
 static void sum_channels(const PreparedRoutine *prepared, const Operands *at, const Task *task,
                          const Chunk *chunk, int64_t block, bool adds)
 {
@@ -149,16 +178,13 @@ static void sum_channels(const PreparedRoutine *prepared, const Operands *at, co
     const Micro *micro = prepared->session->micro;
     int64_t first = block * BLOCK_CHANNELS, count = MIN(plan->channels - first, BLOCK_CHANNELS);
     int64_t inputs = routine->left.sizes[1], outputs = routine->result.sizes[0];
+    CopyAxis pixels = {chunk->most - chunk->least + 1, 1, inputs};
     float *image = task->desk + plan->image_start;
     Dtype dtype = prepared->left.used.dtype;
     micro->copy->copy(
-        &(CopyShape){DTYPE_FLOAT,
-                     dtype,
-                     {count, 1, 1},
-                     {chunk->most - chunk->least + 1, count, inputs},
-                     {1}},
-        image,
+        &(CopyShape){DTYPE_FLOAT, dtype, pixels, {count, plan->image_pitch, 1}, {1}}, image,
         element_at(dtype, at->left, chunk->least * inputs + task->group * plan->channels + first));
+    Lookahead fetch = plan_fetch(prepared, at, task, chunk, block);
     for (int64_t tap = 0; tap < plan->taps; tap++) {
         TermRun runs[CHUNK_PIXELS];
         Strip rows = {count,
@@ -166,13 +192,14 @@ static void sum_channels(const PreparedRoutine *prepared, const Operands *at, co
                                 task->group * plan->panels.columns,
                       .result_pitch = plan->taps * outputs,
                       .left = image,
-                      .left_pitch = 1,
+                      .left_pitch = plan->image_pitch,
                       .runs = runs,
                       .run_count = find_runs(routine, chunk, tap, runs),
                       .adds = adds,
-                      .term_step = count * routine->stride[routine->left.rank - 3]};
+                      .fetch = &fetch,
+                      .term_step = routine->stride[routine->left.rank - 3]};
         for (int i = 0; i < rows.run_count; i++)
-            runs[i].offset = (runs[i].offset - chunk->least) * count;
+            runs[i].offset -= chunk->least;
         for (int64_t i = task->tile.column_begin; i < task->tile.column_end; i++) {
             Strip strip = panel_strip(rows, find_panel(plan, task, i), task->desk, 0);
             micro->product->multiply(&strip);

@@ -20,8 +20,8 @@ enum {
     WIDEST_PANEL = PANEL_LIMIT * WINOGRAD_CHANNELS,
     REACH_LIMIT = 256,
     /* In elements. With a weight this small in its cache, each thread does blocks of its own. */
-    CACHED_WEIGHT = 5 << 15,
-    OWN_SQUARES = 16,
+    CACHED_WEIGHT = 10 << 15,
+    OWN_SQUARES = 24,
     SHARED_SQUARES = 128,
     PACKED_INPUTS = 32,
     SKEW = 16, /* keeps the points of one square out of each other's sets of the cache */
@@ -240,10 +240,9 @@ static void multiply_points(const PreparedRoutine *prepared, const Operands *at,
                       .run_count = 1};
         Panel panel = panels_at(panels, task % panels->count);
         Strip strip = panel_strip(rows, panel, at->right + point * plan->weight_pitch, 0);
-        Lookahead fetch = {
-            (uintptr_t)(strip.panel + panel.pitch * panels->depth), UINTPTR_MAX,
-            MIN(sizeof(float) * panels->lanes * panels->micro->tile_vectors / block->count + 1,
-                64)};
+        int64_t size = panel.pitch * panels->depth;
+        Lookahead fetch = panels_look_ahead(panels, strip.panel + size, 1, sizeof(float) * size,
+                                            sizeof(float) * size, block->count * size);
         strip.fetch = &fetch;
         prepared->session->micro->product->multiply(&strip);
     }

@@ -10,7 +10,7 @@ enum {
     LEAST_GROUP = 8,  /* channels, that fill a vector */
     /* Rough costs, in the multiply-adds that a core could do meanwhile. */
     WEIGHT_COST = 24,   /* of reading one from memory */
-    TRANSFORM_COST = 40 /* of making or taking apart one element of a Winograd square */
+    TRANSFORM_COST = 20 /* of making or taking apart one element of a Winograd square */
 };
 
 const char *method_name(Method method)
@@ -75,6 +75,14 @@ static double convolution_cost(const Routine *routine, int side)
            (inputs * outputs * (double)(squares + WEIGHT_COST) + transforms);
 }
 
+/* As in the gradient of a linear layer's weight, for which oneDNN's own packing is the quicker. */
+static bool has_turned_floats(const Routine *routine)
+{
+    return routine->kind == ROUTINE_PRODUCT && routine->left.rank == 2 && !routine->is_packed &&
+           routine->left.strides[1] > 1 && routine->left.dtype == DTYPE_FLOAT &&
+           routine->right.dtype == DTYPE_FLOAT;
+}
+
 static Method choose_method(const Routine *routine)
 {
     if (routine_allows(routine, METHOD_STREAM))
@@ -83,7 +91,7 @@ static Method choose_method(const Routine *routine)
         (routine->kind != ROUTINE_CONVOLUTION || routine->is_transposed || routine_slides(routine)))
         return METHOD_DEPTHWISE;
     int64_t outputs = routine->result.sizes[routine->kind == ROUTINE_CONVOLUTION];
-    if (!routine_allows(routine, METHOD_PANELS) ||
+    if (!routine_allows(routine, METHOD_PANELS) || has_turned_floats(routine) ||
         (routine->groups > 1 && outputs / routine->groups < LEAST_GROUP))
         return METHOD_ONEDNN;
     return routine_allows(routine, METHOD_WINOGRAD) &&
