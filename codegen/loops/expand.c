@@ -56,17 +56,15 @@ static StepId polynomial(StepBuilder *builder, const Polynomial *fit, StepId x)
     return sum;
 }
 
+/* Past the limit only x itself still grows, and so takes the ratio beyond one. */
 static StepId expand_sigmoid(StepBuilder *builder, const Sigmoid *fit, StepId x)
 {
-    StepId size = step_apply(builder, FORMULA_ABS, x, 0);
-    StepId square = step_apply(builder, FORMULA_MUL, x, x);
-    StepId above = step_apply(builder, FORMULA_MUL, size, polynomial(builder, &fit->above, square));
+    StepId square = step_with(builder, FORMULA_MIN, step_apply(builder, FORMULA_MUL, x, x),
+                              fit->limit * fit->limit);
+    StepId above = step_apply(builder, FORMULA_MUL, x, polynomial(builder, &fit->above, square));
     StepId ratio =
         step_apply(builder, FORMULA_DIV, above, polynomial(builder, &fit->below, square));
-    StepId bounded = step_with(builder, FORMULA_MIN, ratio, 1); /* it can round to more */
-    StepId is_past = step_with(builder, FORMULA_GT, size, fit->limit);
-    StepId result = step_select(builder, is_past, step_like(builder, x, 1), bounded);
-    return step_apply(builder, FORMULA_COPYSIGN, result, x);
+    return step_with(builder, FORMULA_MAX, step_with(builder, FORMULA_MIN, ratio, 1), -1);
 }
 
 /* Adding this to a small Float rounds it to a whole number, which is then in its lowest bits. */
