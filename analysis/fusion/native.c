@@ -299,6 +299,15 @@ static bool replaces_part(const Graph *graph, NodeId node)
     return overload && overload->row->lowering == LOWER_SCATTER_PART;
 }
 
+/* A group has to take such a view in, though others read it, to become that product's epilogue. */
+static bool views_product(const Graph *graph, NodeId node)
+{
+    ValueId source = node_output_count(graph, node) == 1 ? node_input(graph, node, 0) : 0;
+    return source && value_use_count(graph, source) == 1 &&
+           native_work(graph, value_node(graph, source)) == WORK_PRODUCT &&
+           native_count(graph, source) == native_count(graph, node_output(graph, node, 0));
+}
+
 static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
 {
     const Graph *graph = fuser->graph;
@@ -327,7 +336,9 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
         return refuse(REASON_SEVERAL_USERS, "others may have a better claim", 0);
     bool is_spread = native_count(graph, node_output(graph, producer, 0)) <
                      native_count(graph, node_output(graph, consumer, 0));
-    if (is_shared && (!from.work || replaces_part(graph, producer) ||
+    bool is_needless =
+        !from.work && (into.work != WORK_POINTWISE || !views_product(graph, producer));
+    if (is_shared && (is_needless || replaces_part(graph, producer) ||
                       (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
         return routine(refuse(REASON_SEVERAL_USERS,
                               "others read {value} too, so it is better made once by itself", 0));

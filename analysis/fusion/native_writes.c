@@ -1,6 +1,7 @@
 #include "analysis/fusion/native_writes.h"
 
 #include "analysis/fusion/group.h"
+#include "analysis/fusion/native.h"
 #include "analysis/graph/weights.h"
 
 typedef struct {
@@ -26,11 +27,13 @@ static NodeId group_for(Taker *taker, NodeId node)
 {
     const Graph *graph = taker->fuser->graph;
     if (graph_node(graph, node)->op != operator_named(graph->context, "aten::copy_") ||
-        node_input_count(graph, node) != 2 || node_has_uses(graph, node))
+        node_has_uses(graph, node))
         return 0;
     ValueId target = node_input(graph, node, 0), source = node_input(graph, node, 1);
     NodeId group = value_node(graph, source), maker = value_node(graph, target);
+    /* After a scatter a launch plan may spare the copy altogether. */
     if (!fuser_owns(taker->fuser, group) || node_is_frozen(graph, group) ||
+        native_work(graph, value_maker(graph, source)) != WORK_POINTWISE ||
         !node_is_before(graph, maker, group) || follows(graph, taker->barrier, group))
         return 0;
     find_locations(taker, target);

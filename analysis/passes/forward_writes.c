@@ -84,13 +84,18 @@ static bool is_used_after(const Graph *graph, ValueId value, NodeId node)
     return false;
 }
 
+static bool is_copy(const Graph *graph, NodeId node)
+{
+    return strcmp(node_op_name(graph, node), "aten::copy_") == 0;
+}
+
 /* Such a copy_ ends a functional graph, or one that has been through this pass. */
 static bool is_last_copy(const Forwarder *forwarder, NodeId node, LocationId location)
 {
     const Graph *graph = forwarder->graph;
     const Write *last = &forwarder->writes[location];
     ValueId tensor = node_input(graph, node, 0);
-    return strcmp(node_op_name(graph, node), "aten::copy_") == 0 &&
+    return is_copy(graph, node) &&
            value_type(graph, tensor) == value_type(graph, node_input(graph, node, 1)) &&
            !(last->epoch == forwarder->epoch && last->unseen) && !node_has_uses(graph, node) &&
            !is_used_after(graph, tensor, node);
@@ -129,10 +134,29 @@ static void pass_over(Forwarder *forwarder, NodeId node)
         forwarder->epoch++;
 }
 
+/* A cast that changes nothing would stand between a copy_ and the kernel that computes its source.
+ */
+static void skip_idle_cast(Forwarder *forwarder, NodeId copy)
+{
+    Graph *graph = forwarder->graph;
+    ValueId source = node_input(graph, copy, 1);
+    NodeId cast = value_node(graph, source);
+    const Overload *overload = node_overload(graph, cast);
+    if (!overload || overload->row->rule != RULE_CAST || value_use_count(graph, source) > 1 ||
+        value_type(graph, source) != value_type(graph, node_input(graph, cast, 0)) ||
+        !type_is_complete(value_type(graph, source)) ||
+        alias_is_written(&forwarder->aliases, source) ||
+        alias_is_written(&forwarder->aliases, node_input(graph, cast, 0)))
+        return;
+    node_replace(graph, cast, node_input(graph, cast, 0));
+}
+
 static void forward_block(Forwarder *forwarder, BlockId block)
 {
     FOR_EACH_NODE (node, forwarder->graph, block) {
         LocationId location = target_of(forwarder, node);
+        if (location && is_copy(forwarder->graph, node))
+            skip_idle_cast(forwarder, node);
         if (location && !is_last_copy(forwarder, node, location))
             split_write(forwarder, node, location);
         else
