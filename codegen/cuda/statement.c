@@ -93,7 +93,8 @@ static void write_store(SourceWriter *writer, StepId id)
 void write_step(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
-    if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER)
+    /* The threads that share a row go through all of it. */
+    if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER || step->kind == STEP_WHILE)
         return;
     if (step->kind == STEP_STORE) {
         write_store(writer, id);

@@ -29,6 +29,7 @@ typedef struct {
     LLVMValueRef function, *buffers, *parameters, tile[EDGE_COUNT], fault;
     LLVMValueRef counters[LOOP_LIMIT]; /* of a vector loop, that of its first lane */
     LLVMValueRef reach, mask;          /* how many lanes count, and which; NULL if all do */
+    LLVMBasicBlockRef swept;           /* where the sweep at hand ends, if it may end early */
     LLVMValueRef *squares;   /* in a tiled nest, where each transposed load keeps its tile */
     LLVMValueRef square_row; /* that the steps are at */
 } Emitter;
@@ -46,6 +47,7 @@ LLVMValueRef emit_index(Emitter *emitter, const Index *index);
  * `columns` it is junk. */
 void emit_square(Emitter *emitter, StepId load, LLVMValueRef columns);
 LLVMValueRef emit_load(Emitter *emitter, const Step *step);
+void emit_fetch(Emitter *emitter, const Step *step);
 void emit_store(Emitter *emitter, const Step *step);
 
 /* One element as it lies in memory, and vectors of them to and from the working dtype. */

@@ -173,6 +173,27 @@ LLVMValueRef emit_load(Emitter *emitter, const Step *step)
     return emit_from_stored(emitter, stored, step->dtype);
 }
 
+void emit_fetch(Emitter *emitter, const Step *step)
+{
+    enum { LINE_BYTES = 64, FOR_READING = 0, TO_NEAREST_CACHE = 3, OF_DATA = 1 };
+    LLVMTypeRef word = LLVMInt32TypeInContext(emitter->context);
+    Lanes lanes = lanes_of(emitter, &step->index);
+    for (unsigned lane = 0; lanes.is_consecutive && lane < emitter->lanes;
+         lane += LINE_BYTES / (unsigned)dtype_size(step->dtype)) {
+        LLVMValueRef offset = emit_long(emitter, lane);
+        offset = emitter->reach ? emit_least(emitter, offset,
+                                             BUILD(Sub, emitter->reach, emit_long(emitter, 1)))
+                                : offset;
+        LLVMValueRef address =
+            BUILD(GEP2, emit_stored_type(emitter, step->dtype), emitter->buffers[step->slot],
+                  VALUES(BUILD(Add, lanes.first, offset)), 1);
+        emit_intrinsic(emitter, "llvm.prefetch", TYPES(LLVMTypeOf(address)),
+                       VALUES(address, LLVMConstInt(word, FOR_READING, false),
+                              LLVMConstInt(word, TO_NEAREST_CACHE, false),
+                              LLVMConstInt(word, OF_DATA, false)));
+    }
+}
+
 void emit_store(Emitter *emitter, const Step *step)
 {
     access_memory(emitter, step,

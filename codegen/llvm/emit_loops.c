@@ -44,14 +44,31 @@ static LLVMValueRef accumulate(Emitter *emitter, const Step *step, LLVMValueRef 
     return next;
 }
 
+static LLVMValueRef any_lane(Emitter *emitter, LLVMValueRef truths)
+{
+    return emit_intrinsic(emitter, "llvm.vector.reduce.or", TYPES(LLVMTypeOf(truths)),
+                          VALUES(truths));
+}
+
+static void go_on_while(Emitter *emitter, const Step *step)
+{
+    LLVMValueRef goes_on = emit_operand(emitter, step->operands[0]);
+    if (emitter->mask && step->varies)
+        goes_on = BUILD(And, goes_on, emitter->mask);
+    LLVMBasicBlockRef rest = new_block(emitter, "rest");
+    emitter->swept = emitter->swept ? emitter->swept : new_block(emitter, "swept");
+    LLVMBuildCondBr(emitter->builder, any_lane(emitter, goes_on), rest, emitter->swept);
+    LLVMPositionBuilderAtEnd(emitter->builder, rest);
+    if (!step->varies) /* what it selects needs no second test */
+        emitter->values[step->operands[0]] = LLVMConstAllOnes(LLVMTypeOf(goes_on));
+}
+
 static void require(Emitter *emitter, const Step *step)
 {
     LLVMValueRef fails = BUILD(Not, emit_operand(emitter, step->operands[0]));
     if (emitter->mask && step->varies)
         fails = BUILD(And, fails, emitter->mask);
-    LLVMValueRef any =
-        emit_intrinsic(emitter, "llvm.vector.reduce.or", TYPES(LLVMTypeOf(fails)), VALUES(fails));
-    LLVMBasicBlockRef done = begin_if(emitter, any, "fault");
+    LLVMBasicBlockRef done = begin_if(emitter, any_lane(emitter, fails), "fault");
     LLVMValueRef number =
         LLVMConstInt(LLVMInt32TypeInContext(emitter->context), (unsigned)step->slot + 1, false);
     LLVMSetOrdering(LLVMBuildStore(emitter->builder, number, emitter->fault),
@@ -67,6 +84,10 @@ static void emit_step(Emitter *emitter, StepId id)
         emit_store(emitter, step);
     else if (step->kind == STEP_REQUIRE)
         require(emitter, step);
+    else if (step->kind == STEP_FETCH)
+        emit_fetch(emitter, step);
+    else if (step->kind == STEP_WHILE)
+        go_on_while(emitter, step);
     else if (step_accumulates(step))
         emitter->values[id] = accumulate(emitter, step, emitter->totals[id]);
     else if (step->kind == STEP_LOAD)
@@ -105,6 +126,9 @@ static void emit_sweep(Emitter *emitter, int sweep, Steps steps)
                            emitter->totals[id]);
     }
     emit_loops(emitter, nest_first_loop(emitter->nest, sweep), steps);
+    if (emitter->swept)
+        jump(emitter, emitter->swept, emitter->swept);
+    emitter->swept = NULL;
     for (StepId id = steps.first; id < steps.end; id++) {
         if (items[id].kind == STEP_REDUCE)
             emitter->values[id] = finish_reduction(emitter, &items[id], emitter->totals[id]);

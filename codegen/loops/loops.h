@@ -52,6 +52,9 @@ typedef enum {
     STEP_REDUCE, /* `op` over all of a sweep, starting from `number`; it is ready after the sweep */
     STEP_SCAN,   /* the same, of the iterations so far */
     STEP_REQUIRE, /* reports a fault unless its operand is true; the nest goes on either way */
+    STEP_WHILE,   /* its operand stays false once it is, and the rest of the sweep then adds nothing
+                   */
+    STEP_FETCH,   /* asks the cache for what a load of its index would take */
     /* Only expand.c makes these. */
     STEP_MULTIPLY_ADD, /* a * b + c, rounded once or twice */
     STEP_POWER_OF_TWO, /* 2^n, of the Float 2^23 + 127 + n, for an n from -126 to 127 */
@@ -210,6 +213,13 @@ static inline bool nest_is_banded(const Nest *nest)
 static inline bool step_has_access(const Step *step)
 {
     return step->kind == STEP_LOAD || step->kind == STEP_STORE;
+}
+
+/* Whether it gives no value, and runs for what it does. */
+static inline bool step_has_effect(const Step *step)
+{
+    return step->kind == STEP_STORE || step->kind == STEP_REQUIRE || step->kind == STEP_WHILE ||
+           step->kind == STEP_FETCH;
 }
 
 static inline bool step_accumulates(const Step *step)

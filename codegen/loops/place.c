@@ -14,7 +14,7 @@ static bool *find_needed(const Nest *nest)
     bool *is_needed = NEW(bool, nest->steps.count + 1);
     for (StepId id = nest->steps.count - 1; id >= 0; id--) {
         const Step *step = &nest->steps.items[id];
-        is_needed[id] |= step->kind == STEP_STORE || step->kind == STEP_REQUIRE;
+        is_needed[id] |= step_has_effect(step);
         for (int i = 0; is_needed[id] && i < step_source_count(step); i++) {
             if (step_source(step, i) >= 0)
                 is_needed[step_source(step, i)] = true;

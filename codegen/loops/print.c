@@ -189,6 +189,11 @@ static void print_step(Printer *printer, const Step *step, int number)
     if (step->kind == STEP_STORE) {
         print_access(printer, step);
         print_operand(printer, " = ", step->operands[0]);
+    } else if (step->kind == STEP_FETCH) {
+        buffer_puts(out, "fetch ");
+        print_access(printer, step);
+    } else if (step->kind == STEP_WHILE) {
+        print_operand(printer, "while ", step->operands[0]);
     } else if (step->kind == STEP_REQUIRE) {
         print_operand(printer, "require ", step->operands[0]);
         buffer_printf(out, ", else fault %d", step->slot);
@@ -248,7 +253,7 @@ static void print_nest(Printer *printer, const Nest *nest)
         if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER)
             continue;
         print_step(printer, step, printer->numbers[i] = number);
-        number += step->kind != STEP_STORE && step->kind != STEP_REQUIRE;
+        number += !step_has_effect(step);
     }
     free(printer->numbers);
 }

@@ -242,13 +242,12 @@ static Size estimate_work(const Nest *nest)
 /* A reduction waits for its own last result, so it is given several registers to take turns. */
 static int choose_width(const Nest *nest)
 {
-    enum { WIDE = 4, STEP_LIMIT = 64 };
-    bool is_open = false, has_doubles = false;
+    enum { WIDE = 4, WIDEST = 8, STEP_LIMIT = 64 };
+    bool is_open = false, is_short = false, has_doubles = false, fetches = false;
     FOR_EACH (loop, &nest->loops) {
         is_open |= loop->is_vector && loop->extent.expr;
-        if (loop->is_vector && !loop->extent.expr &&
-            size_fix(loop->extent) < (int64_t)WIDE * TYPICAL_LANES)
-            return 1;
+        is_short |= loop->is_vector && !loop->extent.expr &&
+                    loop->extent.value < (int64_t)WIDE * TYPICAL_LANES;
     }
     FOR_EACH (step, &nest->steps) {
         /* Few machines can mask or gather those, and each lane then takes a branch. */
@@ -256,10 +255,15 @@ static int choose_width(const Nest *nest)
             (is_open || step_is_scattered(nest, step)))
             return 1;
         has_doubles |= step->dtype == DTYPE_DOUBLE;
+        fetches |= step->kind == STEP_FETCH && step->varies && !step_is_scattered(nest, step);
     }
+    if (is_short && !fetches)
+        return 1;
     if (nest_is_banded(nest) && has_doubles)
         return 2; /* Floats that are summed in Doubles then still fill their registers */
-    return sweep_count(nest) && nest->steps.count <= STEP_LIMIT ? WIDE : 1;
+    if (!sweep_count(nest) || nest->steps.count > STEP_LIMIT + fetches * STEP_LIMIT)
+        return 1;
+    return fetches ? WIDEST : WIDE; /* a gathered row is best visited once */
 }
 
 static void ensure_outer_loop(Nest *nest)

@@ -36,7 +36,7 @@ StepId *pass_copy_values(StepBuilder *builder, const Nest *from)
         vec_push(&builder->nest->loops, (Loop){loop->extent, loop->sweep});
     for (StepId id = 0; id < from->steps.count; id++) {
         const Step *step = &from->steps.items[id];
-        if (step->kind != STEP_STORE && step->kind != STEP_REQUIRE)
+        if (!step_has_effect(step))
             renamed[id] = step_copy(builder, step, renamed);
     }
     return renamed;

@@ -38,7 +38,7 @@ static bool has_long_columns(const Nest *nest)
         return false;
     bool is_streamed = false, reduces = false;
     FOR_EACH (step, &nest->steps) {
-        if (step->kind == STEP_REQUIRE ||
+        if ((step_has_effect(step) && step->kind != STEP_STORE) ||
             (step->kind == STEP_REDUCE && step->loops != first_loops(outer_count)))
             return false;
         is_streamed |= streams(nest, step);

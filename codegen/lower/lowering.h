@@ -153,6 +153,10 @@ Checked lower_checked(Lowering *lowering, StepId given, Size size, bool counts_f
 /* Which of the runs that end at `ends`, a sorted vector, holds the place; their number if none. */
 StepId lower_find_run(Lowering *lowering, const Tensor *ends, Index place);
 
+/* lowerings_runs.c */
+
+WholeLowering lower_runs;
+
 /* lowerings_part.c */
 
 /* The same result as lower_part's, as a copy of self that the part is then written into. */

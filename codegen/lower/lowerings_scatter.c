@@ -182,6 +182,10 @@ void lower_scatter_slices(Lowering *lowering, const Member *member)
 {
     const Tensor *self = member->arguments[0].tensor, *index = member_tensor(member, "index");
     const Tensor *slices = member_tensor(member, "source"), *value = member_tensor(member, "value");
+    if (!index) {
+        lower_runs(lowering, member);
+        return;
+    }
     int dim = member_dim(member, "dim", self->rank), rank = MAX(self->rank, 1);
     Scatter scatter = scatter_along(member, dim);
     bool fits = scatter.shape && holds_indices(index) && index->rank <= 1 &&

@@ -91,11 +91,43 @@ bool reference_scattered(Evaluator *evaluator, const Tensor *result)
     return true;
 }
 
+static bool reduce_runs(Evaluator *evaluator, const Tensor *result, const Tensor *offsets,
+                        const Tensor *source)
+{
+    Scatter scatter = {0};
+    if (!read_reduction(evaluator, &scatter))
+        return false;
+    if (result->rank != 2 || source->rank != 2 || offsets->rank != 1 ||
+        offsets->sizes[0].value < result->sizes[0].value ||
+        source->sizes[1].value != result->sizes[1].value)
+        return reference_fail(evaluator, "it needs rows of one length, and an offset for each run");
+    data_copy(result, evaluator->arguments[0].tensor);
+    int64_t length = source->sizes[0].value;
+    if (!place_check_indices(evaluator, offsets, 0, length + 1))
+        return false;
+    for (int64_t run = 0, row = 0; run < result->sizes[0].value; run++) {
+        int64_t end = run + 1 < offsets->sizes[0].value
+                          ? place_load(offsets, &(int64_t){run + 1}).integer.value
+                          : length;
+        if (place_load(offsets, &run).integer.value != row || end < row)
+            return reference_fail(evaluator, "its offsets must rise from 0");
+        for (; row < end; row++) {
+            for (int64_t place[] = {run, 0}; place[1] < result->sizes[1].value; place[1]++)
+                element_store(result->dtype, result->storage->bytes, place_offset(result, place),
+                              formula_apply(scatter.combine, place_load(result, place),
+                                            place_load(source, (int64_t[]){row, place[1]})));
+        }
+    }
+    return true;
+}
+
 /* index_add and its kin, whose index is a vector that picks whole slices. */
 bool reference_slices(Evaluator *evaluator, const Tensor *result)
 {
     const Tensor *index = reals_argument(evaluator, "index"),
                  *source = reals_argument(evaluator, "source");
+    if (!index)
+        return reduce_runs(evaluator, result, reals_argument(evaluator, "offsets"), source);
     Datum value = eval_argument(evaluator, "value"), alpha = eval_argument(evaluator, "alpha");
     Scatter scatter = {.alpha = alpha};
     if (!start(evaluator, result, &scatter.dim) || !read_reduction(evaluator, &scatter))
