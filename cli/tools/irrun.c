@@ -105,6 +105,7 @@ static bool make_call(Task *task, const Call *call)
     task->reference_caller.seed = caller->seed = call == calls->items
                                                      ? (uint64_t)task->command->options.seed.value
                                                      : seed_after(caller->seed);
+    caller->spends_weights = calls->count == 1 && !task->command->options.check;
     bool is_timed = task->answer.timed_runs && call == &vec_last(calls);
     if (!(is_timed || calls->count == 1 ? caller_warm(caller, call) : caller_run(caller, call)))
         return false;

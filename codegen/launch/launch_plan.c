@@ -1,5 +1,7 @@
 #include "codegen/launch/launch_plan.h"
 
+#include "codegen/launch/chains.h"
+
 enum { ALIGNMENT = 64 };
 
 static void list_numbers(PlanFields *fields, int64_t *numbers, int count, LaunchNest *nest)
@@ -47,14 +49,14 @@ static size_t padded_size(const PlanSlot *slot)
 
 /* In the first gap that is large enough, which is the likeliest to be in the cache still. `live` is
  * in the order of the slots' starts. */
-static void place(PlanSlot *slots, IdList *live, int number)
+static void place(LaunchPlan *plan, IdList *live, int number)
 {
-    PlanSlot *slot = &slots[number];
+    PlanSlot *slots = plan->slots.items, *slot = &slots[number];
     int kept = 0, after = -1;
     slot->start = 0;
     FOR_EACH (id, live) {
         const PlanSlot *other = &slots[*id];
-        if (other->last_launch < slot->first_launch)
+        if (chains_end(plan, other->last_launch) < slot->first_launch)
             continue;
         if (after < 0 && other->start - slot->start >= padded_size(slot))
             after = kept;
@@ -77,12 +79,13 @@ bool launch_plan_place(LaunchPlan *plan)
     size_t outputs = 0, memory = 0;
     bool fits = true;
     plan->workspace_size = 0;
+    chains_find(plan);
     for (int i = 0; fits && i < plan->slots.count; i++) {
         const PlanSlot *slot = &plan->slots.items[i];
         if (slot->kind != SLOT_WORKSPACE && slot->kind != SLOT_OUTPUT)
             continue;
         if (slot->kind == SLOT_WORKSPACE) {
-            place(plan->slots.items, &live, i);
+            place(plan, &live, i);
             plan->workspace_size = MAX(plan->workspace_size, slot->start + padded_size(slot));
         } else {
             outputs += slot->size;

@@ -57,7 +57,8 @@ typedef struct {
 
 /* A kernel with all that it needs to run. */
 typedef struct {
-    int kernel; /* its number, or -1 if it has only routines */
+    int kernel;     /* its number, or -1 if it has only routines */
+    bool may_chain; /* it is a convolution, whose epilogue works in place and not on its image */
     int nest_count, buffer_count, parameter_count, fault_count;
     LaunchNest *nests;
     SlotOffset *buffers;
@@ -65,6 +66,7 @@ typedef struct {
 
     KernelArguments arguments;
     int32_t *gpu_fault; /* where its nests report on a GPU */
+    int follower_count; /* the launches after it that it runs with, as a chain */
     void *origin;       /* for whoever watches the machine */
 } Launch;
 

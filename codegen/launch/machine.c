@@ -138,11 +138,11 @@ typedef struct {
     KernelArguments *arguments;
 } TileCall;
 
-static void run_tile(const void *state, const Tile *tile)
+static void run_tile(const void *state, void *const *buffers, const Tile *tile)
 {
     const TileCall *call = state;
     KernelArguments *arguments = call->arguments;
-    call->nest->code.cpu(arguments->buffers, arguments->parameters, tile, &arguments->fault);
+    call->nest->code.cpu(buffers, arguments->parameters, tile, &arguments->fault);
 }
 
 static bool run_on_cpu(const Machine *machine, Launch *launch, Diagnostic *diagnostic)
@@ -161,10 +161,30 @@ static bool run_on_cpu(const Machine *machine, Launch *launch, Diagnostic *diagn
         } else if (nest->work >= PARALLEL_WORK && machine->team.size > 1) {
             machine->backend->share(nest->code.cpu, arguments, &nest->whole, nest->has_vector_rows);
         } else {
-            run_tile(&(TileCall){nest, arguments}, &nest->whole);
+            run_tile(&(TileCall){nest, arguments}, arguments->buffers, &nest->whole);
         }
     }
     return launch_check_fault(launch, arguments->fault, diagnostic);
+}
+
+static bool run_chain(const Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
+{
+    ChainLink links[CHAIN_LIMIT];
+    TileCall calls[CHAIN_LIMIT];
+    Epilogue epilogues[CHAIN_LIMIT];
+    for (int i = 0; i < count; i++) {
+        Launch *launch = &launches[i];
+        calls[i] = (TileCall){launch->nests + 1, &launch->arguments};
+        epilogues[i] = (Epilogue){run_tile, &calls[i]};
+        links[i] = (ChainLink){launch->nests->prepared, launch->arguments.buffers,
+                               launch->nest_count > 1 ? &epilogues[i] : NULL, launch->buffer_count};
+        for (int j = 0; j < launch->buffer_count; j++)
+            links[i].result_buffers |=
+                (uint32_t)(launch->buffers[j].slot ==
+                           launch->buffers[launch->nests->routine->result.buffer].slot)
+                << j;
+    }
+    return machine->library->run_chain(links, count, diagnostic);
 }
 
 bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
@@ -173,10 +193,12 @@ bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *d
         return offload_launch(machine, launches, count, diagnostic);
     int offered = borrow_threads(machine);
     bool ok = true;
-    for (int i = 0; ok && i < count; i++) {
+    for (int i = 0, length; ok && i < count; i += length) {
         double start = clock_ms();
         machine->backend->set_threads(machine->team.size);
-        ok = run_on_cpu(machine, &launches[i], diagnostic);
+        length = MIN(1 + launches[i].follower_count, count - i);
+        ok = length > 1 ? run_chain(machine, &launches[i], length, diagnostic)
+                        : run_on_cpu(machine, &launches[i], diagnostic);
         team_observe(&machine->team, machine->backend, clock_ms() - start);
     }
     machine->backend->set_threads(offered);

@@ -34,6 +34,24 @@ static bool prepare(PreparedRoutine *prepared)
     return true;
 }
 
+/* Of what a panel is packed from. They are counted through the batch. */
+static Lookahead plan_fetch(const PreparedRoutine *prepared, const Operands *at, int64_t index,
+                            int64_t row_count)
+{
+    const Plan *plan = prepared->plan;
+    const RoutineOperand *right = &prepared->right.used;
+    const int64_t *strides = right->strides + right->rank - 2;
+    Panel panel = panels_at(&plan->panels, index % plan->panels.count);
+    int64_t sizes[] = {plan->panels.depth, panel.end - panel.first},
+            size = element_bytes(right->dtype);
+    int64_t start = layout_offset(right, right->rank - 2, index / plan->panels.count) +
+                    panel.first * strides[1];
+    int outer = strides[1] > strides[0];
+    return panels_look_ahead(&plan->panels, element_at(right->dtype, at->right, start),
+                             sizes[outer], sizes[!outer] * size, strides[outer] * size,
+                             row_count * sizes[0] * panel.pitch);
+}
+
 static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
@@ -61,6 +79,9 @@ static void multiply_share(const PreparedRoutine *prepared, const Operands *at)
                       .runs = &(TermRun){0, plan->panels.depth},
                       .run_count = 1,
                       .bias = at->bias};
+        Lookahead fetch =
+            plan_fetch(prepared, at, MIN(task + 1, tasks.end - 1) / plan->bands, rows.row_count);
+        rows.fetch = &fetch;
         Strip strip = panel_strip(rows, panel, desk, 0);
         prepared->session->micro->product->multiply(&strip);
     }

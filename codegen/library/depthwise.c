@@ -117,12 +117,16 @@ static void convolve_line(const PreparedRoutine *prepared, const Operands *at, i
     session_finish(prepared, at, tile, row.result, row.channels);
 }
 
+static void run_lines(const PreparedRoutine *prepared, const Operands *at, ThreadShare lines)
+{
+    for (int64_t line = lines.begin; line < lines.end; line++)
+        convolve_line(prepared, at, line);
+}
+
 static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const RoutineOperand *result = &prepared->routine.result;
-    ThreadShare lines = threads_part(result->sizes[0] * result->sizes[2]);
-    for (int64_t line = lines.begin; line < lines.end; line++)
-        convolve_line(prepared, at, line);
+    run_lines(prepared, at, threads_part(result->sizes[0] * result->sizes[2]));
 }
 
 static bool run(const PreparedRoutine *prepared, const Operands *at)
@@ -132,7 +136,7 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
     return true;
 }
 
-const Algorithm depthwise_convolution = {prepare, run, pack, true};
+const Algorithm depthwise_convolution = {prepare, run, pack, true, .run_lines = run_lines};
 
 static bool prepare_gradient(PreparedRoutine *prepared)
 {

@@ -63,16 +63,32 @@ static void pack_piece(const DirectPlan *plan, Piece piece, Panel panel, float *
                                                panel.pitch);
 }
 
+/* Between the loops' form of a piece and that in which a narrow weight is kept. Pairs are both. */
+static void copy_piece(const DirectPlan *plan, Piece piece, Panel panel, void *target,
+                       const void *source, bool narrows)
+{
+    Dtype kept = plan->unit > 1 ? DTYPE_FLOAT : plan->weight.dtype;
+    CopyAxis all = {plan->taps * piece.pass->channel_count * panel.pitch / plan->unit, 1, 1};
+    plan->panels.micro->copy->copy(
+        &(CopyShape){narrows ? kept : DTYPE_FLOAT, narrows ? DTYPE_FLOAT : kept, all, {1}, {1}},
+        target, source);
+}
+
 /* Into `result`. */
 static void pack_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const DirectPlan *plan = prepared->plan;
+    float *desk = session_desk(prepared, plan->desks_offset, plan->desk_size);
     ThreadShare share = threads_part(plan->groups * plan->panels.count);
     for (int64_t i = share.begin; i < share.end; i++) {
         for (Piece piece = {i, plan->passes}; piece.pass < plan->passes + plan->pass_count;
              piece.pass++) {
             Panel panel = find_panel(plan, piece);
-            pack_piece(plan, piece, panel, at->result + panel.offset, at->right);
+            void *packed = element_at(plan->weight.dtype, at->result, panel.offset);
+            pack_piece(plan, piece, panel, plan->weight.dtype == DTYPE_FLOAT ? packed : desk,
+                       at->right);
+            if (plan->weight.dtype != DTYPE_FLOAT)
+                copy_piece(plan, piece, panel, packed, desk, true);
         }
     }
 }
@@ -89,9 +105,9 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 static Lookahead plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece, int64_t work)
 {
     Panel panel = find_panel(plan, piece);
-    const void *start = at->right + (at->is_packed ? panel.offset : 0);
+    const void *start = element_at(plan->weight.dtype, at->right, at->is_packed ? panel.offset : 0);
     int64_t size =
-        (int64_t)sizeof(float) * plan->taps * piece.pass->channel_count * panel.pitch / plan->unit;
+        plan->taps * piece.pass->channel_count * panel.pitch * element_bytes(plan->weight.dtype);
     int64_t lines = 1, pitch = size;
     if (!at->is_packed) {
         RoutineOperand source = find_source(plan, piece, panel, at->right, &start);
@@ -197,12 +213,17 @@ static void multiply_piece(Block *block, Piece piece, Piece next)
     strip.result += panel.first - block->first_column;
     strip.bias = at->bias ? (const float *)at->bias + panel.first : NULL;
     strip.adds = piece.pass > plan->passes;
-    strip.panel = at->is_packed ? at->right + panel.offset : block->desk;
+    const void *packed =
+        at->is_packed ? element_at(plan->weight.dtype, at->right, panel.offset) : NULL;
+    bool is_ready = packed && (plan->weight.dtype == DTYPE_FLOAT || plan->unit > 1);
+    strip.panel = is_ready ? packed : block->desk;
     if (plan->groups > 1)
         strip.left +=
             piece.index / plan->panels.count * (plan->panels.depth / plan->taps / plan->unit);
-    if (!at->is_packed)
+    if (!packed)
         pack_piece(plan, piece, panel, block->desk, at->right);
+    else if (!is_ready)
+        copy_piece(plan, piece, panel, block->desk, packed, false);
     Lookahead fetch;
     if (next.pass) {
         fetch = plan_fetch(plan, at, next,
@@ -298,5 +319,15 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
     return true;
 }
 
-const Algorithm direct_product = {direct_prepare_product, run, pack, true};
-const Algorithm direct_convolution = {direct_prepare_convolution, run, pack, true};
+static void run_lines(const PreparedRoutine *prepared, const Operands *at, ThreadShare lines)
+{
+    const DirectPlan *plan = prepared->plan;
+    int64_t width = prepared->routine.result.sizes[3];
+    multiply_part(
+        prepared, at,
+        (Tile){lines.begin * width, lines.end * width, 0, plan->groups * plan->panels.count});
+}
+
+const Algorithm direct_product = {direct_prepare_product, run, pack, true, .keeps_dtype = true};
+const Algorithm direct_convolution = {
+    direct_prepare_convolution, run, pack, true, .run_lines = run_lines, .keeps_dtype = true};

@@ -72,7 +72,7 @@ static void plan_blocks(PreparedRoutine *prepared, DirectPlan *plan, int64_t pas
     prepared->packs_as_it_goes = own_rows <= 2 * plan->block_rows || size > SHARED_WEIGHT;
     if (prepared->packs_as_it_goes && plan->is_cached)
         plan->block_rows *= 2;
-    prepared->packed_size = sizeof(float) * size;
+    prepared->packed_size = size * element_bytes(plan->weight.dtype);
 }
 
 static void reserve_desks(PreparedRoutine *prepared, DirectPlan *plan, int64_t pass_channels)

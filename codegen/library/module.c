@@ -1,6 +1,7 @@
 /* The library module: keeps one PreparedRoutine for each Routine, and runs epilogues. */
 
 #include "codegen/library/cache.h"
+#include "codegen/library/chain.h"
 #include "codegen/library/vendor.h"
 
 static const Algorithm *find_algorithm(const Routine *routine)
@@ -44,19 +45,6 @@ static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
     return NULL;
 }
 
-static bool grow_scratch(LibrarySession *session, size_t size)
-{
-    if (size <= session->scratch_size)
-        return true;
-    char *scratch = session_allocate(session, size);
-    if (!scratch)
-        return false;
-    free(session->scratch);
-    session->scratch = scratch;
-    session->scratch_size = size;
-    return true;
-}
-
 static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine)
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
@@ -66,7 +54,7 @@ static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *rout
         return NULL;
     if (!prepared->packs_as_it_goes)
         prepared->packed_offset = session_reserve(prepared, prepared->packed_size);
-    return grow_scratch(session, prepared->scratch_size) ? prepared : NULL;
+    return session_grow_scratch(session, prepared->scratch_size) ? prepared : NULL;
 }
 
 static PreparedRoutine *prepare(LibrarySession *session, const Routine *routine,
@@ -89,7 +77,7 @@ static void run_epilogue(const PreparedRoutine *prepared, const Operands *at)
     if (rows < threads)
         tile = (Tile){0, rows, part_start(grains, thread, threads) * COLUMN_GRAIN,
                       MIN(part_start(grains, thread + 1, threads) * COLUMN_GRAIN, columns)};
-    epilogue_run(at->epilogue, tile);
+    epilogue_run(at, tile);
 }
 
 /* The same routine by that method, ready for the threads that there are now. NULL on failure. */
@@ -108,24 +96,6 @@ static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method)
     return prepared;
 }
 
-static bool read_operands(const PreparedRoutine *prepared, void *const *buffers,
-                          const Epilogue *epilogue, Operands *at)
-{
-    const Algorithm *algorithm = prepared->algorithm;
-    float *packed = NULL;
-    if (algorithm->pack && !weight_find_packed(prepared, buffers, &packed))
-        return false;
-    *at = (Operands){stage_address(prepared, &prepared->result, buffers),
-                     stage_read(prepared, &prepared->left, buffers),
-                     packed ? packed : stage_read(prepared, &prepared->right, buffers),
-                     stage_read(prepared, &prepared->values, buffers),
-                     stage_read(prepared, &prepared->bias, buffers),
-                     algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL,
-                     .buffers = buffers,
-                     .is_packed = packed};
-    return true;
-}
-
 static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
                 Diagnostic *diagnostic)
 {
@@ -134,7 +104,7 @@ static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue 
     for (Method method = prepared->routine.tactics.method;;
          method = prepared->algorithm->fallback) {
         prepared = find_variant(prepared, method);
-        if (!prepared || !read_operands(prepared, buffers, epilogue, &at))
+        if (!prepared || !session_read_operands(prepared, buffers, epilogue, &at))
             return false;
         if (!prepared->algorithm->accepts || prepared->algorithm->accepts(prepared, &at))
             break;
@@ -143,10 +113,22 @@ static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue 
         return false;
     stage_write(prepared, &prepared->result, buffers);
     if (epilogue && !at.epilogue)
-        session_share(run_epilogue, prepared, &(Operands){.epilogue = epilogue},
+        session_share(run_epilogue, prepared, &(Operands){.epilogue = epilogue, .buffers = buffers},
                       operand_count(&prepared->routine.result) >= PARALLEL_ELEMENTS);
     return true;
 }
 
-__attribute__((visibility("default")))
-const Library irscope_library = {LIBRARY_VERSION, open_session, close_session, prepare, run};
+static bool run_chain(const ChainLink *links, int count, Diagnostic *diagnostic)
+{
+    links->prepared->session->diagnostic = diagnostic;
+    if (chain_pays(links, count))
+        return chain_run(links, count);
+    for (const ChainLink *link = links; link < links + count; link++) {
+        if (!run(link->prepared, link->buffers, link->epilogue, diagnostic))
+            return false;
+    }
+    return true;
+}
+
+__attribute__((visibility("default"))) const Library irscope_library = {
+    LIBRARY_VERSION, open_session, close_session, prepare, run, run_chain, weights_adopt};

@@ -17,6 +17,19 @@ void *session_allocate(const LibrarySession *session, size_t size)
     return block;
 }
 
+bool session_grow_scratch(LibrarySession *session, size_t size)
+{
+    if (size <= session->scratch_size)
+        return true;
+    char *scratch = session_allocate(session, size);
+    if (!scratch)
+        return false;
+    free(session->scratch);
+    session->scratch = scratch;
+    session->scratch_size = size;
+    return true;
+}
+
 size_t session_reserve(PreparedRoutine *prepared, size_t size)
 {
     size_t offset = prepared->scratch_size;
@@ -26,7 +39,7 @@ size_t session_reserve(PreparedRoutine *prepared, size_t size)
 
 float *session_scratch(const PreparedRoutine *prepared, size_t offset)
 {
-    return (float *)(prepared->session->scratch + offset);
+    return (float *)(prepared->session->scratch + prepared->scratch_start + offset);
 }
 
 size_t session_reserve_desks(PreparedRoutine *prepared, int64_t *size)
@@ -53,7 +66,7 @@ void session_finish(const PreparedRoutine *prepared, const Operands *at, Tile ti
                          {tile.row_end - tile.row_begin, columns, pitch},
                          {1}},
             element_at(dtype, at->result, tile.row_begin * columns + tile.column_begin), sums);
-    epilogue_run(at->epilogue, tile);
+    epilogue_run(at, tile);
 }
 
 int session_count_threads(const LibrarySession *session)
@@ -155,4 +168,22 @@ void stage_write(const PreparedRoutine *prepared, const StagedOperand *stage, vo
     Copy copy = copy_plan(&stage->given, &stage->used);
     copy_shared(prepared->session->micro, &copy, buffers[stage->given.buffer],
                 stage_address(prepared, stage, buffers));
+}
+
+bool session_read_operands(const PreparedRoutine *prepared, void *const *buffers,
+                           const Epilogue *epilogue, Operands *at)
+{
+    const Algorithm *algorithm = prepared->algorithm;
+    float *packed = NULL;
+    if (algorithm->pack && !weight_find_packed(prepared, buffers, &packed))
+        return false;
+    *at = (Operands){stage_address(prepared, &prepared->result, buffers),
+                     stage_read(prepared, &prepared->left, buffers),
+                     packed ? packed : stage_read(prepared, &prepared->right, buffers),
+                     stage_read(prepared, &prepared->values, buffers),
+                     stage_read(prepared, &prepared->bias, buffers),
+                     algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL,
+                     .buffers = buffers,
+                     .is_packed = packed};
+    return true;
 }

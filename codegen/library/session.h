@@ -36,6 +36,9 @@ typedef struct {
     /* NULL if it takes any operands. Those that it refuses are left to `fallback`. */
     bool (*accepts)(const PreparedRoutine *prepared, const Operands *at);
     Method fallback;
+    /* Whole lines of a convolution's result, counted through the batch, on this thread; or NULL. */
+    void (*run_lines)(const PreparedRoutine *prepared, const Operands *at, ThreadShare lines);
+    bool keeps_dtype; /* its packed weight is hardly larger than the one that is given */
 } Algorithm;
 
 extern const Algorithm direct_product, batched_product, grouped_product, row_order,
@@ -65,6 +68,7 @@ struct PreparedRoutine {
     int thread_count;
     PreparedRoutine *stand_in; /* the next of those that run in its place, each made at need */
     size_t scratch_size, packed_size;
+    size_t scratch_start;  /* 0, but that the links of a chain have a part each */
     bool packs_as_it_goes; /* unless its weight is kept, it takes that as it is */
     size_t packed_offset;  /* in the scratch, of a weight that must be packed for every run */
     const void *format;    /* oneDNN's, of the packed weight */
@@ -75,6 +79,7 @@ struct PreparedRoutine {
 
 /* Not zeroed, and aligned for any vector. */
 void *session_allocate(const LibrarySession *session, size_t size);
+bool session_grow_scratch(LibrarySession *session, size_t size);
 /* Gives the offset of a part of the scratch that is the routine's while it runs. */
 size_t session_reserve(PreparedRoutine *prepared, size_t size);
 float *session_scratch(const PreparedRoutine *prepared, size_t offset);
@@ -102,6 +107,9 @@ float *stage_address(const PreparedRoutine *prepared, const StagedOperand *stage
 float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage,
                   void *const *buffers);
 void stage_write(const PreparedRoutine *prepared, const StagedOperand *stage, void *const *buffers);
+/* Stages all that it reads, and finds its packed weight. */
+bool session_read_operands(const PreparedRoutine *prepared, void *const *buffers,
+                           const Epilogue *epilogue, Operands *at);
 
 /* The sums of a tile of the result are complete. A narrow result is rounded from those at `sums`,
  * and then the epilogue runs. */
@@ -125,8 +133,8 @@ static inline int64_t divide_up(int64_t total, int64_t size)
     return (total + size - 1) / size;
 }
 
-static inline void epilogue_run(const Epilogue *epilogue, Tile tile)
+static inline void epilogue_run(const Operands *at, Tile tile)
 {
-    if (epilogue && tile.row_begin < tile.row_end && tile.column_begin < tile.column_end)
-        epilogue->run(epilogue->state, &tile);
+    if (at->epilogue && tile.row_begin < tile.row_end && tile.column_begin < tile.column_end)
+        at->epilogue->run(at->epilogue->state, at->buffers, &tile);
 }

@@ -31,8 +31,7 @@ static void multiply_part(const PreparedRoutine *prepared, const Operands *at, T
                    layout_offset(right, row, part.row_begin) + first * right->strides[row + 1]),
         right->dtype, right->strides[row + has_dense_terms],
         at->bias ? (const float *)at->bias + first : NULL});
-    epilogue_run(at->epilogue,
-                 (Tile){part.row_begin * rows, part.row_end * rows, first, part.column_end});
+    epilogue_run(at, (Tile){part.row_begin * rows, part.row_end * rows, first, part.column_end});
 }
 
 static void multiply_share(const PreparedRoutine *prepared, const Operands *at)

@@ -5,7 +5,7 @@
 
 #include "codegen/library/vendor.h"
 
-enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20, KEPT_LIMIT = 20 << 20 };
+enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20, COPIED_LIMIT = 8 << 20 };
 
 typedef struct PackedWeight {
     RoutineOperand given;
@@ -50,13 +50,12 @@ static void *keep(const LibrarySession *session, size_t size)
         store->spare = block;
         store->spare_size = block_size;
     }
-    store->kept_size += size;
     store->spare += size;
     store->spare_size -= size;
     return store->spare - size;
 }
 
-/* Whoever reads them after all finds them in the file again. */
+/* Whoever reads those of a file after all finds them there again. */
 static void let_pages_go(char *start, size_t size)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)start % page;
@@ -70,14 +69,13 @@ static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *p
                                      stage_read(prepared, &prepared->right, buffers));
 }
 
-/* A narrow weight would be twice as large, since all but oneDNN's forms are of Floats. */
-static bool is_worth_keeping(const PreparedRoutine *prepared)
+/* Whether the weight's own pages can go, and its packed form then take their place. */
+static bool replaces_weight(const PreparedRoutine *prepared, bool is_adopted)
 {
-    const WeightStore *store = prepared->session->weights;
-    if (prepared->routine.right.dtype != DTYPE_FLOAT && !prepared->format &&
-        prepared->algorithm != &depthwise_convolution)
-        return false;
-    return store->are_mapped || store->kept_size + prepared->packed_size <= KEPT_LIMIT;
+    const Algorithm *algorithm = prepared->algorithm;
+    if (prepared->session->weights->are_mapped)
+        return algorithm->keeps_dtype || prepared->routine.right.dtype == DTYPE_FLOAT;
+    return is_adopted && algorithm->keeps_dtype && layout_is_dense(&prepared->routine.right);
 }
 
 static bool find_kept(const PreparedRoutine *prepared, void *const *buffers, float **packed)
@@ -87,7 +85,14 @@ static bool find_kept(const PreparedRoutine *prepared, void *const *buffers, flo
     MapEntry *entry = map_insert(&store->forms, &address, sizeof address);
     for (const PackedWeight *weight = entry->pointer; weight && !*packed; weight = weight->next)
         *packed = suits(weight, prepared) ? weight->data : NULL;
-    if (*packed || !is_worth_keeping(prepared))
+    if (*packed)
+        return true;
+    MapEntry *adopted = map_find(&store->adopted, &address, sizeof address);
+    if (adopted && adopted->number)
+        return diagnose(prepared->session->diagnostic,
+                        "a weight that was given up is needed in another form");
+    bool replaces = replaces_weight(prepared, adopted);
+    if (!replaces && store->copied_size + prepared->packed_size > COPIED_LIMIT)
         return true;
     PackedWeight weight = {prepared->right.given,
                            prepared->routine.groups,
@@ -103,7 +108,10 @@ static bool find_kept(const PreparedRoutine *prepared, void *const *buffers, flo
     if (!weight.data || !pack(prepared, buffers, weight.data))
         return false;
     entry->pointer = arena_copy(&store->forms.keys, &weight, sizeof weight);
-    if (store->are_mapped)
+    store->copied_size += replaces ? 0 : prepared->packed_size;
+    if (replaces && adopted)
+        adopted->number = true;
+    if (replaces)
         let_pages_go(address,
                      (size_t)(element_bytes(weight.given.dtype) * layout_span(&weight.given)));
     *packed = weight.data;
@@ -125,11 +133,17 @@ bool weight_find_packed(const PreparedRoutine *prepared, void *const *buffers, f
     return pack(prepared, buffers, *packed);
 }
 
+void weights_adopt(LibrarySession *session, void *weight)
+{
+    map_insert(&session->weights->adopted, &weight, sizeof weight);
+}
+
 void weights_clear(WeightStore *store)
 {
     FOR_EACH (block, &store->blocks)
         free(*block);
     vec_free(&store->blocks);
     map_free(&store->forms);
-    store->spare_size = store->kept_size = 0;
+    map_free(&store->adopted);
+    store->spare_size = store->copied_size = 0;
 }

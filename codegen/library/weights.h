@@ -16,14 +16,16 @@ typedef struct {
     /* The weights are pages of a file, which are let go once they are packed. */
     bool are_mapped;
 
-    Map forms; /* from an address to its list of PackedWeights */
+    Map forms;   /* from an address to its list of PackedWeights */
+    Map adopted; /* from an address to whether its bytes have been given up */
     VEC(void *) blocks;
-    char *spare; /* of the newest of those */
-    size_t spare_size, kept_size;
+    char *spare;                    /* of the newest of those */
+    size_t spare_size, copied_size; /* the last is of those that are held twice */
 } WeightStore;
 
 /* Finds the routine's weight as its algorithm packs it, or NULL if it is to pack that as it goes.
  */
 bool weight_find_packed(const PreparedRoutine *prepared, void *const *buffers, float **packed);
+void weights_adopt(LibrarySession *session, void *weight);
 /* It may be used again. */
 void weights_clear(WeightStore *store);

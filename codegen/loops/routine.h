@@ -206,16 +206,28 @@ typedef struct {
 /* Generated code that goes on from a result, to be run once on each part of it, on any thread, and
  * best while that part is still in the cache. */
 typedef struct {
-    void (*run)(const void *state, const Tile *tile);
+    void (*run)(const void *state, void *const *buffers, const Tile *tile);
     const void *state;
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 9 };
+enum { LIBRARY_VERSION = 10 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;
 typedef struct PreparedRoutine PreparedRoutine;
+
+enum { CHAIN_LIMIT = 4, LINK_BUFFER_LIMIT = 32 };
+
+/* One of several convolutions, of which each makes the image of the next. Nothing else reads that
+ * image or, but for the last one's result, what their epilogues write. */
+typedef struct {
+    PreparedRoutine *prepared;
+    void *const *buffers;
+    const Epilogue *epilogue; /* or NULL */
+    int buffer_count;
+    uint32_t result_buffers; /* a bit for each that starts where the result does */
+} ChainLink;
 
 /* A module's one export, under the name irscope_library. */
 typedef struct {
@@ -232,4 +244,11 @@ typedef struct {
      */
     bool (*run)(PreparedRoutine *prepared, void *const *buffers, const Epilogue *epilogue,
                 Diagnostic *diagnostic);
+
+    /* The rest are NULL on a GPU. */
+    /* As if each link were run in turn, but that the images between them may never be written. */
+    bool (*run_chain)(const ChainLink *links, int count, Diagnostic *diagnostic);
+    /* From now on one routine alone will read the packed weight at that address. Once the library
+     * has packed it, it may give up those bytes, which then read as zeros. */
+    void (*adopt)(LibrarySession *session, void *weight);
 } Library;

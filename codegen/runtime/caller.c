@@ -1,6 +1,7 @@
 #include "codegen/runtime/caller.h"
 
 #include "analysis/graph/edit.h"
+#include "codegen/runtime/spending.h"
 
 static void find_written(Caller *caller)
 {
@@ -83,6 +84,8 @@ static bool make_call(Caller *caller, const Call *call, bool prepares)
     irscope_seed(&session->model, caller->seed);
     if (prepares && !irscope_prepare(&session->model, inputs, count, &error))
         return false;
+    if (prepares && caller->spends_weights)
+        spend_weights(session, call);
     caller->given = (IrscopeOutputs){allocate, caller};
     double start = spent_ms(&session->model);
     bool ran = irscope_run(&session->model, inputs, count, &caller->given, &error);

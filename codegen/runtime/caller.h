@@ -6,8 +6,9 @@
 
 /* The caller zeroes it, and sets the first. */
 typedef struct {
-    Session *session; /* an open one */
-    uint64_t seed;    /* of every call, until it is changed */
+    Session *session;    /* an open one */
+    bool spends_weights; /* it makes one call only, and nothing else reads its weights */
+    uint64_t seed;       /* of every call, until it is changed */
 
     double run_ms;      /* of the last irscope_run, without what it had to compile */
     TensorList outputs; /* contiguous, after caller_collect */

@@ -69,6 +69,22 @@ static LaunchFault describe_fault(const Graph *graph, Fault fault)
         context_printf(graph->context, "%s: %s", node_op_name(graph, fault.node), fault.cause)};
 }
 
+static bool may_chain(const Kernel *kernel)
+{
+    const Routine *routine = kernel->nests.count ? kernel->nests.items->routine : NULL;
+    if (!routine || routine->kind != ROUTINE_CONVOLUTION || kernel->faults.count ||
+        kernel->nests.count > 1 + vec_last(&kernel->nests).is_epilogue)
+        return false;
+    const KernelBuffer *buffers = kernel->buffers.items;
+    bool may = true;
+    FOR_EACH (buffer, &kernel->buffers)
+        may &= !buffer->is_written || buffer->storage == buffers[routine->result.buffer].storage;
+    FOR_EACH (step, &vec_last(&kernel->nests).steps)
+        may &= !step_has_access(step) ||
+               buffers[step->slot].storage != buffers[routine->left.buffer].storage;
+    return may;
+}
+
 bool launch_prepare(Machine *machine, const Graph *graph, Kernel *kernel, Arena *arena,
                     Launch *launch, Diagnostic *diagnostic)
 {
@@ -76,6 +92,7 @@ bool launch_prepare(Machine *machine, const Graph *graph, Kernel *kernel, Arena 
     if (kernel_has_code(kernel) && !(compiled = compile(machine, kernel, diagnostic)))
         return false;
     *launch = (Launch){compiled ? compiled->number : -1,
+                       may_chain(kernel),
                        kernel->nests.count,
                        kernel->buffers.count,
                        kernel->parameters.count,

@@ -139,10 +139,10 @@ static void a_weight_is_packed_once_for_its_strides(void **state)
 }
 
 /* The result's rows and columns, as an epilogue counts them, are dense in all of these. */
-static void add_one(const void *state, const Tile *tile)
+static void add_one(const void *state, void *const *buffers, const Tile *tile)
 {
     const RoutineTrial *trial = state;
-    float *result = trial->buffers[RESULT];
+    float *result = buffers[RESULT];
     for (int64_t i = tile->row_begin; i < tile->row_end; i++)
         for (int64_t j = tile->column_begin; j < tile->column_end; j++)
             result[i * trial->routine.result.sizes[1] + j] += 1;
