@@ -39,17 +39,6 @@ static bool has_dense_features(const Graph *graph, ValueId value)
            type->tensor.strides[FEATURE] == 1;
 }
 
-static Rule rule_of(const Graph *graph, ValueId value)
-{
-    const Overload *overload = node_overload(graph, value_node(graph, value));
-    return overload && overload->written < 0 ? overload->row->rule : RULE_COUNT;
-}
-
-static ValueId source_of(const Graph *graph, ValueId value)
-{
-    return node_input(graph, value_node(graph, value), 0);
-}
-
 static bool has_dim(const Graph *graph, ValueId value, int dim, int rank)
 {
     ValueId given = node_argument(graph, value_node(graph, value), "dim");
@@ -112,15 +101,12 @@ static ValueId find_unrepeated(const Graph *graph, ValueId value, NodeId *first)
     return sizes && has_dense_features(graph, value) ? value : 0;
 }
 
-/* Gives the attention another input, and removes what made only the old one of it. */
-static void bypass(Graph *graph, NodeId attention, int place, ValueId source)
+void attention_remove_unused(Graph *graph, ValueId value)
 {
-    ValueId old = node_input(graph, attention, place);
-    node_set_input(graph, attention, place, source);
-    while (old != source && !value_use_count(graph, old)) {
-        NodeId maker = value_node(graph, old);
-        old = source_of(graph, old);
-        node_remove(graph, maker);
+    for (NodeId node;
+         !value_use_count(graph, value) && node_block(graph, node = value_node(graph, value));) {
+        value = source_of(graph, value);
+        node_remove(graph, node);
     }
 }
 
@@ -141,8 +127,11 @@ static void share_heads(const AttentionPass *pass, NodeId attention)
         return;
     compilation_report(pass->compilation, attention,
                        "it reads each head of its keys and values once, with no repeated copy");
-    for (int i = KEY; i <= VALUE; i++)
-        bypass(graph, attention, i, sources[i]);
+    for (int i = KEY; i <= VALUE; i++) {
+        ValueId repeated = node_input(graph, attention, i);
+        node_set_input(graph, attention, i, sources[i]);
+        attention_remove_unused(graph, repeated);
+    }
     node_set_input(graph, attention, overload_find(node_overload(graph, attention), "enable_gqa"),
                    build_constant(builder_before(graph, attention), datum_bool(true), NULL));
 }

@@ -12,7 +12,7 @@ typedef struct {
     Graph *graph;
     Dtype dtype;    /* of the products */
     ValueId scores; /* as far back from the last product as the search has come */
-    IdList chain;   /* the nodes after that, last first */
+    BlockId block;
     ValueId mask;
     bool mask_hides;
     double scale;
@@ -30,7 +30,7 @@ static const OpRow *source_row(const Search *search)
     NodeId node = value_node(graph, search->scores);
     const Overload *overload = node_overload(graph, node);
     return overload && overload->written < 0 && value_use_count(graph, search->scores) == 1 &&
-                   node_block(graph, node) == node_block(graph, search->chain.items[0])
+                   node_block(graph, node) == search->block
                ? overload->row
                : NULL;
 }
@@ -57,7 +57,6 @@ static bool step_back(Search *search)
         !from->sizes || !to->sizes ||
         memcmp(from->sizes, to->sizes, sizeof(int64_t) * (size_t)to->rank) != 0)
         return false;
-    vec_push(&search->chain, node);
     search->scores = node_input(graph, node, 0);
     return true;
 }
@@ -148,6 +147,73 @@ static bool is_product(const Graph *graph, NodeId node)
            is_batch(graph, node_input(graph, node, 1), type);
 }
 
+typedef struct {
+    NodeId node;
+    ValueId given[2];    /* to the operator that multiplies */
+    ValueId factors[2];  /* of which those are copies or views */
+    bool is_in_order;    /* the factors are still the same when `node` runs */
+    bool is_only_reader; /* of the first factor's views */
+} Product;
+
+static const TensorType *tensor_of(const Graph *graph, ValueId value)
+{
+    return &value_type(graph, value)->tensor;
+}
+
+/* Whether the last `count` sizes of the value are those of its operator's first input. */
+static bool keeps_sizes(const Graph *graph, ValueId value, int count)
+{
+    const TensorType *to = tensor_of(graph, value),
+                     *from = tensor_of(graph, source_of(graph, value));
+    return to->sizes && from->sizes && MIN(to->rank, from->rank) >= count &&
+           memcmp(to->sizes + to->rank - count, from->sizes + from->rank - count,
+                  sizeof(int64_t) * (size_t)count) == 0;
+}
+
+/* Whether it has the matrices of its operator's input, with the batch in other dimensions. */
+static bool regroups(const Graph *graph, ValueId value)
+{
+    return (rule_of(graph, value) == RULE_VIEW || rule_of(graph, value) == RULE_RESHAPE) &&
+           keeps_sizes(graph, value, 2);
+}
+
+static void pass_view(const AttentionPass *pass, Product *product, int place)
+{
+    const Graph *graph = pass->compilation->graph;
+    ValueId view = product->factors[place];
+    NodeId node = value_node(graph, view);
+    product->is_only_reader &= place > 0 || value_use_count(graph, view) == 1;
+    product->is_in_order &= attention_may_read_late(pass, node, product->node);
+    product->factors[place] = source_of(graph, view);
+}
+
+/* A product, or the bmm between views and copies that AOTAutograd makes of a matmul. */
+static bool find_product(const AttentionPass *pass, NodeId node, Product *product)
+{
+    const Graph *graph = pass->compilation->graph;
+    ValueId result = node_output_count(graph, node) == 1 ? node_output(graph, node, 0) : 0;
+    bool is_regrouped = result && regroups(graph, result) && tensor_of(graph, result)->rank == 4 &&
+                        value_use_count(graph, source_of(graph, result)) == 1;
+    NodeId core = is_regrouped ? value_node(graph, source_of(graph, result)) : node;
+    if (!is_product(graph, core))
+        return false;
+    *product = (Product){node, .is_only_reader = true, .is_in_order = true};
+    for (int i = 0; i < 2; i++) {
+        ValueId *factor = &product->factors[i];
+        *factor = product->given[i] = node_input(graph, core, i);
+        if (!is_regrouped)
+            continue;
+        if (!regroups(graph, *factor) ||
+            !is_batch(graph, source_of(graph, *factor), tensor_of(graph, result)))
+            return false;
+        do
+            pass_view(pass, product, i);
+        while ((rule_of(graph, *factor) == RULE_CLONE || rule_of(graph, *factor) == RULE_EXPAND) &&
+               keeps_sizes(graph, *factor, 4));
+    }
+    return product->is_in_order;
+}
+
 /* The operator that swaps the last two dimensions to give the value, or none. */
 static NodeId find_transposition(const Graph *graph, ValueId value)
 {
@@ -162,13 +228,14 @@ static NodeId find_transposition(const Graph *graph, ValueId value)
     return dims == UINT64_C(3) << (rank - 2) ? node : 0;
 }
 
-static ValueId build_attention(const Search *search, NodeId first, NodeId turn, NodeId last)
+static ValueId build_attention(const Search *search, const Product *first, NodeId turn,
+                               const Product *last)
 {
     Graph *graph = search->graph;
-    Builder builder = builder_before(graph, last);
+    Builder builder = builder_before(graph, last->node);
     const Type *tensor = type_basic(graph->context, TYPE_TENSOR);
     ValueId keys = turn ? node_input(graph, turn, 0)
-                        : BUILD(builder, "aten::transpose", tensor, node_input(graph, first, 1),
+                        : BUILD(builder, "aten::transpose", tensor, first->factors[1],
                                 build_int(builder, -2), build_int(builder, -1));
     ValueId mask = search->mask_hides ? BUILD(builder, "aten::logical_not", tensor, search->mask)
                    : search->mask     ? search->mask
@@ -176,9 +243,8 @@ static ValueId build_attention(const Search *search, NodeId first, NodeId turn, 
     ValueId dropout = build_constant(builder, datum_float(0), NULL);
     ValueId no = build_constant(builder, datum_bool(false), NULL);
     ValueId scale = build_constant(builder, datum_float(search->scale), NULL);
-    ValueId result =
-        BUILD(builder, "aten::scaled_dot_product_attention", tensor, node_input(graph, first, 0),
-              keys, node_input(graph, last, 1), mask, dropout, no, scale, no);
+    ValueId result = BUILD(builder, "aten::scaled_dot_product_attention", tensor, first->factors[0],
+                           keys, last->factors[1], mask, dropout, no, scale, no);
     node_set_attribute(graph, value_node(graph, result), "plain", literal_int(graph->context, 1));
     return result;
 }
@@ -189,44 +255,48 @@ typedef struct {
     bool keeps_layouts;
 } Visitor;
 
+/* From the weights back to the product that gives the scores. */
+static bool find_scores(const AttentionPass *pass, Search *search, Product *product)
+{
+    if (!pass_softmax(search))
+        return false;
+    pass_copies(search);
+    pass_mask(search);
+    pass_copies(search);
+    pass_scale(search);
+    pass_copies(search);
+    return source_row(search) && tensor_of(search->graph, search->scores)->dtype == search->dtype &&
+           find_product(pass, value_node(search->graph, search->scores), product);
+}
+
 /* Gives the attention that it has made, or none. That lays its result out as the queries are, which
  * a write could tell from the product's. */
-static NodeId fuse(const Visitor *visitor, NodeId last)
+static NodeId fuse(const Visitor *visitor, NodeId node)
 {
     const AttentionPass *pass = &visitor->pass;
     Graph *graph = pass->compilation->graph;
-    Search search = {graph, value_type(graph, node_output(graph, last, 0))->tensor.dtype,
-                     node_input(graph, last, 0), .scale = 1};
-    vec_push(&search.chain, last);
-    bool is_found = pass_softmax(&search);
-    pass_copies(&search);
-    pass_mask(&search);
-    pass_copies(&search);
-    pass_scale(&search);
-    pass_copies(&search);
-    NodeId first = value_node(graph, search.scores), attention = 0;
-    if (is_found && source_row(&search) && is_product(graph, first) &&
-        value_type(graph, search.scores)->tensor.dtype == search.dtype &&
-        attention_may_read_late(pass, first, last)) {
-        compilation_report(pass->compilation, last,
-                           "it becomes one attention, with the softmax and the product before it");
-        NodeId turn = find_transposition(graph, node_input(graph, first, 1));
-        turn = turn && attention_may_read_late(pass, turn, first) ? turn : 0;
-        ValueId result = build_attention(&search, first, turn, last);
-        attention = value_node(graph, result);
-        if (visitor->keeps_layouts ||
-            alias_is_written(&visitor->aliases, node_output(graph, last, 0)))
-            result =
-                BUILD(builder_before(graph, last), "aten::contiguous", value_type(graph, result),
-                      result, build_int(builder_before(graph, last), 0));
-        node_hand_over(graph, last, &result, 1);
-        vec_push(&search.chain, first);
-        for (int i = 1; i < search.chain.count; i++)
-            node_remove(graph, search.chain.items[i]);
-        if (turn && !node_has_uses(graph, turn))
-            node_remove(graph, turn);
-    }
-    vec_free(&search.chain);
+    Product first, last;
+    if (!find_product(pass, node, &last) || !last.is_only_reader)
+        return 0;
+    ValueId old = node_output(graph, node, 0), chain = node_input(graph, node, 0);
+    Search search = {graph, tensor_of(graph, old)->dtype, last.factors[0], node_block(graph, node),
+                     .scale = 1};
+    if (!find_scores(pass, &search, &first) || !attention_may_read_late(pass, first.node, node))
+        return 0;
+    compilation_report(pass->compilation, node,
+                       "it becomes one attention, with the softmax and the product before it");
+    NodeId turn = find_transposition(graph, first.factors[1]);
+    turn = turn && attention_may_read_late(pass, turn, first.node) ? turn : 0;
+    ValueId result = build_attention(&search, &first, turn, &last);
+    NodeId attention = value_node(graph, result);
+    Builder builder = builder_before(graph, node);
+    if (visitor->keeps_layouts || alias_is_written(&visitor->aliases, old))
+        result = BUILD(builder, "aten::contiguous", value_type(graph, result), result,
+                       build_int(builder, 0));
+    node_hand_over(graph, node, &result, 1);
+    attention_remove_unused(graph, chain);
+    attention_remove_unused(graph, first.given[1]);
+    attention_remove_unused(graph, last.given[1]);
     return attention;
 }
 
@@ -236,7 +306,7 @@ static void visit(Graph *graph, NodeId node, void *state)
     const Overload *overload = node_overload(graph, node);
     bool attends = overload && overload->row->rule == RULE_ATTENTION &&
                    overload_find(overload, "dropout_p") >= 0;
-    NodeId attention = attends ? node : is_product(graph, node) ? fuse(visitor, node) : 0;
+    NodeId attention = attends ? node : fuse(visitor, node);
     if (attention)
         attention_spare_copies(&visitor->pass, attention);
 }

@@ -29,7 +29,7 @@ typedef struct {
 } Plan;
 
 typedef struct {
-    Span rows;
+    Stretch rows;
     int64_t width; /* of its scores */
     bool is_few;
     float *queries; /* turned, unless they are few */
@@ -44,13 +44,13 @@ typedef struct {
     Head head;
     float *desk, *parts;
     int64_t part;
-    Span bands; /* none, after the last task */
+    Stretch bands; /* none, after the last task */
     bool skips_future;
 } Task;
 
 /* Keys that lie in one piece. */
 typedef struct {
-    Span all, own; /* among all the head's, and among that piece's */
+    Stretch all, own; /* among all the head's, and among that piece's */
     const RoutineOperand *keys, *values;
 } Block;
 
@@ -114,17 +114,17 @@ static int64_t band_start(const Task *task, int64_t index)
     return MIN(plan->wide_rows + (index - plan->wide_count) * FEW_QUERIES, plan->heads.rows);
 }
 
-static Span find_rows(const Task *task, Span bands)
+static Stretch find_rows(const Task *task, Stretch bands)
 {
     int64_t first = band_start(task, bands.first);
-    return (Span){first, band_start(task, bands.first + bands.count) - first};
+    return (Stretch){first, band_start(task, bands.first + bands.count) - first};
 }
 
 static void begin_band(const Task *task, Band *band, int64_t index, float *room)
 {
     const Plan *plan = task->plan;
     const Head *head = &task->head;
-    band->rows = find_rows(task, (Span){index, 1});
+    band->rows = find_rows(task, (Stretch){index, 1});
     band->is_few = index >= plan->wide_count;
     band->queries = room;
     band->sums = room + plan->sums;
@@ -134,8 +134,8 @@ static void begin_band(const Task *task, Band *band, int64_t index, float *room)
         head_read_rows(head, &head->routine->left, band->rows, room, plan->heads.key_pitch);
     } else {
         band->width = round_up(band->rows.count, head->micro->lanes);
-        head_turn_rows(head, &head->routine->left, band->rows, (Span){0, plan->heads.depth}, room,
-                       band->width, task->desk + plan->spare);
+        head_turn_rows(head, &head->routine->left, band->rows, (Stretch){0, plan->heads.depth},
+                       room, band->width, task->desk + plan->spare);
     }
     for (int i = 0; i < BAND_LIMIT; i++) {
         band->softmaxes.peaks[i] = -INFINITY;
@@ -144,7 +144,8 @@ static void begin_band(const Task *task, Band *band, int64_t index, float *room)
 }
 
 /* Does the rows' last product, which makes means of their sums, and writes the results out. */
-static void finish_rows(const Task *task, Span rows, const Softmaxes *softmaxes, BlockProduct last)
+static void finish_rows(const Task *task, Stretch rows, const Softmaxes *softmaxes,
+                        BlockProduct last)
 {
     const Head *head = &task->head;
     const Routine *routine = head->routine;
@@ -173,12 +174,12 @@ static intptr_t distance(const void *from, const void *to)
 }
 
 /* Those of the keys that the rows go through. */
-static Span find_seen(const Task *task, Span rows, Span keys)
+static Stretch find_seen(const Task *task, Stretch rows, Stretch keys)
 {
     return task->skips_future ? head_seen_keys(&task->head, rows, keys) : keys;
 }
 
-static void attend(const Task *task, Band *band, Span keys, Reading *reading)
+static void attend(const Task *task, Band *band, Stretch keys, Reading *reading)
 {
     const Plan *plan = task->plan;
     const Heads *heads = &plan->heads;
@@ -205,7 +206,7 @@ static void attend(const Task *task, Band *band, Span keys, Reading *reading)
                              &reading->fetches};
     band->has_begun = true;
     if (plan->part_count == 1 &&
-        keys.first + keys.count == find_seen(task, band->rows, (Span){0, heads->length}).count)
+        keys.first + keys.count == find_seen(task, band->rows, (Stretch){0, heads->length}).count)
         finish_rows(task, band->rows, &band->softmaxes, weighted);
     else
         loops->multiply(&weighted);
@@ -220,7 +221,7 @@ static Block find_block(const Task *task, int64_t first)
     int64_t rest = (first < seam ? MIN(seam, end) : end) - first;
     int64_t count =
         rest > BLOCK_KEYS ? round_up(divide_up(rest, divide_up(rest, BLOCK_KEYS)), 4) : rest;
-    count = find_seen(task, find_rows(task, task->bands), (Span){first, count}).count;
+    count = find_seen(task, find_rows(task, task->bands), (Stretch){first, count}).count;
     if (first < seam)
         return (Block){{first, count}, {first, count}, &routine->right, &routine->values};
     return (Block){
@@ -240,7 +241,8 @@ static Block next_block(const Task *task, Block block)
 
 /* A band reads each key straight through, but each value in strips, which would meet in few of the
  * cache's sets. */
-static Lines read_block(const Task *task, const RoutineOperand *operand, Span keys, bool are_values)
+static Lines read_block(const Task *task, const RoutineOperand *operand, Stretch keys,
+                        bool are_values)
 {
     const Plan *plan = task->plan;
     Lines lines = head_find_keys(&task->head, operand, keys.first);
@@ -270,7 +272,8 @@ static void look_ahead(const Task *task, const Task *next, Block block, Fetches 
         head_expect_rows(&task->head, &routine->result, find_rows(task, task->bands), fetches);
 }
 
-static void attend_block(const Task *task, const Task *next, Band *bands, Block block)
+static void attend_block(const Task *task, const Task *next, Band *bands, const Band *end,
+                         Block block)
 {
     const Head *head = &task->head;
     Reading reading;
@@ -280,8 +283,8 @@ static void attend_block(const Task *task, const Task *next, Band *bands, Block 
         look_ahead(task, next, block, &reading.fetches);
     reading.values = read_block(task, block.values, block.own, true);
     reading.keys = read_block(task, block.keys, block.own, false);
-    for (Band *band = bands; band < bands + task->bands.count; band++) {
-        Span seen = find_seen(task, band->rows, block.all);
+    for (Band *band = bands; band < end; band++) {
+        Stretch seen = find_seen(task, band->rows, block.all);
         if (seen.count)
             attend(task, band, seen, &reading);
     }
@@ -337,7 +340,7 @@ static void join_parts(const Task *task, int64_t row)
     softmax.totals[0] = 0;
     for (int64_t i = 0; i < plan->part_count; i++)
         softmax.totals[0] += weights[i] * part_row(task, row, i)[heads->value_pitch + 1];
-    finish_rows(task, (Span){row, 1}, &softmax,
+    finish_rows(task, (Stretch){row, 1}, &softmax,
                 (BlockProduct){1, plan->part_count, heads->width, sums, 0, weights, 0, 1,
                                (Lines){part_row(task, row, 0), part_pitch(heads), DTYPE_FLOAT}});
 }
@@ -345,14 +348,14 @@ static void join_parts(const Task *task, int64_t row)
 static void do_task(const Task *task, const Task *next)
 {
     const Plan *plan = task->plan;
-    Band bands[BANDS_AT_ONCE];
+    Band bands[BANDS_AT_ONCE], *end = bands;
     for (int64_t i = 0; i < task->bands.count; i++)
-        begin_band(task, &bands[i], task->bands.first + i,
+        begin_band(task, end++, task->bands.first + i,
                    task->desk + plan->bands + i * plan->band_size);
     for (Block block = first_block(task); block.all.count; block = next_block(task, block))
-        attend_block(task, next, bands, block);
-    for (int64_t i = 0; plan->part_count > 1 && i < task->bands.count; i++)
-        leave_part(task, &bands[i]);
+        attend_block(task, next, bands, end, block);
+    for (const Band *band = bands; plan->part_count > 1 && band < end; band++)
+        leave_part(task, band);
 }
 
 /* Where a thread's share starts, in bands. Those of a causal head get dearer as they go. */

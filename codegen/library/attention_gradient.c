@@ -27,7 +27,7 @@ typedef struct {
     const Plan *plan;
     Head head;
     float *desk;
-    Span bands, blocks;
+    Stretch bands, blocks;
     bool makes_queries, makes_keys;
     bool may_skip_future;
     float ones[BLOCK_KEYS];
@@ -35,7 +35,7 @@ typedef struct {
 } Task;
 
 typedef struct {
-    Span rows;
+    Stretch rows;
     int64_t width;
     bool skips_future;
     float log_sums[BAND_ROWS], means[BAND_ROWS];
@@ -69,23 +69,24 @@ static bool prepare(PreparedRoutine *prepared)
 }
 
 /* Of `total` things, those in some of `count` nearly equal parts, which start at whole grains. */
-static Span find_span(int64_t total, int64_t grain, Span parts, int64_t count)
+static Stretch find_stretch(int64_t total, int64_t grain, Stretch parts, int64_t count)
 {
     int64_t grains = divide_up(total, grain),
             first = part_start(grains, parts.first, count) * grain;
-    return (Span){first,
-                  MIN(part_start(grains, parts.first + parts.count, count) * grain, total) - first};
+    return (Stretch){
+        first, MIN(part_start(grains, parts.first + parts.count, count) * grain, total) - first};
 }
 
-static Span find_keys(const Plan *plan, Span blocks)
+static Stretch find_keys(const Plan *plan, Stretch blocks)
 {
-    return find_span(plan->heads.length, 4, blocks, plan->block_count);
+    return find_stretch(plan->heads.length, 4, blocks, plan->block_count);
 }
 
-static Span find_rows(const Task *task, int64_t band)
+static Stretch find_rows(const Task *task, int64_t band)
 {
     const Plan *plan = task->plan;
-    return find_span(plan->heads.rows, task->head.micro->lanes, (Span){band, 1}, plan->band_count);
+    return find_stretch(plan->heads.rows, task->head.micro->lanes, (Stretch){band, 1},
+                        plan->band_count);
 }
 
 static Lines desk_lines(const Task *task, int64_t room, int64_t row, int64_t pitch)
@@ -100,13 +101,13 @@ static void begin_band(const Task *task, Band *band, int64_t index)
     const Heads *heads = &plan->heads;
     const Routine *routine = head->routine;
     float *desk = task->desk;
-    Span rows = find_rows(task, index);
+    Stretch rows = find_rows(task, index);
     *band = (Band){rows, round_up(rows.count, head->micro->lanes)};
     head_read_rows(head, &routine->left, rows, desk + plan->queries, heads->key_pitch);
-    head_turn_rows(head, &routine->left, rows, (Span){0, heads->depth}, desk + plan->turned_queries,
-                   band->width, desk + plan->spare);
+    head_turn_rows(head, &routine->left, rows, (Stretch){0, heads->depth},
+                   desk + plan->turned_queries, band->width, desk + plan->spare);
     head_read_rows(head, &routine->of_result, rows, desk + plan->of_results, heads->value_pitch);
-    head_turn_rows(head, &routine->of_result, rows, (Span){0, heads->width},
+    head_turn_rows(head, &routine->of_result, rows, (Stretch){0, heads->width},
                    desk + plan->turned_of_results, band->width, desk + plan->spare);
     head_read_rows(head, &routine->attended, rows, desk + plan->results, heads->value_pitch);
     head_read_rows(head, &routine->log_sums, rows, band->log_sums, 1);
@@ -130,7 +131,7 @@ static void multiply(Task *task, BlockProduct product)
     task->head.micro->attention->multiply(&product);
 }
 
-static void differentiate(Task *task, const Band *band, Span block)
+static void differentiate(Task *task, const Band *band, Stretch block)
 {
     const Plan *plan = task->plan;
     const Heads *heads = &plan->heads;
@@ -171,12 +172,12 @@ static void look_ahead(Task *task, int64_t band, const Head *next)
     const Routine *routine = task->head.routine;
     Fetches *fetches = &task->fetches;
     bool is_last = band + 1 == task->bands.first + task->bands.count;
-    Span keys = find_keys(task->plan, task->blocks);
+    Stretch keys = find_keys(task->plan, task->blocks);
     const Head *head = is_last ? next : &task->head;
     fetches->count = 0;
     fetches->pace = task->plan->heads.pace;
     if (head) {
-        Span rows = find_rows(task, is_last ? task->bands.first : band + 1);
+        Stretch rows = find_rows(task, is_last ? task->bands.first : band + 1);
         head_expect_rows(head, &routine->left, rows, fetches);
         head_expect_rows(head, &routine->of_result, rows, fetches);
         head_expect_rows(head, &routine->attended, rows, fetches);
@@ -198,7 +199,7 @@ static void do_task(Task *task, const Head *next)
     const Head *head = &task->head;
     const Heads *heads = &plan->heads;
     const Routine *routine = head->routine;
-    Span own = find_keys(plan, task->blocks);
+    Stretch own = find_keys(plan, task->blocks);
     float *key = task->desk + own.first * heads->key_pitch;
     float *value = task->desk + own.first * heads->value_pitch;
     Lines keys = head_read_keys(head, &routine->right, own, key + plan->keys, heads->key_pitch);
@@ -218,7 +219,7 @@ static void do_task(Task *task, const Head *next)
         begin_band(task, &band, task->bands.first + i);
         look_ahead(task, task->bands.first + i, next);
         for (int64_t j = 0; j < task->blocks.count; j++) {
-            Span block = find_keys(plan, (Span){task->blocks.first + j, 1});
+            Stretch block = find_keys(plan, (Stretch){task->blocks.first + j, 1});
             if (band.skips_future)
                 block = head_seen_keys(head, band.rows, block);
             if (block.count)
@@ -259,8 +260,8 @@ static void differentiate_share(const PreparedRoutine *prepared, const Operands 
         return;
     task.head = heads_at(&plan->heads, prepared, at, whole + rank / sharers);
     Task rows = task, keys = task;
-    rows.bands = find_span(plan->band_count, 1, (Span){rank % sharers, 1}, sharers);
-    keys.blocks = find_span(plan->block_count, 1, (Span){rank % sharers, 1}, sharers);
+    rows.bands = find_stretch(plan->band_count, 1, (Stretch){rank % sharers, 1}, sharers);
+    keys.blocks = find_stretch(plan->block_count, 1, (Stretch){rank % sharers, 1}, sharers);
     rows.makes_keys = keys.makes_queries = false;
     if (rows.bands.count)
         do_task(&rows, NULL);

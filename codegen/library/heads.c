@@ -72,8 +72,8 @@ static void copy(const Head *head, Matrix to, Matrix from, int64_t row_count, in
 }
 
 /* The rows of each of the queries' heads are a run apart. */
-static void copy_rows(const Head *head, const RoutineOperand *operand, Span rows, Span columns,
-                      Matrix own, bool writes)
+static void copy_rows(const Head *head, const RoutineOperand *operand, Stretch rows,
+                      Stretch columns, Matrix own, bool writes)
 {
     int64_t run = head->all->run;
     for (int64_t i = 0, row = rows.first; i < MIN(run, rows.count); i++, row++) {
@@ -85,9 +85,9 @@ static void copy_rows(const Head *head, const RoutineOperand *operand, Span rows
     }
 }
 
-static Span all_columns(const RoutineOperand *operand)
+static Stretch all_columns(const RoutineOperand *operand)
 {
-    return (Span){0, operand->sizes[FEATURE]};
+    return (Stretch){0, operand->sizes[FEATURE]};
 }
 
 static void clear_ends(const Head *head, float *rows, int64_t pitch, int64_t count, int64_t columns)
@@ -96,21 +96,21 @@ static void clear_ends(const Head *head, float *rows, int64_t pitch, int64_t cou
         memset(rows, 0, sizeof(float) * count * pitch);
 }
 
-void head_read_rows(const Head *head, const RoutineOperand *operand, Span rows, float *to,
+void head_read_rows(const Head *head, const RoutineOperand *operand, Stretch rows, float *to,
                     int64_t pitch)
 {
     clear_ends(head, to, pitch, rows.count, operand->sizes[FEATURE]);
     copy_rows(head, operand, rows, all_columns(operand), floats(to, pitch, 1), false);
 }
 
-void head_write_rows(const Head *head, const RoutineOperand *operand, Span rows, float *from,
+void head_write_rows(const Head *head, const RoutineOperand *operand, Stretch rows, float *from,
                      int64_t pitch)
 {
     copy_rows(head, operand, rows, all_columns(operand), floats(from, pitch, 1), true);
 }
 
 /* Only rows that are evenly spaced can be turned a vector at a time. */
-void head_turn_rows(const Head *head, const RoutineOperand *operand, Span rows, Span columns,
+void head_turn_rows(const Head *head, const RoutineOperand *operand, Stretch rows, Stretch columns,
                     float *to, int64_t width, float *spare)
 {
     if (rows.count < width)
@@ -124,7 +124,7 @@ void head_turn_rows(const Head *head, const RoutineOperand *operand, Span rows, 
     copy(head, floats(to, 1, width), gathered, rows.count, columns.count);
 }
 
-Lines head_read_keys(const Head *head, const RoutineOperand *operand, Span keys, float *to,
+Lines head_read_keys(const Head *head, const RoutineOperand *operand, Stretch keys, float *to,
                      int64_t pitch)
 {
     clear_ends(head, to, pitch, keys.count, operand->sizes[FEATURE]);
@@ -133,7 +133,7 @@ Lines head_read_keys(const Head *head, const RoutineOperand *operand, Span keys,
     return (Lines){to, pitch, DTYPE_FLOAT};
 }
 
-void head_write_keys(const Head *head, const RoutineOperand *operand, Span keys, float *from,
+void head_write_keys(const Head *head, const RoutineOperand *operand, Stretch keys, float *from,
                      int64_t pitch)
 {
     copy(head, matrix_at(head, operand, head->number, keys.first, 0), floats(from, pitch, 1),
@@ -162,7 +162,8 @@ static void expect(Matrix matrix, int64_t rows, int64_t columns, Fetches *fetche
             (Fetch){matrix.at, matrix.pitch * bytes, columns * bytes, rows};
 }
 
-void head_expect_rows(const Head *head, const RoutineOperand *operand, Span rows, Fetches *fetches)
+void head_expect_rows(const Head *head, const RoutineOperand *operand, Stretch rows,
+                      Fetches *fetches)
 {
     int64_t run = head->all->run;
     for (int64_t i = 0, row = rows.first; i < MIN(run, rows.count); i++, row++)
@@ -170,7 +171,8 @@ void head_expect_rows(const Head *head, const RoutineOperand *operand, Span rows
                divide_up(rows.count - i, run), operand->sizes[FEATURE], fetches);
 }
 
-void head_expect_keys(const Head *head, const RoutineOperand *operand, Span keys, Fetches *fetches)
+void head_expect_keys(const Head *head, const RoutineOperand *operand, Stretch keys,
+                      Fetches *fetches)
 {
     expect(matrix_at(head, operand, head->number, keys.first, 0), keys.count,
            operand->sizes[FEATURE], fetches);
@@ -183,7 +185,8 @@ static MaskKind mask_kind(const Routine *routine)
     return routine->bias.dtype ? MASK_ADDS : MASK_NONE;
 }
 
-void head_prepare_scores(const Head *head, ScoreBlock *block, Span rows, int64_t width, Span keys)
+void head_prepare_scores(const Head *head, ScoreBlock *block, Stretch rows, int64_t width,
+                         Stretch keys)
 {
     const Routine *routine = head->routine;
     Scores *scores = &block->scores;
@@ -202,10 +205,10 @@ void head_prepare_scores(const Head *head, ScoreBlock *block, Span rows, int64_t
     scores->last_keys = block->last_keys;
 }
 
-Span head_seen_keys(const Head *head, Span rows, Span keys)
+Stretch head_seen_keys(const Head *head, Stretch rows, Stretch keys)
 {
     int64_t end = divide_up(rows.first + rows.count, head->all->run);
-    return (Span){keys.first, MAX(MIN(end - keys.first, keys.count), 0)};
+    return (Stretch){keys.first, MAX(MIN(end - keys.first, keys.count), 0)};
 }
 
 /* Finite squares also keep any product of two such rows finite. */

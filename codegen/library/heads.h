@@ -10,7 +10,7 @@ enum { BATCH, HEAD, LENGTH, FEATURE };
 
 typedef struct {
     int64_t first, count;
-} Span;
+} Stretch;
 
 /* What follows from a routine's sizes. */
 typedef struct {
@@ -35,18 +35,18 @@ Head heads_at(const Heads *all, const PreparedRoutine *prepared, const Operands 
 
 /* Between Floats and an operand that has the queries' heads and places. Rows that are read are
  * filled up to whole vectors with zeros. */
-void head_read_rows(const Head *head, const RoutineOperand *operand, Span rows, float *to,
+void head_read_rows(const Head *head, const RoutineOperand *operand, Stretch rows, float *to,
                     int64_t pitch);
-void head_write_rows(const Head *head, const RoutineOperand *operand, Span rows, float *from,
+void head_write_rows(const Head *head, const RoutineOperand *operand, Stretch rows, float *from,
                      int64_t pitch);
 /* Each column becomes a line of `width`, which is filled up with zeros. `spare` has room for it. */
-void head_turn_rows(const Head *head, const RoutineOperand *operand, Span rows, Span columns,
+void head_turn_rows(const Head *head, const RoutineOperand *operand, Stretch rows, Stretch columns,
                     float *to, int64_t width, float *spare);
 
 /* The same for one that has the keys' heads and places. */
-Lines head_read_keys(const Head *head, const RoutineOperand *operand, Span keys, float *to,
+Lines head_read_keys(const Head *head, const RoutineOperand *operand, Stretch keys, float *to,
                      int64_t pitch);
-void head_write_keys(const Head *head, const RoutineOperand *operand, Span keys, float *from,
+void head_write_keys(const Head *head, const RoutineOperand *operand, Stretch keys, float *from,
                      int64_t pitch);
 /* Where a product may store the rows itself; at NULL if it may not. */
 Lines head_find_rows(const Head *head, const RoutineOperand *operand, int64_t first);
@@ -54,8 +54,10 @@ Lines head_find_rows(const Head *head, const RoutineOperand *operand, int64_t fi
 Lines head_find_keys(const Head *head, const RoutineOperand *operand, int64_t first);
 
 /* These add fetches, as far as there is room. */
-void head_expect_rows(const Head *head, const RoutineOperand *operand, Span rows, Fetches *fetches);
-void head_expect_keys(const Head *head, const RoutineOperand *operand, Span keys, Fetches *fetches);
+void head_expect_rows(const Head *head, const RoutineOperand *operand, Stretch rows,
+                      Fetches *fetches);
+void head_expect_keys(const Head *head, const RoutineOperand *operand, Stretch keys,
+                      Fetches *fetches);
 
 /* The rows' scores for some keys. Its buffers are the caller's, and it sets the rest. */
 typedef struct {
@@ -64,9 +66,10 @@ typedef struct {
     int32_t *last_keys;  /* a width of them */
 } ScoreBlock;
 
-void head_prepare_scores(const Head *head, ScoreBlock *block, Span rows, int64_t width, Span keys);
+void head_prepare_scores(const Head *head, ScoreBlock *block, Stretch rows, int64_t width,
+                         Stretch keys);
 /* Those of the keys that are in the future of not all the rows. There may be none. */
-Span head_seen_keys(const Head *head, Span rows, Span keys);
+Stretch head_seen_keys(const Head *head, Stretch rows, Stretch keys);
 /* A hidden key counts 0 times, and so for nothing only if what it multiplies passes this. */
 bool lines_are_tame(const Head *head, Lines lines, int64_t count, int64_t columns);
 

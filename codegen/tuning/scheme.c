@@ -27,7 +27,8 @@ static bool suits_panel_width(const Draft *draft, int width)
 {
     (void)width;
     Method method = draft->routine.tactics.method;
-    return method == METHOD_PANELS || method == METHOD_WINOGRAD;
+    return (method == METHOD_PANELS && !routine_attends(&draft->routine)) ||
+           method == METHOD_WINOGRAD;
 }
 
 static bool suits_direct_panels(const Draft *draft, int value)

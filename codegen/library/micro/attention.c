@@ -7,17 +7,15 @@
 
 /* Products */
 
+enum { CACHE_LINE = 64 };
 enum { ROW_LIMIT = 8, VECTOR_LIMIT = 4, STRIP_VECTORS = REGISTER_COUNT == 32 ? 4 : 3 };
 
 /* Beside the sums, one of the two factors is held whole, and the other a register at a time. */
 #define ROWS_BESIDE(vectors) MIN((REGISTER_COUNT - 4) / (vectors), ROW_LIMIT)
 
-enum { CACHE_LINE = 64 };
-
 INLINE void fetch(const void *near, intptr_t distance)
 {
-    /* It need not be part of anything. NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    __builtin_prefetch((const void *)((uintptr_t)near + (uintptr_t)distance), 0, 2);
+    __builtin_prefetch((const char *)near + distance, 0, 2);
 }
 
 INLINE void fetch_some(Fetches *fetches)
