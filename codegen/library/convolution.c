@@ -33,8 +33,9 @@ static bool create(PreparedRoutine *prepared, const Routine *shape)
     RoutineOperand weight = arrange_weight(shape);
     prepared->bias = stage_rows(prepared, &shape->bias);
     prepared->right =
-        layout_is_dense(&weight) ? stage_floats(prepared, &weight) : stage_rows(prepared, &weight);
-    if (!primitive_convolution(prepared, shape, &weight, &plan->convolve))
+        onednn_stage(prepared, &weight,
+                     layout_is_dense(&weight) ? weight : layout_dense(&weight, weight.rank - 1));
+    if (!primitive_convolution(prepared, shape, &prepared->right.used, &plan->convolve))
         return false;
     Format format = plan->convolve.formats[ROLE_WEIGHT];
     prepared->format = format;
@@ -58,42 +59,11 @@ static bool prepare_convolution(PreparedRoutine *prepared)
     Routine shape = prepared->routine;
     if (shape.is_transposed)
         lengthen_input(&shape);
-    shape.left = layout_dense(&shape.left, 1);
-    shape.result = layout_dense(&shape.result, 1);
-    prepared->left = stage_as(prepared, &prepared->routine.left, shape.left);
-    prepared->result = stage_as(prepared, &prepared->routine.result, shape.result);
-    return create(prepared, &shape);
-}
-
-/* A dense matrix as an image that is one pixel high. */
-static RoutineOperand as_image(const RoutineOperand *matrix)
-{
-    int64_t channels = matrix->sizes[matrix->rank - 1];
-    RoutineOperand image = {DTYPE_FLOAT, 0, 4, {1, channels, 1, operand_count(matrix) / channels}};
-    return layout_dense(&image, 1);
-}
-
-/* On AVX2 a convolution is the only primitive of oneDNN that takes a packed weight: matmul and
- * inner product pack it again at every call. */
-static bool prepare_product(PreparedRoutine *prepared)
-{
-    const Routine *routine = &prepared->routine;
-    const RoutineOperand *right = &routine->right;
-    int last = right->rank - 1;
-    prepared->left = stage_rows(prepared, &routine->left);
-    prepared->result = stage_rows(prepared, &routine->result);
-    Routine shape = {ROUTINE_CONVOLUTION,
-                     .result = as_image(&routine->result),
-                     .left = as_image(&routine->left),
-                     .right = {right->dtype,
-                               right->buffer,
-                               4,
-                               {right->sizes[last], right->sizes[last - 1], 1, 1},
-                               {right->strides[last], right->strides[last - 1]}},
-                     .bias = routine->bias,
-                     .stride = {1, 1},
-                     .dilation = {1, 1},
-                     .groups = 1};
+    prepared->left = onednn_stage(prepared, &prepared->routine.left, layout_dense(&shape.left, 1));
+    prepared->result =
+        onednn_stage(prepared, &prepared->routine.result, layout_dense(&shape.result, 1));
+    shape.left = prepared->left.used;
+    shape.result = prepared->result.used;
     return create(prepared, &shape);
 }
 
@@ -126,7 +96,9 @@ static bool prepare_weight_gradient(PreparedRoutine *prepared)
     prepared->right = stage_as(prepared, &routine->right, shape.result);
     prepared->result =
         layout_is_dense(&weight) ? stage_floats(prepared, &weight) : stage_rows(prepared, &weight);
-    if (!primitive_weight_gradient(prepared, &shape, &weight, &plan->convolve))
+    shape.left = prepared->left.used;
+    shape.result = prepared->right.used;
+    if (!primitive_weight_gradient(prepared, &shape, &prepared->result.used, &plan->convolve))
         return false;
     Format format = plan->convolve.formats[ROLE_WEIGHT_GRADIENT];
     plan->gradient_offset = session_reserve(prepared, dnnl_memory_desc_get_size(format));
@@ -147,4 +119,3 @@ static bool run_weight_gradient(const PreparedRoutine *prepared, const Operands 
 const Algorithm onednn_weight_gradient = {prepare_weight_gradient, run_weight_gradient,
                                           .fixes_threads = true};
 const Algorithm onednn_convolution = {prepare_convolution, run, pack, .fixes_threads = true};
-const Algorithm onednn_packed_product = {prepare_product, run, pack, .fixes_threads = true};

@@ -4,24 +4,45 @@
 #include "codegen/library/chain.h"
 #include "codegen/library/vendor.h"
 
-static const Algorithm *find_algorithm(const Routine *routine)
+static bool is_all_bfloat16(const Routine *routine)
 {
+    return routine->left.dtype == DTYPE_BFLOAT16 && routine->right.dtype == DTYPE_BFLOAT16 &&
+           routine->result.dtype == DTYPE_BFLOAT16;
+}
+
+/* With less than a tile's worth, a routine waits for memory, and gains more from its epilogue. */
+static bool suits_tiles(const Routine *routine)
+{
+    enum { LEAST_TERMS = 64 };
+    Method method = routine->tactics.method;
+    bool is_dense = routine->kind == ROUTINE_PRODUCT
+                        ? routine->result.rank == 2
+                        : routine->kind == ROUTINE_CONVOLUTION && routine->groups == 1;
+    return is_dense && is_all_bfloat16(routine) && method != METHOD_STREAM &&
+           method != METHOD_DEPTHWISE && routine->left.sizes[1] >= LEAST_TERMS;
+}
+
+static const Algorithm *find_algorithm(const PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
     Method method = routine->tactics.method;
     if (routine_attends(routine))
         return routine->kind == ROUTINE_ATTENTION ? &banded_attention : &attention_gradient;
     if (routine_sorts(routine))
         return &row_order;
-    if (method == METHOD_ONEDNN)
-        return vendor_algorithm(routine);
+    if (method == METHOD_ONEDNN || prepared->uses_tiles)
+        return vendor_algorithm(prepared);
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
         return method == METHOD_DEPTHWISE ? &depthwise_weight_gradient : &tapped_weight_gradient;
     if (routine->kind == ROUTINE_PRODUCT)
         return method == METHOD_STREAM              ? &streamed_product
                : operand_is_shared(&routine->right) ? &direct_product
                                                     : &batched_product;
-    return method == METHOD_PANELS      ? &direct_convolution
-           : method == METHOD_DEPTHWISE ? &depthwise_convolution
-                                        : &winograd_convolution;
+    if (method == METHOD_DEPTHWISE)
+        return &depthwise_convolution;
+    /* Pairs halve the products too, and need no transforms. */
+    bool has_pairs = prepared->session->multiplies_pairs && is_all_bfloat16(routine);
+    return method == METHOD_PANELS || has_pairs ? &direct_convolution : &winograd_convolution;
 }
 
 static void close_session(LibrarySession *session)
@@ -45,12 +66,21 @@ static LibrarySession *open_session(Gpu *gpu, Diagnostic *diagnostic)
     return NULL;
 }
 
+static bool try_algorithm(PreparedRoutine *prepared, LibrarySession *session,
+                          const Routine *routine, bool uses_tiles)
+{
+    *prepared = (PreparedRoutine){session, *routine, .thread_count = threads_offered(),
+                                  .uses_tiles = uses_tiles};
+    prepared->algorithm = find_algorithm(prepared);
+    return prepared->algorithm->prepare(prepared);
+}
+
 static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine)
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared = (PreparedRoutine){session, *routine, .algorithm = find_algorithm(routine),
-                                  .thread_count = threads_offered()};
-    if (!prepared->algorithm->prepare(prepared))
+    if (!(session->has_tiles && suits_tiles(routine) &&
+          try_algorithm(prepared, session, routine, true)) &&
+        !try_algorithm(prepared, session, routine, false))
         return NULL;
     if (!prepared->packs_as_it_goes)
         prepared->packed_offset = session_reserve(prepared, prepared->packed_size);

@@ -8,6 +8,12 @@ bool onednn_check(const LibrarySession *session, dnnl_status_t status, const cha
                                               action, dnnl_status2str(status));
 }
 
+StagedOperand onednn_stage(PreparedRoutine *prepared, const RoutineOperand *given,
+                           RoutineOperand used)
+{
+    return (prepared->uses_tiles ? stage_exactly : stage_as)(prepared, given, used);
+}
+
 /* oneDNN's own limit on instructions, ONEDNN_MAX_CPU_ISA, holds for these too. */
 static void choose_loops(LibrarySession *session)
 {
@@ -18,7 +24,7 @@ static void choose_loops(LibrarySession *session)
     if (HAS(avx2))
         session->micro = HAS(avx512_core) || micro_512.is_emulated ? &micro_512 : &micro_256;
     session->multiplies_pairs = HAS(avx512_core_bf16) || session->micro->is_emulated;
-    session->has_tiles = HAS(avx512_core_amx);
+    session->has_tiles = HAS(avx512_core_amx) || session->micro->is_emulated;
 #endif
 }
 
@@ -54,15 +60,19 @@ void vendor_close(LibrarySession *session)
     free(vendor);
 }
 
-const Algorithm *vendor_algorithm(const Routine *routine)
+const Algorithm *vendor_algorithm(const PreparedRoutine *prepared)
 {
+    const Routine *routine = &prepared->routine;
     if (routine->kind == ROUTINE_GROUPED_PRODUCT)
         return &onednn_grouped_product;
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
         return &onednn_weight_gradient;
-    return routine->kind == ROUTINE_CONVOLUTION                       ? &onednn_convolution
-           : routine->is_packed && operand_is_shared(&routine->right) ? &onednn_packed_product
-                                                                      : &onednn_product;
+    if (routine->kind == ROUTINE_CONVOLUTION)
+        return &onednn_convolution;
+    /* sgemm is as quick as a primitive, and needs none made for each size and number of threads. */
+    return routine->result.rank == 2 && (routine->is_packed || prepared->uses_tiles)
+               ? &onednn_matrix_product
+               : &onednn_product;
 }
 
 bool vendor_formats_match(const void *a, const void *b)

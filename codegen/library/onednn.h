@@ -16,7 +16,10 @@ typedef struct Vendor {
     VEC(dnnl_memory_t) memories;
 } Vendor;
 
-extern const Algorithm onednn_product, onednn_packed_product, onednn_grouped_product,
+extern const Algorithm onednn_product, onednn_matrix_product, onednn_grouped_product,
     onednn_convolution, onednn_weight_gradient;
 
 bool onednn_check(const LibrarySession *session, dnnl_status_t status, const char *action);
+/* As stage_as, but that for AMX it keeps its dtype. */
+StagedOperand onednn_stage(PreparedRoutine *prepared, const RoutineOperand *given,
+                           RoutineOperand used);

@@ -1,5 +1,7 @@
 #include "codegen/library/primitive.h"
 
+#include <string.h>
+
 static const struct {
     int argument;
     dnnl_query_t query;
@@ -32,6 +34,16 @@ typedef struct {
 #define FORMAT_WITH_TAG dnnl_memory_desc_init_by_tag
 #define FORMAT_IN(storage) (&(storage))
 #define FORMAT_FREE(storage) (void)(storage)
+
+static void describe_product(Request *request, dnnl_engine_t engine)
+{
+    const Format *formats = request->formats;
+    dnnl_matmul_desc_t operation;
+    ATTEMPT(request, dnnl_matmul_desc_init(&operation, formats[ROLE_SOURCE], formats[ROLE_WEIGHT],
+                                           formats[ROLE_BIAS], formats[ROLE_RESULT]));
+    ATTEMPT(request, dnnl_primitive_desc_create(&request->descriptor, &operation,
+                                                request->attributes, engine, NULL));
+}
 
 static void describe_convolution(Request *request, dnnl_engine_t engine, bool is_transposed)
 {
@@ -66,6 +78,14 @@ static void describe_weight_gradient(Request *request, dnnl_engine_t engine,
 #define FORMAT_IN(storage) (storage)
 #define FORMAT_FREE(storage) dnnl_memory_desc_destroy(storage)
 
+static void describe_product(Request *request, dnnl_engine_t engine)
+{
+    const Format *formats = request->formats;
+    ATTEMPT(request, dnnl_matmul_primitive_desc_create(
+                         &request->descriptor, engine, formats[ROLE_SOURCE], formats[ROLE_WEIGHT],
+                         formats[ROLE_BIAS], formats[ROLE_RESULT], request->attributes));
+}
+
 static void describe_convolution(Request *request, dnnl_engine_t engine, bool is_transposed)
 {
     const Format *formats = request->formats;
@@ -99,7 +119,8 @@ static Request begin_request(void)
     return request;
 }
 
-static void set_format(Request *request, Role role, const RoutineOperand *operand)
+/* With `is_free`, oneDNN chooses the layout. */
+static void set_format(Request *request, Role role, const RoutineOperand *operand, bool is_free)
 {
     dnnl_dims_t sizes = {0}, strides = {0};
     for (int i = 0; i < operand->rank; i++) {
@@ -107,11 +128,11 @@ static void set_format(Request *request, Role role, const RoutineOperand *operan
         strides[i] = MAX(operand->strides[i], 1); /* it is 0 only where the size is 1 */
     }
     dnnl_memory_desc_t *storage = &request->storage[role];
-    if (role == ROLE_WEIGHT)
-        ATTEMPT(request,
-                FORMAT_WITH_TAG(storage, operand->rank, sizes, dnnl_f32, dnnl_format_tag_any));
+    dnnl_data_type_t type = operand->dtype == DTYPE_BFLOAT16 ? dnnl_bf16 : dnnl_f32;
+    if (is_free)
+        ATTEMPT(request, FORMAT_WITH_TAG(storage, operand->rank, sizes, type, dnnl_format_tag_any));
     else
-        ATTEMPT(request, FORMAT_WITH_STRIDES(storage, operand->rank, sizes, dnnl_f32, strides));
+        ATTEMPT(request, FORMAT_WITH_STRIDES(storage, operand->rank, sizes, type, strides));
     request->formats[role] = FORMAT_IN(*storage);
 }
 
@@ -132,6 +153,15 @@ static void add_memory(Request *request, PreparedRoutine *prepared, Primitive *p
         vec_push(&session->vendor->memories, primitive->memories[role]);
 }
 
+/* For other instructions the library's own loops are the quicker, and oneDNN may have only its
+ * reference loops. */
+static dnnl_status_t check_tiles(const Request *request)
+{
+    const char *name = "";
+    dnnl_primitive_desc_query(request->descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
+    return strstr(name, "amx") ? dnnl_success : dnnl_unimplemented;
+}
+
 static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Primitive *primitive)
 {
     LibrarySession *session = prepared->session;
@@ -141,6 +171,8 @@ static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Pr
         for (Role role = 0; role < ROLE_COUNT; role++)
             add_memory(request, prepared, primitive, role);
     }
+    if (prepared->uses_tiles && request->formats[ROLE_WEIGHT])
+        ATTEMPT(request, check_tiles(request));
     ATTEMPT(request, dnnl_primitive_create(&primitive->handle, request->descriptor));
     if (primitive->handle)
         vec_push(&session->vendor->primitives, primitive->handle);
@@ -150,14 +182,30 @@ static dnnl_status_t end_request(Request *request, PreparedRoutine *prepared, Pr
     return request->status;
 }
 
+bool primitive_product(PreparedRoutine *prepared, Primitive *primitive)
+{
+    Request request = begin_request();
+    int64_t columns = routine_columns(&prepared->routine);
+    set_format(&request, ROLE_SOURCE, &prepared->left.used, false);
+    set_format(&request, ROLE_WEIGHT, &prepared->right.used, false);
+    set_format(&request, ROLE_RESULT, &prepared->result.used, false);
+    if (layout_is_given(&prepared->routine.bias))
+        set_format(&request, ROLE_BIAS, &(RoutineOperand){.rank = 2, {1, columns}, {columns, 1}},
+                   false);
+    describe_product(&request, prepared->session->vendor->engine);
+    return onednn_check(prepared->session, end_request(&request, prepared, primitive),
+                        "prepare a product");
+}
+
 static void set_convolution(Request *request, const Routine *shape, const RoutineOperand *weight)
 {
-    set_format(request, ROLE_SOURCE, &shape->left);
-    set_format(request, ROLE_WEIGHT, weight);
-    set_format(request, ROLE_RESULT, &shape->result);
+    set_format(request, ROLE_SOURCE, &shape->left, false);
+    set_format(request, ROLE_WEIGHT, weight, true);
+    set_format(request, ROLE_RESULT, &shape->result, false);
     if (layout_is_given(&shape->bias))
         set_format(request, ROLE_BIAS,
-                   &(RoutineOperand){.rank = 1, .sizes = {shape->result.sizes[1]}, .strides = {1}});
+                   &(RoutineOperand){.rank = 1, .sizes = {shape->result.sizes[1]}, .strides = {1}},
+                   false);
     for (int i = 0; i < shape->left.rank - 2; i++) {
         request->stride[i] = shape->stride[i];
         request->gaps[i] = shape->dilation[i] - 1;
@@ -195,7 +243,7 @@ bool primitive_reorder(PreparedRoutine *prepared, const RoutineOperand *plain, F
 {
     dnnl_engine_t engine = prepared->session->vendor->engine;
     Request request = begin_request();
-    set_format(&request, ROLE_SOURCE, plain);
+    set_format(&request, ROLE_SOURCE, plain, false);
     Format own = request.formats[ROLE_SOURCE];
     ATTEMPT(&request,
             dnnl_reorder_primitive_desc_create(&request.descriptor, packs ? own : packed, engine,

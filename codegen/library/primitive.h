@@ -29,6 +29,8 @@ typedef struct {
     size_t scratch_offset;
 } Primitive;
 
+/* Of two matrices, as they are staged. */
+bool primitive_product(PreparedRoutine *prepared, Primitive *primitive);
 /* The weight has oneDNN's order of dimensions, and gets whichever format suits the primitive. */
 bool primitive_convolution(PreparedRoutine *prepared, const Routine *shape,
                            const RoutineOperand *weight, Primitive *primitive);

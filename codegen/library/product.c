@@ -1,8 +1,9 @@
-/* Products through oneDNN's sgemm, which takes either order and any pitch in place. */
+/* Products through oneDNN's sgemm, which takes either order and any pitch in place, or through its
+ * matmul, which also takes BFloat16s. */
 #include <string.h>
 
 #include "codegen/library/groups.h"
-#include "codegen/library/onednn.h"
+#include "codegen/library/primitive.h"
 
 /* The last two dimensions of an operand. */
 typedef struct {
@@ -122,6 +123,28 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
 }
 
 const Algorithm onednn_product = {prepare, run};
+
+static bool prepare_matrices(PreparedRoutine *prepared)
+{
+    const Routine *routine = &prepared->routine;
+    const RoutineOperand *right = &routine->right;
+    prepared->left = onednn_stage(prepared, &routine->left, layout_dense(&routine->left, 1));
+    prepared->right = onednn_stage(prepared, right, layout_dense(right, right->strides[0] != 1));
+    prepared->bias = stage_rows(prepared, &routine->bias);
+    prepared->result = onednn_stage(prepared, &routine->result, layout_dense(&routine->result, 1));
+    return primitive_product(prepared, NEW_PLAN(prepared, Primitive));
+}
+
+static bool run_matrices(const PreparedRoutine *prepared, const Operands *at)
+{
+    float *addresses[ROLE_COUNT] = {[ROLE_SOURCE] = at->left,
+                                    [ROLE_WEIGHT] = at->right,
+                                    [ROLE_BIAS] = (float *)at->bias,
+                                    [ROLE_RESULT] = at->result};
+    return primitive_run(prepared->session, prepared->plan, addresses);
+}
+
+const Algorithm onednn_matrix_product = {prepare_matrices, run_matrices, .fixes_threads = true};
 
 static bool prepare_groups(PreparedRoutine *prepared)
 {

@@ -101,11 +101,17 @@ StagedOperand stage_in_place(const RoutineOperand *given)
 StagedOperand stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used)
 {
     used.dtype = DTYPE_FLOAT;
+    return stage_exactly(prepared, given, used);
+}
+
+StagedOperand stage_exactly(PreparedRoutine *prepared, const RoutineOperand *given,
+                            RoutineOperand used)
+{
     StagedOperand stage = {*given, used};
     stage.is_copied = given->dtype != used.dtype || operand_count(given) != operand_count(&used) ||
                       !layout_strides_match(given, &used);
     if (stage.is_copied)
-        stage.offset = session_reserve(prepared, sizeof(float) * layout_span(&used));
+        stage.offset = session_reserve(prepared, element_bytes(used.dtype) * layout_span(&used));
     return stage;
 }
 
@@ -155,7 +161,7 @@ float *stage_read(const PreparedRoutine *prepared, const StagedOperand *stage, v
     if (!stage->is_copied)
         return address;
     if (operand_count(&stage->used) > operand_count(&stage->given))
-        memset(address, 0, sizeof(float) * layout_span(&stage->used));
+        memset(address, 0, element_bytes(stage->used.dtype) * layout_span(&stage->used));
     Copy copy = copy_plan(&stage->used, &stage->given);
     copy_shared(prepared->session->micro, &copy, address, buffers[stage->given.buffer]);
     return address;

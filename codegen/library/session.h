@@ -69,6 +69,7 @@ struct PreparedRoutine {
     PreparedRoutine *stand_in; /* the next of those that run in its place, each made at need */
     size_t scratch_size, packed_size;
     size_t scratch_start;  /* 0, but that the links of a chain have a part each */
+    bool uses_tiles;       /* oneDNN does it on AMX, and takes its BFloat16s as they are */
     bool packs_as_it_goes; /* unless its weight is kept, it takes that as it is */
     size_t packed_offset;  /* in the scratch, of a weight that must be packed for every run */
     const void *format;    /* oneDNN's, of the packed weight */
@@ -87,7 +88,7 @@ float *session_scratch(const PreparedRoutine *prepared, size_t offset);
 size_t session_reserve_desks(PreparedRoutine *prepared, int64_t *size);
 float *session_desk(const PreparedRoutine *prepared, size_t offset, int64_t size); /* this one's */
 
-/* These two keep its dtype if they leave it in place. All other stages are of Floats. */
+/* These two keep its dtype if they leave it in place. The rest are of Floats, or say so. */
 StagedOperand stage_in_place(const RoutineOperand *given);
 StagedOperand stage_own_dtype(PreparedRoutine *prepared, const RoutineOperand *given,
                               int innermost);
@@ -95,6 +96,9 @@ StagedOperand stage_own_dtype(PreparedRoutine *prepared, const RoutineOperand *g
 StagedOperand stage_floats(PreparedRoutine *prepared, const RoutineOperand *given);
 /* In place if it can be. Where `used` is the larger, the rest of it is zero. */
 StagedOperand stage_as(PreparedRoutine *prepared, const RoutineOperand *given, RoutineOperand used);
+/* The same, but of the dtype that `used` has. */
+StagedOperand stage_exactly(PreparedRoutine *prepared, const RoutineOperand *given,
+                            RoutineOperand used);
 /* Dense and row-major. One that is left out stays so. */
 StagedOperand stage_rows(PreparedRoutine *prepared, const RoutineOperand *given);
 /* With the last dimension dense, and the others as they are if it is so already. */

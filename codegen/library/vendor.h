@@ -7,5 +7,5 @@
 /* Sets the session's `vendor`, `weights` and `micro`. It is closed even if this fails. */
 bool vendor_open(LibrarySession *session);
 void vendor_close(LibrarySession *session);
-const Algorithm *vendor_algorithm(const Routine *routine);
+const Algorithm *vendor_algorithm(const PreparedRoutine *prepared);
 bool vendor_formats_match(const void *a, const void *b);

@@ -38,8 +38,9 @@ void vendor_close(LibrarySession *session)
     (void)session;
 }
 
-const Algorithm *vendor_algorithm(const Routine *routine)
+const Algorithm *vendor_algorithm(const PreparedRoutine *prepared)
 {
+    const Routine *routine = &prepared->routine;
     if (routine->kind == ROUTINE_GROUPED_PRODUCT)
         return &grouped_product;
     if (routine->kind == ROUTINE_PRODUCT)

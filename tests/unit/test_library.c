@@ -196,6 +196,112 @@ static void an_epilogue_sees_each_element_once(void **state)
     end_trial(&trial);
 }
 
+static Routine link_of_chain(Dtype dtype, const RoutineOperand *image, int64_t outputs,
+                             int64_t side, int64_t stride, bool is_depthwise)
+{
+    int64_t inputs = is_depthwise ? 1 : image->sizes[1];
+    int64_t height = (image->sizes[2] - 1) / stride + 1, width = (image->sizes[3] - 1) / stride + 1;
+    Routine routine = {ROUTINE_CONVOLUTION,
+                       {dtype,
+                        RESULT,
+                        4,
+                        {image->sizes[0], outputs, height, width},
+                        {height * width * outputs, 1, width * outputs, outputs}},
+                       *image,
+                       {dtype,
+                        RIGHT,
+                        4,
+                        {outputs, inputs, side, side},
+                        {inputs * side * side, side * side, side, 1}},
+                       {dtype, BIAS, 1, {outputs}, {1}},
+                       .stride = {stride, stride},
+                       .dilation = {1, 1},
+                       .padding_before = {side / 2, side / 2},
+                       .padding_after = {side / 2, side / 2},
+                       .groups = is_depthwise ? outputs : 1};
+    routine.left.buffer = LEFT;
+    routine_schedule(&routine);
+    return routine;
+}
+
+/* It flips the sign, which any dtype has in its last byte. */
+static void negate(const void *state, void *const *buffers, const Tile *tile)
+{
+    const RoutineOperand *result = state;
+    for (int64_t i = tile->row_begin; i < tile->row_end; i++)
+        for (int64_t j = tile->column_begin; j < tile->column_end; j++)
+            ((uint8_t *)
+                 buffers[RESULT])[(i * result->sizes[1] + j + 1) * dtype_size(result->dtype) - 1] ^=
+                0x80;
+}
+
+/* Its lines are so long that a band holds only a few. */
+static void a_chain_gives_what_its_links_do_and_skips_their_results(void **state)
+{
+    (void)state;
+    enum { COUNT = 3, WIDE = 96 };
+    const Backend *backend = backend_load(NULL, &(Diagnostic){0});
+    if (!backend) {
+        skip();
+        return;
+    }
+    int offered = backend->count_threads();
+    backend->set_threads(2);
+    RoutineTrial trial = begin_trial();
+    for (int variant = 0; variant < 4; variant++) {
+        Dtype dtype = variant == 3 ? DTYPE_BFLOAT16 : DTYPE_FLOAT;
+        RoutineOperand image = {dtype, LEFT, 4, {3, 2, 11, 121}, {2L * 11 * 121, 1, 2L * 121, 2}},
+                       results[COUNT];
+        void *buffers[COUNT][BUFFER_COUNT];
+        Epilogue epilogues[COUNT];
+        ChainLink links[COUNT];
+        for (int i = 0; i < COUNT; i++) {
+            trial.routine = i == 1 ? link_of_chain(dtype, &image, WIDE, variant == 2 ? 5 : 3,
+                                                   1 + variant % 2, true)
+                                   : link_of_chain(dtype, &image, i ? 3 : WIDE,
+                                                   !i && !variant ? 3 : 1, 1, false);
+            trial_fill(&trial);
+            trial.buffers[LEFT] = i ? buffers[i - 1][RESULT] : trial.buffers[LEFT];
+            memcpy(buffers[i], trial.buffers, sizeof buffers[i]);
+            image = results[i] = trial.routine.result;
+            epilogues[i] = (Epilogue){negate, &results[i]};
+            links[i] = (ChainLink){run(&trial, &epilogues[i]), buffers[i], &epilogues[i],
+                                   BUFFER_COUNT, 1U << RESULT};
+        }
+        size_t size = (size_t)operand_count(&image) * dtype_size(dtype);
+        const void *wanted = arena_copy(&trial.arena, buffers[COUNT - 1][RESULT], size);
+        for (int i = 0; i < COUNT; i++)
+            memset(buffers[i][RESULT], 0, size);
+        assert_true(trial.library->run_chain(links, COUNT, &(Diagnostic){0}));
+        assert_memory_equal(buffers[COUNT - 1][RESULT], wanted, size);
+        assert_memory_equal(buffers[0][RESULT], ARENA_NEW(&trial.arena, char, size), size);
+    }
+    end_trial(&trial);
+    backend->set_threads(offered);
+}
+
+static void an_adopted_weight_is_given_up_and_never_read_again(void **state)
+{
+    (void)state;
+    enum { SIDE = 64, BYTES = sizeof(float) * SIDE * SIDE };
+    RoutineTrial trial = begin_trial();
+    trial.routine = packed_product(40, SIDE, SIDE);
+    trial_fill(&trial);
+    float *weight = trial.buffers[RIGHT], *copy = arena_copy(&trial.arena, weight, BYTES);
+    trial.library->adopt(trial.session, weight);
+    run(&trial, NULL);
+    assert_true(weight[SIDE * SIDE / 2] == 0);
+    run(&trial, NULL);
+    trial.routine.tactics.width = 1;
+    Diagnostic diagnostic = {0};
+    assert_false(
+        trial.library->run(trial.library->prepare(trial.session, &trial.routine, &diagnostic),
+                           trial.buffers, NULL, &diagnostic));
+    trial.buffers[RIGHT] = copy;
+    compare(&trial, trial_product_at, 1e-4, 0);
+    end_trial(&trial);
+}
+
 static float *element_at(RoutineTrial *trial, const RoutineOperand *operand, Coordinates index)
 {
     float *element = trial->buffers[operand->buffer];
@@ -432,6 +538,8 @@ int main(void)
         cmocka_unit_test(attention_agrees_with_loops),
         cmocka_unit_test(a_weight_is_packed_once_for_its_strides),
         cmocka_unit_test(an_epilogue_sees_each_element_once),
+        cmocka_unit_test(a_chain_gives_what_its_links_do_and_skips_their_results),
+        cmocka_unit_test(an_adopted_weight_is_given_up_and_never_read_again),
         cmocka_unit_test(a_result_hangs_on_its_own_window_alone),
         cmocka_unit_test(attention_takes_extreme_values),
         cmocka_unit_test(a_routine_runs_on_any_smaller_team),

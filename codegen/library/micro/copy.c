@@ -10,16 +10,35 @@ typedef struct {
     const void *source;
 } Sheet;
 
+INLINE void copy_vectors(Sheet sheet, char **to, const char **from, int count, int64_t lanes)
+{
+    Vector vectors[4];
+    UNROLLED
+    for (int64_t i = 0; i < count; i++)
+        vectors[i] = vector_load_as(sheet.from, *from, i * LANES, lanes);
+    UNROLLED
+    for (int64_t i = 0; i < count; i++)
+        vector_store_as(sheet.to, *to, i * LANES, vectors[i], lanes);
+    *from += count * lanes * element_bytes(sheet.from);
+    *to += count * lanes * element_bytes(sheet.to);
+}
+
 INLINE void copy_lines(Sheet sheet)
 {
+    if (sheet.rows.to == sheet.columns.size && sheet.rows.from == sheet.columns.size) {
+        sheet.columns.size *= sheet.rows.size;
+        sheet.rows.size = 1;
+    }
     for (int64_t i = 0; i < sheet.rows.size; i++) {
-        int64_t to = i * sheet.rows.to, from = i * sheet.rows.from, rest = sheet.columns.size;
-        for (; rest >= LANES; rest -= LANES, to += LANES, from += LANES)
-            vector_store_as(sheet.to, sheet.target, to,
-                            vector_load_as(sheet.from, sheet.source, from, LANES), LANES);
+        char *to = element_at(sheet.to, sheet.target, i * sheet.rows.to);
+        const char *from = element_at(sheet.from, sheet.source, i * sheet.rows.from);
+        int64_t rest = sheet.columns.size;
+        for (; rest >= 4L * LANES; rest -= 4L * LANES)
+            copy_vectors(sheet, &to, &from, 4, LANES);
+        for (; rest >= LANES; rest -= LANES)
+            copy_vectors(sheet, &to, &from, 1, LANES);
         if (rest)
-            vector_store_as(sheet.to, sheet.target, to,
-                            vector_load_as(sheet.from, sheet.source, from, rest), rest);
+            copy_vectors(sheet, &to, &from, 1, rest);
     }
 }
 

@@ -42,7 +42,8 @@ INLINE Bits vector_to_halves(Vector vector)
 INLINE Bits vector_to_bfloats(Vector vector)
 {
     Bits bits = (Bits)vector, rounded = bits + 0x7fff + (bits >> 16 & 1);
-    return bits_select((Words)(bits & 0x7fffffff) > 0x7f800000, bits | 0x400000, rounded) >> 16;
+    /* NOLINTNEXTLINE(misc-redundant-expression): a NaN becomes the one that is all ones */
+    return (rounded | (Bits)(vector != vector)) >> 16;
 }
 
 /* Of the elements that each word holds, the one at `place`. */
