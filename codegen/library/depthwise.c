@@ -5,7 +5,7 @@
 
 typedef struct {
     int64_t padded_channels;
-    WindowAxis down, across;
+    AxisWindows down, across;
     bool slides;
     int64_t desk_size; /* for a row of a narrow result */
     size_t desks_offset;

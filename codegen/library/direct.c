@@ -8,7 +8,7 @@ enum {
 /* A panel, counted through the groups, for the terms of one pass. */
 typedef struct {
     int64_t index;
-    const Pass *pass;
+    const TermPass *pass;
 } Piece;
 
 /* With its columns among all of the result's. */
@@ -148,7 +148,7 @@ typedef struct {
     int64_t first_column, finished_column;
 } Block;
 
-static void find_rows(Block *block, const Pass *pass)
+static void find_rows(Block *block, const TermPass *pass)
 {
     const DirectPlan *plan = block->prepared->plan;
     const RoutineOperand *rows = &plan->rows;
@@ -170,12 +170,12 @@ static void find_rows(Block *block, const Pass *pass)
     block->strip.left_pitch = terms.size;
 }
 
-static void multiply_patches(const Block *block, Strip strip, const Pass *pass)
+static void multiply_patches(const Block *block, Strip strip, const TermPass *pass)
 {
     const DirectPlan *plan = block->prepared->plan;
     const ProductLoops *loops = plan->panels.micro->product;
     for (int64_t i = 0; i < plan->patches.count; i++) {
-        const Patch *patch = &plan->patches.items[i];
+        const PixelPatch *patch = &plan->patches.items[i];
         if (patch->places) {
             int64_t first = patch_rank(patch, block->tile.row_begin);
             strip.places = patch->places + first;
@@ -261,8 +261,8 @@ static void multiply_block(const PreparedRoutine *prepared, const Operands *at, 
         fetch = plan_row_fetch(prepared, at, tile, first, width);
         block.strip.fetch = &fetch;
     }
-    const Pass *end = plan->passes + plan->pass_count;
-    for (const Pass *pass = plan->passes; pass < end; pass++) {
+    const TermPass *end = plan->passes + plan->pass_count;
+    for (const TermPass *pass = plan->passes; pass < end; pass++) {
         find_rows(&block, pass);
         for (int64_t i = tile.column_begin; i < tile.column_end; i++) {
             Piece next = i + 1 < tile.column_end ? (Piece){i + 1, pass}

@@ -20,13 +20,13 @@ typedef struct {
 typedef struct {
     int64_t first_channel, channel_count;
     TermRuns *runs; /* of each patch */
-} Pass;
+} TermPass;
 
 typedef struct {
     Panels panels;         /* of one group */
     RoutineOperand weight; /* of one group: its columns, the kernel if any, and its channels */
     int64_t groups, group_stride, taps;
-    Pass *passes;
+    TermPass *passes;
     int pass_count;
 
     Patches patches;

@@ -14,8 +14,8 @@ enum {
 };
 
 /* Neighbouring pixels are one run, if the pass has all their channels. */
-static TermRuns find_runs(Arena *arena, const DirectPlan *plan, const Pass *pass,
-                          const Patch *patch)
+static TermRuns find_runs(Arena *arena, const DirectPlan *plan, const TermPass *pass,
+                          const PixelPatch *patch)
 {
     TermRuns runs = {ARENA_NEW(arena, TermRun, patch->tap_count)};
     int64_t length = pass->channel_count / plan->unit;
@@ -41,11 +41,12 @@ static int64_t plan_passes(PreparedRoutine *prepared, DirectPlan *plan)
     int64_t grain = channels % 8 == 0 && depth >= 8 ? 8 : plan->unit;
     plan->pass_count = (int)divide_up(
         channels / grain, divide_up(MAX(depth / plan->taps, MIN(depth, LEAST_CHANNELS)), grain));
-    plan->passes = ARENA_NEW(arena, Pass, plan->pass_count);
+    plan->passes = ARENA_NEW(arena, TermPass, plan->pass_count);
     for (int i = 0; i < plan->pass_count; i++) {
         int64_t first = part_start(channels / grain, i, plan->pass_count) * grain;
-        Pass *pass = &plan->passes[i];
-        *pass = (Pass){first, part_start(channels / grain, i + 1, plan->pass_count) * grain - first,
+        TermPass *pass = &plan->passes[i];
+        *pass =
+            (TermPass){first, part_start(channels / grain, i + 1, plan->pass_count) * grain - first,
                        ARENA_NEW(arena, TermRuns, plan->patches.count)};
         for (int64_t j = 0; j < plan->patches.count; j++)
             pass->runs[j] = find_runs(arena, plan, pass, &plan->patches.items[j]);
@@ -123,11 +124,11 @@ static RoutineOperand in_units(const DirectPlan *plan, RoutineOperand left)
     return left;
 }
 
-static Patch *plan_one_patch(PreparedRoutine *prepared, DirectPlan *plan)
+static PixelPatch *plan_one_patch(PreparedRoutine *prepared, DirectPlan *plan)
 {
     Arena *arena = &prepared->session->arena;
-    plan->patches = (Patches){1, ARENA_NEW(arena, Patch, 1)};
-    *plan->patches.items = (Patch){.tap_count = 1, .taps = ARENA_NEW(arena, PatchTap, 1)};
+    plan->patches = (Patches){1, ARENA_NEW(arena, PixelPatch, 1)};
+    *plan->patches.items = (PixelPatch){.tap_count = 1, .taps = ARENA_NEW(arena, PatchTap, 1)};
     return plan->patches.items;
 }
 
@@ -160,7 +161,7 @@ bool direct_prepare_product(PreparedRoutine *prepared)
     prepared->left =
         plan->unit == 1 ? stage_lines(prepared, &routine->left) : stage_in_place(&routine->left);
     RoutineOperand left = in_units(plan, prepared->left.used);
-    Patch *patch = plan_one_patch(prepared, plan);
+    PixelPatch *patch = plan_one_patch(prepared, plan);
     patch->row_count = operand_count(&left) / left.sizes[last];
     patch->places = ARENA_NEW(&prepared->session->arena, RowPlace, patch->row_count);
     for (int64_t i = 0; i < patch->row_count; i++)

@@ -11,10 +11,10 @@ static int64_t find_pixel(const Routine *routine, int axis, int64_t place, int64
     return pixel >= 0 && pixel < routine->left.sizes[2 + axis] ? pixel : -1;
 }
 
-WindowAxis window_axis(Arena *arena, const Routine *convolution, int axis)
+AxisWindows window_axis(Arena *arena, const Routine *convolution, int axis)
 {
     int64_t size = convolution->result.sizes[2 + axis], dilation = convolution->dilation[axis];
-    WindowAxis found = {ARENA_NEW(arena, Reach, size), 1, dilation};
+    AxisWindows found = {ARENA_NEW(arena, Reach, size), 1, dilation};
     if (convolution->is_transposed) {
         while (found.tap_step * dilation % convolution->stride[axis] != 0)
             found.tap_step++;
@@ -34,7 +34,7 @@ WindowAxis window_axis(Arena *arena, const Routine *convolution, int axis)
 typedef VEC(int64_t) Band;
 
 typedef struct {
-    WindowAxis windows;
+    AxisWindows windows;
     VEC(Band) bands;
 } BandedAxis;
 
@@ -58,8 +58,8 @@ static BandedAxis find_bands(Arena *arena, const Routine *routine, int axis)
 }
 
 /* Adds an axis, as the innermost. Both lists grow in place, from their ends. */
-static void extend_patch(Patch *patch, const Routine *routine, int axis, const WindowAxis *windows,
-                         const Band *band, int64_t stride)
+static void extend_patch(PixelPatch *patch, const Routine *routine, int axis,
+                         const AxisWindows *windows, const Band *band, int64_t stride)
 {
     Reach reach = windows->reaches[band->items[0]];
     for (int64_t i = patch->row_count - 1, end = patch->row_count *= band->count; i >= 0; i--) {
@@ -78,8 +78,8 @@ static void extend_patch(Patch *patch, const Routine *routine, int axis, const W
     }
 }
 
-static Patch make_patch(Arena *arena, const Routine *routine, const RoutineOperand *image,
-                        const BandedAxis *axes, int64_t number)
+static PixelPatch make_patch(Arena *arena, const Routine *routine, const RoutineOperand *image,
+                             const BandedAxis *axes, int64_t number)
 {
     const Band *bands[SPATIAL_LIMIT];
     int count = image->rank - 2;
@@ -89,8 +89,8 @@ static Patch make_patch(Arena *arena, const Routine *routine, const RoutineOpera
         rows *= bands[i]->count;
         taps *= MAX(axes[i].windows.reaches[bands[i]->items[0]].count, 1);
     }
-    Patch patch = {image->sizes[0], 1, ARENA_NEW(arena, RowPlace, rows),
-                   ARENA_NEW(arena, PatchTap, taps)};
+    PixelPatch patch = {image->sizes[0], 1, ARENA_NEW(arena, RowPlace, rows),
+                        ARENA_NEW(arena, PatchTap, taps)};
     for (int64_t i = 0; i < patch.row_count; i++)
         patch.places[i] = (RowPlace){i * image->strides[0], i};
     for (int i = 0; i < count; i++)
@@ -107,7 +107,7 @@ Patches window_patches(Arena *arena, const Routine *convolution, const RoutineOp
         axes[i] = find_bands(&passing, convolution, i);
         patches.count *= axes[i].bands.count;
     }
-    patches.items = ARENA_NEW(arena, Patch, patches.count);
+    patches.items = ARENA_NEW(arena, PixelPatch, patches.count);
     for (int64_t i = 0; i < patches.count; i++)
         patches.items[i] = make_patch(arena, convolution, image, axes, i);
     for (int i = 0; i < SPATIAL_LIMIT; i++) {
@@ -119,7 +119,7 @@ Patches window_patches(Arena *arena, const Routine *convolution, const RoutineOp
     return patches;
 }
 
-int64_t patch_rank(const Patch *patch, int64_t row)
+int64_t patch_rank(const PixelPatch *patch, int64_t row)
 {
     int64_t low = 0;
     for (int64_t high = patch->row_count; low < high;) {

@@ -9,7 +9,7 @@
 #include "codegen/library/micro/product.h"
 #include "codegen/loops/routine.h"
 
-WindowAxis window_axis(Arena *arena, const Routine *convolution, int axis);
+AxisWindows window_axis(Arena *arena, const Routine *convolution, int axis);
 
 typedef struct {
     int64_t number; /* in the kernel, counted in row-major order */
@@ -20,14 +20,14 @@ typedef struct {
     int64_t row_count, tap_count;
     RowPlace *places; /* in the order of their rows */
     PatchTap *taps;
-} Patch;
+} PixelPatch;
 
 typedef struct {
     int64_t count;
-    Patch *items;
+    PixelPatch *items;
 } Patches;
 
 /* `image` has the strides that the offsets are in. */
 Patches window_patches(Arena *arena, const Routine *convolution, const RoutineOperand *image);
 /* How many of its rows come before that row of the result. */
-int64_t patch_rank(const Patch *patch, int64_t row);
+int64_t patch_rank(const PixelPatch *patch, int64_t row);

@@ -126,6 +126,25 @@ bool caller_time(Caller *caller, const Call *call, int64_t count, double *median
     return ran;
 }
 
+/* Or a training step would hold all its gradients twice. */
+static void free_after_last_use(Caller *caller, int output)
+{
+    enum { LARGE_SIZE = 1 << 20 };
+    const DLTensor *given = caller->given.tensors;
+    if (tensor_span(vec_last(&caller->outputs)) < LARGE_SIZE)
+        return;
+    for (int i = output + 1; i < caller->given.count; i++) {
+        if (given[i].data == given[output].data)
+            return;
+    }
+    FOR_EACH (loan, &caller->heap.loans) {
+        if (loan->storage->bytes == given[output].data && !loan->before.bytes) {
+            free(heap_release(&caller->heap, loan->storage));
+            return;
+        }
+    }
+}
+
 bool caller_collect(Caller *caller)
 {
     Diagnostic *diagnostic = caller->session->diagnostic;
@@ -139,6 +158,7 @@ bool caller_collect(Caller *caller)
             return given &&
                    diagnose(diagnostic, "there is not enough memory for a copy of output %d", i);
         vec_push(&caller->outputs, copy);
+        free_after_last_use(caller, i);
     }
     heap_reset(&caller->heap);
     return true;

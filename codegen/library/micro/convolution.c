@@ -163,7 +163,7 @@ static void correlate_depthwise(const DepthwiseRow *row)
         correlate_slowly(row, row->channels / LANES * LANES);
 }
 
-INLINE void gather_channels(const DepthwiseRow *row, const WindowAxis *across, int64_t x,
+INLINE void gather_channels(const DepthwiseRow *row, const AxisWindows *across, int64_t x,
                             int64_t channel, int64_t vectors, int64_t lanes, Dtype dtype)
 {
     Vector sums[ROW_LIMIT];
@@ -190,7 +190,7 @@ INLINE void gather_channels(const DepthwiseRow *row, const WindowAxis *across, i
                      lanes);
 }
 
-INLINE void gather_row(const DepthwiseRow *given, const WindowAxis *across, Dtype dtype)
+INLINE void gather_row(const DepthwiseRow *given, const AxisWindows *across, Dtype dtype)
 {
     enum { RUN = 4 * LANES };
     const DepthwiseRow row = *given;
@@ -202,7 +202,7 @@ INLINE void gather_row(const DepthwiseRow *given, const WindowAxis *across, Dtyp
     }
 }
 
-static void gather_depthwise(const DepthwiseRow *row, const WindowAxis *across)
+static void gather_depthwise(const DepthwiseRow *row, const AxisWindows *across)
 {
     row->dtype == DTYPE_FLOAT ? gather_row(row, across, DTYPE_FLOAT)
                               : gather_row(row, across, DTYPE_BFLOAT16);

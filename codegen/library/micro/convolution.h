@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
     Reach *reaches;               /* of each place of the result */
     int64_t tap_step, pixel_step; /* within a reach */
-} WindowAxis;
+} AxisWindows;
 
 /* One row of the result of a depthwise convolution, whose images are dense and channels-last. */
 typedef struct {
@@ -40,7 +40,7 @@ typedef struct ConvolutionLoops {
     void (*slide_depthwise)(const DepthwiseRow *row);
     void (*correlate_depthwise)(const DepthwiseRow *row);
     /* For any kernel, which `across` describes in place of the stride and the padding. */
-    void (*gather_depthwise)(const DepthwiseRow *row, const WindowAxis *across);
+    void (*gather_depthwise)(const DepthwiseRow *row, const AxisWindows *across);
 
     SquareTransform *winograd_inputs, *winograd_outputs, *winograd_weights;
     /* Adds the squares of each column of a panel to `sums`. */

@@ -85,7 +85,7 @@ INLINE Vector deal(Vector a, Vector b, bool takes_odd)
 #elif defined(USES_AVX2)
     return takes_odd ? _mm256_shuffle_ps(a, b, 0xdd) : _mm256_shuffle_ps(a, b, 0x88);
 #else
-    Vector dealt;
+    Vector dealt = {0};
     UNROLLED
     for (int i = 0; i < LANES; i++)
         dealt[i] = (i & 2 ? b : a)[(i & ~3) + (i & 1) * 2 + takes_odd];

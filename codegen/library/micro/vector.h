@@ -93,7 +93,7 @@ INLINE Vector vector_larger(Vector a, Vector b)
 /* Each lane changes places with the one `distance` away, which is a power of two. */
 INLINE Vector vector_swap(Vector vector, int distance)
 {
-    Vector swapped;
+    Vector swapped = {0};
     UNROLLED
     for (int i = 0; i < LANES; i++)
         swapped[i] = vector[i ^ distance];
