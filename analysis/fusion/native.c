@@ -389,6 +389,14 @@ static bool reads_along(Fuser *fuser, NodeId other, NodeId sum, double size)
     return suits;
 }
 
+/* A merge across one would keep a result in memory all that while. */
+static bool has_product_between(const Graph *graph, NodeId first, NodeId last)
+{
+    while (first != last && native_work(graph, first) != WORK_PRODUCT)
+        first = node_next(graph, first);
+    return first != last;
+}
+
 static bool take_a_fellow_reader(Fuser *fuser, NodeId sum, double size)
 {
     const Graph *graph = fuser->graph;
@@ -400,9 +408,10 @@ static bool take_a_fellow_reader(Fuser *fuser, NodeId sum, double size)
             if (node_block(graph, other) != node_block(graph, sum) ||
                 !reads_along(fuser, other, sum, size))
                 continue;
-            bool is_later = node_is_before(graph, sum, other);
-            if (verdict_allows(
-                    fuser_merge(fuser, is_later ? &other : &sum, is_later ? sum : other)))
+            NodeId first = node_is_before(graph, sum, other) ? sum : other,
+                   last = first == sum ? other : sum;
+            if (!has_product_between(graph, first, last) &&
+                verdict_allows(fuser_merge(fuser, &last, first)))
                 return true;
         }
     }
