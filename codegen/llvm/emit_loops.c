@@ -114,9 +114,23 @@ static LLVMValueRef finish_reduction(Emitter *emitter, const Step *step, LLVMVal
     return value;
 }
 
+/* A sweep that only stores has no sums to wait for, and a tail under a wide mask would be slow. */
+static unsigned count_sweep_lanes(const Emitter *emitter, int sweep, Steps steps)
+{
+    const Nest *nest = emitter->nest;
+    const Loop *last = &nest->loops.items[nest_first_loop(nest, sweep + 1) - 1];
+    bool is_narrow = last->is_vector && last->extent.expr;
+    for (StepId id = steps.first; id < steps.end; id++)
+        is_narrow &= !step_accumulates(&nest->steps.items[id]);
+    return is_narrow ? MIN(emitter->vector_lanes, (unsigned)emitter->host->vector_bits / 32 * 2)
+                     : emitter->vector_lanes;
+}
+
 static void emit_sweep(Emitter *emitter, int sweep, Steps steps)
 {
     const Step *items = emitter->nest->steps.items;
+    unsigned all_lanes = emitter->vector_lanes;
+    emitter->vector_lanes = count_sweep_lanes(emitter, sweep, steps);
     for (StepId id = steps.first; id < steps.end; id++) {
         emitter->lanes = count_step_lanes(emitter, &items[id]);
         if (step_accumulates(&items[id]))
@@ -133,6 +147,7 @@ static void emit_sweep(Emitter *emitter, int sweep, Steps steps)
         if (items[id].kind == STEP_REDUCE)
             emitter->values[id] = finish_reduction(emitter, &items[id], emitter->totals[id]);
     }
+    emitter->vector_lanes = all_lanes;
 }
 
 /* What one iteration of a loop does: the next loop of its kind, or else the steps. */

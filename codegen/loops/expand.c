@@ -4,6 +4,7 @@
  * enough to inline: each is within a few units in the last place, passes a NaN on, and reaches its
  * limits exactly. The coefficients are least-maximum fits of the relative error. */
 #include "codegen/loops/steps.h"
+#include "ir/element.h"
 
 /* Past this many in a kernel, allocating registers among their constants takes seconds, and the
  * time grows faster than the kernel. They are then left to the back end's library. */
@@ -69,54 +70,92 @@ static StepId expand_sigmoid(StepBuilder *builder, const Sigmoid *fit, StepId x)
 
 /* Adding this to a small Float rounds it to a whole number, which is then in its lowest bits. */
 static const double rounder = 0x1p23;
-enum { EXPONENT_BIAS = 127 };
+static const double log2_e = 1.44269504;
+enum { EXPONENT_BIAS = 127, OVERFLOWS = 89 /* exp of it is infinite */ };
 
 static StepId power_of_two(StepBuilder *builder, StepId rounded)
 {
     return step_add(builder, (Step){STEP_POWER_OF_TWO, 0, DTYPE_FLOAT, 1, {rounded}});
 }
 
-/* x = rest + n * log(2), so that exp(x) = exp(rest) * 2^n. */
-typedef struct {
-    StepId rest, n, rounded; /* the last is n + rounder + bias */
-} Reduced;
-
-static Reduced reduce(StepBuilder *builder, StepId x, int bias)
+/* x - n * log(2), so that exp(x) = exp(rest) * 2^n. The logarithm is in two parts, the first so
+ * short that its product is exact. */
+static StepId rest_of(StepBuilder *builder, StepId x, StepId n)
 {
-    x = step_with(builder, FORMULA_MIN, x, 89); /* which gives infinity */
-    StepId rounded = multiply_add(builder, x, step_like(builder, x, 1.44269504),
-                                  step_like(builder, x, rounder + bias));
-    StepId n = step_with(builder, FORMULA_SUB, rounded, rounder + bias);
-    /* log(2) in two parts, the first so short that its product is exact. */
     StepId rest = multiply_add(builder, n, step_like(builder, x, -0x1.62ep-1), x);
-    return (Reduced){multiply_add(builder, n, step_like(builder, x, -3.19461849e-05), rest), n,
-                     rounded};
+    return multiply_add(builder, n, step_like(builder, x, -3.19461849e-05), rest);
+}
+
+/* Two numbers whose product is exp(x). */
+typedef struct {
+    StepId fraction, power;
+} Factors;
+
+/* The second is 2^(n + shift), which has to be a normal Float. */
+static Factors factor_exp(StepBuilder *builder, Polynomial fit, StepId x, int shift)
+{
+    StepId bias = step_like(builder, x, rounder + EXPONENT_BIAS + shift);
+    StepId rounded = multiply_add(builder, x, step_like(builder, x, log2_e), bias);
+    StepId rest = rest_of(builder, x, step_apply(builder, FORMULA_SUB, rounded, bias));
+    for (int i = 0; i < fit.count; i++)
+        fit.coefficients[i] = ldexpf(fit.coefficients[i], -shift);
+    return (Factors){polynomial(builder, &fit, rest), power_of_two(builder, rounded)};
+}
+
+static bool is_at_most_zero(const Step *step)
+{
+    return step->kind == STEP_CONSTANT && step->number.real <= 0;
+}
+
+/* Whether it is min(x, c) or c * x * x, for a c that is not positive. */
+static bool is_never_positive(const StepBuilder *builder, StepId id)
+{
+    const Step *step = step_at(builder, id), *left = step_at(builder, step->operands[0]);
+    if (step->kind != STEP_APPLY)
+        return false;
+    if (step->op == FORMULA_MIN)
+        return is_at_most_zero(step_at(builder, step->operands[1]));
+    return step->op == FORMULA_MUL && left->kind == STEP_APPLY && left->op == FORMULA_MUL &&
+           is_at_most_zero(step_at(builder, left->operands[0])) &&
+           left->operands[1] == step->operands[1];
+}
+
+/* 2^n need not be a normal Float, so it is taken in two halves. */
+static StepId exp_of_any(StepBuilder *builder, const Polynomial *fit, StepId x)
+{
+    x = step_with(builder, FORMULA_MIN, x, OVERFLOWS);
+    StepId n = step_apply(builder, FORMULA_RINT, step_with(builder, FORMULA_MUL, x, log2_e), 0);
+    StepId result = polynomial(builder, fit, rest_of(builder, x, n));
+    StepId half = step_apply(builder, FORMULA_FLOOR, step_with(builder, FORMULA_MUL, n, 0.5), 0);
+    StepId halves[] = {half, step_apply(builder, FORMULA_SUB, n, half)};
+    for (int i = 0; i < COUNT_OF(halves); i++) {
+        StepId rounded = step_with(builder, FORMULA_ADD, halves[i], rounder + EXPONENT_BIAS);
+        result = step_apply(builder, FORMULA_MUL, result, power_of_two(builder, rounded));
+    }
+    return result;
+}
+
+static StepId exp_of_negative(StepBuilder *builder, const Polynomial *fit, StepId x)
+{
+    Factors factors = factor_exp(builder, *fit, x, 32);
+    return step_apply(builder, FORMULA_MUL, factors.fraction, factors.power);
 }
 
 static StepId expand_exp(StepBuilder *builder, const Polynomial *fit, StepId x)
 {
     /* A masked score is far below this, and arithmetic that underflows is slow on many machines. */
     StepId zero = step_like(builder, x, 0), is_zero = step_with(builder, FORMULA_LT, x, -104);
-    Reduced parts = reduce(builder, step_select(builder, is_zero, zero, x), 2 * EXPONENT_BIAS);
-    /* 2^n in two halves, since it need not be a normal Float itself. */
-    StepId half = multiply_add(builder, parts.n, step_like(builder, x, 0.5),
-                               step_like(builder, x, rounder + EXPONENT_BIAS));
-    StepId other = step_with(builder, FORMULA_ADD,
-                             step_apply(builder, FORMULA_SUB, parts.rounded, half), rounder);
-    StepId result = step_apply(builder, FORMULA_MUL, polynomial(builder, fit, parts.rest),
-                               power_of_two(builder, half));
-    result = step_apply(builder, FORMULA_MUL, result, power_of_two(builder, other));
+    StepId result = (is_never_positive(builder, x) ? exp_of_negative : exp_of_any)(
+        builder, fit, step_select(builder, is_zero, zero, x));
     return step_select(builder, is_zero, zero, result);
 }
 
 /* 1 + exp(x), as in a sigmoid. Tiny powers are lost in the sum, so 2^(n - 1) can be kept normal. */
-static StepId expand_one_plus_exp(StepBuilder *builder, Polynomial fit, StepId x)
+static StepId expand_one_plus_exp(StepBuilder *builder, const Polynomial *fit, StepId x)
 {
-    Reduced parts = reduce(builder, step_with(builder, FORMULA_MAX, x, -32), EXPONENT_BIAS - 1);
-    for (int i = 0; i < fit.count; i++)
-        fit.coefficients[i] *= 2;
-    return multiply_add(builder, polynomial(builder, &fit, parts.rest),
-                        power_of_two(builder, parts.rounded), step_like(builder, x, 1));
+    x = step_with(builder, FORMULA_MIN, step_with(builder, FORMULA_MAX, x, -32), OVERFLOWS);
+    Factors factors = factor_exp(builder, *fit, x, -1);
+    return multiply_add(builder, factors.fraction, factors.power, step_like(builder, x, 1));
 }
 
 /* Whether C's remainder is on the other side of zero from Python's. */
@@ -202,6 +241,34 @@ static bool can_inline(const Step *step)
            (step->op == FORMULA_EXP || step->op == FORMULA_TANH || step->op == FORMULA_ERF);
 }
 
+/* Whether a Float is sure to be a value of the narrower dtype, as the relu of one is. */
+static bool is_rounded(const StepBuilder *builder, StepId id, Dtype dtype, int depth)
+{
+    const Step *step = step_at(builder, id);
+    if (step->kind == STEP_CONSTANT)
+        return element_convert(step->number, dtype).real == step->number.real;
+    if (step->kind == STEP_CAST)
+        return step_at(builder, step->operands[0])->dtype == dtype;
+    bool picks = step->kind == STEP_APPLY && depth > 0 &&
+                 (step->op == FORMULA_MIN || step->op == FORMULA_MAX ||
+                  step->op == FORMULA_SELECT || step->op == FORMULA_NEG || step->op == FORMULA_ABS);
+    for (int i = step->op == FORMULA_SELECT; picks && i < step->operand_count; i++)
+        picks = is_rounded(builder, step->operands[i], dtype, depth - 1);
+    return picks;
+}
+
+/* Rounding to a BFloat16 takes most machines seven instructions. */
+static StepId expand_cast(StepBuilder *builder, Step cast)
+{
+    enum { DEPTH = 3 };
+    Step source = *step_at(builder, cast.operands[0]);
+    if (cast.dtype != DTYPE_BFLOAT16 || source.dtype != DTYPE_FLOAT ||
+        !is_rounded(builder, cast.operands[0], cast.dtype, DEPTH))
+        return step_add(builder, cast);
+    source.dtype = cast.dtype;
+    return source.kind == STEP_CAST ? source.operands[0] : step_add(builder, source);
+}
+
 static const Polynomial *fit_of_exp(const Step *step)
 {
     return step->is_approximate ? &fast_exp_fit : &exp_fit;
@@ -212,6 +279,8 @@ static StepId expand_step(StepBuilder *builder, Step step, bool inlines)
     StepId a = step.operands[0], b = step.operands[1];
     bool is_integer = step.dtype == DTYPE_LONG;
     FormulaOp op = step.op;
+    if (inlines && step.kind == STEP_CAST)
+        return expand_cast(builder, step);
     if (step.kind != STEP_APPLY)
         return step_add(builder, step);
     if (inlines && can_inline(&step) && op == FORMULA_EXP)
@@ -263,7 +332,7 @@ void kernel_expand(Kernel *kernel)
             Step step = step_renamed(&kernel->arena, nest->steps.items[i], renamed);
             builder.node = step.node;
             const Step *power = inlines ? find_exp_plus_one(nest, &nest->steps.items[i]) : NULL;
-            renamed[i] = power ? expand_one_plus_exp(&builder, *fit_of_exp(power),
+            renamed[i] = power ? expand_one_plus_exp(&builder, fit_of_exp(power),
                                                      renamed[power->operands[0]])
                                : expand_step(&builder, step, inlines);
         }
