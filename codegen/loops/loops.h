@@ -112,7 +112,7 @@ typedef struct {
 } OpenOperand;
 
 /* In steps, of which a core does some tens a nanosecond. Waking threads takes microseconds. */
-enum { PARALLEL_WORK = 1 << 18 };
+enum { PARALLEL_WORK = 1 << 16 };
 
 typedef struct {
     /* Once it is scheduled: the outer loops, of which there is at least one, then those of each

@@ -31,6 +31,14 @@ static bool streams(const Nest *nest, const Step *step)
     return iterations <= span;
 }
 
+/* False of a reduction that is the same along some outer loop. */
+static bool reduces_each_row(const Nest *nest, const Step *step)
+{
+    bool has_rows = size_exceeds(nest->loops.items[0].extent, 1);
+    return step->kind != STEP_REDUCE ||
+           step->loops == first_loops(has_rows ? nest_first_loop(nest, 1) : 0);
+}
+
 static bool has_long_columns(const Nest *nest)
 {
     int outer_count = nest_first_loop(nest, 1), sweep_count = 0;
@@ -38,8 +46,7 @@ static bool has_long_columns(const Nest *nest)
         return false;
     bool is_streamed = false, reduces = false;
     FOR_EACH (step, &nest->steps) {
-        if ((step_has_effect(step) && step->kind != STEP_STORE) ||
-            (step->kind == STEP_REDUCE && step->loops != first_loops(outer_count)))
+        if ((step_has_effect(step) && step->kind != STEP_STORE) || !reduces_each_row(nest, step))
             return false;
         is_streamed |= streams(nest, step);
         reduces |= step->kind == STEP_REDUCE;
@@ -223,11 +230,35 @@ static bool join_earlier(Kernel *kernel, int place)
     return false;
 }
 
+/* Whether the sweep that stores has loops beyond those that reduce, as where a mean of the channels
+ * scales a whole image. Alone, it can be ordered and shared among threads like any pointwise work.
+ */
+static bool stores_much_more(const Nest *nest)
+{
+    int last = nest_is_plain(nest) ? vec_last(&nest->loops).sweep : 0;
+    int row = nest_first_loop(nest, 1), first = nest_first_loop(nest, last);
+    if (last < 2 || nest_first_loop(nest, 2) != row + 1 || nest->loops.count - first < 2)
+        return false;
+    FOR_EACH (step, &nest->steps) {
+        if (step->sweep == last ? step->kind == STEP_REDUCE
+                                : step_has_effect(step) || !reduces_each_row(nest, step))
+            return false;
+    }
+    bool has_row = false;
+    for (int loop = first; loop < nest->loops.count; loop++)
+        has_row |= size_same(nest->loops.items[loop].extent, nest->loops.items[row].extent);
+    return has_row;
+}
+
 void pass_band(Lowering *lowering)
 {
     Kernel *kernel = lowering->kernel;
     bool has_bands = false;
     for (int i = 0; i < kernel->nests.count; i++) {
+        while (stores_much_more(&kernel->nests.items[i])) {
+            Nest before = part_from_later_sweeps(lowering, &kernel->nests.items[i]);
+            pass_insert(kernel, i++, before);
+        }
         bool is_last = false;
         while (!is_last && has_long_columns(&kernel->nests.items[i])) {
             has_bands = true;

@@ -92,23 +92,37 @@ StepId fold_mean(Lowering *lowering, const Tensor *tensor, uint64_t dims, const 
                       lower_size(lowering, fold.count, step_at(builder, sum)->dtype));
 }
 
-StepId fold_centre(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
-                   Dtype real)
+static StepId first_of_row(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                           Dtype real)
 {
-    StepBuilder *builder = &lowering->builder;
     Index *start = lower_indices(lowering, at, tensor->rank);
     for (int d = 0; d < tensor->rank; d++) {
         if (dims >> d & 1)
             start[d] = (Index){0};
     }
-    StepId first = step_cast(builder, lower_element(lowering, tensor, start), real);
+    return step_cast(&lowering->builder, lower_element(lowering, tensor, start), real);
+}
+
+static StepId per_element(Lowering *lowering, const Fold *fold, StepId total, double correction)
+{
+    StepBuilder *builder = &lowering->builder;
+    StepId count = lower_size(lowering, fold->count, step_at(builder, total)->dtype);
+    if (correction != 0)
+        count =
+            step_with(builder, FORMULA_MAX, step_with(builder, FORMULA_SUB, count, correction), 0);
+    return step_apply(builder, FORMULA_DIV, total, count);
+}
+
+StepId fold_centre(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                   Dtype real)
+{
+    StepBuilder *builder = &lowering->builder;
+    StepId first = first_of_row(lowering, tensor, dims, at, real);
     Fold fold = fold_begin(lowering, tensor->sizes, tensor->rank, dims, at);
     StepId element = step_cast(builder, lower_element(lowering, tensor, fold.at), real);
     StepId sum =
         fold_end(lowering, &fold, FORMULA_ADD, step_apply(builder, FORMULA_SUB, element, first));
-    return step_apply(
-        builder, FORMULA_ADD, first,
-        step_apply(builder, FORMULA_DIV, sum, lower_size(lowering, fold.count, real)));
+    return step_apply(builder, FORMULA_ADD, first, per_element(lowering, &fold, sum, 0));
 }
 
 StepId fold_spread(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
@@ -122,9 +136,32 @@ StepId fold_spread(Lowering *lowering, const Tensor *tensor, uint64_t dims, cons
         distance = step_apply(builder, FORMULA_SUB, distance, centre);
     StepId squares = fold_end(lowering, &fold, FORMULA_ADD,
                               step_apply(builder, FORMULA_MUL, distance, distance));
-    StepId count = lower_size(lowering, fold.count, real);
-    if (correction != 0)
-        count =
-            step_with(builder, FORMULA_MAX, step_with(builder, FORMULA_SUB, count, correction), 0);
-    return step_apply(builder, FORMULA_DIV, squares, count);
+    return per_element(lowering, &fold, squares, correction);
+}
+
+/* Narrower reals need only one sweep. The first of n elements is at most sqrt(n) deviations from
+ * their mean, so squares of distances from it cancel in no more than the bits that a Double adds.
+ */
+Moments fold_moments(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                     double correction)
+{
+    StepBuilder *builder = &lowering->builder;
+    if (tensor->dtype == DTYPE_DOUBLE) {
+        StepId mean = fold_centre(lowering, tensor, dims, at, DTYPE_DOUBLE);
+        return (Moments){mean, fold_spread(lowering, tensor, dims, at, mean, correction)};
+    }
+    StepId first = first_of_row(lowering, tensor, dims, at, DTYPE_DOUBLE);
+    Fold fold = fold_begin(lowering, tensor->sizes, tensor->rank, dims, at);
+    StepId element = step_cast(builder, lower_element(lowering, tensor, fold.at), DTYPE_DOUBLE);
+    StepId distance = step_apply(builder, FORMULA_SUB, element, first);
+    StepId sum = fold_end(lowering, &fold, FORMULA_ADD, distance);
+    StepId squares = fold_end(lowering, &fold, FORMULA_ADD,
+                              step_apply(builder, FORMULA_MUL, distance, distance));
+    StepId shift = per_element(lowering, &fold, sum, 0);
+    if (!size_is(fold.count, 0))
+        squares =
+            step_apply(builder, FORMULA_SUB, squares, step_apply(builder, FORMULA_MUL, sum, shift));
+    return (Moments){
+        step_apply(builder, FORMULA_ADD, first, shift),
+        per_element(lowering, &fold, step_with(builder, FORMULA_MAX, squares, 0), correction)};
 }

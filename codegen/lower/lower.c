@@ -40,6 +40,16 @@ static bool reduces(const Maker *maker)
     return overload_work(maker->member->overload) == WORK_REDUCTION;
 }
 
+/* A layer norm's statistics are stored on the way through its rows. */
+static bool shares_nest(const Lowering *lowering, const Maker *first, const Maker *other)
+{
+    const Member *member = other->member;
+    return tensor_same_sizes(maker_tensor(first), maker_tensor(other)) ||
+           (member->overload->row->lowering == LOWER_LAYER_NORM && !lowering->options.is_for_gpu &&
+            !is_empty(maker_tensor(first)) &&
+            tensor_same_sizes(maker_tensor(first), member->results[0].tensor));
+}
+
 static void store_maker(Lowering *lowering, Maker *first)
 {
     Kernel *kernel = lowering->kernel;
@@ -59,11 +69,12 @@ static void store_maker(Lowering *lowering, Maker *first)
         lower_routine(lowering, first->member, &vec_last(&kernel->nests));
     } else {
         for (Maker *other = first + 1; other < end && !stores_itself(lowering, other); other++) {
-            if (lowering->stores_rows && reduces(other) && other->member != first->member)
+            if ((lowering->stores_rows && reduces(other) && other->member != first->member) ||
+                lower_wants_statistics(lowering, other))
                 break;
             if (other->is_wanted && !other->is_stored &&
                 (!lowering->keeps_apart || other->member == first->member) &&
-                tensor_same_sizes(maker_tensor(first), maker_tensor(other)))
+                shares_nest(lowering, first, other))
                 vec_push(&makers, other);
         }
         lower_nests(lowering, &makers);
@@ -210,6 +221,8 @@ static bool lower_ops(Lowering *lowering)
     if (!lowering->is_refused)
         choose_stored(lowering);
     for (int i = 0; i < lowering->maker_count && !lower_is_abandoned(lowering); i++) {
+        if (lower_wants_statistics(lowering, &lowering->makers[i]))
+            lower_statistics(lowering, &lowering->makers[i]);
         if (lowering->makers[i].is_wanted && !lowering->makers[i].is_stored)
             store_maker(lowering, &lowering->makers[i]);
     }

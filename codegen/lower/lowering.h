@@ -12,8 +12,9 @@
 typedef struct {
     const Member *member;
     int result;
-    bool is_wanted, is_stored; /* in memory: in the end; by the nests so far */
-    bool is_result;            /* of the kernel */
+    bool is_wanted, is_stored;    /* in memory: in the end; by the nests so far */
+    bool is_result;               /* of the kernel */
+    const Tensor *means, *scales; /* of a group norm, by image and channel, if they are stored */
 } Maker;
 
 typedef VEC(Maker *) MakerList;
@@ -80,7 +81,7 @@ typedef struct {
 } ElementWalk;
 
 void lower_walk(Lowering *lowering, ElementWalk walk);
-/* Adds the nests that store the makers' tensors, which have one shape. */
+/* Adds the nests that store the makers' tensors, which broadcast to the shape of the first. */
 void lower_nests(Lowering *lowering, const MakerList *makers);
 /* These two are for a walk that may come back to a place. The element is in its working dtype. */
 StepId lower_reload(Lowering *lowering, const Tensor *tensor, const Index *at);
@@ -153,6 +154,13 @@ Checked lower_checked(Lowering *lowering, StepId given, Size size, bool counts_f
 /* Which of the runs that end at `ends`, a sorted vector, holds the place; their number if none. */
 StepId lower_find_run(Lowering *lowering, const Tensor *ends, Index place);
 
+/* lowerings_normalize.c */
+
+/* Whether it is a group norm whose groups are a few elements of each of many pixels. */
+bool lower_wants_statistics(const Lowering *lowering, const Maker *maker);
+/* Adds the nests that store its means and scales. */
+void lower_statistics(Lowering *lowering, Maker *maker);
+
 /* lowerings_runs.c */
 
 WholeLowering lower_runs;
@@ -195,6 +203,14 @@ StepId fold_spread(Lowering *lowering, const Tensor *tensor, uint64_t dims, cons
  * exactly, where a rounded sum would leave them a spread that a norm magnifies. */
 StepId fold_centre(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
                    Dtype real);
+
+typedef struct {
+    StepId mean, variance;
+} Moments;
+
+/* In Double, as PyTorch does on the CPU: a deviation may fit where its square does not. */
+Moments fold_moments(Lowering *lowering, const Tensor *tensor, uint64_t dims, const Index *at,
+                     double correction);
 
 /* routines.c */
 

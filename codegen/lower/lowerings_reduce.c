@@ -102,12 +102,11 @@ StepId lower_variance(Lowering *lowering, const Member *member, const Index *at)
     Row row = row_of(lowering, member, at);
     if (!dtype_is_floating(row.dtype))
         return lower_refuse(lowering, member, "needs reals");
-    /* In Double, as PyTorch does on the CPU: a deviation may fit where its square does not. */
-    StepId mean = fold_centre(lowering, row.self, row.dims, row.at, DTYPE_DOUBLE);
-    if (lowering->maker->result == 1)
-        return mean;
     double correction = member_real(member, "correction", member_real(member, "unbiased", 1));
-    StepId variance = fold_spread(lowering, row.self, row.dims, row.at, mean, correction);
+    Moments moments = fold_moments(lowering, row.self, row.dims, row.at, correction);
+    if (lowering->maker->result == 1)
+        return moments.mean;
+    StepId variance = moments.variance;
     return member->overload->row->lowering == LOWER_DEVIATION
                ? step_apply(&lowering->builder, FORMULA_SQRT, variance, 0)
                : variance;

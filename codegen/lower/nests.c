@@ -166,11 +166,14 @@ StepId lower_reload(Lowering *lowering, const Tensor *tensor, const Index *at)
                      element_working_dtype(tensor->dtype));
 }
 
-static void store_results(Lowering *lowering, const void *makers, const Index *at)
+static void store_results(Lowering *lowering, const void *makers, const Index *place)
 {
     FOR_EACH (each, (const MakerList *)makers) {
         const Maker *maker = *each;
         const Tensor *tensor = maker_tensor(maker);
+        Index *at = lower_indices(lowering, place, tensor->rank);
+        for (int d = 0; d < tensor->rank; d++)
+            at[d] = size_is(tensor->sizes[d], 1) ? (Index){0} : at[d];
         lower_buffer(lowering, tensor, true); /* a result's comes before those of its operands */
         lowering->builder.node = maker->member->node;
         lower_store(lowering, tensor, at,
