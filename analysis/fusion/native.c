@@ -410,7 +410,8 @@ static bool take_a_fellow_reader(Fuser *fuser, NodeId sum, double size)
                 continue;
             NodeId first = node_is_before(graph, sum, other) ? sum : other,
                    last = first == sum ? other : sum;
-            if (!has_product_between(graph, first, last) &&
+            if (verdict_allows(fuser_check_merge(fuser, last, first)) &&
+                !has_product_between(graph, first, last) &&
                 verdict_allows(fuser_merge(fuser, &last, first)))
                 return true;
         }

@@ -32,8 +32,9 @@ static bool can_repeat(const Recomputer *state, NodeId node)
     const Overload *overload = node_overload(graph, node);
     return overload && node_output_count(graph, node) == 1 &&
            (native_work(graph, node) == WORK_POINTWISE || native_is_view(graph, node)) &&
-           !node_is_random(graph, node) && !node_has_side_effects(graph, node) &&
-           !node_is_frozen(graph, node) && !alias_touches_written(&state->aliases, node);
+           overload->row->lowering != LOWER_RANDOM && !node_is_random(graph, node) &&
+           !node_has_side_effects(graph, node) && !node_is_frozen(graph, node) &&
+           !alias_touches_written(&state->aliases, node);
 }
 
 static bool plan(Recomputer *state, ValueId value, double size);

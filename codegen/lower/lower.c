@@ -207,6 +207,22 @@ static bool gathers_rows_again(const Kernel *kernel)
     return false;
 }
 
+static void check_overwrites(Lowering *lowering)
+{
+    if (!lower_is_abandoned(lowering) && !lowering->keeps_apart)
+        lowering->is_tangled = !lower_overwrites_safely(lowering);
+}
+
+static void rearrange_nests(Lowering *lowering)
+{
+    pass_band(lowering);
+    pass_hoist(lowering);
+    pass_clear_way(lowering->kernel);
+    epilogue_attach(lowering);
+    check_overwrites(lowering); /* again, as an epilogue runs while its routine still reads */
+    pass_join_pieces(lowering->kernel);
+}
+
 /* True if it would be better done again, with `stores_rows`. */
 static bool lower_ops(Lowering *lowering)
 {
@@ -226,21 +242,14 @@ static bool lower_ops(Lowering *lowering)
         if (lowering->makers[i].is_wanted && !lowering->makers[i].is_stored)
             store_maker(lowering, &lowering->makers[i]);
     }
+    check_overwrites(lowering);
     bool is_for_cpu = !lower_is_abandoned(lowering) && !lowering->options.is_for_gpu;
     bool tries_again = is_for_cpu && !lowering->keeps_apart && !lowering->stores_rows &&
                        gathers_rows_again(lowering->kernel) && find_rows(lowering);
-    if (is_for_cpu) {
-        pass_band(lowering);
-        pass_hoist(lowering);
-        pass_clear_way(lowering->kernel);
-        epilogue_attach(lowering);
-    }
-    if (!lower_is_abandoned(lowering) && !lowering->keeps_apart)
-        lowering->is_tangled = !lower_overwrites_safely(lowering);
+    if (is_for_cpu && !tries_again)
+        rearrange_nests(lowering);
     if (lower_is_abandoned(lowering) || tries_again)
         kernel_free(lowering->kernel);
-    else if (is_for_cpu)
-        pass_join_pieces(lowering->kernel);
     map_free(&lowering->makers_by_storage);
     map_free(&lowering->buffers);
     buffer_free(&lowering->key);

@@ -5,7 +5,7 @@
 #include "codegen/lower/lowering.h"
 
 /* bands.c: takes long sums down columns a row at a time, and joins them to other work on those
- * rows. */
+ * rows. It also parts a reduction from a sweep that stores far more. */
 void pass_band(Lowering *lowering);
 
 /* pieces.c: moves before the last routine what does not need it, so that the rest may be its
