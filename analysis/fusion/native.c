@@ -16,51 +16,6 @@
 
 enum { MEMBER_LIMIT = 256 };
 
-static Work node_work(const Graph *graph, NodeId node)
-{
-    const Overload *overload = node_overload(graph, node);
-    return overload ? overload_work(overload) : WORK_NONE;
-}
-
-static bool has_gaps_or_other_order(const Graph *graph, ValueId value)
-{
-    const TensorType *type = &value_type(graph, value)->tensor;
-    int64_t expected = 1;
-    for (int d = type->rank - 1; type_is_complete(value_type(graph, value)) && d >= 0; d--) {
-        if (type->sizes[d] != 1 && type->strides[d] != expected)
-            return true;
-        if (__builtin_mul_overflow(expected, type->sizes[d], &expected))
-            break;
-    }
-    return false;
-}
-
-/* A view keeps the order of the addresses, so only a copy can make them consecutive. */
-static bool reshapes_by_copying(const Graph *graph, NodeId node, const Overload *overload)
-{
-    ValueId result = node_output(graph, node, 0);
-    return (overload->row->rule == RULE_RESHAPE || overload->row->rule == RULE_FLATTEN) &&
-           has_gaps_or_other_order(graph, node_input(graph, node, 0)) &&
-           type_is_complete(value_type(graph, result)) && !has_gaps_or_other_order(graph, result);
-}
-
-bool native_is_view(const Graph *graph, NodeId node)
-{
-    const Overload *overload = node_overload(graph, node);
-    if (!overload)
-        return node_kind(graph, node) == PRIM_CONSTANT_CHUNK;
-    if (overload->row->rule == RULE_CAST || overload->row->rule == RULE_CONTIGUOUS)
-        return value_type(graph, node_input(graph, node, 0)) ==
-               value_type(graph, node_output(graph, node, 0));
-    return overload->row->flags & OP_VIEW && overload->row->rule != RULE_AS_STRIDED &&
-           !reshapes_by_copying(graph, node, overload);
-}
-
-Work native_work(const Graph *graph, NodeId node)
-{
-    return native_is_view(graph, node) ? WORK_NONE : node_work(graph, node);
-}
-
 static Verdict check_types(const Graph *graph, NodeId node)
 {
     bool is_number = true;
@@ -113,7 +68,7 @@ static Verdict check_node(Fuser *fuser, NodeId node)
         return routine(refuse(REASON_UNSUPPORTED_OP,
                               "it reads the bytes of its input, so those have to be in memory", 0));
     if (!node_is_tensor_operator(graph, node) ||
-        (!node_work(graph, node) && !native_is_view(graph, node)))
+        (!native_lowered_work(graph, node) && !native_is_view(graph, node)))
         return refuse(REASON_UNSUPPORTED_OP,
                       "it has no loop form, so it is left to the interpreter", 0);
     Verdict verdict = check_types(graph, node);
@@ -130,7 +85,8 @@ static Verdict check_node(Fuser *fuser, NodeId node)
  */
 static bool starts_group(Fuser *fuser, NodeId node)
 {
-    return !native_is_view(fuser->graph, node) && node_work(fuser->graph, node) < WORK_WINDOW;
+    return !native_is_view(fuser->graph, node) &&
+           native_lowered_work(fuser->graph, node) < WORK_WINDOW;
 }
 
 /* What the rules need to know of a group, or of a lone operator. */
@@ -150,21 +106,12 @@ typedef struct {
     enum { TAKES_LOOPS, TAKES_PRODUCTS, TAKES_SHARED } appetite;
 } NativeFuser;
 
-/* Whether it reads the elements of an input many times, at scattered places, or for its size. */
-static bool rereads(const Graph *graph, NodeId node)
-{
-    Work work = node_work(graph, node);
-    Rule rule = work == WORK_SCATTER ? node_overload(graph, node)->row->rule : RULE_LIKE;
-    return work == WORK_GATHER || work >= WORK_WINDOW || rule == RULE_DATA_DEPENDENT ||
-           rule == RULE_REPEAT_INTERLEAVE;
-}
-
 static void add_member(const Graph *graph, NodeId node, Summary *summary)
 {
     Work work = native_work(graph, node);
     summary->size++;
     summary->is_frozen |= work && node_is_frozen(graph, node);
-    summary->rereads |= rereads(graph, node);
+    summary->rereads |= native_rereads(graph, node);
     if (work > summary->work) {
         summary->work = work;
         summary->core = node;
@@ -191,77 +138,6 @@ static Summary summarise(Fuser *fuser, NodeId node)
     return *summary;
 }
 
-static uint64_t reduced_dims(const Graph *graph, NodeId node, int rank)
-{
-    ValueId dim = node_argument(graph, node, "dim"),
-            row = node_argument(graph, node, "normalized_shape");
-    int count = row ? MAX(value_list_length(graph, row), 1) : rank - 1;
-    uint64_t all = rank < 64 ? (UINT64_C(1) << rank) - 1 : UINT64_MAX;
-    if (row || node_argument(graph, node, "num_groups"))
-        return all & UINT64_MAX << MAX(rank - count, 0);
-    return all & overload_reduced_dims(node_overload(graph, node),
-                                       dim ? value_constant(graph, dim) : (Datum){0}, rank);
-}
-
-static bool reduce_same_rows(const Graph *graph, NodeId a, NodeId b)
-{
-    const TensorType *left = &value_type(graph, node_input(graph, a, 0))->tensor,
-                     *right = &value_type(graph, node_input(graph, b, 0))->tensor;
-    return left->rank == right->rank && left->rank > 0 &&
-           memcmp(left->sizes, right->sizes, sizeof(int64_t) * (size_t)left->rank) == 0 &&
-           reduced_dims(graph, a, left->rank) == reduced_dims(graph, b, right->rank);
-}
-
-double native_count(const Graph *graph, ValueId value)
-{
-    const TensorType *type = &value_type(graph, value)->tensor;
-    double count = 1;
-    for (int d = 0; d < type->rank; d++)
-        count *= (double)MAX(type->sizes[d], 1);
-    return count;
-}
-
-typedef bool UseTest(const Graph *graph, NodeId member, ValueId input);
-
-static bool is_reread(const Graph *graph, NodeId member, ValueId input)
-{
-    (void)input;
-    return rereads(graph, member);
-}
-
-/* A list is no tensor, so a cat takes each element of its pieces once. */
-static bool is_broadcast(const Graph *graph, NodeId member, ValueId input)
-{
-    ValueId result = node_output(graph, member, 0);
-    return value_is_tensor(graph, input) && value_is_tensor(graph, result) &&
-           native_count(graph, input) < native_count(graph, result);
-}
-
-/* Whether, inside the consumer, which is a group, a result of the producer leads to such a use. */
-static bool leads_to(const Graph *graph, NodeId consumer, NodeId producer, UseTest *test)
-{
-    BlockId body = node_subgraph(graph, consumer);
-    Map reached = {0};
-    for (int i = 0; i < node_input_count(graph, consumer); i++) {
-        if (value_node(graph, node_input(graph, consumer, i)) == producer)
-            map_insert(&reached, &(ValueId){block_parameter(graph, body, i)}, sizeof(ValueId));
-    }
-    bool feeds = false;
-    FOR_EACH_NODE (member, graph, body) {
-        bool is_reached = false;
-        FOR_EACH_INPUT (input, graph, member) {
-            if (map_find(&reached, &input, sizeof input)) {
-                is_reached = true;
-                feeds |= test(graph, member, input);
-            }
-        }
-        for (int i = 0; is_reached && i < node_output_count(graph, member); i++)
-            map_insert(&reached, &(ValueId){node_output(graph, member, i)}, sizeof(ValueId));
-    }
-    map_free(&reached);
-    return feeds;
-}
-
 static Verdict check_level(const Settings *settings, Work work)
 {
     if (settings->opt_level == 0)
@@ -282,30 +158,13 @@ static Verdict check_cores(const Graph *graph, const Summary *consumer, const Su
     if (consumer->work < WORK_REDUCTION || producer->work < WORK_REDUCTION)
         return allow();
     if (consumer->work == WORK_REDUCTION && producer->work == WORK_REDUCTION)
-        return reduce_same_rows(graph, consumer->core, producer->core)
+        return native_reduce_same_rows(graph, consumer->core, producer->core)
                    ? allow()
                    : (Verdict){REASON_LOOPS, "{node} reduces over other rows",
                                .obstacle = consumer->core};
     return routine((Verdict){producer->work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
                              "each needs loops of its own, the second for {node}",
                              .obstacle = consumer->core});
-}
-
-/* Alone in memory it is a copy and a store, and a launch plan may spare the copy. */
-static bool replaces_part(const Graph *graph, NodeId node)
-{
-    const Overload *overload =
-        node_overload(graph, value_maker(graph, node_output(graph, node, 0)));
-    return overload && overload->row->lowering == LOWER_SCATTER_PART;
-}
-
-/* A group has to take such a view in, though others read it, to become that product's epilogue. */
-static bool views_product(const Graph *graph, NodeId node)
-{
-    ValueId source = node_output_count(graph, node) == 1 ? node_input(graph, node, 0) : 0;
-    return source && value_use_count(graph, source) == 1 &&
-           native_work(graph, value_node(graph, source)) == WORK_PRODUCT &&
-           native_count(graph, source) == native_count(graph, node_output(graph, node, 0));
 }
 
 static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
@@ -325,7 +184,7 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
             refuse(REASON_DEPENDENCY, "the first hangs only on weights, and runs once", 0));
     bool is_group = fuser_owns(fuser, consumer);
     if (from.work && into.rereads &&
-        (is_group ? leads_to(graph, consumer, producer, is_reread) : into.work < WORK_WINDOW))
+        (is_group ? native_group_rereads(graph, consumer, producer) : into.work < WORK_WINDOW))
         return routine(refuse(
             REASON_LOOPS,
             "a product, window or gather in the second reads the first's result from memory", 0));
@@ -337,13 +196,13 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
     bool is_spread = native_count(graph, node_output(graph, producer, 0)) <
                      native_count(graph, node_output(graph, consumer, 0));
     bool is_needless =
-        !from.work && (into.work != WORK_POINTWISE || !views_product(graph, producer));
-    if (is_shared && (is_needless || replaces_part(graph, producer) ||
+        !from.work && (into.work != WORK_POINTWISE || !native_views_product(graph, producer));
+    if (is_shared && (is_needless || native_replaces_part(graph, producer) ||
                       (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
         return routine(refuse(REASON_SEVERAL_USERS,
                               "others read {value} too, so it is better made once by itself", 0));
     if (is_spread && from.work >= WORK_SCAN &&
-        (!is_group || leads_to(graph, consumer, producer, is_broadcast)))
+        (!is_group || native_group_broadcasts(graph, consumer, producer)))
         return refuse(from.work == WORK_PRODUCT ? REASON_LIBRARY_CALL : REASON_LOOPS,
                       "{value} is broadcast, so it would be computed many times over", 0);
     return allow();
@@ -431,7 +290,7 @@ static void join_fellow_readers(Fuser *fuser, BlockId block)
         int rank = summary.work == WORK_REDUCTION
                        ? value_type(graph, node_input(graph, summary.core, 0))->tensor.rank
                        : 0;
-        uint64_t dims = rank > 1 ? reduced_dims(graph, summary.core, rank) : 0;
+        uint64_t dims = rank > 1 ? native_reduced_dims(graph, summary.core, rank) : 0;
         if (dims & 1 && __builtin_popcountll(dims) < rank)
             vec_push(&sums, summary.core);
     }

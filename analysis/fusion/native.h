@@ -1,4 +1,4 @@
-/* What irscope's own fuser sees in an operator, for those who describe its groups. */
+/* What irscope's own fuser sees in an operator. */
 #pragma once
 
 #include "ir/graph.h"
@@ -10,3 +10,19 @@ Work native_work(const Graph *graph, NodeId node);
 bool native_is_view(const Graph *graph, NodeId node);
 /* Of a tensor's elements, with 1 for a size that is unknown. */
 double native_count(const Graph *graph, ValueId value);
+/* That of its lowering, which a reshape has even where it is a view. */
+Work native_lowered_work(const Graph *graph, NodeId node);
+
+/* Whether it reads the elements of an input many times, at scattered places, or for its size. */
+bool native_rereads(const Graph *graph, NodeId node);
+/* Whether the group does so with what comes from the producer; whether it broadcasts that. */
+bool native_group_rereads(const Graph *graph, NodeId group, NodeId producer);
+bool native_group_broadcasts(const Graph *graph, NodeId group, NodeId producer);
+
+uint64_t native_reduced_dims(const Graph *graph, NodeId node, int rank);
+bool native_reduce_same_rows(const Graph *graph, NodeId a, NodeId b);
+/* Alone in memory that is a copy and a store, and a launch plan may spare the copy. */
+bool native_replaces_part(const Graph *graph, NodeId node);
+/* Of a view: whether it is all of a product's result, and the only use of that. A group has to take
+ * it in, though others read it, to become the product's epilogue. */
+bool native_views_product(const Graph *graph, NodeId node);

@@ -113,7 +113,7 @@ static Size find_unit(StepBuilder *builder, Index index, Size divisor)
     for (int i = 0; i < index.count; i++) {
         Size stride = index.terms[i].stride;
         Index units, rest;
-        if (!stride.expr && stride.value > unit.value && size_divides(stride, divisor) &&
+        if (!stride.expr && size_lt(unit, stride) && size_divides(stride, divisor) &&
             index_divide(builder, index, stride, &units, &rest))
             unit = stride;
     }
@@ -123,7 +123,7 @@ static Size find_unit(StepBuilder *builder, Index index, Size divisor)
 void index_carry(StepBuilder *builder, Size divisor, Index *quotient, Index *remainder)
 {
     Size unit = find_unit(builder, *remainder, divisor);
-    if (unit.value > 1) {
+    if (size_exceeds(unit, 1)) {
         Index units, within;
         index_divide(builder, *remainder, unit, &units, &within);
         index_carry(builder, size_floor_div(divisor, unit), quotient, &units);

@@ -247,7 +247,7 @@ static int choose_width(const Nest *nest)
     FOR_EACH (loop, &nest->loops) {
         is_open |= loop->is_vector && loop->extent.expr;
         is_short |= loop->is_vector && !loop->extent.expr &&
-                    loop->extent.value < (int64_t)WIDE * TYPICAL_LANES;
+                    size_fix(loop->extent) < (int64_t)WIDE * TYPICAL_LANES;
     }
     FOR_EACH (step, &nest->steps) {
         /* Few machines can mask or gather those, and each lane then takes a branch. */

@@ -84,7 +84,7 @@ static bool is_repeated(const Nest *nest, const Step *step)
     for (int loop = 0; loop < nest->loops.count; loop++) {
         Size extent = nest->loops.items[loop].extent;
         if (!(step->loops >> loop & 1))
-            repeats *= extent.expr ? LEAST_REPEATS : (double)extent.value;
+            repeats *= extent.expr ? LEAST_REPEATS : (double)size_fix(extent);
     }
     return step->varies && repeats >= LEAST_REPEATS;
 }

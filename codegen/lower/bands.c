@@ -20,15 +20,16 @@ static bool streams(const Nest *nest, const Step *step)
 {
     int count = nest_first_loop(nest, 2);
     if (step->kind != STEP_LOAD || step->loops != first_loops(count) ||
-        index_loop_stride(&step->index, nest_first_loop(nest, 1) - 1).value != 1)
+        !size_is(index_loop_stride(&step->index, nest_first_loop(nest, 1) - 1), 1))
         return false;
-    double iterations = 1, span = 1;
+    Size iterations = size_of(1), span = size_of(1);
     for (int loop = 0; loop < count; loop++) {
-        double extent = (double)nest->loops.items[loop].extent.value;
-        iterations *= extent;
-        span += (extent - 1) * fabs((double)index_loop_stride(&step->index, loop).value);
+        Size extent = nest->loops.items[loop].extent;
+        iterations = size_mul(iterations, extent);
+        span = size_add(span, size_mul(size_sub(extent, size_of(1)),
+                                       size_magnitude(index_loop_stride(&step->index, loop))));
     }
-    return iterations <= span;
+    return size_le(iterations, span);
 }
 
 /* False of a reduction that is the same along some outer loop. */
@@ -44,17 +45,21 @@ static bool has_long_columns(const Nest *nest)
     int outer_count = nest_first_loop(nest, 1), sweep_count = 0;
     if (!nest_is_plain(nest) || !nest->loops.items[outer_count - 1].is_vector)
         return false;
-    bool is_streamed = false, reduces = false;
+    bool reduces = false;
     FOR_EACH (step, &nest->steps) {
         if ((step_has_effect(step) && step->kind != STEP_STORE) || !reduces_each_row(nest, step))
             return false;
-        is_streamed |= streams(nest, step);
         reduces |= step->kind == STEP_REDUCE;
         sweep_count = MAX(sweep_count, step->sweep);
     }
-    return is_streamed && reduces &&
-           size_exceeds(nest->loops.items[nest_first_loop(nest, 2) - 1].extent,
-                        (sweep_count > 1 ? LEAST_ROWS_SWEPT_AGAIN : LEAST_ROWS) - 1);
+    if (!reduces || size_lt(nest->loops.items[nest_first_loop(nest, 2) - 1].extent,
+                            size_of(sweep_count > 1 ? LEAST_ROWS_SWEPT_AGAIN : LEAST_ROWS)))
+        return false;
+    FOR_EACH (step, &nest->steps) {
+        if (streams(nest, step))
+            return true;
+    }
+    return false;
 }
 
 static bool is_first_reduction(const Step *step)
@@ -161,7 +166,7 @@ static bool have_same_loops(const Nest *a, const Nest *b)
     for (int i = 0; same && i < a->loops.count; i++) {
         const Loop *left = &a->loops.items[i], *right = &b->loops.items[i];
         same = left->is_vector == right->is_vector && !left->sweep && !right->sweep &&
-               left->extent.value == right->extent.value && size_eq(left->extent, right->extent);
+               size_eq(left->extent, right->extent);
     }
     return same;
 }
