@@ -46,10 +46,10 @@ static bool hands_on(const LaunchPlan *plan, int number)
 }
 
 /* Only one link after the first may have a window, or the lines made twice would add up. */
-static bool joins(const LaunchPlan *plan, int head, int number)
+static bool joins_convolutions(const LaunchPlan *plan, int head, int number)
 {
     const Launch *launches = plan->launches.items;
-    if (number - head >= CHAIN_LIMIT || !hands_on(plan, number - 1))
+    if (!hands_on(plan, number - 1))
         return false;
     int64_t written = launches[number].buffers[launches[number].nests->routine->result.buffer].slot;
     int windows = 0;
@@ -61,11 +61,47 @@ static bool joins(const LaunchPlan *plan, int head, int number)
     return windows <= 1;
 }
 
+static const Routine *find_stream(const Launch *launch)
+{
+    const Routine *routine = launch->nest_count ? launch->nests->routine : NULL;
+    return routine && launch->buffer_count <= LINK_BUFFER_LIMIT &&
+                   routine_allows(routine, METHOD_STREAM)
+               ? routine
+               : NULL;
+}
+
+/* Whether the routine of the later launch may go before all of the earlier one. */
+static bool overtakes(const Launch *later, const Launch *earlier)
+{
+    const Routine *routine = find_stream(later), *other = find_stream(earlier);
+    if (!routine || !other ||
+        later->buffers[routine->left.buffer].slot != earlier->buffers[other->left.buffer].slot)
+        return false;
+    for (int role = 0; role < OPERAND_COUNT; role++) {
+        const RoutineOperand *operand = routine_operand(routine, role);
+        for (int i = 0; operand->dtype && i < earlier->buffer_count; i++) {
+            if (earlier->buffers[i].slot == later->buffers[operand->buffer].slot &&
+                (role == OPERAND_RESULT || earlier->written_buffers >> i & 1))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool joins_products(const LaunchPlan *plan, int head, int number)
+{
+    bool joins = true;
+    for (int i = head; joins && i < number; i++)
+        joins = overtakes(&plan->launches.items[number], &plan->launches.items[i]);
+    return joins;
+}
+
 void chains_find(LaunchPlan *plan)
 {
     for (int i = 0, head = 0; i < plan->launches.count; i++) {
         plan->launches.items[i].follower_count = 0;
-        if (i > 0 && joins(plan, head, i))
+        if (i > 0 && i - head < CHAIN_LIMIT &&
+            (joins_convolutions(plan, head, i) || joins_products(plan, head, i)))
             plan->launches.items[head].follower_count++;
         else
             head = i;

@@ -1,5 +1,9 @@
-/* Finds the launches that the library may run as a chain: convolutions that widen an image only for
- * the next ones to narrow it again, as an inverted bottleneck does. */
+/* Finds the launches that need no barrier between them:
+ *
+ *   - convolutions that widen an image only for the next ones to narrow it again, as an inverted
+ *     bottleneck does. The library runs them as a chain.
+ *   - products of the same few rows, such as a token's query, key and value. Their routines run
+ *     abreast, and then the rest of each launch. */
 #pragma once
 
 #include "codegen/launch/launch_plan.h"

@@ -59,6 +59,7 @@ typedef struct {
 typedef struct {
     int kernel;     /* its number, or -1 if it has only routines */
     bool may_chain; /* it is a convolution, whose epilogue works in place and not on its image */
+    uint32_t written_buffers; /* a bit for each, of the first LINK_BUFFER_LIMIT */
     int nest_count, buffer_count, parameter_count, fault_count;
     LaunchNest *nests;
     SlotOffset *buffers;
@@ -66,7 +67,7 @@ typedef struct {
 
     KernelArguments arguments;
     int32_t *gpu_fault; /* where its nests report on a GPU */
-    int follower_count; /* the launches after it that it runs with, as a chain */
+    int follower_count; /* the launches after it that it runs with: see chains.h */
     void *origin;       /* for whoever watches the machine */
 } Launch;
 

@@ -145,11 +145,11 @@ static void run_tile(const void *state, void *const *buffers, const Tile *tile)
     call->nest->code.cpu(buffers, arguments->parameters, tile, &arguments->fault);
 }
 
-static bool run_on_cpu(const Machine *machine, Launch *launch, Diagnostic *diagnostic)
+static bool run_nests(const Machine *machine, Launch *launch, int first, Diagnostic *diagnostic)
 {
     KernelArguments *arguments = &launch->arguments;
     arguments->fault = 0;
-    for (int i = 0; i < launch->nest_count; i++) {
+    for (int i = first; i < launch->nest_count; i++) {
         const LaunchNest *nest = &launch->nests[i];
         if (nest->routine) {
             Epilogue epilogue = {run_tile, &(TileCall){nest + 1, arguments}};
@@ -187,6 +187,17 @@ static bool run_chain(const Machine *machine, Launch *launches, int count, Diagn
     return machine->library->run_chain(links, count, diagnostic);
 }
 
+static bool run_abreast(const Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
+{
+    ChainLink links[CHAIN_LIMIT] = {0};
+    for (int i = 0; i < count; i++)
+        links[i] = (ChainLink){launches[i].nests->prepared, launches[i].arguments.buffers};
+    bool ok = machine->library->run_abreast(links, count, diagnostic);
+    for (int i = 0; ok && i < count; i++)
+        ok = run_nests(machine, &launches[i], 1, diagnostic);
+    return ok;
+}
+
 bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
 {
     if (machine->offload)
@@ -197,8 +208,9 @@ bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *d
         double start = clock_ms();
         machine->backend->set_threads(machine->team.size);
         length = MIN(1 + launches[i].follower_count, count - i);
-        ok = length > 1 ? run_chain(machine, &launches[i], length, diagnostic)
-                        : run_on_cpu(machine, &launches[i], diagnostic);
+        ok = length == 1 ? run_nests(machine, &launches[i], 0, diagnostic)
+                         : (launches[i].may_chain ? run_chain : run_abreast)(machine, &launches[i],
+                                                                             length, diagnostic);
         team_observe(&machine->team, machine->backend, clock_ms() - start);
     }
     machine->backend->set_threads(offered);

@@ -7,7 +7,8 @@ enum {
 };
 
 typedef struct {
-    Operands at[CHAIN_LIMIT]; /* first, so that a thread finds the rest */
+    Operands at[CHAIN_LIMIT];              /* first, so that a thread finds the rest */
+    PreparedRoutine routines[CHAIN_LIMIT]; /* copies, each with its own part of the scratch */
     const ChainLink *links;
     int count;
     int64_t step; /* how many lines of the last result are made at a time */
@@ -38,10 +39,6 @@ bool chain_pays(const ChainLink *links, int count)
         if (!prepared->algorithm->run_lines || prepared->result.is_copied ||
             (i && prepared->left.is_copied))
             return false;
-        for (int j = 0; j < i; j++) {
-            if (links[j].prepared == prepared) /* the two would share one scratch */
-                return false;
-        }
         least_lines = i && window_height(&prepared->routine) > 1 ? LEAST_LINES : least_lines;
     }
     return count_lines(&links[count - 1].prepared->routine.result) >=
@@ -112,7 +109,7 @@ static void run_step(const Chain *chain, Stage *stages, ThreadShare lines)
         move_band(&chain->links[i], &stages[i],
                   find_needed(&chain->links[i + 1].prepared->routine, stages[i + 1].missing));
     for (int i = 0; i < chain->count; i++) {
-        const PreparedRoutine *prepared = chain->links[i].prepared;
+        const PreparedRoutine *prepared = &chain->routines[i];
         if (stages[i].missing.begin < stages[i].missing.end)
             prepared->algorithm->run_lines(prepared, &stages[i].at, stages[i].missing);
     }
@@ -138,26 +135,68 @@ static void run_share(const PreparedRoutine *first, const Operands *at)
     }
 }
 
+static void begin_chain(Chain *chain, const ChainLink *links, int count)
+{
+    chain->links = links;
+    chain->count = count;
+    chain->bands_start = chain->band_offsets[0] = 0;
+    for (int i = 0; i < count; i++) {
+        chain->routines[i] = *links[i].prepared;
+        chain->routines[i].scratch_start = chain->bands_start;
+        chain->bands_start += chain->routines[i].scratch_size;
+    }
+}
+
+static bool read_operands(Chain *chain, size_t bands_size)
+{
+    LibrarySession *session = chain->routines->session;
+    bool ok =
+        session_grow_scratch(session, chain->bands_start + bands_size * session->thread_count);
+    for (int i = 0; ok && i < chain->count; i++)
+        ok = session_read_operands(&chain->routines[i], chain->links[i].buffers,
+                                   chain->links[i].epilogue, &chain->at[i]);
+    return ok;
+}
+
 bool chain_run(const ChainLink *links, int count)
 {
-    LibrarySession *session = links->prepared->session;
-    Chain chain = {.links = links, .count = count};
-    for (int i = 0; i < count; i++) {
-        links[i].prepared->scratch_start = chain.bands_start;
-        chain.bands_start += links[i].prepared->scratch_size;
-    }
+    Chain chain;
+    begin_chain(&chain, links, count);
     int64_t step = 1;
     while (step < links[count - 1].prepared->routine.result.sizes[2] &&
            lay_out_bands(&chain, step + 1) <= BAND_BYTES)
         step++;
-    bool ok = session_grow_scratch(session, chain.bands_start + lay_out_bands(&chain, step) *
-                                                                    session->thread_count);
-    for (int i = 0; ok && i < count; i++)
-        ok = session_read_operands(links[i].prepared, links[i].buffers, links[i].epilogue,
-                                   &chain.at[i]);
-    if (ok)
-        session_share(run_share, links->prepared, chain.at, true);
+    if (!read_operands(&chain, lay_out_bands(&chain, step)))
+        return false;
+    session_share(run_share, chain.routines, chain.at, true);
+    return true;
+}
+
+bool chain_pays_abreast(const ChainLink *links, int count)
+{
+    int64_t weights = 0;
+    for (int i = 0; i < count; i++) {
+        if (!links[i].prepared->algorithm->run_share)
+            return false;
+        weights += operand_count(&links[i].prepared->routine.right);
+    }
+    return weights >= 2L * PARALLEL_ELEMENTS;
+}
+
+static void run_shares(const PreparedRoutine *routines, const Operands *at)
+{
+    for (int i = 0; i < ((const Chain *)at)->count; i++)
+        routines[i].algorithm->run_share(&routines[i], &at[i]);
+}
+
+bool chain_run_abreast(const ChainLink *links, int count)
+{
+    Chain chain;
+    begin_chain(&chain, links, count);
+    if (!read_operands(&chain, 0))
+        return false;
+    session_share(run_shares, chain.routines, chain.at, true);
     for (int i = 0; i < count; i++)
-        links[i].prepared->scratch_start = 0;
-    return ok;
+        stage_write(&chain.routines[i], &chain.routines[i].result, links[i].buffers);
+    return true;
 }

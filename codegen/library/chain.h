@@ -8,3 +8,7 @@
 /* With these methods and layouts, and the threads that there are now. */
 bool chain_pays(const ChainLink *links, int count);
 bool chain_run(const ChainLink *links, int count);
+
+/* The same two for links that are side by side, and not one after another. */
+bool chain_pays_abreast(const ChainLink *links, int count);
+bool chain_run_abreast(const ChainLink *links, int count);

@@ -148,11 +148,8 @@ static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue 
     return true;
 }
 
-static bool run_chain(const ChainLink *links, int count, Diagnostic *diagnostic)
+static bool run_in_turn(const ChainLink *links, int count, Diagnostic *diagnostic)
 {
-    links->prepared->session->diagnostic = diagnostic;
-    if (chain_pays(links, count))
-        return chain_run(links, count);
     for (const ChainLink *link = links; link < links + count; link++) {
         if (!run(link->prepared, link->buffers, link->epilogue, diagnostic))
             return false;
@@ -160,5 +157,20 @@ static bool run_chain(const ChainLink *links, int count, Diagnostic *diagnostic)
     return true;
 }
 
-__attribute__((visibility("default"))) const Library irscope_library = {
-    LIBRARY_VERSION, open_session, close_session, prepare, run, run_chain, weights_adopt};
+static bool run_chain(const ChainLink *links, int count, Diagnostic *diagnostic)
+{
+    links->prepared->session->diagnostic = diagnostic;
+    return chain_pays(links, count) ? chain_run(links, count)
+                                    : run_in_turn(links, count, diagnostic);
+}
+
+static bool run_abreast(const ChainLink *links, int count, Diagnostic *diagnostic)
+{
+    links->prepared->session->diagnostic = diagnostic;
+    return chain_pays_abreast(links, count) ? chain_run_abreast(links, count)
+                                            : run_in_turn(links, count, diagnostic);
+}
+
+__attribute__((visibility("default")))
+const Library irscope_library = {LIBRARY_VERSION, open_session, close_session, prepare, run,
+                                 run_chain,       run_abreast,  weights_adopt};

@@ -38,6 +38,8 @@ typedef struct {
     Method fallback;
     /* Whole lines of a convolution's result, counted through the batch, on this thread; or NULL. */
     void (*run_lines)(const PreparedRoutine *prepared, const Operands *at, ThreadShare lines);
+    /* What each thread does of a run in which it waits for no other; or NULL. */
+    void (*run_share)(const PreparedRoutine *prepared, const Operands *at);
     bool keeps_dtype; /* its packed weight is hardly larger than the one that is given */
 } Algorithm;
 

@@ -56,4 +56,5 @@ static bool run(const PreparedRoutine *prepared, const Operands *at)
     return true;
 }
 
-const Algorithm streamed_product = {prepare, run, .runs_epilogue = true};
+const Algorithm streamed_product = {prepare, run, .runs_epilogue = true,
+                                    .run_share = multiply_share};

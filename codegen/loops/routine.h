@@ -248,6 +248,9 @@ typedef struct {
     /* The rest are NULL on a GPU. */
     /* As if each link were run in turn, but that the images between them may never be written. */
     bool (*run_chain)(const ChainLink *links, int count, Diagnostic *diagnostic);
+    /* The same for routines that have nothing to do with each other, and no epilogues: a thread
+     * that is done with one goes straight on to the next. */
+    bool (*run_abreast)(const ChainLink *links, int count, Diagnostic *diagnostic);
     /* From now on one routine alone will read the packed weight at that address. Once the library
      * has packed it, it may give up those bytes, which then read as zeros. */
     void (*adopt)(LibrarySession *session, void *weight);

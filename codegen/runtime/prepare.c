@@ -85,6 +85,14 @@ static bool may_chain(const Kernel *kernel)
     return may;
 }
 
+static uint32_t find_written(const Kernel *kernel)
+{
+    uint32_t written = 0;
+    for (int i = 0; i < MIN(kernel->buffers.count, LINK_BUFFER_LIMIT); i++)
+        written |= (uint32_t)kernel->buffers.items[i].is_written << i;
+    return written;
+}
+
 bool launch_prepare(Machine *machine, const Graph *graph, Kernel *kernel, Arena *arena,
                     Launch *launch, Diagnostic *diagnostic)
 {
@@ -93,6 +101,7 @@ bool launch_prepare(Machine *machine, const Graph *graph, Kernel *kernel, Arena 
         return false;
     *launch = (Launch){compiled ? compiled->number : -1,
                        may_chain(kernel),
+                       find_written(kernel),
                        kernel->nests.count,
                        kernel->buffers.count,
                        kernel->parameters.count,
