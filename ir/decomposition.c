@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "ir/nibbles.h"
 #include "ir/schema.h"
 #include "ir/speller.h"
 
@@ -114,7 +115,8 @@ static Piece call_operator(Speller *e, const char *name, const Piece *operands, 
     if (!overload) /* running it will say so */
         return speller_emit(e, op->name, type_basic(e->context, TYPE_TENSOR), operands, count);
     Piece results[RESULT_LIMIT] = {speller_settle(e, overload, operands)};
-    if (overload->row->decomposition && !awaits_types(e, types, count)) {
+    if (overload->row->decomposition && !overload->row->lowering &&
+        !awaits_types(e, types, count)) {
         int bound = e->bindings.count;
         bind_arguments(e, overload, operands, count);
         run(e, overload->row->decomposition, results);
@@ -394,6 +396,14 @@ static void bind_arguments(Speller *e, const Overload *overload, const Piece *op
                  (Binding){overload->implied[i].name, {overload->implied[i].default_value}});
 }
 
+static void bind_prelude(Speller *e, Piece *results)
+{
+    static const char name[] = "split_block";
+    vec_push(&e->bindings, (Binding){context_intern(e->context, name, sizeof name - 1),
+                                     {datum_int(nibbles_split_block())}});
+    run(e, prelude, results);
+}
+
 static int expand(Speller *e, const Overload *overload, const char *text, Piece *results)
 {
     const Graph *graph = e->builder.graph;
@@ -401,7 +411,7 @@ static int expand(Speller *e, const Overload *overload, const char *text, Piece 
     int count = 0;
     FOR_EACH_INPUT (input, graph, e->builder.origin)
         operands[count++] = (Piece){value_constant(graph, input), input};
-    run(e, prelude, results);
+    bind_prelude(e, results);
     bind_arguments(e, overload, operands, count);
     count = run(e, text, results);
     vec_free(&e->bindings);
@@ -443,7 +453,7 @@ Datum decomposition_trace(Tracer *tracer, const char *text, const NamedDatum *ar
 {
     Speller e = {.context = tracer->context, .tracer = tracer};
     Piece pieces[RESULT_LIMIT] = {0};
-    run(&e, prelude, pieces);
+    bind_prelude(&e, pieces);
     for (int i = 0; i < count; i++)
         vec_push(&e.bindings, (Binding){arguments[i].name, {arguments[i].datum}});
     count = run(&e, text, pieces);

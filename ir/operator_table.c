@@ -28,6 +28,7 @@ const OpRow operator_table[] = {
 #include "ir/operators/composites.def"
 #include "ir/operators/special.def"
 #include "ir/operators/algebra.def"
+#include "ir/operators/quantised.def"
 #include "ir/operators/complex.def"
 #include "ir/operators/primitives.def"
 #include "ir/operators/norms.def"

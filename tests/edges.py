@@ -29,6 +29,12 @@ from harness import HANG_SECONDS, ROOT, Build, Job, Outcome, SkippedError, Statu
 FILES = sorted((ROOT / "tests/recorded").glob("*.txt"))
 TENSOR = re.compile(r"(?m)^(\w+) : (\w+)\((.*)\) =(.*)$")
 INDUCTOR_OVERFLOWS = "a deviation may fit where its square does not"
+REGISTERED_BY = {
+    "quantized_decomposed": "torch.ao.quantization.fx._decomposed",
+    "torchao": "torchao.quantization",
+    "torchvision": "torchvision",
+    "transformers": "transformers.integrations.moe",
+}
 TOLERANCES = {"Double": 1e-7, "Float": 1e-4, "Half": 2e-3, "BFloat16": 2e-2}
 TORCH_NAMES = dict(
     zip(
@@ -257,9 +263,9 @@ def gpu_gradients(torch: Any) -> dict[str, Any]:
 def record(case: Case) -> str:
     torch = importlib.import_module("torch")
     importlib.import_module("torch._inductor.inductor_prims")
-    for library, module in (("torchvision", ""), ("transformers", ".integrations.moe")):
-        if f"torch.ops.{library}" in case.text:
-            importlib.import_module(library + module)
+    for namespace, module in REGISTERED_BY.items():
+        if f"torch.ops.{namespace}" in case.text:
+            importlib.import_module(module)
     add_fused_cells(torch)
     dtypes = {dtype: getattr(torch, name) for dtype, name in TORCH_NAMES.items()}
     scope: dict[str, Any] = {"torch": torch, "math": math, "inf": math.inf, "nan": math.nan}

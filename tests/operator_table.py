@@ -23,7 +23,7 @@ PARAMETER = re.compile(r"(?P<type>.*?)(?: (?P<name>\w+)(?:=(?P<default>.*))?)?")
 ALIAS = re.compile(r"\((~?)([a-z*][^(),]*)\)")
 
 # schemas.txt has only what PyTorch itself registers.
-OTHER_NAMESPACES = ("irscope::", "torchvision::", "transformers::")
+OTHER_NAMESPACES = ("irscope::", "torchao::", "torchvision::", "transformers::")
 WITHOUT_SCHEMA = {
     # Releases before 1.2 printed these.
     "prim::Bool",

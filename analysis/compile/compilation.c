@@ -110,7 +110,7 @@ bool compilation_run(Compilation *compilation, const Job *job, GraphStage last,
                 compilation_advance(compilation, schedule_end_of(&compilation->schedule, last));
     if (done && job->needs_data) {
         split_lists(compilation->graph);
-        decompose_unlowered(compilation->graph);
+        decompose_unlowered(compilation);
     }
     return done;
 }

@@ -72,7 +72,7 @@ static inline AliasView compilation_alias_view(const Compilation *compilation)
 /* What ends the trip of a graph that is going to run, whatever its pipeline: spells out the
  * operators on lists, and then those that have kernels only through their decompositions. */
 void split_lists(Graph *graph);
-void decompose_unlowered(Graph *graph);
+void decompose_unlowered(Compilation *compilation);
 
 void compilation_remark(Compilation *compilation, NodeId node, NodeId consumer, Verdict verdict);
 /* Records what a pass has done to a node, as a remark that refuses nothing. */

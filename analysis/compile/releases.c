@@ -49,7 +49,7 @@ static const PassLists native_passes = {
     [STAGE_CLEANUP] = NATIVE_CLEANUP,
     [STAGE_PROFILE] = "infer-types",
     [STAGE_FUSION] =
-        "remove-mutation split-composites fuse-attention fold-batch-norm "
+        "remove-mutation narrow-weights split-composites fuse-attention fold-batch-norm "
         "channels-last rows-last forward-writes relax-views fold pool cse dce infer-types freeze recompute "
         "winograd fast-math native-fuser",
 };

@@ -69,13 +69,20 @@ static void give_coarse_types(Graph *graph, NodeId norm, NodeId first)
     }
 }
 
+static bool is_left_to_library(const Compilation *compilation, const Overload *overload)
+{
+    return overload->row->decomposition && overload->row->lowering &&
+           !compilation->job.lacks_cpu_library;
+}
+
 /* Gives how many results it has built. */
 static int expand_for_kernels(const Decomposer *decomposer, Builder builder, ValueId *results,
                               const char **remark)
 {
     const Overload *overload = node_overload(builder.graph, builder.origin);
     *remark = "it is spelled out with the operators of its decomposition";
-    if (!plain_overload(builder.graph, builder.origin))
+    if (!plain_overload(builder.graph, builder.origin) ||
+        is_left_to_library(decomposer->compilation, overload))
         return 0;
     const OpRow *row = overload->row;
     if (row->decomposition)
@@ -229,11 +236,11 @@ bool pass_split_composites(Compilation *compilation)
 
 static void expand_unlowered(Graph *graph, NodeId node, void *state)
 {
-    (void)state;
     node = part_from_write(graph, node);
     const Overload *overload = plain_overload(graph, node);
     ValueId results[RESULT_LIMIT];
-    if (!overload || overload->row->reference == REF_EINSUM) /* which may change a layout */
+    if (!overload || overload->row->reference == REF_EINSUM || /* which may change a layout */
+        is_left_to_library(state, overload))
         return;
     const OpRow *row = overload->row;
     Builder builder = builder_before(graph, node);
@@ -245,8 +252,9 @@ static void expand_unlowered(Graph *graph, NodeId node, void *state)
         node_hand_over(graph, node, results, count);
 }
 
-void decompose_unlowered(Graph *graph)
+void decompose_unlowered(Compilation *compilation)
 {
-    rewrite_each(graph, graph->root, expand_unlowered, NULL);
+    Graph *graph = compilation->graph;
+    rewrite_each(graph, graph->root, expand_unlowered, compilation);
     graph_name_values(graph);
 }

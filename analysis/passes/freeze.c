@@ -28,7 +28,8 @@ bool pass_freeze(Compilation *compilation)
         if (is_weight[node_output(graph, node, 0)] &&
             (!(overload->row->flags & OP_VIEW) || overload_work(overload)))
             mark(compilation, node, "frozen", "its work on weights alone is done once");
-        else if (overload_work(overload) == WORK_PRODUCT && weight && is_weight[weight])
+        else if (overload_work(overload) == WORK_PRODUCT && weight && is_weight[weight] &&
+                 value_type(graph, weight)->tensor.dtype != DTYPE_CHAR)
             mark(compilation, node, "packed", "its weight is packed once for the library");
     }
     free(is_weight);

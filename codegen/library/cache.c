@@ -25,6 +25,7 @@ static void fill_key(Routine *key, const Routine *routine)
     key->kind = routine->kind;
     for (int role = 0; role < OPERAND_COUNT; role++)
         fill_operand(routine_operand(key, role), routine_operand(routine, role));
+    key->split_block = routine->split_block;
     key->is_packed = routine->is_packed;
     for (int i = 0; i < SPATIAL_LIMIT; i++) {
         key->stride[i] = routine->stride[i];

@@ -1,5 +1,7 @@
 #include "codegen/library/direct.h"
 
+#include "codegen/library/quantised.h"
+
 enum {
     EPILOGUE_COLUMNS = 64, /* at least, where a block has them */
     EPILOGUE_ELEMENTS = 1 << 13,
@@ -220,7 +222,10 @@ static void multiply_piece(Block *block, Piece piece, Piece next)
     if (plan->groups > 1)
         strip.left +=
             piece.index / plan->panels.count * (plan->panels.depth / plan->taps / plan->unit);
-    if (!packed)
+    if (layout_is_given(&block->prepared->routine.scales))
+        quantised_pack(block->prepared, at, panel, block->desk, piece.pass->first_channel,
+                       piece.pass->channel_count);
+    else if (!packed)
         pack_piece(plan, piece, panel, block->desk, at->right);
     else if (!is_ready)
         copy_piece(plan, piece, panel, block->desk, packed, false);

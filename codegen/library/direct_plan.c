@@ -70,7 +70,8 @@ static void plan_blocks(PreparedRoutine *prepared, DirectPlan *plan, int64_t pas
     plan->block_panels = divide_up(BLOCK_COLUMNS, panels_widest(&plan->panels));
     int64_t own_rows =
         plan->row_count / (routine->tactics.shares_columns ? 1 : prepared->session->thread_count);
-    prepared->packs_as_it_goes = own_rows <= 2 * plan->block_rows || size > SHARED_WEIGHT;
+    prepared->packs_as_it_goes =
+        own_rows <= 2 * plan->block_rows || size > SHARED_WEIGHT || routine_is_quantised(routine);
     if (prepared->packs_as_it_goes && plan->is_cached)
         plan->block_rows *= 2;
     prepared->packed_size = size * element_bytes(plan->weight.dtype);

@@ -40,9 +40,11 @@ static bool suits_stream(const Routine *routine)
 {
     const RoutineOperand *right = &routine->right;
     int row = right->rank - 2;
+    bool has_dense_terms = right->sizes[row] == 1 || right->strides[row] == 1;
+    bool has_dense_columns = right->sizes[row + 1] == 1 || right->strides[row + 1] == 1;
     return routine->left.sizes[row] <= STREAM_ROWS &&
-           (right->sizes[row] == 1 || right->strides[row] == 1 || right->sizes[row + 1] == 1 ||
-            right->strides[row + 1] == 1);
+           (has_dense_terms || routine_has_nibbles(routine) ||
+            (has_dense_columns && !routine->scales.dtype));
 }
 
 bool routine_allows(const Routine *routine, Method method)
@@ -52,7 +54,7 @@ bool routine_allows(const Routine *routine, Method method)
     if (routine_sorts(routine) || routine->kind == ROUTINE_GROUPED_PRODUCT)
         return method == METHOD_ONEDNN;
     if (method == METHOD_ONEDNN || method == METHOD_PANELS)
-        return true;
+        return method == METHOD_PANELS || !routine_is_quantised(routine);
     if (routine->kind == ROUTINE_PRODUCT)
         return method == METHOD_STREAM && suits_stream(routine);
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT) {

@@ -309,6 +309,9 @@ static void print_routine(Printer *printer, const Nest *nest)
     }
     print_routine_operand(printer, names[routine->kind], &routine->left);
     print_routine_operand(printer, routine->is_packed ? ", packed " : ", ", &routine->right);
+    print_routine_operand(printer, routine_has_nibbles(routine) ? " nibbles, scales " : ", scales ",
+                          &routine->scales);
+    print_routine_operand(printer, ", zeros ", &routine->zeros);
     print_routine_operand(printer, " then ", &routine->later_keys);
     print_routine_operand(printer, ", ", &routine->values);
     print_routine_operand(printer, " then ", &routine->later_values);

@@ -9,7 +9,12 @@ enum { WINOGRAD_CHANNELS = 16 }; /* its transforms take whole vectors, of any wi
 
 typedef enum {
     /* result[..., M, N] = left[..., M, K] * right[..., K, N] + bias[N]. The three have one rank and
-     * the same leading sizes, along which a factor that is shared has stride 0. */
+     * the same leading sizes, along which a factor that is shared has stride 0.
+     *
+     * A `right` that is shared and not packed may be quantised. Chars stand for themselves, or for
+     * (right - zeros) * scales. Those two are [G, N], for G equal groups of the terms, and may be
+     * Chars too. Bytes hold the nibbles of ir/nibbles.h, and have strides of 0. Their `scales` are
+     * a dense [G, N, 2], and they stand for (nibble - 8) * scales[0] + scales[1]. */
     ROUTINE_PRODUCT,
     /* As aten::convolution, of the batch `left` with the weight `right`. */
     ROUTINE_CONVOLUTION,
@@ -90,7 +95,9 @@ typedef struct {
     RoutineKind kind;
     RoutineOperand result, left, right, bias, values;
     RoutineOperand later_keys, later_values, log_sums, attended, of_result, of_keys, of_values;
-    bool is_packed; /* the elements at `right` never change, so they may be laid out anew, once */
+    RoutineOperand scales, zeros;
+    int split_block; /* of nibbles */
+    bool is_packed;  /* the elements at `right` never change, so they may be laid out anew, once */
 
     int64_t stride[SPATIAL_LIMIT], dilation[SPATIAL_LIMIT];
     /* Where it is transposed these are cut off the result, and the one after may be negative. */
@@ -119,6 +126,8 @@ enum {
     OPERAND_OF_RESULT,
     OPERAND_OF_KEYS,
     OPERAND_OF_VALUES,
+    OPERAND_SCALES,
+    OPERAND_ZEROS,
     OPERAND_COUNT
 };
 
@@ -127,7 +136,8 @@ static inline RoutineOperand *routine_operand(const Routine *routine, int role)
     const RoutineOperand *operands[OPERAND_COUNT] = {
         &routine->result,   &routine->left,       &routine->right,        &routine->bias,
         &routine->values,   &routine->later_keys, &routine->later_values, &routine->log_sums,
-        &routine->attended, &routine->of_result,  &routine->of_keys,      &routine->of_values};
+        &routine->attended, &routine->of_result,  &routine->of_keys,      &routine->of_values,
+        &routine->scales,   &routine->zeros};
     return (RoutineOperand *)operands[role];
 }
 
@@ -140,6 +150,16 @@ static inline bool routine_writes(const Routine *routine, int role)
 static inline bool routine_attends(const Routine *routine)
 {
     return routine->kind == ROUTINE_ATTENTION || routine->kind == ROUTINE_ATTENTION_GRADIENT;
+}
+
+static inline bool routine_has_nibbles(const Routine *routine)
+{
+    return routine->right.dtype == DTYPE_BYTE;
+}
+
+static inline bool routine_is_quantised(const Routine *routine)
+{
+    return routine->right.dtype == DTYPE_CHAR || routine_has_nibbles(routine);
 }
 
 static inline bool routine_sorts(const Routine *routine)
@@ -211,7 +231,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 10 };
+enum { LIBRARY_VERSION = 11 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "codegen/lower/lowering.h"
+#include "ir/nibbles.h"
 
 typedef struct {
     Lowering *lowering;
@@ -85,7 +86,7 @@ static void join_batch(OpenOperand *result, OpenOperand *left, OpenOperand *righ
 
 static bool describe_product(Describer *describer, const Member *member)
 {
-    bool is_linear = member->overload->row->rule == RULE_LINEAR;
+    bool is_linear = member->overload->row->lowering == LOWER_LINEAR;
     int place = overload_first_factor(member->overload);
     const Tensor *left = member->arguments[place].tensor,
                  *right = member->arguments[place + 1].tensor;
@@ -108,6 +109,50 @@ static bool describe_product(Describer *describer, const Member *member)
     broadcast(second, product->sizes, rank - 2);
     join_batch(product, first, second);
     return true;
+}
+
+static bool describe_narrow_product(Describer *describer, const Member *member)
+{
+    const Tensor *weight = member_tensor(member, "weight"),
+                 *scales = member_tensor(member, "scales"), *zeros = member_tensor(member, "zeros");
+    describer->routine.is_packed &= weight->dtype != DTYPE_CHAR;
+    if (weight->rank != 2 || weight->dtype == DTYPE_BYTE || !describe_product(describer, member))
+        return false;
+    if (!scales)
+        return true;
+    if (weight->dtype != DTYPE_CHAR || scales->rank != 2 ||
+        !size_eq(scales->sizes[0], weight->sizes[0]) ||
+        (zeros && !tensor_same_sizes(zeros, scales)))
+        return false;
+    swap_last_two(describe(describer, OPERAND_SCALES, scales, 2));
+    if (zeros)
+        swap_last_two(describe(describer, OPERAND_ZEROS, zeros, 2));
+    return describer->fits && size_divides(scales->sizes[1], weight->sizes[1]);
+}
+
+/* Its decomposition has checked the sizes. */
+static bool describe_nibble_product(Describer *describer, const Member *member)
+{
+    const Tensor *left = member->arguments[0].tensor, *bytes = member->arguments[1].tensor,
+                 *pairs = member_tensor(member, "qScaleAndZeros");
+    describer->routine.kind = ROUTINE_PRODUCT;
+    describer->routine.split_block = MAX(nibbles_split_block(), 0);
+    describe(describer, OPERAND_RESULT, member->results[0].tensor, 2);
+    describe(describer, OPERAND_LEFT, left, 2);
+    describe(describer, OPERAND_SCALES, pairs, 3);
+    OpenOperand *right = describe(describer, OPERAND_RIGHT, bytes, 2);
+    right->sizes[0] = left->sizes[1];
+    right->sizes[1] = bytes->sizes[0];
+    right->strides[0] = right->strides[1] = size_of(0);
+    return describer->fits && tensor_is_contiguous(bytes) && tensor_is_contiguous(pairs) &&
+           pairs->dtype != DTYPE_CHAR;
+}
+
+static bool describe_quantised_product(Describer *describer, const Member *member)
+{
+    return !describer->lowering->options.is_for_gpu &&
+           (member_tensor(member, "weight") ? describe_narrow_product
+                                            : describe_nibble_product)(describer, member);
 }
 
 /* On a GPU the host could not cut the groups without waiting for their ends. */
@@ -322,7 +367,9 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
         {.is_packed = node_int_attribute(graph, member->node, "packed", 0),
          .is_plain = node_int_attribute(graph, member->node, "plain", 0),
          .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)}};
-    bool fits = (rule == RULE_CONVOLUTION             ? describe_convolution
+    bool is_quantised = member->overload->row->decomposition;
+    bool fits = (is_quantised                         ? describe_quantised_product
+                 : rule == RULE_CONVOLUTION           ? describe_convolution
                  : rule == RULE_CONVOLUTION_GRADIENTS ? describe_weight_gradient
                  : rule == RULE_GROUPED_PRODUCT       ? describe_grouped_product
                  : rule == RULE_ATTENTION_GRADIENTS   ? describe_attention_gradient
@@ -331,9 +378,12 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
                      : describe_product)(&describer, member);
     for (int i = 0; i < OPERAND_COUNT; i++) {
         Dtype dtype = describer.operands[i].dtype;
-        fits &= !dtype || dtype == DTYPE_FLOAT || dtype_is_narrow(dtype) ||
-                (rule == RULE_GROUPED_PRODUCT && i == OPERAND_VALUES) ||
-                (dtype == DTYPE_BOOL && routine_attends(&describer.routine) && i == OPERAND_BIAS);
+        fits &=
+            !dtype || dtype == DTYPE_FLOAT || dtype_is_narrow(dtype) ||
+            (is_quantised && (i == OPERAND_RIGHT || i >= OPERAND_SCALES) && dtype == DTYPE_CHAR) ||
+            (is_quantised && i == OPERAND_RIGHT && dtype == DTYPE_BYTE) ||
+            (rule == RULE_GROUPED_PRODUCT && i == OPERAND_VALUES) ||
+            (dtype == DTYPE_BOOL && routine_attends(&describer.routine) && i == OPERAND_BIAS);
     }
     if (!fits || !nest)
         return fits;

@@ -84,6 +84,7 @@ static void products_agree_with_loops(void **state)
     (void)state;
     try_routines(trial_random_product, trial_product_at, 1e-4, 150);
     try_routines(trial_random_large_product, trial_product_at, 1e-4, 30);
+    try_routines(trial_random_quantised_product, trial_product_at, 5e-3, 100);
 }
 
 static void convolutions_agree_with_loops(void **state)

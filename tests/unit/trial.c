@@ -72,13 +72,17 @@ static void fill(RoutineTrial *trial, const RoutineOperand *operand)
 {
     if (!operand->dtype)
         return;
-    int64_t span = offset_of(operand, trial_index(operand, operand_count(operand) - 1)) + 1;
+    int64_t span = operand->dtype == DTYPE_BYTE
+                       ? operand_count(operand) / 2
+                       : offset_of(operand, trial_index(operand, operand_count(operand) - 1)) + 1;
     char *bytes = trial->buffers[operand->buffer] =
         ARENA_NEW(&trial->arena, char, span *dtype_size(operand->dtype));
     for (int64_t i = 0; i < span; i++) {
-        double number = operand->dtype == DTYPE_BOOL ? !one_in(trial, 3)
-                        : operand->buffer == RESULT  ? NAN
-                                                     : (float)erand48(trial->random) * 2 - 1;
+        double number = operand->dtype == DTYPE_BOOL   ? !one_in(trial, 3)
+                        : operand->dtype == DTYPE_BYTE ? trial_between(trial, 0, 255)
+                        : operand->dtype == DTYPE_CHAR ? trial_between(trial, -128, 127)
+                        : operand->buffer == RESULT    ? NAN
+                                                       : (float)erand48(trial->random) * 2 - 1;
         element_store(operand->dtype, bytes, i, datum_float(number));
     }
     /* Only here, where no zero of a hidden score can be multiplied by it. */
@@ -106,6 +110,70 @@ Routine trial_random_product(RoutineTrial *trial)
     return routine;
 }
 
+Routine trial_random_quantised_product(RoutineTrial *trial)
+{
+    bool has_nibbles = one_in(trial, 2);
+    int64_t rows = random_size(trial, one_in(trial, 3) ? 30 : 6), groups = random_size(trial, 3);
+    int64_t depth = groups * random_size(trial, 36);
+    int64_t columns = has_nibbles ? 16L * trial_between(trial, 1, 9) : random_size(trial, 70);
+    if (!has_nibbles && one_in(trial, 6)) /* more scales than are staged at once */
+        depth = groups = 300;
+    Coordinates scales = {{groups, columns}};
+    Routine routine = {ROUTINE_PRODUCT,
+                       trial_random_operand(trial, RESULT, 2, (Coordinates){{rows, columns}}),
+                       trial_random_operand(trial, LEFT, 2, (Coordinates){{rows, depth}}),
+                       trial_random_operand(trial, RIGHT, 2, (Coordinates){{depth, columns}})};
+    if (one_in(trial, 2))
+        routine.bias = trial_random_operand(trial, BIAS, 1, (Coordinates){{columns}});
+    if (has_nibbles) {
+        routine.right = (RoutineOperand){DTYPE_BYTE, RIGHT, 2, {depth, columns}};
+        routine.scales = (RoutineOperand){
+            DTYPE_FLOAT, OPERAND_SCALES, 3, {groups, columns, 2}, {2 * columns, 2, 1}};
+        routine.split_block = 32 * trial_between(trial, 0, 2);
+        return routine;
+    }
+    if (one_in(trial, 2))
+        routine.right = (RoutineOperand){DTYPE_CHAR, RIGHT, 2, {depth, columns}, {1, depth}};
+    routine.right.dtype = DTYPE_CHAR;
+    if (!one_in(trial, 4))
+        routine.scales = trial_random_operand(trial, OPERAND_SCALES, 2, scales);
+    if (routine.scales.dtype && !one_in(trial, 3)) {
+        routine.zeros = trial_random_operand(trial, OPERAND_ZEROS, 2, scales);
+        routine.zeros.dtype = one_in(trial, 2) ? DTYPE_CHAR : DTYPE_FLOAT;
+    }
+    return routine;
+}
+
+static int nibble_at(const RoutineTrial *trial, int64_t term, int64_t column)
+{
+    const Routine *routine = &trial->routine;
+    int64_t block = MAX(routine->split_block, 32), first = column - column % block;
+    int64_t width = MIN(block, routine->right.sizes[1] - first) / 2, own = column - first;
+    const uint8_t *line =
+        (const uint8_t *)trial->buffers[RIGHT] + first * routine->right.sizes[0] / 2 + term * width;
+    return (2 * width == routine->split_block ? line[own % width] >> own / width * 4
+                                              : line[own / 2] >> own % 2 * 4) &
+           15;
+}
+
+/* The real that an element of the right factor stands for. */
+static double weight_at(const RoutineTrial *trial, Coordinates index)
+{
+    const Routine *routine = &trial->routine;
+    if (!routine->scales.dtype)
+        return trial_element(trial, &routine->right, index);
+    Coordinates group = {
+        {index.at[0] * routine->scales.sizes[0] / routine->right.sizes[0], index.at[1]}};
+    double scale = trial_element(trial, &routine->scales, group);
+    if (!routine_has_nibbles(routine))
+        return (trial_element(trial, &routine->right, index) -
+                trial_element(trial, &routine->zeros, group)) *
+               scale;
+    group.at[2] = 1;
+    return (nibble_at(trial, index.at[0], index.at[1]) - 8) * scale +
+           trial_element(trial, &routine->scales, group);
+}
+
 double trial_product_at(const RoutineTrial *trial, Coordinates index)
 {
     const Routine *routine = &trial->routine;
@@ -114,8 +182,7 @@ double trial_product_at(const RoutineTrial *trial, Coordinates index)
     Coordinates left = index, right = index;
     for (int64_t k = 0; k < routine->left.sizes[column]; k++) {
         left.at[column] = right.at[column - 1] = k;
-        sum += trial_element(trial, &routine->left, left) *
-               trial_element(trial, &routine->right, right);
+        sum += trial_element(trial, &routine->left, left) * weight_at(trial, right);
     }
     return sum;
 }
@@ -383,8 +450,9 @@ double trial_attention_at(const RoutineTrial *trial, Coordinates index)
 void trial_fill(RoutineTrial *trial)
 {
     const Routine *routine = &trial->routine;
-    const RoutineOperand *operands[] = {&routine->result, &routine->left, &routine->right,
-                                        &routine->bias, &routine->values};
+    const RoutineOperand *operands[] = {&routine->result, &routine->left,   &routine->right,
+                                        &routine->bias,   &routine->values, &routine->scales,
+                                        &routine->zeros};
     for (int i = 0; i < COUNT_OF(operands); i++)
         fill(trial, operands[i]);
 }

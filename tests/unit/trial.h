@@ -27,6 +27,7 @@ void trial_fill(RoutineTrial *trial);
 
 Routine trial_random_product(RoutineTrial *trial);
 Routine trial_random_large_product(RoutineTrial *trial);
+Routine trial_random_quantised_product(RoutineTrial *trial);
 Routine trial_random_weight_gradient(RoutineTrial *trial);
 Routine trial_random_convolution(RoutineTrial *trial);
 Routine trial_random_square_convolution(RoutineTrial *trial);

@@ -4,6 +4,7 @@
 
 extern const struct ProductLoops FOR_WIDTH(product_loops);
 extern const struct StreamLoops FOR_WIDTH(stream_loops);
+extern const struct QuantisedLoops FOR_WIDTH(quantised_loops);
 extern const struct ConvolutionLoops FOR_WIDTH(convolution_loops);
 extern const struct AttentionLoops FOR_WIDTH(attention_loops);
 extern const struct CopyLoops FOR_WIDTH(copy_loops);
@@ -28,6 +29,7 @@ const Micro FOR_WIDTH(micro) = {LANES,
                                 IS_EMULATED,
                                 &FOR_WIDTH(product_loops),
                                 &FOR_WIDTH(stream_loops),
+                                &FOR_WIDTH(quantised_loops),
                                 &FOR_WIDTH(convolution_loops),
                                 &FOR_WIDTH(attention_loops),
                                 &FOR_WIDTH(copy_loops)};

@@ -12,6 +12,7 @@ typedef struct {
     bool is_emulated; /* by narrower vectors, in a build that is for testing it */
     const struct ProductLoops *product;
     const struct StreamLoops *stream;
+    const struct QuantisedLoops *quantised;
     const struct ConvolutionLoops *convolution;
     const struct AttentionLoops *attention;
     const struct CopyLoops *copy;

@@ -1,6 +1,8 @@
 /* Products at the speed of memory. */
 #pragma once
 
+#include <string.h>
+
 #include "ir/dtype.h"
 
 /* A product of a few rows, which reads its right factor once, where and as it lies. */
@@ -14,7 +16,22 @@ typedef struct {
     Dtype dtype;
     int64_t pitch;     /* its stride that is not 1 */
     const float *bias; /* or NULL */
+    /* Chars along their terms may have these, for each group of each column. */
+    const float *scales, *zeros;
+    int64_t group_count;
 } Stream;
+
+/* For loops that add to the result. */
+static inline void stream_start_sums(const Stream *stream)
+{
+    size_t size = sizeof(float) * (size_t)stream->column_count;
+    for (int64_t row = 0; row < stream->row_count; row++) {
+        if (stream->bias)
+            memcpy(stream->result + row * stream->result_pitch, stream->bias, size);
+        else
+            memset(stream->result + row * stream->result_pitch, 0, size);
+    }
+}
 
 typedef struct StreamLoops {
     void (*along_terms)(const Stream *stream); /* which lie side by side in the right factor */
