@@ -4,7 +4,7 @@ enum {
     /* In elements. A weight this small stays in a core's cache while the rows go by, a few at a
      * time. A larger one goes by once for each block of left rows that stays there. */
     CACHED_WEIGHT = 1 << 16,
-    CACHED_LEFT = 1 << 17,
+    CACHED_LEFT = 6 << 14,
     CACHED_RESULT = 1 << 16,
     SHARED_WEIGHT = 1 << 22, /* the largest that is ever packed whole for a single run */
     FEW_ROWS = 96,

@@ -77,12 +77,15 @@ static double convolution_cost(const Routine *routine, int side)
            (inputs * outputs * (double)(squares + WEIGHT_COST) + transforms);
 }
 
-/* As in the gradient of a linear layer's weight, for which oneDNN's own packing is the quicker. */
-static bool has_turned_floats(const Routine *routine)
+/* Its own packing is the quicker for a batch of factors, and for a left one that is transposed, as
+ * in the gradient of a linear layer's weight. */
+static bool suits_sgemm(const Routine *routine)
 {
-    return routine->kind == ROUTINE_PRODUCT && routine->left.rank == 2 && !routine->is_packed &&
-           routine->left.strides[1] > 1 && routine->left.dtype == DTYPE_FLOAT &&
-           routine->right.dtype == DTYPE_FLOAT;
+    if (routine->kind != ROUTINE_PRODUCT || routine->left.dtype != DTYPE_FLOAT ||
+        routine->right.dtype != DTYPE_FLOAT)
+        return false;
+    return !operand_is_shared(&routine->right) ||
+           (!routine->is_packed && routine->left.strides[routine->left.rank - 1] > 1);
 }
 
 static Method choose_method(const Routine *routine)
@@ -93,7 +96,7 @@ static Method choose_method(const Routine *routine)
         (routine->kind != ROUTINE_CONVOLUTION || routine->is_transposed || routine_slides(routine)))
         return METHOD_DEPTHWISE;
     int64_t outputs = routine->result.sizes[routine->kind == ROUTINE_CONVOLUTION];
-    if (!routine_allows(routine, METHOD_PANELS) || has_turned_floats(routine) ||
+    if (!routine_allows(routine, METHOD_PANELS) || suits_sgemm(routine) ||
         (routine->groups > 1 && outputs / routine->groups < LEAST_GROUP))
         return METHOD_ONEDNN;
     return routine_allows(routine, METHOD_WINOGRAD) &&
