@@ -6,7 +6,8 @@
 #include "analysis/graph/weights.h"
 #include "ir/work.h"
 
-enum { FOLDED_LIMIT = 1 << 16 }; /* in elements */
+/* In kernels, whatever their size: Winograd's guard lets more by once a filter has its scale. */
+enum { FOLDED_LIMIT = 1 << 16 };
 
 typedef struct {
     Compilation *compilation;
@@ -107,7 +108,7 @@ static NodeId convolution_before(const Folder *folder, const Graph *graph, NodeI
     const TensorType *weight = &value_type(graph, node_input(graph, node, 1))->tensor;
     bool is_batched = weight->rank == type->rank || weight->rank == RANK_UNKNOWN;
     double count = 1;
-    for (int d = 0; weight->sizes && d < weight->rank; d++)
+    for (int d = 0; weight->sizes && d < MIN(weight->rank, 2); d++)
         count *= (double)weight->sizes[d];
     return is_batched && count <= FOLDED_LIMIT && !is_narrow(type->dtype) &&
                    takes_only_weights(folder, node, type->dtype) &&

@@ -22,7 +22,7 @@ endif
 ifneq ($(filter 2 3,$(DNNL_VERSION)),)
 DNNL_MODULE := $(BUILD)/lib/irscope/dnnl.so
 DNNL_SOURCES := $(wildcard codegen/library/*.c) codegen/launch/threads_openmp.c \
-                ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c
+                ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c ir/pages.c
 MICRO_OBJECTS := $(MICRO_PARTS:%=$(BUILD)/obj/dnnl/%)
 DNNL_FLAGS := -fopenmp
 

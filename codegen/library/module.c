@@ -119,7 +119,8 @@ static PreparedRoutine *find_variant(PreparedRoutine *prepared, Method method)
         if (!prepared->stand_in) {
             Routine routine = prepared->routine;
             routine.tactics.method = method;
-            prepared->stand_in = prepare_new(prepared->session, &routine);
+            if ((prepared->stand_in = prepare_new(prepared->session, &routine)))
+                prepared->stand_in->is_stand_in = true;
         }
         prepared = prepared->stand_in;
     }

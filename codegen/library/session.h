@@ -69,6 +69,7 @@ struct PreparedRoutine {
     void *plan; /* the algorithm's own */
     int thread_count;
     PreparedRoutine *stand_in; /* the next of those that run in its place, each made at need */
+    bool is_stand_in;
     size_t scratch_size, packed_size;
     size_t scratch_start;  /* 0, but that the links of a chain have a part each */
     bool uses_tiles;       /* oneDNN does it on AMX, and takes its BFloat16s as they are */

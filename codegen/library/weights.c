@@ -1,9 +1,7 @@
 #include "codegen/library/weights.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "codegen/library/vendor.h"
+#include "ir/pages.h"
 
 enum { ALIGNMENT = 64, BLOCK_SIZE = 64 << 20, COPIED_LIMIT = 8 << 20 };
 
@@ -55,14 +53,6 @@ static void *keep(const LibrarySession *session, size_t size)
     return store->spare - size;
 }
 
-/* Whoever reads those of a file after all finds them there again. */
-static void let_pages_go(char *start, size_t size)
-{
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)start % page;
-    if (size >= skipped + page)
-        (void)madvise(start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
-}
-
 static bool pack(const PreparedRoutine *prepared, void *const *buffers, float *packed)
 {
     return prepared->algorithm->pack(prepared, packed,
@@ -75,7 +65,8 @@ static bool replaces_weight(const PreparedRoutine *prepared, bool is_adopted)
     const Algorithm *algorithm = prepared->algorithm;
     if (prepared->session->weights->are_mapped)
         return algorithm->keeps_dtype || prepared->routine.right.dtype == DTYPE_FLOAT;
-    return is_adopted && algorithm->keeps_dtype && layout_is_dense(&prepared->routine.right);
+    return is_adopted && !prepared->is_stand_in && algorithm->keeps_dtype &&
+           layout_is_dense(&prepared->routine.right);
 }
 
 static bool find_kept(const PreparedRoutine *prepared, void *const *buffers, float **packed)
@@ -112,7 +103,7 @@ static bool find_kept(const PreparedRoutine *prepared, void *const *buffers, flo
     if (replaces && adopted)
         adopted->number = true;
     if (replaces)
-        let_pages_go(address,
+        pages_let_go(address,
                      (size_t)(element_bytes(weight.given.dtype) * layout_span(&weight.given)));
     *packed = weight.data;
     return true;

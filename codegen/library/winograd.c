@@ -108,7 +108,8 @@ static void pack_inputs(const PreparedRoutine *prepared, const Operands *at, Pan
 }
 
 /* The square of its length. That is infinite if it holds a NaN, or if it masks a part of the
- * window: the pixels there would have to cancel. */
+ * window: the pixels there would have to cancel. Training leaves some filters so
+ * small that their squares vanish, and so do their errors. */
 static double measure_filter(float squares[TAPS][WIDEST_PANEL], int64_t column)
 {
     double sum = FLT_MIN;
@@ -117,7 +118,7 @@ static double measure_filter(float squares[TAPS][WIDEST_PANEL], int64_t column)
         masked += squares[tap][column] == 0;
         sum += squares[tap][column];
     }
-    return isnan(sum) || masked % TAPS ? INFINITY : sum;
+    return isnan(sum) || (masked && sum > 0x1p-100) ? INFINITY : sum;
 }
 
 /* Into `result`. It leaves the square of its longest filter's length on its desk. */

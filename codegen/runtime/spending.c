@@ -1,5 +1,7 @@
 #include "codegen/runtime/spending.h"
 
+#include "ir/pages.h"
+
 static void count_arguments(Datum datum, Map *readers)
 {
     if (datum.kind == DATUM_TENSOR)
@@ -29,6 +31,16 @@ static void count_accesses(const LaunchPlan *plan, const Dispatch *dispatch, con
     }
 }
 
+/* Work on weights alone has been done by now. */
+static void drop_unread(const Map *tensors, const Map *readers)
+{
+    MAP_FOR_EACH (entry, tensors) {
+        const Storage *storage = ((const Tensor *)entry->pointer)->storage;
+        if (storage->bytes && !map_find(readers, &storage->bytes, sizeof(char *)))
+            pages_let_go(storage->bytes, storage->size);
+    }
+}
+
 /* Other executors compile the same call again, in other ways. */
 void spend_weights(Session *session, const Call *call)
 {
@@ -46,6 +58,9 @@ void spend_weights(Session *session, const Call *call)
     }
     FOR_EACH (launch, &plan->launches)
         count_accesses(plan, launch->origin, launch, &readers);
+    FOR_EACH (output, &plan->outputs)
+        readers_of(&readers, plan, (SlotOffset){output->slot})->number++;
+    drop_unread(&session->job.program->tensors, &readers);
     FOR_EACH (launch, &plan->launches) {
         for (const LaunchNest *nest = launch->nests; nest < launch->nests + launch->nest_count;
              nest++) {
@@ -53,8 +68,7 @@ void spend_weights(Session *session, const Call *call)
                 continue;
             SlotOffset weight = launch->buffers[nest->routine->right.buffer];
             const PlanSlot *slot = &plan->slots.items[weight.slot];
-            if (slot->kind == SLOT_CONSTANT && !slot->is_result &&
-                readers_of(&readers, plan, weight)->number == 1)
+            if (slot->kind == SLOT_CONSTANT && readers_of(&readers, plan, weight)->number == 1)
                 machine->library->adopt(machine->library_session, slot->bytes + weight.offset);
         }
     }

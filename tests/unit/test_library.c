@@ -281,6 +281,22 @@ static void a_chain_gives_what_its_links_do_and_skips_their_results(void **state
     backend->set_threads(offered);
 }
 
+/* Winograd's method has its weight packed anew in each run, once the store is full. */
+static void a_stand_in_leaves_an_adopted_weight_alone(void **state)
+{
+    (void)state;
+    RoutineTrial trial = begin_trial();
+    trial.routine = padded_convolution(32, 1, 3, 4);
+    trial.routine.is_packed = true;
+    trial.routine.tactics = (RoutineTactics){METHOD_WINOGRAD, 0, 768};
+    trial_fill(&trial);
+    *(float *)trial.buffers[LEFT] = NAN;
+    trial.library->adopt(trial.session, trial.buffers[RIGHT]);
+    run(&trial, NULL);
+    compare(&trial, trial_convolution_at, 5e-4, 0); /* which reads the weight */
+    end_trial(&trial);
+}
+
 static void an_adopted_weight_is_given_up_and_never_read_again(void **state)
 {
     (void)state;
@@ -540,6 +556,7 @@ int main(void)
         cmocka_unit_test(a_weight_is_packed_once_for_its_strides),
         cmocka_unit_test(an_epilogue_sees_each_element_once),
         cmocka_unit_test(a_chain_gives_what_its_links_do_and_skips_their_results),
+        cmocka_unit_test(a_stand_in_leaves_an_adopted_weight_alone),
         cmocka_unit_test(an_adopted_weight_is_given_up_and_never_read_again),
         cmocka_unit_test(a_result_hangs_on_its_own_window_alone),
         cmocka_unit_test(attention_takes_extreme_values),
