@@ -216,6 +216,7 @@ static void check_overwrites(Lowering *lowering)
 static void rearrange_nests(Lowering *lowering)
 {
     pass_band(lowering);
+    pass_share(lowering);
     pass_hoist(lowering);
     pass_clear_way(lowering->kernel);
     epilogue_attach(lowering);

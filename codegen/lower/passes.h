@@ -8,6 +8,9 @@
  * rows. It also parts a reduction from a sweep that stores far more. */
 void pass_band(Lowering *lowering);
 
+/* shares.c: lets threads share a reduction of a whole tensor. */
+void pass_share(Lowering *lowering);
+
 /* pieces.c: moves before the last routine what does not need it, so that the rest may be its
  * epilogue. */
 void pass_clear_way(Kernel *kernel);
