@@ -92,7 +92,13 @@ void image_pass_interface(Image *image, Interface *interface)
 
 static void pass_launch(Image *image, Launch *launch)
 {
-    image_pass(image, launch, offsetof(Launch, fault_count) + sizeof launch->fault_count);
+    PASS(launch->kernel);
+    PASS(launch->may_chain);
+    PASS(launch->written_buffers);
+    PASS(launch->nest_count);
+    PASS(launch->buffer_count);
+    PASS(launch->parameter_count);
+    PASS(launch->fault_count);
     PASS_ARRAY(launch->buffers, launch->buffer_count);
     PASS_ARRAY(launch->arguments.parameters, launch->parameter_count);
     ALLOT(launch->arguments.buffers, launch->buffer_count);
