@@ -9,6 +9,7 @@
 #include "analysis/compile/program_device.h"
 #include "analysis/stages/inductor_stages.h"
 #include "cli/providers.h"
+#include "ir/nibbles.h"
 #include "ir/text/read.h"
 #include "ir/text/weight_names.h"
 #include "ir/verify.h"
@@ -253,6 +254,17 @@ static bool find_calls(Input *input, Command *command)
     return has_given_calls(options) || find_stored_calls(input, command);
 }
 
+static void note_nibble_layout(Program *program, Context *context)
+{
+    FOR_EACH_NODE_DEEP (node, program->graph, program->graph->root, true) {
+        if (strcmp(node_op_name(program->graph, node), "aten::_weight_int4pack_mm_for_cpu") == 0)
+            context_note(context, &program->notes,
+                         "its int4 weights are read as packed for %s, and any others give wrong "
+                         "results. Set ATEN_CPU_CAPABILITY to that of the machine that packed them",
+                         nibbles_layout_name());
+    }
+}
+
 static void note_caveats(Input *input, Command *command, const Pipeline *pipeline)
 {
     Program *program = &input->program;
@@ -336,6 +348,8 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
         !place_and_bind(program, command, !is_run && pipeline.settings.fuser != FUSER_NATIVE))
         return false;
     note_caveats(input, command, &pipeline);
+    if (is_run)
+        note_nibble_layout(program, command->context);
     command_add_notes(command, &program->notes);
     input->job = job_for_program(program, &pipeline, start);
     input->job.level = input->trailer.level;

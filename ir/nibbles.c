@@ -23,3 +23,9 @@ int nibbles_split_block(void)
     return NIBBLE_LAYOUT_UNKNOWN;
 #endif
 }
+
+const char *nibbles_layout_name(void)
+{
+    int block = nibbles_split_block();
+    return block == AVX512_BLOCK ? "avx512" : block == AVX2_BLOCK ? "avx2" : "default";
+}

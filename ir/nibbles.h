@@ -10,3 +10,5 @@ enum { NIBBLE_GRAIN = 16, UNSPLIT_BLOCK = 32, NIBBLE_LAYOUT_UNKNOWN = -1 };
 
 /* The columns of a split block as PyTorch has them here, or 0 if it splits none. */
 int nibbles_split_block(void);
+/* The same, as a value of ATEN_CPU_CAPABILITY. */
+const char *nibbles_layout_name(void);

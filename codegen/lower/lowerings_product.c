@@ -29,10 +29,11 @@ static StepId scaled(Lowering *lowering, const Member *member, StepId term, cons
 /* A linear layer too, whose weight is the right factor transposed. */
 StepId lower_matmul(Lowering *lowering, const Member *member, const Index *at)
 {
-    if (member->overload->row->decomposition)
-        return lower_refuse(lowering, member, "has operands that the library does not take");
+    if (member_tensor(member, "scales") || member_tensor(member, "qScaleAndZeros"))
+        return lower_refuse(lowering, member,
+                            "has quantised operands that the library does not take");
     StepBuilder *builder = &lowering->builder;
-    bool is_linear = member->overload->row->rule == RULE_LINEAR;
+    bool is_linear = member->overload->row->lowering == LOWER_LINEAR;
     int first = overload_first_factor(member->overload), rank = member->results[0].tensor->rank;
     const Tensor *left = member->arguments[first].tensor,
                  *right = member->arguments[first + 1].tensor;
