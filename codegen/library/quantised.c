@@ -31,9 +31,9 @@ static int64_t staged_columns(const Routine *routine)
 
 int64_t quantised_desk_size(const Routine *routine)
 {
-    return count_groups(routine) * (routine_has_nibbles(routine)
-                                        ? routine->left.sizes[routine->left.rank - 2]
-                                        : 2 * staged_columns(routine));
+    return count_groups(routine) *
+           (routine->left.sizes[routine->left.rank - 2] +
+            (routine_has_nibbles(routine) ? 0 : 2 * staged_columns(routine)));
 }
 
 int64_t quantised_grain(const Routine *routine)
@@ -71,20 +71,17 @@ void quantised_stream(const PreparedRoutine *prepared, const Operands *at, Strea
         return;
     }
     int64_t step = staged_columns(routine), groups = count_groups(routine);
-    float *zeros = desk + step * groups;
+    float *scales = desk + stream.row_count * groups, *zeros = scales + step * groups;
     for (int64_t done = 0; done < stream.column_count; done += step) {
         Stream piece = stream;
         piece.column_count = MIN(step, stream.column_count - done);
         piece.result += done;
         piece.right = element_at(stream.dtype, stream.right, done * stream.pitch);
         piece.bias = stream.bias ? stream.bias + done : NULL;
-        piece.scales = desk;
-        piece.zeros = zeros;
-        piece.group_count = groups;
         Tile part = {0, groups, first_column + done, first_column + done + piece.column_count};
-        stage_part(prepared, at, &routine->scales, part, desk);
+        stage_part(prepared, at, &routine->scales, part, scales);
         stage_part(prepared, at, &routine->zeros, part, zeros);
-        micro->stream->along_terms(&piece);
+        micro->quantised->multiply_chars(&piece, &(Scaling){scales, zeros, groups}, desk);
     }
 }
 

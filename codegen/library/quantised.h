@@ -7,7 +7,7 @@
 /* For a few rows: the Floats that each thread needs, and what its columns must be a multiple of. */
 int64_t quantised_desk_size(const Routine *routine);
 int64_t quantised_grain(const Routine *routine);
-/* `stream` has the columns from `first_column` on, and no scales yet. */
+/* `stream` has the columns from `first_column` on. */
 void quantised_stream(const PreparedRoutine *prepared, const Operands *at, Stream stream,
                       int64_t first_column, float *desk);
 /* Puts the reals that some terms of a panel stand for in `packed`. */

@@ -114,7 +114,7 @@ Routine trial_random_quantised_product(RoutineTrial *trial)
 {
     bool has_nibbles = one_in(trial, 2);
     int64_t rows = random_size(trial, one_in(trial, 3) ? 30 : 6), groups = random_size(trial, 3);
-    int64_t depth = groups * random_size(trial, 36);
+    int64_t depth = groups * (one_in(trial, 3) ? 32 : random_size(trial, 36));
     int64_t columns = has_nibbles ? 16L * trial_between(trial, 1, 9) : random_size(trial, 70);
     if (!has_nibbles && one_in(trial, 6)) /* more scales than are staged at once */
         depth = groups = 300;

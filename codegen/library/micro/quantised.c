@@ -9,6 +9,8 @@ enum {
     MIDDLE = 8, /* the level that stands for the offset alone */
     ROW_LIMIT = REGISTER_COUNT / 8,
     SPAN_LIMIT = 2, /* in vectors of bytes */
+    PLACES = 4,
+    COMMON_GROUP = 32,
     BYTES_AHEAD = 2048,
     COLUMNS_AHEAD = 64,
 };
@@ -24,6 +26,136 @@ typedef struct {
     int64_t first_column, width; /* the bytes of a line */
     bool is_split;
 } NibbleBlock;
+
+/* Of each row of the left factor. False if its squares overflow: levels that are summed before they
+ * are centred could then give a NaN, so it must be multiplied term by term. */
+static bool sum_groups(const Stream *stream, int64_t size, float *sums)
+{
+    Vector squares = {0};
+    for (int64_t row = 0; row < stream->row_count; row++) {
+        const float *left = stream->left + row * stream->left_pitch;
+        for (int64_t first = 0; first < stream->depth; first += size) {
+            Vector sum = {0};
+            for (int64_t k = 0; k < size; k += LANES) {
+                Vector terms = vector_load(left + first + k, MIN(size - k, LANES));
+                sum += terms;
+                squares += terms * terms;
+            }
+            *sums++ = vector_sum(sum);
+        }
+    }
+    return isfinite(vector_sum(squares));
+}
+
+/* Some rows by a column at each place. The levels are summed as they are, and each group's sums are
+ * scaled afterwards. */
+typedef struct {
+    const Stream *stream;
+    const Scaling *scaling;
+    int64_t first_row, columns[PLACES];
+    const float *left_sums; /* of each group of each row */
+} Dots;
+
+INLINE void add_chars(Vector sums[][PLACES], const Dots *dots, int rows, int64_t k, int64_t lanes)
+{
+    const Stream *stream = dots->stream;
+    UNROLLED
+    for (int j = 0; j < PLACES; j++) {
+        Vector levels =
+            vector_load_as(DTYPE_CHAR, stream->right, dots->columns[j] * stream->pitch + k, lanes);
+        UNROLLED
+        for (int i = 0; i < rows; i++)
+            sums[i][j] +=
+                levels *
+                vector_load(stream->left + (dots->first_row + i) * stream->left_pitch + k, lanes);
+    }
+}
+
+/* Takes off what the zeros stand for. */
+INLINE void finish_dot(const Dots *dots, int64_t row, int64_t column, Vector total)
+{
+    const Stream *stream = dots->stream;
+    int64_t groups = dots->scaling->group_count;
+    for (int64_t i = 0, place = column * groups; i < groups; i += LANES) {
+        int64_t lanes = MIN(groups - i, LANES);
+        total -= vector_load(dots->scaling->zeros + place + i, lanes) *
+                 vector_load(dots->scaling->scales + place + i, lanes) *
+                 vector_load(dots->left_sums + row * groups + i, lanes);
+    }
+    stream->result[row * stream->result_pitch + column] =
+        vector_sum(total) + (stream->bias ? stream->bias[column] : 0);
+}
+
+INLINE void multiply_dots(const Dots *dots, int rows, int64_t group_size)
+{
+    int64_t groups = dots->scaling->group_count;
+    Vector totals[ROW_LIMIT][PLACES] = {0};
+    for (int64_t group = 0; group < groups; group++) {
+        Vector sums[ROW_LIMIT][PLACES] = {0};
+        int64_t k = 0;
+        _Pragma("GCC unroll 4") for (; k + LANES <= group_size; k += LANES)
+            add_chars(sums, dots, rows, group * group_size + k, LANES);
+        if (k < group_size)
+            add_chars(sums, dots, rows, group * group_size + k, group_size - k);
+        UNROLLED
+        for (int j = 0; j < PLACES; j++) {
+            UNROLLED
+            for (int i = 0; i < rows; i++)
+                totals[i][j] +=
+                    sums[i][j] * dots->scaling->scales[dots->columns[j] * groups + group];
+        }
+    }
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int j = 0; j < PLACES; j++)
+            finish_dot(dots, dots->first_row + i, dots->columns[j], totals[i][j]);
+    }
+}
+
+/* Each place has a run of the columns to itself, and the last may repeat one. */
+INLINE void multiply_places(Stream stream, Scaling scaling, const float *left_sums,
+                            int64_t group_size)
+{
+    Dots dots = {&stream, &scaling, .left_sums = left_sums};
+    int64_t run = (stream.column_count + PLACES - 1) / PLACES;
+    for (int64_t column = 0; column < run; column++) {
+        UNROLLED
+        for (int j = 0; j < PLACES; j++)
+            dots.columns[j] = MIN(column + j * run, stream.column_count - 1);
+        for (dots.first_row = 0; dots.first_row < stream.row_count; dots.first_row += ROW_LIMIT) {
+#define DOTS(rows) multiply_dots(&dots, rows, group_size)
+            WITH_CONSTANT(MIN(stream.row_count - dots.first_row, ROW_LIMIT), ROW_LIMIT, DOTS)
+        }
+    }
+}
+
+static void multiply_chars_by_terms(const Stream *stream, const Scaling *scaling,
+                                    int64_t group_size)
+{
+    stream_start_sums(stream);
+    for (int64_t j = 0; j < stream->column_count; j++) {
+        const int8_t *levels = element_at(DTYPE_CHAR, stream->right, j * stream->pitch);
+        for (int64_t k = 0; k < stream->depth; k++) {
+            int64_t place = j * scaling->group_count + k / group_size;
+            float weight = ((float)levels[k] - scaling->zeros[place]) * scaling->scales[place];
+            for (int64_t i = 0; i < stream->row_count; i++)
+                stream->result[i * stream->result_pitch + j] +=
+                    stream->left[i * stream->left_pitch + k] * weight;
+        }
+    }
+}
+
+static void multiply_chars(const Stream *stream, const Scaling *scaling, float *desk)
+{
+    int64_t group_size = stream->depth / scaling->group_count;
+    if (!sum_groups(stream, group_size, desk))
+        multiply_chars_by_terms(stream, scaling, group_size);
+    else if (group_size == COMMON_GROUP)
+        multiply_places(*stream, *scaling, desk, COMMON_GROUP);
+    else
+        multiply_places(*stream, *scaling, desk, group_size);
+}
 
 INLINE NibbleBlock find_block(const Nibbles *nibbles, int64_t column)
 {
@@ -178,9 +310,8 @@ static void unpack_nibbles(float *panel, int64_t pitch, const Nibbles *given, in
     }
 }
 
-/* Term by term, for a left factor that is too large to be summed with levels that are not centred.
- */
-static void multiply_reals(const Stream *stream, const Nibbles *nibbles, int64_t first_column)
+static void multiply_nibbles_by_terms(const Stream *stream, const Nibbles *nibbles,
+                                      int64_t first_column)
 {
     float weights[LANES];
     for (int64_t j = 0; j < stream->column_count; j += LANES) {
@@ -196,25 +327,6 @@ static void multiply_reals(const Stream *stream, const Nibbles *nibbles, int64_t
     }
 }
 
-/* Of each row of the left factor. False if its squares overflow. */
-static bool sum_groups(const Stream *stream, int64_t size, float *sums)
-{
-    Vector squares = {0};
-    for (int64_t row = 0; row < stream->row_count; row++) {
-        const float *left = stream->left + row * stream->left_pitch;
-        for (int64_t first = 0; first < stream->depth; first += size) {
-            Vector sum = {0};
-            for (int64_t k = 0; k < size; k += LANES) {
-                Vector terms = vector_load(left + first + k, MIN(size - k, LANES));
-                sum += terms;
-                squares += terms * terms;
-            }
-            *sums++ = vector_sum(sum);
-        }
-    }
-    return isfinite(vector_sum(squares));
-}
-
 static void multiply_nibbles(const Stream *stream, const Nibbles *given, int64_t first_column,
                              float *desk)
 {
@@ -222,7 +334,7 @@ static void multiply_nibbles(const Stream *stream, const Nibbles *given, int64_t
     int64_t groups = nibbles.depth / nibbles.group_size;
     stream_start_sums(stream);
     if (!sum_groups(stream, nibbles.group_size, desk)) {
-        multiply_reals(stream, &nibbles, first_column);
+        multiply_nibbles_by_terms(stream, &nibbles, first_column);
         return;
     }
     for (int64_t column = 0; column < stream->column_count;) {
@@ -254,4 +366,5 @@ static void scale_rows(float *panel, int64_t pitch, int64_t row_count, const flo
     }
 }
 
-const QuantisedLoops FOR_WIDTH(quantised_loops) = {multiply_nibbles, unpack_nibbles, scale_rows};
+const QuantisedLoops FOR_WIDTH(quantised_loops) = {multiply_chars, multiply_nibbles, unpack_nibbles,
+                                                   scale_rows};

@@ -12,9 +12,17 @@ typedef struct {
     Dtype dtype;       /* of those */
 } Nibbles;
 
+/* Of Chars, for each group of each column. */
+typedef struct {
+    const float *scales, *zeros;
+    int64_t group_count;
+} Scaling;
+
+/* Both products need a `desk` with a Float for each group of each row. */
 typedef struct QuantisedLoops {
-    /* The stream's columns are whole blocks, from `first_column` on.
-     * `desk` has room for a Float for each group of each row. */
+    /* The terms lie side by side. */
+    void (*multiply_chars)(const Stream *stream, const Scaling *scaling, float *desk);
+    /* The stream's columns are whole blocks, from `first_column` on. */
     void (*multiply_nibbles)(const Stream *stream, const Nibbles *nibbles, int64_t first_column,
                              float *desk);
     /* Fills a panel with `pitch` columns. */

@@ -5,14 +5,8 @@
 
 enum { PLACES = 4, ROW_LIMIT = 3, CACHE_LINE = 64 };
 
-/* Of one group, at each place: a level stands for level * scale - shift. */
-typedef struct {
-    Vector scales[PLACES], shifts[PLACES];
-} Scaling;
-
 INLINE void add_products(Vector sums[][PLACES], const Stream *stream, const float *left, int rows,
-                         const int64_t *columns, int64_t k, int64_t lanes, Dtype dtype,
-                         const Scaling *scaling)
+                         const int64_t *columns, int64_t k, int64_t lanes, Dtype dtype)
 {
     Vector factors[ROW_LIMIT];
     UNROLLED
@@ -22,43 +16,22 @@ INLINE void add_products(Vector sums[][PLACES], const Stream *stream, const floa
     for (int j = 0; j < PLACES; j++) {
         Vector weights =
             vector_load_as(dtype, stream->right, columns[j] * stream->pitch + k, lanes);
-        if (scaling)
-            weights = weights * scaling->scales[j] - scaling->shifts[j];
         UNROLLED
         for (int i = 0; i < rows; i++)
             sums[i][j] += factors[i] * weights;
     }
 }
 
-INLINE void add_run(Vector sums[][PLACES], const Stream *stream, const float *left, int rows,
-                    const int64_t *columns, int64_t k, int64_t end, Dtype dtype,
-                    const Scaling *scaling)
-{
-    for (; k + LANES <= end; k += LANES)
-        add_products(sums, stream, left, rows, columns, k, LANES, dtype, scaling);
-    if (k < end)
-        add_products(sums, stream, left, rows, columns, k, end - k, dtype, scaling);
-}
-
-/* `group_size` is 0 where there are no scales. */
 INLINE void sum_columns(const Stream *stream, int64_t first_row, int rows, const int64_t *columns,
-                        Dtype dtype, int64_t group_size)
+                        Dtype dtype)
 {
     const float *left = stream->left + first_row * stream->left_pitch;
     Vector sums[ROW_LIMIT][PLACES] = {0};
-    if (!group_size)
-        add_run(sums, stream, left, rows, columns, 0, stream->depth, dtype, NULL);
-    for (int64_t group = 0; group_size && group < stream->group_count; group++) {
-        Scaling scaling;
-        UNROLLED
-        for (int j = 0; j < PLACES; j++) {
-            int64_t place = columns[j] * stream->group_count + group;
-            scaling.scales[j] = vector_of(stream->scales[place]);
-            scaling.shifts[j] = vector_of(stream->zeros[place]) * scaling.scales[j];
-        }
-        add_run(sums, stream, left, rows, columns, group * group_size, (group + 1) * group_size,
-                dtype, &scaling);
-    }
+    int64_t k = 0;
+    for (; k + LANES <= stream->depth; k += LANES)
+        add_products(sums, stream, left, rows, columns, k, LANES, dtype);
+    if (k < stream->depth)
+        add_products(sums, stream, left, rows, columns, k, stream->depth - k, dtype);
     UNROLLED
     for (int i = 0; i < rows; i++) {
         UNROLLED
@@ -69,7 +42,7 @@ INLINE void sum_columns(const Stream *stream, int64_t first_row, int rows, const
 }
 
 /* Each place has a run of the columns to itself, and the last may repeat one. */
-INLINE void sum_all_columns(const Stream *given, Dtype dtype, int64_t group_size)
+INLINE void sum_all_columns(const Stream *given, Dtype dtype)
 {
     const Stream stream = *given; /* which no store can then change */
     int64_t run = (stream.column_count + PLACES - 1) / PLACES, columns[PLACES];
@@ -78,7 +51,7 @@ INLINE void sum_all_columns(const Stream *given, Dtype dtype, int64_t group_size
         for (int j = 0; j < PLACES; j++)
             columns[j] = MIN(column + j * run, stream.column_count - 1);
         for (int64_t row = 0; row < stream.row_count; row += ROW_LIMIT) {
-#define ROWS(rows) sum_columns(&stream, row, rows, columns, dtype, group_size)
+#define ROWS(rows) sum_columns(&stream, row, rows, columns, dtype)
             WITH_CONSTANT(MIN(stream.row_count - row, ROW_LIMIT), ROW_LIMIT, ROWS)
         }
     }
@@ -86,12 +59,8 @@ INLINE void sum_all_columns(const Stream *given, Dtype dtype, int64_t group_size
 
 static void along_terms(const Stream *stream)
 {
-#define TERMS(dtype) sum_all_columns(stream, dtype, 0)
-    int64_t group_size = stream->scales ? stream->depth / stream->group_count : 0;
-    if (group_size)
-        sum_all_columns(stream, DTYPE_CHAR, group_size);
-    else
-        WITH_WEIGHT_DTYPE(stream->dtype, TERMS);
+#define TERMS(dtype) sum_all_columns(stream, dtype)
+    WITH_WEIGHT_DTYPE(stream->dtype, TERMS);
 }
 
 INLINE void add_scaled(const Stream *stream, float *result, const Vector *factors,

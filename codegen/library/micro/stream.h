@@ -16,9 +16,6 @@ typedef struct {
     Dtype dtype;
     int64_t pitch;     /* its stride that is not 1 */
     const float *bias; /* or NULL */
-    /* Chars along their terms may have these, for each group of each column. */
-    const float *scales, *zeros;
-    int64_t group_count;
 } Stream;
 
 /* For loops that add to the result. */
