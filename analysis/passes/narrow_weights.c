@@ -10,10 +10,10 @@ typedef struct {
     const char *op, *condition, *scaling;
 } Dequantiser;
 
-#define BY_ROWS(scales, zeros)                                                                     \
-    "fits(v) = dtype(v) == Char | dtype(v) == Half | dtype(v) == BFloat16;"                        \
-    "rows(v) = reshape(fits(v) ? v : to(v, Float), [size(input, 0), -1]); rows(" scales ")," zeros \
-    " == None ? None : rows(" zeros ")"
+#define BY_ROWS(scales, zeros)                                              \
+    "fits(v) = dtype(v) == Char | dtype(v) == Half | dtype(v) == BFloat16;" \
+    "rows(v) = reshape(fits(v) ? v : to(v, Float), [size(input, 0), -1]);"  \
+    "rows(" scales "), " zeros " == None ? None : rows(" zeros ")"
 /* Where both are Chars, PyTorch's difference of a level and its zero may wrap round. */
 #define NEVER_WRAPS \
     "(zero_points == None ? True : dtype(zero_points) != Char | quant_max - quant_min < 128)"

@@ -58,7 +58,7 @@ bool interpreter_check(const Graph *graph, Diagnostic *diagnostic)
     Buffer list = {0};
     FOR_EACH (name, &names)
         buffer_printf(&list, "%s%s", list.length ? ", " : "", *name);
-    if (first && strstr(list.data, "export::access_subclass_inner_tensor"))
+    if (list.data && strstr(list.data, "export::access_subclass_inner_tensor"))
         buffer_puts(&list, ". To make plain tensors of the weights, save or print "
                            "program.run_decompositions({})");
     if (first)
