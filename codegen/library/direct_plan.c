@@ -37,7 +37,7 @@ static int64_t plan_passes(PreparedRoutine *prepared, DirectPlan *plan)
 {
     Arena *arena = &prepared->session->arena;
     int64_t depth = MAX(prepared->routine.tactics.depth, 1);
-    int64_t channels = plan->panels.depth / plan->taps, most = 0;
+    int64_t channels = plan->panels.depth / plan->taps, most = 1;
     int64_t grain = channels % 8 == 0 && depth >= 8 ? 8 : plan->unit;
     plan->pass_count = (int)divide_up(
         channels / grain, divide_up(MAX(depth / plan->taps, MIN(depth, LEAST_CHANNELS)), grain));

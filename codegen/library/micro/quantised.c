@@ -293,15 +293,17 @@ static void unpack_nibbles(float *panel, int64_t pitch, const Nibbles *given, in
     for (int64_t j = 0; j < pitch; j += LANES) {
         NibbleBlock block = find_block(&nibbles, first_column + j);
         int64_t column = first_column + j - block.first_column;
-        const uint8_t *bytes = block.bytes + (block.is_split ? column % block.width : column / 2);
+        bool is_high = column >= block.width;
+        const uint8_t *bytes =
+            block.bytes + (block.is_split ? column - is_high * block.width : column / 2);
         for (int64_t k = first_term, end = first_term + term_count; k < end;) {
             int64_t group = k / nibbles.group_size;
             Pair scaling = load_scaling(&nibbles, group, first_column + j);
             for (; k < MIN((group + 1) * nibbles.group_size, end); k++) {
                 const uint8_t *line = bytes + k * block.width;
-                Vector levels =
-                    !block.is_split        ? sort_columns(load_levels(line, LANES / 2), false).of[0]
-                    : column < block.width ? load_levels(line, LANES).of[0]
+                Vector levels = !block.is_split
+                                    ? sort_columns(load_levels(line, LANES / 2), false).of[0]
+                                : !is_high ? load_levels(line, LANES).of[0]
                                            : sort_columns(load_levels(line, LANES), true).of[1];
                 vector_store(panel + (k - first_term) * pitch + j,
                              (levels - (float)MIDDLE) * scaling.of[0] + scaling.of[1], LANES);
