@@ -7,7 +7,6 @@
 enum {
     PANEL_DEPTH = 768,
     STREAM_ROWS = 12, /* with more, it pays to pack the right factor */
-    LEAST_GROUP = 8,  /* channels, that fill a vector */
     /* Rough costs, in the multiply-adds that a core could do meanwhile. */
     WEIGHT_COST = 24,   /* of reading one from memory */
     TRANSFORM_COST = 20 /* of making or taking apart one element of a Winograd square */
@@ -97,7 +96,7 @@ static Method choose_method(const Routine *routine)
         return METHOD_DEPTHWISE;
     int64_t outputs = routine->result.sizes[routine->kind == ROUTINE_CONVOLUTION];
     if (!routine_allows(routine, METHOD_PANELS) || suits_sgemm(routine) ||
-        (routine->groups > 1 && outputs / routine->groups < LEAST_GROUP))
+        (routine->groups > 1 && outputs == routine->groups))
         return METHOD_ONEDNN;
     return routine_allows(routine, METHOD_WINOGRAD) &&
                    convolution_cost(routine, 2) < convolution_cost(routine, 1)

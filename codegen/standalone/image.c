@@ -95,6 +95,7 @@ static void pass_launch(Image *image, Launch *launch)
     PASS(launch->kernel);
     PASS(launch->may_chain);
     PASS(launch->written_buffers);
+    PASS(launch->follower_count);
     PASS(launch->nest_count);
     PASS(launch->buffer_count);
     PASS(launch->parameter_count);

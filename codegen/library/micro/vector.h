@@ -140,8 +140,18 @@ INLINE void vector_store(float *to, Vector vector, int64_t count)
         return;
     }
 #elif defined(USES_AVX2)
-    if (count < LANES) {
-        _mm256_maskstore_ps(to, (__m256i)vector_first_lanes(count), vector);
+    if (count < LANES) { /* a masked store takes AMD's processors some twenty cycles */
+        __m128 rest = _mm256_castps256_ps128(vector);
+        if (count & 4) {
+            _mm_storeu_ps(to, rest);
+            rest = _mm256_extractf128_ps(vector, 1);
+        }
+        if (count & 2) {
+            _mm_storeu_si64(to + (count & 4), (__m128i)rest);
+            rest = _mm_movehl_ps(rest, rest);
+        }
+        if (count & 1)
+            _mm_store_ss(to + count - 1, rest);
         return;
     }
     count = LANES;
