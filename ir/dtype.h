@@ -70,6 +70,12 @@ Dtype dtype_paired(Dtype dtype);
 /* torch.promote_types. DTYPE_UNKNOWN gives way to the other. */
 Dtype dtype_promote(Dtype a, Dtype b);
 
+/* A real of 16 bits. */
+static inline bool dtype_is_narrow(Dtype dtype)
+{
+    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
+}
+
 static inline bool dtype_is_floating(Dtype dtype)
 {
     return dtype_class(dtype) == CLASS_FLOATING;

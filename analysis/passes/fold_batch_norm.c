@@ -24,17 +24,12 @@ static ValueId given(const Graph *graph, NodeId node, const char *name)
     return value && value_is_tensor(graph, value) ? value : 0;
 }
 
-static bool is_narrow(Dtype dtype)
-{
-    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
-}
-
 /* The same, as a Float if it is narrow. */
 static ValueId widened(const Folder *folder, NodeId node, const char *name)
 {
     const Graph *graph = folder->builder.graph;
     ValueId value = given(graph, node, name);
-    return value && is_narrow(value_type(graph, node_output(graph, node, 0))->tensor.dtype)
+    return value && dtype_is_narrow(value_type(graph, node_output(graph, node, 0))->tensor.dtype)
                ? build_cast(folder->builder, value, DTYPE_FLOAT)
                : value;
 }
@@ -46,7 +41,7 @@ static bool takes_only_weights(const Folder *folder, NodeId node, Dtype dtype)
         const Type *type = value_type(graph, node_input(graph, node, i));
         if (!folder->is_weight[node_input(graph, node, i)] || type->kind == TYPE_OPTIONAL ||
             (type->tensor.dtype && type->tensor.dtype != dtype &&
-             !(is_narrow(dtype) && type->tensor.dtype == DTYPE_FLOAT)))
+             !(dtype_is_narrow(dtype) && type->tensor.dtype == DTYPE_FLOAT)))
             return false;
     }
     return true;
@@ -110,7 +105,7 @@ static NodeId convolution_before(const Folder *folder, const Graph *graph, NodeI
     double count = 1;
     for (int d = 0; weight->sizes && d < MIN(weight->rank, 2); d++)
         count *= (double)weight->sizes[d];
-    return is_batched && count <= FOLDED_LIMIT && !is_narrow(type->dtype) &&
+    return is_batched && count <= FOLDED_LIMIT && !dtype_is_narrow(type->dtype) &&
                    takes_only_weights(folder, node, type->dtype) &&
                    (!transposed || value_is_number(graph, transposed, 0))
                ? node
@@ -123,7 +118,8 @@ static const char *why_it_stays(const Folder *folder, const Graph *graph, NodeId
     if (!value_is_number(graph, node_argument(graph, norm, "training"), 0) ||
         !given(graph, norm, "running_mean") || !given(graph, norm, "running_var"))
         return "it stays, since it may go by the statistics of the batch";
-    if ((type->dtype != DTYPE_FLOAT && type->dtype != DTYPE_DOUBLE && !is_narrow(type->dtype)) ||
+    if ((type->dtype != DTYPE_FLOAT && type->dtype != DTYPE_DOUBLE &&
+         !dtype_is_narrow(type->dtype)) ||
         type->rank < 2)
         return "it stays, since its result is not known to be of reals";
     if (!takes_only_weights(folder, norm, type->dtype))
@@ -158,11 +154,11 @@ static void visit(Graph *graph, NodeId norm, void *state)
         node_move_before(graph, convolution, norm);
     } else {
         result = BUILD(builder, "aten::mul",
-                       is_narrow(type.dtype) ? folder->tensor : value_type(graph, result), result,
-                       stand_up(folder, scale, type.rank - 2));
+                       dtype_is_narrow(type.dtype) ? folder->tensor : value_type(graph, result),
+                       result, stand_up(folder, scale, type.rank - 2));
         result = BUILD(builder, "aten::add", folder->tensor, result,
                        stand_up(folder, shift, type.rank - 2), build_int(builder, 1));
-        result = is_narrow(type.dtype) ? build_cast(builder, result, type.dtype) : result;
+        result = dtype_is_narrow(type.dtype) ? build_cast(builder, result, type.dtype) : result;
     }
     compilation_report(folder->compilation, norm,
                        convolution ? "it is folded into the convolution before it"

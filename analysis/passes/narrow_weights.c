@@ -45,14 +45,9 @@ static const TensorType *type_of(const Match *match, ValueId value)
     return &value_type(match->graph, value)->tensor;
 }
 
-static bool is_narrow(Dtype dtype)
-{
-    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
-}
-
 static bool is_real(Dtype dtype)
 {
-    return dtype == DTYPE_FLOAT || is_narrow(dtype);
+    return dtype == DTYPE_FLOAT || dtype_is_narrow(dtype);
 }
 
 static bool find_factors(Match *match)
@@ -110,7 +105,7 @@ static bool is_widening(const Match *match, ValueId value)
         Dtype to = type_of(match, value)->dtype;
         return device_is_cpu(from->device) &&
                (from->dtype == DTYPE_CHAR ? is_real(to)
-                                          : is_narrow(from->dtype) && to == DTYPE_FLOAT);
+                                          : dtype_is_narrow(from->dtype) && to == DTYPE_FLOAT);
     }
     return false;
 }

@@ -58,9 +58,9 @@ void team_adapt(Team *team, double run_ms, double waited_ms)
     }
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): it stands for a nest */
+/* It stands for a nest. */
 static void claim_core(void *const *claims, const int64_t *parameters, const Tile *tile,
-                       int32_t *fault)
+                       int32_t *fault) /* NOLINT(readability-non-const-parameter) */
 {
     (void)parameters, (void)tile, (void)fault;
     cores_claim(*claims);

@@ -149,7 +149,7 @@ static void begin_chain(Chain *chain, const ChainLink *links, int count)
 
 static bool read_operands(Chain *chain, size_t bands_size)
 {
-    LibrarySession *session = chain->routines->session;
+    LibrarySession *session = chain->links->prepared->session;
     bool ok =
         session_grow_scratch(session, chain->bands_start + bands_size * session->thread_count);
     for (int i = 0; ok && i < chain->count; i++)

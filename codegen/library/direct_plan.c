@@ -74,6 +74,9 @@ static void plan_blocks(PreparedRoutine *prepared, DirectPlan *plan, int64_t pas
         own_rows <= 2 * plan->block_rows || size > SHARED_WEIGHT || routine_is_quantised(routine);
     if (prepared->packs_as_it_goes && plan->is_cached)
         plan->block_rows *= 2;
+    /* With nothing to pack for each block, smaller ones leave room in the cache for the results. */
+    if (!prepared->packs_as_it_goes && !plan->is_cached)
+        plan->block_rows = divide_up(2 * plan->block_rows, 3);
     prepared->packed_size = size * element_bytes(plan->weight.dtype);
 }
 

@@ -41,11 +41,6 @@ typedef enum {
     ROUTINE_DESCENDING,
 } RoutineKind;
 
-static inline bool dtype_is_narrow(Dtype dtype)
-{
-    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
-}
-
 /* It is never empty, and its strides may be any that are not negative. Unless its kind says not, it
  * is Float or narrow. Sums are always of Floats, and a narrow result is rounded once. */
 typedef struct {
