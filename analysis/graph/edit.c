@@ -147,6 +147,19 @@ bool node_writes_tensors(const Graph *graph, NodeId node)
            node_is_foreign(graph, node);
 }
 
+bool graph_is_still_between(const Graph *graph, NodeId earlier, NodeId later)
+{
+    enum { REACH = 256 }; /* which keeps a pass linear */
+    if (node_block(graph, earlier) != node_block(graph, later))
+        return false;
+    for (int steps = 0; earlier != later; earlier = node_next(graph, earlier)) {
+        if (steps++ == REACH || graph_node(graph, earlier)->first_block ||
+            node_subgraph(graph, earlier) || node_writes_tensors(graph, earlier))
+            return false;
+    }
+    return true;
+}
+
 bool graph_writes_tensors(const Graph *graph)
 {
     FOR_EACH_NODE_DEEP (node, graph, graph->root, true) {

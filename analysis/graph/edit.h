@@ -45,6 +45,8 @@ void types_erase(Graph *graph, BlockId block);
 void node_hand_over(Graph *graph, NodeId node, const ValueId *replacements, int count);
 ValueId build_cast(Builder builder, ValueId tensor, Dtype dtype);
 bool node_writes_tensors(const Graph *graph, NodeId node); /* itself, and not by its blocks */
+/* Whether `later` is sure to find in every tensor what `earlier` does. */
+bool graph_is_still_between(const Graph *graph, NodeId earlier, NodeId later);
 /* Whether any node writes to a tensor, and whether any can tell how one lies in memory. */
 bool graph_writes_tensors(const Graph *graph);
 bool graph_observes_layout(const Graph *graph);

@@ -10,18 +10,7 @@ enum { KEY = 1, VALUE = 2 }; /* among the inputs */
 
 bool attention_may_read_late(const AttentionPass *pass, NodeId earlier, NodeId later)
 {
-    enum { REACH = 256 }; /* which keeps the pass linear */
-    const Graph *graph = pass->compilation->graph;
-    if (!pass->has_writes)
-        return true;
-    if (node_block(graph, earlier) != node_block(graph, later))
-        return false;
-    for (int steps = 0; earlier != later; earlier = node_next(graph, earlier)) {
-        if (steps++ == REACH || graph_node(graph, earlier)->first_block ||
-            node_subgraph(graph, earlier) || node_writes_tensors(graph, earlier))
-            return false;
-    }
-    return true;
+    return !pass->has_writes || graph_is_still_between(pass->compilation->graph, earlier, later);
 }
 
 /* Its sizes, if it has that rank. */

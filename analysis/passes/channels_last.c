@@ -78,14 +78,38 @@ static bool writes_need_layout(const Graph *graph)
     return needs;
 }
 
+/* A lone image that is a view of tokens has its channels innermost already, but its batch has a
+ * stride by which PyTorch would give a convolution's result the other layout. */
+static bool has_short_batch_stride(const TensorType *type)
+{
+    return type->sizes && type->strides && type->sizes[0] == 1 && type->strides[CHANNELS] == 1 &&
+           type->strides[0] < type->strides[2];
+}
+
+static ValueId build_permute(Builder builder, ValueId image, const int *order)
+{
+    Context *context = builder.graph->context;
+    Datum dims = datum_new_list(&context->arena, DATUM_LIST, IMAGE_RANK);
+    for (int i = 0; i < IMAGE_RANK; i++)
+        dims.list->items[i] = datum_int(order[i]);
+    return BUILD(builder, "aten::permute", type_basic(context, TYPE_TENSOR), image,
+                 build_constant(builder, dims, type_list(context, type_basic(context, TYPE_INT))));
+}
+
 static void convert_input(Compilation *compilation, NodeId convolution, int place)
 {
     Graph *graph = compilation->graph;
     Builder builder = builder_before(graph, convolution);
     ValueId image = node_input(graph, convolution, place);
-    node_set_input(graph, convolution, place,
-                   BUILD(builder, "aten::contiguous", value_type(graph, image), image,
-                         build_int(builder, FORMAT_CHANNELS_LAST)));
+    const Type *type = value_type(graph, image);
+    if (has_short_batch_stride(&type->tensor)) {
+        ValueId pixels = build_permute(builder, image, (int[]){0, 2, 3, 1});
+        pixels = BUILD(builder, "aten::reshape_as", value_type(graph, pixels), pixels, pixels);
+        image = build_permute(builder, pixels, (int[]){0, 3, 1, 2});
+    }
+    node_set_input(
+        graph, convolution, place,
+        BUILD(builder, "aten::contiguous", type, image, build_int(builder, FORMAT_CHANNELS_LAST)));
     compilation_report(compilation, convolution,
                        "its input is laid out with the channels innermost");
 }
@@ -114,10 +138,11 @@ bool pass_channels_last(Compilation *compilation)
                 !is_converted[node_input(graph, node, i)])
                 convert_input(compilation, node, i);
         }
-        const int64_t *strides = value_type(graph, node_output(graph, node, 0))->tensor.strides;
+        const TensorType *type = &value_type(graph, node_output(graph, node, 0))->tensor;
         is_converted[node_output(graph, node, 0)] =
             count ? count == 1
-                  : (strides && strides[CHANNELS] == 1) ||
+                  : (type->strides && type->strides[CHANNELS] == 1 &&
+                     !has_short_batch_stride(type)) ||
                         passes_layout_on(graph, node, is_converted);
     }
     free(is_converted);

@@ -181,7 +181,8 @@ static bool meets_writes(const Aliases *aliases, const Match *match)
         FOR_EACH_INPUT (input, match->graph, match->chain[i])
             is_written |= alias_is_written(aliases, input);
     }
-    return is_written;
+    return is_written && !graph_is_still_between(
+                             match->graph, match->chain[match->chain_length - 1], match->product);
 }
 
 static ValueId build_matrix(Builder builder, ValueId tensor)

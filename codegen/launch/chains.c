@@ -5,10 +5,9 @@ enum { LEAST_IMAGE = 1 << 16, MOST_WEIGHT = 1 << 15 };
 
 static const Routine *find_convolution(const Launch *launch)
 {
-    const Routine *routine = launch->nests->routine;
-    return launch->may_chain && launch->buffer_count <= LINK_BUFFER_LIMIT &&
-                   routine->left.rank == 4 && !routine->is_transposed &&
-                   operand_count(&routine->right) <= MOST_WEIGHT
+    const Routine *routine = launch->may_chain ? launch->nests->routine : NULL;
+    return routine && launch->buffer_count <= LINK_BUFFER_LIMIT && routine->left.rank == 4 &&
+                   !routine->is_transposed && operand_count(&routine->right) <= MOST_WEIGHT
                ? routine
                : NULL;
 }
