@@ -1,7 +1,10 @@
-/* The size of the team, on machines that are only described. */
+/* The size of the team, on machines that are only described, and its threads' cores on this one. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): cpu_set_t \
+                     */
 #include "tests/unit/support.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -65,6 +68,50 @@ static void a_team_keeps_one_thread(void **state)
     assert_int_equal(team.size, 1);
 }
 
+static int count_claims(const CoreClaims *claims)
+{
+    int count = 0;
+    for (int core = 0; core < COUNT_OF(claims->is_taken); core++)
+        count += claims->is_taken[core];
+    return count;
+}
+
+/* This thread stands for each of a team that was woken on one core. Wherever the system puts it
+ * meanwhile, a claim must take a core that had none, until none is left. */
+static void threads_on_one_core_are_spread_and_left_free(void **state)
+{
+    (void)state;
+    cpu_set_t allowed, after;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    CoreClaims claims = {0};
+    for (int thread = 1; thread <= CPU_COUNT(&allowed) + 1; thread++) {
+        cores_claim(&claims);
+        assert_int_equal(count_claims(&claims), MIN(thread, CPU_COUNT(&allowed)));
+        assert_true(thread > 1 || !claims.has_moved);
+        assert_int_equal(sched_getaffinity(0, sizeof after, &after), 0);
+        assert_true(CPU_EQUAL(&allowed, &after));
+    }
+}
+
+/* The system may move a thread at any time, so one try in many is enough. */
+static void a_thread_leaves_a_core_that_is_taken(void **state)
+{
+    (void)state;
+    cpu_set_t allowed;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    if (CPU_COUNT(&allowed) == 1)
+        skip();
+    bool has_left = false;
+    for (int tries = 0; tries < 100 && !has_left; tries++) {
+        CoreClaims claims = {0};
+        int core = sched_getcpu();
+        claims.is_taken[core] = true;
+        cores_claim(&claims);
+        has_left = claims.has_moved && sched_getcpu() != core;
+    }
+    assert_true(has_left);
+}
+
 /* `files` has a path and its text in turn, and ends with NULL. */
 static int count_allowed(const char *const *files)
 {
@@ -117,6 +164,8 @@ int main(void)
         cmocka_unit_test(a_lone_stall_leaves_the_team_whole),
         cmocka_unit_test(a_team_gives_way_and_comes_back),
         cmocka_unit_test(a_team_keeps_one_thread),
+        cmocka_unit_test(threads_on_one_core_are_spread_and_left_free),
+        cmocka_unit_test(a_thread_leaves_a_core_that_is_taken),
         cmocka_unit_test(the_least_quota_counts),
     };
     return cmocka_run_group_tests_name("team", tests, NULL, NULL);
