@@ -14,7 +14,7 @@ $(BUILD)/gpu/%: $(BUILD)/obj/tests/gpu/%.o $(LIBRARY)
 	$(call announce,link   )
 	$(LINK) $(filter %.o,$^) $(LIBRARY) $(LIBS) -o $@
 
-$(BUILD)/gpu/routines: $(call objects,tests/unit/trial.c codegen/library/layout.c)
+$(BUILD)/gpu/routines: $(call objects,$(wildcard tests/unit/trial*.c) codegen/library/layout.c)
 
 test-nvrtc: all $(BUILD)/gpu/translate ## compile every kernel of a corpus for sm_80 and sm_90
 	@PYTHONPATH=tests $(PYTHON) tests/gpu/corpus.py --build $(BUILD) $(CORPUS)

@@ -19,6 +19,9 @@ typedef struct {
 } Coordinates;
 
 int trial_between(RoutineTrial *trial, int least, int most);
+bool trial_one_in(RoutineTrial *trial, int count);
+/* Often 1. */
+int trial_random_size(RoutineTrial *trial, int most);
 RoutineOperand trial_random_operand(RoutineTrial *trial, int buffer, int rank, Coordinates sizes);
 Coordinates trial_index(const RoutineOperand *operand, int64_t place);
 double trial_element(const RoutineTrial *trial, const RoutineOperand *operand, Coordinates index);
