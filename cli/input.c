@@ -7,6 +7,7 @@
 #include "analysis/compile/pipeline_file.h"
 #include "analysis/compile/placement.h"
 #include "analysis/compile/program_device.h"
+#include "analysis/compile/states.h"
 #include "analysis/stages/inductor_stages.h"
 #include "cli/providers.h"
 #include "ir/nibbles.h"
@@ -351,6 +352,8 @@ bool input_prepare(Input *input, Command *command, const char *default_pipeline)
     if (is_run)
         note_nibble_layout(program, command->context);
     command_add_notes(command, &program->notes);
+    if (pipeline.settings.fuser == FUSER_NATIVE)
+        states_mark(program, program->graph);
     input->job = job_for_program(program, &pipeline, start);
     input->job.level = input->trailer.level;
     input->job.verifies = command->options.verify;

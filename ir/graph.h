@@ -59,6 +59,7 @@ typedef struct {
     UseId first_use;
     int use_count;
     bool is_weight;  /* an input of the graph that is a parameter, a buffer or a constant */
+    bool is_state;   /* a weight that the graph writes to: see analysis/compile/states.h */
     bool needs_name; /* made by a pass: `name` is only a stem, or NULL */
 } Value;
 
@@ -73,12 +74,15 @@ typedef struct {
     BlockId next;
 } Block;
 
+/* What may share memory with a tensor input that is used, and is no weight. */
+typedef enum { OVERLAP_ANYTHING, OVERLAP_SUCH_INPUTS, OVERLAP_NOTHING } Overlap;
+
 typedef struct Graph {
     Context *context;
     const Source *source; /* what it was read from, or NULL */
     BlockId root;
-    int64_t next_number;   /* above every number that is a name, or ends one */
-    bool inputs_are_apart; /* it only runs on calls whose tensors, weights aside, do not overlap */
+    int64_t next_number; /* above every number that is a name, or ends one */
+    Overlap overlap;     /* in the calls that it runs on */
     VEC(Node) nodes;
     VEC(Value) values;
     VEC(Use) uses;

@@ -1,5 +1,6 @@
 #include "analysis/compile/compilation.h"
 
+#include "analysis/graph/weights.h"
 #include "ir/verify.h"
 
 Job job_for_program(const Program *program, const Pipeline *pipeline, int start)
@@ -35,28 +36,42 @@ bool job_is_dynamic(const Job *job)
     return dynamic;
 }
 
-static bool shares_storage(Datum datum, Map *storages)
+/* `owners` says of each storage seen whether a tensor input has it, or some other kind does. */
+static Overlap find_overlap(Datum datum, bool is_tensor_input, Map *owners)
 {
-    bool shares = datum.kind == DATUM_TENSOR &&
-                  map_insert(storages, &datum.tensor->storage, sizeof(Storage *))->number++;
-    for (int i = 0; !shares && datum_has_items(datum) && i < datum.list->count; i++)
-        shares = shares_storage(datum.list->items[i], storages);
-    return shares;
+    enum { NO_OWNER, TENSOR_INPUT, OTHER_INPUT };
+    Overlap overlap = OVERLAP_NOTHING;
+    if (datum.kind == DATUM_TENSOR) {
+        MapEntry *owner = map_insert(owners, &datum.tensor->storage, sizeof(Storage *));
+        if (owner->number != NO_OWNER)
+            return is_tensor_input && owner->number == TENSOR_INPUT ? OVERLAP_SUCH_INPUTS
+                                                                    : OVERLAP_ANYTHING;
+        owner->number = is_tensor_input ? TENSOR_INPUT : OTHER_INPUT;
+    }
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++) {
+        Overlap inner = find_overlap(datum.list->items[i], false, owners);
+        overlap = MIN(overlap, inner);
+    }
+    return overlap;
 }
 
-bool job_relies_on_no_overlap(const Job *job, const Call *call)
+Overlap job_find_overlap(const Job *job, const Call *call)
 {
     const Settings *settings = &job->pipeline.settings;
     if (settings->fuser != FUSER_NATIVE || settings_executor(settings) != EXECUTOR_LEGACY)
-        return false;
-    Map storages = {0};
+        return OVERLAP_ANYTHING;
+    Map owners = {0};
     const Graph *graph = job->input;
-    bool overlaps = false;
-    for (int i = 0; i < MIN(call->count, block_parameter_count(graph, graph->root)); i++)
-        overlaps |= !graph_value(graph, block_parameter(graph, graph->root, i))->is_weight &&
-                    shares_storage(call->arguments[i], &storages);
-    map_free(&storages);
-    return !overlaps;
+    Overlap overlap = OVERLAP_NOTHING;
+    for (int i = 0; i < MIN(call->count, block_parameter_count(graph, graph->root)); i++) {
+        ValueId input = block_parameter(graph, graph->root, i);
+        if (input_is_weight(graph, input) || !value_use_count(graph, input))
+            continue;
+        Overlap own = find_overlap(call->arguments[i], value_is_tensor(graph, input), &owners);
+        overlap = MIN(overlap, own);
+    }
+    map_free(&owners);
+    return overlap;
 }
 
 bool compilation_begin(Compilation *compilation, const Job *job, Diagnostic *diagnostic)
@@ -65,8 +80,8 @@ bool compilation_begin(Compilation *compilation, const Job *job, Diagnostic *dia
                                  .done = job->start,
                                  .graph = graph_clone(job->input),
                                  .diagnostic = diagnostic};
-    compilation->graph->inputs_are_apart =
-        job->call_count == 1 && job_relies_on_no_overlap(job, job->calls);
+    compilation->graph->overlap =
+        job->call_count == 1 ? job_find_overlap(job, job->calls) : OVERLAP_ANYTHING;
     return pipeline_schedule(job->input->context, &job->pipeline, &compilation->schedule,
                              diagnostic);
 }

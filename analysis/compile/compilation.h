@@ -35,8 +35,8 @@ Job job_under_pipeline(const Job *job, const Pipeline *pipeline);
 
 /* Whether its groups are to serve any sizes. */
 bool job_is_dynamic(const Job *job);
-/* Whether the plan for that call may take its tensors to be apart, which is then guarded. */
-bool job_relies_on_no_overlap(const Job *job, const Call *call);
+/* The overlap that the plan for that call has to allow for, which is then guarded. */
+Overlap job_find_overlap(const Job *job, const Call *call);
 
 struct Compilation {
     Job job;

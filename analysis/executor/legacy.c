@@ -121,7 +121,10 @@ static bool take_call(void *state, const Call *call, CallRecord *record)
         add_facts(cache, (Fact){.argument = i, .input = input_python_name(graph, i)},
                   value_type(graph, block_parameter(graph, graph->root, i)), call->arguments[i]);
     if (cache->may_write) {
-        const char *overlap = job_relies_on_no_overlap(&run->job, call) ? "apart" : "overlapping";
+        static const char *const names[] = {[OVERLAP_ANYTHING] = "overlapping within a container",
+                                            [OVERLAP_SUCH_INPUTS] = "overlapping",
+                                            [OVERLAP_NOTHING] = "apart"};
+        const char *overlap = names[job_find_overlap(&run->job, call)];
         vec_push(&cache->facts, (Fact){GUARD_IDENTITY, 0, "the memory of the inputs",
                                        context_string(cache->context, overlap)});
     }

@@ -1,6 +1,8 @@
 /* Finding the locations. The questions that passes ask of them are in alias_query.c. */
 #include "analysis/graph/alias.h"
 
+#include "analysis/graph/weights.h"
+
 static bool is_mutable(const Type *type)
 {
     if (type->kind != TYPE_OPTIONAL && type->kind != TYPE_TUPLE)
@@ -314,6 +316,19 @@ static void analyse_block(Aliases *aliases, BlockId block)
         analyse_node(aliases, node);
 }
 
+static void locate_inputs(Aliases *aliases)
+{
+    const Graph *graph = aliases->graph;
+    LocationId shared = graph->overlap == OVERLAP_SUCH_INPUTS ? new_location(aliases, 0) : 0;
+    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
+        if (graph->overlap == OVERLAP_ANYTHING || !value_is_tensor(graph, input) ||
+            input_is_weight(graph, input))
+            be_wildcard(aliases, input);
+        else
+            be(aliases, input, shared ? shared : new_location(aliases, 0));
+    }
+}
+
 void aliases_analyse(Aliases *aliases, const Graph *graph, AliasView view)
 {
     *aliases = (Aliases){.graph = graph, .view = view};
@@ -335,13 +350,7 @@ void aliases_complete(Aliases *aliases)
     aliases->sets.count = aliases->sets.capacity = graph->values.count;
     new_location(aliases, 0);
     wildcard_of(aliases, type_basic(graph->context, TYPE_TENSOR));
-    FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
-        if (graph->inputs_are_apart && value_is_tensor(graph, input) &&
-            !graph_value(graph, input)->is_weight)
-            be(aliases, input, new_location(aliases, 0));
-        else
-            be_wildcard(aliases, input);
-    }
+    locate_inputs(aliases);
     analyse_block(aliases, graph->root);
 
     IdList *found = &aliases->scratch;

@@ -20,7 +20,7 @@ typedef enum { ALIASES_ACTUAL, ALIASES_DECLARED } AliasView;
 typedef int32_t LocationId;
 
 typedef struct {
-    ValueId made_by;   /* none for a wildcard, and for an input that is apart from all others */
+    ValueId made_by;   /* none for a wildcard, and for inputs that are apart from it */
     NodeId escapes_at; /* the first node that lets it out of sight */
     LocationId merged; /* itself, or the wildcard once it has escaped */
     bool written;      /* these two are kept on the merged location */

@@ -4,9 +4,11 @@
 
 #include "ir/graph.h"
 
+/* A state is none. */
 static inline bool input_is_weight(const Graph *graph, ValueId input)
 {
-    return graph_value(graph, input)->is_weight && value_is_tensor(graph, input);
+    const Value *value = graph_value(graph, input);
+    return value->is_weight && !value->is_state && value_is_tensor(graph, input);
 }
 
 /* By value, for the caller to free: whether it hangs on nothing but weights and constants. */

@@ -72,7 +72,8 @@ bool ahead_call(Loaded *loaded, const Call *call, bool keeps_outputs)
     snapshots_free(&loaded->dense);
     loaded->library.inputs.count = 0;
     for (int i = program_has_self(program); i < call->count; i++) {
-        if (!input_is_weight(graph, block_parameter(graph, graph->root, i)) &&
+        ValueId input = block_parameter(graph, graph->root, i);
+        if (!input_is_weight(graph, input) && !graph_value(graph, input)->is_state &&
             !add_inputs(loaded, call->arguments[i]))
             return false;
     }

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <sys/resource.h>
 
-#include "analysis/graph/weights.h"
 #include "cli/bench/ahead.h"
 #include "cli/bench/autocast.h"
 #include "cli/bench/convert.h"
@@ -49,7 +48,8 @@ static bool supply_input(Loaded *loaded, Datum argument, ValueId input, Diagnost
     if (!input_data_argument(&loaded->data, argument, name, diagnostic))
         return false;
     bool is_made_up = loaded->data.made_up.count > made_before;
-    if (is_made_up && input_is_weight(program->graph, input) && argument.tensor->rank > 1 &&
+    if (is_made_up && graph_value(program->graph, input)->is_weight &&
+        argument.kind == DATUM_TENSOR && argument.tensor->rank > 1 &&
         dtype_is_floating(argument.tensor->dtype))
         scale_by_fan_in(argument.tensor);
     return true;

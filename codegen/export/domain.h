@@ -22,9 +22,9 @@ typedef struct {
     StringList conditions;     /* on the symbols, beyond their ranges */
 } Domain;
 
-/* A weight that `is_state`, by the graph's inputs, becomes a port of that kind. It must be freed
+/* A state becomes a port of that kind. The domain must be freed
  * even on failure. */
-bool domain_open(Domain *domain, const Session *session, const bool *is_state);
+bool domain_open(Domain *domain, const Session *session);
 void domain_free(Domain *domain);
 
 /* With these for the symbols, which may be of any scope. */

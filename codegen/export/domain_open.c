@@ -188,7 +188,7 @@ static void find_sizes(Opener *opener)
     free(imported);
 }
 
-bool domain_open(Domain *domain, const Session *session, const bool *is_state)
+bool domain_open(Domain *domain, const Session *session)
 {
     const Program *program = session->job.program;
     const Graph *graph = program->graph;
@@ -200,11 +200,12 @@ bool domain_open(Domain *domain, const Session *session, const bool *is_state)
         Datum argument = program->calls.items->arguments[i];
         if (!session_takes_input(session, i))
             continue;
+        bool is_state = session_has_state(session, i);
         datum_append(&graph->context->arena, domain->inputs.list, argument);
-        ok = add_ports(
-            &opener, argument,
-            (Port){is_state[i] ? PORT_STATE : PORT_TENSOR, .name = value_name(graph, input)},
-            is_state[i] ? -1 : i);
+        ok =
+            add_ports(&opener, argument,
+                      (Port){is_state ? PORT_STATE : PORT_TENSOR, .name = value_name(graph, input)},
+                      is_state ? -1 : i);
     }
     ok = ok && read_calls(&opener, session);
     if (ok)

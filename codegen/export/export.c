@@ -2,22 +2,30 @@
 
 #include "analysis/compile/baked_sizes.h"
 #include "codegen/export/gaps.h"
-#include "codegen/runtime/states.h"
 #include "ir/text/size_text.h"
 
-/* The library gives its plans the states, so those need their data. */
-static bool find_states(Export *export, const Program *program, bool *is_state)
+static size_t first_byte(const Tensor *tensor)
 {
-    const Graph *graph = program->graph;
-    const Call *call = program->calls.items;
-    states_become_inputs(program, is_state);
-    bool ok = true;
-    for (int i = 0; ok && i < call->count; i++)
-        ok = !is_state[i] ||
-             input_data_argument(export->session->data, call->arguments[i],
-                                 value_name(graph, block_parameter(graph, graph->root, i)),
-                                 export->session->diagnostic);
-    return ok;
+    return (size_t)tensor->offset.value * (size_t)dtype_size(tensor->dtype);
+}
+
+/* A library keeps each state by itself, so one would not see what is written to another. */
+static bool check_states_apart(const Session *session, const Call *call)
+{
+    const Graph *graph = session->job.input;
+    for (int i = 0; i < call->count; i++) {
+        for (int j = 0; session_has_state(session, i) && j < i; j++) {
+            const Tensor *a = call->arguments[i].tensor, *b = call->arguments[j].tensor;
+            if (session_has_state(session, j) && a->storage == b->storage &&
+                MAX(first_byte(a), first_byte(b)) < MIN(tensor_span(a), tensor_span(b)))
+                return diagnose(session->diagnostic,
+                                "the weights '%s' and '%s' overlap in memory that the graph writes "
+                                "to, which a library cannot keep. irrun can run it",
+                                value_name(graph, block_parameter(graph, graph->root, j)),
+                                value_name(graph, block_parameter(graph, graph->root, i)));
+        }
+    }
+    return true;
 }
 
 static void find_written_ports(Export *export)
@@ -46,13 +54,13 @@ static bool check_assumed_call(Program *program, Diagnostic *diagnostic)
            diagnose(diagnostic, "%s. That call was assumed: give one with --call", program->misfit);
 }
 
-static bool keep_states(Export *export, const Call *call, const bool *is_state)
+static bool keep_states(Export *export, const Call *call)
 {
     int input = 0;
     FOR_EACH (port, &export->domain.interface.ports) {
         if (port->kind != PORT_STATE)
             continue;
-        while (!is_state[input])
+        while (!session_has_state(export->session, input))
             input++;
         const Tensor *dense = snapshot_take(&export->states, call->arguments[input++].tensor);
         if (!dense)
@@ -207,11 +215,10 @@ bool export_make(Export *export, Program *program)
 {
     Session *session = export->session;
     const Call *call = program->calls.items;
-    bool *is_state = ARENA_NEW(&program->graph->context->arena, bool, call->count);
     session->only_prepares = true;
-    if (!check_assumed_call(program, session->diagnostic) ||
-        !find_states(export, program, is_state) || !session_open(session) ||
-        !domain_open(&export->domain, session, is_state) || !keep_states(export, call, is_state))
+    if (!check_assumed_call(program, session->diagnostic) || !session_open(session) ||
+        !check_states_apart(session, call) || !domain_open(&export->domain, session) ||
+        !keep_states(export, call))
         return false;
     session_set_constants(session, call->arguments);
     if (!cover_domain(session, &export->domain, &export->coverage)) {

@@ -1,8 +1,8 @@
 #include "codegen/runtime/session.h"
 
+#include "analysis/compile/states.h"
 #include "analysis/graph/effects.h"
 #include "codegen/reference/interpreter.h"
-#include "codegen/runtime/states.h"
 
 static bool supply_calls(Session *session)
 {
@@ -11,8 +11,9 @@ static bool supply_calls(Session *session)
     FOR_EACH (call, &program->calls) {
         for (int i = 0; i < call->count; i++) {
             ValueId input = block_parameter(graph, graph->root, i);
-            if (value_use_count(graph, input) &&
-                !(session->only_prepares && session_takes_input(session, i)) &&
+            bool needs_data = !session->only_prepares || !session_takes_input(session, i) ||
+                              session_has_state(session, i);
+            if (needs_data && value_use_count(graph, input) &&
                 !input_data_argument(session->data, call->arguments[i], value_name(graph, input),
                                      session->diagnostic))
                 return false;
@@ -126,12 +127,12 @@ bool session_open(Session *session)
 {
     static const ModelOwner tool = {take_call};
     Job *job = &session->job;
-    if (!session->model.owner) {
+    if (!session->model.owner)
         session->model = (IrscopeModel){&tool, session->diagnostic};
-        states_become_inputs(job->program, NULL);
-    }
     if (!check_operators(session) || !supply_calls(session))
         return false;
+    if (session->model.owner == &tool)
+        states_mark(job->program, session->pruned ? session->pruned : job->program->graph);
     session->runner = (Runner){job->input,
                                &job->program->tensors,
                                .data = session->data,

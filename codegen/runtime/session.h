@@ -51,6 +51,7 @@ void session_free(Session *session);
 
 /* Whether a call gives that input of the graph. */
 bool session_takes_input(const Session *session, int index);
+bool session_has_state(const Session *session, int index);
 
 static inline Session *session_of(IrscopeModel *model)
 {

@@ -57,6 +57,12 @@ bool session_takes_input(const Session *session, int index)
            !input_is_weight(graph, block_parameter(graph, graph->root, index));
 }
 
+bool session_has_state(const Session *session, int index)
+{
+    const Graph *graph = session->job.input;
+    return graph_value(graph, block_parameter(graph, graph->root, index))->is_state;
+}
+
 bool session_bind(Session *session)
 {
     const Graph *graph = session->job.program->graph;

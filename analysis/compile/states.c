@@ -1,4 +1,4 @@
-#include "codegen/runtime/states.h"
+#include "analysis/compile/states.h"
 
 #include "analysis/eval/eval.h"
 #include "analysis/graph/edit.h"
@@ -26,9 +26,8 @@ static bool note_writes(Evaluator *evaluator, NodeId node)
 }
 
 /* The first call is followed to find them, since alias analysis takes all weights for one. */
-void states_become_inputs(const Program *program, bool *is_state)
+void states_mark(const Program *program, Graph *graph)
 {
-    Graph *graph = program->graph;
     const Call *call = program->calls.items;
     if (!program->calls.count || !weights_count(graph) || !graph_writes_tensors(graph))
         return;
@@ -40,12 +39,9 @@ void states_become_inputs(const Program *program, bool *is_state)
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
         Value *value = graph_value(graph, input);
         Datum given = call->arguments[value->index];
-        if (!input_is_weight(graph, input) || given.kind != DATUM_TENSOR ||
-            !map_find(&written, &given.tensor->storage, sizeof(Storage *)))
-            continue;
-        value->is_weight = false;
-        if (is_state)
-            is_state[value->index] = true;
+        value->is_state |= input_is_weight(graph, input) && value->use_count &&
+                           given.kind == DATUM_TENSOR &&
+                           map_find(&written, &given.tensor->storage, sizeof(Storage *));
     }
     evaluator_free(&evaluator);
     map_free(&written);
