@@ -77,7 +77,7 @@ void machine_free(Machine *machine)
     machine_drop_routines(machine);
     if (machine->offload)
         offload_close(machine->offload);
-    free(machine->workspace);
+    workspace_free(&machine->workspace);
     map_free(&machine->compiled);
     vec_free(&machine->codes);
     buffer_free(&machine->code);
@@ -98,27 +98,29 @@ static bool prepare_new_routines(Machine *machine, LaunchPlan *plan, Diagnostic 
     return true;
 }
 
-bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+static bool provide(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
     if (plan->has_new_routines && !prepare_new_routines(machine, plan, diagnostic))
         return false;
     if (machine->offload)
         return offload_load(machine->offload, plan, diagnostic);
-    if (plan->workspace_size <= machine->workspace_size)
-        return true;
-    free(machine->workspace);
-    machine->workspace = memory_allocate_block(plan->workspace_size);
-    machine->workspace_size = machine->workspace ? plan->workspace_size : 0;
-    return machine->workspace ||
+    return workspace_take(&machine->workspace, plan->workspace_size) ||
            diagnose(diagnostic, "there is not enough memory for a workspace of %zu bytes",
                     plan->workspace_size);
+}
+
+bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    bool ok = provide(machine, plan, diagnostic);
+    workspace_shelve(&machine->workspace);
+    return ok;
 }
 
 static void bind(const Machine *machine, LaunchPlan *plan)
 {
     FOR_EACH (slot, &plan->slots) {
         if (slot->kind == SLOT_WORKSPACE)
-            slot->bytes = machine->workspace + slot->start;
+            slot->bytes = machine->workspace.bytes + slot->start;
     }
     FOR_EACH (launch, &plan->launches) {
         for (int i = 0; i < launch->buffer_count; i++)
@@ -221,7 +223,7 @@ bool machine_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
     if (!plan->launches.count)
         return true;
-    if (!machine_reserve(machine, plan, diagnostic) ||
+    if (!provide(machine, plan, diagnostic) ||
         (machine->offload && !offload_copy(machine, plan, TO_GPU, diagnostic)))
         return false;
     if (!machine->offload)
@@ -230,5 +232,6 @@ bool machine_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
               machine_launch(machine, plan->launches.items, plan->launches.count, diagnostic);
     for (int i = 0; ok && machine->watch && i < plan->launches.count; i++)
         ok = machine->watch(machine->watcher, &plan->launches.items[i], diagnostic);
+    workspace_shelve(&machine->workspace);
     return ok && (!machine->offload || offload_copy(machine, plan, FROM_GPU, diagnostic));
 }

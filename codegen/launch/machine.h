@@ -5,6 +5,7 @@
 #include "codegen/launch/launch_plan.h"
 #include "codegen/launch/team.h"
 #include "codegen/launch/timing.h"
+#include "codegen/launch/workspace.h"
 
 typedef struct Offload Offload;
 
@@ -23,8 +24,7 @@ typedef struct {
     IrscopeStatistics statistics;
 
     Team team;
-    char *workspace; /* which all plans share */
-    size_t workspace_size;
+    Workspace workspace; /* which all plans share */
     BackendSession *session;
     LibrarySession *library_session;
     int routine_threads;         /* that its routines are planned for */

@@ -1,6 +1,7 @@
 /* The memory plan, on launches that have buffers and no code. */
 #include "tests/unit/support.h"
 
+#include "codegen/launch/workspace.h"
 #include "codegen/runtime/planner.h"
 
 enum { TENSOR_LIMIT = 40 };
@@ -160,6 +161,27 @@ static void test_a_copy_is_spared_where_nothing_can_tell(void **state)
     assert_int_equal(spare_copies("w02 c01 c10 w21"), 0);
 }
 
+static void test_runs_share_a_workspace_unless_they_are_at_once(void **state)
+{
+    (void)state;
+    enum { LARGE = 1 << 20 };
+    Workspace first = {0}, second = {0};
+    assert_true(workspace_take(&first, LARGE));
+    const char *bytes = first.bytes;
+    workspace_shelve(&first);
+    assert_true(workspace_take(&second, LARGE / 2) && workspace_take(&first, LARGE));
+    assert_ptr_equal(second.bytes, bytes);
+    assert_ptr_not_equal(first.bytes, bytes);
+    workspace_shelve(&second);
+    assert_true(workspace_take(&second, LARGE + 1));
+    assert_int_equal(second.size, LARGE + 1);
+    workspace_shelve(&second);
+    workspace_free(&first);
+    assert_true(workspace_take(&second, LARGE));
+    assert_int_equal(second.size, LARGE);
+    workspace_free(&second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +189,7 @@ int main(void)
         cmocka_unit_test(test_a_result_takes_no_place),
         cmocka_unit_test(test_live_tensors_never_overlap),
         cmocka_unit_test(test_a_copy_is_spared_where_nothing_can_tell),
+        cmocka_unit_test(test_runs_share_a_workspace_unless_they_are_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
