@@ -108,6 +108,15 @@ ValueId build_int(Builder builder, int64_t number)
     return build_constant(builder, datum_int(number), NULL);
 }
 
+ValueId build_int_list(Builder builder, const int64_t *numbers, int count)
+{
+    Context *context = builder.graph->context;
+    Datum list = datum_new_list(&context->arena, DATUM_LIST, count);
+    for (int i = 0; i < count; i++)
+        list.list->items[i] = datum_int(numbers[i]);
+    return build_constant(builder, list, type_list(context, type_basic(context, TYPE_INT)));
+}
+
 void value_map_set(ValueMap *map, ValueId old, ValueId copy)
 {
     map_insert(&map->copies, &old, sizeof old)->number = copy;

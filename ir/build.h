@@ -36,6 +36,7 @@ bool datum_fits_constant(Datum datum, const Type *type);
 /* `type` may be NULL for None, a number, a string or a device. */
 ValueId build_constant(Builder builder, Datum datum, const Type *type);
 ValueId build_int(Builder builder, int64_t number);
+ValueId build_int_list(Builder builder, const int64_t *numbers, int count);
 
 /* Takes old values to their copies. One that it lacks stands for itself. Zeroed, it is ready. */
 typedef struct {

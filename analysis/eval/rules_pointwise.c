@@ -162,7 +162,7 @@ static Dtype autocast_dtype(RuleCall *call)
     if (!call_int(call, on_cuda ? "cuda_enabled" : "cpu_enabled", false))
         return dtype;
     if (!call_takes(call, "cuda_dtype"))
-        return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16 ? DTYPE_FLOAT : dtype;
+        return dtype_is_narrow(dtype) ? DTYPE_FLOAT : dtype;
     Dtype reduced = dtype_from_code(call_int(call, on_cuda ? "cuda_dtype" : "cpu_dtype", 0));
     return dtype == DTYPE_FLOAT && reduced ? reduced : dtype;
 }

@@ -86,14 +86,10 @@ static bool has_short_batch_stride(const TensorType *type)
            type->strides[0] < type->strides[2];
 }
 
-static ValueId build_permute(Builder builder, ValueId image, const int *order)
+static ValueId build_permute(Builder builder, ValueId image, const int64_t *order)
 {
-    Context *context = builder.graph->context;
-    Datum dims = datum_new_list(&context->arena, DATUM_LIST, IMAGE_RANK);
-    for (int i = 0; i < IMAGE_RANK; i++)
-        dims.list->items[i] = datum_int(order[i]);
-    return BUILD(builder, "aten::permute", type_basic(context, TYPE_TENSOR), image,
-                 build_constant(builder, dims, type_list(context, type_basic(context, TYPE_INT))));
+    return BUILD(builder, "aten::permute", type_basic(builder.graph->context, TYPE_TENSOR), image,
+                 build_int_list(builder, order, IMAGE_RANK));
 }
 
 static void convert_input(Compilation *compilation, NodeId convolution, int place)
@@ -103,9 +99,9 @@ static void convert_input(Compilation *compilation, NodeId convolution, int plac
     ValueId image = node_input(graph, convolution, place);
     const Type *type = value_type(graph, image);
     if (has_short_batch_stride(&type->tensor)) {
-        ValueId pixels = build_permute(builder, image, (int[]){0, 2, 3, 1});
+        ValueId pixels = build_permute(builder, image, (int64_t[]){0, 2, 3, 1});
         pixels = BUILD(builder, "aten::reshape_as", value_type(graph, pixels), pixels, pixels);
-        image = build_permute(builder, pixels, (int[]){0, 3, 1, 2});
+        image = build_permute(builder, pixels, (int64_t[]){0, 3, 1, 2});
     }
     node_set_input(
         graph, convolution, place,

@@ -50,13 +50,11 @@ static bool takes_only_weights(const Folder *folder, NodeId node, Dtype dtype)
 /* As a column, with `ones` dimensions of size 1 after its own. */
 static ValueId stand_up(const Folder *folder, ValueId vector, int ones)
 {
-    Context *context = folder->builder.graph->context;
-    Datum sizes = datum_new_list(&context->arena, DATUM_LIST, ones + 1);
-    for (int i = 0; i <= ones; i++)
-        sizes.list->items[i] = datum_int(i ? 1 : -1);
-    return BUILD(
-        folder->builder, "aten::reshape", folder->tensor, vector,
-        build_constant(folder->builder, sizes, type_list(context, type_basic(context, TYPE_INT))));
+    int64_t sizes[RANK_LIMIT] = {-1};
+    for (int i = 1; i <= ones; i++)
+        sizes[i] = 1;
+    return BUILD(folder->builder, "aten::reshape", folder->tensor, vector,
+                 build_int_list(folder->builder, sizes, ones + 1));
 }
 
 static ValueId build_scale(const Folder *folder, const Graph *graph, NodeId norm)

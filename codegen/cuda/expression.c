@@ -131,7 +131,7 @@ static void write_cast(SourceWriter *writer, const Step *step, Dtype from)
         write_pattern(writer, "@ != 0", step);
         return;
     }
-    bool is_narrow_real = to == DTYPE_HALF || to == DTYPE_BFLOAT16;
+    bool is_narrow_real = dtype_is_narrow(to);
     bool truncates = dtype_is_floating(from) && !dtype_is_floating(to);
     buffer_printf(writer->out, is_narrow_real ? "widen(to_%s(Float(" : "%s(", name);
     write_pattern(writer, truncates ? "truncated(@)" : "@", step);

@@ -65,7 +65,7 @@ static void write_element(SourceWriter *writer, StepId id)
 
 static bool is_struct(Dtype dtype)
 {
-    return dtype == DTYPE_BOOL || dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
+    return dtype == DTYPE_BOOL || dtype_is_narrow(dtype);
 }
 
 /* What lets only one thread store each element. */

@@ -3,11 +3,21 @@
 /* In elements. A smaller image stays in the cores' caches anyway, and a larger weight would not. */
 enum { LEAST_IMAGE = 1 << 16, MOST_WEIGHT = 1 << 15 };
 
+static bool writes_one_slot(const Launch *launch, int64_t slot)
+{
+    for (int i = 0; i < launch->buffer_count; i++) {
+        if (launch->written_buffers >> i & 1 && launch->buffers[i].slot != slot)
+            return false;
+    }
+    return true;
+}
+
 static const Routine *find_convolution(const Launch *launch)
 {
     const Routine *routine = launch->may_chain ? launch->nests->routine : NULL;
     return routine && launch->buffer_count <= LINK_BUFFER_LIMIT && routine->left.rank == 4 &&
-                   !routine->is_transposed && operand_count(&routine->right) <= MOST_WEIGHT
+                   !routine->is_transposed && operand_count(&routine->right) <= MOST_WEIGHT &&
+                   writes_one_slot(launch, launch->buffers[routine->result.buffer].slot)
                ? routine
                : NULL;
 }

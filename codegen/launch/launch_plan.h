@@ -58,7 +58,7 @@ typedef struct {
 /* A kernel with all that it needs to run. */
 typedef struct {
     int kernel;     /* its number, or -1 if it has only routines */
-    bool may_chain; /* it is a convolution, whose epilogue works in place and not on its image */
+    bool may_chain; /* it is a convolution, with at most an epilogue that leaves its image alone */
     uint32_t written_buffers; /* a bit for each, of the first LINK_BUFFER_LIMIT */
     int nest_count, buffer_count, parameter_count, fault_count;
     LaunchNest *nests;

@@ -66,8 +66,7 @@ static bool check_kernels(Evaluator *evaluator, NodeId node)
 /* A norm's statistics of 16-bit reals are Floats on the CPU, whatever PyTorch's tracing states. */
 static bool is_stated_dtype(const Value *value, Dtype found, Dtype stated)
 {
-    return found == stated || (value->index > 0 && found == DTYPE_FLOAT &&
-                               (stated == DTYPE_HALF || stated == DTYPE_BFLOAT16));
+    return found == stated || (value->index > 0 && found == DTYPE_FLOAT && dtype_is_narrow(stated));
 }
 
 static bool check_results(Evaluator *evaluator, NodeId node)

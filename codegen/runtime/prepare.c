@@ -77,8 +77,6 @@ static bool may_chain(const Kernel *kernel)
         return false;
     const KernelBuffer *buffers = kernel->buffers.items;
     bool may = true;
-    FOR_EACH (buffer, &kernel->buffers)
-        may &= !buffer->is_written || buffer->storage == buffers[routine->result.buffer].storage;
     FOR_EACH (step, &vec_last(&kernel->nests).steps)
         may &= !step_has_access(step) ||
                buffers[step->slot].storage != buffers[routine->left.buffer].storage;

@@ -185,7 +185,7 @@ static LazyLoops with_parts(Lowerer *l, LazyLoops loops, SizeList parts, SizeLis
 {
     loops.ranges = size_list_join(l->scope, loops.ranges, parts);
     loops.reduction_ranges = part_ranges;
-    if (loops.dtype == DTYPE_HALF || loops.dtype == DTYPE_BFLOAT16)
+    if (dtype_is_narrow(loops.dtype))
         loops.dtype = DTYPE_FLOAT;
     return loops;
 }

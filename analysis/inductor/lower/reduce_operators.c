@@ -47,7 +47,7 @@ static Dtype result_dtype(const LoweringCall *call, Dtype otherwise)
 
 static Dtype widened(Dtype dtype)
 {
-    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16 ? DTYPE_FLOAT : dtype;
+    return dtype_is_narrow(dtype) ? DTYPE_FLOAT : dtype;
 }
 
 static bool lower_fold(Lowerer *l, const LoweringCall *call)

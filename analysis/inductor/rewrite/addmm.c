@@ -61,8 +61,7 @@ static bool unfuse(Rewriter *r, NodeId node)
     if (value_is_number(graph, beta, 0) || !prefers_kernel(r, addend, result))
         return true;
     Dtype dtype = rewriter_tensor(r, addend)->dtype;
-    if (r->config.keep_addmm_fused_for_half_dtypes &&
-        (dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16))
+    if (r->config.keep_addmm_fused_for_half_dtypes && dtype_is_narrow(dtype))
         return true;
     ValueId product = emit_scaled(r, EMIT(r, is_batched ? "bmm" : "mm", a, b), alpha);
     rewriter_replace(r, result, EMIT(r, "add", emit_scaled(r, addend, beta), product),

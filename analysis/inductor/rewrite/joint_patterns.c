@@ -3,8 +3,7 @@
 
 static bool is_plain_real(Dtype dtype)
 {
-    return dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16 || dtype == DTYPE_FLOAT ||
-           dtype == DTYPE_DOUBLE;
+    return dtype_is_narrow(dtype) || dtype == DTYPE_FLOAT || dtype == DTYPE_DOUBLE;
 }
 
 /* A cast that narrows is kept before one that widens again: the rounding is wanted. */

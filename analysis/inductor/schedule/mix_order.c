@@ -89,10 +89,10 @@ static bool can_reduce_columns(const Scheduler *scheduler, const Group *group)
     FOR_EACH (member, &group->members) {
         ReductionType type = single_operation(scheduler, *member)->reduction;
         Dtype dtype = buffer_facts(scheduler, single_buffer(scheduler, *member))->dtype;
-        bool is_narrow = dtype == DTYPE_FLOAT || dtype == DTYPE_HALF || dtype == DTYPE_BFLOAT16;
+        bool is_at_most_float = dtype == DTYPE_FLOAT || dtype_is_narrow(dtype);
         if ((*member)->is_reduction &&
             ((type != REDUCE_SUM && type != REDUCE_PROD) ||
-             (!is_narrow && scheduler->config->mix_order_takes_wide_matrices)))
+             (!is_at_most_float && scheduler->config->mix_order_takes_wide_matrices)))
             return false;
     }
     return true;
