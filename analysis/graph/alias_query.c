@@ -79,12 +79,8 @@ void alias_writes(const Aliases *aliases, NodeId node, IdList *locations)
             alias_reachable(aliases, input, locations);
         return;
     }
-    const Overload *on_lists =
-        graph_node(graph, node)->op->flags & OP_SIDE_EFFECT ? node_overload(graph, node) : NULL;
-    for (int i = 0; on_lists && on_lists->row->each && i < node_input_count(graph, node); i++) {
-        if (on_lists->parameters[i].alias == ALIAS_WRITTEN)
-            alias_reachable(aliases, node_input(graph, node, i), locations);
-    }
+    for (uint32_t lists = node_written_lists(graph, node); lists; lists &= lists - 1)
+        alias_reachable(aliases, node_input(graph, node, __builtin_ctz(lists)), locations);
     append_merged(aliases, node_written_input(graph, node), locations);
     uint32_t updated = aliases->view == ALIASES_ACTUAL ? node_updated_inputs(graph, node) : 0;
     for (; updated; updated &= updated - 1)

@@ -143,8 +143,8 @@ ValueId build_cast(Builder builder, ValueId tensor, Dtype dtype)
 bool node_writes_tensors(const Graph *graph, NodeId node)
 {
     ValueId written = node_written_input(graph, node);
-    return (written && value_is_tensor(graph, written)) || node_updated_inputs(graph, node) ||
-           node_is_foreign(graph, node);
+    return (written && value_is_tensor(graph, written)) || node_written_lists(graph, node) ||
+           node_updated_inputs(graph, node) || node_is_foreign(graph, node);
 }
 
 bool graph_is_still_between(const Graph *graph, NodeId earlier, NodeId later)

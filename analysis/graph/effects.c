@@ -63,6 +63,16 @@ ValueId node_written_input(const Graph *graph, NodeId node)
     return 0;
 }
 
+uint32_t node_written_lists(const Graph *graph, NodeId node)
+{
+    const Overload *overload =
+        graph_node(graph, node)->op->flags & OP_SIDE_EFFECT ? node_overload(graph, node) : NULL;
+    uint32_t written = 0;
+    for (int i = 0; overload && overload->row->each && i < node_input_count(graph, node); i++)
+        written |= (uint32_t)(overload->parameters[i].alias == ALIAS_WRITTEN) << i;
+    return written;
+}
+
 static void read_constants(const Graph *graph, NodeId node, const Overload *overload,
                            Datum *arguments)
 {

@@ -12,6 +12,8 @@ bool node_has_side_effects(const Graph *graph, NodeId node);
 bool node_is_random(const Graph *graph, NodeId node);
 /* The input that it changes in place, or none. A foreign node may change them all. */
 ValueId node_written_input(const Graph *graph, NodeId node);
+/* A bit for each input whose items it writes to, as a `_foreach` operator does. */
+uint32_t node_written_lists(const Graph *graph, NodeId node);
 /* Whether the aliases and writes that its schema does not declare may apply, going by its constant
  * arguments. */
 bool node_may_hide_effects(const Graph *graph, NodeId node, const Overload *overload);
