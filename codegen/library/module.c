@@ -33,7 +33,9 @@ static const Algorithm *find_algorithm(const PreparedRoutine *prepared)
     if (method == METHOD_ONEDNN || prepared->uses_tiles)
         return vendor_algorithm(prepared);
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT)
-        return method == METHOD_DEPTHWISE ? &depthwise_weight_gradient : &tapped_weight_gradient;
+        return method == METHOD_DEPTHWISE  ? &depthwise_weight_gradient
+               : method == METHOD_WINOGRAD ? &winograd_weight_gradient
+                                           : &tapped_weight_gradient;
     if (routine->kind == ROUTINE_PRODUCT)
         return method == METHOD_STREAM              ? &streamed_product
                : operand_is_shared(&routine->right) ? &direct_product

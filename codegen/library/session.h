@@ -45,7 +45,8 @@ typedef struct {
 
 extern const Algorithm direct_product, batched_product, grouped_product, row_order,
     direct_convolution, streamed_product, depthwise_convolution, depthwise_weight_gradient,
-    winograd_convolution, banded_attention, attention_gradient, tapped_weight_gradient;
+    winograd_convolution, banded_attention, attention_gradient, tapped_weight_gradient,
+    winograd_weight_gradient;
 
 struct LibrarySession {
     Diagnostic *diagnostic; /* of the call at hand */

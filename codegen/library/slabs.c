@@ -1,6 +1,6 @@
 #include "codegen/library/slabs.h"
 
-enum { SLAB_LIMIT = 32, LEAST_ITEMS = 3, ALL_SUMS = 1 << 18, GRAIN = 16 };
+enum { SLAB_LIMIT = 32, LEAST_ITEMS = 3, ALL_SUMS = 1 << 19, GRAIN = 16 };
 
 Slabs slabs_plan(PreparedRoutine *prepared, int64_t item_count, int64_t size)
 {

@@ -11,24 +11,20 @@
 #include <math.h>
 #include <stdatomic.h>
 
-#include "codegen/library/micro/convolution.h"
 #include "codegen/library/panels.h"
+#include "codegen/library/squares.h"
 
 enum {
-    POINTS = SQUARE_SPAN * SQUARE_SPAN,
-    TAPS = 9,
     WIDEST_PANEL = PANEL_LIMIT * WINOGRAD_CHANNELS,
-    REACH_LIMIT = 256,
     /* In elements. With a weight this small in its cache, each thread does blocks of its own. */
     CACHED_WEIGHT = 10 << 15,
     OWN_SQUARES = 24,
     SHARED_SQUARES = 128,
     PACKED_INPUTS = 32,
-    SKEW = 16, /* keeps the points of one square out of each other's sets of the cache */
 };
 
 typedef struct {
-    int64_t down, across, square_count;
+    Squares squares;
     Panels panels; /* of each point */
     bool is_shared;
     int64_t block_limit;
@@ -50,14 +46,11 @@ typedef struct {
 static bool prepare(PreparedRoutine *prepared)
 {
     const Routine *routine = &prepared->routine;
-    const int64_t *sizes = routine->result.sizes;
-    int64_t inputs = routine->left.sizes[1], outputs = sizes[1];
+    int64_t inputs = routine->left.sizes[1], outputs = routine->result.sizes[1];
     Plan *plan = NEW_PLAN(prepared, Plan);
-    *plan = (Plan){divide_up(sizes[2], SQUARE_SIDE), divide_up(sizes[3], SQUARE_SIDE),
-                   .panels = panels_plan(prepared, inputs, outputs)};
-    plan->square_count = sizes[0] * plan->down * plan->across;
+    *plan = (Plan){squares_of(&routine->result), panels_plan(prepared, inputs, outputs)};
     plan->is_shared = POINTS * inputs * outputs > CACHED_WEIGHT;
-    plan->block_limit = MIN(plan->is_shared ? SHARED_SQUARES : OWN_SQUARES, plan->square_count);
+    plan->block_limit = MIN(plan->is_shared ? SHARED_SQUARES : OWN_SQUARES, plan->squares.count);
     plan->input_pitch = plan->block_limit * inputs + SKEW;
     plan->output_pitch = plan->block_limit * outputs + SKEW;
     plan->weight_pitch = panels_size(&plan->panels) + SKEW;
@@ -153,11 +146,8 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
     return true;
 }
 
-/* Call the longest pixel's length times the longest filter's the reach. At any point, the input is
- * a sum of four pixels and the weight is no longer than its filter. So by Cauchy and Schwarz no
- * partial sum there passes 4 times the reach, and under the limit no rounding of one passes 2^-15.
- * A NaN, an infinity or a square that overflows fails the test; FLT_MIN covers those that vanish.
- */
+/* The vectors whose reach is limited are the pixels and the filters. A NaN, an infinity or a square
+ * that overflows fails the test; FLT_MIN covers those that vanish. */
 static void check_share(const PreparedRoutine *prepared, const Operands *at)
 {
     const Plan *plan = prepared->plan;
@@ -180,32 +170,6 @@ static bool accepts(const PreparedRoutine *prepared, const Operands *at)
     return fits;
 }
 
-/* Where the first pixel of a square is. */
-typedef struct {
-    int64_t image, y, x;
-} Corner;
-
-static Corner corner_of(const Plan *plan, int64_t square)
-{
-    int64_t line = square / plan->across;
-    return (Corner){line / plan->down, line % plan->down * SQUARE_SIDE,
-                    square % plan->across * SQUARE_SIDE};
-}
-
-/* The pixels of a square of a dense image, with `outside` for those that it lacks. */
-static void find_pixels(const RoutineOperand *image, float *data, Corner corner, int side,
-                        float *outside, float **pixels)
-{
-    for (int64_t y = corner.y; y < corner.y + side; y++) {
-        for (int64_t x = corner.x; x < corner.x + side; x++) {
-            bool is_inside = y >= 0 && y < image->sizes[2] && x >= 0 && x < image->sizes[3];
-            *pixels++ = is_inside ? data + corner.image * image->strides[0] +
-                                        y * image->strides[2] + x * image->strides[3]
-                                  : outside;
-        }
-    }
-}
-
 static void transform_inputs(const PreparedRoutine *prepared, const Operands *at,
                              const Block *block)
 {
@@ -213,10 +177,9 @@ static void transform_inputs(const PreparedRoutine *prepared, const Operands *at
     float *pixels[POINTS], *points[POINTS];
     for (int64_t i = part_start(block->count, block->member, block->members);
          i < part_start(block->count, block->member + 1, block->members); i++) {
-        Corner corner = corner_of(plan, block->first + i);
-        corner.y -= routine_margin(&prepared->routine, 0, false);
-        corner.x -= routine_margin(&prepared->routine, 1, false);
-        find_pixels(&prepared->left.used, at->left, corner, SQUARE_SPAN, plan->zeros, pixels);
+        Corner corner =
+            square_window(&prepared->routine, square_corner(&plan->squares, block->first + i));
+        square_pixels(&prepared->left.used, at->left, corner, SQUARE_SPAN, plan->zeros, pixels);
         for (int64_t point = 0; point < POINTS; point++)
             points[point] = block->inputs + point * plan->input_pitch + i * plan->panels.depth;
         prepared->session->micro->convolution->winograd_inputs(points, (const float *const *)pixels,
@@ -255,7 +218,7 @@ static void finish_squares(const PreparedRoutine *prepared, const Operands *at, 
 {
     const Plan *plan = prepared->plan;
     const int64_t *sizes = prepared->routine.result.sizes;
-    Corner corner = corner_of(plan, block->first + first);
+    Corner corner = square_corner(&plan->squares, block->first + first);
     int64_t columns = sizes[1], row = (corner.image * sizes[2] + corner.y) * sizes[3] + corner.x;
     int64_t height = MIN(sizes[2] - corner.y, SQUARE_SIDE),
             width = MIN(sizes[3] - corner.x, count * SQUARE_SIDE);
@@ -267,7 +230,8 @@ static void finish_squares(const PreparedRoutine *prepared, const Operands *at, 
     for (int64_t i = 0; i < count; i++) {
         float *pixels[POINTS];
         const float *points[POINTS];
-        find_pixels(&band, sums, (Corner){.x = i * SQUARE_SIDE}, SQUARE_SIDE, block->waste, pixels);
+        square_pixels(&band, sums, (Corner){.x = i * SQUARE_SIDE}, SQUARE_SIDE, block->waste,
+                      pixels);
         for (int64_t point = 0; point < POINTS; point++)
             points[point] = block->outputs + point * plan->output_pitch + (first + i) * columns;
         prepared->session->micro->convolution->winograd_outputs(pixels, points, columns, at->bias);
@@ -284,7 +248,7 @@ static void transform_outputs(const PreparedRoutine *prepared, const Operands *a
     int64_t end = part_start(block->count, block->member + 1, block->members);
     for (int64_t i = part_start(block->count, block->member, block->members), count; i < end;
          i += count) {
-        count = MIN(end - i, plan->across - (block->first + i) % plan->across);
+        count = MIN(end - i, plan->squares.across - (block->first + i) % plan->squares.across);
         finish_squares(prepared, at, block, i, count);
     }
 }
@@ -304,8 +268,8 @@ static void convolve_share(const PreparedRoutine *prepared, const Operands *at)
     block.inputs = session_scratch(prepared, plan->blocks_offset) + team * plan->block_size;
     block.outputs = block.inputs + POINTS * plan->input_pitch;
     block.waste = block.outputs + POINTS * plan->output_pitch + thread * plan->panels.columns;
-    int64_t first = part_start(plan->square_count, team, teams);
-    int64_t count = part_start(plan->square_count, team + 1, teams) - first;
+    int64_t first = part_start(plan->squares.count, team, teams);
+    int64_t count = part_start(plan->squares.count, team + 1, teams) - first;
     for (int64_t i = 0, blocks = divide_up(count, plan->block_limit); i < blocks; i++) {
         block.first = first + part_start(count, i, blocks);
         block.count = first + part_start(count, i + 1, blocks) - block.first;

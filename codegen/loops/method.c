@@ -58,8 +58,9 @@ bool routine_allows(const Routine *routine, Method method)
         return method == METHOD_STREAM && suits_stream(routine);
     if (routine->kind == ROUTINE_WEIGHT_GRADIENT) {
         Routine convolution = routine_differentiated(routine);
-        return method == METHOD_DEPTHWISE && is_depthwise(&convolution) &&
-               routine_slides(&convolution);
+        return method == METHOD_DEPTHWISE
+                   ? is_depthwise(&convolution) && routine_slides(&convolution)
+                   : method == METHOD_WINOGRAD && suits_winograd(&convolution);
     }
     return method == METHOD_DEPTHWISE ? is_depthwise(routine)
                                       : method == METHOD_WINOGRAD && suits_winograd(routine);
@@ -76,15 +77,21 @@ static double convolution_cost(const Routine *routine, int side)
            (inputs * outputs * (double)(squares + WEIGHT_COST) + transforms);
 }
 
-/* Its own packing is the quicker for a batch of factors, and for a left one that is transposed, as
- * in the gradient of a linear layer's weight. */
+/* Its own packing is the quicker for a batch of factors, for a left one that is transposed, as in
+ * the gradient of a linear layer's weight, and for many rows by a weight that outgrows the cache.
+ */
 static bool suits_sgemm(const Routine *routine)
 {
-    if (routine->kind != ROUTINE_PRODUCT || routine->left.dtype != DTYPE_FLOAT ||
-        routine->right.dtype != DTYPE_FLOAT)
+    enum { MANY_ROWS = 512, LARGE_WEIGHT = 1 << 21 };
+    const RoutineOperand *left = &routine->left, *right = &routine->right;
+    if (routine->kind != ROUTINE_PRODUCT || left->dtype != DTYPE_FLOAT ||
+        right->dtype != DTYPE_FLOAT)
         return false;
-    return !operand_is_shared(&routine->right) ||
-           (!routine->is_packed && routine->left.strides[routine->left.rank - 1] > 1);
+    int last = left->rank - 1;
+    bool is_large = operand_count(left) / left->sizes[last] >= MANY_ROWS &&
+                    right->sizes[last - 1] * right->sizes[last] >= LARGE_WEIGHT;
+    return !operand_is_shared(right) ||
+           (!routine->is_packed && (left->strides[last] > 1 || is_large));
 }
 
 static Method choose_method(const Routine *routine)
@@ -98,8 +105,10 @@ static Method choose_method(const Routine *routine)
     if (!routine_allows(routine, METHOD_PANELS) || suits_sgemm(routine) ||
         (routine->groups > 1 && outputs == routine->groups))
         return METHOD_ONEDNN;
+    Routine convolution =
+        routine->kind == ROUTINE_WEIGHT_GRADIENT ? routine_differentiated(routine) : *routine;
     return routine_allows(routine, METHOD_WINOGRAD) &&
-                   convolution_cost(routine, 2) < convolution_cost(routine, 1)
+                   convolution_cost(&convolution, 2) < convolution_cost(&convolution, 1)
                ? METHOD_WINOGRAD
                : METHOD_PANELS;
 }

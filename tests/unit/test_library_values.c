@@ -118,6 +118,41 @@ static void a_result_hangs_on_its_own_window_alone(void **state)
     try_methods(check_bits);
 }
 
+static Routine weight_gradient(int64_t images)
+{
+    Routine convolution = rig_padded_convolution(16, 1, 7, 8), gradient = convolution;
+    convolution.left.sizes[0] = images;
+    gradient.kind = ROUTINE_WEIGHT_GRADIENT;
+    gradient.left = gradient.right = convolution.left;
+    gradient.result = convolution.right;
+    gradient.result.buffer = RESULT;
+    gradient.right.buffer = RIGHT;
+    return gradient;
+}
+
+/* No tap on the left sees the image's last column, nor any on the right the gradient's. */
+static void an_outlier_reaches_only_the_taps_that_see_it(void **state)
+{
+    (void)state;
+    static const float outliers[] = {NAN, INFINITY, 3e38F, 1e7F, 30};
+    RoutineTrial trial = rig_begin();
+    trial.routine = weight_gradient(2);
+    trial.routine.tactics = (RoutineTactics){METHOD_WINOGRAD};
+    for (int i = 0; i < 2 * COUNT_OF(outliers); i++) {
+        fill_finite(&trial);
+        *element_at(&trial, i % 2 ? &trial.routine.left : &trial.routine.right,
+                    (Coordinates){{1, 3, 2, 7}}) = outliers[i / 2];
+        run_and_check(&trial, trial_weight_gradient_at);
+    }
+    trial.routine = weight_gradient(50); /* several chunks and slabs */
+    trial.routine.tactics = (RoutineTactics){METHOD_WINOGRAD};
+    fill_finite(&trial);
+    for (int image = 0; image < 50; image++)
+        scale_slice(&trial, &trial.routine.right, 0, image, 0.1F);
+    run_and_check(&trial, trial_weight_gradient_at);
+    rig_end(&trial);
+}
+
 static Routine causal_attention(int64_t length)
 {
     RoutineOperand rows = {DTYPE_FLOAT, RESULT, 4, {1, 1, length, 4}, {0, 0, 4, 1}};
@@ -169,6 +204,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_result_hangs_on_its_own_window_alone),
+        cmocka_unit_test(an_outlier_reaches_only_the_taps_that_see_it),
         cmocka_unit_test(attention_takes_extreme_values),
         cmocka_unit_test(a_routine_runs_on_any_smaller_team),
         cmocka_unit_test(rig_narrower_vectors_pass_the_same_tests),

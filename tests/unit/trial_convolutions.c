@@ -89,12 +89,14 @@ double trial_convolution_at(const RoutineTrial *trial, Coordinates index)
 Routine trial_random_weight_gradient(RoutineTrial *trial)
 {
     Routine convolution;
-    bool wants_depthwise = trial_one_in(trial, 3);
+    bool wants_depthwise = trial_one_in(trial, 3), wants_squares = trial_one_in(trial, 4);
     do
         convolution = wants_depthwise ? trial_random_depthwise_convolution(trial)
+                      : wants_squares ? trial_random_square_convolution(trial)
                                       : trial_random_convolution(trial);
     while (convolution.is_transposed);
-    Routine routine = {ROUTINE_WEIGHT_GRADIENT, .groups = convolution.groups};
+    Routine routine = {ROUTINE_WEIGHT_GRADIENT, .groups = convolution.groups,
+                       .allows_winograd = convolution.allows_winograd};
     Coordinates sizes[3];
     const RoutineOperand *models[] = {&convolution.right, &convolution.left, &convolution.result};
     for (int i = 0; i < COUNT_OF(models); i++)
@@ -104,7 +106,7 @@ Routine trial_random_weight_gradient(RoutineTrial *trial)
             pixels = operand_count(&convolution.result) / sizes[2].at[1];
     if (weights < 200 && trial_one_in(trial, 2))
         sizes[1].at[0] = sizes[2].at[0] *= 1 + (wants_depthwise ? 100 : 1600) / pixels;
-    else if (routine.groups == 1 && weights * pixels < 20000)
+    else if (routine.groups == 1 && !routine.allows_winograd && weights * pixels < 20000)
         sizes[0].at[1] = sizes[1].at[1] += 50;
     for (int i = 0; i < COUNT_OF(models); i++)
         *routine_operand(&routine, i) = trial_random_operand(trial, i, models[i]->rank, sizes[i]);

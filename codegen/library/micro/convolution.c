@@ -218,61 +218,68 @@ static Transform output_matrix = {{1, 1, 1, 0}, {0, 1, -1, 1}};
 /* A row evaluates three taps at 0, 1, -1 or infinity, over its distances from the other points. */
 static Transform weight_matrix = {{-1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
 
+/* A matrix or its transpose, with the sides of the squares that it goes between. */
+typedef struct {
+    const float (*matrix)[SQUARE_SPAN];
+    int to_side, from_side;
+    bool is_transposed, adds;
+} Sandwich;
+
 /* A term whose factor is 0 is not read, which keeps each result to its own window. */
-INLINE Vector combine(const float *factors, const Vector *terms, int count, Vector sum)
+INLINE Vector combine(Sandwich how, int row, const Vector *terms, Vector sum)
 {
     UNROLLED
-    for (int i = 0; i < count; i++) {
-        if (factors[i] != 0)
-            sum += factors[i] * terms[i];
+    for (int i = 0; i < how.from_side; i++) {
+        float factor = how.is_transposed ? how.matrix[i][row] : how.matrix[row][i];
+        if (factor != 0)
+            sum += factor * terms[i];
     }
     return sum;
 }
 
 /* to = matrix * from * matrix' + bias */
-INLINE void transform(Transform matrix, int to_side, int from_side, float *const *to,
-                      const float *const *from, int64_t channels, const float *bias)
+INLINE void transform(Sandwich how, float *const *to, const float *const *from, int64_t channels,
+                      const float *bias)
 {
     const Vector nothing = vector_of(-0.0F); /* which an addition need not even see */
     for (int64_t channel = 0; channel < channels; channel += LANES) {
         Vector column[SQUARE_SPAN], halfway[SQUARE_SPAN][SQUARE_SPAN];
         UNROLLED
-        for (int x = 0; x < from_side; x++) {
+        for (int x = 0; x < how.from_side; x++) {
             UNROLLED
-            for (int y = 0; y < from_side; y++)
-                column[y] = vector_load(from[y * from_side + x] + channel, LANES);
+            for (int y = 0; y < how.from_side; y++)
+                column[y] = vector_load(from[y * how.from_side + x] + channel, LANES);
             UNROLLED
-            for (int y = 0; y < to_side; y++)
-                halfway[y][x] = combine(matrix[y], column, from_side, nothing);
+            for (int y = 0; y < how.to_side; y++)
+                halfway[y][x] = combine(how, y, column, nothing);
         }
-        Vector start = to_side < from_side && bias ? vector_load(bias + channel, LANES) : nothing;
+        Vector start =
+            how.to_side == SQUARE_SIDE && bias ? vector_load(bias + channel, LANES) : nothing;
         UNROLLED
-        for (int y = 0; y < to_side; y++) {
+        for (int y = 0; y < how.to_side; y++) {
             UNROLLED
-            for (int x = 0; x < to_side; x++)
-                vector_store(to[y * to_side + x] + channel,
-                             combine(matrix[x], halfway[y], from_side, start), LANES);
+            for (int x = 0; x < how.to_side; x++) {
+                float *place = to[y * how.to_side + x] + channel;
+                Vector before = how.adds ? vector_load(place, LANES) : start;
+                vector_store(place, combine(how, x, halfway[y], before), LANES);
+            }
         }
     }
 }
 
-static void transform_inputs(float *const *to, const float *const *from, int64_t channels,
-                             const float *bias)
-{
-    transform(input_matrix, SQUARE_SPAN, SQUARE_SPAN, to, from, channels, bias);
-}
+#define TRANSFORM(name, ...)                                                       \
+    static void name(float *const *to, const float *const *from, int64_t channels, \
+                     const float *bias)                                            \
+    {                                                                              \
+        transform((Sandwich){__VA_ARGS__}, to, from, channels, bias);              \
+    }
 
-static void transform_outputs(float *const *to, const float *const *from, int64_t channels,
-                              const float *bias)
-{
-    transform(output_matrix, SQUARE_SIDE, SQUARE_SPAN, to, from, channels, bias);
-}
-
-static void transform_weights(float *const *to, const float *const *from, int64_t channels,
-                              const float *bias)
-{
-    transform(weight_matrix, SQUARE_SPAN, 3, to, from, channels, bias);
-}
+TRANSFORM(transform_inputs, input_matrix, SQUARE_SPAN, SQUARE_SPAN)
+TRANSFORM(transform_outputs, output_matrix, SQUARE_SIDE, SQUARE_SPAN)
+TRANSFORM(transform_weights, weight_matrix, SQUARE_SPAN, 3)
+TRANSFORM(transform_gradients, output_matrix, SQUARE_SPAN, SQUARE_SIDE, .is_transposed = true)
+TRANSFORM(transform_taps, weight_matrix, 3, SQUARE_SPAN, .is_transposed = true)
+TRANSFORM(transform_more_taps, weight_matrix, 3, SQUARE_SPAN, .is_transposed = true, .adds = true)
 
 static void add_squares(float *sums, const float *panel, int64_t row_count, int64_t pitch)
 {
@@ -286,5 +293,6 @@ static void add_squares(float *sums, const float *panel, int64_t row_count, int6
 }
 
 const ConvolutionLoops FOR_WIDTH(convolution_loops) = {
-    slide_depthwise,   correlate_depthwise, gather_depthwise, transform_inputs,
-    transform_outputs, transform_weights,   add_squares};
+    slide_depthwise,     correlate_depthwise, gather_depthwise,    transform_inputs,
+    transform_outputs,   transform_weights,   transform_gradients, transform_taps,
+    transform_more_taps, add_squares};

@@ -43,6 +43,8 @@ typedef struct ConvolutionLoops {
     void (*gather_depthwise)(const DepthwiseRow *row, const AxisWindows *across);
 
     SquareTransform *winograd_inputs, *winograd_outputs, *winograd_weights;
+    /* The transposes of the last two, for a weight's gradient. The third adds to the taps. */
+    SquareTransform *winograd_gradients, *winograd_taps, *winograd_more_taps;
     /* Adds the squares of each column of a panel to `sums`. */
     void (*add_squares)(float *sums, const float *panel, int64_t row_count, int64_t pitch);
 } ConvolutionLoops;
