@@ -184,7 +184,7 @@ INLINE Pair load_levels(const uint8_t *from, int count)
 /* From what load_levels gives, or sums of that: two runs of columns. */
 INLINE Pair sort_columns(Pair levels, bool is_split)
 {
-    Vector low = levels.of[0], high = levels.of[1] * 0x1p-4F, first, second;
+    Vector low = levels.of[0], high = levels.of[1] * 0x1p-4F, first = {0}, second = {0};
     if (is_split)
         return (Pair){{low, high}};
     UNROLLED
@@ -201,7 +201,7 @@ INLINE Pair load_scaling(const Nibbles *nibbles, int64_t group, int64_t column)
     int64_t place = 2 * (group * nibbles->column_count + column);
     const float *words = element_at(nibbles->dtype, nibbles->pairs, place);
     __builtin_prefetch(element_at(nibbles->dtype, words, 2L * COLUMNS_AHEAD));
-    Vector first = vector_load(words, LANES), scales, offsets;
+    Vector first = vector_load(words, LANES), scales = {0}, offsets = {0};
     if (nibbles->dtype == DTYPE_BFLOAT16)
         return (Pair){
             {vector_unpack(first, DTYPE_BFLOAT16, 0), vector_unpack(first, DTYPE_BFLOAT16, 1)}};
