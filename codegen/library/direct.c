@@ -107,11 +107,12 @@ static bool pack(const PreparedRoutine *prepared, float *packed, float *weight)
 static Lookahead plan_fetch(const DirectPlan *plan, const Operands *at, Piece piece, int64_t work)
 {
     Panel panel = find_panel(plan, piece);
-    const void *start = element_at(plan->weight.dtype, at->right, at->is_packed ? panel.offset : 0);
+    const void *start =
+        element_at(plan->weight.dtype, at->right, at->has_packed_right ? panel.offset : 0);
     int64_t size =
         plan->taps * piece.pass->channel_count * panel.pitch * element_bytes(plan->weight.dtype);
     int64_t lines = 1, pitch = size;
-    if (!at->is_packed) {
+    if (!at->has_packed_right) {
         RoutineOperand source = find_source(plan, piece, panel, at->right, &start);
         int along = source.strides[0] > source.strides[source.rank - 1] ? 0 : source.rank - 1;
         size = operand_count(&source) * element_bytes(source.dtype);
@@ -216,7 +217,7 @@ static void multiply_piece(Block *block, Piece piece, Piece next)
     strip.bias = at->bias ? (const float *)at->bias + panel.first : NULL;
     strip.adds = piece.pass > plan->passes;
     const void *packed =
-        at->is_packed ? element_at(plan->weight.dtype, at->right, panel.offset) : NULL;
+        at->has_packed_right ? element_at(plan->weight.dtype, at->right, panel.offset) : NULL;
     bool is_ready = packed && (plan->weight.dtype == DTYPE_FLOAT || plan->unit > 1);
     strip.panel = is_ready ? packed : block->desk;
     if (plan->groups > 1)

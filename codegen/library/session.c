@@ -190,6 +190,6 @@ bool session_read_operands(const PreparedRoutine *prepared, void *const *buffers
                      stage_read(prepared, &prepared->bias, buffers),
                      algorithm->runs_epilogue && !prepared->result.is_copied ? epilogue : NULL,
                      .buffers = buffers,
-                     .is_packed = packed};
+                     .has_packed_right = packed};
     return true;
 }

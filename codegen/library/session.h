@@ -21,7 +21,7 @@ typedef struct {
     const Epilogue *epilogue; /* or NULL */
     void *notes;              /* for what threads find out */
     void *const *buffers;     /* the kernel's, for operands that have no stage */
-    bool is_packed;           /* of `right` */
+    bool has_packed_right;
 } Operands;
 
 /* One way to do one kind of routine. */
