@@ -206,6 +206,26 @@ static Size joined_length(const RuleCall *call, const Tensor *first, const char 
                     later ? later->sizes[first->rank - 2] : size_of(0));
 }
 
+/* By the sizes at hand, with no guard. `skipped` dimensions at the end are not compared. */
+static bool outgrows(const Tensor *tensor, const Shape *shape, int skipped)
+{
+    for (int back = skipped + 1; tensor && back <= tensor->rank; back++) {
+        if (back > shape->rank || (shape->sizes[shape->rank - back].value == 1 &&
+                                   tensor->sizes[tensor->rank - back].value != 1))
+            return true;
+    }
+    return false;
+}
+
+/* The operators that fuse-attention has joined would have broadcast their scores further. */
+static bool is_outgrown(RuleCall *call, Shape scores, Size length)
+{
+    scores.sizes[scores.rank - 1] = length;
+    return node_int_attribute(call->evaluator->graph, call->evaluator->node, "plain", 0) &&
+           (outgrows(call_tensor_argument(call, "attn_mask"), &scores, 0) ||
+            outgrows(call_tensor_argument(call, "value"), &scores, 2));
+}
+
 bool rule_attention(RuleCall *call)
 {
     const Tensor *query = call->self, *key = call_tensor_argument(call, "key");
@@ -226,6 +246,8 @@ bool rule_attention(RuleCall *call)
     for (int d = query->rank - own; d < query->rank - 1; d++)
         shape_push(&shape, query->sizes[d]);
     shape_push(&shape, value->sizes[value->rank - 1]);
+    if (is_outgrown(call, shape, joined_length(call, key, "later_key")))
+        return call_refuse(call, "its mask or its values do not fit the queries and keys");
     Tensor *result = call_tensor(call, query->dtype, shape.sizes, shape.rank);
     if (has_fused_attention(call, (const Tensor *[]){query, key, value}))
         layout_as_listed(result, query, STRIDES_PRESERVED);

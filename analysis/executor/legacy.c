@@ -21,7 +21,8 @@ typedef struct {
     Evaluator evaluator;
     VEC(Fact) facts;         /* of the current call; each call has the same number */
     VEC(const char *) specs; /* the values of each plan's facts, one plan after another */
-    Map plans;               /* one more than a plan's number, by those values */
+    Map plans;               /* one more than the latest plan's number, by those values */
+    VEC(int) earlier;        /* the same of the plan before each that has its spec, or 0 */
     bool may_write; /* the native fuser then moves writes, as far as the inputs are apart */
 } Cache;
 
@@ -109,6 +110,33 @@ static void explain_miss(Cache *cache)
     }
 }
 
+static bool evaluates(const Run *run, const Graph *graph, const Call *call)
+{
+    Evaluator evaluator = run_evaluator(run);
+    evaluator.graph = graph;
+    evaluator.diagnostic = &(Diagnostic){0};
+    bool is_done = eval_graph(&evaluator, call->arguments);
+    evaluator_free(&evaluator);
+    return is_done;
+}
+
+/* The native passes match patterns on the call that they see: a mask no larger than its scores,
+ * say. What they make of those may refuse a call that broadcasts otherwise. */
+static bool serves(const Run *run, int plan, const Call *call)
+{
+    const Graph *graph = run->plans.items[plan].graph;
+    return !run->is_live || run->job.pipeline.settings.fuser != FUSER_NATIVE ||
+           evaluates(run, graph, call) || !evaluates(run, run->job.input, call);
+}
+
+static void explain_refusal(Run *run, int plan)
+{
+    vec_push(&run->guards,
+             (FailedGuard){GUARD_SIZE, PATTERN_NONE, plan, -1, -1, "the sizes",
+                           .message = "the plan was made for sizes that broadcast otherwise",
+                           .decisive = true});
+}
+
 static bool take_call(void *state, const Call *call, CallRecord *record)
 {
     Cache *cache = state;
@@ -132,17 +160,23 @@ static bool take_call(void *state, const Call *call, CallRecord *record)
         vec_push(&cache->specs, fact->value);
     MapEntry *entry = map_insert(&cache->plans, spec_of(cache, run->plans.count),
                                  sizeof(const char *) * (size_t)cache->facts.count);
-    if (entry->number) {
+    int found = (int)entry->number;
+    while (found && !serves(run, found - 1, call))
+        found = cache->earlier.items[found - 1];
+    if (found) {
         cache->specs.count -= cache->facts.count;
     } else {
-        if (run->plans.count)
+        if (entry->number)
+            explain_refusal(run, (int)entry->number - 1);
+        else if (run->plans.count)
             explain_miss(cache);
         Plan *plan = run_add_plan(run, -1);
         run_count_compile(run, plan);
         plan->summary = "any sizes, at these dtypes, ranks and devices";
-        entry->number = run->plans.count;
+        vec_push(&cache->earlier, (int)entry->number);
+        entry->number = found = run->plans.count;
     }
-    record->plan = (int)entry->number - 1;
+    record->plan = found - 1;
     return true;
 }
 
@@ -165,6 +199,7 @@ static void end(void *state)
     evaluator_free(&cache->evaluator);
     vec_free(&cache->facts);
     vec_free(&cache->specs);
+    vec_free(&cache->earlier);
     map_free(&cache->plans);
     free(cache);
 }
