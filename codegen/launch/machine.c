@@ -81,6 +81,8 @@ void machine_free(Machine *machine)
     map_free(&machine->compiled);
     vec_free(&machine->codes);
     buffer_free(&machine->code);
+    vec_free(&machine->awaited);
+    buffer_free(&machine->gpu_source);
 }
 
 static bool prepare_new_routines(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)

@@ -9,6 +9,12 @@
 
 typedef struct Offload Offload;
 
+/* A GPU's function that has been written, and not yet compiled. */
+typedef struct {
+    const char *name;
+    NestCode *code;
+} AwaitedCode;
+
 /* The caller zeroes it, and opens it or sets the first two. Constants are packed and uploaded by
  * their addresses, so it must not outlive any that it has run on, and then be used again. */
 typedef struct {
@@ -31,6 +37,8 @@ typedef struct {
     Map compiled;                /* by code */
     VEC(const NestCode *) codes; /* of each kernel, by its number */
     Buffer code;
+    VEC(AwaitedCode) awaited;
+    Buffer gpu_source; /* of those */
 } Machine;
 
 /* `backend` is llvm or cuda. On a GPU that `replays`, a plan becomes a CUDA graph. */

@@ -9,19 +9,37 @@ typedef struct {
     NestCode codes[];
 } Compiled;
 
-static bool compile_for_gpu(Gpu *gpu, const Kernel *kernel, NestCode *codes, Diagnostic *diagnostic)
+/* NVRTC's start and the prelude cost more than most kernels, so a plan's are compiled together. */
+static void submit_for_gpu(Machine *machine, const Kernel *kernel, NestCode *codes)
 {
-    Buffer text = {0};
-    buffer_puts(&text, cuda_prelude());
-    cuda_print_kernel(kernel, NULL, &text);
-    GpuProgram *program = gpu->compile(gpu, text.data, diagnostic);
-    bool ok = program;
-    for (int i = 0; ok && i < kernel->nests.count; i++) {
-        kernel_name_nest(kernel, i, &text);
-        ok = kernel->nests.items[i].routine ||
-             (codes[i].gpu = gpu->find(gpu, program, text.data, diagnostic));
+    Buffer name = {0};
+    if (!machine->awaited.count)
+        buffer_puts(&machine->gpu_source, cuda_prelude());
+    cuda_print_kernel(kernel, NULL, &machine->gpu_source);
+    for (int i = 0; i < kernel->nests.count; i++) {
+        if (kernel->nests.items[i].routine)
+            continue;
+        kernel_name_nest(kernel, i, &name);
+        vec_push(&machine->awaited,
+                 (AwaitedCode){arena_copy(&machine->compiled.keys, name.data, name.length + 1),
+                               &codes[i]});
     }
-    buffer_free(&text);
+    buffer_free(&name);
+}
+
+static bool finish_for_gpu(Machine *machine, Diagnostic *diagnostic)
+{
+    if (!machine->awaited.count)
+        return true;
+    Gpu *gpu = offload_gpu(machine->offload);
+    GpuProgram *program = gpu->compile(gpu, machine->gpu_source.data, diagnostic);
+    bool ok = program;
+    FOR_EACH (awaited, &machine->awaited)
+        ok = ok && (awaited->code->gpu = gpu->find(gpu, program, awaited->name, diagnostic));
+    if (ok) {
+        machine->awaited.count = 0;
+        buffer_truncate(&machine->gpu_source, 0);
+    }
     return ok;
 }
 
@@ -37,12 +55,13 @@ static const Compiled *compile(Machine *machine, Kernel *kernel, Diagnostic *dia
     kernel->number = compiled->number = machine->statistics.kernels++;
     kernel_expand(kernel);
     vec_push(&machine->codes, compiled->codes);
-    bool ok = machine->offload ? compile_for_gpu(offload_gpu(machine->offload), kernel,
-                                                 compiled->codes, diagnostic)
-                               : machine_open_backend(machine, diagnostic);
-    if (ok && !machine->offload)
+    if (machine->offload)
+        submit_for_gpu(machine, kernel, compiled->codes);
+    else if (machine_open_backend(machine, diagnostic))
         machine->backend->submit(machine->session, kernel, compiled->codes);
-    return entry->pointer = ok ? compiled : NULL;
+    else
+        return NULL;
+    return entry->pointer = compiled;
 }
 
 _Static_assert(LANE_LIMIT % BAND_ROWS == 0, "threads that take whole vectors take whole bands");
@@ -132,8 +151,9 @@ bool launch_link(Machine *machine, Launch *launch, Diagnostic *diagnostic)
 {
     if (launch->kernel < 0)
         return true;
-    if (!machine->offload &&
-        !machine->backend->finish(machine->session, machine_count_threads(machine), diagnostic))
+    if (machine->offload ? !finish_for_gpu(machine, diagnostic)
+                         : !machine->backend->finish(machine->session,
+                                                     machine_count_threads(machine), diagnostic))
         return false;
     for (int i = 0; i < launch->nest_count; i++) {
         LaunchNest *nest = &launch->nests[i];
