@@ -5,7 +5,15 @@ ifeq ($(origin CUDA_HOME),undefined)
 CUDA_HOME := $(firstword $(wildcard $(CUDA_PATH) /usr/local/cuda /opt/cuda))
 endif
 
-ifneq ($(and $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/nvrtc.h)),)
+CUDA_MAJOR := $(if $(and $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/nvrtc.h)),$(shell sed -n \
+    's/^.define CUDA_VERSION  *\([0-9]*\)[0-9]\{3\}.*/\1/p' $(CUDA_HOME)/include/cuda.h 2>/dev/null))
+
+ifneq ($(filter 7 8 9 10 11,$(CUDA_MAJOR)),)
+.PHONY: old-toolkit
+all: old-toolkit
+old-toolkit:
+	@echo "The GPU's modules are not built: they need CUDA 12 or later, and $(CUDA_HOME) has CUDA $(CUDA_MAJOR)."
+else ifneq ($(CUDA_MAJOR),)
 CUDA_FLAGS := -isystem $(CUDA_HOME)/include
 # A run path, unlike an rpath, lets LD_LIBRARY_PATH name other libraries.
 CUDA_LINK := -shared -Wl,--gc-sections,--enable-new-dtags,-rpath,$(CUDA_HOME)/lib64 \

@@ -75,6 +75,23 @@ static void report_leaks(void)
         emulator_fail("leaked: %s (%d handles in all)", handle->kind, context.handles.count);
 }
 
+int emulator_setting(const char *name, int usual)
+{
+    const char *given = getenv(name);
+    return given ? (int)strtol(given, NULL, 10) : usual;
+}
+
+int emulator_capability(void)
+{
+    return emulator_setting("EMULATOR_CAPABILITY", 90);
+}
+
+CUresult cuDriverGetVersion(int *version)
+{
+    *version = emulator_setting("EMULATOR_DRIVER", CUDA_VERSION);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuInit(unsigned flags)
 {
     REQUIRE(flags == 0);
@@ -122,7 +139,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     REQUIRE(context.is_initialised && device == 0);
     REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ||
             attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? emulator_capability() / 10
+                                                                       : emulator_capability() % 10;
     return CUDA_SUCCESS;
 }
 

@@ -2,6 +2,8 @@
  * that would refuse, or would get wrong in silence, ends the process with status 70.
  *
  * EMULATOR_DEVICES=0 hides the device, and EMULATOR_MEMORY=BYTES limits its memory.
+ * EMULATOR_CAPABILITY=86 makes it an sm_86, and EMULATOR_DRIVER=12040 the driver one for CUDA 12.4.
+ * EMULATOR_TOOLKIT_LEAD=10 stamps code as from the next minor version of the toolkit.
  * EMULATOR_TRACE=1 names each copy, launch and replay on standard error. */
 #pragma once
 
@@ -17,6 +19,8 @@ _Noreturn void emulator_fail(const char *format, ...) PRINTF_LIKE(1);
 #define REQUIRE(condition) \
     ((condition) ? (void)0 : emulator_fail("%s needs %s", __func__, #condition))
 void emulator_require_context(const char *caller);
+int emulator_setting(const char *name, int usual); /* from the environment */
+int emulator_capability(void);
 void emulator_trace(const char *what);
 
 /* Zeroed. One that outlives the context, or is used after it is destroyed, is reported. */

@@ -1,4 +1,5 @@
-/* Modules and launches. What the stand-in NVRTC gives as code is the path of a shared object. */
+/* Modules and launches. What the stand-in NVRTC gives as code is a line of text: cubin or ptx, the
+ * architecture's number, the toolkit's version, and the path of a shared object. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,11 +18,29 @@ struct CUmod_st {
     VEC(CUfunction) functions;
 };
 
+/* Machine code runs on the later GPUs of its major version, and PTX on all later ones. */
+static CUresult admit(bool is_ptx, long target, long toolkit)
+{
+    int capability = emulator_capability(), driver;
+    cuDriverGetVersion(&driver);
+    if (target > capability || (!is_ptx && target / 10 != capability / 10))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    if (is_ptx)
+        return driver < toolkit ? CUDA_ERROR_UNSUPPORTED_PTX_VERSION : CUDA_SUCCESS;
+    return driver / 1000 < toolkit / 1000 ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
+}
+
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     emulator_forbid_capture(__func__);
+    char *rest = strchr(image, ' ');
+    REQUIRE(rest);
+    long target = strtol(rest, &rest, 10), toolkit = strtol(rest, &rest, 10);
+    CUresult status = admit(strncmp(image, "ptx", strlen("ptx")) == 0, target, toolkit);
+    if (status != CUDA_SUCCESS)
+        return status;
     /* It is never closed, so that a sanitizer's last report can name its lines. */
-    void *library = dlopen(image, RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(rest + 1, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         emulator_fail("%s", dlerror());
     *module = emulator_create("module", sizeof **module);

@@ -20,7 +20,8 @@ static CUmodule compile(const char *statements)
              statements);
     nvrtcProgram program;
     nvrtcCreateProgram(&program, text, "kernel.cu", 0, NULL, NULL);
-    REQUIRE(nvrtcCompileProgram(program, 0, NULL) == NVRTC_SUCCESS);
+    REQUIRE(nvrtcCompileProgram(program, 1, (const char *[]){"--gpu-architecture=sm_90"}) ==
+            NVRTC_SUCCESS);
     nvrtcGetCUBIN(program, text);
     nvrtcDestroyProgram(&program);
     CUmodule module;

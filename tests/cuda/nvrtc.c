@@ -1,5 +1,6 @@
 /* A stand-in for NVRTC. It builds the source with the host's C++ compiler, under AddressSanitizer
- * and UBSan, and gives the shared object's path as the code. Those are kept in EMULATOR_CACHE. */
+ * and UBSan, and gives code that names the shared object, as launch.c reads it. Those are kept in
+ * EMULATOR_CACHE. */
 #include <nvrtc.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -8,8 +9,41 @@
 #include "tests/cuda/device.h"
 
 struct _nvrtcProgram {
-    Buffer source, path, log;
+    Buffer source, path, log, ptx, cubin;
 };
+
+/* Those of CUDA 13.0. */
+static const int architectures[] = {75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *count)
+{
+    *count = COUNT_OF(architectures);
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *numbers)
+{
+    memcpy(numbers, architectures, sizeof architectures);
+    return NVRTC_SUCCESS;
+}
+
+/* 0 unless the options name one that is known. */
+static int find_architecture(int count, const char *const *options, bool *is_virtual)
+{
+    long number = 0;
+    for (int i = 0; i < count; i++) {
+        if (strstr(options[i], "--gpu-architecture=") != options[i])
+            continue;
+        *is_virtual = strstr(options[i], "=compute_");
+        REQUIRE(*is_virtual || strstr(options[i], "=sm_"));
+        number = strtol(strchr(options[i], '_') + 1, NULL, 10);
+    }
+    for (int i = 0; i < COUNT_OF(architectures); i++) {
+        if (architectures[i] == number)
+            return architectures[i];
+    }
+    return 0;
+}
 
 /* A kernel's head starts its line: extern "C" __global__ void [__launch_bounds__(...)] NAME( */
 static void add_entries(const char *source, Buffer *out)
@@ -74,11 +108,19 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options)
 {
     REQUIRE(option_count == 0 || options);
+    bool is_virtual = false;
+    int architecture = find_architecture(option_count, options, &is_virtual);
+    if (!architecture)
+        return NVRTC_ERROR_INVALID_OPTION;
     Buffer stem = {0};
     buffer_printf(&stem, "%s/%016llx", EMULATOR_CACHE, hash(program->source.data));
     buffer_printf(&program->path, "%s.so", stem.data);
     bool is_built = access(program->path.data, R_OK) == 0 || build(program, stem.data);
     buffer_free(&stem);
+    buffer_printf(&program->ptx, "ptx %d %d %s", architecture,
+                  CUDA_VERSION + emulator_setting("EMULATOR_TOOLKIT_LEAD", 0), program->path.data);
+    if (!is_virtual)
+        buffer_printf(&program->cubin, "cubin%s", program->ptx.data + strlen("ptx"));
     return is_built ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
 }
 
@@ -87,6 +129,8 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program)
     buffer_free(&(*program)->source);
     buffer_free(&(*program)->path);
     buffer_free(&(*program)->log);
+    buffer_free(&(*program)->ptx);
+    buffer_free(&(*program)->cubin);
     free(*program);
     *program = NULL;
     return NVRTC_SUCCESS;
@@ -105,8 +149,8 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program)
     }
 
 TEXT_GETTERS(ProgramLog, log)
-TEXT_GETTERS(PTX, path)
-TEXT_GETTERS(CUBIN, path)
+TEXT_GETTERS(PTX, ptx)
+TEXT_GETTERS(CUBIN, cubin)
 
 const char *nvrtcGetErrorString(nvrtcResult result)
 {

@@ -45,8 +45,8 @@ static bool refuse(nvrtcProgram program, nvrtcResult status, const char *archite
     return false;
 }
 
-bool nvrtc_compile(const char *source, const char *architecture, Buffer *out, Buffer *report,
-                   Diagnostic *diagnostic)
+static bool compile(const char *source, const char *architecture, const Product *product,
+                    Buffer *out, Buffer *report, Diagnostic *diagnostic)
 {
     nvrtcProgram program;
     if (!check(nvrtcCreateProgram(&program, source, "kernels.cu", 0, NULL, NULL), diagnostic))
@@ -68,9 +68,45 @@ bool nvrtc_compile(const char *source, const char *architecture, Buffer *out, Bu
     nvrtcResult status =
         nvrtcCompileProgram(program, report ? COUNT_OF(options) : PLAIN_OPTION_COUNT, options);
     bool is_done = (status == NVRTC_SUCCESS || refuse(program, status, architecture, diagnostic)) &&
-                   take(program, report ? &PTX : &CUBIN, out, diagnostic) &&
+                   take(program, product, out, diagnostic) &&
                    (!report || take(program, &LOG, report, diagnostic));
     buffer_free(&target);
     status = nvrtcDestroyProgram(&program);
     return is_done && check(status, diagnostic);
+}
+
+/* The newest architecture that NVRTC knows and the GPU is no older than. */
+static bool find_target(int capability, int *target, Diagnostic *diagnostic)
+{
+    int count = 0;
+    if (!check(nvrtcGetNumSupportedArchs(&count), diagnostic))
+        return false;
+    int *known = NEW(int, count + 1); /* in ascending order */
+    bool ok = check(nvrtcGetSupportedArchs(known), diagnostic);
+    *target = 0;
+    for (int i = 0; ok && i < count && known[i] <= capability; i++)
+        *target = known[i];
+    if (ok && !*target)
+        ok = diagnose(diagnostic,
+                      "this GPU is sm_%d, and CUDA %d.%d compiles for nothing older than sm_%d. "
+                      "Build irscope with an older toolkit",
+                      capability, CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10, known[0]);
+    free(known);
+    return ok;
+}
+
+bool nvrtc_compile(const char *source, const char *architecture, Buffer *out, Buffer *report,
+                   Diagnostic *diagnostic)
+{
+    if (report)
+        return compile(source, architecture, &PTX, out, report, diagnostic);
+    int capability = (int)strtol(architecture + strlen("sm_"), NULL, 10), target;
+    if (!find_target(capability, &target, diagnostic))
+        return false;
+    if (target == capability)
+        return compile(source, architecture, &CUBIN, out, NULL, diagnostic);
+    /* The driver finishes PTX for a GPU that came after NVRTC. */
+    char virtual[32];
+    (void)snprintf(virtual, sizeof virtual, "compute_%d", target);
+    return compile(source, virtual, &PTX, out, NULL, diagnostic);
 }
