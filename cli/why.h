@@ -10,6 +10,7 @@ Status why_log(Command *command, const Topic *question, Operand *operand);
 /* `earlier_path` is that of a run to compare the keys with, or NULL. */
 Status why_cache(Command *command, const char *earlier_path, Operand *operand);
 Status why_schedule(Command *command, Input *input);
+Status why_estimates(Command *command, Input *input); /* of a prepared input */
 Status why_saved_in_log(Command *command, Operand *operand);
 Status why_try(Command *command, const Topic *question); /* of -- COMMAND */
 

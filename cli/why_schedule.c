@@ -248,9 +248,13 @@ static bool answer_for(Command *command, Input *input, const TuningLog *log)
 Status why_schedule(Command *command, Input *input)
 {
     const char *path = command->options.tuned;
+    if (!input_prepare(input, command, "native"))
+        return STATUS_ERROR;
+    const Program *program = &input->program;
+    if (!path && program->calls.count && call_uses_cuda(program->calls.items))
+        return why_estimates(command, input);
     TuningLog log = tuning_log_new(command->context);
-    bool is_done = input_prepare(input, command, "native") &&
-                   (!path || tuning_log_read(&log, path, &command->notes, &command->diagnostic)) &&
+    bool is_done = (!path || tuning_log_read(&log, path, &command->notes, &command->diagnostic)) &&
                    answer_for(command, input, &log);
     tuning_log_free(&log);
     return is_done ? STATUS_FINE : STATUS_ERROR;

@@ -14,6 +14,12 @@
 enum { INDUCTOR_ROWS = sizeof(InductorConfig) / sizeof(int) };
 _Static_assert((int)INDUCTOR_ROWS <= (int)INDUCTOR_SETTING_LIMIT, "Settings needs more room");
 
+static const char gpu_choices[] = "auto"
+#define X(key, ...) "|" key
+#include "analysis/compile/gpus.def"
+#undef X
+    ;
+
 const Setting setting_table[] = {
     {FIELD(executor), .kind = SETTING_CHOICE, .choices = "simple|legacy|profiling|dynamo",
      .summary = "what decides when to compile, and which passes run"},
@@ -62,6 +68,8 @@ const Setting setting_table[] = {
      .summary = "native: 3x3 convolutions may take fewer products, where their data allows"},
     {FIELD(fast_math), .kind = SETTING_BOOL,
      .summary = "native: approximate exp, tanh and erf, to a relative error of 1e-4"},
+    {FIELD(gpu), .kind = SETTING_CHOICE, .choices = gpu_choices,
+     .summary = "the GPU that estimates are for, which implies cuda_arch"},
     {FIELD(cuda_arch), .kind = SETTING_ARCHITECTURE,
      .summary = "the GPU that the ptx stage compiles for; a run compiles for the one at hand"},
 #define X(field, key, kind, in_2_16, in_2_13, text)                            \

@@ -51,6 +51,7 @@ typedef struct {
     int recompile_limit;
     int opt_level;
     bool batch_only, freezing, winograd, fast_math;
+    int gpu;                            /* ask settings_gpu */
     char cuda_arch[ARCHITECTURE_LIMIT]; /* ask settings_cuda_arch, which knows the default */
     /* Ask inductor_config. For each of its rows, one more than the value, or 0 for the default. */
     InductorRelease release;
@@ -105,10 +106,7 @@ static inline bool settings_use_inductor(const Settings *settings)
     return settings->fuser == FUSER_INDUCTOR;
 }
 
-static inline const char *settings_cuda_arch(const Settings *settings)
-{
-    return *settings->cuda_arch ? settings->cuda_arch : "sm_90";
-}
+const char *settings_cuda_arch(const Settings *settings);
 
 static inline bool settings_freeze(const Settings *settings)
 {

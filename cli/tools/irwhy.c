@@ -173,7 +173,7 @@ int main(int count, char **arguments)
         "  breaks     where torch.compile broke the graph, and what that costs\n"
         "  cache      what hit, missed or bypassed its caches; given two runs, how the keys differ\n"
         "  saved      what a training step keeps for its backward pass, and how large that is\n"
-        "  schedule   how each kernel is scheduled, and why a tuning log has no record for it\n"
+        "  schedule   how each kernel is scheduled, why a tuning log lacks it; on a GPU, its cost\n"
         "With no question, it lists the findings of the first four, the costliest first.\n",
         "  irwhy -- python train.py\n"
         "  irwhy --try --patch fix.diff -- python train.py\n"

@@ -11,35 +11,42 @@ static const char *after(const char *text, const char *marker)
 }
 
 /* The number just before `unit` in one function's part of the report, or 0 if it has none. */
-static long figure(const char *part, const char *unit)
+static int figure(const char *part, const char *unit)
 {
     const char *at = strstr(part, unit);
     if (!at)
         return 0;
     while (at > part && at[-1] >= '0' && at[-1] <= '9')
         at--;
-    return strtol(at, NULL, 10);
+    return (int)strtol(at, NULL, 10);
 }
 
-/* Of the kernel whose name starts `name`. */
-static void print_resources(const char *name, const Buffer *report, Buffer *out)
+KernelResources ptx_resources(const Buffer *report, const char *name)
 {
-    int length = (int)strspn(name, NAME_LETTERS);
+    KernelResources resources = {0};
     Buffer part = {0};
-    buffer_printf(&part, "Function properties for %.*s\n", length, name);
+    buffer_printf(&part, "Function properties for %.*s\n", (int)strspn(name, NAME_LETTERS), name);
     const char *start = after(buffer_text(report), part.data), *used = after(start, "Used ");
-    buffer_printf(out, "//   %.*s: ", length, name);
-    buffer_truncate(&part, 0);
     if (used) {
+        buffer_truncate(&part, 0);
         buffer_append(&part, start, (size_t)(used - start) + strcspn(used, "\n"));
-        buffer_printf(out, "%ld registers, %ld B of shared memory, %ld B of stack, %ld B spilled\n",
-                      figure(part.data, " registers"), figure(part.data, " bytes smem"),
-                      figure(part.data, " bytes stack frame"),
-                      figure(part.data, " bytes spill stores"));
-    } else {
-        buffer_puts(out, "ptxas reported nothing\n");
+        resources = (KernelResources){
+            figure(part.data, " registers"), figure(part.data, " bytes smem"),
+            figure(part.data, " bytes stack frame"), figure(part.data, " bytes spill stores")};
     }
     buffer_free(&part);
+    return resources;
+}
+
+static void print_resources(const char *name, const Buffer *report, Buffer *out)
+{
+    KernelResources taken = ptx_resources(report, name);
+    buffer_printf(out, "//   %.*s: ", (int)strspn(name, NAME_LETTERS), name);
+    if (taken.registers)
+        buffer_printf(out, "%d registers, %d B of shared memory, %d B of stack, %d B spilled\n",
+                      taken.registers, taken.shared_size, taken.stack_size, taken.spilled);
+    else
+        buffer_puts(out, "ptxas reported nothing\n");
 }
 
 /* The name of the function that a line declares after `keyword`, or NULL. */
@@ -83,24 +90,24 @@ static void trace_lines(StageView *view, const Map *nodes)
     }
 }
 
-bool ptx_translate(StageView *view, const char *architecture, Diagnostic *diagnostic)
+bool ptx_translate(StageView *view, const char *architecture, Buffer *report,
+                   Diagnostic *diagnostic)
 {
     const CudaModule *module = cuda_module_load(NULL, diagnostic);
     if (!module || !view->text.length)
         return module;
-    Buffer ptx = {0}, report = {0}, text = {0};
+    Buffer ptx = {0}, text = {0};
     Map nodes = {0};
-    bool is_compiled = module->translate(view->text.data, architecture, &ptx, &report, diagnostic);
+    bool is_compiled = module->translate(view->text.data, architecture, &ptx, report, diagnostic);
     if (is_compiled) {
         buffer_printf(&text, "// What each kernel takes on %s:\n", architecture);
-        list_kernels(view, &report, &nodes, &text);
+        list_kernels(view, report, &nodes, &text);
         buffer_printf(&text, "\n%s", buffer_text(&ptx));
         buffer_free(&view->text);
         view->text = text;
         trace_lines(view, &nodes);
     }
     buffer_free(&ptx);
-    buffer_free(&report);
     map_free(&nodes);
     return is_compiled;
 }

@@ -3,5 +3,13 @@
 
 #include "analysis/compile/stage.h"
 
-/* Replaces the view's CUDA C. */
-bool ptx_translate(StageView *view, const char *architecture, Diagnostic *diagnostic);
+typedef struct {
+    int registers;                        /* of a thread; 0 if nothing is known */
+    int shared_size, stack_size, spilled; /* in bytes */
+} KernelResources;
+
+/* Replaces the view's CUDA C. `report` gains what ptxas says. */
+bool ptx_translate(StageView *view, const char *architecture, Buffer *report,
+                   Diagnostic *diagnostic);
+/* Of the function whose name starts `name`. */
+KernelResources ptx_resources(const Buffer *report, const char *name);

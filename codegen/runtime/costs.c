@@ -31,18 +31,16 @@ const char *site_name(const Site *site)
                                 : context_printf(site->graph->context, "kernel %d", site->kernel);
 }
 
-const char *site_operators(const Site *site)
+const char *costs_name_operators(const Graph *graph, const IdList *nodes)
 {
-    IdList nodes = {0};
     Map counts = {0};
     Buffer text = {0};
-    list_operators(site, &nodes);
-    FOR_EACH (node, &nodes) {
-        const char *name = node_op_name(site->graph, *node);
+    FOR_EACH (node, nodes) {
+        const char *name = node_op_name(graph, *node);
         map_insert(&counts, name, strlen(name))->number++;
     }
-    FOR_EACH (node, &nodes) {
-        const char *name = node_op_name(site->graph, *node), *colon = strrchr(name, ':');
+    FOR_EACH (node, nodes) {
+        const char *name = node_op_name(graph, *node), *colon = strrchr(name, ':');
         MapEntry *count = map_find(&counts, name, strlen(name));
         if (count->number)
             buffer_printf(&text, "%s%s", text.length ? ", " : "", colon ? colon + 1 : name);
@@ -50,25 +48,39 @@ const char *site_operators(const Site *site)
             buffer_printf(&text, " x%d", (int)count->number);
         count->number = 0;
     }
-    const char *operators = context_string(site->graph->context, buffer_text(&text));
+    const char *operators = context_string(graph->context, buffer_text(&text));
     buffer_free(&text);
     map_free(&counts);
+    return operators;
+}
+
+const char *site_operators(const Site *site)
+{
+    IdList nodes = {0};
+    list_operators(site, &nodes);
+    const char *operators = costs_name_operators(site->graph, &nodes);
     vec_free(&nodes);
     return operators;
+}
+
+void costs_charge(KernelCost *cost, const Graph *graph, const IdList *nodes, int64_t launches,
+                  double ms)
+{
+    FOR_EACH (node, nodes) {
+        const char *place = node_source_place(graph, *node);
+        if (place)
+            context_note(graph->context, &cost->locations, "%s", place);
+    }
+    cost->ms += ms;
+    cost->launches += launches;
 }
 
 static void charge(KernelCost *cost, const Site *site)
 {
     IdList nodes = {0};
     list_operators(site, &nodes);
-    FOR_EACH (node, &nodes) {
-        const char *place = node_source_place(site->graph, *node);
-        if (place)
-            context_note(site->graph->context, &cost->locations, "%s", place);
-    }
+    costs_charge(cost, site->graph, &nodes, site->count, site->ms);
     vec_free(&nodes);
-    cost->ms += site->ms;
-    cost->launches += site->count;
 }
 
 static int costliest_first(const void *a, const void *b)

@@ -16,6 +16,10 @@ typedef VEC(KernelCost) CostList;
 /* Makes a warm call a few times more, and gives the costs of the fastest, the greatest first. */
 bool costs_measure(Caller *caller, const Call *call, CostList *costs);
 void costs_free(CostList *costs);
+/* Adds launches of these operators to a cost, whether they were timed or estimated. */
+void costs_charge(KernelCost *cost, const Graph *graph, const IdList *nodes, int64_t launches,
+                  double ms);
+const char *costs_name_operators(const Graph *graph, const IdList *nodes);
 
 const char *site_name(const Site *site);      /* "kernel 3", "library" or "interpreter" */
 const char *site_operators(const Site *site); /* "add, mul x3, tanh" */

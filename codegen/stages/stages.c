@@ -3,8 +3,8 @@
 #include "codegen/stages/stages.h"
 
 #include "analysis/graph/weights.h"
+#include "analysis/stages/stages.h"
 #include "codegen/cuda/listing.h"
-#include "codegen/cuda/ptx.h"
 #include "codegen/loops/print.h"
 #include "codegen/loops/symbols.h"
 #include "codegen/lower/lower.h"
@@ -19,11 +19,12 @@ struct Survey {
     bool (*show)(Survey *survey, Kernel *kernel, Diagnostic *diagnostic);
     ListingKind listing;
     bool is_for_gpu;
+    Estimates *estimates; /* that the first call adds to, or NULL */
     UserSources sources;
     const Backend *backend;
     BackendSession *session;
     Collector collector;
-    Map shown; /* the code and routines of those in the text */
+    Map shown; /* the code and routines of those in the text, and one more than their numbers */
     int kernel_count;
     const char *scheme; /* of the kernel at hand */
 };
@@ -91,9 +92,13 @@ static bool is_new(Survey *survey, Kernel *kernel)
             buffer_append(&key, nest->routine->right.sizes, sizeof nest->routine->right.sizes);
         }
     }
-    kernel->number = (int)survey->shown.count;
     bool is_shown = survey->show == show_loops ? kernel->nests.count > 0 : kernel_has_code(kernel);
-    is_shown = is_shown && !map_insert(&survey->shown, key.data, key.length)->number++;
+    if (is_shown) {
+        MapEntry *entry = map_insert(&survey->shown, key.data, key.length);
+        is_shown = !entry->number;
+        entry->number = is_shown ? (int64_t)survey->shown.count : entry->number;
+        kernel->number = (int)entry->number - 1;
+    }
     buffer_free(&key);
     return is_shown;
 }
@@ -104,6 +109,13 @@ static HookResult enter_node(Evaluator *evaluator, NodeId node)
     return HOOK_DECLINED;
 }
 
+static bool leave_out(Estimates *estimates, const KernelOps *ops)
+{
+    if (estimates)
+        estimates->missing_count += ops->member_count;
+    return true;
+}
+
 /* PyTorch generates code only for its groups, so the lone operators of its pipelines are left out.
  */
 static bool leave_node(Evaluator *evaluator, NodeId node)
@@ -112,9 +124,11 @@ static bool leave_node(Evaluator *evaluator, NodeId node)
     const Graph *graph = evaluator->graph;
     KernelOps ops;
     bool is_group = node_is_fused_group(graph, node);
-    if (!collector_leave(&survey->collector, evaluator, node, &ops) || kernel_ops_is_known(&ops) ||
-        (!is_group && survey->settings->fuser != FUSER_NATIVE))
+    if (!collector_leave(&survey->collector, evaluator, node, &ops) || kernel_ops_is_known(&ops))
         return true;
+    Estimates *estimates = node_is_frozen(graph, node) ? NULL : survey->estimates;
+    if (!is_group && survey->settings->fuser != FUSER_NATIVE)
+        return leave_out(estimates, &ops);
     survey->kernel_count++;
     Kernel kernel;
     Diagnostic reason = {0};
@@ -122,13 +136,16 @@ static bool leave_node(Evaluator *evaluator, NodeId node)
                       &kernel, &reason)) {
         context_note(graph->context, &survey->view->notes, "there is no kernel %s %s",
                      is_group ? "for a group in which" : "where", reason.message);
-        return true;
+        return leave_out(estimates, &ops);
     }
     Workloads *workloads =
         node_is_frozen(graph, node) || survey->is_for_gpu ? NULL : survey->view->provider_state;
     int number = workloads ? workloads_schedule(workloads, &ops, &kernel) : -1;
     survey->scheme = number >= 0 ? workloads->items[number].scheme : "";
-    bool ok = !is_new(survey, &kernel) || survey->show(survey, &kernel, evaluator->diagnostic);
+    bool is_shown = is_new(survey, &kernel);
+    if (estimates)
+        estimates_add(estimates, graph, &kernel);
+    bool ok = !is_shown || survey->show(survey, &kernel, evaluator->diagnostic);
     kernel_free(&kernel);
     return ok;
 }
@@ -153,6 +170,7 @@ static bool survey_calls(Survey *survey, const Program *program, Diagnostic *dia
         collector_start(&survey->collector);
         ok = eval_graph(&evaluator, arguments);
         size_scope_free(&sizes);
+        survey->estimates = NULL;
     }
     if (ok && survey->kernel_count == 0)
         context_note(
@@ -172,18 +190,103 @@ static bool uses_gpu(const Program *program)
     return program->calls.count && call_uses_cuda(program->calls.items);
 }
 
+static bool survey_for_gpu(const Program *program, const Settings *settings, StageView *view,
+                           Estimates *estimates, Diagnostic *diagnostic)
+{
+    *estimates = (Estimates){settings_gpu(settings)};
+    bool ok = survey_calls(&(Survey){view, settings, show_cuda, .is_for_gpu = true, estimates},
+                           program, diagnostic);
+    estimates_rank(estimates);
+    return ok;
+}
+
+static bool translate(StageView *view, const char *architecture, Estimates *estimates,
+                      Diagnostic *diagnostic)
+{
+    Buffer report = {0};
+    bool ok = ptx_translate(view, architecture, &report, diagnostic);
+    estimates_add_resources(estimates, architecture, &report);
+    buffer_free(&report);
+    return ok;
+}
+
+/* As a comment, before the text. */
+static void prepend_estimates(StageView *view, const Estimates *estimates)
+{
+    Screen table = {0};
+    Buffer text = {0};
+    IdList line_nodes = {0};
+    estimates_print(estimates, view->graph->context, true, &table);
+    screen_newline(&table);
+    for (const char *line = buffer_text(&table.text); *line; line += strcspn(line, "\n") + 1) {
+        int length = (int)strcspn(line, "\n");
+        bool is_joined = length && line[length - 1] == '\\'; /* to the next, for a compiler */
+        buffer_printf(&text, "%s%.*s\n", length ? "// " : "", length - is_joined, line);
+        vec_push(&line_nodes, 0);
+    }
+    FOR_EACH (node, &view->line_nodes)
+        vec_push(&line_nodes, *node);
+    buffer_puts(&text, buffer_text(&view->text));
+    buffer_free(&table.text);
+    buffer_free(&view->text);
+    vec_free(&view->line_nodes);
+    view->text = text;
+    view->line_nodes = line_nodes;
+}
+
+/* With no architecture it stays CUDA C. */
+static bool list_for_gpu(const Program *program, const Settings *settings, const char *architecture,
+                         StageView *view, Diagnostic *diagnostic)
+{
+    Estimates estimates;
+    bool ok = survey_for_gpu(program, settings, view, &estimates, diagnostic) &&
+              (!architecture || translate(view, architecture, &estimates, diagnostic));
+    if (ok && estimates.rows.count)
+        prepend_estimates(view, &estimates);
+    estimates_free(&estimates);
+    return ok;
+}
+
 bool stage_cuda(const Program *program, const Settings *settings, StageView *view,
                 Diagnostic *diagnostic)
 {
-    return survey_calls(&(Survey){view, settings, show_cuda, .is_for_gpu = true}, program,
-                        diagnostic);
+    return list_for_gpu(program, settings, NULL, view, diagnostic);
 }
 
 bool stage_ptx(const Program *program, const Settings *settings, StageView *view,
                Diagnostic *diagnostic)
 {
-    return stage_cuda(program, settings, view, diagnostic) &&
-           ptx_translate(view, settings_cuda_arch(settings), diagnostic);
+    return list_for_gpu(program, settings, settings_cuda_arch(settings), view, diagnostic);
+}
+
+static bool produce_estimates(const Program *program, const Settings *settings, StageView *view,
+                              Diagnostic *diagnostic)
+{
+    Estimates *estimates = view->provider_state;
+    Context *context = view->graph->context;
+    Diagnostic reason = {0};
+    if (!survey_for_gpu(program, settings, view, estimates, diagnostic))
+        return false;
+    if (view->text.length && !translate(view, estimates->gpu->architecture, estimates, &reason))
+        context_note(context, &view->notes, "registers and occupancy are left out: %s",
+                     reason.message);
+    if (program->calls.count > 1)
+        context_note(context, &view->notes, "the estimates are for the first call");
+    return true;
+}
+
+bool stage_estimates(const Job *job, Estimates *estimates, StringList *notes,
+                     Diagnostic *diagnostic)
+{
+    static const StageProvider provider = {"estimates", .produce = produce_estimates};
+    StageView view = {0};
+    *estimates = (Estimates){0};
+    bool ok = stage_view(job, provider.name, (StageProviders){&provider, 1, estimates}, &view,
+                         diagnostic);
+    FOR_EACH (note, &view.notes)
+        context_note(job->input->context, notes, "%s", *note);
+    stage_view_free(&view);
+    return ok;
 }
 
 bool stage_codegen(const Program *program, const Settings *settings, StageView *view,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/compile/stage.h"
+#include "codegen/stages/estimates.h"
 
 bool stage_loops(const Program *program, const Settings *settings, StageView *view,
                  Diagnostic *diagnostic);
@@ -17,3 +18,8 @@ bool stage_ptx(const Program *program, const Settings *settings, StageView *view
 /* One of `cuda` and `llvm`, by the device of the first call. */
 bool stage_codegen(const Program *program, const Settings *settings, StageView *view,
                    Diagnostic *diagnostic);
+
+/* What `ptx` opens with, for the first call. Work that is frozen is left out, and without NVRTC the
+ * registers are, with a note. The estimates must be freed even on failure. */
+bool stage_estimates(const Job *job, Estimates *estimates, StringList *notes,
+                     Diagnostic *diagnostic);

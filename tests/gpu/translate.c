@@ -14,8 +14,10 @@ int main(int count, char **arguments)
         if (character == '\n')
             vec_push(&view.line_nodes, 0);
     }
-    bool is_done = ptx_translate(&view, arguments[1], &diagnostic);
+    Buffer report = {0};
+    bool is_done = ptx_translate(&view, arguments[1], &report, &diagnostic);
     fputs(is_done ? buffer_text(&view.text) : diagnostic.message, is_done ? stdout : stderr);
+    buffer_free(&report);
     stage_view_free(&view);
     return !is_done;
 }
