@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     const char *pipeline;        /* a name or a file; native */
     const char *const *settings; /* KEY=VALUE, up to a NULL */
-    const char *backend;         /* llvm, cuda or interp */
+    const char *backend;         /* llvm, interp, cuda, or cuda:N for another GPU than the first */
     const IrscopeConstant *constants;
     int constant_count;
     const char *cpu;     /* x86-64-v2, x86-64-v3 or x86-64-v4, in place of this machine's own */
@@ -55,7 +55,7 @@ typedef enum {
 typedef struct IrscopeValue {
     IrscopeKind kind;
     union {
-        DLTensor tensor; /* in the host's memory. `byte_offset` is its offset in its storage */
+        DLTensor tensor; /* on the host or the model's GPU. `byte_offset` is within its storage */
         int64_t integer; /* a bool too */
         double real;
         const char *text;
@@ -65,12 +65,13 @@ typedef struct IrscopeValue {
 
     /* What a pipeline that models PyTorch is to believe of a tensor. */
     bool requires_grad;
-    const char *device; /* NULL is the CPU */
+    const char *device; /* NULL is the CPU, or cuda:N for a tensor there under that backend */
 } IrscopeValue;
 
 typedef struct {
     /* The caller sets these. Kernels write straight to the blocks that it gives, which stay its own
-     * even if the run fails. They must be aligned as by malloc. NULL is an error. */
+     * even if the run fails. They must be aligned as by malloc. NULL is an error. They are in the
+     * GPU's memory if an input or a constant is, or after irscope_use_stream. */
     void *(*allocate)(void *state, size_t size);
     void *state;
 
@@ -98,6 +99,10 @@ bool irscope_run(IrscopeModel *model, const IrscopeValue *inputs, int count,
                  IrscopeOutputs *outputs, IrscopeError *error);
 /* Sets the seed of the next call's random numbers, which is 0 at first. Each call moves it on. */
 void irscope_seed(IrscopeModel *model, uint64_t seed);
+/* Later calls go on that CUstream or cudaStream_t, where NULL is the default one, and give outputs
+ * on the GPU. They need not be over when they return. It does nothing unless the backend is cuda.
+ */
+void irscope_use_stream(IrscopeModel *model, void *stream);
 /* Compiles for such a call, without making it. */
 bool irscope_prepare(IrscopeModel *model, const IrscopeValue *inputs, int count,
                      IrscopeError *error);

@@ -25,17 +25,23 @@ static bool note_writes(Evaluator *evaluator, NodeId node)
     return true;
 }
 
-/* The first call is followed to find them, since alias analysis takes all weights for one. */
+/* The call is followed, since alias analysis takes all inputs for one. */
+void states_find_written(const Program *program, const Graph *graph, const Call *call, Map *written)
+{
+    Evaluator evaluator = {graph, .tensors = &program->tensors,
+                           .hooks = {written, .after = note_writes}};
+    Datum arguments = {DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}};
+    (void)eval_graph(&evaluator, datum_copy(&graph->context->arena, arguments).list->items);
+    evaluator_free(&evaluator);
+}
+
 void states_mark(const Program *program, Graph *graph)
 {
     const Call *call = program->calls.items;
     if (!program->calls.count || !weights_count(graph) || !graph_writes_tensors(graph))
         return;
     Map written = {0};
-    Evaluator evaluator = {graph, .tensors = &program->tensors,
-                           .hooks = {&written, .after = note_writes}};
-    Datum arguments = {DATUM_TUPLE, .list = &(DatumList){(Datum *)call->arguments, call->count}};
-    (void)eval_graph(&evaluator, datum_copy(&graph->context->arena, arguments).list->items);
+    states_find_written(program, graph, call, &written);
     FOR_EACH_OUTPUT (input, graph, block_head(graph, graph->root)) {
         Value *value = graph_value(graph, input);
         Datum given = call->arguments[value->index];
@@ -43,6 +49,5 @@ void states_mark(const Program *program, Graph *graph)
                            given.kind == DATUM_TENSOR &&
                            map_find(&written, &given.tensor->storage, sizeof(Storage *));
     }
-    evaluator_free(&evaluator);
     map_free(&written);
 }

@@ -8,3 +8,6 @@
 /* In the program's graph, or a clone of it. A weight that shares memory with a state is one too,
  * which may show only once the calls have their data. */
 void states_mark(const Program *program, Graph *graph);
+/* `written` gains the address of each storage that a call is seen to write to. */
+void states_find_written(const Program *program, const Graph *graph, const Call *call,
+                         Map *written);

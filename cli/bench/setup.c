@@ -185,7 +185,7 @@ static void probe_gpu(void *state, void *answer)
     (void)state;
     GpuProbe *probe = answer;
     const CudaModule *module = cuda_module_load(NULL, &probe->diagnostic);
-    const Gpu *gpu = module ? module->open(&probe->diagnostic) : NULL;
+    const Gpu *gpu = module ? module->open(0, &probe->diagnostic) : NULL;
     probe->is_open = gpu;
     if (gpu)
         memcpy(probe->name, gpu->name, sizeof probe->name);

@@ -5,8 +5,8 @@ STANDALONE := $(BUILD)/lib/irscope/standalone.o
 ONEDNN_SOURCES := $(addprefix codegen/library/,convolution.c onednn.c primitive.c product.c)
 STANDALONE_SOURCES := $(wildcard codegen/standalone/*.c) \
     $(filter-out $(ONEDNN_SOURCES),$(wildcard codegen/library/*.c)) \
-    $(addprefix codegen/launch/,chains.c cores.c launch_plan.c machine.c mirror.c offload.c share.c sizing.c \
-                                team.c timing.c workspace.c) \
+    $(addprefix codegen/launch/,chains.c cores.c launch_plan.c machine.c mirror.c offload.c replays.c \
+                                share.c sizing.c team.c timing.c workspace.c) \
     codegen/loops/method.c $(addprefix ir/,buffer.c diagnostic.c file.c map.c memory.c pages.c)
 STANDALONE_MICRO := $(MICRO_PARTS:%=$(BUILD)/obj/standalone/%)
 

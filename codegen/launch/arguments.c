@@ -1,7 +1,5 @@
 #include "codegen/launch/arguments.h"
 
-#include "codegen/launch/launch_plan.h"
-
 _Static_assert((int)IRSCOPE_TENSOR == (int)DATUM_TENSOR && (int)IRSCOPE_MODULE == (int)DATUM_OBJECT,
                "the kinds are in one order");
 
@@ -88,6 +86,24 @@ Tensor *tensor_from_dlpack(Arena *arena, const DLTensor *given, Diagnostic *diag
     return size == SIZE_MAX ? NULL : tensor;
 }
 
+Tensor *tensor_from_anywhere(Arena *arena, const DLTensor *given, HomeGpu gpu,
+                             Diagnostic *diagnostic)
+{
+    if (!gpu.is_open || given->device.device_type != kDLCUDA)
+        return tensor_from_dlpack(arena, given, diagnostic);
+    if (given->device.device_id != gpu.number) {
+        diagnose(diagnostic, "a tensor is on cuda:%d, and the model on cuda:%d",
+                 given->device.device_id, gpu.number);
+        return NULL;
+    }
+    DLTensor layout = *given;
+    layout.device = (DLDevice){kDLCPU};
+    Tensor *tensor = tensor_from_dlpack(arena, &layout, diagnostic);
+    if (tensor && gpu.name)
+        tensor->device = gpu.name;
+    return tensor;
+}
+
 static const char *keep_text(Arguments *arguments, const char *text)
 {
     return arena_string(&arguments->arena, text, strlen(text));
@@ -128,11 +144,17 @@ static bool read_value(Arguments *arguments, const IrscopeValue *value, Datum *d
         (value->kind == IRSCOPE_DICT && value->count % 2))
         return diagnose(diagnostic, "a value has an impossible kind or count");
     if (value->kind == IRSCOPE_TENSOR) {
-        if (!(datum->tensor = tensor_from_dlpack(&arguments->arena, &value->tensor, diagnostic)))
+        bool is_on_gpu = value->tensor.device.device_type == kDLCUDA;
+        Device home = is_on_gpu && arguments->gpu.name ? arguments->gpu.name : DEVICE_CPU;
+        datum->tensor =
+            tensor_from_anywhere(&arguments->arena, &value->tensor, arguments->gpu, diagnostic);
+        if (!datum->tensor)
             return false;
         datum->tensor->requires_grad = value->requires_grad;
-        datum->tensor->device = value->device ? keep_text(arguments, value->device) : DEVICE_CPU;
+        datum->tensor->device = value->device ? keep_text(arguments, value->device) : home;
         vec_push(&arguments->tensors, datum->tensor);
+        vec_push(&arguments->are_on_gpu, is_on_gpu);
+        arguments->has_gpu_tensors |= is_on_gpu;
     } else if (datum_has_items(*datum)) {
         *datum = datum_new_list(&arguments->arena, datum->kind, value->count);
         for (int i = 0; i < value->count; i++) {
@@ -194,7 +216,8 @@ bool arguments_read(Arguments *arguments, const IrscopeValue *inputs, int count,
     Datum call;
     arena_reset(&arguments->arena);
     buffer_truncate(&arguments->kind, 0);
-    arguments->tensors.count = arguments->numbers.count = 0;
+    arguments->tensors.count = arguments->are_on_gpu.count = arguments->numbers.count = 0;
+    arguments->has_gpu_tensors = false;
     if (!read_value(arguments, &(IrscopeValue){IRSCOPE_TUPLE, .items = inputs, .count = count},
                     &call, diagnostic))
         return false;
@@ -205,7 +228,16 @@ bool arguments_read(Arguments *arguments, const IrscopeValue *inputs, int count,
     Tensor *seed = tensor_new(&arguments->arena, DTYPE_LONG, 0, NULL);
     *seed->storage = (Storage){(char *)&arguments->seed, sizeof arguments->seed};
     vec_push(&arguments->tensors, seed);
+    vec_push(&arguments->are_on_gpu, false);
     return true;
+}
+
+void arguments_locate(const Arguments *arguments, LaunchPlan *plan)
+{
+    FOR_EACH (slot, &plan->slots)
+        slot->is_on_gpu = slot->kind == SLOT_INPUT
+                              ? arguments->are_on_gpu.items[slot->start]
+                              : slot->kind == SLOT_OUTPUT && arguments->wants_gpu_outputs;
 }
 
 void arguments_free(Arguments *arguments)
@@ -214,5 +246,6 @@ void arguments_free(Arguments *arguments)
     buffer_free(&arguments->kind);
     vec_free(&arguments->numbers);
     vec_free(&arguments->tensors);
+    vec_free(&arguments->are_on_gpu);
     vec_free(&arguments->by_address);
 }

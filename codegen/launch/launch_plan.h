@@ -29,6 +29,10 @@ typedef struct {
 
     char *bytes; /* a constant's always, and the others' during a run */
     char *given; /* what the caller gets, if it is a result */
+
+    bool is_on_gpu; /* `bytes` is an address there. Whoever sets that sets this */
+    bool is_staged; /* its twin is a copy, for this run */
+    char *twin;     /* where a GPU's kernels find it */
 } PlanSlot;
 
 typedef struct {
@@ -96,7 +100,10 @@ typedef struct {
     VEC(Launch) launches;
     VEC(PlanOutput) outputs;
     size_t workspace_size;
-    int64_t gpu_serial; /* by which a GPU knows it; 0 until it has been there */
+    bool runs_once; /* it does frozen work */
+
+    int64_t gpu_serial; /* by which its CUDA graphs are known; 0 until it has been there */
+    bool has_run_on_gpu, defies_capture;
 
     Sizing sizing;
     VEC(PlanPatch) patches;

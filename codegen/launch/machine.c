@@ -6,7 +6,7 @@ bool machine_open(Machine *machine, const char *backend, const char *modules, bo
                   Diagnostic *diagnostic)
 {
     if (backend_is_gpu(backend))
-        machine->offload = offload_open(modules, replays, diagnostic);
+        machine->offload = offload_open_device(modules, machine->device, replays, diagnostic);
     else
         machine->backend = backend_load(modules, diagnostic);
     return machine->offload || machine->backend;
@@ -38,10 +38,9 @@ bool machine_has_outgrown_routines(Machine *machine)
            machine_count_threads(machine) > machine->routine_threads;
 }
 
-static PreparedRoutine *ask_library(Machine *machine, const Routine *routine,
+static PreparedRoutine *ask_library(Machine *machine, Gpu *gpu, const Routine *routine,
                                     Diagnostic *diagnostic)
 {
-    Gpu *gpu = machine->offload ? offload_gpu(machine->offload) : NULL;
     if (!machine->library_session &&
         !(machine->library_session = machine->library->open(gpu, diagnostic)))
         return NULL;
@@ -52,20 +51,27 @@ static PreparedRoutine *ask_library(Machine *machine, const Routine *routine,
 PreparedRoutine *machine_prepare_routine(Machine *machine, const Routine *routine,
                                          Diagnostic *diagnostic)
 {
-    if (machine->offload)
-        return ask_library(machine, routine, diagnostic);
+    if (machine->offload) {
+        Gpu *gpu = offload_gpu(machine->offload);
+        gpu->enter(gpu);
+        PreparedRoutine *prepared = ask_library(machine, gpu, routine, diagnostic);
+        gpu->leave(gpu);
+        return prepared;
+    }
     int offered = borrow_threads(machine);
     if (!machine->library_session)
         machine->routine_threads = machine->team.limit;
     machine->backend->set_threads(machine->team.limit);
-    PreparedRoutine *prepared = ask_library(machine, routine, diagnostic);
+    PreparedRoutine *prepared = ask_library(machine, NULL, routine, diagnostic);
     machine->backend->set_threads(offered);
     return prepared;
 }
 
 void machine_drop_routines(Machine *machine)
 {
-    if (machine->library_session)
+    if (machine->library_session && machine->offload)
+        offload_drop_routines(machine);
+    else if (machine->library_session)
         machine->library->close(machine->library_session);
     machine->library_session = NULL;
 }
@@ -87,6 +93,8 @@ void machine_free(Machine *machine)
 
 static bool prepare_new_routines(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
+    if (machine->offload && !offload_may_compile(machine, diagnostic))
+        return false;
     FOR_EACH (launch, &plan->launches) {
         for (LaunchNest *nest = launch->nests; nest < launch->nests + launch->nest_count; nest++) {
             if (!nest->routine || nest->prepared)
@@ -96,7 +104,7 @@ static bool prepare_new_routines(Machine *machine, LaunchPlan *plan, Diagnostic 
                 return false;
         }
     }
-    plan->has_new_routines = false;
+    plan->has_new_routines = plan->has_run_on_gpu = false;
     return true;
 }
 
@@ -104,16 +112,15 @@ static bool provide(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
     if (plan->has_new_routines && !prepare_new_routines(machine, plan, diagnostic))
         return false;
-    if (machine->offload)
-        return offload_load(machine->offload, plan, diagnostic);
-    return workspace_take(&machine->workspace, plan->workspace_size) ||
+    return machine->offload || workspace_take(&machine->workspace, plan->workspace_size) ||
            diagnose(diagnostic, "there is not enough memory for a workspace of %zu bytes",
                     plan->workspace_size);
 }
 
 bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
-    bool ok = provide(machine, plan, diagnostic);
+    bool ok = provide(machine, plan, diagnostic) &&
+              (!machine->offload || offload_reserve(machine, plan, diagnostic));
     workspace_shelve(&machine->workspace);
     return ok;
 }
@@ -221,19 +228,26 @@ bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *d
     return ok;
 }
 
+bool machine_watch_launches(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    bool ok = true;
+    FOR_EACH (launch, &plan->launches)
+        ok = ok && machine->watch(machine->watcher, launch, diagnostic);
+    return ok;
+}
+
 bool machine_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
     if (!plan->launches.count)
         return true;
-    if (!provide(machine, plan, diagnostic) ||
-        (machine->offload && !offload_copy(machine, plan, TO_GPU, diagnostic)))
+    if (!provide(machine, plan, diagnostic))
         return false;
-    if (!machine->offload)
-        bind(machine, plan);
-    bool ok = machine->watch ||
-              machine_launch(machine, plan->launches.items, plan->launches.count, diagnostic);
-    for (int i = 0; ok && machine->watch && i < plan->launches.count; i++)
-        ok = machine->watch(machine->watcher, &plan->launches.items[i], diagnostic);
+    if (machine->offload)
+        return offload_run(machine, plan, diagnostic);
+    bind(machine, plan);
+    bool ok = machine->watch
+                  ? machine_watch_launches(machine, plan, diagnostic)
+                  : machine_launch(machine, plan->launches.items, plan->launches.count, diagnostic);
     workspace_shelve(&machine->workspace);
-    return ok && (!machine->offload || offload_copy(machine, plan, FROM_GPU, diagnostic));
+    return ok;
 }

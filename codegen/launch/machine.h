@@ -23,6 +23,11 @@ typedef struct {
     Offload *offload;       /* in place of the back end */
     const char *cpu;        /* to compile for, or NULL for this one */
 
+    /* Of a GPU. The first is set before it is opened, and the others may change between runs. */
+    int device;
+    bool borrows_stream; /* runs go on `stream`, and wait only if the host needs something back */
+    void *stream;        /* a CUstream, where NULL is the default one */
+
     /* Unless it is NULL, it makes each launch of a run, with machine_launch. */
     bool (*watch)(void *watcher, Launch *launch, Diagnostic *diagnostic);
     void *watcher;
@@ -58,10 +63,12 @@ void machine_free(Machine *machine);
 
 /* Finds the routines and the memory that a plan needs of the machine, which a run would else do. */
 bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic);
-/* Runs a plan whose slots have their bytes, but for those in the workspace, and waits for it. */
+/* Runs a plan whose slots have their bytes, but for those in the workspace, and waits for it unless
+ * the machine borrows a stream. */
 bool machine_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic);
 /* Makes some of the launches of the plan that is running. */
 bool machine_launch(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic);
+bool machine_watch_launches(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic);
 
 /* Fails at the node that is to blame, unless the number that its nests reported is 0. */
 bool launch_check_fault(const Launch *launch, int32_t number, Diagnostic *diagnostic);

@@ -1,6 +1,9 @@
 #include "codegen/launch/mirror.h"
 
-enum { ALIGNMENT = 256 };
+enum {
+    ALIGNMENT = 256,
+    WIDEST_ACCESS = 16, /* kernels take every storage to start at a multiple of it */
+};
 
 static size_t reserve(size_t *total, size_t size)
 {
@@ -19,43 +22,71 @@ static size_t scratch_size(const LaunchPlan *plan)
     return size;
 }
 
+void mirror_release_block(Mirror *mirror)
+{
+    if (!mirror->is_pinned)
+        mirror->gpu->release(mirror->gpu, mirror->block);
+    mirror->block = NULL;
+    mirror->is_pinned = false;
+}
+
 static bool grow_block(Mirror *mirror, size_t size, Diagnostic *diagnostic)
 {
-    Gpu *gpu = mirror->gpu;
     if (mirror->block && size <= mirror->capacity)
         return true;
-    gpu->release(gpu, mirror->block);
-    mirror->block = gpu->allocate(gpu, size, diagnostic);
+    mirror_release_block(mirror);
+    mirror->block = mirror->gpu->allocate(mirror->gpu, size, diagnostic);
     mirror->capacity = size;
     return mirror->block;
 }
 
-static char *upload_constant(Mirror *mirror, const PlanSlot *slot, Diagnostic *diagnostic)
+static bool is_aligned(const void *address)
 {
-    Gpu *gpu = mirror->gpu;
-    uintptr_t key[] = {(uintptr_t)slot->bytes, slot->size};
-    MapEntry *entry = map_insert(&mirror->constants, key, sizeof key);
-    if (!entry->pointer) {
-        char *twin = gpu->allocate(gpu, slot->size, diagnostic);
-        if (twin && gpu->upload(gpu, twin, slot->bytes, slot->size, diagnostic))
-            entry->pointer = twin;
-    }
-    return (char *)entry->pointer;
+    return (uintptr_t)address % WIDEST_ACCESS == 0;
 }
 
-static bool bind_buffers(Mirror *mirror, const LaunchPlan *plan, Launch *launch,
-                         Diagnostic *diagnostic)
+static MapEntry *twin_of(Mirror *mirror, const void *bytes, size_t size)
 {
-    for (int i = 0; i < launch->buffer_count; i++) {
-        SlotOffset buffer = launch->buffers[i];
-        const PlanSlot *slot = &plan->slots.items[buffer.slot];
-        char *twin = slot->kind == SLOT_CONSTANT
-                         ? upload_constant(mirror, slot, diagnostic)
-                         : mirror->block + mirror->starts.items[buffer.slot];
-        if (!twin)
+    uintptr_t key[] = {(uintptr_t)bytes, size};
+    return map_insert(&mirror->constants, key, sizeof key);
+}
+
+void mirror_adopt(Mirror *mirror, const void *bytes, size_t size, void *twin)
+{
+    if (is_aligned(twin))
+        twin_of(mirror, bytes, size)->pointer = twin;
+}
+
+/* A weight that only frozen work reads would else stay beside what is made of it. */
+static bool place_constant(Mirror *mirror, const LaunchPlan *plan, PlanSlot *slot,
+                           Diagnostic *diagnostic)
+{
+    Gpu *gpu = mirror->gpu;
+    MapEntry *entry = twin_of(mirror, slot->bytes, slot->size);
+    if (!entry->pointer && !plan->runs_once) {
+        char *twin = gpu->allocate(gpu, slot->size, diagnostic);
+        if (!twin || !gpu->upload(gpu, twin, slot->bytes, slot->size, diagnostic))
             return false;
-        launch->arguments.buffers[i] = twin + buffer.offset;
+        entry->pointer = twin;
     }
+    slot->twin = (char *)entry->pointer;
+    slot->is_staged = !slot->twin;
+    return true;
+}
+
+static bool place_slot(Mirror *mirror, const LaunchPlan *plan, PlanSlot *slot,
+                       Diagnostic *diagnostic)
+{
+    slot->twin = NULL;
+    slot->is_staged = false;
+    if (slot->kind == SLOT_WORKSPACE || (!slot->is_read && !slot->is_written))
+        return true;
+    if (slot->is_on_gpu && slot->size && is_aligned(slot->bytes))
+        slot->twin = slot->bytes;
+    else if (slot->kind == SLOT_CONSTANT)
+        return place_constant(mirror, plan, slot, diagnostic);
+    else
+        slot->is_staged = true;
     return true;
 }
 
@@ -65,26 +96,32 @@ bool mirror_bind(Mirror *mirror, LaunchPlan *plan, Diagnostic *diagnostic)
     size_t size = 0;
     reserve(&size, sizeof(int32_t) * (size_t)plan->launches.count);
     size_t scratch = reserve(&size, scratch_size(plan));
-    size_t workspace = reserve(&size, plan->workspace_size);
-    mirror->starts.count = 0;
+    size_t workspace = reserve(&size, plan->workspace_size), staged = size;
     FOR_EACH (slot, &plan->slots) {
-        bool is_apart = slot->kind != SLOT_WORKSPACE && slot->kind != SLOT_CONSTANT &&
-                        (slot->is_read || slot->is_written);
-        vec_push(&mirror->starts, is_apart ? reserve(&size, slot->size) : workspace + slot->start);
+        if (!place_slot(mirror, plan, slot, diagnostic))
+            return false;
+        reserve(&size, slot->is_staged ? slot->size : 0);
     }
     if (!grow_block(mirror, size, diagnostic))
         return false;
     mirror->scratch = mirror->block + scratch;
-    bool ok = true;
-    for (int i = 0; ok && i < plan->launches.count; i++) {
-        plan->launches.items[i].gpu_fault = (int32_t *)mirror->block + i;
-        ok = bind_buffers(mirror, plan, &plan->launches.items[i], diagnostic);
+    FOR_EACH (slot, &plan->slots) {
+        if (slot->is_staged)
+            slot->twin = mirror->block + reserve(&staged, slot->size);
+        else if (slot->kind == SLOT_WORKSPACE)
+            slot->twin = mirror->block + workspace + slot->start;
     }
-    return ok;
+    FOR_EACH (launch, &plan->launches) {
+        launch->gpu_fault = (int32_t *)mirror->block + (launch - plan->launches.items);
+        for (int i = 0; i < launch->buffer_count; i++) {
+            char *twin = plan->slots.items[launch->buffers[i].slot].twin;
+            launch->arguments.buffers[i] = twin ? twin + launch->buffers[i].offset : NULL;
+        }
+    }
+    return true;
 }
 
 void mirror_free(Mirror *mirror)
 {
     map_free(&mirror->constants);
-    vec_free(&mirror->starts);
 }

@@ -8,14 +8,17 @@ typedef struct {
     Gpu *gpu;
     Map constants; /* the address of each one's twin, by its bytes and size */
 
-    /* One block has all the other slots of the plan that was last bound. It only grows. */
+    /* One block has the workspace and the staged slots of the plan that was last bound. */
     char *block;
     size_t capacity;
+    bool is_pinned; /* a caller's CUDA graph has its address, so it is never released */
     void *scratch;
-    VEC(size_t) starts; /* in the block, by slot */
 } Mirror;
 
-/* Uploads the constants, and gives the launches the GPU's addresses. Those of other plans may then
- * not run. */
+/* A constant's bytes are on the GPU already, so they are uploaded only if those are misaligned. */
+void mirror_adopt(Mirror *mirror, const void *bytes, size_t size, void *twin);
+/* Uploads the constants, and gives the slots and launches the GPU's addresses. Those of other plans
+ * may then not run. */
 bool mirror_bind(Mirror *mirror, LaunchPlan *plan, Diagnostic *diagnostic);
+void mirror_release_block(Mirror *mirror);
 void mirror_free(Mirror *mirror);

@@ -1,6 +1,7 @@
 #include "codegen/launch/model.h"
 
 #include "codegen/launch/gate.h"
+#include "codegen/launch/offload.h"
 
 #define NO_MEMORY "out of memory"
 
@@ -76,6 +77,9 @@ static bool allocate_result(IrscopeModel *model, PlanSlot *slot, const IrscopeOu
                         slot->size);
     if (slot->kind == SLOT_OUTPUT)
         slot->bytes = slot->given;
+    else if (model->arguments.wants_gpu_outputs)
+        return offload_copy(&model->machine, slot->given, slot->bytes, slot->size, TO_GPU,
+                            model->diagnostic);
     else
         memcpy(slot->given, slot->bytes, slot->size);
     return true;
@@ -83,6 +87,7 @@ static bool allocate_result(IrscopeModel *model, PlanSlot *slot, const IrscopeOu
 
 bool model_run_plan(IrscopeModel *model, LaunchPlan *plan, IrscopeOutputs *outputs)
 {
+    arguments_locate(&model->arguments, plan);
     FOR_EACH (slot, &plan->slots) {
         if (slot->kind == SLOT_INPUT)
             slot->given = slot->bytes = model->arguments.tensors.items[slot->start]->storage->bytes;
@@ -96,8 +101,11 @@ bool model_run_plan(IrscopeModel *model, LaunchPlan *plan, IrscopeOutputs *outpu
     outputs->tensors = tensor;
     outputs->count = plan->outputs.count;
     FOR_EACH (output, &plan->outputs) {
+        const PlanSlot *slot = &plan->slots.items[output->slot];
         *tensor = output->tensor;
-        tensor->data = plan->slots.items[output->slot].given;
+        tensor->data = slot->given;
+        if (slot->kind == SLOT_INPUT ? slot->is_on_gpu : model->arguments.wants_gpu_outputs)
+            tensor->device = (DLDevice){kDLCUDA, model->machine.device};
         tensor->shape =
             arena_copy(&model->outputs, tensor->shape, 2 * sizeof(int64_t) * (size_t)tensor->ndim);
         tensor->strides = tensor->shape + tensor->ndim;
@@ -117,17 +125,26 @@ static bool serve(void *state)
 {
     const Request *request = state;
     IrscopeModel *model = request->model;
-    if (!arguments_read(&model->arguments, request->inputs, request->count, model->diagnostic))
+    Machine *machine = &model->machine;
+    Arguments *arguments = &model->arguments;
+    arguments->gpu.is_open = machine->offload;
+    if (!arguments_read(arguments, request->inputs, request->count, model->diagnostic))
         return false;
-    model->arguments.seed = model->next_seed;
+    machine->borrows_stream = arguments->wants_gpu_outputs =
+        model->output_place == OUTPUTS_LIKE_INPUTS ? arguments->has_gpu_tensors
+                                                   : model->output_place == OUTPUTS_ON_GPU;
+    arguments->seed = model->next_seed;
     model->next_seed = request->outputs ? seed_after(model->next_seed) : model->next_seed;
-    bool defers = model->defers_next || machine_has_outgrown_routines(&model->machine);
+    bool defers = model->defers_next || machine_has_outgrown_routines(machine);
     LaunchPlan *plan = defers ? NULL : model_find_plan(model);
     if (!plan)
-        return model->owner->take_call(model, request->outputs);
-    model->machine.statistics.was_planned = true;
-    return request->outputs ? model_run_plan(model, plan, request->outputs)
-                            : machine_reserve(&model->machine, plan, model->diagnostic);
+        return (!machine->borrows_stream || offload_may_compile(machine, model->diagnostic)) &&
+               model->owner->take_call(model, request->outputs);
+    machine->statistics.was_planned = true;
+    if (request->outputs)
+        return model_run_plan(model, plan, request->outputs);
+    arguments_locate(arguments, plan);
+    return machine_reserve(machine, plan, model->diagnostic);
 }
 
 bool irscope_run(IrscopeModel *model, const IrscopeValue *inputs, int count,
@@ -139,6 +156,13 @@ bool irscope_run(IrscopeModel *model, const IrscopeValue *inputs, int count,
 void irscope_seed(IrscopeModel *model, uint64_t seed)
 {
     model->next_seed = seed;
+}
+
+void irscope_use_stream(IrscopeModel *model, void *stream)
+{
+    model->machine.stream = stream;
+    if (model->machine.offload)
+        model->output_place = OUTPUTS_ON_GPU;
 }
 
 bool irscope_prepare(IrscopeModel *model, const IrscopeValue *inputs, int count,

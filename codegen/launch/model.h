@@ -23,6 +23,8 @@ struct IrscopeModel {
     Machine machine;
     VEC(OfferedPlan) plans; /* the last that was used comes first */
     bool defers_next;       /* the next call goes to the owner, even if it has a plan */
+    /* Where a call's outputs go. It borrows the caller's stream just if that is the GPU. */
+    enum { OUTPUTS_LIKE_INPUTS, OUTPUTS_ON_GPU, OUTPUTS_ON_HOST } output_place;
 
     uint64_t next_seed;
     Arguments arguments;

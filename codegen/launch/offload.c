@@ -1,36 +1,43 @@
 #include "codegen/launch/offload.h"
 
 #include "codegen/launch/mirror.h"
+#include "codegen/launch/replays.h"
 
 struct Offload {
     const CudaModule *module;
     Gpu *gpu;
     Mirror mirror;
     VEC(void *) arguments;
-
-    bool replays;
-    int64_t serials; /* that have been given to plans */
-    int64_t loaded;  /* the serial of the plan that the rest is about, or 0 */
-    int launch_count;
-    bool has_run; /* all of it at once */
-    GpuReplay *replay;
+    bool may_replay;
+    Replays replays;
 };
+
+Offload *offload_open_device(const char *modules, int device, bool replays, Diagnostic *diagnostic)
+{
+    const CudaModule *module = cuda_module_load(modules, diagnostic);
+    Gpu *gpu = module ? module->open(device, diagnostic) : NULL;
+    if (!gpu)
+        return NULL;
+    gpu->leave(gpu);
+    Offload *offload = NEW(Offload, 1);
+    *offload = (Offload){module, gpu, {gpu}, .may_replay = replays};
+    return offload;
+}
 
 Offload *offload_open(const char *modules, bool replays, Diagnostic *diagnostic)
 {
-    const CudaModule *module = cuda_module_load(modules, diagnostic);
-    Gpu *gpu = module ? module->open(diagnostic) : NULL;
-    if (!gpu)
-        return NULL;
-    Offload *offload = NEW(Offload, 1);
-    *offload = (Offload){module, gpu, {gpu}, .replays = replays};
+    Offload *offload = offload_open_device(modules, 0, replays, diagnostic);
+    if (offload)
+        offload->gpu->enter(offload->gpu);
     return offload;
 }
 
 void offload_close(Offload *offload)
 {
-    offload->gpu->drop_replay(offload->gpu, offload->replay);
-    offload->module->close(offload->gpu);
+    Gpu *gpu = offload->gpu;
+    gpu->enter(gpu);
+    replays_free(&offload->replays, gpu);
+    offload->module->close(gpu);
     mirror_free(&offload->mirror);
     vec_free(&offload->arguments);
     free(offload);
@@ -39,6 +46,96 @@ void offload_close(Offload *offload)
 Gpu *offload_gpu(const Offload *offload)
 {
     return offload->gpu;
+}
+
+void offload_drop_routines(Machine *machine)
+{
+    Gpu *gpu = machine->offload->gpu;
+    gpu->enter(gpu);
+    gpu->wait(gpu, false, &(Diagnostic){0});
+    replays_free(&machine->offload->replays, gpu);
+    machine->library->close(machine->library_session);
+    gpu->leave(gpu);
+}
+
+/* Each is followed by an `end`, even if it fails. */
+static bool begin(const Machine *machine, Diagnostic *diagnostic)
+{
+    Gpu *gpu = machine->offload->gpu;
+    gpu->enter(gpu);
+    return !machine->borrows_stream || gpu->borrow_stream(gpu, machine->stream, diagnostic);
+}
+
+static bool end(const Machine *machine, bool ok, Diagnostic *diagnostic)
+{
+    Gpu *gpu = machine->offload->gpu;
+    ok = gpu->return_stream(gpu, ok ? diagnostic : &(Diagnostic){0}) && ok;
+    gpu->leave(gpu);
+    return ok;
+}
+
+static bool refuse_capture(const char *cause, Diagnostic *diagnostic)
+{
+    return diagnose(diagnostic, "the stream is being captured, and this call %s", cause);
+}
+
+bool offload_may_compile(Machine *machine, Diagnostic *diagnostic)
+{
+    bool ok = begin(machine, diagnostic) &&
+              (!machine->offload->gpu->is_captured ||
+               refuse_capture("has no plan: make it once before, or it can have none", diagnostic));
+    return end(machine, ok, diagnostic);
+}
+
+void *offload_allocate(Offload *offload, size_t size, Diagnostic *diagnostic)
+{
+    Gpu *gpu = offload->gpu;
+    gpu->enter(gpu);
+    void *block = gpu->allocate(gpu, size, diagnostic);
+    gpu->leave(gpu);
+    return block;
+}
+
+/* A few words, such as the seed, travel as arguments, which need no wait as an upload does. */
+static bool send(Gpu *gpu, char *to, const char *from, size_t size, Diagnostic *diagnostic)
+{
+    enum { FEW_WORDS = 8 };
+    uint32_t word;
+    if (size > FEW_WORDS * sizeof word || (size | (uintptr_t)to) % sizeof word)
+        return gpu->upload(gpu, to, from, size, diagnostic);
+    bool ok = true;
+    for (size_t at = 0; ok && at < size; at += sizeof word) {
+        memcpy(&word, from + at, sizeof word);
+        ok = gpu->fill(gpu, to + at, word, 1, diagnostic);
+    }
+    return ok;
+}
+
+static bool transfer(Gpu *gpu, void *to, const void *from, size_t size, Direction direction,
+                     Diagnostic *diagnostic)
+{
+    return !size || (direction == TO_GPU     ? send(gpu, to, from, size, diagnostic)
+                     : direction == FROM_GPU ? gpu->download(gpu, to, from, size, diagnostic)
+                                             : gpu->copy(gpu, to, from, size, diagnostic));
+}
+
+bool offload_copy(Machine *machine, void *to, const void *from, size_t size, Direction direction,
+                  Diagnostic *diagnostic)
+{
+    bool ok = begin(machine, diagnostic) &&
+              transfer(machine->offload->gpu, to, from, size, direction, diagnostic);
+    return end(machine, ok, diagnostic);
+}
+
+/* Nothing says which of the caller's streams is still to write it. */
+bool offload_adopt(Offload *offload, void *bytes, size_t size, void *twin, Diagnostic *diagnostic)
+{
+    Gpu *gpu = offload->gpu;
+    gpu->enter(gpu);
+    bool ok = gpu->wait(gpu, true, diagnostic) && gpu->download(gpu, bytes, twin, size, diagnostic);
+    gpu->leave(gpu);
+    mirror_adopt(&offload->mirror, bytes, size, twin);
+    return ok;
 }
 
 static bool enqueue_nest(Offload *offload, Launch *launch, const LaunchNest *nest,
@@ -74,21 +171,20 @@ static bool enqueue(Machine *machine, Launch *launches, int count, Diagnostic *d
     return ok;
 }
 
-/* A capture must be ended even if what it holds has failed. */
-static bool capture(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
+/* NULL if it fails. Nothing has run then, and plain launches will report a fault that is real. */
+static GpuReplay *capture(Machine *machine, LaunchPlan *plan)
 {
     Gpu *gpu = machine->offload->gpu;
+    Diagnostic ignored = {0};
     double start = clock_ms();
-    if (!gpu->begin_capture(gpu, diagnostic))
-        return false;
-    bool is_whole = enqueue(machine, launches, count, diagnostic);
-    GpuReplay *replay = gpu->end_capture(gpu, is_whole ? diagnostic : &(Diagnostic){0});
-    if (is_whole)
-        machine->offload->replay = replay;
-    else
-        gpu->drop_replay(gpu, replay);
+    if (!gpu->begin_capture(gpu, &ignored))
+        return NULL;
+    bool is_whole = enqueue(machine, plan->launches.items, plan->launches.count, &ignored);
+    GpuReplay *graph = gpu->end_capture(gpu, &ignored);
+    if (!is_whole)
+        gpu->drop_replay(gpu, graph);
     machine->statistics.compile_ms += clock_ms() - start;
-    return machine->offload->replay;
+    return is_whole ? graph : NULL;
 }
 
 static bool can_fault(const Launch *launches, int count)
@@ -100,87 +196,117 @@ static bool can_fault(const Launch *launches, int count)
     return false;
 }
 
-static bool clear_faults(Gpu *gpu, const Launch *launches, int count, Diagnostic *diagnostic)
-{
-    int32_t *zeros = NEW(int32_t, count);
-    bool ok = !can_fault(launches, count) || gpu->upload(gpu, launches->gpu_fault, zeros,
-                                                         sizeof *zeros * (size_t)count, diagnostic);
-    free(zeros);
-    return ok;
-}
-
 /* The launches after a fault have run too, but it is the first that counts. */
-static bool check_faults(Gpu *gpu, const Launch *launches, int count, Diagnostic *diagnostic)
+static bool check_faults(Gpu *gpu, Launch *launches, int count, Diagnostic *diagnostic)
 {
-    if (!can_fault(launches, count))
-        return true;
     int32_t *faults = NEW(int32_t, count);
     bool ok =
         gpu->download(gpu, faults, launches->gpu_fault, sizeof *faults * (size_t)count, diagnostic);
+    for (int i = 0; i < count; i++)
+        launches[i].arguments.fault = ok ? faults[i] : 0;
     for (int i = 0; ok && i < count; i++)
         ok = launch_check_fault(&launches[i], faults[i], diagnostic);
     free(faults);
     return ok;
 }
 
-static bool run_bound(Machine *machine, Launch *launches, int count, GpuReplay *replay,
+/* On the caller's stream it is not timed, since that would wait. */
+static bool run_bound(Machine *machine, Launch *launches, int count, GpuReplay *graph,
                       Diagnostic *diagnostic)
 {
     Gpu *gpu = machine->offload->gpu;
+    bool may_fault = can_fault(launches, count), is_timed = !machine->borrows_stream;
     double start = clock_ms(), ms = 0;
-    bool ok = clear_faults(gpu, launches, count, diagnostic) && gpu->start_timer(gpu, diagnostic) &&
-              (replay ? gpu->replay(gpu, replay, diagnostic)
-                      : enqueue(machine, launches, count, diagnostic)) &&
-              gpu->stop_timer(gpu, &ms, diagnostic) &&
-              check_faults(gpu, launches, count, diagnostic);
-    machine->statistics.copy_ms += clock_ms() - start - ms;
-    return ok;
-}
-
-bool offload_load(Offload *offload, LaunchPlan *plan, Diagnostic *diagnostic)
-{
-    if (!plan->gpu_serial)
-        plan->gpu_serial = ++offload->serials;
-    if (plan->gpu_serial == offload->loaded)
-        return true;
-    offload->gpu->drop_replay(offload->gpu, offload->replay);
-    offload->replay = NULL;
-    offload->has_run = false;
-    offload->launch_count = plan->launches.count;
-    offload->loaded = mirror_bind(&offload->mirror, plan, diagnostic) ? plan->gpu_serial : 0;
-    return offload->loaded;
-}
-
-/* A run with no plan of its own is slow for its copies, so those count in its time. */
-bool offload_copy(Machine *machine, const LaunchPlan *plan, Direction direction,
-                  Diagnostic *diagnostic)
-{
-    const Mirror *mirror = &machine->offload->mirror;
-    Gpu *gpu = mirror->gpu;
-    double start = clock_ms();
-    bool ok = true;
-    for (int i = 0; ok && i < plan->slots.count; i++) {
-        const PlanSlot *slot = &plan->slots.items[i];
-        if (slot->kind == SLOT_CONSTANT || slot->kind == SLOT_WORKSPACE)
-            continue;
-        if (direction == TO_GPU && slot->is_read)
-            ok = gpu->upload(gpu, mirror->block + mirror->starts.items[i], slot->bytes, slot->size,
-                             diagnostic);
-        else if (direction == FROM_GPU && slot->is_written)
-            ok = gpu->download(gpu, slot->bytes, mirror->block + mirror->starts.items[i],
-                               slot->size, diagnostic);
-    }
-    machine->statistics.copy_ms += machine->statistics.was_planned ? clock_ms() - start : 0;
+    bool ok = (!may_fault || gpu->fill(gpu, launches->gpu_fault, 0, (size_t)count, diagnostic)) &&
+              (!is_timed || gpu->start_timer(gpu, diagnostic)) &&
+              (graph ? gpu->replay(gpu, graph, diagnostic)
+                     : enqueue(machine, launches, count, diagnostic)) &&
+              (!is_timed || gpu->stop_timer(gpu, &ms, diagnostic)) &&
+              (!may_fault || check_faults(gpu, launches, count, diagnostic));
+    machine->statistics.copy_ms += is_timed ? clock_ms() - start - ms : 0;
     return ok;
 }
 
 bool offload_launch(Machine *machine, Launch *launches, int count, Diagnostic *diagnostic)
 {
+    return run_bound(machine, launches, count, NULL, diagnostic);
+}
+
+static bool is_lent(const LaunchPlan *plan)
+{
+    FOR_EACH (slot, &plan->slots) {
+        if (slot->kind == SLOT_LENT)
+            return true;
+    }
+    return false;
+}
+
+static bool run_launches(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
     Offload *offload = machine->offload;
-    if (count < offload->launch_count)
-        return run_bound(machine, launches, count, NULL, diagnostic);
-    if (offload->replays && offload->has_run && !offload->replay &&
-        !capture(machine, launches, count, diagnostic))
-        return false;
-    return offload->has_run = run_bound(machine, launches, count, offload->replay, diagnostic);
+    Launch *launches = plan->launches.items;
+    if (machine->watch)
+        return machine_watch_launches(machine, plan, diagnostic);
+    if (!offload->may_replay || offload->gpu->is_captured || plan->defies_capture || is_lent(plan))
+        return run_bound(machine, launches, plan->launches.count, NULL, diagnostic);
+    Replay *replay = replays_find(&offload->replays, offload->gpu, plan, offload->mirror.block);
+    if (replay_is_due(&offload->replays, replay))
+        plan->defies_capture = !(replay->graph = capture(machine, plan));
+    bool ok = run_bound(machine, launches, plan->launches.count, replay->graph, diagnostic);
+    replay->runs += ok;
+    return ok;
+}
+
+/* A run with no plan of its own is slow for its copies, so those count in its time. */
+static bool stage(Machine *machine, const LaunchPlan *plan, Direction way, Diagnostic *diagnostic)
+{
+    Gpu *gpu = machine->offload->gpu;
+    double start = clock_ms();
+    bool ok = true;
+    FOR_EACH (slot, &plan->slots) {
+        Direction direction = slot->is_on_gpu ? WITHIN_GPU : way;
+        if (ok && slot->is_staged && way == TO_GPU && slot->is_read)
+            ok = transfer(gpu, slot->twin, slot->bytes, slot->size, direction, diagnostic);
+        else if (ok && slot->is_staged && way == FROM_GPU && slot->is_written)
+            ok = transfer(gpu, slot->bytes, slot->twin, slot->size, direction, diagnostic);
+    }
+    machine->statistics.copy_ms += machine->statistics.was_planned ? clock_ms() - start : 0;
+    return ok;
+}
+
+/* What the caller's graph would replay must be all that the call does. */
+static bool admit_capture(Offload *offload, const LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    if (!plan->has_run_on_gpu)
+        return refuse_capture("has not been made before", diagnostic);
+    if (can_fault(plan->launches.items, plan->launches.count))
+        return refuse_capture("must wait to check its indices or divisors", diagnostic);
+    FOR_EACH (slot, &plan->slots) {
+        if (slot->is_staged && slot->size && !slot->is_on_gpu && slot->kind != SLOT_SIZES)
+            return refuse_capture("draws random numbers, or has a tensor on the host", diagnostic);
+    }
+    offload->mirror.is_pinned = true;
+    return true;
+}
+
+bool offload_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    bool ok =
+        begin(machine, diagnostic) && mirror_bind(&machine->offload->mirror, plan, diagnostic);
+    return end(machine, ok, diagnostic);
+}
+
+bool offload_run(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
+{
+    Offload *offload = machine->offload;
+    Mirror *mirror = &offload->mirror;
+    size_t capacity = mirror->block ? mirror->capacity : 0;
+    bool ok = begin(machine, diagnostic) && mirror_bind(mirror, plan, diagnostic) &&
+              (!offload->gpu->is_captured || admit_capture(offload, plan, diagnostic)) &&
+              stage(machine, plan, TO_GPU, diagnostic) && run_launches(machine, plan, diagnostic) &&
+              stage(machine, plan, FROM_GPU, diagnostic);
+    plan->has_run_on_gpu |= ok;
+    if (plan->runs_once && mirror->capacity > capacity)
+        mirror_release_block(mirror);
+    return end(machine, ok, diagnostic);
 }

@@ -1,5 +1,5 @@
-/* A GPU, as the CUDA module opens it: the first device, its primary context, which is current on
- * the opening thread, and one stream on which all work goes in order.
+/* A GPU, as the CUDA module opens it: a device, its primary context, and a stream of its own. All
+ * its work is done in order, on that stream or on one that it has borrowed.
  *
  * The runtime and the library of routines use the driver and NVRTC only through this. Addresses
  * are the device's. Each function checks every status, and fills the diagnostic if it fails. */
@@ -21,6 +21,18 @@ typedef struct {
 struct Gpu {
     void *stream; /* a CUstream, which is also a cudaStream_t */
     char name[128];
+    bool is_captured; /* the borrowed stream is, so nothing can allocate, upload or wait */
+
+    /* All the rest, and any use of a library, goes between these two, on one thread. They make its
+     * context current and put the thread's own back, and may nest. */
+    void (*enter)(Gpu *gpu);
+    void (*leave)(Gpu *gpu);
+    /* Between these, work goes on another stream, where NULL is the default one. It comes after all
+     * work up to the last return, which may also end work on the GPU's own stream. */
+    bool (*borrow_stream)(Gpu *gpu, void *stream, Diagnostic *diagnostic);
+    bool (*return_stream)(Gpu *gpu, Diagnostic *diagnostic);
+    /* For its work so far, or for all of the context's. */
+    bool (*wait)(Gpu *gpu, bool is_for_all, Diagnostic *diagnostic);
 
     /* A block starts at a multiple of 256 bytes. Closing the GPU releases those that are left. */
     void *(*allocate)(Gpu *gpu, size_t size, Diagnostic *diagnostic);
@@ -29,6 +41,7 @@ struct Gpu {
     bool (*upload)(Gpu *gpu, void *to, const void *from, size_t size, Diagnostic *diagnostic);
     bool (*download)(Gpu *gpu, void *to, const void *from, size_t size, Diagnostic *diagnostic);
     bool (*copy)(Gpu *gpu, void *to, const void *from, size_t size, Diagnostic *diagnostic);
+    bool (*fill)(Gpu *gpu, void *to, uint32_t word, size_t count, Diagnostic *diagnostic);
 
     /* CUDA C that includes no header. Programs and functions last until the GPU is closed. */
     GpuProgram *(*compile)(Gpu *gpu, const char *source, Diagnostic *diagnostic);
@@ -43,7 +56,8 @@ struct Gpu {
 
     /* Work between these two goes into a CUDA graph, and is not done. It may only copy and launch:
      * nothing may allocate or wait. So work is captured only once it has run with the same
-     * addresses, and a routine may set itself up in its first run. */
+     * addresses, and a routine may set itself up in its first run. It is the GPU's own stream that
+     * is captured, since the default one cannot be. A graph is replayed on whichever is in use. */
     bool (*begin_capture)(Gpu *gpu, Diagnostic *diagnostic);
     GpuReplay *(*end_capture)(Gpu *gpu, Diagnostic *diagnostic);
     bool (*replay)(Gpu *gpu, GpuReplay *replay, Diagnostic *diagnostic);
@@ -51,7 +65,7 @@ struct Gpu {
 };
 
 /* Raise it with any change to this file. */
-enum { CUDA_MODULE_VERSION = 1 };
+enum { CUDA_MODULE_VERSION = 2 };
 
 /* The one export of lib/irscope/cuda.so, under the name irscope_cuda. The routines are a Library
  * in lib/irscope/cublas.so, which is opened with the Gpu and closed before it. */
@@ -61,6 +75,7 @@ typedef struct {
      * of each function. */
     bool (*translate)(const char *source, const char *architecture, Buffer *ptx, Buffer *report,
                       Diagnostic *diagnostic);
-    Gpu *(*open)(Diagnostic *diagnostic);
+    /* By its number among those that are visible. Opening enters it, and closing leaves it. */
+    Gpu *(*open)(int device, Diagnostic *diagnostic);
     void (*close)(Gpu *gpu);
 } CudaModule;

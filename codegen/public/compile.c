@@ -6,6 +6,7 @@
 #include "analysis/compile/tensor_keys.h"
 #include "analysis/compile/trailer.h"
 #include "analysis/graph/weights.h"
+#include "codegen/launch/offload.h"
 #include "codegen/runtime/session.h"
 #include "ir/text/read.h"
 #include "ir/verify.h"
@@ -21,6 +22,7 @@ typedef struct {
     Trailer trailer;
     Program program;
     InputData data;
+    VEC(char *) downloads; /* of the constants that are on a GPU */
 } Compiler;
 
 /* The tools have all their calls at the start, and check them then. */
@@ -45,6 +47,9 @@ static void free_compiler(IrscopeModel *model)
 {
     Compiler *compiler = (Compiler *)session_of(model);
     session_free(&compiler->session);
+    FOR_EACH (bytes, &compiler->downloads)
+        free(*bytes);
+    vec_free(&compiler->downloads);
     input_data_free(&compiler->data);
     program_free(&compiler->program);
     trailer_free(&compiler->trailer);
@@ -77,14 +82,34 @@ static bool read_program(Compiler *compiler)
     return true;
 }
 
+/* Passes and the interpreter may read any constant, so the host needs its bytes too. */
+static bool download_constant(Compiler *compiler, Storage *storage)
+{
+    IrscopeModel *model = &compiler->session.model;
+    model->output_place = OUTPUTS_ON_GPU;
+    if (!storage->size)
+        return true;
+    char *twin = storage->bytes;
+    if (!(storage->bytes = memory_allocate_block(storage->size)))
+        return diagnose(&compiler->diagnostic,
+                        "there is not enough memory for a constant of %zu bytes", storage->size);
+    vec_push(&compiler->downloads, storage->bytes);
+    return offload_adopt(model->machine.offload, storage->bytes, storage->size, twin,
+                         &compiler->diagnostic);
+}
+
 static bool offer_constants(Compiler *compiler, Map *offered)
 {
     for (int i = 0; i < compiler->options->constant_count; i++) {
         const IrscopeConstant *constant = &compiler->options->constants[i];
         Tensor *tensor =
-            tensor_from_dlpack(&compiler->context->arena, &constant->tensor, &compiler->diagnostic);
+            tensor_from_anywhere(&compiler->context->arena, &constant->tensor,
+                                 compiler->session.model.arguments.gpu, &compiler->diagnostic);
         if (!tensor || !tensor->storage->bytes)
             return tensor && diagnose(&compiler->diagnostic, "'%s' has no data", constant->name);
+        if (constant->tensor.device.device_type == kDLCUDA &&
+            !download_constant(compiler, tensor->storage))
+            return false;
         tensor->storage->read_only = true;
         map_insert(offered, constant->name, strlen(constant->name))->pointer = tensor;
     }
@@ -106,7 +131,8 @@ static bool take_constants(Compiler *compiler, Datum *constants)
         value->is_weight = given.kind && value_is_tensor(graph, input);
         constants[value->index] = value->is_weight ? given : (Datum){DATUM_OBJECT, .text = ""};
     }
-    program_place(program, DEVICE_CPU);
+    Device home = compiler->session.model.arguments.gpu.name;
+    program_place(program, home ? home : DEVICE_CPU);
     return ok && program_check_rounded(program, false, &program->notes, &compiler->diagnostic);
 }
 
@@ -123,6 +149,32 @@ static bool choose_pipeline(Compiler *compiler, Pipeline *pipeline)
     if (ok && settings_use_inductor(&pipeline->settings))
         pipeline->settings.fuser = FUSER_NATIVE;
     return ok;
+}
+
+static bool choose_backend(Compiler *compiler)
+{
+    Session *session = &compiler->session;
+    HomeGpu *gpu = &session->model.arguments.gpu;
+    const char *name = compiler->options->backend;
+    int end = 0;
+    /* NOLINTNEXTLINE(cert-err34-c): four digits cannot overflow */
+    if (name && sscanf(name, "cuda:%4d%n", &gpu->number, &end) == 1 && !name[end] &&
+        gpu->number >= 0) {
+        gpu->name = context_printf(compiler->context, "cuda:%d", gpu->number);
+        name = "cuda";
+    }
+    return backend_choose(name, &session->backend, &compiler->diagnostic);
+}
+
+/* The session would, but constants may be there. */
+static bool open_gpu(Compiler *compiler)
+{
+    Session *session = &compiler->session;
+    HomeGpu *gpu = &session->model.arguments.gpu;
+    gpu->is_open = backend_is_gpu(session->backend);
+    session->model.machine.device = gpu->number;
+    return !gpu->is_open || machine_open(&session->model.machine, session->backend,
+                                         compiler->options->modules, true, &compiler->diagnostic);
 }
 
 static bool use_cache(Compiler *compiler)
@@ -145,8 +197,8 @@ static bool open_compiler(void *state)
     Context *context = compiler->context = context_new();
     Program *program = &compiler->program;
     Pipeline pipeline;
-    if (!backend_choose(options->backend, &session->backend, &compiler->diagnostic) ||
-        !choose_pipeline(compiler, &pipeline) || !read_program(compiler))
+    if (!choose_backend(compiler) || !choose_pipeline(compiler, &pipeline) ||
+        !read_program(compiler) || !open_gpu(compiler))
         return false;
     Datum *constants = ARENA_NEW(&context->arena, Datum,
                                  block_parameter_count(program->graph, program->graph->root));

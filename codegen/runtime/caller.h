@@ -14,13 +14,17 @@ typedef struct {
     TensorList outputs; /* contiguous, after caller_collect */
 
     bool *may_be_written; /* by input */
+    /* On a GPU: the storages that a call writes to, and their twins there, by bytes and size. */
+    const Call *followed;
+    Map written, states;
     Arena arena;
     Heap heap;
     IrscopeOutputs given;
     Snapshots snapshots;
 } Caller;
 
-/* Each call starts from the program's own data, since the inputs that it may write are copies. */
+/* Each call starts from the program's own data, since the inputs that it may write are copies. On
+ * a GPU those stay there, and are copied from a twin that is never written. */
 bool caller_run(Caller *caller, const Call *call);
 /* Makes the call until it runs as it will from then on. */
 bool caller_warm(Caller *caller, const Call *call);

@@ -55,7 +55,7 @@ bool runner_watch(void *state, Launch *launch, Diagnostic *diagnostic)
 
 bool runner_launch(Runner *runner, Dispatch *dispatch)
 {
-    LaunchPlan plan = {0};
+    LaunchPlan plan = {.runs_once = node_is_frozen(dispatch->graph, dispatch->kernel.node)};
     Planner planner = {&plan};
     planner_add_launch(&planner, &dispatch->kernel, dispatch->launch);
     bool ok = planner_finish(&planner) &&

@@ -32,10 +32,12 @@ static bool finish_for_gpu(Machine *machine, Diagnostic *diagnostic)
     if (!machine->awaited.count)
         return true;
     Gpu *gpu = offload_gpu(machine->offload);
+    gpu->enter(gpu);
     GpuProgram *program = gpu->compile(gpu, machine->gpu_source.data, diagnostic);
     bool ok = program;
     FOR_EACH (awaited, &machine->awaited)
         ok = ok && (awaited->code->gpu = gpu->find(gpu, program, awaited->name, diagnostic));
+    gpu->leave(gpu);
     if (ok) {
         machine->awaited.count = 0;
         buffer_truncate(&machine->gpu_source, 0);

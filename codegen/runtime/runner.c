@@ -180,6 +180,7 @@ bool runner_record(Runner *runner, const Datum *arguments, const Arguments *give
     }
     FOR_EACH (launch, &plan->launches)
         ok = ok && launch_link(runner->machine, launch, diagnostic);
+    arguments_locate(given, plan);
     runner->lacks_memory |= ok && !machine_reserve(runner->machine, plan, diagnostic);
     return ok && !runner->lacks_memory;
 }

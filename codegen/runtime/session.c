@@ -69,8 +69,8 @@ static bool load_modules(Session *session)
     Machine *machine = &session->model.machine;
     Diagnostic missing = {0};
     machine->cpu = session->cpu;
-    if (!machine_open(machine, session->backend, session->modules, !session->avoids_cuda_graphs,
-                      session->diagnostic) ||
+    if ((!machine->offload && !machine_open(machine, session->backend, session->modules,
+                                            !session->avoids_cuda_graphs, session->diagnostic)) ||
         (machine->cpu && machine->backend && !machine_open_backend(machine, session->diagnostic)))
         return false;
     if (has_routines(session->job.input) &&
@@ -128,7 +128,8 @@ bool session_open(Session *session)
     static const ModelOwner tool = {take_call};
     Job *job = &session->job;
     if (!session->model.owner)
-        session->model = (IrscopeModel){&tool, session->diagnostic};
+        session->model =
+            (IrscopeModel){&tool, session->diagnostic, .output_place = OUTPUTS_ON_HOST};
     if (!check_operators(session) || !supply_calls(session))
         return false;
     if (session->model.owner == &tool)

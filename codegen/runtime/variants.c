@@ -4,6 +4,7 @@
 
 #include "analysis/graph/weights.h"
 #include "codegen/loops/symbols.h"
+#include "codegen/runtime/host_copies.h"
 
 /* A number that changes in every call would else fill the memory with plans. */
 enum { VARIANT_COUNT_LIMIT = 256 };
@@ -198,9 +199,12 @@ static bool compile_variant(Session *session, Variant *variant, bool is_only_pre
 static bool run_unplanned(Session *session, IrscopeOutputs *outputs)
 {
     LaunchPlan results = {0}; /* it has only slots and outputs */
-    bool ok = runner_plan(&session->runner, session->call.arguments, &session->model.arguments,
-                          &results, session->diagnostic) &&
-              model_run_plan(&session->model, &results, outputs);
+    HostCopies copies = {0};
+    bool ok = host_copies_fetch(&copies, &session->model) &&
+              runner_plan(&session->runner, session->call.arguments, &session->model.arguments,
+                          &results, session->diagnostic);
+    ok = host_copies_return(&copies, &session->model, ok) &&
+         model_run_plan(&session->model, &results, outputs);
     launch_plan_free(&results);
     heap_reset(&session->runner.heap); /* which undoes any writes to constants */
     return ok;

@@ -17,7 +17,10 @@ static struct CUctx_st {
     VEC(Handle) handles;
 } context;
 
-static _Thread_local CUcontext current;
+enum { STACK_LIMIT = 8 };
+
+static _Thread_local CUcontext current, beneath[STACK_LIMIT];
+static _Thread_local int depth;
 
 void emulator_fail(const char *format, ...)
 {
@@ -120,6 +123,13 @@ CUresult cuGetErrorString(CUresult error, const char **text)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetCount(int *count)
+{
+    REQUIRE(context.is_initialised);
+    *count = 1;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
     REQUIRE(context.is_initialised && ordinal == 0);
@@ -157,6 +167,35 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
     REQUIRE(context.references > 0 && device == 0);
     if (--context.references == 0)
         report_leaks();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *found)
+{
+    *found = current;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext wanted)
+{
+    REQUIRE(wanted && depth < STACK_LIMIT);
+    beneath[depth++] = current;
+    return cuCtxSetCurrent(wanted);
+}
+
+CUresult cuCtxPopCurrent(CUcontext *popped)
+{
+    REQUIRE(depth > 0);
+    *popped = current;
+    current = beneath[--depth];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    emulator_trace("wait");
+    emulator_forbid_capture(__func__);
+    emulator_finish_all();
     return CUDA_SUCCESS;
 }
 

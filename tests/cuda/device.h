@@ -4,7 +4,8 @@
  * EMULATOR_DEVICES=0 hides the device, and EMULATOR_MEMORY=BYTES limits its memory.
  * EMULATOR_CAPABILITY=86 makes it an sm_86, and EMULATOR_DRIVER=12040 the driver one for CUDA 12.4.
  * EMULATOR_TOOLKIT_LEAD=10 stamps code as from the next minor version of the toolkit.
- * EMULATOR_TRACE=1 names each copy, launch and replay on standard error. */
+ * EMULATOR_CAPTURES=0 makes every capture fail.
+ * EMULATOR_TRACE=1 names each copy, wait, launch and replay on standard error. */
 #pragma once
 
 #include <cuda.h>

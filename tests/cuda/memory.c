@@ -1,5 +1,6 @@
 /* Device memory: one range of addresses, of which none is given out twice. */
 #include <sanitizer/asan_interface.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -120,10 +121,17 @@ static void run_copy(void *state)
     memcpy(copy->to, copy->from ? copy->from : copy->staged, copy->size);
 }
 
+static void trace_copy(const char *what, size_t size)
+{
+    char text[64];
+    snprintf(text, sizeof text, "%s of %zu bytes", what, size);
+    emulator_trace(text);
+}
+
 /* The host's bytes are read at once, but in a graph at each launch. */
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
-    emulator_trace("upload");
+    trace_copy("upload", size);
     emulator_require_memory(pointer(to), size, "a copy's target");
     size_t staged = emulator_is_capturing(stream) ? 0 : size;
     Copy *copy = memory_zeroed(1, sizeof *copy + staged);
@@ -136,7 +144,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstre
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream)
 {
-    emulator_trace("download");
+    trace_copy("download", size);
     emulator_require_memory(pointer(from), size, "a copy's source");
     emulator_enqueue(stream, run_copy, &(Copy){to, pointer(from), size}, sizeof(Copy));
     return CUDA_SUCCESS;
@@ -144,6 +152,31 @@ CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream str
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 {
+    trace_copy("copy", size);
     emulator_require_memory(pointer(to), size, "a copy's target");
-    return cuMemcpyDtoHAsync(pointer(to), from, size, stream);
+    emulator_require_memory(pointer(from), size, "a copy's source");
+    REQUIRE(to + size <= from || from + size <= to);
+    emulator_enqueue(stream, run_copy, &(Copy){pointer(to), pointer(from), size}, sizeof(Copy));
+    return CUDA_SUCCESS;
+}
+
+typedef struct {
+    uint32_t *to, word;
+    size_t count;
+} Fill;
+
+static void run_fill(void *state)
+{
+    const Fill *fill = state;
+    for (size_t i = 0; i < fill->count; i++)
+        fill->to[i] = fill->word;
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned word, size_t count, CUstream stream)
+{
+    trace_copy("fill", count * sizeof word);
+    REQUIRE(to % sizeof word == 0);
+    emulator_require_memory(pointer(to), count * sizeof word, "a fill's target");
+    emulator_enqueue(stream, run_fill, &(Fill){pointer(to), word, count}, sizeof(Fill));
+    return CUDA_SUCCESS;
 }

@@ -21,14 +21,21 @@ struct CUgraphExec_st {
 };
 
 struct CUstream_st {
-    Tasks tasks;
+    Tasks tasks;         /* the last that were given to it */
+    int64_t given, done; /* counts of tasks */
+    int64_t serial;
     bool is_blocking; /* it keeps in step with the default stream */
     CUgraph capture;
 };
 
+/* A point in a stream's work. The stream may be gone, and its work then done. */
+typedef struct {
+    int64_t serial, given;
+} Mark;
+
 struct CUevent_st {
-    CUstream stream;
-    bool is_pending;
+    Mark mark;
+    bool is_timed;
     double milliseconds;
 };
 
@@ -50,22 +57,44 @@ static void free_tasks(Tasks *tasks)
 static CUstream resolve(CUstream stream)
 {
     emulator_require_context("a stream");
-    if (!stream)
+    if (!stream || stream == CU_STREAM_LEGACY)
         return &default_stream;
     emulator_require_live(stream, "stream");
     return stream;
+}
+
+/* A task that waits for another stream runs that one's, from within. */
+static void advance(CUstream stream, int64_t given)
+{
+    static int depth;
+    if (stream->done >= given)
+        return;
+    if (!depth++)
+        emulator_expose_memory(true);
+    while (stream->done < given) {
+        Task task = stream->tasks.items[stream->tasks.count - (stream->given - stream->done++)];
+        task.work(task.state);
+    }
+    if (!--depth)
+        emulator_expose_memory(false);
+}
+
+static void reach(void *state)
+{
+    const Mark *mark = state;
+    FOR_EACH (stream, &streams) {
+        if ((*stream)->serial == mark->serial)
+            advance(*stream, mark->given);
+    }
+    if (!mark->serial)
+        advance(&default_stream, mark->given);
 }
 
 static void drain(CUstream stream)
 {
     if (stream->capture)
         emulator_fail("a stream was waited for while it was being captured");
-    if (!stream->tasks.count)
-        return;
-    emulator_expose_memory(true);
-    FOR_EACH (task, &stream->tasks)
-        task->work(task->state);
-    emulator_expose_memory(false);
+    advance(stream, stream->given);
     free_tasks(&stream->tasks);
 }
 
@@ -84,6 +113,7 @@ void emulator_enqueue(CUstream stream, Work *work, const void *state, size_t siz
     stream = resolve(stream);
     keep_in_step(stream);
     add_task(stream->capture ? &stream->capture->tasks : &stream->tasks, work, state, size);
+    stream->given += !stream->capture;
 }
 
 void emulator_finish_all(void)
@@ -109,8 +139,10 @@ void emulator_forbid_capture(const char *caller)
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 {
+    static int64_t serials;
     emulator_require_context(__func__);
     *stream = emulator_create("stream", sizeof **stream);
+    (*stream)->serial = ++serials;
     (*stream)->is_blocking = !(flags & CU_STREAM_NON_BLOCKING);
     vec_push(&streams, *stream);
     return CUDA_SUCCESS;
@@ -118,6 +150,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
+    emulator_trace("wait");
     keep_in_step(resolve(stream));
     drain(resolve(stream));
     return CUDA_SUCCESS;
@@ -125,7 +158,7 @@ CUresult cuStreamSynchronize(CUstream stream)
 
 CUresult cuStreamDestroy(CUstream stream)
 {
-    cuStreamSynchronize(stream);
+    drain(resolve(stream));
     for (int i = 0; i < streams.count; i++) {
         if (streams.items[i] == stream)
             streams.items[i] = vec_pop(&streams);
@@ -134,10 +167,26 @@ CUresult cuStreamDestroy(CUstream stream)
     return CUDA_SUCCESS;
 }
 
+/* An event from outside a capture would spoil it. */
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    emulator_require_live(event, "event");
+    REQUIRE(flags == 0 && !emulator_is_capturing(stream));
+    emulator_enqueue(stream, reach, &event->mark, sizeof event->mark);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
+{
+    *status = emulator_is_capturing(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                            : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
 {
     (void)mode;
-    REQUIRE(stream && !emulator_is_capturing(stream));
+    REQUIRE(resolve(stream) != &default_stream && !emulator_is_capturing(stream));
     stream->capture = emulator_create("graph", sizeof *stream->capture);
     return CUDA_SUCCESS;
 }
@@ -147,7 +196,11 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
     REQUIRE(emulator_is_capturing(stream));
     *graph = stream->capture;
     stream->capture = NULL;
-    return CUDA_SUCCESS;
+    if (emulator_setting("EMULATOR_CAPTURES", 1))
+        return CUDA_SUCCESS;
+    cuGraphDestroy(*graph);
+    *graph = NULL;
+    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *instance, CUgraph graph, unsigned long long flags)
@@ -189,8 +242,8 @@ CUresult cuGraphExecDestroy(CUgraphExec instance)
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     emulator_require_context(__func__);
-    REQUIRE(!(flags & CU_EVENT_DISABLE_TIMING));
     *event = emulator_create("event", sizeof **event);
+    (*event)->is_timed = !(flags & CU_EVENT_DISABLE_TIMING);
     return CUDA_SUCCESS;
 }
 
@@ -200,7 +253,6 @@ static void stamp(void *state)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-    event->is_pending = false;
 }
 
 /* One that is recorded into a graph could be neither waited for nor timed. */
@@ -208,15 +260,19 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 {
     emulator_require_live(event, "event");
     REQUIRE(!emulator_is_capturing(stream));
-    *event = (struct CUevent_st){stream, .is_pending = true};
-    emulator_enqueue(stream, stamp, &event, sizeof(CUevent));
+    event->milliseconds = 0;
+    if (event->is_timed)
+        emulator_enqueue(stream, stamp, &event, sizeof(CUevent));
+    event->mark = (Mark){resolve(stream)->serial, resolve(stream)->given};
     return CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event)
 {
     emulator_require_live(event, "event");
-    return event->is_pending ? cuStreamSynchronize(event->stream) : CUDA_SUCCESS;
+    emulator_trace("wait");
+    reach(&event->mark);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
@@ -230,7 +286,9 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 
 CUresult cuEventDestroy(CUevent event)
 {
-    cuEventSynchronize(event);
+    emulator_require_live(event, "event");
+    if (event->is_timed)
+        reach(&event->mark);
     emulator_destroy(event, "event");
     return CUDA_SUCCESS;
 }

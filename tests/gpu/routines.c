@@ -98,7 +98,7 @@ int main(int count, char **words)
 {
     Diagnostic diagnostic = {0};
     const CudaModule *module = cuda_module_load(NULL, &diagnostic);
-    Gpu *gpu = module ? module->open(&diagnostic) : NULL;
+    Gpu *gpu = module ? module->open(0, &diagnostic) : NULL;
     bool ok = gpu && try_kinds(gpu, count > 1 ? strtol(words[1], NULL, 10) : 150, &diagnostic);
     if (gpu)
         module->close(gpu);

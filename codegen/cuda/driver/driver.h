@@ -17,7 +17,11 @@ typedef struct {
     char architecture[16];
     CUdevice device;
     CUcontext context;
+    int depth;            /* of entries */
+    bool has_pushed;      /* its context, at the first of those */
+    CUstream own, in_use; /* the second is the Gpu's `stream`, except in a capture */
     CUevent started, stopped;
+    CUevent returned; /* after the work up to the last return of a stream */
     VEC(CUdeviceptr) blocks;
     VEC(CUmodule) modules;
 } Card;

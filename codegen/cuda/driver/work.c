@@ -7,9 +7,69 @@ static CUdeviceptr address_of(const void *pointer)
     return (uintptr_t)pointer;
 }
 
+/* Pushing fails only once the driver has, and then so does the next call. */
+static void enter(Gpu *gpu)
+{
+    Card *card = card_of(gpu);
+    if (!card->depth++)
+        card->has_pushed = card->driver.cuCtxPushCurrent(card->context) == CUDA_SUCCESS;
+}
+
+static void leave(Gpu *gpu)
+{
+    Card *card = card_of(gpu);
+    if (!--card->depth && card->has_pushed)
+        card->driver.cuCtxPopCurrent(&(CUcontext){NULL});
+}
+
+/* It waits even on the same handle, which may be a new stream's or stand for another thread's. A
+ * capture cannot wait for an event from outside, and its graph runs whenever its owner likes. */
+static bool borrow_stream(Gpu *gpu, void *stream, Diagnostic *diagnostic)
+{
+    Card *card = card_of(gpu);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!DRIVE(card, diagnostic, cuStreamIsCapturing, stream, &status))
+        return false;
+    gpu->is_captured = status != CU_STREAM_CAPTURE_STATUS_NONE;
+    gpu->stream = card->in_use = stream;
+    return gpu->is_captured ||
+           DRIVE(card, diagnostic, cuStreamWaitEvent, stream, card->returned, 0);
+}
+
+/* Only the event is kept, since the stream may be destroyed before the next run. */
+static bool return_stream(Gpu *gpu, Diagnostic *diagnostic)
+{
+    Card *card = card_of(gpu);
+    CUstream used = gpu->stream;
+    bool was_captured = gpu->is_captured;
+    gpu->is_captured = false;
+    gpu->stream = card->in_use = card->own;
+    return was_captured ||
+           (DRIVE(card, diagnostic, cuEventRecord, card->returned, used) &&
+            DRIVE(card, diagnostic, cuStreamWaitEvent, card->own, card->returned, 0));
+}
+
+/* The driver would refuse too, but would also spoil the caller's capture. */
+static bool may_wait(const Gpu *gpu, Diagnostic *diagnostic)
+{
+    return !gpu->is_captured || diagnose(diagnostic, "the stream is being captured, and this call "
+                                                     "must allocate or wait for the GPU");
+}
+
+static bool wait_for(Gpu *gpu, bool is_for_all, Diagnostic *diagnostic)
+{
+    Card *card = card_of(gpu);
+    return may_wait(gpu, diagnostic) &&
+           (is_for_all ? driver_check(&card->driver, card->driver.cuCtxSynchronize(),
+                                      "cuCtxSynchronize", diagnostic)
+                       : DRIVE(card, diagnostic, cuStreamSynchronize, gpu->stream));
+}
+
 static void *allocate(Gpu *gpu, size_t size, Diagnostic *diagnostic)
 {
     Card *card = card_of(gpu);
+    if (!may_wait(gpu, diagnostic))
+        return NULL;
     CUdeviceptr block = 0;
     CUresult status = card->driver.cuMemAlloc(&block, MAX(size, 1));
     Buffer amount = {0};
@@ -26,7 +86,7 @@ static void *allocate(Gpu *gpu, size_t size, Diagnostic *diagnostic)
 static void release(Gpu *gpu, void *block)
 {
     Card *card = card_of(gpu);
-    for (int i = card->blocks.count - 1; i >= 0; i--) {
+    for (int i = card->blocks.count - 1; i >= 0 && !gpu->is_captured; i--) {
         if (card->blocks.items[i] != address_of(block))
             continue;
         CUdeviceptr last = vec_pop(&card->blocks);
@@ -40,7 +100,8 @@ static void release(Gpu *gpu, void *block)
 static bool upload(Gpu *gpu, void *to, const void *from, size_t size, Diagnostic *diagnostic)
 {
     Card *card = card_of(gpu);
-    return (!size ||
+    return may_wait(gpu, diagnostic) &&
+           (!size ||
             DRIVE(card, diagnostic, cuMemcpyHtoDAsync, address_of(to), from, size, gpu->stream)) &&
            DRIVE(card, diagnostic, cuStreamSynchronize, gpu->stream);
 }
@@ -48,7 +109,8 @@ static bool upload(Gpu *gpu, void *to, const void *from, size_t size, Diagnostic
 static bool download(Gpu *gpu, void *to, const void *from, size_t size, Diagnostic *diagnostic)
 {
     Card *card = card_of(gpu);
-    return (!size ||
+    return may_wait(gpu, diagnostic) &&
+           (!size ||
             DRIVE(card, diagnostic, cuMemcpyDtoHAsync, to, address_of(from), size, gpu->stream)) &&
            DRIVE(card, diagnostic, cuStreamSynchronize, gpu->stream);
 }
@@ -57,6 +119,12 @@ static bool copy(Gpu *gpu, void *to, const void *from, size_t size, Diagnostic *
 {
     return !size || DRIVE(card_of(gpu), diagnostic, cuMemcpyDtoDAsync, address_of(to),
                           address_of(from), size, gpu->stream);
+}
+
+static bool fill(Gpu *gpu, void *to, uint32_t word, size_t count, Diagnostic *diagnostic)
+{
+    return DRIVE(card_of(gpu), diagnostic, cuMemsetD32Async, address_of(to), word, count,
+                 gpu->stream);
 }
 
 static GpuProgram *compile(Gpu *gpu, const char *source, Diagnostic *diagnostic)
@@ -110,8 +178,12 @@ static bool stop_timer(Gpu *gpu, double *ms, Diagnostic *diagnostic)
 
 static bool begin_capture(Gpu *gpu, Diagnostic *diagnostic)
 {
-    return DRIVE(card_of(gpu), diagnostic, cuStreamBeginCapture, gpu->stream,
-                 CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    Card *card = card_of(gpu);
+    if (!DRIVE(card, diagnostic, cuStreamBeginCapture, card->own,
+               CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+        return false;
+    gpu->stream = card->own;
+    return true;
 }
 
 static GpuReplay *end_capture(Gpu *gpu, Diagnostic *diagnostic)
@@ -119,7 +191,8 @@ static GpuReplay *end_capture(Gpu *gpu, Diagnostic *diagnostic)
     Card *card = card_of(gpu);
     CUgraph graph = NULL;
     CUgraphExec ready = NULL;
-    if (!DRIVE(card, diagnostic, cuStreamEndCapture, gpu->stream, &graph))
+    gpu->stream = card->in_use;
+    if (!DRIVE(card, diagnostic, cuStreamEndCapture, card->own, &graph))
         return NULL;
     bool is_ready = DRIVE(card, diagnostic, cuGraphInstantiateWithFlags, &ready, graph, 0);
     card->driver.cuGraphDestroy(graph);
@@ -139,11 +212,17 @@ static void drop_replay(Gpu *gpu, GpuReplay *ready)
 
 Gpu gpu_functions(void)
 {
-    return (Gpu){.allocate = allocate,
+    return (Gpu){.enter = enter,
+                 .leave = leave,
+                 .borrow_stream = borrow_stream,
+                 .return_stream = return_stream,
+                 .wait = wait_for,
+                 .allocate = allocate,
                  .release = release,
                  .upload = upload,
                  .download = download,
                  .copy = copy,
+                 .fill = fill,
                  .compile = compile,
                  .find = find,
                  .launch = launch,
