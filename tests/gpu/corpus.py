@@ -12,7 +12,10 @@ from pathlib import Path
 
 from harness import HANG_SECONDS, ROOT, Build
 
-ARCHITECTURES = ("sm_80", "sm_90")
+ARCHITECTURES = ("sm_80", "sm_90", "sm_100")
+NETWORKS = ("run", "zoo", "train")
+SUITES = ("ops", "edges", *NETWORKS)
+SAMPLE = 6  # unless the check is full, each architecture takes another sixth of the kernels
 BATCH = 50  # kernels in one program, which then share the cost of the prelude
 FUNCTION = re.compile(r'(?ms)^extern "C" __global__ .*?^}\n')
 RESOURCES = re.compile(r"(?m)^//   kernel_(\d+): (\d+) registers, .* (\d+) B spilled$")
@@ -24,7 +27,11 @@ class Kernel:
     cases: list[Path] = field(default_factory=list)
 
     def network(self) -> Path | None:
-        return next((case for case in self.cases if case.parent.name == "run"), None)
+        return next((case for case in self.cases if case.parent.name in NETWORKS), None)
+
+
+def find_cases(corpus: Path, suite: str) -> list[Path]:
+    return sorted(corpus.glob(f"{suite}/*/"))
 
 
 def list_source(build: Build, case: Path) -> str:
@@ -79,7 +86,7 @@ def compile_batch(build: Build, prelude: str, architecture: str, batch: list[Ker
     return report
 
 
-def check(build: Build, cases: list[Path], pool: ThreadPoolExecutor) -> bool:
+def check(build: Build, cases: list[Path], pool: ThreadPoolExecutor, *, is_full: bool) -> bool:
     sources = list(pool.map(partial(list_source, build), cases))
     kernels = gather(cases, sources)
     if not kernels:
@@ -88,9 +95,10 @@ def check(build: Build, cases: list[Path], pool: ThreadPoolExecutor) -> bool:
     prelude = next(
         source[: found.start()] for source in sources if (found := FUNCTION.search(source))
     )
-    batches = [kernels[first : first + BATCH] for first in range(0, len(kernels), BATCH)]
     passed = True
-    for architecture in ARCHITECTURES:
+    for turn, architecture in enumerate(ARCHITECTURES):
+        share = kernels if is_full else kernels[turn::SAMPLE]
+        batches = [share[first : first + BATCH] for first in range(0, len(share), BATCH)]
         reports = list(pool.map(partial(compile_batch, build, prelude, architecture), batches))
         registers = [count for report in reports for count in report.registers]
         for failure in (failure for report in reports for failure in report.failures):
@@ -106,16 +114,21 @@ def check(build: Build, cases: list[Path], pool: ThreadPoolExecutor) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="a folder with ops/CASE and run/CASE")
+    parser.add_argument("corpus", type=Path, help="a folder with SUITE/CASE")
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="compile all kernels for each architecture, not a sample",
+    )
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build to test")
     options = parser.parse_args()
     build = Build(options.build.resolve())
-    cases = [case for kind in ("ops", "run") for case in sorted(options.corpus.glob(f"{kind}/*/"))]
+    cases = [case for suite in SUITES for case in find_cases(options.corpus, suite)]
     if not build.has_module("cuda") or not cases:
         print(f"skipped, since there is no {'CUDA Toolkit' if cases else options.corpus}")
         return 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return 0 if check(build, cases, pool) else 1
+        return 0 if check(build, cases, pool, is_full=options.full) else 1
 
 
 if __name__ == "__main__":
