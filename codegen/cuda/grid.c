@@ -1,10 +1,13 @@
 /* Fits a scheduled nest to a GPU. The loop that would have a CPU's lanes gets neighbouring threads,
  * so that their accesses coalesce.
  *
- *   - With no sweeps, a thread takes one pack of elements.
+ *   - With no sweeps, a thread takes one pack of elements. If the nest transposes, a warp takes a
+ *     patch, whose rows and columns both fill the 32-byte sectors that memory moves.
  *   - With sweeps, a team of threads takes each row: along x if the sweeps are the vector loops,
  *     and along y if an outer loop is. Where the rows are too few to fill the machine, several
  *     blocks share each, and every sweep that reduces is a launch of its own.
+ *   - A team takes a scan a stretch at a time. Where blocks share it, each has a piece of the row,
+ *     and a launch for each scan first finds the totals of the pieces.
  *
  * The size of a team is not in the code, which therefore serves rows of any length. The figures
  * here follow from the hardware's documented limits, and were not tuned on it. */
@@ -35,6 +38,14 @@ bool step_is_packed(const Nest *nest, const Step *step)
     return is_consecutive;
 }
 
+int nest_count_steps(const Nest *nest, StepKind kind)
+{
+    int count = 0;
+    FOR_EACH (step, &nest->steps)
+        count += step->kind == kind;
+    return count;
+}
+
 static bool is_aligned(const Kernel *kernel, const Nest *nest, const Step *step, int width)
 {
     Size bytes = size_of((int64_t)width * dtype_size(step->dtype));
@@ -54,6 +65,8 @@ static int choose_pack(const Kernel *kernel, const Nest *nest)
         return 1;
     int width = 1, widest = PACK_LIMIT;
     FOR_EACH (step, &nest->steps) {
+        if (step->kind == STEP_SCAN || step->kind == STEP_WHILE || step_is_guarded_store(step))
+            return 1;
         if (!step_is_packed(nest, step))
             continue;
         width = MAX(width, PACK_BYTES / dtype_size(step->dtype));
@@ -75,10 +88,13 @@ static int choose_pack(const Kernel *kernel, const Nest *nest)
 static Size count_trips(const Nest *nest, int sweep)
 {
     Size count = size_of(1), pack = size_of(nest->tactics.width);
-    FOR_EACH (loop, &nest->loops) {
-        if (loop->sweep == sweep)
-            count = size_mul(count,
-                             loop->is_vector ? size_floor_div(loop->extent, pack) : loop->extent);
+    Size patch = size_of(nest_patch_rows(nest));
+    for (int i = nest_first_loop(nest, sweep); i < nest_first_loop(nest, sweep + 1); i++) {
+        const Loop *loop = &nest->loops.items[i];
+        count = size_mul(count, loop->is_vector ? size_floor_div(loop->extent, pack)
+                                : nest_is_patched(nest, i)
+                                    ? size_mul(size_ceil_div(loop->extent, patch), patch)
+                                    : loop->extent);
     }
     return count;
 }
@@ -102,7 +118,7 @@ static int64_t threads_for(Size count)
 
 static int64_t team_size(const Nest *nest)
 {
-    if (!nest_has_sweeps(nest) || vec_last(&nest->loops).is_serial)
+    if (!nest_has_sweeps(nest) || nest_is_sequential(nest))
         return 1;
     Size rows = count_trips(nest, 0), length = longest_sweep(nest);
     int64_t to_fill =
@@ -120,7 +136,8 @@ static Size count_blocks(const Nest *nest)
 
 static Size count_parts(const Nest *nest)
 {
-    if (vec_last(&nest->loops).is_serial || !size_exceeds(longest_sweep(nest), 2 * SPLIT_TRIPS - 1))
+    if (!nest_has_sweeps(nest) || nest_is_sequential(nest) || nest_count_steps(nest, STEP_WHILE) ||
+        !size_exceeds(longest_sweep(nest), 2 * SPLIT_TRIPS - 1))
         return size_of(1);
     Size worthwhile = size_floor_div(longest_sweep(nest), size_of(team_size(nest) * SPLIT_TRIPS));
     Size wanted = size_floor_div(size_of(FULL_BLOCKS), count_blocks(nest));
@@ -149,7 +166,8 @@ void kernel_fit_grid(Kernel *kernel)
     FOR_EACH (nest, &kernel->nests) {
         if (nest->routine)
             continue;
-        nest->tactics = (Tactics){choose_pack(kernel, nest), .is_parallel = true};
+        nest->tactics =
+            (Tactics){choose_pack(kernel, nest), .is_parallel = true, nest->tactics.is_tiled};
         nest->tactics.is_split = size_exceeds(count_parts(nest), 2);
         nest->tactics.has_long_indices = needs_long_indices(nest);
     }
@@ -173,9 +191,9 @@ Grid cuda_grid(const Nest *open)
     grid.blocks[1] = (unsigned)count_parts(nest).value;
     int sweep = 0;
     FOR_EACH (step, &nest->steps) {
-        if (step->kind != STEP_REDUCE)
+        if (!step_accumulates(step))
             continue;
-        grid.stage_count += step->sweep != sweep;
+        grid.stage_count += step->kind == STEP_SCAN || step->sweep != sweep;
         grid.scratch_size += sizeof(int64_t) * (size_t)count_trips(nest, 0).value * grid.blocks[1];
         sweep = step->sweep;
     }

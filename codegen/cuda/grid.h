@@ -10,6 +10,20 @@ void kernel_fit_grid(Kernel *kernel);
 /* Whether it is an access whose lanes lie side by side. */
 bool step_is_packed(const Nest *nest, const Step *step);
 
+/* How many steps of that kind it has. */
+int nest_count_steps(const Nest *nest, StepKind kind);
+
+/* The iterations of a tiled nest's last loop but one that neighbouring threads take. */
+static inline int nest_patch_rows(const Nest *nest)
+{
+    return nest->tactics.width > 1 ? 16 : 8;
+}
+
+static inline bool nest_is_patched(const Nest *nest, int loop)
+{
+    return nest->tactics.is_tiled && loop == nest->loops.count - 2;
+}
+
 static inline bool nest_has_sweeps(const Nest *nest)
 {
     return vec_last(&nest->loops).sweep > 0;

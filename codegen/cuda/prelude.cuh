@@ -76,6 +76,32 @@ struct Any { template <typename T> DEVICE static T of(T a, T b) { return a | b; 
 struct Least { template <typename T> DEVICE static T of(T a, T b) { return least(a, b); } };
 struct Largest { template <typename T> DEVICE static T of(T a, T b) { return largest(a, b); } };
 
+// Stores that may meet. What the hardware has no one instruction for is tried until nobody has come between.
+template <int size> struct Word { typedef Bits Type; };
+template <> struct Word<2> { typedef unsigned short Type; };
+template <> struct Word<4> { typedef unsigned Type; };
+template <typename T> DEVICE T widen(T x) { return x; }
+template <typename T, typename Wide> DEVICE void narrow(T &to, Wide x) { to = T(x); }
+DEVICE void narrow(Half &to, Float x) { to = to_Half(x); }
+DEVICE void narrow(BFloat16 &to, Float x) { to = to_BFloat16(x); }
+template <typename Op, typename T, typename Wide> DEVICE void merge_atomically(Op, T *to, Wide x)
+{
+    typedef typename Word<sizeof(T)>::Type Raw;
+    union { T element; Raw raw; } seen, wanted;
+    seen.raw = *(volatile Raw *)to;
+    for (;;) {
+        Raw expected = seen.raw;
+        narrow(wanted.element, Op::of(Wide(widen(seen.element)), x));
+        if (wanted.raw == expected || (seen.raw = atomicCAS((Raw *)to, expected, wanted.raw)) == expected)
+            return;
+    }
+}
+DEVICE void merge_atomically(Sum, Float *to, Float x) { atomicAdd(to, x); }
+DEVICE void merge_atomically(Sum, Double *to, Double x) { atomicAdd(to, x); }
+DEVICE void merge_atomically(Sum, Int *to, Long x) { atomicAdd((unsigned *)to, unsigned(x)); }
+DEVICE void merge_atomically(Sum, Long *to, Long x) { atomicAdd((Bits *)to, Bits(x)); }
+DEVICE void merge_atomically(Largest, Int *to, Long x) { atomicMax(to, Int(x)); }
+
 enum { BLOCK = 256, WARP = 32 };
 enum Direction { ALONG_X, ALONG_Y };
 
@@ -124,6 +150,44 @@ template <typename Index> struct Team {
         return own;
     }
 
+    // Gives each member the result of `carry` and of all up to its own, and adds them all to `carry`.
+    template <typename Op, typename T> DEVICE T scan(T &carry, T own) const
+    {
+        int span = gap * size, thread = threadIdx.y * blockDim.x + threadIdx.x;
+        T total = own;
+        for (int distance = gap; distance < span && distance < WARP; distance *= 2) {
+            T other = T(__shfl_xor_sync(0xffffffff, total, distance));
+            own = thread & distance ? Op::of(other, own) : own;
+            total = thread & distance ? Op::of(other, total) : Op::of(total, other);
+        }
+        int stride = gap > WARP ? gap : WARP;
+        T before = carry;
+        if (span <= stride) {
+            carry = Op::of(carry, total);
+            return Op::of(before, own);
+        }
+        __shared__ T cells[BLOCK];
+        int start = thread / span * span + thread % stride;
+        cells[thread] = total;
+        __syncthreads();
+        for (int at = start; at < start + span; at += stride) {
+            before = at == thread ? carry : before;
+            carry = Op::of(carry, cells[at]);
+        }
+        __syncthreads();
+        return Op::of(before, own);
+    }
+
+    // The blocks that share a scan each take a piece of the row, and go on from the totals of the earlier ones.
+    DEVICE Index piece_start(Index length, unsigned piece) const
+    {
+        return least(Index(piece) * ((length + step - 1) / step * size), length);
+    }
+    template <typename Op, typename T> DEVICE T resume(const Long *parts, T own) const
+    {
+        return combine<Op>(collect<Op>(parts, own, blockIdx.y));
+    }
+
     // The blocks of a row leave their results in the scratch, for the next launch to collect.
     DEVICE Long *parts(Long *scratch, int reduction) const
     {
@@ -134,9 +198,9 @@ template <typename Index> struct Team {
         if (is_live && member == 0)
             *(T *)(parts + blockIdx.y) = result;
     }
-    template <typename Op, typename T> DEVICE T collect(const Long *parts, T own) const
+    template <typename Op, typename T> DEVICE T collect(const Long *parts, T own, int count) const
     {
-        for (int part = member; part < int(gridDim.y); part += size)
+        for (int part = member; part < count; part += size)
             own = Op::of(own, *(const T *)(parts + part));
         return own;
     }

@@ -11,20 +11,28 @@ const char *cuda_prelude(void)
     return (const char *)prelude;
 }
 
-static int pack_of_loop(const SourceWriter *writer, int loop)
+/* How many of its iterations one trip stands for. */
+static int stride_of_loop(const Nest *nest, int loop)
 {
-    return writer->nest->loops.items[loop].is_vector ? writer->nest->tactics.width : 1;
+    return nest->loops.items[loop].is_vector ? nest->tactics.width
+           : nest_is_patched(nest, loop)     ? nest_patch_rows(nest)
+                                             : 1;
 }
 
 static void write_trips(SourceWriter *writer, int loop)
 {
     Size extent = writer->nest->loops.items[loop].extent;
-    int width = pack_of_loop(writer, loop);
-    bool divides = extent.expr && width > 1;
-    buffer_puts(writer->out, divides ? "(" : "");
-    write_size(writer, extent.expr ? extent : size_of(extent.value / width));
-    if (divides)
-        buffer_printf(writer->out, " / %d)", width);
+    int stride = stride_of_loop(writer->nest, loop);
+    if (!extent.expr || stride == 1) {
+        write_size(writer, extent.expr ? extent : size_of((extent.value + stride - 1) / stride));
+        return;
+    }
+    bool rounds_up = nest_is_patched(writer->nest, loop);
+    buffer_puts(writer->out, rounds_up ? "((" : "(");
+    write_size(writer, extent);
+    if (rounds_up)
+        buffer_printf(writer->out, " + %d)", stride - 1);
+    buffer_printf(writer->out, " / %d)", stride);
 }
 
 /* Of the loops of a sweep together, or of the outer ones. */
@@ -46,16 +54,20 @@ static void write_counters(SourceWriter *writer, int sweep, const char *count)
     int first = nest_first_loop(writer->nest, sweep),
         end = nest_first_loop(writer->nest, sweep + 1);
     for (int loop = first; loop < end; loop++) {
-        int width = pack_of_loop(writer, loop);
+        int stride = stride_of_loop(writer->nest, loop);
+        bool is_patched = nest_is_patched(writer->nest, loop);
         if (size_same(writer->nest->loops.items[loop].extent, size_of(1)))
             continue; /* it stands in where there is no loop, and no step reads it */
-        write_line_start(writer, "const Index %s%d = %s", width > 1 ? "first" : "i", loop, count);
+        write_line_start(writer, "const Index %s%d = %s", stride > 1 && !is_patched ? "first" : "i",
+                         loop, count);
         for (int inner = end - 1; inner >= MAX(loop, first + 1); inner--) {
             buffer_puts(writer->out, inner > loop ? " / " : " % ");
             write_trips(writer, inner);
         }
-        if (width > 1)
-            buffer_printf(writer->out, " * %d", width);
+        if (stride > 1)
+            buffer_printf(writer->out, " * %d", stride);
+        if (is_patched)
+            buffer_printf(writer->out, " + Index(threadIdx.x %% %d)", stride);
         write_line_end(writer, ";");
     }
 }
@@ -87,9 +99,9 @@ typedef struct {
     int stage, reduction;
 } Stages;
 
-#define FOR_EACH_REDUCTION(id, writer, steps)                   \
+#define FOR_EACH_OF_KIND(id, writer, steps, wanted)             \
     for (StepId id = (steps).first; (id) < (steps).end; (id)++) \
-        if ((writer)->nest->steps.items[id].kind == STEP_REDUCE)
+        if ((writer)->nest->steps.items[id].kind == (wanted))
 
 static const char *fold_of(const SourceWriter *writer, StepId id)
 {
@@ -98,7 +110,7 @@ static const char *fold_of(const SourceWriter *writer, StepId id)
 
 static void write_combinations(SourceWriter *writer, Steps steps)
 {
-    FOR_EACH_REDUCTION (id, writer, steps)
+    FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE)
         LINE(writer, "t%d = team.combine<%s>(t%d);", id, fold_of(writer, id), id);
 }
 
@@ -110,30 +122,69 @@ static void write_split_sweep(SourceWriter *writer, int sweep, Steps steps, Stag
     write_block_start(writer);
     write_sweep_loop(writer, sweep, steps);
     write_combinations(writer, steps);
-    FOR_EACH_REDUCTION (id, writer, steps)
+    FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE)
         LINE(writer, "team.leave(team.parts(scratch, %d), t%d);", reduction++, id);
     LINE(writer, "return;");
     write_block_end(writer);
     if (sweep == vec_last(&writer->nest->loops).sweep)
         LINE(writer, "if (blockIdx.y > 0) return;");
-    FOR_EACH_REDUCTION (id, writer, steps)
-        LINE(writer, "t%d = team.collect<%s>(team.parts(scratch, %d), t%d);", id,
+    FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE)
+        LINE(writer, "t%d = team.collect<%s>(team.parts(scratch, %d), t%d, gridDim.y);", id,
              fold_of(writer, id), stages->reduction++, id);
+}
+
+/* All members make every trip, for the sake of the shuffles, and those past the end keep nothing.
+ * Where blocks share the row, nor does any launch but the last. */
+static void write_scanning_sweep(SourceWriter *writer, int sweep, Steps steps)
+{
+    const Nest *nest = writer->nest;
+    int stage = 0;
+    FOR_EACH_OF_KIND (id, writer, steps, STEP_SCAN) {
+        if (nest->tactics.is_split)
+            LINE(writer, "if (stage > %d) c%d = team.resume<%s>(team.parts(scratch, %d), c%d);",
+                 stage, id, fold_of(writer, id), stage, id);
+        stage++;
+    }
+    write_line_start(writer, "const Index length = ");
+    write_all_trips(writer, sweep);
+    write_line_end(writer, ", end = team.piece_start(length, blockIdx.y + 1);");
+    LINE(writer, "#pragma unroll 1");
+    write_line_start(writer,
+                     "for (Index start = team.piece_start(length, blockIdx.y); start < end; "
+                     "start += team.size)");
+    write_block_start(writer);
+    LINE(writer, "const Index trip = least(start + team.member, end - 1);");
+    LINE(writer, "const bool keeps = team.is_live && start + team.member < end && stage == %d;",
+         nest->tactics.is_split ? stage : 0);
+    write_counters(writer, sweep, "trip");
+    write_lanes(writer, steps, nest->loops.count - 1);
+    write_block_end(writer);
+    stage = 0;
+    FOR_EACH_OF_KIND (id, writer, steps, STEP_SCAN) {
+        if (nest->tactics.is_split)
+            LINE(writer, "if (stage == %d) team.leave(team.parts(scratch, %d), c%d);", stage, stage,
+                 id);
+        stage++;
+    }
 }
 
 static void write_sweep(SourceWriter *writer, int sweep, Steps steps, Stages *stages)
 {
-    bool reduces = false;
+    bool reduces = false, scans = false;
     for (StepId id = steps.first; id < steps.end; id++) {
         const Step *step = &writer->nest->steps.items[id];
         reduces |= step->kind == STEP_REDUCE;
+        scans |= step->kind == STEP_SCAN;
         if (!step_accumulates(step))
             continue;
-        write_line_start(writer, "%s t%d = ", write_working_type(step->dtype), id);
+        write_line_start(writer, "%s %c%d = ", write_working_type(step->dtype),
+                         step->kind == STEP_SCAN ? 'c' : 't', id);
         write_number(writer, step->number, step->dtype);
         write_line_end(writer, ";");
     }
-    if (reduces && writer->nest->tactics.is_split)
+    if (scans)
+        write_scanning_sweep(writer, sweep, steps);
+    else if (reduces && writer->nest->tactics.is_split)
         write_split_sweep(writer, sweep, steps, stages);
     else
         write_sweep_loop(writer, sweep, steps);
@@ -170,11 +221,21 @@ static void write_elements(SourceWriter *writer)
         write_buffer(writer, writer->nest->steps.items[1].slot);
         write_line_end(writer, ") return;");
     }
-    LINE(writer, "const Index place = Index(blockIdx.x) * BLOCK + Index(threadIdx.x);");
+    const Nest *nest = writer->nest;
+    if (nest->tactics.is_tiled)
+        LINE(writer, "const Index place = (Index(blockIdx.x) * BLOCK + Index(threadIdx.x)) / %d;",
+             nest_patch_rows(nest));
+    else
+        LINE(writer, "const Index place = Index(blockIdx.x) * BLOCK + Index(threadIdx.x);");
     write_line_start(writer, "if (place >= ");
     write_all_trips(writer, 0);
     write_line_end(writer, ") return;");
     write_counters(writer, 0, "place");
+    if (nest->tactics.is_tiled) {
+        write_line_start(writer, "if (i%d >= ", nest->loops.count - 2);
+        write_size(writer, nest->loops.items[nest->loops.count - 2].extent);
+        write_line_end(writer, ") return;");
+    }
     write_lanes(writer, (Steps){0, writer->nest->steps.count}, writer->nest->loops.count - 1);
 }
 
@@ -193,12 +254,21 @@ static void write_buffer_parameter(SourceWriter *writer, int buffer)
     write_line_end(writer, ",");
 }
 
+/* How many must fit on a multiprocessor, which sets the registers that a thread may have: 64 for
+ * four. Left to choose, ptxas spills a few to fit in one more block. */
+static int resident_blocks(const Nest *nest)
+{
+    enum { LONG_NEST = 100000 };
+    return nest->steps.count * nest->tactics.width > LONG_NEST ? 2 : 4;
+}
+
 static void write_nest(SourceWriter *writer, const char *name)
 {
     const Kernel *kernel = writer->kernel;
     const char *index = writer->nest->tactics.has_long_indices ? "Long" : "Int";
     writer->node = kernel->node;
-    LINE(writer, "extern \"C\" __global__ void __launch_bounds__(BLOCK) %s(", name);
+    LINE(writer, "extern \"C\" __global__ void __launch_bounds__(BLOCK, %d) %s(",
+         resident_blocks(writer->nest), name);
     writer->depth = 1;
     for (int i = 0; i < kernel->buffers.count; i++)
         write_buffer_parameter(writer, i);

@@ -68,10 +68,16 @@ static bool is_struct(Dtype dtype)
     return dtype == DTYPE_BOOL || dtype_is_narrow(dtype);
 }
 
+static bool is_in_scan(const SourceWriter *writer, const Step *step)
+{
+    return step->sweep && nest_count_steps(writer->nest, STEP_SCAN);
+}
+
 /* What lets only one thread store each element. */
 static const char *store_guard(const SourceWriter *writer, const Step *step)
 {
     return !nest_has_sweeps(writer->nest) ? ""
+           : is_in_scan(writer, step)     ? "if (keeps) "
            : step->sweep                  ? "if (team.is_live) "
                                           : "if (team.leads) ";
 }
@@ -80,6 +86,19 @@ static void write_store(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
     write_line_start(writer, "%s", moves_in_packs(writer, step) ? "" : store_guard(writer, step));
+    if (step_is_guarded_store(step)) {
+        buffer_puts(writer->out, "if (");
+        write_operand(writer, step->operands[1]);
+        buffer_puts(writer->out, ") ");
+    }
+    if (step->op) {
+        buffer_printf(writer->out, "merge_atomically(%s(), &", write_fold_name(step->op));
+        write_element(writer, id);
+        buffer_puts(writer->out, ", ");
+        write_operand(writer, step->operands[0]);
+        write_line_end(writer, ");");
+        return;
+    }
     write_element(writer, id);
     bool converts = is_struct(step->dtype) || step->dtype != element_working_dtype(step->dtype);
     buffer_puts(writer->out, " = ");
@@ -93,8 +112,8 @@ static void write_store(SourceWriter *writer, StepId id)
 void write_step(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
-    /* The threads that share a row go through all of it. */
-    if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER || step->kind == STEP_WHILE)
+    if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER ||
+        (step->kind == STEP_WHILE && !step->sweep))
         return;
     if (step->kind == STEP_STORE) {
         write_store(writer, id);
@@ -102,10 +121,19 @@ void write_step(SourceWriter *writer, StepId id)
     }
     write_caption(writer, step->node);
     if (step->kind == STEP_REQUIRE) {
-        write_line_start(writer, "if (!");
+        write_line_start(writer, "if (%s!", is_in_scan(writer, step) ? "keeps && " : "");
         write_operand(writer, step->operands[0]);
         buffer_printf(writer->out, ") *fault = %d", step->slot + 1);
-    } else if (step_accumulates(step)) {
+    } else if (step->kind == STEP_WHILE) {
+        write_line_start(writer, "if (!");
+        write_operand(writer, step->operands[0]);
+        buffer_puts(writer->out, ") break");
+    } else if (step->kind == STEP_SCAN) {
+        write_line_start(writer, "const %s t%d = team.scan<%s>(c%d, ",
+                         write_working_type(step->dtype), id, write_fold_name(step->op), id);
+        write_operand(writer, step->operands[0]);
+        buffer_putc(writer->out, ')');
+    } else if (step->kind == STEP_REDUCE) {
         write_line_start(writer, "t%d = %s::of(t%d, ", id, write_fold_name(step->op), id);
         write_operand(writer, step->operands[0]);
         buffer_putc(writer->out, ')');

@@ -7,7 +7,8 @@
  *
  * The loops of a sweep may be serial, and then one thread takes their iterations in order. That is
  * how a scatter gives the same result at every run: those along which two stores could meet are
- * serial, and the others are outer loops as usual.
+ * serial, and the others are outer loops as usual. On a GPU, where that may leave too few threads,
+ * a team can share a scan, and stores that meet can be atomic.
  *
  * A nest's steps form a graph with no branches, in which each names earlier ones. Where a step
  * runs follows from the loops that it depends on, and nest_place works that out.
@@ -46,7 +47,7 @@ typedef enum {
     STEP_PARAMETER, /* a number that the call gives */
     STEP_INDEX,     /* the value of its index */
     STEP_LOAD,
-    STEP_STORE,
+    STEP_STORE,  /* on a GPU: only if a second operand is true; merged atomically by any `op` */
     STEP_CAST,   /* as element_convert does it */
     STEP_APPLY,  /* a FormulaOp, on operands of one working dtype (and a select's Bool) */
     STEP_REDUCE, /* `op` over all of a sweep, starting from `number`; it is ready after the sweep */
@@ -96,7 +97,8 @@ typedef struct {
 typedef struct {
     int width;        /* how many registers one trip of a vector loop fills */
     bool is_parallel; /* threads share the first outer loop */
-    /* The last two loops go in squares of a vector's side, which are transposed in registers. */
+    /* The last two loops go in squares of a vector's side, which are transposed in registers.
+     * On a GPU, a warp takes a patch of them. */
     bool is_tiled;
 
     /* On a GPU, where `width` counts the elements of a pack. */
@@ -213,6 +215,21 @@ static inline bool nest_is_banded(const Nest *nest)
 static inline bool step_has_access(const Step *step)
 {
     return step->kind == STEP_LOAD || step->kind == STEP_STORE;
+}
+
+static inline bool step_is_guarded_store(const Step *step)
+{
+    return step->kind == STEP_STORE && step->operand_count > 1;
+}
+
+/* Whether a scheduled nest has a sweep that one thread must take alone, as it goes back to memory
+ * that it has written. */
+static inline bool nest_is_sequential(const Nest *nest)
+{
+    bool is_ordered = false;
+    FOR_EACH (step, &nest->steps)
+        is_ordered |= step->is_ordered && step->sweep;
+    return is_ordered;
 }
 
 /* Whether it gives no value, and runs for what it does. */

@@ -146,11 +146,22 @@ static void print_application(Printer *printer, const Step *step)
     }
 }
 
+static const char *const folds[] = {
+    [FORMULA_ADD] = "sum", [FORMULA_MUL] = "product", [FORMULA_AND] = "all",
+    [FORMULA_OR] = "any",  [FORMULA_MIN] = "least",   [FORMULA_MAX] = "largest"};
+
+static void print_store(Printer *printer, const Step *step)
+{
+    print_access(printer, step);
+    if (step->op)
+        buffer_printf(printer->out, " = atomic %s with", folds[step->op]);
+    print_operand(printer, step->op ? " " : " = ", step->operands[0]);
+    if (step_is_guarded_store(step))
+        print_operand(printer, ", if ", step->operands[1]);
+}
+
 static void print_value(Printer *printer, const Step *step)
 {
-    static const char *const folds[] = {
-        [FORMULA_ADD] = "sum", [FORMULA_MUL] = "product", [FORMULA_AND] = "all",
-        [FORMULA_OR] = "any",  [FORMULA_MIN] = "least",   [FORMULA_MAX] = "largest"};
     if (step->kind == STEP_LOAD)
         print_access(printer, step);
     else if (step->kind == STEP_INDEX)
@@ -187,8 +198,7 @@ static void print_step(Printer *printer, const Step *step, int number)
     size_t start = out->length;
     buffer_repeat(out, ' ', 2 * printer->depth);
     if (step->kind == STEP_STORE) {
-        print_access(printer, step);
-        print_operand(printer, " = ", step->operands[0]);
+        print_store(printer, step);
     } else if (step->kind == STEP_FETCH) {
         buffer_puts(out, "fetch ");
         print_access(printer, step);

@@ -185,10 +185,11 @@ static double cost_of_lanes(const Nest *nest, int outer)
     return cost;
 }
 
-static void choose_vector_loops(Nest *nest)
+static void choose_vector_loops(Nest *nest, bool is_for_gpu)
 {
     int outer_count = nest_first_loop(nest, 1), best = NO_LOOP;
-    bool may_sweep = outer_count < nest->loops.count && !vec_last(&nest->loops).is_serial;
+    bool is_serial = is_for_gpu ? nest_is_sequential(nest) : vec_last(&nest->loops).is_serial;
+    bool may_sweep = outer_count < nest->loops.count && !is_serial;
     double least = may_sweep ? cost_of_lanes(nest, NO_LOOP) : 1e30;
     for (int loop = outer_count - 1; loop >= 0; loop--) {
         double cost = cost_of_lanes(nest, loop);
@@ -206,10 +207,13 @@ static void choose_vector_loops(Nest *nest)
 }
 
 /* The last loop is the one along which the result is stored. */
-static bool choose_tiles(Nest *nest)
+static bool choose_tiles(Nest *nest, bool is_for_gpu)
 {
     int last = nest->loops.count - 1;
     for (int loop = 0; !sweep_count(nest) && loop < last; loop++) {
+        Size extent = nest->loops.items[loop].extent;
+        if (is_for_gpu && !extent.expr && extent.value < TYPICAL_LANES)
+            continue; /* most of a patch would be idle */
         FOR_EACH (step, &nest->steps) {
             if (step_is_transposed(nest, step, loop)) {
                 if (loop < last - 1)
@@ -296,8 +300,8 @@ bool nest_schedule(Nest *nest, Kernel *kernel, Size columns, bool is_strict)
     nest_place(nest, arena);
     if (!kernel->is_for_gpu)
         nest_stash(nest, arena);
-    nest->tactics.is_tiled = !kernel->is_for_gpu && choose_tiles(nest);
+    nest->tactics.is_tiled = choose_tiles(nest, kernel->is_for_gpu);
     if (!nest->tactics.is_tiled)
-        choose_vector_loops(nest);
+        choose_vector_loops(nest, kernel->is_for_gpu);
     return nest_choose_tactics(nest, arena);
 }

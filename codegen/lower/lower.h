@@ -8,6 +8,7 @@ typedef struct {
     bool has_library; /* if not, products are loops too */
     bool all_sizes;   /* as for kernel_bind */
     bool is_for_gpu;  /* its loops are then fitted to a grid of threads, and none is an epilogue */
+    bool is_deterministic; /* there, reals that meet in a scatter are combined in order */
 } LowerOptions;
 
 /* False, with the reason, if there is no such kernel. Otherwise it is scheduled and bound. */

@@ -87,6 +87,10 @@ void lower_nests(Lowering *lowering, const MakerList *makers);
 StepId lower_reload(Lowering *lowering, const Tensor *tensor, const Index *at);
 void lower_overwrite(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element);
 void lower_store(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element);
+/* Only a GPU has this. If `counts` is true, the element replaces what is there, or else is merged
+ * with it atomically by `combine`. */
+void lower_send(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element,
+                StepId counts, FormulaOp combine);
 /* Nests that fill `to` with a number, or with a tensor that broadcasts to it. */
 void lower_fill(Lowering *lowering, const Tensor *to, Datum from);
 /* A contiguous tensor that lives as long as the kernel runs. */
@@ -148,6 +152,11 @@ typedef struct {
 } Checked;
 
 Checked lower_checked(Lowering *lowering, StepId given, Size size, bool counts_from_end);
+
+/* lowerings_scan.c */
+
+/* `op` over the elements so far along a serial loop, which is NO_LOOP if there is only one. */
+StepId lower_running(Lowering *lowering, int loop, FormulaOp op, StepId element);
 
 /* lowerings_search.c */
 

@@ -26,8 +26,9 @@ static int find_loop(Lowering *lowering, const Member *member, const Index *at)
     return term->loop;
 }
 
-static StepId running(StepBuilder *builder, int loop, FormulaOp op, StepId element)
+StepId lower_running(Lowering *lowering, int loop, FormulaOp op, StepId element)
 {
+    StepBuilder *builder = &lowering->builder;
     Dtype held = step_at(builder, element)->dtype;
     return loop == NO_LOOP
                ? element
@@ -44,7 +45,8 @@ StepId lower_scan(Lowering *lowering, const Member *member, const Index *at)
         step_cast(builder, lower_element(lowering, member->arguments[0].tensor, at), dtype);
     Dtype held =
         dtype_is_floating(dtype) ? DTYPE_DOUBLE : DTYPE_LONG; /* as PyTorch does on the CPU */
-    return running(builder, loop, member->overload->row->op, step_cast(builder, element, held));
+    return lower_running(lowering, loop, member->overload->row->op,
+                         step_cast(builder, element, held));
 }
 
 /* Of equals the last wins, and a NaN beats any number. */
@@ -55,14 +57,14 @@ StepId lower_running_extreme(Lowering *lowering, const Member *member, const Ind
     int loop = find_loop(lowering, member, at);
     StepId element = lower_working(lowering, self, at);
     element = self->dtype == DTYPE_BOOL ? step_cast(builder, element, DTYPE_LONG) : element;
-    StepId extreme = running(builder, loop, member->overload->row->op, element);
+    StepId extreme = lower_running(lowering, loop, member->overload->row->op, element);
     if (lowering->maker->result == 0)
         return extreme;
     StepId wins = step_apply(builder, FORMULA_OR, step_apply(builder, FORMULA_EQ, element, extreme),
                              step_apply(builder, FORMULA_NE, element, element));
     StepId place = index_step(builder, at[member_dim(member, "dim", self->rank)]);
-    return running(builder, loop, FORMULA_MAX,
-                   step_select(builder, wins, place, step_like(builder, place, 0)));
+    return lower_running(lowering, loop, FORMULA_MAX,
+                         step_select(builder, wins, place, step_like(builder, place, 0)));
 }
 
 typedef struct {

@@ -2,7 +2,10 @@
  *
  * The result starts as a copy of self, unless it is self. One walk over the elements then sends
  * them. It is serial along the dimensions that the indices stand for, so elements that meet arrive
- * in PyTorch's order on the CPU. */
+ * in PyTorch's order on the CPU.
+ *
+ * Where that would leave most of a GPU idle, all are sent at once. Those that meet are combined
+ * atomically. If they replace each other, they first agree on which of them is the last. */
 #include "codegen/lower/lowering.h"
 
 typedef struct {
@@ -18,6 +21,7 @@ typedef struct {
     const Tensor *target;
     Datum source;      /* a tensor of that shape or a constant; unknown for the member's `value` */
     FormulaOp combine; /* or 0, to replace */
+    const Tensor *last_turns; /* for each place that the indices tell apart, who may replace it */
 } Scatter;
 
 /* As it is broadcast to the shape, with its own dimensions from `first` on. */
@@ -51,31 +55,140 @@ static StepId sent_element(Lowering *lowering, const Scatter *scatter, const Ind
                                   lower_number(lowering, member, alpha, working));
 }
 
-/* An element whose index is out of range changes nothing. */
-static void send(Lowering *lowering, const void *state, const Index *at)
+typedef struct {
+    Index *place; /* in the target */
+    StepId fits;  /* an element whose index is out of range changes nothing */
+} Destination;
+
+static Destination find_destination(Lowering *lowering, const Scatter *scatter, const Index *at)
 {
-    const Scatter *scatter = state;
     const Tensor *target = scatter->target;
     StepBuilder *builder = &lowering->builder;
-    Index *place = lower_indices(lowering, NULL, target->rank);
-    StepId fits = step_constant(builder, datum_bool(true), DTYPE_BOOL);
+    Destination to = {lower_indices(lowering, NULL, target->rank),
+                      step_constant(builder, datum_bool(true), DTYPE_BOOL)};
     for (int d = 0; d < MAX(target->rank, 1); d++) {
         if (!scatter->indices[d]) {
-            place[d] = at[scatter->follows[d]];
+            to.place[d] = at[scatter->follows[d]];
             continue;
         }
         Checked checked =
             lower_checked(lowering, lower_element(lowering, scatter->indices[d], at),
                           target->rank ? target->sizes[d] : size_of(1), scatter->counts_from_end);
-        place[d] = checked.place;
-        fits = step_apply(builder, FORMULA_AND, fits, checked.fits);
+        to.place[d] = checked.place;
+        to.fits = step_apply(builder, FORMULA_AND, to.fits, checked.fits);
     }
+    return to;
+}
+
+static void send_in_order(Lowering *lowering, const void *state, const Index *at)
+{
+    const Scatter *scatter = state;
+    StepBuilder *builder = &lowering->builder;
+    Destination to = find_destination(lowering, scatter, at);
     StepId element = sent_element(lowering, scatter, at),
-           old = lower_reload(lowering, target, place);
+           old = lower_reload(lowering, scatter->target, to.place);
     if (scatter->combine)
         element = step_apply(builder, fold_op(scatter->combine, step_at(builder, old)->dtype), old,
                              element);
-    lower_overwrite(lowering, target, place, step_select(builder, fits, element, old));
+    lower_overwrite(lowering, scatter->target, to.place,
+                    step_select(builder, to.fits, element, old));
+}
+
+/* When the element at `at` would be sent, were they sent in order. */
+static StepId find_turn(Lowering *lowering, const Scatter *scatter, const Index *at)
+{
+    Index turn = {0};
+    for (int d = 0; d < scatter->shape->rank; d++) {
+        if (scatter->serial_dims >> d & 1)
+            turn = index_add(&lowering->builder, at[d], turn, scatter->shape->sizes[d]);
+    }
+    return index_step(&lowering->builder, turn);
+}
+
+static void send_at_once(Lowering *lowering, const void *state, const Index *at)
+{
+    const Scatter *scatter = state;
+    StepBuilder *builder = &lowering->builder;
+    Destination to = find_destination(lowering, scatter, at);
+    if (scatter->last_turns) {
+        StepId last = lower_working(lowering, scatter->last_turns, to.place);
+        to.fits =
+            step_apply(builder, FORMULA_AND, to.fits,
+                       step_apply(builder, FORMULA_EQ, last, find_turn(lowering, scatter, at)));
+    }
+    lower_send(lowering, scatter->target, to.place, sent_element(lowering, scatter, at), to.fits,
+               scatter->combine);
+}
+
+static void claim_place(Lowering *lowering, const void *state, const Index *at)
+{
+    const Scatter *scatter = state;
+    Destination to = find_destination(lowering, scatter, at);
+    lower_send(lowering, scatter->last_turns, to.place,
+               scatter->combine ? find_turn(lowering, scatter, at)
+                                : lower_size(lowering, size_of(0), DTYPE_LONG),
+               to.fits, scatter->combine);
+}
+
+static bool indices_vary_along(const Scatter *scatter, int dim)
+{
+    bool varies = false;
+    for (int d = 0; d < RANK_LIMIT; d++)
+        varies |= scatter->indices[d] && !size_is(scatter->indices[d]->strides[dim], 0);
+    return varies;
+}
+
+/* Only the places that are claimed are cleared first, so a large target costs no more. */
+static const Tensor *find_last_turns(Lowering *lowering, Scatter claims)
+{
+    const Tensor *target = claims.target;
+    Tensor *shape =
+        tensor_new(claims.member->arena, DTYPE_INT, claims.shape->rank, claims.shape->sizes);
+    Size sizes[RANK_LIMIT];
+    for (int d = 0; d < target->rank; d++) {
+        sizes[d] = target->sizes[d];
+        if (!claims.indices[d] && !indices_vary_along(&claims, claims.follows[d]))
+            sizes[d] = shape->sizes[claims.follows[d]] = size_of(1);
+    }
+    const Tensor *table = lower_temporary(lowering, DTYPE_INT, sizes, target->rank);
+    Tensor *view = tensor_new_view(claims.member->arena, table, target->rank);
+    for (int d = 0; d < target->rank; d++) {
+        view->sizes[d] = target->sizes[d];
+        view->strides[d] = size_is(sizes[d], 1) ? size_of(0) : table->strides[d];
+    }
+    claims.last_turns = view;
+    lower_walk(lowering, (ElementWalk){shape, claim_place, &claims});
+    claims.combine = FORMULA_MAX;
+    lower_walk(lowering, (ElementWalk){shape, claim_place, &claims});
+    return claims.last_turns;
+}
+
+/* Whether the elements that meet are all the same one. */
+static bool sends_one_element(const Scatter *scatter)
+{
+    bool is_one = true;
+    for (int d = 0; scatter->source.kind == DATUM_TENSOR && d < scatter->shape->rank; d++)
+        is_one = is_one && (!(scatter->serial_dims >> d & 1) ||
+                            size_is(scatter->source.tensor->strides[d], 0));
+    return is_one;
+}
+
+static bool keeps_order(const Lowering *lowering, const Scatter *scatter)
+{
+    enum { FEW_TURNS = 16, MANY_THREADS = 1 << 18 };
+    Dtype dtype = scatter->target->dtype;
+    FormulaOp op = scatter->combine;
+    bool order_shows = dtype_is_floating(dtype) && op;
+    if (!lowering->options.is_for_gpu || (order_shows && lowering->options.is_deterministic) ||
+        (op && dtype_size(dtype) == 1) /* there is no atomic operation on a byte */)
+        return true;
+    Size turns = size_of(1), threads = size_of(1);
+    for (int d = 0; d < scatter->shape->rank; d++) {
+        Size *count = scatter->serial_dims >> d & 1 ? &turns : &threads;
+        *count = size_mul(*count, scatter->shape->sizes[d]);
+    }
+    return !size_exceeds(turns, FEW_TURNS) || size_exceeds(threads, MANY_THREADS) ||
+           (!op && size_exceeds(turns, INT32_MAX));
 }
 
 static void send_all(Lowering *lowering, Scatter scatter, const Tensor *target, Datum source,
@@ -84,7 +197,14 @@ static void send_all(Lowering *lowering, Scatter scatter, const Tensor *target, 
     scatter.target = target;
     scatter.source = source;
     scatter.combine = combine;
-    lower_walk(lowering, (ElementWalk){scatter.shape, send, &scatter, scatter.serial_dims});
+    if (is_empty(scatter.shape) || keeps_order(lowering, &scatter)) {
+        lower_walk(lowering,
+                   (ElementWalk){scatter.shape, send_in_order, &scatter, scatter.serial_dims});
+        return;
+    }
+    if (!combine && !sends_one_element(&scatter))
+        scatter.last_turns = find_last_turns(lowering, scatter);
+    lower_walk(lowering, (ElementWalk){scatter.shape, send_at_once, &scatter});
 }
 
 static void divide_by_count(Lowering *lowering, const void *state, const Index *at)

@@ -71,15 +71,13 @@ StepId lower_buckets(Lowering *lowering, const Member *member, const Index *at)
 /* A walk that adds up as it goes. */
 typedef struct {
     const Tensor *given, *result;
-    const Tensor *total; /* one Long */
+    const Tensor *total; /* one Long, unless the sum is a scan */
 } Tally;
 
-static void walk_tally(Lowering *lowering, const Tensor *given, const Tensor *result,
-                       void (*visit)(Lowering *, const void *, const Index *))
+/* Of the elements up to `at`, in a serial walk of a vector. */
+static StepId sum_so_far(Lowering *lowering, const Index *at, StepId element)
 {
-    Tally tally = {given, result, lower_temporary(lowering, DTYPE_LONG, NULL, 0)};
-    lower_fill(lowering, tally.total, datum_int(0));
-    lower_walk(lowering, (ElementWalk){given, visit, &tally, UINT64_MAX});
+    return lower_running(lowering, at->count ? at->terms->loop : NO_LOOP, FORMULA_ADD, element);
 }
 
 /* A place that is zero writes back what the next row holds, so that nothing has to branch. */
@@ -105,13 +103,43 @@ static void list_place(Lowering *lowering, const void *state, const Index *at)
         step_apply(builder, FORMULA_ADD, found, step_cast(builder, is_listed, DTYPE_LONG)));
 }
 
+/* The same by a scan of the flattened places, which a GPU's threads can share. */
+static void send_place(Lowering *lowering, const void *state, const Index *flat)
+{
+    const Tally *tally = state;
+    const Tensor *given = tally->given;
+    StepBuilder *builder = &lowering->builder;
+    Size rows = tally->result->sizes[0];
+    const Index *at = lower_unflatten(lowering, *flat, given->sizes, given->rank);
+    StepId is_set = step_cast(builder, lower_element(lowering, given, at), DTYPE_BOOL);
+    StepId found = sum_so_far(lowering, flat, step_cast(builder, is_set, DTYPE_LONG));
+    StepId is_listed =
+        step_apply(builder, FORMULA_AND, is_set,
+                   step_apply(builder, FORMULA_LE, found, lower_size(lowering, rows, DTYPE_LONG)));
+    StepId row = step_select(builder, is_listed, step_with(builder, FORMULA_SUB, found, 1),
+                             step_like(builder, found, 0));
+    for (int d = 0; d < given->rank; d++)
+        lower_send(lowering, tally->result,
+                   (Index[]){index_of_step(builder, row, rows), index_fixed(size_of(d))},
+                   index_step(builder, at[d]), is_listed, 0);
+}
+
 void lower_nonzero(Lowering *lowering, const Member *member)
 {
     const Tensor *result = member->results[0].tensor;
     if (is_empty(result))
         return;
     lower_fill(lowering, result, datum_int(member_int(member, "fill_value", 0)));
-    walk_tally(lowering, member->arguments[0].tensor, result, list_place);
+    Tally tally = {member->arguments[0].tensor, result};
+    if (lowering->options.is_for_gpu) {
+        Tensor *flat = tensor_new_view(member->arena, tally.given, 1);
+        flat->sizes[0] = tensor_numel(tally.given);
+        lower_walk(lowering, (ElementWalk){flat, send_place, &tally, UINT64_MAX});
+        return;
+    }
+    tally.total = lower_temporary(lowering, DTYPE_LONG, NULL, 0);
+    lower_fill(lowering, tally.total, datum_int(0));
+    lower_walk(lowering, (ElementWalk){tally.given, list_place, &tally, UINT64_MAX});
 }
 
 static void add_count(Lowering *lowering, const void *state, const Index *at)
@@ -120,10 +148,7 @@ static void add_count(Lowering *lowering, const void *state, const Index *at)
     StepBuilder *builder = &lowering->builder;
     StepId count = lower_working(lowering, tally->given, at);
     lower_require(lowering, step_with(builder, FORMULA_GE, count, 0), "a count is negative");
-    StepId end =
-        step_apply(builder, FORMULA_ADD, lower_reload(lowering, tally->total, NULL), count);
-    lower_overwrite(lowering, tally->total, NULL, end);
-    lower_overwrite(lowering, tally->result, at, end);
+    lower_store(lowering, tally->result, at, sum_so_far(lowering, at, count));
 }
 
 typedef struct {
@@ -171,7 +196,8 @@ void lower_repeat_by_counts(Lowering *lowering, const Member *member)
     }
     counts->strides[0] = is_shared ? size_of(0) : given->strides[0];
     repeats.ends = lower_temporary(lowering, DTYPE_LONG, counts->sizes, 1);
-    walk_tally(lowering, counts, repeats.ends, add_count);
+    lower_walk(lowering,
+               (ElementWalk){counts, add_count, &(Tally){counts, repeats.ends}, UINT64_MAX});
     lower_walk(lowering, (ElementWalk){repeats.result, repeat_slice, &repeats});
 }
 

@@ -158,6 +158,16 @@ void lower_overwrite(Lowering *lowering, const Tensor *tensor, const Index *at, 
     step_add(&lowering->builder, store);
 }
 
+void lower_send(Lowering *lowering, const Tensor *tensor, const Index *at, StepId element,
+                StepId counts, FormulaOp combine)
+{
+    Step store = store_step(lowering, tensor, at, element);
+    store.operands[store.operand_count++] = counts;
+    store.op = combine;
+    store.is_ordered = combine; /* it counts each time, so it must not move out of a loop */
+    step_add(&lowering->builder, store);
+}
+
 StepId lower_reload(Lowering *lowering, const Tensor *tensor, const Index *at)
 {
     Step load = {STEP_LOAD, .dtype = tensor->dtype, .slot = lower_buffer(lowering, tensor, false),

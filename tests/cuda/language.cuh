@@ -47,6 +47,22 @@ inline unsigned short float_to_half_bits(float value)
     return __builtin_bit_cast(unsigned short, (_Float16)value);
 }
 
+/* One fiber runs at a time, so any access is atomic. These have only the types that CUDA's have. */
+#define ATOMIC(T, name, value, ...) \
+    inline T name(T *address, __VA_ARGS__) { T old = *address; *address = value; return old; }
+#define ADD(T) ATOMIC(T, atomicAdd, old + given, T given)
+#define SWAP(T) ATOMIC(T, atomicCAS, old == expected ? given : old, T expected, T given)
+ADD(unsigned) ADD(unsigned long long) ADD(double)
+SWAP(unsigned short) SWAP(unsigned) SWAP(unsigned long long)
+ATOMIC(int, atomicMax, old > given ? old : given, int given)
+
+/* In global memory, this one flushes subnormal operands and results to zero. */
+inline float flushed(float x) { return __builtin_fabsf(x) < 0x1p-126f ? x * 0 : x; }
+ATOMIC(float, atomicAdd, flushed(flushed(old) + flushed(given)), float given)
+#undef ATOMIC
+#undef ADD
+#undef SWAP
+
 namespace emulator {
 
 template <class T> T shuffle(unsigned mask, T value, int distance, int line)
