@@ -70,6 +70,8 @@ const Setting setting_table[] = {
      .summary = "native: approximate exp, tanh and erf, to a relative error of 1e-4"},
     {FIELD(gpu), .kind = SETTING_CHOICE, .choices = gpu_choices,
      .summary = "the GPU that estimates are for, which implies cuda_arch"},
+    {FIELD(deterministic), .kind = SETTING_BOOL,
+     .summary = "on a GPU, a scatter sums reals in order, and not by atomics"},
     {FIELD(cuda_arch), .kind = SETTING_ARCHITECTURE,
      .summary = "the GPU that the ptx stage compiles for; a run compiles for the one at hand"},
 #define X(field, key, kind, in_2_16, in_2_13, text)                            \

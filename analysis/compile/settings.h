@@ -50,7 +50,7 @@ typedef struct {
     DimensionMarks mark_dynamic;
     int recompile_limit;
     int opt_level;
-    bool batch_only, freezing, winograd, fast_math;
+    bool batch_only, freezing, winograd, fast_math, deterministic;
     int gpu;                            /* ask settings_gpu */
     char cuda_arch[ARCHITECTURE_LIMIT]; /* ask settings_cuda_arch, which knows the default */
     /* Ask inductor_config. For each of its rows, one more than the value, or 0 for the default. */

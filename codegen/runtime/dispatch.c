@@ -185,7 +185,7 @@ bool runner_dispatch(Runner *runner, const KernelOps *ops)
     int *variants = &runner_site(runner, ops->graph, ops->node)->variants;
     LowerOptions options = {machine->library,
                             node_is_frozen(ops->graph, ops->node) || *variants > VARIANT_LIMIT,
-                            .is_for_gpu = machine->offload};
+                            .is_for_gpu = machine->offload, runner->is_deterministic};
     Dispatch dispatch = {.graph = ops->graph, member_written_tensor(ops->members), -1};
     Kernel *kernel = &dispatch.kernel;
     Diagnostic reason = {0};

@@ -76,7 +76,7 @@ typedef struct {
     Run *run;           /* if the graph is that of a plan of a live profiling executor; or NULL */
     int plan;
     bool leaves_sizes_open, opens_batch_only;
-    bool plans_other_sizes;
+    bool plans_other_sizes, is_deterministic;
     const Program *program; /* whose conditions on sizes such a plan must keep */
     const Tensor *seed;     /* of the call; runner_plan sets it */
     bool no_grad;

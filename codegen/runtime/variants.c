@@ -125,6 +125,7 @@ static void aim_runner(Session *session, const Variant *variant)
     runner->run = plan && settings_executor(settings) == EXECUTOR_PROFILING ? &session->run : NULL;
     runner->plan = variant->choice;
     runner->opens_batch_only = settings->batch_only;
+    runner->is_deterministic = settings->deterministic;
     runner->leaves_sizes_open = !plan || settings_leave_sizes_open(settings, plan->job.level);
     runner->program = session->job.program;
     /* A grid and a tuned schedule are chosen for exact sizes. */
