@@ -53,12 +53,30 @@ void library_caller_add_number(LibraryCaller *caller, Arena *arena, Datum number
     vec_push(&caller->inputs, tensor);
 }
 
-static bool keep_outputs(LibraryCaller *caller, const IrscopeArray *arrays)
+static bool report(LibraryCaller *caller)
+{
+    return succeeds(caller, IRSCOPE_GPU_FAILED);
+}
+
+/* Replaces an output's address on a GPU with that of a copy on the host. */
+static bool fetch(LibraryCaller *caller, IrscopeArray *array)
+{
+    const StandaloneTransport *transport = caller->functions->transport();
+    if (!transport)
+        return true;
+    IrscopeArray there = *array;
+    array->data = arena_alloc(&caller->written.arena, array_bytes(array));
+    return transport->fetch(caller->model, array->data, &there) || report(caller);
+}
+
+static bool keep_outputs(LibraryCaller *caller, IrscopeArray *arrays)
 {
     Diagnostic *diagnostic = caller->diagnostic;
     snapshots_free(&caller->kept);
     caller->outputs.count = 0;
     for (int i = 0; i < caller->interface->output_count; i++) {
+        if (!fetch(caller, &arrays[i]))
+            return false;
         const Tensor *output = tensor_of_array(&caller->kept.arena, arrays[i], diagnostic);
         if (!output || !(output = snapshot_take(&caller->kept, output)))
             return diagnose(diagnostic, "there is not enough memory for a copy of output %d", i);
@@ -71,6 +89,7 @@ bool library_caller_run(LibraryCaller *caller, bool keeps_outputs)
 {
     snapshots_free(&caller->written);
     Arena *arena = &caller->written.arena;
+    const StandaloneTransport *transport = caller->functions->transport();
     int count = caller->inputs.count, output_count = caller->interface->output_count;
     IrscopeArray *arrays = ARENA_NEW(arena, IrscopeArray, count + output_count);
     for (int i = 0; i < count; i++) {
@@ -83,11 +102,19 @@ bool library_caller_run(LibraryCaller *caller, bool keeps_outputs)
                                    array_dtype(tensor.dtype), tensor.ndim};
         for (int d = 0; d < MIN(tensor.ndim, IRSCOPE_MOST_DIMENSIONS); d++)
             arrays[i].sizes[d] = tensor.shape[d];
+        if (transport && port && port->kind == PORT_TENSOR &&
+            tensor.ndim <= IRSCOPE_MOST_DIMENSIONS &&
+            !transport->send(caller->model, i, &arrays[i]))
+            return report(caller);
     }
+    if (transport && !transport->wait(caller->model))
+        return report(caller);
     caller->functions->seed(caller->model, caller->seed);
     double start = clock_ms();
     IrscopeStatus status =
         caller->functions->run(caller->model, arrays, count, arrays + count, output_count);
+    if (transport && status == IRSCOPE_OK && !transport->wait(caller->model))
+        return report(caller);
     caller->run_ms = clock_ms() - start;
     return succeeds(caller, status) && (!keeps_outputs || keep_outputs(caller, arrays + count));
 }

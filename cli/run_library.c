@@ -19,16 +19,18 @@ typedef struct {
 
 static bool check_options(const Options *options, Diagnostic *diagnostic)
 {
-    const char *option = options->backend && strcmp(options->backend, "llvm") != 0 ? "--backend"
-                         : options->check                                          ? "--check"
-                         : options->profile                                        ? "--profile"
-                         : options->tuned                                          ? "--tuned"
-                         : options->pipeline                                       ? "--pipeline"
-                         : options->sets.count                                     ? "--set"
-                         : options->device                                         ? "--device"
-                         : options->from                                           ? "--from"
-                         : options->graph.given                                    ? "--graph"
-                                                                                   : NULL;
+    const char *option = options->backend && strcmp(options->backend, "llvm") != 0 &&
+                                 !backend_is_gpu(options->backend)
+                             ? "--backend"
+                         : options->check       ? "--check"
+                         : options->profile     ? "--profile"
+                         : options->tuned       ? "--tuned"
+                         : options->pipeline    ? "--pipeline"
+                         : options->sets.count  ? "--set"
+                         : options->device      ? "--device"
+                         : options->from        ? "--from"
+                         : options->graph.given ? "--graph"
+                                                : NULL;
     return !option ||
            diagnose(diagnostic, "%s is for a graph, and a library is compiled already", option);
 }
@@ -159,6 +161,10 @@ static bool execute(LibraryTask *task, const char *path)
     double start = clock_ms();
     if (!library_caller_open(&task->caller, command->context, path))
         return false;
+    bool is_for_gpu = task->caller.functions->transport();
+    if (options->backend && backend_is_gpu(options->backend) != is_for_gpu)
+        return diagnose(&command->diagnostic, "%s was built for %s, and not for --backend %s", path,
+                        is_for_gpu ? "a GPU" : "the CPU", options->backend);
     task->load_ms = clock_ms() - start;
     task->data = (InputData){&task->tensors, options->seed.given, (uint64_t)options->seed.value};
     if (!read_tensors(task) || !read_calls(task) || !command_check_outputs(command) ||

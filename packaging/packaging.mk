@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/.*define IRSCOPE_VERSION "\(.*\)"/\1/p' cli/command.h)
 MODULES := $(LLVM_MODULE) $(DNNL_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE) $(SHIELD_MODULE) \
-           $(PYTHON_MODULE) $(STANDALONE)
+           $(PYTHON_MODULE) $(STANDALONE) $(STANDALONE_GPU)
 
 .PHONY: install uninstall dist deb wheel
 
@@ -37,7 +37,8 @@ $(WHOLE_LLVM_MODULE): $(LLVM_SOURCES:%.c=$(BUILD)/obj/module/%.o)
 	    $(LLVM_ARCHIVES) -lstdc++ -o $@
 
 # The GPU's modules would bring the CUDA Toolkit with them.
-WHEEL_MODULES = $(filter-out $(LLVM_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE),$(MODULES)) $(WHOLE_LLVM_MODULE)
+WHEEL_MODULES = $(filter-out $(LLVM_MODULE) $(CUDA_MODULE) $(CUBLAS_MODULE) $(STANDALONE_GPU),$(MODULES)) \
+                $(WHOLE_LLVM_MODULE)
 
 wheel: all $(WHOLE_LLVM_MODULE) | needs-wheel ## make a wheel for pip in build, with the libraries that it needs
 	$(QUIET)rm -rf $(BUILD)/wheel $(BUILD)/irscope-*.whl

@@ -3,7 +3,7 @@
 SOURCE_FOLDERS := $(wildcard ir analysis codegen viz tui cli tests)
 C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 UNREADABLE := $(if $(CUDA_FLAGS),,codegen/cuda/driver/% codegen/cuda/library/% tests/cuda/% \
-                                 tests/gpu/in_place.c) \
+                                 codegen/standalone/gpu/% tests/gpu/cublas.c tests/gpu/in_place.c) \
               $(if $(CUDNN_HEADER),,%/cudnn.c) $(if $(PYTHON_MODULE),,cli/python/%)
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(UNREADABLE),$(filter %.c,$(C_FILES))))
 TIDY_FLAGS = $(STANDARD) $(INCLUDES) $(LLVM_FLAGS) $(CUDA_FLAGS) $(EMULATOR_FLAGS)

@@ -36,10 +36,11 @@ bool ahead_build(const Trial *trial, Loaded *loaded)
 {
     Command *command = trial->command;
     LinkJob files = {0};
-    if (!link_plan(command, trial->library, &files))
+    bool is_for_gpu = backend_is_gpu(loaded->session.backend);
+    if (!link_plan(command, trial->library, is_for_gpu, &files))
         return false;
     Export *export = &loaded->export;
-    *export = (Export){&loaded->session, files.name, cpu_level()};
+    *export = (Export){&loaded->session, files.name, is_for_gpu ? 0 : cpu_level()};
     if (export->cpu_level)
         loaded->session.cpu = context_printf(command->context, "x86-64-v%d", export->cpu_level);
     return export_make(export, &loaded->input.program) && link_library(command, &files, export);

@@ -108,9 +108,10 @@ static bool read_candidate(Setup *setup, Command *command)
                         "--max-autotune is for compiled code, and --backend interp has none");
     if (options->max_autotune && backend_is_gpu(backend))
         return diagnose(&command->diagnostic, "--max-autotune tunes only the CPU");
-    if (options->export_aot_inductor && (!backend || backend_is_gpu(backend)))
-        return diagnose(&command->diagnostic,
-                        "--export-aot-inductor needs the llvm back end, on the CPU");
+    if (options->export_aot_inductor && !backend)
+        return diagnose(
+            &command->diagnostic,
+            "--export-aot-inductor is for compiled code, and --backend interp has none");
     Buffer config = {0};
     buffer_puts(&config, name);
     FOR_EACH (setting, &options->sets)

@@ -63,6 +63,8 @@ static void answer_in_json(const Task *task, Buffer *out)
     json_add_text(json, "header", task->files.header);
     json_add_text(json, "name", export->name);
     json_add_text(json, "cpu", task->session.cpu);
+    if (export->architecture)
+        json_add_text(json, "gpu", export->architecture);
     cJSON_AddNumberToObject(json, "kernels", export->domain.interface.kernel_count);
     cJSON_AddNumberToObject(json, "plans", export->plan_count);
     cJSON_AddItemToObject(json, "weight_bytes", json_integer((int64_t) export->image.weights_size));
@@ -77,7 +79,12 @@ static bool build(Task *task)
     const Options *options = &command->options;
     Input *input = &task->input;
     const char *cpu = NULL;
-    if (!choose_cpu(task, &cpu) || !link_plan(command, options->library, &task->files) ||
+    bool is_for_gpu = options->device && starts_with(options->device, "cuda");
+    if (is_for_gpu && options->cpu)
+        return diagnose(&command->diagnostic,
+                        "--cpu is not for --device cuda: --set cuda_arch=sm_NN chooses the GPU");
+    if ((!is_for_gpu && !choose_cpu(task, &cpu)) ||
+        !link_plan(command, options->library, is_for_gpu, &task->files) ||
         !input_read(input, command, options->operands.items[0]) ||
         !input_prepare(input, command, "native") ||
         !file_may_write(command->context, options->library, &command->diagnostic) ||
@@ -86,6 +93,7 @@ static bool build(Task *task)
     task->session =
         command_session(command, input->job, &task->data, progress_line_open(&task->progress));
     task->session.cpu = cpu;
+    task->session.backend = is_for_gpu ? "cuda" : "llvm";
     task->export.name = task->files.name;
     bool is_made = export_make(&task->export, &input->program);
     progress_line_clear(&task->progress);
@@ -129,7 +137,8 @@ int main(int count, char **arguments)
         "compile a tensor graph ahead of time into a shared library",
         "[OPTION...] FILE -o libNAME.so",
         "Compiles a graph and its weights into a library that needs only glibc, and writes NAME.h\n"
-        "beside it. Sizes stay open where the graph has symbols, or where the calls differ.\n",
+        "beside it. Sizes stay open where the graph has symbols, or where the calls differ.\n"
+        "With --device cuda it is for a GPU, and for the sizes of the calls.\n",
         "  irbuild model.pt2 -o libmodel.so\n"
         "  irbuild --tensors weights.safetensors --call 'Float(2, 64)' --call 'Float(3, 64)' \\\n"
         "      --cpu x86-64-v3 model.ir -o libmodel.so\n",

@@ -36,4 +36,20 @@ $(CUDA_MODULE): $(call cuda_objects,$(CUDA_SOURCES))
 	$(LINK) $(CUDA_LINK) $^ -lnvrtc -ldl -Wl,--no-as-needed -lnvrtc-builtins -o $@
 
 -include codegen/cuda/library/library.mk
+
+# The runtimes of irbuild's libraries. Only the second has routines, and needs NVIDIA's libraries.
+STANDALONE_GPU := $(BUILD)/lib/irscope/standalone_cuda.o \
+                  $(if $(CUBLAS_MODULE),$(BUILD)/lib/irscope/standalone_cublas.o)
+
+all: $(STANDALONE_GPU)
+
+$(BUILD)/obj/standalone/codegen/cuda/%.o $(BUILD)/obj/standalone/codegen/standalone/gpu/%.o: \
+    STANDALONE_FLAGS += $(CUDA_FLAGS)
+$(BUILD)/obj/standalone/codegen/cuda/library/kernels.o: \
+    $(addprefix $(BUILD)/embedded/codegen/cuda/,prelude.cuh.inc library/kernels.cuh.inc)
+$(BUILD)/lib/irscope/standalone_cublas.o: $(call standalone_objects,$(CUBLAS_SOURCES))
+$(STANDALONE_GPU): $(call standalone_objects,$(wildcard codegen/standalone/gpu/*.c) \
+                                             $(filter-out %/nvrtc.c,$(CUDA_SOURCES)))
+	$(call announce,link   )
+	$(JOIN_STANDALONE)
 endif

@@ -225,7 +225,9 @@ bool cover_domain(Session *session, Domain *domain, Coverage *coverage)
         if (!(ok = prepare(&coverer, &domain->calls.items[i])) && domain->calls.count > 1)
             run_blame_call(session->diagnostic, i + 1);
     }
-    if (ok) {
+    if (ok && backend_is_gpu(session->backend)) {
+        coverage->doubt = domain->symbols.count ? "a GPU's plans are for exact sizes" : NULL;
+    } else if (ok) {
         coverage->usual_up_to = search_outwards(&coverer, true);
         coverage->sure_up_to = search_outwards(&coverer, false);
     }

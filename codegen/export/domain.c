@@ -55,6 +55,7 @@ static IrscopeValue make_value(Datum model, const SizeArray *sizes, int *next, A
         value.tensor = tensor_to_dlpack(arena, model.tensor);
         value.tensor =
             (DLTensor){NULL, {kDLCPU}, value.tensor.ndim, value.tensor.dtype, value.tensor.shape};
+        value.device = model.tensor->device;
         for (int d = 0; d < value.tensor.ndim; d++)
             value.tensor.shape[d] = sizes->items[(*next)++].value;
     } else if (datum_has_items(model)) {
@@ -213,4 +214,34 @@ void domain_describe(const Domain *domain, bool is_usual, int64_t cap, Buffer *o
     }
     for (int i = 0; i < domain->conditions.count; i++)
         buffer_printf(out, "%s%s", i ? " and " : ", where ", domain->conditions.items[i]);
+}
+
+static void describe_call(const Domain *domain, const Size *called, Buffer *out)
+{
+    const Size *open = domain->sizes.items;
+    size_t start = out->length;
+    FOR_EACH (port, &domain->interface.ports) {
+        int count = port_size_count(port);
+        bool varies = false, is_int = port->kind == PORT_INT;
+        for (int d = 0; d < count; d++)
+            varies |= open[d].expr != NULL;
+        if (varies)
+            buffer_printf(out, "%s%s%c", out->length > start ? " with " : "", port->name,
+                          is_int ? '=' : '[');
+        for (int d = 0; varies && d < count; d++)
+            buffer_printf(out, "%lld%s", (long long)called[d].value,
+                          is_int          ? ""
+                          : d + 1 < count ? ", "
+                                          : "]");
+        open += count;
+        called += count;
+    }
+}
+
+void domain_describe_calls(const Domain *domain, Buffer *out)
+{
+    for (int i = 0; domain->symbols.count && i < domain->calls.count; i++) {
+        buffer_puts(out, i ? ", or " : "only ");
+        describe_call(domain, domain->calls.items[i].items, out);
+    }
 }

@@ -42,6 +42,8 @@ bool domain_exclude(Domain *domain, Size gap, Relation relation);
 void domain_settle(Domain *domain);
 /* "s0 from 1 to 512, s1 from 1 up", with none over the cap; empty if no size varies. */
 void domain_describe(const Domain *domain, bool is_usual, int64_t cap, Buffer *out);
+/* "only x[3, 40] or x[70, 40]", of the ports that have symbols; empty if none has. */
+void domain_describe_calls(const Domain *domain, Buffer *out);
 
 /* Where a symbol's values are like those of the calls from. Small ones have the most classes, and
  * matter least to whoever calls with large ones. */

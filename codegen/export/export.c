@@ -1,6 +1,7 @@
 #include "codegen/export/export.h"
 
 #include "analysis/compile/baked_sizes.h"
+#include "codegen/export/absent_gpu.h"
 #include "codegen/export/gaps.h"
 #include "ir/text/size_text.h"
 
@@ -162,6 +163,8 @@ static const char *describe_served(const Export *export)
     const Coverage *coverage = &export->coverage;
     Buffer text = {0};
     bool shows_usual = coverage->usual_up_to > coverage->sure_up_to;
+    if (export->architecture)
+        domain_describe_calls(&export->domain, &text);
     if (shows_usual)
         domain_describe(&export->domain, true, coverage->usual_up_to, &text);
     if (coverage->sure_up_to) {
@@ -170,12 +173,12 @@ static const char *describe_served(const Export *export)
     }
     if (!text.length)
         buffer_puts(&text, "the sizes that it was built with");
-    if (coverage->doubt)
+    if (coverage->doubt && !export->architecture)
         buffer_printf(&text, "; and only some other sizes, since %s", coverage->doubt);
     return context_take(export->session->job.input->context, &text);
 }
 
-static bool write_object(Export *export)
+static bool write_code(Export *export)
 {
     Session *session = export->session;
     Machine *machine = &session->model.machine;
@@ -202,10 +205,12 @@ static bool write_object(Export *export)
     image_pass(&export->image, &export->plan_count, sizeof export->plan_count);
     FOR_EACH (offered, &session->model.plans)
         image_pass_plan(&export->image, offered->plan);
-    bool ok = machine_open_backend(machine, session->diagnostic) &&
-              machine->backend->write_object(machine->session, "irscope_standalone_code",
-                                             &export->image.bytes, &functions, &export->object,
-                                             session->diagnostic);
+    bool ok = export->architecture
+                  ? export_write_gpu_code(export)
+                  : machine_open_backend(machine, session->diagnostic) &&
+                        machine->backend->write_object(machine->session, "irscope_standalone_code",
+                                                       &export->image.bytes, &functions,
+                                                       &export->object, session->diagnostic);
     vec_free(&functions);
     map_free(&kernels);
     return ok;
@@ -216,10 +221,17 @@ bool export_make(Export *export, Program *program)
     Session *session = export->session;
     const Call *call = program->calls.items;
     session->only_prepares = true;
-    if (!check_assumed_call(program, session->diagnostic) || !session_open(session) ||
+    if (backend_is_gpu(session->backend)) {
+        export->architecture = settings_cuda_arch(&session->job.pipeline.settings);
+        session->absent_cuda = &absent_cuda;
+    }
+    if ((export->architecture && !cuda_module_load(session->modules, session->diagnostic)) ||
+        !check_assumed_call(program, session->diagnostic) || !session_open(session) ||
         !check_states_apart(session, call) || !domain_open(&export->domain, session) ||
         !keep_states(export, call))
         return false;
+    if (export->architecture && session->model.machine.library)
+        session->model.machine.library = &absent_library;
     session_set_constants(session, call->arguments);
     if (!cover_domain(session, &export->domain, &export->coverage)) {
         Diagnostic cause = *session->diagnostic;
@@ -228,7 +240,7 @@ bool export_make(Export *export, Program *program)
     }
     domain_settle(&export->domain);
     find_written_ports(export);
-    return describe_outputs(export) && write_object(export);
+    return describe_outputs(export) && write_code(export);
 }
 
 void export_free(Export *export)
@@ -236,6 +248,7 @@ void export_free(Export *export)
     domain_free(&export->domain);
     vec_free(&export->outputs);
     image_free(&export->image);
+    image_free(&export->programs);
     buffer_free(&export->object);
     snapshots_free(&export->states);
 }

@@ -18,11 +18,19 @@ typedef struct {
     Image image;        /* which has the weights */
     Buffer object;      /* the kernels and the image, as irscope_standalone_code */
     Snapshots states;
+
+    /* Where the session's back end is cuda. There is then no object. */
+    const char *architecture; /* or NULL */
+    Image programs;
+    bool has_routines;
 } Export;
 
 /* Of a program whose graph it may change. The export must be freed even on failure. */
 bool export_make(Export *export, Program *program);
 void export_free(Export *export);
+
+/* gpu_code.c: fills `programs`, and ends the image with the names of the plans' functions. */
+bool export_write_gpu_code(Export *export);
 
 /* header.c */
 #define HEADER_MARK "/* irbuild wrote this header"

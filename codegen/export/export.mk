@@ -1,16 +1,11 @@
-# irbuild links each library with this one object: the runtime, the routines and their threads.
+# irbuild links each library with one object. For the CPU it has the runtime, the routines and their
+# threads. cuda.mk makes those for a GPU.
 
-ifneq ($(LLVM_MODULE),)
-STANDALONE := $(BUILD)/lib/irscope/standalone.o
-ONEDNN_SOURCES := $(addprefix codegen/library/,convolution.c onednn.c primitive.c product.c)
-STANDALONE_SOURCES := $(wildcard codegen/standalone/*.c) \
-    $(filter-out $(ONEDNN_SOURCES),$(wildcard codegen/library/*.c)) \
+STANDALONE_SOURCES := $(addprefix codegen/standalone/,cpu.c entry.c image.c inputs.c interface.c outputs.c) \
     $(addprefix codegen/launch/,chains.c cores.c launch_plan.c machine.c mirror.c offload.c replays.c \
-                                share.c sizing.c team.c timing.c workspace.c) \
+                                sizing.c team.c timing.c workspace.c) \
     codegen/loops/method.c $(addprefix ir/,buffer.c diagnostic.c file.c map.c memory.c pages.c)
-STANDALONE_MICRO := $(MICRO_PARTS:%=$(BUILD)/obj/standalone/%)
-
-all: $(STANDALONE)
+standalone_objects = $(patsubst %.c,$(BUILD)/obj/standalone/%.o,$(sort $(STANDALONE_SOURCES) $(1)))
 
 # It goes into other people's programs, and must start on any CPU to say that that is too old.
 $(BUILD)/obj/standalone/%.o: override SANITIZE :=
@@ -20,13 +15,25 @@ $(BUILD)/obj/standalone/%.o: %.c Makefile | needs-build
 	$(call announce,compile)
 	$(COMPILE) $(STANDALONE_FLAGS) -c $< -o $@
 
-$(foreach bits,$(MICRO_WIDTHS),$(eval $(call micro_rule,standalone,$(bits),$(STANDALONE_FLAGS))))
-
 # Its own names are made local, so that a library may be called anything.
-$(STANDALONE): $(STANDALONE_SOURCES:%.c=$(BUILD)/obj/standalone/%.o) $(STANDALONE_MICRO)
+JOIN_STANDALONE = $(QUIET)$(CC) -r -nostdlib $^ -o $@ && objcopy --localize-hidden $@
+
+ifneq ($(LLVM_MODULE),)
+STANDALONE := $(BUILD)/lib/irscope/standalone.o
+ONEDNN_SOURCES := $(addprefix codegen/library/,convolution.c onednn.c primitive.c product.c)
+$(STANDALONE): $(MICRO_PARTS:%=$(BUILD)/obj/standalone/%) \
+    $(call standalone_objects,$(wildcard codegen/standalone/*.c) codegen/launch/share.c \
+                              $(filter-out $(ONEDNN_SOURCES),$(wildcard codegen/library/*.c)))
 	$(call announce,link   )
-	$(QUIET)$(CC) -r -nostdlib $^ -o $@ && objcopy --localize-hidden $@
+	$(JOIN_STANDALONE)
+
+all: $(STANDALONE)
+
+$(foreach bits,$(MICRO_WIDTHS),$(eval $(call micro_rule,standalone,$(bits),$(STANDALONE_FLAGS))))
 endif
 
+$(BUILD)/obj/codegen/export/gpu_code.o $(BUILD)/tidy/codegen/export/gpu_code.ok: \
+    $(BUILD)/embedded/codegen/standalone/gpu/gather.cuh.inc \
+    $(BUILD)/embedded/codegen/cuda/library/kernels.cuh.inc
 $(BUILD)/obj/codegen/export/header.o $(BUILD)/tidy/codegen/export/header.ok: \
     $(BUILD)/embedded/codegen/standalone/types.h.inc

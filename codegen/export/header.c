@@ -9,14 +9,22 @@ static const unsigned char types[] = {
 };
 
 /* A $ stands for the library's name. */
-static const char functions[] =
-    "typedef struct $_model $_model;\n"
-    "\n"
+static const char on_cpu[] =
     "/* Checks the CPU, and makes a model with that many threads: for 0, OMP_NUM_THREADS or else\n"
     " * one a core. A model takes one call at a time, from any thread. Several share the weights. */\n"
     "IrscopeStatus $_open($_model **model, int threads);\n"
     "/* Fills in the outputs. Their data is the model's, and lasts until its next run, of which it\n"
-    " * may be an input. */\n"
+    " * may be an input. */\n";
+static const char on_gpu[] =
+    "/* Makes a model in the primary context of that GPU, numbered as cudaSetDevice has it. A model\n"
+    " * takes one call at a time, from any thread, and has its own copy of the weights. */\n"
+    "IrscopeStatus $_open($_model **model, int device);\n"
+    "/* The cudaStream_t or CUstream of the runs that follow. At first it is NULL, the default one. */\n"
+    "void $_stream($_model *model, void *stream);\n"
+    "/* Puts the work on that stream, and fills in the outputs. The data of a tensor is on the GPU, and\n"
+    " * that of a number on the host. The outputs' data is the model's, and lasts until the work of its\n"
+    " * next run, of which it may be an input. */\n";
+static const char functions[] =
     "IrscopeStatus $_run($_model *model, const IrscopeArray *inputs, int input_count,\n"
     "    IrscopeArray *outputs, int output_count);\n"
     "/* Of the next run's random numbers, if it draws any. It is 0 at first, and each run moves it on. */\n"
@@ -71,6 +79,11 @@ void export_describe(const Export *export, int most, StringList *lines)
                                        "Each model keeps what its runs write to %d of the weights.",
                                        interface->ports.count - input));
     vec_push(lines, context_printf(context, "It serves %s.", interface->served));
+    if (export->architecture)
+        vec_push(lines,
+                 context_printf(context, "It needs a GPU of %s or later, and NVIDIA's %s.",
+                                export->architecture,
+                                export->has_routines ? "driver, cuBLASLt and cuDNN" : "driver"));
     if (export->cpu_level)
         vec_push(lines, context_printf(context, "It needs an x86-64-v%d CPU.", export->cpu_level));
 }
@@ -88,12 +101,19 @@ static void print_commented(const char *line, Buffer *out)
     buffer_putc(out, '\n');
 }
 
+static void print_named(const char *text, const char *name, Buffer *out)
+{
+    for (const char *at = text; *at; at++)
+        buffer_append(out, *at == '$' ? name : at, *at == '$' ? strlen(name) : 1);
+}
+
 void export_print_header(const Export *export, Buffer *out)
 {
     const char *name = export->name;
     StringList lines = {0};
     export_describe(export, INT32_MAX, &lines);
-    buffer_puts(out, HEADER_MARK " for a library that needs only glibc.\n *\n");
+    buffer_printf(out, HEADER_MARK " for a library that %s.\n *\n",
+                  export->architecture ? "runs on a GPU" : "needs only glibc");
     FOR_EACH (line, &lines)
         print_commented(*line, out);
     vec_free(&lines);
@@ -102,7 +122,8 @@ void export_print_header(const Export *export, Buffer *out)
     buffer_printf(out, "enum { %s_INPUTS = %d, %s_OUTPUTS = %d };\n\n", name,
                   export->domain.interface.input_count, name, export->outputs.count);
     buffer_puts(out, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
-    for (const char *at = functions; *at; at++)
-        buffer_append(out, *at == '$' ? name : at, *at == '$' ? strlen(name) : 1);
+    print_named("typedef struct $_model $_model;\n\n", name, out);
+    print_named(export->architecture ? on_gpu : on_cpu, name, out);
+    print_named(functions, name, out);
     buffer_puts(out, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
 }

@@ -6,7 +6,8 @@ bool machine_open(Machine *machine, const char *backend, const char *modules, bo
                   Diagnostic *diagnostic)
 {
     if (backend_is_gpu(backend))
-        machine->offload = offload_open_device(modules, machine->device, replays, diagnostic);
+        machine->offload = offload_open(cuda_module_load(modules, diagnostic), machine->device,
+                                        replays, diagnostic);
     else
         machine->backend = backend_load(modules, diagnostic);
     return machine->offload || machine->backend;
@@ -119,8 +120,8 @@ static bool provide(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 
 bool machine_reserve(Machine *machine, LaunchPlan *plan, Diagnostic *diagnostic)
 {
-    bool ok = provide(machine, plan, diagnostic) &&
-              (!machine->offload || offload_reserve(machine, plan, diagnostic));
+    bool ok = provide(machine, plan, diagnostic) && (!machine->offload || machine->only_plans ||
+                                                     offload_reserve(machine, plan, diagnostic));
     workspace_shelve(&machine->workspace);
     return ok;
 }

@@ -25,6 +25,7 @@ typedef struct {
 
     /* Of a GPU. The first is set before it is opened, and the others may change between runs. */
     int device;
+    bool only_plans;     /* it is absent, so nothing can run */
     bool borrows_stream; /* runs go on `stream`, and wait only if the host needs something back */
     void *stream;        /* a CUstream, where NULL is the default one */
 

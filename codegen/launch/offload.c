@@ -12,23 +12,14 @@ struct Offload {
     Replays replays;
 };
 
-Offload *offload_open_device(const char *modules, int device, bool replays, Diagnostic *diagnostic)
+Offload *offload_open(const CudaModule *module, int device, bool replays, Diagnostic *diagnostic)
 {
-    const CudaModule *module = cuda_module_load(modules, diagnostic);
     Gpu *gpu = module ? module->open(device, diagnostic) : NULL;
     if (!gpu)
         return NULL;
     gpu->leave(gpu);
     Offload *offload = NEW(Offload, 1);
     *offload = (Offload){module, gpu, {gpu}, .may_replay = replays};
-    return offload;
-}
-
-Offload *offload_open(const char *modules, bool replays, Diagnostic *diagnostic)
-{
-    Offload *offload = offload_open_device(modules, 0, replays, diagnostic);
-    if (offload)
-        offload->gpu->enter(offload->gpu);
     return offload;
 }
 

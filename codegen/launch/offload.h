@@ -10,9 +10,8 @@
 
 typedef enum { TO_GPU, FROM_GPU, WITHIN_GPU } Direction;
 
-Offload *offload_open_device(const char *modules, int device, bool replays, Diagnostic *diagnostic);
-/* The first device, entered. */
-Offload *offload_open(const char *modules, bool replays, Diagnostic *diagnostic);
+/* A module that could not be loaded is NULL, and its diagnostic then stands. */
+Offload *offload_open(const CudaModule *module, int device, bool replays, Diagnostic *diagnostic);
 void offload_close(Offload *offload);
 /* Whoever uses it directly must enter it first. */
 Gpu *offload_gpu(const Offload *offload);

@@ -64,6 +64,12 @@ struct Gpu {
     void (*drop_replay)(Gpu *gpu, GpuReplay *replay); /* or NULL */
 };
 
+/* 90, of sm_90. */
+static inline int architecture_number(const char *architecture)
+{
+    return (int)strtol(architecture + strlen("sm_"), NULL, 10);
+}
+
 /* Raise it with any change to this file. */
 enum { CUDA_MODULE_VERSION = 2 };
 
@@ -72,7 +78,7 @@ enum { CUDA_MODULE_VERSION = 2 };
 typedef struct {
     int version;
     /* Compiles for an architecture such as sm_90, with no driver. `report` gains what ptxas says
-     * of each function. */
+     * of each function. With none, it gives code to load, and not PTX to read. */
     bool (*translate)(const char *source, const char *architecture, Buffer *ptx, Buffer *report,
                       Diagnostic *diagnostic);
     /* By its number among those that are visible. Opening enters it, and closing leaves it. */

@@ -182,6 +182,8 @@ bool runner_dispatch(Runner *runner, const KernelOps *ops)
     Machine *machine = runner->machine;
     if (kernel_ops_is_known(ops))
         return fill_on_host(runner, ops->members);
+    if (machine->only_plans && !is_deferred(runner, ops))
+        return run_apart(runner, ops, "frozen work has no GPU to run on");
     int *variants = &runner_site(runner, ops->graph, ops->node)->variants;
     LowerOptions options = {machine->library,
                             node_is_frozen(ops->graph, ops->node) || *variants > VARIANT_LIMIT,

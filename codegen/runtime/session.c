@@ -2,6 +2,7 @@
 
 #include "analysis/compile/states.h"
 #include "analysis/graph/effects.h"
+#include "codegen/launch/offload.h"
 #include "codegen/reference/interpreter.h"
 
 static bool supply_calls(Session *session)
@@ -69,6 +70,9 @@ static bool load_modules(Session *session)
     Machine *machine = &session->model.machine;
     Diagnostic missing = {0};
     machine->cpu = session->cpu;
+    machine->only_plans = session->absent_cuda;
+    if (machine->only_plans)
+        machine->offload = offload_open(session->absent_cuda, 0, false, session->diagnostic);
     if ((!machine->offload && !machine_open(machine, session->backend, session->modules,
                                             !session->avoids_cuda_graphs, session->diagnostic)) ||
         (machine->cpu && machine->backend && !machine_open_backend(machine, session->diagnostic)))

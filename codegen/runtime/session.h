@@ -18,8 +18,9 @@ typedef struct {
     Progress progress;
     TuningHooks tuning;
     bool avoids_cuda_graphs;
-    bool only_prepares;        /* so only the weights need data */
-    const char *cpu, *modules; /* as in IrscopeOptions */
+    bool only_prepares;            /* so only the weights need data */
+    const char *cpu, *modules;     /* as in IrscopeOptions */
+    const CudaModule *absent_cuda; /* in place of the module, where it only makes plans */
 
     /* The caller may read these. */
     IrscopeModel model;

@@ -1,46 +1,16 @@
 /* The functions of an exported library. irbuild links this with the kernels, the image and the
  * weights, and gives the functions the library's own names. */
-#include "codegen/launch/machine.h"
-#include "codegen/launch/share.h"
-#include "codegen/launch/threads.h"
 #include "codegen/standalone/cpu.h"
-#include "codegen/standalone/crew.h"
-#include "codegen/standalone/image.h"
 #include "codegen/standalone/inputs.h"
 #include "codegen/standalone/outputs.h"
-#include "codegen/standalone/own_routines.h"
 
 /* Routines are prepared for exact sizes, and those of old calls would else fill the memory. */
 enum { REFIT_LIMIT = 64 };
 
-extern const struct {
-    const char *image;         /* the CPU's level, the interface, and the plans */
-    NestFunction *functions[]; /* one for each nest that is no routine, in the plans' order */
-} irscope_standalone_code;
-extern const char *const irscope_standalone_weights;
-extern const Library irscope_library;
-
-struct Standalone {
-    Arena arena;
-    Interface interface;
-    VEC(LaunchPlan) plans;
-    Machine machine;
-    Crew *crew;
-    int threads;
-    bool is_spoilt; /* memory ran out in the middle of something */
-    int last_plan, refits;
-
-    IrscopeArray *arrays; /* by port */
-    VEC(char *) tensors;
-    uint64_t seed; /* the bytes of the last of those */
-    NumberList numbers;
-    OutputBlocks blocks;
-};
-
 static _Thread_local Diagnostic last_error;
 
 #pragma GCC visibility push(default)
-IrscopeStatus irscope_standalone_open(Standalone **model, int threads);
+IrscopeStatus irscope_standalone_open(Standalone **model, int number);
 IrscopeStatus irscope_standalone_run(Standalone *model, const IrscopeArray *inputs, int input_count,
                                      IrscopeArray *outputs, int output_count);
 const char *irscope_standalone_error(void);
@@ -67,62 +37,61 @@ static void forget_routines(Standalone *model)
 
 static void read_plans(Standalone *model, Image *image)
 {
-    NestFunction *const *function = irscope_standalone_code.functions;
     int count;
     image_pass(image, &count, sizeof count);
     vec_extend(&model->plans, count);
-    FOR_EACH (plan, &model->plans) {
+    FOR_EACH (plan, &model->plans)
         image_pass_plan(image, plan);
-        FOR_EACH (launch, &plan->launches) {
-            for (int i = 0; i < launch->nest_count; i++)
-                launch->nests[i].code.cpu = launch->nests[i].routine ? NULL : *function++;
-        }
-    }
     forget_routines(model);
 }
 
+typedef struct {
+    Standalone *model;
+    int number; /* of threads, or of the GPU */
+} Opening;
+
 static bool load(void *state)
 {
-    static const Backend backend = {
-        .share = threads_share, .count_threads = threads_offered, .set_threads = threads_offer};
-    Standalone *model = state;
+    const Opening *opening = state;
+    Standalone *model = opening->model;
     Image image = {irscope_standalone_code.image + sizeof(int), irscope_standalone_weights,
                    &model->arena};
-    model->machine = (Machine){&backend, &irscope_library};
-    model->crew = crew_new(model->threads);
     image_pass_interface(&image, &model->interface);
     read_plans(model, &image);
+    bool ok = device_open(model, &image, opening->number);
     model->arrays = ARENA_NEW(&model->arena, IrscopeArray, model->interface.ports.count);
-    for (int i = 0; i < model->interface.ports.count; i++) {
+    for (int i = 0; ok && i < model->interface.ports.count; i++) {
         const Port *port = &model->interface.ports.items[i];
         IrscopeArray *array = &model->arrays[i];
         *array = port_example(port);
         if (port->kind == PORT_STATE)
-            array->data = arena_copy(&model->arena, port->initial, array_bytes(array));
+            ok = (array->data = device_keep(model, port->initial, array_bytes(array))) ||
+                 !array_bytes(array);
     }
-    return true;
+    return ok;
 }
 
-IrscopeStatus irscope_standalone_open(Standalone **model, int threads)
+IrscopeStatus irscope_standalone_open(Standalone **model, int number)
 {
     int level;
     memcpy(&level, irscope_standalone_code.image, sizeof level);
-    if (model)
-        *model = NULL;
-    if (!model || threads < 0)
-        return FAIL(IRSCOPE_BAD_ARGUMENT, "%s",
-                    model ? "the number of threads is negative" : "the model's address is NULL");
+    if (!model)
+        return FAIL(IRSCOPE_BAD_ARGUMENT, "the model's address is NULL");
+    *model = NULL;
+    if (number < 0)
+        return FAIL(IRSCOPE_BAD_ARGUMENT, "the number of %s is negative",
+                    device_transport ? "the GPU" : "threads");
     if (cpu_level() < level)
         return FAIL(IRSCOPE_OLD_CPU, "the library needs an x86-64-v%d CPU, and this is x86-64-v%d",
                     level, cpu_level());
     Standalone *opened = calloc(1, sizeof *opened);
     if (!opened)
         return NO_MEMORY;
-    packed_weights_hold();
-    opened->threads = threads;
-    if (!memory_attempt(load, opened, &opened->is_spoilt)) {
+    opened->diagnostic = &last_error;
+    if (!memory_attempt(load, &(Opening){opened, number}, &opened->is_spoilt)) {
+        IrscopeStatus status = opened->is_spoilt ? NO_MEMORY : device_failure;
         irscope_standalone_close(opened);
-        return NO_MEMORY;
+        return status;
     }
     *model = opened;
     return IRSCOPE_OK;
@@ -153,17 +122,21 @@ static IrscopeStatus run_plan(Standalone *model, LaunchPlan *plan, IrscopeArray 
     FOR_EACH (slot, &plan->slots) {
         if (slot->kind == SLOT_INPUT)
             slot->bytes = model->tensors.items[slot->start];
+        if (slot->kind == SLOT_INPUT || slot->kind == SLOT_OUTPUT)
+            slot->is_on_gpu = model->machine.offload &&
+                              (slot->kind == SLOT_OUTPUT || slot->bytes != (char *)&model->seed);
     }
-    if (plan->has_new_routines && ++model->refits > REFIT_LIMIT)
+    FOR_EACH (launch, &plan->launches)
+        launch->arguments.fault = 0;
+    if (plan->has_new_routines && ++model->refits > REFIT_LIMIT && !model->machine.offload)
         forget_routines(model);
-    if (!outputs_provide(&model->blocks, plan, model->arrays, model->interface.ports.count) ||
-        !machine_reserve(&model->machine, plan, &last_error))
-        return NO_MEMORY;
+    if (!outputs_provide(model, plan))
+        return device_failure;
     bool ran = machine_run(&model->machine, plan, &last_error);
     model->seed = seed_after(model->seed);
     if (!ran)
-        return has_faulted(plan) ? IRSCOPE_BAD_DATA : IRSCOPE_NO_MEMORY;
-    return outputs_collect(&model->blocks, plan, outputs) ? IRSCOPE_OK : NO_MEMORY;
+        return has_faulted(plan) ? IRSCOPE_BAD_DATA : device_failure;
+    return outputs_collect(model, plan, outputs) ? IRSCOPE_OK : device_failure;
 }
 
 typedef struct {
@@ -210,9 +183,10 @@ IrscopeStatus irscope_standalone_run(Standalone *model, const IrscopeArray *inpu
         return FAIL(IRSCOPE_NO_MEMORY,
                     "the model ran out of memory before, and can only be closed");
     Request request = {model, inputs, outputs};
-    crew_lead(model->crew);
+    model->diagnostic = &last_error;
+    device_enter(model);
     bool is_done = memory_attempt(serve, &request, &model->is_spoilt);
-    crew_lead(NULL);
+    device_leave(model);
     return is_done ? request.status : NO_MEMORY;
 }
 
@@ -225,16 +199,14 @@ void irscope_standalone_close(Standalone *model)
 {
     if (!model)
         return;
-    machine_free(&model->machine);
-    crew_free(model->crew);
-    packed_weights_release();
+    device_close(model);
     FOR_EACH (plan, &model->plans)
         launch_plan_free(plan);
     vec_free(&model->plans);
     vec_free(&model->interface.ports);
     vec_free(&model->tensors);
     vec_free(&model->numbers);
-    outputs_free(&model->blocks);
+    vec_free(&model->blocks);
     arena_free(&model->arena);
     free(model);
 }
@@ -250,6 +222,15 @@ static const Interface *describe(const Standalone *model)
     return &model->interface;
 }
 
-const StandaloneFunctions irscope_exported = {irscope_standalone_open,  irscope_standalone_run,
-                                              irscope_standalone_error, irscope_standalone_close,
-                                              irscope_standalone_seed,  describe};
+static const StandaloneTransport *transport(void)
+{
+    return device_transport;
+}
+
+const StandaloneFunctions irscope_exported = {irscope_standalone_open,
+                                              irscope_standalone_run,
+                                              irscope_standalone_error,
+                                              irscope_standalone_close,
+                                              irscope_standalone_seed,
+                                              describe,
+                                              transport};

@@ -114,6 +114,9 @@ static void pass_launch(Image *image, Launch *launch)
         PASS(nest->work);
         PASS(nest->is_epilogue);
         PASS(nest->has_vector_rows);
+        PASS(nest->shape);
+        PASS(nest->stage_count);
+        PASS(nest->scratch_size);
     }
     for (int i = 0; i < launch->fault_count; i++)
         pass_text(image, &launch->faults[i].message);
@@ -124,6 +127,8 @@ static void pass_slot(Image *image, PlanSlot *slot)
     PASS(slot->kind);
     PASS(slot->size);
     PASS(slot->start);
+    PASS(slot->is_read);
+    PASS(slot->is_written);
     PASS(slot->first_launch);
     PASS(slot->last_launch);
     if (slot->kind == SLOT_CONSTANT)
@@ -173,6 +178,34 @@ void image_pass_plan(Image *image, LaunchPlan *plan)
     PASS_VEC(&plan->sizing.guards);
     PASS_VEC(&plan->fitted);
     pass_patches(image, plan);
+}
+
+void image_pass_program(Image *image, BuiltProgram *program)
+{
+    pass_text(image, &program->key);
+    pass_text(image, &program->ptx);
+    PASS(program->cubin.length);
+    if (image->source) {
+        program->cubin.start = image->source;
+        image->source += program->cubin.length;
+    } else {
+        buffer_append(&image->bytes, program->cubin.start, program->cubin.length);
+    }
+}
+
+void image_pass_function(Image *image, BuiltFunction *function)
+{
+    pass_text(image, &function->key);
+    pass_text(image, &function->name);
+}
+
+bool plan_needs_gather(const LaunchPlan *plan)
+{
+    FOR_EACH (output, &plan->outputs) {
+        if (!is_row_major(&output->tensor))
+            return true;
+    }
+    return false;
 }
 
 void image_free(Image *image)

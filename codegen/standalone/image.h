@@ -24,3 +24,21 @@ void image_pass_interface(Image *image, Interface *interface);
 /* A plan that is read has no code and no prepared routines. Its constants stay where they lie. */
 void image_pass_plan(Image *image, LaunchPlan *plan);
 void image_free(Image *image);
+
+/* A GPU's code. The runtime asks for a program by its key, as if that were the source. */
+typedef struct {
+    const char *key;
+    Slice cubin;
+    const char *ptx;
+} BuiltProgram;
+
+typedef struct {
+    const char *key, *name;
+} BuiltFunction;
+
+void image_pass_program(Image *image, BuiltProgram *program);
+void image_pass_function(Image *image, BuiltFunction *function);
+
+/* The key and the name of the kernel that makes an output dense, and whether a plan needs it. */
+#define GATHER "gather"
+bool plan_needs_gather(const LaunchPlan *plan);

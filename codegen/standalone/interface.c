@@ -37,3 +37,13 @@ IrscopeArray port_example(const Port *port)
         array.sizes[d] = port->ranges[d].example;
     return array;
 }
+
+bool is_row_major(const DLTensor *tensor)
+{
+    int64_t stride = 1;
+    for (int d = tensor->ndim - 1; d >= 0; stride *= tensor->shape[d--]) {
+        if (tensor->shape[d] != 1 && tensor->strides[d] != stride)
+            return false;
+    }
+    return true;
+}

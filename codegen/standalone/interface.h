@@ -46,6 +46,7 @@ static inline size_t array_width(int32_t dtype)
     return (size_t)(dtype & 0xff) / 8;
 }
 
+bool is_row_major(const DLTensor *tensor);
 /* As the header spells it, without IRSCOPE_. */
 const char *array_dtype_name(int32_t dtype);
 /* Of one whose sizes are not negative. SIZE_MAX if they are too large. */
@@ -54,18 +55,28 @@ size_t array_bytes(const IrscopeArray *array);
 IrscopeArray port_example(const Port *port);
 
 /* Raise it with any change to this file or to types.h. */
-enum { STANDALONE_VERSION = 1 };
+enum { STANDALONE_VERSION = 2 };
 #define STANDALONE_NOTE "irscope" /* the owner of an ELF note, whose type is that version */
 
 typedef struct Standalone Standalone;
 
-/* Every library exports one, as irscope_exported. The header documents all but the last. */
+/* How the tools, whose tensors are the host's, call a library for a GPU. They do so on the thread
+ * that opened the model, and a failure leaves its message in `error`. */
 typedef struct {
-    IrscopeStatus (*open)(Standalone **model, int threads);
+    /* Gives the array a copy on the GPU, which lasts until that input is sent again. */
+    bool (*send)(Standalone *model, int input, IrscopeArray *array);
+    bool (*fetch)(Standalone *model, void *to, const IrscopeArray *array);
+    bool (*wait)(Standalone *model);
+} StandaloneTransport;
+
+/* Every library exports one, as irscope_exported. The header documents all but the last two. */
+typedef struct {
+    IrscopeStatus (*open)(Standalone **model, int number);
     IrscopeStatus (*run)(Standalone *model, const IrscopeArray *inputs, int input_count,
                          IrscopeArray *outputs, int output_count);
     const char *(*error)(void);
     void (*close)(Standalone *model);
     void (*seed)(Standalone *model, uint64_t seed);
     const Interface *(*describe)(const Standalone *model);
+    const StandaloneTransport *(*transport)(void); /* NULL on the CPU */
 } StandaloneFunctions;

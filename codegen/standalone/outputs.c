@@ -1,40 +1,28 @@
 #include "codegen/standalone/outputs.h"
 
 /* Runs ask in one order, so each block comes to be as large as its own output needs. */
-static char *take_block(OutputBlocks *blocks, size_t size)
+static char *take_block(Standalone *model, size_t size)
 {
+    DeviceBlocks *blocks = &model->blocks;
     int next = 0;
     while (next < blocks->count && blocks->items[next].is_taken)
         next++;
     vec_extend(blocks, next + 1);
-    OutputBlock *block = &blocks->items[next];
-    if (!block->bytes || block->size < size) {
-        free(block->bytes);
-        *block = (OutputBlock){memory_allocate_block(MAX(size, 1)), size};
-    }
-    block->is_taken = true;
-    return block->bytes;
+    DeviceBlock *block = &blocks->items[next];
+    block->is_taken = device_reserve(model, block, size);
+    return block->is_taken ? block->bytes : NULL;
 }
 
-bool outputs_provide(OutputBlocks *blocks, LaunchPlan *plan, const IrscopeArray *inputs, int count)
+bool outputs_provide(Standalone *model, LaunchPlan *plan)
 {
-    FOR_EACH (block, blocks) {
+    FOR_EACH (block, &model->blocks) {
         block->is_taken = false;
-        for (int i = 0; block->bytes && i < count; i++)
-            block->is_taken |= (uintptr_t)inputs[i].data - (uintptr_t)block->bytes < block->size;
+        for (int i = 0; block->bytes && i < model->interface.ports.count; i++)
+            block->is_taken |=
+                (uintptr_t)model->arrays[i].data - (uintptr_t)block->bytes < block->size;
     }
     FOR_EACH (slot, &plan->slots) {
-        if (slot->kind == SLOT_OUTPUT && !(slot->bytes = take_block(blocks, slot->size)))
-            return false;
-    }
-    return true;
-}
-
-static bool is_dense(const DLTensor *tensor)
-{
-    int64_t stride = 1;
-    for (int d = tensor->ndim - 1; d >= 0; stride *= tensor->shape[d--]) {
-        if (tensor->shape[d] != 1 && tensor->strides[d] != stride)
+        if (slot->kind == SLOT_OUTPUT && !(slot->bytes = take_block(model, slot->size)))
             return false;
     }
     return true;
@@ -58,7 +46,12 @@ static char *gather(char *to, const char *from, const DLTensor *tensor, int dim,
     return to;
 }
 
-bool outputs_collect(OutputBlocks *blocks, const LaunchPlan *plan, IrscopeArray *outputs)
+void outputs_gather(char *to, const char *storage, const DLTensor *tensor)
+{
+    gather(to, storage + tensor->byte_offset, tensor, 0, array_width(array_dtype(tensor->dtype)));
+}
+
+bool outputs_collect(Standalone *model, const LaunchPlan *plan, IrscopeArray *outputs)
 {
     FOR_EACH (output, &plan->outputs) {
         const DLTensor *tensor = &output->tensor;
@@ -67,20 +60,11 @@ bool outputs_collect(OutputBlocks *blocks, const LaunchPlan *plan, IrscopeArray 
         *array = (IrscopeArray){NULL, array_dtype(tensor->dtype), tensor->ndim};
         memcpy(array->sizes, tensor->shape, sizeof(int64_t) * (size_t)tensor->ndim);
         size_t size = array_bytes(array);
-        if (size && slot->kind == SLOT_OUTPUT && is_dense(tensor))
+        if (size && slot->kind == SLOT_OUTPUT && is_row_major(tensor))
             array->data = slot->bytes + tensor->byte_offset;
-        else if (!(array->data = take_block(blocks, size)))
+        else if (!(array->data = take_block(model, size)) ||
+                 (size && !device_gather(model, array, slot, tensor)))
             return false;
-        else if (size)
-            gather(array->data, slot->bytes + tensor->byte_offset, tensor, 0,
-                   array_width(array->dtype));
     }
     return true;
-}
-
-void outputs_free(OutputBlocks *blocks)
-{
-    FOR_EACH (block, blocks)
-        free(block->bytes);
-    vec_free(blocks);
 }

@@ -2,21 +2,11 @@
  * it as an input. */
 #pragma once
 
-#include "codegen/launch/launch_plan.h"
-#include "codegen/standalone/interface.h"
+#include "codegen/standalone/model.h"
 
-typedef struct {
-    char *bytes;
-    size_t size;
-    bool is_taken;
-} OutputBlock;
-
-/* Zeroed, it is ready. */
-typedef VEC(OutputBlock) OutputBlocks;
-
-/* Before a run: gives bytes to the plan's outputs. This and the next are false for lack of memory.
- */
-bool outputs_provide(OutputBlocks *blocks, LaunchPlan *plan, const IrscopeArray *inputs, int count);
+/* Before a run: gives bytes to the plan's outputs. */
+bool outputs_provide(Standalone *model, LaunchPlan *plan);
 /* After it. Those that are not dense and new are copied. */
-bool outputs_collect(OutputBlocks *blocks, const LaunchPlan *plan, IrscopeArray *outputs);
-void outputs_free(OutputBlocks *blocks);
+bool outputs_collect(Standalone *model, const LaunchPlan *plan, IrscopeArray *outputs);
+/* Makes a dense copy of a tensor in that storage, on the host. */
+void outputs_gather(char *to, const char *storage, const DLTensor *tensor);

@@ -10,6 +10,7 @@ typedef enum {
     IRSCOPE_BAD_DATA,     /* an index that is out of range, say */
     IRSCOPE_OLD_CPU,
     IRSCOPE_NO_MEMORY,
+    IRSCOPE_GPU_FAILED, /* it or its driver is missing or too old, or its memory is full, say */
 } IrscopeStatus;
 
 /* DLPack's code, and then the number of bits. */

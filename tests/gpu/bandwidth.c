@@ -1,7 +1,6 @@
 /* bandwidth MEGABYTES PERCENT: how fast kernels move tensors of that size, against a copy within
  * the GPU. It exits 1 if one falls short of that share of the copy's speed. */
 #include "cli/input.h"
-#include "codegen/launch/offload.h"
 #include "codegen/runtime/caller.h"
 #include "ir/text/read.h"
 
@@ -109,14 +108,14 @@ int main(int count, char **arguments)
         return STATUS_ERROR;
     }
     Command command = {.context = context_new()};
-    Offload *offload = offload_open(NULL, false, &command.diagnostic);
-    Status status = offload ? compare(&command, offload_gpu(offload), (int)megabytes,
-                                      strtod(arguments[2], NULL))
-                            : STATUS_ERROR;
+    const CudaModule *module = cuda_module_load(NULL, &command.diagnostic);
+    Gpu *gpu = module ? module->open(0, &command.diagnostic) : NULL;
+    Status status =
+        gpu ? compare(&command, gpu, (int)megabytes, strtod(arguments[2], NULL)) : STATUS_ERROR;
     if (status == STATUS_ERROR)
         fprintf(stderr, "bandwidth: error: %s\n", command.diagnostic.message);
-    if (offload)
-        offload_close(offload);
+    if (gpu)
+        module->close(gpu);
     vec_free(&command.options.call);
     vec_free(&command.notes);
     context_free(command.context);

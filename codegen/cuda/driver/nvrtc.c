@@ -100,7 +100,7 @@ bool nvrtc_compile(const char *source, const char *architecture, Buffer *out, Bu
 {
     if (report)
         return compile(source, architecture, &PTX, out, report, diagnostic);
-    int capability = (int)strtol(architecture + strlen("sm_"), NULL, 10), target;
+    int capability = architecture_number(architecture), target;
     if (!find_target(capability, &target, diagnostic))
         return false;
     if (target == capability)
