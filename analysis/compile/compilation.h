@@ -24,6 +24,7 @@ typedef struct {
     bool lacks_cpu_library; /* it is going to run on a GPU, or as plain loops */
     /* By input: its type if Dynamo left a size of it open, else NULL. NULL if there is none. */
     const Type *const *input_types;
+    bool lacks_library; /* its products are going to run as plain loops */
 } Job;
 
 /* The compilation of a program's own graph, for its first calls. */

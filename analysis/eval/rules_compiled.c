@@ -38,10 +38,15 @@ static bool is_kernel(const RuleCall *call, const char *name)
 
 static bool has_heads(RuleCall *call)
 {
-    return (call_tensor_argument(call, "query")->rank == 4 &&
-            call_tensor_argument(call, "key")->rank == 4 &&
-            call_tensor_argument(call, "value")->rank == 4) ||
-           call_refuse(call, "the query, the key and the value need 4 dimensions");
+    const Tensor *query = call_tensor_argument(call, "query"),
+                 *key = call_tensor_argument(call, "key");
+    if (query->rank != 4 || key->rank != 4 || call_tensor_argument(call, "value")->rank != 4)
+        return call_refuse(call, "the query, the key and the value need 4 dimensions");
+    /* A fused one counts a causal mask from the start, where the flash kernel counts from the end.
+     */
+    bool stands_for_flash = call_takes(call, "attn_mask") && is_kernel(call, "flash");
+    return !stands_for_flash || !call_int(call, "is_causal", false) ||
+           call_match(call, query->sizes[2], key->sizes[2], "lengths");
 }
 
 /* Of (batch, head, place, feature), as the model lies or with the heads of a place together. */
@@ -82,7 +87,8 @@ bool rule_attention_kernel(RuleCall *call)
         return false;
     const Tensor *query = call->self, *value = call_tensor_argument(call, "value");
     Datum *results = call->results;
-    results[0] = headed(call, query, value->sizes[3], is_kernel(call, "efficient"));
+    results[0] = headed(call, query, value->sizes[3],
+                        is_kernel(call, "efficient") || is_kernel(call, "unpadded"));
     results[1] = row_sums(call, query);
     /* The rest is for batches of ragged sequences, for dropout and for debugging. */
     int seed = 2;

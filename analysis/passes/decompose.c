@@ -7,7 +7,8 @@
 typedef struct {
     enum Purpose { TORCHSCRIPT, LEGACY_NORMS, NATIVE } purpose;
     const char *op, *condition, *text, *remark;
-    bool changes_layout, gives_all, needs_cpu_library;
+    bool changes_layout, gives_all, needs_cpu_library, needs_library;
+    bool counts_from_end; /* its causal mask does, and so is the library's only if it is square */
 } Row;
 
 /* clang-format off */
@@ -34,13 +35,23 @@ static const Overload *plain_overload(const Graph *graph, NodeId node)
                : NULL;
 }
 
+static bool has_square_scores(const Graph *graph, NodeId node)
+{
+    const TensorType *query = &value_type(graph, node_argument(graph, node, "query"))->tensor,
+                     *key = &value_type(graph, node_argument(graph, node, "key"))->tensor;
+    return query->sizes && key->sizes && query->rank == 4 && key->rank == 4 &&
+           query->sizes[2] == key->sizes[2];
+}
+
 static bool applies(const Row *row, const Graph *graph, NodeId node)
 {
     for (int i = 1; !row->gives_all && i < node_output_count(graph, node); i++) {
         if (value_use_count(graph, node_output(graph, node, i)))
             return false;
     }
-    return plain_overload(graph, node) && decomposition_holds(graph, node, row->condition);
+    return plain_overload(graph, node) && decomposition_holds(graph, node, row->condition) &&
+           (!row->counts_from_end || decomposition_holds(graph, node, "is_causal == False") ||
+            has_square_scores(graph, node));
 }
 
 bool split_replaces(const Graph *graph, NodeId node)
@@ -170,7 +181,8 @@ static bool decompose(Compilation *compilation, enum Purpose purpose, bool keeps
     Decomposer decomposer = {compilation, purpose, keeps_layouts, first};
     for (int i = 0; i < COUNT_OF(rows); i++) {
         if (rows[i].purpose == purpose && !(keeps_layouts && rows[i].changes_layout) &&
-            !(compilation->job.lacks_cpu_library && rows[i].needs_cpu_library))
+            !(compilation->job.lacks_cpu_library && rows[i].needs_cpu_library) &&
+            !(compilation->job.lacks_library && rows[i].needs_library))
             decomposer.ops[i] = operator_named(graph->context, rows[i].op);
     }
     rewrite_each(graph, graph->root, visit, &decomposer);

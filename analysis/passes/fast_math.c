@@ -1,7 +1,7 @@
 /* Marks the operators whose exp, tanh or erf may be a shorter formula. codegen/loops/expand.c has
- * those.
- */
+ * those. It also marks the products that a GPU may do in TF32. */
 #include "analysis/compile/compilation.h"
+#include "analysis/compile/inductor_config.h"
 #include "ir/work.h"
 
 static bool has_approximation(const Formula *formula)
@@ -13,9 +13,24 @@ static bool has_approximation(const Formula *formula)
     return found;
 }
 
+static void allow_tf32(Compilation *compilation)
+{
+    Graph *graph = compilation->graph;
+    FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
+        const Overload *overload = node_overload(graph, node);
+        if (overload && overload_work(overload) == WORK_PRODUCT &&
+            value_type(graph, node_output(graph, node, 0))->tensor.dtype == DTYPE_FLOAT) {
+            node_set_attribute(graph, node, "tf32", literal_int(graph->context, 1));
+            compilation_report(compilation, node, "a GPU may round its factors to TF32");
+        }
+    }
+}
+
 bool pass_fast_math(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
+    if (inductor_config(compilation_settings(compilation)).allow_tf32)
+        allow_tf32(compilation);
     if (!compilation_settings(compilation)->fast_math)
         return true;
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {

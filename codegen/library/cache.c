@@ -38,6 +38,8 @@ static void fill_key(Routine *key, const Routine *routine)
     key->scale = routine->scale;
     key->is_causal = routine->is_causal;
     key->is_plain = routine->is_plain;
+    key->activation = routine->activation;
+    key->allows_tf32 = routine->allows_tf32;
     key->tactics.method = routine->tactics.method;
     key->tactics.width = routine->tactics.width;
     key->tactics.depth = routine->tactics.depth;

@@ -332,7 +332,9 @@ static void print_routine(Printer *printer, const Nest *nest)
         print_routine_operand(printer, ", log sums ", &routine->log_sums);
         print_routine_operand(printer, ", gradient ", &routine->of_result);
     }
-    buffer_putc(printer->out, ')');
+    static const char *const endings[] = {")", ") then relu", ") then gelu"};
+    buffer_puts(printer->out, endings[routine->activation]);
+    buffer_puts(printer->out, routine->allows_tf32 ? " in tf32" : "");
     if (printer->is_workload)
         print_routine_details(printer, routine);
     else

@@ -77,6 +77,8 @@ typedef enum {
     METHOD_COUNT,
 } Method;
 
+typedef enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_TANH_GELU } Activation;
+
 /* How a routine uses the machine. Any choice gives the same results, but for rounding. */
 typedef struct {
     Method method;
@@ -106,6 +108,10 @@ typedef struct {
 
     bool allows_winograd;
     RoutineTactics tactics;
+
+    /* Only on a GPU. */
+    Activation activation; /* of a product's result */
+    bool allows_tf32;      /* Float factors may be rounded to 10 bits of mantissa */
 } Routine;
 
 enum {
@@ -226,7 +232,7 @@ typedef struct {
 } Epilogue;
 
 /* Raise it with any change to this file. */
-enum { LIBRARY_VERSION = 11 };
+enum { LIBRARY_VERSION = 12 };
 
 typedef struct Gpu Gpu;
 typedef struct LibrarySession LibrarySession;

@@ -1,5 +1,5 @@
 /* Epilogues: a routine that is followed by one nest runs it a tile at a time, while the tile is in
- * the cache, and in place if it can. */
+ * the cache, and in place if it can. On a GPU, a product takes only an activation. */
 #include "codegen/lower/lowering.h"
 
 Size epilogue_columns(const Kernel *kernel, int nest)
@@ -57,4 +57,65 @@ void epilogue_attach(Lowering *lowering)
             *made = vec_pop(&kernel->made);
     }
     raw->storage = kernel->buffers.items[store->slot].storage;
+}
+
+/* cuBLASLt's GELU has a tanh that is only good to 16 bits. */
+static Activation find_activation(const Graph *graph, const Member *member)
+{
+    const char *name = node_op_name(graph, member->node);
+    if (strcmp(name, "aten::relu") == 0)
+        return ACTIVATION_RELU;
+    return strcmp(name, "aten::gelu") == 0 && dtype_is_narrow(member->results[0].tensor->dtype) &&
+                   strcmp(member_argument(member, "approximate").text, "tanh") == 0
+               ? ACTIVATION_TANH_GELU
+               : ACTIVATION_NONE;
+}
+
+static bool holds_storage(Datum datum, const Storage *storage)
+{
+    bool holds = datum.kind == DATUM_TENSOR && datum.tensor->storage == storage;
+    for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
+        holds |= holds_storage(datum.list->items[i], storage);
+    return holds;
+}
+
+/* Or NULL. */
+static const Member *find_only_reader(const KernelOps *ops, const Storage *storage)
+{
+    const Member *reader = NULL;
+    for (const Member *member = ops->members; member < ops->members + ops->member_count; member++) {
+        for (int i = 0; i < member->overload->parameter_count; i++) {
+            if (!holds_storage(member->arguments[i], storage))
+                continue;
+            if (reader)
+                return NULL;
+            reader = member;
+        }
+    }
+    return reader;
+}
+
+static bool fills_as(const Tensor *tensor, const Tensor *product)
+{
+    return tensor->dtype == product->dtype && tensor_is_contiguous(tensor) &&
+           size_is(tensor->offset, 0) && size_eq(tensor_numel(tensor), tensor_numel(product));
+}
+
+Maker *epilogue_activate(Lowering *lowering, Maker *maker, Routine *routine)
+{
+    const Tensor *product = maker_tensor(maker);
+    if (!lowering->options.is_for_gpu || routine->kind != ROUTINE_PRODUCT || maker->is_result ||
+        maker->member->overload->written >= 0 || !tensor_is_contiguous(product))
+        return maker;
+    const Member *reader = find_only_reader(lowering->ops, product->storage);
+    Activation activation =
+        reader && reader->overload->written < 0 ? find_activation(lowering->ops->graph, reader) : 0;
+    Maker *activated = activation ? lower_maker(lowering, reader->results[0].tensor) : NULL;
+    if (!activated || !activated->is_wanted || !fills_as(reader->arguments[0].tensor, product) ||
+        !fills_as(maker_tensor(activated), product))
+        return maker;
+    routine->activation = activation;
+    lowering->kernel->buffers.items[routine->result.buffer].storage =
+        maker_tensor(activated)->storage;
+    return activated;
 }

@@ -66,7 +66,8 @@ static void store_maker(Lowering *lowering, Maker *first)
         whole(lowering, first->member);
     } else if (calls) {
         vec_push(&kernel->nests, (Nest){0});
-        lower_routine(lowering, first->member, &vec_last(&kernel->nests));
+        if (lower_routine(lowering, first->member, &vec_last(&kernel->nests)))
+            makers.items[0] = epilogue_activate(lowering, first, vec_last(&kernel->nests).routine);
     } else {
         for (Maker *other = first + 1; other < end && !stores_itself(lowering, other); other++) {
             if ((lowering->stores_rows && reduces(other) && other->member != first->member) ||

@@ -105,6 +105,8 @@ bool lower_overwrites_safely(const Lowering *lowering);
 Size epilogue_columns(const Kernel *kernel, int nest);
 /* Makes the kernel's last nest an epilogue, if it can be. */
 void epilogue_attach(Lowering *lowering);
+/* Gives the maker that the routine now stores: its own, or that of an activation which it takes. */
+Maker *epilogue_activate(Lowering *lowering, Maker *maker, Routine *routine);
 
 /* element.c */
 

@@ -248,7 +248,7 @@ static bool describe_weight_gradient(Describer *describer, const Member *member)
         describer->fits = size_lt(size_add(image->sizes[d], size_of(2 * padding - span)),
                                   size_mul(gradient->sizes[d], size_of(stride)));
     }
-    return describer->fits && !describer->lowering->options.is_for_gpu;
+    return describer->fits;
 }
 
 enum { BATCH, HEAD, LENGTH, FEATURE, ATTENTION_RANK };
@@ -317,8 +317,7 @@ static bool describe_attention(Describer *describer, const Member *member)
     if (member->result_count > 1)
         describe_log_sums(describer, member->results[1].tensor);
     return describe_scores(describer, member, sizes) &&
-           !(describer->lowering->options.is_for_gpu &&
-             (member->result_count > 1 || member_tensor(member, "later_key")));
+           !(describer->lowering->options.is_for_gpu && member_tensor(member, "later_key"));
 }
 
 static bool sizes_agree(const OpenOperand *a, const OpenOperand *b, int count)
@@ -351,7 +350,7 @@ static bool describe_attention_gradient(Describer *describer, const Member *memb
                 size_eq(attended->sizes[FEATURE], operands[OPERAND_VALUES].sizes[FEATURE]);
     for (int i = 0; fits && i < COUNT_OF(results); i++)
         fits = sizes_agree(&operands[results[i][0]], &operands[results[i][1]], ATTENTION_RANK);
-    return fits && !describer->lowering->options.is_for_gpu;
+    return fits;
 }
 
 bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
@@ -366,7 +365,9 @@ bool lower_routine(Lowering *lowering, const Member *member, Nest *nest)
         true,
         {.is_packed = node_int_attribute(graph, member->node, "packed", 0),
          .is_plain = node_int_attribute(graph, member->node, "plain", 0),
-         .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0)}};
+         .allows_winograd = node_int_attribute(graph, member->node, "winograd", 0),
+         .allows_tf32 =
+             lowering->options.is_for_gpu && node_int_attribute(graph, member->node, "tf32", 0)}};
     bool is_quantised = member->overload->row->decomposition;
     bool fits = (is_quantised                         ? describe_quantised_product
                  : rule == RULE_CONVOLUTION           ? describe_convolution

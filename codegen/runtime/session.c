@@ -154,7 +154,8 @@ bool session_open(Session *session)
     job->needs_data = true;
     session->runner.machine = &session->model.machine;
     bool is_open = load_modules(session);
-    job->lacks_cpu_library = session->model.machine.offload || !session->model.machine.library;
+    job->lacks_library = !session->model.machine.library;
+    job->lacks_cpu_library = session->model.machine.offload || job->lacks_library;
     is_open = is_open && run_begin_live(&session->run, job, session->diagnostic);
     session->model.machine.statistics.compile_ms += clock_ms() - start;
     return is_open;

@@ -1,16 +1,16 @@
 /* A stand-in for cuDNN's convolutions. It takes only packed tensors in the filter's format.
  *
  * So that a caller's other ways are tried too, it has gaps of its own: the algorithms with a
- * workspace support no dilation, and the backward ones no 2x2x2 filter, nor groups in NHWC. */
-#include <cudnn.h>
-#include <string.h>
-
-#include "tests/cuda/device.h"
+ * workspace support no dilation, the backward ones no 2x2x2 filter, nor groups in NHWC, and none
+ * takes 16 bits in three dimensions. Its heuristic ranks first a transform, which it will not run.
+ */
+#include "tests/cuda/cudnn.h"
 
 enum { RANK_LIMIT = 5, WORKSPACE_SIZE = 1000 };
 
 typedef struct cudnnTensorStruct {
     int rank, sizes[RANK_LIMIT], strides[RANK_LIMIT];
+    NumberFormat format;
 } Tensor;
 
 struct cudnnFilterStruct {
@@ -22,10 +22,6 @@ typedef struct cudnnConvolutionStruct {
     int count, padding[RANK_LIMIT], stride[RANK_LIMIT], dilation[RANK_LIMIT], groups;
     cudnnMathType_t math;
 } Window;
-
-struct cudnnContext {
-    CUstream stream;
-};
 
 #define LIFETIME(Name, Type, kind)                        \
     cudnnStatus_t cudnnCreate##Name(Type *handle)         \
@@ -48,6 +44,11 @@ LIFETIME(ConvolutionDescriptor, cudnnConvolutionDescriptor_t, "convolution descr
 const char *cudnnGetErrorString(cudnnStatus_t status)
 {
     return status == CUDNN_STATUS_SUCCESS ? "CUDNN_STATUS_SUCCESS" : "CUDNN_STATUS_NOT_SUPPORTED";
+}
+
+size_t cudnnGetVersion(void)
+{
+    return CUDNN_VERSION;
 }
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream)
@@ -73,8 +74,8 @@ static Tensor packed(cudnnTensorFormat_t format, int rank, const int *sizes)
 cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensor, cudnnDataType_t type,
                                          int rank, const int sizes[], const int strides[])
 {
-    REQUIRE(type == CUDNN_DATA_FLOAT);
     *tensor = packed(CUDNN_TENSOR_NCHW, rank, sizes);
+    tensor->format = cudnn_format(type);
     memcpy(tensor->strides, strides, sizeof *strides * rank);
     return CUDNN_STATUS_SUCCESS;
 }
@@ -82,8 +83,8 @@ cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensor, cudnnDa
 cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t filter, cudnnDataType_t type,
                                          cudnnTensorFormat_t format, int rank, const int sizes[])
 {
-    REQUIRE(type == CUDNN_DATA_FLOAT);
     *filter = (struct cudnnFilterStruct){packed(format, rank, sizes), format};
+    filter->tensor.format = cudnn_format(type);
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -117,15 +118,16 @@ cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t window, c
     return CUDNN_STATUS_SUCCESS;
 }
 
-/* y is the convolution of x with w. Backwards, x gains what y would have taken from it. */
+typedef enum { X, W, Y } Part;
+
+/* y is the convolution of x with w. Backwards, one of those gains what y would have taken from it.
+ */
 typedef struct {
-    Tensor x, w, y;
+    Tensor parts[Y + 1];
     Window window;
-    bool is_backward;
-    float *x_data, *y_data, alpha, beta;
-    const float *w_data;
-    void *workspace;
+    Part made;
     size_t workspace_size;
+    void *data[Y + 1], *workspace;
 } Convolution;
 
 static int count_of(const Tensor *tensor)
@@ -133,15 +135,18 @@ static int count_of(const Tensor *tensor)
     return tensor->sizes[0] * tensor->strides[0];
 }
 
-/* Both directions number their algorithm with a workspace 1, and the one without 0. */
-static cudnnStatus_t plan(Convolution *out, const Tensor *x, cudnnFilterDescriptor_t filter,
-                          const Window *window, const Tensor *y, int algorithm, bool is_backward)
+/* All three ways number their algorithm with a workspace 1, and the one without 0. */
+static cudnnStatus_t plan(Convolution *out, Part made, const Tensor *x,
+                          cudnnFilterDescriptor_t filter, const Window *window, const Tensor *y,
+                          int algorithm)
 {
     const Tensor *w = &filter->tensor;
     Tensor packed_x = packed(filter->format, w->rank, x->sizes),
            packed_y = packed(filter->format, w->rank, y->sizes);
+    packed_x.format = packed_y.format = w->format;
     REQUIRE(!memcmp(x, &packed_x, sizeof *x) && !memcmp(y, &packed_y, sizeof *y));
-    REQUIRE(window->count == w->rank - 2 && window->math == CUDNN_FMA_MATH);
+    REQUIRE(window->count == w->rank - 2);
+    REQUIRE(w->format == AS_FLOAT || window->math == CUDNN_TENSOR_OP_MATH);
     REQUIRE(x->sizes[0] == y->sizes[0] && x->sizes[1] == w->sizes[1] * window->groups);
     REQUIRE(y->sizes[1] == w->sizes[0] && w->sizes[0] % window->groups == 0);
     REQUIRE(algorithm == 0 || algorithm == 1);
@@ -153,10 +158,10 @@ static cudnnStatus_t plan(Convolution *out, const Tensor *x, cudnnFilterDescript
         is_dilated |= window->dilation[d] > 1;
         is_cube &= w->sizes[d] == 2;
     }
-    *out = (Convolution){*x,      *w,          *y,
-                         *window, is_backward, .workspace_size = algorithm ? WORKSPACE_SIZE : 0};
+    *out = (Convolution){{*x, *w, *y}, *window, made, algorithm ? WORKSPACE_SIZE : 0};
     bool is_mixed = window->groups > 1 && filter->format == CUDNN_TENSOR_NHWC;
-    bool has_gap = (algorithm && is_dilated) || (is_backward && (is_cube || is_mixed));
+    bool has_gap = (algorithm && is_dilated) || (made != Y && (is_cube || is_mixed)) ||
+                   (w->rank == 5 && w->format != AS_FLOAT);
     return has_gap ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
 }
 
@@ -165,111 +170,120 @@ static int index_of(const Tensor *tensor, int offset, int d)
     return offset / tensor->strides[d] % tensor->sizes[d];
 }
 
-/* Of the element of x that a weight meets at an element of y, or -1 in the padding. */
-static int source_offset(const Convolution *all, int at_y, int at_w)
+/* The offsets in x and in w of a tap's first term, at an element of y. False in the padding. */
+static bool find_terms(const Convolution *all, int tap, int *at)
 {
+    const Tensor *x = &all->parts[X], *w = &all->parts[W], *y = &all->parts[Y];
     const Window *window = &all->window;
-    int group = index_of(&all->y, at_y, 1) / (all->y.sizes[1] / window->groups);
-    int offset = index_of(&all->y, at_y, 0) * all->x.strides[0] +
-                 (group * all->w.sizes[1] + index_of(&all->w, at_w, 1)) * all->x.strides[1];
-    for (int d = 2; d < all->x.rank; d++) {
-        int index = index_of(&all->y, at_y, d) * window->stride[d] - window->padding[d] +
-                    index_of(&all->w, at_w, d) * window->dilation[d];
-        if (index < 0 || index >= all->x.sizes[d])
-            return -1;
-        offset += index * all->x.strides[d];
+    int output = index_of(y, at[Y], 1), group = output / (y->sizes[1] / window->groups);
+    at[X] = index_of(y, at[Y], 0) * x->strides[0] + group * w->sizes[1] * x->strides[1];
+    at[W] = output * w->strides[0];
+    for (int d = 2; d < x->rank; tap /= w->sizes[d++]) {
+        int index = index_of(y, at[Y], d) * window->stride[d] - window->padding[d] +
+                    tap % w->sizes[d] * window->dilation[d];
+        if (index < 0 || index >= x->sizes[d])
+            return false;
+        at[X] += index * x->strides[d];
+        at[W] += tap % w->sizes[d] * w->strides[d];
     }
-    return offset;
+    return true;
+}
+
+static float *read_factor(const Convolution *all, Part part)
+{
+    const Tensor *tensor = &all->parts[part];
+    float *numbers = NEW(float, count_of(tensor));
+    for (int i = 0; i < count_of(tensor); i++) {
+        numbers[i] = number_load(tensor->format, all->data[part], i);
+        numbers[i] = all->window.math == CUDNN_FMA_MATH ? numbers[i] : number_in_tf32(numbers[i]);
+    }
+    return numbers;
 }
 
 static void convolve(void *state)
 {
     const Convolution *all = state;
-    int count = count_of(all->is_backward ? &all->x : &all->y), terms = all->w.strides[0];
-    double *sums = NEW(double, count);
+    const Tensor *w = &all->parts[W], *made = &all->parts[all->made];
+    Part first = (all->made + 1) % 3, second = (all->made + 2) % 3;
+    float *a = read_factor(all, first), *b = read_factor(all, second);
+    double *sums = NEW(double, count_of(made));
     if (all->workspace_size)
         memset(all->workspace, POISON, all->workspace_size);
-    for (int at_y = 0; at_y < count_of(&all->y); at_y++) {
-        for (int at_w = index_of(&all->y, at_y, 1) * terms, end = at_w + terms; at_w < end;
-             at_w++) {
-            int at_x = source_offset(all, at_y, at_w);
-            if (at_x >= 0)
-                sums[all->is_backward ? at_x : at_y] +=
-                    (double)all->w_data[at_w] *
-                    (all->is_backward ? all->y_data[at_y] : all->x_data[at_x]);
+    for (int at[Y + 1] = {0}; at[Y] < count_of(&all->parts[Y]); at[Y]++) {
+        for (int tap = 0; tap < w->strides[0] / w->sizes[1]; tap++) {
+            for (int rest = find_terms(all, tap, at) ? w->sizes[1] : 0; rest > 0;
+                 rest--, at[X] += all->parts[X].strides[1], at[W] += w->strides[1])
+                sums[at[all->made]] += (double)a[at[first]] * b[at[second]];
         }
     }
-    for (int i = 0; i < count; i++)
-        emulator_blend((all->is_backward ? all->x_data : all->y_data) + i, all->alpha * sums[i],
-                       all->beta);
+    for (int i = 0; i < count_of(made); i++)
+        number_store(made->format, all->data[all->made], i, sums[i]);
+    free(a);
+    free(b);
     free(sums);
 }
 
-static cudnnStatus_t enqueue(cudnnHandle_t handle, Convolution *all, const float *alpha,
-                             const void *x, const void *w, void *workspace, size_t workspace_size,
-                             const float *beta, const void *y)
+static cudnnStatus_t enqueue(cudnnHandle_t handle, Convolution *all, const void *const *data,
+                             void *workspace, size_t workspace_size)
 {
     emulator_require_live(handle, "cuDNN handle");
-    emulator_require_memory(x, sizeof(float) * count_of(&all->x), "cuDNN's x");
-    emulator_require_memory(w, sizeof(float) * count_of(&all->w), "cuDNN's w");
-    emulator_require_memory(y, sizeof(float) * count_of(&all->y), "cuDNN's y");
+    for (Part part = X; part <= Y; part++) {
+        const Tensor *tensor = &all->parts[part];
+        REQUIRE((uintptr_t)data[part] % 16 == 0);
+        emulator_require_memory(data[part], number_size(tensor->format) * count_of(tensor),
+                                "an operand of cuDNN");
+        all->data[part] = (void *)data[part];
+    }
     REQUIRE(workspace_size >= all->workspace_size && (uintptr_t)workspace % 16 == 0);
     if (workspace_size)
         emulator_require_memory(workspace, workspace_size, "cuDNN's workspace");
-    all->x_data = (float *)x, all->w_data = w, all->y_data = (float *)y;
-    all->alpha = *alpha, all->beta = *beta, all->workspace = workspace;
+    all->workspace = workspace;
     emulator_enqueue(handle->stream, convolve, all, sizeof *all);
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(
-    cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
-    cudnnConvolutionDescriptor_t window, cudnnTensorDescriptor_t y,
-    cudnnConvolutionFwdAlgo_t algorithm, size_t *size)
-{
-    emulator_require_live(handle, "cuDNN handle");
-    Convolution all;
-    cudnnStatus_t status = plan(&all, x, w, window, y, algorithm, false);
-    *size = all.workspace_size;
-    return status;
-}
+/* The three functions of one way, whose parameters differ only in their order. */
+#define DESCRIPTOR_x cudnnTensorDescriptor_t
+#define DESCRIPTOR_y cudnnTensorDescriptor_t
+#define DESCRIPTOR_w cudnnFilterDescriptor_t
+#define WAY(Name, Short, part, a, b, c, transform)                                                 \
+    cudnnStatus_t cudnnGetConvolution##Name##Algorithm_v7(                                         \
+        cudnnHandle_t handle, DESCRIPTOR_##a a, DESCRIPTOR_##b b,                                  \
+        cudnnConvolutionDescriptor_t window, DESCRIPTOR_##c c, int room, int *count,               \
+        cudnnConvolution##Short##AlgoPerf_t *results)                                              \
+    {                                                                                              \
+        emulator_require_live(handle, "cuDNN handle");                                             \
+        Convolution unused;                                                                        \
+        REQUIRE(room >= (*count = 3));                                                             \
+        for (int i = 0; i < *count; i++)                                                           \
+            results[i] = (cudnnConvolution##Short##AlgoPerf_t){                                    \
+                i ? 2 - i : transform, i ? plan(&unused, part, x, w, window, y, 2 - i) : 0,        \
+                .determinism = i < 2};                                                             \
+        return CUDNN_STATUS_SUCCESS;                                                               \
+    }                                                                                              \
+    cudnnStatus_t cudnnGetConvolution##Name##WorkspaceSize(                                        \
+        cudnnHandle_t handle, DESCRIPTOR_##a a, DESCRIPTOR_##b b,                                  \
+        cudnnConvolutionDescriptor_t window, DESCRIPTOR_##c c,                                     \
+        cudnnConvolution##Short##Algo_t algorithm, size_t *size)                                   \
+    {                                                                                              \
+        emulator_require_live(handle, "cuDNN handle");                                             \
+        Convolution all;                                                                           \
+        cudnnStatus_t status = plan(&all, part, x, w, window, y, algorithm);                       \
+        *size = all.workspace_size;                                                                \
+        return status;                                                                             \
+    }                                                                                              \
+    cudnnStatus_t cudnnConvolution##Name(                                                          \
+        cudnnHandle_t handle, const void *alpha, DESCRIPTOR_##a a, const void *a##_data,           \
+        DESCRIPTOR_##b b, const void *b##_data, cudnnConvolutionDescriptor_t window,               \
+        cudnnConvolution##Short##Algo_t algorithm, void *workspace, size_t size, const void *beta, \
+        DESCRIPTOR_##c c, void *c##_data)                                                          \
+    {                                                                                              \
+        Convolution all;                                                                           \
+        REQUIRE(*(const float *)alpha == 1 && *(const float *)beta == 0);                          \
+        REQUIRE(plan(&all, part, x, w, window, y, algorithm) == CUDNN_STATUS_SUCCESS);             \
+        return enqueue(handle, &all, (const void *[]){x_data, w_data, y_data}, workspace, size);   \
+    }
 
-cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(
-    cudnnHandle_t handle, cudnnFilterDescriptor_t w, cudnnTensorDescriptor_t y,
-    cudnnConvolutionDescriptor_t window, cudnnTensorDescriptor_t x,
-    cudnnConvolutionBwdDataAlgo_t algorithm, size_t *size)
-{
-    emulator_require_live(handle, "cuDNN handle");
-    Convolution all;
-    cudnnStatus_t status = plan(&all, x, w, window, y, algorithm, true);
-    *size = all.workspace_size;
-    return status;
-}
-
-cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
-                                      cudnnTensorDescriptor_t x, const void *x_data,
-                                      cudnnFilterDescriptor_t w, const void *w_data,
-                                      cudnnConvolutionDescriptor_t window,
-                                      cudnnConvolutionFwdAlgo_t algorithm, void *workspace,
-                                      size_t size, const void *beta, cudnnTensorDescriptor_t y,
-                                      void *y_data)
-{
-    Convolution all;
-    cudnnStatus_t status = plan(&all, x, w, window, y, algorithm, false);
-    return status ? status
-                  : enqueue(handle, &all, alpha, x_data, w_data, workspace, size, beta, y_data);
-}
-
-cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alpha,
-                                           cudnnFilterDescriptor_t w, const void *w_data,
-                                           cudnnTensorDescriptor_t y, const void *y_data,
-                                           cudnnConvolutionDescriptor_t window,
-                                           cudnnConvolutionBwdDataAlgo_t algorithm, void *workspace,
-                                           size_t size, const void *beta, cudnnTensorDescriptor_t x,
-                                           void *x_data)
-{
-    Convolution all;
-    cudnnStatus_t status = plan(&all, x, w, window, y, algorithm, true);
-    return status ? status
-                  : enqueue(handle, &all, alpha, x_data, w_data, workspace, size, beta, y_data);
-}
+WAY(Forward, Fwd, Y, x, w, y, CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD)
+WAY(BackwardData, BwdData, X, w, y, x, CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT)
+WAY(BackwardFilter, BwdFilter, W, x, y, w, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT)

@@ -44,9 +44,3 @@ void emulator_forbid_capture(const char *caller);
 /* block.c */
 void emulator_run_grid(const char *name, const EmulatedKernel *kernel, Triple blocks,
                        Triple threads, void *const *arguments);
-
-/* As NVIDIA's libraries scale a result: where `beta` is 0, the old value is not read. */
-static inline void emulator_blend(float *result, double value, float beta)
-{
-    *result = (float)(beta == 0 ? value : value + (double)beta * *result);
-}

@@ -13,7 +13,7 @@ typedef struct {
 /* A module exports one for each kernel, as emulated_NAME. */
 typedef struct {
     void (*call)(void *const *arguments);
-    const unsigned char *parameter_sizes; /* a 0 ends them */
+    const unsigned *parameter_sizes; /* a 0 ends them */
     unsigned most_threads;
     char *shared_begin, *shared_end; /* of the whole module */
 } EmulatedKernel;

@@ -77,7 +77,7 @@ template <class T> T shuffle(unsigned mask, T value, int distance, int line)
 template <auto kernel> struct Entry;
 
 template <class... Parameters, void (*kernel)(Parameters...)> struct Entry<kernel> {
-    static constexpr unsigned char sizes[] = {sizeof(Parameters)..., 0};
+    static constexpr unsigned sizes[] = {sizeof(Parameters)..., 0};
 
     /* Braces, unlike a call, take their arguments from left to right. */
     __attribute__((no_sanitize("address", "undefined"))) Entry(Parameters... arguments)

@@ -56,7 +56,7 @@ static void attention_agrees_with_loops(void **state)
 static void check_heads(RoutineTrial *trial, int number)
 {
     rig_run(trial, NULL);
-    const char *fault = trial_check_heads(trial);
+    const char *fault = trial_check_heads(trial, false);
     if (fault)
         fail_msg("routine %d: %s", number, fault);
     uint64_t hash = trial_hash_results(trial);

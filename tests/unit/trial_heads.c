@@ -49,18 +49,17 @@ static int64_t random_features(RoutineTrial *trial)
                                       : trial_between(trial, 1, 20);
 }
 
-void trial_begin_heads(RoutineTrial *trial)
+/* `most` has the batch and the heads, the queries and the keys. */
+static void begin_heads(RoutineTrial *trial, const int *most, bool is_for_gpu)
 {
     static const Dtype reals[] = {DTYPE_FLOAT, DTYPE_FLOAT, DTYPE_HALF, DTYPE_BFLOAT16};
-    /* As in decoding; with many bands and blocks; and with neither. */
-    static const int limits[][3] = {{2, 2, 600}, {1, 120, 200}, {2, 14, 40}, {2, 14, 40}};
-    const int *most = limits[trial_between(trial, 0, COUNT_OF(limits) - 1)];
     Dtype dtype = reals[trial_between(trial, 0, COUNT_OF(reals) - 1)];
     int64_t batch = trial_between(trial, 1, most[0]), shared = trial_between(trial, 1, most[0]);
     int64_t heads = shared * trial_between(trial, 1, 3), queries = trial_between(trial, 1, most[1]);
     int64_t length = trial_between(trial, 1, most[2]);
-    int64_t later = trial_between(trial, 0, 2) ? 0 : trial_between(trial, 1, 9);
-    int64_t depth = random_features(trial), width = random_features(trial);
+    int64_t later = is_for_gpu || trial_between(trial, 0, 2) ? 0 : trial_between(trial, 1, 9);
+    int64_t depth = random_features(trial);
+    int64_t width = is_for_gpu && !trial_one_in(trial, 4) ? depth : random_features(trial);
     trial->routine = (Routine){ROUTINE_ATTENTION, .scale = erand48(trial->random) * 1.5 - 0.5,
                                .is_causal = !trial_between(trial, 0, 2),
                                .is_plain = !trial_between(trial, 0, 3), .tactics = {METHOD_PANELS}};
@@ -76,9 +75,24 @@ void trial_begin_heads(RoutineTrial *trial)
     if (!trial->routine.is_plain)
         add_operand(trial, OPERAND_LOG_SUMS, DTYPE_FLOAT,
                     (Coordinates){{batch, heads, queries, 1}});
-    if (trial_between(trial, 0, 1))
+    if (trial_one_in(trial, is_for_gpu ? 3 : 2))
         add_operand(trial, OPERAND_BIAS, trial_between(trial, 0, 1) ? DTYPE_BOOL : dtype,
                     (Coordinates){{batch, heads, queries, length + later}});
+}
+
+void trial_begin_heads(RoutineTrial *trial)
+{
+    /* As in decoding; with many bands and blocks; and with neither. */
+    static const int limits[][3] = {{2, 2, 600}, {1, 120, 200}, {2, 14, 40}, {2, 14, 40}};
+    begin_heads(trial, limits[trial_between(trial, 0, COUNT_OF(limits) - 1)], false);
+}
+
+void trial_begin_gpu_heads(RoutineTrial *trial)
+{
+    /* As in decoding; with several bands; and with enough for a fused kernel. */
+    static const int limits[][3] = {
+        {2, 2, 100}, {1, 1100, 4}, {2, 40, 60}, {2, 40, 60}, {1, 50, 70}};
+    begin_heads(trial, limits[trial_between(trial, 0, COUNT_OF(limits) - 1)], true);
 }
 
 static void add_like(RoutineTrial *trial, int role, const RoutineOperand *model)
@@ -201,7 +215,7 @@ static void differentiate(const Plain *plain, int64_t row, int64_t key)
     }
 }
 
-static const char *compare(RoutineTrial *trial, int role, const double *wanted)
+static const char *compare(RoutineTrial *trial, int role, const double *wanted, bool is_on_gpu)
 {
     enum { MESSAGE_SIZE = 100 };
     const RoutineOperand *result = routine_operand(&trial->routine, role);
@@ -209,9 +223,15 @@ static const char *compare(RoutineTrial *trial, int role, const double *wanted)
                       : result->dtype == DTYPE_HALF ? 0x1p-11
                                                     : 0x1p-8;
     double noise = trial->routine.kind == ROUTINE_ATTENTION ? 3e-6 : 3e-5;
+    double largest = 1;
+    for (int64_t i = 0; is_on_gpu && i < operand_count(result); i++)
+        largest = fmax(largest, fabs(wanted[i]));
+    noise = is_on_gpu ? (noise + 2 * rounding) * largest : noise;
+    bool may_skip =
+        is_on_gpu && trial->routine.is_causal && trial->routine.left.dtype != DTYPE_FLOAT;
     for (int64_t i = 0; i < operand_count(result); i++) {
         double got = element_of(trial, result, i), size = fabs(wanted[i]);
-        if (isnan(size) ? isnan(got)
+        if (isnan(size) ? isnan(got) || may_skip
                         : fabs(got - wanted[i]) <= noise * (1 + size) + rounding * size)
             continue;
         char *message = ARENA_NEW(&trial->arena, char, MESSAGE_SIZE);
@@ -222,7 +242,7 @@ static const char *compare(RoutineTrial *trial, int role, const double *wanted)
     return NULL;
 }
 
-const char *trial_check_heads(RoutineTrial *trial)
+const char *trial_check_heads(RoutineTrial *trial, bool is_on_gpu)
 {
     const Routine *routine = &trial->routine;
     const int64_t *sizes = routine->left.sizes;
@@ -239,7 +259,7 @@ const char *trial_check_heads(RoutineTrial *trial)
     const char *fault = NULL;
     for (int role = 0; !fault && role < OPERAND_COUNT; role++) {
         if (routine_writes(routine, role) && routine_operand(routine, role)->dtype)
-            fault = compare(trial, role, plain.of[role]);
+            fault = compare(trial, role, plain.of[role], is_on_gpu);
     }
     return fault;
 }

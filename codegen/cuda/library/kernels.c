@@ -1,12 +1,15 @@
 /* Launches of the kernels in kernels.cuh. */
+#include <string.h>
+
 #include "codegen/cuda/library/session.h"
 
-enum { BLOCK = 256, WARP = 32, BLOCK_LIMIT = 1 << 20 };
+enum { BLOCK = 256, BLOCK_LIMIT = 1 << 20 };
 
 _Static_assert(offsetof(RoutineOperand, rank) == 8 && sizeof(RoutineOperand) == 112,
                "kernels.cuh has the same struct");
 
-_Static_assert(DTYPE_HALF == 6 && DTYPE_BFLOAT16 == 16, "and the same numbers");
+_Static_assert(DTYPE_HALF == 6 && DTYPE_BFLOAT16 == 16 && DTYPE_BOOL == 12 && ACTIVATION_RELU == 1,
+               "and the same numbers");
 
 static const unsigned char prelude[] = {
 #include "codegen/cuda/prelude.cuh.inc"
@@ -15,31 +18,30 @@ static const unsigned char source[] = {
 #include "codegen/cuda/library/kernels.cuh.inc"
 };
 
-bool kernel_load(LibrarySession *session, OwnKernel kernel)
+bool kernels_load(LibrarySession *session)
 {
-    static const char *const names[] = {"copy", "softmax", "convolve", "merge_runs"};
-    Gpu *gpu = session->gpu;
     if (!session->program) {
         Buffer text = {0};
         buffer_printf(&text, "%s%s", prelude, source);
-        session->program = gpu->compile(gpu, text.data, session->diagnostic);
+        session->program = session->gpu->compile(session->gpu, text.data, session->diagnostic);
         buffer_free(&text);
     }
-    if (session->program && !session->kernels[kernel])
-        session->kernels[kernel] =
-            gpu->find(gpu, session->program, names[kernel], session->diagnostic);
-    return session->kernels[kernel];
+    return session->program;
 }
 
-static bool launch(LibrarySession *session, OwnKernel kernel, int64_t threads, void **arguments)
+bool kernel_launch(LibrarySession *session, const char *name, int64_t threads, void **arguments)
 {
+    Gpu *gpu = session->gpu;
+    MapEntry *known = map_insert(&session->kernels, name, strlen(name));
     GpuShape shape = {{MIN((threads + BLOCK - 1) / BLOCK, BLOCK_LIMIT), 1, 1}, {BLOCK, 1, 1}};
-    return session->gpu->launch(session->gpu, session->kernels[kernel], &shape, arguments,
-                                session->diagnostic);
+    return (known->pointer ||
+            (known->pointer = gpu->find(gpu, session->program, name, session->diagnostic))) &&
+           gpu->launch(gpu, (GpuFunction *)known->pointer, &shape, arguments, session->diagnostic);
 }
 
 /* The dimensions are put in the target's order, so that neighbouring threads write neighbours. */
-bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from)
+static bool launch_walk(LibrarySession *session, const char *name, DeviceView to, DeviceView from,
+                        int activation)
 {
     RoutineOperand target = {to.layout.dtype}, origin = {from.layout.dtype};
     for (int i = 0; i < to.layout.rank; i++) {
@@ -56,61 +58,20 @@ bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from)
         origin.strides[at] = from.layout.strides[i];
     }
     int64_t count = operand_count(&target);
-    return launch(session, KERNEL_COPY, count,
-                  (void *[]){&count, &target, &to.data, &origin, &from.data});
+    return kernel_launch(session, name, count,
+                         (void *[]){&count, &target, &to.data, &origin, &from.data, &activation});
 }
 
-bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias)
+bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from)
 {
-    Routine routine = prepared->routine;
-    RoutineOperand mask = bias.data ? bias.layout : scores.layout;
-    bool is_bool = bias.layout.dtype == DTYPE_BOOL;
-    void *added = is_bool ? NULL : bias.data, *shown = is_bool ? bias.data : NULL;
-    int64_t rows = operand_count(&mask) / mask.sizes[mask.rank - 1];
-    float scale = (float)routine.scale;
-    return launch(prepared->session, KERNEL_SOFTMAX, rows * WARP,
-                  (void *[]){&rows, &scores.data, &mask, &added, &shown, &scale, &routine.is_causal,
-                             &routine.is_plain});
+    return launch_walk(session, "copy", to, from, ACTIVATION_NONE);
 }
 
-bool kernel_convolve(const PreparedRoutine *prepared, const Views *at)
+bool kernel_finish(LibrarySession *session, DeviceView result, DeviceView bias, int along,
+                   Activation activation)
 {
-    Routine routine = prepared->routine;
-    Views own = *at;
-    int64_t count = operand_count(&routine.result);
-    bool adds = at->bias.data;
-    return launch(prepared->session, KERNEL_CONVOLVE, count,
-                  (void *[]){&count, &routine.result, &own.result.data, &routine.left,
-                             &own.left.data, &routine.right, &own.right.data, routine.stride,
-                             routine.dilation, routine.padding_before, &routine.groups,
-                             &routine.is_transposed, &adds});
-}
-
-/* A launch for each doubling of the runs, between two lists of places in the scratch. */
-static bool kernel_order(const PreparedRoutine *prepared, const Views *at)
-{
-    Routine routine = prepared->routine;
-    int64_t count = operand_count(&routine.left), length = routine.left.sizes[1];
-    int64_t *lists = (int64_t *)(prepared->scratch + prepared->work_offset), *from = NULL;
-    void *keys = at->left.data;
-    int key_kind = routine.left.dtype == DTYPE_LONG ? 0 : routine.left.dtype == DTYPE_FLOAT ? 1 : 2;
-    bool ok = true, is_last = false, descends = routine.kind == ROUTINE_DESCENDING;
-    for (int64_t run = 1; ok && !is_last; run *= 2) {
-        is_last = 2 * run >= length;
-        int64_t *to = is_last ? (int64_t *)at->result.data : from == lists ? lists + count : lists;
-        int64_t kept = is_last ? routine.result.sizes[1] : length;
-        ok = launch(
-            prepared->session, KERNEL_MERGE, count,
-            (void *[]){&count, &length, &run, &keys, &key_kind, &descends, &from, &to, &kept});
-        from = to;
-    }
-    return ok;
-}
-
-bool order_prepare(PreparedRoutine *prepared)
-{
-    prepared->run = kernel_order;
-    prepared->work_offset =
-        session_reserve(prepared, 2 * sizeof(int64_t) * operand_count(&prepared->routine.left));
-    return kernel_load(prepared->session, KERNEL_MERGE);
+    DeviceView spread = {{bias.layout.dtype}, bias.data};
+    spread.layout.strides[along] = bias.layout.strides[0];
+    return (!bias.data && !activation) ||
+           launch_walk(session, "finish", result, spread, (int)activation);
 }

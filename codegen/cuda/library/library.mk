@@ -1,11 +1,11 @@
 # Products, convolutions and attention on a GPU, in a module that the tools open on demand.
 
-ifneq ($(wildcard $(CUDA_HOME)/include/cublas_v2.h),)
+ifneq ($(wildcard $(CUDA_HOME)/include/cublasLt.h),)
 # `make CUDNN_HEADER=` builds without cuDNN.
 CUDNN_HEADER ?= $(firstword $(wildcard $(addsuffix /cudnn.h,\
                                        $(CUDA_HOME)/include /usr/include /usr/include/*-linux-gnu)))
 CUBLAS_MODULE := $(BUILD)/lib/irscope/cublas.so
-CUBLAS_SOURCES := $(filter-out $(if $(CUDNN_HEADER),%/no_cudnn.c,%/cudnn.c),\
+CUBLAS_SOURCES := $(filter-out $(if $(CUDNN_HEADER),%/no_cudnn.c,$(wildcard codegen/cuda/library/cudnn*.c)),\
                                $(wildcard codegen/cuda/library/*.c)) \
                   codegen/library/cache.c codegen/library/layout.c \
                   ir/buffer.c ir/diagnostic.c ir/map.c ir/memory.c
@@ -18,5 +18,5 @@ $(call cuda_objects,codegen/cuda/library/kernels.c) $(BUILD)/tidy/codegen/cuda/l
 $(CUBLAS_MODULE): $(call cuda_objects,$(CUBLAS_SOURCES))
 	$(call announce,link   )
 	$(if $(CUDNN_HEADER),,@echo "cuDNN is not found, so convolutions on a GPU will be slow.")
-	$(LINK) $(CUDA_LINK) $^ -lcublas $(if $(CUDNN_HEADER),-lcudnn) -o $@
+	$(LINK) $(CUDA_LINK) $^ -lcublasLt $(if $(CUDNN_HEADER),-lcudnn) -o $@
 endif

@@ -1,7 +1,13 @@
-/* In place of cudnn.c, where there is no cuDNN. */
+/* Stands in where cuDNN is not installed: it takes no routine. */
 #include "codegen/cuda/library/session.h"
 
-bool cudnn_prepare(PreparedRoutine *prepared)
+bool cudnn_prepare_convolution(PreparedRoutine *prepared)
+{
+    (void)prepared;
+    return true;
+}
+
+bool cudnn_prepare_attention(PreparedRoutine *prepared)
 {
     (void)prepared;
     return true;

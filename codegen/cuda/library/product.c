@@ -1,73 +1,47 @@
-/* Products, and attention as two of them around a softmax. */
-#include "codegen/cuda/library/session.h"
+/* A product is one call of cuBLASLt, on copies of the operands that it cannot take as they lie. */
+#include "codegen/cuda/library/cublas.h"
 
-enum { BATCH, HEAD, LENGTH, FEATURE };
-
-static DeviceOperand stage_matrices(PreparedRoutine *prepared, const RoutineOperand *given)
+/* Gives the stage as a batch of rank 3. */
+static RoutineOperand stage_matrices(PreparedRoutine *prepared, int role, Dtype dtype,
+                                     bool must_be_rows)
 {
-    if (!layout_is_given(given) || cublas_takes(given))
-        return (DeviceOperand){*given};
-    return session_stage(prepared, given, layout_matrices(given));
+    const RoutineOperand *given = routine_operand(&prepared->routine, role);
+    int last = given->rank - 1;
+    RoutineOperand wanted = *given, joined = wanted;
+    bool is_by_rows = given->sizes[last] == 1
+                          ? given->sizes[last - 1] == 1 || given->strides[last - 1] > 0
+                          : given->strides[last] == 1;
+    if (given->dtype != dtype || !matrices_suit_cublas(given) || !matrices_join_batch(&joined) ||
+        (must_be_rows && !is_by_rows))
+        wanted = operand_is_shared(given) ? layout_matrices(given) : layout_dense(given, last);
+    stage_as(prepared, role, wanted, dtype);
+    joined = prepared->stages[role].layout;
+    matrices_join_batch(&joined);
+    return joined;
 }
 
-static bool prepare_matrices(PreparedRoutine *prepared)
+static bool multiply(const PreparedRoutine *prepared, const DeviceView *at)
 {
-    const Routine *routine = &prepared->routine;
-    prepared->result = stage_matrices(prepared, &routine->result);
-    prepared->left = stage_matrices(prepared, &routine->left);
-    prepared->right = stage_matrices(prepared, &routine->right);
-    prepared->values = stage_matrices(prepared, &routine->values);
-    return cublas_open(prepared->session);
-}
-
-static bool multiply(const PreparedRoutine *prepared, const Views *at)
-{
-    return cublas_multiply(prepared->session, at->result, at->left, at->right, at->bias.data);
+    return cublas_multiply(prepared->session, prepared->plan,
+                           (GemmData){at[OPERAND_RESULT].data, at[OPERAND_LEFT].data,
+                                      at[OPERAND_RIGHT].data, at[OPERAND_BIAS].data});
 }
 
 bool product_prepare(PreparedRoutine *prepared)
 {
-    prepared->run = multiply;
-    return prepare_matrices(prepared);
-}
-
-static RoutineOperand scores_layout(const Routine *routine)
-{
-    RoutineOperand scores = routine->left;
-    scores.sizes[FEATURE] = routine->right.sizes[LENGTH];
-    return layout_dense(&scores, FEATURE);
-}
-
-/* Splits the heads into the runs that share their keys. Keys and values repeat along a run. */
-static DeviceView in_runs(const Routine *routine, DeviceView view)
-{
-    int64_t runs = routine->right.sizes[HEAD], run = routine->left.sizes[HEAD] / runs;
-    const int64_t *sizes = view.layout.sizes, *strides = view.layout.strides;
-    bool repeats = sizes[HEAD] == runs;
-    return (DeviceView){
-        {.rank = 5,
-         .sizes = {sizes[BATCH], runs, run, sizes[LENGTH], sizes[FEATURE]},
-         .strides = {strides[BATCH], strides[HEAD] * (repeats ? 1 : run),
-                     repeats ? 0 : strides[HEAD], strides[LENGTH], strides[FEATURE]}},
-        view.data};
-}
-
-static bool attend(const PreparedRoutine *prepared, const Views *at)
-{
     const Routine *routine = &prepared->routine;
-    DeviceView scores = {scores_layout(routine),
-                         (float *)(prepared->scratch + prepared->work_offset)};
-    return cublas_multiply(prepared->session, in_runs(routine, scores), in_runs(routine, at->left),
-                           view_transposed(in_runs(routine, at->right)), false) &&
-           kernel_softmax(prepared, scores, at->bias) &&
-           cublas_multiply(prepared->session, in_runs(routine, at->result),
-                           in_runs(routine, scores), in_runs(routine, at->values), false);
-}
-
-bool attention_prepare(PreparedRoutine *prepared)
-{
-    RoutineOperand scores = scores_layout(&prepared->routine);
-    prepared->work_offset = session_reserve(prepared, sizeof(float) * operand_count(&scores));
-    prepared->run = attend;
-    return prepare_matrices(prepared) && kernel_load(prepared->session, KERNEL_SOFTMAX);
+    GemmShape shape = {
+        .has_bias = layout_is_given(&routine->bias), routine->activation, routine->allows_tf32};
+    Dtype dtype = stage_dtype(routine);
+    bool keeps_dtype =
+        routine->result.dtype == dtype && (!shape.has_bias || routine->bias.dtype == dtype);
+    Dtype summed = keeps_dtype ? dtype : DTYPE_FLOAT;
+    shape.result =
+        stage_matrices(prepared, OPERAND_RESULT, summed, shape.has_bias || shape.activation);
+    shape.left = stage_matrices(prepared, OPERAND_LEFT, dtype, false);
+    shape.right = stage_matrices(prepared, OPERAND_RIGHT, dtype, false);
+    if (shape.has_bias)
+        stage_as(prepared, OPERAND_BIAS, layout_dense(&routine->bias, 0), summed);
+    prepared->run = multiply;
+    return (prepared->plan = cublas_plan(prepared->session, shape));
 }

@@ -1,83 +1,84 @@
-/* What the routines on a GPU share. Preparing one settles where each operand is staged, so a run
- * only puts work on the stream, and can be captured. */
+/* What the routines on a GPU share. Preparing one settles where each operand is staged. A run only
+ * puts work on the stream, once it has been made with those addresses, and so can be captured. */
 #pragma once
 
-#include <cublas_v2.h>
-
 #include "codegen/library/layout.h"
+#include "codegen/library/micro/element.h"
 #include "codegen/modules/gpu.h"
 #include "ir/map.h"
 
-typedef enum { KERNEL_COPY, KERNEL_SOFTMAX, KERNEL_CONVOLVE, KERNEL_MERGE, KERNEL_COUNT } OwnKernel;
+/* Of every address that NVIDIA's libraries get, in bytes. Their fast kernels need it. */
+enum { LIBRARY_ALIGNMENT = 16 };
+enum { BATCH, HEAD, LENGTH, FEATURE }; /* the dimensions of an attention's operands */
 
 struct LibrarySession {
     Gpu *gpu;
     Diagnostic *diagnostic; /* of the call at hand, for whatever fails */
     Arena arena;
     Map routines;
+    Map weights;        /* the kept copy of each that is staged, by its address and both layouts */
     VEC(void *) blocks; /* on the device, where a captured run may still name any of them */
     char *scratch;
     size_t scratch_size;
-    cublasHandle_t cublas;
+    struct Cublas *cublas;
     struct Cudnn *cudnn;
-    GpuProgram *program;
-    GpuFunction *kernels[KERNEL_COUNT];
+    GpuProgram *program; /* of kernels.cuh */
+    Map kernels;         /* by name */
 };
 
-/* How NVIDIA's libraries see an operand: as it is, or as a copy of Floats in the scratch. */
+/* How an operand is computed with: as it is, or as a copy in the scratch. */
 typedef struct {
     RoutineOperand layout;
-    bool is_copied;
+    bool is_copied, needs_alignment;
     size_t offset;
+    char *aligned; /* for a copy of one that is given at an odd address; made at need */
 } DeviceOperand;
 
 typedef struct {
     RoutineOperand layout;
-    float *data;
+    char *data; /* NULL if the operand is left out */
 } DeviceView;
-
-typedef struct {
-    DeviceView result, left, right, values, bias;
-} Views;
 
 struct PreparedRoutine {
     LibrarySession *session;
     Routine routine;
-    DeviceOperand result, left, right, values, bias;
-    /* A product or a convolution with a bias adds to the result, which starts as that. */
-    bool (*run)(const PreparedRoutine *prepared, const Views *at);
-    const void *plan;
+    DeviceOperand stages[OPERAND_COUNT];
+    bool (*run)(const PreparedRoutine *prepared, const DeviceView *at); /* by role */
+    void *plan;
     char *scratch;
-    size_t scratch_size, work_offset;
+    size_t scratch_size;
 };
 
-/* module.c */
-void *session_allocate(LibrarySession *session, size_t size);
+#define NEW_PLAN(prepared, Type) \
+    ((Type *)((prepared)->plan = ARENA_NEW(&(prepared)->session->arena, Type, 1)))
+
+/* stage.c */
+void *session_allocate(LibrarySession *session, size_t size); /* it lasts as long as the session */
 size_t session_reserve(PreparedRoutine *prepared, size_t size); /* gives an offset in the scratch */
-/* `wanted` has the sizes of `given`. */
-DeviceOperand session_stage(PreparedRoutine *prepared, const RoutineOperand *given,
-                            RoutineOperand wanted);
+/* For NVIDIA's libraries, with these strides and that dtype: in place if it has them. */
+void stage_as(PreparedRoutine *prepared, int role, RoutineOperand wanted, Dtype dtype);
+/* The dtype that both factors have, or else Float. */
+Dtype stage_dtype(const Routine *routine);
+/* Around a run. */
+bool stages_read(PreparedRoutine *prepared, void *const *buffers, DeviceView *at);
+bool stages_write(const PreparedRoutine *prepared, void *const *buffers, const DeviceView *at);
 
 /* kernels.c */
-bool kernel_load(LibrarySession *session, OwnKernel kernel);
+bool kernels_load(LibrarySession *session);
+/* `arguments` has the address of each. The kernel must cope with fewer threads. */
+bool kernel_launch(LibrarySession *session, const char *name, int64_t threads, void **arguments);
 /* Where `to` has a stride of 0, one element stands for all. */
 bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from);
-bool kernel_softmax(const PreparedRoutine *prepared, DeviceView scores, DeviceView bias);
-bool kernel_convolve(const PreparedRoutine *prepared, const Views *at);
-bool order_prepare(PreparedRoutine *prepared);
+/* In place. The bias, if any, lies along that dimension. */
+bool kernel_finish(LibrarySession *session, DeviceView result, DeviceView bias, int along,
+                   Activation activation);
 
-/* product.c */
 bool product_prepare(PreparedRoutine *prepared);
 bool attention_prepare(PreparedRoutine *prepared);
+bool convolution_prepare(PreparedRoutine *prepared);
+bool order_prepare(PreparedRoutine *prepared);
 
-/* cublas.c. The operands are batches of matrices. */
-bool cublas_open(LibrarySession *session);
-void cublas_close(LibrarySession *session);
-bool cublas_takes(const RoutineOperand *matrices);
-DeviceView view_transposed(DeviceView matrices);
-bool cublas_multiply(LibrarySession *session, DeviceView result, DeviceView left, DeviceView right,
-                     bool adds);
-
-/* cudnn.c, or no_cudnn.c. A convolution that cuDNN does not take is left without a `run`. */
-bool cudnn_prepare(PreparedRoutine *prepared);
+/* The cudnn*.c files, or no_cudnn.c. A routine that cuDNN does not take is left as it was. */
+bool cudnn_prepare_convolution(PreparedRoutine *prepared);
+bool cudnn_prepare_attention(PreparedRoutine *prepared);
 void cudnn_close(LibrarySession *session);
