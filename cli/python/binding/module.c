@@ -94,11 +94,11 @@ static bool read_constant(const Binding *binding, PyObject *pair, bool keeps_off
 static PyObject *compile(PyObject *module, PyObject *arguments)
 {
     const Binding *binding = PyModule_GetState(module);
-    const char *text, *cache;
+    const char *text, *cache, *backend = NULL;
     PyObject *words, *pairs;
     int keeps_offsets;
-    if (!PyArg_ParseTuple(arguments, "sO!O!pz", &text, &PyTuple_Type, &words, &PyTuple_Type, &pairs,
-                          &keeps_offsets, &cache))
+    if (!PyArg_ParseTuple(arguments, "sO!O!pz|s", &text, &PyTuple_Type, &words, &PyTuple_Type,
+                          &pairs, &keeps_offsets, &cache, &backend))
         return NULL;
     int count = (int)PyTuple_Size(pairs);
     const char **settings = calloc((size_t)PyTuple_Size(words) + 1, sizeof *settings);
@@ -110,7 +110,7 @@ static PyObject *compile(PyObject *module, PyObject *arguments)
         ok = (settings[i] = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(words, i), NULL));
     for (int i = 0; ok && i < count; i++)
         ok = read_constant(binding, PyTuple_GetItem(pairs, i), keeps_offsets, &constants[i]);
-    IrscopeOptions options = {.settings = settings, .constants = constants, count, .cache = cache};
+    IrscopeOptions options = {.settings = settings, backend, constants, count, .cache = cache};
     PyObject *model = ok ? open_model(binding, text, &options, keeps_offsets) : NULL;
     free(settings);
     free(constants);
@@ -136,6 +136,19 @@ static PyObject *take_turn(const Binding *binding, SharedModel *shared, PyObject
     return results;
 }
 
+/* For the caller to free. NULL is an exception. */
+static IrscopeValue *describe_inputs(const Binding *binding, const SharedModel *shared,
+                                     PyObject *const *objects, int count)
+{
+    IrscopeValue *inputs = malloc(sizeof *inputs * ((size_t)count + 1));
+    bool ok = inputs || PyErr_NoMemory();
+    for (int i = 0; ok && i < count; i++)
+        ok = exchange_describe(&binding->exchange, objects[i], shared->keeps_offsets, &inputs[i]);
+    if (!ok)
+        free(inputs);
+    return ok ? inputs : NULL;
+}
+
 static PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t argument_count)
 {
     const Binding *binding = PyModule_GetState(module);
@@ -144,14 +157,86 @@ static PyObject *run(PyObject *module, PyObject *const *arguments, Py_ssize_t ar
     if (!shared || !exchange_greet_thread())
         return NULL;
     int count = (int)argument_count - 2;
-    IrscopeValue *inputs = malloc(sizeof *inputs * (size_t)argument_count);
-    bool ok = inputs || PyErr_NoMemory();
-    for (int i = 0; ok && i < count; i++)
-        ok = exchange_describe(&binding->exchange, arguments[i + 2], shared->keeps_offsets,
-                               &inputs[i]);
-    PyObject *results = ok ? take_turn(binding, shared, arguments[1], inputs, count) : NULL;
+    IrscopeValue *inputs = describe_inputs(binding, shared, arguments + 2, count);
+    PyObject *results = inputs ? take_turn(binding, shared, arguments[1], inputs, count) : NULL;
     free(inputs);
     return results;
+}
+
+typedef struct {
+    PyObject *function; /* from a size to an address */
+    PyThreadState *thread;
+} GpuAllocator;
+
+static void *allocate_on_gpu(void *state, size_t size)
+{
+    GpuAllocator *allocator = state;
+    PyEval_RestoreThread(allocator->thread);
+    PyObject *address = PyObject_CallFunction(allocator->function, "n", (Py_ssize_t)size);
+    void *block = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(address);
+    allocator->thread = PyEval_SaveThread();
+    return block;
+}
+
+static PyObject *tuple_of(const int64_t *numbers, int count)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *number = PyLong_FromLongLong(numbers[i]);
+        if (!number || PyTuple_SetItem(tuple, i, number))
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *list_outputs(const IrscopeOutputs *outputs)
+{
+    PyObject *list = PyList_New(outputs->count);
+    for (int i = 0; list && i < outputs->count; i++) {
+        const DLTensor *tensor = &outputs->tensors[i];
+        unsigned long long start = (uintptr_t)tensor->data;
+        PyObject *output = Py_BuildValue(
+            "KK(ii)NN", start, start + tensor->byte_offset, tensor->dtype.code, tensor->dtype.bits,
+            tuple_of(tensor->shape, tensor->ndim), tuple_of(tensor->strides, tensor->ndim));
+        if (!output || PyList_SetItem(list, i, output))
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+/* It takes a model, a stream, an allocator and the inputs. With None for an allocator it prepares.
+ */
+static PyObject *run_on_gpu(PyObject *module, PyObject *const *arguments, Py_ssize_t argument_count)
+{
+    const Binding *binding = PyModule_GetState(module);
+    SharedModel *shared =
+        PyCapsule_GetPointer(argument_count >= 3 ? *arguments : NULL, MODEL_CAPSULE);
+    void *stream = shared ? PyLong_AsVoidPtr(arguments[1]) : NULL;
+    int count = (int)argument_count - 3;
+    IrscopeValue *inputs =
+        !shared || PyErr_Occurred() ? NULL : describe_inputs(binding, shared, arguments + 3, count);
+    if (!inputs)
+        return NULL;
+    bool prepares = arguments[2] == Py_None;
+    GpuAllocator allocator = {arguments[2], PyEval_SaveThread()};
+    IrscopeOutputs outputs = {allocate_on_gpu, &allocator};
+    IrscopeError error;
+    pthread_mutex_lock(&shared->turn);
+    int64_t lowerings = irscope_statistics(shared->model).lowerings;
+    irscope_use_stream(shared->model, stream);
+    bool ok = prepares ? irscope_prepare(shared->model, inputs, count, &error)
+                       : irscope_run(shared->model, inputs, count, &outputs, &error);
+    IrscopeStatistics after = irscope_statistics(shared->model);
+    PyEval_RestoreThread(allocator.thread);
+    PyObject *answer = PyErr_Occurred() ? NULL /* the allocator's */
+                       : !ok            ? raise_failure(binding, &error)
+                       : prepares
+                           ? Py_BuildValue("ii", after.was_planned, after.lowerings > lowerings)
+                           : list_outputs(&outputs);
+    pthread_mutex_unlock(&shared->turn);
+    free(inputs);
+    return answer;
 }
 
 static PyObject *seed(PyObject *module, PyObject *arguments)
@@ -192,13 +277,15 @@ static PyObject *overlap(PyObject *module, PyObject *arguments)
     return found < 0 ? NULL : PyBool_FromLong(found);
 }
 
-static PyMethodDef functions[] = {{"survey", survey, METH_O},
-                                  {"compile", compile, METH_VARARGS},
-                                  {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
-                                  {"seed", seed, METH_VARARGS},
-                                  {"is_busy", is_busy, METH_O},
-                                  {"overlap", overlap, METH_VARARGS},
-                                  {0}};
+static PyMethodDef functions[] = {
+    {"survey", survey, METH_O},
+    {"compile", compile, METH_VARARGS},
+    {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL},
+    {"run_on_gpu", (PyCFunction)(void (*)(void))run_on_gpu, METH_FASTCALL},
+    {"seed", seed, METH_VARARGS},
+    {"is_busy", is_busy, METH_O},
+    {"overlap", overlap, METH_VARARGS},
+    {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "irscope.binding", NULL, sizeof(Binding),
                                  functions};
 

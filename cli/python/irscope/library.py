@@ -7,13 +7,17 @@ import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from irscope import installation
 
 Runner = Callable[..., list[Any]]
+# Its block's address and its own, DLPack's code and bits, and its sizes and strides.
+Output = tuple[int, int, tuple[int, int], tuple[int, ...], tuple[int, ...]]
+
+EMPTY_GRAPH = "graph(%x : Tensor):\n  return (%x)\n"
 
 
 class IrscopeError(RuntimeError):
@@ -52,6 +56,15 @@ def overlap(values: list[Any], written: bytes) -> bool:
     return bool(_binding().overlap(values, written))
 
 
+def _keeps_offsets(text: str) -> bool:
+    """An offset is part of a plan's guard, so it is told only to a graph that may ask for it."""
+    return "as_strided" in text or "storage_offset" in text
+
+
+def _seed(model: object) -> None:
+    _binding().seed(model, torch.empty((), dtype=torch.int64, device="cpu").random_().item())
+
+
 # What each was compiled from, which also keeps its constants alive.
 _sources: weakref.WeakKeyDictionary[Any, tuple[object, ...]] = weakref.WeakKeyDictionary()
 
@@ -66,18 +79,40 @@ def compile_graph(
     draws: bool = False,
 ) -> Runner:
     """A call of it runs no Python, unless a result is not yet as its layout would make it."""
-    # An offset is part of a plan's guard, so it is told only to a graph that may ask for it.
-    keeps_offsets = "as_strided" in text or "storage_offset" in text
-    source = (text, tuple(settings), tuple(constants.items()), keeps_offsets, cache)
+    source = (text, tuple(settings), tuple(constants.items()), _keeps_offsets(text), cache)
     graph = functools.partial(_binding().run, _binding().compile(*source), tuple(layouts))
     _sources[graph] = source
 
     def seeded(*inputs: Any) -> list[Any]:
-        seed = torch.empty((), dtype=torch.int64, device="cpu").random_().item()
-        _binding().seed(graph.args[0], seed)
+        _seed(graph.args[0])
         return list(graph(*inputs))
 
     return seeded if draws else graph
+
+
+class Preparation(NamedTuple):
+    is_planned: bool
+    is_new: bool  # no earlier call had that plan
+
+
+class GpuModel:
+    """Streams and blocks are given by their addresses."""
+
+    def __init__(self, text: str, settings: Sequence[str], index: int) -> None:
+        source = text, tuple(settings), (), _keeps_offsets(text), None, f"cuda:{index}"
+        self._model = _binding().compile(*source)
+
+    def seed(self) -> None:
+        _seed(self._model)
+
+    def prepare(self, stream: int, inputs: Sequence[Any]) -> Preparation:
+        return Preparation(*map(bool, _binding().run_on_gpu(self._model, stream, None, *inputs)))
+
+    def run(
+        self, stream: int, allocate: Callable[[int], int], inputs: Sequence[Any]
+    ) -> list[Output]:
+        outputs: list[Output] = _binding().run_on_gpu(self._model, stream, allocate, *inputs)
+        return outputs
 
 
 def _after_fork() -> None:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from irscope.library import IrscopeError, compile_graph
+from irscope.library import EMPTY_GRAPH, IrscopeError, compile_graph
 
 # Inductor's. They choose CUDA graphs and tuning, and a plan's launches are native already.
 _MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
-_EMPTY_GRAPH = "graph(%x : Tensor):\n  return (%x)\n"
+_CUDA_CHOICES = ("checked", "trusted", "off")
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Options:
     keep: Path | None = None
     settings: tuple[str, ...] = ()
     cache: str | None = None
+    cuda: str = "checked"
 
 
 def _default_cache() -> str:
@@ -46,7 +47,9 @@ def read_options(mode: str | None, options: Mapping[str, object] | None) -> Opti
     cache = _folder(rest, "cache", _default_cache())
     if not isinstance(freezing, bool) or not isinstance(fallback, bool):
         raise IrscopeError("the options freezing and fallback are True or False")
+    if (cuda := rest.pop("cuda", "checked")) not in _CUDA_CHOICES:
+        raise IrscopeError(f"the option cuda is one of {', '.join(_CUDA_CHOICES)}")
     settings = tuple(_spell(key, value) for key, value in rest.items())
     if settings:
-        compile_graph(_EMPTY_GRAPH, (), {}, settings)  # which refuses a wrong one at once
-    return Options(freezing, fallback, keep, settings, str(cache) if cache else None)
+        compile_graph(EMPTY_GRAPH, (), {}, settings)  # which refuses a wrong one at once
+    return Options(freezing, fallback, keep, settings, str(cache) if cache else None, str(cuda))

@@ -25,6 +25,10 @@ class Recipe:
     weights: dict[int, str]  # the inputs that may be frozen, and their names
     writes: tuple[int, ...]  # the lines that write to an input
     draws: bool  # random numbers, for which each call takes a seed from PyTorch
+    gpu: int | None  # the index of its device, or None for the CPU
+    written: tuple[int, ...]  # the inputs that those lines write to
+    undefined: tuple[int, ...]  # the results whose elements may be anything
+    is_narrow: bool  # it has 16-bit reals
 
     def compile(self, options: Options, constants: Mapping[str, torch.Tensor]) -> Runner:
         return compile_graph(
@@ -93,14 +97,15 @@ def _keeping(run: Runner, graph: str, path: Path) -> Runner:
 class Part:
     def __init__(self, recipe: Recipe, options: Options, name: str) -> None:
         self._recipe, self._options = recipe, options
-        self._in_pytorch: Any = None
-        self._run: Runner = (
-            _freezing(recipe, options)
-            if options.freezing and recipe.weights
-            else recipe.compile(options, {})
-        )
+        self._functions: dict[bool, Any] = {}
+        self._run: Runner = self._start()
         if options.keep:
             self._run = _keeping(self._run, recipe.text, options.keep / f"{name}.fx")
+
+    def _start(self) -> Runner:
+        if self._options.freezing and self._recipe.weights:
+            return _freezing(self._recipe, self._options)
+        return self._recipe.compile(self._options, {})
 
     def run(self, *inputs: Any) -> list[Any]:
         try:
@@ -109,25 +114,28 @@ class Part:
             failure = error
         return self._recover(failure, inputs)
 
-    def _interpret(self, *inputs: Any) -> list[Any]:
-        """Runs it in PyTorch, without its writes."""
-        if not self._in_pytorch:
+    def _in_pytorch(self, *inputs: Any, writes: bool = True) -> list[Any]:
+        if writes not in self._functions:
             lines = enumerate(self._recipe.text.splitlines(), 1)
-            kept = ("" if number in self._recipe.writes else line for number, line in lines)
-            self._in_pytorch = text.define("\n".join(kept))
+            kept = ("" if not writes and n in self._recipe.writes else line for n, line in lines)
+            self._functions[writes] = text.define(text.with_frees("\n".join(kept)))
         try:
-            return list(self._in_pytorch(None, *inputs))
+            return list(self._functions[writes](None, *inputs))
         except Exception as error:
-            text.blame(error, self._recipe.text, self._in_pytorch)
+            text.blame(error, self._recipe.text, self._functions[writes])
             raise
+
+    def _hand_over(self, what: str, failure: IrscopeError) -> None:
+        place = text.place_of(self._recipe.text, failure.line)
+        fallback.announce(fallback.Fallback(what, str(failure), place), self._options.fallback)
+        fallback.count(0, self._recipe.operators)
+        self._run = self._in_pytorch
 
     def _recover(self, failure: IrscopeError, inputs: Sequence[Any]) -> list[Any]:
         """If the call is at fault, PyTorch raises eager mode's exception. If not, it takes over."""
-        results = self._interpret(*inputs)
+        results = self._in_pytorch(*inputs, writes=False)
         place = text.place_of(self._recipe.text, failure.line)
         if self._recipe.writes:  # some may have been made
             raise IrscopeError(f"{failure}\n  at {place}" if place else str(failure))
-        fallback.announce(fallback.Fallback("a part", str(failure), place), self._options.fallback)
-        fallback.count(0, self._recipe.operators)
-        self._run = self._interpret
+        self._hand_over("a part", failure)
         return results

@@ -12,6 +12,7 @@ from torch._inductor.output_code import OutputCode
 
 from irscope import library
 from irscope.compiling import fallback, text
+from irscope.compiling.gpu_part import GpuPart
 from irscope.compiling.options import Options
 from irscope.compiling.part import Part, Recipe
 
@@ -43,7 +44,9 @@ class Program(OutputCode):
         fallback.count(self.operators, (each.operator for each in self.fallbacks))
         name = f"{CompileContext.current_compile_id()}-{self.role}".replace("/", "_")
         parts = [
-            Part(recipe, self.options, f"{name}-{i}" if len(self.recipes) > 1 else name)
+            (Part if recipe.gpu is None else GpuPart)(
+                recipe, self.options, f"{name}-{i}" if len(self.recipes) > 1 else name
+            )
             for i, recipe in enumerate(self.recipes)
         ]
         for each in self.held:

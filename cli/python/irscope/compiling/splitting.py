@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from irscope.compiling.mending import draws
 from irscope.compiling.options import Options
 from irscope.compiling.part import Recipe
 from irscope.compiling.program import Program, Subgraph
-from irscope.compiling.refusals import find_refusals, producer
+from irscope.compiling.refusals import devices_of, find_refusals, producer
 
 # These only call their subgraphs. Others trace or transform theirs.
 _CALLERS = ("cond", "while_loop", "invoke_subgraph")
@@ -44,6 +44,25 @@ def written_by(node: Node) -> Iterator[Node]:
         for parameter, given in zip(node.target._schema.arguments, node.args, strict=False):
             if parameter.is_write:
                 yield from (x for x in torch.utils._pytree.tree_leaves(given) if x is not None)
+
+
+def _base(node: Node, inside: Collection[Node]) -> Node:
+    while node in inside and (_is_view(node) or any(written_by(node))):
+        node = node.args[0]
+    return node
+
+
+def _is_narrow(node: Node) -> bool:
+    return getattr(text.value_of(node), "dtype", None) in (torch.float16, torch.bfloat16)
+
+
+def _is_undefined(node: Node) -> bool:
+    """An attention that drops nothing leaves the generator's state unset."""
+    maker, value = producer(node), text.value_of(node)
+    if not _is_operator(maker) or not isinstance(value, torch.Tensor):
+        return False
+    is_seeded = torch.Tag.nondeterministic_seeded in getattr(maker.target, "tags", ())
+    return "empty" in _name(maker) or (is_seeded and not value.is_floating_point())
 
 
 def _does_work(node: Node) -> bool:
@@ -108,11 +127,12 @@ class _Splitter:
         lines = text.located(node, f"{node.name} = {self.calls[node]}")
         self.steps.append((lines, [node, *node.all_input_nodes]))
 
-    def add_part(self, members: Sequence[Node]) -> None:
+    def add_part(self, members: Sequence[Node], device: torch.device) -> None:
         results, later = _leaving(members)
         inside = set(members)
         read = (x for node in members for x in node.all_input_nodes)
         inputs = [x for x in dict.fromkeys(read) if x not in inside]
+        changed = {_base(x, inside) for node in members for x in written_by(node)}
         body, writes = [], []
         for node in members:
             body += text.located(node, f"{self.printer.declaration(node)} = {self.calls[node]}")
@@ -132,6 +152,10 @@ class _Splitter:
                 },
                 tuple(writes),
                 any(map(draws, members)),
+                device.index if device.type == "cuda" else None,
+                tuple(i for i, x in enumerate(inputs) if x in changed),
+                tuple(i for i, x in enumerate(results) if _is_undefined(x)),
+                any(map(_is_narrow, (*inputs, *members))),
             )
         )
         self.steps.append(([f"{text.names(results)} = {call}"], [*inputs, *results]))
@@ -160,16 +184,27 @@ def _attribute(module: GraphModule, node: Node, options: Options, role: str) -> 
     return value
 
 
+def _places(nodes: Iterable[Node], refusals: Collection[Node]) -> dict[Node, torch.device | None]:
+    """The device that irscope is to run each on. Work on numbers alone stays with its neighbour."""
+    places, device = {}, torch.device("cpu")
+    for node in nodes:
+        is_refused = producer(node) in refusals
+        if not is_refused and not text.is_item(node):
+            device = next(iter(devices_of(node)), device)
+        places[node] = None if is_refused else device
+    return places
+
+
 def split(module: GraphModule, options: Options, role: str, weights: Collection[Node]) -> Program:
     splitter = _Splitter(module, weights)
-    refusals = find_refusals(splitter.nodes[:-1], splitter.calls)
+    refusals = find_refusals(splitter.nodes[:-1], splitter.calls, options)
     for node in module.graph.find_nodes(op="get_attr"):
         held = splitter.printer.hold(_attribute(module, node, options, role))
         splitter.steps.append(([f"{node.name} = {held}"], [node]))
-    for is_refused, run in itertools.groupby(splitter.calls, lambda x: producer(x) in refusals):
+    for device, run in itertools.groupby(splitter.calls, _places(splitter.calls, refusals).get):
         members = list(run)
-        if not is_refused and any(map(_does_work, members)):
-            splitter.add_part(members)
+        if device and any(map(_does_work, members)):
+            splitter.add_part(members, device)
         else:
             for node in members:
                 splitter.add_call(node)

@@ -16,6 +16,7 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _UNKNOWN_SIZE = 8  # stands for one that depends on data
 _PLAIN = (type(None), bool, int, float, str, torch.dtype, torch.layout, torch.memory_format)
 _FRAME = re.compile(r'File "(.+)", line (\d+), in (.+)\n *(.*)')
+_ASSIGNED = re.compile(r"^ +(\w+)(?=:| = )", re.MULTILINE)
 _MODULES = {"_operator": operator, "math": math, "torch": torch}
 
 
@@ -110,12 +111,13 @@ class Printer:
 
 
 def example_declaration(node: Node) -> str:
-    """With a size for each symbol, and with strides."""
+    """With a size for each symbol, and with strides and a GPU."""
     value = value_of(node)
     if not isinstance(value, torch.Tensor):
         return str(node.name)
     sizes, strides = (list(map(example, row)) for row in (value.shape, value.stride()))
-    return f'{node.name}: "{dtype_abbrs[value.dtype]}{sizes}{strides}"'
+    device = value.device if value.is_cuda else ""
+    return f'{node.name}: "{dtype_abbrs[value.dtype]}{sizes}{strides}{device}"'
 
 
 def located(node: Node, statement: str) -> list[str]:
@@ -141,6 +143,20 @@ def define(text: str) -> Any:
     scope |= {"infj": complex(0, math.inf), "nanj": complex(0, math.nan)}
     exec(compile(text, "<irscope>", "exec"), scope)
     return scope["GraphModule"].forward
+
+
+def with_frees(text: str) -> str:
+    """Each value of a part is dropped after its last use, on the same line."""
+    lines, seen = text.splitlines(), set[str]()
+    made = set(_ASSIGNED.findall(text))
+    for number in reversed(range(BODY_LINE - 1, len(lines))):
+        if lines[number].lstrip().startswith("#"):
+            continue
+        last = made.intersection(re.findall(r"\w+", lines[number])) - seen
+        seen |= last
+        if last and number < len(lines) - 1:
+            lines[number] += f"; {' = '.join(sorted(last))} = None"
+    return "\n".join(lines)
 
 
 def place_of(text: str, line: int) -> str:
