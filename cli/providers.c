@@ -8,8 +8,8 @@ static const StageProvider providers[] = {
      stage_codegen},
     {"llvm", "each kernel as optimised LLVM IR", stage_llvm},
     {"asm", "each kernel as assembly for this machine", stage_asm},
-    {"cuda", "each kernel as CUDA C", stage_cuda},
-    {"ptx", "each kernel as PTX for cuda_arch, with its registers and spills", stage_ptx},
+    {"cuda", "each kernel as CUDA C", stage_cuda, true},
+    {"ptx", "each kernel as PTX for cuda_arch, with its registers and spills", stage_ptx, true},
 };
 
 StageProviders providers_all(void)

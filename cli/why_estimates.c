@@ -5,7 +5,8 @@
 Status why_estimates(Command *command, Input *input)
 {
     Estimates estimates;
-    bool done = stage_estimates(&input->job, &estimates, &command->notes, &command->diagnostic);
+    bool done = stage_estimates(&input->job, command->options.all || command->options.json,
+                                &estimates, &command->notes, &command->diagnostic);
     if (done && command->options.json) {
         cJSON *json = json_new_answer();
         cJSON_AddArrayToObject(json, "misses");

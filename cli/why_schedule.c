@@ -253,6 +253,9 @@ Status why_schedule(Command *command, Input *input)
     const Program *program = &input->program;
     if (!path && program->calls.count && call_uses_cuda(program->calls.items))
         return why_estimates(command, input);
+    if (!path && input->job.pipeline.settings.gpu)
+        context_note(command->context, &command->notes,
+                     "these tensors are on the CPU: for estimates on a GPU, add --device cuda");
     TuningLog log = tuning_log_new(command->context);
     bool is_done = (!path || tuning_log_read(&log, path, &command->notes, &command->diagnostic)) &&
                    answer_for(command, input, &log);

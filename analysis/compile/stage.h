@@ -18,6 +18,7 @@ typedef struct {
     const char *name, *summary;
     bool (*produce)(const Program *program, const Settings *settings, StageView *view,
                     Diagnostic *diagnostic);
+    bool is_for_gpu; /* wherever the tensors are */
 } StageProvider;
 
 /* In the order of the stages. */

@@ -46,6 +46,11 @@ static Device device_of(const Graph *graph, NodeId node)
     return value_type(graph, node_output(graph, node, 0))->tensor.device;
 }
 
+static bool is_on_gpu(const Graph *graph, NodeId node)
+{
+    return device_is_cuda(device_of(graph, node));
+}
+
 static Verdict check_node(Fuser *fuser, NodeId node)
 {
     const Graph *graph = fuser->graph;
@@ -74,7 +79,7 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     Verdict verdict = check_types(graph, node);
     if (!verdict_allows(verdict))
         return verdict;
-    bool is_cuda = device_is_cuda(device_of(graph, node));
+    bool is_cuda = is_on_gpu(graph, node);
     if (!(is_cuda ? settings->gpu_fusion : settings->cpu_fusion))
         return (Verdict){REASON_FUSION_OFF, "fusion is off on its device",
                          .setting = is_cuda ? "gpu_fusion=true" : "cpu_fusion=true"};
@@ -98,12 +103,13 @@ typedef struct {
     bool is_frozen, rereads;
 } Summary;
 
+/* What a consumer may take in for now. */
+typedef enum { TAKES_OWN_LOOPS, TAKES_MORE, TAKES_ALL } Round;
+
 typedef struct {
     Fuser base;
     VEC(Summary) summaries; /* by group */
-    /* What a consumer may take in for now: pointwise work and reductions that only it reads; then
-     * products too; then what others read as well. */
-    enum { TAKES_LOOPS, TAKES_PRODUCTS, TAKES_SHARED } appetite;
+    Round round;
 } NativeFuser;
 
 static void add_member(const Graph *graph, NodeId node, Summary *summary)
@@ -167,6 +173,34 @@ static Verdict check_cores(const Graph *graph, const Summary *consumer, const Su
                              .obstacle = consumer->core});
 }
 
+/* Pointwise work and reductions with one reader come first. On the CPU products are next, as any
+ * work can be their epilogue, and last is what others read as well.
+ *
+ * On a GPU the loops over rows have the first claim. What is left to a product, or stored by a sum
+ * over the batch, is mostly a launch of its own, and a scatter would part a norm from its tail. */
+static Round first_round(const Graph *graph, NodeId producer, const Summary *into, Work work,
+                         bool is_shared)
+{
+    if (!is_on_gpu(graph, producer))
+        return is_shared ? TAKES_ALL : work >= WORK_SCAN ? TAKES_MORE : TAKES_OWN_LOOPS;
+    if (work == WORK_PRODUCT ||
+        (is_shared && into->work == WORK_REDUCTION && native_sums_batch(graph, into->core)))
+        return TAKES_ALL;
+    return is_shared || work >= WORK_SCAN || into->work == WORK_SCATTER ? TAKES_MORE
+                                                                        : TAKES_OWN_LOOPS;
+}
+
+/* Whether a group gains the work before a view by taking it in, though others read it too. */
+static bool leads_to_work(Fuser *fuser, NodeId view, Work taker)
+{
+    NodeId maker = native_viewed_whole(fuser->graph, view);
+    if (!maker || taker != WORK_POINTWISE)
+        return false;
+    Work work = summarise(fuser, maker).work;
+    return is_on_gpu(fuser->graph, view) ? work == WORK_POINTWISE || work == WORK_PRODUCT
+                                         : work == WORK_PRODUCT && !fuser_owns(fuser, maker);
+}
+
 static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
 {
     const Graph *graph = fuser->graph;
@@ -189,14 +223,11 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
             REASON_LOOPS,
             "a product, window or gather in the second reads the first's result from memory", 0));
     bool is_shared = !node_serves_only(graph, producer, consumer);
-    if (((NativeFuser *)fuser)->appetite < (is_shared                ? TAKES_SHARED
-                                            : from.work >= WORK_SCAN ? TAKES_PRODUCTS
-                                                                     : TAKES_LOOPS))
+    if (((NativeFuser *)fuser)->round < first_round(graph, producer, &into, from.work, is_shared))
         return refuse(REASON_SEVERAL_USERS, "others may have a better claim", 0);
     bool is_spread = native_count(graph, node_output(graph, producer, 0)) <
                      native_count(graph, node_output(graph, consumer, 0));
-    bool is_needless =
-        !from.work && (into.work != WORK_POINTWISE || !native_views_product(graph, producer));
+    bool is_needless = !from.work && !leads_to_work(fuser, producer, into.work);
     if (is_shared && (is_needless || native_replaces_part(graph, producer) ||
                       (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
         return routine(refuse(REASON_SEVERAL_USERS,
@@ -240,7 +271,7 @@ static bool reads_along(Fuser *fuser, NodeId other, NodeId sum, double size)
         !verdict_allows(fuser_check_node(fuser, other)))
         return false;
     Work work = summarise(fuser, other).work;
-    bool suits = work == WORK_POINTWISE || work == WORK_REDUCTION;
+    bool suits = (work == WORK_POINTWISE && !is_on_gpu(graph, sum)) || work == WORK_REDUCTION;
     FOR_EACH_INPUT (input, graph, other) {
         suits &= !value_is_tensor(graph, input) || native_count(graph, input) < size ||
                  reads_value(graph, sum, input);
@@ -287,11 +318,7 @@ static void join_fellow_readers(Fuser *fuser, BlockId block)
     FOR_EACH_NODE (node, graph, block) {
         Summary summary =
             verdict_allows(fuser_check_node(fuser, node)) ? summarise(fuser, node) : (Summary){0};
-        int rank = summary.work == WORK_REDUCTION
-                       ? value_type(graph, node_input(graph, summary.core, 0))->tensor.rank
-                       : 0;
-        uint64_t dims = rank > 1 ? native_reduced_dims(graph, summary.core, rank) : 0;
-        if (dims & 1 && __builtin_popcountll(dims) < rank)
+        if (summary.work == WORK_REDUCTION && native_sums_batch(graph, summary.core))
             vec_push(&sums, summary.core);
     }
     FOR_EACH (core, &sums) {
@@ -308,13 +335,13 @@ static void fuse_block(Fuser *fuser, BlockId block)
 {
     Graph *graph = fuser->graph;
     NativeFuser *native = (NativeFuser *)fuser;
-    native->appetite = TAKES_LOOPS;
+    native->round = TAKES_OWN_LOOPS;
     fuser_scan_quietly(fuser, block);
-    native->appetite = TAKES_SHARED;
+    native->round = TAKES_ALL;
     join_fellow_readers(fuser, block);
-    native->appetite = TAKES_PRODUCTS;
+    native->round = TAKES_MORE;
     fuser_scan_quietly(fuser, block);
-    native->appetite = TAKES_SHARED;
+    native->round = TAKES_ALL;
     fuser_scan(fuser, block);
     FOR_EACH_NODE (node, graph, block) {
         FOR_EACH_BLOCK (inner, graph, node)

@@ -20,9 +20,11 @@ bool native_group_rereads(const Graph *graph, NodeId group, NodeId producer);
 bool native_group_broadcasts(const Graph *graph, NodeId group, NodeId producer);
 
 uint64_t native_reduced_dims(const Graph *graph, NodeId node, int rank);
+/* Of a reduction: whether it takes away the first dimension, and keeps another. */
+bool native_sums_batch(const Graph *graph, NodeId node);
 bool native_reduce_same_rows(const Graph *graph, NodeId a, NodeId b);
 /* Alone in memory that is a copy and a store, and a launch plan may spare the copy. */
 bool native_replaces_part(const Graph *graph, NodeId node);
-/* Of a view: whether it is all of a product's result, and the only use of that. A group has to take
- * it in, though others read it, to become the product's epilogue. */
-bool native_views_product(const Graph *graph, NodeId node);
+/* Of a view that is all of a result, and the only use of that: the node that makes it. Else none.
+ */
+NodeId native_viewed_whole(const Graph *graph, NodeId node);

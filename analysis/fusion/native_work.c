@@ -68,6 +68,13 @@ uint64_t native_reduced_dims(const Graph *graph, NodeId node, int rank)
                                        dim ? value_constant(graph, dim) : (Datum){0}, rank);
 }
 
+bool native_sums_batch(const Graph *graph, NodeId node)
+{
+    int rank = value_type(graph, node_input(graph, node, 0))->tensor.rank;
+    uint64_t dims = rank > 1 ? native_reduced_dims(graph, node, rank) : 0;
+    return dims & 1 && __builtin_popcountll(dims) < rank;
+}
+
 bool native_reduce_same_rows(const Graph *graph, NodeId a, NodeId b)
 {
     const TensorType *left = &value_type(graph, node_input(graph, a, 0))->tensor,
@@ -134,12 +141,13 @@ bool native_replaces_part(const Graph *graph, NodeId node)
     return overload && overload->row->lowering == LOWER_SCATTER_PART;
 }
 
-bool native_views_product(const Graph *graph, NodeId node)
+NodeId native_viewed_whole(const Graph *graph, NodeId node)
 {
     ValueId source = node_output_count(graph, node) == 1 ? node_input(graph, node, 0) : 0;
     return source && value_use_count(graph, source) == 1 &&
-           native_work(graph, value_node(graph, source)) == WORK_PRODUCT &&
-           native_count(graph, source) == native_count(graph, node_output(graph, node, 0));
+                   native_count(graph, source) == native_count(graph, node_output(graph, node, 0))
+               ? value_node(graph, source)
+               : 0;
 }
 
 bool native_group_rereads(const Graph *graph, NodeId group, NodeId producer)

@@ -48,6 +48,18 @@ static bool is_certain(const Folder *folder, Datum datum)
     return datum.kind != DATUM_UNKNOWN && datum.kind != DATUM_OBJECT;
 }
 
+/* Where a fill has to stay, its sizes are still known. No question about them then keeps it from
+ * fusing with its one reader. */
+static bool is_fill(const Folder *folder, const Graph *graph, NodeId node)
+{
+    const Overload *overload = node_overload(graph, node);
+    if (folder->folds_tensors || !overload || overload->row->rule != RULE_FACTORY ||
+        node_output_count(graph, node) != 1)
+        return false;
+    Datum result = eval_output(&folder->evaluator, node, 0);
+    return result.kind == DATUM_TENSOR && !result.tensor->guessed && !result.tensor->requires_grad;
+}
+
 static bool evaluate(Folder *folder, const Graph *graph, NodeId node)
 {
     Evaluator *evaluator = &folder->evaluator;
@@ -56,10 +68,11 @@ static bool evaluate(Folder *folder, const Graph *graph, NodeId node)
         if (value_is_constant(graph, input) && !eval_node(evaluator, value_node(graph, input)))
             return false;
     }
-    bool certain = eval_node(evaluator, node) && folder->assumptions.count == 0;
+    bool is_evaluated = eval_node(evaluator, node) && folder->assumptions.count == 0;
+    bool certain = is_evaluated;
     FOR_EACH_OUTPUT (output, graph, node)
         certain = certain && is_certain(folder, eval_get(evaluator, output));
-    if (!certain) {
+    if (!certain && !(is_evaluated && is_fill(folder, graph, node))) {
         FOR_EACH_OUTPUT (output, graph, node)
             eval_set(evaluator, output, (Datum){0});
     }

@@ -2,14 +2,42 @@
  * whose weight the library may pack. A dump has no data, so the folding itself is left to the run.
  */
 #include "analysis/compile/compilation.h"
+#include "analysis/fusion/native.h"
 #include "analysis/graph/effects.h"
 #include "analysis/graph/weights.h"
 #include "ir/work.h"
+
+enum { GROWTH = 16 };
 
 static void mark(Compilation *compilation, NodeId node, const char *name, const char *remark)
 {
     node_set_attribute(compilation->graph, node, name, literal_int(compilation->graph->context, 1));
     compilation_report(compilation, node, remark);
+}
+
+/* A GPU makes a fill, or looks up a small table, for less than it would pay to read the result. The
+ * one kernel that needs it must be able to do that work on its way. */
+static bool is_cheaper_again(const Graph *graph, NodeId node, const bool *is_weight)
+{
+    ValueId result = node_output(graph, node, 0);
+    Work work = native_work(graph, node);
+    if (!work || work > WORK_GATHER || !value_is_tensor(graph, result) ||
+        !device_is_cuda(value_type(graph, result)->tensor.device) ||
+        value_use_count(graph, result) != 1)
+        return false;
+    double read = 0;
+    FOR_EACH_INPUT (input, graph, node) {
+        if (type_holds_tensors(value_type(graph, input)))
+            read += native_count(graph, value_is_tensor(graph, input) ? input : result);
+    }
+    bool is_taken = false;
+    FOR_EACH_USE (use, graph, result) {
+        NodeId user = use_user(graph, use);
+        is_taken = native_work(graph, user) && !native_rereads(graph, user) &&
+                   node_block(graph, user) == node_block(graph, node) &&
+                   !node_written_input(graph, user) && !is_weight[node_output(graph, user, 0)];
+    }
+    return is_taken && GROWTH * read < native_count(graph, result);
 }
 
 bool pass_freeze(Compilation *compilation)
@@ -22,6 +50,11 @@ bool pass_freeze(Compilation *compilation)
         const Overload *overload = node_overload(graph, node);
         if (!overload || !node_is_tensor_operator(graph, node))
             continue;
+        if (is_weight[node_output(graph, node, 0)] && is_cheaper_again(graph, node, is_weight)) {
+            compilation_report(compilation, node,
+                               "it is done in each call, which costs less than reading its result");
+            continue;
+        }
         ValueId weight = overload->row->rule == RULE_MATMUL
                              ? node_input(graph, node, overload_first_factor(overload) + 1)
                              : node_argument(graph, node, "weight");

@@ -67,6 +67,22 @@ static bool plan(Recomputer *state, ValueId value, double size)
             state->read_in[value] == state->stretch);
 }
 
+static void repeat_chain(Recomputer *state, NodeId reader, int input)
+{
+    Graph *graph = state->graph;
+    FOR_EACH (node, &state->chain) {
+        ValueId made = node_output(graph, *node, 0);
+        if (value_map_get(&state->copies, made) != made)
+            continue;
+        NodeId copy = node_copy(graph, reader, graph, *node, &state->copies);
+        if (native_work(graph, copy))
+            compilation_report(state->compilation, copy,
+                               "it is done again where it is needed, to spare memory");
+    }
+    node_set_input(graph, reader, input,
+                   value_map_get(&state->copies, node_input(graph, reader, input)));
+}
+
 static void serve(Recomputer *state, NodeId reader)
 {
     Graph *graph = state->graph;
@@ -77,16 +93,7 @@ static void serve(Recomputer *state, NodeId reader)
             continue;
         if (value_map_get(&state->copies, value) == value)
             plan_maker(state, value, native_count(graph, value));
-        FOR_EACH (node, &state->chain) {
-            ValueId made = node_output(graph, *node, 0);
-            if (value_map_get(&state->copies, made) != made)
-                continue;
-            NodeId copy = node_copy(graph, reader, graph, *node, &state->copies);
-            if (native_work(graph, copy))
-                compilation_report(state->compilation, copy,
-                                   "it is done again where it is needed, to spare memory");
-        }
-        node_set_input(graph, reader, i, value_map_get(&state->copies, value));
+        repeat_chain(state, reader, i);
     }
 }
 
@@ -115,6 +122,62 @@ static NodeId serve_stretch(Recomputer *state, NodeId first)
     return node;
 }
 
+static double count_bytes(const Graph *graph, ValueId value)
+{
+    return native_count(graph, value) * dtype_size(value_type(graph, value)->tensor.dtype);
+}
+
+/* Adds to the chain what makes the value, as far back as reads the fewest bytes, and gives those.
+ */
+static double plan_narrowest(Recomputer *state, ValueId value, double size)
+{
+    const Graph *graph = state->graph;
+    NodeId node = value_node(graph, value);
+    if (!value_is_tensor(graph, value) || !value_type(graph, value)->tensor.dtype)
+        return type_holds_tensors(value_type(graph, value)) ? size * sizeof(double) : 0;
+    if (native_count(graph, value) * SMALL_SHARE <= size)
+        return 0;
+    double own = count_bytes(graph, value), bytes = 0;
+    if (value >= state->value_count || ++state->tries > OPERATOR_LIMIT || !can_repeat(state, node))
+        return own;
+    int known = state->chain.count;
+    FOR_EACH_INPUT (input, graph, node)
+        bytes += plan_narrowest(state, input, size);
+    if (bytes < own)
+        vec_push(&state->chain, node);
+    else
+        state->chain.count = known;
+    return bytes < own ? bytes : own;
+}
+
+/* On a GPU a sum over the batch shares no launch with the work on rows. So it widens its own
+ * operands, which would else be stored wide for it. */
+static void serve_batch_sum(Recomputer *state, NodeId sum)
+{
+    Graph *graph = state->graph;
+    double size = native_count(graph, node_input(graph, sum, 0));
+    IdList own = {0}; /* the sum, and the pointwise work that only it needs */
+    vec_push(&own, sum);
+    while (own.count) {
+        NodeId reader = vec_pop(&own);
+        for (int i = 0; i < node_input_count(graph, reader); i++) {
+            ValueId value = node_input(graph, reader, i);
+            if (!value_is_tensor(graph, value) || value >= state->value_count ||
+                !can_repeat(state, value_node(graph, value)))
+                continue;
+            if (value_use_count(graph, value) == 1) {
+                vec_push(&own, value_node(graph, value));
+                continue;
+            }
+            state->chain.count = state->tries = 0;
+            plan_narrowest(state, value, size);
+            repeat_chain(state, reader, i);
+            value_map_free(&state->copies);
+        }
+    }
+    vec_free(&own);
+}
+
 bool pass_recompute(Compilation *compilation)
 {
     Graph *graph = compilation->graph;
@@ -127,6 +190,12 @@ bool pass_recompute(Compilation *compilation)
     for (NodeId node = node_next(graph, block_head(graph, graph->root));
          node != block_tail(graph, graph->root);)
         node = serve_stretch(&state, node);
+    FOR_EACH_NODE (node, graph, graph->root) {
+        if (native_work(graph, node) == WORK_REDUCTION && native_sums_batch(graph, node) &&
+            device_is_cuda(value_type(graph, node_input(graph, node, 0))->tensor.device) &&
+            !alias_touches_written(&state.aliases, node))
+            serve_batch_sum(&state, node);
+    }
     aliases_free(&state.aliases);
     vec_free(&state.chain);
     free(state.made_in);

@@ -102,9 +102,12 @@ bool stage_view(const Job *job, const char *name, StageProviders providers, Stag
     InductorStage stage;
     if (inductor_stage_find(&job->pipeline.settings, name, &stage))
         return inductor_stage_view(job, stage, true, view, diagnostic);
-    if (!compile_view(job, name, providers, view, diagnostic))
-        return false;
     const StageProvider *provider = stage_find_provider(providers, name);
+    Job as_run = *job; /* a GPU's kernels are counted, so none may be folded away */
+    as_run.needs_data |= provider && provider->is_for_gpu;
+    as_run.lacks_cpu_library |= provider && provider->is_for_gpu;
+    if (!compile_view(&as_run, name, providers, view, diagnostic))
+        return false;
     if (provider)
         return provider->produce(job->program, &job->pipeline.settings, view, diagnostic);
     torchscript_print(view->graph, &view->text, &view->line_nodes);

@@ -202,12 +202,12 @@ static bool has_dense_lines(const RoutineOperand *matrices, int along, int acros
 }
 
 /* cuBLAS takes matrices with dense rows or columns, and cuDNN operands that are all dense in one
- * format: that of most of its images. */
+ * format: that of most of its images. A packed weight is copied only once. */
 static bool needs_copy(const Routine *routine, int role)
 {
     const RoutineOperand *operand = routine_operand(routine, role);
     int last = operand->rank - 1;
-    if (role > OPERAND_RIGHT)
+    if (role > OPERAND_RIGHT || (role == OPERAND_RIGHT && routine->is_packed))
         return false;
     if (routine->kind == ROUTINE_PRODUCT)
         return !has_dense_lines(operand, last, last - 1) &&

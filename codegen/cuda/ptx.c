@@ -61,15 +61,39 @@ static const char *next_line(const char *line)
     return *line ? line + 1 : line;
 }
 
+static const char *kernel_declared_on(const char *line)
+{
+    const char *name = after(declared_on(line, "extern \"C\" __global__"), "kernel_");
+    return name ? name - strlen("kernel_") : NULL;
+}
+
+void ptx_keep_functions(StageView *view, const Map *names)
+{
+    Buffer text = {0};
+    bool drops = false;
+    int number = 0, kept = 0;
+    for (const char *line = buffer_text(&view->text); *line; line = next_line(line), number++) {
+        const char *name = kernel_declared_on(line);
+        drops |= name && !map_find(names, name, strspn(name, NAME_LETTERS));
+        if (!drops) {
+            buffer_append(&text, line, (size_t)(next_line(line) - line));
+            view->line_nodes.items[kept++] = view->line_nodes.items[number];
+        }
+        drops &= *line != '}';
+    }
+    buffer_free(&view->text);
+    view->text = text;
+    view->line_nodes.count = kept;
+}
+
 /* Lists the kernels of the source in its order, and gives `nodes` the node of each. */
 static void list_kernels(const StageView *view, const Buffer *report, Map *nodes, Buffer *out)
 {
     int number = 0;
     for (const char *line = view->text.data; *line; line = next_line(line), number++) {
-        const char *name = after(declared_on(line, "extern \"C\" __global__"), "kernel_");
+        const char *name = kernel_declared_on(line);
         if (!name)
             continue;
-        name -= strlen("kernel_");
         map_insert(nodes, name, strspn(name, NAME_LETTERS))->number =
             view->line_nodes.items[number];
         print_resources(name, report, out);

@@ -100,17 +100,22 @@ static void want(Lowering *lowering, Datum datum, bool is_result)
 }
 
 /* Whether a result has as many elements in another shape, as a squeezed statistic does. That gets
- * a nest of its own, which would reduce again. */
+ * a nest of its own, which would reduce again. On a GPU so does one of the same shape, and there it
+ * matters only if there are other results. */
 static bool has_reshaped_result(const Lowering *lowering, const Tensor *reduced)
 {
+    int alike = 0, reshaped = 0, others = 0;
     for (const Maker *maker = lowering->makers; maker < lowering->makers + lowering->maker_count;
          maker++) {
         const Tensor *result = maker_tensor(maker);
-        if (maker->is_result && result->rank != reduced->rank &&
-            size_same(tensor_numel(result), tensor_numel(reduced)))
-            return true;
+        if (maker->is_result)
+            ++*(!size_same(tensor_numel(result), tensor_numel(reduced)) ? &others
+                : result->rank != reduced->rank                         ? &reshaped
+                                                                        : &alike);
     }
-    return false;
+    if (!lowering->options.is_for_gpu)
+        return reshaped;
+    return (alike && others) || (reshaped && alike + reshaped + others > 1);
 }
 
 /* The maker of what the first reduction takes, or NULL. */
@@ -250,6 +255,8 @@ static bool lower_ops(Lowering *lowering)
                        gathers_rows_again(lowering->kernel) && find_rows(lowering);
     if (is_for_cpu && !tries_again)
         rearrange_nests(lowering);
+    else if (!lower_is_abandoned(lowering) && lowering->options.is_for_gpu)
+        pass_join_alike(lowering->kernel);
     if (lower_is_abandoned(lowering) || tries_again)
         kernel_free(lowering->kernel);
     map_free(&lowering->makers_by_storage);

@@ -59,7 +59,7 @@ static void lower_box(Lowering *lowering, const ElementWalk *walk, const Box *bo
     lowering->builder.nest = NULL;
     map_free(&lowering->elements);
     map_free(&lowering->sweeps);
-    if (!lower_is_abandoned(lowering) && !kernel->is_for_gpu)
+    if (!lower_is_abandoned(lowering))
         nest_join_sweeps(&nest, &kernel->arena);
     if (!lower_is_abandoned(lowering) &&
         !nest_schedule(&nest, kernel, epilogue_columns(kernel, kernel->nests.count),

@@ -16,6 +16,8 @@ void pass_share(Lowering *lowering);
 void pass_clear_way(Kernel *kernel);
 /* Makes one nest of those that store parts of the same rows. */
 void pass_join_pieces(Kernel *kernel);
+/* For a GPU: makes one nest, and so one launch, of neighbours that have the same loops. */
+void pass_join_alike(Kernel *kernel);
 
 /* aside.c: computes once each costly value that an outer loop would repeat. */
 void pass_hoist(Lowering *lowering);

@@ -3,6 +3,7 @@
 #include "codegen/lower/passes.h"
 
 enum { PIECE_LIMIT = LOOP_LIMIT / 2 };
+enum { JOINED_STEP_LIMIT = 256 }; /* more would take too many of a thread's registers */
 
 static bool are_pieces(const Nest *a, const Nest *b)
 {
@@ -96,6 +97,62 @@ void pass_join_pieces(Kernel *kernel)
             count++;
         Nest nest = count > 1 ? join_pieces(nests + first, count, &kernel->arena) : nests[first];
         nests[kept++] = nest;
+    }
+    kernel->nests.count = kept;
+}
+
+static bool is_ordered(const Nest *nest)
+{
+    FOR_EACH (step, &nest->steps) {
+        if (step->is_ordered)
+            return true;
+    }
+    return false;
+}
+
+static bool have_same_loops(const Nest *a, const Nest *b)
+{
+    bool same = nest_is_plain(a) && nest_is_plain(b) && a->loops.count == b->loops.count &&
+                !is_ordered(a) && !is_ordered(b) && !nest_is_copy(a) && !nest_is_copy(b) &&
+                a->tactics.is_tiled == b->tactics.is_tiled;
+    for (int i = 0; same && i < a->loops.count; i++) {
+        const Loop *left = &a->loops.items[i], *right = &b->loops.items[i];
+        same = !left->sweep && !right->sweep && left->is_vector == right->is_vector &&
+               size_same(left->extent, right->extent);
+    }
+    return same;
+}
+
+/* What both load is then loaded once, as the halves of a rotated vector are. */
+static Nest join_alike(Nest *first, Nest *second, Arena *arena)
+{
+    Nest whole = {.tactics = first->tactics, .walk = first->walk == second->walk ? first->walk : 0};
+    StepBuilder builder = {&whole, arena};
+    FOR_EACH (loop, &first->loops)
+        vec_push(&whole.loops, *loop);
+    Nest *parts[] = {first, second};
+    for (int i = 0; i < COUNT_OF(parts); i++) {
+        StepId *renamed = ARENA_NEW(arena, StepId, parts[i]->steps.count);
+        for (StepId id = 0; id < parts[i]->steps.count; id++)
+            renamed[id] = step_copy(&builder, &parts[i]->steps.items[id], renamed);
+        nest_free(parts[i]);
+    }
+    step_builder_free(&builder);
+    nest_choose_tactics(&whole, arena);
+    return whole;
+}
+
+void pass_join_alike(Kernel *kernel)
+{
+    Nest *nests = kernel->nests.items;
+    int kept = 0;
+    for (Nest *nest = nests; nest < nests + kernel->nests.count; nest++) {
+        Nest *last = kept ? &nests[kept - 1] : NULL;
+        if (last && have_same_loops(last, nest) && can_swap(kernel, last, nest) &&
+            last->steps.count + nest->steps.count <= JOINED_STEP_LIMIT)
+            *last = join_alike(last, nest, &kernel->arena);
+        else
+            nests[kept++] = *nest;
     }
     kernel->nests.count = kept;
 }

@@ -9,18 +9,13 @@ typedef struct {
     double ms, bytes, operations;
 } Total;
 
-static bool is_routine(const Estimate *row)
-{
-    return strcmp(row->cost.name, "library") == 0;
-}
-
 static Total add_up(const Estimates *estimates, int first)
 {
     Total total = {0};
     for (int i = first; i < estimates->rows.count; i++) {
         const Estimate *row = &estimates->rows.items[i];
         total.launches += row->cost.launches;
-        total.calls += is_routine(row) ? row->count : 0;
+        total.calls += row->is_routine ? row->count : 0;
         total.copies += (int64_t)row->count * row->each.copies;
         total.ms += row->cost.ms;
         total.bytes += row->count * (row->each.read + row->each.written);
@@ -81,7 +76,7 @@ static const char *caveat(const Estimate *row, const GpuModel *gpu, Context *con
         return context_printf(context, "[spills %d B] ", row->resources.spilled);
     if (each->launches > 1)
         return context_printf(context, "[%d stages] ", each->launches);
-    return !is_routine(row) && each->blocks < gpu->multiprocessors
+    return !row->is_routine && each->blocks < gpu->multiprocessors
                ? context_printf(context, "[%s] ", words_count(context, each->blocks, "block"))
                : "";
 }
@@ -94,25 +89,30 @@ static void print_row(const Estimate *row, const GpuModel *gpu, Context *context
     const char *use =
         row->resources.registers
             ? context_printf(context, "%4d %8.0f%%", row->resources.registers, 100 * row->occupancy)
-            : context_printf(context, "%4s %9s", "", is_routine(row) ? "library" : "");
+            : context_printf(context, "%4s %9s", "", row->is_routine ? "library" : "");
     screen_printf(screen, STYLE_PLAIN, "%7s  %-6s %5d %7s %6s %s  ",
                   time_text(context, row->cost.ms), limit_of(row, gpu), row->count,
                   words_bytes(context, row->each.read + row->each.written),
                   count_text(context, demand_operations(&row->each)), use);
     screen_clipped(screen, STYLE_PLAIN,
-                   context_printf(context, "%s%s%s%s", slash && !shows_all ? slash + 1 : place,
-                                  *place ? " " : "", caveat(row, gpu, context),
-                                  row->cost.operators),
+                   context_printf(context, "%s%s%s%s%s", slash && !shows_all ? slash + 1 : place,
+                                  *place ? " " : "", caveat(row, gpu, context), row->cost.operators,
+                                  row->shape),
                    shows_all ? SIZE_MAX : SCREEN_WIDTH - FIGURES_WIDTH);
-    if (shows_all && !is_routine(row))
+    if (shows_all && !row->is_routine)
         screen_printf(screen, STYLE_DIM, " (%s)", row->cost.name);
     screen_newline(screen);
 }
 
+int estimates_shown(const Estimates *estimates, bool shows_all)
+{
+    return shows_all || estimates->rows.count <= SHOWN_ROWS + 1 ? estimates->rows.count
+                                                                : SHOWN_ROWS;
+}
+
 void estimates_print(const Estimates *estimates, Context *context, bool shows_all, Screen *screen)
 {
-    int count = estimates->rows.count,
-        shown = shows_all || count <= SHOWN_ROWS + 1 ? count : SHOWN_ROWS;
+    int count = estimates->rows.count, shown = estimates_shown(estimates, shows_all);
     print_headline(estimates, context, screen);
     if (!count)
         return;
@@ -150,7 +150,7 @@ static void add_row(const Estimate *row, const GpuModel *gpu, cJSON *item)
     cJSON_AddNumberToObject(item, "operations", demand_operations(&row->each));
     cJSON_AddNumberToObject(item, "bound_ms", row->cost.ms / row->count);
     json_add_text(item, "bound_by", limit_of(row, gpu));
-    add_number(item, "blocks", (double)row->each.blocks, !is_routine(row));
+    add_number(item, "blocks", (double)row->each.blocks, !row->is_routine);
     add_number(item, "registers", row->resources.registers, is_compiled);
     add_number(item, "shared_bytes", row->resources.shared_size, is_compiled);
     add_number(item, "spilled_bytes", row->resources.spilled, is_compiled);

@@ -27,12 +27,21 @@ static IdList list_operators(const Kernel *kernel, const Nest *nest)
     return nodes;
 }
 
+static const char *shape_of(Context *context, const Routine *routine)
+{
+    Buffer text = {0};
+    for (int d = 0; routine && d < routine->result.rank; d++)
+        buffer_printf(&text, "%c%lld", d ? 'x' : ' ', (long long)routine->result.sizes[d]);
+    return context_take(context, &text);
+}
+
 static Estimate *find_row(Estimates *estimates, Estimate fresh)
 {
     const Demand *each = &fresh.each;
     Buffer key = {0};
-    buffer_printf(&key, "%s %s %d %a %a %a", fresh.cost.name, fresh.cost.operators, each->launches,
-                  each->read, each->written, demand_arithmetic_time(each, estimates->gpu));
+    buffer_printf(&key, "%s %s%s %d %a %a %a", fresh.cost.name, fresh.cost.operators, fresh.shape,
+                  each->launches, each->read, each->written,
+                  demand_arithmetic_time(each, estimates->gpu));
     MapEntry *place = map_insert(&estimates->places, key.data, key.length);
     if (!place->number) {
         vec_push(&estimates->rows, fresh);
@@ -52,7 +61,8 @@ void estimates_add(Estimates *estimates, const Graph *graph, const Kernel *kerne
         kernel_name_nest(kernel, i, &name);
         KernelCost cost = {nest->routine ? "library" : context_string(graph->context, name.data),
                            costs_name_operators(graph, &nodes)};
-        Estimate *row = find_row(estimates, (Estimate){cost, .each = demand});
+        Estimate *row = find_row(estimates, (Estimate){cost, .each = demand, nest->routine,
+                                                       shape_of(graph->context, nest->routine)});
         row->count++;
         costs_charge(&row->cost, graph, &nodes, demand.launches,
                      1e3 * fmax(demand_memory_time(&demand, estimates->gpu),

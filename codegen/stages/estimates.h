@@ -13,6 +13,8 @@ typedef struct {
     KernelCost cost; /* of all: `ms` is the bound, and the name a function's, or "library" */
     int count;
     Demand each;
+    bool is_routine;
+    const char *shape; /* of a routine's result, as " 8x64"; or "" */
     KernelResources resources;
     double occupancy; /* or 0 if it is not known */
 } Estimate;
@@ -32,5 +34,6 @@ void estimates_rank(Estimates *estimates); /* the costliest first */
 void estimates_free(Estimates *estimates);
 
 /* estimate_text.c. Without `shows_all` it fits one screen. */
+int estimates_shown(const Estimates *estimates, bool shows_all);
 void estimates_print(const Estimates *estimates, Context *context, bool shows_all, Screen *screen);
 void estimates_add_json(const Estimates *estimates, cJSON *answer);

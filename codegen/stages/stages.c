@@ -259,29 +259,44 @@ bool stage_ptx(const Program *program, const Settings *settings, StageView *view
     return list_for_gpu(program, settings, settings_cuda_arch(settings), view, diagnostic);
 }
 
+typedef struct {
+    Estimates *estimates;
+    bool wants_all;
+} Request;
+
 static bool produce_estimates(const Program *program, const Settings *settings, StageView *view,
                               Diagnostic *diagnostic)
 {
-    Estimates *estimates = view->provider_state;
+    const Request *request = view->provider_state;
+    Estimates *estimates = request->estimates;
     Context *context = view->graph->context;
     Diagnostic reason = {0};
     if (!survey_for_gpu(program, settings, view, estimates, diagnostic))
         return false;
-    if (view->text.length && !translate(view, estimates->gpu->architecture, estimates, &reason))
+    Map names = {0};
+    for (int i = 0; i < estimates_shown(estimates, request->wants_all); i++) {
+        const Estimate *row = &estimates->rows.items[i];
+        if (!row->is_routine)
+            map_insert(&names, row->cost.name, strlen(row->cost.name));
+    }
+    ptx_keep_functions(view, &names);
+    if (names.count && !translate(view, estimates->gpu->architecture, estimates, &reason))
         context_note(context, &view->notes, "registers and occupancy are left out: %s",
                      reason.message);
     if (program->calls.count > 1)
         context_note(context, &view->notes, "the estimates are for the first call");
+    map_free(&names);
     return true;
 }
 
-bool stage_estimates(const Job *job, Estimates *estimates, StringList *notes,
+bool stage_estimates(const Job *job, bool wants_all, Estimates *estimates, StringList *notes,
                      Diagnostic *diagnostic)
 {
-    static const StageProvider provider = {"estimates", .produce = produce_estimates};
+    static const StageProvider provider = {"estimates", .produce = produce_estimates, true};
     StageView view = {0};
     *estimates = (Estimates){0};
-    bool ok = stage_view(job, provider.name, (StageProviders){&provider, 1, estimates}, &view,
+    bool ok = stage_view(job, provider.name,
+                         (StageProviders){&provider, 1, &(Request){estimates, wants_all}}, &view,
                          diagnostic);
     FOR_EACH (note, &view.notes)
         context_note(job->input->context, notes, "%s", *note);

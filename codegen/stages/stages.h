@@ -20,6 +20,7 @@ bool stage_codegen(const Program *program, const Settings *settings, StageView *
                    Diagnostic *diagnostic);
 
 /* What `ptx` opens with, for the first call. Work that is frozen is left out, and without NVRTC the
- * registers are, with a note. The estimates must be freed even on failure. */
-bool stage_estimates(const Job *job, Estimates *estimates, StringList *notes,
+ * registers are, with a note. Unless it `wants_all`, only the rows of one screen get them. The
+ * estimates must be freed even on failure. */
+bool stage_estimates(const Job *job, bool wants_all, Estimates *estimates, StringList *notes,
                      Diagnostic *diagnostic);
