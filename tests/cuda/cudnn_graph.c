@@ -1,7 +1,8 @@
 /* A stand-in for cuDNN's graphs. It works any graph out an operation at a time, so it shows that
  * one means what it should, but not that the real cuDNN has a kernel for it.
  *
- * So that a caller's other way is tried too, it has no engine where a product has 48 terms. */
+ * So that a caller's other way is tried too, it has no engine where a product has 48 terms. And
+ * where one has 32 a hidden row gives NaNs, where otherwise it gives zeros. */
 #include "tests/cuda/cudnn.h"
 
 enum { RANK = 4, VALUE_LIMIT = 32, ATTRIBUTE_LIMIT = 8, WORKSPACE_SIZE = 1000 };
@@ -91,15 +92,15 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle)
     return CUDNN_STATUS_SUCCESS;
 }
 
-static bool has_engine(const Descriptor *graph)
+static bool has_product(const Descriptor *graph, int64_t terms)
 {
     const Setting *operations = GET(graph, OPERATIONGRAPH_OPS);
     for (int i = 0; i < operations->count; i++) {
         const Descriptor *left = PART(operations->descriptors[i], OPERATION_MATMUL_ADESC);
-        if (left && sizes_of(left)[3] == 48)
-            return false;
+        if (left && sizes_of(left)[3] == terms)
+            return true;
     }
-    return true;
+    return false;
 }
 
 cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
@@ -118,13 +119,14 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
     Descriptor *configuration = *(Descriptor **)values;
     REQUIRE(configuration->type == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
     *configuration = *descriptor; /* which names the graph */
-    *count = has_engine(PART(descriptor, ENGINEHEUR_OPERATION_GRAPH));
+    *count = !has_product(PART(descriptor, ENGINEHEUR_OPERATION_GRAPH), 48);
     return CUDNN_STATUS_SUCCESS;
 }
 
 typedef struct {
     const Descriptor *graph;
     Setting ids, addresses;
+    bool spares_hidden;
     float numbers[VALUE_LIMIT]; /* of those that are passed by value */
 } Execution;
 
@@ -211,7 +213,8 @@ static float *element(const Descriptor *tensor, Index index)
     return &tensor->values[offset_of(tensor, index)];
 }
 
-static double apply(const Descriptor *how, Descriptor *const *inputs, Index index)
+static double apply(const Descriptor *how, Descriptor *const *inputs, Index index,
+                    bool spares_hidden)
 {
     double x = *element(inputs[0], index), b = inputs[1] ? *element(inputs[1], index) : NAN;
     switch (GET(how, POINTWISE_MODE)->choice) {
@@ -220,7 +223,7 @@ static double apply(const Descriptor *how, Descriptor *const *inputs, Index inde
     case CUDNN_POINTWISE_EXP:
         return exp(x);
     case CUDNN_POINTWISE_LOG:
-        return log(x);
+        return spares_hidden && x == 0 ? 0 : log(x);
     case CUDNN_POINTWISE_ADD:
         return x + b;
     case CUDNN_POINTWISE_SUB:
@@ -228,7 +231,7 @@ static double apply(const Descriptor *how, Descriptor *const *inputs, Index inde
     case CUDNN_POINTWISE_MUL:
         return x * b;
     case CUDNN_POINTWISE_DIV:
-        return x / b;
+        return spares_hidden && b == 0 ? 0 : x / b;
     case CUDNN_POINTWISE_CMP_GE:
         return x >= b;
     case CUDNN_POINTWISE_GEN_INDEX:
@@ -258,7 +261,7 @@ static double sum_products(const Descriptor *left, const Descriptor *right, Inde
 }
 
 /* Each element of the result takes a run of the input's, along every dimension. */
-static void reduce(const Descriptor *to, const Descriptor *from, bool adds)
+static void reduce(const Descriptor *to, const Descriptor *from, bool adds, bool spares_hidden)
 {
     for (int64_t i = 0; i < span_of(to); i++)
         to->values[i] = adds ? 0 : -INFINITY;
@@ -270,6 +273,8 @@ static void reduce(const Descriptor *to, const Descriptor *from, bool adds)
         float *total = element(to, index);
         *total = adds ? *total + term : fmaxf(*total, term);
     }
+    for (int64_t i = 0; spares_hidden && !adds && i < span_of(to); i++)
+        to->values[i] = to->values[i] == -INFINITY ? 0 : to->values[i];
 }
 
 static Descriptor *first_part(const Descriptor *operation, const cudnnBackendAttributeName_t *names)
@@ -299,14 +304,14 @@ static void operate(Execution *run, const Descriptor *operation, Tensors *made)
     bool is_view = operation->type == CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR;
     REQUIRE(!is_view || span_of(to) == span_of(inputs[0]));
     if (reduction)
-        reduce(to, inputs[0],
-               GET(reduction, REDUCTION_OPERATOR)->choice == CUDNN_REDUCE_TENSOR_ADD);
+        reduce(to, inputs[0], GET(reduction, REDUCTION_OPERATOR)->choice == CUDNN_REDUCE_TENSOR_ADD,
+               run->spares_hidden);
     void *memory = find_memory(run, to);
     NumberFormat format = format_of(to);
     for (int64_t place = 0, count = count_of(to); place < count; place++) {
         Index index = index_of(to, place);
         int64_t at = offset_of(to, index);
-        double value = formula     ? apply(formula, inputs, index)
+        double value = formula     ? apply(formula, inputs, index, run->spares_hidden)
                        : reduction ? to->values[at]
                        : is_view   ? inputs[0]->values[at]
                                    : sum_products(inputs[0], inputs[1], index);
@@ -354,6 +359,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
                             "cuDNN's workspace");
     Execution run = {PART(PART(plan, EXECUTION_PLAN_ENGINE_CONFIG), ENGINEHEUR_OPERATION_GRAPH),
                      *GET(pack, VARIANT_PACK_UNIQUE_IDS), *GET(pack, VARIANT_PACK_DATA_POINTERS)};
+    run.spares_hidden = !has_product(run.graph, 32);
     take_numbers(&run);
     emulator_trace("fused cuDNN graph");
     emulator_enqueue(handle->stream, execute, &run, sizeof run);

@@ -187,7 +187,7 @@ static void *allocate_token(Gpu *gpu, size_t size, Diagnostic *diagnostic)
     return meter.gpu.allocate(gpu, 1, diagnostic);
 }
 
-/* What a causal attention of that kind needs beside its operands. One of a single query goes first,
+/* What a causal attention of that kind needs beside its operands. A short one goes first,
  * so that what a session needs only once is not counted. */
 static bool measure_attention(Bench *bench, Routine routine, int64_t length, size_t *size)
 {
@@ -201,12 +201,12 @@ static bool measure_attention(Bench *bench, Routine routine, int64_t length, siz
                 &(RoutineOperand){operand->dtype,
                                   role,
                                   4,
-                                  {1, 8, round ? length : 1, role == OPERAND_LOG_SUMS ? 1 : 64}},
+                                  {1, 8, round ? length : 64, role == OPERAND_LOG_SUMS ? 1 : 64}},
                 3);
         }
         meter.gpu = *bench->gpu;
         meter.size = 0;
-        bench->gpu->allocate = allocate_token;
+        bench->gpu->allocate = round ? allocate_token : meter.gpu.allocate;
         ok = library->prepare(session, &routine, bench->diagnostic);
         bench->gpu->allocate = meter.gpu.allocate;
     }

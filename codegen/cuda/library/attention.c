@@ -1,223 +1,155 @@
-/* Attention and its gradients where cuDNN has no fused kernel: products of cuBLASLt around a kernel
- * of ours, for a band of queries at a time, so that the memory is linear in the length.
+/* Chooses between cuDNN's fused attention and our bands.
  *
- * The queries of all the heads that share a key's head are the rows of one matrix. Scores are
- * Floats, and are rounded to the operands' dtype only to be multiplied again. */
-#include "codegen/cuda/library/cublas.h"
+ * What the fused one makes of a row with every score hidden is not documented, and has changed
+ * between releases. So each kind is first tried on a small twin, against the bands. */
+#include <math.h>
+#include <string.h>
 
-enum {
-    BAND_SCORES = 1 << 25, /* of all heads, unless that leaves too few rows */
-    LEAST_ROWS = 64,
-    MOST_ROWS = 1024,
-    GRAIN = 8, /* elements that keep a row aligned */
-    WARP = 32,
-};
+#include "codegen/cuda/library/session.h"
 
-/* What a band's products are between, beside the operands. */
-enum { SCORES = OPERAND_COUNT, WEIGHTS, OF_WEIGHTS, OF_SCORES, MATRIX_COUNT };
+enum { TWIN_QUERIES = 24, TWIN_KEYS = 40 };
+#define TOLERANCE 0.05 /* far above the rounding of 16 bits, and far below any mistake */
 
-typedef struct {
-    int result, left, right;
-    bool turns_left, turns_right;
-} Formula;
-
-typedef struct {
-    const Formula *formulas;
-    int count, before_kernel;
-} Recipe;
-
-static const Formula attending[] = {
-    {SCORES, OPERAND_LEFT, OPERAND_RIGHT, .turns_right = true},
-    {OPERAND_RESULT, WEIGHTS, OPERAND_VALUES},
-};
-static const Formula differentiating[] = {
-    {SCORES, OPERAND_LEFT, OPERAND_RIGHT, .turns_right = true},
-    {OF_WEIGHTS, OPERAND_OF_RESULT, OPERAND_VALUES, .turns_right = true},
-    {OPERAND_RESULT, OF_SCORES, OPERAND_RIGHT},
-    {OPERAND_OF_KEYS, OF_SCORES, OPERAND_LEFT, .turns_left = true},
-    {OPERAND_OF_VALUES, WEIGHTS, OPERAND_OF_RESULT, .turns_left = true},
-};
-
-typedef struct {
-    Recipe recipe;
-    int64_t rows, band_rows;
-    RoutineOperand matrices[MATRIX_COUNT];
-    size_t offsets[MATRIX_COUNT];              /* in the scratch, of those that are no operands */
-    Gemm *gemms[2][COUNT_OF(differentiating)]; /* for a whole band, and for the rest */
-} Plan;
-
-static bool has_row_of_each_key(int matrix)
+static Routine make_twin(const Routine *routine)
 {
-    return matrix == OPERAND_RIGHT || matrix == OPERAND_VALUES || matrix == OPERAND_OF_KEYS ||
-           matrix == OPERAND_OF_VALUES;
-}
-
-/* Into a matrix for each of the keys' heads, of all the batch. */
-static bool fold_heads(RoutineOperand *operand, int64_t shared)
-{
-    int64_t *sizes = operand->sizes, *strides = operand->strides, run = sizes[HEAD] / shared;
-    if (run > 1 && sizes[LENGTH] > 1 && strides[HEAD] != sizes[LENGTH] * strides[LENGTH])
-        return false;
-    strides[LENGTH] = strides[sizes[LENGTH] > 1 ? LENGTH : HEAD];
-    sizes[LENGTH] *= run;
-    strides[HEAD] *= run;
-    sizes[HEAD] = shared;
-    return (sizes[FEATURE] == 1 || strides[FEATURE] == 1) && matrices_suit_cublas(operand) &&
-           matrices_join_batch(operand);
-}
-
-static void stage_heads(PreparedRoutine *prepared, Plan *plan, int role, Dtype dtype)
-{
-    const RoutineOperand *given = routine_operand(&prepared->routine, role);
-    int64_t shared = prepared->routine.right.sizes[HEAD];
-    RoutineOperand folded = *given;
-    bool suits = given->dtype == dtype && fold_heads(&folded, shared);
-    stage_as(prepared, role, suits ? *given : layout_dense(given, FEATURE), dtype);
-    plan->matrices[role] = prepared->stages[role].layout;
-    fold_heads(&plan->matrices[role], shared);
-}
-
-static void reserve_band(PreparedRoutine *prepared, Plan *plan, int matrix, Dtype dtype)
-{
-    const int64_t *keys = plan->matrices[OPERAND_RIGHT].sizes;
-    int64_t pitch = (keys[1] + GRAIN - 1) / GRAIN * GRAIN, size = plan->band_rows * pitch;
-    plan->matrices[matrix] =
-        (RoutineOperand){dtype, .rank = 3, {keys[0], plan->band_rows, keys[1]}, {size, pitch, 1}};
-    /* Floats are made in the place of those that they come from. */
-    plan->offsets[matrix] = (matrix == WEIGHTS || matrix == OF_SCORES) && dtype == DTYPE_FLOAT
-                                ? plan->offsets[matrix - 1]
-                                : session_reserve(prepared, element_bytes(dtype) * size * keys[0]);
-}
-
-static RoutineOperand band_of(const Plan *plan, int matrix, int64_t rows, bool turns)
-{
-    RoutineOperand band = plan->matrices[matrix];
-    band.sizes[1] = has_row_of_each_key(matrix) ? band.sizes[1] : rows;
-    return turns ? matrices_transposed(band) : band;
-}
-
-static bool plan_products(PreparedRoutine *prepared, const Plan *plan, int64_t rows, Gemm **gemms)
-{
-    for (int i = 0; rows && i < plan->recipe.count; i++) {
-        Formula formula = plan->recipe.formulas[i];
-        GemmShape shape = {band_of(plan, formula.result, rows, false),
-                           band_of(plan, formula.left, rows, formula.turns_left),
-                           band_of(plan, formula.right, rows, formula.turns_right),
-                           .allows_tf32 = prepared->routine.allows_tf32};
-        if (!(gemms[i] = cublas_plan(prepared->session, shape)))
-            return false;
+    const int64_t *queries = routine->left.sizes, *keys = routine->right.sizes;
+    int64_t length = queries[LENGTH] == keys[LENGTH] ? TWIN_QUERIES : TWIN_KEYS;
+    Routine twin;
+    memset(&twin, 0, sizeof twin); /* its bytes are a key */
+    twin.kind = routine->kind;
+    twin.scale = 0.5;
+    twin.is_causal = routine->is_causal;
+    twin.is_plain = routine->is_plain;
+    for (int role = 0; role < OPERAND_COUNT; role++) {
+        const RoutineOperand *given = routine_operand(routine, role);
+        RoutineOperand *own = routine_operand(&twin, role);
+        bool is_keyed = role_has_keys(role);
+        int64_t sizes[] = {2, is_keyed && keys[HEAD] < queries[HEAD] ? 1 : 2,
+                           is_keyed ? length : TWIN_QUERIES,
+                           role == OPERAND_BIAS ? length : given->sizes[FEATURE]};
+        for (int64_t d = FEATURE, stride = 1; layout_is_given(given) && d >= BATCH; d--) {
+            own->dtype = given->dtype == DTYPE_BOOL ? routine->left.dtype : given->dtype;
+            own->buffer = role;
+            own->rank = FEATURE + 1;
+            own->sizes[d] = sizes[d];
+            own->strides[d] =
+                role == OPERAND_BIAS && d < FEATURE && !given->strides[d] ? 0 : stride;
+            stride *= own->strides[d] ? sizes[d] : 1;
+        }
     }
-    return true;
+    return twin;
 }
 
-/* kernels.cuh has the same struct. */
+/* The twin's operands on the device, and room to pass any of them as Floats. */
 typedef struct {
-    int64_t count, rows, first_row; /* of rows: in all; of each matrix; before the band */
-    int64_t band_rows, pitch, length, run;
-    RoutineOperand queries, mask, log_sums;
-    char *mask_data, *log_sums_data;
-    float scale;
-    int dtype; /* of the weights */
-    bool is_causal, is_plain;
-} ScoreBand;
+    LibrarySession *session;
+    const Routine *twin;
+    void *buffers[OPERAND_COUNT];
+    char *passage;
+    size_t passage_size;
+} Stand;
 
-static bool launch_kernel(const PreparedRoutine *prepared, const DeviceView *at, char **data,
-                          int64_t first, int64_t rows)
+static bool pass_floats(const Stand *stand, int role, float *floats, bool goes_up)
 {
-    const Plan *plan = prepared->plan;
-    const Routine *routine = &prepared->routine;
-    const RoutineOperand *weights = &plan->matrices[WEIGHTS];
-    ScoreBand band = {weights->sizes[0] * rows,
-                      rows,
-                      first,
-                      plan->band_rows,
-                      weights->strides[1],
-                      weights->sizes[2],
-                      routine->left.sizes[HEAD] / routine->right.sizes[HEAD],
-                      routine->left,
-                      routine->bias,
-                      routine->log_sums,
-                      at[OPERAND_BIAS].data,
-                      at[OPERAND_LOG_SUMS].data,
-                      (float)routine->scale,
-                      weights->dtype,
-                      routine->is_causal,
-                      routine->is_plain};
-    DeviceView attended = at[OPERAND_ATTENDED], gradient = at[OPERAND_OF_RESULT];
-    return kernel_launch(
-        prepared->session, routine->kind == ROUTINE_ATTENTION ? "weigh" : "differentiate",
-        band.count * WARP,
-        (void *[]){&band, &data[SCORES], &data[WEIGHTS], &data[OF_WEIGHTS], &data[OF_SCORES],
-                   &attended.layout, &attended.data, &gradient.layout, &gradient.data});
+    LibrarySession *session = stand->session;
+    Gpu *gpu = session->gpu;
+    const RoutineOperand *operand = routine_operand(stand->twin, role);
+    int64_t count = layout_span(operand);
+    DeviceView own = {{operand->dtype, .rank = 1, {count}, {1}}, stand->buffers[role]};
+    DeviceView wide = {{DTYPE_FLOAT, .rank = 1, {count}, {1}}, stand->passage};
+    size_t size = sizeof(float) * (size_t)count;
+    return goes_up ? gpu->upload(gpu, wide.data, floats, size, session->diagnostic) &&
+                         kernel_copy(session, own, wide)
+                   : kernel_copy(session, wide, own) &&
+                         gpu->download(gpu, floats, wide.data, size, session->diagnostic);
 }
 
-static bool run_band(const PreparedRoutine *prepared, const DeviceView *at, int64_t first)
+/* A mask hides all of its first row, and a third of the rest. Logarithms keep the weights small. */
+static float make_up(const Routine *twin, int role, int64_t place)
 {
-    const Plan *plan = prepared->plan;
-    int64_t rows = MIN(plan->rows - first, plan->band_rows);
-    char *data[MATRIX_COUNT];
-    for (int i = 0; i < MATRIX_COUNT; i++) {
-        const RoutineOperand *matrix = &plan->matrices[i];
-        int64_t skipped = has_row_of_each_key(i) ? 0 : first * matrix->strides[1];
-        data[i] = !layout_is_given(matrix) ? NULL
-                  : i >= SCORES            ? prepared->scratch + plan->offsets[i]
-                                           : at[i].data + element_bytes(matrix->dtype) * skipped;
-    }
-    for (int i = 0; i < plan->recipe.count; i++) {
-        Formula formula = plan->recipe.formulas[i];
-        GemmData product = {data[formula.result], data[formula.left], data[formula.right],
-                            .adds = first > 0 && has_row_of_each_key(formula.result)};
-        if ((i == plan->recipe.before_kernel && !launch_kernel(prepared, at, data, first, rows)) ||
-            !cublas_multiply(prepared->session, plan->gemms[rows < plan->band_rows][i], product))
-            return false;
-    }
-    return true;
+    float number =
+        (float)((uint32_t)(place + 1000L * role) * (uint32_t)(place + 7) * 2654435761U >> 24) /
+            256 -
+        0.5F;
+    if (role == OPERAND_BIAS)
+        return place < twin->bias.sizes[FEATURE] || place % 3 == 1 ? -INFINITY : number;
+    return role == OPERAND_LOG_SUMS ? number + 2 : 2 * number;
 }
 
-static bool run(const PreparedRoutine *prepared, const DeviceView *at)
+/* `results` gets each that the routine writes, one after another. */
+static bool try_way(const Stand *stand, PreparedRoutine *prepared, float *results)
 {
-    const Plan *plan = prepared->plan;
-    bool ok = true;
-    for (int64_t first = 0; ok && first < plan->rows; first += plan->band_rows)
-        ok = run_band(prepared, at, first);
+    const Routine *twin = stand->twin;
+    bool ok = (prepared->scratch = session_allocate(stand->session, prepared->scratch_size));
+    float *floats = NEW(float, stand->passage_size / sizeof(float));
+    for (int role = 0; ok && role < OPERAND_COUNT; role++) {
+        for (size_t i = 0; i < stand->passage_size / sizeof(float); i++)
+            floats[i] = make_up(twin, role, (int64_t)i);
+        ok = !stand->buffers[role] || pass_floats(stand, role, floats, true);
+    }
+    free(floats);
+    ok = ok && stages_run(prepared, stand->buffers);
+    for (int role = 0; ok && role < OPERAND_COUNT; role++) {
+        if (!stand->buffers[role] || !routine_writes(twin, role))
+            continue;
+        ok = pass_floats(stand, role, results, false);
+        results += layout_span(routine_operand(twin, role));
+    }
     return ok;
 }
 
-static void stage_all(PreparedRoutine *prepared, Plan *plan)
+static bool compare_ways(LibrarySession *session, const Routine *twin, bool *agree)
 {
-    const Routine *routine = &prepared->routine;
-    bool is_gradient = routine->kind == ROUTINE_ATTENTION_GRADIENT;
-    Dtype dtype = stage_dtype(routine);
-    if (routine->values.dtype != dtype || (is_gradient && routine->of_result.dtype != dtype))
-        dtype = DTYPE_FLOAT;
-    for (int role = 0; role < OPERAND_COUNT; role++) {
-        const RoutineOperand *given = routine_operand(routine, role);
-        bool is_summed_over_bands = has_row_of_each_key(role) && plan->rows > plan->band_rows;
-        bool widens =
-            routine_writes(routine, role) && (given->dtype != dtype || is_summed_over_bands);
-        if (layout_is_given(given) && role != OPERAND_BIAS && role != OPERAND_LOG_SUMS &&
-            role != OPERAND_ATTENDED)
-            stage_heads(prepared, plan, role, widens ? DTYPE_FLOAT : dtype);
-    }
-    for (int matrix = SCORES; matrix <= (is_gradient ? OF_SCORES : WEIGHTS); matrix++)
-        reserve_band(prepared, plan, matrix,
-                     matrix == SCORES || matrix == OF_WEIGHTS ? DTYPE_FLOAT : dtype);
+    PreparedRoutine fused = stages_begin(session, twin), banded = fused;
+    if (!cudnn_prepare_attention(&fused))
+        return false;
+    if (!fused.run)
+        return true;
+    Stand stand = {session, twin};
+    for (int role = 0; role < OPERAND_COUNT; role++)
+        stand.passage_size =
+            MAX(stand.passage_size, sizeof(float) * operand_count(routine_operand(twin, role)));
+    char *block = session_allocate(session, (OPERAND_COUNT + 1) * stand.passage_size);
+    if (!block)
+        return false;
+    stand.passage = block + OPERAND_COUNT * stand.passage_size;
+    for (int role = 0; role < OPERAND_COUNT; role++)
+        stand.buffers[role] =
+            layout_is_given(routine_operand(twin, role)) ? block + role * stand.passage_size : NULL;
+    size_t count = OPERAND_COUNT * stand.passage_size / sizeof(float);
+    float *got = NEW(float, count), *wanted = NEW(float, count);
+    bool ok = attention_prepare_bands(&banded) && try_way(&stand, &fused, got) &&
+              try_way(&stand, &banded, wanted);
+    *agree = ok;
+    for (size_t i = 0; i < count; i++)
+        *agree &= isnan(wanted[i])
+                      ? isnan(got[i])
+                      : fabsf(got[i] - wanted[i]) <= TOLERANCE * (1 + fabsf(wanted[i]));
+    free(got);
+    free(wanted);
+    return ok;
+}
+
+static bool try_twin(LibrarySession *session, const Routine *routine, bool *agrees)
+{
+    enum { UNTRIED, DIFFERS, AGREES };
+    Routine twin = make_twin(routine);
+    MapEntry *verdict = map_insert(&session->twins, &twin, sizeof twin);
+    *agrees = verdict->number == AGREES;
+    if (verdict->number == UNTRIED && !compare_ways(session, &twin, agrees))
+        return false;
+    verdict->number = *agrees ? AGREES : DIFFERS;
+    return true;
 }
 
 bool attention_prepare(PreparedRoutine *prepared)
 {
-    if (!cudnn_prepare_attention(prepared) || prepared->run)
-        return prepared->run;
-    const int64_t *queries = prepared->routine.left.sizes, *keys = prepared->routine.right.sizes;
-    Plan *plan = NEW_PLAN(prepared, Plan);
-    plan->recipe = prepared->routine.kind == ROUTINE_ATTENTION
-                       ? (Recipe){attending, COUNT_OF(attending), 1}
-                       : (Recipe){differentiating, COUNT_OF(differentiating), 2};
-    plan->rows = queries[HEAD] / keys[HEAD] * queries[LENGTH];
-    int64_t fitting = BAND_SCORES / (keys[BATCH] * keys[HEAD] * keys[LENGTH]) / LEAST_ROWS;
-    plan->band_rows = MIN(MIN(MAX(fitting, 1) * LEAST_ROWS, MOST_ROWS), plan->rows);
-    stage_all(prepared, plan);
-    prepared->run = run;
-    return plan_products(prepared, plan, plan->band_rows, plan->gemms[0]) &&
-           plan_products(prepared, plan, plan->rows % plan->band_rows, plan->gemms[1]);
+    PreparedRoutine fused = *prepared;
+    bool fuses = false;
+    if (!cudnn_prepare_attention(&fused) ||
+        (fused.run && !try_twin(prepared->session, &prepared->routine, &fuses)))
+        return false;
+    if (fuses)
+        *prepared = fused;
+    return fuses || attention_prepare_bands(prepared);
 }

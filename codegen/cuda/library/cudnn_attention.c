@@ -18,11 +18,12 @@ typedef struct {
     RoutineOperand scores, sums; /* as Floats: of each query and key, and of each query */
 } Composer;
 
-/* What a row with every score hidden gives is not documented, so a mask is left to our kernel. */
+/* A Bool that is to hide even a NaN cannot be added. */
 static bool suits(const Routine *routine)
 {
     const int64_t *queries = routine->left.sizes, *keys = routine->right.sizes;
-    bool fits = dtype_is_narrow(routine->left.dtype) && !layout_is_given(&routine->bias) &&
+    bool fits = dtype_is_narrow(routine->left.dtype) &&
+                !(routine->is_plain && routine->bias.dtype == DTYPE_BOOL) &&
                 MIN(queries[LENGTH], keys[LENGTH]) >= LEAST_LENGTH &&
                 (!routine->is_causal || queries[LENGTH] <= keys[LENGTH]) &&
                 queries[FEATURE] % GRAIN == 0 && queries[FEATURE] <= MOST_FEATURES &&
@@ -30,7 +31,7 @@ static bool suits(const Routine *routine)
     for (int role = 0; role < OPERAND_COUNT; role++) {
         const RoutineOperand *operand = routine_operand(routine, role);
         fits &= role == OPERAND_LOG_SUMS || !layout_is_given(operand) ||
-                operand->dtype == routine->left.dtype;
+                operand->dtype == routine->left.dtype || operand->dtype == DTYPE_BOOL;
     }
     return fits && cudnnGetVersion() >= LEAST_VERSION;
 }
@@ -91,6 +92,31 @@ static FusedTensor score(const Composer *composer, FusedTensor rows, FusedTensor
                          columns);
 }
 
+/* cuDNN broadcasts a size of 1, and not a stride of 0. */
+static FusedTensor add_mask(const Composer *composer, FusedTensor scores)
+{
+    RoutineOperand mask = composer->prepared->routine.bias, seen;
+    if (!layout_is_given(&mask))
+        return scores;
+    bool stays = mask.dtype == composer->dtype && mask.strides[FEATURE] == 1;
+    for (int d = BATCH; d < FEATURE; d++)
+        stays &= mask.strides[d] % GRAIN == 0;
+    mask.dtype = composer->dtype;
+    mask.strides[FEATURE] = 1;
+    seen = mask;
+    for (int64_t d = LENGTH, span = (mask.sizes[FEATURE] + GRAIN - 1) / GRAIN * GRAIN; d >= BATCH;
+         d--) {
+        bool repeats = mask.strides[d] == 0;
+        seen.sizes[d] = repeats ? 1 : mask.sizes[d];
+        seen.strides[d] = stays && !repeats ? mask.strides[d] : span;
+        mask.strides[d] = repeats ? 0 : seen.strides[d];
+        span *= seen.sizes[d];
+    }
+    stage_as(composer->prepared, OPERAND_BIAS, mask, mask.dtype);
+    FusedTensor added = fused_port(composer->graph, seen, (FusedPort){PORT_OPERAND, OPERAND_BIAS});
+    return APPLY(composer, ADD, scores, added);
+}
+
 static FusedTensor hide_future(const Composer *composer, FusedTensor scores)
 {
     FusedGraph *graph = composer->graph;
@@ -120,7 +146,8 @@ static void attend(const Composer *composer)
     FusedTensor queries = add_operand(composer, OPERAND_LEFT, false);
     FusedTensor products = score(composer, queries, add_operand(composer, OPERAND_RIGHT, true));
     FusedTensor scale = fused_number(graph, (float)routine->scale);
-    FusedTensor scores = hide_future(composer, APPLY(composer, MUL, products, scale));
+    FusedTensor scores =
+        hide_future(composer, add_mask(composer, APPLY(composer, MUL, products, scale)));
     FusedTensor top = reduce_rows(composer, CUDNN_REDUCE_TENSOR_MAX, scores);
     FusedTensor shifted = APPLY(composer, SUB, scores, top);
     FusedTensor terms = APPLY(composer, EXP, shifted);
@@ -176,7 +203,7 @@ static void differentiate(const Composer *composer)
     FusedTensor keys = add_operand(composer, OPERAND_RIGHT, true);
     FusedTensor log_sums = add_operand(composer, OPERAND_LOG_SUMS, false);
     FusedTensor products = score(composer, queries, keys);
-    FusedTensor scores = APPLY(composer, MUL, products, scale);
+    FusedTensor scores = add_mask(composer, APPLY(composer, MUL, products, scale));
     FusedTensor shifted = hide_future(composer, APPLY(composer, SUB, scores, log_sums));
     FusedTensor weights = APPLY(composer, EXP, shifted);
     gather_for_keys(composer, OPERAND_OF_VALUES, weights, gradient);
@@ -207,10 +234,9 @@ bool cudnn_prepare_attention(PreparedRoutine *prepared)
         return true;
     if (!cudnn_open(prepared->session))
         return false;
-    PreparedRoutine fused = *prepared;
     const RoutineOperand *queries = &routine->left;
     int64_t rows = queries->sizes[LENGTH], length = routine->right.sizes[LENGTH];
-    Composer composer = {NEW_PLAN(&fused, FusedGraph), &fused, queries->dtype,
+    Composer composer = {NEW_PLAN(prepared, FusedGraph), prepared, queries->dtype,
                          dense(DTYPE_FLOAT, queries, rows, length),
                          dense(DTYPE_FLOAT, queries, rows, 1)};
     FusedGraph *graph = composer.graph;
@@ -219,9 +245,8 @@ bool cudnn_prepare_attention(PreparedRoutine *prepared)
     /* A kernel that wants more would be keeping its scores. */
     int64_t elements = operand_count(queries) / rows * (rows + length);
     if (fused_plan(graph, LEAST_WORKSPACE + BYTES_OF_ELEMENT * (size_t)elements)) {
-        graph->workspace_offset = session_reserve(&fused, graph->workspace_size);
-        fused.run = run;
-        *prepared = fused;
+        graph->workspace_offset = session_reserve(prepared, graph->workspace_size);
+        prepared->run = run;
     }
     return true;
 }

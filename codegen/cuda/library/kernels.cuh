@@ -61,6 +61,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK) copy(
         Places at = find_places(to, from, place, count);
         if (to.dtype == from.dtype && to.dtype != HALF && to.dtype != BFLOAT16)
             ((unsigned *)target)[at.written] = ((const unsigned *)source)[at.read];
+        else if (from.dtype == BOOL)
+            store_real(to.dtype, target, at.written, ((const Byte *)source)[at.read] ? 0 : MINUS_INFINITY);
         else
             store_real(to.dtype, target, at.written, load_real(from.dtype, source, at.read));
     }
@@ -87,7 +89,7 @@ DEVICE float sum_of_warp(float own)
     return own;
 }
 
-struct ScoreBand { // as in attention.c
+struct ScoreBand { // as in attention_bands.c
     Long count, rows, first_row, band_rows, pitch, length, run;
     Operand queries, mask, log_sums;
     const void *mask_data;

@@ -19,6 +19,7 @@ static void close_session(LibrarySession *session)
     vec_free(&session->blocks);
     map_free(&session->routines);
     map_free(&session->weights);
+    map_free(&session->twins);
     map_free(&session->kernels);
     arena_free(&session->arena);
     free(session);
@@ -43,9 +44,7 @@ static bool find_scratch(PreparedRoutine *prepared)
 static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *routine)
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
-    *prepared = (PreparedRoutine){session, *routine};
-    for (int role = 0; role < OPERAND_COUNT; role++)
-        prepared->stages[role].layout = *routine_operand(routine, role);
+    *prepared = stages_begin(session, routine);
     bool ok = kernels_load(session) && (routine->kind == ROUTINE_PRODUCT ? product_prepare
                                         : routine_sorts(routine)         ? order_prepare
                                         : routine_attends(routine)       ? attention_prepare
@@ -65,9 +64,7 @@ static bool run(PreparedRoutine *prepared, void *const *buffers, const Epilogue 
 {
     prepared->session->diagnostic = diagnostic;
     (void)epilogue;
-    DeviceView at[OPERAND_COUNT];
-    return stages_read(prepared, buffers, at) && prepared->run(prepared, at) &&
-           stages_write(prepared, buffers, at);
+    return stages_run(prepared, buffers);
 }
 
 __attribute__((visibility("default")))

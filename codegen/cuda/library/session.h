@@ -17,6 +17,7 @@ struct LibrarySession {
     Arena arena;
     Map routines;
     Map weights;        /* the kept copy of each that is staged, by its address and both layouts */
+    Map twins;          /* whether cuDNN got each small attention right */
     VEC(void *) blocks; /* on the device, where a captured run may still name any of them */
     char *scratch;
     size_t scratch_size;
@@ -52,22 +53,29 @@ struct PreparedRoutine {
 #define NEW_PLAN(prepared, Type) \
     ((Type *)((prepared)->plan = ARENA_NEW(&(prepared)->session->arena, Type, 1)))
 
+/* Whether that operand of an attention has a row for each key, and not for each query. */
+static inline bool role_has_keys(int role)
+{
+    return role == OPERAND_RIGHT || role == OPERAND_VALUES || role == OPERAND_OF_KEYS ||
+           role == OPERAND_OF_VALUES;
+}
+
 /* stage.c */
 void *session_allocate(LibrarySession *session, size_t size); /* it lasts as long as the session */
 size_t session_reserve(PreparedRoutine *prepared, size_t size); /* gives an offset in the scratch */
+/* With every operand left where and as it is. */
+PreparedRoutine stages_begin(LibrarySession *session, const Routine *routine);
 /* For NVIDIA's libraries, with these strides and that dtype: in place if it has them. */
 void stage_as(PreparedRoutine *prepared, int role, RoutineOperand wanted, Dtype dtype);
 /* The dtype that both factors have, or else Float. */
 Dtype stage_dtype(const Routine *routine);
-/* Around a run. */
-bool stages_read(PreparedRoutine *prepared, void *const *buffers, DeviceView *at);
-bool stages_write(const PreparedRoutine *prepared, void *const *buffers, const DeviceView *at);
+bool stages_run(PreparedRoutine *prepared, void *const *buffers); /* its `run`, and their copies */
 
 /* kernels.c */
 bool kernels_load(LibrarySession *session);
 /* `arguments` has the address of each. The kernel must cope with fewer threads. */
 bool kernel_launch(LibrarySession *session, const char *name, int64_t threads, void **arguments);
-/* Where `to` has a stride of 0, one element stands for all. */
+/* Where `to` has a stride of 0, one element stands for all. A Bool becomes a mask to add. */
 bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from);
 /* In place. The bias, if any, lies along that dimension. */
 bool kernel_finish(LibrarySession *session, DeviceView result, DeviceView bias, int along,
@@ -75,10 +83,11 @@ bool kernel_finish(LibrarySession *session, DeviceView result, DeviceView bias, 
 
 bool product_prepare(PreparedRoutine *prepared);
 bool attention_prepare(PreparedRoutine *prepared);
+bool attention_prepare_bands(PreparedRoutine *prepared);
 bool convolution_prepare(PreparedRoutine *prepared);
 bool order_prepare(PreparedRoutine *prepared);
 
-/* The cudnn*.c files, or no_cudnn.c. A routine that cuDNN does not take is left as it was. */
+/* The cudnn*.c files, or no_cudnn.c. A routine that cuDNN does not take is left with no `run`. */
 bool cudnn_prepare_convolution(PreparedRoutine *prepared);
 bool cudnn_prepare_attention(PreparedRoutine *prepared);
 void cudnn_close(LibrarySession *session);

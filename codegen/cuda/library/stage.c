@@ -30,6 +30,14 @@ static bool is_kept(const PreparedRoutine *prepared, int role)
     return role == OPERAND_RIGHT && prepared->routine.is_packed;
 }
 
+PreparedRoutine stages_begin(LibrarySession *session, const Routine *routine)
+{
+    PreparedRoutine prepared = {session, *routine};
+    for (int role = 0; role < OPERAND_COUNT; role++)
+        prepared.stages[role].layout = *routine_operand(routine, role);
+    return prepared;
+}
+
 void stage_as(PreparedRoutine *prepared, int role, RoutineOperand wanted, Dtype dtype)
 {
     const RoutineOperand *given = routine_operand(&prepared->routine, role);
@@ -84,22 +92,19 @@ static bool read_operand(PreparedRoutine *prepared, int role, DeviceView given, 
     return routine_writes(&prepared->routine, role) || kernel_copy(session, *view, given);
 }
 
-bool stages_read(PreparedRoutine *prepared, void *const *buffers, DeviceView *at)
+bool stages_run(PreparedRoutine *prepared, void *const *buffers)
 {
-    for (int role = 0; role < OPERAND_COUNT; role++) {
-        if (!read_operand(prepared, role, given_view(&prepared->routine, role, buffers), &at[role]))
-            return false;
+    const Routine *routine = &prepared->routine;
+    DeviceView given[OPERAND_COUNT], at[OPERAND_COUNT];
+    bool ok = true;
+    for (int role = 0; ok && role < OPERAND_COUNT; role++) {
+        given[role] = given_view(routine, role, buffers);
+        ok = read_operand(prepared, role, given[role], &at[role]);
     }
-    return true;
-}
-
-bool stages_write(const PreparedRoutine *prepared, void *const *buffers, const DeviceView *at)
-{
-    for (int role = 0; role < OPERAND_COUNT; role++) {
-        DeviceView given = given_view(&prepared->routine, role, buffers);
-        if (routine_writes(&prepared->routine, role) && at[role].data != given.data &&
-            !kernel_copy(prepared->session, given, at[role]))
-            return false;
+    ok = ok && prepared->run(prepared, at);
+    for (int role = 0; ok && role < OPERAND_COUNT; role++) {
+        if (routine_writes(routine, role) && at[role].data != given[role].data)
+            ok = kernel_copy(prepared->session, given[role], at[role]);
     }
-    return true;
+    return ok;
 }

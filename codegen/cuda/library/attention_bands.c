@@ -1,0 +1,215 @@
+/* Attention and its gradients where cuDNN has no fused kernel: products of cuBLASLt around a kernel
+ * of ours, for a band of queries at a time, so that the memory is linear in the length.
+ *
+ * The queries of all the heads that share a key's head are the rows of one matrix. Scores are
+ * Floats, and are rounded to the operands' dtype only to be multiplied again. */
+#include "codegen/cuda/library/cublas.h"
+
+enum {
+    BAND_SCORES = 1 << 25, /* of all heads, unless that leaves too few rows */
+    LEAST_ROWS = 64,
+    MOST_ROWS = 1024,
+    GRAIN = 8, /* elements that keep a row aligned */
+    WARP = 32,
+};
+
+/* What a band's products are between, beside the operands. */
+enum { SCORES = OPERAND_COUNT, WEIGHTS, OF_WEIGHTS, OF_SCORES, MATRIX_COUNT };
+
+typedef struct {
+    int result, left, right;
+    bool turns_left, turns_right;
+} Formula;
+
+typedef struct {
+    const Formula *formulas;
+    int count, before_kernel;
+} Recipe;
+
+static const Formula attending[] = {
+    {SCORES, OPERAND_LEFT, OPERAND_RIGHT, .turns_right = true},
+    {OPERAND_RESULT, WEIGHTS, OPERAND_VALUES},
+};
+static const Formula differentiating[] = {
+    {SCORES, OPERAND_LEFT, OPERAND_RIGHT, .turns_right = true},
+    {OF_WEIGHTS, OPERAND_OF_RESULT, OPERAND_VALUES, .turns_right = true},
+    {OPERAND_RESULT, OF_SCORES, OPERAND_RIGHT},
+    {OPERAND_OF_KEYS, OF_SCORES, OPERAND_LEFT, .turns_left = true},
+    {OPERAND_OF_VALUES, WEIGHTS, OPERAND_OF_RESULT, .turns_left = true},
+};
+
+typedef struct {
+    Recipe recipe;
+    int64_t rows, band_rows;
+    RoutineOperand matrices[MATRIX_COUNT];
+    size_t offsets[MATRIX_COUNT];              /* in the scratch, of those that are no operands */
+    Gemm *gemms[2][COUNT_OF(differentiating)]; /* for a whole band, and for the rest */
+} Plan;
+
+/* Into a matrix for each of the keys' heads, of all the batch. */
+static bool fold_heads(RoutineOperand *operand, int64_t shared)
+{
+    int64_t *sizes = operand->sizes, *strides = operand->strides, run = sizes[HEAD] / shared;
+    if (run > 1 && sizes[LENGTH] > 1 && strides[HEAD] != sizes[LENGTH] * strides[LENGTH])
+        return false;
+    strides[LENGTH] = strides[sizes[LENGTH] > 1 ? LENGTH : HEAD];
+    sizes[LENGTH] *= run;
+    strides[HEAD] *= run;
+    sizes[HEAD] = shared;
+    return (sizes[FEATURE] == 1 || strides[FEATURE] == 1) && matrices_suit_cublas(operand) &&
+           matrices_join_batch(operand);
+}
+
+static void stage_heads(PreparedRoutine *prepared, Plan *plan, int role, Dtype dtype)
+{
+    const RoutineOperand *given = routine_operand(&prepared->routine, role);
+    int64_t shared = prepared->routine.right.sizes[HEAD];
+    RoutineOperand folded = *given;
+    bool suits = given->dtype == dtype && fold_heads(&folded, shared);
+    stage_as(prepared, role, suits ? *given : layout_dense(given, FEATURE), dtype);
+    plan->matrices[role] = prepared->stages[role].layout;
+    fold_heads(&plan->matrices[role], shared);
+}
+
+static void reserve_band(PreparedRoutine *prepared, Plan *plan, int matrix, Dtype dtype)
+{
+    const int64_t *keys = plan->matrices[OPERAND_RIGHT].sizes;
+    int64_t pitch = (keys[1] + GRAIN - 1) / GRAIN * GRAIN, size = plan->band_rows * pitch;
+    plan->matrices[matrix] =
+        (RoutineOperand){dtype, .rank = 3, {keys[0], plan->band_rows, keys[1]}, {size, pitch, 1}};
+    /* Floats are made in the place of those that they come from. */
+    plan->offsets[matrix] = (matrix == WEIGHTS || matrix == OF_SCORES) && dtype == DTYPE_FLOAT
+                                ? plan->offsets[matrix - 1]
+                                : session_reserve(prepared, element_bytes(dtype) * size * keys[0]);
+}
+
+static RoutineOperand band_of(const Plan *plan, int matrix, int64_t rows, bool turns)
+{
+    RoutineOperand band = plan->matrices[matrix];
+    band.sizes[1] = role_has_keys(matrix) ? band.sizes[1] : rows;
+    return turns ? matrices_transposed(band) : band;
+}
+
+static bool plan_products(PreparedRoutine *prepared, const Plan *plan, int64_t rows, Gemm **gemms)
+{
+    for (int i = 0; rows && i < plan->recipe.count; i++) {
+        Formula formula = plan->recipe.formulas[i];
+        GemmShape shape = {band_of(plan, formula.result, rows, false),
+                           band_of(plan, formula.left, rows, formula.turns_left),
+                           band_of(plan, formula.right, rows, formula.turns_right),
+                           .allows_tf32 = prepared->routine.allows_tf32};
+        if (!(gemms[i] = cublas_plan(prepared->session, shape)))
+            return false;
+    }
+    return true;
+}
+
+/* kernels.cuh has the same struct. */
+typedef struct {
+    int64_t count, rows, first_row; /* of rows: in all; of each matrix; before the band */
+    int64_t band_rows, pitch, length, run;
+    RoutineOperand queries, mask, log_sums;
+    char *mask_data, *log_sums_data;
+    float scale;
+    int dtype; /* of the weights */
+    bool is_causal, is_plain;
+} ScoreBand;
+
+static bool launch_kernel(const PreparedRoutine *prepared, const DeviceView *at, char **data,
+                          int64_t first, int64_t rows)
+{
+    const Plan *plan = prepared->plan;
+    const Routine *routine = &prepared->routine;
+    const RoutineOperand *weights = &plan->matrices[WEIGHTS];
+    ScoreBand band = {weights->sizes[0] * rows,
+                      rows,
+                      first,
+                      plan->band_rows,
+                      weights->strides[1],
+                      weights->sizes[2],
+                      routine->left.sizes[HEAD] / routine->right.sizes[HEAD],
+                      routine->left,
+                      routine->bias,
+                      routine->log_sums,
+                      at[OPERAND_BIAS].data,
+                      at[OPERAND_LOG_SUMS].data,
+                      (float)routine->scale,
+                      weights->dtype,
+                      routine->is_causal,
+                      routine->is_plain};
+    DeviceView attended = at[OPERAND_ATTENDED], gradient = at[OPERAND_OF_RESULT];
+    return kernel_launch(
+        prepared->session, routine->kind == ROUTINE_ATTENTION ? "weigh" : "differentiate",
+        band.count * WARP,
+        (void *[]){&band, &data[SCORES], &data[WEIGHTS], &data[OF_WEIGHTS], &data[OF_SCORES],
+                   &attended.layout, &attended.data, &gradient.layout, &gradient.data});
+}
+
+static bool run_band(const PreparedRoutine *prepared, const DeviceView *at, int64_t first)
+{
+    const Plan *plan = prepared->plan;
+    int64_t rows = MIN(plan->rows - first, plan->band_rows);
+    char *data[MATRIX_COUNT];
+    for (int i = 0; i < MATRIX_COUNT; i++) {
+        const RoutineOperand *matrix = &plan->matrices[i];
+        int64_t skipped = role_has_keys(i) ? 0 : first * matrix->strides[1];
+        data[i] = !layout_is_given(matrix) ? NULL
+                  : i >= SCORES            ? prepared->scratch + plan->offsets[i]
+                                           : at[i].data + element_bytes(matrix->dtype) * skipped;
+    }
+    for (int i = 0; i < plan->recipe.count; i++) {
+        Formula formula = plan->recipe.formulas[i];
+        GemmData product = {data[formula.result], data[formula.left], data[formula.right],
+                            .adds = first > 0 && role_has_keys(formula.result)};
+        if ((i == plan->recipe.before_kernel && !launch_kernel(prepared, at, data, first, rows)) ||
+            !cublas_multiply(prepared->session, plan->gemms[rows < plan->band_rows][i], product))
+            return false;
+    }
+    return true;
+}
+
+static bool run(const PreparedRoutine *prepared, const DeviceView *at)
+{
+    const Plan *plan = prepared->plan;
+    bool ok = true;
+    for (int64_t first = 0; ok && first < plan->rows; first += plan->band_rows)
+        ok = run_band(prepared, at, first);
+    return ok;
+}
+
+static void stage_all(PreparedRoutine *prepared, Plan *plan)
+{
+    const Routine *routine = &prepared->routine;
+    bool is_gradient = routine->kind == ROUTINE_ATTENTION_GRADIENT;
+    Dtype dtype = stage_dtype(routine);
+    if (routine->values.dtype != dtype || (is_gradient && routine->of_result.dtype != dtype))
+        dtype = DTYPE_FLOAT;
+    for (int role = 0; role < OPERAND_COUNT; role++) {
+        const RoutineOperand *given = routine_operand(routine, role);
+        bool is_summed_over_bands = role_has_keys(role) && plan->rows > plan->band_rows;
+        bool widens =
+            routine_writes(routine, role) && (given->dtype != dtype || is_summed_over_bands);
+        if (layout_is_given(given) && role != OPERAND_BIAS && role != OPERAND_LOG_SUMS &&
+            role != OPERAND_ATTENDED)
+            stage_heads(prepared, plan, role, widens ? DTYPE_FLOAT : dtype);
+    }
+    for (int matrix = SCORES; matrix <= (is_gradient ? OF_SCORES : WEIGHTS); matrix++)
+        reserve_band(prepared, plan, matrix,
+                     matrix == SCORES || matrix == OF_WEIGHTS ? DTYPE_FLOAT : dtype);
+}
+
+bool attention_prepare_bands(PreparedRoutine *prepared)
+{
+    const int64_t *queries = prepared->routine.left.sizes, *keys = prepared->routine.right.sizes;
+    Plan *plan = NEW_PLAN(prepared, Plan);
+    plan->recipe = prepared->routine.kind == ROUTINE_ATTENTION
+                       ? (Recipe){attending, COUNT_OF(attending), 1}
+                       : (Recipe){differentiating, COUNT_OF(differentiating), 2};
+    plan->rows = queries[HEAD] / keys[HEAD] * queries[LENGTH];
+    int64_t fitting = BAND_SCORES / (keys[BATCH] * keys[HEAD] * keys[LENGTH]) / LEAST_ROWS;
+    plan->band_rows = MIN(MIN(MAX(fitting, 1) * LEAST_ROWS, MOST_ROWS), plan->rows);
+    stage_all(prepared, plan);
+    prepared->run = run;
+    return plan_products(prepared, plan, plan->band_rows, plan->gemms[0]) &&
+           plan_products(prepared, plan, plan->rows % plan->band_rows, plan->gemms[1]);
+}
