@@ -49,17 +49,24 @@ static int64_t random_features(RoutineTrial *trial)
                                       : trial_between(trial, 1, 20);
 }
 
-/* `most` has the batch and the heads, the queries and the keys. */
-static void begin_heads(RoutineTrial *trial, const int *most, bool is_for_gpu)
+typedef struct {
+    int most_heads, most_queries, most_keys; /* the first also limits the batch */
+    bool suits_cudnn;
+} HeadLimits;
+
+static void begin_heads(RoutineTrial *trial, HeadLimits limits, bool may_have_pieces)
 {
     static const Dtype reals[] = {DTYPE_FLOAT, DTYPE_FLOAT, DTYPE_HALF, DTYPE_BFLOAT16};
-    Dtype dtype = reals[trial_between(trial, 0, COUNT_OF(reals) - 1)];
-    int64_t batch = trial_between(trial, 1, most[0]), shared = trial_between(trial, 1, most[0]);
-    int64_t heads = shared * trial_between(trial, 1, 3), queries = trial_between(trial, 1, most[1]);
-    int64_t length = trial_between(trial, 1, most[2]);
-    int64_t later = is_for_gpu || trial_between(trial, 0, 2) ? 0 : trial_between(trial, 1, 9);
-    int64_t depth = random_features(trial);
-    int64_t width = is_for_gpu && !trial_one_in(trial, 4) ? depth : random_features(trial);
+    Dtype dtype = reals[trial_between(trial, limits.suits_cudnn ? 2 : 0, COUNT_OF(reals) - 1)];
+    int least = limits.suits_cudnn ? 16 : 1;
+    int64_t batch = trial_between(trial, 1, limits.most_heads);
+    int64_t shared = trial_between(trial, 1, limits.most_heads);
+    int64_t heads = shared * trial_between(trial, 1, 3);
+    int64_t queries = trial_between(trial, least, limits.most_queries);
+    int64_t length = trial_between(trial, least, limits.most_keys);
+    int64_t later = may_have_pieces && trial_one_in(trial, 3) ? trial_between(trial, 1, 9) : 0;
+    int64_t depth = limits.suits_cudnn ? 8L * trial_between(trial, 1, 6) : random_features(trial);
+    int64_t width = limits.suits_cudnn ? depth : random_features(trial);
     trial->routine = (Routine){ROUTINE_ATTENTION, .scale = erand48(trial->random) * 1.5 - 0.5,
                                .is_causal = !trial_between(trial, 0, 2),
                                .is_plain = !trial_between(trial, 0, 3), .tactics = {METHOD_PANELS}};
@@ -75,7 +82,7 @@ static void begin_heads(RoutineTrial *trial, const int *most, bool is_for_gpu)
     if (!trial->routine.is_plain)
         add_operand(trial, OPERAND_LOG_SUMS, DTYPE_FLOAT,
                     (Coordinates){{batch, heads, queries, 1}});
-    if (trial_one_in(trial, is_for_gpu ? 3 : 2))
+    if (trial_one_in(trial, 2))
         add_operand(trial, OPERAND_BIAS, trial_between(trial, 0, 1) ? DTYPE_BOOL : dtype,
                     (Coordinates){{batch, heads, queries, length + later}});
 }
@@ -83,16 +90,16 @@ static void begin_heads(RoutineTrial *trial, const int *most, bool is_for_gpu)
 void trial_begin_heads(RoutineTrial *trial)
 {
     /* As in decoding; with many bands and blocks; and with neither. */
-    static const int limits[][3] = {{2, 2, 600}, {1, 120, 200}, {2, 14, 40}, {2, 14, 40}};
-    begin_heads(trial, limits[trial_between(trial, 0, COUNT_OF(limits) - 1)], false);
+    static const HeadLimits limits[] = {{2, 2, 600}, {1, 120, 200}, {2, 14, 40}, {2, 14, 40}};
+    begin_heads(trial, limits[trial_between(trial, 0, COUNT_OF(limits) - 1)], true);
 }
 
 void trial_begin_gpu_heads(RoutineTrial *trial)
 {
-    /* As in decoding; with several bands; and with enough for a fused kernel. */
-    static const int limits[][3] = {
-        {2, 2, 100}, {1, 1100, 4}, {2, 40, 60}, {2, 40, 60}, {1, 50, 70}};
-    begin_heads(trial, limits[trial_between(trial, 0, COUNT_OF(limits) - 1)], true);
+    /* As in decoding; with several bands; with one; and for a fused kernel. */
+    static const HeadLimits limits[] = {
+        {2, 2, 100}, {1, 1100, 4}, {2, 20, 40}, {2, 24, 30, true}, {1, 20, 40, true}};
+    begin_heads(trial, limits[trial_between(trial, 0, COUNT_OF(limits) - 1)], false);
 }
 
 static void add_like(RoutineTrial *trial, int role, const RoutineOperand *model)
