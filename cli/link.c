@@ -227,7 +227,7 @@ static int add_vendor_library(struct dl_phdr_info *loaded, size_t size, void *st
     (void)size;
     const LinkLine *line = state;
     const char *path = loaded->dlpi_name, *file = strrchr(path, '/');
-    if (!file || !(starts_with(file, "/libcublas") || starts_with(file, "/libcudnn.so")))
+    if (!file || !(starts_with(file, "/libcublasLt.so") || starts_with(file, "/libcudnn.so")))
         return 0;
     const char *words[] = {path, "-Xlinker", "-rpath", "-Xlinker",
                            context_intern(line->context, path, (size_t)(file - path))};

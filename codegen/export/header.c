@@ -21,9 +21,9 @@ static const char on_gpu[] =
     "IrscopeStatus $_open($_model **model, int device);\n"
     "/* The cudaStream_t or CUstream of the runs that follow. At first it is NULL, the default one. */\n"
     "void $_stream($_model *model, void *stream);\n"
-    "/* Puts the work on that stream, and fills in the outputs. The data of a tensor is on the GPU, and\n"
-    " * that of a number on the host. The outputs' data is the model's, and lasts until the work of its\n"
-    " * next run, of which it may be an input. */\n";
+    "/* Puts the work on that stream, and fills in the outputs. All data is on the GPU, but that of an\n"
+    " * input that is a number. The outputs' data is the model's, and lasts until the work of its next\n"
+    " * run, of which it may be an input. */\n";
 static const char functions[] =
     "IrscopeStatus $_run($_model *model, const IrscopeArray *inputs, int input_count,\n"
     "    IrscopeArray *outputs, int output_count);\n"
