@@ -10,9 +10,10 @@ soname = $(EMULATOR)/$(notdir $(firstword $(sort $(wildcard $(CUDA_HOME)/lib64/l
 stand_in = $(patsubst %.c,$(BUILD)/obj/emulator/%.o,$(addprefix tests/cuda/,$(1)) ir/memory.c)
 EMULATED_DRIVER := $(EMULATOR)/libcuda.so.1
 EMULATED_CUBLAS := $(if $(CUBLAS_MODULE),$(call soname,cublasLt))
+EMULATED_GEMM := $(if $(CUBLAS_MODULE),$(call soname,cublas))
 EMULATED_CUDNN := $(if $(CUDNN_HEADER),$(EMULATOR)/libcudnn.so.$(shell echo CUDNN_MAJOR | \
                     $(CC) $(CUDA_FLAGS) -include cudnn_version.h -E -P - | tail -n 1))
-STAND_INS := $(EMULATED_DRIVER) $(call soname,nvrtc) $(EMULATED_CUBLAS) $(EMULATED_CUDNN)
+STAND_INS := $(EMULATED_DRIVER) $(call soname,nvrtc) $(EMULATED_CUBLAS) $(EMULATED_GEMM) $(EMULATED_CUDNN)
 
 # With no weak symbols, the __shared__ arrays of templates are watched too. A kernel gets its
 # libraries through the driver, since linking them would take longer than compiling it.
@@ -35,10 +36,11 @@ $(BUILD)/obj/emulator/%.o: %.c tests/cuda/emulator.mk | needs-build
 	$(COMPILE) $(CUDA_FLAGS) $(EMULATOR_FLAGS) -O2 -fvisibility=default -fcf-protection=none -c $< -o $@
 
 $(EMULATED_DRIVER): private KERNEL_LIBS := -Wl,--no-as-needed -lubsan -lgcc_s -lm
-$(EMULATED_CUBLAS) $(EMULATED_CUDNN): private KERNEL_LIBS := -lm
+$(EMULATED_CUBLAS) $(EMULATED_GEMM) $(EMULATED_CUDNN): private KERNEL_LIBS := -lm
 $(EMULATED_DRIVER): $(call stand_in,block.c context.c launch.c memory.c stream.c)
 $(call soname,nvrtc): $(call stand_in,nvrtc.c) $(BUILD)/obj/emulator/ir/buffer.o $(EMULATED_DRIVER)
 $(EMULATED_CUBLAS): $(call stand_in,cublas.c) $(EMULATED_DRIVER)
+$(EMULATED_GEMM): $(call stand_in,gemm.c) $(EMULATED_DRIVER)
 $(EMULATED_CUDNN): $(call stand_in,cudnn.c cudnn_graph.c) $(EMULATED_DRIVER)
 $(STAND_INS):
 	$(call announce,link   )

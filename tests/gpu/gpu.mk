@@ -2,9 +2,20 @@
 
 KIT := $(BUILD)/gpu-kit
 GPU_PROGRAMS ?= 400
-GPU_MEGABYTES ?= 256
-GPU_PERCENT ?= 85
 CORPUS ?= ../shared/corpus
+KIT_SUITES := $(wildcard $(addprefix $(CORPUS)/,ops run zoo train edges))
+
+# docs/cuda.md describes these.
+GPU_PARTS ?= programs routines streams suites libraries bandwidth products kernels networks training
+test-gpu: export GPU_JOBS ?= 8
+test-gpu: export GPU_CASES ?= */*
+test-gpu: export GPU_LIBRARIES ?= run/*
+test-gpu: export GPU_MEGABYTES ?= 256
+test-gpu: export GPU_PERCENT ?= 90
+test-gpu: export GPU_SIZE ?= full
+test-gpu: export GPU_WORKLOADS ?= *
+test-gpu: export GPU_ROUNDS ?= 3
+test-gpu: export TORCH_PYTHON ?= python3
 
 .PHONY: gpu-kit test-gpu test-nvrtc
 
@@ -16,6 +27,10 @@ $(BUILD)/gpu/%: $(BUILD)/obj/tests/gpu/%.o $(LIBRARY)
 
 $(BUILD)/gpu/routines: $(call objects,$(wildcard tests/unit/trial*.c) codegen/library/layout.c)
 
+$(BUILD)/gpu/cublas: $(call cuda_objects,tests/gpu/cublas.c) $(LIBRARY)
+	$(call announce,link   )
+	$(LINK) $(filter-out -shared,$(CUDA_LINK)) $^ $(LIBS) -lcublas -o $@
+
 test-nvrtc: all $(BUILD)/gpu/translate ## compile every kernel of a corpus for sm_80 and sm_90
 	@PYTHONPATH=tests $(PYTHON) tests/gpu/corpus.py --build $(BUILD) $(CORPUS)
 
@@ -23,25 +38,31 @@ gpu-kit: $(BUILD)/bin/irdump ## gather what test-gpu needs on a machine with no 
 	rm -rf $(KIT) && mkdir -p $(KIT)/include/cjson $(KIT)/lib
 	cp $$(pkg-config --variable=includedir libcjson)/cjson/cJSON.h $(KIT)/include/cjson
 	cp -r /usr/include/dlpack $(KIT)/include
-	cp -L $$(pkg-config --variable=libdir libcjson)/libcjson.so.1 $(KIT)/lib
+	cp $$(pkg-config --variable=includedir libutf8proc)/utf8proc.h $(KIT)/include
+	for name in libcjson libutf8proc; do \
+	    file=$$(pkg-config --variable=libdir $$name)/$$name.so; \
+	    cp -L $$file $(KIT)/lib/$$(objdump -p $$file | sed -n 's/ *SONAME *//p') || exit; \
+	done
 	$(PYTHON) tests/differential.py --build $(BUILD) --backend cuda --count $(GPU_PROGRAMS) \
 	    --write $(KIT)/programs
+	$(PYTHON) -B tests/gpu/workloads.py $(KIT)/workloads
+	$(if $(KIT_SUITES),mkdir $(KIT)/suites && cp -rL $(KIT_SUITES) $(KIT)/suites && chmod -R u+w $(KIT))
 	touch $(KIT)/ready
 
 $(KIT)/ready:
 	@$(MAKE) gpu-kit
 
-# A build of its own takes cJSON and DLPack from the kit, and leaves out what needs any other package. That
-# machine's compiler may have warnings that this one lacks.
+# A build of its own takes cJSON, utf8proc and DLPack from the kit, and leaves out what needs any other
+# package. That machine's compiler may have warnings that this one lacks.
 BARE := $(BUILD)/bare
-BARE_GOALS := $(addprefix $(BARE)/,bin/irrun bin/irbench gpu/bandwidth gpu/routines) \
-              $(patsubst $(BUILD)/%,$(BARE)/%,$(CUDA_MODULE) $(CUBLAS_MODULE))
+BARE_GOALS := $(addprefix $(BARE)/,bin/irrun bin/irbench gpu/bandwidth gpu/cublas gpu/in_place gpu/routines) \
+              $(patsubst $(BUILD)/%,$(BARE)/%,$(CUDA_MODULE) $(CUBLAS_MODULE) $(STANDALONE_GPU))
 ifdef IS_BARE
 LIBRARY_SOURCES := $(filter-out viz/% tui/%,$(LIBRARY_SOURCES))
 endif
 
-test-gpu: $(KIT)/ready ## run random programs and a bandwidth benchmark on a GPU
+test-gpu: $(KIT)/ready ## check and time the CUDA back end on a GPU
 	@$(MAKE) $(BARE_GOALS) BUILD=$(BARE) IS_BARE=1 LLVM_CONFIG= DNNL_VERSION= CHECK_PACKAGES=: \
 	    WARNINGS=-Wall INCLUDES='-isystem $(KIT)/include' \
-	    LIBS='$(KIT)/lib/libcjson.so.1 -Wl,-rpath,$(abspath $(KIT))/lib -ldl -lm'
-	@$(GPU_RUNNER) tests/gpu/run.sh $(BARE) $(KIT) $(GPU_MEGABYTES) $(GPU_PERCENT)
+	    LIBS='$(KIT)/lib/*.so.* -Wl,-rpath,$(abspath $(KIT))/lib -ldl -lm'
+	@$(GPU_RUNNER) tests/gpu/run.sh $(BARE) $(KIT) $(GPU_PARTS)
