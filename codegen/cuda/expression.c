@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "codegen/cuda/grid.h"
 #include "codegen/cuda/writer.h"
 #include "ir/element.h"
 
@@ -75,7 +76,7 @@ void write_operand(SourceWriter *writer, StepId id)
     else if (step->kind == STEP_PARAMETER)
         buffer_printf(writer->out, "s%d", step->slot);
     else
-        buffer_printf(writer->out, "t%d", id);
+        buffer_printf(writer->out, step_keeps_lanes(writer->nest, step) ? "t%d[lane]" : "t%d", id);
 }
 
 /* Each term is converted to `type` first, unless that is NULL and the term is a counter. */

@@ -4,8 +4,8 @@
  *   - With no sweeps, a thread takes one pack of elements. If the nest transposes, a warp takes a
  *     patch, whose rows and columns both fill the 32-byte sectors that memory moves.
  *   - With sweeps, a team of threads takes each row: along x if the sweeps are the vector loops,
- *     and along y if an outer loop is. Where the rows are too few to fill the machine, several
- *     blocks share each, and every sweep that reduces is a launch of its own.
+ *     and along y, a pack of rows at once, if an outer loop is. Where the rows are too few to fill
+ * the machine, several blocks share each, and every sweep that reduces is a launch of its own.
  *   - A team takes a scan a stretch at a time. Where blocks share it, each has a piece of the row,
  *     and a launch for each scan first finds the totals of the pieces.
  *
@@ -14,13 +14,17 @@
 #include "codegen/cuda/grid.h"
 
 #include "codegen/cuda/source.h"
+#include "codegen/loops/steps.h"
+#include "ir/element.h"
 
 enum {
     PACK_BYTES = 16,
     PACK_LIMIT = 8,
     WARP = 32,
     TRIPS = 4,             /* of a member along a row, which keep as many loads in flight */
-    SPLIT_TRIPS = 16,      /* below which another block would cost more than it saves */
+    LONG_TRIPS = 32,       /* from which on sharing a row is worth another launch */
+    LINE_PACKS = 8,        /* in a line of the cache */
+    KEPT_LIMIT = 24,       /* of the registers that a pack of rows holds through its sweeps */
     FULL_BLOCKS = 1024,    /* that keep a large GPU busy */
     NARROW_LIMIT = 1 << 30 /* leaves an int room for one more step */
 };
@@ -59,11 +63,40 @@ static bool is_aligned(const Kernel *kernel, const Nest *nest, const Step *step,
     return fits;
 }
 
+/* The registers that each row needs for its results, and for what its sweeps take from outside. */
+static int count_kept(const Nest *nest)
+{
+    bool *is_kept = NEW(bool, nest->steps.count);
+    int count = 0;
+    for (StepId id = nest->steps.count - 1; id >= 0; id--) {
+        const Step *step = &nest->steps.items[id];
+        for (int i = 0; step->sweep && i < step_source_count(step); i++) {
+            if (step_source(step, i) >= 0)
+                is_kept[step_source(step, i)] = true;
+        }
+        if (step->varies && (step->sweep ? step->kind == STEP_REDUCE : is_kept[id]))
+            count += dtype_size(element_working_dtype(step->dtype)) > 4 ? 2 : 1;
+    }
+    free(is_kept);
+    return count;
+}
+
+static int widest_pack(const Nest *nest)
+{
+    int widest = PACK_LIMIT;
+    if (!nest_has_sweeps(nest) || nest_sweeps_vectors(nest))
+        return widest;
+    bool gains = false;
+    FOR_EACH (step, &nest->steps)
+        gains |= step->sweep && step_is_packed(nest, step);
+    for (int kept = count_kept(nest); widest > 1 && widest * kept > KEPT_LIMIT;)
+        widest /= 2;
+    return gains && !nest_is_sequential(nest) ? widest : 1;
+}
+
 static int choose_pack(const Kernel *kernel, const Nest *nest)
 {
-    if (nest_has_sweeps(nest) && !nest_sweeps_vectors(nest))
-        return 1;
-    int width = 1, widest = PACK_LIMIT;
+    int width = 1, widest = widest_pack(nest);
     FOR_EACH (step, &nest->steps) {
         if (step->kind == STEP_SCAN || step->kind == STEP_WHILE || step_is_guarded_store(step))
             return 1;
@@ -126,7 +159,8 @@ static int64_t team_size(const Nest *nest)
     int64_t to_stream = threads_for(size_floor_div(length, size_of(TRIPS)));
     if (nest_sweeps_vectors(nest))
         return MIN(MAX(to_stream, MAX(to_fill, WARP)), threads_for(length));
-    return MIN(MIN(to_fill, to_stream), BLOCK_THREADS / MIN(threads_for(rows), WARP));
+    int64_t abreast = MIN(threads_for(rows), MAX(WARP / nest->tactics.width, LINE_PACKS));
+    return MIN(MIN(to_fill, to_stream), BLOCK_THREADS / abreast);
 }
 
 static Size count_blocks(const Nest *nest)
@@ -134,14 +168,21 @@ static Size count_blocks(const Nest *nest)
     return size_ceil_div(count_trips(nest, 0), size_of(BLOCK_THREADS / team_size(nest)));
 }
 
+/* Each block that goes on collects the results of all, which should not outweigh its own work. */
 static Size count_parts(const Nest *nest)
 {
-    if (!nest_has_sweeps(nest) || nest_is_sequential(nest) || nest_count_steps(nest, STEP_WHILE) ||
-        !size_exceeds(longest_sweep(nest), 2 * SPLIT_TRIPS - 1))
-        return size_of(1);
-    Size worthwhile = size_floor_div(longest_sweep(nest), size_of(team_size(nest) * SPLIT_TRIPS));
+    int64_t trips = nest_sweeps_vectors(nest) ? TRIPS : 2 * TRIPS;
+    Size worthwhile = size_floor_div(longest_sweep(nest), size_of(team_size(nest) * trips));
     Size wanted = size_floor_div(size_of(FULL_BLOCKS), count_blocks(nest));
     return size_max(size_min(wanted, worthwhile), size_of(1));
+}
+
+static bool pays_to_split(const Nest *nest)
+{
+    return nest_has_sweeps(nest) && !nest_is_sequential(nest) &&
+           !nest_count_steps(nest, STEP_WHILE) && size_exceeds(longest_sweep(nest), LONG_TRIPS) &&
+           size_exceeds(longest_sweep(nest), team_size(nest) * LONG_TRIPS) &&
+           size_exceeds(count_parts(nest), 2);
 }
 
 /* 32-bit divisions and products are several times as fast. */
@@ -168,7 +209,7 @@ void kernel_fit_grid(Kernel *kernel)
             continue;
         nest->tactics =
             (Tactics){choose_pack(kernel, nest), .is_parallel = true, nest->tactics.is_tiled};
-        nest->tactics.is_split = size_exceeds(count_parts(nest), 2);
+        nest->tactics.is_split = pays_to_split(nest);
         nest->tactics.has_long_indices = needs_long_indices(nest);
     }
 }
@@ -194,7 +235,9 @@ Grid cuda_grid(const Nest *open)
         if (!step_accumulates(step))
             continue;
         grid.stage_count += step->kind == STEP_SCAN || step->sweep != sweep;
-        grid.scratch_size += sizeof(int64_t) * (size_t)count_trips(nest, 0).value * grid.blocks[1];
+        size_t lanes = step_keeps_lanes(nest, step) ? (size_t)nest->tactics.width : 1;
+        grid.scratch_size +=
+            sizeof(int64_t) * lanes * (size_t)count_trips(nest, 0).value * grid.blocks[1];
         sweep = step->sweep;
     }
     return grid;

@@ -33,3 +33,16 @@ static inline bool nest_sweeps_vectors(const Nest *nest)
 {
     return nest_has_sweeps(nest) && vec_last(&nest->loops).is_vector;
 }
+
+/* Whether a team takes a pack of rows, which lie side by side as a matrix's columns do. */
+static inline bool nest_packs_rows(const Nest *nest)
+{
+    return nest->tactics.width > 1 && nest_has_sweeps(nest) && !nest_sweeps_vectors(nest);
+}
+
+/* Whether its value outlives a loop over the lanes, and so is an array. */
+static inline bool step_keeps_lanes(const Nest *nest, const Step *step)
+{
+    return nest_packs_rows(nest) && step->varies && !step_has_effect(step) &&
+           (!step->sweep || step->kind == STEP_REDUCE);
+}

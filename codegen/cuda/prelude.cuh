@@ -1,5 +1,6 @@
 // What every generated kernel may use. It includes nothing, so that NVRTC needs no headers.
 #define DEVICE __device__ __forceinline__
+#define FOR_LANES(count) _Pragma("unroll") for (int lane = 0; lane < count; lane++)
 #define INF __uint_as_float(0x7f800000)
 #define NOT_A_NUMBER __uint_as_float(0x7fc00000)
 #define LEAST_LONG (-0x7fffffffffffffffLL - 1)
@@ -131,23 +132,31 @@ template <typename Index> struct Team {
     }
 
     // Gives every member the result of them all.
-    template <typename Op, typename T> DEVICE T combine(T own) const
+    template <typename Op, typename T, int count> DEVICE void combine(T (&own)[count]) const
     {
         int span = gap * size;
-        for (int distance = gap; distance < span && distance < WARP; distance *= 2)
-            own = Op::of(own, T(__shfl_xor_sync(0xffffffff, own, distance)));
+        for (int distance = gap; distance < span && distance < WARP; distance *= 2) {
+            FOR_LANES(count) own[lane] = Op::of(own[lane], T(__shfl_xor_sync(0xffffffff, own[lane], distance)));
+        }
         int stride = gap > WARP ? gap : WARP;
         if (span <= stride)
-            return own;
-        __shared__ T cells[BLOCK];
+            return;
+        __shared__ T cells[count][BLOCK];
         int thread = threadIdx.y * blockDim.x + threadIdx.x, start = thread / span * span + thread % stride;
-        cells[thread] = own;
+        FOR_LANES(count) cells[lane][thread] = own[lane];
         __syncthreads();
-        own = cells[start];
-        for (int at = stride; at < span; at += stride)
-            own = Op::of(own, cells[start + at]);
+        FOR_LANES(count) own[lane] = cells[lane][start];
+        #pragma unroll 1
+        for (int at = stride; at < span; at += stride) {
+            FOR_LANES(count) own[lane] = Op::of(own[lane], cells[lane][start + at]);
+        }
         __syncthreads();
-        return own;
+    }
+    template <typename Op, typename T> DEVICE void combine(T &own) const
+    {
+        T lone[] = {own};
+        combine<Op>(lone);
+        own = lone[0];
     }
 
     // Gives each member the result of `carry` and of all up to its own, and adds them all to `carry`.
@@ -183,25 +192,31 @@ template <typename Index> struct Team {
     {
         return least(Index(piece) * ((length + step - 1) / step * size), length);
     }
-    template <typename Op, typename T> DEVICE T resume(const Long *parts, T own) const
+    template <typename Op, typename T> DEVICE void resume(Long *scratch, int slot, T &own) const
     {
-        return combine<Op>(collect<Op>(parts, own, blockIdx.y));
+        collect<Op>(scratch, slot, own, blockIdx.y);
+        combine<Op>(own);
     }
 
-    // The blocks of a row leave their results in the scratch, for the next launch to collect.
-    DEVICE Long *parts(Long *scratch, int reduction) const
-    {
-        return scratch + (reduction * row_count + row) * Index(gridDim.y);
-    }
-    template <typename T> DEVICE void leave(Long *parts, T result) const
+    // The blocks of a row leave their results in the scratch, for the next launch to collect. Each lane has a slot.
+    DEVICE Long *parts(Long *scratch, int slot) const { return scratch + (slot * row_count + row) * Index(gridDim.y); }
+    template <typename T> DEVICE void leave(Long *scratch, int slot, T &result) const
     {
         if (is_live && member == 0)
-            *(T *)(parts + blockIdx.y) = result;
+            *(T *)(parts(scratch, slot) + blockIdx.y) = result;
     }
-    template <typename Op, typename T> DEVICE T collect(const Long *parts, T own, int count) const
+    template <typename T, int count> DEVICE void leave(Long *scratch, int slot, T (&results)[count]) const
     {
-        for (int part = member; part < count; part += size)
-            own = Op::of(own, *(const T *)(parts + part));
-        return own;
+        FOR_LANES(count) leave(scratch, slot + lane, results[lane]);
+    }
+    template <typename Op, typename T> DEVICE void collect(Long *scratch, int slot, T &own, int blocks) const
+    {
+        #pragma unroll 1
+        for (int part = member; part < blocks; part += size)
+            own = Op::of(own, *(const T *)(parts(scratch, slot) + part));
+    }
+    template <typename Op, typename T, int count> DEVICE void collect(Long *scratch, int slot, T (&own)[count], int blocks) const
+    {
+        FOR_LANES(count) collect<Op>(scratch, slot + lane, own[lane], blocks);
     }
 };

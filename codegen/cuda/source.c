@@ -90,7 +90,7 @@ static void write_sweep_loop(SourceWriter *writer, int sweep, Steps steps)
     buffer_puts(writer->out, "; trip += team.step)");
     write_block_start(writer);
     write_counters(writer, sweep, "trip");
-    write_lanes(writer, steps, nest_first_loop(writer->nest, sweep + 1) - 1);
+    write_lanes(writer, steps);
     write_block_end(writer);
 }
 
@@ -108,10 +108,16 @@ static const char *fold_of(const SourceWriter *writer, StepId id)
     return write_fold_name(writer->nest->steps.items[id].op);
 }
 
+static int lanes_of(const SourceWriter *writer, StepId id)
+{
+    const Nest *nest = writer->nest;
+    return step_keeps_lanes(nest, &nest->steps.items[id]) ? nest->tactics.width : 1;
+}
+
 static void write_combinations(SourceWriter *writer, Steps steps)
 {
     FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE)
-        LINE(writer, "t%d = team.combine<%s>(t%d);", id, fold_of(writer, id), id);
+        LINE(writer, "team.combine<%s>(t%d);", fold_of(writer, id), id);
 }
 
 /* Its own launch ends with it. The later ones only collect what it has left. */
@@ -122,15 +128,19 @@ static void write_split_sweep(SourceWriter *writer, int sweep, Steps steps, Stag
     write_block_start(writer);
     write_sweep_loop(writer, sweep, steps);
     write_combinations(writer, steps);
-    FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE)
-        LINE(writer, "team.leave(team.parts(scratch, %d), t%d);", reduction++, id);
+    FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE) {
+        LINE(writer, "team.leave(scratch, %d, t%d);", reduction, id);
+        reduction += lanes_of(writer, id);
+    }
     LINE(writer, "return;");
     write_block_end(writer);
     if (sweep == vec_last(&writer->nest->loops).sweep)
         LINE(writer, "if (blockIdx.y > 0) return;");
-    FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE)
-        LINE(writer, "t%d = team.collect<%s>(team.parts(scratch, %d), t%d, gridDim.y);", id,
-             fold_of(writer, id), stages->reduction++, id);
+    FOR_EACH_OF_KIND (id, writer, steps, STEP_REDUCE) {
+        LINE(writer, "team.collect<%s>(scratch, %d, t%d, gridDim.y);", fold_of(writer, id),
+             stages->reduction, id);
+        stages->reduction += lanes_of(writer, id);
+    }
 }
 
 /* All members make every trip, for the sake of the shuffles, and those past the end keep nothing.
@@ -141,8 +151,8 @@ static void write_scanning_sweep(SourceWriter *writer, int sweep, Steps steps)
     int stage = 0;
     FOR_EACH_OF_KIND (id, writer, steps, STEP_SCAN) {
         if (nest->tactics.is_split)
-            LINE(writer, "if (stage > %d) c%d = team.resume<%s>(team.parts(scratch, %d), c%d);",
-                 stage, id, fold_of(writer, id), stage, id);
+            LINE(writer, "if (stage > %d) team.resume<%s>(scratch, %d, c%d);", stage,
+                 fold_of(writer, id), stage, id);
         stage++;
     }
     write_line_start(writer, "const Index length = ");
@@ -157,13 +167,12 @@ static void write_scanning_sweep(SourceWriter *writer, int sweep, Steps steps)
     LINE(writer, "const bool keeps = team.is_live && start + team.member < end && stage == %d;",
          nest->tactics.is_split ? stage : 0);
     write_counters(writer, sweep, "trip");
-    write_lanes(writer, steps, nest->loops.count - 1);
+    write_lanes(writer, steps);
     write_block_end(writer);
     stage = 0;
     FOR_EACH_OF_KIND (id, writer, steps, STEP_SCAN) {
         if (nest->tactics.is_split)
-            LINE(writer, "if (stage == %d) team.leave(team.parts(scratch, %d), c%d);", stage, stage,
-                 id);
+            LINE(writer, "if (stage == %d) team.leave(scratch, %d, c%d);", stage, stage, id);
         stage++;
     }
 }
@@ -177,10 +186,15 @@ static void write_sweep(SourceWriter *writer, int sweep, Steps steps, Stages *st
         scans |= step->kind == STEP_SCAN;
         if (!step_accumulates(step))
             continue;
-        write_line_start(writer, "%s %c%d = ", write_working_type(step->dtype),
+        int lanes = lanes_of(writer, id);
+        write_line_start(writer, "%s %c%d", write_working_type(step->dtype),
                          step->kind == STEP_SCAN ? 'c' : 't', id);
-        write_number(writer, step->number, step->dtype);
-        write_line_end(writer, ";");
+        buffer_printf(writer->out, lanes > 1 ? "[%d] = {" : " = ", lanes);
+        for (int lane = 0; lane < lanes; lane++) {
+            buffer_puts(writer->out, lane ? ", " : "");
+            write_number(writer, step->number, step->dtype);
+        }
+        write_line_end(writer, lanes > 1 ? "};" : ";");
     }
     if (scans)
         write_scanning_sweep(writer, sweep, steps);
@@ -202,13 +216,12 @@ static void write_rows(SourceWriter *writer)
     Stages stages = {0};
     for (StepId id = 0, end; id < nest->steps.count; id = end) {
         int sweep = nest->steps.items[id].sweep;
-        for (end = id + 1;
-             sweep && end < nest->steps.count && nest->steps.items[end].sweep == sweep;)
+        for (end = id + 1; end < nest->steps.count && nest->steps.items[end].sweep == sweep;)
             end++;
         if (sweep)
             write_sweep(writer, sweep, (Steps){id, end}, &stages);
         else
-            write_step(writer, id);
+            write_lanes(writer, (Steps){id, end});
     }
 }
 
@@ -236,7 +249,7 @@ static void write_elements(SourceWriter *writer)
         write_size(writer, nest->loops.items[nest->loops.count - 2].extent);
         write_line_end(writer, ") return;");
     }
-    write_lanes(writer, (Steps){0, writer->nest->steps.count}, writer->nest->loops.count - 1);
+    write_lanes(writer, (Steps){0, writer->nest->steps.count});
 }
 
 /* A buffer that only the kernel's other nests use has no name. */

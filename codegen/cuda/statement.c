@@ -109,7 +109,7 @@ static void write_store(SourceWriter *writer, StepId id)
     write_line_end(writer, converts ? ");" : ";");
 }
 
-void write_step(SourceWriter *writer, StepId id)
+static void write_step(SourceWriter *writer, StepId id)
 {
     const Step *step = &writer->nest->steps.items[id];
     if (step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER ||
@@ -134,13 +134,18 @@ void write_step(SourceWriter *writer, StepId id)
         write_operand(writer, step->operands[0]);
         buffer_putc(writer->out, ')');
     } else if (step->kind == STEP_REDUCE) {
-        write_line_start(writer, "t%d = %s::of(t%d, ", id, write_fold_name(step->op), id);
+        const char *lane = step_keeps_lanes(writer->nest, step) ? "[lane]" : "";
+        write_line_start(writer, "t%d%s = %s::of(t%d%s, ", id, lane, write_fold_name(step->op), id,
+                         lane);
         write_operand(writer, step->operands[0]);
         buffer_putc(writer->out, ')');
     } else {
         bool widens = step->kind == STEP_LOAD && is_struct(step->dtype);
-        write_line_start(writer, "const %s t%d = %s", write_working_type(step->dtype), id,
-                         widens ? "widen(" : "");
+        if (step_keeps_lanes(writer->nest, step))
+            write_line_start(writer, "t%d[lane] = ", id);
+        else
+            write_line_start(writer, "const %s t%d = ", write_working_type(step->dtype), id);
+        buffer_puts(writer->out, widens ? "widen(" : "");
         if (step->kind == STEP_LOAD)
             write_element(writer, id);
         else
@@ -184,25 +189,38 @@ static bool has_lone_lanes(const SourceWriter *writer, Steps steps, int loop)
     return false;
 }
 
-void write_lanes(SourceWriter *writer, Steps steps, int loop)
+static bool runs_in_lanes(const Nest *nest, const Step *step)
 {
-    const Step *items = writer->nest->steps.items;
-    bool has_packs = writer->nest->tactics.width > 1;
+    return nest->tactics.width > 1 &&
+           (step->varies || (step->kind == STEP_REDUCE && nest_sweeps_vectors(nest)));
+}
+
+void write_lanes(SourceWriter *writer, Steps steps)
+{
+    const Nest *nest = writer->nest;
+    const Step *items = nest->steps.items;
+    bool has_lanes = false;
     for (StepId id = steps.first; id < steps.end; id++) {
+        if (step_keeps_lanes(nest, &items[id]) && !items[id].sweep)
+            LINE(writer, "%s t%d[%d];", write_working_type(items[id].dtype), id,
+                 nest->tactics.width);
         if (moves_in_packs(writer, &items[id]))
             declare_pack(writer, id);
-        else if (!has_packs || !(items[id].varies || step_accumulates(&items[id])))
+        else if (!runs_in_lanes(nest, &items[id]))
             write_step(writer, id);
+        has_lanes |= runs_in_lanes(nest, &items[id]);
     }
-    if (!has_packs)
+    if (!has_lanes)
         return;
+    int loop =
+        nest_first_loop(nest, (nest_sweeps_vectors(nest) ? items[steps.first].sweep : 0) + 1) - 1;
     LINE(writer, "#pragma unroll");
     write_line_start(writer, "for (int lane = 0; lane < %d; lane++)", writer->nest->tactics.width);
     write_block_start(writer);
     if (has_lone_lanes(writer, steps, loop))
         LINE(writer, "const Index i%d = first%d + lane;", loop, loop);
     for (StepId id = steps.first; id < steps.end; id++) {
-        if (items[id].varies || step_accumulates(&items[id]))
+        if (runs_in_lanes(nest, &items[id]))
             write_step(writer, id);
     }
     write_block_end(writer);

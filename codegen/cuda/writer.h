@@ -20,10 +20,9 @@ void write_line_end(SourceWriter *writer, const char *text);
 void write_block_start(SourceWriter *writer); /* at the end of a line that has begun */
 void write_block_end(SourceWriter *writer);
 
-void write_step(SourceWriter *writer, StepId id);
-/* The innermost steps: first what all lanes of the vector loop share, then the packs, and a loop
- * over their lanes. */
-void write_lanes(SourceWriter *writer, Steps steps, int loop);
+/* Steps that run together: first what all lanes of the vector loop share, then the packs, and a
+ * loop over their lanes. */
+void write_lanes(SourceWriter *writer, Steps steps);
 
 /* expression.c */
 

@@ -3,7 +3,8 @@
 
 #include "codegen/lower/lowering.h"
 
-/* A longer sum of Floats is kept in a Double, or its rounding errors would show. */
+/* A longer sum of Floats is kept in a Double, or its rounding errors would show. A GPU deals
+ * its terms out to many threads, and may be slow at Doubles. */
 enum { FLOAT_SUM_LIMIT = 1 << 14 };
 
 /* A lowering that is asked again about the same row gets the same loops, and so the same steps. */
@@ -68,8 +69,8 @@ StepId fold_end(Lowering *lowering, const Fold *fold, FormulaOp op, StepId eleme
         return step_constant(builder, fold_identity(op, dtype), dtype);
     if (!fold->sweep)
         return step_cast(builder, element, dtype);
-    bool is_long =
-        op == FORMULA_ADD && dtype == DTYPE_FLOAT && size_exceeds(fold->count, FLOAT_SUM_LIMIT);
+    bool is_long = op == FORMULA_ADD && dtype == DTYPE_FLOAT && !lowering->options.is_for_gpu &&
+                   size_exceeds(fold->count, FLOAT_SUM_LIMIT);
     Dtype held = is_long ? DTYPE_DOUBLE : dtype;
     Step reduce = {STEP_REDUCE,
                    op,
