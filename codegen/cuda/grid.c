@@ -151,6 +151,8 @@ static int64_t threads_for(Size count)
 
 static int64_t team_size(const Nest *nest)
 {
+    if (vec_last(&nest->loops).is_lockstep)
+        return BLOCK_THREADS;
     if (!nest_has_sweeps(nest) || nest_is_sequential(nest))
         return 1;
     Size rows = count_trips(nest, 0), length = longest_sweep(nest);

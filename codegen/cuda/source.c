@@ -94,6 +94,23 @@ static void write_sweep_loop(SourceWriter *writer, int sweep, Steps steps)
     write_block_end(writer);
 }
 
+static void write_lockstep_sweep(SourceWriter *writer, Steps steps)
+{
+    int inner = writer->nest->loops.count - 1, outer = inner - 1;
+    write_line_start(writer, "for (Index i%d = 0; i%d < ", outer, outer);
+    write_trips(writer, outer);
+    buffer_printf(writer->out, "; i%d++)", outer);
+    write_block_start(writer);
+    write_line_start(writer, "for (Index i%d = team.first; i%d < ", inner, inner);
+    write_trips(writer, inner);
+    buffer_printf(writer->out, "; i%d += team.step)", inner);
+    write_block_start(writer);
+    write_lanes(writer, steps);
+    write_block_end(writer);
+    LINE(writer, "__syncthreads();");
+    write_block_end(writer);
+}
+
 /* How far a split nest has come. */
 typedef struct {
     int stage, reduction;
@@ -198,6 +215,8 @@ static void write_sweep(SourceWriter *writer, int sweep, Steps steps, Stages *st
     }
     if (scans)
         write_scanning_sweep(writer, sweep, steps);
+    else if (vec_last(&writer->nest->loops).is_lockstep)
+        write_lockstep_sweep(writer, steps);
     else if (reduces && writer->nest->tactics.is_split)
         write_split_sweep(writer, sweep, steps, stages);
     else
@@ -267,12 +286,20 @@ static void write_buffer_parameter(SourceWriter *writer, int buffer)
     write_line_end(writer, ",");
 }
 
-/* How many must fit on a multiprocessor, which sets the registers that a thread may have: 64 for
- * four. Left to choose, ptxas spills a few to fit in one more block. */
+/* How many must fit on a multiprocessor, which gives a thread 64 registers, or 128 where it may
+ * need them. Left to choose, ptxas spills a few to fit in one more block. */
 static int resident_blocks(const Nest *nest)
 {
-    enum { LONG_NEST = 100000 };
-    return nest->steps.count * nest->tactics.width > LONG_NEST ? 2 : 4;
+    enum { LONG_NEST = 200, LOADED_BYTES = 128 };
+    int loaded = 0;
+    bool is_heavy = nest->steps.count > LONG_NEST;
+    FOR_EACH (step, &nest->steps) {
+        if (step->kind == STEP_LOAD)
+            loaded += dtype_size(step->dtype) * (step->varies ? nest->tactics.width : 1);
+        is_heavy |=
+            step_is_function(step) && step->op >= FORMULA_ATAN2 && step->dtype == DTYPE_DOUBLE;
+    }
+    return is_heavy || loaded > LOADED_BYTES ? 2 : 4;
 }
 
 static void write_nest(SourceWriter *writer, const char *name)

@@ -91,6 +91,9 @@ typedef struct {
     bool is_serial; /* a scan or a scatter runs along it, in order */
     bool is_banded; /* one thread takes each run of BAND_ROWS iterations, in order */
     bool is_vector; /* either the last outer loop is, or the last loop of each sweep */
+    /* The second of two serial loops, whose iterations need only those of the first to be in
+     * order. A GPU's block shares it, and meets after it. */
+    bool is_lockstep;
 } Loop;
 
 /* How a nest uses the machine. Any choice gives the same results, but for the order of sums. */

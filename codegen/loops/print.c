@@ -233,7 +233,7 @@ static void print_loop(Printer *printer, int index)
     if (loop->is_banded)
         buffer_puts(printer->out, "banded ");
     if (loop->is_serial && loop->sweep)
-        buffer_puts(printer->out, "serial ");
+        buffer_puts(printer->out, loop->is_lockstep ? "lockstep " : "serial ");
     if (loop->is_vector)
         buffer_printf(printer->out, tactics.width > 1 ? "%d-vector " : "vector ", tactics.width);
     buffer_printf(printer->out, "for i%d < ", index);

@@ -206,6 +206,8 @@ static void drop_if_beaten(Lowering *lowering, const void *member, const Index *
     StepBuilder *builder = &lowering->builder;
     const Tensor *rivals = ((const Member *)member)->arguments[1].tensor,
                  *kept = ((const Member *)member)->results[0].tensor;
+    if (at[1].count)
+        builder->nest->loops.items[at[1].terms->loop].is_lockstep = lowering->options.is_for_gpu;
     StepId is_later =
         step_apply(builder, FORMULA_LT, index_step(builder, at[0]), index_step(builder, at[1]));
     StepId is_beaten =

@@ -119,11 +119,19 @@ static void run_warp(unsigned first, bool is_reversed)
     }
 }
 
+/* Not memset, which the sanitizer would stop at the gaps that it puts between arrays. */
+static void poison(char *at, const char *end)
+{
+    typedef uint64_t Word __attribute__((aligned(1), may_alias));
+    for (; at + sizeof(Word) <= end; at += sizeof(Word))
+        *(volatile Word *)at = UINT64_MAX / UINT8_MAX * (uint8_t)POISON;
+    for (; at < end; at++)
+        *(volatile char *)at = (char)POISON;
+}
+
 static void run_block(unsigned threads, bool is_reversed)
 {
-    /* Not memset, which the sanitizer would stop at the gaps that it puts between arrays. */
-    for (volatile char *byte = grid.kernel->shared_begin; byte < grid.kernel->shared_end; byte++)
-        *byte = (char)POISON;
+    poison(grid.kernel->shared_begin, grid.kernel->shared_end);
     do {
         for (unsigned i = 0; i < threads; i += WARP)
             run_warp(is_reversed ? threads - WARP - i : i, is_reversed);
