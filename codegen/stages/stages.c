@@ -132,8 +132,9 @@ static bool leave_node(Evaluator *evaluator, NodeId node)
     survey->kernel_count++;
     Kernel kernel;
     Diagnostic reason = {0};
-    if (!kernel_lower(&ops, (LowerOptions){true, node_is_frozen(graph, node), survey->is_for_gpu},
-                      &kernel, &reason)) {
+    LowerOptions options = {true, node_is_frozen(graph, node), survey->is_for_gpu,
+                            survey->settings->deterministic};
+    if (!kernel_lower(&ops, options, &kernel, &reason)) {
         context_note(graph->context, &survey->view->notes, "there is no kernel %s %s",
                      is_group ? "for a group in which" : "where", reason.message);
         return leave_out(estimates, &ops);

@@ -17,7 +17,7 @@ test-gpu: export GPU_WORKLOADS ?= *
 test-gpu: export GPU_ROUNDS ?= 3
 test-gpu: export TORCH_PYTHON ?= python3
 
-.PHONY: gpu-kit test-gpu test-nvrtc
+.PHONY: gpu-kit test-gpu test-nvrtc test-emulated
 
 test golden: $(if $(CUDA_MODULE),$(BUILD)/gpu/translate)
 
@@ -31,8 +31,11 @@ $(BUILD)/gpu/cublas: $(call cuda_objects,tests/gpu/cublas.c) $(LIBRARY)
 	$(call announce,link   )
 	$(LINK) $(filter-out -shared,$(CUDA_LINK)) $^ $(LIBS) -lcublas -o $@
 
-test-nvrtc: all $(BUILD)/gpu/translate ## compile every kernel of a corpus for sm_80 and sm_90
-	@PYTHONPATH=tests $(PYTHON) tests/gpu/corpus.py --build $(BUILD) $(CORPUS)
+test-nvrtc: all $(BUILD)/gpu/translate ## compile a sample of a corpus's kernels under NVRTC, or with FULL=1 all
+	@PYTHONPATH=tests $(PYTHON) tests/gpu/corpus.py --build $(BUILD) $(if $(FULL),--full) $(CORPUS)
+
+test-emulated: emulator ## run a corpus's cases, or those of SUITES='zoo train', on the emulator of a GPU
+	@PYTHONPATH=tests $(PYTHON) tests/gpu/emulated_corpus.py --build $(BUILD) $(CORPUS) $(SUITES)
 
 gpu-kit: $(BUILD)/bin/irdump ## gather what test-gpu needs on a machine with no network
 	rm -rf $(KIT) && mkdir -p $(KIT)/include/cjson $(KIT)/lib
