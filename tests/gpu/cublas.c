@@ -1,5 +1,5 @@
 /* cublas SIDE: times cublasGemmEx on square matrices, as lines for `irbench --peers`. They are the
- * products of workloads.py. */
+ * products of timed_graphs.py. */
 #include <cublas_v2.h>
 
 #include "codegen/launch/timing.h"

@@ -48,7 +48,7 @@ gpu-kit: $(BUILD)/bin/irdump ## gather what test-gpu needs on a machine with no 
 	done
 	$(PYTHON) tests/differential.py --build $(BUILD) --backend cuda --count $(GPU_PROGRAMS) \
 	    --write $(KIT)/programs
-	$(PYTHON) -B tests/gpu/workloads.py $(KIT)/workloads
+	$(PYTHON) -B tests/gpu/timed_graphs.py $(KIT)/workloads
 	$(if $(KIT_SUITES),mkdir $(KIT)/suites && cp -rL $(KIT_SUITES) $(KIT)/suites && chmod -R u+w $(KIT))
 	touch $(KIT)/ready
 

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: run.sh BUILD KIT PART...   What `make test-gpu` runs, with the GPU_ variables of gpu.mk.
 # Only Inductor's times need Python. Each part's CSV files go into BUILD/results.
-# shellcheck disable=SC2317 # the parts are called by name
+# shellcheck disable=SC2086,SC2317 # patterns are expanded, and the parts are called by name
 set -u
 build=$(cd "$1" && pwd) kit=$2 results=$1/results
 shift 2
@@ -40,6 +40,12 @@ some_programs() {
     [ "$failed" = 0 ]
 }
 
+# A recorded graph may lack a write that PyTorch made, and no back end can then give its outputs.
+misses_everywhere() {
+    irbench --backend interp --accuracy "$1" 2>&1 | grep -q fail_accuracy &&
+        irrun --backend cuda --check --tensors "$1/inputs.safetensors" "$1"/model.* >/dev/null 2>&1
+}
+
 # irbench takes either the cases that have a backward pass or the others, and exits 2 if it has none.
 # So each case gets a run of its own, in the second way if the first leaves it out.
 some_cases() {
@@ -57,6 +63,8 @@ some_cases() {
         esac
         if [ "$status" = 0 ]; then
             passed=$((passed + 1))
+        elif [ "$2" = --inference ] && misses_everywhere "$case"; then
+            echo "$case misses PyTorch's outputs, as on the interpreter, with which it agrees"
         else
             failed=$((failed + 1))
             printf 'FAILED %s\n%s\n' "$case" "$output"

@@ -1,4 +1,4 @@
-"""Usage: workloads.py FOLDER   Writes what `make test-gpu` times, as SIZE/SUITE/NAME_DTYPE.fx.
+"""Usage: timed_graphs.py FOLDER   Writes what `make test-gpu` times, as SIZE/SUITE/NAME_DTYPE.fx.
 
 The tiny size is for the emulator. The networks have the layers of those that they are named after,
 from the embeddings or the image to the last hidden state.
