@@ -1,7 +1,7 @@
 """Usage: inductor.py DEVICE FILE.fx...   Times those graphs under Inductor, for `irbench --peers`.
 
-They are the files that timed_graphs.py writes. As under irbench, weights are not frozen, and on a GPU
-a run is the replay of a CUDA graph, timed by events.
+They are the files that timed_graphs.py writes. As under irbench, weights are not frozen, and on a
+GPU a run is the replay of a CUDA graph, timed by events.
 """
 
 import json
