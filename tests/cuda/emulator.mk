@@ -27,7 +27,6 @@ EMULATOR_FLAGS := -DEMULATOR_COMPILE='"$(EMULATOR_COMPILE)"' \
 .PHONY: emulator
 emulator: all $(EMULATOR)/emulate $(EMULATOR)/mistakes $(BUILD)/gpu/routines $(BUILD)/gpu/in_place
 test golden: emulator
-$(BUILD)/obj/tests/gpu/in_place.o: override CPPFLAGS += $(CUDA_FLAGS)
 
 # The stand-ins switch stacks and touch poisoned bytes, so they are never sanitized themselves.
 $(BUILD)/obj/emulator/%.o $(STAND_INS) $(EMULATOR)/mistakes: override SANITIZE :=

@@ -27,6 +27,8 @@ $(BUILD)/gpu/%: $(BUILD)/obj/tests/gpu/%.o $(LIBRARY)
 
 $(BUILD)/gpu/routines: $(call objects,$(wildcard tests/unit/trial*.c) codegen/library/layout.c)
 
+$(BUILD)/obj/tests/gpu/in_place.o: override CPPFLAGS += $(CUDA_FLAGS)
+
 $(BUILD)/gpu/cublas: $(call cuda_objects,tests/gpu/cublas.c) $(LIBRARY)
 	$(call announce,link   )
 	$(LINK) $(filter-out -shared,$(CUDA_LINK)) $^ $(LIBS) -lcublas -o $@
