@@ -224,6 +224,16 @@ static void write_sweep(SourceWriter *writer, int sweep, Steps steps, Stages *st
     write_combinations(writer, steps);
 }
 
+/* The steps from `first` on that are in its sweep, or like it in none. */
+static Steps find_run(const Nest *nest, StepId first)
+{
+    StepId end = first + 1;
+    while (end < nest->steps.count &&
+           nest->steps.items[end].sweep == nest->steps.items[first].sweep)
+        end++;
+    return (Steps){first, end};
+}
+
 static void write_rows(SourceWriter *writer)
 {
     const Nest *nest = writer->nest;
@@ -233,14 +243,13 @@ static void write_rows(SourceWriter *writer)
     write_line_end(writer, ");");
     write_counters(writer, 0, "team.row");
     Stages stages = {0};
-    for (StepId id = 0, end; id < nest->steps.count; id = end) {
-        int sweep = nest->steps.items[id].sweep;
-        for (end = id + 1; end < nest->steps.count && nest->steps.items[end].sweep == sweep;)
-            end++;
+    for (Steps run = {0}; run.end < nest->steps.count;) {
+        run = find_run(nest, run.end);
+        int sweep = nest->steps.items[run.first].sweep;
         if (sweep)
-            write_sweep(writer, sweep, (Steps){id, end}, &stages);
+            write_sweep(writer, sweep, run, &stages);
         else
-            write_lanes(writer, (Steps){id, end});
+            write_lanes(writer, run);
     }
 }
 
@@ -288,18 +297,24 @@ static void write_buffer_parameter(SourceWriter *writer, int buffer)
 
 /* How many must fit on a multiprocessor, which gives a thread 64 registers, or 128 where it may
  * need them. Left to choose, ptxas spills a few to fit in one more block. */
-static int resident_blocks(const Nest *nest)
+static int resident_blocks(const SourceWriter *writer)
 {
     enum { LONG_NEST = 200, LOADED_BYTES = 128 };
-    int loaded = 0;
-    bool is_heavy = nest->steps.count > LONG_NEST;
-    FOR_EACH (step, &nest->steps) {
-        if (step->kind == STEP_LOAD)
-            loaded += dtype_size(step->dtype) * (step->varies ? nest->tactics.width : 1);
-        is_heavy |=
-            step_is_function(step) && step->op >= FORMULA_ATAN2 && step->dtype == DTYPE_DOUBLE;
+    const Nest *nest = writer->nest;
+    bool is_heavy = nest->steps.count > LONG_NEST || nest_packs_rows(nest);
+    for (Steps run = {0}; run.end < nest->steps.count;) {
+        run = find_run(nest, run.end);
+        int loaded = 0;
+        for (const Step *step = nest->steps.items + run.first; step < nest->steps.items + run.end;
+             step++) {
+            if (step->kind == STEP_LOAD)
+                loaded += dtype_size(step->dtype) * (step->varies ? nest->tactics.width : 1);
+            is_heavy |= step->kind == STEP_APPLY && step->dtype == DTYPE_DOUBLE;
+        }
+        is_heavy |= loaded * (nest->steps.items[run.first].sweep ? unrolling(writer, run) : 1) >
+                    LOADED_BYTES;
     }
-    return is_heavy || loaded > LOADED_BYTES ? 2 : 4;
+    return is_heavy ? 2 : 4;
 }
 
 static void write_nest(SourceWriter *writer, const char *name)
@@ -308,7 +323,7 @@ static void write_nest(SourceWriter *writer, const char *name)
     const char *index = writer->nest->tactics.has_long_indices ? "Long" : "Int";
     writer->node = kernel->node;
     LINE(writer, "extern \"C\" __global__ void __launch_bounds__(BLOCK, %d) %s(",
-         resident_blocks(writer->nest), name);
+         resident_blocks(writer), name);
     writer->depth = 1;
     for (int i = 0; i < kernel->buffers.count; i++)
         write_buffer_parameter(writer, i);
