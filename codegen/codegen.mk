@@ -4,7 +4,8 @@ OPENMP_SOURCES := $(addprefix codegen/launch/,pool.c share.c threads_openmp.c)
 CODEGEN_FOLDERS := export launch loops lower modules public reference runtime stages tuning
 LIBRARY_SOURCES += $(filter-out $(OPENMP_SOURCES),$(wildcard $(CODEGEN_FOLDERS:%=codegen/%/*.c)))
 LIBRARY_SOURCES += $(addprefix codegen/standalone/,cpu.c image.c interface.c)
-LIBRARY_SOURCES += $(addprefix codegen/cuda/,demand.c expression.c grid.c listing.c ptx.c source.c statement.c)
+LIBRARY_SOURCES += $(addprefix codegen/cuda/,demand.c demand_routine.c \
+                                               expression.c grid.c listing.c ptx.c source.c statement.c)
 
 $(BUILD)/obj/codegen/cuda/source.o $(BUILD)/tidy/codegen/cuda/source.ok: \
     $(BUILD)/embedded/codegen/cuda/prelude.cuh.inc

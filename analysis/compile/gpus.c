@@ -1,14 +1,15 @@
 #include "analysis/compile/gpus.h"
 
 static const GpuModel models[] = {
-#define X(key, name, architecture, count, bandwidth, single, twice, half, brain, threads, shared) \
-    {key,                                                                                         \
-     name,                                                                                        \
-     architecture,                                                                                \
-     count,                                                                                       \
-     (bandwidth)*1e9,                                                                             \
-     {(single)*1e12, (twice)*1e12, (half)*1e12, (brain)*1e12},                                    \
-     threads,                                                                                     \
+#define X(key, name, architecture, count, bandwidth, single, twice, rough, half, brain, threads, \
+          shared)                                                                                \
+    {key,                                                                                        \
+     name,                                                                                       \
+     architecture,                                                                               \
+     count,                                                                                      \
+     (bandwidth)*1e9,                                                                            \
+     {(single)*1e12, (twice)*1e12, (rough)*1e12, (half)*1e12, (brain)*1e12},                     \
+     threads,                                                                                    \
      (shared)*1024},
 #include "analysis/compile/gpus.def"
 #undef X

@@ -3,8 +3,8 @@
 
 #include "analysis/compile/settings.h"
 
-/* The units that do arithmetic. The last two are tensor cores, where the GPU has such. */
-typedef enum { UNIT_FLOAT, UNIT_DOUBLE, UNIT_HALF, UNIT_BFLOAT16, UNIT_COUNT } GpuUnit;
+/* The units that do arithmetic. The last three are tensor cores, where the GPU has such. */
+typedef enum { UNIT_FLOAT, UNIT_DOUBLE, UNIT_TF32, UNIT_HALF, UNIT_BFLOAT16, UNIT_COUNT } GpuUnit;
 
 typedef struct {
     const char *key, *name, *architecture;

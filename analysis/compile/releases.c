@@ -50,8 +50,8 @@ static const PassLists native_passes = {
     [STAGE_PROFILE] = "infer-types",
     [STAGE_FUSION] =
         "remove-mutation narrow-weights split-composites fuse-attention fold-batch-norm "
-        "channels-last rows-last forward-writes relax-views fold pool cse dce infer-types freeze recompute "
-        "winograd fast-math native-fuser",
+        "channels-last rows-last forward-writes relax-views fold pool cse dce infer-types "
+        "split-biases freeze recompute winograd fast-math native-fuser",
 };
 
 /* What comes before AOTAutograd, on the user's own operators. */

@@ -9,6 +9,7 @@
 
 #include "analysis/fusion/fuser.h"
 #include "analysis/fusion/group.h"
+#include "analysis/fusion/native_sums.h"
 #include "analysis/fusion/native_writes.h"
 #include "analysis/graph/edit.h"
 #include "analysis/graph/weights.h"
@@ -46,11 +47,6 @@ static Device device_of(const Graph *graph, NodeId node)
     return value_type(graph, node_output(graph, node, 0))->tensor.device;
 }
 
-static bool is_on_gpu(const Graph *graph, NodeId node)
-{
-    return device_is_cuda(device_of(graph, node));
-}
-
 static Verdict check_node(Fuser *fuser, NodeId node)
 {
     const Graph *graph = fuser->graph;
@@ -79,7 +75,7 @@ static Verdict check_node(Fuser *fuser, NodeId node)
     Verdict verdict = check_types(graph, node);
     if (!verdict_allows(verdict))
         return verdict;
-    bool is_cuda = is_on_gpu(graph, node);
+    bool is_cuda = native_is_on_gpu(graph, node);
     if (!(is_cuda ? settings->gpu_fusion : settings->cpu_fusion))
         return (Verdict){REASON_FUSION_OFF, "fusion is off on its device",
                          .setting = is_cuda ? "gpu_fusion=true" : "cpu_fusion=true"};
@@ -93,15 +89,6 @@ static bool starts_group(Fuser *fuser, NodeId node)
     return !native_is_view(fuser->graph, node) &&
            native_lowered_work(fuser->graph, node) < WORK_WINDOW;
 }
-
-/* What the rules need to know of a group, or of a lone operator. */
-typedef struct {
-    int size;
-    Work work;    /* the last in the list of kinds that any member does */
-    NodeId core;  /* a member that does it */
-    NodeId first; /* member: a group grows at its front, so this tells a stale summary */
-    bool is_frozen, rereads;
-} Summary;
 
 /* What a consumer may take in for now. */
 typedef enum { TAKES_OWN_LOOPS, TAKES_MORE, TAKES_ALL } Round;
@@ -124,7 +111,7 @@ static void add_member(const Graph *graph, NodeId node, Summary *summary)
     }
 }
 
-static Summary summarise(Fuser *fuser, NodeId node)
+Summary native_summarise(Fuser *fuser, NodeId node)
 {
     const Graph *graph = fuser->graph;
     if (!fuser_owns(fuser, node)) {
@@ -142,6 +129,12 @@ static Summary summarise(Fuser *fuser, NodeId node)
             add_member(graph, member, summary);
     }
     return *summary;
+}
+
+static bool sums_batch_on_gpu(const Graph *graph, const Summary *summary)
+{
+    return summary->work == WORK_REDUCTION && native_is_on_gpu(graph, summary->core) &&
+           native_sums_batch(graph, summary->core);
 }
 
 static Verdict check_level(const Settings *settings, Work work)
@@ -181,30 +174,32 @@ static Verdict check_cores(const Graph *graph, const Summary *consumer, const Su
 static Round first_round(const Graph *graph, NodeId producer, const Summary *into, Work work,
                          bool is_shared)
 {
-    if (!is_on_gpu(graph, producer))
+    if (!native_is_on_gpu(graph, producer))
         return is_shared ? TAKES_ALL : work >= WORK_SCAN ? TAKES_MORE : TAKES_OWN_LOOPS;
-    if (work == WORK_PRODUCT ||
-        (is_shared && into->work == WORK_REDUCTION && native_sums_batch(graph, into->core)))
+    if (work == WORK_PRODUCT || (is_shared && sums_batch_on_gpu(graph, into)))
         return TAKES_ALL;
-    return is_shared || work >= WORK_SCAN || into->work == WORK_SCATTER ? TAKES_MORE
-                                                                        : TAKES_OWN_LOOPS;
+    return is_shared || work >= WORK_SCAN ||
+                   (into->work == WORK_SCATTER && !native_takes_one_tensor(graph, producer))
+               ? TAKES_MORE
+               : TAKES_OWN_LOOPS;
 }
 
 /* Whether a group gains the work before a view by taking it in, though others read it too. */
-static bool leads_to_work(Fuser *fuser, NodeId view, Work taker)
+static bool leads_to_work(Fuser *fuser, NodeId view, const Summary *taker)
 {
     NodeId maker = native_viewed_whole(fuser->graph, view);
-    if (!maker || taker != WORK_POINTWISE)
-        return false;
-    Work work = summarise(fuser, maker).work;
-    return is_on_gpu(fuser->graph, view) ? work == WORK_POINTWISE || work == WORK_PRODUCT
-                                         : work == WORK_PRODUCT && !fuser_owns(fuser, maker);
+    Work work = maker ? native_summarise(fuser, maker).work : WORK_NONE;
+    if (taker->work != WORK_POINTWISE)
+        return (work == WORK_POINTWISE || work == WORK_MOVE) &&
+               sums_batch_on_gpu(fuser->graph, taker);
+    return native_is_on_gpu(fuser->graph, view) ? work == WORK_POINTWISE || work == WORK_PRODUCT
+                                                : work == WORK_PRODUCT && !fuser_owns(fuser, maker);
 }
 
 static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
 {
     const Graph *graph = fuser->graph;
-    Summary into = summarise(fuser, consumer), from = summarise(fuser, producer);
+    Summary into = native_summarise(fuser, consumer), from = native_summarise(fuser, producer);
     Verdict verdict =
         check_level(compilation_settings(fuser->compilation), MAX(into.work, from.work));
     if (!verdict_allows(verdict) || !verdict_allows(verdict = check_cores(graph, &into, &from)))
@@ -227,7 +222,7 @@ static Verdict check_merge(Fuser *fuser, NodeId consumer, NodeId producer)
         return refuse(REASON_SEVERAL_USERS, "others may have a better claim", 0);
     bool is_spread = native_count(graph, node_output(graph, producer, 0)) <
                      native_count(graph, node_output(graph, consumer, 0));
-    bool is_needless = !from.work && !leads_to_work(fuser, producer, into.work);
+    bool is_needless = !from.work && !leads_to_work(fuser, producer, &into);
     if (is_shared && (is_needless || native_replaces_part(graph, producer) ||
                       (is_spread && from.work != WORK_REDUCTION && into.work != WORK_REDUCTION)))
         return routine(refuse(REASON_SEVERAL_USERS,
@@ -254,81 +249,6 @@ static Verdict why_alone(const Fuser *fuser, Work work)
                   0);
 }
 
-static bool reads_value(const Graph *graph, NodeId node, ValueId value)
-{
-    FOR_EACH_INPUT (input, graph, node) {
-        if (input == value)
-            return true;
-    }
-    return false;
-}
-
-/* Whether it could share the sum's pass over the tensors of that size, and add none to them. */
-static bool reads_along(Fuser *fuser, NodeId other, NodeId sum, double size)
-{
-    const Graph *graph = fuser->graph;
-    if (other == sum || !node_output_count(graph, other) ||
-        !verdict_allows(fuser_check_node(fuser, other)))
-        return false;
-    Work work = summarise(fuser, other).work;
-    bool suits = (work == WORK_POINTWISE && !is_on_gpu(graph, sum)) || work == WORK_REDUCTION;
-    FOR_EACH_INPUT (input, graph, other) {
-        suits &= !value_is_tensor(graph, input) || native_count(graph, input) < size ||
-                 reads_value(graph, sum, input);
-    }
-    return suits;
-}
-
-/* A merge across one would keep a result in memory all that while. */
-static bool has_product_between(const Graph *graph, NodeId first, NodeId last)
-{
-    while (first != last && native_work(graph, first) != WORK_PRODUCT)
-        first = node_next(graph, first);
-    return first != last;
-}
-
-static bool take_a_fellow_reader(Fuser *fuser, NodeId sum, double size)
-{
-    const Graph *graph = fuser->graph;
-    FOR_EACH_INPUT (input, graph, sum) {
-        if (!value_is_tensor(graph, input) || native_count(graph, input) != size)
-            continue;
-        FOR_EACH_USE (use, graph, input) {
-            NodeId other = use_user(graph, use);
-            if (node_block(graph, other) != node_block(graph, sum) ||
-                !reads_along(fuser, other, sum, size))
-                continue;
-            NodeId first = node_is_before(graph, sum, other) ? sum : other,
-                   last = first == sum ? other : sum;
-            if (verdict_allows(fuser_check_merge(fuser, last, first)) &&
-                !has_product_between(graph, first, last) &&
-                verdict_allows(fuser_merge(fuser, &last, first)))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* The sums over a batch that give the gradients of a norm's parameters read the same tensors as
- * each other, and as the gradient of its input, though none needs another's result. */
-static void join_fellow_readers(Fuser *fuser, BlockId block)
-{
-    const Graph *graph = fuser->graph;
-    IdList sums = {0};
-    FOR_EACH_NODE (node, graph, block) {
-        Summary summary =
-            verdict_allows(fuser_check_node(fuser, node)) ? summarise(fuser, node) : (Summary){0};
-        if (summary.work == WORK_REDUCTION && native_sums_batch(graph, summary.core))
-            vec_push(&sums, summary.core);
-    }
-    FOR_EACH (core, &sums) {
-        double size = native_count(graph, node_input(graph, *core, 0));
-        while (take_a_fellow_reader(fuser, node_ancestor_in(graph, *core, block), size))
-            continue;
-    }
-    vec_free(&sums);
-}
-
 /* What has one reader joins it first. Else an operator that a move has carried past the scan could
  * end up with a product long before it, and be kept in memory all the while. */
 static void fuse_block(Fuser *fuser, BlockId block)
@@ -338,17 +258,23 @@ static void fuse_block(Fuser *fuser, BlockId block)
     native->round = TAKES_OWN_LOOPS;
     fuser_scan_quietly(fuser, block);
     native->round = TAKES_ALL;
-    join_fellow_readers(fuser, block);
+    IdList sums = native_list_batch_sums(fuser, block);
+    native_join_fellow_readers(fuser, block, &sums);
     native->round = TAKES_MORE;
     fuser_scan_quietly(fuser, block);
     native->round = TAKES_ALL;
+    if (sums.count > 1 && native_is_on_gpu(graph, sums.items[0])) {
+        fuser_scan_quietly(fuser, block);
+        native_join_small_sums(fuser, block, &sums);
+    }
+    vec_free(&sums);
     fuser_scan(fuser, block);
     FOR_EACH_NODE (node, graph, block) {
         FOR_EACH_BLOCK (inner, graph, node)
             fuse_block(fuser, inner);
         if (!verdict_allows(fuser_check_node(fuser, node)))
             continue;
-        Summary summary = summarise(fuser, node);
+        Summary summary = native_summarise(fuser, node);
         if (!fuser_owns(fuser, node) && (!summary.work || summary.work == WORK_PRODUCT)) {
             fuser->verdicts.items[node] = why_alone(fuser, summary.work);
             continue;

@@ -8,8 +8,12 @@
 Work native_work(const Graph *graph, NodeId node);
 /* Whether, in the call that was seen, its results are its input's own elements. */
 bool native_is_view(const Graph *graph, NodeId node);
+bool native_is_on_gpu(const Graph *graph, NodeId node); /* by its first result */
 /* Of a tensor's elements, with 1 for a size that is unknown. */
 double native_count(const Graph *graph, ValueId value);
+double native_bytes(const Graph *graph, ValueId value);
+/* Whether no more than one of its inputs is as large as its result. */
+bool native_takes_one_tensor(const Graph *graph, NodeId node);
 /* That of its lowering, which a reshape has even where it is a view. */
 Work native_lowered_work(const Graph *graph, NodeId node);
 

@@ -43,6 +43,11 @@ bool native_is_view(const Graph *graph, NodeId node)
            !reshapes_by_copying(graph, node, overload);
 }
 
+bool native_is_on_gpu(const Graph *graph, NodeId node)
+{
+    return device_is_cuda(value_type(graph, node_output(graph, node, 0))->tensor.device);
+}
+
 Work native_work(const Graph *graph, NodeId node)
 {
     return native_is_view(graph, node) ? WORK_NONE : native_lowered_work(graph, node);
@@ -91,6 +96,21 @@ double native_count(const Graph *graph, ValueId value)
     for (int d = 0; d < type->rank; d++)
         count *= (double)MAX(type->sizes[d], 1);
     return count;
+}
+
+double native_bytes(const Graph *graph, ValueId value)
+{
+    Dtype dtype = value_type(graph, value)->tensor.dtype;
+    return native_count(graph, value) * (dtype ? dtype_size(dtype) : 1);
+}
+
+bool native_takes_one_tensor(const Graph *graph, NodeId node)
+{
+    int count = 0;
+    FOR_EACH_INPUT (input, graph, node)
+        count += value_is_tensor(graph, input) &&
+                 native_count(graph, input) >= native_count(graph, node_output(graph, node, 0));
+    return count <= 1;
 }
 
 typedef bool UseTest(const Graph *graph, NodeId member, ValueId input);

@@ -3,6 +3,7 @@
  */
 #include "analysis/compile/compilation.h"
 #include "analysis/fusion/native.h"
+#include "analysis/graph/edit.h"
 #include "analysis/graph/effects.h"
 #include "analysis/graph/weights.h"
 #include "ir/work.h"
@@ -13,6 +14,13 @@ static void mark(Compilation *compilation, NodeId node, const char *name, const 
 {
     node_set_attribute(compilation->graph, node, name, literal_int(compilation->graph->context, 1));
     compilation_report(compilation, node, remark);
+}
+
+static bool takes_in_passing(const Graph *graph, NodeId user, NodeId node, const bool *is_weight)
+{
+    return native_work(graph, user) && !native_rereads(graph, user) &&
+           node_block(graph, user) == node_block(graph, node) && !node_written_input(graph, user) &&
+           !is_weight[node_output(graph, user, 0)];
 }
 
 /* A GPU makes a fill, or looks up a small table, for less than it would pay to read the result. The
@@ -31,13 +39,39 @@ static bool is_cheaper_again(const Graph *graph, NodeId node, const bool *is_wei
             read += native_count(graph, value_is_tensor(graph, input) ? input : result);
     }
     bool is_taken = false;
-    FOR_EACH_USE (use, graph, result) {
-        NodeId user = use_user(graph, use);
-        is_taken = native_work(graph, user) && !native_rereads(graph, user) &&
-                   node_block(graph, user) == node_block(graph, node) &&
-                   !node_written_input(graph, user) && !is_weight[node_output(graph, user, 0)];
-    }
+    FOR_EACH_USE (use, graph, result)
+        is_taken = takes_in_passing(graph, use_user(graph, use), node, is_weight);
     return is_taken && GROWTH * read < native_count(graph, result);
+}
+
+/* So that each reader on a GPU can make its own. */
+static void part_fill(Graph *graph, NodeId node, void *state)
+{
+    const Overload *overload = node_overload(graph, node);
+    const bool *is_weight = state;
+    if (!overload || overload->row->rule != RULE_FACTORY || node_output_count(graph, node) != 1)
+        return;
+    ValueId fill = node_output(graph, node, 0);
+    if (!is_weight[fill] || !device_is_cuda(value_type(graph, fill)->tensor.device) ||
+        native_count(graph, fill) <= GROWTH)
+        return;
+    IdList users = {0};
+    FOR_EACH_USE (use, graph, fill) {
+        if (takes_in_passing(graph, use_user(graph, use), node, is_weight))
+            vec_push(&users, use_user(graph, use));
+    }
+    FOR_EACH (user, &users) {
+        for (int i = 0; i < node_input_count(graph, *user) && value_use_count(graph, fill) > 1;
+             i++) {
+            if (node_input(graph, *user, i) != fill)
+                continue;
+            ValueMap copies = {0};
+            node_set_input(graph, *user, i,
+                           node_output(graph, node_copy(graph, node, graph, node, &copies), 0));
+            value_map_free(&copies);
+        }
+    }
+    vec_free(&users);
 }
 
 bool pass_freeze(Compilation *compilation)
@@ -46,6 +80,12 @@ bool pass_freeze(Compilation *compilation)
     if (!settings_freeze(compilation_settings(compilation)))
         return true;
     bool *is_weight = weights_find(graph);
+    int count = graph->values.count;
+    rewrite_each(graph, graph->root, part_fill, is_weight);
+    if (graph->values.count > count) {
+        free(is_weight);
+        is_weight = weights_find(graph);
+    }
     FOR_EACH_NODE_DEEP (node, graph, graph->root, false) {
         const Overload *overload = node_overload(graph, node);
         if (!overload || !node_is_tensor_operator(graph, node))

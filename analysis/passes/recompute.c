@@ -122,11 +122,6 @@ static NodeId serve_stretch(Recomputer *state, NodeId first)
     return node;
 }
 
-static double count_bytes(const Graph *graph, ValueId value)
-{
-    return native_count(graph, value) * dtype_size(value_type(graph, value)->tensor.dtype);
-}
-
 /* Adds to the chain what makes the value, as far back as reads the fewest bytes, and gives those.
  */
 static double plan_narrowest(Recomputer *state, ValueId value, double size)
@@ -137,7 +132,7 @@ static double plan_narrowest(Recomputer *state, ValueId value, double size)
         return type_holds_tensors(value_type(graph, value)) ? size * sizeof(double) : 0;
     if (native_count(graph, value) * SMALL_SHARE <= size)
         return 0;
-    double own = count_bytes(graph, value), bytes = 0;
+    double own = native_bytes(graph, value), bytes = 0;
     if (value >= state->value_count || ++state->tries > OPERATOR_LIMIT || !can_repeat(state, node))
         return own;
     int known = state->chain.count;

@@ -160,10 +160,14 @@ StepId lower_element(Lowering *lowering, const Tensor *tensor, const Index *at)
     const Tensor *base = maker_tensor(maker);
     if (base->dtype != tensor->dtype)
         return lower_refuse(lowering, maker->member, "has its bytes read as another dtype");
+    const Index *seen_at = at;
     at = place_in_base(lowering, tensor, at, base);
     int64_t known = element_entry(lowering, maker, at, base->rank)->number;
     StepId step = known ? (StepId)known - 1 : lower_result(lowering, maker, at);
     element_entry(lowering, maker, at, base->rank)->number = step + 1;
+    if (lowering->passer == lowering->maker &&
+        tensor == lowering->maker->member->arguments[0].tensor)
+        lower_store(lowering, tensor, seen_at, step);
     return step_cast(&lowering->builder, step, tensor->dtype);
 }
 

@@ -88,6 +88,47 @@ static void store_maker(Lowering *lowering, Maker *first)
     vec_free(&makers);
 }
 
+/* On a GPU: a sum that reads all of the maker's tensor, and so can store that too, in the same
+ * launch. Or NULL, also if other work of that size would share the maker's own nest. */
+static Maker *find_passer(Lowering *lowering, const Maker *stored)
+{
+    const Tensor *tensor = maker_tensor(stored);
+    Maker *passer = NULL;
+    if (!lowering->options.is_for_gpu || lowering->keeps_apart || is_empty(tensor) ||
+        stores_itself(lowering, stored))
+        return NULL;
+    for (Maker *maker = lowering->makers; maker < lowering->makers + lowering->maker_count;
+         maker++) {
+        const Overload *overload = maker->member->overload;
+        if (overload->written >= 0 ||
+            (maker <= stored && !maker->is_stored && overload_work(overload) > WORK_MOVE))
+            return NULL;
+        if (maker <= stored || !maker->is_wanted || maker->is_stored)
+            continue;
+        const Tensor *summed =
+            overload->row->lowering == LOWER_FOLD ? maker->member->arguments[0].tensor : NULL;
+        if (!passer && summed && summed->storage == tensor->storage &&
+            tensor_is_contiguous(summed) && size_is(summed->offset, 0) &&
+            size_eq(tensor_numel(summed), tensor_numel(tensor)))
+            passer = maker;
+        else if (tensor_same_sizes(tensor, maker_tensor(maker)))
+            return NULL;
+    }
+    return passer;
+}
+
+static void store_wanted(Lowering *lowering, Maker *maker)
+{
+    Maker *passer = find_passer(lowering, maker);
+    lowering->passer = passer;
+    store_maker(lowering, passer ? passer : maker);
+    lowering->passer = NULL;
+    if (passer) {
+        maker->is_stored = true;
+        vec_push(&lowering->kernel->made, maker_tensor(maker));
+    }
+}
+
 static void want(Lowering *lowering, Datum datum, bool is_result)
 {
     for (int i = 0; datum_has_items(datum) && i < datum.list->count; i++)
@@ -247,7 +288,7 @@ static bool lower_ops(Lowering *lowering)
         if (lower_wants_statistics(lowering, &lowering->makers[i]))
             lower_statistics(lowering, &lowering->makers[i]);
         if (lowering->makers[i].is_wanted && !lowering->makers[i].is_stored)
-            store_maker(lowering, &lowering->makers[i]);
+            store_wanted(lowering, &lowering->makers[i]);
     }
     check_overwrites(lowering);
     bool is_for_cpu = !lower_is_abandoned(lowering) && !lowering->options.is_for_gpu;

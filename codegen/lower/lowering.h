@@ -46,7 +46,8 @@ typedef struct {
     bool keeps_apart; /* the result of each is then stored, by a nest of its own */
     bool stores_rows; /* what the first reduction takes is stored first */
     int walk_count;
-    Maker *makers; /* in the order of the members */
+    const Maker *passer; /* a sum that stores its operand on the way through it, or NULL */
+    Maker *makers;       /* in the order of the members */
     int maker_count;
     Map makers_by_storage, buffers;
 

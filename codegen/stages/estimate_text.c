@@ -13,7 +13,7 @@ static Total add_up(const Estimates *estimates, int first)
 {
     Total total = {0};
     for (int i = first; i < estimates->rows.count; i++) {
-        const Estimate *row = &estimates->rows.items[i];
+        const LaunchEstimate *row = &estimates->rows.items[i];
         total.launches += row->cost.launches;
         total.calls += row->is_routine ? row->count : 0;
         total.copies += (int64_t)row->count * row->each.copies;
@@ -24,7 +24,7 @@ static Total add_up(const Estimates *estimates, int first)
     return total;
 }
 
-static const char *limit_of(const Estimate *row, const GpuModel *gpu)
+static const char *limit_of(const LaunchEstimate *row, const GpuModel *gpu)
 {
     return demand_arithmetic_time(&row->each, gpu) > demand_memory_time(&row->each, gpu) ? "maths"
                                                                                          : "memory";
@@ -66,23 +66,25 @@ static void print_headline(const Estimates *estimates, Context *context, Screen 
 }
 
 /* What would keep it from its bound, or "". */
-static const char *caveat(const Estimate *row, const GpuModel *gpu, Context *context)
+static const char *caveat(const LaunchEstimate *row, const GpuModel *gpu, Context *context)
 {
     const Demand *each = &row->each;
+    if (each->is_banded)
+        return context_printf(context, "[unfused: %d launches] ", each->launches);
     if (each->copies)
         return context_printf(context, "[copies %s] ",
                               words_count(context, each->copies, "operand"));
     if (row->resources.spilled)
         return context_printf(context, "[spills %d B] ", row->resources.spilled);
     if (each->launches > 1)
-        return context_printf(context, "[%d stages] ", each->launches);
+        return context_printf(context, "[%d launches] ", each->launches);
     return !row->is_routine && each->blocks < gpu->multiprocessors
                ? context_printf(context, "[%s] ", words_count(context, each->blocks, "block"))
                : "";
 }
 
-static void print_row(const Estimate *row, const GpuModel *gpu, Context *context, bool shows_all,
-                      Screen *screen)
+static void print_row(const LaunchEstimate *row, const GpuModel *gpu, Context *context,
+                      bool shows_all, Screen *screen)
 {
     const StringList *places = &row->cost.locations;
     const char *place = places->count ? vec_last(places) : "", *slash = strrchr(place, '/');
@@ -136,7 +138,7 @@ static void add_number(cJSON *item, const char *key, double number, bool is_know
     cJSON_AddItemToObject(item, key, is_known ? cJSON_CreateNumber(number) : cJSON_CreateNull());
 }
 
-static void add_row(const Estimate *row, const GpuModel *gpu, cJSON *item)
+static void add_row(const LaunchEstimate *row, const GpuModel *gpu, cJSON *item)
 {
     bool is_compiled = row->resources.registers;
     json_add_text(item, "kernel", row->cost.operators);
@@ -147,6 +149,7 @@ static void add_row(const Estimate *row, const GpuModel *gpu, cJSON *item)
     cJSON_AddNumberToObject(item, "copies", row->each.copies);
     cJSON_AddNumberToObject(item, "bytes_read", row->each.read);
     cJSON_AddNumberToObject(item, "bytes_written", row->each.written);
+    cJSON_AddNumberToObject(item, "bytes_staged", row->each.staged);
     cJSON_AddNumberToObject(item, "operations", demand_operations(&row->each));
     cJSON_AddNumberToObject(item, "bound_ms", row->cost.ms / row->count);
     json_add_text(item, "bound_by", limit_of(row, gpu));

@@ -4,25 +4,23 @@
 
 #include "codegen/cuda/grid.h"
 
-static int lowest_first(const void *a, const void *b)
-{
-    return *(const NodeId *)a - *(const NodeId *)b;
-}
-
-/* Those that leave a step in it: a view leaves none. */
-static IdList list_operators(const Kernel *kernel, const Nest *nest)
+/* In their order, those that leave a step in it: a view leaves none. */
+static IdList list_operators(const Graph *graph, const Kernel *kernel, const Nest *nest)
 {
     IdList nodes = {0};
     Map seen = {0};
     FOR_EACH (step, &nest->steps) {
-        bool is_shared = step->kind == STEP_CONSTANT || step->kind == STEP_PARAMETER;
-        if (step->node && !is_shared &&
-            !map_insert(&seen, &step->node, sizeof step->node)->number++)
-            vec_push(&nodes, step->node);
+        if (step->kind != STEP_CONSTANT && step->kind != STEP_PARAMETER)
+            map_insert(&seen, &step->node, sizeof step->node);
+    }
+    if (node_subgraph(graph, kernel->node)) {
+        FOR_EACH_NODE (node, graph, node_subgraph(graph, kernel->node)) {
+            if (map_find(&seen, &(NodeId){node}, sizeof(NodeId)))
+                vec_push(&nodes, node);
+        }
     }
     if (!nodes.count)
         vec_push(&nodes, nest->routine ? nest->node : kernel->node);
-    vec_sort(&nodes, lowest_first);
     map_free(&seen);
     return nodes;
 }
@@ -35,7 +33,7 @@ static const char *shape_of(Context *context, const Routine *routine)
     return context_take(context, &text);
 }
 
-static Estimate *find_row(Estimates *estimates, Estimate fresh)
+static LaunchEstimate *find_row(Estimates *estimates, LaunchEstimate fresh)
 {
     const Demand *each = &fresh.each;
     Buffer key = {0};
@@ -56,13 +54,14 @@ void estimates_add(Estimates *estimates, const Graph *graph, const Kernel *kerne
     Buffer name = {0};
     for (int i = 0; i < kernel->nests.count; i++) {
         const Nest *nest = &kernel->nests.items[i];
-        IdList nodes = list_operators(kernel, nest);
+        IdList nodes = list_operators(graph, kernel, nest);
         Demand demand = demand_of_nest(kernel, nest);
         kernel_name_nest(kernel, i, &name);
         KernelCost cost = {nest->routine ? "library" : context_string(graph->context, name.data),
                            costs_name_operators(graph, &nodes)};
-        Estimate *row = find_row(estimates, (Estimate){cost, .each = demand, nest->routine,
-                                                       shape_of(graph->context, nest->routine)});
+        LaunchEstimate *row =
+            find_row(estimates, (LaunchEstimate){cost, .each = demand, nest->routine,
+                                                 shape_of(graph->context, nest->routine)});
         row->count++;
         costs_charge(&row->cost, graph, &nodes, demand.launches,
                      1e3 * fmax(demand_memory_time(&demand, estimates->gpu),
@@ -86,7 +85,8 @@ void estimates_add_resources(Estimates *estimates, const char *architecture, con
 
 static int costliest_first(const void *a, const void *b)
 {
-    const KernelCost *left = &((const Estimate *)a)->cost, *right = &((const Estimate *)b)->cost;
+    const KernelCost *left = &((const LaunchEstimate *)a)->cost,
+                     *right = &((const LaunchEstimate *)b)->cost;
     int order = (left->ms < right->ms) - (left->ms > right->ms);
     order = order ? order : strcmp(left->name, right->name);
     return order ? order : strcmp(left->operators, right->operators);

@@ -17,11 +17,11 @@ typedef struct {
     const char *shape; /* of a routine's result, as " 8x64"; or "" */
     KernelResources resources;
     double occupancy; /* or 0 if it is not known */
-} Estimate;
+} LaunchEstimate;
 
 typedef struct {
     const GpuModel *gpu;
-    VEC(Estimate) rows;
+    VEC(LaunchEstimate) rows;
     Map places;        /* of the rows, until they are ranked */
     int missing_count; /* of the operators that have no kernel */
 } Estimates;

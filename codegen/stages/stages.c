@@ -276,7 +276,7 @@ static bool produce_estimates(const Program *program, const Settings *settings, 
         return false;
     Map names = {0};
     for (int i = 0; i < estimates_shown(estimates, request->wants_all); i++) {
-        const Estimate *row = &estimates->rows.items[i];
+        const LaunchEstimate *row = &estimates->rows.items[i];
         if (!row->is_routine)
             map_insert(&names, row->cost.name, strlen(row->cost.name));
     }

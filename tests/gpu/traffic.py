@@ -57,12 +57,17 @@ def of_inductor(build: Build, case: Path) -> Traffic:
     return Traffic(len(recorded["kernels"]) + len(twice), moved + sum(twice))
 
 
-def of_native(build: Build, case: Path, *options: str) -> Traffic:
+def of_native(build: Build, case: Path, *options: str) -> tuple[Traffic, Traffic]:
+    """All of it, and what its routines add to one call on their operands."""
     answer = build.output("irwhy", "schedule", "--json", *options, case / "model.fx")
     estimate = json.loads(answer)["estimate"]
     if estimate["operators_left_out"]:
         sys.exit(f"{case}: some operators have no kernel")
-    return Traffic(estimate["launches"], estimate["bytes"])
+    routines = [row for row in estimate["kernels"] if row["name"] == "library"]
+    return Traffic(estimate["launches"], estimate["bytes"]), Traffic(
+        sum(row["count"] * (row["launches"] - 1) for row in routines),
+        sum(row["count"] * row["bytes_staged"] for row in routines),
+    )
 
 
 def main() -> int:
@@ -71,14 +76,15 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     arguments = parser.parse_args()
     build, behind = Build(arguments.build.resolve()), 0
-    print("| Network | Inductor | MB | `native` | MB | `freezing=false` | MB |")
-    print("| --- |" + " ---: |" * 6)
+    print("| Network | Inductor | MB | `native` | MB | Staging | MB | `freezing=false` | MB |")
+    print("| --- |" + " ---: |" * 8)
     for case in arguments.cases:
-        theirs, ours = of_inductor(build, case), of_native(build, case)
-        unfrozen = of_native(build, case, "--set", "freezing=false")
+        theirs, (ours, staging) = of_inductor(build, case), of_native(build, case)
+        unfrozen, _ = of_native(build, case, "--set", "freezing=false")
         behind += ours.exceeds(theirs)
         name = case.name.removeprefix("net-") + (" (behind)" if ours.exceeds(theirs) else "")
-        print(f"| {name} | {theirs.cells()} | {ours.cells()} | {unfrozen.cells()} |", flush=True)
+        cells = " | ".join(each.cells() for each in (theirs, ours, staging, unfrozen))
+        print(f"| {name} | {cells} |", flush=True)
     return 1 if behind else 0
 
 

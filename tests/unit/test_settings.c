@@ -1,3 +1,4 @@
+#include "analysis/compile/gpus.h"
 #include "analysis/compile/pipeline.h"
 #include "tests/unit/support.h"
 
@@ -55,6 +56,25 @@ static void test_a_pass_that_runs_again_has_a_name_of_its_own(void **state)
     assert_int_equal(schedule_find(&schedule, "dce.99"), -1);
 }
 
+/* The blocks of 256 threads are those that NVIDIA's cuda_occupancy.h gives. */
+static void test_occupancy_is_limited_by_registers_and_shared_memory(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *setting;
+        int registers, shared_size, blocks;
+    } cases[] = {{"gpu=h100", 32, 0, 8},  {"gpu=h100", 33, 0, 6},
+                 {"gpu=h100", 255, 0, 1}, {"gpu=a100", 32, 20000, 7},
+                 {"gpu=l4", 40, 0, 6},    {"cuda_arch=sm_75", 32, 16384, 4}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Settings settings = {0};
+        assert_true(settings_assign(&settings, cases[i].setting, &(Diagnostic){0}));
+        const GpuModel *gpu = settings_gpu(&settings);
+        double share = gpu_occupancy(gpu, 256, cases[i].registers, cases[i].shared_size);
+        assert_float_equal(share * gpu->threads / 256, cases[i].blocks, 1e-6);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -62,6 +82,7 @@ int main(void)
         CONTEXT_TEST(test_a_bad_setting_is_refused_with_a_hint),
         CONTEXT_TEST(test_a_strategy_runs_out),
         CONTEXT_TEST(test_a_pass_that_runs_again_has_a_name_of_its_own),
+        CONTEXT_TEST(test_occupancy_is_limited_by_registers_and_shared_memory),
     };
     return cmocka_run_group_tests_name("settings", tests, NULL, NULL);
 }

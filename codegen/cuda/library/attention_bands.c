@@ -5,13 +5,7 @@
  * Floats, and are rounded to the operands' dtype only to be multiplied again. */
 #include "codegen/cuda/library/cublas.h"
 
-enum {
-    BAND_SCORES = 1 << 25, /* of all heads, unless that leaves too few rows */
-    LEAST_ROWS = 64,
-    MOST_ROWS = 1024,
-    GRAIN = 8, /* elements that keep a row aligned */
-    WARP = 32,
-};
+enum { WARP = 32 };
 
 /* What a band's products are between, beside the operands. */
 enum { SCORES = OPERAND_COUNT, WEIGHTS, OF_WEIGHTS, OF_SCORES, MATRIX_COUNT };
@@ -74,7 +68,8 @@ static void stage_heads(PreparedRoutine *prepared, Plan *plan, int role, Dtype d
 static void reserve_band(PreparedRoutine *prepared, Plan *plan, int matrix, Dtype dtype)
 {
     const int64_t *keys = plan->matrices[OPERAND_RIGHT].sizes;
-    int64_t pitch = (keys[1] + GRAIN - 1) / GRAIN * GRAIN, size = plan->band_rows * pitch;
+    int64_t pitch = (keys[1] + ATTENTION_GRAIN - 1) / ATTENTION_GRAIN * ATTENTION_GRAIN,
+            size = plan->band_rows * pitch;
     plan->matrices[matrix] =
         (RoutineOperand){dtype, .rank = 3, {keys[0], plan->band_rows, keys[1]}, {size, pitch, 1}};
     /* Floats are made in the place of those that they come from. */
@@ -200,14 +195,12 @@ static void stage_all(PreparedRoutine *prepared, Plan *plan)
 
 bool attention_prepare_bands(PreparedRoutine *prepared)
 {
-    const int64_t *queries = prepared->routine.left.sizes, *keys = prepared->routine.right.sizes;
     Plan *plan = NEW_PLAN(prepared, Plan);
     plan->recipe = prepared->routine.kind == ROUTINE_ATTENTION
                        ? (Recipe){attending, COUNT_OF(attending), 1}
                        : (Recipe){differentiating, COUNT_OF(differentiating), 2};
-    plan->rows = queries[HEAD] / keys[HEAD] * queries[LENGTH];
-    int64_t fitting = BAND_SCORES / (keys[BATCH] * keys[HEAD] * keys[LENGTH]) / LEAST_ROWS;
-    plan->band_rows = MIN(MIN(MAX(fitting, 1) * LEAST_ROWS, MOST_ROWS), plan->rows);
+    plan->rows = attention_rows(&prepared->routine);
+    plan->band_rows = attention_band_rows(&prepared->routine);
     stage_all(prepared, plan);
     prepared->run = run;
     return plan_products(prepared, plan, plan->band_rows, plan->gemms[0]) &&

@@ -4,12 +4,7 @@
 
 #include "codegen/cuda/library/cudnn_graph.h"
 
-enum {
-    LEAST_VERSION = 91000, /* older ones cannot hide a score with an infinity */
-    LEAST_LENGTH = 16,     /* its tiles would be all but empty */
-    MOST_FEATURES = 128,
-    GRAIN = 8, /* elements that keep a row aligned */
-};
+enum { LEAST_VERSION = 91000 }; /* older ones cannot hide a score with an infinity */
 
 typedef struct {
     FusedGraph *graph;
@@ -17,24 +12,6 @@ typedef struct {
     Dtype dtype;
     RoutineOperand scores, sums; /* as Floats: of each query and key, and of each query */
 } Composer;
-
-/* A Bool that is to hide even a NaN cannot be added. */
-static bool suits(const Routine *routine)
-{
-    const int64_t *queries = routine->left.sizes, *keys = routine->right.sizes;
-    bool fits = dtype_is_narrow(routine->left.dtype) &&
-                !(routine->is_plain && routine->bias.dtype == DTYPE_BOOL) &&
-                MIN(queries[LENGTH], keys[LENGTH]) >= LEAST_LENGTH &&
-                (!routine->is_causal || queries[LENGTH] <= keys[LENGTH]) &&
-                queries[FEATURE] % GRAIN == 0 && queries[FEATURE] <= MOST_FEATURES &&
-                routine->values.sizes[FEATURE] == queries[FEATURE] && routine->scale > 0;
-    for (int role = 0; role < OPERAND_COUNT; role++) {
-        const RoutineOperand *operand = routine_operand(routine, role);
-        fits &= role == OPERAND_LOG_SUMS || !layout_is_given(operand) ||
-                operand->dtype == routine->left.dtype || operand->dtype == DTYPE_BOOL;
-    }
-    return fits && cudnnGetVersion() >= LEAST_VERSION;
-}
 
 static RoutineOperand dense(Dtype dtype, const RoutineOperand *like, int64_t rows, int64_t columns)
 {
@@ -60,7 +37,8 @@ static FusedTensor add_operand(const Composer *composer, int role, bool turns)
     RoutineOperand wanted = layout_dense(given, FEATURE);
     bool stays = role != OPERAND_LOG_SUMS && given->strides[FEATURE] == 1;
     for (int d = BATCH; d < FEATURE; d++)
-        stays &= given->sizes[d] == 1 || (given->strides[d] > 0 && given->strides[d] % GRAIN == 0);
+        stays &= given->sizes[d] == 1 ||
+                 (given->strides[d] > 0 && given->strides[d] % ATTENTION_GRAIN == 0);
     for (int d = BATCH; stays && d < FEATURE; d++)
         wanted.strides[d] = given->sizes[d] > 1 ? given->strides[d] : wanted.strides[d];
     wanted.dtype = role == OPERAND_LOG_SUMS ? DTYPE_FLOAT : composer->dtype;
@@ -100,12 +78,13 @@ static FusedTensor add_mask(const Composer *composer, FusedTensor scores)
         return scores;
     bool stays = mask.dtype == composer->dtype && mask.strides[FEATURE] == 1;
     for (int d = BATCH; d < FEATURE; d++)
-        stays &= mask.strides[d] % GRAIN == 0;
+        stays &= mask.strides[d] % ATTENTION_GRAIN == 0;
     mask.dtype = composer->dtype;
     mask.strides[FEATURE] = 1;
     seen = mask;
-    for (int64_t d = LENGTH, span = (mask.sizes[FEATURE] + GRAIN - 1) / GRAIN * GRAIN; d >= BATCH;
-         d--) {
+    for (int64_t d = LENGTH, span = (mask.sizes[FEATURE] + ATTENTION_GRAIN - 1) / ATTENTION_GRAIN *
+                                    ATTENTION_GRAIN;
+         d >= BATCH; d--) {
         bool repeats = mask.strides[d] == 0;
         seen.sizes[d] = repeats ? 1 : mask.sizes[d];
         seen.strides[d] = stays && !repeats ? mask.strides[d] : span;
@@ -230,7 +209,7 @@ bool cudnn_prepare_attention(PreparedRoutine *prepared)
 {
     enum { LEAST_WORKSPACE = 1 << 20, BYTES_OF_ELEMENT = 16 };
     const Routine *routine = &prepared->routine;
-    if (!suits(routine))
+    if (!attention_may_fuse(routine) || cudnnGetVersion() < LEAST_VERSION)
         return true;
     if (!cudnn_open(prepared->session))
         return false;

@@ -2,6 +2,7 @@
  * puts work on the stream, once it has been made with those addresses, and so can be captured. */
 #pragma once
 
+#include "codegen/cuda/attention_ways.h"
 #include "codegen/library/layout.h"
 #include "codegen/library/micro/element.h"
 #include "codegen/modules/gpu.h"
@@ -9,7 +10,6 @@
 
 /* Of every address that NVIDIA's libraries get, in bytes. Their fast kernels need it. */
 enum { LIBRARY_ALIGNMENT = 16 };
-enum { BATCH, HEAD, LENGTH, FEATURE }; /* the dimensions of an attention's operands */
 
 struct LibrarySession {
     Gpu *gpu;

@@ -1,0 +1,42 @@
+/* How a GPU does an attention or its gradients: in one fused call of cuDNN, or in bands of queries.
+ * The library goes by these rules, and so do the estimates. */
+#pragma once
+
+#include "codegen/loops/routine.h"
+
+enum { BATCH, HEAD, LENGTH, FEATURE }; /* the dimensions of an attention's operands */
+enum { ATTENTION_GRAIN = 8 };          /* elements that keep a row aligned */
+
+/* A Bool that is to hide even a NaN cannot be added. */
+static inline bool attention_may_fuse(const Routine *routine)
+{
+    enum { LEAST_LENGTH = 16 /* its tiles would be all but empty */, MOST_FEATURES = 128 };
+    const int64_t *queries = routine->left.sizes, *keys = routine->right.sizes;
+    bool fits = dtype_is_narrow(routine->left.dtype) &&
+                !(routine->is_plain && routine->bias.dtype == DTYPE_BOOL) &&
+                MIN(queries[LENGTH], keys[LENGTH]) >= LEAST_LENGTH &&
+                (!routine->is_causal || queries[LENGTH] <= keys[LENGTH]) &&
+                queries[FEATURE] % ATTENTION_GRAIN == 0 && queries[FEATURE] <= MOST_FEATURES &&
+                routine->values.sizes[FEATURE] == queries[FEATURE] && routine->scale > 0;
+    for (int role = 0; role < OPERAND_COUNT; role++) {
+        Dtype dtype = routine_operand(routine, role)->dtype;
+        fits &= role == OPERAND_LOG_SUMS || !dtype || dtype == routine->left.dtype ||
+                dtype == DTYPE_BOOL;
+    }
+    return fits;
+}
+
+/* The queries of all the heads that share a key's head are the rows of one matrix. */
+static inline int64_t attention_rows(const Routine *routine)
+{
+    return routine->left.sizes[HEAD] / routine->right.sizes[HEAD] * routine->left.sizes[LENGTH];
+}
+
+static inline int64_t attention_band_rows(const Routine *routine)
+{
+    enum { BAND_SCORES = 1 << 25 /* of all heads, unless that leaves too few rows */ };
+    enum { LEAST_ROWS = 64, MOST_ROWS = 1024 };
+    const int64_t *keys = routine->right.sizes;
+    int64_t fitting = BAND_SCORES / (keys[BATCH] * keys[HEAD] * keys[LENGTH]) / LEAST_ROWS;
+    return MIN(MIN(MAX(fitting, 1) * LEAST_ROWS, MOST_ROWS), attention_rows(routine));
+}
