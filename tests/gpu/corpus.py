@@ -13,6 +13,7 @@ from pathlib import Path
 from harness import HANG_SECONDS, ROOT, Build
 
 ARCHITECTURES = ("sm_80", "sm_90", "sm_100")
+DEVICES = ("cpu", "cuda")
 NETWORKS = ("run", "zoo", "train")
 SUITES = ("ops", "edges", *NETWORKS)
 SAMPLE = 6  # unless the check is full, each architecture takes another sixth of the kernels
@@ -35,9 +36,10 @@ def find_cases(corpus: Path, suite: str) -> list[Path]:
 
 
 def list_source(build: Build, case: Path) -> str:
+    """Some passes go by the device that the tensors name, and a GPU runs either kind."""
     model, tensors = next(case.glob("model.*")), case / "inputs.safetensors"
     options = ("--stage", "cuda", "--pipeline", "native", "--tensors", str(tensors))
-    return build.output("irdump", *options, model)
+    return "".join(build.output("irdump", *options, "--device", on, model) for on in DEVICES)
 
 
 def without_names(function: str) -> str:

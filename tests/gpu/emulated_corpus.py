@@ -8,12 +8,13 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from corpus import SUITES, find_cases
+from corpus import DEVICES, SUITES, find_cases
 from edges import agrees, read_outputs
 from generator.program import Data
 from harness import HANG_SECONDS, ROOT, Build
@@ -28,9 +29,15 @@ class Run:
     complaint: str  # empty if it ran
 
 
-def run(build: Build, case: Path, backend: str, *options: str) -> Run:
+def run(build: Build, case: Path, device: str, backend: str, *options: str) -> Run:
     emulate = [build.folder / "emulator/emulate"] if backend == "cuda" else []
-    inputs = ("--tensors", case / "inputs.safetensors", next(case.glob("model.*")))
+    inputs = (
+        "--device",
+        device,
+        "--tensors",
+        case / "inputs.safetensors",
+        next(case.glob("model.*")),
+    )
     with tempfile.NamedTemporaryFile() as out:
         command = (build.folder / "bin/irrun", "--backend", backend, "--out", out.name, *options)
         done = subprocess.run(
@@ -52,20 +59,21 @@ def find_difference(got: Run, wanted: dict[str, Data]) -> str:
     )
 
 
-def judge(build: Build, case: Path) -> tuple[str, str]:
-    got, verdict = run(build, case, "cuda", "--no-fallback"), PASSED
-    if got.complaint and got.complaint == run(build, case, "llvm", "--no-fallback").complaint:
-        got, verdict = run(build, case, "cuda"), INTERPRETS
+def judge(build: Build, device: str, case: Path) -> tuple[str, str]:
+    on = partial(run, build, case, device)
+    got, verdict = on("cuda", "--no-fallback"), PASSED
+    if got.complaint and got.complaint == on("llvm", "--no-fallback").complaint:
+        got, verdict = on("cuda"), INTERPRETS
     difference = find_difference(got, read_outputs(case / "expected.safetensors"))
     if not difference:
         return verdict, ""
-    is_shared = not find_difference(got, run(build, case, "llvm").outputs)
+    is_shared = not find_difference(got, on("llvm").outputs)
     return DIFFERS if is_shared else FAILED, difference
 
 
-def check(build: Build, suite: str, cases: list[Path], pool: ThreadPoolExecutor) -> bool:
+def check(suite: str, cases: list[Path], judged: Iterable[tuple[str, str]]) -> bool:
     verdicts: Counter[str] = Counter()
-    for case, (verdict, why) in zip(cases, pool.map(partial(judge, build), cases), strict=True):
+    for case, (verdict, why) in zip(cases, judged, strict=True):
         verdicts[verdict] += 1
         if verdict == FAILED:
             print(f"FAILED {case}: {why}", flush=True)
@@ -79,6 +87,7 @@ def main() -> int:
     parser.add_argument("corpus", type=Path, help="a folder with SUITE/CASE")
     parser.add_argument("suites", nargs="*", default=SUITES, help="all, unless some are named")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build to test")
+    parser.add_argument("--device", default="cpu", choices=DEVICES, help="that the tensors name")
     parser.add_argument("--jobs", type=int, default=1, help="cases to run at once")
     options = parser.parse_args()
     build = Build(options.build.resolve())
@@ -89,7 +98,10 @@ def main() -> int:
     if not build.provides("emulator"):
         parser.error("the emulator needs the CUDA Toolkit, and g++ with AddressSanitizer")
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = [check(build, suite, cases, pool) for suite, cases in suites.items()]
+        results = [
+            check(suite, cases, pool.map(partial(judge, build, options.device), cases))
+            for suite, cases in suites.items()
+        ]
     return 0 if all(results) else 1
 
 
