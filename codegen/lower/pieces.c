@@ -101,11 +101,10 @@ void pass_join_pieces(Kernel *kernel)
     kernel->nests.count = kept;
 }
 
-/* Whether its stores may meet those of other iterations. */
-static bool scatters(const Nest *nest)
+static bool is_ordered(const Nest *nest)
 {
     FOR_EACH (step, &nest->steps) {
-        if (step->is_ordered || step_is_guarded_store(step))
+        if (step->is_ordered)
             return true;
     }
     return false;
@@ -114,7 +113,7 @@ static bool scatters(const Nest *nest)
 static bool have_same_loops(const Nest *a, const Nest *b)
 {
     bool same = nest_is_plain(a) && nest_is_plain(b) && a->loops.count == b->loops.count &&
-                !scatters(a) && !scatters(b) && !nest_is_copy(a) && !nest_is_copy(b) &&
+                !is_ordered(a) && !is_ordered(b) && !nest_is_copy(a) && !nest_is_copy(b) &&
                 a->tactics.is_tiled == b->tactics.is_tiled;
     for (int i = 0; same && i < a->loops.count; i++) {
         const Loop *left = &a->loops.items[i], *right = &b->loops.items[i];
