@@ -37,7 +37,8 @@ test-nvrtc: all $(BUILD)/gpu/translate ## compile a sample of a corpus's kernels
 	@PYTHONPATH=tests $(PYTHON) tests/gpu/corpus.py --build $(BUILD) $(if $(FULL),--full) $(CORPUS)
 
 test-emulated: emulator ## run a corpus's cases, or those of SUITES='zoo train', on the emulator of a GPU
-	@PYTHONPATH=tests $(PYTHON) tests/gpu/emulated_corpus.py --build $(BUILD) $(CORPUS) $(SUITES)
+	@PYTHONPATH=tests $(PYTHON) tests/gpu/emulated_corpus.py --build $(BUILD) \
+	    $(if $(DEVICE),--device $(DEVICE)) $(CORPUS) $(SUITES)
 
 gpu-kit: $(BUILD)/bin/irdump ## gather what test-gpu needs on a machine with no network
 	rm -rf $(KIT) && mkdir -p $(KIT)/include/cjson $(KIT)/lib
