@@ -212,7 +212,7 @@ static bool choose_tiles(Nest *nest, bool is_for_gpu)
     int last = nest->loops.count - 1;
     for (int loop = 0; !sweep_count(nest) && loop < last; loop++) {
         Size extent = nest->loops.items[loop].extent;
-        if (is_for_gpu && !extent.expr && extent.value < TYPICAL_LANES)
+        if (is_for_gpu && !extent.expr && size_fix(extent) < TYPICAL_LANES)
             continue; /* most of a patch would be idle */
         FOR_EACH (step, &nest->steps) {
             if (step_is_transposed(nest, step, loop)) {

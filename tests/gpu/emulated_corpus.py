@@ -30,22 +30,12 @@ class Run:
 
 
 def run(build: Build, case: Path, device: str, backend: str, *options: str) -> Run:
-    emulate = [build.folder / "emulator/emulate"] if backend == "cuda" else []
-    inputs = (
-        "--device",
-        device,
-        "--tensors",
-        case / "inputs.safetensors",
-        next(case.glob("model.*")),
-    )
+    command: list[str | Path] = [build.folder / "emulator/emulate"] if backend == "cuda" else []
+    command += [build.folder / "bin/irrun", "--backend", backend, "--device", device, *options]
+    command += ["--tensors", case / "inputs.safetensors", next(case.glob("model.*"))]
     with tempfile.NamedTemporaryFile() as out:
-        command = (build.folder / "bin/irrun", "--backend", backend, "--out", out.name, *options)
-        done = subprocess.run(
-            [*emulate, *command, *inputs],
-            capture_output=True,
-            encoding="utf-8",
-            timeout=HANG_SECONDS,
-        )
+        command += ["--out", out.name]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=HANG_SECONDS)
         if done.returncode != 0:
             return Run({}, f"exit {done.returncode}: {done.stderr}")
         return Run(read_outputs(Path(out.name)), "")
