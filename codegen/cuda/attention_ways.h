@@ -1,5 +1,5 @@
-/* How a GPU does an attention or its gradients: in one fused call of cuDNN, or in bands of queries.
- * The library goes by these rules, and so do the estimates. */
+/* How a GPU does an attention or its gradients: in one fused call of cuDNN, in one kernel of
+ * our own, or in bands of queries. The library goes by these rules, and so do the estimates. */
 #pragma once
 
 #include "codegen/loops/routine.h"
@@ -7,16 +7,17 @@
 enum { BATCH, HEAD, LENGTH, FEATURE }; /* the dimensions of an attention's operands */
 enum { ATTENTION_GRAIN = 8 };          /* elements that keep a row aligned */
 
+enum { FUSED_LENGTH = 16 /* at least, or tiles would be all but empty */, FUSED_FEATURES = 128 };
+
 /* A Bool that is to hide even a NaN cannot be added. */
 static inline bool attention_may_fuse(const Routine *routine)
 {
-    enum { LEAST_LENGTH = 16 /* its tiles would be all but empty */, MOST_FEATURES = 128 };
     const int64_t *queries = routine->left.sizes, *keys = routine->right.sizes;
     bool fits = dtype_is_narrow(routine->left.dtype) &&
                 !(routine->is_plain && routine->bias.dtype == DTYPE_BOOL) &&
-                MIN(queries[LENGTH], keys[LENGTH]) >= LEAST_LENGTH &&
+                MIN(queries[LENGTH], keys[LENGTH]) >= FUSED_LENGTH &&
                 (!routine->is_causal || queries[LENGTH] <= keys[LENGTH]) &&
-                queries[FEATURE] % ATTENTION_GRAIN == 0 && queries[FEATURE] <= MOST_FEATURES &&
+                queries[FEATURE] % ATTENTION_GRAIN == 0 && queries[FEATURE] <= FUSED_FEATURES &&
                 routine->values.sizes[FEATURE] == queries[FEATURE] && routine->scale > 0;
     for (int role = 0; role < OPERAND_COUNT; role++) {
         Dtype dtype = routine_operand(routine, role)->dtype;
@@ -24,6 +25,21 @@ static inline bool attention_may_fuse(const Routine *routine)
                 dtype == DTYPE_BOOL;
     }
     return fits;
+}
+
+/* In TF32 the bands have tensor cores. */
+static inline bool attention_takes_tiles(const Routine *routine)
+{
+    bool fits = !routine->allows_tf32 && routine->left.sizes[LENGTH] >= FUSED_LENGTH &&
+                MAX(routine->left.sizes[FEATURE], routine->values.sizes[FEATURE]) <= FUSED_FEATURES;
+    for (int role = 0; role < OPERAND_COUNT; role++)
+        fits &= role == OPERAND_BIAS || !dtype_is_narrow(routine_operand(routine, role)->dtype);
+    return fits;
+}
+
+static inline bool attention_takes_bands(const Routine *routine)
+{
+    return !attention_may_fuse(routine) && !attention_takes_tiles(routine);
 }
 
 /* The queries of all the heads that share a key's head are the rows of one matrix. */

@@ -45,8 +45,9 @@ all: $(STANDALONE_GPU)
 
 $(BUILD)/obj/standalone/codegen/cuda/%.o $(BUILD)/obj/standalone/codegen/standalone/gpu/%.o: \
     STANDALONE_FLAGS += $(CUDA_FLAGS)
-$(BUILD)/obj/standalone/codegen/cuda/library/kernels.o: \
-    $(addprefix $(BUILD)/embedded/codegen/cuda/,prelude.cuh.inc library/kernels.cuh.inc)
+$(patsubst %.c,$(BUILD)/obj/standalone/%.o,$(wildcard codegen/cuda/library/*.c)): \
+    $(addprefix $(BUILD)/embedded/codegen/cuda/,prelude.cuh.inc \
+        library/operands.cuh.inc library/kernels.cuh.inc library/tiles.cuh.inc)
 $(BUILD)/lib/irscope/standalone_cublas.o: $(call standalone_objects,$(CUBLAS_SOURCES))
 $(STANDALONE_GPU): $(call standalone_objects,$(wildcard codegen/standalone/gpu/*.c) \
                                              $(filter-out %/nvrtc.c,$(CUDA_SOURCES)))

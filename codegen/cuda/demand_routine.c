@@ -36,7 +36,7 @@ static double count_scores(const Routine *routine)
            keys = (double)routine->right.sizes[LENGTH];
     double side = fmin(queries, keys);
     return count_elements(&routine->left, 0, LENGTH) *
-           (routine->is_causal && attention_may_fuse(routine)
+           (routine->is_causal && !attention_takes_bands(routine)
                 ? side * (side + 1) / 2 + (queries - side) * keys
                 : queries * keys);
 }
@@ -141,8 +141,8 @@ static bool needs_copy(const Routine *routine, int role)
     if (attention_may_fuse(routine))
         return role == OPERAND_LOG_SUMS ? !is_dense(operand, FEATURE)
                                         : !suits_fused(operand, routine->left.dtype);
-    return role != OPERAND_BIAS && role != OPERAND_LOG_SUMS && role != OPERAND_ATTENDED &&
-           !suits_bands(*operand, routine->right.sizes[HEAD]);
+    return attention_takes_bands(routine) && role != OPERAND_BIAS && role != OPERAND_LOG_SUMS &&
+           role != OPERAND_ATTENDED && !suits_bands(*operand, routine->right.sizes[HEAD]);
 }
 
 static void add_staging(Demand *demand, int launches, double read, double written)
@@ -198,7 +198,7 @@ Demand demand_of_routine(const Routine *routine)
     }
     if (routine->kind == ROUTINE_CONVOLUTION && routine->bias.dtype)
         add_staging(&demand, 1, operand_bytes(&routine->result), operand_bytes(&routine->result));
-    if (routine_attends(routine) && !attention_may_fuse(routine))
+    if (routine_attends(routine) && attention_takes_bands(routine))
         add_bands(routine, &demand);
     demand.operations[unit_of(routine)] = 2 * count_terms(routine);
     return demand;

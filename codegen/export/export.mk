@@ -34,6 +34,7 @@ endif
 
 $(BUILD)/obj/codegen/export/gpu_code.o $(BUILD)/tidy/codegen/export/gpu_code.ok: \
     $(BUILD)/embedded/codegen/standalone/gpu/gather.cuh.inc \
-    $(BUILD)/embedded/codegen/cuda/library/kernels.cuh.inc
+    $(addprefix $(BUILD)/embedded/codegen/cuda/,prelude.cuh.inc \
+        library/operands.cuh.inc library/kernels.cuh.inc library/tiles.cuh.inc)
 $(BUILD)/obj/codegen/export/header.o $(BUILD)/tidy/codegen/export/header.ok: \
     $(BUILD)/embedded/codegen/standalone/types.h.inc

@@ -1,4 +1,5 @@
 /* The kernels of a library for a GPU, as machine code and PTX. */
+#include "codegen/cuda/library/own_source.h"
 #include "codegen/cuda/source.h"
 #include "codegen/export/absent_gpu.h"
 #include "codegen/export/export.h"
@@ -6,9 +7,6 @@
 
 static const unsigned char gather[] = {
 #include "codegen/standalone/gpu/gather.cuh.inc"
-};
-static const unsigned char routines[] = {
-#include "codegen/cuda/library/kernels.cuh.inc"
 };
 
 /* Asking for a report first has an architecture that NVRTC does not know refused. */
@@ -28,13 +26,15 @@ static bool add_program(Export *export, const CudaModule *module, const char *ke
     return ok;
 }
 
-static void name_functions(Export *export, const LaunchPlan *plan)
+static void name_functions(Export *export, const LaunchPlan *plan, unsigned *own_programs)
 {
     FOR_EACH (launch, &plan->launches) {
         for (LaunchNest *nest = launch->nests; nest < launch->nests + launch->nest_count; nest++) {
             export->has_routines |= nest->routine != NULL;
-            if (nest->routine)
+            if (nest->routine) {
+                *own_programs |= 1U << own_program_of(nest->routine);
                 continue;
+            }
             BuiltFunction function = absent_gpu_function(nest->code.gpu);
             image_pass_function(&export->image, &function);
         }
@@ -42,10 +42,10 @@ static void name_functions(Export *export, const LaunchPlan *plan)
 }
 
 /* The routines ask for their own kernels by their source. */
-static bool add_routines(Export *export, const CudaModule *module)
+static bool add_routines(Export *export, const CudaModule *module, OwnProgram program)
 {
     Buffer source = {0};
-    buffer_printf(&source, "%s%s", cuda_prelude(), routines);
+    own_program_print(program, &source);
     bool ok = add_program(export, module, source.data, source.data);
     buffer_free(&source);
     return ok;
@@ -58,16 +58,18 @@ bool export_write_gpu_code(Export *export)
     Gpu *gpu = offload_gpu(session->model.machine.offload);
     const StringList *sources = absent_gpu_sources(gpu);
     bool gathers = false, ok = module;
+    unsigned own_programs = 0; /* a bit for each */
     FOR_EACH (offered, &session->model.plans) {
-        name_functions(export, offered->plan);
+        name_functions(export, offered->plan, &own_programs);
         gathers |= plan_needs_gather(offered->plan);
     }
     int target = architecture_number(export->architecture);
-    int count = sources->count + gathers + export->has_routines;
+    int count = sources->count + gathers + __builtin_popcount(own_programs);
     image_pass(&export->programs, &target, sizeof target);
     image_pass(&export->programs, &count, sizeof count);
     for (int i = 0; ok && i < sources->count; i++)
         ok = add_program(export, module, absent_gpu_key(gpu, i), sources->items[i]);
-    return ok && (!gathers || add_program(export, module, GATHER, (const char *)gather)) &&
-           (!export->has_routines || add_routines(export, module));
+    for (OwnProgram program = 0; ok && program < OWN_PROGRAM_COUNT; program++)
+        ok = !(own_programs >> program & 1) || add_routines(export, module, program);
+    return ok && (!gathers || add_program(export, module, GATHER, (const char *)gather));
 }

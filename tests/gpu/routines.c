@@ -228,7 +228,8 @@ static bool check_memory(Bench *bench)
                            .values = like,
                            .log_sums = {DTYPE_FLOAT},
                            .scale = 1,
-                           .is_causal = true};
+                           .is_causal = true,
+                           .allows_tf32 = true /* so Floats take bands */};
         if (i >= 2) {
             routine.kind = ROUTINE_ATTENTION_GRADIENT;
             routine.attended = routine.of_result = routine.of_keys = routine.of_values = like;

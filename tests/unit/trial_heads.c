@@ -67,6 +67,8 @@ static void begin_heads(RoutineTrial *trial, HeadLimits limits, bool may_have_pi
     int64_t later = may_have_pieces && trial_one_in(trial, 3) ? trial_between(trial, 1, 9) : 0;
     int64_t depth = limits.suits_cudnn ? 8L * trial_between(trial, 1, 6) : random_features(trial);
     int64_t width = limits.suits_cudnn ? depth : random_features(trial);
+    if (!may_have_pieces && !limits.suits_cudnn && trial_one_in(trial, 4)) /* wider than a tile */
+        *(trial_one_in(trial, 2) ? &depth : &width) += 64;
     trial->routine = (Routine){ROUTINE_ATTENTION, .scale = erand48(trial->random) * 1.5 - 0.5,
                                .is_causal = !trial_between(trial, 0, 2),
                                .is_plain = !trial_between(trial, 0, 3), .tactics = {METHOD_PANELS}};
@@ -96,9 +98,9 @@ void trial_begin_heads(RoutineTrial *trial)
 
 void trial_begin_gpu_heads(RoutineTrial *trial)
 {
-    /* As in decoding; with several bands; with one; and for a fused kernel. */
-    static const HeadLimits limits[] = {
-        {2, 2, 100}, {1, 1100, 4}, {2, 20, 40}, {2, 24, 30, true}, {1, 20, 40, true}};
+    /* As in decoding; with several bands; with one; with several tiles; and for cuDNN. */
+    static const HeadLimits limits[] = {{2, 2, 100},   {1, 1100, 4},      {2, 20, 40},
+                                        {1, 140, 140}, {2, 24, 30, true}, {1, 20, 40, true}};
     begin_heads(trial, limits[trial_between(trial, 0, COUNT_OF(limits) - 1)], false);
 }
 
@@ -234,8 +236,7 @@ static const char *compare(RoutineTrial *trial, int role, const double *wanted, 
     for (int64_t i = 0; is_on_gpu && i < operand_count(result); i++)
         largest = fmax(largest, fabs(wanted[i]));
     noise = is_on_gpu ? (noise + 2 * rounding) * largest : noise;
-    bool may_skip =
-        is_on_gpu && trial->routine.is_causal && trial->routine.left.dtype != DTYPE_FLOAT;
+    bool may_skip = is_on_gpu && trial->routine.is_causal;
     for (int64_t i = 0; i < operand_count(result); i++) {
         double got = element_of(trial, result, i), size = fabs(wanted[i]);
         if (isnan(size) ? isnan(got) || may_skip

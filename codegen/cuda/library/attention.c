@@ -1,6 +1,6 @@
-/* Chooses between cuDNN's fused attention and our bands.
+/* Chooses between our tiles, cuDNN's fused attention and our bands.
  *
- * What the fused one makes of a row with every score hidden is not documented, and has changed
+ * What cuDNN makes of a row with every score hidden is not documented, and has changed
  * between releases. So each kind is first tried on a small twin, against the bands. */
 #include <math.h>
 #include <string.h>
@@ -144,6 +144,10 @@ static bool try_twin(LibrarySession *session, const Routine *routine, bool *agre
 
 bool attention_prepare(PreparedRoutine *prepared)
 {
+    if (attention_takes_tiles(&prepared->routine)) {
+        prepared->run = attention_run_tiles;
+        return true;
+    }
     PreparedRoutine fused = *prepared;
     bool fuses = false;
     if (!cudnn_prepare_attention(&fused) ||

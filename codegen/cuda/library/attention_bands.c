@@ -1,4 +1,4 @@
-/* Attention and its gradients where cuDNN has no fused kernel: products of cuBLASLt around a kernel
+/* Attention and its gradients where there is no fused kernel: products of cuBLASLt around a kernel
  * of ours, for a band of queries at a time, so that the memory is linear in the length.
  *
  * The queries of all the heads that share a key's head are the rows of one matrix. Scores are
@@ -101,13 +101,12 @@ static bool plan_products(PreparedRoutine *prepared, const Plan *plan, int64_t r
 
 /* kernels.cuh has the same struct. */
 typedef struct {
+    Scoring scoring;
     int64_t count, rows, first_row; /* of rows: in all; of each matrix; before the band */
     int64_t band_rows, pitch, length, run;
-    RoutineOperand queries, mask, log_sums;
-    char *mask_data, *log_sums_data;
-    float scale;
+    RoutineOperand queries;
+    DeviceView log_sums;
     int dtype; /* of the weights */
-    bool is_causal, is_plain;
 } ScoreBand;
 
 static bool launch_kernel(const PreparedRoutine *prepared, const DeviceView *at, char **data,
@@ -116,7 +115,8 @@ static bool launch_kernel(const PreparedRoutine *prepared, const DeviceView *at,
     const Plan *plan = prepared->plan;
     const Routine *routine = &prepared->routine;
     const RoutineOperand *weights = &plan->matrices[WEIGHTS];
-    ScoreBand band = {weights->sizes[0] * rows,
+    ScoreBand band = {attention_scoring(prepared, at),
+                      weights->sizes[0] * rows,
                       rows,
                       first,
                       plan->band_rows,
@@ -124,18 +124,12 @@ static bool launch_kernel(const PreparedRoutine *prepared, const DeviceView *at,
                       weights->sizes[2],
                       routine->left.sizes[HEAD] / routine->right.sizes[HEAD],
                       routine->left,
-                      routine->bias,
-                      routine->log_sums,
-                      at[OPERAND_BIAS].data,
-                      at[OPERAND_LOG_SUMS].data,
-                      (float)routine->scale,
-                      weights->dtype,
-                      routine->is_causal,
-                      routine->is_plain};
+                      at[OPERAND_LOG_SUMS],
+                      weights->dtype};
     DeviceView attended = at[OPERAND_ATTENDED], gradient = at[OPERAND_OF_RESULT];
     return kernel_launch(
-        prepared->session, routine->kind == ROUTINE_ATTENTION ? "weigh" : "differentiate",
-        band.count * WARP,
+        prepared->session, OWN_HELPERS,
+        routine->kind == ROUTINE_ATTENTION ? "weigh" : "differentiate", band.count * WARP,
         (void *[]){&band, &data[SCORES], &data[WEIGHTS], &data[OF_WEIGHTS], &data[OF_SCORES],
                    &attended.layout, &attended.data, &gradient.layout, &gradient.data});
 }

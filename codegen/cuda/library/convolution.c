@@ -10,7 +10,7 @@ static bool convolve(const PreparedRoutine *prepared, const DeviceView *at)
                     at[OPERAND_BIAS].data};
     int64_t count = operand_count(&routine.result);
     bool is_gradient = routine.kind == ROUTINE_WEIGHT_GRADIENT;
-    return kernel_launch(prepared->session, is_gradient ? "correlate" : "convolve",
+    return kernel_launch(prepared->session, OWN_HELPERS, is_gradient ? "correlate" : "convolve",
                          is_gradient ? count * WARP : count,
                          (void *[]){&count, &routine.result, &data[0], &routine.left, &data[1],
                                     &routine.right, &data[2], routine.stride, routine.dilation,

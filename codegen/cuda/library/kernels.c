@@ -1,4 +1,4 @@
-/* Launches of the kernels in kernels.cuh. */
+/* Launches of the routines' own kernels. */
 #include <string.h>
 
 #include "codegen/cuda/library/session.h"
@@ -6,36 +6,31 @@
 enum { BLOCK = 256, BLOCK_LIMIT = 1 << 20 };
 
 _Static_assert(offsetof(RoutineOperand, rank) == 8 && sizeof(RoutineOperand) == 112,
-               "kernels.cuh has the same struct");
+               "operands.cuh has the same struct");
 
 _Static_assert(DTYPE_HALF == 6 && DTYPE_BFLOAT16 == 16 && DTYPE_BOOL == 12 && ACTIVATION_RELU == 1,
                "and the same numbers");
 
-static const unsigned char prelude[] = {
-#include "codegen/cuda/prelude.cuh.inc"
-};
-static const unsigned char source[] = {
-#include "codegen/cuda/library/kernels.cuh.inc"
-};
-
-bool kernels_load(LibrarySession *session)
+bool kernels_load(LibrarySession *session, OwnProgram program)
 {
-    if (!session->program) {
+    if (!session->programs[program]) {
         Buffer text = {0};
-        buffer_printf(&text, "%s%s", prelude, source);
-        session->program = session->gpu->compile(session->gpu, text.data, session->diagnostic);
+        own_program_print(program, &text);
+        session->programs[program] =
+            session->gpu->compile(session->gpu, text.data, session->diagnostic);
         buffer_free(&text);
     }
-    return session->program;
+    return session->programs[program];
 }
 
-bool kernel_launch(LibrarySession *session, const char *name, int64_t threads, void **arguments)
+bool kernel_launch(LibrarySession *session, OwnProgram program, const char *name, int64_t threads,
+                   void **arguments)
 {
     Gpu *gpu = session->gpu;
     MapEntry *known = map_insert(&session->kernels, name, strlen(name));
     GpuShape shape = {{MIN((threads + BLOCK - 1) / BLOCK, BLOCK_LIMIT), 1, 1}, {BLOCK, 1, 1}};
-    return (known->pointer ||
-            (known->pointer = gpu->find(gpu, session->program, name, session->diagnostic))) &&
+    return (known->pointer || (known->pointer = gpu->find(gpu, session->programs[program], name,
+                                                          session->diagnostic))) &&
            gpu->launch(gpu, (GpuFunction *)known->pointer, &shape, arguments, session->diagnostic);
 }
 
@@ -58,7 +53,7 @@ static bool launch_walk(LibrarySession *session, const char *name, DeviceView to
         origin.strides[at] = from.layout.strides[i];
     }
     int64_t count = operand_count(&target);
-    return kernel_launch(session, name, count,
+    return kernel_launch(session, OWN_HELPERS, name, count,
                          (void *[]){&count, &target, &to.data, &origin, &from.data, &activation});
 }
 

@@ -1,35 +1,4 @@
-// The kernels that the routines need beside cuBLAS and cuDNN. It is compiled after prelude.cuh.
-#define MINUS_INFINITY __uint_as_float(0xff800000)
-
-enum { RANK_LIMIT = 6, SPATIAL_LIMIT = 3 };
-enum { HALF = 6, BOOL = 12, BFLOAT16 = 16 }; // as Dtypes
-enum { RELU = 1, TANH_GELU };                // as Activations
-
-struct Operand { // a RoutineOperand
-    int dtype, buffer, rank;
-    Long sizes[RANK_LIMIT], strides[RANK_LIMIT];
-};
-struct Spatial { Long at[SPATIAL_LIMIT]; };
-
-DEVICE Long thread_number() { return Long(blockIdx.x) * BLOCK + threadIdx.x; }
-DEVICE Long thread_count() { return Long(gridDim.x) * BLOCK; }
-
-DEVICE float load_real(int dtype, const void *data, Long at)
-{
-    return dtype == HALF       ? widen(((const Half *)data)[at])
-           : dtype == BFLOAT16 ? widen(((const BFloat16 *)data)[at])
-                               : ((const float *)data)[at];
-}
-
-DEVICE void store_real(int dtype, void *data, Long at, float number)
-{
-    if (dtype == HALF)
-        ((Half *)data)[at] = to_Half(number);
-    else if (dtype == BFLOAT16)
-        ((BFloat16 *)data)[at] = to_BFloat16(number);
-    else
-        ((float *)data)[at] = number;
-}
+// The kernels that the routines need beside cuBLASLt and cuDNN. It is compiled after operands.cuh.
 
 struct Places { Long written, read; };
 
@@ -90,13 +59,11 @@ DEVICE float sum_of_warp(float own)
 }
 
 struct ScoreBand { // as in attention_bands.c
+    Scoring scoring;
     Long count, rows, first_row, band_rows, pitch, length, run;
-    Operand queries, mask, log_sums;
-    const void *mask_data;
+    Operand queries, log_sums;
     void *log_sums_data;
-    float scale;
     int dtype;
-    bool is_causal, is_plain;
 };
 
 // One query's row of a band.
@@ -119,12 +86,7 @@ struct Query {
     }
     DEVICE float score(const ScoreBand &band, const float *products, Long key) const
     {
-        float own = products[start + key] * band.scale;
-        if (band.mask_data && band.mask.dtype != BOOL)
-            own += load_real(band.mask.dtype, band.mask_data, in(band.mask, key));
-        else if (band.mask_data && !((const Byte *)band.mask_data)[in(band.mask, key)])
-            own = band.is_plain ? MINUS_INFINITY : own + MINUS_INFINITY;
-        return band.is_causal && key > place ? MINUS_INFINITY : own;
+        return score_of(band.scoring, products[start + key], in(band.scoring.mask, key), key > place);
     }
 };
 
@@ -143,7 +105,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) weigh(ScoreBand band, float 
         for (Long j = lane; j < band.length; j += WARP)
             sum += expf(scores[j] - top);
         sum = sum_of_warp(sum);
-        sum = sum == 0 && !band.is_plain ? 1 : sum;
+        sum = sum == 0 && !band.scoring.is_plain ? 1 : sum;
         for (Long j = lane; j < band.length; j += WARP)
             store_real(band.dtype, weights, query.start + j, expf(scores[j] - top) / sum);
         if (band.log_sums_data && lane == 0)
@@ -167,7 +129,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) differentiate(
         for (Long j = lane; j < band.length; j += WARP) {
             Long at = query.start + j;
             float weight = expf(query.score(band, products, j) - log_sum);
-            store_real(band.dtype, of_products, at, band.scale * weight * (of_weights[at] - mean));
+            store_real(band.dtype, of_products, at, band.scoring.scale * weight * (of_weights[at] - mean));
             store_real(band.dtype, weights, at, weight);
         }
     }

@@ -12,8 +12,9 @@ CUBLAS_SOURCES := $(filter-out $(if $(CUDNN_HEADER),%/no_cudnn.c,$(wildcard code
 
 all: $(CUBLAS_MODULE)
 
-$(call cuda_objects,codegen/cuda/library/kernels.c) $(BUILD)/tidy/codegen/cuda/library/kernels.ok: \
-    $(BUILD)/embedded/codegen/cuda/library/kernels.cuh.inc $(BUILD)/embedded/codegen/cuda/prelude.cuh.inc
+$(foreach source,$(wildcard codegen/cuda/library/*.c),$(call cuda_objects,$(source)) $(BUILD)/tidy/$(source:.c=.ok)): \
+    $(addprefix $(BUILD)/embedded/codegen/cuda/,prelude.cuh.inc \
+        library/operands.cuh.inc library/kernels.cuh.inc library/tiles.cuh.inc)
 
 $(CUBLAS_MODULE): $(call cuda_objects,$(CUBLAS_SOURCES))
 	$(call announce,link   )

@@ -45,10 +45,11 @@ static PreparedRoutine *prepare_new(LibrarySession *session, const Routine *rout
 {
     PreparedRoutine *prepared = ARENA_NEW(&session->arena, PreparedRoutine, 1);
     *prepared = stages_begin(session, routine);
-    bool ok = kernels_load(session) && (routine->kind == ROUTINE_PRODUCT ? product_prepare
-                                        : routine_sorts(routine)         ? order_prepare
-                                        : routine_attends(routine)       ? attention_prepare
-                                                                   : convolution_prepare)(prepared);
+    bool ok = kernels_load(session, own_program_of(routine)) &&
+              (routine->kind == ROUTINE_PRODUCT ? product_prepare
+               : routine_sorts(routine)         ? order_prepare
+               : routine_attends(routine)       ? attention_prepare
+                                                : convolution_prepare)(prepared);
     return ok && find_scratch(prepared) ? prepared : NULL;
 }
 

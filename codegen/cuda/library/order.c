@@ -17,7 +17,7 @@ static bool run(const PreparedRoutine *prepared, const DeviceView *at)
                                       : lists;
         int64_t kept = is_last ? routine->result.sizes[1] : length;
         ok = kernel_launch(
-            prepared->session, "merge_runs", count,
+            prepared->session, OWN_HELPERS, "merge_runs", count,
             (void *[]){&count, &length, &span, &keys, &key_kind, &descends, &from, &to, &kept});
         from = to;
     }

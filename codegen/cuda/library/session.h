@@ -2,7 +2,7 @@
  * puts work on the stream, once it has been made with those addresses, and so can be captured. */
 #pragma once
 
-#include "codegen/cuda/attention_ways.h"
+#include "codegen/cuda/library/own_source.h"
 #include "codegen/library/layout.h"
 #include "codegen/library/micro/element.h"
 #include "codegen/modules/gpu.h"
@@ -23,8 +23,8 @@ struct LibrarySession {
     size_t scratch_size;
     struct Cublas *cublas;
     struct Cudnn *cudnn;
-    GpuProgram *program; /* of kernels.cuh */
-    Map kernels;         /* by name */
+    GpuProgram *programs[OWN_PROGRAM_COUNT];
+    Map kernels; /* by name */
 };
 
 /* How an operand is computed with: as it is, or as a copy in the scratch. */
@@ -60,6 +60,20 @@ static inline bool role_has_keys(int role)
            role == OPERAND_OF_VALUES;
 }
 
+/* How products become scores. operands.cuh has the same struct. */
+typedef struct {
+    DeviceView mask;
+    float scale;
+    bool is_causal, is_plain;
+} Scoring;
+
+static inline Scoring attention_scoring(const PreparedRoutine *prepared, const DeviceView *at)
+{
+    const Routine *routine = &prepared->routine;
+    return (Scoring){at[OPERAND_BIAS], (float)routine->scale, routine->is_causal,
+                     routine->is_plain};
+}
+
 /* stage.c */
 void *session_allocate(LibrarySession *session, size_t size); /* it lasts as long as the session */
 size_t session_reserve(PreparedRoutine *prepared, size_t size); /* gives an offset in the scratch */
@@ -72,9 +86,10 @@ Dtype stage_dtype(const Routine *routine);
 bool stages_run(PreparedRoutine *prepared, void *const *buffers); /* its `run`, and their copies */
 
 /* kernels.c */
-bool kernels_load(LibrarySession *session);
+bool kernels_load(LibrarySession *session, OwnProgram program);
 /* `arguments` has the address of each. The kernel must cope with fewer threads. */
-bool kernel_launch(LibrarySession *session, const char *name, int64_t threads, void **arguments);
+bool kernel_launch(LibrarySession *session, OwnProgram program, const char *name, int64_t threads,
+                   void **arguments);
 /* Where `to` has a stride of 0, one element stands for all. A Bool becomes a mask to add. */
 bool kernel_copy(LibrarySession *session, DeviceView to, DeviceView from);
 /* In place. The bias, if any, lies along that dimension. */
@@ -84,6 +99,7 @@ bool kernel_finish(LibrarySession *session, DeviceView result, DeviceView bias, 
 bool product_prepare(PreparedRoutine *prepared);
 bool attention_prepare(PreparedRoutine *prepared);
 bool attention_prepare_bands(PreparedRoutine *prepared);
+bool attention_run_tiles(const PreparedRoutine *prepared, const DeviceView *at);
 bool convolution_prepare(PreparedRoutine *prepared);
 bool order_prepare(PreparedRoutine *prepared);
 
