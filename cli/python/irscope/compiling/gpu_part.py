@@ -31,6 +31,8 @@ class GpuPart(Part):
         recipe = self._recipe
         if self._failure:  # and fallback is off
             raise self._failure
+        if torch.are_deterministic_algorithms_enabled():
+            raise IrscopeError("deterministic algorithms are on, and its sums may change order")
         self._graph = graph = self._graph or GpuGraph(
             recipe.text, recipe.restorers, self._options.settings, recipe.gpu or 0
         )
