@@ -48,6 +48,20 @@ static inline int64_t attention_rows(const Routine *routine)
     return routine->left.sizes[HEAD] / routine->right.sizes[HEAD] * routine->left.sizes[LENGTH];
 }
 
+/* Gives an operand a matrix for each of the keys' heads. False unless its rows are evenly spaced
+ * and dense. */
+static inline bool attention_fold_heads(RoutineOperand *operand, int64_t shared)
+{
+    int64_t *sizes = operand->sizes, *strides = operand->strides, run = sizes[HEAD] / shared;
+    if (run > 1 && sizes[LENGTH] > 1 && strides[HEAD] != sizes[LENGTH] * strides[LENGTH])
+        return false;
+    strides[LENGTH] = strides[sizes[LENGTH] > 1 ? LENGTH : HEAD];
+    sizes[LENGTH] *= run;
+    strides[HEAD] *= run;
+    sizes[HEAD] = shared;
+    return sizes[FEATURE] == 1 || strides[FEATURE] == 1;
+}
+
 static inline int64_t attention_band_rows(const Routine *routine)
 {
     enum { BAND_SCORES = 1 << 25 /* of all heads, unless that leaves too few rows */ };

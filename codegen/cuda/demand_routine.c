@@ -98,14 +98,7 @@ static bool suits_cublas(const RoutineOperand *matrices)
 /* The heads that share their keys have to be the rows of one matrix. */
 static bool suits_bands(RoutineOperand operand, int64_t shared)
 {
-    int64_t *sizes = operand.sizes, *strides = operand.strides, run = sizes[HEAD] / shared;
-    if (run > 1 && sizes[LENGTH] > 1 && strides[HEAD] != sizes[LENGTH] * strides[LENGTH])
-        return false;
-    strides[LENGTH] = strides[sizes[LENGTH] > 1 ? LENGTH : HEAD];
-    sizes[LENGTH] *= run;
-    strides[HEAD] *= run;
-    sizes[HEAD] = shared;
-    return (sizes[FEATURE] == 1 || strides[FEATURE] == 1) && suits_cublas(&operand);
+    return attention_fold_heads(&operand, shared) && suits_cublas(&operand);
 }
 
 static bool suits_fused(const RoutineOperand *operand, Dtype dtype)

@@ -43,14 +43,7 @@ typedef struct {
 /* Into a matrix for each of the keys' heads, of all the batch. */
 static bool fold_heads(RoutineOperand *operand, int64_t shared)
 {
-    int64_t *sizes = operand->sizes, *strides = operand->strides, run = sizes[HEAD] / shared;
-    if (run > 1 && sizes[LENGTH] > 1 && strides[HEAD] != sizes[LENGTH] * strides[LENGTH])
-        return false;
-    strides[LENGTH] = strides[sizes[LENGTH] > 1 ? LENGTH : HEAD];
-    sizes[LENGTH] *= run;
-    strides[HEAD] *= run;
-    sizes[HEAD] = shared;
-    return (sizes[FEATURE] == 1 || strides[FEATURE] == 1) && matrices_suit_cublas(operand) &&
+    return attention_fold_heads(operand, shared) && matrices_suit_cublas(operand) &&
            matrices_join_batch(operand);
 }
 
