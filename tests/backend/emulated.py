@@ -128,8 +128,9 @@ def running() -> None:
     follow(compiled(step, cuda="trusted"), 2)
     with mock.patch.object(HostCard, "captures", new=True):
         follow(compiled(step), 2)
-    with mock.patch("torch.are_deterministic_algorithms_enabled", return_value=True):
-        follow(compiled(step), 2)
+    torch.use_deterministic_algorithms(True)
+    follow(compiled(step), 2)
+    torch.use_deterministic_algorithms(False)
     with mock.patch.object(
         EmulatedModel, "fault", lambda inputs: [x.numel() == 20 and x.add_(9) for x in inputs]
     ):
