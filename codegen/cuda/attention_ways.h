@@ -2,7 +2,7 @@
  * our own, or in bands of queries. The library goes by these rules, and so do the estimates. */
 #pragma once
 
-#include "codegen/loops/routine.h"
+#include "codegen/cuda/matrices.h"
 
 enum { BATCH, HEAD, LENGTH, FEATURE }; /* the dimensions of an attention's operands */
 enum { ATTENTION_GRAIN = 8 };          /* elements that keep a row aligned */
@@ -48,8 +48,8 @@ static inline int64_t attention_rows(const Routine *routine)
     return routine->left.sizes[HEAD] / routine->right.sizes[HEAD] * routine->left.sizes[LENGTH];
 }
 
-/* Gives an operand a matrix for each of the keys' heads. False unless its rows are evenly spaced
- * and dense. */
+/* Makes an operand a batch of rank 3, with a matrix for each of the keys' heads. False if cuBLASLt
+ * could not take that as it lies. */
 static inline bool attention_fold_heads(RoutineOperand *operand, int64_t shared)
 {
     int64_t *sizes = operand->sizes, *strides = operand->strides, run = sizes[HEAD] / shared;
@@ -59,7 +59,8 @@ static inline bool attention_fold_heads(RoutineOperand *operand, int64_t shared)
     sizes[LENGTH] *= run;
     strides[HEAD] *= run;
     sizes[HEAD] = shared;
-    return sizes[FEATURE] == 1 || strides[FEATURE] == 1;
+    return (sizes[FEATURE] == 1 || strides[FEATURE] == 1) && matrices_suit_cublas(operand) &&
+           matrices_join_batch(operand);
 }
 
 static inline int64_t attention_band_rows(const Routine *routine)

@@ -76,31 +76,6 @@ static bool is_dense(const RoutineOperand *operand, int innermost)
     return matches;
 }
 
-static bool has_dense_lines(const RoutineOperand *matrices, int along, int across)
-{
-    return (matrices->sizes[along] == 1 || matrices->strides[along] == 1) &&
-           (matrices->sizes[across] == 1 || matrices->strides[across] >= matrices->sizes[along]);
-}
-
-/* Dense rows or columns, and one stride from each matrix to the next. */
-static bool suits_cublas(const RoutineOperand *matrices)
-{
-    int row = matrices->rank - 2;
-    int64_t count = 1, stride = 0;
-    for (int d = row - 1; d >= 0; count *= matrices->sizes[d--]) {
-        stride = count == 1 ? matrices->strides[d] : stride;
-        if (matrices->sizes[d] > 1 && matrices->strides[d] != count * stride)
-            return false;
-    }
-    return has_dense_lines(matrices, row + 1, row) || has_dense_lines(matrices, row, row + 1);
-}
-
-/* The heads that share their keys have to be the rows of one matrix. */
-static bool suits_bands(RoutineOperand operand, int64_t shared)
-{
-    return attention_fold_heads(&operand, shared) && suits_cublas(&operand);
-}
-
 static bool suits_fused(const RoutineOperand *operand, Dtype dtype)
 {
     bool suits = operand->dtype == dtype && operand->strides[FEATURE] == 1;
@@ -125,17 +100,19 @@ static bool suits_cudnn(const Routine *routine, const RoutineOperand *operand)
 static bool needs_copy(const Routine *routine, int role)
 {
     const RoutineOperand *operand = routine_operand(routine, role);
+    RoutineOperand joined = *operand;
     if (routine_sorts(routine) || (role == OPERAND_RIGHT && routine->is_packed))
         return false;
     if (!routine_attends(routine))
         return role != OPERAND_BIAS &&
-               !(routine->kind == ROUTINE_PRODUCT ? suits_cublas(operand)
-                                                  : suits_cudnn(routine, operand));
+               !(routine->kind == ROUTINE_PRODUCT
+                     ? matrices_suit_cublas(operand) && matrices_join_batch(&joined)
+                     : suits_cudnn(routine, operand));
     if (attention_may_fuse(routine))
         return role == OPERAND_LOG_SUMS ? !is_dense(operand, FEATURE)
                                         : !suits_fused(operand, routine->left.dtype);
     return attention_takes_bands(routine) && role != OPERAND_BIAS && role != OPERAND_LOG_SUMS &&
-           role != OPERAND_ATTENDED && !suits_bands(*operand, routine->right.sizes[HEAD]);
+           role != OPERAND_ATTENDED && !attention_fold_heads(&joined, routine->right.sizes[HEAD]);
 }
 
 static void add_staging(Demand *demand, int launches, double read, double written)

@@ -40,22 +40,15 @@ typedef struct {
     Gemm *gemms[2][COUNT_OF(differentiating)]; /* for a whole band, and for the rest */
 } Plan;
 
-/* Into a matrix for each of the keys' heads, of all the batch. */
-static bool fold_heads(RoutineOperand *operand, int64_t shared)
-{
-    return attention_fold_heads(operand, shared) && matrices_suit_cublas(operand) &&
-           matrices_join_batch(operand);
-}
-
 static void stage_heads(PreparedRoutine *prepared, Plan *plan, int role, Dtype dtype)
 {
     const RoutineOperand *given = routine_operand(&prepared->routine, role);
     int64_t shared = prepared->routine.right.sizes[HEAD];
     RoutineOperand folded = *given;
-    bool suits = given->dtype == dtype && fold_heads(&folded, shared);
+    bool suits = given->dtype == dtype && attention_fold_heads(&folded, shared);
     stage_as(prepared, role, suits ? *given : layout_dense(given, FEATURE), dtype);
     plan->matrices[role] = prepared->stages[role].layout;
-    fold_heads(&plan->matrices[role], shared);
+    attention_fold_heads(&plan->matrices[role], shared);
 }
 
 static void reserve_band(PreparedRoutine *prepared, Plan *plan, int matrix, Dtype dtype)

@@ -82,48 +82,6 @@ void cublas_close(LibrarySession *session)
     session->cublas = NULL;
 }
 
-RoutineOperand matrices_transposed(RoutineOperand matrices)
-{
-    RoutineOperand turned = matrices;
-    for (int i = 0, row = matrices.rank - 2; i < 2; i++) {
-        turned.sizes[row + i] = matrices.sizes[row + 1 - i];
-        turned.strides[row + i] = matrices.strides[row + 1 - i];
-    }
-    return turned;
-}
-
-/* The leading dimension, or 0 unless it is column-major. */
-static int64_t pitch(RoutineOperand matrices)
-{
-    const int64_t *sizes = matrices.sizes + matrices.rank - 2,
-                  *strides = matrices.strides + matrices.rank - 2;
-    int64_t between = sizes[1] == 1 ? sizes[0] : strides[1];
-    return (sizes[0] == 1 || strides[0] == 1) && between >= sizes[0] ? between : 0;
-}
-
-bool matrices_suit_cublas(const RoutineOperand *matrices)
-{
-    return pitch(*matrices) || pitch(matrices_transposed(*matrices));
-}
-
-bool matrices_join_batch(RoutineOperand *matrices)
-{
-    int row = matrices->rank - 2;
-    const int64_t *sizes = matrices->sizes, *strides = matrices->strides;
-    int64_t count = 1, stride = 0;
-    for (int d = row - 1; d >= 0; count *= sizes[d--]) {
-        stride = count == 1 ? strides[d] : stride;
-        if (sizes[d] > 1 && strides[d] != count * stride)
-            return false;
-    }
-    *matrices = (RoutineOperand){matrices->dtype,
-                                 matrices->buffer,
-                                 3,
-                                 {count, sizes[row], sizes[row + 1]},
-                                 {count > 1 ? stride : 0, strides[row], strides[row + 1]}};
-    return true;
-}
-
 static bool describe_matrices(const LibrarySession *session, cublasLtMatrixLayout_t *layout,
                               RoutineOperand matrices)
 {
@@ -133,8 +91,8 @@ static bool describe_matrices(const LibrarySession *session, cublasLtMatrixLayou
     const int64_t *sizes = matrices.sizes;
     return (sizes[0] <= INT32_MAX ||
             diagnose(session->diagnostic, "cuBLASLt takes no batch of 2^31 products or more")) &&
-           check(session,
-                 cublasLtMatrixLayoutCreate(layout, type, sizes[1], sizes[2], pitch(matrices))) &&
+           check(session, cublasLtMatrixLayoutCreate(layout, type, sizes[1], sizes[2],
+                                                     matrices_pitch(matrices))) &&
            SET(session, MatrixLayout, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t,
                (int32_t)sizes[0]) &&
            SET(session, MatrixLayout, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t,
@@ -144,7 +102,7 @@ static bool describe_matrices(const LibrarySession *session, cublasLtMatrixLayou
 static bool describe(const LibrarySession *session, Gemm *gemm)
 {
     const GemmShape *shape = &gemm->shape;
-    bool swaps = gemm->swaps_factors = pitch(matrices_transposed(shape->result));
+    bool swaps = gemm->swaps_factors = matrices_pitch(matrices_transposed(shape->result));
     RoutineOperand matrices[] = {swaps ? shape->right : shape->left,
                                  swaps ? shape->left : shape->right, shape->result};
     bool is_rough = shape->allows_tf32 && shape->left.dtype == DTYPE_FLOAT;
@@ -154,7 +112,7 @@ static bool describe(const LibrarySession *session, Gemm *gemm)
                                                       CUDA_R_32F));
     for (int i = 0; ok && i < MATRIX_COUNT; i++) {
         RoutineOperand seen = swaps ? matrices_transposed(matrices[i]) : matrices[i];
-        bool is_turned = !pitch(seen);
+        bool is_turned = !matrices_pitch(seen);
         ok = describe_matrices(session, &gemm->layouts[i],
                                is_turned ? matrices_transposed(seen) : seen) &&
              (!is_turned ||

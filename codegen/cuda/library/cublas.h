@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/cuda/library/session.h"
+#include "codegen/cuda/matrices.h"
 
 /* Operands of rank 3, whose matrices are laid out by rows or by columns. The factors have one
  * dtype, and the result has that or Float. With a bias or an activation it is laid out by rows, and
@@ -14,12 +15,6 @@ typedef struct {
 } GemmShape;
 
 typedef struct Gemm Gemm;
-
-/* Whether the last two dimensions are laid out so. */
-bool matrices_suit_cublas(const RoutineOperand *matrices);
-RoutineOperand matrices_transposed(RoutineOperand matrices);
-/* Gives it rank 3, or false if its batch is not evenly spaced. */
-bool matrices_join_batch(RoutineOperand *matrices);
 
 /* It lasts as long as the session. NULL on failure. */
 Gemm *cublas_plan(LibrarySession *session, GemmShape shape);
