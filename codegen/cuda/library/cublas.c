@@ -159,20 +159,17 @@ static bool try_nans(LibrarySession *session, const Gemm *gemm, bool *keeps_nans
     Gpu *gpu = session->gpu;
     int64_t span =
         MAX(MAX(layout_span(&shape->left), layout_span(&shape->right)), shape->result.sizes[2]);
-    DeviceView nans = {{DTYPE_FLOAT, .rank = 1, {span}, {1}},
-                       gpu->allocate(gpu, sizeof(float) * (size_t)span, session->diagnostic)};
+    char *nans = gpu->allocate(gpu, sizeof(float) * (size_t)span, session->diagnostic);
     size_t size = element_bytes(shape->result.dtype);
-    char *result = gpu->allocate(gpu, size * (size_t)layout_span(&shape->result) + sizeof(float),
-                                 session->diagnostic);
-    uint32_t bits = 0x7fff7fff; /* a NaN as a Float, and as two Halfs or BFloat16s */
-    bool ok = nans.data && result &&
-              gpu->upload(gpu, result, &bits, sizeof bits, session->diagnostic) &&
-              kernel_copy(session, nans, (DeviceView){{DTYPE_FLOAT, .rank = 1, {span}}, result}) &&
-              cublas_multiply(session, gemm, (GemmData){result, nans.data, nans.data, nans.data});
-    bits = 0;
-    ok = ok && gpu->download(gpu, &bits, result, size, session->diagnostic);
+    char *result =
+        gpu->allocate(gpu, size * (size_t)layout_span(&shape->result), session->diagnostic);
+    enum { NAN_WORD = 0x7fff7fff }; /* as a Float, and as two Halfs or BFloat16s */
+    uint32_t bits = 0;
+    bool ok = nans && result && gpu->fill(gpu, nans, NAN_WORD, (size_t)span, session->diagnostic) &&
+              cublas_multiply(session, gemm, (GemmData){result, nans, nans, nans}) &&
+              gpu->download(gpu, &bits, result, size, session->diagnostic);
     *keeps_nans = bits != 0; /* a ReLU gives a NaN or 0 */
-    gpu->release(gpu, nans.data);
+    gpu->release(gpu, nans);
     gpu->release(gpu, result);
     return ok;
 }

@@ -28,9 +28,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) copy(
 {
     for (Long place = thread_number(); place < count; place += thread_count()) {
         Places at = find_places(to, from, place, count);
-        if (to.dtype == from.dtype && to.dtype != HALF && to.dtype != BFLOAT16)
-            ((unsigned *)target)[at.written] = ((const unsigned *)source)[at.read];
-        else if (from.dtype == BOOL)
+        if (from.dtype == BOOL)
             store_real(to.dtype, target, at.written, ((const Byte *)source)[at.read] ? 0 : MINUS_INFINITY);
         else
             store_real(to.dtype, target, at.written, load_real(from.dtype, source, at.read));
